@@ -1,0 +1,1 @@
+"""CTN Workbench."""

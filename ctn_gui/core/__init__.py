@@ -1,0 +1,1 @@
+"""Plain data and numpy mathematics. Nothing here imports torch or Qt."""

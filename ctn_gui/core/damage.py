@@ -1,0 +1,76 @@
+"""Damaging a clean picture on purpose, so that the repair can be scored."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ctn_gui.core import masks
+from ctn_gui.core.options import AUTO, Options, option
+from ctn_gui.core.pixels import Missing, Pixels, from_unit, to_unit
+from ctn_gui.core.task import Task
+
+_BAND_ROWS = 256
+_SEED_HELP = "The same seed gives the same damage."
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaskRecipe(Options):
+    pattern: str = option("pixels", "The shape of what goes missing.", choices=masks.PATTERNS)
+    rate: float = option(
+        0.9, "The share of the picture that goes missing.", low=0, high=0.99, label="Missing rate"
+    )
+    size: int | Literal["auto"] = option(
+        AUTO,
+        "Width in pixels of a block, stripe, scratch, letter or speck.",
+        kind=int,
+        low=1,
+        high=1024,
+        automatic=True,
+    )
+    seed: int = option(0, _SEED_HELP, low=0, high=2**31 - 1)
+
+    def generate(self, shape: tuple[int, ...]) -> Missing:
+        size = None if self.size == "auto" else self.size
+        rng = np.random.default_rng([self.seed, 0])
+        return masks.generate(self.pattern, shape, self.rate, rng, size)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoiseRecipe(Options):
+    """White Gaussian noise, rounded and clipped as the picture's own type demands."""
+
+    unit: str = option(
+        "sigma", "Give the noise as σ on a 0..255 scale, or as SNR in dB.", choices=("sigma", "snr")
+    )
+    level: float = option(25.0, "How much noise to add.", low=0, high=255, label="Noise")
+    seed: int = option(0, _SEED_HELP, low=0, high=2**31 - 1)
+
+    def sigma(self, clean: Pixels) -> float:
+        """The deviation on a 0..255 scale. For an SNR it is RMS · 10^(−dB / 20)."""
+        if self.unit == "sigma":
+            return self.level
+        values = np.nan_to_num(to_unit(clean), copy=False, posinf=0, neginf=0)
+        rms = math.sqrt(np.square(values, out=values).mean(dtype=np.float64))
+        return 255 * rms * 10 ** (-self.level / 20)
+
+    def add_to(self, clean: Pixels) -> Pixels:
+        rng = np.random.default_rng([self.seed, 1])
+        deviation = np.float32(self.sigma(clean) / 255)
+        noisy = np.empty_like(clean)
+        for top in range(0, len(clean), _BAND_ROWS):
+            band = to_unit(clean[top : top + _BAND_ROWS])
+            band += deviation * rng.standard_normal(band.shape, np.float32)
+            noisy[top : top + _BAND_ROWS] = from_unit(band, clean.dtype)
+        return noisy
+
+
+def damaged_task(
+    name: str, clean: Pixels, missing: Missing | None = None, noise: NoiseRecipe | None = None
+) -> Task:
+    """An experiment: `clean` with noise added and its missing values blanked."""
+    pixels = noise.add_to(clean) if noise else clean
+    if missing is not None:
+        pixels = np.where(missing, pixels.dtype.type(0), pixels)
+    return Task(name, pixels, missing, noise.sigma(clean) if noise else 0.0, truth=clean)

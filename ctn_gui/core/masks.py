@@ -1,0 +1,102 @@
+"""Seeded generators of missing-pixel masks."""
+
+import math
+import string
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from ctn_gui.core.pixels import Missing
+
+Shape = tuple[int, ...]
+Rng = np.random.Generator
+# Draws one mark of about `size` pixels on a canvas of (width, height); returns its rough area.
+Mark = Callable[[ImageDraw.ImageDraw, tuple[int, int], int, Rng], float]
+
+PATTERNS = ("pixels", "channels", "blocks", "stripes", "scratches", "text", "dust")
+# Side of a block, width of a stripe or scratch, height of a letter, diameter of a speck.
+USUAL_SIZE = {"blocks": 24, "stripes": 3, "scratches": 4, "text": 20, "dust": 6}
+
+
+def generate(pattern: str, shape: Shape, rate: float, rng: Rng, size: int | None = None) -> Missing:
+    """A mask for an H × W × C picture with a share `rate` missing.
+
+    The share is exact for pixels and channels, and at most about one mark more for the others.
+    """
+    height, width, channels = shape
+    if pattern in ("pixels", "channels"):
+        return _scatter((height, width, channels if pattern == "channels" else 1), rate, rng)
+    size = size or USUAL_SIZE[pattern]
+    if pattern == "stripes":
+        return _stripes(height, width, rate, size, rng)
+    canvas = Image.new("1", (width, height))
+    draw = ImageDraw.Draw(canvas)
+    missing = np.zeros((height, width), bool)
+    # Counting is a pass over the picture, so draw most of what is lacking between counts.
+    while (lacking := rate * missing.size - np.count_nonzero(missing)) > 0:
+        lacking *= 0.8
+        while lacking > 0:
+            lacking -= _MARKS[pattern](draw, canvas.size, size, rng)
+        missing = np.asarray(canvas.convert("L")) > 0
+    return missing[..., None]
+
+
+def _scatter(shape: Shape, rate: float, rng: Rng) -> Missing:
+    missing = np.zeros(math.prod(shape), bool)
+    missing[: round(rate * missing.size)] = True
+    rng.shuffle(missing)
+    return missing.reshape(shape)
+
+
+def _stripes(height: int, width: int, rate: float, size: int, rng: Rng) -> Missing:
+    """Whole rows and whole columns, each taking an equal part of the rate."""
+    each = 1 - math.sqrt(1 - rate)
+    rows, columns = (
+        np.repeat(_scatter((math.ceil(length / size),), each, rng), size)[:length]
+        for length in (height, width)
+    )
+    return (rows[:, None] | columns)[..., None]
+
+
+def _anywhere(canvas: tuple[int, int], rng: Rng) -> tuple[int, int]:
+    return int(rng.integers(canvas[0])), int(rng.integers(canvas[1]))
+
+
+def _block(draw: ImageDraw.ImageDraw, canvas: tuple[int, int], size: int, rng: Rng) -> float:
+    x, y = _anywhere(canvas, rng)
+    left, top = x - size // 2, y - size // 2
+    draw.rectangle((left, top, left + size - 1, top + size - 1), fill=1)
+    return size * size
+
+
+def _speck(draw: ImageDraw.ImageDraw, canvas: tuple[int, int], size: int, rng: Rng) -> float:
+    x, y = _anywhere(canvas, rng)
+    across, down = rng.uniform(0.3, 0.5, 2) * size
+    draw.ellipse((x - across, y - down, x + across, y + down), fill=1)
+    draw.point((x, y), fill=1)
+    return math.pi * (across + 0.5) * (down + 0.5)
+
+
+def _scratch(draw: ImageDraw.ImageDraw, canvas: tuple[int, int], size: int, rng: Rng) -> float:
+    segments, length = int(rng.integers(3, 12)), max(4.0, max(canvas) / 20)
+    heading = rng.uniform(0, 2 * math.pi) + rng.normal(0, 0.2, segments).cumsum()
+    path = length * np.stack([np.cos(heading), np.sin(heading)], axis=1).cumsum(axis=0)
+    path += _anywhere(canvas, rng) - path[segments // 2]
+    draw.line(path.round().ravel().tolist(), fill=1, width=size, joint="curve")
+    return segments * length * size
+
+
+def _word(draw: ImageDraw.ImageDraw, canvas: tuple[int, int], size: int, rng: Rng) -> float:
+    letters = "".join(rng.choice(list(string.ascii_letters + string.digits), rng.integers(3, 9)))
+    draw.text(_anywhere(canvas, rng), letters, fill=1, font=_font(size), anchor="mm")
+    return 0.15 * len(letters) * size * size
+
+
+@lru_cache(maxsize=64)
+def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(max(size, 6))
+
+
+_MARKS: dict[str, Mark] = {"blocks": _block, "scratches": _scratch, "text": _word, "dust": _speck}

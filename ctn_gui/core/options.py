@@ -1,0 +1,102 @@
+"""Options declared once: form fields, flags, saved values and validation all come from here."""
+
+import dataclasses
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Final, Self
+
+from ctn_gui.core.errors import InputError
+
+AUTO: Final = "auto"
+
+Value = bool | int | float | str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Option:
+    """What a form or a parser needs to know about one setting."""
+
+    name: str
+    default: Value
+    help: str
+    kind: type[bool] | type[int] | type[float] | type[str]
+    label: str
+    low: float | None = None
+    high: float | None = None
+    choices: tuple[str, ...] = ()
+    automatic: bool = False  # a number that may also be "auto"
+    advanced: bool = True
+    is_file: bool = False
+
+    def parse(self, text: str) -> Value:
+        """The checked value of a number or word as the user typed it."""
+        if self.kind is str or text == AUTO:
+            return self.check(text)
+        try:
+            number = float(text)
+        except ValueError:
+            raise self._refusal(text) from None
+        return self.check(number)
+
+    def check(self, value: object) -> Value:
+        """`value` as this option's own type, or an InputError that says what is allowed."""
+        if self.kind is bool or self.kind is str:
+            if isinstance(value, self.kind) and (not self.choices or value in self.choices):
+                return value
+        elif isinstance(value, str):
+            if self.automatic and value == AUTO:
+                return AUTO
+        elif isinstance(value, numbers.Real) and not isinstance(value, bool):
+            assert self.low is not None and self.high is not None
+            number = float(value)
+            if self.low <= number <= self.high and (self.kind is float or number.is_integer()):
+                return self.kind(number)
+        raise self._refusal(value)
+
+    def _refusal(self, value: object) -> InputError:
+        if self.choices:
+            allowed = "one of " + ", ".join(self.choices)
+        elif self.kind is bool or self.kind is str:
+            allowed = "true or false" if self.kind is bool else "text"
+        else:
+            noun = "a whole number" if self.kind is int else "a number"
+            allowed = f"{noun} from {self.low:.10g} to {self.high:.10g}"
+            allowed += ", or auto" if self.automatic else ""
+        shown = f"{value:.10g}" if isinstance(value, float) else repr(value)
+        return InputError(f"{self.label} must be {allowed}, not {shown}.")
+
+
+def option(default: Value, help: str, **details: Any) -> Any:
+    """Declare a dataclass field as an option. `details` are the other fields of `Option`."""
+    return dataclasses.field(default=default, metadata={"help": help, **details})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Base of frozen dataclasses whose fields are all `option`s, checked on construction."""
+
+    def __post_init__(self) -> None:
+        for name, declared in self.options().items():
+            object.__setattr__(self, name, declared.check(getattr(self, name)))
+
+    @classmethod
+    def options(cls) -> dict[str, Option]:
+        declared = {}
+        for field in dataclasses.fields(cls):
+            default: Any = field.default
+            implied = {"kind": type(default), "label": field.name.replace("_", " ").capitalize()}
+            details: dict[str, Any] = {**implied, **field.metadata}
+            declared[field.name] = Option(name=field.name, default=default, **details)
+        return declared
+
+    @classmethod
+    def from_values(cls, values: Mapping[str, object]) -> Self:
+        known = cls.options()
+        for name in values:
+            if name not in known:
+                raise InputError(f"There is no option {name!r} here; use {', '.join(known)}.")
+        return cls(**values)
+
+    def values(self) -> dict[str, Value]:
+        return dataclasses.asdict(self)

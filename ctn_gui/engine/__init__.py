@@ -1,0 +1,1 @@
+"""Runs solvers for the window, the command line and the API alike."""

@@ -1,0 +1,1 @@
+"""The mathematics in torch: folding, tensor formats and the core networks."""

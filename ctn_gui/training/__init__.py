@@ -1,0 +1,1 @@
+"""Pretraining of the weights that tCTN and Tiled tCTN start from."""

@@ -1,0 +1,1 @@
+"""Pretrained weights, the icon and the lesson texts."""
