@@ -1,0 +1,49 @@
+"""A picture with everything that a faithful save needs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from PIL import Image
+
+from ctn_gui.core.pixels import Missing, Pixels, from_unit, peak, to_unit
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """Upright pixels and their metadata. Every field is an array, bytes or a JSON value."""
+
+    pixels: Pixels
+    alpha: Pixels | None = None  # H × W, of the pixels' type, not premultiplied
+    icc: bytes | None = None  # describes `pixels` as they are now; None means sRGB
+    exif: bytes | None = None  # a TIFF block with the orientation reset and no thumbnail
+    xmp: bytes | None = None
+    dpi: tuple[float, float] | None = None
+    frame: int = 0  # which of the file's `frames` this is, from 0
+    frames: int = 1
+    notices: tuple[str, ...] = ()  # sentences to show when the picture is opened
+    # How the file was encoded, such as a JPEG's tables. Only `storage` reads it.
+    origin: Mapping[str, Any] = field(default_factory=dict)
+
+    def with_pixels(self, pixels: Pixels) -> Self:
+        """The same file with other pixels. Alpha follows if their size or type differs."""
+        alpha = self.alpha
+        if alpha is not None and (alpha.shape, alpha.dtype) != (pixels.shape[:2], pixels.dtype):
+            size = pixels.shape[1], pixels.shape[0]
+            resized = Image.fromarray(to_unit(alpha)).resize(size, Image.Resampling.BILINEAR)
+            alpha = from_unit(np.asarray(resized), pixels.dtype)
+        return replace(self, pixels=pixels, alpha=alpha)
+
+    def transparent(self) -> Missing | None:
+        """The pixels that are more than half transparent, or None if there are none."""
+        if self.alpha is None:
+            return None
+        clear = self.alpha < peak(self.alpha.dtype) / 2
+        return clear[..., None] if clear.any() else None
+
+    def made_opaque(self) -> Self:
+        """For saving once `transparent` pixels are filled in, as alpha would hide the repair."""
+        if self.alpha is None:
+            return self
+        return replace(self, alpha=np.full_like(self.alpha, peak(self.alpha.dtype)))
