@@ -1,0 +1,91 @@
+"""Writes that either finish or leave the old file whole."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ctn_gui.core.errors import InputError
+
+
+def check_target(path: str | Path, *, overwrite: bool) -> None:
+    """Refuse now what `atomic_path` would refuse, before time goes into making the content."""
+    path = Path(path)
+    with _explained(path):
+        if path.exists() and not path.is_file():
+            kind = "a folder" if path.is_dir() else "not an ordinary file"
+            raise InputError(f"Cannot write {path}: it is {kind}.")
+        if not overwrite and os.path.lexists(path):
+            raise _exists(path)
+        # Renaming would replace a read-only file without complaint.
+        if path.exists() and not os.access(path, os.W_OK):
+            raise InputError(f"Cannot write {path}: the file is read-only.")
+        folder = Path(os.path.realpath(path)).parent
+        if folder.exists() and not (folder.is_dir() and os.access(folder, os.W_OK)):
+            problem = "read-only" if folder.is_dir() else "a file"
+            raise InputError(f"Cannot write {path}: its folder is {problem}.")
+
+
+@contextmanager
+def atomic_path(path: str | Path, *, overwrite: bool) -> Iterator[Path]:
+    """An empty file to write, which takes the place of `path` if the block ends without error.
+
+    It has the suffix of `path`. A symbolic link stays a link, to the new content, and a file
+    that is replaced passes on its permissions. Any OSError becomes an InputError.
+    """
+    path = Path(path)
+    check_target(path, overwrite=overwrite)
+    target = Path(os.path.realpath(path))
+    temporary = target.with_name(f".ctn-{secrets.token_hex(6)}{path.suffix}")
+    with _explained(path):
+        replacing = target.exists()
+        # What replaces a private file must never be readable by others, even half written.
+        temporary.touch(0o600 if replacing else 0o666, exist_ok=False)
+        try:
+            yield temporary
+            with temporary.open("r+b") as written:
+                os.fsync(written.fileno())
+            if replacing:
+                _inherit_permissions(target, temporary)
+            if overwrite:
+                temporary.replace(target)
+            elif not _claim(temporary, target):
+                raise _exists(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+def _claim(temporary: Path, target: Path) -> bool:
+    """Name the file `target` unless something took that name while it was being written."""
+    try:
+        os.link(temporary, target)
+    except OSError:  # the name is taken, or this file system has no hard links
+        if os.path.lexists(target):
+            return False
+        temporary.rename(target)
+    return True
+
+
+def _inherit_permissions(old: Path, new: Path) -> None:
+    # Only root may give a file away, and some file systems have no modes at all.
+    if hasattr(os, "chown"):
+        status = old.stat()
+        for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+            with suppress(OSError):
+                os.chown(new, owner, group)
+    with suppress(OSError):
+        shutil.copymode(old, new)
+
+
+def _exists(path: Path) -> InputError:
+    return InputError(f"{path} already exists; choose another name or allow overwriting.")
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error

@@ -1,0 +1,153 @@
+"""JPEG, WebP, BMP and GIF through Pillow, which also reads the metadata of PNG and AVIF."""
+
+import struct
+from typing import Any, BinaryIO
+
+import numpy as np
+from PIL import Image
+
+from ctn_gui.core.picture import Picture
+from ctn_gui.core.pixels import MAX_PIXELS
+from ctn_gui.storage.codecs.samples import (
+    Decoded,
+    check_frame,
+    check_size,
+    interleaved,
+    low_depth,
+)
+from ctn_gui.storage.metadata import EXIF_PREFIX, ORIENTATION, exif_dpi
+
+# Pillow's own guard against decompression bombs would refuse pictures within our limit.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+EXTRA_IMAGES = "The file's extra images (preview, depth map or HDR gain map) are not saved."
+_IPTC = 0x0404  # captions and credits, among Photoshop's resources
+
+
+def decode(file: BinaryIO, frame: int, kind: str) -> Decoded:
+    """Read a frame of a file in the format that Pillow calls `kind`."""
+    file.seek(0)
+    image = Image.open(file, formats=[kind])
+    check_size(*image.size)
+    stored = getattr(image, "n_frames", 1)
+    frames = stored if image.format != "MPO" or _has_several_views(image) else 1
+    check_frame(frame, frames)
+    image.seek(frame)
+    check_size(*image.size)
+    image.load()
+    mode = _plain_mode(image)
+    samples = np.asarray(image if image.mode == mode else image.convert(mode))
+    decoded = Decoded(
+        samples=np.atleast_3d(samples),
+        colours=len(mode.removesuffix("A")),
+        icc=image.info.get("icc_profile") or None,
+        exif=image.info.get("exif") or None,
+        xmp=image.info.get("xmp") or None,
+        dpi=image.info.get("dpi"),
+        frames=frames,
+        origin={"bits": 1} if image.mode == "1" else {},
+    )
+    try:
+        exif = image.getexif()  # also finds an orientation in XMP, and EXIF in a PNG's text
+        decoded.orientation = exif.get(ORIENTATION, 1)
+        decoded.exif = decoded.exif or (exif.tobytes() if exif else None)
+    except (SyntaxError, struct.error, ValueError):
+        pass  # the block is dropped, with a notice, when the picture is assembled
+    if kind == "JPEG":
+        _add_jpeg_details(decoded, image.info, extra_images=stored > frames)
+    return decoded
+
+
+def encode_jpeg(picture: Picture, file: BinaryIO) -> None:
+    # Reusing the source's tables keeps more pixels exact, but errs five times more at worst
+    # and puts the old blocks back into the repair.
+    details = _details(picture) | {"quality": 100, "subsampling": "4:4:4"}
+    details["comment"] = bytes.fromhex(picture.origin.get("jpeg_comment", ""))
+    if iptc := bytes.fromhex(picture.origin.get("iptc", "")):
+        resource = b"Photoshop 3.0\08BIM" + struct.pack(">HHL", _IPTC, 0, len(iptc)) + iptc
+        resource += b"\0" * (len(iptc) % 2)
+        details["extra"] = b"\xff\xed" + struct.pack(">H", len(resource) + 2) + resource
+    _image(picture).save(file, "JPEG", **details)
+
+
+def encode_webp(picture: Picture, file: BinaryIO) -> None:
+    # For lossless WebP, `quality` is the effort. `exact` keeps the colour under alpha 0.
+    options = {"lossless": True, "exact": True, "quality": 25, "method": 2}
+    _image(picture).save(file, "WEBP", **options, **_details(picture))
+
+
+def encode_avif(picture: Picture, file: BinaryIO) -> None:
+    grey = picture.pixels.shape[2] == 1 and picture.alpha is None
+    options = {"quality": 100, "speed": 8, "subsampling": "4:0:0" if grey else "4:4:4"}
+    _image(picture).save(file, "AVIF", **options, **_details(picture))
+
+
+def encode_bmp(picture: Picture, file: BinaryIO) -> None:
+    image = _image(picture)
+    if low_depth(picture) == 1:
+        image = image.convert("1", dither=Image.Dither.NONE)
+    image.save(file, "BMP", dpi=picture.dpi or (0, 0))
+
+
+def encode_gif(picture: Picture, file: BinaryIO) -> None:
+    colours = _image(Picture(picture.pixels))
+    clear = picture.transparent()
+    if clear is None and colours.mode == "L":
+        colours.save(file, "GIF", optimize=False)
+        return
+    colours = colours.convert("RGB")
+    if clear is None:
+        colours.quantize(256).save(file, "GIF")
+        return
+    # Colours under the transparent pixels must not use up the palette.
+    visible = np.asarray(colours)[~clear[..., 0]]
+    indices = np.full(clear.shape[:2], 255, np.uint8)
+    palette: list[int] = []
+    if visible.size:
+        quantized = Image.fromarray(visible[None]).quantize(255)
+        indices[~clear[..., 0]] = np.asarray(quantized)[0]
+        palette = quantized.getpalette() or []
+    indexed = Image.fromarray(indices)
+    indexed.putpalette(bytes(palette).ljust(768, b"\0"))
+    indexed.save(file, "GIF", transparency=255, optimize=False)
+
+
+def holds_dpi_in_exif(picture: Picture) -> bool:
+    stated = exif_dpi(picture.exif)
+    return stated is not None and picture.dpi is not None and np.allclose(stated, picture.dpi, 0.01)
+
+
+def _plain_mode(image: Image.Image) -> str:
+    if image.mode == "CMYK":
+        return "CMYK"
+    base = "L" if image.mode in ("1", "L", "LA", "I;16") else "RGB"
+    return base + "A" if image.has_transparency_data else base
+
+
+def _has_several_views(image: Any) -> bool:
+    """Most JPEGs with several images hold one photograph and a preview or gain map."""
+    entries = image.mpinfo[0xB002]
+    return any(entry["Attribute"]["MPType"].startswith("Multi-Frame") for entry in entries)
+
+
+def _add_jpeg_details(decoded: Decoded, info: dict[Any, Any], *, extra_images: bool) -> None:
+    if info.get("jfif_unit") not in (1, 2):
+        decoded.dpi = None  # Pillow makes up 72 where EXIF states nothing
+    if extra_images or b"hdrgm:Version" in (decoded.xmp or b""):
+        decoded.losses.append(EXTRA_IMAGES)
+    if comment := info.get("comment"):
+        decoded.origin["jpeg_comment"] = comment.hex()
+    if iptc := info.get("photoshop", {}).get(_IPTC):
+        decoded.origin["iptc"] = iptc.hex()
+
+
+def _image(picture: Picture) -> Image.Image:
+    samples = interleaved(picture)
+    return Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
+
+
+def _details(picture: Picture) -> dict[str, Any]:
+    exif = picture.exif and EXIF_PREFIX + picture.exif
+    details = {"icc_profile": picture.icc, "exif": exif, "xmp": picture.xmp, "dpi": picture.dpi}
+    return {name: value for name, value in details.items() if value}

@@ -1,0 +1,76 @@
+"""What a decoder hands over, and the arithmetic on samples that the formats share."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctn_gui.core.picture import Picture
+from ctn_gui.core.pixels import MAX_PIXELS, Pixels
+
+
+class Unreadable(Exception):
+    """A file is refused. The message continues "Cannot open NAME: …"."""
+
+
+@dataclass(kw_only=True)
+class Decoded:
+    """One frame as its file stores it: maybe on its side, CMYK or premultiplied."""
+
+    samples: Pixels  # H × W × (colours, then alpha if there is one)
+    colours: int  # 1, 3 or 4
+    premultiplied: bool = False
+    orientation: int = 1
+    icc: bytes | None = None
+    exif: bytes | None = None
+    xmp: bytes | None = None
+    dpi: tuple[float, float] | None = None
+    frames: int = 1
+    losses: list[str] = field(default_factory=list)  # what no saved copy will have
+    origin: dict[str, Any] = field(default_factory=dict)
+
+
+def check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise Unreadable(
+            f"it has {width} × {height} pixels, and the limit is {MAX_PIXELS // 10**6} megapixels"
+        )
+
+
+def check_frame(frame: int, frames: int) -> None:
+    if not 0 <= frame < frames:
+        raise Unreadable(f"there is no frame {frame + 1}; the file has {frames}")
+
+
+def widen(samples: NDArray[Any], bits: int) -> Pixels:
+    """Unsigned samples of `bits` bits, scaled so that white is the top of 8 or 16 bits."""
+    dtype = np.uint8 if bits <= 8 else np.uint16
+    if bits in (8, 16):
+        return samples.astype(dtype, copy=False)
+    levels = np.rint(np.linspace(0, np.iinfo(dtype).max, 2**bits)).astype(dtype)
+    return levels[samples.astype(dtype, copy=False)]
+
+
+def narrow(samples: NDArray[np.uint8], bits: int) -> NDArray[np.uint8]:
+    """The nearest of 2^bits levels: the inverse of `widen`."""
+    return np.rint(np.linspace(0, 2**bits - 1, 256)).astype(np.uint8)[samples]
+
+
+def packed_rows(grey: NDArray[np.uint8], bits: int) -> NDArray[np.uint8]:
+    """H × W grey at 1, 2 or 4 bits, each row padded to whole bytes."""
+    planes = np.unpackbits(narrow(grey, bits)[..., None] << (8 - bits), axis=2, count=bits)
+    return np.packbits(planes.reshape(len(grey), -1), axis=1)
+
+
+def low_depth(picture: Picture) -> int | None:
+    """The 1, 2 or 4 bits of a plain grey picture that came from such a file."""
+    plain = picture.alpha is None and picture.pixels.shape[2] == 1
+    return picture.origin.get("bits") if plain and picture.pixels.dtype == np.uint8 else None
+
+
+def interleaved(picture: Picture, rows: slice = slice(None)) -> Pixels:
+    """H × W × (colours, then alpha)."""
+    if picture.alpha is None:
+        return picture.pixels[rows]
+    return np.dstack([picture.pixels[rows], picture.alpha[rows]])

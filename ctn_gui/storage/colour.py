@@ -1,0 +1,108 @@
+"""ICC profiles: converting through them, and building one for files that only name a space."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import imagecodecs
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ctn_gui.core.pixels import Pixels, from_unit, to_unit
+
+GREY, RGB, CMYK = b"GRAY", b"RGB ", b"CMYK"
+# x and y of white, red, green and blue.
+SRGB_CHROMATICITY = (0.3127, 0.329, 0.64, 0.33, 0.3, 0.6, 0.15, 0.06)
+
+Curve = Callable[[NDArray[np.float64]], NDArray[np.float64]]
+_BAND_PIXELS = 1 << 20
+
+
+def space_of(icc: bytes) -> bytes:
+    """The kind of pixels that a profile describes, from its header."""
+    return icc[16:20]
+
+
+def to_srgb(samples: Pixels, icc: bytes, dtype: DTypeLike) -> Pixels | None:
+    """H × W × C integer samples of the profile's own space as sRGB; None if it is unusable."""
+    try:
+        converted = imagecodecs.cms_transform(
+            samples.reshape(1, -1) if space_of(icc) == GREY else samples,
+            icc,
+            _srgb_profile(),
+            colorspace=space_of(icc).decode("latin-1").strip().lower(),
+            planar=False,
+            outcolorspace="rgb",
+            outdtype=dtype,
+            intent=imagecodecs.CMS.INTENT.RELATIVE_COLORIMETRIC,
+            flags=imagecodecs.CMS.FLAGS.BLACKPOINTCOMPENSATION,
+        )
+    except (imagecodecs.CmsError, ValueError):
+        return None
+    return converted.reshape(*samples.shape[:2], 3)
+
+
+def plain_cmyk_to_rgb(inks: Pixels) -> Pixels:
+    """Without a profile, each ink takes away its own share of the light."""
+    rgb = np.empty((*inks.shape[:2], 3), inks.dtype)
+    rows = max(1, _BAND_PIXELS // inks.shape[1])
+    for top in range(0, len(inks), rows):
+        light = 1 - to_unit(inks[top : top + rows])
+        rgb[top : top + rows] = from_unit(light[..., :3] * light[..., 3:], inks.dtype)
+    return rgb
+
+
+def build_profile(chromaticity: Sequence[float], curve: Curve, *, grey: bool) -> bytes | None:
+    """A profile from primaries and a curve from code values to light; None if they are absurd."""
+    light = np.clip(curve(np.linspace(0, 1, 1024)), 0, 1)
+    try:
+        profile = imagecodecs.cms_profile(
+            "gray" if grey else "rgb",
+            whitepoint=chromaticity[:2],
+            primaries=chromaticity[2:],
+            transferfunction=from_unit(light, np.uint16),
+        )
+    except imagecodecs.CmsError:
+        return None
+    # A fixed date in the header, so that one file always gives the same bytes.
+    return profile[:24] + np.array([2000, 1, 1, 0, 0, 0], ">u2").tobytes() + profile[36:]
+
+
+def profile_for_codes(primaries: int, transfer: int, *, grey: bool) -> bytes | None:
+    """A profile for the code points of ITU-T H.273 (HEIC, AVIF, PNG); None where sRGB serves."""
+    if primaries not in _WIDE_GAMUTS and transfer not in _CURVES:
+        return None
+    chromaticity = _WIDE_GAMUTS.get(primaries, SRGB_CHROMATICITY)
+    return build_profile(chromaticity, _CURVES.get(transfer, srgb_curve), grey=grey)
+
+
+def srgb_curve(code: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.where(code <= 0.04045, code / 12.92, ((code + 0.055) / 1.055) ** 2.4)
+
+
+def _pq_curve(code: NDArray[np.float64]) -> NDArray[np.float64]:
+    root = code ** (1 / 78.84375)
+    ratio = np.maximum(root - 0.8359375, 0) / (18.8515625 - 18.6875 * root)
+    return _rolled_off(10_000 * ratio ** (1 / 0.1593017578125))
+
+
+def _hlg_curve(code: NDArray[np.float64]) -> NDArray[np.float64]:
+    upper = (np.exp((code - 0.55991073) / 0.17883277) + 0.28466892) / 12
+    return _rolled_off(1000 * np.where(code <= 0.5, code**2 / 3, upper) ** 1.2)
+
+
+def _rolled_off(nits: NDArray[np.float64]) -> NDArray[np.float64]:
+    """High dynamic range on an ordinary screen: paper white (203 nits) stays below the top."""
+    return np.tanh(nits / 203)
+
+
+_WIDE_GAMUTS = {
+    9: (0.3127, 0.329, 0.708, 0.292, 0.17, 0.797, 0.131, 0.046),  # BT.2020
+    11: (0.314, 0.351, 0.68, 0.32, 0.265, 0.69, 0.15, 0.06),  # DCI-P3
+    12: (0.3127, 0.329, 0.68, 0.32, 0.265, 0.69, 0.15, 0.06),  # Display P3
+}
+_CURVES: dict[int, Curve] = {8: lambda code: code, 16: _pq_curve, 18: _hlg_curve}
+
+
+@cache
+def _srgb_profile() -> bytes:
+    return imagecodecs.cms_profile("srgb")

@@ -1,0 +1,189 @@
+"""The formats that can be written, and what each of them cannot hold."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from PIL import Image
+
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.picture import Picture
+from ctn_gui.core.pixels import Pixels, from_unit, peak, to_unit
+from ctn_gui.storage import colour, metadata
+from ctn_gui.storage.codecs import common, png, tiff
+from ctn_gui.storage.codecs.samples import low_depth, narrow, widen
+from ctn_gui.storage.display import to_depth, to_display
+
+_UNLIMITED = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    suffixes: tuple[str, ...]
+    encode: Callable[[Picture, BinaryIO], None]
+    types: tuple[str, ...] = ("uint8",)  # from the shallowest to the deepest
+    low_depths: tuple[int, ...] = ()
+    alpha: bool = True
+    grey: bool = True
+    any_alpha: bool = False  # also on grey, and when it is all opaque
+    icc: bool = True
+    metadata_bytes: int = _UNLIMITED  # the most EXIF, and the most XMP
+    dpi: bool = True  # otherwise only EXIF can state it
+    longest_side: int = _UNLIMITED
+    lossy: bool = False
+
+
+_DEEP = ("uint8", "uint16")
+FORMATS = (
+    Format("PNG", (".png",), png.encode, _DEEP, (1, 2, 4), any_alpha=True),
+    Format("TIFF", (".tif", ".tiff"), tiff.encode, (*_DEEP, "float32"), (1, 2, 4), any_alpha=True),
+    Format(
+        "JPEG",
+        (".jpg", ".jpeg", ".jpe", ".jfif"),
+        common.encode_jpeg,
+        alpha=False,
+        metadata_bytes=65_500,
+        longest_side=65_500,
+        lossy=True,
+    ),
+    Format("WebP", (".webp",), common.encode_webp, grey=False, dpi=False, longest_side=16_383),
+    Format("AVIF", (".avif",), common.encode_avif, dpi=False, longest_side=32_768, lossy=True),
+    Format(
+        "BMP",
+        (".bmp",),
+        common.encode_bmp,
+        low_depths=(1,),
+        alpha=False,
+        icc=False,
+        metadata_bytes=0,
+    ),
+    Format(
+        "GIF",
+        (".gif",),
+        common.encode_gif,
+        icc=False,
+        metadata_bytes=0,
+        dpi=False,
+        longest_side=65_535,
+    ),
+)
+
+
+def format_for(path: Path) -> Format:
+    for candidate in FORMATS:
+        if path.suffix.lower() in candidate.suffixes:
+            return candidate
+    usual = ", ".join(candidate.suffixes[0] for candidate in FORMATS)
+    raise InputError(f"Cannot write {path}: end the name with one of {usual}.")
+
+
+def fit(picture: Picture, target: Format) -> tuple[Picture, list[str]]:
+    """The picture as `target` can hold it, and a sentence for each thing that this costs."""
+    height, width = picture.pixels.shape[:2]
+    if max(height, width) > target.longest_side:
+        raise InputError(
+            f"{target.name} holds at most {target.longest_side} pixels a side, and this picture "
+            f"has {width} × {height}; use PNG or TIFF."
+        )
+    losses = list(picture.origin.get("losses", ()))
+    if picture.frames > 1:
+        losses.append(f"Only frame {picture.frame + 1} of {picture.frames} is saved.")
+    for step in (_fit_profile, _fit_depth, _fit_alpha, _fit_colours, _fit_metadata):
+        picture = step(picture, target, losses.append)
+    if target.lossy:
+        losses.append(
+            f"{target.name} is lossy: even at its highest quality, which is used, untouched "
+            "pixels can change by a few levels. PNG and TIFF are exact."
+        )
+    return picture, losses
+
+
+Report = Callable[[str], None]
+
+
+def _fit_profile(picture: Picture, target: Format, lose: Report) -> Picture:
+    if picture.icc is None:
+        return picture
+    stranded = colour.space_of(picture.icc) == colour.GREY and not _stays_grey(picture, target)
+    if target.icc and not stranded:
+        return picture
+    lose(f"{target.name} cannot hold this colour profile, so the colours are converted to sRGB.")
+    shown = to_display(picture.pixels, picture.icc)[..., : picture.pixels.shape[2]]
+    return replace(picture, pixels=to_depth(shown, picture.pixels.dtype), icc=None)
+
+
+def _fit_depth(picture: Picture, target: Format, lose: Report) -> Picture:
+    pixels, alpha = picture.pixels, picture.alpha
+    if bits := low_depth(picture):
+        if bits not in target.low_depths:
+            lose(f"{target.name} has no {bits}-bit grey, so 8 bits are saved.")
+        elif not np.array_equal(widen(narrow(pixels, bits), bits), pixels):
+            lose(f"New values are rounded to the file's {bits}-bit grey.")
+    if picture.origin.get("tiff_offset") and target.name != "TIFF":
+        lose(f"{target.name} has no signed values, so zero becomes mid-grey.")
+    if pixels.dtype.name in target.types:
+        return picture
+    dtype = np.dtype(target.types[-1])
+    old = "Float values are clipped to 0..1 and" if pixels.dtype.kind == "f" else "16 bits are"
+    lose(f"{old} reduced to {8 * dtype.itemsize} bits in {target.name}.")
+    alpha = None if alpha is None else to_depth(alpha, dtype)
+    return replace(picture, pixels=to_depth(pixels, dtype), alpha=alpha)
+
+
+def _fit_alpha(picture: Picture, target: Format, lose: Report) -> Picture:
+    alpha = picture.alpha
+    if alpha is None or target.any_alpha:
+        return picture
+    if alpha.min() == peak(alpha.dtype):
+        lose(f"{target.name} is saved without the alpha channel, which is all opaque.")
+        return replace(picture, alpha=None)
+    if target.alpha:
+        return picture
+    lose(f"{target.name} is saved without transparency, so the picture is laid over white.")
+    pixels, see_through = picture.pixels.copy(), alpha < peak(alpha.dtype)
+    cover = to_unit(alpha[see_through])[:, None]
+    pixels[see_through] = from_unit(to_unit(pixels[see_through]) * cover + 1 - cover, pixels.dtype)
+    return replace(picture, pixels=pixels, alpha=None)
+
+
+def _fit_colours(picture: Picture, target: Format, lose: Report) -> Picture:
+    if target.name == "GIF":
+        _report_gif_limits(picture, lose)
+    if picture.pixels.shape[2] == 3 or _stays_grey(picture, target):
+        return picture
+    lose(f"{target.name} saves this grey picture as RGB.")
+    return replace(picture, pixels=np.repeat(picture.pixels, 3, axis=2))
+
+
+def _stays_grey(picture: Picture, target: Format) -> bool:
+    return target.grey and (picture.alpha is None or target.any_alpha or not target.alpha)
+
+
+def _report_gif_limits(picture: Picture, lose: Report) -> None:
+    clear = picture.transparent()
+    visible: Pixels = picture.pixels if clear is None else picture.pixels[~clear[..., 0]][None]
+    room = 256 if clear is None else 255
+    if visible.size and Image.fromarray(to_display(visible, None)).getcolors(room) is None:
+        lose(f"GIF reduces the picture to {room} colours, which can change untouched pixels.")
+    if picture.alpha is not None:
+        lose("GIF keeps a pixel either opaque or transparent, with no colour under the latter.")
+
+
+def _fit_metadata(picture: Picture, target: Format, lose: Report) -> Picture:
+    exif = picture.exif and metadata.exif_for_size(picture.exif, *picture.pixels.shape[:2])
+    kept = {"EXIF": exif, "XMP": picture.xmp}
+    for name, block in kept.items():
+        if block and len(block) > target.metadata_bytes:
+            lose(f"{target.name} cannot hold this picture's {name} metadata.")
+            kept[name] = None
+    picture = replace(picture, exif=kept["EXIF"], xmp=kept["XMP"])
+    if picture.dpi and not target.dpi and not common.holds_dpi_in_exif(picture):
+        lose(f"{target.name} does not keep the resolution of {picture.dpi[0]:.0f} DPI.")
+    if png.has_text(picture) and target.name != "PNG":
+        lose("The PNG's text fields are kept only in PNG.")
+    if picture.origin.keys() & {"iptc", "jpeg_comment"} and target.name != "JPEG":
+        lose("The JPEG's comment and IPTC fields are kept only in JPEG.")
+    return picture

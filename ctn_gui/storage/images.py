@@ -1,0 +1,184 @@
+"""Opening and saving pictures, with nothing changed that the format can keep."""
+
+import logging
+import re
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from PIL import Image, UnidentifiedImageError
+
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.picture import Picture
+from ctn_gui.core.pixels import MAX_PIXELS, Pixels, from_unit, peak, to_unit
+from ctn_gui.storage import colour, formats, metadata
+from ctn_gui.storage.atomic import atomic_path
+from ctn_gui.storage.codecs import common, heif, png, tiff
+from ctn_gui.storage.codecs.samples import Decoded, Unreadable
+
+WRITE_SUFFIXES = tuple(suffix for each in formats.FORMATS for suffix in each.suffixes)
+READ_SUFFIXES = (*WRITE_SUFFIXES, ".heic", ".heif", ".hif")
+
+# These libraries log remarks about files that open well, which Python would print.
+for _library in ("imagecodecs", "tifffile"):
+    logging.getLogger(_library).addHandler(logging.NullHandler())
+
+
+def read_image(path: str | Path, frame: int = 0) -> Picture:
+    """Open one frame, upright. The format is told by the content, not by the name."""
+    path = Path(path)
+    try:
+        with path.open("rb") as file:
+            return _assemble(_decode(file, frame), frame)
+    except Exception as error:  # decoders raise nearly anything on a damaged file
+        raise InputError(f"Cannot open {path}: {_cause(error)}.") from error
+
+
+def write_image(path: str | Path, picture: Picture, *, overwrite: bool = False) -> None:
+    """Save atomically in the format that the suffix names. Show `save_losses` first."""
+    target = formats.format_for(Path(path))
+    with atomic_path(path, overwrite=overwrite) as temporary, temporary.open("wb") as file:
+        target.encode(formats.fit(picture, target)[0], file)
+
+
+def save_losses(path: str | Path, picture: Picture) -> list[str]:
+    """A sentence for each thing that saving to `path` would lose or change."""
+    return formats.fit(picture, formats.format_for(Path(path)))[1]
+
+
+def list_images(folder: str | Path) -> list[Path]:
+    """The pictures directly in a folder, without hidden files, with 2 sorted before 10."""
+    try:
+        paths = [
+            path
+            for path in Path(folder).iterdir()
+            if path.suffix.lower() in READ_SUFFIXES
+            and not path.name.startswith(".")
+            and not path.is_dir()
+        ]
+    except OSError as error:
+        raise InputError(f"Cannot list {folder}: {error.strerror}.") from error
+    return sorted(paths, key=_natural_order)
+
+
+def _natural_order(path: Path) -> tuple[str, str]:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name.casefold()), path.name
+
+
+def _decode(file: BinaryIO, frame: int) -> Decoded:
+    head = file.read(64)
+    if not head:
+        raise Unreadable("the file is empty")
+    if head.startswith(png.SIGNATURE):
+        return png.decode(file, frame)
+    if head.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
+        return tiff.decode(file, frame)
+    if head[4:8] == b"ftyp":
+        brands = head[8 : int.from_bytes(head[:4])]
+        if b"avif" in brands or b"avis" in brands:
+            return heif.decode_avif(file, frame)
+        if any(brand in brands for brand in (b"hei", b"hev", b"mif1", b"msf1")):
+            return heif.decode_heic(file, frame)
+    if head.startswith(b"RIFF") and head[8:12] == b"WEBP":
+        return common.decode(file, frame, "WEBP")
+    for magic, kind in ((b"\xff\xd8\xff", "JPEG"), (b"GIF8", "GIF"), (b"BM", "BMP")):
+        if head.startswith(magic):
+            return common.decode(file, frame, kind)
+    raise Unreadable("it is not a PNG, JPEG, TIFF, WebP, BMP, GIF, AVIF or HEIC picture")
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, Unreadable):
+        return str(error)
+    if isinstance(error, Image.DecompressionBombError):
+        return f"it is larger than the limit of {MAX_PIXELS // 10**6} megapixels"
+    if isinstance(error, MemoryError):
+        return "there is not enough memory"
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return error.strerror
+    if isinstance(error, UnidentifiedImageError):
+        return "the file is truncated or damaged"
+    return f"the file is truncated or damaged ({' '.join(str(error).split()).rstrip('.')})"
+
+
+def _assemble(decoded: Decoded, frame: int) -> Picture:
+    if not decoded.samples.size:
+        raise Unreadable("it has no pixels")
+    samples = _upright(decoded.samples, decoded.orientation)
+    pixels = samples[..., : decoded.colours]
+    alpha = samples[..., decoded.colours] if samples.shape[2] > decoded.colours else None
+    if decoded.premultiplied and alpha is not None:
+        pixels = _straightened(pixels, alpha)
+    losses = decoded.losses
+    pixels, icc = _to_rgb_or_grey(pixels, decoded.icc, losses)
+    exif = metadata.fresh_exif(decoded.exif) if decoded.exif else None
+    if decoded.exif and not exif:
+        losses.append("The EXIF metadata is damaged, and is not saved.")
+    dpi = decoded.dpi or metadata.exif_dpi(exif)
+    if dpi and all(0 < dots < 65_536 for dots in dpi):
+        across, down = float(dpi[0]), float(dpi[1])
+        dpi = (down, across) if decoded.orientation in (5, 6, 7, 8) else (across, down)
+    else:
+        dpi = None
+    notices = [loss for loss in losses if loss != common.EXTRA_IMAGES]
+    if decoded.frames > 1:
+        notices.append(f"The file has {decoded.frames} frames; this is frame {frame + 1}.")
+    if pixels.dtype.kind == "f":
+        notices += _float_notices(pixels)
+    return Picture(
+        pixels=np.require(pixels, requirements="CW"),
+        alpha=None if alpha is None else np.require(alpha, requirements="CW"),
+        icc=icc,
+        exif=exif,
+        xmp=decoded.xmp and metadata.fresh_xmp(decoded.xmp),
+        dpi=dpi,
+        frame=frame,
+        frames=decoded.frames,
+        notices=tuple(notices),
+        origin=decoded.origin | ({"losses": losses} if losses else {}),
+    )
+
+
+def _upright(samples: Pixels, orientation: int) -> Pixels:
+    if orientation in (5, 6, 7, 8):
+        samples = samples.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        samples = samples[:, ::-1]
+    return samples[::-1] if orientation in (3, 4, 7, 8) else samples
+
+
+def _straightened(pixels: Pixels, alpha: Pixels) -> Pixels:
+    pixels, partial = pixels.copy(), (alpha > 0) & (alpha < peak(alpha.dtype))
+    cover = to_unit(alpha[partial])[:, None]
+    pixels[partial] = from_unit(to_unit(pixels[partial]) / cover, pixels.dtype)
+    return pixels
+
+
+def _to_rgb_or_grey(
+    pixels: Pixels, icc: bytes | None, losses: list[str]
+) -> tuple[Pixels, bytes | None]:
+    """Convert CMYK, and keep only a profile that describes the pixels returned."""
+    space = colour.space_of(icc) if icc else None
+    if pixels.shape[2] == 4:
+        if icc and space == colour.CMYK and pixels.dtype.kind == "u":
+            converted = colour.to_srgb(pixels, icc, pixels.dtype)
+            if converted is not None:
+                losses.append("CMYK is converted to sRGB through its profile, and saved as RGB.")
+                return converted, None
+        losses.append("CMYK without a usable profile is converted by formula, and saved as RGB.")
+        return colour.plain_cmyk_to_rgb(pixels), None
+    if space in (None, colour.RGB) or (space == colour.GREY and pixels.shape[2] == 1):
+        return pixels, icc
+    losses.append("The colour profile does not describe these pixels, and is dropped.")
+    return pixels, None
+
+
+def _float_notices(pixels: Pixels) -> list[str]:
+    finite = np.isfinite(pixels)
+    notices = []
+    if lacking := finite.size - np.count_nonzero(finite):
+        notices.append(f"{lacking} values are NaN or infinite, and count as missing.")
+    low, high = pixels.min(where=finite, initial=np.inf), pixels.max(where=finite, initial=-np.inf)
+    if low < 0 or high > 1:
+        notices.append(f"Values run from {low:.4g} to {high:.4g}; a screen shows only 0 to 1.")
+    return notices
