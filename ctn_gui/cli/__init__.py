@@ -1,0 +1,87 @@
+"""The `ctn` command.
+
+Each name in COMMANDS is a module of this package with `add_arguments(parser)` and
+`run(arguments) -> exit status`, and its docstring is the command's help. Only the module that is
+asked for gets imported, so `ctn --help` need not wait for torch.
+"""
+
+import argparse
+import importlib
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import NoReturn
+
+from ctn_gui.cli.terminal import say
+from ctn_gui.core.errors import InputError
+
+COMMANDS = {
+    "restore": "repair damaged pictures",
+    "experiment": "damage clean pictures, restore them, and score the result",
+}
+
+_FAILED, _BAD_USAGE, _INTERRUPTED = 1, 2, 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        say(f"{self.prog}: {message} (see {self.prog} --help)")
+        raise SystemExit(_BAD_USAGE)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # for terminals that lack a character
+    # What Pillow remarks on in a file is either harmless or reported in our own words.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
+    try:
+        status = _dispatch(sys.argv[1:] if argv is None else list(argv))
+        sys.stdout.flush()
+        return status
+    except SystemExit as request:  # argparse, after --help or a usage error
+        return int(request.code or 0)
+    except InputError as error:
+        say(f"ctn: {error}")
+    except MemoryError:
+        say("ctn: There is not enough memory.")
+    except KeyboardInterrupt:
+        say("ctn: Stopped.")
+        return _INTERRUPTED
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return _FAILED
+
+
+def _dispatch(argv: list[str]) -> int:
+    if not argv or argv[0] not in COMMANDS:
+        overview = _overview()
+        overview.parse_args(argv)  # exits on --help, --version and anything unknown
+        overview.print_help(sys.stderr)
+        return _BAD_USAGE
+    command = importlib.import_module(f"{__name__}.{argv[0]}")
+    parser = _Parser(
+        prog=f"ctn {argv[0]}",
+        description=command.__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    command.add_arguments(parser)
+    return command.run(parser.parse_intermixed_args(argv[1:]))
+
+
+def _overview() -> _Parser:
+    parser = _Parser(
+        prog="ctn",
+        description="Restore images with tensor networks. ctn-gui opens the window.",
+        epilog="ctn COMMAND --help lists a command's options.",
+    )
+    parser.add_argument("--version", action="version", version=f"ctn {version('ctn-workbench')}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser

@@ -1,0 +1,126 @@
+"""Flags generated from declared options, and the flags that several commands share."""
+
+import argparse
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from ctn_gui.cli.terminal import say
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.options import Option, Value
+from ctn_gui.core.task import DEFAULT_ALGORITHM, Method
+from ctn_gui.solvers import SOLVERS, build
+
+FRAME = Option(
+    name="frame",
+    label="Frame",
+    default=1,
+    help="Which page or frame of a multi-page or animated file to use, counting from 1.",
+    kind=int,
+    low=1,
+    high=1_000_000,
+)
+
+
+def flag_for(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def add_option(group: Any, option: Option, flag: str | None = None, **details: Any) -> None:
+    """Add a flag to a parser or group. Its value is checked, and is the option's default if absent.
+
+    `details` override what is passed to `add_argument`.
+    """
+    described = _described(option, f"Default: {option.default}.")
+    if option.kind is not bool:
+        described["type"] = lambda text: _parsed(option, text)
+    group.add_argument(
+        flag or flag_for(option.name), **described | {"default": option.default} | details
+    )
+
+
+def add_method_flags(parser: argparse.ArgumentParser, *, several: bool = False) -> None:
+    """--algorithm, --paper, and a flag for every option that any solver has."""
+    basic = parser.add_argument_group("method")
+    advanced = parser.add_argument_group("advanced options of the methods")
+    basic.add_argument(
+        "--algorithm",
+        default=DEFAULT_ALGORITHM,
+        metavar="A,B" if several else "A",
+        help=f"{'Any' if several else 'One'} of {', '.join(SOLVERS)}. Default: %(default)s.",
+    )
+    basic.add_argument(
+        "--paper", action="store_true", help="Start from the settings of the method's paper."
+    )
+    for name, declared in _solver_options().items():
+        first = next(iter(declared.values()))
+        described = _described(first, _defaults(declared))
+        if choices := [choice for option in declared.values() for choice in option.choices]:
+            described["metavar"] = "|".join(dict.fromkeys(choices))
+        group = advanced if all(option.advanced for option in declared.values()) else basic
+        group.add_argument(flag_for(name), dest=f"solver_{name}", default=None, **described)
+
+
+def methods_from(arguments: argparse.Namespace, *, several: bool = False) -> list[Method]:
+    """A checked method for each algorithm named. A flag goes to those that have its option."""
+    names = list(dict.fromkeys(name.strip().lower() for name in arguments.algorithm.split(",")))
+    for name in names:
+        if name not in SOLVERS:
+            raise InputError(f"There is no algorithm {name!r}; use {', '.join(SOLVERS)}.")
+    if len(names) > 1 and not several:
+        raise InputError("This command takes one algorithm; ctn experiment compares several.")
+    given = {name: getattr(arguments, f"solver_{name}") for name in _solver_options()}
+    given = {name: value for name, value in given.items() if value is not None}
+    methods = [_method(name, given, paper=arguments.paper) for name in names]
+    unused = [flag_for(name) for name in given if not any(name in m.options for m in methods)]
+    if arguments.paper and not any(SOLVERS[name].paper_settings for name in names):
+        unused.append("--paper")
+    for flag in unused:
+        say(f"Note: {flag} does not apply to {' or '.join(names)}, and is ignored.")
+    return methods
+
+
+def _method(algorithm: str, given: Mapping[str, str | bool], *, paper: bool) -> Method:
+    solver = SOLVERS[algorithm]
+    values: dict[str, Value] = dict(solver.paper_settings) if paper else {}
+    for name, option in solver.options().items():
+        if (value := given.get(name)) is not None:
+            values[name] = option.parse(value) if isinstance(value, str) else value
+    method = Method(algorithm, values)
+    build(method)
+    return method
+
+
+def _solver_options() -> dict[str, dict[str, Option]]:
+    """For each option's name, its declaration in each algorithm that has it."""
+    found: dict[str, dict[str, Option]] = defaultdict(dict)
+    for algorithm, solver in SOLVERS.items():
+        for name, option in solver.options().items():
+            found[name][algorithm] = option
+    return found
+
+
+def _defaults(declared: Mapping[str, Option]) -> str:
+    algorithms = defaultdict(list)
+    for algorithm, option in declared.items():
+        algorithms[str(option.default) or "none"].append(algorithm)
+    if len(algorithms) == 1 and len(declared) == len(SOLVERS):
+        return f"Default: {next(iter(algorithms))}."
+    each = (f"{default} for {', '.join(names)}" for default, names in algorithms.items())
+    return f"Default: {'; '.join(each)}."
+
+
+def _described(option: Option, default: str) -> dict[str, Any]:
+    text = f"{option.help} {default}".replace("%", "%%")
+    if option.kind is bool:
+        return {"help": text, "action": argparse.BooleanOptionalAction}
+    placeholder = "FILE" if option.is_file else {int: "N", float: "X"}.get(option.kind, "TEXT")
+    placeholder = "|".join(option.choices) or placeholder + "|auto" * option.automatic
+    return {"help": text, "metavar": placeholder}
+
+
+def _parsed(option: Option, text: str) -> Value:
+    try:
+        return option.parse(text)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error

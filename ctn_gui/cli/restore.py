@@ -1,0 +1,126 @@
+"""Repair damaged pictures: fill in what a mask marks, remove noise, or both.
+
+examples:
+  ctn restore scan.tif -o repaired.tif --mask scratches.png
+  ctn restore night.jpg -o clean.png --sigma auto
+  ctn restore scans/ -o repaired/ --mask masks/ --skip-existing
+"""
+
+import argparse
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from ctn_gui.cli import flags
+from ctn_gui.cli.terminal import Notices, ProgressBar, about, say
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.task import SIGMA
+from ctn_gui.engine import batch
+from ctn_gui.engine.batch import Job, Status
+from ctn_gui.engine.cluster import joined
+from ctn_gui.storage.formats import FORMATS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s INPUT... -o OUTPUT [--mask MASK] [--sigma N] [options]"
+    files = parser.add_argument_group("files")
+    files.add_argument("inputs", nargs="+", metavar="INPUT", help="Pictures, or folders of them.")
+    files.add_argument(
+        "-o",
+        "--output",
+        required=True,
+        help="A file for one picture, or a folder in which results keep their names.",
+    )
+    files.add_argument(
+        "--output-format",
+        choices=[each.suffixes[0][1:] for each in FORMATS],
+        help="Save in this format in the output folder, rather than in each input's own.",
+    )
+    existing = files.add_mutually_exclusive_group()
+    for flag, choice, text in (
+        ("--overwrite", "overwrite", "Replace files that exist, even the inputs."),
+        ("--skip-existing", "skip", "Leave out pictures whose result exists, to resume."),
+    ):
+        existing.add_argument(flag, dest="existing", action="store_const", const=choice, help=text)
+    flags.add_option(files, flags.FRAME)
+    files.add_argument("--resize", action="store_true", help="Resize to 256×256 first.")
+    files.add_argument("-q", "--quiet", action="store_true", help="Print only notes and errors.")
+
+    damage = parser.add_argument_group("what to repair")
+    damage.add_argument(
+        "--mask", help="A picture in which white is missing, or a folder of them matched by name."
+    )
+    damage.add_argument("--invert-mask", action="store_true", help="Black is missing instead.")
+    damage.add_argument(
+        "--transparent-is-missing",
+        action="store_true",
+        help="Fill in transparent pixels too, and save an opaque picture.",
+    )
+    flags.add_option(damage, SIGMA)
+    flags.add_option(damage, batch.STRENGTH)
+    damage.add_argument(
+        "--joint", action="store_true", help="Fit the pictures together, where the method can."
+    )
+    flags.add_method_flags(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.invert_mask and arguments.mask is None:
+        raise InputError("--invert-mask needs --mask.")
+    settings = batch.Settings(
+        method=flags.methods_from(arguments)[0],
+        sigma=arguments.sigma,
+        strength=arguments.strength,
+        invert_mask=arguments.invert_mask,
+        transparent_is_missing=arguments.transparent_is_missing,
+        resize=arguments.resize,
+        frame=arguments.frame - 1,
+        joint=arguments.joint,
+        existing=arguments.existing or "refuse",
+    )
+    suffix = arguments.output_format and f".{arguments.output_format}"
+    jobs = batch.plan(arguments.inputs, arguments.output, arguments.mask, suffix=suffix)
+    _check_consent(jobs, settings)
+    # Joining waits for all processes, so that none plans while another already writes.
+    with joined() as cluster:
+        share = jobs[cluster.rank :: cluster.size]
+        tally = _run_jobs(share, settings, quiet=arguments.quiet, bar=cluster.rank == 0)
+        # This waits too: torchrun would end the others as soon as one reported a failure.
+        tally = Counter(dict(zip(Status, cluster.total([tally[s] for s in Status]), strict=True)))
+    if len(jobs) > 1 and cluster.rank == 0 and (tally[Status.FAILED] or not arguments.quiet):
+        say(", ".join(f"{tally[status]} {status}" for status in Status if tally[status]) + ".")
+    return 1 if tally[Status.FAILED] else 0
+
+
+def _check_consent(jobs: Sequence[Job], settings: batch.Settings) -> None:
+    if settings.existing == "overwrite":
+        return
+    for job in jobs:
+        if job.in_place:
+            raise InputError(
+                f"The result would replace the input {job.source}; --overwrite allows that."
+            )
+    taken: list[Path] = [job.target for job in jobs if job.exists]
+    if taken and settings.existing == "refuse":
+        what = f"{taken[0]} already exists"
+        what += f", like {len(taken) - 1} more of the results" if len(taken) > 1 else ""
+        raise InputError(f"{what}; add --overwrite to replace or --skip-existing to keep.")
+
+
+def _run_jobs(
+    jobs: Sequence[Job], settings: batch.Settings, *, quiet: bool, bar: bool
+) -> Counter[Status]:
+    tally: Counter[Status] = Counter()
+    notices = Notices()
+    with ProgressBar(visible=bar and not quiet) as progress:
+        for outcome in batch.run(
+            jobs, settings, progress, lambda job, text: notices.add(job.source, text)
+        ):
+            job = outcome.job
+            tally[outcome.status] += 1
+            if outcome.status is Status.FAILED:
+                say(f"ctn: {about(job.source, outcome.message)}")
+            elif not quiet and (outcome.status is Status.DONE or len(jobs) == 1):
+                say(f"{job.source} -> {job.target}: {outcome.message}")
+    notices.sum_up()
+    return tally

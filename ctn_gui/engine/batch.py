@@ -1,0 +1,245 @@
+"""Repairing files and folders, for the command line and the window alike.
+
+`plan` only looks at names, so it is quick and loads no torch. Ask the user about the jobs whose
+output `exists`, then iterate over `run` on a worker thread.
+"""
+
+import enum
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.options import Option
+from ctn_gui.core.picture import Picture
+from ctn_gui.core.pixels import Missing
+from ctn_gui.core.records import Result, Watcher
+from ctn_gui.core.resize import to_paper_size
+from ctn_gui.core.strength import blend
+from ctn_gui.core.task import Method, Task
+from ctn_gui.engine import naming
+from ctn_gui.engine.series import Series, explain, groups
+from ctn_gui.storage.atomic import check_target
+from ctn_gui.storage.formats import format_for
+from ctn_gui.storage.images import READ_SUFFIXES, read_image, save_losses, write_image
+from ctn_gui.storage.masks import read_mask
+
+STRENGTH = Option(
+    name="strength",
+    label="Strength",
+    default=1.0,
+    help="How much of the noise removal to keep, from 0 to 1. Holes are always filled.",
+    kind=float,
+    low=0,
+    high=1,
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Path
+    target: Path
+    mask: Path | None = None
+    problem: str | None = None  # why it will fail, if the names alone tell
+
+    @property
+    def exists(self) -> bool:
+        return os.path.lexists(self.target)
+
+    @property
+    def in_place(self) -> bool:
+        """Whether the result would replace the original."""
+        return naming.identity(self.source) == naming.identity(self.target)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    method: Method = field(default_factory=Method)
+    sigma: float | Literal["auto"] = 0.0
+    strength: float = 1.0
+    invert_mask: bool = False
+    transparent_is_missing: bool = False  # the result is then opaque
+    resize: bool = False  # to 256 × 256
+    frame: int = 0
+    joint: bool = False
+    existing: Literal["refuse", "skip", "overwrite"] = "refuse"
+
+
+class Status(enum.StrEnum):
+    DONE = "restored"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a job ended. It holds no pixels, so a long batch may keep them all."""
+
+    job: Job
+    status: Status
+    message: str  # what was repaired, or why it failed
+
+
+Notify = Callable[[Job, str], None]
+
+
+def plan(
+    inputs: Sequence[str | Path],
+    output: str | Path,
+    mask: str | Path | None = None,
+    *,
+    suffix: str | None = None,
+) -> list[Job]:
+    """A job for each picture in `inputs`, which are files and folders. Nothing is written.
+
+    `output` is a folder, or a file name if there is one input file. `mask` is one file for all,
+    or a folder matched by name. `suffix`, such as ".png", sets the format in a folder.
+    """
+    mask_path = None if mask is None else Path(mask)
+    if mask_path and not mask_path.exists():
+        raise InputError(f"There is no mask file or folder {mask_path}.")
+    masks = naming.MaskFolder(mask_path) if mask_path and mask_path.is_dir() else None
+    not_inputs = masks.marked if masks else [mask_path] if mask_path else []
+    sources = naming.find_inputs(inputs, not_inputs)
+    jobs = []
+    for source, target in zip(sources, _targets(inputs, sources, output, suffix), strict=True):
+        try:
+            jobs.append(Job(source, target, masks.mask_for(source) if masks else mask_path))
+        except InputError as error:
+            jobs.append(Job(source, target, problem=str(error)))
+    _check_no_job_spoils_another(jobs)
+    return jobs
+
+
+def run(
+    jobs: Sequence[Job],
+    settings: Settings,
+    watcher: Watcher | None = None,
+    notify: Notify = lambda job, sentence: None,
+) -> Iterator[Outcome]:
+    """Do the jobs, yielding each outcome as it comes. A job that fails does not stop the rest.
+
+    `watcher.advance` gets the progress of the whole batch (see `series.TimeLeft`). When
+    `watcher.proceed` says stop, the file in hand is not written, so that resuming does it afresh.
+    `notify` gets what the user should know; what a save will lose comes before the work.
+    """
+    pending = []
+    for job in jobs:
+        if settings.existing == "skip" and job.exists:
+            yield Outcome(job, Status.SKIPPED, "The result exists already.")
+        else:
+            pending.append(job)
+    series = Series(watcher, len(pending))
+    loaded = (_load(job, settings, notify) for job in pending if series.proceed())
+    for group in groups(loaded, _pixel_count, joint=settings.joint):
+        yield from _run_group(group, settings, series, notify)
+
+
+@dataclass(frozen=True, eq=False)
+class _Loaded:
+    job: Job
+    picture: Picture
+    task: Task
+
+
+def _targets(
+    inputs: Sequence[str | Path], sources: Sequence[Path], output: str | Path, suffix: str | None
+) -> list[Path]:
+    path = Path(output)
+    one_file = len(inputs) == 1 and not Path(inputs[0]).is_dir()
+    named_as_folder = path.is_dir() or str(output).endswith(("/", os.sep))
+    if one_file and path.suffix and not named_as_folder:
+        written = format_for(path)
+        if suffix and suffix not in written.suffixes:
+            raise InputError(f"{path} is named as {written.name}, but {suffix} was asked for.")
+        return [path]
+    if path.is_file() or (not named_as_folder and path.suffix.lower() in READ_SUFFIXES):
+        raise InputError(f"The output {path} must be a folder, to hold a result for each input.")
+    return [path / name for name in naming.output_names(sources, suffix)]
+
+
+def _check_no_job_spoils_another(jobs: Sequence[Job]) -> None:
+    """Consent to overwrite covers old results and a job's own original, but no more."""
+    needed = {naming.identity(path) for job in jobs for path in (job.source, job.mask) if path}
+    written = set()
+    for job in jobs:
+        target = naming.identity(job.target)
+        if target in needed and not job.in_place:
+            raise InputError(f"The result {job.target} would replace a mask or another input.")
+        if target in written:
+            raise InputError(f"The result {job.target} is a link to another result.")
+        written.add(target)
+
+
+def _load(job: Job, settings: Settings, notify: Notify) -> _Loaded | Outcome:
+    if job.problem:
+        return Outcome(job, Status.FAILED, job.problem)
+    try:
+        check_target(job.target, overwrite=settings.existing == "overwrite")
+        picture = read_image(job.source, settings.frame)
+        pixels, missing = picture.pixels, None
+        if job.mask:
+            missing = read_mask(job.mask, pixels.shape, settings.invert_mask)
+        if settings.transparent_is_missing and (clear := picture.transparent()) is not None:
+            missing = clear if missing is None else missing | clear
+            picture = picture.made_opaque()
+        if settings.resize:
+            pixels, missing = to_paper_size(pixels, missing)
+            picture = picture.with_pixels(pixels)
+        for sentence in dict.fromkeys([*picture.notices, *save_losses(job.target, picture)]):
+            notify(job, sentence)
+    except Exception as error:
+        return Outcome(job, Status.FAILED, explain(error))
+    return _Loaded(job, picture, Task(job.source.name, pixels, missing, settings.sigma))
+
+
+def _pixel_count(item: _Loaded | Outcome) -> int:
+    return item.task.pixels[..., 0].size if isinstance(item, _Loaded) else 0
+
+
+def _run_group(
+    group: Sequence[_Loaded | Outcome], settings: Settings, series: Series, notify: Notify
+) -> Iterator[Outcome]:
+    ready = [item for item in group if isinstance(item, _Loaded)]
+    for item in group:
+        if isinstance(item, Outcome):
+            series.count(1)
+            yield item
+    results = series.restore([item.task for item in ready], settings.method) if ready else []
+    for item, result in zip(ready, results, strict=False):  # shorter after Stop
+        if isinstance(result, str):
+            yield Outcome(item.job, Status.FAILED, result)
+        else:
+            yield _save(item, result, settings, notify)
+
+
+def _save(item: _Loaded, result: Result, settings: Settings, notify: Notify) -> Outcome:
+    job = item.job
+    try:
+        pixels = result.pixels
+        if settings.strength < 1:
+            pixels = blend(item.task, pixels, settings.strength)
+        picture = item.picture.with_pixels(pixels)
+        # Some losses, such as more colours than a GIF holds, come only with the new pixels.
+        told = save_losses(job.target, item.picture)
+        for sentence in (*result.notices, *save_losses(job.target, picture)):
+            if sentence not in told:
+                notify(job, sentence)
+        naming.make_folder(job.target.parent)
+        write_image(job.target, picture, overwrite=settings.existing == "overwrite")
+    except Exception as error:
+        return Outcome(job, Status.FAILED, explain(error))
+    return Outcome(job, Status.DONE, _summary(item.task.missing, result))
+
+
+def _summary(missing: Missing | None, result: Result) -> str:
+    parts = []
+    if missing is not None:
+        parts.append(f"{100 * np.count_nonzero(missing) / missing.size:.3g}% missing")
+    if result.sigma:
+        parts.append(f"σ {result.sigma:.1f}")
+    return ", ".join([*parts, f"{result.seconds:.2f} s"])

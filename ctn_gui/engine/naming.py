@@ -1,0 +1,103 @@
+"""Which files a list of files and folders stands for, their masks, and their outputs' names."""
+
+import itertools
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from ctn_gui.core.errors import InputError
+from ctn_gui.storage.images import WRITE_SUFFIXES, list_images
+
+_MASK_ENDINGS = ("_mask", "-mask")
+
+
+def identity(path: Path) -> str:
+    """Equal for two paths to one file, which need not exist."""
+    return os.path.normcase(os.path.realpath(path))
+
+
+def find_inputs(inputs: Iterable[str | Path], without: Iterable[Path] = ()) -> list[Path]:
+    """Each file once, in the order given. `without` leaves files out of folders' listings."""
+    unwanted = {identity(path) for path in without}
+    found: dict[tuple[str, str], Path] = {}
+    for given in map(Path, inputs):
+        if not os.path.lexists(given):
+            raise InputError(f"There is no file or folder {given}.")
+        paths = [given]
+        if given.is_dir():
+            paths = [path for path in list_images(given) if identity(path) not in unwanted]
+            if not paths:
+                raise InputError(f"There are no pictures directly in the folder {given}.")
+        for path in paths:
+            found.setdefault((identity(path.parent), path.name), path)
+    return list(found.values())
+
+
+class MaskFolder:
+    """Finds the mask for cat.jpg: cat.jpg, else cat.jpg.*, cat_mask.*, cat-mask.* or cat.*."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._by_stem: dict[str, list[Path]] = defaultdict(list)
+        self.marked = []  # the files whose names say that they are masks
+        for path in list_images(folder):
+            self._by_stem[_folded(path.stem)].append(path)
+            if _folded(path.stem).endswith(_MASK_ENDINGS):
+                self.marked.append(path)
+
+    def mask_for(self, source: Path) -> Path:
+        stem = _folded(source.stem)
+        choices = [self._by_stem[stem + ending] for ending in _MASK_ENDINGS]
+        # Beside the pictures themselves, only the ending tells a mask from a picture.
+        if identity(source.parent) != identity(self._folder):
+            namesakes = self._by_stem[stem]
+            exact = [path for path in namesakes if path.name == source.name]
+            choices = [exact, self._by_stem[_folded(source.name)], *choices, namesakes]
+        matches = next(filter(None, choices), [])
+        if len(matches) > 1:
+            names = " and ".join(path.name for path in matches)
+            raise InputError(f"The masks {names} both match its name; keep one.")
+        if not matches:
+            raise InputError(f"There is no mask of this name in {self._folder}.")
+        return matches[0]
+
+
+def output_names(sources: Sequence[Path], suffix: str | None = None) -> list[str]:
+    """A name for each source's result, all different even where case is ignored.
+
+    A file keeps its name, with `suffix` if given, or .png if its own format cannot be written.
+    After a clash it becomes cat.heic.png, and then cat-2.png.
+    """
+    wanted = [
+        source.name
+        if suffix is None and source.suffix.lower() in WRITE_SUFFIXES
+        else source.stem + (suffix or ".png")
+        for source in sources
+    ]
+    # Files that keep their own name choose first.
+    order = sorted(range(len(sources)), key=lambda index: wanted[index] != sources[index].name)
+    owners = {_folded(wanted[index]): index for index in reversed(order)}
+    names = list(wanted)
+    for index in order:
+        source, name = sources[index], Path(wanted[index])
+        spelled_out = [source.name + name.suffix] if source.suffix != name.suffix else []
+        numbered = (f"{name.stem}-{number}{name.suffix}" for number in itertools.count(2))
+        for candidate in itertools.chain([name.name], spelled_out, numbered):
+            if owners.setdefault(_folded(candidate), index) == index:
+                names[index] = candidate
+                break
+    return names
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot create the folder {folder}: {error.strerror}.") from error
+
+
+def _folded(name: str) -> str:
+    """The name as macOS and Windows compare it."""
+    return unicodedata.normalize("NFC", name).casefold()

@@ -1,0 +1,106 @@
+"""What batches and experiments share: many runs in a row, seen as one piece of work."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
+
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.records import Frame, Result, StopReason, Watcher
+from ctn_gui.core.task import Method, Task
+
+# The most pixels that are held and run jointly at a time: 256 pictures of 256 × 256.
+JOINT_PIXELS = 1 << 24
+
+Item = TypeVar("Item")
+_log = logging.getLogger(__name__)
+
+
+class TimeLeft:
+    """Estimates from the pace since it was made."""
+
+    def __init__(self) -> None:
+        self._start = time.monotonic()
+
+    def seconds(self, progress: float) -> float | None:
+        """None while there is too little to go by."""
+        elapsed = time.monotonic() - self._start
+        return elapsed * (1 - progress) / progress if progress > 0 and elapsed > 1 else None
+
+
+class Series(Watcher):
+    """Runs tasks in turn, and tells `watcher` the progress through all `total` of them."""
+
+    def __init__(self, watcher: Watcher | None, total: int) -> None:
+        self._watcher = watcher or Watcher()
+        self.wants_internals = self._watcher.wants_internals
+        self._total = max(total, 1)
+        self._done = self._running = 0
+        self._label = ""
+        self._stopped = False
+
+    def restore(self, tasks: Sequence[Task], method: Method) -> list[Result | str]:
+        """A result or a reason for each task, run jointly. Nothing for a run that was stopped."""
+        from ctn_gui.engine.run import restore  # loads torch, which planning must not wait for
+
+        if not self.proceed():
+            return []
+        self._label = tasks[0].name if len(tasks) == 1 else f"{len(tasks)} pictures"
+        self._running = len(tasks)
+        self.advance(0, "Starting")
+        try:
+            results: list[Result | str] = list(restore(tasks, method, self))
+        except Exception as error:
+            if len(tasks) > 1:  # find the task at fault, and do the others
+                return [each for task in tasks for each in self.restore([task], method)]
+            results = [explain(error)]
+        if any(isinstance(each, Result) and each.stop is StopReason.CANCELLED for each in results):
+            self._stopped = True
+            return []
+        self.count(len(tasks))
+        return results
+
+    def count(self, finished: int) -> None:
+        """Move on, also past tasks that failed before they could run."""
+        self._done += finished
+        self._running = 0
+        self._watcher.advance(self._done / self._total, self._label)
+
+    def proceed(self) -> bool:
+        self._stopped = self._stopped or not self._watcher.proceed()
+        return not self._stopped
+
+    def wants_frame(self, step: int) -> bool:
+        return self._watcher.wants_frame(step)
+
+    def show(self, frame: Frame) -> None:
+        self._watcher.show(frame)
+
+    def advance(self, progress: float, phase: str) -> None:
+        overall = (self._done + progress * self._running) / self._total
+        self._watcher.advance(overall, f"{self._label}: {phase}" if phase else self._label)
+
+
+def groups(
+    items: Iterable[Item], pixels: Callable[[Item], int], *, joint: bool
+) -> Iterator[list[Item]]:
+    """Items one at a time or, if `joint`, in lists of about `JOINT_PIXELS`. Each list is reused."""
+    group: list[Item] = []
+    for item in items:
+        group.append(item)
+        del item  # or it would stay in memory while the next one loads
+        if not joint or sum(map(pixels, group)) >= JOINT_PIXELS:
+            yield group
+            group.clear()
+    if group:
+        yield group
+
+
+def explain(error: Exception) -> str:
+    """One line for an error that ends one file's work but not the rest."""
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "There is not enough memory."
+    _log.error("Unexpected error", exc_info=error)
+    return f"Unexpected {type(error).__name__}: {' '.join(str(error).split())}"
