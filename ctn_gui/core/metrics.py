@@ -24,14 +24,19 @@ def psnr_of(mean_square: float) -> float:
     return math.inf if mean_square == 0 else -10 * math.log10(mean_square)
 
 
-def score(result: Pixels, truth: Pixels) -> Scores:
-    """Compare two H × W × C pictures. Values that the truth lacks (NaN) count as right."""
+def score(result: Pixels, truth: Pixels, *, quick: bool = False) -> Scores:
+    """Compare two H × W × C pictures. Values that the truth lacks (NaN) count as right.
+
+    `quick`, for live frames, takes the SSIM of a large picture from its middle 256 × 256.
+    """
     error = energy = 0.0
     for ours, true in _bands(result, truth, overlap=0):
         error += float(np.square(ours - true).sum(dtype=np.float64))
         energy += float(np.square(true).sum(dtype=np.float64))
     rse = math.sqrt(error / energy) if energy else (math.inf if error else 0.0)
-    return Scores(psnr_of(error / truth.size), rse, _ssim(result, truth))
+    top, left = (max(0, length - 256) // 2 for length in truth.shape[:2])
+    area = np.s_[top : top + 256, left : left + 256] if quick else np.s_[:, :]
+    return Scores(psnr_of(error / truth.size), rse, _ssim(result[area], truth[area]))
 
 
 def _ssim(result: Pixels, truth: Pixels) -> float:

@@ -1,0 +1,32 @@
+"""The explicit choice to work at the paper's size."""
+
+import numpy as np
+from PIL import Image
+
+from ctn_gui.core.folding import SIDE
+from ctn_gui.core.pixels import Floats, Missing, Pixels, from_unit, to_unit
+
+
+def to_paper_size(pixels: Pixels, missing: Missing | None = None) -> tuple[Pixels, Missing | None]:
+    """The picture and its mask at 256 × 256. No missing value reaches the result.
+
+    A new pixel is missing where the old pixel at its centre was, which keeps the missing rate.
+    """
+    values = to_unit(pixels)
+    unusable = ~np.isfinite(values)
+    if unusable.any():
+        missing = unusable if missing is None else unusable | missing
+    if missing is None:
+        return from_unit(_resampled(values, Image.Resampling.BICUBIC), pixels.dtype), None
+    np.copyto(values, 0, where=missing)
+    known = (~missing).astype(np.float32)
+    # Unlike bicubic, this filter has no negative weights to cancel a few known pixels out.
+    sums, weights = (_resampled(part, Image.Resampling.BILINEAR) for part in (values, known))
+    holes = _resampled(known, Image.Resampling.NEAREST) == 0
+    means = np.where(holes, 0, sums / np.maximum(weights, 1e-20))
+    return from_unit(means, pixels.dtype), holes
+
+
+def _resampled(planes: Floats, method: Image.Resampling) -> Floats:
+    images = (Image.fromarray(np.ascontiguousarray(plane)) for plane in planes.transpose(2, 0, 1))
+    return np.stack([np.asarray(image.resize((SIDE, SIDE), method)) for image in images], axis=2)

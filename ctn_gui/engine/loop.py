@@ -1,0 +1,182 @@
+"""The one run loop: it owns timing, curves, stopping, and the choice of the step to keep."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ctn_gui.core.records import Curves, StopReason
+from ctn_gui.solvers.base import IterativeSolver, Solver
+from ctn_gui.solvers.problem import Model, Problem, Step
+
+# Convergence is judged over this many checks, since one step's change is noisy.
+_WINDOW = 5
+_DIVERGED = 1e6
+
+
+class Clock:
+    """Seconds of solver time, without what the watcher takes."""
+
+    def __init__(self) -> None:
+        self._earlier = 0.0
+        self._since = time.perf_counter()
+
+    def __call__(self) -> float:
+        return self._earlier + time.perf_counter() - self._since
+
+    @contextmanager
+    def paused(self) -> Iterator[float]:
+        self._earlier = self()
+        try:
+            yield self._earlier
+        finally:
+            self._since = time.perf_counter()
+
+
+@dataclass
+class Kept:
+    """The best step so far for one tensor of the batch."""
+
+    model: Model | None = None
+    held_out: float = math.nan
+    step: int = 0
+
+
+@dataclass
+class Fit:
+    """One solver at work on one batch. Iterate over `steps()`; stop early with `finish`."""
+
+    solver: Solver
+    problem: Problem
+    clock: Clock
+    step: int = -1
+    stop: StopReason | None = None
+    notices: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.kept = [Kept() for _ in self.problem.data]
+        self.latest = Step(None, None)
+        self._checked: Step | None = None
+        self._unread: list[Tensor] = []
+        self._errors: list[np.ndarray] = []  # 2 × B for each step
+        self._seconds: list[float] = []
+        self._measured: dict[tuple[str, int, object], float] = {}
+
+    def steps(self) -> Iterator[None]:
+        """Advance the solver, yielding after each of its steps until it is time to stop."""
+        rng = torch.Generator().manual_seed(self.solver.seed)
+        for self.latest in self.solver.iterate(self.problem, rng):
+            if self.latest.notice and self.latest.notice not in self.notices:
+                self.notices.append(self.latest.notice)
+            if self.latest.errors is not None:
+                self.step += 1
+                self._unread.append(self.latest.errors)
+                self._seconds.append(self.clock())
+                if self._is_due():
+                    self.stop = self._check()
+            yield
+            if self.stop:
+                return
+        self.finish(StopReason.FINISHED)
+
+    def finish(self, reason: StopReason) -> None:
+        if self.stop is None:
+            diverged = self._checked is not self.latest and self._check() is StopReason.DIVERGED
+            self.stop = StopReason.DIVERGED if diverged else reason
+
+    @property
+    def progress(self) -> float:
+        if self.latest.progress is not None:
+            return self.latest.progress
+        if isinstance(self.solver, IterativeSolver):
+            return max(0, self.step) / max(1, self.solver.step_limit)
+        return 0.0
+
+    def current(self, row: int) -> Model | None:
+        """The model as it is now, which need not be the best."""
+        if self.latest.model is None or self.stop is StopReason.DIVERGED:
+            return self.kept[row].model
+        return self.latest.model(row)
+
+    def measure(self, curve: str, value: float, owner: object = None) -> None:
+        """Note this step's "psnr" or "rank", for one picture or for the whole batch."""
+        self._measured[curve, self.step, owner] = value
+
+    def curves(self, rows: list[int], owner: object = None) -> Curves:
+        """The curves of some of the batch's tensors, averaged."""
+        self._read()
+        count = len(self._errors)
+        errors = np.reshape(self._errors, (count, 2, len(self.kept)))[:, :, rows]
+        known = ~np.isnan(errors)
+        with np.errstate(invalid="ignore"):
+            loss, held_out = (errors.sum(2, where=known) / known.sum(2)).T.astype(np.float64)
+        measured = {"psnr": np.full(count, np.nan), "rank": np.full(count, np.nan)}
+        for (curve, step, measured_for), value in self._measured.items():
+            if step >= 0 and measured_for in (None, owner):
+                measured[curve][step] = value
+        steps = np.arange(count, dtype=np.float64)
+        return Curves(steps, np.array(self._seconds), loss, held_out, **measured)
+
+    def _is_due(self) -> bool:
+        if not isinstance(self.solver, IterativeSolver):
+            return True
+        return self.step % self.solver.check_every == 0 or self.step >= self.solver.step_limit
+
+    def _read(self) -> None:
+        if self._unread:
+            self._errors.extend(torch.stack(self._unread).cpu().numpy())
+            self._unread.clear()
+
+    def _check(self) -> StopReason | None:
+        self._read()
+        self._checked = self.latest
+        iterative = isinstance(self.solver, IterativeSolver)
+        loss, held_out = self._errors[-1] if self._errors else np.full((2, len(self.kept)), np.nan)
+        sound = np.ones(len(self.kept), bool)
+        if iterative and self._errors:
+            sound = loss <= _DIVERGED * max(1.0, self._errors[0][0].max())
+        if self.latest.model is not None:
+            self._keep(self.latest.model, sound, held_out)
+        if not sound.all():
+            return StopReason.DIVERGED
+        return (
+            self._reason_to_stop(self.solver) if isinstance(self.solver, IterativeSolver) else None
+        )
+
+    def _keep(self, model: Callable[[int], Model], sound: np.ndarray, held_out: np.ndarray) -> None:
+        choosing = self.problem.held_out is not None
+        for row, kept in enumerate(self.kept):
+            if sound[row] and not (choosing and held_out[row] > kept.held_out):
+                self.kept[row] = Kept(model(row), float(held_out[row]), self.step)
+        first = self.kept[0].model if self.kept[0].step == self.step else model(0)
+        if first is not None and first.rank is not None:
+            self.measure("rank", first.rank)
+
+    def _reason_to_stop(self, solver: IterativeSolver) -> StopReason | None:
+        if self.step >= solver.step_limit:
+            return StopReason.FINISHED
+        if solver.iterations != "auto":
+            return None
+        window = _WINDOW * solver.check_every
+        patience = max(window, solver.step_limit // 3)
+        if all(self.step - kept.step > patience for kept in self.kept):
+            return StopReason.HELD_OUT
+        if self.step >= window:
+            before, now = self._errors[-1 - window][0], self._errors[-1][0]
+            if (np.abs(before - now) <= solver.tolerance * window * before + 1e-14).all():
+                return StopReason.CONVERGED
+        return None
+
+
+def joined(parts: list[Curves]) -> Curves:
+    """The curves of batches that ran one after another, end to end."""
+    columns = {
+        name: np.concatenate([np.empty(0), *(getattr(part, name) for part in parts)])
+        for name in ("seconds", "loss", "held_out", "psnr", "rank")
+    }
+    return Curves(step=np.arange(len(columns["loss"]), dtype=np.float64), **columns)

@@ -1,0 +1,44 @@
+"""`--rank auto`: raise the rank until the held-out error stops falling."""
+
+import math
+from collections.abc import Callable
+from typing import Protocol, TypeVar
+
+from ctn_gui.core.errors import InputError
+from ctn_gui.solvers.base import IterativeSolver, Solver
+
+RANKS = (2, 4, 6, 8, 12, 16, 24, 32)
+# A higher rank costs more, so it has to be at least this much better.
+_WORTHWHILE = 0.99
+
+
+class Attempt(Protocol):
+    @property
+    def held_out(self) -> float: ...
+
+    @property
+    def cancelled(self) -> bool: ...
+
+
+A = TypeVar("A", bound=Attempt)
+
+
+def best_rank(solver: Solver, attempt: Callable[[int], A]) -> tuple[int, A, str, bool]:
+    """The best rank, its run, a sentence that reports the search, and whether it was stopped."""
+    if not isinstance(solver, IterativeSolver) or solver.hold_out == 0:
+        raise InputError("Rank auto goes by the held-out error, so Hold out must be above 0.")
+    rank, best = RANKS[0], attempt(RANKS[0])
+    if math.isnan(best.held_out):
+        notice = f"Too few values are observed to compare ranks, so rank {rank} was used."
+        return rank, best, notice, best.cancelled
+    errors, latest = {rank: best.held_out}, best
+    for higher in RANKS[1:]:
+        if latest.cancelled:
+            break
+        latest = attempt(higher)
+        errors[higher] = latest.held_out
+        if not latest.held_out < _WORTHWHILE * best.held_out:
+            break
+        rank, best = higher, latest
+    tried = ", ".join(f"{error:.3g} at rank {each}" for each, error in errors.items())
+    return rank, best, f"Chose rank {rank}. Held-out error: {tried}.", latest.cancelled

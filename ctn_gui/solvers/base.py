@@ -1,0 +1,104 @@
+"""What every solver declares. A solver is a frozen set of options with one generator."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import torch
+
+from ctn_gui.core.options import AUTO, Options, Value, option
+from ctn_gui.solvers.problem import Problem, Step
+
+DEVICES = (AUTO, "cpu", "cuda", "mps")
+
+
+def rank_option(default: int, high: int = 128, automatic: bool = True) -> Any:
+    """With `automatic`, the engine tries rising ranks and takes the best held-out score."""
+    text = "Size of the bonds between cores: more keeps more detail, and overfits sooner."
+    return option(default, text, low=1, high=high, automatic=automatic, advanced=False)
+
+
+def iterations_option(text: str) -> Any:
+    return option(AUTO, text, kind=int, low=0, high=1_000_000, automatic=True)
+
+
+def max_iterations_option(default: int) -> Any:
+    text = "The most steps to take when Iterations is auto."
+    return option(default, text, low=1, high=1_000_000, label="Step limit")
+
+
+def tolerance_option(default: float) -> Any:
+    text = "Stop once the loss changes by less than this share of itself in a step."
+    return option(default, text, low=0, high=1)
+
+
+def hold_out_option(default: float) -> Any:
+    text = "Share of the observed values kept out of training, to find the step that restores best."
+    return option(default, text, low=0, high=0.5, label="Hold out")
+
+
+def tensor_option(default: Literal["folded", "natural"]) -> Any:
+    """Name the field `tensor`, and return `self.tensor == "folded"` from `Solver.folds`."""
+    text = "Fold each 256×256 tile to order nine, or keep the natural rows × columns × colour."
+    return option(default, text, choices=("folded", "natural"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Solver(Options, ABC):
+    name: ClassVar[str]
+    title: ClassVar[str]
+    summary: ClassVar[str]
+    family: ClassVar[str]
+    paper_settings: ClassVar[Mapping[str, Value]] = {}
+    pictures_only: ClassVar[bool] = False
+    # For a local method: how many pixels around the damage it looks at. None is everything.
+    context: ClassVar[int | None] = None
+
+    device: str = option(
+        AUTO,
+        "Where to compute; auto takes an NVIDIA GPU, then an Apple GPU, then the CPU.",
+        choices=DEVICES,
+        advanced=False,
+    )
+    seed: int = option(0, "The same seed gives the same result.", low=0, high=2**31 - 1)
+
+    @property
+    def folds(self) -> bool:
+        """Whether pictures come as a batch of folded tiles, or one at a time as H × W × C."""
+        return False
+
+    def refusal(self, *, masked: bool, noisy: bool) -> str | None:
+        """Why this solver cannot take such a problem, if it cannot."""
+        return None
+
+    def memory(self, shape: tuple[int, ...]) -> int:
+        """Roughly the most bytes that one tensor of this shape takes."""
+        return 4 * 6 * math.prod(shape)
+
+    @abstractmethod
+    def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
+        """Work on `problem`, on the device that it is on. `rng` is a CPU generator.
+
+        Never yield inside `torch.no_grad()`: that would switch gradients off for the caller.
+        """
+
+
+@dataclass(frozen=True, kw_only=True)
+class IterativeSolver(Solver):
+    """A solver that yields for ever. The engine decides when to stop, and which step to keep."""
+
+    # The engine reads the errors only this often, so that a GPU need not wait for it.
+    check_every: ClassVar[int] = 1
+
+    iterations: int | Literal["auto"] = iterations_option(
+        "Take exactly this many steps; auto stops when the result no longer improves."
+    )
+    max_iterations: int = max_iterations_option(100)
+    tolerance: float = tolerance_option(1e-4)
+    hold_out: float = hold_out_option(0.02)
+
+    @property
+    def step_limit(self) -> int:
+        return self.max_iterations if self.iterations == "auto" else self.iterations

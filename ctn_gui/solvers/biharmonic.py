@@ -1,0 +1,78 @@
+"""The classical baseline: scikit-image's biharmonic inpainting."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from ctn_gui.core.windows import windows
+from ctn_gui.solvers.base import Solver
+from ctn_gui.solvers.models import Estimate
+from ctn_gui.solvers.problem import Problem, Step
+from ctn_gui.tensor.pyramid import Overview
+
+# The sparse solve cannot be interrupted and grows faster than the area, so it runs on windows.
+_WINDOW = 256
+_MARGIN = 48
+
+
+@dataclass(frozen=True, kw_only=True)
+class Biharmonic(Solver):
+    name = "biharmonic"
+    title = "Biharmonic (not a tensor method)"
+    summary = "scikit-image's smooth inpainting, as a classical baseline to compare with."
+    family = "Baseline"
+    pictures_only = True
+    context = _MARGIN
+
+    def refusal(self, *, masked: bool, noisy: bool) -> str | None:
+        if not masked:
+            return "Biharmonic inpainting fills missing pixels; it cannot remove noise."
+        return None
+
+    def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
+        assert problem.observed is not None
+        picture = problem.data[0].cpu().numpy().copy()
+        missing = ~problem.observed[0].cpu().numpy()
+        model = Estimate(torch.from_numpy(picture))
+        notice = "Biharmonic inpainting leaves the noise." if problem.noise is not None else ""
+        overview = Overview(problem.data[0].cpu(), problem.observed[0].cpu())
+        todo = windows(missing, _WINDOW, _MARGIN)
+        for done, window in enumerate(todo):
+            values, holes = picture[window.outer], missing[window.outer].copy()
+            if len(todo) > 1 or holes.all(axis=(0, 1)).any():
+                # A hole that runs out of the window is pinned there to a rough fill.
+                rough = overview.filled(window.outer).numpy()
+                pinned = holes & _cut_edges(window.outer, missing.shape)
+                pinned |= holes.all(axis=(0, 1)) & ~pinned.any(axis=(0, 1))
+                values, holes = np.where(pinned, rough, values), holes & ~pinned
+            picture[window.inner] = _inpaint(values, holes)[window.crop]
+            progress = (done + 1) / len(todo)
+            yield Step(None, lambda row: model, progress, "Inpainting", notice, progress < 1)
+
+
+def _cut_edges(area: tuple[slice, slice], shape: tuple[int, ...]) -> np.ndarray:
+    """The pixels along those sides of `area` that are not the picture's own."""
+    rows, columns = area
+    edges = np.zeros((rows.stop - rows.start, columns.stop - columns.start, 1), bool)
+    edges[0] |= rows.start > 0
+    edges[-1] |= rows.stop < shape[0]
+    edges[:, 0] |= columns.start > 0
+    edges[:, -1] |= columns.stop < shape[1]
+    return edges
+
+
+def _inpaint(values: np.ndarray, holes: np.ndarray) -> np.ndarray:
+    from skimage.restoration import inpaint_biharmonic  # slow to import
+
+    if holes.shape[2] > 1:
+        planes = [_inpaint(values[..., [k]], holes[..., [k]]) for k in range(holes.shape[2])]
+        return np.concatenate(planes, axis=2)
+    if not holes.any():
+        return values
+    # Its stencil needs five pixels each way.
+    height, width = holes.shape[:2]
+    padding = (0, max(0, 5 - height)), (0, max(0, 5 - width)), (0, 0)
+    values, holes = (np.pad(part, padding, mode="edge") for part in (values, holes))
+    return inpaint_biharmonic(values.astype(float), holes[..., 0], channel_axis=2)[:height, :width]

@@ -1,0 +1,134 @@
+"""What the paper's three algorithms share: the loss of Eq. 5, its gradient, and Adam's options."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import torch
+from torch import Tensor
+
+from ctn_gui.core.options import option
+from ctn_gui.solvers.base import (
+    IterativeSolver,
+    max_iterations_option,
+    rank_option,
+    tolerance_option,
+)
+from ctn_gui.solvers.problem import Problem
+from ctn_gui.tensor.folding import unfold
+from ctn_gui.tensor.formats import KINDS, Format, Kind
+
+# On a CPU, a batch goes through in parts of about this many numbers, to stay in the cache.
+_CACHED_NUMBERS = 2_000_000
+_COLOUR_SMOOTHNESS = 4.0
+
+PAPER_ADAM = {
+    "learning_rate": 1e-4,
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "decay": False,
+    "max_iterations": 10_000,
+    "tolerance": 1e-6,
+    "hold_out": 0.0,
+    "smoothness": 0.0,
+}
+
+
+def learning_rate_option(default: float) -> Any:
+    return option(default, "Adam's step size.", low=1e-6, high=1, label="Step size")
+
+
+def beta_option(default: float, number: Literal[1, 2]) -> Any:
+    remembered = "gradients" if number == 1 else "squared gradients"
+    label = "β₁" if number == 1 else "β₂"
+    return option(
+        default, f"How long Adam remembers {remembered}.", low=0, high=0.9999, label=label
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class DescentSolver(IterativeSolver):
+    family: ClassVar[str] = "Core Tensor Networks"
+    check_every: ClassVar[int] = 10
+
+    rank: int | Literal["auto"] = rank_option(8)
+    format: Kind = option(
+        "ring",
+        "How the cores connect: in a closed ring, an open train, or CP's sum of products.",
+        choices=KINDS,
+        advanced=False,
+    )
+    max_iterations: int = max_iterations_option(600)
+    tolerance: float = tolerance_option(1e-6)
+    learning_rate: float = learning_rate_option(3e-2)
+    beta1: float = beta_option(0.9, 1)
+    beta2: float = beta_option(0.95, 2)
+    decay: bool = option(True, "Lower the step size to zero by the last step.")
+    smoothness: float = option(
+        0.0,
+        "Penalty on differences between neighbours; about 0.03 helps when most pixels are missing.",
+        low=0,
+        high=10,
+    )
+
+    @property
+    def folds(self) -> bool:
+        return True
+
+    def layout(self, shape: tuple[int, ...]) -> Format:
+        assert self.rank != "auto"
+        return Format(self.format, shape, self.rank)
+
+    def memory(self, shape: tuple[int, ...]) -> int:
+        return 4 * self.layout(shape).working_size + super().memory(shape)
+
+    def schedule(self) -> Tensor | None:
+        """The factor on the step size at each step: a short rise, then a line down to zero."""
+        if not self.decay:
+            return None
+        steps = torch.arange(self.step_limit + 1)
+        rise = (steps + 1) / min(10, math.ceil((self.step_limit + 1) / 20))
+        return torch.minimum(rise, (1 - steps / len(steps)) / 0.7).clamp(max=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """Eq. 5 for a batch of cores."""
+
+    problem: Problem
+    layout: Format
+    smoothness: float = 0.0
+
+    def __call__(self, cores: Tensor) -> tuple[Tensor, Tensor]:
+        """For cores of B × size: `Problem.errors`, and the gradient of half the sum of squares."""
+        count = len(cores)
+        stride = max(1, _CACHED_NUMBERS // self.layout.working_size) if cores.is_cpu else count
+        if stride >= count:
+            return self._part(cores, slice(None))
+        parts = [self._part(cores, slice(row, row + stride)) for row in range(0, count, stride)]
+        errors, gradients = zip(*parts, strict=True)
+        return torch.cat(errors, dim=1), torch.cat(gradients)
+
+    def _part(self, cores: Tensor, rows: slice) -> tuple[Tensor, Tensor]:
+        cores = cores.detach()[rows].requires_grad_()
+        estimate = self.layout.contract(cores)
+        residual = self.problem.residual(estimate.detach(), rows)
+        errors = self.problem.errors(estimate.detach(), rows, residual)
+        outputs, gradients = [estimate], [residual]
+        if self.smoothness:
+            outputs.append(unfold(estimate) if self.problem.folded else estimate)
+            gradients.append(self.smoothness * _roughness_gradient(outputs[1].detach()))
+        return errors, torch.autograd.grad(outputs, cores, gradients)[0]
+
+
+def _roughness_gradient(pictures: Tensor) -> Tensor:
+    """Gradient of half the squared differences along the first two modes of B × H × W × …."""
+    if pictures.ndim == 4 and pictures.shape[3] == 3:
+        # Colour varies more slowly than brightness.
+        pictures = torch.lerp(pictures.mean(3, keepdim=True), pictures, _COLOUR_SMOOTHNESS)
+    gradient = torch.zeros_like(pictures)
+    for axis in (1, 2):
+        rise = pictures.diff(dim=axis)
+        gradient.narrow(axis, 1, rise.shape[axis]).add_(rise)
+        gradient.narrow(axis, 0, rise.shape[axis]).sub_(rise)
+    return gradient

@@ -1,0 +1,60 @@
+"""Torch's fused Adam kernel, with the whole schedule on the device so that a graph can replay it.
+
+`torch.optim.Adam` would also cost two seconds of imports at its first use.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+
+class Adam:
+    def __init__(
+        self,
+        groups: Sequence[tuple[Sequence[Tensor], float]],
+        betas: tuple[float, float],
+        schedule: Tensor | None = None,
+    ) -> None:
+        """`groups` pairs parameters with a step size, which `schedule[step]` multiplies."""
+        self._groups = [list(parameters) for parameters, _ in groups]
+        self.parameters = [parameter for group in self._groups for parameter in group]
+        device = self.parameters[0].device
+        self._betas = betas
+        rates = torch.tensor([rate for _, rate in groups])
+        self._rates = torch.outer(torch.ones(1) if schedule is None else schedule, rates).to(device)
+        self._clock = torch.zeros(1, dtype=torch.long, device=device)
+        self._means = [[torch.zeros_like(each) for each in group] for group in self._groups]
+        self._squares = [[torch.zeros_like(each) for each in group] for group in self._groups]
+        self._counts = [[each.new_zeros(()) for each in group] for group in self._groups]
+
+    @property
+    def state(self) -> list[Tensor]:
+        """Everything that a step changes, apart from the parameters."""
+        kinds = (self._means, self._squares, self._counts)
+        return [self._clock, *(each for kind in kinds for group in kind for each in group)]
+
+    @torch.no_grad()
+    def step(self, gradients: Sequence[Tensor], scale: float = 1.0) -> None:
+        """Update the parameters, given their gradients in the same order."""
+        rates = self._rates.index_select(0, self._clock)[0] * scale
+        self._clock.add_(1).clamp_(max=len(self._rates) - 1)
+        remaining = iter(gradients)
+        for index, group in enumerate(self._groups):
+            adam(
+                group,
+                [next(remaining).contiguous() for _ in group],
+                self._means[index],
+                self._squares[index],
+                [],
+                self._counts[index],
+                fused=True,
+                amsgrad=False,
+                beta1=self._betas[0],
+                beta2=self._betas[1],
+                lr=rates[index],
+                weight_decay=0.0,
+                eps=1e-8,
+                maximize=False,
+            )

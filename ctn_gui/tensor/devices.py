@@ -1,0 +1,57 @@
+"""Choosing a device, and preparing the calling thread to compute."""
+
+import shutil
+
+import torch
+
+from ctn_gui.core.errors import InputError
+
+_thread_limit: int | None = None
+_ALL_THREADS = torch.get_num_threads()
+
+
+def available() -> list[str]:
+    """The devices of this machine, best first."""
+    found = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    return [*(name for name, present in found.items() if present), "cpu"]
+
+
+def choose(name: str) -> torch.device:
+    present = available()
+    if name != "auto" and name not in present:
+        reason = advice() if name == "cuda" else None
+        raise InputError(reason or f"There is no {name} device here; use {' or '.join(present)}.")
+    return torch.device(present[0] if name == "auto" else name)
+
+
+def describe(name: str) -> str:
+    kind = choose(name).type
+    if kind == "cpu":
+        return f"CPU, {_threads()} thread{'s' * (_threads() > 1)}"
+    return torch.cuda.get_device_name() if kind == "cuda" else "Apple GPU"
+
+
+def advice() -> str | None:
+    """What to do about an NVIDIA card that this torch cannot use."""
+    if torch.version.cuda is not None or shutil.which("nvidia-smi") is None:
+        return None
+    return (
+        "This computer has an NVIDIA driver, but the installed torch is the CPU-only build. To use"
+        " the card, reinstall torch with the CUDA command given at pytorch.org/get-started."
+    )
+
+
+def limit_threads(count: int | None) -> None:
+    """Cap the CPU threads of later runs. Torch slows badly when its threads share a busy core."""
+    global _thread_limit
+    _thread_limit = count
+
+
+def prepare_thread() -> None:
+    """Call on the thread that will compute, before its first parallel operation."""
+    torch.set_num_threads(_threads())
+    torch.set_flush_denormal(True)
+
+
+def _threads() -> int:
+    return max(1, min(_ALL_THREADS, _thread_limit or _ALL_THREADS))

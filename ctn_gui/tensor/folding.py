@@ -1,0 +1,23 @@
+"""The folding of `core.folding`, for batches in torch."""
+
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ctn_gui.core import folding
+
+
+def unfold(tensors: Tensor) -> Tensor:
+    """B × 4 × … × 4 × C to B × 2^L × 2^L × C."""
+    count, side, channels = len(tensors), 1 << tensors.ndim - 2, tensors.shape[-1]
+    order = _picture_order(side, channels, tensors.device)
+    return tensors.flatten(1).gather(1, order.expand(count, -1)).view(count, side, side, channels)
+
+
+@cache
+def _picture_order(side: int, channels: int, device: torch.device) -> Tensor:
+    """A lookup is several times faster than a permutation of seventeen axes."""
+    places = np.arange(side * side * channels).reshape((4,) * (side.bit_length() - 1) + (-1,))
+    return torch.tensor(folding.unfold(places).ravel(), device=device)

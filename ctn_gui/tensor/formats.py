@@ -1,0 +1,112 @@
+"""Tensor ring, tensor train and CP, for a batch of tensors of any order.
+
+Ring and train cores are B × R × I × R'; CP cores are B × I × R.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+Kind = Literal["ring", "train", "cp"]
+KINDS = ("ring", "train", "cp")
+
+
+def merge(left: Tensor, right: Tensor) -> Tensor:
+    """Two neighbouring ring cores as one: B × R × (I I') × R''."""
+    count, first_rank, _, inner_rank = left.shape
+    merged = torch.bmm(left.reshape(count, -1, inner_rank), right.reshape(count, inner_rank, -1))
+    return merged.view(count, first_rank, -1, right.shape[3])
+
+
+def contract_ring(cores: Sequence[Tensor]) -> Tensor:
+    """Every entry trace(G₁[i₁] … G_N[i_N]) (Eq. 4): B × I₁ × … × I_N. Serves trains too."""
+    shape = [core.shape[2] for core in cores]
+    cut = _middle(shape)
+    left = reduce(merge, cores[:cut]).permute(0, 2, 3, 1).flatten(2)
+    right = reduce(merge, cores[cut:]).transpose(1, 2).flatten(2)
+    return torch.bmm(left, right.mT).view(-1, *shape)
+
+
+def contract_cp(factors: Sequence[Tensor]) -> Tensor:
+    """Every entry Σ_r A₁[i₁, r] … A_N[i_N, r]: B × I₁ × … × I_N."""
+    shape = [factor.shape[1] for factor in factors]
+    cut = _middle(shape)
+    left, right = (reduce(_khatri_rao, half) for half in (factors[:cut], factors[cut:]))
+    return torch.bmm(left, right.mT).view(-1, *shape)
+
+
+def _khatri_rao(left: Tensor, right: Tensor) -> Tensor:
+    return (left[:, :, None] * right[:, None]).flatten(1, 2)
+
+
+def _middle(shape: Sequence[int]) -> int:
+    """Where to cut the modes so that the two halves are smallest."""
+    return min(range(1, len(shape)), key=lambda k: math.prod(shape[:k]) + math.prod(shape[k:]))
+
+
+@dataclass(frozen=True)
+class Format:
+    """The cores of one decomposition, laid end to end in a vector of `size` numbers."""
+
+    kind: Kind
+    shape: tuple[int, ...]
+    rank: int
+
+    @cached_property
+    def core_shapes(self) -> list[tuple[int, ...]]:
+        if self.kind == "cp":
+            return [(length, self.rank) for length in self.shape]
+        closing = self.rank if self.kind == "ring" else 1
+        bonds = [closing, *[self.rank] * (len(self.shape) - 1), closing]
+        return [(bonds[k], length, bonds[k + 1]) for k, length in enumerate(self.shape)]
+
+    @cached_property
+    def core_sizes(self) -> list[int]:
+        return [math.prod(shape) for shape in self.core_shapes]
+
+    @property
+    def size(self) -> int:
+        return sum(self.core_sizes)
+
+    @property
+    def working_size(self) -> int:
+        """Roughly how many numbers a contraction and its gradient hold at once."""
+        cut = _middle(self.shape)
+        halves = math.prod(self.shape[:cut]) + math.prod(self.shape[cut:])
+        return 3 * math.prod(self.shape) + 5 * halves * self.rank ** (1 + (self.kind == "ring"))
+
+    def split(self, flat: Tensor) -> list[Tensor]:
+        """B × size as a list of cores, without a copy."""
+        parts = flat.split(self.core_sizes, dim=1)
+        return [part.view(-1, *shape) for part, shape in zip(parts, self.core_shapes, strict=True)]
+
+    def split_one(self, flat: Tensor) -> list[Tensor]:
+        """A copy of one tensor's cores, without the batch axis."""
+        return [core[0] for core in self.split(flat[None].clone())]
+
+    def contract(self, flat: Tensor) -> Tensor:
+        return (contract_cp if self.kind == "cp" else contract_ring)(self.split(flat))
+
+    def start(self, levels: Tensor, rng: torch.Generator) -> Tensor:
+        """Cores, B × size, of tensors that are nearly constant at `levels` (B).
+
+        At order nine a factor 2 in the cores is 512 in the tensor, so a plain random start either
+        vanishes or explodes. Each slice is a multiple of the identity, plus a little noise.
+        """
+        identities = [
+            torch.ones(shape)
+            if self.kind == "cp"
+            else torch.eye(shape[0], shape[2])[:, None].expand(shape)
+            for shape in self.core_shapes
+        ]
+        identity = torch.cat([core.flatten() for core in identities])
+        spread = 0.1 if self.kind == "cp" else 0.1 / math.sqrt(self.rank)
+        noise = spread * torch.randn(self.size, generator=rng)
+        paths = 1 if self.kind == "train" else self.rank
+        gain = (levels.clamp(min=0.02) / paths) ** (1 / len(self.shape))
+        return gain[:, None] * identity.to(levels) + noise.to(levels)

@@ -1,0 +1,95 @@
+"""A quick, smooth fill of missing values: the push-pull pyramid (Gortler et al. 1996).
+
+Planes are B × C × H × W. `known` is 1 where observed, and `values` is 0 elsewhere.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ctn_gui.core.windows import GRID, Area
+
+# Side of a cell of the overview. Windows that start on this grid all get the same fill.
+CELL = GRID
+_BAND_PIXELS = 1 << 20
+
+
+class Overview:
+    """Fills any window of one H × W × C picture, without filling the whole of it at full size."""
+
+    def __init__(self, values: Tensor, observed: Tensor | None) -> None:
+        self._values = values
+        self._observed = values.new_ones((), dtype=torch.bool) if observed is None else observed
+        self._coarse: Tensor | None = None
+        if observed is not None:
+            rows = CELL * max(1, _BAND_PIXELS // CELL // values.shape[1])
+            bands = (
+                self.planes((slice(top, top + rows), slice(None)))
+                for top in range(0, len(values), rows)
+            )
+            means = torch.cat([F.avg_pool2d(torch.cat(band), CELL) for band in bands], dim=2)
+            self._coarse = overview(means[:1], means[1:])
+
+    def planes(self, area: Area) -> tuple[Tensor, Tensor]:
+        """A window's values and known places, 1 × C × h × w, mirrored out to whole cells."""
+        parts = self._values[area], self._observed.expand_as(self._values)[area].float()
+        for axis in (0, 1):
+            if (length := parts[0].shape[axis]) % CELL:
+                places = torch.arange(length + -length % CELL, device=self._values.device)
+                mirrored = torch.minimum(places % (2 * length), ~places % (2 * length))
+                parts = parts[0].index_select(axis, mirrored), parts[1].index_select(axis, mirrored)
+        return parts[0][None].permute(0, 3, 1, 2), parts[1][None].permute(0, 3, 1, 2)
+
+    def fill(self, area: Area, values: Tensor, known: Tensor) -> Tensor:
+        """Fill the `planes` of a window that starts on the grid."""
+        if self._coarse is None:
+            return values
+        rows, columns = (slice(side.start // CELL, -(-side.stop // CELL)) for side in area)
+        return fill(values, known, self._coarse[:, :, rows, columns])
+
+    def filled(self, area: Area) -> Tensor:
+        """A window with its holes filled: h × w × C."""
+        height, width = self._values[area].shape[:2]
+        return self.fill(area, *self.planes(area))[0, :, :height, :width].permute(1, 2, 0)
+
+
+def rough_fill(values: Tensor, known: Tensor) -> Tensor:
+    """Fill whole pictures whose sides are multiples of `CELL`."""
+    coarse = overview(F.avg_pool2d(values, CELL), F.avg_pool2d(known, CELL))
+    return fill(values, known, coarse)
+
+
+def overview(value_means: Tensor, known_means: Tensor) -> Tensor:
+    """A complete small picture, from the means of `values` and of `known` over each cell."""
+    if max(value_means.shape[2:]) == 1:
+        # A channel without any observation borrows the others' level.
+        borrowed = value_means.sum(1, keepdim=True), known_means.sum(1, keepdim=True)
+        return torch.where(known_means > 0, _ratio(value_means, known_means), _ratio(*borrowed))
+    coarser = overview(_halve(value_means), _halve(known_means))
+    return _mix(value_means, known_means, coarser)
+
+
+def fill(values: Tensor, known: Tensor, coarse: Tensor) -> Tensor:
+    """`values` with its holes filled. `coarse` is the overview of the same area."""
+    if values.shape[2:] == coarse.shape[2:]:
+        return coarse
+    return _mix(values, known, fill(_halve(values), _halve(known), coarse))
+
+
+def _mix(values: Tensor, known: Tensor, coarser: Tensor) -> Tensor:
+    height, width = values.shape[2:]
+    background = F.interpolate(coarser, scale_factor=2, mode="bilinear")[:, :, :height, :width]
+    return torch.lerp(background, _ratio(values, known), (3 * known).clamp(max=1))
+
+
+def _ratio(values: Tensor, known: Tensor) -> Tensor:
+    return values / known.clamp(min=1e-12)
+
+
+def _halve(planes: Tensor) -> Tensor:
+    """Blur with [1 3 3 1] / 8 and take every second sample; odd sides round up."""
+    channels, height, width = planes.shape[1:]
+    taps = planes.new_tensor([1.0, 3.0, 3.0, 1.0]) / 8
+    kernel = torch.outer(taps, taps).expand(channels, 1, 4, 4)
+    padded = F.pad(planes, (1, 1 + width % 2, 1, 1 + height % 2), mode="replicate")
+    return F.conv2d(padded, kernel, stride=2, groups=channels)

@@ -1,0 +1,171 @@
+"""Tiled tCTN's core network: a U-Net that emits a small tensor ring at every second pixel.
+
+Each ring describes a 4 × 4 × 3 tile. The overlapping tiles are blended and added to a rough fill.
+Ranks are nested: the leading r × r corner of every slice is itself a trained ring of rank r.
+"""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ctn_gui.tensor import pyramid
+
+TILE = 4
+STRIDE = 2
+MAX_RANK = 4
+MODES = (TILE, TILE, 3)
+WIDTHS = (48, 80, 112)
+PLANES = tuple(
+    f"{kind} {colour}" for kind in ("fill", "detail", "missing") for colour in ("R", "G", "B")
+)
+# Typical size of what the network adds to a noise-free fill.
+_DETAIL = 0.05
+
+
+class Block(nn.Module):
+    """A residual block whose hidden layer is shifted by the noise description."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(width, width, 3, padding=1)
+        self.second = nn.Conv2d(width, width, 3, padding=1, bias=False)
+        self.shift = nn.Linear(32, width, bias=False)
+        with torch.no_grad():
+            self.second.weight *= 0.3
+
+    def forward(self, features: Tensor, noise: Tensor) -> Tensor:
+        hidden = self.first(features).add_(self.shift(noise)[:, :, None, None])
+        return self.second(hidden.relu_()).add_(features)
+
+
+class TiledNetwork(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        fine, middle, coarse = WIDTHS
+        self.noise = nn.Sequential(nn.Linear(7, 32), nn.SiLU())
+        self.stem = nn.Conv2d(len(PLANES), fine, TILE, stride=STRIDE, padding=1)
+        self.down = nn.ModuleList(
+            [nn.Conv2d(fine, middle, 2, stride=2), nn.Conv2d(middle, coarse, 2, stride=2)]
+        )
+        self.up = nn.ModuleList(
+            [
+                nn.ConvTranspose2d(middle, fine, 2, stride=2, bias=False),
+                nn.ConvTranspose2d(coarse, middle, 2, stride=2, bias=False),
+            ]
+        )
+        widths = (fine, middle, coarse, coarse, middle, fine, fine)
+        self.blocks = nn.ModuleList(Block(width) for width in widths)
+        self.heads = nn.ModuleList(nn.Linear(fine, size * MAX_RANK**2) for size in MODES)
+        self._start_at_the_rough_fill()
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    @torch.no_grad()
+    def _start_at_the_rough_fill(self) -> None:
+        """The colour core starts at zero, the row and column cores near a cosine basis."""
+        place = torch.arange(TILE) + 0.5
+        waves = torch.cos(torch.pi * torch.outer(place, torch.arange(MAX_RANK) * 1.0) / TILE)
+        rows, columns, colours = self.heads
+        for head in (rows, columns):
+            head.get_parameter("weight").mul_(0.3)
+        rows.get_parameter("bias").view(MAX_RANK, TILE, MAX_RANK)[:, :, 0] += waves.T
+        columns.get_parameter("bias").view(MAX_RANK, TILE, MAX_RANK)[0] += waves
+        for parameter in colours.parameters():
+            parameter.zero_()
+
+    def forward(self, rough: Tensor, known: Tensor, bands: Tensor, rank: int = MAX_RANK) -> Tensor:
+        """Restore B × 3 × H × W pictures, whose sides are multiples of `pyramid.CELL`.
+
+        `rough` is the filled picture, `known` is 1 where observed, and `bands` (B × 6) is the
+        noise's deviation in each band of `core.noise_level`.
+        """
+        tiles = contract(*self.cores(rough, known, bands, rank))
+        return rough + _blend(tiles, rough.shape) * (unit(bands) * _reach(known))
+
+    def responses(self, rough: Tensor, known: Tensor, bands: Tensor) -> Tensor:
+        """The first layer's output: B × F × H/2 × W/2."""
+        smooth = F.avg_pool2d(F.avg_pool2d(rough, 4), 3, 1, 1, count_include_pad=False)
+        detail = rough - F.interpolate(smooth, scale_factor=4, mode="bilinear")
+        planes = torch.cat([2 * rough - 1, detail / unit(bands), 1 - known], dim=1)
+        return self.stem(planes.contiguous(memory_format=torch.channels_last))
+
+    def cores(self, rough: Tensor, known: Tensor, bands: Tensor, rank: int) -> list[Tensor]:
+        """Row, column and colour cores, each R × I × R × N for the N = B · H/2 · W/2 tiles."""
+        scale = unit(bands).flatten(1)
+        noise = self.noise(torch.cat([2 * bands / scale, (scale / _DETAIL).log()], dim=1))
+        block = iter(self.blocks)
+        fine = next(block)(self.responses(rough, known, bands), noise)
+        middle = next(block)(self.down[0](fine), noise)
+        coarse = next(block)(next(block)(self.down[1](middle), noise), noise)
+        middle = next(block)(self.up[1](coarse).add_(middle), noise)
+        fine = next(block)(next(block)(self.up[0](middle).add_(fine), noise), noise)
+        features = fine.permute(0, 2, 3, 1).flatten(0, 2).float()
+        return [_emit(head, features, rank) for head in self.heads]
+
+
+def unit(bands: Tensor) -> Tensor:
+    """The scale of detail and corrections, B × 1 × 1 × 1, so that all noise levels look alike."""
+    return (bands.square().mean(1) + _DETAIL**2).sqrt()[:, None, None, None]
+
+
+def contract(rows: Tensor, columns: Tensor, colours: Tensor) -> Tensor:
+    """Every tile's entries, 4 × 4 × 3 × N, from cores of R × I × R × N (Eq. 4)."""
+    rank = len(rows)
+    # (b x, c) times (c, k a), then (y, a b) times (a b, x k).
+    tail = _StackedProduct.apply(columns.flatten(0, 1), colours.flatten(1, 2))
+    tail = tail.view(rank, TILE, 3, rank, -1).permute(3, 0, 1, 2, 4)
+    tiles = _StackedProduct.apply(
+        rows.transpose(0, 1).flatten(1, 2), tail.reshape(rank**2, TILE * 3, -1)
+    )
+    return tiles.view(*MODES, -1)
+
+
+class _StackedProduct(torch.autograd.Function):
+    """N small matrix products, I × K × N by K × J × N.
+
+    With N last the work runs along long rows, which beats `bmm` on matrices this small.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, left: Tensor, right: Tensor) -> Tensor:
+        ctx.save_for_backward(left, right)
+        return _stacked_product(left, right)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        left, right = ctx.saved_tensors
+        return (
+            _stacked_product(gradient, right.transpose(0, 1)),
+            _stacked_product(left.transpose(0, 1), gradient),
+        )
+
+
+def _stacked_product(left: Tensor, right: Tensor) -> Tensor:
+    product = left[:, :1] * right[0]
+    for inner in range(1, len(right)):
+        product.addcmul_(left[:, inner, None], right[inner])
+    return product
+
+
+def _emit(head: nn.Module, features: Tensor, rank: int) -> Tensor:
+    weight = head.get_parameter("weight").view(MAX_RANK, -1, MAX_RANK, features.shape[1])
+    bias = head.get_parameter("bias").view(MAX_RANK, -1, MAX_RANK, 1)
+    weight, bias = (part[:rank, :, :rank].flatten(0, 2) for part in (weight, bias))
+    return torch.addmm(bias, weight, features.T).view(rank, -1, rank, len(features))
+
+
+def _blend(tiles: Tensor, shape: torch.Size) -> Tensor:
+    """Overlap-add 4 × 4 × 3 × N tiles under a tent window, into B × 3 × H × W."""
+    count, _, height, width = shape
+    taps = tiles.new_tensor([0.25, 0.75, 0.75, 0.25])
+    tiles = tiles * torch.outer(taps, taps)[:, :, None, None]
+    patches = tiles.view(TILE**2, 3, count, -1).permute(2, 1, 0, 3).flatten(1, 2)
+    return F.fold(patches, (height, width), TILE, stride=STRIDE, padding=1)
+
+
+def _reach(known: Tensor) -> Tensor:
+    """1 near observed pixels, fading to 0 deep inside holes wider than those it trained on."""
+    cells = F.max_pool2d(known.amax(1, keepdim=True), pyramid.CELL)
+    near = F.max_pool2d(cells, 5, 1, 2)
+    return F.interpolate(near, scale_factor=pyramid.CELL, mode="bilinear")

@@ -1,0 +1,70 @@
+"""SOAP (Vyas et al. 2024): Adam in the eigenbasis of each mode's gradient covariance."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+_MOMENTUM = 0.95
+_MEMORY = 0.99
+_REFRESH_STEPS = 20
+
+
+class Soap:
+    """Treats a kernel as an outputs × inputs × taps tensor. Vectors get plain Adam."""
+
+    def __init__(self, parameters: Iterable[Tensor]) -> None:
+        self.parameters = list(parameters)
+        # Flat names, so that a checkpoint can hold the state as it is.
+        self.state: dict[str, Tensor] = {}
+        for index, parameter in enumerate(self.parameters):
+            shape = _as_modes(parameter).shape
+            for moment in ("mean", "square"):
+                self.state[f"{index}.{moment}"] = parameter.new_zeros(shape)
+            for mode, size in enumerate(shape if len(shape) > 1 else ()):
+                self.state[f"{index}.gram{mode}"] = parameter.new_zeros(size, size)
+                self.state[f"{index}.basis{mode}"] = torch.eye(size, device=parameter.device)
+
+    @torch.no_grad()
+    def step(self, step: int, rate: float, decay: float = 0.0) -> None:
+        """Apply the parameters' gradients. `step` counts from 0."""
+        correction = (1 - _MEMORY ** (step + 1)) ** 0.5 / (1 - _MOMENTUM ** (step + 1))
+        for index, parameter in enumerate(self.parameters):
+            assert parameter.grad is not None
+            gradient = _as_modes(parameter.grad)
+            mean, square = self.state[f"{index}.mean"], self.state[f"{index}.square"]
+            modes = range(gradient.ndim if gradient.ndim > 1 else 0)
+            bases = [self.state[f"{index}.basis{mode}"] for mode in modes]
+            grams = [self.state[f"{index}.gram{mode}"] for mode in modes]
+
+            rotated = _rotate(gradient, bases)
+            mean.lerp_(rotated, 1 - _MOMENTUM)
+            square.mul_(_MEMORY).addcmul_(rotated, rotated, value=1 - _MEMORY)
+            update = _rotate(mean / square.sqrt().add_(1e-12), [basis.T for basis in bases])
+            weights = _as_modes(parameter)
+            weights.mul_(1 - rate * decay if bases else 1).sub_(update, alpha=rate * correction)
+
+            if step % 2 == 0:
+                for mode, gram in enumerate(grams):
+                    unfolded = gradient.movedim(mode, 0).flatten(1)
+                    gram.addmm_(unfolded, unfolded.T, beta=0.98)
+            if bases and (step % _REFRESH_STEPS == 0 or step in (2, 4, 8)):
+                plain_mean = _rotate(mean, [basis.T for basis in bases])
+                for gram, basis in zip(grams, bases, strict=True):
+                    basis.copy_(torch.linalg.eigh(gram.cpu().double()).eigenvectors.float())
+                mean.copy_(_rotate(plain_mean, bases))
+
+
+def _as_modes(tensor: Tensor) -> Tensor:
+    """A view of a channels-last kernel as outputs × taps × inputs; other tensors as they are."""
+    if tensor.ndim < 4:
+        return tensor
+    return tensor.permute(0, 2, 3, 1).view(len(tensor), -1, tensor.shape[1])
+
+
+def _rotate(tensor: Tensor, bases: list[Tensor]) -> Tensor:
+    """Multiply each mode by its basis. Every product moves the leading mode to the end."""
+    shape = tensor.shape
+    for basis in bases:
+        tensor = tensor.reshape(len(basis), -1).T @ basis
+    return tensor.view(shape)

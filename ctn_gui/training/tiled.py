@@ -1,0 +1,77 @@
+"""Supervised training of the tiled model on damaged crops of clean photographs."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ctn_gui.core.pixels import Floats
+from ctn_gui.tensor.pyramid import rough_fill
+from ctn_gui.tensor.tiled_network import MAX_RANK, TiledNetwork
+from ctn_gui.training.degrade import degrade
+from ctn_gui.training.photographs import Photographs
+from ctn_gui.training.soap import Soap
+
+# Side and number of crops. The large ones teach wide holes, and life away from a border.
+_CROPS = ((48, 12), (64, 8), (64, 8), (80, 4), (112, 2))
+_PEAK_RATE = 2e-3
+_WARM_UP_STEPS = 100
+# Errors far below this one (40 dB) are invisible, so such crops count for less.
+_ERROR_FLOOR = 1e-4
+
+
+class TiledTraining:
+    smallest_side = 160
+
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+        self.network = TiledNetwork().to(device)
+        self._optimizer = Soap(self.network.parameters())
+        self.optimizer_state = self._optimizer.state
+
+    def batch_size(self, step: int) -> int:
+        return _CROPS[step % len(_CROPS)][1]
+
+    def losses(self, photos: Photographs, step: int, rngs: list[np.random.Generator]) -> Tensor:
+        """One loss for each generator's crop: the log of its error, so a mean PSNR in effect."""
+        side = _CROPS[step % len(_CROPS)][0]
+        examples = [degrade(_lively_crop(photos, side, rng), rng) for rng in rngs]
+        clean, noisy, missing = (
+            torch.tensor(np.stack([getattr(example, part) for example in examples]))
+            .to(self.device, torch.float32)
+            .permute(0, 3, 1, 2)
+            for part in ("clean", "noisy", "missing")
+        )
+        bands = torch.tensor(np.stack([example.bands for example in examples])).to(self.device)
+        known = 1 - missing
+        # One step in seven trains a lower rank, so that one file serves them all.
+        rank = MAX_RANK if step % 7 else 1 + step // 7 % (MAX_RANK - 1)
+        restored = self.network(rough_fill(noisy * known, known), known, bands, rank)
+
+        scored = torch.where(bands.any(1)[:, None, None, None], 1, missing)
+        share = scored.mean((1, 2, 3)).clamp(min=1e-4)
+        error = ((restored - clean).square() * scored).mean((1, 2, 3)) / share
+        # Few scored pixels make a noisy gradient, which would drown the other crops'.
+        return (error / _ERROR_FLOOR).log1p() * share**0.4
+
+    def update(self, step: int, steps: int) -> None:
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 3.0)
+        rate = min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / steps) / 0.8)
+        self._optimizer.step(step, _PEAK_RATE * rate, decay=0.03)
+
+    def weights(self) -> dict[str, Tensor]:
+        return self.network.state_dict()
+
+
+def _lively_crop(photos: Photographs, side: int, rng: np.random.Generator) -> Floats:
+    """Favour detail over empty sky, and vary direction, colour and exposure."""
+    crops = [photos.crop(side, rng) for _ in range(2 if rng.random() < 0.7 else 1)]
+    crop = max(crops, key=lambda crop: float(np.abs(np.diff(crop[::4], axis=1)).mean()))
+    crop = np.rot90(crop, rng.integers(4))
+    if rng.random() < 0.25:
+        crop = crop[..., rng.permutation(3)]
+    if rng.random() < 0.3:
+        grey = crop.mean(axis=2, keepdims=True)
+        crop = grey + (crop - grey) * np.float32(rng.uniform(0.3, 1.1))
+    if rng.random() < 0.3:
+        crop = crop * np.float32(rng.uniform(0.6, 1.4))
+    return crop.clip(0, 1)
