@@ -1,5 +1,6 @@
 """Opening and saving pictures, with nothing changed that the format can keep."""
 
+import io
 import logging
 import re
 from pathlib import Path
@@ -37,8 +38,11 @@ def read_image(path: str | Path, frame: int = 0) -> Picture:
 def write_image(path: str | Path, picture: Picture, *, overwrite: bool = False) -> None:
     """Save atomically in the format that the suffix names. Show `save_losses` first."""
     target = formats.format_for(Path(path))
-    with atomic_path(path, overwrite=overwrite) as temporary, temporary.open("wb") as file:
-        target.encode(formats.fit(picture, target)[0], file)
+    with atomic_path(path, overwrite=overwrite) as temporary:
+        # Given a real file, Pillow overlooks a short write, and a full disk would go unnoticed.
+        encoded = io.BytesIO()
+        target.encode(formats.fit(picture, target)[0], encoded)
+        temporary.write_bytes(encoded.getbuffer())
 
 
 def save_losses(path: str | Path, picture: Picture) -> list[str]:

@@ -35,7 +35,7 @@ def read_mask(path: str | Path, shape: tuple[int, ...], invert: bool = False) ->
         )
     values = np.nan_to_num(mask.pixels) if mask.pixels.dtype.kind == "f" else mask.pixels
     if shape[2:] == (3,) and _is_per_channel(mask):
-        missing = values > peak(values.dtype) / 2
+        missing = values > values.max() / 2
     elif mask.alpha is not None and mask.alpha.min() < mask.alpha.max() / 2:
         missing = _from_layer(values, mask.alpha > mask.alpha.max() / 2)[..., None]
     elif _is_photograph(values):

@@ -46,6 +46,14 @@ def exif_for_size(block: bytes, height: int, width: int) -> bytes:
     return bytes(patched)
 
 
+def without_orientation(block: bytes) -> bytes:
+    reader = tags.Reader(io.BytesIO(block))
+    main = reader.directory(reader.first)
+    if main.pop(ORIENTATION, None) is None:
+        return block
+    return tags.header(reader.order) + tags.encode(main, reader.order)
+
+
 def exif_dpi(block: bytes | None) -> tuple[float, float] | None:
     """The resolution that a fresh block states."""
     if block is None:

@@ -1,6 +1,7 @@
 """JPEG, WebP, BMP and GIF through Pillow, which also reads the metadata of PNG and AVIF."""
 
 import struct
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -10,12 +11,13 @@ from ctn_gui.core.picture import Picture
 from ctn_gui.core.pixels import MAX_PIXELS
 from ctn_gui.storage.codecs.samples import (
     Decoded,
+    Unreadable,
     check_frame,
     check_size,
     interleaved,
     low_depth,
 )
-from ctn_gui.storage.metadata import EXIF_PREFIX, ORIENTATION, exif_dpi
+from ctn_gui.storage.metadata import EXIF_PREFIX, ORIENTATION, exif_dpi, without_orientation
 
 # Pillow's own guard against decompression bombs would refuse pictures within our limit.
 if Image.MAX_IMAGE_PIXELS is not None:
@@ -30,6 +32,8 @@ def decode(file: BinaryIO, frame: int, kind: str) -> Decoded:
     file.seek(0)
     image = Image.open(file, formats=[kind])
     check_size(*image.size)
+    if kind == "JPEG":
+        _check_scan_ends(file)
     stored = getattr(image, "n_frames", 1)
     frames = stored if image.format != "MPO" or _has_several_views(image) else 1
     check_frame(frame, frames)
@@ -80,6 +84,8 @@ def encode_webp(picture: Picture, file: BinaryIO) -> None:
 def encode_avif(picture: Picture, file: BinaryIO) -> None:
     grey = picture.pixels.shape[2] == 1 and picture.alpha is None
     options = {"quality": 100, "speed": 8, "subsampling": "4:0:0" if grey else "4:4:4"}
+    # Seeing an orientation tag, Pillow rewrites the block and spoils text that is not ASCII.
+    picture = replace(picture, exif=picture.exif and without_orientation(picture.exif))
     _image(picture).save(file, "AVIF", **options, **_details(picture))
 
 
@@ -123,6 +129,13 @@ def _plain_mode(image: Image.Image) -> str:
         return "CMYK"
     base = "L" if image.mode in ("1", "L", "LA", "I;16") else "RGB"
     return base + "A" if image.has_transparency_data else base
+
+
+def _check_scan_ends(file: BinaryIO) -> None:
+    """An unfinished download is often padded with zeros, which libjpeg decodes as picture."""
+    scan = file.read()  # Pillow has read as far as the start of the scan
+    if scan.endswith(bytes(16)) and b"\xff\xd9" not in scan:
+        raise Unreadable("the file is truncated")
 
 
 def _has_several_views(image: Any) -> bool:
