@@ -1,0 +1,141 @@
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from ctn_gui.cli.terminal import ProgressBar
+from ctn_gui.solvers import SOLVERS
+
+QUICK = "--mask mask.png --algorithm biharmonic"
+
+
+@pytest.fixture
+def folder(tmp_path, photo):
+    (tmp_path / "in").mkdir()
+    for name in "abcde":
+        shutil.copy(tmp_path / "photo.png", tmp_path / "in" / f"{name}.png")
+    return tmp_path / "in"
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def test_help_has_a_flag_for_every_option_of_every_solver(ctn):
+    run = ctn("restore --help")
+    names = {name for solver in SOLVERS.values() for name in solver.options()}
+    assert run.status == 0 and len(names) > 5
+    assert all(f"--{name.replace('_', '-')}" in run.out for name in names)
+
+
+def test_the_overview_loads_neither_torch_nor_qt():
+    code = (
+        "import sys, ctn_gui.cli, ctn_gui.engine.batch; ctn_gui.cli.main(['--help']);"
+        "sys.exit(bool({'torch', 'PySide6'} & set(sys.modules)))"
+    )
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert run.returncode == 0 and "restore" in run.stdout
+
+
+@pytest.mark.parametrize("arguments", ["-o photo.png", "-o . --skip-existing", "-o old.png"])
+def test_nothing_is_replaced_without_overwrite(ctn, photo, tmp_path, arguments):
+    Path("old.png").write_bytes(b"old")
+    before = contents(tmp_path)
+    run = ctn("restore photo.png", arguments, QUICK)
+    assert run.status == 1 and "--overwrite" in run.err
+    assert contents(tmp_path) == before
+
+
+def test_a_bad_file_is_reported_and_the_rest_are_done(ctn, folder):
+    (folder / "b.png").write_bytes(b"junk")
+    run = ctn("restore in -o out", QUICK)
+    assert run.status == 1 and run.err.splitlines()[-1] == "4 restored, 1 failed."
+    assert sorted(contents("out")) == ["a.png", "c.png", "d.png", "e.png"]
+
+
+def test_ctrl_c_is_clean_and_the_batch_resumes(ctn, folder, monkeypatch):
+    def interrupt(self, progress, phase):
+        if phase.startswith("c.png"):
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ProgressBar, "advance", interrupt)
+        run = ctn("restore in -o out", QUICK)
+    assert run.status == 130 and run.err.splitlines()[-1] == "ctn: Stopped."
+    assert sorted(contents("out")) == ["a.png", "b.png"]
+    Path("out/a.png").write_bytes(b"kept")
+    run = ctn("restore in -o out --skip-existing", QUICK)
+    assert run.status == 0 and run.err.splitlines()[-1] == "3 restored, 2 skipped."
+    assert contents("out")["a.png"] == b"kept"
+
+
+def test_a_loss_is_said_once_and_before_the_work(ctn, folder):
+    lines = ctn("restore in -o out --output-format jpg", QUICK).err.splitlines()
+    assert [index for index, line in enumerate(lines) if "lossy" in line] == [0, 6]
+    assert "5 times" in lines[6] and "e.jpg" in contents("out")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows forbids such names")
+def test_names_cannot_steer_the_terminal(ctn, folder, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    (folder / "e.png").rename(folder / "z[bold]:cat:\x1b]0;x\x07\n.png")
+    run = ctn("restore in -o out", QUICK)
+    assert run.status == 0 and "100%" in run.err
+    assert r"z[bold]:cat:\x1b]0;x\x07\n.png" in run.err and "\x1b]" not in run.err
+
+
+def test_auto_sigma_and_strength(ctn, scene):
+    noisy = np.random.default_rng(0).normal(255 * scene, 12).round().clip(0, 255)
+    Image.fromarray(noisy.astype(np.uint8)).save("in.png")
+    errors = []
+    for strength in (0, 0.5, 1):
+        assert (
+            ctn(f"restore in.png -o {strength}.png --sigma auto --strength {strength}").status == 0
+        )
+        errors.append(np.std(np.asarray(Image.open(f"{strength}.png")) - 255 * scene))
+    assert errors[0] == np.std(noisy - 255 * scene)
+    assert errors[2] < errors[1] < 0.75 * errors[0]
+
+
+def test_frame_and_resize(ctn, photo):
+    Image.new("RGBA", (9, 9)).save(
+        "in.tif", save_all=True, append_images=[Image.new("RGBA", (48, 36), (9, 99, 199, 77))]
+    )
+    run = ctn("restore in.tif -o out.png --frame 2 --resize", QUICK)
+    assert run.status == 0 and "Only frame 2 of 2" in run.err
+    assert np.array_equal(Image.open("out.png"), np.full((256, 256, 4), (9, 99, 199, 77)))
+
+
+def test_under_torchrun_each_file_is_done_exactly_once(folder, tmp_path):
+    # One process fails at once, and must not bring down the other.
+    (folder / "b.png").write_bytes(b"junk")
+    (folder / "d.png").write_bytes(b"junk")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    torchrun = (
+        f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
+    )
+    restore = f"-m ctn_gui restore in -o out --overwrite {QUICK}"
+    loopback = {"linux": {"GLOO_SOCKET_IFNAME": "lo"}, "darwin": {"GLOO_SOCKET_IFNAME": "lo0"}}
+    run = subprocess.run(
+        [sys.executable, *torchrun.split(), *restore.split()],
+        cwd=tmp_path,
+        env=os.environ
+        | {"OMP_NUM_THREADS": "1", "USE_LIBUV": "0"}
+        | loopback.get(sys.platform, {}),
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=600,
+    )
+    assert run.returncode != 0 and run.stderr.count("3 restored, 2 failed.") == 1, run.stderr
+    assert [run.stderr.count(str(Path("in", f"{name}.png"))) for name in "abcde"] == [1] * 5
+    assert sorted(contents(tmp_path / "out")) == ["a.png", "c.png", "e.png"]
