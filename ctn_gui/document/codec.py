@@ -1,0 +1,82 @@
+"""Dataclasses to JSON and back. Their annotations are the schema, so a file names no class."""
+
+import base64
+import dataclasses
+import enum
+import math
+import types
+import typing
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any, Literal, get_args, get_origin
+
+import numpy as np
+from numpy.typing import NDArray
+
+_field_types = cache(typing.get_type_hints)
+_NOT_FINITE = ("nan", "inf", "-inf")
+
+
+def encode(value: Any, store: Callable[[NDArray[Any]], str]) -> Any:
+    """`store` takes each array and returns the name under which it will be found."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, np.ndarray):
+        return {"$array": store(value)}
+    if isinstance(value, bytes):
+        return {"$bytes": base64.b64encode(value).decode()}
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"$float": str(value)}
+    if dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {key: encode(item, store) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [encode(item, store) for item in value]
+    return value
+
+
+def decode(kind: Any, data: Any, load: Callable[[str], NDArray[Any]]) -> Any:
+    """`data` as an instance of `kind`. Raises TypeError or ValueError if it is not one."""
+    origin, arguments = get_origin(kind) or kind, get_args(kind)
+    match data:
+        case {"$array": str(name)}:
+            data = load(name)
+        case {"$bytes": str(text)}:
+            data = base64.b64decode(text, validate=True)
+        case {"$float": str(text)} if text in _NOT_FINITE:
+            data = float(text)
+    if origin in (typing.Union, types.UnionType):
+        return _decode_union(arguments, data, load)
+    if isinstance(data, dict):
+        if dataclasses.is_dataclass(kind) and data.keys() <= (known := _field_types(kind)).keys():
+            return origin(**{key: decode(known[key], item, load) for key, item in data.items()})
+        if origin in (Mapping, dict, Any):
+            each = arguments[1] if arguments else Any
+            return {key: decode(each, item, load) for key, item in data.items()}
+    elif isinstance(data, list):
+        if origin is Any:
+            return [decode(Any, item, load) for item in data]
+        if origin is tuple:
+            kinds = arguments[:1] * len(data) if arguments[-1] is ... else arguments
+            return tuple(decode(*pair, load) for pair in zip(kinds, data, strict=True))
+    elif origin is Any or type(data) is origin:
+        return data
+    elif origin is Literal:
+        if isinstance(data, str) and data in arguments:
+            return data
+    elif (origin is float and type(data) is int) or isinstance(origin, enum.EnumType):
+        return origin(data)
+    raise TypeError(f"{type(data).__name__} where {getattr(kind, '__name__', kind)} belongs")
+
+
+def _decode_union(kinds: tuple[Any, ...], data: Any, load: Callable[[str], NDArray[Any]]) -> Any:
+    if type(data) in kinds:
+        return data
+    *others, last = (kind for kind in kinds if kind is not type(None))
+    for kind in others:
+        try:
+            return decode(kind, data, load)
+        except TypeError:
+            continue
+    return decode(last, data, load)

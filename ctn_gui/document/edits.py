@@ -1,0 +1,153 @@
+"""Edits of one image. Each returns a new image, or the same one if it would change nothing."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.pixels import Missing, Pixels
+from ctn_gui.core.resize import to_paper_size
+from ctn_gui.core.task import Task
+from ctn_gui.document.model import Image, Run
+from ctn_gui.document.strokes import Stroke
+
+# How far around a stroke the solver may look.
+_CONTEXT = 96
+
+
+def set_mask(image: Image, missing: Missing | None, recipe: MaskRecipe | None = None) -> Image:
+    if missing is not None and not missing.any():
+        missing = None
+    if missing is None and image.missing is None:
+        return image
+    return image.edited(missing=missing, recipe=None if missing is None else recipe)
+
+
+def add_to_mask(image: Image, missing: Missing) -> Image:
+    return set_mask(image, missing if image.missing is None else image.missing | missing)
+
+
+def generate_mask(image: Image, recipe: MaskRecipe) -> Image:
+    return set_mask(image, recipe.generate(image.shape), recipe)
+
+
+def clear_mask(image: Image) -> Image:
+    return set_mask(image, None)
+
+
+def invert_mask(image: Image) -> Image:
+    whole = (*image.shape[:2], 1)
+    return set_mask(image, np.ones(whole, bool) if image.missing is None else ~image.missing)
+
+
+def grow_mask(image: Image) -> Image:
+    """One pixel wider on every side, corners included."""
+    if image.missing is None:
+        return image
+    tall = image.missing.copy()
+    tall[1:] |= image.missing[:-1]
+    tall[:-1] |= image.missing[1:]
+    grown = tall.copy()
+    grown[:, 1:] |= tall[:, :-1]
+    grown[:, :-1] |= tall[:, 1:]
+    return set_mask(image, grown)
+
+
+def paint(image: Image, stroke: Stroke) -> Image:
+    box = stroke.box
+    if box is None or (stroke.erase and image.missing is None):
+        return image
+    missing = np.zeros(stroke.cover.shape, bool) if image.missing is None else image.missing.copy()
+    before = missing[box].copy()
+    np.copyto(missing[box], not stroke.erase, where=stroke.cover[box])
+    return image if np.array_equal(before, missing[box]) else set_mask(image, missing)
+
+
+def mark_transparent(image: Image) -> Image:
+    """Treat transparent pixels as missing. They turn opaque, or alpha would hide the repair."""
+    transparent = image.picture.transparent()
+    if transparent is None:
+        return image
+    return add_to_mask(image, transparent).edited(picture=image.picture.made_opaque())
+
+
+def set_noise(image: Image, noise: NoiseRecipe | None) -> Image:
+    if noise == image.noise:
+        return image
+    return image.edited(noise=noise, noisy=noise.add_to(image.picture.pixels) if noise else None)
+
+
+def set_experiment(image: Image, experiment: bool) -> Image:
+    if experiment == image.experiment:
+        return image
+    return set_noise(image, None).edited(experiment=experiment)
+
+
+def damage_like(image: Image, model: Image) -> Image:
+    """The same kind of work, mask and noise as `model`."""
+    if image.id == model.id:
+        return image
+    if model.recipe:
+        image = generate_mask(image, model.recipe)
+    elif model.missing is None:
+        image = clear_mask(image)
+    elif image.shape[:2] == model.shape[:2]:
+        grey = image.shape[2] == 1
+        image = set_mask(image, model.missing.any(axis=2, keepdims=True) if grey else model.missing)
+    else:
+        raise InputError(
+            f"{image.name} is not the same size as {model.name}, so its mask cannot fit."
+        )
+    return set_noise(image, model.noise).edited(experiment=model.experiment, sigma=model.sigma)
+
+
+def resize_to_paper(image: Image) -> Image:
+    """256 × 256. Damage done on purpose is done again at the new size."""
+    if not image.experiment:
+        pixels, missing = to_paper_size(image.picture.pixels, image.missing)
+    else:
+        pixels, _ = to_paper_size(image.picture.pixels)
+        painted = image.missing is not None and not image.recipe
+        missing = to_paper_size(image.picture.pixels, image.missing)[1] if painted else None
+    picture = image.picture.with_pixels(pixels)
+    small = image.edited(picture=picture, original=pixels, missing=None, noise=None, noisy=None)
+    small = set_noise(set_mask(replace(small, recipe=None), missing), image.noise)
+    return generate_mask(small, image.recipe) if image.experiment and image.recipe else small
+
+
+def apply_run(image: Image, run: Run) -> Image:
+    """Make a result the working image. Marks painted since the run began stay to be repaired."""
+    repaired = run.image.missing
+    missing = image.missing if image.shape == run.image.shape else None
+    if missing is not None and repaired is not None:
+        missing = missing & ~repaired
+    applied = image.edited(
+        picture=run.picture(),
+        original=run.image.original,
+        experiment=False,
+        noise=None,
+        noisy=None,
+        sigma=0.0,
+    )
+    return set_mask(applied, missing)
+
+
+def repair_stroke(image: Image, stroke: Stroke, restore: Callable[[Task], Pixels]) -> Image:
+    """Fill in what a stroke covers, from its surroundings. Nothing outside it changes."""
+    if stroke.box is None:
+        return image
+    rows, columns = (slice(max(0, s.start - _CONTEXT), s.stop + _CONTEXT) for s in stroke.box)
+    around = rows, columns
+    cover = stroke.cover[around]
+    hidden = cover if image.missing is None else cover | image.missing[around]
+    restored = restore(Task(image.name, image.picture.pixels[around], hidden))
+    pixels = image.picture.pixels.copy()
+    np.copyto(pixels[around], restored, where=cover)
+    repaired = image.edited(picture=image.picture.with_pixels(pixels))
+    if image.missing is None:
+        return repaired
+    missing = image.missing.copy()
+    missing[around] &= ~cover
+    return set_mask(repaired, missing)

@@ -1,0 +1,145 @@
+"""Undo and redo, bounded by bytes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, is_dataclass, replace
+
+import numpy as np
+
+from ctn_gui.core.pixels import Missing, Pixels
+from ctn_gui.document.model import Box, Document, Image, Run
+
+BUDGET_BYTES = 512 << 20
+_MOST_STEPS = 1000
+
+
+@dataclass(frozen=True)
+class _Snapshot:
+    """Goes back to an earlier list of images. Runs made since then stay."""
+
+    images: tuple[Image, ...]
+    restores: tuple[Run, ...]
+    removes: frozenset[str]
+
+    @classmethod
+    def between(cls, old: Document, new: Document) -> "_Snapshot":
+        before, after = ({run.id for run in document.runs} for document in (old, new))
+        gone = tuple(run for run in old.runs if run.id not in after)
+        return cls(old.images, gone, frozenset(after - before))
+
+    def revert(self, document: Document) -> tuple[Document, "_Snapshot"]:
+        dropped = {image.id for image in document.images} - {image.id for image in self.images}
+        kept = document.with_runs(*self.restores).without(*self.removes, *dropped)
+        earlier = replace(kept, images=self.images)
+        return earlier, self.between(document, earlier)
+
+
+@dataclass(frozen=True)
+class _Patch:
+    """Goes back on an edit inside one box, so that a stroke costs its own size and no more."""
+
+    id: str
+    revision: str
+    box: Box
+    pixels: Pixels | None  # None if the edit left them alone
+    missing: Missing | None  # None if there was no mask
+
+    @classmethod
+    def between(cls, old: Image, new: Image, box: Box) -> "_Patch":
+        same = old.picture.pixels is new.picture.pixels
+        pixels = None if same else old.picture.pixels[box].copy()
+        missing = None if old.missing is None else old.missing[box].copy()
+        return cls(old.id, old.revision, box, pixels, missing)
+
+    def revert(self, document: Document) -> tuple[Document, "_Patch"]:
+        image = document.image(self.id)
+        assert image is not None
+        picture, missing = image.picture, None
+        if self.pixels is not None:
+            picture = picture.with_pixels(picture.pixels.copy())
+            picture.pixels[self.box] = self.pixels
+        if self.missing is not None:
+            blank = (*image.shape[:2], self.missing.shape[2])
+            missing = np.zeros(blank, bool) if image.missing is None else image.missing.copy()
+            missing[self.box] = self.missing
+        earlier = replace(image, picture=picture, missing=missing, revision=self.revision)
+        return document.with_images(earlier), self.between(image, earlier, self.box)
+
+
+@dataclass(frozen=True)
+class _Step:
+    label: str
+    change: _Snapshot | _Patch
+    sizes: dict[int, int]  # bytes of each array that it holds, by identity
+
+    @classmethod
+    def of(cls, label: str, change: _Snapshot | _Patch) -> "_Step":
+        return cls(label, change, dict(_array_sizes(change)))
+
+
+class History:
+    """The current document, and the way back. The latest step is kept whatever its size."""
+
+    def __init__(self, document: Document, budget: int = BUDGET_BYTES) -> None:
+        self.document = document  # assign to it for changes that undo should not see
+        self._budget = budget
+        self._past: list[_Step] = []
+        self._future: list[_Step] = []
+
+    @property
+    def undo_label(self) -> str | None:
+        return self._past[-1].label if self._past else None
+
+    @property
+    def redo_label(self) -> str | None:
+        return self._future[-1].label if self._future else None
+
+    def commit(self, label: str, document: Document) -> None:
+        self._push(label, _Snapshot.between(self.document, document), document)
+
+    def commit_image(self, label: str, image: Image, box: Box | None = None) -> None:
+        """`box` promises that only pixels and mask have changed, and only inside it."""
+        old, document = self.document.image(image.id), self.document.with_images(image)
+        if box is None or old is None or old.recipe is not None:
+            self.commit(label, document)
+        else:
+            self._push(label, _Patch.between(old, image, box), document)
+
+    def undo(self) -> None:
+        self._move(self._past, self._future)
+
+    def redo(self) -> None:
+        self._move(self._future, self._past)
+
+    def held_bytes(self) -> int:
+        """The memory that only undo and redo keep alive."""
+        sizes: dict[int, int] = {}
+        for step in (*self._past, *self._future):
+            sizes |= step.sizes
+        in_use = dict(_array_sizes(self.document.images))
+        return sum(size for identity, size in sizes.items() if identity not in in_use)
+
+    def _push(self, label: str, change: _Snapshot | _Patch, document: Document) -> None:
+        self.document = document
+        self._past.append(_Step.of(label, change))
+        self._future.clear()
+        del self._past[:-_MOST_STEPS]
+        while len(self._past) > 1 and self.held_bytes() > self._budget:
+            del self._past[0]
+
+    def _move(self, source: list[_Step], target: list[_Step]) -> None:
+        if source:
+            step = source[-1]
+            self.document, inverse = step.change.revert(self.document)
+            source.pop()
+            target.append(_Step.of(step.label, inverse))
+
+
+def _array_sizes(value: object) -> Iterator[tuple[int, int]]:
+    if isinstance(value, np.ndarray):
+        yield id(value), value.nbytes
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _array_sizes(item)
+    elif is_dataclass(value):
+        for field in fields(value):
+            yield from _array_sizes(getattr(value, field.name))

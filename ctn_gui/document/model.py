@@ -1,0 +1,148 @@
+"""The document and its parts. All are immutable, arrays included: an edit makes a new one."""
+
+import uuid
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
+from ctn_gui.core.picture import Picture
+from ctn_gui.core.pixels import Missing, Pixels
+from ctn_gui.core.records import Result
+from ctn_gui.core.strength import blend
+from ctn_gui.core.task import Method, Task
+
+# Rows and columns of a part of a picture.
+Box = tuple[slice, slice]
+WHOLE: Box = (slice(None), slice(None))
+
+
+def _unique() -> str:
+    return uuid.uuid4().hex
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Image:
+    """One picture and its damage.
+
+    In an experiment `picture` is the truth, and the mask and noise are damage done on purpose.
+    In a repair `picture` is itself damaged, and the mask marks where.
+    """
+
+    name: str
+    picture: Picture  # the working image, which Apply replaces
+    original: Pixels  # as opened, or as resized
+    experiment: bool = False
+    missing: Missing | None = None  # None when nothing is missing
+    recipe: MaskRecipe | None = None  # set while `missing` is exactly what it generates
+    noise: NoiseRecipe | None = None  # an experiment's noise…
+    noisy: Pixels | None = None  # …and the picture with it added
+    sigma: float | Literal["auto"] = 0.0  # the noise that a repair removes
+    source: str | None = None  # the file it came from, which projects do not record
+    id: str = field(default_factory=_unique)  # the same through every edit
+    revision: str = ""  # new with each edit; empty as opened
+
+    @classmethod
+    def opened(cls, name: str, picture: Picture, source: str | None = None) -> Self:
+        """A file ready for repair, with its NaN and infinite values marked as missing."""
+        pixels, missing = picture.pixels, None
+        if pixels.dtype.kind == "f" and not (finite := np.isfinite(pixels)).all():
+            missing = ~finite
+        return cls(name=name, picture=picture, original=pixels, missing=missing, source=source)
+
+    def edited(self, **changes: Any) -> Self:
+        return replace(self, revision=_unique(), **changes)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.picture.pixels.shape
+
+    @property
+    def area(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @property
+    def input(self) -> Pixels:
+        """The pixels to restore, before the missing ones are blanked."""
+        return self.noisy if self.experiment and self.noisy is not None else self.picture.pixels
+
+    @property
+    def has_noise(self) -> bool:
+        return self.noise is not None if self.experiment else self.sigma != 0
+
+    @cached_property
+    def missing_share(self) -> float:
+        return 0.0 if self.missing is None else np.count_nonzero(self.missing) / self.missing.size
+
+    def task(self, box: Box = WHOLE) -> Task:
+        """What the engine is given for this picture, or for a part of it."""
+        pixels = self.input[box]
+        missing = None if self.missing is None else self.missing[box]
+        if not self.experiment:
+            return Task(self.name, pixels, missing, self.sigma)
+        if missing is not None:
+            pixels = np.where(missing, pixels.dtype.type(0), pixels)
+        truth = self.picture.pixels[box]
+        return Task(self.name, pixels, missing, self.noise.sigma(truth) if self.noise else 0, truth)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Run:
+    """A result with a frozen copy of what it was made from."""
+
+    image: Image
+    result: Result
+    number: int  # counts the document's runs, from 1
+    joint: int = 1  # how many pictures were restored together
+    strength: float = 1.0
+    id: str = field(default_factory=_unique)
+
+    def pixels(self, box: Box = WHOLE) -> Pixels:
+        """The result at the chosen strength."""
+        restored = self.result.pixels[box]
+        return (
+            restored if self.strength == 1 else blend(self.image.task(box), restored, self.strength)
+        )
+
+    def picture(self) -> Picture:
+        """The result with the file's own metadata, ready to save."""
+        return self.image.picture.with_pixels(self.pixels())
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Document:
+    images: tuple[Image, ...] = ()
+    runs: tuple[Run, ...] = ()  # oldest first
+    method: Method = field(default_factory=Method)
+
+    def image(self, id: str | None) -> Image | None:
+        return next((image for image in self.images if image.id == id), None)
+
+    def run(self, id: str | None) -> Run | None:
+        return next((run for run in self.runs if run.id == id), None)
+
+    def runs_of(self, image: Image) -> tuple[Run, ...]:
+        return tuple(run for run in self.runs if run.image.id == image.id)
+
+    def with_images(self, *images: Image) -> Self:
+        """Each image replaces the one with its id, or is added."""
+        merged = {image.id: image for image in (*self.images, *images)}
+        return replace(self, images=tuple(merged.values()))
+
+    def with_runs(self, *runs: Run) -> Self:
+        """Each run replaces the one with its id, or is added."""
+        merged = {run.id: run for run in (*self.runs, *runs)}
+        return replace(self, runs=tuple(sorted(merged.values(), key=lambda run: run.number)))
+
+    def without(self, *ids: str) -> Self:
+        """Without these images and runs. An image takes its runs with it."""
+        images = tuple(image for image in self.images if image.id not in ids)
+        runs = tuple(run for run in self.runs if run.id not in ids and run.image.id not in ids)
+        return replace(self, images=images, runs=runs)
+
+    def work(self) -> frozenset[object]:
+        """What opening the same files again would not bring back, for comparing with a save."""
+        edits = (image.revision for image in self.images if image.revision)
+        return frozenset((*edits, *((run.id, run.strength) for run in self.runs)))

@@ -1,0 +1,36 @@
+"""Photographs that ship inside scikit-image's wheel, so that nothing is downloaded."""
+
+from dataclasses import dataclass, replace
+from importlib.resources import as_file, files
+
+from ctn_gui.core.damage import MaskRecipe
+from ctn_gui.document import edits
+from ctn_gui.document.model import Image
+from ctn_gui.storage.images import read_image
+
+
+@dataclass(frozen=True)
+class Sample:
+    file: str
+    credit: str
+    square: tuple[int, int, int]  # top, left and side of the part that is used
+
+
+SAMPLES = {
+    "Astronaut": Sample("astronaut.png", "NASA, public domain", (0, 0, 512)),
+    "Cat": Sample("chelsea.png", "Stefan van der Walt, CC0", (0, 95, 300)),
+    "Coffee": Sample("coffee.png", "Rachel Michetti, CC0", (0, 90, 400)),
+    "Rocket": Sample("rocket.jpg", "SpaceX, public domain", (0, 106, 427)),
+    "Photographer": Sample("camera.png", "Lav Varshney, CC0", (0, 0, 512)),
+}
+FIRST_DAMAGE = MaskRecipe(pattern="pixels", rate=0.7)
+
+
+def sample(name: str = "Astronaut", damage: MaskRecipe | None = FIRST_DAMAGE) -> Image:
+    """An experiment on a 256 × 256 photograph. It counts as unedited: nothing is lost with it."""
+    with as_file(files("skimage") / "data" / SAMPLES[name].file) as path:
+        picture = read_image(path)
+    top, left, side = SAMPLES[name].square
+    picture = picture.with_pixels(picture.pixels[top : top + side, left : left + side])
+    image = edits.resize_to_paper(replace(Image.opened(name, picture), experiment=True))
+    return replace(edits.generate_mask(image, damage) if damage else image, revision="")

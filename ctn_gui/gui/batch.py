@@ -1,0 +1,218 @@
+"""The batch dialog: a folder of pictures, restored with the window's method."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtWidgets import QDialog, QLineEdit, QPlainTextEdit, QProgressBar, QWidget
+
+from ctn_gui.core.options import Option
+from ctn_gui.core.records import Watcher
+from ctn_gui.core.task import SIGMA
+from ctn_gui.engine import batch
+from ctn_gui.engine.series import TimeLeft
+from ctn_gui.gui import forms, messages, widgets, wording
+from ctn_gui.gui.background import Background
+from ctn_gui.gui.controller import Controller
+from ctn_gui.storage.formats import FORMATS, format_for
+
+_SAME = "same as each picture"
+_SUFFIXES = {each.name: each.suffixes[0] for each in FORMATS}
+
+
+def _switch(name: str, label: str, help: str) -> Option:
+    return Option(name=name, label=label, help=help, kind=bool, default=False)
+
+
+_OPTIONS = (
+    Option(
+        name="format",
+        label="Format",
+        help="The format of the results.",
+        kind=str,
+        default=_SAME,
+        choices=(_SAME, *_SUFFIXES),
+    ),
+    SIGMA,
+    batch.STRENGTH,
+    _switch("invert_mask", "Black is missing in the masks", "Invert each mask."),
+    _switch("transparent_is_missing", "Transparent pixels are missing", "Fill them in."),
+    _switch("skip", "Skip results that exist already", "Resume a batch that was stopped."),
+)
+
+
+class _Progress(Watcher):
+    def __init__(self, closing: threading.Event) -> None:
+        self.state = 0.0, "Starting"
+        self.stopped = False
+        self.time_left = TimeLeft()
+        self._closing = closing
+
+    def advance(self, progress: float, phase: str) -> None:
+        self.state = progress, phase
+
+    def proceed(self) -> bool:
+        return not (self.stopped or self._closing.is_set())
+
+
+class BatchDialog(QDialog):
+    _logged = Signal(str)  # from the worker
+
+    def __init__(self, parent: QWidget, controller: Controller) -> None:
+        super().__init__(parent)
+        self._runner, self._method = controller.runner, controller.document.method
+        self._background = Background(self)
+        self._progress: _Progress | None = None
+        self._leaving = False
+        self._places = forms.form_layout()
+        folder = partial(messages.choose_folder, self, "Choose a folder")
+        file = partial(messages.choose_file, self, "Choose a mask", "All files (*)")
+        self.source = self._add_place("Pictures", "The folder to restore.", Folder=folder)
+        tip = "One mask for all, or a folder of masks named as the pictures are."
+        self.masks = self._add_place("Masks", tip, File=file, Folder=folder)
+        self.target = self._add_place("Results", "A folder, made if need be.", Folder=folder)
+        options = {option.name: option for option in _OPTIONS}
+        self.form = forms.OptionsForm(options, fold=False, percent={"strength"})
+        self._settings = widgets.holder(widgets.column(self._places, self.form, spacing=4))
+        self.bar = QProgressBar(maximum=1000, textVisible=False)
+        self.bar.setAccessibleName("Progress")
+        self.state = widgets.LiveLabel()
+        self.state.set_text(
+            f"Method: {self._runner.title(self._method.algorithm)}, as set in the window."
+        )
+        self.log = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+        self.log.setPlaceholderText("What becomes of each file appears here.")
+        self.log.setAccessibleName("Report")
+        self.start = widgets.button("Start", "Restore every picture.", self._plan, "play", True)
+        self.stop = widgets.button("Stop", "Stop. Finished files stay.", self._stop, "stop")
+        close = widgets.button("Close", "Close this dialog, stopping first.", self.reject)
+        buttons = widgets.row(self.start, self.stop, None, close)
+        self.setLayout(
+            widgets.column(
+                self._settings, self.log, self.bar, self.state, buttons, margin=14, spacing=8
+            )
+        )
+        self.setWindowTitle("Batch")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.resize(640, 560)
+        self._ticker = QTimer(self, interval=200)
+        self._ticker.timeout.connect(self._show_progress)
+        self._logged.connect(self.log.appendPlainText)
+        self._background.failed.connect(self._fail)
+        self._background.changed.connect(self._refresh)
+        self._refresh()
+
+    def done(self, result: int) -> None:
+        self._leaving = True
+        self._stop()
+        if not self._background.busy:
+            super().done(result)
+
+    def _add_place(self, name: str, tip: str, **choosers: Callable[[], Path | None]) -> QLineEdit:
+        line = QLineEdit(placeholderText=tip)
+        widgets.describe(line, name, tip)
+
+        def browse(choose: Callable[[], Path | None]) -> None:
+            if path := choose():
+                line.setText(str(path))
+
+        row = widgets.row(line)
+        for kind, choose in choosers.items():
+            button = widgets.button(f"{kind}…", tip, partial(browse, choose))
+            button.setAccessibleName(f"{name}: choose a {kind.lower()}")
+            row.addWidget(button)
+        forms.add_row(self._places, name, widgets.holder(row), tip)
+        line.textChanged.connect(self._refresh)
+        return line
+
+    def _refresh(self) -> None:
+        busy = "The batch is running." if self._background.busy else None
+        named = self.source.text() and self.target.text()
+        widgets.disable(self._settings, busy)
+        widgets.disable(self.start, busy or (None if named else "Choose the pictures and results."))
+        widgets.disable(self.stop, None if busy else "Nothing is running.")
+        if self._leaving and not busy:
+            self.reject()
+
+    def _plan(self) -> None:
+        source, masks, target = (
+            Path(line.text()).expanduser() if line.text() else None
+            for line in (self.source, self.masks, self.target)
+        )
+        assert source and target
+        suffix = _SUFFIXES.get(str(self.form.values()["format"]))
+        plan = partial(batch.plan, [source], target, masks, suffix=suffix)
+        self._background.submit("Planning the batch", plan, self._confirm)
+
+    def _confirm(self, jobs: list[batch.Job]) -> None:
+        if self._leaving:
+            return
+        chosen = self.form.values()
+        skip = chosen.pop("skip")
+        del chosen["format"]
+        settings = batch.Settings(method=self._method, **chosen)  # type: ignore[arg-type]
+        existing = [job for job in jobs if job.exists]
+        if existing and not skip:
+            originals = sum(job.in_place for job in existing)
+            text = f"{wording.count(len(existing), 'file')} in that folder would be replaced"
+            text += f", including {wording.count(originals, 'original')}." if originals else "."
+            answer = messages.ask(
+                self, "Some results exist already", text, "Skip them", "Replace them"
+            )
+            if answer is None:
+                return
+            skip = answer == "Skip them"
+            settings = replace(settings, existing="overwrite")
+        if lossy := {kind.name for job in jobs if (kind := format_for(job.target)).lossy}:
+            text = "Untouched pixels can change by a few levels. PNG and TIFF are exact."
+            if not messages.ask(
+                self, f"{' and '.join(sorted(lossy))} results are lossy", text, "Start"
+            ):
+                return
+        self.log.clear()
+        self._progress = _Progress(self._background.closing)
+        self._ticker.start()
+        settings = replace(settings, existing="skip") if skip else settings
+        work = partial(self._work, jobs, settings, self._progress)
+        self._background.submit("The batch", work, partial(self._finish, len(jobs)))
+
+    def _work(
+        self, jobs: Sequence[batch.Job], settings: batch.Settings, progress: Watcher
+    ) -> Counter[str]:
+        def note(job: batch.Job, sentence: str) -> None:
+            self._logged.emit(f"{job.source.name}: {sentence}")
+
+        self._runner.wait_for_engine()
+        tally: Counter[str] = Counter()
+        for outcome in batch.run(jobs, settings, progress, note):
+            tally[outcome.status] += 1
+            note(outcome.job, f"{outcome.status}. {outcome.message}")
+        return tally
+
+    def _show_progress(self) -> None:
+        if self._progress:
+            done, phase = self._progress.state
+            left = self._progress.time_left.seconds(done)
+            self.bar.setValue(round(done * self.bar.maximum()))
+            estimate = "" if left is None else f"about {wording.duration(max(left, 1))} left"
+            self.state.set_text(wording.joined(f"{done:.0%}", estimate, phase))
+
+    def _stop(self) -> None:
+        if self._progress:
+            self._progress.stopped = True
+
+    def _finish(self, total: int, tally: Counter[str]) -> None:
+        self._ticker.stop()
+        counts = [f"{number} {status}" for status, number in tally.items()]
+        left = total - tally.total()
+        self.bar.setValue(round(self.bar.maximum() * tally.total() / total))
+        summary = ", ".join(counts + [f"{left} not done"] * (left > 0))
+        self.state.set_text(f"{'Stopped' if left else 'Finished'}: {summary}.")
+
+    def _fail(self, label: str, error: Exception) -> None:
+        self._ticker.stop()
+        messages.show_error(self, f"{label} failed", error)

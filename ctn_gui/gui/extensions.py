@@ -1,0 +1,10 @@
+"""The one place where a sub-package adds its docks, pages and menu entries to the window."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ctn_gui.gui.window import MainWindow
+
+
+def install_all(window: "MainWindow") -> None:
+    """Runs before torch has loaded, so nothing imported here may import it."""

@@ -1,0 +1,220 @@
+"""Getting pictures and masks in and out of the window. All reading and writing is done off it."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtCore import QMimeData, QObject, Signal
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QApplication, QWidget
+
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.picture import Picture
+from ctn_gui.document import edits, project
+from ctn_gui.document.model import WHOLE, Image
+from ctn_gui.document.samples import sample
+from ctn_gui.gui import messages, recent, wording
+from ctn_gui.gui.batch import BatchDialog
+from ctn_gui.gui.controller import Controller, Session
+from ctn_gui.gui.layers import colour_sampler, to_qimage
+from ctn_gui.gui.projects import Projects
+from ctn_gui.storage import images, masks
+from ctn_gui.storage.formats import FORMATS
+
+_PICTURES = messages.file_filter("Pictures", images.READ_SUFFIXES)
+_KINDS: dict[str, Sequence[str]] = {each.name: each.suffixes for each in FORMATS}
+_EXACT = (*_KINDS["PNG"], *_KINDS["TIFF"], *_KINDS["WebP"])
+_MOST_ERRORS_SHOWN = 8
+
+
+class Files(QObject):
+    opened = Signal()  # pictures of the user's own
+
+    def __init__(self, window: QWidget, controller: Controller, projects: Projects) -> None:
+        super().__init__(window)
+        self._window, self._controller, self._projects = window, controller, projects
+
+    def choose_and_open(self) -> None:
+        both = messages.file_filter(
+            "Pictures and projects", (*images.READ_SUFFIXES, project.SUFFIX)
+        )
+        # Patterns are case-sensitive in some dialogs, and a file's content decides anyway.
+        self.open_paths(messages.choose_files(self._window, "Open", f"{both};;All files (*)"))
+
+    def open_paths(self, paths: Sequence[Path]) -> None:
+        """Pictures and folders of them are added. A project takes the place of the open one."""
+        projects = [path for path in paths if path.suffix.lower() == project.SUFFIX]
+        if projects and len(paths) > 1:
+            self._controller.failed.emit("Opening failed", "Open a project by itself.")
+        elif projects:
+            self._projects.open(projects[0])
+        elif paths:
+            self._controller.jobs.submit("Opening", partial(self._read, paths), self._add)
+
+    def open_sample(self, name: str) -> None:
+        self._controller.jobs.submit("Opening", partial(sample, name), self._controller.add_images)
+
+    def can_take(self, data: QMimeData) -> bool:
+        return data.hasImage() or any(url.isLocalFile() for url in data.urls())
+
+    def take(self, data: QMimeData) -> None:
+        """Open what was dropped or pasted."""
+        if paths := [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()]:
+            self._projects.later(partial(self.open_paths, paths))  # the drop must end first
+        elif data.hasImage():
+            self._controller.jobs.submit(
+                "Pasting", partial(_pasted, QImage(data.imageData())), self._add
+            )
+        else:
+            self._controller.notified.emit("There is no picture on the clipboard.")
+
+    def paste(self) -> None:
+        self.take(QApplication.clipboard().mimeData() or QMimeData())
+
+    def choose_frame(self, frame: int) -> None:
+        """Another frame of the shown image's file. The mask stays if it fits."""
+
+        def change(image: Image) -> Image:
+            assert image.source is not None
+            other = Image.opened(image.name, images.read_image(image.source, frame), image.source)
+            other = replace(other, id=image.id, revision=f"{image.revision}/{frame}")
+            fits = other.shape[:2] == image.shape[:2]
+            return edits.damage_like(other, replace(image, id="")) if fits else other
+
+        def hide_result() -> None:
+            self._controller.select_run(None)
+
+        self._controller.edit("Change frame", change, slow=True, then=hide_result)
+
+    def import_mask(self) -> None:
+        if path := messages.choose_file(self._window, "Import mask", f"{_PICTURES};;All files (*)"):
+            self._controller.edit("Import mask", partial(_with_mask_from, path), slow=True)
+
+    def export_mask(self) -> None:
+        image = self._controller.image
+        if image is None or image.missing is None:
+            return
+        kinds = {name: _KINDS[name] for name in ("PNG", "TIFF")}
+        suggestion = _beside(image, "mask", ".png")
+        if path := messages.choose_destination(self._window, "Export mask", suggestion, kinds):
+            self._write(path, partial(masks.write_mask, path, image.missing, overwrite=True))
+
+    def save_result(self) -> None:
+        self._controller.when_idle(self._ask_where_to_save)
+
+    def copy_result(self) -> None:
+        if make := self._result():
+            self._controller.jobs.submit(
+                "Copying", lambda: _for_clipboard(make()), QApplication.clipboard().setImage
+            )
+
+    def open_batch(self) -> None:
+        BatchDialog(self._window, self._controller).open()
+
+    def _result(self) -> Callable[[], Picture] | None:
+        """Makes the run that is shown, or else the working image."""
+        image, run = self._controller.image, self._controller.run
+        return run.picture if run else (lambda: image.picture) if image else None
+
+    def _ask_where_to_save(self) -> None:
+        image, make = self._controller.image, self._result()
+        if image is None or make is None:
+            return
+        suffix = Path(image.name).suffix.lower()
+        if suffix not in _EXACT:
+            suffix = ".tif" if image.picture.pixels.dtype == np.float32 else ".png"
+        suggestion = _beside(image, "restored", suffix)
+        path = messages.choose_destination(self._window, "Save result", suggestion, _KINDS)
+        if path is None:
+            return
+
+        def inspect() -> tuple[Picture, list[str]]:
+            picture = make()
+            return picture, images.save_losses(path, picture)
+
+        def confirm(found: tuple[Picture, list[str]]) -> None:
+            picture, losses = found
+            answer: str | None = "Save"
+            if losses:
+                title, text = f"{path.name} will not keep everything", "\n\n".join(losses)
+                answer = messages.ask(self._window, title, text, "Save", "Choose another format")
+            if answer == "Save":
+                self._write(path, partial(images.write_image, path, picture, overwrite=True))
+            elif answer:
+                self._ask_where_to_save()
+
+        self._controller.jobs.submit("Saving", inspect, confirm)
+
+    def _write(self, path: Path, write: Callable[[], None]) -> None:
+        controller = self._controller
+        controller.jobs.submit("Saving", write, lambda _: controller.notified.emit(f"Saved {path}"))
+
+    def _read(self, paths: Sequence[Path]) -> tuple[list[Image], list[str]]:
+        opened, errors = [], []
+        pending = list(paths)
+        while pending and not self._controller.jobs.closing.is_set():
+            path = pending.pop(0)
+            try:
+                if not path.is_dir():
+                    source = str(path.absolute())
+                    opened.append(Image.opened(path.name, images.read_image(path), source))
+                elif inside := images.list_images(path):
+                    pending[:0] = inside
+                else:
+                    errors.append(f"There are no pictures in {path}.")
+            except InputError as error:
+                errors.append(str(error))
+        return opened, errors
+
+    def _add(self, found: tuple[list[Image], list[str]]) -> None:
+        opened, errors = found
+        controller = self._controller
+        if opened:
+            document, session = controller.document, controller.session
+            if not (
+                session.path or session.scratch or document.work() or session.history.undo_label
+            ):
+                # Only the untouched sample of the first start is here, and it gives way.
+                controller.open_session(Session(replace(document, images=())))
+            controller.add_images(*opened)
+            for image in opened:
+                if image.source:
+                    recent.add(Path(image.source))
+            self.opened.emit()
+        if errors:
+            rest = len(errors) - _MOST_ERRORS_SHOWN
+            shown = errors[:_MOST_ERRORS_SHOWN] + [f"And {rest} more."] * (rest > 0)
+            title = f"{wording.count(len(errors), 'file')} could not be opened"
+            controller.failed.emit(title, "\n\n".join(shown))
+
+
+def _beside(image: Image, word: str, suffix: str) -> Path:
+    """A new name next to the image's own file. A project's names may hold no folder."""
+    name = f"{Path(image.name).stem}-{word}{suffix}"
+    return Path(image.source).with_name(name) if image.source else Path(name)
+
+
+def _with_mask_from(path: Path, image: Image) -> Image:
+    missing = masks.read_mask(path, image.shape)
+    if not missing.any():
+        raise InputError(
+            f"{path.name} marks nothing as missing: white is missing, and it has none."
+        )
+    return edits.set_mask(image, missing)
+
+
+def _pasted(pasted: QImage) -> tuple[list[Image], list[str]]:
+    """Through a file, so that depth, profile and limits are treated as any file's are."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "clipboard.png")
+        if not pasted.save(str(path), quality=100):
+            return [], ["The picture on the clipboard cannot be read."]
+        # It exists nowhere else, so it counts as work to be saved.
+        return [Image.opened("Pasted picture", images.read_image(path)).edited()], []
+
+
+def _for_clipboard(picture: Picture) -> QImage:
+    return to_qimage(colour_sampler(picture.pixels.__getitem__, picture.icc, picture.alpha)(WHOLE))

@@ -1,0 +1,196 @@
+"""Pictures drawn from cached tiles, so that a repaint costs screen pixels, not picture pixels."""
+
+import math
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image as Pillow
+from PySide6.QtCore import QPoint, QRectF, Qt
+from PySide6.QtGui import QImage, QPainter
+
+from ctn_gui.core.pixels import Missing, Pixels, from_unit, to_unit
+from ctn_gui.document.model import Box
+from ctn_gui.document.strokes import Stroke
+from ctn_gui.storage.display import to_display
+
+# The colours of a box, whose slices may have a step: h × w × 3 or 4, uint8 sRGB.
+Sampler = Callable[[Box], NDArray[np.uint8]]
+# A tile's level, row and column. At level L one of its pixels stands for 2^L × 2^L.
+_Key = tuple[int, int, int]
+
+_TILE = 256
+_MOST_TILES = 400  # more than a 4K screen can show of one level
+_MARK = (255, 0, 128)  # rare in photographs, and apart from grey for colour-blind eyes
+_MARK_OPACITY = 0.6
+
+
+def to_qimage(colours: NDArray[np.uint8]) -> QImage:
+    """A copy of h × w × 3 or 4 values, in the format that Qt draws fastest."""
+    colours = np.ascontiguousarray(colours)
+    height, width, channels = colours.shape
+    formats = QImage.Format
+    given = formats.Format_RGB888 if channels == 3 else formats.Format_RGBA8888
+    wanted = formats.Format_RGB32 if channels == 3 else formats.Format_ARGB32_Premultiplied
+    return QImage(colours.data, width, height, width * channels, given).convertToFormat(wanted)
+
+
+def colour_sampler(
+    read: Callable[[Box], Pixels], icc: bytes | None = None, alpha: Pixels | None = None
+) -> Sampler:
+    """Shows pixels through their colour profile, with their transparency."""
+
+    def sample(box: Box) -> NDArray[np.uint8]:
+        colours = to_display(read(box), icc)
+        if alpha is None:
+            return colours
+        return np.dstack([colours, from_unit(np.nan_to_num(to_unit(alpha[box])), np.uint8)])
+
+    return sample
+
+
+class Layer:
+    """A picture whose tiles are first sampled sparsely, and smoothed when there is time."""
+
+    blend = QPainter.CompositionMode.CompositionMode_SourceOver
+
+    def __init__(self, shape: tuple[int, ...], sample: Sampler, transparent: bool = False) -> None:
+        self.height, self.width = shape[:2]
+        self.transparent = transparent
+        self._sample = sample
+        self._tiles: OrderedDict[_Key, QImage] = OrderedDict()
+        self._rough: set[_Key] = set()
+
+    @classmethod
+    def of(cls, pixels: Pixels, icc: bytes | None = None, alpha: Pixels | None = None) -> "Layer":
+        return Layer(
+            pixels.shape, colour_sampler(pixels.__getitem__, icc, alpha), alpha is not None
+        )
+
+    def draw(self, painter: QPainter, area: QRectF, level: int) -> None:
+        """`painter` and `area` are in picture coordinates."""
+        painter.setCompositionMode(self.blend)
+        for key in self._keys(area, level):
+            if key not in self._tiles:
+                self._tiles[key] = self._render(self._box(key), level, smooth=False)
+                if level:
+                    self._rough.add(key)
+                if len(self._tiles) > _MOST_TILES:
+                    self._rough.discard(self._tiles.popitem(last=False)[0])
+            self._tiles.move_to_end(key)
+            rows, columns = self._box(key)
+            size = columns.stop - columns.start, rows.stop - rows.start
+            source = QRectF(0, 0, size[0] / 2**level, size[1] / 2**level)
+            painter.drawImage(QRectF(columns.start, rows.start, *size), self._tiles[key], source)
+        painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceOver)
+
+    def smooth_one(self, area: QRectF, level: int) -> bool:
+        """Improve one tile in view. False if none needs it."""
+        key = next((key for key in self._keys(area, level) if key in self._rough), None)
+        if key:
+            self._tiles[key] = self._render(self._box(key), level, smooth=True)
+            self._rough.discard(key)
+        return key is not None
+
+    def take_tiles(self, other: "Layer", changed: Box) -> None:
+        """Reuse the tiles of a layer that differs only inside a box."""
+        self._tiles, other._tiles = other._tiles, OrderedDict()
+        self._rough, other._rough = other._rough, set()
+        self.refresh(changed)
+
+    def refresh(self, changed: Box) -> None:
+        """Draw a box again in every tile that it touches."""
+        for key, tile in self._tiles.items():
+            step, whole = 1 << key[0], self._box(key)
+            rows, columns = (
+                slice(max(a.start, b.start // step * step), min(a.stop, -(-b.stop // step) * step))
+                for a, b in zip(whole, changed, strict=True)
+            )
+            if rows.start < rows.stop and columns.start < columns.stop:
+                left, top = columns.start - whole[1].start, rows.start - whole[0].start
+                part = self._render((rows, columns), key[0], smooth=True)
+                with QPainter(tile) as painter:
+                    painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_Source)
+                    painter.drawImage(QPoint(left // step, top // step), part)
+
+    def thumbnail(self, side: int) -> QImage:
+        level = max(0, int(math.log2(max(self.height, self.width) / side)))
+        image = self._render((slice(0, self.height), slice(0, self.width)), level, smooth=True)
+        keep, smooth = (
+            Qt.AspectRatioMode.KeepAspectRatio,
+            Qt.TransformationMode.SmoothTransformation,
+        )
+        return image.scaled(side, side, keep, smooth)
+
+    def _render(self, box: Box, level: int, smooth: bool) -> QImage:
+        halve = smooth and level > 0
+        rows, columns = (slice(side.start, side.stop, 1 << level - halve) for side in box)
+        colours = self._sample((rows, columns))
+        return to_qimage(_shrink(colours, 2) if halve else colours)
+
+    def _keys(self, area: QRectF, level: int) -> Iterator[_Key]:
+        side = _TILE << level
+        right, bottom = min(area.right(), self.width), min(area.bottom(), self.height)
+        for row in range(max(0, math.floor(area.top() / side)), math.ceil(bottom / side)):
+            for column in range(max(0, math.floor(area.left() / side)), math.ceil(right / side)):
+                yield level, row, column
+
+    def _box(self, key: _Key) -> Box:
+        level, row, column = key
+        side = _TILE << level
+        return (
+            slice(row * side, min((row + 1) * side, self.height)),
+            slice(column * side, min((column + 1) * side, self.width)),
+        )
+
+
+class MaskLayer(Layer):
+    """A mask, with the strokes not yet part of it. It blanks what is missing, or tints it.
+
+    Every mask pixel counts at every zoom, so that a hairline never drops out of sight.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        missing: Missing | None,
+        strokes: Sequence[Stroke],
+        blank: bool,
+    ) -> None:
+        super().__init__(shape, self._coverage)
+        self._missing, self._strokes, self._blank = missing, strokes, blank
+        if blank:
+            self.blend = QPainter.CompositionMode.CompositionMode_Multiply
+
+    def smooth_one(self, area: QRectF, level: int) -> bool:
+        return False
+
+    def _coverage(self, box: Box) -> NDArray[np.uint8]:
+        missing: Any = False if self._missing is None else self._missing[box]
+        for stroke in self._strokes:
+            missing = missing & ~stroke.cover[box] if stroke.erase else missing | stroke.cover[box]
+        if missing is False:
+            return np.zeros((1, 1, 1), np.uint8)
+        return missing.view(np.uint8) * np.uint8(255)
+
+    def _render(self, box: Box, level: int, smooth: bool) -> QImage:
+        height, width = (-((side.start - side.stop) >> level) for side in box)
+        coverage = _shrink(self._coverage(box), 1 << level)
+        colours = np.empty((height, width, 3 if self._blank else 4), np.uint8)
+        if self._blank:
+            colours[:] = 255 - coverage
+        else:
+            colours[..., :3] = _MARK
+            share = coverage.max(axis=2) * np.float32(1 / 255)
+            colours[..., 3] = 255 * _MARK_OPACITY * np.sqrt(share)
+        return to_qimage(colours)
+
+
+def _shrink(values: NDArray[np.uint8], factor: int) -> NDArray[np.uint8]:
+    """Means of square blocks of an h × w × c array."""
+    if factor == 1:
+        return values
+    plane = values[..., 0] if values.shape[2] == 1 else values
+    return np.atleast_3d(np.asarray(Pillow.fromarray(plane).reduce(factor)))

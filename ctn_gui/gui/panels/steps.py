@@ -1,0 +1,102 @@
+"""The three steps down the right-hand side: damage, method, run."""
+
+from PySide6.QtCore import QSignalBlocker, QSize, Qt
+from PySide6.QtWidgets import (
+    QAbstractSpinBox,
+    QApplication,
+    QLineEdit,
+    QScrollArea,
+    QSlider,
+    QWidget,
+)
+
+from ctn_gui.gui import widgets
+from ctn_gui.gui.commands import Commands
+from ctn_gui.gui.controller import Controller
+from ctn_gui.gui.files import Files
+from ctn_gui.gui.panels.damage import DamagePanel
+from ctn_gui.gui.panels.method import MethodPanel
+from ctn_gui.gui.theme import theme
+from ctn_gui.gui.tools import Tools
+
+
+class StepsPanel(QWidget):
+    """The first two steps scroll if they must. Run never leaves the screen."""
+
+    def __init__(
+        self, controller: Controller, commands: Commands, tools: Tools, files: Files
+    ) -> None:
+        super().__init__()
+        self._controller, self._commands = controller, commands
+        self.damage = DamagePanel(controller, commands, tools, files)
+        self.method = MethodPanel(controller)
+        settings = widgets.column(self.damage, widgets.rule(), self.method, None, spacing=10)
+        settings.setContentsMargins(6, 0, 10, 6)
+        self.scroller = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        self.scroller.setWidget(widgets.holder(settings))
+        self.scroller.setMinimumWidth(self.damage.minimumSizeHint().width() + 28)
+
+        self.run = widgets.button(
+            "Run", "Restore the selected pictures. (F5)", self._run_or_stop, primary=True
+        )
+        self.run.setMinimumHeight(32)
+        self.strength = QSlider(Qt.Orientation.Horizontal, maximum=100, value=100, pageStep=10)
+        tip = "How much of the denoising to keep. Filled holes always stay filled."
+        widgets.describe(self.strength, "Strength", tip)
+        self.strength.valueChanged.connect(lambda percent: controller.set_strength(percent / 100))
+        self._percent = widgets.label("100%", "muted")
+        self._percent.setMinimumWidth(self._percent.sizeHint().width())
+        self._strength_row = widgets.holder(
+            widgets.row(widgets.label("Strength"), self.strength, self._percent)
+        )
+        self.apply, self.save = (
+            widgets.button(text, action.property("tip"), action.trigger, icon)
+            for text, action, icon in (
+                ("Apply", commands.apply, "check-bold"),
+                ("Save result…", commands.save_result, "content-save-outline"),
+            )
+        )
+        start = widgets.row(widgets.step_badge(3), self.run)
+        footer = widgets.column(
+            widgets.rule(), start, self._strength_row, widgets.row(self.apply, self.save), spacing=8
+        )
+        footer.setContentsMargins(6, 0, 10, 8)
+        self.setLayout(widgets.column(self.scroller, footer, spacing=0))
+        # After the commands' own connections, whose state the buttons copy.
+        controller.changed.connect(self._refresh)
+        controller.runner.state_changed.connect(self._refresh)
+        self._refresh()
+
+    def sizeHint(self) -> QSize:
+        return QSize(290, 600)
+
+    def finish_typing(self) -> None:
+        """A number typed just before a shortcut was pressed must count."""
+        editor = QApplication.focusWidget()
+        if isinstance(editor, QAbstractSpinBox):
+            editor.interpretText()
+        elif isinstance(editor, QLineEdit) and self.isAncestorOf(editor):
+            editor.editingFinished.emit()
+
+    def _run_or_stop(self) -> None:
+        commands = self._commands
+        (commands.run if commands.run.isEnabled() else commands.stop).trigger()
+
+    def _refresh(self) -> None:
+        controller, runner, commands = self._controller, self._controller.runner, self._commands
+        count, run = len(controller.selection), controller.run
+        text, icon = f"Run on {count} images jointly" if count > 1 else "Run", "play"
+        if runner.running:
+            text, icon = ("Resume", "play") if runner.paused else ("Stop", "stop")
+        if text != self.run.text() or self.run.icon().isNull():
+            self.run.setText(text)
+            self.run.setAccessibleName(text)
+            self.run.setIcon(theme().icon(icon, "on_accent"))
+        widgets.disable(self.run, None if runner.running else commands.run.property("reason"))
+        widgets.disable(self.apply, commands.apply.property("reason"))
+        widgets.disable(self.save, commands.save_result.property("reason"))
+        # Without noise only holes change, and those stay filled at any strength.
+        self._strength_row.setVisible(bool(run and run.result.sigma))
+        with QSignalBlocker(self.strength):
+            self.strength.setValue(round(100 * run.strength) if run else 100)
+        self._percent.setText(f"{self.strength.value()}%")

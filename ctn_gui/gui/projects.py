@@ -1,0 +1,98 @@
+"""Opening and saving projects, and asking before work is dropped."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QTimer
+from PySide6.QtWidgets import QWidget
+
+from ctn_gui.document.model import Document
+from ctn_gui.document.project import SUFFIX, load_project, save_project
+from ctn_gui.gui import messages, recent
+from ctn_gui.gui.controller import Controller, Session
+
+Then = Callable[[], object]
+
+
+class Projects(QObject):
+    def __init__(self, window: QWidget, controller: Controller) -> None:
+        super().__init__(window)
+        self._window, self._controller = window, controller
+
+    @property
+    def nothing_to_lose(self) -> bool:
+        return not (self._controller.jobs.busy or self._controller.own_session.unsaved)
+
+    def later(self, action: Then) -> None:
+        """Once the event in hand has been dealt with."""
+        QTimer.singleShot(0, self, action)
+
+    def leave(self, then: Then) -> None:
+        """Call `then` when the work is saved, or the user has let it go."""
+        self._controller.when_idle(partial(self._ask_to_leave, then))
+
+    def new(self) -> None:
+        self.leave(lambda: self._enter(Session(Document(method=self._controller.document.method))))
+
+    def open(self, path: Path) -> None:
+        def opened(document: Document) -> None:
+            recent.add(path)
+            self._enter(Session(document, path.absolute()))
+
+        def load() -> None:
+            before = self._controller.own_session.history.document
+
+            def loaded(document: Document) -> None:
+                if self._controller.own_session.history.document is before:
+                    opened(document)
+                else:  # more work was done while the file was being read
+                    self.leave(partial(opened, document))
+
+            self._controller.jobs.submit("Opening", partial(load_project, path), loaded)
+
+        self.leave(load)
+
+    def save(self, ask_where: bool = False, then: Then | None = None) -> None:
+        session, image = self._controller.session, self._controller.image
+        path = session.path
+        if path is None or ask_where:
+            suggestion = path or (Path(image.name).stem if image else "Untitled") + SUFFIX
+            kinds = {"CTN Workbench project": [SUFFIX]}
+            path = messages.choose_destination(self._window, "Save project", suggestion, kinds)
+        if path is None:
+            return
+
+        def write() -> Document:
+            document = session.history.document
+            save_project(path, document, overwrite=True)
+            return document
+
+        def saved(document: Document) -> None:
+            session.path, session.saved = path, document
+            recent.add(path)
+            self._controller.changed.emit()
+            if then:
+                then()
+
+        self._controller.jobs.submit("Saving", write, saved)
+
+    def _ask_to_leave(self, then: Then) -> None:
+        controller = self._controller
+        if not controller.own_session.unsaved:
+            then()
+            return
+        controller.close_scratch()
+        path = controller.session.path
+        text = "Otherwise its masks, repairs and runs are lost. Saved pictures are not affected."
+        title = f"Save the changes to {path.name}?" if path else "Save this work as a project?"
+        answer = messages.ask(self._window, title, text, "Save", "Discard")
+        if answer == "Save":
+            controller.runner.halt(keep=True)
+            self.save(then=partial(self.leave, then))
+        elif answer:
+            then()
+
+    def _enter(self, session: Session) -> None:
+        self._controller.close_scratch()
+        self._controller.open_session(session)

@@ -1,0 +1,21 @@
+"""The list of recently used files."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QSettings
+
+_LENGTH = 10
+
+
+def paths() -> list[Path]:
+    names = QSettings().value("recent", [], list)
+    return [Path(name) for name in names] if isinstance(names, list) else []
+
+
+def add(path: Path) -> None:
+    latest_first = dict.fromkeys([path.absolute(), *paths()])
+    QSettings().setValue("recent", [str(each) for each in latest_first][:_LENGTH])
+
+
+def clear() -> None:
+    QSettings().remove("recent")

@@ -1,0 +1,83 @@
+"""The `ctn-gui` command, up to the point where Qt is known to work."""
+
+import argparse
+import ctypes
+import importlib.util
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+_DEBIAN_PACKAGES = (
+    "libegl1 libgl1 libx11-6 libx11-xcb1 libdbus-1-3 libfontconfig1 libfreetype6 libglib2.0-0 "
+    "libxkbcommon0 libxkbcommon-x11-0 libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-image0 "
+    "libxcb-randr0 libxcb-render0 libxcb-render-util0 libxcb-shape0 libxcb-shm0 libxcb-sync1 "
+    "libxcb-util1 libxcb-xfixes0 libxcb-xkb1 fonts-dejavu-core"
+)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="ctn-gui", description="Open CTN Workbench's window.")
+    parser.add_argument(
+        "files", nargs="*", type=Path, metavar="FILE", help="pictures, folders or a project"
+    )
+    arguments = parser.parse_args(argv)
+    _load_torch_runtime_first()
+    try:
+        from PySide6.QtCore import QtMsgType, qInstallMessageHandler
+        from PySide6.QtWidgets import QApplication
+    except ImportError as error:
+        print(_missing_library(error), file=sys.stderr)
+        return 1
+
+    def exit_if_fatal(kind: QtMsgType, context: object, message: str) -> None:
+        # Qt would abort here, and blame libxcb-cursor0 whatever the cause.
+        if kind == QtMsgType.QtFatalMsg:
+            print(_why_no_window(message), file=sys.stderr, flush=True)
+            os._exit(1)
+
+    qInstallMessageHandler(exit_if_fatal)
+    application = QApplication(sys.argv[:1])
+    qInstallMessageHandler(None)
+
+    from ctn_gui.gui.application import run
+
+    return run(application, arguments)
+
+
+def _load_torch_runtime_first() -> None:
+    """On Windows, torch's c10.dll can fail to start once Qt has loaded its own C++ runtime."""
+    spec = importlib.util.find_spec("torch") if sys.platform == "win32" else None
+    if spec and spec.origin:
+        with suppress(OSError):  # importing torch will report it, in the window
+            ctypes.CDLL(str(Path(spec.origin).parent / "lib" / "c10.dll"))
+
+
+def _missing_library(error: Exception) -> str:
+    if isinstance(error, ModuleNotFoundError) or sys.platform != "linux":
+        return f"ctn-gui: Qt could not be loaded ({error}). Reinstall PySide6-Essentials with pip."
+    return (
+        f"ctn-gui: Qt needs a system library that is not installed ({error}).\n"
+        f"On Debian or Ubuntu, run:\n\n    sudo apt-get install {_DEBIAN_PACKAGES}"
+    )
+
+
+def _why_no_window(message: str) -> str:
+    from PySide6.QtCore import QLibraryInfo
+
+    chosen = os.environ.get("QT_QPA_PLATFORM", "")
+    if sys.platform != "linux" or chosen not in ("", "xcb", "wayland"):
+        return f"ctn-gui: {message}"
+    display = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    if display:
+        plugins = Path(QLibraryInfo.path(QLibraryInfo.LibraryPath.PluginsPath))
+        try:
+            ctypes.CDLL(str(plugins / "platforms" / "libqxcb.so"))
+        except OSError as error:
+            return _missing_library(error)
+    cause = f"the display {display} does not answer" if display else "there is no display"
+    return (
+        f"ctn-gui: cannot open a window, because {cause}. Run it on a desktop, or connect with "
+        "`ssh -X`. The command line needs no display: try `ctn --help`."
+    )

@@ -1,0 +1,153 @@
+"""Light and dark colours, the style sheet and the icons."""
+
+from dataclasses import asdict, dataclass
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+import qtawesome
+from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtGui import QColor, QIcon, QPalette
+from PySide6.QtWidgets import QApplication
+
+CHOICES = ("system", "light", "dark")
+
+
+@dataclass(frozen=True)
+class Colours:
+    window: str
+    panel: str  # behind lists, plots and fields
+    canvas: str  # behind pictures: a neutral grey, which does not tint them
+    border: str
+    hover: str
+    text: str
+    muted: str
+    disabled: str
+    accent: str
+    accent_hover: str
+    on_accent: str
+    selection: str
+    series: tuple[str, ...]  # after Okabe and Ito's colour-blind-safe set
+
+
+LIGHT = Colours(
+    window="#f4f5f7",
+    panel="#ffffff",
+    canvas="#e3e3e3",
+    border="#d2d6dc",
+    hover="#e5e8ec",
+    text="#1d232b",
+    muted="#59626e",
+    disabled="#a3aab4",
+    accent="#1668c7",
+    accent_hover="#1158ab",
+    on_accent="#ffffff",
+    selection="#d7e7fa",
+    series=("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"),
+)
+DARK = Colours(
+    window="#24272c",
+    panel="#1b1d21",
+    canvas="#141414",
+    border="#3b4048",
+    hover="#33373e",
+    text="#e6e9ed",
+    muted="#a1a9b4",
+    disabled="#636b76",
+    accent="#62aaf7",
+    accent_hover="#83bdfa",
+    on_accent="#0d1b2b",
+    selection="#26405f",
+    series=("#56b4e9", "#f08a3c", "#2fc79b", "#e39bc4", "#f0e442", "#8f9cff", "#c8c8c8"),
+)
+
+
+def resource(name: str) -> Path:
+    return Path(str(files("ctn_gui.resources") / name))
+
+
+class Theme(QObject):
+    """The colours in force. Widgets that paint themselves listen to `changed`."""
+
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.choice = "system"
+        self.colours = LIGHT
+        self._styled = False
+        # Icons hold these very objects and read them when painting, so they follow the theme.
+        self._inks = {
+            role: QColor() for role in ("text", "muted", "disabled", "accent", "on_accent")
+        }
+        QApplication.setStyle("Fusion")
+        QApplication.styleHints().colorSchemeChanged.connect(self._apply)
+        self._apply()
+
+    @property
+    def dark(self) -> bool:
+        return self.colours is DARK
+
+    def choose(self, choice: str) -> None:
+        """Follow the system, or be light or dark."""
+        self.choice = choice if choice in CHOICES else "system"
+        schemes = {"light": Qt.ColorScheme.Light, "dark": Qt.ColorScheme.Dark}
+        QApplication.styleHints().setColorScheme(schemes.get(choice, Qt.ColorScheme.Unknown))
+        self._apply()
+
+    def icon(self, name: str, role: str = "text") -> QIcon:
+        """A Material Design icon, such as "play"."""
+        inks = self._inks
+        return qtawesome.icon(
+            f"mdi6.{name}",
+            color=inks[role],
+            color_active=inks[role],
+            color_selected=inks[role],
+            color_on=inks["accent"],
+            color_disabled=inks["disabled"],
+        )
+
+    def _apply(self) -> None:
+        system_dark = QApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
+        dark = system_dark if self.choice == "system" else self.choice == "dark"
+        if self._styled and dark == self.dark:
+            return
+        self.colours, self._styled = DARK if dark else LIGHT, True
+        for role, ink in self._inks.items():
+            ink.setRgb(QColor(getattr(self.colours, role)).rgb())
+        application = QApplication.instance()
+        assert isinstance(application, QApplication)
+        application.setPalette(_palette(self.colours))
+        sheet = Template(resource("theme/style.qss").read_text(encoding="utf-8"))
+        folder = resource("theme").as_posix()
+        shade = "dark" if dark else "light"
+        application.setStyleSheet(
+            sheet.substitute(asdict(self.colours), folder=folder, shade=shade)
+        )
+        self.changed.emit()
+
+
+@cache
+def theme() -> Theme:
+    """The application's one theme. There must be a QApplication."""
+    return Theme()
+
+
+def _palette(colours: Colours) -> QPalette:
+    palette, role = QPalette(QColor(colours.window)), QPalette.ColorRole
+    texts = (role.WindowText, role.Text, role.ButtonText, role.ToolTipText, role.HighlightedText)
+    for colour, roles in (
+        (colours.window, (role.Window, role.Button, role.AlternateBase)),
+        (colours.panel, (role.Base, role.ToolTipBase)),
+        (colours.border, (role.Mid,)),
+        (colours.text, texts),
+        (colours.muted, (role.PlaceholderText,)),
+        (colours.selection, (role.Highlight,)),
+        (colours.accent, (role.Link, role.Accent)),
+    ):
+        for each in roles:
+            palette.setColor(each, QColor(colour))
+    for each in texts:
+        palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(colours.disabled))
+    return palette

@@ -1,0 +1,79 @@
+"""Figures as the window words them."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctn_gui.core.metrics import Scores
+from ctn_gui.core.picture import Picture
+from ctn_gui.document.model import Image
+
+
+def joined(*parts: str) -> str:
+    return " · ".join(part for part in parts if part)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def share(fraction: float) -> str:
+    """A percentage that reads 0% or 100% only when it is."""
+    if 0 < fraction < 0.001:
+        return "under 0.1%"
+    if 0.999 < fraction < 1:
+        return "over 99.9%"
+    return f"{100 * fraction:.1f}".removesuffix(".0") + "%"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.{2 if seconds < 1 else 1 if seconds < 10 else 0}f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def decibels(psnr: float) -> str:
+    return "exact" if psnr == math.inf else f"{psnr:.2f} dB"
+
+
+def held_out_error(mean_square: float) -> str:
+    """The root mean square on a 0..255 scale, which cannot be taken for a PSNR."""
+    return f"{255 * math.sqrt(mean_square):.1f}"
+
+
+def quality(scores: Scores | None, held_out: float | None) -> str:
+    if scores:
+        ssim = "" if math.isnan(scores.ssim) else f"SSIM {scores.ssim:.3f}"
+        return joined(decibels(scores.psnr), ssim, f"RSE {scores.rse:.3f}")
+    return "" if held_out is None else f"held-out error {held_out_error(held_out)}"
+
+
+def last(curve: NDArray[np.float64]) -> float | None:
+    """The latest measured value."""
+    measured = curve[~np.isnan(curve)]
+    return float(measured[-1]) if len(measured) else None
+
+
+def dimensions(picture: Picture) -> str:
+    height, width, channels = picture.pixels.shape
+    depth = {"uint16": "16-bit", "float32": "float"}.get(picture.pixels.dtype.name, "")
+    return joined(f"{width} × {height}", "grey" if channels == 1 else "", depth)
+
+
+def missing(image: Image) -> str:
+    if image.missing is None:
+        return ""
+    what = "pixels" if image.missing.shape[2] == 1 else "channel values"
+    return f"{share(image.missing_share)} of {what} {'missing' if image.experiment else 'marked'}"
+
+
+def damage(image: Image) -> str:
+    noise = ""
+    if image.experiment and image.noise:
+        level = f"{image.noise.level:g}"
+        noise = f"noise σ {level}" if image.noise.unit == "sigma" else f"noise at {level} dB"
+    elif not image.experiment and image.sigma:
+        noise = "noise σ auto" if image.sigma == "auto" else f"noise σ {image.sigma:g}"
+    return joined(missing(image), noise) or "no damage yet"

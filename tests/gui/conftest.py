@@ -1,0 +1,136 @@
+"""A real window with settings and data of its own, and a user to drive it."""
+
+import argparse
+import threading
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QPointF, QSettings, Qt, QThread, QTimer
+from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
+
+from ctn_gui.core.picture import Picture
+from ctn_gui.gui import messages
+from ctn_gui.gui.window import MainWindow
+from ctn_gui.storage.images import write_image
+
+PATIENCE_MS = 120_000
+
+
+@pytest.fixture(autouse=True)
+def isolated(qapp, tmp_path, monkeypatch):
+    qapp.setOrganizationName("ctn-tests")
+    QSettings.setDefaultFormat(QSettings.Format.IniFormat)
+    QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path / "ini"))
+    monkeypatch.setattr(messages, "data_folder", lambda: tmp_path / "data")
+
+
+@pytest.fixture
+def new_window(qtbot):
+    """Makes started windows of 1280 × 720, and checks at the end that they leave no thread."""
+    made = []
+
+    def make(*files):
+        made.append(window := MainWindow())
+        window.showNormal()
+        window.resize(1280, 720)
+        window.activateWindow()
+        window.start(argparse.Namespace(files=list(files)))
+        qtbot.waitUntil(lambda: window.controller.runner.engine is not None, timeout=PATIENCE_MS)
+        return window
+
+    before = {thread for thread in threading.enumerate() if not thread.daemon}
+    yield make
+    for window in made:
+        window.close_without_asking()
+        qtbot.waitUntil(window.isHidden, timeout=PATIENCE_MS)
+        assert not any(thread.isRunning() for thread in window.findChildren(QThread))
+        window.deleteLater()
+    qtbot.wait(1)
+    assert {thread for thread in threading.enumerate() if not thread.daemon} <= before
+
+
+@pytest.fixture
+def window(new_window):
+    """The window as a first start leaves it, with the damaged sample."""
+    return new_window()
+
+
+@pytest.fixture
+def user(window, qtbot, monkeypatch):
+    user = User(window, qtbot, monkeypatch)
+    yield user
+    user.watch.stop()
+    assert not user.answers, "a question that was expected was never asked"
+
+
+@pytest.fixture
+def photo(tmp_path):
+    """Writes a smooth picture, or the one given, and returns its path."""
+
+    def write(name="photo.png", picture=None, shape=(48, 64)):
+        y, x = np.mgrid[: shape[0], : shape[1]]
+        smooth = np.dstack([40 + 150 * x / shape[1], 60 + 120 * y / shape[0], 90 + 0 * x])
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        write_image(path, picture or Picture(smooth.astype(np.uint8)))
+        return path
+
+    return write
+
+
+class User:
+    """Uses the mouse, reads every message box into `seen`, and answers from `answers`."""
+
+    def __init__(self, window, qtbot, monkeypatch):
+        self.window, self.controller = window, window.controller
+        self.seen, self.answers = [], []
+        self._qtbot, self._monkeypatch = qtbot, monkeypatch
+        self.watch = QTimer(interval=5)
+        self.watch.timeout.connect(self._read_message)
+        self.watch.start()
+
+    def wait_until(self, condition):
+        self._qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE_MS)
+
+    def settle(self):
+        """Wait for runs, edits and messages to end."""
+        controller = self.controller
+        self._qtbot.wait(1)
+        self.wait_until(lambda: not (controller.jobs.busy or controller.runner.running))
+        self._read_message()
+
+    def click(self, widget):
+        assert widget.isVisible() and widget.isEnabled()
+        self._qtbot.mouseClick(widget, Qt.MouseButton.LeftButton)
+
+    def drag(self, view, *pixels):
+        """Through the middles of these (row, column) pixels."""
+        self._qtbot.wait(1)  # for the layout
+        points = [view.transform().map(QPointF(x + 0.5, y + 0.5)) for y, x in pixels]
+        points = [QPointF(point.x() // 1, point.y() // 1).toPoint() for point in points]
+        self._qtbot.mousePress(view, Qt.MouseButton.LeftButton, pos=points[0])
+        for point in points[1:]:
+            self._qtbot.mouseMove(view, point)
+        self._qtbot.mouseRelease(view, Qt.MouseButton.LeftButton, pos=points[-1])
+
+    def open(self, *paths):
+        self.window.files.open_paths(paths)
+        self.settle()
+
+    def run(self):
+        self.click(self.window.steps.run)
+        self.settle()
+        return self.controller.run
+
+    def will_pick(self, path):
+        """What the file dialogs return from now on."""
+        for name in ("getOpenFileName", "getSaveFileName"):
+            self._monkeypatch.setattr(QFileDialog, name, lambda *_: (str(path), ""))
+
+    def _read_message(self):
+        for box in QApplication.topLevelWidgets():
+            if isinstance(box, QMessageBox) and box.isVisible():
+                self.seen.append(box.text())
+                buttons = {button.text().replace("&", ""): button for button in box.buttons()}
+                answer = self.answers.pop(0) if len(buttons) > 1 and self.answers else "Cancel"
+                buttons.get(answer, box.buttons()[0]).click()
