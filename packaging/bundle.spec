@@ -1,0 +1,57 @@
+# PyInstaller's recipe. build_bundle.py runs it, after drawing the icon.
+import sys
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+from PyInstaller.utils.hooks import collect_submodules, copy_metadata
+
+sys.path.insert(0, SPECPATH)
+from dependencies import PROJECT, ROOT, closure
+
+needed = {PROJECT["name"], *closure()}
+icon = str(ROOT / "build" / "ctn-workbench.png") if sys.platform != "linux" else None
+
+# Commands, codecs and TensorLy's backends are imported by name, which the analysis cannot see.
+by_name = [
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+    for path in (ROOT / "ctn_gui").rglob("*.py")
+]
+for package in needed & {"imagecodecs", "tensorly"}:
+    by_name += collect_submodules(package, filter=lambda name: ".tests" not in name)
+
+# Whatever else is installed stays out, so the list of licences is complete.
+strangers = [
+    module
+    for module, owners in packages_distributions().items()
+    if not needed & {canonicalize_name(owner) for owner in owners}
+]
+
+analysis = Analysis(
+    [str(Path(SPECPATH, "entry.py"))],
+    pathex=[str(ROOT)],
+    hiddenimports=by_name,
+    datas=[
+        (str(ROOT / "resources"), "ctn_gui/resources"),
+        *(entry for name in needed for entry in copy_metadata(name)),
+    ],
+    excludes=[*strangers, "tkinter"],
+)
+# torch's wheel carries its own test programs.
+for table in (analysis.binaries, analysis.datas):
+    table[:] = [entry for entry in table if Path(entry[0]).parts[:2] != ("torch", "test")]
+
+modules = PYZ(analysis.pure)
+programs = [
+    EXE(modules, analysis.scripts, exclude_binaries=True, name=name, console=console, icon=icon)
+    for name, console in (("ctn-gui", False), ("ctn", True))
+]
+folder = COLLECT(*programs, analysis.binaries, analysis.datas, name=PROJECT["name"])
+if sys.platform == "darwin":
+    BUNDLE(
+        folder,
+        name="CTN Workbench.app",
+        icon=icon,
+        version=PROJECT["version"],
+        info_plist={"CFBundleExecutable": "ctn-gui", "LSBackgroundOnly": False},
+    )

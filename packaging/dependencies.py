@@ -1,0 +1,44 @@
+"""What the application needs, as installed. Run this file to rewrite constraints.txt."""
+
+import tomllib
+from collections.abc import Iterable
+from importlib.metadata import Distribution, distribution
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+ROOT = Path(__file__).resolve().parent.parent
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+
+
+def closure(requirements: Iterable[str] = PROJECT["dependencies"]) -> dict[str, Distribution]:
+    """These requirements and all that they require on this platform, by name."""
+    found = {}
+    seen = set()
+    waiting = [(line, "") for line in requirements]
+    while waiting:
+        line, asked_extra = waiting.pop()
+        requirement = Requirement(line)
+        if requirement.marker and not requirement.marker.evaluate({"extra": asked_extra}):
+            continue
+        name = canonicalize_name(requirement.name)
+        found[name] = distribution(name)
+        for extra in ("", *requirement.extras):
+            if (name, extra) not in seen:
+                seen.add((name, extra))
+                waiting += [(each, extra) for each in found[name].requires or ()]
+    return dict(sorted(found.items()))
+
+
+def write_constraints() -> None:
+    extras = PROJECT["optional-dependencies"]
+    needed = closure(PROJECT["dependencies"] + extras["test"] + extras["lint"] + extras["build"])
+    # Without its local part (+cpu), a version also admits the GPU builds of torch.
+    pins = [f"{name}=={each.version.partition('+')[0]}\n" for name, each in needed.items()]
+    heading = "# The tested versions. `python packaging/dependencies.py` writes this file.\n"
+    (ROOT / "packaging" / "constraints.txt").write_text(heading + "".join(pins))
+
+
+if __name__ == "__main__":
+    write_constraints()

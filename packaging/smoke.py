@@ -1,0 +1,85 @@
+"""Try out a built `ctn` and `ctn-gui` from an empty folder, as a user would."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+import tifffile
+from dependencies import ROOT
+from PIL import Image
+
+from ctn_gui.solvers import SOLVERS
+
+_WINDOW_SECONDS = 30
+
+
+def check(programs: Path) -> None:
+    """Raise unless the programs in this folder work."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        private = ("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
+        environment = os.environ | dict.fromkeys(private, name) | {"QT_QPA_PLATFORM": "offscreen"}
+        environment.pop("PYTHONPATH", None)
+        place = {"cwd": folder, "env": environment, "text": True, "stdout": subprocess.PIPE}
+
+        def ctn(arguments: str) -> str:
+            command = [shutil.which("ctn", path=programs), *arguments.split()]
+            return subprocess.run(command, check=True, **place).stdout
+
+        _restores_every_format(folder, ctn)
+        _runs_every_algorithm(ctn)
+        _window_stays_open(shutil.which("ctn-gui", path=programs), folder, place)
+    print(f"The programs in {programs} work.")
+
+
+def _restores_every_format(folder, ctn):
+    """Each decoder is a library that is loaded late, so a bundle could lack any of them."""
+    y, x = np.mgrid[0:1:32j, 0:1:64j]
+    clean = np.rint(50 + 150 * np.dstack([x, y, x * y])).astype(np.uint8)
+    hole = np.zeros((32, 64), bool)
+    hole[10:16, 20:26] = True
+    damaged = clean * ~hole[..., None]
+    inputs = folder / "in"
+    inputs.mkdir()
+    Image.fromarray(clean).save(folder / "clean.png")
+    Image.fromarray(hole).save(folder / "mask.png")
+    for suffix in ("png", "jpg", "webp", "bmp", "gif"):
+        Image.fromarray(damaged).save(inputs / f"{suffix}.{suffix}")
+    tifffile.imwrite(inputs / "lzw.tif", damaged, compression="lzw", predictor=True)
+    deep = imagecodecs.avif_encode(damaged * np.uint16(4), bitspersample=10, speed=10)
+    (inputs / "deep.avif").write_bytes(deep)
+    shutil.copy(ROOT / "tests/storage/data/ramp-10-bit-p3.heic", inputs)
+    ctn("restore in -o out --mask mask.png")
+    assert len(list((folder / "out").iterdir())) == len(list(inputs.iterdir()))
+    error = np.abs(np.asarray(Image.open(folder / "out/png.png"), int) - clean)
+    assert error[hole].max() < 10 and not error[~hole].any(), "the repair is wrong"
+
+
+def _runs_every_algorithm(ctn):
+    """This also loads each file of shipped weights."""
+    can_fill = [
+        name for name, kind in SOLVERS.items() if not kind().refusal(masked=True, noisy=False)
+    ]
+    others = [name for name in SOLVERS if name not in can_fill]
+    for names, damage in ((can_fill, "--missing 0.5"), (others, "--noise 10")):
+        if names:
+            flags = f"--algorithm {','.join(names)} --iterations 2 --json"
+            runs = json.loads(ctn(f"experiment clean.png {damage} {flags}"))["runs"]
+            assert [run["algorithm"] for run in runs] == names
+
+
+def _window_stays_open(program, folder, place):
+    with subprocess.Popen([program], stderr=subprocess.STDOUT, **place) as window:
+        try:
+            output = window.communicate(timeout=_WINDOW_SECONDS)[0]
+            raise AssertionError(f"the window closed with status {window.returncode}:\n{output}")
+        except subprocess.TimeoutExpired:
+            window.kill()
+            output = window.communicate()[0]
+    output += "".join(log.read_text("utf-8") for log in folder.rglob("*.log"))
+    assert "Traceback" not in output, output
