@@ -21,6 +21,7 @@ from ctn_gui.core.errors import InputError
 COMMANDS = {
     "restore": "repair damaged pictures",
     "experiment": "damage clean pictures, restore them, and score the result",
+    "pretrain": "train weights for tCTN or Tiled tCTN on your own pictures",
 }
 
 _FAILED, _BAD_USAGE, _INTERRUPTED = 1, 2, 130

@@ -29,14 +29,25 @@ def score(result: Pixels, truth: Pixels, *, quick: bool = False) -> Scores:
 
     `quick`, for live frames, takes the SSIM of a large picture from its middle 256 × 256.
     """
-    error = energy = 0.0
-    for ours, true in _bands(result, truth, overlap=0):
-        error += float(np.square(ours - true).sum(dtype=np.float64))
-        energy += float(np.square(true).sum(dtype=np.float64))
+    error, energy = _sums_of_squares(result, truth)
     rse = math.sqrt(error / energy) if energy else (math.inf if error else 0.0)
     top, left = (max(0, length - 256) // 2 for length in truth.shape[:2])
     area = np.s_[top : top + 256, left : left + 256] if quick else np.s_[:, :]
     return Scores(psnr_of(error / truth.size), rse, _ssim(result[area], truth[area]))
+
+
+def psnr(result: Pixels, truth: Pixels) -> float:
+    return psnr_of(_sums_of_squares(result, truth)[0] / truth.size)
+
+
+def _sums_of_squares(result: Pixels, truth: Pixels) -> tuple[float, float]:
+    """Of the error, and of the truth."""
+    error = energy = 0.0
+    for ours, true in _bands(result, truth, overlap=0):
+        ours -= true
+        error += float(np.square(ours, out=ours).sum())
+        energy += float(np.square(true, out=true).sum())
+    return error, energy
 
 
 def _ssim(result: Pixels, truth: Pixels) -> float:
@@ -57,6 +68,7 @@ def _bands(result: Pixels, truth: Pixels, overlap: int) -> Iterator[tuple[Floats
     for top in range(0, len(truth) - overlap, rows):
         band = slice(top, top + rows + overlap)
         ours, true = to_unit(result[band]), to_unit(truth[band])
-        unknown = ~np.isfinite(true)
-        ours[unknown] = true[unknown] = 0
+        if truth.dtype.kind == "f":
+            unknown = ~np.isfinite(true)
+            ours[unknown] = true[unknown] = 0
         yield ours, true

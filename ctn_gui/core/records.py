@@ -79,6 +79,8 @@ class Watcher:
     focus = 0
     # Whether frames carry `Internals`. Results always do.
     wants_internals = False
+    # Whether to measure a small picture's PSNR between frames too, for a finer curve.
+    wants_psnr = False
 
     def proceed(self) -> bool:
         """Called after each step and its frame. Block to pause; return False to stop."""

@@ -78,7 +78,7 @@ class Canvas:
         ]
 
     def values(self, piece: Piece) -> tuple[Floats, NDArray[np.bool_]]:
-        """What a solver may see of a piece: its values, 0 where missing, and the observed places."""
+        """All that a solver sees of a piece: its values, 0 where missing, and what is observed."""
         values = to_unit(self.task.pixels[piece.rows, piece.columns])
         if (self._low, self._span) != (0, 1):
             values -= self._low

@@ -70,7 +70,8 @@ class Fit:
     def steps(self) -> Iterator[None]:
         """Advance the solver, yielding after each of its steps until it is time to stop."""
         rng = torch.Generator().manual_seed(self.solver.seed)
-        for self.latest in self.solver.iterate(self.problem, rng):
+        for latest in self.solver.iterate(self.problem, rng):
+            self.latest = latest
             if self.latest.notice and self.latest.notice not in self.notices:
                 self.notices.append(self.latest.notice)
             if self.latest.errors is not None:
@@ -140,6 +141,8 @@ class Fit:
         sound = np.ones(len(self.kept), bool)
         if iterative and self._errors:
             sound = loss <= _DIVERGED * max(1.0, self._errors[0][0].max())
+        if self.latest.held_out is not None:
+            held_out = np.full(len(self.kept), self.latest.held_out)
         if self.latest.model is not None:
             self._keep(self.latest.model, sound, held_out)
         if not sound.all():

@@ -12,7 +12,7 @@ import torch
 from ctn_gui.core import folding
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.internals import Internals
-from ctn_gui.core.metrics import Scores, score
+from ctn_gui.core.metrics import Scores, psnr, score
 from ctn_gui.core.pixels import Pixels
 from ctn_gui.core.records import Curves, Frame, Result, StopReason, Watcher
 from ctn_gui.core.task import Method, Task
@@ -31,6 +31,9 @@ from ctn_gui.tensor.folding import unfold
 _SLOW_FRAME_SECONDS = 0.1
 _REST_PER_FRAME = 6
 _RANK_SEARCH_TILES = 8
+# PSNR rises fast at first and then slowly, so its curve needs ever fewer points.
+_PSNR_STEPS = {0, *(round(1.4**power) for power in range(40))}
+_TRACED_VALUES = 512 * 512 * 3
 
 
 def restore(tasks: Sequence[Task], method: Method, watcher: Watcher | None = None) -> list[Result]:
@@ -38,7 +41,7 @@ def restore(tasks: Sequence[Task], method: Method, watcher: Watcher | None = Non
     solver = build(method)
     watcher = watcher or Watcher()
     devices.prepare_thread()
-    if getattr(solver, "rank", None) != "auto":
+    if not isinstance(solver, IterativeSolver) or getattr(solver, "rank", None) != "auto":
         return _Run(tasks, method, solver, watcher).results()
 
     runs_seconds: list[float] = []
@@ -124,7 +127,9 @@ class _Run:
         masked, noisy = canvas.missing is not None, canvas.noise is not None
         if refusal := self._solver.refusal(masked=masked, noisy=noisy):
             raise InputError(refusal)
-        return canvas.tiles() if self._solver.folds else [canvas.damaged_area(self._solver.context)]
+        return (
+            canvas.tiles() if self._solver.in_tiles else [canvas.damaged_area(self._solver.context)]
+        )
 
     def _shape(self, piece: Piece) -> tuple[int, ...]:
         sides = (4,) * folding.LEVELS if self._solver.folds else piece.size
@@ -181,6 +186,8 @@ class _Run:
             with self._clock.paused() as seconds:
                 progress = (self._done + len(batch) * fit.progress) / self._total
                 self._watcher.advance(progress, self._phase or fit.latest.phase)
+                if self._watcher.wants_psnr and fit.step in _PSNR_STEPS:
+                    self._trace_psnr(fit, batch)
                 if time.monotonic() >= self._next_frame_at and self._watcher.wants_frame(fit.step):
                     self._show(fit, batch, seconds, progress)
                 if not self._watcher.proceed():
@@ -224,21 +231,34 @@ class _Run:
         origin = piece.rows.start + internals.origin[0], piece.columns.start + internals.origin[1]
         return dataclasses.replace(internals, folded=self._solver.folds, origin=origin)
 
-    def _show(self, fit: Fit, batch: list[Piece], seconds: float, progress: float) -> None:
-        began = time.monotonic()
+    def _focus(self, batch: list[Piece]) -> Canvas:
         canvas = self._canvases[min(self._watcher.focus, len(self._canvases) - 1)]
-        canvas = canvas if _rows(batch, canvas) else batch[0].canvas
-        rows = _rows(batch, canvas)
-        pixels, internals = canvas.pixels.copy(), None
-        for row in rows:
+        return canvas if _rows(batch, canvas) else batch[0].canvas
+
+    def _as_it_stands(self, fit: Fit, batch: list[Piece], canvas: Canvas) -> Pixels:
+        pixels = canvas.pixels.copy()
+        for row in _rows(batch, canvas):
             if (model := fit.current(row)) is not None:
                 self._paste(batch[row], model, pixels)
-                if internals is None and self._watcher.wants_internals:
-                    internals = self._internals(batch[row], model)
+        return pixels
+
+    def _trace_psnr(self, fit: Fit, batch: list[Piece]) -> None:
+        canvas = self._focus(batch)
+        truth = canvas.task.truth
+        if truth is not None and truth.size <= _TRACED_VALUES and fit.latest.errors is not None:
+            fit.measure("psnr", psnr(self._as_it_stands(fit, batch, canvas), truth), canvas)
+
+    def _show(self, fit: Fit, batch: list[Piece], seconds: float, progress: float) -> None:
+        began = time.monotonic()
+        canvas = self._focus(batch)
+        rows = _rows(batch, canvas)
+        pixels, internals = self._as_it_stands(fit, batch, canvas), None
+        if self._watcher.wants_internals and (model := fit.current(rows[0])) is not None:
+            internals = self._internals(batch[rows[0]], model)
         truth = canvas.task.truth
         scores = None if truth is None else score(pixels, truth, quick=True)
         if scores:
-            fit.measure("psnr", scores.psnr, owner=canvas)
+            fit.measure("psnr", scores.psnr, canvas)
         frame = Frame(
             task=self._canvases.index(canvas),
             pixels=pixels,

@@ -6,10 +6,14 @@ from ctn_gui.solvers.base import Solver
 from ctn_gui.solvers.biharmonic import Biharmonic
 from ctn_gui.solvers.ctn import CoreTensorNetwork
 from ctn_gui.solvers.gd import GradientDescent
+from ctn_gui.solvers.tctn import TransferredNetwork
+from ctn_gui.solvers.tiled import TiledTransfer
 
 _ALL: tuple[type[Solver], ...] = (
+    TiledTransfer,
     GradientDescent,
     CoreTensorNetwork,
+    TransferredNetwork,
     Biharmonic,
 )
 

@@ -39,6 +39,11 @@ def hold_out_option(default: float) -> Any:
     return option(default, text, low=0, high=0.5, label="Hold out")
 
 
+def weights_option() -> Any:
+    text = "A file made by pretraining on your own pictures; empty uses the shipped weights."
+    return option("", text, is_file=True)
+
+
 def tensor_option(default: Literal["folded", "natural"]) -> Any:
     """Name the field `tensor`, and return `self.tensor == "folded"` from `Solver.folds`."""
     text = "Fold each 256×256 tile to order nine, or keep the natural rows × columns × colour."
@@ -68,6 +73,11 @@ class Solver(Options, ABC):
     def folds(self) -> bool:
         """Whether pictures come as a batch of folded tiles, or one at a time as H × W × C."""
         return False
+
+    @property
+    def in_tiles(self) -> bool:
+        """Whether a large picture comes as overlapping 256 × 256 tiles."""
+        return self.folds
 
     def refusal(self, *, masked: bool, noisy: bool) -> str | None:
         """Why this solver cannot take such a problem, if it cannot."""

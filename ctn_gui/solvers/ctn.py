@@ -60,8 +60,10 @@ class CoreTensorNetwork(DescentSolver):
         self, problem: Problem, layout: Format, rng: torch.Generator
     ) -> tuple[Tensor, UpperLayers]:
         """θ before the first step: the first layer's weights (on the CPU), and the rest."""
-        cores = layout.start(problem.means.mean()[None], rng)[0]
-        return random_first_layer(self.seed), UpperLayers.random(cores, rng)
+        return random_first_layer(self.seed), self.fresh_layers(problem, layout, rng)
+
+    def fresh_layers(self, problem: Problem, layout: Format, rng: torch.Generator) -> UpperLayers:
+        return UpperLayers.random(layout.start(problem.means.mean()[None], rng)[0], rng)
 
     def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
         layout = self.layout(problem.shape)

@@ -19,7 +19,7 @@ from ctn_gui.tensor.folding import unfold
 from ctn_gui.tensor.formats import KINDS, Format, Kind
 
 # On a CPU, a batch goes through in parts of about this many numbers, to stay in the cache.
-_CACHED_NUMBERS = 2_000_000
+_CACHED_NUMBERS = 1_000_000
 _COLOUR_SMOOTHNESS = 4.0
 
 PAPER_ADAM = {
@@ -112,12 +112,12 @@ class Objective:
     def _part(self, cores: Tensor, rows: slice) -> tuple[Tensor, Tensor]:
         cores = cores.detach()[rows].requires_grad_()
         estimate = self.layout.contract(cores)
-        residual = self.problem.residual(estimate.detach(), rows)
-        errors = self.problem.errors(estimate.detach(), rows, residual)
+        residual = estimate.detach()
         outputs, gradients = [estimate], [residual]
         if self.smoothness:
             outputs.append(unfold(estimate) if self.problem.folded else estimate)
             gradients.append(self.smoothness * _roughness_gradient(outputs[1].detach()))
+        errors = self.problem.errors_in_place(residual, rows)
         return errors, torch.autograd.grad(outputs, cores, gradients)[0]
 
 

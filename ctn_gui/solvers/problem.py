@@ -57,20 +57,27 @@ class Problem:
     def means(self) -> Tensor:
         return self.data.flatten(1).sum(1) / self.counts
 
-    def residual(self, estimate: Tensor, rows: slice = slice(None)) -> Tensor:
-        """W ∗ (X − T), for estimates of the batch's `rows`."""
-        difference = estimate - self.data[rows]
-        return difference if self.observed is None else difference.mul_(self.weights[rows])
+    def residual(self, estimate: Tensor) -> Tensor:
+        """W ∗ (X − T)."""
+        difference = estimate - self.data
+        return difference if self.observed is None else difference.mul_(self.weights)
 
-    def errors(
-        self, estimate: Tensor, rows: slice = slice(None), residual: Tensor | None = None
-    ) -> Tensor:
+    def errors(self, estimate: Tensor) -> Tensor:
         """2 × B mean squared errors: on observed entries (Eq. 5), then held-out ones or NaN."""
-        flat = (self.residual(estimate, rows) if residual is None else residual).flatten(1)
-        loss = torch.linalg.vecdot(flat, flat) / self.counts[rows]
-        if self.held_out is None:
-            return torch.stack([loss, torch.full_like(loss, torch.nan)])
-        return torch.stack([loss, self.held_out.error(estimate, rows)])
+        return self.errors_in_place(estimate.clone(), slice(None))
+
+    def errors_in_place(self, estimate: Tensor, rows: slice) -> Tensor:
+        """`errors` for some rows of the batch, turning `estimate` into its residual on the way."""
+        held_out = self.held_out.error(estimate, rows) if self.held_out else None
+        estimate.sub_(self.data[rows])
+        if self.observed is not None:
+            estimate.mul_(self.weights[rows])
+        flat = estimate.flatten(1)
+        squares = flat[0].dot(flat[0]) if len(flat) == 1 else torch.linalg.vecdot(flat, flat)
+        loss = squares / self.counts[rows]
+        return torch.stack(
+            [loss, torch.full_like(loss, torch.nan) if held_out is None else held_out]
+        )
 
 
 class Model(Protocol):
@@ -102,3 +109,4 @@ class Step:
     phase: str = ""
     notice: str = ""  # a sentence to show with the result
     partial: bool = False  # part of the picture has not been reached yet
+    held_out: float | None = None  # of the model, from a solver that chooses it by itself

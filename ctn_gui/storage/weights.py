@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ MAX_BYTES = 1 << 30
 _HEADER_KEY = "ctn_workbench"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Weights:
     kind: str  # the algorithm that they are for, or "checkpoint"
     tensors: Mapping[str, Tensor]
@@ -31,10 +32,17 @@ class Weights:
             raise InputError(f"These {self.kind} weights are damaged: their layers do not fit.")
 
 
-def weights_path(kind: str, chosen: str) -> Path:
-    """The user's file, or the shipped one if none is chosen."""
-    shipped = resources.files("ctn_gui.resources") / f"{kind}.safetensors"
-    return Path(chosen or str(shipped))
+def load_weights(kind: str, chosen: str) -> Weights:
+    """The user's file, or the shipped one if none is chosen. Shared: never write to it."""
+    path = Path(chosen or str(resources.files("ctn_gui.resources") / f"{kind}.safetensors"))
+    if not path.is_file():
+        raise InputError(f"There is no weights file at {path}.")
+    return _cached(path.resolve(), kind, path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=2)
+def _cached(path: Path, kind: str, modified: int) -> Weights:
+    return read_weights(path, kind)
 
 
 def read_weights(path: Path, kind: str) -> Weights:

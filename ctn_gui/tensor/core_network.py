@@ -72,8 +72,12 @@ class UpperLayers:
             start.clone(),
         )
 
+    @classmethod
+    def names(cls) -> list[str]:
+        return [field.name for field in fields(cls)]
+
     def named(self) -> dict[str, Tensor]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: getattr(self, name) for name in self.names()}
 
     def main_cores(self, first_outputs: Tensor, layout: Format) -> Tensor:
         """f(θ, T), B × size, from the first layer's products with the input (B × 144)."""

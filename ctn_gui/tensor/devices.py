@@ -1,6 +1,7 @@
 """Choosing a device, and preparing the calling thread to compute."""
 
 import shutil
+from functools import cache
 
 import torch
 
@@ -39,6 +40,15 @@ def advice() -> str | None:
         "This computer has an NVIDIA driver, but the installed torch is the CPU-only build. To use"
         " the card, reinstall torch with the CUDA command given at pytorch.org/get-started."
     )
+
+
+@cache
+def fast_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware has bfloat16 arithmetic. Emulating it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    features = torch.cpu.get_capabilities() if device.type == "cpu" else {}
+    return bool(features.get("amx_bf16") or features.get("avx512_bf16"))
 
 
 def limit_threads(count: int | None) -> None:

@@ -26,7 +26,7 @@ def merge(left: Tensor, right: Tensor) -> Tensor:
 def contract_ring(cores: Sequence[Tensor]) -> Tensor:
     """Every entry trace(G₁[i₁] … G_N[i_N]) (Eq. 4): B × I₁ × … × I_N. Serves trains too."""
     shape = [core.shape[2] for core in cores]
-    cut = _middle(shape)
+    cut = middle(shape)
     left = reduce(merge, cores[:cut]).permute(0, 2, 3, 1).flatten(2)
     right = reduce(merge, cores[cut:]).transpose(1, 2).flatten(2)
     return torch.bmm(left, right.mT).view(-1, *shape)
@@ -35,16 +35,16 @@ def contract_ring(cores: Sequence[Tensor]) -> Tensor:
 def contract_cp(factors: Sequence[Tensor]) -> Tensor:
     """Every entry Σ_r A₁[i₁, r] … A_N[i_N, r]: B × I₁ × … × I_N."""
     shape = [factor.shape[1] for factor in factors]
-    cut = _middle(shape)
-    left, right = (reduce(_khatri_rao, half) for half in (factors[:cut], factors[cut:]))
+    cut = middle(shape)
+    left, right = (reduce(khatri_rao, half) for half in (factors[:cut], factors[cut:]))
     return torch.bmm(left, right.mT).view(-1, *shape)
 
 
-def _khatri_rao(left: Tensor, right: Tensor) -> Tensor:
+def khatri_rao(left: Tensor, right: Tensor) -> Tensor:
     return (left[:, :, None] * right[:, None]).flatten(1, 2)
 
 
-def _middle(shape: Sequence[int]) -> int:
+def middle(shape: Sequence[int]) -> int:
     """Where to cut the modes so that the two halves are smallest."""
     return min(range(1, len(shape)), key=lambda k: math.prod(shape[:k]) + math.prod(shape[k:]))
 
@@ -76,7 +76,7 @@ class Format:
     @property
     def working_size(self) -> int:
         """Roughly how many numbers a contraction and its gradient hold at once."""
-        cut = _middle(self.shape)
+        cut = middle(self.shape)
         halves = math.prod(self.shape[:cut]) + math.prod(self.shape[cut:])
         return 3 * math.prod(self.shape) + 5 * halves * self.rank ** (1 + (self.kind == "ring"))
 

@@ -19,6 +19,7 @@ class Overview:
 
     def __init__(self, values: Tensor, observed: Tensor | None) -> None:
         self._values = values
+        self.size = values.shape[0], values.shape[1]
         self._observed = values.new_ones((), dtype=torch.bool) if observed is None else observed
         self._coarse: Tensor | None = None
         if observed is not None:

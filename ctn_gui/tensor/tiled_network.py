@@ -4,6 +4,7 @@ Each ring describes a 4 × 4 × 3 tile. The overlapping tiles are blended and ad
 Ranks are nested: the leading r × r corner of every slice is itself a trained ring of rank r.
 """
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ctn_gui.tensor import pyramid
+from ctn_gui.tensor.devices import fast_bfloat16
 
 TILE = 4
 STRIDE = 2
@@ -22,6 +24,8 @@ PLANES = tuple(
 )
 # Typical size of what the network adds to a noise-free fill.
 _DETAIL = 0.05
+# On a CPU, rings are contracted this many at a time, to stay in the cache.
+_CACHED_TILES = 2048
 
 
 class Block(nn.Module):
@@ -80,7 +84,10 @@ class TiledNetwork(nn.Module):
         `rough` is the filled picture, `known` is 1 where observed, and `bands` (B × 6) is the
         noise's deviation in each band of `core.noise_level`.
         """
-        tiles = contract(*self.cores(rough, known, bands, rank))
+        with _low_precision(rough.device):
+            features = self.features(rough, known, bands)
+        parts = features.float().split(_CACHED_TILES if rough.is_cpu else len(features))
+        tiles = torch.cat([contract(*self.cores(part, rank)) for part in parts], dim=3)
         return rough + _blend(tiles, rough.shape) * (unit(bands) * _reach(known))
 
     def responses(self, rough: Tensor, known: Tensor, bands: Tensor) -> Tensor:
@@ -90,8 +97,8 @@ class TiledNetwork(nn.Module):
         planes = torch.cat([2 * rough - 1, detail / unit(bands), 1 - known], dim=1)
         return self.stem(planes.contiguous(memory_format=torch.channels_last))
 
-    def cores(self, rough: Tensor, known: Tensor, bands: Tensor, rank: int) -> list[Tensor]:
-        """Row, column and colour cores, each R × I × R × N for the N = B · H/2 · W/2 tiles."""
+    def features(self, rough: Tensor, known: Tensor, bands: Tensor) -> Tensor:
+        """What the network knows about each of the N = B · H/2 · W/2 tiles: N × F."""
         scale = unit(bands).flatten(1)
         noise = self.noise(torch.cat([2 * bands / scale, (scale / _DETAIL).log()], dim=1))
         block = iter(self.blocks)
@@ -100,8 +107,15 @@ class TiledNetwork(nn.Module):
         coarse = next(block)(next(block)(self.down[1](middle), noise), noise)
         middle = next(block)(self.up[1](coarse).add_(middle), noise)
         fine = next(block)(next(block)(self.up[0](middle).add_(fine), noise), noise)
-        features = fine.permute(0, 2, 3, 1).flatten(0, 2).float()
+        return fine.permute(0, 2, 3, 1).flatten(0, 2)
+
+    def cores(self, features: Tensor, rank: int) -> list[Tensor]:
+        """The tiles' row, column and colour cores, each R × I × R × N."""
         return [_emit(head, features, rank) for head in self.heads]
+
+
+def _low_precision(device: torch.device) -> AbstractContextManager[object]:
+    return torch.autocast(device.type, torch.bfloat16) if fast_bfloat16(device) else nullcontext()
 
 
 def unit(bands: Tensor) -> Tensor:

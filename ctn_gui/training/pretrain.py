@@ -17,9 +17,11 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import AUTO, Options, option
 from ctn_gui.core.pixels import Pixels
 from ctn_gui.solvers.base import DEVICES
+from ctn_gui.storage.atomic import check_target
 from ctn_gui.storage.images import list_images, read_image
 from ctn_gui.storage.weights import Weights, read_weights, write_weights
 from ctn_gui.tensor import devices
+from ctn_gui.training.meta import MetaTraining
 from ctn_gui.training.photographs import Photographs
 from ctn_gui.training.tiled import TiledTraining
 
@@ -114,8 +116,7 @@ def pretrain(
     resumes from the checkpoint beside them.
     """
     checkpoint = checkpoint_path(output)
-    if output.exists() and not (overwrite or checkpoint.exists()):
-        raise InputError(f"{output} exists; choose another name, or pass --overwrite.")
+    check_target(output, overwrite=overwrite or checkpoint.exists())
     devices.prepare_thread()
     with _team(devices.choose(settings.device)) as (device, member, members):
         training = _training(settings, device)

@@ -1,0 +1,59 @@
+"""Train weights for tCTN (the paper's Algorithm 3) or Tiled tCTN on a folder of clean pictures.
+
+Ctrl-C writes the weights so far, and the same command resumes from FILE.checkpoint.
+Use the result with --weights FILE. Under torchrun, the processes share each batch.
+"""
+
+import argparse
+import os
+import signal
+import threading
+from pathlib import Path
+
+from ctn_gui.cli.flags import add_option
+from ctn_gui.cli.terminal import ProgressBar, say
+from ctn_gui.training.pretrain import Pretraining, Progress, pretrain
+
+_INTERRUPTED = 130
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="FOLDER", help="Clean pictures to learn from.")
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="FILE", help="The weights to write."
+    )
+    parser.add_argument("--overwrite", action="store_true", help="Replace FILE if it exists.")
+    for option in Pretraining.options().values():
+        add_option(parser, option)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    settings = Pretraining.from_values(
+        {name: getattr(arguments, name) for name in Pretraining.options()}
+    )
+    leading = os.environ.get("RANK", "0") == "0"
+    stop = threading.Event()
+
+    def report(progress: Progress) -> bool:
+        if progress.notice and leading:
+            say(progress.notice)
+        loss = "" if progress.loss is None else f", loss {progress.loss:.4g}"
+        phase = f"{progress.phase} {progress.done} of {progress.total}{loss}"
+        bar.advance(progress.done / progress.total if progress.phase == "Training" else 0, phase)
+        return not stop.is_set()
+
+    # An interrupt in the middle of an update would leave the optimiser's state half changed.
+    previous = signal.signal(signal.SIGINT, lambda number, frame: stop.set())
+    try:
+        with ProgressBar(visible=leading) as bar:
+            done = pretrain(
+                arguments.folder, arguments.output, settings, report, overwrite=arguments.overwrite
+            )
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    finished = done >= settings.step_count
+    if leading and finished:
+        say(f"Wrote {arguments.output} after {done} steps.")
+    elif leading:
+        say(f"Stopped after {done} steps. The same command resumes." if done else "Stopped.")
+    return 0 if finished else _INTERRUPTED

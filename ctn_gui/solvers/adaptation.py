@@ -1,0 +1,167 @@
+"""Adapting the tiled model to one picture, from that picture's own observed values.
+
+It hides known pixels and learns to predict them. Under noise it uses recorrupted pairs (Pang et al.
+2021): with fresh noise n, y + a n and y − n / a have independent noise, so one can be the target.
+"""
+
+import copy
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ctn_gui.core.noise_level import LEVELS, OPPONENT
+from ctn_gui.core.windows import Area
+from ctn_gui.tensor.adam import Adam
+from ctn_gui.tensor.pyramid import Overview, rough_fill
+from ctn_gui.tensor.tiled_network import TiledNetwork
+
+PATCH = 64
+_MOST_PATCHES = 96
+_MOST_HELD_OUT = 8
+_BATCH = 3
+_FRESH_NOISE = 0.6
+# Where more than this is missing, hiding a copy of the mask would leave too little.
+_DENSE_DAMAGE = 0.4
+_THINNING = 0.15
+# The gain must exceed this many standard errors, or it may be luck.
+_CONFIDENCE = 2.0
+
+
+@dataclass(frozen=True)
+class _Exercise:
+    """Patches with further damage, and the observed values to predict. B × 3 × 64 × 64."""
+
+    rough: Tensor
+    known: Tensor
+    bands: Tensor
+    target: Tensor
+    scored: Tensor
+
+
+class Adaptation:
+    """Trains a copy of the network on some patches, and judges it on others."""
+
+    # The cost of a step, as the pixels that plain passes would restore in that time.
+    PIXELS_A_STEP = 5 * _BATCH * PATCH**2
+
+    def __init__(
+        self,
+        network: TiledNetwork,
+        patches: tuple[Tensor, Tensor],
+        bands: Tensor,
+        rank: int,
+        rate: float,
+        rng: torch.Generator,
+    ) -> None:
+        self.network = copy.deepcopy(network).requires_grad_()
+        self.best = network
+        self._values, self._known = patches
+        self._bands, self._rank, self._rng = bands, rank, rng
+        self._adam = Adam([(list(self.network.parameters()), rate)], (0.9, 0.99))
+        self._held = min(_MOST_HELD_OUT, max(1, len(self._values) // 4))
+        self._test = self._exercise(torch.arange(self._held))
+        with torch.no_grad():
+            self._first_errors = self._squared_errors(self._test)
+        self.first_error = self.best_error = _mean(self._first_errors, self._test.scored)
+
+    def train(self, scale: float) -> Tensor:
+        """Take one step, and return the loss before it."""
+        rows = torch.randint(self._held, len(self._values), (_BATCH,), generator=self._rng)
+        exercise = self._exercise(rows)
+        loss = _mean(self._squared_errors(exercise), exercise.scored)
+        # Scaled so that the gradient stays well above Adam's ε.
+        self._adam.step(torch.autograd.grad(1e3 * loss, self._adam.parameters), scale)
+        return loss.detach()
+
+    @torch.no_grad()
+    def judge(self) -> Tensor:
+        """The held-out error now. The network becomes `best` if it is clearly the best so far."""
+        errors = self._squared_errors(self._test)
+        error = _mean(errors, self._test.scored)
+        gains = F.avg_pool2d((self._first_errors - errors).mean(1), 8).flatten()
+        if error < self.best_error and gains.sum() > _CONFIDENCE * gains.norm():
+            self.best, self.best_error = copy.deepcopy(self.network).requires_grad_(False), error
+        return error
+
+    def _squared_errors(self, exercise: _Exercise) -> Tensor:
+        restored = self.network(exercise.rough, exercise.known, exercise.bands, self._rank)
+        return (restored - exercise.target).square() * exercise.scored
+
+    def _exercise(self, rows: Tensor) -> _Exercise:
+        turn = int(torch.randint(8, (), generator=self._rng))
+        values, observed = (turned(part[rows], turn) for part in (self._values, self._known))
+        known = observed * self._kept(observed)
+        bands = self._bands.expand(len(rows), -1)
+        if not self._bands.any():
+            return _Exercise(
+                rough_fill(values * known, known), known, bands, values, observed - known
+            )
+        noise = _noise_with(self._bands[0], values.shape, self._rng)
+        rough = rough_fill((values + _FRESH_NOISE * noise).clamp(0, 1) * known, known)
+        # Near black and white the file's noise is clipped, and the pairs are not independent.
+        level = F.avg_pool2d(rough, 9, 1, 4, count_include_pad=False)
+        unclipped = (level - 0.5).abs() < (0.5 - 2 * self._bands.mean()).clamp(min=0.1)
+        louder = bands * (1 + _FRESH_NOISE**2) ** 0.5
+        return _Exercise(rough, known, louder, values - noise / _FRESH_NOISE, observed * unclipped)
+
+    def _kept(self, observed: Tensor) -> Tensor:
+        """0 where a further value is hidden, in the manner of the picture's own damage."""
+        if self._known.mean() < 1 - _DENSE_DAMAGE:
+            whole_pixels = bool((observed == observed[:, :1]).all())
+            shape = len(observed), 1 if whole_pixels else 3, PATCH, PATCH
+            return (torch.rand(shape, generator=self._rng) > _THINNING).to(observed)
+        damage = (1 - self._known).mean((1, 2, 3)).cpu() + 1e-9
+        donors = torch.multinomial(damage.sqrt(), len(observed), True, generator=self._rng)
+        shift = torch.randint(8, PATCH - 8, (2,), generator=self._rng).tolist()
+        return self._known[donors].roll(shift, (2, 3))
+
+
+def patches_near(
+    overview: Overview, areas: list[Area], rng: torch.Generator
+) -> tuple[Tensor, Tensor] | None:
+    """Values and known places of patches that touch `areas`; None if there are too few."""
+    height, width = overview.size
+    corners = sorted(
+        {
+            (top, left)
+            for rows, columns in areas
+            for top in range(rows.start // PATCH * PATCH, min(rows.stop, height - PATCH + 1), PATCH)
+            for left in range(
+                columns.start // PATCH * PATCH, min(columns.stop, width - PATCH + 1), PATCH
+            )
+        }
+    )
+    if len(corners) < 4:
+        return None
+    order = torch.randperm(len(corners), generator=rng)[:_MOST_PATCHES].tolist()
+    chosen = (corners[index] for index in order)
+    planes = [overview.planes((slice(y, y + PATCH), slice(x, x + PATCH))) for y, x in chosen]
+    values, known = (torch.cat(part).expand(-1, 3, -1, -1) for part in zip(*planes, strict=True))
+    return values, known
+
+
+def turned(planes: Tensor, turn: int, *, back: bool = False) -> Tensor:
+    """One of the eight flips and rotations of B × C × H × W, or with `back` its inverse."""
+    axes = [axis for bit, axis in ((2, 2), (4, 3)) if turn & bit]
+    if back:
+        planes = planes.flip(axes) if axes else planes
+        return planes.mT if turn & 1 else planes
+    planes = planes.mT if turn & 1 else planes
+    return planes.flip(axes) if axes else planes
+
+
+def _mean(squared_errors: Tensor, scored: Tensor) -> Tensor:
+    return squared_errors.sum() / scored.sum().clamp(min=1)
+
+
+def _noise_with(bands: Tensor, shape: torch.Size, rng: torch.Generator) -> Tensor:
+    """Gaussian noise with the given six bands."""
+    gains = bands.view(2, LEVELS)[[0, 1, 1], :, None, None]
+    white = torch.randn(shape, generator=rng).to(bands)
+    noise = gains[:, 0] * white
+    for level in range(1, LEVELS):
+        coarse = F.interpolate(F.avg_pool2d(white, 1 << level), scale_factor=1 << level)
+        noise += (gains[:, level] - gains[:, level - 1]) * coarse
+    return torch.einsum("bkhw,kc->bchw", noise, bands.new_tensor(OPPONENT))

@@ -1,0 +1,56 @@
+"""Algorithm 3 of Zhang et al., lines 12 to 16: CTN, starting from meta-trained networks."""
+
+import dataclasses
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from ctn_gui.core.errors import InputError
+from ctn_gui.solvers.base import max_iterations_option, weights_option
+from ctn_gui.solvers.ctn import CoreTensorNetwork, network_rate_option
+from ctn_gui.solvers.descent import beta_option, learning_rate_option
+from ctn_gui.solvers.problem import Problem, Step
+from ctn_gui.storage.weights import Weights, load_weights
+from ctn_gui.tensor.core_network import UpperLayers
+from ctn_gui.tensor.formats import Format
+from ctn_gui.tensor.transfer import PretrainedLayers
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransferredNetwork(CoreTensorNetwork):
+    name = "tctn"
+    title = "tCTN"
+    summary = "CTN pretrained on other photographs, so it needs far fewer steps (Algorithm 3)."
+
+    max_iterations: int = max_iterations_option(150)
+    learning_rate: float = learning_rate_option(2e-2)
+    network_rate: float = network_rate_option(1e-5)
+    beta1: float = beta_option(0.7, 1)
+    weights: str = weights_option()
+
+    def start(
+        self, problem: Problem, layout: Format, rng: torch.Generator
+    ) -> tuple[Tensor, UpperLayers]:
+        pretrained = _layers(load_weights(self.name, self.weights))
+        fresh = self.fresh_layers(problem, layout, rng)
+        return pretrained.tensors["first"], pretrained.adapted(layout, fresh)
+
+    def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
+        steps = super().iterate(problem, rng)
+        pretrained = _layers(load_weights(self.name, self.weights))
+        if pretrained.head_for(self.layout(problem.shape)) is None:
+            notice = "No last layer is pretrained for this format and rank, so it starts afresh."
+            yield dataclasses.replace(next(steps), notice=notice)
+        yield from steps
+
+
+@lru_cache(maxsize=1)
+def _layers(weights: Weights) -> PretrainedLayers:
+    rank = weights.details.get("rank")
+    if not isinstance(rank, int) or not 1 <= rank <= 64:
+        raise InputError("These tctn weights are damaged: they do not give their rank.")
+    weights.require(PretrainedLayers.shapes(rank))
+    return PretrainedLayers({**weights.tensors, "first": weights.tensors["first"].half()}, rank)

@@ -1,0 +1,197 @@
+"""Tiled tCTN: one pretrained convolutional core network, and a small ring for every tile."""
+
+import math
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ctn_gui.core.internals import Filters, Internals
+from ctn_gui.core.options import option
+from ctn_gui.core.windows import Window, widened, windows
+from ctn_gui.solvers.adaptation import Adaptation, patches_near, turned
+from ctn_gui.solvers.base import Solver, iterations_option, weights_option
+from ctn_gui.solvers.descent import learning_rate_option
+from ctn_gui.solvers.models import Estimate, to_numpy
+from ctn_gui.solvers.problem import Problem, Step
+from ctn_gui.storage.weights import Weights, load_weights
+from ctn_gui.tensor.pyramid import Overview
+from ctn_gui.tensor.tiled_network import MAX_RANK, PLANES, STRIDE, TiledNetwork, unit
+
+# The network sees about this far. Under noise alone, only nearer pixels matter.
+_HOLE_MARGIN, _NOISE_MARGIN = 64, 32
+_CPU_WINDOWS, _GPU_WINDOWS = (640, 192), (2048, 512)
+# Balanced spends at most this many pixel passes after the first result.
+_BALANCED_PIXELS = 2_000_000
+_JUDGE_EVERY = 5
+# Opposite turns first, as their errors differ most.
+_TURNS = (0, 7, 3, 4, 1, 6, 2, 5)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TiledTransfer(Solver):
+    name = "tiled"
+    title = "Tiled tCTN"
+    summary = "The one for real photographs: a pretrained network emits a small ring for each tile."
+    family = "Core Tensor Networks"
+    pictures_only = True
+    context = _HOLE_MARGIN
+
+    effort: str = option(
+        "balanced",
+        "Fast is one pass; balanced refines it for a few seconds; best adapts and refines in full.",
+        choices=("fast", "balanced", "best"),
+        advanced=False,
+    )
+    rank: int | Literal["auto"] = option(
+        MAX_RANK,
+        "Size of the bonds in each tile's ring; 4 can already express any 4×4 tile.",
+        low=1,
+        high=128,
+        automatic=True,
+        advanced=False,
+    )
+    iterations: int | Literal["auto"] = iterations_option(
+        "Steps of adapting to this picture; auto goes by Effort."
+    )
+    learning_rate: float = learning_rate_option(3e-5)
+    weights: str = weights_option()
+
+    def memory(self, shape: tuple[int, ...]) -> int:
+        return 4 * 4 * math.prod(shape)
+
+    def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
+        network = _network(load_weights(self.name, self.weights), problem.data.device)
+        job = _Job(problem, network, MAX_RANK if self.rank == "auto" else min(self.rank, MAX_RANK))
+        if self.rank != "auto" and self.rank > MAX_RANK:
+            yield Step(None, None, notice=f"Rank {MAX_RANK} was used: a 4×4 tile needs no more.")
+        steps, turns = self._plan(job.pixels)
+        job.expect(steps, turns)
+
+        yield from job.sweep(network, _TURNS[:1], "First result")
+        best = network
+        if steps and (patches := patches_near(job.overview, job.areas, rng)):
+            adaptation = Adaptation(network, patches, job.bands, job.rank, self.learning_rate, rng)
+            best = yield from job.adapt(adaptation, steps)
+        elif steps and self.iterations != "auto":
+            yield job.step("", notice="The picture is too small to adapt to.")
+        if best is not network or turns > 1:
+            yield from job.sweep(best, _TURNS[:turns], "Refining")
+
+    def _plan(self, pixels: int) -> tuple[int, int]:
+        """Steps of adaptation, and how many flips and rotations to average."""
+        steps, turns = (150, 8) if self.effort == "best" else (0, 1)
+        if self.effort == "balanced" and pixels <= _BALANCED_PIXELS:
+            steps, turns = 20, min(8, _BALANCED_PIXELS // pixels)
+        return steps if self.iterations == "auto" else self.iterations, turns
+
+
+class _Job:
+    """One picture's windows, and its estimate, which each sweep improves in place."""
+
+    def __init__(self, problem: Problem, network: TiledNetwork, rank: int) -> None:
+        data = problem.data[0]
+        observed = None if problem.observed is None else problem.observed[0]
+        self.rank = rank
+        self.overview = Overview(data, observed)
+        self.bands = data.new_tensor(np.zeros(6) if problem.noise is None else problem.noise)[None]
+        self._windows = _windows(problem)
+        self.areas = [window.outer for window in self._windows]
+        self.pixels = sum(window.pixels for window in self._windows)
+        self._picture = data.clone()
+        self._pretrained = self._shown = network
+        self._whole = False
+        self._held_out: float | None = None
+        self._work_done, self._work = 0.0, 1.0
+
+    def expect(self, steps: int, turns: int) -> None:
+        passes = 1 + (turns if steps or turns > 1 else 0)
+        self._work = passes * self.pixels + steps * Adaptation.PIXELS_A_STEP
+
+    def step(self, phase: str, errors: Tensor | None = None, notice: str = "") -> Step:
+        model = Estimate(self._picture, self.rank, partial(self._internals, self._shown))
+        progress = min(1.0, self._work_done / self._work)
+        errors = None if errors is None else errors[:, None]
+        return Step(
+            errors, lambda row: model, progress, phase, notice, not self._whole, self._held_out
+        )
+
+    def sweep(self, network: TiledNetwork, turns: tuple[int, ...], phase: str) -> Iterator[Step]:
+        """Restore every window as the mean over `turns`."""
+        for window in self._windows:
+            values, known = self.overview.planes(window.outer)
+            rough = self.overview.fill(window.outer, values, known)
+            total = torch.zeros_like(rough)
+            for count, turn in enumerate(turns, 1):
+                inputs = (turned(part.expand(-1, 3, -1, -1), turn) for part in (rough, known))
+                restored = turned(network(*inputs, self.bands, self.rank), turn, back=True)
+                total += restored if rough.shape[1] == 3 else restored.mean(1, keepdim=True)
+                self._work_done += window.pixels
+                if count == len(turns):
+                    self._picture[window.inner] = total[0].permute(1, 2, 0)[window.crop] / count
+                    self._whole |= window is self._windows[-1]
+                yield self.step(phase)
+
+    def adapt(self, adaptation: Adaptation, steps: int) -> Generator[Step, None, TiledNetwork]:
+        self._shown = adaptation.network
+        unmeasured = torch.full_like(adaptation.first_error, torch.nan)
+        yield self.step("Adapting", torch.stack([unmeasured, adaptation.first_error]))
+        for step in range(1, steps + 1):
+            loss = adaptation.train(scale=min(1, step / 3, 2 * (1 - (step - 1) / steps)))
+            due = step % _JUDGE_EVERY == 0 or step == steps
+            self._work_done += Adaptation.PIXELS_A_STEP
+            yield self.step(
+                "Adapting", torch.stack([loss, adaptation.judge() if due else unmeasured])
+            )
+        self._shown = adaptation.best
+        self._held_out = float(adaptation.best_error)
+        yield self.step("Adapting")
+        return adaptation.best
+
+    def _internals(self, network: TiledNetwork) -> Internals:
+        """The first layer around the middle of the first window, and the ring of the tile there."""
+        middle = [(side.start + side.stop) // 2 for side in self._windows[0].inner]
+        rows, columns = (
+            widened(slice(place, place + 1), 40, length)
+            for place, length in zip(middle, self.overview.size, strict=True)
+        )
+        values, known = self.overview.planes((rows, columns))
+        rough = self.overview.fill((rows, columns), values, known)
+        inputs = rough.expand(-1, 3, -1, -1), known.expand(-1, 3, -1, -1), self.bands
+        y, x = (middle[0] - rows.start) // STRIDE, (middle[1] - columns.start) // STRIDE
+        with torch.no_grad():
+            responses = network.responses(*inputs)[0]
+            features = network.features(*inputs)[y * responses.shape[2] + x]
+            cores = [core[..., 0] for core in network.cores(features[None], self.rank)]
+        cores[2] = cores[2] * unit(self.bands).item()
+        stems = (to_numpy(each.stem.weight) for each in (network, self._pretrained))
+        return Internals(
+            format="ring",
+            cores=tuple(map(to_numpy, cores)),
+            origin=(rows.start + STRIDE * y - 1, columns.start + STRIDE * x - 1),
+            filters=Filters(PLANES, next(stems), next(stems), to_numpy(responses)),
+        )
+
+
+def _windows(problem: Problem) -> list[Window]:
+    """Large windows waste less on margins; small ones follow thin damage more closely."""
+    sides = _CPU_WINDOWS if problem.data.is_cpu else _GPU_WINDOWS
+    margin = _NOISE_MARGIN if problem.observed is None else _HOLE_MARGIN
+    if problem.noise is not None or problem.observed is None:
+        return windows(np.ones((*problem.shape[:2], 1), bool), sides[0], margin)
+    missing = ~problem.observed[0].cpu().numpy()
+    options = (windows(missing, side, margin) for side in sides)
+    return min(options, key=lambda found: sum(window.pixels for window in found))
+
+
+@lru_cache(maxsize=1)
+def _network(weights: Weights, device: torch.device) -> TiledNetwork:
+    with torch.random.fork_rng(devices=[]):
+        network = TiledNetwork()
+    weights.require({name: tuple(each.shape) for name, each in network.state_dict().items()})
+    network.load_state_dict(weights.tensors)
+    return network.to(device).requires_grad_(False)

@@ -1,0 +1,103 @@
+"""Meta-training of the core networks (Zhang et al., Algorithm 3, lines 1 to 11).
+
+The outer update takes the form of Reptile (Nichol et al. 2018): the main cores move towards the
+cores that γ steps on the bias cores reach. With γ = 0 it is Eq. 9.
+"""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ctn_gui.core import folding, masks
+from ctn_gui.solvers.descent import Objective
+from ctn_gui.solvers.problem import Problem
+from ctn_gui.tensor.adam import Adam
+from ctn_gui.tensor.core_network import network_input
+from ctn_gui.tensor.folding import unfold
+from ctn_gui.tensor.formats import Format
+from ctn_gui.tensor.transfer import PretrainedLayers
+from ctn_gui.training.photographs import Photographs
+
+_BATCH = 4
+_INNER_RATE = 1e-2
+_INNER_BETAS = (0.5, 0.95)
+_FIRST_RATE, _HIDDEN_RATE, _LAST_BIAS_RATE = 5e-5, 6e-4, 8e-3
+_MAIN_HEAD_SHARE = 0.8
+
+
+class MetaTraining:
+    smallest_side = folding.SIDE
+
+    def __init__(self, device: torch.device, rank: int, gamma: int, seed: int) -> None:
+        self._device, self._gamma = device, gamma
+        start = PretrainedLayers.random(rank, seed).tensors
+        self.network = nn.ParameterDict({name: each.float() for name, each in start.items()})
+        self.network.to(device)
+        self._layers = PretrainedLayers(self.network, rank)
+        groups = [([each], _outer_rate(name)) for name, each in self.network.items()]
+        self._adam = Adam(groups, (0.9, 0.99))
+        self.optimizer_state = {str(index): each for index, each in enumerate(self._adam.state)}
+
+    def batch_size(self, step: int) -> int:
+        return _BATCH
+
+    def losses(self, photos: Photographs, step: int, rngs: list[np.random.Generator]) -> Tensor:
+        """For each example, the value is Eq. 5 after the γ steps; the gradient is Reptile's."""
+        examples = [_damaged(photos, rng) for rng in rngs]
+        data, observed = (
+            torch.tensor(np.stack(part)).to(self._device) for part in zip(*examples, strict=True)
+        )
+        first = F.linear(network_input(unfold(data), unfold(observed)), self.network["first"])
+        main, *others = self._layers.heads
+        heads = [
+            main if rng.random() < _MAIN_HEAD_SHARE else others[rng.integers(len(others))]
+            for rng in rngs
+        ]
+        losses = []
+        for head in dict.fromkeys(heads):
+            rows = [row for row, each in enumerate(heads) if each == head]
+            problem = Problem(data=data[rows], observed=observed[rows], folded=True)
+            cores = self._layers.upper(head).main_cores(first[rows], head)
+            losses.append(self._meta_loss(cores, problem, head))
+        return torch.cat(losses)
+
+    def _meta_loss(self, main: Tensor, problem: Problem, layout: Format) -> Tensor:
+        objective = Objective(problem, layout)
+        if self._gamma == 0:
+            errors, gradient = objective(main)
+            pull = gradient / problem.counts[:, None]
+        else:
+            cores = main.detach().clone()
+            adam = Adam([([cores], _INNER_RATE)], _INNER_BETAS)
+            for _ in range(self._gamma):
+                errors, gradient = objective(cores)
+                adam.step([gradient])
+            pull = main.detach() - cores
+        return errors[0] + ((main - main.detach()) * pull).sum(1)
+
+    def update(self, step: int, steps: int) -> None:
+        gradients = [each.grad for each in self._adam.parameters if each.grad is not None]
+        self._adam.step(gradients, scale=min(1, 2 * (1 - step / steps)))
+
+    def weights(self) -> dict[str, Tensor]:
+        return {**self.network, "first": self.network["first"].half()}
+
+
+def _outer_rate(name: str) -> float:
+    if name == "first":
+        return _FIRST_RATE
+    return _LAST_BIAS_RATE if name.startswith("last_bias") else _HIDDEN_RATE
+
+
+def _damaged(photos: Photographs, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """A folded picture with missing values or noise, and its observed places."""
+    picture = photos.crop(folding.SIDE, rng, smallest_scales=3)
+    observed = np.ones(picture.shape, bool)
+    if rng.random() < 0.8:
+        pattern = "channels" if rng.random() < 0.5 else "pixels"
+        observed &= ~masks.generate(pattern, picture.shape, rng.uniform(0.5, 0.92), rng)
+    else:
+        noise = rng.uniform(0, 0.2) * rng.standard_normal(picture.shape, np.float32)
+        picture = (picture + noise).clip(0, 1)
+    return folding.fold(picture * observed), folding.fold(observed)
