@@ -1,1 +1,47 @@
-"""CTN Workbench."""
+"""CTN Workbench. The names below are the public API (docs/api.md), loaded when first used."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ctn_gui.api import estimate_sigma, experiment, make_mask, restore, score
+    from ctn_gui.core.errors import InputError
+    from ctn_gui.core.records import Watcher
+    from ctn_gui.engine.tensors import complete, decompose
+    from ctn_gui.storage.images import read_image, write_image
+    from ctn_gui.storage.masks import read_mask
+
+__all__ = [
+    "InputError",
+    "Watcher",
+    "complete",
+    "decompose",
+    "estimate_sigma",
+    "experiment",
+    "make_mask",
+    "read_image",
+    "read_mask",
+    "restore",
+    "score",
+    "write_image",
+]
+
+_HOMES = {
+    "InputError": "core.errors",
+    "Watcher": "core.records",
+    "complete": "engine.tensors",
+    "decompose": "engine.tensors",
+    "read_image": "storage.images",
+    "write_image": "storage.images",
+    "read_mask": "storage.masks",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
