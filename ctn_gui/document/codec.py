@@ -1,6 +1,5 @@
 """Dataclasses to JSON and back. Their annotations are the schema, so a file names no class."""
 
-import base64
 import dataclasses
 import enum
 import math
@@ -13,18 +12,18 @@ from typing import Any, Literal, get_args, get_origin
 import numpy as np
 from numpy.typing import NDArray
 
+Blob = NDArray[Any] | bytes
+
 _field_types = cache(typing.get_type_hints)
 _NOT_FINITE = ("nan", "inf", "-inf")
 
 
-def encode(value: Any, store: Callable[[NDArray[Any]], str]) -> Any:
-    """`store` takes each array and returns the name under which it will be found."""
+def encode(value: Any, store: Callable[[Blob], str]) -> Any:
+    """`store` takes each array or byte string, and returns the name under which it is kept."""
     if isinstance(value, np.generic):
         value = value.item()
-    if isinstance(value, np.ndarray):
-        return {"$array": store(value)}
-    if isinstance(value, bytes):
-        return {"$bytes": base64.b64encode(value).decode()}
+    if isinstance(value, np.ndarray | bytes):
+        return {"$file": store(value)}
     if isinstance(value, float) and not math.isfinite(value):
         return {"$float": str(value)}
     if dataclasses.is_dataclass(value):
@@ -36,14 +35,12 @@ def encode(value: Any, store: Callable[[NDArray[Any]], str]) -> Any:
     return value
 
 
-def decode(kind: Any, data: Any, load: Callable[[str], NDArray[Any]]) -> Any:
+def decode(kind: Any, data: Any, load: Callable[[str], Blob]) -> Any:
     """`data` as an instance of `kind`. Raises TypeError or ValueError if it is not one."""
     origin, arguments = get_origin(kind) or kind, get_args(kind)
     match data:
-        case {"$array": str(name)}:
+        case {"$file": str(name)}:
             data = load(name)
-        case {"$bytes": str(text)}:
-            data = base64.b64decode(text, validate=True)
         case {"$float": str(text)} if text in _NOT_FINITE:
             data = float(text)
     if origin in (typing.Union, types.UnionType):
@@ -70,7 +67,7 @@ def decode(kind: Any, data: Any, load: Callable[[str], NDArray[Any]]) -> Any:
     raise TypeError(f"{type(data).__name__} where {getattr(kind, '__name__', kind)} belongs")
 
 
-def _decode_union(kinds: tuple[Any, ...], data: Any, load: Callable[[str], NDArray[Any]]) -> Any:
+def _decode_union(kinds: tuple[Any, ...], data: Any, load: Callable[[str], Blob]) -> Any:
     if type(data) in kinds:
         return data
     *others, last = (kind for kind in kinds if kind is not type(None))

@@ -7,6 +7,7 @@ import numpy as np
 
 from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
 from ctn_gui.core.errors import InputError
+from ctn_gui.core.folding import SIDE
 from ctn_gui.core.pixels import Missing, Pixels
 from ctn_gui.core.resize import to_paper_size
 from ctn_gui.core.task import Task
@@ -105,6 +106,8 @@ def damage_like(image: Image, model: Image) -> Image:
 
 def resize_to_paper(image: Image) -> Image:
     """256 × 256. Damage done on purpose is done again at the new size."""
+    if image.shape[:2] == (SIDE, SIDE):
+        return image
     if not image.experiment:
         pixels, missing = to_paper_size(image.picture.pixels, image.missing)
     else:
@@ -112,7 +115,7 @@ def resize_to_paper(image: Image) -> Image:
         painted = image.missing is not None and not image.recipe
         missing = to_paper_size(image.picture.pixels, image.missing)[1] if painted else None
     picture = image.picture.with_pixels(pixels)
-    small = image.edited(picture=picture, original=pixels, missing=None, noise=None, noisy=None)
+    small = image.successor(picture=picture, original=pixels, missing=None, noise=None, noisy=None)
     small = set_noise(set_mask(replace(small, recipe=None), missing), image.noise)
     return generate_mask(small, image.recipe) if image.experiment and image.recipe else small
 
@@ -120,12 +123,11 @@ def resize_to_paper(image: Image) -> Image:
 def apply_run(image: Image, run: Run) -> Image:
     """Make a result the working image. Marks painted since the run began stay to be repaired."""
     repaired = run.image.missing
-    missing = image.missing if image.shape == run.image.shape else None
+    missing = image.missing
     if missing is not None and repaired is not None:
         missing = missing & ~repaired
     applied = image.edited(
         picture=run.picture(),
-        original=run.image.original,
         experiment=False,
         noise=None,
         noisy=None,

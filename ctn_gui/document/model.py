@@ -41,7 +41,7 @@ class Image:
     noisy: Pixels | None = None  # …and the picture with it added
     sigma: float | Literal["auto"] = 0.0  # the noise that a repair removes
     source: str | None = None  # the file it came from, which projects do not record
-    id: str = field(default_factory=_unique)  # the same through every edit
+    id: str = field(default_factory=_unique)  # kept by edits, which also keep the shape
     revision: str = ""  # new with each edit; empty as opened
 
     @classmethod
@@ -55,6 +55,10 @@ class Image:
     def edited(self, **changes: Any) -> Self:
         return replace(self, revision=_unique(), **changes)
 
+    def successor(self, **changes: Any) -> Self:
+        """An edit that is another picture, to which this one's runs do not belong."""
+        return self.edited(id=_unique(), **changes)
+
     @property
     def shape(self) -> tuple[int, ...]:
         return self.picture.pixels.shape
@@ -67,6 +71,11 @@ class Image:
     def input(self) -> Pixels:
         """The pixels to restore, before the missing ones are blanked."""
         return self.noisy if self.experiment and self.noisy is not None else self.picture.pixels
+
+    @property
+    def retouched(self) -> bool:
+        """Whether a repair has been applied to it."""
+        return self.picture.pixels is not self.original
 
     @property
     def has_noise(self) -> bool:
@@ -101,9 +110,11 @@ class Run:
 
     def pixels(self, box: Box = WHOLE) -> Pixels:
         """The result at the chosen strength."""
-        restored = self.result.pixels[box]
-        return (
-            restored if self.strength == 1 else blend(self.image.task(box), restored, self.strength)
+        restored = self.result.pixels if box is WHOLE else self.result.pixels[box]
+        if self.strength == 1:
+            return restored
+        return blend(
+            replace(self.image.task(box), sigma=self.result.sigma), restored, self.strength
         )
 
     def picture(self) -> Picture:
@@ -135,6 +146,15 @@ class Document:
         """Each run replaces the one with its id, or is added."""
         merged = {run.id: run for run in (*self.runs, *runs)}
         return replace(self, runs=tuple(sorted(merged.values(), key=lambda run: run.number)))
+
+    def with_successor(self, old: Image, new: Image) -> Self:
+        """`new` takes the place of `old`, which stays before it if work would go with it."""
+        painted = old.revision and old.missing is not None and old.recipe is None
+        stays = painted or old.retouched or self.runs_of(old)
+        place = self.images.index(old)
+        return replace(
+            self, images=(*self.images[: place + bool(stays)], new, *self.images[place + 1 :])
+        )
 
     def without(self, *ids: str) -> Self:
         """Without these images and runs. An image takes its runs with it."""

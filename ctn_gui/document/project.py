@@ -1,102 +1,140 @@
-"""`.ctnproj` files: a zip of `project.json` and one `.npy` file for each distinct array."""
+"""`.ctnproj` files: a zip of `project.json` and one file for each distinct array."""
 
 import hashlib
 import json
 import math
+import tokenize
 import zipfile
 import zlib
 from dataclasses import fields, replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.pixels import MAX_PIXELS
 from ctn_gui.document import codec
+from ctn_gui.document.codec import Blob
 from ctn_gui.document.model import Document, Image
 from ctn_gui.storage.atomic import atomic_path
 
 SUFFIX = ".ctnproj"
 FORMAT = 1
 MAX_BYTES = 8 << 30  # of arrays, unpacked
-MAX_MANIFEST_BYTES = 128 << 20
+MAX_MANIFEST_BYTES = 32 << 20
+_HEADER_BYTES = 256  # at most, of a .npy file
 _MANIFEST = "project.json"
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
     EOFError,
     KeyError,
-    RuntimeError,  # an encrypted member, an unknown compression, or JSON nested too deep
+    RuntimeError,  # an encrypted member, or JSON nested too deep
+    OSError,  # an offset outside the file
     OverflowError,
+    SyntaxError,  # in an array's header
+    tokenize.TokenError,
     TypeError,
     ValueError,
 )
 
 
+class _Refusal(InputError):
+    """Of a file that may be sound."""
+
+
 def save_project(path: Path, document: Document, *, overwrite: bool = False) -> None:
-    arrays: dict[str, NDArray[Any]] = {}
+    blobs: dict[str, Blob] = {}
     names: dict[int, str] = {}
 
-    def store(array: NDArray[Any]) -> str:
-        if id(array) not in names:
-            digest = hashlib.sha256(f"{array.dtype.str}{array.shape}".encode())
-            digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
-            names[id(array)] = name = f"arrays/{digest.hexdigest()[:32]}.npy"
-            arrays[name] = array
-        return names[id(array)]
+    def store(blob: Blob) -> str:
+        if id(blob) not in names:
+            names[id(blob)] = _name_by_content(blob)
+            blobs[names[id(blob)]] = blob
+        return names[id(blob)]
 
     content = {"format": FORMAT, "document": codec.encode(_without_paths(document), store)}
     manifest = json.dumps(content, allow_nan=False).encode()
-    # Never write what could not be opened again. A .npy header is 128 bytes.
-    _check_size(path, len(manifest), sum(array.nbytes + 256 for array in arrays.values()))
+    # Never write what could not be opened again.
+    sizes = (len(b) if isinstance(b, bytes) else b.nbytes + _HEADER_BYTES for b in blobs.values())
+    _check_size(path, len(manifest), sum(sizes))
     with (
         atomic_path(path, overwrite=overwrite) as temporary,
         zipfile.ZipFile(temporary, "w", compresslevel=1) as archive,
     ):
         archive.writestr(_MANIFEST, manifest, zipfile.ZIP_DEFLATED)
-        for name, array in arrays.items():
+        for name, blob in blobs.items():
+            if isinstance(blob, bytes):
+                archive.writestr(name, blob, zipfile.ZIP_DEFLATED)
+                continue
             # Masks shrink a hundredfold. Photographs and weights hardly do, and slowly.
-            archive.compression = (
-                zipfile.ZIP_DEFLATED if array.dtype == bool else zipfile.ZIP_STORED
-            )
+            archive.compression = zipfile.ZIP_DEFLATED if blob.dtype == bool else zipfile.ZIP_STORED
             with archive.open(name, "w", force_zip64=True) as member:
-                npy.write_array(member, array, version=(1, 0), allow_pickle=False)
+                npy.write_array(member, blob, version=(1, 0), allow_pickle=False)
 
 
 def load_project(path: Path) -> Document:
     try:
-        with path.open("rb") as file:
-            try:
-                return _read(path, zipfile.ZipFile(file))
-            except InputError:
-                raise
-            except _DAMAGE as error:
-                cause = str(error).strip("\"'.")[:200]
-                raise InputError(
-                    f"{path.name} is damaged, or is not a project: {cause}."
-                ) from error
+        file = path.open("rb")
     except OSError as error:
-        raise InputError(f"Cannot read {path.name}: {error.strerror or error}.") from error
+        raise InputError(f"Cannot open {path}: {error.strerror}.") from error
+    try:
+        with file, zipfile.ZipFile(file) as archive:
+            return _read(path, archive)
+    except _Refusal:
+        raise
+    except _DAMAGE as error:
+        cause = " ".join(str(error).split()).strip("\"'.")[:200]
+        raise InputError(f"{path.name} is damaged, or is not a project ({cause}).") from error
+
+
+def _name_by_content(blob: Blob) -> str:
+    if isinstance(blob, bytes):
+        return f"metadata/{hashlib.sha256(blob).hexdigest()[:32]}.bin"
+    digest = hashlib.sha256(f"{blob.dtype.str}{blob.shape}".encode())
+    digest.update(np.ascontiguousarray(blob).reshape(-1).view(np.uint8).data)
+    return f"arrays/{digest.hexdigest()[:32]}.npy"
 
 
 def _read(path: Path, archive: zipfile.ZipFile) -> Document:
+    members = archive.infolist()
+    # Python unpacks the other methods without a bound.
+    if any(
+        each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for each in members
+    ):
+        raise ValueError("it is packed in an unknown way")
     manifest_bytes = archive.getinfo(_MANIFEST).file_size
-    total = sum(member.file_size for member in archive.infolist())
-    _check_size(path, manifest_bytes, total - manifest_bytes)
-    with archive.open(_MANIFEST) as member:
-        manifest = json.loads(member.read(manifest_bytes))
+    content_bytes = sum(each.file_size for each in members) - manifest_bytes
+    _check_size(path, manifest_bytes, content_bytes)
+    if content_bytes > (memory := psutil.virtual_memory().total):
+        raise _Refusal(
+            f"{path.name} needs {content_bytes / 2**30:.1f} GB of memory, "
+            f"and this computer has {memory / 2**30:.1f} GB."
+        )
+    manifest = json.loads(_read_bytes(archive, _MANIFEST))
     if manifest["format"] > FORMAT:
-        raise InputError(
+        raise _Refusal(
             f"{path.name} was saved by a newer CTN Workbench (format {manifest['format']}; "
             f"this one reads up to {FORMAT}). Update the app to open it."
         )
-    document = codec.decode(Document, manifest["document"], cache(partial(_read_array, archive)))
+
+    @cache
+    def load(name: str) -> Blob:
+        return _read_array(archive, name) if name.endswith(".npy") else _read_bytes(archive, name)
+
+    document = codec.decode(Document, manifest["document"], load)
     _check_shapes(document)
     return _without_paths(document)
+
+
+def _read_bytes(archive: zipfile.ZipFile, name: str) -> bytes:
+    with archive.open(name) as member:
+        return member.read(archive.getinfo(name).file_size)
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
@@ -111,17 +149,18 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
         return npy.read_array(member, allow_pickle=False)
 
 
-def _check_size(path: Path, manifest_bytes: int, array_bytes: int) -> None:
-    if array_bytes > MAX_BYTES or manifest_bytes > MAX_MANIFEST_BYTES:
-        raise InputError(
+def _check_size(path: Path, manifest_bytes: int, content_bytes: int) -> None:
+    if content_bytes > MAX_BYTES or manifest_bytes > MAX_MANIFEST_BYTES:
+        raise _Refusal(
             f"{path.name} is too large: a project holds at most {MAX_BYTES >> 30} GB of images "
-            f"and runs, and {MAX_MANIFEST_BYTES >> 20} MB of settings and metadata."
+            f"and runs, and {MAX_MANIFEST_BYTES >> 20} MB of settings."
         )
 
 
 def _check_shapes(document: Document) -> None:
-    ids = {image.id for image in document.images}
-    if len(ids) < len(document.images) or not ids >= {run.image.id for run in document.runs}:
+    shapes = {image.id: image.shape for image in document.images}
+    strays = any(shapes.get(run.image.id) != run.image.shape for run in document.runs)
+    if strays or len(shapes) < len(document.images):
         raise ValueError("its runs and images do not match")
     for image in (*document.images, *(run.image for run in document.runs)):
         if not _is_consistent(image):

@@ -307,8 +307,7 @@ class Commands(QObject):
             disable(action, no_mask)
         for action in (self.apply, self.reuse, self.delete_run, self.delete_others):
             disable(action, no_run)
-        retouched = image and (image.picture.pixels is not image.original)
-        disable(self.save_result, None if retouched else no_run)
+        disable(self.save_result, None if image and image.retouched else no_run)
         opaque = image is None or image.picture.alpha is None
         disable(self.transparent, "The picture has no transparency." if opaque else None)
         alone = len(controller.document.images) < 2

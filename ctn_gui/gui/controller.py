@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
@@ -12,8 +11,8 @@ from ctn_gui.core.pixels import Pixels
 from ctn_gui.core.records import Frame, Result
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits
-from ctn_gui.document.history import History
 from ctn_gui.document.model import Box, Document, Image, Run
+from ctn_gui.document.session import Session
 from ctn_gui.gui.background import Background
 from ctn_gui.gui.runner import Runner
 from ctn_gui.gui.worker import Request
@@ -23,28 +22,6 @@ if TYPE_CHECKING:
 
 # Edits of pictures up to this many pixels are quick enough for the window's thread.
 _QUICK_AREA = 600_000
-
-
-class Session:
-    """A document with its undo history, its selection and its file."""
-
-    def __init__(self, document: Document, path: Path | None = None, scratch: bool = False) -> None:
-        self.history = History(document)
-        self.path = path
-        self.scratch = scratch  # never asked about, never recovered
-        self.saved: Document | None = document
-        self.selected = tuple(image.id for image in document.images[:1])  # the first is shown
-        self.shown_runs = {run.image.id: run.id for run in document.runs}
-
-    @property
-    def unsaved(self) -> bool:
-        now, saved = self.history.document, self.saved
-        if self.scratch or saved is None:
-            return not self.scratch
-        if self.path is None:
-            return not now.work() <= saved.work()
-        same_images = [each.id for each in now.images] == [each.id for each in saved.images]
-        return not (same_images and now.work() == saved.work() and now.method == saved.method)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +51,6 @@ class Controller(QObject):
         self._quiet = False
         self.preview: Preview | None = None
         self.overlays: dict[object, Overlay] = {}
-        # The image before and after the latest edit, if that was inside a box.
-        self.last_patch: tuple[str, str, Box] | None = None
         self.runner = Runner(self)
         self.jobs = Background(self)  # slow edits, opening and saving, in the order asked for
         self._shown: tuple[str | None, str | None] = (None, None)
@@ -178,16 +153,7 @@ class Controller(QObject):
             return [(image, change(image)) for image in current if image]
 
         def done(pairs: list[tuple[Image, Image]]) -> None:
-            document = session.history.document
-            changed = [
-                new for old, new in pairs if new is not old and document.image(old.id) is old
-            ]
-            if len(changed) == 1:
-                old, new = pairs[0][0], changed[0]
-                self.last_patch = box and (old.id + old.revision, new.id + new.revision, box)
-                session.history.commit_image(label, new, box)
-            elif changed:
-                session.history.commit(label, document.with_images(*changed))
+            session.commit_edits(label, pairs, box)
             if then:
                 then()
             self._announce()

@@ -16,9 +16,10 @@ from ctn_gui.core.picture import Picture
 from ctn_gui.document import edits, project
 from ctn_gui.document.model import WHOLE, Image
 from ctn_gui.document.samples import sample
+from ctn_gui.document.session import Session
 from ctn_gui.gui import messages, recent, wording
 from ctn_gui.gui.batch import BatchDialog
-from ctn_gui.gui.controller import Controller, Session
+from ctn_gui.gui.controller import Controller
 from ctn_gui.gui.layers import colour_sampler, to_qimage
 from ctn_gui.gui.projects import Projects
 from ctn_gui.storage import images, masks
@@ -75,19 +76,16 @@ class Files(QObject):
         self.take(QApplication.clipboard().mimeData() or QMimeData())
 
     def choose_frame(self, frame: int) -> None:
-        """Another frame of the shown image's file. The mask stays if it fits."""
+        """Another frame of the shown image's file."""
 
         def change(image: Image) -> Image:
-            assert image.source is not None
+            if image.source is None or frame == image.picture.frame:
+                return image
             other = Image.opened(image.name, images.read_image(image.source, frame), image.source)
-            other = replace(other, id=image.id, revision=f"{image.revision}/{frame}")
-            fits = other.shape[:2] == image.shape[:2]
-            return edits.damage_like(other, replace(image, id="")) if fits else other
+            return replace(other, experiment=image.experiment)
 
-        def hide_result() -> None:
-            self._controller.select_run(None)
-
-        self._controller.edit("Change frame", change, slow=True, then=hide_result)
+        controller = self._controller
+        controller.when_idle(partial(controller.edit, "Change frame", change, slow=True))
 
     def import_mask(self) -> None:
         if path := messages.choose_file(self._window, "Import mask", f"{_PICTURES};;All files (*)"):
@@ -173,12 +171,18 @@ class Files(QObject):
         opened, errors = found
         controller = self._controller
         if opened:
-            document, session = controller.document, controller.session
+            controller.close_scratch()  # or they would be thrown away with it
+            session = controller.session
+            history = session.history
             if not (
-                session.path or session.scratch or document.work() or session.history.undo_label
+                session.path
+                or session.unsaved
+                or history.undo_label
+                or history.redo_label
+                or controller.runner.running
             ):
                 # Only the untouched sample of the first start is here, and it gives way.
-                controller.open_session(Session(replace(document, images=())))
+                controller.open_session(Session(replace(controller.document, images=())))
             controller.add_images(*opened)
             for image in opened:
                 if image.source:
@@ -193,7 +197,8 @@ class Files(QObject):
 
 def _beside(image: Image, word: str, suffix: str) -> Path:
     """A new name next to the image's own file. A project's names may hold no folder."""
-    name = f"{Path(image.name).stem}-{word}{suffix}"
+    frame = f"-frame{image.picture.frame + 1}" if image.picture.frames > 1 else ""
+    name = f"{Path(image.name).stem}{frame}-{word}{suffix}"
     return Path(image.source).with_name(name) if image.source else Path(name)
 
 

@@ -17,8 +17,11 @@ def series_pen(index: int, dashed: bool = False, faint: bool = False) -> QPen:
     series = theme().colours.series
     colour = QColor(series[index % len(series)])
     colour.setAlphaF(0.55 if faint else 1)
-    style = Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine
-    return pg.mkPen(colour, width=1 if faint else 2, style=style)
+    pen = pg.mkPen(colour, width=1 if faint else 2)
+    if dashed:
+        pen.setCapStyle(Qt.PenCapStyle.FlatCap)
+        pen.setDashPattern([4, 4] if faint else [2.5, 2])
+    return pen
 
 
 class _Axis(pg.AxisItem):
@@ -59,7 +62,7 @@ class Plot(pg.PlotWidget):
         item.setMouseEnabled(False, False)
         item.hideButtons()
         item.showGrid(y=True, alpha=0.15)
-        item.layout.setContentsMargins(2, 8, 10, 2)
+        item.layout.setContentsMargins(2, 8, 8, 2)
         for side in self._labels:
             item.getAxis(side).enableAutoSIPrefix(False)
             item.getAxis(side).setStyle(maxTickLevel=0, maxTextLevel=0, tickLength=4)

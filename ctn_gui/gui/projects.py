@@ -9,8 +9,9 @@ from PySide6.QtWidgets import QWidget
 
 from ctn_gui.document.model import Document
 from ctn_gui.document.project import SUFFIX, load_project, save_project
+from ctn_gui.document.session import Session
 from ctn_gui.gui import messages, recent
-from ctn_gui.gui.controller import Controller, Session
+from ctn_gui.gui.controller import Controller
 
 Then = Callable[[], object]
 
@@ -36,22 +37,22 @@ class Projects(QObject):
         self.leave(lambda: self._enter(Session(Document(method=self._controller.document.method))))
 
     def open(self, path: Path) -> None:
-        def opened(document: Document) -> None:
-            recent.add(path)
-            self._enter(Session(document, path.absolute()))
+        """Read it first, so that nobody gives up their work for a file that cannot be opened."""
 
-        def load() -> None:
-            before = self._controller.own_session.history.document
+        def loaded(document: Document) -> None:
+            session = self._controller.own_session
+            was_unsaved = session.unsaved
 
-            def loaded(document: Document) -> None:
-                if self._controller.own_session.history.document is before:
-                    opened(document)
-                else:  # more work was done while the file was being read
-                    self.leave(partial(opened, document))
+            def enter() -> None:
+                if was_unsaved and not session.unsaved:  # just saved, perhaps over this file
+                    self.open(path)
+                else:
+                    recent.add(path)
+                    self._enter(Session(document, path.absolute()))
 
-            self._controller.jobs.submit("Opening", partial(load_project, path), loaded)
+            self.leave(enter)
 
-        self.leave(load)
+        self._controller.jobs.submit("Opening", partial(load_project, path), loaded)
 
     def save(self, ask_where: bool = False, then: Then | None = None) -> None:
         session, image = self._controller.session, self._controller.image
@@ -69,7 +70,8 @@ class Projects(QObject):
             return document
 
         def saved(document: Document) -> None:
-            session.path, session.saved = path, document
+            session.path = path
+            session.mark_saved(document)
             recent.add(path)
             self._controller.changed.emit()
             if then:

@@ -11,9 +11,10 @@ from PySide6.QtWidgets import QWidget
 
 from ctn_gui.document.model import Document
 from ctn_gui.document.project import SUFFIX, load_project, save_project
+from ctn_gui.document.session import Session
 from ctn_gui.gui import messages
 from ctn_gui.gui.background import Background
-from ctn_gui.gui.controller import Controller, Session
+from ctn_gui.gui.controller import Controller
 
 _DELAY_SECONDS = 2.0
 # A large project is copied less often, so that copying takes at most this share of the time.
@@ -81,7 +82,7 @@ class Recovery(QObject):
         self.discard()
         self._folder, self._copied = folder, document
         session = Session(document)
-        session.saved = None
+        session.mark_saved(None)
         self._controller.open_session(session)
 
     def _schedule(self) -> None:

@@ -60,7 +60,7 @@ class Scene:
         if restoration is None:
             for name in ("restored", "error"):
                 self._layers.pop(name, None)
-        retouched = not image.experiment and image.picture.pixels is not image.original
+        retouched = image.retouched and not image.experiment
         original, damaged = self._original(image), self._damaged(image)
         restored = self._restored(restoration)
         if mode == "original":
@@ -180,7 +180,7 @@ class Scene:
         if kept and all(old is new for old, new in zip(kept[0], sources, strict=True)):
             layer = kept[2]
         else:
-            layer, patch = make(), self._controller.last_patch
+            layer, patch = make(), self._controller.session.last_patch
             if kept and patch and patch[:2] == (kept[1], revision):
                 layer.take_tiles(kept[2], patch[2])
         self._layers[name] = sources, revision, layer

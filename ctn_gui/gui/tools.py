@@ -142,8 +142,8 @@ class Tools(QObject):
     def show_stroke(self, stroke: Stroke) -> None:
         """Draw it as part of the mask, until it is retired."""
         self.strokes.append(stroke)
-        self.stroked.emit(stroke.box)
         self.pending_changed.emit()
+        self.stroked.emit(stroke.box)
 
     def retire(self, stroke: Stroke) -> None:
         if stroke in self.strokes:

@@ -4,16 +4,17 @@ import argparse
 from collections.abc import Callable, Collection
 from typing import Literal
 
-from PySide6.QtCore import QByteArray, QSettings, QSize, Qt, Signal
+from PySide6.QtCore import QByteArray, QEvent, QSettings, QSize, Qt, Signal
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QMenu, QStackedWidget, QTabWidget, QWidget
 
 from ctn_gui.document.model import Document
 from ctn_gui.document.samples import sample
+from ctn_gui.document.session import Session
 from ctn_gui.gui import extensions, messages, widgets
 from ctn_gui.gui.canvas import Canvas
 from ctn_gui.gui.commands import Commands
-from ctn_gui.gui.controller import Controller, Session
+from ctn_gui.gui.controller import Controller
 from ctn_gui.gui.files import Files
 from ctn_gui.gui.panels.curves import CurvesPanel
 from ctn_gui.gui.panels.images import ImagesPanel
@@ -188,6 +189,11 @@ class MainWindow(QMainWindow):
     def keyReleaseEvent(self, event: QKeyEvent) -> None:
         if event.key() == _PEEK_KEY and not event.isAutoRepeat():
             self.canvas.peek(False)
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.ActivationChange and not self.isActiveWindow():
+            self.canvas.peek(False)  # another window gets the key's release
+        super().changeEvent(event)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if not (self._may_close or self.projects.nothing_to_lose):

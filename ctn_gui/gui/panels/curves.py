@@ -79,7 +79,9 @@ class _Chart(Plot):
         low, high = grain * np.floor(y.min() / grain - 0.2), grain * np.ceil(y.max() / grain + 0.2)
         unit = 10 ** np.floor(np.log10(max(x.max(), 10))) / 2
         self.getViewBox().setRange(
-            xRange=(0, max(5, unit * np.ceil(x.max() / unit))), yRange=(low, high), padding=0.02
+            xRange=(0, 1.03 * max(5, unit * np.ceil(x.max() / unit))),
+            yRange=(low, high),
+            padding=0.02,
         )
 
 

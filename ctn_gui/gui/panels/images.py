@@ -33,7 +33,8 @@ class ImagesPanel(QWidget):
         samples.setMenu(commands.samples)
         widgets.describe(samples, "Samples", "Add a photograph that comes with the app.")
         buttons = widgets.row(samples, None, widgets.action_button(commands.remove_image))
-        layout = widgets.column(self.list, buttons, spacing=2)
+        self._hint = widgets.label("Select several to run them jointly.", "muted", wrap=True)
+        layout = widgets.column(self.list, self._hint, buttons, spacing=2)
         layout.setContentsMargins(6, 0, 0, 0)
         self.setLayout(layout)
         controller.changed.connect(self._refresh)
@@ -59,6 +60,7 @@ class ImagesPanel(QWidget):
                 )
                 if old is not image:
                     kind = "Experiment" if image.experiment else "Repair"
+                    kind += f", frame {image.picture.frame + 1}" * (image.picture.frames > 1)
                     item.setText(f"{' '.join(image.name.split())}\n{kind}")
                     lines = (
                         image.source or image.name,
@@ -72,6 +74,7 @@ class ImagesPanel(QWidget):
                 if selected[:1] == (image.id,) and self.list.currentRow() != row:
                     self.list.setCurrentRow(row, QItemSelectionModel.SelectionFlag.NoUpdate)
         self._listed = images
+        self._hint.setVisible(len(images) > 1)
 
     def _thumbnail(self, image: Image) -> QIcon:
         side = 2 * _SIDE  # sharp at 200% scale

@@ -1,0 +1,102 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from ctn_gui.core.damage import MaskRecipe, NoiseRecipe, damaged_task
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.picture import Picture
+from ctn_gui.document import edits
+from ctn_gui.document.model import Document, Image
+from ctn_gui.document.samples import SAMPLES, sample
+from ctn_gui.document.session import Session
+from ctn_gui.document.strokes import Stroke
+
+
+def noise_picture(height=30, width=40):
+    pixels = np.random.default_rng(0).integers(256, size=(height, width, 3), dtype=np.uint8)
+    return Image.opened("noise", Picture(pixels))
+
+
+def boxed(image, corner, opposite):
+    stroke = Stroke(image.shape)
+    stroke.rectangle(corner, opposite)
+    return stroke
+
+
+def test_an_experiment_is_damaged_as_on_the_command_line(assert_same):
+    recipe, noise = MaskRecipe(pattern="channels", seed=5), NoiseRecipe(unit="snr", level=20)
+    clean = edits.set_experiment(noise_picture(), True)
+    image = edits.set_noise(edits.generate_mask(clean, recipe), noise)
+    assert_same(
+        damaged_task("noise", clean.input, recipe.generate(clean.shape), noise), image.task()
+    )
+    repair = edits.set_experiment(image, False).task()
+    assert repair.truth is None and repair.sigma == 0 and (repair.pixels == clean.input).all()
+
+
+def test_grow_is_a_dilation():
+    image = edits.generate_mask(noise_picture(), MaskRecipe(rate=0.03))
+    grown = edits.grow_mask(image)
+    assert (grown.missing == ndimage.binary_dilation(image.missing, np.ones((3, 3, 1)))).all()
+    assert grown.recipe is None
+
+
+def test_a_repaired_stroke_changes_nothing_else_and_hides_nearby_marks():
+    image = noise_picture()
+    image = edits.paint(image, boxed(image, (0, 0), (10, 10)))
+    stroke, given = boxed(image, (8, 8), (15, 12)), []
+    repaired = edits.repair_stroke(image, stroke, lambda task: given.append(task) or ~task.pixels)
+    assert ((repaired.input != image.input) == stroke.cover).all()
+    assert (given[0].missing == image.missing | stroke.cover).all()
+    assert (repaired.missing == image.missing & ~stroke.cover).all()
+
+
+def test_apply_keeps_marks_painted_since_the_run(random_document):
+    image = noise_picture()
+    first, later = boxed(image, (0, 0), (3, 3)), boxed(image, (20, 20), (22, 22))
+    image = edits.paint(image, first)
+    run = random_document(0).runs[0]
+    run = replace(run, image=image, result=replace(run.result, pixels=~image.input), strength=1)
+    applied = edits.apply_run(edits.paint(image, later), run)
+    assert (applied.missing == later.cover).all()
+    assert applied.input is run.result.pixels and applied.original is image.original
+
+
+def test_a_painted_mask_is_not_stretched_to_another_size():
+    model = edits.invert_mask(noise_picture())
+    with pytest.raises(InputError, match="not the same size"):
+        edits.damage_like(noise_picture(9, 9), model)
+
+
+def test_resizing_replaces_a_picture_unless_work_would_go_with_it():
+    plain = noise_picture()
+    painted = edits.paint(noise_picture(), boxed(plain, (0, 0), (19, 29)))
+    session = Session(Document(images=(plain, painted)))
+    session.commit_edits("Resize", [(i, edits.resize_to_paper(i)) for i in (plain, painted)], None)
+    first, kept, second = session.history.document.images
+    assert kept is painted and first.shape == second.shape == (256, 256, 3)
+    assert second.missing_share == 0.5 and session.selected == (first.id,)
+
+
+def test_only_edits_and_runs_count_as_unsaved_until_there_is_a_file(tmp_path):
+    image = noise_picture()
+    session = Session(Document())
+    session.history.commit("Open", Document(images=(image,)))
+    assert not session.unsaved
+    session.history.commit_image("Invert", edits.invert_mask(image))
+    assert session.unsaved
+    session.path = tmp_path
+    session.mark_saved(session.history.document)
+    session.history.undo()
+    assert session.unsaved
+    session.history.redo()
+    assert not session.unsaved
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_samples_come_damaged_without_a_download(name):
+    image = sample(name)
+    assert image.shape[:2] == (256, 256) and image.experiment and not image.retouched
+    assert image.missing_share == pytest.approx(0.7, abs=1e-4)

@@ -1,0 +1,153 @@
+"""Pictures and masks in and out of the window."""
+
+import numpy as np
+import pytest
+from PIL import Image
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent, QImage, QTextDocumentFragment
+from PySide6.QtWidgets import QApplication, QMessageBox
+
+from ctn_gui.core.picture import Picture
+from ctn_gui.document import edits
+from ctn_gui.gui import recent
+from ctn_gui.gui.batch import BatchDialog
+from ctn_gui.storage.images import read_image
+
+
+def names(user):
+    return [image.name for image in user.controller.document.images]
+
+
+def test_a_dropped_folder_opens_and_its_bad_file_is_named(user, photo, tmp_path):
+    paths = [photo("in/2.png"), photo("in/10.png")]
+    (tmp_path / "in/empty.png").touch()
+    data = QMimeData()
+    data.setUrls([QUrl.fromLocalFile(str(tmp_path / "in"))])
+    actions = Qt.DropAction.MoveAction | Qt.DropAction.CopyAction
+    drop = QDropEvent(
+        QPointF(), actions, data, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.ShiftModifier
+    )
+    user.window.dropEvent(drop)
+    user.settle()
+    assert drop.dropAction() == Qt.DropAction.CopyAction
+    assert names(user) == ["2.png", "10.png"] and recent.paths() == paths[::-1]
+    assert "empty.png: the file is empty" in user.seen[0]
+
+
+def test_a_pasted_picture_is_work_to_save(user):
+    pasted = QImage(7, 5, QImage.Format.Format_RGB32)
+    pasted.fill(0x102030)
+    QApplication.clipboard().setImage(pasted)
+    user.window.files.paste()
+    user.settle()
+    QApplication.clipboard().clear()
+    assert user.controller.image.input.tolist() == [[[16, 32, 48]] * 7] * 5
+    assert user.window.isWindowModified()
+
+
+def test_a_mask_goes_out_and_comes_back_and_another_size_is_refused(user, photo, tmp_path):
+    commands, mask = user.window.commands, user.controller.image.missing
+    user.will_pick(tmp_path / "mask.png")
+    for command in (commands.export_mask, commands.clear, commands.import_mask):
+        command.trigger()
+        user.settle()
+    assert (user.controller.image.missing == mask).all()
+    user.open(photo())
+    commands.import_mask.trigger()
+    user.settle()
+    assert user.controller.image.missing is None and "256 × 256" in user.seen[0]
+
+
+def test_losses_are_said_before_saving(user, photo, tmp_path):
+    deep = np.full((9, 9, 3), 30_000, np.uint16)
+    user.open(photo("deep.png", Picture(deep, alpha=deep[..., 0])))
+    user.will_pick(tmp_path / "out.jpg")
+    user.window.files.save_result()
+    user.settle()
+    assert "16" in user.seen[0] and not (tmp_path / "out.jpg").exists()
+    user.answers = ["Save"]
+    user.window.files.save_result()
+    user.settle()
+    assert read_image(tmp_path / "out.jpg").pixels.dtype == np.uint8
+
+
+def test_a_suffix_that_is_added_never_replaces_a_file_unasked(user, photo, tmp_path):
+    before = photo("taken.png").read_bytes()
+    user.will_pick(tmp_path / "taken")
+    user.window.files.save_result()
+    user.settle()
+    assert "already exists" in user.seen[0] and (tmp_path / "taken.png").read_bytes() == before
+
+
+def test_another_frame_never_drops_work_on_this_one(user, tmp_path):
+    pages = [Image.new("L", (8, 8), shade) for shade in (10, 20, 30)]
+    pages[0].save(tmp_path / "pages.tif", save_all=True, append_images=pages[1:])
+    user.open(tmp_path / "pages.tif")
+    assert "3 frames" in user.window.canvas.notice.label.text()
+    user.window.steps.damage.frame.setValue(2)
+    user.settle()
+    user.controller.edit("Invert", edits.invert_mask)
+    user.window.steps.damage.frame.setValue(3)
+    user.settle()
+    assert [image.input.max() for image in user.controller.document.images] == [20, 30]
+
+
+def test_transparent_pixels_are_missing_only_by_choice(user, photo):
+    alpha = np.full((9, 9), 255, np.uint8)
+    alpha[2:4] = 0
+    user.open(photo("clear.png", Picture(np.zeros((9, 9, 3), np.uint8), alpha=alpha)))
+    assert user.controller.image.missing is None
+    user.click(user.window.steps.damage.repair.transparent)
+    image = user.controller.image
+    assert (image.missing[..., 0] == (alpha == 0)).all() and image.picture.alpha.min() == 255
+
+
+def test_file_names_stay_text(user, photo, tmp_path):
+    name = "a &amp; b [x] &c.png"
+    user.open(photo(name))
+    item = user.window.docks["Images"].widget().list.item(0)
+    assert (
+        name in item.text() and name in QTextDocumentFragment.fromHtml(item.toolTip()).toPlainText()
+    )
+    user.watch.stop()
+    user.window.files.open_paths([tmp_path / "<h1>gone.png"])
+    user.wait_until(lambda: user.window.findChild(QMessageBox))
+    assert user.window.findChild(QMessageBox).textFormat() == Qt.TextFormat.PlainText
+    user.settle()
+
+
+@pytest.fixture
+def batch(user, photo, tmp_path):
+    for name in ("a.png", "b.png"):
+        photo(f"in/{name}")
+    (tmp_path / "in/bad.png").write_bytes(b"not a picture")
+    mask = np.zeros((48, 64, 1), np.uint8)
+    mask[5:9, 5:9] = 255
+    user.window.steps.method.form.fields["effort"].editor.setCurrentIndex(0)
+    user.window.files.open_batch()
+    dialog = user.window.findChild(BatchDialog)
+    dialog.source.setText(str(tmp_path / "in"))
+    dialog.masks.setText(str(photo("mask.png", Picture(mask))))
+    return dialog
+
+
+def test_a_batch_goes_on_past_a_bad_file_and_resumes(user, batch, tmp_path):
+    batch.target.setText(str(tmp_path / "out"))
+    user.click(batch.start)
+    user.wait_until(lambda: batch.state.text.startswith("Finished"))
+    assert (
+        batch.state.text == "Finished: 2 restored, 1 failed."
+        and "bad.png: failed" in batch.log.toPlainText()
+    )
+    (tmp_path / "out/b.png").unlink()
+    user.answers = ["Skip them"]
+    user.click(batch.start)
+    user.wait_until(lambda: "1 skipped, 1 restored" in batch.state.text)
+
+
+def test_a_batch_replaces_no_original_without_consent(user, batch, tmp_path):
+    before = (tmp_path / "in/a.png").stat().st_ino
+    batch.target.setText(str(tmp_path / "in"))
+    user.click(batch.start)
+    user.wait_until(lambda: user.seen and batch.start.isEnabled())
+    assert "3 originals" in user.seen[0] and (tmp_path / "in/a.png").stat().st_ino == before

@@ -1,0 +1,111 @@
+"""Layout, themes, forms and drawing."""
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QAction, QColor, QImage, QPainter
+from PySide6.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QPlainTextEdit, QSlider
+
+from ctn_gui.core.task import Method
+from ctn_gui.document.strokes import Stroke
+from ctn_gui.gui import about, theme
+from ctn_gui.gui.layers import Layer, MaskLayer
+
+
+def drawn(layer, level):
+    image = QImage(layer.width >> level, layer.height >> level, QImage.Format.Format_RGBA8888)
+    image.fill(0)
+    with QPainter(image) as painter:
+        painter.scale(0.5**level, 0.5**level)
+        layer.draw(painter, QRectF(0, 0, layer.width, layer.height), level)
+    return np.array(image.bits()).reshape(image.height(), image.width(), 4).copy()
+
+
+def test_tiles_join_into_the_picture():
+    pixels = np.random.default_rng(0).integers(256, size=(300, 601, 3), dtype=np.uint8)
+    assert (drawn(Layer.of(pixels), 0)[..., :3] == pixels).all()
+
+
+def test_a_repaint_reads_only_what_the_screen_can_show():
+    read = []
+
+    def sample(box):
+        read.append(np.broadcast_to(np.uint8(9), (4000, 6000, 3))[box])
+        return read[-1]
+
+    layer = Layer((4000, 6000), sample)
+    drawn(layer, 3)
+    drawn(layer, 3)
+    assert sum(part.size for part in read) == 500 * 750 * 3
+
+
+@pytest.mark.parametrize("level", [0, 3])
+def test_a_hairline_shows_at_any_zoom_as_it_is_drawn(level):
+    stroke = Stroke((512, 2560))
+    layer = MaskLayer((512, 2560), None, [stroke], blank=False)
+    assert not drawn(layer, level).any()
+    layer.refresh(stroke.line((3, 101), (2500, 101), 1))
+    assert (drawn(layer, level)[101 >> level, 3 : 2500 >> level, 3] > 40).all()
+    assert (
+        drawn(layer, level) == drawn(MaskLayer((512, 2560), stroke.cover, [], False), level)
+    ).all()
+
+
+def test_every_algorithm_has_a_whole_form_that_fits(window, qtbot):
+    panel, controller = window.steps.method, window.controller
+    for name, solver in controller.runner.engine.solvers.items():
+        controller.set_method(Method(name))
+        panel.form.disclosure.setChecked(True)
+        qtbot.wait(1)
+        assert panel.form.values() == solver().values()
+        assert not window.steps.scroller.horizontalScrollBar().maximum(), name
+        panel.paper.click()
+        assert solver(**controller.document.method.options) == solver(**solver.paper_settings)
+    assert window.minimumSizeHint().width() <= 1280 and window.minimumSizeHint().height() <= 680
+
+
+def test_a_number_out_of_range_is_not_taken_and_one_just_typed_is(user, qtbot):
+    user.controller.set_method(Method("gd", {"iterations": 1}))
+    rank = user.window.steps.method.form.fields["rank"].editor
+    for text, expected in (("0", 8), ("3", 3)):
+        rank.setFocus()
+        rank.selectAll()
+        qtbot.keyClicks(rank, text)
+        user.window.commands.run.trigger()
+        user.settle()
+        assert user.controller.run.result.rank == rank.value() == expected
+
+
+def test_controls_have_names_and_disabled_ones_say_why(window):
+    for kind in (QAbstractButton, QAbstractSpinBox, QComboBox, QSlider):
+        for part in (window.steps, window.canvas, window.toolbar):
+            for control in part.findChildren(kind):
+                if control.isVisible():
+                    assert control.accessibleName() and control.toolTip(), control
+                    assert control.focusPolicy() & Qt.FocusPolicy.TabFocus, control
+    assert "press Run" in window.steps.save.toolTip()
+
+
+def test_no_shortcut_is_taken_twice(window):
+    keys = [key.toString() for action in window.findChildren(QAction) for key in action.shortcuts()]
+    assert sorted(keys) == sorted(set(keys))
+
+
+@pytest.mark.parametrize("colours", [theme.LIGHT, theme.DARK])
+def test_text_is_legible_in_both_themes(colours):
+    def luminance(name):
+        values = np.array(QColor(name).getRgbF()[:3])
+        linear = np.where(values <= 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4)
+        return linear @ (0.2126, 0.7152, 0.0722) + 0.05
+
+    grounds = (colours.window, colours.panel, colours.canvas, colours.hover)
+    pairs = [(ink, ground) for ink in (colours.text, colours.muted) for ground in grounds]
+    for pair in [*pairs, (colours.on_accent, colours.accent), (colours.text, colours.selection)]:
+        darker, lighter = sorted(map(luminance, pair))
+        assert lighter / darker >= 4.5, pair  # WCAG's level AA
+
+
+def test_about_names_versions_and_device(window):
+    about.show_about(window)
+    text = next(box for box in window.findChildren(QPlainTextEdit) if box.isVisible()).toPlainText()
+    assert "torch 2." in text and "CPU, " in text

@@ -1,0 +1,107 @@
+"""No work is lost: not on closing, not on a failed save, not in a crash."""
+
+import subprocess
+import sys
+
+import pytest
+
+from ctn_gui.core.task import Method
+from ctn_gui.document import edits
+from ctn_gui.document.project import load_project
+
+CRASHING_WINDOW = """
+import sys
+from pathlib import Path
+from PySide6.QtCore import QSettings, QTimer
+from PySide6.QtWidgets import QApplication
+from ctn_gui.document import edits
+from ctn_gui.document.samples import sample
+from ctn_gui.gui import messages
+from ctn_gui.gui.controller import Controller
+from ctn_gui.gui.recovery import Recovery
+
+application, folder = QApplication([]), Path(sys.argv[1])
+messages.data_folder = lambda: folder
+controller = Controller()
+recovery = Recovery(None, controller)
+controller.add_images(edits.invert_mask(sample("Cat")))
+watch = QTimer(interval=50)
+watch.timeout.connect(lambda: any(folder.glob("*/*/work.ctnproj")) and print("kept", flush=True))
+watch.start()
+QTimer.singleShot(120_000, application.quit)
+application.exec()
+"""
+
+
+@pytest.fixture
+def worked(user):
+    user.controller.edit("Invert", edits.invert_mask)
+    return user
+
+
+def test_a_saved_project_reopens_with_its_runs_and_settings(worked, tmp_path):
+    controller, window = worked.controller, worked.window
+    controller.set_method(Method("ctn", {"rank": 3, "iterations": 2}))
+    before = worked.run()
+    worked.will_pick(tmp_path / "work")
+    window.projects.save()
+    worked.settle()
+    assert not window.isWindowModified()
+    window.projects.new()
+    controller.set_method(Method())
+    assert controller.image is None
+    worked.open(tmp_path / "work.ctnproj")
+    assert (controller.run.result.pixels == before.result.pixels).all()
+    initial = controller.run.result.internals.first_layer.initial
+    assert (initial == before.result.internals.first_layer.initial).all()
+    assert window.steps.method.form.values()["rank"] == 3 and not worked.seen
+
+
+@pytest.mark.parametrize(
+    ("answer", "closes"), [("Cancel", False), ("Discard", True), ("Save", True)]
+)
+def test_closing_asks_about_unsaved_work(worked, tmp_path, answer, closes):
+    worked.answers = [answer]
+    worked.will_pick(path := tmp_path / "work.ctnproj")
+    worked.window.close()
+    worked.settle()
+    worked.settle()
+    assert worked.window.isHidden() == closes and path.exists() == (answer == "Save")
+    if answer == "Save":
+        assert load_project(path).images[0].missing_share == pytest.approx(0.3, abs=1e-4)
+
+
+def test_a_failed_save_keeps_the_window_open(worked, tmp_path):
+    worked.answers = ["Save"]
+    worked.will_pick(tmp_path / "no such folder" / "work.ctnproj")
+    worked.window.close()
+    worked.settle()
+    assert "Cannot write" in worked.seen[1]
+    assert worked.window.isVisible() and worked.window.isWindowModified()
+
+
+def test_a_damaged_project_leaves_the_open_one_alone(worked, tmp_path):
+    (path := tmp_path / "broken.ctnproj").write_bytes(b"PK\x03\x04")
+    before = worked.controller.document
+    worked.open(path)
+    assert "damaged" in worked.seen[0] and worked.controller.document is before
+
+
+def test_work_is_recovered_after_a_kill(user, tmp_path):
+    command = [sys.executable, "-c", CRASHING_WINDOW, str(tmp_path / "data")]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as other:
+        try:
+            assert other.stdout.readline() == "kept\n"
+            assert not user.window.recovery.offer() and not user.seen  # its owner is alive
+        finally:
+            other.kill()
+    assert not user.window.recovery.offer() and len(user.seen) == 1  # Cancel keeps it
+    user.answers = ["Recover"]
+    assert user.window.recovery.offer()
+    user.settle()
+    image = user.controller.image
+    assert image.name == "Cat" and image.missing_share == pytest.approx(0.3, abs=1e-4)
+    user.answers = ["Discard"]
+    user.window.close()
+    user.wait_until(user.window.isHidden)
+    assert not any((tmp_path / "data/recovery").iterdir())

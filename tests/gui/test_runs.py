@@ -1,0 +1,148 @@
+"""Steering a run, and what happens when one goes wrong."""
+
+import gc
+import time
+import tracemalloc
+import weakref
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QCoreApplication, QEvent, QObject
+
+from ctn_gui.core.records import StopReason
+from ctn_gui.core.task import Method
+from ctn_gui.document import edits
+from ctn_gui.document.model import Document
+from ctn_gui.document.samples import sample
+from ctn_gui.gui.controller import Preview
+
+ENDLESS = Method("gd", {"rank": 2, "iterations": 1_000_000})
+
+
+@pytest.fixture
+def runner(user):
+    user.controller.set_method(ENDLESS)
+    return user.controller.runner
+
+
+def test_step_pause_resume_and_stop(user, runner, qtbot):
+    commands = user.window.commands
+    for step in range(3):
+        commands.step.trigger()
+        user.wait_until(lambda step=step: runner.latest and runner.latest.step == step)
+    qtbot.wait(50)
+    assert runner.paused and runner.latest.step == 2
+    user.click(user.window.steps.run)  # Resume
+    user.wait_until(lambda: runner.latest.step > 5)
+    commands.pause.trigger()
+    commands.stop.trigger()
+    user.settle()
+    result = user.controller.run.result
+    assert result.stop is StopReason.CANCELLED and result.iterations > 5
+
+
+def test_editing_mid_run_does_not_touch_the_run(user, runner):
+    before = user.controller.image
+    user.window.commands.step.trigger()
+    user.controller.edit("Invert", edits.invert_mask)
+    runner.stop()
+    user.settle()
+    assert user.controller.run.image is before
+    assert "before the last edit" in user.window.canvas.view("Restored").detail
+
+
+@pytest.mark.parametrize("paused", [False, True])
+def test_closing_mid_run_ends_the_thread(user, runner, paused):
+    user.controller.start_run(paused=paused)
+    user.wait_until(lambda: runner.latest)
+    assert user.window.close() and not runner.running
+
+
+def test_an_engine_error_is_shown_and_the_app_goes_on(user, monkeypatch, caplog):
+    with monkeypatch.context() as patched:
+        patched.setattr("ctn_gui.engine.run.restore", lambda *_: 1 / 0)
+        assert user.run() is None
+    assert "ZeroDivisionError" in user.seen[0] and "Traceback" in caplog.text
+    user.controller.set_method(Method("gd", {"iterations": 1}))
+    assert user.run().result.iterations == 1
+
+
+@pytest.mark.parametrize(("invert", "cause"), [(False, "nothing"), (True, "missing")])
+def test_nothing_to_do_and_all_missing_name_the_cause(user, photo, invert, cause):
+    user.open(photo())
+    if invert:
+        user.window.commands.invert.trigger()
+    assert user.run() is None and cause in user.seen[0].lower()
+
+
+def test_one_frame_is_in_flight_however_slow_the_window(user, runner):
+    frames = []
+    runner.frame.connect(frames.append)
+    user.controller.start_run()
+    deadline = time.monotonic() + 60
+    while runner.progress[0] < 30 / 1_000_000 and time.monotonic() < deadline:
+        time.sleep(0.01)  # with no event handled
+    QCoreApplication.sendPostedEvents(runner)
+    runner.stop()
+    assert len(frames) == 1
+
+
+def test_panels_get_internals_and_chosen_steps_only_on_request(user, runner):
+    recorded, owner = [], object()
+    runner.recorded.connect(recorded.append)
+    runner.record(owner, lambda step: step in (1, 4, 5))
+    runner.want_internals(owner, True)
+    user.controller.set_method(Method("gd", {"rank": 2, "iterations": 6}))
+    user.run()
+    assert {1, 4, 5} <= {frame.step for frame in recorded}
+    assert all(len(frame.internals.cores) == 9 for frame in recorded)
+
+
+def test_a_preview_stands_in_until_the_next_run(user, runner):
+    user.controller.show_preview(Preview(np.zeros((256, 256, 3), np.uint8), "step 3", 3))
+    assert user.window.canvas.view("Restored").detail == "step 3"
+    user.controller.start_run(paused=True)
+    assert user.controller.preview is None
+
+
+def test_a_scratch_document_gives_the_work_back(user):
+    controller = user.controller
+    controller.edit("Invert", edits.invert_mask)
+    own = controller.document
+    controller.open_scratch(Document(images=(sample("Cat"),), method=ENDLESS))
+    controller.start_run()
+    controller.close_scratch()
+    assert controller.document is own and controller.session.history.undo_label == "Invert"
+
+
+def test_200_runs_keep_nothing_but_their_results(user, photo, monkeypatch):
+    from ctn_gui.engine.run import restore
+
+    user.open(photo())
+    controller = user.controller
+    controller.edit("Mask", lambda image: edits.set_mask(image, image.input[..., :1] == 40))
+    result = restore([controller.image.task()], Method("gd", {"rank": 2, "iterations": 2}))[0]
+    given = []
+
+    def quick(tasks, method, watcher):
+        given.extend(weakref.ref(each) for each in (*tasks, watcher))
+        return [result]
+
+    monkeypatch.setattr("ctn_gui.engine.run.restore", quick)
+
+    def run(times):
+        for _ in range(times):
+            controller.start_run()
+            while controller.runner.running:
+                QCoreApplication.processEvents()
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        gc.collect()
+        return len(user.window.findChildren(QObject))
+
+    objects = run(160)
+    tracemalloc.start()
+    assert run(40) <= objects + 2
+    grown, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert len(controller.document.runs) == 200
+    assert grown < 400_000 and not any(each() for each in given)
