@@ -41,7 +41,7 @@ def restore(tasks: Sequence[Task], method: Method, watcher: Watcher | None = Non
     solver = build(method)
     watcher = watcher or Watcher()
     devices.prepare_thread()
-    if not isinstance(solver, IterativeSolver) or getattr(solver, "rank", None) != "auto":
+    if "hold_out" not in solver.options() or getattr(solver, "rank", None) != "auto":
         return _Run(tasks, method, solver, watcher).results()
 
     runs_seconds: list[float] = []

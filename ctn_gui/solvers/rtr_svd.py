@@ -1,0 +1,35 @@
+"""Randomized TR-SVD (Yuan, Li, Cao and Zhao 2019)."""
+
+import dataclasses
+from dataclasses import dataclass
+
+import torch
+
+from ctn_gui.solvers.complete_data import ProjectedSolver, error_option
+from ctn_gui.solvers.models import Cores
+from ctn_gui.solvers.problem import Problem
+from ctn_gui.solvers.separate import Fitting
+from ctn_gui.solvers.tr_svd import bonds_reached
+from ctn_gui.tensor.ring_svd import ring_svd, ring_svd_size
+from ctn_gui.tensor.work import stage
+
+
+@dataclass(frozen=True, kw_only=True)
+class RandomizedRingSVD(ProjectedSolver):
+    name = "rtr-svd"
+    title = "rTR-SVD"
+    summary = "TR-SVD of a small random projection of the tensor: the quickest decomposition here."
+
+    allowed_rse: float = error_option()
+
+    def working_size(self, shape: tuple[int, ...], rank: int) -> int:
+        return ring_svd_size(shape, rank)
+
+    def fit(self, problem: Problem, rng: torch.Generator) -> Fitting:
+        rank = self.chosen_rank(problem)
+        projection = yield from stage(self.projected(problem, rank), 0, 0.8)
+        allowed = max(0.0, self.allowed_rse**2 * projection.energy - projection.floor)
+        cores, error = yield from stage(ring_svd(projection.tensor, rank, allowed), 0.8, 1)
+        state = self.fitted(problem, projection, Cores("ring", projection.lift(cores)), error)
+        notice = f"{bonds_reached(cores, rank)} {state.notice}".strip()
+        yield dataclasses.replace(state, notice=notice)

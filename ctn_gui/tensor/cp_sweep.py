@@ -1,0 +1,75 @@
+"""A start for CP factors (I × F), and the sums that a sweep over them needs."""
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+
+import torch
+from torch import Tensor
+
+from ctn_gui.tensor.formats import khatri_rao, middle
+from ctn_gui.tensor.linalg import leading_vectors, refit, unfolding
+from ctn_gui.tensor.projection import project
+from ctn_gui.tensor.work import Work, product
+
+
+class SliceSums:
+    """For each slice of a mode, Σ over its entries of the entry times the other factors' rows.
+
+    Ask for the modes in order, changing each factor only after its turn. The tensor is then read
+    twice in a sweep, whatever its order. A mode of length 1 stands for equal slices.
+    """
+
+    def __init__(self, tensor: Tensor) -> None:
+        self._shape, self._cut = tensor.shape, middle(tensor.shape)
+        self._matrix = tensor.reshape(math.prod(self._shape[: self._cut]), -1)
+        self._half = tensor.new_empty(0)
+
+    def __call__(self, factors: Sequence[Tensor], mode: int) -> Work[Tensor]:
+        factors = [
+            factor if len(factor) == length else factor.sum(0, keepdim=True)
+            for factor, length in zip(factors, self._shape, strict=True)
+        ]
+        cut = self._cut
+        start, stop = (0, cut) if mode < cut else (cut, len(factors))
+        if mode == start:
+            other = _merged(factors[:cut] if start else factors[cut:])
+            self._half = yield from product(self._matrix.T if start else self._matrix, other)
+        sums = self._half
+        if before := factors[start:mode]:
+            merged = _merged(before)
+            sums = (sums.unflatten(0, (len(merged), -1)) * merged[:, None]).sum(0)
+        if after := factors[mode + 1 : stop]:
+            merged = _merged(after)
+            sums = (sums.unflatten(0, (-1, len(merged))) * merged).sum(1)
+        return sums
+
+    @staticmethod
+    def size(shape: tuple[int, ...], features: int) -> int:
+        """Roughly how many numbers a sweep holds beside the tensor."""
+        cut = middle(shape)
+        return 3 * (math.prod(shape[:cut]) + math.prod(shape[cut:])) * features
+
+
+def cp_start(data: Tensor, rank: int, rng: torch.Generator) -> Work[list[Tensor]]:
+    """Factors from each unfolding's SVD, U √S, with random columns where a mode is too short.
+
+    The first factor is instead the one that best fits the others.
+    """
+    # A start need not be exact, and the SVD of a very long mode is slow.
+    projection = yield from project(data, [max(256, 2 * rank)] * data.ndim, 0, rng.initial_seed())
+    tensor = projection.tensor
+    factors = [data.new_zeros(len(tensor), rank)]
+    for mode in range(1, data.ndim):
+        matrix = unfolding(tensor, mode)
+        vectors, values = yield from leading_vectors(matrix, min(rank, *matrix.shape))
+        factor = torch.randn(len(matrix), rank, generator=rng).to(data)
+        factor[:, : len(values)] = vectors * values.pow(0.25).float().to(data.device)
+        factors.append(factor)
+    gram = torch.stack([factor.T @ factor for factor in factors[1:]]).prod(0)
+    factors[0] = yield from refit(factors[0], (yield from SliceSums(tensor)(factors, 0)), gram)
+    return projection.lift(factors)
+
+
+def _merged(factors: Sequence[Tensor]) -> Tensor:
+    return reduce(khatri_rao, [factor[None] for factor in factors])[0]

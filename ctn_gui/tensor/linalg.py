@@ -1,0 +1,124 @@
+"""Linear algebra that survives singular matrices, can be stopped, and runs on every device."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from ctn_gui.tensor.work import Work, blocks, product, stage
+
+# A little above float32's rounding error, as a share of a Gram matrix's diagonal.
+DAMPING = 2e-6
+_TINY = 1e-20
+# A larger eigenproblem is solved by iteration, since LAPACK cannot be stopped.
+_LARGEST_DIRECT = 1100
+_MOST_ITERATIONS = 100
+
+
+def factorable(tensor: Tensor) -> Tensor:
+    """`tensor` where it can be factorised: an Apple GPU lacks float64, QR and eigenvectors."""
+    return tensor.cpu() if tensor.is_mps else tensor
+
+
+def energy(tensor: Tensor) -> float:
+    """The sum of squares, without a copy of the whole tensor."""
+    return sum(float(part.square().sum()) for part in tensor.flatten().split(1 << 18))
+
+
+def unfolding(tensor: Tensor, mode: int) -> Tensor:
+    """The matrix whose rows are the slices along `mode`."""
+    return tensor.movedim(mode, 0).flatten(1)
+
+
+def orthonormal(columns: Tensor) -> Tensor:
+    return torch.linalg.qr(factorable(columns)).Q.to(columns.device)
+
+
+def solve(grams: Tensor, sides: Tensor) -> Work[Tensor]:
+    """X with X · gram = side, for B Gram matrices (B × F × F) and B × K × F right-hand sides."""
+    parts = []
+    for block in blocks(len(grams), 4 * grams.shape[1] ** 2 * max(sides.shape[1:])):
+        lower = _cholesky(factorable(grams[block]))
+        parts.append(torch.cholesky_solve(factorable(sides[block]).mT, lower).mT)
+        yield block.stop / len(grams)
+    return torch.cat(parts).to(sides.device)
+
+
+def refit(rows: Tensor, moments: Tensor, grams: Tensor) -> Work[Tensor]:
+    """The I × F rows that solve `row · gram = moment`, for one Gram matrix or one for each row.
+
+    Only the change is solved for, so what the equations leave open stays as it is in `rows`.
+    """
+    grams = grams.view(-1, *grams.shape[-2:])
+    shape = len(grams), -1, rows.shape[1]
+    change = yield from solve(grams, moments.reshape(shape) - rows.reshape(shape) @ grams)
+    return rows + change.reshape(rows.shape)
+
+
+def _cholesky(grams: Tensor) -> Tensor:
+    """Lower factors of the matrices, each damped just enough to be positive definite."""
+    diagonals = grams.diagonal(dim1=1, dim2=2).abs()
+    extra = DAMPING * (diagonals + DAMPING * diagonals.mean(1, keepdim=True)) + _TINY
+    for _ in range(12):
+        damped = grams.clone()
+        damped.diagonal(dim1=1, dim2=2).add_(extra)
+        lower, failures = torch.linalg.cholesky_ex(damped)
+        if not failures.any():
+            return lower
+        extra = torch.where(failures[:, None] > 0, 10 * extra, extra)
+    # The matrix is not finite. The engine will see the loss diverge, and keep an earlier step.
+    return torch.full_like(grams, torch.nan)
+
+
+def leading_vectors(matrix: Tensor, count: int) -> Work[tuple[Tensor, Tensor]]:
+    """The first `count` left singular vectors, and their squared singular values (on the CPU).
+
+    They come from the shorter side's Gram matrix in float64, which is as exact as a float32 SVD.
+    """
+    is_wide = len(matrix) <= matrix.shape[1]
+    gram = yield from stage(_gram(matrix if is_wide else matrix.T), 0, 0.8)
+    values, vectors = yield from stage(_leading_eigenvectors(gram, count), 0.8, 1)
+    vectors = vectors.to(matrix.dtype).to(matrix.device)
+    if not is_wide:
+        vectors = orthonormal((yield from stage(product(matrix, vectors), 1, 1)))
+    return vectors, values.cpu().clamp(min=0)
+
+
+def _gram(matrix: Tensor) -> Work[Tensor]:
+    rows, columns = matrix.shape
+    gram = factorable(matrix[:0]).new_zeros(rows, rows, dtype=torch.float64)
+    # Very thin blocks would spend their time on reading and writing the result.
+    for block in blocks(columns, min(rows * max(rows, 512), 1 << 24)):
+        part = factorable(matrix[:, block]).double()
+        gram.addmm_(part, part.T)
+        yield block.stop / columns
+    return gram
+
+
+def _leading_eigenvectors(gram: Tensor, count: int) -> Work[tuple[Tensor, Tensor]]:
+    width = 2 * count + 8
+    if len(gram) <= max(_LARGEST_DIRECT, 1.5 * width):
+        values, vectors = torch.linalg.eigh(gram)
+        return values.flip(0)[:count], vectors.flip(1)[:, :count]
+    # Subspace iteration, until the energy that is left out no longer falls.
+    start = torch.randn(len(gram), width, generator=torch.Generator().manual_seed(0))
+    image = yield from stage(product(gram, start.to(gram)), 0, 0)
+    total, left_out = float(gram.trace()), math.inf
+    for turn in range(_MOST_ITERATIONS):
+        basis, share = orthonormal(image), turn / (turn + 3)
+        image = yield from stage(product(gram, basis), share, share)
+        values, vectors = torch.linalg.eigh(basis.T @ image)
+        before, left_out = left_out, total - float(values[-count:].sum())
+        if before - left_out <= 1e-6 * left_out + 1e-14 * total:
+            break
+    return values.flip(0)[:count], basis @ vectors.flip(1)[:, :count]
+
+
+def shrink(matrix: Tensor, threshold: float) -> Tensor:
+    """`matrix` with its singular values lowered by `threshold`, but not below zero."""
+    if len(matrix) > matrix.shape[1]:
+        return shrink(matrix.T, threshold).T
+    precise = factorable(matrix).double()
+    values, vectors = torch.linalg.eigh(precise @ precise.T)
+    kept = (1 - threshold * values.clamp(min=_TINY).rsqrt()).clamp(min=0)
+    return ((vectors * kept) @ vectors.T).to(matrix.dtype).to(matrix.device) @ matrix

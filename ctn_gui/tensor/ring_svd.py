@@ -1,0 +1,85 @@
+"""TR-SVD (Zhao et al. 2016, Algorithm 1), and the start that it gives to iterative methods."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from ctn_gui.tensor.linalg import energy, leading_vectors
+from ctn_gui.tensor.projection import project
+from ctn_gui.tensor.work import Work, product, stage
+
+_START_NOISE = 0.01
+
+
+def ring_svd(
+    data: Tensor, rank: int, allowed: float = 0.0, *, closed: bool = True
+) -> Work[tuple[list[Tensor], float]]:
+    """Cores (R × I × R') with bonds of at most `rank`, and their squared error.
+
+    Bonds are kept smaller where the squared error can stay within `allowed`. Without `closed`
+    the first bond is 1, which is TT-SVD.
+    """
+    shape, total = data.shape, energy(data)
+    allowance = allowed / len(shape)
+    matrix = data.reshape(shape[0], -1)
+    limit = min(rank**2 if closed else rank, *matrix.shape)
+    vectors, values = yield from stage(leading_vectors(matrix, limit), 0, 0.85)
+    needed = _needed(values, total, 2 * allowance)
+    closing, bond = _split(needed, limit, rank) if closed else (1, needed)
+    vectors, kept = vectors[:, : closing * bond], float(values[: closing * bond].sum())
+    cores = [vectors.reshape(-1, closing, bond).transpose(0, 1).contiguous()]
+    rest = yield from stage(product(vectors.T, matrix), 0.85, 0.9)
+    rest = rest.view(closing, -1).T  # the closing bond moves to the far end
+    for length in shape[1:-1]:
+        matrix = rest.reshape(bond * length, -1)
+        vectors, values = yield from stage(leading_vectors(matrix, min(rank, *matrix.shape)), 1, 1)
+        before, bond = bond, _needed(values, kept, allowance)
+        vectors, kept = vectors[:, :bond], float(values[:bond].sum())
+        cores.append(vectors.reshape(before, length, bond))
+        rest = yield from stage(product(vectors.T, matrix), 1, 1)
+    return [*cores, rest.reshape(bond, shape[-1], closing)], max(0.0, total - kept)
+
+
+def ring_svd_size(shape: tuple[int, ...], rank: int) -> int:
+    """Roughly how many float32 numbers `ring_svd` holds beside the data."""
+    size = math.prod(shape)
+    sides = [min(shape[0], size // shape[0])]
+    sides += [min(rank * shape[k], rank * math.prod(shape[k + 1 :])) for k in range(1, len(shape))]
+    return 2 * size + 8 * min(size, max(sides) ** 2)
+
+
+def ring_start(
+    data: Tensor, rank: int, rng: torch.Generator, *, closed: bool
+) -> Work[list[Tensor]]:
+    """Random R × I × R cores with those of `ring_svd` in their corner."""
+    # A start need not be exact, and the SVD of a very long mode is slow.
+    sizes = [max(256, 2 * rank ** (1 + closed))] * data.ndim
+    projection = yield from project(data, sizes, 0, rng.initial_seed())
+    corners, _ = yield from ring_svd(projection.tensor, rank, closed=closed)
+    cores = []
+    for corner in projection.lift(corners):
+        core = torch.randn(rank, corner.shape[1], rank, generator=rng).to(data)
+        core *= _START_NOISE * corner.norm() / core.norm()
+        core[: len(corner), :, : corner.shape[2]] = corner
+        cores.append(core)
+    return cores
+
+
+def _needed(values: Tensor, total: float, allowance: float) -> int:
+    """How many of the squared singular values to keep, so that the rest fit the allowance."""
+    if allowance == 0:
+        return len(values)
+    return min(len(values), 1 + int((total - values.cumsum(0) > allowance).sum()))
+
+
+def _split(needed: int, limit: int, rank: int) -> tuple[int, int]:
+    """Two bonds of at most `rank`, whose product is at most `limit` and, if it can be, `needed`.
+
+    Among those, the pair of the smallest sum: the most nearly equal, with the fewest to spare.
+    """
+    pairs = [
+        (first, min(rank, limit // first, math.ceil(needed / first)))
+        for first in range(1, min(rank, limit) + 1)
+    ]
+    return min(pairs, key=lambda pair: (-min(needed, math.prod(pair)), sum(pair), math.prod(pair)))

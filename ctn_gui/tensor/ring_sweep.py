@@ -1,0 +1,142 @@
+"""Least squares for one core of a ring after another.
+
+For mode n the model's unfolding is A Q: the rows of A (I × F, F = R R') are the core's slices,
+and each column of Q is a product of the other cores' slices. Q itself is never built whole.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+import torch
+from torch import Tensor
+
+from ctn_gui.tensor.formats import merge, middle
+from ctn_gui.tensor.linalg import refit
+from ctn_gui.tensor.work import Work, blocks, product
+
+# Columns of Q are built and gathered in blocks of this many numbers, to stay near the cache.
+_BLOCK_NUMBERS = 1 << 19
+
+# From the mode, A, the moments X Qᵀ (I × F) and the Gram matrix Q Qᵀ (F × F) to the new A.
+Update = Callable[[int, Tensor, Tensor, Tensor], Work[Tensor]]
+
+
+def as_rows(core: Tensor) -> Tensor:
+    return core.transpose(0, 1).flatten(1)
+
+
+def sweep(data: Tensor, cores: list[Tensor], update: Update) -> Work[None]:
+    """Replace each of `cores` (R × I × R') in turn. Reads the data twice, whatever its order."""
+    order, cut = data.ndim, middle(data.shape)
+    matrix = data.reshape(math.prod(data.shape[:cut]), -1)
+    # Q Qᵀ is a chain of transfer matrices: first the later cores', then the updated earlier ones'.
+    later: list[Tensor | None] = [None]
+    for core in reversed(cores[1:]):
+        later.append((yield from _chained((yield from _transfer(core)), later[-1])))
+    earlier: Tensor | None = None
+    for start, stop in ((0, cut), (cut, order)):
+        other = _merged(cores[:cut] if start else cores[cut:])
+        half = yield from product(matrix.T if start else matrix, other.permute(1, 2, 0).flatten(1))
+        half = half.view(-1, other.shape[2], other.shape[0])
+        for mode in range(start, stop):
+            left, length, right = cores[mode].shape
+            moments = _moments(half, cores[start:mode], length, cores[mode + 1 : stop])
+            chain = yield from _chained(later.pop(), earlier)
+            assert chain is not None
+            gram = chain.view(right, right, left, left).permute(2, 0, 3, 1)
+            gram = gram.reshape(left * right, -1)
+            rows = yield from update(mode, as_rows(cores[mode]), moments, gram)
+            cores[mode] = rows.view(length, left, right).transpose(0, 1).contiguous()
+            if later:
+                earlier = yield from _chained(earlier, (yield from _transfer(cores[mode])))
+
+
+def least_squares(mode: int, rows: Tensor, moments: Tensor, gram: Tensor) -> Work[Tensor]:
+    """The `Update` of ALS on complete data."""
+    return refit(rows, moments, gram)
+
+
+def sweep_size(shape: tuple[int, ...], rank: int) -> int:
+    """Roughly how many numbers a sweep holds beside the data."""
+    cut = middle(shape)
+    halves = math.prod(shape[:cut]) + math.prod(shape[cut:])
+    return 4 * (halves + sum(shape)) * rank**2 + (len(shape) + 6) * rank**4
+
+
+def _merged(cores: Sequence[Tensor]) -> Tensor:
+    return reduce(merge, [core[None] for core in cores])[0]
+
+
+def _transfer(core: Tensor) -> Work[Tensor]:
+    """Σ_i G[i] ⊗ G[i]: R² × R'²."""
+    (left, _, right), rows = core.shape, as_rows(core)
+    gram = yield from product(rows.T, rows)
+    return gram.view(left, right, left, right).transpose(1, 2).reshape(left**2, right**2)
+
+
+def _chained(first: Tensor | None, second: Tensor | None) -> Work[Tensor | None]:
+    if first is None or second is None:
+        return second if first is None else first
+    return (yield from product(first, second))
+
+
+def _moments(half: Tensor, before: list[Tensor], length: int, after: list[Tensor]) -> Tensor:
+    """Contract a half ring's moments (P × R × R') with its cores before and after one mode."""
+    if before:
+        merged = _merged(before)
+        half = torch.einsum("alu,lpac->puc", merged, half.unflatten(0, (merged.shape[1], -1)))
+    if after:
+        half = torch.einsum("imuc,vmc->iuv", half.unflatten(0, (length, -1)), _merged(after))
+    return half.reshape(length, -1)
+
+
+class MaskedGrams:
+    """For each slice of one mode, Q Qᵀ over the columns where that slice is observed.
+
+    A slice that is mostly observed subtracts its missing columns from the whole instead.
+    """
+
+    def __init__(self, observed: Tensor, shape: tuple[int, ...], mode: int, rank: int) -> None:
+        """`observed` is broadcastable to `shape`; slices that share their mask share a matrix."""
+        self._others = [*range(mode + 1, len(shape)), *range(mode)]
+        lengths = [shape[other] for other in self._others]
+        self._cut = middle(lengths) if len(lengths) > 1 else 1
+        mask = observed.permute(mode, *self._others).expand(-1, *lengths)
+        mask = mask.reshape(len(mask), math.prod(lengths[: self._cut]), -1)
+        self._subtracts = 2 * mask.sum((1, 2)) > mask[0].numel()
+        self._blocks = [
+            (heads, *_listed(mask[:, heads].flatten(1) ^ self._subtracts[:, None]))
+            for heads in blocks(mask.shape[1], mask.shape[2] * rank**2, _BLOCK_NUMBERS)
+        ]
+
+    def __call__(self, cores: Sequence[Tensor], whole: Tensor) -> Work[Tensor]:
+        """I × F × F, or 1 × F × F if shared. `whole` is the Gram matrix without a mask."""
+        others, features = [cores[other] for other in self._others], len(whole)
+        head = _merged(others[: self._cut]).permute(1, 2, 0).contiguous()
+        rest = others[self._cut :]
+        tail = _merged(rest).permute(1, 2, 0).flatten(0, 1) if rest else None
+        grams = whole.new_zeros(len(self._subtracts), features, features)
+        for heads, places, is_real in self._blocks:
+            columns = (head[heads] if tail is None else tail @ head[heads]).view(-1, features)
+            for rows in blocks(len(grams), places.shape[1] * features, _BLOCK_NUMBERS):
+                chosen = columns.index_select(0, places[rows].flatten())
+                chosen = chosen.view(*places[rows].shape, features).mul_(is_real[rows, :, None])
+                grams[rows].baddbmm_(chosen.mT, chosen)
+                yield 0.0
+        subtracts = self._subtracts[:, None, None].to(whole.dtype)
+        grams.mul_(1 - 2 * subtracts).addcmul_(subtracts, whole)
+        return grams
+
+    @staticmethod
+    def size(shape: tuple[int, ...], rank: int) -> int:
+        """Roughly how many float32 numbers the lists of all modes and one mode's matrices take."""
+        return 2 * len(shape) * math.prod(shape) + 2 * max(shape) * rank**4
+
+
+def _listed(mask: Tensor) -> tuple[Tensor, Tensor]:
+    """The places of each row's True entries, padded to one length, and which of them are real."""
+    counts = mask.sum(1, keepdim=True)
+    is_real = torch.arange(int(counts.max()), device=mask.device) < counts
+    places = counts.new_zeros(is_real.shape).masked_scatter_(is_real, mask.nonzero()[:, 1])
+    return places.int(), is_real

@@ -1,0 +1,45 @@
+"""Long computations as generators, so that the caller can stop between their blocks."""
+
+from collections.abc import Generator, Iterator
+from typing import TypeVar
+
+from torch import Tensor
+
+T = TypeVar("T")
+# Yields the share that is done now and then, and returns its result.
+Work = Generator[float, None, T]
+
+# One CPU core takes some 50 ms for this many multiplications.
+BLOCK_COST = 1 << 31
+
+
+def blocks(length: int, cost_each: int, budget: int | None = None) -> Iterator[slice]:
+    """Cut `length` items into runs that each cost at most `budget`, or into single items."""
+    stride = max(1, (budget or BLOCK_COST) // max(1, cost_each))
+    return (slice(start, min(length, start + stride)) for start in range(0, length, stride))
+
+
+def stage(work: Work[T], start: float, end: float) -> Work[T]:
+    """`work` as the part of a larger job that lies between two shares of it."""
+    while True:
+        try:
+            share = next(work)
+        except StopIteration as done:
+            return done.value
+        yield start + (end - start) * share
+
+
+def product(left: Tensor, right: Tensor) -> Work[Tensor]:
+    """The product of two matrices."""
+    (rows, inner), columns = left.shape, right.shape[1]
+    if rows * inner * columns <= BLOCK_COST:
+        yield 0.0
+        return left @ right
+    result = left.new_empty(rows, columns)
+    for block in blocks(max(rows, columns), inner * min(rows, columns)):
+        if rows >= columns:
+            result[block] = left[block] @ right
+        else:
+            result[:, block] = left @ right[:, block]
+        yield block.stop / max(rows, columns)
+    return result
