@@ -1,50 +1,47 @@
 """Damage clean pictures, restore them with one or more methods, and score the results.
 
 Every method gets the same damage. --seed sets both the damage and the solver's start.
+A list, in --missing, --noise, --snr, --gamma or a method's option, runs each of its values.
 
 examples:
   ctn experiment photos/ --missing 0.9 --per-channel --algorithm gd,ctn,tctn --rank 8
   ctn experiment cat.png --noise 25 --json
   ctn experiment cat.png --pattern scratches --missing 0.1 -o pictures/
+  ctn experiment cat.png --algorithm gd,als --rank 4,8,16 --report report/
 """
 
 import argparse
-import json
-import math
+import itertools
+import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
-from typing import Any
 
-from rich import box
-from rich.table import Column, Table
-
-from ctn_gui.cli import flags
+from ctn_gui.cli import flags, sweep_flags
+from ctn_gui.cli.album import Album
 from ctn_gui.cli.damage_flags import add_damage_flags, damage_from
-from ctn_gui.cli.terminal import Notices, ProgressBar, about, console, printable, say
+from ctn_gui.cli.scores import print_scores
+from ctn_gui.cli.terminal import Notices, ProgressBar, about, say
 from ctn_gui.core.errors import InputError
+from ctn_gui.core.pixels import Pixels
+from ctn_gui.core.records import Watcher
 from ctn_gui.core.task import Method
-from ctn_gui.engine import experiment, naming
-from ctn_gui.engine.experiment import Failure, Trial
+from ctn_gui.engine import experiment, naming, sweep
+from ctn_gui.engine.experiment import Damage, Failure, Trial
+from ctn_gui.engine.sweep import Variant
+from ctn_gui.report import export, page
+from ctn_gui.report.comparison import Comparison, Entry, State
+from ctn_gui.report.pictures import Pictures, damage_of
+from ctn_gui.solvers import SOLVERS, build
 from ctn_gui.storage.atomic import check_target
-from ctn_gui.storage.images import write_image
-from ctn_gui.storage.masks import write_mask
-
-Row = dict[str, Any]
-# A row's figures, each with its heading and number format in the table.
-_FIGURES = {
-    "rank": ("Rank", ".3g"),
-    "psnr": ("PSNR", ".2f"),
-    "rse": ("RSE", ".4f"),
-    "ssim": ("SSIM", ".4f"),
-    "iterations": ("Steps", ".0f"),
-    "seconds": ("Seconds", ".2f"),
-}
+from ctn_gui.storage.images import list_images, read_image
+from ctn_gui.training.gamma_sweep import GammaSweep
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s INPUT... [--missing X] [--noise X] [--algorithm A,B] [options]"
+    parser.usage = "%(prog)s INPUT... [--missing X,Y] [--noise X,Y] [--algorithm A,B] [options]"
     files = parser.add_argument_group("files")
     files.add_argument("inputs", nargs="+", metavar="INPUT", help="Pictures, or folders of them.")
     files.add_argument(
@@ -54,149 +51,155 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FOLDER",
         help="Save each damaged picture, its mask and its results here.",
     )
+    files.add_argument(
+        "--report",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="Write the table (.csv), the main plot (.png, .svg), one page with everything"
+        " (.html) or, in a folder, all of these. May be given several times.",
+    )
     files.add_argument("--overwrite", action="store_true", help="Replace files that exist.")
     files.add_argument("--json", action="store_true", help="Print JSON instead of a table.")
     files.add_argument(
         "--joint", action="store_true", help="Fit the pictures together, where the method can."
     )
     flags.add_option(files, flags.FRAME)
-    add_damage_flags(parser)
+    add_damage_flags(parser, lists=True)
+    sweep_flags.add_gamma_flags(parser)
     flags.add_method_flags(parser, several=True)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    sweeps = sweep_flags.take_sweeps(arguments)
     methods = flags.methods_from(arguments, several=True)
+    variants = sweep.variants({SOLVERS[each.algorithm].title: each for each in methods}, sweeps)
+    for variant in variants:
+        build(variant.method)
     damage = damage_from(arguments)
-    paths = naming.find_inputs(arguments.inputs, [arguments.mask] if arguments.mask else [])
+    mask = arguments.mask
+    masks = list_images(mask) if mask and mask.is_dir() else [mask] * bool(mask)
+    not_inputs = damage.mask.marked if isinstance(damage.mask, naming.MaskFolder) else masks
+    paths = naming.find_inputs(arguments.inputs, not_inputs)
     repeats = Counter(path.name for path in paths)
     files = {path.name if repeats[path.name] == 1 else str(path): path for path in paths}
-    album = arguments.output and _Album(arguments.output, files, methods, arguments.overwrite)
-    subjects = (
-        experiment.load(path, name, damage, arguments.frame - 1) for name, path in files.items()
+    album = arguments.output and Album(arguments.output, files, arguments.overwrite)
+    reports = dict(
+        target for path in arguments.report for target in export.targets(path, swept=bool(sweeps))
     )
-    rows: list[Row] = []
-    notices, failed = Notices(), False
-    try:
-        with ProgressBar() as progress:
-            for trial in experiment.run(
-                subjects, len(files), methods, progress, joint=arguments.joint
-            ):
-                if isinstance(trial, Failure):
-                    failed = True
-                    method = f"{trial.method.algorithm}: " if trial.method else ""
-                    subject = trial.name if trial.method else files[trial.name]
-                    say(f"ctn: {about(subject, method + trial.message)}")
-                    continue
-                rows.append(_row(trial))
-                for sentence in (*trial.subject.picture.notices, *trial.result.notices):
-                    notices.add(trial.result.name, sentence)
-                if album:
-                    album.save(trial)
-    finally:  # what was measured before Ctrl-C or a full disk is still worth having
-        if arguments.json:
-            _print_json(rows)
-        elif rows:
-            _print_table(rows)
-    return 1 if failed else 0
+    outputs = itertools.chain(reports, album.paths(variants) if album else ())
+    _check_outputs(outputs, [*paths, *masks], arguments.overwrite)
+    for path in reports:
+        naming.make_folder(path.parent)
+    has_page = any(path.suffix.lower() == ".html" for path in reports)
+    log = _Log(files, list(files)[: page.MOST_IMAGES * has_page])
+    with tempfile.TemporaryDirectory(prefix="ctn-") as workspace:
+        if "gamma" in sweeps:
+            variants = _pretrained(variants, arguments, paths, Path(workspace))
+        try:
+            for variant, outcome in _outcomes(variants, files, damage, arguments):
+                log.add(variant, outcome)
+                if album and isinstance(outcome, Trial):
+                    album.save(outcome, variant)
+        finally:  # what was measured before Ctrl-C or a full disk is still worth having
+            print_scores(log.entries, as_json=arguments.json)
+            for target in reports.items() if log.entries else ():
+                export.write(Comparison(log.entries), target, overwrite=arguments.overwrite)
+    return 1 if any(entry.state is State.FAILED for entry in log.entries) else 0
 
 
-class _Album:
-    """Saves NAME-damaged, NAME-mask and NAME-ALGORITHM as PNG, or as TIFF for floats."""
-
-    def __init__(
-        self, folder: Path, files: dict[str, Path], methods: Sequence[Method], overwrite: bool
-    ) -> None:
-        unique = naming.output_names(list(files.values()), ".png")
-        self._stems = {
-            name: folder / Path(each).stem for name, each in zip(files, unique, strict=True)
-        }
-        self._overwrite = overwrite
-        self._begun: set[str] = set()
-        inputs = {naming.identity(path) for path in files.values()}
-        for name in files:
-            for label in ("damaged", "mask", *(method.algorithm for method in methods)):
-                for suffix in (".png", ".tif"):
-                    path = self._path(name, label, suffix)
-                    check_target(path, overwrite=overwrite)
-                    if naming.identity(path) in inputs:
-                        raise InputError(f"The result {path} would replace an input.")
-
-    def save(self, trial: Trial) -> None:
-        task, picture = trial.subject.task, trial.subject.picture
-        suffix = ".tif" if task.pixels.dtype.kind == "f" else ".png"
-        pictures = {trial.method.algorithm: trial.result.pixels}
-        if task.name not in self._begun:
-            self._begun.add(task.name)
-            pictures["damaged"] = task.pixels
-            path = self._path(task.name, "mask", ".png")
-            naming.make_folder(path.parent)
-            if task.missing is not None:
-                write_mask(path, task.missing, overwrite=self._overwrite)
-        for label, pixels in pictures.items():
-            path = self._path(task.name, label, suffix)
-            write_image(path, picture.with_pixels(pixels), overwrite=self._overwrite)
-
-    def _path(self, name: str, label: str, suffix: str) -> Path:
-        return Path(f"{self._stems[name]}-{label}{suffix}")
+def _check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], overwrite: bool) -> None:
+    needed = set(map(naming.identity, inputs))
+    for path in outputs:
+        check_target(path, overwrite=overwrite)
+        if naming.identity(path) in needed:
+            raise InputError(f"The result {path} would replace an input.")
 
 
-def _row(trial: Trial) -> Row:
-    result = trial.result
-    assert result.scores is not None
-    return {
-        "image": trial.subject.task.name,
-        "algorithm": trial.method.algorithm,
-        "rank": result.rank,
-        "psnr": result.scores.psnr,
-        "rse": result.scores.rse,
-        "ssim": result.scores.ssim,
-        "iterations": result.iterations,
-        "seconds": result.seconds,
-    }
+def _pretrained(
+    variants: Sequence[Variant], arguments: argparse.Namespace, tests: list[Path], workspace: Path
+) -> list[Variant]:
+    def readable() -> Iterator[Pixels]:
+        for path in tests:
+            with suppress(InputError):  # its own run will say why
+                yield read_image(path, arguments.frame - 1).pixels
+
+    ready = []
+    with ProgressBar() as progress:
+        trainer = GammaSweep(arguments.train, arguments.train_steps, workspace, progress)
+        trainer.gather(readable(), lambda sentence: say(f"Note: {sentence}"))
+        for variant in variants:
+            method: Method | None = variant.method
+            if "gamma" in variant.swept:
+                method = trainer.pretrained(variant.method, int(variant.swept["gamma"]))
+            assert method, "only Ctrl-C stops it here, and that raises"
+            ready.append(replace(variant, method=method))
+    return ready
 
 
-def _print_json(rows: Sequence[Row]) -> None:
-    def strict(value: object) -> object:
-        return None if isinstance(value, float) and not math.isfinite(value) else value
+class _Stage(Watcher):
+    """Shows the runs on one damage as a part of the whole."""
 
-    runs = [{key: strict(value) for key, value in row.items()} for row in rows]
-    print(json.dumps({"runs": runs}, indent=2, allow_nan=False))
+    def __init__(self, bar: ProgressBar, index: int, count: int, wants_psnr: bool) -> None:
+        self._bar, self._index, self._count = bar, index, count
+        self.wants_psnr = wants_psnr
+
+    def advance(self, progress: float, phase: str) -> None:
+        self._bar.advance((self._index + progress) / self._count, phase)
 
 
-def _print_table(rows: Sequence[Row]) -> None:
-    figures = (Column(heading, justify="right") for heading, _ in _FIGURES.values())
-    table = Table(
-        Column("Image", overflow="fold"), "Algorithm", *figures, box=box.SIMPLE_HEAD, pad_edge=False
-    )
-    for row in rows:
-        table.add_row(*_cells(row))
-    if len({row["image"] for row in rows}) > 1:
-        table.add_section()
-        for algorithm in dict.fromkeys(row["algorithm"] for row in rows):
-            table.add_row(
-                *_cells(_mean([row for row in rows if row["algorithm"] == algorithm])), style="bold"
+def _outcomes(
+    variants: Sequence[Variant],
+    files: Mapping[str, Path],
+    damage: Damage,
+    arguments: argparse.Namespace,
+) -> Iterator[tuple[Variant, Trial | Failure]]:
+    stages = [list(group) for _, group in itertools.groupby(variants, lambda each: each.damage)]
+    with ProgressBar() as bar:
+        for index, stage in enumerate(stages):
+            here, methods = damage.at(stage[0].damage), [each.method for each in stage]
+            subjects = (
+                experiment.load(path, name, here, arguments.frame - 1)
+                for name, path in files.items()
             )
-    screen = console()
-    if not screen.is_terminal:
-        screen.width = 1000  # a file or pipe gets whole lines
-    screen.print(table)
+            watcher = _Stage(bar, index, len(stages), bool(arguments.report))
+            for outcome in experiment.run(
+                subjects, len(files), methods, watcher, joint=arguments.joint
+            ):
+                # A picture that cannot be opened has no method, and fails for all of them.
+                for variant in stage:
+                    if outcome.method is None or outcome.method is variant.method:
+                        yield variant, outcome
 
 
-def _mean(rows: Sequence[Row]) -> Row:
-    mean: Row = {"image": f"Mean of {len(rows)}", "algorithm": rows[0]["algorithm"]}
-    for key in _FIGURES:
-        known = [row[key] for row in rows if _is_known(row[key])]
-        mean[key] = fmean(known) if known else None
-    return mean
+class _Log:
+    """Tells of failures and notices as they come, and keeps an entry for each run."""
 
+    def __init__(self, files: Mapping[str, Path], pictured: Sequence[str]) -> None:
+        self.entries: list[Entry] = []
+        self._files, self._pictured = files, pictured
+        self._notices = Notices()
+        self._said: set[str] = set()
 
-def _cells(row: Row) -> list[str]:
-    figures = (
-        format(row[key], style) if _is_known(row[key]) else "-"
-        for key, (_, style) in _FIGURES.items()
-    )
-    return [printable(row["image"]), row["algorithm"], *figures]
+    def add(self, variant: Variant, outcome: Trial | Failure) -> None:
+        if isinstance(outcome, Failure):
+            self._fail(variant, outcome)
+            return
+        task, picture, result = outcome.subject.task, outcome.subject.picture, outcome.result
+        for sentence in (*picture.notices, *result.notices):
+            self._notices.add(task.name, sentence)
+        pictured = task.name in self._pictured
+        pictures = Pictures.of(task, result.pixels, picture.icc) if pictured else None
+        entry = Entry.of_result(variant, result)
+        self.entries.append(replace(entry, damage=damage_of(task), pictures=pictures))
 
-
-def _is_known(figure: float | None) -> bool:
-    return figure is not None and not math.isnan(figure)
+    def _fail(self, variant: Variant, failure: Failure) -> None:
+        name, path, message = failure.name, self._files[failure.name], failure.message
+        note = message.replace(str(path), name)  # a report travels, so it tells no folder
+        self.entries.append(Entry(image=name, variant=variant, state=State.FAILED, note=note))
+        label = replace(variant, series=variant.method.algorithm).label
+        line = about(name, f"{label}: {message}") if failure.method else about(path, message)
+        if line not in self._said:
+            self._said.add(line)
+            say(f"ctn: {line}")

@@ -3,6 +3,8 @@
 import argparse
 from collections import defaultdict
 from collections.abc import Mapping
+from pathlib import Path
+from statistics import mode
 from typing import Any
 
 from ctn_gui.cli.terminal import say
@@ -10,6 +12,7 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Option, Value
 from ctn_gui.core.task import DEFAULT_ALGORITHM, Method
 from ctn_gui.solvers import SOLVERS, build
+from ctn_gui.tensor import devices
 
 FRAME = Option(
     name="frame",
@@ -53,8 +56,9 @@ def add_method_flags(parser: argparse.ArgumentParser, *, several: bool = False) 
         "--paper", action="store_true", help="Start from the settings of the method's paper."
     )
     for name, declared in _solver_options().items():
-        first = next(iter(declared.values()))
-        described = _described(first, _defaults(declared))
+        usual_help = mode(option.help for option in declared.values())
+        usual = next(option for option in declared.values() if option.help == usual_help)
+        described = _described(usual, _defaults(declared))
         if choices := [choice for option in declared.values() for choice in option.choices]:
             described["metavar"] = "|".join(dict.fromkeys(choices))
         group = advanced if all(option.advanced for option in declared.values()) else basic
@@ -86,8 +90,10 @@ def _method(algorithm: str, given: Mapping[str, str | bool], *, paper: bool) -> 
     for name, option in solver.options().items():
         if (value := given.get(name)) is not None:
             values[name] = option.parse(value) if isinstance(value, str) else value
+            if option.is_file and value and not Path(str(value)).is_file():
+                raise InputError(f"{flag_for(name)}: there is no file {value}.")
     method = Method(algorithm, values)
-    build(method)
+    devices.choose(build(method).device)  # refuse once, rather than for each file
     return method
 
 

@@ -181,6 +181,8 @@ def _load(job: Job, settings: Settings, notify: Notify) -> _Loaded | Outcome:
     try:
         check_target(job.target, overwrite=settings.existing == "overwrite")
         picture = read_image(job.source, settings.frame)
+        if job.in_place and picture.frames > 1:
+            raise InputError("Replacing it would lose its other frames; choose another output.")
         pixels, missing = picture.pixels, None
         if job.mask:
             missing = read_mask(job.mask, pixels.shape, settings.invert_mask)

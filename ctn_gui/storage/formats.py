@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from PIL import Image
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.picture import Picture
-from ctn_gui.core.pixels import Pixels, from_unit, peak, to_unit
+from ctn_gui.core.pixels import from_unit, peak, to_unit
 from ctn_gui.storage import colour, metadata
-from ctn_gui.storage.codecs import common, png, tiff
+from ctn_gui.storage.codecs import common, gif, png, tiff
 from ctn_gui.storage.codecs.samples import low_depth, narrow, widen
 from ctn_gui.storage.display import to_depth, to_display
 
@@ -56,14 +55,13 @@ FORMATS = (
         (".bmp",),
         common.encode_bmp,
         low_depths=(1,),
-        alpha=False,
         icc=False,
         metadata_bytes=0,
     ),
     Format(
         "GIF",
         (".gif",),
-        common.encode_gif,
+        gif.encode,
         icc=False,
         metadata_bytes=0,
         dpi=False,
@@ -151,7 +149,8 @@ def _fit_alpha(picture: Picture, target: Format, lose: Report) -> Picture:
 
 def _fit_colours(picture: Picture, target: Format, lose: Report) -> Picture:
     if target.name == "GIF":
-        _report_gif_limits(picture, lose)
+        for sentence in gif.losses(picture):
+            lose(sentence)
     if picture.pixels.shape[2] == 3 or _stays_grey(picture, target):
         return picture
     lose(f"{target.name} saves this grey picture as RGB.")
@@ -160,16 +159,6 @@ def _fit_colours(picture: Picture, target: Format, lose: Report) -> Picture:
 
 def _stays_grey(picture: Picture, target: Format) -> bool:
     return target.grey and (picture.alpha is None or target.any_alpha or not target.alpha)
-
-
-def _report_gif_limits(picture: Picture, lose: Report) -> None:
-    clear = picture.transparent()
-    visible: Pixels = picture.pixels if clear is None else picture.pixels[~clear[..., 0]][None]
-    room = 256 if clear is None else 255
-    if visible.size and Image.fromarray(to_display(visible, None)).getcolors(room) is None:
-        lose(f"GIF reduces the picture to {room} colours, which can change untouched pixels.")
-    if picture.alpha is not None:
-        lose("GIF keeps a pixel either opaque or transparent, with no colour under the latter.")
 
 
 def _fit_metadata(picture: Picture, target: Format, lose: Report) -> Picture:

@@ -14,7 +14,7 @@ from ctn_gui.core.picture import Picture
 from ctn_gui.core.pixels import MAX_PIXELS, Pixels, from_unit, peak, to_unit
 from ctn_gui.storage import colour, formats, metadata
 from ctn_gui.storage.atomic import atomic_path
-from ctn_gui.storage.codecs import common, heif, png, tiff
+from ctn_gui.storage.codecs import common, gif, heif, png, tiff
 from ctn_gui.storage.codecs.samples import Decoded, Unreadable
 
 WRITE_SUFFIXES = tuple(suffix for each in formats.FORMATS for suffix in each.suffixes)
@@ -85,7 +85,9 @@ def _decode(file: BinaryIO, frame: int) -> Decoded:
             return heif.decode_heic(file, frame)
     if head.startswith(b"RIFF") and head[8:12] == b"WEBP":
         return common.decode(file, frame, "WEBP")
-    for magic, kind in ((b"\xff\xd8\xff", "JPEG"), (b"GIF8", "GIF"), (b"BM", "BMP")):
+    if head.startswith(b"GIF8"):
+        return gif.decode(file, frame)
+    for magic, kind in ((b"\xff\xd8\xff", "JPEG"), (b"BM", "BMP")):
         if head.startswith(magic):
             return common.decode(file, frame, kind)
     raise Unreadable("it is not a PNG, JPEG, TIFF, WebP, BMP, GIF, AVIF or HEIC picture")
@@ -130,8 +132,8 @@ def _assemble(decoded: Decoded, frame: int) -> Picture:
     if pixels.dtype.kind == "f":
         notices += _float_notices(pixels)
     return Picture(
-        pixels=np.require(pixels, requirements="CW"),
-        alpha=None if alpha is None else np.require(alpha, requirements="CW"),
+        pixels=np.require(pixels, requirements=["C", "W"]),
+        alpha=None if alpha is None else np.require(alpha, requirements=["C", "W"]),
         icc=icc,
         exif=exif,
         xmp=decoded.xmp and metadata.fresh_xmp(decoded.xmp),

@@ -14,7 +14,8 @@ from PIL import Image, ImageCms
 from ctn_gui.solvers import SOLVERS
 
 QUICK = "--algorithm biharmonic"
-METHODS = {"default": "", "baseline": QUICK, "ring": "--algorithm gd --rank 3 --iterations 2"}
+FAST = "--effort fast"
+METHODS = {"default": FAST, "baseline": QUICK, "ring": "--algorithm gd --rank 3 --iterations 2"}
 every_method = pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
 accurate_methods = pytest.mark.parametrize("method", ["", QUICK], ids=["default", "baseline"])
 
@@ -74,6 +75,15 @@ def test_alpha_and_the_colour_under_it_are_unchanged(ctn, photo, hole, mode, suf
     assert np.array_equal(after[~hole], before[~hole])
 
 
+@pytest.mark.parametrize("transparency", [{}, {"transparency": 7}])
+def test_a_gif_with_a_full_palette_changes_only_in_the_hole(ctn, photo, hole, transparency):
+    Image.fromarray(photo).quantize(256).save("in.gif", **transparency)
+    run = ctn("restore in.gif -o out.gif --mask mask.png", QUICK)
+    assert run.status == 0 and "nearest in the GIF's palette" in run.err
+    before, after = opened("in.gif", "RGBA"), opened("out.gif", "RGBA")
+    assert np.array_equal(after[~hole], before[~hole]) and after[hole].all()
+
+
 def test_transparent_pixels_are_missing_only_on_request(ctn, photo, scene, hole):
     Image.fromarray(np.dstack([photo, ~hole * np.uint8(255)])).save("in.png")
     assert ctn("restore in.png -o out.png", QUICK).status == 1
@@ -108,7 +118,7 @@ def test_floats_keep_their_range(ctn, scene, hole, method):
 
 def test_ten_repairs_leave_all_other_pixels_identical(ctn, photo, hole):
     for _ in range(10):
-        assert ctn("restore photo.png -o photo.png --mask mask.png --overwrite").status == 0
+        assert ctn("restore photo.png -o photo.png --mask mask.png --overwrite", FAST).status == 0
     assert np.array_equal(opened("photo.png")[~hole], photo[~hole])
     assert opened("photo.png")[hole].all()
 
@@ -198,6 +208,7 @@ def test_odd_sizes_and_flat_pictures_give_sane_results(ctn, method, size, colour
         ("photo.png --mask mask.png --algorithm gd --rank 100000", "rank must be"),
         ("photo.png --mask mask.png --algorithm magic", "no algorithm 'magic'"),
         ("photo.png --mask mask.png --frame 2", "no frame 2"),
+        ("photo.png --mask mask.png --weights absent", "no file absent"),
         ("photo.png --sigma nan", "from 0 to 255"),
         ("photo.png --sigma 9 --invert-mask", "needs --mask"),
         ("photo.png --sigma 9 --bogus", "--bogus"),

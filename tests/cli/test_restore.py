@@ -104,6 +104,13 @@ def test_auto_sigma_and_strength(ctn, scene):
     assert errors[2] < errors[1] < 0.75 * errors[0]
 
 
+def test_overwriting_never_drops_the_other_pages_of_an_original(ctn, photo):
+    Image.fromarray(photo).save("in.tif", save_all=True, append_images=[Image.fromarray(photo)])
+    before = Path("in.tif").read_bytes()
+    run = ctn("restore in.tif -o in.tif --overwrite", QUICK)
+    assert run.status == 1 and "other frames" in run.err and Path("in.tif").read_bytes() == before
+
+
 def test_frame_and_resize(ctn, photo):
     Image.new("RGBA", (9, 9)).save(
         "in.tif", save_all=True, append_images=[Image.new("RGBA", (48, 36), (9, 99, 199, 77))]

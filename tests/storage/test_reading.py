@@ -177,8 +177,10 @@ def test_tiff_layouts(tmp_path, layout):
     [("1", "group4"), ("P", "packbits"), ("RGB", "jpeg"), ("YCbCr", "jpeg"), ("LAB", "raw")],
 )
 def test_tiff_kinds_agree_with_pillow(tmp_path, mode, compression):
-    Image.fromarray(RGB).convert(mode).save(tmp_path / "a.tif", compression=compression)
-    with Image.open(tmp_path / "a.tif") as reference:
+    turned = {"compression": compression, "tiffinfo": {274: 6}}
+    Image.fromarray(RGB).convert(mode).save(tmp_path / "a.tif", **turned)
+    with Image.open(io.BytesIO((tmp_path / "a.tif").read_bytes())) as reference:
+        reference.load()
         expected = np.asarray(reference.convert("RGB"), int)
     assert np.abs(read_image(tmp_path / "a.tif").pixels - expected).max() <= 2
 

@@ -182,10 +182,13 @@ def test_a_jpeg_saved_ten_times_barely_moves(tmp_path):
 
 def test_formats_without_alpha_or_a_profile_still_look_right(tmp_path):
     picture = Picture(RGB, alpha=np.tile(np.array([0, 255], np.uint8), (24, 20)), icc=WIDE)
+    write_image(tmp_path / "a.jpg", picture)
+    laid_over_white = np.where(picture.alpha[..., None], RGB, 255).astype(int)
+    assert np.abs(read_image(tmp_path / "a.jpg").pixels - laid_over_white).max() <= 4
     write_image(tmp_path / "a.bmp", picture)
-    saved = read_image(tmp_path / "a.bmp").pixels
-    assert (saved[:, ::2] == 255).all()
-    assert np.array_equal(saved[:, 1::2], to_display(RGB, WIDE)[:, 1::2])
+    saved = read_image(tmp_path / "a.bmp")
+    assert np.array_equal(saved.pixels, to_display(RGB, WIDE))
+    assert np.array_equal(saved.alpha, picture.alpha)
 
 
 @pytest.mark.parametrize("transparent", [False, True])

@@ -1,4 +1,4 @@
-"""JPEG, WebP, BMP and GIF through Pillow, which also reads the metadata of PNG and AVIF."""
+"""What Pillow does: JPEG, WebP and BMP, and the groundwork for PNG, GIF and AVIF."""
 
 import struct
 from dataclasses import replace
@@ -91,32 +91,23 @@ def encode_avif(picture: Picture, file: BinaryIO) -> None:
 
 def encode_bmp(picture: Picture, file: BinaryIO) -> None:
     image = _image(picture)
+    if picture.alpha is not None:
+        _encode_bmp_with_alpha(image, picture.dpi or (0, 0), file)
+        return
     if low_depth(picture) == 1:
         image = image.convert("1", dither=Image.Dither.NONE)
     image.save(file, "BMP", dpi=picture.dpi or (0, 0))
 
 
-def encode_gif(picture: Picture, file: BinaryIO) -> None:
-    colours = _image(Picture(picture.pixels))
-    clear = picture.transparent()
-    if clear is None and colours.mode == "L":
-        colours.save(file, "GIF", optimize=False)
-        return
-    colours = colours.convert("RGB")
-    if clear is None:
-        colours.quantize(256).save(file, "GIF")
-        return
-    # Colours under the transparent pixels must not use up the palette.
-    visible = np.asarray(colours)[~clear[..., 0]]
-    indices = np.full(clear.shape[:2], 255, np.uint8)
-    palette: list[int] = []
-    if visible.size:
-        quantized = Image.fromarray(visible[None]).quantize(255)
-        indices[~clear[..., 0]] = np.asarray(quantized)[0]
-        palette = quantized.getpalette() or []
-    indexed = Image.fromarray(indices)
-    indexed.putpalette(bytes(palette).ljust(768, b"\0"))
-    indexed.save(file, "GIF", transparency=255, optimize=False)
+def _encode_bmp_with_alpha(image: Image.Image, dpi: tuple[float, float], file: BinaryIO) -> None:
+    """Readers see alpha only under a version 4 header, which Pillow does not write."""
+    rows = image.tobytes("raw", "BGRA", 0, -1)
+    per_metre = (round(dots / 0.0254) for dots in dpi)
+    header = struct.pack("<LllHHLLll8x", 108, *image.size, 1, 32, 3, len(rows), *per_metre)
+    header += struct.pack("<4L4s48x", 0xFF0000, 0xFF00, 0xFF, 0xFF000000, b"BGRs")
+    start = 14 + len(header)
+    file.write(b"BM" + struct.pack("<L4xL", start + len(rows), start) + header)
+    file.write(rows)
 
 
 def holds_dpi_in_exif(picture: Picture) -> bool:

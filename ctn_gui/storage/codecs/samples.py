@@ -59,7 +59,7 @@ def narrow(samples: NDArray[np.uint8], bits: int) -> NDArray[np.uint8]:
 
 def packed_rows(grey: NDArray[np.uint8], bits: int) -> NDArray[np.uint8]:
     """H × W grey at 1, 2 or 4 bits, each row padded to whole bytes."""
-    planes = np.unpackbits(narrow(grey, bits)[..., None] << (8 - bits), axis=2, count=bits)
+    planes = np.unpackbits(narrow(grey, bits)[..., None], axis=2)[..., -bits:]
     return np.packbits(planes.reshape(len(grey), -1), axis=1)
 
 

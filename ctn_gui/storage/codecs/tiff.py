@@ -55,6 +55,7 @@ def decode(file: BinaryIO, frame: int) -> Decoded:
             decoded.icc = page.iccprofile
         else:  # Lab and subsampled YCbCr, which Pillow converts and turns upright
             decoded = common.decode(file, every.index(page), "TIFF")
+            decoded.losses.append("Lab or YCbCr colours are converted to RGB.")
         decoded.frames = len(pages)
         # These descriptions give the layout of the old file.
         stale = {_DESCRIPTION} if tiff.is_shaped or tiff.is_imagej or tiff.is_ome else set()
