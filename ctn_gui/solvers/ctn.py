@@ -32,6 +32,7 @@ from ctn_gui.tensor.core_network import (
 from ctn_gui.tensor.folding import unfold
 from ctn_gui.tensor.formats import Format
 from ctn_gui.tensor.graphs import replayed
+from ctn_gui.tensor.step_basis import PlainBasis
 
 # Runs that start from the same weights share one array, in memory and in a project file.
 _shared_starts: WeakValueDictionary[int, NDArray[np.float16]] = WeakValueDictionary()
@@ -65,6 +66,9 @@ class CoreTensorNetwork(DescentSolver):
     def fresh_layers(self, problem: Problem, layout: Format, rng: torch.Generator) -> UpperLayers:
         return UpperLayers.random(layout.start(problem.means.mean()[None], rng)[0], rng)
 
+    def basis(self, layout: Format, device: torch.device) -> PlainBasis:
+        return PlainBasis(layout)
+
     def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
         layout = self.layout(problem.shape)
         objective = Objective(problem, layout, self.smoothness)
@@ -72,15 +76,17 @@ class CoreTensorNetwork(DescentSolver):
         inputs = network_input(unfold(problem.data), unfold(problem.weights))
         first = (RankOneFirstLayer if len(inputs) == 1 else DenseFirstLayer)(initial, inputs)
         theta = [first.parameter, *(each.requires_grad_() for each in upper.named().values())]
-        bias_cores = inputs.new_zeros(len(inputs), layout.size)
+        basis = self.basis(layout, inputs.device)
+        bias_cores = inputs.new_zeros(len(inputs), basis.size)
         groups = [(theta, self.network_rate), ([bias_cores], self.learning_rate)]
         adam = Adam(groups, (self.beta1, self.beta2), self.schedule())
 
         def advance() -> tuple[Tensor, Tensor, Tensor]:
             main = upper.main_cores(first(), layout)
-            cores = main.detach() + bias_cores  # Eq. 7
+            cores = main.detach() + basis.to_cores(bias_cores)  # Eq. 7
             errors, gradient = objective(cores)  # Eq. 5
-            adam.step([*torch.autograd.grad(main, theta, gradient), gradient])  # Eq. 8
+            through_networks = torch.autograd.grad(main, theta, gradient)
+            adam.step([*through_networks, basis.to_coordinates(gradient)])  # Eq. 8
             return errors, cores, main.detach()
 
         view = _FirstLayerView(initial, first)

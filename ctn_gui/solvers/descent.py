@@ -60,9 +60,9 @@ class DescentSolver(IterativeSolver):
     )
     max_iterations: int = max_iterations_option(600)
     tolerance: float = tolerance_option(1e-6)
-    learning_rate: float = learning_rate_option(3e-2)
+    learning_rate: float = learning_rate_option(6e-2)
     beta1: float = beta_option(0.9, 1)
-    beta2: float = beta_option(0.95, 2)
+    beta2: float = beta_option(0.85, 2)
     decay: bool = option(True, "Lower the step size to zero by the last step.")
     smoothness: float = option(
         0.0,
@@ -83,12 +83,14 @@ class DescentSolver(IterativeSolver):
         return 4 * self.layout(shape).working_size + super().memory(shape)
 
     def schedule(self) -> Tensor | None:
-        """The factor on the step size at each step: a short rise, then a line down to zero."""
-        if not self.decay:
-            return None
-        steps = torch.arange(self.step_limit + 1)
-        rise = (steps + 1) / min(10, math.ceil((self.step_limit + 1) / 20))
-        return torch.minimum(rise, (1 - steps / len(steps)) / 0.7).clamp(max=1)
+        return rise_and_decay(self.step_limit) if self.decay else None
+
+
+def rise_and_decay(count: int) -> Tensor:
+    """The factor on the step size at each step: a short rise, then a line down to zero."""
+    steps = torch.arange(count + 1)
+    rise = (steps + 1) / min(10, math.ceil(len(steps) / 20))
+    return torch.minimum(rise, (1 - steps / len(steps)) / 0.7).clamp(max=1)
 
 
 @dataclass(frozen=True, eq=False)

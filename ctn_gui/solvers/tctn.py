@@ -4,11 +4,13 @@ import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import ClassVar
 
 import torch
 from torch import Tensor
 
 from ctn_gui.core.errors import InputError
+from ctn_gui.core.options import option
 from ctn_gui.solvers.base import max_iterations_option, weights_option
 from ctn_gui.solvers.ctn import CoreTensorNetwork, network_rate_option
 from ctn_gui.solvers.descent import beta_option, learning_rate_option
@@ -16,6 +18,7 @@ from ctn_gui.solvers.problem import Problem, Step
 from ctn_gui.storage.weights import Weights, load_weights
 from ctn_gui.tensor.core_network import UpperLayers
 from ctn_gui.tensor.formats import Format
+from ctn_gui.tensor.step_basis import PlainBasis
 from ctn_gui.tensor.transfer import PretrainedLayers
 
 
@@ -24,24 +27,34 @@ class TransferredNetwork(CoreTensorNetwork):
     name = "tctn"
     title = "tCTN"
     summary = "CTN pretrained on other photographs, so it needs far fewer steps (Algorithm 3)."
+    paper_settings: ClassVar = {**CoreTensorNetwork.paper_settings, "learned_basis": False}
 
     max_iterations: int = max_iterations_option(150)
-    learning_rate: float = learning_rate_option(2e-2)
+    learning_rate: float = learning_rate_option(6e-2)
     network_rate: float = network_rate_option(1e-5)
     beta1: float = beta_option(0.7, 1)
+    beta2: float = beta_option(0.8, 2)
+    learned_basis: bool = option(
+        True, "Step along the directions that pretraining found best; the paper's tCTN does not."
+    )
     weights: str = weights_option()
+
+    @property
+    def _pretrained(self) -> PretrainedLayers:
+        return _layers(load_weights(self.name, self.weights))
+
+    def basis(self, layout: Format, device: torch.device) -> PlainBasis:
+        return self._pretrained.basis(layout, device) if self.learned_basis else PlainBasis(layout)
 
     def start(
         self, problem: Problem, layout: Format, rng: torch.Generator
     ) -> tuple[Tensor, UpperLayers]:
-        pretrained = _layers(load_weights(self.name, self.weights))
         fresh = self.fresh_layers(problem, layout, rng)
-        return pretrained.tensors["first"], pretrained.adapted(layout, fresh)
+        return self._pretrained.tensors["first"], self._pretrained.adapted(layout, fresh)
 
     def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
         steps = super().iterate(problem, rng)
-        pretrained = _layers(load_weights(self.name, self.weights))
-        if pretrained.head_for(self.layout(problem.shape)) is None:
+        if self._pretrained.head_for(self.layout(problem.shape)) is None:
             notice = "No last layer is pretrained for this format and rank, so it starts afresh."
             yield dataclasses.replace(next(steps), notice=notice)
         yield from steps

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from ctn_gui.core.folding import LEVELS
 from ctn_gui.tensor.core_network import CORES, INPUTS, UNITS, UpperLayers, random_first_layer
 from ctn_gui.tensor.formats import Format
+from ctn_gui.tensor.step_basis import LearnedBasis, PlainBasis, covariance_shape
 
 PICTURE_SHAPE = (4,) * LEVELS + (3,)
 _HEAD = ("last", "last_bias")
@@ -33,11 +34,16 @@ def _key(layout: Format, name: str) -> str:
     return f"{name}_{layout.kind}{layout.rank}" if name in _HEAD else name
 
 
+def covariance_key(layout: Format) -> str:
+    return f"covariance_{layout.kind}{layout.rank}"
+
+
 def _random_upper(rank: int, seed: int) -> dict[str, Tensor]:
     rng, tensors = torch.Generator().manual_seed(seed), {}
     for layout in head_formats(rank):
         upper = UpperLayers.random(layout.start(torch.tensor([0.45]), rng)[0], rng)
         tensors.update({_key(layout, name): each for name, each in upper.named().items()})
+        tensors[covariance_key(layout)] = torch.zeros(covariance_shape(layout))
     return tensors
 
 
@@ -65,6 +71,11 @@ class PretrainedLayers:
             each for each in self.heads if each.kind == layout.kind and each.rank <= layout.rank
         )
         return next(fitting, None)
+
+    def basis(self, layout: Format, device: torch.device) -> PlainBasis:
+        if (head := self.head_for(layout)) is None:
+            return PlainBasis(layout)
+        return LearnedBasis(layout, self.tensors[covariance_key(head)].detach().to(device), head)
 
     def adapted(self, layout: Format, fresh: UpperLayers) -> UpperLayers:
         """A copy for `layout`, on the device of `fresh`, which supplies what is not pretrained."""

@@ -10,18 +10,20 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ctn_gui.core import folding, masks
-from ctn_gui.solvers.descent import Objective
+from ctn_gui.solvers.descent import Objective, rise_and_decay
 from ctn_gui.solvers.problem import Problem
 from ctn_gui.tensor.adam import Adam
 from ctn_gui.tensor.core_network import network_input
 from ctn_gui.tensor.folding import unfold
 from ctn_gui.tensor.formats import Format
-from ctn_gui.tensor.transfer import PretrainedLayers
+from ctn_gui.tensor.step_basis import covariance_of
+from ctn_gui.tensor.transfer import PretrainedLayers, covariance_key
 from ctn_gui.training.photographs import Photographs
 
 _BATCH = 4
-_INNER_RATE = 1e-2
-_INNER_BETAS = (0.5, 0.95)
+_INNER_RATE = 3e-2
+_INNER_BETAS = (0.6, 0.8)
+_COVARIANCE_RATE = 0.02
 _FIRST_RATE, _HIDDEN_RATE, _LAST_BIAS_RATE = 5e-5, 6e-4, 8e-3
 _MAIN_HEAD_SHARE = 0.8
 
@@ -35,7 +37,9 @@ class MetaTraining:
         self.network = nn.ParameterDict({name: each.float() for name, each in start.items()})
         self.network.to(device)
         self._layers = PretrainedLayers(self.network, rank)
-        groups = [([each], _outer_rate(name)) for name, each in self.network.items()]
+        self._covariances = [covariance_key(head) for head in self._layers.heads]
+        trained = (name for name in self.network if name not in self._covariances)
+        groups = [([self.network[name]], _outer_rate(name)) for name in trained]
         self._adam = Adam(groups, (0.9, 0.99))
         self.optimizer_state = {str(index): each for index, each in enumerate(self._adam.state)}
 
@@ -64,21 +68,29 @@ class MetaTraining:
 
     def _meta_loss(self, main: Tensor, problem: Problem, layout: Format) -> Tensor:
         objective = Objective(problem, layout)
-        if self._gamma == 0:
-            errors, gradient = objective(main)
-            pull = gradient / problem.counts[:, None]
-        else:
-            cores = main.detach().clone()
-            adam = Adam([([cores], _INNER_RATE)], _INNER_BETAS)
+        errors, gradient = objective(main)
+        pull, met = gradient / problem.counts[:, None], [gradient]
+        if self._gamma:
+            basis = self._layers.basis(layout, self._device)
+            bias = main.new_zeros(len(main), basis.size)
+            adam = Adam([([bias], _INNER_RATE)], _INNER_BETAS, rise_and_decay(self._gamma))
             for _ in range(self._gamma):
-                errors, gradient = objective(cores)
-                adam.step([gradient])
-            pull = main.detach() - cores
-        return errors[0] + ((main - main.detach()) * pull).sum(1)
+                adam.step([basis.to_coordinates(gradient)])
+                pull = -basis.to_cores(bias)
+                errors, gradient = objective(main.detach() - pull)
+                met.append(gradient)
+        # As a gradient, the covariance is summed over all processes like everything else.
+        covariance = covariance_of(torch.cat(met), layout) / len(main)
+        stored = self.network[covariance_key(layout)]
+        linear = (main * pull).sum(1) + (stored * covariance).sum()
+        return errors[0] + (linear - linear.detach())
 
+    @torch.no_grad()
     def update(self, step: int, steps: int) -> None:
         gradients = [each.grad for each in self._adam.parameters if each.grad is not None]
         self._adam.step(gradients, scale=min(1, 2 * (1 - step / steps)))
+        for name in self._covariances:
+            self.network[name].lerp_(self.network[name].grad, _COVARIANCE_RATE)
 
     def weights(self) -> dict[str, Tensor]:
         return {**self.network, "first": self.network["first"].half()}
