@@ -1,7 +1,7 @@
 """The flags that say how to damage a clean picture."""
 
 import argparse
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ctn_gui.cli import flags
@@ -9,15 +9,22 @@ from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.task import SIGMA
 from ctn_gui.engine.experiment import Damage
+from ctn_gui.engine.naming import MaskFolder
+from ctn_gui.engine.sweep import LEVELS
 
 
-def add_damage_flags(parser: argparse.ArgumentParser) -> None:
-    """The seed is the solvers' --seed, so the parser also needs `flags.add_method_flags`."""
+def add_damage_flags(parser: argparse.ArgumentParser, *, lists: bool = False) -> None:
+    """The seed is the solvers' --seed, so the parser also needs `flags.add_method_flags`.
+
+    With `lists`, --missing, --noise and --snr stay text, for `sweep_flags.take_sweeps`.
+    """
     group = parser.add_argument_group(
         "damage", "With no flag of this group, 90% of the pixels go missing."
     )
-    mask, level = MaskRecipe.options(), NoiseRecipe.options()["level"]
-    flags.add_option(group, mask["rate"], "--missing", default=None)
+    mask = MaskRecipe.options()
+    as_list = {"type": str, "metavar": "X,Y"} if lists else {}
+    add_level = partial(flags.add_option, default=None, **as_list)
+    add_level(group, LEVELS["missing"], "--missing")
     shape = group.add_mutually_exclusive_group()
     flags.add_option(shape, mask["pattern"], default=None)
     shape.add_argument(
@@ -28,24 +35,31 @@ def add_damage_flags(parser: argparse.ArgumentParser) -> None:
         help="Lose single channel values, as the papers do. Short for --pattern channels.",
     )
     flags.add_option(group, mask["size"], default=None)
-    group.add_argument("--mask", type=Path, help="Lose what is white in this picture instead.")
+    text = "Lose what is white in this picture instead, or in a folder of them matched by name."
+    group.add_argument("--mask", type=Path, help=text)
     group.add_argument("--invert-mask", action="store_true", help="Lose what is black in --mask.")
     noise = group.add_mutually_exclusive_group()
     text = "Add Gaussian noise of this deviation, on a 0..255 scale."
-    flags.add_option(noise, level, "--noise", default=None, help=text)
+    add_level(noise, LEVELS["noise"], "--noise", help=text)
     text = "Add Gaussian noise at this signal-to-noise ratio, in dB."
-    flags.add_option(noise, replace(level, label="SNR"), "--snr", default=None, help=text)
+    add_level(noise, LEVELS["snr"], "--snr", help=text)
     text = "Tell the method this noise level, or auto, rather than the true one."
     flags.add_option(group, SIGMA, default=None, help=text)
+    for part in ("mask", "noise"):
+        text = f"A seed for the {part} alone, in place of --seed."
+        flags.add_option(group, mask["seed"], f"--{part}-seed", default=None, help=text)
     group.add_argument("--resize", action="store_true", help="Resize to 256×256 first.")
 
 
 def damage_from(arguments: argparse.Namespace) -> Damage:
     seed = MaskRecipe.options()["seed"].parse(arguments.solver_seed or "0")
+    mask_seed, noise_seed = (
+        seed if own is None else own for own in (arguments.mask_seed, arguments.noise_seed)
+    )
     noise = None
     for unit, level in (("sigma", arguments.noise), ("snr", arguments.snr)):
         if level is not None:
-            noise = NoiseRecipe.from_values({"unit": unit, "level": level, "seed": seed})
+            noise = NoiseRecipe.from_values({"unit": unit, "level": level, "seed": noise_seed})
     recipe = {"rate": arguments.missing, "pattern": arguments.pattern, "size": arguments.size}
     recipe = {name: value for name, value in recipe.items() if value is not None}
     mask = arguments.mask
@@ -54,7 +68,9 @@ def damage_from(arguments: argparse.Namespace) -> Damage:
     if arguments.invert_mask and not mask:
         raise InputError("--invert-mask needs --mask.")
     if not mask and (recipe or noise is None):
-        mask = MaskRecipe.from_values(recipe | {"seed": seed})
+        mask = MaskRecipe.from_values(recipe | {"seed": mask_seed})
+    elif mask and mask.is_dir():
+        mask = MaskFolder(mask)
     return Damage(
         mask=mask,
         invert_mask=arguments.invert_mask,

@@ -11,7 +11,9 @@ from ctn_gui.core.pixels import Pixels
 from ctn_gui.core.records import Result, Watcher
 from ctn_gui.core.resize import to_paper_size
 from ctn_gui.core.task import Method, Task
+from ctn_gui.engine.naming import MaskFolder
 from ctn_gui.engine.series import Series, explain, groups
+from ctn_gui.engine.sweep import Swept, swept_mask, swept_noise
 from ctn_gui.storage.images import read_image
 from ctn_gui.storage.masks import read_mask
 
@@ -20,11 +22,16 @@ from ctn_gui.storage.masks import read_mask
 class Damage:
     """What is done to each clean picture. It depends on no other picture, nor on the method."""
 
-    mask: MaskRecipe | Path | None = None
+    mask: MaskRecipe | Path | MaskFolder | None = None  # `load` picks from a folder
     invert_mask: bool = False  # for a mask file
     noise: NoiseRecipe | None = None
     sigma: float | Literal["auto"] | None = None  # told to the solver in place of the true level
     resize: bool = False  # to 256 × 256, before the damage
+
+    def at(self, swept: Swept) -> "Damage":
+        """With the missing rate or noise of one point of a sweep."""
+        mask = swept_mask(self.mask, swept) if isinstance(self.mask, MaskRecipe) else self.mask
+        return replace(self, mask=mask, noise=swept_noise(self.noise, swept))
 
     def apply(self, name: str, clean: Pixels) -> Task:
         if self.resize:
@@ -32,7 +39,7 @@ class Damage:
         missing = None
         if isinstance(self.mask, MaskRecipe):
             missing = self.mask.generate(clean.shape)
-        elif self.mask:
+        elif isinstance(self.mask, Path):
             missing = read_mask(self.mask, clean.shape, self.invert_mask)
         task = damaged_task(name, clean, missing, self.noise)
         return task if self.sigma is None else replace(task, sigma=self.sigma)
@@ -62,6 +69,8 @@ class Failure:
 
 def load(path: Path, name: str, damage: Damage, frame: int = 0) -> Subject | Failure:
     try:
+        if isinstance(damage.mask, MaskFolder):
+            damage = replace(damage, mask=damage.mask.mask_for(path))
         picture = read_image(path, frame)
         return Subject(damage.apply(name, picture.pixels), picture)
     except Exception as error:

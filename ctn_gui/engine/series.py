@@ -34,6 +34,7 @@ class Series(Watcher):
     def __init__(self, watcher: Watcher | None, total: int) -> None:
         self._watcher = watcher or Watcher()
         self.wants_internals = self._watcher.wants_internals
+        self.wants_psnr = self._watcher.wants_psnr
         self._total = max(total, 1)
         self._done = self._running = 0
         self._label = ""

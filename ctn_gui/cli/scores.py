@@ -1,0 +1,65 @@
+"""Scores on stdout, as a table or as JSON."""
+
+import json
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from rich import box
+from rich.table import Column, Table
+
+from ctn_gui.cli.terminal import console, printable
+from ctn_gui.engine import sweep
+from ctn_gui.report.comparison import FIGURES, Comparison, Entry, State
+
+_COLUMNS = ("rank", "psnr", "rse", "ssim", "iterations", "seconds")
+
+
+def print_scores(entries: Sequence[Entry], *, as_json: bool) -> None:
+    finished = [entry for entry in entries if entry.state is State.FINISHED]
+    if as_json:
+        print(json.dumps({"runs": list(map(_record, finished))}, indent=2, allow_nan=False))
+    elif finished:
+        _print_table(Comparison(finished))
+
+
+def _record(entry: Entry) -> dict[str, Any]:
+    finite = {key: value for key, value in entry.figures.items() if math.isfinite(value)}
+    return {
+        "image": entry.image,
+        "algorithm": entry.variant.method.algorithm,
+        **{key: finite.get(key) for key in _COLUMNS},
+        **({"sweep": dict(entry.swept)} if entry.swept else {}),
+    }
+
+
+def _print_table(comparison: Comparison) -> None:
+    swept = [name for name in comparison.sweeps if name != "rank"]
+    headings = [*map(sweep.heading, swept), *(FIGURES[key].heading for key in _COLUMNS)]
+    table = Table(
+        Column("Image", overflow="fold"),
+        "Algorithm",
+        *(Column(heading, justify="right") for heading in headings),
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+    )
+
+    def cells(entry: Entry) -> list[str]:
+        values = {name: sweep.value_text(name, value) for name, value in entry.swept.items()}
+        return [
+            printable(entry.image),
+            entry.variant.method.algorithm,
+            *(values.get(name, "-") for name in swept),
+            *(FIGURES[key].text(entry.figures.get(key)) for key in _COLUMNS),
+        ]
+
+    for entry in comparison.entries:
+        table.add_row(*cells(entry))
+    if len(comparison.images) > 1:
+        table.add_section()
+        for mean in comparison.means():
+            table.add_row(*cells(mean), style="bold")
+    screen = console()
+    if not screen.is_terminal:
+        screen.width = 1000  # a file or pipe gets whole lines
+    screen.print(table)

@@ -1,0 +1,149 @@
+"""Sweeps: the runs that lists of values stand for, in the window and on the command line alike."""
+
+import itertools
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.options import Option, Value
+from ctn_gui.core.task import Method
+
+MOST_VALUES = 32
+MOST_VARIANTS = 1000
+# The settings that sweep the damage rather than the method.
+LEVELS = {
+    "missing": MaskRecipe.options()["rate"],
+    "noise": NoiseRecipe.options()["level"],
+    "snr": replace(NoiseRecipe.options()["level"], label="SNR"),
+}
+# γ is no option of a solver: it shapes the weights that this algorithm starts from.
+GAMMA_ALGORITHM = "tctn"
+TRAINING_STEPS = Option(
+    name="train_steps",
+    label="Training steps",
+    default=100,
+    help="Steps of pretraining for each γ. The shipped weights had thousands, and score higher.",
+    kind=int,
+    low=1,
+    high=100_000_000,
+)
+
+Swept = Mapping[str, Value]
+
+_WORDING = {"noise": "σ {}", "snr": "SNR {} dB", "gamma": "γ {}", "learning_rate": "step size {}"}
+_HEADINGS = {
+    "missing": "Missing rate",
+    "noise": "Noise σ",
+    "snr": "SNR (dB)",
+    "gamma": "γ",
+    "projection": "Projection size",
+    "learning_rate": "Step size",
+}
+_ITEM = re.compile(r"[^,;\s]+")
+# A picture has at most three colours, so three sizes that end in 1, 2 or 3 are one projection.
+_PROJECTION = re.compile(r"\d+\s*,\s*\d+\s*,\s*[123]\b|[^,;\s]+")
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One run of a comparison."""
+
+    series: str  # the name that it shares with the same method at other values
+    method: Method  # with the swept options set
+    swept: Swept = field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        return ", ".join([self.series, *itertools.starmap(describe, self.swept.items())])
+
+    @property
+    def damage(self) -> Swept:
+        return {name: value for name, value in self.swept.items() if name in LEVELS}
+
+
+def describe(name: str, value: Value) -> str:
+    """Such as "rank 8" or "90% missing"."""
+    if name == "missing":
+        return f"{value_text(name, value)} missing"
+    return _WORDING.get(name, name.replace("_", " ") + " {}").format(value_text(name, value))
+
+
+def value_text(name: str, value: Value) -> str:
+    if name == "missing":
+        return f"{100 * float(value):.10g}%"
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def heading(name: str) -> str:
+    return _HEADINGS.get(name, name.replace("_", " ").capitalize())
+
+
+def split_list(name: str, text: str) -> list[str]:
+    """The items of a list such as "4,8,16" or "4 8 16"."""
+    items = (_PROJECTION if name == "projection" else _ITEM).findall(text)
+    return ["".join(item.split()) for item in items]
+
+
+def parse_list(option: Option, text: str) -> tuple[Value, ...]:
+    """The checked values of a list, each once."""
+    items = split_list(option.name, text)
+    if not 0 < len(items) <= MOST_VALUES:
+        raise InputError(f"{option.label} takes 1 to {MOST_VALUES} values, not {len(items)}.")
+    return tuple(dict.fromkeys(map(option.parse, items)))
+
+
+def variants(methods: Mapping[str, Method], sweeps: Mapping[str, Sequence[Value]]) -> list[Variant]:
+    """Each named method at every combination of values. Those of one damage come together.
+
+    A method without a swept setting runs once for each damage, as a line to measure against.
+    """
+    from ctn_gui.solvers import SOLVERS  # loads torch
+
+    damages = {name: values for name, values in sweeps.items() if name in LEVELS}
+    own = {}
+    for series, method in methods.items():
+        has = {*SOLVERS[method.algorithm].options(), *["gamma"] * _is_pretrained(method)}
+        own[series] = {name: values for name, values in sweeps.items() if name in has}
+    for name in sweeps.keys() - damages.keys():
+        if not any(name in each for each in own.values()):
+            raise InputError(f"{heading(name)} is a setting of none of the chosen methods.")
+    count = _count(damages) * sum(map(_count, own.values()))
+    if count > MOST_VARIANTS:
+        raise InputError(f"The lists make {count} runs a picture; the limit is {MOST_VARIANTS}.")
+    return [
+        Variant(series, _with_options(method, settings), {**settings, **damage})
+        for damage in _combinations(damages)
+        for series, method in methods.items()
+        for settings in _combinations(own[series])
+    ]
+
+
+def swept_mask(recipe: MaskRecipe, swept: Swept) -> MaskRecipe:
+    return replace(recipe, rate=float(swept["missing"])) if "missing" in swept else recipe
+
+
+def swept_noise(noise: NoiseRecipe | None, swept: Swept) -> NoiseRecipe | None:
+    for name, unit in (("noise", "sigma"), ("snr", "snr")):
+        if name in swept:
+            return replace(noise or NoiseRecipe(), unit=unit, level=float(swept[name]))
+    return noise
+
+
+def _is_pretrained(method: Method) -> bool:
+    return method.algorithm == GAMMA_ALGORITHM
+
+
+def _count(sweeps: Mapping[str, Sequence[Value]]) -> int:
+    return math.prod(map(len, sweeps.values()))
+
+
+def _combinations(sweeps: Mapping[str, Sequence[Value]]) -> list[dict[str, Value]]:
+    return [dict(zip(sweeps, each, strict=True)) for each in itertools.product(*sweeps.values())]
+
+
+def _with_options(method: Method, settings: Swept) -> Method:
+    options = {name: value for name, value in settings.items() if name != "gamma"}
+    return replace(method, options={**method.options, **options}) if options else method

@@ -1,0 +1,144 @@
+"""A comparison's plots as lines and labels, which the window and the exports both draw."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctn_gui.core.options import Value
+from ctn_gui.engine import sweep
+from ctn_gui.report.comparison import FIGURES, Comparison, Entry, State
+
+Numbers = NDArray[np.float64]
+
+SWEEP = "sweep"
+_TIME_AXES = {"step": "Step", "seconds": "Seconds"}
+_CURVES = {
+    "psnr": FIGURES["psnr"].axis,
+    "held_out": FIGURES["held_out"].axis,
+    "loss": "Training loss",
+    "rank": "Rank",
+}
+_MOST_POINTS = 300
+# Beyond this ratio, the small ones would be squeezed against the axis of a linear scale.
+_WIDE = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    label: str
+    series: int  # chooses the colour and, once colours run out, the dashes
+    x: Numbers
+    y: Numbers
+    dots: tuple[Numbers, Numbers]  # final results
+    level: bool = False  # a method that the swept setting does not touch
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Chart:
+    x_label: str
+    y_label: str
+    lines: Sequence[Line]
+    log_x: bool = False
+    log_y: bool = False
+    ticks: dict[float, str] = field(default_factory=dict)  # of the x axis, if they are fixed
+
+
+def x_axes(comparison: Comparison) -> dict[str, str]:
+    """What a chart can be drawn against, with its name."""
+    swept = next(iter(comparison.sweeps), None)
+    return _TIME_AXES | ({SWEEP: sweep.heading(swept)} if swept else {})
+
+
+def y_axes(comparison: Comparison, x: str) -> dict[str, str]:
+    """What can be drawn against `x`, with its name. The first is the one to judge by."""
+    if x == SWEEP:
+        keys = sorted(comparison.columns, key=lambda key: key == "rank")
+        return {key: FIGURES[key].axis for key in keys}
+    return {key: name for key, name in _CURVES.items() if comparison.has_truth or key != "psnr"}
+
+
+def chart(comparison: Comparison, y: str, x: str) -> Chart:
+    """Curves are those of the first picture; a sweep is the mean over all of them."""
+    if x == SWEEP:
+        return _against_setting(comparison, y)
+    entries = comparison.of_image(comparison.images[0]) if comparison.entries else []
+    lines = [_curve(entry, index, y, x) for index, entry in enumerate(entries) if entry.curves]
+    lines = [line for line in lines if len(line.x) or len(line.dots[0])]
+    ends = [max([*line.x[-1:], *line.dots[0]]) for line in lines if x == "seconds" or len(line.x)]
+    log_x = _is_wide([end for end in ends if end > 0])
+    return Chart(
+        x_label=_TIME_AXES[x],
+        y_label=_CURVES[y],
+        lines=[_without_zero(line) for line in lines] if log_x else lines,
+        log_x=log_x,
+        log_y=y == "loss",
+    )
+
+
+def _curve(entry: Entry, series: int, y: str, x: str) -> Line:
+    assert entry.curves is not None
+    across, up = getattr(entry.curves, x), getattr(entry.curves, y)
+    if y == "held_out":
+        up = 255 * np.sqrt(up)
+    kept = np.flatnonzero(np.isfinite(up) & (up > 0 if y == "loss" else True))
+    if len(kept) > _MOST_POINTS:  # dense at the start, where a curve bends
+        kept = kept[np.unique((np.linspace(0, 1, _MOST_POINTS) ** 2 * (len(kept) - 1)).astype(int))]
+    dot: tuple[list[float], list[float]] = [], []
+    final = entry.figures.get(y, up[kept[-1]] if len(kept) else np.nan)
+    if entry.state is not State.RUNNING and np.isfinite(final):
+        dot = [entry.figures["seconds"] if x == "seconds" else max([1, *across[-1:]])], [final]
+    return Line(entry.label, series, across[kept], up[kept], (np.array(dot[0]), np.array(dot[1])))
+
+
+def _without_zero(line: Line) -> Line:
+    return replace(line, x=line.x[line.x > 0], y=line.y[line.x > 0])
+
+
+def _against_setting(comparison: Comparison, y: str) -> Chart:
+    name, values = next(iter(comparison.sweeps.items()))
+    numbers = [_number(value) for value in values]
+    numeric = bool(np.isfinite(numbers).all())
+    places = dict(zip(values, numbers if numeric else range(len(values)), strict=True))
+    span = np.array([min(places.values()), max(places.values())], float)
+
+    def line_of(entry: Entry) -> str:
+        others = {key: value for key, value in entry.swept.items() if key != name}
+        return replace(entry.variant, swept=others).label
+
+    # Every line keeps its colour while others are still waiting for their first point.
+    order = list(dict.fromkeys(map(line_of, comparison.entries)))
+    points: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    for entry in comparison.means():
+        if np.isfinite(entry.figures.get(y, np.nan)):
+            place = places[entry.swept[name]] if name in entry.swept else np.nan
+            points[line_of(entry)].append((place, entry.figures[y]))
+    lines = []
+    for label, found in points.items():
+        across, up = np.array(sorted(found), float).T
+        if np.isnan(across[0]):
+            lines.append(Line(label, order.index(label), span, up[[0, 0]], (up[:0], up[:0]), True))
+        else:
+            lines.append(Line(label, order.index(label), across, up, (across, up)))
+    heights = [height for line in lines for height in line.y]
+    return Chart(
+        x_label=sweep.heading(name),
+        y_label=FIGURES[y].axis,
+        lines=lines,
+        log_x=numeric and name not in sweep.LEVELS and _is_wide(numbers),
+        log_y=y in ("seconds", "parameters", "ratio") and _is_wide(heights),
+        ticks={float(place): sweep.value_text(name, value) for value, place in places.items()},
+    )
+
+
+def _number(value: Value) -> float:
+    try:
+        return float(value)
+    except ValueError:
+        return np.nan
+
+
+def _is_wide(values: Sequence[float]) -> bool:
+    return bool(len(values) > 1 and min(values) > 0 and max(values) >= _WIDE * min(values))

@@ -1,0 +1,207 @@
+"""The `ctn` line that repeats a run of the window."""
+
+import itertools
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.folding import SIDE
+from ctn_gui.core.options import Value
+from ctn_gui.core.resize import to_paper_size
+from ctn_gui.document.model import Document, Image, Run
+from ctn_gui.engine import naming
+from ctn_gui.storage.atomic import atomic_path
+from ctn_gui.storage.images import read_image, write_image
+from ctn_gui.storage.masks import write_mask
+
+_PLAIN_ON_WINDOWS = re.compile(r"[\w\\/:=-][\w\\/:.=-]*")
+# What PowerShell or cmd still acts on between double quotes.
+_ACTIVE_ON_WINDOWS = re.compile('[$`"“”„%!]')
+
+
+def quote(words: Sequence[str], windows: bool = os.name == "nt") -> str:
+    """A line for sh, bash and zsh or, on Windows, for PowerShell."""
+    return " ".join(map(_for_windows, words)) if windows else shlex.join(words)
+
+
+def _for_windows(word: str) -> str:
+    if _PLAIN_ON_WINDOWS.fullmatch(word):
+        return word
+    if not _ACTIVE_ON_WINDOWS.search(word):
+        return f'"{word}"'  # which cmd reads too
+    return "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) + "'"
+
+
+class Repetition:
+    """How the command line can repeat a run. Making one reads the pictures' files again.
+
+    `unsaved` names the inputs that exist only in the window; `save` them before asking for
+    `words`. Weights in the `temporary` folder are among them, since it goes with the window.
+    """
+
+    def __init__(self, run: Run, document: Document, temporary: Path | None = None) -> None:
+        self._run = run
+        self._images = images = [each.image for each in _partners(run, document)]
+        self._first = first = images[0]
+        if len({(each.experiment, each.noise, _sigma(each)) for each in images}) > 1:
+            raise InputError(
+                "These pictures ran jointly with different noise or kinds of work, which one"
+                " command cannot express."
+            )
+        readings = {_reading(image) for image in images}
+        self._reading = readings.pop() if len(readings) == 1 else None
+        self._pictures = [Path(image.source or "") for image in images]
+        self._masks: Path | None = None
+        self._folder: Path | None = None
+        generated = first.experiment and {image.recipe for image in images} == {first.recipe}
+        self._recipe = first.recipe if generated else None
+        self._needs_masks = not self._recipe and any(each.missing is not None for each in images)
+        names = {path.name for path in self._pictures}
+        if len(names) < len(images):  # masks and results are matched by name
+            self._reading = None
+        weights = str(run.result.method.options.get("weights", ""))
+        self._weights = Path(weights).absolute() if weights else None
+        self._needs_weights = bool(temporary and weights and temporary in Path(weights).parents)
+        needs = {
+            "picture": self._reading is None,
+            "mask": self._needs_masks,
+            "weights": self._needs_weights,
+        }
+        self.unsaved = [name for name, needed in needs.items() if needed]
+
+    def save(self, parent: Path) -> Path:
+        """Write what is `unsaved` in a new folder inside `parent`, and return that folder."""
+        name = f"{_stem(self._run.image)}-run-{self._run.number}"
+        numbered = (parent.absolute() / f"{name}-{number}" for number in itertools.count(2))
+        candidates = itertools.chain([parent.absolute() / name], numbered)
+        self._folder = folder = next(path for path in candidates if not os.path.lexists(path))
+        naming.make_folder(folder)
+        if self._reading is None:
+            wanted = [Path(_stem(image) + _exact_suffix(image)) for image in self._images]
+            self._pictures = [folder / name for name in naming.output_names(wanted)]
+            for image, path in zip(self._images, self._pictures, strict=True):
+                write_image(path, image.picture)
+        if self._needs_masks:
+            self._save_masks(folder)
+        if self._needs_weights and self._weights:
+            with atomic_path(folder / self._weights.name, overwrite=False) as copy:
+                shutil.copyfile(self._weights, copy)
+            self._weights = folder / self._weights.name
+        return folder
+
+    def words(self) -> list[str]:
+        """Every path is absolute, so none can be taken for a flag, wherever the line is run."""
+        assert self._folder or not self.unsaved
+        experiment, method = self._first.experiment, self._run.result.method
+        words = ["ctn", "experiment" if experiment else "restore"]
+        words += [*(str(path.absolute()) for path in self._pictures), *(self._reading or ())]
+        settings = self._damage() if experiment else self._repair()
+        if self._masks:
+            settings["mask"] = str(self._masks)
+        if len(self._images) > 1:
+            settings["joint"] = True
+        settings |= {"algorithm": method.algorithm, **method.options}
+        if self._weights:
+            settings["weights"] = str(self._weights)
+        if len(sizes := str(settings.get("projection")).split(",")) == 3:
+            # More than three colours means all of them, but would read as a list of three runs.
+            sizes[2] = str(min(int(sizes[2]), 3))
+            settings["projection"] = ",".join(size.strip() for size in sizes)
+        return words + [word for name, value in settings.items() for word in _flag(name, value)]
+
+    def _save_masks(self, folder: Path) -> None:
+        several = len(self._images) > 1
+        self._masks = folder / "masks" if several else folder / f"{_stem(self._first)}-mask.png"
+        if several:
+            naming.make_folder(self._masks)
+        for image, picture in zip(self._images, self._pictures, strict=True):
+            nothing = np.zeros((*image.shape[:2], 1), bool)
+            path = self._masks / f"{picture.name}.png" if several else self._masks
+            write_mask(path, nothing if image.missing is None else image.missing)
+
+    def _damage(self) -> dict[str, Value]:
+        recipe, noise = self._recipe, self._first.noise
+        seed = self._run.result.method.options.get("seed", 0)
+        settings: dict[str, Value] = {}
+        if recipe:
+            settings |= {"pattern": recipe.pattern, "missing": recipe.rate}
+            settings |= {} if recipe.size == "auto" else {"size": recipe.size}
+            settings |= {} if recipe.seed == seed else {"mask_seed": recipe.seed}
+        if noise:
+            settings["noise" if noise.unit == "sigma" else "snr"] = noise.level
+            settings |= {} if noise.seed == seed else {"noise_seed": noise.seed}
+        return settings
+
+    def _repair(self) -> dict[str, Value]:
+        name = f"{_stem(self._run.image)}-run-{self._run.number}-restored"
+        folder = self._folder or self._pictures[0].absolute().parent
+        suffix = _exact_suffix(self._first) if len(self._images) == 1 else ""
+        settings: dict[str, Value] = {"output": str(folder / f"{name}{suffix}")}
+        settings |= {"sigma": self._first.sigma} if self._first.sigma else {}
+        return settings | ({"strength": self._run.strength} if self._run.strength < 1 else {})
+
+
+def _partners(run: Run, document: Document) -> list[Run]:
+    """The runs that were fitted jointly with `run`, which are numbered in a row, and itself."""
+    alike = {
+        other.number: other
+        for other in document.runs
+        if (other.joint, other.result.method) == (run.joint, run.result.method)
+    } | {run.number: run}
+    first = last = run.number
+    while first - 1 in alike:
+        first -= 1
+    while last + 1 in alike:
+        last += 1
+    if (last + 1 - first) % run.joint:
+        raise InputError("This picture ran jointly with others, and one of those runs is deleted.")
+    start = run.number - (run.number - first) % run.joint
+    return [alike[number] for number in range(start, start + run.joint)]
+
+
+def _reading(image: Image) -> tuple[str, ...] | None:
+    """The flags that get this very picture from its file, or None if the file does not give it."""
+    picture = image.picture
+    try:
+        found = read_image(image.source, picture.frame) if image.source else None
+    except InputError:
+        return None
+    if found is None:
+        return None
+    flags: tuple[str, ...] = ("--frame", str(picture.frame + 1)) if picture.frame else ()
+    pixels = found.pixels
+    if image.experiment and image.shape[:2] == (SIDE, SIDE) != pixels.shape[:2]:
+        pixels, flags = to_paper_size(pixels)[0], (*flags, "--resize")
+    same = pixels.dtype == picture.pixels.dtype and np.array_equal(
+        pixels, picture.pixels, equal_nan=pixels.dtype.kind == "f"
+    )
+    if not image.experiment and found.alpha is not None:  # the window may have made it opaque
+        same = same and picture.alpha is not None and np.array_equal(found.alpha, picture.alpha)
+    return flags if same else None
+
+
+def _sigma(image: Image) -> Value:
+    return 0 if image.experiment else image.sigma
+
+
+def _stem(image: Image) -> str:
+    """A name that any file system takes, whatever a project calls the picture."""
+    return re.sub(r"[^\w-]+", "-", Path(image.name).stem)[:48].strip("-") or "picture"
+
+
+def _exact_suffix(image: Image) -> str:
+    return ".tif" if image.picture.pixels.dtype.kind == "f" else ".png"
+
+
+def _flag(name: str, value: Value) -> list[str]:
+    flag = name.replace("_", "-")
+    if isinstance(value, bool):
+        return [f"--{flag}" if value else f"--no-{flag}"]
+    text = str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    return [f"--{flag}", text] if text else []

@@ -1,0 +1,196 @@
+"""What a comparison found, as plain data."""
+
+import enum
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from ctn_gui.core.metrics import Scores
+from ctn_gui.core.options import Value
+from ctn_gui.core.records import Curves, Frame, Result, StopReason
+from ctn_gui.engine.sweep import Variant
+from ctn_gui.report.pictures import Pictures
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One column of the table."""
+
+    heading: str
+    style: str  # for str.format
+    help: str
+    better: int = 0  # 1 if more is better, -1 if less is
+    unit: str = ""
+
+    @property
+    def axis(self) -> str:
+        return f"{self.heading} ({self.unit})" if self.unit else self.heading
+
+    def text(self, value: float | None) -> str:
+        if value is None:
+            return "-"
+        return "∞" if value == math.inf else self.style.format(value)
+
+
+FIGURES = {
+    "rank": Figure("Rank", "{:.3g}", "The rank that was used, or reached."),
+    "psnr": Figure("PSNR", "{:.2f}", "Peak signal-to-noise ratio against the original.", 1, "dB"),
+    "rse": Figure("RSE", "{:.4f}", "The norm of the error over the norm of the original.", -1),
+    "ssim": Figure("SSIM", "{:.4f}", "Structural similarity to the original; 1 is the same.", 1),
+    "held_out": Figure(
+        "Held-out error",
+        "{:.2f}",
+        "Root mean square error, on a 0..255 scale, at known pixels that the method kept out of"
+        " its own training. Each method draws its own, so a small difference means little.",
+        -1,
+    ),
+    "iterations": Figure("Steps", "{:,.0f}", "Steps of the solver."),
+    "seconds": Figure("Seconds", "{:.2f}", "The solver's time, without drawing and scoring.", -1),
+    "parameters": Figure(
+        "Parameters", "{:,.0f}", "Numbers in the cores that describe the picture."
+    ),
+    "ratio": Figure("Compression", "{:,.1f}×", "The picture's values over the parameters."),
+}
+_NEED_TRUTH = ("psnr", "rse", "ssim")
+
+
+class State(enum.StrEnum):
+    WAITING = "waiting"
+    RUNNING = "running"
+    FINISHED = "finished"
+    STOPPED = "stopped"  # part of the way, so its score is not the method's
+    SKIPPED = "not run"
+    FAILED = "declined"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Entry:
+    """One variant on one picture."""
+
+    image: str
+    variant: Variant
+    state: State
+    figures: Mapping[str, float] = field(default_factory=dict)  # those of FIGURES that are known
+    curves: Curves | None = None
+    note: str = ""
+    damage: str = ""  # in words
+    pictures: Pictures | None = None
+
+    @classmethod
+    def of_result(cls, variant: Variant, result: Result) -> "Entry":
+        stopped = result.stop is StopReason.CANCELLED
+        figures = _known(
+            result.scores,
+            result.held_out,
+            rank=result.rank,
+            iterations=result.iterations,
+            seconds=result.seconds,
+            parameters=result.parameters,
+            ratio=result.pixels.size / result.parameters if result.parameters else None,
+        )
+        return cls(
+            image=result.name,
+            variant=variant,
+            state=State.STOPPED if stopped else State.FINISHED,
+            figures=figures,
+            curves=result.curves,
+            note=" ".join(["Stopped early."] * stopped + list(result.notices)),
+        )
+
+    @classmethod
+    def of_frame(cls, variant: Variant, image: str, frame: Frame) -> "Entry":
+        measured = (error for error in frame.curves.held_out[::-1] if not math.isnan(error))
+        figures = _known(
+            frame.scores, next(measured, None), iterations=frame.step, seconds=frame.seconds
+        )
+        return cls(
+            image=image,
+            variant=variant,
+            state=State.RUNNING,
+            figures=figures,
+            curves=frame.curves,
+            note="Running…",
+        )
+
+    @property
+    def label(self) -> str:
+        return self.variant.label
+
+    @property
+    def series(self) -> str:
+        return self.variant.series
+
+    @property
+    def swept(self) -> Mapping[str, Value]:
+        return self.variant.swept
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    entries: Sequence[Entry] = ()
+    has_truth: bool = True  # false for a real repair, where only held-out error can be measured
+
+    @property
+    def columns(self) -> list[str]:
+        hidden = ("held_out",) if self.has_truth else _NEED_TRUTH
+        return [key for key in FIGURES if key not in hidden]
+
+    @property
+    def score(self) -> str:
+        """The figure to judge by."""
+        return "psnr" if self.has_truth else "held_out"
+
+    @property
+    def images(self) -> list[str]:
+        return list(dict.fromkeys(entry.image for entry in self.entries))
+
+    @property
+    def sweeps(self) -> dict[str, list[Value]]:
+        """The values of each swept setting. The setting with the most comes first."""
+        found: dict[str, dict[Value, None]] = defaultdict(dict)
+        for entry in self.entries:
+            for name, value in entry.swept.items():
+                found[name][value] = None
+        return {name: list(found[name]) for name in sorted(found, key=lambda n: -len(found[n]))}
+
+    def of_image(self, image: str) -> list[Entry]:
+        return [entry for entry in self.entries if entry.image == image]
+
+    def means(self) -> list[Entry]:
+        """For each variant, the mean over the pictures that it finished."""
+        groups: dict[str, list[Entry]] = defaultdict(list)
+        for entry in self.entries:
+            groups[entry.label] += [entry] * (entry.state is State.FINISHED)
+        return [_mean(group) for group in groups.values() if group]
+
+
+def best(entries: Sequence[Entry], key: str) -> float | None:
+    """The best value of a figure, where there is a contest."""
+    finished = (entry for entry in entries if entry.state is State.FINISHED)
+    values = [entry.figures[key] for entry in finished if key in entry.figures]
+    if len(values) < 2 or not FIGURES[key].better:
+        return None
+    return max(values) if FIGURES[key].better > 0 else min(values)
+
+
+def _known(
+    scores: Scores | None, held_out: float | None, **others: float | None
+) -> dict[str, float]:
+    figures = {"held_out": None if held_out is None else 255 * math.sqrt(held_out), **others}
+    if scores:
+        figures |= {key: getattr(scores, key) for key in _NEED_TRUTH}
+    return {
+        key: value for key, value in figures.items() if value is not None and not math.isnan(value)
+    }
+
+
+def _mean(group: Sequence[Entry]) -> Entry:
+    columns = {key: [each.figures[key] for each in group if key in each.figures] for key in FIGURES}
+    return Entry(
+        image=f"Mean of {len(group)}",
+        variant=group[0].variant,
+        state=State.FINISHED,
+        figures={key: fmean(values) for key, values in columns.items() if values},
+    )

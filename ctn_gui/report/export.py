@@ -1,0 +1,43 @@
+"""Writing a comparison to files."""
+
+from pathlib import Path
+
+from ctn_gui.report import charts, plots
+from ctn_gui.report.comparison import Comparison
+from ctn_gui.report.page import as_html
+from ctn_gui.report.table import as_csv
+from ctn_gui.storage.atomic import atomic_path
+
+SUFFIXES = (".csv", ".html", ".png", ".svg")
+
+# A file to write and, for a plot, the y and x of `charts.chart`. None is the main plot.
+Target = tuple[Path, tuple[str, str] | None]
+
+
+def targets(path: Path, *, swept: bool, score: str = "psnr") -> list[Target]:
+    """One file if `path` has one of SUFFIXES; otherwise every report, in that folder."""
+    if path.suffix.lower() in SUFFIXES:
+        return [(path, None)]
+    axes = [(score, "step"), (score, "seconds"), ("loss", "step"), *[(score, charts.SWEEP)] * swept]
+    return [
+        (path / "comparison.csv", None),
+        (path / "comparison.html", None),
+        *((path / f"{y}-by-{x}{suffix}", (y, x)) for y, x in axes for suffix in (".png", ".svg")),
+    ]
+
+
+def write(comparison: Comparison, target: Target, *, overwrite: bool) -> None:
+    """Save atomically, in the form that the suffix names."""
+    path, axes = target
+    # File names that are not valid Unicode reach the text as lone surrogates.
+    match path.suffix.lower():
+        case ".csv":  # with the mark that Excel needs to read UTF-8
+            content = as_csv(comparison).encode("utf-8-sig", "backslashreplace")
+        case ".html":
+            content = as_html(comparison).encode("utf-8", "backslashreplace")
+        case suffix:
+            main = comparison.score, charts.SWEEP if comparison.sweeps else "seconds"
+            chart = charts.chart(comparison, *(axes or main))
+            content = plots.render(chart, "svg" if suffix == ".svg" else "png")
+    with atomic_path(path, overwrite=overwrite) as temporary:
+        temporary.write_bytes(content)

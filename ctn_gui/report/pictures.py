@@ -1,0 +1,73 @@
+"""Small copies of a run's pictures, encoded for a web page."""
+
+import base64
+import io
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from ctn_gui.core.error_map import error_levels
+from ctn_gui.core.pixels import Pixels
+from ctn_gui.core.task import Task
+from ctn_gui.storage.display import to_display
+
+LONGEST_SIDE = 768
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """Each is a data URI. They carry none of the file's metadata."""
+
+    original: str | None  # None in a repair
+    damaged: str
+    result: str
+    error: str  # against the original or, in a repair, against the damaged picture
+    shrunk: bool
+
+    @classmethod
+    def of(cls, task: Task, restored: Pixels, icc: bytes | None) -> "Pictures":
+        side = max(restored.shape[:2])
+        # Every pixel of a huge picture would cost much time and memory, and change nothing.
+        part = (slice(None, None, max(1, side // (2 * LONGEST_SIDE))),) * 2
+        reference = task.pixels if task.truth is None else task.truth
+        return cls(
+            original=None if task.truth is None else _uri(to_display(task.truth[part], icc)),
+            damaged=_uri(to_display(task.pixels[part], icc)),
+            result=_uri(to_display(restored[part], icc)),
+            error=_uri(_coloured(error_levels(restored[part], reference[part]))),
+            shrunk=side > LONGEST_SIDE,
+        )
+
+
+def damage_of(task: Task) -> str:
+    parts = []
+    if task.missing is not None:
+        share = 100 * np.count_nonzero(task.missing) / task.missing.size
+        what = "pixels" if task.missing.shape[2] == 1 else "channel values"
+        parts.append(f"{share:.3g}% of {what} missing")
+    if task.sigma:
+        parts.append("noise σ " + ("auto" if task.sigma == "auto" else f"{task.sigma:.3g}"))
+    return ", ".join(parts)
+
+
+def colour_bar() -> str:
+    return _uri(_coloured(np.arange(256, dtype=np.uint8)[np.newaxis]))
+
+
+def data_uri(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _coloured(levels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    from matplotlib import colormaps  # slow to import
+
+    return colormaps["inferno"](levels, bytes=True)[..., :3]
+
+
+def _uri(colours: NDArray[np.uint8]) -> str:
+    image, encoded = Image.fromarray(colours), io.BytesIO()
+    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.BOX)
+    image.save(encoded, "PNG", compress_level=3)
+    return data_uri("image/png", encoded.getvalue())

@@ -1,0 +1,58 @@
+"""Charts as PNG and SVG files. Only matplotlib's objects are used, so any thread may call this."""
+
+import io
+from typing import Literal
+
+from ctn_gui.report.charts import Chart
+
+# Okabe and Ito's colour-blind-safe set, without the yellow that white paper hides.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
+_DASHES = ("-", "--", "-.")
+_MARKERS = "osD^v"
+_LEGEND_ROWS = 16
+
+
+def render(chart: Chart, kind: Literal["png", "svg"]) -> bytes:
+    # These are slow to import. The backends are named so that a bundle holds them.
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.backends.backend_svg import FigureCanvasSVG
+    from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
+    from matplotlib.ticker import MaxNLocator, NullLocator
+
+    figure = Figure(figsize=(5.6, 3.8), dpi=200, facecolor="white")
+    (FigureCanvasAgg if kind == "png" else FigureCanvasSVG)(figure)
+    axes = figure.add_subplot(xlabel=chart.x_label, ylabel=chart.y_label)
+    axes.set_xscale("log" if chart.log_x else "linear")
+    axes.set_yscale("log" if chart.log_y else "linear")
+    keys = []
+    for line in chart.lines:
+        turn, index = divmod(line.series, len(COLOURS))
+        colour, marker = COLOURS[index], _MARKERS[turn % len(_MARKERS)]
+        dashes = ":" if line.level else _DASHES[turn % len(_DASHES)]
+        axes.plot(line.x, line.y, color=colour, linestyle=dashes, linewidth=1.6)
+        axes.plot(*line.dots, marker, color=colour, markersize=5)
+        marker = marker if len(line.dots[0]) else ""
+        keys.append(Line2D([], [], color=colour, linestyle=dashes, marker=marker, markersize=5))
+    if chart.ticks:
+        axes.set_xticks(list(chart.ticks), list(chart.ticks.values()), parse_math=False)
+        axes.xaxis.set_minor_locator(NullLocator())
+    elif chart.x_label == "Step" and not chart.log_x:
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    axes.grid(color="#e4e4e4", linewidth=0.7)
+    axes.spines[["top", "right"]].set_visible(False)
+    if keys:
+        legend = axes.legend(
+            keys,
+            [line.label for line in chart.lines],
+            loc="upper left",
+            bbox_to_anchor=(1.01, 1),
+            ncols=-(-len(keys) // _LEGEND_ROWS),
+            frameon=False,
+            fontsize=9,
+        )
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+    encoded = io.BytesIO()
+    figure.savefig(encoded, format=kind, bbox_inches="tight")
+    return encoded.getvalue()
