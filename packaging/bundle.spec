@@ -17,8 +17,9 @@ by_name = [
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
     for path in (ROOT / "ctn_gui").rglob("*.py")
 ]
-for package in needed & {"imagecodecs", "tensorly"}:
+for package in ("imagecodecs", "tensorly.tenalg"):
     by_name += collect_submodules(package, filter=lambda name: ".tests" not in name)
+by_name += ["tensorly.backend.numpy_backend", "tensorly.backend.pytorch_backend"]
 
 # Whatever else is installed stays out, so the list of licences is complete.
 strangers = [
@@ -36,6 +37,7 @@ analysis = Analysis(
         *(entry for name in needed for entry in copy_metadata(name)),
     ],
     excludes=[*strangers, "tkinter"],
+    hooksconfig={"matplotlib": {"backends": ["Agg", "SVG"]}},
 )
 # torch's wheel carries its own test programs.
 for table in (analysis.binaries, analysis.datas):

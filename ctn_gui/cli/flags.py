@@ -2,7 +2,7 @@
 
 import argparse
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from statistics import mode
 from typing import Any
@@ -42,23 +42,30 @@ def add_option(group: Any, option: Option, flag: str | None = None, **details: A
     )
 
 
-def add_method_flags(parser: argparse.ArgumentParser, *, several: bool = False) -> None:
-    """--algorithm, --paper, and a flag for every option that any solver has."""
+def add_method_flags(
+    parser: argparse.ArgumentParser,
+    *,
+    several: bool = False,
+    solvers: Collection[str] = SOLVERS,
+    default: str = DEFAULT_ALGORITHM,
+) -> None:
+    """--algorithm, --paper, and a flag for every option that any of `solvers` has."""
+    parser.set_defaults(solvers=solvers)
     basic = parser.add_argument_group("method")
     advanced = parser.add_argument_group("advanced options of the methods")
     basic.add_argument(
         "--algorithm",
-        default=DEFAULT_ALGORITHM,
+        default=default,
         metavar="A,B" if several else "A",
-        help=f"{'Any' if several else 'One'} of {', '.join(SOLVERS)}. Default: %(default)s.",
+        help=f"{'Any' if several else 'One'} of {', '.join(solvers)}. Default: %(default)s.",
     )
     basic.add_argument(
         "--paper", action="store_true", help="Start from the settings of the method's paper."
     )
-    for name, declared in _solver_options().items():
+    for name, declared in _solver_options(solvers).items():
         usual_help = mode(option.help for option in declared.values())
         usual = next(option for option in declared.values() if option.help == usual_help)
-        described = _described(usual, _defaults(declared))
+        described = _described(usual, _defaults(declared, len(solvers)))
         if choices := [choice for option in declared.values() for choice in option.choices]:
             described["metavar"] = "|".join(dict.fromkeys(choices))
         group = advanced if all(option.advanced for option in declared.values()) else basic
@@ -69,11 +76,14 @@ def methods_from(arguments: argparse.Namespace, *, several: bool = False) -> lis
     """A checked method for each algorithm named. A flag goes to those that have its option."""
     names = list(dict.fromkeys(name.strip().lower() for name in arguments.algorithm.split(",")))
     for name in names:
-        if name not in SOLVERS:
-            raise InputError(f"There is no algorithm {name!r}; use {', '.join(SOLVERS)}.")
+        if name not in arguments.solvers:
+            known = ", ".join(arguments.solvers)
+            raise InputError(f"There is no algorithm {name!r} here; use {known}.")
     if len(names) > 1 and not several:
         raise InputError("This command takes one algorithm; ctn experiment compares several.")
-    given = {name: getattr(arguments, f"solver_{name}") for name in _solver_options()}
+    given = {
+        name: getattr(arguments, f"solver_{name}") for name in _solver_options(arguments.solvers)
+    }
     given = {name: value for name, value in given.items() if value is not None}
     methods = [_method(name, given, paper=arguments.paper) for name in names]
     unused = [flag_for(name) for name in given if not any(name in m.options for m in methods)]
@@ -97,20 +107,20 @@ def _method(algorithm: str, given: Mapping[str, str | bool], *, paper: bool) -> 
     return method
 
 
-def _solver_options() -> dict[str, dict[str, Option]]:
+def _solver_options(solvers: Collection[str]) -> dict[str, dict[str, Option]]:
     """For each option's name, its declaration in each algorithm that has it."""
     found: dict[str, dict[str, Option]] = defaultdict(dict)
-    for algorithm, solver in SOLVERS.items():
-        for name, option in solver.options().items():
+    for algorithm in solvers:
+        for name, option in SOLVERS[algorithm].options().items():
             found[name][algorithm] = option
     return found
 
 
-def _defaults(declared: Mapping[str, Option]) -> str:
+def _defaults(declared: Mapping[str, Option], solvers: int) -> str:
     algorithms = defaultdict(list)
     for algorithm, option in declared.items():
         algorithms[str(option.default) or "none"].append(algorithm)
-    if len(algorithms) == 1 and len(declared) == len(SOLVERS):
+    if len(algorithms) == 1 and len(declared) == solvers:
         return f"Default: {next(iter(algorithms))}."
     each = (f"{default} for {', '.join(names)}" for default, names in algorithms.items())
     return f"Default: {'; '.join(each)}."
