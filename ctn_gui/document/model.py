@@ -9,7 +9,7 @@ import numpy as np
 
 from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
 from ctn_gui.core.picture import Picture
-from ctn_gui.core.pixels import Missing, Pixels
+from ctn_gui.core.pixels import Missing, Pixels, peak
 from ctn_gui.core.records import Result
 from ctn_gui.core.strength import blend
 from ctn_gui.core.task import Method, Task
@@ -84,6 +84,11 @@ class Image:
     @cached_property
     def missing_share(self) -> float:
         return 0.0 if self.missing is None else np.count_nonzero(self.missing) / self.missing.size
+
+    @cached_property
+    def has_transparency(self) -> bool:
+        alpha = self.picture.alpha
+        return alpha is not None and bool(alpha.min() < peak(alpha.dtype) / 2)
 
     def task(self, box: Box = WHOLE) -> Task:
         """What the engine is given for this picture, or for a part of it."""

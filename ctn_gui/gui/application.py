@@ -44,20 +44,24 @@ def run(application: QApplication, arguments: argparse.Namespace) -> int:
     application.setDesktopFileName("ctn-workbench")
     application.setWindowIcon(QIcon(str(resource("icon.svg"))))
     _start_log()
-    # A collection on another thread could destroy Qt objects that belong to this one.
-    gc.disable()
     window = MainWindow()
     sys.excepthook = _Accidents(window).catch
-    # Its ticks also let Python run the handler of Ctrl+C.
-    collector = QTimer(window, interval=500)
-    collector.timeout.connect(lambda: window.controller.runner.loader.busy or _collect())
-    collector.start()
-    # The millions of objects that torch brings are never garbage, and take long to look through.
-    window.controller.runner.engine_loaded.connect(gc.freeze)
+    collect_garbage_here(window)
     signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, window.close))
     window.show()
     QTimer.singleShot(0, lambda: window.start(arguments))
     return application.exec()
+
+
+def collect_garbage_here(window: MainWindow) -> None:
+    """A collection on another thread could destroy Qt objects that belong to this one."""
+    gc.disable()
+    runner = window.controller.runner
+    timer = QTimer(window, interval=500)  # its ticks also let Python run the handler of Ctrl+C
+    timer.timeout.connect(lambda: runner.loader.busy or _collect())
+    timer.start()
+    # The many objects that torch brings are never garbage, and take long to look through.
+    runner.engine_loaded.connect(gc.freeze)
 
 
 def _collect() -> None:

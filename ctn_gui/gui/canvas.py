@@ -12,13 +12,14 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from ctn_gui.core.error_map import ERROR_RANGE
 from ctn_gui.document.model import Box
 from ctn_gui.gui import widgets
 from ctn_gui.gui.camera import Camera
 from ctn_gui.gui.controller import Controller
 from ctn_gui.gui.layers import to_qimage
 from ctn_gui.gui.picture_view import PictureView
-from ctn_gui.gui.scene import ERROR_RANGE, Pane, Scene, error_colours
+from ctn_gui.gui.scene import Pane, Scene, error_colours
 from ctn_gui.gui.theme import theme
 from ctn_gui.gui.tools import Tools
 
@@ -64,11 +65,11 @@ class Canvas(QWidget):
         self.notice = Notice()
         self.modes = widgets.Segments("View")
         self._controller, self._tools = controller, tools
-        self._scene = Scene(controller, tools.strokes)
+        self._scene = Scene(controller, tools)
         self._panes: list[Pane] = []
         self._peeking = False
         self._zoom = widgets.LiveLabel(Qt.AlignmentFlag.AlignRight)
-        self._legend = _error_legend()
+        self._legend = error_legend()
         for key, (name, tip, icon) in MODES.items():
             self.modes.add(key, name, tip, icon)
         self._bar = widgets.row(self.modes, self._legend, self._zoom, spacing=2)
@@ -88,6 +89,9 @@ class Canvas(QWidget):
 
         self.modes.chosen.connect(self.set_mode)
         self.camera.changed.connect(self._show_zoom)
+        self.camera.changed.connect(self._forget_pointer)
+        self.mode_changed.connect(self._forget_pointer)
+        tools.changed.connect(self.refresh)
         tools.stroked.connect(self._show_stroke)
         tools.outlined.connect(self._update_area)
         controller.notified.connect(self.notice.say)
@@ -155,6 +159,11 @@ class Canvas(QWidget):
         zoom = view.zoom * view.devicePixelRatioF()
         self._zoom.set_text(f"{zoom:.0%}  " if view.layers else "")
 
+    def _forget_pointer(self) -> None:
+        """Another part of the picture is under the mouse now."""
+        self._tools.hover(None)
+        self.pointed.emit("")
+
     def _show_notices(self) -> None:
         image, run = self._controller.image, self._controller.run
         notices = run.result.notices if run else image.picture.notices if image else ()
@@ -197,9 +206,9 @@ class Canvas(QWidget):
         self.pointed.emit(text)
 
 
-def _error_legend() -> QWidget:
+def error_legend() -> QWidget:
     strip = widgets.label()
-    strip.setPixmap(QPixmap(to_qimage(error_colours()[np.newaxis])))
+    strip.setPixmap(QPixmap.fromImage(to_qimage(error_colours()[np.newaxis])))
     strip.setScaledContents(True)
     strip.setFixedSize(72, 8)
     ends = widgets.label("  0", "muted"), widgets.label(f"{ERROR_RANGE}+", "muted")

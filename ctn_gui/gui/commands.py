@@ -26,7 +26,7 @@ _TOOLS = {
     "eraser": ("&Eraser", "Take pixels out of the mask.", "E", "eraser"),
     "box": ("Bo&x", "Drag a rectangle of missing pixels.", "R", "selection-drag"),
     "lasso": ("&Lasso", "Draw around missing pixels.", "L", "lasso"),
-    "colour": ("Select by c&olour", "Click to mark a colour.", "W", "select-color"),
+    "colour": ("Select by c&olour", "Click to mark a colour.", "W", "eyedropper-variant"),
 }
 
 
@@ -97,7 +97,7 @@ class Commands(QObject):
         )
         menu.addSeparator()
         tip = "Take the selected images and their runs out of the project. No file is deleted."
-        self.remove_image = add("Re&move image", tip, self._remove_images, "Ctrl+W", "close")
+        self.remove_image = add("Re&move image", tip, self._remove_images, "Ctrl+W", "image-remove")
         self.delete_run = add(
             "&Delete run", "Delete the run that is shown.", self._delete_run, "", "delete-outline"
         )
@@ -181,6 +181,10 @@ class Commands(QObject):
             checkable=True,
         )
         self.show_mask.setChecked(True)
+        tip = "Show the curves and other panels below the picture, or give it their room."
+        shelf = add("&Lower panels", tip, window.shelf.toggle, "F", "chart-line", checkable=True)
+        shelf.setChecked(True)
+        window.shelf.changed.connect(shelf.setChecked)
         canvas.add_buttons(
             add(
                 "Zoom &out",
@@ -211,6 +215,7 @@ class Commands(QObject):
                 "numeric-1-box-outline",
             ),
             self.show_mask,
+            shelf,
         )
         menu.addSeparator()
         self.pages: QMenu = menu.addMenu("Pa&ge")
@@ -243,7 +248,8 @@ class Commands(QObject):
         if self._controller.runner.paused:
             self._controller.runner.resume()
         else:
-            self._controller.when_idle(self._controller.start_run)
+            page = self._window.stack.currentWidget()
+            self._controller.when_idle(getattr(page, "run_page", self._controller.start_run))
 
     def _step(self) -> None:
         self._window.steps.finish_typing()
@@ -308,7 +314,7 @@ class Commands(QObject):
         for action in (self.apply, self.reuse, self.delete_run, self.delete_others):
             disable(action, no_run)
         disable(self.save_result, None if image and image.retouched else no_run)
-        opaque = image is None or image.picture.alpha is None
+        opaque = not (image and image.has_transparency)
         disable(self.transparent, "The picture has no transparency." if opaque else None)
         alone = len(controller.document.images) < 2
         disable(self.damage_all, "Open more than one picture first." if alone else None)
@@ -323,6 +329,7 @@ class Commands(QObject):
             (self.undo, "Undo", history.undo_label),
             (self.redo, "Redo", history.redo_label),
         ):
+            action.setIconText(verb)
             action.setText(f"&{verb} {messages.menu_text(label or '').lower()}".strip())
             disable(action, None if label else f"There is nothing to {verb.lower()}.")
         self.tools[self._window.tools.tool].setChecked(True)

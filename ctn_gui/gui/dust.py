@@ -26,9 +26,9 @@ class _Search(Options):
         "Whether the damage is lighter or darker than what is around it.",
         choices=("light", "dark", "both"),
     )
-    width: int = option(8, "The widest speck or scratch to look for, in pixels.", low=1, high=64)
+    width: int = option(6, "The widest speck or scratch to look for, in pixels.", low=1, high=64)
     sensitivity: float = option(
-        0.5, "Higher finds fainter damage, and more that is not damage.", low=0, high=1
+        0.35, "Higher finds fainter damage, and more that is not damage.", low=0, high=1
     )
 
     def find(self, pixels: Pixels) -> Missing:

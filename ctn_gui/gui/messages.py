@@ -9,6 +9,7 @@ from PySide6.QtCore import QSettings, QStandardPaths, Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from ctn_gui.core.errors import InputError
+from ctn_gui.gui.theme import theme
 
 _log = logging.getLogger(__name__)
 
@@ -47,14 +48,16 @@ def explain(error: BaseException) -> str:
 
 def show_error(parent: QWidget | None, title: str, error: BaseException | str) -> None:
     """Tell the user, and return at once."""
-    box = _box(parent, title, error if isinstance(error, str) else explain(error))
+    box = _box(
+        parent, "alert-circle-outline", title, error if isinstance(error, str) else explain(error)
+    )
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     box.open()
 
 
 def ask(parent: QWidget | None, title: str, text: str, *answers: str) -> str | None:
     """The answer chosen, or None for Cancel. The first answer is the default."""
-    box = _box(parent, title, text)
+    box = _box(parent, "help-circle-outline", title, text)
     roles = QMessageBox.ButtonRole
     buttons = [
         box.addButton(answer, roles.DestructiveRole if index else roles.AcceptRole)
@@ -110,12 +113,13 @@ def file_filter(kind: str, suffixes: Sequence[str]) -> str:
     return f"{kind} ({' '.join('*' + suffix for suffix in suffixes)})"
 
 
-def _box(parent: QWidget | None, title: str, text: str) -> QMessageBox:
+def _box(parent: QWidget | None, icon: str, title: str, text: str) -> QMessageBox:
     box = QMessageBox(parent)
-    box.setWindowTitle(title)
+    box.setIconPixmap(theme().icon(icon, "accent").pixmap(36, 36))
+    box.setText(title)
+    box.setInformativeText(text)
     box.setTextFormat(Qt.TextFormat.PlainText)
     box.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    box.setText(f"{title}\n\n{text}")
     return box
 
 

@@ -150,6 +150,7 @@ class PictureView(QWidget):
     def wheelEvent(self, event: QWheelEvent) -> None:
         if self.layers:
             self.zoom_by(2 ** (event.angleDelta().y() / 360), event.position())
+            self.hovered.emit(self.to_picture(event.position()))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if self._gesture or not self.layers or not self.viewport.contains(event.position()):

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
+from PySide6.QtGui import QColor, QIcon, QPainter, QPaintEvent, QPen, QPixmap
 from PySide6.QtWidgets import QWidget
 
 from ctn_gui.gui.theme import theme
@@ -22,6 +22,20 @@ def series_pen(index: int, dashed: bool = False, faint: bool = False) -> QPen:
         pen.setCapStyle(Qt.PenCapStyle.FlatCap)
         pen.setDashPattern([4, 4] if faint else [2.5, 2])
     return pen
+
+
+def series_dot(series: int) -> QIcon:
+    """The colour of a run's curves."""
+    dot = QPixmap(24, 24)
+    dot.fill(Qt.GlobalColor.transparent)
+    with QPainter(dot) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(series_pen(series).color())
+        painter.drawEllipse(3, 3, 18, 18)
+    icon = QIcon(dot)
+    icon.addPixmap(dot, QIcon.Mode.Selected)
+    return icon
 
 
 class _Axis(pg.AxisItem):

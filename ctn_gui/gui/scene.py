@@ -8,14 +8,13 @@ import numpy as np
 import pyqtgraph as pg
 from numpy.typing import NDArray
 
-from ctn_gui.core.pixels import Pixels, to_unit
+from ctn_gui.core.error_map import error_levels
+from ctn_gui.core.pixels import Pixels
 from ctn_gui.document.model import Box, Image
-from ctn_gui.document.strokes import Stroke
 from ctn_gui.gui import wording
 from ctn_gui.gui.controller import Controller
 from ctn_gui.gui.layers import Layer, MaskLayer, colour_sampler
-
-ERROR_RANGE = 64  # the difference, on a 0..255 scale, at the top of the colour map
+from ctn_gui.gui.tools import Tools
 
 Reader = Callable[[Box], Pixels]
 
@@ -44,10 +43,10 @@ class _Restoration:
 
 
 class Scene:
-    def __init__(self, controller: Controller, strokes: Sequence[Stroke]) -> None:
+    def __init__(self, controller: Controller, tools: Tools) -> None:
         self.show_mask = True
         self._controller = controller
-        self._strokes = strokes
+        self._tools, self._strokes = tools, tools.strokes
         self._layers: dict[str, tuple[tuple[object, ...], str, Layer]] = {}
 
     def panes(self, mode: str) -> list[Pane]:
@@ -132,7 +131,9 @@ class Scene:
             )
         if image.experiment:
             return Pane("Damaged", wording.damage(image), layers, image.input.__getitem__)
-        hint = "paint over the damage, then press Run"
+        hint = "paint over the damage" + (
+            "" if self._tools.repair_as_i_paint else ", then press Run"
+        )
         detail = wording.damage(image) if image.missing is not None or image.has_noise else hint
         detail = wording.joined(wording.dimensions(image.picture), detail)
         return Pane("Picture", detail, layers, image.input.__getitem__)
@@ -152,9 +153,7 @@ class Scene:
             )
 
         def sample(box: Box) -> NDArray[np.uint8]:
-            difference = np.abs(to_unit(restoration.read(box)) - to_unit(reference[box]))
-            level = np.nan_to_num(difference.mean(axis=2) * (255 * 255 / ERROR_RANGE), nan=255)
-            return error_colours()[level.clip(0, 255).astype(np.uint8)]
+            return error_colours()[error_levels(restoration.read(box), reference[box])]
 
         sources = (restoration.source, reference)
         layer = self._keep("error", None, sources, lambda: Layer(reference.shape, sample))

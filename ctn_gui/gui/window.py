@@ -24,6 +24,7 @@ from ctn_gui.gui.panels.steps import StepsPanel
 from ctn_gui.gui.panels.toolbar import Toolbar
 from ctn_gui.gui.projects import Projects
 from ctn_gui.gui.recovery import Recovery
+from ctn_gui.gui.shelf import Shelf
 from ctn_gui.gui.theme import theme
 from ctn_gui.gui.tools import Tools
 
@@ -49,6 +50,7 @@ class MainWindow(QMainWindow):
         self.projects = Projects(self, controller)
         self.files = Files(self, controller, self.projects)
         self.recovery = Recovery(self, controller)
+        self.shelf = Shelf(self, controller)
         self.docks: dict[str, QDockWidget] = {}
         self._menus = {title.replace("&", ""): self.menuBar().addMenu(title) for title in _MENUS}
         self._pages: dict[str, tuple[QWidget, Collection[str] | None]] = {}
@@ -142,6 +144,7 @@ class MainWindow(QMainWindow):
         """A page that takes the picture's place, with a button in the toolbar.
 
         The docks named in `hides` give it their room. By default those are the bottom ones.
+        If the page has a `run_page` method, Run calls it while the page is shown.
         """
         self._pages[title] = widget, hides
         self.stack.addWidget(widget)
@@ -152,18 +155,18 @@ class MainWindow(QMainWindow):
     def show_page(self, title: str) -> None:
         widget, hides = self._pages[title]
         if widget is not self.stack.currentWidget():
+            self.shelf.unfold()
             if self._page_layout is not None:
                 self.restoreState(self._page_layout)
             self._page_layout = None if widget is self.canvas else self.saveState()
-            for name, dock in self.docks.items():
-                at_bottom = self.dockWidgetArea(dock) == _AREAS["bottom"] and not dock.isFloating()
-                if at_bottom if hides is None else name in hides:
-                    dock.hide()
+            for dock in self.shelf.docks() if hides is None else [self.docks[n] for n in hides]:
+                dock.hide()
             self.stack.setCurrentWidget(widget)
         self.toolbar.pages.set_value(title)
 
     def reset_layout(self) -> None:
         self.show_page("Restore")
+        self.shelf.unfold()
         self.restoreState(self._first_layout)
         self._share_room()
 
@@ -201,6 +204,7 @@ class MainWindow(QMainWindow):
             self.projects.leave(self.close_without_asking)
             return
         if not self.controller.session.scratch:
+            self.shelf.unfold()
             settings = QSettings()
             settings.setValue("geometry", self.saveGeometry())
             settings.setValue("layout", self._page_layout or self.saveState())
@@ -249,6 +253,7 @@ class MainWindow(QMainWindow):
 
     def _ready_to_repair(self) -> None:
         self.show_page("Restore")
+        self.shelf.make_way()
         if self.tools.tool == "pan":
             self.tools.configure(tool="brush")
 

@@ -31,6 +31,8 @@ class Request:
 class LiveWatcher(Watcher):
     """Keeps one frame in flight, so that a slow window costs frames, not memory or speed."""
 
+    wants_psnr = True
+
     def __init__(self, deliver: Callable[[Frame, bool, bool], None]) -> None:
         self.progress: tuple[float, str] = (0.0, "Starting")
         self.schedules: tuple[Callable[[int], bool], ...] = ()  # of steps to record
@@ -84,6 +86,7 @@ class LiveWatcher(Watcher):
                 self._turn.wait_for(lambda: self.stopped or not self._in_flight)
         self._asked_at = time.perf_counter()
         self._drawing = every_step or self._asked_at >= self._next_at
+        self.wants_scores = self._drawing
         return not self.stopped and (self._drawing or self._recording)
 
     def show(self, frame: Frame) -> None:

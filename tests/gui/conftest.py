@@ -130,7 +130,7 @@ class User:
     def _read_message(self):
         for box in QApplication.topLevelWidgets():
             if isinstance(box, QMessageBox) and box.isVisible():
-                self.seen.append(box.text())
+                self.seen.append(f"{box.text()}\n{box.informativeText()}")
                 buttons = {button.text().replace("&", ""): button for button in box.buttons()}
                 answer = self.answers.pop(0) if len(buttons) > 1 and self.answers else "Cancel"
                 buttons.get(answer, box.buttons()[0]).click()

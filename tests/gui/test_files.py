@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QImage, QTextDocumentFragment
-from PySide6.QtWidgets import QApplication, QMessageBox
+from PySide6.QtWidgets import QApplication, QLabel, QMessageBox
 
 from ctn_gui.core.picture import Picture
 from ctn_gui.document import edits
@@ -112,7 +112,9 @@ def test_file_names_stay_text(user, photo, tmp_path):
     user.watch.stop()
     user.window.files.open_paths([tmp_path / "<h1>gone.png"])
     user.wait_until(lambda: user.window.findChild(QMessageBox))
-    assert user.window.findChild(QMessageBox).textFormat() == Qt.TextFormat.PlainText
+    labels = user.window.findChild(QMessageBox).findChildren(QLabel)
+    shown = [label.textFormat() for label in labels if "<h1>gone" in label.text()]
+    assert shown == [Qt.TextFormat.PlainText]
     user.settle()
 
 

@@ -9,7 +9,7 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
 
-from ctn_gui.core.records import Curves
+from ctn_gui.core.records import Frame, Result
 from ctn_gui.gui import widgets
 from ctn_gui.gui.controller import Controller
 from ctn_gui.gui.plot import Plot, series_pen
@@ -17,13 +17,30 @@ from ctn_gui.gui.theme import theme
 
 _EARLIER_RUNS = 4
 _MOST_POINTS = 250
-_ROOM_FOR_BOTH = 560
+_CHART_WIDTH = 270
+
+
+@dataclass(frozen=True)
+class _Kind:
+    title: str
+    axis: str
+    what: str
+    lines: tuple[str, ...]
+
+
+_KINDS = {
+    "loss": _Kind(
+        "Loss", "Mean squared error", "The training and held-out loss", ("loss", "held_out")
+    ),
+    "psnr": _Kind("PSNR", "PSNR (dB)", "PSNR against the original", ("psnr", "kept")),
+    "rank": _Kind("Rank", "Rank", "The rank that the method chooses", ("rank",)),
+}
 
 
 @dataclass(frozen=True)
 class _Line:
-    curves: Curves
-    name: str  # which of them
+    record: Frame | Result
+    name: str  # one of its curves, or "kept" for the PSNR of the result itself
     series: int
     faint: bool
 
@@ -34,40 +51,53 @@ class _Chart(Plot):
     def __init__(self, y_label: str, log_y: bool) -> None:
         super().__init__("Step", y_label, log_y=log_y)
         self._log = log_y
-        self._items: list[pg.PlotCurveItem] = []
-        self._lines: list[_Line] = []
-        self._dots = pg.ScatterPlotItem(size=7, pen=None)  # for curves of one point
+        self._ranges: object = None
+        self._items: dict[_Line, pg.PlotCurveItem | pg.ScatterPlotItem] = {}
         self.marker = pg.InfiniteLine(pen=pg.mkPen("#888888", width=2))
         self.marker.hide()
-        self.getViewBox().addItem(self._dots)
         self.getViewBox().addItem(self.marker, ignoreBounds=True)
         self.getViewBox().disableAutoRange()
 
     def draw(self, lines: list[_Line], placeholder: str, restyle: bool) -> None:
-        if lines == self._lines and lines and not restyle:
-            return
-        self._lines = lines
-        shown = [(line, points) for line in lines if len((points := self._points(line))[0])]
-        while len(self._items) < len(shown):
-            self._items.append(pg.PlotCurveItem(antialias=True, skipFiniteCheck=True))
-            self.getViewBox().addItem(self._items[-1])
-        dots = []
-        for item, (line, (x, y)) in zip(self._items, shown, strict=False):
+        if restyle:
+            self._remove(list(self._items))
+        # A live line takes over the item of the frame before it.
+        spare = [line for line in self._items if line not in lines]
+        for line in lines:
+            if line in self._items or not len((points := self._points(line))[0]):
+                continue
             pen = series_pen(line.series, line.name == "held_out", line.faint)
-            item.setData(x, y, pen=pen)
-            dots += [{"pos": (x[0], y[0]), "brush": pen.color()}] * (len(x) == 1)
-        for index, item in enumerate(self._items):
-            item.setVisible(index < len(shown))
-        if dots or len(self._dots.data):
-            self._dots.setData(dots)
-        self.set_placeholder("" if shown else placeholder)
-        if shown:
-            self._frame(
-                *(np.concatenate(axis) for axis in zip(*(each for _, each in shown), strict=True))
-            )
+            if len(points[0]) == 1:
+                item = pg.ScatterPlotItem(*points, size=8, pen=None, brush=pen.color())
+            elif old := next((each for each in spare if self._is_curve(each)), None):
+                spare.remove(old)
+                item = self._items.pop(old)
+                item.setData(*points, pen=pen)
+            else:
+                item = pg.PlotCurveItem(*points, pen=pen, antialias=True, skipFiniteCheck=True)
+            if item.scene() is None:
+                self.getViewBox().addItem(item, ignoreBounds=True)
+            item.setZValue(not line.faint)
+            self._items[line] = item
+        self._remove(spare)
+        self.set_placeholder("" if self._items else placeholder)
+        if self._items:
+            self._frame(*np.hstack([item.getData() for item in self._items.values()]))
+
+    def _is_curve(self, line: _Line) -> bool:
+        return isinstance(self._items[line], pg.PlotCurveItem)
+
+    def _remove(self, lines: list[_Line]) -> None:
+        for line in lines:
+            self.getViewBox().removeItem(self._items.pop(line))
 
     def _points(self, line: _Line) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        x, y = line.curves.step, getattr(line.curves, line.name)
+        x, scores = line.record.curves.step, line.record.scores
+        if line.name != "kept":
+            y = getattr(line.record.curves, line.name)
+        else:
+            final = scores.psnr if scores and isinstance(line.record, Result) else np.nan
+            x, y = np.array([x.max(initial=0)]), np.array([final])
         kept = np.flatnonzero(np.isfinite(y) & (y > 0 if self._log else True))
         if len(kept) > _MOST_POINTS:
             kept = kept[np.linspace(0, len(kept) - 1, _MOST_POINTS).round().astype(int)]
@@ -78,24 +108,20 @@ class _Chart(Plot):
         grain = 0.1 if self._log else 1.0
         low, high = grain * np.floor(y.min() / grain - 0.2), grain * np.ceil(y.max() / grain + 0.2)
         unit = 10 ** np.floor(np.log10(max(x.max(), 10))) / 2
-        self.getViewBox().setRange(
-            xRange=(0, 1.03 * max(5, unit * np.ceil(x.max() / unit))),
-            yRange=(low, high),
-            padding=0.02,
-        )
+        ranges = (0, 1.03 * max(5, unit * np.ceil(x.max() / unit))), (low, high)
+        if ranges != self._ranges:
+            self._ranges = ranges
+            self.getViewBox().setRange(xRange=ranges[0], yRange=ranges[1], padding=0.02)
 
 
 class CurvesPanel(QWidget):
     def __init__(self, controller: Controller) -> None:
         super().__init__()
         self._controller = controller
-        self.charts = {
-            "loss": _Chart("Mean squared error", True),
-            "psnr": _Chart("PSNR (dB)", False),
-        }
+        self.charts = {key: _Chart(kind.axis, key == "loss") for key, kind in _KINDS.items()}
         self.choice = widgets.Segments("Curve")
-        self.choice.add("loss", "Loss", "The error on training pixels, and on held-out ones.")
-        self.choice.add("psnr", "PSNR", "How near the result is to the original.")
+        for key, kind in _KINDS.items():
+            self.choice.add(key, kind.title, f"{kind.what}, step by step.")
         self.choice.chosen.connect(self._refresh)
         self._legend = widgets.LiveLabel(Qt.AlignmentFlag.AlignRight)
         layout = widgets.column(widgets.row(self.choice, self._legend), spacing=3)
@@ -130,36 +156,50 @@ class CurvesPanel(QWidget):
         image, frame, run = controller.image, controller.live, controller.run
         runs = controller.document.runs_of(image) if image else ()
         earlier = [each for each in runs if frame or each is not run][-_EARLIER_RUNS:]
-        drawn = [(each.result.curves, each.number - 1, True) for each in earlier]
+        drawn: list[tuple[Frame | Result, int, bool]]
+        drawn = [(each.result, each.number - 1, True) for each in earlier]
         if frame:
-            drawn.append((frame.curves, controller.next_number - 1 + frame.task, False))
+            drawn.append((frame, controller.next_number - 1 + frame.task, False))
         elif run:
-            drawn.append((run.result.curves, run.number - 1, False))
-        has_truth = image is None or image.experiment
-        both = has_truth and self.width() >= _ROOM_FOR_BOTH
-        self.choice.setVisible(has_truth and not both)
-        visible = set(self.charts) if both else {self.choice.value if has_truth else "loss"}
-        for key, names in (("loss", ("loss", "held_out")), ("psnr", ("psnr",))):
+            drawn.append((run.result, run.number - 1, False))
+        offered = ["loss"] + ["psnr"] * (image is None or image.experiment)
+        offered += ["rank"] * any(_rank_moves(record) for record, _, faint in drawn if not faint)
+        visible = self._arrange(offered)
+        for key, kind in _KINDS.items():
             self.charts[key].setVisible(key in visible)
             if key in visible or restyle:
                 lines = [
-                    _Line(curves, name, series, faint)
-                    for curves, series, faint in drawn
-                    for name in names
+                    _Line(record, name, series, faint)
+                    for record, series, faint in drawn
+                    for name in kind.lines
                 ]
                 self.charts[key].draw(lines, self._placeholder(key, bool(drawn)), restyle)
         keys = ["── training", "╌╌ held out"] * ("loss" in visible and bool(drawn))
+        keys += ["● result"] * ("psnr" in visible and bool(runs))
         self._legend.set_text("    ".join(keys + ["thin: earlier runs"] * bool(earlier)) + "  ")
+
+    def _arrange(self, offered: list[str]) -> list[str]:
+        """The charts to show: all of these if there is room, or else the one chosen."""
+        fit = len(offered) == 1 or self.width() >= _CHART_WIDTH * len(offered)
+        self.choice.setVisible(not fit)
+        for key, button in self.choice.buttons.items():
+            button.setVisible(key in offered)
+        if self.choice.value not in offered:
+            self.choice.set_value("loss")
+        return offered if fit else [self.choice.value]
 
     def _placeholder(self, key: str, has_run: bool) -> str:
         if has_run and not self._controller.runner.running:
             return "This run gave its result in one pass, so it has no curve."
-        if key == "loss":
-            return "The training and held-out loss appear here as a run learns."
-        return "PSNR against the original appears here as a run learns."
+        return f"{_KINDS[key].what} will appear here as a run learns."
 
     def _mark(self) -> None:
         step = self._controller.preview.step if self._controller.preview else None
         for chart in self.charts.values():
             chart.marker.setVisible(step is not None)
             chart.marker.setPos(step or 0)
+
+
+def _rank_moves(record: Frame | Result) -> bool:
+    ranks = record.curves.rank[np.isfinite(record.curves.rank)]
+    return bool(len(ranks) and np.ptp(ranks))

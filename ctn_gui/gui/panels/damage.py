@@ -103,7 +103,7 @@ class RepairSection(QWidget):
         )
 
     def show_image(self, image: Image) -> None:
-        self.transparent.setVisible(image.picture.alpha is not None)
+        self.transparent.setVisible(image.has_transparency)
         self.noise_form.set_values({"sigma": image.sigma})
         self.estimate.setVisible(image.sigma == "auto")
         key = f"{image.id} {id(image.input)}"

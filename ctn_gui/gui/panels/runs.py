@@ -1,14 +1,14 @@
 """The shown image's runs, newest first."""
 
 from PySide6.QtCore import QSignalBlocker, QSize, Qt
-from PySide6.QtGui import QIcon, QPainter, QPaintEvent, QPixmap
+from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
 
 from ctn_gui.document.model import Run
 from ctn_gui.gui import messages, widgets, wording
 from ctn_gui.gui.commands import Commands
 from ctn_gui.gui.controller import Controller
-from ctn_gui.gui.plot import series_pen
+from ctn_gui.gui.plot import series_dot
 from ctn_gui.gui.theme import theme
 
 
@@ -81,7 +81,7 @@ class RunsPanel(QWidget):
             else wording.quality(None, result.held_out)
         )
         lines = wording.joined(title, rank), wording.joined(score, wording.duration(result.seconds))
-        item = QListWidgetItem(_dot(run.number - 1), "\n".join(lines))
+        item = QListWidgetItem(series_dot(run.number - 1), "\n".join(lines))
         details = (
             f"Run {run.number}: {title}"
             + (f", {run.joint} pictures jointly" if run.joint > 1 else ""),
@@ -95,17 +95,3 @@ class RunsPanel(QWidget):
         )
         item.setToolTip(messages.tooltip("\n".join(filter(None, details))))
         return item
-
-
-def _dot(series: int) -> QIcon:
-    """The colour of a run's curves."""
-    dot = QPixmap(24, 24)
-    dot.fill(Qt.GlobalColor.transparent)
-    with QPainter(dot) as painter:
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(series_pen(series).color())
-        painter.drawEllipse(3, 3, 18, 18)
-    icon = QIcon(dot)
-    icon.addPixmap(dot, QIcon.Mode.Selected)
-    return icon
