@@ -21,6 +21,7 @@ from ctn_gui.core.errors import InputError
 COMMANDS = {
     "restore": "repair damaged pictures",
     "experiment": "damage clean pictures, restore them, and score the result",
+    "inspect": "save views of the weights and cores that a method learns",
     "pretrain": "train weights for tCTN or Tiled tCTN on your own pictures",
 }
 

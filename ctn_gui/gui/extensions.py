@@ -2,9 +2,12 @@
 
 from typing import TYPE_CHECKING
 
+from ctn_gui.gui.inspect import install_inspect
+
 if TYPE_CHECKING:
     from ctn_gui.gui.window import MainWindow
 
 
 def install_all(window: "MainWindow") -> None:
     """Runs before torch has loaded, so nothing imported here may import it."""
+    install_inspect(window)

@@ -1,0 +1,166 @@
+"""Damage a clean picture, restore it, and save views of what the method has learned.
+
+FOLDER gets a labelled PNG for each view that the method has, and weights.npz. With several
+algorithms, each gets a folder of its own inside it.
+
+examples:
+  ctn inspect cat.png --algorithm ctn --missing 0.9 --resize -o views/
+  ctn inspect cat.png --algorithm gd --format train --core 5 --pixel 40,120 --replay -o views/
+  ctn inspect cat.png --noise 25 -o views/
+"""
+
+import argparse
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from ctn_gui.cli import flags
+from ctn_gui.cli.damage_flags import add_damage_flags, damage_from
+from ctn_gui.cli.scores import print_scores
+from ctn_gui.cli.terminal import Notices, ProgressBar, about, say
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.options import Option
+from ctn_gui.core.records import Frame
+from ctn_gui.engine import experiment, naming
+from ctn_gui.engine.run import restore
+from ctn_gui.engine.sweep import Variant
+from ctn_gui.inspection import export
+from ctn_gui.inspection.choices import Choices, NothingToShow
+from ctn_gui.inspection.replay import EarlySteps, Replay
+from ctn_gui.inspection.snapshot import Snapshot, Subject
+from ctn_gui.report.comparison import Entry
+from ctn_gui.solvers import SOLVERS
+from ctn_gui.storage.atomic import check_target
+
+_CORE = Option(
+    name="core",
+    label="Core",
+    default=5,
+    help="The core, core network and mode to show in detail; a method with fewer shows its last.",
+    kind=int,
+    low=1,
+    high=10,
+)
+_WEIGHTS, _REPLAY = "weights.npz", "replay.gif"
+_VIEWS = {
+    "first-layer.png": Choices(),
+    "first-layer-weights.png": Choices(mode="weights"),
+    "first-layer-change.png": Choices(mode="change"),
+    "first-layer-units.png": Choices(mode="weights", units=True),
+    "cores.png": Choices(view="cores"),
+    "main-and-bias.png": Choices(view="bias"),
+    "pixel.png": Choices(view="pixel"),
+    "folding.png": Choices(view="folding"),
+    "overview.png": Choices(view="replay"),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s IMAGE -o FOLDER [--missing X] [--noise X] [--algorithm A] [options]"
+    files = parser.add_argument_group("files")
+    files.add_argument("image", type=Path, metavar="IMAGE", help="A clean picture.")
+    files.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="FOLDER", help="Where to save."
+    )
+    files.add_argument("--overwrite", action="store_true", help="Replace files that exist.")
+    files.add_argument("--json", action="store_true", help="Print JSON instead of a table.")
+    flags.add_option(files, flags.FRAME)
+    views = parser.add_argument_group("views")
+    flags.add_option(views, _CORE)
+    views.add_argument(
+        "--pixel", type=_pixel, metavar="ROW,COLUMN", help="The pixel to explain, counting from 0."
+    )
+    views.add_argument("--replay", action="store_true", help=f"Also save the run as {_REPLAY}.")
+    add_damage_flags(parser)
+    flags.add_method_flags(parser, several=True)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    methods, image = flags.methods_from(arguments, several=True), arguments.image
+    folders = [arguments.output / each.algorithm for each in methods]
+    folders = folders if len(folders) > 1 else [arguments.output]
+    _check_outputs(folders, arguments)
+    loaded = experiment.load(image, image.name, damage_from(arguments), arguments.frame - 1)
+    if isinstance(loaded, experiment.Failure):
+        raise InputError(about(image, loaded.message))
+    task, notices, entries = loaded.task, Notices(), []
+    assert task.truth is not None
+    height, width = task.pixels.shape[:2]
+    if arguments.pixel and not (arguments.pixel[0] < height and arguments.pixel[1] < width):
+        raise InputError(f"--pixel is outside the picture's {height} rows and {width} columns.")
+    for method, folder in zip(methods, folders, strict=True):
+        subject = Subject(
+            picture=task.truth,
+            given=task.pixels,
+            missing=task.missing,
+            icc=loaded.picture.icc,
+            algorithm=method.algorithm,
+            title=SOLVERS[method.algorithm].title,
+        )
+        with _Recorder(subject, arguments.replay) as recorder:
+            (result,) = restore([task], method, recorder)
+        for sentence in (*loaded.picture.notices, *result.notices):
+            notices.add(task.name, sentence)
+        recorder.replay.finish(result.curves)
+        moments = [*recorder.replay.moments, Snapshot.of_result(subject, result)]
+        naming.make_folder(folder)
+        say(f"Saved in {folder}: {', '.join(_save(folder, moments, arguments))}")
+        entries.append(Entry.of_result(Variant(subject.title, method), result))
+    print_scores(entries, as_json=arguments.json)
+    return 0
+
+
+class _Recorder(ProgressBar):
+    wants_internals = True
+    wants_scores = False
+
+    def __init__(self, subject: Subject, recording: bool) -> None:
+        super().__init__()
+        self.replay = Replay()
+        self._subject, self._recording, self._schedule = subject, recording, EarlySteps()
+
+    def wants_frame(self, step: int) -> bool:
+        return self._recording and self._schedule(step)
+
+    def show(self, frame: Frame) -> None:
+        self.replay.add(Snapshot.of_frame(self._subject, frame))
+
+
+def _pixel(text: str) -> tuple[int, int]:
+    row, _, column = (part.strip() for part in text.partition(","))
+    if not (row.isdecimal() and column.isdecimal()):
+        raise argparse.ArgumentTypeError(f"give a row and a column, such as 40,120, not {text!r}")
+    return int(row), int(column)
+
+
+def _check_outputs(folders: list[Path], arguments: argparse.Namespace) -> None:
+    """Before the run, which may be long."""
+    inputs = {naming.identity(path) for path in (arguments.image, arguments.mask) if path}
+    for folder in folders:
+        for name in (*_VIEWS, _WEIGHTS, *[_REPLAY] * arguments.replay):
+            if naming.identity(folder / name) in inputs:
+                raise InputError(f"The view {folder / name} would replace an input.")
+            check_target(folder / name, overwrite=arguments.overwrite)
+
+
+def _save(folder: Path, moments: list[Snapshot], arguments: argparse.Namespace) -> Iterator[str]:
+    """Yields the name of each file that it has written."""
+    result, overwrite, reasons = moments[-1], arguments.overwrite, {}
+    for name, choices in _VIEWS.items():
+        if choices.units and not (result.internals and result.internals.first_layer):
+            continue
+        chosen = replace(choices, core=arguments.core - 1, pixel=arguments.pixel)
+        try:
+            export.write_view(folder / name, result, chosen, overwrite=overwrite)
+        except NothingToShow as reason:
+            reasons[str(reason)] = None
+        else:
+            yield name
+    if result.internals:
+        export.write_weights(folder / _WEIGHTS, result, overwrite=overwrite)
+        yield _WEIGHTS
+    if arguments.replay:
+        export.write_animation(folder / _REPLAY, moments, Choices(), overwrite=overwrite)
+        yield _REPLAY
+    for sentence in reasons:
+        say(f"Note: {sentence}")

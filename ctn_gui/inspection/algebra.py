@@ -1,0 +1,103 @@
+"""The arithmetic of cores: what each mode means, one entry's product, and singular values."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import accumulate
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctn_gui.core import folding
+from ctn_gui.core.internals import Internals
+from ctn_gui.core.pixels import Floats
+
+Doubles = NDArray[np.float64]
+
+
+def mode_sizes(internals: Internals) -> tuple[int, ...]:
+    cores = internals.cores[:-1] if internals.format == "tucker" else internals.cores
+    return tuple(core.shape[-2] for core in cores)
+
+
+def mode_names(folded: bool) -> tuple[str, ...]:
+    """What each mode's index chooses. A folded mode chooses a square of this side."""
+    if not folded:
+        return "rows", "columns", "colour"
+    return (*(f"{1 << level} px" for level in range(folding.LEVELS)), "colour")
+
+
+def index_of(internals: Internals, row: int, column: int, channel: int) -> tuple[int, ...]:
+    """The tensor's index for a value of the picture."""
+    place = row - internals.origin[0], column - internals.origin[1]
+    spatial = folding.indices(*place) if internals.folded else place
+    return (*spatial, min(channel, mode_sizes(internals)[-1] - 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Product:
+    """How one entry comes about: a slice from each mode, and the product after each (Eq. 4)."""
+
+    slices: list[Doubles]
+    partial: list[Doubles]
+
+    @property
+    def terms(self) -> Doubles:
+        return np.diagonal(self.partial[-1])
+
+    @property
+    def value(self) -> float:
+        return float(self.terms.sum())
+
+
+def product(internals: Internals, index: Sequence[int]) -> Product:
+    """CP's rows become diagonal slices. Tucker's rows are multiplied into its core tensor."""
+    pairs = zip(internals.cores, index, strict=False)
+    picked = [core[..., place, :].astype(np.float64) for core, place in pairs]
+    if internals.format == "tucker":
+        rest, partial = internals.cores[-1].astype(np.float64), []
+        for row in picked:
+            rest = np.tensordot(row, rest, axes=1)
+            partial.append(rest.reshape(len(rest) if rest.ndim > 1 else 1, -1))
+        return Product([row[None] for row in picked], partial)
+    if internals.format == "cp":
+        return Product([*map(np.diag, picked)], [*map(np.diag, accumulate(picked, np.multiply))])
+    return Product(picked, list(accumulate(picked, np.matmul)))
+
+
+def picture_of(cores: Sequence[Floats]) -> Floats:
+    """The 256 × 256 × C picture of folded ring, train or CP cores."""
+    halves = cores[: len(cores) // 2], cores[len(cores) // 2 :]
+    if cores[0].ndim == 2:
+        left, right = (reduce(_khatri_rao, half) for half in halves)
+        entries = left @ right.T
+    else:
+        left, right = (reduce(_merged, half) for half in halves)
+        entries = np.tensordot(left, right, axes=((0, 2), (2, 0)))
+    return folding.unfold(entries.reshape([core.shape[-2] for core in cores]))
+
+
+def unfolding(core: Floats, axis: int) -> Floats:
+    return np.moveaxis(core, axis, 0).reshape(core.shape[axis], -1)
+
+
+def singular_values(core: Floats, axis: int) -> Doubles:
+    """Of the matrix that has this axis for its rows and all the others for its columns."""
+    return np.linalg.svd(unfolding(core, axis).astype(np.float64), compute_uv=False)
+
+
+def parameters(internals: Internals) -> int:
+    return sum(core.size for core in internals.cores)
+
+
+def entries(internals: Internals) -> int:
+    return math.prod(mode_sizes(internals))
+
+
+def _merged(left: Floats, right: Floats) -> Floats:
+    return np.tensordot(left, right, axes=1).reshape(len(left), -1, right.shape[2])
+
+
+def _khatri_rao(left: Floats, right: Floats) -> Floats:
+    return (left[:, None] * right).reshape(-1, left.shape[1])

@@ -1,0 +1,58 @@
+"""The pictures of CTN's first layer (section 4.4 of Zhang et al.), as numbers."""
+
+import math
+import weakref
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctn_gui.core.internals import FirstLayer
+from ctn_gui.core.pixels import Floats, Pixels, to_unit
+
+_means: dict[int, Floats] = {}
+
+
+def mean_initial(layer: FirstLayer) -> Floats:
+    """The first weights averaged over the units, 9 × 128 × 128 × 3. A run's frames share it."""
+    key = id(layer.initial)
+    if key not in _means:
+        _means[key] = layer.initial.mean(axis=1, dtype=np.float32)
+        weakref.finalize(layer.initial, _means.pop, key, None)
+    return _means[key]
+
+
+def mean_weights(layer: FirstLayer) -> Floats:
+    return mean_initial(layer) + layer.mean_change()
+
+
+def random_units(shape: tuple[int, ...], core: int) -> Floats:
+    """One core network's first layer as CTN draws it before training: 16 × 128 × 128 × 3."""
+    bound = math.prod(shape[2:]) ** -0.5
+    return (2 * np.random.default_rng(core).random(shape[1:], np.float32) - 1) * np.float32(bound)
+
+
+@cache
+def random_means(shape: tuple[int, ...]) -> Floats:
+    return np.stack([random_units(shape, core).mean(axis=0) for core in range(shape[0])])
+
+
+def halved(pixels: Pixels) -> Floats:
+    """The means of 2 × 2 blocks, with white at 1: the size at which the first layer sees them."""
+    values = np.nan_to_num(to_unit(pixels))
+    values = np.pad(values, ((0, len(values) % 2), (0, values.shape[1] % 2), (0, 0)), "edge")
+    return (values[::2, ::2] + values[::2, 1::2] + values[1::2, ::2] + values[1::2, 1::2]) / 4
+
+
+def paper_pictures(weights: Floats, restored: Pixels, together: bool = False) -> Floats:
+    """N × 128 × 128 × 3 weights times the restored tile, standardised one by one or `together`.
+
+    Weights beyond the edge of a smaller picture are left out.
+    """
+    small = halved(restored)
+    pictures = weights[:, : len(small), : small.shape[1]] * small
+    flat: NDArray[np.float32] = pictures.reshape(1 if together else len(pictures), -1)
+    flat -= flat.mean(axis=1, keepdims=True)
+    deviation = np.sqrt(np.einsum("ij,ij->i", flat, flat) / flat.shape[1])
+    flat /= np.where(deviation > 0, deviation, 1)[:, None]
+    return flat.reshape(pictures.shape)

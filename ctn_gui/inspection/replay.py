@@ -1,0 +1,85 @@
+"""A run's history, in bounded memory."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from ctn_gui.core.records import Curves
+from ctn_gui.inspection.snapshot import Snapshot, thinned_curves
+
+MOST_MOMENTS = 80
+MOST_BYTES = 48 << 20
+_GROWTH = 1.3
+
+
+class EarlySteps:
+    """Chooses steps 0, 1, 2, 3, 4, 5, 6, 8, 10, 13, …, each once: most happens at the start."""
+
+    def __init__(self) -> None:
+        self._next = 0
+
+    def __call__(self, step: int) -> bool:
+        if step < self._next:
+            return False
+        self._next = max(step + 1, round(step * _GROWTH))
+        return True
+
+
+class Replay:
+    """Snapshots in order. When it is full, it drops the one that is closest to its neighbours."""
+
+    def __init__(self) -> None:
+        self.moments: list[Snapshot] = []
+        self._places: list[float] = []
+        self._sizes: list[int] = []
+
+    @property
+    def size(self) -> int:
+        """Bytes held, without what all moments share: the subject and the first weights."""
+        return sum(self._sizes)
+
+    def add(self, snapshot: Snapshot) -> None:
+        assert snapshot.step is not None
+        # The clock goes on when a search for the rank starts the steps afresh.
+        last = self.moments[-1].step or 0 if self.moments else 0
+        elapsed = (self._places[-1] ** 2 if self.moments else 0) + max(1, snapshot.step - last)
+        self.moments.append(small := snapshot.reduced())
+        self._places.append(elapsed**0.5)
+        self._sizes.append(_bytes(small))
+        while len(self.moments) > MOST_MOMENTS or self.size > MOST_BYTES:
+            gaps = np.subtract(self._places[2:], self._places[:-2])
+            dropped = 1 + int(gaps.argmin()) if len(gaps) else -1
+            for kept in (self.moments, self._places, self._sizes):
+                del kept[dropped]
+
+    def finish(self, curves: Curves) -> None:
+        """Give the whole curve to the moments that lie on it. Those of other ranks keep theirs."""
+        whole = thinned_curves(curves)
+        self.moments = [
+            dataclasses.replace(moment, curves=whole) if lies_on(moment, curves) else moment
+            for moment in self.moments
+        ]
+
+
+def lies_on(moment: Snapshot, curves: Curves) -> bool:
+    """Whether the moment belongs to the attempt that gave these (unthinned) curves."""
+    if moment.curves is None or moment.step is None or moment.step >= len(curves.step):
+        return False
+    seconds = moment.curves.seconds[moment.curves.step == moment.step]
+    return bool(np.all(seconds == curves.seconds[moment.step]))
+
+
+def _bytes(value: Any) -> int:
+    if isinstance(value, np.ndarray):
+        return value.nbytes
+    if isinstance(value, tuple):
+        return sum(map(_bytes, value))
+    if dataclasses.is_dataclass(value):
+        names = (field.name for field in dataclasses.fields(value))
+        return sum(_bytes(getattr(value, name)) for name in names if not _is_shared(value, name))
+    return 0
+
+
+def _is_shared(owner: Any, name: str) -> bool:
+    return name == "subject" or (name in ("initial", "direction") and hasattr(owner, "shift"))

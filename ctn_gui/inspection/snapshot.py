@@ -1,0 +1,181 @@
+"""One moment of one picture's run: everything that the views draw from."""
+
+import math
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctn_gui.core.internals import Internals
+from ctn_gui.core.pixels import Missing, Pixels
+from ctn_gui.core.records import Curves, Frame, Result
+
+# A replay keeps pictures up to this side, and curves up to this many points.
+KEPT_SIDE = 512
+_KEPT_POINTS = 400
+
+
+@dataclass(frozen=True)
+class Area:
+    """A rectangle of a picture, which may reach beyond its edges."""
+
+    top: int
+    left: int
+    height: int
+    width: int
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
+
+    def within(self, shape: tuple[int, ...]) -> "Area":
+        top, left = max(0, self.top), max(0, self.left)
+        bottom, right = min(shape[0], self.top + self.height), min(shape[1], self.left + self.width)
+        return Area(top, left, max(0, bottom - top), max(0, right - left))
+
+    def nearest(self, row: int, column: int) -> tuple[int, int]:
+        """The pixel inside that is nearest to this one."""
+        return (
+            min(max(row, self.top), self.top + self.height - 1),
+            min(max(column, self.left), self.left + self.width - 1),
+        )
+
+    def __str__(self) -> str:
+        bottom, right = self.top + self.height - 1, self.left + self.width - 1
+        return f"rows {self.top} to {bottom}, columns {self.left} to {right}"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Subject:
+    """What stays the same through a run."""
+
+    picture: Pixels  # the truth, where it is known
+    given: Pixels  # what was to be restored, before the missing values are blanked
+    missing: Missing | None = None
+    icc: bytes | None = None
+    algorithm: str = ""  # empty before any run
+    title: str = ""  # the algorithm's
+
+    @property
+    def pretrained(self) -> bool:
+        """Whether the first layer had been trained before the run began."""
+        return self.algorithm in ("tctn", "tiled")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Snapshot:
+    subject: Subject
+    pixels: Pixels | None = None  # the restored picture: every `stride`-th row and column
+    stride: int = 1
+    detail: Pixels | None = None  # with a stride, `modelled` in full, if it is small
+    internals: Internals | None = None
+    curves: Curves | None = None
+    step: int | None = None  # along `curves`; None for the result
+    phase: str = ""
+    psnr: float = math.nan
+    units_dropped: bool = False  # the first layer's change is only its mean over the units
+
+    @classmethod
+    def of_frame(cls, subject: Subject, frame: Frame) -> Self:
+        measured = frame.curves.psnr[-1] if len(frame.curves.psnr) else math.nan
+        return cls(
+            subject=subject,
+            pixels=frame.pixels,
+            internals=frame.internals,
+            curves=frame.curves,
+            step=max(0, len(frame.curves.step) - 1),
+            phase=frame.phase,
+            psnr=frame.scores.psnr if frame.scores else float(measured),
+        )
+
+    @classmethod
+    def of_result(cls, subject: Subject, result: Result) -> Self:
+        return cls(
+            subject=subject,
+            pixels=result.pixels,
+            internals=result.internals,
+            curves=result.curves,
+            psnr=result.scores.psnr if result.scores else math.nan,
+        )
+
+    @property
+    def moment(self) -> str:
+        """Such as "step 12 · 18.3 dB"."""
+        when = "result" if self.step is None else f"step {self.step:,}"
+        quality = f"{self.psnr:.1f} dB" if math.isfinite(self.psnr) else ""
+        return " · ".join(filter(None, (self.phase, when, quality)))
+
+    @property
+    def modelled(self) -> Area:
+        """The part of the picture that the cores describe."""
+        assert self.internals is not None
+        sizes = self.internals.cores[0].shape, self.internals.cores[1].shape
+        if self.internals.folded:
+            height = width = 1 << len(self.internals.cores) - 1
+        else:
+            height, width = (size[-2] for size in sizes)
+        return Area(*self.internals.origin, height, width).within(self.subject.picture.shape)
+
+    def restored(self, area: Area, most: int = KEPT_SIDE) -> Pixels:
+        """The restored picture in `area`, thinned to at most `most` pixels a side."""
+        assert self.pixels is not None
+        if self.detail is not None and area == self.modelled:
+            return thinned(self.detail, most)
+        step = math.ceil(max(area.height, area.width) / most)
+        rows, columns = (np.arange(*each.indices(each.stop))[::step] for each in area.slices)
+        return self.pixels[np.ix_(rows // self.stride, columns // self.stride)]
+
+    def value_at(self, row: int, column: int) -> Pixels | None:
+        """One restored pixel of `modelled`, if it was kept."""
+        if self.detail is not None:
+            return self.detail[row - self.modelled.top, column - self.modelled.left]
+        return self.pixels[row, column] if self.pixels is not None and self.stride == 1 else None
+
+    def full_size(self) -> Pixels:
+        """The restored picture in the subject's size, in blocks if it was thinned."""
+        assert self.pixels is not None
+        height, width = self.subject.picture.shape[:2]
+        if self.stride == 1:
+            return self.pixels
+        wide = self.pixels.repeat(self.stride, axis=1)[:, :width]
+        return wide.repeat(self.stride, axis=0)[:height]
+
+    def reduced(self) -> Self:
+        """A copy for a replay, which holds on to no large picture, curve or dense layer."""
+        assert self.pixels is not None and self.curves is not None
+        small = replace(self, curves=thinned_curves(self.curves))
+        if (stride := math.ceil(max(self.pixels.shape[:2]) / KEPT_SIDE)) > 1:
+            detail = self.pixels[self.modelled.slices] if self.internals else None
+            fits = detail is not None and max(detail.shape[:2]) <= KEPT_SIDE
+            small = replace(
+                small,
+                pixels=self.pixels[::stride, ::stride].copy(),
+                stride=stride,
+                detail=detail.copy() if detail is not None and fits else None,
+            )
+        if self.internals and (layer := self.internals.first_layer) and layer.shift is None:
+            layer = replace(layer, dense_change=layer.mean_change()[:, None])
+            internals = replace(self.internals, first_layer=layer)
+            small = replace(small, internals=internals, units_dropped=True)
+        return small
+
+
+def thinned(pixels: NDArray, most: int) -> NDArray:
+    """A view of every n-th row and column, at most `most` a side."""
+    stride = math.ceil(max(pixels.shape[:2]) / most)
+    return pixels[::stride, ::stride]
+
+
+def thinned_curves(curves: Curves) -> Curves:
+    """At most about `_KEPT_POINTS` of each curve's measured points, with the first and last."""
+    if len(curves.step) <= _KEPT_POINTS:
+        return curves
+    chosen = []
+    for curve in (curves.step, curves.held_out, curves.psnr):
+        if len(measured := np.flatnonzero(~np.isnan(curve))):
+            # Curves bend most at the start.
+            places = np.linspace(0, 1, _KEPT_POINTS // 3) ** 2 * (len(measured) - 1)
+            chosen.append(measured[places.round().astype(int)])
+    kept = np.unique(np.concatenate(chosen))
+    return Curves(**{field.name: getattr(curves, field.name)[kept] for field in fields(Curves)})

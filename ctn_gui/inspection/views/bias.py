@@ -1,0 +1,80 @@
+"""CTN's cores are the networks' main cores plus free bias cores (Eq. 7): the share of each."""
+
+import numpy as np
+
+from ctn_gui.core.internals import Internals
+from ctn_gui.core.pixels import Floats
+from ctn_gui.inspection import algebra, colours, parts
+from ctn_gui.inspection.choices import Choices, NothingToShow
+from ctn_gui.inspection.figure import Box, Figure, Spot
+from ctn_gui.inspection.snapshot import Snapshot
+
+
+def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
+    internals = parts.require_cores(snapshot)
+    if internals.main_cores is None:
+        reason = f"{snapshot.subject.title} has no bias cores."
+        raise NothingToShow(f"{reason} Only CTN and tCTN split their cores in two.", "ctn")
+    figure.title = "Main cores and bias cores"
+    figure.caption = (
+        "Each core is a main core, which a shared network emits, plus a bias core that is fitted to"
+        " this picture alone. These are the cores' own pictures, with no known pixels pasted back."
+    ) + parts.which_part(snapshot)
+    figure.hint = "Point at a value to read it."
+    em, area = figure.em, snapshot.modelled
+    main, both = (
+        np.nan_to_num(algebra.picture_of(cores)[: area.height, : area.width])
+        for cores in (internals.main_cores, internals.cores)
+    )
+    box = figure.box.inset(0.6 * em)
+    above, below = box.split_bottom(min(9 * em, 0.3 * box.height), 0.8 * em)
+    side = min((above.width - 2 * em) / 3, above.height - 1.6 * em)
+    room = Box.around(above.centre, 3 * side + 2 * em, side + 1.6 * em)
+    places = room.grid(1, 3, em)
+    for title, values, place in zip(
+        ("Main cores alone", "Main plus bias"), (main, both), places, strict=False
+    ):
+        _draw_picture(figure, figure.heading(place, title), title, values, snapshot)
+    difference = both - main
+    difference = difference if difference.shape[2] == 3 else difference[..., 0]
+    limit = colours.reach(difference)
+    place = figure.heading(places[2], "Difference").fitted(area.height, area.width)
+    parts.heat_map(figure, place, difference, limit, "Difference")
+    norms, legend = Box(room.x, below.y, room.width, below.height).split_left(2 * side + em, em)
+    bar, note = legend.split_top(1.9 * em, 0.4 * em)
+    parts.colour_bar(figure, bar, parts.ends(limit), difference.ndim == 3)
+    size = parts.number(float(np.sqrt(np.mean(np.square(difference)))), 2)
+    text = f"The bias cores move the picture by {size} (root mean square; white is 1)."
+    figure.text(note, text, "muted", 0.9, align="left", wrap=True)
+    _draw_norms(figure, norms, internals)
+
+
+def _draw_picture(figure: Figure, box: Box, title: str, values: Floats, snapshot: Snapshot) -> None:
+    def read(row: int, column: int) -> str:
+        return f"{title}, row {row}, column {column}: {parts.numbers(values[row, column])}"
+
+    place = parts.picture(figure, box, values, snapshot.subject.icc)
+    figure.spots.append(Spot(place, read, cells=(values.shape[0], values.shape[1])))
+
+
+def _draw_norms(figure: Figure, box: Box, internals: Internals) -> None:
+    assert internals.main_cores is not None
+    pairs = zip(internals.main_cores, internals.cores, strict=True)
+    norms = np.array([(np.linalg.norm(main), np.linalg.norm(core - main)) for main, core in pairs])
+    title, plot = box.split_top(figure.line_height, 2)
+    figure.text(title, "Norm of each core", bold=True, align="left")
+    inks = {"main": "accent", "bias": colours.SECOND_INK}
+    keys = title.split_left(title.width - 9 * figure.em)[1].grid(1, 2, 0)
+    for (name, ink), key in zip(inks.items(), keys, strict=True):
+        swatch, label = key.split_left(figure.em, 4)
+        figure.shape(swatch.fitted(1, 1, 0.5).inset(1), ink)
+        figure.text(label, name, "muted", 0.9, align="left")
+    names, top = algebra.mode_names(True), norms.max() or 1
+    for index, cell in enumerate(plot.grid(1, len(norms), 0)):
+        bars, label = cell.split_bottom(1.3 * figure.em)
+        for order, (norm, ink) in enumerate(zip(norms[index], inks.values(), strict=True)):
+            figure.shape(bars.part(0.15 + 0.36 * order, 1 - norm / top, 0.34, norm / top), ink)
+        figure.text(label, names[index], "muted", 0.85)
+        main, bias = map(parts.number, norms[index])
+        text = f"Core {index + 1} ({names[index]}): main {main}, bias {bias}"
+        figure.spots.append(Spot(cell, lambda _row, _column, text=text: text))  # type: ignore[misc]

@@ -1,0 +1,180 @@
+"""The network of cores, and the slices and singular values of one of them."""
+
+import math
+
+from ctn_gui.core.internals import Internals
+from ctn_gui.core.pixels import Floats
+from ctn_gui.inspection import algebra, colours, parts
+from ctn_gui.inspection.choices import CHANNELS, Choices
+from ctn_gui.inspection.figure import Box, Figure, Point, Spot
+from ctn_gui.inspection.snapshot import Snapshot
+
+FORMAT_NAMES = {"ring": "Tensor ring", "train": "Tensor train", "cp": "CP", "tucker": "Tucker"}
+QUARTERS = ("top left", "bottom left", "top right", "bottom right")
+_CAPTIONS = {
+    "ring": "Each core is a stack of matrices, one slice for each value of its index. Its shape"
+    " is rank in × slices × rank out. A bond joins neighbours, and a free leg is one index of the"
+    " picture.",
+    "train": "A train is a ring cut open: its first slices are rows and its last are columns. A core's"
+    " shape is rank in × slices × rank out, and a free leg is one index of the picture.",
+    "cp": "CP sums R products, each of one column from every factor: all the factors share one"
+    " bond. A free leg is one index of the picture.",
+    "tucker": "Each factor is a basis for one mode, and the core tensor weighs their combinations."
+    " The number on a bond is the rank, and a free leg is one index of the picture.",
+}
+_MOST_SLICES = 4
+
+
+def core_name(internals: Internals, index: int) -> str:
+    if internals.format == "tucker":
+        return "C" if index == len(internals.cores) - 1 else parts.subscript("U", index)
+    return parts.subscript("A" if internals.format == "cp" else "G", index)
+
+
+def format_name(internals: Internals) -> str:
+    return "One tile's ring" if internals.filters else FORMAT_NAMES[internals.format]
+
+
+def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
+    internals = parts.require_cores(snapshot)
+    index, em = min(choices.core, len(internals.cores) - 1), figure.em
+    figure.title = f"{format_name(internals)}: core {core_name(internals, index)}"
+    figure.caption = _CAPTIONS[internals.format] + parts.which_part(snapshot)
+    if internals.filters:
+        figure.caption += " This ring holds the tile's correction to a rough fill."
+    figure.hint = "Click a core to see inside it, and point at a value to read it."
+    box = figure.box.inset(0.6 * em)
+    left, right = box.split_left(min(0.54 * box.width, 1.35 * box.height), 1.2 * em)
+    size, values = algebra.parameters(internals), algebra.entries(internals)
+    ratio = f" ({size / values:.1%})" if size < values else ""
+    summary = f"{format_name(internals)}: {size:,} numbers for {values:,} values{ratio}"
+    draw_diagram(figure, figure.heading(left, summary), internals, index)
+    slices, spectra = right.split_bottom(min(0.42 * right.height, 15 * em), 0.6 * em)
+    _draw_slices(figure, slices, internals, index)
+    _draw_spectra(figure, spectra, internals, index)
+
+
+def draw_diagram(figure: Figure, box: Box, internals: Internals, chosen: int | None) -> None:
+    """The cores on a circle. Without a chosen core it is drawn small, without the legs' labels."""
+    em, sizes = figure.em, algebra.mode_sizes(internals)
+    count, labelled = len(sizes), chosen is not None
+    margin = (9 * em, 5.4 * em) if labelled else (1.9 * em, 1.9 * em)
+    radius = max(em, min(box.width / 2 - margin[0], box.height / 2 - margin[1]))
+    node = min(2.2 * em, max(0.85 * em, 0.17 * radius))
+    leg = (1.1 if labelled else 0.8) * em
+
+    def at(turn: float, distance: float) -> Point:
+        angle = 2 * math.pi * (turn + 0.5) / count
+        x, y = box.centre
+        return x + distance * math.sin(angle), y - distance * math.cos(angle)
+
+    def bond(start: Point, end: Point, rank: int, bright: bool) -> None:
+        figure.line([start, end], "accent" if bright else "muted", 1.2 + math.log2(rank) / 2)
+
+    star = internals.format in ("cp", "tucker")
+    for k, core in enumerate(internals.cores[:count]):
+        rank = core.shape[-1]
+        if star:
+            bond(at(k, radius), box.centre, rank, k == chosen)
+            if internals.format == "tucker":
+                label = Box.around(at(k, radius / 2), 2.4 * em, 1.3 * em)
+                figure.shape(label, "panel")
+                figure.text(label, str(rank), "muted", 0.9)
+        elif k < count - 1 or internals.format == "ring":
+            bond(at(k, radius), at(k + 1, radius), rank, chosen in (k, (k + 1) % count))
+            inside = radius * math.cos(math.pi / count) - em
+            figure.text(Box.around(at(k + 0.5, inside), 2.4 * em, em), str(rank), "muted", 0.9)
+        figure.line([at(k, radius), at(k, radius + node + leg)], "muted", 1.5)
+    names = algebra.mode_names(internals.folded)
+    for k, core in enumerate(internals.cores):
+        place = Box.around(at(k, radius) if k < count else box.centre, 2 * node, 2 * node)
+        _draw_node(figure, place, internals, k, k == chosen)
+        if labelled and k < count:
+            x, y = at(k, radius + node + leg)
+            across, down = ((x - box.centre[0]), (y - box.centre[1]))
+            length = math.hypot(across, down)
+            middle = x + 3.1 * em * across / length, y + 1.7 * em * down / length
+            first, second = Box.around(middle, 7 * em, 2.4 * em).grid(2, 1, 0)
+            figure.text(first, names[k], size=0.9, bold=k == chosen)
+            figure.text(second, f"{parts.dimensions(core.shape)} = {core.size:,}", "muted", 0.8)
+    if internals.format == "cp":
+        hub = Box.around(box.centre, 2.6 * node, 2.6 * node)
+        figure.shape(hub, "panel", "muted", round=True)
+        figure.text(hub, f"R={internals.cores[0].shape[1]}", size=0.9)
+
+
+def _describe(internals: Internals, index: int) -> str:
+    core, names = internals.cores[index], (*algebra.mode_names(internals.folded), "core tensor")
+    shape = f"{parts.dimensions(core.shape)} = {core.size:,} numbers"
+    return f"{core_name(internals, index)} ({names[index]}): {shape}"
+
+
+def _draw_node(figure: Figure, box: Box, internals: Internals, index: int, chosen: bool) -> None:
+    figure.shape(box, "accent" if chosen else "selection", "accent", 1.5, round=True)
+    size = min(1.25, 0.5 * box.width / figure.em)
+    figure.text(
+        box, core_name(internals, index), "on_accent" if chosen else "text", size, bold=True
+    )
+    text = _describe(internals, index)
+    figure.spots.append(Spot(box, lambda *_: text, lambda *_: {"core": index}))
+
+
+def _slices(internals: Internals, index: int) -> list[tuple[str, str, Floats]]:
+    """Matrices to show for a core, each with its name and what it stands for."""
+    core, name = internals.cores[index], core_name(internals, index)
+    if internals.format == "tucker" and index == len(internals.cores) - 1:
+        flat = core.reshape(len(core), -1, core.shape[-1])
+        shown = range(min(core.shape[-1], _MOST_SLICES))
+        return [(f"{name}[…, {k}]", "", flat[..., k]) for k in shown]
+    if core.ndim == 2:
+        return [(f"{name}, transposed", "one column for each value of the index", core.T)]
+    if core.shape[1] > _MOST_SLICES:
+        return [(f"{name}, unfolded", "each column is one slice", algebra.unfolding(core, 1).T)]
+    if index == len(internals.cores) - 1:
+        meanings = CHANNELS if core.shape[1] == 3 else ("grey",)
+    elif internals.folded:
+        meanings = QUARTERS
+    else:
+        meanings = tuple(f"{('row', 'column')[index]} {k}" for k in range(core.shape[1]))
+    return [(f"{name}[{k}]", meaning, core[:, k]) for k, meaning in enumerate(meanings)]
+
+
+def _draw_slices(figure: Figure, box: Box, internals: Internals, index: int) -> None:
+    em, slices = figure.em, _slices(internals, index)
+    box = figure.heading(box, _describe(internals, index))
+    box, bar = box.split_bottom(1.9 * em, 0.5 * em)
+    limit = colours.reach(internals.cores[index])
+    room = Box(box.x, box.y, box.width, box.height - 2.6 * em)
+    rows, columns = parts.best_grid(room, len(slices), 1.2)
+    if (rows, columns) == (2, 2) and slices[0][1] == QUARTERS[0]:
+        slices = [slices[k] for k in (0, 2, 1, 3)]  # each where its quarter is
+    for (name, meaning, matrix), cell in zip(
+        slices, box.grid(rows, columns, 0.6 * em), strict=False
+    ):
+        place = cell.split_bottom(2.6 * em)[0]
+        if len(slices) > 1 or max(matrix.shape) <= 16:
+            place = place.fitted(*matrix.shape, 0.5)
+        parts.heat_map(figure, place, matrix, limit, name)
+        first, second = Box(cell.x, place.bottom + 2, cell.width, 2.4 * em).grid(2, 1, 0)
+        figure.text(first, name, size=0.95)
+        figure.text(second, meaning, "muted", 0.85)
+    bar = Box.around(bar.centre, min(bar.width, 20 * em), bar.height)
+    parts.colour_bar(figure, bar, parts.ends(limit))
+
+
+def _draw_spectra(figure: Figure, box: Box, internals: Internals, index: int) -> None:
+    core = internals.cores[index]
+    if core.ndim == 2:
+        axes = {"Of the factor": 0}
+    elif internals.format == "tucker":
+        axes = dict(zip(algebra.mode_names(internals.folded), range(core.ndim), strict=True))
+        axes = {f"Along {name}": axis for name, axis in list(axes.items())[:2]}
+    else:
+        onward = core.shape[2] > 1
+        axes = {"Across the slices": 1, f"Along the bond {'out' if onward else 'in'}": 2 * onward}
+    box = figure.heading(box, "Singular values")
+    for (title, axis), place in zip(axes.items(), box.grid(1, len(axes), figure.em), strict=True):
+        label, chart = place.split_top(figure.line_height, 2)
+        figure.text(label, title, "muted", 0.9)
+        values = algebra.singular_values(core, axis)
+        parts.bar_chart(figure, chart, values, lambda k: f"Singular value {k + 1}")

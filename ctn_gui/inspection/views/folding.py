@@ -1,0 +1,111 @@
+"""A picture as a tensor of order nine. This view needs no run."""
+
+import numpy as np
+
+from ctn_gui.core import folding
+from ctn_gui.core.pixels import Pixels
+from ctn_gui.inspection import colours, parts
+from ctn_gui.inspection.choices import CHANNELS, Choices
+from ctn_gui.inspection.figure import Box, Figure, Spot
+from ctn_gui.inspection.snapshot import Area, Snapshot
+from ctn_gui.inspection.views import blocks
+from ctn_gui.inspection.views.cores import QUARTERS
+
+
+def mode_slices(tile: Pixels, mode: int) -> list[Pixels]:
+    """The four 128 × 128 pictures of the pixels whose index in this mode is 0, 1, 2 and 3."""
+    tensor = folding.fold(tile)
+    return [folding.unfold(tensor.take(index, axis=mode)) for index in range(4)]
+
+
+def index_map(mode: int) -> Pixels:
+    """Every pixel's index in one spatial mode."""
+    bits = np.arange(folding.SIDE) >> mode & 1
+    return bits[:, None] + 2 * bits
+
+
+def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
+    subject, em = snapshot.subject, figure.em
+    height, width, channels = subject.picture.shape
+    pixel = parts.chosen_pixel(choices, Area(0, 0, height, width))
+    corner = (place & -folding.SIDE for place in pixel)
+    area = Area(next(corner), next(corner), folding.SIDE, folding.SIDE).within((height, width))
+    pixels = subject.picture[area.slices]
+    tile = blocks.padded_tile(pixels, subject.icc)
+    place = pixel[0] - area.top, pixel[1] - area.left
+    index = (*folding.indices(*place), min(choices.channel, channels - 1))
+    mode = min(choices.core, folding.LEVELS)
+    figure.title = "A picture as a tensor of order nine"
+    figure.hint = "Click any pixel, another quarter of a block, or an index to see its mode."
+    figure.caption = (
+        f"Quarter a 256×256 picture eight times, and then pick a colour: nine choices find any"
+        f" value, so the picture is a tensor of 4×4×4×4×4×4×4×4×{channels}. Each mode is one scale."
+    )
+    if (height, width) != (folding.SIDE, folding.SIDE):
+        larger = max(height, width) > folding.SIDE
+        figure.caption += f" Shown for {area}." if larger else " A smaller picture is padded."
+
+    box = figure.box.inset(0.6 * em)
+    side = min((box.width - 8 * 0.6 * em) / 9, 0.24 * box.height)
+    above, below = box.split_top(side + 4.6 * em, 0.6 * em)
+    address = f"Row {pixel[0]}, column {pixel[1]} has the index ({', '.join(map(str, index))})"
+    above = figure.heading(above, address)
+    for level, cell in enumerate(above.grid(1, 9, 0.6 * em)):
+        square, labels = cell.split_top(side, 0.3 * em)
+        square = square.fitted(1, 1)
+        if level < folding.LEVELS:
+            blocks.draw_block(figure, square, tile, area, pixel, level)
+        else:
+            blocks.draw_channels(figure, square, tile[place], channels, index[-1])
+        _draw_label(figure, labels, level, index[level], level == mode)
+
+    side = min((below.width - 2.4 * em) / 3, below.height - 1.6 * em)
+    places = Box.around(below.centre, 3 * side + 2.4 * em, side + 1.6 * em).grid(1, 3, 1.2 * em)
+    picker = figure.heading(places[0], "The chosen pixel")
+    blocks.draw_picker(figure, picker, pixels, subject.icc, area, pixel)
+    if mode < folding.LEVELS:
+        _draw_spatial_mode(figure, places[1], places[2], tile, mode)
+    else:
+        _draw_colour_mode(figure, places[1], places[2], tile, channels)
+
+
+def _draw_label(figure: Figure, box: Box, level: int, index: int, chosen: bool) -> None:
+    figure.shape(box, "accent" if chosen else "hover")
+    first, second = box.inset(1).grid(2, 1, 0)
+    ink, name = "on_accent" if chosen else "text", parts.subscript("i", level)
+    figure.text(first, f"{name} = {index}", ink, bold=True)
+    block = f"in {2 << level}×{2 << level}" if level < folding.LEVELS else "colour"
+    figure.text(second, block, ink if chosen else "muted", 0.85)
+    text = f"Mode {level + 1}: click to see every pixel's {name}, and the slices along it"
+    figure.spots.append(Spot(box, lambda *_: text, lambda *_: {"core": level}))
+
+
+def _draw_spatial_mode(figure: Figure, left: Box, right: Box, tile: Pixels, mode: int) -> None:
+    name, indices = parts.subscript("i", mode), index_map(mode)
+    tints = np.stack([colours.rgb(ink) for ink in colours.INDEX_INKS])[indices]
+    shade = 0.45 + tile.mean(axis=2, keepdims=True, dtype=np.float32) / 320
+    # The finest patterns would blur or alias at the size of the whole tile.
+    shown = min(folding.SIDE, 32 << mode)
+    corner = f", in a {shown}×{shown} corner" if shown < folding.SIDE else ""
+    left = figure.heading(left, f"Every pixel's {name}{corner}")
+    figure.raster(left, (tints * shade).clip(0, 255).astype(np.uint8)[:shown, :shown])
+
+    def read(row: int, column: int) -> str:
+        index = indices[row, column]
+        return f"Row {row}, column {column} of the tile: {name} = {index}, {QUARTERS[index]}"
+
+    figure.spots.append(Spot(left, read, cells=(shown, shown)))
+    cells = figure.heading(right, f"The four slices along {name}").grid(2, 2, 0.7 * figure.em)
+    for index, picture in enumerate(mode_slices(tile, mode)):
+        cell = cells[2 * (index & 1) + (index >> 1)].inset(1.5)
+        figure.raster(cell, picture, smooth=True)
+        figure.shape(cell, outline=colours.INDEX_INKS[index], width=3)
+        parts.tag(figure, cell.inset(1.5), f"{name} = {index}")
+
+
+def _draw_colour_mode(figure: Figure, left: Box, right: Box, tile: Pixels, channels: int) -> None:
+    room = Box(left.x, left.y, right.right - left.x, left.height)
+    room = figure.heading(room, "The slices along i₉: every pixel is in each")
+    for index, cell in enumerate(room.grid(1, channels, 0.5 * figure.em)):
+        place = parts.picture(figure, cell, tile[..., index : index + 1], None)
+        parts.tag(figure, place, f"i₉ = {index}, {CHANNELS[index] if channels == 3 else 'grey'}")

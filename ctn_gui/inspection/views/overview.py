@@ -1,0 +1,173 @@
+"""Picture, weights and loss side by side, and the weights alone for the panel beside the curves."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ctn_gui.core.records import Curves
+from ctn_gui.inspection import algebra, colours, parts
+from ctn_gui.inspection.choices import Choices, NothingToShow
+from ctn_gui.inspection.figure import Box, Figure, Point, Spot
+from ctn_gui.inspection.snapshot import KEPT_SIDE, Snapshot, thinned, thinned_curves
+from ctn_gui.inspection.views import cores, filters, weights
+
+
+def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
+    subject, em = snapshot.subject, figure.em
+    if snapshot.pixels is None:
+        parts.require_cores(snapshot)
+    assert snapshot.pixels is not None
+    figure.title = "Replay"
+    figure.hint = "Drag the slider, or press Play, to go through the run."
+    figure.caption = (
+        "The picture, what the method has learned, and the loss on the values that it trains on and"
+        " on those held out. Both axes are logarithmic, as most happens at the start."
+    )
+    box = figure.box.inset(0.6 * em)
+    side = min((box.width - 2 * em) / 3, box.height - 10 * em)
+    height = min(box.height, 1.8 * side + 2.4 * em)
+    above, below = Box.around(box.centre, 3 * side + 2 * em, height).split_top(
+        side + 1.6 * em, 0.6 * em
+    )
+    damaged, restored, learned = above.grid(1, 3, em)
+    given = thinned(subject.given, KEPT_SIDE)
+    if subject.missing is not None:
+        given = np.where(thinned(subject.missing, KEPT_SIDE), given.dtype.type(0), given)
+    parts.picture(figure, figure.heading(damaged, "Damaged"), given, subject.icc)
+    restored = figure.heading(restored, f"{subject.title} · {snapshot.moment}")
+    parts.picture(figure, restored, thinned(snapshot.pixels, KEPT_SIDE), subject.icc)
+    spots = len(figure.spots)
+    try:
+        _draw_learned(figure, learned, snapshot, replace(choices, control=False), 12)
+    except NothingToShow as reason:
+        figure.text(
+            figure.heading(learned, "Weights"), str(reason), "muted", align="left", wrap=True
+        )
+    figure.spots[spots:] = _leading_to_the_page(figure.spots[spots:], snapshot)
+    _draw_loss(figure, below, snapshot)
+
+
+def draw_glance(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
+    if not snapshot.subject.algorithm:
+        raise NothingToShow("The first layer's weights, or the cores, appear here as a run learns.")
+    box = figure.box.inset(0.3 * figure.em)
+    roomy = box.width > 1.3 * box.height
+    count = 10 if box.width * box.height < 700 * figure.em**2 else 24
+    _draw_learned(figure, box, snapshot, replace(choices, control=roomy), count)
+    figure.title = figure.caption = f"What {snapshot.subject.title} has learned, {snapshot.moment}"
+    figure.spots = _leading_to_the_page(figure.spots, snapshot)
+
+
+def _draw_learned(
+    figure: Figure, box: Box, snapshot: Snapshot, choices: Choices, responses: int
+) -> None:
+    internals = parts.require_cores(snapshot)
+    choices = replace(choices, units=False, enlarged=False)
+    if internals.first_layer:
+        first, *others = weights.panels(snapshot, choices)
+        title = {"paper": "Weights × picture", "weights": "Weights", "change": "Weights' change"}
+        weights.draw_panels(
+            figure, box, [replace(first, title=title[choices.mode]), *others], choices
+        )
+    elif internals.filters:
+        total = len(internals.filters.weights)
+        box = figure.heading(box, f"Filters 1 to {responses} of {total}, under their responses")
+        filters.draw_responses(figure, box, internals.filters, choices.one_scale, responses)
+    else:
+        title = f"{cores.format_name(internals)}: {algebra.parameters(internals):,} numbers"
+        _draw_cores(figure, figure.heading(box, title), snapshot)
+
+
+def _draw_cores(figure: Figure, box: Box, snapshot: Snapshot) -> None:
+    """Every core as one matrix. A ring core's slices stand side by side, or in a square."""
+    assert snapshot.internals is not None
+    internals = snapshot.internals
+    names = (*algebra.mode_names(internals.folded), "core")
+    across = math.ceil(len(internals.cores) ** 0.5)
+    cells = box.grid(math.ceil(len(internals.cores) / across), across, 4)
+    for index, (core, cell) in enumerate(zip(internals.cores, cells, strict=False)):
+        if core.ndim == 3 and core.shape[1] <= 4:
+            matrix = core.reshape(len(core), -1)
+        else:
+            matrix = algebra.unfolding(core, min(core.ndim - 2, 1)).T
+        name = cores.core_name(internals, index)
+        label, cell = cell.split_top(1.15 * figure.em)
+        figure.text(label, f"{name} · {names[index]}", "muted", 0.8, align="left")
+        parts.heat_map(figure, cell, matrix, colours.reach(matrix), name, {"core": index})
+
+
+def _leading_to_the_page(spots: list[Spot], snapshot: Snapshot) -> list[Spot]:
+    """The same spots, but a click also opens the view that shows them in full."""
+    internals = snapshot.internals
+    layered = internals is not None and (internals.first_layer or internals.filters)
+    more = {"view": "weights", "units": False} if layered else {"view": "cores"}
+
+    def leading(spot: Spot) -> Spot:
+        choose = spot.choose or (lambda *_: {})
+        return replace(spot, choose=lambda *cell: {**choose(*cell), **more})
+
+    return [leading(spot) for spot in spots]
+
+
+def _draw_loss(figure: Figure, box: Box, snapshot: Snapshot) -> None:
+    em = figure.em
+    title, box = box.split_top(figure.line_height, 2)
+    figure.text(title, "Mean squared error", bold=True, align="left")
+    curves = snapshot.curves and thinned_curves(snapshot.curves)
+    lines = _lines(curves) if curves else {}
+    if not curves or not lines:
+        figure.text(box, "There is no curve: no steps of training have been taken.", "muted")
+        return
+    axis, plot = box.split_left(3.4 * em, 0.4 * em)
+    plot, below = plot.split_bottom(1.4 * em)
+    logs = np.concatenate([values for _, values in lines.values()])
+    low, high = logs.min() - 0.05, logs.max() + 0.05
+    last = max(curves.step[-1], 1)
+
+    def at(step: float, log: float) -> Point:
+        return plot.at(math.log1p(step) / math.log1p(last), (high - log) / (high - low))
+
+    for log in _ticks(low, high):
+        x, y = at(0, log)
+        figure.line([(x, y), (plot.right, y)], "hover")
+        label = Box(axis.x, y - em / 2, axis.width, em)
+        figure.text(label, parts.number(10**log, 2), "muted", 0.85, align="right")
+    for step in (0, *(10**power for power in range(int(math.log10(last)) + 1))):
+        x = at(step, low)[0]
+        figure.line([(x, plot.y), (x, plot.bottom)], "hover")
+        if x < plot.right - 5 * em:
+            figure.text(Box.around((x, below.centre[1]), 4 * em, em), f"{step:,}", "muted", 0.85)
+    figure.text(below, f"step {last:,.0f}", "muted", 0.85, align="right")
+    keys = title.split_left(title.width - 15 * em)[1].grid(1, 2, 0)
+    for (name, (steps, values)), key in zip(lines.items(), keys, strict=False):
+        ink, dashed = ("accent", False) if name == "training" else (colours.SECOND_INK, True)
+        figure.line([*map(at, steps, values)], ink, 2, dashed)
+        sample, label = key.split_left(1.8 * em, 4)
+        figure.line([sample.at(0, 0.5), sample.at(1, 0.5)], ink, 2, dashed)
+        figure.text(label, name, "muted", 0.9, align="left")
+    if snapshot.step is not None:
+        x = at(snapshot.step, low)[0]
+        figure.line([(x, plot.y), (x, plot.bottom)], "text", 1.5)
+    figure.line([plot.at(0, 0), plot.at(0, 1), plot.at(1, 1)], "border")
+
+
+def _lines(curves: Curves) -> dict[str, tuple[parts.Values, parts.Values]]:
+    """The steps and logarithms of each curve that has points to draw."""
+    lines: dict[str, tuple[parts.Values, parts.Values]] = {}
+    for name, values in (("training", curves.loss), ("held out", curves.held_out)):
+        if (drawn := np.isfinite(values) & (values > 0)).any():
+            lines[name] = curves.step[drawn], np.log10(values[drawn])
+    return lines
+
+
+def _ticks(low: float, high: float) -> list[float]:
+    """Logarithms of a few round numbers in this range."""
+    powers = range(math.floor(low), math.ceil(high) + 1)
+    for factors in ((1,), (1, 3), (1, 2, 3, 5), (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 9)):
+        ticks = [
+            p + math.log10(f) for p in powers for f in factors if low <= p + math.log10(f) <= high
+        ]
+        if len(ticks) >= 2:
+            break
+    return ticks[:: math.ceil(len(ticks) / 4) or 1]

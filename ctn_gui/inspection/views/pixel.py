@@ -1,0 +1,174 @@
+"""One value of the picture: its indices, the slices that they pick, and their product."""
+
+import numpy as np
+
+from ctn_gui.core import folding
+from ctn_gui.core.internals import Internals
+from ctn_gui.core.pixels import Pixels, to_unit
+from ctn_gui.inspection import algebra, colours, parts
+from ctn_gui.inspection.choices import CHANNELS, Choices
+from ctn_gui.inspection.figure import Box, Figure
+from ctn_gui.inspection.snapshot import Snapshot
+from ctn_gui.inspection.views import blocks
+from ctn_gui.inspection.views.cores import core_name
+from ctn_gui.storage.display import to_display
+
+_CAPTIONS = {
+    "ring": "Each index picks one slice of its core. Multiply the slices in order, and add up the"
+    " diagonal: that trace is the value.",
+    "train": "Each index picks one slice of its core. The first is a row and the last a column, so"
+    " their product is a single number: the value.",
+    "cp": "Each index picks one row of its factor, drawn here as a diagonal matrix: CP is a ring"
+    " with diagonal slices. The trace of their product is the value.",
+    "tucker": "Each index picks one row of its factor. Multiplying the core tensor by each row in"
+    " turn leaves a single number: the value.",
+}
+_MOST_TERMS = 8
+
+
+def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
+    internals = parts.require_cores(snapshot)
+    area, em, icc = snapshot.modelled, figure.em, snapshot.subject.icc
+    pixel = parts.chosen_pixel(choices, area)
+    index = algebra.index_of(internals, *pixel, choices.channel)
+    product = algebra.product(internals, index)
+    figure.title = f"One pixel: row {pixel[0]}, column {pixel[1]}"
+    figure.hint = "Click any pixel, or another quarter of a block: then only one slice changes."
+    figure.caption = _CAPTIONS[internals.format] + " Each matrix has its own colour scale."
+    figure.caption += parts.which_part(snapshot)
+    if choices.pixel not in (None, pixel):
+        figure.caption += " Only its cores are kept, so its nearest pixel is shown."
+
+    box = figure.box.inset(0.6 * em)
+    chain, summary = box.split_bottom(4.2 * em, 0.2 * em)
+    side, chain = chain.split_left(min(0.24 * box.width, chain.height - 7 * em), 1.4 * em)
+    side = figure.heading(side, "The chosen pixel")
+    pixels = snapshot.restored(area)
+    place = blocks.draw_picker(figure, side, pixels, icc, area, pixel)
+    notes = side.split_top(place.height, 0.5 * em)[1]
+    channels = algebra.mode_sizes(internals)[-1]
+    channel = CHANNELS[index[-1]] if channels == 3 else "grey"
+    lines = f"Row {pixel[0]}, column {pixel[1]}, {channel}", f"i = ({', '.join(map(str, index))})"
+    for line in lines:
+        strip, notes = notes.split_top(figure.line_height)
+        figure.text(strip, line, align="left")
+    bar, spare = notes.split_top(0.6 * em)[1].split_top(1.9 * em, 0.8 * em)
+    parts.colour_bar(figure, bar, ("−max", "+max"))
+    if spare.height > 9 * em and len(product.terms) > 1:
+        place, whole = figure.heading(spare, "The whole product").fitted(1, 1), product.partial[-1]
+        parts.heat_map(figure, place, whole, colours.reach(whole), "The whole product")
+        _draw_diagonal(figure, place, len(whole))
+
+    squares = _draw_chain(figure, chain, internals, index, product)
+    kept = snapshot.value_at(*pixel)
+    if internals.folded:
+        tile = blocks.padded_tile(pixels, icc)
+        for level, square in enumerate(squares[:-1]):
+            blocks.draw_block(figure, square, tile, area, pixel, level)
+    else:
+        _draw_lines(figure, squares, pixels, snapshot, pixel)
+    colour = np.full(3, 128, np.uint8) if kept is None else to_display(kept[None, None], icc)[0, 0]
+    blocks.draw_channels(figure, squares[-1], colour, channels, index[-1])
+    _draw_sum(figure, summary, product, outcome(snapshot, pixel, index[-1], product.value))
+
+
+def outcome(snapshot: Snapshot, pixel: tuple[int, int], channel: int, value: float) -> str:
+    """How the cores' value relates to that in the restored picture."""
+    assert snapshot.internals is not None
+    subject, kept = snapshot.subject, snapshot.value_at(*pixel)
+    eight_bit = subject.picture.dtype == np.uint8
+    if snapshot.internals.filters:
+        said = "That is this tile's correction to a rough fill; four overlapping tiles are blended."
+    elif eight_bit:
+        said = f"White is 1, so that is {255 * value:.1f} of 255.".replace("-", "−")
+    else:
+        said = "That is on the solver's scale, where the picture's range is about 0 to 1."
+    if kept is None:
+        return said
+    kept = kept[min(channel, len(kept) - 1)]
+    held = str(kept) if eight_bit else parts.number(float(to_unit(np.atleast_1d(kept))[0]), 4)
+    said += f" The restored picture has {held}"
+    if subject.missing is None:
+        return said + "."
+    if subject.missing[pixel][min(channel, subject.missing.shape[2] - 1)]:
+        return said + ", where the value was missing."
+    unchanged = kept == subject.given[pixel][min(channel, subject.given.shape[2] - 1)]
+    return said + (": a known value is kept as it was." if unchanged else ".")
+
+
+def _draw_chain(
+    figure: Figure, box: Box, internals: Internals, index: tuple[int, ...], product: algebra.Product
+) -> list[Box]:
+    """Three rows with a column for each mode. Returns the top row's squares, left empty."""
+    em, count, tucker = figure.em, len(index), internals.format == "tucker"
+    gap = 0.9 * em
+    side = max(1, min((box.width - gap * (count - 1)) / count, (box.height - 10.6 * em) / 3))
+    width = min(box.width, count * (1.5 * side + gap))
+    titles = (
+        "Its place at each scale" if internals.folded else "Its row, column and colour",
+        "The row that each index picks" if tucker else "The slice that each index picks",
+        "The core tensor times the rows so far" if tucker else "The product so far",
+    )
+    rows = []
+    top, rest = box.split_top((box.height + 2.2 * em) / 3)  # its labels take two lines
+    for title, row in zip(titles, (top, *rest.grid(2, 1, 0)), strict=True):
+        row = figure.heading(row, title).split_left(width)[0].split_top(side)[0]
+        rows.append([cell.fitted(1, 1) for cell in row.grid(1, count, gap)])
+    names = algebra.mode_names(internals.folded)
+    for k, (square, picked, partial) in enumerate(zip(*rows, strict=True)):
+        name, first = core_name(internals, k), core_name(internals, 0)
+        so_far = f"{first}…{name}" if k else first
+        spatial = internals.folded and k < folding.LEVELS
+        scale = f"in {2 << k}×{2 << k}" if spatial else names[k]
+        _draw_label(figure, square, f"{parts.subscript('i', k)} = {index[k]}", scale)
+        for place, matrix, label in (
+            (picked, product.slices[k], f"{name}[{index[k]}]"),
+            (partial, product.partial[k], so_far),
+        ):
+            inner = place.fitted(*(max(each, max(matrix.shape) / 8) for each in matrix.shape), 0.5)
+            parts.heat_map(figure, inner, matrix, colours.reach(matrix), label)
+            _draw_label(figure, place, label)
+        if k:
+            middle = (rows[1][k - 1].right + picked.x) / 2, picked.centre[1]
+            figure.text(Box.around(middle, em, em), "×", "muted")
+    if len(product.terms) > 1:
+        _draw_diagonal(figure, rows[2][-1], len(product.terms))
+    return rows[0]
+
+
+def _draw_diagonal(figure: Figure, box: Box, size: int) -> None:
+    """An outline around the entries that the trace adds up."""
+    upper = [((k + 1) / size, (k + rise) / size) for k in range(size) for rise in (0, 1)]
+    outline = [(0.0, 0.0), *upper, *((y, x) for x, y in reversed(upper)), (0.0, 0.0)]
+    figure.line([box.at(*corner) for corner in outline], "#000000", 1.5)
+
+
+def _draw_label(figure: Figure, above: Box, text: str, detail: str = "") -> None:
+    em = figure.em
+    box = Box.around((above.centre[0], above.bottom + 0.7 * em), above.width + 0.8 * em, 1.2 * em)
+    figure.text(box, text, size=0.9)
+    if detail:
+        figure.text(box.part(0, 0.9, 1, 1), detail, "muted", 0.8)
+
+
+def _draw_lines(
+    figure: Figure, squares: list[Box], pixels: Pixels, snapshot: Snapshot, pixel: tuple[int, int]
+) -> None:
+    """The picture twice: with the pixel's row marked, and with its column."""
+    area = snapshot.modelled
+    row, column = (parts.picture(figure, s, pixels, snapshot.subject.icc, 0.5) for s in squares[:2])
+    parts.mark(figure, row.part(0, (pixel[0] - area.top) / area.height, 1, 1 / area.height))
+    parts.mark(figure, column.part((pixel[1] - area.left) / area.width, 0, 1 / area.width, 1))
+
+
+def _draw_sum(figure: Figure, box: Box, product: algebra.Product, sentence: str) -> None:
+    figure.shape(box, "hover")
+    first, second = box.inset(0.5 * figure.em).grid(2, 1, 0)
+    terms = [parts.number(term) for term in product.terms]
+    if len(terms) > _MOST_TERMS:
+        terms[_MOST_TERMS - 2 : -1] = ["…"]
+    total = parts.number(product.value, 4)
+    working = " + ".join(terms).replace("+ −", "− ")
+    equation = f"trace = {working} = {total}" if len(terms) > 1 else f"value = {total}"
+    figure.text(first, equation, size=1.1, bold=True)
+    figure.text(second, sentence)
