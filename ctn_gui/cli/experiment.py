@@ -74,7 +74,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     sweeps = sweep_flags.take_sweeps(arguments)
     methods = flags.methods_from(arguments, several=True)
-    variants = sweep.variants({SOLVERS[each.algorithm].title: each for each in methods}, sweeps)
+    named = {sweep.series_name(SOLVERS[each.algorithm].title): each for each in methods}
+    variants = sweep.variants(named, sweeps)
     for variant in variants:
         build(variant.method)
     damage = damage_from(arguments)

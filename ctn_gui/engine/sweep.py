@@ -64,6 +64,11 @@ class Variant:
         return {name: value for name, value in self.swept.items() if name in LEVELS}
 
 
+def series_name(title: str) -> str:
+    """An algorithm's title without its remark in brackets, which a legend has no room for."""
+    return title.partition(" (")[0]
+
+
 def describe(name: str, value: Value) -> str:
     """Such as "rank 8" or "90% missing"."""
     if name == "missing":
@@ -92,7 +97,7 @@ def parse_list(option: Option, text: str) -> tuple[Value, ...]:
     items = split_list(option.name, text)
     if not 0 < len(items) <= MOST_VALUES:
         raise InputError(f"{option.label} takes 1 to {MOST_VALUES} values, not {len(items)}.")
-    return tuple(dict.fromkeys(map(option.parse, items)))
+    return tuple(dict.fromkeys(option.parse(_without_percent(item)) for item in items))
 
 
 def variants(methods: Mapping[str, Method], sweeps: Mapping[str, Sequence[Value]]) -> list[Variant]:
@@ -130,6 +135,10 @@ def swept_noise(noise: NoiseRecipe | None, swept: Swept) -> NoiseRecipe | None:
         if name in swept:
             return replace(noise or NoiseRecipe(), unit=unit, level=float(swept[name]))
     return noise
+
+
+def _without_percent(item: str) -> str:
+    return f"{item[:-1]}e-2" if re.fullmatch(r"[\d.]+%", item) else item
 
 
 def _is_pretrained(method: Method) -> bool:

@@ -2,7 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+from ctn_gui.gui.compare import install_compare
+from ctn_gui.gui.compress import install_compress
 from ctn_gui.gui.inspect import install_inspect
+from ctn_gui.gui.pretrain import install_pretrain
 
 if TYPE_CHECKING:
     from ctn_gui.gui.window import MainWindow
@@ -11,3 +14,6 @@ if TYPE_CHECKING:
 def install_all(window: "MainWindow") -> None:
     """Runs before torch has loaded, so nothing imported here may import it."""
     install_inspect(window)
+    install_compare(window)
+    install_compress(window)
+    install_pretrain(window)

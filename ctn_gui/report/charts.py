@@ -86,11 +86,16 @@ def _curve(entry: Entry, series: int, y: str, x: str) -> Line:
     kept = np.flatnonzero(np.isfinite(up) & (up > 0 if y == "loss" else True))
     if len(kept) > _MOST_POINTS:  # dense at the start, where a curve bends
         kept = kept[np.unique((np.linspace(0, 1, _MOST_POINTS) ** 2 * (len(kept) - 1)).astype(int))]
-    dot: tuple[list[float], list[float]] = [], []
     final = entry.figures.get(y, up[kept[-1]] if len(kept) else np.nan)
-    if entry.state is not State.RUNNING and np.isfinite(final):
-        dot = [entry.figures["seconds"] if x == "seconds" else max([1, *across[-1:]])], [final]
-    return Line(entry.label, series, across[kept], up[kept], (np.array(dot[0]), np.array(dot[1])))
+    line = Line(entry.label, series, across[kept], up[kept], (up[:0], up[:0]))
+    if entry.state is State.RUNNING or not np.isfinite(final):
+        return line
+    end = entry.figures["seconds"] if x == "seconds" else max([1, *across[-1:]])
+    # PSNR is measured at few steps. Its curve leads to the result unless an earlier step was kept.
+    checked = entry.curves.held_out[np.isfinite(entry.curves.held_out)]
+    if y == "psnr" and len(kept) and not (len(checked) and checked[-1] > 1.01 * checked.min()):
+        line = replace(line, x=np.append(line.x, end), y=np.append(line.y, final))
+    return replace(line, dots=(np.array([end], float), np.array([final])))
 
 
 def _without_zero(line: Line) -> Line:

@@ -18,7 +18,7 @@ def render(chart: Chart, kind: Literal["png", "svg"]) -> bytes:
     from matplotlib.backends.backend_svg import FigureCanvasSVG
     from matplotlib.figure import Figure
     from matplotlib.lines import Line2D
-    from matplotlib.ticker import MaxNLocator, NullLocator
+    from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
 
     figure = Figure(figsize=(5.6, 3.8), dpi=200, facecolor="white")
     (FigureCanvasAgg if kind == "png" else FigureCanvasSVG)(figure)
@@ -37,7 +37,9 @@ def render(chart: Chart, kind: Literal["png", "svg"]) -> bytes:
     if chart.ticks:
         axes.set_xticks(list(chart.ticks), list(chart.ticks.values()), parse_math=False)
         axes.xaxis.set_minor_locator(NullLocator())
-    elif chart.x_label == "Step" and not chart.log_x:
+    elif chart.log_x:
+        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    elif chart.x_label == "Step":
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     axes.grid(color="#e4e4e4", linewidth=0.7)
     axes.spines[["top", "right"]].set_visible(False)

@@ -1,5 +1,6 @@
 """The short pretrainings behind a sweep of γ, on pictures that are not the ones being scored."""
 
+import shutil
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -67,6 +68,10 @@ class GammaSweep:
             raise InputError(
                 f"{self._folder} has no pictures to train on, apart from those being scored."
             )
+
+    def discard_pictures(self) -> None:
+        """Once every γ has its weights."""
+        shutil.rmtree(self._pictures, ignore_errors=True)
 
     def pretrained(self, method: Method, gamma: int) -> Method | None:
         """`method` with weights for this γ, at its own rank and seed. None if stopped."""

@@ -1,0 +1,66 @@
+"""The comparison's plot, with the choice of its axes."""
+
+from PySide6.QtCore import QSignalBlocker
+from PySide6.QtWidgets import QComboBox, QWidget
+
+from ctn_gui.gui import widgets
+from ctn_gui.gui.chart_view import ChartView
+from ctn_gui.report import charts
+from ctn_gui.report.comparison import Comparison
+
+_EMPTY = "The runs' curves appear here, over one another."
+
+
+class ChartPanel(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._comparison = Comparison()
+        self._chosen: str | None = None
+        self._wanted = "", "seconds"  # kept while a comparison cannot offer it
+        self.view = ChartView(_EMPTY)
+        self.figure = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
+        widgets.describe(self.figure, "Figure to plot", "What the vertical axis shows.")
+        self.figure.activated.connect(self._read_choice)
+        self.against = widgets.Segments("Horizontal axis")
+        self.against.add("step", "Step", "Overlay the curves by step.")
+        self.against.add("seconds", "Seconds", "Overlay the curves by the solver's time.")
+        self.against.add(charts.SWEEP, "Setting", "Each run's result against the swept setting.")
+        self.against.chosen.connect(self._read_choice)
+        self.bar = widgets.row(self.figure, widgets.label("by", "muted"), self.against, None)
+        self.setLayout(widgets.column(self.bar, self.view, spacing=3))
+        self._draw()
+
+    @property
+    def axes(self) -> tuple[str, str]:
+        """The y and x that are shown, as `charts.chart` takes them."""
+        return self.figure.currentData(), self.against.value
+
+    def show_figure(self, y: str, x: str) -> None:
+        """An empty `y` is the score to judge by."""
+        self._wanted = y, x
+        self._draw()
+
+    def show_comparison(self, comparison: Comparison, chosen: str | None) -> None:
+        self._comparison, self._chosen = comparison, chosen
+        self._draw()
+
+    def _read_choice(self) -> None:
+        self.show_figure(*self.axes)
+
+    def _draw(self) -> None:
+        comparison, (y, x) = self._comparison, self._wanted
+        across = charts.x_axes(comparison)
+        x = x if x in across else "seconds"
+        self.against.buttons[charts.SWEEP].setVisible(charts.SWEEP in across)
+        self.against.buttons[charts.SWEEP].setText(across.get(charts.SWEEP, ""))
+        self.against.set_value(x)
+        up = charts.y_axes(comparison, x)
+        with QSignalBlocker(self.figure):
+            if list(up) != [self.figure.itemData(row) for row in range(self.figure.count())]:
+                self.figure.clear()
+                for key, name in up.items():
+                    self.figure.addItem(name, key)
+            self.figure.setCurrentIndex(max(0, self.figure.findData(y)))
+        measured = any(entry.figures for entry in comparison.entries)
+        self.view.placeholder = "No run has measured this yet." if measured else _EMPTY
+        self.view.draw(charts.chart(comparison, *self.axes), self._chosen)

@@ -1,0 +1,217 @@
+"""The form that says what to compare."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QLineEdit,
+    QProgressBar,
+    QScrollArea,
+    QSpinBox,
+    QWidget,
+)
+
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.options import Option, Value
+from ctn_gui.core.task import Method
+from ctn_gui.engine import sweep
+from ctn_gui.gui import forms, messages, widgets, wording
+from ctn_gui.gui.compare.methods import MethodList
+from ctn_gui.gui.compare.queue import Training
+from ctn_gui.gui.controller import Controller
+from ctn_gui.gui.picture_choice import PictureChoice
+from ctn_gui.gui.runner import Engine
+from ctn_gui.gui.theme import theme
+
+
+@dataclass(frozen=True)
+class _Sweep:
+    values: str  # to begin with
+    hint: str = ""
+
+
+_SWEEPS = {
+    "rank": _Sweep("2, 4, 8, 16"),
+    "missing": _Sweep("50%, 70%, 90%"),
+    "noise": _Sweep("10, 25, 50", "σ is on a 0..255 scale. The picture's mask stays."),
+    "gamma": _Sweep(
+        "0, 5, 20",
+        "γ shapes tCTN's pretraining, so each value first gets a short pretraining on a folder of"
+        " other pictures. The test picture is left out if it is there.",
+    ),
+    "projection": _Sweep("16, 32, 64, 128", "For the randomized methods, which take noise only."),
+    "learning_rate": _Sweep("0.001, 0.01, 0.1"),
+}
+
+
+class Setup(QWidget):
+    pressed = Signal()  # Start or Stop
+    damage_wanted = Signal()
+
+    def __init__(self, controller: Controller) -> None:
+        super().__init__()
+        self._controller = controller
+        self._typed = {name: each.values for name, each in _SWEEPS.items()}
+        self._fields = widgets.holder(
+            widgets.column(*self._picture_step(), *self._methods_step(), *self._sweep_step())
+        )
+        layout = self._fields.layout()
+        assert layout is not None
+        layout.setContentsMargins(8, 6, 8, 6)
+        scroller = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        scroller.setWidget(self._fields)
+        self.start = widgets.button(
+            "Compare", "Run every ticked method, one after another. (F5)", self.pressed.emit
+        )
+        self.start.setProperty("role", "primary")
+        self.start.setMinimumHeight(32)
+        self.bar = QProgressBar(maximum=1000, textVisible=False)
+        self.bar.setAccessibleName("Progress of the comparison")
+        self.state = widgets.LiveLabel()
+        footer = widgets.column(widgets.rule(), self.start, self.bar, self.state, spacing=5)
+        footer.setContentsMargins(8, 0, 8, 2)
+        self.setLayout(widgets.column(scroller, footer, spacing=0))
+        self.setFixedWidth(40 * self.fontMetrics().horizontalAdvance("x"))
+        controller.changed.connect(self._show_picture)
+        self._show_picture()
+        self._show_sweep()
+
+    def choose_sweep(self, name: str | None, values: str | None = None) -> None:
+        self.sweep.setCurrentIndex(max(0, self.sweep.findData(name)))
+        if name and values is not None:
+            self.values.setText(values)
+
+    def chosen_methods(self, engine: Engine) -> dict[str, Method]:
+        for box in (self.rank, self.steps, self.seed):
+            box.interpretText()  # a number typed just before F5 must count
+        rank = 0 if self.sweep.currentData() == "rank" else self.rank.value()
+        shared = {"rank": rank, "iterations": self.steps.value(), "seed": self.seed.value()}
+        chosen = {}
+        for name in self.methods.ticked():
+            solver = engine.solvers[name]
+            options = dict(solver.paper_settings) if self.paper.isChecked() else {}
+            options |= self.methods.options[name]
+            options |= {key: value for key, value in shared.items() if value}
+            known = {key: value for key, value in options.items() if key in solver.options()}
+            chosen[sweep.series_name(solver.title)] = Method(name, known)
+        return chosen
+
+    def chosen_sweep(self, engine: Engine) -> dict[str, tuple[Value, ...]]:
+        name = self.sweep.currentData()
+        return {name: sweep.parse_list(_option(engine, name), self.values.text())} if name else {}
+
+    def training(self) -> Training | None:
+        if self.sweep.currentData() != "gamma" or not self.folder.text():
+            return None
+        if not (folder := Path(self.folder.text()).expanduser()).is_dir():
+            raise InputError(f"There is no folder {folder} to train on.")
+        return Training(folder, int(self.training_steps.value()))
+
+    def show_state(self, running: bool, obstacle: str | None) -> None:
+        text, icon = ("Stop", "stop") if running else ("Compare", "play")
+        if text != self.start.text() or self.start.icon().isNull():
+            self.start.setText(text)
+            self.start.setAccessibleName(text)
+            self.start.setIcon(theme().icon(icon, "on_accent"))
+        widgets.disable(self.start, None if running else obstacle)
+
+    def _picture_step(self) -> list[widgets.Part]:
+        self.picture = PictureChoice(self._controller)
+        self._damage = widgets.label(role="muted", wrap=True)
+        tip = "Set the mask and noise on the Restore page."
+        change = widgets.button("Damage…", tip, self.damage_wanted.emit)
+        return [widgets.step_heading(1, "Picture", change), self.picture, self._damage]
+
+    def _methods_step(self) -> list[widgets.Part]:
+        self.methods = MethodList(self._controller)
+        tip = "Change the settings of the highlighted method alone."
+        edit = widgets.button("Settings…", tip, self.methods.edit_current)
+        self.rank = _shared_number("Rank", "One rank for all the methods that have one.", 512)
+        self.steps = _shared_number("Steps", "Exactly this many steps for all that iterate.", 10**6)
+        self.seed = _shared_number("Seed", "Every method starts from this seed.", 2**31 - 1)
+        self.seed.setSpecialValueText("")
+        self._shared = forms.form_layout()
+        for box in (self.rank, self.steps, self.seed):
+            forms.add_row(self._shared, box.accessibleName(), box, box.accessibleDescription())
+        self.paper = QCheckBox("Paper settings")
+        tip = "Start each method from the settings that its paper states, not the tuned ones."
+        widgets.describe(self.paper, "Paper settings", tip)
+        heading = widgets.step_heading(2, "Methods", edit)
+        return [widgets.rule(), heading, self.methods, self._shared, self.paper]
+
+    def _sweep_step(self) -> list[widgets.Part]:
+        tip = "Run each method once for each value of this setting."
+        self.sweep = QComboBox(focusPolicy=Qt.FocusPolicy.StrongFocus)
+        self.sweep.installEventFilter(forms.WheelGuard(self))
+        widgets.describe(self.sweep, "Sweep", tip)
+        self.sweep.addItem("Nothing", None)
+        for name in _SWEEPS:
+            self.sweep.addItem(sweep.heading(name), name)
+        self.sweep.currentIndexChanged.connect(self._show_sweep)
+        self.values = QLineEdit()
+        widgets.describe(self.values, "Values", "The values to try, with commas between them.")
+        self.values.textChanged.connect(self._remember_values)
+        self.folder = QLineEdit(placeholderText="A folder")
+        widgets.describe(self.folder, "Train on", "A folder of clean pictures to pretrain on.")
+        browse = widgets.button("…", "Choose the folder.", self._browse)
+        browse.setAccessibleName("Train on: choose a folder")
+        self._folder_row = widgets.holder(widgets.row(self.folder, browse))
+        self.training_steps = forms.Field(sweep.TRAINING_STEPS)
+        self._sweeping = forms.form_layout()
+        for name, field, text in (
+            ("Values", self.values, self.values.accessibleDescription()),
+            ("Train on", self._folder_row, self.folder.accessibleDescription()),
+            ("Training steps", self.training_steps, sweep.TRAINING_STEPS.help),
+        ):
+            forms.add_row(self._sweeping, name, field, text)
+        self._hint = widgets.label(role="muted", wrap=True)
+        heading = widgets.row(widgets.step_badge(3), widgets.label("Sweep", "heading"))
+        heading.addWidget(self.sweep, 1)
+        return [widgets.rule(), heading, self._sweeping, self._hint]
+
+    def _show_picture(self) -> None:
+        image = self._controller.image
+        kind = "An experiment" if image and image.experiment else "A repair"
+        self._damage.setText(f"{kind}: {wording.damage(image)}" if image else "Open a picture.")
+
+    def _show_sweep(self) -> None:
+        name = self.sweep.currentData()
+        self._sweeping.setRowVisible(self.values, bool(name))
+        for field in (self._folder_row, self.training_steps):
+            self._sweeping.setRowVisible(field, name == "gamma")
+        self._shared.setRowVisible(self.rank, name != "rank")
+        with QSignalBlocker(self.values):
+            self.values.setText(self._typed.get(name, ""))
+        self._hint.setText(_SWEEPS[name].hint if name else "")
+        self._hint.setVisible(bool(self._hint.text()))
+
+    def _remember_values(self, text: str) -> None:
+        self._typed[self.sweep.currentData()] = text
+
+    def _browse(self) -> None:
+        if path := messages.choose_folder(self, "Choose pictures to train on"):
+            self.folder.setText(str(path))
+
+
+def _option(engine: Engine, name: str) -> Option:
+    """The widest declaration: a method that cannot take a value says so when its turn comes."""
+    if name == "gamma":
+        from ctn_gui.training.pretrain import Pretraining  # needs torch, which has loaded
+
+        return Pretraining.options()[name]
+    if name in sweep.LEVELS:
+        return sweep.LEVELS[name]
+    found = [each.options()[name] for each in engine.solvers.values() if name in each.options()]
+    return max(found, key=lambda option: (option.automatic, option.high or 0))
+
+
+def _shared_number(name: str, tip: str, most: int) -> QSpinBox:
+    box = QSpinBox(maximum=most, specialValueText="Each its own")
+    box.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+    box.installEventFilter(forms.WheelGuard(box))
+    widgets.describe(box, name, tip)
+    return box
