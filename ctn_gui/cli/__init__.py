@@ -22,6 +22,8 @@ COMMANDS = {
     "restore": "repair damaged pictures",
     "experiment": "damage clean pictures, restore them, and score the result",
     "inspect": "save views of the weights and cores that a method learns",
+    "compress": "store a picture, a folder of them or a .npy tensor as small cores",
+    "expand": "turn such cores back into pictures or a tensor",
     "pretrain": "train weights for tCTN or Tiled tCTN on your own pictures",
 }
 

@@ -11,9 +11,9 @@ from ctn_gui.core.options import option
 from ctn_gui.solvers.base import max_iterations_option, rank_option, tensor_option
 from ctn_gui.solvers.problem import Problem
 from ctn_gui.solvers.separate import CompletionSolver, Fitting, Scorer, mean_filled
-from ctn_gui.tensor.linalg import DAMPING, energy, refit
+from ctn_gui.tensor.linalg import DAMPING, energy, least_squares
 from ctn_gui.tensor.ring_svd import ring_start
-from ctn_gui.tensor.ring_sweep import MaskedGrams, least_squares, sweep, sweep_size
+from ctn_gui.tensor.ring_sweep import MaskedGrams, as_rows, sweep, sweep_size
 from ctn_gui.tensor.work import Work
 
 
@@ -47,7 +47,7 @@ class RingAlternatingLeastSquares(CompletionSolver):
         yield (state := score(cores))
         if problem.observed is None:
             while True:
-                yield from sweep(data, cores, least_squares)
+                yield from sweep(data, cores)
                 yield score(cores)
 
         variance = energy(filled - problem.means[0]) / float(problem.counts[0])
@@ -56,17 +56,16 @@ class RingAlternatingLeastSquares(CompletionSolver):
             masked.append(MaskedGrams(problem.observed[0], shape, mode, self.rank))
             yield 0.0
 
-        def update(mode: int, rows: Tensor, moments: Tensor, whole: Tensor) -> Work[Tensor]:
+        def update(mode: int, moments: Tensor, whole: Tensor) -> Work[Tensor]:
             # The prior that a slice differs from the average as much as the data vary. It is
             # measured on the tensor, not the cores, and fades as the predictions become exact.
             unexplained = min(1.0, float(state.errors.nan_to_num().max()) / (variance + 1e-12))
             pull = self.ridge * unexplained * len(whole) * shape[mode] / math.prod(shape)
             grams = yield from masked[mode](cores, whole)
             # The second term outweighs the rounding of a Gram matrix found by subtraction.
-            damping = DAMPING * whole.diagonal()
-            grams += pull * whole + damping.diag()
-            moments = moments + pull * rows.mean(0) @ whole + rows * damping
-            return (yield from refit(rows, moments, grams))
+            grams += pull * whole + DAMPING * whole.diagonal().diag()
+            average = as_rows(cores[mode]).mean(0)
+            return (yield from least_squares(moments + pull * average @ whole, grams))
 
         while True:
             yield from sweep(data, cores, update)

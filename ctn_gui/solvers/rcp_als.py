@@ -14,7 +14,7 @@ from ctn_gui.solvers.models import Cores
 from ctn_gui.solvers.problem import Problem
 from ctn_gui.solvers.separate import Fitting
 from ctn_gui.tensor.cp_sweep import SliceSums, cp_start
-from ctn_gui.tensor.linalg import energy, refit
+from ctn_gui.tensor.linalg import energy, least_squares
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +37,7 @@ class RandomizedCP(AlternatingSolver):
         while True:
             error = energy(Cores("cp", factors).reconstruct().sub_(projection.tensor))
             yield self.fitted(problem, projection, Cores("cp", projection.lift(factors)), error)
-            for mode, factor in enumerate(factors):
+            for mode in range(len(factors)):
                 gram = torch.stack(grams[:mode] + grams[mode + 1 :]).prod(0)
-                factors[mode] = yield from refit(factor, (yield from sums(factors, mode)), gram)
+                factors[mode] = yield from least_squares((yield from sums(factors, mode)), gram)
                 grams[mode] = factors[mode].T @ factors[mode]

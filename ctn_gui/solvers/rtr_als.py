@@ -11,7 +11,7 @@ from ctn_gui.solvers.problem import Problem
 from ctn_gui.solvers.separate import Fitting
 from ctn_gui.tensor.linalg import energy
 from ctn_gui.tensor.ring_svd import ring_start, ring_svd_size
-from ctn_gui.tensor.ring_sweep import least_squares, sweep, sweep_size
+from ctn_gui.tensor.ring_sweep import sweep, sweep_size
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,4 +32,4 @@ class RandomizedRingALS(AlternatingSolver):
         while True:
             error = energy(Cores("ring", cores).reconstruct().sub_(projection.tensor))
             yield self.fitted(problem, projection, Cores("ring", projection.lift(cores)), error)
-            yield from sweep(projection.tensor, cores, least_squares)
+            yield from sweep(projection.tensor, cores)

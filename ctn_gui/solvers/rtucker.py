@@ -50,6 +50,9 @@ class RandomizedTucker(AlternatingSolver):
     rank: int | Literal["auto"] = own_rank_option(4096)
     max_iterations: int = max_iterations_option(3)
 
+    def prepare(self) -> None:
+        import tensorly.backend.pytorch_backend  # noqa: F401
+
     def working_size(self, shape: tuple[int, ...], rank: int) -> int:
         return 10 * math.prod(shape)
 

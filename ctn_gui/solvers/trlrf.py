@@ -14,7 +14,7 @@ from ctn_gui.solvers.base import max_iterations_option, rank_option, tolerance_o
 from ctn_gui.solvers.problem import Problem
 from ctn_gui.solvers.separate import CompletionSolver, Fitting, Scorer, mean_filled
 from ctn_gui.tensor.formats import Format, contract_ring
-from ctn_gui.tensor.linalg import refit, shrink, unfolding
+from ctn_gui.tensor.linalg import least_squares, shrink, unfolding
 from ctn_gui.tensor.ring_sweep import as_rows, sweep, sweep_size
 from ctn_gui.tensor.work import Work
 
@@ -59,11 +59,11 @@ class LowRankFactors(CompletionSolver):
         completed, penalty = mean_filled(problem), self.penalty  # X and μ
         yield score(cores)
 
-        def update(mode: int, rows: Tensor, moments: Tensor, gram: Tensor) -> Work[Tensor]:
+        def update(mode: int, moments: Tensor, gram: Tensor) -> Work[Tensor]:
             pull = as_rows((penalty * copies[mode] + multipliers[mode]).sum(0))
             gram = self.fidelity * gram
             gram.diagonal().add_(3 * penalty)
-            return refit(rows, self.fidelity * moments + pull, gram)
+            return least_squares(self.fidelity * moments + pull, gram)
 
         while True:
             yield from sweep(completed, cores, update)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ctn_gui.tensor.formats import khatri_rao, middle
-from ctn_gui.tensor.linalg import leading_vectors, refit, unfolding
+from ctn_gui.tensor.linalg import leading_vectors, least_squares, unfolding
 from ctn_gui.tensor.projection import project
 from ctn_gui.tensor.work import Work, product
 
@@ -67,7 +67,7 @@ def cp_start(data: Tensor, rank: int, rng: torch.Generator) -> Work[list[Tensor]
         factor[:, : len(values)] = vectors * values.pow(0.25).float().to(data.device)
         factors.append(factor)
     gram = torch.stack([factor.T @ factor for factor in factors[1:]]).prod(0)
-    factors[0] = yield from refit(factors[0], (yield from SliceSums(tensor)(factors, 0)), gram)
+    factors[0] = yield from least_squares((yield from SliceSums(tensor)(factors, 0)), gram)
     return projection.lift(factors)
 
 

@@ -14,7 +14,12 @@ from ctn_gui.tensor.formats import contract_cp, contract_ring, middle
 from ctn_gui.tensor.work import blocks
 
 FORMATS = ("ring", "train", "cp", "tucker")
+MAX_ORDER = 24
 _BAND_NUMBERS = 1 << 22
+
+
+def is_numeric(dtype: np.dtype) -> bool:
+    return dtype.kind in "buif" and dtype.itemsize <= 8
 
 
 def contract_tucker(factors: Sequence[Tensor], core: Tensor) -> Tensor:
@@ -79,12 +84,17 @@ class Decomposition:
     def to_array(self, dtype: DTypeLike | None = None) -> NDArray[Any]:
         """Multiply the cores out. An integer `dtype` is rounded and clipped to its range."""
         result = np.empty(self.shape, dtype or self.cores[0].dtype)
-        # In bands of the longest mode, so that no second tensor of this size is needed.
-        mode = self.shape.index(max(self.shape))
-        for band in blocks(self.shape[mode], result.size // self.shape[mode], _BAND_NUMBERS):
-            index = (*[slice(None)] * mode, band)
-            result[index] = fitted_to(self.part(*index)._contracted(), result.dtype)
+        for index in self.bands():
+            result[index] = _fitted_to(self.part(*index)._contracted(), result.dtype)
         return result
+
+    def bands(self) -> list[tuple[slice, ...]]:
+        """Indices that cut the tensor into parts small enough to multiply out at once."""
+        longest = max(self.shape)
+        # Each band merges the other cores anew, which a thin band would not repay.
+        budget = max(_BAND_NUMBERS, math.prod(self.shape) // 32)
+        cuts = blocks(longest, math.prod(self.shape) // longest, budget)
+        return [(*[slice(None)] * self.shape.index(longest), cut) for cut in cuts]
 
     def to_tensorly(self) -> Any:
         """The same cores as TensorLy's TRTensor, TTTensor, CPTensor or TuckerTensor."""
@@ -107,7 +117,7 @@ class Decomposition:
         return contract([core[None] for core in cores])[0].numpy()
 
 
-def fitted_to(values: NDArray[np.floating], dtype: np.dtype) -> NDArray[Any]:
+def _fitted_to(values: NDArray[np.floating], dtype: np.dtype) -> NDArray[Any]:
     """The nearest values of another type. Overwrites `values`."""
     if dtype.kind == "b":
         return values > 0.5
@@ -122,7 +132,8 @@ def fitted_to(values: NDArray[np.floating], dtype: np.dtype) -> NDArray[Any]:
 
 
 def _fit_together(kind: str, shapes: list[tuple[int, ...]]) -> bool:
-    if kind not in FORMATS or len(shapes) < 2 + (kind == "tucker") or any(0 in s for s in shapes):
+    order = len(shapes) - (kind == "tucker")
+    if kind not in FORMATS or not 2 <= order <= MAX_ORDER or any(0 in s for s in shapes):
         return False
     if kind == "tucker":
         return all(len(s) == 2 for s in shapes[:-1]) and shapes[-1] == tuple(

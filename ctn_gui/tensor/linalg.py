@@ -44,15 +44,14 @@ def solve(grams: Tensor, sides: Tensor) -> Work[Tensor]:
     return torch.cat(parts).to(sides.device)
 
 
-def refit(rows: Tensor, moments: Tensor, grams: Tensor) -> Work[Tensor]:
+def least_squares(moments: Tensor, grams: Tensor) -> Work[Tensor]:
     """The I × F rows that solve `row · gram = moment`, for one Gram matrix or one for each row.
 
-    Only the change is solved for, so what the equations leave open stays as it is in `rows`.
+    What singular equations leave open comes out near zero.
     """
     grams = grams.view(-1, *grams.shape[-2:])
-    shape = len(grams), -1, rows.shape[1]
-    change = yield from solve(grams, moments.reshape(shape) - rows.reshape(shape) @ grams)
-    return rows + change.reshape(rows.shape)
+    rows = yield from solve(grams, moments.reshape(len(grams), -1, moments.shape[1]))
+    return rows.reshape(moments.shape)
 
 
 def _cholesky(grams: Tensor) -> Tensor:
@@ -81,7 +80,9 @@ def leading_vectors(matrix: Tensor, count: int) -> Work[tuple[Tensor, Tensor]]:
     vectors = vectors.to(matrix.dtype).to(matrix.device)
     if not is_wide:
         vectors = orthonormal((yield from stage(product(matrix, vectors), 1, 1)))
-    return vectors, values.cpu().clamp(min=0)
+    # TR-SVD's result depends on the signs, which libraries choose freely.
+    signs = vectors.gather(0, vectors.abs().argmax(0, keepdim=True)).sign()
+    return vectors * signs, values.cpu().clamp(min=0)
 
 
 def _gram(matrix: Tensor) -> Work[Tensor]:

@@ -12,22 +12,25 @@ import torch
 from torch import Tensor
 
 from ctn_gui.tensor.formats import merge, middle
-from ctn_gui.tensor.linalg import refit
+from ctn_gui.tensor.linalg import least_squares
 from ctn_gui.tensor.work import Work, blocks, product
 
 # Columns of Q are built and gathered in blocks of this many numbers, to stay near the cache.
 _BLOCK_NUMBERS = 1 << 19
 
-# From the mode, A, the moments X Qᵀ (I × F) and the Gram matrix Q Qᵀ (F × F) to the new A.
-Update = Callable[[int, Tensor, Tensor, Tensor], Work[Tensor]]
+# From the mode, the moments X Qᵀ (I × F) and the Gram matrix Q Qᵀ (F × F) to the new A.
+Update = Callable[[int, Tensor, Tensor], Work[Tensor]]
 
 
 def as_rows(core: Tensor) -> Tensor:
     return core.transpose(0, 1).flatten(1)
 
 
-def sweep(data: Tensor, cores: list[Tensor], update: Update) -> Work[None]:
-    """Replace each of `cores` (R × I × R') in turn. Reads the data twice, whatever its order."""
+def sweep(data: Tensor, cores: list[Tensor], update: Update | None = None) -> Work[None]:
+    """Replace each of `cores` (R × I × R') in turn. Reads the data twice, whatever its order.
+
+    Without `update` this is ALS on complete data.
+    """
     order, cut = data.ndim, middle(data.shape)
     matrix = data.reshape(math.prod(data.shape[:cut]), -1)
     # Q Qᵀ is a chain of transfer matrices: first the later cores', then the updated earlier ones'.
@@ -46,15 +49,12 @@ def sweep(data: Tensor, cores: list[Tensor], update: Update) -> Work[None]:
             assert chain is not None
             gram = chain.view(right, right, left, left).permute(2, 0, 3, 1)
             gram = gram.reshape(left * right, -1)
-            rows = yield from update(mode, as_rows(cores[mode]), moments, gram)
+            rows = yield from (
+                update(mode, moments, gram) if update else least_squares(moments, gram)
+            )
             cores[mode] = rows.view(length, left, right).transpose(0, 1).contiguous()
             if later:
                 earlier = yield from _chained(earlier, (yield from _transfer(cores[mode])))
-
-
-def least_squares(mode: int, rows: Tensor, moments: Tensor, gram: Tensor) -> Work[Tensor]:
-    """The `Update` of ALS on complete data."""
-    return refit(rows, moments, gram)
 
 
 def sweep_size(shape: tuple[int, ...], rank: int) -> int:

@@ -1,0 +1,75 @@
+"""Store a picture, a folder of pictures of one size, or a .npy tensor as small cores.
+
+examples:
+  ctn compress photo.jpg -o photo.npz --algorithm rtr-als --rank 12
+  ctn compress frames/ -o frames.npz --rank 20 --projection 200
+  ctn compress cube.npy -o cube.npz --algorithm tr-svd --rank 64 --allowed-rse 0.05
+"""
+
+import argparse
+from pathlib import Path
+
+from ctn_gui.cli import flags
+from ctn_gui.cli.terminal import Notices, ProgressBar, printable, say
+from ctn_gui.core.errors import InputError
+from ctn_gui.engine.compress import DEFAULT_ALGORITHM, Compressor, Report, read_source
+from ctn_gui.engine.naming import identity
+from ctn_gui.engine.tensors import TENSOR_SOLVERS
+from ctn_gui.storage.atomic import check_target
+from ctn_gui.storage.compressed import SUFFIX, write_compressed
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s INPUT -o OUT.npz [--algorithm A] [--rank R] [--projection K1,K2,…]"
+    files = parser.add_argument_group("files")
+    files.add_argument(
+        "input", metavar="INPUT", help="A picture, a folder of them, or a .npy file."
+    )
+    files.add_argument(
+        "-o", "--output", required=True, metavar="OUT.npz", help="The file to write."
+    )
+    files.add_argument("--overwrite", action="store_true", help="Replace that file if it exists.")
+    flags.add_option(files, flags.FRAME)
+    files.add_argument("-q", "--quiet", action="store_true", help="Print only notes and errors.")
+    flags.add_method_flags(parser, solvers=TENSOR_SOLVERS, default=DEFAULT_ALGORITHM)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    method, output = flags.methods_from(arguments)[0], Path(arguments.output)
+    if output.suffix.lower() != SUFFIX:
+        raise InputError(f"Cannot write {output}: end the name with {SUFFIX}.")
+    if identity(output) == identity(Path(arguments.input)):
+        raise InputError(f"Cannot write {output}: it is the input.")
+    check_target(output, overwrite=arguments.overwrite)
+    notices = Notices()
+    with ProgressBar(visible=not arguments.quiet) as progress:
+        source = read_source(arguments.input, arguments.frame - 1, progress, notices.add)
+    compressor = Compressor(source)
+    with ProgressBar(visible=not arguments.quiet) as progress:
+        report = compressor.compress(method, progress)
+    assert report is not None
+    report = compressor.measured(report)
+    write_compressed(output, report.compressed, overwrite=arguments.overwrite)
+    notices.sum_up()
+    for notice in report.outcome.notices:
+        say(f"Note: {notice}")
+    if report.ratio <= 1:
+        say("Note: The cores hold no fewer numbers than the input; lower the rank.")
+    if not arguments.quiet:
+        print(printable(f"{arguments.input} -> {output}"))
+        for label, text in _figures(report, source.file_bytes, output.stat().st_size).items():
+            print(f"  {label:<19}{text}")
+    return 0
+
+
+def _figures(report: Report, bytes_before: int | None, bytes_after: int) -> dict[str, str]:
+    cores = report.compressed.decomposition
+    shape, ranks = " x ".join(map(str, cores.shape)), ", ".join(map(str, cores.ranks))
+    psnr = "" if report.psnr is None else f" (PSNR {report.psnr:.2f} dB)"
+    return {
+        "tensor": f"{shape} as {cores.format} cores of ranks {ranks}",
+        "compression ratio": f"{report.ratio:.2f} ({cores.parameters:,} numbers)",
+        "RSE": f"{report.rse:.4g}{psnr}",
+        "time": f"{report.outcome.seconds:.2f} s ({report.outcome.device})",
+        "file": f"{bytes_after:,} bytes, from {bytes_before:,}",
+    }

@@ -1,0 +1,43 @@
+"""Multiply out the cores that ctn compress stored.
+
+examples:
+  ctn expand photo.npz -o photo.png
+  ctn expand frames.npz -o frames/
+  ctn expand cube.npz -o cube.npy
+"""
+
+import argparse
+
+from ctn_gui.cli.terminal import Notices, ProgressBar, say
+from ctn_gui.engine.compress import expand
+from ctn_gui.storage.compressed import read_compressed
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", metavar="FILE.npz", help="A file made by ctn compress.")
+    parser.add_argument(
+        "-o",
+        "--output",
+        required=True,
+        metavar="RESULT",
+        help="A picture for a picture, a folder for a folder, or a .npy file for anything.",
+    )
+    parser.add_argument("--overwrite", action="store_true", help="Replace files that exist.")
+    parser.add_argument("-q", "--quiet", action="store_true", help="Print only notes and errors.")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    compressed, notices = read_compressed(arguments.input), Notices()
+    with ProgressBar(visible=not arguments.quiet) as progress:
+        written = expand(
+            compressed,
+            arguments.output,
+            overwrite=arguments.overwrite,
+            watcher=progress,
+            notify=notices.add,
+        )
+    notices.sum_up()
+    if not arguments.quiet:
+        result = written[0] if len(written) == 1 else f"{len(written)} files in {arguments.output}"
+        say(f"{arguments.input} -> {result}")
+    return 0

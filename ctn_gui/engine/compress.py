@@ -1,0 +1,231 @@
+"""Compressing an image, a folder of images or an array into cores, and expanding it again."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.metrics import psnr_of
+from ctn_gui.core.picture import Picture
+from ctn_gui.core.pixels import Pixels, from_unit, peak, to_unit
+from ctn_gui.core.records import Watcher
+from ctn_gui.core.task import Method
+from ctn_gui.engine import naming
+from ctn_gui.engine.tensors import Outcome, TensorData
+from ctn_gui.storage.atomic import atomic_path, check_target
+from ctn_gui.storage.compressed import Compressed, Kind, Member
+from ctn_gui.storage.images import WRITE_SUFFIXES, read_image, save_losses, write_image
+
+DEFAULT_ALGORITHM = "rtr-als"
+_ARRAY_SUFFIX = ".npy"
+
+# Gets a file's name, and a sentence about it that the user should see.
+Notify = Callable[[object, str], None]
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """What is to be compressed."""
+
+    tensor: NDArray[Any]
+    kind: Kind = "array"
+    members: tuple[Member, ...] = ()
+    file_bytes: int | None = None  # its size on disk
+
+    @classmethod
+    def of_picture(cls, name: str, picture: Picture, file_bytes: int | None = None) -> Self:
+        return cls(picture.pixels, "image", (_member(name, picture),), file_bytes)
+
+
+def read_source(
+    path: str | Path,
+    frame: int = 0,
+    watcher: Watcher | None = None,
+    notify: Notify = lambda name, sentence: None,
+) -> Source:
+    """Open a picture, a folder of pictures of one size, or a .npy file."""
+    path, watcher = Path(path), watcher or Watcher()
+    files = naming.find_inputs([path])
+    if not path.is_dir() and path.suffix.lower() == _ARRAY_SUFFIX:
+        return Source(_read_array(path), file_bytes=path.stat().st_size)
+    pictures: list[Picture] = []
+    for file in files:
+        pictures.append(picture := read_image(file, frame))
+        _check_alike(files[0], pictures[0], file, picture, len(files))
+        for notice in picture.notices:
+            notify(file, notice)
+        watcher.advance(len(pictures) / len(files), "Reading")
+        if not watcher.proceed():
+            raise InputError(f"Stopped while reading {path}.")
+    file_bytes = sum(file.stat().st_size for file in files)
+    if not path.is_dir():
+        return Source.of_picture(path.name, pictures[0], file_bytes)
+    # Grey pictures join colour ones as three equal channels, and mixed depths meet as floats.
+    dtypes = {picture.pixels.dtype for picture in pictures}
+    shape = max(picture.pixels.shape for picture in pictures)
+    tensor = np.empty((len(files), *shape), dtypes.pop() if len(dtypes) == 1 else np.float32)
+    for index, picture in enumerate(pictures):
+        same = picture.pixels.dtype == tensor.dtype
+        tensor[index] = picture.pixels if same else to_unit(picture.pixels)
+    members = tuple(map(_member, (file.name for file in files), pictures))
+    return Source(tensor, "folder", members, file_bytes)
+
+
+def _member(name: str, picture: Picture) -> Member:
+    return Member(name, dataclasses.replace(picture, pixels=picture.pixels[:0, :0].copy()))
+
+
+def _read_array(path: Path) -> NDArray[Any]:
+    """Mapped rather than read, so that a tensor too large for memory is refused at once."""
+    try:
+        return np.lib.format.open_memmap(path, mode="r")
+    except Exception as error:  # numpy's header parser raises nearly anything on a damaged file
+        cause = getattr(error, "strerror", None) or "it is not a whole .npy file of plain numbers"
+        raise InputError(f"Cannot open {path}: {cause}.") from error
+
+
+def _check_alike(
+    first_file: Path, first: Picture, file: Path, picture: Picture, count: int
+) -> None:
+    sizes = [" × ".join(map(str, each.pixels.shape[1::-1])) for each in (first, picture)]
+    if sizes[0] != sizes[1]:
+        raise InputError(
+            f"A folder's pictures must all have one size, but {first_file.name} is {sizes[0]} and"
+            f" {file.name} is {sizes[1]}."
+        )
+    # The pictures, their tensor, and at the least a float copy and a reconstruction.
+    needed = count * (2 * picture.pixels.nbytes + 8 * picture.pixels.size)
+    if needed > (installed := psutil.virtual_memory().total):
+        raise InputError(
+            f"{count} pictures of {sizes[0]} would need about {needed / 1e9:.0f} GB of memory, and"
+            f" this computer has {installed / 1e9:.0f} GB."
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Report:
+    compressed: Compressed
+    rse: float
+    psnr: float | None  # None for an array, which has no white
+    outcome: Outcome  # seconds, curves, notices, and why it stopped
+
+    @property
+    def ratio(self) -> float:
+        """Entries of the tensor for each number in the cores."""
+        return self.compressed.decomposition.compression_ratio
+
+    @property
+    def core_bytes(self) -> int:
+        """The size of the file, but for metadata and the few percent that zip saves."""
+        return sum(core.nbytes for core in self.compressed.decomposition.cores)
+
+
+class Compressor:
+    """Compresses one source again and again. Ranks that share a projection compute it once.
+
+    Use it from one thread at a time.
+    """
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._data = TensorData(source.tensor)
+
+    def compress(self, method: Method, watcher: Watcher | None = None) -> Report | None:
+        """The RSE is that of the cores, from the solver's loss. None if stopped before any step."""
+        if self._data.missing is not None:
+            try:
+                self._data.solver_for(method)
+            except InputError as error:
+                raise InputError(f"Some values are NaN or infinite. {error}") from error
+        outcome = self._data.decompose(method, watcher)
+        if outcome.decomposition is None:
+            return None
+        compressed = Compressed(
+            decomposition=outcome.decomposition,
+            dtype=self.source.tensor.dtype,
+            kind=self.source.kind,
+            members=self.source.members,
+            made_with={"algorithm": method.algorithm, "options": dict(method.options)},
+        )
+        return self._report(compressed, outcome.rse, outcome)
+
+    def measured(self, report: Report) -> Report:
+        """The report with the RSE of what expanding gives: rounded and clipped to the own type."""
+        decomposition, tensor = report.compressed.decomposition, self.source.tensor
+        level, squares, count = self._data.root_mean_square or 1.0, 0.0, 0
+        for index in decomposition.bands():
+            errors = decomposition.part(*index).to_array(tensor.dtype).astype(np.float64)
+            errors -= tensor[index]
+            errors = errors.ravel() if self._data.missing is None else errors[np.isfinite(errors)]
+            errors /= level
+            squares, count = squares + float(errors @ errors), count + errors.size
+        return self._report(report.compressed, math.sqrt(squares / count), report.outcome)
+
+    def _report(self, compressed: Compressed, rse: float, outcome: Outcome) -> Report:
+        psnr = None
+        if compressed.kind != "array":
+            psnr = psnr_of((rse * self._data.root_mean_square / peak(compressed.dtype)) ** 2)
+        return Report(compressed=compressed, rse=rse, psnr=psnr, outcome=outcome)
+
+
+def picture_of(compressed: Compressed, index: int = 0) -> Picture:
+    """One of the pictures, in its own type and with its metadata."""
+    cores, picture = compressed.decomposition, compressed.members[index].picture
+    if compressed.kind == "folder":
+        cores = cores.part(slice(index, index + 1))
+    pixels: Pixels = cores.to_array(compressed.dtype).reshape(cores.shape[-3:])
+    if (pixels.dtype, pixels.shape[2]) != (picture.pixels.dtype, picture.pixels.shape[2]):
+        values = to_unit(pixels)
+        values = values.mean(2, keepdims=True) if picture.pixels.shape[2] == 1 else values
+        pixels = from_unit(values, picture.pixels.dtype)
+    return dataclasses.replace(picture, pixels=pixels)
+
+
+def expand(
+    compressed: Compressed,
+    target: str | Path,
+    *,
+    overwrite: bool = False,
+    watcher: Watcher | None = None,
+    notify: Notify = lambda name, sentence: None,
+) -> list[Path]:
+    """Write a .npy file, a picture, or a folder of pictures. Returns the files written."""
+    target, watcher = Path(target), watcher or Watcher()
+    if target.suffix.lower() == _ARRAY_SUFFIX:
+        with atomic_path(target, overwrite=overwrite) as temporary, temporary.open("wb") as file:
+            np.save(file, compressed.decomposition.to_array(compressed.dtype))
+        return [target]
+    paths = _picture_paths(compressed, target)
+    for path in paths:
+        check_target(path, overwrite=overwrite)
+    if compressed.kind == "folder":
+        naming.make_folder(target)
+    for index, path in enumerate(paths):
+        picture = picture_of(compressed, index)
+        for loss in save_losses(path, picture):
+            notify(path, loss)
+        write_image(path, picture, overwrite=overwrite)
+        watcher.advance((index + 1) / len(paths), "Writing")
+        if not watcher.proceed():
+            return paths[: index + 1]
+    return paths
+
+
+def _picture_paths(compressed: Compressed, target: Path) -> list[Path]:
+    if compressed.kind == "array":
+        raise InputError(f"Cannot write {target}: these cores are of an array, so use a .npy name.")
+    names = naming.output_names([Path(member.name) for member in compressed.members])
+    if compressed.kind == "image":
+        return [target / names[0] if target.is_dir() else target]
+    if target.suffix.lower() in WRITE_SUFFIXES and not target.is_dir():
+        raise InputError(
+            f"Cannot write {target}: these cores are of a folder, so name a folder or a .npy file."
+        )
+    return [target / name for name in names]

@@ -1,0 +1,181 @@
+"""The .npz of `ctn compress`: plain arrays and one JSON text. docs/compression.md describes it."""
+
+import hashlib
+import json
+import math
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.picture import Picture
+from ctn_gui.core.pixels import MAX_PIXELS
+from ctn_gui.storage.atomic import atomic_path
+from ctn_gui.tensor.decomposition import Decomposition, is_numeric
+
+SUFFIX = ".npz"
+VERSION = 1
+_TYPE = "ctn-compressed"
+_BLOBS = ("icc", "exif", "xmp")
+_PIXEL_TYPES = ("uint8", "uint16", "float32")
+_ORDERS = {"image": 3, "folder": 4}
+
+Kind = Literal["image", "folder", "array"]
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """A picture's file name and metadata. Its `pixels` are 0 × 0 × C: just the type and colours."""
+
+    name: str
+    picture: Picture
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Compressed:
+    """An image (H × W × C), a folder of images (N × H × W × C) or an array, as cores."""
+
+    decomposition: Decomposition
+    dtype: np.dtype  # of the tensor that the cores describe
+    kind: Kind
+    members: tuple[Member, ...] = ()
+    made_with: Mapping[str, Any] = field(default_factory=dict)  # for the record; JSON values
+
+
+class _Refused(Exception):
+    """The end of a sentence that says why a file cannot be opened."""
+
+
+def write_compressed(path: str | Path, compressed: Compressed, *, overwrite: bool = False) -> None:
+    cores = compressed.decomposition.cores
+    arrays: dict[str, Any] = {f"core_{index}": core for index, core in enumerate(cores)}
+    names: dict[object, str] = {}
+
+    def stored(array: NDArray[Any] | bytes | None) -> str | None:
+        """The array's name in the file. A folder's pictures often share a profile."""
+        if array is None:
+            return None
+        array = np.frombuffer(array, np.uint8) if isinstance(array, bytes) else array
+        content = array.shape, array.dtype, hashlib.sha256(array.tobytes()).digest()
+        name = names.setdefault(content, f"extra_{len(names)}")
+        arrays[name] = array
+        return name
+
+    description = {
+        "type": _TYPE,
+        "version": VERSION,
+        "format": compressed.decomposition.format,
+        "cores": len(cores),
+        "shape": compressed.decomposition.shape,
+        "dtype": compressed.dtype.name,
+        "kind": compressed.kind,
+        "made_with": dict(compressed.made_with),
+        "pictures": [
+            {
+                "name": member.name,
+                "dtype": member.picture.pixels.dtype.name,
+                "channels": member.picture.pixels.shape[2],
+                "dpi": member.picture.dpi,
+                "origin": dict(member.picture.origin),
+                **{part: stored(getattr(member.picture, part)) for part in ("alpha", *_BLOBS)},
+            }
+            for member in compressed.members
+        ],
+    }
+    with atomic_path(path, overwrite=overwrite) as temporary, temporary.open("wb") as file:
+        np.savez_compressed(file, meta=np.array(json.dumps(description)), **arrays)
+
+
+def read_compressed(path: str | Path) -> Compressed:
+    """Open a file of this or an earlier version, if its tensor would fit in memory."""
+    try:
+        with Path(path).open("rb") as file:
+            if not zipfile.is_zipfile(file):
+                raise _Refused("it is not an .npz file, or it is cut short")
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+                _check_size(sum(entry.file_size for entry in arrays.zip.infolist()))
+                return _parsed(arrays)
+    except _Refused as error:
+        raise InputError(f"Cannot open {path}: {error}.") from error
+    except Exception as error:  # zip, zlib, numpy and json each have their own errors for damage
+        cause = getattr(error, "filename", None) and getattr(error, "strerror", None)
+        raise InputError(f"Cannot open {path}: {cause or 'the file is damaged'}.") from error
+
+
+def _check_size(needed: int) -> None:
+    installed = psutil.virtual_memory().total
+    if needed > installed / 2:
+        raise _Refused(
+            f"it would need about {needed // 10**9} GB of memory, and this computer has"
+            f" {installed // 10**9} GB"
+        )
+
+
+def _require(sound: object) -> None:
+    if not sound:
+        raise ValueError("the parts of the file contradict each other")
+
+
+def _parsed(arrays: Mapping[str, NDArray[Any]]) -> Compressed:
+    is_text = "meta" in arrays and arrays["meta"].dtype.kind == "U"
+    meta = json.loads(arrays["meta"].item()) if is_text else None
+    if not isinstance(meta, dict) or meta.get("type") != _TYPE:
+        raise _Refused("it was not made by ctn compress")
+    if meta["version"] > VERSION:
+        raise _Refused(
+            f"it is in format {int(meta['version'])}, and this release reads up to format"
+            f" {VERSION}; update CTN Workbench"
+        )
+    cores = [arrays[f"core_{index}"] for index in range(meta["cores"])]
+    _require(all(core.dtype.kind == "f" and np.isfinite(core).all() for core in cores))
+    precision = np.float64 if any(core.itemsize > 4 for core in cores) else np.float32
+    decomposition = Decomposition(meta["format"], tuple(core.astype(precision) for core in cores))
+    shape, dtype, kind = decomposition.shape, np.dtype(meta["dtype"]), meta["kind"]
+    _require(is_numeric(dtype) and list(shape) == meta["shape"])
+    _check_size(math.prod(shape) * dtype.itemsize + decomposition.working_bytes)
+    if kind == "array":
+        _require(not meta["pictures"])
+    else:
+        _require(len(shape) == _ORDERS[kind] and shape[-1] in (1, 3) and dtype in _PIXEL_TYPES)
+        _require(len(meta["pictures"]) == math.prod(shape[:-3]))
+        if math.prod(shape[-3:-1]) > MAX_PIXELS:
+            raise _Refused(f"it is larger than the limit of {MAX_PIXELS // 10**6} megapixels")
+    extras = {name: arrays[name] for name in arrays if name.startswith("extra_")}
+    return Compressed(
+        decomposition=decomposition,
+        dtype=dtype,
+        kind=kind,
+        members=tuple(_member(each, extras, shape[-3:]) for each in meta["pictures"]),
+        made_with=dict(meta["made_with"]),
+    )
+
+
+def _member(
+    described: Mapping[str, Any], extras: Mapping[str, NDArray[Any]], shape: tuple[int, ...]
+) -> Member:
+    name, dtype, channels = described["name"], described["dtype"], described["channels"]
+    _require(isinstance(name, str) and dtype in _PIXEL_TYPES and channels in (1, shape[2]))
+    alpha = described["alpha"] and extras[described["alpha"]]
+    _require(alpha is None or (alpha.shape == shape[:2] and alpha.dtype == dtype))
+    dpi = described["dpi"] and (float(described["dpi"][0]), float(described["dpi"][1]))
+    _require(dpi is None or all(0 < dots < 65_536 for dots in dpi))
+    blobs = {part: extras[described[part]].tobytes() for part in _BLOBS if described[part]}
+    picture = Picture(
+        np.empty((0, 0, channels), dtype),
+        alpha,
+        blobs.get("icc"),
+        blobs.get("exif"),
+        blobs.get("xmp"),
+        dpi,
+        origin=dict(described["origin"]),
+    )
+    # The name comes from the file, and must not lead out of the folder that is written.
+    if Path(name).name != name or name in ("", "..") or "\0" in name:
+        raise _Refused(f"it names a picture {name!r}, which is not a plain file name")
+    return Member(name, picture)

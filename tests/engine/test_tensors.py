@@ -1,0 +1,134 @@
+import numpy as np
+import pytest
+import tensorly
+
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.records import Watcher
+from ctn_gui.core.task import Method
+from ctn_gui.engine.tensors import TENSOR_SOLVERS, TensorData, complete, decompose
+from ctn_gui.solvers import complete_data
+
+
+def low_rank(*shape):
+    rng = np.random.default_rng(0)
+    return tensorly.cp_to_tensor((None, [rng.normal(1, 0.5, (length, 2)) for length in shape]))
+
+
+def rse(estimate, truth):
+    return np.linalg.norm((estimate - truth) / truth.max()) / np.linalg.norm(truth / truth.max())
+
+
+@pytest.mark.parametrize("shape", [(30, 40), (8, 9, 7, 6)])
+@pytest.mark.parametrize("scale", [1e-100, 1, -1e6])
+def test_completes_any_order_at_any_scale_and_changes_nothing_else(shape, scale):
+    truth = scale * low_rank(*shape)
+    missing = np.random.default_rng(1).random(shape) < 0.3
+    given = np.where(missing, np.nan, truth)
+
+    filled = complete(given, algorithm="bcpf", rank=6)
+
+    assert rse(filled, truth) < 0.01
+    assert np.array_equal(filled[~missing], truth[~missing])
+    assert np.isnan(given[missing]).all()
+
+
+def test_masks_masked_arrays_and_shared_masks_mean_the_same():
+    video = (20 * low_rank(6, 10, 10)).astype(np.int16)
+    dead = np.random.default_rng(1).random((1, 10, 10)) < 0.2
+    full = np.broadcast_to(dead, video.shape)
+    options = {"rank": 2, "iterations": 15, "hold_out": 0}
+    results = [
+        complete(video, dead, **options),
+        complete(video, full.astype(int), **options),
+        complete(np.ma.array(video, mask=full), **options),
+    ]
+    assert results[0].dtype == np.int16
+    assert all(np.abs(each - results[0]).max() <= 1 for each in results)
+    assert rse(results[0], video) < 0.05
+
+
+def test_rank_auto_goes_by_held_out_entries():
+    truth = low_rank(14, 14, 14)
+    missing = np.random.default_rng(1).random(truth.shape) < 0.3
+    noisy = truth + np.random.default_rng(2).normal(0, 0.1, truth.shape)
+    method = Method("als", {"rank": "auto", "hold_out": 0.1, "iterations": 10})
+    outcome = TensorData(noisy, missing).fit(method)
+    assert outcome.decomposition.ranks == (2, 2, 2)
+    assert outcome.notices[0].startswith("Chose rank 2")
+
+
+@pytest.mark.parametrize("name", TENSOR_SOLVERS)
+def test_cores_are_tensorlys_and_the_rse_is_true(name):
+    tensor = 300 * low_rank(7, 6, 5, 4) + np.random.default_rng(1).normal(0, 20, (7, 6, 5, 4))
+    options = {"iterations": 5} if "iterations" in TENSOR_SOLVERS[name].options() else {}
+    outcome = TensorData(tensor).decompose(Method(name, {"rank": 2, **options}))
+    cores = outcome.decomposition
+
+    assert np.allclose(cores.to_tensorly().to_tensor(), cores.to_array(), atol=0.01)
+    assert np.allclose(
+        cores.part(slice(1, 3), slice(0, 6, 2)).to_array(), cores.to_array()[1:3, ::2]
+    )
+    assert outcome.rse == pytest.approx(rse(cores.to_array(), tensor), rel=0.01)
+
+
+@pytest.mark.parametrize("name", ["rtr-als", "tr-svd", "rcp-als", "rtucker"])
+@pytest.mark.parametrize("shape", [(30, 20, 10), (2,) * 12])
+def test_too_high_a_rank_still_fits_exactly(name, shape):
+    tensor = low_rank(*shape)
+    assert rse(decompose(tensor, algorithm=name, rank=6).to_array(), tensor) < 1e-3
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.int32, np.uint64, np.float16])
+def test_values_beyond_a_type_are_clipped_not_wrapped(dtype):
+    cores = decompose(np.outer([1e25, -1e25], [1, 1]), algorithm="tr-svd", rank=1)
+    high, low = cores.to_array(dtype)[:, 0].astype(float)
+    limits = (0, 1) if dtype is bool else (np.finfo if dtype is np.float16 else np.iinfo)(dtype)
+    expected = limits if dtype is bool else (float(limits.min), float(limits.max))
+    assert (low, high) == pytest.approx(expected)
+
+
+def test_neighbouring_ranks_share_one_projection(monkeypatch):
+    calls, project = [], complete_data.project
+    monkeypatch.setattr(complete_data, "project", lambda *a: calls.append(a[1]) or project(*a))
+    tensor = np.random.default_rng(0).random((150, 140, 3))
+    data = TensorData(tensor)
+    for rank in (2, 9, 5, 10, 3):
+        again = data.decompose(Method("rtr-svd", {"rank": rank})).decomposition
+    assert calls == [(64, 64, 3), (128, 128, 3)]
+    fresh = decompose(tensor, algorithm="rtr-svd", rank=3)
+    assert np.array_equal(again.to_array(), fresh.to_array())
+
+
+def test_stop_keeps_the_result_so_far():
+    class ThreeSteps(Watcher):
+        left = 3
+
+        def proceed(self):
+            self.left -= 1
+            return self.left > 0
+
+    outcome = TensorData(low_rank(9, 8, 7)).fit(Method("gd"), ThreeSteps())
+    assert outcome.cancelled
+    assert len(outcome.curves.loss) == 3
+    assert outcome.decomposition.shape == (9, 8, 7)
+
+
+@pytest.mark.parametrize(
+    ("tensor", "arguments", "words"),
+    [
+        (np.ones(5), {}, "2 to 24 modes"),
+        (np.ones((3, 0)), {}, "none of them empty"),
+        (np.ones((3, 3), complex), {}, "real numbers"),
+        (np.full((3, 3), np.nan), {}, "Every entry"),
+        (np.ones((3, 3, 3)), {"missing": np.eye(3, dtype=bool)}, "mask's shape"),
+        (np.ones((3, 3)), {"missing": np.eye(3) / 2}, "only True"),
+        (np.ones((3, 3)), {"missing": np.eye(3)}, "needs every value"),
+        (np.ones((3, 3)), {"algorithm": "ctn"}, "only on pictures"),
+        (np.ones((3, 3)), {"algorithm": "als", "tensor": "folded"}, "Folding"),
+        (np.ones((3, 3)), {"rnak": 2}, "no option 'rnak'"),
+        (np.broadcast_to(np.uint8(1), (10**4,) * 3), {}, "would need about"),
+    ],
+)
+def test_refusals_name_the_cause(tensor, arguments, words):
+    with pytest.raises(InputError, match=words):
+        decompose(tensor, **arguments)
