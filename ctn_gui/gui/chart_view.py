@@ -124,5 +124,5 @@ def _rounded(values: Numbers, exact: bool = False) -> tuple[float, float]:
     low, high = float(values.min()), float(values.max())
     if low == high:
         return low - (margin := 0.1 * abs(low) or 1), high + margin
-    grain = 10 ** math.floor(math.log10(high - low)) / 2
+    grain = 10 ** math.floor(math.log10((high - low) / 3)) / 2
     return (low, high) if exact else (low // grain * grain, math.ceil(high / grain) * grain)

@@ -271,8 +271,11 @@ class PictureView(QWidget):
         transform = self.transform()
         painter.save()
         painter.setClipRect(exposed)
+        whole = transform.mapRect(QRectF(0, 0, layers[0].width, layers[0].height))
+        # A rim shows the edge of a black picture, and where one too thin to draw lies.
+        rim = whole.adjusted(-1, -1, 1, 1).intersected(exposed)
+        painter.fillRect(rim, QColor(theme().colours.disabled))
         if layers[0].transparent:
-            whole = transform.mapRect(QRectF(0, 0, layers[0].width, layers[0].height))
             painter.fillRect(whole.intersected(exposed), QBrush(_chequers()))
         scale = self.zoom * self.devicePixelRatioF()
         painter.setRenderHint(
@@ -299,9 +302,10 @@ class PictureView(QWidget):
         strip.setLeft(strip.left() + painter.fontMetrics().horizontalAdvance(title) + 8)
         painter.setFont(self.font())
         painter.setPen(QColor(colours.muted))
-        detail = self.fontMetrics().elidedText(
-            self.detail, Qt.TextElideMode.ElideRight, int(strip.width())
-        )
+        detail, metrics = self.detail, self.fontMetrics()
+        while " · " in detail and metrics.horizontalAdvance(detail) > strip.width():
+            detail = detail.rpartition(" · ")[0]  # half a figure is worse than none
+        detail = metrics.elidedText(detail, Qt.TextElideMode.ElideRight, int(strip.width()))
         painter.drawText(strip, middle, detail)
         painter.restore()
 

@@ -7,7 +7,7 @@ from typing import Any
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QIcon, QPainter, QPaintEvent, QPen, QPixmap
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QApplication, QWidget
 
 from ctn_gui.gui.theme import theme
 
@@ -17,7 +17,9 @@ def series_pen(index: int, dashed: bool = False, faint: bool = False) -> QPen:
     series = theme().colours.series
     colour = QColor(series[index % len(series)])
     colour.setAlphaF(0.55 if faint else 1)
-    pen = pg.mkPen(colour, width=1 if faint else 2)
+    # A cosmetic pen is measured in the screen's own pixels.
+    scale = QApplication.primaryScreen().devicePixelRatio()
+    pen = pg.mkPen(colour, width=scale * (1 if faint else 2))
     if dashed:
         pen.setCapStyle(Qt.PenCapStyle.FlatCap)
         pen.setDashPattern([4, 4] if faint else [2.5, 2])
@@ -49,9 +51,12 @@ class _Axis(pg.AxisItem):
             ticks = [tick for tick in ticks if low <= tick <= high]
             if len(ticks) <= room:
                 break
-        if len(ticks) < 2:
-            ticks = [low + (high - low) * part for part in (0.15, 0.5, 0.85)]
-        return [(None, ticks[:: math.ceil(len(ticks) / max(room, 2))])]
+        if len(ticks) < 3 and high - low < 1:
+            values = (10 ** (low + (high - low) * part) for part in (0.15, 0.5, 0.85))
+            ticks = [
+                math.log10(float(f"{value:.{2 if high - low > 0.05 else 3}g}")) for value in values
+            ]
+        return [(None, ticks[:: max(1, math.ceil(len(ticks) / max(room, 2)))])]
 
     def logTickStrings(self, values: Sequence[float], scale: float, spacing: float) -> list[str]:
         return [f"{10**value:.3g}".replace("e-0", "e-") for value in values]

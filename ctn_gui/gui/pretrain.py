@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import QSettings, QTimer
-from PySide6.QtWidgets import QDialog, QLineEdit, QProgressBar
+from PySide6.QtWidgets import QComboBox, QDialog, QLineEdit, QProgressBar
 
 from ctn_gui.core.options import AUTO
 from ctn_gui.core.task import Method
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from ctn_gui.training.pretrain import Pretraining, Progress
 
 _SUFFIX = ".safetensors"
+_SHORT_TRAINING = 500  # steps
 _MOST_POINTS = 400
 _SMOOTHED_OVER = 20  # steps, at least
 _TCTN_ONLY = ("gamma", "rank")
@@ -88,7 +89,7 @@ class PretrainDialog(QDialog):
         tip = "A folder of clean pictures. Keep out those that you will test on."
         self.folder = self._add_place("Pictures", tip, self._choose_folder)
         self.output = self._add_place("Weights", "The file to write.", self._choose_output)
-        self.form = forms.OptionsForm(Pretraining.options())
+        self.form = self._make_form()
         self._settings = widgets.holder(widgets.column(self._places, self.form, spacing=4))
         self.chart = ChartView("The meta-loss appears here as training goes.")
         self.bar = QProgressBar(maximum=1000, textVisible=False)
@@ -128,6 +129,16 @@ class PretrainDialog(QDialog):
         self._stop()
         super().done(result)
 
+    def _make_form(self) -> forms.OptionsForm:
+        form, runner = forms.OptionsForm(self._declared.options()), self._controller.runner
+        algorithms = form.fields["algorithm"].editor
+        assert runner.engine and isinstance(algorithms, QComboBox)
+        for row in range(algorithms.count()):
+            algorithms.setItemText(row, runner.title(algorithms.itemData(row)))
+        form.fields["device"].restrict((AUTO, *runner.engine.devices), "This computer has none.")
+        form.fields["steps"].suggest(_SHORT_TRAINING)
+        return form
+
     def _add_place(self, name: str, tip: str, choose: Callable[[], None]) -> QLineEdit:
         line = QLineEdit(placeholderText=tip)
         widgets.describe(line, name, tip)
@@ -148,10 +159,6 @@ class PretrainDialog(QDialog):
 
     def _recall(self) -> None:
         """The last training's settings, which resuming it after a restart needs."""
-        engine = self._controller.runner.engine
-        assert engine is not None
-        self.form.fields["device"].restrict((AUTO, *engine.devices), "This computer has none.")
-        self.form.fields["steps"].suggest(500)
         with suppress(ValueError, KeyError, TypeError):  # none yet, or from another version
             last = json.loads(str(QSettings().value("pretraining")))
             self.form.set_values(self._declared.from_values(last["settings"]).values())

@@ -66,7 +66,8 @@ class Runner(QObject):
             finally:
                 self._loaded.set()
 
-        self.loader.submit("Loading the engine", load, self._engine_ready, self._no_engine)
+        if not (self.engine or self.loader.busy):
+            self.loader.submit("Loading the engine", load, self._engine_ready, self._no_engine)
 
     def title(self, algorithm: str) -> str:
         solver = self.engine.solvers.get(algorithm) if self.engine else None
@@ -91,8 +92,7 @@ class Runner(QObject):
 
     def start(self, request: Request, paused: bool = False) -> None:
         assert self._worker is None
-        if not (self.engine or self.loader.busy):
-            self.load_engine()
+        self.load_engine()
         self._worker = worker = Worker(self, request)
         worker.frame.connect(self._receive, Qt.ConnectionType.QueuedConnection)
         worker.finished.connect(self._finish, Qt.ConnectionType.QueuedConnection)

@@ -22,7 +22,7 @@ class Shelf(QObject):
         self._height = 0
         self._by_hand = False
         controller.changed.connect(self._follow_work)
-        controller.runner.started.connect(self._follow_work)
+        controller.runner.frame.connect(self._follow_work)
 
     def docks(self) -> list[QDockWidget]:
         bottom = Qt.DockWidgetArea.BottomDockWidgetArea
@@ -62,6 +62,6 @@ class Shelf(QObject):
 
     def _follow_work(self) -> None:
         controller = self._controller
-        wanted = controller.runner.running or (controller.image and controller.image.experiment)
+        wanted = controller.live or (controller.image and controller.image.experiment)
         if self._folded and (controller.session.scratch or (wanted and not self._by_hand)):
             self.unfold()

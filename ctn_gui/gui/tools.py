@@ -112,7 +112,7 @@ class Tools(QObject):
         if self._outline.isNull():
             return
         for colour, width in ((QColor(0, 0, 0, 160), 3), (QColor("white"), 1)):
-            pen = QPen(colour, width)
+            pen = QPen(colour, width * painter.device().devicePixelRatioF())
             pen.setCosmetic(True)
             painter.setPen(pen)
             if self.tool == "lasso":

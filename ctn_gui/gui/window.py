@@ -6,7 +6,15 @@ from typing import Literal
 
 from PySide6.QtCore import QByteArray, QEvent, QSettings, QSize, Qt, Signal
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QDockWidget, QMainWindow, QMenu, QStackedWidget, QTabWidget, QWidget
+from PySide6.QtWidgets import (
+    QDockWidget,
+    QMainWindow,
+    QMenu,
+    QSizePolicy,
+    QStackedWidget,
+    QTabWidget,
+    QWidget,
+)
 
 from ctn_gui.document.model import Document
 from ctn_gui.document.samples import sample
@@ -78,10 +86,10 @@ class MainWindow(QMainWindow):
 
     def start(self, arguments: argparse.Namespace) -> None:
         """Open the files asked for, or work left by a crash, or the sample."""
+        self.projects.later(self.controller.runner.load_engine)
         if not self.recovery.offer() and not arguments.files:
             self.controller.open_session(Session(Document(images=(sample(),))))
         self.files.open_paths(arguments.files)
-        self.controller.runner.load_engine()
         self.started.emit(arguments)
 
     def menu(self, title: str) -> QMenu:
@@ -148,6 +156,7 @@ class MainWindow(QMainWindow):
         """
         self._pages[title] = widget, hides
         self.stack.addWidget(widget)
+        self._size_for_page()
         self.toolbar.add_page(title, tip, icon)
         keys = f"Ctrl+Shift+{len(self._pages)}"
         self.add_action(self.commands.pages, title, tip, lambda: self.show_page(title), keys, icon)
@@ -162,6 +171,7 @@ class MainWindow(QMainWindow):
             for dock in self.shelf.docks() if hides is None else [self.docks[n] for n in hides]:
                 dock.hide()
             self.stack.setCurrentWidget(widget)
+            self._size_for_page()
         self.toolbar.pages.set_value(title)
 
     def reset_layout(self) -> None:
@@ -229,6 +239,13 @@ class MainWindow(QMainWindow):
         self.steps = StepsPanel(self.controller, self.commands, self.tools, self.files)
         self.add_dock("Settings", self.steps, "right")
 
+    def _size_for_page(self) -> None:
+        """A stack is as large as its largest page, unless the hidden ones are ignored."""
+        for page, _ in self._pages.values():
+            shown = page is self.stack.currentWidget()
+            policy = QSizePolicy.Policy.Expanding if shown else QSizePolicy.Policy.Ignored
+            page.setSizePolicy(policy, policy)
+
     def _restore_layout(self) -> None:
         room = self.screen().availableSize()
         self.resize(_FIRST_SIZE.boundedTo(room))
@@ -244,14 +261,16 @@ class MainWindow(QMainWindow):
     def _share_room(self) -> None:
         letter, docks = self.fontMetrics().horizontalAdvance("x"), self.docks
         sides, widths = [docks["Images"], docks["Settings"]], [31 * letter, 42 * letter]
-        self.resizeDocks(sides, widths, Qt.Orientation.Horizontal)
         if self._tabbed:
-            self.resizeDocks(
-                [docks["Curves"], self._tabbed[0]], [500, 400], Qt.Orientation.Horizontal
-            )
+            middle = self.width() - sum(widths) - 15  # less the three separators
+            sides += [docks["Curves"], self._tabbed[0]]
+            widths += [round(0.55 * middle), round(0.45 * middle)]
+        self.resizeDocks(sides, widths, Qt.Orientation.Horizontal)
         self.resizeDocks([docks["Curves"]], [round(0.36 * self.height())], Qt.Orientation.Vertical)
 
     def _ready_to_repair(self) -> None:
+        if getattr(self.stack.currentWidget(), "takes_pictures", False):
+            return
         self.show_page("Restore")
         self.shelf.make_way()
         if self.tools.tool == "pan":

@@ -32,6 +32,7 @@ def test_the_first_start_needs_one_press_of_run(user):
     damaged = score(run.image.task().pixels, run.image.picture.pixels)
     assert run.result.scores.psnr > damaged.psnr + 10
     assert f"{run.result.scores.psnr:.2f} dB" in user.window.canvas.view("Restored").detail
+    assert user.window.steps.scores.figures["RSE"] == f"{run.result.scores.rse:.3f}"
     assert user.window.docks["Runs"].widget().list.count() == 1 and not user.seen
 
 
@@ -47,6 +48,7 @@ def test_open_paint_run_and_save(user, photo, tmp_path):
     user.drag(user.window.canvas.view("Picture"), (21, 9), (21, 30), (21, 51))
     user.controller.set_method(FAST)
     assert user.run().result.scores is None  # there is no truth to score against
+    assert "PSNR" not in user.window.steps.scores.figures
     assert "dB" not in user.window.canvas.view("Restored").detail
 
     user.will_pick(tmp_path / "out")

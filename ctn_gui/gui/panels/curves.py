@@ -29,9 +29,7 @@ class _Kind:
 
 
 _KINDS = {
-    "loss": _Kind(
-        "Loss", "Mean squared error", "The training and held-out loss", ("loss", "held_out")
-    ),
+    "loss": _Kind("Loss", "Loss (MSE)", "The training and held-out loss", ("loss", "held_out")),
     "psnr": _Kind("PSNR", "PSNR (dB)", "PSNR against the original", ("psnr", "kept")),
     "rank": _Kind("Rank", "Rank", "The rank that the method chooses", ("rank",)),
 }
@@ -51,6 +49,11 @@ class _Chart(Plot):
     def __init__(self, y_label: str, log_y: bool) -> None:
         super().__init__("Step", y_label, log_y=log_y)
         self._log = log_y
+        if log_y:  # an axis that sizes itself does so one repaint late
+            metrics = self.fontMetrics()
+            self.getAxis("left").setWidth(
+                metrics.horizontalAdvance("0.0005") + metrics.height() + 16
+            )
         self._ranges: object = None
         self._items: dict[_Line, pg.PlotCurveItem | pg.ScatterPlotItem] = {}
         self.marker = pg.InfiniteLine(pen=pg.mkPen("#888888", width=2))
@@ -83,6 +86,10 @@ class _Chart(Plot):
         self.set_placeholder("" if self._items else placeholder)
         if self._items:
             self._frame(*np.hstack([item.getData() for item in self._items.values()]))
+
+    @property
+    def in_use(self) -> bool:
+        return bool(self._items)
 
     def _is_curve(self, line: _Line) -> bool:
         return isinstance(self._items[line], pg.PlotCurveItem)
@@ -174,8 +181,8 @@ class CurvesPanel(QWidget):
                     for name in kind.lines
                 ]
                 self.charts[key].draw(lines, self._placeholder(key, bool(drawn)), restyle)
-        keys = ["── training", "╌╌ held out"] * ("loss" in visible and bool(drawn))
-        keys += ["● result"] * ("psnr" in visible and bool(runs))
+        keys = ["── training", "╌╌ held out"] * ("loss" in visible and self.charts["loss"].in_use)
+        keys += ["● result"] * ("psnr" in visible and any(each.result.scores for each in runs))
         self._legend.set_text("    ".join(keys + ["thin: earlier runs"] * bool(earlier)) + "  ")
 
     def _arrange(self, offered: list[str]) -> list[str]:

@@ -98,6 +98,7 @@ class RepairSection(QWidget):
         self.noise_form = OptionsForm({"sigma": SIGMA}, fold=False)
         self.noise_form.changed.connect(self._set_sigma)
         self.estimate = widgets.label(role="muted")
+        self.transparent.hide()
         self.setLayout(
             widgets.column(self.live, self.dust, self.transparent, self.noise_form, self.estimate)
         )

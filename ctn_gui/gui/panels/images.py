@@ -38,6 +38,7 @@ class ImagesPanel(QWidget):
         layout.setContentsMargins(6, 0, 0, 0)
         self.setLayout(layout)
         controller.changed.connect(self._refresh)
+        self._refresh()
 
     def _choose(self) -> None:
         rows = sorted(index.row() for index in self.list.selectedIndexes())

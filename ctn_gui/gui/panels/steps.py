@@ -16,6 +16,7 @@ from ctn_gui.gui.controller import Controller
 from ctn_gui.gui.files import Files
 from ctn_gui.gui.panels.damage import DamagePanel
 from ctn_gui.gui.panels.method import MethodPanel
+from ctn_gui.gui.panels.scores import ScoresPanel
 from ctn_gui.gui.theme import theme
 from ctn_gui.gui.tools import Tools
 
@@ -56,9 +57,15 @@ class StepsPanel(QWidget):
                 ("Save result…", commands.save_result, "content-save-outline"),
             )
         )
+        self.scores = ScoresPanel(controller)
         start = widgets.row(widgets.step_badge(3), self.run)
         footer = widgets.column(
-            widgets.rule(), start, self._strength_row, widgets.row(self.apply, self.save), spacing=8
+            widgets.rule(),
+            start,
+            self.scores,
+            self._strength_row,
+            widgets.row(self.apply, self.save),
+            spacing=8,
         )
         footer.setContentsMargins(6, 0, 10, 8)
         self.setLayout(widgets.column(self.scroller, footer, spacing=0))

@@ -3,8 +3,16 @@
 import math
 
 from PySide6.QtCore import QSignalBlocker, QSize, Qt
-from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QCheckBox, QSizePolicy, QSlider, QSpinBox, QToolBar, QWidget
+from PySide6.QtGui import QAction, QResizeEvent
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QSizePolicy,
+    QSlider,
+    QSpinBox,
+    QToolBar,
+    QToolButton,
+    QWidget,
+)
 
 from ctn_gui.gui import widgets
 from ctn_gui.gui.commands import Commands
@@ -17,6 +25,7 @@ class Toolbar(QToolBar):
     def __init__(self, commands: Commands, tools: Tools) -> None:
         super().__init__("Toolbar", objectName="Toolbar", movable=False)
         self._tools = tools
+        self._worded: list[QToolButton] = []
         self.toggleViewAction().setVisible(False)
         self.setIconSize(QSize(20, 20))
         for group in (
@@ -28,9 +37,9 @@ class Toolbar(QToolBar):
             if self.actions():
                 self.addSeparator()
             for action in group:
-                button = widgets.action_button(
-                    action, action in (commands.open, commands.save_result)
-                )
+                button = widgets.action_button(action)
+                if action in (commands.open, commands.save_result):
+                    self._worded.append(button)
                 button.setIconSize(self.iconSize())
                 self.addWidget(button)
 
@@ -76,6 +85,19 @@ class Toolbar(QToolBar):
     def add_page(self, title: str, tip: str, icon: str) -> None:
         self.pages.add(title, title, tip, icon)
         self._pages.setVisible(len(self.pages.buttons) > 1)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """Words go before any button does. The widest tool decides, so that nothing jumps."""
+        super().resizeEvent(event)
+        settings = [self.widgetForAction(a) for a in (self._brush_settings, self._colour_settings)]
+        others = (self.widgetForAction(action) for action in self.actions())
+        styles = Qt.ToolButtonStyle
+        for button in self._worded:
+            button.setToolButtonStyle(styles.ToolButtonTextBesideIcon)
+        needed = max(each.sizeHint().width() for each in settings) + 16
+        needed += sum(each.sizeHint().width() + 2 for each in others if each not in settings)
+        for button in self._worded if needed > self.width() else ():
+            button.setToolButtonStyle(styles.ToolButtonIconOnly)
 
     def _add_row(self, *parts: QWidget) -> QAction:
         holder = widgets.holder(widgets.row(*parts))
