@@ -56,10 +56,10 @@ def product(internals: Internals, index: Sequence[int]) -> Product:
     pairs = zip(internals.cores, index, strict=False)
     picked = [core[..., place, :].astype(np.float64) for core, place in pairs]
     if internals.format == "tucker":
-        rest, partial = internals.cores[-1].astype(np.float64), []
+        rest, partial = internals.cores[-1], []
         for row in picked:
-            rest = np.tensordot(row, rest, axes=1)
-            partial.append(rest.reshape(len(rest) if rest.ndim > 1 else 1, -1))
+            rest = np.tensordot(row.astype(rest.dtype), rest, axes=1)
+            partial.append(rest.reshape(len(rest) if rest.ndim > 1 else 1, -1).astype(np.float64))
         return Product([row[None] for row in picked], partial)
     if internals.format == "cp":
         return Product([*map(np.diag, picked)], [*map(np.diag, accumulate(picked, np.multiply))])

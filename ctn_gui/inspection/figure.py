@@ -20,6 +20,12 @@ class Box:
     width: float
     height: float
 
+    def __post_init__(self) -> None:
+        # A layout that runs out of room squeezes its parts, but never turns them inside out.
+        if self.width <= 0 or self.height <= 0:
+            object.__setattr__(self, "width", max(self.width, 0.01))
+            object.__setattr__(self, "height", max(self.height, 0.01))
+
     @classmethod
     def around(cls, centre: Point, width: float, height: float) -> "Box":
         return cls(centre[0] - width / 2, centre[1] - height / 2, width, height)
@@ -51,21 +57,21 @@ class Box:
 
     def split_top(self, height: float, gap: float = 0) -> tuple["Box", "Box"]:
         """The top strip, and the rest."""
-        rest = Box(self.x, self.y + height + gap, self.width, max(1, self.height - height - gap))
+        rest = Box(self.x, self.y + height + gap, self.width, self.height - height - gap)
         return Box(self.x, self.y, self.width, height), rest
 
     def split_bottom(self, height: float, gap: float = 0) -> tuple["Box", "Box"]:
         """The rest, and the bottom strip."""
-        return self.split_top(max(1, self.height - height - gap), gap)
+        return self.split_top(self.height - height - gap, gap)
 
     def split_left(self, width: float, gap: float = 0) -> tuple["Box", "Box"]:
-        rest = Box(self.x + width + gap, self.y, max(1, self.width - width - gap), self.height)
+        rest = Box(self.x + width + gap, self.y, self.width - width - gap, self.height)
         return Box(self.x, self.y, width, self.height), rest
 
     def grid(self, rows: int, columns: int, gap: float) -> list["Box"]:
         """Equal cells, in reading order."""
-        width = max(1, (self.width - gap * (columns - 1)) / columns)
-        height = max(1, (self.height - gap * (rows - 1)) / rows)
+        width = (self.width - gap * (columns - 1)) / columns
+        height = (self.height - gap * (rows - 1)) / rows
         return [
             Box(self.x + column * (width + gap), self.y + row * (height + gap), width, height)
             for row in range(rows)

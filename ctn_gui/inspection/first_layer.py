@@ -2,7 +2,7 @@
 
 import math
 import weakref
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,7 @@ def mean_weights(layer: FirstLayer) -> Floats:
     return mean_initial(layer) + layer.mean_change()
 
 
+@lru_cache(maxsize=1)
 def random_units(shape: tuple[int, ...], core: int) -> Floats:
     """One core network's first layer as CTN draws it before training: 16 × 128 × 128 × 3."""
     bound = math.prod(shape[2:]) ** -0.5

@@ -21,6 +21,7 @@ _BINS = 41
 
 
 def number(value: float, digits: int = 3) -> str:
+    digits = digits if abs(value) >= 1e5 else max(digits, len(f"{abs(value):.0f}"))
     return f"{value + 0:.{digits}g}".replace("e-0", "e-").replace("e+0", "e").replace("-", "−")
 
 
@@ -78,7 +79,7 @@ def picture(figure: Figure, box: Box, pixels: Pixels, icc: bytes | None, down: f
 def tag(figure: Figure, box: Box, text: str) -> None:
     """A label in the corner of a picture."""
     size = 0.85 if box.width > 6 * figure.em else 0.75
-    width = min(box.width, size * figure.em * (0.54 * len(text) + 0.8))
+    width = min(box.width, size * figure.em * (0.48 * len(text) + 0.9))
     place = Box(box.x, box.y, width, 1.35 * size * figure.em)
     figure.shape(place, "#20242a")
     figure.text(place, text, "#ffffff", size)

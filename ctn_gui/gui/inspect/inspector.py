@@ -45,6 +45,7 @@ class Inspector(QObject):
         controller.changed.connect(self.changed)
         controller.selection_changed.connect(self._rewind)
         runner.started.connect(self._rewind)
+        runner.engine_loaded.connect(self._learn_titles)
         controller.preview_changed.connect(self._notice_preview)
         controller.pixel_clicked.connect(self._take_pixel)
 
@@ -159,6 +160,10 @@ class Inspector(QObject):
 
     def _advance(self) -> None:
         self.seek(None if self.position is None else self.position + 1)
+
+    def _learn_titles(self) -> None:
+        self._snapshot = None, None
+        self.changed.emit()
 
     def _rewind(self) -> None:
         self.seek(None)

@@ -12,7 +12,7 @@ from ctn_gui.inspection.snapshot import Area, Snapshot
 from ctn_gui.inspection.views.cores import core_name
 
 _MODES = {
-    "paper": ("× picture", "The paper's Figure 4: the weights times the restored picture."),
+    "paper": ("Weights × picture", "The paper's Figure 4: the weights times the restored picture."),
     "weights": ("Weights", "The weights themselves."),
     "change": ("Change", "How far the weights have moved since the start of the run."),
 }

@@ -20,7 +20,7 @@ class Recorder(QObject):
         self._watchers: set[object] = set()
         self._replays: dict[str, Replay] = {}  # by run, or by image while its run goes on
         self._schedule = EarlySteps()
-        self._latest: int | None = None  # a frame may come twice: to record, and to draw
+        self._latest: float | None = None  # a frame may come twice: to record, and to draw
         runner = controller.runner
         runner.started.connect(self._begin)
         runner.recorded.connect(self._add)
@@ -31,9 +31,7 @@ class Recorder(QObject):
     def watch(self, owner: object, watching: bool) -> None:
         """While nobody watches, runs build no internals and nothing is recorded."""
         (self._watchers.add if watching else self._watchers.discard)(owner)
-        runner = self._controller.runner
-        runner.want_internals(self, bool(self._watchers))
-        runner.record(self, self._schedule if self._watchers else None)
+        self._steer()
 
     def moments(self, run: Run) -> list[Snapshot]:
         return self._replays[run.id].moments if run.id in self._replays else []
@@ -56,10 +54,15 @@ class Recorder(QObject):
 
     def _begin(self, request: Request) -> None:
         self._schedule, self._latest = EarlySteps(), None
-        self.watch(None, False)
+        self._steer()
+
+    def _steer(self) -> None:
+        runner = self._controller.runner
+        runner.want_internals(self, bool(self._watchers))
+        runner.record(self, self._schedule if self._watchers else None)
 
     def _add(self, frame: Frame) -> None:
-        request, mark = self._controller.runner.request, hash((frame.seconds, frame.step))
+        request, mark = self._controller.runner.request, frame.seconds
         if not (self._watchers and request) or mark == self._latest:
             return
         self._latest = mark

@@ -48,8 +48,8 @@ class Timeline(QWidget):
             self._play.setIcon(theme().icon("pause" if self._playing else "play"))
             self._play.setText("Pause the replay" if self._playing else "Play the replay")
         with QSignalBlocker(self.slider):
-            self.slider.setMaximum(count)
-            self.slider.setValue(count if inspector.position is None else inspector.position)
+            self.slider.setMaximum(end := max(1, count))
+            self.slider.setValue(end if inspector.position is None else inspector.position)
         if self._moment.isVisible():
             snapshot = inspector.snapshot
             shown = snapshot.moment if snapshot and snapshot.pixels is not None else ""

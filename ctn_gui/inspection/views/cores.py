@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from ctn_gui.core.internals import Internals
 from ctn_gui.core.pixels import Floats
 from ctn_gui.inspection import algebra, colours, parts
@@ -15,14 +17,17 @@ _CAPTIONS = {
     "ring": "Each core is a stack of matrices, one slice for each value of its index. Its shape"
     " is rank in × slices × rank out. A bond joins neighbours, and a free leg is one index of the"
     " picture.",
-    "train": "A train is a ring cut open: its first slices are rows and its last are columns. A core's"
-    " shape is rank in × slices × rank out, and a free leg is one index of the picture.",
+    "train": "A train is a ring cut open: its first slices are rows and its last are columns. A"
+    " core's shape is rank in × slices × rank out, and a free leg is one index of the picture.",
     "cp": "CP sums R products, each of one column from every factor: all the factors share one"
     " bond. A free leg is one index of the picture.",
     "tucker": "Each factor is a basis for one mode, and the core tensor weighs their combinations."
     " The number on a bond is the rank, and a free leg is one index of the picture.",
 }
 _MOST_SLICES = 4
+# A few huge entries, as in a Tucker core, would leave all the others white.
+_MOST_CONTRAST = 15
+_MOST_SVD_WORK = 2e9  # a second or two
 
 
 def core_name(internals: Internals, index: int) -> str:
@@ -39,7 +44,10 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     internals = parts.require_cores(snapshot)
     index, em = min(choices.core, len(internals.cores) - 1), figure.em
     figure.title = f"{format_name(internals)}: core {core_name(internals, index)}"
-    figure.caption = _CAPTIONS[internals.format] + parts.which_part(snapshot)
+    figure.caption = _CAPTIONS[internals.format]
+    if internals.format in ("ring", "train"):
+        figure.caption += " One tall bar across the slices means that they are nearly alike."
+    figure.caption += parts.which_part(snapshot)
     if internals.filters:
         figure.caption += " This ring holds the tile's correction to a rough fill."
     figure.hint = "Click a core to see inside it, and point at a value to read it."
@@ -48,25 +56,26 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     size, values = algebra.parameters(internals), algebra.entries(internals)
     ratio = f" ({size / values:.1%})" if size < values else ""
     summary = f"{format_name(internals)}: {size:,} numbers for {values:,} values{ratio}"
-    draw_diagram(figure, figure.heading(left, summary), internals, index)
+    _draw_diagram(figure, figure.heading(left, summary), internals, index)
     slices, spectra = right.split_bottom(min(0.42 * right.height, 15 * em), 0.6 * em)
     _draw_slices(figure, slices, internals, index)
     _draw_spectra(figure, spectra, internals, index)
 
 
-def draw_diagram(figure: Figure, box: Box, internals: Internals, chosen: int | None) -> None:
-    """The cores on a circle. Without a chosen core it is drawn small, without the legs' labels."""
+def _draw_diagram(figure: Figure, box: Box, internals: Internals, chosen: int) -> None:
     em, sizes = figure.em, algebra.mode_sizes(internals)
-    count, labelled = len(sizes), chosen is not None
-    margin = (9 * em, 5.4 * em) if labelled else (1.9 * em, 1.9 * em)
-    radius = max(em, min(box.width / 2 - margin[0], box.height / 2 - margin[1]))
-    node = min(2.2 * em, max(0.85 * em, 0.17 * radius))
-    leg = (1.1 if labelled else 0.8) * em
+    count = len(sizes)
+    tall = max(em, box.height / 2 - 5.4 * em)
+    radius = max(em, min(box.width / 2 - 8.6 * em, tall))
+    stretch = max(0, min(tall, 1.6 * radius) - radius)  # in a narrow box the ring is an oval
+    node, leg = min(2.2 * em, max(em, 0.17 * radius)), 1.1 * em
 
     def at(turn: float, distance: float) -> Point:
         angle = 2 * math.pi * (turn + 0.5) / count
         x, y = box.centre
-        return x + distance * math.sin(angle), y - distance * math.cos(angle)
+        return x + distance * math.sin(angle), y - (
+            distance + stretch * min(1, distance / radius)
+        ) * math.cos(angle)
 
     def bond(start: Point, end: Point, rank: int, bright: bool) -> None:
         figure.line([start, end], "accent" if bright else "muted", 1.2 + math.log2(rank) / 2)
@@ -77,8 +86,7 @@ def draw_diagram(figure: Figure, box: Box, internals: Internals, chosen: int | N
         if star:
             bond(at(k, radius), box.centre, rank, k == chosen)
             if internals.format == "tucker":
-                label = Box.around(at(k, radius / 2), 2.4 * em, 1.3 * em)
-                figure.shape(label, "panel")
+                label = Box.around(at(k + 0.22, 0.55 * radius), 2.4 * em, 1.3 * em)
                 figure.text(label, str(rank), "muted", 0.9)
         elif k < count - 1 or internals.format == "ring":
             bond(at(k, radius), at(k + 1, radius), rank, chosen in (k, (k + 1) % count))
@@ -89,16 +97,16 @@ def draw_diagram(figure: Figure, box: Box, internals: Internals, chosen: int | N
     for k, core in enumerate(internals.cores):
         place = Box.around(at(k, radius) if k < count else box.centre, 2 * node, 2 * node)
         _draw_node(figure, place, internals, k, k == chosen)
-        if labelled and k < count:
+        if k < count:
             x, y = at(k, radius + node + leg)
             across, down = ((x - box.centre[0]), (y - box.centre[1]))
             length = math.hypot(across, down)
-            middle = x + 3.1 * em * across / length, y + 1.7 * em * down / length
+            middle = x + 3.2 * em * across / length, y + 1.7 * em * down / length
             first, second = Box.around(middle, 7 * em, 2.4 * em).grid(2, 1, 0)
             figure.text(first, names[k], size=0.9, bold=k == chosen)
             figure.text(second, f"{parts.dimensions(core.shape)} = {core.size:,}", "muted", 0.8)
     if internals.format == "cp":
-        hub = Box.around(box.centre, 2.6 * node, 2.6 * node)
+        hub = Box.around(box.centre, 3.4 * em, 3.4 * em)
         figure.shape(hub, "panel", "muted", round=True)
         figure.text(hub, f"R={internals.cores[0].shape[1]}", size=0.9)
 
@@ -143,7 +151,12 @@ def _draw_slices(figure: Figure, box: Box, internals: Internals, index: int) -> 
     em, slices = figure.em, _slices(internals, index)
     box = figure.heading(box, _describe(internals, index))
     box, bar = box.split_bottom(1.9 * em, 0.5 * em)
-    limit = colours.reach(internals.cores[index])
+    core = internals.cores[index]
+    limit = colours.reach(core)
+    ends = parts.ends(limit)
+    if limit > (typical := _MOST_CONTRAST * float(np.abs(core).mean())):
+        limit, (low, high) = typical, parts.ends(typical)
+        ends = f"≤ {low}", f"≥ {high}"
     room = Box(box.x, box.y, box.width, box.height - 2.6 * em)
     rows, columns = parts.best_grid(room, len(slices), 1.2)
     if (rows, columns) == (2, 2) and slices[0][1] == QUARTERS[0]:
@@ -159,7 +172,7 @@ def _draw_slices(figure: Figure, box: Box, internals: Internals, index: int) -> 
         figure.text(first, name, size=0.95)
         figure.text(second, meaning, "muted", 0.85)
     bar = Box.around(bar.centre, min(bar.width, 20 * em), bar.height)
-    parts.colour_bar(figure, bar, parts.ends(limit))
+    parts.colour_bar(figure, bar, ends)
 
 
 def _draw_spectra(figure: Figure, box: Box, internals: Internals, index: int) -> None:
@@ -176,5 +189,8 @@ def _draw_spectra(figure: Figure, box: Box, internals: Internals, index: int) ->
     for (title, axis), place in zip(axes.items(), box.grid(1, len(axes), figure.em), strict=True):
         label, chart = place.split_top(figure.line_height, 2)
         figure.text(label, title, "muted", 0.9)
+        if core.size * min(core.shape[axis], core.size / core.shape[axis]) > _MOST_SVD_WORK:
+            figure.text(chart, "Too large to work out here.", "muted", 0.9)
+            continue
         values = algebra.singular_values(core, axis)
         parts.bar_chart(figure, chart, values, lambda k: f"Singular value {k + 1}")

@@ -106,7 +106,7 @@ def _draw_swatches(figure: Figure, box: Box, kernel: Floats, limit: float, index
 
 
 def _draw_all(figure: Figure, box: Box, weights: Floats, shared: bool) -> None:
-    rows, columns = parts.best_grid(box, len(weights), 0.5)
+    rows, columns = parts.best_grid(box, len(weights), 0.33)
     cells = box.grid(rows, columns, 0.5 * figure.em)
     for index, (kernel, cell) in enumerate(zip(swatches(weights), cells, strict=False)):
         label, place = cell.split_left(1.3 * figure.em, 2)

@@ -64,7 +64,8 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     picker = figure.heading(places[0], "The chosen pixel")
     blocks.draw_picker(figure, picker, pixels, subject.icc, area, pixel)
     if mode < folding.LEVELS:
-        _draw_spatial_mode(figure, places[1], places[2], tile, mode)
+        _draw_index_map(figure, places[1], tile, mode, place)
+        _draw_spatial_slices(figure, places[2], tile, mode)
     else:
         _draw_colour_mode(figure, places[1], places[2], tile, channels)
 
@@ -80,22 +81,37 @@ def _draw_label(figure: Figure, box: Box, level: int, index: int, chosen: bool) 
     figure.spots.append(Spot(box, lambda *_: text, lambda *_: {"core": level}))
 
 
-def _draw_spatial_mode(figure: Figure, left: Box, right: Box, tile: Pixels, mode: int) -> None:
-    name, indices = parts.subscript("i", mode), index_map(mode)
-    tints = np.stack([colours.rgb(ink) for ink in colours.INDEX_INKS])[indices]
-    shade = 0.45 + tile.mean(axis=2, keepdims=True, dtype=np.float32) / 320
+def _draw_index_map(
+    figure: Figure, box: Box, tile: Pixels, mode: int, place: tuple[int, int]
+) -> None:
     # The finest patterns would blur or alias at the size of the whole tile.
-    shown = min(folding.SIDE, 32 << mode)
-    corner = f", in a {shown}×{shown} corner" if shown < folding.SIDE else ""
-    left = figure.heading(left, f"Every pixel's {name}{corner}")
-    figure.raster(left, (tints * shade).clip(0, 255).astype(np.uint8)[:shown, :shown])
+    name, side = parts.subscript("i", mode), min(folding.SIDE, 16 << mode)
+    near = Area(place[0] & -side, place[1] & -side, side, side).slices
+    indices = index_map(mode)[near]
+    tints = np.stack([colours.rgb(ink) for ink in colours.INDEX_INKS])[indices]
+    shade = 0.55 + tile[near].mean(axis=2, keepdims=True, dtype=np.float32) / 380
+    where = f", in its {side}×{side} block" if side < folding.SIDE else ""
+    box = figure.heading(box, f"Every pixel's {name}{where}")
+    figure.raster(box, (tints * shade).clip(0, 255).astype(np.uint8))
 
     def read(row: int, column: int) -> str:
         index = indices[row, column]
-        return f"Row {row}, column {column} of the tile: {name} = {index}, {QUARTERS[index]}"
+        return f"{name} = {index}: the {QUARTERS[index]} of a {2 << mode}×{2 << mode} block"
 
-    figure.spots.append(Spot(left, read, cells=(shown, shown)))
-    cells = figure.heading(right, f"The four slices along {name}").grid(2, 2, 0.7 * figure.em)
+    figure.spots.append(Spot(box, read, cells=(side, side)))
+    # The numbers, in the block that holds the chosen pixel.
+    half = 1 << mode
+    top, left = ((each % side & -2 * half) / side for each in place)
+    block = box.part(left, top, 2 * half / side, 2 * half / side)
+    for index, quarter in zip((0, 2, 1, 3), block.grid(2, 2, 0), strict=True):
+        size = min(2, 0.9 * quarter.height / figure.em)
+        figure.text(quarter, str(index), "#ffffff", size, bold=True)
+    parts.mark(figure, block.inset(-1))
+
+
+def _draw_spatial_slices(figure: Figure, box: Box, tile: Pixels, mode: int) -> None:
+    name = parts.subscript("i", mode)
+    cells = figure.heading(box, f"The four slices along {name}").grid(2, 2, 0.7 * figure.em)
     for index, picture in enumerate(mode_slices(tile, mode)):
         cell = cells[2 * (index & 1) + (index >> 1)].inset(1.5)
         figure.raster(cell, picture, smooth=True)

@@ -8,7 +8,7 @@ from ctn_gui.core.pixels import Pixels, to_unit
 from ctn_gui.inspection import algebra, colours, parts
 from ctn_gui.inspection.choices import CHANNELS, Choices
 from ctn_gui.inspection.figure import Box, Figure
-from ctn_gui.inspection.snapshot import Snapshot
+from ctn_gui.inspection.snapshot import Area, Snapshot
 from ctn_gui.inspection.views import blocks
 from ctn_gui.inspection.views.cores import core_name
 from ctn_gui.storage.display import to_display
@@ -33,7 +33,9 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     index = algebra.index_of(internals, *pixel, choices.channel)
     product = algebra.product(internals, index)
     figure.title = f"One pixel: row {pixel[0]}, column {pixel[1]}"
-    figure.hint = "Click any pixel, or another quarter of a block: then only one slice changes."
+    figure.hint = "Click any pixel, or another colour."
+    if internals.folded:
+        figure.hint = "Click any pixel, or another quarter of a block: then only one slice changes."
     figure.caption = _CAPTIONS[internals.format] + " Each matrix has its own colour scale."
     figure.caption += parts.which_part(snapshot)
     if choices.pixel not in (None, pixel):
@@ -67,6 +69,9 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
             blocks.draw_block(figure, square, tile, area, pixel, level)
     else:
         _draw_lines(figure, squares, pixels, snapshot, pixel)
+        spare = chain.split_left(squares[-1].right - chain.x, 3 * em)[1]
+        if parts.which_part(snapshot) and spare.width > 8 * em:
+            _draw_locator(figure, spare, snapshot)
     colour = np.full(3, 128, np.uint8) if kept is None else to_display(kept[None, None], icc)[0, 0]
     blocks.draw_channels(figure, squares[-1], colour, channels, index[-1])
     _draw_sum(figure, summary, product, outcome(snapshot, pixel, index[-1], product.value))
@@ -117,7 +122,7 @@ def _draw_chain(
     names = algebra.mode_names(internals.folded)
     for k, (square, picked, partial) in enumerate(zip(*rows, strict=True)):
         name, first = core_name(internals, k), core_name(internals, 0)
-        so_far = f"{first}…{name}" if k else first
+        so_far = "C " * tucker + first + "…" * (k > 1) + name * (k > 0)
         spatial = internals.folded and k < folding.LEVELS
         scale = f"in {2 << k}×{2 << k}" if spatial else names[k]
         _draw_label(figure, square, f"{parts.subscript('i', k)} = {index[k]}", scale)
@@ -138,9 +143,10 @@ def _draw_chain(
 
 def _draw_diagonal(figure: Figure, box: Box, size: int) -> None:
     """An outline around the entries that the trace adds up."""
+    size = min(size, max(2, int(box.width / 5)))  # steps finer than this would hide the entries
     upper = [((k + 1) / size, (k + rise) / size) for k in range(size) for rise in (0, 1)]
     outline = [(0.0, 0.0), *upper, *((y, x) for x, y in reversed(upper)), (0.0, 0.0)]
-    figure.line([box.at(*corner) for corner in outline], "#000000", 1.5)
+    figure.line([box.at(*corner) for corner in outline], "#000000", 1.5 if size <= 16 else 1)
 
 
 def _draw_label(figure: Figure, above: Box, text: str, detail: str = "") -> None:
@@ -159,6 +165,15 @@ def _draw_lines(
     row, column = (parts.picture(figure, s, pixels, snapshot.subject.icc, 0.5) for s in squares[:2])
     parts.mark(figure, row.part(0, (pixel[0] - area.top) / area.height, 1, 1 / area.height))
     parts.mark(figure, column.part((pixel[1] - area.left) / area.width, 0, 1 / area.width, 1))
+
+
+def _draw_locator(figure: Figure, box: Box, snapshot: Snapshot) -> None:
+    area, (height, width) = snapshot.modelled, snapshot.subject.picture.shape[:2]
+    box = figure.heading(box.split_left(min(box.width, box.height))[0], "Where this tile is")
+    whole = snapshot.restored(Area(0, 0, height, width))
+    place = parts.picture(figure, box, whole, snapshot.subject.icc)
+    shares = area.left / width, area.top / height, area.width / width, area.height / height
+    parts.mark(figure, place.part(*shares).inset(-3))
 
 
 def _draw_sum(figure: Figure, box: Box, product: algebra.Product, sentence: str) -> None:

@@ -54,10 +54,20 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     )
     figure.caption = _CAPTIONS[choices.mode] + _RANK_ONE * rank_one + tiles
     figure.caption += parts.which_part(snapshot)
-    body, legend = figure.box.inset(0.6 * figure.em).split_bottom(4.6 * figure.em, 0.6 * figure.em)
-    shown = panels(snapshot, choices)
+    shown, em = panels(snapshot, choices), figure.em
+    box = figure.box.inset(0.6 * em)
+    if (box.width - 15 * em) / len(shown) > box.height - 6.8 * em:  # wide: the legend goes beside
+        width = min(box.width, len(shown) * box.height + 16 * em)
+        body, legend = Box.around(box.centre, width, box.height).split_left(width - 15 * em, em)
+        legend = legend.split_top(figure.line_height)[1].split_top(15 * em)[0]
+        chart, key = legend.split_top(8 * em, 0.5 * em)
+    else:
+        body, legend = box.split_bottom(4.6 * em, 0.6 * em)
+        legend = Box.around(legend.centre, min(legend.width, 52 * em), legend.height)
+        chart, key = legend.split_left(0.5 * legend.width, em)
     limits = draw_panels(figure, body, shown, choices)
-    _draw_legend(figure, legend, shown, limits, choices)
+    note = _draw_histogram(figure, chart, shown, limits, choices)
+    figure.text(key, note, "muted", 0.92, align="left", wrap=True)
 
 
 def panels(snapshot: Snapshot, choices: Choices) -> list[Panel]:
@@ -162,21 +172,18 @@ def _draw_tile(
         parts.tag(figure, corner, "±" + parts.number(limit, 2))
 
 
-def _draw_legend(
+def _draw_histogram(
     figure: Figure, box: Box, shown: list[Panel], limits: list[list[float]], choices: Choices
-) -> None:
-    """The histogram of what is drawn stands on the colour bar, and shares its axis."""
-    width = min(box.width, 52 * figure.em)
-    chart, key = Box.around(box.centre, width, box.height).split_left(0.5 * width, figure.em)
-    chart, bar = chart.split_bottom(1.9 * figure.em, 2)
+) -> str:
+    """It stands on the colour bar, and shares its axis. Returns how to read the two."""
+    chart, bar = box.split_bottom(1.9 * figure.em, 2)
     separate = (
         len({limit for each in limits[: 1 + (choices.mode != "change")] for limit in each}) > 1
     )
     samples = []
     for panel, panel_limits in zip(shown, limits, strict=True):
         pairs = zip(_drawn(panel, choices), panel_limits, strict=True)
-        every = 1 if choices.enlarged else 2
-        tiles = [panel.tiles[index, ::every, ::every] / (limit or 1) for index, limit in pairs]
+        tiles = [panel.tiles[index] / (limit or 1) for index, limit in pairs]
         samples.append(_plane(np.stack(tiles), choices))
     has_control = len(shown) > 1 and choices.mode != "change"
     limit = 1 if separate else limits[0][0]
@@ -185,13 +192,12 @@ def _draw_legend(
     ends = ("−largest", "+largest") if separate else parts.ends(limit)
     parts.colour_bar(figure, bar, ends, choices.plane is None)
     lines = (
-        f"Bars: {shown[0].title.lower()}." + " Line: the control." * has_control,
-        "Red, green and blue each follow the bar."
+        "Histogram: bars are trained, the line is the control." if has_control else "",
+        "Red, green and blue each follow the grey ramp."
         if choices.plane is None
         else f"Only the weights on the {CHANNELS[choices.plane]} channel.",
         "Values are in standard deviations."
         if choices.mode == "paper"
         else "Each tile has its own scale." * separate,
     )
-    for line, place in zip(lines, key.grid(3, 1, 0), strict=True):
-        figure.text(place, line, "muted", 0.92, align="left")
+    return " ".join(filter(None, lines))

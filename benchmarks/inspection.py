@@ -1,0 +1,107 @@
+"""What each inspection view costs a run, beside the same run without a window.
+
+    python benchmarks/inspection.py [--steps 600] [--repeats 3] [--algorithms ctn,tiled]
+
+It draws on the display if there is one. Settings and recovery files go to a temporary folder.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtCore import QSettings
+from PySide6.QtWidgets import QApplication
+from window import timed, wait
+
+from ctn_gui.core.task import Method
+from ctn_gui.document.model import Document
+from ctn_gui.document.samples import sample
+from ctn_gui.document.session import Session
+from ctn_gui.gui import application, messages
+from ctn_gui.gui.inspect.inspector import Inspector
+from ctn_gui.gui.inspect.view import FigureView
+from ctn_gui.gui.window import MainWindow
+from ctn_gui.inspection.choices import VIEWS
+
+LAYOUTS = ("all hidden", "default", *VIEWS, "units")
+
+
+def arrange(window: MainWindow, layout: str) -> None:
+    window.show_page("Restore")
+    window.docks["Weights"].setVisible(layout != "all hidden")
+    if layout not in LAYOUTS[:2]:
+        units = layout == "units"
+        Inspector.of(window).show("weights" if units else layout, units=units)
+    views = [view for view in window.findChildren(FigureView) if view.isVisible()]
+    wait(lambda: all(view.settled for view in views))
+
+
+def measure(window: MainWindow, method: Method, repeats: int) -> None:
+    from ctn_gui.engine.run import restore
+
+    controller, image = window.controller, sample()
+    figures, delays = [], []
+    for view in window.findChildren(FigureView):
+        view.drawn.connect(lambda: figures.append(1))
+
+    def run() -> None:
+        controller.start_run()
+        delays.extend(wait(lambda: not controller.runner.running))
+
+    def afresh() -> None:
+        controller.open_session(Session(Document(images=(image,), method=method), scratch=True))
+
+    afresh()
+    run()  # once, for what is loaded only the first time
+    print(f"\n{method.algorithm} {dict(method.options)}, 256 × 256, median of {repeats}")
+    print("layout      speed kept (by processor time)  figures  moments  p99 delay ms")
+    for layout in LAYOUTS:
+        headless, live, drawn = [], [], 0
+        delays.clear()
+        for _ in range(repeats):
+            afresh()
+            arrange(window, layout)
+            headless.append(timed(partial(restore, [image.task()], method)))
+            figures.clear()
+            live.append(timed(run))
+            drawn += len(figures)
+        kept = "{:.0%} ({:.0%})".format(*np.median(np.divide(headless, live), axis=0))
+        moments = len(Inspector.of(window).moments)
+        print(
+            f"{layout:10}  {kept:>30}  {drawn // repeats:7}  {moments:7}"
+            f"  {np.percentile(delays, 99):12.1f}",
+            flush=True,
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--steps", type=int, default=600, help="of each method but the tiled one")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--algorithms", default="ctn,tiled")
+    arguments = parser.parse_args()
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
+        os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    QApplication([])
+    with tempfile.TemporaryDirectory() as folder:
+        QSettings.setDefaultFormat(QSettings.Format.IniFormat)
+        QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, folder)
+        messages.data_folder = lambda: Path(folder)
+        window = MainWindow()
+        application.collect_garbage_here(window)
+        window.showNormal()
+        window.resize(1280, 720)
+        window.start(argparse.Namespace(files=[]))
+        wait(lambda: not window.controller.runner.loader.busy)
+        for algorithm in arguments.algorithms.split(","):
+            steps = {} if algorithm == "tiled" else {"iterations": arguments.steps}
+            measure(window, Method(algorithm, {**steps, "device": "cpu"}), arguments.repeats)
+        window.close()
+
+
+if __name__ == "__main__":
+    main()
