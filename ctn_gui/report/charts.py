@@ -67,7 +67,8 @@ def chart(comparison: Comparison, y: str, x: str) -> Chart:
     entries = comparison.of_image(comparison.images[0]) if comparison.entries else []
     lines = [_curve(entry, index, y, x) for index, entry in enumerate(entries) if entry.curves]
     lines = [line for line in lines if len(line.x) or len(line.dots[0])]
-    ends = [max([*line.x[-1:], *line.dots[0]]) for line in lines if x == "seconds" or len(line.x)]
+    # Only runs that have ended count, or the scale would flip each time that one began.
+    ends = [end for line in lines if x == "seconds" or len(line.x) for end in line.dots[0]]
     log_x = _is_wide([end for end in ends if end > 0])
     return Chart(
         x_label=_TIME_AXES[x],

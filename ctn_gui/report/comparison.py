@@ -167,10 +167,11 @@ class Comparison:
 
 
 def best(entries: Sequence[Entry], key: str) -> float | None:
-    """The best value of a figure, where there is a contest."""
+    """The best value of a figure, among runs that had the same damage."""
     finished = (entry for entry in entries if entry.state is State.FINISHED)
     values = [entry.figures[key] for entry in finished if key in entry.figures]
-    if len(values) < 2 or not FIGURES[key].better:
+    damages = {tuple(entry.variant.damage.items()) for entry in entries}
+    if len(values) < 2 or len(damages) > 1 or not FIGURES[key].better:
         return None
     return max(values) if FIGURES[key].better > 0 else min(values)
 

@@ -18,7 +18,7 @@ def render(chart: Chart, kind: Literal["png", "svg"]) -> bytes:
     from matplotlib.backends.backend_svg import FigureCanvasSVG
     from matplotlib.figure import Figure
     from matplotlib.lines import Line2D
-    from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
+    from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
     figure = Figure(figsize=(5.6, 3.8), dpi=200, facecolor="white")
     (FigureCanvasAgg if kind == "png" else FigureCanvasSVG)(figure)
@@ -41,6 +41,11 @@ def render(chart: Chart, kind: Literal["png", "svg"]) -> bytes:
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     elif chart.x_label == "Step":
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    bottom, top = axes.get_ylim()
+    if chart.log_y and 10 * bottom <= top < 1000 * bottom:
+        axes.set_yticks([], minor=True)
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axes.grid(color="#e4e4e4", linewidth=0.7)
     axes.spines[["top", "right"]].set_visible(False)
     if keys:

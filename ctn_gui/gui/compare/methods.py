@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QListWidget, QListWidge
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import AUTO, Value
+from ctn_gui.core.task import Method
 from ctn_gui.gui import messages, widgets
 from ctn_gui.gui.controller import Controller
 from ctn_gui.gui.forms import OptionsForm
@@ -23,6 +24,7 @@ class MethodList(QListWidget):
         super().__init__()
         self.options: dict[str, dict[str, Value]] = {}  # those that differ from the defaults
         self._controller = controller
+        self._followed: Method | None = None
         self._items: dict[str, QListWidgetItem] = {}
         tip = "Tick with Space. Enter opens a method's own settings."
         widgets.describe(self, "Methods to compare", tip)
@@ -73,7 +75,9 @@ class MethodList(QListWidget):
 
     def _follow_document(self) -> None:
         method = self._controller.document.method
-        if method.algorithm in self._items and not self._controller.session.scratch:
+        fresh = method != self._followed and not self._controller.session.scratch
+        if fresh and method.algorithm in self._items:
+            self._followed = method
             self._set_options(method.algorithm, method.options)
 
     def _set_options(self, name: str, options: Mapping[str, Value]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import QAction, QShowEvent
+from PySide6.QtGui import QAction, QHideEvent, QShowEvent
 from PySide6.QtWidgets import QMenu, QPushButton, QSplitter, QWidget
 
 from ctn_gui.core.errors import InputError
@@ -88,11 +88,18 @@ class ComparePage(QWidget):
         return True
 
     def run_page(self) -> None:
-        """Start what the form says, once the edits in hand are made."""
-        self._controller.when_idle(self._start_from_form)
+        """Start what the form says, once the engine has loaded and the edits in hand are made."""
+        runner = self._controller.runner
+        if runner.engine is None:
+            runner.engine_loaded.connect(self.run_page, Qt.ConnectionType.UniqueConnection)
+        elif not self.queue.running:
+            self._controller.when_idle(self._start_from_form)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._refresh()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._enable_actions()
 
     def _add_actions(self) -> None:
         add, exports = self._window.add_action, self.exports
@@ -146,7 +153,7 @@ class ComparePage(QWidget):
         )
         above = _splitter(Qt.Orientation.Horizontal, {self.grid: 560, self.chart: 430})
         scores = widgets.holder(widgets.column(bar, self.table, spacing=3))
-        parts = _splitter(Qt.Orientation.Vertical, {above: 420, scores: 200})
+        parts = _splitter(Qt.Orientation.Vertical, {above: 400, scores: 220})
         results = widgets.column(self.notice, spacing=4)
         results.addWidget(parts, 1)
         results.setContentsMargins(4, 4, 6, 4)
@@ -213,6 +220,8 @@ class ComparePage(QWidget):
         self._window.show_page("Restore")
 
     def _follow_selection(self) -> None:
+        if run := self._selected_run():  # so that Save result and the Inspect page take this one
+            self._controller.select_run(run)
         self._refresh()
         if self.table.selected is not None:
             self.grid.reveal(self.table.selected)
@@ -233,9 +242,6 @@ class ComparePage(QWidget):
         done, phase = self.queue.progress
         self.setup.bar.setValue(round(done * self.setup.bar.maximum()))
         self.setup.state.set_text(phase)
-
-    def hideEvent(self, event: object) -> None:
-        self._enable_actions()
 
     def _enable_actions(self) -> None:
         no_run = "Select a run that has ended." if self.isVisible() else "There is no run yet."

@@ -11,6 +11,7 @@ from ctn_gui.gui.plot import series_dot
 from ctn_gui.gui.theme import theme
 from ctn_gui.report.comparison import FIGURES, Comparison, Entry, State, best
 
+_INDENT = " " * 4
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
@@ -44,6 +45,7 @@ class ScoreTable(QTreeWidget):
         super().__init__(rootIsDecorated=False, uniformRowHeights=True, iconSize=QSize(12, 12))
         self._rows: list[_Row] = []
         self._layout: object = None
+        self._headings: list[str] = []
         tip = "Click a heading to sort, or press S for the next column and Shift+S to reverse."
         widgets.describe(self, "Scores", tip)
         self.setAllColumnsShowFocus(True)
@@ -51,6 +53,9 @@ class ScoreTable(QTreeWidget):
         self.header().setSectionsMovable(False)
         self.setSortingEnabled(True)
         self.sortByColumn(0, Qt.SortOrder.AscendingOrder)
+        # Qt draws its arrow over a heading that is aligned to the right.
+        self.header().setSortIndicatorShown(False)
+        self.header().sortIndicatorChanged.connect(self._name_columns)
         self.itemSelectionChanged.connect(self.chosen)
 
     @property
@@ -93,11 +98,19 @@ class ScoreTable(QTreeWidget):
                 text = "Each run's scores, time and size appear here."
                 painter.drawText(self.viewport().rect(), Qt.AlignmentFlag.AlignCenter, text)
 
+    def _name_columns(self) -> None:
+        headings, column = list(self._headings), self.sortColumn()
+        rising = self.header().sortIndicatorOrder() is Qt.SortOrder.AscendingOrder
+        if 0 <= column < len(headings) and (column or not rising):
+            headings[column] = f"{'▲' if rising else '▼'} {headings[column]}"
+        self.setHeaderLabels(headings)
+
     def _rebuild(self, comparison: Comparison) -> None:
         figures = [FIGURES[key] for key in comparison.columns]
         self.clear()
         self.setColumnCount(len(figures) + 2)
-        self.setHeaderLabels(["Run", *(figure.axis for figure in figures), "Note"])
+        self._headings = ["Run", *(figure.axis for figure in figures), f"{_INDENT}Note"]
+        self._name_columns()
         self._rows = [_Row(index) for index in range(len(comparison.entries))]
         for row, entry in zip(self._rows, comparison.entries, strict=True):
             row.setText(0, entry.label)
@@ -108,7 +121,11 @@ class ScoreTable(QTreeWidget):
             self.headerItem().setToolTip(column, messages.tooltip(figure.help))
             for item in (self.headerItem(), *self._rows):
                 item.setTextAlignment(column, _RIGHT)
-            self.setColumnWidth(column, metrics.horizontalAdvance(figure.axis) + 34)
+            if figure.better > 0:  # the first click puts the best on top
+                role = Qt.ItemDataRole.InitialSortOrderRole
+                self.headerItem().setData(column, role, Qt.SortOrder.DescendingOrder.value)
+            widest = max(map(metrics.horizontalAdvance, (f"▲ {figure.axis}", "0.00000")))
+            self.setColumnWidth(column, widest + 14)
         self.addTopLevelItems(list(self._rows))
         widths = [metrics.horizontalAdvance(entry.label) for entry in comparison.entries]
         self.setColumnWidth(0, max([70, *widths]) + 36)
@@ -123,6 +140,6 @@ class ScoreTable(QTreeWidget):
             font.setBold(entry.state is State.FINISHED and value is not None and value == winner)
             row.setFont(column, font)
         note = len(columns) + 1
-        row.setText(note, f"  {entry.note}")
+        row.setText(note, _INDENT + entry.note)
         row.setForeground(note, muted)
         row.setToolTip(note, messages.tooltip(entry.note) if entry.note else "")

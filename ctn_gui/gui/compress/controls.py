@@ -1,7 +1,7 @@
 """The choice of method and rank."""
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QComboBox, QLineEdit, QSlider, QSpinBox, QWidget
@@ -16,14 +16,24 @@ if TYPE_CHECKING:
 
 # The fastest, which keeps up with a slider.
 _FIRST_ALGORITHM = "rtr-svd"
-_FIRST_RATIO = 40
-# The curve is drawn through about these compression ratios.
-_LADDER = (2000, 500, 160, 60, 25, 12)
+_SMALL_AREA = 1_000_000
+
+
+class _Ratios(NamedTuple):
+    """Compression ratios, from which the ranks follow."""
+
+    first: float
+    lowest: float
+    curve: tuple[float, ...]
+
+
+# At 4, the cores' 32-bit numbers take as much room as an 8-bit picture.
+_LARGE = _Ratios(first=40, lowest=4, curve=(2000, 500, 160, 60, 25, 12))
+# A small picture needs lower ratios to look like itself, and can afford them.
+_SMALL = _Ratios(first=8, lowest=1, curve=(400, 60, 25, 12, 6, 3))
 
 
 class Controls(QWidget):
-    """The rank runs up to where the cores hold as many numbers as the picture."""
-
     changed = Signal()  # by the user
 
     def __init__(self) -> None:
@@ -69,7 +79,7 @@ class Controls(QWidget):
     def fit_to(self, shape: tuple[int, ...]) -> None:
         if shape != self._shape:
             self._shape = shape
-            self._set_rank(self._rank_at(_FIRST_RATIO))
+            self._set_rank(self._rank_at(self._ratios.first))
 
     def choice(self) -> Choice:
         solver = self._solver
@@ -79,7 +89,11 @@ class Controls(QWidget):
         return Choice(series, solver.name, self.slider.value(), projection)
 
     def ladder(self) -> list[int]:
-        return sorted({self._rank_at(ratio) for ratio in _LADDER})
+        return sorted({self._rank_at(ratio) for ratio in self._ratios.curve})
+
+    @property
+    def _ratios(self) -> _Ratios:
+        return _SMALL if math.prod(self._shape[:2]) < _SMALL_AREA else _LARGE
 
     @property
     def _solver(self) -> "type[CompleteDataSolver]":
@@ -92,7 +106,7 @@ class Controls(QWidget):
     def _set_rank(self, rank: int) -> None:
         for control in (self.slider, self.number):
             with QSignalBlocker(control):
-                control.setMaximum(self._rank_at(1))
+                control.setMaximum(self._rank_at(self._ratios.lowest))
                 control.setValue(rank)
         self.slider.setPageStep(max(1, self.slider.maximum() // 16))
 

@@ -58,7 +58,7 @@ class CompressPage(QWidget):
         self.modes.add("side", "Side by side", "The two pictures next to each other.")
         self.modes.add("slider", "Before / after", "One view, with a slider to drag across it.")
         self.figures = {name: widgets.label() for name in _FIGURES}
-        self.bar = QProgressBar(maximum=100, textVisible=False)
+        self.bar = QProgressBar(maximum=100, maximumWidth=120, textVisible=False)
         self.bar.setAccessibleName("Progress")
         self.state = widgets.LiveLabel()
         tip = "Save the cores, which ctn expand and numpy can read."
@@ -103,13 +103,14 @@ class CompressPage(QWidget):
         for view in (self.original, self.result):
             zoom.watch(view)
             views.addWidget(view, 1)
-        left = widgets.column(widgets.row(self.modes, None, zoom), self.notice, spacing=2)
+        bar = widgets.row(self.modes, self.bar, self.state, zoom, spacing=10)
+        left = widgets.column(bar, self.notice, spacing=2)
         left.addLayout(views, 1)
         figures = forms.form_layout()
         for name, tip in _FIGURES.items():
             forms.add_row(figures, name, self.figures[name], tip)
             self.figures[name].setToolTip(messages.tooltip(tip))
-        side = widgets.column(self.picture, self.controls, self.bar, self.state, figures)
+        side = widgets.column(self.picture, self.controls, widgets.rule(), figures)
         side.addWidget(self.chart, 1)
         side.addLayout(widgets.row(self.save, self.open))
         side.addLayout(widgets.row(self.expand, self.back))
@@ -209,7 +210,8 @@ class CompressPage(QWidget):
 
     def _show_progress(self) -> None:
         explorer = self.explorer
-        self.bar.setValue(round(100 * explorer.progress) if explorer.pending else 0)
+        self.bar.setValue(round(100 * explorer.progress))
+        self.bar.setVisible(explorer.pending)
         tracing = "Filling in the curve…" if explorer.busy else ""
         working = f"Compressing at rank {self.controls.slider.value()}…"
         self.state.set_text(working if explorer.pending else tracing)

@@ -1,0 +1,182 @@
+import csv
+import json
+import shlex
+import sys
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtWidgets import QApplication, QDialog, QFileDialog
+
+from ctn_gui.cli import main
+from ctn_gui.core.damage import MaskRecipe
+from ctn_gui.core.task import Method
+from ctn_gui.document import edits
+from ctn_gui.document.model import WHOLE, Document
+from ctn_gui.document.samples import sample
+from ctn_gui.gui.compare.page import ComparePage
+from ctn_gui.gui.scene import error_colours
+from ctn_gui.report.comparison import State
+
+ENDLESS = Method("gd", {"rank": 2, "iterations": 1_000_000})
+
+
+@pytest.fixture
+def page(window):
+    window.show_page("Compare")
+    page = window.findChild(ComparePage)
+    page.setup.steps.setValue(3)
+    page.setup.methods.tick("gd")
+    return page
+
+
+def compare(user, page):
+    user.click(page.setup.start)
+    user.wait_until(lambda: not page.queue.running)
+    user.settle()
+    return page.queue.comparison().entries
+
+
+def copied_scores(capsys):
+    words = shlex.split(QApplication.clipboard().text(), posix=sys.platform != "win32")
+    assert main([*(word.strip('"') for word in words[1:]), "--json"]) == 0
+    return json.loads(capsys.readouterr().out)["runs"][0]
+
+
+def test_methods_race_on_one_damage_and_a_refusal_stops_nothing(
+    user, page, qtbot, tmp_path, monkeypatch, capsys
+):
+    page.setup.methods.tick("gd", "tctn", "tr-svd", "biharmonic")
+    page.setup.seed.setValue(4)
+    ring, network, declined, baseline = compare(user, page)
+    runs = page.queue.runs()
+    assert declined.state is State.FAILED and "needs every value" in declined.note
+    assert not user.seen and list(runs) == ["GD", "tCTN", "Biharmonic"]
+    assert all(run.image is user.controller.image for run in runs.values())
+    assert {run.result.method.options["seed"] for run in runs.values()} == {4}
+    assert ring.figures["ratio"] == 256 * 256 * 3 / runs["GD"].result.parameters
+    assert [line.label for line in page.chart.view.shown.lines] == list(runs)
+
+    header = page.table.header()
+    psnr = QPoint(header.sectionViewportPosition(2) + 20, 8)
+    qtbot.mouseClick(header.viewport(), Qt.MouseButton.LeftButton, pos=psnr)
+    ranked = sorted((ring, network, baseline), key=lambda entry: -entry.figures["psnr"])
+    assert page.table.labels() == [*(entry.label for entry in ranked), "TR-SVD"]
+    qtbot.keyClicks(page.table, "S")
+    assert page.table.labels() == [*(entry.label for entry in ranked[::-1]), "TR-SVD"]
+
+    views = page.grid.views
+    qtbot.keyClick(views[2], Qt.Key.Key_Plus)
+    assert not page.grid.camera.fitted and len({view.zoom for view in views}) == 1
+    user.click(page.grid.modes.buttons["error"])
+    truth = user.controller.image.picture.pixels.astype(float)
+    levels = np.abs(runs["GD"].result.pixels - truth).mean(2) * 255 / 64
+    expected = error_colours()[levels.clip(0, 255).astype(int)]
+    assert np.abs(views[2].layers[0]._sample(WHOLE).astype(int) - expected).max() <= 5
+
+    for action, name in zip(page.export_menu.actions(), ("a.html", "a.csv", "a.svg"), strict=True):
+        user.will_pick(tmp_path / name)
+        action.trigger()
+        user.settle()
+    with (tmp_path / "a.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert float(next(csv.DictReader(file))["psnr"]) == runs["GD"].result.scores.psnr
+    assert (tmp_path / "a.html").read_text("utf-8").count('<button class="frame">') == 5
+    assert "<svg" in (tmp_path / "a.svg").read_text("utf-8")
+
+    user.click(views[3])
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path))
+    user.answers.append("Choose a folder…")
+    page.copy_command.trigger()
+    user.wait_until(lambda: "Copied" in page.notice.label.text())
+    assert copied_scores(capsys)["psnr"] == network.figures["psnr"]
+
+
+def test_a_sweep_damages_copies_and_plots_score_against_setting(user, page):
+    image = user.controller.image
+    page.setup.choose_sweep("missing", "90%, 0.3")
+    entries = compare(user, page)
+    shares = [run.image.missing_share for run in page.queue.runs().values()]
+    assert shares == pytest.approx([0.9, 0.3], abs=1e-4) and user.controller.image is image
+    (line,) = page.chart.view.shown.lines
+    assert list(line.x) == [0.3, 0.9]
+    assert list(line.y) == [entry.figures["psnr"] for entry in entries[::-1]]
+
+    for name, values, cause in (
+        ("rank", "2, many", "Rank must be"),
+        ("projection", "16, 32", "none of the chosen methods"),
+    ):
+        page.setup.choose_sweep(name, values)
+        assert len(compare(user, page)) == 2 and cause in user.seen.pop()
+
+
+def test_a_methods_own_settings_are_used(user, page, qtbot):
+    methods = page.setup.methods
+    methods.setCurrentItem(methods.findItems("GD", Qt.MatchFlag.MatchExactly)[0])
+    methods.edit_current()
+    dialog = methods.findChild(QDialog)
+    dialog.form.fields["format"].set_value("cp")
+    dialog.accept()
+    page.setup.rank.setValue(5)
+    (entry,) = compare(user, page)
+    assert entry.variant.method == Method("gd", {"format": "cp", "rank": 5, "iterations": 3})
+
+
+def test_stop_keeps_the_run_in_hand_and_leaves_out_the_rest(user, page):
+    assert page.start({"A": ENDLESS, "B": ENDLESS}) and not page.start({"C": ENDLESS})
+    user.wait_until(lambda: page.chart.view.shown.lines and page.grid.views[2].layers)
+    first, second = compare(user, page)
+    assert (first.state, second.state) == (State.STOPPED, State.SKIPPED)
+    assert len(user.controller.document.runs) == 1
+
+    user.controller.open_scratch(Document(images=(sample("Cat"),)))
+    assert not page.queue.slots and page.start({"Lesson": ENDLESS, "Next": ENDLESS})
+    user.wait_until(lambda: user.controller.runner.running)
+    user.controller.close_scratch()
+    assert not page.queue.running and page.table.labels() == ["A", "B"]
+    page.start({"Left running when the window closes": ENDLESS, "Next": ENDLESS})
+
+
+def test_a_repair_shows_held_out_error_and_no_psnr(user, page, photo, window):
+    user.open(photo())
+    window.show_page("Compare")
+    assert not compare(user, page) and "nothing to restore" in user.seen.pop()
+    user.controller.edit("Mark", lambda image: edits.generate_mask(image, MaskRecipe(rate=0.1)))
+    (entry,) = compare(user, page)
+    held_out = page.queue.runs()["GD"].result.held_out
+    assert entry.figures["held_out"] == pytest.approx(255 * held_out**0.5)
+    headings = [page.table.headerItem().text(i) for i in range(page.table.columnCount())]
+    assert "Held-out error" in headings and not any("PSNR" in text for text in headings)
+    assert page.chart.view.shown.y_label == "Held-out error"
+    assert not any(
+        dock.isVisible() for dock in window.docks.values() if dock.objectName() == "Curves"
+    )
+
+    page.setup.choose_sweep("noise")
+    compare(user, page)
+    assert "clean picture" in user.seen.pop()
+    page.adopt.trigger()
+    assert page.table.labels() == ["GD (run 1)"]
+    window.commands.delete_run.trigger()
+    assert not page.table.labels()
+
+
+def test_a_sweep_of_gamma_pretrains_and_its_command_keeps_the_weights(
+    user, page, photo, tmp_path, monkeypatch, capsys
+):
+    page.setup.methods.tick("tctn")
+    page.setup.rank.setValue(2)
+    page.setup.choose_sweep("gamma", "1")
+    assert not compare(user, page) and "choose a folder" in user.seen.pop()
+    page.setup.folder.setText(str(photo("train/other.png").parent))
+    page.setup.training_steps.set_value(1)
+    (entry,) = compare(user, page)
+    assert entry.label == "tCTN, γ 1" and "gamma-1" in entry.variant.method.options["weights"]
+
+    page.table.select(0)
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path))
+    user.answers.append("Choose a folder…")
+    page.copy_command.trigger()
+    user.wait_until(lambda: "Copied" in page.notice.label.text())
+    assert "picture and weights" in user.seen[0]
+    assert str(page.queue.workspace) not in QApplication.clipboard().text()
+    assert copied_scores(capsys)["psnr"] == entry.figures["psnr"]

@@ -1,0 +1,65 @@
+import pytest
+from PySide6.QtGui import QAction
+
+from ctn_gui.gui.pretrain import PretrainDialog
+from ctn_gui.storage.weights import read_weights
+from ctn_gui.training.pretrain import checkpoint_path
+
+
+def opened(window):
+    next(each for each in window.findChildren(QAction) if each.iconText() == "Pretrain…").trigger()
+    return window.findChild(PretrainDialog)
+
+
+@pytest.fixture
+def dialog(window, photo, tmp_path):
+    dialog = opened(window)
+    dialog.folder.setText(str(photo("train/one.png").parent))
+    dialog.output.setText(str(tmp_path / "mine.safetensors"))
+    dialog.form.set_values({"gamma": 1, "rank": 2, "steps": 100_000})
+    return dialog
+
+
+def steps_in(path):
+    return read_weights(path, "tctn").details["steps"]
+
+
+def test_training_stops_resumes_and_gives_weights_that_run(user, dialog, tmp_path):
+    path = tmp_path / "mine.safetensors"
+    user.click(dialog.start)
+    user.wait_until(lambda: dialog.chart.shown.lines)
+    user.click(dialog.stop)
+    user.wait_until(lambda: not dialog.training)
+    done = steps_in(path)
+    assert dialog.start.text() == "Resume" and "Stopped after" in dialog.state.text()
+
+    dialog.form.fields["steps"].set_value(done + 1)
+    user.click(dialog.start)
+    user.wait_until(lambda: not dialog.training)
+    assert steps_in(path) == done + 1 and not checkpoint_path(path).exists()
+    assert list(dialog.chart.shown.lines[0].x) == list(range(1, done + 2))
+
+    user.click(dialog.start)  # the question is cancelled
+    assert "Replace these weights?" in user.seen.pop() and not dialog.training
+    user.click(dialog.use)
+    user.window.steps.method.form.fields["iterations"].set_value(1)
+    user.window.steps.method.form.changed.emit()
+    method = user.run().result.method
+    assert method.algorithm == "tctn"
+    assert method.options == {"rank": 2, "iterations": 1, "weights": str(path)}
+
+
+def test_closing_mid_training_keeps_the_work_for_the_next_start(user, dialog, new_window, tmp_path):
+    pictures = dialog.folder.text()
+    dialog.folder.setText(str(tmp_path / "nowhere"))
+    user.click(dialog.start)
+    user.wait_until(lambda: user.seen)
+    assert "nowhere" in user.seen.pop()
+
+    dialog.folder.setText(pictures)
+    user.click(dialog.start)
+    user.wait_until(lambda: dialog.chart.shown.lines)
+    assert user.window.close() and not dialog.isVisible()
+    assert steps_in(tmp_path / "mine.safetensors") >= 1
+    later = opened(new_window())
+    assert later.start.text() == "Resume" and later.form.values()["gamma"] == 1

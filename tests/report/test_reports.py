@@ -1,0 +1,147 @@
+import csv
+import io
+import math
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+from ctn_gui.core.metrics import Scores
+from ctn_gui.core.records import Curves, Result, StopReason
+from ctn_gui.core.task import Method
+from ctn_gui.engine.sweep import Variant
+from ctn_gui.report import charts, export, plots
+from ctn_gui.report.comparison import Comparison, Entry, State, best
+from ctn_gui.report.page import as_html
+from ctn_gui.report.table import as_csv
+
+
+def entry(series="GD", psnr=20.0, image="cat.png", seconds=1.0, stop=StopReason.FINISHED, **swept):
+    steps = np.arange(4.0)
+    curves = Curves(
+        step=steps,
+        seconds=(steps + 1) * seconds / 4,
+        loss=0.1 / (steps + 1),
+        held_out=np.array([0.04, np.nan, 0.02, 0.01]),
+        psnr=np.array([10, np.nan, 15, np.nan]),
+        rank=np.full(4, 2.0),
+    )
+    method = Method("gd", {"weights": "/home/someone/mine.safetensors"})
+    result = Result(
+        name=image,
+        method=method,
+        pixels=np.zeros((10, 10, 3), np.uint8),
+        scores=None if psnr is None else Scores(psnr, 0.1, math.nan),
+        held_out=0.01,
+        curves=curves,
+        iterations=3,
+        seconds=seconds,
+        stop=stop,
+        rank=2,
+        parameters=60,
+        sigma=0,
+        device="CPU",
+    )
+    return Entry.of_result(Variant(series, method, swept), result)
+
+
+def rows_of(comparison, **dialect):
+    return list(csv.DictReader(io.StringIO(as_csv(comparison)), **dialect))
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.links, self.text = [], [], ""
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_the_table_has_each_figure_and_leaves_unknown_ones_empty():
+    (row,) = rows_of(Comparison([entry(psnr=21.123456789, missing=0.5)]))
+    assert (row["run"], row["sweep_missing"]) == ("GD, 50% missing", "0.5")
+    assert (row["psnr"], row["ssim"], row["ratio"]) == ("21.123456789", "", "5.0")
+    assert row["settings"] == "weights mine.safetensors"
+
+
+@pytest.mark.parametrize("name", ["=1+1.png", "+a.png", "-a.png", "@SUM(1).png", "\t =1.png"])
+def test_a_file_name_is_no_formula(name):
+    assert rows_of(Comparison([entry(image=name)]))[0]["image"] == f"'{name}"
+
+
+def test_a_file_name_stays_in_its_cell():
+    name = 'a;=1,"b"\n.png'
+    assert rows_of(Comparison([entry(image=name)]))[0]["image"] == name
+    assert '"a;=1,' in as_csv(Comparison([entry(image=name)]))
+
+
+def test_the_page_shows_names_as_text_and_needs_no_other_file(tmp_path):
+    name = '<video src="x">$title&amp;\udcff.png'
+    failed = Entry(
+        image=name, variant=Variant("<em>", Method("als")), state=State.FAILED, note=name
+    )
+    comparison = Comparison([entry(image=name, psnr=math.inf), failed, entry(image="b.png")])
+    export.write(comparison, (path := tmp_path / "page.html", None), overwrite=False)
+    page = Page(path.read_text("utf-8"))
+    assert not {"video", "em", "link"} & set(page.tags) and page.tags.count("script") == 1
+    assert '<video src="x">$title&amp;' in page.text and "someone" not in page.text
+    assert page.links and all(link.startswith("data:") for link in page.links)
+
+
+def test_a_repair_is_judged_by_held_out_error_alone():
+    comparison = Comparison([entry(psnr=None)], has_truth=False)
+    (row,) = rows_of(comparison)
+    assert float(row["held_out"]) == pytest.approx(25.5) and "psnr" not in row
+    assert "PSNR" not in Page(as_html(comparison)).text
+    assert "psnr" not in charts.y_axes(comparison, "step")
+    (line,) = charts.chart(comparison, "held_out", "step").lines
+    assert line.y == pytest.approx(255 * np.sqrt([0.04, 0.02, 0.01]))
+
+
+def test_a_curve_leads_to_its_result_by_step_and_by_seconds():
+    comparison = Comparison([entry(seconds=2)])
+    for x, expected in (("step", [0, 2, 3]), ("seconds", [0.5, 1.5, 2])):
+        (line,) = charts.chart(comparison, "psnr", x).lines
+        assert (list(line.x), list(line.y)) == (expected, [10, 15, 20])
+
+
+def test_very_different_times_share_a_log_axis():
+    assert charts.chart(Comparison([entry(), entry("B", seconds=50)]), "psnr", "seconds").log_x
+    assert not charts.chart(Comparison([entry(), entry("B", seconds=2)]), "psnr", "seconds").log_x
+
+
+def test_a_sweep_plots_means_in_order_and_leaves_out_stopped_runs():
+    comparison = Comparison(
+        [
+            entry(psnr=30, rank=8),
+            entry(psnr=20, rank=2),
+            entry(psnr=24, rank=2, image="b.png"),
+            entry(psnr=99, rank=4, stop=StopReason.CANCELLED),
+            entry("Plain", psnr=25),
+        ]
+    )
+    ring, plain = charts.chart(comparison, "psnr", charts.SWEEP).lines
+    assert (list(ring.x), list(ring.y), ring.level) == ([2, 8], [22, 30], False)
+    assert (list(plain.x), list(plain.y), plain.level) == ([2, 8], [25, 25], True)
+    assert best(comparison.entries, "psnr") == 30
+
+
+def test_a_second_sweep_makes_more_lines_and_words_are_spaced_evenly():
+    entries = [entry(rank=rank, noise=level) for rank in (2, 4, "auto") for level in (5.0, 9.0)]
+    chart = charts.chart(Comparison(entries), "psnr", charts.SWEEP)
+    assert [line.label for line in chart.lines] == ["GD, σ 5", "GD, σ 9"]
+    assert chart.ticks == {0: "2", 1: "4", 2: "auto"}
+    assert best(entries, "psnr") is None
+
+
+def test_a_label_is_never_read_as_mathematics():
+    chart = charts.chart(Comparison([entry(r"_$\nothing$ <b>")]), "loss", "step")
+    picture = plots.render(chart, "svg")
+    assert ElementTree.fromstring(picture).tag.endswith("svg") and b"nothing" in picture
