@@ -49,6 +49,7 @@ class Filters:
     weights: Floats  # F × P × k × k
     initial: Floats  # the same, before adapting to this picture
     responses: Floats  # F × h × w, on a patch of the picture
+    tile: tuple[int, int] = (0, 0)  # where in `responses` the tile that the cores describe is
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -81,6 +81,8 @@ class Watcher:
     wants_internals = False
     # Whether to measure a small picture's PSNR between frames too, for a finer curve.
     wants_psnr = False
+    # Whether frames carry scores, of which SSIM costs several steps.
+    wants_scores = True
 
     def proceed(self) -> bool:
         """Called after each step and its frame. Block to pause; return False to stop."""

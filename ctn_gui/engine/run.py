@@ -41,6 +41,7 @@ def restore(tasks: Sequence[Task], method: Method, watcher: Watcher | None = Non
     solver = build(method)
     watcher = watcher or Watcher()
     devices.prepare_thread()
+    solver.prepare()
     if "hold_out" not in solver.options() or getattr(solver, "rank", None) != "auto":
         return _Run(tasks, method, solver, watcher).results()
 
@@ -256,9 +257,12 @@ class _Run:
         if self._watcher.wants_internals and (model := fit.current(rows[0])) is not None:
             internals = self._internals(batch[rows[0]], model)
         truth = canvas.task.truth
-        scores = None if truth is None else score(pixels, truth, quick=True)
-        if scores:
+        scores = None
+        if truth is not None and self._watcher.wants_scores:
+            scores = score(pixels, truth, quick=True)
             fit.measure("psnr", scores.psnr, canvas)
+        elif truth is not None and truth.size <= _TRACED_VALUES:
+            fit.measure("psnr", psnr(pixels, truth), canvas)
         frame = Frame(
             task=self._canvases.index(canvas),
             pixels=pixels,

@@ -87,6 +87,9 @@ class Solver(Options, ABC):
         """Roughly the most bytes that one tensor of this shape takes."""
         return 4 * 6 * math.prod(shape)
 
+    def prepare(self) -> None:
+        """Load libraries and weights, before the clock starts."""
+
     @abstractmethod
     def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
         """Work on `problem`, on the device that it is on. `rng` is a CPU generator.

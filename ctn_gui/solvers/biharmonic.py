@@ -1,6 +1,6 @@
 """The classical baseline: scikit-image's biharmonic inpainting."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,6 +31,9 @@ class Biharmonic(Solver):
             return "Biharmonic inpainting fills missing pixels; it cannot remove noise."
         return None
 
+    def prepare(self) -> None:
+        _library()
+
     def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
         assert problem.observed is not None
         picture = problem.data[0].cpu().numpy().copy()
@@ -52,6 +55,12 @@ class Biharmonic(Solver):
             yield Step(None, lambda row: model, progress, "Inpainting", notice, progress < 1)
 
 
+def _library() -> Callable[..., np.ndarray]:
+    from skimage.restoration import inpaint_biharmonic  # slow to import
+
+    return inpaint_biharmonic
+
+
 def _cut_edges(area: tuple[slice, slice], shape: tuple[int, ...]) -> np.ndarray:
     """The pixels along those sides of `area` that are not the picture's own."""
     rows, columns = area
@@ -64,8 +73,6 @@ def _cut_edges(area: tuple[slice, slice], shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _inpaint(values: np.ndarray, holes: np.ndarray) -> np.ndarray:
-    from skimage.restoration import inpaint_biharmonic  # slow to import
-
     if holes.shape[2] > 1:
         planes = [_inpaint(values[..., [k]], holes[..., [k]]) for k in range(holes.shape[2])]
         return np.concatenate(planes, axis=2)
@@ -75,4 +82,4 @@ def _inpaint(values: np.ndarray, holes: np.ndarray) -> np.ndarray:
     height, width = holes.shape[:2]
     padding = (0, max(0, 5 - height)), (0, max(0, 5 - width)), (0, 0)
     values, holes = (np.pad(part, padding, mode="edge") for part in (values, holes))
-    return inpaint_biharmonic(values.astype(float), holes[..., 0], channel_axis=2)[:height, :width]
+    return _library()(values.astype(float), holes[..., 0], channel_axis=2)[:height, :width]

@@ -85,7 +85,7 @@ class CoreTensorNetwork(DescentSolver):
             main = upper.main_cores(first(), layout)
             cores = main.detach() + basis.to_cores(bias_cores)  # Eq. 7
             errors, gradient = objective(cores)  # Eq. 5
-            through_networks = torch.autograd.grad(main, theta, gradient)
+            through_networks = torch.autograd.grad((main * gradient).sum(), theta)
             adam.step([*through_networks, basis.to_coordinates(gradient)])  # Eq. 8
             return errors, cores, main.detach()
 

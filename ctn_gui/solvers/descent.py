@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar, Literal
 
 import torch
@@ -15,7 +16,8 @@ from ctn_gui.solvers.base import (
     tolerance_option,
 )
 from ctn_gui.solvers.problem import Problem
-from ctn_gui.tensor.folding import unfold
+from ctn_gui.tensor.contraction import Contraction
+from ctn_gui.tensor.folding import fold, unfold
 from ctn_gui.tensor.formats import KINDS, Format, Kind
 
 # On a CPU, a batch goes through in parts of about this many numbers, to stay in the cache.
@@ -93,34 +95,33 @@ def rise_and_decay(count: int) -> Tensor:
     return torch.minimum(rise, (1 - steps / len(steps)) / 0.7).clamp(max=1)
 
 
-@dataclass(frozen=True, eq=False)
 class Objective:
     """Eq. 5 for a batch of cores."""
 
-    problem: Problem
-    layout: Format
-    smoothness: float = 0.0
+    def __init__(self, problem: Problem, layout: Format, smoothness: float = 0.0) -> None:
+        self._problem, self._smoothness = problem, smoothness
+        data = problem.data
+        stride = max(1, _CACHED_NUMBERS // layout.working_size) if data.is_cpu else len(data)
+        plan = cache(lambda count: Contraction(layout, count, data))
+        parts = (slice(row, row + stride) for row in range(0, len(data), stride))
+        self._parts = [(rows, plan(len(data[rows]))) for rows in parts]
 
     def __call__(self, cores: Tensor) -> tuple[Tensor, Tensor]:
         """For cores of B × size: `Problem.errors`, and the gradient of half the sum of squares."""
-        count = len(cores)
-        stride = max(1, _CACHED_NUMBERS // self.layout.working_size) if cores.is_cpu else count
-        if stride >= count:
-            return self._part(cores, slice(None))
-        parts = [self._part(cores, slice(row, row + stride)) for row in range(0, count, stride)]
-        errors, gradients = zip(*parts, strict=True)
-        return torch.cat(errors, dim=1), torch.cat(gradients)
+        errors, gradient = [], torch.empty_like(cores)
+        for rows, contraction in self._parts:
+            estimate = contraction.forward(cores[rows])
+            penalty = self._roughness(estimate) if self._smoothness else None
+            errors.append(self._problem.errors_in_place(estimate, rows))
+            if penalty is not None:
+                estimate.add_(penalty, alpha=self._smoothness)
+            gradient[rows] = contraction.backward()
+        return torch.cat(errors, dim=1), gradient
 
-    def _part(self, cores: Tensor, rows: slice) -> tuple[Tensor, Tensor]:
-        cores = cores.detach()[rows].requires_grad_()
-        estimate = self.layout.contract(cores)
-        residual = estimate.detach()
-        outputs, gradients = [estimate], [residual]
-        if self.smoothness:
-            outputs.append(unfold(estimate) if self.problem.folded else estimate)
-            gradients.append(self.smoothness * _roughness_gradient(outputs[1].detach()))
-        errors = self.problem.errors_in_place(residual, rows)
-        return errors, torch.autograd.grad(outputs, cores, gradients)[0]
+    def _roughness(self, estimate: Tensor) -> Tensor:
+        if self._problem.folded:
+            return fold(_roughness_gradient(unfold(estimate)))
+        return _roughness_gradient(estimate)
 
 
 def _roughness_gradient(pictures: Tensor) -> Tensor:

@@ -43,6 +43,9 @@ class TransferredNetwork(CoreTensorNetwork):
     def _pretrained(self) -> PretrainedLayers:
         return _layers(load_weights(self.name, self.weights))
 
+    def prepare(self) -> None:
+        load_weights(self.name, self.weights)
+
     def basis(self, layout: Format, device: torch.device) -> PlainBasis:
         return self._pretrained.basis(layout, device) if self.learned_basis else PlainBasis(layout)
 

@@ -64,6 +64,9 @@ class TiledTransfer(Solver):
     def memory(self, shape: tuple[int, ...]) -> int:
         return 4 * 4 * math.prod(shape)
 
+    def prepare(self) -> None:
+        load_weights(self.name, self.weights)
+
     def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
         network = _network(load_weights(self.name, self.weights), problem.data.device)
         job = _Job(problem, network, MAX_RANK if self.rank == "auto" else min(self.rank, MAX_RANK))
@@ -173,7 +176,7 @@ class _Job:
             format="ring",
             cores=tuple(map(to_numpy, cores)),
             origin=(rows.start + STRIDE * y - 1, columns.start + STRIDE * x - 1),
-            filters=Filters(PLANES, next(stems), next(stems), to_numpy(responses)),
+            filters=Filters(PLANES, next(stems), next(stems), to_numpy(responses), (y, x)),
         )
 
 

@@ -9,6 +9,14 @@ from torch import Tensor
 from ctn_gui.core import folding
 
 
+def fold(pictures: Tensor) -> Tensor:
+    """B × 2^L × 2^L × C to B × 4 × … × 4 × C."""
+    count, side, _, channels = pictures.shape
+    order = _picture_order(side, channels, pictures.device).expand(count, -1)
+    flat = pictures.new_empty(order.shape).scatter_(1, order, pictures.flatten(1))
+    return flat.view(count, *[4] * (side.bit_length() - 1), channels)
+
+
 def unfold(tensors: Tensor) -> Tensor:
     """B × 4 × … × 4 × C to B × 2^L × 2^L × C."""
     count, side, channels = len(tensors), 1 << tensors.ndim - 2, tensors.shape[-1]

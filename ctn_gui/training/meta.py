@@ -68,7 +68,7 @@ class MetaTraining:
 
     def _meta_loss(self, main: Tensor, problem: Problem, layout: Format) -> Tensor:
         objective = Objective(problem, layout)
-        errors, gradient = objective(main)
+        errors, gradient = objective(main.detach())
         pull, met = gradient / problem.counts[:, None], [gradient]
         if self._gamma:
             basis = self._layers.basis(layout, self._device)

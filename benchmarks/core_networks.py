@@ -1,0 +1,125 @@
+"""GD, CTN and tCTN at rank 8, with 90% of the channel values missing.
+
+    python benchmarks/core_networks.py DATA [--images 100] [--parts quality,race,paper,plain]
+
+DATA holds div2k256/. Everything runs on one CPU thread.
+"""
+
+import argparse
+import itertools
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from paper_runs import evenly
+from plain_ctn import plain_losses
+
+from ctn_gui.core.damage import MaskRecipe, damaged_task
+from ctn_gui.core.folding import fold
+from ctn_gui.core.options import Value
+from ctn_gui.core.pixels import to_unit
+from ctn_gui.core.task import Method, Task
+from ctn_gui.engine.holdout import with_held_out
+from ctn_gui.engine.run import restore
+from ctn_gui.solvers import CoreTensorNetwork, GradientDescent
+from ctn_gui.solvers.problem import Problem
+from ctn_gui.storage.images import list_images, read_image
+from ctn_gui.tensor import devices
+
+GD_GRID = [
+    {"learning_rate": rate, "beta1": beta1, "beta2": beta2}
+    for rate in (0.03, 0.06, 0.12)
+    for beta1, beta2 in ((0.9, 0.95), (0.9, 0.85), (0.8, 0.8))
+]
+
+
+def tasks_of(data: Path, count: int) -> list[Task]:
+    tasks = []
+    for seed, file in enumerate(evenly(list_images(data / "div2k256"), count)):
+        clean = read_image(file).pixels
+        missing = MaskRecipe(pattern="channels", rate=0.9, seed=seed).generate(clean.shape)
+        tasks.append(damaged_task(file.name, clean, missing))
+    return tasks
+
+
+def run(
+    tasks: Sequence[Task], algorithm: str, joint: bool = False, **options: Value
+) -> tuple[float, float]:
+    """Mean PSNR, and seconds an image."""
+    method = Method(algorithm, {"device": "cpu", **options})
+    batches = [tasks] if joint else [[task] for task in tasks]
+    results = [result for batch in batches for result in restore(batch, method)]
+    psnr = np.mean([result.scores.psnr for result in results])
+    return float(psnr), float(np.mean([result.seconds for result in results]))
+
+
+def line(name: str, figures: tuple[float, float]) -> str:
+    return f"{name}: {figures[0]:.2f} dB, {figures[1]:.3f} s an image"
+
+
+def quality(tasks: list[Task]) -> Iterator[str]:
+    for algorithm in ("gd", "ctn", "tctn"):
+        yield line(f"{algorithm}, default settings, one image at a time", run(tasks, algorithm))
+
+
+def race(tasks: list[Task]) -> Iterator[str]:
+    """GD is tuned on some of these very images, which favours it. tCTN keeps its defaults."""
+    plain = {"hold_out": 0.0}
+    sample = evenly(tasks, 6)
+    tuned = max(GD_GRID, key=lambda each: run(sample, "gd", iterations=300, **plain, **each)[0])
+    yield line(f"gd, 300 steps, {tuned}", run(tasks, "gd", True, iterations=300, **plain, **tuned))
+    for steps, joint in ((30, False), (45, True), (60, False), (60, True)):
+        figures = run(tasks, "tctn", joint, iterations=steps, **plain)
+        yield line(f"tctn, {steps} steps, {'jointly' if joint else 'one at a time'}", figures)
+    figures = run(tasks, "tctn", iterations=60, learned_basis=False, learning_rate=0.04, **plain)
+    yield line("tctn, 60 steps, without the learned basis", figures)
+
+
+def paper(tasks: list[Task]) -> Iterator[str]:
+    sample = evenly(tasks, 3)
+    target, slow = run(sample, "gd", **GradientDescent.paper_settings)
+    yield line("gd at the paper's settings, 3 images", (target, slow))
+    for steps in (10, 20, 30, 45, 60, 100, 150):
+        psnr, seconds = run(sample, "tctn", iterations=steps, hold_out=0.0)
+        if psnr >= target:
+            yield line(f"tctn, {steps} steps, {slow / seconds:.0f}× sooner", (psnr, seconds))
+            return
+    yield "tctn does not reach that in 150 steps"
+
+
+def plain(tasks: list[Task]) -> Iterator[str]:
+    data, observed = (fold(part)[None] for part in (to_unit(tasks[0].pixels), ~tasks[0].missing))
+    problem = Problem(data=torch.tensor(data), observed=torch.tensor(observed), folded=True)
+    problem, solver = with_held_out(problem, 0.02, 0), CoreTensorNetwork()
+    runs = solver.iterate(problem, torch.Generator()), plain_losses(solver, problem)
+    rounds = [[_step_seconds(steps) for steps in runs] for _ in range(7)]
+    ours, theirs = 1000 * np.median(rounds, axis=0)
+    yield f"a CTN step: {ours:.2f} ms; plain transcription: {theirs:.1f} ms; {theirs / ours:.1f}×"
+
+
+def _step_seconds(steps: Iterator[object], count: int = 20) -> float:
+    began = time.perf_counter()
+    for _ in itertools.islice(steps, count):
+        pass
+    return (time.perf_counter() - began) / count
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (quality, race, paper, plain)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--images", type=int, default=100)
+    parser.add_argument("--parts", default=",".join(parts))
+    arguments = parser.parse_args()
+    devices.limit_threads(1)
+    devices.prepare_thread()
+    tasks = tasks_of(arguments.data, arguments.images)
+    for name in arguments.parts.split(","):
+        for text in parts[name](tasks):
+            print(text, flush=True)
+
+
+if __name__ == "__main__":
+    main()

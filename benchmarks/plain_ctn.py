@@ -1,0 +1,59 @@
+"""Algorithm 2 transcribed plainly: nine `nn.Sequential`s and torch's default Adam.
+
+The yardstick for CTN's speed, and the tests' reference for its losses.
+"""
+
+from collections.abc import Iterator
+
+import torch
+from torch import nn
+
+from ctn_gui.solvers.ctn import CoreTensorNetwork
+from ctn_gui.solvers.problem import Problem
+from ctn_gui.tensor.core_network import CORES, HIDDEN, INPUTS, UNITS, network_input
+from ctn_gui.tensor.folding import unfold
+from ctn_gui.tensor.formats import contract_ring
+
+
+def plain_losses(solver: CoreTensorNetwork, problem: Problem) -> Iterator[torch.Tensor]:
+    """Each picture's mean squared error at each step, from the weights that `solver` starts with."""
+    layout = solver.layout(problem.shape)
+    first, upper = solver.start(problem, layout, torch.Generator().manual_seed(solver.seed))
+    lasts = upper.last.split(layout.core_sizes, dim=1)
+    last_biases = upper.last_bias.split(layout.core_sizes)
+    networks = nn.ModuleList(
+        nn.Sequential(
+            _linear(first.view(CORES, UNITS, INPUTS)[k].T, upper.first_bias[k]),
+            nn.ELU(),
+            _linear(upper.second[k].view(UNITS, HIDDEN), upper.second_bias[k]),
+            nn.ELU(),
+            _linear(upper.third[k], upper.third_bias[k]),
+            nn.ELU(),
+            _linear(lasts[k], last_biases[k]),
+        )
+        for k in range(CORES)
+    )
+    inputs = network_input(unfold(problem.data), unfold(problem.weights))
+    biases = [torch.zeros(len(inputs), *shape, requires_grad=True) for shape in layout.core_shapes]
+    optimizer = torch.optim.Adam(
+        [{"params": networks.parameters(), "lr": solver.network_rate}, {"params": biases}],
+        lr=solver.learning_rate,
+        betas=(solver.beta1, solver.beta2),
+    )
+    while True:
+        optimizer.zero_grad()
+        cores = [
+            net(inputs).view_as(bias) + bias for net, bias in zip(networks, biases, strict=True)
+        ]
+        squares = (
+            (problem.weights * (problem.data - contract_ring(cores))).square().flatten(1).sum(1)
+        )
+        (squares.sum() / 2).backward()
+        optimizer.step()
+        yield squares.detach() / problem.counts
+
+
+def _linear(weight: torch.Tensor, bias: torch.Tensor) -> nn.Linear:
+    layer = nn.Linear(*weight.shape)
+    layer.load_state_dict({"weight": weight.T.float(), "bias": bias.flatten()})
+    return layer

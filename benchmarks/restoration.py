@@ -1,0 +1,200 @@
+"""Tiled tCTN with default settings beside the classical tools, on the same inputs.
+
+    python benchmarks/restoration.py DATA [--images 6] [--parts masks,noise,camera,kodak,large]
+
+DATA holds div2k256/, kodak24/, camera_noise/ and photo_16mp.jpg. Needs the `peers` extra. The
+peers are slow, so they get `--images` pictures of each set, cut to the middle 256 × 256.
+Everything runs on one CPU thread.
+"""
+
+import os
+
+# Before numpy and torch load, which is when they start their threads.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+
+import argparse
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+
+import bm3d
+import cv2
+import numpy as np
+from paper_runs import evenly
+from PIL import Image, ImageDraw
+from skimage.restoration import inpaint_biharmonic
+from speed import peak_memory
+
+import ctn_gui
+from ctn_gui.core.damage import MaskRecipe, NoiseRecipe, damaged_task
+from ctn_gui.core.metrics import psnr
+from ctn_gui.core.pixels import Missing, Pixels, from_unit
+from ctn_gui.core.task import Task
+from ctn_gui.storage.images import list_images, read_image
+
+Restorer = Callable[[Task], Pixels]
+SETS = ("div2k256", "kodak24")
+CAMERA_SIGMAS = (10, 15, 22, 32, 45)
+
+
+def ours(task: Task, **options: str) -> Pixels:
+    return ctn_gui.restore(task.pixels, task.missing, sigma=task.sigma, device="cpu", **options)
+
+
+def telea(task: Task) -> Pixels:
+    return cv2.inpaint(task.pixels, task.missing.astype(np.uint8), 3, cv2.INPAINT_TELEA)
+
+
+def biharmonic(task: Task) -> Pixels:
+    return from_unit(
+        inpaint_biharmonic(task.pixels, task.missing[..., 0], channel_axis=2), np.uint8
+    )
+
+
+def fsr(task: Task) -> Pixels:
+    bgr = np.ascontiguousarray(task.pixels[..., ::-1])
+    filled = np.zeros_like(bgr)
+    cv2.xphoto.inpaint(bgr, (~task.missing).astype(np.uint8), filled, cv2.xphoto.INPAINT_FSR_FAST)
+    return filled[..., ::-1]
+
+
+def cbm3d(task: Task, sigma: float | None = None) -> Pixels:
+    profile = bm3d.BM3DProfile()
+    profile.num_threads = 1
+    return from_unit(
+        bm3d.bm3d_rgb(task.pixels / 255, (sigma or task.sigma) / 255, profile), np.uint8
+    )
+
+
+OURS = {"first result": partial(ours, effort="fast"), "default": ours}
+
+
+def measure(restorer: Restorer, tasks: list[Task]) -> tuple[np.ndarray, float]:
+    """Each task's PSNR, with observed pixels pasted back unless they are noisy, and the time."""
+    scores, seconds = [], []
+    for task in tasks:
+        began = time.perf_counter()
+        result = restorer(task)
+        seconds.append(time.perf_counter() - began)
+        if task.missing is not None:
+            result = np.where(task.missing, result, task.pixels)
+        scores.append(psnr(result, task.truth))
+    return np.array(scores), float(np.median(seconds))
+
+
+def compare(case: str, tasks: list[Task], peers: dict[str, Restorer]) -> str:
+    figures = {name: measure(restorer, tasks) for name, restorer in (peers | OURS).items()}
+    lead = figures["default"][0].mean() - max(figures[name][0].mean() for name in peers)
+    cells = (f"{name} {each.mean():.2f} ({took:.3g} s)" for name, (each, took) in figures.items())
+    return f"{case}: {', '.join(cells)}; lead {lead:+.2f} dB"
+
+
+def middle(pixels: Pixels) -> Pixels:
+    top, left = ((side - 256) // 2 for side in pixels.shape[:2])
+    return np.ascontiguousarray(pixels[top : top + 256, left : left + 256])
+
+
+def pictures(folder: Path, count: int) -> list[Pixels]:
+    return [middle(read_image(file).pixels) for file in evenly(list_images(folder), count)]
+
+
+def mixed(marks: list[tuple[str, int]], rate: float, seed: int) -> Missing:
+    recipes = (
+        MaskRecipe(pattern=pattern, size=size, rate=rate / len(marks), seed=10 * seed + index)
+        for index, (pattern, size) in enumerate(marks)
+    )
+    return np.any([recipe.generate((256, 256, 3)) for recipe in recipes], axis=0)
+
+
+def masks(data: Path, count: int) -> Iterator[str]:
+    cases = {
+        "70% missing": partial(mixed, [("pixels", 1)], 0.7),
+        "90% missing": partial(mixed, [("pixels", 1)], 0.9),
+        "scratches": partial(mixed, [("scratches", width) for width in (2, 4, 6)], 0.09),
+        "holes": partial(
+            mixed, [("blocks", 16), ("blocks", 24), ("blocks", 32), ("dust", 32)], 0.1
+        ),
+    }
+    for case, mask in cases.items():
+        for name in SETS:
+            clean = pictures(data / name, count)
+            tasks = [damaged_task("", each, mask(seed)) for seed, each in enumerate(clean)]
+            peers = {"Telea": telea, "biharmonic": biharmonic, "FSR": fsr}
+            yield compare(f"{case}, {name}", tasks, peers)
+
+
+def noisy(clean: list[Pixels], sigma: float) -> list[Task]:
+    recipes = (NoiseRecipe(level=sigma, seed=seed) for seed in range(len(clean)))
+    return [damaged_task("", each, None, next(recipes)) for each in clean]
+
+
+def noise(data: Path, count: int) -> Iterator[str]:
+    for sigma in (15, 25, 50):
+        for name in SETS:
+            tasks = noisy(pictures(data / name, count), sigma)
+            yield compare(f"σ {sigma}, {name}", tasks, {"CBM3D": cbm3d})
+
+
+def camera(data: Path, count: int) -> Iterator[str]:
+    tasks = []
+    for file in sorted((data / "camera_noise").glob("*_real.*")):
+        mean = file.with_name(file.name.replace("_real", "_mean"))
+        real, truth = (middle(read_image(each).pixels) for each in (file, mean))
+        tasks.append(Task("", real, sigma="auto", truth=truth))
+    theirs = np.array([measure(partial(cbm3d, sigma=each), tasks)[0] for each in CAMERA_SIGMAS])
+    by_sigma = dict(zip(CAMERA_SIGMAS, theirs.mean(axis=1).round(2).tolist(), strict=True))
+    yield f"camera noise: CBM3D by σ {by_sigma}; with each picture's best σ {theirs.max(0).mean():.2f}"
+    for name, restorer in {"untouched": lambda task: task.pixels, **OURS}.items():
+        yield f"camera noise: {name} {measure(restorer, tasks)[0].mean():.2f}"
+
+
+def kodak(data: Path, count: int) -> Iterator[str]:
+    tasks = noisy([read_image(file).pixels for file in list_images(data / "kodak24")], 25)
+    scores, seconds = measure(ours, tasks)
+    yield f"all of kodak24 at full size, σ 25: default {scores.mean():.2f} ({seconds:.3g} s)"
+
+
+def enlarged(data: Path, size: tuple[int, int]) -> Pixels:
+    return np.asarray(Image.fromarray(read_image(data / "photo_16mp.jpg").pixels).resize(size))
+
+
+def whole(pixels: Pixels) -> tuple[float, int]:
+    ours(Task("", middle(pixels), sigma=10), effort="fast")
+    began = time.perf_counter()
+    ours(Task("", pixels, sigma=10))
+    return time.perf_counter() - began, peak_memory()
+
+
+def large(data: Path, count: int) -> Iterator[str]:
+    photo = enlarged(data, (6000, 4000))
+    stroke = Image.new("1", (6000, 4000))
+    ImageDraw.Draw(stroke).line((3000, 2000, 3240, 2120), fill=1, width=20)
+    one = damaged_task("", photo, np.asarray(stroke.convert("L"))[..., None] > 0)
+    small = damaged_task("", middle(photo), mixed([("pixels", 1)], 0.9, 0))
+    first, repair = (measure(OURS["first result"], [task] * 5)[1] for task in (small, one))
+    yield f"a 270 × 20 stroke on 24 megapixels: {repair:.3f} s, {repair / first:.1f} first results"
+    for pixels in (enlarged(data, (1897, 1265)), photo):
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+            seconds, memory = fresh.submit(whole, pixels).result()
+        size = pixels.size / 3e6
+        yield f"{size:.1f} megapixels: {seconds:.1f} s, {seconds / size:.2f} s each, {memory / 1e9:.2f} GB"
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (masks, noise, camera, kodak, large)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--images", type=int, default=6)
+    parser.add_argument("--parts", default=",".join(parts))
+    arguments = parser.parse_args()
+    cv2.setNumThreads(1)
+    for name in arguments.parts.split(","):
+        for text in parts[name](arguments.data, arguments.images):
+            print(text, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,90 @@
+import os
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from skimage import data
+
+import ctn_gui
+from ctn_gui.cli import main
+from ctn_gui.storage import weights
+from ctn_gui.training.pretrain import Pretraining, checkpoint_path, pretrain
+
+PHOTO = data.astronaut()[::2, ::2]
+LOOPBACK = {"linux": {"GLOO_SOCKET_IFNAME": "lo"}, "darwin": {"GLOO_SOCKET_IFNAME": "lo0"}}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "photos").mkdir()
+    Image.fromarray(PHOTO).save(tmp_path / "photos/colour.png")
+    Image.fromarray(PHOTO[:90, :, 0]).save(tmp_path / "photos/small grey.png")
+    (tmp_path / "photos/broken.png").touch()
+    return tmp_path / "photos"
+
+
+@pytest.mark.parametrize("algorithm", ["tctn", "tiled"])
+def test_a_resumed_training_ends_where_an_unbroken_one_does(folder, tmp_path, algorithm):
+    settings = Pretraining(algorithm=algorithm, steps=3, gamma=2, rank=2)
+    unbroken, resumed = tmp_path / "unbroken", tmp_path / "resumed"
+    pretrain(folder, unbroken, settings)
+    assert pretrain(folder, resumed, settings, lambda now: now.loss is None or now.done < 2) == 2
+    with pytest.raises(ctn_gui.InputError, match="other settings"):
+        pretrain(folder, resumed, Pretraining(algorithm=algorithm, seed=1))
+    assert pretrain(folder, resumed, settings) == 3
+    assert resumed.read_bytes() == unbroken.read_bytes()
+    assert not checkpoint_path(resumed).exists()
+
+
+@pytest.mark.parametrize("gamma", [0, 3])
+def test_meta_training_improves_the_start(folder, tmp_path, gamma, capsys):
+    losses = []
+    for steps in (1, 12):
+        output = tmp_path / f"{steps}.safetensors"
+        flags = f"--steps {steps} --gamma {gamma} --rank 4".split()
+        assert main(["pretrain", str(folder), "-o", str(output), *flags]) == 0
+        options = {"weights": str(output), "rank": 4, "iterations": 5}
+        losses.append(ctn_gui.experiment(PHOTO, noise=5, algorithm="tctn", **options).curves.loss)
+    assert losses[1][0] < losses[0][0]
+    assert "broken.png" in capsys.readouterr().err
+    assert main(["pretrain", str(folder), "-o", str(output)]) == 1
+    assert "already exists" in capsys.readouterr().err
+
+
+def test_two_processes_train_as_one_does(folder, tmp_path):
+    flags = ["pretrain", str(folder), *["--steps", "3", "--gamma", "2", "--rank", "2", "--device", "cpu", "-o"]]
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    torchrun = (
+        f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
+    )
+    subprocess.run(
+        [sys.executable, *torchrun.split(), "-m", "ctn_gui", *flags, str(tmp_path / "two")],
+        env=os.environ | {"USE_LIBUV": "0"} | LOOPBACK.get(sys.platform, {}),
+        check=True,
+        timeout=300,
+    )
+    assert main([*flags, str(tmp_path / "one")]) == 0
+    one, two = (weights.read_weights(tmp_path / name, "tctn").tensors for name in ("one", "two"))
+    for name in ("last_bias_ring2", "second", "covariance_ring2"):
+        torch.testing.assert_close(two[name], one[name], rtol=1e-2, atol=1e-4)
+
+
+def test_unusable_weights_are_refused(tmp_path, monkeypatch):
+    def refusal(name, kind, tensors):
+        weights.write_weights(tmp_path / name, weights.Weights(kind, tensors, {}), overwrite=False)
+        monkeypatch.undo()
+        with pytest.raises(ctn_gui.InputError) as caught:
+            ctn_gui.restore(np.zeros((8, 8)), sigma=5, weights=str(tmp_path / name))
+        return str(caught.value)
+
+    assert "holds tctn weights, not tiled" in refusal("a", "tctn", {})
+    assert "layers do not fit" in refusal("b", "tiled", {"stem.weight": torch.zeros(1)})
+    assert "not finite" in refusal("c", "tiled", {"stem.weight": torch.tensor(torch.nan)})
+    monkeypatch.setattr(weights, "FORMAT", weights.FORMAT + 1)
+    assert "newer" in refusal("d", "tiled", {})
