@@ -61,6 +61,7 @@ class RingAlternatingLeastSquares(CompletionSolver):
             # measured on the tensor, not the cores, and fades as the predictions become exact.
             unexplained = min(1.0, float(state.errors.nan_to_num().max()) / (variance + 1e-12))
             pull = self.ridge * unexplained * len(whole) * shape[mode] / math.prod(shape)
+            whole = whole.float().to(data.device)
             grams = yield from masked[mode](cores, whole)
             # The second term outweighs the rounding of a Gram matrix found by subtraction.
             grams += pull * whole + DAMPING * whole.diagonal().diag()

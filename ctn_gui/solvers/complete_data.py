@@ -128,9 +128,9 @@ class ProjectedSolver(CompleteDataSolver):
         """K₁ … K_N for a tensor of this shape."""
         sizes = self._given_sizes()
         if sizes is None:
-            # Powers of two, so that neighbouring ranks share a projection.
-            enough = 2 ** math.ceil(math.log2(1.2 * rank**self.rank_power))
-            sizes = [max(_SMALLEST_AUTO_PROJECTION, enough)]
+            # A quarter more than the next power of two, so that nearby ranks share a projection.
+            needed = max(_SMALLEST_AUTO_PROJECTION, rank**self.rank_power)
+            sizes = [5 * 2 ** math.ceil(math.log2(needed)) // 4]
         if len(sizes) not in (1, len(shape)):
             raise InputError(
                 f"Projection has {len(sizes)} sizes, but the tensor has {len(shape)} modes"

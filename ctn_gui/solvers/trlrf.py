@@ -66,7 +66,7 @@ class LowRankFactors(CompletionSolver):
             return least_squares(self.fidelity * moments + pull, gram)
 
         while True:
-            yield from sweep(completed, cores, update)
+            yield from sweep(completed, cores, update, regauge=False)
             for core, copy, multiplier in zip(cores, copies, multipliers, strict=True):
                 for axis in range(3):
                     target = unfolding(core - multiplier[axis] / penalty, axis)

@@ -21,8 +21,10 @@ def factorable(tensor: Tensor) -> Tensor:
 
 
 def energy(tensor: Tensor) -> float:
-    """The sum of squares, without a copy of the whole tensor."""
-    return sum(float(part.square().sum()) for part in tensor.flatten().split(1 << 18))
+    """The sum of squares, in parts that are short enough for float32 to add up well."""
+    return sum(
+        float(part @ part) for part in tensor.flatten().split(1 << 14 if tensor.is_cpu else 1 << 24)
+    )
 
 
 def unfolding(tensor: Tensor, mode: int) -> Tensor:
@@ -39,9 +41,9 @@ def solve(grams: Tensor, sides: Tensor) -> Work[Tensor]:
     parts = []
     for block in blocks(len(grams), 4 * grams.shape[1] ** 2 * max(sides.shape[1:])):
         lower = _cholesky(factorable(grams[block]))
-        parts.append(torch.cholesky_solve(factorable(sides[block]).mT, lower).mT)
+        parts.append(torch.cholesky_solve(factorable(sides[block]).mT.to(lower), lower).mT)
         yield block.stop / len(grams)
-    return torch.cat(parts).to(sides.device)
+    return torch.cat(parts).to(sides.dtype).to(sides.device)
 
 
 def least_squares(moments: Tensor, grams: Tensor) -> Work[Tensor]:

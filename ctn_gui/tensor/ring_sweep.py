@@ -12,13 +12,14 @@ import torch
 from torch import Tensor
 
 from ctn_gui.tensor.formats import merge, middle
-from ctn_gui.tensor.linalg import least_squares
+from ctn_gui.tensor.linalg import factorable, least_squares, orthonormal
 from ctn_gui.tensor.work import Work, blocks, product
 
 # Columns of Q are built and gathered in blocks of this many numbers, to stay near the cache.
 _BLOCK_NUMBERS = 1 << 19
 
 # From the mode, the moments X Qᵀ (I × F) and the Gram matrix Q Qᵀ (F × F) to the new A.
+# The Gram matrix is float64, and so on the CPU for an Apple GPU.
 Update = Callable[[int, Tensor, Tensor], Work[Tensor]]
 
 
@@ -26,10 +27,13 @@ def as_rows(core: Tensor) -> Tensor:
     return core.transpose(0, 1).flatten(1)
 
 
-def sweep(data: Tensor, cores: list[Tensor], update: Update | None = None) -> Work[None]:
+def sweep(
+    data: Tensor, cores: list[Tensor], update: Update | None = None, *, regauge: bool = True
+) -> Work[None]:
     """Replace each of `cores` (R × I × R') in turn. Reads the data twice, whatever its order.
 
-    Without `update` this is ALS on complete data.
+    Without `update` this is ALS on complete data. `regauge` makes each new core orthonormal and
+    passes its weight on. The tensor stays the same, but cores cannot grow to cancel one another.
     """
     order, cut = data.ndim, middle(data.shape)
     matrix = data.reshape(math.prod(data.shape[:cut]), -1)
@@ -53,6 +57,8 @@ def sweep(data: Tensor, cores: list[Tensor], update: Update | None = None) -> Wo
                 update(mode, moments, gram) if update else least_squares(moments, gram)
             )
             cores[mode] = rows.view(length, left, right).transpose(0, 1).contiguous()
+            if regauge:
+                _pass_weight_on(cores, mode)
             if later:
                 earlier = yield from _chained(earlier, (yield from _transfer(cores[mode])))
 
@@ -61,7 +67,14 @@ def sweep_size(shape: tuple[int, ...], rank: int) -> int:
     """Roughly how many numbers a sweep holds beside the data."""
     cut = middle(shape)
     halves = math.prod(shape[:cut]) + math.prod(shape[cut:])
-    return 4 * (halves + sum(shape)) * rank**2 + (len(shape) + 6) * rank**4
+    return 4 * (halves + sum(shape)) * rank**2 + 2 * (len(shape) + 6) * rank**4
+
+
+def _pass_weight_on(cores: list[Tensor], mode: int) -> None:
+    columns, following = cores[mode].flatten(0, 1), (mode + 1) % len(cores)
+    basis = orthonormal(columns).contiguous()
+    cores[mode] = basis.view(cores[mode].shape)
+    cores[following] = torch.tensordot(basis.T @ columns, cores[following], 1)
 
 
 def _merged(cores: Sequence[Tensor]) -> Tensor:
@@ -69,8 +82,8 @@ def _merged(cores: Sequence[Tensor]) -> Tensor:
 
 
 def _transfer(core: Tensor) -> Work[Tensor]:
-    """Σ_i G[i] ⊗ G[i]: R² × R'²."""
-    (left, _, right), rows = core.shape, as_rows(core)
+    """Σ_i G[i] ⊗ G[i]: R² × R'². In float32, a chain of these loses an exact fit to rounding."""
+    (left, _, right), rows = core.shape, factorable(as_rows(core)).double()
     gram = yield from product(rows.T, rows)
     return gram.view(left, right, left, right).transpose(1, 2).reshape(left**2, right**2)
 

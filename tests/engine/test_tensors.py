@@ -90,11 +90,11 @@ def test_values_beyond_a_type_are_clipped_not_wrapped(dtype):
 def test_neighbouring_ranks_share_one_projection(monkeypatch):
     calls, project = [], complete_data.project
     monkeypatch.setattr(complete_data, "project", lambda *a: calls.append(a[1]) or project(*a))
-    tensor = np.random.default_rng(0).random((150, 140, 3))
+    tensor = np.random.default_rng(0).random((170, 165, 3))
     data = TensorData(tensor)
     for rank in (2, 9, 5, 10, 3):
         again = data.decompose(Method("rtr-svd", {"rank": rank})).decomposition
-    assert calls == [(64, 64, 3), (128, 128, 3)]
+    assert calls == [(80, 80, 3), (160, 160, 3)]
     fresh = decompose(tensor, algorithm="rtr-svd", rank=3)
     assert np.array_equal(again.to_array(), fresh.to_array())
 

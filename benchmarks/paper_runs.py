@@ -1,0 +1,130 @@
+"""Timed runs for papers.py and rivals.py, and the store that keeps the finished ones."""
+
+import dataclasses
+import hashlib
+import json
+import sys
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ctn_gui.core.damage import MaskRecipe, NoiseRecipe, damaged_task
+from ctn_gui.core.metrics import score
+from ctn_gui.core.options import Value
+from ctn_gui.core.task import Method, Task
+from ctn_gui.engine.run import restore
+from ctn_gui.engine.tensors import Outcome, TensorData
+from ctn_gui.solvers import build
+from ctn_gui.storage.images import list_images, read_image
+
+T = TypeVar("T")
+
+
+def timed(work: Callable[[], T]) -> tuple[T, float]:
+    began = time.process_time()
+    return work(), time.process_time() - began
+
+
+def on_cpu(algorithm: str, **options: Value) -> Method:
+    """The method, with its libraries and weights loaded so that no timing includes them."""
+    method = Method(algorithm, {"device": "cpu", **options})
+    build(method).prepare()
+    return method
+
+
+def decomposed(tensor: np.ndarray, algorithm: str, **options: Value) -> tuple[Outcome, float]:
+    """A decomposition from scratch, with the conversion to floats and the projection."""
+    method = on_cpu(algorithm, **options)
+    return timed(lambda: TensorData(tensor).decompose(method))
+
+
+def evenly(items: Sequence[T], count: int) -> list[T]:
+    count = min(count, len(items))
+    return [items[index * len(items) // count] for index in range(count)]
+
+
+def table(heading: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
+    lines = [heading, ["---"] * len(heading), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+@dataclass(frozen=True)
+class Damage:
+    """Single channel values missing at `rate`, or noise at `snr` dB, or neither."""
+
+    rate: float = 0.0
+    snr: float | None = None
+
+    def task(self, file: Path, seed: int) -> Task:
+        clean = read_image(file).pixels
+        if self.rate:
+            missing = MaskRecipe(pattern="channels", rate=self.rate, seed=seed).generate(
+                clean.shape
+            )
+            return damaged_task(file.name, clean, missing)
+        if self.snr is not None:
+            noise = NoiseRecipe(unit="snr", level=self.snr, seed=seed)
+            return damaged_task(file.name, clean, noise=noise)
+        # Any noise level makes the engine return the model instead of the pixels it was given.
+        return Task(file.name, clean, sigma=1.0, truth=clean)
+
+
+@dataclass(frozen=True)
+class Run:
+    """Means over the pictures."""
+
+    psnr: float
+    rse: float
+    seconds: float  # for each picture
+    steps: float
+    loss: list[float]  # at each step that all the pictures took
+    notices: list[str]
+
+
+@dataclass(frozen=True)
+class Study:
+    data: Path
+    output: Path
+    images: int
+    pretraining_steps: int
+
+    @cached_property
+    def files(self) -> list[Path]:
+        return evenly(list_images(self.data / "div2k256"), self.images)
+
+    def kept(self, key: object, measure: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        """What `measure` gives, which is called only if no earlier run had this key."""
+        text = json.dumps(key, sort_keys=True)
+        path = self.output / "runs" / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.json"
+        if not path.exists():
+            print("Running", text, file=sys.stderr, flush=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(json.dumps({"key": key, "result": measure()}))
+        return json.loads(path.read_text())["result"]
+
+    def run(self, damage: Damage, algorithm: str, **options: Value) -> Run:
+        # With the defaults in the key, a run is repeated once a default has changed.
+        key = [algorithm, build(Method(algorithm, options)).values(), repr(damage), len(self.files)]
+        return Run(**self.kept(key, lambda: self.measure(damage, algorithm, **options)))
+
+    def measure(self, damage: Damage, algorithm: str, **options: Value) -> dict[str, Any]:
+        """The fields of a `Run`. The pictures run jointly, so CTN shares its networks."""
+        tasks = [damage.task(file, seed) for seed, file in enumerate(self.files)]
+        blind = [dataclasses.replace(task, truth=None) for task in tasks]
+        method = on_cpu(algorithm, **options)
+        results, seconds = timed(lambda: restore(blind, method))
+        scores = [score(ours.pixels, task.truth) for ours, task in zip(results, tasks, strict=True)]
+        shared = min(len(result.curves.loss) for result in results)
+        return {
+            "psnr": np.mean([each.psnr for each in scores]),
+            "rse": np.mean([each.rse for each in scores]),
+            "seconds": seconds / len(tasks),
+            "steps": np.mean([result.iterations for result in results]),
+            "loss": np.mean([result.curves.loss[:shared] for result in results], axis=0).tolist(),
+            "notices": sorted({notice for result in results for notice in result.notices}),
+        }
