@@ -43,7 +43,8 @@ FIGURES = {
         "Held-out error",
         "{:.2f}",
         "Root mean square error, on a 0..255 scale, at known pixels that the method kept out of"
-        " its own training. Each method draws its own, so a small difference means little.",
+        " its own training. Each algorithm picks its own pixels, so between algorithms it is only"
+        " a rough guide.",
         -1,
     ),
     "iterations": Figure("Steps", "{:,.0f}", "Steps of the solver."),
@@ -171,7 +172,9 @@ def best(entries: Sequence[Entry], key: str) -> float | None:
     finished = (entry for entry in entries if entry.state is State.FINISHED)
     values = [entry.figures[key] for entry in finished if key in entry.figures]
     damages = {tuple(entry.variant.damage.items()) for entry in entries}
-    if len(values) < 2 or len(damages) > 1 or not FIGURES[key].better:
+    # Each algorithm holds out pixels in its own way.
+    unlike = key == "held_out" and len({entry.variant.method.algorithm for entry in entries}) > 1
+    if len(values) < 2 or len(damages) > 1 or unlike or not FIGURES[key].better:
         return None
     return max(values) if FIGURES[key].better > 0 else min(values)
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ctn_gui.core.errors import InputError
 from ctn_gui.report import charts, plots
 from ctn_gui.report.comparison import Comparison
 from ctn_gui.report.page import as_html
@@ -14,11 +15,14 @@ SUFFIXES = (".csv", ".html", ".png", ".svg")
 Target = tuple[Path, tuple[str, str] | None]
 
 
-def targets(path: Path, *, swept: bool, score: str = "psnr") -> list[Target]:
-    """One file if `path` has one of SUFFIXES; otherwise every report, in that folder."""
+def targets(path: Path, *, swept: bool) -> list[Target]:
+    """One file if `path` has one of SUFFIXES; otherwise a folder of every report."""
     if path.suffix.lower() in SUFFIXES:
         return [(path, None)]
-    axes = [(score, "step"), (score, "seconds"), ("loss", "step"), *[(score, charts.SWEEP)] * swept]
+    if path.suffix[1:].isalpha() and not path.is_dir():
+        raise InputError(f"Cannot write {path}: a report is {', '.join(SUFFIXES)} or a folder.")
+    axes = [("psnr", "step"), ("psnr", "seconds"), ("loss", "step")]
+    axes += [("psnr", charts.SWEEP)] * swept
     return [
         (path / "comparison.csv", None),
         (path / "comparison.html", None),

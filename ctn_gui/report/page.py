@@ -15,7 +15,8 @@ from ctn_gui.report.table import settings_of
 MOST_IMAGES = 6
 _NO_TRUTH = (
     "This is a real repair, so there is no original to score against. Held-out error is measured"
-    " at known pixels that each method kept out of its own training."
+    " at known pixels that each method kept out of its own training, so between algorithms it is"
+    " only a rough guide."
 )
 
 

@@ -106,6 +106,7 @@ def test_each_gamma_is_pretrained_without_the_test_picture(ctn, training, monkey
         ("--algorithm gd --gamma 0,5 --train .", "none of the chosen methods"),
         ("--algorithm tctn --gamma 0 --train nowhere", "nowhere"),
         ("--algorithm tctn --gamma 0 --train . mask.png", "apart from those being scored"),
+        ("--report table.xlsx", "a report is .csv"),
         ("--report photo.png --overwrite", "would replace an input"),
     ],
 )

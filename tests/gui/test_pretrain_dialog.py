@@ -1,5 +1,4 @@
 import pytest
-from PySide6.QtGui import QAction
 
 from ctn_gui.gui.pretrain import PretrainDialog
 from ctn_gui.storage.weights import read_weights
@@ -7,7 +6,7 @@ from ctn_gui.training.pretrain import checkpoint_path
 
 
 def opened(window):
-    next(each for each in window.findChildren(QAction) if each.iconText() == "Pretrain…").trigger()
+    next(each for each in window.menu("Run").actions() if each.text() == "Pretr&ain…").trigger()
     return window.findChild(PretrainDialog)
 
 
@@ -59,7 +58,7 @@ def test_closing_mid_training_keeps_the_work_for_the_next_start(user, dialog, ne
     dialog.folder.setText(pictures)
     user.click(dialog.start)
     user.wait_until(lambda: dialog.chart.shown.lines)
-    assert user.window.close() and not dialog.isVisible()
+    assert user.window.close() and not dialog.training
     assert steps_in(tmp_path / "mine.safetensors") >= 1
     later = opened(new_window())
     assert later.start.text() == "Resume" and later.form.values()["gamma"] == 1

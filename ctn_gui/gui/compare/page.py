@@ -22,6 +22,7 @@ from ctn_gui.gui.compare.queue import Queue, Slot, Training
 from ctn_gui.gui.compare.setup import Setup
 from ctn_gui.gui.compare.table import ScoreTable
 from ctn_gui.gui.theme import theme
+from ctn_gui.gui.typing_page import TypingPage
 from ctn_gui.report.charts import SWEEP
 from ctn_gui.report.comparison import Entry, State
 
@@ -32,7 +33,7 @@ TITLE = "Compare"
 _MOST_NOTICES = 3
 
 
-class ComparePage(QWidget):
+class ComparePage(TypingPage):
     def __init__(self, window: "MainWindow") -> None:
         super().__init__()
         self._window, self._controller = window, window.controller
@@ -49,6 +50,7 @@ class ComparePage(QWidget):
         self._arrange()
 
         self.setup.pressed.connect(self._start_or_stop)
+        self.setup.values.returnPressed.connect(self.run_page)
         self.setup.damage_wanted.connect(lambda: window.show_page("Restore"))
         self.setup.methods.itemChanged.connect(self._refresh)
         self.grid.picked.connect(self.table.select)
@@ -271,7 +273,7 @@ class ComparePage(QWidget):
         self.grid.show_tiles(shown.image if shown else self._controller.image, tiles)
         tally = Counter(entry.state for entry in comparison.entries)
         counts = ", ".join(f"{count} {state}" for state, count in tally.items())
-        no_truth = "" if comparison.has_truth else "a repair has no original, so there is no PSNR"
+        no_truth = "" if comparison.has_truth else "no original, so no PSNR: judge by eye too"
         self._summary.set_text(wording.joined(*comparison.images, counts, no_truth))
 
     def _tile(self, slot: Slot, entry: Entry) -> Tile:

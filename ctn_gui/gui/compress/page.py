@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QProgressBar, QWidget
+from PySide6.QtWidgets import QProgressBar
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.picture import Picture
@@ -21,6 +21,7 @@ from ctn_gui.gui.compress.explorer import JPEG, Expansion, Explorer
 from ctn_gui.gui.layers import Layer
 from ctn_gui.gui.picture_choice import PictureChoice
 from ctn_gui.gui.picture_view import PictureView
+from ctn_gui.gui.typing_page import TypingPage
 from ctn_gui.gui.zoom import ZoomButtons
 from ctn_gui.report.charts import Chart, Line
 from ctn_gui.storage import images
@@ -39,7 +40,7 @@ _FIGURES = {
 }
 
 
-class CompressPage(QWidget):
+class CompressPage(TypingPage):
     takes_pictures = True  # so opening one does not leave this page
 
     def __init__(self, window: "MainWindow") -> None:

@@ -6,7 +6,18 @@ import sys
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, Qt
-from PySide6.QtWidgets import QApplication, QDialog, QFileDialog
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QAbstractSpinBox,
+    QApplication,
+    QComboBox,
+    QDialog,
+    QFileDialog,
+    QListWidget,
+    QSlider,
+    QTreeWidget,
+)
 
 from ctn_gui.cli import main
 from ctn_gui.core.damage import MaskRecipe
@@ -180,3 +191,24 @@ def test_a_sweep_of_gamma_pretrains_and_its_command_keeps_the_weights(
     assert "picture and weights" in user.seen[0]
     assert str(page.queue.workspace) not in QApplication.clipboard().text()
     assert copied_scores(capsys)["psnr"] == entry.figures["psnr"]
+
+
+def test_typing_in_the_list_finds_a_method_and_leaves_the_mask_alone(user, page):
+    image, methods = user.controller.image, page.setup.methods
+    methods.setFocus()
+    QTest.keyClick(user.window.windowHandle(), Qt.Key.Key_G)
+    assert methods.current == "gd" and user.controller.image is image
+
+
+@pytest.mark.parametrize("title", ["Compare", "Compress"])
+def test_the_page_fits_and_its_controls_are_named_and_reached_by_tab(window, page, qtbot, title):
+    page.setup.choose_sweep("gamma")
+    window.show_page(title)
+    qtbot.wait(1)
+    shown = window.stack.currentWidget()
+    assert window.size().toTuple() == (1280, 720)
+    for kind in (QAbstractButton, QAbstractSpinBox, QComboBox, QSlider, QListWidget, QTreeWidget):
+        for control in filter(kind.isVisible, shown.findChildren(kind)):
+            assert control.accessibleName() and control.toolTip(), control
+            by_arrows = kind is QAbstractButton and control.group()
+            assert by_arrows or control.focusPolicy() & Qt.FocusPolicy.TabFocus, control
