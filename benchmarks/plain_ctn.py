@@ -16,7 +16,7 @@ from ctn_gui.tensor.formats import contract_ring
 
 
 def plain_losses(solver: CoreTensorNetwork, problem: Problem) -> Iterator[torch.Tensor]:
-    """Each picture's mean squared error at each step, from the weights that `solver` starts with."""
+    """Each picture's mean squared error at each step, from the start that `solver` makes."""
     layout = solver.layout(problem.shape)
     first, upper = solver.start(problem, layout, torch.Generator().manual_seed(solver.seed))
     lasts = upper.last.split(layout.core_sizes, dim=1)
@@ -37,7 +37,7 @@ def plain_losses(solver: CoreTensorNetwork, problem: Problem) -> Iterator[torch.
     biases = [torch.zeros(len(inputs), *shape, requires_grad=True) for shape in layout.core_shapes]
     optimizer = torch.optim.Adam(
         [{"params": networks.parameters(), "lr": solver.network_rate}, {"params": biases}],
-        lr=solver.learning_rate,
+        lr=solver.step_size(layout),
         betas=(solver.beta1, solver.beta2),
     )
     while True:

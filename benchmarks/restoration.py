@@ -146,7 +146,8 @@ def camera(data: Path, count: int) -> Iterator[str]:
         tasks.append(Task("", real, sigma="auto", truth=truth))
     theirs = np.array([measure(partial(cbm3d, sigma=each), tasks)[0] for each in CAMERA_SIGMAS])
     by_sigma = dict(zip(CAMERA_SIGMAS, theirs.mean(axis=1).round(2).tolist(), strict=True))
-    yield f"camera noise: CBM3D by σ {by_sigma}; with each picture's best σ {theirs.max(0).mean():.2f}"
+    yield f"camera noise: CBM3D by σ {by_sigma}"
+    yield f"camera noise: CBM3D with each picture's best σ {theirs.max(axis=0).mean():.2f}"
     for name, restorer in {"untouched": lambda task: task.pixels, **OURS}.items():
         yield f"camera noise: {name} {measure(restorer, tasks)[0].mean():.2f}"
 
@@ -180,7 +181,7 @@ def large(data: Path, count: int) -> Iterator[str]:
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
             seconds, memory = fresh.submit(whole, pixels).result()
         size = pixels.size / 3e6
-        yield f"{size:.1f} megapixels: {seconds:.1f} s, {seconds / size:.2f} s each, {memory / 1e9:.2f} GB"
+        yield f"{size:.1f} MP: {seconds:.1f} s, {seconds / size:.2f} s a MP, {memory / 1e9:.2f} GB"
 
 
 def main() -> None:

@@ -5,6 +5,7 @@
 
 DATA holds div2k256/; 90% of the channel values are missing. Each row runs in a fresh process, with
 ever more steps until the mean PSNR is reached or the next run would pass `--budget` seconds.
+Times are for each image.
 """
 
 import argparse
@@ -81,7 +82,8 @@ def row(arguments: argparse.Namespace, algorithm: str, count: int, rank: int) ->
     memory = torch.cuda.max_memory_allocated() if device.type == "cuda" else peak_memory()
     descends = issubclass(SOLVERS[algorithm], DescentSolver)
     share = f"{step_flops(rank) / each / peak_flops(device):.0%}" if descends else ""
-    return f"| {algorithm} | {count} | {rank} | {1000 * each:.2f} | {share} | {reached} | {memory / 1e9:.2f} |"
+    cells = algorithm, count, rank, f"{1000 * each:.2f}", share, reached, f"{memory / 1e9:.2f}"
+    return f"| {' | '.join(map(str, cells))} |"
 
 
 def graph_gain(data: Path) -> float:
@@ -118,9 +120,7 @@ def main() -> None:
     devices.prepare_thread()
     device = devices.choose(arguments.device)
     print(f"{devices.describe(device.type)}: {peak_flops(device) / 1e9:.0f} GFLOP/s at best\n")
-    print(
-        f"| Method | Images | Rank | ms a step and image | Of peak | s an image to {arguments.psnr:g} dB | Peak GB |"
-    )
+    print(f"| Method | Images | Rank | ms a step | Of peak | s to {arguments.psnr:g} dB | GB |")
     print("|---" * 7 + "|")
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
         cases = itertools.product(

@@ -39,6 +39,11 @@ def hold_out_option(default: float) -> Any:
     return option(default, text, low=0, high=0.5, label="Hold out")
 
 
+def learning_rate_option() -> Any:
+    text = "Adam's step size; auto is tuned for the method and the rank."
+    return option(AUTO, text, kind=float, low=1e-6, high=1, automatic=True, label="Step size")
+
+
 def weights_option() -> Any:
     text = "A file made by pretraining on your own pictures; empty uses the shipped weights."
     return option("", text, is_file=True)

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ctn_gui.core.internals import FirstLayer
 from ctn_gui.core.options import option
-from ctn_gui.solvers.descent import PAPER_ADAM, DescentSolver, Objective, learning_rate_option
+from ctn_gui.solvers.descent import PAPER_ADAM, DescentSolver, Objective
 from ctn_gui.solvers.models import Cores, to_numpy
 from ctn_gui.solvers.problem import Problem, Step
 from ctn_gui.tensor.adam import Adam
@@ -50,9 +50,10 @@ class CoreTensorNetwork(DescentSolver):
     summary = "Nine networks, shared by all the pictures, learn to emit the cores (Algorithm 2)."
     paper_settings: ClassVar = {**PAPER_ADAM, "network_rate": 1e-4}
     pictures_only = True
+    usual_rate = 0.015
+    steady_rank = 32
 
-    learning_rate: float = learning_rate_option(2e-2)
-    network_rate: float = network_rate_option(1e-4)
+    network_rate: float = network_rate_option(6e-4)
 
     def memory(self, shape: tuple[int, ...]) -> int:
         return super().memory(shape) + 4 * 5 * HIDDEN * self.layout(shape).size
@@ -78,7 +79,7 @@ class CoreTensorNetwork(DescentSolver):
         theta = [first.parameter, *(each.requires_grad_() for each in upper.named().values())]
         basis = self.basis(layout, inputs.device)
         bias_cores = inputs.new_zeros(len(inputs), basis.size)
-        groups = [(theta, self.network_rate), ([bias_cores], self.learning_rate)]
+        groups = [(theta, self.network_rate), ([bias_cores], self.step_size(layout))]
         adam = Adam(groups, (self.beta1, self.beta2), self.schedule())
 
         def advance() -> tuple[Tensor, Tensor, Tensor]:

@@ -11,6 +11,7 @@ from torch import Tensor
 from ctn_gui.core.options import option
 from ctn_gui.solvers.base import (
     IterativeSolver,
+    learning_rate_option,
     max_iterations_option,
     rank_option,
     tolerance_option,
@@ -36,10 +37,6 @@ PAPER_ADAM = {
 }
 
 
-def learning_rate_option(default: float) -> Any:
-    return option(default, "Adam's step size.", low=1e-6, high=1, label="Step size")
-
-
 def beta_option(default: float, number: Literal[1, 2]) -> Any:
     remembered = "gradients" if number == 1 else "squared gradients"
     label = "β₁" if number == 1 else "β₂"
@@ -52,6 +49,9 @@ def beta_option(default: float, number: Literal[1, 2]) -> Any:
 class DescentSolver(IterativeSolver):
     family: ClassVar[str] = "Core Tensor Networks"
     check_every: ClassVar[int] = 10
+    # The automatic step size, and the rank above which it must shrink to stay stable.
+    usual_rate: ClassVar[float] = 0.06
+    steady_rank: ClassVar[int] = 10
 
     rank: int | Literal["auto"] = rank_option(8)
     format: Kind = option(
@@ -62,7 +62,7 @@ class DescentSolver(IterativeSolver):
     )
     max_iterations: int = max_iterations_option(600)
     tolerance: float = tolerance_option(1e-6)
-    learning_rate: float = learning_rate_option(6e-2)
+    learning_rate: float | Literal["auto"] = learning_rate_option()
     beta1: float = beta_option(0.9, 1)
     beta2: float = beta_option(0.85, 2)
     decay: bool = option(True, "Lower the step size to zero by the last step.")
@@ -76,6 +76,13 @@ class DescentSolver(IterativeSolver):
     @property
     def folds(self) -> bool:
         return True
+
+    def step_size(self, layout: Format) -> float:
+        if self.learning_rate != "auto":
+            return self.learning_rate
+        return self.usual_rate * (
+            1 if self.format == "cp" else min(1, self.steady_rank / layout.rank)
+        )
 
     def layout(self, shape: tuple[int, ...]) -> Format:
         assert self.rank != "auto"

@@ -32,7 +32,7 @@ class GradientDescent(DescentSolver):
         layout = self.layout(problem.shape)
         objective = Objective(problem, layout, self.smoothness)
         cores = layout.start(problem.means, rng)
-        adam = Adam([([cores], self.learning_rate)], (self.beta1, self.beta2), self.schedule())
+        adam = Adam([([cores], self.step_size(layout))], (self.beta1, self.beta2), self.schedule())
 
         def advance() -> tuple[Tensor, Tensor]:
             scored = cores.clone()

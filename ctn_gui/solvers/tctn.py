@@ -13,7 +13,7 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import option
 from ctn_gui.solvers.base import max_iterations_option, weights_option
 from ctn_gui.solvers.ctn import CoreTensorNetwork, network_rate_option
-from ctn_gui.solvers.descent import beta_option, learning_rate_option
+from ctn_gui.solvers.descent import beta_option
 from ctn_gui.solvers.problem import Problem, Step
 from ctn_gui.storage.weights import Weights, load_weights
 from ctn_gui.tensor.core_network import UpperLayers
@@ -28,12 +28,13 @@ class TransferredNetwork(CoreTensorNetwork):
     title = "tCTN"
     summary = "CTN pretrained on other photographs, so it needs far fewer steps (Algorithm 3)."
     paper_settings: ClassVar = {**CoreTensorNetwork.paper_settings, "learned_basis": False}
+    usual_rate = 0.08
+    steady_rank = 16
 
     max_iterations: int = max_iterations_option(150)
-    learning_rate: float = learning_rate_option(6e-2)
     network_rate: float = network_rate_option(1e-5)
-    beta1: float = beta_option(0.7, 1)
-    beta2: float = beta_option(0.8, 2)
+    beta1: float = beta_option(0.75, 1)
+    beta2: float = beta_option(0.7, 2)
     learned_basis: bool = option(
         True, "Step along the directions that pretraining found best; the paper's tCTN does not."
     )

@@ -14,8 +14,7 @@ from ctn_gui.core.internals import Filters, Internals
 from ctn_gui.core.options import option
 from ctn_gui.core.windows import Window, widened, windows
 from ctn_gui.solvers.adaptation import Adaptation, patches_near, turned
-from ctn_gui.solvers.base import Solver, iterations_option, weights_option
-from ctn_gui.solvers.descent import learning_rate_option
+from ctn_gui.solvers.base import Solver, iterations_option, learning_rate_option, weights_option
 from ctn_gui.solvers.models import Estimate, to_numpy
 from ctn_gui.solvers.problem import Problem, Step
 from ctn_gui.storage.weights import Weights, load_weights
@@ -28,6 +27,7 @@ _CPU_WINDOWS, _GPU_WINDOWS = (640, 192), (2048, 512)
 # Balanced spends at most this many pixel passes after the first result.
 _BALANCED_PIXELS = 2_000_000
 _JUDGE_EVERY = 5
+_ADAPTING_RATE = 3e-5
 # Opposite turns first, as their errors differ most.
 _TURNS = (0, 7, 3, 4, 1, 6, 2, 5)
 
@@ -58,7 +58,7 @@ class TiledTransfer(Solver):
     iterations: int | Literal["auto"] = iterations_option(
         "Steps of adapting to this picture; auto goes by Effort."
     )
-    learning_rate: float = learning_rate_option(3e-5)
+    learning_rate: float | Literal["auto"] = learning_rate_option()
     weights: str = weights_option()
 
     def memory(self, shape: tuple[int, ...]) -> int:
@@ -78,7 +78,8 @@ class TiledTransfer(Solver):
         yield from job.sweep(network, _TURNS[:1], "First result")
         best = network
         if steps and (patches := patches_near(job.overview, job.areas, rng)):
-            adaptation = Adaptation(network, patches, job.bands, job.rank, self.learning_rate, rng)
+            rate = _ADAPTING_RATE if self.learning_rate == "auto" else self.learning_rate
+            adaptation = Adaptation(network, patches, job.bands, job.rank, rate, rng)
             best = yield from job.adapt(adaptation, steps)
         elif steps and self.iterations != "auto":
             yield job.step("", notice="The picture is too small to adapt to.")

@@ -28,7 +28,7 @@ from ctn_gui.training.tiled import TiledTraining
 _CHECKPOINT_SECONDS = 60
 # All the photographs together are shrunk to at most this many pixels.
 _PIXEL_BUDGET = 1_000_000_000
-_USUAL_STEPS = {"tctn": 1200, "tiled": 33_000}
+_USUAL_STEPS = {"tctn": 1200, "tiled": 27_000}
 
 
 @dataclass(frozen=True, kw_only=True)

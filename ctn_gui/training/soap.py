@@ -8,6 +8,7 @@ from torch import Tensor
 _MOMENTUM = 0.95
 _MEMORY = 0.99
 _REFRESH_STEPS = 20
+_USUAL_INPUTS = 400
 
 
 class Soap:
@@ -26,7 +27,7 @@ class Soap:
                 self.state[f"{index}.basis{mode}"] = torch.eye(size, device=parameter.device)
 
     @torch.no_grad()
-    def step(self, step: int, rate: float, decay: float = 0.0) -> None:
+    def step(self, step: int, rate: float, decay: float) -> None:
         """Apply the parameters' gradients. `step` counts from 0."""
         correction = (1 - _MEMORY ** (step + 1)) ** 0.5 / (1 - _MOMENTUM ** (step + 1))
         for index, parameter in enumerate(self.parameters):
@@ -42,7 +43,9 @@ class Soap:
             square.mul_(_MEMORY).addcmul_(rotated, rotated, value=1 - _MEMORY)
             update = _rotate(mean / square.sqrt().add_(1e-12), [basis.T for basis in bases])
             weights = _as_modes(parameter)
-            weights.mul_(1 - rate * decay if bases else 1).sub_(update, alpha=rate * correction)
+            # A unit with more inputs needs a smaller step on each.
+            size = rate * min(1, (_USUAL_INPUTS / weights[0].numel()) ** 0.5)
+            weights.mul_(1 - rate * decay if bases else 1).sub_(update, alpha=size * correction)
 
             if step % 2 == 0:
                 for mode, gram in enumerate(grams):

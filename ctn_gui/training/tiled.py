@@ -13,7 +13,9 @@ from ctn_gui.training.soap import Soap
 
 # Side and number of crops. The large ones teach wide holes, and life away from a border.
 _CROPS = ((48, 12), (64, 8), (64, 8), (80, 4), (112, 2))
-_PEAK_RATE = 2e-3
+# Weights settle at a deviation of about √(rate / 2 decay). Much above 1 / √inputs, the deep layers
+# amplify so strongly that training silences them for good.
+_PEAK_RATE, _DECAY = 1e-3, 0.3
 _WARM_UP_STEPS = 100
 # Errors far below this one (40 dB) are invisible, so such crops count for less.
 _ERROR_FLOOR = 1e-4
@@ -43,8 +45,8 @@ class TiledTraining:
         )
         bands = torch.tensor(np.stack([example.bands for example in examples])).to(self.device)
         known = 1 - missing
-        # One step in seven trains a lower rank, so that one file serves them all.
-        rank = MAX_RANK if step % 7 else 1 + step // 7 % (MAX_RANK - 1)
+        # One step in eleven trains a lower rank, so that one file serves them all.
+        rank = MAX_RANK if step % 11 else 1 + step // 11 % (MAX_RANK - 1)
         restored = self.network(rough_fill(noisy * known, known), known, bands, rank)
 
         scored = torch.where(bands.any(1)[:, None, None, None], 1, missing)
@@ -56,7 +58,7 @@ class TiledTraining:
     def update(self, step: int, steps: int) -> None:
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 3.0)
         rate = min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / steps) / 0.8)
-        self._optimizer.step(step, _PEAK_RATE * rate, decay=0.03)
+        self._optimizer.step(step, _PEAK_RATE * rate, _DECAY)
 
     def weights(self) -> dict[str, Tensor]:
         return self.network.state_dict()

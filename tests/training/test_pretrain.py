@@ -56,13 +56,16 @@ def test_meta_training_improves_the_start(folder, tmp_path, gamma, capsys):
 
 
 def test_two_processes_train_as_one_does(folder, tmp_path):
-    flags = ["pretrain", str(folder), *["--steps", "3", "--gamma", "2", "--rank", "2", "--device", "cpu", "-o"]]
+    flags = [
+        "pretrain",
+        str(folder),
+        *["--steps", "3", "--gamma", "2", "--rank", "2", "--device", "cpu", "-o"],
+    ]
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    torchrun = (
-        f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
-    )
+    torchrun = "-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1"
+    torchrun += f" --master-port {port}"
     subprocess.run(
         [sys.executable, *torchrun.split(), "-m", "ctn_gui", *flags, str(tmp_path / "two")],
         env=os.environ | {"USE_LIBUV": "0"} | LOOPBACK.get(sys.platform, {}),
