@@ -11,6 +11,9 @@ from ctn_gui.core.metrics import Scores
 from ctn_gui.core.pixels import Pixels
 from ctn_gui.core.task import Method
 
+# A run changes fast at first and then slowly, so ever fewer steps are worth a look.
+EARLY_STEPS = frozenset({0, *(round(1.4**power) for power in range(40))})
+
 
 class StopReason(enum.StrEnum):
     FINISHED = "finished"

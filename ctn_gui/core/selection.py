@@ -28,8 +28,8 @@ def by_colour(pixels: Pixels, row: int, column: int, tolerance: float, contiguou
 
 def find_dust(
     pixels: Pixels,
-    width: int = 8,
-    sensitivity: float = 0.5,
+    width: int = 6,
+    sensitivity: float = 0.45,
     shade: Literal["light", "dark", "both"] = "light",
 ) -> Missing:
     """Specks and lines up to `width` pixels across that stand out from their surroundings.
@@ -52,15 +52,18 @@ def find_dust(
 def _bright_marks(grey: Floats, width: int, sensitivity: float) -> NDArray[np.bool_]:
     from scipy import ndimage
 
-    smooth = ndimage.gaussian_filter(grey, 0.6)
-    # The top-hat: how far a pixel rises above what is left once thin bright things are removed.
-    rise = smooth - ndimage.grey_opening(smooth, size=width + 2)
-    # Texture has dark detail as well as bright; damage has only the one.
-    dip = ndimage.grey_closing(smooth, size=width + 2) - smooth
-    texture = ndimage.uniform_filter(np.minimum(dip, 0.15), 4 * width + 1)
-    bar = (0.07 + 2.5 * texture) * 2 ** (2 - 4 * sensitivity)
+    smooth = ndimage.gaussian_filter(grey, 0.5)
+    # The picture without its thin bright things. Closing it again spares the bright gaps between
+    # dark details, such as an eyelid.
+    opened = ndimage.grey_opening(smooth, size=width + 1)
+    rise = smooth - ndimage.grey_closing(opened, size=2 * width + 1)
+    # Among edges or grain, a mark has to stand out further. Roots keep marks out of the grain.
+    edges = ndimage.uniform_filter(ndimage.gaussian_gradient_magnitude(opened, 1.0), 3 * width + 1)
+    grain = ndimage.uniform_filter(np.sqrt(rise.clip(min=0)), 5 * width + 1) ** 2
+    bar = (0.045 + 5.5 * edges + 2.5 * grain) * 2 ** (2 - 4 * sensitivity)
+    # Damage lies on the print, so it is sharper than anything that went through the lens.
+    sharp = grey - ndimage.gaussian_filter(grey, 1.5) > 0.3 * bar
     # Follow each clear mark along its fainter parts, then take in its soft edge.
-    marks = ndimage.binary_dilation(
-        rise > bar, np.ones((3, 3)), iterations=3 * width, mask=rise > 0.45 * bar
-    )
-    return ndimage.binary_dilation(marks, np.ones((3, 3)))
+    square = np.ones((3, 3))
+    marks = ndimage.binary_dilation(sharp & (rise > bar), square, 2 * width, mask=rise > 0.45 * bar)
+    return ndimage.binary_dilation(marks, square)

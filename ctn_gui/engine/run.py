@@ -14,7 +14,7 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.core.internals import Internals
 from ctn_gui.core.metrics import Scores, psnr, score
 from ctn_gui.core.pixels import Pixels
-from ctn_gui.core.records import Curves, Frame, Result, StopReason, Watcher
+from ctn_gui.core.records import EARLY_STEPS, Curves, Frame, Result, StopReason, Watcher
 from ctn_gui.core.task import Method, Task
 from ctn_gui.engine import memory
 from ctn_gui.engine.canvas import Canvas, Piece
@@ -31,8 +31,6 @@ from ctn_gui.tensor.folding import unfold
 _SLOW_FRAME_SECONDS = 0.1
 _REST_PER_FRAME = 6
 _RANK_SEARCH_TILES = 8
-# PSNR rises fast at first and then slowly, so its curve needs ever fewer points.
-_PSNR_STEPS = {0, *(round(1.4**power) for power in range(40))}
 _TRACED_VALUES = 512 * 512 * 3
 
 
@@ -187,10 +185,10 @@ class _Run:
             with self._clock.paused() as seconds:
                 progress = (self._done + len(batch) * fit.progress) / self._total
                 self._watcher.advance(progress, self._phase or fit.latest.phase)
-                if self._watcher.wants_psnr and fit.step in _PSNR_STEPS:
-                    self._trace_psnr(fit, batch)
                 if time.monotonic() >= self._next_frame_at and self._watcher.wants_frame(fit.step):
                     self._show(fit, batch, seconds, progress)
+                elif self._watcher.wants_psnr and fit.step in EARLY_STEPS:
+                    self._trace_psnr(fit, batch)
                 if not self._watcher.proceed():
                     self.cancelled = True
                     fit.finish(StopReason.CANCELLED)

@@ -28,7 +28,7 @@ class _Search(Options):
     )
     width: int = option(6, "The widest speck or scratch to look for, in pixels.", low=1, high=64)
     sensitivity: float = option(
-        0.35, "Higher finds fainter damage, and more that is not damage.", low=0, high=1
+        0.45, "Higher finds fainter damage, and more that is not damage.", low=0, high=1
     )
 
     def find(self, pixels: Pixels) -> Missing:
