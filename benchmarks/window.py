@@ -10,7 +10,8 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -139,11 +140,9 @@ def large_photograph(window: MainWindow, repeats: int) -> None:
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--steps", type=int, default=600)
-    parser.add_argument("--repeats", type=int, default=3)
-    arguments = parser.parse_args()
+@contextmanager
+def opened_window() -> Iterator[MainWindow]:
+    """The window at 1280 × 720 as a first start leaves it, with the engine loaded."""
     if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
     QApplication([])
@@ -157,11 +156,23 @@ def main() -> None:
         window.resize(1280, 720)
         window.start(argparse.Namespace(files=[]))
         runner = window.controller.runner
+        runner.load_engine()
         wait(lambda: not runner.loader.busy)
-        print(f"{QApplication.platformName()}; {runner.engine and runner.engine.devices['cpu']}")
+        print(f"{QApplication.platformName()}; {runner.engine.devices['cpu']}")
+        try:
+            yield window
+        finally:
+            window.controller.shut_down(window)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--steps", type=int, default=600)
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    with opened_window() as window:
         live_runs(window, arguments.steps, arguments.repeats)
         large_photograph(window, arguments.repeats)
-        window.close()
 
 
 if __name__ == "__main__":

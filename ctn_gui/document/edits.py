@@ -136,8 +136,11 @@ def apply_run(image: Image, run: Run) -> Image:
     return set_mask(applied, missing)
 
 
-def repair_stroke(image: Image, stroke: Stroke, restore: Callable[[Task], Pixels]) -> Image:
-    """Fill in what a stroke covers, from its surroundings. Nothing outside it changes."""
+def repair_stroke(image: Image, stroke: Stroke, restore: Callable[[Task], Pixels | None]) -> Image:
+    """Fill in what a stroke covers, from its surroundings. Nothing outside it changes.
+
+    `restore` returns None if it was cancelled.
+    """
     if stroke.box is None:
         return image
     rows, columns = (slice(max(0, s.start - _CONTEXT), s.stop + _CONTEXT) for s in stroke.box)
@@ -145,6 +148,8 @@ def repair_stroke(image: Image, stroke: Stroke, restore: Callable[[Task], Pixels
     cover = stroke.cover[around]
     hidden = cover if image.missing is None else cover | image.missing[around]
     restored = restore(Task(image.name, image.picture.pixels[around], hidden))
+    if restored is None:
+        return image
     pixels = image.picture.pixels.copy()
     np.copyto(pixels[around], restored, where=cover)
     repaired = image.edited(picture=image.picture.with_pixels(pixels))

@@ -22,7 +22,7 @@ _GESTURES = {
     "Pan with any tool": "Space + drag, or middle button",
     "See the original": "Hold O",
     "Inspect a pixel with any tool": "Alt + click",
-    "Cancel a stroke": "Esc",
+    "Cancel a stroke, or its repair": "Esc",
     "Pan": "Arrow keys",
     "Inspect the central pixel": "Enter",
     "Move the before / after slider": "Shift + Left or Right",

@@ -1,6 +1,5 @@
 """The batch dialog: a folder of pictures, restored with the window's method."""
 
-import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -18,6 +17,7 @@ from ctn_gui.engine.series import TimeLeft
 from ctn_gui.gui import forms, messages, widgets, wording
 from ctn_gui.gui.background import Background
 from ctn_gui.gui.controller import Controller
+from ctn_gui.gui.worker import Stoppable
 from ctn_gui.storage.formats import FORMATS, format_for
 
 _SAME = "same as each picture"
@@ -45,20 +45,6 @@ _OPTIONS = (
 )
 
 
-class _Progress(Watcher):
-    def __init__(self, closing: threading.Event) -> None:
-        self.state = 0.0, "Starting"
-        self.stopped = False
-        self.time_left = TimeLeft()
-        self._closing = closing
-
-    def advance(self, progress: float, phase: str) -> None:
-        self.state = progress, phase
-
-    def proceed(self) -> bool:
-        return not (self.stopped or self._closing.is_set())
-
-
 class BatchDialog(QDialog):
     _logged = Signal(str)  # from the worker
 
@@ -66,7 +52,8 @@ class BatchDialog(QDialog):
         super().__init__(parent)
         self._runner, self._method = controller.runner, controller.document.method
         self._background = Background(self)
-        self._progress: _Progress | None = None
+        self._progress: Stoppable | None = None
+        self._time_left = TimeLeft()
         self._leaving = False
         self._places = forms.form_layout()
         folder = partial(messages.choose_folder, self, "Choose a folder")
@@ -174,7 +161,8 @@ class BatchDialog(QDialog):
             ):
                 return
         self.log.clear()
-        self._progress = _Progress(self._background.closing)
+        self._progress = Stoppable(self._background.closing)
+        self._time_left = TimeLeft()
         self._ticker.start()
         settings = replace(settings, existing="skip") if skip else settings
         work = partial(self._work, jobs, settings, self._progress)
@@ -195,8 +183,8 @@ class BatchDialog(QDialog):
 
     def _show_progress(self) -> None:
         if self._progress:
-            done, phase = self._progress.state
-            left = self._progress.time_left.seconds(done)
+            done, phase = self._progress.progress
+            left = self._time_left.seconds(done)
             self.bar.setValue(round(done * self.bar.maximum()))
             estimate = "" if left is None else f"about {wording.duration(max(left, 1))} left"
             self.state.set_text(wording.joined(f"{done:.0%}", estimate, phase))

@@ -208,9 +208,7 @@ class Canvas(QWidget):
 
 def error_legend() -> QWidget:
     strip = widgets.label()
-    strip.setPixmap(QPixmap.fromImage(to_qimage(error_colours()[np.newaxis])))
-    strip.setScaledContents(True)
-    strip.setFixedSize(72, 8)
+    strip.setPixmap(QPixmap.fromImage(to_qimage(np.tile(error_colours()[::4], (8, 1, 1)))))
     ends = widgets.label("  0", "muted"), widgets.label(f"{ERROR_RANGE}+", "muted")
     legend = widgets.holder(widgets.row(ends[0], strip, ends[1], spacing=4))
     widgets.describe(legend, "Colour scale", "Mean absolute difference, on a 0..255 scale.")

@@ -48,6 +48,7 @@ class Commands(QObject):
         self._controller.changed.connect(self._refresh)
         self._controller.runner.state_changed.connect(self._refresh)
         window.tools.changed.connect(self._refresh)
+        window.stack.currentChanged.connect(self._refresh)
         self._refresh()
 
     def _file_menu(self) -> None:
@@ -101,7 +102,7 @@ class Commands(QObject):
         self.delete_run = add(
             "&Delete run", "Delete the run that is shown.", self._delete_run, "", "delete-outline"
         )
-        tip = "Delete this image's runs but for the one shown, to free their memory."
+        tip = "Delete this image's runs but for the one shown."
         self.delete_others = add("Delete &other runs", tip, self._delete_other_runs)
         self._need_image += [copy, resize, self.remove_image]
 
@@ -143,7 +144,9 @@ class Commands(QObject):
         self.find_dust = add(
             "Find &dust and scratches…",
             "Propose a mask of small specks and thin lines, for you to edit.",
-            lambda: DustFinder(window, self._controller, tools).show(),
+            lambda: (
+                window.findChild(DustFinder) or DustFinder(window, self._controller, tools)
+            ).show(),
             icon="blur",
         )
         self.transparent = add(
@@ -158,7 +161,7 @@ class Commands(QObject):
         self.import_mask = add("I&mport…", tip, window.files.import_mask, "", "tray-arrow-down")
         tip = "Export the mask to a file: white is missing."
         self.export_mask = add("Expo&rt…", tip, window.files.export_mask, "", "tray-arrow-up")
-        self._need_image += [self.invert, self.find_dust, self.import_mask]
+        self._need_image += [self.find_dust, self.import_mask]
 
     def _view_menu(self) -> None:
         window, canvas, menu = self._window, self._window.canvas, self._window.menu("View")
@@ -309,8 +312,13 @@ class Commands(QObject):
         busy = "A run is in progress." if runner.running and not runner.paused else None
         for action in self._need_image:
             disable(action, no_image)
-        for action in (self.grow, self.clear, self.export_mask):
-            disable(action, no_mask)
+        # A stray key must not change a mask that cannot be seen.
+        in_view = self._window.stack.currentWidget() is self._window.canvas
+        unseen = None if in_view else "Go to the Restore page first."
+        disable(self.invert, no_image or unseen)
+        disable(self.grow, no_mask or unseen)
+        disable(self.clear, no_mask or unseen)
+        disable(self.export_mask, no_mask)
         for action in (self.apply, self.reuse, self.delete_run, self.delete_others):
             disable(action, no_run)
         disable(self.save_result, None if image and image.retouched else no_run)

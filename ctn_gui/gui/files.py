@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import psutil
 from PySide6.QtCore import QMimeData, QObject, Signal
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication, QWidget
@@ -17,7 +18,7 @@ from ctn_gui.document import edits, project
 from ctn_gui.document.model import WHOLE, Image
 from ctn_gui.document.samples import sample
 from ctn_gui.document.session import Session
-from ctn_gui.gui import messages, recent, wording
+from ctn_gui.gui import messages, recent
 from ctn_gui.gui.batch import BatchDialog
 from ctn_gui.gui.controller import Controller
 from ctn_gui.gui.layers import colour_sampler, to_qimage
@@ -29,6 +30,7 @@ _PICTURES = messages.file_filter("Pictures", images.READ_SUFFIXES)
 _KINDS: dict[str, Sequence[str]] = {each.name: each.suffixes for each in FORMATS}
 _EXACT = (*_KINDS["PNG"], *_KINDS["TIFF"], *_KINDS["WebP"])
 _MOST_ERRORS_SHOWN = 8
+_MEMORY_SHARE = 0.4  # of what is free, for the pictures opened in one go
 
 
 class Files(QObject):
@@ -151,9 +153,16 @@ class Files(QObject):
         controller.jobs.submit("Saving", write, lambda _: controller.notified.emit(f"Saved {path}"))
 
     def _read(self, paths: Sequence[Path]) -> tuple[list[Image], list[str]]:
-        opened, errors = [], []
-        pending = list(paths)
+        opened: list[Image] = []
+        errors: list[str] = []
+        pending, room = list(paths), _MEMORY_SHARE * psutil.virtual_memory().available
         while pending and not self._controller.jobs.closing.is_set():
+            if sum(image.original.nbytes for image in opened) > room:
+                errors.insert(
+                    0,
+                    f"Only {len(opened)} of these fit in memory. File ▸ Batch takes any number.",
+                )
+                break
             path = pending.pop(0)
             try:
                 if not path.is_dir():
@@ -191,7 +200,7 @@ class Files(QObject):
         if errors:
             rest = len(errors) - _MOST_ERRORS_SHOWN
             shown = errors[:_MOST_ERRORS_SHOWN] + [f"And {rest} more."] * (rest > 0)
-            title = f"{wording.count(len(errors), 'file')} could not be opened"
+            title = "Not everything could be opened" if opened else "Opening failed"
             controller.failed.emit(title, "\n\n".join(shown))
 
 

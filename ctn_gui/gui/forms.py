@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QLineEdit,
     QSizePolicy,
     QToolButton,
+    QToolTip,
     QWidget,
 )
 
@@ -28,7 +29,7 @@ _CHOICE_NAMES = {
     "sigma": "σ, on a 0..255 scale",
     "snr": "SNR in dB",
     "pixels": "Random pixels",
-    "channels": "Random channel values",
+    "channels": "Random channels",
 }
 _LABEL_CHARACTERS = 13
 
@@ -58,6 +59,16 @@ class _NumberBox(QDoubleSpinBox):
             return float(text.removesuffix("%").replace(",", "" if self._whole else "."))
         except ValueError:
             return math.nan
+
+    def fixup(self, text: str) -> str:
+        """Qt goes back to the last good value after this. Say why."""
+        low, high = (
+            self.textFromValue(end) + self.suffix() for end in (self.minimum(), self.maximum())
+        )
+        noun = "a whole number" if self._whole else "a number"
+        reason = f"{self.accessibleName()} must be {noun} from {low} to {high}."
+        QToolTip.showText(self.mapToGlobal(self.rect().center()), messages.tooltip(reason), self)
+        return text
 
     def validate(self, text: str, position: int) -> object:
         value = self.valueFromText(text)

@@ -1,9 +1,10 @@
 """Pictures drawn from cached tiles, so that a repaint costs screen pixels, not picture pixels."""
 
 import math
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,8 @@ _Key = tuple[int, int, int]
 
 _TILE = 256
 _MOST_TILES = 400  # more than a 4K screen can show of one level
+_HURRY_AREA = 1_000_000
+_DRAW_SECONDS = 0.012  # after which a repaint makes do with drafts of its remaining tiles
 _MARK = (255, 0, 128)  # rare in photographs, and apart from grey for colour-blind eyes
 _MARK_OPACITY = 0.6
 
@@ -59,6 +62,8 @@ class Layer:
     def __init__(self, shape: tuple[int, ...], sample: Sampler, transparent: bool = False) -> None:
         self.height, self.width = shape[:2]
         self.transparent = transparent
+        # Only a large picture is worth a coarse draft.
+        self.hurries = self.height * self.width > _HURRY_AREA
         self._sample = sample
         self._tiles: OrderedDict[_Key, QImage] = OrderedDict()
         self._rough: set[_Key] = set()
@@ -72,13 +77,10 @@ class Layer:
     def draw(self, painter: QPainter, area: QRectF, level: int) -> None:
         """`painter` and `area` are in picture coordinates."""
         painter.setCompositionMode(self.blend)
+        hurry_at = time.thread_time() + _DRAW_SECONDS
         for key in self._keys(area, level):
             if key not in self._tiles:
-                self._tiles[key] = self._render(self._box(key), level, smooth=False)
-                if level:
-                    self._rough.add(key)
-                if len(self._tiles) > _MOST_TILES:
-                    self._rough.discard(self._tiles.popitem(last=False)[0])
+                self._add_tile(key, hurry=self.hurries and time.thread_time() > hurry_at)
             self._tiles.move_to_end(key)
             rows, columns = self._box(key)
             size = columns.stop - columns.start, rows.stop - rows.start
@@ -124,6 +126,15 @@ class Layer:
         )
         return image.scaled(side, side, keep, smooth)
 
+    def _add_tile(self, key: _Key, hurry: bool) -> None:
+        level = key[0]
+        tile = self._render(self._box(key), level + 2 * hurry, smooth=False)
+        self._tiles[key] = tile.scaled(4 * tile.size()) if hurry else tile
+        if level or hurry:
+            self._rough.add(key)
+        if len(self._tiles) > _MOST_TILES:
+            self._rough.discard(self._tiles.popitem(last=False)[0])
+
     def _render(self, box: Box, level: int, smooth: bool) -> QImage:
         halve = smooth and level > 0
         rows, columns = (slice(side.start, side.stop, 1 << level - halve) for side in box)
@@ -159,25 +170,18 @@ class MaskLayer(Layer):
         strokes: Sequence[Stroke],
         blank: bool,
     ) -> None:
-        super().__init__(shape, self._coverage)
-        self._missing, self._strokes, self._blank = missing, strokes, blank
+        super().__init__(shape, partial(_coverage, missing, strokes))
+        self._blank = blank
+        self.hurries = False
         if blank:
             self.blend = QPainter.CompositionMode.CompositionMode_Multiply
 
     def smooth_one(self, area: QRectF, level: int) -> bool:
         return False
 
-    def _coverage(self, box: Box) -> NDArray[np.uint8]:
-        missing: Any = False if self._missing is None else self._missing[box]
-        for stroke in self._strokes:
-            missing = missing & ~stroke.cover[box] if stroke.erase else missing | stroke.cover[box]
-        if missing is False:
-            return np.zeros((1, 1, 1), np.uint8)
-        return missing.view(np.uint8) * np.uint8(255)
-
     def _render(self, box: Box, level: int, smooth: bool) -> QImage:
         height, width = (-((side.start - side.stop) >> level) for side in box)
-        coverage = _shrink(self._coverage(box), 1 << level)
+        coverage = _shrink(self._sample(box), 1 << level)
         colours = np.empty((height, width, 3 if self._blank else 4), np.uint8)
         if self._blank:
             colours[:] = 255 - coverage
@@ -186,6 +190,13 @@ class MaskLayer(Layer):
             share = coverage.max(axis=2) * np.float32(1 / 255)
             colours[..., 3] = 255 * _MARK_OPACITY * np.sqrt(share)
         return to_qimage(colours)
+
+
+def _coverage(missing: Missing | None, strokes: Sequence[Stroke], box: Box) -> NDArray[np.uint8]:
+    marked = np.zeros((1, 1, 1), bool) if missing is None else missing[box]
+    for stroke in strokes:
+        marked = marked & ~stroke.cover[box] if stroke.erase else marked | stroke.cover[box]
+    return marked.view(np.uint8) * np.uint8(255)
 
 
 def _shrink(values: NDArray[np.uint8], factor: int) -> NDArray[np.uint8]:

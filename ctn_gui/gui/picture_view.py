@@ -144,7 +144,7 @@ class PictureView(QWidget):
                 painter.restore()
             if self.before:
                 self._paint_slider(painter)
-        if self._level() and not self._smoother.isActive():
+        if (self._level() or self.layers[0].hurries) and not self._smoother.isActive():
             self._smoother.start(_SMOOTH_AFTER_MS)
 
     def wheelEvent(self, event: QWheelEvent) -> None:

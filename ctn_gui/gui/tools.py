@@ -13,6 +13,7 @@ from ctn_gui.document import edits
 from ctn_gui.document.model import Image
 from ctn_gui.document.strokes import Point, Stroke, brush_centre
 from ctn_gui.gui.controller import Controller
+from ctn_gui.gui.worker import Stoppable
 
 SIZE_RANGE = (1, 500)
 
@@ -35,6 +36,7 @@ class Tools(QObject):
         self.strokes: list[Stroke] = []  # being drawn, or waiting for their edit
         self._controller = controller
         self._stroke: Stroke | None = None
+        self._repairs: dict[Stroke, Stoppable] = {}
         self._path: list[Point] = []
         self._pointer: Point | None = None
         self._outline = QRectF()
@@ -107,6 +109,11 @@ class Tools(QObject):
             self.retire(stroke)
             self._move_outline()
 
+    def stop_repairs(self) -> None:
+        """Drop the strokes that are still waiting for their repair."""
+        for watcher in self._repairs.values():
+            watcher.stopped = True
+
     def paint_outline(self, painter: QPainter) -> None:
         """The brush, box or lasso, in picture coordinates, visible on any colour."""
         if self._outline.isNull():
@@ -177,15 +184,24 @@ class Tools(QObject):
         kept = {name: options[name] for name in ("rank", "device", "weights") if name in options}
         method = Method(DEFAULT_ALGORITHM, {**kept, "effort": "fast"})
 
-        def fill(task: Task) -> Pixels:
+        self._repairs[stroke] = watcher = Stoppable(controller.jobs.closing)
+
+        def fill(task: Task) -> Pixels | None:
             controller.runner.wait_for_engine()
             from ctn_gui.engine.run import restore
 
-            return restore([task], method)[0].pixels
+            pixels = restore([task], method, watcher)[0].pixels if watcher.proceed() else None
+            return pixels if watcher.proceed() else None
 
         def finish() -> None:
+            del self._repairs[stroke]
             self.retire(stroke)
-            if image and controller.image and controller.image.id == image.id:
+            if (
+                not watcher.stopped
+                and image
+                and controller.image
+                and controller.image.id == image.id
+            ):
                 controller.select_run(None)
 
         image = controller.image

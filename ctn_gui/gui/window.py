@@ -65,10 +65,10 @@ class MainWindow(QMainWindow):
         self._page_layout: QByteArray | None = None  # the docks as the picture's page had them
         self._tabbed: list[QDockWidget] = []
         self._may_close = False
+        self.stack = QStackedWidget()
         self.commands = Commands(self)
         self.toolbar = Toolbar(self.commands, self.tools)
         self.status = StatusBar(controller)
-        self.stack = QStackedWidget()
         self.addToolBar(self.toolbar)
         self.setStatusBar(self.status)
         self.setCentralWidget(self.stack)
@@ -196,6 +196,7 @@ class MainWindow(QMainWindow):
             self.canvas.peek(True)
         elif event.key() == Qt.Key.Key_Escape:
             self.tools.cancel()
+            self.tools.stop_repairs()
         else:
             super().keyPressEvent(event)
 

@@ -21,9 +21,9 @@ def count(number: int, noun: str) -> str:
 def share(fraction: float) -> str:
     """A percentage that reads 0% or 100% only when it is."""
     if 0 < fraction < 0.001:
-        return "under 0.1%"
+        return "<0.1%"
     if 0.999 < fraction < 1:
-        return "over 99.9%"
+        return ">99.9%"
     return f"{100 * fraction:.1f}".removesuffix(".0") + "%"
 
 

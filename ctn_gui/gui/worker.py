@@ -28,6 +28,21 @@ class Request:
         return [image.task() for image in self.images]
 
 
+class Stoppable(Watcher):
+    """For work in a `Background`, which ends when it is stopped or the window closes."""
+
+    def __init__(self, closing: threading.Event) -> None:
+        self.progress = 0.0, "Starting"
+        self.stopped = False
+        self._closing = closing
+
+    def advance(self, progress: float, phase: str) -> None:
+        self.progress = progress, phase
+
+    def proceed(self) -> bool:
+        return not (self.stopped or self._closing.is_set())
+
+
 class LiveWatcher(Watcher):
     """Keeps one frame in flight, so that a slow window costs frames, not memory or speed."""
 

@@ -34,6 +34,12 @@ def test_a_dropped_folder_opens_and_its_bad_file_is_named(user, photo, tmp_path)
     assert "empty.png: the file is empty" in user.seen[0]
 
 
+def test_a_folder_too_large_for_memory_opens_in_part(user, photo, tmp_path, monkeypatch):
+    monkeypatch.setattr("ctn_gui.gui.files._MEMORY_SHARE", 0)
+    user.open(photo("a.png"), photo("b.png"))
+    assert names(user) == ["a.png"] and "Batch" in user.seen[0]
+
+
 def test_a_pasted_picture_is_work_to_save(user):
     pasted = QImage(7, 5, QImage.Format.Format_RGB32)
     pasted.fill(0x102030)

@@ -1,5 +1,7 @@
 """Whole pieces of work, through the mouse."""
 
+import threading
+
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
@@ -133,6 +135,36 @@ def test_repair_as_i_paint_is_one_undo_step_a_stroke(user, photo):
         image.input[11, 11, 2],
         255,
     ]
+
+
+def test_escape_cancels_a_stroke_that_waits_for_its_repair(user, photo, qtbot):
+    user.open(photo())
+    user.window.tools.configure(repair_as_i_paint=True)
+    turn = threading.Event()
+    user.controller.jobs.submit("Waiting", turn.wait)
+    user.drag(view := user.window.canvas.views[0], (11, 11))
+    qtbot.keyClick(view, Qt.Key.Key_Escape)
+    turn.set()
+    user.settle()
+    assert not (user.controller.image.revision or user.window.tools.strokes or user.seen)
+
+
+def test_the_lower_panels_make_way_until_a_run(user, photo):
+    curves = user.window.docks["Curves"]
+    user.open(photo())
+    assert curves.isHidden()
+    user.drag(user.window.canvas.views[0], (11, 11))
+    user.controller.set_method(Method("gd", {"iterations": 2}))
+    user.run()
+    assert curves.isVisible() and curves.widget().charts["loss"].in_use
+
+
+def test_holding_o_shows_the_original(user, qtbot):
+    first, _, last = user.window.canvas.views
+    qtbot.keyPress(first, Qt.Key.Key_O)
+    assert last.layers == first.layers
+    qtbot.keyRelease(first, Qt.Key.Key_O)
+    assert last.title == "Restored"
 
 
 def test_denoise_with_auto_sigma_at_half_strength_then_apply(user, photo, qtbot):

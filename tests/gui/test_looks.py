@@ -4,7 +4,14 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QAction, QColor, QImage, QPainter
-from PySide6.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QPlainTextEdit, QSlider
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QAbstractSpinBox,
+    QComboBox,
+    QPlainTextEdit,
+    QSlider,
+    QToolTip,
+)
 
 from ctn_gui.core.task import Method
 from ctn_gui.document.strokes import Stroke
@@ -26,6 +33,16 @@ def test_tiles_join_into_the_picture():
     assert (drawn(Layer.of(pixels), 0)[..., :3] == pixels).all()
 
 
+def test_drafts_of_a_large_picture_give_way_to_the_picture(monkeypatch):
+    monkeypatch.setattr("ctn_gui.gui.layers._DRAW_SECONDS", -1)
+    pixels = np.random.default_rng(0).integers(256, size=(1001, 1003, 3), dtype=np.uint8)
+    layer = Layer.of(pixels)
+    assert (drawn(layer, 0)[3::4, 3::4, :3] == pixels[:-3:4, :-3:4]).all()
+    while layer.smooth_one(QRectF(0, 0, 1003, 1001), 0):
+        pass
+    assert (drawn(layer, 0)[..., :3] == pixels).all()
+
+
 def test_a_repaint_reads_only_what_the_screen_can_show():
     read = []
 
@@ -36,7 +53,7 @@ def test_a_repaint_reads_only_what_the_screen_can_show():
     layer = Layer((4000, 6000), sample)
     drawn(layer, 3)
     drawn(layer, 3)
-    assert sum(part.size for part in read) == 500 * 750 * 3
+    assert sum(part.size for part in read) <= 500 * 750 * 3
 
 
 @pytest.mark.parametrize("level", [0, 3])
@@ -64,7 +81,9 @@ def test_every_algorithm_has_a_whole_form_that_fits(window, qtbot):
     assert window.minimumSizeHint().width() <= 1280 and window.minimumSizeHint().height() <= 680
 
 
-def test_a_number_out_of_range_is_not_taken_and_one_just_typed_is(user, qtbot):
+def test_a_number_out_of_range_is_not_taken_and_one_just_typed_is(user, qtbot, monkeypatch):
+    told = []
+    monkeypatch.setattr(QToolTip, "showText", lambda _, text, *__: told.append(text))
     user.controller.set_method(Method("gd", {"iterations": 1}))
     rank = user.window.steps.method.form.fields["rank"].editor
     for text, expected in (("0", 8), ("3", 3)):
@@ -74,6 +93,7 @@ def test_a_number_out_of_range_is_not_taken_and_one_just_typed_is(user, qtbot):
         user.window.commands.run.trigger()
         user.settle()
         assert user.controller.run.result.rank == rank.value() == expected
+    assert len(set(told)) == 1 and "Rank must be a whole number from 1 to" in told[0]
 
 
 def test_controls_have_names_and_disabled_ones_say_why(window):
@@ -103,6 +123,13 @@ def test_text_is_legible_in_both_themes(colours):
     for pair in [*pairs, (colours.on_accent, colours.accent), (colours.text, colours.selection)]:
         darker, lighter = sorted(map(luminance, pair))
         assert lighter / darker >= 4.5, pair  # WCAG's level AA
+
+
+def test_a_user_with_an_unused_nvidia_card_is_told_once(new_window, monkeypatch):
+    monkeypatch.setattr("ctn_gui.tensor.devices.advice", lambda: "Reinstall torch.")
+    first, second = new_window(), new_window()
+    assert [each.canvas.notice.label.text() for each in (first, second)] == ["Reinstall torch.", ""]
+    assert "Reinstall torch." in about.report(second.controller.runner.engine)
 
 
 def test_about_names_versions_and_device(window):

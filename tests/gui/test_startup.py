@@ -30,13 +30,23 @@ def test_a_missing_library_names_the_packages(tmp_path):
     assert ended.returncode == 1 and "libEGL" in ended.stderr and "apt-get install" in ended.stderr
 
 
-def test_the_window_is_built_without_torch():
+def test_the_window_shows_without_torch_and_logs_what_nothing_caught(tmp_path):
     code = """
-import sys
-from PySide6.QtWidgets import QApplication
-from ctn_gui.gui.application import MainWindow
-application = QApplication([])
-window = MainWindow()
-print("torch" in sys.modules)
+import os, pathlib, sys
+from PySide6.QtCore import QSettings, QTimer
+from ctn_gui.gui import main, messages, runner
+
+def load_engine(self):
+    print(self.parent().parent().isVisible(), "torch" in sys.modules)
+    QTimer.singleShot(0, self.parent().parent().close)
+    raise RuntimeError("a slip")
+
+runner.Runner.load_engine = load_engine
+messages.data_folder = lambda: pathlib.Path(os.environ["FOLDER"])
+QSettings.setDefaultFormat(QSettings.Format.IniFormat)
+QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, os.environ["FOLDER"])
+sys.exit(main([]))
 """
-    assert python(code, QT_QPA_PLATFORM="offscreen").stdout == "False\n"
+    ended = python(code, QT_QPA_PLATFORM="offscreen", FOLDER=str(tmp_path))
+    assert (ended.returncode, ended.stdout) == (0, "True False\n")
+    assert "RuntimeError: a slip" in (tmp_path / "ctn-workbench.log").read_text()

@@ -180,10 +180,12 @@ class CurvesPanel(QWidget):
                     for record, series, faint in drawn
                     for name in kind.lines
                 ]
-                self.charts[key].draw(lines, self._placeholder(key, bool(drawn)), restyle)
+                self.charts[key].draw(lines, self._placeholder(key, run is not None), restyle)
         keys = ["── training", "╌╌ held out"] * ("loss" in visible and self.charts["loss"].in_use)
         keys += ["● result"] * ("psnr" in visible and any(each.result.scores for each in runs))
-        self._legend.set_text("    ".join(keys + ["thin: earlier runs"] * bool(earlier)) + "  ")
+        self._legend.set_text(
+            "    ".join(keys + ["thin: earlier runs"] * bool(earlier and keys)) + "  "
+        )
 
     def _arrange(self, offered: list[str]) -> list[str]:
         """The charts to show: all of these if there is room, or else the one chosen."""
