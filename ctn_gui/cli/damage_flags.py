@@ -3,6 +3,7 @@
 import argparse
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ctn_gui.cli import flags
 from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
@@ -22,7 +23,7 @@ def add_damage_flags(parser: argparse.ArgumentParser, *, lists: bool = False) ->
         "damage", "With no flag of this group, 90% of the pixels go missing."
     )
     mask = MaskRecipe.options()
-    as_list = {"type": str, "metavar": "X,Y"} if lists else {}
+    as_list: dict[str, Any] = {"type": str, "metavar": "X,Y"} if lists else {}
     add_level = partial(flags.add_option, default=None, **as_list)
     add_level(group, LEVELS["missing"], "--missing")
     shape = group.add_mutually_exclusive_group()

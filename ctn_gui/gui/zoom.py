@@ -35,7 +35,9 @@ class ZoomButtons(QWidget):
                 lambda: camera.look(camera.centre, 1 / view.devicePixelRatioF()),
             ),
         ):
-            button = QToolButton(icon=theme().icon(icon), iconSize=QSize(18, 18))
+            button = QToolButton()
+            button.setIcon(theme().icon(icon))
+            button.setIconSize(QSize(18, 18))
             widgets.describe(button, name, f"{name}, in all the pictures. ({chr(shortcuts[0])})")
             button.clicked.connect(lambda _=False, act=act: act())
             layout.addWidget(button)

@@ -79,6 +79,17 @@ def chart(comparison: Comparison, y: str, x: str) -> Chart:
     )
 
 
+def line_labels(comparison: Comparison, x: str) -> list[str]:
+    """For each entry, the label of the line that it belongs to. Colours go by first appearance."""
+    name = next(iter(comparison.sweeps)) if x == SWEEP else ""
+    return [_label_without(entry, name) for entry in comparison.entries]
+
+
+def _label_without(entry: Entry, setting: str) -> str:
+    others = {name: value for name, value in entry.swept.items() if name != setting}
+    return replace(entry.variant, swept=others).label
+
+
 def _curve(entry: Entry, series: int, y: str, x: str) -> Line:
     assert entry.curves is not None
     across, up = getattr(entry.curves, x), getattr(entry.curves, y)
@@ -109,18 +120,13 @@ def _against_setting(comparison: Comparison, y: str) -> Chart:
     numeric = bool(np.isfinite(numbers).all())
     places = dict(zip(values, numbers if numeric else range(len(values)), strict=True))
     span = np.array([min(places.values()), max(places.values())], float)
-
-    def line_of(entry: Entry) -> str:
-        others = {key: value for key, value in entry.swept.items() if key != name}
-        return replace(entry.variant, swept=others).label
-
     # Every line keeps its colour while others are still waiting for their first point.
-    order = list(dict.fromkeys(map(line_of, comparison.entries)))
+    order = list(dict.fromkeys(line_labels(comparison, SWEEP)))
     points: dict[str, list[tuple[float, float]]] = defaultdict(list)
     for entry in comparison.means():
         if np.isfinite(entry.figures.get(y, np.nan)):
             place = places[entry.swept[name]] if name in entry.swept else np.nan
-            points[line_of(entry)].append((place, entry.figures[y]))
+            points[_label_without(entry, name)].append((place, entry.figures[y]))
     lines = []
     for label, found in points.items():
         across, up = np.array(sorted(found), float).T

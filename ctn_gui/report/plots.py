@@ -7,7 +7,8 @@ from ctn_gui.report.charts import Chart
 
 # Okabe and Ito's colour-blind-safe set, without the yellow that white paper hides.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
-_DASHES = ("-", "--", "-.")
+_Dashes = Literal["-", "--", "-.", ":"]
+_DASHES: tuple[_Dashes, ...] = ("-", "--", "-.")
 _MARKERS = "osD^v"
 _LEGEND_ROWS = 16
 
@@ -29,7 +30,7 @@ def render(chart: Chart, kind: Literal["png", "svg"]) -> bytes:
     for line in chart.lines:
         turn, index = divmod(line.series, len(COLOURS))
         colour, marker = COLOURS[index], _MARKERS[turn % len(_MARKERS)]
-        dashes = ":" if line.level else _DASHES[turn % len(_DASHES)]
+        dashes: _Dashes = ":" if line.level else _DASHES[turn % len(_DASHES)]
         axes.plot(line.x, line.y, color=colour, linestyle=dashes, linewidth=1.6)
         axes.plot(*line.dots, marker, color=colour, markersize=5)
         marker = marker if len(line.dots[0]) else ""

@@ -1,6 +1,6 @@
 """The comparison's plot, with the choice of its axes."""
 
-from PySide6.QtCore import QSignalBlocker
+from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QComboBox, QWidget
 
 from ctn_gui.gui import widgets
@@ -12,10 +12,12 @@ _EMPTY = "The runs' curves appear here, over one another."
 
 
 class ChartPanel(QWidget):
+    axes_changed = Signal()
+
     def __init__(self) -> None:
         super().__init__()
         self._comparison = Comparison()
-        self._chosen: str | None = None
+        self._chosen: int | None = None
         self._wanted = "", "seconds"  # kept while a comparison cannot offer it
         self.view = ChartView(_EMPTY)
         self.figure = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
@@ -39,8 +41,15 @@ class ChartPanel(QWidget):
         """An empty `y` is the score to judge by."""
         self._wanted = y, x
         self._draw()
+        self.axes_changed.emit()
 
-    def show_comparison(self, comparison: Comparison, chosen: str | None) -> None:
+    def colours(self) -> list[int]:
+        """For each entry, the series of the line that it is part of."""
+        labels = charts.line_labels(self._comparison, self.against.value)
+        return list(map(list(dict.fromkeys(labels)).index, labels))
+
+    def show_comparison(self, comparison: Comparison, chosen: int | None) -> None:
+        """The line of the entry at index `chosen` stands out."""
         self._comparison, self._chosen = comparison, chosen
         self._draw()
 
@@ -63,4 +72,5 @@ class ChartPanel(QWidget):
             self.figure.setCurrentIndex(max(0, self.figure.findData(y)))
         measured = any(entry.figures for entry in comparison.entries)
         self.view.placeholder = "No run has measured this yet." if measured else _EMPTY
-        self.view.draw(charts.chart(comparison, *self.axes), self._chosen)
+        chosen = None if self._chosen is None else charts.line_labels(comparison, x)[self._chosen]
+        self.view.draw(charts.chart(comparison, *self.axes), chosen)

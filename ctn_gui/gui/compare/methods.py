@@ -14,6 +14,7 @@ from ctn_gui.gui.forms import OptionsForm
 from ctn_gui.gui.runner import Engine
 
 _FIRST_TICKED = ("tiled", "gd", "ctn", "tctn")
+_DIALOG_WIDTH = 420
 _NAME = Qt.ItemDataRole.UserRole
 
 
@@ -29,7 +30,7 @@ class MethodList(QListWidget):
         tip = "Tick with Space. Enter opens a method's own settings."
         widgets.describe(self, "Methods to compare", tip)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setMinimumHeight(116)
+        self.setMinimumHeight(92)
         self.itemActivated.connect(self.edit_current)
         controller.runner.engine_loaded.connect(self._fill)
         controller.method_changed.connect(self._follow_document)
@@ -96,7 +97,8 @@ class _SettingsDialog(QDialog):
     ) -> None:
         super().__init__(parent)
         self._solver = solver = engine.solvers[name]
-        declared = {key: option for key, option in solver.options().items() if key != "seed"}
+        ordered = sorted(solver.options().values(), key=lambda each: each.advanced)
+        declared = {option.name: option for option in ordered if option.name != "seed"}
         self.form = form = OptionsForm(declared, fold=False)
         form.fields["device"].restrict((AUTO, *engine.devices), "This computer has none.")
         form.set_values(options)
@@ -109,7 +111,7 @@ class _SettingsDialog(QDialog):
         self.setLayout(widgets.column(summary, form, buttons, margin=14, spacing=10))
         self.setWindowTitle(f"{solver.title} in the comparison")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setMinimumWidth(400)
+        self.resize(_DIALOG_WIDTH, self.heightForWidth(_DIALOG_WIDTH))
 
     def options(self) -> dict[str, Value]:
         return self.form.differences()

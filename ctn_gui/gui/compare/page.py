@@ -63,6 +63,7 @@ class ComparePage(TypingPage):
         window.commands.stop.triggered.connect(self.queue.stop)
         for signal in (
             self.queue.changed,
+            self.chart.axes_changed,
             runner.frame,
             runner.state_changed,
             runner.engine_loaded,
@@ -252,8 +253,9 @@ class ComparePage(TypingPage):
         few = None if self._comparable_runs() else "This picture has no runs yet."
         widgets.disable(self.adopt, "A comparison is running." if self.queue.running else few)
         empty = None if self.queue.runs() else "There is nothing to export before a run has ended."
-        for control in (self.export, *self._exporters):
-            widgets.disable(control, empty)
+        widgets.disable(self.export, empty)
+        for action in self._exporters:
+            widgets.disable(action, empty)
 
     def _refresh(self) -> None:
         if self.isVisible():
@@ -266,7 +268,8 @@ class ComparePage(TypingPage):
         self._show_progress()
         self.table.show_comparison(comparison)
         selected = self._selected_slot()
-        self.chart.show_comparison(comparison, selected.variant.label if selected else None)
+        self.chart.show_comparison(comparison, self.table.selected)
+        self.table.show_colours(self.chart.colours())
         tiles = [self._tile(*pair) for pair in zip(slots, comparison.entries, strict=True)]
         begun = [slot for slot in slots if slot.state not in (State.WAITING, State.SKIPPED)]
         shown = selected if selected in begun else next(reversed(begun or slots), None)

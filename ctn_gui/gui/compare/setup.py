@@ -31,6 +31,7 @@ from ctn_gui.gui.theme import theme
 class _Sweep:
     values: str  # to begin with
     hint: str = ""
+    algorithms: tuple[str, ...] = ()  # if only these have it; the first is ticked if none is
 
 
 _SWEEPS = {
@@ -39,10 +40,14 @@ _SWEEPS = {
     "noise": _Sweep("10, 25, 50", "σ is on a 0..255 scale. The picture's mask stays."),
     "gamma": _Sweep(
         "0, 5, 20",
-        "γ shapes tCTN's pretraining, so each value first gets a short pretraining on a folder of"
-        " other pictures. The test picture is left out if it is there.",
+        "Each γ gets a short pretraining of tCTN on these pictures, never on the test picture.",
+        (sweep.GAMMA_ALGORITHM,),
     ),
-    "projection": _Sweep("16, 32, 64, 128", "For the randomized methods, which take noise only."),
+    "projection": _Sweep(
+        "16, 32, 64, 128",
+        "For the randomized methods, which take noise but no mask.",
+        ("rtr-svd", "rtr-als", "rcp-als", "rtucker"),
+    ),
     "learning_rate": _Sweep("0.001, 0.01, 0.1"),
 }
 
@@ -61,7 +66,8 @@ class Setup(QWidget):
         layout = self._fields.layout()
         assert layout is not None
         layout.setContentsMargins(8, 6, 8, 6)
-        scroller = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        scroller = QScrollArea(widgetResizable=True)
+        scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         scroller.setWidget(self._fields)
         self.start = widgets.button(
@@ -145,13 +151,15 @@ class Setup(QWidget):
 
     def _sweep_step(self) -> list[widgets.Part]:
         tip = "Run each method once for each value of this setting."
-        self.sweep = QComboBox(focusPolicy=Qt.FocusPolicy.StrongFocus)
+        self.sweep = QComboBox()
+        self.sweep.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.sweep.installEventFilter(forms.WheelGuard(self))
         widgets.describe(self.sweep, "Sweep", tip)
         self.sweep.addItem("Nothing", None)
         for name in _SWEEPS:
-            self.sweep.addItem(sweep.heading(name), name)
+            self.sweep.addItem(sweep.heading(name) + " (pretraining)" * (name == "gamma"), name)
         self.sweep.currentIndexChanged.connect(self._show_sweep)
+        self.sweep.activated.connect(self._tick_for_sweep)
         self.values = QLineEdit()
         widgets.describe(self.values, "Values", "The values to try, with commas between them.")
         self.values.textChanged.connect(self._remember_values)
@@ -189,6 +197,11 @@ class Setup(QWidget):
         self._hint.setText(_SWEEPS[name].hint if name else "")
         self._hint.setVisible(bool(self._hint.text()))
 
+    def _tick_for_sweep(self) -> None:
+        chosen, ticked = _SWEEPS.get(self.sweep.currentData()), self.methods.ticked()
+        if chosen and chosen.algorithms and not set(chosen.algorithms) & set(ticked):
+            self.methods.tick(*ticked, chosen.algorithms[0])
+
     def _remember_values(self, text: str) -> None:
         self._typed[self.sweep.currentData()] = text
 
@@ -210,7 +223,8 @@ def _option(engine: Engine, name: str) -> Option:
 
 
 def _shared_number(name: str, tip: str, most: int) -> QSpinBox:
-    box = QSpinBox(maximum=most, specialValueText="Each its own")
+    box = QSpinBox(maximum=most)
+    box.setSpecialValueText("Each its own")
     box.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
     box.installEventFilter(forms.WheelGuard(box))
     widgets.describe(box, name, tip)

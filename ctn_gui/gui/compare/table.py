@@ -22,6 +22,7 @@ class _Row(QTreeWidgetItem):
         super().__init__()
         self.index = index
         self.keys: list[float | None] = []
+        self.colour: object = None
 
     def __lt__(self, other: QTreeWidgetItem) -> bool:
         assert isinstance(other, _Row)
@@ -42,7 +43,10 @@ class ScoreTable(QTreeWidget):
     chosen = Signal()  # by the user
 
     def __init__(self) -> None:
-        super().__init__(rootIsDecorated=False, uniformRowHeights=True, iconSize=QSize(12, 12))
+        super().__init__()
+        self.setRootIsDecorated(False)
+        self.setUniformRowHeights(True)
+        self.setIconSize(QSize(12, 12))
         self._rows: list[_Row] = []
         self._layout: object = None
         self._headings: list[str] = []
@@ -79,7 +83,7 @@ class ScoreTable(QTreeWidget):
 
     def show_comparison(self, comparison: Comparison) -> None:
         entries, columns = comparison.entries, comparison.columns
-        layout = columns, [entry.label for entry in entries], theme().colours
+        layout = columns, [entry.label for entry in entries]
         with QSignalBlocker(self):
             if layout != self._layout:
                 self._layout = layout
@@ -89,6 +93,13 @@ class ScoreTable(QTreeWidget):
                 row.keys = [row.index, *map(entry.figures.get, columns)]
             for row, entry in zip(self._rows, entries, strict=True):
                 self._fill(row, entry, columns, bests)
+
+    def show_colours(self, series: list[int]) -> None:
+        """Give each row the colour that it has in the plot."""
+        for row, index in zip(self._rows, series, strict=True):
+            if row.colour != (index, theme().dark):
+                row.colour = index, theme().dark
+                row.setIcon(0, series_dot(index))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
@@ -108,13 +119,14 @@ class ScoreTable(QTreeWidget):
     def _rebuild(self, comparison: Comparison) -> None:
         figures = [FIGURES[key] for key in comparison.columns]
         self.clear()
-        self.setColumnCount(len(figures) + 2)
         self._headings = ["Run", *(figure.axis for figure in figures), f"{_INDENT}Note"]
+        if self.columnCount() != len(figures) + 2:
+            self.setHeaderItem(QTreeWidgetItem([""] * (len(figures) + 2)))
+            self.sortByColumn(0, Qt.SortOrder.AscendingOrder)
         self._name_columns()
         self._rows = [_Row(index) for index in range(len(comparison.entries))]
         for row, entry in zip(self._rows, comparison.entries, strict=True):
             row.setText(0, entry.label)
-            row.setIcon(0, series_dot(row.index))
             row.keys = [row.index, *[None] * len(figures)]
         metrics = self.fontMetrics()
         for column, figure in enumerate(figures, 1):

@@ -46,9 +46,11 @@ class Controls(QWidget):
         self.projection = QLineEdit(placeholderText=AUTO)
         tip = "Length of the random projection, such as 200 or 200,200,3. Empty follows the rank."
         widgets.describe(self.projection, "Projection", tip)
-        self.slider = QSlider(Qt.Orientation.Horizontal, minimum=1, pageStep=4)
-        self.number = QSpinBox(minimum=1, keyboardTracking=False)
+        self.slider = QSlider(Qt.Orientation.Horizontal)
+        self.number = QSpinBox()
+        self.number.setKeyboardTracking(False)
         for control in (self.slider, self.number):
+            control.setMinimum(1)
             widgets.describe(control, "Rank", "A higher rank keeps more detail, in a larger file.")
         self._form = forms.form_layout()
         for name, field, text in (

@@ -59,7 +59,8 @@ class CompressPage(TypingPage):
         self.modes.add("side", "Side by side", "The two pictures next to each other.")
         self.modes.add("slider", "Before / after", "One view, with a slider to drag across it.")
         self.figures = {name: widgets.label() for name in _FIGURES}
-        self.bar = QProgressBar(maximum=100, maximumWidth=120, textVisible=False)
+        self.bar = QProgressBar(maximum=100, textVisible=False)
+        self.bar.setMaximumWidth(120)
         self.bar.setAccessibleName("Progress")
         self.state = widgets.LiveLabel()
         tip = "Save the cores, which ctn expand and numpy can read."
@@ -164,10 +165,8 @@ class CompressPage(TypingPage):
     def _show_pictures(self) -> None:
         image, shown, error = self._controller.image, self.shown, self.explorer.error
         picture = image.picture if image and not self._opened else None
-        before, after = (
-            self._layer("before", picture),
-            self._layer("after", shown and shown.picture),
-        )
+        before = self._layer("before", picture)
+        after = self._layer("after", shown.picture if shown else None)
         sliding = self.modes.value == "slider" and bool(before and after)
         self.original.setVisible(bool(before) and not sliding)
         self.original.set_layers(before)
