@@ -237,7 +237,7 @@ class TensorData:
         ends = values.min(where=where, initial=0), values.max(where=where, initial=0)
         # Dividing by the largest value first keeps the squares within float32.
         peak = max(abs(float(end)) for end in ends) or 1.0
-        data = np.zeros(values.shape, np.float32)
+        data = (np.empty if where is True else np.zeros)(values.shape, np.float32)
         precision = np.float32 if values.itemsize <= 2 else np.float64
         np.divide(values, peak, out=data, where=where, dtype=precision, casting="unsafe")
         count = values.size if where is True else int(np.broadcast_to(where, values.shape).sum())

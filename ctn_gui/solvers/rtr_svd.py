@@ -9,7 +9,7 @@ from ctn_gui.solvers.complete_data import ProjectedSolver, error_option
 from ctn_gui.solvers.models import Cores
 from ctn_gui.solvers.problem import Problem
 from ctn_gui.solvers.separate import Fitting
-from ctn_gui.solvers.tr_svd import bonds_reached
+from ctn_gui.solvers.tr_svd import shortfalls
 from ctn_gui.tensor.ring_svd import ring_svd, ring_svd_size
 from ctn_gui.tensor.work import stage
 
@@ -28,8 +28,9 @@ class RandomizedRingSVD(ProjectedSolver):
     def fit(self, problem: Problem, rng: torch.Generator) -> Fitting:
         rank = self.chosen_rank(problem)
         projection = yield from stage(self.projected(problem, rank), 0, 0.8)
-        allowed = max(0.0, self.allowed_rse**2 * projection.energy - projection.floor)
-        cores, error = yield from stage(ring_svd(projection.tensor, rank, allowed), 0.8, 1)
+        allowed = self.allowed_rse**2 * projection.energy
+        remaining = max(0.0, allowed - projection.floor)
+        cores, error = yield from stage(ring_svd(projection.tensor, rank, remaining), 0.8, 1)
         state = self.fitted(problem, projection, Cores("ring", projection.lift(cores)), error)
-        notice = f"{bonds_reached(cores, rank)} {state.notice}".strip()
-        yield dataclasses.replace(state, notice=notice)
+        notice = shortfalls(cores, rank, projection.floor + error, allowed)
+        yield dataclasses.replace(state, notice=f"{notice} {state.notice}".strip())

@@ -28,11 +28,16 @@ class RingSVD(CompleteDataSolver):
 
     def fit(self, problem: Problem, rng: torch.Generator) -> Fitting:
         data, rank = problem.data[0], self.chosen_rank(problem)
-        cores, error = yield from ring_svd(data, rank, self.allowed_rse**2 * energy(data))
-        yield Fitted(Cores("ring", cores), errors_of(problem, error), bonds_reached(cores, rank))
+        allowed = self.allowed_rse**2 * energy(data)
+        cores, error = yield from ring_svd(data, rank, allowed)
+        notice = shortfalls(cores, rank, error, allowed)
+        yield Fitted(Cores("ring", cores), errors_of(problem, error), notice)
 
 
-def bonds_reached(cores: Sequence[Tensor], rank: int) -> str:
-    """A sentence that lists the bonds, unless they are all `rank`."""
-    bonds = [len(core) for core in cores]
-    return "" if set(bonds) == {rank} else f"The ring's bonds are {', '.join(map(str, bonds))}."
+def shortfalls(cores: Sequence[Tensor], rank: int, error: float, allowed: float) -> str:
+    """Sentences that say if a bond is below `rank`, or the squared error above what is allowed."""
+    bonds = [core.shape[2] for core in cores]
+    sentences = [] if set(bonds) == {rank} else [f"The bonds are {', '.join(map(str, bonds))}."]
+    if 0 < allowed < error:
+        sentences.append("The allowed RSE is out of reach at this rank.")
+    return " ".join(sentences)

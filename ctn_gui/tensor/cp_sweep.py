@@ -62,7 +62,7 @@ def cp_start(data: Tensor, rank: int, rng: torch.Generator) -> Work[list[Tensor]
     factors = [data.new_zeros(len(tensor), rank)]
     for mode in range(1, data.ndim):
         matrix = unfolding(tensor, mode)
-        vectors, values = yield from leading_vectors(matrix, min(rank, *matrix.shape))
+        vectors, values, _ = yield from leading_vectors(matrix, min(rank, *matrix.shape))
         factor = torch.randn(len(matrix), rank, generator=rng).to(data)
         factor[:, : len(values)] = vectors * values.pow(0.25).float().to(data.device)
         factors.append(factor)

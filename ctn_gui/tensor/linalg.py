@@ -1,6 +1,7 @@
 """Linear algebra that survives singular matrices, can be stopped, and runs on every device."""
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,6 +11,7 @@ from ctn_gui.tensor.work import Work, blocks, product, stage
 # A little above float32's rounding error, as a share of a Gram matrix's diagonal.
 DAMPING = 2e-6
 _TINY = 1e-20
+_PART = 1024
 # A larger eigenproblem is solved by iteration, since LAPACK cannot be stopped.
 _LARGEST_DIRECT = 1100
 _MOST_ITERATIONS = 100
@@ -22,9 +24,9 @@ def factorable(tensor: Tensor) -> Tensor:
 
 def energy(tensor: Tensor) -> float:
     """The sum of squares, in parts that are short enough for float32 to add up well."""
-    return sum(
-        float(part @ part) for part in tensor.flatten().split(1 << 14 if tensor.is_cpu else 1 << 24)
-    )
+    flat, whole = tensor.flatten(), tensor.numel() // _PART * _PART
+    norms = torch.cat([flat[:whole].view(-1, _PART).norm(dim=1), flat[whole:]])
+    return float(factorable(norms).double().square().sum())
 
 
 def unfolding(tensor: Tensor, mode: int) -> Tensor:
@@ -71,8 +73,14 @@ def _cholesky(grams: Tensor) -> Tensor:
     return torch.full_like(grams, torch.nan)
 
 
-def leading_vectors(matrix: Tensor, count: int) -> Work[tuple[Tensor, Tensor]]:
-    """The first `count` left singular vectors, and their squared singular values (on the CPU).
+class Leading(NamedTuple):
+    vectors: Tensor  # the first left singular vectors, as columns
+    values: Tensor  # their squared singular values, in float64 on the CPU
+    total: float  # the sum of all the squared singular values
+
+
+def leading_vectors(matrix: Tensor, count: int) -> Work[Leading]:
+    """The first `count` left singular vectors.
 
     They come from the shorter side's Gram matrix in float64, which is as exact as a float32 SVD.
     """
@@ -84,7 +92,7 @@ def leading_vectors(matrix: Tensor, count: int) -> Work[tuple[Tensor, Tensor]]:
         vectors = orthonormal((yield from stage(product(matrix, vectors), 1, 1)))
     # TR-SVD's result depends on the signs, which libraries choose freely.
     signs = vectors.gather(0, vectors.abs().argmax(0, keepdim=True)).sign()
-    return vectors * signs, values.cpu().clamp(min=0)
+    return Leading(vectors * signs, values.cpu().clamp(min=0), float(gram.trace()))
 
 
 def _gram(matrix: Tensor) -> Work[Tensor]:

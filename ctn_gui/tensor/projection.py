@@ -39,7 +39,7 @@ def project(data: Tensor, sizes: Sequence[int], passes: int, seed: int) -> Work[
     tensor, done = data, 0.0
     for mode in modes:
         share = 1 - done if mode == modes[-1] else (1 - done) / (1 + sizes[mode] / data.shape[mode])
-        turn = done + share * (2 * passes + 1) / (2 * passes + 2)
+        turn = done + share * max(1, 2 * passes) / (max(1, 2 * passes) + 1)
         matrix = unfolding(tensor, mode)
         basis = yield from stage(_range(matrix, sizes[mode], passes, rng), done, turn)
         smaller = yield from stage(product(basis.T, matrix), turn, done := done + share)
@@ -56,20 +56,27 @@ def projection_size(shape: Sequence[int], sizes: Sequence[int]) -> int:
 
 
 def _range(matrix: Tensor, size: int, passes: int, rng: torch.Generator) -> Work[Tensor]:
-    """An orthonormal basis of (X Xᵀ)^passes X M, for a Gaussian M of `size` columns."""
+    """An orthonormal basis of X M for a Gaussian M of `size` columns, then of X Xᵀ times that."""
     rows, columns = matrix.shape
-    size = min(size, columns)
-    basis = None
-    for turn in range(passes + 1):
+    size, turns = min(size, columns), max(1, passes)
+    basis = _first_guess(matrix, size, rng) if passes else None
+    for turn in range(turns):
         sketch = matrix.new_zeros(rows, size)
         for block in blocks(columns, max(rows, 256) * size):
             part = matrix[:, block]
             if basis is None:
-                mixture = torch.randn(part.shape[1], size, generator=rng).to(matrix)
+                sketch.addmm_(part, torch.randn(part.shape[1], size, generator=rng).to(matrix))
             else:
-                mixture = part.T @ basis
-            sketch.addmm_(part, mixture)
-            yield (turn + block.stop / columns) / (passes + 1)
+                sketch.addmm_(part, (basis.T @ part).T)
+            yield (turn + block.stop / columns) / turns
         basis = orthonormal(sketch)
     assert basis is not None
     return basis
+
+
+def _first_guess(matrix: Tensor, size: int, rng: torch.Generator) -> Tensor:
+    """A power iteration reads all the data anyway, so its start may come from a few columns."""
+    sample = matrix[:, torch.randint(matrix.shape[1], (size,), generator=rng).to(matrix.device)]
+    # The noise keeps the guess from being orthogonal to what the sample lacks.
+    noise = torch.randn(sample.shape, generator=rng).to(matrix)
+    return orthonormal(sample + noise * (1e-3 * sample.abs().mean() + 1e-10))

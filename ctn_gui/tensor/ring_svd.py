@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from ctn_gui.tensor.linalg import energy, leading_vectors
+from ctn_gui.tensor.linalg import Leading, leading_vectors
 from ctn_gui.tensor.projection import project
 from ctn_gui.tensor.work import Work, product, stage
 
@@ -20,25 +20,24 @@ def ring_svd(
     Bonds are kept smaller where the squared error can stay within `allowed`. Without `closed`
     the first bond is 1, which is TT-SVD.
     """
-    shape, total = data.shape, energy(data)
-    allowance = allowed / len(shape)
+    shape, allowance = data.shape, allowed / data.ndim
     matrix = data.reshape(shape[0], -1)
     limit = min(rank**2 if closed else rank, *matrix.shape)
-    vectors, values = yield from stage(leading_vectors(matrix, limit), 0, 0.85)
-    needed = _needed(values, total, 2 * allowance)
+    svd = yield from stage(leading_vectors(matrix, limit), 0, 0.85)
+    needed = _needed(svd, 2 * allowance)
     closing, bond = _split(needed, limit, rank) if closed else (1, needed)
-    vectors, kept = vectors[:, : closing * bond], float(values[: closing * bond].sum())
+    vectors, error = _truncated(svd, closing * bond)
     cores = [vectors.reshape(-1, closing, bond).transpose(0, 1).contiguous()]
     rest = yield from stage(product(vectors.T, matrix), 0.85, 0.9)
     rest = rest.view(closing, -1).T  # the closing bond moves to the far end
     for length in shape[1:-1]:
         matrix = rest.reshape(bond * length, -1)
-        vectors, values = yield from stage(leading_vectors(matrix, min(rank, *matrix.shape)), 1, 1)
-        before, bond = bond, _needed(values, kept, allowance)
-        vectors, kept = vectors[:, :bond], float(values[:bond].sum())
-        cores.append(vectors.reshape(before, length, bond))
-        rest = yield from stage(product(vectors.T, matrix), 1, 1)
-    return [*cores, rest.reshape(bond, shape[-1], closing)], max(0.0, total - kept)
+        svd = yield from stage(leading_vectors(matrix, min(rank, *matrix.shape)), 0.9, 0.9)
+        vectors, dropped = _truncated(svd, _needed(svd, allowance))
+        cores.append(vectors.reshape(bond, length, -1))
+        bond, error = vectors.shape[1], error + dropped
+        rest = yield from stage(product(vectors.T, matrix), 0.9, 0.9)
+    return [*cores, rest.reshape(bond, shape[-1], closing)], error
 
 
 def ring_svd_size(shape: tuple[int, ...], rank: int) -> int:
@@ -66,11 +65,16 @@ def ring_start(
     return cores
 
 
-def _needed(values: Tensor, total: float, allowance: float) -> int:
-    """How many of the squared singular values to keep, so that the rest fit the allowance."""
+def _needed(svd: Leading, allowance: float) -> int:
+    """How many singular values to keep, so that the squares of the rest fit the allowance."""
     if allowance == 0:
-        return len(values)
-    return min(len(values), 1 + int((total - values.cumsum(0) > allowance).sum()))
+        return len(svd.values)
+    return min(len(svd.values), 1 + int((svd.total - svd.values.cumsum(0) > allowance).sum()))
+
+
+def _truncated(svd: Leading, count: int) -> tuple[Tensor, float]:
+    """The first `count` vectors, and the squared error of keeping only those."""
+    return svd.vectors[:, :count], max(0.0, svd.total - float(svd.values[:count].sum()))
 
 
 def _split(needed: int, limit: int, rank: int) -> tuple[int, int]:

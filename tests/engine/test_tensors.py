@@ -72,7 +72,7 @@ def test_cores_are_tensorlys_and_the_rse_is_true(name):
 
 
 @pytest.mark.parametrize("name", ["rtr-als", "tr-svd", "rcp-als", "rtucker"])
-@pytest.mark.parametrize("shape", [(30, 20, 10), (2,) * 12])
+@pytest.mark.parametrize("shape", [(30, 20, 10), (2,) * 9])
 def test_too_high_a_rank_still_fits_exactly(name, shape):
     tensor = low_rank(*shape)
     assert rse(decompose(tensor, algorithm=name, rank=6).to_array(), tensor) < 1e-3

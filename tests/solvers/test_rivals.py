@@ -66,10 +66,16 @@ def test_an_allowed_rse_is_kept_with_smaller_bonds(bench, rough, name, allowed):
     assert model.parameters < fitted(bench, name, rough, rank=64, allowed_rse=0.02).parameters
 
 
+@pytest.mark.parametrize("name", ["tr-svd", "rtr-svd"])
+def test_an_allowed_rse_out_of_reach_is_reported(bench, rough, name):
+    fit = bench.fit(bench.solver(name, rank=2, allowed_rse=0.01), bench.problem(rough))
+    assert fit.notices == ["The allowed RSE is out of reach at this rank."]
+
+
 def test_tr_svd_reports_the_bonds_that_short_modes_allow(bench):
     problem = bench.problem(bench.planted((4, 4, 4, 4, 3), rank=9))
     assert bench.fit(bench.solver("tr-svd", rank=8), problem).notices == [
-        "The ring's bonds are 2, 2, 8, 8, 6."
+        "The bonds are 2, 8, 8, 6, 2."
     ]
 
 

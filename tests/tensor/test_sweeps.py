@@ -42,7 +42,7 @@ def test_a_ring_sweep_gives_the_normal_equations(monkeypatch, shape, share):
     visited = []
 
     def update(mode, moments, gram):
-        q = design(cores, mode)
+        q, gram = design(cores, mode), gram.float()
         weights = linalg.unfolding(observed.expand(shape), mode).float()
         masked = yield from MaskedGrams(observed, shape, mode, 2)(cores, gram)
         tolerance = 1e-5 * gram.abs().max()
@@ -71,7 +71,7 @@ def test_slice_sums_are_the_gradient_of_an_inner_product(shape):
 def test_leading_vectors_leave_what_the_svd_leaves(monkeypatch, shape, largest_direct):
     monkeypatch.setattr(linalg, "_LARGEST_DIRECT", largest_direct)
     matrix = random(*shape) / torch.arange(1, shape[1] + 1)
-    vectors, values = done(linalg.leading_vectors(matrix, 5))
+    vectors, values, _ = done(linalg.leading_vectors(matrix, 5))
     exact = torch.linalg.svdvals(matrix.double()).square()
     assert torch.allclose(values, exact[:5], rtol=1e-4)
     rest = matrix - vectors @ vectors.T @ matrix
@@ -99,3 +99,11 @@ def test_a_projections_floor_is_what_it_loses_and_a_pass_lowers_it():
     assert unprojected is None
     assert plain.floor == pytest.approx(linalg.energy(data - back), rel=1e-4)
     assert sharpened.floor < plain.floor
+
+
+def test_a_projection_finds_what_lies_in_a_few_columns():
+    data = random(60, 1) @ random(1, 900, seed=1)
+    data[30:] = 0
+    data[59, 7], data[45, 800] = 5, 3
+    projection = done(project(data, (6, 900), 1, 0))
+    assert projection.floor < 1e-5 * projection.energy < 9
