@@ -46,7 +46,7 @@ def decode(kind: Any, data: Any, load: Callable[[str], Blob]) -> Any:
     if origin in (typing.Union, types.UnionType):
         return _decode_union(arguments, data, load)
     if isinstance(data, dict):
-        if dataclasses.is_dataclass(kind) and data.keys() <= (known := _field_types(kind)).keys():
+        if dataclasses.is_dataclass(kind) and data.keys() <= (known := _field_types(origin)).keys():
             return origin(**{key: decode(known[key], item, load) for key, item in data.items()})
         if origin in (Mapping, dict, Any):
             each = arguments[1] if arguments else Any

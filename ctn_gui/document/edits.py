@@ -96,7 +96,7 @@ def damage_like(image: Image, model: Image) -> Image:
         image = clear_mask(image)
     elif image.shape[:2] == model.shape[:2]:
         grey = image.shape[2] == 1
-        image = set_mask(image, model.missing.any(axis=2, keepdims=True) if grey else model.missing)
+        image = set_mask(image, model.missing.max(axis=2, keepdims=True) if grey else model.missing)
     else:
         raise InputError(
             f"{image.name} is not the same size as {model.name}, so its mask cannot fit."

@@ -32,7 +32,7 @@ class Session:
 
     def mark_saved(self, document: Document | None) -> None:
         """None means that nothing of it is saved, as after a crash."""
-        self._saved = document and _state(document)
+        self._saved = _state(document) if document else None
 
     def commit_edits(
         self, label: str, pairs: Sequence[tuple[Image, Image]], box: Box | None

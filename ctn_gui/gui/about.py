@@ -92,7 +92,8 @@ def show_shortcuts(window: "MainWindow") -> None:
             f"<tr><td>{html.escape(name)}</td><td>{html.escape(keys)}</td></tr>"
             for name, keys in shortcuts.items()
         ]
-    table = QTextBrowser(tabChangesFocus=True)
+    table = QTextBrowser()
+    table.setTabChangesFocus(True)
     table.setAccessibleName("Keyboard shortcuts")
     table.setHtml(f"<table width=100% cellpadding=2>{''.join(rows)}</table>")
     _show(window, "Keyboard shortcuts", table, (480, 560))

@@ -58,7 +58,7 @@ def collect_garbage_here(window: MainWindow) -> None:
     gc.disable()
     runner = window.controller.runner
     timer = QTimer(window, interval=500)  # its ticks also let Python run the handler of Ctrl+C
-    timer.timeout.connect(lambda: runner.loader.busy or _collect())
+    timer.timeout.connect(lambda: None if runner.loader.busy else _collect())
     timer.start()
     # The many objects that torch brings are never garbage, and take long to look through.
     runner.engine_loaded.connect(gc.freeze)

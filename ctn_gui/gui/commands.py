@@ -175,7 +175,7 @@ class Commands(QObject):
         self._modes["side"].setChecked(True)
         canvas.mode_changed.connect(self._check_mode)
         menu.addSeparator()
-        self.show_mask = add(
+        self.show_mask: QAction = add(
             "Show &mask",
             "Tint the marked pixels.",
             lambda: canvas.show_mask(self.show_mask.isChecked()),

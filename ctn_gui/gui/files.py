@@ -27,7 +27,7 @@ from ctn_gui.storage import images, masks
 from ctn_gui.storage.formats import FORMATS
 
 _PICTURES = messages.file_filter("Pictures", images.READ_SUFFIXES)
-_KINDS: dict[str, Sequence[str]] = {each.name: each.suffixes for each in FORMATS}
+_KINDS = {each.name: each.suffixes for each in FORMATS}
 _EXACT = (*_KINDS["PNG"], *_KINDS["TIFF"], *_KINDS["WebP"])
 _MOST_ERRORS_SHOWN = 8
 _MEMORY_SHARE = 0.4  # of what is free, for the pictures opened in one go

@@ -70,7 +70,7 @@ class _NumberBox(QDoubleSpinBox):
         QToolTip.showText(self.mapToGlobal(self.rect().center()), messages.tooltip(reason), self)
         return text
 
-    def validate(self, text: str, position: int) -> object:
+    def validate(self, text: str, position: int) -> tuple[QValidator.State, str, int]:
         value = self.valueFromText(text)
         fits = self.minimum() <= value <= self.maximum() and (not self._whole or value % 1 == 0)
         return (
@@ -235,7 +235,9 @@ class OptionsForm(QWidget):
         self.fields = {name: Field(option, name in percent) for name, option in options.items()}
         self._basic, self._advanced = form_layout(), form_layout()
         self.folded = widgets.holder(widgets.column(self._advanced))
-        self.disclosure = QToolButton(text="Advanced", checkable=True)
+        self.disclosure = QToolButton()
+        self.disclosure.setText("Advanced")
+        self.disclosure.setCheckable(True)
         self.disclosure.setProperty("role", "disclosure")
         self.disclosure.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         widgets.describe(self.disclosure, "Advanced", "Show the options that are seldom needed.")

@@ -129,7 +129,7 @@ class Layer:
     def _add_tile(self, key: _Key, hurry: bool) -> None:
         level = key[0]
         tile = self._render(self._box(key), level + 2 * hurry, smooth=False)
-        self._tiles[key] = tile.scaled(4 * tile.size()) if hurry else tile
+        self._tiles[key] = tile.scaled(tile.size() * 4) if hurry else tile
         if level or hurry:
             self._rough.add(key)
         if len(self._tiles) > _MOST_TILES:

@@ -2,7 +2,7 @@
 
 import html
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QSettings, QStandardPaths, Qt
@@ -87,7 +87,7 @@ def choose_folder(parent: QWidget, title: str) -> Path | None:
 
 
 def choose_destination(
-    parent: QWidget, title: str, suggestion: str | Path, kinds: dict[str, Sequence[str]]
+    parent: QWidget, title: str, suggestion: str | Path, kinds: Mapping[str, Sequence[str]]
 ) -> Path | None:
     """Where to save. If the file exists, the user has agreed to replace it.
 

@@ -129,7 +129,8 @@ class MainWindow(QMainWindow):
         self, title: str, widget: QWidget, place: Literal["left", "right", "bottom", "inspect"]
     ) -> QDockWidget:
         """A panel, listed under View. Those at "inspect" share tabs, beside the curves."""
-        self.docks[title] = dock = QDockWidget(title, self, objectName=title)
+        self.docks[title] = dock = QDockWidget(title, self)
+        dock.setObjectName(title)
         dock.setWidget(widget)
         if place == "inspect" and self._tabbed:
             self.tabifyDockWidget(self._tabbed[-1], dock)

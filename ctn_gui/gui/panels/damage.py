@@ -145,7 +145,8 @@ class DamagePanel(QWidget):
         self.share = widgets.LiveLabel()
         self.experiment = ExperimentSection(controller)
         self.repair = RepairSection(controller, commands, tools)
-        self.frame = QSpinBox(minimum=1, keyboardTracking=False)
+        self.frame = QSpinBox(minimum=1)
+        self.frame.setKeyboardTracking(False)
         self.frame.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         tip = "Which page or frame of the file to work on."
         widgets.describe(self.frame, "Frame", tip)

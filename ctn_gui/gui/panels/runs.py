@@ -28,7 +28,9 @@ class RunsPanel(QWidget):
         super().__init__()
         self._controller = controller
         self._ids: list[str] = []
-        self.list = _List(iconSize=QSize(12, 12), uniformItemSizes=True)
+        self.list = _List()
+        self.list.setIconSize(QSize(12, 12))
+        self.list.setUniformItemSizes(True)
         self.list.setAccessibleName("Runs")
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)

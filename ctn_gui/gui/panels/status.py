@@ -13,7 +13,8 @@ class StatusBar(QStatusBar):
         self._controller = controller
         self.activity = widgets.LiveLabel()
         self.pointer = widgets.LiveLabel(Qt.AlignmentFlag.AlignRight)
-        self.progress = QProgressBar(maximum=200, maximumWidth=160, textVisible=False)
+        self.progress = QProgressBar(maximum=200, textVisible=False)
+        self.progress.setMaximumWidth(160)
         self.progress.setAccessibleName("Progress")
         self.setContentsMargins(6, 0, 6, 0)
         self.addWidget(self.progress)

@@ -33,7 +33,8 @@ class StepsPanel(QWidget):
         self.method = MethodPanel(controller)
         settings = widgets.column(self.damage, widgets.rule(), self.method, None, spacing=10)
         settings.setContentsMargins(6, 0, 10, 6)
-        self.scroller = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        self.scroller = QScrollArea(widgetResizable=True)
+        self.scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.scroller.setWidget(widgets.holder(settings))
         self.scroller.setMinimumWidth(self.damage.minimumSizeHint().width() + 28)
 
@@ -41,7 +42,8 @@ class StepsPanel(QWidget):
             "Run", "Restore the selected pictures. (F5)", self._run_or_stop, primary=True
         )
         self.run.setMinimumHeight(32)
-        self.strength = QSlider(Qt.Orientation.Horizontal, maximum=100, value=100, pageStep=10)
+        self.strength = QSlider(Qt.Orientation.Horizontal)
+        self.strength.setMaximum(100)
         tip = "How much of the denoising to keep. Filled holes always stay filled."
         widgets.describe(self.strength, "Strength", tip)
         self.strength.valueChanged.connect(lambda percent: controller.set_strength(percent / 100))

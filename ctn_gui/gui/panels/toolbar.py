@@ -23,7 +23,8 @@ _SLIDER_STEPS = 100
 
 class Toolbar(QToolBar):
     def __init__(self, commands: Commands, tools: Tools) -> None:
-        super().__init__("Toolbar", objectName="Toolbar", movable=False)
+        super().__init__("Toolbar", movable=False)
+        self.setObjectName("Toolbar")
         self._tools = tools
         self._worded: list[QToolButton] = []
         self.toggleViewAction().setVisible(False)
@@ -43,7 +44,9 @@ class Toolbar(QToolBar):
                 button.setIconSize(self.iconSize())
                 self.addWidget(button)
 
-        self._slider = QSlider(Qt.Orientation.Horizontal, maximum=_SLIDER_STEPS, maximumWidth=90)
+        self._slider = QSlider(Qt.Orientation.Horizontal)
+        self._slider.setMaximum(_SLIDER_STEPS)
+        self._slider.setMaximumWidth(90)
         self._size = QSpinBox(minimum=SIZE_RANGE[0], maximum=SIZE_RANGE[1], suffix=" px")
         self._tolerance = QSpinBox(maximum=255)
         self._contiguous = QCheckBox("Connected")
