@@ -41,7 +41,7 @@ class Block(nn.Module):
 
     def forward(self, features: Tensor, noise: Tensor) -> Tensor:
         hidden = self.first(features).add_(self.shift(noise)[:, :, None, None])
-        return self.second(hidden.relu_()).add_(features)
+        return self.second(F.leaky_relu_(hidden, 0.1)).add_(features)
 
 
 class TiledNetwork(nn.Module):
