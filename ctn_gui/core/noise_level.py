@@ -20,6 +20,8 @@ _MOST_BLOCKS = 4000
 _FLAT_SHARE = 0.25
 # From one scale to the next, smeared noise grows by at most these factors. More is detail.
 _STEEPEST = np.array([[2.8, 1.6], [3.5, 3.5]])
+# A camera smooths flat areas most, so the rest of the picture has this much more noise.
+_BEYOND_FLAT = 1.5
 
 
 def bands_of(noise: Floats) -> Floats:
@@ -63,14 +65,14 @@ def estimate_bands(pixels: Pixels, missing: Missing | None = None) -> Floats:
 
     bands = np.sqrt([_in_flat_blocks(powers, level) for level in range(LEVELS)]).T
     (fine, middle, _), (fine_colour, middle_colour, _) = bands
-    if fine_colour > 0.7 * fine and middle_colour < 1.4 * fine_colour:
+    if fine_colour > 0.35 * fine and middle_colour < 1.4 * fine_colour:
         # Photographs have next to no fine colour detail, so this band is the purest.
         return white_bands(float(fine_colour), 3)
-    if fine_colour < 0.01 * fine and middle < 1.3 * fine:
+    if fine_colour < 0.01 * fine and middle < 1.4 * fine:
         return white_bands(float(fine) / 3**0.5, 1)
     for level in (1, 2):
         bands[:, level] = np.minimum(bands[:, level], bands[:, level - 1] * _STEEPEST[:, level - 1])
-    return bands.ravel().astype(np.float32)
+    return (_BEYOND_FLAT * bands).ravel().astype(np.float32)
 
 
 def _in_flat_blocks(powers: Floats, level: int) -> Floats:
