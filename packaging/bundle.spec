@@ -36,7 +36,7 @@ analysis = Analysis(
         (str(ROOT / "resources"), "ctn_gui/resources"),
         *(entry for name in needed for entry in copy_metadata(name)),
     ],
-    excludes=[*strangers, "tkinter"],
+    excludes=[*strangers, "tkinter", "readline"],  # readline is under the GPL
     hooksconfig={"matplotlib": {"backends": ["Agg", "SVG"]}},
 )
 # torch's wheel carries its own test programs.
