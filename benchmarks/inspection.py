@@ -6,22 +6,16 @@ It draws on the display if there is one. Settings and recovery files go to a tem
 """
 
 import argparse
-import os
-import sys
-import tempfile
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QApplication
-from window import timed, wait
+from window import opened_window, timed, wait
 
 from ctn_gui.core.task import Method
 from ctn_gui.document.model import Document
 from ctn_gui.document.samples import sample
 from ctn_gui.document.session import Session
-from ctn_gui.gui import application, messages
 from ctn_gui.gui.inspect.inspector import Inspector
 from ctn_gui.gui.inspect.view import FigureView
 from ctn_gui.gui.window import MainWindow
@@ -66,6 +60,7 @@ def measure(window: MainWindow, method: Method, repeats: int) -> None:
             afresh()
             arrange(window, layout)
             headless.append(timed(partial(restore, [image.task()], method)))
+            QApplication.processEvents()
             figures.clear()
             live.append(timed(run))
             drawn += len(figures)
@@ -84,23 +79,10 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--algorithms", default="ctn,tiled")
     arguments = parser.parse_args()
-    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
-        os.environ["QT_QPA_PLATFORM"] = "offscreen"
-    QApplication([])
-    with tempfile.TemporaryDirectory() as folder:
-        QSettings.setDefaultFormat(QSettings.Format.IniFormat)
-        QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, folder)
-        messages.data_folder = lambda: Path(folder)
-        window = MainWindow()
-        application.collect_garbage_here(window)
-        window.showNormal()
-        window.resize(1280, 720)
-        window.start(argparse.Namespace(files=[]))
-        wait(lambda: not window.controller.runner.loader.busy)
+    with opened_window() as window:
         for algorithm in arguments.algorithms.split(","):
             steps = {} if algorithm == "tiled" else {"iterations": arguments.steps}
             measure(window, Method(algorithm, {**steps, "device": "cpu"}), arguments.repeats)
-        window.close()
 
 
 if __name__ == "__main__":

@@ -145,7 +145,7 @@ def _check_outputs(folders: list[Path], arguments: argparse.Namespace) -> None:
 
 def _save(folder: Path, moments: list[Snapshot], arguments: argparse.Namespace) -> Iterator[str]:
     """Yields the name of each file that it has written."""
-    result, overwrite, reasons = moments[-1], arguments.overwrite, {}
+    result, overwrite, reasons = moments[-1], arguments.overwrite, []
     for name, choices in _VIEWS.items():
         if choices.units and not (result.internals and result.internals.first_layer):
             continue
@@ -153,7 +153,7 @@ def _save(folder: Path, moments: list[Snapshot], arguments: argparse.Namespace) 
         try:
             export.write_view(folder / name, result, chosen, overwrite=overwrite)
         except NothingToShow as reason:
-            reasons[str(reason)] = None
+            reasons.append(str(reason))
         else:
             yield name
     if result.internals:
@@ -162,5 +162,5 @@ def _save(folder: Path, moments: list[Snapshot], arguments: argparse.Namespace) 
     if arguments.replay:
         export.write_animation(folder / _REPLAY, moments, Choices(), overwrite=overwrite)
         yield _REPLAY
-    for sentence in reasons:
+    for sentence in dict.fromkeys(reasons):
         say(f"Note: {sentence}")

@@ -14,6 +14,8 @@ from ctn_gui.core.internals import Internals
 from ctn_gui.core.pixels import Floats
 
 Doubles = NDArray[np.float64]
+# Up to this rank, CP's rows are given as the diagonal slices of the ring that CP is.
+_LARGEST_DIAGONAL = 32
 
 
 def mode_sizes(internals: Internals) -> tuple[int, ...]:
@@ -44,7 +46,9 @@ class Product:
 
     @property
     def terms(self) -> Doubles:
-        return np.diagonal(self.partial[-1])
+        """What adds up to the entry: the last product's diagonal, or its only row."""
+        last = self.partial[-1]
+        return last[0] if len(last) == 1 else np.diagonal(last)
 
     @property
     def value(self) -> float:
@@ -52,7 +56,7 @@ class Product:
 
 
 def product(internals: Internals, index: Sequence[int]) -> Product:
-    """CP's rows become diagonal slices. Tucker's rows are multiplied into its core tensor."""
+    """CP's rows are multiplied entry by entry. Tucker's are multiplied into its core tensor."""
     pairs = zip(internals.cores, index, strict=False)
     picked = [core[..., place, :].astype(np.float64) for core, place in pairs]
     if internals.format == "tucker":
@@ -62,7 +66,8 @@ def product(internals: Internals, index: Sequence[int]) -> Product:
             partial.append(rest.reshape(len(rest) if rest.ndim > 1 else 1, -1).astype(np.float64))
         return Product([row[None] for row in picked], partial)
     if internals.format == "cp":
-        return Product([*map(np.diag, picked)], [*map(np.diag, accumulate(picked, np.multiply))])
+        spread = np.diag if len(picked[0]) <= _LARGEST_DIAGONAL else np.atleast_2d
+        return Product([*map(spread, picked)], [*map(spread, accumulate(picked, np.multiply))])
     return Product(picked, list(accumulate(picked, np.matmul)))
 
 

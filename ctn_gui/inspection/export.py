@@ -22,7 +22,7 @@ from ctn_gui.storage.atomic import atomic_path
 _VIEW_SIZE = (1600, 880, 20)
 # Its pictures are 256 pixels wide, so that the paper's size is shown pixel for pixel.
 _ANIMATION_SIZE = (816, 444, 15)
-_FRAME_MS, _LAST_FRAME_MS = 160, 2000
+_FRAME_MS, _LAST_FRAME_MS = 220, 2000
 _GIF_COLOURS = 128
 
 
@@ -98,7 +98,8 @@ def write_animation(
 
 
 def _palette(frames: list[Image.Image]) -> Image.Image:
-    return Image.fromarray(np.vstack(frames)).quantize(_GIF_COLOURS, Image.Quantize.FASTOCTREE)
+    together = np.vstack([np.asarray(frame) for frame in frames])
+    return Image.fromarray(together).quantize(_GIF_COLOURS, Image.Quantize.FASTOCTREE)
 
 
 def _write(path: Path, image: Image.Image, overwrite: bool, **options: Any) -> None:

@@ -42,7 +42,8 @@ def halved(pixels: Pixels) -> Floats:
     """The means of 2 × 2 blocks, with white at 1: the size at which the first layer sees them."""
     values = np.nan_to_num(to_unit(pixels))
     values = np.pad(values, ((0, len(values) % 2), (0, values.shape[1] % 2), (0, 0)), "edge")
-    return (values[::2, ::2] + values[::2, 1::2] + values[1::2, ::2] + values[1::2, 1::2]) / 4
+    rows = values[::2] + values[1::2]
+    return (rows[:, ::2] + rows[:, 1::2]) * np.float32(0.25)
 
 
 def paper_pictures(weights: Floats, restored: Pixels, together: bool = False) -> Floats:

@@ -71,7 +71,7 @@ def heat_map(
 
 def picture(figure: Figure, box: Box, pixels: Pixels, icc: bytes | None, down: float = 0) -> Box:
     """Draw it as large as fits, and return where."""
-    place = box.fitted(*pixels.shape[:2], down)
+    place = box.fitted(len(pixels), pixels.shape[1], down)
     figure.raster(place, to_display(pixels, icc), smooth=True)
     return place
 

@@ -5,24 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from ctn_gui.core.records import Curves
+from ctn_gui.core.records import EARLY_STEPS, Curves
 from ctn_gui.inspection.snapshot import Snapshot, thinned_curves
 
 MOST_MOMENTS = 80
 MOST_BYTES = 48 << 20
-_GROWTH = 1.3
 
 
 class EarlySteps:
-    """Chooses steps 0, 1, 2, 3, 4, 5, 6, 8, 10, 13, …, each once: most happens at the start."""
+    """Chooses each of `EARLY_STEPS` once, though a run may repeat a step or count afresh."""
 
     def __init__(self) -> None:
-        self._next = 0
+        self._last = -1
 
     def __call__(self, step: int) -> bool:
-        if step < self._next:
+        if step <= self._last or step not in EARLY_STEPS:
             return False
-        self._next = max(step + 1, round(step * _GROWTH))
+        self._last = step
         return True
 
 

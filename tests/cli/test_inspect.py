@@ -15,6 +15,7 @@ def saved(folder):
 
 def test_ctn_saves_every_view_and_its_weights(ctn, photo):
     options = "photo.png --algorithm ctn --missing 0.5 --rank 3 --iterations 10 --json"
+    options += " --network-rate 1e-4"
     done = ctn("inspect", options, "--pixel 3,4 -o views")
     assert done.status == 0
     layers = {f"first-layer{kind}.png" for kind in ("", "-weights", "-change", "-units")}

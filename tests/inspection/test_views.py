@@ -56,6 +56,14 @@ def test_a_pixels_product_is_the_models_entry(see, model, moment, format, folded
     assert f"has {snapshot.pixels[20 + row, 30 + column, 2]}." in seen.texts[-1]
 
 
+def test_a_cp_of_high_rank_shows_rows_and_the_same_sum(see, model, moment):
+    internals = model("cp", folded=False, rank=500)
+    seen = see(moment(internals), view="pixel", pixel=(4, 7))
+    assert seen.spot("A₂[7]").cells == (1, 500)
+    wanted = picture_by_tensorly("cp", internals.cores, False)[4, 7, 0]
+    assert seen.numbers(seen.texts[-2])[-1] == pytest.approx(wanted, rel=1e-3)
+
+
 def test_a_pixel_shows_the_slices_of_its_indices_and_their_running_product(see, model, moment):
     internals = model()
     seen = see(moment(internals), view="pixel", pixel=(2, 3), channel=1)

@@ -89,7 +89,7 @@ class Inspector(QObject):
             elif run:
                 made = self.result()
             else:
-                made = image and Snapshot(subject=self.recorder.subject(image))
+                made = Snapshot(subject=self.recorder.subject(image)) if image else None
             self._snapshot = source, made
         return self._snapshot[1]
 

@@ -71,7 +71,9 @@ class InspectPage(QScrollArea):
             self._leave_room()
 
     def _export_button(self) -> QToolButton:
-        button = QToolButton(text="Export", icon=theme().icon("tray-arrow-down"))
+        button = QToolButton()
+        button.setText("Export")
+        button.setIcon(theme().icon("tray-arrow-down"))
         button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         widgets.describe(button, "Export", "Save this view, the weights or the replay.")
@@ -99,6 +101,7 @@ class InspectPage(QScrollArea):
                 self.remedy, text, "With its default settings; yours stay as they are."
             )
         self._offer_remedy()
+        self._read("")
 
     def _offer_remedy(self) -> None:
         runner = self._inspector.controller.runner

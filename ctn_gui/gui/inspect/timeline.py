@@ -1,12 +1,21 @@
 """The replay's controls."""
 
 from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtGui import QAction, QShowEvent
+from PySide6.QtGui import QAction, QMouseEvent, QShowEvent
 from PySide6.QtWidgets import QSlider, QWidget
 
 from ctn_gui.gui import widgets
 from ctn_gui.gui.inspect.inspector import Inspector
 from ctn_gui.gui.theme import theme
+
+
+class _Scrubber(QSlider):
+    """A click goes straight to that place, as in a video player."""
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.LeftButton:
+            self.setValue(round(self.maximum() * event.position().x() / self.width()))
+        super().mousePressEvent(event)
 
 
 class Timeline(QWidget):
@@ -16,7 +25,8 @@ class Timeline(QWidget):
         super().__init__()
         self._inspector, self._play, self._slow = inspector, play, slow
         self._playing = False
-        self.slider = QSlider(Qt.Orientation.Horizontal, pageStep=5, minimumWidth=40)
+        self.slider = _Scrubber(Qt.Orientation.Horizontal)
+        self.slider.setPageStep(5)
         widgets.describe(self.slider, "Replay", "Drag back to see the run at an earlier step.")
         self._moment = widgets.LiveLabel()
         layout = widgets.row(

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from PySide6.QtCore import QEvent, QMargins, Qt, QTimer, Signal
@@ -22,6 +23,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
+from ctn_gui.gui import messages
 from ctn_gui.gui.background import Background
 from ctn_gui.gui.inspect import painting
 from ctn_gui.gui.inspect.inspector import Inspector
@@ -37,6 +39,7 @@ _ARROWS = {
     Qt.Key.Key_Down: (0, 1),
 }
 _LONGEST_REST = 2.0
+_LARGEST_TEXT = 1.35
 
 
 class FigureView(QWidget):
@@ -49,7 +52,7 @@ class FigureView(QWidget):
     def __init__(self, inspector: Inspector, choices: Callable[[], Choices], share: float) -> None:
         """Building and painting may take this `share` of the time of a run in progress."""
         super().__init__()
-        self.figure = Figure(1, 1, 1, absent=True)
+        self.figure = Figure(1, 1, self.fontInfo().pixelSize(), absent=True)
         self._inspector, self._choices, self._share = inspector, choices, share
         self._images: dict[Raster, QImage] = {}
         self._built: tuple[Any, ...] = ()  # what `figure` was built from
@@ -58,7 +61,6 @@ class FigureView(QWidget):
         self._shown, self._uncovered = False, True
         self._paint_seconds = 0.0
         self._builder = Background(self)
-        self._builder.failed.connect(inspector.controller.report)
         self._rest = QTimer(self, singleShot=True)
         self._rest.timeout.connect(self.refresh)
         self.setMouseTracking(True)
@@ -92,7 +94,7 @@ class FigureView(QWidget):
             figure = views.draw(*wanted)
             return figure, painting.images_of(figure), time.thread_time() - began
 
-        self._builder.submit("Drawing the view", build, self._take)
+        self._builder.submit("Drawing the view", build, self._take, self._show_failure)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._set_shown(True)
@@ -166,8 +168,10 @@ class FigureView(QWidget):
             super().keyPressEvent(event)
 
     def _wanted(self) -> tuple[Any, ...]:
-        size = self.width(), self.height(), self.fontInfo().pixelSize()
-        return self._inspector.snapshot, self._choices(), *size
+        width, height, em = self.width(), self.height(), self.fontInfo().pixelSize()
+        # In a large figure, labels of the ordinary size would be lost.
+        growth = min(width / (80 * em), height / (42 * em), _LARGEST_TEXT)
+        return self._inspector.snapshot, self._choices(), width, height, round(em * max(1, growth))
 
     def _is_racing(self) -> bool:
         runner = self._inspector.controller.runner
@@ -186,8 +190,14 @@ class FigureView(QWidget):
         self.setAccessibleDescription(self.figure.caption)
         self.update()
         self.drawn.emit()
-        self.pointed.emit(self._reading())
+        if self._cursor:
+            self.pointed.emit(self._reading())
         self.refresh()
+
+    def _show_failure(self, error: Exception) -> None:
+        """In the view itself: a dialog would come back with every frame."""
+        caption = f"This view could not be drawn. {messages.explain(error)}"
+        self._take((replace(self.figure, caption=caption, absent=True, marks=[], spots=[]), {}, 0))
 
     def _restyle(self) -> None:
         self.update()

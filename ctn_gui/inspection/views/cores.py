@@ -139,7 +139,7 @@ def _slices(internals: Internals, index: int) -> list[tuple[str, str, Floats]]:
     if core.shape[1] > _MOST_SLICES:
         return [(f"{name}, unfolded", "each column is one slice", algebra.unfolding(core, 1).T)]
     if index == len(internals.cores) - 1:
-        meanings = CHANNELS if core.shape[1] == 3 else ("grey",)
+        meanings: tuple[str, ...] = CHANNELS if core.shape[1] == 3 else ("grey",)
     elif internals.folded:
         meanings = QUARTERS
     else:
@@ -166,7 +166,7 @@ def _draw_slices(figure: Figure, box: Box, internals: Internals, index: int) -> 
     ):
         place = cell.split_bottom(2.6 * em)[0]
         if len(slices) > 1 or max(matrix.shape) <= 16:
-            place = place.fitted(*matrix.shape, 0.5)
+            place = place.fitted(len(matrix), matrix.shape[1], 0.5)
         parts.heat_map(figure, place, matrix, limit, name)
         first, second = Box(cell.x, place.bottom + 2, cell.width, 2.4 * em).grid(2, 1, 0)
         figure.text(first, name, size=0.95)

@@ -12,6 +12,8 @@ from ctn_gui.inspection.figure import Box, Figure, Point, Spot
 from ctn_gui.inspection.snapshot import KEPT_SIDE, Snapshot, thinned, thinned_curves
 from ctn_gui.inspection.views import cores, filters, weights
 
+_TITLES = {"paper": "Weights × picture", "weights": "Weights", "change": "Weights' change"}
+
 
 def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     subject, em = snapshot.subject, figure.em
@@ -66,9 +68,8 @@ def _draw_learned(
     choices = replace(choices, units=False, enlarged=False)
     if internals.first_layer:
         first, *others = weights.panels(snapshot, choices)
-        title = {"paper": "Weights × picture", "weights": "Weights", "change": "Weights' change"}
         weights.draw_panels(
-            figure, box, [replace(first, title=title[choices.mode]), *others], choices
+            figure, box, [replace(first, title=_TITLES[choices.mode]), *others], choices
         )
     elif internals.filters:
         total = len(internals.filters.weights)

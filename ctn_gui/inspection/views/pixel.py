@@ -18,8 +18,8 @@ _CAPTIONS = {
     " diagonal: that trace is the value.",
     "train": "Each index picks one slice of its core. The first is a row and the last a column, so"
     " their product is a single number: the value.",
-    "cp": "Each index picks one row of its factor, drawn here as a diagonal matrix: CP is a ring"
-    " with diagonal slices. The trace of their product is the value.",
+    "cp": "Each index picks one row of its factor. Multiply the rows entry by entry and add up the"
+    " result. CP is a ring whose slices have these rows on their diagonals, so that is a trace.",
     "tucker": "Each index picks one row of its factor. Multiplying the core tensor by each row in"
     " turn leaves a single number: the value.",
 }
@@ -55,8 +55,9 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
         strip, notes = notes.split_top(figure.line_height)
         figure.text(strip, line, align="left")
     bar, spare = notes.split_top(0.6 * em)[1].split_top(1.9 * em, 0.8 * em)
+    spare = spare.split_bottom(0.6 * em)[0]
     parts.colour_bar(figure, bar, ("−max", "+max"))
-    if spare.height > 9 * em and len(product.terms) > 1:
+    if spare.height > 9 * em and len(product.partial[-1]) > 1:
         place, whole = figure.heading(spare, "The whole product").fitted(1, 1), product.partial[-1]
         parts.heat_map(figure, place, whole, colours.reach(whole), "The whole product")
         _draw_diagonal(figure, place, len(whole))
@@ -115,6 +116,7 @@ def _draw_chain(
         "The core tensor times the rows so far" if tucker else "The product so far",
     )
     rows = []
+    box = box.split_top(min(box.height, 3 * side + 17 * em))[0]
     top, rest = box.split_top((box.height + 2.2 * em) / 3)  # its labels take two lines
     for title, row in zip(titles, (top, *rest.grid(2, 1, 0)), strict=True):
         row = figure.heading(row, title).split_left(width)[0].split_top(side)[0]
@@ -136,7 +138,7 @@ def _draw_chain(
         if k:
             middle = (rows[1][k - 1].right + picked.x) / 2, picked.centre[1]
             figure.text(Box.around(middle, em, em), "×", "muted")
-    if len(product.terms) > 1:
+    if len(product.partial[-1]) > 1:
         _draw_diagonal(figure, rows[2][-1], len(product.terms))
     return rows[0]
 

@@ -22,7 +22,8 @@ _TITLES = {
 }
 _CAPTIONS = {
     "paper": "The paper's Figure 4: weights times the restored picture, standardised. Untrained"
-    " weights show the picture too, so a likeness alone is no sign of learning.",
+    " weights show the picture too, so a likeness alone is no sign of learning. Change shows what"
+    " training added.",
     "weights": "Each core network has one weight per unit for every value of its 128×128×3 input.",
     "change": "The weights now, less the weights at the start of this run.",
 }
@@ -164,8 +165,9 @@ def _draw_tile(
     name = f"unit {index + 1}" if choices.units else f"core {index + 1} ({scale})"
     choice = {"unit" if choices.units else "core": index, "enlarged": not choices.enlarged}
     parts.heat_map(figure, cell, values, limit, f"{panel.title}, {name}", choice)
-    label = str(index + 1) if choices.units else f"{parts.subscript('G', index)} · {scale}"
     roomy = cell.width > 6 * figure.em
+    label = f"{parts.subscript('G', index)} · {scale}" if roomy else scale
+    label = str(index + 1) if choices.units else label
     parts.tag(figure, cell, name.capitalize() if choices.enlarged else label)
     if choices.mode != "paper" and not choices.one_scale and roomy:
         corner = cell.split_bottom(1.35 * 0.85 * figure.em)[1]

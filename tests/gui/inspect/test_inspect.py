@@ -92,6 +92,8 @@ def test_from_the_live_panel_to_each_view(student, user, qtbot):
 def test_the_slider_moves_picture_weights_and_curve_together(student, user, qtbot, tmp_path):
     run, controller, inspector = student.run(), student.controller, student.inspector
     slider = student.panel.timeline.slider
+    user.click(slider)
+    assert abs(inspector.position - len(inspector.moments) / 2) <= 1
     qtbot.keyClick(slider, Key.Key_Home)
     assert not inspector.snapshot.internals.first_layer.shift.any()
     for _ in range(3):
