@@ -8,7 +8,11 @@ from ctn_gui.core.pixels import Floats, Missing, Pixels, from_unit, to_unit
 
 
 def to_paper_size(pixels: Pixels, missing: Missing | None = None) -> tuple[Pixels, Missing | None]:
-    """The picture and its mask at 256 × 256. No missing value reaches the result.
+    return resized(pixels, missing, SIDE)
+
+
+def resized(pixels: Pixels, missing: Missing | None, side: int) -> tuple[Pixels, Missing | None]:
+    """The picture and its mask as squares of this side. No missing value reaches the result.
 
     A new pixel is missing where the old pixel at its centre was, which keeps the missing rate.
     """
@@ -17,16 +21,16 @@ def to_paper_size(pixels: Pixels, missing: Missing | None = None) -> tuple[Pixel
     if unusable.any():
         missing = unusable if missing is None else unusable | missing
     if missing is None:
-        return from_unit(_resampled(values, Image.Resampling.BICUBIC), pixels.dtype), None
+        return from_unit(_resampled(values, side, Image.Resampling.BICUBIC), pixels.dtype), None
     np.copyto(values, 0, where=missing)
     known = (~missing).astype(np.float32)
     # Unlike bicubic, this filter has no negative weights to cancel a few known pixels out.
-    sums, weights = (_resampled(part, Image.Resampling.BILINEAR) for part in (values, known))
-    holes = _resampled(known, Image.Resampling.NEAREST) == 0
+    sums, weights = (_resampled(part, side, Image.Resampling.BILINEAR) for part in (values, known))
+    holes = _resampled(known, side, Image.Resampling.NEAREST) == 0
     means = np.where(holes, 0, sums / np.maximum(weights, 1e-20))
     return from_unit(means, pixels.dtype), holes
 
 
-def _resampled(planes: Floats, method: Image.Resampling) -> Floats:
+def _resampled(planes: Floats, side: int, method: Image.Resampling) -> Floats:
     images = (Image.fromarray(np.ascontiguousarray(plane)) for plane in planes.transpose(2, 0, 1))
-    return np.stack([np.asarray(image.resize((SIDE, SIDE), method)) for image in images], axis=2)
+    return np.stack([np.asarray(image.resize((side, side), method)) for image in images], axis=2)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from importlib.resources import as_file, files
 
 from ctn_gui.core.damage import MaskRecipe
+from ctn_gui.core.picture import Picture
 from ctn_gui.document import edits
 from ctn_gui.document.model import Image
 from ctn_gui.storage.images import read_image
@@ -22,15 +23,21 @@ SAMPLES = {
     "Coffee": Sample("coffee.png", "Rachel Michetti, CC0", (0, 90, 400)),
     "Rocket": Sample("rocket.jpg", "SpaceX, public domain", (0, 106, 427)),
     "Photographer": Sample("camera.png", "Lav Varshney, CC0", (0, 0, 512)),
+    "Retina": Sample("retina.jpg", "Mikael Häggström, CC0", (0, 0, 1411)),
 }
 FIRST_DAMAGE = MaskRecipe(pattern="pixels", rate=0.7)
 
 
-def sample(name: str = "Astronaut", damage: MaskRecipe | None = FIRST_DAMAGE) -> Image:
-    """An experiment on a 256 × 256 photograph. It counts as unedited: nothing is lost with it."""
+def sample_picture(name: str) -> Picture:
+    """A sample's square, at its own resolution."""
     with as_file(files("skimage") / "data" / SAMPLES[name].file) as path:
         picture = read_image(path)
     top, left, side = SAMPLES[name].square
-    picture = picture.with_pixels(picture.pixels[top : top + side, left : left + side])
-    image = edits.resize_to_paper(replace(Image.opened(name, picture), experiment=True))
+    return picture.with_pixels(picture.pixels[top : top + side, left : left + side])
+
+
+def sample(name: str = "Astronaut", damage: MaskRecipe | None = FIRST_DAMAGE) -> Image:
+    """An experiment on a 256 × 256 photograph. It counts as unedited: nothing is lost with it."""
+    opened = Image.opened(name, sample_picture(name))
+    image = edits.resize_to_paper(replace(opened, experiment=True))
     return replace(edits.generate_mask(image, damage) if damage else image, revision="")

@@ -1,5 +1,6 @@
 """The menus, and when each command can be used."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -35,6 +36,7 @@ class Commands(QObject):
         super().__init__(window)
         self._window, self._controller = window, window.controller
         self._need_image: list[QAction] = []
+        self.run_first: Callable[[], bool] = bool  # may take Run for itself, as a lesson does
         self._file_menu()
         self._edit_menu()
         self._mask_menu()
@@ -250,7 +252,7 @@ class Commands(QObject):
         self._window.steps.finish_typing()
         if self._controller.runner.paused:
             self._controller.runner.resume()
-        else:
+        elif not self.run_first():
             page = self._window.stack.currentWidget()
             self._controller.when_idle(getattr(page, "run_page", self._controller.start_run))
 

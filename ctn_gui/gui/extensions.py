@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from ctn_gui.gui.compare import install_compare
 from ctn_gui.gui.compress import install_compress
 from ctn_gui.gui.inspect import install_inspect
+from ctn_gui.gui.lessons import install_lessons
 from ctn_gui.gui.pretrain import install_pretrain
 
 if TYPE_CHECKING:
@@ -17,3 +18,4 @@ def install_all(window: "MainWindow") -> None:
     install_compare(window)
     install_compress(window)
     install_pretrain(window)
+    install_lessons(window)

@@ -23,7 +23,8 @@ class Projects(QObject):
 
     @property
     def nothing_to_lose(self) -> bool:
-        return not (self._controller.jobs.busy or self._controller.own_session.unsaved)
+        session = self._controller.session
+        return not (self._controller.jobs.busy or session.scratch or session.unsaved)
 
     def later(self, action: Then) -> None:
         """Once the event in hand has been dealt with."""
@@ -81,10 +82,10 @@ class Projects(QObject):
 
     def _ask_to_leave(self, then: Then) -> None:
         controller = self._controller
-        if not controller.own_session.unsaved:
+        controller.close_scratch()  # first, as a lesson hands back what the student made in it
+        if not controller.session.unsaved:
             then()
             return
-        controller.close_scratch()
         path = controller.session.path
         text = "Otherwise its masks, repairs and runs are lost. Saved pictures are not affected."
         title = f"Save the changes to {path.name}?" if path else "Save this work as a project?"

@@ -22,6 +22,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "files", nargs="*", type=Path, metavar="FILE", help="pictures, folders or a project"
     )
+    parser.add_argument(
+        "--lesson",
+        metavar="N",
+        help="start the lesson with this number, or in this file, on FILE if one is given",
+    )
+    parser.add_argument("--present", action="store_true", help="start in presentation mode")
     arguments = parser.parse_args(argv)
     _load_torch_runtime_first()
     try:

@@ -155,7 +155,8 @@ class ComparePage(TypingPage):
             self.export,
         )
         above = _splitter(Qt.Orientation.Horizontal, {self.grid: 560, self.chart: 430})
-        scores = widgets.holder(widgets.column(bar, self.table, spacing=3))
+        self.actions_bar = widgets.holder(bar)
+        scores = widgets.holder(widgets.column(self.actions_bar, self.table, spacing=3))
         parts = _splitter(Qt.Orientation.Vertical, {above: 400, scores: 220})
         results = widgets.column(self.notice, spacing=4)
         results.addWidget(parts, 1)

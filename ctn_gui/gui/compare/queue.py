@@ -150,24 +150,29 @@ class Queue(QObject):
     def start(
         self, image: Image, variants: Sequence[Variant], training: Training | None = None
     ) -> None:
-        assert not self.running
         _check(image, variants, training)
-        self._session, self._training = self._controller.session, training
-        self._slots[self._session] = [Slot(variant, image) for variant in variants]
+        self.show([Slot(variant, image) for variant in variants])
+        self.run_waiting(training)
+
+    def show(self, slots: Sequence[Slot]) -> None:
+        """Make these the open document's comparison. Some may have their runs already."""
+        assert not self.running
+        self._slots[self._controller.session] = list(slots)
         self._preparation = _Preparation(self._background.closing)
-        self._advance(image)
+        self.changed.emit()
+
+    def run_waiting(self, training: Training | None = None) -> None:
+        self._session, self._training = self._controller.session, training
+        self._advance(self._slots[self._session][-1].image)
 
     def adopt(self, runs: Sequence[Run]) -> None:
         """Compare runs that have been made already."""
-        assert not self.running
         slots = []
         for run in runs[-MOST_RUNS:]:
             method = run.result.method
             name = f"{sweep.series_name(self._runner.title(method.algorithm))} (run {run.number})"
             slots.append(Slot(Variant(name, method), run.image, State.FINISHED, run_id=run.id))
-        self._slots[self._controller.session] = slots
-        self._preparation = _Preparation(self._background.closing)
-        self.changed.emit()
+        self.show(slots)
 
     def stop(self) -> None:
         """The run in progress keeps its result, and those after it are left out."""

@@ -1,0 +1,121 @@
+"""A lesson, as read from its file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
+from ctn_gui.core.options import Options, Value, option
+from ctn_gui.inspection.choices import MODES, VIEWS
+from ctn_gui.lessons.formula import Formula
+from ctn_gui.lessons.text import Text
+
+# What each page has to point at.
+TARGETS = {
+    "restore": ("original", "damaged", "restored", "curves", "weights", "settings"),
+    "compare": ("pictures", "chart", "table"),
+    "inspect": ("figure", "replay"),
+}
+_ANY_TARGET = ("nothing", *(target for targets in TARGETS.values() for target in targets))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Show(Options):
+    """What the window shows beside a step."""
+
+    page: str = option("restore", "The window's page.", choices=tuple(TARGETS))
+    point_at: str = option("nothing", "The part that gets a frame.", choices=_ANY_TARGET)
+    pictures: str = option(
+        "side",
+        "Restore: how the pictures are shown. Compare: side or error.",
+        choices=("side", "single", "slider", "error"),
+    )
+    curves: bool = option(False, "Restore: show the Curves panel.")
+    weights: bool = option(False, "Restore: show the Weights panel.")
+    settings: bool = option(False, "Restore: show the Settings panel, for the student's own runs.")
+    plot: str = option(
+        "psnr",
+        "Compare: the chart's vertical axis.",
+        choices=("psnr", "loss", "held_out", "rse", "ssim", "seconds", "parameters"),
+    )
+    by: str = option(
+        "step", "Compare: the chart's horizontal axis.", choices=("step", "seconds", "sweep")
+    )
+    view: str = option("cores", "Inspect: the view.", choices=tuple(VIEWS))
+    mode: str = option("paper", "Inspect: how the first layer is drawn.", choices=MODES)
+    control: bool = option(True, "Inspect: show the control beside the first layer.")
+    core: int = option(1, "Inspect: the chosen core, or mode.", low=1, high=9)
+    row: int = option(90, "Inspect: the chosen pixel's row.", low=0, high=1023)
+    column: int = option(110, "Inspect: the chosen pixel's column.", low=0, high=1023)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hole(Options):
+    """One missing square, in shares of the picture's side."""
+
+    top: float = option(0.375, "Where it begins, from above.", low=0, high=0.99)
+    left: float = option(0.375, "Where it begins, from the left.", low=0, high=0.99)
+    side: float = option(0.25, "Its height and width.", low=0.01, high=0.99)
+
+
+@dataclass(frozen=True)
+class Damage:
+    missing: MaskRecipe | None = None
+    hole: Hole | None = None
+    noise: NoiseRecipe | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Trial:
+    """A run that a step asks for."""
+
+    name: str  # in formulas
+    label: str  # in the window
+    algorithm: str
+    options: Mapping[str, Value]
+    paper: bool  # whether `options` start from the paper's settings
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    text: Text
+    right: Formula
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """`text` is said only if `claim` holds on the real run."""
+
+    text: Text
+    claim: Formula | None
+    otherwise: Text | None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Step:
+    title: str
+    text: Text
+    damage: Damage
+    show: Show
+    then: Show  # once the step is done
+    trials: tuple[Trial, ...]
+    recalled: tuple[Trial, ...]  # of earlier steps, shown before this step's own
+    sweep: str  # the option that tells the runs apart, or empty
+    question: Text | None
+    answers: tuple[Answer, ...]
+    findings: tuple[Finding, ...]
+
+    @property
+    def waits(self) -> bool:
+        """Whether the findings are held back until the student has acted."""
+        return bool(self.trials or self.answers)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Lesson:
+    path: Path
+    title: str
+    summary: str
+    sample: str
+    side: int  # of the square picture
+    steps: tuple[Step, ...]
