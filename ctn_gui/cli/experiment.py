@@ -77,7 +77,10 @@ def run(arguments: argparse.Namespace) -> int:
     named = {sweep.series_name(SOLVERS[each.algorithm].title): each for each in methods}
     variants = sweep.variants(named, sweeps)
     for variant in variants:
-        build(variant.method)
+        try:
+            build(variant.method)
+        except InputError as error:
+            raise InputError(f"{variant.method.algorithm}: {error}") from error
     damage = damage_from(arguments)
     mask = arguments.mask
     masks = list_images(mask) if mask and mask.is_dir() else [mask] * bool(mask)

@@ -34,8 +34,11 @@ def _record(entry: Entry) -> dict[str, Any]:
 
 
 def _print_table(comparison: Comparison) -> None:
-    swept = [name for name in comparison.sweeps if name != "rank"]
-    headings = [*map(sweep.heading, swept), *(FIGURES[key].heading for key in _COLUMNS)]
+    entries = comparison.entries
+    as_asked = all(e.swept["rank"] == e.figures.get("rank") for e in entries if "rank" in e.swept)
+    swept = [name for name in comparison.sweeps if not (name == "rank" and as_asked)]
+    headings = ["Rank asked" if name == "rank" else sweep.heading(name) for name in swept]
+    headings += [FIGURES[key].heading for key in _COLUMNS]
     table = Table(
         Column("Image", overflow="fold"),
         "Algorithm",
@@ -53,7 +56,7 @@ def _print_table(comparison: Comparison) -> None:
             *(FIGURES[key].text(entry.figures.get(key)) for key in _COLUMNS),
         ]
 
-    for entry in comparison.entries:
+    for entry in entries:
         table.add_row(*cells(entry))
     if len(comparison.images) > 1:
         table.add_section()

@@ -41,6 +41,12 @@ def test_reports_hold_the_printed_scores_and_the_reason_of_a_refusal(ctn, photo)
     assert "already exists" in ctn(command, "--report out").err
 
 
+def test_the_table_tells_the_rank_asked_for_from_the_rank_reached(ctn, photo):
+    assert "Rank asked" not in ctn("experiment photo.png --rank 1,2", RING).out
+    table = ctn("experiment photo.png --noise 5 --algorithm tr-svd --rank 2,auto").out
+    assert "Rank asked" in table and "auto" in table
+
+
 def test_saved_pictures_are_named_after_their_values(ctn, photo):
     assert ctn("experiment photo.png --noise 5,10 --rank 1,2 -o out", RING).status == 0
     assert {path.stem for path in Path("out").iterdir()} == {
@@ -98,7 +104,7 @@ def test_each_gamma_is_pretrained_without_the_test_picture(ctn, training, monkey
     ("flags", "cause"),
     [
         ("--algorithm gd --rank 2,x", "Rank must be"),
-        ("--algorithm gd,als --rank 2,100", "from 1 to 64"),
+        ("--algorithm gd,als --rank 2,100", "als: Rank must be"),
         ("--missing 0.5,50", "from 0 to 0.99"),
         ("--seed 1,2", "one value"),
         ("--missing ,", "1 to 32 values"),
