@@ -11,6 +11,8 @@ from pathlib import Path
 import smoke
 from dependencies import PROJECT, ROOT, closure
 
+from ctn_gui.document.samples import SAMPLES
+
 PACKAGING = ROOT / "packaging"
 BUNDLE = ROOT / "dist" / PROJECT["name"]
 ICON = ROOT / "build" / "ctn-workbench.png"
@@ -38,6 +40,10 @@ def main() -> None:
     if sys.platform == "linux":
         for file in (ICON, PACKAGING / "ctn-workbench.desktop", PACKAGING / "add-to-menu.sh"):
             shutil.copy(file, BUNDLE)
+    # Without its samples the window still opens, so the smoke test would not notice.
+    for sample in SAMPLES.values():
+        if not (BUNDLE / "_internal/skimage/data" / sample.file).exists():
+            sys.exit(f"The bundle lacks the sample {sample.file}.")
     smoke.check(BUNDLE)
 
 

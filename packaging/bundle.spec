@@ -1,10 +1,13 @@
 # PyInstaller's recipe. build_bundle.py runs it, after drawing the icon.
 import sys
 from importlib.metadata import packages_distributions
+from importlib.resources import files
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 from PyInstaller.utils.hooks import collect_submodules, copy_metadata
+
+from ctn_gui.document.samples import SAMPLES
 
 sys.path.insert(0, SPECPATH)
 from dependencies import PROJECT, ROOT, closure
@@ -34,6 +37,7 @@ analysis = Analysis(
     hiddenimports=by_name,
     datas=[
         (str(ROOT / "resources"), "ctn_gui/resources"),
+        *((str(files("skimage") / "data" / each.file), "skimage/data") for each in SAMPLES.values()),
         *(entry for name in needed for entry in copy_metadata(name)),
     ],
     excludes=[*strangers, "tkinter", "readline"],  # readline is under the GPL
