@@ -1,7 +1,6 @@
 """The flags that say how to damage a clean picture."""
 
 import argparse
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +23,7 @@ def add_damage_flags(parser: argparse.ArgumentParser, *, lists: bool = False) ->
     )
     mask = MaskRecipe.options()
     as_list: dict[str, Any] = {"type": str, "metavar": "X,Y"} if lists else {}
-    add_level = partial(flags.add_option, default=None, **as_list)
-    add_level(group, LEVELS["missing"], "--missing")
+    flags.add_option(group, LEVELS["missing"], "--missing", default=None, **as_list)
     shape = group.add_mutually_exclusive_group()
     flags.add_option(shape, mask["pattern"], default=None)
     shape.add_argument(
@@ -41,9 +39,9 @@ def add_damage_flags(parser: argparse.ArgumentParser, *, lists: bool = False) ->
     group.add_argument("--invert-mask", action="store_true", help="Lose what is black in --mask.")
     noise = group.add_mutually_exclusive_group()
     text = "Add Gaussian noise of this deviation, on a 0..255 scale."
-    add_level(noise, LEVELS["noise"], "--noise", help=text)
+    flags.add_option(noise, LEVELS["noise"], "--noise", help=text, default=None, **as_list)
     text = "Add Gaussian noise at this signal-to-noise ratio, in dB."
-    add_level(noise, LEVELS["snr"], "--snr", help=text)
+    flags.add_option(noise, LEVELS["snr"], "--snr", help=text, default=None, **as_list)
     text = "Tell the method this noise level, or auto, rather than the true one."
     flags.add_option(group, SIGMA, default=None, help=text)
     for part in ("mask", "noise"):
