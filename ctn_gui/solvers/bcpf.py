@@ -49,7 +49,9 @@ class BayesianCP(CompletionSolver):
 
         means = yield from cp_start(_SCALE * mean_filled(problem), self.rank, rng)
         pairs = _Pairs(self.rank, data.device)
-        seconds = [pairs.packed(_outer(mean) + pairs.identity) for mean in means]  # B
+        # Uncertainty multiplies from mode to mode, so a higher order starts with less than V = I.
+        doubt = 0.1 ** max(0, len(shape) - 3) * pairs.identity
+        seconds = [pairs.packed(_outer(mean) + doubt) for mean in means]  # B
         precision, relevance = _FIRST_PRECISION, data.new_ones(self.rank)  # τ and γ
         unit = _SCALE ** (-1 / len(shape))
         while True:
@@ -73,7 +75,10 @@ class BayesianCP(CompletionSolver):
 
             norms = torch.stack([mean.norm(dim=0) for mean in means]).prod(0)
             kept = norms > _VANISHED * math.sqrt(total)
-            kept[norms.argmax()] = True
+            if not kept.any():  # too little is observed to tell any structure from noise
+                level = [data.new_ones(length, 1) for length in shape]
+                yield score([problem.means * level[0], *level[1:]])
+                return
             if not kept.all():
                 means, relevance = [mean[:, kept] for mean in means], relevance[kept]
                 seconds = [second[:, pairs.among(kept)] for second in seconds]

@@ -14,11 +14,13 @@ from ctn_gui.solvers.base import max_iterations_option, rank_option, tolerance_o
 from ctn_gui.solvers.problem import Problem
 from ctn_gui.solvers.separate import CompletionSolver, Fitting, Scorer, mean_filled
 from ctn_gui.tensor.formats import Format, contract_ring
-from ctn_gui.tensor.linalg import least_squares, shrink, unfolding
+from ctn_gui.tensor.linalg import energy, least_squares, shrink, unfolding
 from ctn_gui.tensor.ring_sweep import as_rows, sweep, sweep_size
 from ctn_gui.tensor.work import Work
 
 _LARGEST_PENALTY = 100.0
+# Below this sum of squares the nuclear norms would outweigh the data, and the result turn black.
+_LEAST_ENERGY = 100.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,13 +59,14 @@ class LowRankFactors(CompletionSolver):
         copies = [torch.stack([core] * 3) for core in cores]  # M
         multipliers = [torch.zeros_like(copy) for copy in copies]  # Y
         completed, penalty = mean_filled(problem), self.penalty  # X and μ
+        fidelity = self.fidelity * max(1.0, _LEAST_ENERGY / (energy(problem.data) + 1e-3))
         yield score(cores)
 
         def update(mode: int, moments: Tensor, gram: Tensor) -> Work[Tensor]:
             pull = as_rows((penalty * copies[mode] + multipliers[mode]).sum(0))
-            gram = self.fidelity * gram
+            gram = fidelity * gram
             gram.diagonal().add_(3 * penalty)
-            return least_squares(self.fidelity * moments + pull, gram)
+            return least_squares(fidelity * moments + pull, gram)
 
         while True:
             yield from sweep(completed, cores, update, regauge=False)

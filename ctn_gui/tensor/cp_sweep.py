@@ -54,17 +54,18 @@ class SliceSums:
 def cp_start(data: Tensor, rank: int, rng: torch.Generator) -> Work[list[Tensor]]:
     """Factors from each unfolding's SVD, U √S, with random columns where a mode is too short.
 
-    The first factor is instead the one that best fits the others.
+    The first factor is instead the one that best fits the others. Above order 3 a higher root of S
+    is taken, or the factors' product would overflow.
     """
     # A start need not be exact, and the SVD of a very long mode is slow.
     projection = yield from project(data, [max(256, 2 * rank)] * data.ndim, 0, rng.initial_seed())
-    tensor = projection.tensor
+    tensor, root = projection.tensor, 1 / max(2, data.ndim - 1)
     factors = [data.new_zeros(len(tensor), rank)]
     for mode in range(1, data.ndim):
         matrix = unfolding(tensor, mode)
         vectors, values, _ = yield from leading_vectors(matrix, min(rank, *matrix.shape))
         factor = torch.randn(len(matrix), rank, generator=rng).to(data)
-        factor[:, : len(values)] = vectors * values.pow(0.25).float().to(data.device)
+        factor[:, : len(values)] = vectors * values.pow(root / 2).float().to(data.device)
         factors.append(factor)
     gram = torch.stack([factor.T @ factor for factor in factors[1:]]).prod(0)
     factors[0] = yield from least_squares((yield from SliceSums(tensor)(factors, 0)), gram)

@@ -107,7 +107,7 @@ def test_flat_pictures_of_odd_shapes_stay_flat(bench, name, shape, level):
     pixels = np.full(shape, level, np.uint8)
     missing = np.zeros((*shape[:2], 1), bool)
     missing[:, 1::3] = bench.takes_masks(name)  # whole columns
-    solver = bench.solver(name, iterations=12, tensor="natural", fidelity=100)
+    solver = bench.solver(name, iterations=12, tensor="natural")
     if name == "bcpf":
         solver = dataclasses.replace(solver, rank=10)
 

@@ -100,6 +100,12 @@ def test_a_wholly_missing_row_gets_the_average_row(bench, name):
     assert "Whole rows" in result.notices[0]
 
 
+def test_bcpf_falls_back_on_the_mean_when_every_component_goes():
+    task = Task("a", np.full((1, 2, 3), 150, np.uint8), np.array([[[False], [True]]]))
+    result = restore([task], Method("bcpf", {"rank": 3, "tensor": "folded"}))[0]
+    assert (result.pixels == 150).all()
+
+
 def test_natural_tiles_cover_a_large_picture(bench):
     pixels = bench.planted((8, 400, 3)).numpy()
     task = damaged_task("a", pixels, np.random.default_rng(0).random((8, 400, 3)) < 0.2)
