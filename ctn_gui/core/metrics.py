@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ctn_gui.core.pixels import Floats, Pixels, to_unit
 
@@ -27,13 +28,14 @@ def psnr_of(mean_square: float) -> float:
 def score(result: Pixels, truth: Pixels, *, quick: bool = False) -> Scores:
     """Compare two H × W × C pictures. Values that the truth lacks (NaN) count as right.
 
-    `quick`, for live frames, takes the SSIM of a large picture from its middle 256 × 256.
+    `quick`, for live frames, estimates the SSIM from a sample of its windows.
     """
     error, energy = _sums_of_squares(result, truth)
     rse = math.sqrt(error / energy) if energy else (math.inf if error else 0.0)
-    top, left = (max(0, length - 256) // 2 for length in truth.shape[:2])
-    area = np.s_[top : top + 256, left : left + 256] if quick else np.s_[:, :]
-    return Scores(psnr_of(error / truth.size), rse, _ssim(result[area], truth[area]))
+    ssim = math.nan
+    if min(truth.shape[:2]) >= _SSIM_WINDOW:
+        ssim = (_sampled_ssim if quick else _ssim)(result, truth)
+    return Scores(psnr_of(error / truth.size), rse, ssim)
 
 
 def psnr(result: Pixels, truth: Pixels) -> float:
@@ -53,14 +55,32 @@ def _sums_of_squares(result: Pixels, truth: Pixels) -> tuple[float, float]:
 def _ssim(result: Pixels, truth: Pixels) -> float:
     from skimage.metrics import structural_similarity  # slow to import
 
-    if min(truth.shape[:2]) < _SSIM_WINDOW:
-        return math.nan
     total = 0.0
     border = _SSIM_WINDOW - 1
     for ours, true in _bands(result, truth, overlap=border):
         mean = structural_similarity(ours, true, data_range=1.0, channel_axis=2)
         total += float(mean) * (len(true) - border)
     return total / (len(truth) - border)
+
+
+def _sampled_ssim(result: Pixels, truth: Pixels) -> float:
+    """SSIM's mean over a grid of at most 36 × 36 of its windows, spread over the picture."""
+    down, across = (max(1, math.ceil((side - _SSIM_WINDOW + 1) / 36)) for side in truth.shape[:2])
+    ours, true = (
+        to_unit(sliding_window_view(each, (_SSIM_WINDOW,) * 2, (0, 1))[::down, ::across]).reshape(
+            -1, _SSIM_WINDOW**2
+        )
+        for each in (result, truth)
+    )
+    unknown = ~np.isfinite(true)
+    ours[unknown] = true[unknown] = 0
+    mean_ours, mean_true = ours.mean(axis=1), true.mean(axis=1)
+    ours -= mean_ours[:, None]
+    true -= mean_true[:, None]
+    degrees, c1, c2 = _SSIM_WINDOW**2 - 1, 0.01**2, 0.03**2
+    spread = (np.vecdot(ours, ours) + np.vecdot(true, true)) / degrees
+    light = (2 * mean_ours * mean_true + c1) / (mean_ours**2 + mean_true**2 + c1)
+    return float(np.mean(light * (2 * np.vecdot(ours, true) / degrees + c2) / (spread + c2)))
 
 
 def _bands(result: Pixels, truth: Pixels, overlap: int) -> Iterator[tuple[Floats, Floats]]:

@@ -95,10 +95,10 @@ class DescentSolver(IterativeSolver):
         return rise_and_decay(self.step_limit) if self.decay else None
 
 
-def rise_and_decay(count: int) -> Tensor:
+def rise_and_decay(count: int, rise_share: float = 1 / 3) -> Tensor:
     """The factor on the step size at each step: a short rise, then a line down to zero."""
     steps = torch.arange(count + 1)
-    rise = (steps + 1) / min(10, math.ceil(len(steps) / 20))
+    rise = (steps + 1) / min(20, math.ceil(len(steps) * rise_share))
     return torch.minimum(rise, (1 - steps / len(steps)) / 0.7).clamp(max=1)
 
 

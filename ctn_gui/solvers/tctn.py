@@ -28,7 +28,7 @@ class TransferredNetwork(CoreTensorNetwork):
     title = "tCTN"
     summary = "CTN pretrained on other photographs, so it needs far fewer steps (Algorithm 3)."
     paper_settings: ClassVar = {**CoreTensorNetwork.paper_settings, "learned_basis": False}
-    usual_rate = 0.08
+    usual_rate = 0.1
     steady_rank = 16
 
     max_iterations: int = max_iterations_option(150)

@@ -73,7 +73,9 @@ class MetaTraining:
         if self._gamma:
             basis = self._layers.basis(layout, self._device)
             bias = main.new_zeros(len(main), basis.size)
-            adam = Adam([([bias], _INNER_RATE)], _INNER_BETAS, rise_and_decay(self._gamma))
+            adam = Adam(
+                [([bias], _INNER_RATE)], _INNER_BETAS, rise_and_decay(self._gamma, rise_share=0.05)
+            )
             for _ in range(self._gamma):
                 adam.step([basis.to_coordinates(gradient)])
                 pull = -basis.to_cores(bias)

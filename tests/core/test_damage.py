@@ -48,6 +48,7 @@ def test_scores_match_scikit_image_when_computed_in_bands(monkeypatch):
     assert scores.ssim == pytest.approx(
         structural_similarity(PHOTO, noisy, channel_axis=2), abs=1e-4
     )
+    assert metrics.score(noisy, PHOTO, quick=True).ssim == pytest.approx(scores.ssim, abs=0.02)
     assert scores.rse == pytest.approx(np.linalg.norm(noisy - 1.0 * PHOTO) / np.linalg.norm(PHOTO))
 
 
