@@ -94,4 +94,4 @@ def _nearest(colours: Colours, palette: Colours) -> NDArray[np.uint8]:
 
 
 def _codes(colours: Colours) -> NDArray[np.int32]:
-    return colours @ np.array([1 << 16, 1 << 8, 1], np.int32)
+    return colours.astype(np.int32) @ np.array([1 << 16, 1 << 8, 1], np.int32)
