@@ -66,8 +66,9 @@ def product(internals: Internals, index: Sequence[int]) -> Product:
             partial.append(rest.reshape(len(rest) if rest.ndim > 1 else 1, -1).astype(np.float64))
         return Product([row[None] for row in picked], partial)
     if internals.format == "cp":
-        spread = np.diag if len(picked[0]) <= _LARGEST_DIAGONAL else np.atleast_2d
-        return Product([*map(spread, picked)], [*map(spread, accumulate(picked, np.multiply))])
+        return Product(
+            [*map(_as_slice, picked)], [*map(_as_slice, accumulate(picked, np.multiply))]
+        )
     return Product(picked, list(accumulate(picked, np.matmul)))
 
 
@@ -98,6 +99,10 @@ def parameters(internals: Internals) -> int:
 
 def entries(internals: Internals) -> int:
     return math.prod(mode_sizes(internals))
+
+
+def _as_slice(row: Doubles) -> Doubles:
+    return np.diag(row) if len(row) <= _LARGEST_DIAGONAL else row[None]
 
 
 def _merged(left: Floats, right: Floats) -> Floats:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ctn_gui.gui.window import MainWindow
 
 PAGE = "Inspect"
-_PLAY_MS, _SLOW_PLAY_MS = 140, 600
+_PLAY_MS, _SLOW_PLAY_MS = 200, 800
 _SLOW_SECONDS_A_STEP = 0.15
 
 

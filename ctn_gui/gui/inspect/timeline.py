@@ -13,9 +13,11 @@ class _Scrubber(QSlider):
     """A click goes straight to that place, as in a video player."""
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if event.button() == Qt.MouseButton.LeftButton:
+        self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if event.buttons() & Qt.MouseButton.LeftButton:
             self.setValue(round(self.maximum() * event.position().x() / self.width()))
-        super().mousePressEvent(event)
 
 
 class Timeline(QWidget):
