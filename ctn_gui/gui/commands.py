@@ -87,7 +87,9 @@ class Commands(QObject):
         self.undo = add("&Undo", "Undo the last edit.", controller.undo, Keys.Undo, "undo")
         self.redo = add("&Redo", "Do it again.", controller.redo, "Ctrl+Shift+Z; Ctrl+Y", "redo")
         menu.addSeparator()
-        copy = add("&Copy result", "Copy the result, as 8-bit sRGB.", files.copy_result, Keys.Copy)
+        self.copy = add(
+            "&Copy result", "Copy the result, as 8-bit sRGB.", files.copy_result, Keys.Copy
+        )
         add("&Paste picture", "Open what is on the clipboard.", files.paste, Keys.Paste)
         menu.addSeparator()
         tip = "Make the result the working image, for the next repair."
@@ -106,7 +108,7 @@ class Commands(QObject):
         )
         tip = "Delete this image's runs but for the one shown."
         self.delete_others = add("Delete &other runs", tip, self._delete_other_runs)
-        self._need_image += [copy, resize, self.remove_image]
+        self._need_image += [resize, self.remove_image]
 
     def _mask_menu(self) -> None:
         window, menu = self._window, self._window.menu("Mask")
@@ -321,9 +323,14 @@ class Commands(QObject):
         disable(self.grow, no_mask or unseen)
         disable(self.clear, no_mask or unseen)
         disable(self.export_mask, no_mask)
-        for action in (self.apply, self.reuse, self.delete_run, self.delete_others):
+        for action in (self.reuse, self.delete_run, self.delete_others):
             disable(action, no_run)
-        disable(self.save_result, None if image and image.retouched else no_run)
+        # Or these would take an earlier result than the one in view.
+        working_on = [each.id for each in runner.request.images] if runner.request else []
+        unfinished = "Wait for the run, or stop it." if image and image.id in working_on else None
+        disable(self.apply, unfinished or no_run)
+        disable(self.copy, unfinished or no_image)
+        disable(self.save_result, unfinished or (None if image and image.retouched else no_run))
         opaque = not (image and image.has_transparency)
         disable(self.transparent, "The picture has no transparency." if opaque else None)
         alone = len(controller.document.images) < 2

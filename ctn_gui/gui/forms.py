@@ -43,6 +43,8 @@ class _NumberBox(QDoubleSpinBox):
         self._whole = option.kind is int
         self.setDecimals(0 if self._whole else 15)
         self.setRange(option.low * scale, option.high * scale)
+        if option.default == AUTO:  # where it starts once Auto is off: the middle, on a log scale
+            self.setValue(float(f"{math.sqrt((option.low or 1) * option.high):.1g}"))
         self.setKeyboardTracking(False)
         self.setCorrectionMode(self.CorrectionMode.CorrectToPreviousValue)
         if scale != 1:

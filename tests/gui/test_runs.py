@@ -41,6 +41,15 @@ def test_step_pause_resume_and_stop(user, runner, qtbot):
     assert result.stop is StopReason.CANCELLED and result.iterations > 5
 
 
+def test_an_earlier_result_cannot_be_saved_in_place_of_the_live_one(user, runner):
+    steps = user.window.steps
+    user.controller.start_run(method=Method("gd", {"iterations": 1}))
+    user.settle()
+    assert steps.save.isEnabled()
+    user.controller.start_run(paused=True)
+    assert not (steps.save.isEnabled() or steps.apply.isEnabled())
+
+
 def test_editing_mid_run_does_not_touch_the_run(user, runner):
     before = user.controller.image
     user.window.commands.step.trigger()
