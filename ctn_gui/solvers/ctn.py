@@ -50,10 +50,10 @@ class CoreTensorNetwork(DescentSolver):
     summary = "Nine networks, shared by all the pictures, learn to emit the cores (Algorithm 2)."
     paper_settings: ClassVar = {**PAPER_ADAM, "network_rate": 1e-4}
     pictures_only = True
-    usual_rate = 0.015
-    steady_rank = 32
+    usual_rate = 0.025
+    steady_rank = 20
 
-    network_rate: float = network_rate_option(6e-4)
+    network_rate: float = network_rate_option(1e-4)
 
     def memory(self, shape: tuple[int, ...]) -> int:
         return super().memory(shape) + 4 * 5 * HIDDEN * self.layout(shape).size
