@@ -42,19 +42,18 @@ def windows(wanted: NDArray[np.bool_], side: int, margin: int) -> list[Window]:
         for columns in _even_parts(width, side):
             part = wanted[rows, columns]
             if part.any():
-                inner = (
-                    _shifted(extent(part.any(axis=(1, 2))), rows.start),
-                    _shifted(extent(part.any(axis=0).any(axis=1)), columns.start),
-                )
+                down, across = bounds(part)
+                inner = _shifted(down, rows.start), _shifted(across, columns.start)
                 outer = widened(inner[0], margin, height), widened(inner[1], margin, width)
                 found.append(Window(inner, outer))
     return found
 
 
-def extent(marked: NDArray[np.bool_] | np.bool_) -> slice:
-    """From the first marked place of a line to the last."""
-    places = np.flatnonzero(marked)
-    return slice(int(places[0]), int(places[-1]) + 1)
+def bounds(marked: NDArray[np.bool_]) -> Area:
+    """The smallest rectangle around an H × W × C selection that is not empty."""
+    rows = np.flatnonzero(marked.any(axis=(1, 2)))
+    columns = np.nonzero(marked[rows[0] : rows[-1] + 1].any(axis=0))[0]
+    return slice(int(rows[0]), int(rows[-1]) + 1), slice(int(columns[0]), int(columns[-1]) + 1)
 
 
 def widened(span: slice, margin: int, length: int) -> slice:

@@ -11,7 +11,7 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.core.folding import SIDE
 from ctn_gui.core.pixels import MAX_PIXELS, Floats, Missing, Pixels, from_unit, to_unit
 from ctn_gui.core.task import SIGMA, Task
-from ctn_gui.core.windows import extent, widened
+from ctn_gui.core.windows import bounds, widened
 
 OVERLAP = 32
 _BAND_PIXELS = 1 << 20
@@ -63,8 +63,7 @@ class Canvas:
         if margin is None or self.noise is not None:
             return Piece(self, slice(0, height), slice(0, width))
         assert self.missing is not None
-        rows = extent(self.missing.any(axis=(1, 2)))
-        columns = extent(self.missing[rows].any(axis=0).any(axis=1))
+        rows, columns = bounds(self.missing)
         return Piece(self, widened(rows, margin, height), widened(columns, margin, width))
 
     def tiles(self) -> list[Piece]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Protocol, TypeVar
 
 from ctn_gui.core.errors import InputError
-from ctn_gui.solvers.base import IterativeSolver
+from ctn_gui.solvers.base import Solver
 
 RANKS = (2, 4, 6, 8, 12, 16, 24, 32)
 # A higher rank costs more, so it has to be at least this much better.
@@ -23,9 +23,9 @@ class Attempt(Protocol):
 A = TypeVar("A", bound=Attempt)
 
 
-def best_rank(solver: IterativeSolver, attempt: Callable[[int], A]) -> tuple[int, A, str, bool]:
+def best_rank(solver: Solver, attempt: Callable[[int], A]) -> tuple[int, A, str, bool]:
     """The best rank, its run, a sentence that reports the search, and whether it was stopped."""
-    if solver.hold_out == 0:
+    if solver.values()["hold_out"] == 0:
         raise InputError("Rank auto goes by the held-out error, so Hold out must be above 0.")
     rank, best = RANKS[0], attempt(RANKS[0])
     if math.isnan(best.held_out):

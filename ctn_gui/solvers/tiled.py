@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ctn_gui.core.internals import Filters, Internals
@@ -18,7 +19,7 @@ from ctn_gui.solvers.base import Solver, iterations_option, learning_rate_option
 from ctn_gui.solvers.models import Estimate, to_numpy
 from ctn_gui.solvers.problem import Problem, Step
 from ctn_gui.storage.weights import Weights, load_weights
-from ctn_gui.tensor.pyramid import Overview
+from ctn_gui.tensor.pyramid import CELL, Overview
 from ctn_gui.tensor.tiled_network import MAX_RANK, PLANES, STRIDE, TiledNetwork, unit
 
 # The network sees about this far. Under noise alone, only nearer pixels matter.
@@ -136,7 +137,8 @@ class _Job:
                 total += restored if rough.shape[1] == 3 else restored.mean(1, keepdim=True)
                 self._work_done += window.pixels
                 if count == len(turns):
-                    self._picture[window.inner] = total[0].permute(1, 2, 0)[window.crop] / count
+                    mean = _within_contrast(total / count, rough)
+                    self._picture[window.inner] = mean[0].permute(1, 2, 0)[window.crop]
                     self._whole |= window is self._windows[-1]
                 yield self.step(phase)
 
@@ -179,6 +181,13 @@ class _Job:
             origin=(rows.start + STRIDE * y - 1, columns.start + STRIDE * x - 1),
             filters=Filters(PLANES, next(stems), next(stems), to_numpy(responses), (y, x)),
         )
+
+
+def _within_contrast(restored: Tensor, rough: Tensor) -> Tensor:
+    """Limit the correction to the contrast nearby, so that a flat colour stays exactly flat."""
+    extremes = (F.max_pool2d(F.max_pool2d(side, CELL), 5, 1, 2) for side in (rough, -rough))
+    limit = F.interpolate(torch.add(*extremes).amax(1, keepdim=True), scale_factor=CELL)
+    return restored.clamp(rough - limit, rough + limit)
 
 
 def _windows(problem: Problem) -> list[Window]:

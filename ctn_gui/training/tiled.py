@@ -68,7 +68,7 @@ def _lively_crop(photos: Photographs, side: int, rng: np.random.Generator) -> Fl
     """Favour detail over empty sky, and vary direction, colour and exposure."""
     crops = [photos.crop(side, rng) for _ in range(2 if rng.random() < 0.7 else 1)]
     crop = max(crops, key=lambda crop: float(np.abs(np.diff(crop[::4], axis=1)).mean()))
-    crop = np.rot90(crop, rng.integers(4))
+    crop = np.rot90(crop, int(rng.integers(4)))
     if rng.random() < 0.25:
         crop = crop[..., rng.permutation(3)]
     if rng.random() < 0.3:

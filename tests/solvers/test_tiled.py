@@ -58,6 +58,14 @@ def test_a_huge_hole_is_filled_smoothly():
     assert np.abs(np.diff(restored, axis=1)).max() <= 3
 
 
+@pytest.mark.parametrize("level", [0, 77, 255])
+def test_a_flat_colour_stays_exactly_flat(level):
+    flat = np.full((40, 50, 3), level, np.uint8)
+    assert np.array_equal(
+        ctn_gui.restore(flat, ctn_gui.make_mask(flat.shape, 0.5), effort="fast"), flat
+    )
+
+
 def test_harmful_adaptation_is_thrown_away():
     missing = ctn_gui.make_mask(PHOTO.shape, 0.3)
     plain = ctn_gui.experiment(PHOTO, missing, effort="fast")

@@ -12,6 +12,8 @@ from skimage import data
 import ctn_gui
 from ctn_gui.cli import main
 from ctn_gui.storage import weights
+from ctn_gui.training.meta import MetaTraining
+from ctn_gui.training.photographs import Photographs
 from ctn_gui.training.pretrain import Pretraining, checkpoint_path, pretrain
 
 PHOTO = data.astronaut()[::2, ::2]
@@ -41,17 +43,32 @@ def test_a_resumed_training_ends_where_an_unbroken_one_does(folder, tmp_path, al
 
 
 @pytest.mark.parametrize("gamma", [0, 3])
-def test_meta_training_improves_the_start(folder, tmp_path, gamma, capsys):
-    losses = []
-    for steps in (1, 12):
-        output = tmp_path / f"{steps}.safetensors"
-        flags = f"--steps {steps} --gamma {gamma} --rank 4".split()
-        assert main(["pretrain", str(folder), "-o", str(output), *flags]) == 0
-        options = {"weights": str(output), "rank": 4, "iterations": 5}
-        losses.append(ctn_gui.experiment(PHOTO, noise=5, algorithm="tctn", **options).curves.loss)
-    assert losses[1][0] < losses[0][0]
+def test_meta_training_lowers_the_loss(gamma):
+    training = MetaTraining(torch.device("cpu"), rank=4, gamma=gamma, seed=0)
+    photos, losses = Photographs([PHOTO], 256, 10**6), []
+    for step in range(12):
+        for parameter in training.network.parameters():
+            parameter.grad = torch.zeros_like(parameter)
+        loss = training.losses(photos, step, [np.random.default_rng(1)]).sum()
+        loss.backward()
+        training.update(step, 12)
+        losses.append(loss.item())
+    assert losses[-1] < 0.9 * losses[0]
+
+
+def test_the_command_makes_usable_weights_and_overwrites_nothing(folder, tmp_path, capsys):
+    output = str(tmp_path / "mine.safetensors")
+    command = ["pretrain", str(folder), "-o", output, "--steps", "1", "--gamma", "1"]
+    assert main(command) == 0
     assert "broken.png" in capsys.readouterr().err
-    assert main(["pretrain", str(folder), "-o", str(output)]) == 1
+    own, shipped = (
+        ctn_gui.experiment(
+            PHOTO, noise=5, algorithm="tctn", iterations=10, weights=file
+        ).scores.psnr
+        for file in (output, "")
+    )
+    assert 8 < own < shipped
+    assert main(command) == 1
     assert "already exists" in capsys.readouterr().err
 
 
