@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import pyqtgraph as pg
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QColor, QIcon, QPainter, QPaintEvent, QPen, QPixmap
 from PySide6.QtWidgets import QApplication, QWidget
 
@@ -98,6 +98,19 @@ class Plot(pg.PlotWidget):
         if text != self._placeholder:
             self._placeholder = text
             self.viewport().update()
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.FontChange and "_labels" in vars(self):
+            self.follow_font()
+
+    def follow_font(self) -> None:
+        """The items of a scene do not take their view's font by themselves."""
+        for side in self._labels:
+            axis = self.getPlotItem().getAxis(side)
+            axis.label.setFont(self.font())
+            axis.setTickFont(self.font())
+        self._restyle()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if not self._placeholder:

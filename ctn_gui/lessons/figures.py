@@ -78,6 +78,12 @@ class RunFigures:
     def parameters(self) -> float:
         return self._result.parameters or math.nan
 
+    def tile_share(self) -> float:
+        """The numbers in the cores that can be inspected, over the values that they describe."""
+        if (internals := self._result.internals) is None:
+            return math.nan
+        return algebra.parameters(internals) / algebra.entries(internals)
+
     def missing(self) -> float:
         return self._image.missing_share
 
@@ -112,6 +118,14 @@ class RunFigures:
         if math.isnan(self.best_held_out()):
             return math.nan
         return int(self._curves.step[np.nanargmin(self._curves.held_out)])
+
+    def core_difference(self, core: float) -> float:
+        """How far a core's slices (the first core is 1) are from their mean, for their size."""
+        cores = self._result.internals.cores if self._result.internals else ()
+        if core not in range(1, len(cores) + 1):
+            return math.nan
+        slices = cores[int(core) - 1]
+        return _rms(slices - slices.mean(axis=-2, keepdims=True)) / (_rms(slices) or math.nan)
 
     def weights(self) -> float:
         return self._layer.initial.size if self._layer else math.nan

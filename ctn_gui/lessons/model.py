@@ -44,9 +44,11 @@ class Show(Options):
     view: str = option("cores", "Inspect: the view.", choices=tuple(VIEWS))
     mode: str = option("paper", "Inspect: how the first layer is drawn.", choices=MODES)
     control: bool = option(True, "Inspect: show the control beside the first layer.")
+    enlarged: bool = option(False, "Inspect: show only the chosen core's first layer.")
     core: int = option(1, "Inspect: the chosen core, or mode.", low=1, high=9)
-    row: int = option(90, "Inspect: the chosen pixel's row.", low=0, high=1023)
-    column: int = option(110, "Inspect: the chosen pixel's column.", low=0, high=1023)
+    row: int = option(90, "Of the chosen pixel.", low=0, high=1023)
+    column: int = option(110, "Of the chosen pixel.", low=0, high=1023)
+    zoom: float = option(0.0, "Magnification around that pixel; 0 fits it all.", low=0, high=32)
 
 
 @dataclass(frozen=True, kw_only=True)

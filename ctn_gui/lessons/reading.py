@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.folding import SIDE
-from ctn_gui.core.options import Option, Options
+from ctn_gui.core.options import Option, Options, Value
 from ctn_gui.core.task import Method
 from ctn_gui.document.samples import SAMPLES
 from ctn_gui.lessons.figures import PICTURE, figures_of
@@ -156,6 +156,9 @@ def _trial(name: str, table: object, taken: Collection[str]) -> Trial:
             raise InputError("That name is taken already.")
         if not isinstance(table, dict):
             raise InputError("Each run needs a heading with its name, as in [step.run.ring].")
+        for key, value in table.items():
+            if not isinstance(value, Value):
+                raise InputError(f"{key} must be one number, one text, or true or false.")
         return Trial(
             name=name,
             label=_line(table, "label") if "label" in table else name,

@@ -40,7 +40,8 @@ class Text:
     def filled(self, measure: Measure) -> str:
         """The Markdown, with the measured figures in their places."""
         figures = [worded(formula.value(measure), style) for formula, style in self.figures]
-        return "".join(a + b for a, b in zip(self.words, [*figures, ""], strict=True))
+        text = "".join(a + b for a, b in zip(self.words, [*figures, ""], strict=True))
+        return re.sub(r"(?<=\d)\s(?=dB\b)", "\N{NO-BREAK SPACE}", text)
 
 
 def worded(value: float, style: str = "") -> str:

@@ -83,7 +83,7 @@ class ScoreTable(QTreeWidget):
 
     def show_comparison(self, comparison: Comparison) -> None:
         entries, columns = comparison.entries, comparison.columns
-        layout = columns, [entry.label for entry in entries]
+        layout = columns, [entry.label for entry in entries], self.font()
         with QSignalBlocker(self):
             if layout != self._layout:
                 self._layout = layout

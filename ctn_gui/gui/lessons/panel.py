@@ -67,7 +67,11 @@ class LessonPanel(TypingPage):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            (self.back if self.back.hasFocus() else self.onward).click()
+            # Enter on an answer takes it as the prediction.
+            answer = next((row.button for row in self.step.answers if row.button.hasFocus()), None)
+            if answer:
+                answer.click()
+            next((b for b in (self.back, self.leave) if b.hasFocus()), self.onward).click()
         elif event.text().isdecimal():
             self.step.choose(int(event.text()) - 1)
         else:

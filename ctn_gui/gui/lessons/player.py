@@ -158,6 +158,7 @@ class Player(QObject):
         self.number = paths.index(path) + 1 if path in paths else None
         self.following = next(iter(paths[self.number :]), None) if self.number else None
         self.queue.stop()
+        self._stage.borrow()
         self._controller.open_scratch(Document(images=(attempt.image,)))
         self.attempt, self._session, self._methods = attempt, self._controller.session, {}
         self._take_engine()
@@ -231,7 +232,7 @@ class Player(QObject):
             return
         self.attempt = self._session = None
         self._launched = {}
-        self._stage.clear()
+        self._stage.give_back()
         work = attempt.own_work(session.history.document)
         if work.images:
             controller.commit("Keep work from the lesson", merged(controller.document, work))

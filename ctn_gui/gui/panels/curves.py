@@ -49,17 +49,19 @@ class _Chart(Plot):
     def __init__(self, y_label: str, log_y: bool) -> None:
         super().__init__("Step", y_label, log_y=log_y)
         self._log = log_y
-        if log_y:  # an axis that sizes itself does so one repaint late
-            metrics = self.fontMetrics()
-            self.getAxis("left").setWidth(
-                metrics.horizontalAdvance("0.0005") + metrics.height() + 16
-            )
+        self.follow_font()
         self._ranges: object = None
         self._items: dict[_Line, pg.PlotCurveItem | pg.ScatterPlotItem] = {}
         self.marker = pg.InfiniteLine(pen=pg.mkPen("#888888", width=2))
         self.marker.hide()
         self.getViewBox().addItem(self.marker, ignoreBounds=True)
         self.getViewBox().disableAutoRange()
+
+    def follow_font(self) -> None:
+        super().follow_font()
+        axis, metrics = self.getAxis("left"), self.fontMetrics()
+        if axis.logMode:  # an axis that sizes itself does so one repaint late
+            axis.setWidth(metrics.horizontalAdvance("0.0005") + metrics.height() + 16)
 
     def draw(self, lines: list[_Line], placeholder: str, restyle: bool) -> None:
         if restyle:
@@ -133,7 +135,9 @@ class CurvesPanel(QWidget):
         self._legend = widgets.LiveLabel(Qt.AlignmentFlag.AlignRight)
         layout = widgets.column(widgets.row(self.choice, self._legend), spacing=3)
         layout.setContentsMargins(0, 0, 0, 4)
-        layout.addLayout(widgets.row(*self.charts.values(), spacing=4), 1)
+        layout.addLayout(charts := widgets.row(spacing=4), 1)
+        for chart in self.charts.values():
+            charts.addWidget(chart, 1)
         self.setLayout(layout)
         runner = controller.runner
         for signal in (controller.changed, runner.frame, runner.state_changed):
