@@ -90,6 +90,10 @@ class LiveWatcher(Watcher):
         self.progress = progress, phase
         # A pause takes hold at the start of a step, so that the step it rests on is drawn.
         self._pausing = self.paused
+        if self._pausing:
+            # Counted before its frame goes out, or a prompt press of Step would pay for this one.
+            with self._turn:
+                self._allowance = self._allowance and self._allowance - 1
 
     def wants_frame(self, step: int) -> bool:
         every_step = self._pausing or self.delay > 0
@@ -111,7 +115,6 @@ class LiveWatcher(Watcher):
     def proceed(self) -> bool:
         if self._pausing:
             with self._turn:
-                self._allowance = self._allowance and self._allowance - 1
                 self._turn.wait_for(lambda: self.stopped or self._allowance != 0)
         elif self.delay:
             with self._turn:

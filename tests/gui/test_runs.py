@@ -1,6 +1,7 @@
 """Steering a run, and what happens when one goes wrong."""
 
 import gc
+import threading
 import time
 import tracemalloc
 import weakref
@@ -15,6 +16,7 @@ from ctn_gui.document import edits
 from ctn_gui.document.model import Document
 from ctn_gui.document.samples import sample
 from ctn_gui.gui.controller import Preview
+from ctn_gui.gui.worker import LiveWatcher
 
 ENDLESS = Method("gd", {"rank": 2, "iterations": 1_000_000})
 
@@ -39,6 +41,18 @@ def test_step_pause_resume_and_stop(user, runner, qtbot):
     user.settle()
     result = user.controller.run.result
     assert result.stop is StopReason.CANCELLED and result.iterations > 5
+
+
+def test_a_step_asked_for_as_soon_as_a_frame_shows_is_not_lost():
+    watcher = LiveWatcher(lambda *_: watcher.allow(1))
+    watcher.allow(1)
+    watcher.advance(0, "")
+    watcher.show(None)
+    rescue = threading.Timer(20, watcher.stop)
+    rescue.start()
+    went_on = watcher.proceed()
+    rescue.cancel()
+    assert went_on
 
 
 def test_an_earlier_result_cannot_be_saved_in_place_of_the_live_one(user, runner):
