@@ -5,6 +5,7 @@ It hides known pixels and learns to predict them. Under noise it uses recorrupte
 """
 
 import copy
+import math
 from dataclasses import dataclass
 
 import torch
@@ -62,28 +63,34 @@ class Adaptation:
         self._adam = Adam([(list(self.network.parameters()), rate)], (0.9, 0.99))
         self._held = min(_MOST_HELD_OUT, max(1, len(self._values) // 4))
         self._test = self._exercise(torch.arange(self._held))
-        with torch.no_grad():
-            self._first_errors = self._squared_errors(self._test)
-        self.first_error = self.best_error = _mean(self._first_errors, self._test.scored)
+        # Each batch has other patches and other damage, so its loss says little about progress.
+        self._watched = self._exercise(torch.arange(self._held, len(self._values))[:_BATCH])
+        self._first_errors: Tensor | None = None
+        self.best_error = math.inf
 
-    def train(self, scale: float) -> Tensor:
-        """Take one step, and return the loss before it."""
+    def train(self, scale: float) -> None:
         rows = torch.randint(self._held, len(self._values), (_BATCH,), generator=self._rng)
         exercise = self._exercise(rows)
         loss = _mean(self._squared_errors(exercise), exercise.scored)
         # Scaled so that the gradient stays well above Adam's ε.
         self._adam.step(torch.autograd.grad(1e3 * loss, self._adam.parameters), scale)
-        return loss.detach()
 
     @torch.no_grad()
     def judge(self) -> Tensor:
-        """The held-out error now. The network becomes `best` if it is clearly the best so far."""
+        """The errors on some training patches and on the held-out ones. Call it before training.
+
+        The network becomes `best` if it is clearly the best so far.
+        """
         errors = self._squared_errors(self._test)
-        error = _mean(errors, self._test.scored)
+        held_out = _mean(errors, self._test.scored)
+        if self._first_errors is None:
+            self._first_errors, self.best_error = errors, float(held_out)
         gains = F.avg_pool2d((self._first_errors - errors).mean(1), 8).flatten()
-        if error < self.best_error and gains.sum() > _CONFIDENCE * gains.norm():
-            self.best, self.best_error = copy.deepcopy(self.network).requires_grad_(False), error
-        return error
+        if held_out < self.best_error and gains.sum() > _CONFIDENCE * gains.norm():
+            self.best = copy.deepcopy(self.network).requires_grad_(False)
+            self.best_error = float(held_out)
+        training = _mean(self._squared_errors(self._watched), self._watched.scored)
+        return torch.stack([training, held_out])
 
     def _squared_errors(self, exercise: _Exercise) -> Tensor:
         restored = self.network(exercise.rough, exercise.known, exercise.bands, self._rank)

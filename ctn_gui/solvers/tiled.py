@@ -144,17 +144,16 @@ class _Job:
 
     def adapt(self, adaptation: Adaptation, steps: int) -> Generator[Step, None, TiledNetwork]:
         self._shown = adaptation.network
-        unmeasured = torch.full_like(adaptation.first_error, torch.nan)
-        yield self.step("Adapting", torch.stack([unmeasured, adaptation.first_error]))
+        errors = adaptation.judge()
+        yield self.step("Adapting", errors)
+        unmeasured = torch.full_like(errors, torch.nan)
         for step in range(1, steps + 1):
-            loss = adaptation.train(scale=min(1, step / 3, 2 * (1 - (step - 1) / steps)))
+            adaptation.train(scale=min(1, step / 3, 2 * (1 - (step - 1) / steps)))
             due = step % _JUDGE_EVERY == 0 or step == steps
             self._work_done += Adaptation.PIXELS_A_STEP
-            yield self.step(
-                "Adapting", torch.stack([loss, adaptation.judge() if due else unmeasured])
-            )
+            yield self.step("Adapting", adaptation.judge() if due else unmeasured)
         self._shown = adaptation.best
-        self._held_out = float(adaptation.best_error)
+        self._held_out = adaptation.best_error
         yield self.step("Adapting")
         return adaptation.best
 
