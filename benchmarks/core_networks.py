@@ -2,7 +2,7 @@
 
     python benchmarks/core_networks.py DATA [--images 100] [--parts quality,race,paper,plain]
 
-DATA holds div2k256/. Everything runs on one CPU thread.
+DATA holds div2k256/. Times are CPU seconds on one thread.
 """
 
 import argparse
@@ -22,6 +22,7 @@ from ctn_gui.core.options import Value
 from ctn_gui.core.pixels import to_unit
 from ctn_gui.core.task import Method, Task
 from ctn_gui.engine.holdout import with_held_out
+from ctn_gui.engine.loop import Clock
 from ctn_gui.engine.run import restore
 from ctn_gui.solvers import CoreTensorNetwork, GradientDescent
 from ctn_gui.solvers.problem import Problem
@@ -33,6 +34,14 @@ GD_GRID = [
     for rate in (0.03, 0.06, 0.12)
     for beta1, beta2 in ((0.9, 0.95), (0.9, 0.85), (0.8, 0.8))
 ]
+
+
+def use_threads(count: int | None) -> None:
+    """On one thread, time by the processor's clock, which other programs disturb less."""
+    devices.limit_threads(count)
+    devices.prepare_thread()
+    if count == 1:
+        Clock.now = time.process_time
 
 
 def tasks_of(data: Path, count: int) -> list[Task]:
@@ -100,10 +109,10 @@ def plain(tasks: list[Task]) -> Iterator[str]:
 
 
 def _step_seconds(steps: Iterator[object], count: int = 20) -> float:
-    began = time.perf_counter()
+    began = Clock.now()
     for _ in itertools.islice(steps, count):
         pass
-    return (time.perf_counter() - began) / count
+    return (Clock.now() - began) / count
 
 
 def main() -> None:
@@ -113,8 +122,7 @@ def main() -> None:
     parser.add_argument("--images", type=int, default=100)
     parser.add_argument("--parts", default=",".join(parts))
     arguments = parser.parse_args()
-    devices.limit_threads(1)
-    devices.prepare_thread()
+    use_threads(1)
     tasks = tasks_of(arguments.data, arguments.images)
     for name in arguments.parts.split(","):
         for text in parts[name](tasks):

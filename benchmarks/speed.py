@@ -5,14 +5,13 @@
 
 DATA holds div2k256/; 90% of the channel values are missing. Each row runs in a fresh process, with
 ever more steps until the mean PSNR is reached or the next run would pass `--budget` seconds.
-Times are for each image.
+Times are for each image; with `--threads 1` they are CPU time.
 """
 
 import argparse
 import itertools
 import math
 import sys
-import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -21,11 +20,12 @@ from unittest import mock
 import numpy as np
 import psutil
 import torch
-from core_networks import tasks_of
+from core_networks import tasks_of, use_threads
 
 import ctn_gui
 from ctn_gui.core.records import Result
 from ctn_gui.core.task import Method
+from ctn_gui.engine.loop import Clock
 from ctn_gui.engine.run import restore
 from ctn_gui.solvers import SOLVERS
 from ctn_gui.solvers.descent import DescentSolver
@@ -50,9 +50,9 @@ def peak_flops(device: torch.device) -> float:
     side = 1536 if device.type == "cpu" else 8192
     matrix, best = torch.rand(side, side, device=device), math.inf
     for _ in range(8):
-        began = time.perf_counter()
+        began = Clock.now()
         (matrix @ matrix)[0, 0].item()
-        best = min(best, time.perf_counter() - began)
+        best = min(best, Clock.now() - began)
     return 2 * side**3 / best
 
 
@@ -67,7 +67,7 @@ def step_seconds(result: Result) -> float:
 
 
 def row(arguments: argparse.Namespace, algorithm: str, count: int, rank: int) -> str:
-    devices.limit_threads(arguments.threads)
+    use_threads(arguments.threads)
     tasks, device = tasks_of(arguments.data, count), devices.choose(arguments.device)
     reached, each = "not in the budget", math.nan
     for steps in STEPS:
@@ -97,9 +97,9 @@ def graph_gain(data: Path) -> float:
 def denoising_seconds(device: str, shape: tuple[int, int, int]) -> float:
     picture = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
     for _ in range(2):  # the first run also loads and tunes the kernels
-        began = time.perf_counter()
+        began = Clock.now()
         ctn_gui.restore(picture, sigma=25, effort="fast", device=device)
-    return time.perf_counter() - began
+    return Clock.now() - began
 
 
 def main() -> None:
@@ -116,8 +116,7 @@ def main() -> None:
     parser.add_argument("--budget", type=float, default=10)
     parser.add_argument("--threads", type=int)
     arguments = parser.parse_args()
-    devices.limit_threads(arguments.threads)
-    devices.prepare_thread()
+    use_threads(arguments.threads)
     device = devices.choose(arguments.device)
     print(f"{devices.describe(device.type)}: {peak_flops(device) / 1e9:.0f} GFLOP/s at best\n")
     print(f"| Method | Images | Rank | ms a step | Of peak | s to {arguments.psnr:g} dB | GB |")

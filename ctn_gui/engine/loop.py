@@ -22,12 +22,14 @@ _DIVERGED = 1e6
 class Clock:
     """Seconds of solver time, without what the watcher takes."""
 
+    now = staticmethod(time.perf_counter)
+
     def __init__(self) -> None:
         self._earlier = 0.0
-        self._since = time.perf_counter()
+        self._since = self.now()
 
     def __call__(self) -> float:
-        return self._earlier + time.perf_counter() - self._since
+        return self._earlier + self.now() - self._since
 
     @contextmanager
     def paused(self) -> Iterator[float]:
@@ -35,7 +37,7 @@ class Clock:
         try:
             yield self._earlier
         finally:
-            self._since = time.perf_counter()
+            self._since = self.now()
 
 
 @dataclass
