@@ -6,7 +6,7 @@ from typing import Any
 
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, Qt
-from PySide6.QtGui import QColor, QIcon, QPainter, QPaintEvent, QPen, QPixmap
+from PySide6.QtGui import QColor, QFontMetrics, QIcon, QPainter, QPaintEvent, QPen, QPixmap
 from PySide6.QtWidgets import QApplication, QWidget
 
 from ctn_gui.gui.theme import theme
@@ -44,7 +44,7 @@ class _Axis(pg.AxisItem):
     """On a log scale, labels 1, 2 and 5 of each decade, or only the decades if there are many."""
 
     def logTickValues(self, low: float, high: float, size: float, standard: Any) -> Any:
-        room = size / 22
+        room = size / (1.25 * QFontMetrics(self.label.font()).height())
         decades = range(math.floor(low), math.ceil(high) + 1)
         for digits in ((1, 1.5, 2, 3, 4, 5, 7), (1, 2, 5), (1, 3), (1,)):
             ticks = [d + math.log10(digit) for d in decades for digit in digits]

@@ -2,6 +2,8 @@
 
 import codecs
 import math
+import re
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -9,7 +11,9 @@ from hypothesis import strategies as st
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.lessons.catalogue import find_lesson, lesson_files, listing
+from ctn_gui.lessons.figures import PICTURE, figures_of
 from ctn_gui.lessons.formula import Formula
+from ctn_gui.lessons.model import Show
 from ctn_gui.lessons.reading import methods_of, read_lesson
 from ctn_gui.lessons.text import Text, to_html
 from ctn_gui.solvers import SOLVERS
@@ -189,3 +193,11 @@ def test_a_text_can_hold_no_link_image_or_markup():
     html = to_html('<img src="a.png"> ![a](a.png) [b](b.html) <b.html> **c** *d* `e`\n\n- f')
     tags = {part.partition(">")[0].strip("/") for part in html.split("<")[1:]}
     assert tags == {"p", "strong", "em", "code", "ul", "li"}
+
+
+def test_the_manual_has_a_sound_example_and_every_figure_and_key(save):
+    manual = (Path(__file__).parents[2] / "docs" / "teaching.md").read_text(encoding="utf-8")
+    example = re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1]
+    assert set(methods_of(read_lesson(save(example)), SOLVERS)) == {"low", "high"}
+    for name in (*figures_of(PICTURE), *figures_of("run"), *Show.options()):
+        assert re.search(rf"[.`]{name}[(`]", manual), name

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QEvent, QObject, Qt
-from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtGui import QKeyEvent
 
 from ctn_gui.gui.compare.page import ComparePage
 from ctn_gui.gui.lessons.room import Room
@@ -11,12 +11,12 @@ from ctn_gui.gui.lessons.room import Room
 if TYPE_CHECKING:
     from ctn_gui.gui.window import MainWindow
 
-# What the audience reads. Forms and menus are the presenter's, and keep their size.
-_ENLARGED = (
-    *("LessonPanel", "PictureView", "ResultGrid", "ChartView", "ScoreTable"),
-    *("CurvesPanel", "WeightsPanel", "InspectPage"),
-)
-_LINES_A_SCREEN = 40
+# What the audience reads, by the lines of it that would fill the screen. Forms and menus are the
+# presenter's, and keep their size.
+_ENLARGED = {
+    40: ("LessonPanel",),
+    48: ("PictureView", "ResultGrid", "ChartView", "ScoreTable", "CurvesPanel", "FigureView"),
+}
 _LEAST_GROWTH = 1.3
 
 
@@ -35,12 +35,13 @@ class Presentation(QObject):
             checkable=True,
         )
         window.menu("View").addAction(self.action)
-        self._escape = QShortcut(QKeySequence(Qt.Key.Key_Escape), window, self.action.trigger)
-        self._escape.setEnabled(False)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Close:  # or the next start would have this layout
             self.action.trigger()
+        elif isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress:
+            if event.key() == Qt.Key.Key_Escape:
+                self.action.trigger()
         elif event.type() == QEvent.Type.Resize:
             self._enlarge()
             self._window.projects.later(self._rearrange)
@@ -50,7 +51,6 @@ class Presentation(QObject):
         window, on = self._window, self.action.isChecked()
         page = window.findChild(ComparePage)
         assert page is not None
-        self._escape.setEnabled(on)
         for clutter in (window.status, window.canvas.bar, page.actions_bar):
             clutter.setVisible(not on)
         if on:
@@ -70,9 +70,10 @@ class Presentation(QObject):
 
     def _enlarge(self) -> None:
         window = self._window
-        usual = window.fontInfo()
-        growth = max(_LEAST_GROWTH, window.height() / _LINES_A_SCREEN / usual.pixelSize())
-        selectors = ", ".join(f"{name}, {name} *" for name in _ENLARGED)
-        sheet = f"{selectors} {{ font-size: {round(growth * usual.pointSizeF())}pt; }}"
+        usual, sheet = window.fontInfo(), ""
+        for lines, names in _ENLARGED.items():
+            growth = max(_LEAST_GROWTH, window.height() / lines / usual.pixelSize())
+            selectors = ", ".join(f"{name}, {name} *" for name in names)
+            sheet += f"{selectors} {{ font-size: {round(growth * usual.pointSizeF())}pt; }}"
         if sheet != window.styleSheet():
             window.setStyleSheet(sheet)

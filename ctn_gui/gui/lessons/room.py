@@ -54,8 +54,10 @@ class Room(QObject):
 
     def _arrange(self, page: str) -> None:
         window, lesson = self._window, self._panels is not None
+        dragged = window.docks[_LESSON].width()
         # Other pages go by the layout that this one had when they were opened.
         window.show_page("Restore")
+        _settle(window.stack)  # or the window would grow to fit the page that has just gone
         if self._own is None:
             lower_panels = bool(window.shelf.docks())
             window.shelf.unfold()
@@ -73,10 +75,10 @@ class Room(QObject):
                 window.shelf.fold()
             self._own = None
         if lesson:
-            self._share_room()
+            self._share_room(dragged)
         window.show_page(page)
 
-    def _share_room(self) -> None:
+    def _share_room(self, dragged: int) -> None:
         window, dock = self._window, self._window.docks[_LESSON]
         if lower := window.shelf.docks():
             window.resizeDocks(lower[:1], [round(0.42 * window.height())], Qt.Orientation.Vertical)
@@ -87,7 +89,8 @@ class Room(QObject):
         width = min(wanted, round(_MOST_WIDTH * window.width()))
         # A width that the reader has dragged it to stays.
         kept, self._sized = width == self._sized, width
-        window.resizeDocks([dock], [dock.width() if kept else width], Qt.Orientation.Horizontal)
+        window.resizeDocks([dock], [dragged if kept else width], Qt.Orientation.Horizontal)
+        _settle(window)
 
     def _keep_lesson_shown(self, shown: bool) -> None:
         """View ▸ Reset layout would leave the lesson running with no panel."""
@@ -99,3 +102,9 @@ class Room(QObject):
         if self._panels is not None and self._window.docks[_LESSON].isHidden():
             self._sized = None
             self._arrange(self.page)
+
+
+def _settle(widget: QWidget) -> None:
+    """Lay it out now, as the next change may come before the event loop does."""
+    if layout := widget.layout():
+        layout.activate()

@@ -14,7 +14,7 @@ from ctn_gui.lessons.attempt import Attempt, Outcome
 from ctn_gui.lessons.text import to_html
 
 _STYLE = (
-    "<style>p, ul, ol, table { margin-top: 0; margin-bottom: 7px; } ul, ol { -qt-list-indent: 0; }"
+    "<style>p, ul, ol, table { margin-top: 0; margin-bottom: 0.5em; } ul, ol { -qt-list-indent: 0; }"
     " li { margin-left: 16px; } th, td { padding-right: 12px; } th { text-align: left; }</style>"
 )
 

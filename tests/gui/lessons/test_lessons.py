@@ -269,7 +269,11 @@ def test_presentation_mode_enlarges_and_clears_and_then_restores(student, qtbot,
     assert {title for title in docks if docks[title]} == {"Curves", "Weights"} and not any(bars)
     student.start(2)
     assert student.panel.step.fontInfo().pixelSize() >= 1.25 * usual
-    endings = [student.player.leave, lambda: qtbot.keyClick(window, Qt.Key.Key_Escape)]
+    width = window.width()
+    student.start(3)
+    qtbot.wait(1)
+    assert window.width() == width and student.panel.width() > width / 3
+    endings = [student.player.leave, lambda: student.press(Qt.Key.Key_Escape)]
     for end in endings if ends_first == "lesson" else reversed(endings):
         assert not window.docks["Images"].isVisible()
         end()
