@@ -15,7 +15,7 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Value
 from ctn_gui.core.pixels import MAX_PIXELS, Missing, Pixels
 from ctn_gui.core.records import Result, Watcher
-from ctn_gui.core.strength import blend
+from ctn_gui.core.strength import STRENGTH, blend
 from ctn_gui.core.task import DEFAULT_ALGORITHM, Method, Task
 from ctn_gui.engine import run
 
@@ -38,8 +38,7 @@ def restore(
     are NaN and infinity in `image`. `sigma` is the noise to remove, on a 0..255 scale. Without
     it, every other value comes back exactly. `options` are the algorithm's, such as `rank=8`.
     """
-    if not 0 <= strength <= 1:
-        raise InputError(f"Strength must be a number from 0 to 1, not {strength}.")
+    STRENGTH.check(strength)
     pixels = _colours(image)
     task = Task(_NAME, pixels, _mask(missing, pixels), sigma)
     (result,) = run.restore([task], Method(algorithm, options), watcher)

@@ -8,10 +8,9 @@ import numpy as np
 
 from ctn_gui.core import masks
 from ctn_gui.core.options import AUTO, Options, option
-from ctn_gui.core.pixels import Missing, Pixels, from_unit, to_unit
+from ctn_gui.core.pixels import Missing, Pixels, from_unit, row_bands, to_unit
 from ctn_gui.core.task import Task
 
-_BAND_ROWS = 256
 _SEED_HELP = "The same seed gives the same damage."
 
 
@@ -59,10 +58,10 @@ class NoiseRecipe(Options):
         rng = np.random.default_rng([self.seed, 1])
         deviation = np.float32(self.sigma(clean) / 255)
         noisy = np.empty_like(clean)
-        for top in range(0, len(clean), _BAND_ROWS):
-            band = to_unit(clean[top : top + _BAND_ROWS])
+        for rows in row_bands(*clean.shape[:2]):
+            band = to_unit(clean[rows])
             band += deviation * rng.standard_normal(band.shape, np.float32)
-            noisy[top : top + _BAND_ROWS] = from_unit(band, clean.dtype)
+            noisy[rows] = from_unit(band, clean.dtype)
         return noisy
 
 

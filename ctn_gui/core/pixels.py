@@ -1,5 +1,6 @@
 """Pixels are H × W × C arrays (C is 1 or 3) of uint8, uint16 or float32, as their file has them."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ Floats = NDArray[np.float32]
 Missing = NDArray[np.bool_]
 
 MAX_PIXELS = 200_000_000
+_BAND_PIXELS = 1 << 20
 
 
 def peak(dtype: DTypeLike) -> float:
@@ -31,3 +33,16 @@ def from_unit(values: NDArray[Any], dtype: DTypeLike) -> Pixels:
     scaled = np.clip(values, 0, 1)
     scaled *= peak(dtype)
     return np.rint(scaled, out=scaled).astype(dtype)
+
+
+def row_bands(height: int, width: int) -> Iterator[slice]:
+    """Runs of rows that cover a picture, each small enough for a float copy to cost little."""
+    rows = max(1, _BAND_PIXELS // max(1, width))
+    return (slice(top, min(height, top + rows)) for top in range(0, height, rows))
+
+
+def all_missing(pixels: Pixels, missing: Missing | None = None) -> Missing | None:
+    """`missing` together with any NaN and infinity in `pixels`."""
+    if pixels.dtype.kind == "f" and (unusable := ~np.isfinite(pixels)).any():
+        return unusable if missing is None else unusable | missing
+    return missing

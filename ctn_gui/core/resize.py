@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 
 from ctn_gui.core.folding import SIDE
-from ctn_gui.core.pixels import Floats, Missing, Pixels, from_unit, to_unit
+from ctn_gui.core.pixels import Floats, Missing, Pixels, all_missing, from_unit, to_unit
 
 
 def to_paper_size(pixels: Pixels, missing: Missing | None = None) -> tuple[Pixels, Missing | None]:
@@ -16,10 +16,7 @@ def resized(pixels: Pixels, missing: Missing | None, side: int) -> tuple[Pixels,
 
     A new pixel is missing where the old pixel at its centre was, which keeps the missing rate.
     """
-    values = to_unit(pixels)
-    unusable = ~np.isfinite(values)
-    if unusable.any():
-        missing = unusable if missing is None else unusable | missing
+    values, missing = to_unit(pixels), all_missing(pixels, missing)
     if missing is None:
         return from_unit(_resampled(values, side, Image.Resampling.BICUBIC), pixels.dtype), None
     np.copyto(values, 0, where=missing)

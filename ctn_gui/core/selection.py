@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.pixels import Floats, Missing, Pixels, to_unit
+from ctn_gui.core.pixels import Floats, Missing, Pixels, row_bands, to_unit
 
 _BAND_ROWS = 512
 
@@ -16,9 +16,9 @@ def by_colour(pixels: Pixels, row: int, column: int, tolerance: float, contiguou
 
     colour = to_unit(pixels[row, column])
     alike = np.empty(pixels.shape[:2], bool)
-    for top in range(0, len(pixels), _BAND_ROWS):
-        distance = np.abs(to_unit(pixels[top : top + _BAND_ROWS]) - colour)
-        alike[top : top + _BAND_ROWS] = (distance <= tolerance / 255 + 1e-6).all(axis=2)
+    for rows in row_bands(*alike.shape):
+        distance = np.abs(to_unit(pixels[rows]) - colour)
+        alike[rows] = (distance <= tolerance / 255 + 1e-6).all(axis=2)
     alike[row, column] = True
     if contiguous:
         labels, _ = ndimage.label(alike, np.ones((3, 3)))

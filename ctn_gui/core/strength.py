@@ -2,10 +2,19 @@
 
 import numpy as np
 
-from ctn_gui.core.pixels import Pixels, from_unit, to_unit
+from ctn_gui.core.options import Option
+from ctn_gui.core.pixels import Pixels, from_unit, row_bands, to_unit
 from ctn_gui.core.task import Task
 
-_BAND_ROWS = 256
+STRENGTH = Option(
+    name="strength",
+    label="Strength",
+    default=1.0,
+    help="How much of the noise removal to keep, from 0 to 1. Holes are always filled.",
+    kind=float,
+    low=0,
+    high=1,
+)
 
 
 def blend(task: Task, restored: Pixels, strength: float) -> Pixels:
@@ -13,8 +22,7 @@ def blend(task: Task, restored: Pixels, strength: float) -> Pixels:
     if strength == 1 or task.sigma == 0:
         return restored
     blended = restored.copy()
-    for top in range(0, len(restored), _BAND_ROWS):
-        band = slice(top, top + _BAND_ROWS)
+    for band in row_bands(*restored.shape[:2]):
         before, after = to_unit(task.pixels[band]), to_unit(restored[band])
         observed = np.isfinite(before)
         if task.missing is not None:

@@ -9,12 +9,20 @@ from numpy.typing import NDArray
 from ctn_gui.core import noise_level
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.folding import SIDE
-from ctn_gui.core.pixels import MAX_PIXELS, Floats, Missing, Pixels, from_unit, to_unit
+from ctn_gui.core.pixels import (
+    MAX_PIXELS,
+    Floats,
+    Missing,
+    Pixels,
+    all_missing,
+    from_unit,
+    row_bands,
+    to_unit,
+)
 from ctn_gui.core.task import SIGMA, Task
 from ctn_gui.core.windows import bounds, widened
 
 OVERLAP = 32
-_BAND_PIXELS = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +44,7 @@ class Canvas:
     def __init__(self, task: Task) -> None:
         _check(task)
         self.task = task
-        self.missing = _all_missing(task)
+        self.missing = _mask_of(task)
         if self.missing is not None and self.missing.all():
             raise InputError(f"Every pixel of {task.name} is missing: there is nothing to go on.")
         self._low, self._span = _working_range(task.pixels, self.missing)
@@ -95,9 +103,7 @@ class Canvas:
         """Write a piece's estimate into `onto`. Without noise, only missing values change."""
         height, width = piece.size
         target = onto[piece.rows, piece.columns]
-        stride = max(1, _BAND_PIXELS // width)
-        for top in range(0, height, stride):
-            band = slice(top, min(top + stride, height))
+        for band in row_bands(height, width):
             values = np.nan_to_num(estimate[band, :width], posinf=1, neginf=0)
             values *= self._span
             values += self._low
@@ -131,11 +137,9 @@ def _check(task: Task) -> None:
         raise InputError(f"The mask's shape is {sizes[0]}, but that of {task.name} is {sizes[1]}.")
 
 
-def _all_missing(task: Task) -> Missing | None:
+def _mask_of(task: Task) -> Missing | None:
     """The mask together with any NaN and infinity; None if nothing is missing."""
-    missing = task.missing
-    if task.pixels.dtype.kind == "f" and (unusable := ~np.isfinite(task.pixels)).any():
-        missing = unusable if missing is None else unusable | missing
+    missing = all_missing(task.pixels, task.missing)
     if missing is None or not missing.any():
         return None
     if missing.shape[2] > 1 and (missing == missing[..., :1]).all():

@@ -34,11 +34,11 @@ _RANK_SEARCH_TILES = 8
 _TRACED_VALUES = 512 * 512 * 3
 
 
+@devices.computing()
 def restore(tasks: Sequence[Task], method: Method, watcher: Watcher | None = None) -> list[Result]:
     """Restore each task's picture. The paper's methods take the pictures as one batch."""
     solver = build(method)
     watcher = watcher or Watcher()
-    devices.prepare_thread()
     solver.prepare()
     if "hold_out" not in solver.options() or getattr(solver, "rank", None) != "auto":
         return _Run(tasks, method, solver, watcher).results()

@@ -50,13 +50,11 @@ class CoreTensorNetwork(DescentSolver):
     summary = "Nine networks, shared by all the pictures, learn to emit the cores (Algorithm 2)."
     paper_settings: ClassVar = {**PAPER_ADAM, "network_rate": 1e-4}
     pictures_only = True
-    usual_rate = 0.025
-    steady_rank = 20
 
-    network_rate: float = network_rate_option(1e-4)
+    network_rate: float = network_rate_option(2e-4)
 
     def memory(self, shape: tuple[int, ...]) -> int:
-        return super().memory(shape) + 4 * 5 * HIDDEN * self.layout(shape).size
+        return super().memory(shape) + 4 * (5 * HIDDEN + 2 * CORES) * self.layout(shape).size
 
     def start(
         self, problem: Problem, layout: Format, rng: torch.Generator

@@ -29,8 +29,8 @@ class Contraction:
         if layout.kind == "cp":
             left, right = self._khatri_rao(cores[:cut]), self._khatri_rao(cores[cut:])
         else:
-            left = self._rows(self._chain(cores[:cut]), (0, 2, 3, 1))
-            right = self._rows(self._chain(cores[cut:]), (0, 2, 1, 3))
+            left = self._rows(cores[:cut], (0, 2, 3, 1))
+            right = self._rows(cores[cut:], (0, 2, 1, 3))
         joined = like.new_empty(count, left[0].shape[1], right[0].shape[1])
         self._forward.append(partial(torch.bmm, left[0], right[0].mT, out=joined))
         self._backward.append(partial(torch.bmm, joined, right[0], out=left[1]))
@@ -67,10 +67,14 @@ class Contraction:
             self._backward.append(partial(torch.bmm, left.mT, gradient, out=right_gradient))
         return chain
 
-    def _rows(self, chain: Pair, order: tuple[int, ...]) -> Pair:
+    def _rows(self, cores: Sequence[Pair], order: tuple[int, ...]) -> Pair:
         """A half ring as a matrix with one flattened slice in each row."""
+        chain = self._chain(cores)
         source, source_gradient = (part.permute(order) for part in chain)
-        rows, gradient = self._pair(*source.shape)
+        # Each of a product's two buffers is idle while the other is in use. Borrowing them
+        # crosswise halves what has to stay in the cache.
+        spare = chain if len(cores) > 1 else self._pair(*source.shape)
+        gradient, rows = (part.view(source.shape) for part in spare)
         self._forward.append(partial(rows.copy_, source))
         self._backward.append(partial(source_gradient.copy_, gradient))
         return rows.flatten(2), gradient.flatten(2)

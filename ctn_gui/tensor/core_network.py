@@ -5,7 +5,7 @@ Each is 49,152 → 16 → 32 → 32 → one core, with ELU between the layers.
 
 import math
 from dataclasses import dataclass, fields
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Self
 
 import torch
@@ -84,8 +84,15 @@ class UpperLayers:
         hidden = F.elu(first_outputs.view(-1, CORES, UNITS).transpose(0, 1) + self.first_bias)
         hidden = F.elu(torch.baddbmm(self.second_bias, hidden, self.second))
         hidden = F.elu(torch.baddbmm(self.third_bias, hidden, self.third))
-        heads = zip(hidden.unbind(), self.last.split(layout.core_sizes, dim=1), strict=True)
-        return torch.cat([features @ head for features, head in heads], dim=1) + self.last_bias
+        # One product of every network with every column, most of it unused, beats nine small ones.
+        owners = _owners(layout, hidden.device).expand(1, hidden.shape[1], -1)
+        return (hidden @ self.last).gather(0, owners).squeeze(0) + self.last_bias
+
+
+@cache
+def _owners(layout: Format, device: torch.device) -> Tensor:
+    """For each number in the cores, the core that it belongs to."""
+    return torch.arange(CORES).repeat_interleave(torch.tensor(layout.core_sizes)).to(device)
 
 
 class DenseFirstLayer:

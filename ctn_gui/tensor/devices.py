@@ -1,6 +1,9 @@
 """Choosing a device, and preparing the calling thread to compute."""
 
 import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 import torch
@@ -54,14 +57,26 @@ def fast_bfloat16(device: torch.device) -> bool:
 def limit_threads(count: int | None) -> None:
     """Cap the CPU threads of later runs. Torch slows badly when its threads share a busy core."""
     global _thread_limit
-    _thread_limit = count
+    _thread_limit = min(count or _ALL_THREADS, _ALL_THREADS)
 
 
 def prepare_thread() -> None:
     """Call on the thread that will compute, before its first parallel operation."""
-    torch.set_num_threads(_threads())
+    if _thread_limit:
+        torch.set_num_threads(_thread_limit)
     torch.set_flush_denormal(True)
 
 
+@contextmanager
+def computing() -> Iterator[None]:
+    """`prepare_thread` for one run. Flushing would go on to change a caller's own arithmetic."""
+    was_flushing = sys.float_info.min / 2 == 0
+    prepare_thread()
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(was_flushing)
+
+
 def _threads() -> int:
-    return max(1, min(_ALL_THREADS, _thread_limit or _ALL_THREADS))
+    return _thread_limit or torch.get_num_threads()

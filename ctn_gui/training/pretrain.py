@@ -1,16 +1,13 @@
 """The pretraining loop: resumable, and data-parallel under torchrun."""
 
-import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
 import numpy as np
 import torch
-import torch.distributed as distributed
 from torch import Tensor, nn
 
 from ctn_gui.core.errors import InputError
@@ -21,6 +18,7 @@ from ctn_gui.storage.atomic import check_target
 from ctn_gui.storage.images import list_images, read_image
 from ctn_gui.storage.weights import Weights, read_weights, write_weights
 from ctn_gui.tensor import devices
+from ctn_gui.tensor.cluster import Cluster, joined
 from ctn_gui.training.meta import MetaTraining
 from ctn_gui.training.photographs import Photographs
 from ctn_gui.training.tiled import TiledTraining
@@ -117,8 +115,8 @@ def pretrain(
     """
     checkpoint = checkpoint_path(output)
     check_target(output, overwrite=overwrite or checkpoint.exists())
-    devices.prepare_thread()
-    with _team(devices.choose(settings.device)) as (device, member, members):
+    device = devices.choose(settings.device)
+    with devices.computing(), joined(sums_on_gpu=device.type == "cuda") as cluster:
         training = _training(settings, device)
         step = _resume(training, settings, checkpoint)
         try:
@@ -129,15 +127,15 @@ def pretrain(
             return 0
         steps, going, saved_at = settings.step_count, True, -np.inf
         while going and step < steps:
-            if member == 0 and time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
+            if cluster.rank == 0 and time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
                 _save(training, settings, step, checkpoint)
                 saved_at = time.monotonic()
-            loss = _gradients(training, photos, settings.seed, step, member, members)
+            loss = _gradients(training, photos, settings.seed, step, cluster)
             training.update(step, steps)
             step += 1
             stops = torch.tensor(float(not report(Progress("Training", step, steps, loss))))
-            going = not _summed(stops.to(device), members)
-        if member == 0:
+            going = not cluster.summed(stops.to(device))
+        if cluster.rank == 0:
             _save(training, settings, step, checkpoint)
             details = {**_identity(settings), "steps": step}
             weights = Weights(settings.algorithm, training.weights(), details)
@@ -167,14 +165,15 @@ def _read(files: list[Path], report: Callable[[Progress], bool]) -> Iterator[Pix
 
 
 def _gradients(
-    training: Training, photos: Photographs, seed: int, step: int, member: int, members: int
+    training: Training, photos: Photographs, seed: int, step: int, cluster: Cluster
 ) -> float:
     """Set the whole batch's gradients and return its loss.
 
     Each example has its own seed, so neither resuming nor the number of processes changes it.
     """
     size = training.batch_size(step)
-    rngs = [np.random.default_rng([seed, step, index]) for index in range(member, size, members)]
+    share = range(cluster.rank, size, cluster.size)
+    rngs = [np.random.default_rng([seed, step, index]) for index in share]
     parameters = list(training.network.parameters())
     training.network.zero_grad()
     loss = parameters[0].new_zeros(())
@@ -183,35 +182,11 @@ def _gradients(
         loss.backward()
     for parameter in parameters:
         gradient = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
-        parameter.grad = _summed(gradient, members)
-    total = _summed(loss.detach(), members).item()
+        parameter.grad = cluster.summed(gradient)
+    total = cluster.summed(loss.detach()).item()
     if not np.isfinite(total):
         raise InputError(f"Training diverged at step {step}; start again with another seed.")
     return total
-
-
-def _summed(tensor: Tensor, members: int) -> Tensor:
-    if members > 1:
-        total = tensor.contiguous()
-        distributed.all_reduce(total)
-        tensor.copy_(total)
-    return tensor
-
-
-@contextmanager
-def _team(device: torch.device) -> Iterator[tuple[torch.device, int, int]]:
-    """This process's device, its number, and how many processes torchrun started."""
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield device, 0, 1
-        return
-    if device.type == "cuda":
-        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
-        torch.cuda.set_device(device)
-    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
-    try:
-        yield device, distributed.get_rank(), distributed.get_world_size()
-    finally:
-        distributed.destroy_process_group()
 
 
 def _identity(settings: Pretraining) -> dict[str, object]:

@@ -15,6 +15,7 @@ from ctn_gui.engine.canvas import Canvas
 from ctn_gui.engine.holdout import with_held_out
 from ctn_gui.solvers import GradientDescent
 from ctn_gui.solvers.problem import Problem
+from ctn_gui.tensor import devices
 
 PHOTO = data.astronaut()[::2, ::2]
 QUICK = {
@@ -174,3 +175,10 @@ def test_bad_input_is_refused_with_its_cause(arguments, message):
 def test_the_api_imports_no_qt():
     program = "import sys; from ctn_gui import *; sys.exit('PySide6' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
+def test_a_run_leaves_the_callers_arithmetic_and_threads_alone(monkeypatch):
+    monkeypatch.setattr(devices, "_thread_limit", None)  # the window's tests set one
+    monkeypatch.setattr(torch, "set_num_threads", pytest.fail)
+    ctn_gui.restore(PHOTO[:16, :16], np.eye(16), algorithm="biharmonic")
+    assert sys.float_info.min / 2 > 0
