@@ -14,11 +14,12 @@ from pathlib import Path
 from ctn_gui.cli import flags
 from ctn_gui.cli.terminal import Notices, ProgressBar, about, say
 from ctn_gui.core.errors import InputError
+from ctn_gui.core.strength import STRENGTH
 from ctn_gui.core.task import SIGMA
 from ctn_gui.engine import batch
 from ctn_gui.engine.batch import Job, Status
-from ctn_gui.engine.cluster import joined
 from ctn_gui.storage.formats import FORMATS
+from ctn_gui.tensor.cluster import joined
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Fill in transparent pixels too, and save an opaque picture.",
     )
     flags.add_option(damage, SIGMA)
-    flags.add_option(damage, batch.STRENGTH)
+    flags.add_option(damage, STRENGTH)
     damage.add_argument(
         "--joint", action="store_true", help="Fit the pictures together, where the method can."
     )

@@ -13,8 +13,7 @@ from typing import Literal
 
 import numpy as np
 
-from ctn_gui.core.errors import InputError
-from ctn_gui.core.options import Option
+from ctn_gui.core.errors import InputError, explain
 from ctn_gui.core.picture import Picture
 from ctn_gui.core.pixels import Missing
 from ctn_gui.core.records import Result, Watcher
@@ -22,21 +21,11 @@ from ctn_gui.core.resize import to_paper_size
 from ctn_gui.core.strength import blend
 from ctn_gui.core.task import Method, Task
 from ctn_gui.engine import naming
-from ctn_gui.engine.series import Series, explain, groups
+from ctn_gui.engine.series import Series, groups
 from ctn_gui.storage.atomic import check_target
 from ctn_gui.storage.formats import format_for
 from ctn_gui.storage.images import READ_SUFFIXES, read_image, save_losses, write_image
 from ctn_gui.storage.masks import read_mask
-
-STRENGTH = Option(
-    name="strength",
-    label="Strength",
-    default=1.0,
-    help="How much of the noise removal to keep, from 0 to 1. Holes are always filled.",
-    kind=float,
-    low=0,
-    high=1,
-)
 
 
 @dataclass(frozen=True)
@@ -222,10 +211,7 @@ def _run_group(
 def _save(item: _Loaded, result: Result, settings: Settings, notify: Notify) -> Outcome:
     job = item.job
     try:
-        pixels = result.pixels
-        if settings.strength < 1:
-            pixels = blend(item.task, pixels, settings.strength)
-        picture = item.picture.with_pixels(pixels)
+        picture = item.picture.with_pixels(blend(item.task, result.pixels, settings.strength))
         # Some losses, such as more colours than a GIF holds, come only with the new pixels.
         told = save_losses(job.target, item.picture)
         for sentence in (*result.notices, *save_losses(job.target, picture)):

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Literal
 
 from ctn_gui.core.damage import MaskRecipe, NoiseRecipe, damaged_task
+from ctn_gui.core.errors import explain
 from ctn_gui.core.picture import Picture
 from ctn_gui.core.pixels import Pixels
 from ctn_gui.core.records import Result, Watcher
 from ctn_gui.core.resize import to_paper_size
 from ctn_gui.core.task import Method, Task
 from ctn_gui.engine.naming import MaskFolder
-from ctn_gui.engine.series import Series, explain, groups
+from ctn_gui.engine.series import Series, groups
 from ctn_gui.engine.sweep import Swept, swept_mask, swept_noise
 from ctn_gui.storage.images import read_image
 from ctn_gui.storage.masks import read_mask

@@ -1,11 +1,10 @@
 """What batches and experiments share: many runs in a row, seen as one piece of work."""
 
-import logging
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from ctn_gui.core.errors import InputError
+from ctn_gui.core.errors import explain
 from ctn_gui.core.records import Frame, Result, StopReason, Watcher
 from ctn_gui.core.task import Method, Task
 
@@ -13,7 +12,6 @@ from ctn_gui.core.task import Method, Task
 JOINT_PIXELS = 1 << 24
 
 Item = TypeVar("Item")
-_log = logging.getLogger(__name__)
 
 
 class TimeLeft:
@@ -95,13 +93,3 @@ def groups(
             group.clear()
     if group:
         yield group
-
-
-def explain(error: Exception) -> str:
-    """One line for an error that ends one file's work but not the rest."""
-    if isinstance(error, InputError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return "There is not enough memory."
-    _log.error("Unexpected error", exc_info=error)
-    return f"Unexpected {type(error).__name__}: {' '.join(str(error).split())}"

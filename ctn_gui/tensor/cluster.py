@@ -1,4 +1,4 @@
-"""The processes that torchrun started, for sharing out files. Without torchrun there is one."""
+"""The processes that torchrun started, to share out files or a batch. Without it there is one."""
 
 import os
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 import torch
-from torch import distributed
+from torch import Tensor, distributed
 
 # One process may finish its share long before another.
 _PATIENCE = timedelta(days=20)
@@ -18,23 +18,27 @@ class Cluster:
     rank: int = 0
     size: int = 1
 
-    def total(self, counts: list[int]) -> list[int]:
-        """Each count summed over the processes, once they have all got here."""
-        summed = torch.tensor(counts)
+    def summed(self, tensor: Tensor) -> Tensor:
+        """`tensor`, summed in place over the processes once they have all got here."""
         if self.size > 1:
-            distributed.all_reduce(summed)
-        return summed.tolist()
+            total = tensor.contiguous()
+            distributed.all_reduce(total)
+            tensor.copy_(total)
+        return tensor
+
+    def total(self, counts: list[int]) -> list[int]:
+        return self.summed(torch.tensor(counts)).tolist()
 
 
 @contextmanager
-def joined() -> Iterator[Cluster]:
-    """Wait for the other processes, and take this one's own GPU if there are any."""
+def joined(*, sums_on_gpu: bool = False) -> Iterator[Cluster]:
+    """Wait for the other processes, and make "cuda" this one's own GPU if there are any."""
     if not (distributed.is_available() and distributed.is_torchelastic_launched()):
         yield Cluster()
         return
     if torch.cuda.is_available():
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
-    distributed.init_process_group("gloo", timeout=_PATIENCE)
+    distributed.init_process_group("nccl" if sums_on_gpu else "gloo", timeout=_PATIENCE)
     try:
         distributed.barrier()
         yield Cluster(distributed.get_rank(), distributed.get_world_size())
