@@ -16,7 +16,7 @@ from importlib.metadata import version
 from typing import NoReturn
 
 from ctn_gui.cli.terminal import say
-from ctn_gui.core.errors import InputError
+from ctn_gui.core.errors import InputError, explain
 
 COMMANDS = {
     "restore": "repair damaged pictures",
@@ -49,10 +49,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return status
     except SystemExit as request:  # argparse, after --help or a usage error
         return int(request.code or 0)
-    except InputError as error:
-        say(f"ctn: {error}")
-    except MemoryError:
-        say("ctn: There is not enough memory.")
+    except (InputError, MemoryError) as error:
+        say(f"ctn: {explain(error)}")
     except KeyboardInterrupt:
         say("ctn: Stopped.")
         return _INTERRUPTED

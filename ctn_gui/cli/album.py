@@ -6,6 +6,7 @@ from pathlib import Path
 from ctn_gui.engine import naming
 from ctn_gui.engine.experiment import Trial
 from ctn_gui.engine.sweep import Swept, Variant
+from ctn_gui.storage.formats import exact_suffix
 from ctn_gui.storage.images import write_image
 from ctn_gui.storage.masks import write_mask
 
@@ -34,7 +35,7 @@ class Album:
 
     def save(self, trial: Trial, variant: Variant) -> None:
         task, picture = trial.subject.task, trial.subject.picture
-        suffix = ".tif" if task.pixels.dtype.kind == "f" else ".png"
+        suffix = exact_suffix(task.pixels)
         pictures = {_label(trial.method.algorithm, variant.swept): trial.result.pixels}
         mask = self._path(task.name, _label("mask", variant.damage), ".png")
         if mask not in self._begun:

@@ -14,7 +14,7 @@ import argparse
 import itertools
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -35,7 +35,6 @@ from ctn_gui.report import export, page
 from ctn_gui.report.comparison import Comparison, Entry, State
 from ctn_gui.report.pictures import Pictures, damage_of
 from ctn_gui.solvers import SOLVERS, build
-from ctn_gui.storage.atomic import check_target
 from ctn_gui.storage.images import list_images, read_image
 from ctn_gui.training.gamma_sweep import GammaSweep
 
@@ -93,7 +92,7 @@ def run(arguments: argparse.Namespace) -> int:
         target for path in arguments.report for target in export.targets(path, swept=bool(sweeps))
     )
     outputs = itertools.chain(reports, album.paths(variants) if album else ())
-    _check_outputs(outputs, [*paths, *masks], arguments.overwrite)
+    naming.check_outputs(outputs, [*paths, *masks], overwrite=arguments.overwrite)
     for path in reports:
         naming.make_folder(path.parent)
     has_page = any(path.suffix.lower() == ".html" for path in reports)
@@ -111,14 +110,6 @@ def run(arguments: argparse.Namespace) -> int:
             for target in reports.items() if log.entries else ():
                 export.write(Comparison(log.entries), target, overwrite=arguments.overwrite)
     return 1 if any(entry.state is State.FAILED for entry in log.entries) else 0
-
-
-def _check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], overwrite: bool) -> None:
-    needed = set(map(naming.identity, inputs))
-    for path in outputs:
-        check_target(path, overwrite=overwrite)
-        if naming.identity(path) in needed:
-            raise InputError(f"The result {path} would replace an input.")
 
 
 def _pretrained(

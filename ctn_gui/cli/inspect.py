@@ -30,7 +30,6 @@ from ctn_gui.inspection.replay import EarlySteps, Replay
 from ctn_gui.inspection.snapshot import Snapshot, Subject
 from ctn_gui.report.comparison import Entry
 from ctn_gui.solvers import SOLVERS
-from ctn_gui.storage.atomic import check_target
 
 _CORE = Option(
     name="core",
@@ -79,7 +78,10 @@ def run(arguments: argparse.Namespace) -> int:
     methods, image = flags.methods_from(arguments, several=True), arguments.image
     folders = [arguments.output / each.algorithm for each in methods]
     folders = folders if len(folders) > 1 else [arguments.output]
-    _check_outputs(folders, arguments)
+    names = (*_VIEWS, _WEIGHTS, *[_REPLAY] * arguments.replay)
+    outputs = (folder / name for folder in folders for name in names)
+    inputs = filter(None, (image, arguments.mask))
+    naming.check_outputs(outputs, inputs, overwrite=arguments.overwrite)
     loaded = experiment.load(image, image.name, damage_from(arguments), arguments.frame - 1)
     if isinstance(loaded, experiment.Failure):
         raise InputError(about(image, loaded.message))
@@ -131,16 +133,6 @@ def _pixel(text: str) -> tuple[int, int]:
     if not (row.isdecimal() and column.isdecimal()):
         raise argparse.ArgumentTypeError(f"give a row and a column, such as 40,120, not {text!r}")
     return int(row), int(column)
-
-
-def _check_outputs(folders: list[Path], arguments: argparse.Namespace) -> None:
-    """Before the run, which may be long."""
-    inputs = {naming.identity(path) for path in (arguments.image, arguments.mask) if path}
-    for folder in folders:
-        for name in (*_VIEWS, _WEIGHTS, *[_REPLAY] * arguments.replay):
-            if naming.identity(folder / name) in inputs:
-                raise InputError(f"The view {folder / name} would replace an input.")
-            check_target(folder / name, overwrite=arguments.overwrite)
 
 
 def _save(folder: Path, moments: list[Snapshot], arguments: argparse.Namespace) -> Iterator[str]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
 from ctn_gui.core.picture import Picture
-from ctn_gui.core.pixels import Missing, Pixels, peak
+from ctn_gui.core.pixels import Missing, Pixels, all_missing, peak
 from ctn_gui.core.records import Result
 from ctn_gui.core.strength import blend
 from ctn_gui.core.task import Method, Task
@@ -47,9 +47,7 @@ class Image:
     @classmethod
     def opened(cls, name: str, picture: Picture, source: str | None = None) -> Self:
         """A file ready for repair, with its NaN and infinite values marked as missing."""
-        pixels, missing = picture.pixels, None
-        if pixels.dtype.kind == "f" and not (finite := np.isfinite(pixels)).all():
-            missing = ~finite
+        pixels, missing = picture.pixels, all_missing(picture.pixels)
         return cls(name=name, picture=picture, original=pixels, missing=missing, source=source)
 
     def edited(self, **changes: Any) -> Self:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ctn_gui.core.errors import InputError
+from ctn_gui.storage.atomic import check_target
 from ctn_gui.storage.images import WRITE_SUFFIXES, list_images
 
 _MASK_ENDINGS = ("_mask", "-mask")
@@ -89,6 +90,15 @@ def output_names(sources: Sequence[Path], suffix: str | None = None) -> list[str
                 names[index] = candidate
                 break
     return names
+
+
+def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], *, overwrite: bool) -> None:
+    """Before work that may be long. Consent to overwrite does not cover the inputs."""
+    needed = set(map(identity, inputs))
+    for path in outputs:
+        if identity(path) in needed:
+            raise InputError(f"The result {path} would replace an input.")
+        check_target(path, overwrite=overwrite)
 
 
 def make_folder(folder: Path) -> None:

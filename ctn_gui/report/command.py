@@ -17,6 +17,7 @@ from ctn_gui.core.resize import to_paper_size
 from ctn_gui.document.model import Document, Image, Run
 from ctn_gui.engine import naming
 from ctn_gui.storage.atomic import atomic_path
+from ctn_gui.storage.formats import exact_suffix
 from ctn_gui.storage.images import read_image, write_image
 from ctn_gui.storage.masks import write_mask
 
@@ -83,7 +84,9 @@ class Repetition:
         self._folder = folder = next(path for path in candidates if not os.path.lexists(path))
         naming.make_folder(folder)
         if self._reading is None:
-            wanted = [Path(_stem(image) + _exact_suffix(image)) for image in self._images]
+            wanted = [
+                Path(_stem(image) + exact_suffix(image.picture.pixels)) for image in self._images
+            ]
             self._pictures = [folder / name for name in naming.output_names(wanted)]
             for image, path in zip(self._images, self._pictures, strict=True):
                 write_image(path, image.picture)
@@ -141,7 +144,7 @@ class Repetition:
     def _repair(self) -> dict[str, Value]:
         name = f"{_stem(self._run.image)}-run-{self._run.number}-restored"
         folder = self._folder or self._pictures[0].absolute().parent
-        suffix = _exact_suffix(self._first) if len(self._images) == 1 else ""
+        suffix = exact_suffix(self._first.picture.pixels) if len(self._images) == 1 else ""
         settings: dict[str, Value] = {"output": str(folder / f"{name}{suffix}")}
         settings |= {"sigma": self._first.sigma} if self._first.sigma else {}
         return settings | ({"strength": self._run.strength} if self._run.strength < 1 else {})
@@ -193,10 +196,6 @@ def _sigma(image: Image) -> Value:
 def _stem(image: Image) -> str:
     """A name that any file system takes, whatever a project calls the picture."""
     return re.sub(r"[^\w-]+", "-", Path(image.name).stem)[:48].strip("-") or "picture"
-
-
-def _exact_suffix(image: Image) -> str:
-    return ".tif" if image.picture.pixels.dtype.kind == "f" else ".png"
 
 
 def _flag(name: str, value: Value) -> list[str]:

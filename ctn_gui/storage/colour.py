@@ -7,14 +7,13 @@ import imagecodecs
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ctn_gui.core.pixels import Pixels, from_unit, to_unit
+from ctn_gui.core.pixels import Pixels, from_unit, row_bands, to_unit
 
 GREY, RGB, CMYK = b"GRAY", b"RGB ", b"CMYK"
 # x and y of white, red, green and blue.
 SRGB_CHROMATICITY = (0.3127, 0.329, 0.64, 0.33, 0.3, 0.6, 0.15, 0.06)
 
 Curve = Callable[[NDArray[np.float64]], NDArray[np.float64]]
-_BAND_PIXELS = 1 << 20
 
 
 def space_of(icc: bytes) -> bytes:
@@ -44,10 +43,9 @@ def to_srgb(samples: Pixels, icc: bytes, dtype: DTypeLike) -> Pixels | None:
 def plain_cmyk_to_rgb(inks: Pixels) -> Pixels:
     """Without a profile, each ink takes away its own share of the light."""
     rgb = np.empty((*inks.shape[:2], 3), inks.dtype)
-    rows = max(1, _BAND_PIXELS // inks.shape[1])
-    for top in range(0, len(inks), rows):
-        light = 1 - to_unit(inks[top : top + rows])
-        rgb[top : top + rows] = from_unit(light[..., :3] * light[..., 3:], inks.dtype)
+    for rows in row_bands(*inks.shape[:2]):
+        light = 1 - to_unit(inks[rows])
+        rgb[rows] = from_unit(light[..., :3] * light[..., 3:], inks.dtype)
     return rgb
 
 

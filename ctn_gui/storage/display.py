@@ -5,10 +5,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ctn_gui.core.pixels import Pixels, from_unit
+from ctn_gui.core.pixels import Pixels, from_unit, row_bands
 from ctn_gui.storage import colour
-
-_BAND_PIXELS = 1 << 20
 
 
 def to_display(pixels: Pixels, icc: bytes | None) -> NDArray[np.uint8]:
@@ -21,9 +19,8 @@ def to_display(pixels: Pixels, icc: bytes | None) -> NDArray[np.uint8]:
     if icc is None and pixels.dtype == np.uint8 and pixels.shape[2] == 3:
         return np.ascontiguousarray(pixels)
     shown = np.empty((*pixels.shape[:2], 3), np.uint8)
-    rows = max(1, _BAND_PIXELS // max(1, pixels.shape[1]))
-    for top in range(0, len(pixels) if pixels.size else 0, rows):
-        shown[top : top + rows] = _converted(pixels[top : top + rows], icc)
+    for rows in row_bands(*pixels.shape[:2]) if pixels.size else ():
+        shown[rows] = _converted(pixels[rows], icc)
     return shown
 
 

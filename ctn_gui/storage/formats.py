@@ -9,7 +9,7 @@ import numpy as np
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.picture import Picture
-from ctn_gui.core.pixels import from_unit, peak, to_unit
+from ctn_gui.core.pixels import Pixels, from_unit, peak, to_unit
 from ctn_gui.storage import colour, metadata
 from ctn_gui.storage.codecs import common, gif, png, tiff
 from ctn_gui.storage.codecs.samples import low_depth, narrow, widen
@@ -76,6 +76,11 @@ def format_for(path: Path) -> Format:
             return candidate
     usual = ", ".join(candidate.suffixes[0] for candidate in FORMATS)
     raise InputError(f"Cannot write {path}: end the name with one of {usual}.")
+
+
+def exact_suffix(pixels: Pixels) -> str:
+    """Of the most usual format that holds these pixels exactly."""
+    return ".tif" if pixels.dtype.kind == "f" else ".png"
 
 
 def fit(picture: Picture, target: Format) -> tuple[Picture, list[str]]:
