@@ -94,9 +94,8 @@ class Room(QObject):
 
     def _keep_lesson_shown(self, shown: bool) -> None:
         """View ▸ Reset layout would leave the lesson running with no panel."""
-        window = self._window
         if not shown and self._panels is not None:
-            window.projects.later(self._restore_lesson)
+            self._window.projects.later(self._restore_lesson)
 
     def _restore_lesson(self) -> None:
         if self._panels is not None and self._window.docks[_LESSON].isHidden():

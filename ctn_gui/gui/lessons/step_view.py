@@ -14,8 +14,9 @@ from ctn_gui.lessons.attempt import Attempt, Outcome
 from ctn_gui.lessons.text import to_html
 
 _STYLE = (
-    "<style>p, ul, ol, table { margin-top: 0; margin-bottom: 0.5em; } ul, ol { -qt-list-indent: 0; }"
-    " li { margin-left: 16px; } th, td { padding-right: 12px; } th { text-align: left; }</style>"
+    "<style>p, ul, ol, table { margin-top: 0; margin-bottom: 0.5em; }"
+    " ul, ol { -qt-list-indent: 0; } li { margin-left: 16px; }"
+    " th, td { padding-right: 12px; } th { text-align: left; }</style>"
 )
 
 
@@ -113,7 +114,7 @@ class StepView(QScrollArea):
                 if outcome:
                     row.judge(index in outcome.right)
                 asking.addWidget(row)
-            group.idToggled.connect(lambda index, on: on and self.predicted.emit(index))
+            group.idToggled.connect(self._predict)
             layout.addLayout(asking)
         verdict = _verdict(outcome, prediction) if outcome and step.answers else ""
         if outcome and (outcome.findings or verdict):
@@ -128,6 +129,10 @@ class StepView(QScrollArea):
         labels = (self.results or sheet).findChildren(QLabel)
         news = " ".join(label.accessibleName() for label in labels)
         QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, news))
+
+    def _predict(self, answer: int, chosen: bool) -> None:
+        if chosen:
+            self.predicted.emit(answer)
 
     def _order_tabs(self) -> None:
         before: QWidget = self
