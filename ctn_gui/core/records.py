@@ -13,6 +13,8 @@ from ctn_gui.core.task import Method
 
 # A run changes fast at first and then slowly, so ever fewer steps are worth a look.
 EARLY_STEPS = frozenset({0, *(round(1.4**power) for power in range(40))})
+# The notice of a result in which some of the missing values are still blank.
+UNFINISHED = "Stopped before the whole picture was restored."
 
 
 class StopReason(enum.StrEnum):

@@ -9,6 +9,7 @@ from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.folding import SIDE
 from ctn_gui.core.pixels import Missing, Pixels
+from ctn_gui.core.records import UNFINISHED
 from ctn_gui.core.resize import to_paper_size
 from ctn_gui.core.task import Task
 from ctn_gui.document.model import Image, Run
@@ -121,11 +122,15 @@ def resize_to_paper(image: Image) -> Image:
 
 
 def apply_run(image: Image, run: Run) -> Image:
-    """Make a result the working image. Marks painted since the run began stay to be repaired."""
-    repaired = run.image.missing
-    missing = image.missing
-    if missing is not None and repaired is not None:
-        missing = missing & ~repaired
+    """Make a result the working image. Marks painted since the run began stay to be repaired.
+
+    So do all the marks of an unfinished run, which has left some of them blank.
+    """
+    missing, marked = image.missing, run.image.missing
+    if marked is not None and UNFINISHED in run.result.notices:
+        missing = marked if missing is None else missing | marked
+    elif marked is not None and missing is not None:
+        missing = missing & ~marked
     applied = image.edited(
         picture=run.picture(),
         experiment=False,

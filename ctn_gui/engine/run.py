@@ -14,7 +14,7 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.core.internals import Internals
 from ctn_gui.core.metrics import Scores, psnr, score
 from ctn_gui.core.pixels import Pixels
-from ctn_gui.core.records import EARLY_STEPS, Curves, Frame, Result, StopReason, Watcher
+from ctn_gui.core.records import EARLY_STEPS, UNFINISHED, Curves, Frame, Result, StopReason, Watcher
 from ctn_gui.core.task import Method, Task
 from ctn_gui.engine import memory
 from ctn_gui.engine.canvas import Canvas, Piece
@@ -280,7 +280,7 @@ class _Run:
     def _result(self, canvas: Canvas, account: _Account) -> Result:
         notices = account.notices
         if account.pieces_left:
-            notices = [*notices, "Stopped before the whole picture was restored."]
+            notices = [*notices, UNFINISHED]
         if account.stop is StopReason.DIVERGED:
             notices = [
                 *notices,

@@ -7,6 +7,7 @@ from scipy import ndimage
 from ctn_gui.core.damage import MaskRecipe, NoiseRecipe, damaged_task
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.picture import Picture
+from ctn_gui.core.records import UNFINISHED
 from ctn_gui.document import edits
 from ctn_gui.document.model import Document, Image
 from ctn_gui.document.samples import SAMPLES, sample
@@ -62,6 +63,9 @@ def test_apply_keeps_marks_painted_since_the_run(random_document):
     applied = edits.apply_run(edits.paint(image, later), run)
     assert (applied.missing == later.cover).all()
     assert applied.input is run.result.pixels and applied.original is image.original
+    unfinished = replace(run, result=replace(run.result, notices=(UNFINISHED,)))
+    applied = edits.apply_run(edits.paint(image, later), unfinished)
+    assert (applied.missing == first.cover | later.cover).all()
 
 
 def test_a_painted_mask_is_not_stretched_to_another_size():
