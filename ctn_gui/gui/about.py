@@ -32,9 +32,9 @@ _GESTURES = {
 def report(engine: Engine | None) -> str:
     """What a bug report needs."""
     lines = [
-        f"CTN Workbench {_version('ctn-workbench')}",
+        f"CTN Workbench {metadata.version('ctn-workbench')}",
         f"Python {platform.python_version()} on {platform.platform()}",
-        *(f"{name} {_version(name)}" for name in _PACKAGES),
+        *(f"{name} {metadata.version(name)}" for name in _PACKAGES),
         f"Display: {QApplication.platformName()}",
         f"Devices: {'; '.join(engine.devices.values()) if engine else 'still loading'}",
     ]
@@ -111,10 +111,3 @@ def _show(
     )
     dialog.resize(*size)
     dialog.show()
-
-
-def _version(package: str) -> str:
-    try:
-        return metadata.version(package)
-    except metadata.PackageNotFoundError:  # a bundle may carry no metadata
-        return "(version unknown)"

@@ -1,16 +1,17 @@
 """The batch dialog: a folder of pictures, restored with the window's method."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtWidgets import QDialog, QLineEdit, QPlainTextEdit, QProgressBar, QWidget
+from PySide6.QtWidgets import QDialog, QPlainTextEdit, QWidget
 
 from ctn_gui.core.options import Option
 from ctn_gui.core.records import Watcher
+from ctn_gui.core.strength import STRENGTH
 from ctn_gui.core.task import SIGMA
 from ctn_gui.engine import batch
 from ctn_gui.engine.series import TimeLeft
@@ -38,7 +39,7 @@ _OPTIONS = (
         choices=(_SAME, *_SUFFIXES),
     ),
     SIGMA,
-    batch.STRENGTH,
+    STRENGTH,
     _switch("invert_mask", "Black is missing in the masks", "Invert each mask."),
     _switch("transparent_is_missing", "Transparent pixels are missing", "Fill them in."),
     _switch("skip", "Skip results that exist already", "Resume a batch that was stopped."),
@@ -55,18 +56,18 @@ class BatchDialog(QDialog):
         self._progress: Stoppable | None = None
         self._time_left = TimeLeft()
         self._leaving = False
-        self._places = forms.form_layout()
+        places = forms.form_layout()
+        add_place = partial(forms.add_place, places)
         folder = partial(messages.choose_folder, self, "Choose a folder")
         file = partial(messages.choose_file, self, "Choose a mask", "All files (*)")
-        self.source = self._add_place("Pictures", "The folder to restore.", Folder=folder)
+        self.source = add_place("Pictures", "The folder to restore.", {"Folder": folder})
         tip = "One mask for all, or a folder of masks named as the pictures are."
-        self.masks = self._add_place("Masks", tip, File=file, Folder=folder)
-        self.target = self._add_place("Results", "A folder, made if need be.", Folder=folder)
+        self.masks = add_place("Masks", tip, {"File": file, "Folder": folder})
+        self.target = add_place("Results", "A folder, made if need be.", {"Folder": folder})
         options = {option.name: option for option in _OPTIONS}
         self.form = forms.OptionsForm(options, fold=False, percent={"strength"})
-        self._settings = widgets.holder(widgets.column(self._places, self.form, spacing=4))
-        self.bar = QProgressBar(maximum=1000, textVisible=False)
-        self.bar.setAccessibleName("Progress")
+        self._settings = widgets.holder(widgets.column(places, self.form, spacing=4))
+        self.bar = widgets.ProgressBar()
         self.state = widgets.LiveLabel()
         self.state.set_text(
             f"Method: {self._runner.title(self._method.algorithm)}, as set in the window."
@@ -91,6 +92,8 @@ class BatchDialog(QDialog):
         self._logged.connect(self.log.appendPlainText)
         self._background.failed.connect(self._fail)
         self._background.changed.connect(self._refresh)
+        for line in (self.source, self.target):
+            line.textChanged.connect(self._refresh)
         self._refresh()
 
     def done(self, result: int) -> None:
@@ -98,23 +101,6 @@ class BatchDialog(QDialog):
         self._stop()
         if not self._background.busy:
             super().done(result)
-
-    def _add_place(self, name: str, tip: str, **choosers: Callable[[], Path | None]) -> QLineEdit:
-        line = QLineEdit(placeholderText=tip)
-        widgets.describe(line, name, tip)
-
-        def browse(choose: Callable[[], Path | None]) -> None:
-            if path := choose():
-                line.setText(str(path))
-
-        row = widgets.row(line)
-        for kind, choose in choosers.items():
-            button = widgets.button(f"{kind}…", tip, partial(browse, choose))
-            button.setAccessibleName(f"{name}: choose a {kind.lower()}")
-            row.addWidget(button)
-        forms.add_row(self._places, name, widgets.holder(row), tip)
-        line.textChanged.connect(self._refresh)
-        return line
 
     def _refresh(self) -> None:
         busy = "The batch is running." if self._background.busy else None
@@ -184,10 +170,9 @@ class BatchDialog(QDialog):
     def _show_progress(self) -> None:
         if self._progress:
             done, phase = self._progress.progress
-            left = self._time_left.seconds(done)
-            self.bar.setValue(round(done * self.bar.maximum()))
-            estimate = "" if left is None else f"about {wording.duration(max(left, 1))} left"
-            self.state.set_text(wording.joined(f"{done:.0%}", estimate, phase))
+            left = wording.time_left(self._time_left.seconds(done))
+            self.bar.show_share(done)
+            self.state.set_text(wording.joined(f"{done:.0%}", left, phase))
 
     def _stop(self) -> None:
         if self._progress:
@@ -197,7 +182,7 @@ class BatchDialog(QDialog):
         self._ticker.stop()
         counts = [f"{number} {status}" for status, number in tally.items()]
         left = total - tally.total()
-        self.bar.setValue(round(self.bar.maximum() * tally.total() / total))
+        self.bar.show_share(tally.total() / total)
         summary = ", ".join(counts + [f"{left} not done"] * (left > 0))
         self.state.set_text(f"{'Stopped' if left else 'Finished'}: {summary}.")
 

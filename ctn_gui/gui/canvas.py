@@ -1,26 +1,21 @@
 """The picture area: linked views, the ways to compare them, and notices."""
 
-import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QAction, QPixmap
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import (
     QAbstractSpinBox,
     QApplication,
-    QFrame,
     QLineEdit,
-    QToolButton,
     QWidget,
 )
 
-from ctn_gui.core.error_map import ERROR_RANGE
 from ctn_gui.document.model import Box
 from ctn_gui.gui import widgets
 from ctn_gui.gui.camera import Camera
 from ctn_gui.gui.controller import Controller
-from ctn_gui.gui.layers import to_qimage
+from ctn_gui.gui.error_map import error_legend
 from ctn_gui.gui.picture_view import PictureView
-from ctn_gui.gui.scene import Pane, Scene, error_colours
-from ctn_gui.gui.theme import theme
+from ctn_gui.gui.scene import Pane, Scene
 from ctn_gui.gui.tools import Tools
 
 # Name, tooltip and icon.
@@ -32,29 +27,6 @@ MODES = {
 }
 
 
-class Notice(QFrame):
-    """A sentence that stays until it is dismissed, and never interrupts."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.setProperty("role", "notice")
-        self.label = widgets.label(wrap=True)
-        close = QToolButton()
-        close.setIcon(theme().icon("close"))
-        widgets.describe(close, "Dismiss", "Dismiss this notice.")
-        close.clicked.connect(self.hide)
-        layout = widgets.row()
-        layout.setContentsMargins(8, 2, 2, 2)
-        layout.addWidget(self.label, 1)
-        layout.addWidget(close)
-        self.setLayout(layout)
-        self.hide()
-
-    def say(self, text: str) -> None:
-        self.label.setText(text)
-        self.setVisible(bool(text))
-
-
 class Canvas(QWidget):
     pointed = Signal(str)  # the position and values under the cursor
     mode_changed = Signal(str)
@@ -63,7 +35,7 @@ class Canvas(QWidget):
         super().__init__()
         self.camera = Camera(self)
         self.views = [PictureView(self.camera) for _ in range(3)]
-        self.notice = Notice()
+        self.notice = widgets.Notice()
         self.modes = widgets.Segments("View")
         self._controller, self._tools = controller, tools
         self._scene = Scene(controller, tools)
@@ -79,6 +51,7 @@ class Canvas(QWidget):
         pictures = widgets.row(spacing=4)
         for view in self.views:
             pictures.addWidget(view, 1)
+            view.overlay = tools.paint_outline
             view.pressed.connect(tools.press)
             view.dragged.connect(tools.drag)
             view.released.connect(tools.release)
@@ -97,7 +70,6 @@ class Canvas(QWidget):
         tools.outlined.connect(self._update_area)
         controller.notified.connect(self.notice.say)
         controller.selection_changed.connect(self._show_notices)
-        controller.overlays_changed.connect(self._set_tool)
         tools.changed.connect(self._set_tool)
         for signal in (controller.changed, controller.preview_changed, controller.runner.frame):
             signal.connect(self.refresh)
@@ -136,7 +108,7 @@ class Canvas(QWidget):
         self.views[0].zoom_by(factor)
 
     def actual_size(self) -> None:
-        self.camera.look(self.camera.centre, 1 / self.devicePixelRatioF())
+        self.views[0].actual_size()
 
     def refresh(self) -> None:
         self._panes = panes = self._scene.panes(self.modes.value)
@@ -147,9 +119,7 @@ class Canvas(QWidget):
             pane = pane or Pane("")
             view.set_caption(pane.title, pane.detail)
             view.set_layers(pane.layers, pane.before)
-            if view.placeholder != pane.placeholder:
-                view.placeholder = pane.placeholder
-                view.update()
+            view.set_placeholder(pane.placeholder)
         self._show_zoom()
 
     def paintEvent(self, event: object) -> None:
@@ -173,7 +143,6 @@ class Canvas(QWidget):
     def _set_tool(self) -> None:
         for view in self.views:
             view.drawing = self._tools.tool != "pan"
-            view.overlays = (*self._controller.overlays.values(), self._tools.paint_outline)
             view.update()
 
     def _show_stroke(self, box: Box) -> None:
@@ -205,13 +174,3 @@ class Canvas(QWidget):
             values = read((slice(row, row + 1), slice(column, column + 1))).ravel().tolist()
             text += "  (" + ", ".join(f"{value:.5g}" for value in values) + ")"
         self.pointed.emit(text)
-
-
-def error_legend() -> QWidget:
-    strip = widgets.label()
-    strip.setPixmap(QPixmap.fromImage(to_qimage(np.tile(error_colours()[::4], (8, 1, 1)))))
-    ends = widgets.label("  0", "muted"), widgets.label(f"{ERROR_RANGE}+", "muted")
-    legend = widgets.holder(widgets.row(ends[0], strip, ends[1], spacing=4))
-    widgets.describe(legend, "Colour scale", "Mean absolute difference, on a 0..255 scale.")
-    legend.hide()
-    return legend

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
@@ -16,9 +15,6 @@ from ctn_gui.document.session import Session
 from ctn_gui.gui.background import Background
 from ctn_gui.gui.runner import Runner
 from ctn_gui.gui.worker import Request
-
-if TYPE_CHECKING:
-    from ctn_gui.gui.picture_view import Overlay
 
 # Edits of pictures up to this many pixels are quick enough for the window's thread.
 _QUICK_AREA = 600_000
@@ -39,7 +35,6 @@ class Controller(QObject):
     method_changed = Signal()
     run_finished = Signal(object)  # list[Run], empty if the run failed or was abandoned
     preview_changed = Signal()
-    overlays_changed = Signal()
     pixel_clicked = Signal(int, int)  # row and column
     notified = Signal(str)  # a sentence for the bar above the picture
     failed = Signal(str, object)  # a title, and an exception or a sentence
@@ -50,7 +45,6 @@ class Controller(QObject):
         self._parked: Session | None = None
         self._quiet = False
         self.preview: Preview | None = None
-        self.overlays: dict[object, Overlay] = {}
         self.runner = Runner(self)
         self.jobs = Background(self)  # slow edits, opening and saving, in the order asked for
         self._shown: tuple[str | None, str | None] = (None, None)
@@ -248,14 +242,6 @@ class Controller(QObject):
         if preview is not self.preview:
             self.preview = preview
             self.preview_changed.emit()
-
-    def set_overlay(self, owner: object, overlay: "Overlay | None") -> None:
-        """Draw on top of the picture in every view of the canvas."""
-        if overlay:
-            self.overlays[owner] = overlay
-        else:
-            self.overlays.pop(owner, None)
-        self.overlays_changed.emit()
 
     def _travel(self, move: Callable[[], None]) -> None:
         before = self.document.images

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import psutil
 from PySide6.QtCore import QMimeData, QObject, Signal
 from PySide6.QtGui import QImage
@@ -18,13 +17,13 @@ from ctn_gui.document import edits, project
 from ctn_gui.document.model import WHOLE, Image
 from ctn_gui.document.samples import sample
 from ctn_gui.document.session import Session
-from ctn_gui.gui import messages, recent
+from ctn_gui.gui import messages, recent, wording
 from ctn_gui.gui.batch import BatchDialog
 from ctn_gui.gui.controller import Controller
 from ctn_gui.gui.layers import colour_sampler, to_qimage
 from ctn_gui.gui.projects import Projects
 from ctn_gui.storage import images, masks
-from ctn_gui.storage.formats import FORMATS
+from ctn_gui.storage.formats import FORMATS, exact_suffix
 
 _PICTURES = messages.file_filter("Pictures", images.READ_SUFFIXES)
 _KINDS = {each.name: each.suffixes for each in FORMATS}
@@ -125,7 +124,7 @@ class Files(QObject):
             return
         suffix = Path(image.name).suffix.lower()
         if suffix not in _EXACT:
-            suffix = ".tif" if image.picture.pixels.dtype == np.float32 else ".png"
+            suffix = exact_suffix(image.picture.pixels)
         suggestion = _beside(image, "restored", suffix)
         path = messages.choose_destination(self._window, "Save result", suggestion, _KINDS)
         if path is None:
@@ -198,8 +197,7 @@ class Files(QObject):
                     recent.add(Path(image.source))
             self.opened.emit()
         if errors:
-            rest = len(errors) - _MOST_ERRORS_SHOWN
-            shown = errors[:_MOST_ERRORS_SHOWN] + [f"And {rest} more."] * (rest > 0)
+            shown = wording.first_few(errors, _MOST_ERRORS_SHOWN)
             title = "Not everything could be opened" if opened else "Opening failed"
             controller.failed.emit(title, "\n\n".join(shown))
 

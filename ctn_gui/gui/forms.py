@@ -1,7 +1,9 @@
 """Forms generated from declared options."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QStandardItemModel, QValidator
@@ -19,6 +21,7 @@ from PySide6.QtWidgets import (
 
 from ctn_gui.core.options import AUTO, Option, Value
 from ctn_gui.gui import messages, widgets
+from ctn_gui.gui.runner import Engine
 from ctn_gui.gui.theme import theme
 
 _CHOICE_NAMES = {
@@ -225,6 +228,26 @@ def add_row(layout: QFormLayout, text: str, field: QWidget, tip: str) -> None:
     layout.addRow(name, field)
 
 
+def add_place(
+    layout: QFormLayout, name: str, tip: str, choosers: Mapping[str, Callable[[], Path | None]]
+) -> QLineEdit:
+    """A row for a path, with a button for each way to choose it."""
+    line = QLineEdit(placeholderText=tip)
+    widgets.describe(line, name, tip)
+
+    def browse(choose: Callable[[], Path | None]) -> None:
+        if path := choose():
+            line.setText(str(path))
+
+    row = widgets.row(line)
+    for text, choose in choosers.items():
+        button = widgets.button(f"{text}…", tip, partial(browse, choose))
+        button.setAccessibleName(f"{name}: {text.lower()}")
+        row.addWidget(button)
+    add_row(layout, name, widgets.holder(row), tip)
+    return line
+
+
 class OptionsForm(QWidget):
     """A field for each option. With `fold`, the advanced ones are behind a disclosure button."""
 
@@ -268,6 +291,11 @@ class OptionsForm(QWidget):
         """Options that are not named go back to their defaults."""
         for name, field in self.fields.items():
             field.set_value(values.get(name, field.option.default))
+
+    def offer_devices(self, engine: Engine) -> None:
+        """Grey out the devices that this computer lacks."""
+        reason = engine.advice or "This computer has none."
+        self.fields["device"].restrict((AUTO, *engine.devices), reason)
 
     def show_field(self, name: str, shown: bool) -> None:
         field = self.fields[name]

@@ -1,17 +1,14 @@
 """Messages, questions and file dialogs. Everything shown here is plain text, never markup."""
 
 import html
-import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QSettings, QStandardPaths, Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
-from ctn_gui.core.errors import InputError
+from ctn_gui.core import errors
 from ctn_gui.gui.theme import theme
-
-_log = logging.getLogger(__name__)
 
 
 def tooltip(text: str) -> str:
@@ -36,14 +33,9 @@ def log_path() -> Path:
 
 
 def explain(error: BaseException) -> str:
-    """What to tell the user. An error that was not expected is also logged."""
-    if isinstance(error, InputError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return "There is not enough memory for this."
-    _log.error("Unexpected error", exc_info=error)
-    cause = next(iter(str(error).splitlines()), "")[:300]
-    return f"Unexpected {type(error).__name__}: {cause}\n\nThe details are in {log_path()}"
+    """What to tell the user. An error that was not expected is logged, and this says where."""
+    text = errors.explain(error)
+    return text if errors.is_expected(error) else f"{text}\n\nThe details are in {log_path()}"
 
 
 def show_error(parent: QWidget | None, title: str, error: BaseException | str) -> None:

@@ -19,7 +19,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication, QWidget
 
-from ctn_gui.core.pixels import Pixels
+from ctn_gui.gui import widgets
 from ctn_gui.gui.camera import Camera
 from ctn_gui.gui.layers import Layer
 from ctn_gui.gui.theme import theme
@@ -53,7 +53,7 @@ class PictureView(QWidget):
         self.layers: tuple[Layer, ...] = ()
         self.before: tuple[Layer, ...] = ()  # if any, shown to the left of a slider
         self.split = 0.5
-        self.overlays: Sequence[Overlay] = ()
+        self.overlay: Overlay | None = None
         self.title = self.detail = self.placeholder = ""
         self.drawing = False
         self._space = False
@@ -68,11 +68,11 @@ class PictureView(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setMinimumSize(80, 80)
 
-    def set_pixels(
-        self, pixels: Pixels | None, icc: bytes | None = None, alpha: Pixels | None = None
-    ) -> None:
-        """Show an H × W × C array, or the placeholder text."""
-        self.set_layers(() if pixels is None else (Layer.of(pixels, icc, alpha),))
+    def set_placeholder(self, text: str) -> None:
+        """Shown while there are no layers."""
+        if text != self.placeholder:
+            self.placeholder = text
+            self.update()
 
     def set_layers(self, layers: Sequence[Layer], before: Sequence[Layer] = ()) -> None:
         if (tuple(layers), tuple(before)) != (self.layers, self.before):
@@ -115,6 +115,9 @@ class PictureView(QWidget):
         zoom = self.camera.limit(self.zoom * factor)
         self.camera.look(self.camera.centre + offset / self.zoom - offset / zoom, zoom)
 
+    def actual_size(self) -> None:
+        self.camera.look(self.camera.centre, 1 / self.devicePixelRatioF())
+
     def update_area(self, area: QRectF) -> None:
         """Repaint a part, given in picture coordinates."""
         self.update(self.transform().mapRect(area).toAlignedRect().adjusted(-4, -4, 4, 4))
@@ -126,9 +129,7 @@ class PictureView(QWidget):
             if event.rect().top() < viewport.top():
                 self._paint_caption(painter, QRectF(0, 0, self.width(), viewport.top()))
             if not self.layers:
-                painter.setPen(QColor(colours.muted))
-                flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
-                painter.drawText(viewport.adjusted(16, 0, -16, 0), flags, self.placeholder)
+                widgets.paint_placeholder(painter, viewport, self.placeholder)
                 return
             exposed = viewport.intersected(QRectF(event.rect()))
             self._paint_layers(painter, self.layers, exposed)
@@ -137,10 +138,10 @@ class PictureView(QWidget):
                 self._paint_layers(painter, self.before, exposed.intersected(left))
             painter.setClipRect(exposed)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            for overlay in self.overlays:
+            if self.overlay:
                 painter.save()
                 painter.setTransform(self.transform(), combine=True)
-                overlay(painter)
+                self.overlay(painter)
                 painter.restore()
             if self.before:
                 self._paint_slider(painter)

@@ -9,6 +9,7 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QColor, QFontMetrics, QIcon, QPainter, QPaintEvent, QPen, QPixmap
 from PySide6.QtWidgets import QApplication, QWidget
 
+from ctn_gui.gui import widgets
 from ctn_gui.gui.theme import theme
 
 
@@ -119,9 +120,7 @@ class Plot(pg.PlotWidget):
         area = self.viewport().rect()
         with QPainter(self.viewport()) as painter:
             painter.fillRect(area, QColor(theme().colours.panel))
-            painter.setPen(QColor(theme().colours.muted))
-            flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
-            painter.drawText(area.adjusted(16, 0, -16, 0), flags, self._placeholder)
+            widgets.paint_placeholder(painter, area.toRectF(), self._placeholder)
 
     def _restyle(self) -> None:
         colours = theme().colours

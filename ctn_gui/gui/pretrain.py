@@ -2,7 +2,6 @@
 
 import json
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -10,14 +9,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import QSettings, QTimer
-from PySide6.QtWidgets import QComboBox, QDialog, QLineEdit, QProgressBar
+from PySide6.QtWidgets import QComboBox, QDialog
 
-from ctn_gui.core.options import AUTO
 from ctn_gui.core.task import Method
 from ctn_gui.engine.series import TimeLeft
 from ctn_gui.gui import forms, messages, widgets, wording
 from ctn_gui.gui.background import Background
 from ctn_gui.gui.chart_view import ChartView
+from ctn_gui.gui.worker import Stoppable
 from ctn_gui.report.charts import Chart, Line
 
 if TYPE_CHECKING:
@@ -45,15 +44,14 @@ def install_pretrain(window: "MainWindow") -> None:
     window.controller.runner.engine_loaded.connect(lambda: widgets.disable(action, None))
 
 
-class _Log:
+class _Log(Stoppable):
     """Written by the training thread, and read by the dialog's timer."""
 
     def __init__(self, closing: threading.Event) -> None:
+        super().__init__(closing)
         self.latest: Progress | None = None
         self.losses: list[tuple[int, float]] = []
         self.notices: list[str] = []
-        self.stopped = False
-        self._closing = closing
         self._pace: tuple[TimeLeft, int] | None = None  # since the first step of this sitting
 
     def report(self, progress: "Progress") -> bool:
@@ -63,7 +61,7 @@ class _Log:
             self._pace = self._pace or (TimeLeft(), progress.done)
         if progress.notice:
             self.notices.append(progress.notice)
-        return not (self.stopped or self._closing.is_set())
+        return self.proceed()
 
     def seconds_left(self) -> float | None:
         if self._pace is None or self.latest is None:
@@ -85,15 +83,16 @@ class PretrainDialog(QDialog):
         self._trained: tuple[Path, Pretraining] | None = None  # what has been written
         self._plotted: Path | None = None  # whose losses the plot holds
         self._declared = Pretraining
-        self._places = forms.form_layout()
+        places = forms.form_layout()
+        folder = partial(messages.choose_folder, self, "Choose pictures to train on")
         tip = "A folder of clean pictures. Keep out those that you will test on."
-        self.folder = self._add_place("Pictures", tip, self._choose_folder)
-        self.output = self._add_place("Weights", "The file to write.", self._choose_output)
+        self.folder = forms.add_place(places, "Pictures", tip, {"Choose": folder})
+        tip = "The file to write."
+        self.output = forms.add_place(places, "Weights", tip, {"Choose": self._choose_output})
         self.form = self._make_form()
-        self._settings = widgets.holder(widgets.column(self._places, self.form, spacing=4))
+        self._settings = widgets.holder(widgets.column(places, self.form, spacing=4))
         self.chart = ChartView("The meta-loss appears here as training goes.")
-        self.bar = QProgressBar(maximum=1000, textVisible=False)
-        self.bar.setAccessibleName("Progress")
+        self.bar = widgets.ProgressBar()
         self.state = widgets.label("Stop whenever you like: training can resume.", "muted", True)
         self.start = widgets.button("Start", "Train, or go on training.", self._start, "play", True)
         self.stop = widgets.button(
@@ -135,27 +134,14 @@ class PretrainDialog(QDialog):
         assert runner.engine and isinstance(algorithms, QComboBox)
         for row in range(algorithms.count()):
             algorithms.setItemText(row, runner.title(algorithms.itemData(row)))
-        form.fields["device"].restrict((AUTO, *runner.engine.devices), "This computer has none.")
+        form.offer_devices(runner.engine)
         form.fields["steps"].suggest(_SHORT_TRAINING)
         return form
 
-    def _add_place(self, name: str, tip: str, choose: Callable[[], None]) -> QLineEdit:
-        line = QLineEdit(placeholderText=tip)
-        widgets.describe(line, name, tip)
-        browse = widgets.button("Choose…", tip, choose)
-        browse.setAccessibleName(f"{name}: choose")
-        forms.add_row(self._places, name, widgets.holder(widgets.row(line, browse)), tip)
-        return line
-
-    def _choose_folder(self) -> None:
-        if path := messages.choose_folder(self, "Choose pictures to train on"):
-            self.folder.setText(str(path))
-
-    def _choose_output(self) -> None:
+    def _choose_output(self) -> Path | None:
         suggestion = f"my-{self.form.values()['algorithm']}{_SUFFIX}"
         kinds = {"Weights": (_SUFFIX,)}
-        if path := messages.choose_destination(self, "Save the weights", suggestion, dict(kinds)):
-            self.output.setText(str(path))
+        return messages.choose_destination(self, "Save the weights", suggestion, kinds)
 
     def _recall(self) -> None:
         """The last training's settings, which resuming it after a restart needs."""
@@ -218,30 +204,26 @@ class PretrainDialog(QDialog):
         self.chart.draw(_loss_chart(log.losses, self.form.values()["algorithm"] == "tctn"))
         if latest is None or log.stopped:
             return
-        self.bar.setValue(round(self.bar.maximum() * latest.done / latest.total))
-        left = log.seconds_left()
+        self.bar.show_share(latest.done / latest.total)
         what = "Reading picture" if latest.phase == "Reading" else "Step"
         self.state.setText(
             wording.joined(
                 f"{what} {latest.done:,} of {latest.total:,}",
                 "" if latest.loss is None else f"loss {latest.loss:.4g}",
-                "" if left is None else f"about {wording.duration(max(left, 1))} left",
+                wording.time_left(log.seconds_left()),
             )
         )
 
     def _end(self, output: Path, settings: "Pretraining", steps: int) -> None:
         self._ticker.stop()
         self._show_progress()
-        self.bar.setValue(round(self.bar.maximum() * min(1, steps / settings.step_count)))
-        notices = self._log.notices
+        self.bar.show_share(steps / settings.step_count)
         sentences = ["Stopped before the first step."]
         if steps:
             self._trained = output, settings
             ending = "Finished" if steps >= settings.step_count else "Stopped"
             sentences = [f"{ending} after {wording.count(steps, 'step')}, and wrote {output.name}."]
-        if notices:
-            sentences += [notices[0], *[f"And {len(notices) - 1} more."] * (len(notices) > 1)]
-        self.state.setText(" ".join(sentences))
+        self.state.setText(" ".join([*sentences, *wording.first_few(self._log.notices, 1)]))
         self._refresh()
         (self.use if steps else self.start).setFocus()
 

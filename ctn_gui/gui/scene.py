@@ -2,26 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 
-import numpy as np
-import pyqtgraph as pg
-from numpy.typing import NDArray
-
-from ctn_gui.core.error_map import error_levels
 from ctn_gui.core.pixels import Pixels
 from ctn_gui.document.model import Box, Image
 from ctn_gui.gui import wording
 from ctn_gui.gui.controller import Controller
+from ctn_gui.gui.error_map import error_layer
 from ctn_gui.gui.layers import Layer, MaskLayer, colour_sampler
 from ctn_gui.gui.tools import Tools
 
 Reader = Callable[[Box], Pixels]
-
-
-@cache
-def error_colours() -> NDArray[np.uint8]:
-    return pg.colormap.get("inferno").getLookupTable(nPts=256, alpha=False)
 
 
 @dataclass(frozen=True)
@@ -151,12 +141,8 @@ class Scene:
             return Pane(
                 "Error map", placeholder="After a run, this shows where the result differs."
             )
-
-        def sample(box: Box) -> NDArray[np.uint8]:
-            return error_colours()[error_levels(restoration.read(box), reference[box])]
-
         sources = (restoration.source, reference)
-        layer = self._keep("error", None, sources, lambda: Layer(reference.shape, sample))
+        layer = self._keep("error", None, sources, lambda: error_layer(restoration.read, reference))
         if restoration.image.experiment:
             return Pane("Error", "distance from the original", [layer])
         return Pane("Changes", "distance from the damaged picture", [layer])

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QWidget
 
 
 class TypingPage(QWidget):
-    """Otherwise typing G to find GD in a list would grow the mask of the hidden canvas."""
+    """Otherwise typing G to find GD in a list would be taken for a shortcut of the canvas."""
 
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.ShortcutOverride and isinstance(event, QKeyEvent):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtCore import QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QAction, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -11,6 +11,7 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QLayout,
+    QProgressBar,
     QPushButton,
     QSizePolicy,
     QToolButton,
@@ -109,6 +110,13 @@ def holder(layout: QLayout) -> QWidget:
     return widget
 
 
+def paint_placeholder(painter: QPainter, area: QRectF, text: str) -> None:
+    """What will appear in a view that is still empty."""
+    painter.setPen(theme().colours.muted)
+    flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+    painter.drawText(area.adjusted(16, 0, -16, 0), flags, text)
+
+
 def _fill(layout: QBoxLayout, parts: tuple[Part, ...], margin: int, spacing: int) -> None:
     layout.setContentsMargins(margin, margin, margin, margin)
     layout.setSpacing(spacing)
@@ -181,3 +189,35 @@ class Segments(QFrame):
 
     def set_value(self, key: str) -> None:
         self.buttons[key].setChecked(True)
+
+
+class Notice(QFrame):
+    """A sentence that stays until it is dismissed, and never interrupts."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setProperty("role", "notice")
+        self.label = label(wrap=True)
+        close = QToolButton()
+        close.setIcon(theme().icon("close"))
+        describe(close, "Dismiss", "Dismiss this notice.")
+        close.clicked.connect(self.hide)
+        layout = row()
+        layout.setContentsMargins(8, 2, 2, 2)
+        layout.addWidget(self.label, 1)
+        layout.addWidget(close)
+        self.setLayout(layout)
+        self.hide()
+
+    def say(self, text: str) -> None:
+        self.label.setText(text)
+        self.setVisible(bool(text))
+
+
+class ProgressBar(QProgressBar):
+    def __init__(self, name: str = "Progress") -> None:
+        super().__init__(maximum=500, textVisible=False)
+        self.setAccessibleName(name)
+
+    def show_share(self, done: float) -> None:
+        self.setValue(round(self.maximum() * min(1, done)))

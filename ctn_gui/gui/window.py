@@ -63,7 +63,6 @@ class MainWindow(QMainWindow):
         self._menus = {title.replace("&", ""): self.menuBar().addMenu(title) for title in _MENUS}
         self._pages: dict[str, tuple[QWidget, Collection[str] | None]] = {}
         self._page_layout: QByteArray | None = None  # the docks as the picture's page had them
-        self._tabbed: list[QDockWidget] = []
         self._may_close = False
         self.stack = QStackedWidget()
         self.commands = Commands(self)
@@ -126,19 +125,13 @@ class MainWindow(QMainWindow):
         return action
 
     def add_dock(
-        self, title: str, widget: QWidget, place: Literal["left", "right", "bottom", "inspect"]
+        self, title: str, widget: QWidget, place: Literal["left", "right", "bottom"]
     ) -> QDockWidget:
-        """A panel, listed under View. Those at "inspect" share tabs, beside the curves."""
+        """A panel, listed under View."""
         self.docks[title] = dock = QDockWidget(title, self)
         dock.setObjectName(title)
         dock.setWidget(widget)
-        if place == "inspect" and self._tabbed:
-            self.tabifyDockWidget(self._tabbed[-1], dock)
-            self._tabbed[0].raise_()
-        else:
-            self.addDockWidget(_AREAS.get(place, _AREAS["bottom"]), dock)
-        if place == "inspect":
-            self._tabbed.append(dock)
+        self.addDockWidget(_AREAS[place], dock)
         self.commands.panels.addAction(dock.toggleViewAction())
         return dock
 
@@ -158,7 +151,7 @@ class MainWindow(QMainWindow):
         self._pages[title] = widget, hides
         self.stack.addWidget(widget)
         self._size_for_page()
-        self.toolbar.add_page(title, tip, icon)
+        self.toolbar.pages.add(title, title, tip, icon)
         keys = f"Ctrl+Shift+{len(self._pages)}"
         self.add_action(self.commands.pages, title, tip, lambda: self.show_page(title), keys, icon)
 
@@ -262,11 +255,10 @@ class MainWindow(QMainWindow):
 
     def _share_room(self) -> None:
         letter, docks = self.fontMetrics().horizontalAdvance("x"), self.docks
-        sides, widths = [docks["Images"], docks["Settings"]], [31 * letter, 42 * letter]
-        if self._tabbed:
-            middle = self.width() - sum(widths) - 15  # less the three separators
-            sides += [docks["Curves"], self._tabbed[0]]
-            widths += [round(0.55 * middle), round(0.45 * middle)]
+        sides = [docks[title] for title in ("Images", "Settings", "Curves", "Weights")]
+        widths = [31 * letter, 42 * letter]
+        middle = self.width() - sum(widths) - 15  # less the three separators
+        widths += [round(0.55 * middle), round(0.45 * middle)]
         self.resizeDocks(sides, widths, Qt.Orientation.Horizontal)
         self.resizeDocks([docks["Curves"]], [round(0.36 * self.height())], Qt.Orientation.Vertical)
 

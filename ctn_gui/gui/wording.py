@@ -1,6 +1,7 @@
 """Figures as the window words them."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +33,15 @@ def duration(seconds: float) -> str:
         return f"{seconds:.{2 if seconds < 1 else 1 if seconds < 10 else 0}f} s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def time_left(seconds: float | None) -> str:
+    return "" if seconds is None else f"about {duration(max(seconds, 1))} left"
+
+
+def first_few(sentences: Sequence[str], most: int) -> list[str]:
+    rest = len(sentences) - most
+    return [*sentences[:most], *[f"And {rest} more."] * (rest > 0)]
 
 
 def decibels(psnr: float) -> str:

@@ -28,12 +28,7 @@ class ZoomButtons(QWidget):
                 lambda: view.zoom_by(2**0.5),
             ),
             ("Fit", "fit-to-screen-outline", [keys.Key_0], camera.fit),
-            (
-                "Actual size",
-                "numeric-1-box-outline",
-                [keys.Key_1],
-                lambda: camera.look(camera.centre, 1 / view.devicePixelRatioF()),
-            ),
+            ("Actual size", "numeric-1-box-outline", [keys.Key_1], view.actual_size),
         ):
             button = QToolButton()
             button.setIcon(theme().icon(icon))

@@ -1,7 +1,7 @@
 """Saving a comparison, and copying a run as a command. The work is done off the window."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -33,7 +33,7 @@ class Exports(QObject):
         self._save("Export the table", "comparison.csv", {"CSV": [".csv"]})
 
     def save_plot(self, axes: tuple[str, str]) -> None:
-        kinds: dict[str, Sequence[str]] = {"PNG": [".png"], "SVG": [".svg"]}
+        kinds = {"PNG": [".png"], "SVG": [".svg"]}
         self._save("Export the plot", "{}-by-{}.png".format(*axes), kinds, axes)
 
     def save_page(self) -> None:
@@ -47,7 +47,7 @@ class Exports(QObject):
         self,
         title: str,
         suggestion: str,
-        kinds: dict[str, Sequence[str]],
+        kinds: Mapping[str, Sequence[str]],
         axes: tuple[str, str] | None = None,
     ) -> None:
         path = messages.choose_destination(self._parent, title, suggestion, kinds)

@@ -5,20 +5,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-from numpy.typing import NDArray
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtWidgets import QScrollArea, QWidget
 
-from ctn_gui.core.error_map import error_levels
 from ctn_gui.core.pixels import Pixels
-from ctn_gui.document.model import Box, Image
+from ctn_gui.document.model import Image
 from ctn_gui.gui import messages, widgets, wording
 from ctn_gui.gui.camera import Camera
-from ctn_gui.gui.canvas import error_legend
+from ctn_gui.gui.error_map import error_layer, error_legend
 from ctn_gui.gui.layers import Layer, MaskLayer
 from ctn_gui.gui.picture_view import PictureView
-from ctn_gui.gui.scene import error_colours
 from ctn_gui.gui.zoom import ZoomButtons
 
 _GAP = 4
@@ -79,9 +75,7 @@ class ResultGrid(QWidget):
         for view, tile in zip(self.views[_REFERENCES:], tiles, strict=True):
             make = partial(self._result_layers, tile)
             self._show(view, tile.title, tile.detail, (tile.pixels, self.modes.value), make)
-            if view.placeholder != tile.placeholder:
-                view.placeholder = tile.placeholder
-                view.update()
+            view.set_placeholder(tile.placeholder)
         self._arrange()
 
     def reveal(self, index: int) -> None:
@@ -108,7 +102,7 @@ class ResultGrid(QWidget):
     def _show_references(self, image: Image | None) -> None:
         first, second = self.views[:_REFERENCES]
         if image is None:
-            first.placeholder = "Open a picture, and its results appear here side by side."
+            first.set_placeholder("Open a picture, and its results appear here side by side.")
             for view in (first, second):
                 self._show(view, "", "", (None,), list)
             return
@@ -151,11 +145,7 @@ class ResultGrid(QWidget):
             return []
         if self.modes.value == "result":
             return [Layer.of(pixels, picture.icc, picture.alpha)]
-
-        def sample(box: Box) -> NDArray[np.uint8]:
-            return error_colours()[error_levels(pixels[box], picture.pixels[box])]
-
-        return [Layer(pixels.shape, sample)]
+        return [error_layer(pixels.__getitem__, picture.pixels)]
 
     def _arrange(self) -> None:
         """As many columns as make the pictures largest. If they get too small, the grid scrolls."""

@@ -6,7 +6,7 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QListWidget, QListWidgetItem, QWidget
 
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.options import AUTO, Value
+from ctn_gui.core.options import Value
 from ctn_gui.core.task import Method
 from ctn_gui.gui import messages, widgets
 from ctn_gui.gui.controller import Controller
@@ -100,7 +100,7 @@ class _SettingsDialog(QDialog):
         ordered = sorted(solver.options().values(), key=lambda each: each.advanced)
         declared = {option.name: option for option in ordered if option.name != "seed"}
         self.form = form = OptionsForm(declared, fold=False)
-        form.fields["device"].restrict((AUTO, *engine.devices), "This computer has none.")
+        form.offer_devices(engine)
         form.set_values(options)
         standard = QDialogButtonBox.StandardButton
         buttons = QDialogButtonBox(standard.Ok | standard.Cancel | standard.RestoreDefaults)

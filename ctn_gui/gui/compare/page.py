@@ -14,7 +14,6 @@ from ctn_gui.core.task import Method
 from ctn_gui.document.model import Run
 from ctn_gui.engine.sweep import variants
 from ctn_gui.gui import widgets, wording
-from ctn_gui.gui.canvas import Notice
 from ctn_gui.gui.compare.chart import ChartPanel
 from ctn_gui.gui.compare.exports import Exports
 from ctn_gui.gui.compare.grid import ResultGrid, Tile
@@ -41,7 +40,7 @@ class ComparePage(TypingPage):
         self.queue = Queue(controller, self)
         self.exports = Exports(self, controller, self.queue)
         self.setup = Setup(controller)
-        self.notice = Notice()
+        self.notice = widgets.Notice()
         self.grid = ResultGrid()
         self.chart = ChartPanel()
         self.table = ScoreTable()
@@ -235,16 +234,12 @@ class ComparePage(TypingPage):
 
     def _sum_up(self) -> None:
         self._ticker.stop()
-        notices = self.queue.notices
-        more = len(notices) - _MOST_NOTICES
-        if notices:
-            self.notice.say(
-                " ".join([*notices[:_MOST_NOTICES], *[f"And {more} more."] * (more > 0)])
-            )
+        if notices := self.queue.notices:
+            self.notice.say(" ".join(wording.first_few(notices, _MOST_NOTICES)))
 
     def _show_progress(self) -> None:
         done, phase = self.queue.progress
-        self.setup.bar.setValue(round(done * self.setup.bar.maximum()))
+        self.setup.bar.show_share(done)
         self.setup.state.set_text(phase)
 
     def _enable_actions(self) -> None:

@@ -3,7 +3,7 @@
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,17 +12,16 @@ from weakref import WeakKeyDictionary
 from PySide6.QtCore import QObject, Signal
 
 from ctn_gui.core.damage import MaskRecipe
-from ctn_gui.core.errors import InputError
-from ctn_gui.core.records import Result, StopReason, Watcher
+from ctn_gui.core.errors import InputError, explain
+from ctn_gui.core.records import Result, StopReason
 from ctn_gui.document import edits
 from ctn_gui.document.model import Image, Run
 from ctn_gui.document.session import Session
 from ctn_gui.engine import sweep
-from ctn_gui.engine.series import explain
 from ctn_gui.engine.sweep import Variant
 from ctn_gui.gui.background import Background
 from ctn_gui.gui.controller import Controller
-from ctn_gui.gui.worker import Request
+from ctn_gui.gui.worker import Request, Stoppable
 from ctn_gui.report.comparison import Comparison, Entry, State
 
 if TYPE_CHECKING:
@@ -53,21 +52,13 @@ class Slot:
     run_id: str | None = None  # the document keeps the run, so deleting it there frees it
 
 
-@dataclass
-class _Preparation(Watcher):
+class _Preparation(Stoppable):
     """Follows the work before a run: damaging the picture, and pretraining."""
 
-    closing: threading.Event
-    stopped: bool = False
-    state: tuple[float, str] = (0.0, "Preparing")
-    notices: list[str] = field(default_factory=list)
-    trainer: "GammaSweep | None" = None
-
-    def advance(self, progress: float, phase: str) -> None:
-        self.state = progress, phase
-
-    def proceed(self) -> bool:
-        return not (self.stopped or self.closing.is_set())
+    def __init__(self, closing: threading.Event) -> None:
+        super().__init__(closing)
+        self.notices: list[str] = []
+        self.trainer: GammaSweep | None = None
 
 
 class Queue(QObject):
@@ -128,7 +119,7 @@ class Queue(QObject):
         if slot is None or slot not in slots:
             return 0.0, ""
         before = _TRAINING_SHARE if "gamma" in slot.variant.swept else 0.0
-        part, phase = self._runner.progress if self._request else self._preparation.state
+        part, phase = self._runner.progress if self._request else self._preparation.progress
         part = before + (1 - before) * part if self._request else before * part
         place = slots.index(slot)
         doing = "Paused" if self._runner.paused else slot.variant.label if self._request else phase

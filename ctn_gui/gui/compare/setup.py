@@ -8,7 +8,6 @@ from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
     QLineEdit,
-    QProgressBar,
     QScrollArea,
     QSpinBox,
     QWidget,
@@ -75,8 +74,7 @@ class Setup(QWidget):
         )
         self.start.setProperty("role", "primary")
         self.start.setMinimumHeight(32)
-        self.bar = QProgressBar(maximum=1000, textVisible=False)
-        self.bar.setAccessibleName("Progress of the comparison")
+        self.bar = widgets.ProgressBar("Progress of the comparison")
         self.state = widgets.LiveLabel()
         footer = widgets.column(widgets.rule(), self.start, self.bar, self.state, spacing=5)
         footer.setContentsMargins(8, 0, 8, 2)

@@ -105,9 +105,8 @@ class ScoreTable(QTreeWidget):
         super().paintEvent(event)
         if not self._rows:
             with QPainter(self.viewport()) as painter:
-                painter.setPen(theme().colours.muted)
                 text = "Each run's scores, time and size appear here."
-                painter.drawText(self.viewport().rect(), Qt.AlignmentFlag.AlignCenter, text)
+                widgets.paint_placeholder(painter, self.viewport().rect().toRectF(), text)
 
     def _name_columns(self) -> None:
         headings, column = list(self._headings), self.sortColumn()

@@ -16,10 +16,11 @@ from PySide6.QtCore import QObject, Signal
 from ctn_gui.core.metrics import Scores, psnr, score
 from ctn_gui.core.picture import Picture
 from ctn_gui.core.pixels import Pixels
-from ctn_gui.core.records import Watcher
 from ctn_gui.core.task import Method
 from ctn_gui.document.model import Image
+from ctn_gui.gui import messages
 from ctn_gui.gui.background import Background
+from ctn_gui.gui.worker import Stoppable
 
 if TYPE_CHECKING:
     from ctn_gui.engine.compress import Compressor
@@ -61,18 +62,10 @@ class Expansion:
         return sum(core.nbytes for core in self.compressed.decomposition.cores)
 
 
-@dataclass
-class _Job(Watcher):
-    choice: Choice | None  # None for the JPEG curve
-    closing: threading.Event
-    stopped: bool = False
-    progress: float = 0.0
-
-    def advance(self, progress: float, phase: str) -> None:
-        self.progress = progress
-
-    def proceed(self) -> bool:
-        return not (self.stopped or self.closing.is_set())
+class _Job(Stoppable):
+    def __init__(self, choice: Choice | None, closing: threading.Event) -> None:
+        super().__init__(closing)
+        self.choice = choice  # None for the JPEG curve
 
 
 @dataclass(eq=False)
@@ -94,7 +87,7 @@ class Explorer(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.result: Expansion | None = None  # the latest that was wanted
-        self.error: Exception | None = None  # why the wanted one cannot be had
+        self.error: str | None = None  # why the wanted one cannot be had
         self.device = "auto"
         self._background = Background(self)
         self._subject: _Subject | None = None
@@ -119,7 +112,7 @@ class Explorer(QObject):
     @property
     def progress(self) -> float:
         job = self._job
-        return job.progress if job and job.choice == self._wanted and not job.stopped else 0.0
+        return job.progress[0] if job and job.choice == self._wanted and not job.stopped else 0.0
 
     def want(self, image: Image, choice: Choice, ladder: Sequence[int]) -> None:
         """Compress `image` as chosen, and then measure the ranks of `ladder` for the curve."""
@@ -200,7 +193,7 @@ class Explorer(QObject):
         if job.choice is None:
             subject.points[JPEG] = {}
         elif job.choice == self._wanted and subject is self._subject:
-            self.result, self.error = None, error
+            self.result, self.error = None, messages.explain(error)
         else:
             subject.too_slow[job.choice.series] = job.choice.rank
         self._next()

@@ -1,6 +1,6 @@
 """The Compress page: the picture beside its compressed form, and quality against size."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,13 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QProgressBar
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.picture import Picture
 from ctn_gui.gui import forms, messages, widgets, wording
 from ctn_gui.gui.camera import Camera
-from ctn_gui.gui.canvas import Notice
 from ctn_gui.gui.chart_view import ChartView
 from ctn_gui.gui.compress.controls import Controls
 from ctn_gui.gui.compress.explorer import JPEG, Expansion, Explorer
@@ -25,12 +23,13 @@ from ctn_gui.gui.typing_page import TypingPage
 from ctn_gui.gui.zoom import ZoomButtons
 from ctn_gui.report.charts import Chart, Line
 from ctn_gui.storage import images
+from ctn_gui.storage.formats import exact_suffix
 
 if TYPE_CHECKING:
     from ctn_gui.gui.window import MainWindow
 
-_CORES: dict[str, Sequence[str]] = {"Tensor cores": (".npz",)}
-_EXACT: dict[str, Sequence[str]] = {"PNG": (".png",), "TIFF": (".tif", ".tiff")}
+_CORES = {"Tensor cores": (".npz",)}
+_EXACT = {"PNG": (".png",), "TIFF": (".tif", ".tiff")}
 _SETTLE_MS = 120
 _FIGURES = {
     "Size": "The cores as 32-bit numbers. The file adds the metadata, and zip saves a little.",
@@ -52,16 +51,15 @@ class CompressPage(TypingPage):
         self.picture = PictureChoice(controller)
         self.controls = Controls()
         self.chart = ChartView("Quality against size appears here, rank by rank.")
-        self.notice = Notice()
+        self.notice = widgets.Notice()
         camera = Camera(self)
         self.original, self.result = PictureView(camera), PictureView(camera)
         self.modes = widgets.Segments("View")
         self.modes.add("side", "Side by side", "The two pictures next to each other.")
         self.modes.add("slider", "Before / after", "One view, with a slider to drag across it.")
         self.figures = {name: widgets.label() for name in _FIGURES}
-        self.bar = QProgressBar(maximum=100, textVisible=False)
+        self.bar = widgets.ProgressBar()
         self.bar.setMaximumWidth(120)
-        self.bar.setAccessibleName("Progress")
         self.state = widgets.LiveLabel()
         tip = "Save the cores, which ctn expand and numpy can read."
         self.save = widgets.button("Save .npz…", tip, self._save, "content-save-outline", True)
@@ -174,7 +172,7 @@ class CompressPage(TypingPage):
             raw = f"{_bytes(picture.pixels.nbytes)} uncompressed"
             self.original.set_caption("Original", wording.joined(wording.dimensions(picture), raw))
         waiting = "Compressing…" if image else "Open a picture to compress it."
-        self.result.placeholder = messages.explain(error) if error else waiting
+        self.result.set_placeholder(error or waiting)
         self.result.set_layers(after, before if sliding else ())
         title, detail = "Original | Compressed" if sliding else "Compressed", ""
         if self._opened and shown:
@@ -183,7 +181,6 @@ class CompressPage(TypingPage):
             quality = wording.decibels(shown.scores.psnr)
             detail = wording.joined(f"rank {shown.choice.rank}", _bytes(shown.size), quality)
         self.result.set_caption(title, detail)
-        self.result.update()
 
     def _layer(self, name: str, picture: Picture | None) -> list[Layer]:
         if picture is None:
@@ -210,7 +207,7 @@ class CompressPage(TypingPage):
 
     def _show_progress(self) -> None:
         explorer = self.explorer
-        self.bar.setValue(round(100 * explorer.progress))
+        self.bar.show_share(explorer.progress)
         self.bar.setVisible(explorer.pending)
         tracing = "Filling in the curve…" if explorer.busy else ""
         working = f"Compressing at rank {self.controls.slider.value()}…"
@@ -227,7 +224,7 @@ class CompressPage(TypingPage):
     def _save_picture(self) -> None:
         if (shown := self.shown) is None:
             return
-        suffix = ".tif" if shown.picture.pixels.dtype.kind == "f" else ".png"
+        suffix = exact_suffix(shown.picture.pixels)
         name = f"{_stem(shown)}-expanded{suffix}"
         if not (path := messages.choose_destination(self, "Save as picture", name, _EXACT)):
             return

@@ -38,7 +38,7 @@ def install_inspect(window: "MainWindow") -> None:
     panel = WeightsPanel(inspector, Timeline(inspector, play, slow, compact=True))
     page = InspectPage(inspector, Timeline(inspector, play, slow), exports)
     panel.view.pointed.connect(window.status.pointer.set_text)
-    dock = window.add_dock("Weights", panel, "inspect")
+    dock = window.add_dock("Weights", panel, "bottom")
     dock.visibilityChanged.connect(panel.view.set_uncovered)
     tip = "See the weights and cores that a run has learned."
     window.add_page(PAGE, page, tip, "vector-circle", ("Images", "Runs", "Curves", "Weights"))

@@ -79,7 +79,7 @@ class Exports(QObject):
         """The dialog asks before a file is replaced."""
         image, status = self._inspector.controller.image, self._window.status
         suggestion = f"{PurePath(image.name).stem}-{ending}" if image else ending
-        if path := messages.choose_destination(self._window, title, suggestion, {**kinds}):
+        if path := messages.choose_destination(self._window, title, suggestion, kinds):
             status.showMessage(f"Saving {path.name}…")
 
             def failed(error: Exception) -> None:

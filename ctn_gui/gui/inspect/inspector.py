@@ -111,11 +111,6 @@ class Inspector(QObject):
             self._preview_moment(self.moments[self.position])
         self.changed.emit()
 
-    def seek_step(self, step: int) -> None:
-        """Show the recorded moment that is nearest to this step."""
-        distances = [abs((moment.step or 0) - step) for moment in self.moments]
-        self.seek(distances.index(min(distances)) if distances else None)
-
     @property
     def playing(self) -> bool:
         return self._player.isActive()

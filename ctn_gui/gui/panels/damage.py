@@ -83,7 +83,7 @@ class RepairSection(QWidget):
     def __init__(self, controller: Controller, commands: Commands, tools: Tools) -> None:
         super().__init__()
         self._controller = controller
-        self._measured: tuple[str, float | None] = ("", None)  # of which image, and its σ
+        self._measured = ""  # of which image and pixels
         self._meter = Background(self)
         self.live = QCheckBox("Repair as I paint")
         tip = (
@@ -108,8 +108,8 @@ class RepairSection(QWidget):
         self.noise_form.set_values({"sigma": image.sigma})
         self.estimate.setVisible(image.sigma == "auto")
         key = f"{image.id} {id(image.input)}"
-        if image.sigma == "auto" and key != self._measured[0]:
-            self._measured = key, None
+        if image.sigma == "auto" and key != self._measured:
+            self._measured = key
             self.estimate.setText("Measuring the noise…")
             self._meter.drop_waiting()
             measure = partial(estimate_sigma, image.input, image.missing)

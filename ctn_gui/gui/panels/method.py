@@ -5,7 +5,6 @@ from PySide6.QtGui import QStandardItemModel
 from PySide6.QtWidgets import QComboBox, QWidget
 
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.options import AUTO
 from ctn_gui.core.task import Method
 from ctn_gui.gui import messages, widgets
 from ctn_gui.gui.controller import Controller
@@ -96,10 +95,7 @@ class MethodPanel(QWidget):
             # What matters most comes first, and the base class's device and seed last.
             order = sorted(options, key=lambda name: name in ("device", "seed"))
             self._forms[algorithm] = form = OptionsForm({name: options[name] for name in order})
-            if "device" in form.fields:
-                form.fields["device"].restrict(
-                    (AUTO, *engine.devices), engine.advice or "This computer has none."
-                )
+            form.offer_devices(engine)
             form.changed.connect(self._read_form)
             form.disclosure.toggled.connect(self._show_presets)
             self._column.insertWidget(self._column.count() - 1, form)
@@ -112,7 +108,7 @@ class MethodPanel(QWidget):
         algorithm = self.algorithm.currentData()
         form, options = self._form_of(algorithm), self._controller.document.method.options
         kept = {name: value for name, value in form.differences().items() if name != "device"}
-        if "device" in options and "device" in form.fields:
+        if "device" in options:
             kept["device"] = options["device"]
         self._controller.set_method(Method(algorithm, kept))
 

@@ -17,10 +17,8 @@ class _List(QListWidget):
         super().paintEvent(event)
         if not self.count():
             with QPainter(self.viewport()) as painter:
-                painter.setPen(theme().colours.muted)
-                flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
                 text = "Each run of this picture is kept here, to come back to."
-                painter.drawText(self.viewport().rect().adjusted(12, 0, -12, 0), flags, text)
+                widgets.paint_placeholder(painter, self.viewport().rect().toRectF(), text)
 
 
 class RunsPanel(QWidget):

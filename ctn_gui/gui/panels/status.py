@@ -1,7 +1,7 @@
 """The status bar: what the engine is doing, and what is under the cursor."""
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QProgressBar, QStatusBar
+from PySide6.QtWidgets import QStatusBar
 
 from ctn_gui.gui import widgets, wording
 from ctn_gui.gui.controller import Controller
@@ -13,9 +13,8 @@ class StatusBar(QStatusBar):
         self._controller = controller
         self.activity = widgets.LiveLabel()
         self.pointer = widgets.LiveLabel(Qt.AlignmentFlag.AlignRight)
-        self.progress = QProgressBar(maximum=200, textVisible=False)
+        self.progress = widgets.ProgressBar()
         self.progress.setMaximumWidth(160)
-        self.progress.setAccessibleName("Progress")
         self.setContentsMargins(6, 0, 6, 0)
         self.addWidget(self.progress)
         self.addWidget(self.activity, 3)
@@ -40,7 +39,7 @@ class StatusBar(QStatusBar):
         elif not self._ticker.isActive():
             self._ticker.start()
         self.progress.setVisible(runner.running)
-        self.progress.setValue(round(self.progress.maximum() * runner.progress[0]))
+        self.progress.show_share(runner.progress[0])
         self.activity.set_text(self._describe())
 
     def _describe(self) -> str:

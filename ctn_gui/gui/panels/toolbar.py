@@ -70,7 +70,7 @@ class Toolbar(QToolBar):
         spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         self.addWidget(spacer)
         self.pages = widgets.Segments("Page")
-        self._pages = self.addWidget(self.pages)
+        self.addWidget(self.pages)
 
         # The slider is logarithmic: small brushes need the finer steps.
         self._slider.valueChanged.connect(
@@ -84,10 +84,6 @@ class Toolbar(QToolBar):
         self._contiguous.toggled.connect(lambda on: tools.configure(contiguous=on))
         tools.changed.connect(self._refresh)
         self._refresh()
-
-    def add_page(self, title: str, tip: str, icon: str) -> None:
-        self.pages.add(title, title, tip, icon)
-        self._pages.setVisible(len(self.pages.buttons) > 1)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         """Words go before any button does. The widest tool decides, so that nothing jumps."""

@@ -26,7 +26,7 @@ from ctn_gui.document import edits
 from ctn_gui.document.model import WHOLE, Document
 from ctn_gui.document.samples import sample
 from ctn_gui.gui.compare.page import ComparePage
-from ctn_gui.gui.scene import error_colours
+from ctn_gui.gui.error_map import error_colours
 from ctn_gui.report.comparison import State
 
 ENDLESS = Method("gd", {"rank": 2, "iterations": 1_000_000})

@@ -1,0 +1,38 @@
+"""Error maps and their colour scale, for the canvas and the Compare page."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+import pyqtgraph as pg
+from numpy.typing import NDArray
+from PySide6.QtGui import QPixmap
+from PySide6.QtWidgets import QWidget
+
+from ctn_gui.core.error_map import ERROR_RANGE, error_levels
+from ctn_gui.core.pixels import Pixels
+from ctn_gui.document.model import Box
+from ctn_gui.gui import widgets
+from ctn_gui.gui.layers import Layer, to_qimage
+
+
+@cache
+def error_colours() -> NDArray[np.uint8]:
+    return pg.colormap.get("inferno").getLookupTable(nPts=256, alpha=False)
+
+
+def error_layer(read: Callable[[Box], Pixels], reference: Pixels) -> Layer:
+    def sample(box: Box) -> NDArray[np.uint8]:
+        return error_colours()[error_levels(read(box), reference[box])]
+
+    return Layer(reference.shape, sample)
+
+
+def error_legend() -> QWidget:
+    strip = widgets.label()
+    strip.setPixmap(QPixmap.fromImage(to_qimage(np.tile(error_colours()[::4], (8, 1, 1)))))
+    ends = widgets.label("  0", "muted"), widgets.label(f"{ERROR_RANGE}+", "muted")
+    legend = widgets.holder(widgets.row(ends[0], strip, ends[1], spacing=4))
+    widgets.describe(legend, "Colour scale", "Mean absolute difference, on a 0..255 scale.")
+    legend.hide()
+    return legend
