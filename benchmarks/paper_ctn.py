@@ -69,7 +69,7 @@ def _plot(study: Study, name: str, chart: Chart) -> str:
 
 
 def _section(study: Study, title: str, *parts: str) -> str:
-    return "\n\n".join([f"## CTN paper, {title} ({len(study.files)} pictures)", *parts])
+    return "\n\n".join([f"## CTN paper, {title} ({len(study.files)} in the subset)", *parts])
 
 
 def figure_2(study: Study) -> str:
