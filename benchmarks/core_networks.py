@@ -31,7 +31,7 @@ from ctn_gui.tensor import devices
 
 GD_GRID = [
     {"learning_rate": rate, "beta1": beta1, "beta2": beta2}
-    for rate in (0.03, 0.06, 0.12)
+    for rate in (0.03, 0.06, 0.12, 0.2)
     for beta1, beta2 in ((0.9, 0.95), (0.9, 0.85), (0.8, 0.8))
 ]
 

@@ -63,6 +63,11 @@ class Fit:
     def __post_init__(self) -> None:
         self.kept = [Kept() for _ in self.problem.data]
         self.latest = Step(None, None)
+        self._lowest = np.full(len(self.kept), np.inf)
+        # A score from few values is lowest at some early step by luck. Within this share of the
+        # lowest, the later step is the better bet.
+        held = self.problem.held_out
+        self._luck = 0.7 * held.weights[:, 0].sqrt().cpu().numpy() if held else 0.0
         self._checked: Step | None = None
         self._unread: list[Tensor] = []
         self._errors: list[np.ndarray] = []  # 2 × B for each step
@@ -154,10 +159,11 @@ class Fit:
         )
 
     def _keep(self, model: Callable[[int], Model], sound: np.ndarray, held_out: np.ndarray) -> None:
-        choosing = self.problem.held_out is not None
-        for row, kept in enumerate(self.kept):
-            if sound[row] and not (choosing and held_out[row] > kept.held_out):
-                self.kept[row] = Kept(model(row), float(held_out[row]), self.step)
+        if self.problem.held_out is not None:
+            self._lowest = np.fmin(self._lowest, held_out)
+            sound = sound & ~(held_out > self._lowest * (1 + self._luck))
+        for row in np.flatnonzero(sound).tolist():
+            self.kept[row] = Kept(model(row), float(held_out[row]), self.step)
         first = self.kept[0].model if self.kept[0].step == self.step else model(0)
         if first is not None and first.rank is not None:
             self.measure("rank", first.rank)

@@ -93,14 +93,14 @@ def test_held_out_pixels_are_whole_and_never_trained_on():
 
 
 def test_the_best_held_out_step_is_kept_when_the_rank_overfits():
-    small = PHOTO[::4, ::4]
-    missing = ctn_gui.make_mask(small.shape, 0.7)
-    options = {"algorithm": "gd", "tensor": "natural", "rank": 12, "max_iterations": 300}
-    guarded = ctn_gui.experiment(small, missing, hold_out=0.1, **options)
-    unguarded = ctn_gui.experiment(small, missing, hold_out=0.0, **options)
+    small = PHOTO[20:84, 80:144]
+    options = {"algorithm": "gd", "tensor": "natural", "rank": 8, "max_iterations": 300}
+    guarded = ctn_gui.experiment(small, noise=50, hold_out=0.1, **options)
+    unguarded = ctn_gui.experiment(small, noise=50, hold_out=0.0, **options)
     assert guarded.stop is StopReason.HELD_OUT
-    assert guarded.held_out == pytest.approx(guarded.curves.held_out[::10].min())
-    assert guarded.scores.psnr > unguarded.scores.psnr
+    assert guarded.held_out == pytest.approx(guarded.curves.held_out[::10].min(), rel=0.04)
+    assert guarded.held_out < guarded.curves.held_out[-1]
+    assert guarded.scores.psnr > unguarded.scores.psnr + 1
 
 
 def test_rank_auto_finds_a_planted_rank(monkeypatch):
