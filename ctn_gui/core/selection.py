@@ -16,7 +16,7 @@ def by_colour(pixels: Pixels, row: int, column: int, tolerance: float, contiguou
 
     colour = to_unit(pixels[row, column])
     alike = np.empty(pixels.shape[:2], bool)
-    for rows in row_bands(*alike.shape):
+    for rows in row_bands(*pixels.shape[:2]):
         distance = np.abs(to_unit(pixels[rows]) - colour)
         alike[rows] = (distance <= tolerance / 255 + 1e-6).all(axis=2)
     alike[row, column] = True

@@ -110,7 +110,7 @@ class Decomposition:
         return tensorly.tr_tensor.TRTensor(cores)
 
     def _contracted(self) -> NDArray[np.floating]:
-        cores = [torch.from_numpy(np.require(core, requirements="CW")) for core in self.cores]
+        cores = [torch.from_numpy(np.require(core, requirements=["C", "W"])) for core in self.cores]
         if self.format == "tucker":
             return contract_tucker(cores[:-1], cores[-1]).numpy()
         contract = contract_cp if self.format == "cp" else contract_ring
