@@ -267,12 +267,12 @@ def test_presentation_mode_enlarges_and_clears_and_then_restores(student, qtbot,
     assert window.isFullScreen() and view.fontInfo().pixelSize() >= 1.25 * usual
     docks, bars, *_ = layout_of(window)
     assert {title for title in docks if docks[title]} == {"Curves", "Weights"} and not any(bars)
+    window.resize(1280, 720)  # the offscreen platform's own screen is only 800 wide
     student.start(2)
     assert student.panel.step.fontInfo().pixelSize() >= 1.25 * usual
-    width = window.width()
     student.start(3)
     qtbot.wait(1)
-    assert window.width() == width and student.panel.width() > width / 3
+    assert window.width() == 1280 and student.panel.width() > 1280 / 3
     endings = [student.player.leave, lambda: student.press(Qt.Key.Key_Escape)]
     for end in endings if ends_first == "lesson" else reversed(endings):
         assert not window.docks["Images"].isVisible()
