@@ -214,7 +214,7 @@ class TensorData:
         if fit.stop is StopReason.DIVERGED:
             fit.notices.append("The loss diverged, so an earlier step was kept.")
         return Outcome(
-            decomposition=kept.model and self._rescaled(kept.model),
+            decomposition=self._rescaled(kept.model) if kept.model else None,
             rse=math.sqrt(curves.loss[kept.step]) / _LEVEL if kept.model else math.nan,
             held_out=kept.held_out,
             curves=curves,

@@ -98,8 +98,9 @@ def read_compressed(path: str | Path) -> Compressed:
         with Path(path).open("rb") as file:
             if not zipfile.is_zipfile(file):
                 raise _Refused("it is not an .npz file, or it is cut short")
+            with zipfile.ZipFile(file) as archive:
+                _check_size(sum(entry.file_size for entry in archive.infolist()))
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-                _check_size(sum(entry.file_size for entry in arrays.zip.infolist()))
                 return _parsed(arrays)
     except _Refused as error:
         raise InputError(f"Cannot open {path}: {error}.") from error
