@@ -7,6 +7,7 @@ It hides known pixels and learns to predict them. Under noise it uses recorrupte
 import copy
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -30,6 +31,14 @@ _THINNING = 0.15
 _CONFIDENCE = 2.0
 
 
+class Patches(NamedTuple):
+    """Each is N × 3 × 64 × 64."""
+
+    values: Tensor
+    known: Tensor
+    first: Tensor  # the pretrained network's result
+
+
 @dataclass(frozen=True)
 class _Exercise:
     """Patches with further damage, and the observed values to predict. B × 3 × 64 × 64."""
@@ -50,7 +59,7 @@ class Adaptation:
     def __init__(
         self,
         network: TiledNetwork,
-        patches: tuple[Tensor, Tensor],
+        patches: Patches,
         bands: Tensor,
         rank: int,
         rate: float,
@@ -58,7 +67,7 @@ class Adaptation:
     ) -> None:
         self.network = copy.deepcopy(network).requires_grad_()
         self.best = network
-        self._values, self._known = patches
+        self._values, self._known, self._first = patches
         self._bands, self._rank, self._rng = bands, rank, rng
         self._adam = Adam([(list(self.network.parameters()), rate)], (0.9, 0.99))
         self._held = min(_MOST_HELD_OUT, max(1, len(self._values) // 4))
@@ -107,11 +116,12 @@ class Adaptation:
             )
         noise = _noise_with(self._bands[0], values.shape, self._rng)
         rough = rough_fill((values + _FRESH_NOISE * noise).clamp(0, 1) * known, known)
-        # Near black and white the file's noise is clipped, and the pairs are not independent.
-        level = F.avg_pool2d(rough, 9, 1, 4, count_include_pad=False)
-        unclipped = (level - 0.5).abs() < (0.5 - 2 * self._bands.mean()).clamp(min=0.1)
-        louder = bands * (1 + _FRESH_NOISE**2) ** 0.5
-        return _Exercise(rough, known, louder, values - noise / _FRESH_NOISE, observed * unclipped)
+        # Near black and white the file's noise is clipped, so the pairs mislead. There the network
+        # is held to its first result.
+        first = turned(self._first[rows], turn)
+        unclipped = (first - 0.5).abs() < 0.5 - 2.5 * self._bands.mean()
+        target = torch.where(unclipped, values - noise / _FRESH_NOISE, first)
+        return _Exercise(rough, known, bands * (1 + _FRESH_NOISE**2) ** 0.5, target, observed)
 
     def _kept(self, observed: Tensor) -> Tensor:
         """0 where a further value is hidden, in the manner of the picture's own damage."""
@@ -126,9 +136,9 @@ class Adaptation:
 
 
 def patches_near(
-    overview: Overview, areas: list[Area], rng: torch.Generator
-) -> tuple[Tensor, Tensor] | None:
-    """Values and known places of patches that touch `areas`; None if there are too few."""
+    overview: Overview, first: Tensor, areas: list[Area], rng: torch.Generator
+) -> Patches | None:
+    """Patches that touch `areas`, or None if there are too few. `first` is H × W × C."""
     height, width = overview.size
     corners = sorted(
         {
@@ -144,9 +154,9 @@ def patches_near(
         return None
     order = torch.randperm(len(corners), generator=rng)[:_MOST_PATCHES].tolist()
     chosen = (corners[index] for index in order)
-    planes = [overview.planes((slice(y, y + PATCH), slice(x, x + PATCH))) for y, x in chosen]
-    values, known = (torch.cat(part).expand(-1, 3, -1, -1) for part in zip(*planes, strict=True))
-    return values, known
+    squares = [(slice(y, y + PATCH), slice(x, x + PATCH)) for y, x in chosen]
+    planes = [(*overview.planes(each), first[each].permute(2, 0, 1)[None]) for each in squares]
+    return Patches(*(torch.cat(part).expand(-1, 3, -1, -1) for part in zip(*planes, strict=True)))
 
 
 def turned(planes: Tensor, turn: int, *, back: bool = False) -> Tensor:

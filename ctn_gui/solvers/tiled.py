@@ -28,7 +28,7 @@ _CPU_WINDOWS, _GPU_WINDOWS = (640, 192), (2048, 512)
 # Balanced spends at most this many pixel passes after the first result.
 _BALANCED_PIXELS = 2_000_000
 _JUDGE_EVERY = 5
-_ADAPTING_RATE = 3e-5
+_ADAPTING_RATE = 5e-5
 # Opposite turns first, as their errors differ most.
 _TURNS = (0, 7, 3, 4, 1, 6, 2, 5)
 
@@ -76,16 +76,17 @@ class TiledTransfer(Solver):
         steps, turns = self._plan(job.pixels)
         job.expect(steps, turns)
 
-        yield from job.sweep(network, _TURNS[:1], "First result")
+        yield from job.sweep([network], _TURNS[:1], "First result")
         best = network
-        if steps and (patches := patches_near(job.overview, job.areas, rng)):
+        if steps and (patches := patches_near(job.overview, job.picture, job.areas, rng)):
             rate = _ADAPTING_RATE if self.learning_rate == "auto" else self.learning_rate
             adaptation = Adaptation(network, patches, job.bands, job.rank, rate, rng)
             best = yield from job.adapt(adaptation, steps)
         elif steps and self.iterations != "auto":
             yield job.step("", notice="The picture is too small to adapt to.")
         if best is not network or turns > 1:
-            yield from job.sweep(best, _TURNS[:turns], "Refining")
+            # The two networks err differently, so their mean is safer than the adapted one alone.
+            yield from job.sweep([best, network], _TURNS[:turns], "Refining")
 
     def _plan(self, pixels: int) -> tuple[int, int]:
         """Steps of adaptation, and how many flips and rotations to average."""
@@ -107,7 +108,7 @@ class _Job:
         self._windows = _windows(problem)
         self.areas = [window.outer for window in self._windows]
         self.pixels = sum(window.pixels for window in self._windows)
-        self._picture = data.clone()
+        self.picture = data.clone()
         self._pretrained = self._shown = network
         self._whole = False
         self._held_out: float | None = None
@@ -118,27 +119,30 @@ class _Job:
         self._work = passes * self.pixels + steps * Adaptation.PIXELS_A_STEP
 
     def step(self, phase: str, errors: Tensor | None = None, notice: str = "") -> Step:
-        model = Estimate(self._picture, self.rank, partial(self._internals, self._shown))
+        model = Estimate(self.picture, self.rank, partial(self._internals, self._shown))
         progress = min(1.0, self._work_done / self._work)
         errors = None if errors is None else errors[:, None]
         return Step(
             errors, lambda row: model, progress, phase, notice, not self._whole, self._held_out
         )
 
-    def sweep(self, network: TiledNetwork, turns: tuple[int, ...], phase: str) -> Iterator[Step]:
-        """Restore every window as the mean over `turns`."""
+    def sweep(
+        self, networks: list[TiledNetwork], turns: tuple[int, ...], phase: str
+    ) -> Iterator[Step]:
+        """Restore every window as the mean over `turns`, with the networks taking turns."""
         for window in self._windows:
             values, known = self.overview.planes(window.outer)
             rough = self.overview.fill(window.outer, values, known)
             total = torch.zeros_like(rough)
             for count, turn in enumerate(turns, 1):
+                network = networks[(count - 1) % len(networks)]
                 inputs = (turned(part.expand(-1, 3, -1, -1), turn) for part in (rough, known))
                 restored = turned(network(*inputs, self.bands, self.rank), turn, back=True)
                 total += restored if rough.shape[1] == 3 else restored.mean(1, keepdim=True)
                 self._work_done += window.pixels
                 if count == len(turns):
                     mean = _within_contrast(total / count, rough)
-                    self._picture[window.inner] = mean[0].permute(1, 2, 0)[window.crop]
+                    self.picture[window.inner] = mean[0].permute(1, 2, 0)[window.crop]
                     self._whole |= window is self._windows[-1]
                 yield self.step(phase)
 
