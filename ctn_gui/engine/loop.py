@@ -153,6 +153,9 @@ class Fit:
         if self.latest.model is not None:
             self._keep(self.latest.model, sound, held_out)
         if not sound.all():
+            self.notices.append(
+                "The loss diverged, so an earlier step was kept; take smaller steps."
+            )
             return StopReason.DIVERGED
         return (
             self._reason_to_stop(self.solver) if isinstance(self.solver, IterativeSolver) else None

@@ -32,3 +32,10 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(
         each in str(error) for each in words
     )
+
+
+def leave_gpu(device: torch.device, error: BaseException) -> str:
+    """The notice of a run that goes on with the CPU. Refuses one that is there already."""
+    if device.type == "cpu":
+        raise InputError("Memory ran out; lower the rank or use less data.") from error
+    return "The GPU's memory ran out, so the run went on with the CPU."

@@ -1,5 +1,6 @@
 """`--rank auto`: raise the rank until the held-out error stops falling."""
 
+import dataclasses
 import math
 from collections.abc import Callable
 from typing import Protocol, TypeVar
@@ -23,8 +24,25 @@ class Attempt(Protocol):
 A = TypeVar("A", bound=Attempt)
 
 
-def best_rank(solver: Solver, attempt: Callable[[int], A]) -> tuple[int, A, str, bool]:
-    """The best rank, its run, a sentence that reports the search, and whether it was stopped."""
+def is_wanted(solver: Solver) -> bool:
+    """A solver that holds nothing out chooses its own rank."""
+    values = solver.values()
+    return values.get("rank") == "auto" and "hold_out" in values
+
+
+def at_rank(solver: Solver, rank: int) -> Solver:
+    return dataclasses.replace(solver, rank=rank)  # type: ignore[call-arg]
+
+
+def best_rank(solver: Solver, run: Callable[[Solver, str], A]) -> tuple[int, A, str, bool]:
+    """The best rank, its run, a sentence that reports the search, and whether it was stopped.
+
+    `run` gets the solver at one rank, and the phase to report.
+    """
+
+    def attempt(rank: int) -> A:
+        return run(at_rank(solver, rank), f"Trying rank {rank}")
+
     if solver.values()["hold_out"] == 0:
         raise InputError("Rank auto goes by the held-out error, so Hold out must be above 0.")
     rank, best = RANKS[0], attempt(RANKS[0])

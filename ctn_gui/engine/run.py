@@ -16,11 +16,10 @@ from ctn_gui.core.metrics import Scores, psnr, score
 from ctn_gui.core.pixels import Pixels
 from ctn_gui.core.records import EARLY_STEPS, UNFINISHED, Curves, Frame, Result, StopReason, Watcher
 from ctn_gui.core.task import Method, Task
-from ctn_gui.engine import memory
+from ctn_gui.engine import memory, rank_search
 from ctn_gui.engine.canvas import Canvas, Piece
 from ctn_gui.engine.holdout import with_held_out
 from ctn_gui.engine.loop import Clock, Fit, joined
-from ctn_gui.engine.rank_search import best_rank
 from ctn_gui.solvers import build
 from ctn_gui.solvers.base import IterativeSolver, Solver
 from ctn_gui.solvers.problem import Model, Problem
@@ -40,20 +39,19 @@ def restore(tasks: Sequence[Task], method: Method, watcher: Watcher | None = Non
     solver = build(method)
     watcher = watcher or Watcher()
     solver.prepare()
-    if "hold_out" not in solver.options() or getattr(solver, "rank", None) != "auto":
+    if not rank_search.is_wanted(solver):
         return _Run(tasks, method, solver, watcher).results()
 
     runs_seconds: list[float] = []
 
-    def attempt(rank: int, sample: int | None = _RANK_SEARCH_TILES) -> _Run:
-        fixed = dataclasses.replace(solver, rank=rank)  # type: ignore[call-arg]
-        run = _Run(tasks, method, fixed, watcher, f"Trying rank {rank}" if sample else "", sample)
+    def attempt(fixed: Solver, phase: str, sample: int | None = _RANK_SEARCH_TILES) -> _Run:
+        run = _Run(tasks, method, fixed, watcher, phase, sample)
         runs_seconds.append(run.seconds)
         return run
 
-    rank, run, notice, stopped = best_rank(solver, attempt)
+    rank, run, notice, stopped = rank_search.best_rank(solver, attempt)
     if run.is_sample and not stopped:
-        run = attempt(rank, None)
+        run = attempt(rank_search.at_rank(solver, rank), "", None)
     return [
         dataclasses.replace(
             result,
@@ -151,11 +149,9 @@ class _Run:
         """After running out of memory: smaller batches, then the CPU. Returns the batch limit."""
         if len(batch) > 1:
             notice = "Memory ran out, so the tiles ran in smaller groups."
-        elif self._device.type != "cpu":
-            notice = "The GPU's memory ran out, so the run went on with the CPU."
-            self._device = torch.device("cpu")
         else:
-            raise InputError("Memory ran out; lower the rank or use a smaller picture.") from error
+            notice = memory.leave_gpu(self._device, error)
+            self._device = torch.device("cpu")
         for piece in batch:
             self._accounts[piece.canvas].notices.append(notice)
         return max(1, len(batch) // 2)
@@ -281,11 +277,6 @@ class _Run:
         notices = account.notices
         if account.pieces_left:
             notices = [*notices, UNFINISHED]
-        if account.stop is StopReason.DIVERGED:
-            notices = [
-                *notices,
-                "The loss diverged, so an earlier step was kept; take smaller steps.",
-            ]
         scores: Scores | None = None
         if canvas.task.truth is not None:
             scores = score(canvas.pixels, canvas.task.truth)

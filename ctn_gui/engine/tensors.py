@@ -14,10 +14,9 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Value
 from ctn_gui.core.records import Curves, StopReason, Watcher
 from ctn_gui.core.task import Method
-from ctn_gui.engine import memory
+from ctn_gui.engine import memory, rank_search
 from ctn_gui.engine.holdout import with_held_out
 from ctn_gui.engine.loop import Clock, Fit
-from ctn_gui.engine.rank_search import best_rank
 from ctn_gui.solvers import SOLVERS, build
 from ctn_gui.solvers.base import IterativeSolver, Solver
 from ctn_gui.solvers.problem import Model, Problem
@@ -161,20 +160,18 @@ class TensorData:
             method = Method(method.algorithm, {"hold_out": 0.0, **method.options})
         return self.fit(method, watcher)
 
+    @devices.computing()
     def fit(self, method: Method, watcher: Watcher | None = None) -> Outcome:
         solver, watcher = self.solver_for(method), watcher or Watcher()
-        devices.prepare_thread()
         solver.prepare()
         clock = Clock()
-        if "hold_out" not in solver.options() or getattr(solver, "rank", None) != "auto":
+        if not rank_search.is_wanted(solver):
             return self._fit_anywhere(solver, watcher, clock, "")
 
-        def attempt(rank: int) -> Outcome:
-            fixed = dataclasses.replace(solver, rank=rank)  # type: ignore[call-arg]
-            return self._fit_anywhere(fixed, watcher, clock, f"Trying rank {rank}")
+        def attempt(fixed: Solver, phase: str) -> Outcome:
+            return self._fit_anywhere(fixed, watcher, clock, phase)
 
-        assert isinstance(solver, IterativeSolver)
-        _, best, notice, stopped = best_rank(solver, attempt)
+        _, best, notice, stopped = rank_search.best_rank(solver, attempt)
         stop = StopReason.CANCELLED if stopped else best.stop
         return dataclasses.replace(
             best, seconds=clock(), stop=stop, notices=(notice, *best.notices)
@@ -188,13 +185,11 @@ class TensorData:
         except (RuntimeError, MemoryError) as error:
             if not memory.is_out_of_memory(error):
                 raise
-            if device.type == "cpu":
-                raise InputError("Memory ran out; lower the rank or use less data.") from error
+            notice = memory.leave_gpu(device, error)
         self._problems.pop(device, None)
         outcome = self._fit_anywhere(
             dataclasses.replace(solver, device="cpu"), watcher, clock, phase
         )
-        notice = "The GPU's memory ran out, so the run went on with the CPU."
         return dataclasses.replace(outcome, notices=(notice, *outcome.notices))
 
     def _fit(
@@ -211,8 +206,6 @@ class TensorData:
                     fit.finish(StopReason.CANCELLED)
         kept, curves = fit.kept[0], fit.curves([0])
         assert fit.stop is not None
-        if fit.stop is StopReason.DIVERGED:
-            fit.notices.append("The loss diverged, so an earlier step was kept.")
         return Outcome(
             decomposition=self._rescaled(kept.model) if kept.model else None,
             rse=math.sqrt(curves.loss[kept.step]) / _LEVEL if kept.model else math.nan,
