@@ -131,6 +131,10 @@ class Document:
     runs: tuple[Run, ...] = ()  # oldest first
     method: Method = field(default_factory=Method)
 
+    @property
+    def next_number(self) -> int:
+        return 1 + max((run.number for run in self.runs), default=0)
+
     def image(self, id: str | None) -> Image | None:
         return next((image for image in self.images if image.id == id), None)
 

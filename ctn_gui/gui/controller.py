@@ -84,10 +84,6 @@ class Controller(QObject):
         """The user's own, even while a scratch document is open."""
         return self._parked or self.session
 
-    @property
-    def next_number(self) -> int:
-        return 1 + max((run.number for run in self.document.runs), default=0)
-
     def shut_down(self, root: QObject) -> None:
         """End every thread that belongs to `root`, before it is destroyed."""
         backgrounds = root.findChildren(Background)
@@ -254,7 +250,7 @@ class Controller(QObject):
     def _keep_results(
         self, request: Request, results: list[Result], error: Exception | None
     ) -> None:
-        first = self.next_number
+        first = self.document.next_number
         runs = [
             Run(image=image, result=result, number=first + index, joint=len(results))
             for index, (image, result) in enumerate(zip(request.images, results, strict=False))

@@ -102,7 +102,7 @@ class Attempt:
 
 def merged(document: Document, work: Document) -> Document:
     """`document` with the images and runs of `work`, whose runs are numbered after its own."""
-    first = 1 + max((run.number for run in document.runs), default=0)
+    first = document.next_number
     runs = (replace(run, number=number) for number, run in enumerate(work.runs, first))
     return document.with_images(*work.images).with_runs(*runs)
 

@@ -170,7 +170,7 @@ class CurvesPanel(QWidget):
         drawn: list[tuple[Frame | Result, int, bool]]
         drawn = [(each.result, each.number - 1, True) for each in earlier]
         if frame:
-            drawn.append((frame, controller.next_number - 1 + frame.task, False))
+            drawn.append((frame, controller.document.next_number - 1 + frame.task, False))
         elif run:
             drawn.append((run.result, run.number - 1, False))
         offered = ["loss"] + ["psnr"] * (image is None or image.experiment)
