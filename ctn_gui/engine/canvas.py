@@ -59,11 +59,8 @@ class Canvas:
             raise InputError(
                 f"Nothing to restore in {task.name}: mark missing pixels, or give a noise level."
             )
-        self.pixels = task.pixels.copy()
-        if self.missing is not None:
-            box = self.damaged_area(0)
-            area = box.rows, box.columns
-            np.copyto(self.pixels[area], 0, where=self.missing[area])
+        # Whatever a stopped run has not reached stays as it was given.
+        self.pixels = np.nan_to_num(task.pixels, posinf=0, neginf=0)
 
     def damaged_area(self, margin: int | None) -> Piece:
         """Everything to repair, with `margin` pixels around it; None is the whole picture."""
@@ -100,11 +97,15 @@ class Canvas:
         return values, ~missing
 
     def paste(self, piece: Piece, estimate: Floats, onto: Pixels) -> None:
-        """Write a piece's estimate into `onto`. Without noise, only missing values change."""
+        """Write a piece's estimate into `onto`. Without noise, only missing values change.
+
+        NaN in the estimate marks what the solver has not reached.
+        """
         height, width = piece.size
         target = onto[piece.rows, piece.columns]
         for band in row_bands(height, width):
-            values = np.nan_to_num(estimate[band, :width], posinf=1, neginf=0)
+            reached = ~np.isnan(estimate[band, :width])
+            values = np.where(reached, estimate[band, :width].clip(-1e6, 1e6), 0)
             values *= self._span
             values += self._low
             if piece.fade_rows or piece.fade_columns:
@@ -112,7 +113,8 @@ class Canvas:
                     _ramp(height, piece.fade_rows)[band], _ramp(width, piece.fade_columns)
                 )
                 values += (1 - weight[..., None]) * (to_unit(target[band]) - values)
-            np.copyto(target[band], from_unit(values, onto.dtype), where=self._changes(piece, band))
+            reached &= self._changes(piece, band)
+            np.copyto(target[band], from_unit(values, onto.dtype), where=reached)
 
     def _changes(self, piece: Piece, band: slice) -> Missing | bool:
         missing = False if self.missing is None else self.missing[piece.rows, piece.columns][band]

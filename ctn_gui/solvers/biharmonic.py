@@ -8,7 +8,7 @@ import torch
 
 from ctn_gui.core.windows import windows
 from ctn_gui.solvers.base import Solver
-from ctn_gui.solvers.models import Estimate
+from ctn_gui.solvers.models import Estimate, unreached
 from ctn_gui.solvers.problem import Problem, Step
 from ctn_gui.tensor.pyramid import Overview
 
@@ -36,21 +36,21 @@ class Biharmonic(Solver):
 
     def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
         assert problem.observed is not None
-        picture = problem.data[0].cpu().numpy().copy()
+        given = problem.data[0].cpu().numpy()
         missing = ~problem.observed[0].cpu().numpy()
-        model = Estimate(torch.from_numpy(picture))
+        model = Estimate(unreached(problem).cpu())
         notice = "Biharmonic inpainting leaves the noise." if problem.noise is not None else ""
         overview = Overview(problem.data[0].cpu(), problem.observed[0].cpu())
         todo = windows(missing, _WINDOW, _MARGIN)
         for done, window in enumerate(todo):
-            values, holes = picture[window.outer], missing[window.outer].copy()
+            values, holes = given[window.outer], missing[window.outer].copy()
             if len(todo) > 1 or holes.all(axis=(0, 1)).any():
                 # A hole that runs out of the window is pinned there to a rough fill.
                 rough = overview.filled(window.outer).numpy()
                 pinned = holes & _cut_edges(window.outer, missing.shape)
                 pinned |= holes.all(axis=(0, 1)) & ~pinned.any(axis=(0, 1))
                 values, holes = np.where(pinned, rough, values), holes & ~pinned
-            picture[window.inner] = _inpaint(values, holes)[window.crop]
+            model.picture.numpy()[window.inner] = _inpaint(values, holes)[window.crop]
             progress = (done + 1) / len(todo)
             yield Step(None, lambda row: model, progress, "Inpainting", notice, progress < 1)
 

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 from ctn_gui.core.internals import FirstLayer, Internals
 from ctn_gui.core.pixels import Floats
+from ctn_gui.solvers.problem import Problem
 from ctn_gui.tensor.formats import Kind, contract_cp, contract_ring
 
 
@@ -42,6 +44,13 @@ class Cores:
             main_cores=tuple(map(to_numpy, self.main_cores)) if self.main_cores else None,
             first_layer=self.first_layer() if self.first_layer else None,
         )
+
+
+def unreached(problem: Problem) -> Tensor:
+    """The start of an `Estimate`: the first picture, with NaN where it is yet to be restored."""
+    if problem.observed is None or problem.noise is not None:
+        return torch.full_like(problem.data[0], torch.nan)
+    return torch.where(problem.observed[0], problem.data[0], torch.nan)
 
 
 @dataclass(frozen=True, eq=False)

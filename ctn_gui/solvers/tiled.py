@@ -16,7 +16,7 @@ from ctn_gui.core.options import option
 from ctn_gui.core.windows import Window, widened, windows
 from ctn_gui.solvers.adaptation import Adaptation, patches_near, turned
 from ctn_gui.solvers.base import Solver, iterations_option, learning_rate_option, weights_option
-from ctn_gui.solvers.models import Estimate, to_numpy
+from ctn_gui.solvers.models import Estimate, to_numpy, unreached
 from ctn_gui.solvers.problem import Problem, Step
 from ctn_gui.storage.weights import Weights, load_weights
 from ctn_gui.tensor.pyramid import CELL, Overview
@@ -108,7 +108,7 @@ class _Job:
         self._windows = _windows(problem)
         self.areas = [window.outer for window in self._windows]
         self.pixels = sum(window.pixels for window in self._windows)
-        self.picture = data.clone()
+        self.picture = unreached(problem)
         self._pretrained = self._shown = network
         self._whole = False
         self._held_out: float | None = None

@@ -24,6 +24,8 @@ from ctn_gui.training.photographs import Photographs
 from ctn_gui.training.tiled import TiledTraining
 
 _CHECKPOINT_SECONDS = 60
+# Smaller pictures would be enlarged to a blur.
+_SMALLEST_SIDE = 64
 # All the photographs together are shrunk to at most this many pixels.
 _PIXEL_BUDGET = 1_000_000_000
 _USUAL_STEPS = {"tctn": 1200, "tiled": 27_000}
@@ -157,7 +159,10 @@ def _read(files: list[Path], report: Callable[[Progress], bool]) -> Iterator[Pix
     for done, file in enumerate(files, 1):
         notice = ""
         try:
-            yield read_image(file).pixels
+            pixels = read_image(file).pixels
+            if min(pixels.shape[:2]) < _SMALLEST_SIDE:
+                raise InputError(f"{file.name} is under {_SMALLEST_SIDE} pixels across.")
+            yield pixels
         except InputError as error:
             notice = f"Left out: {error}"
         if not report(Progress("Reading", done, len(files), notice=notice)):

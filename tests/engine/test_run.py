@@ -122,11 +122,14 @@ def test_a_stopped_run_keeps_the_picture_last_shown():
     assert np.array_equal(result.pixels, watcher.frames[-1].pixels)
 
 
-def test_a_run_stopped_part_way_across_the_picture_says_so():
+@pytest.mark.parametrize("algorithm", ["tiled", "biharmonic"])
+def test_a_run_stopped_part_way_says_so_and_leaves_the_rest_as_it_was(algorithm):
     missing = np.zeros((20, 2000), bool)
     missing[5, [5, -5]] = True
-    result = ctn_gui.experiment(np.ones((20, 2000)), missing, watcher=StopAt(1))
+    picture = np.where(missing, 255, 100).astype(np.uint8)[..., None]
+    (result,) = run.restore([Task("", picture, missing[..., None])], Method(algorithm), StopAt(1))
     assert result.notices == ("Stopped before the whole picture was restored.",)
+    assert result.pixels[missing, 0].tolist() == [100, 255]
 
 
 def test_divergence_keeps_an_earlier_step():
