@@ -25,7 +25,7 @@ from ctn_gui.training.tiled import TiledTraining
 
 _CHECKPOINT_SECONDS = 60
 # Smaller pictures would be enlarged to a blur.
-_SMALLEST_SIDE = 64
+_SMALLEST_SIDE = 16
 # All the photographs together are shrunk to at most this many pixels.
 _PIXEL_BUDGET = 1_000_000_000
 _USUAL_STEPS = {"tctn": 1200, "tiled": 27_000}

@@ -1,6 +1,7 @@
 """A real window with settings and data of its own, and a user to drive it."""
 
 import argparse
+import gc
 import threading
 
 import numpy as np
@@ -22,6 +23,11 @@ def isolated(qapp, tmp_path, monkeypatch):
     QSettings.setDefaultFormat(QSettings.Format.IniFormat)
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path / "ini"))
     monkeypatch.setattr(messages, "data_folder", lambda: tmp_path / "data")
+    # As in the app: a collection at a random moment may destroy widgets that Qt is listing.
+    gc.disable()
+    yield
+    gc.collect(1)
+    gc.enable()
 
 
 @pytest.fixture
