@@ -19,7 +19,7 @@ from ctn_gui.solvers.base import Solver, iterations_option, learning_rate_option
 from ctn_gui.solvers.models import Estimate, to_numpy, unreached
 from ctn_gui.solvers.problem import Problem, Step
 from ctn_gui.storage.weights import Weights, load_weights
-from ctn_gui.tensor.pyramid import CELL, Overview
+from ctn_gui.tensor.pyramid import CELL, Overview, fill
 from ctn_gui.tensor.tiled_network import MAX_RANK, PLANES, STRIDE, TiledNetwork, unit
 
 # The network sees about this far. Under noise alone, only nearer pixels matter.
@@ -136,8 +136,7 @@ class _Job:
             total = torch.zeros_like(rough)
             for count, turn in enumerate(turns, 1):
                 network = networks[(count - 1) % len(networks)]
-                inputs = (turned(part.expand(-1, 3, -1, -1), turn) for part in (rough, known))
-                restored = turned(network(*inputs, self.bands, self.rank), turn, back=True)
+                restored = _seen_turned(network, rough, known, self.bands, self.rank, turn)
                 total += restored if rough.shape[1] == 3 else restored.mean(1, keepdim=True)
                 self._work_done += window.pixels
                 if count == len(turns):
@@ -184,6 +183,23 @@ class _Job:
             origin=(rows.start + STRIDE * y - 1, columns.start + STRIDE * x - 1),
             filters=Filters(PLANES, next(stems), next(stems), to_numpy(responses), (y, x)),
         )
+
+
+def _seen_turned(
+    network: TiledNetwork, rough: Tensor, known: Tensor, bands: Tensor, rank: int, turn: int
+) -> Tensor:
+    """The network's result for one flip or rotation of a window, turned back."""
+    rough, known = (turned(part.expand(-1, 3, -1, -1), turn) for part in (rough, known))
+    height, width = rough.shape[2:]
+    top = left = 0
+    if turn and not known.all():
+        # The fill of a hole depends on where it lies on the pyramid's grid, so vary that too.
+        top, left = turn, 3 * turn % 8
+        padding = left, CELL - left, top, CELL - top
+        rough, known = (F.pad(part, padding, mode="reflect") for part in (rough, known))
+        rough = fill(rough * known, known, F.avg_pool2d(rough, CELL))
+    restored = network(rough, known, bands, rank)[..., top : top + height, left : left + width]
+    return turned(restored, turn, back=True)
 
 
 def _within_contrast(restored: Tensor, rough: Tensor) -> Tensor:
