@@ -192,8 +192,8 @@ def _seen_turned(
     rough, known = (turned(part.expand(-1, 3, -1, -1), turn) for part in (rough, known))
     height, width = rough.shape[2:]
     top = left = 0
-    if turn and not known.all():
-        # The fill of a hole depends on where it lies on the pyramid's grid, so vary that too.
+    if turn:
+        # A result depends on where things lie on the strided layers' grid, so vary that too.
         top, left = turn, 3 * turn % 8
         padding = left, CELL - left, top, CELL - top
         rough, known = (F.pad(part, padding, mode="reflect") for part in (rough, known))
