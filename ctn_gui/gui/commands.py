@@ -255,6 +255,9 @@ class Commands(QObject):
         if self._controller.runner.paused:
             self._controller.runner.resume()
         elif not self.run_first():
+            # A proposal looks like the mask, so Run means to repair it.
+            if (finder := self._window.findChild(DustFinder)) and finder.isVisible():
+                finder.add.click()
             page = self._window.stack.currentWidget()
             self._controller.when_idle(getattr(page, "run_page", self._controller.start_run))
 

@@ -49,6 +49,7 @@ class DustFinder(QDialog):
         self.add = widgets.button(
             "Add to mask", "Keep the proposal, to edit and repair.", self.accept, primary=True
         )
+        self.add.setDefault(True)
         cancel = widgets.button("Cancel", "Leave the mask as it is.", self.reject)
         hint = "Fine detail can look like damage. Check the proposal, and erase what is wrong."
         parts = (

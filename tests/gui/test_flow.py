@@ -221,6 +221,15 @@ def test_select_by_colour_and_the_dust_finder_propose_masks(user, photo):
     assert not user.window.tools.strokes
 
 
+def test_run_repairs_the_dust_that_is_proposed(user, photo):
+    dusty = np.full((64, 64, 3), 80, np.uint8)
+    dusty[10:13, 10:13] = 250
+    user.open(photo("dusty.png", Picture(dusty)))
+    user.click(user.window.steps.damage.repair.dust)
+    user.wait_until(user.window.findChild(DustFinder).add.isEnabled)
+    assert (user.run().pixels() == 80).all()
+
+
 def test_selected_images_run_jointly(user, qtbot):
     user.window.files.open_sample("Cat")
     user.settle()
