@@ -20,8 +20,10 @@ _MOST_BLOCKS = 4000
 _FLAT_SHARE = 0.25
 # From one scale to the next, smeared noise grows by at most these factors. More is detail.
 _STEEPEST = np.array([[2.8, 1.6], [3.5, 3.5]])
-# A camera smooths flat areas most, so the rest of the picture has this much more noise.
-_BEYOND_FLAT = 1.5
+# A camera smooths flat areas most, so the rest of its picture has about this much noise besides.
+_UNSEEN = np.array([[4.0, 8.0, 12.0], [0.9, 2.6, 8.0]]) / 255
+# Below this much fine noise in its flat areas, a picture is probably clean.
+_FAINTEST = 0.5 / 255
 
 
 def bands_of(noise: Floats) -> Floats:
@@ -72,7 +74,11 @@ def estimate_bands(pixels: Pixels, missing: Missing | None = None) -> Floats:
         return white_bands(float(fine) / 3**0.5, 1)
     for level in (1, 2):
         bands[:, level] = np.minimum(bands[:, level], bands[:, level - 1] * _STEEPEST[:, level - 1])
-    return (_BEYOND_FLAT * bands).ravel().astype(np.float32)
+    # 12-bit data in a 16-bit file has noise as small as its range.
+    unseen = _UNSEEN * min(1, fine / _FAINTEST) * min(1, 2 * float(np.abs(whole).max()))
+    if pixels.shape[2] == 1:
+        unseen[1] = 0
+    return np.hypot(bands, unseen).ravel().astype(np.float32)
 
 
 def _in_flat_blocks(powers: Floats, level: int) -> Floats:
