@@ -12,7 +12,7 @@ from ctn_gui.core.pixels import Pixels
 from ctn_gui.core.task import Method
 
 # A run changes fast at first and then slowly, so ever fewer steps are worth a look.
-EARLY_STEPS = frozenset({0, *(round(1.4**power) for power in range(40))})
+EARLY_STEPS = frozenset({0, *(round(1.8**power) for power in range(24))})
 # The notice of a result in which some of the missing values are still blank.
 UNFINISHED = "Stopped before the whole picture was restored."
 

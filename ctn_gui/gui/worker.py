@@ -12,7 +12,7 @@ from ctn_gui.core.task import Method, Task
 from ctn_gui.document.model import Image
 
 # Building and drawing a frame may take this share of a run's time…
-_FRAME_SHARE = 0.08
+_FRAME_SHARE = 0.05
 # …and frames are this many seconds apart, at least and at most.
 _FRAME_GAP = (0.08, 2.0)
 

@@ -16,7 +16,7 @@ from ctn_gui.gui.inspect.view import FigureView
 from ctn_gui.gui.theme import theme
 from ctn_gui.inspection.choices import VIEWS
 
-_SHARE_OF_A_RUN = 0.1
+_SHARE_OF_A_RUN = 0.05
 # The least room for a figure, in sizes of text. With less, the page scrolls.
 _LEAST_ROOM = QSize(38, 22)
 

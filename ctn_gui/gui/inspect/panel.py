@@ -12,7 +12,7 @@ from ctn_gui.gui.inspect.view import FigureView
 from ctn_gui.gui.messages import tooltip
 from ctn_gui.inspection.choices import Choices
 
-_SHARE_OF_A_RUN = 0.04
+_SHARE_OF_A_RUN = 0.03
 
 
 class WeightsPanel(QWidget):
