@@ -15,7 +15,7 @@ from ctn_gui.inspection.replay import EarlySteps, Replay
 def test_early_steps_are_chosen_once_and_ever_more_rarely():
     chosen = EarlySteps()
     steps = [step for step in (-1, 0, 0, *range(100_000), *range(50)) if chosen(step)]
-    assert steps[:6] == [0, 1, 2, 3, 4, 5]
+    assert steps[:6] == [0, 1, 2, 3, 6, 10]
     assert steps == sorted(set(steps)) and len(steps) < 50
 
 
