@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--overwrite", action="store_true", help="Replace FILE if it exists.")
     for option in Pretraining.options().values():
-        add_option(parser, option)
+        add_option(parser, option, "--from" if option.name == "start" else None, dest=option.name)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -37,6 +37,8 @@ def run(arguments: argparse.Namespace) -> int:
     def report(progress: Progress) -> bool:
         if progress.notice and leading:
             say(progress.notice)
+        if progress.validation is not None and leading:
+            say(f"Step {progress.done}: {progress.validation:.2f} dB on the pictures kept out.")
         loss = "" if progress.loss is None else f", loss {progress.loss:.4g}"
         phase = f"{progress.phase} {progress.done} of {progress.total}{loss}"
         bar.advance(progress.done / progress.total if progress.phase == "Training" else 0, phase)

@@ -27,8 +27,10 @@ _FAINTEST = 0.5 / 255
 
 
 def bands_of(noise: Floats) -> Floats:
-    """The bands of pure H × W × 3 noise: brightness at three scales, then colour at three."""
-    return np.sqrt(_band_powers(noise[None])[0].ravel())
+    """The bands of pure H × W × 3 noise in each block of 16 pixels: H/16 × W/16 × 6."""
+    down, across = (length // _BLOCK for length in noise.shape[:2])
+    blocks = noise.reshape(down, _BLOCK, across, _BLOCK, 3).swapaxes(1, 2)
+    return np.sqrt(_band_powers(blocks.reshape(-1, _BLOCK, _BLOCK, 3)).reshape(down, across, -1))
 
 
 def white_bands(sigma: float, channels: int) -> Floats:

@@ -20,6 +20,7 @@ class Picture:
     exif: bytes | None = None  # a TIFF block with the orientation reset and no thumbnail
     xmp: bytes | None = None
     dpi: tuple[float, float] | None = None
+    no_data: float | None = None  # the value, which may be NaN, that marks a GeoTIFF's voids
     frame: int = 0  # which of the file's `frames` this is, from 0
     frames: int = 1
     notices: tuple[str, ...] = ()  # sentences to show when the picture is opened
@@ -41,6 +42,16 @@ class Picture:
             return None
         clear = self.alpha < peak(self.alpha.dtype) / 2
         return clear[..., None] if clear.any() else None
+
+    def ignored(self, area: tuple[slice, slice] = (slice(None), slice(None))) -> Missing | None:
+        """The values in `area` that are no part of the picture: voids, and what alpha hides."""
+        pixels, found = self.pixels[area], None
+        if self.no_data is not None:
+            found = np.isnan(pixels) if np.isnan(self.no_data) else pixels == self.no_data
+        if self.alpha is not None:
+            hidden = self.alpha[area][..., None] == 0
+            found = hidden if found is None else found | hidden
+        return found if found is not None and found.any() else None
 
     def made_opaque(self) -> Self:
         """For saving once `transparent` pixels are filled in, as alpha would hide the repair."""

@@ -26,6 +26,7 @@ class Task:
     """One damaged picture. The engine never writes to these arrays.
 
     NaN and infinity in `pixels` count as missing. `truth` is for scores: no solver gets it.
+    `ignored` values are no part of the picture: they are no source, and change only if `missing`.
     """
 
     name: str
@@ -33,6 +34,7 @@ class Task:
     missing: Missing | None = None
     sigma: float | Literal["auto"] = 0.0
     truth: Pixels | None = None
+    ignored: Missing | None = None
 
 
 @dataclass(frozen=True)

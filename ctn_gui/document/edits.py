@@ -152,7 +152,8 @@ def repair_stroke(image: Image, stroke: Stroke, restore: Callable[[Task], Pixels
     around = rows, columns
     cover = stroke.cover[around]
     hidden = cover if image.missing is None else cover | image.missing[around]
-    restored = restore(Task(image.name, image.picture.pixels[around], hidden))
+    ignored = image.picture.ignored(around)
+    restored = restore(Task(image.name, image.picture.pixels[around], hidden, ignored=ignored))
     if restored is None:
         return image
     pixels = image.picture.pixels.copy()

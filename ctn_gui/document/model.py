@@ -92,12 +92,14 @@ class Image:
         """What the engine is given for this picture, or for a part of it."""
         pixels = self.input[box]
         missing = None if self.missing is None else self.missing[box]
+        ignored = self.picture.ignored(box)
         if not self.experiment:
-            return Task(self.name, pixels, missing, self.sigma)
+            return Task(self.name, pixels, missing, self.sigma, ignored=ignored)
         if missing is not None:
             pixels = np.where(missing, pixels.dtype.type(0), pixels)
         truth = self.picture.pixels[box]
-        return Task(self.name, pixels, missing, self.noise.sigma(truth) if self.noise else 0, truth)
+        sigma = self.noise.sigma(truth) if self.noise else 0
+        return Task(self.name, pixels, missing, sigma, truth, ignored)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -185,7 +185,8 @@ def _load(job: Job, settings: Settings, notify: Notify) -> _Loaded | Outcome:
             notify(job, sentence)
     except Exception as error:
         return Outcome(job, Status.FAILED, explain(error))
-    return _Loaded(job, picture, Task(job.source.name, pixels, missing, settings.sigma))
+    task = Task(job.source.name, pixels, missing, settings.sigma, ignored=picture.ignored())
+    return _Loaded(job, picture, task)
 
 
 def _pixel_count(item: _Loaded | Outcome) -> int:

@@ -109,7 +109,7 @@ class Adaptation:
         turn = int(torch.randint(8, (), generator=self._rng))
         values, observed = (turned(part[rows], turn) for part in (self._values, self._known))
         known = observed * self._kept(observed)
-        bands = self._bands.expand(len(rows), -1)
+        bands = self._bands.expand(len(rows), -1, -1, -1)
         if not self._bands.any():
             return _Exercise(
                 rough_fill(values * known, known), known, bands, values, observed - known

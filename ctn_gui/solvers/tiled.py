@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Literal
 
@@ -104,7 +104,8 @@ class _Job:
         observed = None if problem.observed is None else problem.observed[0]
         self.rank = rank
         self.overview = Overview(data, observed)
-        self.bands = data.new_tensor(np.zeros(6) if problem.noise is None else problem.noise)[None]
+        noise = np.zeros(6) if problem.noise is None else problem.noise
+        self.bands = data.new_tensor(noise).view(1, 6, 1, 1)
         self._windows = _windows(problem)
         self.areas = [window.outer for window in self._windows]
         self.pixels = sum(window.pixels for window in self._windows)
@@ -224,6 +225,5 @@ def _windows(problem: Problem) -> list[Window]:
 def _network(weights: Weights, device: torch.device) -> TiledNetwork:
     with torch.random.fork_rng(devices=[]):
         network = TiledNetwork()
-    weights.require({name: tuple(each.shape) for name, each in network.state_dict().items()})
-    network.load_state_dict(weights.tensors)
+    replace(weights, tensors=network.completed(weights.tensors)).load_into(network)
     return network.to(device).requires_grad_(False)

@@ -10,7 +10,7 @@ from typing import Any
 
 import safetensors
 import safetensors.torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.storage.atomic import atomic_path
@@ -30,6 +30,10 @@ class Weights:
         """Refuse tensors that are not the ones that a network needs."""
         if {name: tuple(each.shape) for name, each in self.tensors.items()} != dict(shapes):
             raise InputError(f"These {self.kind} weights are damaged: their layers do not fit.")
+
+    def load_into(self, network: nn.Module) -> None:
+        self.require({name: tuple(each.shape) for name, each in network.state_dict().items()})
+        network.load_state_dict(self.tensors)
 
 
 def load_weights(kind: str, chosen: str) -> Weights:

@@ -3,7 +3,7 @@
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 
 import torch
@@ -52,6 +52,11 @@ def fast_bfloat16(device: torch.device) -> bool:
         return torch.cuda.is_bf16_supported(including_emulation=False)
     features = torch.cpu.get_capabilities() if device.type == "cpu" else {}
     return bool(features.get("amx_bf16") or features.get("avx512_bf16"))
+
+
+def low_precision(device: torch.device) -> AbstractContextManager[object]:
+    """Inside, products and convolutions are in bfloat16 where that is faster."""
+    return torch.autocast(device.type, torch.bfloat16) if fast_bfloat16(device) else nullcontext()
 
 
 def limit_threads(count: int | None) -> None:

@@ -4,7 +4,8 @@ Each ring describes a 4 × 4 × 3 tile. The overlapping tiles are blended and ad
 Ranks are nested: the leading r × r corner of every slice is itself a trained ring of rank r.
 """
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -12,13 +13,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ctn_gui.tensor import pyramid
-from ctn_gui.tensor.devices import fast_bfloat16
+from ctn_gui.tensor.devices import low_precision
 
 TILE = 4
 STRIDE = 2
 MAX_RANK = 4
 MODES = (TILE, TILE, 3)
-WIDTHS = (48, 80, 112)
+WIDTHS = (48, 80, 112, 128)
 PLANES = tuple(
     f"{kind} {colour}" for kind in ("fill", "detail", "missing") for colour in ("R", "G", "B")
 )
@@ -26,6 +27,13 @@ PLANES = tuple(
 _DETAIL = 0.05
 # On a CPU, rings are contracted this many at a time, to stay in the cache.
 _CACHED_TILES = 2048
+# How many cells into a hole the network is trusted: as deep as the holes that it trained on.
+_REACH, _REACH_OF_THREE_LEVELS = 4, 2
+# Weights of three levels: where their blocks are now, and what they lack. With the two outputs at
+# zero, the added layers have no effect.
+_BLOCKS_OF_THREE_LEVELS = (0, 1, 5, 2, 6, 9, 8)
+_ADDED_LAYERS = ("down.2.", "up.2.", "blocks.3.", "blocks.4.", "blocks.7.")
+_ADDED_OUTPUTS = ("up.2.weight", "blocks.7.second.weight")
 
 
 class Block(nn.Module):
@@ -40,26 +48,30 @@ class Block(nn.Module):
             self.second.weight *= 0.3
 
     def forward(self, features: Tensor, noise: Tensor) -> Tensor:
-        hidden = self.first(features).add_(self.shift(noise)[:, :, None, None])
-        return self.second(F.leaky_relu_(hidden, 0.1)).add_(features)
+        """`features` is B × F × H × W. `noise` is B × h × w × 32, for h × w equal parts of it."""
+        count, down, across, _ = noise.shape
+        hidden = self.first(features).permute(0, 2, 3, 1)
+        parts = hidden.unflatten(2, (across, -1)).unflatten(1, (down, -1))
+        shifted = parts + self.shift(noise).view(count, down, 1, across, 1, -1)
+        hidden = F.leaky_relu_(shifted, 0.1).view(hidden.shape).permute(0, 3, 1, 2)
+        return self.second(hidden).add_(features)
 
 
 class TiledNetwork(nn.Module):
+    reach: Tensor
+
     def __init__(self) -> None:
         super().__init__()
-        fine, middle, coarse = WIDTHS
+        fine, middle, coarse, deep = WIDTHS
+        levels = list(pairwise(WIDTHS))
+        self.register_buffer("reach", torch.tensor(_REACH))
         self.noise = nn.Sequential(nn.Linear(7, 32), nn.SiLU())
         self.stem = nn.Conv2d(len(PLANES), fine, TILE, stride=STRIDE, padding=1)
-        self.down = nn.ModuleList(
-            [nn.Conv2d(fine, middle, 2, stride=2), nn.Conv2d(middle, coarse, 2, stride=2)]
-        )
+        self.down = nn.ModuleList(nn.Conv2d(above, below, 2, stride=2) for above, below in levels)
         self.up = nn.ModuleList(
-            [
-                nn.ConvTranspose2d(middle, fine, 2, stride=2, bias=False),
-                nn.ConvTranspose2d(coarse, middle, 2, stride=2, bias=False),
-            ]
+            nn.ConvTranspose2d(below, above, 2, stride=2, bias=False) for above, below in levels
         )
-        widths = (fine, middle, coarse, coarse, middle, fine, fine)
+        widths = (fine, middle, coarse, deep, deep, coarse, middle, middle, fine, fine)
         self.blocks = nn.ModuleList(Block(width) for width in widths)
         self.heads = nn.ModuleList(nn.Linear(fine, size * MAX_RANK**2) for size in MODES)
         self._start_at_the_rough_fill()
@@ -78,49 +90,84 @@ class TiledNetwork(nn.Module):
         for parameter in colours.parameters():
             parameter.zero_()
 
+    @torch.no_grad()
+    def completed(self, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """Stored weights, with any of three levels grown into four that compute the same."""
+        if "reach" in tensors:
+            return dict(tensors)
+        own = self.state_dict()
+        added = [name for name in own if name.startswith(_ADDED_LAYERS)]
+        grown = {name: own[name] * (name not in _ADDED_OUTPUTS) for name in added}
+        moves = {
+            f"blocks.{old}.": f"blocks.{new}." for old, new in enumerate(_BLOCKS_OF_THREE_LEVELS)
+        }
+        moved = {moves.get(name[:9], name[:9]) + name[9:]: each for name, each in tensors.items()}
+        return {**moved, **grown, "reach": torch.tensor(_REACH_OF_THREE_LEVELS)}
+
+    def widen_reach(self) -> None:
+        self.reach.fill_(_REACH)
+
     def forward(self, rough: Tensor, known: Tensor, bands: Tensor, rank: int = MAX_RANK) -> Tensor:
         """Restore B × 3 × H × W pictures, whose sides are multiples of `pyramid.CELL`.
 
-        `rough` is the filled picture, `known` is 1 where observed, and `bands` (B × 6) is the
-        noise's deviation in each band of `core.noise_level`.
+        `rough` is the filled picture, `known` is 1 where observed, and `bands` is the noise's
+        deviation in each band of `core.noise_level`: B × 6 × 1 × 1, or one set for each cell.
         """
-        with _low_precision(rough.device):
+        with low_precision(rough.device):
             features = self.features(rough, known, bands)
         parts = features.float().split(_CACHED_TILES if rough.is_cpu else len(features))
         tiles = torch.cat([contract(*self.cores(part, rank)) for part in parts], dim=3)
-        return rough + _blend(tiles, rough.shape) * (unit(bands) * _reach(known))
+        return rough + _blend(tiles, rough.shape) * (_unit_at(bands, rough) * self._trust(known))
 
     def responses(self, rough: Tensor, known: Tensor, bands: Tensor) -> Tensor:
         """The first layer's output: B × F × H/2 × W/2."""
         smooth = F.avg_pool2d(F.avg_pool2d(rough, 4), 3, 1, 1, count_include_pad=False)
         detail = rough - F.interpolate(smooth, scale_factor=4, mode="bilinear")
-        planes = torch.cat([2 * rough - 1, detail / unit(bands), 1 - known], dim=1)
+        planes = torch.cat([2 * rough - 1, detail / _unit_at(bands, rough), 1 - known], dim=1)
         return self.stem(planes.contiguous(memory_format=torch.channels_last))
 
     def features(self, rough: Tensor, known: Tensor, bands: Tensor) -> Tensor:
         """What the network knows about each of the N = B · H/2 · W/2 tiles: N × F."""
-        scale = unit(bands).flatten(1)
-        noise = self.noise(torch.cat([2 * bands / scale, (scale / _DETAIL).log()], dim=1))
-        block = iter(self.blocks)
-        fine = next(block)(self.responses(rough, known, bands), noise)
-        middle = next(block)(self.down[0](fine), noise)
-        coarse = next(block)(next(block)(self.down[1](middle), noise), noise)
-        middle = next(block)(self.up[1](coarse).add_(middle), noise)
-        fine = next(block)(next(block)(self.up[0](middle).add_(fine), noise), noise)
+        scale = unit(bands)
+        described = torch.cat([2 * bands / scale, (scale / _DETAIL).log()], dim=1)
+        noise = self.noise(described.permute(0, 2, 3, 1))
+
+        def through(features: Tensor, *blocks: int) -> Tensor:
+            for index in blocks:
+                features = self.blocks[index](features, noise)
+            return features
+
+        fine = through(self.responses(rough, known, bands), 0)
+        middle = through(self.down[0](fine), 1)
+        coarse = through(self.down[1](middle), 2)
+        deep = through(self.down[2](coarse), 3, 4)
+        coarse = through(self.up[2](deep).add_(coarse), 5)
+        middle = through(self.up[1](coarse).add_(middle), 6, 7)
+        fine = through(self.up[0](middle).add_(fine), 8, 9)
         return fine.permute(0, 2, 3, 1).flatten(0, 2)
 
     def cores(self, features: Tensor, rank: int) -> list[Tensor]:
         """The tiles' row, column and colour cores, each R × I × R × N."""
         return [_emit(head, features, rank) for head in self.heads]
 
-
-def _low_precision(device: torch.device) -> AbstractContextManager[object]:
-    return torch.autocast(device.type, torch.bfloat16) if fast_bfloat16(device) else nullcontext()
+    def _trust(self, known: Tensor) -> Tensor:
+        """1 near observed pixels, fading to 0 deep inside holes wider than those it trained on."""
+        reach = int(self.reach)
+        cells = F.max_pool2d(known.amax(1, keepdim=True), pyramid.CELL)
+        near = F.max_pool2d(cells, 2 * reach + 1, 1, reach)
+        return F.interpolate(near, scale_factor=pyramid.CELL, mode="bilinear")
 
 
 def unit(bands: Tensor) -> Tensor:
-    """The scale of detail and corrections, B × 1 × 1 × 1, so that all noise levels look alike."""
-    return (bands.square().mean(1) + _DETAIL**2).sqrt()[:, None, None, None]
+    """The scale of detail and corrections, B × 1 × h × w, so that all noise levels look alike."""
+    return (bands.square().mean(1, keepdim=True) + _DETAIL**2).sqrt()
+
+
+def _unit_at(bands: Tensor, planes: Tensor) -> Tensor:
+    """`unit`, for each pixel of `planes` if the noise varies."""
+    scale = unit(bands)
+    uniform = scale.shape[2:] == (1, 1)
+    return scale if uniform else F.interpolate(scale, planes.shape[2:], mode="bilinear")
 
 
 def contract(rows: Tensor, columns: Tensor, colours: Tensor) -> Tensor:
@@ -176,10 +223,3 @@ def _blend(tiles: Tensor, shape: torch.Size) -> Tensor:
     tiles = tiles * torch.outer(taps, taps)[:, :, None, None]
     patches = tiles.view(TILE**2, 3, count, -1).permute(2, 1, 0, 3).flatten(1, 2)
     return F.fold(patches, (height, width), TILE, stride=STRIDE, padding=1)
-
-
-def _reach(known: Tensor) -> Tensor:
-    """1 near observed pixels, fading to 0 deep inside holes wider than those it trained on."""
-    cells = F.max_pool2d(known.amax(1, keepdim=True), pyramid.CELL)
-    near = F.max_pool2d(cells, 5, 1, 2)
-    return F.interpolate(near, scale_factor=pyramid.CELL, mode="bilinear")

@@ -1,15 +1,15 @@
-"""Random damage for the tiled model's training crops: masks, Gaussian noise and camera noise."""
+"""Random damage for the tiled model's training crops: masks, and noise of several kinds."""
 
-import io
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from ctn_gui.core import masks
-from ctn_gui.core.noise_level import OPPONENT, bands_of, white_bands
+from ctn_gui.core.noise_level import bands_of, white_bands
 from ctn_gui.core.pixels import Floats, Missing, from_unit, to_unit
+from ctn_gui.core.windows import GRID
+from ctn_gui.training import camera
 
 Rng = np.random.Generator
 
@@ -19,29 +19,28 @@ class Example:
     clean: Floats  # H × W × 3
     noisy: Floats  # H × W × 3, complete
     missing: Missing  # H × W × 3
-    bands: Floats  # 6; zero without noise
+    bands: Floats  # H/16 × W/16 × 6; zero without noise
 
 
 def degrade(clean: Floats, rng: Rng) -> Example:
-    """Damage one square colour crop, which may first be turned grey."""
-    grey = rng.random() < 0.1
-    if grey:
+    """Damage one square colour crop, which may first be turned grey or softened."""
+    if rng.random() < 0.12:
         clean = clean.mean(axis=2, keepdims=True)
-    kind = rng.choice(["mask", "white", "camera", "both"], p=[0.43, 0.39, 0.11, 0.07])
+    kind = rng.choice(["mask", "white", "camera", "both"], p=[0.42, 0.38, 0.14, 0.06])
     noisy, bands = clean, np.zeros(6, np.float32)
     if kind == "camera" or (kind == "both" and rng.random() < 0.2):
-        noisy, bands = _camera_noise(clean, rng)
+        clean = camera.through_a_lens(clean, rng)
+        noisy = camera.noisy_shot(clean, rng)
+        bands = _roughly_measured(noisy - clean, rng)
     elif kind != "mask":
-        sigma = float(2 + 76 * rng.random() ** 1.6) / 255
-        noisy = _quantise(clean + sigma * rng.standard_normal(clean.shape, np.float32))
-        bands = white_bands(sigma, clean.shape[2])
+        noisy, bands = _white_noise(clean, rng)
     missing = _mask(clean.shape, rng) if kind in ("mask", "both") else np.zeros((1, 1, 1), bool)
-    shape = (*clean.shape[:2], 3)
+    side = len(clean)
     return Example(
-        np.broadcast_to(clean, shape),
-        np.broadcast_to(noisy, shape),
-        np.broadcast_to(missing, shape),
-        bands,
+        np.broadcast_to(clean, (side, side, 3)),
+        np.broadcast_to(noisy, (side, side, 3)),
+        np.broadcast_to(missing, (side, side, 3)),
+        np.broadcast_to(bands, (side // GRID, side // GRID, 6)),
     )
 
 
@@ -64,37 +63,26 @@ def _mask(shape: tuple[int, ...], rng: Rng) -> Missing:
     return missing
 
 
-def _camera_noise(clean: Floats, rng: Rng) -> tuple[Floats, Floats]:
-    """Noise as a camera leaves it: tied to brightness, smeared by processing, often a JPEG."""
-    white = rng.standard_normal((*clean.shape[:2], 3), np.float32)
-    brightness = _smear(white[..., :1], rng.uniform(0.2, 1.1))
-    colour = _smear(white[..., 1:], rng.uniform(0.4, 3.0)) * rng.uniform(0.1, 1.1)
-    noise = np.concatenate([brightness, colour], axis=2) @ OPPONENT
-    gain = (clean + 0.1) ** np.float32(rng.uniform(-0.7, 0.4))
-    sigma = np.exp(rng.uniform(np.log(2), np.log(28))) / 255
-    noise = noise[..., : clean.shape[2]] * gain * np.float32(sigma / gain.mean())
-    noisy = _quantise(clean + noise)
-    if rng.random() < 0.6:
-        noisy = _through_jpeg(noisy, rng)
-    bands = bands_of(np.broadcast_to(noisy - clean, white.shape))
-    # Measured bands are rough, and one set serves a whole picture.
-    error = np.exp(rng.normal(0, 0.18) + rng.normal(0, 0.12, 6))
-    return noisy, (bands * error).astype(np.float32)
+def _white_noise(clean: Floats, rng: Rng) -> tuple[Floats, Floats]:
+    """Gaussian noise and its bands. Some varies with brightness and place, as a detector's does."""
+    side, _, channels = clean.shape
+    sigma = np.full((side, side, 1), (1 + 77 * rng.random() ** 1.7) / 255, np.float32)
+    if rng.random() < 0.18:
+        gain = (clean.mean(axis=2, keepdims=True) + 0.03) ** np.float32(rng.uniform(0, 0.5))
+        down, across = (np.linspace(0, slope, side, dtype="f4") for slope in rng.normal(0, 0.7, 2))
+        gain *= np.exp(down[:, None] + across)[..., None]
+        sigma *= gain / gain.mean()
+    noisy = clean + sigma * rng.standard_normal(clean.shape, np.float32)
+    cells = np.square(sigma).reshape(side // GRID, GRID, -1, GRID, 1).mean(axis=(1, 3))
+    # Files of floats neither clip nor round.
+    stored = noisy if rng.random() < 0.12 else to_unit(from_unit(noisy, np.uint8))
+    return stored, np.sqrt(cells) * white_bands(1, channels)
 
 
-def _smear(noise: Floats, width: float) -> Floats:
-    smeared = gaussian_filter(noise, (width, width, 0), mode="wrap", truncate=2.5)
-    return smeared / smeared.std()
-
-
-def _through_jpeg(picture: Floats, rng: Rng) -> Floats:
-    file = io.BytesIO()
-    quality, subsampling = int(rng.integers(75, 99)), int(rng.integers(3))
-    Image.fromarray(from_unit(picture, np.uint8).squeeze()).save(
-        file, "JPEG", quality=quality, subsampling=subsampling
-    )
-    return to_unit(np.asarray(Image.open(file))).reshape(picture.shape)
-
-
-def _quantise(picture: Floats) -> Floats:
-    return to_unit(from_unit(picture, np.uint8))
+def _roughly_measured(noise: Floats, rng: Rng) -> Floats:
+    """The bands as an estimator gives them: smooth or even uniform, and somewhat wrong."""
+    powers = np.square(bands_of(np.broadcast_to(noise, (*noise.shape[:2], 3))))
+    width = rng.choice([1.0, 2.0, 8.0])
+    smooth = gaussian_filter(powers, (width, width, 0), truncate=2)
+    error = np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.1, 6))
+    return (np.sqrt(smooth) * error).astype(np.float32)

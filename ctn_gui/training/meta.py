@@ -10,8 +10,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ctn_gui.core import folding, masks
+from ctn_gui.core.errors import InputError
 from ctn_gui.solvers.descent import Objective, rise_and_decay
 from ctn_gui.solvers.problem import Problem
+from ctn_gui.storage.weights import Weights
 from ctn_gui.tensor.adam import Adam
 from ctn_gui.tensor.core_network import network_input
 from ctn_gui.tensor.folding import unfold
@@ -43,6 +45,11 @@ class MetaTraining:
         self._adam = Adam(groups, (0.9, 0.99))
         self.optimizer_state = {str(index): each for index, each in enumerate(self._adam.state)}
 
+    def start_from(self, weights: Weights) -> None:
+        if (rank := weights.details.get("rank")) != self._layers.heads[0].rank:
+            raise InputError(f"These weights were trained at rank {rank}; go on at that rank.")
+        weights.load_into(self.network)
+
     def batch_size(self, step: int) -> int:
         return _BATCH
 
@@ -66,6 +73,10 @@ class MetaTraining:
             losses.append(self._meta_loss(cores, problem, head))
         return torch.cat(losses)
 
+    @torch.no_grad()
+    def validation_errors(self, photos: Photographs, rngs: list[np.random.Generator]) -> Tensor:
+        return self.losses(photos, 0, rngs)
+
     def _meta_loss(self, main: Tensor, problem: Problem, layout: Format) -> Tensor:
         objective = Objective(problem, layout)
         errors, gradient = objective(main.detach())
@@ -88,9 +99,9 @@ class MetaTraining:
         return errors[0] + (linear - linear.detach())
 
     @torch.no_grad()
-    def update(self, step: int, steps: int) -> None:
+    def update(self, step: int, steps: int, scale: float = 1.0) -> None:
         gradients = [each.grad for each in self._adam.parameters if each.grad is not None]
-        self._adam.step(gradients, scale=min(1, 2 * (1 - step / steps)))
+        self._adam.step(gradients, scale=scale * min(1, 2 * (1 - step / steps)))
         for name in self._covariances:
             self.network[name].lerp_(self.network[name].grad, _COVARIANCE_RATE)
 

@@ -1,8 +1,12 @@
 """Training photographs, kept in memory at several scales and cut into random crops."""
 
 from collections.abc import Iterable
+from copy import copy
+from functools import cached_property
+from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from ctn_gui.core.errors import InputError
@@ -19,9 +23,19 @@ class Photographs:
         self._scales = [_scales(picture, smallest_side, pixels_each) for picture in pictures]
         if not self._scales:
             raise InputError("There are no pictures to train on.")
+
+    def split(self, every: int) -> tuple[Self, Self | None]:
+        """All but every so-manyth photograph, and those, if there are any."""
+        most, few = copy(self), copy(self)
+        most._scales = [each for place, each in enumerate(self._scales, 1) if place % every]
+        few._scales = self._scales[every - 1 :: every]
+        return most, few if few._scales else None
+
+    @cached_property
+    def _chances(self) -> NDArray[np.float64]:
         # A large photograph holds more different crops than a small one.
         weights = np.array([scales[0].size for scales in self._scales]) ** 0.8
-        self._chances = weights / weights.sum()
+        return weights / weights.sum()
 
     def crop(self, side: int, rng: np.random.Generator, smallest_scales: int = 99) -> Floats:
         """A side × side × 3 crop from one of a photograph's `smallest_scales` last scales."""

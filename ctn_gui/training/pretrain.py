@@ -16,7 +16,7 @@ from ctn_gui.core.pixels import Pixels
 from ctn_gui.solvers.base import DEVICES
 from ctn_gui.storage.atomic import check_target
 from ctn_gui.storage.images import list_images, read_image
-from ctn_gui.storage.weights import Weights, read_weights, write_weights
+from ctn_gui.storage.weights import Weights, load_weights, read_weights, write_weights
 from ctn_gui.tensor import devices
 from ctn_gui.tensor.cluster import Cluster, joined
 from ctn_gui.training.meta import MetaTraining
@@ -28,7 +28,12 @@ _CHECKPOINT_SECONDS = 60
 _SMALLEST_SIDE = 16
 # All the photographs together are shrunk to at most this many pixels.
 _PIXEL_BUDGET = 1_000_000_000
+_SHIPPED = "shipped"
+# One picture in so many is kept out of training, to measure on.
+_VALIDATION_SHARE, _VALIDATION_CROPS, _VALIDATION_STEPS = 24, 160, 1000
 _USUAL_STEPS = {"tctn": 1200, "tiled": 27_000}
+
+Curve = list[list[float]]  # steps since the random start, and the validation's PSNR there
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +43,7 @@ class Pretraining(Options):
     )
     steps: int | Literal["auto"] = option(
         AUTO,
-        "Batches to train on; auto is as many as the shipped weights had.",
+        "Batches to train on; auto is enough for usable weights from a random start.",
         kind=int,
         low=1,
         high=100_000_000,
@@ -56,6 +61,13 @@ class Pretraining(Options):
     rank: int = option(
         8, "For tCTN: the rank that the weights suit best.", low=1, high=64, advanced=False
     )
+    start: str = option(
+        "",
+        "Weights to go on from, or shipped for the app's own. Without any, it starts at random.",
+        label="From",
+        is_file=True,
+        advanced=False,
+    )
     seed: int = option(0, "The same seed gives the same weights.", low=0, high=2**31 - 1)
     device: str = option(AUTO, "Where to train.", choices=DEVICES)
 
@@ -71,6 +83,7 @@ class Progress:
     total: int
     loss: float | None = None
     notice: str = ""  # about a file that was left out
+    validation: float | None = None  # PSNR on the pictures kept out, at steps that measure it
 
 
 class Training(Protocol):
@@ -85,11 +98,16 @@ class Training(Protocol):
     @property
     def optimizer_state(self) -> dict[str, Tensor]: ...
 
+    def start_from(self, weights: Weights) -> None: ...
+
     def batch_size(self, step: int) -> int: ...
 
     def losses(self, photos: Photographs, step: int, rngs: list[np.random.Generator]) -> Tensor: ...
 
-    def update(self, step: int, steps: int) -> None: ...
+    def validation_errors(self, photos: Photographs, rngs: list[np.random.Generator]) -> Tensor:
+        """A mean squared error for each generator's crop."""
+
+    def update(self, step: int, steps: int, scale: float) -> None: ...
 
     def weights(self) -> dict[str, Tensor]: ...
 
@@ -120,26 +138,33 @@ def pretrain(
     device = devices.choose(settings.device)
     with devices.computing(), joined(sums_on_gpu=device.type == "cuda") as cluster:
         training = _training(settings, device)
-        step = _resume(training, settings, checkpoint)
+        earlier, curve = _start(training, settings)
+        step, curve = _resume(training, settings, checkpoint) or (0, curve)
         try:
-            files = list_images(folder)
-            budget = _PIXEL_BUDGET // max(1, len(files))
-            photos = Photographs(_read(files, report), training.smallest_side, budget)
+            photos, kept_out = _photographs(folder, training.smallest_side, report)
         except _Stopped:
             return 0
         steps, going, saved_at = settings.step_count, True, -np.inf
+        # A short training at the full step size would undo more than it can learn again.
+        scale = min(0.7, (steps / earlier) ** 0.5) if earlier else 1.0
+        if kept_out and not step:
+            curve.append([earlier, _validate(training, kept_out)])
         while going and step < steps:
             if cluster.rank == 0 and time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
-                _save(training, settings, step, checkpoint)
+                _save(training, settings, step, curve, checkpoint)
                 saved_at = time.monotonic()
-            loss = _gradients(training, photos, settings.seed, step, cluster)
-            training.update(step, steps)
+            loss = _gradients(training, photos, settings.seed, earlier + step, cluster)
+            training.update(step, steps, scale)
             step += 1
-            stops = torch.tensor(float(not report(Progress("Training", step, steps, loss))))
-            going = not cluster.summed(stops.to(device))
+            psnr = None
+            if kept_out and (step % _VALIDATION_STEPS == 0 or step == steps):
+                psnr = _validate(training, kept_out)
+                curve.append([earlier + step, psnr])
+            wanted = report(Progress("Training", step, steps, loss, validation=psnr))
+            going = not cluster.summed(torch.tensor(float(not wanted), device=device))
         if cluster.rank == 0:
-            _save(training, settings, step, checkpoint)
-            details = {**_identity(settings), "steps": step}
+            _save(training, settings, step, curve, checkpoint)
+            details = {**_recipe(settings), "steps": earlier + step, "validation": curve}
             weights = Weights(settings.algorithm, training.weights(), details)
             write_weights(output, weights, overwrite=True)
             if step >= steps:
@@ -153,6 +178,33 @@ def _training(settings: Pretraining, device: torch.device) -> Training:
         if settings.algorithm == "tiled":
             return TiledTraining(device)
         return MetaTraining(device, settings.rank, settings.gamma, settings.seed)
+
+
+def _start(training: Training, settings: Pretraining) -> tuple[int, Curve]:
+    """Load the weights to go on from, and return how many steps they had, and their curve."""
+    if not settings.start:
+        return 0, []
+    weights = load_weights(settings.algorithm, "" if settings.start == _SHIPPED else settings.start)
+    training.start_from(weights)
+    return int(weights.details.get("steps", 0)), list(weights.details.get("validation", []))
+
+
+def _photographs(
+    folder: Path, side: int, report: Callable[[Progress], bool]
+) -> tuple[Photographs, Photographs | None]:
+    """The pictures to train on and, if the folder can spare any, those to measure on."""
+    files = list_images(folder)
+    photos = Photographs(_read(files, report), side, _PIXEL_BUDGET // max(1, len(files)))
+    return photos.split(_VALIDATION_SHARE)
+
+
+def _validate(training: Training, photos: Photographs) -> float:
+    """Mean PSNR, always on the same crops with the same damage."""
+    rngs = [np.random.default_rng(index) for index in range(_VALIDATION_CROPS)]
+    errors = [
+        training.validation_errors(photos, rngs[at : at + 4]) for at in range(0, len(rngs), 4)
+    ]
+    return round(-10 * torch.cat(errors).clamp(min=1e-6).log10().mean().item(), 3)
 
 
 def _read(files: list[Path], report: Callable[[Progress], bool]) -> Iterator[Pixels]:
@@ -196,6 +248,10 @@ def _gradients(
 
 def _identity(settings: Pretraining) -> dict[str, object]:
     """The settings that a resumed training must share with its checkpoint."""
+    return _recipe(settings) | ({"from": Path(settings.start).name} if settings.start else {})
+
+
+def _recipe(settings: Pretraining) -> dict[str, object]:
     names = ("algorithm", "seed", *(("gamma", "rank") if settings.algorithm == "tctn" else ()))
     return {name: getattr(settings, name) for name in names}
 
@@ -205,14 +261,14 @@ def _state(training: Training) -> dict[str, Tensor]:
     return {f"{part}.{name}": each for part in parts for name, each in parts[part].items()}
 
 
-def _save(training: Training, settings: Pretraining, step: int, path: Path) -> None:
-    details = {"settings": _identity(settings), "step": step}
+def _save(training: Training, settings: Pretraining, step: int, curve: Curve, path: Path) -> None:
+    details = {"settings": _identity(settings), "step": step, "validation": curve}
     write_weights(path, Weights("checkpoint", _state(training), details), overwrite=True)
 
 
-def _resume(training: Training, settings: Pretraining, path: Path) -> int:
+def _resume(training: Training, settings: Pretraining, path: Path) -> tuple[int, Curve] | None:
     if not path.exists():
-        return 0
+        return None
     saved = read_weights(path, "checkpoint")
     if saved.details.get("settings") != _identity(settings):
         raise InputError(
@@ -223,4 +279,4 @@ def _resume(training: Training, settings: Pretraining, path: Path) -> int:
     saved.require({name: tuple(tensor.shape) for name, tensor in state.items()})
     for name, tensor in state.items():
         tensor.copy_(saved.tensors[name])
-    return int(saved.details["step"])
+    return int(saved.details["step"]), list(saved.details.get("validation", []))

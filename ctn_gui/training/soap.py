@@ -5,9 +5,11 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
+from ctn_gui.tensor.devices import low_precision
+
 _MOMENTUM = 0.95
 _MEMORY = 0.99
-_REFRESH_STEPS = 20
+_REFRESH_STEPS = 40
 _USUAL_INPUTS = 400
 
 
@@ -47,11 +49,11 @@ class Soap:
             size = rate * min(1, (_USUAL_INPUTS / weights[0].numel()) ** 0.5)
             weights.mul_(1 - rate * decay if bases else 1).sub_(update, alpha=size * correction)
 
-            if step % 2 == 0:
+            if step % 4 == 0:
                 for mode, gram in enumerate(grams):
                     unfolded = gradient.movedim(mode, 0).flatten(1)
-                    gram.addmm_(unfolded, unfolded.T, beta=0.98)
-            if bases and (step % _REFRESH_STEPS == 0 or step in (2, 4, 8)):
+                    gram.addmm_(unfolded, unfolded.T, beta=0.96)
+            if bases and (step % _REFRESH_STEPS == 0 or step in (4, 8, 20)):
                 plain_mean = _rotate(mean, [basis.T for basis in bases])
                 for gram, basis in zip(grams, bases, strict=True):
                     basis.copy_(torch.linalg.eigh(gram.cpu().double()).eigenvectors.float())
@@ -68,6 +70,7 @@ def _as_modes(tensor: Tensor) -> Tensor:
 def _rotate(tensor: Tensor, bases: list[Tensor]) -> Tensor:
     """Multiply each mode by its basis. Every product moves the leading mode to the end."""
     shape = tensor.shape
-    for basis in bases:
-        tensor = tensor.reshape(len(basis), -1).T @ basis
-    return tensor.view(shape)
+    with low_precision(tensor.device):
+        for basis in bases:
+            tensor = tensor.reshape(len(basis), -1).T @ basis
+    return tensor.view(shape).float()

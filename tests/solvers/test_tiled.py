@@ -5,7 +5,7 @@ from skimage import data
 
 import ctn_gui
 from ctn_gui.solvers import adaptation, tiled
-from ctn_gui.tensor import tiled_network
+from ctn_gui.tensor import devices
 
 PHOTO = data.astronaut()[60:188, 160:288]
 
@@ -95,6 +95,6 @@ def test_a_turn_can_be_undone(turn):
 def test_bfloat16_costs_no_visible_quality(monkeypatch):
     scores = []
     for fast in (False, True):
-        monkeypatch.setattr(tiled_network, "fast_bfloat16", lambda device, fast=fast: fast)
+        monkeypatch.setattr(devices, "fast_bfloat16", lambda device, fast=fast: fast)
         scores.append(psnr(None, PHOTO[:64, :64], noise=15, effort="fast"))
     assert scores[0] != scores[1] == pytest.approx(scores[0], abs=0.05)

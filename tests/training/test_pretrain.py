@@ -12,6 +12,7 @@ from skimage import data
 import ctn_gui
 from ctn_gui.cli import main
 from ctn_gui.storage import weights
+from ctn_gui.training import pretrain as pretraining
 from ctn_gui.training.meta import MetaTraining
 from ctn_gui.training.photographs import Photographs
 from ctn_gui.training.pretrain import Pretraining, checkpoint_path, pretrain
@@ -40,6 +41,40 @@ def test_a_resumed_training_ends_where_an_unbroken_one_does(folder, tmp_path, al
     assert pretrain(folder, resumed, settings) == 3
     assert resumed.read_bytes() == unbroken.read_bytes()
     assert not checkpoint_path(resumed).exists()
+
+
+@pytest.mark.parametrize("algorithm", ["tctn", "tiled"])
+def test_training_goes_on_from_given_weights(folder, tmp_path, algorithm):
+    output = tmp_path / "tuned.safetensors"
+    command = ["pretrain", str(folder), "-o", str(output), "--algorithm", algorithm]
+    assert main([*command, "--steps", "2", "--gamma", "1", "--from", "shipped"]) == 0
+    tuned, shipped = (
+        ctn_gui.experiment(
+            PHOTO[:64, :64], noise=25, algorithm=algorithm, iterations=0, weights=file
+        ).scores.psnr
+        for file in (str(output), "")
+    )
+    assert shipped != tuned == pytest.approx(shipped, abs=0.3)
+    before, after = (weights.load_weights(algorithm, file).details for file in ("", str(output)))
+    assert after["steps"] == before["steps"] + 2
+
+
+def test_a_large_folder_spares_pictures_to_measure_on(tmp_path, monkeypatch):
+    for index in range(24):
+        Image.new("L", (16, 16), 10 * index).save(tmp_path / f"{index:02}.png")
+    photos, kept_out = pretraining._photographs(tmp_path, 16, lambda progress: True)
+    rng = np.random.default_rng(0)
+    trained, measured = (
+        {round(255 * float(each.crop(16, rng).mean())) for _ in range(300)}
+        for each in (photos, kept_out)
+    )
+    assert measured == {230} and trained == set(range(0, 230, 10))
+
+    monkeypatch.setattr(pretraining, "_VALIDATION_CROPS", 4)
+    pretrain(tmp_path, tmp_path / "out", Pretraining(algorithm="tiled", steps=1, start="shipped"))
+    details = weights.read_weights(tmp_path / "out", "tiled").details
+    steps = [step for step, _ in details["validation"][-2:]]
+    assert steps == [details["steps"] - 1, details["steps"]]
 
 
 @pytest.mark.parametrize("gamma", [0, 3])
