@@ -91,6 +91,7 @@ def _halve(planes: Tensor) -> Tensor:
     """Blur with [1 3 3 1] / 8 and take every second sample; odd sides round up."""
     channels, height, width = planes.shape[1:]
     taps = planes.new_tensor([1.0, 3.0, 3.0, 1.0]) / 8
-    kernel = torch.outer(taps, taps).expand(channels, 1, 4, 4)
+    # Repeated, not expanded: MPS misreads a kernel with a stride of 0.
+    kernel = torch.outer(taps, taps).repeat(channels, 1, 1, 1)
     padded = F.pad(planes, (1, 1 + width % 2, 1, 1 + height % 2), mode="replicate")
     return F.conv2d(padded, kernel, stride=2, groups=channels)
