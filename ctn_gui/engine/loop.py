@@ -13,6 +13,7 @@ from torch import Tensor
 from ctn_gui.core.records import Curves, StopReason
 from ctn_gui.solvers.base import IterativeSolver, Solver
 from ctn_gui.solvers.problem import Model, Problem, Step
+from ctn_gui.tensor import devices
 
 # Convergence is judged over this many checks, since one step's change is noisy.
 _WINDOW = 5
@@ -26,18 +27,25 @@ class Clock:
 
     def __init__(self) -> None:
         self._earlier = 0.0
-        self._since = self.now()
+        self._since: float | None = self.now()  # None while paused
 
     def __call__(self) -> float:
-        return self._earlier + self.now() - self._since
+        return self._earlier + (0.0 if self._since is None else self.now() - self._since)
 
     @contextmanager
     def paused(self) -> Iterator[float]:
-        self._earlier = self()
+        self._earlier, self._since = self(), None
         try:
             yield self._earlier
         finally:
             self._since = self.now()
+
+    def wait_for(self, device: torch.device) -> None:
+        """A GPU lags behind the solver. Waiting for it is solver time, even during a pause."""
+        began = self.now()
+        devices.wait_for(device)
+        if self._since is None:
+            self._earlier += self.now() - began
 
 
 @dataclass
@@ -72,6 +80,8 @@ class Fit:
         self._unread: list[Tensor] = []
         self._errors: list[np.ndarray] = []  # 2 × B for each step
         self._seconds: list[float] = []
+        self._began = self.clock()
+        self._timed = 0  # steps that the device is known to have finished
         self._measured: dict[tuple[str, int, object], float] = {}
 
     def steps(self) -> Iterator[None]:
@@ -86,6 +96,7 @@ class Fit:
                 self._unread.append(self.latest.errors)
                 self._seconds.append(self.clock())
                 if self._is_due():
+                    self._catch_up()
                     self.stop = self._check()
             yield
             if self.stop:
@@ -93,6 +104,7 @@ class Fit:
         self.finish(StopReason.FINISHED)
 
     def finish(self, reason: StopReason) -> None:
+        self._catch_up()
         if self.stop is None:
             diverged = self._checked is not self.latest and self._check() is StopReason.DIVERGED
             self.stop = StopReason.DIVERGED if diverged else reason
@@ -107,6 +119,7 @@ class Fit:
 
     def current(self, row: int) -> Model | None:
         """The model as it is now, which need not be the best."""
+        self._catch_up()
         if self.latest.model is None or self.stop is StopReason.DIVERGED:
             return self.kept[row].model
         return self.latest.model(row)
@@ -134,6 +147,16 @@ class Fit:
         if not isinstance(self.solver, IterativeSolver):
             return True
         return self.step % self.solver.check_every == 0 or self.step >= self.solver.step_limit
+
+    def _catch_up(self) -> None:
+        """Wait for a GPU, and share the time out among the steps since the last wait."""
+        if self.problem.data.is_cpu:
+            return
+        self.clock.wait_for(self.problem.data.device)
+        start = self._seconds[self._timed - 1] if self._timed else self._began
+        ends = np.linspace(start, self.clock(), len(self._seconds) - self._timed + 1)
+        self._seconds[self._timed :] = ends[1:].tolist()
+        self._timed = len(self._seconds)
 
     def _read(self) -> None:
         if self._unread:

@@ -1,41 +1,64 @@
-"""How much of a problem fits on a device."""
+"""Where a run computes and how much fits there, and its retreat when that device fails."""
 
-import psutil
+import logging
+from collections.abc import Iterable
+
 import torch
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.solvers.base import Solver
+from ctn_gui.tensor import devices
 
 _USABLE_SHARE = 0.8
 _LARGEST_BATCH = 128
+_CPU = torch.device("cpu")
+_log = logging.getLogger(__name__)
 
 
-def batch_limit(solver: Solver, shape: tuple[int, ...], device: torch.device) -> int:
-    """How many tensors of this shape to run at once. Refuses a problem of which not one fits.
+class TooLarge(InputError):
+    """The problem does not fit in memory, but one of a lower rank might."""
 
-    Judged by the installed memory, not the free memory, so that a seed repeats on a busy machine.
+
+class Placement:
+    """The device and the batch size for tensors of some shapes, and notices about them.
+
+    Catch `devices.FAILURES` around the work, call `retreat`, and do that work again.
     """
-    needed, installed = solver.memory(shape), psutil.virtual_memory().total
-    if needed > _USABLE_SHARE * installed:
-        raise InputError(
-            f"{solver.title} would need about {needed / 1e9:.0f} GB here, and this computer has"
-            f" {installed / 1e9:.0f} GB; lower the rank or use a smaller picture."
-        )
-    if device.type == "cuda":
-        installed = torch.cuda.get_device_properties(device).total_memory
-    return max(1, min(_LARGEST_BATCH, int(installed / 3 / needed)))
 
+    def __init__(self, solver: Solver, shapes: Iterable[tuple[int, ...]]) -> None:
+        self._solver = solver
+        self._needed = max(map(solver.memory, set(shapes)))
+        self.device = devices.choose(solver.device)
+        self.notices = devices.passed_over(solver.device)
+        self.batch = self._batch_limit()
 
-def is_out_of_memory(error: BaseException) -> bool:
-    """Only CUDA has its own exception for this; MPS and the CPU raise a plain RuntimeError."""
-    words = ("out of memory", "can't allocate memory", "not enough memory")
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(
-        each in str(error) for each in words
-    )
+    def retreat(self, error: Exception, batch: int = 1) -> None:
+        """Halve a `batch` that ran out of memory, or leave the GPU. Raises if neither is open."""
+        full = devices.is_out_of_memory(error)
+        if full and batch > 1:
+            self.batch = batch // 2
+            self.notices.append("Memory ran out, so the tiles ran in smaller groups.")
+            return
+        if self.device == _CPU:
+            if not full:
+                raise error
+            raise TooLarge("Memory ran out; lower the rank or use less data.") from error
+        _log.info("The GPU failed", exc_info=error)
+        cause = devices.failure(error)
+        if self._solver.device != "auto":
+            refusal = TooLarge if full else InputError
+            raise refusal(f"{cause}; choose the device auto or cpu.") from error
+        self.device = _CPU
+        self.batch = self._batch_limit()
+        self.notices.append(f"{cause}, so the run went on with the CPU.")
 
-
-def leave_gpu(device: torch.device, error: BaseException) -> str:
-    """The notice of a run that goes on with the CPU. Refuses one that is there already."""
-    if device.type == "cpu":
-        raise InputError("Memory ran out; lower the rank or use less data.") from error
-    return "The GPU's memory ran out, so the run went on with the CPU."
+    def _batch_limit(self) -> int:
+        """By the installed memory, not the free memory, so that a seed repeats on a busy machine."""
+        installed = devices.capacity(self.device)
+        most = max(installed, devices.capacity(_CPU))
+        if self._needed > _USABLE_SHARE * most:
+            raise TooLarge(
+                f"{self._solver.title} would need about {self._needed / 1e9:.0f} GB here, and this"
+                f" computer has {most / 1e9:.0f} GB; lower the rank or use a smaller picture."
+            )
+        return max(1, min(_LARGEST_BATCH, int(installed / 3 / self._needed)))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Protocol, TypeVar
 
 from ctn_gui.core.errors import InputError
+from ctn_gui.engine.memory import TooLarge
 from ctn_gui.solvers.base import Solver
 
 RANKS = (2, 4, 6, 8, 12, 16, 24, 32)
@@ -49,14 +50,18 @@ def best_rank(solver: Solver, run: Callable[[Solver, str], A]) -> tuple[int, A, 
     if math.isnan(best.held_out):
         notice = f"Too few values are observed to compare ranks, so rank {rank} was used."
         return rank, best, notice, best.cancelled
-    errors, latest = {rank: best.held_out}, best
+    errors, latest, limit = {rank: best.held_out}, best, ""
     for higher in RANKS[1:]:
         if latest.cancelled:
             break
-        latest = attempt(higher)
+        try:
+            latest = attempt(higher)
+        except TooLarge:
+            limit = f" Rank {higher} does not fit in memory."
+            break
         errors[higher] = latest.held_out
         if not latest.held_out < _WORTHWHILE * best.held_out:
             break
         rank, best = higher, latest
     tried = ", ".join(f"{error:.3g} at rank {each}" for each, error in errors.items())
-    return rank, best, f"Chose rank {rank}. Held-out error: {tried}.", latest.cancelled
+    return rank, best, f"Chose rank {rank}. Held-out error: {tried}.{limit}", latest.cancelled

@@ -92,7 +92,6 @@ class _Run:
         sample: int | None = None,
     ) -> None:
         self._method, self._solver, self._watcher, self._phase = method, solver, watcher, phase
-        self._device = devices.choose(solver.device)
         self._clock = Clock()
         self._next_frame_at = 0.0
         self._canvases = [Canvas(task) for task in tasks]
@@ -106,8 +105,8 @@ class _Run:
             pieces = pieces[:: math.ceil(len(pieces) / sample)]
         self.cancelled = False
         self._done, self._total = 0, len(pieces)
-        limit = min(memory.batch_limit(solver, self._shape(each), self._device) for each in pieces)
-        self._work_through(pieces, limit if solver.folds else 1)
+        self._place = memory.Placement(solver, map(self._shape, pieces))
+        self._work_through(pieces)
 
     @property
     def held_out(self) -> float:
@@ -132,29 +131,17 @@ class _Run:
         sides = (4,) * folding.LEVELS if self._solver.folds else piece.size
         return (*sides, piece.canvas.pixels.shape[2])
 
-    def _work_through(self, pieces: list[Piece], limit: int) -> None:
+    def _work_through(self, pieces: list[Piece]) -> None:
         while pieces and not self.cancelled:
+            limit = self._place.batch if self._solver.folds else 1
             # Grey and colour tiles are tensors of different shapes.
             batch = [each for each in pieces if self._shape(each) == self._shape(pieces[0])][:limit]
             try:
                 self._fit(batch)
-            except (RuntimeError, MemoryError) as error:
-                if not memory.is_out_of_memory(error):
-                    raise
-                limit = self._retreat(batch, error)
+            except devices.FAILURES as error:
+                self._place.retreat(error, len(batch))
             else:
                 pieces = [each for each in pieces if each not in batch]
-
-    def _retreat(self, batch: list[Piece], error: BaseException) -> int:
-        """After running out of memory: smaller batches, then the CPU. Returns the batch limit."""
-        if len(batch) > 1:
-            notice = "Memory ran out, so the tiles ran in smaller groups."
-        else:
-            notice = memory.leave_gpu(self._device, error)
-            self._device = torch.device("cpu")
-        for piece in batch:
-            self._accounts[piece.canvas].notices.append(notice)
-        return max(1, len(batch) // 2)
 
     def _problem(self, batch: list[Piece]) -> Problem:
         parts = [piece.canvas.values(piece) for piece in batch]
@@ -165,8 +152,8 @@ class _Run:
         else:
             data, observed = (part[None] for part in parts[0])
         problem = Problem(
-            data=torch.from_numpy(data).to(self._device),
-            observed=None if observed.all() else torch.from_numpy(observed).to(self._device),
+            data=torch.from_numpy(data).to(self._place.device),
+            observed=None if observed.all() else torch.from_numpy(observed).to(self._place.device),
             folded=self._solver.folds,
             noise=None if self._solver.folds else batch[0].canvas.noise,
         )
@@ -264,7 +251,7 @@ class _Run:
             seconds=seconds,
             progress=progress,
             phase=self._phase or fit.latest.phase,
-            device=devices.describe(self._device.type),
+            device=devices.describe(self._place.device.type),
             curves=joined([*self._accounts[canvas].curves, fit.curves(rows, canvas)]),
             scores=scores,
             internals=internals,
@@ -274,7 +261,7 @@ class _Run:
         self._watcher.show(frame)
 
     def _result(self, canvas: Canvas, account: _Account) -> Result:
-        notices = account.notices
+        notices = [*self._place.notices, *account.notices]
         if account.pieces_left:
             notices = [*notices, UNFINISHED]
         scores: Scores | None = None
@@ -294,7 +281,7 @@ class _Run:
             rank=account.rank,
             parameters=account.parameters,
             sigma=canvas.sigma,
-            device=devices.describe(self._device.type),
+            device=devices.describe(self._place.device.type),
             notices=tuple(dict.fromkeys(notices)),
             internals=account.internals,
         )

@@ -178,19 +178,15 @@ class TensorData:
         )
 
     def _fit_anywhere(self, solver: Solver, watcher: Watcher, clock: Clock, phase: str) -> Outcome:
-        device = devices.choose(solver.device)
-        memory.batch_limit(solver, self.values.shape, device)
-        try:
-            return self._fit(solver, device, watcher, clock, phase)
-        except (RuntimeError, MemoryError) as error:
-            if not memory.is_out_of_memory(error):
-                raise
-            notice = memory.leave_gpu(device, error)
-        self._problems.pop(device, None)
-        outcome = self._fit_anywhere(
-            dataclasses.replace(solver, device="cpu"), watcher, clock, phase
-        )
-        return dataclasses.replace(outcome, notices=(notice, *outcome.notices))
+        place = memory.Placement(solver, [self.values.shape])
+        while True:
+            device = place.device
+            try:
+                outcome = self._fit(solver, device, watcher, clock, phase)
+                return dataclasses.replace(outcome, notices=(*place.notices, *outcome.notices))
+            except devices.FAILURES as error:
+                self._problems.pop(device, None)
+                place.retreat(error)
 
     def _fit(
         self, solver: Solver, device: torch.device, watcher: Watcher, clock: Clock, phase: str

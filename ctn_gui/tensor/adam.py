@@ -44,7 +44,7 @@ class Adam:
         for index, group in enumerate(self._groups):
             adam(
                 group,
-                [next(remaining).contiguous() for _ in group],
+                [_laid_out_like(parameter, next(remaining)) for parameter in group],
                 self._means[index],
                 self._squares[index],
                 [],
@@ -58,3 +58,10 @@ class Adam:
                 eps=1e-8,
                 maximize=False,
             )
+
+
+def _laid_out_like(parameter: Tensor, gradient: Tensor) -> Tensor:
+    """The kernel pairs numbers by their place in memory. Only a GPU checks that they match."""
+    if gradient.stride() == parameter.stride():
+        return gradient
+    return torch.empty_like(parameter).copy_(gradient)

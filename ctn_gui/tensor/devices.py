@@ -1,48 +1,129 @@
 """Choosing a device, and preparing the calling thread to compute."""
 
-import shutil
+import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
+from typing import Any
 
+import psutil
 import torch
+import torch.nn.functional as F
 
 from ctn_gui.core.errors import InputError
+from ctn_gui.tensor import nvidia
+from ctn_gui.tensor.cluster import own_gpu
+
+# What a failing device raises. MPS refuses a data type with a TypeError.
+FAILURES = (RuntimeError, TypeError, MemoryError)
+_NAMES = {"cuda": "NVIDIA GPU", "mps": "Apple GPU"}
+# Only CUDA's allocator has an exception of its own for this.
+_OUT_OF_MEMORY = (
+    "out of memory",
+    "can't allocate memory",
+    "not enough memory",
+    "bad_alloc",
+    "ALLOC_FAILED",
+    "Invalid buffer size",
+)
 
 _thread_limit: int | None = None
 _ALL_THREADS = torch.get_num_threads()
 
 
 def available() -> list[str]:
-    """The devices of this machine, best first."""
-    found = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
-    return [*(name for name, present in found.items() if present), "cpu"]
+    """The devices of this machine that work, best first."""
+    return [*(name for name in _claimed() if _fault(name) is None), "cpu"]
 
 
 def choose(name: str) -> torch.device:
-    present = available()
-    if name != "auto" and name not in present:
-        reason = advice() if name == "cuda" else None
-        raise InputError(reason or f"There is no {name} device here; use {' or '.join(present)}.")
-    return torch.device(present[0] if name == "auto" else name)
+    if name == "auto":
+        return torch.device(available()[0])
+    if name == "cpu" or name in available():
+        return torch.device(name)
+    reason = _fault(name) if name in _claimed() else f"There is no {name} device here"
+    remedy = advice() if name == "cuda" else None
+    raise InputError(f"{reason}; use {' or '.join(available())}. {remedy or ''}".strip())
+
+
+def passed_over(name: str) -> list[str]:
+    """A notice for each GPU that this choice would have taken, if it worked."""
+    faults = map(_fault, _claimed()) if name == "auto" else ()
+    return [f"{fault}, so the CPU was used." for fault in faults if fault]
 
 
 def describe(name: str) -> str:
     kind = choose(name).type
     if kind == "cpu":
         return f"CPU, {_threads()} thread{'s' * (_threads() > 1)}"
-    return torch.cuda.get_device_name() if kind == "cuda" else "Apple GPU"
+    return torch.cuda.get_device_name() if kind == "cuda" else _NAMES[kind]
 
 
 def advice() -> str | None:
     """What to do about an NVIDIA card that this torch cannot use."""
-    if torch.version.cuda is not None or shutil.which("nvidia-smi") is None:
-        return None
-    return (
-        "This computer has an NVIDIA driver, but the installed torch is the CPU-only build. To use"
-        " the card, reinstall torch with the CUDA command given at pytorch.org/get-started."
+    return None if _hidden() or "cuda" in available() else nvidia.advice()
+
+
+def capacity(device: torch.device) -> int:
+    """The device's memory in bytes, free or not."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_properties(device).total_memory
+    if device.type == "mps":
+        return torch.mps.recommended_max_memory()
+    return psutil.virtual_memory().total
+
+
+def wait_for(device: torch.device) -> None:
+    """Return once the device has done all that was asked of it."""
+    # Unlike `synchronize`, a read is allowed while another thread captures a CUDA graph.
+    torch.zeros((), device=device).item()
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(
+        words in str(error) for words in _OUT_OF_MEMORY
     )
+
+
+def failure(error: BaseException) -> str:
+    """The start of a sentence about one of `FAILURES` on a GPU."""
+    if is_out_of_memory(error):
+        return "The GPU's memory ran out"
+    return f"The GPU failed ({_gist(error)})"
+
+
+def _gist(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0].partition(". ")[0][:160] or type(error).__name__
+
+
+def _hidden() -> bool:
+    return os.environ.get("CTN_NO_GPU", "") not in ("", "0")
+
+
+def _claimed() -> list[str]:
+    backends = {"cuda": torch.cuda, "mps": torch.backends.mps}
+    return [] if _hidden() else [name for name, each in backends.items() if each.is_available()]
+
+
+@cache
+def _fault(name: str) -> str | None:
+    """Why a GPU cannot be used. Torch also claims cards too old for it, and virtual Macs' GPUs."""
+    try:
+        there = _sample_on(own_gpu() if name == "cuda" else torch.device(name))
+    except FAILURES as error:
+        return f"The {_NAMES[name]} cannot be used ({_gist(error)})"
+    right = torch.allclose(there, _sample_on(torch.device("cpu")), rtol=0.05)
+    return None if right else f"The {_NAMES[name]} cannot be used (it computes wrong values)"
+
+
+def _sample_on(device: torch.device) -> torch.Tensor:
+    """A convolution and a product, since each comes from a library of its own."""
+    values = torch.rand(4, 4, 3, 3, generator=torch.Generator().manual_seed(0), dtype=torch.float32)
+    planes = values.to(device, memory_format=torch.channels_last)
+    matrix = F.conv2d(planes, planes, padding=1).flatten(1)
+    return (matrix @ matrix.T).square().float().cpu()
 
 
 @cache
@@ -72,13 +153,45 @@ def prepare_thread() -> None:
     torch.set_flush_denormal(True)
 
 
+class _RepeatableConvolutions:
+    """Holds cuDNN to algorithms that repeat, in full float32, while any thread is inside."""
+
+    def __init__(self) -> None:
+        self._lock, self._inside = threading.Lock(), 0
+        self._others = True, False, "ieee"
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._others = self._exchanged(True, False, "ieee")
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._exchanged(*self._others)
+
+    @staticmethod
+    def _exchanged(*settings: Any) -> tuple[bool, bool, str]:
+        # `cudnn.flags` raises in a program that has set a precision for convolutions alone.
+        cudnn: Any = torch.backends.cudnn
+        before = cudnn.deterministic, cudnn.benchmark, cudnn.fp32_precision
+        cudnn.deterministic, cudnn.benchmark, cudnn.fp32_precision = settings
+        return before
+
+
+_repeatable_convolutions = _RepeatableConvolutions()
+
+
 @contextmanager
 def computing() -> Iterator[None]:
-    """`prepare_thread` for one run. Flushing would go on to change a caller's own arithmetic."""
+    """Torch's settings for one run. They are put back, or they would change a caller's results."""
     was_flushing = sys.float_info.min / 2 == 0
     prepare_thread()
     try:
-        yield
+        with _repeatable_convolutions:
+            yield
     finally:
         torch.set_flush_denormal(was_flushing)
 
