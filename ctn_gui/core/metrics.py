@@ -1,13 +1,15 @@
 """PSNR, RSE and SSIM against a known truth, in bounded memory."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ctn_gui.core.pixels import Floats, Pixels, to_unit
+from ctn_gui.core.levels import unit_span
+from ctn_gui.core.pixels import Floats, Missing, Pixels, to_unit
 
 _SSIM_WINDOW = 7
 _BAND_PIXELS = 1 << 20
@@ -15,7 +17,7 @@ _BAND_PIXELS = 1 << 20
 
 @dataclass(frozen=True)
 class Scores:
-    psnr: float  # dB, against the format's peak; infinite for a perfect result
+    psnr: float  # dB, against the range from black to white; infinite for a perfect result
     rse: float  # ‖result − truth‖ / ‖truth‖
     ssim: float  # NaN for a picture narrower than SSIM's 7 × 7 window
 
@@ -25,55 +27,83 @@ def psnr_of(mean_square: float) -> float:
     return math.inf if mean_square == 0 else -10 * math.log10(mean_square)
 
 
-def score(result: Pixels, truth: Pixels, *, quick: bool = False) -> Scores:
-    """Compare two H × W × C pictures. Values that the truth lacks (NaN) count as right.
+def score(
+    result: Pixels, truth: Pixels, ignored: Missing | None = None, *, quick: bool = False
+) -> Scores:
+    """Compare two H × W × C pictures. Values that are `ignored`, or NaN in the truth, are left out.
 
     `quick`, for live frames, estimates the SSIM from a sample of its windows.
     """
-    error, energy = _sums_of_squares(result, truth)
-    rse = math.sqrt(error / energy) if energy else (math.inf if error else 0.0)
+    pair = _Pair(result, truth, ignored)
+    mean_error, mean_energy = pair.mean_squares()
+    rse = math.sqrt(mean_error / mean_energy) if mean_energy else (math.inf if mean_error else 0.0)
     ssim = math.nan
     if min(truth.shape[:2]) >= _SSIM_WINDOW:
-        ssim = (_sampled_ssim if quick else _ssim)(result, truth)
-    return Scores(psnr_of(error / truth.size), rse, ssim)
+        ssim = (_sampled_ssim if quick else _ssim)(pair)
+    return Scores(psnr_of(mean_error), rse, ssim)
 
 
-def psnr(result: Pixels, truth: Pixels) -> float:
-    return psnr_of(_sums_of_squares(result, truth)[0] / truth.size)
+def psnr(result: Pixels, truth: Pixels, ignored: Missing | None = None) -> float:
+    return psnr_of(_Pair(result, truth, ignored).mean_squares()[0])
 
 
-def _sums_of_squares(result: Pixels, truth: Pixels) -> tuple[float, float]:
-    """Of the error, and of the truth."""
-    error = energy = 0.0
-    for ours, true in _bands(result, truth, overlap=0):
-        ours -= true
-        error += float(np.square(ours, out=ours).sum())
-        energy += float(np.square(true, out=true).sum())
-    return error, energy
+class _Pair:
+    """Gives parts of both pictures on a scale where black to white is 1, and 0 where left out."""
+
+    def __init__(self, result: Pixels, truth: Pixels, ignored: Missing | None) -> None:
+        self.shape = truth.shape
+        self._pictures, self._ignored = (result, truth), ignored
+        span = unit_span(truth, ignored)
+        self._spans = span if result.dtype == truth.dtype else unit_span(result, ignored), span
+
+    def part(self, cut: Callable[[Pixels], Pixels]) -> tuple[Floats, Floats, int]:
+        """What `cut` takes from each picture, and how many of those values count."""
+        ours, true = (to_unit(cut(each)) for each in self._pictures)
+        if self._spans != (1, 1):
+            ours /= self._spans[0]
+            true /= self._spans[1]
+        if self._ignored is None and self._pictures[1].dtype.kind != "f":
+            return ours, true, true.size
+        unknown = ~np.isfinite(true)
+        if self._ignored is not None:
+            unknown |= cut(self._ignored)
+        ours[unknown] = true[unknown] = 0
+        return ours, true, true.size - int(np.count_nonzero(unknown))
+
+    def bands(self, overlap: int) -> Iterator[tuple[Floats, Floats, int]]:
+        rows = max(1, _BAND_PIXELS // self.shape[1])
+        for top in range(0, self.shape[0] - overlap, rows):
+            yield self.part(itemgetter(slice(top, top + rows + overlap)))
+
+    def mean_squares(self) -> tuple[float, float]:
+        """Of the error, and of the truth."""
+        error, energy, count = 0.0, 0.0, 0
+        for ours, true, counted in self.bands(overlap=0):
+            ours -= true
+            error += float(np.square(ours, out=ours).sum())
+            energy += float(np.square(true, out=true).sum())
+            count += counted
+        return error / max(1, count), energy / max(1, count)
 
 
-def _ssim(result: Pixels, truth: Pixels) -> float:
+def _ssim(pair: _Pair) -> float:
     from skimage.metrics import structural_similarity  # slow to import
 
     total = 0.0
     border = _SSIM_WINDOW - 1
-    for ours, true in _bands(result, truth, overlap=border):
+    for ours, true, _ in pair.bands(overlap=border):
         mean = structural_similarity(ours, true, data_range=1.0, channel_axis=2)
         total += float(mean) * (len(true) - border)
-    return total / (len(truth) - border)
+    return total / (pair.shape[0] - border)
 
 
-def _sampled_ssim(result: Pixels, truth: Pixels) -> float:
+def _sampled_ssim(pair: _Pair) -> float:
     """SSIM's mean over a grid of at most 36 × 36 of its windows, spread over the picture."""
-    down, across = (max(1, math.ceil((side - _SSIM_WINDOW + 1) / 36)) for side in truth.shape[:2])
-    ours, true = (
-        to_unit(sliding_window_view(each, (_SSIM_WINDOW,) * 2, (0, 1))[::down, ::across]).reshape(
-            -1, _SSIM_WINDOW**2
-        )
-        for each in (result, truth)
+    down, across = (max(1, math.ceil((side - _SSIM_WINDOW + 1) / 36)) for side in pair.shape[:2])
+    windows = pair.part(
+        lambda each: sliding_window_view(each, (_SSIM_WINDOW,) * 2, (0, 1))[::down, ::across]
     )
-    unknown = ~np.isfinite(true)
-    ours[unknown] = true[unknown] = 0
+    ours, true = (each.reshape(-1, _SSIM_WINDOW**2) for each in windows[:2])
     mean_ours, mean_true = ours.mean(axis=1), true.mean(axis=1)
     ours -= mean_ours[:, None]
     true -= mean_true[:, None]
@@ -81,14 +111,3 @@ def _sampled_ssim(result: Pixels, truth: Pixels) -> float:
     spread = (np.vecdot(ours, ours) + np.vecdot(true, true)) / degrees
     light = (2 * mean_ours * mean_true + c1) / (mean_ours**2 + mean_true**2 + c1)
     return float(np.mean(light * (2 * np.vecdot(ours, true) / degrees + c2) / (spread + c2)))
-
-
-def _bands(result: Pixels, truth: Pixels, overlap: int) -> Iterator[tuple[Floats, Floats]]:
-    rows = max(1, _BAND_PIXELS // truth.shape[1])
-    for top in range(0, len(truth) - overlap, rows):
-        band = slice(top, top + rows + overlap)
-        ours, true = to_unit(result[band]), to_unit(truth[band])
-        if truth.dtype.kind == "f":
-            unknown = ~np.isfinite(true)
-            ours[unknown] = true[unknown] = 0
-        yield ours, true

@@ -9,7 +9,8 @@ import math
 import numpy as np
 
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.pixels import Floats, Missing, Pixels, to_unit
+from ctn_gui.core.levels import nominal_range
+from ctn_gui.core.pixels import Floats, Missing, Pixels, peak, to_unit
 
 LEVELS = 3
 # Orthonormal, so white noise keeps its deviation. Rows: brightness and two colour differences.
@@ -47,16 +48,46 @@ def sigma_of(bands: Floats) -> float:
     return 255 * float(np.sqrt((brightness + 2 * colour) / 3))
 
 
+def given_bands(sigma: float, pixels: Pixels, missing: Missing | None) -> Floats:
+    """The bands of white noise of a given deviation in each channel of this picture.
+
+    In a grey or toned picture that is stored in colour, the channels share their noise.
+    """
+    if pixels.shape[2] == 3:
+        blocks = _sample_blocks(pixels, missing)
+        steps = np.diff(blocks, axis=2).reshape(-1, 3)
+        steps = steps[np.isfinite(steps).all(axis=1)] @ OPPONENT.T
+        if len(steps):
+            brightness, *colours = np.median(np.abs(steps), axis=0) / 0.6745 / 2**0.5
+            colour = max(colours)
+            if not np.abs(steps[:, 1:]).max() > 1e-4 * sigma or (
+                brightness > 1.3 * sigma and colour < 0.3 * sigma
+            ):
+                return np.maximum(white_bands(sigma, 1), white_bands(colour, 3))
+    return white_bands(sigma, pixels.shape[2])
+
+
 def estimate_sigma(pixels: Pixels, missing: Missing | None = None) -> float:
-    return sigma_of(estimate_bands(pixels, missing))
+    """On a scale where black to white is 255."""
+    black, white = (level / peak(pixels.dtype) for level in nominal_range(pixels, missing))
+    return sigma_of(estimate_bands(pixels, missing, black, white - black)) / (white - black)
 
 
-def estimate_bands(pixels: Pixels, missing: Missing | None = None) -> Floats:
-    """Measure the noise in the flattest parts of a picture, from observed values only."""
-    blocks = _sample_blocks(pixels, missing)
+def estimate_bands(
+    pixels: Pixels, missing: Missing | None = None, low: float = 0.0, span: float = 1.0
+) -> Floats:
+    """Measure the noise in the flattest parts of a picture, from observed values only.
+
+    `low` and `span` give the picture's range. They and the bands are on the scale of `to_unit`.
+    """
+    return _bands_in((_sample_blocks(pixels, missing) - low) / span) * np.float32(span)
+
+
+def _bands_in(blocks: Floats) -> Floats:
+    channels = blocks.shape[3]
     whole = blocks[np.isfinite(blocks).all(axis=(1, 2, 3))]
-    if len(whole) < 8 or min(pixels.shape[:2]) < _BLOCK:
-        return white_bands(_sigma_from_pairs(blocks), pixels.shape[2])
+    if len(whole) < 8 or min(blocks.shape[1:3]) < _BLOCK:
+        return white_bands(_sigma_from_pairs(blocks), channels)
     # Burnt-out areas and plain borders have lost their noise.
     clipped = ((whole == 0) | (whole == 1)).mean(axis=(1, 2, 3))
     telling = (clipped <= max(0.05, np.quantile(clipped, 0.3))) & np.ptp(whole, axis=(1, 2)).any(1)
@@ -78,7 +109,7 @@ def estimate_bands(pixels: Pixels, missing: Missing | None = None) -> Floats:
         bands[:, level] = np.minimum(bands[:, level], bands[:, level - 1] * _STEEPEST[:, level - 1])
     # 12-bit data in a 16-bit file has noise as small as its range.
     unseen = _UNSEEN * min(1, fine / _FAINTEST) * min(1, 2 * float(np.abs(whole).max()))
-    if pixels.shape[2] == 1:
+    if channels == 1:
         unseen[1] = 0
     return np.hypot(bands, unseen).ravel().astype(np.float32)
 

@@ -44,5 +44,9 @@ def row_bands(height: int, width: int) -> Iterator[slice]:
 def all_missing(pixels: Pixels, missing: Missing | None = None) -> Missing | None:
     """`missing` together with any NaN and infinity in `pixels`."""
     if pixels.dtype.kind == "f" and (unusable := ~np.isfinite(pixels)).any():
-        return unusable if missing is None else unusable | missing
+        return either(unusable, missing)
     return missing
+
+
+def either(first: Missing | None, second: Missing | None) -> Missing | None:
+    return first if second is None else second if first is None else first | second

@@ -1,14 +1,32 @@
 """The explicit choice to work at the paper's size."""
 
+from dataclasses import replace
+
 import numpy as np
 from PIL import Image
 
 from ctn_gui.core.folding import SIDE
-from ctn_gui.core.pixels import Floats, Missing, Pixels, all_missing, from_unit, to_unit
+from ctn_gui.core.picture import Picture
+from ctn_gui.core.pixels import Floats, Missing, Pixels, all_missing, either, from_unit, to_unit
 
 
-def to_paper_size(pixels: Pixels, missing: Missing | None = None) -> tuple[Pixels, Missing | None]:
-    return resized(pixels, missing, SIDE)
+def to_paper_size(
+    picture: Picture, missing: Missing | None = None
+) -> tuple[Picture, Missing | None]:
+    """The picture and its mask at 256 × 256. Voids stay voids, and hidden colour stays hidden."""
+    if (ignored := picture.ignored()) is None:
+        pixels, missing = resized(picture.pixels, missing, SIDE)
+        return picture.with_pixels(pixels), missing
+    pixels, holes = resized(picture.pixels, either(missing, ignored), SIDE)
+    assert holes is not None
+    outside = _resampled(ignored.astype(np.float32), SIDE, Image.Resampling.NEAREST) > 0
+    if picture.no_data is not None:
+        np.copyto(pixels, picture.no_data, casting="unsafe", where=outside)
+    small = picture.with_pixels(pixels)
+    if small.alpha is not None:
+        small = replace(small, alpha=small.alpha * ~outside.all(axis=2))
+    holes = holes & ~outside
+    return small, holes if holes.any() else None
 
 
 def resized(pixels: Pixels, missing: Missing | None, side: int) -> tuple[Pixels, Missing | None]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Self
 
 from ctn_gui.core.options import Option, Value
-from ctn_gui.core.pixels import Missing, Pixels
+from ctn_gui.core.picture import Picture
+from ctn_gui.core.pixels import Missing, Pixels, all_missing, either
+from ctn_gui.core.windows import Area
 
 DEFAULT_ALGORITHM = "tiled"
 
@@ -35,6 +37,39 @@ class Task:
     sigma: float | Literal["auto"] = 0.0
     truth: Pixels | None = None
     ignored: Missing | None = None
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        picture: Picture,
+        missing: Missing | None = None,
+        sigma: float | Literal["auto"] = 0.0,
+        area: Area = (slice(None), slice(None)),
+    ) -> Self:
+        """The repair of an area of a picture. `missing` is of that area's size."""
+        pixels, ignored = picture.pixels[area], picture.ignored(area)
+        if missing is not None and ignored is not None and picture.no_data is not None:
+            missing = _sparing(missing, ignored)
+        return cls(name, pixels, missing, sigma, ignored=ignored)
+
+    def all_missing(self) -> Missing | None:
+        """`missing`, with any NaN and infinity that is not `ignored`."""
+        unusable = all_missing(self.pixels)
+        if unusable is not None and self.ignored is not None:
+            unusable &= ~self.ignored
+        return either(unusable, self.missing)
+
+
+def _sparing(missing: Missing, voids: Missing) -> Missing:
+    """A void is filled only if it is marked whole: a mask that strays into one does not mean it."""
+    if not (missing & voids).any():
+        return missing
+    from scipy.ndimage import binary_propagation  # slow to import
+
+    unmarked = (voids & ~missing).any(axis=2)
+    spared = binary_propagation(unmarked, mask=voids.any(axis=2))[..., None] & voids
+    return missing & ~spared
 
 
 @dataclass(frozen=True)

@@ -19,12 +19,16 @@ from ctn_gui.core.records import Watcher
 from ctn_gui.core.task import Method
 from ctn_gui.engine import naming
 from ctn_gui.engine.tensors import Outcome, TensorData
+from ctn_gui.solvers.complete_data import USUAL_DETAIL, CompleteDataSolver
 from ctn_gui.storage.atomic import atomic_path, check_target
 from ctn_gui.storage.compressed import Compressed, Kind, Member
 from ctn_gui.storage.images import WRITE_SUFFIXES, read_image, save_losses, write_image
 
 DEFAULT_ALGORITHM = "rtr-als"
 _ARRAY_SUFFIX = ".npy"
+_SHARE_OF_FILE = 0.7
+# Numbers in the cores for each row and column. A limit keeps the time in step with the size.
+_MOST_DETAIL = 256
 
 # Gets a file's name, and a sentence about it that the user should see.
 Notify = Callable[[object, str], None]
@@ -144,6 +148,7 @@ class Compressor:
                 self._data.solver_for(method)
             except InputError as error:
                 raise InputError(f"Some values are NaN or infinite. {error}") from error
+        method = self._modest(method)
         outcome = self._data.decompose(method, watcher)
         if outcome.decomposition is None:
             return None
@@ -155,6 +160,20 @@ class Compressor:
             made_with={"algorithm": method.algorithm, "options": dict(method.options)},
         )
         return self._report(compressed, outcome.rse, outcome)
+
+    def _modest(self, method: Method) -> Method:
+        """Unless a rank or an error is asked for, the cores are smaller than the source's file."""
+        solver, tensor = self._data.solver_for(method), self.source.tensor
+        if not isinstance(solver, CompleteDataSolver) or solver.rank != "auto":
+            return method
+        if method.options.get("allowed_rse"):
+            return method
+        numbers = _SHARE_OF_FILE * (self.source.file_bytes or tensor.nbytes) / 4
+        detail = min(_MOST_DETAIL, numbers / sum(tensor.shape))
+        rank = min(
+            solver.rank_for(tensor.shape, USUAL_DETAIL), int(detail ** (1 / solver.rank_power))
+        )
+        return Method(method.algorithm, {**method.options, "rank": max(1, rank)})
 
     def measured(self, report: Report) -> Report:
         """The report with the RSE of what expanding gives: rounded and clipped to the own type."""

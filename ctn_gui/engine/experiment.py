@@ -8,7 +8,6 @@ from typing import Literal
 from ctn_gui.core.damage import MaskRecipe, NoiseRecipe, damaged_task
 from ctn_gui.core.errors import explain
 from ctn_gui.core.picture import Picture
-from ctn_gui.core.pixels import Pixels
 from ctn_gui.core.records import Result, Watcher
 from ctn_gui.core.resize import to_paper_size
 from ctn_gui.core.task import Method, Task
@@ -34,15 +33,15 @@ class Damage:
         mask = swept_mask(self.mask, swept) if isinstance(self.mask, MaskRecipe) else self.mask
         return replace(self, mask=mask, noise=swept_noise(self.noise, swept))
 
-    def apply(self, name: str, clean: Pixels) -> Task:
+    def apply(self, name: str, picture: Picture) -> Task:
         if self.resize:
-            clean, _ = to_paper_size(clean)
-        missing = None
+            picture, _ = to_paper_size(picture)
+        clean, missing = picture.pixels, None
         if isinstance(self.mask, MaskRecipe):
             missing = self.mask.generate(clean.shape)
         elif isinstance(self.mask, Path):
             missing = read_mask(self.mask, clean.shape, self.invert_mask)
-        task = damaged_task(name, clean, missing, self.noise)
+        task = damaged_task(name, clean, missing, self.noise, picture.ignored())
         return task if self.sigma is None else replace(task, sigma=self.sigma)
 
 
@@ -73,7 +72,7 @@ def load(path: Path, name: str, damage: Damage, frame: int = 0) -> Subject | Fai
         if isinstance(damage.mask, MaskFolder):
             damage = replace(damage, mask=damage.mask.mask_for(path))
         picture = read_image(path, frame)
-        return Subject(damage.apply(name, picture.pixels), picture)
+        return Subject(damage.apply(name, picture), picture)
     except Exception as error:
         return Failure(name, None, explain(error))
 

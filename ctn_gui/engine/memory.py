@@ -27,7 +27,7 @@ class Placement:
 
     def __init__(self, solver: Solver, shapes: Iterable[tuple[int, ...]]) -> None:
         self._solver = solver
-        self._needed = max(map(solver.memory, set(shapes)))
+        self._needed = max(map(solver.memory, set(shapes)), default=1)
         self.device = devices.choose(solver.device)
         self.notices = devices.passed_over(solver.device)
         self.batch = self._batch_limit()
@@ -53,12 +53,12 @@ class Placement:
         self.notices.append(f"{cause}, so the run went on with the CPU.")
 
     def _batch_limit(self) -> int:
-        """By the installed memory, not the free memory, so that a seed repeats on a busy machine."""
+        """By the installed memory, not what is free, so that a seed repeats on a busy machine."""
         installed = devices.capacity(self.device)
         most = max(installed, devices.capacity(_CPU))
-        if self._needed > _USABLE_SHARE * most:
+        if (least := self._needed + self._solver.shared_memory) > _USABLE_SHARE * most:
             raise TooLarge(
-                f"{self._solver.title} would need about {self._needed / 1e9:.0f} GB here, and this"
-                f" computer has {most / 1e9:.0f} GB; lower the rank or use a smaller picture."
+                f"{self._solver.title} would need about {least / 1e9:.1f} GB here, and this"
+                f" computer has {most / 1e9:.1f} GB; lower the rank or use a smaller picture."
             )
         return max(1, min(_LARGEST_BATCH, int(installed / 3 / self._needed)))

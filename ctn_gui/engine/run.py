@@ -73,7 +73,7 @@ class _Account:
     notices: list[str] = field(default_factory=list)
     iterations: int = 0
     seconds: float = 0.0
-    stop: StopReason = StopReason.CANCELLED
+    stop: StopReason = StopReason.FINISHED
     rank: int | None = None
     parameters: int | None = None
     internals: Internals | None = None
@@ -101,7 +101,7 @@ class _Run:
             for canvas in self._canvases
         }
         self.is_sample = sample is not None and len(pieces) > sample
-        if sample is not None:
+        if sample is not None and pieces:
             pieces = pieces[:: math.ceil(len(pieces) / sample)]
         self.cancelled = False
         self._done, self._total = 0, len(pieces)
@@ -120,12 +120,10 @@ class _Run:
         return [self._result(canvas, account) for canvas, account in self._accounts.items()]
 
     def _pieces(self, canvas: Canvas) -> list[Piece]:
-        masked, noisy = canvas.missing is not None, canvas.noise is not None
+        masked, noisy = canvas.missing is not None, canvas.noisy
         if refusal := self._solver.refusal(masked=masked, noisy=noisy):
             raise InputError(refusal)
-        return (
-            canvas.tiles() if self._solver.in_tiles else [canvas.damaged_area(self._solver.context)]
-        )
+        return canvas.tiles() if self._solver.in_tiles else canvas.pieces(self._solver.context)
 
     def _shape(self, piece: Piece) -> tuple[int, ...]:
         sides = (4,) * folding.LEVELS if self._solver.folds else piece.size
@@ -144,7 +142,8 @@ class _Run:
                 pieces = [each for each in pieces if each not in batch]
 
     def _problem(self, batch: list[Piece]) -> Problem:
-        parts = [piece.canvas.values(piece) for piece in batch]
+        whole = self._solver.refusal(masked=True, noisy=True) is not None
+        parts = [piece.canvas.values(piece, whole) for piece in batch]
         if self._solver.folds:
             channels = max(observed.shape[2] for _, observed in parts)
             data = np.stack([_folded(values, values.shape[2]) for values, _ in parts])
@@ -155,7 +154,7 @@ class _Run:
             data=torch.from_numpy(data).to(self._place.device),
             observed=None if observed.all() else torch.from_numpy(observed).to(self._place.device),
             folded=self._solver.folds,
-            noise=None if self._solver.folds else batch[0].canvas.noise,
+            noise=None if self._solver.folds else batch[0].noise,
         )
         if isinstance(self._solver, IterativeSolver):
             return with_held_out(problem, self._solver.hold_out, self._solver.seed)
@@ -210,7 +209,8 @@ class _Run:
     def _internals(self, piece: Piece, model: Model) -> Internals | None:
         if (internals := model.internals()) is None:
             return None
-        origin = piece.rows.start + internals.origin[0], piece.columns.start + internals.origin[1]
+        rows, columns = piece.area
+        origin = rows.start + internals.origin[0], columns.start + internals.origin[1]
         return dataclasses.replace(internals, folded=self._solver.folds, origin=origin)
 
     def _focus(self, batch: list[Piece]) -> Canvas:
@@ -228,7 +228,11 @@ class _Run:
         canvas = self._focus(batch)
         truth = canvas.task.truth
         if truth is not None and truth.size <= _TRACED_VALUES and fit.latest.errors is not None:
-            fit.measure("psnr", psnr(self._as_it_stands(fit, batch, canvas), truth), canvas)
+            fit.measure(
+                "psnr",
+                psnr(self._as_it_stands(fit, batch, canvas), truth, canvas.task.ignored),
+                canvas,
+            )
 
     def _show(self, fit: Fit, batch: list[Piece], seconds: float, progress: float) -> None:
         began = time.monotonic()
@@ -240,10 +244,10 @@ class _Run:
         truth = canvas.task.truth
         scores = None
         if truth is not None and self._watcher.wants_scores:
-            scores = score(pixels, truth, quick=True)
+            scores = score(pixels, truth, canvas.task.ignored, quick=True)
             fit.measure("psnr", scores.psnr, canvas)
         elif truth is not None and truth.size <= _TRACED_VALUES:
-            fit.measure("psnr", psnr(pixels, truth), canvas)
+            fit.measure("psnr", psnr(pixels, truth, canvas.task.ignored), canvas)
         frame = Frame(
             task=self._canvases.index(canvas),
             pixels=pixels,
@@ -266,7 +270,7 @@ class _Run:
             notices = [*notices, UNFINISHED]
         scores: Scores | None = None
         if canvas.task.truth is not None:
-            scores = score(canvas.pixels, canvas.task.truth)
+            scores = score(canvas.pixels, canvas.task.truth, canvas.task.ignored)
         held_out = _mean(account.held_out)
         return Result(
             name=canvas.task.name,

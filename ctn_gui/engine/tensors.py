@@ -27,6 +27,7 @@ from ctn_gui.tensor.linalg import energy
 TENSOR_SOLVERS = {name: solver for name, solver in SOLVERS.items() if not solver.pictures_only}
 # Solvers expect values like a photograph's, so the tensor is scaled to this root mean square.
 _LEVEL = 0.5
+_JUDGING_SHARE = 0.06
 # Beyond this scale, products of float32 cores could overflow or vanish.
 _FLOAT32_REACH = 1e20
 
@@ -36,7 +37,7 @@ def complete(
     /,
     missing: ArrayLike | None = None,
     *,
-    algorithm: str = "als",
+    algorithm: str = "auto",
     watcher: Watcher | None = None,
     **options: Value,
 ) -> NDArray[Any]:
@@ -50,7 +51,8 @@ def complete(
         True where an entry is missing, which is the opposite of TensorLy's `mask`. It has as many
         dimensions as `tensor`; a length of 1 stands for the whole mode.
     algorithm : str
-        "als", "gd", "tt-wopt", "trlrf" or "bcpf".
+        "als", "gd", "tt-wopt", "trlrf" or "bcpf". "auto" tries "als" at rising ranks and "bcpf",
+        and takes the one that best predicts held-out entries; with options, it is "als".
     watcher : Watcher, optional
         Its `advance` gets the progress, and its `proceed` can stop the run early.
     **options
@@ -65,13 +67,37 @@ def complete(
     >>> video = complete(frames, missing=dead_pixels[None, :, :, None], rank=10)  # doctest: +SKIP
     """
     data = TensorData(tensor, missing)
+    methods = _candidates(algorithm, options)
     if data.missing is None:
-        data.solver_for(Method(algorithm, options))
+        data.solver_for(methods[0])
         return data.values.copy()
-    outcome = data.fit(Method(algorithm, options), watcher)
+    outcome = data.fit(methods[0], watcher)
+    for method in methods[1:] if not outcome.cancelled else ():
+        other = data.fit(method, watcher)
+        if other.decomposition is not None and other.held_out < outcome.held_out:
+            outcome = other
     filled = _result_of(outcome).to_array(data.values.dtype)
     np.copyto(filled, data.values, where=~data.missing)
     return filled
+
+
+def _candidates(algorithm: str, options: dict[str, Value]) -> list[Method]:
+    """The rank is what decides between an exact answer and a wrong one, so it is never guessed."""
+    judged: dict[str, Value] = {"hold_out": _JUDGING_SHARE, **options}
+    if algorithm == "auto" and options.keys() <= {"seed", "device"}:
+        # BCPF comes first: it needs no held-out entries, of which a tiny tensor can spare none.
+        bayesian = Method("bcpf", {"rank": 20, "max_iterations": 100, **judged})
+        return [bayesian, Method("als", {"rank": "auto", **judged})]
+    algorithm = "als" if algorithm == "auto" else algorithm
+    rank = SOLVERS[algorithm].options().get("rank") if algorithm in TENSOR_SOLVERS else None
+    if (
+        rank
+        and rank.automatic
+        and "hold_out" in SOLVERS[algorithm].options()
+        and judged["hold_out"]
+    ):
+        options = options if "rank" in options else {"rank": "auto", **judged}
+    return [Method(algorithm, options)]
 
 
 def decompose(

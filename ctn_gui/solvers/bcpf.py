@@ -37,7 +37,7 @@ class BayesianCP(CompletionSolver):
 
     def memory(self, shape: tuple[int, ...]) -> int:
         numbers = SliceSums.size(shape, self.rank**2 // 2) + 6 * sum(shape) * self.rank**2
-        return 4 * numbers + super().memory(shape)
+        return 4 * (numbers + 3 * math.prod(shape)) + super().memory(shape)
 
     def fit(self, problem: Problem, rng: torch.Generator) -> Fitting:
         shape, score = problem.shape, Scorer(problem, "cp")
@@ -47,12 +47,14 @@ class BayesianCP(CompletionSolver):
             observed = problem.observed[0].to(data.dtype)
         data_sums, observed_sums, total = SliceSums(data), SliceSums(observed), energy(data)
 
-        means = yield from cp_start(_SCALE * mean_filled(problem), self.rank, rng)
-        pairs = _Pairs(self.rank, data.device)
+        # No tensor of this shape needs more, and copies of one component shrink each other.
+        rank = min(self.rank, math.prod(shape) // max(shape))
+        means = yield from cp_start(_SCALE * mean_filled(problem), rank, rng)
+        pairs = _Pairs(rank, data.device)
         # Uncertainty multiplies from mode to mode, so a higher order starts with less than V = I.
         doubt = 0.1 ** max(0, len(shape) - 3) * pairs.identity
         seconds = [pairs.packed(_outer(mean) + doubt) for mean in means]  # B
-        precision, relevance = _FIRST_PRECISION, data.new_ones(self.rank)  # τ and γ
+        precision, relevance = _FIRST_PRECISION, data.new_ones(rank)  # τ and γ
         unit = _SCALE ** (-1 / len(shape))
         while True:
             yield score([unit * mean for mean in means])

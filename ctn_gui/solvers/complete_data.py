@@ -20,6 +20,7 @@ from ctn_gui.tensor.formats import Format
 from ctn_gui.tensor.projection import Projection, project, projection_size
 from ctn_gui.tensor.work import Work
 
+USUAL_DETAIL = 0.25
 _LARGEST_AUTO_DETAIL = 1000
 _SAMPLE_SIDE = 256
 _SMALLEST_AUTO_PROJECTION = 64
@@ -72,7 +73,7 @@ class CompleteDataSolver(SeparateSolver):
 def _detail(problem: Problem) -> float:
     """The share of a picture's singular values that stand above its noise, on a few patches."""
     if problem.noise is None:
-        return 0.25
+        return USUAL_DETAIL
     picture, sigma = problem.data[0], noise_level.sigma_of(problem.noise) / 255
     tops, lefts = (
         np.linspace(0, max(0, length - _SAMPLE_SIDE), min(3, -(-length // _SAMPLE_SIDE)), dtype=int)

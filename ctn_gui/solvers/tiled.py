@@ -14,18 +14,21 @@ from torch import Tensor
 from ctn_gui.core.internals import Filters, Internals
 from ctn_gui.core.options import option
 from ctn_gui.core.windows import Window, widened, windows
-from ctn_gui.solvers.adaptation import Adaptation, patches_near, turned
+from ctn_gui.solvers.adaptation import Adaptation, in_colour, patches_near, turned
 from ctn_gui.solvers.base import Solver, iterations_option, learning_rate_option, weights_option
 from ctn_gui.solvers.models import Estimate, to_numpy, unreached
 from ctn_gui.solvers.problem import Problem, Step
 from ctn_gui.storage.weights import Weights, load_weights
+from ctn_gui.tensor.devices import capacity
 from ctn_gui.tensor.pyramid import CELL, Overview, fill
 from ctn_gui.tensor.tiled_network import MAX_RANK, PLANES, STRIDE, TiledNetwork, unit
 
 # The network sees about this far. Under noise alone, only nearer pixels matter.
 _HOLE_MARGIN, _NOISE_MARGIN = 64, 32
 _CPU_WINDOWS, _GPU_WINDOWS = (640, 192), (2048, 512)
-# Balanced spends at most this many pixel passes after the first result.
+# What the network holds for each pixel of a window, and the share of a device that it may fill.
+_BYTES_A_PIXEL, _WINDOW_SHARE = 800, 0.25
+# Balanced takes a second look at no more than this many pixels.
 _BALANCED_PIXELS = 2_000_000
 _JUDGE_EVERY = 5
 _ADAPTING_RATE = 5e-5
@@ -41,10 +44,11 @@ class TiledTransfer(Solver):
     family = "Core Tensor Networks"
     pictures_only = True
     context = _HOLE_MARGIN
+    shared_memory = 80_000_000  # the networks, Adam's moments, and the patches to adapt to
 
     effort: str = option(
         "balanced",
-        "Fast is one pass; balanced refines it for a few seconds; best adapts and refines in full.",
+        "Fast is one pass; balanced averages two; best adapts to the picture and averages eight.",
         choices=("fast", "balanced", "best"),
         advanced=False,
     )
@@ -63,7 +67,9 @@ class TiledTransfer(Solver):
     weights: str = weights_option()
 
     def memory(self, shape: tuple[int, ...]) -> int:
-        return 4 * 4 * math.prod(shape)
+        side = _window_sides(torch.device("cpu"))[0] + 2 * _HOLE_MARGIN
+        window = math.prod(min(side, length + 2 * CELL) for length in shape[:2])
+        return _BYTES_A_PIXEL * window + 4 * 4 * math.prod(shape)
 
     def prepare(self) -> None:
         load_weights(self.name, self.weights)
@@ -92,7 +98,7 @@ class TiledTransfer(Solver):
         """Steps of adaptation, and how many flips and rotations to average."""
         steps, turns = (150, 8) if self.effort == "best" else (0, 1)
         if self.effort == "balanced" and pixels <= _BALANCED_PIXELS:
-            steps, turns = 20, min(8, _BALANCED_PIXELS // pixels)
+            turns = 2
         return steps if self.iterations == "auto" else self.iterations, turns
 
 
@@ -170,7 +176,7 @@ class _Job:
         )
         values, known = self.overview.planes((rows, columns))
         rough = self.overview.fill((rows, columns), values, known)
-        inputs = rough.expand(-1, 3, -1, -1), known.expand(-1, 3, -1, -1), self.bands
+        inputs = in_colour(rough), in_colour(known), self.bands
         y, x = (middle[0] - rows.start) // STRIDE, (middle[1] - columns.start) // STRIDE
         with torch.no_grad():
             responses = network.responses(*inputs)[0]
@@ -190,7 +196,7 @@ def _seen_turned(
     network: TiledNetwork, rough: Tensor, known: Tensor, bands: Tensor, rank: int, turn: int
 ) -> Tensor:
     """The network's result for one flip or rotation of a window, turned back."""
-    rough, known = (turned(part.expand(-1, 3, -1, -1), turn) for part in (rough, known))
+    rough, known = (turned(in_colour(part), turn) for part in (rough, known))
     height, width = rough.shape[2:]
     top = left = 0
     if turn:
@@ -210,9 +216,15 @@ def _within_contrast(restored: Tensor, rough: Tensor) -> Tensor:
     return restored.clamp(rough - limit, rough + limit)
 
 
+def _window_sides(device: torch.device) -> list[int]:
+    fitting = math.sqrt(_WINDOW_SHARE * capacity(device) / _BYTES_A_PIXEL) - 2 * _HOLE_MARGIN
+    most = CELL * max(4, int(fitting) // CELL)
+    return [min(side, most) for side in (_CPU_WINDOWS if device.type == "cpu" else _GPU_WINDOWS)]
+
+
 def _windows(problem: Problem) -> list[Window]:
     """Large windows waste less on margins; small ones follow thin damage more closely."""
-    sides = _CPU_WINDOWS if problem.data.is_cpu else _GPU_WINDOWS
+    sides = _window_sides(problem.data.device)
     margin = _NOISE_MARGIN if problem.observed is None else _HOLE_MARGIN
     if problem.noise is not None or problem.observed is None:
         return windows(np.ones((*problem.shape[:2], 1), bool), sides[0], margin)

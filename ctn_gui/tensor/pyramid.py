@@ -3,15 +3,16 @@
 Planes are B × C × H × W. `known` is 1 where observed, and `values` is 0 elsewhere.
 """
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ctn_gui.core.windows import GRID, Area
+from ctn_gui.core.pixels import Floats, Missing
+from ctn_gui.core.windows import GRID, Area, cell_bands
 
 # Side of a cell of the overview. Windows that start on this grid all get the same fill.
 CELL = GRID
-_BAND_PIXELS = 1 << 20
 
 
 class Overview:
@@ -23,11 +24,7 @@ class Overview:
         self._observed = values.new_ones((), dtype=torch.bool) if observed is None else observed
         self._coarse: Tensor | None = None
         if observed is not None:
-            rows = CELL * max(1, _BAND_PIXELS // CELL // values.shape[1])
-            bands = (
-                self.planes((slice(top, top + rows), slice(None)))
-                for top in range(0, len(values), rows)
-            )
+            bands = (self.planes((rows, slice(None))) for rows in cell_bands(values.shape))
             means = torch.cat([F.avg_pool2d(torch.cat(band), CELL) for band in bands], dim=2)
             self._coarse = overview(means[:1], means[1:])
 
@@ -52,6 +49,15 @@ class Overview:
         """A window with its holes filled: h × w × C."""
         height, width = self._values[area].shape[:2]
         return self.fill(area, *self.planes(area))[0, :, :height, :width].permute(1, 2, 0)
+
+
+def fill_smoothly(picture: Floats, missing: Missing) -> None:
+    """Fill an H × W × C array in place."""
+    np.copyto(picture, 0, where=missing)
+    whole = Overview(torch.from_numpy(picture), torch.from_numpy(~missing))
+    for rows in cell_bands(picture.shape):
+        filled = whole.filled((rows, slice(0, picture.shape[1])))
+        np.copyto(picture[rows], filled.numpy(), where=missing[rows])
 
 
 def rough_fill(values: Tensor, known: Tensor) -> Tensor:

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 import tensorly
 from PIL import Image, ImageCms
+from skimage import data
 
+from ctn_gui.cli import main
 from ctn_gui.core.picture import Picture
 from ctn_gui.core.pixels import from_unit
 from ctn_gui.storage.images import read_image, write_image
@@ -114,3 +116,11 @@ def test_refusals_are_one_line(ctn, tmp_path, photo, command, words):
     assert (done.status, done.err.count("\n")) == (1, 1)
     assert words in done.err
     assert not list(tmp_path.glob("a.*"))
+
+
+@pytest.mark.parametrize("algorithm", ["rtr-als", "rtr-svd", "rcp-als", "rtucker"])
+def test_by_default_the_result_is_smaller_than_the_file(tmp_path, algorithm):
+    source, output = tmp_path / "photo.jpg", tmp_path / "photo.npz"
+    Image.fromarray(data.astronaut()).save(source, quality=85)
+    assert main(["compress", str(source), "-o", str(output), "--algorithm", algorithm]) == 0
+    assert source.stat().st_size / 4 < output.stat().st_size < source.stat().st_size

@@ -8,7 +8,7 @@ from ctn_gui.core import metrics, noise_level, selection
 from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.masks import PATTERNS
-from ctn_gui.core.resize import to_paper_size
+from ctn_gui.core.resize import resized
 from ctn_gui.core.strength import blend
 from ctn_gui.core.task import Task
 
@@ -77,7 +77,7 @@ def test_resizing_reads_no_missing_value():
     picture = data.astronaut()[:300]
     missing = MaskRecipe(rate=0.5).generate(picture.shape)
     (black, holes), (white, _) = (
-        to_paper_size(np.where(missing, np.uint8(value), picture), missing) for value in (0, 255)
+        resized(np.where(missing, np.uint8(value), picture), missing, 256) for value in (0, 255)
     )
     assert black.shape == (256, 256, 3)
     assert np.array_equal(black, white)

@@ -65,7 +65,7 @@ def test_tiles_cover_the_damage_and_blend_to_one():
     missing = np.ones((500, 700, 1), bool)
     missing[:, 220:] = False
     canvas = Canvas(Task("", np.zeros((500, 700, 1), np.float32), missing))
-    assert [piece.columns.start for piece in canvas.tiles()] == [0, 0, 0]
+    assert [piece.area[1].start for piece in canvas.tiles()] == [0, 0, 0]
     for level, piece in zip((0.3, 0.5, 0.7), canvas.tiles(), strict=True):
         canvas.paste(piece, np.full((256, 256, 1), level, np.float32), canvas.pixels)
     column = canvas.pixels[:, 0, 0]

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import tensorly
+import tensorly.datasets
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.records import Watcher
@@ -132,3 +133,19 @@ def test_stop_keeps_the_result_so_far():
 def test_refusals_name_the_cause(tensor, arguments, words):
     with pytest.raises(InputError, match=words):
         decompose(tensor, **arguments)
+
+
+@pytest.mark.parametrize(("shape", "rank"), [((30, 28, 26), 2), ((60, 50), 3), ((9, 8, 7, 6), 1)])
+def test_by_default_exactly_low_rank_data_comes_back(shape, rank):
+    rng = np.random.default_rng(0)
+    truth = tensorly.cp_to_tensor((None, [rng.standard_normal((side, rank)) for side in shape]))
+    missing = rng.random(shape) < 0.4
+    filled = complete(np.where(missing, 0, truth), missing)
+    assert np.linalg.norm(filled - truth) < 0.01 * np.linalg.norm(truth)
+
+
+def test_by_default_noisy_measurements_are_filled_far_better_than_by_their_mean():
+    truth = np.asarray(tensorly.datasets.load_covid19_serology().tensor)
+    missing = np.random.default_rng(0).random(truth.shape) < 0.5
+    errors = (complete(truth, missing) - truth)[missing]
+    assert errors.std() < 0.6 * truth.std()

@@ -1,0 +1,178 @@
+"""Ranges of values in which solvers see a part of a picture, as a camera brackets its exposures.
+
+Solvers expect values of about 0..1, and their errors are a share of that range. So no one range
+serves a faint background and a star. The usual values get a range of their own, what it clips gets
+ever wider ones, and areas that are all but flat in it get narrower ones. Each pixel is restored in
+exactly one. All values here are on the scale of `to_unit`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter
+
+from ctn_gui.core.levels import sample
+from ctn_gui.core.pixels import Floats, Missing, Pixels, either, peak, to_unit
+from ctn_gui.core.windows import GRID, any_in_cells, cell_bands, cell_pixels
+from ctn_gui.tensor.pyramid import fill_smoothly
+
+Cells = NDArray[np.bool_]
+Range = tuple[float, float]
+
+# Solvers see this share of the range beyond either end.
+_HEADROOM = 0.35
+# From one exposure to the next, the range changes by about this factor.
+_STOP = 16
+_MOST_NARROWER = 5
+_FEWEST_CELLS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Exposure:
+    low: float = 0.0  # what solvers see as 0
+    span: float = 1.0  # and as 1 more
+    limits: Range = (-np.inf, np.inf)  # what lies beyond is clipped
+    kind: Literal["usual", "wider", "narrower"] = "usual"
+    owned: Missing | None = None  # H × W × 1: the pixels restored in it; None is all
+
+    def seen(self, pixels: Pixels) -> Floats:
+        values = to_unit(pixels)
+        if self.limits != Exposure.limits:
+            values.clip(*self.limits, out=values)
+            values -= self.low
+            values /= self.span
+        return values
+
+
+def plan(
+    pixels: Pixels,
+    unseen: Missing | None,
+    wanted: Missing | None,
+    nominal: Range,
+    sigma: float,
+    flat: float,
+) -> list[Exposure]:
+    """The exposures that restore the `wanted` pixels (None is all), the usual one first.
+
+    `sigma` is the noise, if known. An area counts as flat below the share `flat` of the range.
+    """
+    if pixels.dtype == np.uint8:
+        return [Exposure()]
+    lows, highs = _cell_extremes(pixels, unseen)
+    near = ~np.isnan(lows)
+    if wanted is not None:
+        close = near & maximum_filter(any_in_cells(wanted), 3)
+        near = close if close.any() else near
+    left_out = ~cell_pixels(near, pixels.shape)
+    values = sample(pixels, either(left_out, unseen))
+    lows, highs = np.where(near, lows, np.nan), np.where(near, highs, np.nan)
+    extremes = float(np.nanmin(lows)), float(np.nanmax(highs))
+    usual = _usual(values / peak(pixels.dtype) if len(values) else extremes, nominal, sigma)
+    narrower = _narrower(usual, lows, highs, nominal, sigma, flat)
+    wider = list(_wider(usual, extremes, nominal))
+    if not narrower and not wider:
+        return [usual]
+    # The narrowest that suits a pixel takes it.
+    candidates = [*narrower[::-1], *((each, None) for each in (usual, *wider))]
+    free = np.ones((*pixels.shape[:2], 1), bool)
+    taken = []
+    for place, (exposure, cells) in enumerate(candidates, 1):
+        owned = free.copy()
+        if cells is not None:
+            owned &= cell_pixels(maximum_filter(cells, 3), pixels.shape)
+        if place < len(candidates):
+            owned &= _unclipped(exposure, pixels, unseen)
+        free &= ~owned
+        if (owned if wanted is None else owned & wanted).any():
+            taken.append(replace(exposure, owned=owned))
+    return sorted(taken, key=lambda exposure: exposure.kind != "usual")
+
+
+def _usual(values: NDArray[np.floating] | Range, nominal: Range, sigma: float) -> Exposure:
+    """The exposure for all but the outlying values: from black to white if they suit that."""
+    values = np.asarray(values, np.float64)
+    first, last = np.quantile(values, (0.1, 0.9)).tolist()
+    if reach := 2 * (last - first):
+        values = values[(values >= first - reach) & (values <= last + reach)]
+    low, high = float(values.min()), float(values.max())
+    black, white = nominal
+    room = _HEADROOM * (white - black)
+    if black - room <= first and last <= white + room and high - low >= (white - black) / 8:
+        return Exposure(black, white - black, (min(low, black - room), max(high, white + room)))
+    return _around((low, high), nominal, sigma)
+
+
+def _around(values: Range, nominal: Range, sigma: float = 0.0) -> Exposure:
+    (low, high), (black, white) = values, nominal
+    # Float32 cannot tell finer differences from rounding.
+    least = max(12 * sigma, 1e-5 * max(abs(low), abs(high))) or white - black
+    margin = max(0.1 * (high - low), (least - (high - low)) / 2)
+    # Black and white stay at the ends, where a model of photographs expects noise to be clipped.
+    bottom = black if black <= low < (black + high) / 2 else low - margin
+    top = min(high + margin, white) if bottom < high <= white else high + margin
+    room = _HEADROOM * (top - bottom)
+    return Exposure(bottom, top - bottom, (bottom - room, top + room))
+
+
+def _wider(usual: Exposure, extremes: Range, nominal: Range) -> Iterator[Exposure]:
+    exposure = usual
+    while extremes[0] < exposure.limits[0] or extremes[1] > exposure.limits[1]:
+        reach = _STOP * exposure.span
+        values = max(extremes[0], usual.low - reach), min(extremes[1], usual.low + reach)
+        covered = min(values[0], exposure.low), max(values[1], exposure.low + exposure.span)
+        yield (exposure := replace(_around(covered, nominal), kind="wider"))
+
+
+def _narrower(
+    usual: Exposure, lows: Floats, highs: Floats, nominal: Range, sigma: float, flat: float
+) -> list[tuple[Exposure, Cells]]:
+    """Exposures for groups of flat cells at one level, each with its cells; wider ones first."""
+    found: list[tuple[Exposure, Cells]] = []
+    spans = np.full(lows.shape, usual.span)  # of the narrowest exposure that each cell has
+    contrast, waiting = highs - lows, highs > lows
+    while len(found) < _MOST_NARROWER and (starved := waiting & (contrast < flat * spans)).any():
+        width = spans[starved].max() / _STOP
+        starved &= spans == spans[starved].max()
+        levels = np.sort(lows[starved])
+        start = levels[np.argmax(np.searchsorted(levels, levels + width) - np.arange(len(levels)))]
+        group = starved & (lows >= start) & (lows <= start + width)
+        exposure = _around((float(lows[group].min()), float(highs[group].max())), nominal, sigma)
+        if group.sum() >= _FEWEST_CELLS and exposure.span < 4 * width:
+            found.append((replace(exposure, kind="narrower"), group))
+            spans[group] = exposure.span
+        else:
+            waiting &= ~group
+    return found
+
+
+def _cell_extremes(pixels: Pixels, unseen: Missing | None) -> tuple[Floats, Floats]:
+    """The lowest and highest observed value in each cell; NaN where there is none."""
+    lows, highs = [], []
+    for rows in cell_bands(pixels.shape):
+        values = to_unit(pixels[rows])
+        if unseen is not None:
+            np.copyto(values, np.nan, where=unseen[rows])
+        down, across = (np.arange(0, length, GRID) for length in values.shape[:2])
+        for found, pick in ((lows, np.fmin), (highs, np.fmax)):
+            found.append(pick.reduce(pick.reduceat(pick.reduceat(values, down), across, 1), 2))
+    return np.concatenate(lows), np.concatenate(highs)
+
+
+def _unclipped(exposure: Exposure, pixels: Pixels, unseen: Missing | None) -> Missing:
+    """The pixels within the limits. A hole's level is that of a smooth fill, on a log scale.
+
+    On a linear one, a lamp would light up every hole for far around.
+    """
+    middle = exposure.low + exposure.span / 2
+
+    def level(values: Floats) -> Floats:
+        return np.arcsinh((values.astype(np.float64) - middle) / exposure.span).astype(np.float32)
+
+    lowest, highest = level(np.array(exposure.limits, np.float32))
+    levels = np.concatenate([level(to_unit(pixels[rows])) for rows in cell_bands(pixels.shape)])
+    if unseen is not None:
+        fill_smoothly(levels, unseen)
+    return ((levels >= lowest) & (levels <= highest)).all(axis=2, keepdims=True)
