@@ -24,7 +24,11 @@ class Example:
 
 def degrade(clean: Floats, rng: Rng) -> Example:
     """Damage one square colour crop, which may first be turned grey or softened."""
-    if rng.random() < 0.12:
+    if stars := rng.random() < 0.035:
+        clean = _with_stars(clean, rng)
+    elif rng.random() < 0.15:
+        clean = camera.through_a_lens(clean, rng)
+    if rng.random() < (0.6 if stars else 0.11):
         clean = clean.mean(axis=2, keepdims=True)
     kind = rng.choice(["mask", "white", "camera", "both"], p=[0.42, 0.38, 0.14, 0.06])
     noisy, bands = clean, np.zeros(6, np.float32)
@@ -42,6 +46,16 @@ def degrade(clean: Floats, rng: Rng) -> Example:
         np.broadcast_to(missing, (side, side, 3)),
         np.broadcast_to(bands, (side // GRID, side // GRID, 6)),
     )
+
+
+def _with_stars(clean: Floats, rng: Rng) -> Floats:
+    """Points of light on a dim ground, as telescopes and microscopes record them."""
+    points = np.zeros((*clean.shape[:2], 1), np.float32)
+    count = 1 + int(points.size * rng.uniform(0.001, 0.008))
+    points.flat[rng.integers(points.size, size=count)] = rng.uniform(0.05, 0.9, count)
+    width = rng.uniform(0.9, 3)
+    stars = gaussian_filter(points, (width, width, 0)) * np.float32(2 * np.pi * width**2)
+    return (clean * np.float32(rng.uniform(0.02, 0.2)) + stars).clip(0, 1)
 
 
 def _mask(shape: tuple[int, ...], rng: Rng) -> Missing:

@@ -64,12 +64,12 @@ def test_holes_are_never_read_and_the_rest_comes_back_exactly(algorithm, dtype):
 def test_tiles_cover_the_damage_and_blend_to_one():
     missing = np.ones((500, 700, 1), bool)
     missing[:, 220:] = False
-    canvas = Canvas(Task("", np.zeros((500, 700, 1), np.float32), missing))
+    canvas = Canvas(Task("", np.zeros((500, 700, 1), np.uint8), missing))
     assert [piece.area[1].start for piece in canvas.tiles()] == [0, 0, 0]
     for level, piece in zip((0.3, 0.5, 0.7), canvas.tiles(), strict=True):
         canvas.paste(piece, np.full((256, 256, 1), level, np.float32), canvas.pixels)
-    column = canvas.pixels[:, 0, 0]
-    assert (column[0], column[-1]) == pytest.approx((0.3, 0.7))
+    column = canvas.pixels[:, 0, 0] / 255
+    assert (column[0], column[-1]) == pytest.approx((0.3, 0.7), abs=0.003)
     assert np.abs(np.diff(column)).max() < 0.005
 
 
