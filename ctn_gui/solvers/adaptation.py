@@ -156,7 +156,12 @@ def patches_near(
     chosen = (corners[index] for index in order)
     squares = [(slice(y, y + PATCH), slice(x, x + PATCH)) for y, x in chosen]
     planes = [(*overview.planes(each), first[each].permute(2, 0, 1)[None]) for each in squares]
-    return Patches(*(torch.cat(part).expand(-1, 3, -1, -1) for part in zip(*planes, strict=True)))
+    return Patches(*(in_colour(torch.cat(part)) for part in zip(*planes, strict=True)))
+
+
+def in_colour(planes: Tensor) -> Tensor:
+    """B × 3 × H × W. Grey is repeated, not expanded: MPS's kernels can misread a stride of 0."""
+    return planes if planes.shape[1] == 3 else planes.repeat(1, 3, 1, 1)
 
 
 def turned(planes: Tensor, turn: int, *, back: bool = False) -> Tensor:

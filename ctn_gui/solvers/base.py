@@ -65,6 +65,8 @@ class Solver(Options, ABC):
     pictures_only: ClassVar[bool] = False
     # For a local method: how many pixels around the damage it looks at. None is everything.
     context: ClassVar[int | None] = None
+    # Bytes that a batch takes whatever its size, beside `memory` for each tensor.
+    shared_memory: ClassVar[int] = 0
 
     device: str = option(
         AUTO,
@@ -90,7 +92,7 @@ class Solver(Options, ABC):
 
     def memory(self, shape: tuple[int, ...]) -> int:
         """Roughly the most bytes that one tensor of this shape takes."""
-        return 4 * 6 * math.prod(shape)
+        return 4 * 7 * math.prod(shape)
 
     def prepare(self) -> None:
         """Load libraries and weights, before the clock starts."""

@@ -1,5 +1,6 @@
 """The classical baseline: scikit-image's biharmonic inpainting."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -15,6 +16,8 @@ from ctn_gui.tensor.pyramid import Overview
 # The sparse solve cannot be interrupted and grows faster than the area, so it runs on windows.
 _WINDOW = 256
 _MARGIN = 48
+# For each pixel of a window that is nearly all hole.
+_SOLVE_BYTES = 5000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +33,10 @@ class Biharmonic(Solver):
         if not masked:
             return "Biharmonic inpainting fills missing pixels; it cannot remove noise."
         return None
+
+    def memory(self, shape: tuple[int, ...]) -> int:
+        window = math.prod(min(length, _WINDOW + 2 * _MARGIN) for length in shape[:2])
+        return _SOLVE_BYTES * window + super().memory(shape)
 
     def prepare(self) -> None:
         _library()

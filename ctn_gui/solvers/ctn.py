@@ -22,6 +22,7 @@ from ctn_gui.tensor.core_network import (
     FIRST_LAYER_SHAPE,
     HIDDEN,
     INPUT_SHAPE,
+    INPUTS,
     UNITS,
     DenseFirstLayer,
     RankOneFirstLayer,
@@ -50,6 +51,8 @@ class CoreTensorNetwork(DescentSolver):
     summary = "Nine networks, shared by all the pictures, learn to emit the cores (Algorithm 2)."
     paper_settings: ClassVar = {**PAPER_ADAM, "network_rate": 1e-4}
     pictures_only = True
+    # The first layer, with its start, its gradient and Adam's two moments.
+    shared_memory = 4 * 6 * CORES * UNITS * INPUTS
 
     network_rate: float = network_rate_option(2e-4)
 

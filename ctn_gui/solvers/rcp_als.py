@@ -4,6 +4,7 @@ TensorLy's `parafac` would not do: it fails on singular normal equations, as any
 gives, and for the colour mode it builds a matrix of rows × columns × rank.
 """
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
@@ -27,7 +28,7 @@ class RandomizedCP(AlternatingSolver):
     rank: int | Literal["auto"] = own_rank_option(4096)
 
     def working_size(self, shape: tuple[int, ...], rank: int) -> int:
-        return SliceSums.size(shape, rank) + (len(shape) + 4) * rank**2
+        return 3 * math.prod(shape) + SliceSums.size(shape, rank) + (len(shape) + 4) * rank**2
 
     def fit(self, problem: Problem, rng: torch.Generator) -> Fitting:
         rank = self.chosen_rank(problem)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ctn_gui.tensor.formats import Format, middle
+from ctn_gui.tensor.products import planned_product
 
 # A value, and the gradient with respect to it.
 Pair = tuple[Tensor, Tensor]
@@ -32,9 +33,9 @@ class Contraction:
             left = self._rows(cores[:cut], (0, 2, 3, 1))
             right = self._rows(cores[cut:], (0, 2, 1, 3))
         joined = like.new_empty(count, left[0].shape[1], right[0].shape[1])
-        self._forward.append(partial(torch.bmm, left[0], right[0].mT, out=joined))
-        self._backward.append(partial(torch.bmm, joined, right[0], out=left[1]))
-        self._backward.append(partial(torch.bmm, joined.mT, left[0], out=right[1]))
+        self._forward.append(planned_product(left[0], right[0].mT, joined))
+        self._backward.append(planned_product(joined, right[0], left[1]))
+        self._backward.append(planned_product(joined.mT, left[0], right[1]))
         self._estimate = joined.view(count, *layout.shape)
 
     def forward(self, cores: Tensor) -> Tensor:
@@ -62,9 +63,9 @@ class Contraction:
             right, right_gradient = (part.view(count, bond, -1) for part in core)
             chain = self._pair(count, first, length * core[0].shape[2], core[0].shape[3])
             product, gradient = (part.view(count, first * length, -1) for part in chain)
-            self._forward.append(partial(torch.bmm, left, right, out=product))
-            self._backward.append(partial(torch.bmm, gradient, right.mT, out=left_gradient))
-            self._backward.append(partial(torch.bmm, left.mT, gradient, out=right_gradient))
+            self._forward.append(planned_product(left, right, product))
+            self._backward.append(planned_product(gradient, right.mT, left_gradient))
+            self._backward.append(planned_product(left.mT, gradient, right_gradient))
         return chain
 
     def _rows(self, cores: Sequence[Pair], order: tuple[int, ...]) -> Pair:

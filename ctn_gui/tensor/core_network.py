@@ -13,6 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ctn_gui.tensor.formats import Format
+from ctn_gui.tensor.products import matmul
 from ctn_gui.tensor.pyramid import rough_fill
 
 CORES = 9
@@ -103,7 +104,7 @@ class DenseFirstLayer:
         self.parameter = initial.to(inputs, copy=True).requires_grad_()
 
     def __call__(self) -> Tensor:
-        return F.linear(self.inputs, self.parameter)
+        return matmul(self.inputs, self.parameter.T)
 
 
 class RankOneFirstLayer:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ctn_gui.tensor.linalg import energy, orthonormal, unfolding
+from ctn_gui.tensor.products import add_product, matmul
 from ctn_gui.tensor.work import Work, blocks, product, stage
 
 
@@ -65,9 +66,10 @@ def _range(matrix: Tensor, size: int, passes: int, rng: torch.Generator) -> Work
         for block in blocks(columns, max(rows, 256) * size):
             part = matrix[:, block]
             if basis is None:
-                sketch.addmm_(part, torch.randn(part.shape[1], size, generator=rng).to(matrix))
+                mixing = torch.randn(part.shape[1], size, generator=rng).to(matrix)
             else:
-                sketch.addmm_(part, (basis.T @ part).T)
+                mixing = matmul(basis.T, part).T
+            add_product(sketch, part, mixing)
             yield (turn + block.stop / columns) / turns
         basis = orthonormal(sketch)
     assert basis is not None

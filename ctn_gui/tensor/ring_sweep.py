@@ -13,6 +13,7 @@ from torch import Tensor
 
 from ctn_gui.tensor.formats import merge, middle
 from ctn_gui.tensor.linalg import factorable, least_squares, orthonormal
+from ctn_gui.tensor.products import add_product, matmul
 from ctn_gui.tensor.work import Work, blocks, product
 
 # Columns of Q are built and gathered in blocks of this many numbers, to stay near the cache.
@@ -74,7 +75,7 @@ def _pass_weight_on(cores: list[Tensor], mode: int) -> None:
     columns, following = cores[mode].flatten(0, 1), (mode + 1) % len(cores)
     basis = orthonormal(columns).contiguous()
     cores[mode] = basis.view(cores[mode].shape)
-    cores[following] = torch.tensordot(basis.T @ columns, cores[following], 1)
+    cores[following] = torch.tensordot(matmul(basis.T, columns), cores[following], 1)
 
 
 def _merged(cores: Sequence[Tensor]) -> Tensor:
@@ -98,9 +99,12 @@ def _moments(half: Tensor, before: list[Tensor], length: int, after: list[Tensor
     """Contract a half ring's moments (P × R × R') with its cores before and after one mode."""
     if before:
         merged = _merged(before)
-        half = torch.einsum("alu,lpac->puc", merged, half.unflatten(0, (merged.shape[1], -1)))
+        rows = half.unflatten(0, (merged.shape[1], -1)).permute(1, 3, 2, 0)  # p c a l
+        half = matmul(rows.flatten(2).flatten(0, 1), merged.flatten(0, 1))
+        half = half.unflatten(0, rows.shape[:2]).mT  # p u c
     if after:
-        half = torch.einsum("imuc,vmc->iuv", half.unflatten(0, (length, -1)), _merged(after))
+        rows = half.unflatten(0, (length, -1)).transpose(1, 2)  # i u m c
+        half = matmul(rows.flatten(2).flatten(0, 1), _merged(after).flatten(1).T)
     return half.reshape(length, -1)
 
 
@@ -135,7 +139,7 @@ class MaskedGrams:
             for rows in blocks(len(grams), places.shape[1] * features, _BLOCK_NUMBERS):
                 chosen = columns.index_select(0, places[rows].flatten())
                 chosen = chosen.view(*places[rows].shape, features).mul_(is_real[rows, :, None])
-                grams[rows].baddbmm_(chosen.mT, chosen)
+                add_product(grams[rows], chosen.mT, chosen)
                 yield 0.0
         subtracts = self._subtracts[:, None, None].to(whole.dtype)
         grams.mul_(1 - 2 * subtracts).addcmul_(subtracts, whole)
@@ -144,7 +148,7 @@ class MaskedGrams:
     @staticmethod
     def size(shape: tuple[int, ...], rank: int) -> int:
         """Roughly how many float32 numbers the lists of all modes and one mode's matrices take."""
-        return 2 * len(shape) * math.prod(shape) + 2 * max(shape) * rank**4
+        return 2 * len(shape) * math.prod(shape) + 4 * max(shape) * rank**4
 
 
 def _listed(mask: Tensor) -> tuple[Tensor, Tensor]:

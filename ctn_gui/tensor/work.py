@@ -5,6 +5,8 @@ from typing import TypeVar
 
 from torch import Tensor
 
+from ctn_gui.tensor.products import matmul
+
 T = TypeVar("T")
 # Yields the share that is done now and then, and returns its result.
 Work = Generator[float, None, T]
@@ -34,12 +36,12 @@ def product(left: Tensor, right: Tensor) -> Work[Tensor]:
     (rows, inner), columns = left.shape, right.shape[1]
     if rows * inner * columns <= BLOCK_COST:
         yield 0.0
-        return left @ right
+        return matmul(left, right)
     result = left.new_empty(rows, columns)
     for block in blocks(max(rows, columns), inner * min(rows, columns)):
         if rows >= columns:
-            result[block] = left[block] @ right
+            result[block] = matmul(left[block], right)
         else:
-            result[:, block] = left @ right[:, block]
+            result[:, block] = matmul(left, right[:, block])
         yield block.stop / max(rows, columns)
     return result

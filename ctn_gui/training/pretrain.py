@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
@@ -82,7 +83,7 @@ class Progress:
     done: int  # files or steps
     total: int
     loss: float | None = None
-    notice: str = ""  # about a file that was left out
+    notice: str = ""  # about a file that was left out, or the device
     validation: float | None = None  # PSNR on the pictures kept out, at steps that measure it
 
 
@@ -136,7 +137,10 @@ def pretrain(
     checkpoint = checkpoint_path(output)
     check_target(output, overwrite=overwrite or checkpoint.exists())
     device = devices.choose(settings.device)
-    with devices.computing(), joined(sums_on_gpu=device.type == "cuda") as cluster:
+    for notice in devices.passed_over(settings.device):
+        report(Progress("Reading", 0, 1, notice=notice))
+    on_cuda = device.type == "cuda"
+    with devices.computing(), _failures_explained(device), joined(sums_on_gpu=on_cuda) as cluster:
         training = _training(settings, device)
         earlier, curve = _start(training, settings)
         step, curve = _resume(training, settings, checkpoint) or (0, curve)
@@ -170,6 +174,20 @@ def pretrain(
             if step >= steps:
                 checkpoint.unlink()
         return step
+
+
+@contextmanager
+def _failures_explained(device: torch.device) -> Iterator[None]:
+    """Going on with the CPU could turn hours into weeks, so that is left to the user."""
+    try:
+        yield
+    except devices.FAILURES as error:
+        if device.type == "cpu":
+            raise
+        raise InputError(
+            f"{devices.failure(error)}. Start the same training again to go on from its last"
+            " checkpoint, with the device cpu if need be."
+        ) from error
 
 
 def _training(settings: Pretraining, device: torch.device) -> Training:
