@@ -1,23 +1,33 @@
 """Every solver on another device: a pretended one always, and a real GPU where there is one."""
 
+import numpy as np
 import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
 from torch.utils._pytree import tree_leaves, tree_map
 
-from ctn_gui.solvers import SOLVERS
+from ctn_gui.engine.holdout import with_held_out
+from ctn_gui.solvers import SOLVERS, tiled
 from ctn_gui.tensor import devices
+from ctn_gui.training.meta import MetaTraining
+from ctn_gui.training.photographs import Photographs
+from ctn_gui.training.tiled import TiledTraining
 
 AWAY = torch.device("meta")
 QUICK = {"iterations": 2, "rank": 3, "effort": "fast", "projection": "8"}
 aten = torch.ops.aten
+PRODUCTS = {"mm", "addmm", "addmm_", "bmm", "baddbmm", "baddbmm_"}
+NOT_ON_APPLE = {"_linalg_eigh", "_linalg_svd", "linalg_eig", "linalg_lstsq"}
+INDEXING = (aten.index.Tensor, aten.index_put.default, aten.index_put_.default)
+WINDOWED = ("conv", "pool", "pad", "upsample", "col2im", "im2col")
 
 
 class Away(torch.Tensor):
     """Claims to be on another device, but keeps its values, which a real meta tensor does not."""
 
     __torch_function__ = torch._C._disabled_torch_function_impl
+    is_mps = True  # the strictest kind
 
     def __new__(cls, values):
         self = torch.Tensor._make_wrapper_subclass(
@@ -42,8 +52,37 @@ class Away(torch.Tensor):
         raise AssertionError("An Away tensor was used outside its mode.")
 
 
+def strides(tensor):
+    return [step for step, length in zip(tensor.stride(), tensor.shape, strict=True) if length > 1]
+
+
+def gpu_objection(func, args, kwargs, tensors):
+    """What CUDA or MPS refuses, or silently gets wrong, in an operation that the CPU takes."""
+    name = func.overloadpacket.__name__
+    if any(isinstance(each, Away) and each.dtype == torch.float64 for each in tensors):
+        return "float64"
+    if name in NOT_ON_APPLE:
+        return "no kernel"
+    if name == "_fused_adam_":
+        for parameter, *others in zip(*args[:4], strict=True):
+            if any(strides(each) != strides(parameter) for each in others):
+                return "strides that differ"
+    if any(part in name for part in WINDOWED) and any(0 in strides(each) for each in tensors):
+        return "an expanded tensor"
+    if name in PRODUCTS:
+        left, right = args[-2:]
+        if left.shape[-1] >= 32_767 and min(left.shape[-2], right.shape[-1]) >= 16:
+            return "too long a sum"
+        out = args[0] if name.endswith("_") else kwargs.get("out")
+        if out is not None and (out.storage_offset() or not out.is_contiguous()):
+            return "a slice to write to"
+    if any(each.is_cpu and not each.ndim and each.storage_offset() for each in tensors):
+        return "a number inside a tensor of the CPU's"
+    return None
+
+
 class TwoDevices(TorchDispatchMode):
-    """Computes on the CPU, but refuses what CUDA refuses: operands on both devices."""
+    """Computes on the CPU, but refuses operands on both devices, and all that a GPU objects to."""
 
     @classmethod
     def _should_skip_dynamo(cls):
@@ -56,17 +95,24 @@ class TwoDevices(TorchDispatchMode):
         at_home = any(not isinstance(each, Away) and each.ndim for each in tensors)
         if func is aten.copy_.default:
             away = isinstance(args[0], Away)
+        elif func in INDEXING and isinstance(args[0], Away):
+            if func is not aten.index.Tensor and args[2].is_cpu and args[2].ndim:
+                raise RuntimeError(f"{func} got values on two devices")  # only indices may be
         elif away and at_home:
             raise RuntimeError(f"{func} got tensors on two devices")
         if kwargs.get("device") is not None:
             away, kwargs["device"] = kwargs["device"] == AWAY, torch.device("cpu")
         if away and kwargs.get("generator") is not None:
             raise RuntimeError(f"{func} got a CPU generator for another device")
+        if away and (objection := gpu_objection(func, args, kwargs, tensors)):
+            raise RuntimeError(f"{func} got {objection}")
         plain_args, plain_kwargs = tree_map(lambda x: getattr(x, "held", x), (args, kwargs))
         result = func(*plain_args, **plain_kwargs)
         if not away:
             return result
         result = tree_map(lambda x: Away(x) if isinstance(x, torch.Tensor) else x, result)
+        if any(getattr(each, "dtype", None) == torch.float64 for each in tree_leaves(result)):
+            raise RuntimeError(f"{func} made float64")
         return return_and_correct_aliasing(func, args, kwargs, result)
 
 
@@ -77,6 +123,9 @@ class Literals(TorchFunctionMode):
         kwargs = kwargs or {}
         if func is torch.Tensor.new_tensor and args[0].device == AWAY:
             return torch.tensor(args[1], dtype=kwargs.get("dtype", args[0].dtype)).to(AWAY)
+        if func is torch.Tensor.__getitem__:
+            parts = args[1] if isinstance(args[1], tuple) else (args[1],)
+            args = args[0], tuple(torch.tensor(x) if isinstance(x, list) else x for x in parts)
         if func in (torch.tensor, torch.as_tensor):
             args = tree_map(lambda x: getattr(x, "held", x), args)
             if kwargs.get("device") == AWAY:
@@ -84,28 +133,113 @@ class Literals(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
-def result_on(bench, name, device):
-    problem = bench.moved(bench.usual_problem(name), lambda part: part.to(device))
-    model = bench.fit(bench.solver(name, **QUICK), problem).kept[0].model
+@pytest.fixture(autouse=True)
+def float32_everywhere(monkeypatch):
+    monkeypatch.setattr(devices, "fast_bfloat16", lambda device: False)
+    yield
+    tiled._network.cache_clear()
+
+
+def result_on(bench, name, device, problem=None, **options):
+    problem = bench.moved(problem or bench.usual_problem(name), lambda part: part.to(device))
+    solver = bench.solver(name, **QUICK | options)
+    problem = with_held_out(problem, getattr(solver, "hold_out", 0), 0)
+    model = bench.fit(solver, problem).kept[0].model
     model.internals()
     return model.reconstruct().detach().cpu()
 
 
-def test_the_pretended_device_refuses_a_mixture():
-    with TwoDevices(), pytest.raises(RuntimeError, match="two devices"):
-        torch.ones(2, device=AWAY) + torch.ones(2)
+def assert_same_away(bench, name, problem=None, **options):
+    with TwoDevices(), Literals():
+        away = result_on(bench, name, AWAY, problem, **options)
+    here = result_on(bench, name, "cpu", problem, **options)
+    assert (away - here).norm() / here.norm() < 2e-3
+
+
+def adapting(bench, channels=3):
+    """The default method's whole path: adapting, and turned views."""
+    noise = np.full(6, 0.02, np.float32)
+    return bench.problem(bench.planted((64, 256, channels), rank=5), 0.2, noise=noise)
+
+
+def ones(*shape):
+    return torch.ones(shape, device=AWAY)
+
+
+@pytest.mark.parametrize(
+    ("objection", "operation"),
+    [
+        ("two devices", lambda: ones(2) + torch.ones(2)),
+        ("float64", lambda: ones(2).double()),
+        ("no kernel", lambda: torch.linalg.eigh(ones(2, 2))),
+        ("expanded", lambda: torch.conv2d(ones(1, 1, 4, 4), ones(3, 3).expand(2, 1, 3, 3))),
+        ("too long", lambda: ones(16, 40_000) @ ones(40_000, 16)),
+        ("a slice", lambda: torch.mm(ones(2, 2), ones(2, 2), out=ones(2, 2, 2)[1])),
+    ],
+)
+def test_the_pretended_device_is_as_strict_as_a_gpu(objection, operation):
+    with TwoDevices(), pytest.raises(RuntimeError, match=objection):
+        operation()
 
 
 @pytest.mark.parametrize("name", SOLVERS)
-def test_no_solver_mixes_devices(bench, name):
+def test_no_solver_asks_what_a_gpu_cannot_do(bench, name):
+    assert_same_away(bench, name)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_nor_does_adapting(bench, monkeypatch, channels):
+    monkeypatch.setattr(tiled.TiledTransfer, "_plan", lambda self, pixels: (1, 3))
+    assert_same_away(bench, "tiled", adapting(bench, channels))
+
+
+@pytest.mark.parametrize("name", ["gd", "ctn", "tctn"])
+def test_nor_does_a_large_batch(bench, name):
+    many = bench.moved(bench.usual_problem("ctn"), lambda part: torch.cat([part] * 16))
+    assert_same_away(bench, name, many, iterations=1, smoothness=0.03)
+
+
+@pytest.mark.parametrize("name", [name for name in SOLVERS if not SOLVERS[name].pictures_only])
+def test_nor_does_a_long_tensor(bench, name):
+    truth = torch.rand(16, 33_000, generator=torch.Generator().manual_seed(0))
+    rank = 16 if name in ("tt-wopt", "bcpf", "rcp-als", "rtucker") else 4
     with TwoDevices(), Literals():
-        away = result_on(bench, name, AWAY)
-    assert torch.allclose(away, result_on(bench, name, "cpu"), atol=1e-3)
+        problem = bench.problem(truth)
+        away = result_on(bench, name, AWAY, problem, rank=rank, iterations=1, projection="auto")
+    assert away.isfinite().all()
+
+
+@pytest.mark.parametrize(
+    "make", [TiledTraining, lambda device: MetaTraining(device, rank=2, gamma=1, seed=0)]
+)
+def test_nor_does_pretraining(make):
+    pixels = np.random.default_rng(0).integers(256, size=(256, 256, 3), dtype=np.uint8)
+    photos = Photographs([pixels], 256, 1 << 20)
+
+    def losses_on(device):
+        torch.manual_seed(0)
+        training = make(device)
+        losses = training.losses(photos, 0, [np.random.default_rng(seed) for seed in range(3)])
+        losses.sum().backward()
+        for each in training.network.parameters():
+            each.grad = torch.zeros_like(each) if each.grad is None else each.grad
+        training.update(0, 10)
+        return losses.detach().cpu()
+
+    with TwoDevices(), Literals():
+        away = losses_on(AWAY)
+    assert torch.allclose(away, losses_on(torch.device("cpu")), rtol=1e-3)
+
+
+needs_gpu = pytest.mark.skipif(devices.available() == ["cpu"], reason="there is no GPU here")
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(devices.available() == ["cpu"], reason="there is no GPU here")
+@needs_gpu
 @pytest.mark.parametrize("name", SOLVERS)
-def test_a_gpu_agrees_with_the_cpu(bench, name):
-    there, here = (result_on(bench, name, each) for each in (devices.available()[0], "cpu"))
+@devices.computing()
+def test_a_gpu_agrees_with_the_cpu_and_repeats_itself(bench, name):
+    problem, gpu = adapting(bench) if name == "tiled" else None, devices.available()[0]
+    there, again, here = (result_on(bench, name, each, problem) for each in (gpu, gpu, "cpu"))
     assert (there - here).norm() / here.norm() < 0.01
+    assert torch.equal(there, again)
