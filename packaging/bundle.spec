@@ -10,6 +10,7 @@ from PyInstaller.utils.hooks import collect_submodules, copy_metadata
 from ctn_gui.document.samples import SAMPLES
 
 sys.path.insert(0, SPECPATH)
+import third_party
 from dependencies import PROJECT, ROOT, closure
 
 needed = {PROJECT["name"], *closure()}
@@ -36,6 +37,7 @@ analysis = Analysis(
     pathex=[str(ROOT)],
     hiddenimports=by_name,
     datas=[
+        (str(ROOT / "LICENSE"), "."),
         (str(ROOT / "resources"), "ctn_gui/resources"),
         *((str(files("skimage") / "data" / each.file), "skimage/data") for each in SAMPLES.values()),
         *(entry for name in needed for entry in copy_metadata(name)),
@@ -46,6 +48,12 @@ analysis = Analysis(
 # torch's wheel carries its own test programs.
 for table in (analysis.binaries, analysis.datas):
     table[:] = [entry for entry in table if Path(entry[0]).parts[:2] != ("torch", "test")]
+
+# As data, the licences also reach the macOS application, which is handed on without the folder.
+licences = ROOT / "build" / third_party.FILE_NAME
+libraries = [name for name, _, _ in analysis.binaries if Path(name).name == name and ".so" in name]
+licences.write_text(third_party.licences(libraries), "utf-8")
+analysis.datas.append((licences.name, str(licences), "DATA"))
 
 modules = PYZ(analysis.pure)
 programs = [

@@ -8,11 +8,15 @@ python packaging/launch.py wheel           build dist/*.whl and try it out
 python packaging/launch.py bundle          build the desktop bundle in dist/ and try it out
 """
 
+import ctypes
 import hashlib
 import os
+import platform
+import re
 import signal
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 PACKAGING = Path(__file__).resolve().parent
@@ -20,6 +24,17 @@ ROOT = PACKAGING.parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 CONSTRAINTS = PACKAGING / "constraints.txt"
+
+# Where the pinned torch and PySide6 both have wheels. Look again whenever their pins change.
+PYTHONS = (3, 11), (3, 14)
+OLDEST_MACOS = 14
+OLDEST_GLIBC = {"linux-x86_64": (2, 34), "linux-aarch64": (2, 39)}
+# Windows's limit, and the longest path in site-packages: a licence in torch's CUDA build.
+MAX_PATH, LONGEST_INSTALLED = 259, 173
+# Prints what must match for compiled packages to load.
+IDENTIFY = (
+    "import platform, sysconfig; print(sysconfig.get_config_var('EXT_SUFFIX'), platform.machine())"
+)
 
 # For each task that works on the checkout: the extra that it needs, and its commands in .venv.
 TASKS = {
@@ -31,8 +46,6 @@ TASKS = {
 
 
 def main(arguments):
-    if sys.version_info < (3, 11):  # noqa: UP036  (any Python may run this file)
-        sys.exit(f"CTN Workbench needs Python 3.11 or newer; this is {sys.version.split()[0]}.")
     task = arguments[0] if arguments else ""
     if task in ("-h", "--help"):
         print(__doc__)
@@ -54,7 +67,10 @@ def main(arguments):
 
 def set_up(extra=None):
     """Install what is missing. Once that is done, starting needs no network."""
+    for obstacle in (wrong_python, wrong_system, foreign_venv, missing_runtime):
+        stop_for(obstacle())
     if not (PYTHON.exists() and script("pip").exists()):
+        stop_for(too_deep())
         print(f"Creating {VENV}", file=sys.stderr)
         for stamp in VENV.glob("installed-*"):
             stamp.unlink()
@@ -65,6 +81,7 @@ def set_up(extra=None):
     stamps = [VENV / f"installed-{name}" for name in {"app", extra or "app"}]
     if all(stamp.exists() and stamp.read_text() == digest for stamp in stamps):
         return
+    stop_for(too_deep())
     print("Installing the tested versions; the first time takes some minutes.", file=sys.stderr)
     project = f".[{extra}]" if extra else "."
     install = ["-m", "pip", "install", "--disable-pip-version-check", "-c", CONSTRAINTS]
@@ -72,6 +89,117 @@ def set_up(extra=None):
         sys.exit("Installing failed; pip says why above, and docs/install.md has other ways.")
     for stamp in stamps:
         stamp.write_text(digest)
+
+
+def stop_for(obstacle):
+    if obstacle:
+        sys.exit(obstacle)
+
+
+def wrong_python():
+    oldest, newest = (".".join(map(str, each)) for each in PYTHONS)
+    kind = platform.python_implementation()
+    if sysconfig.get_config_var("Py_GIL_DISABLED"):
+        kind = "free-threaded " + kind
+    if kind == "CPython" and PYTHONS[0] <= sys.version_info[:2] <= PYTHONS[1]:
+        return None
+    return (
+        f"CTN Workbench needs the usual Python, {oldest} to {newest}, for which torch and Qt are"
+        f" built; this is {kind} {'.'.join(map(str, sys.version_info[:2]))}. Install one from"
+        " python.org, and run this file with it."
+    )
+
+
+def wrong_system():
+    # The Python's own platform counts, not the computer's: it may run in emulation.
+    system = sysconfig.get_platform()
+    if system.startswith("macosx"):
+        if platform.machine() != "arm64":
+            return (
+                "Torch is no longer built for Intel Macs, so CTN Workbench cannot run on one. If"
+                " this Mac has an Apple chip, use a Python for that, outside Rosetta."
+            )
+        version = platform.mac_ver()[0]
+        if numbers(version) < (OLDEST_MACOS,):
+            return f"Torch and Qt need macOS {OLDEST_MACOS} or newer; this is {version}."
+    elif system.startswith("win"):
+        if system != "win-amd64":
+            return (
+                f"On Windows, torch is built only for x64, and this Python is for {system}. Use"
+                " the 64-bit (x64) Python from python.org; Windows 11 on ARM can emulate it."
+            )
+    elif system not in OLDEST_GLIBC or sys.maxsize < 2**32:
+        return f"Torch and Qt need 64-bit Linux on x86 or ARM, Windows or macOS; this is {system}."
+    else:
+        library, version = platform.libc_ver()
+        if library != "glibc" or numbers(version) < OLDEST_GLIBC[system]:
+            needed = ".".join(map(str, OLDEST_GLIBC[system]))
+            found = f"glibc {version}" if library == "glibc" else "another C library"
+            return f"Qt needs a Linux with glibc {needed} or newer; this one has {found}."
+    return None
+
+
+def foreign_venv():
+    """It is not replaced unasked: it may hold a torch that took an hour to fetch."""
+    settings = VENV / "pyvenv.cfg"
+    if not settings.exists():
+        return None
+    found = re.search(r"^version(?:_info)? *= *(\d+\.\d+)", settings.read_text("utf-8"), re.M)
+    same_version = found and numbers(found[1]) == sys.version_info[:2]
+    if same_version and identity(PYTHON) == identity(sys.executable):
+        return None
+    return (
+        f"{VENV} was made by another Python ({found[1] if found else 'unknown version'}), or by one"
+        " that has since been changed or removed. Run this file with that Python, or delete the"
+        " folder to install afresh for this one."
+    )
+
+
+def identity(python):
+    try:
+        return subprocess.run([python, "-I", "-c", IDENTIFY], capture_output=True).stdout
+    except OSError:
+        return None
+
+
+def missing_runtime():
+    if sys.platform != "win32":
+        return None
+    try:
+        for name in ("vcruntime140.dll", "vcruntime140_1.dll", "msvcp140.dll"):
+            ctypes.CDLL(name)
+    except OSError:
+        return (
+            "Torch needs Microsoft's Visual C++ runtime. Install it from"
+            " https://aka.ms/vs/17/release/vc_redist.x64.exe and start again."
+        )
+    return None
+
+
+def too_deep():
+    excess = len(str(VENV / "Lib" / "site-packages")) + 1 + LONGEST_INSTALLED - MAX_PATH
+    if sys.platform != "win32" or excess <= 0 or allows_long_paths():
+        return None
+    return (
+        f"In {ROOT}, some of torch's files would pass Windows's limit on the length of a path by"
+        f" {excess} characters. Move this folder to a shorter path, such as C:\\ctn, or turn on"
+        " long paths: https://pip.pypa.io/warnings/enable-long-paths"
+    )
+
+
+def allows_long_paths():
+    import winreg
+
+    name = r"SYSTEM\CurrentControlSet\Control\FileSystem"
+    try:
+        with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, name) as key:
+            return winreg.QueryValueEx(key, "LongPathsEnabled")[0] == 1
+    except OSError:
+        return False
+
+
+def numbers(version):
+    return tuple(map(int, re.findall(r"\d+", version)))
 
 
 def script(name):

@@ -21,6 +21,8 @@ jobs:
       run:
         shell: bash
     env:
+      # Hosted Macs claim a GPU that has no memory to give, or runs out of it during a run.
+      CTN_NO_GPU: "1"
       OMP_NUM_THREADS: "1"
       PIP_NO_CACHE_DIR: "1"
       PYTHONUTF8: "1"

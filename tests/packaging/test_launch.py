@@ -1,7 +1,12 @@
 import importlib.util
+import os
+import platform
 import sys
 import tomllib
+import venv
+from importlib.metadata import distribution
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from packaging.requirements import Requirement
@@ -68,3 +73,99 @@ def test_every_dependency_has_a_tested_version_within_its_range():
     for needed in map(Requirement, project["dependencies"]):
         pin = pins.get(canonicalize_name(needed.name))
         assert pin and pin in needed.specifier, f"{needed}: run packaging/dependencies.py"
+
+
+def pretend(launch, python=(3, 12), system="linux-x86_64", version="2.36", **more):
+    """Give the launcher its own `sys`, `sysconfig` and `platform`."""
+    launch.sys = SimpleNamespace(
+        **vars(sys) | {"version_info": python, "platform": "win32" if "win" in system else "linux"}
+    )
+    launch.sysconfig = SimpleNamespace(get_platform=lambda: system, get_config_var=more.get)
+    launch.platform = SimpleNamespace(
+        python_implementation=lambda: more.get("kind", "CPython"),
+        machine=lambda: more.get("machine", "arm64"),
+        mac_ver=lambda: (version,),
+        libc_ver=lambda: (more.get("libc", "glibc"), version),
+    )
+    launch.ctypes = SimpleNamespace(CDLL=more.get("load", str))
+    launch.allows_long_paths = lambda: more.get("long_paths", True)
+
+
+def no_library(name):
+    raise FileNotFoundError(name)
+
+
+MAC = "macosx-10.13-universal2"
+
+
+@pytest.mark.parametrize(
+    ("computer", "message"),
+    [
+        ({"python": (3, 10)}, "3.11 to 3.14"),
+        ({"python": (3, 15)}, "this is CPython 3.15"),
+        ({"Py_GIL_DISABLED": 1}, "free-threaded"),
+        ({"kind": "PyPy"}, "PyPy"),
+        ({"system": MAC, "version": "15.1", "machine": "x86_64"}, "Intel Macs"),
+        ({"system": MAC, "version": "13.6"}, "macOS 14"),
+        ({"system": "win-arm64"}, "only for x64"),
+        ({"system": "win32"}, "only for x64"),
+        ({"system": "win-amd64", "load": no_library}, "vc_redist.x64.exe"),
+        ({"version": "2.31"}, "glibc 2.34"),
+        ({"system": "linux-aarch64"}, "glibc 2.39"),
+        ({"libc": "", "version": ""}, "another C library"),
+        ({"system": "linux-armv7l"}, "64-bit"),
+    ],
+)
+def test_a_system_without_wheels_is_told_before_anything_is_installed(launch, computer, message):
+    pretend(launch, **computer)
+    with pytest.raises(SystemExit, match=message):
+        launch.main([])
+    assert not launch.commands
+
+
+@pytest.mark.parametrize(
+    "computer",
+    [
+        {"python": (3, 14), "version": "2.34"},
+        {"system": "linux-aarch64", "version": "2.39"},
+        {"system": MAC, "version": "14.0"},
+        {"system": MAC, "version": "26"},
+        {"system": "win-amd64"},
+    ],
+)
+def test_a_system_with_wheels_installs(launch, computer):
+    pretend(launch, **computer)
+    assert launch.main([]) == 0 and installs(launch) == ["."]
+
+
+def test_the_systems_were_read_from_the_wheels_of_these_pins():
+    pins = (ROOT / "packaging" / "constraints.txt").read_text().split()
+    assert {"torch==2.13.0", "pyside6-essentials==6.12.1"} <= set(pins), "see docs/install.md"
+
+
+def test_windows_paths_that_would_be_too_long_are_refused(launch):
+    pretend(launch, system="win-amd64", long_paths=False)
+    launch.VENV = Path("x" * 61, ".venv")
+    assert launch.too_deep() is None
+    launch.VENV = Path("x" * 62, ".venv")
+    with pytest.raises(SystemExit, match="shorter path"):
+        launch.main([])
+    assert not launch.commands
+    assert max(len(str(file)) for file in distribution("torch").files) <= launch.LONGEST_INSTALLED
+
+
+def test_a_venv_is_reused_only_by_its_own_python(launch, tmp_path):
+    launch.VENV = tmp_path / "real"
+    venv.create(launch.VENV, symlinks=os.name != "nt")
+    launch.PYTHON = launch.VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    assert launch.foreign_venv() is None
+    settings = launch.VENV / "pyvenv.cfg"
+    original = settings.read_text("utf-8")
+    settings.write_text(original.replace(platform.python_version(), "3.9.1"), "utf-8")
+    with pytest.raises(SystemExit, match=r"another Python \(3.9\)"):
+        launch.main([])
+    settings.write_text(original, "utf-8")
+    launch.PYTHON.unlink()
+    with pytest.raises(SystemExit, match="removed"):
+        launch.main([])
+    assert not launch.commands
