@@ -1,6 +1,7 @@
 """Pretrained weights and training checkpoints, as safetensors files: never a pickle."""
 
 import json
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,6 +11,7 @@ from typing import Any
 
 import safetensors
 import safetensors.torch
+import torch
 from torch import Tensor, nn
 
 from ctn_gui.core.errors import InputError
@@ -18,6 +20,8 @@ from ctn_gui.storage.atomic import atomic_path
 FORMAT = 1
 MAX_BYTES = 1 << 30
 _HEADER_KEY = "ctn_workbench"
+_EVIDENT_ZEROS = 2048  # values in a row
+_STEPS_TO_REACH_ALL_LAYERS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,13 +72,48 @@ def read_weights(path: Path, kind: str) -> Weights:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path.name} is damaged, or was not made by ctn pretrain.") from error
+    if "checksum" in header:
+        if header["checksum"] != _checksum(tensors, details):
+            raise InputError(f"{path.name} is damaged: it does not match its checksum.")
+    elif _partly_zeroed(tensors, details):
+        raise InputError(f"{path.name} is damaged: part of it has been overwritten with zeros.")
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise InputError(f"{path.name} is damaged: it holds values that are not finite.")
     return Weights(kind, tensors, details)
 
 
 def write_weights(path: Path, weights: Weights, *, overwrite: bool) -> None:
-    header = {"format": FORMAT, "kind": weights.kind, "details": dict(weights.details)}
     tensors = {name: each.detach().cpu().contiguous() for name, each in weights.tensors.items()}
+    details = json.loads(json.dumps(dict(weights.details)))  # as they will be read
+    header = {"format": FORMAT, "kind": weights.kind, "details": details}
+    header["checksum"] = _checksum(tensors, details)
     with atomic_path(path, overwrite=overwrite) as temporary:
         temporary.write_bytes(safetensors.torch.save(tensors, {_HEADER_KEY: json.dumps(header)}))
+
+
+def _checksum(tensors: Mapping[str, Tensor], details: Mapping[str, Any]) -> str:
+    """CRC-32 of the details, and then of each tensor's name and bytes."""
+    total = zlib.crc32(json.dumps(details, sort_keys=True).encode())
+    for name in sorted(tensors):
+        content = tensors[name].reshape(-1).view(torch.uint8).numpy()
+        total = zlib.crc32(content.data, zlib.crc32(name.encode(), total))
+    return f"{total:08x}"
+
+
+def _partly_zeroed(tensors: Mapping[str, Tensor], details: Mapping[str, Any]) -> bool:
+    """For files without a checksum. No large layer is zero in part, and no trained file in bulk.
+
+    Small tensors may be sparse, and so may an optimiser's state.
+    """
+    total = sum(each.nbytes for each in tensors.values())
+    blank = 0
+    for name, each in tensors.items():
+        values = each.reshape(-1)
+        if not values.any():
+            blank += each.nbytes
+        elif each.nbytes > total / 50 and not name.startswith("optimizer."):
+            blocks = values[: len(values) - len(values) % _EVIDENT_ZEROS].view(-1, _EVIDENT_ZEROS)
+            if not blocks.any(dim=1).all():
+                return True
+    steps = details.get("steps", details.get("step"))
+    return blank > total / 4 and isinstance(steps, int) and steps >= _STEPS_TO_REACH_ALL_LAYERS
