@@ -1,13 +1,24 @@
 """Writes that either finish or leave the old file whole."""
 
 import os
+import platform
+import re
 import secrets
 import shutil
+import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
+
 from ctn_gui.core.errors import InputError
+
+# A temporary file is named after its writer, so that others can tell when it is abandoned.
+_MACHINE = f"{zlib.crc32(platform.node().encode()):08x}"
+_TEMPORARY = re.compile(r"\.ctn-[0-9a-f]{12}(?:-([0-9a-f]{8})-(\d{1,10}))?(?:\.[^.]*)?")
+_LONGEST_WRITE_SECONDS = 24 * 3600
 
 
 def check_target(path: str | Path, *, overwrite: bool) -> None:
@@ -38,7 +49,9 @@ def atomic_path(path: str | Path, *, overwrite: bool) -> Iterator[Path]:
     path = Path(path)
     check_target(path, overwrite=overwrite)
     target = Path(os.path.realpath(path))
-    temporary = target.with_name(f".ctn-{secrets.token_hex(6)}{path.suffix}")
+    remove_abandoned(target.parent)
+    writer = f"{_MACHINE}-{os.getpid()}"
+    temporary = target.with_name(f".ctn-{secrets.token_hex(6)}-{writer}{path.suffix}")
     with _explained(path):
         replacing = target.exists()
         # What replaces a private file must never be readable by others, even half written.
@@ -55,6 +68,26 @@ def atomic_path(path: str | Path, *, overwrite: bool) -> Iterator[Path]:
                 raise _exists(path)
         finally:
             temporary.unlink(missing_ok=True)
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Delete the temporary files of writers that were killed. Another machine's get a day."""
+    with suppress(OSError):
+        for found in filter(None, map(_TEMPORARY.fullmatch, os.listdir(folder))):  # noqa: PTH208
+            path = folder / found[0]
+            with suppress(OSError):
+                idle = time.time() - path.stat().st_mtime
+                if idle > _LONGEST_WRITE_SECONDS or (
+                    found[1] == _MACHINE and _ended(int(found[2]))
+                ):
+                    path.unlink()
+
+
+def _ended(process: int) -> bool:
+    try:
+        return psutil.Process(process).status() == psutil.STATUS_ZOMBIE
+    except psutil.Error as error:
+        return isinstance(error, psutil.NoSuchProcess)
 
 
 def _claim(temporary: Path, target: Path) -> bool:

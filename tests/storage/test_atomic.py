@@ -1,12 +1,14 @@
 import errno
 import os
 import stat
+import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 from ctn_gui.core.errors import InputError
@@ -141,3 +143,31 @@ def test_a_folder_or_a_missing_folder_is_named(tmp_path):
         write(tmp_path)
     with pytest.raises(InputError, match="absent"):
         write(tmp_path / "absent" / "a.png")
+
+
+def test_the_next_save_clears_what_a_killed_one_left_but_not_a_live_one(old):
+    code = (
+        "import sys; from ctn_gui.storage.atomic import atomic_path\n"
+        "with atomic_path(sys.argv[1], overwrite=True): print(flush=True); input()"
+    )
+    other = old.with_name("other.png")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", code, old], **pipes) as writer:
+        writer.stdout.readline()
+        write(other)
+        (temporary,) = old.parent.glob(".ctn-*")
+        psutil.Process(int(temporary.stem.split("-")[-1])).kill()
+    write(other)
+    assert sorted(old.parent.iterdir()) == [old, other] and old.read_bytes() == b"old"
+
+
+def test_a_temporary_file_of_an_unknown_writer_goes_once_it_is_old(old):
+    names = ".ctn-0123456789ab.png", ".ctn-0123456789ac-00000000-1.png", ".ctn-notes.txt"
+    paths = [old.with_name(name) for name in names]
+    for path in paths:
+        path.touch()
+    write(old)
+    for path in paths:
+        os.utime(path, (1e9, 1e9))  # which fails if it has gone already
+    write(old)
+    assert [path.exists() for path in paths] == [False, False, True]
