@@ -19,7 +19,7 @@ _PER_CHANNEL_XMP = (
     b'<rdf:Description rdf:about="" xmlns:ctn="urn:ctn-workbench:" ' + _PER_CHANNEL + b"/>"
     b"</rdf:RDF></x:xmpmeta>"
 )
-_HIGHEST_LABEL = 16
+_NEAR_BLACK = 1 / 15  # of white
 _SAMPLE = 1 << 18
 
 
@@ -38,12 +38,14 @@ def read_mask(path: str | Path, shape: tuple[int, ...], invert: bool = False) ->
         missing = values > values.max() / 2
     elif mask.alpha is not None and mask.alpha.min() < mask.alpha.max() / 2:
         missing = _from_layer(values, mask.alpha > mask.alpha.max() / 2)[..., None]
+    elif _is_labelled(level := values.max(axis=2)):
+        missing = (level > 0)[..., None]
     elif _is_photograph(values):
         raise InputError(
             f"The mask {path} looks like a photograph; paint what is missing white on black."
         )
     else:
-        missing = _from_colours(values)[..., None]
+        missing = _from_colours(values, level)[..., None]
     return ~missing if invert else missing
 
 
@@ -68,12 +70,51 @@ def _is_per_channel(mask: Picture) -> bool:
     return bool((on | (sample == 0)).all()) and set(range(1, 7)) <= set(np.unique(on @ [1, 2, 4]))
 
 
-def _from_colours(values: Pixels) -> NDArray[np.bool_]:
+def _is_labelled(level: Pixels) -> bool:
+    """Whether the dim values on black are regions in their own right, as in a segmentation.
+
+    Those of a soft edge or of JPEG's ringing differ from one pixel to the next instead.
+    """
+    high, white = float(level.max()), peak(level.dtype)
+    dim = np.flatnonzero((level > 0) & (level <= high / 2))
+    if not dim.size or level.min() != 0:
+        return False
+    around = _neighbourhoods(level, _sampled(dim[:, None])[:, 0])
+    own = around[:, 1, 1]
+    if high > white / 2 and own.max() < white * _NEAR_BLACK / 2:
+        return False  # white paint on a black that is not quite even
+    same, black = around == own[:, None, None], around == 0
+    corners = np.lib.stride_tricks.sliding_window_view(same, (2, 2), axis=(1, 2))
+    even = np.any(corners.all(axis=(3, 4)), axis=(1, 2)) | (same | black).all(axis=(1, 2))
+    # A very wide blur has even steps too, but they are all small.
+    abrupt = len(np.unique(own)) <= 16 or np.ptp(around, axis=(1, 2)).max() > high / 16
+    return bool(abrupt and np.average(even, weights=own.astype(float)) > 0.75)
+
+
+def _is_speckled(level: Pixels) -> bool:
+    """Whether most of it changes from pixel to pixel, as noise does."""
+    places = np.random.default_rng(0).integers(level.size, size=min(_SAMPLE, 4 * level.size))
+    return bool(np.ptp(_neighbourhoods(level, places), axis=(1, 2)).astype(bool).mean() > 0.5)
+
+
+def _neighbourhoods(level: Pixels, places: NDArray[np.intp]) -> Pixels:
+    """N × 3 × 3 values around these flat indices."""
+    rows, columns = (
+        np.clip(index[:, None] + np.arange(-1, 2), 0, length - 1)
+        for index, length in zip(np.unravel_index(places, level.shape), level.shape, strict=True)
+    )
+    return level[rows[:, :, None], columns[:, None, :]]
+
+
+def _from_colours(values: Pixels, level: Pixels) -> NDArray[np.bool_]:
     """Light or coloured paint on black, or coloured paint on white."""
-    level = values.max(axis=2)
     low, high = float(level.min()), float(level.max())
-    if low == 0 and high <= _HIGHEST_LABEL and level.dtype.kind == "u":
-        return level > 0  # 0 and 1, or the labels of a segmentation
+    if high <= _NEAR_BLACK * 255 and level.dtype.kind == "u":
+        if low == 0 and ((level == 0) | (level == high)).all():
+            return level > 0  # 0 and 1
+        if _is_speckled(level):
+            return np.zeros(level.shape, bool)
+        return level > low  # small labels, however finely they are mixed
     if low < high / 2:
         return level > (low + high) / 2
     tint = level - values.min(axis=2)
@@ -81,7 +122,7 @@ def _from_colours(values: Pixels) -> NDArray[np.bool_]:
         return tint > tint.max() / 2
     if high - low > high / 4:
         return level > (low + high) / 2
-    return np.full(level.shape, high == 1 or high > peak(level.dtype) / 2)
+    return np.full(level.shape, high > peak(level.dtype) / 2)
 
 
 def _from_layer(values: Pixels, opaque: NDArray[np.bool_]) -> NDArray[np.bool_]:

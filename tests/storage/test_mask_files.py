@@ -125,3 +125,34 @@ def test_a_photograph_is_not_a_mask(tmp_path):
     Image.fromarray(PHOTOGRAPH).save(tmp_path / "a.png")
     with pytest.raises(InputError, match="looks like a photograph"):
         read_mask(tmp_path / "a.png", SHAPE)
+
+
+@pytest.mark.parametrize("side", [1, 4])
+@pytest.mark.parametrize(("count", "dtype"), [(20, "u1"), (140, "u1"), (140, "u2"), (20, "f4")])
+def test_every_label_is_selected(tmp_path, count, dtype, side):
+    numbers = np.arange(1, 141).reshape(10, 14)
+    cell = np.pad(np.ones((side, side)), (0, 4 - side))
+    labels = np.kron(numbers * (numbers <= count), cell).astype(dtype)
+    labels[-1, -1] = 0
+    tifffile.imwrite(tmp_path / "a.tif", labels * (9 if dtype == "u2" else 1))
+    assert np.array_equal(read_mask(tmp_path / "a.tif", SHAPE)[..., 0], labels > 0)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize(("low", "high"), [(1, 1), (3, 3), (0, 2), (1, 3), (0, 9)])
+def test_a_nearly_black_mask_selects_only_its_paint(tmp_path, low, high, channels):
+    black = np.random.default_rng(0).integers(low, high + 1, (*SHAPE[:2], channels), np.uint8)
+    Image.fromarray(black.squeeze()).save(tmp_path / "a.png")
+    assert not read_mask(tmp_path / "a.png", SHAPE).any()
+    black[MARKED] = 255
+    Image.fromarray(black.squeeze()).save(tmp_path / "a.png")
+    assert np.array_equal(read_mask(tmp_path / "a.png", SHAPE)[..., 0], MARKED)
+
+
+@pytest.mark.parametrize("radius", [0.4, 1, 8, 60])
+def test_a_soft_brush_is_not_taken_for_labels(tmp_path, radius):
+    stroke = Image.new("L", (900, 600))
+    stroke.paste(255, (0, 200, 300, 400))
+    soft = np.asarray(stroke.filter(ImageFilter.GaussianBlur(radius)))
+    Image.fromarray(soft).save(tmp_path / "a.png")
+    assert np.array_equal(read_mask(tmp_path / "a.png", (600, 900))[..., 0], soft > soft.max() / 2)
