@@ -28,13 +28,16 @@ class Picture:
     origin: Mapping[str, Any] = field(default_factory=dict)
 
     def with_pixels(self, pixels: Pixels) -> Self:
-        """The same file with other pixels. Alpha follows if their size or type differs."""
-        alpha = self.alpha
+        """The same file with other pixels. Alpha and DPI follow if their size or type differs."""
+        alpha, dpi = self.alpha, self.dpi
+        (height, width), (old_height, old_width) = pixels.shape[:2], self.pixels.shape[:2]
+        if dpi and self.pixels.size:
+            dpi = dpi[0] * (width / old_width), dpi[1] * (height / old_height)
         if alpha is not None and (alpha.shape, alpha.dtype) != (pixels.shape[:2], pixels.dtype):
-            size = pixels.shape[1], pixels.shape[0]
+            size = width, height
             resized = Image.fromarray(to_unit(alpha)).resize(size, Image.Resampling.BILINEAR)
             alpha = from_unit(np.asarray(resized), pixels.dtype)
-        return replace(self, pixels=pixels, alpha=alpha)
+        return replace(self, pixels=pixels, alpha=alpha, dpi=dpi)
 
     def transparent(self) -> Missing | None:
         """The pixels that are more than half transparent, or None if there are none."""
@@ -43,11 +46,17 @@ class Picture:
         clear = self.alpha < peak(self.alpha.dtype) / 2
         return clear[..., None] if clear.any() else None
 
+    def voids(self, area: tuple[slice, slice] = (slice(None), slice(None))) -> Missing | None:
+        """The values in `area` that are `no_data`, or None if there are none."""
+        if self.no_data is None:
+            return None
+        pixels = self.pixels[area]
+        found = np.isnan(pixels) if np.isnan(self.no_data) else pixels == self.no_data
+        return found if found.any() else None
+
     def ignored(self, area: tuple[slice, slice] = (slice(None), slice(None))) -> Missing | None:
         """The values in `area` that are no part of the picture: voids, and what alpha hides."""
-        pixels, found = self.pixels[area], None
-        if self.no_data is not None:
-            found = np.isnan(pixels) if np.isnan(self.no_data) else pixels == self.no_data
+        found = self.voids(area)
         if self.alpha is not None:
             hidden = self.alpha[area][..., None] == 0
             found = hidden if found is None else found | hidden

@@ -1,6 +1,5 @@
 """Compressing an image, a folder of images or an array into cores, and expanding it again."""
 
-import dataclasses
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,7 +20,7 @@ from ctn_gui.engine import naming
 from ctn_gui.engine.tensors import Outcome, TensorData
 from ctn_gui.solvers.complete_data import USUAL_DETAIL, CompleteDataSolver
 from ctn_gui.storage.atomic import atomic_path, check_target
-from ctn_gui.storage.compressed import Compressed, Kind, Member
+from ctn_gui.storage.compressed import Compressed, Kind, Member, without_voids
 from ctn_gui.storage.images import WRITE_SUFFIXES, read_image, save_losses, write_image
 
 DEFAULT_ALGORITHM = "rtr-als"
@@ -45,7 +44,7 @@ class Source:
 
     @classmethod
     def of_picture(cls, name: str, picture: Picture, file_bytes: int | None = None) -> Self:
-        return cls(picture.pixels, "image", (_member(name, picture),), file_bytes)
+        return cls(without_voids(picture), "image", (Member.of(name, picture),), file_bytes)
 
 
 def read_source(
@@ -76,14 +75,10 @@ def read_source(
     shape = max(picture.pixels.shape for picture in pictures)
     tensor = np.empty((len(files), *shape), dtypes.pop() if len(dtypes) == 1 else np.float32)
     for index, picture in enumerate(pictures):
-        same = picture.pixels.dtype == tensor.dtype
-        tensor[index] = picture.pixels if same else to_unit(picture.pixels)
-    members = tuple(map(_member, (file.name for file in files), pictures))
+        pixels = without_voids(picture)
+        tensor[index] = pixels if pixels.dtype == tensor.dtype else to_unit(pixels)
+    members = tuple(map(Member.of, (file.name for file in files), pictures))
     return Source(tensor, "folder", members, file_bytes)
-
-
-def _member(name: str, picture: Picture) -> Member:
-    return Member(name, dataclasses.replace(picture, pixels=picture.pixels[:0, :0].copy()))
 
 
 def _read_array(path: Path) -> NDArray[Any]:
@@ -204,7 +199,7 @@ def picture_of(compressed: Compressed, index: int = 0) -> Picture:
         values = to_unit(pixels)
         values = values.mean(2, keepdims=True) if picture.pixels.shape[2] == 1 else values
         pixels = from_unit(values, picture.pixels.dtype)
-    return dataclasses.replace(picture, pixels=pixels)
+    return compressed.members[index].with_pixels(pixels)
 
 
 def expand(

@@ -7,11 +7,21 @@ import imagecodecs
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ctn_gui.core.pixels import Pixels, from_unit, row_bands, to_unit
+from ctn_gui.core.pixels import Pixels, from_unit, peak, row_bands, to_unit
 
 GREY, RGB, CMYK = b"GRAY", b"RGB ", b"CMYK"
 # x and y of white, red, green and blue.
 SRGB_CHROMATICITY = (0.3127, 0.329, 0.64, 0.33, 0.3, 0.6, 0.15, 0.06)
+_D50 = np.array([0.96422, 1, 0.82521], np.float32)
+# With Bradford's adaptation, as in sRGB's own profile.
+_SRGB_FROM_XYZ_D50 = np.array(
+    [
+        [3.1338561, -1.6168667, -0.4906146],
+        [-0.9787684, 1.9161415, 0.0334540],
+        [0.0719453, -0.2289914, 1.4052427],
+    ],
+    np.float32,
+)
 
 Curve = Callable[[NDArray[np.float64]], NDArray[np.float64]]
 
@@ -46,6 +56,21 @@ def plain_cmyk_to_rgb(inks: Pixels) -> Pixels:
     for rows in row_bands(*inks.shape[:2]):
         light = 1 - to_unit(inks[rows])
         rgb[rows] = from_unit(light[..., :3] * light[..., 3:], inks.dtype)
+    return rgb
+
+
+def lab_to_srgb(samples: Pixels, *, signed: bool) -> Pixels:
+    """TIFF's CIELAB under D50, as unsigned samples. Unless `signed`, a and b start at -128."""
+    rgb, levels = np.empty_like(samples), peak(samples.dtype) + 1
+    for rows in row_bands(*samples.shape[:2]):
+        band = samples[rows].astype(np.float32)
+        a, b = np.moveaxis((band[..., 1:] * (256 / levels) + 128 * signed) % 256 - 128, 2, 0)
+        y = (100 * band[..., 0] / (levels - 1) + 16) / 116
+        roots = np.dstack([y + a / 500, y, y - b / 200])
+        xyz = np.where(roots > 6 / 29, roots**3, (roots - 4 / 29) * (108 / 841)) * _D50
+        light = np.clip(xyz @ _SRGB_FROM_XYZ_D50.T, 0, 1)
+        coded = np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+        rgb[rows] = from_unit(coded, samples.dtype)
     return rgb
 
 

@@ -5,9 +5,9 @@ import json
 import math
 import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import psutil
@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.picture import Picture
-from ctn_gui.core.pixels import MAX_PIXELS
+from ctn_gui.core.pixels import MAX_PIXELS, Missing, Pixels
 from ctn_gui.storage.atomic import atomic_path
 from ctn_gui.tensor.decomposition import Decomposition, is_numeric
 
 SUFFIX = ".npz"
-VERSION = 1
+VERSION = 2
 _TYPE = "ctn-compressed"
 _BLOBS = ("icc", "exif", "xmp")
 _PIXEL_TYPES = ("uint8", "uint16", "float32")
@@ -35,6 +35,38 @@ class Member:
 
     name: str
     picture: Picture
+    voids: Missing | None = None  # where `no_data` was, which cores cannot tell exactly
+
+    @classmethod
+    def of(cls, name: str, picture: Picture) -> Self:
+        return cls(name, replace(picture, pixels=picture.pixels[:0, :0].copy()), picture.voids())
+
+    def with_pixels(self, pixels: Pixels) -> Picture:
+        """The picture, with `no_data` in its voids and nowhere else."""
+        picture = replace(self.picture, pixels=pixels)
+        if (void := picture.no_data) is None:
+            return picture
+        pixels = pixels.copy()
+        if pixels.dtype.kind == "u" and (by_chance := picture.voids()) is not None:
+            pixels[by_chance] = void - 1 if void else 1
+        if self.voids is not None:
+            pixels[self.voids] = void
+        return replace(picture, pixels=pixels)
+
+
+def without_voids(picture: Picture) -> Pixels:
+    """Voids take the nearest value, so that the cores spend nothing on their edges."""
+    if (voids := picture.voids()) is None:
+        return picture.pixels
+    from scipy.ndimage import distance_transform_edt
+
+    filled = np.zeros_like(picture.pixels)
+    for channel in np.flatnonzero(~voids.all(axis=(0, 1))):
+        rows, columns = distance_transform_edt(
+            voids[..., channel], return_distances=False, return_indices=True
+        )
+        filled[..., channel] = picture.pixels[rows, columns, channel]
+    return filled
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -82,6 +114,9 @@ def write_compressed(path: str | Path, compressed: Compressed, *, overwrite: boo
                 "dtype": member.picture.pixels.dtype.name,
                 "channels": member.picture.pixels.shape[2],
                 "dpi": member.picture.dpi,
+                # As text, because JSON has no NaN.
+                "no_data": None if member.picture.no_data is None else str(member.picture.no_data),
+                "voids": stored(member.voids),
                 "origin": dict(member.picture.origin),
                 **{part: stored(getattr(member.picture, part)) for part in ("alpha", *_BLOBS)},
             }
@@ -166,6 +201,11 @@ def _member(
     _require(alpha is None or (alpha.shape == shape[:2] and alpha.dtype == dtype))
     dpi = described["dpi"] and (float(described["dpi"][0]), float(described["dpi"][1]))
     _require(dpi is None or all(0 < dots < 65_536 for dots in dpi))
+    no_data, voids = described.get("no_data"), described.get("voids")
+    voids = voids and extras[voids]
+    _require(
+        voids is None or (no_data and (voids.shape, voids.dtype) == ((*shape[:2], channels), bool))
+    )
     blobs = {part: extras[described[part]].tobytes() for part in _BLOBS if described[part]}
     picture = Picture(
         np.empty((0, 0, channels), dtype),
@@ -174,9 +214,10 @@ def _member(
         blobs.get("exif"),
         blobs.get("xmp"),
         dpi,
+        no_data=None if no_data is None else float(no_data),
         origin=dict(described["origin"]),
     )
     # The name comes from the file, and must not lead out of the folder that is written.
     if Path(name).name != name or name in ("", "..") or "\0" in name:
         raise _Refused(f"it names a picture {name!r}, which is not a plain file name")
-    return Member(name, picture)
+    return Member(name, picture, voids)

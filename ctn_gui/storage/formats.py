@@ -8,11 +8,12 @@ from typing import BinaryIO
 import numpy as np
 
 from ctn_gui.core.errors import InputError
+from ctn_gui.core.levels import nominal_range
 from ctn_gui.core.picture import Picture
-from ctn_gui.core.pixels import Pixels, from_unit, peak, to_unit
-from ctn_gui.storage import colour, metadata
-from ctn_gui.storage.codecs import common, gif, png, tiff
-from ctn_gui.storage.codecs.samples import low_depth, narrow, widen
+from ctn_gui.core.pixels import Pixels, from_unit, peak, row_bands, to_unit
+from ctn_gui.storage import colour, metadata, photoshop, xmp
+from ctn_gui.storage.codecs import calibration, common, gif, png, tiff
+from ctn_gui.storage.codecs.samples import count_depth, low_depth, narrow, widen
 from ctn_gui.storage.display import to_depth, to_display
 
 _UNLIMITED = 2**31 - 1
@@ -29,7 +30,7 @@ class Format:
     grey: bool = True
     any_alpha: bool = False  # also on grey, and when it is all opaque
     icc: bool = True
-    metadata_bytes: int = _UNLIMITED  # the most EXIF, and the most XMP
+    metadata_bytes: int = _UNLIMITED  # the most EXIF; 0 means no XMP either
     dpi: bool = True  # otherwise only EXIF can state it
     longest_side: int = _UNLIMITED
     lossy: bool = False
@@ -94,7 +95,15 @@ def fit(picture: Picture, target: Format) -> tuple[Picture, list[str]]:
     losses = list(picture.origin.get("losses", ()))
     if picture.frames > 1:
         losses.append(f"Only frame {picture.frame + 1} of {picture.frames} is saved.")
-    for step in (_fit_profile, _fit_depth, _fit_alpha, _fit_colours, _fit_metadata):
+    for step in (
+        _fit_voids,
+        _fit_range,
+        _fit_profile,
+        _fit_depth,
+        _fit_alpha,
+        _fit_colours,
+        _fit_metadata,
+    ):
         picture = step(picture, target, losses.append)
     if target.lossy:
         losses.append(
@@ -105,6 +114,50 @@ def fit(picture: Picture, target: Format) -> tuple[Picture, list[str]]:
 
 
 Report = Callable[[str], None]
+
+
+def _fit_voids(picture: Picture, target: Format, lose: Report) -> Picture:
+    if target.name == "TIFF" or (voids := picture.voids()) is None:
+        return picture
+    shown = "transparent" if target.alpha else "white"
+    lose(f"{target.name} cannot mark a value as no data, so voids become {shown}.")
+    pixels, empty = picture.pixels, voids.all(axis=2)
+    if pixels.dtype.kind == "f":
+        pixels = np.where(voids, np.float32("nan"), pixels)
+    alpha = picture.alpha
+    if empty.any():
+        alpha = np.where(empty, 0, peak(pixels.dtype) if alpha is None else alpha).astype(
+            pixels.dtype
+        )
+    return replace(picture, pixels=pixels, alpha=alpha, no_data=None)
+
+
+def _fit_range(picture: Picture, target: Format, lose: Report) -> Picture:
+    """Floats and counts as integers that show the same picture."""
+    pixels, alpha, bits = picture.pixels, picture.alpha, count_depth(picture)
+    if bits and target.name == "TIFF" and pixels.max() >= 2**bits:
+        lose(f"New values are limited to the file's {bits} bits.")
+    if bits and target.name != "TIFF" and (bits < 8 or "uint16" not in target.types):
+        lose(f"Counts of {bits} bits are scaled to 8 bits in {target.name}.")
+        return replace(picture, pixels=_scaled(pixels, 0, 2**bits - 1, np.dtype(np.uint8)))
+    if pixels.dtype.kind != "f" or pixels.dtype.name in target.types:
+        return picture
+    black, white = nominal_range(pixels, picture.ignored())
+    # Values that are counts stay those counts, if the format has the depth.
+    dtype = np.dtype("uint8" if (black, white) == (0, 255) else target.types[-1])
+    lose(
+        f"Float values are reduced to {8 * dtype.itemsize} bits in {target.name}, with "
+        f"{black:.6g} as black and {white:.6g} as white. Any beyond these are clipped."
+    )
+    alpha = None if alpha is None else to_depth(alpha, dtype)
+    return replace(picture, pixels=_scaled(pixels, black, white, dtype), alpha=alpha)
+
+
+def _scaled(pixels: Pixels, black: float, white: float, dtype: np.dtype) -> Pixels:
+    scaled = np.empty(pixels.shape, dtype)
+    for rows in row_bands(*pixels.shape[:2]):
+        scaled[rows] = to_depth((pixels[rows].astype(np.float64) - black) / (white - black), dtype)
+    return scaled
 
 
 def _fit_profile(picture: Picture, target: Format, lose: Report) -> Picture:
@@ -130,8 +183,7 @@ def _fit_depth(picture: Picture, target: Format, lose: Report) -> Picture:
     if pixels.dtype.name in target.types:
         return picture
     dtype = np.dtype(target.types[-1])
-    old = "Float values are clipped to 0..1 and" if pixels.dtype.kind == "f" else "16 bits are"
-    lose(f"{old} reduced to {8 * dtype.itemsize} bits in {target.name}.")
+    lose(f"16 bits are reduced to 8 bits in {target.name}.")
     alpha = None if alpha is None else to_depth(alpha, dtype)
     return replace(picture, pixels=to_depth(pixels, dtype), alpha=alpha)
 
@@ -167,17 +219,27 @@ def _stays_grey(picture: Picture, target: Format) -> bool:
 
 
 def _fit_metadata(picture: Picture, target: Format, lose: Report) -> Picture:
-    exif = picture.exif and metadata.exif_for_size(picture.exif, *picture.pixels.shape[:2])
-    kept = {"EXIF": exif, "XMP": picture.xmp}
-    for name, block in kept.items():
-        if block and len(block) > target.metadata_bytes:
-            lose(f"{target.name} cannot hold this picture's {name} metadata.")
-            kept[name] = None
-    picture = replace(picture, exif=kept["EXIF"], xmp=kept["XMP"])
+    # Made fresh again, as a picture may come from an old project or from a program.
+    exif = picture.exif and metadata.fresh_exif(picture.exif)
+    exif = exif and metadata.exif_for(
+        exif, picture.pixels.shape[0], picture.pixels.shape[1], picture.dpi
+    )
+    if exif and len(exif) > target.metadata_bytes:
+        lose(f"{target.name} cannot hold this picture's EXIF metadata.")
+        exif = None
+    packet = picture.xmp and xmp.fresh(picture.xmp)
+    if packet and (not target.metadata_bytes or (target.name == "JPEG" and not xmp.split(packet))):
+        lose(f"{target.name} cannot hold this picture's XMP metadata.")
+        packet = None
+    picture = replace(picture, exif=exif, xmp=packet)
+    if calibration.exceeds_dpi(picture) and target.name != "TIFF":
+        lose("The pixel size, its unit and any georeference are kept only in TIFF.")
     if picture.dpi and not target.dpi and not common.holds_dpi_in_exif(picture):
         lose(f"{target.name} does not keep the resolution of {picture.dpi[0]:.0f} DPI.")
     if png.has_text(picture) and target.name != "PNG":
         lose("The PNG's text fields are kept only in PNG.")
-    if picture.origin.keys() & {"iptc", "jpeg_comment"} and target.name != "JPEG":
-        lose("The JPEG's comment and IPTC fields are kept only in JPEG.")
+    if "jpeg_comment" in picture.origin and target.name != "JPEG":
+        lose("The JPEG's comment is kept only in JPEG.")
+    if photoshop.block_of(picture) and target.name not in ("JPEG", "TIFF"):
+        lose("Photoshop's paths and IPTC fields are kept only in JPEG and TIFF.")
     return picture

@@ -7,18 +7,33 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from PIL import Image
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.picture import Picture
 from ctn_gui.core.pixels import MAX_PIXELS, Pixels, from_unit, peak, to_unit
-from ctn_gui.storage import colour, formats, metadata
-from ctn_gui.storage.atomic import atomic_path
-from ctn_gui.storage.codecs import common, gif, heif, png, tiff
-from ctn_gui.storage.codecs.samples import Decoded, Unreadable
+from ctn_gui.storage import colour, formats, metadata, xmp
+from ctn_gui.storage.atomic import atomic_path, check_target
+from ctn_gui.storage.codecs import common, gif, heif, png, raw, tiff, tiff_pages
+from ctn_gui.storage.codecs.samples import Decoded, Unreadable, Unsupported
+from ctn_gui.storage.orientation import TRANSPOSED, upright
 
 WRITE_SUFFIXES = tuple(suffix for each in formats.FORMATS for suffix in each.suffixes)
 READ_SUFFIXES = (*WRITE_SUFFIXES, ".heic", ".heif", ".hif")
+_SIGNATURES: dict[str, bytes | tuple[bytes, ...]] = {
+    "PNG": png.SIGNATURE,
+    "TIFF": tiff.SIGNATURES,
+    "GIF": b"GIF8",
+    "JPEG": b"\xff\xd8\xff",
+    "BMP": b"BM",
+}
+_DECODERS = {
+    "PNG": png.decode,
+    "TIFF": tiff.decode,
+    "GIF": gif.decode,
+    "AVIF": heif.decode_avif,
+    "HEIC": heif.decode_heic,
+}
 
 # These libraries log remarks about files that open well, which Python would print.
 for _library in ("imagecodecs", "tifffile"):
@@ -38,16 +53,33 @@ def read_image(path: str | Path, frame: int = 0) -> Picture:
 def write_image(path: str | Path, picture: Picture, *, overwrite: bool = False) -> None:
     """Save atomically in the format that the suffix names. Show `save_losses` first."""
     target = formats.format_for(Path(path))
+    check_target(path, overwrite=overwrite)
+    check_replaceable(path)
+    # Given a real file, Pillow overlooks a short write, and a full disk would go unnoticed.
+    encoded = io.BytesIO()
+    target.encode(formats.fit(picture, target)[0], encoded)
     with atomic_path(path, overwrite=overwrite) as temporary:
-        # Given a real file, Pillow overlooks a short write, and a full disk would go unnoticed.
-        encoded = io.BytesIO()
-        target.encode(formats.fit(picture, target)[0], encoded)
         temporary.write_bytes(encoded.getbuffer())
 
 
 def save_losses(path: str | Path, picture: Picture) -> list[str]:
     """A sentence for each thing that saving to `path` would lose or change."""
-    return formats.fit(picture, formats.format_for(Path(path)))[1]
+    target = formats.format_for(Path(path))
+    check_replaceable(path)
+    return formats.fit(picture, target)[1]
+
+
+def check_replaceable(path: str | Path) -> None:
+    """Refuse a file that holds more than one picture. Consent to overwrite does not cover it."""
+    try:
+        if not Path(path).is_file():
+            return
+        with Path(path).open("rb") as file:
+            more = _beyond_one_picture(file)
+    except Exception:  # what cannot be read as a picture has no frames to lose
+        return
+    if more:
+        raise InputError(f"Replacing {path} would lose its {more}; save under another name.")
 
 
 def list_images(folder: str | Path) -> list[Path]:
@@ -69,28 +101,39 @@ def _natural_order(path: Path) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name.casefold()), path.name
 
 
-def _decode(file: BinaryIO, frame: int) -> Decoded:
+def _kind(file: BinaryIO) -> str:
     head = file.read(64)
     if not head:
         raise Unreadable("the file is empty")
-    if head.startswith(png.SIGNATURE):
-        return png.decode(file, frame)
-    if head.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
-        return tiff.decode(file, frame)
+    if raw.has_raw_header(head):
+        return "raw"
     if head[4:8] == b"ftyp":
         brands = head[8 : int.from_bytes(head[:4])]
         if b"avif" in brands or b"avis" in brands:
-            return heif.decode_avif(file, frame)
+            return "AVIF"
         if any(brand in brands for brand in (b"hei", b"hev", b"mif1", b"msf1")):
-            return heif.decode_heic(file, frame)
+            return "HEIC"
     if head.startswith(b"RIFF") and head[8:12] == b"WEBP":
-        return common.decode(file, frame, "WEBP")
-    if head.startswith(b"GIF8"):
-        return gif.decode(file, frame)
-    for magic, kind in ((b"\xff\xd8\xff", "JPEG"), (b"BM", "BMP")):
-        if head.startswith(magic):
-            return common.decode(file, frame, kind)
+        return "WEBP"
+    for kind, signature in _SIGNATURES.items():
+        if head.startswith(signature):
+            return kind
     raise Unreadable("it is not a PNG, JPEG, TIFF, WebP, BMP, GIF, AVIF or HEIC picture")
+
+
+def _decode(file: BinaryIO, frame: int) -> Decoded:
+    if (kind := _kind(file)) == "raw":
+        raise Unreadable(raw.REFUSAL)
+    return _DECODERS[kind](file, frame) if kind in _DECODERS else common.decode(file, frame, kind)
+
+
+def _beyond_one_picture(file: BinaryIO) -> str | None:
+    if (kind := _kind(file)) == "raw":
+        return "raw data"
+    if kind == "TIFF":
+        return tiff_pages.beyond_one_picture(file)
+    frames = heif.count_heic_frames(file) if kind == "HEIC" else common.count_frames(file, kind)
+    return "other frames" if frames > 1 else None
 
 
 def _cause(error: Exception) -> str:
@@ -102,15 +145,16 @@ def _cause(error: Exception) -> str:
         return "there is not enough memory"
     if isinstance(error, OSError) and error.filename and error.strerror:
         return error.strerror
-    if isinstance(error, UnidentifiedImageError):
-        return "the file is truncated or damaged"
-    return f"the file is truncated or damaged ({' '.join(str(error).split()).rstrip('.')})"
+    detail = " ".join(str(error).split()).rstrip(".")
+    if isinstance(error, NotImplementedError):
+        return str(Unsupported(detail))
+    return f"the file is truncated or damaged ({detail})"
 
 
 def _assemble(decoded: Decoded, frame: int) -> Picture:
     if not decoded.samples.size:
         raise Unreadable("it has no pixels")
-    samples = _upright(decoded.samples, decoded.orientation)
+    samples = upright(decoded.samples, decoded.orientation)
     pixels = samples[..., : decoded.colours]
     alpha = samples[..., decoded.colours] if samples.shape[2] > decoded.colours else None
     if decoded.premultiplied and alpha is not None:
@@ -123,34 +167,29 @@ def _assemble(decoded: Decoded, frame: int) -> Picture:
     dpi = decoded.dpi or metadata.exif_dpi(exif)
     if dpi and all(0 < dots < 65_536 for dots in dpi):
         across, down = float(dpi[0]), float(dpi[1])
-        dpi = (down, across) if decoded.orientation in (5, 6, 7, 8) else (across, down)
+        dpi = (down, across) if decoded.orientation in TRANSPOSED else (across, down)
     else:
         dpi = None
+    if decoded.xmp and xmp.tells_of_extras(decoded.xmp) and common.EXTRA_IMAGES not in losses:
+        losses.append(common.EXTRA_IMAGES)
     notices = [loss for loss in losses if loss != common.EXTRA_IMAGES]
     if decoded.frames > 1:
         notices.append(f"The file has {decoded.frames} frames; this is frame {frame + 1}.")
     if pixels.dtype.kind == "f":
-        notices += _float_notices(pixels)
+        notices += _float_notices(pixels, decoded.no_data)
     return Picture(
         pixels=np.require(pixels, requirements=["C", "W"]),
         alpha=None if alpha is None else np.require(alpha, requirements=["C", "W"]),
         icc=icc,
         exif=exif,
-        xmp=decoded.xmp and metadata.fresh_xmp(decoded.xmp),
+        xmp=decoded.xmp and xmp.fresh(decoded.xmp),
         dpi=dpi,
+        no_data=decoded.no_data,
         frame=frame,
         frames=decoded.frames,
         notices=tuple(notices),
         origin=decoded.origin | ({"losses": losses} if losses else {}),
     )
-
-
-def _upright(samples: Pixels, orientation: int) -> Pixels:
-    if orientation in (5, 6, 7, 8):
-        samples = samples.swapaxes(0, 1)
-    if orientation in (2, 3, 6, 7):
-        samples = samples[:, ::-1]
-    return samples[::-1] if orientation in (3, 4, 7, 8) else samples
 
 
 def _straightened(pixels: Pixels, alpha: Pixels) -> Pixels:
@@ -179,12 +218,9 @@ def _to_rgb_or_grey(
     return pixels, None
 
 
-def _float_notices(pixels: Pixels) -> list[str]:
-    finite = np.isfinite(pixels)
-    notices = []
-    if lacking := finite.size - np.count_nonzero(finite):
-        notices.append(f"{lacking} values are NaN or infinite, and count as missing.")
-    low, high = pixels.min(where=finite, initial=np.inf), pixels.max(where=finite, initial=-np.inf)
-    if low < 0 or high > 1:
-        notices.append(f"Values run from {low:.4g} to {high:.4g}; a screen shows only 0 to 1.")
-    return notices
+def _float_notices(pixels: Pixels, no_data: float | None) -> list[str]:
+    lacking = ~np.isfinite(pixels)
+    if (voids := Picture(pixels, no_data=no_data).voids()) is not None:
+        lacking &= ~voids
+    count = np.count_nonzero(lacking)
+    return [f"{count} values are NaN or infinite, and count as missing."] if count else []

@@ -1,91 +1,125 @@
-"""EXIF and XMP, brought up to date with pixels that are upright and no longer the same.
+"""EXIF, brought up to date with pixels that are upright and no longer the same.
 
-EXIF is patched where it lies: makers' notes hold absolute offsets, which moving would break.
+It is patched where it lies: makers' notes hold absolute offsets, which moving would break.
 """
 
 import io
-import re
 import struct
+from collections.abc import Container
 
-from ctn_gui.storage import tags
+import numpy as np
+
+from ctn_gui.storage import makers_notes, tags, xmp
+from ctn_gui.storage.previews import without_previews
 
 EXIF_PREFIX = b"Exif\0\0"
 ORIENTATION, X_RESOLUTION, Y_RESOLUTION, RESOLUTION_UNIT = 274, 282, 283, 296
-_THUMBNAIL_START, _THUMBNAIL_LENGTH = 513, 514
+RESOLUTION = (X_RESOLUTION, Y_RESOLUTION, RESOLUTION_UNIT)
+PER_INCH = {2: 1.0, 3: 2.54}
+# Strips, tiles, further directories and a JPEG stream.
+_IMAGE_DATA = (273, 279, 324, 325, 330, 513, 514)
+_XMP = 700
 _WIDTHS, _HEIGHTS = (256, 40962), (257, 40963)
 
 
 def fresh_exif(block: bytes) -> bytes | None:
-    """The block with its orientation reset and its thumbnail erased; None if it is unreadable."""
+    """The block with its orientation reset and every preview erased; None if it is unreadable."""
     block = block.removeprefix(EXIF_PREFIX).removeprefix(EXIF_PREFIX)
-    patched = bytearray(block)
     try:
-        reader = tags.Reader(io.BytesIO(block))
-        _set(patched, reader, reader.directory(reader.first).get(ORIENTATION), 1)
+        reader, main = _read(block := _without(block, _IMAGE_DATA))
     except struct.error:
         return None
-    link = reader.link(reader.first)
-    patched[link.position : link.position + 4] = bytes(4)
-    # Unlinking is not enough: the thumbnail still shows what was retouched away.
-    start, end = _thumbnail(reader, link)
-    if block.startswith(b"\xff\xd8", start):
-        patched[start:end] = bytes(end - start) if any(block[end:]) else b""
-    return bytes(patched)
-
-
-def exif_for_size(block: bytes, height: int, width: int) -> bytes:
-    """A fresh block whose size tags, if it has any, say `width` × `height`."""
     patched = bytearray(block)
-    reader = tags.Reader(io.BytesIO(block))
-    main = reader.directory(reader.first)
+    _set(patched, reader, main.get(ORIENTATION), 1)
+    if isinstance(packet := main.get(_XMP), tags.Field):
+        _put(patched, packet, xmp.fresh(packet.data).ljust(len(packet.data)))
+    # Unlinking a thumbnail is not enough, so only the bytes that some tag needs are kept.
+    needed = np.zeros(len(block), bool)
+    note = _makers_note(main)
+    for span in (
+        range(8),
+        *reader.spans(reader.first),
+        *(makers_notes.reach(note) if note else ()),
+    ):
+        needed[span.start : span.stop] = True
+    kept = np.frombuffer(patched, np.uint8) * needed
+    return without_previews(kept[: len(kept) - needed[::-1].argmax()].tobytes())
+
+
+def exif_block(directory: tags.Directory, order: str) -> bytes:
+    """A block of tags that were read from a TIFF file."""
+    block = bytearray(tags.header(order) + tags.encode(directory, order))
+    old, new = _makers_note(directory), _makers_note(_read(bytes(block))[1])
+    if old and new:
+        _put(block, new, makers_notes.moved(old, new.position).data)
+    return bytes(block)
+
+
+def exif_for(block: bytes, height: int, width: int, dpi: tuple[float, float] | None) -> bytes:
+    """A fresh block whose tags for size and resolution, if it has any, say these."""
+    patched = bytearray(block)
+    reader, main = _read(block)
     inner = main.get(tags.EXIF_DIRECTORY)
     for directory in (main, inner if isinstance(inner, dict) else {}):
         for codes, length in ((_WIDTHS, width), (_HEIGHTS, height)):
             for code in codes:
                 _set(patched, reader, directory.get(code), length)
+    if dpi and (stated := stated_dpi(reader, main)) and not np.allclose(stated, dpi):
+        unit = (reader.numbers(main.get(RESOLUTION_UNIT)) or (2,))[0]
+        for code, dots in zip(RESOLUTION, dpi, strict=False):
+            if isinstance(old := main[code], tags.Field) and old.kind == tags.RATIONAL:
+                _put(patched, old, tags.rational(reader.order, dots / PER_INCH[unit]).data)
     return bytes(patched)
 
 
 def without_orientation(block: bytes) -> bytes:
-    reader = tags.Reader(io.BytesIO(block))
-    main = reader.directory(reader.first)
-    if main.pop(ORIENTATION, None) is None:
-        return block
-    return tags.header(reader.order) + tags.encode(main, reader.order)
+    return _without(block, (ORIENTATION,))
 
 
 def exif_dpi(block: bytes | None) -> tuple[float, float] | None:
     """The resolution that a fresh block states."""
-    if block is None:
-        return None
-    reader = tags.Reader(io.BytesIO(block))
-    return stated_dpi(reader, reader.directory(reader.first))
+    return None if block is None else stated_dpi(*_read(block))
 
 
 def stated_dpi(reader: tags.Reader, directory: tags.Directory) -> tuple[float, float] | None:
-    across, down = (reader.numbers(directory.get(code)) for code in (X_RESOLUTION, Y_RESOLUTION))
-    unit = reader.numbers(directory.get(RESOLUTION_UNIT)) or (2,)
-    per_inch = {2: 1.0, 3: 2.54}.get(unit[0])
-    if per_inch is None or len(across) != 2 or len(down) != 2 or 0 in across + down:
+    across, down, unit = stated_resolution(reader, directory) or (0, 0, 0)
+    return (PER_INCH[unit] * across, PER_INCH[unit] * down) if unit in PER_INCH else None
+
+
+def stated_resolution(
+    reader: tags.Reader, directory: tags.Directory
+) -> tuple[float, float, int] | None:
+    """Pixels across and down in a unit, and the unit's code."""
+    across, down, unit = (reader.numbers(directory.get(code)) for code in RESOLUTION)
+    if len(across) != 2 or len(down) != 2 or 0 in across + down:
         return None
-    return per_inch * across[0] / across[1], per_inch * down[0] / down[1]
+    return across[0] / across[1], down[0] / down[1], unit[0] if unit else 2
 
 
-def fresh_xmp(packet: bytes) -> bytes:
-    """XMP repeats the orientation and may hold thumbnails of its own."""
-    packet = re.sub(rb"""(tiff:Orientation(?:=["']|>))\d""", rb"\g<1>1", packet)
-    return re.sub(rb"<(xmp|xap):Thumbnails>.*?</\1:Thumbnails>", b"", packet, flags=re.DOTALL)
+def _read(block: bytes) -> tuple[tags.Reader, tags.Directory]:
+    reader = tags.Reader(io.BytesIO(block))
+    return reader, reader.directory(reader.first)
 
 
-def _thumbnail(reader: tags.Reader, link: tags.Field) -> tuple[int, int]:
-    try:
-        (offset,) = reader.numbers(link)
-        directory = reader.directory(offset) if offset else {}
-        (start,) = reader.numbers(directory.get(_THUMBNAIL_START))
-        (length,) = reader.numbers(directory.get(_THUMBNAIL_LENGTH))
-    except (struct.error, ValueError):
-        return 0, 0
-    return start, start + length
+def _makers_note(main: tags.Directory) -> tags.Field | None:
+    inner = main.get(tags.EXIF_DIRECTORY)
+    note = inner.get(makers_notes.TAG) if isinstance(inner, dict) else None
+    return note if isinstance(note, tags.Field) else None
+
+
+def _without(block: bytes, codes: Container[int]) -> bytes:
+    """With these tags gone from the main directory, and no link to the thumbnail's after it."""
+    reader = tags.Reader(io.BytesIO(block))
+    places = reader.entries(reader.first)
+    if places.stop > len(block) or places.step != 12:
+        raise struct.error("not a directory of EXIF")
+    entries = (block[place : place + places.step] for place in places)
+    kept = [
+        each for each in entries if struct.unpack_from(reader.order + "H", each)[0] not in codes
+    ]
+    table = struct.pack(reader.order + "H", len(kept)) + b"".join(kept)
+    end = places.stop + 4
+    return block[: reader.first] + table.ljust(end - reader.first, b"\0") + block[end:]
 
 
 def _set(
@@ -94,5 +128,8 @@ def _set(
     if isinstance(old, tags.Field) and len(reader.numbers(old)) == 1:
         size = len(old.data)
         if number < 256**size:
-            data = number.to_bytes(size, "little" if reader.order == "<" else "big")
-            block[old.position : old.position + size] = data
+            _put(block, old, number.to_bytes(size, "little" if reader.order == "<" else "big"))
+
+
+def _put(block: bytearray, old: tags.Field, data: bytes) -> None:
+    block[old.position : old.position + len(data)] = data

@@ -4,15 +4,18 @@ Pillow and tifffile decode values and guess their types again on writing, or lea
 """
 
 import struct
-from collections.abc import Container
-from typing import BinaryIO, NamedTuple
+from collections.abc import Container, Iterator
+from fractions import Fraction
+from typing import Any, BinaryIO, NamedTuple
 
-BYTE, SHORT, LONG, RATIONAL, UNDEFINED = 1, 3, 4, 5, 7
+BYTE, ASCII, SHORT, LONG, RATIONAL, UNDEFINED, DOUBLE = 1, 2, 3, 4, 5, 7, 12
 EXIF_DIRECTORY, GPS_DIRECTORY, _INTEROP_DIRECTORY = 34665, 34853, 40965
+_POINTERS = (EXIF_DIRECTORY, GPS_DIRECTORY, _INTEROP_DIRECTORY)
 
-_SIZES = dict(enumerate((1, 1, 2, 4, 8, 1, 1, 2, 4, 8, 4, 8, 4), start=1)) | {16: 8, 18: 8}
+SIZES = dict(enumerate((1, 1, 2, 4, 8, 1, 1, 2, 4, 8, 4, 8, 4), start=1)) | {16: 8, 18: 8}
 _INTEGERS = {BYTE: "B", SHORT: "H", LONG: "L", RATIONAL: "L", 13: "L", 16: "Q", 18: "Q"}
-_LARGEST_VALUE = 1 << 24
+_REALS = _INTEGERS | {11: "f", DOUBLE: "d"}
+_LARGEST_VALUE = 1 << 26
 
 
 class Field(NamedTuple):
@@ -24,9 +27,15 @@ class Field(NamedTuple):
 Directory = dict[int, "Field | Directory"]
 
 
-def field(order: str, kind: int, *numbers: int) -> Field:
-    """Unsigned integers, or the two parts of a rational, in the byte order "<" or ">"."""
-    return Field(kind, struct.pack(f"{order}{len(numbers)}{_INTEGERS[kind]}", *numbers))
+def field(order: str, kind: int, *numbers: float) -> Field:
+    """Unsigned integers, doubles, or the two parts of a rational, in the byte order "<" or ">"."""
+    return Field(kind, struct.pack(f"{order}{len(numbers)}{_REALS[kind]}", *numbers))
+
+
+def rational(order: str, value: float) -> Field:
+    most = 2**32 - 1
+    ratio = Fraction(min(value, most)).limit_denominator(max(1, int(most / (value + 1))))
+    return field(order, RATIONAL, *ratio.as_integer_ratio())
 
 
 class Reader:
@@ -44,13 +53,21 @@ class Reader:
         (self.first,) = self._unpack(self._word_size, self._word)
 
     def directory(
-        self, offset: int, only: Container[int] | None = None, depth: int = 0
+        self,
+        offset: int,
+        only: Container[int] | None = None,
+        depth: int = 0,
+        *,
+        follow: bool = True,
     ) -> Directory:
-        """The tags at `offset`, without any that are cut short or of an unknown type."""
+        """The tags at `offset`, without any that are cut short or of an unknown type.
+
+        Pointers to EXIF's directories give those, if they are to be followed.
+        """
         found: Directory = {}
-        for entry in self._entries(offset):
+        for entry in self.entries(offset):
             tag, kind, count, pointer = self._unpack(entry, "HH" + 2 * self._word)
-            size = count * _SIZES.get(kind, 0)
+            size = count * SIZES.get(kind, 0)
             if not 0 < size < _LARGEST_VALUE or (only is not None and tag not in only):
                 continue
             position = pointer if size > self._word_size else entry + 4 + self._word_size
@@ -58,7 +75,7 @@ class Reader:
             value = Field(kind, self._file.read(size), position)
             if len(value.data) < size:
                 continue
-            if tag not in (EXIF_DIRECTORY, GPS_DIRECTORY, _INTEROP_DIRECTORY):
+            if tag not in _POINTERS or not follow:
                 found[tag] = value
             elif depth < 2 and (target := self.numbers(value)) and target[0]:
                 try:
@@ -67,21 +84,31 @@ class Reader:
                     continue  # editors leave such pointers dangling; the rest is still good
         return found
 
-    def link(self, offset: int) -> Field:
-        """The pointer from the directory at `offset` to the next one."""
-        position = self._entries(offset).stop
-        self._file.seek(position)
-        return Field(LONG, self._file.read(4), position)
+    def spans(self, offset: int, depth: int = 0) -> Iterator[range]:
+        """The bytes that a directory takes up, with its values and the directories below it."""
+        yield range(offset, self.entries(offset).stop + self._word_size)
+        below = self.directory(offset, _POINTERS, depth)
+        for tag, value in self.directory(offset, follow=False).items():
+            assert isinstance(value, Field)
+            yield range(value.position, value.position + len(value.data))
+            if tag in below:
+                yield from self.spans(self.numbers(value)[0], depth + 1)
 
     def numbers(self, value: "Field | Directory | None") -> tuple[int, ...]:
         """A field's unsigned integers; none if it is absent or holds something else."""
-        if not isinstance(value, Field) or value.kind not in _INTEGERS:
+        return self._values(value, _INTEGERS)
+
+    def reals(self, value: "Field | Directory | None") -> tuple[float, ...]:
+        return self._values(value, _REALS)
+
+    def _values(self, value: "Field | Directory | None", codes: dict[int, str]) -> tuple[Any, ...]:
+        if not isinstance(value, Field) or value.kind not in codes:
             return ()
-        code = _INTEGERS[value.kind]
+        code = codes[value.kind]
         count = len(value.data) // struct.calcsize(self.order + code)
         return struct.unpack_from(f"{self.order}{count}{code}", value.data)
 
-    def _entries(self, offset: int) -> range:
+    def entries(self, offset: int) -> range:
         (count,) = self._unpack(offset, self._count)
         start, step = offset + struct.calcsize(self.order + self._count), 4 + 2 * self._word_size
         return range(start, start + count * step, step)
@@ -110,6 +137,6 @@ def encode(directory: Directory, order: str, offset: int = 8) -> bytes:
         if len(value.data) > 4:
             values += value.data + b"\0" * (len(value.data) % 2)
             inline = pointer.data
-        count = len(value.data) // _SIZES[value.kind]
+        count = len(value.data) // SIZES[value.kind]
         entries += struct.pack(order + "HHL", tag, value.kind, count) + inline
     return entries + bytes(4) + values

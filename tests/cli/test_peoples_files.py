@@ -245,3 +245,16 @@ def test_a_rank_too_large_for_this_computer_is_refused_before_it_runs(ctn, photo
     monkeypatch.setattr(SOLVERS["gd"], "iterate", lambda *_: pytest.fail("it ran"))
     run = ctn("restore photo.png -o out.png --mask mask.png --algorithm gd --rank 128")
     assert run.status == 1 and "lower the rank" in run.err and not Path("out.png").exists()
+
+
+def test_voids_and_georeference_pass_through_a_compressed_file(ctn, scene, hole):
+    heights = np.where(hole, -9999, 500 + 100 * scene[..., 2]).astype(np.float32)
+    extra = [(42113, "s", 0, "-9999"), (33550, "d", 3, (30, 30, 0))]
+    tifffile.imwrite("in.tif", heights, extratags=extra)
+    assert ctn("compress in.tif -o a.npz --rank 3").status == 0
+    assert ctn("expand a.npz -o out.tif").status == 0
+    with tifffile.TiffFile("out.tif") as tiff:
+        page = tiff.pages[0]
+        assert (page.nodata, page.tags[33550].value) == (-9999, (30, 30, 0))
+        assert np.array_equal(page.asarray() == -9999, hole)
+        assert np.abs(page.asarray() - heights).max() < 3

@@ -43,7 +43,7 @@ def test_format_1_opens(tmp_path, rewritten):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"version": 2, "format": "new"}, "format 2.*update"),
+        ({"version": 99, "format": "new"}, "format 99.*update"),
         ({"type": "other"}, "not made by ctn compress"),
         ({"name": "../escape.png"}, "not a plain file name"),
         ({"name": "/escape.png"}, "not a plain file name"),

@@ -174,7 +174,7 @@ def test_tiff_layouts(tmp_path, layout):
 
 @pytest.mark.parametrize(
     ("mode", "compression"),
-    [("1", "group4"), ("P", "packbits"), ("RGB", "jpeg"), ("YCbCr", "jpeg"), ("LAB", "raw")],
+    [("1", "group4"), ("P", "packbits"), ("RGB", "jpeg"), ("YCbCr", "jpeg")],
 )
 def test_tiff_kinds_agree_with_pillow(tmp_path, mode, compression):
     turned = {"compression": compression, "tiffinfo": {274: 6}}
@@ -185,18 +185,24 @@ def test_tiff_kinds_agree_with_pillow(tmp_path, mode, compression):
     assert np.abs(read_image(tmp_path / "a.tif").pixels - expected).max() <= 2
 
 
+def test_eight_bit_lab_opens_upright_as_its_colours(tmp_path):
+    pale = RGB // 2 + 80
+    Image.fromarray(pale).convert("LAB").save(tmp_path / "a.tif", tiffinfo={274: 6})
+    assert np.abs(read_image(tmp_path / "a.tif").pixels - np.rot90(pale, -1).astype(int)).max() <= 4
+
+
 def test_tiff_conventions_for_white_and_alpha(tmp_path):
     path = tmp_path / "a.tif"
     tifffile.imwrite(
         path, np.array([[0, 4095]], np.uint16), bitspersample=12, photometric="miniswhite"
     )
-    assert read_image(path).pixels.ravel().tolist() == [65535, 0]
+    assert read_image(path).pixels.ravel().tolist() == [4095, 0]
     pixel = np.array([[[64, 32, 0, 128]]], np.uint8)
     tifffile.imwrite(path, pixel, photometric="rgb", extrasamples=["assocalpha"])
     assert read_image(path).pixels.ravel().tolist() == [128, 64, 0]
     tifffile.imwrite(path, pixel, photometric="rgb", extrasamples=["unspecified"])
     infrared = read_image(path)
-    assert infrared.alpha is None and "Channels" in save_losses(path, infrared)[0]
+    assert infrared.alpha is None and "Channels" in save_losses("b.tif", infrared)[0]
 
 
 @pytest.mark.parametrize("suffix", [".tif", ".gif", ".png", ".webp", ".avif"])

@@ -1,17 +1,20 @@
 """What Pillow does: JPEG, WebP and BMP, and the groundwork for PNG, GIF and AVIF."""
 
+import re
 import struct
 from dataclasses import replace
 from typing import Any, BinaryIO
 
 import numpy as np
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from ctn_gui.core.picture import Picture
 from ctn_gui.core.pixels import MAX_PIXELS
+from ctn_gui.storage import photoshop, xmp
 from ctn_gui.storage.codecs.samples import (
     Decoded,
     Unreadable,
+    Unsupported,
     check_frame,
     check_size,
     interleaved,
@@ -23,19 +26,19 @@ from ctn_gui.storage.metadata import EXIF_PREFIX, ORIENTATION, exif_dpi, without
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
-EXTRA_IMAGES = "The file's extra images (preview, depth map or HDR gain map) are not saved."
-_IPTC = 0x0404  # captions and credits, among Photoshop's resources
+EXTRA_IMAGES = "The file's extras (preview, depth map, HDR gain map or video) are not saved."
+_XMP_SEGMENT, _PHOTOSHOP_SEGMENT = 1, 13
+# Pillow has no class of error for these.
+_UNSUPPORTED = re.compile("unsupported|cannot handle|unknown pixel mode", re.IGNORECASE)
 
 
 def decode(file: BinaryIO, frame: int, kind: str) -> Decoded:
     """Read a frame of a file in the format that Pillow calls `kind`."""
-    file.seek(0)
-    image = Image.open(file, formats=[kind])
+    image = _open(file, kind)
     check_size(*image.size)
     if kind == "JPEG":
         _check_scan_ends(file)
-    stored = getattr(image, "n_frames", 1)
-    frames = stored if image.format != "MPO" or _has_several_views(image) else 1
+    frames = _frames(image)
     check_frame(frame, frames)
     image.seek(frame)
     check_size(*image.size)
@@ -53,14 +56,20 @@ def decode(file: BinaryIO, frame: int, kind: str) -> Decoded:
         origin={"bits": 1} if image.mode == "1" else {},
     )
     try:
-        exif = image.getexif()  # also finds an orientation in XMP, and EXIF in a PNG's text
+        if text := image.info.get("Raw profile type exif"):  # ImageMagick's, in PNG
+            decoded.exif = decoded.exif or bytes.fromhex("".join(text.split("\n")[3:]))
+        exif = image.getexif()  # also finds an orientation in XMP
         decoded.orientation = exif.get(ORIENTATION, 1)
         decoded.exif = decoded.exif or (exif.tobytes() if exif else None)
     except (SyntaxError, struct.error, ValueError):
         pass  # the block is dropped, with a notice, when the picture is assembled
     if kind == "JPEG":
-        _add_jpeg_details(decoded, image.info, extra_images=stored > frames)
+        _add_jpeg_details(decoded, image)
     return decoded
+
+
+def count_frames(file: BinaryIO, kind: str) -> int:
+    return _frames(_open(file, kind))
 
 
 def encode_jpeg(picture: Picture, file: BinaryIO) -> None:
@@ -68,10 +77,13 @@ def encode_jpeg(picture: Picture, file: BinaryIO) -> None:
     # and puts the old blocks back into the repair.
     details = _details(picture) | {"quality": 100, "subsampling": "4:4:4"}
     details["comment"] = bytes.fromhex(picture.origin.get("jpeg_comment", ""))
-    if iptc := bytes.fromhex(picture.origin.get("iptc", "")):
-        resource = b"Photoshop 3.0\08BIM" + struct.pack(">HHL", _IPTC, 0, len(iptc)) + iptc
-        resource += b"\0" * (len(iptc) % 2)
-        details["extra"] = b"\xff\xed" + struct.pack(">H", len(resource) + 2) + resource
+    details["xmp"], extension = xmp.split(picture.xmp or b"") or (b"", [])
+    resources = photoshop.split(photoshop.block_of(picture))
+    details["extra"] = b"".join(
+        struct.pack(">BBH", 0xFF, 0xE0 + number, len(body) + 2) + body
+        for number, bodies in ((_XMP_SEGMENT, extension), (_PHOTOSHOP_SEGMENT, resources))
+        for body in bodies
+    )
     _image(picture).save(file, "JPEG", **details)
 
 
@@ -115,6 +127,25 @@ def holds_dpi_in_exif(picture: Picture) -> bool:
     return stated is not None and picture.dpi is not None and np.allclose(stated, picture.dpi, 0.01)
 
 
+def _open(file: BinaryIO, kind: str) -> Image.Image:
+    try:
+        try:
+            file.seek(0)
+            return Image.open(file, formats=[kind])
+        except UnidentifiedImageError:  # which hides the reason that the format's own reader gave
+            file.seek(0)
+            return Image.OPEN[kind][0](file, "")
+    except (OSError, SyntaxError) as error:
+        if _UNSUPPORTED.search(str(error)):
+            raise Unsupported(f"{kind}: {str(error).removeprefix('Unsupported ')}") from error
+        raise
+
+
+def _frames(image: Image.Image) -> int:
+    several = image.format != "MPO" or _has_several_views(image)
+    return getattr(image, "n_frames", 1) if several else 1
+
+
 def _plain_mode(image: Image.Image) -> str:
     if image.mode == "CMYK":
         return "CMYK"
@@ -135,15 +166,23 @@ def _has_several_views(image: Any) -> bool:
     return any(entry["Attribute"]["MPType"].startswith("Multi-Frame") for entry in entries)
 
 
-def _add_jpeg_details(decoded: Decoded, info: dict[Any, Any], *, extra_images: bool) -> None:
-    if info.get("jfif_unit") not in (1, 2):
+def _add_jpeg_details(decoded: Decoded, image: Any) -> None:
+    def segments(number: int) -> list[bytes]:
+        return [body for name, body in image.applist if name == f"APP{number}"]
+
+    if image.info.get("jfif_unit") not in (1, 2):
         decoded.dpi = None  # Pillow makes up 72 where EXIF states nothing
-    if extra_images or b"hdrgm:Version" in (decoded.xmp or b""):
+    if getattr(image, "n_frames", 1) > decoded.frames:
         decoded.losses.append(EXTRA_IMAGES)
-    if comment := info.get("comment"):
+    if comment := image.info.get("comment"):
         decoded.origin["jpeg_comment"] = comment.hex()
-    if iptc := info.get("photoshop", {}).get(_IPTC):
-        decoded.origin["iptc"] = iptc.hex()
+    resources = photoshop.joined(segments(_PHOTOSHOP_SEGMENT))
+    decoded.origin |= photoshop.origin(resources, decoded.orientation)
+    if decoded.xmp:
+        if whole := xmp.joined(decoded.xmp, segments(_XMP_SEGMENT)):
+            decoded.xmp = whole
+        else:
+            decoded.losses.append("The extended part of the XMP is damaged, and is not saved.")
 
 
 def _image(picture: Picture) -> Image.Image:

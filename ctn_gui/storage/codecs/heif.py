@@ -39,6 +39,12 @@ def decode_heic(file: BinaryIO, frame: int) -> Decoded:
     )
 
 
+def count_heic_frames(file: BinaryIO) -> int:
+    import pi_heif
+
+    return len(pi_heif.open_heif(file))
+
+
 def decode_avif(file: BinaryIO, frame: int) -> Decoded:
     decoded = common.decode(file, frame, "AVIF")
     file.seek(0)

@@ -14,6 +14,13 @@ class Unreadable(Exception):
     """A file is refused. The message continues "Cannot open NAME: …"."""
 
 
+class Unsupported(Unreadable):
+    """A file that may be sound, of a kind that no library here reads."""
+
+    def __init__(self, kind: str) -> None:
+        super().__init__(f"its kind is unsupported ({kind}); save it again as PNG or plain TIFF")
+
+
 @dataclass(kw_only=True)
 class Decoded:
     """One frame as its file stores it: maybe on its side, CMYK or premultiplied."""
@@ -26,6 +33,7 @@ class Decoded:
     exif: bytes | None = None
     xmp: bytes | None = None
     dpi: tuple[float, float] | None = None
+    no_data: float | None = None
     frames: int = 1
     losses: list[str] = field(default_factory=list)  # what no saved copy will have
     origin: dict[str, Any] = field(default_factory=dict)
@@ -67,6 +75,13 @@ def low_depth(picture: Picture) -> int | None:
     """The 1, 2 or 4 bits of a plain grey picture that came from such a file."""
     plain = picture.alpha is None and picture.pixels.shape[2] == 1
     return picture.origin.get("bits") if plain and picture.pixels.dtype == np.uint8 else None
+
+
+def count_depth(picture: Picture) -> int | None:
+    """The bits, such as 12, of a file whose counts the pixels hold without being widened."""
+    bits = picture.origin.get("count_bits")
+    held = bits and picture.pixels.dtype == (np.uint8 if bits < 8 else np.uint16)
+    return bits if held and picture.alpha is None else None
 
 
 def interleaved(picture: Picture, rows: slice = slice(None)) -> Pixels:

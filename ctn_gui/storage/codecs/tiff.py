@@ -1,37 +1,40 @@
-"""TIFF at every depth, with its EXIF."""
+"""TIFF at every depth, with its EXIF and its calibration."""
 
 import io
 import zlib
-from fractions import Fraction
+from contextlib import suppress
 from typing import Any, BinaryIO
 
+import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
 
 from ctn_gui.core.picture import Picture
 from ctn_gui.core.pixels import Pixels, peak
-from ctn_gui.storage import metadata, tags
-from ctn_gui.storage.codecs import common
+from ctn_gui.storage import colour, metadata, photoshop, tags
+from ctn_gui.storage.codecs import calibration, common, raw, tiff_pages
 from ctn_gui.storage.codecs.samples import (
     Decoded,
     Unreadable,
+    Unsupported,
     check_frame,
     check_size,
+    count_depth,
     interleaved,
     low_depth,
     packed_rows,
     widen,
 )
 
-_WHITE_IS_ZERO, _GREY, _RGB, _PALETTE, _CMYK, _YCBCR = 0, 1, 2, 3, 5, 6
-_COLOURS = {_WHITE_IS_ZERO: 1, _GREY: 1, _RGB: 3, _PALETTE: 1, _CMYK: 4}
+SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_WHITE_IS_ZERO, _GREY, _RGB, _PALETTE, _MASK, _CMYK, _YCBCR = range(7)
+_SIGNED_LAB, _UNSIGNED_LAB = 8, 9
 _PREMULTIPLIED, _STRAIGHT = 1, 2
-_JPEG, _DEFLATE = 7, 8
-_DESCRIPTION, _XMP, _IPTC, _ICC = 270, 700, 33723, 34675
+_PLAIN, _JPEG, _DEFLATE = 1, 7, 8
+_XMP, _IPTC, _PHOTOSHOP, _ICC, _NO_DATA = 700, 33723, 34377, 34675, 42113
 # Tags about the picture rather than its encoding: names, camera, dates, rating, copyright.
 _DESCRIPTIVE = {269, 270, 271, 272, 285, 305, 306, 315, 316, 18246, 33432, *range(40091, 40096)}
 _DESCRIPTIVE |= {tags.EXIF_DIRECTORY, tags.GPS_DIRECTORY, _IPTC}
-_RESOLUTION = {metadata.X_RESOLUTION, metadata.Y_RESOLUTION, metadata.RESOLUTION_UNIT}
 _STRIP_BYTES = 1 << 20
 _MOST_SAMPLES = 8
 
@@ -41,62 +44,104 @@ def decode(file: BinaryIO, frame: int) -> Decoded:
 
     file.seek(0)
     with tifffile.TiffFile(file, name="") as tiff:
-        every: list[Any] = list(tiff.pages)
-        # Scanners add previews as further pages.
-        pages = [page for page in every if not page.is_reduced and not page.is_mask] or every
-        if not pages:
-            raise Unreadable("the file is truncated or damaged (it has no page)")
-        check_frame(frame, len(pages))
-        page = pages[frame]
+        pages = tiff_pages.Pages(tiff)
+        if raw.has_raw_page(pages.every):
+            raise Unreadable(raw.REFUSAL)
+        check_frame(frame, pages.count)
+        page, first = pages.page(frame), pages.chain[0]
+        index = pages.every.index(page)
         _check_page(page, tiff.filehandle.size)
-        if page.photometric in _COLOURS or (page.photometric, page.compression) == (_YCBCR, _JPEG):
-            decoded = _decode_page(page)
-            decoded.orientation = int(page.tags.valueof(metadata.ORIENTATION, 1))
-            decoded.icc = page.iccprofile
-        else:  # Lab and subsampled YCbCr, which Pillow converts and turns upright
-            decoded = common.decode(file, every.index(page), "TIFF")
-            decoded.losses.append("Lab or YCbCr colours are converted to RGB.")
-        decoded.frames = len(pages)
+        orientation = int(page.tags.valueof(metadata.ORIENTATION, 1))
+        if page.photometric == _YCBCR and page.compression != _JPEG:
+            decoded = common.decode(file, index, "TIFF")  # Pillow also turns it upright
+            decoded.losses.append("YCbCr colours are converted to RGB.")
+        else:
+            decoded = _decode_page(page, pages.samples(frame))
+            decoded.orientation = orientation
+        decoded.frames = pages.count
+        if pages.has_masks:
+            decoded.losses.append("The file's infrared or mask page is not saved.")
+        if tiff_pages.has_layers(page):
+            decoded.losses.append("The file's layers are not saved, only their merged picture.")
         # These descriptions give the layout of the old file.
-        stale = {_DESCRIPTION} if tiff.is_shaped or tiff.is_imagej or tiff.is_ome else set()
+        laid_out = tiff.is_shaped or tiff.is_imagej or tiff.is_ome
     reader = tags.Reader(file)
-    found = reader.directory(page.offset, (_DESCRIPTIVE - stale) | _RESOLUTION | {_XMP})
-    decoded.dpi = metadata.stated_dpi(reader, found)
-    xmp = found.pop(_XMP, None)
-    decoded.xmp = xmp.data if isinstance(xmp, tags.Field) else None
-    exif = tags.header(reader.order) + tags.encode(found, reader.order)
-    decoded.exif = exif if found.keys() & _DESCRIPTIVE else None
+    _add_metadata(decoded, reader, page.offset, orientation, with_description=not laid_out)
+    # The first page speaks for the rest of a stack.
+    alike = tiff.is_ome or (page.imagewidth, page.imagelength) == (
+        first.imagewidth,
+        first.imagelength,
+    )
+    wanted = calibration.TAGS | {_NO_DATA}
+    found = reader.directory(first.offset, wanted) if alike else {}
+    own = wanted - {calibration.DESCRIPTION} if laid_out else wanted
+    found |= reader.directory(page.offset, own)
+    size = page.imagewidth, page.imagelength
+    decoded.origin |= calibration.origin(reader, found, index, size, orientation)
+    if isinstance(void := found.get(_NO_DATA), tags.Field) and page.photometric in (_GREY, _RGB):
+        with suppress(ValueError):
+            text = void.data.decode("latin-1").strip("\0 ").replace(",", ".")
+            decoded.no_data = _working_value(text, decoded.samples.dtype, decoded.origin)
+            decoded.origin["tiff_no_data"] = text
     return decoded
 
 
+def _add_metadata(
+    decoded: Decoded, reader: tags.Reader, offset: int, orientation: int, *, with_description: bool
+) -> None:
+    wanted = _DESCRIPTIVE if with_description else _DESCRIPTIVE - {calibration.DESCRIPTION}
+    found = reader.directory(offset, wanted | {*metadata.RESOLUTION, _XMP, _PHOTOSHOP})
+    decoded.dpi = metadata.stated_dpi(reader, found)
+    xmp, resources = found.pop(_XMP, None), found.pop(_PHOTOSHOP, None)
+    decoded.xmp = xmp.data if isinstance(xmp, tags.Field) else None
+    if isinstance(resources, tags.Field):
+        decoded.origin |= photoshop.origin(resources.data, orientation)
+    decoded.exif = metadata.exif_block(found, reader.order) if found.keys() & wanted else None
+
+
 def _check_page(page: Any, file_size: int) -> None:
+    import tifffile
+
     check_size(page.imagewidth, page.imagelength)
     if page.imagedepth > 1 or page.samplesperpixel > _MOST_SAMPLES:
         raise Unreadable(f"it holds a volume of shape {page.shape}, not a picture")
     ends = [sum(segment) for segment in zip(page.dataoffsets, page.databytecounts, strict=True)]
     if not ends or max(ends) > file_size:
         raise Unreadable("the file is truncated")
+    bits = page.bitspersample
+    if page.photometric not in (*range(7), _SIGNED_LAB, _UNSIGNED_LAB):
+        raise Unsupported(f"TIFF in the colour space {getattr(page.photometric, 'name', 'given')}")
+    if page.dtype is None or isinstance(bits, tuple) or (page.photometric == _YCBCR and bits > 8):
+        raise Unsupported(f"TIFF with these samples of {bits} bits")
+    if page.photometric != _YCBCR and page.compression not in tifffile.TIFF.DECOMPRESSORS:
+        name = getattr(page.compression, "name", page.compression)
+        raise Unsupported(f"TIFF with the compression {name}")
 
 
-def _decode_page(page: Any) -> Decoded:
-    stored = page.asarray(squeeze=False)  # planes × 1 × H × W × interleaved samples
-    stored = np.moveaxis(stored[:, 0], 0, -1).reshape(page.imagelength, page.imagewidth, -1)
-    colours = _COLOURS.get(page.photometric, 3)
-    # Writers that omit ExtraSamples mean alpha. Type 0 is something else, such as infrared.
-    kinds = page.extrasamples or (_STRAIGHT,)
-    has_alpha = stored.shape[2] > colours and kinds[0] in (_PREMULTIPLIED, _STRAIGHT)
+def _decode_page(page: Any, stored: NDArray[Any]) -> Decoded:
+    colours = tiff_pages.colours_of(page)
+    has_alpha = tiff_pages.has_alpha(page, colours)
     decoded = Decoded(samples=stored[..., : colours + has_alpha], colours=colours)
-    decoded.premultiplied = has_alpha and kinds[0] == _PREMULTIPLIED
-    if stored.shape[2] > colours + has_alpha:
+    decoded.premultiplied = has_alpha and _PREMULTIPLIED in page.extrasamples[:1]
+    decoded.icc = page.iccprofile
+    if tiff_pages.has_other_channels(page):
         decoded.losses.append("Channels other than colour and alpha are not saved.")
     if page.photometric == _PALETTE:
         _look_up_palette(decoded, page.colormap.T)
-        return decoded
-    _to_working_type(decoded, page.bitspersample)
+    elif page.photometric in (_SIGNED_LAB, _UNSIGNED_LAB):
+        _convert_lab(decoded, page.bitspersample, signed=page.photometric == _SIGNED_LAB)
+    else:
+        _to_working_type(decoded, page.bitspersample)
     if page.photometric == _WHITE_IS_ZERO:
         grey = decoded.samples[..., :1]
-        np.subtract(grey.dtype.type(peak(grey.dtype)), grey, out=grey)
+        np.subtract(_white(grey.dtype, decoded.origin.get("count_bits")), grey, out=grey)
+        if "tiff_type" not in decoded.origin:
+            decoded.origin["white_is_zero"] = True
     return decoded
+
+
+def _white(dtype: np.dtype[Any], count_bits: int | None) -> Any:
+    return dtype.type(2**count_bits - 1 if count_bits else peak(dtype))
 
 
 def _look_up_palette(decoded: Decoded, palette: NDArray[np.uint16]) -> None:
@@ -107,11 +152,24 @@ def _look_up_palette(decoded: Decoded, palette: NDArray[np.uint16]) -> None:
     decoded.colours = 3
 
 
+def _convert_lab(decoded: Decoded, bits: int, *, signed: bool) -> None:
+    if bits not in (8, 16) or decoded.samples.dtype.kind == "f":
+        raise Unsupported(f"Lab TIFF with these samples of {bits} bits")
+    samples = decoded.samples.view(f"u{bits // 8}")
+    if decoded.colours == 3:  # lightness alone is near enough to grey
+        samples[..., :3] = colour.lab_to_srgb(samples[..., :3], signed=signed)
+    decoded.samples, decoded.icc = samples, None
+    decoded.losses.append("Lab colours are converted to sRGB, and saved as RGB.")
+
+
 def _to_working_type(decoded: Decoded, bits: int) -> None:
     """Make the samples uint8, uint16 or float32, and note how to write them back."""
     stored = decoded.samples
     if stored.dtype.kind in "ub" and bits <= 16:
-        decoded.samples = widen(stored, bits)
+        if bits in (1, 2, 4, 8, 16) or decoded.colours == 4 or stored.shape[2] > decoded.colours:
+            decoded.samples = widen(stored, bits)
+        else:  # a detector's counts, such as 12 bits
+            decoded.origin["count_bits"] = bits
         if bits in (1, 2, 4):
             decoded.origin["bits"] = bits
     elif stored.dtype.kind == "f":
@@ -130,58 +188,84 @@ def _to_working_type(decoded: Decoded, bits: int) -> None:
         raise Unreadable(f"its samples are {stored.dtype.name}, not real numbers")
 
 
+def _working_value(text: str, working: np.dtype[Any], origin: Any) -> float:
+    """What a stored value has become in `_to_working_type`."""
+    if working.kind != "f":
+        return float(text) + origin.get("tiff_offset", 0)
+    with np.errstate(over="ignore"):
+        return float(np.float32(np.dtype(origin.get("tiff_type", working)).type(text)))
+
+
 def encode(picture: Picture, file: BinaryIO) -> None:
-    """Deflated strips, then the tags. No TIFF library for Python writes EXIF at every depth."""
-    order, directory = "<", tags.Directory()
-    if picture.exif:
-        reader = tags.Reader(io.BytesIO(picture.exif))
-        order, directory = reader.order, reader.directory(reader.first, _DESCRIPTIVE)
+    """EXIF, strips, then the tags. No TIFF library for Python writes EXIF at every depth."""
+    order, directory = _write_exif(picture.exif, file)
     height, width, colours = picture.pixels.shape
     channels = colours + (picture.alpha is not None)
     stored = _stored_type(picture).newbyteorder("<" if order == "<" else ">")
-    bits = low_depth(picture)
-    differenced = stored.kind == "u" and stored.itemsize <= 2 and not bits
+    bits, counts = low_depth(picture), count_depth(picture)
+    inverted = picture.origin.get("white_is_zero") and channels == 1 and stored.kind == "u"
+    differenced = stored.kind == "u" and stored.itemsize <= 2 and not bits and not counts
+    void = _no_data_text(picture, stored)
     rows = min(height, max(1, _STRIP_BYTES // (width * channels * stored.itemsize)))
     starts, lengths = [], []
-    file.write(tags.header(order))
     for top in range(0, height, rows):
         strip = interleaved(picture, slice(top, top + rows))
-        if bits:
-            strip = packed_rows(strip[..., 0], bits)
-        elif differenced:
-            strip = np.diff(strip, axis=1, prepend=strip.dtype.type(0)).astype(stored)
+        if counts:
+            strip = np.minimum(strip, 2**counts - 1)
+        if inverted:
+            strip = _white(strip.dtype, counts) - strip
+        if counts:  # not deflated, as ImageJ reads these only plain
+            data = imagecodecs.packints_encode(strip.ravel(), counts, runlen=width * channels)
         else:
-            strip = _as_stored(strip, stored, picture.origin.get("tiff_offset", 0))
+            if bits:
+                strip = packed_rows(strip[..., 0], bits)
+            elif differenced:
+                strip = np.diff(strip, axis=1, prepend=strip.dtype.type(0)).astype(stored)
+            else:
+                strip = _as_stored(strip, stored, picture, void)
+            data = zlib.compress(strip.tobytes(), 4)
         starts.append(file.tell())
-        lengths.append(file.write(zlib.compress(strip.tobytes(), 4)))
+        lengths.append(file.write(data))
     longs = {256: [width], 257: [height], 273: starts, 278: [rows], 279: lengths}
     shorts = {
-        258: [bits or 8 * stored.itemsize] * channels,
-        259: [_DEFLATE],
-        262: [_GREY if colours == 1 else _RGB],
+        258: [bits or counts or 8 * stored.itemsize] * channels,
+        259: [_PLAIN if counts else _DEFLATE],
+        262: [_WHITE_IS_ZERO if inverted else _GREY if colours == 1 else _RGB],
         metadata.ORIENTATION: [1],
         277: [channels],
         284: [1],  # samples are interleaved
-        metadata.RESOLUTION_UNIT: [2 if picture.dpi else 1],
         317: [2] if differenced else [],  # predictor
         338: [_STRAIGHT] * (channels - colours),
         339: ["uif".index(stored.kind) + 1] * channels,
     }
     for kind, values in ((tags.LONG, longs), (tags.SHORT, shorts)):
         directory |= {tag: tags.field(order, kind, *each) for tag, each in values.items() if each}
-    axes = metadata.X_RESOLUTION, metadata.Y_RESOLUTION
-    for tag, dots in zip(axes, picture.dpi or (1, 1), strict=True):
-        ratio = Fraction(dots).limit_denominator(max(1, int(1e8 / (dots + 1))))
-        directory[tag] = tags.field(order, tags.RATIONAL, *ratio.as_integer_ratio())
-    if picture.icc:
-        directory[_ICC] = tags.Field(tags.UNDEFINED, picture.icc)
-    if picture.xmp:
-        directory[_XMP] = tags.Field(tags.BYTE, picture.xmp)
+    directory |= calibration.directory(picture, order, channels, stored)
+    for tag, kind, block in (
+        (_ICC, tags.UNDEFINED, picture.icc),
+        (_XMP, tags.BYTE, picture.xmp),
+        (_PHOTOSHOP, tags.BYTE, photoshop.block_of(picture)),
+        (_NO_DATA, tags.ASCII, void and void.encode() + b"\0"),
+    ):
+        if block:
+            directory[tag] = tags.Field(kind, block)
     file.write(b"\0" * (file.tell() % 2))
     offset = file.tell()
     file.write(tags.encode(directory, order, offset))
     file.seek(0)
     file.write(tags.header(order, offset))
+
+
+def _write_exif(block: bytes | None, file: BinaryIO) -> tuple[str, tags.Directory]:
+    """Start the file with the block itself, so that a maker's note stays at its offset."""
+    if not block:
+        file.write(tags.header("<"))
+        return "<", {}
+    file.write(block)
+    reader = tags.Reader(io.BytesIO(block))
+    directory = reader.directory(reader.first, _DESCRIPTIVE)
+    pointers = reader.directory(reader.first, directory, follow=False)
+    return reader.order, directory | pointers
 
 
 def _stored_type(picture: Picture) -> np.dtype[Any]:
@@ -191,10 +275,26 @@ def _stored_type(picture: Picture) -> np.dtype[Any]:
     return source if working == (np.float32 if source.kind == "f" else np.uint16) else working
 
 
-def _as_stored(strip: Pixels, stored: np.dtype[Any], offset: int) -> NDArray[Any]:
+def _no_data_text(picture: Picture, stored: np.dtype[Any]) -> str | None:
+    """As the source spelled it, for a double may not have survived as a float."""
+    if picture.no_data is None:
+        return None
+    if text := picture.origin.get("tiff_no_data"):
+        read = _working_value(text, picture.pixels.dtype, picture.origin)
+        if np.array_equal(read, picture.no_data, equal_nan=True):
+            return str(text)
+    offset = picture.origin.get("tiff_offset", 0) if stored.kind == "i" else 0
+    return f"{picture.no_data - offset:.17g}"
+
+
+def _as_stored(
+    strip: Pixels, stored: np.dtype[Any], picture: Picture, void: str | None
+) -> NDArray[Any]:
     if stored.kind == "f":
-        return strip.astype(stored)
+        values = strip.astype(stored)
+        if void and stored.itemsize > strip.itemsize:
+            values[strip == picture.no_data] = float(void)
+        return values
     limits = np.iinfo(stored.name)
-    return np.clip(strip.astype(np.int64) - offset, limits.min, min(limits.max, 65535)).astype(
-        stored
-    )
+    signed = strip.astype(np.int64) - picture.origin.get("tiff_offset", 0)
+    return np.clip(signed, limits.min, min(limits.max, 65535)).astype(stored)

@@ -1,0 +1,113 @@
+"""What a TIFF says of its pixels' size and place: its resolution, ImageJ, OME and GeoTIFF.
+
+It is kept in `Picture.origin` as it was read, and adapted on saving to the size of the pixels then.
+"""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctn_gui.core.picture import Picture
+from ctn_gui.storage import metadata, tags
+from ctn_gui.storage.codecs import geotiff, ome
+from ctn_gui.storage.orientation import upright_matrix
+
+DESCRIPTION = 270
+_GEO_DOUBLES, _GEO_TEXT, _GDAL_METADATA = 34736, 34737, 42112
+_NUMBERS = dict.fromkeys((*geotiff.PLACING, _GEO_DOUBLES), tags.DOUBLE) | {geotiff.KEYS: tags.SHORT}
+# Zeiss's and FEI's electron microscopes state the pixel size in texts of their own.
+_INSTRUMENTS = (34118, 34680, 34682)
+_TEXTS = (_GEO_TEXT, _GDAL_METADATA, *_INSTRUMENTS)
+TAGS = {DESCRIPTION, *_NUMBERS, *_TEXTS, *metadata.RESOLUTION}
+_STACK_KEYS = {"images", "channels", "slices", "frames", "hyperstack", "mode", "loop"}
+_NO_UNIT, _INCH = 1, 2
+
+
+def origin(
+    reader: tags.Reader, found: tags.Directory, page: int, size: tuple[int, int], orientation: int
+) -> dict[str, Any]:
+    """`found` has the `TAGS` of a page of this width and height."""
+    texts = {code: each.data for code, each in found.items() if isinstance(each, tags.Field)}
+    description = texts.get(DESCRIPTION, b"").rstrip(b"\0 \r\n")
+    resolution = metadata.stated_resolution(reader, found)
+    parts = {
+        "resolution": list(resolution) if resolution not in (None, (1, 1, _NO_UNIT)) else None,
+        "imagej": description.startswith(b"ImageJ=") and description.decode("latin-1"),
+        "ome": description.endswith(b"OME>") and ome.of_page(description, page),
+        "numbers": {str(code): list(reader.reals(found[code])) for code in _NUMBERS & found.keys()},
+        "texts": {str(code): texts[code].decode("latin-1") for code in _TEXTS if code in texts},
+    }
+    parts = {name: part for name, part in parts.items() if part}
+    return (
+        {"calibration": parts | {"size": list(size), "orientation": orientation}} if parts else {}
+    )
+
+
+def exceeds_dpi(picture: Picture) -> bool:
+    """Whether there is any that a format with only a DPI would lose."""
+    kept = picture.origin.get("calibration", {})
+    unit = kept["resolution"][2] if "resolution" in kept else _NO_UNIT
+    return (
+        bool(kept.keys() & {"ome", "numbers", "texts"})
+        or "unit=" in kept.get("imagej", "")
+        or (unit != _NO_UNIT and not picture.dpi)
+    )
+
+
+def directory(picture: Picture, order: str, samples: int, dtype: np.dtype[Any]) -> tags.Directory:
+    """The tags of a file that holds the picture as `samples` values of `dtype` a pixel."""
+    height, width = picture.pixels.shape[:2]
+    kept = picture.origin.get("calibration", {"size": (width, height), "orientation": 1})
+    turned = np.linalg.inv(upright_matrix(kept["orientation"]))
+    to_old = np.diag([*kept["size"], 1]) @ turned / [width, height, 1]
+    found = _resolution(picture, kept, to_old, order)
+    numbers = {int(code): values for code, values in kept.get("numbers", {}).items()}
+    placing = {code: numbers.pop(code) for code in geotiff.PLACING if code in numbers}
+    numbers |= geotiff.placed(placing, numbers.get(geotiff.KEYS, ()), to_old)
+    found |= {
+        code: tags.field(order, _NUMBERS[code], *each) for code, each in numbers.items() if each
+    }
+    texts = {int(code): text.encode("latin-1") for code, text in kept.get("texts", {}).items()}
+    if _GDAL_METADATA in texts:
+        statistics = rb'\s*<Item name="STATISTICS_[^>]*>[^<]*</Item>'
+        texts[_GDAL_METADATA] = re.sub(statistics, b"", texts[_GDAL_METADATA])
+    if not np.array_equal(to_old, np.eye(3)):
+        texts = {code: text for code, text in texts.items() if code not in _INSTRUMENTS}
+    if "imagej" in kept:
+        texts[DESCRIPTION] = _imagej(kept["imagej"], to_old) + b"\0"
+    if "ome" in kept:
+        shape = height, width, samples
+        texts[DESCRIPTION] = ome.updated(kept["ome"], shape, dtype, to_old[:2, :2]) + b"\0"
+    return found | {code: tags.Field(tags.ASCII, text) for code, text in texts.items()}
+
+
+def _resolution(
+    picture: Picture, kept: Mapping[str, Any], to_old: NDArray[np.float64], order: str
+) -> tags.Directory:
+    """In the file's own unit, unless the picture has been given another DPI."""
+    *old, unit = kept.get("resolution", (1, 1, _NO_UNIT))
+    dots = np.ones(2)
+    if kept.keys() & {"resolution", "imagej"}:
+        dots = 1 / (np.reciprocal(old, dtype=float) @ np.abs(to_old[:2, :2]))
+    if picture.dpi and not np.allclose(dots * metadata.PER_INCH.get(unit, 0), picture.dpi):
+        dots, unit = np.array(picture.dpi), _INCH
+    return {
+        metadata.X_RESOLUTION: tags.rational(order, dots[0]),
+        metadata.Y_RESOLUTION: tags.rational(order, dots[1]),
+        metadata.RESOLUTION_UNIT: tags.field(order, tags.SHORT, unit),
+    }
+
+
+def _imagej(description: str, to_old: NDArray[np.float64]) -> bytes:
+    """Of one slice. The origin is counted in pixels."""
+    lines = (line.partition("=") for line in description.split("\n"))
+    values = {key: value for key, _, value in lines if key not in _STACK_KEYS}
+    if values.keys() & (axes := ("xorigin", "yorigin")):
+        with suppress(ValueError):
+            new = np.linalg.solve(to_old, [*(float(values.get(axis, 0)) for axis in axes), 1])
+            values |= dict(zip(axes, map(repr, new.tolist()), strict=False))
+    return "".join(f"{key}={value}\n" for key, value in values.items()).encode("latin-1")

@@ -1,0 +1,26 @@
+"""What the eight EXIF orientations do to pixels, and to the places that metadata names."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctn_gui.core.pixels import Pixels
+
+TRANSPOSED = (5, 6, 7, 8)
+_MIRRORED, _UPSIDE_DOWN = (2, 3, 6, 7), (3, 4, 7, 8)
+
+
+def upright(samples: Pixels, orientation: int) -> Pixels:
+    if orientation in TRANSPOSED:
+        samples = samples.swapaxes(0, 1)
+    if orientation in _MIRRORED:
+        samples = samples[:, ::-1]
+    return samples[::-1] if orientation in _UPSIDE_DOWN else samples
+
+
+def upright_matrix(orientation: int) -> NDArray[np.float64]:
+    """Takes a stored place (x, y, 1) to the upright one, both as shares of the picture's sides."""
+    matrix = np.eye(3)[[1, 0, 2]] if orientation in TRANSPOSED else np.eye(3)
+    for axis, reversing in enumerate((_MIRRORED, _UPSIDE_DOWN)):
+        if orientation in reversing:
+            matrix[axis] = matrix[2] - matrix[axis]
+    return matrix

@@ -1,0 +1,153 @@
+"""XMP, brought up to date, and JPEG's way of spreading a long packet over several segments."""
+
+import hashlib
+import re
+import struct
+from collections.abc import Iterable
+from xml.dom import minidom
+from xml.parsers.expat import ExpatError
+
+JPEG_ROOM = 65_500
+_EXTENSION = b"http://ns.adobe.com/xmp/extension/\0"
+_PORTION = 65_400
+_RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+_NOTE = "http://ns.adobe.com/xmp/note/"
+_POINTER_BYTES = 200
+_NAME = rb"[\w.-]+"
+# Properties that hold other images, or promise some after the end of the file.
+# Each has its usual prefix, the end of its namespace, and its name.
+_EXTRAS = (
+    (b"GCamera", b"photos/1.0/camera/", rb"(?:MotionPhoto|MicroVideo)\w*"),
+    (b"Container", b"photos/1.0/container/", b"Directory"),
+    (b"Device", b"photos/dd/1.0/device/", b"Container"),
+    (b"GImage", b"photos/1.0/image/", _NAME),
+    (b"GDepth", b"photos/1.0/depthmap/", _NAME),
+    (b"hdrgm", b"hdr-gain-map/1.0/", _NAME),
+)
+_STALE = _NAME + b":(?:Thumbnails|HasExtendedXMP)"
+# A JPEG or a PNG in base 64, under any name.
+_IMAGE = re.compile(rb"""(?<=["'>])\s*(?:/9j/|iVBORw0KGg)[\w+/=\s&#;]{64,}""")
+
+
+def fresh(packet: bytes) -> bytes:
+    """With the orientation reset, no preview, and no word of what a saved file will lack."""
+    packet = re.sub(rb"""(tiff:Orientation(?:=["']|>))\d""", rb"\g<1>1", packet)
+    return _IMAGE.sub(b"", _without(_without(packet, _extras(packet)), _STALE))
+
+
+def tells_of_extras(packet: bytes) -> bool:
+    """Of a motion photo's video, a depth map, a gain map or an unedited original."""
+    return _without(packet, _extras(packet)) != packet
+
+
+def joined(packet: bytes, segments: Iterable[bytes]) -> bytes | None:
+    """A JPEG's packet with its extension from these APP1 segments. None if that is damaged."""
+    pointer = re.search(rb"""HasExtendedXMP\s*(?:=\s*["']|>)(\w{32})""", packet)
+    if not pointer:
+        return packet
+    prefix = _EXTENSION + pointer[1]
+    # After the prefix come the whole length and the portion's offset, so these sort in order.
+    portions = sorted({each[len(prefix) :] for each in segments if each.startswith(prefix)})
+    try:
+        whole, extension = _parsed(packet), _parsed(b"".join(each[8:] for each in portions))
+        home = whole.getElementsByTagNameNS(_RDF, "RDF")[0]
+    except (ExpatError, IndexError):
+        return None
+    for description in _descriptions(extension):
+        outer = description.parentNode
+        while isinstance(outer, minidom.Element):
+            for name, value in outer.attributes.items():
+                if name.startswith("xmlns") and not description.hasAttribute(name):
+                    description.setAttribute(name, value)
+            outer = outer.parentNode
+        home.appendChild(description)
+    return _packet(whole)
+
+
+def split(packet: bytes) -> tuple[bytes, list[bytes]] | None:
+    """A packet that fits JPEG, and APP1 segments with its largest properties. None if it fails."""
+    if len(packet) <= JPEG_ROOM:
+        return packet, []
+    try:
+        standard, extension = _parsed(packet), _parsed(packet)
+    except ExpatError:
+        return None
+    excess = len(_packet(standard)) + _POINTER_BYTES - JPEG_ROOM
+    if excess <= 0:  # the rest was padding
+        return _packet(standard), []
+    pairs = list(zip(_properties(standard), _properties(extension), strict=True))
+    if not pairs:
+        return None
+    for here, there in sorted(pairs, key=lambda pair: -_size(pair[0])):
+        _remove(here if excess > 0 else there)
+        excess -= _size(here)
+    rest = extension.toxml().encode()
+    digest = hashlib.md5(rest, usedforsecurity=False).hexdigest().upper()
+    first = _descriptions(standard)[0]
+    first.setAttribute("xmlns:xmpNote", _NOTE)
+    first.setAttribute("xmpNote:HasExtendedXMP", digest)
+    segments = [
+        _EXTENSION + digest.encode() + struct.pack(">LL", len(rest), at) + rest[at : at + _PORTION]
+        for at in range(0, len(rest), _PORTION)
+    ]
+    return (_packet(standard), segments) if len(_packet(standard)) <= JPEG_ROOM else None
+
+
+def _extras(packet: bytes) -> bytes:
+    """A pattern for their names, with the prefixes that this packet gives them."""
+    declared = re.findall(rb"""xmlns:(%b)\s*=\s*["']([^"']*)""" % _NAME, packet)
+    return b"|".join(
+        re.escape(prefix) + b":" + name
+        for usual, namespace, name in _EXTRAS
+        for prefix in {usual, *(each for each, address in declared if address.endswith(namespace))}
+    )
+
+
+def _without(packet: bytes, names: bytes) -> bytes:
+    """By pattern rather than by parser, so that the rest stays as it is, well formed or not."""
+    element = rb"<(%b)(?:\s[^>]*)?(?:/>|(?<!/)>.*?</\1\s*>)" % names
+    attribute = rb"""\s(?:%b)\s*=\s*(?:"[^"]*"|'[^']*')""" % names
+    return re.sub(attribute, b"", re.sub(element, b"", packet, flags=re.DOTALL))
+
+
+def _parsed(packet: bytes) -> minidom.Element:
+    root = minidom.parseString(packet.strip(b"\0 \r\n")).documentElement
+    assert root is not None
+    return root
+
+
+def _packet(root: minidom.Element) -> bytes:
+    begin = '<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>'
+    return f'{begin}{root.toxml()}<?xpacket end="w"?>'.encode()
+
+
+def _descriptions(root: minidom.Element) -> list[minidom.Element]:
+    """Those at the top, as others are the values of properties."""
+    every = root.getElementsByTagNameNS(_RDF, "Description")
+    return [each for each in every if each.parentNode is every[0].parentNode]
+
+
+def _properties(root: minidom.Element) -> list[minidom.Element | minidom.Attr]:
+    return [
+        node
+        for description in _descriptions(root)
+        for node in (*description.attributes.values(), *description.childNodes)
+        if isinstance(node, minidom.Element | minidom.Attr)
+        and node.namespaceURI != _RDF
+        and not node.nodeName.startswith("xmlns")
+    ]
+
+
+def _size(node: minidom.Element | minidom.Attr) -> int:
+    return len(
+        (node.name + node.value if isinstance(node, minidom.Attr) else node.toxml()).encode()
+    )
+
+
+def _remove(node: minidom.Element | minidom.Attr) -> None:
+    if isinstance(node, minidom.Attr):
+        assert node.ownerElement
+        node.ownerElement.removeAttribute(node.name)
+    else:
+        assert isinstance(node.parentNode, minidom.Element)
+        node.parentNode.removeChild(node)
