@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     existing = files.add_mutually_exclusive_group()
     for flag, choice, text in (
-        ("--overwrite", "overwrite", "Replace files that exist, even the inputs."),
+        ("--overwrite", "overwrite", "Replace files that exist, even the inputs, each once."),
         ("--skip-existing", "skip", "Leave out pictures whose result exists, to resume."),
     ):
         existing.add_argument(flag, dest="existing", action="store_const", const=choice, help=text)
@@ -85,9 +85,16 @@ def run(arguments: argparse.Namespace) -> int:
     # Joining waits for all processes, so that none plans while another already writes.
     with joined() as cluster:
         share = jobs[cluster.rank :: cluster.size]
-        tally = _run_jobs(share, settings, quiet=arguments.quiet, bar=cluster.rank == 0)
+        try:
+            tally = _run_jobs(share, settings, quiet=arguments.quiet, bar=cluster.rank == 0)
+        except KeyboardInterrupt:
+            if len(jobs) > 1 and cluster.rank == 0:
+                say(_how_to_resume(jobs, settings))
+            raise
         # This waits too: torchrun would end the others as soon as one reported a failure.
         tally = Counter(dict(zip(Status, cluster.total([tally[s] for s in Status]), strict=True)))
+    if cluster.rank == 0 and not tally[Status.FAILED]:
+        batch.conclude(jobs)
     if len(jobs) > 1 and cluster.rank == 0 and (tally[Status.FAILED] or not arguments.quiet):
         say(", ".join(f"{tally[status]} {status}" for status in Status if tally[status]) + ".")
     return 1 if tally[Status.FAILED] else 0
@@ -96,16 +103,35 @@ def run(arguments: argparse.Namespace) -> int:
 def _check_consent(jobs: Sequence[Job], settings: batch.Settings) -> None:
     if settings.existing == "overwrite":
         return
-    for job in jobs:
-        if job.in_place:
-            raise InputError(
-                f"The result would replace the input {job.source}; --overwrite allows that."
-            )
+    originals = [job for job in jobs if job.in_place]
+    unasked = [job for job in originals if settings.existing != "skip" or not job.resumed]
+    if unasked and any(job.resumed for job in originals):
+        raise InputError(
+            "A batch that replaces these inputs is unfinished. --overwrite resumes it, and leaves"
+            " alone the files that it has finished."
+        )
+    if unasked and settings.existing == "skip":
+        raise InputError(
+            f"There is no unfinished batch to resume for {unasked[0].source}, whose result would"
+            " replace it. --overwrite restores every input, even one that was restored before."
+        )
+    if unasked:
+        raise InputError(
+            f"The result would replace the input {unasked[0].source}; --overwrite allows that."
+        )
     taken: list[Path] = [job.target for job in jobs if job.exists]
     if taken and settings.existing == "refuse":
         what = f"{taken[0]} already exists"
         what += f", like {len(taken) - 1} more of the results" if len(taken) > 1 else ""
         raise InputError(f"{what}; add --overwrite to replace or --skip-existing to keep.")
+
+
+def _how_to_resume(jobs: Sequence[Job], settings: batch.Settings) -> str:
+    if settings.existing == "skip" or any(job.in_place for job in jobs):
+        return "To resume, run the same command again. It leaves the finished files alone."
+    if settings.existing == "refuse":
+        return "To resume, run the same command with --skip-existing."
+    return "Some results may still be the old ones. The same command makes them all again."
 
 
 def _run_jobs(
@@ -121,7 +147,7 @@ def _run_jobs(
             tally[outcome.status] += 1
             if outcome.status is Status.FAILED:
                 say(f"ctn: {about(job.source, outcome.message)}")
-            elif not quiet and (outcome.status is Status.DONE or len(jobs) == 1):
+            elif not quiet and (outcome.status is Status.DONE or len(jobs) == 1 or job.in_place):
                 say(f"{job.source} -> {job.target}: {outcome.message}")
     notices.sum_up()
     return tally

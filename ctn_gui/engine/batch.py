@@ -1,13 +1,14 @@
 """Repairing files and folders, for the command line and the window alike.
 
 `plan` only looks at names, so it is quick and loads no torch. Ask the user about the jobs whose
-output `exists`, then iterate over `run` on a worker thread.
+output `exists`, then iterate over `run` on a worker thread, and `conclude` if no job is left.
 """
 
 import enum
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -20,7 +21,7 @@ from ctn_gui.core.records import Result, Watcher
 from ctn_gui.core.resize import to_paper_size
 from ctn_gui.core.strength import blend
 from ctn_gui.core.task import Method, Task
-from ctn_gui.engine import naming
+from ctn_gui.engine import journal, naming
 from ctn_gui.engine.series import Series, groups
 from ctn_gui.storage.atomic import check_target
 from ctn_gui.storage.formats import format_for
@@ -34,6 +35,7 @@ class Job:
     target: Path
     mask: Path | None = None
     problem: str | None = None  # why it will fail, if the names alone tell
+    journaled: bool = False  # it is one of several that write among their inputs
 
     @property
     def exists(self) -> bool:
@@ -43,6 +45,11 @@ class Job:
     def in_place(self) -> bool:
         """Whether the result would replace the original."""
         return naming.identity(self.source) == naming.identity(self.target)
+
+    @property
+    def resumed(self) -> bool:
+        """Whether an earlier batch, which was stopped or had failures, set out to do it."""
+        return self.journaled and journal.is_begun(self.target)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +100,7 @@ def plan(
         raise InputError(f"There is no mask file or folder {mask_path}.")
     masks = naming.MaskFolder(mask_path) if mask_path and mask_path.is_dir() else None
     not_inputs = masks.marked if masks else [mask_path] if mask_path else []
-    sources = naming.find_inputs(inputs, not_inputs)
+    sources = _without_earlier_results(naming.find_inputs(inputs, not_inputs))
     jobs = []
     for source, target in zip(sources, _targets(inputs, sources, output, suffix), strict=True):
         try:
@@ -101,7 +108,7 @@ def plan(
         except InputError as error:
             jobs.append(Job(source, target, problem=str(error)))
     _check_no_job_spoils_another(jobs)
-    return jobs
+    return [replace(job, journaled=len(jobs) > 1 and _is_beside_input(job)) for job in jobs]
 
 
 def run(
@@ -115,17 +122,26 @@ def run(
     `watcher.advance` gets the progress of the whole batch (see `series.TimeLeft`). When
     `watcher.proceed` says stop, the file in hand is not written, so that resuming does it afresh.
     `notify` gets what the user should know; what a save will lose comes before the work.
+    Originals that an unconcluded batch has replaced are skipped, even with consent to overwrite.
     """
     pending = []
     for job in jobs:
-        if settings.existing == "skip" and job.exists:
-            yield Outcome(job, Status.SKIPPED, "The result exists already.")
+        if reason := _reason_to_skip(job, settings, notify):
+            yield Outcome(job, Status.SKIPPED, reason)
         else:
             pending.append(job)
+    for job in pending:
+        if job.journaled and (_may_replace(job, settings) or not job.exists):
+            journal.begin(job.target)
     series = Series(watcher, len(pending))
     loaded = (_load(job, settings, notify) for job in pending if series.proceed())
     for group in groups(loaded, _pixel_count, joint=settings.joint):
         yield from _run_group(group, settings, series, notify)
+
+
+def conclude(jobs: Sequence[Job]) -> None:
+    """Every job is done or skipped, so there is nothing to resume: the next batch starts afresh."""
+    journal.forget(job.target for job in jobs if job.journaled)
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,6 +149,49 @@ class _Loaded:
     job: Job
     picture: Picture
     task: Task
+
+
+def _is_beside_input(job: Job) -> bool:
+    return job.in_place or naming.identity(job.source.parent) == naming.identity(job.target.parent)
+
+
+def _without_earlier_results(sources: Sequence[Path]) -> list[Path]:
+    """A stopped batch may have left cat.png beside cat.jpg, and that is no new input."""
+    given = set(sources)
+
+    def is_result(path: Path) -> bool:
+        record = journal.record_of(path)
+        source = path.parent / record.source if record else path
+        return source != path and source in given
+
+    return [path for path in sources if not is_result(path)]
+
+
+def _reason_to_skip(job: Job, settings: Settings, notify: Notify) -> str | None:
+    if not job.resumed or not job.in_place:
+        return "The result exists already." if settings.existing == "skip" and job.exists else None
+    record = journal.record_of(job.target)
+    if record is None or (now := journal.digest(job.target)) == record.before:
+        return None
+    if settings.existing != "skip" and record.repair != _repair(job, settings):
+        return None
+    if record.after not in (None, now):
+        notify(job, "It has changed since an earlier batch finished it; restore it on its own.")
+    return "An earlier batch finished it."
+
+
+def _repair(job: Job, settings: Settings) -> str:
+    """What is done to a file. Noise is not to be removed twice, by whatever method."""
+    if settings.sigma:
+        return "noise"
+    switches = settings.invert_mask, settings.transparent_is_missing, settings.resize
+    return f"{job.mask and journal.digest(job.mask)} {switches}"
+
+
+def _may_replace(job: Job, settings: Settings) -> bool:
+    """The consent that began a batch in place holds when it is resumed."""
+    resuming = settings.existing == "skip" and job.in_place and job.resumed
+    return resuming or settings.existing == "overwrite"
 
 
 def _targets(
@@ -168,10 +227,8 @@ def _load(job: Job, settings: Settings, notify: Notify) -> _Loaded | Outcome:
     if job.problem:
         return Outcome(job, Status.FAILED, job.problem)
     try:
-        check_target(job.target, overwrite=settings.existing == "overwrite")
+        check_target(job.target, overwrite=_may_replace(job, settings))
         picture = read_image(job.source, settings.frame)
-        if job.in_place and picture.frames > 1:
-            raise InputError("Replacing it would lose its other frames; choose another output.")
         pixels, missing = picture.pixels, None
         if job.mask:
             missing = read_mask(job.mask, pixels.shape, settings.invert_mask)
@@ -179,13 +236,12 @@ def _load(job: Job, settings: Settings, notify: Notify) -> _Loaded | Outcome:
             missing = clear if missing is None else missing | clear
             picture = picture.made_opaque()
         if settings.resize:
-            pixels, missing = to_paper_size(pixels, missing)
-            picture = picture.with_pixels(pixels)
+            picture, missing = to_paper_size(picture, missing)
         for sentence in dict.fromkeys([*picture.notices, *save_losses(job.target, picture)]):
             notify(job, sentence)
     except Exception as error:
         return Outcome(job, Status.FAILED, explain(error))
-    task = Task(job.source.name, pixels, missing, settings.sigma, ignored=picture.ignored())
+    task = Task.of(job.source.name, picture, missing, settings.sigma)
     return _Loaded(job, picture, task)
 
 
@@ -219,7 +275,9 @@ def _save(item: _Loaded, result: Result, settings: Settings, notify: Notify) -> 
             if sentence not in told:
                 notify(job, sentence)
         naming.make_folder(job.target.parent)
-        write_image(job.target, picture, overwrite=settings.existing == "overwrite")
+        recording = journal.recording(job.source, job.target, _repair(job, settings))
+        with recording if journal.is_begun(job.target) else nullcontext():
+            write_image(job.target, picture, overwrite=_may_replace(job, settings))
     except Exception as error:
         return Outcome(job, Status.FAILED, explain(error))
     return Outcome(job, Status.DONE, _summary(item.task.missing, result))

@@ -129,10 +129,18 @@ class BatchDialog(QDialog):
         del chosen["format"]
         settings = batch.Settings(method=self._method, **chosen)  # type: ignore[arg-type]
         existing = [job for job in jobs if job.exists]
-        if existing and not skip:
+        if existing and all(job.in_place and job.resumed for job in existing):
+            text = "The originals that it has finished are left alone, and the rest are replaced."
+            title = "An earlier batch in this folder is unfinished"
+            if not (skip or messages.ask(self, title, text, "Resume")):
+                return
+            settings = replace(settings, existing="overwrite")
+        elif existing and not skip:
             originals = sum(job.in_place for job in existing)
             text = f"{wording.count(len(existing), 'file')} in that folder would be replaced"
             text += f", including {wording.count(originals, 'original')}." if originals else "."
+            if any(job.in_place and job.resumed for job in existing):
+                text += " Either way, an unfinished batch here is resumed, and no file done twice."
             answer = messages.ask(
                 self, "Some results exist already", text, "Skip them", "Replace them"
             )
@@ -165,6 +173,8 @@ class BatchDialog(QDialog):
         for outcome in batch.run(jobs, settings, progress, note):
             tally[outcome.status] += 1
             note(outcome.job, f"{outcome.status}. {outcome.message}")
+        if tally.total() == len(jobs) and not tally[batch.Status.FAILED]:
+            batch.conclude(jobs)
         return tally
 
     def _show_progress(self) -> None:

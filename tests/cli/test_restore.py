@@ -10,7 +10,9 @@ import pytest
 from PIL import Image
 
 from ctn_gui.cli.terminal import ProgressBar
+from ctn_gui.engine import batch
 from ctn_gui.solvers import SOLVERS
+from ctn_gui.storage.images import write_image
 
 QUICK = "--mask mask.png --algorithm biharmonic"
 
@@ -146,3 +148,56 @@ def test_under_torchrun_each_file_is_done_exactly_once(folder, tmp_path):
     assert run.returncode != 0 and run.stderr.count("3 restored, 2 failed.") == 1, run.stderr
     assert [run.stderr.count(str(Path("in", f"{name}.png"))) for name in "abcde"] == [1] * 5
     assert sorted(contents(tmp_path / "out")) == ["a.png", "c.png", "e.png"]
+
+
+DENOISE = "--sigma 20 --algorithm gd --rank 2 --iterations 2"
+
+
+@pytest.fixture
+def stopped(ctn, folder, monkeypatch):
+    """Runs a command until just after it has written its third file."""
+
+    def run(command, written=True):
+        def write(path, *arguments, **options):
+            if written or path.stem != "c":
+                write_image(path, *arguments, **options)
+            if path.stem == "c":
+                raise KeyboardInterrupt
+
+        with monkeypatch.context() as patch:
+            patch.setattr(batch, "write_image", write)
+            return ctn(command, DENOISE)
+
+    return run
+
+
+@pytest.mark.parametrize("written", [True, False])
+@pytest.mark.parametrize("flag", ["--overwrite", "--skip-existing"])
+def test_a_batch_in_place_resumes_and_denoises_each_file_once(ctn, folder, stopped, flag, written):
+    ctn("restore in -o once", DENOISE)
+    assert "same command again" in stopped("restore in -o in --overwrite", written).err
+    assert "--overwrite resumes it" in ctn("restore in -o in", DENOISE).err
+    run = ctn("restore in -o in", flag, DENOISE)
+    assert run.status == 0 and f"{2 + written} skipped" in run.err
+    assert contents(folder) == contents("once")
+    assert "no unfinished batch" in ctn("restore in -o in --skip-existing", DENOISE).err
+
+
+def test_a_batch_in_place_with_a_failure_can_be_run_again(ctn, folder):
+    (folder / "b.png").write_bytes(b"junk")
+    assert ctn("restore in -o in --overwrite", DENOISE).status == 1
+    for name in "ab":  # the original of a.png is put back too
+        shutil.copy("photo.png", folder / f"{name}.png")
+    assert "2 restored, 3 skipped" in ctn("restore in -o in --overwrite", DENOISE).err
+    assert len(set(contents(folder).values())) == 1
+
+
+def test_a_stopped_batch_does_not_hold_back_another_repair(ctn, stopped):
+    stopped("restore in -o in --overwrite")
+    assert ctn("restore in -o in --overwrite", QUICK).err.splitlines()[-1] == "5 restored."
+
+
+def test_results_beside_their_inputs_are_no_inputs_on_resuming(ctn, folder, stopped):
+    assert "--skip-existing" in stopped("restore in -o in --output-format tif").err
+    run = ctn("restore in -o in --output-format tif --skip-existing", DENOISE)
+    assert "2 restored, 3 skipped" in run.err and len(contents(folder)) == 10
