@@ -21,6 +21,7 @@ from ctn_gui.core.errors import InputError, explain
 COMMANDS = {
     "restore": "repair damaged pictures",
     "experiment": "damage clean pictures, restore them, and score the result",
+    "export": "write the pictures of a project as they now stand",
     "inspect": "save views of the weights and cores that a method learns",
     "compress": "store a picture, a folder of them or a .npy tensor as small cores",
     "expand": "turn such cores back into pictures or a tensor",

@@ -35,6 +35,7 @@ from ctn_gui.report import export, page
 from ctn_gui.report.comparison import Comparison, Entry, State
 from ctn_gui.report.pictures import Pictures, damage_of
 from ctn_gui.solvers import SOLVERS, build
+from ctn_gui.storage.display import Look
 from ctn_gui.storage.images import list_images, read_image
 from ctn_gui.training.gamma_sweep import GammaSweep
 
@@ -185,7 +186,7 @@ class _Log:
         for sentence in (*picture.notices, *result.notices):
             self._notices.add(task.name, sentence)
         pictured = task.name in self._pictured
-        pictures = Pictures.of(task, result.pixels, picture.icc) if pictured else None
+        pictures = Pictures.of(task, result.pixels, Look.of(picture)) if pictured else None
         entry = Entry.of_result(variant, result)
         self.entries.append(replace(entry, damage=damage_of(task), pictures=pictures))
 

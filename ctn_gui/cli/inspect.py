@@ -30,6 +30,7 @@ from ctn_gui.inspection.replay import EarlySteps, Replay
 from ctn_gui.inspection.snapshot import Snapshot, Subject
 from ctn_gui.report.comparison import Entry
 from ctn_gui.solvers import SOLVERS
+from ctn_gui.storage.display import Look
 
 _CORE = Option(
     name="core",
@@ -95,7 +96,7 @@ def run(arguments: argparse.Namespace) -> int:
             picture=task.truth,
             given=task.pixels,
             missing=task.missing,
-            icc=loaded.picture.icc,
+            look=Look.of(loaded.picture),
             algorithm=method.algorithm,
             title=SOLVERS[method.algorithm].title,
         )

@@ -45,16 +45,19 @@ def invert_mask(image: Image) -> Image:
 
 
 def grow_mask(image: Image) -> Image:
-    """One pixel wider on every side, corners included."""
-    if image.missing is None:
-        return image
-    tall = image.missing.copy()
-    tall[1:] |= image.missing[:-1]
-    tall[:-1] |= image.missing[1:]
-    grown = tall.copy()
-    grown[:, 1:] |= tall[:, :-1]
-    grown[:, :-1] |= tall[:, 1:]
-    return set_mask(image, grown)
+    return image if image.missing is None else set_mask(image, grown(image.missing))
+
+
+def grown(missing: Missing, by: int = 1) -> Missing:
+    """So many pixels wider on every side, corners included."""
+    for _ in range(by):
+        tall = missing.copy()
+        tall[1:] |= missing[:-1]
+        tall[:-1] |= missing[1:]
+        missing = tall.copy()
+        missing[:, 1:] |= tall[:, :-1]
+        missing[:, :-1] |= tall[:, 1:]
+    return missing
 
 
 def paint(image: Image, stroke: Stroke) -> Image:
@@ -78,7 +81,8 @@ def mark_transparent(image: Image) -> Image:
 def set_noise(image: Image, noise: NoiseRecipe | None) -> Image:
     if noise == image.noise:
         return image
-    return image.edited(noise=noise, noisy=noise.add_to(image.picture.pixels) if noise else None)
+    noisy = noise.add_to(image.picture.pixels, image.picture.ignored()) if noise else None
+    return image.edited(noise=noise, noisy=noisy)
 
 
 def set_experiment(image: Image, experiment: bool) -> Image:
@@ -110,12 +114,12 @@ def resize_to_paper(image: Image) -> Image:
     if image.shape[:2] == (SIDE, SIDE):
         return image
     if not image.experiment:
-        pixels, missing = to_paper_size(image.picture.pixels, image.missing)
+        picture, missing = to_paper_size(image.picture, image.missing)
     else:
-        pixels, _ = to_paper_size(image.picture.pixels)
+        picture, _ = to_paper_size(image.picture)
         painted = image.missing is not None and not image.recipe
-        missing = to_paper_size(image.picture.pixels, image.missing)[1] if painted else None
-    picture = image.picture.with_pixels(pixels)
+        missing = to_paper_size(image.picture, image.missing)[1] if painted else None
+    pixels = picture.pixels
     small = image.successor(picture=picture, original=pixels, missing=None, noise=None, noisy=None)
     small = set_noise(set_mask(replace(small, recipe=None), missing), image.noise)
     return generate_mask(small, image.recipe) if image.experiment and image.recipe else small
@@ -124,7 +128,7 @@ def resize_to_paper(image: Image) -> Image:
 def apply_run(image: Image, run: Run) -> Image:
     """Make a result the working image. Marks painted since the run began stay to be repaired.
 
-    So do all the marks of an unfinished run, which has left some of them blank.
+    So do all the marks of an unfinished run, which has left some of them blank, and its σ.
     """
     missing, marked = image.missing, run.image.missing
     if marked is not None and UNFINISHED in run.result.notices:
@@ -136,7 +140,7 @@ def apply_run(image: Image, run: Run) -> Image:
         experiment=False,
         noise=None,
         noisy=None,
-        sigma=0.0,
+        sigma=run.image.sigma if UNFINISHED in run.result.notices else 0.0,
     )
     return set_mask(applied, missing)
 
@@ -152,8 +156,7 @@ def repair_stroke(image: Image, stroke: Stroke, restore: Callable[[Task], Pixels
     around = rows, columns
     cover = stroke.cover[around]
     hidden = cover if image.missing is None else cover | image.missing[around]
-    ignored = image.picture.ignored(around)
-    restored = restore(Task(image.name, image.picture.pixels[around], hidden, ignored=ignored))
+    restored = restore(Task.of(image.name, image.picture, hidden, area=around))
     if restored is None:
         return image
     pixels = image.picture.pixels.copy()

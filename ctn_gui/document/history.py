@@ -1,6 +1,6 @@
 """Undo and redo, bounded by bytes."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, fields, is_dataclass, replace
 
 import numpy as np
@@ -14,7 +14,7 @@ _MOST_STEPS = 1000
 
 @dataclass(frozen=True)
 class _Snapshot:
-    """Goes back to an earlier list of images. Runs made since then stay."""
+    """Goes back to an earlier list of images. Runs made since then stay, with their images."""
 
     images: tuple[Image, ...]
     restores: tuple[Run, ...]
@@ -26,10 +26,12 @@ class _Snapshot:
         gone = tuple(run for run in old.runs if run.id not in after)
         return cls(old.images, gone, frozenset(after - before))
 
-    def revert(self, document: Document) -> tuple[Document, "_Snapshot"]:
-        dropped = {image.id for image in document.images} - {image.id for image in self.images}
-        kept = document.with_runs(*self.restores).without(*self.removes, *dropped)
-        earlier = replace(kept, images=self.images)
+    def revert(self, document: Document, in_use: Collection[str]) -> tuple[Document, "_Snapshot"]:
+        kept = document.with_runs(*self.restores).without(*self.removes)
+        needed = {*in_use, *(run.image.id for run in kept.runs)}
+        needed -= {image.id for image in self.images}
+        staying = (image for image in document.images if image.id in needed)
+        earlier = replace(kept, images=(*self.images, *staying))
         return earlier, self.between(document, earlier)
 
 
@@ -50,7 +52,7 @@ class _Patch:
         missing = None if old.missing is None else old.missing[box].copy()
         return cls(old.id, old.revision, box, pixels, missing)
 
-    def revert(self, document: Document) -> tuple[Document, "_Patch"]:
+    def revert(self, document: Document, in_use: Collection[str]) -> tuple[Document, "_Patch"]:
         image = document.image(self.id)
         assert image is not None
         picture, missing = image.picture, None
@@ -94,7 +96,9 @@ class History:
         return self._future[-1].label if self._future else None
 
     def commit(self, label: str, document: Document) -> None:
-        self._push(label, _Snapshot.between(self.document, document), document)
+        # Undo takes no run away, not even one that came with this step.
+        back = replace(_Snapshot.between(self.document, document), removes=frozenset())
+        self._push(label, back, document)
 
     def commit_image(self, label: str, image: Image, box: Box | None = None) -> None:
         """`box` promises that only pixels and mask have changed, and only inside it."""
@@ -104,11 +108,12 @@ class History:
         else:
             self._push(label, _Patch.between(old, image, box), document)
 
-    def undo(self) -> None:
-        self._move(self._past, self._future)
+    def undo(self, in_use: Collection[str] = ()) -> None:
+        """The images with these ids stay too, for a run that is still to end."""
+        self._move(self._past, self._future, in_use)
 
-    def redo(self) -> None:
-        self._move(self._future, self._past)
+    def redo(self, in_use: Collection[str] = ()) -> None:
+        self._move(self._future, self._past, in_use)
 
     def held_bytes(self) -> int:
         """The memory that only undo and redo keep alive."""
@@ -126,10 +131,10 @@ class History:
         while len(self._past) > 1 and self.held_bytes() > self._budget:
             del self._past[0]
 
-    def _move(self, source: list[_Step], target: list[_Step]) -> None:
+    def _move(self, source: list[_Step], target: list[_Step], in_use: Collection[str]) -> None:
         if source:
             step = source[-1]
-            self.document, inverse = step.change.revert(self.document)
+            self.document, inverse = step.change.revert(self.document, in_use)
             source.pop()
             target.append(_Step.of(step.label, inverse))
 

@@ -7,12 +7,13 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
+from ctn_gui.core.damage import MaskRecipe, NoiseRecipe, damaged_task
 from ctn_gui.core.picture import Picture
 from ctn_gui.core.pixels import Missing, Pixels, all_missing, peak
 from ctn_gui.core.records import Result
 from ctn_gui.core.strength import blend
 from ctn_gui.core.task import Method, Task
+from ctn_gui.storage.display import Levels, automatic_levels
 
 # Rows and columns of a part of a picture.
 Box = tuple[slice, slice]
@@ -46,8 +47,11 @@ class Image:
 
     @classmethod
     def opened(cls, name: str, picture: Picture, source: str | None = None) -> Self:
-        """A file ready for repair, with its NaN and infinite values marked as missing."""
+        """A file ready for repair, with NaN and infinity marked as missing, but not its voids."""
         pixels, missing = picture.pixels, all_missing(picture.pixels)
+        if missing is not None and (ignored := picture.ignored()) is not None:
+            missing = missing & ~ignored
+            missing = missing if missing.any() else None
         return cls(name=name, picture=picture, original=pixels, missing=missing, source=source)
 
     def edited(self, **changes: Any) -> Self:
@@ -88,18 +92,18 @@ class Image:
         alpha = self.picture.alpha
         return alpha is not None and bool(alpha.min() < peak(alpha.dtype) / 2)
 
+    @cached_property
+    def levels(self) -> Levels:
+        """The values that would best show as black and white."""
+        return automatic_levels(self.picture, None if self.experiment else self.missing)
+
     def task(self, box: Box = WHOLE) -> Task:
         """What the engine is given for this picture, or for a part of it."""
-        pixels = self.input[box]
         missing = None if self.missing is None else self.missing[box]
-        ignored = self.picture.ignored(box)
         if not self.experiment:
-            return Task(self.name, pixels, missing, self.sigma, ignored=ignored)
-        if missing is not None:
-            pixels = np.where(missing, pixels.dtype.type(0), pixels)
-        truth = self.picture.pixels[box]
-        sigma = self.noise.sigma(truth) if self.noise else 0
-        return Task(self.name, pixels, missing, sigma, truth, ignored)
+            return Task.of(self.name, self.picture, missing, self.sigma, box)
+        clean, ignored = self.picture.pixels[box], self.picture.ignored(box)
+        return damaged_task(self.name, clean, missing, self.noise, ignored, self.input[box])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -112,6 +116,10 @@ class Run:
     joint: int = 1  # how many pictures were restored together
     strength: float = 1.0
     id: str = field(default_factory=_unique)
+
+    def is_up_to_date(self, image: Image) -> bool:
+        """Whether it was made from the image as that is now."""
+        return (self.image.id, self.image.revision) == (image.id, image.revision)
 
     def pixels(self, box: Box = WHOLE) -> Pixels:
         """The result at the chosen strength."""

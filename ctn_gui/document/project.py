@@ -21,10 +21,11 @@ from ctn_gui.core.pixels import MAX_PIXELS
 from ctn_gui.document import codec
 from ctn_gui.document.codec import Blob
 from ctn_gui.document.model import Document, Image
+from ctn_gui.engine.naming import identity
 from ctn_gui.storage.atomic import atomic_path
 
 SUFFIX = ".ctnproj"
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 8 << 30  # of arrays, unpacked
 MAX_MANIFEST_BYTES = 32 << 20
 _HEADER_BYTES = 256  # at most, of a .npy file
@@ -48,7 +49,32 @@ class _Refusal(InputError):
     """Of a file that may be sound."""
 
 
-def save_project(path: Path, document: Document, *, overwrite: bool = False) -> None:
+class ChangedOnDisk(InputError):
+    """The file is no longer the one that was opened or saved."""
+
+
+def is_project(path: Path) -> bool:
+    return path.suffix.lower() == SUFFIX
+
+
+def same_file(path: Path, other: Path | None) -> bool:
+    return other is not None and identity(path) == identity(other)
+
+
+def stamp_of(path: Path) -> str:
+    """Differs if the content does, and reads only the zip's directory. Empty for no project."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = [(each.filename, each.CRC, each.file_size) for each in archive.infolist()]
+        return hashlib.sha256(repr((path.stat().st_size, members)).encode()).hexdigest()
+    except _DAMAGE:
+        return ""
+
+
+def save_project(
+    path: Path, document: Document, *, overwrite: bool = False, expected: str | None = None
+) -> str:
+    """Returns the new file's stamp. With `expected`, only a file of that stamp is replaced."""
     blobs: dict[str, Blob] = {}
     names: dict[int, str] = {}
 
@@ -63,10 +89,16 @@ def save_project(path: Path, document: Document, *, overwrite: bool = False) -> 
     # Never write what could not be opened again.
     sizes = (len(b) if isinstance(b, bytes) else b.nbytes + _HEADER_BYTES for b in blobs.values())
     _check_size(path, len(manifest), sum(sizes))
-    with (
-        atomic_path(path, overwrite=overwrite) as temporary,
-        zipfile.ZipFile(temporary, "w", compresslevel=1) as archive,
-    ):
+    with atomic_path(path, overwrite=overwrite) as temporary:
+        _write(temporary, manifest, blobs)
+        # Last of all, as writing can take long enough for another window to save.
+        if expected is not None and stamp_of(path) != expected:
+            raise ChangedOnDisk(f"{path.name} has changed on disk.")
+        return stamp_of(temporary)
+
+
+def _write(path: Path, manifest: bytes, blobs: dict[str, Blob]) -> None:
+    with zipfile.ZipFile(path, "w", compresslevel=1) as archive:
         archive.writestr(_MANIFEST, manifest, zipfile.ZIP_DEFLATED)
         for name, blob in blobs.items():
             if isinstance(blob, bytes):

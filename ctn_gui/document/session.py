@@ -5,34 +5,76 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ctn_gui.core.task import Method
+from ctn_gui.document.contrast import Contrast
+from ctn_gui.document.current import State
 from ctn_gui.document.history import History
-from ctn_gui.document.model import Box, Document, Image
+from ctn_gui.document.model import Box, Document, Image, Run
+from ctn_gui.document.project import stamp_of
 
 
 class Session:
     """A document with its undo history, its selection and its file."""
 
-    def __init__(self, document: Document, path: Path | None = None, scratch: bool = False) -> None:
+    def __init__(
+        self, document: Document, path: Path | None = None, stamp: str = "", scratch: bool = False
+    ) -> None:
         self.history = History(document)
         self.path = path
+        self.stamp = stamp  # of the file, when it was opened or saved
+        self.file_lost = False  # as of the last `check_file`
+        self.contrast = Contrast()
         self.scratch = scratch  # never asked about, never recovered
-        self._saved: _State | None = _state(document)
+        self._saved: _Summary | None = _summary(document)
         self.selected = tuple(image.id for image in document.images[:1])  # the first is shown
-        self.shown_runs = {run.image.id: run.id for run in document.runs}
+        # For each image, the run that the user chose to look at, and the image's revision then.
+        self._picks: dict[str, tuple[str | None, str]] = {}
         # The image before and after the latest edit, if that stayed inside a box.
         self.last_patch: tuple[str, str, Box] | None = None
 
     @property
     def unsaved(self) -> bool:
         """Without a file, only edits and runs count: pictures can simply be opened again."""
-        if self.scratch or self._saved is None:
+        if self.scratch or self.file_lost or self._saved is None:
             return not self.scratch
-        now = _state(self.history.document)
+        now = _summary(self.history.document)
         return now != self._saved if self.path else not now.work <= self._saved.work
 
     def mark_saved(self, document: Document | None) -> None:
         """None means that nothing of it is saved, as after a crash."""
-        self._saved = _state(document) if document else None
+        self._saved = _summary(document) if document else None
+
+    def saved_as(self, path: Path, stamp: str, document: Document) -> None:
+        self.path, self.stamp, self.file_lost = path, stamp, False
+        self.mark_saved(document)
+
+    def check_file(self) -> None:
+        """A file that has changed or vanished no longer holds this work."""
+        self.file_lost = self.path is not None and stamp_of(self.path) != self.stamp
+
+    def state(self, image: Image) -> State:
+        """What is shown of an image: its current state, unless the user has picked another run."""
+        document = self.history.document
+        id, revision = self._picks.get(image.id, (None, None))
+        if revision == image.revision and ((run := document.run(id)) or id is None):
+            return State(image, run)
+        return State.current(document, image)
+
+    def pick(self, image: Image, run: Run | None) -> None:
+        """Show this run, or none, until the image is edited or run again."""
+        self._picks[image.id] = run.id if run else None, image.revision
+
+    def show_current(self) -> None:
+        self._picks.clear()
+
+    def add_runs(self, runs: Sequence[Run]) -> None:
+        """Each is shown, even if its image was edited while it ran."""
+        self.history.document = document = self.history.document.with_runs(*runs)
+        for run in runs:
+            self._picks.pop(run.image.id, None)
+            if image := document.image(run.image.id):
+                state = self.state(image)
+                if run not in (state.run, state.outdated):
+                    self.pick(image, run)
 
     def commit_edits(
         self, label: str, pairs: Sequence[tuple[Image, Image]], box: Box | None
@@ -53,7 +95,7 @@ class Session:
             self.history.commit(label, document)
 
 
-class _State(NamedTuple):
+class _Summary(NamedTuple):
     """Enough to tell two documents apart, without keeping their pixels alive."""
 
     work: frozenset[object]
@@ -61,5 +103,5 @@ class _State(NamedTuple):
     method: Method
 
 
-def _state(document: Document) -> _State:
-    return _State(document.work(), tuple(image.id for image in document.images), document.method)
+def _summary(document: Document) -> _Summary:
+    return _Summary(document.work(), tuple(image.id for image in document.images), document.method)

@@ -41,9 +41,12 @@ def union(first: Box | None, second: Box) -> Box:
 class Stroke:
     """The pixels that one gesture covers. Each method returns the box that it touched, if any."""
 
-    def __init__(self, shape: tuple[int, ...], erase: bool = False) -> None:
+    def __init__(
+        self, shape: tuple[int, ...], erase: bool = False, on_result: bool = False
+    ) -> None:
         self.cover: Missing = np.zeros((*shape[:2], 1), bool)
         self.erase = erase
+        self.on_result = on_result  # it builds on a result that is not yet applied
         self.box: Box | None = None  # around everything covered
 
     @classmethod

@@ -10,9 +10,9 @@ from types import TracebackType
 
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QIcon
-from PySide6.QtWidgets import QApplication
 
 from ctn_gui.gui import messages
+from ctn_gui.gui.desktop import Application
 from ctn_gui.gui.theme import resource
 from ctn_gui.gui.window import MainWindow
 
@@ -37,7 +37,7 @@ class _Accidents(QObject):
             messages.show_error(self._window, "That did not work", text)
 
 
-def run(application: QApplication, arguments: argparse.Namespace) -> int:
+def run(application: Application, arguments: argparse.Namespace) -> int:
     application.setOrganizationName("ctn-workbench")
     application.setApplicationName("ctn-workbench")
     application.setApplicationDisplayName("CTN Workbench")
@@ -45,6 +45,7 @@ def run(application: QApplication, arguments: argparse.Namespace) -> int:
     application.setWindowIcon(QIcon(str(resource("icon.svg"))))
     _start_log()
     window = MainWindow()
+    application.file_opened.connect(window.open_from_desktop)
     sys.excepthook = _Accidents(window).catch
     collect_garbage_here(window)
     signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, window.close))

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import (
 from ctn_gui.document.model import Box
 from ctn_gui.gui import widgets
 from ctn_gui.gui.camera import Camera
+from ctn_gui.gui.contrast_bar import ContrastBar
 from ctn_gui.gui.controller import Controller
 from ctn_gui.gui.error_map import error_legend
 from ctn_gui.gui.picture_view import PictureView
@@ -36,6 +37,7 @@ class Canvas(QWidget):
         self.camera = Camera(self)
         self.views = [PictureView(self.camera) for _ in range(3)]
         self.notice = widgets.Notice()
+        self.contrast = ContrastBar(controller)
         self.modes = widgets.Segments("View")
         self._controller, self._tools = controller, tools
         self._scene = Scene(controller, tools)
@@ -45,6 +47,7 @@ class Canvas(QWidget):
         self._legend = error_legend()
         for key, (name, tip, icon) in MODES.items():
             self.modes.add(key, name, tip, icon)
+            self.modes.buttons[key].setMinimumWidth(32)  # the words give way in a narrow window
         self._bar = widgets.row(self.modes, self._legend, self._zoom, spacing=2)
         self._bar.setContentsMargins(0, 4, 0, 2)
         self.bar = widgets.holder(self._bar)
@@ -52,13 +55,14 @@ class Canvas(QWidget):
         for view in self.views:
             pictures.addWidget(view, 1)
             view.overlay = tools.paint_outline
-            view.pressed.connect(tools.press)
+            view.pressed.connect(self._press)
             view.dragged.connect(tools.drag)
             view.released.connect(tools.release)
             view.hovered.connect(self._hover)
             view.clicked.connect(controller.pixel_clicked)
         layout = widgets.column(self.bar, self.notice, spacing=0)
         layout.addLayout(pictures, 1)
+        layout.addWidget(self.contrast)
         self.setLayout(layout)
 
         self.modes.chosen.connect(self.set_mode)
@@ -144,6 +148,10 @@ class Canvas(QWidget):
         for view in self.views:
             view.drawing = self._tools.tool != "pan"
             view.update()
+
+    def _press(self, point: QPointF) -> None:
+        panes = zip(self.views, self._panes, strict=False)
+        self._tools.press(point, any(v is self.sender() and pane.unapplied for v, pane in panes))
 
     def _show_stroke(self, box: Box) -> None:
         self._scene.refresh_mask(box)

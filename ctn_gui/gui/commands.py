@@ -70,8 +70,10 @@ class Commands(QObject):
         menu.addSeparator()
         tip = "Save the restored picture, with the file's own depth, profile and metadata."
         self.save_result = add(
-            "Save r&esult…", tip, files.save_result, "Ctrl+E", "content-save-outline"
+            "Save r&esult…", tip, self._window.saving.save_result, "Ctrl+E", "content-save-outline"
         )
+        tip = "Write every picture as it now stands to a folder, under its own name."
+        self.export_all = add("E&xport all…", tip, self._window.saving.export_all, "Ctrl+Shift+E")
         tip = "Save the images, masks, settings and runs in one file."
         add("&Save project", tip, projects.save, Keys.Save)
         add("Save project &as…", tip, partial(projects.save, ask_where=True), "Ctrl+Shift+S")
@@ -88,7 +90,10 @@ class Commands(QObject):
         self.redo = add("&Redo", "Do it again.", controller.redo, "Ctrl+Shift+Z; Ctrl+Y", "redo")
         menu.addSeparator()
         self.copy = add(
-            "&Copy result", "Copy the result, as 8-bit sRGB.", files.copy_result, Keys.Copy
+            "&Copy result",
+            "Copy the result, as 8-bit sRGB.",
+            self._window.saving.copy_result,
+            Keys.Copy,
         )
         add("&Paste picture", "Open what is on the clipboard.", files.paste, Keys.Paste)
         menu.addSeparator()
@@ -332,6 +337,7 @@ class Commands(QObject):
         working_on = [each.id for each in runner.request.images] if runner.request else []
         unfinished = "Wait for the run, or stop it." if image and image.id in working_on else None
         disable(self.apply, unfinished or no_run)
+        disable(self.export_all, "Wait for the run, or stop it." if working_on else no_image)
         disable(self.copy, unfinished or no_image)
         disable(self.save_result, unfinished or (None if image and image.retouched else no_run))
         opaque = not (image and image.has_transparency)

@@ -1,6 +1,6 @@
 """The application without its widgets: the document, the selection, edits and runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from PySide6.QtCore import QObject, Signal
@@ -10,11 +10,13 @@ from ctn_gui.core.pixels import Pixels
 from ctn_gui.core.records import Frame, Result
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits
+from ctn_gui.document.current import State
 from ctn_gui.document.model import Box, Document, Image, Run
 from ctn_gui.document.session import Session
 from ctn_gui.gui.background import Background
 from ctn_gui.gui.runner import Runner
 from ctn_gui.gui.worker import Request
+from ctn_gui.storage.display import Levels, Look
 
 # Edits of pictures up to this many pixels are quick enough for the window's thread.
 _QUICK_AREA = 600_000
@@ -67,10 +69,14 @@ class Controller(QObject):
         return [image for id in self.session.selected if (image := self.document.image(id))]
 
     @property
+    def state(self) -> State | None:
+        """What the view shows of that image, and Save writes."""
+        return self.session.state(image) if (image := self.image) else None
+
+    @property
     def run(self) -> Run | None:
-        """The run that is shown: one of the shown image's."""
-        image = self.image
-        return self.document.run(self.session.shown_runs.get(image.id)) if image else None
+        """The run that the panels describe: that of `state`, or the one that an edit outdated."""
+        return (state.run or state.outdated) if (state := self.state) else None
 
     @property
     def live(self) -> Frame | None:
@@ -83,6 +89,16 @@ class Controller(QObject):
     def own_session(self) -> Session:
         """The user's own, even while a scratch document is open."""
         return self._parked or self.session
+
+    def look(self, image: Image) -> Look:
+        """How to show an image and its runs, also those made before an edit."""
+        return self.session.contrast.look(self.document.image(image.id) or image)
+
+    def set_contrast(self, levels: Levels | None) -> None:
+        """Of the shown image. None is automatic."""
+        if image := self.image:
+            self.session.contrast.choose(image, levels)
+            self._announce()
 
     def shut_down(self, root: QObject) -> None:
         """End every thread that belongs to `root`, before it is destroyed."""
@@ -103,12 +119,16 @@ class Controller(QObject):
     def select_run(self, run: Run | None) -> None:
         """Show a run and its image, or no run."""
         if run:
-            self.session.shown_runs[run.image.id] = run.id
             others = (id for id in self.session.selected if id != run.image.id)
             joint = run.image.id in self.session.selected
             self.session.selected = (run.image.id, *(others if joint else ()))
-        elif self.image:
-            self.session.shown_runs.pop(self.image.id, None)
+        if image := self.image:
+            self.session.pick(image, run)
+        self._announce()
+
+    def show_current(self) -> None:
+        """Leave the runs that were picked, for each image's current state."""
+        self.session.show_current()
         self._announce()
 
     def commit(self, label: str, document: Document) -> None:
@@ -128,19 +148,27 @@ class Controller(QObject):
         *,
         box: Box | None = None,
         slow: bool = False,
+        on_result: bool = False,
         then: Callable[[], object] | None = None,
     ) -> None:
         """Pass the shown image, or `images`, through `change`, as one undo step.
 
         A large or `slow` edit runs in the background, after those before it. `box` promises that
         only the pixels and mask inside it change. `then` is called at the end, even on failure.
+        An edit `on_result` first applies the result that is shown, in the same undo step.
         """
         targets = self.selection[:1] if images is None else images
         session = self.session
 
+        def changed(image: Image) -> Image:
+            nonlocal box
+            base = session.state(image).settled() if on_result else image
+            box = box if base is image else None
+            return image if (new := change(base)) is base else new
+
         def work() -> list[tuple[Image, Image]]:
             current = (session.history.document.image(target.id) for target in targets)
-            return [(image, change(image)) for image in current if image]
+            return [(image, changed(image)) for image in current if image]
 
         def done(pairs: list[tuple[Image, Image]]) -> None:
             session.commit_edits(label, pairs, box)
@@ -188,12 +216,7 @@ class Controller(QObject):
     def apply(self) -> None:
         """Make the shown result the working image."""
         if run := self.run:
-            shown = self.session.shown_runs
-            self.edit(
-                "Apply",
-                lambda image: edits.apply_run(image, run),
-                then=lambda: shown.pop(run.image.id, None),
-            )
+            self.edit("Apply", lambda image: edits.apply_run(image, run))
 
     def start_run(
         self,
@@ -239,13 +262,15 @@ class Controller(QObject):
             self.preview = preview
             self.preview_changed.emit()
 
-    def _travel(self, move: Callable[[], None]) -> None:
-        before = self.document.images
-        move()
-        moved = [image for image in self.document.images if image not in before]
+    def _travel(self, move: Callable[[Collection[str]], None]) -> None:
+        before, request = self.document, self.runner.request
+        move([image.id for image in request.images] if request else ())
+        moved = [image for image in self.document.images if image not in before.images]
         if moved and self.image not in moved:  # what is undone must be seen
             self.session.selected = (moved[0].id,)
         self._announce()
+        if (self.document.images, self.document.runs) == (before.images, before.runs):
+            self.notified.emit("A picture that has runs stays. Edit ▸ Remove image takes it out.")
 
     def _keep_results(
         self, request: Request, results: list[Result], error: Exception | None
@@ -256,8 +281,7 @@ class Controller(QObject):
             for index, (image, result) in enumerate(zip(request.images, results, strict=False))
             if self.document.image(image.id)
         ]
-        self.session.history.document = self.document.with_runs(*runs)
-        self.session.shown_runs |= {run.image.id: run.id for run in runs}
+        self.session.add_runs(runs)
         self._announce()
         if error and not self._quiet:
             self.failed.emit("The run could not finish", error)

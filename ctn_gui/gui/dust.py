@@ -81,8 +81,11 @@ class DustFinder(QDialog):
         self.found.setText("Looking…")
         widgets.disable(self.add, "The search has not finished.")
         self._finder.drop_waiting()
-        find = partial(_Search.from_values(self.form.values()).find, self._image.input)
-        self._finder.submit("Looking", find, self._propose, self._fail)
+        search, look = _Search.from_values(self.form.values()), self._controller.look(self._image)
+        pixels = self._image.input
+        self._finder.submit(
+            "Looking", lambda: search.find(look.stretched(pixels)), self._propose, self._fail
+        )
 
     def _propose(self, missing: Missing) -> None:
         if self._finder.busy:

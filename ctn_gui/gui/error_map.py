@@ -14,6 +14,7 @@ from ctn_gui.core.pixels import Pixels
 from ctn_gui.document.model import Box
 from ctn_gui.gui import widgets
 from ctn_gui.gui.layers import Layer, to_qimage
+from ctn_gui.storage.display import Look
 
 
 @cache
@@ -21,9 +22,11 @@ def error_colours() -> NDArray[np.uint8]:
     return pg.colormap.get("inferno").getLookupTable(nPts=256, alpha=False)
 
 
-def error_layer(read: Callable[[Box], Pixels], reference: Pixels) -> Layer:
+def error_layer(read: Callable[[Box], Pixels], reference: Pixels, look: Look) -> Layer:
     def sample(box: Box) -> NDArray[np.uint8]:
-        return error_colours()[error_levels(read(box), reference[box])]
+        return error_colours()[
+            error_levels(look.stretched(read(box)), look.stretched(reference[box]))
+        ]
 
     return Layer(reference.shape, sample)
 
@@ -33,6 +36,8 @@ def error_legend() -> QWidget:
     strip.setPixmap(QPixmap.fromImage(to_qimage(np.tile(error_colours()[::4], (8, 1, 1)))))
     ends = widgets.label("  0", "muted"), widgets.label(f"{ERROR_RANGE}+", "muted")
     legend = widgets.holder(widgets.row(ends[0], strip, ends[1], spacing=4))
-    widgets.describe(legend, "Colour scale", "Mean absolute difference, on a 0..255 scale.")
+    widgets.describe(
+        legend, "Colour scale", "Mean absolute difference, with black at 0 and white at 255."
+    )
     legend.hide()
     return legend

@@ -12,22 +12,18 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication, QWidget
 
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.picture import Picture
 from ctn_gui.document import edits, project
-from ctn_gui.document.model import WHOLE, Image
+from ctn_gui.document.model import Image
 from ctn_gui.document.samples import sample
 from ctn_gui.document.session import Session
 from ctn_gui.gui import messages, recent, wording
 from ctn_gui.gui.batch import BatchDialog
 from ctn_gui.gui.controller import Controller
-from ctn_gui.gui.layers import colour_sampler, to_qimage
 from ctn_gui.gui.projects import Projects
+from ctn_gui.gui.saving import KINDS, beside
 from ctn_gui.storage import images, masks
-from ctn_gui.storage.formats import FORMATS, exact_suffix
 
 _PICTURES = messages.file_filter("Pictures", images.READ_SUFFIXES)
-_KINDS = {each.name: each.suffixes for each in FORMATS}
-_EXACT = (*_KINDS["PNG"], *_KINDS["TIFF"], *_KINDS["WebP"])
 _MOST_ERRORS_SHOWN = 8
 _MEMORY_SHARE = 0.4  # of what is free, for the pictures opened in one go
 
@@ -48,7 +44,7 @@ class Files(QObject):
 
     def open_paths(self, paths: Sequence[Path]) -> None:
         """Pictures and folders of them are added. A project takes the place of the open one."""
-        projects = [path for path in paths if path.suffix.lower() == project.SUFFIX]
+        projects = [path for path in paths if project.is_project(path)]
         if projects and len(paths) > 1:
             self._controller.failed.emit("Opening failed", "Open a project by itself.")
         elif projects:
@@ -96,56 +92,13 @@ class Files(QObject):
         image = self._controller.image
         if image is None or image.missing is None:
             return
-        kinds = {name: _KINDS[name] for name in ("PNG", "TIFF")}
-        suggestion = _beside(image, "mask", ".png")
+        kinds = {name: KINDS[name] for name in ("PNG", "TIFF")}
+        suggestion = beside(image, "mask", ".png")
         if path := messages.choose_destination(self._window, "Export mask", suggestion, kinds):
             self._write(path, partial(masks.write_mask, path, image.missing, overwrite=True))
 
-    def save_result(self) -> None:
-        self._controller.when_idle(self._ask_where_to_save)
-
-    def copy_result(self) -> None:
-        if make := self._result():
-            self._controller.jobs.submit(
-                "Copying", lambda: _for_clipboard(make()), QApplication.clipboard().setImage
-            )
-
     def open_batch(self) -> None:
         BatchDialog(self._window, self._controller).open()
-
-    def _result(self) -> Callable[[], Picture] | None:
-        """Makes the run that is shown, or else the working image."""
-        image, run = self._controller.image, self._controller.run
-        return run.picture if run else (lambda: image.picture) if image else None
-
-    def _ask_where_to_save(self) -> None:
-        image, make = self._controller.image, self._result()
-        if image is None or make is None:
-            return
-        suffix = Path(image.name).suffix.lower()
-        if suffix not in _EXACT:
-            suffix = exact_suffix(image.picture.pixels)
-        suggestion = _beside(image, "restored", suffix)
-        path = messages.choose_destination(self._window, "Save result", suggestion, _KINDS)
-        if path is None:
-            return
-
-        def inspect() -> tuple[Picture, list[str]]:
-            picture = make()
-            return picture, images.save_losses(path, picture)
-
-        def confirm(found: tuple[Picture, list[str]]) -> None:
-            picture, losses = found
-            answer: str | None = "Save"
-            if losses:
-                title, text = f"{path.name} will not keep everything", "\n\n".join(losses)
-                answer = messages.ask(self._window, title, text, "Save", "Choose another format")
-            if answer == "Save":
-                self._write(path, partial(images.write_image, path, picture, overwrite=True))
-            elif answer:
-                self._ask_where_to_save()
-
-        self._controller.jobs.submit("Saving", inspect, confirm)
 
     def _write(self, path: Path, write: Callable[[], None]) -> None:
         controller = self._controller
@@ -202,13 +155,6 @@ class Files(QObject):
             controller.failed.emit(title, "\n\n".join(shown))
 
 
-def _beside(image: Image, word: str, suffix: str) -> Path:
-    """A new name next to the image's own file. A project's names may hold no folder."""
-    frame = f"-frame{image.picture.frame + 1}" if image.picture.frames > 1 else ""
-    name = f"{Path(image.name).stem}{frame}-{word}{suffix}"
-    return Path(image.source).with_name(name) if image.source else Path(name)
-
-
 def _with_mask_from(path: Path, image: Image) -> Image:
     missing = masks.read_mask(path, image.shape)
     if not missing.any():
@@ -226,7 +172,3 @@ def _pasted(pasted: QImage) -> tuple[list[Image], list[str]]:
             return [], ["The picture on the clipboard cannot be read."]
         # It exists nowhere else, so it counts as work to be saved.
         return [Image.opened("Pasted picture", images.read_image(path)).edited()], []
-
-
-def _for_clipboard(picture: Picture) -> QImage:
-    return to_qimage(colour_sampler(picture.pixels.__getitem__, picture.icc, picture.alpha)(WHOLE))

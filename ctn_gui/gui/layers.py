@@ -15,7 +15,7 @@ from PySide6.QtGui import QImage, QPainter
 from ctn_gui.core.pixels import Missing, Pixels, from_unit, to_unit
 from ctn_gui.document.model import Box
 from ctn_gui.document.strokes import Stroke
-from ctn_gui.storage.display import to_display
+from ctn_gui.storage.display import Look
 
 # The colours of a box, whose slices may have a step: h × w × 3 or 4, uint8 sRGB.
 Sampler = Callable[[Box], NDArray[np.uint8]]
@@ -41,12 +41,12 @@ def to_qimage(colours: NDArray[np.uint8]) -> QImage:
 
 
 def colour_sampler(
-    read: Callable[[Box], Pixels], icc: bytes | None = None, alpha: Pixels | None = None
+    read: Callable[[Box], Pixels], look: Look, alpha: Pixels | None = None
 ) -> Sampler:
-    """Shows pixels through their colour profile, with their transparency."""
+    """Shows pixels through their levels and colour profile, with their transparency."""
 
     def sample(box: Box) -> NDArray[np.uint8]:
-        colours = to_display(read(box), icc)
+        colours = look.colours(read(box))
         if alpha is None:
             return colours
         return np.dstack([colours, from_unit(np.nan_to_num(to_unit(alpha[box])), np.uint8)])
@@ -69,9 +69,11 @@ class Layer:
         self._rough: set[_Key] = set()
 
     @classmethod
-    def of(cls, pixels: Pixels, icc: bytes | None = None, alpha: Pixels | None = None) -> "Layer":
+    def of(cls, pixels: Pixels, look: Look | None = None, alpha: Pixels | None = None) -> "Layer":
         return Layer(
-            pixels.shape, colour_sampler(pixels.__getitem__, icc, alpha), alpha is not None
+            pixels.shape,
+            colour_sampler(pixels.__getitem__, look or Look(), alpha),
+            alpha is not None,
         )
 
     def draw(self, painter: QPainter, area: QRectF, level: int) -> None:

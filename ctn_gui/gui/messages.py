@@ -8,6 +8,7 @@ from PySide6.QtCore import QSettings, QStandardPaths, Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from ctn_gui.core import errors
+from ctn_gui.gui import wording
 from ctn_gui.gui.theme import theme
 
 
@@ -43,6 +44,15 @@ def show_error(parent: QWidget | None, title: str, error: BaseException | str) -
     box = _box(
         parent, "alert-circle-outline", title, error if isinstance(error, str) else explain(error)
     )
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.open()
+
+
+def show_list(parent: QWidget, title: str, lines: Sequence[str], most: int) -> None:
+    """Tell the user, and return at once. Beyond `most` lines, the whole list is under Details."""
+    box = _box(parent, "alert-circle-outline", title, "\n\n".join(wording.first_few(lines, most)))
+    if len(lines) > most:
+        box.setDetailedText("\n".join(lines))
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     box.open()
 

@@ -1,15 +1,18 @@
 """What the canvas can show of the selected image, as layers that are rebuilt only on change."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
-from ctn_gui.core.pixels import Pixels
+from ctn_gui.core.pixels import Missing, Pixels
+from ctn_gui.document.current import State
 from ctn_gui.document.model import Box, Image
 from ctn_gui.gui import wording
 from ctn_gui.gui.controller import Controller
 from ctn_gui.gui.error_map import error_layer
 from ctn_gui.gui.layers import Layer, MaskLayer, colour_sampler
 from ctn_gui.gui.tools import Tools
+from ctn_gui.storage.display import Look
 
 Reader = Callable[[Box], Pixels]
 
@@ -22,6 +25,7 @@ class Pane:
     read: Reader | None = None  # the values behind the colours
     before: Sequence[Layer] = ()
     placeholder: str = ""
+    unapplied: bool = False  # it shows a result that painting builds on
 
 
 @dataclass(frozen=True)
@@ -38,25 +42,32 @@ class Scene:
         self._controller = controller
         self._tools, self._strokes = tools, tools.strokes
         self._layers: dict[str, tuple[tuple[object, ...], str, Layer]] = {}
+        self._look = Look()
+        self._left: tuple[object, Missing | None] = None, None  # a result, and its unrepaired part
 
     def panes(self, mode: str) -> list[Pane]:
         """`mode` is side, single, slider, error, or original for as long as a key is held."""
-        image = self._controller.image
-        if image is None:
+        state = self._controller.state
+        if state is None:
             self._layers.clear()
             return [Pane("", placeholder="Drop pictures here, paste one, or choose File ▸ Open.")]
+        image = state.image
+        if (look := self._controller.look(image)) != self._look:
+            self._look, self._layers = look, {}
         restoration = self._restoration(image)
         if restoration is None:
-            for name in ("restored", "error"):
+            self._left = None, None
+            for name in ("restored", "left", "error"):
                 self._layers.pop(name, None)
         retouched = image.retouched and not image.experiment
         original, damaged = self._original(image), self._damaged(image)
-        restored = self._restored(restoration)
+        restored = self._restored(restoration, state)
         if mode == "original":
             return [original]
         if mode == "single":
-            fresh = restoration and restoration.image.revision == image.revision
-            return [restored if fresh and not self._strokes else damaged]
+            fresh = restoration and restoration.source is not state.outdated
+            marking = not all(stroke.on_result for stroke in self._strokes)
+            return [restored if fresh and not marking else damaged]
         if mode == "error":
             if restoration is None and retouched:
                 working = image.picture.pixels
@@ -70,7 +81,7 @@ class Scene:
         if mode == "slider" and restoration:
             # In a repair the tint would hide the very damage that is being compared.
             before = damaged.layers if image.experiment or self._strokes else damaged.layers[:1]
-            return [Pane("Before | After", restored.detail, restored.layers, restored.read, before)]
+            return [replace(restored, title="Before | After", before=before)]
         if mode == "slider" and retouched:
             detail = "as opened, and as it is now"
             return [Pane("Before | After", detail, damaged.layers, damaged.read, original.layers)]
@@ -81,8 +92,8 @@ class Scene:
         return [damaged, restored] if restoration else [damaged]
 
     def refresh_mask(self, box: Box) -> None:
-        if "mask" in self._layers:
-            self._layers["mask"][2].refresh(box)
+        for name in self._layers.keys() & {"mask", "left"}:
+            self._layers[name][2].refresh(box)
 
     def _restoration(self, image: Image) -> _Restoration | None:
         controller = self._controller
@@ -98,8 +109,10 @@ class Scene:
             detail = wording.quality(run.result.scores, run.result.held_out)
             if run.strength < 1:
                 detail = f"at {run.strength:.0%} strength"
-            if run.image.revision != image.revision:
-                detail = wording.joined("before the last edit", detail)
+            if not run.is_up_to_date(image):
+                detail = wording.joined("out of date: before the last edit", detail)
+            elif run is not State.current(controller.document, image).run:
+                detail = wording.joined(f"run {run.number}, not the latest", detail)
             return _Restoration(run, run.image, run.pixels, detail)
         return None
 
@@ -128,13 +141,21 @@ class Scene:
         detail = wording.joined(wording.dimensions(image.picture), detail)
         return Pane("Picture", detail, layers, image.input.__getitem__)
 
-    def _restored(self, restoration: _Restoration | None) -> Pane:
+    def _restored(self, restoration: _Restoration | None, state: State) -> Pane:
         if restoration is None:
             waiting = self._controller.runner.running
             text = "Working…" if waiting else "Press Run, and the restored picture appears here."
             return Pane("Restored", placeholder=text)
         layer = self._picture("restored", restoration.image, restoration.source, restoration.read)
-        return Pane("Restored", restoration.detail, [layer], restoration.read)
+        if (run := state.unapplied) is None or run is not restoration.source:
+            return Pane("Restored", restoration.detail, [layer], restoration.read)
+        if self._left[0] is not run.result:
+            self._left = run.result, state.unrepaired
+        layers, left = [layer], self._left[1] if self.show_mask else None
+        if left is not None or self._strokes:
+            tint = partial(MaskLayer, state.image.shape, left, self._strokes, blank=False)
+            layers.append(self._keep("left", None, (run.result, left), tint))
+        return Pane("Restored", restoration.detail, layers, restoration.read, unapplied=True)
 
     def _error(self, restoration: _Restoration | None, reference: Pixels) -> Pane:
         if restoration is None:
@@ -142,18 +163,20 @@ class Scene:
                 "Error map", placeholder="After a run, this shows where the result differs."
             )
         sources = (restoration.source, reference)
-        layer = self._keep("error", None, sources, lambda: error_layer(restoration.read, reference))
+        layer = self._keep(
+            "error", None, sources, lambda: error_layer(restoration.read, reference, self._look)
+        )
         if restoration.image.experiment:
             return Pane("Error", "distance from the original", [layer])
         return Pane("Changes", "distance from the damaged picture", [layer])
 
     def _picture(self, name: str, image: Image, source: object, read: Reader) -> Layer:
-        icc, alpha = image.picture.icc, image.picture.alpha
+        look, alpha = self._look, image.picture.alpha
         return self._keep(
             name,
             image if name == "damaged" else None,
             (source, alpha),
-            lambda: Layer(image.shape, colour_sampler(read, icc, alpha), alpha is not None),
+            lambda: Layer(image.shape, colour_sampler(read, look, alpha), alpha is not None),
         )
 
     def _keep(

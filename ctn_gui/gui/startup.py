@@ -15,6 +15,11 @@ _DEBIAN_PACKAGES = (
     "libxcb-randr0 libxcb-render0 libxcb-render-util0 libxcb-shape0 libxcb-shm0 libxcb-sync1 "
     "libxcb-util1 libxcb-xfixes0 libxcb-xkb1 fonts-dejavu-core"
 )
+_NO_RUNTIME = (
+    "CTN Workbench needs Microsoft's Visual C++ runtime. Install it from"
+    " https://aka.ms/vs/17/release/vc_redist.x64.exe and start again."
+)
+_ERROR_ICON = 0x10
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,10 +34,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--present", action="store_true", help="start in presentation mode")
     arguments = parser.parse_args(argv)
-    _load_torch_runtime_first()
+    if not _load_torch_runtime_first():
+        return 1
     try:
         from PySide6.QtCore import QtMsgType, qInstallMessageHandler
-        from PySide6.QtWidgets import QApplication
+
+        from ctn_gui.gui.desktop import Application
     except ImportError as error:
         print(_missing_library(error), file=sys.stderr)
         return 1
@@ -44,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             os._exit(1)
 
     qInstallMessageHandler(exit_if_fatal)
-    application = QApplication(sys.argv[:1])
+    application = Application(sys.argv[:1])
     qInstallMessageHandler(None)
 
     from ctn_gui.gui.application import run
@@ -52,12 +59,23 @@ def main(argv: Sequence[str] | None = None) -> int:
     return run(application, arguments)
 
 
-def _load_torch_runtime_first() -> None:
+def _load_torch_runtime_first() -> bool:
     """On Windows, torch's c10.dll can fail to start once Qt has loaded its own C++ runtime."""
-    spec = importlib.util.find_spec("torch") if sys.platform == "win32" else None
-    if spec and spec.origin:
+    if sys.platform != "win32":
+        return True
+    try:
+        for name in ("vcruntime140.dll", "vcruntime140_1.dll", "msvcp140.dll"):
+            ctypes.CDLL(name)
+    except OSError:
+        if sys.stderr:
+            print(f"ctn-gui: {_NO_RUNTIME}", file=sys.stderr)
+        else:  # started without a console
+            ctypes.windll.user32.MessageBoxW(None, _NO_RUNTIME, "CTN Workbench", _ERROR_ICON)
+        return False
+    if (spec := importlib.util.find_spec("torch")) and spec.origin:
         with suppress(OSError):  # importing torch will report it, in the window
             ctypes.CDLL(str(Path(spec.origin).parent / "lib" / "c10.dll"))
+    return True
 
 
 def _missing_library(error: Exception) -> str:

@@ -60,9 +60,12 @@ class Tools(QObject):
         self._pointer = None if point is None else (point.x(), point.y())
         self._move_outline()
 
-    def press(self, point: QPointF) -> None:
+    def press(self, point: QPointF, on_result: bool = False) -> None:
+        """A stroke builds on the result if it is drawn on it, or is itself a repair."""
         if image := self._controller.image:
-            self._stroke = Stroke(image.shape, erase=self.tool == "eraser")
+            erase = self.tool == "eraser"  # takes back marks, which only the working image has
+            repairs = self.repair_as_i_paint and not image.experiment
+            self._stroke = Stroke(image.shape, erase, (on_result or repairs) and not erase)
             self.strokes.append(self._stroke)
             self._path = [(point.x(), point.y())]
             self.pending_changed.emit()
@@ -90,7 +93,9 @@ class Tools(QObject):
         elif self.tool == "lasso":
             stroke.polygon(path)
         elif self.tool == "colour":
-            self._select_colour(image, math.floor(path[0][1]), math.floor(path[0][0]))
+            self._select_colour(
+                image, math.floor(path[0][1]), math.floor(path[0][0]), stroke.on_result
+            )
         if stroke.box is None:
             self.retire(stroke)
             return
@@ -100,7 +105,13 @@ class Tools(QObject):
             self._repair(stroke)
         else:
             paint, retire = partial(edits.paint, stroke=stroke), partial(self.retire, stroke)
-            self._controller.edit(self.tool.capitalize(), paint, box=stroke.box, then=retire)
+            self._controller.edit(
+                self.tool.capitalize(),
+                paint,
+                box=stroke.box,
+                on_result=stroke.on_result,
+                then=retire,
+            )
 
     def cancel(self) -> None:
         """Drop the gesture in progress."""
@@ -166,16 +177,16 @@ class Tools(QObject):
             self.cancel()
             self.strokes.clear()
 
-    def _select_colour(self, image: Image, row: int, column: int) -> None:
-        tolerance, contiguous = self.tolerance, self.contiguous
+    def _select_colour(self, image: Image, row: int, column: int, on_result: bool) -> None:
+        tolerance, contiguous, look = self.tolerance, self.contiguous, self._controller.look(image)
 
         def select(image: Image) -> Image:
             return edits.add_to_mask(
-                image, by_colour(image.input, row, column, tolerance, contiguous)
+                image, by_colour(look.stretched(image.input), row, column, tolerance, contiguous)
             )
 
         if 0 <= row < image.shape[0] and 0 <= column < image.shape[1]:
-            self._controller.edit("Select by colour", select, slow=True)
+            self._controller.edit("Select by colour", select, slow=True, on_result=on_result)
 
     def _repair(self, stroke: Stroke) -> None:
         controller = self._controller
@@ -196,14 +207,8 @@ class Tools(QObject):
         def finish() -> None:
             del self._repairs[stroke]
             self.retire(stroke)
-            if (
-                not watcher.stopped
-                and image
-                and controller.image
-                and controller.image.id == image.id
-            ):
-                controller.select_run(None)
 
-        image = controller.image
         repair = partial(edits.repair_stroke, stroke=stroke, restore=fill)
-        controller.edit("Repair stroke", repair, box=stroke.box, slow=True, then=finish)
+        controller.edit(
+            "Repair stroke", repair, box=stroke.box, slow=True, on_result=True, then=finish
+        )

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable, Collection
+from pathlib import Path
 from typing import Literal
 
 from PySide6.QtCore import QByteArray, QEvent, QSettings, QSize, Qt, Signal
@@ -11,19 +12,20 @@ from PySide6.QtWidgets import (
     QMainWindow,
     QMenu,
     QSizePolicy,
-    QStackedWidget,
     QTabWidget,
     QWidget,
 )
 
 from ctn_gui.document.model import Document
+from ctn_gui.document.project import is_project, same_file
 from ctn_gui.document.samples import sample
 from ctn_gui.document.session import Session
-from ctn_gui.gui import extensions, messages, widgets
+from ctn_gui.gui import desktop, extensions, messages, widgets
 from ctn_gui.gui.canvas import Canvas
 from ctn_gui.gui.commands import Commands
 from ctn_gui.gui.controller import Controller
 from ctn_gui.gui.files import Files
+from ctn_gui.gui.page_stack import PageStack
 from ctn_gui.gui.panels.curves import CurvesPanel
 from ctn_gui.gui.panels.images import ImagesPanel
 from ctn_gui.gui.panels.runs import RunsPanel
@@ -32,6 +34,7 @@ from ctn_gui.gui.panels.steps import StepsPanel
 from ctn_gui.gui.panels.toolbar import Toolbar
 from ctn_gui.gui.projects import Projects
 from ctn_gui.gui.recovery import Recovery
+from ctn_gui.gui.saving import Saving
 from ctn_gui.gui.shelf import Shelf
 from ctn_gui.gui.theme import theme
 from ctn_gui.gui.tools import Tools
@@ -43,6 +46,7 @@ _AREAS = {
     "bottom": Qt.DockWidgetArea.BottomDockWidgetArea,
 }
 _FIRST_SIZE = QSize(1440, 880)
+_LEAST_WIDTH = 1280  # that the panels are laid out for
 _PEEK_KEY = Qt.Key.Key_O
 
 
@@ -57,20 +61,22 @@ class MainWindow(QMainWindow):
         self.canvas = Canvas(controller, self.tools)
         self.projects = Projects(self, controller)
         self.files = Files(self, controller, self.projects)
+        self.saving = Saving(self, controller)
         self.recovery = Recovery(self, controller)
         self.shelf = Shelf(self, controller)
         self.docks: dict[str, QDockWidget] = {}
         self._menus = {title.replace("&", ""): self.menuBar().addMenu(title) for title in _MENUS}
         self._pages: dict[str, tuple[QWidget, Collection[str] | None]] = {}
         self._page_layout: QByteArray | None = None  # the docks as the picture's page had them
-        self._may_close = False
-        self.stack = QStackedWidget()
+        self._may_close = self._has_started = False
+        self._handed: list[Path] = []  # by the desktop, and not yet opened
+        self.stack = PageStack()
         self.commands = Commands(self)
         self.toolbar = Toolbar(self.commands, self.tools)
         self.status = StatusBar(controller)
         self.addToolBar(self.toolbar)
         self.setStatusBar(self.status)
-        self.setCentralWidget(self.stack)
+        self.setCentralWidget(self.stack.in_frame())
         self.setAcceptDrops(True)
         self._arrange()
         self.canvas.pointed.connect(self.status.pointer.set_text)
@@ -86,10 +92,21 @@ class MainWindow(QMainWindow):
     def start(self, arguments: argparse.Namespace) -> None:
         """Open the files asked for, or work left by a crash, or the sample."""
         self.projects.later(self.controller.runner.load_engine)
-        if not self.recovery.offer() and not arguments.files:
-            self.controller.open_session(Session(Document(images=(sample(),))))
-        self.files.open_paths(arguments.files)
+        recovering = self.recovery.offer([*arguments.files, *self._handed])
+        self._handed[:0], self._has_started = arguments.files, True
+        if recovering:
+            self.controller.when_idle(self._open_beside_recovered)
+        else:
+            if not self._handed:
+                self.controller.open_session(Session(Document(images=(sample(),))))
+            self._open_handed()
         self.started.emit(arguments)
+
+    def open_from_desktop(self, path: Path) -> None:
+        """Files come one by one, perhaps before the start, and are opened together."""
+        self._handed.append(path)
+        if self._has_started:
+            self.projects.later(self._open_handed)
 
     def menu(self, title: str) -> QMenu:
         """The menu of this name. A new one goes before Help."""
@@ -112,7 +129,7 @@ class MainWindow(QMainWindow):
         """A menu entry. Help lists its shortcut."""
         action = QAction(text, self, checkable=checkable)
         if isinstance(shortcut, str):
-            action.setShortcuts(QKeySequence.listFromString(shortcut) if shortcut else [])
+            action.setShortcuts(desktop.shortcuts(shortcut))
         else:
             action.setShortcuts(shortcut)
         keys = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
@@ -152,7 +169,7 @@ class MainWindow(QMainWindow):
         self.stack.addWidget(widget)
         self._size_for_page()
         self.toolbar.pages.add(title, title, tip, icon)
-        keys = f"Ctrl+Shift+{len(self._pages)}"
+        keys = f"Alt+{len(self._pages)}"
         self.add_action(self.commands.pages, title, tip, lambda: self.show_page(title), keys, icon)
 
     def show_page(self, title: str) -> None:
@@ -201,6 +218,8 @@ class MainWindow(QMainWindow):
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.ActivationChange and not self.isActiveWindow():
             self.canvas.peek(False)  # another window gets the key's release
+        elif event.type() == QEvent.Type.ActivationChange:
+            self.controller.when_idle(self.projects.check_file)
         super().changeEvent(event)
 
     def closeEvent(self, event: QCloseEvent) -> None:
@@ -220,6 +239,21 @@ class MainWindow(QMainWindow):
     def close_without_asking(self) -> None:
         self._may_close = True
         self.projects.later(self.close)
+
+    def _open_handed(self) -> None:
+        paths, self._handed = self._handed, []
+        self.files.open_paths(paths)
+
+    def _open_beside_recovered(self) -> None:
+        """Pictures join the recovered work. A project would take its place, so it stays shut."""
+        session = self.controller.session
+        named = [path for path in self._handed if is_project(path)] if session.unsaved else []
+        self._handed = [path for path in self._handed if path not in named]
+        self._open_handed()
+        if others := [path.name for path in named if not same_file(path, session.path)]:
+            self.controller.notified.emit(
+                f"This is the recovered work. Save it, and then open {others[0]}."
+            )
 
     def _arrange(self) -> None:
         self.setCorner(Qt.Corner.BottomLeftCorner, _AREAS["left"])
@@ -256,8 +290,10 @@ class MainWindow(QMainWindow):
     def _share_room(self) -> None:
         letter, docks = self.fontMetrics().horizontalAdvance("x"), self.docks
         sides = [docks[title] for title in ("Images", "Settings", "Curves", "Weights")]
+        width = max(self.width(), _LEAST_WIDTH)
+        letter = min(letter, width // 150)  # the picture keeps half, whatever the font
         widths = [31 * letter, 42 * letter]
-        middle = self.width() - sum(widths) - 15  # less the three separators
+        middle = width - sum(widths) - 15  # less the three separators
         widths += [round(0.55 * middle), round(0.45 * middle)]
         self.resizeDocks(sides, widths, Qt.Orientation.Horizontal)
         self.resizeDocks([docks["Curves"]], [round(0.36 * self.height())], Qt.Orientation.Vertical)

@@ -45,7 +45,7 @@ class ZoomButtons(QWidget):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if not isinstance(event, QKeyEvent) or event.key() not in self._keys:
             return False
-        if event.modifiers() & Qt.KeyboardModifier.ShiftModifier and event.key() == Qt.Key.Key_1:
+        if event.modifiers() & Qt.KeyboardModifier.AltModifier and event.key() == Qt.Key.Key_1:
             return False  # the shortcut of the first page
         # Accepting the override keeps the window's own shortcuts from zooming the hidden canvas.
         event.accept()

@@ -13,7 +13,7 @@ from ctn_gui.inspection import colours
 from ctn_gui.inspection.choices import Choices, NothingToShow
 from ctn_gui.inspection.figure import Box, Figure, Spot
 from ctn_gui.inspection.snapshot import Area, Snapshot
-from ctn_gui.storage.display import to_display
+from ctn_gui.storage.display import Look
 
 Values = NDArray[np.floating]
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
@@ -69,10 +69,10 @@ def heat_map(
     figure.spots.append(Spot(box, read, choose, (values.shape[0], values.shape[1])))
 
 
-def picture(figure: Figure, box: Box, pixels: Pixels, icc: bytes | None, down: float = 0) -> Box:
+def picture(figure: Figure, box: Box, pixels: Pixels, look: Look, down: float = 0) -> Box:
     """Draw it as large as fits, and return where."""
     place = box.fitted(len(pixels), pixels.shape[1], down)
-    figure.raster(place, to_display(pixels, icc), smooth=True)
+    figure.raster(place, look.colours(pixels), smooth=True)
     return place
 
 

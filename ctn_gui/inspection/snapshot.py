@@ -1,7 +1,7 @@
 """One moment of one picture's run: everything that the views draw from."""
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ctn_gui.core.internals import Internals
 from ctn_gui.core.pixels import Missing, Pixels
 from ctn_gui.core.records import Curves, Frame, Result
+from ctn_gui.storage.display import Look
 
 # A replay keeps pictures up to this side, and curves up to this many points.
 KEPT_SIDE = 512
@@ -53,7 +54,7 @@ class Subject:
     picture: Pixels  # the truth, where it is known
     given: Pixels  # what was to be restored, before the missing values are blanked
     missing: Missing | None = None
-    icc: bytes | None = None
+    look: Look = field(default_factory=Look)
     algorithm: str = ""  # empty before any run
     title: str = ""  # the algorithm's
 
@@ -178,4 +179,4 @@ def thinned_curves(curves: Curves) -> Curves:
             places = np.linspace(0, 1, _KEPT_POINTS // 3) ** 2 * (len(measured) - 1)
             chosen.append(measured[places.round().astype(int)])
     kept = np.unique(np.concatenate(chosen))
-    return Curves(**{field.name: getattr(curves, field.name)[kept] for field in fields(Curves)})
+    return Curves(**{each.name: getattr(curves, each.name)[kept] for each in fields(Curves)})

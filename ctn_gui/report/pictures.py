@@ -11,7 +11,7 @@ from PIL import Image
 from ctn_gui.core.error_map import error_levels
 from ctn_gui.core.pixels import Pixels
 from ctn_gui.core.task import Task
-from ctn_gui.storage.display import to_display
+from ctn_gui.storage.display import Look
 
 LONGEST_SIDE = 768
 
@@ -27,16 +27,18 @@ class Pictures:
     shrunk: bool
 
     @classmethod
-    def of(cls, task: Task, restored: Pixels, icc: bytes | None) -> "Pictures":
+    def of(cls, task: Task, restored: Pixels, look: Look) -> "Pictures":
         side = max(restored.shape[:2])
         # Every pixel of a huge picture would cost much time and memory, and change nothing.
         part = (slice(None, None, max(1, side // (2 * LONGEST_SIDE))),) * 2
         reference = task.pixels if task.truth is None else task.truth
+        blank = None if task.truth is None or task.missing is None else task.missing[part]
+        errors = error_levels(look.stretched(restored[part]), look.stretched(reference[part]))
         return cls(
-            original=None if task.truth is None else _uri(to_display(task.truth[part], icc)),
-            damaged=_uri(to_display(task.pixels[part], icc)),
-            result=_uri(to_display(restored[part], icc)),
-            error=_uri(_coloured(error_levels(restored[part], reference[part]))),
+            original=None if task.truth is None else _uri(look.colours(task.truth[part])),
+            damaged=_uri(look.colours(task.pixels[part], blank)),
+            result=_uri(look.colours(restored[part])),
+            error=_uri(_coloured(errors)),
             shrunk=side > LONGEST_SIDE,
         )
 

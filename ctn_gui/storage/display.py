@@ -1,12 +1,83 @@
 """Pixels as an sRGB screen should show them."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ctn_gui.core.pixels import Pixels, from_unit, row_bands
+from ctn_gui.core.levels import nominal_range, sample
+from ctn_gui.core.picture import Picture
+from ctn_gui.core.pixels import Missing, Pixels, from_unit, peak, row_bands
 from ctn_gui.storage import colour
+
+# The values that show as black and as white.
+Levels = tuple[float, float]
+
+_CLIPPED = 0.001  # the share of values that an automatic range leaves out at each end
+_BEYOND = 0.02  # the share that may lie outside a nominal range
+
+
+@dataclass(frozen=True)
+class Look:
+    """How a picture's values become colours."""
+
+    icc: bytes | None = None
+    levels: Levels | None = None  # None is the whole range of their type
+
+    @classmethod
+    def of(cls, picture: Picture) -> "Look":
+        return cls(picture.icc, automatic_levels(picture))
+
+    def stretches(self, pixels: Pixels) -> bool:
+        return self.levels not in (None, (0, peak(pixels.dtype)))
+
+    def stretched(self, pixels: Pixels) -> Pixels:
+        """As floats with black at 0 and white at 1, unless their type has those levels already."""
+        if self.levels is None or not self.stretches(pixels):
+            return pixels
+        black, white = self.levels
+        with np.errstate(all="ignore"):  # what overflows is white
+            return (pixels.astype(np.float32) - np.float32(black)) / np.float32(white - black)
+
+    def colours(self, pixels: Pixels, blank: Missing | None = None) -> NDArray[np.uint8]:
+        """See `to_display`. The values in `blank` are black."""
+        shown = to_display(self.stretched(pixels), self.icc)
+        return shown if blank is None else np.where(blank, np.uint8(0), shown)
+
+
+def automatic_levels(picture: Picture, unknown: Missing | None = None) -> Levels:
+    """A photograph's nominal range, or the values' own where that would show next to nothing.
+
+    `unknown` values, voids, hidden colours, NaN and infinity have no say.
+    """
+    dtype = picture.pixels.dtype
+    whole = 0.0, peak(dtype)
+    if dtype == np.uint8:
+        return whole
+    if (ignored := picture.ignored()) is not None:
+        unknown = ignored if unknown is None else ignored | unknown
+    values = sample(picture.pixels, unknown)
+    if dtype.kind == "u":
+        values = values[values < whole[1]]  # such as hot pixels, in data of any depth
+    if not values.size:
+        return whole
+    black, white = nominal = nominal_range(values.reshape(-1, 1, 1))
+    widened = dtype.kind == "u" and not (values % 257).any()  # from 8 bits
+    if nominal == whole and (picture.icc or widened):
+        return whole
+    low, high = map(float, np.quantile(values, (_CLIPPED, 1 - _CLIPPED), method="nearest"))
+    if low == high:
+        low, high = float(values.min()), float(values.max())
+    dark = high - black < (white - black) / 4
+    faint = picture.pixels.shape[2] == 1 and high - low < (white - black) / 16
+    if low < high and (dark or faint):
+        return low, high
+    if np.mean((values < black) | (values > white)) > _BEYOND:
+        room = (white - black) / 2  # and no more, or a lamp would leave the rest black
+        low, high = max(low, black - room), min(high, white + room)
+        return (low, high) if low < high else nominal
+    return nominal
 
 
 def to_display(pixels: Pixels, icc: bytes | None) -> NDArray[np.uint8]:

@@ -66,6 +66,7 @@ def test_apply_keeps_marks_painted_since_the_run(random_document):
     unfinished = replace(run, result=replace(run.result, notices=(UNFINISHED,)))
     applied = edits.apply_run(edits.paint(image, later), unfinished)
     assert (applied.missing == first.cover | later.cover).all()
+    assert edits.apply_run(image, replace(unfinished, image=image.edited(sigma=9.0))).sigma == 9
 
 
 def test_a_painted_mask_is_not_stretched_to_another_size():
@@ -104,3 +105,11 @@ def test_samples_come_damaged_without_a_download(name):
     image = sample(name)
     assert image.shape[:2] == (256, 256) and image.experiment and not image.retouched
     assert image.missing_share == pytest.approx(0.7, abs=1e-4)
+
+
+def test_nan_is_damage_unless_it_is_the_files_no_data_value():
+    pixels = np.array([[[1], [np.nan], [np.inf]]], np.float32)
+    assert Image.opened("a", Picture(pixels)).missing.ravel().tolist() == [False, True, True]
+    voids = Picture(pixels, no_data=np.nan)
+    assert Image.opened("a", voids).missing.ravel().tolist() == [False, False, True]
+    assert Image.opened("a", voids.with_pixels(pixels[:, :2])).missing is None

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -6,6 +8,7 @@ from ctn_gui.core.picture import Picture
 from ctn_gui.document import edits
 from ctn_gui.document.history import History
 from ctn_gui.document.model import Document, Image
+from ctn_gui.document.session import Session
 from ctn_gui.document.strokes import Stroke
 
 
@@ -80,3 +83,19 @@ def test_undo_keeps_later_runs_and_brings_back_removed_ones(random_document):
     history.redo()
     history.redo()
     assert history.document.image(image.id) is None and not history.document.runs_of(image)
+
+
+@pytest.mark.parametrize("step", ["Open", "Resize"])
+def test_undo_leaves_a_picture_that_has_runs(step, random_document):
+    small = blank(9)
+    new = edits.resize_to_paper(small)
+    session = Session(Document(images=(small,) * (step == "Resize")))
+    history = session.history
+    history.commit(step, Document(images=(new,)))
+    runs = tuple(replace(run, image=new) for run in random_document(0, runs=2).runs)
+    session.add_runs(runs)
+    history.undo()
+    assert history.document.images == ((small, new) if step == "Resize" else (new,))
+    history.commit_image("Invert", edits.invert_mask(history.document.images[0]))
+    history.undo()
+    assert history.document.runs == runs and session.unsaved

@@ -86,7 +86,9 @@ def test_a_project_neither_tells_nor_follows_paths(path, random_document):
 
 def test_a_newer_project_says_so(path, random_document):
     save_project(path, random_document(0))
-    rewrite(path, lambda manifest, _: manifest.update(format=2, document="anything"))
+    rewrite(
+        path, lambda manifest, _: manifest.update(format=project.FORMAT + 1, document="anything")
+    )
     with pytest.raises(InputError, match="newer CTN Workbench"):
         load_project(path)
 

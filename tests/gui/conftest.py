@@ -37,8 +37,9 @@ def new_window(qtbot):
 
     def make(*files):
         made.append(window := MainWindow())
-        window.showNormal()
+        window.setWindowState(Qt.WindowState.WindowNoState)  # the offscreen screen is 800 wide
         window.resize(1280, 720)
+        window.show()
         window.activateWindow()
         window.start(argparse.Namespace(files=list(files)))
         qtbot.waitUntil(lambda: window.controller.runner.engine is not None, timeout=PATIENCE_MS)

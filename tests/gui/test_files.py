@@ -68,19 +68,20 @@ def test_losses_are_said_before_saving(user, photo, tmp_path):
     deep = np.full((9, 9, 3), 30_000, np.uint16)
     user.open(photo("deep.png", Picture(deep, alpha=deep[..., 0])))
     user.will_pick(tmp_path / "out.jpg")
-    user.window.files.save_result()
+    user.window.saving.save_result()
     user.settle()
     assert "16" in user.seen[0] and not (tmp_path / "out.jpg").exists()
     user.answers = ["Save"]
-    user.window.files.save_result()
+    user.window.saving.save_result()
     user.settle()
     assert read_image(tmp_path / "out.jpg").pixels.dtype == np.uint8
 
 
 def test_a_suffix_that_is_added_never_replaces_a_file_unasked(user, photo, tmp_path):
     before = photo("taken.png").read_bytes()
+    user.open(photo())
     user.will_pick(tmp_path / "taken")
-    user.window.files.save_result()
+    user.window.saving.save_result()
     user.settle()
     assert "already exists" in user.seen[0] and (tmp_path / "taken.png").read_bytes() == before
 

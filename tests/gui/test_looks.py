@@ -1,9 +1,12 @@
 """Layout, themes, forms and drawing."""
 
+import re
+from functools import partial
+
 import numpy as np
 import pytest
 from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QAction, QColor, QImage, QPainter
+from PySide6.QtGui import QAction, QColor, QFont, QImage, QPainter
 from PySide6.QtWidgets import (
     QAbstractButton,
     QAbstractSpinBox,
@@ -15,7 +18,7 @@ from PySide6.QtWidgets import (
 
 from ctn_gui.core.task import Method
 from ctn_gui.document.strokes import Stroke
-from ctn_gui.gui import about, theme
+from ctn_gui.gui import about, desktop, theme
 from ctn_gui.gui.layers import Layer, MaskLayer
 
 
@@ -106,9 +109,33 @@ def test_controls_have_names_and_disabled_ones_say_why(window):
     assert "press Run" in window.steps.save.toolTip()
 
 
-def test_no_shortcut_is_taken_twice(window):
-    keys = [key.toString() for action in window.findChildren(QAction) for key in action.shortcuts()]
-    assert sorted(keys) == sorted(set(keys))
+# As Qt writes them: on macOS, Ctrl is Command. Ctrl+Alt is AltGr on Windows.
+_SYSTEM_KEYS = {
+    "darwin": r"Ctrl\+Shift\+[3-6AMQ/]|F11|Ctrl\+([HM`]|Space|Tab)|Ctrl\+Alt\+[8DH=-]|Alt\+.",
+    "win32": r"Ctrl\+Shift\+(0|Esc)|Alt\+(F4|Tab|Space)|Ctrl\+Alt\+.*|Meta.*",
+    "linux": r"Ctrl\+Shift\+U|Alt\+(F\d+|Tab|Space)|Ctrl\+F\d+|Ctrl\+Alt\+.*|Meta.*",
+}
+
+
+@pytest.mark.parametrize("platform", _SYSTEM_KEYS)
+def test_no_shortcut_is_taken_twice_or_by_the_system(new_window, monkeypatch, platform):
+    monkeypatch.setattr(desktop, "shortcuts", partial(desktop.shortcuts, platform=platform))
+    actions = new_window().findChildren(QAction)
+    keys = [key.toString() for action in actions for key in action.shortcuts()]
+    assert sorted(keys) == sorted(set(keys)) and len(keys) > 40
+    assert not [key for key in keys if re.fullmatch(_SYSTEM_KEYS[platform], key)]
+
+
+@pytest.mark.parametrize(("points", "scrolls"), [(9, False), (11, False), (18, True)])
+def test_no_font_makes_a_page_enlarge_the_window(new_window, qapp, qtbot, request, points, scrolls):
+    request.addfinalizer(partial(qapp.setFont, qapp.font()))
+    qapp.setFont(QFont(qapp.font().family(), points))
+    window = new_window()
+    for title in ("Compare", "Compress", "Inspect", "Compress", "Restore"):
+        window.show_page(title)
+        qtbot.wait(5)
+        assert window.size().toTuple() == (1280, 720), title
+        assert scrolls or window.stack.size() == window.centralWidget().size(), title
 
 
 @pytest.mark.parametrize("colours", [theme.LIGHT, theme.DARK])

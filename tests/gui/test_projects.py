@@ -1,5 +1,6 @@
 """No work is lost: not on closing, not on a failed save, not in a crash."""
 
+import shutil
 import subprocess
 import sys
 
@@ -105,3 +106,81 @@ def test_work_is_recovered_after_a_kill(user, tmp_path):
     user.window.close()
     user.wait_until(user.window.isHidden)
     assert not any((tmp_path / "data/recovery").iterdir())
+
+
+def save_as(user, path):
+    user.will_pick(path)
+    user.window.projects.save()
+    user.settle()
+    return path
+
+
+def test_a_second_window_wipes_nothing_unasked(worked, new_window, tmp_path):
+    path = save_as(worked, tmp_path / "w.ctnproj")
+    second = new_window(path)
+    worked.wait_until(lambda: second.controller.session.path)
+    worked.window.files.open_sample("Cat")
+    save_as(worked, path)
+
+    def save_second(*answers):
+        worked.answers = list(answers)
+        second.projects.save()
+        worked.wait_until(lambda: not second.controller.jobs.busy)
+
+    save_second("Cancel")
+    assert "changed on disk" in worked.seen[0] and len(load_project(path).images) == 2
+    save_second("Replace")
+    save_second()
+    assert len(worked.seen) == 2 and len(load_project(path).images) == 1
+
+    worked.answers = ["Save as…"]
+    worked.will_pick(rescued := tmp_path / "rescued.ctnproj")
+    assert not worked.window.close()
+    worked.wait_until(worked.window.isHidden)
+    assert [len(load_project(each).images) for each in (rescued, path)] == [2, 1]
+
+
+def test_a_vanished_project_is_noticed_on_closing_and_saving(worked, tmp_path):
+    path = save_as(worked, tmp_path / "w.ctnproj")
+    path.touch()
+    assert worked.window.projects.nothing_to_lose
+    path.unlink()
+    assert not worked.window.close() and worked.window.isWindowModified()
+    worked.answers = ["Save it there again"]
+    save_as(worked, path)
+    assert ["no longer on disk" in text for text in worked.seen] == [True, True]
+    assert path.exists() and worked.window.close()
+
+
+@pytest.fixture
+def crashed(worked, tmp_path):
+    """A project, and the recovery copy of a further picture in it, whose owner is gone."""
+    path = save_as(worked, tmp_path / "w.ctnproj")
+    worked.window.files.open_sample("Cat")
+    root = tmp_path / "data/recovery"
+    worked.wait_until(lambda: any(root.glob("*/work.ctnproj")))
+    shutil.copytree(next(root.glob("*/")), root / "dead")
+    return path
+
+
+@pytest.mark.parametrize("named", ["w.ctnproj", "other.ctnproj"])
+def test_recovered_work_stays_and_knows_its_project(crashed, user, new_window, named):
+    shutil.copy(crashed, crashed.with_name("other.ctnproj"))
+    user.answers = ["Recover"]
+    window = new_window(crashed.with_name(named))
+    user.wait_until(lambda: not window.controller.jobs.busy)
+    assert window.controller.session.path == crashed and window.isWindowModified()
+    assert ("other.ctnproj" in window.canvas.notice.label.text()) == (named != crashed.name)
+    window.projects.save()
+    user.wait_until(lambda: not window.controller.jobs.busy)
+    assert len(user.seen) == 1 and len(load_project(crashed).images) == 2
+
+
+def test_what_a_kill_left_half_written_is_deleted(crashed, user):
+    root = crashed.parent / "data/recovery"
+    (root / "first").mkdir()
+    for leftover in ("first/.ctn-0a.ctnproj", "dead/.ctn-0b.ctnproj"):
+        (root / leftover).write_bytes(b"pictures")
+    user.window.recovery.offer()
+    assert len(user.seen) == 1 and not (root / "first").exists()
+    assert not any(root.glob("*/.ctn-*")) and len(list(root.glob("*/work.ctnproj"))) == 2

@@ -14,6 +14,7 @@ from ctn_gui.core.records import StopReason
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits
 from ctn_gui.document.model import Document
+from ctn_gui.document.project import load_project
 from ctn_gui.document.samples import sample
 from ctn_gui.gui.controller import Preview
 from ctn_gui.gui.worker import LiveWatcher
@@ -75,10 +76,35 @@ def test_editing_mid_run_does_not_touch_the_run(user, runner):
 
 
 @pytest.mark.parametrize("paused", [False, True])
-def test_closing_mid_run_ends_the_thread(user, runner, paused):
+def test_closing_mid_run_asks_and_then_ends_the_thread(user, runner, paused):
     user.controller.start_run(paused=paused)
     user.wait_until(lambda: runner.latest)
-    assert user.window.close() and not runner.running
+    assert not user.window.close() and runner.running and "run is in progress" in user.seen[0]
+    user.answers = ["Discard"]
+    user.window.close()
+    user.wait_until(user.window.isHidden)
+    assert not runner.running
+
+
+def test_saving_on_closing_keeps_a_paused_run(user, runner, tmp_path):
+    user.controller.start_run(paused=True)
+    user.wait_until(lambda: runner.latest)
+    user.will_pick(path := tmp_path / "work.ctnproj")
+    user.answers = ["Save"]
+    user.window.close()
+    user.wait_until(user.window.isHidden)
+    assert len(load_project(path).runs) == 1
+
+
+def test_undoing_an_open_mid_run_keeps_the_run(user, runner):
+    user.window.files.open_sample("Cat")
+    user.settle()
+    user.controller.start_run(paused=True)
+    user.wait_until(lambda: runner.latest)
+    user.controller.undo()
+    runner.stop()
+    user.settle()
+    assert user.controller.run.image.name == "Cat"
 
 
 def test_an_engine_error_is_shown_and_the_app_goes_on(user, monkeypatch, caplog):

@@ -50,3 +50,39 @@ sys.exit(main([]))
     ended = python(code, QT_QPA_PLATFORM="offscreen", FOLDER=str(tmp_path))
     assert (ended.returncode, ended.stdout) == (0, "True False\n")
     assert "RuntimeError: a slip" in (tmp_path / "ctn-workbench.log").read_text()
+
+
+FROM_FINDER = """
+import argparse, sys
+from PySide6.QtCore import QStandardPaths, QTimer
+from PySide6.QtGui import QFileOpenEvent
+from ctn_gui.gui import application, desktop
+from ctn_gui.gui.runner import Runner
+
+Runner.load_engine = lambda self: None
+app = desktop.Application([])
+QStandardPaths.setTestModeEnabled(True)
+
+def follow():
+    (window,) = (each for each in app.topLevelWidgets() if hasattr(each, "controller"))
+    names = [image.name for image in window.controller.document.images]
+    if len(names) == 1 and not window.controller.jobs.busy:
+        app.sendEvent(app, QFileOpenEvent(sys.argv[2]))
+    elif len(names) > 1:
+        print(*names)
+        window.close()
+
+QTimer.singleShot(0, lambda: app.sendEvent(app, QFileOpenEvent(sys.argv[1])))
+watch = QTimer(interval=50, timeout=follow)
+watch.start()
+application.run(app, argparse.Namespace(files=[]))
+"""
+
+
+def test_files_from_the_finder_open_before_and_after_the_start(photo, tmp_path):
+    command = [sys.executable, "-c", FROM_FINDER, photo("a.png"), photo("b.png")]
+    own = dict.fromkeys(("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"), str(tmp_path))
+    ended = subprocess.run(
+        command, env=os.environ | own, capture_output=True, text=True, timeout=120
+    )
+    assert ended.stdout == "a.png b.png\n", ended.stderr

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
+from ctn_gui.core.picture import Picture
 from ctn_gui.core.pixels import from_unit, to_unit
 from ctn_gui.storage import colour
-from ctn_gui.storage.display import to_display
+from ctn_gui.storage.display import Look, automatic_levels, to_display
 
 RGB = np.random.default_rng(0).integers(64, 192, size=(9, 7, 3), dtype=np.uint8)
 WIDE = imagecodecs.cms_profile("adobergb")
@@ -46,3 +47,55 @@ def test_any_crop_of_a_linear_picture(shape, grey):
 def test_hdr_paper_white_is_light_but_leaves_room(transfer, paper_white):
     profile = colour.profile_for_codes(9, transfer, grey=False)
     assert 215 < to_display(np.full((1, 1, 3), paper_white, np.float32), profile)[0, 0, 1] < 235
+
+
+RAMP = np.linspace(0, 1, 400 * 400).reshape(400, 400, 1)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "low", "high"),
+    [
+        ("u2", 100, 4095),
+        ("u2", 0, 1023),
+        ("u2", 300, 16_000),
+        ("u2", 32_000, 33_500),
+        ("f4", 0, 255),
+        ("f4", 0, 4095),
+        ("f4", 0, 3),
+        ("f4", -50, 50),
+        ("f4", 271, 305),
+        ("f4", 0, 1e-6),
+        ("f4", -1e20, -1e19),
+    ],
+)
+def test_data_on_any_scale_is_visible_despite_a_hot_pixel(dtype, low, high):
+    pixels = (low + (high - low) * RAMP).astype(dtype)
+    pixels[5, 5] = 65_535
+    shown = Look.of(Picture(pixels)).colours(pixels)
+    assert np.percentile(shown, 90) - np.percentile(shown, 10) > 180
+
+
+@pytest.mark.parametrize(
+    "picture",
+    [
+        Picture(RGB // 8),
+        Picture(RGB * np.uint16(250)),
+        Picture(RGB // 8 * np.uint16(257)),
+        Picture(RGB * np.uint16(20), icc=WIDE),
+        Picture(to_unit(RGB)),
+        Picture(np.full((3, 3, 1), 30_000, np.uint16)),
+        Picture(np.full((3, 3, 1), np.nan, np.float32)),
+    ],
+)
+def test_photographs_keep_their_brightness(picture):
+    expected = to_display(picture.pixels, picture.icc)
+    assert np.array_equal(Look.of(picture).colours(picture.pixels), expected)
+
+
+def test_what_is_not_part_of_the_picture_has_no_say_in_its_levels():
+    pixels = (500 + 100 * RAMP).astype(np.float32)
+    alpha, missing = np.ones((400, 400), np.float32), np.zeros((400, 400, 1), bool)
+    pixels[::2], missing[::2] = 1e6, True
+    pixels[:, :50], pixels[:, 50:99], pixels[:, 99:150], alpha[:, 99:150] = -9999, np.nan, 3e4, 0
+    levels = automatic_levels(Picture(pixels, alpha, no_data=-9999), missing)
+    assert levels == pytest.approx((500, 600), abs=2)

@@ -18,6 +18,7 @@ from ctn_gui.report import export
 from ctn_gui.report.command import Repetition, quote
 from ctn_gui.report.comparison import Comparison, Entry, State
 from ctn_gui.report.pictures import Pictures, damage_of
+from ctn_gui.storage.display import Look
 
 _SHELL = "PowerShell" if os.name == "nt" else "a terminal"
 
@@ -54,10 +55,11 @@ class Exports(QObject):
         if path is None or not (slots := self._queue.slots):
             return
         comparison, runs = self._queue.comparison(), list(map(self._queue.run_of, slots))
+        look = self._controller.look(slots[0].image) if path.suffix.lower() == ".html" else None
 
         def write() -> None:
             pairs = zip(comparison.entries, runs, strict=True)
-            entries = [_completed(*pair, path.suffix.lower() == ".html") for pair in pairs]
+            entries = [_completed(*pair, look) for pair in pairs]
             export.write(Comparison(entries, comparison.has_truth), (path, axes), overwrite=True)
 
         self._controller.jobs.submit("Exporting", write, lambda _: self.told.emit(f"Saved {path}"))
@@ -88,9 +90,10 @@ class Exports(QObject):
         self.told.emit(" ".join(sentences))
 
 
-def _completed(entry: Entry, run: Run | None, pictured: bool) -> Entry:
+def _completed(entry: Entry, run: Run | None, look: Look | None) -> Entry:
+    """With pictures, if there is a `look` for them."""
     if run is None:
         return replace(entry, figures={}, curves=None) if entry.state is State.RUNNING else entry
     task = run.image.task()
-    pictures = Pictures.of(task, run.result.pixels, run.image.picture.icc) if pictured else None
+    pictures = Pictures.of(task, run.result.pixels, look) if look else None
     return replace(entry, damage=damage_of(task), pictures=pictures)

@@ -16,6 +16,7 @@ from ctn_gui.gui.error_map import error_layer, error_legend
 from ctn_gui.gui.layers import Layer, MaskLayer
 from ctn_gui.gui.picture_view import PictureView
 from ctn_gui.gui.zoom import ZoomButtons
+from ctn_gui.storage.display import Look
 
 _GAP = 4
 _SMALLEST = 104
@@ -34,8 +35,9 @@ class Tile:
 class ResultGrid(QWidget):
     picked = Signal(int)  # the index of a tile
 
-    def __init__(self) -> None:
+    def __init__(self, look_of: Callable[[Image], Look]) -> None:
         super().__init__()
+        self._look_of, self._look = look_of, Look()
         self.camera = Camera(self)
         self.views: list[PictureView] = []  # the references, and then a view for each tile
         self._image: Image | None = None
@@ -67,6 +69,8 @@ class ResultGrid(QWidget):
     def show_tiles(self, image: Image | None, tiles: Sequence[Tile]) -> None:
         """`image` gives the original and the damaged picture."""
         self._image, self._tiles = image, tiles
+        if image and (look := self._look_of(image)) != self._look:
+            self._look, self._sources = look, {}
         self.modes.buttons["error"].setText(
             "Changes" if image and not image.experiment else "Error maps"
         )
@@ -110,7 +114,7 @@ class ResultGrid(QWidget):
 
         def damaged() -> list[Layer]:
             mask = MaskLayer(image.shape, image.missing, (), image.experiment)
-            return [Layer.of(image.input, picture.icc, picture.alpha), mask]
+            return [Layer.of(image.input, self._look, picture.alpha), mask]
 
         titles = ("Original", "Damaged") if image.experiment else ("Picture", "Marked")
         self._show(
@@ -118,7 +122,7 @@ class ResultGrid(QWidget):
             titles[0],
             "",
             (picture,),
-            lambda: [Layer.of(picture.pixels, picture.icc, picture.alpha)],
+            lambda: [Layer.of(picture.pixels, self._look, picture.alpha)],
         )
         self._show(second, titles[1], wording.damage(image), (image,), damaged)
 
@@ -144,8 +148,8 @@ class ResultGrid(QWidget):
         if pixels is None:
             return []
         if self.modes.value == "result":
-            return [Layer.of(pixels, picture.icc, picture.alpha)]
-        return [error_layer(pixels.__getitem__, picture.pixels)]
+            return [Layer.of(pixels, self._look, picture.alpha)]
+        return [error_layer(pixels.__getitem__, picture.pixels, self._look)]
 
     def _arrange(self) -> None:
         """As many columns as make the pictures largest. If they get too small, the grid scrolls."""

@@ -41,7 +41,7 @@ class ComparePage(TypingPage):
         self.exports = Exports(self, controller, self.queue)
         self.setup = Setup(controller)
         self.notice = widgets.Notice()
-        self.grid = ResultGrid()
+        self.grid = ResultGrid(controller.look)
         self.chart = ChartPanel()
         self.table = ScoreTable()
         self._ticker = QTimer(self, interval=200)

@@ -23,6 +23,7 @@ from ctn_gui.gui.typing_page import TypingPage
 from ctn_gui.gui.zoom import ZoomButtons
 from ctn_gui.report.charts import Chart, Line
 from ctn_gui.storage import images
+from ctn_gui.storage.display import Look
 from ctn_gui.storage.formats import exact_suffix
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ class CompressPage(TypingPage):
         super().__init__()
         self._controller = controller = window.controller
         self._opened: tuple[Path, Expansion] | None = None
-        self._layers: dict[str, tuple[Picture, Layer]] = {}
+        self._layers: dict[str, tuple[Picture, Look | None, Layer]] = {}
         self.explorer = Explorer(self)
         self.picture = PictureChoice(controller)
         self.controls = Controls()
@@ -163,8 +164,9 @@ class CompressPage(TypingPage):
     def _show_pictures(self) -> None:
         image, shown, error = self._controller.image, self.shown, self.explorer.error
         picture = image.picture if image and not self._opened else None
-        before = self._layer("before", picture)
-        after = self._layer("after", shown.picture if shown else None)
+        look = self._controller.look(image) if image and picture else None
+        before = self._layer("before", picture, look)
+        after = self._layer("after", shown.picture if shown else None, look)
         sliding = self.modes.value == "slider" and bool(before and after)
         self.original.setVisible(bool(before) and not sliding)
         self.original.set_layers(before)
@@ -182,15 +184,17 @@ class CompressPage(TypingPage):
             detail = wording.joined(f"rank {shown.choice.rank}", _bytes(shown.size), quality)
         self.result.set_caption(title, detail)
 
-    def _layer(self, name: str, picture: Picture | None) -> list[Layer]:
+    def _layer(self, name: str, picture: Picture | None, look: Look | None) -> list[Layer]:
+        """Cores from a file have no `look`, and get their own."""
         if picture is None:
             self._layers.pop(name, None)
             return []
-        if name not in self._layers or self._layers[name][0] is not picture:
-            self._layers[name] = picture, Layer.of(picture.pixels, picture.icc, picture.alpha)
+        if name not in self._layers or self._layers[name][:2] != (picture, look):
+            used = look or Look.of(picture)
+            self._layers[name] = picture, look, Layer.of(picture.pixels, used, picture.alpha)
             if name == "after" and self.shown:
                 self.notice.say(" ".join(self.shown.notices))
-        return [self._layers[name][1]]
+        return [self._layers[name][2]]
 
     def _curves(self) -> Chart:
         """The dot is the result that is shown."""

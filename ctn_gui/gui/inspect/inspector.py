@@ -83,7 +83,9 @@ class Inspector(QObject):
         controller = self.controller
         frame, run, image = controller.live, controller.run, controller.image
         source = frame or (run and run.result) or image
-        if source is not self._snapshot[0]:
+        kept = self._snapshot[1]
+        recoloured = kept and image and kept.subject.look != controller.look(image)
+        if source is not self._snapshot[0] or recoloured:
             if frame:
                 made: Snapshot | None = self.recorder.snapshot(frame)
             elif run:

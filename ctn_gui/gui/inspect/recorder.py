@@ -41,7 +41,7 @@ class Recorder(QObject):
             picture=image.picture.pixels,
             given=image.input,
             missing=image.missing,
-            icc=image.picture.icc,
+            look=self._controller.look(image),
             algorithm=algorithm,
             title=self._controller.runner.title(algorithm),
         )

@@ -57,7 +57,6 @@ class Room(QObject):
         dragged = window.docks[_LESSON].width()
         # Other pages go by the layout that this one had when they were opened.
         window.show_page("Restore")
-        _settle(window.stack)  # or the window would grow to fit the page that has just gone
         if self._own is None:
             lower_panels = bool(window.shelf.docks())
             window.shelf.unfold()

@@ -10,6 +10,7 @@ from ctn_gui.gui.commands import Commands
 from ctn_gui.gui.controller import Controller
 from ctn_gui.gui.layers import Layer
 from ctn_gui.gui.theme import theme
+from ctn_gui.storage.display import Look
 
 _SIDE = 40
 
@@ -19,6 +20,7 @@ class ImagesPanel(QWidget):
         super().__init__()
         self._controller = controller
         self._listed: tuple[Image, ...] = ()
+        self._looks: dict[int, Look] = {}  # of each row's thumbnail
         self.list = QListWidget()
         self.list.setIconSize(QSize(_SIDE, _SIDE))
         self.list.setUniformItemSizes(True)
@@ -73,17 +75,19 @@ class ImagesPanel(QWidget):
                         wording.damage(image),
                     )
                     item.setToolTip(messages.tooltip("\n".join(lines)))
-                if old is None or old.original is not image.original:
-                    item.setIcon(self._thumbnail(image))
+                look = self._controller.look(image)
+                if old is None or old.original is not image.original or look != self._looks[row]:
+                    self._looks[row] = look
+                    item.setIcon(self._thumbnail(image, look))
                 item.setSelected(image.id in selected)
                 if selected[:1] == (image.id,) and self.list.currentRow() != row:
                     self.list.setCurrentRow(row, QItemSelectionModel.SelectionFlag.NoUpdate)
         self._listed = images
         self._hint.setVisible(len(images) > 1)
 
-    def _thumbnail(self, image: Image) -> QIcon:
+    def _thumbnail(self, image: Image, look: Look) -> QIcon:
         side = 2 * _SIDE  # sharp at 200% scale
-        small = Layer.of(image.original, image.picture.icc, image.picture.alpha).thumbnail(side)
+        small = Layer.of(image.original, look, image.picture.alpha).thumbnail(side)
         square = QPixmap(side, side)
         square.fill(Qt.GlobalColor.transparent)
         with QPainter(square) as painter:

@@ -80,7 +80,10 @@ class RunsPanel(QWidget):
             if result.scores
             else wording.quality(None, result.held_out)
         )
-        lines = wording.joined(title, rank), wording.joined(score, wording.duration(result.seconds))
+        lines = (
+            wording.joined(f"{run.number}. {title}", rank),
+            wording.joined(score, wording.duration(result.seconds)),
+        )
         item = QListWidgetItem(series_dot(run.number - 1), "\n".join(lines))
         details = (
             f"Run {run.number}: {title}"

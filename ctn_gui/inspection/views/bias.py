@@ -8,6 +8,7 @@ from ctn_gui.inspection import algebra, colours, parts
 from ctn_gui.inspection.choices import Choices, NothingToShow
 from ctn_gui.inspection.figure import Box, Figure, Spot
 from ctn_gui.inspection.snapshot import Snapshot
+from ctn_gui.storage.display import Look
 
 
 def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
@@ -53,7 +54,9 @@ def _draw_picture(figure: Figure, box: Box, title: str, values: Floats, snapshot
     def read(row: int, column: int) -> str:
         return f"{title}, row {row}, column {column}: {parts.numbers(values[row, column])}"
 
-    place = parts.picture(figure, box, values, snapshot.subject.icc)
+    place = parts.picture(
+        figure, box, values, Look(snapshot.subject.look.icc)
+    )  # on their own scale
     figure.spots.append(Spot(place, read, cells=(values.shape[0], values.shape[1])))
 
 

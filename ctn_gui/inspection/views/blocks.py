@@ -7,13 +7,13 @@ from ctn_gui.core.pixels import Pixels
 from ctn_gui.inspection import parts
 from ctn_gui.inspection.figure import Box, Figure, Spot
 from ctn_gui.inspection.snapshot import Area
-from ctn_gui.storage.display import to_display
+from ctn_gui.storage.display import Look
 
 
-def padded_tile(pixels: Pixels, icc: bytes | None) -> Pixels:
+def padded_tile(pixels: Pixels, look: Look) -> Pixels:
     """A tile for display, 256 × 256 × 3, grey beyond the edge of a smaller picture."""
     tile = np.full((folding.SIDE, folding.SIDE, 3), 128, np.uint8)
-    tile[: pixels.shape[0], : pixels.shape[1]] = to_display(pixels, icc)
+    tile[: pixels.shape[0], : pixels.shape[1]] = look.colours(pixels)
     return tile
 
 
@@ -21,12 +21,12 @@ def draw_picker(
     figure: Figure,
     box: Box,
     pixels: Pixels,
-    icc: bytes | None,
+    look: Look,
     area: Area,
     pixel: tuple[int, int],
 ) -> Box:
     """`area` of the picture, in which a click chooses a pixel. Returns where it was drawn."""
-    place = parts.picture(figure, box, pixels, icc)
+    place = parts.picture(figure, box, pixels, look)
 
     def read(row: int, column: int) -> str:
         return f"Row {area.top + row}, column {area.left + column}: click to choose this pixel"

@@ -136,7 +136,7 @@ def _draw_side(
     em, responses = figure.em, values.ndim == 3
     box = figure.heading(box, "The patch, restored")
     patch, box = box.split_top(min(box.width, 0.5 * box.height), 0.8 * em)
-    parts.picture(figure, patch, snapshot.restored(patch_area(snapshot)), snapshot.subject.icc)
+    parts.picture(figure, patch, snapshot.restored(patch_area(snapshot)), snapshot.subject.look)
     box = figure.heading(box, "Responses" if responses else "Weights")
     chart, box = box.split_top(min(5 * em, 0.35 * box.height), 2)
     bar, note = box.split_top(1.9 * em, 0.3 * em)

@@ -10,6 +10,7 @@ from ctn_gui.inspection.figure import Box, Figure, Spot
 from ctn_gui.inspection.snapshot import Area, Snapshot
 from ctn_gui.inspection.views import blocks
 from ctn_gui.inspection.views.cores import QUARTERS
+from ctn_gui.storage.display import Look
 
 
 def mode_slices(tile: Pixels, mode: int) -> list[Pixels]:
@@ -31,7 +32,7 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     corner = (place & -folding.SIDE for place in pixel)
     area = Area(next(corner), next(corner), folding.SIDE, folding.SIDE).within((height, width))
     pixels = subject.picture[area.slices]
-    tile = blocks.padded_tile(pixels, subject.icc)
+    tile = blocks.padded_tile(pixels, subject.look)
     place = pixel[0] - area.top, pixel[1] - area.left
     index = (*folding.indices(*place), min(choices.channel, channels - 1))
     mode = min(choices.core, folding.LEVELS)
@@ -62,7 +63,7 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     side = min((below.width - 2.4 * em) / 3, below.height - 1.6 * em)
     places = Box.around(below.centre, 3 * side + 2.4 * em, side + 1.6 * em).grid(1, 3, 1.2 * em)
     picker = figure.heading(places[0], "The chosen pixel")
-    blocks.draw_picker(figure, picker, pixels, subject.icc, area, pixel)
+    blocks.draw_picker(figure, picker, pixels, subject.look, area, pixel)
     if mode < folding.LEVELS:
         _draw_index_map(figure, places[1], tile, mode, place)
         _draw_spatial_slices(figure, places[2], tile, mode)
@@ -123,5 +124,5 @@ def _draw_colour_mode(figure: Figure, left: Box, right: Box, tile: Pixels, chann
     room = Box(left.x, left.y, right.right - left.x, left.height)
     room = figure.heading(room, "The slices along i₉: every pixel is in each")
     for index, cell in enumerate(room.grid(1, channels, 0.5 * figure.em)):
-        place = parts.picture(figure, cell, tile[..., index : index + 1], None)
+        place = parts.picture(figure, cell, tile[..., index : index + 1], Look())
         parts.tag(figure, place, f"i₉ = {index}, {CHANNELS[index] if channels == 3 else 'grey'}")

@@ -11,6 +11,7 @@ from ctn_gui.inspection.choices import Choices, NothingToShow
 from ctn_gui.inspection.figure import Box, Figure, Point, Spot
 from ctn_gui.inspection.snapshot import KEPT_SIDE, Snapshot, thinned, thinned_curves
 from ctn_gui.inspection.views import cores, filters, weights
+from ctn_gui.storage.display import Look
 
 _TITLES = {"paper": "Weights × picture", "weights": "Weights", "change": "Weights' change"}
 
@@ -33,12 +34,11 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
         side + 1.6 * em, 0.6 * em
     )
     damaged, restored, learned = above.grid(1, 3, em)
-    given = thinned(subject.given, KEPT_SIDE)
-    if subject.missing is not None:
-        given = np.where(thinned(subject.missing, KEPT_SIDE), given.dtype.type(0), given)
-    parts.picture(figure, figure.heading(damaged, "Damaged"), given, subject.icc)
+    blank = None if subject.missing is None else thinned(subject.missing, KEPT_SIDE)
+    given = subject.look.colours(thinned(subject.given, KEPT_SIDE), blank)
+    parts.picture(figure, figure.heading(damaged, "Damaged"), given, Look())
     restored = figure.heading(restored, f"{subject.title} · {snapshot.moment}")
-    parts.picture(figure, restored, thinned(snapshot.pixels, KEPT_SIDE), subject.icc)
+    parts.picture(figure, restored, thinned(snapshot.pixels, KEPT_SIDE), subject.look)
     spots = len(figure.spots)
     try:
         _draw_learned(figure, learned, snapshot, replace(choices, control=False), 12)

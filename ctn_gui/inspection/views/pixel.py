@@ -11,7 +11,6 @@ from ctn_gui.inspection.figure import Box, Figure
 from ctn_gui.inspection.snapshot import Area, Snapshot
 from ctn_gui.inspection.views import blocks
 from ctn_gui.inspection.views.cores import core_name
-from ctn_gui.storage.display import to_display
 
 _CAPTIONS = {
     "ring": "Each index picks one slice of its core. Multiply the slices in order, and add up the"
@@ -28,7 +27,7 @@ _MOST_TERMS = 8
 
 def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     internals = parts.require_cores(snapshot)
-    area, em, icc = snapshot.modelled, figure.em, snapshot.subject.icc
+    area, em, look = snapshot.modelled, figure.em, snapshot.subject.look
     pixel = parts.chosen_pixel(choices, area)
     index = algebra.index_of(internals, *pixel, choices.channel)
     product = algebra.product(internals, index)
@@ -46,7 +45,7 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     side, chain = chain.split_left(min(0.24 * box.width, chain.height - 7 * em), 1.4 * em)
     side = figure.heading(side, "The chosen pixel")
     pixels = snapshot.restored(area)
-    place = blocks.draw_picker(figure, side, pixels, icc, area, pixel)
+    place = blocks.draw_picker(figure, side, pixels, look, area, pixel)
     notes = side.split_top(place.height, 0.5 * em)[1]
     channels = algebra.mode_sizes(internals)[-1]
     channel = CHANNELS[index[-1]] if channels == 3 else "grey"
@@ -65,7 +64,7 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     squares = _draw_chain(figure, chain, internals, index, product)
     kept = snapshot.value_at(*pixel)
     if internals.folded:
-        tile = blocks.padded_tile(pixels, icc)
+        tile = blocks.padded_tile(pixels, look)
         for level, square in enumerate(squares[:-1]):
             blocks.draw_block(figure, square, tile, area, pixel, level)
     else:
@@ -73,7 +72,7 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
         spare = chain.split_left(squares[-1].right - chain.x, 3 * em)[1]
         if parts.which_part(snapshot) and spare.width > 8 * em:
             _draw_locator(figure, spare, snapshot)
-    colour = np.full(3, 128, np.uint8) if kept is None else to_display(kept[None, None], icc)[0, 0]
+    colour = np.full(3, 128, np.uint8) if kept is None else look.colours(kept[None, None])[0, 0]
     blocks.draw_channels(figure, squares[-1], colour, channels, index[-1])
     _draw_sum(figure, summary, product, outcome(snapshot, pixel, index[-1], product.value))
 
@@ -164,7 +163,9 @@ def _draw_lines(
 ) -> None:
     """The picture twice: with the pixel's row marked, and with its column."""
     area = snapshot.modelled
-    row, column = (parts.picture(figure, s, pixels, snapshot.subject.icc, 0.5) for s in squares[:2])
+    row, column = (
+        parts.picture(figure, s, pixels, snapshot.subject.look, 0.5) for s in squares[:2]
+    )
     parts.mark(figure, row.part(0, (pixel[0] - area.top) / area.height, 1, 1 / area.height))
     parts.mark(figure, column.part((pixel[1] - area.left) / area.width, 0, 1 / area.width, 1))
 
@@ -173,7 +174,7 @@ def _draw_locator(figure: Figure, box: Box, snapshot: Snapshot) -> None:
     area, (height, width) = snapshot.modelled, snapshot.subject.picture.shape[:2]
     box = figure.heading(box.split_left(min(box.width, box.height))[0], "Where this tile is")
     whole = snapshot.restored(Area(0, 0, height, width))
-    place = parts.picture(figure, box, whole, snapshot.subject.icc)
+    place = parts.picture(figure, box, whole, snapshot.subject.look)
     shares = area.left / width, area.top / height, area.width / width, area.height / height
     parts.mark(figure, place.part(*shares).inset(-3))
 

@@ -1,0 +1,49 @@
+"""Write each picture of a project as it now stands, under its own name.
+
+That is its latest run if that is up to date, and otherwise its working image. A note says where
+marked damage is left.
+
+examples:
+  ctn export album.ctnproj -o finished/
+  ctn export trials.ctnproj -o results/ --runs
+"""
+
+import argparse
+from pathlib import Path
+
+from ctn_gui.cli.terminal import about, printable, say
+from ctn_gui.core.errors import InputError
+from ctn_gui.document import export
+from ctn_gui.document.project import load_project
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("project", type=Path, metavar="PROJECT", help="A .ctnproj file.")
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="FOLDER", help="It is made if need be."
+    )
+    parser.add_argument(
+        "--runs", action="store_true", help="Also write every run, as STEM-runN.EXT."
+    )
+    parser.add_argument("--overwrite", action="store_true", help="Replace files that exist.")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    outputs = export.plan(load_project(arguments.project), arguments.output, runs=arguments.runs)
+    if not outputs:
+        raise InputError(f"There are no pictures in {arguments.project}.")
+    if (taken := [each.path for each in outputs if each.exists]) and not arguments.overwrite:
+        more = f", like {len(taken) - 1} more of the files" if len(taken) > 1 else ""
+        raise InputError(f"{taken[0]} already exists{more}; add --overwrite to replace.")
+    failed = False
+    for output in outputs:
+        try:
+            notes = output.write(overwrite=arguments.overwrite)
+        except InputError as error:
+            say(f"ctn: {about(output.path, str(error))}")
+            failed = True
+            continue
+        print(printable(str(output.path)), flush=True)
+        for sentence in notes:
+            say(f"Note: {output.path.name}: {sentence}")
+    return int(failed)

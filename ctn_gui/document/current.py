@@ -1,0 +1,94 @@
+"""A picture's one current state: what the view shows, and what saving, copying and export write."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ctn_gui.core.picture import Picture
+from ctn_gui.core.pixels import Missing
+from ctn_gui.core.records import UNFINISHED, StopReason
+from ctn_gui.document import edits
+from ctn_gui.document.model import Document, Image, Run
+
+# A fill can equal the old value. One that lies among changed values, this near, was reached too.
+_NEAR = 4
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """An image as one of its runs left it or, without a run, as it is being worked on."""
+
+    image: Image
+    run: Run | None = None
+    # Without a run: the latest one, if the damage has changed since and it was never applied.
+    outdated: Run | None = None
+
+    @classmethod
+    def current(cls, document: Document, image: Image) -> Self:
+        """The latest run that is up to date, otherwise the working image."""
+        runs = document.runs_of(image)
+        if run := next((run for run in reversed(runs) if run.is_up_to_date(image)), None):
+            return cls(image, run)
+        unused = runs and runs[-1].image.picture.pixels is image.picture.pixels
+        return cls(image, outdated=runs[-1] if unused else None)
+
+    @property
+    def unapplied(self) -> Run | None:
+        """The result that painting builds on. An experiment has none, as its truth must stay."""
+        run, image = self.run, self.image
+        return run if run and run.is_up_to_date(image) and not image.experiment else None
+
+    def settled(self) -> Image:
+        """The image to paint on."""
+        return edits.apply_run(self.image, run) if (run := self.unapplied) else self.image
+
+    def picture(self) -> Picture:
+        return self.run.picture() if self.run else self.image.picture
+
+    @cached_property
+    def unrepaired(self) -> Missing | None:
+        """The marked values that are still as they were. None if there are none."""
+        if self.run is None:
+            return None if self.image.experiment else self.image.missing
+        marked, result = self.run.image.missing, self.run.result
+        if marked is None or UNFINISHED not in result.notices:
+            return None
+        given = np.nan_to_num(self.run.image.task().pixels, posinf=0, neginf=0)
+        same = (result.pixels == given) | ~np.isfinite(result.pixels)
+        changed = (marked & ~same).max(axis=2, keepdims=True)
+        left = marked & edits.grown(marked & ~edits.grown(changed, _NEAR), _NEAR)
+        return left if left.any() else None
+
+    def shortfalls(self) -> list[str]:
+        """A sentence for each way in which this is not the finished picture."""
+        image, run, said = self.image, self.run, []
+        if run and not run.is_up_to_date(image):
+            said.append(f"Run {run.number} is out of date: the picture or its damage has changed.")
+        elif self.outdated:
+            said.append(f"Run {self.outdated.number} is out of date, so its result is left out.")
+        if run and UNFINISHED in run.result.notices:
+            said.append(f"Run {run.number} was stopped before the whole picture was restored.")
+        elif run and run.result.stop is StopReason.CANCELLED:
+            said.append(f"Run {run.number} was stopped early.")
+        if (left := self.unrepaired) is not None:
+            said.append(_where(left, (run.image if run else image).missing))
+        if not run and image.experiment and (image.missing is not None or image.has_noise):
+            said.append("This is the experiment's clean picture, not a result.")
+        elif not run and image.has_noise:
+            said.append("The noise has not been removed.")
+        return said
+
+
+def _where(left: Missing, marked: Missing | None) -> str:
+    assert marked is not None
+    pixels = left.max(axis=2)
+    count, whole = np.count_nonzero(pixels), np.count_nonzero(marked.any(axis=2))
+    rows, columns = (np.flatnonzero(pixels.any(axis=axis)) for axis in (1, 0))
+    noun = "pixel" if count == 1 else "pixels"
+    share = f" ({count / whole:.0%} of the mask)" if count < whole else ""
+    return (
+        f"Marked damage is left unrepaired: {count:,} {noun}{share}, within "
+        f"x {columns[0]} to {columns[-1]} and y {rows[0]} to {rows[-1]}."
+    )

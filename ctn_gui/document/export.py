@@ -1,0 +1,80 @@
+"""Writing a document's pictures to a folder, each under its own name."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ctn_gui.document.current import State
+from ctn_gui.document.model import Document, Image
+from ctn_gui.engine import naming
+from ctn_gui.storage import images
+from ctn_gui.storage.formats import exact_suffix, format_for
+
+_UNSAFE = r"[/\\\x00-\x1f\x7f\ud800-\udfff]"
+_UNSAFE_ON_WINDOWS = r'[<>:"|?*]|^(?=(?:con|prn|aux|nul|com\d|lpt\d) *(?:\.|$))'
+_WINDOWS = os.name == "nt"
+_LONGEST_STEM = 220  # in bytes, which leaves room for numbers and a suffix within 255
+
+
+@dataclass(frozen=True)
+class Output:
+    path: Path
+    state: State
+
+    @property
+    def exists(self) -> bool:
+        return os.path.lexists(self.path)
+
+    def write(self, *, overwrite: bool = False) -> list[str]:
+        """Returns a sentence for each thing that the file lacks."""
+        picture = self.state.picture()
+        losses = images.save_losses(self.path, picture)
+        naming.make_folder(self.path.parent)
+        images.write_image(self.path, picture, overwrite=overwrite)
+        return [*self.state.shortfalls(), *losses]
+
+
+def plan(
+    document: Document, folder: Path, *, runs: bool = False, avoid: Iterable[Path] = ()
+) -> list[Output]:
+    """A file for each picture's current state, and with `runs` one for each run.
+
+    No two have the same name, and none has that of a picture in `avoid`.
+    """
+    taken = [path for path in avoid if path.suffix.lower() in images.WRITE_SUFFIXES]
+    states = [State.current(document, image) for image in document.images]
+    namesakes = Counter(image.name for image in document.images)
+    wanted = [file_name(image, framed=namesakes[image.name] > 1) for image in document.images]
+    names = _distinct(wanted, taken)
+    if runs:
+        own = {image.id: name for image, name in zip(document.images, names, strict=True)}
+        states += [State(run.image, run) for run in document.runs]
+        numbered = [
+            own[run.image.id].with_stem(f"{own[run.image.id].stem}-run{run.number}")
+            for run in document.runs
+        ]
+        names += _distinct(numbered, [*taken, *names])
+    return [Output(folder / name, state) for name, state in zip(names, states, strict=True)]
+
+
+def file_name(image: Image, *, framed: bool = False) -> Path:
+    """The image's name as a file's: in no other folder, and in a format that holds its depth.
+
+    `framed` adds the number of its frame, if its file has several.
+    """
+    unsafe = f"{_UNSAFE}|{_UNSAFE_ON_WINDOWS}" if _WINDOWS else _UNSAFE
+    name = Path(re.sub(unsafe, "_", image.name.strip(". "), flags=re.IGNORECASE) or "picture")
+    picture, suffix = image.picture, name.suffix
+    stem = name.stem if suffix.lower() in images.READ_SUFFIXES else name.name
+    writable = suffix.lower() in images.WRITE_SUFFIXES
+    if not (writable and picture.pixels.dtype.name in format_for(name).types):
+        suffix = exact_suffix(picture.pixels)
+    frame = f"-frame{picture.frame + 1}" if framed and picture.frames > 1 else ""
+    return Path(stem.encode()[:_LONGEST_STEM].decode(errors="ignore") + frame + suffix)
+
+
+def _distinct(wanted: list[Path], taken: list[Path]) -> list[Path]:
+    return [Path(name) for name in naming.output_names([*taken, *wanted])[len(taken) :]]

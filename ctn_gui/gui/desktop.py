@@ -1,0 +1,31 @@
+"""What the systems' desktops do differently: keys that they keep, and how they hand over files."""
+
+import sys
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, Signal
+from PySide6.QtGui import QFileOpenEvent, QKeySequence
+from PySide6.QtWidgets import QApplication
+
+# Qt's Ctrl is the Command key there, and its Alt is Option.
+_ON_MACOS = {
+    "F11": "Ctrl+Shift+F",  # shows the desktop
+    "Ctrl+Shift+A": "Ctrl+Alt+A",  # searches the man pages
+    **{f"Alt+{digit}": f"Ctrl+Alt+{digit}" for digit in range(1, 8)},  # type characters
+}
+
+
+def shortcuts(keys: str, platform: str = sys.platform) -> list[QKeySequence]:
+    """`keys`, such as "Ctrl+R; F5", with others in the place of those that the system takes."""
+    instead = _ON_MACOS if platform == "darwin" else {}
+    return [QKeySequence(instead.get(each, each)) for each in keys.split("; ") if each]
+
+
+class Application(QApplication):
+    file_opened = Signal(object)  # a Path from the Finder or the Dock, which pass no arguments
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QFileOpenEvent) and event.file():
+            self.file_opened.emit(Path(event.file()))
+            return True
+        return super().event(event)
