@@ -67,5 +67,23 @@ if sys.platform == "darwin":
         name="CTN Workbench.app",
         icon=icon,
         version=PROJECT["version"],
-        info_plist={"CFBundleExecutable": "ctn-gui", "LSBackgroundOnly": False},
+        info_plist={
+            "CFBundleExecutable": "ctn-gui",
+            "LSBackgroundOnly": False,
+            # Without these, the Finder and the Dock hand the app no files.
+            "CFBundleDocumentTypes": [
+                {
+                    "CFBundleTypeName": "CTN Workbench project",
+                    "CFBundleTypeExtensions": ["ctnproj"],
+                    "CFBundleTypeRole": "Editor",
+                    "LSHandlerRank": "Owner",
+                },
+                {
+                    "CFBundleTypeName": "Picture",
+                    "LSItemContentTypes": ["public.image", "public.folder"],
+                    "CFBundleTypeRole": "Editor",
+                    "LSHandlerRank": "Alternate",
+                },
+            ],
+        },
     )

@@ -30,8 +30,11 @@ class _Snapshot:
         kept = document.with_runs(*self.restores).without(*self.removes)
         needed = {*in_use, *(run.image.id for run in kept.runs)}
         needed -= {image.id for image in self.images}
-        staying = (image for image in document.images if image.id in needed)
-        earlier = replace(kept, images=(*self.images, *staying))
+        images = list(self.images)
+        for place, image in enumerate(document.images):
+            if image.id in needed:
+                images.insert(place, image)
+        earlier = replace(kept, images=tuple(images))
         return earlier, self.between(document, earlier)
 
 

@@ -48,6 +48,8 @@ class Controller(QObject):
         self._quiet = False
         self.preview: Preview | None = None
         self.runner = Runner(self)
+        # Set during a series of runs, which also has work to do between them.
+        self.stop_series: Callable[[], None] | None = None
         self.jobs = Background(self)  # slow edits, opening and saving, in the order asked for
         self._shown: tuple[str | None, str | None] = (None, None)
         self.runner.ended.connect(self._keep_results)
@@ -89,6 +91,16 @@ class Controller(QObject):
     def own_session(self) -> Session:
         """The user's own, even while a scratch document is open."""
         return self._parked or self.session
+
+    @property
+    def at_work(self) -> bool:
+        return self.runner.running or self.stop_series is not None
+
+    def stop_work(self) -> None:
+        """End the run or series in progress, and keep what it has made."""
+        if self.stop_series:
+            self.stop_series()
+        self.runner.halt(keep=True)
 
     def look(self, image: Image) -> Look:
         """How to show an image and its runs, also those made before an edit."""
@@ -269,7 +281,8 @@ class Controller(QObject):
         if moved and self.image not in moved:  # what is undone must be seen
             self.session.selected = (moved[0].id,)
         self._announce()
-        if (self.document.images, self.document.runs) == (before.images, before.runs):
+        now = self.document
+        if now is not before and (now.images, now.runs) == (before.images, before.runs):
             self.notified.emit("A picture that has runs stays. Edit ▸ Remove image takes it out.")
 
     def _keep_results(

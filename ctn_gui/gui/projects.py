@@ -34,7 +34,7 @@ class Projects(QObject):
     @property
     def nothing_to_lose(self) -> bool:
         controller, session = self._controller, self._controller.session
-        if controller.jobs.busy or controller.runner.running or session.scratch:
+        if controller.jobs.busy or controller.at_work or session.scratch:
             return False
         self.check_file()
         return not session.unsaved
@@ -123,10 +123,10 @@ class Projects(QObject):
     def _ask_to_leave(self, then: Then) -> None:
         controller = self._controller
         if controller.session.scratch:  # first, as a lesson hands back what the student made in it
-            controller.runner.halt(keep=True)
+            controller.stop_work()
             controller.close_scratch()
         self.check_file()
-        session, running = controller.session, controller.runner.running
+        session, running = controller.session, controller.at_work
         if not (session.unsaved or running):
             then()
             return
@@ -140,7 +140,7 @@ class Projects(QObject):
             text += "\n\nA run is in progress. Saving stops it, and keeps its result so far."
         answer = messages.ask(self._window, title, text, keep, "Discard")
         if answer == keep:
-            controller.runner.halt(keep=True)
+            controller.stop_work()
             self.save(ask_where=keep == _SAVE_AS, then=partial(self.leave, then))
         elif answer:
             then()

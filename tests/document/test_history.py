@@ -95,7 +95,7 @@ def test_undo_leaves_a_picture_that_has_runs(step, random_document):
     runs = tuple(replace(run, image=new) for run in random_document(0, runs=2).runs)
     session.add_runs(runs)
     history.undo()
-    assert history.document.images == ((small, new) if step == "Resize" else (new,))
+    assert history.document.images == ((new, small) if step == "Resize" else (new,))
     history.commit_image("Invert", edits.invert_mask(history.document.images[0]))
     history.undo()
     assert history.document.runs == runs and session.unsaved

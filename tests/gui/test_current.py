@@ -180,3 +180,10 @@ def test_deep_data_has_one_adjustable_range_on_every_page(user, photo, qtbot, dt
     assert (user.controller.state.picture().pixels == run.result.pixels).all()
     bar.auto.click()
     assert np.abs(everywhere() - (12, 130, 243)).max() < 5
+
+
+def test_undoing_an_open_leaves_the_runs_and_says_why(user, run):
+    for _ in ("Brush", "Open"):
+        user.controller.undo()
+    assert user.controller.document.runs == (run,) and user.window.isWindowModified()
+    assert "has runs stays" in user.window.canvas.notice.label.text()

@@ -154,6 +154,7 @@ class Queue(QObject):
 
     def run_waiting(self, training: Training | None = None) -> None:
         self._session, self._training = self._controller.session, training
+        self._controller.stop_series = self.stop
         self._advance(self._slots[self._session][-1].image)
 
     def adopt(self, runs: Sequence[Run]) -> None:
@@ -168,6 +169,7 @@ class Queue(QObject):
     def stop(self) -> None:
         """The run in progress keeps its result, and those after it are left out."""
         self._preparation.stopped = True
+        self._controller.stop_series = None
         if self._request:
             self._runner.stop()
         elif self._ready:
@@ -259,7 +261,7 @@ class Queue(QObject):
                 slot.state = State.SKIPPED
         if trainer := self._preparation.trainer:
             self._background.submit("Tidying up", trainer.discard_pictures)
-        self._session = self._current = None
+        self._session = self._current = self._controller.stop_series = None
         self._ready = False
         self.changed.emit()
         self.finished.emit()

@@ -212,3 +212,9 @@ def test_the_page_fits_and_its_controls_are_named_and_reached_by_tab(window, pag
             assert control.accessibleName() and control.toolTip(), control
             by_arrows = kind is QAbstractButton and control.group()
             assert by_arrows or control.focusPolicy() & Qt.FocusPolicy.TabFocus, control
+
+
+def test_closing_asks_while_a_comparison_prepares_its_first_run(user, page):
+    page.start({"GD": Method("gd", {"iterations": 1})})
+    assert not user.controller.runner.running and not user.window.close()
+    assert "run is in progress" in user.seen[0]

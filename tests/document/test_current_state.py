@@ -1,0 +1,55 @@
+import base64
+import io
+
+import numpy as np
+from PIL import Image as Pillow
+
+from ctn_gui.core.picture import Picture
+from ctn_gui.core.records import Watcher
+from ctn_gui.core.task import Method
+from ctn_gui.document import edits
+from ctn_gui.document.contrast import Contrast
+from ctn_gui.document.current import State
+from ctn_gui.document.model import Image, Run
+from ctn_gui.engine.run import restore
+from ctn_gui.report.pictures import Pictures
+
+
+class StopsAtOnce(Watcher):
+    def proceed(self):
+        return False
+
+
+def test_a_stopped_run_knows_the_damage_that_it_did_not_reach():
+    pixels = np.full((300, 6000, 3), 90, np.uint8)
+    pixels[20::40] = 255
+    image = edits.set_mask(Image.opened("a", Picture(pixels)), pixels[..., :1] == 255)
+    (result,) = restore([image.task()], Method("tiled", {"effort": "fast"}), StopsAtOnce())
+    state = State(image, Run(image=image, result=result, number=1))
+    still_white = result.pixels[..., :1] == 255
+    assert still_white.any() and np.array_equal(state.unrepaired, still_white)
+    assert f"{still_white.sum():,} pixels" in state.shortfalls()[1]
+
+
+def twelve_bits():
+    return np.tile(np.linspace(0, 4095, 64), (64, 1))[..., None].astype(np.uint16)
+
+
+def test_contrast_follows_a_mask_over_wild_values_but_not_each_stroke():
+    pixels, contrast = twelve_bits(), Contrast()
+    pixels[::2] = 60_000
+    image = Image.opened("a", Picture(pixels))
+    assert contrast.look(image).levels == (0, 65_535)
+    image = edits.set_mask(image, pixels == 60_000)
+    assert contrast.look(image).levels == (0, 4095)
+    assert contrast.look(edits.add_to_mask(image, pixels > 4000)).levels == (0, 4095)
+
+
+def test_a_report_shows_input_and_result_on_one_range():
+    image = Image.opened("a", Picture(twelve_bits()))
+    pictures = Pictures.of(image.task(), image.input // 2, Contrast().look(image))
+    damaged, result = (
+        np.asarray(Pillow.open(io.BytesIO(base64.b64decode(uri.partition(",")[2]))))
+        for uri in (pictures.damaged, pictures.result)
+    )
+    assert (damaged.max(), result.max()) == (255, 127)
