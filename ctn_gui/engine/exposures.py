@@ -150,13 +150,15 @@ def _narrower(
 
 def _cell_extremes(pixels: Pixels, unseen: Missing | None) -> tuple[Floats, Floats]:
     """The lowest and highest observed value in each cell; NaN where there is none."""
-    lows, highs = [], []
+    lows: list[Floats] = []
+    highs: list[Floats] = []
+    picks: tuple[np.ufunc, ...] = np.fmin, np.fmax
     for rows in cell_bands(pixels.shape):
         values = to_unit(pixels[rows])
         if unseen is not None:
             np.copyto(values, np.nan, where=unseen[rows])
         down, across = (np.arange(0, length, GRID) for length in values.shape[:2])
-        for found, pick in ((lows, np.fmin), (highs, np.fmax)):
+        for found, pick in zip((lows, highs), picks, strict=True):
             found.append(pick.reduce(pick.reduceat(pick.reduceat(values, down), across, 1), 2))
     return np.concatenate(lows), np.concatenate(highs)
 

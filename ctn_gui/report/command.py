@@ -180,7 +180,7 @@ def _reading(image: Image) -> tuple[str, ...] | None:
     flags: tuple[str, ...] = ("--frame", str(picture.frame + 1)) if picture.frame else ()
     pixels = found.pixels
     if image.experiment and image.shape[:2] == (SIDE, SIDE) != pixels.shape[:2]:
-        pixels, flags = to_paper_size(pixels)[0], (*flags, "--resize")
+        pixels, flags = to_paper_size(found)[0].pixels, (*flags, "--resize")
     same = pixels.dtype == picture.pixels.dtype and np.array_equal(
         pixels, picture.pixels, equal_nan=pixels.dtype.kind == "f"
     )
