@@ -16,15 +16,17 @@ import torch
 from paper_runs import evenly
 from plain_ctn import plain_losses
 
-from ctn_gui.core.damage import MaskRecipe, damaged_task
+from ctn_gui.core.damage import Damage, MaskRecipe
+from ctn_gui.core.data import Data
 from ctn_gui.core.folding import fold
 from ctn_gui.core.options import Value
 from ctn_gui.core.pixels import to_unit
 from ctn_gui.core.task import Method, Task
+from ctn_gui.engine import run as engine
 from ctn_gui.engine.holdout import with_held_out
 from ctn_gui.engine.loop import Clock
-from ctn_gui.engine.run import restore
-from ctn_gui.solvers import CoreTensorNetwork, GradientDescent
+from ctn_gui.solvers.layouts import Folded
+from ctn_gui.solvers.paper import CoreTensorNetwork, GradientDescent
 from ctn_gui.solvers.problem import Problem
 from ctn_gui.storage.images import list_images, read_image
 from ctn_gui.tensor import devices
@@ -49,7 +51,7 @@ def tasks_of(data: Path, count: int) -> list[Task]:
     for seed, file in enumerate(evenly(list_images(data / "div2k256"), count)):
         clean = read_image(file).pixels
         missing = MaskRecipe(pattern="channels", rate=0.9, seed=seed).generate(clean.shape)
-        tasks.append(damaged_task(file.name, clean, missing))
+        tasks.append(Damage().apply(file.name, Data(clean), missing))
     return tasks
 
 
@@ -59,7 +61,7 @@ def run(
     """Mean PSNR, and seconds an image."""
     method = Method(algorithm, {"device": "cpu", **options})
     batches = [tasks] if joint else [[task] for task in tasks]
-    results = [result for batch in batches for result in restore(batch, method)]
+    results = [result for batch in batches for result in engine.run(batch, method)]
     psnr = np.mean([result.scores.psnr for result in results])
     return float(psnr), float(np.mean([result.seconds for result in results]))
 
@@ -100,7 +102,7 @@ def paper(tasks: list[Task]) -> Iterator[str]:
 
 def plain(tasks: list[Task]) -> Iterator[str]:
     data, observed = (fold(part)[None] for part in (to_unit(tasks[0].pixels), ~tasks[0].missing))
-    problem = Problem(data=torch.tensor(data), observed=torch.tensor(observed), folded=True)
+    problem = Problem(data=torch.tensor(data), observed=torch.tensor(observed), layout=Folded())
     problem, solver = with_held_out(problem, 0.02, 0), CoreTensorNetwork()
     runs = solver.iterate(problem, torch.Generator()), plain_losses(solver, problem)
     rounds = [[_step_seconds(steps) for steps in runs] for _ in range(7)]

@@ -16,6 +16,7 @@ from ctn_gui.core.task import Method
 from ctn_gui.document.model import Document
 from ctn_gui.document.samples import sample
 from ctn_gui.document.session import Session
+from ctn_gui.engine import run as engine
 from ctn_gui.gui.inspect.inspector import Inspector
 from ctn_gui.gui.inspect.view import FigureView
 from ctn_gui.gui.window import MainWindow
@@ -35,7 +36,6 @@ def arrange(window: MainWindow, layout: str) -> None:
 
 
 def measure(window: MainWindow, method: Method, repeats: int) -> None:
-    from ctn_gui.engine.run import restore
 
     controller, image = window.controller, sample()
     figures, delays = [], []
@@ -59,7 +59,7 @@ def measure(window: MainWindow, method: Method, repeats: int) -> None:
         for _ in range(repeats):
             afresh()
             arrange(window, layout)
-            headless.append(timed(partial(restore, [image.task()], method)))
+            headless.append(timed(partial(engine.run, [image.task()], method)))
             QApplication.processEvents()
             figures.clear()
             live.append(timed(run))

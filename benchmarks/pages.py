@@ -17,7 +17,7 @@ from ctn_gui.gui.window import MainWindow
 
 
 def comparing(window: MainWindow, steps: int) -> None:
-    from ctn_gui.engine.run import restore
+    from ctn_gui.engine import run as engine
 
     window.show_page("Compare")
     page, task, delays = window.findChild(ComparePage), window.controller.image.task(), []
@@ -25,13 +25,13 @@ def comparing(window: MainWindow, steps: int) -> None:
         name: Method(name, {"iterations": steps, "device": "cpu"}) for name in ("gd", "ctn", "tctn")
     }
     for name in methods:
-        restore([task], Method(name, {"iterations": 2, "device": "cpu"}))
+        engine.run([task], Method(name, {"iterations": 2, "device": "cpu"}))
 
     def compare() -> None:
         page.start(methods)
         delays.extend(wait(lambda: not page.queue.running))
 
-    headless = timed(lambda: [restore([task], method) for method in methods.values()])
+    headless = timed(lambda: [engine.run([task], method) for method in methods.values()])
     kept = "{:.0%} ({:.0%} by processor time)".format(*headless / timed(compare))
     print(f"gd, ctn and tctn, {steps} steps each, on the Compare page: {kept} of headless speed")
     print(f"p99 delay of the event loop: {np.percentile(delays, 99):.0f} ms")

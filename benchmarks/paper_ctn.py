@@ -11,15 +11,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from paper_runs import Damage, Run, Study, evenly, table
+from paper_runs import Case, Reproduction, Run, evenly, table
 
+from ctn_gui.engine.pretrain import Pretraining, Progress, pretrain
 from ctn_gui.report.charts import Chart, Line
 from ctn_gui.report.plots import render
-from ctn_gui.solvers import SOLVERS
+from ctn_gui.solvers import installed
 from ctn_gui.storage.images import list_images
-from ctn_gui.training.pretrain import Pretraining, Progress, pretrain
 
-MOSTLY_MISSING = Damage(rate=0.9)
+MOSTLY_MISSING = Case(rate=0.9)
 # GD's is the paper's limit. The others follow from its Table 2: CTN takes a quarter of GD's
 # steps, and tCTN fewer than the 300 of its Table 1.
 PAPER_STEPS = {"gd": 10_000, "ctn": 2500, "tctn": 300}
@@ -63,21 +63,21 @@ def _line(label: str, series: int, x: Sequence[float], y: Sequence[float], dots:
     return Line(label, series, *points, points if dots else (np.empty(0), np.empty(0)))
 
 
-def _plot(study: Study, name: str, chart: Chart) -> str:
+def _plot(study: Reproduction, name: str, chart: Chart) -> str:
     (study.output / f"{name}.png").write_bytes(render(chart, "png"))
     return f"![{chart.y_label} against {chart.x_label.lower()}]({name}.png)"
 
 
-def _section(study: Study, title: str, *parts: str) -> str:
+def _section(study: Reproduction, title: str, *parts: str) -> str:
     return "\n\n".join([f"## CTN paper, {title} ({len(study.files)} in the subset)", *parts])
 
 
-def figure_2(study: Study) -> str:
+def figure_2(study: Reproduction) -> str:
     lines, rows = [], []
     for kind, ranks in (("train", (10, 12, 14)), ("ring", (8, 10, 12))):
         for name in ("gd", "ctn"):
             errors = [study.run(MOSTLY_MISSING, name, format=kind, rank=r).rse for r in ranks]
-            label = f"{SOLVERS[name].title}, {kind}"
+            label = f"{installed()[name].title}, {kind}"
             lines.append(_line(label, len(lines), ranks, errors, dots=True))
             rows.append([label, ", ".join(map(str, ranks)), *(f"{each:.4f}" for each in errors)])
     ticks = {float(rank): str(rank) for rank in (8, 10, 12, 14)}
@@ -86,22 +86,22 @@ def figure_2(study: Study) -> str:
     return _section(study, "Figure 2", _plot(study, "ctn-figure-2", chart), figures)
 
 
-def _at_rank_10(study: Study, names: Sequence[str]) -> dict[tuple[str, str], Run]:
+def _at_rank_10(study: Reproduction, names: Sequence[str]) -> dict[tuple[str, str], Run]:
     runs = {}
     for name in names:
         if name in PAPER_STEPS:
-            paper = {**SOLVERS[name].paper_settings, "iterations": PAPER_STEPS[name]}
+            paper = {**installed()[name].paper_settings, "iterations": PAPER_STEPS[name]}
             runs[name, "paper's step"] = study.run(MOSTLY_MISSING, name, rank=10, **paper)
     return runs | {(name, "tuned"): study.run(MOSTLY_MISSING, name, rank=10) for name in names}
 
 
-def figure_3(study: Study) -> str:
+def figure_3(study: Reproduction) -> str:
     runs = _at_rank_10(study, list(PAPER_STEPS))
     reference = runs["gd", "paper's step"].loss
     marks = [len(reference) // 10, len(reference) - 1]
     lines, rows = [], []
     for (name, setting), run in runs.items():
-        label, loss = f"{SOLVERS[name].title}, {setting}", np.array(run.loss)
+        label, loss = f"{installed()[name].title}, {setting}", np.array(run.loss)
         lines.append(_line(label, len(lines), range(1, len(loss)), loss[1:], dots=False))
         reached = (np.flatnonzero(loss <= reference[mark]) for mark in marks)
         steps = (each[0] if len(each) else f"over {len(loss) - 1}" for each in reached)
@@ -112,7 +112,7 @@ def figure_3(study: Study) -> str:
     return _section(study, "Figure 3", _plot(study, "ctn-figure-3", chart), figures)
 
 
-def _pretrained(study: Study, gamma: int) -> dict[str, Any]:
+def _pretrained(study: Reproduction, gamma: int) -> dict[str, Any]:
     times: list[float] = []
 
     def report(progress: Progress) -> bool:
@@ -131,7 +131,7 @@ def _pretrained(study: Study, gamma: int) -> dict[str, Any]:
     return {"rse": run["rse"], "early_loss": run["loss"][10], "batches": 1 / step}
 
 
-def table_1(study: Study) -> str:
+def table_1(study: Reproduction) -> str:
     rows = []
     for gamma, (rse, batches) in TABLE_1.items():
         key = ["table 1", gamma, study.pretraining_steps, len(study.files)]
@@ -143,10 +143,10 @@ def table_1(study: Study) -> str:
     return _section(study, "Table 1", note, table(heading, rows))
 
 
-def table_2(study: Study) -> str:
+def table_2(study: Reproduction) -> str:
     rows, runs = [], _at_rank_10(study, list(TABLE_2))
     for (name, setting), run in runs.items():
-        (rse, seconds), label = TABLE_2[name], f"{SOLVERS[name].title}, {setting}"
+        (rse, seconds), label = TABLE_2[name], f"{installed()[name].title}, {setting}"
         rows.append(
             [label, rse, f"{run.rse:.4f}", seconds, f"{run.seconds:.2f}", f"{run.steps:.0f}"]
         )
@@ -155,7 +155,7 @@ def table_2(study: Study) -> str:
     return _section(study, "Table 2", table(heading, rows), *notices)
 
 
-def scored(study: Study, name: str, damage: Damage, rank: int) -> Run:
+def scored(study: Reproduction, name: str, damage: Case, rank: int) -> Run:
     """The rings take the paper's rank. The paper gives none for the others: they keep ours."""
     options: dict[str, Any] = {"rank": rank} if name in ("gd", "ctn", "tctn", "als") else {}
     if name == "als" and rank == 16:
@@ -163,10 +163,12 @@ def scored(study: Study, name: str, damage: Damage, rank: int) -> Run:
     return study.run(damage, name, **options)
 
 
-def _scores(study: Study, paper: dict[str, Any], columns: dict[str, tuple[Damage, int]]) -> str:
+def _scores(
+    study: Reproduction, paper: dict[str, Any], columns: dict[str, tuple[Case, int]]
+) -> str:
     rows = []
     for name in [*paper, "gd"]:
-        row = [SOLVERS[name].title]
+        row = [installed()[name].title]
         for index, (damage, rank) in enumerate(columns.values()):
             run = scored(study, name, damage, rank)
             theirs = "{:.2f} / {:.4f}".format(*paper[name][index]) if name in paper else ""
@@ -176,16 +178,16 @@ def _scores(study: Study, paper: dict[str, Any], columns: dict[str, tuple[Damage
     return table(["PSNR / RSE", *heading], rows)
 
 
-def table_3(study: Study) -> str:
-    columns = {"90% missing": (MOSTLY_MISSING, 8), "70% missing": (Damage(rate=0.7), 16)}
-    fits = {rank: study.run(Damage(), "gd", rank=rank, hold_out=0.0) for rank in (8, 16)}
+def table_3(study: Reproduction) -> str:
+    columns = {"90% missing": (MOSTLY_MISSING, 8), "70% missing": (Case(rate=0.7), 16)}
+    fits = {rank: study.run(Case(), "gd", rank=rank, hold_out=0.0) for rank in (8, 16)}
     ceilings = (f"{run.psnr:.2f} dB (RSE {run.rse:.4f}) at rank {r}" for r, run in fits.items())
     note = f"A ring fitted to the undamaged pictures reaches {' and '.join(ceilings)}."
     return _section(study, "Table 3", _scores(study, TABLE_3, columns), note)
 
 
-def table_4(study: Study) -> str:
-    columns = {f"SNR {snr} dB": (Damage(snr=snr), 16) for snr in (10, 20)}
+def table_4(study: Reproduction) -> str:
+    columns = {f"SNR {snr} dB": (Case(snr=snr), 16) for snr in (10, 20)}
     implied = [10 ** (-psnr / 20) / rse for pairs in TABLE_4.values() for psnr, rse in pairs]
     note = (
         f"The paper's pairs imply pictures with an RMS of {min(implied):.2f} to"

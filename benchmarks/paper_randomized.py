@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from paper_runs import Study, decomposed, on_cpu, table
+from paper_runs import Reproduction, decomposed, on_cpu, table, to_decompose
 from PIL import Image
 
-from ctn_gui.engine.tensors import TensorData
-from ctn_gui.solvers import SOLVERS
+from ctn_gui.engine import run as engine
+from ctn_gui.solvers import installed
 from ctn_gui.storage.images import read_image
 
 # The paper gives no rank. A ring of rank 10 can use all of its largest projection, 100.
@@ -59,15 +59,17 @@ DATA_SETS = {"CIFAR-10": "cifar10_2000.npy", "COIL-100": "coil_17.npy"}
 _HIGHEST_RANK = 40
 
 
-def figure_3(study: Study) -> str:
+def figure_3(study: Reproduction) -> str:
     photo = cache(lambda: read_image(study.data / "photo_16mp.jpg").pixels)
 
     def measure(name: str, projection: str, thumbnail: str) -> dict[str, Any]:
-        options = {"projection": projection, **SOLVERS[name].paper_settings} if projection else {}
+        options = (
+            {"projection": projection, **installed()[name].paper_settings} if projection else {}
+        )
         outcome, seconds = decomposed(photo(), name, rank=PHOTO_RANK, **options)
-        small = outcome.decomposition.part(*[slice(None, None, _THUMBNAIL_STEP)] * 2)
+        small = outcome.internals.part(*[slice(None, None, _THUMBNAIL_STEP)] * 2)
         Image.fromarray(small.to_array(np.uint8)).save(study.output / "runs" / thumbnail)
-        return {"rse": outcome.rse, "seconds": seconds}
+        return {"rse": outcome.scores.rse, "seconds": seconds}
 
     figure = Figure(figsize=(10, 4.6), dpi=100, layout="constrained")
     axes = figure.subplots(2, 4, subplot_kw={"xticks": [], "yticks": [], "frame_on": False})
@@ -82,7 +84,7 @@ def figure_3(study: Study) -> str:
         run = study.kept(
             ["photo", name, sizes, PHOTO_RANK], partial(measure, name, sizes, thumbnail)
         )
-        rse, seconds, title = f"{run['rse']:.4f}", f"{run['seconds']:.2f}", SOLVERS[name].title
+        rse, seconds, title = f"{run['rse']:.4f}", f"{run['seconds']:.2f}", installed()[name].title
         cell.imshow(read_image(study.output / "runs" / thumbnail).pixels)
         cell.set_title(f"{title} {sizes}\nRSE {rse}, {seconds} s", fontsize=10)
         rows.append([title, sizes or "none", rse, seconds])
@@ -96,28 +98,28 @@ def figure_3(study: Study) -> str:
     )
 
 
-def _at_ratio(study: Study, file: str, name: str, ratio: float) -> dict[str, Any]:
+def _at_ratio(study: Reproduction, file: str, name: str, ratio: float) -> dict[str, Any]:
     """The run at the rank whose compression ratio is nearest the paper's."""
     pictures = np.load(study.data / file)
     # The paper's order: rows, columns and colour, then the modes that count the pictures.
     tensor = np.ascontiguousarray(np.moveaxis(pictures, (-3, -2, -1), (0, 1, 2)))
-    data, settings = TensorData(tensor), SOLVERS[name].paper_settings
-    start_only = {"iterations": 0} if "iterations" in SOLVERS[name].options() else {}
+    task, settings = to_decompose(tensor), installed()[name].paper_settings
+    start_only = {"iterations": 0} if "iterations" in installed()[name].options() else {}
 
     @cache
     def excess(rank: int) -> float:
-        outcome = data.decompose(on_cpu(name, rank=rank, **settings, **start_only))
-        return math.log(ratio / outcome.decomposition.compression_ratio)
+        (outcome,) = engine.run([task], on_cpu(name, rank=rank, **settings, **start_only))
+        return math.log(ratio / outcome.internals.compression_ratio)
 
-    highest = _HIGHEST_RANK // SOLVERS[name].rank_power
+    highest = _HIGHEST_RANK // installed()[name].rank_power
     above = bisect.bisect(range(highest), 0, lo=2, key=excess)
     rank = min(above - 1, above, key=lambda each: abs(excess(each)))
     outcome, seconds = decomposed(tensor, name, rank=rank, **settings)
-    reached = outcome.decomposition.compression_ratio
-    return {"rank": rank, "ratio": reached, "rse": outcome.rse, "seconds": seconds}
+    reached = outcome.internals.compression_ratio
+    return {"rank": rank, "ratio": reached, "rse": outcome.scores.rse, "seconds": seconds}
 
 
-def table_1(study: Study) -> str:
+def table_1(study: Reproduction) -> str:
     rows = []
     for column, data_set in enumerate(name for name in DATA_SETS for _ in range(2)):
         for name, theirs in TABLE_1.items():
@@ -127,7 +129,7 @@ def table_1(study: Study) -> str:
             )
             paper = "{:.0f} / {:.4f} / {:g}".format(*theirs[column])
             ours = "{ratio:.0f} / {rse:.4f} / {seconds:.2f}".format(**run)
-            rows.append([data_set, SOLVERS[name].title, paper, ours, run["rank"]])
+            rows.append([data_set, installed()[name].title, paper, ours, run["rank"]])
     heading = ["Data", "Method", "Ratio / RSE / seconds, paper", "Ours", "Rank"]
     return f"## Randomized tensor ring paper, Table 1\n\n{table(heading, rows)}"
 

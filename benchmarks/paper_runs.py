@@ -13,12 +13,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ctn_gui.core.damage import MaskRecipe, NoiseRecipe, damaged_task
+from ctn_gui.core.damage import Damage, MaskRecipe, NoiseRecipe
+from ctn_gui.core.data import Data
 from ctn_gui.core.metrics import score
 from ctn_gui.core.options import Value
+from ctn_gui.core.records import Result
 from ctn_gui.core.task import Method, Task
-from ctn_gui.engine.run import restore
-from ctn_gui.engine.tensors import Outcome, TensorData
+from ctn_gui.engine import run as engine
 from ctn_gui.solvers import build
 from ctn_gui.storage.images import list_images, read_image
 
@@ -37,10 +38,14 @@ def on_cpu(algorithm: str, **options: Value) -> Method:
     return method
 
 
-def decomposed(tensor: np.ndarray, algorithm: str, **options: Value) -> tuple[Outcome, float]:
+def to_decompose(tensor: np.ndarray) -> Task:
+    return Task("the tensor", Data.of_tensor(tensor), decompose=True)
+
+
+def decomposed(tensor: np.ndarray, algorithm: str, **options: Value) -> tuple[Result, float]:
     """A decomposition from scratch, with the conversion to floats and the projection."""
     method = on_cpu(algorithm, **options)
-    return timed(lambda: TensorData(tensor).decompose(method))
+    return timed(lambda: engine.run([to_decompose(tensor)], method)[0])
 
 
 def evenly(items: Sequence[T], count: int) -> list[T]:
@@ -54,24 +59,22 @@ def table(heading: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
 
 
 @dataclass(frozen=True)
-class Damage:
+class Case:
     """Single channel values missing at `rate`, or noise at `snr` dB, or neither."""
 
     rate: float = 0.0
     snr: float | None = None
 
     def task(self, file: Path, seed: int) -> Task:
-        clean = read_image(file).pixels
+        clean = read_image(file)
         if self.rate:
-            missing = MaskRecipe(pattern="channels", rate=self.rate, seed=seed).generate(
-                clean.shape
-            )
-            return damaged_task(file.name, clean, missing)
+            mask = MaskRecipe(pattern="channels", rate=self.rate, seed=seed)
+            return Damage(mask).apply(file.name, clean)
         if self.snr is not None:
             noise = NoiseRecipe(unit="snr", level=self.snr, seed=seed)
-            return damaged_task(file.name, clean, noise=noise)
+            return Damage(noise=noise).apply(file.name, clean)
         # Any noise level makes the engine return the model instead of the pixels it was given.
-        return Task(file.name, clean, sigma=1.0, truth=clean)
+        return Task(file.name, clean, sigma=1.0, truth=clean.pixels)
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Study:
+class Reproduction:
     data: Path
     output: Path
     images: int
@@ -107,18 +110,18 @@ class Study:
             path.write_text(json.dumps({"key": key, "result": measure()}))
         return json.loads(path.read_text())["result"]
 
-    def run(self, damage: Damage, algorithm: str, **options: Value) -> Run:
+    def run(self, damage: Case, algorithm: str, **options: Value) -> Run:
         # With the defaults in the key, a run is repeated once a default has changed.
         key = [algorithm, build(Method(algorithm, options)).values(), repr(damage), len(self.files)]
         return Run(**self.kept(key, lambda: self.measure(damage, algorithm, **options)))
 
-    def measure(self, damage: Damage, algorithm: str, **options: Value) -> dict[str, Any]:
+    def measure(self, damage: Case, algorithm: str, **options: Value) -> dict[str, Any]:
         """The fields of a `Run`. The pictures run jointly, so CTN shares its networks."""
         tasks = [damage.task(file, seed) for seed, file in enumerate(self.files)]
         blind = [dataclasses.replace(task, truth=None) for task in tasks]
         method = on_cpu(algorithm, **options)
-        results, seconds = timed(lambda: restore(blind, method))
-        scores = [score(ours.pixels, task.truth) for ours, task in zip(results, tasks, strict=True)]
+        results, seconds = timed(lambda: engine.run(blind, method))
+        scores = [score(ours.pixels, task.clean) for ours, task in zip(results, tasks, strict=True)]
         shared = min(len(result.curves.loss) for result in results)
         return {
             "psnr": np.mean([each.psnr for each in scores]),

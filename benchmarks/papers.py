@@ -17,7 +17,7 @@ def main() -> None:
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
     import paper_ctn
     import paper_randomized
-    from paper_runs import Study
+    from paper_runs import Reproduction
 
     parts = paper_ctn.PARTS | paper_randomized.PARTS
     parser = argparse.ArgumentParser(
@@ -35,7 +35,9 @@ def main() -> None:
     if min(arguments.images, arguments.pretraining_steps) < 1:
         parser.error("--images and --pretraining-steps must be at least 1")
 
-    study = Study(arguments.data, arguments.output, arguments.images, arguments.pretraining_steps)
+    study = Reproduction(
+        arguments.data, arguments.output, arguments.images, arguments.pretraining_steps
+    )
     sections = []
     for name in chosen:
         sections.append(parts[name](study))

@@ -8,19 +8,28 @@ from collections.abc import Iterator
 import torch
 from torch import nn
 
-from ctn_gui.solvers.ctn import CoreTensorNetwork
+from ctn_gui.core.cores import contract_ring
+from ctn_gui.solvers.paper.ctn import CoreTensorNetwork
+from ctn_gui.solvers.paper.networks import (
+    CORES,
+    HIDDEN,
+    INPUTS,
+    UNITS,
+    fresh_layers,
+    network_input,
+    random_first_layer,
+)
 from ctn_gui.solvers.problem import Problem
-from ctn_gui.tensor.core_network import CORES, HIDDEN, INPUTS, UNITS, network_input
 from ctn_gui.tensor.folding import unfold
-from ctn_gui.tensor.formats import contract_ring
 
 
 def plain_losses(solver: CoreTensorNetwork, problem: Problem) -> Iterator[torch.Tensor]:
     """Each picture's mean squared error at each step, from the start that `solver` makes."""
-    layout = solver.layout(problem.shape)
-    first, upper = solver.start(problem, layout, torch.Generator().manual_seed(solver.seed))
-    lasts = upper.last.split(layout.core_sizes, dim=1)
-    last_biases = upper.last_bias.split(layout.core_sizes)
+    packing = solver.packing(problem.shape)
+    first = random_first_layer(solver.seed)
+    upper = fresh_layers(problem, packing, torch.Generator().manual_seed(solver.seed))
+    lasts = upper.last.split(packing.core_sizes, dim=1)
+    last_biases = upper.last_bias.split(packing.core_sizes)
     networks = nn.ModuleList(
         nn.Sequential(
             _linear(first.view(CORES, UNITS, INPUTS)[k].T, upper.first_bias[k]),
@@ -34,10 +43,10 @@ def plain_losses(solver: CoreTensorNetwork, problem: Problem) -> Iterator[torch.
         for k in range(CORES)
     )
     inputs = network_input(unfold(problem.data), unfold(problem.weights))
-    biases = [torch.zeros(len(inputs), *shape, requires_grad=True) for shape in layout.core_shapes]
+    biases = [torch.zeros(len(inputs), *shape, requires_grad=True) for shape in packing.core_shapes]
     optimizer = torch.optim.Adam(
         [{"params": networks.parameters(), "lr": solver.network_rate}, {"params": biases}],
-        lr=solver.step_size(layout),
+        lr=solver.step_size(packing),
         betas=(solver.beta1, solver.beta2),
     )
     while True:

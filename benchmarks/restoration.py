@@ -29,7 +29,8 @@ from skimage.restoration import inpaint_biharmonic
 from speed import peak_memory
 
 import ctn_gui
-from ctn_gui.core.damage import MaskRecipe, NoiseRecipe, damaged_task
+from ctn_gui.core.damage import Damage, MaskRecipe, NoiseRecipe
+from ctn_gui.core.data import Data
 from ctn_gui.core.metrics import psnr
 from ctn_gui.core.pixels import Missing, Pixels, from_unit
 from ctn_gui.core.task import Task
@@ -81,7 +82,7 @@ def measure(restorer: Restorer, tasks: list[Task]) -> tuple[np.ndarray, float]:
         seconds.append(time.perf_counter() - began)
         if task.missing is not None:
             result = np.where(task.missing, result, task.pixels)
-        scores.append(psnr(result, task.truth))
+        scores.append(psnr(result, task.clean))
     return np.array(scores), float(np.median(seconds))
 
 
@@ -121,14 +122,14 @@ def masks(data: Path, count: int) -> Iterator[str]:
     for case, mask in cases.items():
         for name in SETS:
             clean = pictures(data / name, count)
-            tasks = [damaged_task("", each, mask(seed)) for seed, each in enumerate(clean)]
+            tasks = [Damage().apply("", Data(each), mask(seed)) for seed, each in enumerate(clean)]
             peers = {"Telea": telea, "biharmonic": biharmonic, "FSR": fsr}
             yield compare(f"{case}, {name}", tasks, peers)
 
 
 def noisy(clean: list[Pixels], sigma: float) -> list[Task]:
     recipes = (NoiseRecipe(level=sigma, seed=seed) for seed in range(len(clean)))
-    return [damaged_task("", each, None, next(recipes)) for each in clean]
+    return [Damage(noise=next(recipes)).apply("", Data(each)) for each in clean]
 
 
 def noise(data: Path, count: int) -> Iterator[str]:
@@ -143,7 +144,7 @@ def camera(data: Path, count: int) -> Iterator[str]:
     for file in sorted((data / "camera_noise").glob("*_real.*")):
         mean = file.with_name(file.name.replace("_real", "_mean"))
         real, truth = (middle(read_image(each).pixels) for each in (file, mean))
-        tasks.append(Task("", real, sigma="auto", truth=truth))
+        tasks.append(Task("", Data(real), sigma="auto", truth=truth))
     theirs = np.array([measure(partial(cbm3d, sigma=each), tasks)[0] for each in CAMERA_SIGMAS])
     by_sigma = dict(zip(CAMERA_SIGMAS, theirs.mean(axis=1).round(2).tolist(), strict=True))
     yield f"camera noise: CBM3D by σ {by_sigma}"
@@ -163,9 +164,9 @@ def enlarged(data: Path, size: tuple[int, int]) -> Pixels:
 
 
 def whole(pixels: Pixels) -> tuple[float, int]:
-    ours(Task("", middle(pixels), sigma=10), effort="fast")
+    ours(Task("", Data(middle(pixels)), sigma=10), effort="fast")
     began = time.perf_counter()
-    ours(Task("", pixels, sigma=10))
+    ours(Task("", Data(pixels), sigma=10))
     return time.perf_counter() - began, peak_memory()
 
 
@@ -173,8 +174,8 @@ def large(data: Path, count: int) -> Iterator[str]:
     photo = enlarged(data, (6000, 4000))
     stroke = Image.new("1", (6000, 4000))
     ImageDraw.Draw(stroke).line((3000, 2000, 3240, 2120), fill=1, width=20)
-    one = damaged_task("", photo, np.asarray(stroke.convert("L"))[..., None] > 0)
-    small = damaged_task("", middle(photo), mixed([("pixels", 1)], 0.9, 0))
+    one = Damage().apply("", Data(photo), np.asarray(stroke.convert("L"))[..., None] > 0)
+    small = Damage().apply("", Data(middle(photo)), mixed([("pixels", 1)], 0.9, 0))
     first, repair = (measure(OURS["first result"], [task] * 5)[1] for task in (small, one))
     yield f"a 270 × 20 stroke on 24 megapixels: {repair:.3f} s, {repair / first:.1f} first results"
     for pixels in (enlarged(data, (1897, 1265)), photo):

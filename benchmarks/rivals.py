@@ -21,13 +21,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from paper_runs import Damage, decomposed, evenly, on_cpu, timed
+from paper_runs import Case, decomposed, evenly, on_cpu, timed
 from tensorly.decomposition import tensor_ring_als
 
 from ctn_gui.core.pixels import to_unit
 from ctn_gui.core.records import Watcher
+from ctn_gui.engine import run as engine
 from ctn_gui.engine.compress import Compressor, Source
-from ctn_gui.engine.run import restore
 from ctn_gui.storage.images import list_images, read_image
 
 RANK = 8
@@ -84,28 +84,30 @@ def svd(data: Path) -> Iterator[str]:
         run = partial(decomposed, photo, "rtr-svd", rank=RANK, power_iterations=passes)
         outcome, ours = quickest(run)
         yield (
-            f"rtr-svd, {passes} power iterations: {ours:.2f} s, RSE {outcome.rse:.4f}"
-            f" ({outcome.rse / exact.rse - 1:+.1%}): {theirs / ours:.1f}x (target 10x within 10%)"
+            f"rtr-svd, {passes} power iterations: {ours:.2f} s, RSE {outcome.scores.rse:.4f}"
+            f" ({outcome.scores.rse / exact.rse - 1:+.1%}): {theirs / ours:.1f}x"
         )
 
 
 def photo_als(data: Path) -> Iterator[str]:
     photo = read_image(data / "photo_16mp.jpg").pixels
     outcome, ours = quickest(partial(decomposed, photo, "rtr-als", rank=RANK))
-    yield f"rtr-als: {ours:.2f} s, RSE {outcome.rse:.4f}"
+    yield f"rtr-als: {ours:.2f} s, RSE {outcome.scores.rse:.4f}"
     # TensorLy's default, lstsq, is slower and would need over 20 GB here.
     sweeps, rse, theirs = tensorly_als(
-        photo, "normal_eq", lambda _, rse, seconds: rse <= outcome.rse or seconds > CUT_OFF * ours
+        photo,
+        "normal_eq",
+        lambda _, rse, seconds: rse <= outcome.scores.rse or seconds > CUT_OFF * ours,
     )
     yield (
         f"TensorLy (normal_eq): {theirs:.1f} s for {sweeps} sweeps, RSE {rse:.4f}:"
-        f" {'over ' * (rse > outcome.rse)}{theirs / ours:.1f}x (target 20x)"
+        f" {'over ' * (rse > outcome.scores.rse)}{theirs / ours:.1f}x (target 20x)"
     )
 
 
 def rivals(data: Path) -> Iterator[str]:
-    task = Damage(rate=0.9).task(list_images(data / "div2k256")[0], seed=0)
-    run = partial(restore, [dataclasses.replace(task, truth=None)])
+    task = Case(rate=0.9).task(list_images(data / "div2k256")[0], seed=0)
+    run = partial(engine.run, [dataclasses.replace(task, truth=None)])
     _, unit = quickest(partial(timed, partial(run, on_cpu("gd", rank=RANK, iterations=100))))
     seconds = {name: timed(partial(run, on_cpu(name)))[1] for name in RIVALS}
     each = ", ".join(f"{name} {value:.2f} s" for name, value in seconds.items())

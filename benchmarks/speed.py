@@ -25,10 +25,10 @@ from core_networks import tasks_of, use_threads
 import ctn_gui
 from ctn_gui.core.records import Result
 from ctn_gui.core.task import Method
+from ctn_gui.engine import run as engine
 from ctn_gui.engine.loop import Clock
-from ctn_gui.engine.run import restore
-from ctn_gui.solvers import SOLVERS
-from ctn_gui.solvers.descent import DescentSolver
+from ctn_gui.solvers import installed
+from ctn_gui.solvers.paper.descent import DescentSolver
 from ctn_gui.tensor import devices, graphs
 
 STEPS = (4, 10, 20, 30, 45, 70, 100, 150, 220, 330, 500)
@@ -74,13 +74,13 @@ def row(arguments: argparse.Namespace, algorithm: str, count: int, rank: int) ->
         if steps * each * count > arguments.budget:
             break
         options = {"rank": rank, "iterations": steps, "device": arguments.device}
-        results = restore(tasks, Method(algorithm, options))
-        each = step_seconds(results[0]) / (count if SOLVERS[algorithm]().folds else 1)
+        results = engine.run(tasks, Method(algorithm, options))
+        each = step_seconds(results[0]) / (count if installed()[algorithm]().layout.batched else 1)
         if np.mean([result.scores.psnr for result in results]) >= arguments.psnr:
             reached = f"{np.mean([result.seconds for result in results]):.3f} ({steps} steps)"
             break
     memory = torch.cuda.max_memory_allocated() if device.type == "cuda" else peak_memory()
-    descends = issubclass(SOLVERS[algorithm], DescentSolver)
+    descends = issubclass(installed()[algorithm], DescentSolver)
     share = f"{step_flops(rank) / each / peak_flops(device):.0%}" if descends else ""
     cells = algorithm, count, rank, f"{1000 * each:.2f}", share, reached, f"{memory / 1e9:.2f}"
     return f"| {' | '.join(map(str, cells))} |"
@@ -89,9 +89,9 @@ def row(arguments: argparse.Namespace, algorithm: str, count: int, rank: int) ->
 def graph_gain(data: Path) -> float:
     """How many times as many steps a second a CUDA graph gives on one image."""
     tasks, method = tasks_of(data, 1), Method("gd", {"iterations": 500, "device": "cuda"})
-    replayed = step_seconds(restore(tasks, method)[0])
+    replayed = step_seconds(engine.run(tasks, method)[0])
     with mock.patch.object(graphs, "_capture", lambda step: step):
-        return step_seconds(restore(tasks, method)[0]) / replayed
+        return step_seconds(engine.run(tasks, method)[0]) / replayed
 
 
 def denoising_seconds(device: str, shape: tuple[int, int, int]) -> float:

@@ -22,7 +22,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from ctn_gui.core.damage import MaskRecipe
-from ctn_gui.core.picture import Picture
+from ctn_gui.core.data import Data
 from ctn_gui.core.task import Method
 from ctn_gui.document.model import Document, Image
 from ctn_gui.document.samples import sample
@@ -59,14 +59,14 @@ def timed(work: Callable[[], object]) -> np.ndarray:
 
 
 def live_runs(window: MainWindow, steps: int, repeats: int) -> None:
-    from ctn_gui.engine.run import restore
+    from ctn_gui.engine import run as engine
 
     controller, image = window.controller, sample(damage=MaskRecipe(pattern="channels"))
     print(f"{steps} steps at rank 8 on 256 × 256, median of {repeats}")
     print("method  headless s  live s  speed kept (by processor time)  frames  p99 delay ms")
     for algorithm in ("gd", "ctn", "tctn"):
         method = Method(algorithm, {"iterations": steps, "device": "cpu"})
-        restore([image.task()], Method(algorithm, {**method.options, "iterations": 10}))
+        engine.run([image.task()], Method(algorithm, {**method.options, "iterations": 10}))
         controller.open_session(Session(Document(images=(image,), method=method), scratch=True))
         headless, live, delays, frames = [], [], [], []
 
@@ -76,7 +76,7 @@ def live_runs(window: MainWindow, steps: int, repeats: int) -> None:
 
         counter = controller.runner.frame.connect(lambda _, frames=frames: frames.append(1))
         for _ in range(repeats):
-            headless.append(timed(lambda method=method: restore([image.task()], method)))
+            headless.append(timed(lambda method=method: engine.run([image.task()], method)))
             live.append(timed(run))
         controller.runner.disconnect(counter)
         alone, watched = np.median(headless, axis=0), np.median(live, axis=0)
@@ -88,11 +88,11 @@ def live_runs(window: MainWindow, steps: int, repeats: int) -> None:
 
 
 def large_photograph(window: MainWindow, repeats: int) -> None:
-    from ctn_gui.engine.run import restore
+    from ctn_gui.engine import run as engine
 
     controller, small = window.controller, sample()
     pixels = np.array(Pillow.fromarray(small.original).resize((6000, 4000)))
-    large = replace(Image.opened("large", Picture(pixels)), missing=np.zeros((4000, 6000, 1), bool))
+    large = replace(Image.opened("large", Data(pixels)), missing=np.zeros((4000, 6000, 1), bool))
     controller.open_session(Session(Document(images=(large,)), scratch=True))
     window.shelf.fold()
     window.tools.configure(tool="brush", size=24)
@@ -127,7 +127,7 @@ def large_photograph(window: MainWindow, repeats: int) -> None:
     fast, firsts, repairs = Method("tiled", {"effort": "fast", "device": "cpu"}), [], []
     controller.set_method(fast)
     for turn in range(repeats + 1):
-        firsts.append(timed(lambda: restore([replace(small.task(), truth=None)], fast)))
+        firsts.append(timed(lambda: engine.run([replace(small.task(), truth=None)], fast)))
         window.canvas.camera.look(QPointF(500 + 400 * turn, 800), view.zoom)
         stroke(100)
         repairs.append(timed(release))

@@ -4,10 +4,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ctn_gui.api import estimate_sigma, experiment, make_mask, restore, score
+    from ctn_gui.api import (
+        complete,
+        decompose,
+        estimate_sigma,
+        experiment,
+        make_mask,
+        restore,
+        score,
+    )
     from ctn_gui.core.errors import InputError
     from ctn_gui.core.records import Watcher
-    from ctn_gui.engine.tensors import complete, decompose
     from ctn_gui.storage.images import read_image, write_image
     from ctn_gui.storage.masks import read_mask
 
@@ -29,8 +36,6 @@ __all__ = [
 _HOMES = {
     "InputError": "core.errors",
     "Watcher": "core.records",
-    "complete": "engine.tensors",
-    "decompose": "engine.tensors",
     "read_image": "storage.images",
     "write_image": "storage.images",
     "read_mask": "storage.masks",

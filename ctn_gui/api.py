@@ -1,31 +1,35 @@
-"""Pictures in, pictures out, as numpy arrays.
+"""The public functions. They take numpy arrays or torch tensors, and give numpy arrays.
 
 A picture is H × W, or H × W × C with 1 to 4 channels, of which a second or fourth is alpha. Its
-type is uint8, uint16 or float; `core.levels` says what white is in a float.
+type is uint8, uint16 or float. A tensor has any real type and two or more modes.
 """
 
 import numbers
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+import torch
+from numpy.typing import ArrayLike, NDArray
 
 from ctn_gui.core import metrics, noise_level
-from ctn_gui.core.damage import MaskRecipe, NoiseRecipe, damaged_task
+from ctn_gui.core.cores import Cores
+from ctn_gui.core.damage import Damage, MaskRecipe, NoiseRecipe
+from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Value
-from ctn_gui.core.picture import Picture
 from ctn_gui.core.pixels import MAX_PIXELS, Missing, Pixels, either
-from ctn_gui.core.records import Result, Watcher
+from ctn_gui.core.records import Result, StopReason, Watcher
 from ctn_gui.core.strength import STRENGTH, blend
 from ctn_gui.core.task import DEFAULT_ALGORITHM, Method, Task
-from ctn_gui.engine import run
+from ctn_gui.engine import compress, rank_search
+from ctn_gui.engine.run import run, solver_for
 
 _NAME = "the image"
 
 
 def restore(
-    image: ArrayLike | Picture,
+    image: ArrayLike | Data,
     missing: ArrayLike | None = None,
     *,
     sigma: float | Literal["auto"] = 0.0,
@@ -43,18 +47,18 @@ def restore(
     STRENGTH.check(strength)
     picture = _picture(image)
     pixels = picture.pixels
-    task = Task.of(_NAME, picture, _mask(missing, pixels), sigma)
-    (result,) = run.restore([task], Method(algorithm, options), watcher)
+    task = Task(_NAME, picture, _mask(missing, pixels), sigma)
+    result = _best(task, [Method(algorithm, options)], watcher)
     restored = blend(task, result.pixels, strength)
-    if isinstance(image, Picture):
+    if isinstance(image, Data):
         return image.with_pixels(restored)
-    given = np.asarray(image)
+    given = _array(image)
     if given.size == restored.size and given.dtype == restored.dtype:
         return restored.reshape(given.shape)
     # Writing only what changed keeps alpha, and the digits of float64 that float32 lacks.
     changed = restored != pixels
-    if task.missing is not None:
-        changed |= task.missing
+    if task.to_fill is not None:
+        changed |= task.to_fill
     output = given.copy()
     np.copyto(np.atleast_3d(output)[..., : pixels.shape[2]], restored, where=changed)
     return output
@@ -75,10 +79,58 @@ def experiment(
     The result has `pixels` (H × W × 1 or 3), `scores`, `curves`, `iterations` and `internals`.
     """
     picture = _picture(image)
-    clean = picture.pixels
-    recipe = NoiseRecipe(level=noise, seed=seed) if noise else None
-    task = damaged_task(_NAME, clean, _mask(missing, clean), recipe, picture.ignored())
-    return run.restore([task], Method(algorithm, {**options, "seed": seed}), watcher)[0]
+    damage = Damage(noise=NoiseRecipe(level=noise, seed=seed) if noise else None)
+    task = damage.apply(_NAME, picture, _mask(missing, picture.pixels))
+    return _best(task, [Method(algorithm, {**options, "seed": seed})], watcher)
+
+
+def complete(
+    tensor: ArrayLike,
+    /,
+    missing: ArrayLike | None = None,
+    *,
+    sigma: float | Literal["auto"] = 0.0,
+    axes: Sequence[str] | None = None,
+    algorithm: str = "auto",
+    watcher: Watcher | None = None,
+    **options: Value,
+) -> NDArray[Any]:
+    """A copy of a tensor of any order, with its missing entries filled in from the others.
+
+    `missing` is True where an entry is missing, the opposite of TensorLy's `mask`; a length of 1
+    stands for the whole mode. NaN, infinity and a masked array's masked entries are missing too.
+    With `sigma`, noise is removed from the other entries as well. `axes` names the modes, of which
+    "rows", "columns" and "depth" are spatial; without it, the first two are rows and columns.
+    """
+    task = _tensor_task(tensor, missing, sigma, axes, decompose=False)
+    methods = rank_search.completion_methods(algorithm, options)
+    if not sigma and (task.to_fill is None or not task.to_fill.any()):
+        solver_for(methods[0], [task])
+        return task.pixels.copy()
+    return _finished(_best(task, methods, watcher)).pixels
+
+
+def decompose(
+    tensor: ArrayLike,
+    /,
+    missing: ArrayLike | None = None,
+    *,
+    sigma: float | Literal["auto"] = 0.0,
+    axes: Sequence[str] | None = None,
+    algorithm: str = compress.DEFAULT_ALGORITHM,
+    watcher: Watcher | None = None,
+    **options: Value,
+) -> Cores:
+    """A few small cores that describe a tensor of any order. The arguments are as for `complete`.
+
+    The result has `cores` (in TensorLy's layout), `ranks`, `compression_ratio`, `to_array()` and
+    `to_tensorly()`.
+    """
+    task = _tensor_task(tensor, missing, sigma, axes, decompose=True)
+    cores = _finished(_best(task, [Method(algorithm, options)], watcher)).internals
+    if cores is None:
+        raise InputError(f"The algorithm {algorithm!r} gives no cores.")
+    return cores
 
 
 def make_mask(
@@ -105,8 +157,7 @@ def make_mask(
 def estimate_sigma(image: ArrayLike, missing: ArrayLike | None = None) -> float:
     """The deviation of the image's noise, on a 0..255 scale."""
     picture = _picture(image)
-    unseen = either(_mask(missing, picture.pixels), picture.ignored())
-    return noise_level.estimate_sigma(picture.pixels, unseen)
+    return noise_level.estimate_sigma(picture, _mask(missing, picture.pixels))
 
 
 def score(image: ArrayLike, truth: ArrayLike) -> metrics.Scores:
@@ -115,13 +166,56 @@ def score(image: ArrayLike, truth: ArrayLike) -> metrics.Scores:
     ours, true = _picture(image).pixels, reference.pixels
     if ours.shape != true.shape:
         raise InputError(f"The images differ in shape: {ours.shape} and {true.shape}.")
-    return metrics.score(ours, true, reference.ignored())
+    return metrics.score(ours, reference)
 
 
-def _picture(image: ArrayLike | Picture) -> Picture:
-    if isinstance(image, Picture):
+def _best(task: Task, methods: Sequence[Method], watcher: Watcher | None) -> Result:
+    """Of the methods' results, the one that best predicts the held-out values."""
+    (best,) = run([task], methods[0], watcher)
+    for method in methods[1:] if best.stop is not StopReason.CANCELLED else ():
+        (other,) = run([task], method, watcher)
+        if other.held_out is not None and best.held_out and other.held_out < best.held_out:
+            best = other
+    if watcher:
+        watcher.finish(best)
+    return best
+
+
+def _finished(result: Result) -> Result:
+    if result.stop is StopReason.CANCELLED and result.internals is None:
+        raise InputError("The run was stopped before it had a result.")
+    return result
+
+
+def _array(given: ArrayLike) -> NDArray[Any]:
+    if isinstance(given, torch.Tensor):
+        return (given.float() if given.dtype is torch.bfloat16 else given).numpy(force=True)
+    return np.asarray(given)
+
+
+def _tensor_task(
+    tensor: ArrayLike,
+    missing: ArrayLike | None,
+    sigma: float | Literal["auto"],
+    axes: Sequence[str] | None,
+    *,
+    decompose: bool,
+) -> Task:
+    data, marked = Data.of_tensor(_array(tensor), axes), None
+    if missing is not None:
+        marked = _array(missing)
+        if marked.dtype != bool and not np.isin(marked, (0, 1)).all():
+            raise InputError("The mask must hold only True (missing) and False.")
+        data.check("the tensor", marked := marked.astype(bool, copy=False))
+    if isinstance(tensor, np.ma.MaskedArray):
+        marked = either(marked, np.ma.getmaskarray(tensor))
+    return Task("the tensor", data, marked, sigma, decompose=decompose)
+
+
+def _picture(image: ArrayLike | Data) -> Data:
+    if isinstance(image, Data):
         return image
-    array = np.asarray(image)
+    array = _array(image)
     if array.ndim not in (2, 3) or array.size == 0 or np.atleast_3d(array).shape[2] > 4:
         raise InputError(f"An image is H × W, or H × W × 1 to 4 channels, not {array.shape}.")
     if array.shape[0] * array.shape[1] > MAX_PIXELS:
@@ -131,13 +225,13 @@ def _picture(image: ArrayLike | Picture) -> Picture:
     array = np.atleast_3d(array)
     array = array.astype(np.float32 if array.dtype.kind == "f" else array.dtype.name, copy=False)
     alpha = array[..., -1] if array.shape[2] in (2, 4) else None
-    return Picture(array[..., : 3 if array.shape[2] >= 3 else 1], alpha)
+    return Data(array[..., : 3 if array.shape[2] >= 3 else 1], alpha)
 
 
 def _mask(missing: ArrayLike | None, pixels: Pixels) -> Missing | None:
     if missing is None:
         return None
-    mask = np.atleast_3d(np.asarray(missing, dtype=bool))
+    mask = np.atleast_3d(_array(missing).astype(bool, copy=False))
     if mask.shape[:2] != pixels.shape[:2] or mask.shape[2:] not in ((1,), pixels.shape[2:]):
         raise InputError(
             f"The mask's shape is {np.shape(missing)}, but the image's is {pixels.shape}."

@@ -13,7 +13,7 @@ import tifffile
 from dependencies import ROOT
 from PIL import Image
 
-from ctn_gui.solvers import SOLVERS
+from ctn_gui.solvers import installed
 
 _WINDOW_SECONDS = 30
 
@@ -63,9 +63,9 @@ def _restores_every_format(folder, ctn):
 def _runs_every_algorithm(ctn):
     """This also loads each file of shipped weights."""
     can_fill = [
-        name for name, kind in SOLVERS.items() if not kind().refusal(masked=True, noisy=False)
+        name for name, kind in installed().items() if not kind().refusal(masked=True, noisy=False)
     ]
-    others = [name for name in SOLVERS if name not in can_fill]
+    others = [name for name in installed() if name not in can_fill]
     for names, damage in ((can_fill, "--missing 0.5"), (others, "--noise 10")):
         if names:
             flags = f"--algorithm {','.join(names)} --iterations 2 --json"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ctn_gui.engine import naming
-from ctn_gui.engine.experiment import Trial
+from ctn_gui.engine.study import Trial
 from ctn_gui.engine.sweep import Swept, Variant
 from ctn_gui.storage.formats import exact_suffix
 from ctn_gui.storage.images import write_image
@@ -33,10 +33,12 @@ class Album:
             for label in sorted(labels):
                 yield from (self._path(name, label, suffix) for suffix in (".png", ".tif"))
 
-    def save(self, trial: Trial, variant: Variant) -> None:
-        task, picture = trial.subject.task, trial.subject.picture
+    def save(self, trial: Trial) -> None:
+        task, variant = trial.task, trial.variant
+        if task is None or trial.result is None:
+            return
         suffix = exact_suffix(task.pixels)
-        pictures = {_label(trial.method.algorithm, variant.swept): trial.result.pixels}
+        pictures = {_label(variant.method.algorithm, variant.swept): trial.result.pixels}
         mask = self._path(task.name, _label("mask", variant.damage), ".png")
         if mask not in self._begun:
             self._begun.add(mask)
@@ -46,7 +48,7 @@ class Album:
                 write_mask(mask, task.missing, overwrite=self._overwrite)
         for label, pixels in pictures.items():
             path = self._path(task.name, label, suffix)
-            write_image(path, picture.with_pixels(pixels), overwrite=self._overwrite)
+            write_image(path, task.data.with_pixels(pixels), overwrite=self._overwrite)
 
     def _path(self, name: str, label: str, suffix: str) -> Path:
         return Path(f"{self._stems[name]}-{label}{suffix}")

@@ -14,7 +14,6 @@ from ctn_gui.cli.terminal import Notices, ProgressBar, printable, say
 from ctn_gui.core.errors import InputError
 from ctn_gui.engine.compress import DEFAULT_ALGORITHM, Compressor, Report, read_source
 from ctn_gui.engine.naming import identity
-from ctn_gui.engine.tensors import TENSOR_SOLVERS
 from ctn_gui.storage.atomic import check_target
 from ctn_gui.storage.compressed import SUFFIX, write_compressed
 
@@ -31,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     files.add_argument("--overwrite", action="store_true", help="Replace that file if it exists.")
     flags.add_option(files, flags.FRAME)
     files.add_argument("-q", "--quiet", action="store_true", help="Print only notes and errors.")
-    flags.add_method_flags(parser, solvers=TENSOR_SOLVERS, default=DEFAULT_ALGORITHM)
+    flags.add_method_flags(parser, for_tensors=True, default=DEFAULT_ALGORITHM)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -51,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
     report = compressor.measured(report)
     write_compressed(output, report.compressed, overwrite=arguments.overwrite)
     notices.sum_up()
-    for notice in report.outcome.notices:
+    for notice in report.result.notices:
         say(f"Note: {notice}")
     if report.ratio <= 1:
         say("Note: The cores hold no fewer numbers than the input; lower the rank.")
@@ -70,6 +69,6 @@ def _figures(report: Report, bytes_before: int | None, bytes_after: int) -> dict
         "tensor": f"{shape} as {cores.format} cores of ranks {ranks}",
         "compression ratio": f"{report.ratio:.2f} ({cores.parameters:,} numbers)",
         "RSE": f"{report.rse:.4g}{psnr}",
-        "time": f"{report.outcome.seconds:.2f} s ({report.outcome.device})",
+        "time": f"{report.result.seconds:.2f} s ({report.result.device})",
         "file": f"{bytes_after:,} bytes, from {bytes_before:,}",
     }

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from ctn_gui.cli import flags
-from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
+from ctn_gui.core.damage import Damage, MaskRecipe, NoiseRecipe
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.task import SIGMA
-from ctn_gui.engine.experiment import Damage
 from ctn_gui.engine.naming import MaskFolder
+from ctn_gui.engine.study import FileSubject
 from ctn_gui.engine.sweep import LEVELS
 
 
@@ -50,7 +50,7 @@ def add_damage_flags(parser: argparse.ArgumentParser, *, lists: bool = False) ->
     group.add_argument("--resize", action="store_true", help="Resize to 256×256 first.")
 
 
-def damage_from(arguments: argparse.Namespace) -> Damage:
+def subject_from(arguments: argparse.Namespace, path: Path) -> FileSubject:
     seed = MaskRecipe.options()["seed"].parse(arguments.solver_seed or "0")
     mask_seed, noise_seed = (
         seed if own is None else own for own in (arguments.mask_seed, arguments.noise_seed)
@@ -66,14 +66,16 @@ def damage_from(arguments: argparse.Namespace) -> Damage:
         raise InputError("--mask goes with none of --missing, --pattern, --per-channel and --size.")
     if arguments.invert_mask and not mask:
         raise InputError("--invert-mask needs --mask.")
+    generated = None
     if not mask and (recipe or noise is None):
-        mask = MaskRecipe.from_values(recipe | {"seed": mask_seed})
-    elif mask and mask.is_dir():
-        mask = MaskFolder(mask)
-    return Damage(
-        mask=mask,
+        generated = MaskRecipe.from_values(recipe | {"seed": mask_seed})
+    return FileSubject(
+        name=path.name,
+        path=path,
+        damage=Damage(generated, noise),
+        mask=MaskFolder(mask) if mask and mask.is_dir() else mask,
         invert_mask=arguments.invert_mask,
-        noise=noise,
         sigma=arguments.sigma,
         resize=arguments.resize,
+        frame=arguments.frame - 1,
     )

@@ -14,30 +14,24 @@ import argparse
 import itertools
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ctn_gui.cli import flags, sweep_flags
 from ctn_gui.cli.album import Album
-from ctn_gui.cli.damage_flags import add_damage_flags, damage_from
+from ctn_gui.cli.damage_flags import add_damage_flags, subject_from
 from ctn_gui.cli.scores import print_scores
 from ctn_gui.cli.terminal import Notices, ProgressBar, about, say
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.pixels import Pixels
-from ctn_gui.core.records import Watcher
-from ctn_gui.core.task import Method
-from ctn_gui.engine import experiment, naming, sweep
-from ctn_gui.engine.experiment import Damage, Failure, Trial
-from ctn_gui.engine.sweep import Variant
+from ctn_gui.engine import naming, sweep
+from ctn_gui.engine.study import GammaTraining, Study, Trial
 from ctn_gui.report import export, page
 from ctn_gui.report.comparison import Comparison, Entry, State
 from ctn_gui.report.pictures import Pictures, damage_of
-from ctn_gui.solvers import SOLVERS, build
+from ctn_gui.solvers import build, installed
 from ctn_gui.storage.display import Look
-from ctn_gui.storage.images import list_images, read_image
-from ctn_gui.training.gamma_sweep import GammaSweep
+from ctn_gui.storage.images import list_images
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -74,17 +68,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     sweeps = sweep_flags.take_sweeps(arguments)
     methods = flags.methods_from(arguments, several=True)
-    named = {sweep.series_name(SOLVERS[each.algorithm].title): each for each in methods}
+    named = {sweep.series_name(installed()[each.algorithm].title): each for each in methods}
     variants = sweep.variants(named, sweeps)
     for variant in variants:
         try:
             build(variant.method)
         except InputError as error:
             raise InputError(f"{variant.method.algorithm}: {error}") from error
-    damage = damage_from(arguments)
+    model = subject_from(arguments, Path())
     mask = arguments.mask
     masks = list_images(mask) if mask and mask.is_dir() else [mask] * bool(mask)
-    not_inputs = damage.mask.marked if isinstance(damage.mask, naming.MaskFolder) else masks
+    not_inputs = model.mask.marked if isinstance(model.mask, naming.MaskFolder) else masks
     paths = naming.find_inputs(arguments.inputs, not_inputs)
     repeats = Counter(path.name for path in paths)
     files = {path.name if repeats[path.name] == 1 else str(path): path for path in paths}
@@ -99,74 +93,21 @@ def run(arguments: argparse.Namespace) -> int:
     has_page = any(path.suffix.lower() == ".html" for path in reports)
     log = _Log(files, list(files)[: page.MOST_IMAGES * has_page])
     with tempfile.TemporaryDirectory(prefix="ctn-") as workspace:
-        if "gamma" in sweeps:
-            variants = _pretrained(variants, arguments, paths, Path(workspace))
+        subjects = [replace(model, name=name, path=path) for name, path in files.items()]
+        training = GammaTraining(arguments.train, arguments.train_steps, Path(workspace))
+        study = Study(subjects, variants, arguments.joint, training)
         try:
-            for variant, outcome in _outcomes(variants, files, damage, arguments):
-                log.add(variant, outcome)
-                if album and isinstance(outcome, Trial):
-                    album.save(outcome, variant)
+            with ProgressBar() as bar:
+                bar.wants_psnr = bool(reports)
+                for trial in study.trials(bar, lambda sentence: say(f"Note: {sentence}")):
+                    log.add(trial)
+                    if album:
+                        album.save(trial)
         finally:  # what was measured before Ctrl-C or a full disk is still worth having
             print_scores(log.entries, as_json=arguments.json)
             for target in reports.items() if log.entries else ():
                 export.write(Comparison(log.entries), target, overwrite=arguments.overwrite)
     return 1 if any(entry.state is State.FAILED for entry in log.entries) else 0
-
-
-def _pretrained(
-    variants: Sequence[Variant], arguments: argparse.Namespace, tests: list[Path], workspace: Path
-) -> list[Variant]:
-    def readable() -> Iterator[Pixels]:
-        for path in tests:
-            with suppress(InputError):  # its own run will say why
-                yield read_image(path, arguments.frame - 1).pixels
-
-    ready = []
-    with ProgressBar() as progress:
-        trainer = GammaSweep(arguments.train, arguments.train_steps, workspace, progress)
-        trainer.gather(readable(), lambda sentence: say(f"Note: {sentence}"))
-        for variant in variants:
-            method: Method | None = variant.method
-            if "gamma" in variant.swept:
-                method = trainer.pretrained(variant.method, int(variant.swept["gamma"]))
-            assert method, "only Ctrl-C stops it here, and that raises"
-            ready.append(replace(variant, method=method))
-    return ready
-
-
-class _Stage(Watcher):
-    """Shows the runs on one damage as a part of the whole."""
-
-    def __init__(self, bar: ProgressBar, index: int, count: int, wants_psnr: bool) -> None:
-        self._bar, self._index, self._count = bar, index, count
-        self.wants_psnr = wants_psnr
-
-    def advance(self, progress: float, phase: str) -> None:
-        self._bar.advance((self._index + progress) / self._count, phase)
-
-
-def _outcomes(
-    variants: Sequence[Variant],
-    files: Mapping[str, Path],
-    damage: Damage,
-    arguments: argparse.Namespace,
-) -> Iterator[tuple[Variant, Trial | Failure]]:
-    stages = [list(group) for _, group in itertools.groupby(variants, lambda each: each.damage)]
-    with ProgressBar() as bar:
-        for index, stage in enumerate(stages):
-            here, methods = damage.at(stage[0].damage), [each.method for each in stage]
-            subjects = (
-                experiment.load(path, name, here, arguments.frame - 1)
-                for name, path in files.items()
-            )
-            watcher = _Stage(bar, index, len(stages), bool(arguments.report))
-            for outcome in experiment.run(
-                subjects, len(files), methods, watcher, joint=arguments.joint
-            ):
-                # A picture that cannot be opened has no method, and fails for all of them.
-                for variant in stage:
-                    if outcome.method is None or outcome.method is variant.method:
-                        yield variant, outcome
 
 
 class _Log:
@@ -178,24 +119,25 @@ class _Log:
         self._notices = Notices()
         self._said: set[str] = set()
 
-    def add(self, variant: Variant, outcome: Trial | Failure) -> None:
-        if isinstance(outcome, Failure):
-            self._fail(variant, outcome)
+    def add(self, trial: Trial) -> None:
+        task, result = trial.task, trial.result
+        if task is None or result is None:
+            self._fail(trial)
             return
-        task, picture, result = outcome.subject.task, outcome.subject.picture, outcome.result
-        for sentence in (*picture.notices, *result.notices):
+        for sentence in (*task.data.notices, *result.notices):
             self._notices.add(task.name, sentence)
         pictured = task.name in self._pictured
-        pictures = Pictures.of(task, result.pixels, Look.of(picture)) if pictured else None
-        entry = Entry.of_result(variant, result)
+        pictures = Pictures.of(task, result.pixels, Look.of(task.clean)) if pictured else None
+        entry = Entry.of_result(trial.variant, result)
         self.entries.append(replace(entry, damage=damage_of(task), pictures=pictures))
 
-    def _fail(self, variant: Variant, failure: Failure) -> None:
-        name, path, message = failure.name, self._files[failure.name], failure.message
+    def _fail(self, trial: Trial) -> None:
+        name, variant, message = trial.subject.name, trial.variant, trial.failure
+        path = self._files[name]
         note = message.replace(str(path), name)  # a report travels, so it tells no folder
         self.entries.append(Entry(image=name, variant=variant, state=State.FAILED, note=note))
         label = replace(variant, series=variant.method.algorithm).label
-        line = about(name, f"{label}: {message}") if failure.method else about(path, message)
+        line = about(name, f"{label}: {message}") if trial.task else about(path, message)
         if line not in self._said:
             self._said.add(line)
             say(f"ctn: {line}")

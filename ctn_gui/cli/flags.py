@@ -11,7 +11,7 @@ from ctn_gui.cli.terminal import say
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Option, Value
 from ctn_gui.core.task import DEFAULT_ALGORITHM, Method
-from ctn_gui.solvers import SOLVERS, build
+from ctn_gui.solvers import build, installed, registry
 from ctn_gui.tensor import devices
 
 FRAME = Option(
@@ -46,10 +46,13 @@ def add_method_flags(
     parser: argparse.ArgumentParser,
     *,
     several: bool = False,
-    solvers: Collection[str] = SOLVERS,
+    for_tensors: bool = False,
     default: str = DEFAULT_ALGORITHM,
 ) -> None:
-    """--algorithm, --paper, and a flag for every option that any of `solvers` has."""
+    """--algorithm, --paper, and a flag for every option that any of the solvers has."""
+    solvers = installed(for_tensors=for_tensors)
+    for fault in registry().faults:
+        say(f"Note: {fault}")
     parser.set_defaults(solvers=solvers)
     basic = parser.add_argument_group("method")
     advanced = parser.add_argument_group("advanced options of the methods")
@@ -87,7 +90,7 @@ def methods_from(arguments: argparse.Namespace, *, several: bool = False) -> lis
     given = {name: value for name, value in given.items() if value is not None}
     methods = [_method(name, given, paper=arguments.paper) for name in names]
     unused = [flag_for(name) for name in given if not any(name in m.options for m in methods)]
-    if arguments.paper and not any(SOLVERS[name].paper_settings for name in names):
+    if arguments.paper and not any(installed()[name].paper_settings for name in names):
         unused.append("--paper")
     for flag in unused:
         say(f"Note: {flag} does not apply to {' or '.join(names)}, and is ignored.")
@@ -95,7 +98,7 @@ def methods_from(arguments: argparse.Namespace, *, several: bool = False) -> lis
 
 
 def _method(algorithm: str, given: Mapping[str, str | bool], *, paper: bool) -> Method:
-    solver = SOLVERS[algorithm]
+    solver = installed()[algorithm]
     values: dict[str, Value] = dict(solver.paper_settings) if paper else {}
     for name, option in solver.options().items():
         if (value := given.get(name)) is not None:
@@ -111,7 +114,7 @@ def _solver_options(solvers: Collection[str]) -> dict[str, dict[str, Option]]:
     """For each option's name, its declaration in each algorithm that has it."""
     found: dict[str, dict[str, Option]] = defaultdict(dict)
     for algorithm in solvers:
-        for name, option in SOLVERS[algorithm].options().items():
+        for name, option in installed()[algorithm].options().items():
             found[name][algorithm] = option
     return found
 

@@ -15,21 +15,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from ctn_gui.cli import flags
-from ctn_gui.cli.damage_flags import add_damage_flags, damage_from
+from ctn_gui.cli.damage_flags import add_damage_flags, subject_from
 from ctn_gui.cli.scores import print_scores
 from ctn_gui.cli.terminal import Notices, ProgressBar, about, say
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Option
 from ctn_gui.core.records import Frame
-from ctn_gui.engine import experiment, naming
-from ctn_gui.engine.run import restore
+from ctn_gui.engine import naming
+from ctn_gui.engine import run as engine
 from ctn_gui.engine.sweep import Variant
 from ctn_gui.inspection import export
 from ctn_gui.inspection.choices import Choices, NothingToShow
+from ctn_gui.inspection.learned import FirstLayer
 from ctn_gui.inspection.replay import EarlySteps, Replay
 from ctn_gui.inspection.snapshot import Snapshot, Subject
 from ctn_gui.report.comparison import Entry
-from ctn_gui.solvers import SOLVERS
+from ctn_gui.solvers import installed
 from ctn_gui.storage.display import Look
 
 _CORE = Option(
@@ -83,10 +84,11 @@ def run(arguments: argparse.Namespace) -> int:
     outputs = (folder / name for folder in folders for name in names)
     inputs = filter(None, (image, arguments.mask))
     naming.check_outputs(outputs, inputs, overwrite=arguments.overwrite)
-    loaded = experiment.load(image, image.name, damage_from(arguments), arguments.frame - 1)
-    if isinstance(loaded, experiment.Failure):
-        raise InputError(about(image, loaded.message))
-    task, notices, entries = loaded.task, Notices(), []
+    damaged, notices, entries = subject_from(arguments, image), Notices(), []
+    try:
+        task = damaged.task({})
+    except InputError as error:
+        raise InputError(about(image, str(error))) from error
     assert task.truth is not None
     height, width = task.pixels.shape[:2]
     if arguments.pixel and not (arguments.pixel[0] < height and arguments.pixel[1] < width):
@@ -96,13 +98,13 @@ def run(arguments: argparse.Namespace) -> int:
             picture=task.truth,
             given=task.pixels,
             missing=task.missing,
-            look=Look.of(loaded.picture),
+            look=Look.of(task.clean),
             algorithm=method.algorithm,
-            title=SOLVERS[method.algorithm].title,
+            title=installed()[method.algorithm].title,
         )
         with _Recorder(subject, arguments.replay) as recorder:
-            (result,) = restore([task], method, recorder)
-        for sentence in (*loaded.picture.notices, *result.notices):
+            (result,) = engine.run([task], method, recorder)
+        for sentence in (*task.data.notices, *result.notices):
             notices.add(task.name, sentence)
         recorder.replay.finish(result.curves)
         moments = [*recorder.replay.moments, Snapshot.of_result(subject, result)]
@@ -140,7 +142,7 @@ def _save(folder: Path, moments: list[Snapshot], arguments: argparse.Namespace) 
     """Yields the name of each file that it has written."""
     result, overwrite, reasons = moments[-1], arguments.overwrite, []
     for name, choices in _VIEWS.items():
-        if choices.units and not (result.internals and result.internals.first_layer):
+        if choices.units and not (FirstLayer.of(result.internals)):
             continue
         chosen = replace(choices, core=arguments.core - 1, pixel=arguments.pixel)
         try:

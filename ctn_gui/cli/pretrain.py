@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ctn_gui.cli.flags import add_option
 from ctn_gui.cli.terminal import ProgressBar, say
-from ctn_gui.training.pretrain import Pretraining, Progress, pretrain
+from ctn_gui.engine.pretrain import Pretraining, Progress, pretrain
 
 _INTERRUPTED = 130
 

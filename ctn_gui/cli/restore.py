@@ -16,8 +16,8 @@ from ctn_gui.cli.terminal import Notices, ProgressBar, about, say
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.strength import STRENGTH
 from ctn_gui.core.task import SIGMA
-from ctn_gui.engine import batch
-from ctn_gui.engine.batch import Job, Status
+from ctn_gui.engine import files
+from ctn_gui.engine.files import FileRepair, Status
 from ctn_gui.storage.formats import FORMATS
 from ctn_gui.tensor.cluster import joined
 
@@ -68,7 +68,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.invert_mask and arguments.mask is None:
         raise InputError("--invert-mask needs --mask.")
-    settings = batch.Settings(
+    settings = files.Settings(
         method=flags.methods_from(arguments)[0],
         sigma=arguments.sigma,
         strength=arguments.strength,
@@ -80,32 +80,32 @@ def run(arguments: argparse.Namespace) -> int:
         existing=arguments.existing or "refuse",
     )
     suffix = arguments.output_format and f".{arguments.output_format}"
-    jobs = batch.plan(arguments.inputs, arguments.output, arguments.mask, suffix=suffix)
-    _check_consent(jobs, settings)
+    repairs = files.plan(arguments.inputs, arguments.output, arguments.mask, suffix=suffix)
+    _check_consent(repairs, settings)
     # Joining waits for all processes, so that none plans while another already writes.
     with joined() as cluster:
-        share = jobs[cluster.rank :: cluster.size]
+        share = repairs[cluster.rank :: cluster.size]
         try:
-            tally = _run_jobs(share, settings, quiet=arguments.quiet, bar=cluster.rank == 0)
+            tally = _run_repairs(share, settings, quiet=arguments.quiet, bar=cluster.rank == 0)
         except KeyboardInterrupt:
-            if len(jobs) > 1 and cluster.rank == 0:
-                say(_how_to_resume(jobs, settings))
+            if len(repairs) > 1 and cluster.rank == 0:
+                say(_how_to_resume(repairs, settings))
             raise
         # This waits too: torchrun would end the others as soon as one reported a failure.
         tally = Counter(dict(zip(Status, cluster.total([tally[s] for s in Status]), strict=True)))
     if cluster.rank == 0 and not tally[Status.FAILED]:
-        batch.conclude(jobs)
-    if len(jobs) > 1 and cluster.rank == 0 and (tally[Status.FAILED] or not arguments.quiet):
+        files.conclude(repairs)
+    if len(repairs) > 1 and cluster.rank == 0 and (tally[Status.FAILED] or not arguments.quiet):
         say(", ".join(f"{tally[status]} {status}" for status in Status if tally[status]) + ".")
     return 1 if tally[Status.FAILED] else 0
 
 
-def _check_consent(jobs: Sequence[Job], settings: batch.Settings) -> None:
+def _check_consent(repairs: Sequence[FileRepair], settings: files.Settings) -> None:
     if settings.existing == "overwrite":
         return
-    originals = [job for job in jobs if job.in_place]
-    unasked = [job for job in originals if settings.existing != "skip" or not job.resumed]
-    if unasked and any(job.resumed for job in originals):
+    originals = [repair for repair in repairs if repair.in_place]
+    unasked = [repair for repair in originals if settings.existing != "skip" or not repair.resumed]
+    if unasked and any(repair.resumed for repair in originals):
         raise InputError(
             "A batch that replaces these inputs is unfinished. --overwrite resumes it, and leaves"
             " alone the files that it has finished."
@@ -119,35 +119,37 @@ def _check_consent(jobs: Sequence[Job], settings: batch.Settings) -> None:
         raise InputError(
             f"The result would replace the input {unasked[0].source}; --overwrite allows that."
         )
-    taken: list[Path] = [job.target for job in jobs if job.exists]
+    taken: list[Path] = [repair.target for repair in repairs if repair.exists]
     if taken and settings.existing == "refuse":
         what = f"{taken[0]} already exists"
         what += f", like {len(taken) - 1} more of the results" if len(taken) > 1 else ""
         raise InputError(f"{what}; add --overwrite to replace or --skip-existing to keep.")
 
 
-def _how_to_resume(jobs: Sequence[Job], settings: batch.Settings) -> str:
-    if settings.existing == "skip" or any(job.in_place for job in jobs):
+def _how_to_resume(repairs: Sequence[FileRepair], settings: files.Settings) -> str:
+    if settings.existing == "skip" or any(repair.in_place for repair in repairs):
         return "To resume, run the same command again. It leaves the finished files alone."
     if settings.existing == "refuse":
         return "To resume, run the same command with --skip-existing."
     return "Some results may still be the old ones. The same command makes them all again."
 
 
-def _run_jobs(
-    jobs: Sequence[Job], settings: batch.Settings, *, quiet: bool, bar: bool
+def _run_repairs(
+    repairs: Sequence[FileRepair], settings: files.Settings, *, quiet: bool, bar: bool
 ) -> Counter[Status]:
     tally: Counter[Status] = Counter()
     notices = Notices()
     with ProgressBar(visible=bar and not quiet) as progress:
-        for outcome in batch.run(
-            jobs, settings, progress, lambda job, text: notices.add(job.source, text)
+        for verdict in files.run(
+            repairs, settings, progress, lambda repair, text: notices.add(repair.source, text)
         ):
-            job = outcome.job
-            tally[outcome.status] += 1
-            if outcome.status is Status.FAILED:
-                say(f"ctn: {about(job.source, outcome.message)}")
-            elif not quiet and (outcome.status is Status.DONE or len(jobs) == 1 or job.in_place):
-                say(f"{job.source} -> {job.target}: {outcome.message}")
+            repair = verdict.repair
+            tally[verdict.status] += 1
+            if verdict.status is Status.FAILED:
+                say(f"ctn: {about(repair.source, verdict.message)}")
+            elif not quiet and (
+                verdict.status is Status.DONE or len(repairs) == 1 or repair.in_place
+            ):
+                say(f"{repair.source} -> {repair.target}: {verdict.message}")
     notices.sum_up()
     return tally

@@ -7,8 +7,8 @@ from ctn_gui.cli import flags
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Option, Value
 from ctn_gui.engine import sweep
-from ctn_gui.solvers import SOLVERS
-from ctn_gui.training.pretrain import Pretraining
+from ctn_gui.engine.pretrain import Pretraining
+from ctn_gui.solvers import installed
 
 
 def add_gamma_flags(parser: argparse.ArgumentParser) -> None:
@@ -48,7 +48,7 @@ def take_sweeps(arguments: argparse.Namespace) -> dict[str, tuple[Value, ...]]:
 
 def _solver_options(algorithms: str) -> dict[str, Option]:
     """The options that may be lists. A flag that none of these algorithms has is not one."""
-    named = [SOLVERS.get(name.strip().lower()) for name in algorithms.split(",")]
+    named = [installed().get(name.strip().lower()) for name in algorithms.split(",")]
     return {
         name: option
         for solver in filter(None, reversed(named))

@@ -1,15 +1,16 @@
 """Damaging a clean picture on purpose, so that the repair can be scored."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from ctn_gui.core import masks
-from ctn_gui.core.levels import unit_span
-from ctn_gui.core.options import AUTO, Options, option
-from ctn_gui.core.pixels import Missing, Pixels, from_unit, row_bands, to_unit
+from ctn_gui.core.data import Data
+from ctn_gui.core.options import AUTO, Options, Value, option
+from ctn_gui.core.pixels import Missing, Pixels, from_unit, peak, row_bands, to_unit
 from ctn_gui.core.task import Task
 
 _SEED_HELP = "The same seed gives the same damage."
@@ -47,43 +48,79 @@ class NoiseRecipe(Options):
     level: float = option(25.0, "How much noise to add.", low=0, high=255, label="Noise")
     seed: int = option(0, _SEED_HELP, low=0, high=2**31 - 1)
 
-    def sigma(self, clean: Pixels, ignored: Missing | None = None) -> float:
+    def sigma(self, clean: Data) -> float:
         """The deviation on a 0..255 scale. For an SNR it is RMS · 10^(−dB / 20)."""
         if self.unit == "sigma":
             return self.level
-        values = np.nan_to_num(to_unit(clean), copy=False, posinf=0, neginf=0)
-        counted = True if ignored is None else ~ignored
+        values = np.nan_to_num(
+            clean.pixels / np.float32(clean.span), copy=False, posinf=0, neginf=0
+        )
+        counted = True if (ignored := clean.ignored()) is None else ~ignored
         rms = math.sqrt(np.square(values, out=values).mean(dtype=np.float64, where=counted))
-        return 255 * rms / unit_span(clean, ignored) * 10 ** (-self.level / 20)
+        return 255 * rms * 10 ** (-self.level / 20)
 
-    def add_to(self, clean: Pixels, ignored: Missing | None = None) -> Pixels:
-        rng = np.random.default_rng([self.seed, 1])
-        deviation = np.float32(self.sigma(clean, ignored) / 255 * unit_span(clean, ignored))
-        noisy = np.empty_like(clean)
-        for rows in row_bands(*clean.shape[:2]):
-            band = to_unit(clean[rows])
+    def add_to(self, clean: Data) -> Pixels:
+        rng, pixels = np.random.default_rng([self.seed, 1]), clean.pixels
+        deviation = np.float32(self.sigma(clean) / 255 * (clean.span / peak(pixels.dtype)))
+        noisy = np.empty_like(pixels)
+        for rows in row_bands(*pixels.shape[:2]):
+            band = to_unit(pixels[rows])
             band += deviation * rng.standard_normal(band.shape, np.float32)
-            noisy[rows] = from_unit(band, clean.dtype)
-        if ignored is not None:
-            np.copyto(noisy, clean, where=ignored)
+            noisy[rows] = from_unit(band, pixels.dtype)
+        if (ignored := clean.ignored()) is not None:
+            np.copyto(noisy, pixels, where=ignored)
         return noisy
 
 
-def damaged_task(
-    name: str,
-    clean: Pixels,
-    missing: Missing | None = None,
-    noise: NoiseRecipe | None = None,
-    ignored: Missing | None = None,
-    noisy: Pixels | None = None,
-) -> Task:
-    """An experiment: `clean` with noise added and its missing values blanked.
+@dataclass(frozen=True, kw_only=True)
+class Hole(Options):
+    """One missing square, in shares of the picture's side."""
 
-    `ignored` values are spared. `noisy` is the picture with that noise, if it is at hand.
-    """
-    pixels = clean if noise is None else noise.add_to(clean, ignored) if noisy is None else noisy
-    if missing is not None:
-        missing = missing if ignored is None else missing & ~ignored
-        pixels = np.where(missing, pixels.dtype.type(0), pixels)
-    sigma = noise.sigma(clean, ignored) if noise else 0.0
-    return Task(name, pixels, missing, sigma, clean, ignored)
+    top: float = option(0.375, "Where it begins, from above.", low=0, high=0.99)
+    left: float = option(0.375, "Where it begins, from the left.", low=0, high=0.99)
+    side: float = option(0.25, "Its height and width.", low=0.01, high=0.99)
+
+    def generate(self, shape: tuple[int, ...]) -> Missing:
+        top, left, side = (
+            round(min(shape[:2]) * each) for each in (self.top, self.left, self.side)
+        )
+        missing = np.zeros((*shape[:2], 1), bool)
+        missing[top : top + side, left : left + side] = True
+        return missing
+
+
+@dataclass(frozen=True)
+class Damage:
+    """What is done to a clean picture. It depends on no other picture, nor on the method."""
+
+    mask: MaskRecipe | Hole | None = None
+    noise: NoiseRecipe | None = None
+
+    def at(self, levels: Mapping[str, Value]) -> "Damage":
+        """With the "missing" rate, "noise" or "snr" of one point of a sweep."""
+        mask, noise = self.mask, self.noise
+        if "missing" in levels:
+            recipe = mask if isinstance(mask, MaskRecipe) else MaskRecipe()
+            mask = replace(recipe, rate=float(levels["missing"]))
+        for name, unit in (("noise", "sigma"), ("snr", "snr")):
+            if name in levels:
+                noise = replace(noise or NoiseRecipe(), unit=unit, level=float(levels[name]))
+        return Damage(mask, noise)
+
+    def apply(
+        self, name: str, clean: Data, missing: Missing | None = None, noisy: Pixels | None = None
+    ) -> Task:
+        """An experiment: `clean` with noise added and its missing values blanked.
+
+        `missing` stands in for the mask, and `noisy` for adding the noise, where they are at hand.
+        """
+        if missing is None and self.mask:
+            missing = self.mask.generate(clean.pixels.shape)
+        pixels = clean.pixels
+        if self.noise:
+            pixels = self.noise.add_to(clean) if noisy is None else noisy
+        if missing is not None:
+            missing = missing if (ignored := clean.ignored()) is None else missing & ~ignored
+            pixels = np.where(missing, pixels.dtype.type(0), pixels)
+        sigma = self.noise.sigma(clean) if self.noise else 0.0
+        return Task(name, replace(clean, pixels=pixels), missing, sigma, clean.pixels)

@@ -15,9 +15,9 @@ def nominal_range(pixels: Pixels, ignored: Missing | None = None) -> tuple[float
     Floats that fit 0..1, 0..255 or 0..65535 have that range, and others their own. A few extreme
     values, such as a lamp or a hot pixel, do not decide.
     """
-    if pixels.dtype.kind != "f":
+    if pixels.dtype in (np.uint8, np.uint16, bool):
         return 0.0, peak(pixels.dtype)
-    values = sample(pixels, ignored)
+    values = sample(pixels, ignored).astype(np.float64)
     values = values[values != 0]  # a blank background says nothing
     if values.size == 0:
         return 0.0, 1.0
@@ -34,12 +34,6 @@ def nominal_range(pixels: Pixels, ignored: Missing | None = None) -> tuple[float
     if black == white or 0 < black < white / 2:
         return min(0.0, black), max(0.0, white)
     return black, white
-
-
-def unit_span(pixels: Pixels, ignored: Missing | None = None) -> float:
-    """From black to white, on the scale of `to_unit`: 1 but for floats of another range."""
-    black, white = nominal_range(pixels, ignored)
-    return (white - black) / peak(pixels.dtype)
 
 
 def sample(pixels: Pixels, ignored: Missing | None = None) -> Pixels:

@@ -8,8 +8,8 @@ from operator import itemgetter
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ctn_gui.core.levels import unit_span
-from ctn_gui.core.pixels import Floats, Missing, Pixels, to_unit
+from ctn_gui.core.data import Data
+from ctn_gui.core.pixels import Floats, Pixels
 
 _SSIM_WINDOW = 7
 _BAND_PIXELS = 1 << 20
@@ -27,41 +27,42 @@ def psnr_of(mean_square: float) -> float:
     return math.inf if mean_square == 0 else -10 * math.log10(mean_square)
 
 
-def score(
-    result: Pixels, truth: Pixels, ignored: Missing | None = None, *, quick: bool = False
-) -> Scores:
-    """Compare two H × W × C pictures. Values that are `ignored`, or NaN in the truth, are left out.
+def score(result: Pixels, truth: Data, *, quick: bool = False) -> Scores:
+    """Compare two pictures. What the truth ignores, and its NaN, is left out.
 
     `quick`, for live frames, estimates the SSIM from a sample of its windows.
     """
-    pair = _Pair(result, truth, ignored)
+    pair = _Pair(result, truth)
     mean_error, mean_energy = pair.mean_squares()
     rse = math.sqrt(mean_error / mean_energy) if mean_energy else (math.inf if mean_error else 0.0)
     ssim = math.nan
-    if min(truth.shape[:2]) >= _SSIM_WINDOW:
+    if min(pair.shape[:2]) >= _SSIM_WINDOW:
         ssim = (_sampled_ssim if quick else _ssim)(pair)
     return Scores(psnr_of(mean_error), rse, ssim)
 
 
-def psnr(result: Pixels, truth: Pixels, ignored: Missing | None = None) -> float:
-    return psnr_of(_Pair(result, truth, ignored).mean_squares()[0])
+def psnr(result: Pixels, truth: Data) -> float:
+    return psnr_of(_Pair(result, truth).mean_squares()[0])
 
 
 class _Pair:
     """Gives parts of both pictures on a scale where black to white is 1, and 0 where left out."""
 
-    def __init__(self, result: Pixels, truth: Pixels, ignored: Missing | None) -> None:
-        self.shape = truth.shape
-        self._pictures, self._ignored = (result, truth), ignored
-        span = unit_span(truth, ignored)
-        self._spans = span if result.dtype == truth.dtype else unit_span(result, ignored), span
+    def __init__(self, result: Pixels, truth: Data) -> None:
+        self.shape = truth.sheet(truth.pixels).shape
+        self._pictures = truth.sheet(result), truth.sheet(truth.pixels)
+        self._ignored = truth.ignored()
+        self._spans = (
+            (truth if result.dtype == truth.pixels.dtype else Data(result)).span,
+            truth.span,
+        )
 
     def part(self, cut: Callable[[Pixels], Pixels]) -> tuple[Floats, Floats, int]:
         """What `cut` takes from each picture, and how many of those values count."""
-        ours, true = (to_unit(cut(each)) for each in self._pictures)
-        if self._spans != (1, 1):
-            ours /= self._spans[0]
-            true /= self._spans[1]
+        ours, true = (
+            np.divide(cut(each), span, dtype=np.float32)
+            for each, span in zip(self._pictures, self._spans, strict=True)
+        )
         if self._ignored is None and self._pictures[1].dtype.kind != "f":
             return ours, true, true.size
         unknown = ~np.isfinite(true)

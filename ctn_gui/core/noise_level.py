@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
+from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.levels import nominal_range
-from ctn_gui.core.pixels import Floats, Missing, Pixels, peak, to_unit
+from ctn_gui.core.pixels import Floats, Missing, Pixels, either
 
 LEVELS = 3
 # Orthonormal, so white noise keeps its deviation. Rows: brightness and two colour differences.
@@ -40,7 +40,7 @@ def white_bands(sigma: float, channels: int) -> Floats:
     return np.repeat(np.array([brightness, colour], np.float32), LEVELS)
 
 
-def sigma_of(bands: Floats) -> float:
+def sigma_of(bands: Pixels) -> float:
     """The deviation of one channel value, 0..255, of noise with these bands."""
     # A Haar level holds three quarters of what remains; the last stands for all coarser ones.
     shares = np.array([3 / 4, 3 / 16, 1 / 16])
@@ -67,20 +67,20 @@ def given_bands(sigma: float, pixels: Pixels, missing: Missing | None) -> Floats
     return white_bands(sigma, pixels.shape[2])
 
 
-def estimate_sigma(pixels: Pixels, missing: Missing | None = None) -> float:
+def estimate_sigma(data: Data, missing: Missing | None = None) -> float:
     """On a scale where black to white is 255."""
-    black, white = (level / peak(pixels.dtype) for level in nominal_range(pixels, missing))
-    return sigma_of(estimate_bands(pixels, missing, black, white - black)) / (white - black)
+    unseen = either(missing, data.ignored())
+    black, white = data.levels(unseen)
+    return sigma_of(estimate_bands(data.pixels, unseen, black, white - black) / (white - black))
 
 
-def estimate_bands(
-    pixels: Pixels, missing: Missing | None = None, low: float = 0.0, span: float = 1.0
-) -> Floats:
+def estimate_bands(pixels: Pixels, missing: Missing | None, low: float, span: float) -> Pixels:
     """Measure the noise in the flattest parts of a picture, from observed values only.
 
-    `low` and `span` give the picture's range. They and the bands are on the scale of `to_unit`.
+    `low` and `span` give the picture's range. They and the bands are in its own values.
     """
-    return _bands_in((_sample_blocks(pixels, missing) - low) / span) * np.float32(span)
+    blocks = (_sample_blocks(pixels, missing) - low) / span
+    return _bands_in(blocks.astype(np.float32)) * np.float64(span)
 
 
 def _bands_in(blocks: Floats) -> Floats:
@@ -146,7 +146,7 @@ def _without_slope(blocks: Floats) -> Floats:
     return blocks
 
 
-def _sample_blocks(pixels: Pixels, missing: Missing | None) -> Floats:
+def _sample_blocks(pixels: Pixels, missing: Missing | None) -> Pixels:
     """Blocks from all over the picture, N × 16 × 16 × C (less if it is smaller); NaN if missing."""
     height, width, channels = pixels.shape
     stride = max(_BLOCK // 2, math.isqrt(height * width // _MOST_BLOCKS))
@@ -155,7 +155,7 @@ def _sample_blocks(pixels: Pixels, missing: Missing | None) -> Floats:
         for length in (height, width)
     )
     places = rows[:, None, :, None], columns[None, :, None, :]
-    blocks = to_unit(pixels[places])
+    blocks = pixels[places].astype(np.float64)
     np.copyto(
         blocks, np.nan, where=~np.isfinite(blocks) | (missing is not None and missing[places])
     )

@@ -1,4 +1,4 @@
-"""Pixels are H × W × C arrays (C is 1 or 3) of uint8, uint16 or float32, as their file has them."""
+"""Arrays of values. A picture's are H × W × C (C is 1 or 3) of uint8, uint16 or float32."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -33,6 +33,29 @@ def from_unit(values: NDArray[Any], dtype: DTypeLike) -> Pixels:
     scaled = np.clip(values, 0, 1)
     scaled *= peak(dtype)
     return np.rint(scaled, out=scaled).astype(dtype)
+
+
+def fitted_to(
+    values: NDArray[np.floating], dtype: np.dtype, avoiding: float | None = None
+) -> Pixels:
+    """The nearest values of another type, none of them `avoiding`. Overwrites `values`."""
+    if dtype.kind == "b":
+        return values > 0.5
+    if dtype.kind == "f":
+        if dtype.itemsize < values.itemsize:
+            values.clip(np.finfo(dtype).min, np.finfo(dtype).max, out=values)
+        return values.astype(dtype, copy=False)
+    limits = np.iinfo(dtype)
+    # The largest integer may round up on its way to a float, and would then wrap around.
+    highest = np.nextafter(values.dtype.type(limits.max + 1), 0)
+    np.rint(values, out=values).clip(limits.min, highest, out=values)
+    if avoiding is not None:
+        values[np.trunc(values) == avoiding] = avoiding + (1 if avoiding == limits.min else -1)
+    return values.astype(dtype)
+
+
+def is_numeric(dtype: np.dtype) -> bool:
+    return dtype.kind in "buif" and dtype.itemsize <= 8
 
 
 def row_bands(height: int, width: int) -> Iterator[slice]:

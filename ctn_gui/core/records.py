@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.internals import Internals
+from ctn_gui.core.cores import Cores
 from ctn_gui.core.metrics import Scores
 from ctn_gui.core.pixels import Pixels
 from ctn_gui.core.task import Method
@@ -53,7 +53,7 @@ class Frame:
     device: str  # such as "CPU, 1 thread"
     curves: Curves  # from the start of the run
     scores: Scores | None  # where the truth is known
-    internals: Internals | None
+    internals: Cores | None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -74,7 +74,7 @@ class Result:
     sigma: float  # as given or as measured, 0..255
     device: str
     notices: tuple[str, ...] = ()  # sentences that the user should see
-    internals: Internals | None = None
+    internals: Cores | None = None
 
 
 class Watcher:
@@ -82,7 +82,7 @@ class Watcher:
 
     # Index of the picture that frames show, while it is being worked on.
     focus = 0
-    # Whether frames carry `Internals`. Results always do.
+    # Whether frames carry `Cores`. Results always do.
     wants_internals = False
     # Whether to measure a small picture's PSNR between frames too, for a finer curve.
     wants_psnr = False
@@ -102,3 +102,6 @@ class Watcher:
 
     def advance(self, progress: float, phase: str) -> None:
         """Called after each step, for progress bars that need no picture."""
+
+    def finish(self, result: Result) -> None:
+        """The API's functions that return only an array give their whole result here."""

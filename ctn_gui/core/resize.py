@@ -5,14 +5,12 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 
+from ctn_gui.core.data import Data
 from ctn_gui.core.folding import SIDE
-from ctn_gui.core.picture import Picture
 from ctn_gui.core.pixels import Floats, Missing, Pixels, all_missing, either, from_unit, to_unit
 
 
-def to_paper_size(
-    picture: Picture, missing: Missing | None = None
-) -> tuple[Picture, Missing | None]:
+def to_paper_size(picture: Data, missing: Missing | None = None) -> tuple[Data, Missing | None]:
     """The picture and its mask at 256 × 256. Voids stay voids, and hidden colour stays hidden."""
     if (ignored := picture.ignored()) is None:
         pixels, missing = resized(picture.pixels, missing, SIDE)

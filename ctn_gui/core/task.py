@@ -1,13 +1,13 @@
-"""What the engine is given: damaged pictures, and the method to restore them with."""
+"""What a run is given: damaged data, and the method to restore it with."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal, Self
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
 
+from ctn_gui.core.data import Data
 from ctn_gui.core.options import Option, Value
-from ctn_gui.core.picture import Picture
 from ctn_gui.core.pixels import Missing, Pixels, all_missing, either
-from ctn_gui.core.windows import Area
 
 DEFAULT_ALGORITHM = "tiled"
 
@@ -25,44 +25,44 @@ SIGMA = Option(
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """One damaged picture. The engine never writes to these arrays.
+    """One piece of damaged data. The engine never writes to these arrays.
 
-    NaN and infinity in `pixels` count as missing. `truth` is for scores: no solver gets it.
-    `ignored` values are no part of the picture: they are no source, and change only if `missing`.
+    NaN and infinity count as missing. `truth` is for scores: no solver gets it.
     """
 
     name: str
-    pixels: Pixels
-    missing: Missing | None = None
+    data: Data
+    missing: Missing | None = None  # a length of 1 stands for the whole axis
     sigma: float | Literal["auto"] = 0.0
     truth: Pixels | None = None
-    ignored: Missing | None = None
+    decompose: bool = False  # what is wanted is one set of cores for the whole, not a repair
 
-    @classmethod
-    def of(
-        cls,
-        name: str,
-        picture: Picture,
-        missing: Missing | None = None,
-        sigma: float | Literal["auto"] = 0.0,
-        area: Area = (slice(None), slice(None)),
-    ) -> Self:
-        """The repair of an area of a picture. `missing` is of that area's size."""
-        pixels, ignored = picture.pixels[area], picture.ignored(area)
-        if missing is not None and ignored is not None and picture.no_data is not None:
-            missing = _sparing(missing, ignored)
-        return cls(name, pixels, missing, sigma, ignored=ignored)
+    @property
+    def pixels(self) -> Pixels:
+        return self.data.pixels
 
-    def all_missing(self) -> Missing | None:
-        """`missing`, with any NaN and infinity that is not `ignored`."""
-        unusable = all_missing(self.pixels)
-        if unusable is not None and self.ignored is not None:
-            unusable &= ~self.ignored
-        return either(unusable, self.missing)
+    @cached_property
+    def clean(self) -> Data:
+        """The truth, if it is known. Damage done on purpose must not change its range or voids."""
+        return self.data if self.truth is None else replace(self.data, pixels=self.truth)
+
+    @cached_property
+    def ignored(self) -> Missing | None:
+        """Values that are no part of the picture. They are no source, and are not denoised."""
+        return None if self.decompose else self.clean.ignored()
+
+    @cached_property
+    def to_fill(self) -> Missing | None:
+        """`missing` with the NaN and infinite values, but without the voids that it strays into."""
+        marked, unusable = self.missing, all_missing(self.pixels)
+        if (voids := self.clean.voids()) is not None:
+            unusable = None if unusable is None else unusable & ~voids
+            marked = None if marked is None else _sparing(marked, voids)
+        return either(marked, unusable)
 
 
 def _sparing(missing: Missing, voids: Missing) -> Missing:
-    """A void is filled only if it is marked whole: a mask that strays into one does not mean it."""
+    """A void is filled only if it is marked whole."""
     if not (missing & voids).any():
         return missing
     from scipy.ndimage import binary_propagation  # slow to import

@@ -1,16 +1,17 @@
-"""Dataclasses to JSON and back. Their annotations are the schema, so a file names no class."""
+"""The classes of `stored` to JSON and back. Annotations check the types; a file names no class."""
 
-import dataclasses
 import enum
 import math
 import types
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any, Literal, get_args, get_origin
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ctn_gui.document.stored import KEYS
 
 Blob = NDArray[Any] | bytes
 
@@ -26,8 +27,8 @@ def encode(value: Any, store: Callable[[Blob], str]) -> Any:
         return {"$file": store(value)}
     if isinstance(value, float) and not math.isfinite(value):
         return {"$float": str(value)}
-    if dataclasses.is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if type(value) in KEYS:
+        value = {key: getattr(value, field) for key, field in KEYS[type(value)].items()}
     if isinstance(value, Mapping):
         return {key: encode(item, store) for key, item in value.items()}
     if isinstance(value, tuple | list):
@@ -46,16 +47,18 @@ def decode(kind: Any, data: Any, load: Callable[[str], Blob]) -> Any:
     if origin in (typing.Union, types.UnionType):
         return _decode_union(arguments, data, load)
     if isinstance(data, dict):
-        if dataclasses.is_dataclass(kind) and data.keys() <= (known := _field_types(origin)).keys():
-            return origin(**{key: decode(known[key], item, load) for key, item in data.items()})
+        if origin in KEYS and data.keys() <= KEYS[origin].keys():
+            fields, known = {KEYS[origin][key]: data[key] for key in data}, _field_types(origin)
+            return origin(**{name: decode(known[name], fields[name], load) for name in fields})
         if origin in (Mapping, dict, Any):
             each = arguments[1] if arguments else Any
             return {key: decode(each, item, load) for key, item in data.items()}
     elif isinstance(data, list):
         if origin is Any:
             return [decode(Any, item, load) for item in data]
-        if origin is tuple:
-            kinds = arguments[:1] * len(data) if arguments[-1] is ... else arguments
+        if origin in (tuple, Sequence):
+            alike = origin is Sequence or arguments[-1] is ...
+            kinds = arguments[:1] * len(data) if alike else arguments
             return tuple(decode(*pair, load) for pair in zip(kinds, data, strict=True))
     elif origin is Any or type(data) is origin:
         return data

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ctn_gui.core.picture import Picture
+from ctn_gui.core.data import Data
 from ctn_gui.core.pixels import Missing
 from ctn_gui.core.records import UNFINISHED, StopReason
 from ctn_gui.document import edits
@@ -44,7 +44,7 @@ class State:
         """The image to paint on."""
         return edits.apply_run(self.image, run) if (run := self.unapplied) else self.image
 
-    def picture(self) -> Picture:
+    def picture(self) -> Data:
         return self.run.picture() if self.run else self.image.picture
 
     @cached_property

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
+from ctn_gui.core.damage import Damage, MaskRecipe, NoiseRecipe
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.folding import SIDE
 from ctn_gui.core.pixels import Missing, Pixels
@@ -81,8 +81,15 @@ def mark_transparent(image: Image) -> Image:
 def set_noise(image: Image, noise: NoiseRecipe | None) -> Image:
     if noise == image.noise:
         return image
-    noisy = noise.add_to(image.picture.pixels, image.picture.ignored()) if noise else None
-    return image.edited(noise=noise, noisy=noisy)
+    return image.edited(noise=noise, noisy=noise.add_to(image.picture) if noise else None)
+
+
+def damaged(image: Image, damage: Damage) -> Image:
+    """With this damage. If it names no mask, the image keeps its own."""
+    if (mask := damage.mask) and mask != image.recipe:
+        recipe = mask if isinstance(mask, MaskRecipe) else None
+        image = set_mask(image, mask.generate(image.shape), recipe)
+    return set_noise(image, damage.noise)
 
 
 def set_experiment(image: Image, experiment: bool) -> Image:
@@ -156,7 +163,7 @@ def repair_stroke(image: Image, stroke: Stroke, restore: Callable[[Task], Pixels
     around = rows, columns
     cover = stroke.cover[around]
     hidden = cover if image.missing is None else cover | image.missing[around]
-    restored = restore(Task.of(image.name, image.picture, hidden, area=around))
+    restored = restore(Task(image.name, image.picture.part(around), hidden))
     if restored is None:
         return image
     pixels = image.picture.pixels.copy()

@@ -5,8 +5,9 @@ from dataclasses import dataclass, fields, is_dataclass, replace
 
 import numpy as np
 
+from ctn_gui.core.areas import Area
 from ctn_gui.core.pixels import Missing, Pixels
-from ctn_gui.document.model import Box, Document, Image, Run
+from ctn_gui.document.model import Document, Image, Run
 
 BUDGET_BYTES = 512 << 20
 _MOST_STEPS = 1000
@@ -44,12 +45,12 @@ class _Patch:
 
     id: str
     revision: str
-    box: Box
+    box: Area
     pixels: Pixels | None  # None if the edit left them alone
     missing: Missing | None  # None if there was no mask
 
     @classmethod
-    def between(cls, old: Image, new: Image, box: Box) -> "_Patch":
+    def between(cls, old: Image, new: Image, box: Area) -> "_Patch":
         same = old.picture.pixels is new.picture.pixels
         pixels = None if same else old.picture.pixels[box].copy()
         missing = None if old.missing is None else old.missing[box].copy()
@@ -103,7 +104,7 @@ class History:
         back = replace(_Snapshot.between(self.document, document), removes=frozenset())
         self._push(label, back, document)
 
-    def commit_image(self, label: str, image: Image, box: Box | None = None) -> None:
+    def commit_image(self, label: str, image: Image, box: Area | None = None) -> None:
         """`box` promises that only pixels and mask have changed, and only inside it."""
         old, document = self.document.image(image.id), self.document.with_images(image)
         if box is None or old is None or old.recipe is not None:
@@ -145,8 +146,8 @@ class History:
 def _array_sizes(value: object) -> Iterator[tuple[int, int]]:
     if isinstance(value, np.ndarray):
         yield id(value), value.nbytes
-    elif isinstance(value, tuple):
-        for item in value:
+    elif isinstance(value, tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
             yield from _array_sizes(item)
     elif is_dataclass(value):
         for field in fields(value):

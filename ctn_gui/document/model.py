@@ -7,17 +7,14 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from ctn_gui.core.damage import MaskRecipe, NoiseRecipe, damaged_task
-from ctn_gui.core.picture import Picture
+from ctn_gui.core.areas import WHOLE, Area
+from ctn_gui.core.damage import Damage, MaskRecipe, NoiseRecipe
+from ctn_gui.core.data import Data
 from ctn_gui.core.pixels import Missing, Pixels, all_missing, peak
 from ctn_gui.core.records import Result
 from ctn_gui.core.strength import blend
 from ctn_gui.core.task import Method, Task
 from ctn_gui.storage.display import Levels, automatic_levels
-
-# Rows and columns of a part of a picture.
-Box = tuple[slice, slice]
-WHOLE: Box = (slice(None), slice(None))
 
 
 def _unique() -> str:
@@ -33,7 +30,7 @@ class Image:
     """
 
     name: str
-    picture: Picture  # the working image, which Apply replaces
+    picture: Data  # the working image, which Apply replaces
     original: Pixels  # as opened, or as resized
     experiment: bool = False
     missing: Missing | None = None  # None when nothing is missing
@@ -46,7 +43,7 @@ class Image:
     revision: str = ""  # new with each edit; empty as opened
 
     @classmethod
-    def opened(cls, name: str, picture: Picture, source: str | None = None) -> Self:
+    def opened(cls, name: str, picture: Data, source: str | None = None) -> Self:
         """A file ready for repair, with NaN and infinity marked as missing, but not its voids."""
         pixels, missing = picture.pixels, all_missing(picture.pixels)
         if missing is not None and (ignored := picture.ignored()) is not None:
@@ -80,6 +77,11 @@ class Image:
         return self.picture.pixels is not self.original
 
     @property
+    def damage(self) -> Damage:
+        """What can be done again at another level or size. A painted mask cannot."""
+        return Damage(self.recipe, self.noise)
+
+    @property
     def has_noise(self) -> bool:
         return self.noise is not None if self.experiment else self.sigma != 0
 
@@ -97,13 +99,12 @@ class Image:
         """The values that would best show as black and white."""
         return automatic_levels(self.picture, None if self.experiment else self.missing)
 
-    def task(self, box: Box = WHOLE) -> Task:
+    def task(self, box: Area = WHOLE) -> Task:
         """What the engine is given for this picture, or for a part of it."""
         missing = None if self.missing is None else self.missing[box]
         if not self.experiment:
-            return Task.of(self.name, self.picture, missing, self.sigma, box)
-        clean, ignored = self.picture.pixels[box], self.picture.ignored(box)
-        return damaged_task(self.name, clean, missing, self.noise, ignored, self.input[box])
+            return Task(self.name, self.picture.part(box), missing, self.sigma)
+        return self.damage.apply(self.name, self.picture.part(box), missing, self.input[box])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -121,7 +122,7 @@ class Run:
         """Whether it was made from the image as that is now."""
         return (self.image.id, self.image.revision) == (image.id, image.revision)
 
-    def pixels(self, box: Box = WHOLE) -> Pixels:
+    def pixels(self, box: Area = WHOLE) -> Pixels:
         """The result at the chosen strength."""
         restored = self.result.pixels if box is WHOLE else self.result.pixels[box]
         if self.strength == 1:
@@ -130,7 +131,7 @@ class Run:
             replace(self.image.task(box), sigma=self.result.sigma), restored, self.strength
         )
 
-    def picture(self) -> Picture:
+    def picture(self) -> Data:
         """The result with the file's own metadata, ready to save."""
         return self.image.picture.with_pixels(self.pixels())
 

@@ -6,7 +6,7 @@ import math
 import tokenize
 import zipfile
 import zlib
-from dataclasses import fields, replace
+from dataclasses import fields
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,11 +21,11 @@ from ctn_gui.core.pixels import MAX_PIXELS
 from ctn_gui.document import codec
 from ctn_gui.document.codec import Blob
 from ctn_gui.document.model import Document, Image
+from ctn_gui.document.stored import FORMAT, migrate
 from ctn_gui.engine.naming import identity
 from ctn_gui.storage.atomic import atomic_path
 
 SUFFIX = ".ctnproj"
-FORMAT = 2
 MAX_BYTES = 8 << 30  # of arrays, unpacked
 MAX_MANIFEST_BYTES = 32 << 20
 _HEADER_BYTES = 256  # at most, of a .npy file
@@ -33,6 +33,7 @@ _MANIFEST = "project.json"
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
+    AttributeError,  # another type where a migration expects an object
     EOFError,
     KeyError,
     RuntimeError,  # an encrypted member, or JSON nested too deep
@@ -84,7 +85,7 @@ def save_project(
             blobs[names[id(blob)]] = blob
         return names[id(blob)]
 
-    content = {"format": FORMAT, "document": codec.encode(_without_paths(document), store)}
+    content = {"format": FORMAT, "document": codec.encode(document, store)}
     manifest = json.dumps(content, allow_nan=False).encode()
     # Never write what could not be opened again.
     sizes = (len(b) if isinstance(b, bytes) else b.nbytes + _HEADER_BYTES for b in blobs.values())
@@ -159,9 +160,10 @@ def _read(path: Path, archive: zipfile.ZipFile) -> Document:
     def load(name: str) -> Blob:
         return _read_array(archive, name) if name.endswith(".npy") else _read_bytes(archive, name)
 
+    migrate(manifest["document"], manifest["format"])
     document = codec.decode(Document, manifest["document"], load)
     _check_shapes(document)
-    return _without_paths(document)
+    return document
 
 
 def _read_bytes(archive: zipfile.ZipFile, name: str) -> bytes:
@@ -221,10 +223,3 @@ def _is_consistent(image: Image) -> bool:
             or (missing.dtype == bool and missing.shape in ((*size, 1), pixels.shape))
         )
     )
-
-
-def _without_paths(document: Document) -> Document:
-    """A project travels, so it neither tells nor follows where its files came from."""
-    images = tuple(replace(image, source=None) for image in document.images)
-    runs = tuple(replace(run, image=replace(run.image, source=None)) for run in document.runs)
-    return replace(document, images=images, runs=runs)

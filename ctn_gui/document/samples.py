@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from importlib.resources import as_file, files
 
 from ctn_gui.core.damage import MaskRecipe
-from ctn_gui.core.picture import Picture
+from ctn_gui.core.data import Data
 from ctn_gui.document import edits
 from ctn_gui.document.model import Image
 from ctn_gui.storage.images import read_image
@@ -28,7 +28,7 @@ SAMPLES = {
 FIRST_DAMAGE = MaskRecipe(pattern="pixels", rate=0.7)
 
 
-def sample_picture(name: str) -> Picture:
+def sample_picture(name: str) -> Data:
     """A sample's square, at its own resolution."""
     with as_file(files("skimage") / "data" / SAMPLES[name].file) as path:
         picture = read_image(path)

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ctn_gui.core.areas import Area
 from ctn_gui.core.task import Method
 from ctn_gui.document.contrast import Contrast
 from ctn_gui.document.current import State
 from ctn_gui.document.history import History
-from ctn_gui.document.model import Box, Document, Image, Run
+from ctn_gui.document.model import Document, Image, Run
 from ctn_gui.document.project import stamp_of
 
 
@@ -29,7 +30,7 @@ class Session:
         # For each image, the run that the user chose to look at, and the image's revision then.
         self._picks: dict[str, tuple[str | None, str]] = {}
         # The image before and after the latest edit, if that stayed inside a box.
-        self.last_patch: tuple[str, str, Box] | None = None
+        self.last_patch: tuple[str, str, Area] | None = None
 
     @property
     def unsaved(self) -> bool:
@@ -77,7 +78,7 @@ class Session:
                     self.pick(image, run)
 
     def commit_edits(
-        self, label: str, pairs: Sequence[tuple[Image, Image]], box: Box | None
+        self, label: str, pairs: Sequence[tuple[Image, Image]], box: Area | None
     ) -> None:
         """Put each new image in the place of its old one, as one undo step."""
         document = self.history.document

@@ -11,8 +11,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from ctn_gui.core.areas import Area
 from ctn_gui.core.pixels import Missing
-from ctn_gui.document.model import Box
 
 Point = tuple[float, float]
 
@@ -28,7 +28,7 @@ def brush_centre(point: Point, size: int) -> Point:
     return math.floor(x + 0.5), math.floor(y + 0.5)
 
 
-def union(first: Box | None, second: Box) -> Box:
+def union(first: Area | None, second: Area) -> Area:
     if first is None:
         return second
     rows, columns = (
@@ -47,7 +47,7 @@ class Stroke:
         self.cover: Missing = np.zeros((*shape[:2], 1), bool)
         self.erase = erase
         self.on_result = on_result  # it builds on a result that is not yet applied
-        self.box: Box | None = None  # around everything covered
+        self.box: Area | None = None  # around everything covered
 
     @classmethod
     def of(cls, cover: Missing) -> "Stroke":
@@ -55,7 +55,7 @@ class Stroke:
         stroke.cover, stroke.box = cover, (slice(0, cover.shape[0]), slice(0, cover.shape[1]))
         return stroke
 
-    def line(self, start: Point, end: Point, size: int) -> Box | None:
+    def line(self, start: Point, end: Point, size: int) -> Area | None:
         first, last = np.array(brush_centre(start, size)), np.array(brush_centre(end, size))
         pieces = max(1, math.ceil(np.abs(last - first).max() / max(_PIECE, size)))
         along, radius = last - first, size / 2
@@ -71,14 +71,14 @@ class Stroke:
                 touched = union(touched, box)
         return touched
 
-    def rectangle(self, corner: Point, opposite: Point) -> Box | None:
+    def rectangle(self, corner: Point, opposite: Point) -> Area | None:
         """Includes the pixels under both corners."""
         left, right = sorted((math.floor(corner[0]), math.floor(opposite[0])))
         top, bottom = sorted((math.floor(corner[1]), math.floor(opposite[1])))
         box = self._clip(left, top, right + 1, bottom + 1)
         return box and self._cover(box, np.ones((1, 1), bool))
 
-    def polygon(self, points: Sequence[Point]) -> Box | None:
+    def polygon(self, points: Sequence[Point]) -> Area | None:
         """The pixels whose centres the outline winds around."""
         corners = np.array(points)
         box = self._clip(*corners.min(axis=0), *corners.max(axis=0))
@@ -94,13 +94,13 @@ class Stroke:
                 turns[rows, crossings.astype(int)] += 1 if y1 > y0 else -1
         return self._cover(box, turns[:, :-1].cumsum(axis=1, dtype=np.int8) != 0)
 
-    def _clip(self, left: float, top: float, right: float, bottom: float) -> Box | None:
+    def _clip(self, left: float, top: float, right: float, bottom: float) -> Area | None:
         height, width = self.cover.shape[:2]
         rows = slice(max(0, math.floor(top)), min(height, math.ceil(bottom)))
         columns = slice(max(0, math.floor(left)), min(width, math.ceil(right)))
         return (rows, columns) if rows.start < rows.stop and columns.start < columns.stop else None
 
-    def _cover(self, box: Box, inside: NDArray[np.bool_]) -> Box | None:
+    def _cover(self, box: Area, inside: NDArray[np.bool_]) -> Area | None:
         if not inside.any():
             return None
         self.cover[box] |= inside[..., None]

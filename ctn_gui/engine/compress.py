@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,15 +10,14 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
+from ctn_gui.core.data import PICTURE_AXES, Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.metrics import psnr_of
-from ctn_gui.core.picture import Picture
-from ctn_gui.core.pixels import Pixels, from_unit, peak, to_unit
-from ctn_gui.core.records import Watcher
-from ctn_gui.core.task import Method
+from ctn_gui.core.pixels import Pixels, from_unit, to_unit
+from ctn_gui.core.records import Result, Watcher
+from ctn_gui.core.task import Method, Task
 from ctn_gui.engine import naming
-from ctn_gui.engine.tensors import Outcome, TensorData
-from ctn_gui.solvers.complete_data import USUAL_DETAIL, CompleteDataSolver
+from ctn_gui.engine.run import run, solver_for
 from ctn_gui.storage.atomic import atomic_path, check_target
 from ctn_gui.storage.compressed import Compressed, Kind, Member, without_voids
 from ctn_gui.storage.images import WRITE_SUFFIXES, read_image, save_losses, write_image
@@ -26,8 +25,6 @@ from ctn_gui.storage.images import WRITE_SUFFIXES, read_image, save_losses, writ
 DEFAULT_ALGORITHM = "rtr-als"
 _ARRAY_SUFFIX = ".npy"
 _SHARE_OF_FILE = 0.7
-# Numbers in the cores for each row and column. A limit keeps the time in step with the size.
-_MOST_DETAIL = 256
 
 # Gets a file's name, and a sentence about it that the user should see.
 Notify = Callable[[object, str], None]
@@ -37,14 +34,19 @@ Notify = Callable[[object, str], None]
 class Source:
     """What is to be compressed."""
 
-    tensor: NDArray[Any]
+    data: Data
     kind: Kind = "array"
     members: tuple[Member, ...] = ()
     file_bytes: int | None = None  # its size on disk
 
     @classmethod
-    def of_picture(cls, name: str, picture: Picture, file_bytes: int | None = None) -> Self:
-        return cls(without_voids(picture), "image", (Member.of(name, picture),), file_bytes)
+    def of_picture(cls, name: str, picture: Data, file_bytes: int | None = None) -> Self:
+        return cls(
+            Data(without_voids(picture), origin=picture.origin),
+            "image",
+            (Member.of(name, picture),),
+            file_bytes,
+        )
 
 
 def read_source(
@@ -57,8 +59,8 @@ def read_source(
     path, watcher = Path(path), watcher or Watcher()
     files = naming.find_inputs([path])
     if not path.is_dir() and path.suffix.lower() == _ARRAY_SUFFIX:
-        return Source(_read_array(path), file_bytes=path.stat().st_size)
-    pictures: list[Picture] = []
+        return Source(Data.of_tensor(_read_array(path)), file_bytes=path.stat().st_size)
+    pictures: list[Data] = []
     for file in files:
         pictures.append(picture := read_image(file, frame))
         _check_alike(files[0], pictures[0], file, picture, len(files))
@@ -78,7 +80,9 @@ def read_source(
         pixels = without_voids(picture)
         tensor[index] = pixels if pixels.dtype == tensor.dtype else to_unit(pixels)
     members = tuple(map(Member.of, (file.name for file in files), pictures))
-    return Source(tensor, "folder", members, file_bytes)
+    return Source(
+        Data.of_tensor(tensor, ("pictures", *PICTURE_AXES)), "folder", members, file_bytes
+    )
 
 
 def _read_array(path: Path) -> NDArray[Any]:
@@ -90,9 +94,7 @@ def _read_array(path: Path) -> NDArray[Any]:
         raise InputError(f"Cannot open {path}: {cause}.") from error
 
 
-def _check_alike(
-    first_file: Path, first: Picture, file: Path, picture: Picture, count: int
-) -> None:
+def _check_alike(first_file: Path, first: Data, file: Path, picture: Data, count: int) -> None:
     sizes = [" × ".join(map(str, each.pixels.shape[1::-1])) for each in (first, picture)]
     if sizes[0] != sizes[1]:
         raise InputError(
@@ -113,7 +115,7 @@ class Report:
     compressed: Compressed
     rse: float
     psnr: float | None  # None for an array, which has no white
-    outcome: Outcome  # seconds, curves, notices, and why it stopped
+    result: Result  # seconds, curves, notices, and why it stopped
 
     @property
     def ratio(self) -> float:
@@ -134,62 +136,46 @@ class Compressor:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self._data = TensorData(source.tensor)
+        self._task = Task("the tensor", source.data, decompose=True)
 
     def compress(self, method: Method, watcher: Watcher | None = None) -> Report | None:
         """The RSE is that of the cores, from the solver's loss. None if stopped before any step."""
-        if self._data.missing is not None:
-            try:
-                self._data.solver_for(method)
-            except InputError as error:
-                raise InputError(f"Some values are NaN or infinite. {error}") from error
-        method = self._modest(method)
-        outcome = self._data.decompose(method, watcher)
-        if outcome.decomposition is None:
+        solver, data = solver_for(method, [self._task]), self.source.data
+        if self._task.to_fill is not None and (refusal := solver.refusal(masked=True, noisy=True)):
+            raise InputError(f"Some values are NaN or infinite. {refusal}")
+        numbers = _SHARE_OF_FILE * (self.source.file_bytes or data.pixels.nbytes) / 4
+        if rank := solver.rank_within(data.pixels.shape, numbers):
+            method = Method(method.algorithm, {**method.options, "rank": rank})
+        (result,) = run([self._task], method, watcher)
+        if result.internals is None or result.scores is None:
             return None
         compressed = Compressed(
-            decomposition=outcome.decomposition,
-            dtype=self.source.tensor.dtype,
+            decomposition=result.internals,
+            dtype=data.pixels.dtype,
             kind=self.source.kind,
             members=self.source.members,
             made_with={"algorithm": method.algorithm, "options": dict(method.options)},
         )
-        return self._report(compressed, outcome.rse, outcome)
-
-    def _modest(self, method: Method) -> Method:
-        """Unless a rank or an error is asked for, the cores are smaller than the source's file."""
-        solver, tensor = self._data.solver_for(method), self.source.tensor
-        if not isinstance(solver, CompleteDataSolver) or solver.rank != "auto":
-            return method
-        if method.options.get("allowed_rse"):
-            return method
-        numbers = _SHARE_OF_FILE * (self.source.file_bytes or tensor.nbytes) / 4
-        detail = min(_MOST_DETAIL, numbers / sum(tensor.shape))
-        rank = min(
-            solver.rank_for(tensor.shape, USUAL_DETAIL), int(detail ** (1 / solver.rank_power))
-        )
-        return Method(method.algorithm, {**method.options, "rank": max(1, rank)})
+        psnr = None if compressed.kind == "array" else result.scores.psnr
+        return Report(compressed=compressed, rse=result.scores.rse, psnr=psnr, result=result)
 
     def measured(self, report: Report) -> Report:
-        """The report with the RSE of what expanding gives: rounded and clipped to the own type."""
-        decomposition, tensor = report.compressed.decomposition, self.source.tensor
-        level, squares, count = self._data.root_mean_square or 1.0, 0.0, 0
-        for index in decomposition.bands():
-            errors = decomposition.part(*index).to_array(tensor.dtype).astype(np.float64)
-            errors -= tensor[index]
-            errors = errors.ravel() if self._data.missing is None else errors[np.isfinite(errors)]
-            errors /= level
-            squares, count = squares + float(errors @ errors), count + errors.size
-        return self._report(report.compressed, math.sqrt(squares / count), report.outcome)
-
-    def _report(self, compressed: Compressed, rse: float, outcome: Outcome) -> Report:
-        psnr = None
-        if compressed.kind != "array":
-            psnr = psnr_of((rse * self._data.root_mean_square / peak(compressed.dtype)) ** 2)
-        return Report(compressed=compressed, rse=rse, psnr=psnr, outcome=outcome)
+        """The report with the scores of what expanding gives: rounded and clipped to its type."""
+        cores, data = report.compressed.decomposition, self.source.data
+        squares, count = np.zeros(2), 0
+        for index in cores.bands():
+            given = np.divide(data.pixels[index], data.span, dtype=np.float64).ravel()
+            ours = cores.part(*index).to_array(data.pixels.dtype).ravel()
+            errors = np.divide(ours, data.span, dtype=np.float64) - given
+            if self._task.to_fill is not None:
+                errors, given = errors[np.isfinite(given)], given[np.isfinite(given)]
+            squares += errors @ errors, given @ given
+            count += given.size
+        psnr = None if report.psnr is None else psnr_of(squares[0] / count)
+        return replace(report, rse=math.sqrt(squares[0] / (squares[1] or 1)), psnr=psnr)
 
 
-def picture_of(compressed: Compressed, index: int = 0) -> Picture:
+def picture_of(compressed: Compressed, index: int = 0) -> Data:
     """One of the pictures, in its own type and with its metadata."""
     cores, picture = compressed.decomposition, compressed.members[index].picture
     if compressed.kind == "folder":

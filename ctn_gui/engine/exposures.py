@@ -3,20 +3,20 @@
 Solvers expect values of about 0..1, and their errors are a share of that range. So no one range
 serves a faint background and a star. The usual values get a range of their own, what it clips gets
 ever wider ones, and areas that are all but flat in it get narrower ones. Each pixel is restored in
-exactly one. All values here are on the scale of `to_unit`.
+exactly one.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import maximum_filter
 
+from ctn_gui.core.areas import GRID, any_in_cells, cell_bands, cell_pixels
 from ctn_gui.core.levels import sample
-from ctn_gui.core.pixels import Floats, Missing, Pixels, either, peak, to_unit
-from ctn_gui.core.windows import GRID, any_in_cells, cell_bands, cell_pixels
+from ctn_gui.core.pixels import Floats, Missing, Pixels, either, row_bands
 from ctn_gui.tensor.pyramid import fill_smoothly
 
 Cells = NDArray[np.bool_]
@@ -28,6 +28,8 @@ _HEADROOM = 0.35
 _STOP = 16
 _MOST_NARROWER = 5
 _FEWEST_CELLS = 4
+# A tensor's root mean square as solvers see it, which is about a photograph's.
+LINEAR_LEVEL = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,13 +40,43 @@ class Exposure:
     kind: Literal["usual", "wider", "narrower"] = "usual"
     owned: Missing | None = None  # H × W × 1: the pixels restored in it; None is all
 
+    @property
+    def share(self) -> float:
+        return 1.0 if self.owned is None else float(self.owned.mean())
+
     def seen(self, pixels: Pixels) -> Floats:
-        values = to_unit(pixels)
+        values, precision = np.empty(pixels.shape, np.float32), _precision(pixels.dtype)
         if self.limits != Exposure.limits:
-            values.clip(*self.limits, out=values)
-            values -= self.low
-            values /= self.span
-        return values
+            pixels = np.clip(pixels, *self.limits, out=values, dtype=np.float32)
+            pixels -= self.low
+        with np.errstate(over="ignore"):  # what a missing place holds is never used
+            return np.divide(pixels, self.span, out=values, dtype=precision, casting="unsafe")
+
+    def undone(self, values: Floats, dtype: np.dtype) -> NDArray[np.floating]:
+        """The inverse of `seen`, precise enough for that type. Overwrites `values`."""
+        own = values.astype(_precision(dtype), copy=False)
+        own *= self.span
+        own += self.low
+        return own
+
+
+def _precision(dtype: np.dtype) -> type[np.floating]:
+    return np.float32 if dtype.itemsize <= 2 or dtype == np.float32 else np.float64
+
+
+def linear(values: Pixels, unseen: Missing | None) -> Exposure:
+    """One scale for a whole tensor of any order, with nothing clipped."""
+    where = True if unseen is None else ~unseen
+    ends = values.min(where=where, initial=0), values.max(where=where, initial=0)
+    # Dividing by the largest value first keeps the squares within float32.
+    largest = Exposure(span=max(abs(float(end)) for end in ends) or 1.0)
+    squares, count = 0.0, 0
+    for rows in row_bands(len(values), values[0].size):
+        band = largest.seen(values[rows])
+        if unseen is not None:
+            band = band[~np.broadcast_to(unseen, values.shape)[rows]]
+        squares, count = squares + float(np.vdot(band, band)), count + band.size
+    return Exposure(span=largest.span * (math.sqrt(squares / count) or 1.0) / LINEAR_LEVEL)
 
 
 def plan(
@@ -60,7 +92,9 @@ def plan(
     `sigma` is the noise, if known. An area counts as flat below the share `flat` of the range.
     """
     if pixels.dtype == np.uint8:
-        return [Exposure()]
+        return [Exposure(span=255)]
+    from scipy.ndimage import maximum_filter  # slow to import
+
     lows, highs = _cell_extremes(pixels, unseen)
     near = ~np.isnan(lows)
     if wanted is not None:
@@ -70,7 +104,7 @@ def plan(
     values = sample(pixels, either(left_out, unseen))
     lows, highs = np.where(near, lows, np.nan), np.where(near, highs, np.nan)
     extremes = float(np.nanmin(lows)), float(np.nanmax(highs))
-    usual = _usual(values / peak(pixels.dtype) if len(values) else extremes, nominal, sigma)
+    usual = _usual(values if len(values) else extremes, nominal, sigma)
     narrower = _narrower(usual, lows, highs, nominal, sigma, flat)
     wider = list(_wider(usual, extremes, nominal))
     if not narrower and not wider:
@@ -154,7 +188,7 @@ def _cell_extremes(pixels: Pixels, unseen: Missing | None) -> tuple[Floats, Floa
     highs: list[Floats] = []
     picks: tuple[np.ufunc, ...] = np.fmin, np.fmax
     for rows in cell_bands(pixels.shape):
-        values = to_unit(pixels[rows])
+        values = pixels[rows].astype(np.float32)
         if unseen is not None:
             np.copyto(values, np.nan, where=unseen[rows])
         down, across = (np.arange(0, length, GRID) for length in values.shape[:2])
@@ -170,11 +204,11 @@ def _unclipped(exposure: Exposure, pixels: Pixels, unseen: Missing | None) -> Mi
     """
     middle = exposure.low + exposure.span / 2
 
-    def level(values: Floats) -> Floats:
+    def level(values: Pixels) -> Floats:
         return np.arcsinh((values.astype(np.float64) - middle) / exposure.span).astype(np.float32)
 
     lowest, highest = level(np.array(exposure.limits, np.float32))
-    levels = np.concatenate([level(to_unit(pixels[rows])) for rows in cell_bands(pixels.shape)])
+    levels = np.concatenate([level(pixels[rows]) for rows in cell_bands(pixels.shape)])
     if unseen is not None:
         fill_smoothly(levels, unseen)
     return ((levels >= lowest) & (levels <= highest)).all(axis=2, keepdims=True)

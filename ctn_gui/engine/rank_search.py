@@ -2,16 +2,20 @@
 
 import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Protocol, TypeVar
 
 from ctn_gui.core.errors import InputError
-from ctn_gui.engine.memory import TooLarge
+from ctn_gui.core.options import Value
+from ctn_gui.core.task import Method
+from ctn_gui.engine.placement import TooLarge
+from ctn_gui.solvers import build
 from ctn_gui.solvers.base import Solver
 
 RANKS = (2, 4, 6, 8, 12, 16, 24, 32)
 # A higher rank costs more, so it has to be at least this much better.
 _WORTHWHILE = 0.99
+_JUDGING_SHARE = 0.06
 
 
 class Attempt(Protocol):
@@ -29,6 +33,24 @@ def is_wanted(solver: Solver) -> bool:
     """A solver that holds nothing out chooses its own rank."""
     values = solver.values()
     return values.get("rank") == "auto" and "hold_out" in values
+
+
+def completion_methods(algorithm: str, options: Mapping[str, Value]) -> list[Method]:
+    """The methods for `complete` to choose among.
+
+    The rank decides between an exact answer and a wrong one, so it is given or searched for.
+    """
+    judged: dict[str, Value] = {"hold_out": _JUDGING_SHARE, **options}
+    if algorithm == "auto" and options.keys() <= {"seed", "device"}:
+        # BCPF comes first: it needs no held-out entries, of which a tiny tensor can spare none.
+        bayesian = Method("bcpf", {"rank": 20, "max_iterations": 100, **judged})
+        return [bayesian, Method("als", {"rank": "auto", **judged})]
+    method = Method("als" if algorithm == "auto" else algorithm, options)
+    declared = build(method).options()
+    can_search = "hold_out" in declared and "rank" in declared and declared["rank"].automatic
+    if can_search and "rank" not in options and judged["hold_out"]:
+        return [Method(method.algorithm, {"rank": "auto", **judged})]
+    return [method]
 
 
 def at_rank(solver: Solver, rank: int) -> Solver:

@@ -1,11 +1,11 @@
-"""What batches and experiments share: many runs in a row, seen as one piece of work."""
+"""What batches and studies share: many runs in a row, seen as one piece of work."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from ctn_gui.core.errors import explain
-from ctn_gui.core.records import Frame, Result, StopReason, Watcher
+from ctn_gui.core.records import Frame, Result, Watcher
 from ctn_gui.core.task import Method, Task
 
 # The most pixels that are held and run jointly at a time: 256 pictures of 256 × 256.
@@ -31,33 +31,30 @@ class Series(Watcher):
 
     def __init__(self, watcher: Watcher | None, total: int) -> None:
         self._watcher = watcher or Watcher()
-        self.wants_internals = self._watcher.wants_internals
-        self.wants_psnr = self._watcher.wants_psnr
         self._total = max(total, 1)
         self._done = self._running = 0
         self._label = ""
         self._stopped = False
 
-    def restore(self, tasks: Sequence[Task], method: Method) -> list[Result | str]:
-        """A result or a reason for each task, run jointly. Nothing for a run that was stopped."""
-        from ctn_gui.engine.run import restore  # loads torch, which planning must not wait for
+    def run(self, tasks: Sequence[Task], method: Method) -> list[Result | str]:
+        """A result or a reason for each task, run jointly. Nothing once it has been stopped."""
+        from ctn_gui.engine.run import run  # loads torch, which planning must not wait for
 
         if not self.proceed():
             return []
-        self._label = tasks[0].name if len(tasks) == 1 else f"{len(tasks)} pictures"
-        self._running = len(tasks)
-        self.advance(0, "Starting")
+        self.begin(len(tasks), tasks[0].name if len(tasks) == 1 else f"{len(tasks)} pictures")
         try:
-            results: list[Result | str] = list(restore(tasks, method, self))
+            results: list[Result | str] = list(run(tasks, method, self))
         except Exception as error:
             if len(tasks) > 1:  # find the task at fault, and do the others
-                return [each for task in tasks for each in self.restore([task], method)]
+                return [each for task in tasks for each in self.run([task], method)]
             results = [explain(error)]
-        if any(isinstance(each, Result) and each.stop is StopReason.CANCELLED for each in results):
-            self._stopped = True
-            return []
         self.count(len(tasks))
         return results
+
+    def begin(self, size: int, label: str = "") -> None:
+        self._running, self._label = size, label
+        self.advance(0, "Starting")
 
     def count(self, finished: int) -> None:
         """Move on, also past tasks that failed before they could run."""
@@ -70,14 +67,17 @@ class Series(Watcher):
         return not self._stopped
 
     def wants_frame(self, step: int) -> bool:
-        return self._watcher.wants_frame(step)
+        wanted = self._watcher.wants_frame(step)
+        for wish in ("focus", "wants_internals", "wants_psnr", "wants_scores"):
+            setattr(self, wish, getattr(self._watcher, wish))
+        return wanted
 
     def show(self, frame: Frame) -> None:
         self._watcher.show(frame)
 
     def advance(self, progress: float, phase: str) -> None:
         overall = (self._done + progress * self._running) / self._total
-        self._watcher.advance(overall, f"{self._label}: {phase}" if phase else self._label)
+        self._watcher.advance(overall, ": ".join(filter(None, (self._label, phase))))
 
 
 def groups(

@@ -10,6 +10,7 @@ from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Option, Value
 from ctn_gui.core.task import Method
+from ctn_gui.solvers import installed
 
 MOST_VALUES = 32
 MOST_VARIANTS = 1000
@@ -19,8 +20,6 @@ LEVELS = {
     "noise": NoiseRecipe.options()["level"],
     "snr": replace(NoiseRecipe.options()["level"], label="SNR"),
 }
-# γ is no option of a solver: it shapes the weights that this algorithm starts from.
-GAMMA_ALGORITHM = "tctn"
 TRAINING_STEPS = Option(
     name="train_steps",
     label="Training steps",
@@ -105,12 +104,11 @@ def variants(methods: Mapping[str, Method], sweeps: Mapping[str, Sequence[Value]
 
     A method without a swept setting runs once for each damage, as a line to measure against.
     """
-    from ctn_gui.solvers import SOLVERS  # loads torch
-
     damages = {name: values for name, values in sweeps.items() if name in LEVELS}
     own = {}
     for series, method in methods.items():
-        has = {*SOLVERS[method.algorithm].options(), *["gamma"] * _is_pretrained(method)}
+        solver = installed()[method.algorithm]
+        has = {*solver.options(), *solver.training_settings}
         own[series] = {name: values for name, values in sweeps.items() if name in has}
     for name in sweeps.keys() - damages.keys():
         if not any(name in each for each in own.values()):
@@ -126,23 +124,8 @@ def variants(methods: Mapping[str, Method], sweeps: Mapping[str, Sequence[Value]
     ]
 
 
-def swept_mask(recipe: MaskRecipe, swept: Swept) -> MaskRecipe:
-    return replace(recipe, rate=float(swept["missing"])) if "missing" in swept else recipe
-
-
-def swept_noise(noise: NoiseRecipe | None, swept: Swept) -> NoiseRecipe | None:
-    for name, unit in (("noise", "sigma"), ("snr", "snr")):
-        if name in swept:
-            return replace(noise or NoiseRecipe(), unit=unit, level=float(swept[name]))
-    return noise
-
-
 def _without_percent(item: str) -> str:
     return f"{item[:-1]}e-2" if re.fullmatch(r"[\d.]+%", item) else item
-
-
-def _is_pretrained(method: Method) -> bool:
-    return method.algorithm == GAMMA_ALGORITHM
 
 
 def _count(sweeps: Mapping[str, Sequence[Value]]) -> int:

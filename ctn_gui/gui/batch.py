@@ -13,7 +13,7 @@ from ctn_gui.core.options import Option
 from ctn_gui.core.records import Watcher
 from ctn_gui.core.strength import STRENGTH
 from ctn_gui.core.task import SIGMA
-from ctn_gui.engine import batch
+from ctn_gui.engine import files
 from ctn_gui.engine.series import TimeLeft
 from ctn_gui.gui import forms, messages, widgets, wording
 from ctn_gui.gui.background import Background
@@ -118,16 +118,16 @@ class BatchDialog(QDialog):
         )
         assert source and target
         suffix = _SUFFIXES.get(str(self.form.values()["format"]))
-        plan = partial(batch.plan, [source], target, masks, suffix=suffix)
+        plan = partial(files.plan, [source], target, masks, suffix=suffix)
         self._background.submit("Planning the batch", plan, self._confirm)
 
-    def _confirm(self, jobs: list[batch.Job]) -> None:
+    def _confirm(self, jobs: list[files.FileRepair]) -> None:
         if self._leaving:
             return
         chosen = self.form.values()
         skip = chosen.pop("skip")
         del chosen["format"]
-        settings = batch.Settings(method=self._method, **chosen)  # type: ignore[arg-type]
+        settings = files.Settings(method=self._method, **chosen)  # type: ignore[arg-type]
         existing = [job for job in jobs if job.exists]
         if existing and all(job.in_place and job.resumed for job in existing):
             text = "The originals that it has finished are left alone, and the rest are replaced."
@@ -163,18 +163,18 @@ class BatchDialog(QDialog):
         self._background.submit("The batch", work, partial(self._finish, len(jobs)))
 
     def _work(
-        self, jobs: Sequence[batch.Job], settings: batch.Settings, progress: Watcher
+        self, jobs: Sequence[files.FileRepair], settings: files.Settings, progress: Watcher
     ) -> Counter[str]:
-        def note(job: batch.Job, sentence: str) -> None:
+        def note(job: files.FileRepair, sentence: str) -> None:
             self._logged.emit(f"{job.source.name}: {sentence}")
 
         self._runner.wait_for_engine()
         tally: Counter[str] = Counter()
-        for outcome in batch.run(jobs, settings, progress, note):
+        for outcome in files.run(jobs, settings, progress, note):
             tally[outcome.status] += 1
-            note(outcome.job, f"{outcome.status}. {outcome.message}")
-        if tally.total() == len(jobs) and not tally[batch.Status.FAILED]:
-            batch.conclude(jobs)
+            note(outcome.repair, f"{outcome.status}. {outcome.message}")
+        if tally.total() == len(jobs) and not tally[files.Status.FAILED]:
+            files.conclude(jobs)
         return tally
 
     def _show_progress(self) -> None:

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from ctn_gui.document.model import Box
+from ctn_gui.core.areas import Area
 from ctn_gui.gui import widgets
 from ctn_gui.gui.camera import Camera
 from ctn_gui.gui.contrast_bar import ContrastBar
@@ -153,7 +153,7 @@ class Canvas(QWidget):
         panes = zip(self.views, self._panes, strict=False)
         self._tools.press(point, any(v is self.sender() and pane.unapplied for v, pane in panes))
 
-    def _show_stroke(self, box: Box) -> None:
+    def _show_stroke(self, box: Area) -> None:
         self._scene.refresh_mask(box)
         rows, columns = box
         corners = QPointF(columns.start, rows.start), QPointF(columns.stop, rows.stop)

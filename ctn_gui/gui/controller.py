@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 from PySide6.QtCore import QObject, Signal
 
+from ctn_gui.core.areas import Area
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.pixels import Pixels
 from ctn_gui.core.records import Frame, Result
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits
 from ctn_gui.document.current import State
-from ctn_gui.document.model import Box, Document, Image, Run
+from ctn_gui.document.model import Document, Image, Run
 from ctn_gui.document.session import Session
 from ctn_gui.gui.background import Background
 from ctn_gui.gui.runner import Runner
@@ -158,7 +159,7 @@ class Controller(QObject):
         change: Callable[[Image], Image],
         images: Sequence[Image] | None = None,
         *,
-        box: Box | None = None,
+        box: Area | None = None,
         slow: bool = False,
         on_result: bool = False,
         then: Callable[[], object] | None = None,

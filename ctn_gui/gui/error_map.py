@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from PySide6.QtGui import QPixmap
 from PySide6.QtWidgets import QWidget
 
+from ctn_gui.core.areas import Area
 from ctn_gui.core.error_map import ERROR_RANGE, error_levels
 from ctn_gui.core.pixels import Pixels
-from ctn_gui.document.model import Box
 from ctn_gui.gui import widgets
 from ctn_gui.gui.layers import Layer, to_qimage
 from ctn_gui.storage.display import Look
@@ -22,8 +22,8 @@ def error_colours() -> NDArray[np.uint8]:
     return pg.colormap.get("inferno").getLookupTable(nPts=256, alpha=False)
 
 
-def error_layer(read: Callable[[Box], Pixels], reference: Pixels, look: Look) -> Layer:
-    def sample(box: Box) -> NDArray[np.uint8]:
+def error_layer(read: Callable[[Area], Pixels], reference: Pixels, look: Look) -> Layer:
+    def sample(box: Area) -> NDArray[np.uint8]:
         return error_colours()[
             error_levels(look.stretched(read(box)), look.stretched(reference[box]))
         ]

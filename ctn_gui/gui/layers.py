@@ -12,13 +12,13 @@ from PIL import Image as Pillow
 from PySide6.QtCore import QPoint, QRectF, Qt
 from PySide6.QtGui import QImage, QPainter
 
+from ctn_gui.core.areas import Area
 from ctn_gui.core.pixels import Missing, Pixels, from_unit, to_unit
-from ctn_gui.document.model import Box
 from ctn_gui.document.strokes import Stroke
 from ctn_gui.storage.display import Look
 
 # The colours of a box, whose slices may have a step: h × w × 3 or 4, uint8 sRGB.
-Sampler = Callable[[Box], NDArray[np.uint8]]
+Sampler = Callable[[Area], NDArray[np.uint8]]
 # A tile's level, row and column. At level L one of its pixels stands for 2^L × 2^L.
 _Key = tuple[int, int, int]
 
@@ -41,11 +41,11 @@ def to_qimage(colours: NDArray[np.uint8]) -> QImage:
 
 
 def colour_sampler(
-    read: Callable[[Box], Pixels], look: Look, alpha: Pixels | None = None
+    read: Callable[[Area], Pixels], look: Look, alpha: Pixels | None = None
 ) -> Sampler:
     """Shows pixels through their levels and colour profile, with their transparency."""
 
-    def sample(box: Box) -> NDArray[np.uint8]:
+    def sample(box: Area) -> NDArray[np.uint8]:
         colours = look.colours(read(box))
         if alpha is None:
             return colours
@@ -98,13 +98,13 @@ class Layer:
             self._rough.discard(key)
         return key is not None
 
-    def take_tiles(self, other: "Layer", changed: Box) -> None:
+    def take_tiles(self, other: "Layer", changed: Area) -> None:
         """Reuse the tiles of a layer that differs only inside a box."""
         self._tiles, other._tiles = other._tiles, OrderedDict()
         self._rough, other._rough = other._rough, set()
         self.refresh(changed)
 
-    def refresh(self, changed: Box) -> None:
+    def refresh(self, changed: Area) -> None:
         """Draw a box again in every tile that it touches."""
         for key, tile in self._tiles.items():
             step, whole = 1 << key[0], self._box(key)
@@ -137,7 +137,7 @@ class Layer:
         if len(self._tiles) > _MOST_TILES:
             self._rough.discard(self._tiles.popitem(last=False)[0])
 
-    def _render(self, box: Box, level: int, smooth: bool) -> QImage:
+    def _render(self, box: Area, level: int, smooth: bool) -> QImage:
         halve = smooth and level > 0
         rows, columns = (slice(side.start, side.stop, 1 << level - halve) for side in box)
         colours = self._sample((rows, columns))
@@ -150,7 +150,7 @@ class Layer:
             for column in range(max(0, math.floor(area.left() / side)), math.ceil(right / side)):
                 yield level, row, column
 
-    def _box(self, key: _Key) -> Box:
+    def _box(self, key: _Key) -> Area:
         level, row, column = key
         side = _TILE << level
         return (
@@ -181,7 +181,7 @@ class MaskLayer(Layer):
     def smooth_one(self, area: QRectF, level: int) -> bool:
         return False
 
-    def _render(self, box: Box, level: int, smooth: bool) -> QImage:
+    def _render(self, box: Area, level: int, smooth: bool) -> QImage:
         height, width = (-((side.start - side.stop) >> level) for side in box)
         coverage = _shrink(self._sample(box), 1 << level)
         colours = np.empty((height, width, 3 if self._blank else 4), np.uint8)
@@ -194,7 +194,7 @@ class MaskLayer(Layer):
         return to_qimage(colours)
 
 
-def _coverage(missing: Missing | None, strokes: Sequence[Stroke], box: Box) -> NDArray[np.uint8]:
+def _coverage(missing: Missing | None, strokes: Sequence[Stroke], box: Area) -> NDArray[np.uint8]:
     marked = np.zeros((1, 1, 1), bool) if missing is None else missing[box]
     for stroke in strokes:
         marked = marked & ~stroke.cover[box] if stroke.erase else marked | stroke.cover[box]

@@ -20,8 +20,8 @@ from ctn_gui.gui.worker import Stoppable
 from ctn_gui.report.charts import Chart, Line
 
 if TYPE_CHECKING:
+    from ctn_gui.engine.pretrain import Pretraining, Progress
     from ctn_gui.gui.window import MainWindow
-    from ctn_gui.training.pretrain import Pretraining, Progress
 
 _SUFFIX = ".safetensors"
 _SHORT_TRAINING = 500  # steps
@@ -74,7 +74,7 @@ class PretrainDialog(QDialog):
     """It leaves the window usable. Closing it, or the window, stops and keeps a checkpoint."""
 
     def __init__(self, window: "MainWindow") -> None:
-        from ctn_gui.training.pretrain import Pretraining  # needs torch, which has loaded
+        from ctn_gui.engine.pretrain import Pretraining  # needs torch, which has loaded
 
         super().__init__(window)
         self._controller = window.controller
@@ -155,7 +155,7 @@ class PretrainDialog(QDialog):
         return Path(self.output.text()).expanduser().absolute()
 
     def _can_resume(self) -> bool:
-        from ctn_gui.training.pretrain import checkpoint_path
+        from ctn_gui.engine.pretrain import checkpoint_path
 
         with suppress(ValueError, OSError, RuntimeError):  # a path that is only half typed
             return bool(self.output.text()) and checkpoint_path(self._target()).is_file()
@@ -175,7 +175,7 @@ class PretrainDialog(QDialog):
         widgets.disable(self.use, busy or (None if self._trained else "Train first."))
 
     def _start(self) -> None:
-        from ctn_gui.training.pretrain import pretrain
+        from ctn_gui.engine.pretrain import pretrain
 
         folder, output = Path(self.folder.text()).expanduser(), self._target()
         settings, resuming = self._declared.from_values(self.form.values()), self._can_resume()

@@ -29,12 +29,12 @@ def _load_engine() -> Engine:
     from skimage.metrics import structural_similarity  # noqa: F401  (or the first frame waits)
 
     from ctn_gui.engine import run  # noqa: F401
-    from ctn_gui.solvers import SOLVERS
+    from ctn_gui.solvers import installed
     from ctn_gui.tensor import devices
 
     devices.limit_threads(max(1, (os.cpu_count() or 1) - 1))  # a core stays free for the window
     described = {name: devices.describe(name) for name in devices.available()}
-    return Engine(dict(SOLVERS), described, devices.advice())
+    return Engine(dict(installed()), described, devices.advice())
 
 
 class Runner(QObject):
@@ -129,7 +129,7 @@ class Runner(QObject):
             self._end(worker)
 
     def want_internals(self, owner: object, wanted: bool) -> None:
-        """Frames carry `Internals` while any owner wants them."""
+        """Frames carry `Cores` while any owner wants them."""
         (self._inspectors.add if wanted else self._inspectors.discard)(owner)
         self._steer()
 

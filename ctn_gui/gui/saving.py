@@ -8,12 +8,13 @@ from PySide6.QtCore import QObject
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication, QWidget
 
+from ctn_gui.core.areas import WHOLE
+from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.picture import Picture
 from ctn_gui.document import export
 from ctn_gui.document.current import State
 from ctn_gui.document.export import Output
-from ctn_gui.document.model import WHOLE, Image
+from ctn_gui.document.model import Image
 from ctn_gui.gui import messages, wording
 from ctn_gui.gui.controller import Controller
 from ctn_gui.gui.layers import colour_sampler, to_qimage
@@ -68,15 +69,15 @@ class Saving(QObject):
             return
         controller = self._controller
 
-        def inspect() -> tuple[Picture, list[str]]:
+        def inspect() -> tuple[Data, list[str]]:
             picture = state.picture()
             return picture, images.save_losses(path, picture)
 
-        def write(picture: Picture) -> str:
+        def write(picture: Data) -> str:
             images.write_image(path, picture, overwrite=True)
             return wording.joined(f"Saved {path}", " ".join(state.shortfalls()))
 
-        def confirm(found: tuple[Picture, list[str]]) -> None:
+        def confirm(found: tuple[Data, list[str]]) -> None:
             picture, losses = found
             answer: str | None = "Save"
             if losses:

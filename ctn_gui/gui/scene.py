@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from ctn_gui.core.areas import Area
 from ctn_gui.core.pixels import Missing, Pixels
 from ctn_gui.document.current import State
-from ctn_gui.document.model import Box, Image
+from ctn_gui.document.model import Image
 from ctn_gui.gui import wording
 from ctn_gui.gui.controller import Controller
 from ctn_gui.gui.error_map import error_layer
@@ -14,7 +15,7 @@ from ctn_gui.gui.layers import Layer, MaskLayer, colour_sampler
 from ctn_gui.gui.tools import Tools
 from ctn_gui.storage.display import Look
 
-Reader = Callable[[Box], Pixels]
+Reader = Callable[[Area], Pixels]
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class Scene:
             return [original, damaged, restored]
         return [damaged, restored] if restoration else [damaged]
 
-    def refresh_mask(self, box: Box) -> None:
+    def refresh_mask(self, box: Area) -> None:
         for name in self._layers.keys() & {"mask", "left"}:
             self._layers[name][2].refresh(box)
 

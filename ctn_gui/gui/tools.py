@@ -199,9 +199,9 @@ class Tools(QObject):
 
         def fill(task: Task) -> Pixels | None:
             controller.runner.wait_for_engine()
-            from ctn_gui.engine.run import restore
+            from ctn_gui.engine import run as engine
 
-            pixels = restore([task], method, watcher)[0].pixels if watcher.proceed() else None
+            pixels = engine.run([task], method, watcher)[0].pixels if watcher.proceed() else None
             return pixels if watcher.proceed() else None
 
         def finish() -> None:

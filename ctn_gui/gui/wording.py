@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from ctn_gui.core.data import Data
 from ctn_gui.core.metrics import Scores
-from ctn_gui.core.picture import Picture
 from ctn_gui.document.model import Image
 
 
@@ -66,7 +66,7 @@ def last(curve: NDArray[np.float64]) -> float | None:
     return float(measured[-1]) if len(measured) else None
 
 
-def dimensions(picture: Picture) -> str:
+def dimensions(picture: Data) -> str:
     height, width, channels = picture.pixels.shape
     depth = {"uint16": "16-bit", "float32": "float"}.get(picture.pixels.dtype.name, "")
     return joined(f"{width} × {height}", "grey" if channels == 1 else "", depth)

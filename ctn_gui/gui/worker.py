@@ -136,8 +136,8 @@ class Worker(QThread):
 
     def run(self) -> None:
         try:
-            from ctn_gui.engine.run import restore  # loads torch
+            from ctn_gui.engine import run as engine  # loads torch
 
-            self.results = restore(self.request.tasks(), self.request.method, self.watcher)
+            self.results = engine.run(self.request.tasks(), self.request.method, self.watcher)
         except Exception as error:
             self.error = error

@@ -1,26 +1,19 @@
 """The arithmetic of cores: what each mode means, one entry's product, and singular values."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ctn_gui.core import folding
-from ctn_gui.core.internals import Internals
+from ctn_gui.core.cores import Cores
 from ctn_gui.core.pixels import Floats
 
 Doubles = NDArray[np.float64]
 # Up to this rank, CP's rows are given as the diagonal slices of the ring that CP is.
 _LARGEST_DIAGONAL = 32
-
-
-def mode_sizes(internals: Internals) -> tuple[int, ...]:
-    cores = internals.cores[:-1] if internals.format == "tucker" else internals.cores
-    return tuple(core.shape[-2] for core in cores)
 
 
 def mode_names(folded: bool) -> tuple[str, ...]:
@@ -30,11 +23,11 @@ def mode_names(folded: bool) -> tuple[str, ...]:
     return (*(f"{1 << level} px" for level in range(folding.LEVELS)), "colour")
 
 
-def index_of(internals: Internals, row: int, column: int, channel: int) -> tuple[int, ...]:
+def index_of(internals: Cores, row: int, column: int, channel: int) -> tuple[int, ...]:
     """The tensor's index for a value of the picture."""
     place = row - internals.origin[0], column - internals.origin[1]
     spatial = folding.indices(*place) if internals.folded else place
-    return (*spatial, min(channel, mode_sizes(internals)[-1] - 1))
+    return (*spatial, min(channel, internals.shape[-1] - 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +48,7 @@ class Product:
         return float(self.terms.sum())
 
 
-def product(internals: Internals, index: Sequence[int]) -> Product:
+def product(internals: Cores, index: Sequence[int]) -> Product:
     """CP's rows are multiplied entry by entry. Tucker's are multiplied into its core tensor."""
     pairs = zip(internals.cores, index, strict=False)
     picked = [core[..., place, :].astype(np.float64) for core, place in pairs]
@@ -72,16 +65,9 @@ def product(internals: Internals, index: Sequence[int]) -> Product:
     return Product(picked, list(accumulate(picked, np.matmul)))
 
 
-def picture_of(cores: Sequence[Floats]) -> Floats:
-    """The 256 × 256 × C picture of folded ring, train or CP cores."""
-    halves = cores[: len(cores) // 2], cores[len(cores) // 2 :]
-    if cores[0].ndim == 2:
-        left, right = (reduce(_khatri_rao, half) for half in halves)
-        entries = left @ right.T
-    else:
-        left, right = (reduce(_merged, half) for half in halves)
-        entries = np.tensordot(left, right, axes=((0, 2), (2, 0)))
-    return folding.unfold(entries.reshape([core.shape[-2] for core in cores]))
+def picture_of(cores: Cores) -> Floats:
+    """The 256 × 256 × C picture of folded cores."""
+    return folding.unfold(cores.reconstruct())
 
 
 def unfolding(core: Floats, axis: int) -> Floats:
@@ -93,21 +79,5 @@ def singular_values(core: Floats, axis: int) -> Doubles:
     return np.linalg.svd(unfolding(core, axis).astype(np.float64), compute_uv=False)
 
 
-def parameters(internals: Internals) -> int:
-    return sum(core.size for core in internals.cores)
-
-
-def entries(internals: Internals) -> int:
-    return math.prod(mode_sizes(internals))
-
-
 def _as_slice(row: Doubles) -> Doubles:
     return np.diag(row) if len(row) <= _LARGEST_DIAGONAL else row[None]
-
-
-def _merged(left: Floats, right: Floats) -> Floats:
-    return np.tensordot(left, right, axes=1).reshape(len(left), -1, right.shape[2])
-
-
-def _khatri_rao(left: Floats, right: Floats) -> Floats:
-    return (left[:, None] * right).reshape(-1, left.shape[1])

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from ctn_gui.core.cores import Cores
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.internals import Internals
 from ctn_gui.inspection import views
 from ctn_gui.inspection.choices import Choices, NothingToShow
+from ctn_gui.inspection.learned import Filters, FirstLayer, main_cores
 from ctn_gui.inspection.render import render, render_labelled
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.storage.atomic import atomic_path
@@ -36,7 +37,7 @@ def write_view(path: Path, snapshot: Snapshot, choices: Choices, *, overwrite: b
     _write(path, render_labelled(figure, subtitle), overwrite, format="PNG", compress_level=3)
 
 
-def arrays(internals: Internals) -> dict[str, NDArray[Any]]:
+def arrays(internals: Cores) -> dict[str, NDArray[Any]]:
     """Everything that was learned, by the names that `write_weights` uses."""
     found: dict[str, NDArray[Any]] = {
         "format": np.array(internals.format),
@@ -44,11 +45,12 @@ def arrays(internals: Internals) -> dict[str, NDArray[Any]]:
         "origin": np.array(internals.origin),
     }
     found |= {f"core_{k}": core for k, core in enumerate(internals.cores, 1)}
-    found |= {f"main_core_{k}": core for k, core in enumerate(internals.main_cores or (), 1)}
-    if layer := internals.first_layer:
+    if main := main_cores(internals):
+        found |= {f"main_core_{k}": core for k, core in enumerate(main.cores, 1)}
+    if layer := FirstLayer.of(internals):
         found["first_layer"] = np.stack([*map(layer.weights, range(len(layer.initial)))])
         found["first_layer_initial"] = layer.initial.astype(np.float32)
-    if filters := internals.filters:
+    if filters := Filters.of(internals):
         found["filters"], found["filters_initial"] = filters.weights, filters.initial
         found["filter_planes"], found["responses"] = np.array(filters.planes), filters.responses
     return found

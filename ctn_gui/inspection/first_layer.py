@@ -7,8 +7,8 @@ from functools import cache, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.internals import FirstLayer
 from ctn_gui.core.pixels import Floats, Pixels, to_unit
+from ctn_gui.inspection.learned import FirstLayer
 
 _means: dict[int, Floats] = {}
 

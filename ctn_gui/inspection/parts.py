@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.internals import Internals
+from ctn_gui.core.cores import Cores
 from ctn_gui.core.pixels import Pixels
 from ctn_gui.inspection import colours
 from ctn_gui.inspection.choices import Choices, NothingToShow
@@ -165,7 +165,7 @@ def bar_chart(figure: Figure, box: Box, values: Values, name: Callable[[int], st
     )
 
 
-def require_cores(snapshot: Snapshot) -> Internals:
+def require_cores(snapshot: Snapshot) -> Cores:
     """The snapshot's internals, or the reason why it has none."""
     subject, internals = snapshot.subject, snapshot.internals
     if not subject.algorithm:

@@ -7,9 +7,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.internals import Internals
+from ctn_gui.core.cores import Cores
 from ctn_gui.core.pixels import Missing, Pixels
 from ctn_gui.core.records import Curves, Frame, Result
+from ctn_gui.inspection.learned import FirstLayer
 from ctn_gui.storage.display import Look
 
 # A replay keeps pictures up to this side, and curves up to this many points.
@@ -70,7 +71,7 @@ class Snapshot:
     pixels: Pixels | None = None  # the restored picture: every `stride`-th row and column
     stride: int = 1
     detail: Pixels | None = None  # with a stride, `modelled` in full, if it is small
-    internals: Internals | None = None
+    internals: Cores | None = None
     curves: Curves | None = None
     step: int | None = None  # along `curves`; None for the result
     phase: str = ""
@@ -155,9 +156,9 @@ class Snapshot:
                 stride=stride,
                 detail=detail.copy() if detail is not None and fits else None,
             )
-        if self.internals and (layer := self.internals.first_layer) and layer.shift is None:
-            layer = replace(layer, dense_change=layer.mean_change()[:, None])
-            internals = replace(self.internals, first_layer=layer)
+        if self.internals and (layer := FirstLayer.of(self.internals)) and layer.shift is None:
+            learned = {**self.internals.learned, "first_change": layer.mean_change()[:, None]}
+            internals = replace(self.internals, learned=learned)
             small = replace(small, internals=internals, units_dropped=True)
         return small
 

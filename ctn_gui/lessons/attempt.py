@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from ctn_gui.core.damage import Damage
 from ctn_gui.document.model import Document, Image, Run
-from ctn_gui.lessons.figures import Measurements
 from ctn_gui.lessons.formula import Formula, Measure
-from ctn_gui.lessons.model import Damage, Finding, Lesson, Step, Trial
+from ctn_gui.lessons.measurements import Measurements
+from ctn_gui.lessons.model import Finding, Lesson, Step, Trial
 from ctn_gui.lessons.pictures import damaged
 from ctn_gui.lessons.text import worded
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
+from ctn_gui.core.damage import Damage
 from ctn_gui.core.options import Options, Value, option
 from ctn_gui.inspection.choices import MODES, VIEWS
 from ctn_gui.lessons.formula import Formula
@@ -49,22 +49,6 @@ class Show(Options):
     row: int = option(90, "Of the chosen pixel.", low=0, high=1023)
     column: int = option(110, "Of the chosen pixel.", low=0, high=1023)
     zoom: float = option(0.0, "Magnification around that pixel; 0 fits it all.", low=0, high=32)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Hole(Options):
-    """One missing square, in shares of the picture's side."""
-
-    top: float = option(0.375, "Where it begins, from above.", low=0, high=0.99)
-    left: float = option(0.375, "Where it begins, from the left.", low=0, high=0.99)
-    side: float = option(0.25, "Its height and width.", low=0.01, high=0.99)
-
-
-@dataclass(frozen=True)
-class Damage:
-    missing: MaskRecipe | None = None
-    hole: Hole | None = None
-    noise: NoiseRecipe | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

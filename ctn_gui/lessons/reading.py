@@ -6,19 +6,18 @@ import re
 import tomllib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
+from ctn_gui.core.damage import Damage, Hole, MaskRecipe, NoiseRecipe
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.folding import SIDE
 from ctn_gui.core.options import Option, Options, Value
 from ctn_gui.core.task import Method
 from ctn_gui.document.samples import SAMPLES
-from ctn_gui.lessons.figures import PICTURE, figures_of
 from ctn_gui.lessons.formula import Formula, Reference
-from ctn_gui.lessons.model import TARGETS, Answer, Damage, Finding, Hole, Lesson, Show, Step, Trial
+from ctn_gui.lessons.measurements import PICTURE, figures_of
+from ctn_gui.lessons.model import TARGETS, Answer, Finding, Lesson, Show, Step, Trial
 from ctn_gui.lessons.text import Text
 
 SUFFIX = ".toml"
@@ -174,7 +173,7 @@ def _damage(table: Table) -> Damage:
         if "missing" in table and "hole" in table:
             raise InputError("Give missing or hole, not both.")
         parts: Table = {key: _settings(_DAMAGES[key], _get(table, key, dict)) for key in table}
-        return replace(Damage(), **parts)
+        return Damage(parts.get("missing") or parts.get("hole"), parts.get("noise"))
 
 
 def _show(table: Table, key: str) -> Show:

@@ -1,45 +1,91 @@
-"""One file for each algorithm, and the list of them."""
+"""The methods: one folder for each family, and those that other packages install.
+
+Each family's package lists its solvers in `SOLVERS`. Asking for them loads torch.
+"""
+
+import importlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import metadata
+from typing import TYPE_CHECKING, Any
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.task import Method
-from ctn_gui.solvers.als import RingAlternatingLeastSquares
-from ctn_gui.solvers.base import Solver
-from ctn_gui.solvers.bcpf import BayesianCP
-from ctn_gui.solvers.biharmonic import Biharmonic
-from ctn_gui.solvers.ctn import CoreTensorNetwork
-from ctn_gui.solvers.gd import GradientDescent
-from ctn_gui.solvers.rcp_als import RandomizedCP
-from ctn_gui.solvers.rtr_als import RandomizedRingALS
-from ctn_gui.solvers.rtr_svd import RandomizedRingSVD
-from ctn_gui.solvers.rtucker import RandomizedTucker
-from ctn_gui.solvers.tctn import TransferredNetwork
-from ctn_gui.solvers.tiled import TiledTransfer
-from ctn_gui.solvers.tr_svd import RingSVD
-from ctn_gui.solvers.trlrf import LowRankFactors
-from ctn_gui.solvers.tt_wopt import WeightedTrain
 
-_ALL: tuple[type[Solver], ...] = (
-    TiledTransfer,
-    GradientDescent,
-    CoreTensorNetwork,
-    TransferredNetwork,
-    RingAlternatingLeastSquares,
-    WeightedTrain,
-    LowRankFactors,
-    BayesianCP,
-    RingSVD,
-    RandomizedRingSVD,
-    RandomizedRingALS,
-    RandomizedCP,
-    RandomizedTucker,
-    Biharmonic,
-)
+if TYPE_CHECKING:
+    from ctn_gui.solvers.base import Solver
 
-SOLVERS = {solver.name: solver for solver in _ALL}
+PLUGIN_GROUP = "ctn_gui.solvers"
+_FAMILIES = ("tiled", "paper", "completion", "projected", "biharmonic")
+# An option becomes a flag and a keyword argument, beside those that the commands and the API have.
+_RESERVED = """algorithm axes core frame gamma help image invert_mask joint json mask mask_seed
+missing noise noise_seed output overwrite paper pattern per_channel pixel quiet replay report resize
+sigma size skip_existing snr strength train train_steps transparent_is_missing watcher"""
+RESERVED_NAMES = frozenset(_RESERVED.split())
 
 
-def build(method: Method) -> Solver:
+@dataclass
+class Registry:
+    solvers: dict[str, type["Solver"]] = field(default_factory=dict)
+    faults: list[str] = field(default_factory=list)  # a sentence for each plugin that was skipped
+
+
+@cache
+def registry() -> Registry:
+    found = Registry()
+    for family in _FAMILIES:
+        module = importlib.import_module(f"{__name__}.{family}")
+        found.solvers |= {solver.name: solver for solver in module.SOLVERS}
+    for entry in sorted(metadata.entry_points(group=PLUGIN_GROUP), key=lambda each: each.name):
+        try:
+            solver = _checked(entry.load(), found.solvers)
+        except (Exception, SystemExit) as error:
+            cause = f"{type(error).__name__}: {' '.join(str(error).split())}"
+            found.faults.append(f"The plugin {entry.name} ({entry.value}) was skipped. {cause}")
+        else:
+            found.solvers[solver.name] = solver
+    return found
+
+
+def installed(*, for_tensors: bool = False) -> dict[str, type["Solver"]]:
+    """The solvers by name; `for_tensors` leaves out those that work only on pictures."""
+    solvers = registry().solvers.items()
+    return {name: each for name, each in solvers if not (for_tensors and each.pictures_only)}
+
+
+def build(method: Method) -> "Solver":
     """The solver for a method, with its options checked."""
-    if method.algorithm not in SOLVERS:
-        raise InputError(f"There is no algorithm {method.algorithm!r}; use {', '.join(SOLVERS)}.")
-    return SOLVERS[method.algorithm].from_values(method.options)
+    solvers = registry().solvers
+    if method.algorithm not in solvers:
+        unknown = f"There is no algorithm {method.algorithm!r}; use {', '.join(solvers)}."
+        raise InputError(" ".join([unknown, *registry().faults]))
+    return solvers[method.algorithm].from_values(method.options)
+
+
+def _checked(solver: Any, others: Mapping[str, type["Solver"]]) -> type["Solver"]:
+    """Whatever would break a form or a command line for all the methods is refused here."""
+    from ctn_gui.solvers.base import Solver
+
+    if not (isinstance(solver, type) and issubclass(solver, Solver)):
+        raise TypeError("it is not a subclass of ctn_gui.plugin.Solver")
+    for part in ("name", "title", "summary", "family"):
+        if not isinstance(getattr(solver, part, None), str):
+            raise TypeError(f"it has no {part}")
+    if not re.fullmatch(r"[a-z][a-z0-9_-]*", solver.name):
+        raise ValueError("a name is made of small letters, digits, - and _")
+    if solver.name in (*others, "auto"):
+        raise ValueError(f"the name {solver.name!r} is taken")
+    solver.from_values(solver.paper_settings)
+    switches = {
+        name: option.kind is bool
+        for other in others.values()
+        for name, option in other.options().items()
+    }
+    for name, option in solver.options().items():
+        if name in RESERVED_NAMES or switches.get(name, option.kind is bool) != (
+            option.kind is bool
+        ):
+            raise ValueError(f"the option name {name!r} is taken")
+    return solver

@@ -9,7 +9,9 @@ from typing import Any, ClassVar, Literal
 import torch
 
 from ctn_gui.core.options import AUTO, Options, Value, option
+from ctn_gui.solvers.layouts import Layout, Whole
 from ctn_gui.solvers.problem import Problem, Step
+from ctn_gui.solvers.training import Training
 
 DEVICES = (AUTO, "cpu", "cuda", "mps")
 
@@ -50,7 +52,7 @@ def weights_option() -> Any:
 
 
 def tensor_option(default: Literal["folded", "natural"]) -> Any:
-    """Name the field `tensor`, and return `self.tensor == "folded"` from `Solver.folds`."""
+    """Name the field `tensor`, and follow it in `Solver.layout`."""
     text = "Fold each 256×256 tile to order nine, or keep the natural rows × columns × colour."
     return option(default, text, choices=("folded", "natural"))
 
@@ -63,8 +65,8 @@ class Solver(Options, ABC):
     family: ClassVar[str]
     paper_settings: ClassVar[Mapping[str, Value]] = {}
     pictures_only: ClassVar[bool] = False
-    # For a local method: how many pixels around the damage it looks at. None is everything.
-    context: ClassVar[int | None] = None
+    # Those settings of `ctn pretrain` that only this method's training has.
+    training_settings: ClassVar[tuple[str, ...]] = ()
     # Bytes that a batch takes whatever its size, beside `memory` for each tensor.
     shared_memory: ClassVar[int] = 0
 
@@ -77,14 +79,14 @@ class Solver(Options, ABC):
     seed: int = option(0, "The same seed gives the same result.", low=0, high=2**31 - 1)
 
     @property
-    def folds(self) -> bool:
-        """Whether pictures come as a batch of folded tiles, or one at a time as H × W × C."""
-        return False
+    def layout(self) -> Layout:
+        """How it wants a picture."""
+        return Whole()
 
-    @property
-    def in_tiles(self) -> bool:
-        """Whether a large picture comes as overlapping 256 × 256 tiles."""
-        return self.folds
+    @classmethod
+    def trainer(cls) -> type[Training] | None:
+        """What `ctn pretrain` makes its weights with, if it has any."""
+        return None
 
     def refusal(self, *, masked: bool, noisy: bool) -> str | None:
         """Why this solver cannot take such a problem, if it cannot."""
@@ -93,6 +95,10 @@ class Solver(Options, ABC):
     def memory(self, shape: tuple[int, ...]) -> int:
         """Roughly the most bytes that one tensor of this shape takes."""
         return 4 * 7 * math.prod(shape)
+
+    def rank_within(self, shape: tuple[int, ...], numbers: float) -> int | None:
+        """The rank to compress at, in at most so many numbers. None if the options settle it."""
+        return None
 
     def prepare(self) -> None:
         """Load libraries and weights, before the clock starts."""

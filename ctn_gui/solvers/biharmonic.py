@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from ctn_gui.core.windows import windows
+from ctn_gui.core.areas import patches
 from ctn_gui.solvers.base import Solver
-from ctn_gui.solvers.models import Estimate, unreached
-from ctn_gui.solvers.problem import Problem, Step
+from ctn_gui.solvers.layouts import Layout, Whole
+from ctn_gui.solvers.problem import Estimate, Problem, Step
 from ctn_gui.tensor.pyramid import Overview
 
 # The sparse solve cannot be interrupted and grows faster than the area, so it runs on windows.
@@ -27,7 +27,10 @@ class Biharmonic(Solver):
     summary = "scikit-image's smooth inpainting, as a classical baseline to compare with."
     family = "Baseline"
     pictures_only = True
-    context = _MARGIN
+
+    @property
+    def layout(self) -> Layout:
+        return Whole(context=_MARGIN)
 
     def refusal(self, *, masked: bool, noisy: bool) -> str | None:
         if not masked:
@@ -45,10 +48,10 @@ class Biharmonic(Solver):
         assert problem.observed is not None
         given = problem.data[0].cpu().numpy()
         missing = ~problem.observed[0].cpu().numpy()
-        model = Estimate(unreached(problem).cpu())
+        model = Estimate(problem.unreached().cpu())
         notice = "Biharmonic inpainting leaves the noise." if problem.noise is not None else ""
         overview = Overview(problem.data[0].cpu(), problem.observed[0].cpu())
-        todo = windows(missing, _WINDOW, _MARGIN)
+        todo = patches(missing, _WINDOW, _MARGIN)
         for done, window in enumerate(todo):
             values, holes = given[window.outer], missing[window.outer].copy()
             if len(todo) > 1 or holes.all(axis=(0, 1)).any():
@@ -57,9 +60,12 @@ class Biharmonic(Solver):
                 pinned = holes & _cut_edges(window.outer, missing.shape)
                 pinned |= holes.all(axis=(0, 1)) & ~pinned.any(axis=(0, 1))
                 values, holes = np.where(pinned, rough, values), holes & ~pinned
-            model.picture.numpy()[window.inner] = _inpaint(values, holes)[window.crop]
+            model.values.numpy()[window.inner] = _inpaint(values, holes)[window.crop]
             progress = (done + 1) / len(todo)
             yield Step(None, lambda row: model, progress, "Inpainting", notice, progress < 1)
+
+
+SOLVERS = (Biharmonic,)
 
 
 def _library() -> Callable[..., np.ndarray]:

@@ -1,15 +1,16 @@
 """What a solver gets and what it yields."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol
 
 import torch
 from torch import Tensor
 
-from ctn_gui.core.internals import Internals
+from ctn_gui.core.cores import Cores
+from ctn_gui.core.data import PICTURE_AXES
 from ctn_gui.core.pixels import Floats
+from ctn_gui.solvers.layouts import Layout, Whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,8 @@ class Problem:
     data: Tensor  # B × I₁ × … × I_N, float32; 0 where not observed
     observed: Tensor | None = None  # the paper's W: bool, broadcastable to `data`; None if all are
     held_out: HeldOut | None = None
-    folded: bool = False  # pictures in the folding of `core.folding`
+    layout: Layout = field(default_factory=Whole)
+    axes: tuple[str, ...] = PICTURE_AXES  # of each of `layout.arrays(data)`
     noise: Floats | None = None  # one picture's noise in the bands of `core.noise_level`
 
     @property
@@ -57,6 +59,12 @@ class Problem:
     def means(self) -> Tensor:
         return self.data.flatten(1).sum(1) / self.counts
 
+    def unreached(self) -> Tensor:
+        """The start of an `Estimate`: the first tensor, with NaN where it is yet to be restored."""
+        if self.observed is None or self.noise is not None:
+            return torch.full_like(self.data[0], torch.nan)
+        return torch.where(self.observed[0], self.data[0], torch.nan)
+
     def residual(self, estimate: Tensor) -> Tensor:
         """W ∗ (X − T)."""
         difference = estimate - self.data
@@ -80,19 +88,23 @@ class Problem:
         )
 
 
-class Model(Protocol):
-    """One tensor's decomposition. It stays valid, and unchanged, while the solver goes on."""
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A restored tensor that no single set of cores describes. NaN marks what is not reached yet.
 
-    @property
-    def rank(self) -> int | None: ...
+    Its solver may go on improving `values` in place, so it must hold nothing out via the engine.
+    """
 
-    @property
-    def parameters(self) -> int | None: ...
+    values: Tensor
+    rank: int | None = None
+    sample: Callable[[], Cores | None] = lambda: None  # the cores of some part, to look at
+    parameters: None = None
 
     def reconstruct(self) -> Tensor:
-        """I₁ × … × I_N."""
+        return self.values
 
-    def internals(self) -> Internals | None: ...
+
+Model = Cores | Estimate
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,11 +13,11 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
+from ctn_gui.core.cores import Cores
+from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.picture import Picture
-from ctn_gui.core.pixels import MAX_PIXELS, Missing, Pixels
+from ctn_gui.core.pixels import MAX_PIXELS, Missing, Pixels, fitted_to, is_numeric
 from ctn_gui.storage.atomic import atomic_path
-from ctn_gui.tensor.decomposition import Decomposition, is_numeric
 
 SUFFIX = ".npz"
 VERSION = 2
@@ -34,27 +34,25 @@ class Member:
     """A picture's file name and metadata. Its `pixels` are 0 × 0 × C: just the type and colours."""
 
     name: str
-    picture: Picture
+    picture: Data
     voids: Missing | None = None  # where `no_data` was, which cores cannot tell exactly
 
     @classmethod
-    def of(cls, name: str, picture: Picture) -> Self:
+    def of(cls, name: str, picture: Data) -> Self:
         return cls(name, replace(picture, pixels=picture.pixels[:0, :0].copy()), picture.voids())
 
-    def with_pixels(self, pixels: Pixels) -> Picture:
+    def with_pixels(self, pixels: Pixels) -> Data:
         """The picture, with `no_data` in its voids and nowhere else."""
         picture = replace(self.picture, pixels=pixels)
         if (void := picture.no_data) is None:
             return picture
-        pixels = pixels.copy()
-        if pixels.dtype.kind == "u" and (by_chance := picture.voids()) is not None:
-            pixels[by_chance] = void - 1 if void else 1
+        pixels = fitted_to(pixels.astype(np.float32), pixels.dtype, avoiding=void)
         if self.voids is not None:
             pixels[self.voids] = void
         return replace(picture, pixels=pixels)
 
 
-def without_voids(picture: Picture) -> Pixels:
+def without_voids(picture: Data) -> Pixels:
     """Voids take the nearest value, so that the cores spend nothing on their edges."""
     if (voids := picture.voids()) is None:
         return picture.pixels
@@ -73,7 +71,7 @@ def without_voids(picture: Picture) -> Pixels:
 class Compressed:
     """An image (H × W × C), a folder of images (N × H × W × C) or an array, as cores."""
 
-    decomposition: Decomposition
+    decomposition: Cores
     dtype: np.dtype  # of the tensor that the cores describe
     kind: Kind
     members: tuple[Member, ...] = ()
@@ -171,7 +169,7 @@ def _parsed(arrays: Mapping[str, NDArray[Any]]) -> Compressed:
     cores = [arrays[f"core_{index}"] for index in range(meta["cores"])]
     _require(all(core.dtype.kind == "f" and np.isfinite(core).all() for core in cores))
     precision = np.float64 if any(core.itemsize > 4 for core in cores) else np.float32
-    decomposition = Decomposition(meta["format"], tuple(core.astype(precision) for core in cores))
+    decomposition = Cores(meta["format"], tuple(core.astype(precision) for core in cores))
     shape, dtype, kind = decomposition.shape, np.dtype(meta["dtype"]), meta["kind"]
     _require(is_numeric(dtype) and list(shape) == meta["shape"])
     _check_size(math.prod(shape) * dtype.itemsize + decomposition.working_bytes)
@@ -207,7 +205,7 @@ def _member(
         voids is None or (no_data and (voids.shape, voids.dtype) == ((*shape[:2], channels), bool))
     )
     blobs = {part: extras[described[part]].tobytes() for part in _BLOBS if described[part]}
-    picture = Picture(
+    picture = Data(
         np.empty((0, 0, channels), dtype),
         alpha,
         blobs.get("icc"),

@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from ctn_gui.core.data import Data
 from ctn_gui.core.levels import nominal_range, sample
-from ctn_gui.core.picture import Picture
 from ctn_gui.core.pixels import Missing, Pixels, from_unit, peak, row_bands
 from ctn_gui.storage import colour
 
@@ -26,7 +26,7 @@ class Look:
     levels: Levels | None = None  # None is the whole range of their type
 
     @classmethod
-    def of(cls, picture: Picture) -> "Look":
+    def of(cls, picture: Data) -> "Look":
         return cls(picture.icc, automatic_levels(picture))
 
     def stretches(self, pixels: Pixels) -> bool:
@@ -46,7 +46,7 @@ class Look:
         return shown if blank is None else np.where(blank, np.uint8(0), shown)
 
 
-def automatic_levels(picture: Picture, unknown: Missing | None = None) -> Levels:
+def automatic_levels(picture: Data, unknown: Missing | None = None) -> Levels:
     """A photograph's nominal range, or the values' own where that would show next to nothing.
 
     `unknown` values, voids, hidden colours, NaN and infinity have no say.

@@ -7,9 +7,9 @@ from typing import BinaryIO
 
 import numpy as np
 
+from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.levels import nominal_range
-from ctn_gui.core.picture import Picture
 from ctn_gui.core.pixels import Pixels, from_unit, peak, row_bands, to_unit
 from ctn_gui.storage import colour, metadata, photoshop, xmp
 from ctn_gui.storage.codecs import calibration, common, gif, png, tiff
@@ -23,7 +23,7 @@ _UNLIMITED = 2**31 - 1
 class Format:
     name: str
     suffixes: tuple[str, ...]
-    encode: Callable[[Picture, BinaryIO], None]
+    encode: Callable[[Data, BinaryIO], None]
     types: tuple[str, ...] = ("uint8",)  # from the shallowest to the deepest
     low_depths: tuple[int, ...] = ()
     alpha: bool = True
@@ -84,7 +84,7 @@ def exact_suffix(pixels: Pixels) -> str:
     return ".tif" if pixels.dtype.kind == "f" else ".png"
 
 
-def fit(picture: Picture, target: Format) -> tuple[Picture, list[str]]:
+def fit(picture: Data, target: Format) -> tuple[Data, list[str]]:
     """The picture as `target` can hold it, and a sentence for each thing that this costs."""
     height, width = picture.pixels.shape[:2]
     if max(height, width) > target.longest_side:
@@ -116,7 +116,7 @@ def fit(picture: Picture, target: Format) -> tuple[Picture, list[str]]:
 Report = Callable[[str], None]
 
 
-def _fit_voids(picture: Picture, target: Format, lose: Report) -> Picture:
+def _fit_voids(picture: Data, target: Format, lose: Report) -> Data:
     if target.name == "TIFF" or (voids := picture.voids()) is None:
         return picture
     shown = "transparent" if target.alpha else "white"
@@ -132,7 +132,7 @@ def _fit_voids(picture: Picture, target: Format, lose: Report) -> Picture:
     return replace(picture, pixels=pixels, alpha=alpha, no_data=None)
 
 
-def _fit_range(picture: Picture, target: Format, lose: Report) -> Picture:
+def _fit_range(picture: Data, target: Format, lose: Report) -> Data:
     """Floats and counts as integers that show the same picture."""
     pixels, alpha, bits = picture.pixels, picture.alpha, count_depth(picture)
     if bits and target.name == "TIFF" and pixels.max() >= 2**bits:
@@ -160,7 +160,7 @@ def _scaled(pixels: Pixels, black: float, white: float, dtype: np.dtype) -> Pixe
     return scaled
 
 
-def _fit_profile(picture: Picture, target: Format, lose: Report) -> Picture:
+def _fit_profile(picture: Data, target: Format, lose: Report) -> Data:
     if picture.icc is None:
         return picture
     stranded = colour.space_of(picture.icc) == colour.GREY and not _stays_grey(picture, target)
@@ -171,7 +171,7 @@ def _fit_profile(picture: Picture, target: Format, lose: Report) -> Picture:
     return replace(picture, pixels=to_depth(shown, picture.pixels.dtype), icc=None)
 
 
-def _fit_depth(picture: Picture, target: Format, lose: Report) -> Picture:
+def _fit_depth(picture: Data, target: Format, lose: Report) -> Data:
     pixels, alpha = picture.pixels, picture.alpha
     if bits := low_depth(picture):
         if bits not in target.low_depths:
@@ -188,7 +188,7 @@ def _fit_depth(picture: Picture, target: Format, lose: Report) -> Picture:
     return replace(picture, pixels=to_depth(pixels, dtype), alpha=alpha)
 
 
-def _fit_alpha(picture: Picture, target: Format, lose: Report) -> Picture:
+def _fit_alpha(picture: Data, target: Format, lose: Report) -> Data:
     alpha = picture.alpha
     if alpha is None or target.any_alpha:
         return picture
@@ -204,7 +204,7 @@ def _fit_alpha(picture: Picture, target: Format, lose: Report) -> Picture:
     return replace(picture, pixels=pixels, alpha=None)
 
 
-def _fit_colours(picture: Picture, target: Format, lose: Report) -> Picture:
+def _fit_colours(picture: Data, target: Format, lose: Report) -> Data:
     if target.name == "GIF":
         for sentence in gif.losses(picture):
             lose(sentence)
@@ -214,11 +214,11 @@ def _fit_colours(picture: Picture, target: Format, lose: Report) -> Picture:
     return replace(picture, pixels=np.repeat(picture.pixels, 3, axis=2))
 
 
-def _stays_grey(picture: Picture, target: Format) -> bool:
+def _stays_grey(picture: Data, target: Format) -> bool:
     return target.grey and (picture.alpha is None or target.any_alpha or not target.alpha)
 
 
-def _fit_metadata(picture: Picture, target: Format, lose: Report) -> Picture:
+def _fit_metadata(picture: Data, target: Format, lose: Report) -> Data:
     # Made fresh again, as a picture may come from an old project or from a program.
     exif = picture.exif and metadata.fresh_exif(picture.exif)
     exif = exif and metadata.exif_for(

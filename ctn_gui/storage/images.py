@@ -9,8 +9,8 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image
 
+from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.picture import Picture
 from ctn_gui.core.pixels import MAX_PIXELS, Pixels, from_unit, peak, to_unit
 from ctn_gui.storage import colour, formats, metadata, xmp
 from ctn_gui.storage.atomic import atomic_path, check_target
@@ -40,7 +40,7 @@ for _library in ("imagecodecs", "tifffile"):
     logging.getLogger(_library).addHandler(logging.NullHandler())
 
 
-def read_image(path: str | Path, frame: int = 0) -> Picture:
+def read_image(path: str | Path, frame: int = 0) -> Data:
     """Open one frame, upright. The format is told by the content, not by the name."""
     path = Path(path)
     try:
@@ -50,7 +50,7 @@ def read_image(path: str | Path, frame: int = 0) -> Picture:
         raise InputError(f"Cannot open {path}: {_cause(error)}.") from error
 
 
-def write_image(path: str | Path, picture: Picture, *, overwrite: bool = False) -> None:
+def write_image(path: str | Path, picture: Data, *, overwrite: bool = False) -> None:
     """Save atomically in the format that the suffix names. Show `save_losses` first."""
     target = formats.format_for(Path(path))
     check_target(path, overwrite=overwrite)
@@ -62,7 +62,7 @@ def write_image(path: str | Path, picture: Picture, *, overwrite: bool = False) 
         temporary.write_bytes(encoded.getbuffer())
 
 
-def save_losses(path: str | Path, picture: Picture) -> list[str]:
+def save_losses(path: str | Path, picture: Data) -> list[str]:
     """A sentence for each thing that saving to `path` would lose or change."""
     target = formats.format_for(Path(path))
     check_replaceable(path)
@@ -151,7 +151,7 @@ def _cause(error: Exception) -> str:
     return f"the file is truncated or damaged ({detail})"
 
 
-def _assemble(decoded: Decoded, frame: int) -> Picture:
+def _assemble(decoded: Decoded, frame: int) -> Data:
     if not decoded.samples.size:
         raise Unreadable("it has no pixels")
     samples = upright(decoded.samples, decoded.orientation)
@@ -177,7 +177,7 @@ def _assemble(decoded: Decoded, frame: int) -> Picture:
         notices.append(f"The file has {decoded.frames} frames; this is frame {frame + 1}.")
     if pixels.dtype.kind == "f":
         notices += _float_notices(pixels, decoded.no_data)
-    return Picture(
+    return Data(
         pixels=np.require(pixels, requirements=["C", "W"]),
         alpha=None if alpha is None else np.require(alpha, requirements=["C", "W"]),
         icc=icc,
@@ -220,7 +220,7 @@ def _to_rgb_or_grey(
 
 def _float_notices(pixels: Pixels, no_data: float | None) -> list[str]:
     lacking = ~np.isfinite(pixels)
-    if (voids := Picture(pixels, no_data=no_data).voids()) is not None:
+    if (voids := Data(pixels, no_data=no_data).voids()) is not None:
         lacking &= ~voids
     count = np.count_nonzero(lacking)
     return [f"{count} values are NaN or infinite, and count as missing."] if count else []

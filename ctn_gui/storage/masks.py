@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.picture import Picture
 from ctn_gui.core.pixels import Missing, Pixels, peak
 from ctn_gui.storage.formats import format_for
 from ctn_gui.storage.images import read_image, write_image
@@ -55,11 +55,11 @@ def write_mask(path: str | Path, missing: Missing, *, overwrite: bool = False) -
     target = format_for(Path(path))
     if per_channel and (target.lossy or not target.metadata_bytes):
         raise InputError(f"{target.name} cannot hold a mask of single channel values; use PNG.")
-    mask = Picture(missing * np.uint8(255), xmp=_PER_CHANNEL_XMP if per_channel else None)
+    mask = Data(missing * np.uint8(255), xmp=_PER_CHANNEL_XMP if per_channel else None)
     write_image(path, mask, overwrite=overwrite)
 
 
-def _is_per_channel(mask: Picture) -> bool:
+def _is_per_channel(mask: Data) -> bool:
     if mask.pixels.shape[2] != 3:
         return False
     if _PER_CHANNEL in (mask.xmp or b""):

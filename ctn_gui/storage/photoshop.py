@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from ctn_gui.core.picture import Picture
+from ctn_gui.core.data import Data
 from ctn_gui.storage.orientation import upright_matrix
 from ctn_gui.storage.previews import without_previews
 
@@ -31,7 +31,7 @@ def origin(block: bytes, orientation: int) -> dict[str, str]:
     return {"photoshop": kept.hex()} if kept else {}
 
 
-def block_of(picture: Picture) -> bytes:
+def block_of(picture: Data) -> bytes:
     # Projects and compressed files of format 1 hold only the captions.
     if iptc := bytes.fromhex(picture.origin.get("iptc", "")):
         return _resource(_IPTC, b"", without_previews(iptc))

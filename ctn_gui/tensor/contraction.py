@@ -10,7 +10,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from ctn_gui.tensor.formats import Format, middle
+from ctn_gui.core.cores import middle
+from ctn_gui.tensor.packing import Packing
 from ctn_gui.tensor.products import planned_product
 
 # A value, and the gradient with respect to it.
@@ -20,14 +21,14 @@ Pair = tuple[Tensor, Tensor]
 class Contraction:
     """For `count` tensors at a time. Each call overwrites what the previous one returned."""
 
-    def __init__(self, layout: Format, count: int, like: Tensor) -> None:
+    def __init__(self, packing: Packing, count: int, like: Tensor) -> None:
         self._like = like
         self._forward: list[Callable[[], object]] = []
         self._backward: list[Callable[[], object]] = []  # in the order of `_forward`
-        self._cores, self._gradient = self._pair(count, layout.size)
-        cores = list(zip(layout.split(self._cores), layout.split(self._gradient), strict=True))
-        cut = middle(layout.shape)
-        if layout.kind == "cp":
+        self._cores, self._gradient = self._pair(count, packing.size)
+        cores = list(zip(packing.split(self._cores), packing.split(self._gradient), strict=True))
+        cut = middle(packing.shape)
+        if packing.kind == "cp":
             left, right = self._khatri_rao(cores[:cut]), self._khatri_rao(cores[cut:])
         else:
             left = self._rows(cores[:cut], (0, 2, 3, 1))
@@ -36,7 +37,7 @@ class Contraction:
         self._forward.append(planned_product(left[0], right[0].mT, joined))
         self._backward.append(planned_product(joined, right[0], left[1]))
         self._backward.append(planned_product(joined.mT, left[0], right[1]))
-        self._estimate = joined.view(count, *layout.shape)
+        self._estimate = joined.view(count, *packing.shape)
 
     def forward(self, cores: Tensor) -> Tensor:
         """The tensors of cores of count × size."""

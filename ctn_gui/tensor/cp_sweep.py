@@ -7,7 +7,7 @@ from functools import reduce
 import torch
 from torch import Tensor
 
-from ctn_gui.tensor.formats import khatri_rao, middle
+from ctn_gui.core.cores import khatri_rao, middle
 from ctn_gui.tensor.linalg import leading_vectors, least_squares, unfolding
 from ctn_gui.tensor.projection import project
 from ctn_gui.tensor.work import Work, product

@@ -1,15 +1,24 @@
 """Replaying a step as a CUDA graph: a step this small is bound by kernel launches."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor
+
+from ctn_gui.tensor.adam import Adam
 
 StepFunction = Callable[[], tuple[Tensor, ...]]
 
 _WARM_UP_STEPS = 3
 _log = logging.getLogger(__name__)
+
+
+def repeated(step: StepFunction, adam: Adam) -> Iterator[tuple[Tensor, ...]]:
+    """The outputs of one step after another. Each may overwrite those before it."""
+    step = replayed(step, [*adam.parameters, *adam.state])
+    while True:
+        yield step()
 
 
 def replayed(step: StepFunction, state: Sequence[Tensor]) -> StepFunction:

@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ctn_gui.core.areas import GRID, Area, cell_bands
 from ctn_gui.core.pixels import Floats, Missing
-from ctn_gui.core.windows import GRID, Area, cell_bands
 
 # Side of a cell of the overview. Windows that start on this grid all get the same fill.
 CELL = GRID

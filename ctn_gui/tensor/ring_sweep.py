@@ -11,7 +11,7 @@ from functools import reduce
 import torch
 from torch import Tensor
 
-from ctn_gui.tensor.formats import merge, middle
+from ctn_gui.core.cores import merge, middle
 from ctn_gui.tensor.linalg import factorable, least_squares, orthonormal
 from ctn_gui.tensor.products import add_product, matmul
 from ctn_gui.tensor.work import Work, blocks, product

@@ -7,7 +7,7 @@ from PIL import Image, ImageCms
 from skimage import data
 
 from ctn_gui.cli import main
-from ctn_gui.core.picture import Picture
+from ctn_gui.core.data import Data
 from ctn_gui.core.pixels import from_unit
 from ctn_gui.storage.images import read_image, write_image
 
@@ -50,9 +50,9 @@ def test_a_folder_keeps_names_depths_alpha_and_profiles(ctn, tmp_path, scene):
     icc = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     alpha = from_unit(scene[..., 0], np.uint16)
     pictures = {
-        "deep é.tif": Picture(from_unit(scene, np.uint16), alpha, icc, dpi=(300.0, 300.0)),
-        "grey.png": Picture(from_unit(scene[..., :1], np.uint8)),
-        "plain.png": Picture(from_unit(scene[::-1], np.uint8), icc=icc),
+        "deep é.tif": Data(from_unit(scene, np.uint16), alpha, icc, dpi=(300.0, 300.0)),
+        "grey.png": Data(from_unit(scene[..., :1], np.uint8)),
+        "plain.png": Data(from_unit(scene[::-1], np.uint8), icc=icc),
     }
     for name, picture in pictures.items():
         write_image(tmp_path / "in" / name, picture)

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from ctn_gui.engine import run as engine
-from ctn_gui.solvers import SOLVERS
+from ctn_gui.solvers import installed
 
 KEYS = ["image", "algorithm", "rank", "psnr", "rse", "ssim", "iterations", "seconds"]
 RING = "--algorithm gd --rank 2 --iterations 2"
@@ -15,13 +15,13 @@ RING = "--algorithm gd --rank 2 --iterations 2"
 @pytest.fixture
 def calls(monkeypatch):
     """The tasks and method of each run of the engine."""
-    seen, restore = [], engine.restore
+    seen, restore = [], engine.run
 
     def spy(tasks, method, watcher):
         seen.append((list(tasks), method))
         return restore(tasks, method, watcher)
 
-    monkeypatch.setattr(engine, "restore", spy)
+    monkeypatch.setattr(engine, "run", spy)
     return seen
 
 
@@ -78,7 +78,7 @@ def test_the_seed_sets_damage_and_solver(ctn, photo, calls):
 
 def test_flags_override_the_paper_preset(ctn, photo, calls):
     assert ctn("experiment photo.png --paper", RING).status == 0
-    assert calls[0][1].options == {**SOLVERS["gd"].paper_settings, "rank": 2, "iterations": 2}
+    assert calls[0][1].options == {**installed()["gd"].paper_settings, "rank": 2, "iterations": 2}
     assert len(calls[0][1].options) > 2
 
 

@@ -5,17 +5,17 @@ import numpy as np
 import pytest
 
 from ctn_gui.cli import main
-from ctn_gui.core.picture import Picture
+from ctn_gui.core.data import Data
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits, export
 from ctn_gui.document.model import Document, Image, Run
 from ctn_gui.document.project import save_project
-from ctn_gui.engine.run import restore
+from ctn_gui.engine import run as engine
 from ctn_gui.storage.images import read_image
 
 
 def flat(name, shade=9, dtype=np.uint8, **fields):
-    return Image.opened(name, Picture(np.full((8, 8, 3), shade, dtype), **fields))
+    return Image.opened(name, Data(np.full((8, 8, 3), shade, dtype), **fields))
 
 
 def marked(image, row):
@@ -25,7 +25,7 @@ def marked(image, row):
 
 
 def run_of(image, number, shade):
-    (result,) = restore([image.task()], Method("gd", {"rank": 1, "iterations": 1}))
+    (result,) = engine.run([image.task()], Method("gd", {"rank": 1, "iterations": 1}))
     return Run(image=image, number=number, result=replace(result, pixels=flat("", shade).input))
 
 

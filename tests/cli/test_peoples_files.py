@@ -11,7 +11,7 @@ import pytest
 import tifffile
 from PIL import Image, ImageCms
 
-from ctn_gui.solvers import SOLVERS
+from ctn_gui.solvers import installed
 
 QUICK = "--algorithm biharmonic"
 FAST = "--effort fast"
@@ -242,7 +242,7 @@ def test_a_huge_picture_is_refused_before_its_memory_is_taken(ctn, hole):
 
 def test_a_rank_too_large_for_this_computer_is_refused_before_it_runs(ctn, photo, monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=1 << 27))
-    monkeypatch.setattr(SOLVERS["gd"], "iterate", lambda *_: pytest.fail("it ran"))
+    monkeypatch.setattr(installed()["gd"], "iterate", lambda *_: pytest.fail("it ran"))
     run = ctn("restore photo.png -o out.png --mask mask.png --algorithm gd --rank 128")
     assert run.status == 1 and "lower the rank" in run.err and not Path("out.png").exists()
 

@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 
 from ctn_gui.cli.terminal import ProgressBar
-from ctn_gui.engine import batch
-from ctn_gui.solvers import SOLVERS
+from ctn_gui.engine import files
+from ctn_gui.solvers import installed
 from ctn_gui.storage.images import write_image
 
 QUICK = "--mask mask.png --algorithm biharmonic"
@@ -31,14 +31,14 @@ def contents(folder):
 
 def test_help_has_a_flag_for_every_option_of_every_solver(ctn):
     run = ctn("restore --help")
-    names = {name for solver in SOLVERS.values() for name in solver.options()}
+    names = {name for solver in installed().values() for name in solver.options()}
     assert run.status == 0 and len(names) > 5
     assert all(f"--{name.replace('_', '-')}" in run.out for name in names)
 
 
 def test_the_overview_loads_neither_torch_nor_qt():
     code = (
-        "import sys, ctn_gui.cli, ctn_gui.engine.batch; ctn_gui.cli.main(['--help']);"
+        "import sys, ctn_gui.cli, ctn_gui.engine.files; ctn_gui.cli.main(['--help']);"
         "sys.exit(bool({'torch', 'PySide6'} & set(sys.modules)))"
     )
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
@@ -165,7 +165,7 @@ def stopped(ctn, folder, monkeypatch):
                 raise KeyboardInterrupt
 
         with monkeypatch.context() as patch:
-            patch.setattr(batch, "write_image", write)
+            patch.setattr(files, "write_image", write)
             return ctn(command, DENOISE)
 
     return run

@@ -4,8 +4,10 @@ from scipy.ndimage import gaussian_filter
 from skimage import data
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
-from ctn_gui.core import metrics, noise_level, selection
+import ctn_gui
+from ctn_gui.core import metrics, selection
 from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
+from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.masks import PATTERNS
 from ctn_gui.core.resize import resized
@@ -30,8 +32,10 @@ def test_masks_meet_their_rate_and_follow_their_seed(pattern, rate):
 
 def test_noise_has_the_deviation_asked_for_at_any_depth():
     grey = np.full((200, 200, 3), 32768, np.uint16)
-    assert NoiseRecipe(level=10).add_to(grey).std() == pytest.approx(10 * 257, rel=0.01)
-    assert NoiseRecipe(unit="snr", level=20).add_to(grey).std() == pytest.approx(3277, rel=0.01)
+    assert NoiseRecipe(level=10).add_to(Data(grey)).std() == pytest.approx(10 * 257, rel=0.01)
+    assert NoiseRecipe(unit="snr", level=20).add_to(Data(grey)).std() == pytest.approx(
+        3277, rel=0.01
+    )
 
 
 @pytest.mark.parametrize("value", [0, -1, 2.5, "many", True, float("nan")])
@@ -42,27 +46,29 @@ def test_an_option_refuses_what_is_out_of_range(value):
 
 def test_scores_match_scikit_image_when_computed_in_bands(monkeypatch):
     monkeypatch.setattr(metrics, "_BAND_PIXELS", 256 * 50)
-    noisy = NoiseRecipe().add_to(PHOTO)
-    scores = metrics.score(noisy, PHOTO)
+    noisy = NoiseRecipe().add_to(Data(PHOTO))
+    scores = metrics.score(noisy, Data(PHOTO))
     assert scores.psnr == pytest.approx(peak_signal_noise_ratio(PHOTO, noisy), abs=1e-4)
     assert scores.ssim == pytest.approx(
         structural_similarity(PHOTO, noisy, channel_axis=2), abs=1e-4
     )
-    assert metrics.score(noisy, PHOTO, quick=True).ssim == pytest.approx(scores.ssim, abs=0.02)
+    assert metrics.score(noisy, Data(PHOTO), quick=True).ssim == pytest.approx(
+        scores.ssim, abs=0.02
+    )
     assert scores.rse == pytest.approx(np.linalg.norm(noisy - 1.0 * PHOTO) / np.linalg.norm(PHOTO))
 
 
 @pytest.mark.parametrize("sigma", [10, 25, 60])
 @pytest.mark.parametrize("channels", [1, 3])
 def test_white_noise_is_measured(sigma, channels):
-    noisy = NoiseRecipe(level=sigma).add_to(PHOTO[..., :channels])
-    assert noise_level.estimate_sigma(noisy) == pytest.approx(sigma, rel=0.12)
+    noisy = NoiseRecipe(level=sigma).add_to(Data(PHOTO[..., :channels]))
+    assert ctn_gui.estimate_sigma(noisy) == pytest.approx(sigma, rel=0.12)
 
 
 def test_noise_is_measured_without_reading_the_holes():
-    noisy, missing = NoiseRecipe().add_to(PHOTO), MaskRecipe(rate=0.7).generate(PHOTO.shape)
+    noisy, missing = NoiseRecipe().add_to(Data(PHOTO)), MaskRecipe(rate=0.7).generate(PHOTO.shape)
     black, white = (
-        noise_level.estimate_sigma(np.where(missing, np.uint8(v), noisy), missing) for v in (0, 255)
+        ctn_gui.estimate_sigma(np.where(missing, np.uint8(v), noisy), missing) for v in (0, 255)
     )
     assert black == white == pytest.approx(25, rel=0.2)
 
@@ -70,7 +76,7 @@ def test_noise_is_measured_without_reading_the_holes():
 def test_smeared_noise_is_not_mistaken_for_faint_noise():
     noise = gaussian_filter(np.random.default_rng(0).standard_normal((256, 256, 1)), (1, 1, 0))
     noisy = (np.linspace(60, 200, 256)[:, None] + 8 * noise / noise.std()).repeat(3, axis=2)
-    assert 6 < noise_level.estimate_sigma(noisy.round().astype(np.uint8)) < 16
+    assert 6 < ctn_gui.estimate_sigma(noisy.round().astype(np.uint8)) < 16
 
 
 def test_resizing_reads_no_missing_value():
@@ -85,7 +91,7 @@ def test_resizing_reads_no_missing_value():
 
 
 def test_strength_blends_observed_values_and_leaves_holes_filled():
-    task = Task("", np.zeros((1, 2, 1), np.uint8), np.array([[[True], [False]]]), sigma=5)
+    task = Task("", Data(np.zeros((1, 2, 1), np.uint8)), np.array([[[True], [False]]]), sigma=5)
     assert blend(task, np.full((1, 2, 1), 100, np.uint8), 0.3).ravel().tolist() == [100, 30]
 
 

@@ -6,10 +6,10 @@ from dataclasses import fields, is_dataclass
 import numpy as np
 import pytest
 
+from ctn_gui.core.cores import Cores
 from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
-from ctn_gui.core.internals import Filters, FirstLayer, Internals
+from ctn_gui.core.data import Data
 from ctn_gui.core.metrics import Scores
-from ctn_gui.core.picture import Picture
 from ctn_gui.core.pixels import from_unit
 from ctn_gui.core.records import Curves, Result, StopReason
 from ctn_gui.core.task import Method
@@ -24,7 +24,7 @@ def _image(rng):
     if dtype == "float32":
         pixels[0, 0] = rng.choice([np.nan, np.inf, -3])
     maybe = lambda value: value if rng.random() < 0.5 else None  # noqa: E731
-    picture = Picture(
+    picture = Data(
         pixels,
         alpha=maybe(from_unit(rng.random(size), dtype)),
         icc=maybe(rng.bytes(40)),
@@ -45,12 +45,11 @@ def _run(rng, image, number):
     floats = lambda *shape: rng.random(shape, np.float32)  # noqa: E731
     curves = rng.random((6, rng.integers(5)))
     curves[curves < 0.3] = np.nan
-    internals = Internals(
+    internals = Cores(
         format="ring",
         cores=(floats(2, 4, 2), floats(2, 3, 2)),
         origin=(0, 224),
-        first_layer=FirstLayer(floats(9, 2).astype(np.float16), floats(9, 2), floats(4)),
-        filters=Filters(("fill", "mask"), floats(2, 2), floats(2, 2), floats(3)),
+        learned={"first_initial": floats(9, 2).astype(np.float16), "filters": floats(2, 2)},
     )
     result = Result(
         name=image.name,

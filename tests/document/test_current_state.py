@@ -4,14 +4,14 @@ import io
 import numpy as np
 from PIL import Image as Pillow
 
-from ctn_gui.core.picture import Picture
+from ctn_gui.core.data import Data
 from ctn_gui.core.records import Watcher
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits
 from ctn_gui.document.contrast import Contrast
 from ctn_gui.document.current import State
 from ctn_gui.document.model import Image, Run
-from ctn_gui.engine.run import restore
+from ctn_gui.engine import run as engine
 from ctn_gui.report.pictures import Pictures
 
 
@@ -23,8 +23,8 @@ class StopsAtOnce(Watcher):
 def test_a_stopped_run_knows_the_damage_that_it_did_not_reach():
     pixels = np.full((300, 6000, 3), 90, np.uint8)
     pixels[20::40] = 255
-    image = edits.set_mask(Image.opened("a", Picture(pixels)), pixels[..., :1] == 255)
-    (result,) = restore([image.task()], Method("tiled", {"effort": "fast"}), StopsAtOnce())
+    image = edits.set_mask(Image.opened("a", Data(pixels)), pixels[..., :1] == 255)
+    (result,) = engine.run([image.task()], Method("tiled", {"effort": "fast"}), StopsAtOnce())
     state = State(image, Run(image=image, result=result, number=1))
     still_white = result.pixels[..., :1] == 255
     assert still_white.any() and np.array_equal(state.unrepaired, still_white)
@@ -38,7 +38,7 @@ def twelve_bits():
 def test_contrast_follows_a_mask_over_wild_values_but_not_each_stroke():
     pixels, contrast = twelve_bits(), Contrast()
     pixels[::2] = 60_000
-    image = Image.opened("a", Picture(pixels))
+    image = Image.opened("a", Data(pixels))
     assert contrast.look(image).levels == (0, 65_535)
     image = edits.set_mask(image, pixels == 60_000)
     assert contrast.look(image).levels == (0, 4095)
@@ -46,7 +46,7 @@ def test_contrast_follows_a_mask_over_wild_values_but_not_each_stroke():
 
 
 def test_a_report_shows_input_and_result_on_one_range():
-    image = Image.opened("a", Picture(twelve_bits()))
+    image = Image.opened("a", Data(twelve_bits()))
     pictures = Pictures.of(image.task(), image.input // 2, Contrast().look(image))
     damaged, result = (
         np.asarray(Pillow.open(io.BytesIO(base64.b64decode(uri.partition(",")[2]))))

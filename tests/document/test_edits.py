@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from ctn_gui.core.damage import MaskRecipe, NoiseRecipe, damaged_task
+from ctn_gui.core.damage import Damage, MaskRecipe, NoiseRecipe
+from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.picture import Picture
 from ctn_gui.core.records import UNFINISHED
 from ctn_gui.document import edits
 from ctn_gui.document.model import Document, Image
@@ -17,7 +17,7 @@ from ctn_gui.document.strokes import Stroke
 
 def noise_picture(height=30, width=40):
     pixels = np.random.default_rng(0).integers(256, size=(height, width, 3), dtype=np.uint8)
-    return Image.opened("noise", Picture(pixels))
+    return Image.opened("noise", Data(pixels))
 
 
 def boxed(image, corner, opposite):
@@ -31,7 +31,8 @@ def test_an_experiment_is_damaged_as_on_the_command_line(assert_same):
     clean = edits.set_experiment(noise_picture(), True)
     image = edits.set_noise(edits.generate_mask(clean, recipe), noise)
     assert_same(
-        damaged_task("noise", clean.input, recipe.generate(clean.shape), noise), image.task()
+        Damage(recipe, noise).apply("noise", clean.picture),
+        image.task(),
     )
     repair = edits.set_experiment(image, False).task()
     assert repair.truth is None and repair.sigma == 0 and (repair.pixels == clean.input).all()
@@ -109,7 +110,7 @@ def test_samples_come_damaged_without_a_download(name):
 
 def test_nan_is_damage_unless_it_is_the_files_no_data_value():
     pixels = np.array([[[1], [np.nan], [np.inf]]], np.float32)
-    assert Image.opened("a", Picture(pixels)).missing.ravel().tolist() == [False, True, True]
-    voids = Picture(pixels, no_data=np.nan)
+    assert Image.opened("a", Data(pixels)).missing.ravel().tolist() == [False, True, True]
+    voids = Data(pixels, no_data=np.nan)
     assert Image.opened("a", voids).missing.ravel().tolist() == [False, False, True]
     assert Image.opened("a", voids.with_pixels(pixels[:, :2])).missing is None

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ctn_gui.core.damage import MaskRecipe
-from ctn_gui.core.picture import Picture
+from ctn_gui.core.data import Data
 from ctn_gui.document import edits
 from ctn_gui.document.history import History
 from ctn_gui.document.model import Document, Image
@@ -13,7 +13,7 @@ from ctn_gui.document.strokes import Stroke
 
 
 def blank(side):
-    return Image.opened("blank", Picture(np.zeros((side, side, 3), np.uint8)))
+    return Image.opened("blank", Data(np.zeros((side, side, 3), np.uint8)))
 
 
 def dab(image, point, erase=False):

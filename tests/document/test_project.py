@@ -2,14 +2,14 @@ import copy
 import io
 import json
 import zipfile
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from ctn_gui.core.errors import InputError
-from ctn_gui.document import project
+from ctn_gui.document import project, stored
 from ctn_gui.document.project import load_project, save_project
 
 
@@ -81,7 +81,13 @@ def test_a_project_neither_tells_nor_follows_paths(path, random_document):
     with zipfile.ZipFile(path) as archive:
         assert b"/home/me" not in archive.read("project.json")
     rewrite(path, lambda manifest, _: manifest["document"]["images"][0].update(source="/a.png"))
-    assert load_project(path).images[0].source is None
+    with pytest.raises(InputError, match="damaged"):
+        load_project(path)
+
+
+def test_the_stored_form_holds_every_field():
+    for kind, keys in stored.KEYS.items():
+        assert {field.name for field in fields(kind)} - {"source"} == set(keys.values())
 
 
 def test_a_newer_project_says_so(path, random_document):

@@ -7,13 +7,15 @@ import torch
 from skimage import data
 
 import ctn_gui
-from ctn_gui.core.damage import MaskRecipe, damaged_task
+from ctn_gui.core.damage import Damage, MaskRecipe
+from ctn_gui.core.data import Data
 from ctn_gui.core.records import StopReason
 from ctn_gui.core.task import Method, Task
 from ctn_gui.engine import rank_search, run
 from ctn_gui.engine.canvas import Canvas
 from ctn_gui.engine.holdout import with_held_out
-from ctn_gui.solvers import GradientDescent
+from ctn_gui.solvers.layouts import Tiles
+from ctn_gui.solvers.paper import GradientDescent
 from ctn_gui.solvers.problem import Problem
 from ctn_gui.tensor import devices
 
@@ -64,9 +66,9 @@ def test_holes_are_never_read_and_the_rest_comes_back_exactly(algorithm, dtype):
 def test_tiles_cover_the_damage_and_blend_to_one():
     missing = np.ones((500, 700, 1), bool)
     missing[:, 220:] = False
-    canvas = Canvas(Task("", np.zeros((500, 700, 1), np.uint8), missing))
-    assert [piece.area[1].start for piece in canvas.tiles()] == [0, 0, 0]
-    for level, piece in zip((0.3, 0.5, 0.7), canvas.tiles(), strict=True):
+    canvas = Canvas(Task("", Data(np.zeros((500, 700, 1), np.uint8)), missing))
+    assert [piece.area[1].start for piece in canvas.pieces(Tiles())] == [0, 0, 0]
+    for level, piece in zip((0.3, 0.5, 0.7), canvas.pieces(Tiles()), strict=True):
         canvas.paste(piece, np.full((256, 256, 1), level, np.float32), canvas.pixels)
     column = canvas.pixels[:, 0, 0] / 255
     assert (column[0], column[-1]) == pytest.approx((0.3, 0.7), abs=0.003)
@@ -75,9 +77,11 @@ def test_tiles_cover_the_damage_and_blend_to_one():
 
 def test_a_picture_gets_the_same_result_alone_and_in_a_batch():
     missing = MaskRecipe().generate(PHOTO.shape)
-    tasks = [damaged_task("", each, missing) for each in (PHOTO, PHOTO[..., :1], PHOTO[::-1])]
+    tasks = [
+        Damage().apply("", Data(each), missing) for each in (PHOTO, PHOTO[..., :1], PHOTO[::-1])
+    ]
     method = Method("gd", {"iterations": 10})
-    together, (alone,) = run.restore(tasks, method), run.restore(tasks[2:], method)
+    together, (alone,) = run.run(tasks, method), run.run(tasks[2:], method)
     assert [result.pixels.shape[2] for result in together] == [3, 1, 3]
     assert np.abs(together[2].pixels.astype(int) - alone.pixels).max() <= 1
 
@@ -127,7 +131,7 @@ def test_a_run_stopped_part_way_says_so_and_leaves_the_rest_as_it_was(algorithm)
     missing = np.zeros((20, 2000), bool)
     missing[5, [5, -5]] = True
     picture = np.where(missing, 255, 100).astype(np.uint8)[..., None]
-    (result,) = run.restore([Task("", picture, missing[..., None])], Method(algorithm), StopAt(1))
+    (result,) = run.run([Task("", Data(picture), missing[..., None])], Method(algorithm), StopAt(1))
     assert result.notices == ("Stopped before the whole picture was restored.",)
     assert result.pixels[missing, 0].tolist() == [100, 255]
 

@@ -5,12 +5,13 @@ import pytest
 from skimage import data
 
 import ctn_gui
+from ctn_gui.core.areas import regions
+from ctn_gui.core.data import Data
 from ctn_gui.core.levels import nominal_range
-from ctn_gui.core.picture import Picture
 from ctn_gui.core.resize import to_paper_size
 from ctn_gui.core.task import Task
-from ctn_gui.core.windows import regions
 from ctn_gui.engine.canvas import Canvas
+from ctn_gui.solvers.layouts import Whole
 
 PHOTO = data.astronaut()[60:188, 160:288]
 GREY = PHOTO[..., 1]
@@ -108,7 +109,7 @@ def test_no_data_is_neither_a_source_nor_changed(void, sigma):
     missing = np.zeros((96, 96), bool)
     missing[20:26, 36:46] = True  # strays into the void
     missing[79:84, 79:84] = True  # holds a whole void
-    restored = ctn_gui.restore(Picture(pixels, no_data=void), missing, sigma=sigma, **FAST).pixels
+    restored = ctn_gui.restore(Data(pixels, no_data=void), missing, sigma=sigma, **FAST).pixels
     assert np.array_equal(restored[:, :40], pixels[:, :40], equal_nan=True)
     assert np.abs(restored - ground)[:, 40:].max() < 5
 
@@ -116,7 +117,7 @@ def test_no_data_is_neither_a_source_nor_changed(void, sigma):
 def test_voids_are_not_scored_damaged_or_resized_into_the_ground():
     pixels = np.full((300, 300, 1), 500, np.float32)
     pixels[:, :100] = -9999
-    small, missing = to_paper_size(Picture(pixels, no_data=-9999))
+    small, missing = to_paper_size(Data(pixels, no_data=-9999))
     assert missing is None
     assert set(np.unique(small.pixels.round())) == {-9999, 500}
     result = ctn_gui.experiment(small, ctn_gui.make_mask((256, 256), 0.5), noise=5, **FAST)
@@ -155,8 +156,8 @@ def test_grey_stored_as_colour_is_denoised_as_grey_is(tint):
 def test_work_follows_the_damage_and_not_its_box():
     missing = np.zeros((6000, 6000, 1), bool)
     missing[10:14, 10:200] = missing[-14:-10, -200:-10] = True
-    pieces = Canvas(Task("", np.zeros(missing.shape, np.uint8), missing)).pieces(64)
-    assert sum(np.prod(piece.size) for piece in pieces) < 100_000
+    pieces = Canvas(Task("", Data(np.zeros(missing.shape, np.uint8)), missing)).pieces(Whole(64))
+    assert sum(np.prod(piece.shape) for piece in pieces) < 100_000
 
 
 def test_regions_share_out_a_long_scratch_but_never_cut_a_wide_hole():

@@ -2,12 +2,36 @@ import numpy as np
 import pytest
 import tensorly
 import tensorly.datasets
+import torch
 
+import ctn_gui
+from ctn_gui import complete, decompose
+from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.records import Watcher
-from ctn_gui.core.task import Method
-from ctn_gui.engine.tensors import TENSOR_SOLVERS, TensorData, complete, decompose
-from ctn_gui.solvers import complete_data
+from ctn_gui.core.task import Method, Task
+from ctn_gui.engine.run import run
+from ctn_gui.solvers import installed
+from ctn_gui.solvers.projected import base as complete_data
+
+
+class Follower(Watcher):
+    wants_internals = True
+
+    def __init__(self, steps=np.inf):
+        self.frames, self.steps = [], steps
+
+    def wants_frame(self, step):
+        return True
+
+    def show(self, frame):
+        self.frames.append(frame)
+
+    def proceed(self):
+        return len(self.frames) < self.steps
+
+    def finish(self, result):
+        self.result = result
 
 
 def low_rank(*shape):
@@ -52,24 +76,22 @@ def test_rank_auto_goes_by_held_out_entries():
     truth = low_rank(14, 14, 14)
     missing = np.random.default_rng(1).random(truth.shape) < 0.3
     noisy = truth + np.random.default_rng(2).normal(0, 0.1, truth.shape)
-    method = Method("als", {"rank": "auto", "hold_out": 0.1, "iterations": 10})
-    outcome = TensorData(noisy, missing).fit(method)
-    assert outcome.decomposition.ranks == (2, 2, 2)
-    assert outcome.notices[0].startswith("Chose rank 2")
+    complete(noisy, missing, rank="auto", hold_out=0.1, iterations=10, watcher=(seen := Follower()))
+    assert seen.result.internals.ranks == (2, 2, 2)
+    assert seen.result.notices[0].startswith("Chose rank 2")
 
 
-@pytest.mark.parametrize("name", TENSOR_SOLVERS)
+@pytest.mark.parametrize("name", installed(for_tensors=True))
 def test_cores_are_tensorlys_and_the_rse_is_true(name):
     tensor = 300 * low_rank(7, 6, 5, 4) + np.random.default_rng(1).normal(0, 20, (7, 6, 5, 4))
-    options = {"iterations": 5} if "iterations" in TENSOR_SOLVERS[name].options() else {}
-    outcome = TensorData(tensor).decompose(Method(name, {"rank": 2, **options}))
-    cores = outcome.decomposition
+    options = {"iterations": 5} if "iterations" in installed()[name].options() else {}
+    cores = decompose(tensor, algorithm=name, rank=2, watcher=(seen := Follower()), **options)
 
     assert np.allclose(cores.to_tensorly().to_tensor(), cores.to_array(), atol=0.01)
     assert np.allclose(
         cores.part(slice(1, 3), slice(0, 6, 2)).to_array(), cores.to_array()[1:3, ::2]
     )
-    assert outcome.rse == pytest.approx(rse(cores.to_array(), tensor), rel=0.01)
+    assert seen.result.scores.rse == pytest.approx(rse(cores.to_array(), tensor), rel=0.01)
 
 
 @pytest.mark.parametrize("name", ["rtr-als", "tr-svd", "rcp-als", "rtucker"])
@@ -92,26 +114,56 @@ def test_neighbouring_ranks_share_one_projection(monkeypatch):
     calls, project = [], complete_data.project
     monkeypatch.setattr(complete_data, "project", lambda *a: calls.append(a[1]) or project(*a))
     tensor = np.random.default_rng(0).random((170, 165, 3))
-    data = TensorData(tensor)
+    task = Task("", Data.of_tensor(tensor), decompose=True)
     for rank in (2, 9, 5, 10, 3):
-        again = data.decompose(Method("rtr-svd", {"rank": rank})).decomposition
+        again = run([task], Method("rtr-svd", {"rank": rank}))[0].internals
     assert calls == [(80, 80, 3), (160, 160, 3)]
     fresh = decompose(tensor, algorithm="rtr-svd", rank=3)
     assert np.array_equal(again.to_array(), fresh.to_array())
 
 
-def test_stop_keeps_the_result_so_far():
-    class ThreeSteps(Watcher):
-        left = 3
+@pytest.mark.parametrize("function", [complete, decompose])
+def test_a_tensor_gives_frames_and_stop_keeps_the_last(function):
+    tensor, seen = low_rank(9, 8, 7), Follower(steps=3)
+    missing = np.random.default_rng(0).random(tensor.shape) < 0.3
+    result = function(tensor, missing, algorithm="gd", rank=2, hold_out=0, watcher=seen)
+    assert [len(frame.curves.loss) for frame in seen.frames] == [1, 2, 3]
+    assert seen.result.stop == "stopped"
+    assert seen.frames[-1].internals.shape == tensor.shape
+    last = result if function is complete else result.to_array()
+    assert np.allclose(last, seen.frames[-1].pixels, atol=1e-5)
 
-        def proceed(self):
-            self.left -= 1
-            return self.left > 0
 
-    outcome = TensorData(low_rank(9, 8, 7)).fit(Method("gd"), ThreeSteps())
-    assert outcome.cancelled
-    assert len(outcome.curves.loss) == 3
-    assert outcome.decomposition.shape == (9, 8, 7)
+@pytest.mark.parametrize("sigma", [20, "auto"])
+def test_noise_is_removed_from_a_tensor(sigma):
+    ramp = np.linspace(0.5, 1, 40)
+    truth = 200 * np.einsum("i,j,k->ijk", ramp, ramp, ramp[::5])
+    noisy = truth + np.random.default_rng(0).normal(0, 20, truth.shape)
+    cleaned = complete(noisy, sigma=sigma, watcher=(seen := Follower()))
+    assert (cleaned - truth).std() < 4
+    assert seen.result.sigma == pytest.approx(20, rel=0.15)
+
+
+def test_smoothness_follows_the_spatial_axes():
+    rows = np.sin(np.arange(24) / 5)
+    truth = 2 + np.einsum("t,y,x->tyx", np.random.default_rng(0).normal(size=6), rows, rows)
+    missing = np.zeros((1, 1, 24), bool)
+    missing[..., 3::4] = True  # whole columns, of which low rank says nothing
+    options = {"algorithm": "gd", "format": "cp", "rank": 2, "smoothness": 0.05, "iterations": 300}
+    named, unnamed = (
+        rse(complete(truth, missing, axes=axes, **options), truth)
+        for axes in (("time", "rows", "columns"), None)
+    )
+    assert named < 0.3 * unnamed
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_torch_tensors_are_taken_even_if_they_need_gradients(dtype):
+    tensor = torch.tensor(low_rank(9, 8, 3) / 10, dtype=dtype, requires_grad=True)
+    missing = torch.rand(9, 8, 3, generator=torch.Generator().manual_seed(0)) < 0.2
+    for function in (complete, ctn_gui.restore):
+        expected = function(tensor.detach().float().numpy(), missing.numpy())
+        assert np.array_equal(function(tensor, missing), expected)
 
 
 @pytest.mark.parametrize(
@@ -126,6 +178,7 @@ def test_stop_keeps_the_result_so_far():
         (np.ones((3, 3)), {"missing": np.eye(3)}, "needs every value"),
         (np.ones((3, 3)), {"algorithm": "ctn"}, "only on pictures"),
         (np.ones((3, 3)), {"algorithm": "als", "tensor": "folded"}, "Folding"),
+        (np.ones((3, 3)), {"axes": ("rows", "rows")}, "2 different axis names"),
         (np.ones((3, 3)), {"rnak": 2}, "no option 'rnak'"),
         (np.broadcast_to(np.uint8(1), (10**4,) * 3), {}, "would need about"),
     ],

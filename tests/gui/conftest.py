@@ -9,7 +9,7 @@ import pytest
 from PySide6.QtCore import QPointF, QSettings, Qt, QThread, QTimer
 from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
 
-from ctn_gui.core.picture import Picture
+from ctn_gui.core.data import Data
 from ctn_gui.gui import messages
 from ctn_gui.gui.window import MainWindow
 from ctn_gui.storage.images import write_image
@@ -79,7 +79,7 @@ def photo(tmp_path):
         smooth = np.dstack([40 + 150 * x / shape[1], 60 + 120 * y / shape[0], 90 + 0 * x])
         path = tmp_path / name
         path.parent.mkdir(exist_ok=True)
-        write_image(path, picture or Picture(smooth.astype(np.uint8)))
+        write_image(path, picture or Data(smooth.astype(np.uint8)))
         return path
 
     return write

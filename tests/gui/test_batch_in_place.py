@@ -1,6 +1,6 @@
 import numpy as np
 
-from ctn_gui.core.picture import Picture
+from ctn_gui.core.data import Data
 from ctn_gui.gui.batch import BatchDialog
 
 
@@ -14,7 +14,7 @@ def test_an_unfinished_batch_in_place_is_resumed(user, photo, tmp_path):
     dialog = user.window.findChild(BatchDialog)
     dialog.source.setText(str(tmp_path / "in"))
     dialog.target.setText(str(tmp_path / "in"))
-    dialog.masks.setText(str(photo("mask.png", Picture(mask))))
+    dialog.masks.setText(str(photo("mask.png", Data(mask))))
     user.answers = ["Replace them"]
     user.click(dialog.start)
     user.wait_until(lambda: "1 restored, 1 failed" in dialog.state.text)

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from PySide6.QtWidgets import QApplication, QFileDialog
 
-from ctn_gui.core.picture import Picture
+from ctn_gui.core.areas import WHOLE
+from ctn_gui.core.data import Data
 from ctn_gui.core.records import UNFINISHED
 from ctn_gui.core.task import Method
-from ctn_gui.document.model import WHOLE
 from ctn_gui.gui.compare.page import ComparePage
 from ctn_gui.gui.compress.page import CompressPage
 from ctn_gui.gui.inspect.inspector import Inspector
@@ -23,7 +23,7 @@ def run(user, photo):
     """Of a picture with two white spots, of which the first is marked."""
     spotted = read_image(photo("clean.png")).pixels.copy()
     spotted[10:13, 10:13] = spotted[30:33, 40:43] = 255
-    user.open(photo("spots.png", Picture(spotted)))
+    user.open(photo("spots.png", Data(spotted)))
     user.drag(user.window.canvas.view("Picture"), FIRST)
     user.controller.set_method(Method("tiled", {"effort": "fast"}))
     return user.run()
@@ -155,7 +155,7 @@ def test_deep_data_has_one_adjustable_range_on_every_page(user, photo, qtbot, dt
     window, bar = user.window, user.window.canvas.contrast
     assert bar.isHidden()
     ramp = np.tile(np.linspace(0, top, 64), (64, 1))[..., None].astype(dtype)
-    user.open(photo("deep.tif", Picture(ramp)))
+    user.open(photo("deep.tif", Data(ramp)))
     user.drag(window.canvas.views[0], (50, 30))
     user.controller.set_method(Method("gd", {"iterations": 1}))
     run = user.run()

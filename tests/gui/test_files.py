@@ -7,7 +7,7 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QImage, QTextDocumentFragment
 from PySide6.QtWidgets import QApplication, QLabel, QMessageBox
 
-from ctn_gui.core.picture import Picture
+from ctn_gui.core.data import Data
 from ctn_gui.document import edits
 from ctn_gui.gui import recent
 from ctn_gui.gui.batch import BatchDialog
@@ -66,7 +66,7 @@ def test_a_mask_goes_out_and_comes_back_and_another_size_is_refused(user, photo,
 
 def test_losses_are_said_before_saving(user, photo, tmp_path):
     deep = np.full((9, 9, 3), 30_000, np.uint16)
-    user.open(photo("deep.png", Picture(deep, alpha=deep[..., 0])))
+    user.open(photo("deep.png", Data(deep, alpha=deep[..., 0])))
     user.will_pick(tmp_path / "out.jpg")
     user.window.saving.save_result()
     user.settle()
@@ -102,7 +102,7 @@ def test_another_frame_never_drops_work_on_this_one(user, tmp_path):
 def test_transparent_pixels_are_missing_only_by_choice(user, photo):
     alpha = np.full((9, 9), 255, np.uint8)
     alpha[2:4] = 0
-    user.open(photo("clear.png", Picture(np.zeros((9, 9, 3), np.uint8), alpha=alpha)))
+    user.open(photo("clear.png", Data(np.zeros((9, 9, 3), np.uint8), alpha=alpha)))
     assert user.controller.image.missing is None
     user.click(user.window.steps.damage.repair.transparent)
     image = user.controller.image
@@ -136,7 +136,7 @@ def batch(user, photo, tmp_path):
     user.window.files.open_batch()
     dialog = user.window.findChild(BatchDialog)
     dialog.source.setText(str(tmp_path / "in"))
-    dialog.masks.setText(str(photo("mask.png", Picture(mask))))
+    dialog.masks.setText(str(photo("mask.png", Data(mask))))
     return dialog
 
 

@@ -8,8 +8,8 @@ from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QApplication
 
+from ctn_gui.core.data import Data
 from ctn_gui.core.metrics import score
-from ctn_gui.core.picture import Picture
 from ctn_gui.core.task import Method
 from ctn_gui.gui.dust import DustFinder
 from ctn_gui.storage.images import read_image
@@ -31,7 +31,7 @@ def type_into(qtbot, field, text):
 def test_the_first_start_needs_one_press_of_run(user):
     user.controller.set_method(FAST)
     run = user.run()
-    damaged = score(run.image.task().pixels, run.image.picture.pixels)
+    damaged = score(run.image.task().pixels, run.image.picture)
     assert run.result.scores.psnr > damaged.psnr + 10
     assert f"{run.result.scores.psnr:.2f} dB" in user.window.canvas.view("Restored").detail
     assert user.window.steps.scores.figures["RSE"] == f"{run.result.scores.rse:.3f}"
@@ -42,7 +42,7 @@ def test_open_paint_run_and_save(user, photo, tmp_path):
     clean = read_image(photo("clean.png")).pixels
     scratched = clean.copy()
     scratched[20:23, 10:50] = 255
-    user.open(photo("scratched.png", Picture(scratched, dpi=(300.0, 300.0))))
+    user.open(photo("scratched.png", Data(scratched, dpi=(300.0, 300.0))))
     assert [image.name for image in user.controller.document.images] == ["scratched.png"]
     assert user.window.tools.tool == "brush" and not user.controller.image.experiment
 
@@ -122,7 +122,7 @@ def test_a_click_with_the_pan_tool_names_a_pixel(user, qtbot):
 def test_repair_as_i_paint_is_one_undo_step_a_stroke(user, photo):
     spotted = read_image(photo("clean.png")).pixels.copy()
     spotted[10:13, 10:13] = spotted[30:33, 40:43] = 255
-    user.open(photo("spots.png", Picture(spotted)))
+    user.open(photo("spots.png", Data(spotted)))
     user.window.steps.damage.repair.live.setChecked(True)
     for spot in ((11, 11), (31, 41)):
         user.drag(user.window.canvas.views[0], spot)
@@ -169,7 +169,7 @@ def test_holding_o_shows_the_original(user, qtbot):
 
 def test_denoise_with_auto_sigma_at_half_strength_then_apply(user, photo, qtbot):
     noise = np.random.default_rng(0).normal(128, 15, (64, 64, 3))
-    user.open(photo("noisy.png", Picture(noise.round().astype(np.uint8))))
+    user.open(photo("noisy.png", Data(noise.round().astype(np.uint8))))
     repair, steps = user.window.steps.damage.repair, user.window.steps
     repair.noise_form.fields["sigma"].auto.click()
     user.wait_until(lambda: "measures" in repair.estimate.text())
@@ -207,7 +207,7 @@ def test_the_fields_never_replace_a_painted_mask_unasked(user, qtbot):
 def test_select_by_colour_and_the_dust_finder_propose_masks(user, photo):
     dusty = np.full((64, 64, 3), 80, np.uint8)
     dusty[10:13, 10:13] = dusty[40:42, 30:50] = 250
-    user.open(photo("dusty.png", Picture(dusty)))
+    user.open(photo("dusty.png", Data(dusty)))
     user.drag(choose_tool(user, "colour"), (11, 11))
     user.settle()
     assert user.controller.image.missing.sum() == 9
@@ -224,7 +224,7 @@ def test_select_by_colour_and_the_dust_finder_propose_masks(user, photo):
 def test_run_repairs_the_dust_that_is_proposed(user, photo):
     dusty = np.full((64, 64, 3), 80, np.uint8)
     dusty[10:13, 10:13] = 250
-    user.open(photo("dusty.png", Picture(dusty)))
+    user.open(photo("dusty.png", Data(dusty)))
     user.click(user.window.steps.damage.repair.dust)
     user.wait_until(user.window.findChild(DustFinder).add.isEnabled)
     assert (user.run().pixels() == 80).all()

@@ -1,8 +1,8 @@
 import pytest
 
+from ctn_gui.engine.pretrain import checkpoint_path
 from ctn_gui.gui.pretrain import PretrainDialog
 from ctn_gui.storage.weights import read_weights
-from ctn_gui.training.pretrain import checkpoint_path
 
 
 def opened(window):

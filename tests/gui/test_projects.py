@@ -9,6 +9,7 @@ import pytest
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits
 from ctn_gui.document.project import load_project
+from ctn_gui.inspection.learned import FirstLayer
 
 CRASHING_WINDOW = """
 import sys
@@ -53,8 +54,8 @@ def test_a_saved_project_reopens_with_its_runs_and_settings(worked, tmp_path):
     assert controller.image is None
     worked.open(tmp_path / "work.ctnproj")
     assert (controller.run.result.pixels == before.result.pixels).all()
-    initial = controller.run.result.internals.first_layer.initial
-    assert (initial == before.result.internals.first_layer.initial).all()
+    initial = FirstLayer.of(controller.run.result.internals).initial
+    assert (initial == FirstLayer.of(before.result.internals).initial).all()
     assert window.steps.method.form.values()["rank"] == 3 and not worked.seen
 
 

@@ -109,7 +109,7 @@ def test_undoing_an_open_mid_run_keeps_the_run(user, runner):
 
 def test_an_engine_error_is_shown_and_the_app_goes_on(user, monkeypatch, caplog):
     with monkeypatch.context() as patched:
-        patched.setattr("ctn_gui.engine.run.restore", lambda *_: 1 / 0)
+        patched.setattr("ctn_gui.engine.run.run", lambda *_: 1 / 0)
         assert user.run() is None
     assert "ZeroDivisionError" in user.seen[0] and "Traceback" in caplog.text
     user.controller.set_method(Method("gd", {"iterations": 1}))
@@ -165,19 +165,19 @@ def test_a_scratch_document_gives_the_work_back(user):
 
 
 def test_200_runs_keep_nothing_but_their_results(user, photo, monkeypatch):
-    from ctn_gui.engine.run import restore
+    from ctn_gui.engine import run as engine
 
     user.open(photo())
     controller = user.controller
     controller.edit("Mask", lambda image: edits.set_mask(image, image.input[..., :1] == 40))
-    result = restore([controller.image.task()], Method("gd", {"rank": 2, "iterations": 2}))[0]
+    result = engine.run([controller.image.task()], Method("gd", {"rank": 2, "iterations": 2}))[0]
     given = []
 
     def quick(tasks, method, watcher):
         given.extend(weakref.ref(each) for each in (*tasks, watcher))
         return [result]
 
-    monkeypatch.setattr("ctn_gui.engine.run.restore", quick)
+    monkeypatch.setattr("ctn_gui.engine.run.run", quick)
 
     def run(times):
         for _ in range(times):

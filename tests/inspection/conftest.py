@@ -5,11 +5,12 @@ import re
 import numpy as np
 import pytest
 
-from ctn_gui.core.internals import FirstLayer, Internals
+from ctn_gui.core.cores import Cores
 from ctn_gui.core.records import Curves
 from ctn_gui.inspection import views
 from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.figure import Raster, Text
+from ctn_gui.inspection.learned import FirstLayer
 from ctn_gui.inspection.snapshot import Snapshot, Subject
 
 
@@ -57,6 +58,14 @@ def rng():
 @pytest.fixture
 def model(rng):
     def make(format="ring", folded=True, sizes=(6, 9, 3), rank=3, **details):
+        learned = {}
+        if layer := details.pop("first_layer", None):
+            parts = layer.initial, layer.shift, layer.direction, layer.dense_change
+            named = zip(("initial", "shift", "direction", "change"), parts, strict=True)
+            learned = {f"first_{name}": part for name, part in named if part is not None}
+        if filters := details.pop("filters", None):
+            learned = {"filters": filters.weights, "filters_initial": filters.initial}
+            learned |= {"responses": filters.responses, "tile": filters.tile}
         sizes = (4,) * 8 + sizes[-1:] if folded else sizes
         shapes = [(size, rank) for size in sizes]
         if format == "tucker":
@@ -66,7 +75,7 @@ def model(rng):
             bonds[0] = rank if format == "ring" else 1
             shapes = [(bonds[k], size, bonds[(k + 1) % len(sizes)]) for k, size in enumerate(sizes)]
         cores = tuple(rng.normal(0.1, 0.5, shape).astype(np.float32) for shape in shapes)
-        return Internals(format=format, cores=cores, folded=folded, **details)
+        return Cores(format=format, cores=cores, learned=learned, folded=folded, **details)
 
     return make
 

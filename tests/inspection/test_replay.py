@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.internals import FirstLayer
 from ctn_gui.inspection import export, replay
 from ctn_gui.inspection.choices import Choices
+from ctn_gui.inspection.learned import FirstLayer
 from ctn_gui.inspection.replay import EarlySteps, Replay
 
 

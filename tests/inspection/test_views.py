@@ -9,9 +9,9 @@ from scipy.linalg import svdvals
 from scipy.stats import zscore
 from skimage.transform import downscale_local_mean
 
-from ctn_gui.core.internals import Filters, FirstLayer
 from ctn_gui.inspection.choices import VIEWS
 from ctn_gui.inspection.figure import Line, Raster
+from ctn_gui.inspection.learned import Filters, FirstLayer
 from ctn_gui.inspection.render import render
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.inspection.views.folding import mode_slices
@@ -37,11 +37,15 @@ def dense(layer, core):
     return layer.initial[core].astype(float) + np.multiply.outer(layer.shift[core], layer.direction)
 
 
+def with_main(model, cores):
+    mains = {f"main_core_{number}": core for number, core in enumerate(cores, 1)}
+    return replace(model, learned={**model.learned, **mains})
+
+
 @pytest.fixture
 def filters(rng):
     weights, initial = rng.normal(size=(2, 12, 9, 4, 4)).astype(np.float32)
-    planes = tuple(f"{kind} {c}" for kind in ("fill", "detail", "missing") for c in "RGB")
-    return Filters(planes, weights, initial, rng.normal(size=(12, 8, 10)).astype("f"), (3, 4))
+    return Filters(weights, initial, rng.normal(size=(12, 8, 10)).astype("f"), (3, 4))
 
 
 @pytest.mark.parametrize(("format", "folded"), MODELS)
@@ -120,7 +124,7 @@ def test_a_cores_slices_are_its_own_numbers(see, model, moment):
 @pytest.mark.parametrize("format", ["ring", "train", "cp"])
 def test_main_and_bias(see, model, moment, format):
     main, internals = model(format).cores, model(format)
-    seen = see(moment(replace(internals, main_cores=main)), view="bias")
+    seen = see(moment(with_main(internals, main)), view="bias")
     alone, both = (picture_by_tensorly(format, c, True)[99, 180] for c in (main, internals.cores))
     for name, wanted in (("Main cores", alone), ("Main plus", both), ("Difference", both - alone)):
         np.testing.assert_allclose(seen.read(name, 99, 180), wanted, rtol=1e-3, atol=1e-5)
@@ -223,7 +227,7 @@ def test_the_replays_cursor_stands_on_its_step(see, model, moment):
 @pytest.mark.parametrize("shape", [(1, 1, 1), (37, 301, 1), (260, 5, 3)])
 def test_every_view_draws_odd_pictures_in_little_room(see, model, moment, layer, shape):
     internals = model(sizes=shape, first_layer=layer)
-    snapshot = moment(replace(internals, main_cores=internals.cores), shape)
+    snapshot = moment(with_main(internals, internals.cores), shape)
     floats = np.where(snapshot.pixels == 7, np.nan, snapshot.pixels / 200).astype(np.float32)
     subject = replace(snapshot.subject, picture=floats, given=floats, missing=np.isnan(floats))
     for view in (*VIEWS, "glance"):

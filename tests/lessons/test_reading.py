@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.lessons.catalogue import find_lesson, lesson_files, listing
-from ctn_gui.lessons.figures import PICTURE, figures_of
 from ctn_gui.lessons.formula import Formula
+from ctn_gui.lessons.measurements import PICTURE, figures_of
 from ctn_gui.lessons.model import Show
 from ctn_gui.lessons.reading import methods_of, read_lesson
 from ctn_gui.lessons.text import Text, to_html
-from ctn_gui.solvers import SOLVERS
+from ctn_gui.solvers import installed
 
 LESSON = '''\
 title = "Ränge"
@@ -71,7 +71,7 @@ def test_a_file_from_notepad_reads_as_any_other(save, start, newline):
     first, second = lesson.steps
     assert lesson.title == "Ränge" and second.damage == first.damage
     assert second.text.filled(measure) == "One paragraph.\n\nAnd **another**."
-    options = methods_of(lesson, SOLVERS)["ring"].options
+    options = methods_of(lesson, installed())["ring"].options
     assert (options["learning_rate"], options["rank"]) == (1e-4, 2)
 
 
@@ -112,7 +112,7 @@ def test_a_file_from_notepad_reads_as_any_other(save, start, newline):
 def test_a_fault_is_named_with_its_file_and_step(save, old, new, message):
     assert old in LESSON
     with pytest.raises(InputError) as caught:
-        methods_of(read_lesson(save(LESSON.replace(old, new))), SOLVERS)
+        methods_of(read_lesson(save(LESSON.replace(old, new))), installed())
     assert str(caught.value).startswith("mine.toml") and message in str(caught.value)
     assert "\n" not in str(caught.value)
 
@@ -198,6 +198,6 @@ def test_a_text_can_hold_no_link_image_or_markup():
 def test_the_manual_has_a_sound_example_and_every_figure_and_key(save):
     manual = (Path(__file__).parents[2] / "docs" / "teaching.md").read_text(encoding="utf-8")
     example = re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1]
-    assert set(methods_of(read_lesson(save(example)), SOLVERS)) == {"low", "high"}
+    assert set(methods_of(read_lesson(save(example)), installed())) == {"low", "high"}
     for name in (*figures_of(PICTURE), *figures_of("run"), *Show.options()):
         assert re.search(rf"[.`]{name}[(`]", manual), name

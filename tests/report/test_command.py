@@ -11,12 +11,12 @@ from PIL import Image as Pillow
 
 from ctn_gui.cli import main
 from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
+from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.picture import Picture
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits
 from ctn_gui.document.model import Document, Image, Run
-from ctn_gui.engine.run import restore
+from ctn_gui.engine import run as engine
 from ctn_gui.report.command import Repetition, quote
 from ctn_gui.storage.images import read_image, write_image
 
@@ -34,7 +34,7 @@ def pixels(seed=0, dtype=np.uint8, channels=3):
 @pytest.fixture
 def opened(tmp_path):
     def open_file(name="cat.png", seed=0, experiment=True):
-        write_image(path := tmp_path / name, Picture(pixels(seed)))
+        write_image(path := tmp_path / name, Data(pixels(seed)))
         return replace(Image.opened(name, read_image(path), str(path)), experiment=experiment)
 
     return open_file
@@ -46,7 +46,7 @@ def painted(image, channels=1, seed=1):
 
 
 def document_after(*images, method=RING):
-    results = restore([image.task() for image in images], method)
+    results = engine.run([image.task() for image in images], method)
     runs = tuple(
         Run(image=image, result=result, number=number, joint=len(images))
         for number, (image, result) in enumerate(zip(images, results, strict=True), 1)
@@ -117,14 +117,14 @@ def test_the_frame_is_named(tmp_path, repeat):
     ("dtype", "channels", "planes"), [(np.uint8, 3, 3), (np.uint16, 1, 1), (np.float32, 3, 1)]
 )
 def test_a_pasted_picture_and_a_painted_mask_are_saved(repeat, tmp_path, dtype, channels, planes):
-    image = Image.opened("../-Pasted: picture", Picture(pixels(0, dtype, channels)))
+    image = Image.opened("../-Pasted: picture", Data(pixels(0, dtype, channels)))
     repeat(document_after(painted(replace(image, experiment=True), planes)), ["picture", "mask"])
     assert [path.name for path in tmp_path.iterdir()] == ["Pasted-picture-run-1"]
 
 
 def test_a_file_that_has_changed_since_is_not_trusted(opened, repeat):
     image = edits.generate_mask(opened(), HALF)
-    write_image(image.source, Picture(pixels(seed=3)), overwrite=True)
+    write_image(image.source, Data(pixels(seed=3)), overwrite=True)
     repeat(document_after(image), ["picture"])
 
 
@@ -138,7 +138,7 @@ def test_a_repair_is_repeated_to_the_pixel(opened, repeat):
 def test_filled_transparency_stays_visible(tmp_path, repeat):
     alpha = np.full((30, 40), 255, np.uint8)
     alpha[5:9, 5:9] = 0
-    write_image(path := tmp_path / "cut.png", Picture(pixels(), alpha))
+    write_image(path := tmp_path / "cut.png", Data(pixels(), alpha))
     image = edits.mark_transparent(Image.opened(path.name, read_image(path), str(path)))
     written = repeat(document_after(image), ["picture", "mask"])
     assert written.alpha is None or written.alpha.min() == 255

@@ -6,7 +6,8 @@ import pytest
 import torch
 
 from ctn_gui.engine.loop import Clock, Fit
-from ctn_gui.solvers import SOLVERS
+from ctn_gui.solvers import installed
+from ctn_gui.solvers.layouts import Folded, Whole
 from ctn_gui.solvers.problem import Problem
 
 
@@ -27,15 +28,16 @@ class Bench:
     @staticmethod
     def solver(name, **wishes):
         """The solver on the CPU, with those of the options that it has."""
-        known = SOLVERS[name].options()
-        return SOLVERS[name](device="cpu", **{k: v for k, v in wishes.items() if k in known})
+        known = installed()[name].options()
+        return installed()[name](device="cpu", **{k: v for k, v in wishes.items() if k in known})
 
     @staticmethod
     def takes_masks(name):
-        return SOLVERS[name]().refusal(masked=True, noisy=False) is None
+        return installed()[name]().refusal(masked=True, noisy=False) is None
 
     @staticmethod
-    def problem(truth, missing_rate=0.0, **more):
+    def problem(truth, missing_rate=0.0, folded=False, **more):
+        more["layout"] = Folded() if folded else Whole()
         if not missing_rate:
             return Problem(data=truth[None], **more)
         observed = (
@@ -45,7 +47,7 @@ class Bench:
 
     def usual_problem(self, name, masked=True):
         """A small problem of the kind that the engine would hand this solver."""
-        folded = SOLVERS[name].pictures_only and SOLVERS[name]().folds
+        folded = installed()[name].pictures_only and installed()[name]().layout.batched
         truth = self.planted((4,) * 8 + (3,) if folded else (20, 18, 3), rank=5)
         if masked and self.takes_masks(name):
             return self.problem(truth, 0.4, folded=folded)

@@ -6,16 +6,17 @@ import numpy as np
 import pytest
 import torch
 
+from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.records import StopReason
 from ctn_gui.core.task import Method, Task
-from ctn_gui.engine.run import restore
-from ctn_gui.solvers import SOLVERS
+from ctn_gui.engine import run as engine
+from ctn_gui.solvers import installed
 
 # These fill in from a prior about pictures, so there is no rank to plant and no loss of Eq. 5.
 NOT_LOW_RANK = ("tiled", "biharmonic")
-LOW_RANK = [name for name in SOLVERS if name not in NOT_LOW_RANK]
-every_solver = pytest.mark.parametrize("name", SOLVERS)
+LOW_RANK = [name for name in installed() if name not in NOT_LOW_RANK]
+every_solver = pytest.mark.parametrize("name", installed())
 low_rank_solvers = pytest.mark.parametrize("name", LOW_RANK)
 QUICK = {"iterations": 2, "rank": 2, "effort": "fast", "projection": "8", "tensor": "natural"}
 
@@ -26,11 +27,11 @@ def method_of(solver):
 
 @low_rank_solvers
 def test_recovers_a_planted_tensor(bench, name):
-    folded = SOLVERS[name].pictures_only
+    folded = installed()[name].pictures_only
     truth = bench.planted((4,) * 8 + (3,) if folded else (14, 12, 10))
     problem = bench.problem(truth, 0.5 * bench.takes_masks(name), folded=folded)
     options = {"rank": 3, "projection": "9", "fidelity": 100, "penalty": 1.0, "max_iterations": 150}
-    if SOLVERS[name].family == SOLVERS["gd"].family:
+    if installed()[name].family == installed()["gd"].family:
         options["iterations"] = 120 if folded else 300
 
     estimate = bench.fit(bench.solver(name, **options), problem).kept[0].model.reconstruct()
@@ -68,13 +69,15 @@ def test_ignores_hidden_values_and_repeats_with_a_seed(bench, name):
     missing = rng.random((20, 18, 1)) < 0.4
     method = method_of(bench.solver(name, seed=3, **QUICK))
     if bench.takes_masks(name):
-        tasks = [Task("a", np.where(missing, junk, pixels), missing) for junk in (0, np.float32(9))]
+        tasks = [
+            Task("a", Data(np.where(missing, junk, pixels)), missing) for junk in (0, np.float32(9))
+        ]
     else:
         with pytest.raises(InputError, match="needs every value"):
-            restore([Task("a", pixels, missing)], method)
-        tasks = [Task("a", pixels, sigma=10.0)] * 2
+            engine.run([Task("a", Data(pixels), missing)], method)
+        tasks = [Task("a", Data(pixels), sigma=10.0)] * 2
 
-    first, second = (restore([task], method)[0].pixels for task in tasks)
+    first, second = (engine.run([task], method)[0].pixels for task in tasks)
 
     assert np.array_equal(first, second)
     assert not np.array_equal(first, tasks[0].pixels)
@@ -91,7 +94,7 @@ def test_another_seed_takes_another_path(bench, name):
     assert (first - second).abs().max().item() > 0
 
 
-@pytest.mark.parametrize("name", [n for n in SOLVERS if not SOLVERS[n].pictures_only])
+@pytest.mark.parametrize("name", [n for n in installed() if not installed()[n].pictures_only])
 def test_a_tensors_result_does_not_depend_on_its_batch(bench, name):
     problem, solver = bench.usual_problem(name), bench.solver(name, **QUICK)
     pair = bench.moved(problem, lambda part: torch.cat([part.flip(1), part]))
@@ -99,7 +102,9 @@ def test_a_tensors_result_does_not_depend_on_its_batch(bench, name):
     assert torch.allclose(alone.model.reconstruct(), second.model.reconstruct(), atol=1e-4)
 
 
-@pytest.mark.parametrize("name", [n for n in LOW_RANK if SOLVERS[n].family != SOLVERS["gd"].family])
+@pytest.mark.parametrize(
+    "name", [n for n in LOW_RANK if installed()[n].family != installed()["gd"].family]
+)
 @pytest.mark.parametrize(
     ("shape", "level"), [((1, 1, 3), 200), ((1, 40, 3), 90), ((9, 7, 1), 128), ((6, 8, 3), 0)]
 )
@@ -111,7 +116,7 @@ def test_flat_pictures_of_odd_shapes_stay_flat(bench, name, shape, level):
     if name == "bcpf":
         solver = dataclasses.replace(solver, rank=10)
 
-    result = restore([Task("flat", pixels, missing, sigma=5.0)], method_of(solver))[0]
+    result = engine.run([Task("flat", Data(pixels), missing, sigma=5.0)], method_of(solver))[0]
 
     assert result.stop is not StopReason.DIVERGED
     assert np.isfinite(result.curves.loss).all()
@@ -120,13 +125,15 @@ def test_flat_pictures_of_odd_shapes_stay_flat(bench, name, shape, level):
 
 @every_solver
 def test_an_impossible_size_asks_for_more_memory_than_its_data(name):
-    solver = SOLVERS[name]()
-    shape = (4,) * 8 + (3,) if solver.pictures_only and solver.folds else (40_000, 40_000, 3)
+    solver = installed()[name]()
+    shape = (
+        (4,) * 8 + (3,) if solver.pictures_only and solver.layout.batched else (40_000, 40_000, 3)
+    )
     assert solver.memory(shape) > 2 * 4 * np.prod(shape)
 
 
 def test_an_option_name_has_one_type_in_all_solvers():
     kinds = {}
-    for solver in SOLVERS.values():
+    for solver in installed().values():
         for option in solver.options().values():
             assert kinds.setdefault(option.name, option.kind) is option.kind, option.name

@@ -7,10 +7,11 @@ from plain_ctn import plain_losses
 from skimage import data
 
 import ctn_gui
+from ctn_gui.core.cores import contract_ring
 from ctn_gui.core.folding import fold, unfold
-from ctn_gui.solvers import CoreTensorNetwork
+from ctn_gui.solvers.layouts import Folded
+from ctn_gui.solvers.paper import CoreTensorNetwork
 from ctn_gui.solvers.problem import Problem
-from ctn_gui.tensor.formats import contract_ring
 
 PHOTOS = [data.astronaut()[::2, ::2], data.coffee()[:256, 150:406]]
 MISSING = ctn_gui.make_mask((256, 256, 3), 0.9, "channels")
@@ -20,7 +21,7 @@ MISSING = ctn_gui.make_mask((256, 256, 3), 0.9, "channels")
 def test_ctn_has_the_losses_of_a_plain_transcription(pictures, steps):
     observed = torch.tensor(fold(~MISSING))[None].expand(pictures, *[-1] * 9)
     clean = torch.tensor(np.stack([fold(photo) for photo in PHOTOS[:pictures]])) / 255
-    problem = Problem(data=clean * observed, observed=observed, folded=True)
+    problem = Problem(data=clean * observed, observed=observed, layout=Folded())
     # Most of the change goes through the networks, so that a fault in them would show.
     solver = CoreTensorNetwork(decay=False, learning_rate=1e-4, network_rate=3e-4)
     ours = (step.errors[0] for step in solver.iterate(problem, torch.Generator().manual_seed(0)))

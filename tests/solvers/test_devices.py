@@ -8,11 +8,13 @@ from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_a
 from torch.utils._pytree import tree_leaves, tree_map
 
 from ctn_gui.engine.holdout import with_held_out
-from ctn_gui.solvers import SOLVERS, tiled
+from ctn_gui.solvers import installed
+from ctn_gui.solvers.paper.training import MetaTraining
+from ctn_gui.solvers.problem import Estimate
+from ctn_gui.solvers.tiled import solver as tiled
+from ctn_gui.solvers.tiled.training import TiledTraining
+from ctn_gui.solvers.training import Photographs
 from ctn_gui.tensor import devices
-from ctn_gui.training.meta import MetaTraining
-from ctn_gui.training.photographs import Photographs
-from ctn_gui.training.tiled import TiledTraining
 
 AWAY = torch.device("meta")
 QUICK = {"iterations": 2, "rank": 3, "effort": "fast", "projection": "8"}
@@ -145,7 +147,8 @@ def result_on(bench, name, device, problem=None, **options):
     solver = bench.solver(name, **QUICK | options)
     problem = with_held_out(problem, getattr(solver, "hold_out", 0), 0)
     model = bench.fit(solver, problem).kept[0].model
-    model.internals()
+    if isinstance(model, Estimate):
+        model.sample()
     return model.reconstruct().detach().cpu()
 
 
@@ -182,7 +185,7 @@ def test_the_pretended_device_is_as_strict_as_a_gpu(objection, operation):
         operation()
 
 
-@pytest.mark.parametrize("name", SOLVERS)
+@pytest.mark.parametrize("name", installed())
 def test_no_solver_asks_what_a_gpu_cannot_do(bench, name):
     assert_same_away(bench, name)
 
@@ -199,7 +202,9 @@ def test_nor_does_a_large_batch(bench, name):
     assert_same_away(bench, name, many, iterations=1, smoothness=0.03)
 
 
-@pytest.mark.parametrize("name", [name for name in SOLVERS if not SOLVERS[name].pictures_only])
+@pytest.mark.parametrize(
+    "name", [name for name in installed() if not installed()[name].pictures_only]
+)
 def test_nor_does_a_long_tensor(bench, name):
     truth = torch.rand(16, 33_000, generator=torch.Generator().manual_seed(0))
     rank = 16 if name in ("tt-wopt", "bcpf", "rcp-als", "rtucker") else 4
@@ -209,16 +214,14 @@ def test_nor_does_a_long_tensor(bench, name):
     assert away.isfinite().all()
 
 
-@pytest.mark.parametrize(
-    "make", [TiledTraining, lambda device: MetaTraining(device, rank=2, gamma=1, seed=0)]
-)
+@pytest.mark.parametrize("make", [TiledTraining, MetaTraining])
 def test_nor_does_pretraining(make):
     pixels = np.random.default_rng(0).integers(256, size=(256, 256, 3), dtype=np.uint8)
     photos = Photographs([pixels], 256, 1 << 20)
 
     def losses_on(device):
         torch.manual_seed(0)
-        training = make(device)
+        training = make(device, {"rank": 2, "gamma": 1, "seed": 0})
         losses = training.losses(photos, 0, [np.random.default_rng(seed) for seed in range(3)])
         losses.sum().backward()
         for each in training.network.parameters():
@@ -236,7 +239,7 @@ needs_gpu = pytest.mark.skipif(devices.available() == ["cpu"], reason="there is 
 
 @pytest.mark.gpu
 @needs_gpu
-@pytest.mark.parametrize("name", SOLVERS)
+@pytest.mark.parametrize("name", installed())
 @devices.computing()
 def test_a_gpu_agrees_with_the_cpu_and_repeats_itself(bench, name):
     problem, gpu = adapting(bench) if name == "tiled" else None, devices.available()[0]

@@ -8,8 +8,10 @@ import torch
 from torch.profiler import ProfilerActivity, profile
 
 from ctn_gui.engine.holdout import with_held_out
-from ctn_gui.solvers import SOLVERS, tiled
-from ctn_gui.tensor import devices, tiled_network
+from ctn_gui.solvers import installed
+from ctn_gui.solvers.tiled import network as tiled_network
+from ctn_gui.solvers.tiled import solver as tiled
+from ctn_gui.tensor import devices
 
 FOLDED = (4,) * 8 + (3,)
 
@@ -40,13 +42,13 @@ def cases(name):
         return [((128, 128, 3), {"iterations": 1}), ((384, 384, 3), {"iterations": 0})]
     if name == "biharmonic":
         return [((96, 96, 3), {})]
-    if SOLVERS[name].pictures_only:
+    if installed()[name].pictures_only:
         return [(FOLDED, {"rank": 4}), (FOLDED, {"rank": 32})]
     high = {"bcpf": 40, "rcp-als": 64, "rtucker": 64}.get(name, 12)
     return [((500, 500, 3), {"rank": 2}), ((128, 128, 3), {"rank": high}), ((24,) * 4, {"rank": 4})]
 
 
-@pytest.mark.parametrize("name", SOLVERS)
+@pytest.mark.parametrize("name", installed())
 def test_the_stated_memory_covers_the_peak_without_much_to_spare(bench, monkeypatch, name):
     monkeypatch.setattr(devices, "fast_bfloat16", lambda device: False)
     for shape, options in cases(name):
@@ -69,7 +71,7 @@ def test_a_window_takes_at_most_a_quarter_of_the_gpu(bench, monkeypatch):
     solver = bench.solver("tiled", effort="fast")
     measured(bench, solver, (16, 16, 3))  # loads the network
     per_pixel = measured(bench, solver, (256, 256, 3)) / 256**2
-    for installed in (1e9, 2e9, 8e9):
-        monkeypatch.setattr(tiled, "capacity", lambda device, installed=installed: installed)
-        side = max(tiled._window_sides(torch.device("cuda"))) + 2 * solver.context
-        assert installed / 8 < side**2 * per_pixel <= installed / 4
+    for size in (1e9, 2e9, 8e9):
+        monkeypatch.setattr(tiled, "capacity", lambda device, size=size: size)
+        side = max(tiled._window_sides(torch.device("cuda"))) + 2 * solver.layout.context
+        assert size / 8 < side**2 * per_pixel <= size / 4

@@ -6,15 +6,16 @@ import tensorly
 import torch
 from tensorly import decomposition as oracle
 
-from ctn_gui.core.damage import NoiseRecipe, damaged_task
+from ctn_gui.core.damage import Damage, NoiseRecipe
+from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.records import StopReason, Watcher
 from ctn_gui.core.task import Method, Task
-from ctn_gui.engine.run import restore
-from ctn_gui.solvers import SOLVERS, separate
+from ctn_gui.engine import run as engine
+from ctn_gui.solvers import installed, separate
 from ctn_gui.tensor import work
 
-RIVALS = [name for name in SOLVERS if issubclass(SOLVERS[name], separate.SeparateSolver)]
+RIVALS = [name for name in installed() if issubclass(installed()[name], separate.SeparateSolver)]
 
 
 @pytest.fixture
@@ -95,22 +96,23 @@ def test_a_wholly_missing_row_gets_the_average_row(bench, name):
     missing = np.zeros((12, 10, 1), bool)
     missing[4] = True
     options = bench.solver(name, tensor="natural", rank=3, iterations=30, fidelity=100).values()
-    result = restore([Task("a", pixels, missing)], Method(name, options))[0]
+    result = engine.run([Task("a", Data(pixels), missing)], Method(name, options))[0]
     assert np.allclose(result.pixels[4], np.delete(pixels, 4, 0).mean(0), atol=0.03)
     assert "Whole rows" in result.notices[0]
 
 
 def test_bcpf_falls_back_on_the_mean_when_every_component_goes():
-    task = Task("a", np.full((1, 2, 3), 150, np.uint8), np.array([[[False], [True]]]))
-    result = restore([task], Method("bcpf", {"rank": 3, "tensor": "folded"}))[0]
+    task = Task("a", Data(np.full((1, 2, 3), 150, np.uint8)), np.array([[[False], [True]]]))
+    result = engine.run([task], Method("bcpf", {"rank": 3, "tensor": "folded"}))[0]
     assert (result.pixels == 150).all()
 
 
 def test_natural_tiles_cover_a_large_picture(bench):
     pixels = bench.planted((8, 400, 3)).numpy()
-    task = damaged_task("a", pixels, np.random.default_rng(0).random((8, 400, 3)) < 0.2)
+    task = Damage().apply("a", Data(pixels), np.random.default_rng(0).random((8, 400, 3)) < 0.2)
     tiled, whole = (
-        restore([task], Method("bcpf", {"rank": 4, "tiles": tiles}))[0] for tiles in (True, False)
+        engine.run([task], Method("bcpf", {"rank": 4, "tiles": tiles}))[0]
+        for tiles in (True, False)
     )
     assert tiled.internals.cores[1].shape[0] == 256
     assert whole.internals.cores[1].shape[0] == 400
@@ -121,7 +123,9 @@ def test_rank_auto_falls_as_the_noise_rises():
     walk = np.random.default_rng(0).normal(0, 0.004, (96, 96, 1)).cumsum(0).cumsum(1)
     clean = (0.5 + walk).repeat(3, 2).astype(np.float32)
     slight, heavy = (
-        restore([damaged_task("a", clean, noise=NoiseRecipe(level=level))], Method("rtucker"))[0]
+        engine.run(
+            [Damage(noise=NoiseRecipe(level=level)).apply("a", Data(clean))], Method("rtucker")
+        )[0]
         for level in (2, 25)
     )
     assert slight.rank > 2 * heavy.rank
@@ -131,12 +135,12 @@ def test_rank_auto_falls_as_the_noise_rises():
 @pytest.mark.parametrize("text", ["", "0", "10,,3", "ten", "1.5", "-4", "²"])
 def test_a_malformed_projection_is_refused(text):
     with pytest.raises(InputError, match="Projection must be"):
-        SOLVERS["rtr-als"](projection=text)
+        installed()["rtr-als"](projection=text)
 
 
 def test_projection_sizes_follow_the_modes():
     def sizes(text):
-        return SOLVERS["rtr-svd"](projection=text).sizes((500, 80, 3), 8)
+        return installed()["rtr-svd"](projection=text).sizes((500, 80, 3), 8)
 
     assert sizes("100") == (100, 80, 3)
     assert sizes("10, 20, 9") == (10, 20, 3)
@@ -170,7 +174,7 @@ def test_stop_is_heard_inside_a_step(bench, monkeypatch, name):
             return False
 
     monkeypatch.setattr(separate, "REPORT_SECONDS", 0)
-    task = Task("a", problem.data[0].numpy(), sigma=5.0)
-    result = restore([task], Method(name, solver.values()), Impatient())[0]
+    task = Task("a", Data(problem.data[0].numpy()), sigma=5.0)
+    result = engine.run([task], Method(name, solver.values()), Impatient())[0]
     assert result.stop is StopReason.CANCELLED
     assert len(result.curves.loss) == (name in ("tt-wopt", "trlrf"))  # these start at once

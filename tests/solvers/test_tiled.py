@@ -4,7 +4,8 @@ import torch
 from skimage import data
 
 import ctn_gui
-from ctn_gui.solvers import adaptation, tiled
+from ctn_gui.solvers.tiled import adaptation
+from ctn_gui.solvers.tiled import solver as tiled
 from ctn_gui.tensor import devices
 
 PHOTO = data.astronaut()[60:188, 160:288]
@@ -82,8 +83,8 @@ def test_helpful_adaptation_is_kept():
     plain = ctn_gui.experiment(weave, missing, effort="fast")
     adapted = ctn_gui.experiment(weave, missing, effort="fast", iterations=10, learning_rate=2e-4)
     assert adapted.scores.psnr > plain.scores.psnr + 0.2
-    filters = adapted.internals.filters
-    assert not np.array_equal(filters.weights, filters.initial)
+    learned = adapted.internals.learned
+    assert not np.array_equal(learned["filters"], learned["filters_initial"])
 
 
 @pytest.mark.parametrize("turn", range(8))

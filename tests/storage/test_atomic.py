@@ -11,13 +11,13 @@ import numpy as np
 import psutil
 import pytest
 
+from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.picture import Picture
 from ctn_gui.storage.atomic import atomic_path
 from ctn_gui.storage.images import write_image
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions and limits")
-NOISE = Picture(np.random.default_rng(0).integers(256, size=(96, 96, 3), dtype=np.uint8))
+NOISE = Data(np.random.default_rng(0).integers(256, size=(96, 96, 3), dtype=np.uint8))
 
 
 @pytest.fixture

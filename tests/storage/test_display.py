@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
-from ctn_gui.core.picture import Picture
+from ctn_gui.core.data import Data
 from ctn_gui.core.pixels import from_unit, to_unit
 from ctn_gui.storage import colour
 from ctn_gui.storage.display import Look, automatic_levels, to_display
@@ -71,20 +71,20 @@ RAMP = np.linspace(0, 1, 400 * 400).reshape(400, 400, 1)
 def test_data_on_any_scale_is_visible_despite_a_hot_pixel(dtype, low, high):
     pixels = (low + (high - low) * RAMP).astype(dtype)
     pixels[5, 5] = 65_535
-    shown = Look.of(Picture(pixels)).colours(pixels)
+    shown = Look.of(Data(pixels)).colours(pixels)
     assert np.percentile(shown, 90) - np.percentile(shown, 10) > 180
 
 
 @pytest.mark.parametrize(
     "picture",
     [
-        Picture(RGB // 8),
-        Picture(RGB * np.uint16(250)),
-        Picture(RGB // 8 * np.uint16(257)),
-        Picture(RGB * np.uint16(20), icc=WIDE),
-        Picture(to_unit(RGB)),
-        Picture(np.full((3, 3, 1), 30_000, np.uint16)),
-        Picture(np.full((3, 3, 1), np.nan, np.float32)),
+        Data(RGB // 8),
+        Data(RGB * np.uint16(250)),
+        Data(RGB // 8 * np.uint16(257)),
+        Data(RGB * np.uint16(20), icc=WIDE),
+        Data(to_unit(RGB)),
+        Data(np.full((3, 3, 1), 30_000, np.uint16)),
+        Data(np.full((3, 3, 1), np.nan, np.float32)),
     ],
 )
 def test_photographs_keep_their_brightness(picture):
@@ -97,5 +97,5 @@ def test_what_is_not_part_of_the_picture_has_no_say_in_its_levels():
     alpha, missing = np.ones((400, 400), np.float32), np.zeros((400, 400, 1), bool)
     pixels[::2], missing[::2] = 1e6, True
     pixels[:, :50], pixels[:, 50:99], pixels[:, 99:150], alpha[:, 99:150] = -9999, np.nan, 3e4, 0
-    levels = automatic_levels(Picture(pixels, alpha, no_data=-9999), missing)
+    levels = automatic_levels(Data(pixels, alpha, no_data=-9999), missing)
     assert levels == pytest.approx((500, 600), abs=2)

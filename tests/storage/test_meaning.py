@@ -7,8 +7,8 @@ import pytest
 import tifffile
 from PIL import Image, ImageCms
 
+from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.picture import Picture
 from ctn_gui.document import model, project
 from ctn_gui.storage.images import read_image, save_losses, write_image
 
@@ -70,7 +70,7 @@ def test_one_picture_never_replaces_a_file_that_holds_more(tmp_path, kind):
     with pytest.raises(InputError, match="would lose its"):
         save_losses("in.tif", picture)
     with pytest.raises(InputError, match="would lose its"):
-        write_image("in.tif", Picture(picture.pixels), overwrite=True)
+        write_image("in.tif", Data(picture.pixels), overwrite=True)
     assert (tmp_path / "in.tif").read_bytes() == before
 
 
@@ -255,6 +255,6 @@ def test_floats_on_any_scale_give_the_picture(white, saved, outlier):
     values = (white * shares).astype(np.float32)
     values[0, 0] = outlier or 0
     for name, top in (("a.png", saved), ("a.bmp", 255)):
-        write_image(name, Picture(values))
+        write_image(name, Data(values))
         expected = top * shares[1:, :, 0].clip(0, 1)
         assert np.abs(np.asarray(Image.open(name))[1:] - expected).max() < 0.51

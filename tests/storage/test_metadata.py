@@ -13,7 +13,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from ctn_gui.core.picture import Picture
+from ctn_gui.core.data import Data
 from ctn_gui.storage import tags
 from ctn_gui.storage.images import read_image, save_losses, write_image
 
@@ -154,7 +154,7 @@ def test_paths_keep_their_names_and_turn_with_the_picture(orientation, point):
 
 
 def test_captions_in_a_project_of_format_1_are_still_saved():
-    saved(Picture(RGB, origin={"iptc": "1c0278000141"}), ".jpg")
+    saved(Data(RGB, origin={"iptc": "1c0278000141"}), ".jpg")
     with Image.open("out.jpg") as image:
         assert image.info["photoshop"] == {1028: b"\x1c\x02\x78\0\x01A"}
 

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, PngImagePlugin
 
+from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.picture import Picture
 from ctn_gui.storage import tags
 from ctn_gui.storage.display import to_display
 from ctn_gui.storage.images import read_image, save_losses, write_image
@@ -51,7 +51,7 @@ def pictures(draw):
     else:
         samples = rng.integers(256**dtype.itemsize, size=(*size, 4)).astype(dtype)
     samples[..., 3] *= rng.random(size) < 0.7
-    return Picture(
+    return Data(
         samples[..., :channels],
         alpha=draw(st.sampled_from([None, samples[..., 3]])),
         icc=draw(st.sampled_from([None, WIDE if channels == 3 else LINEAR_GREY])),
@@ -112,7 +112,7 @@ def test_metadata_is_kept_and_brought_up_to_date(tmp_path, suffix, order):
 
 
 def test_exif_passes_through_a_sixteen_bit_tiff(tmp_path):
-    write_image(tmp_path / "a.tif", Picture(RGB * np.uint16(251), exif=camera_exif(">")))
+    write_image(tmp_path / "a.tif", Data(RGB * np.uint16(251), exif=camera_exif(">")))
     assert np.array_equal(tifffile.imread(tmp_path / "a.tif"), RGB * np.uint16(251))
     write_image(tmp_path / "b.png", read_image(tmp_path / "a.tif"))
     with Image.open(tmp_path / "b.png") as saved:
@@ -121,7 +121,7 @@ def test_exif_passes_through_a_sixteen_bit_tiff(tmp_path):
 
 def test_a_tiff_of_many_strips_opens_in_libtiff(tmp_path):
     pixels = np.tile(RGB, (40, 20, 1))
-    write_image(tmp_path / "a.tif", Picture(pixels))
+    write_image(tmp_path / "a.tif", Data(pixels))
     assert np.array_equal(imagecodecs.tiff_decode((tmp_path / "a.tif").read_bytes()), pixels)
 
 
@@ -181,7 +181,7 @@ def test_a_jpeg_saved_ten_times_barely_moves(tmp_path):
 
 
 def test_formats_without_alpha_or_a_profile_still_look_right(tmp_path):
-    picture = Picture(RGB, alpha=np.tile(np.array([0, 255], np.uint8), (24, 20)), icc=WIDE)
+    picture = Data(RGB, alpha=np.tile(np.array([0, 255], np.uint8), (24, 20)), icc=WIDE)
     write_image(tmp_path / "a.jpg", picture)
     laid_over_white = np.where(picture.alpha[..., None], RGB, 255).astype(int)
     assert np.abs(read_image(tmp_path / "a.jpg").pixels - laid_over_white).max() <= 4
@@ -193,7 +193,7 @@ def test_formats_without_alpha_or_a_profile_still_look_right(tmp_path):
 
 @pytest.mark.parametrize("transparent", [False, True])
 def test_a_gif_within_its_palette_is_exact(tmp_path, transparent):
-    picture = Picture(np.tile(RGB[:15, :17], (2, 1, 1)))
+    picture = Data(np.tile(RGB[:15, :17], (2, 1, 1)))
     if transparent:
         picture = replace(picture, alpha=np.full((30, 17), 255, np.uint8))
         picture.alpha[:3] = 0
@@ -202,7 +202,7 @@ def test_a_gif_within_its_palette_is_exact(tmp_path, transparent):
     back = read_image(tmp_path / "a.gif")
     assert np.array_equal(back.pixels[3:], picture.pixels[3:])
     assert np.array_equal(back.alpha, picture.alpha)
-    assert "256 colours" in save_losses("a.gif", Picture(RGB))[0]
+    assert "256 colours" in save_losses("a.gif", Data(RGB))[0]
 
 
 @pytest.mark.parametrize(
@@ -210,5 +210,5 @@ def test_a_gif_within_its_palette_is_exact(tmp_path, transparent):
 )
 def test_what_cannot_be_written_is_refused(tmp_path, name, cause):
     with pytest.raises(InputError, match=cause):
-        write_image(tmp_path / name, Picture(np.zeros((1, 20_000, 3), np.uint8)))
+        write_image(tmp_path / name, Data(np.zeros((1, 20_000, 3), np.uint8)))
     assert not list(tmp_path.iterdir())

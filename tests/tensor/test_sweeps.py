@@ -3,9 +3,9 @@
 import pytest
 import torch
 
+from ctn_gui.core.cores import contract_cp, contract_ring
 from ctn_gui.tensor import linalg, ring_sweep
 from ctn_gui.tensor.cp_sweep import SliceSums
-from ctn_gui.tensor.formats import contract_cp, contract_ring
 from ctn_gui.tensor.projection import project
 from ctn_gui.tensor.ring_sweep import MaskedGrams, sweep
 

@@ -11,11 +11,11 @@ from skimage import data
 
 import ctn_gui
 from ctn_gui.cli import main
+from ctn_gui.engine import pretrain as pretraining
+from ctn_gui.engine.pretrain import Pretraining, checkpoint_path, pretrain
+from ctn_gui.solvers.paper.training import MetaTraining
+from ctn_gui.solvers.training import Photographs
 from ctn_gui.storage import weights
-from ctn_gui.training import pretrain as pretraining
-from ctn_gui.training.meta import MetaTraining
-from ctn_gui.training.photographs import Photographs
-from ctn_gui.training.pretrain import Pretraining, checkpoint_path, pretrain
 
 PHOTO = data.astronaut()[::2, ::2]
 LOOPBACK = {"linux": {"GLOO_SOCKET_IFNAME": "lo"}, "darwin": {"GLOO_SOCKET_IFNAME": "lo0"}}
@@ -79,7 +79,7 @@ def test_a_large_folder_spares_pictures_to_measure_on(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("gamma", [0, 3])
 def test_meta_training_lowers_the_loss(gamma):
-    training = MetaTraining(torch.device("cpu"), rank=4, gamma=gamma, seed=0)
+    training = MetaTraining(torch.device("cpu"), {"rank": 4, "gamma": gamma, "seed": 0})
     photos, losses = Photographs([PHOTO], 256, 10**6), []
     for step in range(12):
         for parameter in training.network.parameters():

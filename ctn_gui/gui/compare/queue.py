@@ -11,7 +11,6 @@ from weakref import WeakKeyDictionary
 
 from PySide6.QtCore import QObject, Signal
 
-from ctn_gui.core.damage import MaskRecipe
 from ctn_gui.core.errors import InputError, explain
 from ctn_gui.core.records import Result, StopReason
 from ctn_gui.document import edits
@@ -25,7 +24,7 @@ from ctn_gui.gui.worker import Request, Stoppable
 from ctn_gui.report.comparison import Comparison, Entry, State
 
 if TYPE_CHECKING:
-    from ctn_gui.training.gamma_sweep import GammaSweep
+    from ctn_gui.engine.gamma_sweep import GammaSweep
 
 # Each run keeps a whole picture, and needs a place in the grid.
 MOST_RUNS = 60
@@ -208,12 +207,12 @@ class Queue(QObject):
         if "gamma" not in variant.swept or training is None:
             return variant, image
         if preparation.trainer is None:
-            from ctn_gui.training.gamma_sweep import GammaSweep  # loads torch
+            from ctn_gui.engine.gamma_sweep import GammaSweep  # loads torch
 
             folder = Path(tempfile.mkdtemp(dir=workspace))
             preparation.trainer = GammaSweep(training.folder, training.steps, folder, preparation)
             preparation.trainer.gather([image.original], preparation.notices.append)
-        method = preparation.trainer.pretrained(variant.method, int(variant.swept["gamma"]))
+        method = preparation.trainer.pretrained(variant.method, variant.swept)
         return replace(variant, method=method or variant.method), image
 
     def _prepared(self, ready: tuple[Variant, Image]) -> None:
@@ -292,7 +291,4 @@ def _check(image: Image, variants: Sequence[Variant], training: Training | None)
 
 
 def _damaged(image: Image, variant: Variant) -> Image:
-    if "missing" in variant.swept:
-        recipe = sweep.swept_mask(image.recipe or MaskRecipe(), variant.swept)
-        image = edits.generate_mask(image, recipe)
-    return edits.set_noise(image, sweep.swept_noise(image.noise, variant.swept))
+    return edits.damaged(image, image.damage.at(variant.swept))

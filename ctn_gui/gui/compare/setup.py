@@ -40,7 +40,7 @@ _SWEEPS = {
     "gamma": _Sweep(
         "0, 5, 20",
         "Each γ gets a short pretraining of tCTN on these pictures, never on the test picture.",
-        (sweep.GAMMA_ALGORITHM,),
+        ("tctn",),
     ),
     "projection": _Sweep(
         "16, 32, 64, 128",
@@ -211,7 +211,7 @@ class Setup(QWidget):
 def _option(engine: Engine, name: str) -> Option:
     """The widest declaration: a method that cannot take a value says so when its turn comes."""
     if name == "gamma":
-        from ctn_gui.training.pretrain import Pretraining  # needs torch, which has loaded
+        from ctn_gui.engine.pretrain import Pretraining  # needs torch, which has loaded
 
         return Pretraining.options()[name]
     if name in sweep.LEVELS:

@@ -12,7 +12,7 @@ from ctn_gui.gui.compress.explorer import Choice
 from ctn_gui.gui.runner import Engine
 
 if TYPE_CHECKING:
-    from ctn_gui.solvers.complete_data import CompleteDataSolver
+    from ctn_gui.solvers.projected.base import CompleteDataSolver
 
 # The fastest, which keeps up with a slider.
 _FIRST_ALGORITHM = "rtr-svd"
@@ -66,7 +66,7 @@ class Controls(QWidget):
         self.projection.editingFinished.connect(self.changed)
 
     def list_methods(self, engine: Engine) -> None:
-        from ctn_gui.solvers.complete_data import CompleteDataSolver  # torch has loaded
+        from ctn_gui.solvers.projected.base import CompleteDataSolver  # torch has loaded
 
         with QSignalBlocker(self.algorithm):
             for name, solver in engine.solvers.items():

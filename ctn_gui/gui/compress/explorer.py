@@ -13,8 +13,8 @@ import numpy as np
 from PIL import Image as Pillow
 from PySide6.QtCore import QObject, Signal
 
+from ctn_gui.core.data import Data
 from ctn_gui.core.metrics import Scores, psnr, score
-from ctn_gui.core.picture import Picture
 from ctn_gui.core.pixels import Pixels
 from ctn_gui.core.task import Method
 from ctn_gui.document.model import Image
@@ -50,7 +50,7 @@ class Expansion:
     """Cores, and the picture that they multiply out to."""
 
     compressed: "Compressed"
-    picture: Picture
+    picture: Data
     choice: Choice | None = None  # None for a file that was opened
     scores: Scores | None = None
     seconds: float | None = None
@@ -212,9 +212,9 @@ def _expansion(
         compressed=report.compressed,
         picture=picture,
         choice=choice,
-        scores=score(picture.pixels, compressor.source.tensor, quick=True),
-        seconds=report.outcome.seconds,
-        notices=report.outcome.notices,
+        scores=score(picture.pixels, compressor.source.data, quick=True),
+        seconds=report.result.seconds,
+        notices=report.result.notices,
     )
 
 
@@ -228,5 +228,5 @@ def _jpeg_curve(pixels: Pixels, job: _Job) -> dict[int, tuple[int, float]]:
         if job.proceed():
             image.save(encoded := io.BytesIO(), "JPEG", quality=quality)
             decoded = np.asarray(Pillow.open(encoded)).reshape(pixels.shape)
-            curve[quality] = encoded.getbuffer().nbytes, psnr(decoded, pixels)
+            curve[quality] = encoded.getbuffer().nbytes, psnr(decoded, Data(pixels))
     return curve

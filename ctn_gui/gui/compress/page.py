@@ -9,8 +9,8 @@ import numpy as np
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QHideEvent, QShowEvent
 
+from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.picture import Picture
 from ctn_gui.gui import forms, messages, widgets, wording
 from ctn_gui.gui.camera import Camera
 from ctn_gui.gui.chart_view import ChartView
@@ -47,7 +47,7 @@ class CompressPage(TypingPage):
         super().__init__()
         self._controller = controller = window.controller
         self._opened: tuple[Path, Expansion] | None = None
-        self._layers: dict[str, tuple[Picture, Look | None, Layer]] = {}
+        self._layers: dict[str, tuple[Data, Look | None, Layer]] = {}
         self.explorer = Explorer(self)
         self.picture = PictureChoice(controller)
         self.controls = Controls()
@@ -184,7 +184,7 @@ class CompressPage(TypingPage):
             detail = wording.joined(f"rank {shown.choice.rank}", _bytes(shown.size), quality)
         self.result.set_caption(title, detail)
 
-    def _layer(self, name: str, picture: Picture | None, look: Look | None) -> list[Layer]:
+    def _layer(self, name: str, picture: Data | None, look: Look | None) -> list[Layer]:
         """Cores from a file have no `look`, and get their own."""
         if picture is None:
             self._layers.pop(name, None)

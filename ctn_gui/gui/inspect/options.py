@@ -8,6 +8,7 @@ from ctn_gui.gui import widgets
 from ctn_gui.gui.inspect.inspector import Inspector
 from ctn_gui.inspection import algebra, parts
 from ctn_gui.inspection.choices import CHANNELS
+from ctn_gui.inspection.learned import Filters, FirstLayer
 from ctn_gui.inspection.snapshot import Area, Snapshot
 from ctn_gui.inspection.views.cores import core_name
 
@@ -90,15 +91,15 @@ class Options(QWidget):
         if internals is None:
             return []
         if choices.view == "pixel":
-            return self._set_pixel(snapshot.modelled, algebra.mode_sizes(internals)[-1])
+            return self._set_pixel(snapshot.modelled, internals.shape[-1])
         if choices.view == "cores":
             named = (*algebra.mode_names(internals.folded), "core tensor")[: len(internals.cores)]
             self._set_cores([f"{core_name(internals, k)} · {n}" for k, n in enumerate(named)])
             return [self.core]
-        if choices.view == "replay" and internals.first_layer:
+        if choices.view == "replay" and FirstLayer.of(internals):
             return self._set_layer(tiled=False)[:1]
-        if choices.view == "weights" and (internals.first_layer or internals.filters):
-            return self._set_layer(tiled=bool(internals.filters))
+        if choices.view == "weights" and (FirstLayer.of(internals) or Filters.of(internals)):
+            return self._set_layer(tiled=bool(Filters.of(internals)))
         return []
 
     def _set_layer(self, tiled: bool) -> list[QWidget]:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
+from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.picture import Picture
 from ctn_gui.core.records import StopReason
 from ctn_gui.core.task import Method
 from ctn_gui.document.model import Document, Image, Run
@@ -40,9 +40,9 @@ class Photograph:
     """The student's choice, in the place of a lesson's sample."""
 
     name: str
-    source: Picture | Path | None = None  # None for the sample of this name
+    source: Data | Path | None = None  # None for the sample of this name
 
-    def picture(self) -> Picture:
+    def picture(self) -> Data:
         if isinstance(self.source, Path):
             return read_image(self.source)
         return self.source or sample_picture(self.name)

@@ -112,7 +112,7 @@ class RepairSection(QWidget):
             self._measured = key
             self.estimate.setText("Measuring the noise…")
             self._meter.drop_waiting()
-            measure = partial(estimate_sigma, image.input, image.missing)
+            measure = partial(estimate_sigma, image.picture, image.missing)
             self._meter.submit(
                 "Measuring", measure, self._show_estimate, lambda _: self.estimate.clear()
             )

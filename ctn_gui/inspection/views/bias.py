@@ -2,18 +2,19 @@
 
 import numpy as np
 
-from ctn_gui.core.internals import Internals
+from ctn_gui.core.cores import Cores
 from ctn_gui.core.pixels import Floats
 from ctn_gui.inspection import algebra, colours, parts
 from ctn_gui.inspection.choices import Choices, NothingToShow
 from ctn_gui.inspection.figure import Box, Figure, Spot
+from ctn_gui.inspection.learned import main_cores
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.storage.display import Look
 
 
 def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     internals = parts.require_cores(snapshot)
-    if internals.main_cores is None:
+    if (mains := main_cores(internals)) is None:
         reason = f"{snapshot.subject.title} has no bias cores."
         raise NothingToShow(f"{reason} Only CTN and tCTN split their cores in two.", "ctn")
     figure.title = "Main cores and bias cores"
@@ -25,7 +26,7 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     em, area = figure.em, snapshot.modelled
     main, both = (
         np.nan_to_num(algebra.picture_of(cores)[: area.height, : area.width])
-        for cores in (internals.main_cores, internals.cores)
+        for cores in (mains, internals)
     )
     box = figure.box.inset(0.6 * em)
     above, below = box.split_bottom(min(9 * em, 0.3 * box.height), 0.8 * em)
@@ -60,9 +61,10 @@ def _draw_picture(figure: Figure, box: Box, title: str, values: Floats, snapshot
     figure.spots.append(Spot(place, read, cells=(values.shape[0], values.shape[1])))
 
 
-def _draw_norms(figure: Figure, box: Box, internals: Internals) -> None:
-    assert internals.main_cores is not None
-    pairs = zip(internals.main_cores, internals.cores, strict=True)
+def _draw_norms(figure: Figure, box: Box, internals: Cores) -> None:
+    mains = main_cores(internals)
+    assert mains is not None
+    pairs = zip(mains.cores, internals.cores, strict=True)
     norms = np.array([(np.linalg.norm(main), np.linalg.norm(core - main)) for main, core in pairs])
     title, plot = box.split_top(figure.line_height, 2)
     figure.text(title, "Norm of each core", bold=True, align="left")

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from ctn_gui.core.internals import Internals
+from ctn_gui.core.cores import Cores
 from ctn_gui.core.pixels import Floats
 from ctn_gui.inspection import algebra, colours, parts
 from ctn_gui.inspection.choices import CHANNELS, Choices
 from ctn_gui.inspection.figure import Box, Figure, Point, Spot
+from ctn_gui.inspection.learned import Filters
 from ctn_gui.inspection.snapshot import Snapshot
 
 FORMAT_NAMES = {"ring": "Tensor ring", "train": "Tensor train", "cp": "CP", "tucker": "Tucker"}
@@ -30,14 +31,14 @@ _MOST_CONTRAST = 15
 _MOST_SVD_WORK = 2e9  # a second or two
 
 
-def core_name(internals: Internals, index: int) -> str:
+def core_name(internals: Cores, index: int) -> str:
     if internals.format == "tucker":
         return "C" if index == len(internals.cores) - 1 else parts.subscript("U", index)
     return parts.subscript("A" if internals.format == "cp" else "G", index)
 
 
-def format_name(internals: Internals) -> str:
-    return "One tile's ring" if internals.filters else FORMAT_NAMES[internals.format]
+def format_name(internals: Cores) -> str:
+    return "One tile's ring" if Filters.of(internals) else FORMAT_NAMES[internals.format]
 
 
 def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
@@ -48,12 +49,12 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     if internals.format in ("ring", "train"):
         figure.caption += " One tall bar across the slices means that they are nearly alike."
     figure.caption += parts.which_part(snapshot)
-    if internals.filters:
+    if Filters.of(internals):
         figure.caption += " This ring holds the tile's correction to a rough fill."
     figure.hint = "Click a core to see inside it, and point at a value to read it."
     box = figure.box.inset(0.6 * em)
     left, right = box.split_left(min(0.54 * box.width, 1.35 * box.height), 1.2 * em)
-    size, values = algebra.parameters(internals), algebra.entries(internals)
+    size, values = internals.parameters, math.prod(internals.shape)
     ratio = f" ({size / values:.1%})" if size < values else ""
     summary = f"{format_name(internals)}: {size:,} numbers for {values:,} values{ratio}"
     _draw_diagram(figure, figure.heading(left, summary), internals, index)
@@ -62,8 +63,8 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     _draw_spectra(figure, spectra, internals, index)
 
 
-def _draw_diagram(figure: Figure, box: Box, internals: Internals, chosen: int) -> None:
-    em, sizes = figure.em, algebra.mode_sizes(internals)
+def _draw_diagram(figure: Figure, box: Box, internals: Cores, chosen: int) -> None:
+    em, sizes = figure.em, internals.shape
     count = len(sizes)
     tall = max(em, box.height / 2 - 5.4 * em)
     radius = max(em, min(box.width / 2 - 8.6 * em, tall))
@@ -111,13 +112,13 @@ def _draw_diagram(figure: Figure, box: Box, internals: Internals, chosen: int) -
         figure.text(hub, f"R={internals.cores[0].shape[1]}", size=0.9)
 
 
-def _describe(internals: Internals, index: int) -> str:
+def _describe(internals: Cores, index: int) -> str:
     core, names = internals.cores[index], (*algebra.mode_names(internals.folded), "core tensor")
     shape = f"{parts.dimensions(core.shape)} = {core.size:,} numbers"
     return f"{core_name(internals, index)} ({names[index]}): {shape}"
 
 
-def _draw_node(figure: Figure, box: Box, internals: Internals, index: int, chosen: bool) -> None:
+def _draw_node(figure: Figure, box: Box, internals: Cores, index: int, chosen: bool) -> None:
     figure.shape(box, "accent" if chosen else "selection", "accent", 1.5, round=True)
     size = min(1.25, 0.5 * box.width / figure.em)
     figure.text(
@@ -127,7 +128,7 @@ def _draw_node(figure: Figure, box: Box, internals: Internals, index: int, chose
     figure.spots.append(Spot(box, lambda *_: text, lambda *_: {"core": index}))
 
 
-def _slices(internals: Internals, index: int) -> list[tuple[str, str, Floats]]:
+def _slices(internals: Cores, index: int) -> list[tuple[str, str, Floats]]:
     """Matrices to show for a core, each with its name and what it stands for."""
     core, name = internals.cores[index], core_name(internals, index)
     if internals.format == "tucker" and index == len(internals.cores) - 1:
@@ -147,7 +148,7 @@ def _slices(internals: Internals, index: int) -> list[tuple[str, str, Floats]]:
     return [(f"{name}[{k}]", meaning, core[:, k]) for k, meaning in enumerate(meanings)]
 
 
-def _draw_slices(figure: Figure, box: Box, internals: Internals, index: int) -> None:
+def _draw_slices(figure: Figure, box: Box, internals: Cores, index: int) -> None:
     em, slices = figure.em, _slices(internals, index)
     box = figure.heading(box, _describe(internals, index))
     box, bar = box.split_bottom(1.9 * em, 0.5 * em)
@@ -175,7 +176,7 @@ def _draw_slices(figure: Figure, box: Box, internals: Internals, index: int) -> 
     parts.colour_bar(figure, bar, ends)
 
 
-def _draw_spectra(figure: Figure, box: Box, internals: Internals, index: int) -> None:
+def _draw_spectra(figure: Figure, box: Box, internals: Cores, index: int) -> None:
     core = internals.cores[index]
     if core.ndim == 2:
         axes = {"Of the factor": 0}

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ctn_gui.core.internals import Filters
 from ctn_gui.core.pixels import Floats
 from ctn_gui.inspection import colours, parts
 from ctn_gui.inspection.choices import Choices, NothingToShow
 from ctn_gui.inspection.figure import Box, Figure
+from ctn_gui.inspection.learned import Filters
 from ctn_gui.inspection.snapshot import Area, Snapshot
 
 # The first convolution steps this many pixels at a time.
@@ -21,8 +21,8 @@ _TITLES = {
 
 def patch_area(snapshot: Snapshot) -> Area:
     """The part of the picture that the responses are of."""
-    assert snapshot.internals is not None and snapshot.internals.filters is not None
-    filters = snapshot.internals.filters
+    filters = Filters.of(snapshot.internals)
+    assert filters is not None and snapshot.internals is not None
     top, left = (
         origin + 1 - _STRIDE * tile
         for origin, tile in zip(snapshot.internals.origin, filters.tile, strict=True)
@@ -38,8 +38,8 @@ def swatches(weights: Floats) -> Floats:
 
 
 def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
-    assert snapshot.internals is not None and snapshot.internals.filters is not None
-    filters, em = snapshot.internals.filters, figure.em
+    filters, em = Filters.of(snapshot.internals), figure.em
+    assert filters is not None
     weights = _weights(filters, choices.mode)
     figure.title, figure.hint = _TITLES[choices.mode], parts.tile_hint(choices)
     size = parts.dimensions(weights.shape[2:])

@@ -9,6 +9,7 @@ from ctn_gui.core.records import Curves
 from ctn_gui.inspection import algebra, colours, parts
 from ctn_gui.inspection.choices import Choices, NothingToShow
 from ctn_gui.inspection.figure import Box, Figure, Point, Spot
+from ctn_gui.inspection.learned import Filters, FirstLayer
 from ctn_gui.inspection.snapshot import KEPT_SIDE, Snapshot, thinned, thinned_curves
 from ctn_gui.inspection.views import cores, filters, weights
 from ctn_gui.storage.display import Look
@@ -66,17 +67,17 @@ def _draw_learned(
 ) -> None:
     internals = parts.require_cores(snapshot)
     choices = replace(choices, units=False, enlarged=False)
-    if internals.first_layer:
+    if FirstLayer.of(internals):
         first, *others = weights.panels(snapshot, choices)
         weights.draw_panels(
             figure, box, [replace(first, title=_TITLES[choices.mode]), *others], choices
         )
-    elif internals.filters:
-        total = len(internals.filters.weights)
+    elif learned := Filters.of(internals):
+        total = len(learned.weights)
         box = figure.heading(box, f"Filters 1 to {responses} of {total}, under their responses")
-        filters.draw_responses(figure, box, internals.filters, choices.one_scale, responses)
+        filters.draw_responses(figure, box, learned, choices.one_scale, responses)
     else:
-        title = f"{cores.format_name(internals)}: {algebra.parameters(internals):,} numbers"
+        title = f"{cores.format_name(internals)}: {internals.parameters:,} numbers"
         _draw_cores(figure, figure.heading(box, title), snapshot)
 
 
@@ -101,7 +102,7 @@ def _draw_cores(figure: Figure, box: Box, snapshot: Snapshot) -> None:
 def _leading_to_the_page(spots: list[Spot], snapshot: Snapshot) -> list[Spot]:
     """The same spots, but a click also opens the view that shows them in full."""
     internals = snapshot.internals
-    layered = internals is not None and (internals.first_layer or internals.filters)
+    layered = internals is not None and (FirstLayer.of(internals) or Filters.of(internals))
     more = {"view": "weights", "units": False} if layered else {"view": "cores"}
 
     def leading(spot: Spot) -> Spot:

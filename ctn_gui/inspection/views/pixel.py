@@ -3,11 +3,12 @@
 import numpy as np
 
 from ctn_gui.core import folding
-from ctn_gui.core.internals import Internals
+from ctn_gui.core.cores import Cores
 from ctn_gui.core.pixels import Pixels, to_unit
 from ctn_gui.inspection import algebra, colours, parts
 from ctn_gui.inspection.choices import CHANNELS, Choices
 from ctn_gui.inspection.figure import Box, Figure
+from ctn_gui.inspection.learned import Filters
 from ctn_gui.inspection.snapshot import Area, Snapshot
 from ctn_gui.inspection.views import blocks
 from ctn_gui.inspection.views.cores import core_name
@@ -47,7 +48,7 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     pixels = snapshot.restored(area)
     place = blocks.draw_picker(figure, side, pixels, look, area, pixel)
     notes = side.split_top(place.height, 0.5 * em)[1]
-    channels = algebra.mode_sizes(internals)[-1]
+    channels = internals.shape[-1]
     channel = CHANNELS[index[-1]] if channels == 3 else "grey"
     lines = f"Row {pixel[0]}, column {pixel[1]}, {channel}", f"i = ({', '.join(map(str, index))})"
     for line in lines:
@@ -82,7 +83,7 @@ def outcome(snapshot: Snapshot, pixel: tuple[int, int], channel: int, value: flo
     assert snapshot.internals is not None
     subject, kept = snapshot.subject, snapshot.value_at(*pixel)
     eight_bit = subject.picture.dtype == np.uint8
-    if snapshot.internals.filters:
+    if Filters.of(snapshot.internals):
         said = "That is this tile's correction to a rough fill; four overlapping tiles are blended."
     elif eight_bit:
         said = f"White is 1, so that is {255 * value:.1f} of 255.".replace("-", "−")
@@ -102,7 +103,7 @@ def outcome(snapshot: Snapshot, pixel: tuple[int, int], channel: int, value: flo
 
 
 def _draw_chain(
-    figure: Figure, box: Box, internals: Internals, index: tuple[int, ...], product: algebra.Product
+    figure: Figure, box: Box, internals: Cores, index: tuple[int, ...], product: algebra.Product
 ) -> list[Box]:
     """Three rows with a column for each mode. Returns the top row's squares, left empty."""
     em, count, tucker = figure.em, len(index), internals.format == "tucker"

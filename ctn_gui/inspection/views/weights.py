@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctn_gui.core.internals import FirstLayer
 from ctn_gui.core.pixels import Floats
 from ctn_gui.inspection import algebra, colours, first_layer, parts
 from ctn_gui.inspection.choices import CHANNELS, Choices, NothingToShow
 from ctn_gui.inspection.figure import Box, Figure
+from ctn_gui.inspection.learned import Filters, FirstLayer
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.inspection.views import filters
 
@@ -38,15 +38,15 @@ class Panel:
 
 def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     internals = parts.require_cores(snapshot)
-    if internals.filters:
+    if Filters.of(internals):
         filters.draw(figure, snapshot, choices)
         return
-    if internals.first_layer is None:
+    if (layer := FirstLayer.of(internals)) is None:
         reason = f"{snapshot.subject.title} fits its cores directly, so it has no first layer."
         raise NothingToShow(f"{reason} CTN, tCTN and Tiled tCTN have one.", "ctn")
     figure.title, figure.hint = _TITLES[choices.mode], parts.tile_hint(choices)
-    rank_one = choices.mode == "change" and internals.first_layer.shift is not None
-    core = min(choices.core, len(internals.first_layer.initial) - 1)
+    rank_one = choices.mode == "change" and layer.shift is not None
+    core = min(choices.core, len(layer.initial) - 1)
     tiles = (
         f" These are the units of core network {core + 1} ({algebra.mode_names(True)[core]})."
         if choices.units
@@ -73,8 +73,8 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
 
 def panels(snapshot: Snapshot, choices: Choices) -> list[Panel]:
     """The trained layer, and the control if it is wanted."""
-    assert snapshot.internals is not None and snapshot.internals.first_layer is not None
-    layer = snapshot.internals.first_layer
+    layer = FirstLayer.of(snapshot.internals)
+    assert layer is not None
     core = min(choices.core, len(layer.initial) - 1)
     if choices.units and snapshot.units_dropped:
         raise NothingToShow(

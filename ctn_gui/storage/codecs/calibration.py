@@ -1,6 +1,6 @@
 """What a TIFF says of its pixels' size and place: its resolution, ImageJ, OME and GeoTIFF.
 
-It is kept in `Picture.origin` as it was read, and adapted on saving to the size of the pixels then.
+It is kept in `Data.origin` as it was read, and adapted on saving to the size of the pixels then.
 """
 
 import re
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.picture import Picture
+from ctn_gui.core.data import Data
 from ctn_gui.storage import metadata, tags
 from ctn_gui.storage.codecs import geotiff, ome
 from ctn_gui.storage.orientation import upright_matrix
@@ -47,7 +47,7 @@ def origin(
     )
 
 
-def exceeds_dpi(picture: Picture) -> bool:
+def exceeds_dpi(picture: Data) -> bool:
     """Whether there is any that a format with only a DPI would lose."""
     kept = picture.origin.get("calibration", {})
     unit = kept["resolution"][2] if "resolution" in kept else _NO_UNIT
@@ -58,7 +58,7 @@ def exceeds_dpi(picture: Picture) -> bool:
     )
 
 
-def directory(picture: Picture, order: str, samples: int, dtype: np.dtype[Any]) -> tags.Directory:
+def directory(picture: Data, order: str, samples: int, dtype: np.dtype[Any]) -> tags.Directory:
     """The tags of a file that holds the picture as `samples` values of `dtype` a pixel."""
     height, width = picture.pixels.shape[:2]
     kept = picture.origin.get("calibration", {"size": (width, height), "orientation": 1})
@@ -86,7 +86,7 @@ def directory(picture: Picture, order: str, samples: int, dtype: np.dtype[Any]) 
 
 
 def _resolution(
-    picture: Picture, kept: Mapping[str, Any], to_old: NDArray[np.float64], order: str
+    picture: Data, kept: Mapping[str, Any], to_old: NDArray[np.float64], order: str
 ) -> tags.Directory:
     """In the file's own unit, unless the picture has been given another DPI."""
     *old, unit = kept.get("resolution", (1, 1, _NO_UNIT))

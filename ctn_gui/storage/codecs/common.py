@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from ctn_gui.core.picture import Picture
+from ctn_gui.core.data import Data
 from ctn_gui.core.pixels import MAX_PIXELS
 from ctn_gui.storage import photoshop, xmp
 from ctn_gui.storage.codecs.samples import (
@@ -72,7 +72,7 @@ def count_frames(file: BinaryIO, kind: str) -> int:
     return _frames(_open(file, kind))
 
 
-def encode_jpeg(picture: Picture, file: BinaryIO) -> None:
+def encode_jpeg(picture: Data, file: BinaryIO) -> None:
     # Reusing the source's tables keeps more pixels exact, but errs five times more at worst
     # and puts the old blocks back into the repair.
     details = _details(picture) | {"quality": 100, "subsampling": "4:4:4"}
@@ -87,13 +87,13 @@ def encode_jpeg(picture: Picture, file: BinaryIO) -> None:
     _image(picture).save(file, "JPEG", **details)
 
 
-def encode_webp(picture: Picture, file: BinaryIO) -> None:
+def encode_webp(picture: Data, file: BinaryIO) -> None:
     # For lossless WebP, `quality` is the effort. `exact` keeps the colour under alpha 0.
     options = {"lossless": True, "exact": True, "quality": 25, "method": 2}
     _image(picture).save(file, "WEBP", **options, **_details(picture))
 
 
-def encode_avif(picture: Picture, file: BinaryIO) -> None:
+def encode_avif(picture: Data, file: BinaryIO) -> None:
     grey = picture.pixels.shape[2] == 1 and picture.alpha is None
     options = {"quality": 100, "speed": 8, "subsampling": "4:0:0" if grey else "4:4:4"}
     # Seeing an orientation tag, Pillow rewrites the block and spoils text that is not ASCII.
@@ -101,7 +101,7 @@ def encode_avif(picture: Picture, file: BinaryIO) -> None:
     _image(picture).save(file, "AVIF", **options, **_details(picture))
 
 
-def encode_bmp(picture: Picture, file: BinaryIO) -> None:
+def encode_bmp(picture: Data, file: BinaryIO) -> None:
     image = _image(picture)
     if picture.alpha is not None:
         _encode_bmp_with_alpha(image, picture.dpi or (0, 0), file)
@@ -122,7 +122,7 @@ def _encode_bmp_with_alpha(image: Image.Image, dpi: tuple[float, float], file: B
     file.write(rows)
 
 
-def holds_dpi_in_exif(picture: Picture) -> bool:
+def holds_dpi_in_exif(picture: Data) -> bool:
     stated = exif_dpi(picture.exif)
     return stated is not None and picture.dpi is not None and np.allclose(stated, picture.dpi, 0.01)
 
@@ -185,12 +185,12 @@ def _add_jpeg_details(decoded: Decoded, image: Any) -> None:
             decoded.losses.append("The extended part of the XMP is damaged, and is not saved.")
 
 
-def _image(picture: Picture) -> Image.Image:
+def _image(picture: Data) -> Image.Image:
     samples = interleaved(picture)
     return Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
 
 
-def _details(picture: Picture) -> dict[str, Any]:
+def _details(picture: Data) -> dict[str, Any]:
     exif = picture.exif and EXIF_PREFIX + picture.exif
     details = {"icc_profile": picture.icc, "exif": exif, "xmp": picture.xmp, "dpi": picture.dpi}
     return {name: value for name, value in details.items() if value}

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ctn_gui.core.picture import Picture
+from ctn_gui.core.data import Data
 from ctn_gui.storage.codecs import common
 from ctn_gui.storage.codecs.samples import Decoded
 
@@ -18,13 +18,13 @@ def decode(file: BinaryIO, frame: int) -> Decoded:
     decoded = common.decode(file, frame, "GIF")
     samples, colours = decoded.samples, decoded.colours
     alpha = samples[..., colours] if samples.shape[2] > colours else None
-    visible, _, room = _split(Picture(samples[..., :colours], alpha))
+    visible, _, room = _split(Data(samples[..., :colours], alpha))
     if (palette := _distinct(visible, room)) is not None:
         decoded.origin["gif_palette"] = palette.tobytes().hex()
     return decoded
 
 
-def encode(picture: Picture, file: BinaryIO) -> None:
+def encode(picture: Data, file: BinaryIO) -> None:
     if picture.pixels.shape[2] == 1 and picture.alpha is None:
         Image.fromarray(picture.pixels[..., 0]).save(file, "GIF", optimize=False)
         return
@@ -47,7 +47,7 @@ def encode(picture: Picture, file: BinaryIO) -> None:
     image.save(file, "GIF", optimize=False, **transparency)
 
 
-def losses(picture: Picture) -> list[str]:
+def losses(picture: Data) -> list[str]:
     visible, hidden, room = _split(picture)
     found = []
     if _distinct(visible, room) is None:
@@ -60,7 +60,7 @@ def losses(picture: Picture) -> list[str]:
     return found
 
 
-def _split(picture: Picture) -> tuple[Colours, Colours, int]:
+def _split(picture: Data) -> tuple[Colours, Colours, int]:
     """The visible pixels, the transparent ones, and the palette's room for the former."""
     flat = np.broadcast_to(picture.pixels, (*picture.pixels.shape[:2], 3)).reshape(-1, 3)
     if (clear := picture.transparent()) is None:
@@ -75,7 +75,7 @@ def _distinct(colours: Colours, most: int) -> Colours | None:
     return np.array(sorted(colour for _, colour in counted), np.uint8).reshape(-1, 3)
 
 
-def _own_palette(picture: Picture, visible: Colours, room: int) -> Colours | None:
+def _own_palette(picture: Data, visible: Colours, room: int) -> Colours | None:
     """The source's palette, unless most pixels have left it, as they do in denoising."""
     stored = bytes.fromhex(picture.origin.get("gif_palette", ""))
     palette = np.frombuffer(stored, np.uint8).reshape(-1, 3)

@@ -8,7 +8,7 @@ from typing import BinaryIO
 import imagecodecs
 import numpy as np
 
-from ctn_gui.core.picture import Picture
+from ctn_gui.core.data import Data
 from ctn_gui.storage import colour
 from ctn_gui.storage.codecs import common
 from ctn_gui.storage.codecs.samples import Decoded, Unreadable, interleaved, low_depth, packed_rows
@@ -41,7 +41,7 @@ def decode(file: BinaryIO, frame: int) -> Decoded:
     return decoded
 
 
-def encode(picture: Picture, file: BinaryIO) -> None:
+def encode(picture: Data, file: BinaryIO) -> None:
     height, width = picture.pixels.shape[:2]
     bits = low_depth(picture)
     # Below 8 bits PNG filters whole bytes, so packed rows encode as if they were 8-bit grey.
@@ -90,7 +90,7 @@ def _implied_profile(chunks: Mapping[str, bytes], *, grey: bool) -> bytes | None
     return colour.build_profile(chromaticity, colour.srgb_curve, grey=False)
 
 
-def _metadata_chunks(picture: Picture) -> Iterator[tuple[str, bytes]]:
+def _metadata_chunks(picture: Data) -> Iterator[tuple[str, bytes]]:
     kept = [(name, bytes.fromhex(body)) for name, body in picture.origin.get("png_chunks", ())]
     implied = _implied_profile(dict(kept), grey=picture.pixels.shape[2] == 1)
     if picture.icc and picture.icc != implied:
@@ -106,5 +106,5 @@ def _metadata_chunks(picture: Picture) -> Iterator[tuple[str, bytes]]:
         yield "iTXt", _XMP_KEYWORD + bytes(5) + picture.xmp
 
 
-def has_text(picture: Picture) -> bool:
+def has_text(picture: Data) -> bool:
     return any(name in _TEXT_CHUNKS for name, _ in picture.origin.get("png_chunks", ()))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.picture import Picture
+from ctn_gui.core.data import Data
 from ctn_gui.core.pixels import MAX_PIXELS, Pixels
 
 
@@ -71,20 +71,20 @@ def packed_rows(grey: NDArray[np.uint8], bits: int) -> NDArray[np.uint8]:
     return np.packbits(planes.reshape(len(grey), -1), axis=1)
 
 
-def low_depth(picture: Picture) -> int | None:
+def low_depth(picture: Data) -> int | None:
     """The 1, 2 or 4 bits of a plain grey picture that came from such a file."""
     plain = picture.alpha is None and picture.pixels.shape[2] == 1
     return picture.origin.get("bits") if plain and picture.pixels.dtype == np.uint8 else None
 
 
-def count_depth(picture: Picture) -> int | None:
+def count_depth(picture: Data) -> int | None:
     """The bits, such as 12, of a file whose counts the pixels hold without being widened."""
     bits = picture.origin.get("count_bits")
     held = bits and picture.pixels.dtype == (np.uint8 if bits < 8 else np.uint16)
     return bits if held and picture.alpha is None else None
 
 
-def interleaved(picture: Picture, rows: slice = slice(None)) -> Pixels:
+def interleaved(picture: Data, rows: slice = slice(None)) -> Pixels:
     """H × W × (colours, then alpha)."""
     if picture.alpha is None:
         return picture.pixels[rows]

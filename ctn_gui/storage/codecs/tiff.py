@@ -9,7 +9,7 @@ import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.picture import Picture
+from ctn_gui.core.data import Data
 from ctn_gui.core.pixels import Pixels, peak
 from ctn_gui.storage import colour, metadata, photoshop, tags
 from ctn_gui.storage.codecs import calibration, common, raw, tiff_pages
@@ -196,7 +196,7 @@ def _working_value(text: str, working: np.dtype[Any], origin: Any) -> float:
         return float(np.float32(np.dtype(origin.get("tiff_type", working)).type(text)))
 
 
-def encode(picture: Picture, file: BinaryIO) -> None:
+def encode(picture: Data, file: BinaryIO) -> None:
     """EXIF, strips, then the tags. No TIFF library for Python writes EXIF at every depth."""
     order, directory = _write_exif(picture.exif, file)
     height, width, colours = picture.pixels.shape
@@ -268,14 +268,14 @@ def _write_exif(block: bytes | None, file: BinaryIO) -> tuple[str, tags.Director
     return reader.order, directory | pointers
 
 
-def _stored_type(picture: Picture) -> np.dtype[Any]:
+def _stored_type(picture: Data) -> np.dtype[Any]:
     """The source's own type, such as int16 or float64, if the pixels still stand for it."""
     working = picture.pixels.dtype
     source = np.dtype(picture.origin.get("tiff_type", working))
     return source if working == (np.float32 if source.kind == "f" else np.uint16) else working
 
 
-def _no_data_text(picture: Picture, stored: np.dtype[Any]) -> str | None:
+def _no_data_text(picture: Data, stored: np.dtype[Any]) -> str | None:
     """As the source spelled it, for a double may not have survived as a float."""
     if picture.no_data is None:
         return None
@@ -288,7 +288,7 @@ def _no_data_text(picture: Picture, stored: np.dtype[Any]) -> str | None:
 
 
 def _as_stored(
-    strip: Pixels, stored: np.dtype[Any], picture: Picture, void: str | None
+    strip: Pixels, stored: np.dtype[Any], picture: Data, void: str | None
 ) -> NDArray[Any]:
     if stored.kind == "f":
         values = strip.astype(stored)

@@ -20,10 +20,11 @@ from PySide6.QtWidgets import (
 )
 
 from ctn_gui.cli import main
+from ctn_gui.core.areas import WHOLE
 from ctn_gui.core.damage import MaskRecipe
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits
-from ctn_gui.document.model import WHOLE, Document
+from ctn_gui.document.model import Document
 from ctn_gui.document.samples import sample
 from ctn_gui.gui.compare.page import ComparePage
 from ctn_gui.gui.error_map import error_colours

@@ -16,6 +16,7 @@ from ctn_gui.gui.inspect.inspector import Inspector
 from ctn_gui.gui.inspect.page import InspectPage
 from ctn_gui.gui.inspect.panel import WeightsPanel
 from ctn_gui.inspection import views
+from ctn_gui.inspection.learned import FirstLayer
 
 Key = Qt.Key
 
@@ -67,7 +68,7 @@ def test_from_the_live_panel_to_each_view(student, user, qtbot):
     assert place.startswith("Trained, core 6 (32 px)")
     row, column = (int(part.split()[1]) for part in place.split(", ")[-2:])
     internals = student.controller.run.result.internals
-    wanted = internals.first_layer.weights(5)[:, row, column].mean(axis=0)
+    wanted = FirstLayer.of(internals).weights(5)[:, row, column].mean(axis=0)
     shown = [float(each) for each in values.replace("−", "-").split(", ")]
     np.testing.assert_allclose(shown, wanted, rtol=1e-3)
     qtbot.keyClick(page.view, Key.Key_Return)
@@ -95,7 +96,7 @@ def test_the_slider_moves_picture_weights_and_curve_together(student, user, qtbo
     user.click(slider)
     assert abs(inspector.position - len(inspector.moments) / 2) <= 1
     qtbot.keyClick(slider, Key.Key_Home)
-    assert not inspector.snapshot.internals.first_layer.shift.any()
+    assert not FirstLayer.of(inspector.snapshot.internals).shift.any()
     for _ in range(3):
         qtbot.keyClick(slider, Key.Key_Right)
     assert controller.preview.step == 3 and "step 3" in student.figure(student.panel).title

@@ -8,7 +8,7 @@ import pytest
 from PySide6.QtCore import QSettings, Qt
 from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox
 
-from ctn_gui.core.picture import Picture
+from ctn_gui.core.data import Data
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits
 from ctn_gui.gui.compare.page import ComparePage
@@ -143,7 +143,7 @@ def test_a_prediction_is_marked_by_the_students_own_photograph(student, photo):
     assert "<img src='a.png'> has 12,288 values." in words
 
     stripes = np.tile(np.linspace(40, 200, 150)[:, None, None], (1, 100, 3)).astype(np.uint8)
-    student.user.will_pick(photo("stripes.png", Picture(stripes)))
+    student.user.will_pick(photo("stripes.png", Data(stripes)))
     student.panel.picture.activated.emit(student.panel.picture.count() - 1)
     student.user.settle()
     assert student.panel.picture.currentText() == "stripes.png"

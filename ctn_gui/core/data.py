@@ -1,0 +1,154 @@
+"""An array with named axes, and everything that a faithful save needs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from PIL import Image
+
+from ctn_gui.core.areas import WHOLE, Area
+from ctn_gui.core.cores import MAX_ORDER
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.levels import nominal_range
+from ctn_gui.core.pixels import (
+    MAX_PIXELS,
+    Missing,
+    Pixels,
+    either,
+    from_unit,
+    is_numeric,
+    peak,
+    to_unit,
+)
+
+ROWS, COLUMNS, COLOUR = PICTURE_AXES = ("rows", "columns", "colour")
+SPATIAL = (ROWS, COLUMNS, "depth")
+_PICTURE_TYPES = (np.uint8, np.uint16, np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """A picture, upright, or a tensor of any order. Fields are arrays, bytes or JSON values."""
+
+    pixels: Pixels
+    alpha: Pixels | None = None  # H × W, of the pixels' type, not premultiplied
+    icc: bytes | None = None  # describes `pixels` as they are now; None means sRGB
+    exif: bytes | None = None  # a TIFF block with the orientation reset and no thumbnail
+    xmp: bytes | None = None
+    dpi: tuple[float, float] | None = None
+    no_data: float | None = None  # the value, which may be NaN, that marks a GeoTIFF's voids
+    frame: int = 0  # which of the file's `frames` this is, from 0
+    frames: int = 1
+    notices: tuple[str, ...] = ()  # sentences to show when the picture is opened
+    # How the file was encoded, such as a JPEG's tables. Only `storage` knows what it holds.
+    origin: Mapping[str, Any] = field(default_factory=dict)
+    axes: tuple[str, ...] = PICTURE_AXES
+
+    @classmethod
+    def of_tensor(cls, values: Pixels, axes: Sequence[str] | None = None) -> Self:
+        """Without `axes`, the first two modes are rows and columns."""
+        if not is_numeric(values.dtype):
+            raise InputError(
+                f"The tensor must hold real numbers of up to 64 bits, not {values.dtype}."
+            )
+        if not 2 <= values.ndim <= MAX_ORDER or values.size == 0:
+            raise InputError(
+                f"The tensor must have 2 to {MAX_ORDER} modes, none of them empty, but its shape is"
+                f" {values.shape}."
+            )
+        if axes is None:
+            axes = (ROWS, COLUMNS, *(f"mode {mode}" for mode in range(3, values.ndim + 1)))
+        if isinstance(axes, str) or not len(axes) == len(set(axes)) == values.ndim:
+            raise InputError(f"The tensor needs {values.ndim} different axis names, not {axes!r}.")
+        return cls(values, axes=tuple(axes))
+
+    @property
+    def is_picture(self) -> bool:
+        pixels = self.pixels
+        usual = pixels.shape[2:] in ((1,), (3,)) and pixels.dtype in _PICTURE_TYPES
+        return usual and self.axes == PICTURE_AXES
+
+    def levels(self, unseen: Missing | None = None) -> tuple[float, float]:
+        """Black and white, judged without the `unseen` values."""
+        if (bits := self.origin.get("count_bits")) and self.pixels.dtype.kind == "u":
+            return 0.0, 2.0**bits - 1
+        return nominal_range(self.pixels, either(unseen, self.voids()))
+
+    @cached_property
+    def span(self) -> float:
+        """From black to white."""
+        black, white = self.levels()
+        return white - black
+
+    def check(self, name: str, missing: Missing | None) -> None:
+        """Refuse what no run can take."""
+        shape = self.pixels.shape
+        if len(shape) != len(self.axes) or 0 in shape:
+            raise InputError(f"{name} must be a grey or RGB picture, not of shape {shape}.")
+        if self.is_picture and shape[0] * shape[1] > MAX_PIXELS:
+            raise InputError(f"{name} is over the limit of {MAX_PIXELS // 10**6} megapixels.")
+        if missing is None:
+            return
+        fits = missing.ndim == len(shape) and all(
+            ours == theirs or (ours == 1 and (axis == COLOUR or not self.is_picture))
+            for axis, ours, theirs in zip(self.axes, missing.shape, shape, strict=True)
+        )
+        if not fits:
+            rule = "" if self.is_picture else "; each mode needs the same length, or 1"
+            raise InputError(
+                f"The mask's shape is {missing.shape}, but that of {name} is {shape}{rule}."
+            )
+
+    def sheet(self, array: Pixels) -> Pixels:
+        """The values, or a mask of them, as one picture: all the slices one below another."""
+        if self.is_picture:
+            return array
+        last = [self.axes.index(name) for name in (ROWS, COLUMNS) if name in self.axes]
+        array = np.broadcast_to(array, self.pixels.shape)
+        array = np.moveaxis(array, last, range(-len(last), 0))
+        return array.reshape(-1, array.shape[-1], 1)
+
+    def part(self, area: Area) -> Self:
+        if area is WHOLE:
+            return self
+        alpha = None if self.alpha is None else self.alpha[area]
+        return replace(self, pixels=self.pixels[area], alpha=alpha)
+
+    def with_pixels(self, pixels: Pixels) -> Self:
+        """The same file with other pixels. Alpha and DPI follow if their size or type differs."""
+        alpha, dpi = self.alpha, self.dpi
+        (height, width), (old_height, old_width) = pixels.shape[:2], self.pixels.shape[:2]
+        if dpi and self.pixels.size:
+            dpi = dpi[0] * (width / old_width), dpi[1] * (height / old_height)
+        if alpha is not None and (alpha.shape, alpha.dtype) != (pixels.shape[:2], pixels.dtype):
+            size = width, height
+            resized = Image.fromarray(to_unit(alpha)).resize(size, Image.Resampling.BILINEAR)
+            alpha = from_unit(np.asarray(resized), pixels.dtype)
+        return replace(self, pixels=pixels, alpha=alpha, dpi=dpi)
+
+    def transparent(self) -> Missing | None:
+        """The pixels that are more than half transparent, or None if there are none."""
+        if self.alpha is None:
+            return None
+        clear = self.alpha < peak(self.alpha.dtype) / 2
+        return clear[..., None] if clear.any() else None
+
+    def voids(self) -> Missing | None:
+        """The values that are `no_data`, or None if there are none."""
+        if self.no_data is None:
+            return None
+        found = np.isnan(self.pixels) if np.isnan(self.no_data) else self.pixels == self.no_data
+        return found if found.any() else None
+
+    def ignored(self) -> Missing | None:
+        """The values that are no part of the picture: voids, and what alpha hides."""
+        hidden = None if self.alpha is None or self.alpha.all() else self.alpha[..., None] == 0
+        return either(self.voids(), hidden)
+
+    def made_opaque(self) -> Self:
+        """For saving once `transparent` pixels are filled in, as alpha would hide the repair."""
+        if self.alpha is None:
+            return self
+        return replace(self, alpha=np.full_like(self.alpha, peak(self.alpha.dtype)))

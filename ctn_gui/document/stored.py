@@ -1,0 +1,79 @@
+"""A project's stored form, and the migrations from its earlier formats.
+
+The keys here are the format. The classes may be renamed freely; a change of keys or of meaning
+needs a migration at the end of `_MIGRATIONS`.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ctn_gui.core.cores import Cores
+from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
+from ctn_gui.core.data import Data
+from ctn_gui.core.metrics import Scores
+from ctn_gui.core.records import Curves, Result
+from ctn_gui.core.task import Method
+from ctn_gui.document.model import Document, Image, Run
+
+Json = dict[str, Any]
+
+
+def _keys(text: str, **renamed: str) -> dict[str, str]:
+    return {key: key for key in text.split()} | renamed
+
+
+# For each class, its keys and the fields that they hold. An image's `source` is left out: a project
+# travels, so it neither tells nor follows where its files came from.
+KEYS: dict[type, dict[str, str]] = {
+    Document: _keys("images runs method"),
+    Image: _keys("name picture original experiment missing recipe noise noisy sigma id revision"),
+    Run: _keys("image result number joint strength id"),
+    Data: _keys("pixels alpha icc exif xmp dpi no_data frame frames notices origin axes"),
+    MaskRecipe: _keys("pattern rate size seed"),
+    NoiseRecipe: _keys("unit level seed"),
+    Method: _keys("algorithm options"),
+    Result: _keys(
+        "name method pixels scores held_out curves iterations seconds stop rank parameters sigma"
+        " device notices internals"
+    ),
+    Scores: _keys("psnr rse ssim"),
+    Curves: _keys("step seconds loss held_out psnr rank"),
+    Cores: _keys("format cores learned folded origin"),
+}
+
+
+def _images(document: Json) -> Iterator[Json]:
+    yield from document["images"]
+    yield from (run["image"] for run in document["runs"])
+
+
+def _to_format_2(document: Json) -> None:
+    """What the networks learned becomes named arrays."""
+    for image in _images(document):
+        image.pop("source", None)
+    for cores in filter(None, (run["result"]["internals"] for run in document["runs"])):
+        mains = enumerate(cores.pop("main_cores") or (), 1)
+        layer, filters = cores.pop("first_layer") or {}, cores.pop("filters") or {}
+        learned = {f"main_core_{number}": core for number, core in mains} | {
+            "first_initial": layer.get("initial"),
+            "first_shift": layer.get("shift"),
+            "first_direction": layer.get("direction"),
+            "first_change": layer.get("dense_change"),
+            "filters": filters.get("weights"),
+            "filters_initial": filters.get("initial"),
+            "responses": filters.get("responses"),
+            "tile": filters.get("tile"),
+        }
+        cores["learned"] = {name: part for name, part in learned.items() if part is not None}
+
+
+_MIGRATIONS: tuple[Callable[[Json], None], ...] = (_to_format_2,)
+FORMAT = 1 + len(_MIGRATIONS)
+
+
+def migrate(document: Json, version: int) -> None:
+    """Bring the JSON of a project up to `FORMAT`, in place."""
+    if version < 1:
+        raise ValueError(f"there is no format {version}")
+    for migration in _MIGRATIONS[version - 1 :]:
+        migration(document)

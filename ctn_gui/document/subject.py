@@ -1,0 +1,22 @@
+"""An image of the document as the subject of a study."""
+
+from collections.abc import Mapping
+
+from ctn_gui.core.data import Data
+from ctn_gui.core.options import Value
+from ctn_gui.core.task import Task
+from ctn_gui.document import edits
+from ctn_gui.document.model import Image
+
+
+class ImageSubject:
+    def __init__(self, image: Image) -> None:
+        self.name = image.name
+        self.image = image  # with the damage of the latest task, for that task's runs to keep
+
+    def clean(self) -> Data:
+        return Data(self.image.original)
+
+    def task(self, levels: Mapping[str, Value]) -> Task:
+        self.image = edits.damaged(self.image, self.image.damage.at(levels))
+        return self.image.task()

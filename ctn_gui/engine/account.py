@@ -1,0 +1,113 @@
+"""What the finished batches of a run have done for one task, and the result that it adds up to."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from torch import Tensor
+
+from ctn_gui.core.cores import Array, Cores
+from ctn_gui.core.metrics import Scores, psnr_of, score
+from ctn_gui.core.pixels import Pixels
+from ctn_gui.core.records import UNFINISHED, Curves, Result, StopReason
+from ctn_gui.core.task import Method
+from ctn_gui.engine.canvas import Canvas, Piece
+from ctn_gui.engine.exposures import LINEAR_LEVEL
+from ctn_gui.engine.loop import Fit, joined
+from ctn_gui.solvers.layouts import Folded, Layout
+from ctn_gui.solvers.problem import Estimate, Model
+
+
+@dataclass(eq=False)
+class Account:
+    canvas: Canvas
+    pieces: list[Piece]
+    finished: int = 0  # of the pieces
+    curves: list[Curves] = field(default_factory=list)
+    held_out: list[float] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    loss: float = math.nan  # of the last piece's kept step
+    iterations: int = 0
+    seconds: float = 0.0
+    stop: StopReason = StopReason.FINISHED
+    rank: int | None = None
+    parameters: int | None = None
+    internals: Cores | None = None
+
+    def book(self, fit: Fit, rows: list[int], internals: Cores | None, seconds: float) -> None:
+        """Add this task's rows of a batch."""
+        assert fit.stop is not None
+        self.curves.append(curves := fit.curves(rows, self.canvas))
+        self.notices += fit.notices
+        self.iterations = max(self.iterations, fit.step)
+        self.seconds += seconds
+        self.internals = internals
+        if self.stop is not StopReason.DIVERGED:
+            self.stop = fit.stop
+        for kept in (fit.kept[row] for row in rows):
+            if kept.model is not None:
+                self.finished += not fit.latest.partial
+                self.held_out.append(kept.held_out)
+                self.loss = curves.loss[kept.step] if len(curves.loss) else math.nan
+                self.rank = max(self.rank or 0, kept.model.rank or 0) or None
+                self.parameters = (self.parameters or 0) + (kept.model.parameters or 0) or None
+
+    def result(self, method: Method, device: str, notices: Sequence[str]) -> Result:
+        task, held_out = self.canvas.task, mean(self.held_out)
+        unfinished = self.finished < len(self.pieces)
+        return Result(
+            name=task.name,
+            method=method,
+            pixels=task.pixels if task.decompose else self.canvas.pixels,
+            scores=self._scores(),
+            held_out=None if math.isnan(held_out) else held_out,
+            curves=joined(self.curves),
+            iterations=self.iterations,
+            seconds=self.seconds,
+            stop=StopReason.CANCELLED if unfinished else self.stop,
+            rank=self.rank,
+            parameters=self.parameters,
+            sigma=self.canvas.sigma,
+            device=device,
+            notices=tuple(dict.fromkeys([*notices, *self.notices, *[UNFINISHED] * unfinished])),
+            internals=self.internals,
+        )
+
+    def _scores(self) -> Scores | None:
+        task = self.canvas.task
+        if not task.decompose:
+            return None if task.truth is None else score(self.canvas.pixels, task.clean)
+        # From the solver's loss, since multiplying the cores out can take far longer than the fit.
+        (black, white), error = self.canvas.levels, math.sqrt(self.loss)
+        share = error * self.pieces[0].exposure.span / (white - black)
+        return Scores(psnr_of(share * share), error / LINEAR_LEVEL, math.nan)
+
+
+def learned_cores(
+    piece: Piece, model: Model | None, layout: Layout, shared: dict[object, Pixels]
+) -> Cores | None:
+    """A model's cores in numpy. Models that name the same function get one `shared` array."""
+    cores = model.sample() if isinstance(model, Estimate) else model
+    if cores is None:
+        return None
+
+    def array(part: Array) -> Pixels:
+        if callable(part):
+            if part not in shared:
+                shared[part] = array(part())
+            return shared[part]
+        return part.detach().float().cpu().numpy().copy() if isinstance(part, Tensor) else part
+
+    cores = replace(
+        cores,
+        cores=tuple(map(array, cores.cores)),
+        learned={name: array(part) for name, part in cores.learned.items()},
+        folded=isinstance(layout, Folded),
+        origin=(piece.area[0].start + cores.origin[0], piece.area[1].start + cores.origin[1]),
+    )
+    return cores if piece.canvas.is_repair else cores.scaled(piece.exposure.span)
+
+
+def mean(values: list[float]) -> float:
+    known = [value for value in values if not math.isnan(value)]
+    return sum(known) / len(known) if known else math.nan

@@ -1,0 +1,301 @@
+"""Repairing files and folders, for the command line and the window alike.
+
+`plan` only looks at names, so it is quick and loads no torch. Ask the user about the repairs whose
+output `exists`, then iterate over `run` on a worker thread, and `conclude` if no repair is left.
+"""
+
+import enum
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from ctn_gui.core.errors import InputError, explain
+from ctn_gui.core.pixels import Missing
+from ctn_gui.core.records import Result, StopReason, Watcher
+from ctn_gui.core.resize import to_paper_size
+from ctn_gui.core.strength import blend
+from ctn_gui.core.task import Method, Task
+from ctn_gui.engine import journal, naming
+from ctn_gui.engine.series import Series, groups
+from ctn_gui.storage.atomic import check_target
+from ctn_gui.storage.formats import format_for
+from ctn_gui.storage.images import READ_SUFFIXES, read_image, save_losses, write_image
+from ctn_gui.storage.masks import read_mask
+
+
+@dataclass(frozen=True)
+class FileRepair:
+    source: Path
+    target: Path
+    mask: Path | None = None
+    problem: str | None = None  # why it will fail, if the names alone tell
+    journaled: bool = False  # it is one of several that write among their inputs
+
+    @property
+    def exists(self) -> bool:
+        return os.path.lexists(self.target)
+
+    @property
+    def in_place(self) -> bool:
+        """Whether the result would replace the original."""
+        return naming.identity(self.source) == naming.identity(self.target)
+
+    @property
+    def resumed(self) -> bool:
+        """Whether an earlier batch, which was stopped or had failures, set out to do it."""
+        return self.journaled and journal.is_begun(self.target)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    method: Method = field(default_factory=Method)
+    sigma: float | Literal["auto"] = 0.0
+    strength: float = 1.0
+    invert_mask: bool = False
+    transparent_is_missing: bool = False  # the result is then opaque
+    resize: bool = False  # to 256 × 256
+    frame: int = 0
+    joint: bool = False
+    existing: Literal["refuse", "skip", "overwrite"] = "refuse"
+
+
+class Status(enum.StrEnum):
+    DONE = "restored"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How a repair ended. It holds no pixels, so a long batch may keep them all."""
+
+    repair: FileRepair
+    status: Status
+    message: str  # what was repaired, or why it failed
+
+
+Notify = Callable[[FileRepair, str], None]
+
+
+def plan(
+    inputs: Sequence[str | Path],
+    output: str | Path,
+    mask: str | Path | None = None,
+    *,
+    suffix: str | None = None,
+) -> list[FileRepair]:
+    """A repair for each picture in `inputs`, which are files and folders. Nothing is written.
+
+    `output` is a folder, or a file name if there is one input file. `mask` is one file for all,
+    or a folder matched by name. `suffix`, such as ".png", sets the format in a folder.
+    """
+    mask_path = None if mask is None else Path(mask)
+    if mask_path and not mask_path.exists():
+        raise InputError(f"There is no mask file or folder {mask_path}.")
+    masks = naming.MaskFolder(mask_path) if mask_path and mask_path.is_dir() else None
+    not_inputs = masks.marked if masks else [mask_path] if mask_path else []
+    sources = _without_earlier_results(naming.find_inputs(inputs, not_inputs))
+    repairs = []
+    for source, target in zip(sources, _targets(inputs, sources, output, suffix), strict=True):
+        try:
+            repairs.append(
+                FileRepair(source, target, masks.mask_for(source) if masks else mask_path)
+            )
+        except InputError as error:
+            repairs.append(FileRepair(source, target, problem=str(error)))
+    _check_no_repair_spoils_another(repairs)
+    return [
+        replace(repair, journaled=len(repairs) > 1 and _is_beside_input(repair))
+        for repair in repairs
+    ]
+
+
+def run(
+    repairs: Sequence[FileRepair],
+    settings: Settings,
+    watcher: Watcher | None = None,
+    notify: Notify = lambda repair, sentence: None,
+) -> Iterator[Verdict]:
+    """Do the repairs, yielding each verdict as it comes. One that fails does not stop the rest.
+
+    `watcher.advance` gets the progress of the whole batch (see `series.TimeLeft`). When
+    `watcher.proceed` says stop, the file in hand is not written, so that resuming does it afresh.
+    `notify` gets what the user should know; what a save will lose comes before the work.
+    Originals that an unconcluded batch has replaced are skipped, even with consent to overwrite.
+    """
+    pending = []
+    for repair in repairs:
+        if reason := _reason_to_skip(repair, settings, notify):
+            yield Verdict(repair, Status.SKIPPED, reason)
+        else:
+            pending.append(repair)
+    for repair in pending:
+        if repair.journaled and (_may_replace(repair, settings) or not repair.exists):
+            journal.begin(repair.target)
+    series = Series(watcher, len(pending))
+    loaded = (_load(repair, settings, notify) for repair in pending if series.proceed())
+    for group in groups(loaded, _pixel_count, joint=settings.joint):
+        yield from _run_group(group, settings, series, notify)
+
+
+def conclude(repairs: Sequence[FileRepair]) -> None:
+    """All are done or skipped, so there is nothing to resume: the next batch starts afresh."""
+    journal.forget(repair.target for repair in repairs if repair.journaled)
+
+
+@dataclass(frozen=True, eq=False)
+class _Loaded:
+    repair: FileRepair
+    task: Task
+
+
+def _is_beside_input(repair: FileRepair) -> bool:
+    return repair.in_place or naming.identity(repair.source.parent) == naming.identity(
+        repair.target.parent
+    )
+
+
+def _without_earlier_results(sources: Sequence[Path]) -> list[Path]:
+    """A stopped batch may have left cat.png beside cat.jpg, and that is no new input."""
+    given = set(sources)
+
+    def is_result(path: Path) -> bool:
+        record = journal.record_of(path)
+        source = path.parent / record.source if record else path
+        return source != path and source in given
+
+    return [path for path in sources if not is_result(path)]
+
+
+def _reason_to_skip(repair: FileRepair, settings: Settings, notify: Notify) -> str | None:
+    if not repair.resumed or not repair.in_place:
+        return (
+            "The result exists already." if settings.existing == "skip" and repair.exists else None
+        )
+    record = journal.record_of(repair.target)
+    if record is None or (now := journal.digest(repair.target)) == record.before:
+        return None
+    if settings.existing != "skip" and record.repair != _treatment(repair, settings):
+        return None
+    if record.after not in (None, now):
+        notify(repair, "It has changed since an earlier batch finished it; restore it on its own.")
+    return "An earlier batch finished it."
+
+
+def _treatment(repair: FileRepair, settings: Settings) -> str:
+    """What is done to a file. Noise is not to be removed twice, by whatever method."""
+    if settings.sigma:
+        return "noise"
+    switches = settings.invert_mask, settings.transparent_is_missing, settings.resize
+    return f"{repair.mask and journal.digest(repair.mask)} {switches}"
+
+
+def _may_replace(repair: FileRepair, settings: Settings) -> bool:
+    """The consent that began a batch in place holds when it is resumed."""
+    resuming = settings.existing == "skip" and repair.in_place and repair.resumed
+    return resuming or settings.existing == "overwrite"
+
+
+def _targets(
+    inputs: Sequence[str | Path], sources: Sequence[Path], output: str | Path, suffix: str | None
+) -> list[Path]:
+    path = Path(output)
+    one_file = len(inputs) == 1 and not Path(inputs[0]).is_dir()
+    named_as_folder = path.is_dir() or str(output).endswith(("/", os.sep))
+    if one_file and path.suffix and not named_as_folder:
+        written = format_for(path)
+        if suffix and suffix not in written.suffixes:
+            raise InputError(f"{path} is named as {written.name}, but {suffix} was asked for.")
+        return [path]
+    if path.is_file() or (not named_as_folder and path.suffix.lower() in READ_SUFFIXES):
+        raise InputError(f"The output {path} must be a folder, to hold a result for each input.")
+    return [path / name for name in naming.output_names(sources, suffix)]
+
+
+def _check_no_repair_spoils_another(repairs: Sequence[FileRepair]) -> None:
+    """Consent to overwrite covers old results and a repair's own original, but no more."""
+    needed = {
+        naming.identity(path) for repair in repairs for path in (repair.source, repair.mask) if path
+    }
+    written = set()
+    for repair in repairs:
+        target = naming.identity(repair.target)
+        if target in needed and not repair.in_place:
+            raise InputError(f"The result {repair.target} would replace a mask or another input.")
+        if target in written:
+            raise InputError(f"The result {repair.target} is a link to another result.")
+        written.add(target)
+
+
+def _load(repair: FileRepair, settings: Settings, notify: Notify) -> _Loaded | Verdict:
+    if repair.problem:
+        return Verdict(repair, Status.FAILED, repair.problem)
+    try:
+        check_target(repair.target, overwrite=_may_replace(repair, settings))
+        picture = read_image(repair.source, settings.frame)
+        pixels, missing = picture.pixels, None
+        if repair.mask:
+            missing = read_mask(repair.mask, pixels.shape, settings.invert_mask)
+        if settings.transparent_is_missing and (clear := picture.transparent()) is not None:
+            missing = clear if missing is None else missing | clear
+            picture = picture.made_opaque()
+        if settings.resize:
+            picture, missing = to_paper_size(picture, missing)
+        for sentence in dict.fromkeys([*picture.notices, *save_losses(repair.target, picture)]):
+            notify(repair, sentence)
+    except Exception as error:
+        return Verdict(repair, Status.FAILED, explain(error))
+    task = Task(repair.source.name, picture, missing, settings.sigma)
+    return _Loaded(repair, task)
+
+
+def _pixel_count(item: _Loaded | Verdict) -> int:
+    return item.task.pixels[..., 0].size if isinstance(item, _Loaded) else 0
+
+
+def _run_group(
+    group: Sequence[_Loaded | Verdict], settings: Settings, series: Series, notify: Notify
+) -> Iterator[Verdict]:
+    ready = [item for item in group if isinstance(item, _Loaded)]
+    for item in group:
+        if isinstance(item, Verdict):
+            series.count(1)
+            yield item
+    results = series.run([item.task for item in ready], settings.method) if ready else []
+    for item, result in zip(ready, results, strict=False):  # shorter after Stop
+        if isinstance(result, str):
+            yield Verdict(item.repair, Status.FAILED, result)
+        elif result.stop is not StopReason.CANCELLED:
+            yield _save(item, result, settings, notify)
+
+
+def _save(item: _Loaded, result: Result, settings: Settings, notify: Notify) -> Verdict:
+    repair = item.repair
+    try:
+        picture = item.task.data.with_pixels(blend(item.task, result.pixels, settings.strength))
+        # Some losses, such as more colours than a GIF holds, come only with the new pixels.
+        told = save_losses(repair.target, item.task.data)
+        for sentence in (*result.notices, *save_losses(repair.target, picture)):
+            if sentence not in told:
+                notify(repair, sentence)
+        naming.make_folder(repair.target.parent)
+        recording = journal.recording(repair.source, repair.target, _treatment(repair, settings))
+        with recording if journal.is_begun(repair.target) else nullcontext():
+            write_image(repair.target, picture, overwrite=_may_replace(repair, settings))
+    except Exception as error:
+        return Verdict(repair, Status.FAILED, explain(error))
+    return Verdict(repair, Status.DONE, _summary(item.task.missing, result))
+
+
+def _summary(missing: Missing | None, result: Result) -> str:
+    parts = []
+    if missing is not None:
+        parts.append(f"{100 * np.count_nonzero(missing) / missing.size:.3g}% missing")
+    if result.sigma:
+        parts.append(f"σ {result.sigma:.1f}")
+    return ", ".join([*parts, f"{result.seconds:.2f} s"])

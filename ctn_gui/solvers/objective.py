@@ -1,0 +1,55 @@
+"""The loss of Eq. 5 and its gradient, for methods that descend on the cores."""
+
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from ctn_gui.core.data import COLOUR, SPATIAL
+from ctn_gui.solvers.problem import Problem
+from ctn_gui.tensor.contraction import Contraction
+from ctn_gui.tensor.packing import Packing
+
+# On a CPU, a batch goes through in parts of about this many numbers, to stay in the cache.
+_CACHED_NUMBERS = 1_000_000
+_COLOUR_SMOOTHNESS = 4.0
+
+
+class Objective:
+    """Eq. 5 for a batch of cores, with a penalty on differences along the spatial axes."""
+
+    def __init__(self, problem: Problem, packing: Packing, smoothness: float = 0.0) -> None:
+        self._problem, self._smoothness = problem, smoothness
+        data = problem.data
+        stride = max(1, _CACHED_NUMBERS // packing.working_size) if data.is_cpu else len(data)
+        plan = cache(lambda count: Contraction(packing, count, data))
+        parts = (slice(row, row + stride) for row in range(0, len(data), stride))
+        self._parts = [(rows, plan(len(data[rows]))) for rows in parts]
+
+    def __call__(self, cores: Tensor) -> tuple[Tensor, Tensor]:
+        """For cores of B × size: `Problem.errors`, and the gradient of half the sum of squares."""
+        errors, gradient = [], torch.empty_like(cores)
+        for rows, contraction in self._parts:
+            estimate = contraction.forward(cores[rows])
+            penalty = self._roughness(estimate) if self._smoothness else None
+            errors.append(self._problem.errors_in_place(estimate, rows))
+            if penalty is not None:
+                estimate.add_(penalty, alpha=self._smoothness)
+            gradient[rows] = contraction.backward()
+        return torch.cat(errors, dim=1), gradient
+
+    def _roughness(self, estimate: Tensor) -> Tensor:
+        """The gradient of half the squared differences between neighbours."""
+        layout = self._problem.layout
+        arrays = layout.arrays(estimate)
+        places = {name: place for place, name in enumerate(self._problem.axes, 1)}
+        if COLOUR in places and arrays.shape[places[COLOUR]] == 3:
+            # Colour varies more slowly than brightness.
+            grey = arrays.mean(places[COLOUR], keepdim=True)
+            arrays = torch.lerp(grey, arrays, _COLOUR_SMOOTHNESS)
+        gradient = torch.zeros_like(arrays)
+        for axis in (places[name] for name in SPATIAL if name in places):
+            rise = arrays.diff(dim=axis)
+            gradient.narrow(axis, 1, rise.shape[axis]).add_(rise)
+            gradient.narrow(axis, 0, rise.shape[axis]).sub_(rise)
+        return layout.tensors(gradient)

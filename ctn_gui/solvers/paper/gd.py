@@ -1,0 +1,44 @@
+"""Algorithm 1 of Zhang et al.: fit the cores directly."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from ctn_gui.solvers.base import tensor_option
+from ctn_gui.solvers.layouts import Folded, Layout, Whole
+from ctn_gui.solvers.objective import Objective
+from ctn_gui.solvers.paper.descent import PAPER_ADAM, DescentSolver
+from ctn_gui.solvers.problem import Problem, Step
+from ctn_gui.tensor.graphs import repeated
+
+
+@dataclass(frozen=True, kw_only=True)
+class GradientDescent(DescentSolver):
+    name = "gd"
+    title = "GD"
+    summary = "Fits one set of cores to each picture by gradient descent (Algorithm 1)."
+    paper_settings = PAPER_ADAM
+
+    tensor: str = tensor_option("folded")
+
+    def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
+        packing = self.packing(problem.shape)
+        cores = packing.start(problem.means, rng)  # G
+        loss = Objective(problem, packing, self.smoothness)
+        adam = self.optimiser(packing, cores)
+
+        def step() -> tuple[Tensor, Tensor]:
+            scored = cores.clone()
+            errors, gradient = loss(cores)  # Eq. 5
+            adam.step([gradient])  # Eq. 6
+            return errors, scored
+
+        for errors, scored in repeated(step, adam):
+            yield Step(errors.clone(), partial(packing.cores, scored))
+
+    @property
+    def layout(self) -> Layout:
+        return Folded() if self.tensor == "folded" else Whole()

@@ -1,0 +1,191 @@
+"""The nine core networks f(θ, T) of Zhang et al. (Figure 1), evaluated side by side.
+
+Each is 49,152 → 16 → 32 → 32 → one core, with ELU between the layers.
+"""
+
+import math
+from dataclasses import dataclass, fields
+from functools import cache, lru_cache
+from typing import Self
+from weakref import WeakValueDictionary
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ctn_gui.core.cores import Array, Cores
+from ctn_gui.solvers.problem import Problem
+from ctn_gui.tensor.packing import Packing
+from ctn_gui.tensor.products import matmul
+from ctn_gui.tensor.pyramid import rough_fill
+
+CORES = 9
+UNITS = 16
+HIDDEN = 32
+INPUT_SHAPE = (128, 128, 3)
+INPUTS = math.prod(INPUT_SHAPE)
+FIRST_LAYER_SHAPE = (CORES, UNITS, *INPUT_SHAPE)
+# Adam moves each of a unit's 49,152 weights by a full step, so the input has to be small.
+_INPUT_GAIN = 0.05
+
+
+# Runs that start from the same weights share one array, in memory and in a project file.
+_shared_starts: WeakValueDictionary[int, Array] = WeakValueDictionary()
+
+
+class CoreNetworks:
+    """θ, with a batch of pictures for its input. Call it for the main cores, B × size."""
+
+    # The first layer, with its start, its gradient and Adam's two moments.
+    SHARED_BYTES = 4 * 6 * CORES * UNITS * INPUTS
+    # The same of the last layer, for each number in the cores.
+    BYTES_A_NUMBER = 4 * (5 * HIDDEN + 2 * CORES)
+
+    def __init__(
+        self, problem: Problem, packing: Packing, first: Tensor, upper: "UpperLayers"
+    ) -> None:
+        """`first` is on the CPU, and stays as it is."""
+        inputs = network_input(*map(problem.layout.arrays, (problem.data, problem.weights)))
+        self.first = (RankOneFirstLayer if len(inputs) == 1 else DenseFirstLayer)(first, inputs)
+        self.theta = [self.first.parameter, *map(Tensor.requires_grad_, upper.named().values())]
+        self._upper, self._packing = upper, packing
+        start = first.numpy().reshape(FIRST_LAYER_SHAPE)
+        self._start = _shared_starts.setdefault(first.data_ptr(), start)
+
+    @classmethod
+    def random(cls, problem: Problem, packing: Packing, seed: int, rng: torch.Generator) -> Self:
+        return cls(problem, packing, random_first_layer(seed), fresh_layers(problem, packing, rng))
+
+    def __call__(self) -> Tensor:
+        return self._upper.main_cores(self.first(), self._packing)
+
+    def gradient(self, main: Tensor, of_cores: Tensor) -> tuple[Tensor, ...]:
+        """The loss's gradient on θ, from that on the cores."""
+        return torch.autograd.grad((main * of_cores).sum(), self.theta)
+
+    def model(self, cores: Tensor, main: Tensor, snapshot: Tensor, row: int) -> Cores:
+        mains = enumerate(self._packing.split_one(main[row]), 1)
+        learned = {f"main_core_{number}": core for number, core in mains}
+        learned |= {"first_initial": self._start, **self.first.learned(snapshot)}
+        return Cores(self._packing.kind, self._packing.split_one(cores[row]), learned)
+
+
+def fresh_layers(problem: Problem, packing: Packing, rng: torch.Generator) -> "UpperLayers":
+    return UpperLayers.random(packing.start(problem.means.mean()[None], rng)[0], rng)
+
+
+def network_input(values: Tensor, known: Tensor) -> Tensor:
+    """B × 256 × 256 × C damaged pictures as B × 49,152, from their observed values alone."""
+    inputs = []
+    for picture, where in zip(values, known, strict=True):
+        planes = (part.permute(2, 0, 1)[None].float() for part in (picture, where))
+        small = F.avg_pool2d(rough_fill(*planes), 2)[0].permute(1, 2, 0)
+        inputs.append(small.expand(INPUT_SHAPE).flatten())
+    return _INPUT_GAIN * (torch.stack(inputs) - 0.5)
+
+
+@lru_cache(maxsize=1)
+def random_first_layer(seed: int) -> Tensor:
+    """144 × 49,152 in half precision. Runs with one seed share it, so never write to it."""
+    rng = torch.Generator().manual_seed(seed)
+    bound = INPUTS**-0.5
+    return torch.empty(CORES * UNITS, INPUTS).uniform_(-bound, bound, generator=rng).half()
+
+
+@dataclass(frozen=True)
+class UpperLayers:
+    """All of θ but the first layer's weights. Weights are core × inputs × outputs."""
+
+    first_bias: Tensor  # 9 × 1 × 16
+    second: Tensor  # 9 × 16 × 32
+    second_bias: Tensor
+    third: Tensor  # 9 × 32 × 32
+    third_bias: Tensor
+    last: Tensor  # 32 × size: each core's columns belong to its own network
+    last_bias: Tensor  # size
+
+    @classmethod
+    def random(cls, start: Tensor, rng: torch.Generator) -> Self:
+        """Layers whose output is close to the cores `start`."""
+
+        def uniform(inputs: int, *shape: int) -> Tensor:
+            return (2 * torch.rand(shape, generator=rng) - 1).to(start) / math.sqrt(inputs)
+
+        return cls(
+            uniform(INPUTS, CORES, 1, UNITS),
+            uniform(UNITS, CORES, UNITS, HIDDEN),
+            uniform(UNITS, CORES, 1, HIDDEN),
+            uniform(HIDDEN, CORES, HIDDEN, HIDDEN),
+            uniform(HIDDEN, CORES, 1, HIDDEN),
+            0.1 * uniform(HIDDEN, HIDDEN, len(start)),
+            start.clone(),
+        )
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return [field.name for field in fields(cls)]
+
+    def named(self) -> dict[str, Tensor]:
+        return {name: getattr(self, name) for name in self.names()}
+
+    def main_cores(self, first_outputs: Tensor, packing: Packing) -> Tensor:
+        """f(θ, T), B × size, from the first layer's products with the input (B × 144)."""
+        hidden = F.elu(first_outputs.view(-1, CORES, UNITS).transpose(0, 1) + self.first_bias)
+        hidden = F.elu(torch.baddbmm(self.second_bias, hidden, self.second))
+        hidden = F.elu(torch.baddbmm(self.third_bias, hidden, self.third))
+        # One product of every network with every column, most of it unused, beats nine small ones.
+        owners = _owners(packing, hidden.device).expand(1, hidden.shape[1], -1)
+        return (hidden @ self.last).gather(0, owners).squeeze(0) + self.last_bias
+
+
+@cache
+def _owners(packing: Packing, device: torch.device) -> Tensor:
+    """For each number in the cores, the core that it belongs to."""
+    return torch.arange(CORES).repeat_interleave(torch.tensor(packing.core_sizes)).to(device)
+
+
+class DenseFirstLayer:
+    """The first layer as the paper has it: one matrix, shared by all the pictures."""
+
+    def __init__(self, initial: Tensor, inputs: Tensor) -> None:
+        self.inputs = inputs
+        self._initial = initial
+        self.parameter = initial.to(inputs, copy=True).requires_grad_()
+
+    def __call__(self) -> Tensor:
+        return matmul(self.inputs, self.parameter.T)
+
+    def snapshot(self) -> Tensor:
+        """Nothing: it is too large to copy at each step, so its models all show the latest."""
+        return self.inputs[:0, 0]
+
+    def learned(self, snapshot: Tensor) -> dict[str, Array]:
+        return {"first_change": self._change}
+
+    def _change(self) -> Tensor:
+        return (self.parameter.detach().cpu() - self._initial).view(FIRST_LAYER_SHAPE)
+
+
+class RankOneFirstLayer:
+    """The first layer for one picture x, as 144 numbers u in place of seven million.
+
+    The dense layer's gradient is δ xᵀ with x fixed, so Adam changes it by u sign(x)ᵀ (but for
+    Adam's ε), and its output is W₀ x + ‖x‖₁ u.
+    """
+
+    def __init__(self, initial: Tensor, inputs: Tensor) -> None:
+        self.inputs = inputs
+        self._start = F.linear(inputs, initial.to(inputs))
+        self._length = inputs.abs().sum()
+        self._direction = inputs[0].sign().cpu().numpy().reshape(INPUT_SHAPE)
+        self.parameter = torch.zeros_like(self._start).requires_grad_()
+
+    def __call__(self) -> Tensor:
+        return torch.addcmul(self._start, self.parameter, self._length)
+
+    def snapshot(self) -> Tensor:
+        return self.parameter.detach().clone()
+
+    def learned(self, snapshot: Tensor) -> dict[str, Array]:
+        shift = snapshot.view(CORES, UNITS).clone()
+        return {"first_shift": shift, "first_direction": self._direction}

@@ -1,0 +1,80 @@
+"""Algorithm 3 of Zhang et al., lines 12 to 16: CTN, starting from meta-trained networks."""
+
+import dataclasses
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import ClassVar
+
+import torch
+
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.options import option
+from ctn_gui.solvers.base import max_iterations_option, weights_option
+from ctn_gui.solvers.paper.ctn import CoreTensorNetwork
+from ctn_gui.solvers.paper.descent import beta_option, network_rate_option
+from ctn_gui.solvers.paper.networks import CoreNetworks, fresh_layers
+from ctn_gui.solvers.paper.step_basis import PlainBasis
+from ctn_gui.solvers.paper.training import MetaTraining
+from ctn_gui.solvers.paper.transfer import PretrainedLayers
+from ctn_gui.solvers.problem import Problem, Step
+from ctn_gui.solvers.training import Training
+from ctn_gui.storage.weights import Weights, load_weights
+from ctn_gui.tensor.packing import Packing
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransferredNetwork(CoreTensorNetwork):
+    name = "tctn"
+    title = "tCTN"
+    summary = "CTN pretrained on other photographs, so it needs far fewer steps (Algorithm 3)."
+    paper_settings: ClassVar = {**CoreTensorNetwork.paper_settings, "learned_basis": False}
+    training_settings = ("gamma", "rank")
+    usual_rate = 0.1
+    steady_rank = 16
+
+    max_iterations: int = max_iterations_option(150)
+    network_rate: float = network_rate_option(1e-5)
+    beta1: float = beta_option(0.75, 1)
+    beta2: float = beta_option(0.7, 2)
+    learned_basis: bool = option(
+        True, "Step along the directions that pretraining found best; the paper's tCTN does not."
+    )
+    weights: str = weights_option()
+
+    def networks(self, problem: Problem, packing: Packing, rng: torch.Generator) -> CoreNetworks:
+        """θ starts where meta-training (lines 1 to 11, in `training`) has left it."""
+        upper = self._pretrained.adapted(packing, fresh_layers(problem, packing, rng))
+        return CoreNetworks(problem, packing, self._pretrained.tensors["first"], upper)
+
+    def basis(self, packing: Packing, device: torch.device) -> PlainBasis:
+        return (
+            self._pretrained.basis(packing, device) if self.learned_basis else PlainBasis(packing)
+        )
+
+    @classmethod
+    def trainer(cls) -> type[Training]:
+        return MetaTraining
+
+    def prepare(self) -> None:
+        load_weights(self.name, self.weights)
+
+    @property
+    def _pretrained(self) -> PretrainedLayers:
+        return _layers(load_weights(self.name, self.weights))
+
+    def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
+        steps = super().iterate(problem, rng)
+        if self._pretrained.head_for(self.packing(problem.shape)) is None:
+            notice = "No last layer is pretrained for this format and rank, so it starts afresh."
+            yield dataclasses.replace(next(steps), notice=notice)
+        yield from steps
+
+
+@lru_cache(maxsize=1)
+def _layers(weights: Weights) -> PretrainedLayers:
+    rank = weights.details.get("rank")
+    if not isinstance(rank, int) or not 1 <= rank <= 64:
+        raise InputError("These tctn weights are damaged: they do not give their rank.")
+    weights.require(PretrainedLayers.shapes(rank))
+    return PretrainedLayers({**weights.tensors, "first": weights.tensors["first"].half()}, rank)

@@ -1,0 +1,137 @@
+"""Meta-training of the core networks (Zhang et al., Algorithm 3, lines 1 to 11).
+
+The outer update takes the form of Reptile (Nichol et al. 2018): the main cores move towards the
+cores that γ steps on the bias cores reach. With γ = 0 it is Eq. 9.
+"""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ctn_gui.core import folding, masks
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.options import Value
+from ctn_gui.solvers.layouts import Folded
+from ctn_gui.solvers.objective import Objective
+from ctn_gui.solvers.paper.descent import rise_and_decay
+from ctn_gui.solvers.paper.networks import network_input
+from ctn_gui.solvers.paper.step_basis import covariance_of
+from ctn_gui.solvers.paper.transfer import PretrainedLayers, covariance_key
+from ctn_gui.solvers.problem import Problem
+from ctn_gui.solvers.training import Photographs
+from ctn_gui.storage.weights import Weights
+from ctn_gui.tensor.adam import Adam
+from ctn_gui.tensor.folding import unfold
+from ctn_gui.tensor.packing import Packing
+
+_BATCH = 4
+_INNER_RATE = 3e-2
+_INNER_BETAS = (0.6, 0.8)
+_COVARIANCE_RATE = 0.02
+_FIRST_RATE, _HIDDEN_RATE, _LAST_BIAS_RATE = 5e-5, 6e-4, 8e-3
+_MAIN_HEAD_SHARE = 0.8
+
+
+class MetaTraining:
+    smallest_side: ClassVar = folding.SIDE
+    usual_steps: ClassVar = 1200
+    loss_name: ClassVar = "meta-loss"
+
+    def __init__(self, device: torch.device, settings: Mapping[str, Value]) -> None:
+        rank, gamma, seed = (int(settings[name]) for name in ("rank", "gamma", "seed"))
+        self._device, self._gamma = device, gamma
+        start = PretrainedLayers.random(rank, seed).tensors
+        self.network = nn.ParameterDict({name: each.float() for name, each in start.items()})
+        self.network.to(device)
+        self._layers = PretrainedLayers(self.network, rank)
+        self._covariances = [covariance_key(head) for head in self._layers.heads]
+        trained = (name for name in self.network if name not in self._covariances)
+        groups = [([self.network[name]], _outer_rate(name)) for name in trained]
+        self._adam = Adam(groups, (0.9, 0.99))
+        self.optimizer_state = {str(index): each for index, each in enumerate(self._adam.state)}
+
+    def start_from(self, weights: Weights) -> None:
+        if (rank := weights.details.get("rank")) != self._layers.heads[0].rank:
+            raise InputError(f"These weights were trained at rank {rank}; go on at that rank.")
+        weights.load_into(self.network)
+
+    def batch_size(self, step: int) -> int:
+        return _BATCH
+
+    def losses(self, photos: Photographs, step: int, rngs: list[np.random.Generator]) -> Tensor:
+        """For each example, the value is Eq. 5 after the γ steps; the gradient is Reptile's."""
+        examples = [_damaged(photos, rng) for rng in rngs]
+        data, observed = (
+            torch.tensor(np.stack(part)).to(self._device) for part in zip(*examples, strict=True)
+        )
+        first = F.linear(network_input(unfold(data), unfold(observed)), self.network["first"])
+        main, *others = self._layers.heads
+        heads = [
+            main if rng.random() < _MAIN_HEAD_SHARE else others[rng.integers(len(others))]
+            for rng in rngs
+        ]
+        losses = []
+        for head in dict.fromkeys(heads):
+            rows = [row for row, each in enumerate(heads) if each == head]
+            problem = Problem(data=data[rows], observed=observed[rows], layout=Folded())
+            cores = self._layers.upper(head).main_cores(first[rows], head)
+            losses.append(self._meta_loss(cores, problem, head))
+        return torch.cat(losses)
+
+    @torch.no_grad()
+    def validation_errors(self, photos: Photographs, rngs: list[np.random.Generator]) -> Tensor:
+        return self.losses(photos, 0, rngs)
+
+    def _meta_loss(self, main: Tensor, problem: Problem, packing: Packing) -> Tensor:
+        objective = Objective(problem, packing)
+        errors, gradient = objective(main.detach())
+        pull, met = gradient / problem.counts[:, None], [gradient]
+        if self._gamma:
+            basis = self._layers.basis(packing, self._device)
+            bias = main.new_zeros(len(main), basis.size)
+            adam = Adam(
+                [([bias], _INNER_RATE)], _INNER_BETAS, rise_and_decay(self._gamma, rise_share=0.05)
+            )
+            for _ in range(self._gamma):
+                adam.step([basis.to_coordinates(gradient)])
+                pull = -basis.to_cores(bias)
+                errors, gradient = objective(main.detach() - pull)
+                met.append(gradient)
+        # As a gradient, the covariance is summed over all processes like everything else.
+        covariance = covariance_of(torch.cat(met), packing) / len(main)
+        stored = self.network[covariance_key(packing)]
+        linear = (main * pull).sum(1) + (stored * covariance).sum()
+        return errors[0] + (linear - linear.detach())
+
+    @torch.no_grad()
+    def update(self, step: int, steps: int, scale: float = 1.0) -> None:
+        gradients = [each.grad for each in self._adam.parameters if each.grad is not None]
+        self._adam.step(gradients, scale=scale * min(1, 2 * (1 - step / steps)))
+        for name in self._covariances:
+            self.network[name].lerp_(self.network[name].grad, _COVARIANCE_RATE)
+
+    def weights(self) -> dict[str, Tensor]:
+        return {**self.network, "first": self.network["first"].half()}
+
+
+def _outer_rate(name: str) -> float:
+    if name == "first":
+        return _FIRST_RATE
+    return _LAST_BIAS_RATE if name.startswith("last_bias") else _HIDDEN_RATE
+
+
+def _damaged(photos: Photographs, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """A folded picture with missing values or noise, and its observed places."""
+    picture = photos.crop(folding.SIDE, rng, smallest_scales=3)
+    observed = np.ones(picture.shape, bool)
+    if rng.random() < 0.8:
+        pattern = "channels" if rng.random() < 0.5 else "pixels"
+        observed &= ~masks.generate(pattern, picture.shape, rng.uniform(0.5, 0.92), rng)
+    else:
+        noise = rng.uniform(0, 0.2) * rng.standard_normal(picture.shape, np.float32)
+        picture = (picture + noise).clip(0, 1)
+    return folding.fold(picture * observed), folding.fold(observed)

@@ -1,0 +1,102 @@
+"""Random damage for the tiled model's training crops: masks, and noise of several kinds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from ctn_gui.core import masks
+from ctn_gui.core.areas import GRID
+from ctn_gui.core.noise_level import bands_of, white_bands
+from ctn_gui.core.pixels import Floats, Missing, from_unit, to_unit
+from ctn_gui.solvers.tiled import camera
+
+Rng = np.random.Generator
+
+
+@dataclass(frozen=True)
+class Example:
+    clean: Floats  # H × W × 3
+    noisy: Floats  # H × W × 3, complete
+    missing: Missing  # H × W × 3
+    bands: Floats  # H/16 × W/16 × 6; zero without noise
+
+
+def degrade(clean: Floats, rng: Rng) -> Example:
+    """Damage one square colour crop, which may first be turned grey or softened."""
+    if stars := rng.random() < 0.035:
+        clean = _with_stars(clean, rng)
+    elif rng.random() < 0.15:
+        clean = camera.through_a_lens(clean, rng)
+    if rng.random() < (0.6 if stars else 0.11):
+        clean = clean.mean(axis=2, keepdims=True)
+    kind = rng.choice(["mask", "white", "camera", "both"], p=[0.42, 0.38, 0.14, 0.06])
+    noisy, bands = clean, np.zeros(6, np.float32)
+    if kind == "camera" or (kind == "both" and rng.random() < 0.2):
+        clean = camera.through_a_lens(clean, rng)
+        noisy = camera.noisy_shot(clean, rng)
+        bands = _roughly_measured(noisy - clean, rng)
+    elif kind != "mask":
+        noisy, bands = _white_noise(clean, rng)
+    missing = _mask(clean.shape, rng) if kind in ("mask", "both") else np.zeros((1, 1, 1), bool)
+    side = len(clean)
+    return Example(
+        np.broadcast_to(clean, (side, side, 3)),
+        np.broadcast_to(noisy, (side, side, 3)),
+        np.broadcast_to(missing, (side, side, 3)),
+        np.broadcast_to(bands, (side // GRID, side // GRID, 6)),
+    )
+
+
+def _with_stars(clean: Floats, rng: Rng) -> Floats:
+    """Points of light on a dim ground, as telescopes and microscopes record them."""
+    points = np.zeros((*clean.shape[:2], 1), np.float32)
+    count = 1 + int(points.size * rng.uniform(0.001, 0.008))
+    points.flat[rng.integers(points.size, size=count)] = rng.uniform(0.05, 0.9, count)
+    width = rng.uniform(0.9, 3)
+    stars = gaussian_filter(points, (width, width, 0)) * np.float32(2 * np.pi * width**2)
+    return (clean * np.float32(rng.uniform(0.02, 0.2)) + stars).clip(0, 1)
+
+
+def _mask(shape: tuple[int, ...], rng: Rng) -> Missing:
+    side = shape[0]
+    pattern = rng.choice(masks.PATTERNS, p=[0.3, 0.12, 0.14, 0.06, 0.2, 0.05, 0.13])
+    if pattern in ("pixels", "channels"):
+        return masks.generate(pattern, shape, 0.97 - 0.93 * rng.random() ** 2, rng)
+    low, high = {
+        "blocks": (6, 0.6 * side),
+        "stripes": (1, 10),
+        "scratches": (1, 12),
+        "text": (10, 48),
+        "dust": (3, 0.6 * side),
+    }[pattern]
+    size = round(low + (high - low) * rng.random() ** 1.5)
+    missing = masks.generate(pattern, shape, rng.uniform(0.04, 0.3), rng, size)
+    if rng.random() < 0.1:
+        missing = missing | masks.generate("pixels", shape, rng.uniform(0, 0.8), rng)
+    return missing
+
+
+def _white_noise(clean: Floats, rng: Rng) -> tuple[Floats, Floats]:
+    """Gaussian noise and its bands. Some varies with brightness and place, as a detector's does."""
+    side, _, channels = clean.shape
+    sigma = np.full((side, side, 1), (1 + 77 * rng.random() ** 1.7) / 255, np.float32)
+    if rng.random() < 0.18:
+        gain = (clean.mean(axis=2, keepdims=True) + 0.03) ** np.float32(rng.uniform(0, 0.5))
+        down, across = (np.linspace(0, slope, side, dtype="f4") for slope in rng.normal(0, 0.7, 2))
+        gain *= np.exp(down[:, None] + across)[..., None]
+        sigma *= gain / gain.mean()
+    noisy = clean + sigma * rng.standard_normal(clean.shape, np.float32)
+    cells = np.square(sigma).reshape(side // GRID, GRID, -1, GRID, 1).mean(axis=(1, 3))
+    # Files of floats neither clip nor round.
+    stored = noisy if rng.random() < 0.12 else to_unit(from_unit(noisy, np.uint8))
+    return stored, np.sqrt(cells) * white_bands(1, channels)
+
+
+def _roughly_measured(noise: Floats, rng: Rng) -> Floats:
+    """The bands as an estimator gives them: smooth or even uniform, and somewhat wrong."""
+    powers = np.square(bands_of(np.broadcast_to(noise, (*noise.shape[:2], 3))))
+    width = rng.choice([1.0, 2.0, 8.0])
+    smooth = gaussian_filter(powers, (width, width, 0), truncate=2)
+    error = np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.1, 6))
+    return (np.sqrt(smooth) * error).astype(np.float32)

@@ -1,0 +1,81 @@
+"""A batch of ring, train or CP cores as one matrix, for methods that step on all at once."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from ctn_gui.core.cores import Cores, contract_cp, contract_ring, middle
+
+Kind = Literal["ring", "train", "cp"]
+KINDS = ("ring", "train", "cp")
+
+
+@dataclass(frozen=True)
+class Packing:
+    """The cores of one decomposition, laid end to end in a vector of `size` numbers."""
+
+    kind: Kind
+    shape: tuple[int, ...]
+    rank: int
+
+    @cached_property
+    def core_shapes(self) -> list[tuple[int, ...]]:
+        if self.kind == "cp":
+            return [(length, self.rank) for length in self.shape]
+        closing = self.rank if self.kind == "ring" else 1
+        bonds = [closing, *[self.rank] * (len(self.shape) - 1), closing]
+        return [(bonds[k], length, bonds[k + 1]) for k, length in enumerate(self.shape)]
+
+    @cached_property
+    def core_sizes(self) -> list[int]:
+        return [math.prod(shape) for shape in self.core_shapes]
+
+    @property
+    def size(self) -> int:
+        return sum(self.core_sizes)
+
+    @property
+    def working_size(self) -> int:
+        """Roughly how many numbers a contraction and its gradient hold at once."""
+        cut = middle(self.shape)
+        halves = math.prod(self.shape[:cut]) + math.prod(self.shape[cut:])
+        return 3 * math.prod(self.shape) + 5 * halves * self.rank ** (1 + (self.kind == "ring"))
+
+    def split(self, flat: Tensor) -> list[Tensor]:
+        """B × size as a list of cores, without a copy."""
+        parts = flat.split(self.core_sizes, dim=1)
+        return [part.view(-1, *shape) for part, shape in zip(parts, self.core_shapes, strict=True)]
+
+    def split_one(self, flat: Tensor) -> list[Tensor]:
+        """A copy of one tensor's cores, without the batch axis."""
+        return [core[0] for core in self.split(flat[None].clone())]
+
+    def cores(self, flat: Tensor, row: int) -> Cores:
+        """A copy of one row of the batch, as a step's model."""
+        return Cores(self.kind, self.split_one(flat[row]))
+
+    def contract(self, flat: Tensor) -> Tensor:
+        return (contract_cp if self.kind == "cp" else contract_ring)(self.split(flat))
+
+    def start(self, levels: Tensor, rng: torch.Generator) -> Tensor:
+        """Cores, B × size, of tensors that are nearly constant at `levels` (B).
+
+        At order nine a factor 2 in the cores is 512 in the tensor, so a plain random start either
+        vanishes or explodes. Each slice is a multiple of the identity, plus a little noise.
+        """
+        identities = [
+            torch.ones(shape)
+            if self.kind == "cp"
+            else torch.eye(shape[0], shape[2])[:, None].expand(shape)
+            for shape in self.core_shapes
+        ]
+        identity = torch.cat([core.flatten() for core in identities])
+        spread = 0.1 if self.kind == "cp" else 0.1 / math.sqrt(self.rank)
+        noise = spread * torch.randn(self.size, generator=rng)
+        paths = 1 if self.kind == "train" else self.rank
+        gain = (levels.clamp(min=0.02) / paths) ** (1 / len(self.shape))
+        return gain[:, None] * identity.to(levels) + noise.to(levels)

@@ -1,1 +1,0 @@
-"""Pretraining of the weights that tCTN and Tiled tCTN start from."""

@@ -1,0 +1,77 @@
+"""The figures that lessons quote, against their definitions."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from ctn_gui.core.damage import Damage, Hole, MaskRecipe
+from ctn_gui.core.data import Data
+from ctn_gui.core.task import Method
+from ctn_gui.document.model import Run
+from ctn_gui.document.samples import sample_picture
+from ctn_gui.engine import run as engine
+from ctn_gui.lessons.measurements import PICTURE, Measurements, figures_of
+from ctn_gui.lessons.pictures import clean_image, damaged
+
+
+def measured(image, algorithm, **options):
+    result = engine.run([image.task()], Method(algorithm, options))[0]
+    return Measurements(image, {"run": Run(image=image, result=result, number=1)}), result
+
+
+def rms(values):
+    return math.sqrt(np.mean(np.square(values, dtype=float)))
+
+
+@pytest.fixture(scope="module")
+def image():
+    return damaged(clean_image("Cat", sample_picture("Cat"), 256), Damage(MaskRecipe(rate=0.75)))
+
+
+def test_figures_of_the_picture(image):
+    measure, pixels = Measurements(image, {}), image.picture.pixels.astype(float)
+    assert (measure(PICTURE, "values"), measure(PICTURE, "known")) == (196_608, 49_152)
+    blanked = 20 * math.log10(255 / rms(pixels * image.missing))
+    assert measure(PICTURE, "psnr") == pytest.approx(blanked, rel=1e-4)
+    corners = [pixels[y::2, x::2] for y in (0, 1) for x in (0, 1)]
+    apart = rms([a - b for n, a in enumerate(corners) for b in corners[:n]])
+    assert measure(PICTURE, "slice_difference", 1) == pytest.approx(apart, rel=1e-4)
+
+
+def test_figures_of_a_run(image):
+    measure, result = measured(image, "ctn", iterations=20, hold_out=0.1)
+    errors, curves = result.pixels - image.picture.pixels.astype(float), result.curves
+    first = result.internals.cores[0]
+    expected = {
+        ("error",): rms(errors),
+        ("missing_error",): rms(errors[image.missing[..., 0]]),
+        ("training",): 255 * curves.loss[20] ** 0.5,
+        ("training_at", 7.5): 255 * curves.loss[7] ** 0.5,
+        ("steps_to", 255 * curves.loss.min() ** 0.5 + 1e-9): curves.loss.argmin(),
+        ("steps_to", 0): math.inf,
+        ("held_out",): 255 * curves.held_out[20] ** 0.5,
+        ("best_held_out",): 255 * curves.held_out.min() ** 0.5,
+        ("best_step",): curves.held_out.argmin(),
+        ("weights",): 9 * 16 * 128 * 128 * 3,
+        ("core_difference", 1): math.sqrt(first.var(axis=1).mean()) / rms(first),
+    }
+    for figure, value in expected.items():
+        assert measure("run", *figure) == pytest.approx(value, rel=1e-4), figure
+    # The cores are judged everywhere, and a quarter of random pixels is a fair sample of that.
+    assert measure("run", "cores_error") == pytest.approx(measure("run", "missing_error"), rel=0.03)
+
+
+@pytest.mark.parametrize("algorithm", ["biharmonic", "ctn"])
+def test_every_figure_is_a_number_on_an_odd_picture(algorithm):
+    pixels = np.full((40, 90, 1), 0.5, np.float32)
+    pixels[20, 45] = np.nan
+    picture = replace(Data(pixels), alpha=np.ones((40, 90), np.float32))
+    image = damaged(clean_image("flat", picture, 64), Damage(Hole()))
+    assert image.shape == (64, 64, 1) and image.missing_share == 1 / 16
+    measure, _ = measured(image, algorithm, **{"iterations": 1} if algorithm == "ctn" else {})
+    for subject in (PICTURE, "run"):
+        for figure, arguments in figures_of(subject).items():
+            assert isinstance(measure(subject, figure, *[1] * arguments), int | float), figure
+    assert math.isnan(measure("run", "likeness")) or algorithm == "ctn"
