@@ -27,7 +27,7 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.engine import naming, sweep
 from ctn_gui.engine.study import GammaTraining, Study, Trial
 from ctn_gui.report import export, page
-from ctn_gui.report.comparison import Comparison, Entry, State
+from ctn_gui.report.comparison import Comparison, Entry, EntryState
 from ctn_gui.report.pictures import Pictures, damage_of
 from ctn_gui.solvers import build, installed
 from ctn_gui.storage.display import Look
@@ -107,7 +107,7 @@ def run(arguments: argparse.Namespace) -> int:
             print_scores(log.entries, as_json=arguments.json)
             for target in reports.items() if log.entries else ():
                 export.write(Comparison(log.entries), target, overwrite=arguments.overwrite)
-    return 1 if any(entry.state is State.FAILED for entry in log.entries) else 0
+    return 1 if any(entry.state is EntryState.FAILED for entry in log.entries) else 0
 
 
 class _Log:
@@ -135,7 +135,7 @@ class _Log:
         name, variant, message = trial.subject.name, trial.variant, trial.failure
         path = self._files[name]
         note = message.replace(str(path), name)  # a report travels, so it tells no folder
-        self.entries.append(Entry(image=name, variant=variant, state=State.FAILED, note=note))
+        self.entries.append(Entry(image=name, variant=variant, state=EntryState.FAILED, note=note))
         label = replace(variant, series=variant.method.algorithm).label
         line = about(name, f"{label}: {message}") if trial.task else about(path, message)
         if line not in self._said:

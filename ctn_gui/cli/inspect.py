@@ -28,7 +28,7 @@ from ctn_gui.inspection import export
 from ctn_gui.inspection.choices import Choices, NothingToShow
 from ctn_gui.inspection.learned import FirstLayer
 from ctn_gui.inspection.replay import EarlySteps, Replay
-from ctn_gui.inspection.snapshot import Snapshot, Subject
+from ctn_gui.inspection.snapshot import Inspected, Snapshot
 from ctn_gui.report.comparison import Entry
 from ctn_gui.solvers import installed
 from ctn_gui.storage.display import Look
@@ -94,7 +94,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.pixel and not (arguments.pixel[0] < height and arguments.pixel[1] < width):
         raise InputError(f"--pixel is outside the picture's {height} rows and {width} columns.")
     for method, folder in zip(methods, folders, strict=True):
-        subject = Subject(
+        subject = Inspected(
             picture=task.truth,
             given=task.pixels,
             missing=task.missing,
@@ -119,7 +119,7 @@ class _Recorder(ProgressBar):
     wants_internals = True
     wants_scores = False
 
-    def __init__(self, subject: Subject, recording: bool) -> None:
+    def __init__(self, subject: Inspected, recording: bool) -> None:
         super().__init__()
         self.replay = Replay()
         self._subject, self._recording, self._schedule = subject, recording, EarlySteps()

@@ -10,13 +10,13 @@ from rich.table import Column, Table
 
 from ctn_gui.cli.terminal import console, printable
 from ctn_gui.engine import sweep
-from ctn_gui.report.comparison import FIGURES, Comparison, Entry, State
+from ctn_gui.report.comparison import METRICS, Comparison, Entry, EntryState
 
 _COLUMNS = ("rank", "psnr", "rse", "ssim", "iterations", "seconds")
 
 
 def print_scores(entries: Sequence[Entry], *, as_json: bool) -> None:
-    finished = [entry for entry in entries if entry.state is State.FINISHED]
+    finished = [entry for entry in entries if entry.state is EntryState.FINISHED]
     if as_json:
         print(json.dumps({"runs": list(map(_record, finished))}, indent=2, allow_nan=False))
     elif finished:
@@ -38,7 +38,7 @@ def _print_table(comparison: Comparison) -> None:
     as_asked = all(e.swept["rank"] == e.figures.get("rank") for e in entries if "rank" in e.swept)
     swept = [name for name in comparison.sweeps if not (name == "rank" and as_asked)]
     headings = ["Rank asked" if name == "rank" else sweep.heading(name) for name in swept]
-    headings += [FIGURES[key].heading for key in _COLUMNS]
+    headings += [METRICS[key].heading for key in _COLUMNS]
     table = Table(
         Column("Image", overflow="fold"),
         "Algorithm",
@@ -53,7 +53,7 @@ def _print_table(comparison: Comparison) -> None:
             printable(entry.image),
             entry.variant.method.algorithm,
             *(values.get(name, "-") for name in swept),
-            *(FIGURES[key].text(entry.figures.get(key)) for key in _COLUMNS),
+            *(METRICS[key].text(entry.figures.get(key)) for key in _COLUMNS),
         ]
 
     for entry in entries:

@@ -14,7 +14,7 @@ _MOST_STEPS = 1000
 
 
 @dataclass(frozen=True)
-class _Snapshot:
+class _EarlierImages:
     """Goes back to an earlier list of images. Runs made since then stay, with their images."""
 
     images: tuple[Image, ...]
@@ -22,7 +22,7 @@ class _Snapshot:
     removes: frozenset[str]
 
     @classmethod
-    def between(cls, old: Document, new: Document) -> "_Snapshot":
+    def between(cls, old: Document, new: Document) -> "_EarlierImages":
         before, after = ({run.id for run in document.runs} for document in (old, new))
         gone = tuple(run for run in old.runs if run.id not in after)
         return cls(old.images, gone, frozenset(after - before))
@@ -40,7 +40,7 @@ class _Snapshot:
 
 
 @dataclass(frozen=True)
-class _Patch:
+class _EarlierArea:
     """Goes back on an edit inside one box, so that a stroke costs its own size and no more."""
 
     id: str
@@ -50,7 +50,7 @@ class _Patch:
     missing: Missing | None  # None if there was no mask
 
     @classmethod
-    def between(cls, old: Image, new: Image, box: Area) -> "_Patch":
+    def between(cls, old: Image, new: Image, box: Area) -> "_EarlierArea":
         same = old.picture.pixels is new.picture.pixels
         pixels = None if same else old.picture.pixels[box].copy()
         missing = None if old.missing is None else old.missing[box].copy()
@@ -72,13 +72,13 @@ class _Patch:
 
 
 @dataclass(frozen=True)
-class _Step:
+class _UndoStep:
     label: str
-    change: _Snapshot | _Patch
+    change: _EarlierImages | _EarlierArea
     sizes: dict[int, int]  # bytes of each array that it holds, by identity
 
     @classmethod
-    def of(cls, label: str, change: _Snapshot | _Patch) -> "_Step":
+    def of(cls, label: str, change: _EarlierImages | _EarlierArea) -> "_UndoStep":
         return cls(label, change, dict(_array_sizes(change)))
 
 
@@ -88,8 +88,8 @@ class History:
     def __init__(self, document: Document, budget: int = BUDGET_BYTES) -> None:
         self.document = document  # assign to it for changes that undo should not see
         self._budget = budget
-        self._past: list[_Step] = []
-        self._future: list[_Step] = []
+        self._past: list[_UndoStep] = []
+        self._future: list[_UndoStep] = []
 
     @property
     def undo_label(self) -> str | None:
@@ -101,7 +101,7 @@ class History:
 
     def commit(self, label: str, document: Document) -> None:
         # Undo takes no run away, not even one that came with this step.
-        back = replace(_Snapshot.between(self.document, document), removes=frozenset())
+        back = replace(_EarlierImages.between(self.document, document), removes=frozenset())
         self._push(label, back, document)
 
     def commit_image(self, label: str, image: Image, box: Area | None = None) -> None:
@@ -110,7 +110,7 @@ class History:
         if box is None or old is None or old.recipe is not None:
             self.commit(label, document)
         else:
-            self._push(label, _Patch.between(old, image, box), document)
+            self._push(label, _EarlierArea.between(old, image, box), document)
 
     def undo(self, in_use: Collection[str] = ()) -> None:
         """The images with these ids stay too, for a run that is still to end."""
@@ -127,20 +127,22 @@ class History:
         in_use = dict(_array_sizes(self.document.images))
         return sum(size for identity, size in sizes.items() if identity not in in_use)
 
-    def _push(self, label: str, change: _Snapshot | _Patch, document: Document) -> None:
+    def _push(self, label: str, change: _EarlierImages | _EarlierArea, document: Document) -> None:
         self.document = document
-        self._past.append(_Step.of(label, change))
+        self._past.append(_UndoStep.of(label, change))
         self._future.clear()
         del self._past[:-_MOST_STEPS]
         while len(self._past) > 1 and self.held_bytes() > self._budget:
             del self._past[0]
 
-    def _move(self, source: list[_Step], target: list[_Step], in_use: Collection[str]) -> None:
+    def _move(
+        self, source: list[_UndoStep], target: list[_UndoStep], in_use: Collection[str]
+    ) -> None:
         if source:
             step = source[-1]
             self.document, inverse = step.change.revert(self.document, in_use)
             source.pop()
-            target.append(_Step.of(step.label, inverse))
+            target.append(_UndoStep.of(step.label, inverse))
 
 
 def _array_sizes(value: object) -> Iterator[tuple[int, int]]:

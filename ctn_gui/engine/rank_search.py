@@ -18,7 +18,7 @@ _WORTHWHILE = 0.99
 _JUDGING_SHARE = 0.06
 
 
-class Attempt(Protocol):
+class Tried(Protocol):
     @property
     def held_out(self) -> float: ...
 
@@ -26,7 +26,7 @@ class Attempt(Protocol):
     def cancelled(self) -> bool: ...
 
 
-A = TypeVar("A", bound=Attempt)
+A = TypeVar("A", bound=Tried)
 
 
 def is_wanted(solver: Solver) -> bool:

@@ -41,12 +41,12 @@ def run(tasks: Sequence[Task], method: Method, watcher: Watcher | None = None) -
     solver, watcher = solver_for(method, tasks), watcher or Watcher()
     solver.prepare()
     if not rank_search.is_wanted(solver):
-        return _Run(tasks, solver, watcher).finished().results(method)
+        return _Driver(tasks, solver, watcher).finished().results(method)
 
     seconds: list[float] = []
 
-    def attempt(fixed: Solver, phase: str, sample: int | None = _RANK_SEARCH_TILES) -> _Run:
-        tried = _Run(tasks, fixed, watcher, phase).finished(sample)
+    def attempt(fixed: Solver, phase: str, sample: int | None = _RANK_SEARCH_TILES) -> _Driver:
+        tried = _Driver(tasks, fixed, watcher, phase).finished(sample)
         seconds.append(tried.seconds)
         return tried
 
@@ -81,7 +81,7 @@ def solver_for(method: Method, tasks: Sequence[Task]) -> Solver:
     return solver
 
 
-class _Run:
+class _Driver:
     """One solver with fixed options on all the tasks."""
 
     def __init__(
@@ -97,7 +97,7 @@ class _Run:
         self._done, self._next_frame_at = 0, 0.0
         self.cancelled = self.is_sample = False
 
-    def finished(self, sample: int | None = None) -> "_Run":
+    def finished(self, sample: int | None = None) -> "_Driver":
         """Work through all the pieces, or through a `sample` of so many."""
         if sample is not None and len(self._waiting) > sample:
             self._waiting = self._waiting[:: math.ceil(len(self._waiting) / sample)]

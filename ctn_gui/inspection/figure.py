@@ -105,7 +105,7 @@ class Raster:
 
 
 @dataclass(frozen=True)
-class Line:
+class Polyline:
     points: Sequence[Point]
     ink: str
     width: float
@@ -155,7 +155,7 @@ class Figure:
     hint: str = ""  # what a click does, for the window
     absent: bool = False  # there is nothing to show, and the caption says why
     remedy: str = ""  # an algorithm whose run would give something to show
-    marks: list[Text | Raster | Line | Shape] = field(default_factory=list)
+    marks: list[Text | Raster | Polyline | Shape] = field(default_factory=list)
     spots: list[Spot] = field(default_factory=list)
 
     @property
@@ -191,7 +191,7 @@ class Figure:
     def line(
         self, points: Sequence[Point], ink: str = "muted", width: float = 1, dashed: bool = False
     ) -> None:
-        self.marks.append(Line(points, ink, width, dashed))
+        self.marks.append(Polyline(points, ink, width, dashed))
 
     def shape(
         self,

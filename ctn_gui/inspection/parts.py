@@ -12,7 +12,7 @@ from ctn_gui.core.pixels import Pixels
 from ctn_gui.inspection import colours
 from ctn_gui.inspection.choices import Choices, NothingToShow
 from ctn_gui.inspection.figure import Box, Figure, Spot
-from ctn_gui.inspection.snapshot import Area, Snapshot
+from ctn_gui.inspection.snapshot import Rect, Snapshot
 from ctn_gui.storage.display import Look
 
 Values = NDArray[np.floating]
@@ -195,7 +195,7 @@ def which_part(snapshot: Snapshot) -> str:
     return f" Shown for one tile of the picture: {area}."
 
 
-def chosen_pixel(choices: Choices, area: Area) -> tuple[int, int]:
+def chosen_pixel(choices: Choices, area: Rect) -> tuple[int, int]:
     # The very middle would have the index 0 in seven modes, which explains little.
     default = area.top + area.height * 15 // 41, area.left + area.width * 18 // 41
     return area.nearest(*(choices.pixel or default))

@@ -10,7 +10,7 @@ from itertools import pairwise
 from PIL import Image, ImageDraw, ImageFont
 
 from ctn_gui.inspection.colours import PAPER
-from ctn_gui.inspection.figure import LEAST_TEXT, Box, Figure, Line, Point, Raster, Shape, Text
+from ctn_gui.inspection.figure import LEAST_TEXT, Box, Figure, Point, Polyline, Raster, Shape, Text
 
 # Pillow does not smooth lines, so slanted ones are drawn this much larger and then shrunk.
 _OVERSAMPLING = 3
@@ -24,7 +24,7 @@ def render(figure: Figure) -> Image.Image:
                 _paint_raster(image, mark)
             case Text():
                 _paint_text(image, mark)
-            case Line():
+            case Polyline():
                 _paint_line(image, mark)
             case Shape():
                 _paint_shape(image, mark)
@@ -132,7 +132,7 @@ def _dashes(points: list[Point], dash: float) -> Iterator[list[Point]]:
         travelled += length
 
 
-def _paint_line(image: Image.Image, mark: Line) -> None:
+def _paint_line(image: Image.Image, mark: Polyline) -> None:
     def paint(draw: ImageDraw.ImageDraw, points: list[Point], width: int) -> None:
         for part in _dashes(points, 4 * width) if mark.dashed else [points]:
             draw.line(part, 255, width, "curve")

@@ -19,7 +19,7 @@ _KEPT_POINTS = 400
 
 
 @dataclass(frozen=True)
-class Area:
+class Rect:
     """A rectangle of a picture, which may reach beyond its edges."""
 
     top: int
@@ -31,10 +31,10 @@ class Area:
     def slices(self) -> tuple[slice, slice]:
         return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
 
-    def within(self, shape: tuple[int, ...]) -> "Area":
+    def within(self, shape: tuple[int, ...]) -> "Rect":
         top, left = max(0, self.top), max(0, self.left)
         bottom, right = min(shape[0], self.top + self.height), min(shape[1], self.left + self.width)
-        return Area(top, left, max(0, bottom - top), max(0, right - left))
+        return Rect(top, left, max(0, bottom - top), max(0, right - left))
 
     def nearest(self, row: int, column: int) -> tuple[int, int]:
         """The pixel inside that is nearest to this one."""
@@ -49,7 +49,7 @@ class Area:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Subject:
+class Inspected:
     """What stays the same through a run."""
 
     picture: Pixels  # the truth, where it is known
@@ -67,7 +67,7 @@ class Subject:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Snapshot:
-    subject: Subject
+    subject: Inspected
     pixels: Pixels | None = None  # the restored picture: every `stride`-th row and column
     stride: int = 1
     detail: Pixels | None = None  # with a stride, `modelled` in full, if it is small
@@ -79,7 +79,7 @@ class Snapshot:
     units_dropped: bool = False  # the first layer's change is only its mean over the units
 
     @classmethod
-    def of_frame(cls, subject: Subject, frame: Frame) -> Self:
+    def of_frame(cls, subject: Inspected, frame: Frame) -> Self:
         measured = frame.curves.psnr[-1] if len(frame.curves.psnr) else math.nan
         return cls(
             subject=subject,
@@ -92,7 +92,7 @@ class Snapshot:
         )
 
     @classmethod
-    def of_result(cls, subject: Subject, result: Result) -> Self:
+    def of_result(cls, subject: Inspected, result: Result) -> Self:
         return cls(
             subject=subject,
             pixels=result.pixels,
@@ -109,7 +109,7 @@ class Snapshot:
         return " · ".join(filter(None, (self.phase, when, quality)))
 
     @property
-    def modelled(self) -> Area:
+    def modelled(self) -> Rect:
         """The part of the picture that the cores describe."""
         assert self.internals is not None
         sizes = self.internals.cores[0].shape, self.internals.cores[1].shape
@@ -117,9 +117,9 @@ class Snapshot:
             height = width = 1 << len(self.internals.cores) - 1
         else:
             height, width = (size[-2] for size in sizes)
-        return Area(*self.internals.origin, height, width).within(self.subject.picture.shape)
+        return Rect(*self.internals.origin, height, width).within(self.subject.picture.shape)
 
-    def restored(self, area: Area, most: int = KEPT_SIDE) -> Pixels:
+    def restored(self, area: Rect, most: int = KEPT_SIDE) -> Pixels:
         """The restored picture in `area`, thinned to at most `most` pixels a side."""
         assert self.pixels is not None
         if self.detail is not None and area == self.modelled:

@@ -7,7 +7,7 @@ from ctn_gui.core.damage import Damage
 from ctn_gui.document.model import Document, Image, Run
 from ctn_gui.lessons.formula import Formula, Measure
 from ctn_gui.lessons.measurements import Measurements
-from ctn_gui.lessons.model import Finding, Lesson, Step, Trial
+from ctn_gui.lessons.model import Finding, Lesson, LessonStep, PlannedRun
 from ctn_gui.lessons.pictures import damaged
 from ctn_gui.lessons.text import worded
 
@@ -37,7 +37,7 @@ class Attempt:
         self._images: dict[Damage, Image] = {}
 
     @property
-    def step(self) -> Step:
+    def step(self) -> LessonStep:
         return self.lesson.steps[self.index]
 
     @property
@@ -57,7 +57,7 @@ class Attempt:
         return Measurements(self.image, self.runs)
 
     @property
-    def pending(self) -> list[Trial]:
+    def pending(self) -> list[PlannedRun]:
         return [trial for trial in self.step.trials if trial.name not in self.runs]
 
     @property

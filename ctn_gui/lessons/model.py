@@ -8,7 +8,7 @@ from ctn_gui.core.damage import Damage
 from ctn_gui.core.options import Options, Value, option
 from ctn_gui.inspection.choices import MODES, VIEWS
 from ctn_gui.lessons.formula import Formula
-from ctn_gui.lessons.text import Text
+from ctn_gui.lessons.text import Template
 
 # What each page has to point at.
 TARGETS = {
@@ -52,7 +52,7 @@ class Show(Options):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Trial:
+class PlannedRun:
     """A run that a step asks for."""
 
     name: str  # in formulas
@@ -64,7 +64,7 @@ class Trial:
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    text: Text
+    text: Template
     right: Formula
 
 
@@ -72,22 +72,22 @@ class Answer:
 class Finding:
     """`text` is said only if `claim` holds on the real run."""
 
-    text: Text
+    text: Template
     claim: Formula | None
-    otherwise: Text | None
+    otherwise: Template | None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Step:
+class LessonStep:
     title: str
-    text: Text
+    text: Template
     damage: Damage
     show: Show
     then: Show  # once the step is done
-    trials: tuple[Trial, ...]
-    recalled: tuple[Trial, ...]  # of earlier steps, shown before this step's own
+    trials: tuple[PlannedRun, ...]
+    recalled: tuple[PlannedRun, ...]  # of earlier steps, shown before this step's own
     sweep: str  # the option that tells the runs apart, or empty
-    question: Text | None
+    question: Template | None
     answers: tuple[Answer, ...]
     findings: tuple[Finding, ...]
 
@@ -104,4 +104,4 @@ class Lesson:
     summary: str
     sample: str
     side: int  # of the square picture
-    steps: tuple[Step, ...]
+    steps: tuple[LessonStep, ...]

@@ -17,8 +17,8 @@ from ctn_gui.core.task import Method
 from ctn_gui.document.samples import SAMPLES
 from ctn_gui.lessons.formula import Formula, Reference
 from ctn_gui.lessons.measurements import PICTURE, figures_of
-from ctn_gui.lessons.model import TARGETS, Answer, Finding, Lesson, Show, Step, Trial
-from ctn_gui.lessons.text import Text
+from ctn_gui.lessons.model import TARGETS, Answer, Finding, Lesson, LessonStep, PlannedRun, Show
+from ctn_gui.lessons.text import Template
 
 SUFFIX = ".toml"
 _MOST_BYTES = 200_000
@@ -51,7 +51,7 @@ def read_lesson(path: Path) -> Lesson:
         side = int(_SIDE.check(table.get("side", SIDE)))
         if not (tables := _tables(table, "step", "[[step]]")):
             raise InputError("There is no [[step]].")
-    steps: list[Step] = []
+    steps: list[LessonStep] = []
     for number, each in enumerate(tables, 1):
         with _within(f"{path.name}, step {number}"):
             steps.append(_step(each, steps))
@@ -103,7 +103,7 @@ def _load(path: Path) -> Table:
         raise InputError(f"{place}: This is not valid TOML. {error}.") from None
 
 
-def _step(table: Table, before: Sequence[Step]) -> Step:
+def _step(table: Table, before: Sequence[LessonStep]) -> LessonStep:
     _only(table, _STEP_KEYS)
     earlier = {trial.name: trial for step in before for trial in step.trials}
     trials = tuple(_trial(*pair, earlier) for pair in _get(table, "run", dict, {}).items())
@@ -132,7 +132,7 @@ def _step(table: Table, before: Sequence[Step]) -> Step:
     if ("question" in table or answers) and not 2 <= len(answers) <= _MOST_ANSWERS:
         raise InputError(f"A question needs 2 to {_MOST_ANSWERS} [[step.answer]]s.")
     findings = _tables(table, "finding", "[[step.finding]]")
-    return Step(
+    return LessonStep(
         title=_line(table, "title"),
         text=_text(table, "text", earlier),
         damage=damage,
@@ -147,7 +147,7 @@ def _step(table: Table, before: Sequence[Step]) -> Step:
     )
 
 
-def _trial(name: str, table: object, taken: Collection[str]) -> Trial:
+def _trial(name: str, table: object, taken: Collection[str]) -> PlannedRun:
     with _within(f"run {name}"):
         if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) or keyword.iskeyword(name):
             raise InputError("Choose another name, of letters, digits and _, with a letter first.")
@@ -158,7 +158,7 @@ def _trial(name: str, table: object, taken: Collection[str]) -> Trial:
         for key, value in table.items():
             if not isinstance(value, Value):
                 raise InputError(f"{key} must be one number, one text, or true or false.")
-        return Trial(
+        return PlannedRun(
             name=name,
             label=_line(table, "label") if "label" in table else name,
             algorithm=_get(table, "algorithm", str),
@@ -204,8 +204,8 @@ def _finding(number: int, table: Table, runs: Collection[str]) -> Finding:
         )
 
 
-def _text(table: Table, key: str, runs: Collection[str]) -> Text:
-    text = Text.parse(_get(table, key, str))
+def _text(table: Table, key: str, runs: Collection[str]) -> Template:
+    text = Template.parse(_get(table, key, str))
     _check_references(text.references, runs)
     return text
 

@@ -16,12 +16,12 @@ _STYLES = (*"0123456", "%", "")
 
 
 @dataclass(frozen=True, eq=False)
-class Text:
+class Template:
     words: tuple[str, ...]  # before, between and after the figures
     figures: tuple[tuple[Formula, str], ...]  # each with its style
 
     @classmethod
-    def parse(cls, source: str) -> "Text":
+    def parse(cls, source: str) -> "Template":
         parts = _FIGURE.split(source.strip())
         if any(re.search(r"(?<!\\)\{", words) for words in parts[::2]):
             raise InputError("A { is never closed.")

@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from ctn_gui.core.options import Value
 from ctn_gui.engine import sweep
-from ctn_gui.report.comparison import FIGURES, Comparison, Entry, State
+from ctn_gui.report.comparison import METRICS, Comparison, Entry, EntryState
 
 Numbers = NDArray[np.float64]
 
 SWEEP = "sweep"
 _TIME_AXES = {"step": "Step", "seconds": "Seconds"}
 _CURVES = {
-    "psnr": FIGURES["psnr"].axis,
-    "held_out": FIGURES["held_out"].axis,
+    "psnr": METRICS["psnr"].axis,
+    "held_out": METRICS["held_out"].axis,
     "loss": "Training loss",
     "rank": "Rank",
 }
@@ -56,7 +56,7 @@ def y_axes(comparison: Comparison, x: str) -> dict[str, str]:
     """What can be drawn against `x`, with its name. The first is the one to judge by."""
     if x == SWEEP:
         keys = sorted(comparison.columns, key=lambda key: key == "rank")
-        return {key: FIGURES[key].axis for key in keys}
+        return {key: METRICS[key].axis for key in keys}
     return {key: name for key, name in _CURVES.items() if comparison.has_truth or key != "psnr"}
 
 
@@ -100,7 +100,7 @@ def _curve(entry: Entry, series: int, y: str, x: str) -> Line:
         kept = kept[np.unique((np.linspace(0, 1, _MOST_POINTS) ** 2 * (len(kept) - 1)).astype(int))]
     final = entry.figures.get(y, up[kept[-1]] if len(kept) else np.nan)
     line = Line(entry.label, series, across[kept], up[kept], (up[:0], up[:0]))
-    if entry.state is State.RUNNING or not np.isfinite(final):
+    if entry.state is EntryState.RUNNING or not np.isfinite(final):
         return line
     end = entry.figures["seconds"] if x == "seconds" else max([1, *across[-1:]])
     # PSNR is measured at few steps. Its curve leads to the result unless an earlier step was kept.
@@ -137,7 +137,7 @@ def _against_setting(comparison: Comparison, y: str) -> Chart:
     heights = [height for line in lines for height in line.y]
     return Chart(
         x_label=sweep.heading(name),
-        y_label=FIGURES[y].axis,
+        y_label=METRICS[y].axis,
         lines=lines,
         log_x=numeric and name not in sweep.LEVELS and _is_wide(numbers),
         log_y=y in ("seconds", "parameters", "ratio") and _is_wide(heights),

@@ -15,7 +15,7 @@ from ctn_gui.report.pictures import Pictures
 
 
 @dataclass(frozen=True)
-class Figure:
+class Metric:
     """One column of the table."""
 
     heading: str
@@ -34,12 +34,12 @@ class Figure:
         return "∞" if value == math.inf else self.style.format(value)
 
 
-FIGURES = {
-    "rank": Figure("Rank", "{:.3g}", "The rank that was used, or reached."),
-    "psnr": Figure("PSNR", "{:.2f}", "Peak signal-to-noise ratio against the original.", 1, "dB"),
-    "rse": Figure("RSE", "{:.4f}", "The norm of the error over the norm of the original.", -1),
-    "ssim": Figure("SSIM", "{:.4f}", "Structural similarity to the original; 1 is the same.", 1),
-    "held_out": Figure(
+METRICS = {
+    "rank": Metric("Rank", "{:.3g}", "The rank that was used, or reached."),
+    "psnr": Metric("PSNR", "{:.2f}", "Peak signal-to-noise ratio against the original.", 1, "dB"),
+    "rse": Metric("RSE", "{:.4f}", "The norm of the error over the norm of the original.", -1),
+    "ssim": Metric("SSIM", "{:.4f}", "Structural similarity to the original; 1 is the same.", 1),
+    "held_out": Metric(
         "Held-out error",
         "{:.2f}",
         "Root mean square error, on a 0..255 scale, at known pixels that the method kept out of"
@@ -47,17 +47,17 @@ FIGURES = {
         " a rough guide.",
         -1,
     ),
-    "iterations": Figure("Steps", "{:,.0f}", "Steps of the solver."),
-    "seconds": Figure("Seconds", "{:.2f}", "The solver's time, without drawing and scoring.", -1),
-    "parameters": Figure(
+    "iterations": Metric("Steps", "{:,.0f}", "Steps of the solver."),
+    "seconds": Metric("Seconds", "{:.2f}", "The solver's time, without drawing and scoring.", -1),
+    "parameters": Metric(
         "Parameters", "{:,.0f}", "Numbers in the cores that describe the picture."
     ),
-    "ratio": Figure("Compression", "{:,.1f}×", "The picture's values over the parameters."),
+    "ratio": Metric("Compression", "{:,.1f}×", "The picture's values over the parameters."),
 }
 _NEED_TRUTH = ("psnr", "rse", "ssim")
 
 
-class State(enum.StrEnum):
+class EntryState(enum.StrEnum):
     WAITING = "waiting"
     RUNNING = "running"
     FINISHED = "finished"
@@ -72,7 +72,7 @@ class Entry:
 
     image: str
     variant: Variant
-    state: State
+    state: EntryState
     figures: Mapping[str, float] = field(default_factory=dict)  # those of FIGURES that are known
     curves: Curves | None = None
     note: str = ""
@@ -94,7 +94,7 @@ class Entry:
         return cls(
             image=result.name,
             variant=variant,
-            state=State.STOPPED if stopped else State.FINISHED,
+            state=EntryState.STOPPED if stopped else EntryState.FINISHED,
             figures=figures,
             curves=result.curves,
             note=" ".join(["Stopped early."] * stopped + list(result.notices)),
@@ -109,7 +109,7 @@ class Entry:
         return cls(
             image=image,
             variant=variant,
-            state=State.RUNNING,
+            state=EntryState.RUNNING,
             figures=figures,
             curves=frame.curves,
             note="Running…",
@@ -136,7 +136,7 @@ class Comparison:
     @property
     def columns(self) -> list[str]:
         hidden = ("held_out",) if self.has_truth else _NEED_TRUTH
-        return [key for key in FIGURES if key not in hidden]
+        return [key for key in METRICS if key not in hidden]
 
     @property
     def score(self) -> str:
@@ -163,20 +163,20 @@ class Comparison:
         """For each variant, the mean over the pictures that it finished."""
         groups: dict[str, list[Entry]] = defaultdict(list)
         for entry in self.entries:
-            groups[entry.label] += [entry] * (entry.state is State.FINISHED)
+            groups[entry.label] += [entry] * (entry.state is EntryState.FINISHED)
         return [_mean(group) for group in groups.values() if group]
 
 
 def best(entries: Sequence[Entry], key: str) -> float | None:
     """The best value of a figure, among runs that had the same damage."""
-    finished = (entry for entry in entries if entry.state is State.FINISHED)
+    finished = (entry for entry in entries if entry.state is EntryState.FINISHED)
     values = [entry.figures[key] for entry in finished if key in entry.figures]
     damages = {tuple(entry.variant.damage.items()) for entry in entries}
     # Each algorithm holds out pixels in its own way.
     unlike = key == "held_out" and len({entry.variant.method.algorithm for entry in entries}) > 1
-    if len(values) < 2 or len(damages) > 1 or unlike or not FIGURES[key].better:
+    if len(values) < 2 or len(damages) > 1 or unlike or not METRICS[key].better:
         return None
-    return max(values) if FIGURES[key].better > 0 else min(values)
+    return max(values) if METRICS[key].better > 0 else min(values)
 
 
 def _known(
@@ -191,10 +191,10 @@ def _known(
 
 
 def _mean(group: Sequence[Entry]) -> Entry:
-    columns = {key: [each.figures[key] for each in group if key in each.figures] for key in FIGURES}
+    columns = {key: [each.figures[key] for each in group if key in each.figures] for key in METRICS}
     return Entry(
         image=f"Mean of {len(group)}",
         variant=group[0].variant,
-        state=State.FINISHED,
+        state=EntryState.FINISHED,
         figures={key: fmean(values) for key, values in columns.items() if values},
     )

@@ -8,7 +8,7 @@ from string import Template
 
 from ctn_gui.core.error_map import ERROR_RANGE
 from ctn_gui.report import charts, pictures, plots
-from ctn_gui.report.comparison import FIGURES, Comparison, Entry, best
+from ctn_gui.report.comparison import METRICS, Comparison, Entry, best
 from ctn_gui.report.table import settings_of
 
 # A command that scores a folder shows only its first pictures, so that the page stays small.
@@ -56,7 +56,7 @@ def _table(comparison: Comparison, entries: Sequence[Entry]) -> str:
     headings = [
         *[_heading("Image", "", "text")] * several,
         _heading("Run", "", "text"),
-        *(_heading(FIGURES[key].axis, FIGURES[key].help, "number") for key in bests),
+        *(_heading(METRICS[key].axis, METRICS[key].help, "number") for key in bests),
         *[_heading("Note", "", "text")] * noted,
     ]
     rows = []
@@ -124,7 +124,7 @@ def _galleries(comparison: Comparison) -> str:
 
 def _gallery(comparison: Comparison, image: str) -> str:
     tiles, seen = [], set()
-    score = FIGURES[comparison.score]
+    score = METRICS[comparison.score]
     for entry in comparison.of_image(image):
         if not (shown := entry.pictures):
             continue

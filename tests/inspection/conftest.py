@@ -11,7 +11,7 @@ from ctn_gui.inspection import views
 from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.figure import Raster, Text
 from ctn_gui.inspection.learned import FirstLayer
-from ctn_gui.inspection.snapshot import Snapshot, Subject
+from ctn_gui.inspection.snapshot import Inspected, Snapshot
 
 
 class Seen:
@@ -94,7 +94,7 @@ def moment(rng):
         picture, pixels = rng.integers(0, 256, (2, *shape), np.uint8)
         step = np.arange(steps, dtype=float)
         curves = Curves(step, step / 10, 1 / (1 + step), 2 / (1 + step), 10 + step, step * np.nan)
-        subject = Subject(picture=picture, given=picture, algorithm=algorithm, title=algorithm)
+        subject = Inspected(picture=picture, given=picture, algorithm=algorithm, title=algorithm)
         details = {"pixels": pixels, "curves": curves, **details}
         return Snapshot(subject=subject, internals=internals, **details)
 

@@ -10,7 +10,7 @@ from scipy.stats import zscore
 from skimage.transform import downscale_local_mean
 
 from ctn_gui.inspection.choices import VIEWS
-from ctn_gui.inspection.figure import Line, Raster
+from ctn_gui.inspection.figure import Polyline, Raster
 from ctn_gui.inspection.learned import Filters, FirstLayer
 from ctn_gui.inspection.render import render
 from ctn_gui.inspection.snapshot import Snapshot
@@ -104,7 +104,7 @@ def test_a_ring_is_closed_and_a_train_is_open(see, model, moment):
 
     def bonds(seen):
         nodes = {spot.box.centre for spot in seen.figure.spots if spot.choose}
-        lines = [mark.points for mark in seen.figure.marks if isinstance(mark, Line)]
+        lines = [mark.points for mark in seen.figure.marks if isinstance(mark, Polyline)]
         return sum(all(any(np.allclose(p, n) for n in nodes) for p in line) for line in lines)
 
     assert (bonds(ring), bonds(train)) == (9, 8)
@@ -216,7 +216,7 @@ def test_the_folding_needs_no_run(see, moment):
 
 def test_the_replays_cursor_stands_on_its_step(see, model, moment):
     seen = see(moment(model(), steps=50, step=20), view="replay")
-    lines = [mark for mark in seen.figure.marks if isinstance(mark, Line)]
+    lines = [mark for mark in seen.figure.marks if isinstance(mark, Polyline)]
     training = next(line for line in lines if len(line.points) == 50 and not line.dashed)
     (cursor,) = [line for line in lines if line.ink == "text"]
     assert cursor.points[0][0] == pytest.approx(training.points[20][0])

@@ -15,7 +15,7 @@ from ctn_gui.lessons.formula import Formula
 from ctn_gui.lessons.measurements import PICTURE, figures_of
 from ctn_gui.lessons.model import Show
 from ctn_gui.lessons.reading import methods_of, read_lesson
-from ctn_gui.lessons.text import Text, to_html
+from ctn_gui.lessons.text import Template, to_html
 from ctn_gui.solvers import installed
 
 LESSON = '''\
@@ -152,7 +152,7 @@ def test_a_faulty_lesson_hides_no_other(save, tmp_path):
     ],
 )
 def test_figures_are_worked_out_and_worded(source, expected):
-    assert Text.parse(source).filled(measure) == expected
+    assert Template.parse(source).filled(measure) == expected
 
 
 @pytest.mark.parametrize(
@@ -183,7 +183,7 @@ def test_nothing_but_arithmetic_is_a_figure(source):
 )
 def test_any_text_is_refused_or_filled(pieces):
     try:
-        text = Text.parse("{" + "".join(pieces) + "}")
+        text = Template.parse("{" + "".join(pieces) + "}")
     except InputError:
         return
     assert isinstance(text.filled(lambda *_: 1.0), str)

@@ -12,7 +12,7 @@ from ctn_gui.core.records import Curves, Result, StopReason
 from ctn_gui.core.task import Method
 from ctn_gui.engine.sweep import Variant
 from ctn_gui.report import charts, export, plots
-from ctn_gui.report.comparison import Comparison, Entry, State, best
+from ctn_gui.report.comparison import Comparison, Entry, EntryState, best
 from ctn_gui.report.page import as_html
 from ctn_gui.report.table import as_csv
 
@@ -85,7 +85,7 @@ def test_a_file_name_stays_in_its_cell():
 def test_the_page_shows_names_as_text_and_needs_no_other_file(tmp_path):
     name = '<video src="x">$title&amp;\udcff.png'
     failed = Entry(
-        image=name, variant=Variant("<em>", Method("als")), state=State.FAILED, note=name
+        image=name, variant=Variant("<em>", Method("als")), state=EntryState.FAILED, note=name
     )
     comparison = Comparison([entry(image=name, psnr=math.inf), failed, entry(image="b.png")])
     export.write(comparison, (path := tmp_path / "page.html", None), overwrite=False)

@@ -16,7 +16,7 @@ from ctn_gui.gui.compare.queue import Queue
 from ctn_gui.gui.controller import Controller
 from ctn_gui.report import export
 from ctn_gui.report.command import Repetition, quote
-from ctn_gui.report.comparison import Comparison, Entry, State
+from ctn_gui.report.comparison import Comparison, Entry, EntryState
 from ctn_gui.report.pictures import Pictures, damage_of
 from ctn_gui.storage.display import Look
 
@@ -93,7 +93,9 @@ class Exports(QObject):
 def _completed(entry: Entry, run: Run | None, look: Look | None) -> Entry:
     """With pictures, if there is a `look` for them."""
     if run is None:
-        return replace(entry, figures={}, curves=None) if entry.state is State.RUNNING else entry
+        return (
+            replace(entry, figures={}, curves=None) if entry.state is EntryState.RUNNING else entry
+        )
     task = run.image.task()
     pictures = Pictures.of(task, run.result.pixels, look) if look else None
     return replace(entry, damage=damage_of(task), pictures=pictures)

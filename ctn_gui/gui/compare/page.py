@@ -23,7 +23,7 @@ from ctn_gui.gui.compare.table import ScoreTable
 from ctn_gui.gui.theme import theme
 from ctn_gui.gui.typing_page import TypingPage
 from ctn_gui.report.charts import SWEEP
-from ctn_gui.report.comparison import Entry, State
+from ctn_gui.report.comparison import Entry, EntryState
 
 if TYPE_CHECKING:
     from ctn_gui.gui.window import MainWindow
@@ -267,7 +267,9 @@ class ComparePage(TypingPage):
         self.chart.show_comparison(comparison, self.table.selected)
         self.table.show_colours(self.chart.colours())
         tiles = [self._tile(*pair) for pair in zip(slots, comparison.entries, strict=True)]
-        begun = [slot for slot in slots if slot.state not in (State.WAITING, State.SKIPPED)]
+        begun = [
+            slot for slot in slots if slot.state not in (EntryState.WAITING, EntryState.SKIPPED)
+        ]
         shown = selected if selected in begun else next(reversed(begun or slots), None)
         self.grid.show_tiles(shown.image if shown else self._controller.image, tiles)
         tally = Counter(entry.state for entry in comparison.entries)

@@ -21,7 +21,7 @@ from ctn_gui.engine.sweep import Variant
 from ctn_gui.gui.background import Background
 from ctn_gui.gui.controller import Controller
 from ctn_gui.gui.worker import Request, Stoppable
-from ctn_gui.report.comparison import Comparison, Entry, State
+from ctn_gui.report.comparison import Comparison, Entry, EntryState
 
 if TYPE_CHECKING:
     from ctn_gui.engine.gamma_sweep import GammaSweep
@@ -46,7 +46,7 @@ class Slot:
 
     variant: Variant
     image: Image  # with this run's own damage, once its turn has come
-    state: State = State.WAITING
+    state: EntryState = EntryState.WAITING
     reason: str = ""
     run_id: str | None = None  # the document keeps the run, so deleting it there frees it
 
@@ -162,7 +162,7 @@ class Queue(QObject):
         for run in runs[-MOST_RUNS:]:
             method = run.result.method
             name = f"{sweep.series_name(self._runner.title(method.algorithm))} (run {run.number})"
-            slots.append(Slot(Variant(name, method), run.image, State.FINISHED, run_id=run.id))
+            slots.append(Slot(Variant(name, method), run.image, EntryState.FINISHED, run_id=run.id))
         self.show(slots)
 
     def stop(self) -> None:
@@ -185,12 +185,12 @@ class Queue(QObject):
     def _advance(self, latest: Image) -> None:
         """Prepare the next slot. The damage of `latest`, the image before, may serve again."""
         assert self._session is not None
-        waiting = (slot for slot in self._slots[self._session] if slot.state is State.WAITING)
+        waiting = (slot for slot in self._slots[self._session] if slot.state is EntryState.WAITING)
         before, slot = self._current, next(waiting, None)
         if slot is None or self._preparation.stopped:
             self._finish()
             return
-        self._current, slot.state = slot, State.RUNNING
+        self._current, slot.state = slot, EntryState.RUNNING
         self._preparation.advance(0, "Preparing")
         reused = before and before.variant.damage == slot.variant.damage
         damage = (lambda: latest) if reused else partial(_damaged, slot.image, slot.variant)
@@ -241,10 +241,10 @@ class Queue(QObject):
         self._request = None
         kept = (run for run in self._controller.document.runs if run.result in results)
         if run := next(kept, None):
-            slot.state, slot.run_id = State.FINISHED, run.id
+            slot.state, slot.run_id = EntryState.FINISHED, run.id
             self._preparation.stopped |= run.result.stop is StopReason.CANCELLED
         elif error:
-            slot.state, slot.reason = State.FAILED, explain(error)
+            slot.state, slot.reason = EntryState.FAILED, explain(error)
         else:  # abandoned with its document, or its picture
             self._preparation.stopped = True
         self._advance(slot.image)
@@ -256,8 +256,8 @@ class Queue(QObject):
     def _finish(self) -> None:
         assert self._session is not None
         for slot in self._slots[self._session]:
-            if slot.state in (State.WAITING, State.RUNNING):
-                slot.state = State.SKIPPED
+            if slot.state in (EntryState.WAITING, EntryState.RUNNING):
+                slot.state = EntryState.SKIPPED
         if trainer := self._preparation.trainer:
             self._background.submit("Tidying up", trainer.discard_pictures)
         self._session = self._current = self._controller.stop_series = None

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
 from ctn_gui.gui import messages, widgets
 from ctn_gui.gui.plot import series_dot
 from ctn_gui.gui.theme import theme
-from ctn_gui.report.comparison import FIGURES, Comparison, Entry, State, best
+from ctn_gui.report.comparison import METRICS, Comparison, Entry, EntryState, best
 
 _INDENT = " " * 4
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
@@ -116,7 +116,7 @@ class ScoreTable(QTreeWidget):
         self.setHeaderLabels(headings)
 
     def _rebuild(self, comparison: Comparison) -> None:
-        figures = [FIGURES[key] for key in comparison.columns]
+        figures = [METRICS[key] for key in comparison.columns]
         self.clear()
         self._headings = ["Run", *(figure.axis for figure in figures), f"{_INDENT}Note"]
         if self.columnCount() != len(figures) + 2:
@@ -142,13 +142,15 @@ class ScoreTable(QTreeWidget):
         self.setColumnWidth(0, max([70, *widths]) + 36)
 
     def _fill(self, row: _Row, entry: Entry, columns: list[str], bests: list[float | None]) -> None:
-        ended = entry.state in (State.FINISHED, State.STOPPED)
+        ended = entry.state in (EntryState.FINISHED, EntryState.STOPPED)
         muted = QBrush(QColor(theme().colours.muted))
         for column, (key, winner) in enumerate(zip(columns, bests, strict=True), 1):
             value = entry.figures.get(key)
-            row.setText(column, FIGURES[key].text(value) if ended or value is not None else "")
+            row.setText(column, METRICS[key].text(value) if ended or value is not None else "")
             font = self.font()
-            font.setBold(entry.state is State.FINISHED and value is not None and value == winner)
+            font.setBold(
+                entry.state is EntryState.FINISHED and value is not None and value == winner
+            )
             row.setFont(column, font)
         note = len(columns) + 1
         row.setText(note, _INDENT + entry.note)

@@ -9,7 +9,7 @@ from ctn_gui.gui.inspect.inspector import Inspector
 from ctn_gui.inspection import algebra, parts
 from ctn_gui.inspection.choices import CHANNELS
 from ctn_gui.inspection.learned import Filters, FirstLayer
-from ctn_gui.inspection.snapshot import Area, Snapshot
+from ctn_gui.inspection.snapshot import Rect, Snapshot
 from ctn_gui.inspection.views.cores import core_name
 
 _MODES = {
@@ -87,7 +87,7 @@ class Options(QWidget):
             names = algebra.mode_names(True)
             self._set_cores([f"Mode {k} · {name}" for k, name in enumerate(names, 1)])
             height, width, channels = snapshot.subject.picture.shape
-            return [*self._set_pixel(Area(0, 0, height, width), channels), self.core]
+            return [*self._set_pixel(Rect(0, 0, height, width), channels), self.core]
         if internals is None:
             return []
         if choices.view == "pixel":
@@ -122,7 +122,7 @@ class Options(QWidget):
             self.core.addItems(names)
         self.core.setCurrentIndex(min(self._inspector.choices.core, len(names) - 1))
 
-    def _set_pixel(self, area: Area, channels: int) -> list[QWidget]:
+    def _set_pixel(self, area: Rect, channels: int) -> list[QWidget]:
         choices = self._inspector.choices
         pixel = parts.chosen_pixel(choices, area)
         for box, span, value in zip((self.row, self.column), area.slices, pixel, strict=True):

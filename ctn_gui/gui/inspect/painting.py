@@ -5,7 +5,7 @@ from PySide6.QtGui import QColor, QFont, QFontMetricsF, QImage, QPainter, QPen, 
 
 from ctn_gui.gui.layers import to_qimage
 from ctn_gui.gui.theme import theme
-from ctn_gui.inspection.figure import LEAST_TEXT, Box, Figure, Line, Raster, Shape, Text
+from ctn_gui.inspection.figure import LEAST_TEXT, Box, Figure, Polyline, Raster, Shape, Text
 
 _ALIGNMENTS = {
     "left": Qt.AlignmentFlag.AlignLeft,
@@ -34,7 +34,7 @@ def paint(painter: QPainter, figure: Figure, images: dict[Raster, QImage], font:
                 painter.drawImage(rectangle(mark.box).toRect(), images[mark])
             case Text():
                 _paint_text(painter, mark, QFont(font))
-            case Line():
+            case Polyline():
                 _paint_line(painter, mark)
             case Shape():
                 _paint_shape(painter, mark)
@@ -60,7 +60,7 @@ def _paint_text(painter: QPainter, mark: Text, font: QFont) -> None:
     painter.drawText(rectangle(mark.box), flags, text)
 
 
-def _paint_line(painter: QPainter, mark: Line) -> None:
+def _paint_line(painter: QPainter, mark: Polyline) -> None:
     style = Qt.PenStyle.DashLine if mark.dashed else Qt.PenStyle.SolidLine
     painter.setPen(QPen(_colour(mark.ink), mark.width, style))
     painter.setRenderHint(QPainter.RenderHint.Antialiasing, mark.width > 1)

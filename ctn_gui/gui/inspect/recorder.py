@@ -7,7 +7,7 @@ from ctn_gui.document.model import Image, Run
 from ctn_gui.gui.controller import Controller
 from ctn_gui.gui.worker import Request
 from ctn_gui.inspection.replay import MOST_BYTES, EarlySteps, Replay
-from ctn_gui.inspection.snapshot import Snapshot, Subject
+from ctn_gui.inspection.snapshot import Inspected, Snapshot
 
 # Of all replays together. The oldest go first.
 _MOST_BYTES = 2 * MOST_BYTES
@@ -36,8 +36,8 @@ class Recorder(QObject):
     def moments(self, run: Run) -> list[Snapshot]:
         return self._replays[run.id].moments if run.id in self._replays else []
 
-    def subject(self, image: Image, algorithm: str = "") -> Subject:
-        return Subject(
+    def subject(self, image: Image, algorithm: str = "") -> Inspected:
+        return Inspected(
             picture=image.picture.pixels,
             given=image.input,
             missing=image.missing,

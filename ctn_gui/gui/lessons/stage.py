@@ -19,8 +19,8 @@ from ctn_gui.gui.lessons.room import Room
 from ctn_gui.gui.theme import theme
 from ctn_gui.inspection.choices import Choices
 from ctn_gui.lessons.attempt import Attempt
-from ctn_gui.lessons.model import Show, Trial
-from ctn_gui.report.comparison import State
+from ctn_gui.lessons.model import PlannedRun, Show
+from ctn_gui.report.comparison import EntryState
 
 if TYPE_CHECKING:
     from ctn_gui.gui.window import MainWindow
@@ -173,10 +173,10 @@ class Stage:
         self._pointer = Pointer(target) if target else None
 
 
-def _slot(attempt: Attempt, trial: Trial, method: Method | None) -> Slot:
+def _slot(attempt: Attempt, trial: PlannedRun, method: Method | None) -> Slot:
     sweep = attempt.step.sweep
     swept = {sweep: trial.options[sweep]} if sweep in trial.options else {}
     variant = Variant(trial.label, method or Method(trial.algorithm), swept)
     if run := attempt.runs.get(trial.name):
-        return Slot(variant, run.image, State.FINISHED, run_id=run.id)
+        return Slot(variant, run.image, EntryState.FINISHED, run_id=run.id)
     return Slot(variant, attempt.image)

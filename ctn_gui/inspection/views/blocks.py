@@ -6,7 +6,7 @@ from ctn_gui.core import folding
 from ctn_gui.core.pixels import Pixels
 from ctn_gui.inspection import parts
 from ctn_gui.inspection.figure import Box, Figure, Spot
-from ctn_gui.inspection.snapshot import Area
+from ctn_gui.inspection.snapshot import Rect
 from ctn_gui.storage.display import Look
 
 
@@ -22,7 +22,7 @@ def draw_picker(
     box: Box,
     pixels: Pixels,
     look: Look,
-    area: Area,
+    area: Rect,
     pixel: tuple[int, int],
 ) -> Box:
     """`area` of the picture, in which a click chooses a pixel. Returns where it was drawn."""
@@ -45,7 +45,7 @@ def draw_picker(
 
 
 def draw_block(
-    figure: Figure, box: Box, tile: Pixels, area: Area, pixel: tuple[int, int], level: int
+    figure: Figure, box: Box, tile: Pixels, area: Rect, pixel: tuple[int, int], level: int
 ) -> None:
     """The block of side 2^(level + 1) around a pixel, with the quarter that holds it marked.
 

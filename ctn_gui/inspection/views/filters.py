@@ -7,7 +7,7 @@ from ctn_gui.inspection import colours, parts
 from ctn_gui.inspection.choices import Choices, NothingToShow
 from ctn_gui.inspection.figure import Box, Figure
 from ctn_gui.inspection.learned import Filters
-from ctn_gui.inspection.snapshot import Area, Snapshot
+from ctn_gui.inspection.snapshot import Rect, Snapshot
 
 # The first convolution steps this many pixels at a time.
 _STRIDE = 2
@@ -19,7 +19,7 @@ _TITLES = {
 }
 
 
-def patch_area(snapshot: Snapshot) -> Area:
+def patch_area(snapshot: Snapshot) -> Rect:
     """The part of the picture that the responses are of."""
     filters = Filters.of(snapshot.internals)
     assert filters is not None and snapshot.internals is not None
@@ -28,7 +28,7 @@ def patch_area(snapshot: Snapshot) -> Area:
         for origin, tile in zip(snapshot.internals.origin, filters.tile, strict=True)
     )
     height, width = (_STRIDE * side for side in filters.responses.shape[1:])
-    return Area(top, left, height, width).within(snapshot.subject.picture.shape)
+    return Rect(top, left, height, width).within(snapshot.subject.picture.shape)
 
 
 def swatches(weights: Floats) -> Floats:

@@ -7,7 +7,7 @@ from ctn_gui.core.pixels import Pixels
 from ctn_gui.inspection import colours, parts
 from ctn_gui.inspection.choices import CHANNELS, Choices
 from ctn_gui.inspection.figure import Box, Figure, Spot
-from ctn_gui.inspection.snapshot import Area, Snapshot
+from ctn_gui.inspection.snapshot import Rect, Snapshot
 from ctn_gui.inspection.views import blocks
 from ctn_gui.inspection.views.cores import QUARTERS
 from ctn_gui.storage.display import Look
@@ -28,9 +28,9 @@ def index_map(mode: int) -> Pixels:
 def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     subject, em = snapshot.subject, figure.em
     height, width, channels = subject.picture.shape
-    pixel = parts.chosen_pixel(choices, Area(0, 0, height, width))
+    pixel = parts.chosen_pixel(choices, Rect(0, 0, height, width))
     corner = (place & -folding.SIDE for place in pixel)
-    area = Area(next(corner), next(corner), folding.SIDE, folding.SIDE).within((height, width))
+    area = Rect(next(corner), next(corner), folding.SIDE, folding.SIDE).within((height, width))
     pixels = subject.picture[area.slices]
     tile = blocks.padded_tile(pixels, subject.look)
     place = pixel[0] - area.top, pixel[1] - area.left
@@ -87,7 +87,7 @@ def _draw_index_map(
 ) -> None:
     # The finest patterns would blur or alias at the size of the whole tile.
     name, side = parts.subscript("i", mode), min(folding.SIDE, 16 << mode)
-    near = Area(place[0] & -side, place[1] & -side, side, side).slices
+    near = Rect(place[0] & -side, place[1] & -side, side, side).slices
     indices = index_map(mode)[near]
     tints = np.stack([colours.rgb(ink) for ink in colours.INDEX_INKS])[indices]
     shade = 0.55 + tile[near].mean(axis=2, keepdims=True, dtype=np.float32) / 380

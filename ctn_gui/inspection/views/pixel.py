@@ -9,7 +9,7 @@ from ctn_gui.inspection import algebra, colours, parts
 from ctn_gui.inspection.choices import CHANNELS, Choices
 from ctn_gui.inspection.figure import Box, Figure
 from ctn_gui.inspection.learned import Filters
-from ctn_gui.inspection.snapshot import Area, Snapshot
+from ctn_gui.inspection.snapshot import Rect, Snapshot
 from ctn_gui.inspection.views import blocks
 from ctn_gui.inspection.views.cores import core_name
 
@@ -174,7 +174,7 @@ def _draw_lines(
 def _draw_locator(figure: Figure, box: Box, snapshot: Snapshot) -> None:
     area, (height, width) = snapshot.modelled, snapshot.subject.picture.shape[:2]
     box = figure.heading(box.split_left(min(box.width, box.height))[0], "Where this tile is")
-    whole = snapshot.restored(Area(0, 0, height, width))
+    whole = snapshot.restored(Rect(0, 0, height, width))
     place = parts.picture(figure, box, whole, snapshot.subject.look)
     shares = area.left / width, area.top / height, area.width / width, area.height / height
     parts.mark(figure, place.part(*shares).inset(-3))

@@ -28,7 +28,7 @@ from ctn_gui.document.model import Document
 from ctn_gui.document.samples import sample
 from ctn_gui.gui.compare.page import ComparePage
 from ctn_gui.gui.error_map import error_colours
-from ctn_gui.report.comparison import State
+from ctn_gui.report.comparison import EntryState
 
 ENDLESS = Method("gd", {"rank": 2, "iterations": 1_000_000})
 
@@ -62,7 +62,7 @@ def test_methods_race_on_one_damage_and_a_refusal_stops_nothing(
     page.setup.seed.setValue(4)
     ring, network, declined, baseline = compare(user, page)
     runs = page.queue.runs()
-    assert declined.state is State.FAILED and "needs every value" in declined.note
+    assert declined.state is EntryState.FAILED and "needs every value" in declined.note
     assert not user.seen and list(runs) == ["GD", "tCTN", "Biharmonic"]
     assert all(run.image is user.controller.image for run in runs.values())
     assert {run.result.method.options["seed"] for run in runs.values()} == {4}
@@ -137,7 +137,7 @@ def test_stop_keeps_the_run_in_hand_and_leaves_out_the_rest(user, page):
     assert page.start({"A": ENDLESS, "B": ENDLESS}) and not page.start({"C": ENDLESS})
     user.wait_until(lambda: page.chart.view.shown.lines and page.grid.views[2].layers)
     first, second = compare(user, page)
-    assert (first.state, second.state) == (State.STOPPED, State.SKIPPED)
+    assert (first.state, second.state) == (EntryState.STOPPED, EntryState.SKIPPED)
     assert len(user.controller.document.runs) == 1
 
     user.controller.open_scratch(Document(images=(sample("Cat"),)))
