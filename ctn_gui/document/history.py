@@ -27,7 +27,9 @@ class _EarlierImages:
         gone = tuple(run for run in old.runs if run.id not in after)
         return cls(old.images, gone, frozenset(after - before))
 
-    def revert(self, document: Document, in_use: Collection[str]) -> tuple[Document, "_Snapshot"]:
+    def revert(
+        self, document: Document, in_use: Collection[str]
+    ) -> tuple[Document, "_EarlierImages"]:
         kept = document.with_runs(*self.restores).without(*self.removes)
         needed = {*in_use, *(run.image.id for run in kept.runs)}
         needed -= {image.id for image in self.images}
@@ -56,7 +58,9 @@ class _EarlierArea:
         missing = None if old.missing is None else old.missing[box].copy()
         return cls(old.id, old.revision, box, pixels, missing)
 
-    def revert(self, document: Document, in_use: Collection[str]) -> tuple[Document, "_Patch"]:
+    def revert(
+        self, document: Document, in_use: Collection[str]
+    ) -> tuple[Document, "_EarlierArea"]:
         image = document.image(self.id)
         assert image is not None
         picture, missing = image.picture, None

@@ -67,7 +67,7 @@ def _table(comparison: Comparison, entries: Sequence[Entry]) -> str:
             value = entry.figures.get(key)
             kind = "number best" if value is not None and value == winner else "number"
             order = "" if value is None else f' data-value="{min(value, 1e300)}"'
-            cells.append(f'<td class="{kind}"{order}>{FIGURES[key].text(value)}</td>')
+            cells.append(f'<td class="{kind}"{order}>{METRICS[key].text(value)}</td>')
         cells += [f'<td class="note">{escape(entry.note)}</td>'] * noted
         rows.append(f"<tr>{''.join(cells)}</tr>\n")
     head, body = "".join(headings), "".join(rows)

@@ -179,7 +179,7 @@ class Queue(QObject):
             return Entry.of_result(slot.variant, run.result)
         if slot is self._current and self._request and (frame := self._runner.latest):
             return Entry.of_frame(slot.variant, slot.image.name, frame)
-        note = slot.reason or f"{slot.state.capitalize()}{'…' * (slot.state is State.RUNNING)}"
+        note = slot.reason or f"{slot.state.capitalize()}{'…' * (slot.state is EntryState.RUNNING)}"
         return Entry(image=slot.image.name, variant=slot.variant, state=slot.state, note=note)
 
     def _advance(self, latest: Image) -> None:
