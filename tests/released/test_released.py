@@ -1,0 +1,165 @@
+"""Files that the first release wrote (see write.py) open whole, for ever."""
+
+import hashlib
+import json
+import tarfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ctn_gui
+from ctn_gui.document.project import load_project, save_project
+from ctn_gui.inspection import export, views
+from ctn_gui.inspection.choices import VIEWS, Choices
+from ctn_gui.inspection.snapshot import Inspected, Snapshot
+from ctn_gui.solvers import installed
+from ctn_gui.storage.compressed import read_compressed
+from ctn_gui.tensor import devices
+
+# What the release called the arrays that are now `Cores.learned`.
+LEARNED = {
+    "first_layer": {
+        "initial": "first_initial",
+        "shift": "first_shift",
+        "direction": "first_direction",
+        "dense_change": "first_change",
+    },
+    "filters": {
+        "weights": "filters",
+        "initial": "filters_initial",
+        "responses": "responses",
+        "tile": "tile",
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("released")
+    with tarfile.open(Path(__file__).with_name("4ddfac7.tar.xz")) as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def recorded(folder):
+    return json.loads((folder / "recorded.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def document(folder):
+    return load_project(folder / "work.ctnproj")
+
+
+def assert_as_recorded(ours, recorded, path=""):
+    """Every value that the release held, under the name that it had there."""
+    if isinstance(recorded, dict):
+        if "main_cores" in recorded:
+            recorded = with_learned(recorded)
+        if isinstance(ours, Mapping):
+            assert ours.keys() == recorded.keys(), path
+        for key, item in recorded.items():
+            part = ours[key] if isinstance(ours, Mapping) else getattr(ours, key)
+            assert_as_recorded(part, item, f"{path}.{key}")
+    elif isinstance(recorded, list):
+        for index, pair in enumerate(zip(ours, recorded, strict=True)):
+            assert_as_recorded(*pair, f"{path}[{index}]")
+    elif isinstance(ours, np.ndarray):
+        digest = hashlib.sha256(ours.tobytes()).hexdigest()[:16]
+        assert f"{ours.dtype} {ours.shape} {digest}" == recorded, path
+    else:
+        assert str(ours) == recorded, path
+
+
+def with_learned(internals):
+    held = {key: value for key, value in internals.items() if value != "None"}
+    learned = {f"main_core_{k}": core for k, core in enumerate(held.pop("main_cores", ()), 1)}
+    for part, names in LEARNED.items():
+        arrays = held.pop(part, {})
+        learned |= {
+            new: arrays[old] for old, new in names.items() if arrays.get(old, "None") != "None"
+        }
+    return {**held, "learned": learned}
+
+
+def snapshot_of(run):
+    image, algorithm = run.image, run.result.method.algorithm
+    subject = Inspected(
+        picture=image.picture.pixels,
+        given=image.input,
+        missing=image.missing,
+        algorithm=algorithm,
+        title=installed()[algorithm].title,
+    )
+    return Snapshot.of_result(subject, run.result)
+
+
+def test_a_project_has_every_value_also_when_saved_again(document, recorded, tmp_path):
+    assert len({run.result.method.algorithm for run in document.runs}) == 14
+    assert_as_recorded(document, recorded["project"])
+    assert [image.retouched for image in document.images] == [False] * 4 + [True]
+    save_project(tmp_path / "again.ctnproj", document)
+    assert_as_recorded(load_project(tmp_path / "again.ctnproj"), recorded["project"])
+
+
+def test_old_runs_export_the_same_arrays(document, recorded):
+    exported = [
+        run.result.internals and export.arrays(run.result.internals) for run in document.runs
+    ]
+    assert_as_recorded(exported, recorded["exported"])
+
+
+def test_old_runs_have_the_views_of_their_methods(document):
+    generic = {"cores", "pixel", "folding", "replay"}
+    own = {"ctn": {"weights", "bias"}, "tctn": {"weights", "bias"}, "tiled": {"weights"}}
+    for snapshot in map(snapshot_of, document.runs):
+        figures = {view: views.draw(snapshot, Choices(view=view), 900, 500, 13) for view in VIEWS}
+        wanted = generic | own.get(snapshot.subject.algorithm, set())
+        wanted -= set() if snapshot.internals else {"cores", "pixel"}
+        assert {view for view, figure in figures.items() if figure.marks} == wanted
+
+
+def test_an_old_joint_run_shows_each_unit_of_its_dense_layer(document):
+    run = next(run for run in document.runs if run.joint == 2)
+    choices = Choices(mode="change", core=3, units=True)
+    figure = views.draw(snapshot_of(run), choices, 900, 500, 13)
+    name, _, values = figure.spots[5].read(7, 9).replace("−", "-").rpartition(": ")
+    assert name == "Change, unit 6, row 7, column 9"
+    wanted = run.result.internals.learned["first_change"][3, 5, 7, 9]
+    assert wanted.all()
+    np.testing.assert_allclose([float(each) for each in values.split(", ")], wanted, rtol=1e-4)
+
+
+@pytest.mark.parametrize("format", ["ring", "train", "cp", "tucker"])
+@pytest.mark.parametrize("kind", ["picture", "folder", "array"])
+def test_a_compressed_file_has_every_value_and_expands_the_same(folder, recorded, kind, format):
+    compressed = read_compressed(folder / f"{kind}-{format}.npz")
+    assert compressed.decomposition.format == format
+    assert_as_recorded(compressed, recorded["compressed"][f"{kind}-{format}.npz"])
+    ours = compressed.decomposition.to_array(compressed.dtype)
+    theirs = np.load(folder / f"{kind}-{format}.npy")
+    assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+    assert np.abs(ours.astype(float) - theirs).mean() < 0.01  # a few may round the other way
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "options", "bfloat16", "tolerance"),
+    [
+        ("tctn", {"rank": 4, "iterations": 3, "hold_out": 0, "learning_rate": 0.05}, False, 1e-4),
+        ("tiled", {"effort": "fast"}, False, 1e-4),
+        ("tiled", {"effort": "fast"}, True, 3e-3),
+    ],
+)
+def test_old_weights_restore_as_they_did(
+    folder, monkeypatch, algorithm, options, bfloat16, tolerance
+):
+    monkeypatch.setattr(devices, "fast_bfloat16", lambda device: bfloat16)
+    weights = str(folder / f"{algorithm}.safetensors")
+    with np.load(folder / "restored.npz") as old:
+        given = old["picture"], old["missing"]
+        ours = ctn_gui.restore(
+            *given, algorithm=algorithm, weights=weights, device="cpu", **options
+        )
+        np.testing.assert_allclose(ours, old[algorithm], atol=tolerance)
