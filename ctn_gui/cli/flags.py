@@ -34,7 +34,7 @@ def add_option(group: Any, option: Option, flag: str | None = None, **details: A
 
     `details` override what is passed to `add_argument`.
     """
-    described = _described(option, f"Default: {option.default}.")
+    described = _described(option, f"Default: {str(option.default) or 'none'}.")
     if option.kind is not bool:
         described["type"] = lambda text: _parsed(option, text)
     group.add_argument(
