@@ -17,9 +17,9 @@ from ctn_gui.document.model import Document
 from ctn_gui.document.samples import sample
 from ctn_gui.document.session import Session
 from ctn_gui.engine import run as engine
-from ctn_gui.gui.inspect.inspector import Inspector
-from ctn_gui.gui.inspect.view import FigureView
-from ctn_gui.gui.window import MainWindow
+from ctn_gui.gui.features.inspect.inspector import Inspector
+from ctn_gui.gui.features.inspect.view import FigureView
+from ctn_gui.gui.shell.window import MainWindow
 from ctn_gui.inspection.choices import VIEWS
 
 LAYOUTS = ("all hidden", "default", *VIEWS, "units")

@@ -11,9 +11,9 @@ import numpy as np
 from window import opened_window, timed, wait
 
 from ctn_gui.core.task import Method
-from ctn_gui.gui.compare.page import ComparePage
-from ctn_gui.gui.compress.page import CompressPage
-from ctn_gui.gui.window import MainWindow
+from ctn_gui.gui.features.compare.page import ComparePage
+from ctn_gui.gui.features.compress.page import CompressPage
+from ctn_gui.gui.shell.window import MainWindow
 
 
 def comparing(window: MainWindow, steps: int) -> None:

@@ -27,8 +27,9 @@ from ctn_gui.core.task import Method
 from ctn_gui.document.model import Document, Image
 from ctn_gui.document.samples import sample
 from ctn_gui.document.session import Session
-from ctn_gui.gui import application, messages
-from ctn_gui.gui.window import MainWindow
+from ctn_gui.gui import app as application
+from ctn_gui.gui.shell.window import MainWindow
+from ctn_gui.gui.widgets import messages
 
 TICK_MS = 10
 LEFT = Qt.MouseButton.LeftButton

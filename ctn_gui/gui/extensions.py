@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from ctn_gui.gui.compare import install_compare
-from ctn_gui.gui.compress import install_compress
-from ctn_gui.gui.inspect import install_inspect
-from ctn_gui.gui.lessons import install_lessons
-from ctn_gui.gui.pretrain import install_pretrain
+from ctn_gui.gui.features.compare import install_compare
+from ctn_gui.gui.features.compress import install_compress
+from ctn_gui.gui.features.inspect import install_inspect
+from ctn_gui.gui.features.lessons import install_lessons
+from ctn_gui.gui.features.pretrain import install_pretrain
 
 if TYPE_CHECKING:
-    from ctn_gui.gui.window import MainWindow
+    from ctn_gui.gui.shell.window import MainWindow
 
 
 def install_all(window: "MainWindow") -> None:

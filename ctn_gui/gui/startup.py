@@ -39,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         from PySide6.QtCore import QtMsgType, qInstallMessageHandler
 
-        from ctn_gui.gui.desktop import Application
+        from ctn_gui.gui.shell.desktop import Application
     except ImportError as error:
         print(_missing_library(error), file=sys.stderr)
         return 1
@@ -54,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     application = Application(sys.argv[:1])
     qInstallMessageHandler(None)
 
-    from ctn_gui.gui.application import run
+    from ctn_gui.gui.app import run
 
     return run(application, arguments)
 

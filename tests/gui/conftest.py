@@ -10,8 +10,8 @@ from PySide6.QtCore import QPointF, QSettings, Qt, QThread, QTimer
 from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
 
 from ctn_gui.core.data import Data
-from ctn_gui.gui import messages
-from ctn_gui.gui.window import MainWindow
+from ctn_gui.gui.shell.window import MainWindow
+from ctn_gui.gui.widgets import messages
 from ctn_gui.storage.images import write_image
 
 PATIENCE_MS = 120_000

@@ -1,7 +1,7 @@
 import numpy as np
 
 from ctn_gui.core.data import Data
-from ctn_gui.gui.batch import BatchDialog
+from ctn_gui.gui.features.batch import BatchDialog
 
 
 def test_an_unfinished_batch_in_place_is_resumed(user, photo, tmp_path):

@@ -10,9 +10,9 @@ from ctn_gui.core.areas import WHOLE
 from ctn_gui.core.data import Data
 from ctn_gui.core.records import UNFINISHED
 from ctn_gui.core.task import Method
-from ctn_gui.gui.compare.page import ComparePage
-from ctn_gui.gui.compress.page import CompressPage
-from ctn_gui.gui.inspect.inspector import Inspector
+from ctn_gui.gui.features.compare.page import ComparePage
+from ctn_gui.gui.features.compress.page import CompressPage
+from ctn_gui.gui.features.inspect.inspector import Inspector
 from ctn_gui.storage.images import read_image
 
 FIRST, SECOND = (11, 11), (31, 41)

@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QApplication, QLabel, QMessageBox
 
 from ctn_gui.core.data import Data
 from ctn_gui.document import edits
-from ctn_gui.gui import recent
-from ctn_gui.gui.batch import BatchDialog
+from ctn_gui.gui.features.batch import BatchDialog
+from ctn_gui.gui.features.files import recent
 from ctn_gui.storage.images import read_image
 
 
@@ -35,7 +35,7 @@ def test_a_dropped_folder_opens_and_its_bad_file_is_named(user, photo, tmp_path)
 
 
 def test_a_folder_too_large_for_memory_opens_in_part(user, photo, tmp_path, monkeypatch):
-    monkeypatch.setattr("ctn_gui.gui.files._MEMORY_SHARE", 0)
+    monkeypatch.setattr("ctn_gui.gui.features.files.opening._MEMORY_SHARE", 0)
     user.open(photo("a.png"), photo("b.png"))
     assert names(user) == ["a.png"] and "Batch" in user.seen[0]
 

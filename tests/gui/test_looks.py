@@ -18,8 +18,10 @@ from PySide6.QtWidgets import (
 
 from ctn_gui.core.task import Method
 from ctn_gui.document.strokes import Stroke
-from ctn_gui.gui import about, desktop, theme
-from ctn_gui.gui.layers import Layer, MaskLayer
+from ctn_gui.gui.features import about
+from ctn_gui.gui.shell import desktop
+from ctn_gui.gui.viewer.layers import Layer, MaskLayer
+from ctn_gui.gui.widgets import theme
 
 
 def drawn(layer, level):
@@ -37,7 +39,7 @@ def test_tiles_join_into_the_picture():
 
 
 def test_drafts_of_a_large_picture_give_way_to_the_picture(monkeypatch):
-    monkeypatch.setattr("ctn_gui.gui.layers._DRAW_SECONDS", -1)
+    monkeypatch.setattr("ctn_gui.gui.viewer.layers._DRAW_SECONDS", -1)
     pixels = np.random.default_rng(0).integers(256, size=(1001, 1003, 3), dtype=np.uint8)
     layer = Layer.of(pixels)
     assert (drawn(layer, 0)[3::4, 3::4, :3] == pixels[:-3:4, :-3:4]).all()

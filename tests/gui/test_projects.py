@@ -18,9 +18,9 @@ from PySide6.QtCore import QSettings, QTimer
 from PySide6.QtWidgets import QApplication
 from ctn_gui.document import edits
 from ctn_gui.document.samples import sample
-from ctn_gui.gui import messages
-from ctn_gui.gui.controller import Controller
-from ctn_gui.gui.recovery import Recovery
+from ctn_gui.gui.widgets import messages
+from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.features.files.recovery import Recovery
 
 application, folder = QApplication([]), Path(sys.argv[1])
 messages.data_folder = lambda: folder

@@ -16,8 +16,8 @@ from ctn_gui.document import edits
 from ctn_gui.document.model import Document
 from ctn_gui.document.project import load_project
 from ctn_gui.document.samples import sample
-from ctn_gui.gui.controller import Preview
-from ctn_gui.gui.worker import LiveWatcher
+from ctn_gui.gui.model.controller import Preview
+from ctn_gui.gui.model.live import LiveWatcher
 
 ENDLESS = Method("gd", {"rank": 2, "iterations": 1_000_000})
 

@@ -34,7 +34,9 @@ def test_the_window_shows_without_torch_and_logs_what_nothing_caught(tmp_path):
     code = """
 import os, pathlib, sys
 from PySide6.QtCore import QSettings, QTimer
-from ctn_gui.gui import main, messages, runner
+from ctn_gui.gui import main
+from ctn_gui.gui.widgets import messages
+from ctn_gui.gui.model import runner
 
 def load_engine(self):
     print(self.parent().parent().isVisible(), "torch" in sys.modules)
@@ -56,8 +58,9 @@ FROM_FINDER = """
 import argparse, sys
 from PySide6.QtCore import QStandardPaths, QTimer
 from PySide6.QtGui import QFileOpenEvent
-from ctn_gui.gui import application, desktop
-from ctn_gui.gui.runner import Runner
+from ctn_gui.gui import app as application
+from ctn_gui.gui.shell import desktop
+from ctn_gui.gui.model.runner import Runner
 
 Runner.load_engine = lambda self: None
 app = desktop.Application([])

@@ -26,8 +26,8 @@ from ctn_gui.core.task import Method
 from ctn_gui.document import edits
 from ctn_gui.document.model import Document
 from ctn_gui.document.samples import sample
-from ctn_gui.gui.compare.page import ComparePage
-from ctn_gui.gui.error_map import error_colours
+from ctn_gui.gui.features.compare.page import ComparePage
+from ctn_gui.gui.viewer.error_map import error_colours
 from ctn_gui.report.comparison import EntryState
 
 ENDLESS = Method("gd", {"rank": 2, "iterations": 1_000_000})

@@ -12,9 +12,9 @@ from ctn_gui.core.task import Method
 from ctn_gui.document import edits
 from ctn_gui.document.project import save_project
 from ctn_gui.document.samples import FIRST_DAMAGE, sample
-from ctn_gui.gui.inspect.inspector import Inspector
-from ctn_gui.gui.inspect.page import InspectPage
-from ctn_gui.gui.inspect.panel import WeightsPanel
+from ctn_gui.gui.features.inspect.inspector import Inspector
+from ctn_gui.gui.features.inspect.page import InspectPage
+from ctn_gui.gui.features.inspect.panel import WeightsPanel
 from ctn_gui.inspection import views
 from ctn_gui.inspection.learned import FirstLayer
 

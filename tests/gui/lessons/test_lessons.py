@@ -11,11 +11,11 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox
 from ctn_gui.core.data import Data
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits
-from ctn_gui.gui.compare.page import ComparePage
-from ctn_gui.gui.inspect.page import InspectPage
-from ctn_gui.gui.lessons.panel import LessonPanel
-from ctn_gui.gui.lessons.player import Player, own_folder
-from ctn_gui.gui.lessons.stage import Pointer
+from ctn_gui.gui.features.compare.page import ComparePage
+from ctn_gui.gui.features.inspect.page import InspectPage
+from ctn_gui.gui.features.lessons.panel import LessonPanel
+from ctn_gui.gui.features.lessons.player import Player, own_folder
+from ctn_gui.gui.features.lessons.stage import Pointer
 
 # For each lesson, the right answer of each of its questions, counting from 1.
 RIGHT_ANSWERS = {
@@ -88,7 +88,7 @@ class Student:
 
 @pytest.fixture
 def student(user, qtbot, monkeypatch):
-    monkeypatch.setattr("ctn_gui.gui.worker._FRAME_GAP", (5.0, 5.0))  # nobody watches
+    monkeypatch.setattr("ctn_gui.gui.model.live._FRAME_GAP", (5.0, 5.0))  # nobody watches
     return Student(user, qtbot)
 
 

@@ -1,0 +1,158 @@
+"""The sortable table of a comparison's runs."""
+
+import math
+
+from PySide6.QtCore import QSignalBlocker, QSize, Qt, Signal
+from PySide6.QtGui import QBrush, QColor, QPainter, QPaintEvent
+from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
+
+from ctn_gui.gui.widgets import messages, ui
+from ctn_gui.gui.widgets.plot import series_dot
+from ctn_gui.gui.widgets.theme import theme
+from ctn_gui.report.comparison import METRICS, Comparison, Entry, EntryState, best
+
+_INDENT = " " * 4
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+
+
+class _Row(QTreeWidgetItem):
+    """Sorts by number, with unknown figures last whichever the order."""
+
+    def __init__(self, index: int) -> None:
+        super().__init__()
+        self.index = index
+        self.keys: list[float | None] = []
+        self.colour: object = None
+
+    def __lt__(self, other: QTreeWidgetItem) -> bool:
+        assert isinstance(other, _Row)
+        header = self.treeWidget().header()
+        column = header.sortIndicatorSection()
+        last = math.inf if header.sortIndicatorOrder() is Qt.SortOrder.AscendingOrder else -math.inf
+        if column >= len(self.keys):
+            return self.text(column) < other.text(column)
+        mine, theirs = (
+            last if key is None else key for key in (self.keys[column], other.keys[column])
+        )
+        return mine < theirs
+
+
+class ScoreTable(QTreeWidget):
+    """The best value of each column is bold. S sorts by the next column, and Shift+S reverses."""
+
+    chosen = Signal()  # by the user
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setRootIsDecorated(False)
+        self.setUniformRowHeights(True)
+        self.setIconSize(QSize(12, 12))
+        self._rows: list[_Row] = []
+        self._layout: object = None
+        self._headings: list[str] = []
+        tip = "Click a heading to sort, or press S for the next column and Shift+S to reverse."
+        ui.describe(self, "Scores", tip)
+        self.setAllColumnsShowFocus(True)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+        self.header().setSectionsMovable(False)
+        self.setSortingEnabled(True)
+        self.sortByColumn(0, Qt.SortOrder.AscendingOrder)
+        # Qt draws its arrow over a heading that is aligned to the right.
+        self.header().setSortIndicatorShown(False)
+        self.header().sortIndicatorChanged.connect(self._name_columns)
+        self.itemSelectionChanged.connect(self.chosen)
+
+    @property
+    def selected(self) -> int | None:
+        """The index of the selected entry."""
+        return next((row.index for row in self._rows if row.isSelected()), None)
+
+    def select(self, index: int) -> None:
+        self.setCurrentItem(self._rows[index])
+
+    def labels(self) -> list[str]:
+        """From the top down."""
+        return [row.text(0) for row in sorted(self._rows, key=self.indexOfTopLevelItem)]
+
+    def keyboardSearch(self, search: str) -> None:
+        column, order = self.sortColumn(), self.header().sortIndicatorOrder()
+        if search == "s":
+            self.sortByColumn((column + 1) % self.columnCount(), order)
+        elif search == "S":
+            self.sortByColumn(column, Qt.SortOrder(1 - order.value))
+
+    def show_comparison(self, comparison: Comparison) -> None:
+        entries, columns = comparison.entries, comparison.columns
+        layout = columns, [entry.label for entry in entries], self.font()
+        with QSignalBlocker(self):
+            if layout != self._layout:
+                self._layout = layout
+                self._rebuild(comparison)
+            bests = [best(entries, key) for key in columns]
+            for row, entry in zip(self._rows, entries, strict=True):
+                row.keys = [row.index, *map(entry.figures.get, columns)]
+            for row, entry in zip(self._rows, entries, strict=True):
+                self._fill(row, entry, columns, bests)
+
+    def show_colours(self, series: list[int]) -> None:
+        """Give each row the colour that it has in the plot."""
+        for row, index in zip(self._rows, series, strict=True):
+            if row.colour != (index, theme().dark):
+                row.colour = index, theme().dark
+                row.setIcon(0, series_dot(index))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if not self._rows:
+            with QPainter(self.viewport()) as painter:
+                text = "Each run's scores, time and size appear here."
+                ui.paint_placeholder(painter, self.viewport().rect().toRectF(), text)
+
+    def _name_columns(self) -> None:
+        headings, column = list(self._headings), self.sortColumn()
+        rising = self.header().sortIndicatorOrder() is Qt.SortOrder.AscendingOrder
+        if 0 <= column < len(headings) and (column or not rising):
+            headings[column] = f"{'▲' if rising else '▼'} {headings[column]}"
+        self.setHeaderLabels(headings)
+
+    def _rebuild(self, comparison: Comparison) -> None:
+        figures = [METRICS[key] for key in comparison.columns]
+        self.clear()
+        self._headings = ["Run", *(figure.axis for figure in figures), f"{_INDENT}Note"]
+        if self.columnCount() != len(figures) + 2:
+            self.setHeaderItem(QTreeWidgetItem([""] * (len(figures) + 2)))
+            self.sortByColumn(0, Qt.SortOrder.AscendingOrder)
+        self._name_columns()
+        self._rows = [_Row(index) for index in range(len(comparison.entries))]
+        for row, entry in zip(self._rows, comparison.entries, strict=True):
+            row.setText(0, entry.label)
+            row.keys = [row.index, *[None] * len(figures)]
+        metrics = self.fontMetrics()
+        for column, figure in enumerate(figures, 1):
+            self.headerItem().setToolTip(column, messages.tooltip(figure.help))
+            for item in (self.headerItem(), *self._rows):
+                item.setTextAlignment(column, _RIGHT)
+            if figure.better > 0:  # the first click puts the best on top
+                role = Qt.ItemDataRole.InitialSortOrderRole
+                self.headerItem().setData(column, role, Qt.SortOrder.DescendingOrder.value)
+            widest = max(map(metrics.horizontalAdvance, (f"▲ {figure.axis}", "0.00000")))
+            self.setColumnWidth(column, widest + 14)
+        self.addTopLevelItems(list(self._rows))
+        widths = [metrics.horizontalAdvance(entry.label) for entry in comparison.entries]
+        self.setColumnWidth(0, max([70, *widths]) + 36)
+
+    def _fill(self, row: _Row, entry: Entry, columns: list[str], bests: list[float | None]) -> None:
+        ended = entry.state in (EntryState.FINISHED, EntryState.STOPPED)
+        muted = QBrush(QColor(theme().colours.muted))
+        for column, (key, winner) in enumerate(zip(columns, bests, strict=True), 1):
+            value = entry.figures.get(key)
+            row.setText(column, METRICS[key].text(value) if ended or value is not None else "")
+            font = self.font()
+            font.setBold(
+                entry.state is EntryState.FINISHED and value is not None and value == winner
+            )
+            row.setFont(column, font)
+        note = len(columns) + 1
+        row.setText(note, _INDENT + entry.note)
+        row.setForeground(note, muted)
+        row.setToolTip(note, messages.tooltip(entry.note) if entry.note else "")

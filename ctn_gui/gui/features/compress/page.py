@@ -1,0 +1,296 @@
+"""The Compress page: the picture beside its compressed form, and quality against size."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QHideEvent, QShowEvent
+
+from ctn_gui.core.data import Data
+from ctn_gui.core.errors import InputError
+from ctn_gui.gui.features.compress.controls import Controls
+from ctn_gui.gui.features.compress.explorer import JPEG, Expansion, Explorer
+from ctn_gui.gui.model import wording
+from ctn_gui.gui.viewer.camera import Camera
+from ctn_gui.gui.viewer.layers import Layer
+from ctn_gui.gui.viewer.picture_choice import PictureChoice
+from ctn_gui.gui.viewer.picture_view import PictureView
+from ctn_gui.gui.viewer.zoom import ZoomButtons
+from ctn_gui.gui.widgets import forms, messages, ui
+from ctn_gui.gui.widgets.chart import ChartView
+from ctn_gui.gui.widgets.typing_page import TypingPage
+from ctn_gui.report.charts import Chart, Line
+from ctn_gui.storage import images
+from ctn_gui.storage.display import Look
+from ctn_gui.storage.formats import exact_suffix
+
+if TYPE_CHECKING:
+    from ctn_gui.gui.shell.window import MainWindow
+
+_CORES = {"Tensor cores": (".npz",)}
+_EXACT = {"PNG": (".png",), "TIFF": (".tif", ".tiff")}
+_SETTLE_MS = 120
+_FIGURES = {
+    "Size": "The cores as 32-bit numbers. The file adds the metadata, and zip saves a little.",
+    "Compression": "The picture's values over the numbers in the cores.",
+    "Quality": "The picture that the cores give back, against the original.",
+    "Time": "To find the cores. Ranks that share a random projection compute it only once.",
+}
+
+
+class CompressPage(TypingPage):
+    takes_pictures = True  # so opening one does not leave this page
+
+    def __init__(self, window: "MainWindow") -> None:
+        super().__init__()
+        self._controller = controller = window.controller
+        self._opened: tuple[Path, Expansion] | None = None
+        self._layers: dict[str, tuple[Data, Look | None, Layer]] = {}
+        self.explorer = Explorer(self)
+        self.picture = PictureChoice(controller)
+        self.controls = Controls()
+        self.chart = ChartView("Quality against size appears here, rank by rank.")
+        self.notice = ui.Notice()
+        camera = Camera(self)
+        self.original, self.result = PictureView(camera), PictureView(camera)
+        self.modes = ui.Segments("View")
+        self.modes.add("side", "Side by side", "The two pictures next to each other.")
+        self.modes.add("slider", "Before / after", "One view, with a slider to drag across it.")
+        self.figures = {name: ui.label() for name in _FIGURES}
+        self.bar = ui.ProgressBar()
+        self.bar.setMaximumWidth(120)
+        self.state = ui.LiveLabel()
+        tip = "Save the cores, which ctn expand and numpy can read."
+        self.save = ui.button("Save .npz…", tip, self._save, "content-save-outline", True)
+        self.open = ui.button("Open .npz…", "Look at cores saved earlier.", self._open)
+        tip = "Save the picture that the cores give back."
+        self.expand = ui.button("Save as picture…", tip, self._save_picture)
+        self.back = ui.button("Close the file", "Go back to compressing.", self._follow_user)
+        self._settle = QTimer(self, interval=_SETTLE_MS, singleShot=True)
+        self._ticker = QTimer(self, interval=200)
+        self._arrange()
+        self._settle.timeout.connect(self._ask)
+        self._ticker.timeout.connect(self._show_progress)
+        self.controls.changed.connect(self._follow_user)
+        self.modes.chosen.connect(self._refresh)
+        self.explorer.changed.connect(self._refresh)
+        controller.selection_changed.connect(self._follow_user)
+        controller.changed.connect(self._ask)
+        controller.runner.engine_loaded.connect(self._begin)
+
+    @property
+    def shown(self) -> Expansion | None:
+        return self._opened[1] if self._opened else self.explorer.result
+
+    def run_page(self) -> None:
+        """The page works by itself, so Run only takes what has been typed."""
+        self.controls.number.interpretText()
+        self._follow_user()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._ticker.start()
+        self._ask()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        if not event.spontaneous():  # a minimised window works on
+            self._ticker.stop()
+            self.explorer.rest()
+
+    def _arrange(self) -> None:
+        zoom = ZoomButtons(self.result)
+        views = ui.row(spacing=4)
+        for view in (self.original, self.result):
+            zoom.watch(view)
+            views.addWidget(view, 1)
+        bar = ui.row(self.modes, self.bar, self.state, zoom, spacing=10)
+        left = ui.column(bar, self.notice, spacing=2)
+        left.addLayout(views, 1)
+        figures = forms.form_layout()
+        for name, tip in _FIGURES.items():
+            forms.add_row(figures, name, self.figures[name], tip)
+            self.figures[name].setToolTip(messages.tooltip(tip))
+        side = ui.column(self.picture, self.controls, ui.rule(), figures)
+        side.addWidget(self.chart, 1)
+        side.addLayout(ui.row(self.save, self.open))
+        side.addLayout(ui.row(self.expand, self.back))
+        panel = ui.holder(side)
+        panel.setFixedWidth(50 * self.fontMetrics().horizontalAdvance("x"))
+        self.setLayout(ui.row(left, panel, margin=6, spacing=10))
+
+    def _begin(self) -> None:
+        assert self._controller.runner.engine is not None
+        self.controls.list_methods(self._controller.runner.engine)
+        self._ask()
+
+    def _follow_user(self) -> None:
+        self._opened = None
+        self._settle.start()
+        self._refresh()
+
+    def _ask(self) -> None:
+        controller, image = self._controller, self._controller.image
+        if image is None:
+            self.explorer.forget()
+        elif self.isVisible() and controller.runner.engine and not self._opened:
+            self.controls.fit_to(image.shape)
+            self.explorer.device = str(controller.document.method.options.get("device", "auto"))
+            self.explorer.want(image, self.controls.choice(), self.controls.ladder())
+        self._refresh()
+
+    def _refresh(self) -> None:
+        if not self.isVisible():
+            return
+        controller, shown = self._controller, self.shown
+        loading = None if controller.runner.engine else "The engine is still loading."
+        behind = not self._opened and (self.explorer.pending or self._settle.isActive())
+        nothing = (
+            "This rank is not ready yet." if behind else None if shown else "There are no cores."
+        )
+        ui.disable(self.controls, loading or (None if controller.image else "Open a picture."))
+        ui.disable(self.open, loading)
+        ui.disable(self.save, "These cores are in a file already." if self._opened else nothing)
+        ui.disable(self.expand, nothing)
+        self.back.setVisible(bool(self._opened))
+        self._show_pictures()
+        for name, text in _figures(shown).items():
+            self.figures[name].setText(text)
+        self.chart.draw(self._curves())
+        self._show_progress()
+
+    def _show_pictures(self) -> None:
+        image, shown, error = self._controller.image, self.shown, self.explorer.error
+        picture = image.picture if image and not self._opened else None
+        look = self._controller.look(image) if image and picture else None
+        before = self._layer("before", picture, look)
+        after = self._layer("after", shown.picture if shown else None, look)
+        sliding = self.modes.value == "slider" and bool(before and after)
+        self.original.setVisible(bool(before) and not sliding)
+        self.original.set_layers(before)
+        if picture:
+            raw = f"{_bytes(picture.pixels.nbytes)} uncompressed"
+            self.original.set_caption("Original", wording.joined(wording.dimensions(picture), raw))
+        waiting = "Compressing…" if image else "Open a picture to compress it."
+        self.result.set_placeholder(error or waiting)
+        self.result.set_layers(after, before if sliding else ())
+        title, detail = "Original | Compressed" if sliding else "Compressed", ""
+        if self._opened and shown:
+            title, detail = self._opened[0].name, wording.dimensions(shown.picture)
+        elif shown and shown.choice and shown.scores:
+            quality = wording.decibels(shown.scores.psnr)
+            detail = wording.joined(f"rank {shown.choice.rank}", _bytes(shown.size), quality)
+        self.result.set_caption(title, detail)
+
+    def _layer(self, name: str, picture: Data | None, look: Look | None) -> list[Layer]:
+        """Cores from a file have no `look`, and get their own."""
+        if picture is None:
+            self._layers.pop(name, None)
+            return []
+        if name not in self._layers or self._layers[name][:2] != (picture, look):
+            used = look or Look.of(picture)
+            self._layers[name] = picture, look, Layer.of(picture.pixels, used, picture.alpha)
+            if name == "after" and self.shown:
+                self.notice.say(" ".join(self.shown.notices))
+        return [self._layers[name][2]]
+
+    def _curves(self) -> Chart:
+        """The dot is the result that is shown."""
+        lines, shown = [], self.shown
+        for index, (series, points) in enumerate(self.explorer.points.items()):
+            measured = np.array(sorted(points.values()), float).reshape(-1, 2) / (1000, 1)
+            sizes, quality = measured[np.isfinite(measured[:, 1])].T
+            here = shown and shown.choice and shown.choice.series == series
+            marked = sizes == shown.size / 1000 if shown and here else np.full(len(sizes), False)
+            if len(sizes) and not self._opened:
+                dot = sizes[marked], quality[marked]
+                lines.append(Line(series, index, sizes, quality, dot, level=series == JPEG))
+        return Chart(x_label="Size (kB)", y_label="PSNR (dB)", lines=lines, log_x=True)
+
+    def _show_progress(self) -> None:
+        explorer = self.explorer
+        self.bar.show_share(explorer.progress)
+        self.bar.setVisible(explorer.pending)
+        tracing = "Filling in the curve…" if explorer.busy else ""
+        working = f"Compressing at rank {self.controls.slider.value()}…"
+        self.state.set_text(working if explorer.pending else tracing)
+
+    def _save(self) -> None:
+        from ctn_gui.storage.compressed import write_compressed  # needs torch, which has loaded
+
+        if (shown := self.shown) and shown.choice:
+            name = f"{_stem(shown)}-rank{shown.choice.rank}.npz"
+            if path := messages.choose_destination(self, "Save the cores", name, _CORES):
+                self._write(path, partial(write_compressed, path, shown.compressed, overwrite=True))
+
+    def _save_picture(self) -> None:
+        if (shown := self.shown) is None:
+            return
+        suffix = exact_suffix(shown.picture.pixels)
+        name = f"{_stem(shown)}-expanded{suffix}"
+        if not (path := messages.choose_destination(self, "Save as picture", name, _EXACT)):
+            return
+
+        def confirm(losses: list[str]) -> None:
+            title = f"{path.name} will not keep everything"
+            if not losses or messages.ask(self, title, "\n\n".join(losses), "Save"):
+                self._write(path, partial(images.write_image, path, shown.picture, overwrite=True))
+
+        self._controller.jobs.submit(
+            "Saving", partial(images.save_losses, path, shown.picture), confirm
+        )
+
+    def _write(self, path: Path, write: Callable[[], None]) -> None:
+        def work() -> str:
+            write()
+            return f"Saved {path} ({_bytes(path.stat().st_size)})"
+
+        self._controller.jobs.submit("Saving", work, self.notice.say)
+
+    def _open(self) -> None:
+        filters = f"{messages.file_filter('Tensor cores', ['.npz'])};;All files (*)"
+        if path := messages.choose_file(self, "Open cores", filters):
+            self._controller.jobs.submit("Opening", partial(_read, path), partial(self._show, path))
+
+    def _show(self, path: Path, expansion: Expansion) -> None:
+        self._opened = path, expansion
+        self.explorer.rest()
+        self._refresh()
+
+
+def _read(path: Path) -> Expansion:
+    from ctn_gui.engine.compress import picture_of
+    from ctn_gui.storage.compressed import read_compressed
+
+    compressed = read_compressed(path)
+    if not (count := len(compressed.members)):
+        raise InputError(
+            f"{path.name} holds an array, not a picture; ctn expand writes it as .npy."
+        )
+    notice = f"This is the first of {count} pictures; ctn expand writes them all."
+    return Expansion(
+        compressed=compressed, picture=picture_of(compressed), notices=(notice,) * (count > 1)
+    )
+
+
+def _figures(shown: Expansion | None) -> dict[str, str]:
+    if shown is None:
+        return dict.fromkeys(_FIGURES, "-")
+    cores, scores = shown.compressed.decomposition, shown.scores
+    bits = 8 * shown.size / np.prod(cores.shape[:-1])
+    quality = f"{wording.decibels(scores.psnr)} · RSE {scores.rse:.4f}" if scores else "-"
+    return {
+        "Size": f"{_bytes(shown.size)} · {bits:.2f} bits a pixel",
+        "Compression": f"{cores.compression_ratio:,.1f}× · {cores.parameters:,} numbers",
+        "Quality": quality,
+        "Time": "-" if shown.seconds is None else wording.duration(shown.seconds),
+    }
+
+
+def _stem(shown: Expansion) -> str:
+    return Path(shown.compressed.members[0].name).stem
+
+
+def _bytes(count: int) -> str:
+    return f"{count / 1e3:.3g} kB" if count < 999_500 else f"{count / 1e6:,.1f} MB"

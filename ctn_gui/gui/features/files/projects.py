@@ -1,0 +1,155 @@
+"""Opening and saving projects, and asking before work is dropped."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QTimer
+from PySide6.QtWidgets import QWidget
+
+from ctn_gui.document.export import file_name
+from ctn_gui.document.model import Document
+from ctn_gui.document.project import (
+    SUFFIX,
+    ChangedOnDisk,
+    load_project,
+    same_file,
+    save_project,
+    stamp_of,
+)
+from ctn_gui.document.session import Session
+from ctn_gui.gui.features.files import recent
+from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.widgets import messages
+
+Then = Callable[[], object]
+
+_SAVE_AS = "Save as…"
+
+
+class Projects(QObject):
+    def __init__(self, window: QWidget, controller: Controller) -> None:
+        super().__init__(window)
+        self._window, self._controller = window, controller
+
+    @property
+    def nothing_to_lose(self) -> bool:
+        controller, session = self._controller, self._controller.session
+        if controller.jobs.busy or controller.at_work or session.scratch:
+            return False
+        self.check_file()
+        return not session.unsaved
+
+    def check_file(self) -> None:
+        """Count the work as unsaved if its file has changed or vanished."""
+        session = self._controller.own_session
+        was_lost = session.file_lost
+        session.check_file()
+        if session.file_lost != was_lost:
+            self._controller.changed.emit()
+
+    def later(self, action: Then) -> None:
+        """Once the event in hand has been dealt with."""
+        QTimer.singleShot(0, self, action)
+
+    def leave(self, then: Then) -> None:
+        """Call `then` when the work is saved, or the user has let it go."""
+        self._controller.when_idle(partial(self._ask_to_leave, then))
+
+    def new(self) -> None:
+        self.leave(lambda: self._enter(Session(Document(method=self._controller.document.method))))
+
+    def open(self, path: Path) -> None:
+        """Read it first, so that nobody gives up their work for a file that cannot be opened."""
+
+        def read() -> Session:
+            stamp = stamp_of(path)  # first, so that a change during the reading is noticed later
+            return Session(load_project(path), path.absolute(), stamp)
+
+        def enter(session: Session) -> None:
+            if stamp_of(path) != session.stamp:  # the work in hand was just saved over it
+                self.open(path)
+            else:
+                recent.add(path)
+                self._enter(session)
+
+        self._controller.jobs.submit(
+            "Opening", read, lambda session: self.leave(partial(enter, session))
+        )
+
+    def save(self, ask_where: bool = False, then: Then | None = None) -> None:
+        session, image = self._controller.session, self._controller.image
+        path = session.path
+        if path is None or ask_where:
+            suggestion = path or (file_name(image).stem if image else "Untitled") + SUFFIX
+            if path and session.file_lost and path.exists():
+                suggestion = path.with_stem(f"{path.stem}-copy")
+            kinds = {"CTN Workbench project": [SUFFIX]}
+            path = messages.choose_destination(self._window, "Save project", suggestion, kinds)
+        if path is not None:
+            self._write(session, path, then)
+
+    def _write(self, session: Session, path: Path, then: Then | None, force: bool = False) -> None:
+        def write() -> tuple[str, Document]:
+            document = session.history.document
+            expected = session.stamp if same_file(path, session.path) and not force else None
+            if expected is not None and stamp_of(path) != expected:  # its folder may be gone too
+                raise ChangedOnDisk(_fate(path))
+            return save_project(path, document, overwrite=True, expected=expected), document
+
+        def saved(written: tuple[str, Document]) -> None:
+            session.saved_as(path, *written)
+            recent.add(path)
+            self._controller.changed.emit()
+            if then:
+                then()
+
+        def failed(error: Exception) -> None:
+            if not isinstance(error, ChangedOnDisk):
+                self._controller.report("Saving", error)
+                return
+            self.check_file()
+            text, anyway = "It was moved or deleted.", "Save it there again"
+            if path.exists():
+                text = "Another window or program has written it. Replacing it loses that work."
+                anyway = "Replace"
+            answer = messages.ask(self._window, _fate(path), text, _SAVE_AS, anyway)
+            if answer == _SAVE_AS:
+                self.save(ask_where=True, then=then)
+            elif answer:
+                self._write(session, path, then, force=True)
+
+        self._controller.jobs.submit("Saving", write, saved, failed)
+
+    def _ask_to_leave(self, then: Then) -> None:
+        controller = self._controller
+        if controller.session.scratch:  # first, as a lesson hands back what the student made in it
+            controller.stop_work()
+            controller.close_scratch()
+        self.check_file()
+        session, running = controller.session, controller.at_work
+        if not (session.unsaved or running):
+            then()
+            return
+        path, keep = session.path, "Save"
+        text = "Otherwise its masks, repairs and runs are lost. Saved pictures are not affected."
+        title = f"Save the changes to {path.name}?" if path else "Save this work as a project?"
+        if path and session.file_lost:
+            title, keep = _fate(path), _SAVE_AS
+            text = "This window's pictures and runs may now exist nowhere else."
+        if running:
+            text += "\n\nA run is in progress. Saving stops it, and keeps its result so far."
+        answer = messages.ask(self._window, title, text, keep, "Discard")
+        if answer == keep:
+            controller.stop_work()
+            self.save(ask_where=keep == _SAVE_AS, then=partial(self.leave, then))
+        elif answer:
+            then()
+
+    def _enter(self, session: Session) -> None:
+        self._controller.close_scratch()
+        self._controller.open_session(session)
+
+
+def _fate(path: Path) -> str:
+    return f"{path.name} {'has changed on disk' if path.exists() else 'is no longer on disk'}"

@@ -1,0 +1,154 @@
+"""Saving, copying and exporting pictures as they are seen."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QApplication, QWidget
+
+from ctn_gui.core.areas import WHOLE
+from ctn_gui.core.data import Data
+from ctn_gui.core.errors import InputError
+from ctn_gui.document import export
+from ctn_gui.document.current import State
+from ctn_gui.document.export import Output
+from ctn_gui.document.model import Image
+from ctn_gui.gui.model import wording
+from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.viewer.layers import colour_sampler, to_qimage
+from ctn_gui.gui.widgets import messages
+from ctn_gui.storage import images
+from ctn_gui.storage.formats import FORMATS, exact_suffix
+
+KINDS = {each.name: each.suffixes for each in FORMATS}
+_EXACT = (*KINDS["PNG"], *KINDS["TIFF"], *KINDS["WebP"])
+_MOST_LINES = 10
+
+
+class Saving(QObject):
+    def __init__(self, window: QWidget, controller: Controller) -> None:
+        super().__init__(window)
+        self._window, self._controller = window, controller
+
+    def save_result(self) -> None:
+        self._controller.when_idle(self._examine)
+
+    def copy_result(self) -> None:
+        self._controller.when_idle(self._copy)
+
+    def export_all(self) -> None:
+        if folder := messages.choose_folder(self._window, "Export all"):
+            self._controller.when_idle(partial(self._plan, folder))
+
+    def _seen(self) -> State | None:
+        self._controller.show_preview(None)  # a step of a replay is not what is written
+        return self._controller.state
+
+    def _examine(self) -> None:
+        if state := self._seen():
+            self._controller.jobs.submit("Saving", state.shortfalls, partial(self._warn, state))
+
+    def _warn(self, state: State, shortfalls: list[str]) -> None:
+        answer: str | None = "Save"
+        if shortfalls:
+            earlier = [f"Save run {state.outdated.number} instead"] if state.outdated else []
+            title, text = "This picture is not finished", "\n\n".join(shortfalls)
+            answer = messages.ask(self._window, title, text, "Save", *earlier)
+        if answer:
+            self._ask_where(state if answer == "Save" else State(state.image, state.outdated))
+
+    def _ask_where(self, state: State) -> None:
+        image = state.image
+        suffix = export.file_name(image).suffix.lower()
+        if suffix not in _EXACT:
+            suffix = exact_suffix(image.picture.pixels)
+        suggestion = beside(image, "restored", suffix)
+        path = messages.choose_destination(self._window, "Save result", suggestion, KINDS)
+        if path is None:
+            return
+        controller = self._controller
+
+        def inspect() -> tuple[Data, list[str]]:
+            picture = state.picture()
+            return picture, images.save_losses(path, picture)
+
+        def write(picture: Data) -> str:
+            images.write_image(path, picture, overwrite=True)
+            return wording.joined(f"Saved {path}", " ".join(state.shortfalls()))
+
+        def confirm(found: tuple[Data, list[str]]) -> None:
+            picture, losses = found
+            answer: str | None = "Save"
+            if losses:
+                title, text = f"{path.name} will not keep everything", "\n\n".join(losses)
+                answer = messages.ask(self._window, title, text, "Save", "Choose another format")
+            if answer == "Save":
+                controller.jobs.submit("Saving", partial(write, picture), controller.notified.emit)
+            elif answer:
+                self._ask_where(state)
+
+        controller.jobs.submit("Saving", inspect, confirm)
+
+    def _copy(self) -> None:
+        if (state := self._seen()) is None:
+            return
+        look = self._controller.look(state.image)
+
+        def draw() -> tuple[QImage, list[str]]:
+            picture = state.picture()
+            colours = colour_sampler(picture.pixels.__getitem__, look, picture.alpha)(WHOLE)
+            return to_qimage(colours), state.shortfalls()
+
+        def done(drawn: tuple[QImage, list[str]]) -> None:
+            QApplication.clipboard().setImage(drawn[0])
+            if drawn[1]:
+                self._controller.notified.emit(" ".join(["Copied.", *drawn[1]]))
+
+        self._controller.jobs.submit("Copying", draw, done)
+
+    def _plan(self, folder: Path) -> None:
+        controller = self._controller
+        outputs, answer = export.plan(controller.document, folder), None
+        if taken := [each.path.name for each in outputs if each.exists]:
+            title = f"{wording.count(len(taken), 'name')} in this folder would be taken twice"
+            text = "\n".join(wording.first_few(taken, _MOST_LINES))
+            answer = messages.ask(self._window, title, text, "Keep both", "Replace")
+            if answer is None:
+                return
+            if answer == "Keep both":
+                outputs = export.plan(controller.document, folder, avoid=folder.iterdir())
+        controller.show_current()
+        write = partial(self._write_all, outputs, answer == "Replace")
+        controller.jobs.submit("Exporting", write, partial(self._sum_up, folder, len(outputs)))
+
+    def _write_all(
+        self, outputs: Sequence[Output], overwrite: bool
+    ) -> tuple[int, dict[str, list[str]]]:
+        """How many were written, and the files of which each sentence is true."""
+        written, notes = 0, dict[str, list[str]]()
+        for output in outputs:
+            try:
+                sentences = output.write(overwrite=overwrite)
+                written += 1
+            except InputError as error:
+                sentences = [f"Not written. {error}"]
+            for sentence in sentences:
+                notes.setdefault(sentence, []).append(output.path.name)
+        return written, notes
+
+    def _sum_up(self, folder: Path, wanted: int, outcome: tuple[int, dict[str, list[str]]]) -> None:
+        written, notes = outcome
+        share = f"{written} of " if written < wanted else ""
+        title = f"Exported {share}{wording.count(wanted, 'picture')} to {folder}"
+        self._controller.notified.emit(title)
+        if notes:
+            lines = [f"{', '.join(names)}: {sentence}" for sentence, names in notes.items()]
+            messages.show_list(self._window, title, lines, _MOST_LINES)
+
+
+def beside(image: Image, word: str, suffix: str) -> Path:
+    """A new name next to the image's own file. A project's names may hold no folder."""
+    name = f"{export.file_name(image, framed=True).stem}-{word}{suffix}"
+    return Path(image.source).with_name(name) if image.source else Path(name)

@@ -1,0 +1,174 @@
+"""What is being inspected: the view, the choices within it, and the moment of the run."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from ctn_gui.gui.features.inspect.recorder import Recorder
+from ctn_gui.gui.model.controller import Preview
+from ctn_gui.gui.model.jobs import Background
+from ctn_gui.inspection.choices import MODES, VIEWS, Choices
+from ctn_gui.inspection.replay import lies_on
+from ctn_gui.inspection.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from ctn_gui.gui.shell.window import MainWindow
+
+PAGE = "Inspect"
+_PLAY_MS, _SLOW_PLAY_MS = 200, 800
+_SLOW_SECONDS_A_STEP = 0.15
+
+
+class Inspector(QObject):
+    """The panel, the page and the lessons all go through this one object."""
+
+    changed = Signal()  # the choices, the snapshot or the state of the replay
+    pixel_clicked = Signal()  # in the picture on the Restore page
+
+    def __init__(self, window: "MainWindow") -> None:
+        super().__init__(window)
+        self._window = window
+        self.controller = controller = window.controller
+        self.recorder = Recorder(self, controller)
+        self.choices = Choices()
+        self.position: int | None = None  # in `moments`; None is the result, or the live frame
+        self.slow_motion = False
+        self._preview: Preview | None = None
+        self._snapshot: tuple[object, Snapshot | None] = (None, None)
+        self._enlarging = Background(self)
+        self._player = QTimer(self, interval=_PLAY_MS)
+        self._player.timeout.connect(self._advance)
+        runner = controller.runner
+        for signal in (runner.frame, runner.state_changed, controller.run_finished):
+            signal.connect(self.changed)
+        controller.changed.connect(self.changed)
+        controller.selection_changed.connect(self._rewind)
+        runner.started.connect(self._rewind)
+        runner.engine_loaded.connect(self._learn_titles)
+        controller.preview_changed.connect(self._notice_preview)
+        controller.pixel_clicked.connect(self._take_pixel)
+
+    @classmethod
+    def of(cls, window: "MainWindow") -> "Inspector":
+        found = window.findChild(cls)
+        assert found is not None
+        return found
+
+    def show(self, view: str, **changes: Any) -> None:
+        """Open the Inspect page at a view. `changes` are other fields of `Choices`."""
+        self.choose(view=view, **changes)
+        self._window.show_page(PAGE)
+
+    def choose(self, **changes: Any) -> None:
+        """Change fields of `Choices`, and stay on the page that is shown."""
+        choices = replace(self.choices, **changes)
+        if choices.view not in VIEWS or choices.mode not in MODES:
+            raise ValueError(f"There is no view {choices.view!r} with a mode {choices.mode!r}.")
+        if choices != self.choices:
+            self.choices = choices
+            self.changed.emit()
+
+    @property
+    def moments(self) -> list[Snapshot]:
+        """What was recorded of the shown run, before its result. Empty while a run goes on."""
+        run = self.controller.run
+        return self.recorder.moments(run) if run and not self.controller.runner.running else []
+
+    @property
+    def snapshot(self) -> Snapshot | None:
+        """What the views show. It is the same object until there is something new to draw."""
+        if self.position is not None and self.position < len(self.moments):
+            return self.moments[self.position]
+        controller = self.controller
+        frame, run, image = controller.live, controller.run, controller.image
+        source = frame or (run and run.result) or image
+        kept = self._snapshot[1]
+        recoloured = kept and image and kept.subject.look != controller.look(image)
+        if source is not self._snapshot[0] or recoloured:
+            if frame:
+                made: Snapshot | None = self.recorder.snapshot(frame)
+            elif run:
+                made = self.result()
+            else:
+                made = Snapshot(subject=self.recorder.subject(image)) if image else None
+            self._snapshot = source, made
+        return self._snapshot[1]
+
+    def result(self) -> Snapshot | None:
+        """The shown run as it ended."""
+        if (run := self.controller.run) is None:
+            return None
+        subject = self.recorder.subject(run.image, run.result.method.algorithm)
+        return Snapshot.of_result(subject, run.result)
+
+    def seek(self, position: int | None) -> None:
+        """Show one of `moments`, also in the picture and the curves. None is the result."""
+        self.position = position if position is not None and position < len(self.moments) else None
+        self._enlarging.drop_waiting()
+        if self.position is None:
+            self._player.stop()
+            self._show_preview(None)
+        else:
+            self._preview_moment(self.moments[self.position])
+        self.changed.emit()
+
+    @property
+    def playing(self) -> bool:
+        return self._player.isActive()
+
+    def play(self) -> None:
+        """Go on from the shown moment, or from the start, to the result."""
+        if self.moments:
+            self._player.start()
+            self.seek(self.position or 0)
+
+    def pause(self) -> None:
+        self._player.stop()
+        self.changed.emit()
+
+    def toggle_play(self) -> None:
+        (self.pause if self.playing else self.play)()
+
+    def set_slow_motion(self, slow: bool) -> None:
+        self.slow_motion = slow
+        self.controller.runner.slow_down(_SLOW_SECONDS_A_STEP if slow else 0)
+        self._player.setInterval(_SLOW_PLAY_MS if slow else _PLAY_MS)
+        self.changed.emit()
+
+    def _preview_moment(self, moment: Snapshot) -> None:
+        run = self.controller.run
+        step = moment.step if run and lies_on(moment, run.result.curves) else None
+        caption = f"replay · {moment.moment}" + " · kept at a smaller size" * (moment.stride > 1)
+
+        def show(pixels: Any) -> None:
+            if self.snapshot is moment:
+                self._show_preview(Preview(pixels, caption, step))
+
+        if moment.stride == 1:
+            show(moment.pixels)
+        else:
+            self._enlarging.submit("Replaying", moment.full_size, show)
+
+    def _show_preview(self, preview: Preview | None) -> None:
+        ours, self._preview = self.controller.preview is self._preview, preview
+        if preview or ours:
+            self.controller.show_preview(preview)
+
+    def _advance(self) -> None:
+        self.seek(None if self.position is None else self.position + 1)
+
+    def _learn_titles(self) -> None:
+        self._snapshot = None, None
+        self.changed.emit()
+
+    def _rewind(self) -> None:
+        self.seek(None)
+
+    def _notice_preview(self) -> None:
+        if self.controller.preview is not self._preview and self.position is not None:
+            self._rewind()
+
+    def _take_pixel(self, row: int, column: int) -> None:
+        self.choose(pixel=(row, column))
+        self.pixel_clicked.emit()

@@ -1,0 +1,79 @@
+"""Painting a figure with Qt, in the theme's colours."""
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QImage, QPainter, QPen, QPolygonF
+
+from ctn_gui.gui.viewer.layers import to_qimage
+from ctn_gui.gui.widgets.theme import theme
+from ctn_gui.inspection.figure import LEAST_TEXT, Box, Figure, Polyline, Raster, Shape, Text
+
+_ALIGNMENTS = {
+    "left": Qt.AlignmentFlag.AlignLeft,
+    "centre": Qt.AlignmentFlag.AlignHCenter,
+    "right": Qt.AlignmentFlag.AlignRight,
+}
+
+
+def rectangle(box: Box) -> QRectF:
+    return QRectF(box.x, box.y, box.width, box.height)
+
+
+def images_of(figure: Figure) -> dict[Raster, QImage]:
+    """The slow part of painting, which any thread may do."""
+    return {mark: to_qimage(mark.colours) for mark in figure.marks if isinstance(mark, Raster)}
+
+
+def paint(painter: QPainter, figure: Figure, images: dict[Raster, QImage], font: QFont) -> None:
+    for mark in figure.marks:
+        match mark:
+            case Raster():
+                enlarged = mark.box.width >= 2 * mark.colours.shape[1]
+                painter.setRenderHint(
+                    QPainter.RenderHint.SmoothPixmapTransform, mark.smooth and not enlarged
+                )
+                painter.drawImage(rectangle(mark.box).toRect(), images[mark])
+            case Text():
+                _paint_text(painter, mark, QFont(font))
+            case Polyline():
+                _paint_line(painter, mark)
+            case Shape():
+                _paint_shape(painter, mark)
+
+
+def _colour(ink: str) -> QColor:
+    return QColor(getattr(theme().colours, ink, ink))
+
+
+def _paint_text(painter: QPainter, mark: Text, font: QFont) -> None:
+    font.setPixelSize(max(1, round(mark.size)))
+    font.setWeight(QFont.Weight.DemiBold if mark.bold else QFont.Weight.Normal)
+    text, width, flags = mark.text, mark.box.width, _ALIGNMENTS[mark.align].value
+    if mark.wrap:
+        flags |= Qt.TextFlag.TextWordWrap.value
+    else:
+        flags |= Qt.AlignmentFlag.AlignVCenter.value | Qt.TextFlag.TextDontClip.value
+        if (length := QFontMetricsF(font).horizontalAdvance(text)) > width:
+            font.setPixelSize(max(1, int(mark.size * max(LEAST_TEXT, width / length))))
+            text = QFontMetricsF(font).elidedText(text, Qt.TextElideMode.ElideRight, width + 2)
+    painter.setFont(font)
+    painter.setPen(_colour(mark.ink))
+    painter.drawText(rectangle(mark.box), flags, text)
+
+
+def _paint_line(painter: QPainter, mark: Polyline) -> None:
+    style = Qt.PenStyle.DashLine if mark.dashed else Qt.PenStyle.SolidLine
+    painter.setPen(QPen(_colour(mark.ink), mark.width, style))
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing, mark.width > 1)
+    painter.drawPolyline(QPolygonF([QPointF(*point) for point in mark.points]))
+
+
+def _paint_shape(painter: QPainter, mark: Shape) -> None:
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing, mark.round or mark.width > 1)
+    if mark.outline:
+        pen = QPen(_colour(mark.outline), mark.width)
+        pen.setJoinStyle(Qt.PenJoinStyle.MiterJoin)
+        painter.setPen(pen)
+    else:
+        painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(_colour(mark.fill) if mark.fill else Qt.BrushStyle.NoBrush)
+    (painter.drawEllipse if mark.round else painter.drawRect)(rectangle(mark.box))

@@ -1,0 +1,53 @@
+"""The small live view beside the curves."""
+
+from typing import Any
+
+from PySide6.QtCore import QSize
+from PySide6.QtWidgets import QPushButton, QWidget
+
+from ctn_gui.gui.features.inspect.inspector import Inspector
+from ctn_gui.gui.features.inspect.timeline import Timeline
+from ctn_gui.gui.features.inspect.view import FigureView
+from ctn_gui.gui.widgets import ui
+from ctn_gui.gui.widgets.messages import tooltip
+from ctn_gui.inspection.choices import Choices
+
+_SHARE_OF_A_RUN = 0.03
+
+
+class WeightsPanel(QWidget):
+    def __init__(self, inspector: Inspector, timeline: Timeline) -> None:
+        super().__init__()
+        self._inspector, self.timeline = inspector, timeline
+        self.view = FigureView(inspector, self._choices, _SHARE_OF_A_RUN)
+        self.view.setMinimumSize(150, 90)
+        self.view.setToolTip(tooltip("Click a tile to enlarge it on the Inspect page."))
+        self.explain = QPushButton()
+        ui.describe(self.explain, "Explain this pixel", "See how the cores give its value.")
+        self.explain.hide()
+        layout = ui.column(self.view, ui.row(timeline, self.explain), spacing=2)
+        layout.setContentsMargins(0, 0, 0, 2)
+        self.setLayout(layout)
+        self.view.chosen.connect(self._open)
+        self.explain.clicked.connect(self._open_pixel)
+        inspector.pixel_clicked.connect(self._offer_pixel)
+        inspector.controller.selection_changed.connect(self.explain.hide)
+
+    def sizeHint(self) -> QSize:
+        return QSize(360, 220)
+
+    def _choices(self) -> Choices:
+        chosen = self._inspector.choices
+        return Choices(view="glance", mode=chosen.mode, shared_scale=chosen.shared_scale)
+
+    def _open(self, changes: dict[str, Any]) -> None:
+        self._inspector.show(**changes)
+
+    def _offer_pixel(self) -> None:
+        snapshot, pixel = self._inspector.snapshot, self._inspector.choices.pixel
+        if snapshot and snapshot.internals and pixel:
+            self.explain.setText(f"Pixel {pixel[0]}, {pixel[1]}")
+            self.explain.setVisible(snapshot.modelled.nearest(*pixel) == pixel)
+
+    def _open_pixel(self) -> None:
+        self._inspector.show("pixel")

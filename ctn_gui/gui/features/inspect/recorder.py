@@ -1,0 +1,87 @@
+"""Keeps a replay of each run that a view was open for."""
+
+from PySide6.QtCore import QObject
+
+from ctn_gui.core.records import Frame
+from ctn_gui.document.model import Image, Run
+from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.model.live import Request
+from ctn_gui.inspection.replay import MOST_BYTES, EarlySteps, Replay
+from ctn_gui.inspection.snapshot import Inspected, Snapshot
+
+# Of all replays together. The oldest go first.
+_MOST_BYTES = 2 * MOST_BYTES
+
+
+class Recorder(QObject):
+    def __init__(self, parent: QObject, controller: Controller) -> None:
+        super().__init__(parent)
+        self._controller = controller
+        self._watchers: set[object] = set()
+        self._replays: dict[str, Replay] = {}  # by run, or by image while its run goes on
+        self._schedule = EarlySteps()
+        self._latest: float | None = None  # a frame may come twice: to record, and to draw
+        runner = controller.runner
+        runner.started.connect(self._begin)
+        runner.recorded.connect(self._add)
+        runner.frame.connect(self._add)
+        controller.run_finished.connect(self._file)
+        controller.changed.connect(self._forget_the_deleted)
+
+    def watch(self, owner: object, watching: bool) -> None:
+        """While nobody watches, runs build no internals and nothing is recorded."""
+        (self._watchers.add if watching else self._watchers.discard)(owner)
+        self._steer()
+
+    def moments(self, run: Run) -> list[Snapshot]:
+        return self._replays[run.id].moments if run.id in self._replays else []
+
+    def subject(self, image: Image, algorithm: str = "") -> Inspected:
+        return Inspected(
+            picture=image.picture.pixels,
+            given=image.input,
+            missing=image.missing,
+            look=self._controller.look(image),
+            algorithm=algorithm,
+            title=self._controller.runner.title(algorithm),
+        )
+
+    def snapshot(self, frame: Frame) -> Snapshot:
+        request = self._controller.runner.request
+        assert request is not None
+        subject = self.subject(request.images[frame.task], request.method.algorithm)
+        return Snapshot.of_frame(subject, frame)
+
+    def _begin(self, request: Request) -> None:
+        self._schedule, self._latest = EarlySteps(), None
+        self._steer()
+
+    def _steer(self) -> None:
+        runner = self._controller.runner
+        runner.want_internals(self, bool(self._watchers))
+        runner.record(self, self._schedule if self._watchers else None)
+
+    def _add(self, frame: Frame) -> None:
+        request, mark = self._controller.runner.request, frame.seconds
+        if not (self._watchers and request) or mark == self._latest:
+            return
+        self._latest = mark
+        self._replays.setdefault(request.images[frame.task].id, Replay()).add(self.snapshot(frame))
+        while sum(replay.size for replay in self._replays.values()) > _MOST_BYTES:
+            del self._replays[next(iter(self._replays))]
+
+    def _file(self, runs: list[Run]) -> None:
+        for run in runs:
+            if replay := self._replays.pop(run.image.id, None):
+                replay.finish(run.result.curves)
+                self._replays[run.id] = replay
+        self._keep_only(set())
+
+    def _forget_the_deleted(self) -> None:
+        self._keep_only({image.id for image in self._controller.document.images})
+
+    def _keep_only(self, images: set[str]) -> None:
+        """A replay holds on to its picture, so it must not outlive its run."""
+        documents = self._controller.document, self._controller.own_session.history.document
+        wanted = images | {run.id for document in documents for run in document.runs}
+        self._replays = {key: each for key, each in self._replays.items() if key in wanted}

@@ -1,0 +1,80 @@
+"""The replay's controls."""
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtGui import QAction, QMouseEvent, QShowEvent
+from PySide6.QtWidgets import QSlider, QWidget
+
+from ctn_gui.gui.features.inspect.inspector import Inspector
+from ctn_gui.gui.widgets import ui
+from ctn_gui.gui.widgets.theme import theme
+
+
+class _Scrubber(QSlider):
+    """A click goes straight to that place, as in a video player."""
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if event.buttons() & Qt.MouseButton.LeftButton:
+            self.setValue(round(self.maximum() * event.position().x() / self.width()))
+
+
+class Timeline(QWidget):
+    def __init__(
+        self, inspector: Inspector, play: QAction, slow: QAction, compact: bool = False
+    ) -> None:
+        super().__init__()
+        self._inspector, self._play, self._slow = inspector, play, slow
+        self._playing = False
+        self.slider = _Scrubber(Qt.Orientation.Horizontal)
+        self.slider.setPageStep(5)
+        ui.describe(self.slider, "Replay", "Drag back to see the run at an earlier step.")
+        self._moment = ui.LiveLabel()
+        layout = ui.row(ui.action_button(play), ui.action_button(slow, not compact), self.slider)
+        if not compact:
+            layout.addWidget(self._moment, 1)
+            layout.setStretchFactor(self.slider, 2)
+        self.setLayout(layout)
+        self.slider.valueChanged.connect(self._seek)
+        inspector.changed.connect(self._refresh)
+        self._refresh()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refresh()
+
+    def _seek(self, position: int) -> None:
+        self._inspector.pause()
+        self._inspector.seek(position)
+
+    def _refresh(self) -> None:
+        inspector = self._inspector
+        count, reason = len(inspector.moments), why_no_replay(inspector)
+        for control in (self.slider, self._play):
+            ui.disable(control, reason)
+        self._slow.setChecked(inspector.slow_motion)
+        if inspector.playing != self._playing:
+            self._playing = inspector.playing
+            self._play.setIcon(theme().icon("pause" if self._playing else "play"))
+            self._play.setText("Pause the replay" if self._playing else "Play the replay")
+        with QSignalBlocker(self.slider):
+            self.slider.setMaximum(end := max(1, count))
+            self.slider.setValue(end if inspector.position is None else inspector.position)
+        if self._moment.isVisible():
+            snapshot = inspector.snapshot
+            shown = snapshot.moment if snapshot and snapshot.pixels is not None else ""
+            lost = shown and reason and not inspector.controller.runner.running
+            self._moment.set_text(f"{shown} · no replay was kept" if lost else shown)
+
+
+def why_no_replay(inspector: Inspector) -> str | None:
+    if inspector.controller.runner.running:
+        return "The run can be replayed once it has ended."
+    if inspector.controller.run is None:
+        return "There is no run to replay yet."
+    if not inspector.moments:
+        return (
+            "No replay of this run was kept. Recent runs have one if the Weights panel or the"
+            " Inspect page was showing their picture; projects do not store them."
+        )
+    return None

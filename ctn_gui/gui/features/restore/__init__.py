@@ -1,0 +1,1 @@
+"""The Restore page and its panels."""

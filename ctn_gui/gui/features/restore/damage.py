@@ -1,0 +1,195 @@
+"""Step 1: what is wrong with the picture, or what to do to it."""
+
+from functools import partial
+
+from PySide6.QtCore import QSignalBlocker
+from PySide6.QtWidgets import QCheckBox, QSizePolicy, QSpinBox, QWidget
+
+from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
+from ctn_gui.core.noise_level import estimate_sigma
+from ctn_gui.core.task import SIGMA
+from ctn_gui.document import edits
+from ctn_gui.document.model import Image
+from ctn_gui.gui.features.files.opening import Files
+from ctn_gui.gui.features.restore.commands import Commands
+from ctn_gui.gui.model import wording
+from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.model.jobs import Background
+from ctn_gui.gui.viewer.tools.toolbox import Tools
+from ctn_gui.gui.widgets import forms, ui
+from ctn_gui.gui.widgets.forms import OptionsForm
+
+_SCATTERED = ("pixels", "channels")  # patterns with no size
+
+
+class ExperimentSection(QWidget):
+    """A generated mask follows its fields at once. A painted one waits for Generate."""
+
+    def __init__(self, controller: Controller) -> None:
+        super().__init__()
+        self._controller = controller
+        self.mask_form = OptionsForm(MaskRecipe.options(), fold=False, percent={"rate"})
+        self.noise_form = OptionsForm(NoiseRecipe.options(), fold=False)
+        self.generate = ui.button(
+            "Generate mask",
+            "Replace the mask with this pattern.",
+            self._generate,
+            "dice-multiple-outline",
+        )
+        self.noisy = QCheckBox("Add Gaussian noise")
+        ui.describe(self.noisy, "Add Gaussian noise", "Add seeded noise, alone or with a mask.")
+        self.setLayout(ui.column(self.mask_form, self.generate, self.noisy, self.noise_form))
+        self.mask_form.changed.connect(self._follow_mask_form)
+        self.noise_form.changed.connect(self._set_noise)
+        self.noisy.clicked.connect(self._set_noise)
+
+    def show_image(self, image: Image) -> None:
+        if image.recipe:
+            self.mask_form.set_values(image.recipe.values())
+        if image.noise:
+            self.noise_form.set_values(image.noise.values())
+        self.generate.setVisible(image.recipe is None)
+        self.noisy.setChecked(image.noise is not None)
+        self.noise_form.setVisible(image.noise is not None)
+        self._show_size()
+
+    def _show_size(self) -> None:
+        self.mask_form.show_field("size", self.mask_form.values()["pattern"] not in _SCATTERED)
+
+    def _follow_mask_form(self) -> None:
+        self._show_size()
+        image = self._controller.image
+        if image and (image.recipe or image.missing is None):
+            self._generate()
+
+    def _generate(self) -> None:
+        change = partial(
+            edits.generate_mask, recipe=MaskRecipe.from_values(self.mask_form.values())
+        )
+        self._controller.edit("Generate mask", change, self._experiments())
+
+    def _set_noise(self) -> None:
+        noise = (
+            NoiseRecipe.from_values(self.noise_form.values()) if self.noisy.isChecked() else None
+        )
+        self._controller.edit("Noise", partial(edits.set_noise, noise=noise), self._experiments())
+
+    def _experiments(self) -> list[Image]:
+        return [image for image in self._controller.selection if image.experiment]
+
+
+class RepairSection(QWidget):
+    def __init__(self, controller: Controller, commands: Commands, tools: Tools) -> None:
+        super().__init__()
+        self._controller = controller
+        self._measured = ""  # of which image and pixels
+        self._meter = Background(self)
+        self.live = QCheckBox("Repair as I paint")
+        tip = (
+            "Repair each stroke as soon as you let go, with the tiled method. Undo takes one back."
+        )
+        ui.describe(self.live, "Repair as I paint", tip)
+        self.live.toggled.connect(lambda on: tools.configure(repair_as_i_paint=on))
+        self.dust, self.transparent = (
+            ui.button(action.text().replace("&", ""), action.property("tip"), action.trigger)
+            for action in (commands.find_dust, commands.transparent)
+        )
+        self.noise_form = OptionsForm({"sigma": SIGMA}, fold=False)
+        self.noise_form.changed.connect(self._set_sigma)
+        self.estimate = ui.label(role="muted")
+        self.transparent.hide()
+        self.setLayout(
+            ui.column(self.live, self.dust, self.transparent, self.noise_form, self.estimate)
+        )
+
+    def show_image(self, image: Image) -> None:
+        self.transparent.setVisible(image.has_transparency)
+        self.noise_form.set_values({"sigma": image.sigma})
+        self.estimate.setVisible(image.sigma == "auto")
+        key = f"{image.id} {id(image.input)}"
+        if image.sigma == "auto" and key != self._measured:
+            self._measured = key
+            self.estimate.setText("Measuring the noise…")
+            self._meter.drop_waiting()
+            measure = partial(estimate_sigma, image.picture, image.missing)
+            self._meter.submit(
+                "Measuring", measure, self._show_estimate, lambda _: self.estimate.clear()
+            )
+
+    def _show_estimate(self, sigma: float) -> None:
+        if not self._meter.busy:
+            self.estimate.setText(f"The noise measures σ {sigma:.1f}.")
+            self.noise_form.fields["sigma"].suggest(round(sigma, 1))
+
+    def _set_sigma(self) -> None:
+        sigma = self.noise_form.values()["sigma"]
+        repairs = [image for image in self._controller.selection if not image.experiment]
+        self._controller.edit("Noise σ", lambda image: image.edited(sigma=sigma), repairs)
+
+
+class DamagePanel(QWidget):
+    def __init__(
+        self, controller: Controller, commands: Commands, tools: Tools, files: Files
+    ) -> None:
+        super().__init__()
+        self._controller = controller
+        self.kind = ui.Segments("Kind of work")
+        self.kind.add(
+            "repair", "Repair", "The file itself is damaged: mark where, or remove its noise."
+        )
+        self.kind.add(
+            "experiment", "Experiment", "The file is clean: damage it, and score the repair."
+        )
+        self.kind.chosen.connect(self._set_kind)
+        self.share = ui.LiveLabel()
+        self.experiment = ExperimentSection(controller)
+        self.repair = RepairSection(controller, commands, tools)
+        self.frame = QSpinBox(minimum=1)
+        self.frame.setKeyboardTracking(False)
+        self.frame.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        tip = "Which page or frame of the file to work on."
+        ui.describe(self.frame, "Frame", tip)
+        self.frame.valueChanged.connect(lambda number: files.choose_frame(number - 1))
+        self._frame_row = forms.form_layout()
+        forms.add_row(self._frame_row, "Frame", self.frame, tip)
+        actions = (
+            commands.invert,
+            commands.grow,
+            commands.clear,
+            commands.import_mask,
+            commands.export_mask,
+        )
+        mask_row = ui.row(self.share, *map(ui.action_button, actions), spacing=0)
+        heading = ui.step_heading(1, "Damage", self.kind)
+        self.setLayout(ui.column(heading, self._frame_row, mask_row, self.experiment, self.repair))
+        controller.changed.connect(self._refresh)
+        controller.jobs.changed.connect(self._refresh)
+        self._refresh()
+
+    def _set_kind(self, kind: str) -> None:
+        change = partial(edits.set_experiment, experiment=kind == "experiment")
+        self._controller.edit(f"Switch to {kind}", change, self._controller.selection)
+
+    def _refresh(self) -> None:
+        if self._controller.jobs.busy:
+            return  # the fields may be ahead of the document
+        image = self._controller.image
+        ui.disable(self, None if image else "Open a picture first.")
+        experiment = bool(image and image.experiment)
+        self.kind.set_value("experiment" if experiment else "repair")
+        self.experiment.setVisible(experiment)
+        self.repair.setVisible(not experiment)
+        self._frame_row.setRowVisible(0, bool(image and image.picture.frames > 1))
+        masked = image and image.missing is not None
+        self.share.set_text(
+            f"Mask: {wording.share(image.missing_share)}" if image and masked else "No mask"
+        )
+        if image:
+            (self.experiment if experiment else self.repair).show_image(image)
+            with QSignalBlocker(self.frame):
+                self.frame.setMaximum(image.picture.frames)
+                self.frame.setSuffix(f" of {image.picture.frames}")
+                self.frame.setValue(image.picture.frame + 1)
+            ui.disable(
+                self.frame, None if image.source else "Open the file again for its other frames."
+            )

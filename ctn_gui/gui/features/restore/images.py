@@ -1,0 +1,98 @@
+"""The list of open images. Selecting several runs them jointly."""
+
+from PySide6.QtCore import QItemSelectionModel, QSignalBlocker, QSize, Qt
+from PySide6.QtGui import QIcon, QPainter, QPixmap
+from PySide6.QtWidgets import QListWidget, QListWidgetItem, QToolButton, QWidget
+
+from ctn_gui.document.model import Image
+from ctn_gui.gui.features.restore.commands import Commands
+from ctn_gui.gui.model import wording
+from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.viewer.layers import Layer
+from ctn_gui.gui.widgets import messages, ui
+from ctn_gui.gui.widgets.theme import theme
+from ctn_gui.storage.display import Look
+
+_SIDE = 40
+
+
+class ImagesPanel(QWidget):
+    def __init__(self, controller: Controller, commands: Commands) -> None:
+        super().__init__()
+        self._controller = controller
+        self._listed: tuple[Image, ...] = ()
+        self._looks: dict[int, Look] = {}  # of each row's thumbnail
+        self.list = QListWidget()
+        self.list.setIconSize(QSize(_SIDE, _SIDE))
+        self.list.setUniformItemSizes(True)
+        self.list.setAccessibleName("Images")
+        self.list.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+        self.list.addActions([commands.damage_all, commands.remove_image])
+        self.list.itemSelectionChanged.connect(self._choose)
+        samples = QToolButton()
+        samples.setText("Samples")
+        samples.setIcon(theme().icon("image-multiple-outline"))
+        samples.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        samples.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        samples.setMenu(commands.samples)
+        ui.describe(samples, "Samples", "Add a photograph that comes with the app.")
+        buttons = ui.row(samples, None, ui.action_button(commands.remove_image))
+        self._hint = ui.label("Select several to run them jointly.", "muted", wrap=True)
+        layout = ui.column(self.list, self._hint, buttons, spacing=2)
+        layout.setContentsMargins(6, 0, 0, 0)
+        self.setLayout(layout)
+        controller.changed.connect(self._refresh)
+        self._refresh()
+
+    def _choose(self) -> None:
+        rows = sorted(index.row() for index in self.list.selectedIndexes())
+        rows.sort(key=lambda row: row != self.list.currentRow())
+        self._controller.select(
+            *([self._listed[row] for row in rows] or self._controller.selection)
+        )
+
+    def _refresh(self) -> None:
+        images, selected = self._controller.document.images, self._controller.session.selected
+        with QSignalBlocker(self.list):
+            while self.list.count() > len(images):
+                self.list.takeItem(len(images))
+            for row, image in enumerate(images):
+                if row == self.list.count():
+                    self.list.addItem(QListWidgetItem())
+                item, old = (
+                    self.list.item(row),
+                    self._listed[row] if row < len(self._listed) else None,
+                )
+                if old is not image:
+                    kind = "Experiment" if image.experiment else "Repair"
+                    kind += f", frame {image.picture.frame + 1}" * (image.picture.frames > 1)
+                    item.setText(f"{' '.join(image.name.split())}\n{kind}")
+                    lines = (
+                        image.source or image.name,
+                        wording.dimensions(image.picture),
+                        wording.damage(image),
+                    )
+                    item.setToolTip(messages.tooltip("\n".join(lines)))
+                look = self._controller.look(image)
+                if old is None or old.original is not image.original or look != self._looks[row]:
+                    self._looks[row] = look
+                    item.setIcon(self._thumbnail(image, look))
+                item.setSelected(image.id in selected)
+                if selected[:1] == (image.id,) and self.list.currentRow() != row:
+                    self.list.setCurrentRow(row, QItemSelectionModel.SelectionFlag.NoUpdate)
+        self._listed = images
+        self._hint.setVisible(len(images) > 1)
+
+    def _thumbnail(self, image: Image, look: Look) -> QIcon:
+        side = 2 * _SIDE  # sharp at 200% scale
+        small = Layer.of(image.original, look, image.picture.alpha).thumbnail(side)
+        square = QPixmap(side, side)
+        square.fill(Qt.GlobalColor.transparent)
+        with QPainter(square) as painter:
+            painter.drawImage((side - small.width()) // 2, (side - small.height()) // 2, small)
+        icon = QIcon(square)
+        icon.addPixmap(square, QIcon.Mode.Selected)  # or selection would tint it
+        return icon

@@ -1,0 +1,101 @@
+"""The shown image's runs, newest first."""
+
+from PySide6.QtCore import QSignalBlocker, QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
+
+from ctn_gui.document.model import Run
+from ctn_gui.gui.features.restore.commands import Commands
+from ctn_gui.gui.model import wording
+from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.widgets import messages, ui
+from ctn_gui.gui.widgets.plot import series_dot
+from ctn_gui.gui.widgets.theme import theme
+
+
+class _List(QListWidget):
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if not self.count():
+            with QPainter(self.viewport()) as painter:
+                text = "Each run of this picture is kept here, to come back to."
+                ui.paint_placeholder(painter, self.viewport().rect().toRectF(), text)
+
+
+class RunsPanel(QWidget):
+    def __init__(self, controller: Controller, commands: Commands) -> None:
+        super().__init__()
+        self._controller = controller
+        self._ids: list[str] = []
+        self.list = _List()
+        self.list.setIconSize(QSize(12, 12))
+        self.list.setUniformItemSizes(True)
+        self.list.setAccessibleName("Runs")
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+        self.list.addActions(
+            [commands.apply, commands.reuse, commands.delete_run, commands.delete_others]
+        )
+        self.list.itemSelectionChanged.connect(self._choose)
+        buttons = (
+            ui.action_button(commands.reuse, True),
+            None,
+            ui.action_button(commands.delete_run),
+        )
+        layout = ui.column(self.list, ui.row(*buttons), spacing=2)
+        layout.setContentsMargins(6, 0, 0, 2)
+        self.setLayout(layout)
+        controller.changed.connect(self._refresh)
+        controller.runner.engine_loaded.connect(self._rebuild)
+        theme().changed.connect(self._rebuild)
+
+    def _choose(self) -> None:
+        rows = [index.row() for index in self.list.selectedIndexes()]
+        controller = self._controller
+        controller.select_run(controller.document.run(self._ids[rows[0]]) if rows else None)
+
+    def _rebuild(self) -> None:
+        self._ids = []
+        self._refresh()
+
+    def _refresh(self) -> None:
+        image, shown = self._controller.image, self._controller.run
+        runs = self._controller.document.runs_of(image)[::-1] if image else ()
+        ids = [run.id for run in runs]
+        with QSignalBlocker(self.list):
+            added = len(ids) - len(self._ids)
+            if not self._ids or ids[added:] != self._ids:
+                self.list.clear()
+                added = len(ids)
+            for row, run in enumerate(runs[:added]):
+                self.list.insertItem(row, self._item(run))
+            self._ids = ids
+            self.list.setCurrentRow(ids.index(shown.id) if shown else -1)
+
+    def _item(self, run: Run) -> QListWidgetItem:
+        result = run.result
+        title = self._controller.runner.title(result.method.algorithm)
+        rank = f"rank {result.rank}" if result.rank else ""
+        score = (
+            wording.decibels(result.scores.psnr)
+            if result.scores
+            else wording.quality(None, result.held_out)
+        )
+        lines = (
+            wording.joined(f"{run.number}. {title}", rank),
+            wording.joined(score, wording.duration(result.seconds)),
+        )
+        item = QListWidgetItem(series_dot(run.number - 1), "\n".join(lines))
+        details = (
+            f"Run {run.number}: {title}"
+            + (f", {run.joint} pictures jointly" if run.joint > 1 else ""),
+            wording.damage(run.image),
+            wording.quality(result.scores, result.held_out),
+            f"{wording.count(result.iterations, 'step')}; {result.stop}",
+            wording.count(result.parameters, "parameter") if result.parameters else "",
+            f"noise σ {result.sigma:.1f}" if result.sigma else "",
+            ", ".join(f"{name} {value}" for name, value in result.method.options.items()),
+            *result.notices,
+        )
+        item.setToolTip(messages.tooltip("\n".join(filter(None, details))))
+        return item

@@ -1,0 +1,74 @@
+"""How good the result is, in large figures that follow a run."""
+
+import math
+
+from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QWidget
+
+from ctn_gui.core.metrics import Scores
+from ctn_gui.gui.model import wording
+from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.widgets import ui
+from ctn_gui.gui.widgets.theme import theme
+
+_UNKNOWN = "–"
+_TIPS = {
+    True: "Against the original. Higher is better for PSNR and SSIM, and lower for RSE.",
+    False: "A repair has no original to score against. The held-out error is the root mean "
+    "square, on a 0..255 scale, at pixels that were hidden from the method on purpose.",
+}
+
+
+class ScoresPanel(QWidget):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__()
+        self.figures: dict[str, str] = {}
+        self._controller = controller
+        for signal in (controller.changed, controller.runner.frame):
+            signal.connect(self._refresh)
+        self._refresh()
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, round(2.2 * self.fontMetrics().height()))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        colours, large = theme().colours, self.font()
+        large.setPointSizeF(1.2 * large.pointSizeF())
+        large.setWeight(large.Weight.DemiBold)
+        width, centre = self.width() / len(self.figures), Qt.AlignmentFlag.AlignHCenter
+        with QPainter(self) as painter:
+            for index, (name, figure) in enumerate(self.figures.items()):
+                cell = QRectF(index * width, 0, width, self.height())
+                painter.setFont(self.font())
+                painter.setPen(colours.muted)
+                painter.drawText(cell, centre | Qt.AlignmentFlag.AlignTop, name)
+                painter.setFont(large)
+                painter.setPen(colours.disabled if figure == _UNKNOWN else colours.text)
+                painter.drawText(cell, centre | Qt.AlignmentFlag.AlignBottom, figure)
+
+    def _refresh(self) -> None:
+        image, frame, run = self._controller.image, self._controller.live, self._controller.run
+        record = frame or (run.result if run else None)
+        has_truth = bool(record.scores if record else image and image.experiment)
+        if has_truth:
+            # They describe the result at full strength.
+            faded = frame is None and run is not None and run.strength < 1
+            figures = _against_truth(record.scores if record and not faded else None)
+        else:
+            held_out = wording.last(frame.curves.held_out) if frame else run and run.result.held_out
+            error = wording.held_out_error(held_out) if isinstance(held_out, float) else _UNKNOWN
+            time = wording.duration(record.seconds) if record else _UNKNOWN
+            figures = {"Held-out error": error, "Time": time}
+        if figures != self.figures:
+            self.figures = figures
+            name = ", ".join(f"{name} {figure}" for name, figure in figures.items())
+            ui.describe(self, name, _TIPS[has_truth])
+            self.update()
+
+
+def _against_truth(scores: Scores | None) -> dict[str, str]:
+    if scores is None:
+        return dict.fromkeys(("PSNR", "SSIM", "RSE"), _UNKNOWN)
+    ssim = _UNKNOWN if math.isnan(scores.ssim) else f"{scores.ssim:.3f}"
+    return {"PSNR": wording.decibels(scores.psnr), "SSIM": ssim, "RSE": f"{scores.rse:.3f}"}

@@ -1,0 +1,1 @@
+"""The session, the selection and the job queue. No widgets."""

@@ -1,0 +1,315 @@
+"""The application without its widgets: the document, the selection, edits and runs."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+
+from PySide6.QtCore import QObject, Signal
+
+from ctn_gui.core.areas import Area
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.pixels import Pixels
+from ctn_gui.core.records import Frame, Result
+from ctn_gui.core.task import Method
+from ctn_gui.document import edits
+from ctn_gui.document.current import State
+from ctn_gui.document.model import Document, Image, Run
+from ctn_gui.document.session import Session
+from ctn_gui.gui.model.jobs import Background
+from ctn_gui.gui.model.live import Request
+from ctn_gui.gui.model.runner import Runner
+from ctn_gui.storage.display import Levels, Look
+
+# Edits of pictures up to this many pixels are quick enough for the window's thread.
+_QUICK_AREA = 600_000
+
+
+@dataclass(frozen=True, eq=False)
+class Preview:
+    """A picture that stands in the Restored view for a while, such as a step of a replay."""
+
+    pixels: Pixels
+    caption: str
+    step: float | None = None  # where the curves show a cursor
+
+
+class Controller(QObject):
+    changed = Signal()  # the document, the selection or the session
+    selection_changed = Signal()  # another image or run is shown
+    method_changed = Signal()
+    run_finished = Signal(object)  # list[Run], empty if the run failed or was abandoned
+    preview_changed = Signal()
+    pixel_clicked = Signal(int, int)  # row and column
+    notified = Signal(str)  # a sentence for the bar above the picture
+    failed = Signal(str, object)  # a title, and an exception or a sentence
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self.session = Session(Document())
+        self._parked: Session | None = None
+        self._quiet = False
+        self.preview: Preview | None = None
+        self.runner = Runner(self)
+        # Set during a series of runs, which also has work to do between them.
+        self.stop_series: Callable[[], None] | None = None
+        self.jobs = Background(self)  # slow edits, opening and saving, in the order asked for
+        self._shown: tuple[str | None, str | None] = (None, None)
+        self.runner.ended.connect(self._keep_results)
+        self.runner.loader.failed.connect(self.report)
+        self.jobs.failed.connect(self.report)
+
+    @property
+    def document(self) -> Document:
+        return self.session.history.document
+
+    @property
+    def image(self) -> Image | None:
+        """The image that is shown."""
+        return next(iter(self.selection), None)
+
+    @property
+    def selection(self) -> list[Image]:
+        """The images that Run restores, jointly if there are several."""
+        return [image for id in self.session.selected if (image := self.document.image(id))]
+
+    @property
+    def state(self) -> State | None:
+        """What the view shows of that image, and Save writes."""
+        return self.session.state(image) if (image := self.image) else None
+
+    @property
+    def run(self) -> Run | None:
+        """The run that the panels describe: that of `state`, or the one that an edit outdated."""
+        return (state.run or state.outdated) if (state := self.state) else None
+
+    @property
+    def live(self) -> Frame | None:
+        """The latest frame of the run in progress, if it is of the shown image."""
+        frame, request, image = self.runner.latest, self.runner.request, self.image
+        shown = frame and request and image and request.images[frame.task].id == image.id
+        return frame if shown else None
+
+    @property
+    def own_session(self) -> Session:
+        """The user's own, even while a scratch document is open."""
+        return self._parked or self.session
+
+    @property
+    def at_work(self) -> bool:
+        return self.runner.running or self.stop_series is not None
+
+    def stop_work(self) -> None:
+        """End the run or series in progress, and keep what it has made."""
+        if self.stop_series:
+            self.stop_series()
+        self.runner.halt(keep=True)
+
+    def look(self, image: Image) -> Look:
+        """How to show an image and its runs, also those made before an edit."""
+        return self.session.contrast.look(self.document.image(image.id) or image)
+
+    def set_contrast(self, levels: Levels | None) -> None:
+        """Of the shown image. None is automatic."""
+        if image := self.image:
+            self.session.contrast.choose(image, levels)
+            self._announce()
+
+    def shut_down(self, root: QObject) -> None:
+        """End every thread that belongs to `root`, before it is destroyed."""
+        backgrounds = root.findChildren(Background)
+        for background in backgrounds:
+            background.closing.set()
+        self.runner.halt(keep=False)
+        for background in backgrounds:
+            background.close()
+
+    def report(self, label: str, error: Exception) -> None:
+        self.failed.emit(f"{label} failed", error)
+
+    def select(self, *images: Image) -> None:
+        self.session.selected = tuple(image.id for image in images)
+        self._announce()
+
+    def select_run(self, run: Run | None) -> None:
+        """Show a run and its image, or no run."""
+        if run:
+            others = (id for id in self.session.selected if id != run.image.id)
+            joint = run.image.id in self.session.selected
+            self.session.selected = (run.image.id, *(others if joint else ()))
+        if image := self.image:
+            self.session.pick(image, run)
+        self._announce()
+
+    def show_current(self) -> None:
+        """Leave the runs that were picked, for each image's current state."""
+        self.session.show_current()
+        self._announce()
+
+    def commit(self, label: str, document: Document) -> None:
+        """Replace the document, as one undo step."""
+        self.session.history.commit(label, document)
+        self._announce()
+
+    def add_images(self, *images: Image) -> None:
+        self.session.selected = (images[0].id,)
+        self.commit("Open", self.document.with_images(*images))
+
+    def edit(
+        self,
+        label: str,
+        change: Callable[[Image], Image],
+        images: Sequence[Image] | None = None,
+        *,
+        box: Area | None = None,
+        slow: bool = False,
+        on_result: bool = False,
+        then: Callable[[], object] | None = None,
+    ) -> None:
+        """Pass the shown image, or `images`, through `change`, as one undo step.
+
+        A large or `slow` edit runs in the background, after those before it. `box` promises that
+        only the pixels and mask inside it change. `then` is called at the end, even on failure.
+        An edit `on_result` first applies the result that is shown, in the same undo step.
+        """
+        targets = self.selection[:1] if images is None else images
+        session = self.session
+
+        def changed(image: Image) -> Image:
+            nonlocal box
+            base = session.state(image).settled() if on_result else image
+            box = box if base is image else None
+            return image if (new := change(base)) is base else new
+
+        def work() -> list[tuple[Image, Image]]:
+            current = (session.history.document.image(target.id) for target in targets)
+            return [(image, changed(image)) for image in current if image]
+
+        def done(pairs: list[tuple[Image, Image]]) -> None:
+            session.commit_edits(label, pairs, box)
+            if then:
+                then()
+            self._announce()
+
+        def failed(error: Exception) -> None:
+            done([])
+            self.report(label, error)
+
+        if slow or self.jobs.busy or sum(image.area for image in targets) > _QUICK_AREA:
+            self.jobs.submit(label, work, done, failed)
+            return
+        try:
+            done(work())
+        except InputError as error:
+            failed(error)
+
+    def undo(self) -> None:
+        self.when_idle(lambda: self._travel(self.session.history.undo))
+
+    def redo(self) -> None:
+        self.when_idle(lambda: self._travel(self.session.history.redo))
+
+    def when_idle(self, action: Callable[[], object]) -> None:
+        """Do something now, or after the edits that are still being made."""
+        if self.jobs.busy:
+            self.jobs.submit(self.jobs.label, lambda: None, lambda _: action())
+        else:
+            action()
+
+    def set_method(self, method: Method) -> None:
+        if method != self.document.method:
+            self.session.history.document = replace(self.document, method=method)
+            self.method_changed.emit()
+            self._announce()
+
+    def set_strength(self, strength: float) -> None:
+        if self.run:
+            run = replace(self.run, strength=strength)
+            self.session.history.document = self.document.with_runs(run)
+            self._announce()
+
+    def apply(self) -> None:
+        """Make the shown result the working image."""
+        if run := self.run:
+            self.edit("Apply", lambda image: edits.apply_run(image, run))
+
+    def start_run(
+        self,
+        images: Sequence[Image] | None = None,
+        method: Method | None = None,
+        paused: bool = False,
+        quiet: bool = False,
+    ) -> bool:
+        """Restore the selection with the document's method. False if a run is in progress.
+
+        `images` may be edited copies of the document's. `run_finished` follows each start. The
+        error of a `quiet` run is not shown: the caller reads it from `runner.ended`.
+        """
+        images = self.selection if images is None else images
+        if self.runner.running or not images:
+            return False
+        self.show_preview(None)
+        self._quiet = quiet
+        self.runner.start(Request(tuple(images), method or self.document.method), paused)
+        return True
+
+    def open_session(self, session: Session) -> None:
+        """Work on another document. A run in progress is abandoned."""
+        self.runner.halt(keep=False)
+        self.session = session
+        self.method_changed.emit()
+        self._announce()
+
+    def open_scratch(self, document: Document) -> None:
+        """Set the user's work aside, undo and all, until `close_scratch`."""
+        self.runner.halt(keep=not self.session.scratch)
+        self._parked = self.own_session
+        self.open_session(Session(document, scratch=True))
+
+    def close_scratch(self) -> None:
+        if own := self._parked:
+            self._parked = None
+            self.open_session(own)
+
+    def show_preview(self, preview: Preview | None) -> None:
+        """It lasts until another image or run is shown, or a run starts."""
+        if preview is not self.preview:
+            self.preview = preview
+            self.preview_changed.emit()
+
+    def _travel(self, move: Callable[[Collection[str]], None]) -> None:
+        before, request = self.document, self.runner.request
+        move([image.id for image in request.images] if request else ())
+        moved = [image for image in self.document.images if image not in before.images]
+        if moved and self.image not in moved:  # what is undone must be seen
+            self.session.selected = (moved[0].id,)
+        self._announce()
+        now = self.document
+        if now is not before and (now.images, now.runs) == (before.images, before.runs):
+            self.notified.emit("A picture that has runs stays. Edit ▸ Remove image takes it out.")
+
+    def _keep_results(
+        self, request: Request, results: list[Result], error: Exception | None
+    ) -> None:
+        first = self.document.next_number
+        runs = [
+            Run(image=image, result=result, number=first + index, joint=len(results))
+            for index, (image, result) in enumerate(zip(request.images, results, strict=False))
+            if self.document.image(image.id)
+        ]
+        self.session.add_runs(runs)
+        self._announce()
+        if error and not self._quiet:
+            self.failed.emit("The run could not finish", error)
+        self.run_finished.emit(runs)
+
+    def _announce(self) -> None:
+        if not self.selection:
+            self.session.selected = tuple(image.id for image in self.document.images[-1:])
+        image, run = self.image, self.run
+        shown = image.id if image else None, run.id if run else None
+        moved, self._shown = shown != self._shown, shown
+        if moved:
+            self.runner.follow(shown[0])
+            self.show_preview(None)
+        self.changed.emit()
+        if moved:
+            self.selection_changed.emit()

@@ -1,1 +1,0 @@
-"""The docks and bars around the picture."""

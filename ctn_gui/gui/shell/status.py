@@ -1,0 +1,72 @@
+"""The status bar: what the engine is doing, and what is under the cursor."""
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QStatusBar
+
+from ctn_gui.gui.model import wording
+from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.widgets import ui
+
+
+class StatusBar(QStatusBar):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(sizeGripEnabled=False)
+        self._controller = controller
+        self.activity = ui.LiveLabel()
+        self.pointer = ui.LiveLabel(Qt.AlignmentFlag.AlignRight)
+        self.progress = ui.ProgressBar()
+        self.progress.setMaximumWidth(160)
+        self.setContentsMargins(6, 0, 6, 0)
+        self.addWidget(self.progress)
+        self.addWidget(self.activity, 3)
+        self.addPermanentWidget(self.pointer, 1)
+        self._ticker = QTimer(self, interval=250)
+        runner = controller.runner
+        for signal in (
+            self._ticker.timeout,
+            controller.changed,
+            controller.jobs.changed,
+            runner.loader.changed,
+            runner.state_changed,
+            runner.frame,
+        ):
+            signal.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        runner = self._controller.runner
+        if not runner.running:
+            self._ticker.stop()
+        elif not self._ticker.isActive():
+            self._ticker.start()
+        self.progress.setVisible(runner.running)
+        self.progress.show_share(runner.progress[0])
+        self.activity.set_text(self._describe())
+
+    def _describe(self) -> str:
+        jobs, runner, run = self._controller.jobs, self._controller.runner, self._controller.run
+        if jobs.busy:
+            return f"{jobs.label}…"
+        if runner.engine is None:
+            return "Loading the engine…" if runner.loader.busy else ""
+        if runner.running:
+            phase, frame = "Paused" if runner.paused else runner.progress[1], runner.latest
+            if frame is None:
+                return phase
+            speed = frame.step / frame.seconds if frame.seconds else 0
+            return wording.joined(
+                phase,
+                f"step {frame.step:,}",
+                wording.decibels(frame.scores.psnr) if frame.scores else "",
+                f"{speed:,.{0 if speed >= 10 else 1}f} steps/s" if speed else "",
+                frame.device,
+            )
+        if run:
+            result = run.result
+            return wording.joined(
+                f"{runner.title(result.method.algorithm)}: {result.stop}",
+                wording.count(result.iterations, "step") if result.iterations else "",
+                wording.duration(result.seconds),
+                result.device,
+            )
+        return wording.joined("Ready", next(iter(runner.engine.devices.values())))

@@ -1,0 +1,1 @@
+"""The picture view, its layers and its tools."""

@@ -1,0 +1,78 @@
+"""The control for the values that show as black and white."""
+
+import math
+from functools import partial
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QSlider, QWidget
+
+from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.widgets import ui
+
+_STEPS = 600
+_ENDS = ("Black", "White")
+
+
+class ContrastBar(QWidget):
+    """It is there only for pictures that need it."""
+
+    def __init__(self, controller: Controller) -> None:
+        super().__init__()
+        self._controller = controller
+        self._levels = self._reach = (0.0, 1.0)
+        self.sliders = [QSlider(Qt.Orientation.Horizontal) for _ in _ENDS]
+        self.numbers = [QLineEdit() for _ in _ENDS]
+        self.auto = QCheckBox("Auto")
+        ui.describe(self.auto, "Auto contrast", "Fit black and white to the picture's values.")
+        self.auto.clicked.connect(lambda on: controller.set_contrast(None if on else self._levels))
+        parts: list[QWidget] = []
+        for end, name in enumerate(_ENDS):
+            slider, number = self.sliders[end], self.numbers[end]
+            tip = f"The value that shows as {name.lower()}. Saved values do not change."
+            for control in (slider, number):
+                ui.describe(control, name, tip)
+            slider.setRange(0, _STEPS)
+            slider.valueChanged.connect(partial(self._slide, end))
+            number.setMaximumWidth(12 * self.fontMetrics().horizontalAdvance("0"))
+            number.editingFinished.connect(partial(self._take_number, end))
+            parts += [ui.label(name, "muted"), number, slider]
+        layout = ui.row(*parts, self.auto)
+        layout.setContentsMargins(4, 2, 4, 4)
+        self.setLayout(layout)
+        controller.changed.connect(self._refresh)
+        self.hide()
+
+    def _slide(self, end: int, position: int) -> None:
+        low, high = self._reach
+        self._set(end, low + (high - low) * position / _STEPS)
+
+    def _take_number(self, end: int) -> None:
+        number = self.numbers[end]
+        if number.isModified():
+            number.setModified(False)
+            try:
+                self._set(end, float(number.text().replace(",", ".")))
+            except ValueError:
+                self._refresh()
+        number.clearFocus()
+
+    def _set(self, end: int, value: float) -> None:
+        black, white = (self._levels[0], value) if end else (value, self._levels[1])
+        if black < white and math.isfinite(white - black):
+            self._controller.set_contrast((black, white))
+        else:
+            self._refresh()
+
+    def _refresh(self) -> None:
+        image, contrast = self._controller.image, self._controller.session.contrast
+        self.setVisible(bool(image and contrast.applies(image)))
+        if image is None or self.isHidden():
+            return
+        self._levels = contrast.look(image).levels or contrast.automatic(image)
+        black, white = contrast.automatic(image)
+        self._reach = low, high = 2 * black - white, 2 * white - black
+        self.auto.setChecked(not contrast.is_chosen(image))
+        for slider, number, value in zip(self.sliders, self.numbers, self._levels, strict=True):
+            number.setText(f"{value:.6g}")
+            with QSignalBlocker(slider):
+                slider.setValue(round(_STEPS * min(1, max(0, (value - low) / (high - low)))))

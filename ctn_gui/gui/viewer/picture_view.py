@@ -1,0 +1,335 @@
+"""A captioned picture that zooms and pans together with the others on its camera."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, QTimer, Signal
+from PySide6.QtGui import (
+    QBrush,
+    QColor,
+    QImage,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QPen,
+    QTransform,
+    QWheelEvent,
+)
+from PySide6.QtWidgets import QApplication, QWidget
+
+from ctn_gui.gui.viewer.camera import Camera
+from ctn_gui.gui.viewer.layers import Layer
+from ctn_gui.gui.widgets import ui
+from ctn_gui.gui.widgets.theme import theme
+
+# Draws in picture coordinates, where a pixel is 1 × 1. Cosmetic pens keep their width.
+Overlay = Callable[[QPainter], None]
+
+_GRIP = 11  # radius of the before-and-after handle
+_SMOOTH_AFTER_MS = 120
+_ARROWS = {
+    Qt.Key.Key_Left: QPointF(-1, 0),
+    Qt.Key.Key_Right: QPointF(1, 0),
+    Qt.Key.Key_Up: QPointF(0, -1),
+    Qt.Key.Key_Down: QPointF(0, 1),
+}
+
+
+class PictureView(QWidget):
+    """The wheel zooms at the cursor and a drag pans. Arrow keys pan, and Enter picks the centre."""
+
+    clicked = Signal(int, int)  # row and column
+    hovered = Signal(object)  # QPointF in picture coordinates, or None on leaving
+    # With `drawing` set, the left button gives these instead of panning: a QPointF each.
+    pressed = Signal(object)
+    dragged = Signal(object)
+    released = Signal(object)
+
+    def __init__(self, camera: Camera | None = None, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.camera = camera or Camera(self)
+        self.layers: tuple[Layer, ...] = ()
+        self.before: tuple[Layer, ...] = ()  # if any, shown to the left of a slider
+        self.split = 0.5
+        self.overlay: Overlay | None = None
+        self.title = self.detail = self.placeholder = ""
+        self.drawing = False
+        self._space = False
+        self._gesture: str | None = None
+        self._press = self._last = QPointF()
+        self._smoother = QTimer(self, singleShot=True)
+        self._smoother.timeout.connect(self._smooth)
+        self.camera.changed.connect(self._repaint)
+        theme().changed.connect(self._repaint)
+        self.setMouseTracking(True)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.setMinimumSize(80, 80)
+
+    def set_placeholder(self, text: str) -> None:
+        """Shown while there are no layers."""
+        if text != self.placeholder:
+            self.placeholder = text
+            self.update()
+
+    def set_layers(self, layers: Sequence[Layer], before: Sequence[Layer] = ()) -> None:
+        if (tuple(layers), tuple(before)) != (self.layers, self.before):
+            self.layers, self.before = tuple(layers), tuple(before)
+            if layers:
+                self.camera.frame(QSize(layers[0].width, layers[0].height))
+            self.update()
+
+    def set_caption(self, title: str, detail: str = "") -> None:
+        if (title, detail) != (self.title, self.detail):
+            self.title, self.detail = title, detail
+            self.setAccessibleName(title)
+            self.setAccessibleDescription(detail)
+            self.update()
+
+    @property
+    def viewport(self) -> QRectF:
+        """The widget without its caption."""
+        caption = self.fontMetrics().height() + 8 if self.title else 0
+        return QRectF(self.rect()).adjusted(0, caption, 0, 0)
+
+    @property
+    def zoom(self) -> float:
+        return self.camera.zoom(self.viewport)
+
+    def transform(self) -> QTransform:
+        """From picture coordinates to the widget's."""
+        zoom, ratio = self.zoom, self.devicePixelRatioF()
+        origin = (self.viewport.center() - self.camera.centre * zoom) * ratio
+        return QTransform(zoom, 0, 0, zoom, round(origin.x()) / ratio, round(origin.y()) / ratio)
+
+    def to_picture(self, position: QPointF) -> QPointF:
+        # A mouse position names a screen pixel, and what shows there is what lies at its middle.
+        half = 0.5 / self.devicePixelRatioF()
+        return self.transform().inverted()[0].map(position + QPointF(half, half))
+
+    def zoom_by(self, factor: float, anchor: QPointF | None = None) -> None:
+        """The point of the picture under `anchor` stays there."""
+        offset = QPointF() if anchor is None else anchor - self.viewport.center()
+        zoom = self.camera.limit(self.zoom * factor)
+        self.camera.look(self.camera.centre + offset / self.zoom - offset / zoom, zoom)
+
+    def actual_size(self) -> None:
+        self.camera.look(self.camera.centre, 1 / self.devicePixelRatioF())
+
+    def update_area(self, area: QRectF) -> None:
+        """Repaint a part, given in picture coordinates."""
+        self.update(self.transform().mapRect(area).toAlignedRect().adjusted(-4, -4, 4, 4))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        colours, viewport = theme().colours, self.viewport
+        with QPainter(self) as painter:
+            painter.fillRect(viewport, QColor(colours.canvas))
+            if event.rect().top() < viewport.top():
+                self._paint_caption(painter, QRectF(0, 0, self.width(), viewport.top()))
+            if not self.layers:
+                ui.paint_placeholder(painter, viewport, self.placeholder)
+                return
+            exposed = viewport.intersected(QRectF(event.rect()))
+            self._paint_layers(painter, self.layers, exposed)
+            if self.before:
+                left = QRectF(0, 0, self._split_x(), self.height())
+                self._paint_layers(painter, self.before, exposed.intersected(left))
+            painter.setClipRect(exposed)
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            if self.overlay:
+                painter.save()
+                painter.setTransform(self.transform(), combine=True)
+                self.overlay(painter)
+                painter.restore()
+            if self.before:
+                self._paint_slider(painter)
+        if (self._level() or self.layers[0].hurries) and not self._smoother.isActive():
+            self._smoother.start(_SMOOTH_AFTER_MS)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        if self.layers:
+            self.zoom_by(2 ** (event.angleDelta().y() / 360), event.position())
+            self.hovered.emit(self.to_picture(event.position()))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if self._gesture or not self.layers or not self.viewport.contains(event.position()):
+            return
+        self._press = self._last = event.position()
+        alt = event.modifiers() & Qt.KeyboardModifier.AltModifier
+        if event.button() != Qt.MouseButton.LeftButton or self._space:
+            self._gesture = "pan"
+        elif self._on_slider(event.position()):
+            self._gesture = "slide"
+        elif self.drawing and not alt:
+            self._gesture = "draw"
+            self.pressed.emit(self.to_picture(event.position()))
+        else:
+            self._gesture = "click"
+        self._show_cursor()
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        position = event.position()
+        moved = (position - self._press).manhattanLength() >= QApplication.startDragDistance() / 2
+        if self._gesture == "click" and moved:
+            self._gesture = "pan"
+        if self._gesture == "pan":
+            self.camera.look(self.camera.centre - (position - self._last) / self.zoom, self.zoom)
+        elif self._gesture == "slide":
+            self._slide_to(position.x() / self.width())
+        elif self._gesture == "draw":
+            self.dragged.emit(self.to_picture(position))
+        if self._gesture != "click":
+            self._last = position
+        self._show_cursor()
+        self.hovered.emit(self.to_picture(position) if self.layers else None)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if event.buttons() & Qt.MouseButton.LeftButton:
+            return
+        gesture, self._gesture = self._gesture, None
+        if gesture == "draw":
+            self.released.emit(self.to_picture(event.position()))
+        elif gesture == "click":
+            self._pick(self._press)
+        self._show_cursor()
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self.hovered.emit(None)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        key = Qt.Key(event.key())
+        shift = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
+        if key == Qt.Key.Key_Space:
+            self._space = True
+            self._show_cursor()
+        elif key in _ARROWS and shift and self.before:
+            self._slide_to(self.split + 0.05 * _ARROWS[key].x())
+        elif key in _ARROWS and self.layers:
+            pixels = 1 if shift else max(1, round(40 / self.zoom))
+            self.camera.look(self.camera.centre + _ARROWS[key] * pixels, self.zoom)
+        elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.layers:
+            self._pick(self.viewport.center())
+        else:
+            event.ignore()
+
+    def keyReleaseEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Space and not event.isAutoRepeat():
+            self._space = False
+            self._show_cursor()
+        else:
+            event.ignore()
+
+    def focusOutEvent(self, event: QEvent) -> None:
+        self._space = False
+        self.update()
+
+    def _repaint(self) -> None:
+        self._smoother.stop()
+        self.update()
+
+    def _level(self) -> int:
+        return max(0, math.floor(-math.log2(self.zoom * self.devicePixelRatioF())))
+
+    def _smooth(self) -> None:
+        area = self.transform().inverted()[0].mapRect(self.viewport)
+        if any(layer.smooth_one(area, self._level()) for layer in (*self.layers, *self.before)):
+            self._smoother.start(0)
+            self.update()
+
+    def _pick(self, position: QPointF) -> None:
+        point, size = self.to_picture(position), self.camera.size
+        if 0 <= point.x() < size.width() and 0 <= point.y() < size.height():
+            self.clicked.emit(int(point.y()), int(point.x()))
+
+    def _split_x(self) -> int:
+        return round(self.split * self.width())
+
+    def _on_slider(self, position: QPointF) -> bool:
+        return bool(self.before) and abs(position.x() - self._split_x()) <= _GRIP
+
+    def _slide_to(self, split: float) -> None:
+        self.split = min(max(split, 0.01), 0.99)
+        self.update()
+
+    def _show_cursor(self) -> None:
+        shapes = Qt.CursorShape
+        if self._gesture == "pan":
+            shape = shapes.ClosedHandCursor
+        elif self._gesture == "slide" or (not self._gesture and self._on_slider(self._last)):
+            shape = shapes.SplitHCursor
+        elif not self.layers:
+            shape = shapes.ArrowCursor
+        else:
+            shape = (
+                shapes.CrossCursor if self.drawing and not self._space else shapes.OpenHandCursor
+            )
+        if shape != self.cursor().shape():
+            self.setCursor(shape)
+
+    def _paint_layers(self, painter: QPainter, layers: Sequence[Layer], exposed: QRectF) -> None:
+        transform = self.transform()
+        painter.save()
+        painter.setClipRect(exposed)
+        whole = transform.mapRect(QRectF(0, 0, layers[0].width, layers[0].height))
+        # A rim shows the edge of a black picture, and where one too thin to draw lies.
+        rim = whole.adjusted(-1, -1, 1, 1).intersected(exposed)
+        painter.fillRect(rim, QColor(theme().colours.disabled))
+        if layers[0].transparent:
+            painter.fillRect(whole.intersected(exposed), QBrush(_chequers()))
+        scale = self.zoom * self.devicePixelRatioF()
+        painter.setRenderHint(
+            QPainter.RenderHint.SmoothPixmapTransform, scale < 3 and scale % 1 > 0
+        )
+        painter.setTransform(transform, combine=True)
+        for layer in layers:
+            layer.draw(painter, transform.inverted()[0].mapRect(exposed), self._level())
+        painter.restore()
+
+    def _paint_caption(self, painter: QPainter, strip: QRectF) -> None:
+        colours, middle = theme().colours, Qt.AlignmentFlag.AlignVCenter
+        painter.fillRect(strip, QColor(colours.window))
+        painter.save()
+        strip = strip.adjusted(4, 0, -4, 0)
+        bold = self.font()
+        bold.setWeight(bold.Weight.DemiBold)
+        painter.setFont(bold)
+        painter.setPen(QColor(colours.accent if self.hasFocus() else colours.text))
+        title = painter.fontMetrics().elidedText(
+            self.title, Qt.TextElideMode.ElideRight, int(strip.width())
+        )
+        painter.drawText(strip, middle, title)
+        strip.setLeft(strip.left() + painter.fontMetrics().horizontalAdvance(title) + 8)
+        painter.setFont(self.font())
+        painter.setPen(QColor(colours.muted))
+        detail, metrics = self.detail, self.fontMetrics()
+        while " · " in detail and metrics.horizontalAdvance(detail) > strip.width():
+            detail = detail.rpartition(" · ")[0]  # half a figure is worse than none
+        detail = metrics.elidedText(detail, Qt.TextElideMode.ElideRight, int(strip.width()))
+        painter.drawText(strip, middle, detail)
+        painter.restore()
+
+    def _paint_slider(self, painter: QPainter) -> None:
+        x, viewport = self._split_x(), self.viewport
+        middle = QPointF(x, viewport.center().y())
+        for pen in (QPen(QColor(0, 0, 0, 90), 4), QPen(QColor("white"), 2)):
+            painter.setPen(pen)
+            painter.drawLine(QPointF(x, viewport.top()), QPointF(x, viewport.bottom()))
+        painter.setPen(QColor(0, 0, 0, 90))
+        painter.setBrush(QColor("white"))
+        painter.drawEllipse(middle, _GRIP, _GRIP)
+        painter.setPen(QPen(QColor("#333333"), 1.5))
+        for side in (-1, 1):
+            corners = (QPointF(3 * side, -4), QPointF(7 * side, 0), QPointF(3 * side, 4))
+            painter.drawPolyline([middle + corner for corner in corners])
+
+
+@cache
+def _chequers() -> QImage:
+    image = QImage(16, 16, QImage.Format.Format_RGB32)
+    image.fill(QColor("#ffffff"))
+    with QPainter(image) as painter:
+        for corner in (0, 8):
+            painter.fillRect(corner, corner, 8, 8, QColor("#cccccc"))
+    return image

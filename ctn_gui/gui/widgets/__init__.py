@@ -1,0 +1,1 @@
+"""Forms, charts and small controls. They know nothing of projects."""

@@ -1,0 +1,307 @@
+"""Forms generated from declared options."""
+
+import math
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QStandardItemModel, QValidator
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDoubleSpinBox,
+    QFormLayout,
+    QLineEdit,
+    QSizePolicy,
+    QToolButton,
+    QToolTip,
+    QWidget,
+)
+
+from ctn_gui.core.options import AUTO, Option, Value
+from ctn_gui.gui.model.runner import Engine
+from ctn_gui.gui.widgets import messages, ui
+from ctn_gui.gui.widgets.theme import theme
+
+_CHOICE_NAMES = {
+    "cp": "CP",
+    "cpu": "CPU",
+    "cuda": "CUDA",
+    "mps": "Apple MPS",
+    "sigma": "σ, on a 0..255 scale",
+    "snr": "SNR in dB",
+    "pixels": "Random pixels",
+    "channels": "Random channels",
+}
+_LABEL_CHARACTERS = 13
+
+
+class _NumberBox(QDoubleSpinBox):
+    """Shows 0.0001 and 2,000 alike without padding, and steps small numbers in proportion."""
+
+    def __init__(self, option: Option, scale: float) -> None:
+        super().__init__()
+        assert option.low is not None and option.high is not None
+        self._whole = option.kind is int
+        self.setDecimals(0 if self._whole else 15)
+        self.setRange(option.low * scale, option.high * scale)
+        if option.default == AUTO:  # where it starts once Auto is off: the middle, on a log scale
+            self.setValue(float(f"{math.sqrt((option.low or 1) * option.high):.1g}"))
+        self.setKeyboardTracking(False)
+        self.setCorrectionMode(self.CorrectionMode.CorrectToPreviousValue)
+        if scale != 1:
+            self.setSuffix("%")
+            self.setSingleStep(5)
+        elif not self._whole and option.high <= 10:
+            self.setStepType(self.StepType.AdaptiveDecimalStepType)
+
+    def textFromValue(self, value: float) -> str:
+        return f"{value:.0f}" if self._whole else f"{value:.10g}"
+
+    def valueFromText(self, text: str) -> float:
+        try:
+            return float(text.removesuffix("%").replace(",", "" if self._whole else "."))
+        except ValueError:
+            return math.nan
+
+    def fixup(self, text: str) -> str:
+        """Qt goes back to the last good value after this. Say why."""
+        low, high = (
+            self.textFromValue(end) + self.suffix() for end in (self.minimum(), self.maximum())
+        )
+        noun = "a whole number" if self._whole else "a number"
+        reason = f"{self.accessibleName()} must be {noun} from {low} to {high}."
+        QToolTip.showText(self.mapToGlobal(self.rect().center()), messages.tooltip(reason), self)
+        return text
+
+    def validate(self, text: str, position: int) -> tuple[QValidator.State, str, int]:
+        value = self.valueFromText(text)
+        fits = self.minimum() <= value <= self.maximum() and (not self._whole or value % 1 == 0)
+        return (
+            QValidator.State.Acceptable if fits else QValidator.State.Intermediate,
+            text,
+            position,
+        )
+
+
+class Field(QWidget):
+    """The editor of one option."""
+
+    changed = Signal()  # by the user
+
+    def __init__(self, option: Option, percent: bool = False) -> None:
+        super().__init__()
+        self.option = option
+        self.auto: QCheckBox | None = None
+        self._scale = 100 if percent else 1
+        self.editor = self._make_editor()
+        ui.describe(self.editor, option.label, option.help)
+        self.editor.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.editor.setMinimumWidth(56)
+        self.editor.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setFocusProxy(self.editor)
+        if isinstance(self.editor, QComboBox | _NumberBox):
+            self.editor.installEventFilter(WheelGuard(self))
+        layout = ui.row()
+        layout.addWidget(self.editor, 1)
+        if option.automatic:
+            self.auto = QCheckBox("Auto")
+            ui.describe(self.auto, f"{option.label}: automatic", option.help)
+            self.auto.toggled.connect(self._follow_auto)
+            self.auto.clicked.connect(self.changed)
+            layout.addWidget(self.auto)
+        if option.is_file:
+            browse = ui.button("…", "Choose a file.", self._browse)
+            browse.setAccessibleName(f"{option.label}: choose a file")
+            layout.addWidget(browse)
+        self.setLayout(layout)
+        self.set_value(option.default)
+
+    def value(self) -> Value:
+        editor = self.editor
+        if self.auto and self.auto.isChecked():
+            return AUTO
+        if isinstance(editor, _NumberBox):
+            return self.option.kind(float(f"{editor.value() / self._scale:.12g}"))
+        if isinstance(editor, QComboBox):
+            return editor.currentData()
+        return editor.isChecked() if isinstance(editor, QCheckBox) else editor.text()
+
+    def set_value(self, value: Value) -> None:
+        editor = self.editor
+        if value == self.value():
+            return
+        if self.auto:
+            self.auto.setChecked(value == AUTO)
+        with QSignalBlocker(editor):
+            if isinstance(editor, _NumberBox):
+                if value != AUTO:
+                    editor.setValue(float(value) * self._scale)
+            elif isinstance(editor, QComboBox):
+                editor.setCurrentIndex(editor.findData(value))
+            elif isinstance(editor, QCheckBox):
+                editor.setChecked(bool(value))
+            else:
+                editor.setText(str(value))
+
+    def suggest(self, value: float) -> None:
+        """The number to start from when Auto is turned off."""
+        if isinstance(self.editor, _NumberBox) and self.value() == AUTO:
+            with QSignalBlocker(self.editor):
+                self.editor.setValue(value)
+
+    def restrict(self, allowed: Collection[str], reason: str) -> None:
+        """Grey out the other choices, and say why."""
+        if isinstance(self.editor, QComboBox):
+            model = self.editor.model()
+            assert isinstance(model, QStandardItemModel)
+            for index, choice in enumerate(self.option.choices):
+                if choice not in allowed:
+                    model.item(index).setEnabled(False)
+                    model.item(index).setToolTip(messages.tooltip(reason))
+
+    def _make_editor(self) -> "QCheckBox | QComboBox | QLineEdit | _NumberBox":
+        option = self.option
+        if option.kind is bool:
+            box = QCheckBox(option.label)
+            box.clicked.connect(self.changed)
+            return box
+        if option.choices:
+            combo = QComboBox()
+            for choice in option.choices:
+                combo.addItem(_CHOICE_NAMES.get(choice, choice[0].upper() + choice[1:]), choice)
+            combo.currentIndexChanged.connect(self.changed)
+            return combo
+        if option.kind is str:
+            line = QLineEdit(placeholderText="Built in" if option.is_file else "")
+            line.editingFinished.connect(self.changed)
+            return line
+        number = _NumberBox(option, self._scale)
+        number.valueChanged.connect(self.changed)
+        return number
+
+    def _follow_auto(self, automatic: bool) -> None:
+        ui.disable(self.editor, "Turn Auto off to set it yourself." if automatic else None)
+        # The number under Auto is not the one in use, so it is not shown.
+        self.editor.setStyleSheet("QAbstractSpinBox { color: transparent; }" if automatic else "")
+
+    def _browse(self) -> None:
+        if path := messages.choose_file(
+            self, f"Choose {self.option.label.lower()}", "All files (*)"
+        ):
+            self.set_value(str(path))
+            self.changed.emit()
+
+
+class WheelGuard(QObject):
+    """Scrolling past a field must not change it."""
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if (
+            event.type() == QEvent.Type.Wheel
+            and isinstance(watched, QWidget)
+            and not watched.hasFocus()
+        ):
+            event.ignore()
+            return True
+        return False
+
+
+def form_layout() -> QFormLayout:
+    layout = QFormLayout()
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setVerticalSpacing(4)
+    layout.setHorizontalSpacing(6)
+    layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    return layout
+
+
+def add_row(layout: QFormLayout, text: str, field: QWidget, tip: str) -> None:
+    """Labels share a width, so that the fields of separate forms line up."""
+    name = ui.label(text)
+    name.setToolTip(messages.tooltip(tip))
+    name.setBuddy(field)
+    name.setMinimumWidth(
+        max(name.sizeHint().width(), _LABEL_CHARACTERS * name.fontMetrics().horizontalAdvance("x"))
+    )
+    layout.addRow(name, field)
+
+
+def add_place(
+    layout: QFormLayout, name: str, tip: str, choosers: Mapping[str, Callable[[], Path | None]]
+) -> QLineEdit:
+    """A row for a path, with a button for each way to choose it."""
+    line = QLineEdit(placeholderText=tip)
+    ui.describe(line, name, tip)
+
+    def browse(choose: Callable[[], Path | None]) -> None:
+        if path := choose():
+            line.setText(str(path))
+
+    row = ui.row(line)
+    for text, choose in choosers.items():
+        button = ui.button(f"{text}…", tip, partial(browse, choose))
+        button.setAccessibleName(f"{name}: {text.lower()}")
+        row.addWidget(button)
+    add_row(layout, name, ui.holder(row), tip)
+    return line
+
+
+class OptionsForm(QWidget):
+    """A field for each option. With `fold`, the advanced ones are behind a disclosure button."""
+
+    changed = Signal()  # by the user
+
+    def __init__(
+        self, options: Mapping[str, Option], fold: bool = True, percent: Collection[str] = ()
+    ) -> None:
+        super().__init__()
+        self.fields = {name: Field(option, name in percent) for name, option in options.items()}
+        self._basic, self._advanced = form_layout(), form_layout()
+        self.folded = ui.holder(ui.column(self._advanced))
+        self.disclosure = QToolButton()
+        self.disclosure.setText("Advanced")
+        self.disclosure.setCheckable(True)
+        self.disclosure.setProperty("role", "disclosure")
+        self.disclosure.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        ui.describe(self.disclosure, "Advanced", "Show the options that are seldom needed.")
+        self.disclosure.toggled.connect(self._unfold)
+        self.setLayout(ui.column(self._basic, self.disclosure, self.folded, spacing=4))
+        for field in self.fields.values():
+            option = field.option
+            layout = self._advanced if fold and option.advanced else self._basic
+            if option.kind is bool:
+                layout.addRow(field)
+            else:
+                add_row(layout, option.label, field, option.help)
+            field.changed.connect(self.changed)
+        self.disclosure.setVisible(self._advanced.rowCount() > 0)
+        self._unfold(False)
+
+    def values(self) -> dict[str, Value]:
+        return {name: field.value() for name, field in self.fields.items()}
+
+    def differences(self) -> dict[str, Value]:
+        """The values that are not their option's default, as a `Method` holds them."""
+        values = self.values().items()
+        return {name: value for name, value in values if value != self.fields[name].option.default}
+
+    def set_values(self, values: Mapping[str, Value]) -> None:
+        """Options that are not named go back to their defaults."""
+        for name, field in self.fields.items():
+            field.set_value(values.get(name, field.option.default))
+
+    def offer_devices(self, engine: Engine) -> None:
+        """Grey out the devices that this computer lacks."""
+        reason = engine.advice or "This computer has none."
+        self.fields["device"].restrict((AUTO, *engine.devices), reason)
+
+    def show_field(self, name: str, shown: bool) -> None:
+        field = self.fields[name]
+        layout = self._basic if self._basic.indexOf(field) >= 0 else self._advanced
+        layout.setRowVisible(field, shown)
+
+    def _unfold(self, shown: bool) -> None:
+        self.disclosure.setIcon(theme().icon("chevron-down" if shown else "chevron-right"))
+        self.folded.setVisible(shown)

@@ -1,0 +1,134 @@
+"""Messages, questions and file dialogs. Everything shown here is plain text, never markup."""
+
+import html
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from PySide6.QtCore import QSettings, QStandardPaths, Qt
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+
+from ctn_gui.core import errors
+from ctn_gui.gui.model import wording
+from ctn_gui.gui.widgets.theme import theme
+
+
+def tooltip(text: str) -> str:
+    """`text` as a tooltip that wraps, and in which a file's name cannot act as HTML."""
+    return "<qt>" + html.escape(text).replace("\n", "<br>") + "</qt>"
+
+
+def menu_text(text: str) -> str:
+    """`text` for a menu, tab or button, where "&" would mark a shortcut."""
+    return text.replace("&", "&&").replace("\t", " ")
+
+
+def data_folder() -> Path:
+    """Where the log and the recovery files are kept."""
+    return Path(
+        QStandardPaths.writableLocation(QStandardPaths.StandardLocation.AppLocalDataLocation)
+    )
+
+
+def log_path() -> Path:
+    return data_folder() / "ctn-workbench.log"
+
+
+def explain(error: BaseException) -> str:
+    """What to tell the user. An error that was not expected is logged, and this says where."""
+    text = errors.explain(error)
+    return text if errors.is_expected(error) else f"{text}\n\nThe details are in {log_path()}"
+
+
+def show_error(parent: QWidget | None, title: str, error: BaseException | str) -> None:
+    """Tell the user, and return at once."""
+    box = _box(
+        parent, "alert-circle-outline", title, error if isinstance(error, str) else explain(error)
+    )
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.open()
+
+
+def show_list(parent: QWidget, title: str, lines: Sequence[str], most: int) -> None:
+    """Tell the user, and return at once. Beyond `most` lines, the whole list is under Details."""
+    box = _box(parent, "alert-circle-outline", title, "\n\n".join(wording.first_few(lines, most)))
+    if len(lines) > most:
+        box.setDetailedText("\n".join(lines))
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.open()
+
+
+def ask(parent: QWidget | None, title: str, text: str, *answers: str) -> str | None:
+    """The answer chosen, or None for Cancel. The first answer is the default."""
+    box = _box(parent, "help-circle-outline", title, text)
+    roles = QMessageBox.ButtonRole
+    buttons = [
+        box.addButton(answer, roles.DestructiveRole if index else roles.AcceptRole)
+        for index, answer in enumerate(answers)
+    ]
+    box.addButton(QMessageBox.StandardButton.Cancel)
+    box.setDefaultButton(buttons[0])
+    box.exec()
+    clicked = box.clickedButton()
+    box.deleteLater()
+    return next((a for a, button in zip(answers, buttons, strict=True) if button is clicked), None)
+
+
+def choose_files(parent: QWidget, title: str, filters: str) -> list[Path]:
+    names, _ = QFileDialog.getOpenFileNames(parent, title, _last_folder(), filters)
+    return [_remember(Path(name)) for name in names]
+
+
+def choose_file(parent: QWidget, title: str, filters: str) -> Path | None:
+    name, _ = QFileDialog.getOpenFileName(parent, title, _last_folder(), filters)
+    return _remember(Path(name)) if name else None
+
+
+def choose_folder(parent: QWidget, title: str) -> Path | None:
+    name = QFileDialog.getExistingDirectory(parent, title, _last_folder())
+    return _remember(Path(name)) if name else None
+
+
+def choose_destination(
+    parent: QWidget, title: str, suggestion: str | Path, kinds: Mapping[str, Sequence[str]]
+) -> Path | None:
+    """Where to save. If the file exists, the user has agreed to replace it.
+
+    `kinds` maps a name, such as "PNG", to its suffixes. A bare name gets the chosen kind's.
+    """
+    filters = {file_filter(kind, suffixes): suffixes for kind, suffixes in kinds.items()}
+    start = Path(_last_folder(), suggestion)
+    first = next((text for text, each in filters.items() if start.suffix.lower() in each), "")
+    name, chosen = QFileDialog.getSaveFileName(parent, title, str(start), ";;".join(filters), first)
+    if not name:
+        return None
+    path = _remember(Path(name))
+    if any(path.suffix.lower() in suffixes for suffixes in kinds.values()):
+        return path
+    # The dialog asked about the name as typed, which is not the one that will be written.
+    path = path.with_name(path.name + filters.get(chosen, next(iter(filters.values())))[0])
+    if path.exists() and not ask(parent, title, f"{path.name} already exists.", "Replace"):
+        return None
+    return path
+
+
+def file_filter(kind: str, suffixes: Sequence[str]) -> str:
+    return f"{kind} ({' '.join('*' + suffix for suffix in suffixes)})"
+
+
+def _box(parent: QWidget | None, icon: str, title: str, text: str) -> QMessageBox:
+    box = QMessageBox(parent)
+    box.setIconPixmap(theme().icon(icon, "accent").pixmap(36, 36))
+    box.setText(title)
+    box.setInformativeText(text)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    return box
+
+
+def _last_folder() -> str:
+    return str(QSettings().value("folder", str(Path.home())))
+
+
+def _remember(path: Path) -> Path:
+    QSettings().setValue("folder", str(path.parent))
+    return path
