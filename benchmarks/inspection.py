@@ -20,9 +20,9 @@ from ctn_gui.engine import run as engine
 from ctn_gui.gui.features.inspect.inspector import Inspector
 from ctn_gui.gui.features.inspect.view import FigureView
 from ctn_gui.gui.shell.window import MainWindow
-from ctn_gui.inspection.choices import VIEWS
+from ctn_gui.inspection.views import GENERIC
 
-LAYOUTS = ("all hidden", "default", *VIEWS, "units")
+LAYOUTS = ("all hidden", "default", *GENERIC, "bias", "units")
 
 
 def arrange(window: MainWindow, layout: str) -> None:

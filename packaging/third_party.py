@@ -27,7 +27,7 @@ def licences(system_libraries: Iterable[str] = ()) -> str:
     """`system_libraries` are the names of the shared libraries that PyInstaller collected."""
     icons = _TEXTS / "icon-fonts.txt"
     metrics = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/pdfcorefonts")
-    fonts = [ROOT / "resources/fonts/LICENSE", icons, Path(metrics, "readme.txt")]
+    fonts = [icons, Path(metrics, "readme.txt")]
     sections = (
         *_python_licences(),
         *_debian_licences(system_libraries),

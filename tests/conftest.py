@@ -1,5 +1,91 @@
-"""Keeps every test off the screen, and out of the user's own settings and data."""
+"""Keeps every test off the screen. Also made-up models, and ways to read a view of them."""
 
 import os
+import re
+
+import numpy as np
+import pytest
+
+from ctn_gui.core.cores import Cores
+from ctn_gui.core.records import Curves
+from ctn_gui.inspection import views
+from ctn_gui.inspection.choices import Choices
+from ctn_gui.inspection.figure import Raster, Text
+from ctn_gui.inspection.snapshot import Inspected, Snapshot
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
+
+
+class Seen:
+    def __init__(self, snapshot, size=(1000, 600), **choices):
+        self.figure = views.draw(snapshot, Choices().changed(**choices), *size, 13)
+        self.texts = [mark.text for mark in self.figure.marks if isinstance(mark, Text)]
+
+    def spots(self, start):
+        return [spot for spot in self.figure.spots if spot.read(0, 0).startswith(start)]
+
+    def spot(self, start):
+        return self.spots(start)[0]
+
+    def read(self, start, row=0, column=0):
+        """The numbers shown when the pointer is over this cell of the part so named."""
+        spot = self.spot(start)
+        point = spot.cell_box(row, column).centre
+        assert self.figure.spot_at(point) is spot
+        return self.numbers(spot.read(*spot.cell_at(point)).rpartition(": ")[2])
+
+    def matrix(self, start):
+        rows, columns = self.spot(start).cells
+        return np.array([[self.read(start, r, c)[0] for c in range(columns)] for r in range(rows)])
+
+    def colours(self, start):
+        box = self.spot(start).box
+        return next(m.colours for m in self.figure.marks if isinstance(m, Raster) and m.box == box)
+
+    @staticmethod
+    def numbers(text):
+        return [float(n) for n in re.findall(r"-?\d[\d.]*(?:e-?\d+)?", text.replace("−", "-"))]
+
+
+@pytest.fixture
+def see():
+    return Seen
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def model(rng):
+    def make(format="ring", folded=True, sizes=(6, 9, 3), rank=3, **details):
+        sizes = (4,) * 8 + sizes[-1:] if folded else sizes
+        shapes = [(size, rank) for size in sizes]
+        if format == "tucker":
+            shapes = [(sizes[0], 2), (sizes[1], 4), (sizes[2], 3), (2, 4, 3)]
+        elif format != "cp":
+            bonds = [rank + k % 2 for k in range(len(sizes))]
+            bonds[0] = rank if format == "ring" else 1
+            shapes = [(bonds[k], size, bonds[(k + 1) % len(sizes)]) for k, size in enumerate(sizes)]
+        cores = tuple(rng.normal(0.1, 0.5, shape).astype(np.float32) for shape in shapes)
+        return Cores(format=format, cores=cores, folded=folded, **details)
+
+    return make
+
+
+@pytest.fixture
+def moment(rng):
+    from ctn_gui.solvers import installed
+
+    installed()  # with their views
+
+    def make(internals=None, shape=(256, 256, 3), algorithm="gd", steps=5, **details):
+        picture, pixels = rng.integers(0, 256, (2, *shape), np.uint8)
+        step = np.arange(steps, dtype=float)
+        curves = Curves(step, step / 10, 1 / (1 + step), 2 / (1 + step), 10 + step, step * np.nan)
+        subject = Inspected(picture=picture, given=picture, algorithm=algorithm, title=algorithm)
+        details = {"pixels": pixels, "curves": curves, **details}
+        return Snapshot(subject=subject, internals=internals, **details)
+
+    return make

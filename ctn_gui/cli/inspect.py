@@ -24,11 +24,11 @@ from ctn_gui.core.records import Frame
 from ctn_gui.engine import naming
 from ctn_gui.engine import run as engine
 from ctn_gui.engine.sweep import Variant
-from ctn_gui.inspection import export
-from ctn_gui.inspection.choices import Choices, NothingToShow
-from ctn_gui.inspection.learned import FirstLayer
+from ctn_gui.inspection import export, views
+from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.replay import EarlySteps, Replay
 from ctn_gui.inspection.snapshot import Inspected, Snapshot
+from ctn_gui.inspection.view import NothingToShow
 from ctn_gui.report.comparison import Entry
 from ctn_gui.solvers import installed
 from ctn_gui.storage.display import Look
@@ -43,17 +43,6 @@ _CORE = Option(
     high=10,
 )
 _WEIGHTS, _REPLAY = "weights.npz", "replay.gif"
-_VIEWS = {
-    "first-layer.png": Choices(),
-    "first-layer-weights.png": Choices(mode="weights"),
-    "first-layer-change.png": Choices(mode="change"),
-    "first-layer-units.png": Choices(mode="weights", units=True),
-    "cores.png": Choices(view="cores"),
-    "main-and-bias.png": Choices(view="bias"),
-    "pixel.png": Choices(view="pixel"),
-    "folding.png": Choices(view="folding"),
-    "overview.png": Choices(view="replay"),
-}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -80,8 +69,11 @@ def run(arguments: argparse.Namespace) -> int:
     methods, image = flags.methods_from(arguments, several=True), arguments.image
     folders = [arguments.output / each.algorithm for each in methods]
     folders = folders if len(folders) > 1 else [arguments.output]
-    names = (*_VIEWS, _WEIGHTS, *[_REPLAY] * arguments.replay)
-    outputs = (folder / name for folder in folders for name in names)
+    outputs = (
+        folder / name
+        for method, folder in zip(methods, folders, strict=True)
+        for name in (*_figures(method.algorithm), _WEIGHTS, *[_REPLAY] * arguments.replay)
+    )
     inputs = filter(None, (image, arguments.mask))
     naming.check_outputs(outputs, inputs, overwrite=arguments.overwrite)
     damaged, notices, entries = subject_from(arguments, image), Notices(), []
@@ -138,12 +130,19 @@ def _pixel(text: str) -> tuple[int, int]:
     return int(row), int(column)
 
 
+def _figures(algorithm: str) -> dict[str, Choices]:
+    """The files that the method's views may give."""
+    return {
+        f"{stem}.png": Choices(view=view.name).changed(**changes)
+        for view in views.of_method(algorithm).values()
+        for stem, changes in view.files.items()
+    }
+
+
 def _save(folder: Path, moments: list[Snapshot], arguments: argparse.Namespace) -> Iterator[str]:
     """Yields the name of each file that it has written."""
     result, overwrite, reasons = moments[-1], arguments.overwrite, []
-    for name, choices in _VIEWS.items():
-        if choices.units and not (FirstLayer.of(result.internals)):
-            continue
+    for name, choices in _figures(result.subject.algorithm).items():
         chosen = replace(choices, core=arguments.core - 1, pixel=arguments.pixel)
         try:
             export.write_view(folder / name, result, chosen, overwrite=overwrite)

@@ -1,12 +1,13 @@
 """Undo and redo, bounded by bytes."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, fields, is_dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ctn_gui.core.areas import Area
 from ctn_gui.core.pixels import Missing, Pixels
+from ctn_gui.core.sizes import array_sizes
 from ctn_gui.document.model import Document, Image, Run
 
 BUDGET_BYTES = 512 << 20
@@ -83,7 +84,7 @@ class _UndoStep:
 
     @classmethod
     def of(cls, label: str, change: _EarlierImages | _EarlierArea) -> "_UndoStep":
-        return cls(label, change, dict(_array_sizes(change)))
+        return cls(label, change, array_sizes(change))
 
 
 class History:
@@ -128,7 +129,7 @@ class History:
         sizes: dict[int, int] = {}
         for step in (*self._past, *self._future):
             sizes |= step.sizes
-        in_use = dict(_array_sizes(self.document.images))
+        in_use = array_sizes(self.document.images)
         return sum(size for identity, size in sizes.items() if identity not in in_use)
 
     def _push(self, label: str, change: _EarlierImages | _EarlierArea, document: Document) -> None:
@@ -147,14 +148,3 @@ class History:
             self.document, inverse = step.change.revert(self.document, in_use)
             source.pop()
             target.append(_UndoStep.of(step.label, inverse))
-
-
-def _array_sizes(value: object) -> Iterator[tuple[int, int]]:
-    if isinstance(value, np.ndarray):
-        yield id(value), value.nbytes
-    elif isinstance(value, tuple | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _array_sizes(item)
-    elif is_dataclass(value):
-        for field in fields(value):
-            yield from _array_sizes(getattr(value, field.name))

@@ -1,5 +1,6 @@
 """The arithmetic of cores: what each mode means, one entry's product, and singular values."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from ctn_gui.core import folding
 from ctn_gui.core.cores import Cores
-from ctn_gui.core.pixels import Floats
+from ctn_gui.core.pixels import Floats, Pixels, to_unit
 
 Doubles = NDArray[np.float64]
 # Up to this rank, CP's rows are given as the diagonal slices of the ring that CP is.
@@ -68,6 +69,14 @@ def product(internals: Cores, index: Sequence[int]) -> Product:
 def picture_of(cores: Cores) -> Floats:
     """The 256 × 256 × C picture of folded cores."""
     return folding.unfold(cores.reconstruct())
+
+
+def error_of(cores: Cores, truth: Pixels) -> float:
+    """The RMS error of their own picture, on a 0..255 scale. NaN unless they fold all of it."""
+    if not cores.folded or truth.shape[:2] != (folding.SIDE, folding.SIDE):
+        return math.nan
+    errors = picture_of(cores).clip(0, 1) - to_unit(truth)
+    return 255 * math.sqrt(np.square(errors).mean(dtype=np.float64))
 
 
 def unfolding(core: Floats, axis: int) -> Floats:

@@ -10,14 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ctn_gui.core.cores import Cores
-from ctn_gui.core.errors import InputError
 from ctn_gui.inspection import views
-from ctn_gui.inspection.choices import Choices, NothingToShow
-from ctn_gui.inspection.learned import Filters, FirstLayer, main_cores
-from ctn_gui.inspection.render import render, render_labelled
+from ctn_gui.inspection.choices import Choices
+from ctn_gui.inspection.methods import inspection_of
 from ctn_gui.inspection.snapshot import Snapshot
-from ctn_gui.storage.atomic import atomic_path
+from ctn_gui.inspection.view import NothingToShow
+from ctn_gui.storage.atomic import atomic_path, write_bytes
 
 # Width, height and size of text.
 _VIEW_SIZE = (1600, 880, 20)
@@ -29,40 +27,31 @@ _GIF_COLOURS = 128
 
 def write_view(path: Path, snapshot: Snapshot, choices: Choices, *, overwrite: bool) -> None:
     """A PNG with title and caption. Raises NothingToShow if the view has nothing for this run."""
+    from ctn_gui.inspection.render import render  # slow to import
+
     figure = views.draw(snapshot, choices, *_VIEW_SIZE)
     if figure.absent:
         raise NothingToShow(figure.caption)
     of_run = snapshot.subject.algorithm and choices.view != "folding"
     subtitle = f"{snapshot.subject.title} · {snapshot.moment}" if of_run else ""
-    _write(path, render_labelled(figure, subtitle), overwrite, format="PNG", compress_level=3)
+    _write(path, render(figure, subtitle), overwrite, format="PNG", compress_level=3)
 
 
-def arrays(internals: Cores) -> dict[str, NDArray[Any]]:
+def arrays(snapshot: Snapshot) -> dict[str, NDArray[Any]]:
     """Everything that was learned, by the names that `write_weights` uses."""
-    found: dict[str, NDArray[Any]] = {
-        "format": np.array(internals.format),
-        "folded": np.array(internals.folded),
-        "origin": np.array(internals.origin),
+    cores, own = snapshot.cores, inspection_of(snapshot).arrays
+    return {
+        **(own(cores) if own else cores.learned),
+        **{name: np.array(getattr(cores, name)) for name in ("format", "folded", "origin")},
+        **{f"core_{k}": core for k, core in enumerate(cores.cores, 1)},
     }
-    found |= {f"core_{k}": core for k, core in enumerate(internals.cores, 1)}
-    if main := main_cores(internals):
-        found |= {f"main_core_{k}": core for k, core in enumerate(main.cores, 1)}
-    if layer := FirstLayer.of(internals):
-        found["first_layer"] = np.stack([*map(layer.weights, range(len(layer.initial)))])
-        found["first_layer_initial"] = layer.initial.astype(np.float32)
-    if filters := Filters.of(internals):
-        found["filters"], found["filters_initial"] = filters.weights, filters.initial
-        found["filter_planes"], found["responses"] = np.array(filters.planes), filters.responses
-    return found
 
 
 def write_weights(path: Path, snapshot: Snapshot, *, overwrite: bool) -> None:
     if snapshot.internals is None:
         raise NothingToShow(f"{snapshot.subject.title or 'This picture'} has no cores to save.")
-    if snapshot.units_dropped:
-        raise InputError("This step kept only the mean of the units; export the run's result.")
     with atomic_path(path, overwrite=overwrite) as temporary, temporary.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays(snapshot.internals))
+        np.savez(file, allow_pickle=False, **arrays(snapshot))
 
 
 def write_animation(
@@ -74,6 +63,8 @@ def write_animation(
     abandoned: Callable[[], bool] = lambda: False,
 ) -> None:
     """The replay view of each moment, as a WebP if the path says so, and otherwise a GIF."""
+    from ctn_gui.inspection.render import render  # slow to import
+
     choices, gif = replace(choices, view="replay"), path.suffix.lower() != ".webp"
 
     def frame(moment: Snapshot) -> Image.Image:
@@ -107,5 +98,4 @@ def _palette(frames: list[Image.Image]) -> Image.Image:
 def _write(path: Path, image: Image.Image, overwrite: bool, **options: Any) -> None:
     encoded = BytesIO()
     image.save(encoded, **options)
-    with atomic_path(path, overwrite=overwrite) as temporary:
-        temporary.write_bytes(encoded.getbuffer())
+    write_bytes(path, encoded.getbuffer(), overwrite=overwrite)

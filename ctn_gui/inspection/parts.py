@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from ctn_gui.core.cores import Cores
 from ctn_gui.core.pixels import Pixels
-from ctn_gui.inspection import colours
-from ctn_gui.inspection.choices import Choices, NothingToShow
+from ctn_gui.inspection import colours, methods
+from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.figure import Box, Figure, Spot
 from ctn_gui.inspection.snapshot import Rect, Snapshot
+from ctn_gui.inspection.view import NothingToShow
 from ctn_gui.storage.display import Look
 
 Values = NDArray[np.floating]
@@ -168,23 +169,19 @@ def bar_chart(figure: Figure, box: Box, values: Values, name: Callable[[int], st
 def require_cores(snapshot: Snapshot) -> Cores:
     """The snapshot's internals, or the reason why it has none."""
     subject, internals = snapshot.subject, snapshot.internals
+    remedy = next(iter(methods.with_view(Choices.view)), "")
     if not subject.algorithm:
-        raise NothingToShow("Run a method, and what it learns appears here.", "ctn")
-    if internals is None and subject.algorithm == "biharmonic":
+        raise NothingToShow("Run a method, and what it learns appears here.", remedy)
+    if not methods.inspection_of(snapshot).has_cores:
         reason = f"{subject.title} is not a tensor method: it has no cores and no weights."
-        raise NothingToShow(reason, "ctn")
+        raise NothingToShow(reason, remedy)
     if internals is None and snapshot.pixels is not None and snapshot.step is None:
-        raise NothingToShow("This run was stopped before it had made any cores.", "ctn")
+        raise NothingToShow("This run ended before it had made any cores.", remedy)
     if internals is None:
         raise NothingToShow("What the run has learned appears with its next step.")
     if not all(np.isfinite(core).all() for core in internals.cores):
         raise NothingToShow("The run had diverged by this step: its cores are no longer numbers.")
     return internals
-
-
-def tile_hint(choices: Choices) -> str:
-    action = "click to see them all again" if choices.enlarged else "click a tile to enlarge it"
-    return f"Point at a value to read it, and {action}."
 
 
 def which_part(snapshot: Snapshot) -> str:

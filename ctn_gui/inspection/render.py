@@ -1,162 +1,111 @@
-"""Painting a figure with Pillow."""
+"""Painting a figure with matplotlib. Only its objects are used, so any thread may call this."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
-from importlib.resources import files
-from io import BytesIO
-from itertools import pairwise
+from typing import Any
 
-from PIL import Image, ImageDraw, ImageFont
+import numpy as np
+from matplotlib import patches
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure as Sheet
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
+from PIL import Image
 
 from ctn_gui.inspection.colours import PAPER
-from ctn_gui.inspection.figure import LEAST_TEXT, Box, Figure, Point, Polyline, Raster, Shape, Text
+from ctn_gui.inspection.figure import LEAST_TEXT, Box, Figure, Polyline, Raster, Shape, Text
 
-# Pillow does not smooth lines, so slanted ones are drawn this much larger and then shrunk.
-_OVERSAMPLING = 3
-
-
-def render(figure: Figure) -> Image.Image:
-    image = Image.new("RGB", (round(figure.width), round(figure.height)), PAPER["panel"])
-    for mark in figure.marks:
-        match mark:
-            case Raster():
-                _paint_raster(image, mark)
-            case Text():
-                _paint_text(image, mark)
-            case Polyline():
-                _paint_line(image, mark)
-            case Shape():
-                _paint_shape(image, mark)
-    return image
+_DPI = 72  # so that a point is a pixel
+# DejaVu Sans, which comes with matplotlib, is wider than the face that the views leave room for.
+_TEXT_SCALE = 0.92
+_ALIGNMENTS = {"left": (0, "left"), "centre": (0.5, "center"), "right": (1, "right")}
 
 
-def render_labelled(figure: Figure, subtitle: str) -> Image.Image:
-    """The figure under its title, and over its caption."""
+def render(figure: Figure, subtitle: str | None = None) -> Image.Image:
+    """With a `subtitle`, even an empty one, it stands under its title and over its caption."""
+    page, marks = figure.box, figure.marks
+    if subtitle is not None:
+        page, labels = _labels(figure, subtitle)
+        marks = [*marks, *labels.marks]
+    sheet = Sheet((page.width / _DPI, page.height / _DPI), _DPI, facecolor=PAPER["panel"])
+    axes = sheet.add_axes((0, 0, 1, 1), xlim=(page.x, page.right), ylim=(page.bottom, page.y))
+    axes.set_axis_off()
+    for order, mark in enumerate(marks):
+        _paint(axes, mark, zorder=order)
+    canvas = FigureCanvasAgg(sheet)
+    canvas.draw()
+    return Image.fromarray(np.asarray(canvas.buffer_rgba())[..., :3])
+
+
+def _labels(figure: Figure, subtitle: str) -> tuple[Box, Figure]:
+    """The whole page, and what is written above and below the figure."""
     em, margin = figure.em, 0.6 * figure.em
-    width = figure.width - 2 * margin
+    labels, width = Figure(figure.width, figure.height, em), figure.width - 2 * margin
     lines = _wrapped(figure.caption, _font(em, False), width)
     top, bottom = round(3 * em), round((1.4 * len(lines) + 1.2) * em)
-    page = Figure(figure.width, top + figure.height + bottom, em)
-    title, beside = Box(margin, 0.4 * em, width, 2.2 * em).split_left(0.58 * width)
-    page.text(title, figure.title, size=1.35, bold=True, align="left")
-    page.text(beside, subtitle, "muted", align="right")
-    below = Box(margin, top + figure.height + 0.4 * em, width, bottom)
-    page.text(below, figure.caption, "muted", align="left", wrap=True)
-    image = render(page)
-    image.paste(render(figure), (0, top))
-    return image
+    title, beside = Box(margin, 0.4 * em - top, width, 2.2 * em).split_left(0.58 * width)
+    labels.text(title, figure.title, size=1.35, bold=True, align="left")
+    labels.text(beside, subtitle, "muted", align="right")
+    below = Box(margin, figure.height + 0.4 * em, width, bottom)
+    labels.text(below, figure.caption, "muted", align="left", wrap=True)
+    return Box(0, -top, figure.width, top + figure.height + bottom), labels
 
 
-@lru_cache(maxsize=64)
-def _font(size: float, bold: bool) -> ImageFont.FreeTypeFont:
-    file = files("ctn_gui.resources") / "fonts" / ("bold.ttf" if bold else "regular.ttf")
-    # This face is wider than the window's, for which the views leave room.
-    return ImageFont.truetype(BytesIO(file.read_bytes()), 0.92 * size)
+def _paint(axes: Axes, mark: Text | Raster | Polyline | Shape, **style: Any) -> None:
+    match mark:
+        case Raster(box, colours, smooth):
+            left, top, right, bottom = map(round, (box.x, box.y, box.right, box.bottom))
+            extent = left, max(right, left + 1), max(bottom, top + 1), top
+            smooth = smooth and box.width < 2 * colours.shape[1]
+            style |= {"origin": "upper", "aspect": "auto", "extent": extent}
+            axes.imshow(colours, interpolation="bilinear" if smooth else "nearest", **style)
+        case Polyline(points, ink, width, dashed):
+            style |= {"linestyle": "--" if dashed else "-", "marker": "", "linewidth": width}
+            axes.plot(*zip(*points, strict=True), color=_colour(ink), **style)
+        case Shape(box, fill, outline, width):
+            style |= {"facecolor": _colour(fill), "edgecolor": _colour(outline), "linewidth": width}
+            if mark.round:
+                axes.add_artist(patches.Ellipse(box.centre, box.width, box.height, **style))
+            else:
+                axes.add_artist(patches.Rectangle((box.x, box.y), box.width, box.height, **style))
+        case Text(box, text, ink, size, bold, align, wrap):
+            (across, anchor), font = _ALIGNMENTS[align], _font(size, bold)
+            # A name with $ or \ in it is no formula.
+            style |= {"parse_math": False, "usetex": False, "ha": anchor, "color": _colour(ink)}
+            lines = _wrapped(text, font, box.width) if wrap else [_fitted(text, font, box.width)]
+            x, y = box.at(across, 0.5)
+            for row, line in enumerate(lines):
+                middle = box.y + (0.7 + 1.4 * row) * size if wrap else y
+                axes.text(x, middle + 0.35 * font.get_size(), line, font=font, **style)
 
 
-def _colour(ink: str) -> str:
-    return PAPER.get(ink, ink)
+def _colour(ink: str | None) -> str:
+    return PAPER.get(ink, ink) if ink else "none"
 
 
-def _corners(box: Box) -> tuple[int, int, int, int]:
-    left, top = round(box.x), round(box.y)
-    return left, top, max(left + 1, round(box.right)), max(top + 1, round(box.bottom))
+def _font(size: float, bold: bool) -> FontProperties:
+    weight = "bold" if bold else "normal"
+    return FontProperties(family="DejaVu Sans", weight=weight, size=_TEXT_SCALE * size)
 
 
-def _paint_raster(image: Image.Image, mark: Raster) -> None:
-    left, top, right, bottom = _corners(mark.box)
-    smooth = mark.smooth and right - left < 2 * mark.colours.shape[1]
-    sampling = Image.Resampling.BILINEAR if smooth else Image.Resampling.NEAREST
-    size = right - left, bottom - top
-    image.paste(Image.fromarray(mark.colours).resize(size, sampling), (left, top))
+def _length(text: str, font: FontProperties) -> float:
+    return text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]
 
 
-def _wrapped(text: str, font: ImageFont.FreeTypeFont, width: float) -> list[str]:
+def _fitted(text: str, font: FontProperties, width: float) -> str:
+    """Shrinks `font`, and then cuts the text."""
+    if (length := _length(text, font)) > width:
+        font.set_size(font.get_size() * max(LEAST_TEXT, 0.98 * width / length))
+        while len(text) > 1 and _length(text, font) > width:
+            text = text[:-2] + "…"
+    return text
+
+
+def _wrapped(text: str, font: FontProperties, width: float) -> list[str]:
+    """Matplotlib wraps only at the edge of its figure."""
     lines: list[str] = []
     for word in text.split():
-        if lines and font.getlength(f"{lines[-1]} {word}") <= width:
+        if lines and _length(f"{lines[-1]} {word}", font) <= width:
             lines[-1] += f" {word}"
         else:
             lines.append(word)
     return lines
-
-
-def _paint_text(image: Image.Image, mark: Text) -> None:
-    box, font, text = mark.box, _font(mark.size, mark.bold), mark.text
-    across, anchor = {"left": (0, "lm"), "centre": (0.5, "mm"), "right": (1, "rm")}[mark.align]
-    x, y = box.at(across, 0.5)
-    if mark.wrap:
-        lines = _wrapped(text, font, box.width)
-        placed = [(box.y + (0.7 + 1.4 * k) * mark.size, line) for k, line in enumerate(lines)]
-    else:
-        if (length := font.getlength(text)) > box.width:
-            font = _font(mark.size * max(LEAST_TEXT, 0.98 * box.width / length), mark.bold)
-            while len(text) > 1 and font.getlength(text) > box.width:
-                text = text[:-2] + "…"
-        placed = [(y, text)]
-    for y, line in placed:
-        ImageDraw.Draw(image).text((x, y), line, _colour(mark.ink), font, anchor)
-
-
-def _paint_smoothly(
-    image: Image.Image,
-    points: Sequence[Point],
-    width: float,
-    ink: str,
-    paint: Callable[[ImageDraw.ImageDraw, list[Point], int], object],
-) -> None:
-    """`paint` draws a mask from enlarged `points`, with a pen of the width that it is given."""
-    xs, ys = zip(*points, strict=True)
-    left, top, right, bottom = _corners(
-        Box(min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)).inset(-width - 1)
-    )
-    mask = Image.new("L", ((right - left) * _OVERSAMPLING, (bottom - top) * _OVERSAMPLING))
-    enlarged = [((x - left) * _OVERSAMPLING, (y - top) * _OVERSAMPLING) for x, y in points]
-    paint(ImageDraw.Draw(mask), enlarged, round(width * _OVERSAMPLING))
-    image.paste(_colour(ink), (left, top, right, bottom), mask.reduce(_OVERSAMPLING))
-
-
-def _dashes(points: list[Point], dash: float) -> Iterator[list[Point]]:
-    travelled = 0.0
-    for start, end in pairwise(points):
-        length = math.dist(start, end)
-        count = math.ceil(4 * length / dash)
-        for k in range(count):
-            if (travelled + length * k / count) % (1.6 * dash) < dash:
-                shares = k / count, (k + 1) / count
-                yield [
-                    (start[0] + t * (end[0] - start[0]), start[1] + t * (end[1] - start[1]))
-                    for t in shares
-                ]
-        travelled += length
-
-
-def _paint_line(image: Image.Image, mark: Polyline) -> None:
-    def paint(draw: ImageDraw.ImageDraw, points: list[Point], width: int) -> None:
-        for part in _dashes(points, 4 * width) if mark.dashed else [points]:
-            draw.line(part, 255, width, "curve")
-
-    _paint_smoothly(image, mark.points, mark.width, mark.ink, paint)
-
-
-def _paint_shape(image: Image.Image, mark: Shape) -> None:
-    draw, outer = ImageDraw.Draw(image), mark.box.inset(-mark.width / 2)
-    for ink, box, filled in ((mark.fill, mark.box, True), (mark.outline, outer, False)):
-        if ink and mark.round:
-            paint = _fill_disc if filled else _outline_disc
-            _paint_smoothly(image, [box.at(0, 0), box.at(1, 1)], mark.width, ink, paint)
-        elif ink:
-            left, top, right, bottom = _corners(box)
-            fill = _colour(ink) if filled else None
-            draw.rectangle(
-                (left, top, right - 1, bottom - 1), fill, _colour(ink), round(mark.width)
-            )
-
-
-def _fill_disc(draw: ImageDraw.ImageDraw, corners: list[Point], width: int) -> None:
-    draw.ellipse(corners, 255)
-
-
-def _outline_disc(draw: ImageDraw.ImageDraw, corners: list[Point], width: int) -> None:
-    draw.ellipse(corners, None, 255, width)

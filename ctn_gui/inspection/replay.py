@@ -1,11 +1,12 @@
 """A run's history, in bounded memory."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 
 from ctn_gui.core.records import EARLY_STEPS, Curves
+from ctn_gui.core.sizes import array_sizes
+from ctn_gui.inspection.methods import inspection_of
 from ctn_gui.inspection.snapshot import Snapshot, thinned_curves
 
 MOST_MOMENTS = 80
@@ -31,21 +32,28 @@ class Replay:
     def __init__(self) -> None:
         self.moments: list[Snapshot] = []
         self._places: list[float] = []
-        self._sizes: list[int] = []
+        self._sizes: list[dict[int, int]] = []
 
     @property
     def size(self) -> int:
-        """Bytes held, without what all moments share: the subject and the first weights."""
-        return sum(self._sizes)
+        """Bytes held, without what all moments share, such as the subject and the first weights."""
+        sizes = {array: size for each in self._sizes for array, size in each.items()}
+        return sum(
+            sizes[array] for array in sizes if not all(array in each for each in self._sizes)
+        )
 
     def add(self, snapshot: Snapshot) -> None:
         assert snapshot.step is not None
         # The clock goes on when a search for the rank starts the steps afresh.
         last = self.moments[-1].step or 0 if self.moments else 0
         elapsed = (self._places[-1] ** 2 if self.moments else 0) + max(1, snapshot.step - last)
-        self.moments.append(small := snapshot.reduced())
+        small = snapshot.reduced()
+        if small.internals and (reduced := inspection_of(small).reduced):
+            cores = dataclasses.replace(small.cores, learned=reduced(small.cores))
+            small = dataclasses.replace(small, internals=cores)
+        self.moments.append(small)
         self._places.append(elapsed**0.5)
-        self._sizes.append(_bytes(small))
+        self._sizes.append(array_sizes(small))
         while len(self.moments) > MOST_MOMENTS or self.size > MOST_BYTES:
             gaps = np.subtract(self._places[2:], self._places[:-2])
             dropped = 1 + int(gaps.argmin()) if len(gaps) else -1
@@ -67,18 +75,3 @@ def lies_on(moment: Snapshot, curves: Curves) -> bool:
         return False
     seconds = moment.curves.seconds[moment.curves.step == moment.step]
     return bool(np.all(seconds == curves.seconds[moment.step]))
-
-
-def _bytes(value: Any) -> int:
-    if isinstance(value, np.ndarray):
-        return value.nbytes
-    if isinstance(value, tuple):
-        return sum(map(_bytes, value))
-    if dataclasses.is_dataclass(value):
-        names = (field.name for field in dataclasses.fields(value))
-        return sum(_bytes(getattr(value, name)) for name in names if not _is_shared(value, name))
-    return 0
-
-
-def _is_shared(owner: Any, name: str) -> bool:
-    return name == "subject" or (name in ("initial", "direction") and hasattr(owner, "shift"))

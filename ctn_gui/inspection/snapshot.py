@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from ctn_gui.core.cores import Cores
 from ctn_gui.core.pixels import Missing, Pixels
 from ctn_gui.core.records import Curves, Frame, Result
-from ctn_gui.inspection.learned import FirstLayer
 from ctn_gui.storage.display import Look
 
 # A replay keeps pictures up to this side, and curves up to this many points.
@@ -59,11 +58,6 @@ class Inspected:
     algorithm: str = ""  # empty before any run
     title: str = ""  # the algorithm's
 
-    @property
-    def pretrained(self) -> bool:
-        """Whether the first layer had been trained before the run began."""
-        return self.algorithm in ("tctn", "tiled")
-
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Snapshot:
@@ -76,7 +70,6 @@ class Snapshot:
     step: int | None = None  # along `curves`; None for the result
     phase: str = ""
     psnr: float = math.nan
-    units_dropped: bool = False  # the first layer's change is only its mean over the units
 
     @classmethod
     def of_frame(cls, subject: Inspected, frame: Frame) -> Self:
@@ -109,15 +102,17 @@ class Snapshot:
         return " · ".join(filter(None, (self.phase, when, quality)))
 
     @property
+    def cores(self) -> Cores:
+        """`internals`, where there must be some."""
+        assert self.internals is not None
+        return self.internals
+
+    @property
     def modelled(self) -> Rect:
         """The part of the picture that the cores describe."""
-        assert self.internals is not None
-        sizes = self.internals.cores[0].shape, self.internals.cores[1].shape
-        if self.internals.folded:
-            height = width = 1 << len(self.internals.cores) - 1
-        else:
-            height, width = (size[-2] for size in sizes)
-        return Rect(*self.internals.origin, height, width).within(self.subject.picture.shape)
+        shape = self.cores.shape
+        height, width = (1 << len(shape) - 1,) * 2 if self.cores.folded else shape[:2]
+        return Rect(*self.cores.origin, height, width).within(self.subject.picture.shape)
 
     def restored(self, area: Rect, most: int = KEPT_SIDE) -> Pixels:
         """The restored picture in `area`, thinned to at most `most` pixels a side."""
@@ -144,7 +139,7 @@ class Snapshot:
         return wide.repeat(self.stride, axis=0)[:height]
 
     def reduced(self) -> Self:
-        """A copy for a replay, which holds on to no large picture, curve or dense layer."""
+        """A copy for a replay, which holds on to no large picture or curve."""
         assert self.pixels is not None and self.curves is not None
         small = replace(self, curves=thinned_curves(self.curves))
         if (stride := math.ceil(max(self.pixels.shape[:2]) / KEPT_SIDE)) > 1:
@@ -156,10 +151,6 @@ class Snapshot:
                 stride=stride,
                 detail=detail.copy() if detail is not None and fits else None,
             )
-        if self.internals and (layer := FirstLayer.of(self.internals)) and layer.shift is None:
-            learned = {**self.internals.learned, "first_change": layer.mean_change()[:, None]}
-            internals = replace(self.internals, learned=learned)
-            small = replace(small, internals=internals, units_dropped=True)
         return small
 
 

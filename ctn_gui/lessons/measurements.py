@@ -9,12 +9,11 @@ from itertools import combinations
 import numpy as np
 
 from ctn_gui.core import folding
-from ctn_gui.core.cores import Cores
 from ctn_gui.core.metrics import psnr
 from ctn_gui.core.pixels import Floats, to_unit
 from ctn_gui.document.model import Image, Run
-from ctn_gui.inspection import algebra, first_layer
-from ctn_gui.inspection.learned import FirstLayer, main_cores
+from ctn_gui.inspection import algebra, methods
+from ctn_gui.inspection.snapshot import Inspected, Snapshot
 
 PICTURE = "picture"  # the subject that is not a run
 
@@ -128,82 +127,52 @@ class RunFigures:
         slices = cores[int(core) - 1]
         return _rms(slices - slices.mean(axis=-2, keepdims=True)) / (_rms(slices) or math.nan)
 
-    def weights(self) -> float:
-        return self._layer.initial.size if self._layer else math.nan
-
-    def likeness(self) -> float:
-        return self._likeness(first_layer.mean_weights(self._layer)) if self._layer else math.nan
-
-    def untrained_likeness(self) -> float:
-        if self._layer is None:
-            return math.nan
-        return self._likeness(first_layer.random_means(self._layer.initial.shape))
-
-    def moved_alike(self) -> float:
-        """The share of the first layer that moved within 1% as far as its network's median."""
-        if self._layer is None:
-            return math.nan
-        distances = np.abs(self._layer.mean_change())
-        usual = np.median(distances, axis=(1, 2, 3), keepdims=True)
-        return float(np.mean(np.abs(distances - usual) <= 0.01 * usual))
-
-    def sign_match(self) -> float:
-        """The share of the first layer that moved as "brighter than mid-grey or not" predicts."""
-        if self._layer is None or self._image.shape[0] != folding.SIDE:
-            return math.nan
-        bright = first_layer.halved(self._image.picture.pixels) > 0.5
-        shares = ((self._layer.mean_change() > 0) == bright).mean(axis=(1, 2, 3))
-        return float(np.maximum(shares, 1 - shares).mean())  # a network may move either way
-
-    def main_error(self) -> float:
-        return self._error_of(main_cores(self._result.internals))
-
     def cores_error(self) -> float:
-        internals = self._result.internals
-        return self._error_of(internals if internals and internals.folded else None)
+        cores = self._result.internals
+        return algebra.error_of(cores, self._image.picture.pixels) if cores else math.nan
 
     @cached_property
     def _errors(self) -> Floats:
         return to_unit(self._result.pixels) - to_unit(self._image.picture.pixels)
 
-    @property
-    def _layer(self) -> FirstLayer | None:
-        return FirstLayer.of(self._result.internals)
-
-    def _likeness(self, weights: Floats) -> float:
-        """How the size of the values in the paper's pictures correlates with the result."""
-        tile = self._result.pixels[: folding.SIDE, : folding.SIDE]
-        sizes = np.abs(first_layer.paper_pictures(weights, tile)).mean(axis=0)
-        small = np.broadcast_to(first_layer.halved(tile), sizes.shape)
-        if not (sizes.std() and small.std()):
-            return math.nan
-        return float(np.corrcoef(sizes.ravel(), small.ravel())[0, 1])
-
-    def _error_of(self, cores: Cores | None) -> float:
-        if cores is None or self._image.shape[0] != folding.SIDE:
-            return math.nan
-        return _rms(algebra.picture_of(cores).clip(0, 1) - to_unit(self._image.picture.pixels))
-
 
 def figures_of(subject: str) -> dict[str, int]:
     """The figures that a subject has, each with the number of its arguments."""
-    methods = vars(PictureFigures if subject == PICTURE else RunFigures)
-    public = (name for name in methods if not name.startswith("_"))
-    return {name: len(inspect.signature(methods[name]).parameters) - 1 for name in public}
+    members = vars(PictureFigures if subject == PICTURE else RunFigures)
+    public = (name for name in members if not name.startswith("_"))
+    generic = {name: len(inspect.signature(members[name]).parameters) - 1 for name in public}
+    solvers = () if subject == PICTURE else methods.declared().values()
+    return {name: 0 for solver in solvers for name in solver.inspection.figures} | generic
 
 
 class Measurements:
     """A `formula.Measure` for one step's picture and the runs so far."""
 
     def __init__(self, image: Image, runs: Mapping[str, Run]) -> None:
+        self._runs = runs
         self._subjects: dict[str, object] = {name: RunFigures(run) for name, run in runs.items()}
         self._subjects[PICTURE] = PictureFigures(image)
         self._known: dict[tuple[object, ...], float] = {}
 
     def __call__(self, subject: str, figure: str, *arguments: float) -> float:
         if (key := (subject, figure, *arguments)) not in self._known:
-            self._known[key] = getattr(self._subjects[subject], figure)(*arguments)
+            generic = getattr(self._subjects[subject], figure, None)
+            self._known[key] = generic(*arguments) if generic else _own(self._runs[subject], figure)
         return self._known[key]
+
+
+def _own(run: Run, figure: str) -> float:
+    """A figure that only some methods have."""
+    image, result = run.image, run.result
+    subject = Inspected(
+        picture=image.picture.pixels,
+        given=image.input,
+        missing=image.missing,
+        algorithm=result.method.algorithm,
+    )
+    snapshot = Snapshot.of_result(subject, result)
+    measure = methods.inspection_of(snapshot).figures.get(figure)
+    return measure(snapshot) if measure and result.internals else math.nan
 
 
 def _root(mean_square: float) -> float:

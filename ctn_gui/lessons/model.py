@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ctn_gui.core.damage import Damage
 from ctn_gui.core.options import Options, Value, option
-from ctn_gui.inspection.choices import MODES, VIEWS
+from ctn_gui.inspection.choices import MODES, Choices
 from ctn_gui.lessons.formula import Formula
 from ctn_gui.lessons.text import Template
 
@@ -41,7 +41,7 @@ class Show(Options):
     by: str = option(
         "step", "Compare: the chart's horizontal axis.", choices=("step", "seconds", "sweep")
     )
-    view: str = option("cores", "Inspect: the view.", choices=tuple(VIEWS))
+    view: str = option("cores", "Inspect: the view.")
     mode: str = option("paper", "Inspect: how the first layer is drawn.", choices=MODES)
     control: bool = option(True, "Inspect: show the control beside the first layer.")
     enlarged: bool = option(False, "Inspect: show only the chosen core's first layer.")
@@ -49,6 +49,11 @@ class Show(Options):
     row: int = option(90, "Of the chosen pixel.", low=0, high=1023)
     column: int = option(110, "Of the chosen pixel.", low=0, high=1023)
     zoom: float = option(0.0, "Magnification around that pixel; 0 fits it all.", low=0, high=32)
+
+    @property
+    def choices(self) -> Choices:
+        chosen = {name: getattr(self, name) for name in ("view", "mode", "control", "enlarged")}
+        return Choices(core=self.core - 1, pixel=(self.row, self.column)).changed(**chosen)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

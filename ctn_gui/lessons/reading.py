@@ -15,6 +15,8 @@ from ctn_gui.core.folding import SIDE
 from ctn_gui.core.options import Option, Options, Value
 from ctn_gui.core.task import Method
 from ctn_gui.document.samples import SAMPLES
+from ctn_gui.inspection import views
+from ctn_gui.inspection.methods import declared as loaded_methods
 from ctn_gui.lessons.formula import Formula, Reference
 from ctn_gui.lessons.measurements import PICTURE, figures_of
 from ctn_gui.lessons.model import TARGETS, Answer, Finding, Lesson, LessonStep, PlannedRun, Show
@@ -62,6 +64,7 @@ def read_lesson(path: Path) -> Lesson:
 
 def methods_of(lesson: Lesson, solvers: Mapping[str, type[Options]]) -> dict[str, Method]:
     """Each run's method, checked. This is apart from reading because the solvers load slowly."""
+    read_lesson(lesson.path)  # again, as only now are the methods' own views and figures known
     methods = {}
     for number, step in enumerate(lesson.steps, 1):
         for trial in step.trials:
@@ -179,6 +182,8 @@ def _damage(table: Table) -> Damage:
 def _show(table: Table, key: str) -> Show:
     with _within(key):
         show = _settings(Show, table)
+        if loaded_methods():
+            _one_of(show.view, views.offered(), "view")
         if show.point_at not in ("nothing", *TARGETS[show.page]):
             targets = ", ".join(TARGETS[show.page])
             raise InputError(f"The {show.page} page has no {show.point_at}; point at {targets}.")
@@ -219,6 +224,8 @@ def _claim(source: str, runs: Collection[str]) -> Formula:
 def _check_references(references: Sequence[Reference], runs: Collection[str]) -> None:
     for subject, figure, arguments in references:
         figures = figures_of(_one_of(subject, (PICTURE, *runs), "finished run"))
+        if figure not in figures and subject != PICTURE and not loaded_methods():
+            continue
         if figures[_one_of(figure, figures, "figure")] != arguments:
             raise InputError(f"Write {subject}.{figure}{'(a number)' * figures[figure]}.")
 

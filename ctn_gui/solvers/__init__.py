@@ -13,12 +13,15 @@ from typing import TYPE_CHECKING, Any
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.task import Method
+from ctn_gui.inspection import methods
+from ctn_gui.inspection.view import View
 
 if TYPE_CHECKING:
     from ctn_gui.solvers.base import Solver
 
 PLUGIN_GROUP = "ctn_gui.solvers"
 _FAMILIES = ("tiled", "paper", "completion", "projected", "biharmonic")
+_NAME = r"[a-z][a-z0-9_-]*"
 # An option becomes a flag and a keyword argument, beside those that the commands and the API have.
 _RESERVED = """algorithm axes core frame gamma help image invert_mask joint json mask mask_seed
 missing noise noise_seed output output_format overwrite paper pattern per_channel pixel quiet replay
@@ -47,6 +50,7 @@ def registry() -> Registry:
             found.faults.append(f"The plugin {entry.name} ({entry.value}) was skipped. {cause}")
         else:
             found.solvers[solver.name] = solver
+    methods.declare(found.solvers)
     return found
 
 
@@ -74,10 +78,17 @@ def _checked(solver: Any, others: Mapping[str, type["Solver"]]) -> type["Solver"
     for part in ("name", "title", "summary", "family"):
         if not isinstance(getattr(solver, part, None), str):
             raise TypeError(f"it has no {part}")
-    if not re.fullmatch(r"[a-z][a-z0-9_-]*", solver.name):
+    if not re.fullmatch(_NAME, solver.name):
         raise ValueError("a name is made of small letters, digits, - and _")
     if solver.name in (*others, "auto"):
         raise ValueError(f"the name {solver.name!r} is taken")
+    if not isinstance(solver.inspection, methods.Inspection):
+        raise TypeError("its inspection is not a ctn_gui.plugin.Inspection")
+    for view in solver.inspection.views:
+        if not isinstance(view, View):
+            raise TypeError("one of its views is not a ctn_gui.plugin.View")
+        if not all(re.fullmatch(_NAME, name) for name in (view.name, *view.files)):
+            raise ValueError("a view's name and files are made of small letters, digits, - and _")
     solver.from_values(solver.paper_settings)
     switches = {
         name: option.kind is bool

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal
 import torch
 
 from ctn_gui.core.options import AUTO, Options, Value, option
+from ctn_gui.inspection.methods import Inspection
 from ctn_gui.solvers.layouts import Layout, Whole
 from ctn_gui.solvers.problem import Problem, Step
 from ctn_gui.solvers.training import Training
@@ -65,6 +66,8 @@ class Solver(Options, ABC):
     family: ClassVar[str]
     paper_settings: ClassVar[Mapping[str, Value]] = {}
     pictures_only: ClassVar[bool] = False
+    # Its own views and exported arrays, beside those that any cores have.
+    inspection: ClassVar[Inspection] = Inspection()
     # Those settings of `ctn pretrain` that only this method's training has.
     training_settings: ClassVar[tuple[str, ...]] = ()
     # Bytes that a batch takes whatever its size, beside `memory` for each tensor.

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from ctn_gui.core.areas import patches
+from ctn_gui.inspection.methods import Inspection
 from ctn_gui.solvers.base import Solver
 from ctn_gui.solvers.layouts import Layout, Whole
 from ctn_gui.solvers.problem import Estimate, Problem, Step
@@ -27,6 +28,7 @@ class Biharmonic(Solver):
     summary = "scikit-image's smooth inpainting, as a classical baseline to compare with."
     family = "Baseline"
     pictures_only = True
+    inspection = Inspection(has_cores=False)
 
     @property
     def layout(self) -> Layout:

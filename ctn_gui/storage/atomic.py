@@ -70,6 +70,11 @@ def atomic_path(path: str | Path, *, overwrite: bool) -> Iterator[Path]:
             temporary.unlink(missing_ok=True)
 
 
+def write_bytes(path: str | Path, content: bytes | memoryview, *, overwrite: bool) -> None:
+    with atomic_path(path, overwrite=overwrite) as temporary:
+        temporary.write_bytes(content)
+
+
 def remove_abandoned(folder: Path) -> None:
     """Delete the temporary files of writers that were killed. Another machine's get a day."""
     with suppress(OSError):

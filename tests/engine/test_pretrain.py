@@ -13,8 +13,6 @@ import ctn_gui
 from ctn_gui.cli import main
 from ctn_gui.engine import pretrain as pretraining
 from ctn_gui.engine.pretrain import Pretraining, checkpoint_path, pretrain
-from ctn_gui.solvers.paper.training import MetaTraining
-from ctn_gui.solvers.training import Photographs
 from ctn_gui.storage import weights
 
 PHOTO = data.astronaut()[::2, ::2]
@@ -75,20 +73,6 @@ def test_a_large_folder_spares_pictures_to_measure_on(tmp_path, monkeypatch):
     details = weights.read_weights(tmp_path / "out", "tiled").details
     steps = [step for step, _ in details["validation"][-2:]]
     assert steps == [details["steps"] - 1, details["steps"]]
-
-
-@pytest.mark.parametrize("gamma", [0, 3])
-def test_meta_training_lowers_the_loss(gamma):
-    training = MetaTraining(torch.device("cpu"), {"rank": 4, "gamma": gamma, "seed": 0})
-    photos, losses = Photographs([PHOTO], 256, 10**6), []
-    for step in range(12):
-        for parameter in training.network.parameters():
-            parameter.grad = torch.zeros_like(parameter)
-        loss = training.losses(photos, step, [np.random.default_rng(1)]).sum()
-        loss.backward()
-        training.update(step, 12)
-        losses.append(loss.item())
-    assert losses[-1] < 0.9 * losses[0]
 
 
 def test_the_command_makes_usable_weights_and_overwrites_nothing(folder, tmp_path, capsys):

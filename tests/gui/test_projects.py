@@ -9,7 +9,7 @@ import pytest
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits
 from ctn_gui.document.project import load_project
-from ctn_gui.inspection.learned import FirstLayer
+from ctn_gui.solvers.paper.views.first_layer import FirstLayer
 
 CRASHING_WINDOW = """
 import sys

@@ -5,10 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from ctn_gui.core.errors import InputError
 from ctn_gui.inspection import export, replay
 from ctn_gui.inspection.choices import Choices
-from ctn_gui.inspection.learned import FirstLayer
 from ctn_gui.inspection.replay import EarlySteps, Replay
 
 
@@ -43,20 +41,6 @@ def test_memory_is_bounded_for_large_pictures_and_long_curves(model, moment, mon
     np.testing.assert_array_equal(last.restored(last.modelled), snapshot.pixels[700:956, 300:556])
     assert last.full_size().shape == (1000, 1500, 3)
     np.testing.assert_array_equal(last.full_size()[::3, ::3], snapshot.pixels[::3, ::3])
-
-
-def test_a_dense_layer_keeps_its_mean_and_says_that_its_units_are_gone(
-    see, model, moment, layer, tmp_path
-):
-    change = np.multiply.outer(layer.shift, layer.direction)
-    snapshot = moment(model(first_layer=FirstLayer(layer.initial, dense_change=change)), step=3)
-    (kept := Replay()).add(snapshot)
-    assert kept.size < change.nbytes / 10
-    wanted = see(snapshot).read("Trained, core 2", 9, 9)
-    assert see(kept.moments[0]).read("Trained, core 2", 9, 9) == pytest.approx(wanted)
-    assert see(kept.moments[0], units=True).figure.absent
-    with pytest.raises(InputError, match="mean of the units"):
-        export.write_weights(tmp_path / "weights.npz", kept.moments[0], overwrite=False)
 
 
 def test_only_moments_of_the_attempt_that_won_get_its_curve(model, moment):

@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
+import matplotlib
 import numpy as np
 import pytest
 import tensorly
+from PIL import Image
 from scipy.linalg import svdvals
-from scipy.stats import zscore
-from skimage.transform import downscale_local_mean
 
-from ctn_gui.inspection.choices import VIEWS
-from ctn_gui.inspection.figure import Polyline, Raster
-from ctn_gui.inspection.learned import Filters, FirstLayer
+from ctn_gui.inspection import export, methods, views
+from ctn_gui.inspection.choices import Choices
+from ctn_gui.inspection.figure import Figure, Polyline, Raster
 from ctn_gui.inspection.render import render
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.inspection.views.folding import mode_slices
@@ -31,21 +31,6 @@ def picture_by_tensorly(format, cores, folded):
         return tensor
     y, x = np.mgrid[:256, :256]
     return tensor[tuple(y // 2**k % 2 + 2 * (x // 2**k % 2) for k in range(8))]
-
-
-def dense(layer, core):
-    return layer.initial[core].astype(float) + np.multiply.outer(layer.shift[core], layer.direction)
-
-
-def with_main(model, cores):
-    mains = {f"main_core_{number}": core for number, core in enumerate(cores, 1)}
-    return replace(model, learned={**model.learned, **mains})
-
-
-@pytest.fixture
-def filters(rng):
-    weights, initial = rng.normal(size=(2, 12, 9, 4, 4)).astype(np.float32)
-    return Filters(weights, initial, rng.normal(size=(12, 8, 10)).astype("f"), (3, 4))
 
 
 @pytest.mark.parametrize(("format", "folded"), MODELS)
@@ -121,87 +106,6 @@ def test_a_cores_slices_are_its_own_numbers(see, model, moment):
     assert ((colours[..., 0] > colours[..., 2]) == (wanted > 0))[clear].all()  # orange is positive
 
 
-@pytest.mark.parametrize("format", ["ring", "train", "cp"])
-def test_main_and_bias(see, model, moment, format):
-    main, internals = model(format).cores, model(format)
-    seen = see(moment(with_main(internals, main)), view="bias")
-    alone, both = (picture_by_tensorly(format, c, True)[99, 180] for c in (main, internals.cores))
-    for name, wanted in (("Main cores", alone), ("Main plus", both), ("Difference", both - alone)):
-        np.testing.assert_allclose(seen.read(name, 99, 180), wanted, rtol=1e-3, atol=1e-5)
-    norms = [np.sqrt((each**2).sum()) for each in (main[2], internals.cores[2] - main[2])]
-    np.testing.assert_allclose(seen.read("Core 3"), norms, rtol=1e-2)
-
-
-def test_the_papers_picture_and_its_control(see, model, moment, layer):
-    snapshot = moment(model(first_layer=layer, origin=(10, 40)), (300, 300, 3))
-    small = downscale_local_mean(snapshot.pixels[10:266, 40:296] / 255, (2, 2, 1))
-    seen = see(snapshot)
-    for name, units in (
-        ("Trained, core 7 (64 px)", dense(layer, 6)),
-        ("Untrained control, core 7", layer.initial[6].astype(float)),
-    ):
-        wanted = zscore(units.mean(axis=0) * small, axis=None)
-        np.testing.assert_allclose(seen.read(name, 100, 17), wanted[100, 17], atol=1e-3)
-        grey = np.clip(127 + 127 * wanted / 2.5, 0, 254)
-        assert np.abs(seen.colours(name) - grey).max() < 0.6
-
-
-def test_a_pretrained_layers_control_is_untrained(see, model, moment, layer):
-    trained = replace(layer, initial=np.full_like(layer.initial, 0.5))
-    seen = see(moment(model(first_layer=trained), algorithm="tctn"), mode="weights", units=True)
-    control = [seen.read("Untrained control, unit 1,", 0, column) for column in range(128)]
-    assert np.std(control) == pytest.approx(1 / np.sqrt(3 * 128 * 128 * 3), rel=0.1)
-
-
-@pytest.mark.parametrize("joint", [False, True])
-def test_weights_change_and_units(see, model, moment, layer, joint):
-    units, change = dense(layer, 2), dense(layer, 2) - layer.initial[2]
-    if joint:
-        changes = np.multiply.outer(layer.shift, layer.direction)
-        layer = FirstLayer(layer.initial, dense_change=changes)
-    snapshot = moment(model(first_layer=layer))
-    for name, wanted, choices in (
-        ("Trained, core 3", units.mean(axis=0), {"mode": "weights"}),
-        ("Change, core 3", change.mean(axis=0), {"mode": "change"}),
-        ("Trained, unit 12", units[11], {"mode": "weights", "units": True}),
-        ("Change, unit 12", change[11, ..., 1:2], {"mode": "change", "units": True, "plane": 1}),
-    ):
-        shown = see(snapshot, core=2, **choices).read(name, 5, 120)
-        np.testing.assert_allclose(shown, wanted[5, 120], rtol=1e-3, atol=1e-7)
-
-
-def test_shared_and_separate_scales(see, model, moment, layer):
-    snapshot, moves = moment(model(first_layer=layer)), np.abs(layer.shift.mean(axis=1))
-    for shared, wanted in ((True, moves / moves.max()), (False, np.ones(9))):
-        seen = see(snapshot, mode="change", shared_scale=shared)
-        brightest = [int(seen.colours(f"Change, core {k}").max()) for k in range(1, 10)]
-        np.testing.assert_allclose(brightest, 127 + 127 * wanted, atol=0.6)
-
-
-def test_the_histogram_counts_the_enlarged_tile(see, model, moment, layer):
-    seen = see(moment(model(first_layer=layer)), mode="weights", core=4, enlarged=True)
-    values = dense(layer, 4).mean(axis=0)
-    (chart,) = [spot for spot in seen.figure.spots if "of the values" in spot.read(0, 0)]
-    for column in (12, 20, 27):
-        share, low, high = seen.numbers(chart.read(0, column))
-        assert share == pytest.approx(100 * np.mean((low <= values) & (values < high)), abs=0.15)
-
-
-def test_filters_responses_and_their_patch(see, model, moment, filters):
-    internals = model(folded=False, sizes=(4, 4, 3), filters=filters, origin=(21, 39))
-    snapshot = moment(internals, algorithm="tiled")
-    seen = see(snapshot)
-    assert seen.read("Response 5,", 2, 7) == pytest.approx([filters.responses[4, 2, 7]], rel=1e-4)
-    assert seen.read("Filter 5 on detail", 1, 3) == pytest.approx(
-        filters.weights[4, 3:6, 1, 3], 1e-4
-    )
-    patch = next(m for m in seen.figure.marks if isinstance(m, Raster) and m.smooth)
-    np.testing.assert_array_equal(patch.colours, snapshot.pixels[16:32, 32:52])
-    seen = see(snapshot, mode="change", filter=7, enlarged=True)
-    wanted = filters.weights[7, 8] - filters.initial[7, 8]
-    np.testing.assert_allclose(seen.matrix("Filter 8 on missing B"), wanted, rtol=1e-4)
-
-
 def test_the_folding_needs_no_run(see, moment):
     subject = replace(moment().subject, algorithm="")
     seen = see(Snapshot(subject=subject), view="folding", pixel=(128 + 2, 3), channel=2)
@@ -224,23 +128,8 @@ def test_the_replays_cursor_stands_on_its_step(see, model, moment):
     assert np.corrcoef(heights, np.log(1 / (1 + np.arange(50))))[0, 1] == pytest.approx(-1)
 
 
-@pytest.mark.parametrize("shape", [(1, 1, 1), (37, 301, 1), (260, 5, 3)])
-def test_every_view_draws_odd_pictures_in_little_room(see, model, moment, layer, shape):
-    internals = model(sizes=shape, first_layer=layer)
-    snapshot = moment(with_main(internals, internals.cores), shape)
-    floats = np.where(snapshot.pixels == 7, np.nan, snapshot.pixels / 200).astype(np.float32)
-    subject = replace(snapshot.subject, picture=floats, given=floats, missing=np.isnan(floats))
-    for view in (*VIEWS, "glance"):
-        for size in ((150, 90), (500, 290)):
-            figure = see(replace(snapshot, subject=subject), size, view=view, core=20).figure
-            assert not figure.absent
-            assert all(figure.spot_at(spot.box.centre) for spot in figure.spots)
-        assert np.ptp(render(figure)) > 100
-
-
-def test_a_view_with_nothing_to_show_says_why(see, model, moment, filters):
+def test_a_view_with_nothing_to_show_says_why(see, model, moment):
     diverged = replace(model(), cores=tuple(core * np.inf for core in model().cores))
-    unadapted = model(folded=False, filters=replace(filters, initial=filters.weights))
     for snapshot, choices, reason in (
         (None, {"view": "folding"}, "Open a picture"),
         (moment(algorithm="", pixels=None), {"view": "replay"}, "Run a method"),
@@ -248,7 +137,37 @@ def test_a_view_with_nothing_to_show_says_why(see, model, moment, filters):
         (moment(model(), algorithm="gd"), {}, "no first layer"),
         (moment(model(), algorithm="gd"), {"view": "bias"}, "no bias cores"),
         (moment(diverged), {"view": "pixel"}, "diverged"),
-        (moment(unadapted), {"mode": "change"}, "pretrained ones"),
+        (moment(model(), algorithm="gone"), {}, "gone is not installed"),
     ):
         figure = see(snapshot, **choices).figure
         assert figure.absent and reason in figure.caption
+
+
+def test_until_the_methods_have_loaded_a_run_has_the_generic_views(see, model, moment):
+    snapshot, solvers = moment(model(), algorithm="ctn"), methods.declared()
+    assert see(moment(model()), view="bias").figure.remedy == "ctn"
+    methods.declare({})
+    try:
+        assert "bias" not in views.offered()
+        for view in ("weights", "bias"):
+            assert "have loaded" in see(snapshot, view=view).figure.caption
+        assert all(see(snapshot, view=view).figure.spots for view in ("cores", "pixel", "replay"))
+    finally:
+        methods.declare(solvers)
+
+
+def test_an_exported_figure_puts_each_value_on_its_pixels(rng):
+    figure, colours = Figure(90, 60, 13), rng.integers(0, 256, (10, 15, 3), np.uint8)
+    figure.raster(figure.box.part(1 / 3, 0.5, 1 / 3, 1 / 3), colours)
+    drawn = np.asarray(render(figure))
+    assert drawn.shape == (60, 90, 3) and (drawn[:30] == 255).all()
+    np.testing.assert_array_equal(drawn[30:50, 30:60], colours.repeat(2, 0).repeat(2, 1))
+
+
+def test_a_name_in_an_exported_figure_is_no_formula(model, moment, tmp_path):
+    with matplotlib.rc_context({"text.usetex": True}):  # as a user's own settings may have it
+        for name, title in (("a", r"$\nothing{$"), ("b", "$x$"), ("c", r"$\mathit{x}$")):
+            snapshot = moment(model(), algorithm=title)
+            export.write_view(tmp_path / name, snapshot, Choices(view="cores"), overwrite=False)
+    heads = [np.asarray(Image.open(tmp_path / name))[:60, 900:] for name in "bc"]
+    assert (heads[0] != heads[1]).any()

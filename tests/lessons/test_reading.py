@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctn_gui.core.errors import InputError
+from ctn_gui.inspection import methods
 from ctn_gui.lessons.catalogue import find_lesson, lesson_files, listing
 from ctn_gui.lessons.formula import Formula
 from ctn_gui.lessons.measurements import PICTURE, figures_of
@@ -193,6 +194,22 @@ def test_a_text_can_hold_no_link_image_or_markup():
     html = to_html('<img src="a.png"> ![a](a.png) [b](b.html) <b.html> **c** *d* `e`\n\n- f')
     tags = {part.partition(">")[0].strip("/") for part in html.split("<")[1:]}
     assert tags == {"p", "strong", "em", "code", "ul", "li"}
+
+
+@pytest.mark.parametrize(("known", "unknown"), [("likeness", "likness"), ("bias", "bais")])
+def test_a_methods_own_names_are_checked_once_it_has_loaded(save, known, unknown):
+    source = LESSON.replace("{ring.psnr}", "{ring.likeness}")
+    source = source.replace("question =", 'show = { view = "bias" }\nquestion =')
+    solvers = installed()
+    methods.declare({})
+    try:
+        sound = read_lesson(save(source, "sound.toml"))
+        faulty = read_lesson(save(source.replace(known, unknown)))
+    finally:
+        methods.declare(solvers)
+    assert methods_of(sound, solvers)
+    with pytest.raises(InputError, match=f"step 2, .*did you mean {known}"):
+        methods_of(faulty, solvers)
 
 
 def test_the_manual_has_a_sound_example_and_every_figure_and_key(save):

@@ -23,5 +23,5 @@ def test_the_lgpl_comes_with_the_gpl_that_it_amends(licences):
 def test_every_font_has_its_licence(licences):
     fonts = [file.name for file in distribution("qtawesome").files if file.suffix == ".ttf"]
     assert fonts and all(name.partition("-")[0] in licences for name in fonts)
-    assert "subsets of DejaVu Sans" in licences
+    assert "LICENSE_DEJAVU" in licences
     assert all(f"--- {name}\n" in licences for name in re.findall(r"\((\S+\.txt) below", licences))

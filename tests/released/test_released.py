@@ -12,7 +12,7 @@ import pytest
 import ctn_gui
 from ctn_gui.document.project import load_project, save_project
 from ctn_gui.inspection import export, views
-from ctn_gui.inspection.choices import VIEWS, Choices
+from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.snapshot import Inspected, Snapshot
 from ctn_gui.solvers import installed
 from ctn_gui.storage.compressed import read_compressed
@@ -105,9 +105,7 @@ def test_a_project_has_every_value_also_when_saved_again(document, recorded, tmp
 
 
 def test_old_runs_export_the_same_arrays(document, recorded):
-    exported = [
-        run.result.internals and export.arrays(run.result.internals) for run in document.runs
-    ]
+    exported = [run.result.internals and export.arrays(snapshot_of(run)) for run in document.runs]
     assert_as_recorded(exported, recorded["exported"])
 
 
@@ -115,7 +113,9 @@ def test_old_runs_have_the_views_of_their_methods(document):
     generic = {"cores", "pixel", "folding", "replay"}
     own = {"ctn": {"weights", "bias"}, "tctn": {"weights", "bias"}, "tiled": {"weights"}}
     for snapshot in map(snapshot_of, document.runs):
-        figures = {view: views.draw(snapshot, Choices(view=view), 900, 500, 13) for view in VIEWS}
+        figures = {
+            view: views.draw(snapshot, Choices(view=view), 900, 500, 13) for view in views.offered()
+        }
         wanted = generic | own.get(snapshot.subject.algorithm, set())
         wanted -= set() if snapshot.internals else {"cores", "pixel"}
         assert {view for view, figure in figures.items() if figure.marks} == wanted
@@ -123,7 +123,7 @@ def test_old_runs_have_the_views_of_their_methods(document):
 
 def test_an_old_joint_run_shows_each_unit_of_its_dense_layer(document):
     run = next(run for run in document.runs if run.joint == 2)
-    choices = Choices(mode="change", core=3, units=True)
+    choices = Choices(mode="change", core=3).changed(units=True)
     figure = views.draw(snapshot_of(run), choices, 900, 500, 13)
     name, _, values = figure.spots[5].read(7, 9).replace("−", "-").rpartition(": ")
     assert name == "Change, unit 6, row 7, column 9"

@@ -15,11 +15,47 @@ from ctn_gui.cli import main
 from ctn_gui.core.data import Data
 from ctn_gui.document.model import Document, Image, Run
 from ctn_gui.document.project import load_project, save_project
+from ctn_gui.inspection import views
+from ctn_gui.inspection.choices import Choices
 from ctn_gui.solvers import RESERVED_NAMES, installed, registry
 
 PHOTO = data.astronaut()[::8, ::8]
 EXAMPLE = Path(__file__).parents[2] / "docs" / "example-plugin"
 SOUND = (EXAMPLE / "ctn_sign.py").read_text("utf-8")
+WITH_A_VIEW = """
+from dataclasses import dataclass, replace
+from ctn_gui.plugin import Choices, Control, Inspection, View, heat_map
+from ctn_sign import SignDescent as Plain
+
+@dataclass(frozen=True, kw_only=True)
+class SignChoices(Choices):
+    flipped: bool = False
+
+def draw(figure, snapshot, choices):
+    signs = snapshot.cores.learned["signs"] * (-1 if SignChoices.of(choices).flipped else 1)
+    heat_map(figure, figure.box, signs, 1, "Sign")
+
+def controls(snapshot, choices):
+    return [Control.switch("Flip", "Swap the signs.", "flipped", SignChoices.of(choices).flipped)]
+
+class SignDescent(Plain):
+    name = "signs"
+    inspection = Inspection(views=[View("signs", "Signs", "±1.", draw, controls, {"up": {}})])
+
+    def iterate(self, problem, rng):
+        for step in super().iterate(problem, rng):
+            def model(row, plain=step.model):
+                return replace(plain(row), learned={"signs": plain(row).cores[0][:, 0].sign()})
+            yield replace(step, model=model)
+"""
+
+
+def install(folder, source):
+    (folder / f"{folder.name}.py").write_text(source, "utf-8")
+    (info := folder / "mine-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: mine\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(f"[ctn_gui.solvers]\nmine = {folder.name}:SignDescent\n")
+    return folder
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +101,22 @@ def test_its_options_are_flags_that_can_be_swept(site, plug, tmp_path, capsys):
     assert runs[0]["psnr"] != runs[1]["psnr"]
 
 
+def test_a_plugin_brings_a_view_its_controls_and_its_arrays(site, plug, tmp_path, see, moment):
+    plug(site)
+    plug(install(tmp_path, WITH_A_VIEW))
+    Pillow.fromarray(PHOTO).save(tmp_path / "a.png")
+    flags = ["--algorithm=signs", "--iterations=1", "-o", str(tmp_path)]
+    assert main(["inspect", str(tmp_path / "a.png"), *flags]) == 0
+    assert (tmp_path / "up.png").exists() and "signs" in views.offered()
+    with np.load(tmp_path / "weights.npz") as saved:
+        assert np.array_equal(saved["signs"], np.sign(saved["core_1"][:, 0]))
+    cores = ctn_gui.experiment(PHOTO, noise=5, algorithm="signs", iterations=1).internals
+    snapshot = moment(cores, PHOTO.shape, "signs")
+    (flip,) = views.controls(snapshot, Choices(view="signs"))
+    seen = see(snapshot, view="signs", **flip.choose(True))
+    assert np.array_equal(seen.matrix("Sign"), -cores.learned["signs"])
+
+
 def test_a_project_keeps_the_run_of_a_plugin_that_is_gone(site, plug, tmp_path, monkeypatch):
     plug(site)
     result = ctn_gui.experiment(PHOTO, noise=5, algorithm="sign", step=0.01, iterations=1)
@@ -91,20 +143,16 @@ def test_a_project_keeps_the_run_of_a_plugin_that_is_gone(site, plug, tmp_path, 
         (SOUND.replace("step: float", "mask: float"), "'mask' is taken"),
         (SOUND.replace("step: float", "decay: float"), "'decay' is taken"),
         (SOUND.replace("    summary =", "    about ="), "no summary"),
+        (SOUND.replace("    summary =", "    inspection = 1\n    summary ="), "its inspection"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_broken_plugin_is_reported_and_skipped(plug, tmp_path, capsys, source, cause):
-    (tmp_path / f"{tmp_path.name}.py").write_text(source, "utf-8")
-    (info := tmp_path / "broken-1.dist-info").mkdir()
-    (info / "METADATA").write_text("Name: broken\nVersion: 1\n")
-    entry = f"[ctn_gui.solvers]\nbroken = {tmp_path.name}:SignDescent\n"
-    (info / "entry_points.txt").write_text(entry)
-    plug(tmp_path)
+    plug(install(tmp_path, source))
     Pillow.fromarray(PHOTO).save(tmp_path / "a.png")
     assert main(["experiment", str(tmp_path / "a.png"), "--algorithm=gd", "--iterations=1"]) == 0
     said = capsys.readouterr().err
-    assert "plugin broken" in said and cause in said
+    assert "plugin mine" in said and cause in said
 
 
 @pytest.mark.parametrize("command", ["restore", "experiment", "inspect", "compress"])

@@ -1,24 +1,31 @@
-"""One module for each view. Each has `draw(figure, snapshot, choices)`."""
+"""The generic views, one in each module, and the way to any view: these or a method's own."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from typing import NoReturn
 
 import numpy as np
 
-from ctn_gui.inspection.choices import Choices, NothingToShow
+from ctn_gui.inspection import methods, parts
+from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.figure import Figure
 from ctn_gui.inspection.snapshot import Snapshot
-from ctn_gui.inspection.views import bias, cores, folding, overview, pixel, weights
+from ctn_gui.inspection.view import Control, NothingToShow, View
+from ctn_gui.inspection.views import cores, folding, overview, pixel, weights
 
-# "glance" is the small view beside the curves.
-_VIEWS: dict[str, Callable[[Figure, Snapshot, Choices], None]] = {
-    "weights": weights.draw,
-    "cores": cores.draw,
-    "bias": bias.draw,
-    "pixel": pixel.draw,
-    "folding": folding.draw,
-    "replay": overview.draw,
-    "glance": overview.draw_glance,
+GENERIC = {
+    view.name: view for view in (weights.VIEW, cores.VIEW, pixel.VIEW, folding.VIEW, overview.VIEW)
 }
+
+
+def offered() -> dict[str, View]:
+    """The views to choose from, whatever the run. The methods' own join once those have loaded."""
+    own = (view for solver in methods.declared().values() for view in solver.inspection.views)
+    return GENERIC | {view.name: view for view in own if view.name not in GENERIC}
+
+
+def of_method(algorithm: str) -> dict[str, View]:
+    solver = methods.declared().get(algorithm)
+    return GENERIC | {view.name: view for view in (solver.inspection.views if solver else ())}
 
 
 def draw(
@@ -29,9 +36,41 @@ def draw(
     try:
         if snapshot is None:
             raise NothingToShow("Open a picture first.")
+        view = _chosen(snapshot, choices)
+        if view is None or view.needs_cores:
+            parts.require_cores(snapshot)
+        if view is None or view.draw is None:
+            _refuse(snapshot, choices.view)
         # A run that is about to diverge overflows.
         with np.errstate(all="ignore"):
-            _VIEWS[choices.view](figure, snapshot, choices)
+            view.draw(figure, snapshot, choices)
     except NothingToShow as reason:
         return Figure(width, height, em, caption=str(reason), absent=True, remedy=reason.remedy)
     return figure
+
+
+def controls(snapshot: Snapshot | None, choices: Choices) -> Sequence[Control]:
+    """Those that apply to the chosen view."""
+    if snapshot is None or (view := _chosen(snapshot, choices)) is None or view.controls is None:
+        return ()
+    return view.controls(snapshot, choices) if snapshot.internals or not view.needs_cores else ()
+
+
+def _chosen(snapshot: Snapshot, choices: Choices) -> View | None:
+    if choices.view == overview.GLANCE.name:
+        return overview.GLANCE
+    return of_method(snapshot.subject.algorithm).get(choices.view)
+
+
+def _refuse(snapshot: Snapshot, name: str) -> NoReturn:
+    solvers, subject, owners = methods.declared(), snapshot.subject, methods.with_view(name)
+    if not solvers:
+        raise NothingToShow("This view appears once the methods have loaded.")
+    if not owners:
+        raise NothingToShow(f"No installed method has a view {name!r}.")
+    reason = f"{subject.title} has no {offered()[name].lacking}."
+    if subject.algorithm not in solvers:
+        reason = f"{subject.title} is not installed, so only its cores can be shown."
+    *others, last = (solvers[owner].title for owner in owners)
+    titles = f"{', '.join(others)} or {last}" if others else last
+    raise NothingToShow(f"{reason} Run {titles} for this view.", owners[0])

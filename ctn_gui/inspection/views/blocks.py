@@ -5,8 +5,10 @@ import numpy as np
 from ctn_gui.core import folding
 from ctn_gui.core.pixels import Pixels
 from ctn_gui.inspection import parts
+from ctn_gui.inspection.choices import CHANNELS, Choices
 from ctn_gui.inspection.figure import Box, Figure, Spot
 from ctn_gui.inspection.snapshot import Rect
+from ctn_gui.inspection.view import Control
 from ctn_gui.storage.display import Look
 
 
@@ -15,6 +17,23 @@ def padded_tile(pixels: Pixels, look: Look) -> Pixels:
     tile = np.full((folding.SIDE, folding.SIDE, 3), 128, np.uint8)
     tile[: pixels.shape[0], : pixels.shape[1]] = look.colours(pixels)
     return tile
+
+
+def pixel_controls(choices: Choices, area: Rect, channels: int) -> list[Control]:
+    row, column = parts.chosen_pixel(choices, area)
+    rows, columns = (range(side.start, side.stop) for side in area.slices)
+    tip = "The pixel's {}, counting from 0.".format
+    controls = [
+        Control("number", "Row", tip("row"), row, lambda y: {"pixel": (y, column)}, span=rows),
+        Control(
+            "number", "Column", tip("column"), column, lambda x: {"pixel": (row, x)}, span=columns
+        ),
+    ]
+    names = [name.capitalize() for name in CHANNELS]
+    channel = Control.menu(
+        "Channel", "The pixel's colour channel.", "channel", choices.channel, names
+    )
+    return [*controls, channel] if channels == 3 else controls
 
 
 def draw_picker(

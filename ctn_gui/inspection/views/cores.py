@@ -9,8 +9,9 @@ from ctn_gui.core.pixels import Floats
 from ctn_gui.inspection import algebra, colours, parts
 from ctn_gui.inspection.choices import CHANNELS, Choices
 from ctn_gui.inspection.figure import Box, Figure, Point, Spot
-from ctn_gui.inspection.learned import Filters
+from ctn_gui.inspection.methods import inspection_of
 from ctn_gui.inspection.snapshot import Snapshot
+from ctn_gui.inspection.view import Control, View
 
 FORMAT_NAMES = {"ring": "Tensor ring", "train": "Tensor train", "cp": "CP", "tucker": "Tucker"}
 QUARTERS = ("top left", "bottom left", "top right", "bottom right")
@@ -37,26 +38,37 @@ def core_name(internals: Cores, index: int) -> str:
     return parts.subscript("A" if internals.format == "cp" else "G", index)
 
 
-def format_name(internals: Cores) -> str:
-    return "One tile's ring" if Filters.of(internals) else FORMAT_NAMES[internals.format]
+def format_name(snapshot: Snapshot) -> str:
+    return inspection_of(snapshot).cores_title or FORMAT_NAMES[snapshot.cores.format]
+
+
+def core_control(choices: Choices, names: list[str]) -> Control:
+    tip = "The core or mode to look at closely."
+    return Control.menu("Core or mode", tip, "core", choices.core, names)
+
+
+def controls(snapshot: Snapshot, choices: Choices) -> list[Control]:
+    cores = snapshot.cores
+    names = (*algebra.mode_names(cores.folded), "core tensor")[: len(cores.cores)]
+    return [core_control(choices, [f"{core_name(cores, k)} · {n}" for k, n in enumerate(names)])]
 
 
 def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
-    internals = parts.require_cores(snapshot)
+    internals = snapshot.cores
     index, em = min(choices.core, len(internals.cores) - 1), figure.em
-    figure.title = f"{format_name(internals)}: core {core_name(internals, index)}"
+    figure.title = f"{format_name(snapshot)}: core {core_name(internals, index)}"
     figure.caption = _CAPTIONS[internals.format]
     if internals.format in ("ring", "train"):
         figure.caption += " One tall bar across the slices means that they are nearly alike."
     figure.caption += parts.which_part(snapshot)
-    if Filters.of(internals):
-        figure.caption += " This ring holds the tile's correction to a rough fill."
+    if note := inspection_of(snapshot).cores_note:
+        figure.caption += f" {note}"
     figure.hint = "Click a core to see inside it, and point at a value to read it."
     box = figure.box.inset(0.6 * em)
     left, right = box.split_left(min(0.54 * box.width, 1.35 * box.height), 1.2 * em)
     size, values = internals.parameters, math.prod(internals.shape)
     ratio = f" ({size / values:.1%})" if size < values else ""
-    summary = f"{format_name(internals)}: {size:,} numbers for {values:,} values{ratio}"
+    summary = f"{format_name(snapshot)}: {size:,} numbers for {values:,} values{ratio}"
     _draw_diagram(figure, figure.heading(left, summary), internals, index)
     slices, spectra = right.split_bottom(min(0.42 * right.height, 15 * em), 0.6 * em)
     _draw_slices(figure, slices, internals, index)
@@ -195,3 +207,13 @@ def _draw_spectra(figure: Figure, box: Box, internals: Cores, index: int) -> Non
             continue
         values = algebra.singular_values(core, axis)
         parts.bar_chart(figure, chart, values, lambda k: f"Singular value {k + 1}")
+
+
+VIEW = View(
+    "cores",
+    "Cores",
+    "The ring, train or other network, and the numbers in each core.",
+    draw,
+    controls,
+    {"cores": {}},
+)

@@ -4,12 +4,13 @@ import numpy as np
 
 from ctn_gui.core import folding
 from ctn_gui.core.pixels import Pixels
-from ctn_gui.inspection import colours, parts
+from ctn_gui.inspection import algebra, colours, parts
 from ctn_gui.inspection.choices import CHANNELS, Choices
 from ctn_gui.inspection.figure import Box, Figure, Spot
 from ctn_gui.inspection.snapshot import Rect, Snapshot
+from ctn_gui.inspection.view import Control, View
 from ctn_gui.inspection.views import blocks
-from ctn_gui.inspection.views.cores import QUARTERS
+from ctn_gui.inspection.views.cores import QUARTERS, core_control
 from ctn_gui.storage.display import Look
 
 
@@ -23,6 +24,13 @@ def index_map(mode: int) -> Pixels:
     """Every pixel's index in one spatial mode."""
     bits = np.arange(folding.SIDE) >> mode & 1
     return bits[:, None] + 2 * bits
+
+
+def controls(snapshot: Snapshot, choices: Choices) -> list[Control]:
+    height, width, channels = snapshot.subject.picture.shape
+    modes = [f"Mode {k} · {name}" for k, name in enumerate(algebra.mode_names(True), 1)]
+    pixel = blocks.pixel_controls(choices, Rect(0, 0, height, width), channels)
+    return [*pixel, core_control(choices, modes)]
 
 
 def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
@@ -126,3 +134,14 @@ def _draw_colour_mode(figure: Figure, left: Box, right: Box, tile: Pixels, chann
     for index, cell in enumerate(room.grid(1, channels, 0.5 * figure.em)):
         place = parts.picture(figure, cell, tile[..., index : index + 1], Look())
         parts.tag(figure, place, f"i₉ = {index}, {CHANNELS[index] if channels == 3 else 'grey'}")
+
+
+VIEW = View(
+    "folding",
+    "Folding",
+    "How a picture becomes a tensor of order nine.",
+    draw,
+    controls,
+    {"folding": {}},
+    needs_cores=False,
+)

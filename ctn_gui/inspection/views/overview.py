@@ -1,20 +1,25 @@
 """Picture, weights and loss side by side, and the weights alone for the panel beside the curves."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ctn_gui.core.records import Curves
 from ctn_gui.inspection import algebra, colours, parts
-from ctn_gui.inspection.choices import Choices, NothingToShow
+from ctn_gui.inspection.choices import Changes, Choices
 from ctn_gui.inspection.figure import Box, Figure, Point, Spot
-from ctn_gui.inspection.learned import Filters, FirstLayer
+from ctn_gui.inspection.methods import inspection_of
 from ctn_gui.inspection.snapshot import KEPT_SIDE, Snapshot, thinned, thinned_curves
-from ctn_gui.inspection.views import cores, filters, weights
+from ctn_gui.inspection.view import Control, NothingToShow, View
+from ctn_gui.inspection.views import cores
 from ctn_gui.storage.display import Look
 
-_TITLES = {"paper": "Weights × picture", "weights": "Weights", "change": "Weights' change"}
+
+def controls(snapshot: Snapshot, choices: Choices) -> Sequence[Control]:
+    own = inspection_of(snapshot).miniature_controls
+    return own(snapshot, choices) if own and snapshot.internals else ()
 
 
 def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
@@ -40,51 +45,39 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     parts.picture(figure, figure.heading(damaged, "Damaged"), given, Look())
     restored = figure.heading(restored, f"{subject.title} · {snapshot.moment}")
     parts.picture(figure, restored, thinned(snapshot.pixels, KEPT_SIDE), subject.look)
-    spots = len(figure.spots)
     try:
-        _draw_learned(figure, learned, snapshot, replace(choices, control=False), 12)
+        _draw_learned(figure, learned, snapshot, choices)
     except NothingToShow as reason:
         figure.text(
             figure.heading(learned, "Weights"), str(reason), "muted", align="left", wrap=True
         )
-    figure.spots[spots:] = _leading_to_the_page(figure.spots[spots:], snapshot)
     _draw_loss(figure, below, snapshot)
 
 
 def draw_glance(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     if not snapshot.subject.algorithm:
         raise NothingToShow("The first layer's weights, or the cores, appear here as a run learns.")
-    box = figure.box.inset(0.3 * figure.em)
-    roomy = box.width > 1.3 * box.height
-    count = 10 if box.width * box.height < 700 * figure.em**2 else 24
-    _draw_learned(figure, box, snapshot, replace(choices, control=roomy), count)
+    _draw_learned(figure, figure.box.inset(0.3 * figure.em), snapshot, choices)
     figure.title = figure.caption = f"What {snapshot.subject.title} has learned, {snapshot.moment}"
-    figure.spots = _leading_to_the_page(figure.spots, snapshot)
 
 
-def _draw_learned(
-    figure: Figure, box: Box, snapshot: Snapshot, choices: Choices, responses: int
-) -> None:
-    internals = parts.require_cores(snapshot)
-    choices = replace(choices, units=False, enlarged=False)
-    if FirstLayer.of(internals):
-        first, *others = weights.panels(snapshot, choices)
-        weights.draw_panels(
-            figure, box, [replace(first, title=_TITLES[choices.mode]), *others], choices
-        )
-    elif learned := Filters.of(internals):
-        total = len(learned.weights)
-        box = figure.heading(box, f"Filters 1 to {responses} of {total}, under their responses")
-        filters.draw_responses(figure, box, learned, choices.one_scale, responses)
-    else:
-        title = f"{cores.format_name(internals)}: {internals.parameters:,} numbers"
-        _draw_cores(figure, figure.heading(box, title), snapshot)
+def _draw_learned(figure: Figure, box: Box, snapshot: Snapshot, choices: Choices) -> None:
+    """A click on any part of it also opens the view that shows it in full."""
+    parts.require_cores(snapshot)
+    first = len(figure.spots)
+    opened = (inspection_of(snapshot).miniature or _draw_cores)(figure, box, snapshot, choices)
+
+    def leading(spot: Spot) -> Spot:
+        choose = spot.choose or (lambda *_: {})
+        return replace(spot, choose=lambda *cell: {**choose(*cell), **opened})
+
+    figure.spots[first:] = map(leading, figure.spots[first:])
 
 
-def _draw_cores(figure: Figure, box: Box, snapshot: Snapshot) -> None:
+def _draw_cores(figure: Figure, box: Box, snapshot: Snapshot, choices: Choices) -> Changes:
     """Every core as one matrix. A ring core's slices stand side by side, or in a square."""
-    assert snapshot.internals is not None
-    internals = snapshot.internals
+    internals = snapshot.cores
+    box = figure.heading(box, f"{cores.format_name(snapshot)}: {internals.parameters:,} numbers")
     names = (*algebra.mode_names(internals.folded), "core")
     across = math.ceil(len(internals.cores) ** 0.5)
     cells = box.grid(math.ceil(len(internals.cores) / across), across, 4)
@@ -97,19 +90,7 @@ def _draw_cores(figure: Figure, box: Box, snapshot: Snapshot) -> None:
         label, cell = cell.split_top(1.15 * figure.em)
         figure.text(label, f"{name} · {names[index]}", "muted", 0.8, align="left")
         parts.heat_map(figure, cell, matrix, colours.reach(matrix), name, {"core": index})
-
-
-def _leading_to_the_page(spots: list[Spot], snapshot: Snapshot) -> list[Spot]:
-    """The same spots, but a click also opens the view that shows them in full."""
-    internals = snapshot.internals
-    layered = internals is not None and (FirstLayer.of(internals) or Filters.of(internals))
-    more = {"view": "weights", "units": False} if layered else {"view": "cores"}
-
-    def leading(spot: Spot) -> Spot:
-        choose = spot.choose or (lambda *_: {})
-        return replace(spot, choose=lambda *cell: {**choose(*cell), **more})
-
-    return [leading(spot) for spot in spots]
+    return {"view": cores.VIEW.name}
 
 
 def _draw_loss(figure: Figure, box: Box, snapshot: Snapshot) -> None:
@@ -173,3 +154,17 @@ def _ticks(low: float, high: float) -> list[float]:
         if len(ticks) >= 2:
             break
     return ticks[:: math.ceil(len(ticks) / 4) or 1]
+
+
+VIEW = View(
+    "replay",
+    "Replay",
+    "The picture, the weights and the loss together, step by step.",
+    draw,
+    controls,
+    {"overview": {}},
+    needs_cores=False,
+)
+GLANCE = View(
+    "glance", "Weights", "The small view beside the curves.", draw_glance, needs_cores=False
+)

@@ -8,8 +8,9 @@ from ctn_gui.core.pixels import Pixels, to_unit
 from ctn_gui.inspection import algebra, colours, parts
 from ctn_gui.inspection.choices import CHANNELS, Choices
 from ctn_gui.inspection.figure import Box, Figure
-from ctn_gui.inspection.learned import Filters
+from ctn_gui.inspection.methods import inspection_of
 from ctn_gui.inspection.snapshot import Rect, Snapshot
+from ctn_gui.inspection.view import Control, View
 from ctn_gui.inspection.views import blocks
 from ctn_gui.inspection.views.cores import core_name
 
@@ -26,8 +27,12 @@ _CAPTIONS = {
 _MOST_TERMS = 8
 
 
+def controls(snapshot: Snapshot, choices: Choices) -> list[Control]:
+    return blocks.pixel_controls(choices, snapshot.modelled, snapshot.cores.shape[-1])
+
+
 def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
-    internals = parts.require_cores(snapshot)
+    internals = snapshot.cores
     area, em, look = snapshot.modelled, figure.em, snapshot.subject.look
     pixel = parts.chosen_pixel(choices, area)
     index = algebra.index_of(internals, *pixel, choices.channel)
@@ -80,11 +85,10 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
 
 def outcome(snapshot: Snapshot, pixel: tuple[int, int], channel: int, value: float) -> str:
     """How the cores' value relates to that in the restored picture."""
-    assert snapshot.internals is not None
     subject, kept = snapshot.subject, snapshot.value_at(*pixel)
     eight_bit = subject.picture.dtype == np.uint8
-    if Filters.of(snapshot.internals):
-        said = "That is this tile's correction to a rough fill; four overlapping tiles are blended."
+    if note := inspection_of(snapshot).entry_note:
+        said = note
     elif eight_bit:
         said = f"White is 1, so that is {255 * value:.1f} of 255.".replace("-", "−")
     else:
@@ -191,3 +195,13 @@ def _draw_sum(figure: Figure, box: Box, product: algebra.Product, sentence: str)
     equation = f"trace = {working} = {total}" if len(terms) > 1 else f"value = {total}"
     figure.text(first, equation, size=1.1, bold=True)
     figure.text(second, sentence)
+
+
+VIEW = View(
+    "pixel",
+    "One pixel",
+    "The slices whose product gives one pixel its value.",
+    draw,
+    controls,
+    {"pixel": {}},
+)

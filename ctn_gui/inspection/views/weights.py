@@ -1,205 +1,49 @@
-"""The first layer of CTN's nine core networks, beside an untrained control."""
+"""The place of a method's first layer among the views, and the controls that such views share."""
 
-import math
-from dataclasses import dataclass
+from ctn_gui.inspection.choices import MODES, Choices
+from ctn_gui.inspection.view import Control, View
 
-import numpy as np
-
-from ctn_gui.core.pixels import Floats
-from ctn_gui.inspection import algebra, colours, first_layer, parts
-from ctn_gui.inspection.choices import CHANNELS, Choices, NothingToShow
-from ctn_gui.inspection.figure import Box, Figure
-from ctn_gui.inspection.learned import Filters, FirstLayer
-from ctn_gui.inspection.snapshot import Snapshot
-from ctn_gui.inspection.views import filters
-
-# Standardised pictures are shown out to this many deviations.
-DEVIATIONS = 2.5
-_TITLES = {
-    "paper": "First layer: weights × restored picture",
-    "weights": "First layer: the weights",
-    "change": "First layer: change since the start",
-}
-_CAPTIONS = {
-    "paper": "The paper's Figure 4: weights times the restored picture, standardised. Untrained"
-    " weights show the picture too, so a likeness alone is no sign of learning. Change shows what"
-    " training added.",
-    "weights": "Each core network has one weight per unit for every value of its 128×128×3 input.",
-    "change": "The weights now, less the weights at the start of this run.",
-}
-_RANK_ONE = " On one picture Adam moves all of a unit's weights equally far, by the input's sign."
+# A method fills it in with `dataclasses.replace`.
+VIEW = View(
+    "weights",
+    "First layer",
+    "The first layer of the network that emits the cores.",
+    draw=None,
+    files={
+        "first-layer": {},
+        "first-layer-weights": {"mode": "weights"},
+        "first-layer-change": {"mode": "change"},
+    },
+    lacking="first layer",
+)
 
 
-@dataclass(frozen=True, eq=False)
-class Panel:
-    title: str
-    tiles: Floats  # N × h × w × 3
-
-
-def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
-    internals = parts.require_cores(snapshot)
-    if Filters.of(internals):
-        filters.draw(figure, snapshot, choices)
-        return
-    if (layer := FirstLayer.of(internals)) is None:
-        reason = f"{snapshot.subject.title} fits its cores directly, so it has no first layer."
-        raise NothingToShow(f"{reason} CTN, tCTN and Tiled tCTN have one.", "ctn")
-    figure.title, figure.hint = _TITLES[choices.mode], parts.tile_hint(choices)
-    rank_one = choices.mode == "change" and layer.shift is not None
-    core = min(choices.core, len(layer.initial) - 1)
-    tiles = (
-        f" These are the units of core network {core + 1} ({algebra.mode_names(True)[core]})."
-        if choices.units
-        else " A tile is one core network, averaged over its 16 units; its core tells apart squares"
-        " of the size shown."
+def mode_control(choices: Choices, first: str, tip: str) -> Control:
+    """`first` and `tip` describe the method's own picture of its weights."""
+    return Control(
+        "tabs",
+        "What to show",
+        "How the weights are drawn.",
+        MODES.index(choices.mode),
+        lambda index: {"mode": MODES[index]},
+        (first, "Weights", "Change"),
+        (
+            tip,
+            "The weights themselves.",
+            "How far the weights have moved since the start of the run.",
+        ),
     )
-    figure.caption = _CAPTIONS[choices.mode] + _RANK_ONE * rank_one + tiles
-    figure.caption += parts.which_part(snapshot)
-    shown, em = panels(snapshot, choices), figure.em
-    box = figure.box.inset(0.6 * em)
-    if (box.width - 15 * em) / len(shown) > box.height - 6.8 * em:  # wide: the legend goes beside
-        width = min(box.width, len(shown) * box.height + 16 * em)
-        body, legend = Box.around(box.centre, width, box.height).split_left(width - 15 * em, em)
-        legend = legend.split_top(figure.line_height)[1].split_top(15 * em)[0]
-        chart, key = legend.split_top(8 * em, 0.5 * em)
-    else:
-        body, legend = box.split_bottom(4.6 * em, 0.6 * em)
-        legend = Box.around(legend.centre, min(legend.width, 52 * em), legend.height)
-        chart, key = legend.split_left(0.5 * legend.width, em)
-    limits = draw_panels(figure, body, shown, choices)
-    note = _draw_histogram(figure, chart, shown, limits, choices)
-    figure.text(key, note, "muted", 0.92, align="left", wrap=True)
 
 
-def panels(snapshot: Snapshot, choices: Choices) -> list[Panel]:
-    """The trained layer, and the control if it is wanted."""
-    layer = FirstLayer.of(snapshot.internals)
-    assert layer is not None
-    core = min(choices.core, len(layer.initial) - 1)
-    if choices.units and snapshot.units_dropped:
-        raise NothingToShow(
-            "A replay of several tiles or pictures keeps only the mean of the units."
-            " Move the slider to the end to see each unit."
-        )
-    if choices.mode == "change":
-        found = [Panel("Change", layer.change(core) if choices.units else layer.mean_change())]
-        if layer.direction is not None and choices.control:
-            found.append(Panel("Sign of the input", layer.direction[None]))
-        return found
-    found = [
-        Panel("Trained", layer.weights(core) if choices.units else first_layer.mean_weights(layer))
-    ]
-    if choices.control:
-        control = _untrained(layer, core if choices.units else None, snapshot.subject.pretrained)
-        found.append(Panel("Untrained control", control))
-    if choices.mode == "weights":
-        return found
-    restored = snapshot.restored(snapshot.modelled)
-    return [
-        Panel(each.title, first_layer.paper_pictures(each.tiles, restored, choices.one_scale))
-        for each in found
-    ]
+def scale_control(choices: Choices) -> Control:
+    """An enlarged tile has no others to share a scale with, and gets the way back instead."""
+    if choices.enlarged:
+        tip = "Leave the enlarged tile. (Esc)"
+        return Control("button", "Show all", tip, 0, lambda _: {"enlarged": False})
+    tip = "Colour all tiles on one scale, or each on its own."
+    return Control.switch("One scale", tip, "shared_scale", choices.one_scale)
 
 
-def draw_panels(
-    figure: Figure, box: Box, shown: list[Panel], choices: Choices
-) -> list[list[float]]:
-    """Square grids side by side. Returns the value at the end of each drawn tile's scale."""
-    heading = figure.line_height + 0.2 * figure.em
-    gap = min(1.5 * figure.em, 0.025 * box.width)
-    side = max(1, min((box.width - gap * (len(shown) - 1)) / len(shown), box.height - heading))
-    room = Box.around(box.centre, side * len(shown) + gap * (len(shown) - 1), side + heading)
-    limits = _limits(shown, choices)
-    for panel, place, panel_limits in zip(
-        shown, room.grid(1, len(shown), gap), limits, strict=True
-    ):
-        place = figure.heading(place, panel.title)
-        drawn = _drawn(panel, choices)
-        across = math.isqrt(len(drawn))
-        for index, cell in zip(drawn, place.grid(across, across, 2 + side / 200), strict=True):
-            _draw_tile(figure, cell, panel, index, panel_limits[index], choices)
-    return [
-        [each[index] for index in _drawn(panel, choices)]
-        for panel, each in zip(shown, limits, strict=True)
-    ]
-
-
-def _untrained(layer: FirstLayer, core: int | None, pretrained: bool) -> Floats:
-    """CTN's own start. That of tCTN is trained already, so it gets a fresh random draw."""
-    shape = layer.initial.shape
-    if core is None:
-        return first_layer.random_means(shape) if pretrained else first_layer.mean_initial(layer)
-    if pretrained:
-        return first_layer.random_units(shape, core)
-    return layer.initial[core].astype(np.float32)
-
-
-def _limits(shown: list[Panel], choices: Choices) -> list[list[float]]:
-    if choices.mode == "paper":
-        return [[DEVIATIONS] * len(panel.tiles) for panel in shown]
-    limits = [[colours.reach(tile) for tile in panel.tiles] for panel in shown]
-    if choices.one_scale:
-        alike = limits[:1] if choices.mode == "change" else limits  # a sign has its own scale
-        limits[: len(alike)] = [[max(map(max, alike))] * len(each) for each in alike]
-    return limits
-
-
-def _drawn(panel: Panel, choices: Choices) -> list[int]:
-    chosen = min(choices.unit if choices.units else choices.core, len(panel.tiles) - 1)
-    return [chosen] if choices.enlarged else list(range(len(panel.tiles)))
-
-
-def _plane(tiles: Floats, choices: Choices) -> Floats:
-    return tiles if choices.plane is None else tiles[..., choices.plane]
-
-
-def _draw_tile(
-    figure: Figure, cell: Box, panel: Panel, index: int, limit: float, choices: Choices
-) -> None:
-    values = _plane(panel.tiles[index], choices)
-    cell = cell.fitted(*values.shape[:2])
-    if len(panel.tiles) == 1:
-        parts.heat_map(figure, cell, values, limit, panel.title)
-        return
-    scale = algebra.mode_names(True)[min(choices.core if choices.units else index, 8)]
-    name = f"unit {index + 1}" if choices.units else f"core {index + 1} ({scale})"
-    choice = {"unit" if choices.units else "core": index, "enlarged": not choices.enlarged}
-    parts.heat_map(figure, cell, values, limit, f"{panel.title}, {name}", choice)
-    roomy = cell.width > 6 * figure.em
-    label = f"{parts.subscript('G', index)} · {scale}" if roomy else scale
-    label = str(index + 1) if choices.units else label
-    parts.tag(figure, cell, name.capitalize() if choices.enlarged else label)
-    if choices.mode != "paper" and not choices.one_scale and roomy:
-        corner = cell.split_bottom(1.35 * 0.85 * figure.em)[1]
-        parts.tag(figure, corner, "±" + parts.number(limit, 2))
-
-
-def _draw_histogram(
-    figure: Figure, box: Box, shown: list[Panel], limits: list[list[float]], choices: Choices
-) -> str:
-    """It stands on the colour bar, and shares its axis. Returns how to read the two."""
-    chart, bar = box.split_bottom(1.9 * figure.em, 2)
-    separate = (
-        len({limit for each in limits[: 1 + (choices.mode != "change")] for limit in each}) > 1
-    )
-    samples = []
-    for panel, panel_limits in zip(shown, limits, strict=True):
-        pairs = zip(_drawn(panel, choices), panel_limits, strict=True)
-        tiles = [panel.tiles[index] / (limit or 1) for index, limit in pairs]
-        samples.append(_plane(np.stack(tiles), choices))
-    has_control = len(shown) > 1 and choices.mode != "change"
-    limit = 1 if separate else limits[0][0]
-    beside = samples[1] * limit if has_control else None
-    parts.histogram(figure, chart, samples[0] * limit, limit, beside)
-    ends = ("−largest", "+largest") if separate else parts.ends(limit)
-    parts.colour_bar(figure, bar, ends, choices.plane is None)
-    lines = (
-        "Histogram: bars are trained, the line is the control." if has_control else "",
-        "Red, green and blue each follow the grey ramp."
-        if choices.plane is None
-        else f"Only the weights on the {CHANNELS[choices.plane]} channel.",
-        "Values are in standard deviations."
-        if choices.mode == "paper"
-        else "Each tile has its own scale." * separate,
-    )
-    return " ".join(filter(None, lines))
+def tile_hint(choices: Choices) -> str:
+    action = "click to see them all again" if choices.enlarged else "click a tile to enlarge it"
+    return f"Point at a value to read it, and {action}."

@@ -12,6 +12,7 @@ from ctn_gui.solvers.objective import Objective
 from ctn_gui.solvers.paper.descent import PAPER_ADAM, DescentSolver, network_rate_option
 from ctn_gui.solvers.paper.networks import CoreNetworks
 from ctn_gui.solvers.paper.step_basis import PlainBasis
+from ctn_gui.solvers.paper.views import network_inspection
 from ctn_gui.solvers.problem import Problem, Step
 from ctn_gui.tensor.graphs import repeated
 from ctn_gui.tensor.packing import Packing
@@ -24,6 +25,7 @@ class CoreTensorNetwork(DescentSolver):
     summary = "Nine networks, shared by all the pictures, learn to emit the cores (Algorithm 2)."
     paper_settings: ClassVar = {**PAPER_ADAM, "network_rate": 1e-4}
     pictures_only = True
+    inspection = network_inspection(pretrained=False)
     shared_memory = CoreNetworks.SHARED_BYTES
 
     network_rate: float = network_rate_option(2e-4)

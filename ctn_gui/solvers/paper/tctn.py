@@ -17,6 +17,7 @@ from ctn_gui.solvers.paper.networks import CoreNetworks, fresh_layers
 from ctn_gui.solvers.paper.step_basis import PlainBasis
 from ctn_gui.solvers.paper.training import MetaTraining
 from ctn_gui.solvers.paper.transfer import PretrainedLayers
+from ctn_gui.solvers.paper.views import network_inspection
 from ctn_gui.solvers.problem import Problem, Step
 from ctn_gui.solvers.training import Training
 from ctn_gui.storage.weights import Weights, load_weights
@@ -30,6 +31,7 @@ class TransferredNetwork(CoreTensorNetwork):
     summary = "CTN pretrained on other photographs, so it needs far fewer steps (Algorithm 3)."
     paper_settings: ClassVar = {**CoreTensorNetwork.paper_settings, "learned_basis": False}
     training_settings = ("gamma", "rank")
+    inspection = network_inspection(pretrained=True)
     usual_rate = 0.1
     steady_rank = 16
 

@@ -19,6 +19,7 @@ from ctn_gui.solvers.layouts import Layout, Whole
 from ctn_gui.solvers.problem import Estimate, Problem, Step
 from ctn_gui.solvers.tiled.adaptation import Adaptation, in_colour, patches_near, turned
 from ctn_gui.solvers.tiled.network import MAX_RANK, STRIDE, TiledNetwork, unit
+from ctn_gui.solvers.tiled.views import INSPECTION
 from ctn_gui.solvers.training import Training
 from ctn_gui.storage.weights import Weights, load_weights
 from ctn_gui.tensor.devices import capacity
@@ -44,6 +45,7 @@ class TiledTransfer(Solver):
     summary = "The one for real photographs: a pretrained network emits a small ring for each tile."
     family = "Core Tensor Networks"
     pictures_only = True
+    inspection = INSPECTION
     shared_memory = 80_000_000  # the networks, Adam's moments, and the patches to adapt to
 
     effort: str = option(

@@ -16,7 +16,7 @@ from ctn_gui.gui.features.inspect.inspector import Inspector
 from ctn_gui.gui.features.inspect.page import InspectPage
 from ctn_gui.gui.features.inspect.panel import WeightsPanel
 from ctn_gui.inspection import views
-from ctn_gui.inspection.learned import FirstLayer
+from ctn_gui.solvers.paper.views.first_layer import FirstLayer
 
 Key = Qt.Key
 
@@ -59,7 +59,7 @@ def test_from_the_live_panel_to_each_view(student, user, qtbot):
 
     student.click("Weights × picture, core 6", (64, 64), panel)
     assert page.isVisible() and (inspector.choices.core, inspector.choices.enlarged) == (5, True)
-    user.click(page.options.mode.buttons["weights"])
+    user.click(page.options.shown["What to show"].buttons["1"])
     student.figure()
     page.view.setFocus()
     qtbot.keyClick(page.view, Key.Key_Right)
@@ -77,11 +77,11 @@ def test_from_the_live_panel_to_each_view(student, user, qtbot):
     user.click(page.views.buttons["cores"])
     student.click("G₉ (colour)")
     assert student.figure().title == "Tensor ring: core G₉"
-    assert page.options.core.currentText() == "G₉ · colour"
+    assert page.options.shown["Core or mode"].currentText() == "G₉ · colour"
 
     user.click(page.views.buttons["pixel"])
-    page.options.row.setValue(200)
-    page.options.column.setValue(31)
+    page.options.shown["Row"].setValue(200)
+    page.options.shown["Column"].setValue(31)
     student.click("i₈ = 0", (0, 1))  # the top right quarter
     assert student.figure().title == "One pixel: row 72, column 159"
     assert page.caption.text() == page.view.accessibleDescription() == student.figure().caption

@@ -11,7 +11,9 @@ from ctn_gui.core.cores import contract_ring
 from ctn_gui.core.folding import fold, unfold
 from ctn_gui.solvers.layouts import Folded
 from ctn_gui.solvers.paper import CoreTensorNetwork
+from ctn_gui.solvers.paper.training import MetaTraining
 from ctn_gui.solvers.problem import Problem
+from ctn_gui.solvers.training import Photographs
 
 PHOTOS = [data.astronaut()[::2, ::2], data.coffee()[:256, 150:406]]
 MISSING = ctn_gui.make_mask((256, 256, 3), 0.9, "channels")
@@ -55,3 +57,17 @@ def test_tctn_says_when_no_last_layer_is_pretrained():
         PHOTOS[0][..., 0], noise=20, algorithm="tctn", format="cp", iterations=1
     )
     assert "starts afresh" in result.notices[0]
+
+
+@pytest.mark.parametrize("gamma", [0, 3])
+def test_meta_training_lowers_the_loss(gamma):
+    training = MetaTraining(torch.device("cpu"), {"rank": 4, "gamma": gamma, "seed": 0})
+    photos, losses = Photographs([data.astronaut()[::2, ::2]], 256, 10**6), []
+    for step in range(12):
+        for parameter in training.network.parameters():
+            parameter.grad = torch.zeros_like(parameter)
+        loss = training.losses(photos, step, [np.random.default_rng(1)]).sum()
+        loss.backward()
+        training.update(step, 12)
+        losses.append(loss.item())
+    assert losses[-1] < 0.9 * losses[0]

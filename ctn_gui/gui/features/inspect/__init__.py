@@ -10,7 +10,7 @@ from ctn_gui.gui.features.inspect.inspector import PAGE, Inspector
 from ctn_gui.gui.features.inspect.page import InspectPage
 from ctn_gui.gui.features.inspect.panel import WeightsPanel
 from ctn_gui.gui.features.inspect.timeline import Timeline
-from ctn_gui.inspection.choices import VIEWS
+from ctn_gui.inspection.views import offered
 
 if TYPE_CHECKING:
     from ctn_gui.gui.shell.window import MainWindow
@@ -18,9 +18,19 @@ if TYPE_CHECKING:
 
 def install_inspect(window: "MainWindow") -> None:
     inspector, menu = Inspector(window), window.menu("&Inspect")
-    for view, (title, tip) in VIEWS.items():
-        window.add_action(menu, title, tip, partial(inspector.show, view))
-    menu.addSeparator()
+    end_of_views, listed = menu.addSeparator(), set()
+
+    def list_views() -> None:
+        for name, view in offered().items():
+            if name not in listed:
+                listed.add(name)
+                action = window.add_action(
+                    menu, view.title, view.summary, partial(inspector.show, name)
+                )
+                menu.insertAction(end_of_views, action)
+
+    list_views()
+    window.controller.runner.engine_loaded.connect(list_views)
     tip = "Go through the shown run again, step by step."
     play = window.add_action(menu, "Play the replay", tip, inspector.toggle_play, "F9", "play")
     slow: QAction = window.add_action(

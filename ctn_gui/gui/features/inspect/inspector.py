@@ -1,6 +1,5 @@
 """What is being inspected: the view, the choices within it, and the moment of the run."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -8,7 +7,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from ctn_gui.gui.features.inspect.recorder import Recorder
 from ctn_gui.gui.model.controller import Preview
 from ctn_gui.gui.model.jobs import Background
-from ctn_gui.inspection.choices import MODES, VIEWS, Choices
+from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.replay import lies_on
 from ctn_gui.inspection.snapshot import Snapshot
 
@@ -62,9 +61,7 @@ class Inspector(QObject):
 
     def choose(self, **changes: Any) -> None:
         """Change fields of `Choices`, and stay on the page that is shown."""
-        choices = replace(self.choices, **changes)
-        if choices.view not in VIEWS or choices.mode not in MODES:
-            raise ValueError(f"There is no view {choices.view!r} with a mode {choices.mode!r}.")
+        choices = self.choices.changed(**changes)
         if choices != self.choices:
             self.choices = choices
             self.changed.emit()

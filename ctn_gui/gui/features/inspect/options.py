@@ -1,4 +1,8 @@
-"""The row of controls above a view. Each view shows those that apply to it."""
+"""The row of controls above a view. It shows those that the view declares."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
 
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QShowEvent
@@ -6,143 +10,96 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QSpinBox, QWidget
 
 from ctn_gui.gui.features.inspect.inspector import Inspector
 from ctn_gui.gui.widgets import ui
-from ctn_gui.inspection import algebra, parts
-from ctn_gui.inspection.choices import CHANNELS
-from ctn_gui.inspection.learned import Filters, FirstLayer
-from ctn_gui.inspection.snapshot import Rect, Snapshot
-from ctn_gui.inspection.views.cores import core_name
-
-_MODES = {
-    "paper": ("Weights × picture", "The paper's Figure 4: the weights times the restored picture."),
-    "weights": ("Weights", "The weights themselves."),
-    "change": ("Change", "How far the weights have moved since the start of the run."),
-}
-_RESPONSES = ("Responses", "Each filter's output on a patch of the picture.")
+from ctn_gui.inspection import views
+from ctn_gui.inspection.view import Control
 
 
-class Options(QWidget):
-    def __init__(self, inspector: Inspector) -> None:
+class ControlRow(QWidget):
+    def __init__(self, inspector: Inspector, after: QWidget) -> None:
+        """The Tab key comes here `after` that widget."""
         super().__init__()
-        self._inspector, choose = inspector, inspector.choose
-        self.mode = ui.Segments("What to show")
-        for key, (text, tip) in _MODES.items():
-            self.mode.add(key, text, tip)
-        self.mode.chosen.connect(lambda mode: choose(mode=mode))
-        names = algebra.mode_names(True)
-        networks = ["Nine cores", *(f"Units of {k} · {name}" for k, name in enumerate(names, 1))]
-        self.networks = _menu("Cores or units", "All nine networks, or one's 16 units.", networks)
-        self.networks.activated.connect(self._choose_network)
-        planes = ["In colour", *(name.capitalize() for name in CHANNELS)]
-        self.plane = _menu("Colour plane", "All three planes, or one as a heat map.", planes)
-        self.plane.activated.connect(lambda k: choose(plane=k - 1 if k else None))
-        self.control = _check("Control", "Show the same view of untrained weights beside it.")
-        self.control.clicked.connect(lambda on: choose(control=on))
-        self.shared = _check("One scale", "Colour all tiles on one scale, or each on its own.")
-        self.shared.clicked.connect(lambda on: choose(shared_scale=on))
-        self.back = ui.button(
-            "Show all", "Leave the enlarged tile. (Esc)", lambda: choose(enlarged=False)
-        )
-        self.core = _menu("Core or mode", "The core or mode to look at closely.", [])
-        self.core.activated.connect(lambda k: choose(core=k))
-        self.row, self.column = self._place("row"), self._place("column")
-        self.channel = _menu("Channel", "The pixel's colour channel.", planes[1:])
-        self.channel.activated.connect(lambda k: choose(channel=k))
-        self._controls = (
-            *(self.mode, self.networks, self.plane, self.control, self.shared, self.back),
-            *(self.row, self.column, self.channel, self.core),
-        )
-        self.setLayout(ui.row(*self._controls, None, spacing=8))
+        self._inspector, self._after = inspector, after
+        self.shown: dict[str, QWidget] = {}  # by the control's name
+        self._controls: dict[str, Control] = {}
+        # They are kept, so that none is deleted under the pointer or loses the focus.
+        self._made: dict[tuple[str, ...], QWidget] = {}
+        self._row = ui.row(None, spacing=8)
+        self.setLayout(self._row)
         inspector.changed.connect(self._refresh)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._refresh()
 
-    def _place(self, name: str) -> QSpinBox:
-        box = QSpinBox(prefix=f"{name.capitalize()} ")
-        ui.describe(box, name.capitalize(), f"The pixel's {name}, counting from 0.")
-        box.setKeyboardTracking(False)
-        box.valueChanged.connect(self._choose_pixel)
-        return box
-
-    def _choose_pixel(self) -> None:
-        self._inspector.choose(pixel=(self.row.value(), self.column.value()))
-
-    def _choose_network(self, entry: int) -> None:
-        core = entry - 1 if entry else self._inspector.choices.core
-        self._inspector.choose(units=entry > 0, core=core, enlarged=False)
+    def _choose(self, name: str, value: int) -> None:
+        if control := self._controls.get(name):
+            self._inspector.choose(**control.choose(value))
 
     def _refresh(self) -> None:
         if not self.isVisible():
             return
-        snapshot = self._inspector.snapshot
-        wanted = self._set_values(snapshot) if snapshot else []
-        for control in self._controls:
-            if control.isHidden() == (control in wanted):
-                control.setVisible(control in wanted)
+        controls = views.controls(self._inspector.snapshot, self._inspector.choices)
+        self._controls = {control.name: control for control in controls}
+        before, self.shown = self.shown, {each.name: self._widget(each) for each in controls}
+        if [*before.values()] == [*self.shown.values()]:
+            return
+        for widget in {*before.values()} - {*self.shown.values()}:
+            widget.hide()
+        stops = [self._after]
+        for place, widget in enumerate(self.shown.values()):
+            self._row.insertWidget(place, widget)
+            widget.show()
+            stops += widget.buttons.values() if isinstance(widget, ui.Segments) else [widget]
+        for pair in pairwise(stops):
+            QWidget.setTabOrder(*pair)
 
-    def _set_values(self, snapshot: Snapshot) -> list[QWidget]:
-        """Returns the controls that apply."""
-        choices, internals = self._inspector.choices, snapshot.internals
-        if choices.view == "folding":
-            names = algebra.mode_names(True)
-            self._set_cores([f"Mode {k} · {name}" for k, name in enumerate(names, 1)])
-            height, width, channels = snapshot.subject.picture.shape
-            return [*self._set_pixel(Rect(0, 0, height, width), channels), self.core]
-        if internals is None:
-            return []
-        if choices.view == "pixel":
-            return self._set_pixel(snapshot.modelled, internals.shape[-1])
-        if choices.view == "cores":
-            named = (*algebra.mode_names(internals.folded), "core tensor")[: len(internals.cores)]
-            self._set_cores([f"{core_name(internals, k)} · {n}" for k, n in enumerate(named)])
-            return [self.core]
-        if choices.view == "replay" and FirstLayer.of(internals):
-            return self._set_layer(tiled=False)[:1]
-        if choices.view == "weights" and (FirstLayer.of(internals) or Filters.of(internals)):
-            return self._set_layer(tiled=bool(Filters.of(internals)))
-        return []
-
-    def _set_layer(self, tiled: bool) -> list[QWidget]:
-        choices, first = self._inspector.choices, self.mode.buttons["paper"]
-        text, tip = _RESPONSES if tiled else _MODES["paper"]
-        if first.text() != text:
-            first.setText(text)
-            ui.describe(first, text, tip)
-        self.mode.set_value(choices.mode)
-        self.networks.setCurrentIndex(min(choices.core + 1, 9) if choices.units else 0)
-        self.plane.setCurrentIndex(0 if choices.plane is None else choices.plane + 1)
-        self.control.setChecked(choices.control)
-        self.shared.setChecked(choices.one_scale)
-        wanted: list[QWidget] = [self.mode, self.back if choices.enlarged else self.shared]
-        return wanted if tiled else [*wanted, self.networks, self.plane, self.control]
-
-    def _set_cores(self, names: list[str]) -> None:
-        if names != [self.core.itemText(k) for k in range(self.core.count())]:
-            self.core.clear()
-            self.core.addItems(names)
-        self.core.setCurrentIndex(min(self._inspector.choices.core, len(names) - 1))
-
-    def _set_pixel(self, area: Rect, channels: int) -> list[QWidget]:
-        choices = self._inspector.choices
-        pixel = parts.chosen_pixel(choices, area)
-        for box, span, value in zip((self.row, self.column), area.slices, pixel, strict=True):
-            # Setting what it has already would undo what is being typed.
-            if (box.minimum(), box.maximum() + 1, box.value()) != (span.start, span.stop, value):
-                with QSignalBlocker(box):
-                    box.setRange(span.start, span.stop - 1)
-                    box.setValue(value)
-        self.channel.setCurrentIndex(choices.channel)
-        return [self.row, self.column, *[self.channel] * (channels == 3)]
+    def _widget(self, control: Control) -> QWidget:
+        if (key := (control.kind, control.name, control.tip, *control.entries)) not in self._made:
+            self._made[key] = _make(control, partial(self._choose, control.name))
+        _set_value(self._made[key], control)
+        return self._made[key]
 
 
-def _menu(name: str, tip: str, entries: list[str]) -> QComboBox:
-    menu = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
-    menu.addItems(entries)
-    ui.describe(menu, name, tip)
-    return menu
+def _make(control: Control, choose: Callable[[int], None]) -> QWidget:
+    made: QWidget
+    match control.kind:
+        case "button":
+            return ui.button(control.name, control.tip, lambda: choose(0))
+        case "tabs":
+            tabs = ui.Segments(control.name)
+            for index, (entry, tip) in enumerate(zip(control.entries, control.tips, strict=True)):
+                tabs.add(str(index), entry, tip)
+            tabs.chosen.connect(lambda key: choose(int(key)))
+            return tabs
+        case "menu":
+            made = menu = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
+            menu.addItems(control.entries)
+            menu.activated.connect(lambda index: choose(index))
+        case "switch":
+            made = switch = QCheckBox(control.name)
+            switch.clicked.connect(lambda: choose(switch.isChecked()))
+        case "number":
+            made = number = QSpinBox(prefix=f"{control.name} ")
+            number.setKeyboardTracking(False)
+            number.valueChanged.connect(lambda value: choose(value))
+    ui.describe(made, control.name, control.tip)
+    return made
 
 
-def _check(text: str, tip: str) -> QCheckBox:
-    box = QCheckBox(text)
-    ui.describe(box, text, tip)
-    return box
+def _set_value(widget: QWidget, control: Control) -> None:
+    value, span = control.value, control.span
+    match widget:
+        case ui.Segments():
+            widget.set_value(str(value))
+        case QComboBox():
+            widget.setCurrentIndex(value)
+        case QCheckBox():
+            widget.setChecked(bool(value))
+        # Setting what it has already would undo what is being typed.
+        case QSpinBox() if (widget.minimum(), widget.maximum(), widget.value()) != (
+            span[0],
+            span[-1],
+            value,
+        ):
+            with QSignalBlocker(widget):
+                widget.setRange(span[0], span[-1])
+                widget.setValue(value)

@@ -9,12 +9,12 @@ from PySide6.QtWidgets import QComboBox, QMenu, QScrollArea, QToolButton
 from ctn_gui.core.task import Method
 from ctn_gui.gui.features.inspect.exports import Exports
 from ctn_gui.gui.features.inspect.inspector import Inspector
-from ctn_gui.gui.features.inspect.options import Options
+from ctn_gui.gui.features.inspect.options import ControlRow
 from ctn_gui.gui.features.inspect.timeline import Timeline
 from ctn_gui.gui.features.inspect.view import FigureView
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.theme import theme
-from ctn_gui.inspection.choices import VIEWS
+from ctn_gui.inspection.views import offered
 
 _SHARE_OF_A_RUN = 0.05
 # The least room for a figure, in sizes of text. With less, the page scrolls.
@@ -27,15 +27,15 @@ class InspectPage(QScrollArea):
         self._inspector, self.timeline, self.exports = inspector, timeline, exports
         self._listed: list[str] = []  # ids of the runs in the menu
         self.views = ui.Segments("View")
-        for key, (title, tip) in VIEWS.items():
-            self.views.add(key, title, tip)
+        self._offer_views()
         self.runs = QComboBox(minimumContentsLength=8, placeholderText="No run")
         self.runs.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
         self.runs.setMaximumWidth(340)
         ui.describe(self.runs, "Run", "The run to inspect.")
-        self.options = Options(inspector)
+        export_button = self._export_button()
+        self.options = ControlRow(inspector, export_button)
         self.view = FigureView(inspector, lambda: inspector.choices, _SHARE_OF_A_RUN)
         self.remedy = ui.button("Run", "Run it on this picture.", self._run_remedy, primary=True)
         self.remedy.hide()
@@ -45,7 +45,7 @@ class InspectPage(QScrollArea):
         self.view.setLayout(centred)
         self.reading = ui.LiveLabel()
         self.caption = ui.label(wrap=True)
-        top = ui.row(self.views, None, self.runs, self._export_button())
+        top = ui.row(self.views, None, self.runs, export_button)
         top.setStretchFactor(self.runs, 20)
         parts = top, self.options, self.view, self.reading, self.caption, timeline
         layout = ui.column(*parts, margin=6, spacing=4)
@@ -67,6 +67,14 @@ class InspectPage(QScrollArea):
         super().changeEvent(event)
         if event.type() == QEvent.Type.FontChange and self.widget():
             self._leave_room()
+
+    def _offer_views(self) -> None:
+        """The methods' own come once those have loaded."""
+        for name, view in offered().items():
+            if name not in self.views.buttons:
+                self.views.add(name, view.title, view.summary)
+                if self.widget():
+                    self.setTabOrder(*[*self.views.buttons.values()][-2:])
 
     def _export_button(self) -> QToolButton:
         button = QToolButton()
@@ -117,7 +125,9 @@ class InspectPage(QScrollArea):
         if not self.isVisible():
             return
         controller = self._inspector.controller
-        self.views.set_value(self._inspector.choices.view)
+        self._offer_views()
+        if self._inspector.choices.view in self.views.buttons:
+            self.views.set_value(self._inspector.choices.view)
         self._offer_remedy()
         runs, shown = controller.document.runs, controller.run
         if (ids := [run.id for run in runs]) != self._listed:

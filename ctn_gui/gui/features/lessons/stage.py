@@ -17,7 +17,6 @@ from ctn_gui.gui.features.inspect.page import InspectPage
 from ctn_gui.gui.features.lessons.room import Room
 from ctn_gui.gui.model.comparisons import Slot
 from ctn_gui.gui.widgets.theme import theme
-from ctn_gui.inspection.choices import Choices
 from ctn_gui.lessons.attempt import Attempt
 from ctn_gui.lessons.model import PlannedRun, Show
 from ctn_gui.report.comparison import EntryState
@@ -117,15 +116,7 @@ class Stage:
             compare.notice.say("")
             compare.grid.set_mode("error" if show.pictures == "error" else "result")
             compare.chart.show_figure(show.plot, show.by)
-        choices = Choices(
-            view=show.view,
-            mode=show.mode,
-            control=show.control,
-            enlarged=show.enlarged,
-            core=show.core - 1,
-            pixel=(show.row, show.column),
-        )
-        self._inspector.choose(**asdict(choices))
+        self._inspector.choose(**asdict(show.choices))
         self._inspector.seek(None)
         wanted = {"Curves": show.curves, "Weights": show.weights, "Settings": show.settings}
         panels = [title for title, on in wanted.items() if on or title.lower() == show.point_at]

@@ -1,16 +1,60 @@
-"""The pictures of CTN's first layer (section 4.4 of Zhang et al.), as numbers."""
+"""CTN's first layer, and the pictures of it (section 4.4 of Zhang et al.), as numbers."""
 
 import math
 import weakref
+from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ctn_gui.core.cores import Cores
 from ctn_gui.core.pixels import Floats, Pixels, to_unit
-from ctn_gui.inspection.learned import FirstLayer
 
 _means: dict[int, Floats] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class FirstLayer:
+    """The first layers of the nine core networks: 9 cores × 16 units × 128 × 128 × 3.
+
+    On one picture Adam's change is `shift` (9 × 16) times `direction` (128 × 128 × 3), so a
+    snapshot is small. On several it is `dense_change`. Snapshots of a run share `initial`.
+    """
+
+    initial: NDArray[np.float16]
+    shift: Floats | None = None
+    direction: Floats | None = None
+    dense_change: Floats | None = None
+
+    @classmethod
+    def of(cls, model: Cores) -> Self:
+        changes = (model.learned.get(f"first_{name}") for name in ("shift", "direction", "change"))
+        return cls(model.learned["first_initial"], *changes)
+
+    @property
+    def only_mean(self) -> bool:
+        """Whether a replay has kept the change only as its mean over the units."""
+        return self.dense_change is not None and self.dense_change.shape[1] == 1
+
+    def change(self, core: int) -> Floats:
+        """How far one core network's weights have moved: 16 × 128 × 128 × 3."""
+        if self.dense_change is not None:
+            return self.dense_change[core]
+        assert self.shift is not None and self.direction is not None
+        return self.shift[core, :, None, None, None] * self.direction
+
+    def mean_change(self) -> Floats:
+        """The change averaged over the 16 units: 9 × 128 × 128 × 3."""
+        if self.dense_change is not None:
+            return self.dense_change.mean(axis=1)
+        assert self.shift is not None and self.direction is not None
+        return self.shift.mean(axis=1)[:, None, None, None] * self.direction
+
+    def weights(self, core: int) -> Floats:
+        """One core network's weights now: 16 × 128 × 128 × 3."""
+        return self.initial[core] + self.change(core)
 
 
 def mean_initial(layer: FirstLayer) -> Floats:

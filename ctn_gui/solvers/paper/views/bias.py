@@ -1,22 +1,27 @@
 """CTN's cores are the networks' main cores plus free bias cores (Eq. 7): the share of each."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ctn_gui.core.cores import Cores
 from ctn_gui.core.pixels import Floats
 from ctn_gui.inspection import algebra, colours, parts
-from ctn_gui.inspection.choices import Choices, NothingToShow
+from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.figure import Box, Figure, Spot
-from ctn_gui.inspection.learned import main_cores
 from ctn_gui.inspection.snapshot import Snapshot
+from ctn_gui.inspection.view import View
 from ctn_gui.storage.display import Look
 
 
+def main_cores(model: Cores) -> Cores:
+    """f(θ, T), without the bias cores."""
+    mains = [model.learned[f"main_core_{number}"] for number in range(1, len(model.cores) + 1)]
+    return replace(model, cores=mains, learned={})
+
+
 def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
-    internals = parts.require_cores(snapshot)
-    if (mains := main_cores(internals)) is None:
-        reason = f"{snapshot.subject.title} has no bias cores."
-        raise NothingToShow(f"{reason} Only CTN and tCTN split their cores in two.", "ctn")
+    internals = snapshot.cores
     figure.title = "Main cores and bias cores"
     figure.caption = (
         "Each core is a main core, which a shared network emits, plus a bias core that is fitted to"
@@ -26,7 +31,7 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     em, area = figure.em, snapshot.modelled
     main, both = (
         np.nan_to_num(algebra.picture_of(cores)[: area.height, : area.width])
-        for cores in (mains, internals)
+        for cores in (main_cores(internals), internals)
     )
     box = figure.box.inset(0.6 * em)
     above, below = box.split_bottom(min(9 * em, 0.3 * box.height), 0.8 * em)
@@ -62,9 +67,7 @@ def _draw_picture(figure: Figure, box: Box, title: str, values: Floats, snapshot
 
 
 def _draw_norms(figure: Figure, box: Box, internals: Cores) -> None:
-    mains = main_cores(internals)
-    assert mains is not None
-    pairs = zip(mains.cores, internals.cores, strict=True)
+    pairs = zip(main_cores(internals).cores, internals.cores, strict=True)
     norms = np.array([(np.linalg.norm(main), np.linalg.norm(core - main)) for main, core in pairs])
     title, plot = box.split_top(figure.line_height, 2)
     figure.text(title, "Norm of each core", bold=True, align="left")
@@ -83,3 +86,13 @@ def _draw_norms(figure: Figure, box: Box, internals: Cores) -> None:
         main, bias = map(parts.number, norms[index])
         text = f"Core {index + 1} ({names[index]}): main {main}, bias {bias}"
         figure.spots.append(Spot(cell, lambda _row, _column, text=text: text))  # type: ignore[misc]
+
+
+VIEW = View(
+    "bias",
+    "Main + bias",
+    "What CTN's networks give, and what its bias cores add.",
+    draw,
+    files={"main-and-bias": {}},
+    lacking="bias cores",
+)

@@ -1,0 +1,50 @@
+"""What CTN and tCTN add to the generic views."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ctn_gui.core.cores import Array, Cores
+from ctn_gui.core.errors import InputError
+from ctn_gui.inspection.methods import Inspection
+from ctn_gui.inspection.views.weights import VIEW as FIRST_LAYER
+from ctn_gui.solvers.paper.views import bias, figures, weights
+from ctn_gui.solvers.paper.views.first_layer import FirstLayer
+
+
+def network_inspection(*, pretrained: bool) -> Inspection:
+    """A `pretrained` layer's start cannot serve as its untrained control."""
+    first_layer = replace(
+        FIRST_LAYER,
+        draw=partial(weights.draw, pretrained=pretrained),
+        controls=weights.controls,
+        files={**FIRST_LAYER.files, "first-layer-units": {"mode": "weights", "units": True}},
+    )
+    return Inspection(
+        views=(first_layer, bias.VIEW),
+        miniature=partial(weights.draw_miniature, pretrained=pretrained),
+        miniature_controls=lambda snapshot, choices: weights.controls(snapshot, choices)[:1],
+        arrays=_arrays,
+        reduced=_reduced,
+        figures=figures.FIGURES,
+    )
+
+
+def _arrays(cores: Cores) -> Mapping[str, Array]:
+    layer = FirstLayer.of(cores)
+    if layer.only_mean:
+        raise InputError("This step kept only the mean of the units; export the run's result.")
+    return {
+        **{f"main_core_{k}": core for k, core in enumerate(bias.main_cores(cores).cores, 1)},
+        "first_layer": np.stack([*map(layer.weights, range(len(layer.initial)))]),
+        "first_layer_initial": layer.initial.astype(np.float32),
+    }
+
+
+def _reduced(cores: Cores) -> Mapping[str, Array]:
+    """A dense layer's change is 28 MB a step, so a replay keeps its mean over the units."""
+    layer = FirstLayer.of(cores)
+    mean = {} if layer.dense_change is None else {"first_change": layer.mean_change()[:, None]}
+    return {**cores.learned, **mean}
