@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from ctn_gui.cli.terminal import say
+from ctn_gui.cli.terminal import INTERRUPTED, say
 from ctn_gui.core.errors import InputError, explain
 
 COMMANDS = {
@@ -28,7 +28,7 @@ COMMANDS = {
     "pretrain": "train weights for tCTN or Tiled tCTN on your own pictures",
 }
 
-_FAILED, _BAD_USAGE, _INTERRUPTED = 1, 2, 130
+_FAILED, _BAD_USAGE = 1, 2
 
 
 class _Parser(argparse.ArgumentParser):
@@ -54,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         say(f"ctn: {explain(error)}")
     except KeyboardInterrupt:
         say("ctn: Stopped.")
-        return _INTERRUPTED
+        return INTERRUPTED
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return _FAILED

@@ -10,11 +10,11 @@ import argparse
 from pathlib import Path
 
 from ctn_gui.cli import flags
-from ctn_gui.cli.terminal import Notices, ProgressBar, printable, say
+from ctn_gui.cli.file_flags import add_output, add_switches
+from ctn_gui.cli.terminal import Notices, ProgressBar, note, printable
 from ctn_gui.core.errors import InputError
 from ctn_gui.engine.compress import DEFAULT_ALGORITHM, Compressor, Report, read_source
-from ctn_gui.engine.naming import identity
-from ctn_gui.storage.atomic import check_target
+from ctn_gui.engine.naming import check_outputs
 from ctn_gui.storage.compressed import SUFFIX, write_compressed
 
 
@@ -24,22 +24,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     files.add_argument(
         "input", metavar="INPUT", help="A picture, a folder of them, or a .npy file."
     )
-    files.add_argument(
-        "-o", "--output", required=True, metavar="OUT.npz", help="The file to write."
-    )
-    files.add_argument("--overwrite", action="store_true", help="Replace that file if it exists.")
+    add_output(files, "OUT.npz", "The file to write.")
+    add_switches(files, "--overwrite")
     flags.add_option(files, flags.FRAME)
-    files.add_argument("-q", "--quiet", action="store_true", help="Print only notes and errors.")
+    add_switches(files, "--quiet")
     flags.add_method_flags(parser, for_tensors=True, default=DEFAULT_ALGORITHM)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    method, output = flags.methods_from(arguments)[0], Path(arguments.output)
+    method, output = flags.methods_from(arguments)[0], arguments.output
     if output.suffix.lower() != SUFFIX:
         raise InputError(f"Cannot write {output}: end the name with {SUFFIX}.")
-    if identity(output) == identity(Path(arguments.input)):
-        raise InputError(f"Cannot write {output}: it is the input.")
-    check_target(output, overwrite=arguments.overwrite)
+    check_outputs([output], [Path(arguments.input)], overwrite=arguments.overwrite)
     notices = Notices()
     with ProgressBar(visible=not arguments.quiet) as progress:
         source = read_source(arguments.input, arguments.frame - 1, progress, notices.add)
@@ -51,9 +47,9 @@ def run(arguments: argparse.Namespace) -> int:
     write_compressed(output, report.compressed, overwrite=arguments.overwrite)
     notices.sum_up()
     for notice in report.result.notices:
-        say(f"Note: {notice}")
+        note(notice)
     if report.ratio <= 1:
-        say("Note: The cores hold no fewer numbers than the input; lower the rank.")
+        note("The cores hold no fewer numbers than the input; lower the rank.")
     if not arguments.quiet:
         print(printable(f"{arguments.input} -> {output}"))
         for label, text in _figures(report, source.file_bytes, output.stat().st_size).items():

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ctn_gui.cli import flags
+from ctn_gui.cli.file_flags import add_switches
 from ctn_gui.core.damage import Damage, MaskRecipe, NoiseRecipe
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.task import SIGMA
@@ -47,7 +48,7 @@ def add_damage_flags(parser: argparse.ArgumentParser, *, lists: bool = False) ->
     for part in ("mask", "noise"):
         text = f"A seed for the {part} alone, in place of --seed."
         flags.add_option(group, mask["seed"], f"--{part}-seed", default=None, help=text)
-    group.add_argument("--resize", action="store_true", help="Resize to 256×256 first.")
+    add_switches(group, "--resize")
 
 
 def subject_from(arguments: argparse.Namespace, path: Path) -> FileSubject:

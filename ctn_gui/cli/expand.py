@@ -8,6 +8,7 @@ examples:
 
 import argparse
 
+from ctn_gui.cli.file_flags import add_output, add_switches
 from ctn_gui.cli.terminal import Notices, ProgressBar, say
 from ctn_gui.engine.compress import expand
 from ctn_gui.storage.compressed import read_compressed
@@ -15,15 +16,12 @@ from ctn_gui.storage.compressed import read_compressed
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("input", metavar="FILE.npz", help="A file made by ctn compress.")
-    parser.add_argument(
-        "-o",
-        "--output",
-        required=True,
-        metavar="RESULT",
-        help="A picture for a picture, a folder for a folder, or a .npy file for anything.",
+    add_output(
+        parser,
+        "RESULT",
+        "A picture for a picture, a folder for a folder, or a .npy file for anything.",
     )
-    parser.add_argument("--overwrite", action="store_true", help="Replace files that exist.")
-    parser.add_argument("-q", "--quiet", action="store_true", help="Print only notes and errors.")
+    add_switches(parser, "--overwrite", "--quiet")
 
 
 def run(arguments: argparse.Namespace) -> int:

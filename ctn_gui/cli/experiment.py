@@ -21,8 +21,9 @@ from pathlib import Path
 from ctn_gui.cli import flags, sweep_flags
 from ctn_gui.cli.album import Album
 from ctn_gui.cli.damage_flags import add_damage_flags, subject_from
+from ctn_gui.cli.file_flags import add_output, add_switches
 from ctn_gui.cli.scores import print_scores
-from ctn_gui.cli.terminal import Notices, ProgressBar, about, say
+from ctn_gui.cli.terminal import Notices, ProgressBar, about, note, say
 from ctn_gui.core.errors import InputError
 from ctn_gui.engine import naming, sweep
 from ctn_gui.engine.study import GammaTraining, Study, Trial
@@ -38,12 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s INPUT... [--missing X,Y] [--noise X,Y] [--algorithm A,B] [options]"
     files = parser.add_argument_group("files")
     files.add_argument("inputs", nargs="+", metavar="INPUT", help="Pictures, or folders of them.")
-    files.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        metavar="FOLDER",
-        help="Save each damaged picture, its mask and its results here.",
+    add_output(
+        files, "FOLDER", "Save each damaged picture, its mask and its results here.", required=False
     )
     files.add_argument(
         "--report",
@@ -54,11 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Write the table (.csv), the main plot (.png, .svg), one page with everything"
         " (.html) or, in a folder, all of these. May be given several times.",
     )
-    files.add_argument("--overwrite", action="store_true", help="Replace files that exist.")
-    files.add_argument("--json", action="store_true", help="Print JSON instead of a table.")
-    files.add_argument(
-        "--joint", action="store_true", help="Fit the pictures together, where the method can."
-    )
+    add_switches(files, "--overwrite", "--json", "--joint")
     flags.add_option(files, flags.FRAME)
     add_damage_flags(parser, lists=True)
     sweep_flags.add_gamma_flags(parser)
@@ -91,7 +84,7 @@ def run(arguments: argparse.Namespace) -> int:
     for path in reports:
         naming.make_folder(path.parent)
     has_page = any(path.suffix.lower() == ".html" for path in reports)
-    log = _Log(files, list(files)[: page.MOST_IMAGES * has_page])
+    log = _Scorekeeper(files, list(files)[: page.MOST_IMAGES * has_page])
     with tempfile.TemporaryDirectory(prefix="ctn-") as workspace:
         subjects = [replace(model, name=name, path=path) for name, path in files.items()]
         training = GammaTraining(arguments.train, arguments.train_steps, Path(workspace))
@@ -99,7 +92,7 @@ def run(arguments: argparse.Namespace) -> int:
         try:
             with ProgressBar() as bar:
                 bar.wants_psnr = bool(reports)
-                for trial in study.trials(bar, lambda sentence: say(f"Note: {sentence}")):
+                for trial in study.trials(bar, note):
                     log.add(trial)
                     if album:
                         album.save(trial)
@@ -110,7 +103,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 1 if any(entry.state is EntryState.FAILED for entry in log.entries) else 0
 
 
-class _Log:
+class _Scorekeeper:
     """Tells of failures and notices as they come, and keeps an entry for each run."""
 
     def __init__(self, files: Mapping[str, Path], pictured: Sequence[str]) -> None:
@@ -134,8 +127,10 @@ class _Log:
     def _fail(self, trial: Trial) -> None:
         name, variant, message = trial.subject.name, trial.variant, trial.failure
         path = self._files[name]
-        note = message.replace(str(path), name)  # a report travels, so it tells no folder
-        self.entries.append(Entry(image=name, variant=variant, state=EntryState.FAILED, note=note))
+        reason = message.replace(str(path), name)  # a report travels, so it tells no folder
+        self.entries.append(
+            Entry(image=name, variant=variant, state=EntryState.FAILED, note=reason)
+        )
         label = replace(variant, series=variant.method.algorithm).label
         line = about(name, f"{label}: {message}") if trial.task else about(path, message)
         if line not in self._said:

@@ -11,7 +11,8 @@ examples:
 import argparse
 from pathlib import Path
 
-from ctn_gui.cli.terminal import about, printable, say
+from ctn_gui.cli.file_flags import add_output, add_switches
+from ctn_gui.cli.terminal import about, note, printable, say
 from ctn_gui.core.errors import InputError
 from ctn_gui.document import export
 from ctn_gui.document.project import load_project
@@ -19,13 +20,11 @@ from ctn_gui.document.project import load_project
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("project", type=Path, metavar="PROJECT", help="A .ctnproj file.")
-    parser.add_argument(
-        "-o", "--output", type=Path, required=True, metavar="FOLDER", help="It is made if need be."
-    )
+    add_output(parser, "FOLDER", "It is made if need be.")
     parser.add_argument(
         "--runs", action="store_true", help="Also write every run, as STEM-runN.EXT."
     )
-    parser.add_argument("--overwrite", action="store_true", help="Replace files that exist.")
+    add_switches(parser, "--overwrite")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -45,5 +44,5 @@ def run(arguments: argparse.Namespace) -> int:
             continue
         print(printable(str(output.path)), flush=True)
         for sentence in notes:
-            say(f"Note: {output.path.name}: {sentence}")
+            note(f"{output.path.name}: {sentence}")
     return int(failed)

@@ -7,19 +7,17 @@ from pathlib import Path
 from statistics import mode
 from typing import Any
 
-from ctn_gui.cli.terminal import say
+from ctn_gui.cli.terminal import note
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Option, Value
 from ctn_gui.core.task import DEFAULT_ALGORITHM, Method
 from ctn_gui.solvers import build, installed, registry
 from ctn_gui.tensor import devices
 
-FRAME = Option(
-    name="frame",
-    label="Frame",
-    default=1,
-    help="Which page or frame of a multi-page or animated file to use, counting from 1.",
-    kind=int,
+FRAME = Option.of(
+    "frame",
+    1,
+    "Which page or frame of a multi-page or animated file to use, counting from 1.",
     low=1,
     high=1_000_000,
 )
@@ -52,7 +50,7 @@ def add_method_flags(
     """--algorithm, --paper, and a flag for every option that any of the solvers has."""
     solvers = installed(for_tensors=for_tensors)
     for fault in registry().faults:
-        say(f"Note: {fault}")
+        note(fault)
     parser.set_defaults(solvers=solvers)
     basic = parser.add_argument_group("method")
     advanced = parser.add_argument_group("advanced options of the methods")
@@ -93,7 +91,7 @@ def methods_from(arguments: argparse.Namespace, *, several: bool = False) -> lis
     if arguments.paper and not any(installed()[name].paper_settings for name in names):
         unused.append("--paper")
     for flag in unused:
-        say(f"Note: {flag} does not apply to {' or '.join(names)}, and is ignored.")
+        note(f"{flag} does not apply to {' or '.join(names)}, and is ignored.")
     return methods
 
 

@@ -16,8 +16,9 @@ from pathlib import Path
 
 from ctn_gui.cli import flags
 from ctn_gui.cli.damage_flags import add_damage_flags, subject_from
+from ctn_gui.cli.file_flags import add_output, add_switches
 from ctn_gui.cli.scores import print_scores
-from ctn_gui.cli.terminal import Notices, ProgressBar, about, say
+from ctn_gui.cli.terminal import Notices, ProgressBar, about, note, say
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Option
 from ctn_gui.core.records import Frame
@@ -33,12 +34,10 @@ from ctn_gui.report.comparison import Entry
 from ctn_gui.solvers import installed
 from ctn_gui.storage.display import Look
 
-_CORE = Option(
-    name="core",
-    label="Core",
-    default=5,
-    help="The core, core network and mode to show in detail; a method with fewer shows its last.",
-    kind=int,
+_CORE = Option.of(
+    "core",
+    5,
+    "The core, core network and mode to show in detail; a method with fewer shows its last.",
     low=1,
     high=10,
 )
@@ -49,11 +48,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s IMAGE -o FOLDER [--missing X] [--noise X] [--algorithm A] [options]"
     files = parser.add_argument_group("files")
     files.add_argument("image", type=Path, metavar="IMAGE", help="A clean picture.")
-    files.add_argument(
-        "-o", "--output", type=Path, required=True, metavar="FOLDER", help="Where to save."
-    )
-    files.add_argument("--overwrite", action="store_true", help="Replace files that exist.")
-    files.add_argument("--json", action="store_true", help="Print JSON instead of a table.")
+    add_output(files, "FOLDER", "Where to save.")
+    add_switches(files, "--overwrite", "--json")
     flags.add_option(files, flags.FRAME)
     views = parser.add_argument_group("views")
     flags.add_option(views, _CORE)
@@ -94,7 +90,7 @@ def run(arguments: argparse.Namespace) -> int:
             algorithm=method.algorithm,
             title=installed()[method.algorithm].title,
         )
-        with _Recorder(subject, arguments.replay) as recorder:
+        with _ReplayWatcher(subject, arguments.replay) as recorder:
             (result,) = engine.run([task], method, recorder)
         for sentence in (*task.data.notices, *result.notices):
             notices.add(task.name, sentence)
@@ -107,7 +103,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-class _Recorder(ProgressBar):
+class _ReplayWatcher(ProgressBar):
     wants_internals = True
     wants_scores = False
 
@@ -157,4 +153,4 @@ def _save(folder: Path, moments: list[Snapshot], arguments: argparse.Namespace) 
         export.write_animation(folder / _REPLAY, moments, Choices(), overwrite=overwrite)
         yield _REPLAY
     for sentence in dict.fromkeys(reasons):
-        say(f"Note: {sentence}")
+        note(sentence)

@@ -10,19 +10,16 @@ import signal
 import threading
 from pathlib import Path
 
+from ctn_gui.cli.file_flags import add_output, add_switches
 from ctn_gui.cli.flags import add_option
-from ctn_gui.cli.terminal import ProgressBar, say
+from ctn_gui.cli.terminal import INTERRUPTED, ProgressBar, say
 from ctn_gui.engine.pretrain import Pretraining, Progress, pretrain
-
-_INTERRUPTED = 130
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="FOLDER", help="Clean pictures to learn from.")
-    parser.add_argument(
-        "-o", "--output", type=Path, required=True, metavar="FILE", help="The weights to write."
-    )
-    parser.add_argument("--overwrite", action="store_true", help="Replace FILE if it exists.")
+    add_output(parser, "FILE", "The weights to write.")
+    add_switches(parser, "--overwrite")
     for option in Pretraining.options().values():
         add_option(parser, option, "--from" if option.name == "start" else None, dest=option.name)
 
@@ -58,4 +55,4 @@ def run(arguments: argparse.Namespace) -> int:
         say(f"Wrote {arguments.output} after {done} steps.")
     elif leading:
         say(f"Stopped after {done} steps. The same command resumes." if done else "Stopped.")
-    return 0 if finished else _INTERRUPTED
+    return 0 if finished else INTERRUPTED

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ctn_gui.cli import flags
+from ctn_gui.cli.file_flags import add_output, add_switches
 from ctn_gui.cli.terminal import Notices, ProgressBar, about, say
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.strength import STRENGTH
@@ -26,11 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s INPUT... -o OUTPUT [--mask MASK] [--sigma N] [options]"
     files = parser.add_argument_group("files")
     files.add_argument("inputs", nargs="+", metavar="INPUT", help="Pictures, or folders of them.")
-    files.add_argument(
-        "-o",
-        "--output",
-        required=True,
-        help="A file for one picture, or a folder in which results keep their names.",
+    add_output(
+        files,
+        "OUTPUT",
+        "A file for one picture, or a folder in which results keep their names.",
+        type=str,
     )
     files.add_argument(
         "--output-format",
@@ -44,8 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     ):
         existing.add_argument(flag, dest="existing", action="store_const", const=choice, help=text)
     flags.add_option(files, flags.FRAME)
-    files.add_argument("--resize", action="store_true", help="Resize to 256×256 first.")
-    files.add_argument("-q", "--quiet", action="store_true", help="Print only notes and errors.")
+    add_switches(files, "--resize", "--quiet")
 
     damage = parser.add_argument_group("what to repair")
     damage.add_argument(
@@ -59,9 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     flags.add_option(damage, SIGMA)
     flags.add_option(damage, STRENGTH)
-    damage.add_argument(
-        "--joint", action="store_true", help="Fit the pictures together, where the method can."
-    )
+    add_switches(damage, "--joint")
     flags.add_method_flags(parser)
 
 

@@ -3,7 +3,6 @@
 import sys
 import unicodedata
 from collections import Counter
-from types import TracebackType
 from typing import Self
 
 from rich.console import Console
@@ -12,6 +11,8 @@ from rich.table import Column
 
 from ctn_gui.core.records import Watcher
 from ctn_gui.engine.series import TimeLeft
+
+INTERRUPTED = 130  # the exit status after Ctrl-C
 
 
 def printable(text: str) -> str:
@@ -30,6 +31,10 @@ def say(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
+def note(sentence: str) -> None:
+    say(f"Note: {sentence}")
+
+
 def about(name: object, sentence: str) -> str:
     """The sentence, led by the file's name unless it has it already."""
     return sentence if f" {name}" in f" {sentence}" else f"{name}: {sentence}"
@@ -44,12 +49,12 @@ class Notices:
     def add(self, name: object, sentence: str) -> None:
         self._counts[sentence] += 1
         if self._counts[sentence] == 1:
-            say(f"Note: {about(name, sentence)}")
+            note(about(name, sentence))
 
     def sum_up(self) -> None:
         for sentence, count in self._counts.items():
             if count > 1:
-                say(f"Note: {count} times in all: {sentence}")
+                note(f"{count} times in all: {sentence}")
 
 
 class ProgressBar(Watcher):
@@ -86,11 +91,6 @@ class ProgressBar(Watcher):
         self._progress.start()
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *error: object) -> None:
         if not self._progress.disable:
             self._progress.stop()

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ctn_gui.core.pixels import row_bands
+
 Area = tuple[slice, slice]  # rows and columns
 WHOLE: Area = (slice(None), slice(None))
 
@@ -14,7 +16,6 @@ WHOLE: Area = (slice(None), slice(None))
 GRID = 16
 # A region of damage is cut up until its box has at most this many pixels.
 _LARGEST_REGION = 2048 * 2048
-_BAND_PIXELS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -105,8 +106,7 @@ def cell_pixels(cells: NDArray[np.bool_], shape: tuple[int, ...]) -> NDArray[np.
 
 def cell_bands(shape: tuple[int, ...]) -> Iterator[slice]:
     """Runs of whole rows of cells, each small enough for a float copy to cost little."""
-    rows = GRID * max(1, _BAND_PIXELS // GRID // shape[1])
-    return (slice(top, min(shape[0], top + rows)) for top in range(0, shape[0], rows))
+    return row_bands(shape[0], shape[1], GRID)
 
 
 def _around(inner: Area, margin: int, shape: tuple[int, ...]) -> Patch:

@@ -9,10 +9,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ctn_gui.core.data import Data
-from ctn_gui.core.pixels import Floats, Pixels
+from ctn_gui.core.pixels import Floats, Pixels, row_bands
 
 _SSIM_WINDOW = 7
-_BAND_PIXELS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -72,9 +71,8 @@ class _Pair:
         return ours, true, true.size - int(np.count_nonzero(unknown))
 
     def bands(self, overlap: int) -> Iterator[tuple[Floats, Floats, int]]:
-        rows = max(1, _BAND_PIXELS // self.shape[1])
-        for top in range(0, self.shape[0] - overlap, rows):
-            yield self.part(itemgetter(slice(top, top + rows + overlap)))
+        for rows in row_bands(self.shape[0] - overlap, self.shape[1]):
+            yield self.part(itemgetter(slice(rows.start, rows.stop + overlap)))
 
     def mean_squares(self) -> tuple[float, float]:
         """Of the error, and of the truth."""

@@ -29,6 +29,12 @@ class Option:
     advanced: bool = True
     is_file: bool = False
 
+    @classmethod
+    def of(cls, name: str, default: Any, help: str, **details: Any) -> Self:
+        """Its type and label follow from its default and name, unless `details` give them."""
+        details = {"kind": type(default), "label": name.replace("_", " ").capitalize(), **details}
+        return cls(name=name, default=default, help=help, **details)
+
     def parse(self, text: str) -> Value:
         """The checked value of a number or word as the user typed it."""
         if self.kind is str or text == AUTO:
@@ -82,13 +88,8 @@ class Options:
 
     @classmethod
     def options(cls) -> dict[str, Option]:
-        declared = {}
-        for field in dataclasses.fields(cls):
-            default: Any = field.default
-            implied = {"kind": type(default), "label": field.name.replace("_", " ").capitalize()}
-            details: dict[str, Any] = {**implied, **field.metadata}
-            declared[field.name] = Option(name=field.name, default=default, **details)
-        return declared
+        fields = dataclasses.fields(cls)
+        return {each.name: Option.of(each.name, each.default, **each.metadata) for each in fields}
 
     @classmethod
     def from_values(cls, values: Mapping[str, object]) -> Self:

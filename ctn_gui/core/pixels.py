@@ -58,9 +58,9 @@ def is_numeric(dtype: np.dtype) -> bool:
     return dtype.kind in "buif" and dtype.itemsize <= 8
 
 
-def row_bands(height: int, width: int) -> Iterator[slice]:
+def row_bands(height: int, width: int, multiple: int = 1) -> Iterator[slice]:
     """Runs of rows that cover a picture, each small enough for a float copy to cost little."""
-    rows = max(1, _BAND_PIXELS // max(1, width))
+    rows = multiple * max(1, _BAND_PIXELS // multiple // max(1, width))
     return (slice(top, min(height, top + rows)) for top in range(0, height, rows))
 
 

@@ -40,6 +40,13 @@ class Curves:
     rank: NDArray[np.float64]
 
 
+def thinned_steps(steps: NDArray[np.intp], most: int) -> NDArray[np.intp]:
+    """With the first and the last, and densest at the start, where a curve bends."""
+    if len(steps) <= most:
+        return steps
+    return steps[np.unique((np.linspace(0, 1, most) ** 2 * (len(steps) - 1)).round().astype(int))]
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Frame:
     """A run as it stands. The arrays are the receiver's to keep."""

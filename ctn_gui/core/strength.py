@@ -6,12 +6,10 @@ from ctn_gui.core.options import Option
 from ctn_gui.core.pixels import Pixels, from_unit, row_bands, to_unit
 from ctn_gui.core.task import Task
 
-STRENGTH = Option(
-    name="strength",
-    label="Strength",
-    default=1.0,
-    help="How much of the noise removal to keep, from 0 to 1. Holes are always filled.",
-    kind=float,
+STRENGTH = Option.of(
+    "strength",
+    1.0,
+    "How much of the noise removal to keep, from 0 to 1. Holes are always filled.",
     low=0,
     high=1,
 )

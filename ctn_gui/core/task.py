@@ -11,12 +11,11 @@ from ctn_gui.core.pixels import Missing, Pixels, all_missing, either
 
 DEFAULT_ALGORITHM = "tiled"
 
-SIGMA = Option(
-    name="sigma",
+SIGMA = Option.of(
+    "sigma",
+    0.0,
+    "Deviation of the noise to remove, on a 0..255 scale at any bit depth; auto measures it.",
     label="Noise σ",
-    default=0.0,
-    help="Deviation of the noise to remove, on a 0..255 scale at any bit depth; auto measures it.",
-    kind=float,
     low=0,
     high=255,
     automatic=True,

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from ctn_gui.core.areas import bounds
 from ctn_gui.core.data import Data
 from ctn_gui.core.pixels import Missing
 from ctn_gui.core.records import UNFINISHED, StopReason
@@ -83,12 +84,11 @@ class State:
 
 def _where(left: Missing, marked: Missing | None) -> str:
     assert marked is not None
-    pixels = left.max(axis=2)
-    count, whole = np.count_nonzero(pixels), np.count_nonzero(marked.any(axis=2))
-    rows, columns = (np.flatnonzero(pixels.any(axis=axis)) for axis in (1, 0))
+    count, whole = (np.count_nonzero(each.any(axis=2)) for each in (left, marked))
+    rows, columns = bounds(left)
     noun = "pixel" if count == 1 else "pixels"
     share = f" ({count / whole:.0%} of the mask)" if count < whole else ""
     return (
         f"Marked damage is left unrepaired: {count:,} {noun}{share}, within "
-        f"x {columns[0]} to {columns[-1]} and y {rows[0]} to {rows[-1]}."
+        f"x {columns.start} to {columns.stop - 1} and y {rows.start} to {rows.stop - 1}."
     )

@@ -18,7 +18,7 @@ from ctn_gui.core.records import Result, Watcher
 from ctn_gui.core.task import Method, Task
 from ctn_gui.engine import naming
 from ctn_gui.engine.run import run, solver_for
-from ctn_gui.storage.atomic import atomic_path, check_target
+from ctn_gui.storage.atomic import atomic_file, check_target
 from ctn_gui.storage.compressed import Compressed, Kind, Member, without_voids
 from ctn_gui.storage.images import WRITE_SUFFIXES, read_image, save_losses, write_image
 
@@ -199,7 +199,7 @@ def expand(
     """Write a .npy file, a picture, or a folder of pictures. Returns the files written."""
     target, watcher = Path(target), watcher or Watcher()
     if target.suffix.lower() == _ARRAY_SUFFIX:
-        with atomic_path(target, overwrite=overwrite) as temporary, temporary.open("wb") as file:
+        with atomic_file(target, overwrite=overwrite) as file:
             np.save(file, compressed.decomposition.to_array(compressed.dtype))
         return [target]
     paths = _picture_paths(compressed, target)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.engine import naming
-from ctn_gui.storage.atomic import atomic_path, remove_abandoned
+from ctn_gui.storage.atomic import remove_abandoned, write_bytes
 
 FOLDER = ".ctn-batch"
 
@@ -81,8 +81,7 @@ def digest(path: Path) -> str:
 
 
 def _write(target: Path, record: Record) -> None:
-    with atomic_path(_path(target), overwrite=True) as temporary:
-        temporary.write_text(json.dumps(asdict(record)), "ascii")
+    write_bytes(_path(target), json.dumps(asdict(record)).encode(), overwrite=True)
 
 
 def _path(target: Path) -> Path:

@@ -20,12 +20,11 @@ LEVELS = {
     "noise": NoiseRecipe.options()["level"],
     "snr": replace(NoiseRecipe.options()["level"], label="SNR"),
 }
-TRAINING_STEPS = Option(
-    name="train_steps",
+TRAINING_STEPS = Option.of(
+    "train_steps",
+    100,
+    "Steps of pretraining for each γ. The shipped weights had thousands, and score higher.",
     label="Training steps",
-    default=100,
-    help="Steps of pretraining for each γ. The shipped weights had thousands, and score higher.",
-    kind=int,
     low=1,
     high=100_000_000,
 )

@@ -15,7 +15,7 @@ from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.methods import inspection_of
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.inspection.view import NothingToShow
-from ctn_gui.storage.atomic import atomic_path, write_bytes
+from ctn_gui.storage.atomic import atomic_file, write_bytes
 
 # Width, height and size of text.
 _VIEW_SIZE = (1600, 880, 20)
@@ -50,7 +50,7 @@ def arrays(snapshot: Snapshot) -> dict[str, NDArray[Any]]:
 def write_weights(path: Path, snapshot: Snapshot, *, overwrite: bool) -> None:
     if snapshot.internals is None:
         raise NothingToShow(f"{snapshot.subject.title or 'This picture'} has no cores to save.")
-    with atomic_path(path, overwrite=overwrite) as temporary, temporary.open("wb") as file:
+    with atomic_file(path, overwrite=overwrite) as file:
         np.savez(file, allow_pickle=False, **arrays(snapshot))
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ctn_gui.core.cores import Cores
 from ctn_gui.core.pixels import Missing, Pixels
-from ctn_gui.core.records import Curves, Frame, Result
+from ctn_gui.core.records import Curves, Frame, Result, thinned_steps
 from ctn_gui.storage.display import Look
 
 # A replay keeps pictures up to this side, and curves up to this many points.
@@ -164,11 +164,6 @@ def thinned_curves(curves: Curves) -> Curves:
     """At most about `_KEPT_POINTS` of each curve's measured points, with the first and last."""
     if len(curves.step) <= _KEPT_POINTS:
         return curves
-    chosen = []
-    for curve in (curves.step, curves.held_out, curves.psnr):
-        if len(measured := np.flatnonzero(~np.isnan(curve))):
-            # Curves bend most at the start.
-            places = np.linspace(0, 1, _KEPT_POINTS // 3) ** 2 * (len(measured) - 1)
-            chosen.append(measured[places.round().astype(int)])
-    kept = np.unique(np.concatenate(chosen))
+    measured = (np.flatnonzero(~np.isnan(c)) for c in (curves.step, curves.held_out, curves.psnr))
+    kept = np.unique(np.concatenate([thinned_steps(each, _KEPT_POINTS // 3) for each in measured]))
     return Curves(**{each.name: getattr(curves, each.name)[kept] for each in fields(Curves)})

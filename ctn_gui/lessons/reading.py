@@ -25,7 +25,7 @@ from ctn_gui.lessons.text import Template
 SUFFIX = ".toml"
 _MOST_BYTES = 200_000
 _MOST_RUNS, _MOST_ANSWERS = 12, 9
-_SIDE = Option(name="side", label="side", default=SIDE, help="", kind=int, low=32, high=1024)
+_SIDE = Option.of("side", SIDE, "", label="side", low=32, high=1024)
 _KINDS = {
     str: "text in quotes",
     bool: "true or false",

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctn_gui.core.options import Value
+from ctn_gui.core.records import thinned_steps
 from ctn_gui.engine import sweep
 from ctn_gui.report.comparison import METRICS, Comparison, Entry, EntryState
 
@@ -96,8 +97,7 @@ def _curve(entry: Entry, series: int, y: str, x: str) -> Line:
     if y == "held_out":
         up = 255 * np.sqrt(up)
     kept = np.flatnonzero(np.isfinite(up) & (up > 0 if y == "loss" else True))
-    if len(kept) > _MOST_POINTS:  # dense at the start, where a curve bends
-        kept = kept[np.unique((np.linspace(0, 1, _MOST_POINTS) ** 2 * (len(kept) - 1)).astype(int))]
+    kept = thinned_steps(kept, _MOST_POINTS)
     final = entry.figures.get(y, up[kept[-1]] if len(kept) else np.nan)
     line = Line(entry.label, series, across[kept], up[kept], (up[:0], up[:0]))
     if entry.state is EntryState.RUNNING or not np.isfinite(final):

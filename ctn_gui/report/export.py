@@ -7,7 +7,7 @@ from ctn_gui.report import charts, plots
 from ctn_gui.report.comparison import Comparison
 from ctn_gui.report.page import as_html
 from ctn_gui.report.table import as_csv
-from ctn_gui.storage.atomic import atomic_path
+from ctn_gui.storage.atomic import write_bytes
 
 SUFFIXES = (".csv", ".html", ".png", ".svg")
 
@@ -43,5 +43,4 @@ def write(comparison: Comparison, target: Target, *, overwrite: bool) -> None:
             main = comparison.score, charts.SWEEP if comparison.sweeps else "seconds"
             chart = charts.chart(comparison, *(axes or main))
             content = plots.render(chart, "svg" if suffix == ".svg" else "png")
-    with atomic_path(path, overwrite=overwrite) as temporary:
-        temporary.write_bytes(content)
+    write_bytes(path, content, overwrite=overwrite)

@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import psutil
 
@@ -70,9 +71,16 @@ def atomic_path(path: str | Path, *, overwrite: bool) -> Iterator[Path]:
             temporary.unlink(missing_ok=True)
 
 
+@contextmanager
+def atomic_file(path: str | Path, *, overwrite: bool) -> Iterator[BinaryIO]:
+    """`atomic_path`, open for writing."""
+    with atomic_path(path, overwrite=overwrite) as temporary, temporary.open("wb") as file:
+        yield file
+
+
 def write_bytes(path: str | Path, content: bytes | memoryview, *, overwrite: bool) -> None:
-    with atomic_path(path, overwrite=overwrite) as temporary:
-        temporary.write_bytes(content)
+    with atomic_file(path, overwrite=overwrite) as file:
+        file.write(content)
 
 
 def remove_abandoned(folder: Path) -> None:

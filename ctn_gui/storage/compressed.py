@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 from ctn_gui.core.cores import Cores
 from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.pixels import MAX_PIXELS, Missing, Pixels, fitted_to, is_numeric
-from ctn_gui.storage.atomic import atomic_path
+from ctn_gui.core.pixels import Missing, Pixels, fitted_to, is_numeric
+from ctn_gui.storage.atomic import atomic_file
+from ctn_gui.storage.codecs.samples import Unreadable, check_size
 
 SUFFIX = ".npz"
 VERSION = 2
@@ -78,10 +79,6 @@ class Compressed:
     made_with: Mapping[str, Any] = field(default_factory=dict)  # for the record; JSON values
 
 
-class _Refused(Exception):
-    """The end of a sentence that says why a file cannot be opened."""
-
-
 def write_compressed(path: str | Path, compressed: Compressed, *, overwrite: bool = False) -> None:
     cores = compressed.decomposition.cores
     arrays: dict[str, Any] = {f"core_{index}": core for index, core in enumerate(cores)}
@@ -121,7 +118,7 @@ def write_compressed(path: str | Path, compressed: Compressed, *, overwrite: boo
             for member in compressed.members
         ],
     }
-    with atomic_path(path, overwrite=overwrite) as temporary, temporary.open("wb") as file:
+    with atomic_file(path, overwrite=overwrite) as file:
         np.savez_compressed(file, meta=np.array(json.dumps(description)), **arrays)
 
 
@@ -130,22 +127,22 @@ def read_compressed(path: str | Path) -> Compressed:
     try:
         with Path(path).open("rb") as file:
             if not zipfile.is_zipfile(file):
-                raise _Refused("it is not an .npz file, or it is cut short")
+                raise Unreadable("it is not an .npz file, or it is cut short")
             with zipfile.ZipFile(file) as archive:
-                _check_size(sum(entry.file_size for entry in archive.infolist()))
+                _check_memory(sum(entry.file_size for entry in archive.infolist()))
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
                 return _parsed(arrays)
-    except _Refused as error:
+    except Unreadable as error:
         raise InputError(f"Cannot open {path}: {error}.") from error
     except Exception as error:  # zip, zlib, numpy and json each have their own errors for damage
         cause = getattr(error, "filename", None) and getattr(error, "strerror", None)
         raise InputError(f"Cannot open {path}: {cause or 'the file is damaged'}.") from error
 
 
-def _check_size(needed: int) -> None:
+def _check_memory(needed: int) -> None:
     installed = psutil.virtual_memory().total
     if needed > installed / 2:
-        raise _Refused(
+        raise Unreadable(
             f"it would need about {needed // 10**9} GB of memory, and this computer has"
             f" {installed // 10**9} GB"
         )
@@ -160,9 +157,9 @@ def _parsed(arrays: Mapping[str, NDArray[Any]]) -> Compressed:
     is_text = "meta" in arrays and arrays["meta"].dtype.kind == "U"
     meta = json.loads(arrays["meta"].item()) if is_text else None
     if not isinstance(meta, dict) or meta.get("type") != _TYPE:
-        raise _Refused("it was not made by ctn compress")
+        raise Unreadable("it was not made by ctn compress")
     if meta["version"] > VERSION:
-        raise _Refused(
+        raise Unreadable(
             f"it is in format {int(meta['version'])}, and this release reads up to format"
             f" {VERSION}; update CTN Workbench"
         )
@@ -172,14 +169,13 @@ def _parsed(arrays: Mapping[str, NDArray[Any]]) -> Compressed:
     decomposition = Cores(meta["format"], tuple(core.astype(precision) for core in cores))
     shape, dtype, kind = decomposition.shape, np.dtype(meta["dtype"]), meta["kind"]
     _require(is_numeric(dtype) and list(shape) == meta["shape"])
-    _check_size(math.prod(shape) * dtype.itemsize + decomposition.working_bytes)
+    _check_memory(math.prod(shape) * dtype.itemsize + decomposition.working_bytes)
     if kind == "array":
         _require(not meta["pictures"])
     else:
         _require(len(shape) == _ORDERS[kind] and shape[-1] in (1, 3) and dtype in _PIXEL_TYPES)
         _require(len(meta["pictures"]) == math.prod(shape[:-3]))
-        if math.prod(shape[-3:-1]) > MAX_PIXELS:
-            raise _Refused(f"it is larger than the limit of {MAX_PIXELS // 10**6} megapixels")
+        check_size(shape[-2], shape[-3])
     extras = {name: arrays[name] for name in arrays if name.startswith("extra_")}
     return Compressed(
         decomposition=decomposition,
@@ -217,5 +213,5 @@ def _member(
     )
     # The name comes from the file, and must not lead out of the folder that is written.
     if Path(name).name != name or name in ("", "..") or "\0" in name:
-        raise _Refused(f"it names a picture {name!r}, which is not a plain file name")
+        raise Unreadable(f"it names a picture {name!r}, which is not a plain file name")
     return Member(name, picture, voids)

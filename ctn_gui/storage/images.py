@@ -13,7 +13,7 @@ from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.pixels import MAX_PIXELS, Pixels, from_unit, peak, to_unit
 from ctn_gui.storage import colour, formats, metadata, xmp
-from ctn_gui.storage.atomic import atomic_path, check_target
+from ctn_gui.storage.atomic import check_target, write_bytes
 from ctn_gui.storage.codecs import common, gif, heif, png, raw, tiff, tiff_pages
 from ctn_gui.storage.codecs.samples import Decoded, Unreadable, Unsupported
 from ctn_gui.storage.orientation import TRANSPOSED, upright
@@ -58,8 +58,7 @@ def write_image(path: str | Path, picture: Data, *, overwrite: bool = False) -> 
     # Given a real file, Pillow overlooks a short write, and a full disk would go unnoticed.
     encoded = io.BytesIO()
     target.encode(formats.fit(picture, target)[0], encoded)
-    with atomic_path(path, overwrite=overwrite) as temporary:
-        temporary.write_bytes(encoded.getbuffer())
+    write_bytes(path, encoded.getbuffer(), overwrite=overwrite)
 
 
 def save_losses(path: str | Path, picture: Data) -> list[str]:

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from ctn_gui.core.errors import InputError
-from ctn_gui.storage.atomic import atomic_path
+from ctn_gui.storage.atomic import write_bytes
 
 FORMAT = 1
 MAX_BYTES = 1 << 30
@@ -87,8 +87,11 @@ def write_weights(path: Path, weights: Weights, *, overwrite: bool) -> None:
     details = json.loads(json.dumps(dict(weights.details)))  # as they will be read
     header = {"format": FORMAT, "kind": weights.kind, "details": details}
     header["checksum"] = _checksum(tensors, details)
-    with atomic_path(path, overwrite=overwrite) as temporary:
-        temporary.write_bytes(safetensors.torch.save(tensors, {_HEADER_KEY: json.dumps(header)}))
+    write_bytes(
+        path,
+        safetensors.torch.save(tensors, {_HEADER_KEY: json.dumps(header)}),
+        overwrite=overwrite,
+    )
 
 
 def _checksum(tensors: Mapping[str, Tensor], details: Mapping[str, Any]) -> str:

@@ -45,7 +45,7 @@ def test_an_option_refuses_what_is_out_of_range(value):
 
 
 def test_scores_match_scikit_image_when_computed_in_bands(monkeypatch):
-    monkeypatch.setattr(metrics, "_BAND_PIXELS", 256 * 50)
+    monkeypatch.setattr("ctn_gui.core.pixels._BAND_PIXELS", 256 * 50)
     noisy = NoiseRecipe().add_to(Data(PHOTO))
     scores = metrics.score(noisy, Data(PHOTO))
     assert scores.psnr == pytest.approx(peak_signal_noise_ratio(PHOTO, noisy), abs=1e-4)
