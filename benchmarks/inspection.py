@@ -17,29 +17,27 @@ from ctn_gui.document.model import Document
 from ctn_gui.document.samples import sample
 from ctn_gui.document.session import Session
 from ctn_gui.engine import run as engine
-from ctn_gui.gui.features.inspect.inspector import Inspector
-from ctn_gui.gui.features.inspect.view import FigureView
-from ctn_gui.gui.shell.window import MainWindow
+from ctn_gui.gui.app import Workbench
 from ctn_gui.inspection.views import GENERIC
 
 LAYOUTS = ("all hidden", "default", *GENERIC, "bias", "units")
 
 
-def arrange(window: MainWindow, layout: str) -> None:
-    window.show_page("Restore")
-    window.docks["Weights"].setVisible(layout != "all hidden")
+def arrange(app: Workbench, layout: str) -> None:
+    app.shell.layout.show_page("Restore")
+    app.shell.layout.docks["Weights"].setVisible(layout != "all hidden")
     if layout not in LAYOUTS[:2]:
         units = layout == "units"
-        Inspector.of(window).show("weights" if units else layout, units=units)
-    views = [view for view in window.findChildren(FigureView) if view.isVisible()]
+        app.inspect.inspector.show("weights" if units else layout, units=units)
+    views = [view for view in (app.inspect.view, app.inspect.panel.view) if view.isVisible()]
     wait(lambda: all(view.settled for view in views))
 
 
-def measure(window: MainWindow, method: Method, repeats: int) -> None:
+def measure(app: Workbench, method: Method, repeats: int) -> None:
 
-    controller, image = window.controller, sample()
+    controller, image = app.controller, sample()
     figures, delays = [], []
-    for view in window.findChildren(FigureView):
+    for view in (app.inspect.view, app.inspect.panel.view):
         view.drawn.connect(lambda: figures.append(1))
 
     def run() -> None:
@@ -58,14 +56,14 @@ def measure(window: MainWindow, method: Method, repeats: int) -> None:
         delays.clear()
         for _ in range(repeats):
             afresh()
-            arrange(window, layout)
+            arrange(app, layout)
             headless.append(timed(partial(engine.run, [image.task()], method)))
             QApplication.processEvents()
             figures.clear()
             live.append(timed(run))
             drawn += len(figures)
         kept = "{:.0%} ({:.0%})".format(*np.median(np.divide(headless, live), axis=0))
-        moments = len(Inspector.of(window).moments)
+        moments = len(app.inspect.inspector.moments)
         print(
             f"{layout:10}  {kept:>30}  {drawn // repeats:7}  {moments:7}"
             f"  {np.percentile(delays, 99):12.1f}",
@@ -79,10 +77,10 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--algorithms", default="ctn,tiled")
     arguments = parser.parse_args()
-    with opened_window() as window:
+    with opened_window() as app:
         for algorithm in arguments.algorithms.split(","):
             steps = {} if algorithm == "tiled" else {"iterations": arguments.steps}
-            measure(window, Method(algorithm, {**steps, "device": "cpu"}), arguments.repeats)
+            measure(app, Method(algorithm, {**steps, "device": "cpu"}), arguments.repeats)
 
 
 if __name__ == "__main__":

@@ -11,16 +11,15 @@ import numpy as np
 from window import opened_window, timed, wait
 
 from ctn_gui.core.task import Method
-from ctn_gui.gui.features.compare.page import ComparePage
-from ctn_gui.gui.features.compress.page import CompressPage
-from ctn_gui.gui.shell.window import MainWindow
+from ctn_gui.engine.sweep import variants
+from ctn_gui.gui.app import Workbench
 
 
-def comparing(window: MainWindow, steps: int) -> None:
+def comparing(app: Workbench, steps: int) -> None:
     from ctn_gui.engine import run as engine
 
-    window.show_page("Compare")
-    page, task, delays = window.findChild(ComparePage), window.controller.image.task(), []
+    app.shell.layout.show_page("Compare")
+    task, delays = app.controller.image.task(), []
     methods = {
         name: Method(name, {"iterations": steps, "device": "cpu"}) for name in ("gd", "ctn", "tctn")
     }
@@ -28,8 +27,8 @@ def comparing(window: MainWindow, steps: int) -> None:
         engine.run([task], Method(name, {"iterations": 2, "device": "cpu"}))
 
     def compare() -> None:
-        page.start(methods)
-        delays.extend(wait(lambda: not page.queue.running))
+        app.comparisons.start(app.controller.image, variants(methods, {}))
+        delays.extend(wait(lambda: not app.comparisons.running))
 
     headless = timed(lambda: [engine.run([task], method) for method in methods.values()])
     kept = "{:.0%} ({:.0%} by processor time)".format(*headless / timed(compare))
@@ -37,11 +36,11 @@ def comparing(window: MainWindow, steps: int) -> None:
     print(f"p99 delay of the event loop: {np.percentile(delays, 99):.0f} ms")
 
 
-def compressing(window: MainWindow, photograph: Path) -> None:
-    window.files.open_paths([photograph])
-    wait(lambda: not window.controller.jobs.busy)
-    window.show_page("Compress")
-    page, delays, ticks = window.findChild(CompressPage), [], [time.thread_time()]
+def compressing(app: Workbench, photograph: Path) -> None:
+    app.files.open_paths([photograph])
+    wait(lambda: not app.controller.lane.busy)
+    app.shell.layout.show_page("Compress")
+    page, delays, ticks = app.compress, [], [time.thread_time()]
 
     def ready() -> bool:
         ticks.append(time.thread_time())
@@ -66,9 +65,9 @@ def main() -> None:
     parser.add_argument("photograph", type=Path)
     parser.add_argument("--steps", type=int, default=300)
     arguments = parser.parse_args()
-    with opened_window() as window:
-        comparing(window, arguments.steps)
-        compressing(window, arguments.photograph)
+    with opened_window() as app:
+        comparing(app, arguments.steps)
+        compressing(app, arguments.photograph)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """What the window costs a run, and how it copes with a 24-megapixel photograph.
 
-    python benchmarks/window.py [--steps 600] [--repeats 3]
+    python benchmarks/app.py [--steps 600] [--repeats 3]
 
 It draws on the display if there is one. Settings and recovery files go to a temporary folder.
 """
@@ -27,8 +27,7 @@ from ctn_gui.core.task import Method
 from ctn_gui.document.model import Document, Image
 from ctn_gui.document.samples import sample
 from ctn_gui.document.session import Session
-from ctn_gui.gui import app as application
-from ctn_gui.gui.shell.window import MainWindow
+from ctn_gui.gui.app import Workbench, collect_garbage_here
 from ctn_gui.gui.widgets import messages
 
 TICK_MS = 10
@@ -59,10 +58,10 @@ def timed(work: Callable[[], object]) -> np.ndarray:
     return np.array([time.perf_counter(), time.process_time()]) - start
 
 
-def live_runs(window: MainWindow, steps: int, repeats: int) -> None:
+def live_runs(app: Workbench, steps: int, repeats: int) -> None:
     from ctn_gui.engine import run as engine
 
-    controller, image = window.controller, sample(damage=MaskRecipe(pattern="channels"))
+    controller, image = app.controller, sample(damage=MaskRecipe(pattern="channels"))
     print(f"{steps} steps at rank 8 on 256 × 256, median of {repeats}")
     print("method  headless s  live s  speed kept (by processor time)  frames  p99 delay ms")
     for algorithm in ("gd", "ctn", "tctn"):
@@ -88,16 +87,17 @@ def live_runs(window: MainWindow, steps: int, repeats: int) -> None:
         )
 
 
-def large_photograph(window: MainWindow, repeats: int) -> None:
+def large_photograph(app: Workbench, repeats: int) -> None:
     from ctn_gui.engine import run as engine
 
-    controller, small = window.controller, sample()
+    controller, small = app.controller, sample()
     pixels = np.array(Pillow.fromarray(small.original).resize((6000, 4000)))
     large = replace(Image.opened("large", Data(pixels)), missing=np.zeros((4000, 6000, 1), bool))
     controller.open_session(Session(Document(images=(large,)), scratch=True))
-    window.shelf.fold()
-    window.tools.configure(tool="brush", size=24)
-    view = window.canvas.views[0]
+    app.shell.layout.fold(True)
+    app.restore.tools.take("brush")
+    app.restore.tools.configure(size=24)
+    view = app.restore.viewer.views[0]
 
     def stroke(length: int) -> list[np.ndarray]:
         start = view.viewport.center().toPoint()
@@ -110,7 +110,7 @@ def large_photograph(window: MainWindow, repeats: int) -> None:
 
     def release() -> None:
         QTest.mouseRelease(view, LEFT, pos=view.viewport.center().toPoint())
-        wait(lambda: not controller.jobs.busy)
+        wait(lambda: not controller.lane.busy)
 
     print("\n6000 × 4000, a brush of 24 pixels (processor time in brackets)")
     for name in ("fitted", "at 100%"):
@@ -122,14 +122,14 @@ def large_photograph(window: MainWindow, repeats: int) -> None:
             f"brush move {name}, with its repaint: median {middle[0]:.1f} ms ({middle[1]:.1f}), "
             f"p99 {worst[0]:.1f} ms ({worst[1]:.1f})"
         )
-        window.canvas.actual_size()
+        view.actual_size()
 
-    window.tools.configure(repair_as_i_paint=True)
+    app.restore.tools.set_repairing(True)
     fast, firsts, repairs = Method("tiled", {"effort": "fast", "device": "cpu"}), [], []
     controller.set_method(fast)
     for turn in range(repeats + 1):
         firsts.append(timed(lambda: engine.run([replace(small.task(), truth=None)], fast)))
-        window.canvas.camera.look(QPointF(500 + 400 * turn, 800), view.zoom)
+        app.restore.viewer.camera.look(QPointF(500 + 400 * turn, 800), view.zoom)
         stroke(100)
         repairs.append(timed(release))
     assert controller.image and controller.image.retouched
@@ -142,7 +142,7 @@ def large_photograph(window: MainWindow, repeats: int) -> None:
 
 
 @contextmanager
-def opened_window() -> Iterator[MainWindow]:
+def opened_window() -> Iterator[Workbench]:
     """The window at 1280 × 720 as a first start leaves it, with the engine loaded."""
     if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
@@ -151,19 +151,18 @@ def opened_window() -> Iterator[MainWindow]:
         QSettings.setDefaultFormat(QSettings.Format.IniFormat)
         QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, folder)
         messages.data_folder = lambda: Path(folder)
-        window = MainWindow()
-        application.collect_garbage_here(window)
-        window.showNormal()
-        window.resize(1280, 720)
-        window.start(argparse.Namespace(files=[]))
-        runner = window.controller.runner
-        runner.load_engine()
-        wait(lambda: not runner.loader.busy)
-        print(f"{QApplication.platformName()}; {runner.engine.devices['cpu']}")
+        app = Workbench()
+        collect_garbage_here(app.controller)
+        app.window.showNormal()
+        app.window.resize(1280, 720)
+        app.start(argparse.Namespace(files=[]))
+        jobs = app.controller.jobs
+        wait(lambda: jobs.engine)
+        print(f"{QApplication.platformName()}; {jobs.engine.devices['cpu']}")
         try:
-            yield window
+            yield app
         finally:
-            window.controller.shut_down(window)
+            jobs.close()
 
 
 def main() -> None:
@@ -171,9 +170,9 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=600)
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
-    with opened_window() as window:
-        live_runs(window, arguments.steps, arguments.repeats)
-        large_photograph(window, arguments.repeats)
+    with opened_window() as app:
+        live_runs(app, arguments.steps, arguments.repeats)
+        large_photograph(app, arguments.repeats)
 
 
 if __name__ == "__main__":

@@ -78,3 +78,9 @@ def file_name(image: Image, *, framed: bool = False) -> Path:
 
 def _distinct(wanted: list[Path], taken: list[Path]) -> list[Path]:
     return [Path(name) for name in naming.output_names([*taken, *wanted])[len(taken) :]]
+
+
+def beside(image: Image, word: str, suffix: str) -> Path:
+    """A new name next to the image's own file. A project's names may hold no folder."""
+    name = f"{file_name(image, framed=True).stem}-{word}{suffix}"
+    return Path(image.source).with_name(name) if image.source else Path(name)

@@ -91,23 +91,30 @@ class Study:
         self,
         watcher: Watcher | None = None,
         notify: Callable[[str], object] = lambda sentence: None,
+        starting: Callable[[Variant], object] = lambda variant: None,
     ) -> Iterator[Trial]:
         """Each trial as it ends. One that fails does not stop the others; one that is stopped does.
 
-        `watcher` gets the frames of each run and the progress of the whole.
+        `watcher` gets the frames of each run and the progress of the whole. `starting` is called
+        before each run, when its subjects have their damage.
         """
         trained = sum("gamma" in variant.swept for variant in self.variants)
         series = Series(watcher, len(self.subjects) * len(self.variants) + _TRAINING_COST * trained)
         gammas = self._gammas(series, notify) if trained else None
         try:
             for levels, stage in itertools.groupby(self.variants, lambda each: each.damage):
-                yield from self._at(levels, list(stage), series, gammas)
+                yield from self._at(levels, list(stage), series, gammas, starting)
         finally:
             if gammas:
                 gammas.discard_pictures()
 
     def _at(
-        self, levels: Swept, variants: list[Variant], series: Series, gammas: "GammaSweep | None"
+        self,
+        levels: Swept,
+        variants: list[Variant],
+        series: Series,
+        gammas: "GammaSweep | None",
+        starting: Callable[[Variant], object],
     ) -> Iterator[Trial]:
         trained: list[Variant] = []
         loaded = (_load(each, levels) for each in self.subjects if series.proceed())
@@ -125,6 +132,9 @@ class Study:
                     series.count(_TRAINING_COST)
                     variants[place] = variant = replace(variant, method=method)
                     trained.append(variant)
+                if not series.proceed():
+                    return
+                starting(variant)
                 results = series.run([task for _, task in ready], variant.method)
                 for (subject, task), result in zip(ready, results, strict=False):  # none after Stop
                     if isinstance(result, str):

@@ -1,4 +1,4 @@
-"""The running application: its name, its log and its one window."""
+"""The running application: it makes the model and the shell, and hands each feature its part."""
 
 import argparse
 import gc
@@ -11,10 +11,56 @@ from types import TracebackType
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QIcon
 
+from ctn_gui.gui.features.about import Help
+from ctn_gui.gui.features.batch import BatchDialog
+from ctn_gui.gui.features.compare.page import ComparePage
+from ctn_gui.gui.features.compress.page import CompressPage
+from ctn_gui.gui.features.files.opening import Files
+from ctn_gui.gui.features.inspect.page import InspectPage
+from ctn_gui.gui.features.lessons.menu import Lessons
+from ctn_gui.gui.features.pretrain import PretrainCommand
+from ctn_gui.gui.features.restore.page import RestorePage
+from ctn_gui.gui.model.comparisons import Comparisons
+from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.desktop import Application
+from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.shell.window import MainWindow
 from ctn_gui.gui.widgets import messages
 from ctn_gui.gui.widgets.theme import resource
+
+
+class Workbench:
+    """Menu entries, pages and docks appear in the order in which their features are made."""
+
+    def __init__(self) -> None:
+        self.window = MainWindow()
+        self.controller = controller = Controller(self.window)
+        self.comparisons = Comparisons(controller)
+        self.shell = shell = Shell(self.window, controller)
+        self.files = files = Files(controller, shell)
+        self.batch = BatchDialog(controller, shell)
+        self.restore = RestorePage(controller, shell, files.saving.save_result, files.samples)
+        self.inspect = InspectPage(controller, shell)
+        self.compare = ComparePage(controller, shell, self.comparisons)
+        self.compress = CompressPage(controller, shell)
+        self.pretrain = PretrainCommand(controller, shell)
+        self.lessons = Lessons(controller, shell, self.comparisons)
+        self.help = Help(controller, shell)
+        shell.toolbar.add_group(files.open, files.saving.save_result, worded=True)
+        shell.toolbar.add_group(shell.undo, shell.redo)
+        shell.toolbar.add_group(shell.run, shell.pause, shell.step, shell.stop)
+        shell.toolbar.add_group(*self.restore.commands.tools.values(), self.restore.tool_settings)
+        shell.complete()
+        self.restore.viewer.views[0].setFocus()
+
+    def start(self, arguments: argparse.Namespace) -> None:
+        """Once the window is on the screen."""
+        QTimer.singleShot(0, self.window, self.controller.jobs.load_engine)
+        self.files.start(arguments.files)
+        if getattr(arguments, "present", False):
+            self.shell.present.trigger()
+        if choice := getattr(arguments, "lesson", None):
+            self.lessons.player.start_as_asked(choice, on_open_picture=bool(arguments.files))
 
 
 class _Accidents(QObject):
@@ -22,9 +68,9 @@ class _Accidents(QObject):
 
     happened = Signal(str)
 
-    def __init__(self, window: MainWindow) -> None:
-        super().__init__(window)
-        self._window = window
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        self._failed = controller.failed
         self._told: set[str] = set()
         self.happened.connect(self._tell)
 
@@ -34,7 +80,7 @@ class _Accidents(QObject):
     def _tell(self, text: str) -> None:
         if text not in self._told:
             self._told.add(text)
-            messages.show_error(self._window, "That did not work", text)
+            self._failed.emit("That did not work", text)
 
 
 def run(application: Application, arguments: argparse.Namespace) -> int:
@@ -44,31 +90,31 @@ def run(application: Application, arguments: argparse.Namespace) -> int:
     application.setDesktopFileName("ctn-workbench")
     application.setWindowIcon(QIcon(str(resource("icon.svg"))))
     _start_log()
-    window = MainWindow()
-    application.file_opened.connect(window.open_from_desktop)
-    sys.excepthook = _Accidents(window).catch
-    collect_garbage_here(window)
-    signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, window.close))
-    window.show()
-    QTimer.singleShot(0, lambda: window.start(arguments))
+    workbench = Workbench()
+    application.file_opened.connect(workbench.files.open_from_desktop)
+    sys.excepthook = _Accidents(workbench.controller).catch
+    collect_garbage_here(workbench.controller)
+    signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, workbench.window.close))
+    workbench.window.show()
+    QTimer.singleShot(0, lambda: workbench.start(arguments))
     return application.exec()
 
 
-def collect_garbage_here(window: MainWindow) -> None:
+def collect_garbage_here(controller: Controller) -> None:
     """A collection on another thread could destroy Qt objects that belong to this one."""
+
+    def collect() -> None:
+        due = [a >= b for a, b in zip(gc.get_count(), gc.get_threshold(), strict=True)]
+        if due[0] and not controller.jobs.loading:
+            gc.collect(2 if due[2] else 1 if due[1] else 0)
+
     gc.disable()
-    runner = window.controller.runner
-    timer = QTimer(window, interval=500)  # its ticks also let Python run the handler of Ctrl+C
-    timer.timeout.connect(lambda: None if runner.loader.busy else _collect())
+    # Its ticks also let Python run the handler of Ctrl+C.
+    timer = QTimer(controller, interval=500)
+    timer.timeout.connect(collect)
     timer.start()
     # The many objects that torch brings are never garbage, and take long to look through.
-    runner.engine_loaded.connect(gc.freeze)
-
-
-def _collect() -> None:
-    due = [count >= limit for count, limit in zip(gc.get_count(), gc.get_threshold(), strict=True)]
-    if due[0]:
-        gc.collect(2 if due[2] else 1 if due[1] else 0)
+    controller.jobs.engine_loaded.connect(gc.freeze)
 
 
 def _start_log() -> None:

@@ -68,6 +68,10 @@ class Solver(Options, ABC):
     pictures_only: ClassVar[bool] = False
     # Its own views and exported arrays, beside those that any cores have.
     inspection: ClassVar[Inspection] = Inspection()
+    # Whether it decomposes a picture fast enough to follow a slider.
+    instant: ClassVar[bool] = False
+    # Its cores grow as this power of the rank: 2 for a ring or a train, 1 for CP.
+    rank_power: ClassVar[int] = 2
     # Those settings of `ctn pretrain` that only this method's training has.
     training_settings: ClassVar[tuple[str, ...]] = ()
     # Bytes that a batch takes whatever its size, beside `memory` for each tensor.

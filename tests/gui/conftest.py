@@ -10,7 +10,7 @@ from PySide6.QtCore import QPointF, QSettings, Qt, QThread, QTimer
 from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
 
 from ctn_gui.core.data import Data
-from ctn_gui.gui.shell.window import MainWindow
+from ctn_gui.gui.app import Workbench
 from ctn_gui.gui.widgets import messages
 from ctn_gui.storage.images import write_image
 
@@ -31,40 +31,40 @@ def isolated(qapp, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def new_window(qtbot):
+def new_app(qtbot):
     """Makes started windows of 1280 × 720, and checks at the end that they leave no thread."""
     made = []
 
     def make(*files):
-        made.append(window := MainWindow())
-        window.setWindowState(Qt.WindowState.WindowNoState)  # the offscreen screen is 800 wide
-        window.resize(1280, 720)
-        window.show()
-        window.activateWindow()
-        window.start(argparse.Namespace(files=list(files)))
-        qtbot.waitUntil(lambda: window.controller.runner.engine is not None, timeout=PATIENCE_MS)
-        return window
+        made.append(app := Workbench())
+        app.window.setWindowState(Qt.WindowState.WindowNoState)  # the offscreen screen is 800 wide
+        app.window.resize(1280, 720)
+        app.window.show()
+        app.window.activateWindow()
+        app.start(argparse.Namespace(files=list(files)))
+        qtbot.waitUntil(lambda: app.controller.jobs.engine is not None, timeout=PATIENCE_MS)
+        return app
 
     before = {thread for thread in threading.enumerate() if not thread.daemon}
     yield make
-    for window in made:
-        window.close_without_asking()
-        qtbot.waitUntil(window.isHidden, timeout=PATIENCE_MS)
-        assert not any(thread.isRunning() for thread in window.findChildren(QThread))
-        window.deleteLater()
+    for app in made:
+        app.files.projects.close_without_asking()
+        qtbot.waitUntil(app.window.isHidden, timeout=PATIENCE_MS)
+        assert not any(thread.isRunning() for thread in app.window.findChildren(QThread))
+        app.window.deleteLater()
     qtbot.wait(1)
     assert {thread for thread in threading.enumerate() if not thread.daemon} <= before
 
 
 @pytest.fixture
-def window(new_window):
+def app(new_app):
     """The window as a first start leaves it, with the damaged sample."""
-    return new_window()
+    return new_app()
 
 
 @pytest.fixture
-def user(window, qtbot, monkeypatch):
-    user = User(window, qtbot, monkeypatch)
+def user(app, qtbot, monkeypatch):
+    user = User(app, qtbot, monkeypatch)
     yield user
     user.watch.stop()
     assert not user.answers, "a question that was expected was never asked"
@@ -88,8 +88,8 @@ def photo(tmp_path):
 class User:
     """Uses the mouse, reads every message box into `seen`, and answers from `answers`."""
 
-    def __init__(self, window, qtbot, monkeypatch):
-        self.window, self.controller = window, window.controller
+    def __init__(self, app, qtbot, monkeypatch):
+        self.app, self.controller = app, app.controller
         self.seen, self.answers = [], []
         self._qtbot, self._monkeypatch = qtbot, monkeypatch
         self.watch = QTimer(interval=5)
@@ -103,7 +103,7 @@ class User:
         """Wait for runs, edits and messages to end."""
         controller = self.controller
         self._qtbot.wait(1)
-        self.wait_until(lambda: not (controller.jobs.busy or controller.runner.running))
+        self.wait_until(lambda: not (controller.lane.busy or controller.runner.running))
         self._read_message()
 
     def click(self, widget):
@@ -121,11 +121,11 @@ class User:
         self._qtbot.mouseRelease(view, Qt.MouseButton.LeftButton, pos=points[-1])
 
     def open(self, *paths):
-        self.window.files.open_paths(paths)
+        self.app.files.open_paths(paths)
         self.settle()
 
     def run(self):
-        self.click(self.window.steps.run)
+        self.click(self.app.restore.steps.run)
         self.settle()
         return self.controller.run
 

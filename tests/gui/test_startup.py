@@ -35,15 +35,14 @@ def test_the_window_shows_without_torch_and_logs_what_nothing_caught(tmp_path):
 import os, pathlib, sys
 from PySide6.QtCore import QSettings, QTimer
 from ctn_gui.gui import main
+from ctn_gui.gui.model.jobs import JobQueue
 from ctn_gui.gui.widgets import messages
-from ctn_gui.gui.model import runner
-
 def load_engine(self):
     print(self.parent().parent().isVisible(), "torch" in sys.modules)
     QTimer.singleShot(0, self.parent().parent().close)
     raise RuntimeError("a slip")
 
-runner.Runner.load_engine = load_engine
+JobQueue.load_engine = load_engine
 messages.data_folder = lambda: pathlib.Path(os.environ["FOLDER"])
 QSettings.setDefaultFormat(QSettings.Format.IniFormat)
 QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, os.environ["FOLDER"])
@@ -60,19 +59,22 @@ from PySide6.QtCore import QStandardPaths, QTimer
 from PySide6.QtGui import QFileOpenEvent
 from ctn_gui.gui import app as application
 from ctn_gui.gui.shell import desktop
-from ctn_gui.gui.model.runner import Runner
+from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.model.jobs import JobQueue
 
-Runner.load_engine = lambda self: None
+JobQueue.load_engine = lambda self: None
 app = desktop.Application([])
 QStandardPaths.setTestModeEnabled(True)
 
 def follow():
-    (window,) = (each for each in app.topLevelWidgets() if hasattr(each, "controller"))
-    names = [image.name for image in window.controller.document.images]
-    if len(names) == 1 and not window.controller.jobs.busy:
+    (window,) = (each for each in app.topLevelWidgets() if each.findChild(Controller))
+    controller = window.findChild(Controller)
+    names = [image.name for image in controller.document.images]
+    if len(names) == 1 and not controller.lane.busy:
         app.sendEvent(app, QFileOpenEvent(sys.argv[2]))
     elif len(names) > 1:
         print(*names)
+        watch.stop()
         window.close()
 
 QTimer.singleShot(0, lambda: app.sendEvent(app, QFileOpenEvent(sys.argv[1])))

@@ -2,19 +2,18 @@
 
 import html
 import platform
+from functools import partial
 from importlib import metadata
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QIcon, QKeySequence
 from PySide6.QtWidgets import QApplication, QDialog, QPlainTextEdit, QTextBrowser, QWidget
 
-from ctn_gui.gui.model.runner import Engine
+from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.model.engine import Engine
+from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import messages, ui
 from ctn_gui.gui.widgets.theme import resource
-
-if TYPE_CHECKING:
-    from ctn_gui.gui.shell.window import MainWindow
 
 _PACKAGES = ("torch", "numpy", "PySide6-Essentials", "pyqtgraph", "Pillow", "scikit-image")
 _GESTURES = {
@@ -38,72 +37,54 @@ def report(engine: Engine | None) -> str:
         f"Display: {QApplication.platformName()}",
         f"Devices: {'; '.join(engine.devices.values()) if engine else 'still loading'}",
     ]
-    return "\n".join([*lines, engine.advice] if engine and engine.advice else lines)
+    if engine:
+        lines += filter(None, (engine.advice, *engine.faults))
+    return "\n".join(lines)
 
 
-def show_about(window: "MainWindow") -> None:
-    text = report(window.controller.runner.engine)
-    icon = ui.label()
-    icon.setPixmap(QIcon(str(resource("icon.svg"))).pixmap(56, 56))
-    purpose = "Restore images, teach tensor decomposition, and inspect Core Tensor Networks."
-    title = ui.column(
-        ui.label("CTN Workbench", "heading"),
-        ui.label(purpose, "muted", wrap=True),
-        spacing=2,
-    )
-    header = ui.row(icon, spacing=12)
-    header.addLayout(title, 1)
-    details = QPlainTextEdit(text, readOnly=True, tabChangesFocus=True)
-    details.setAccessibleName("Versions and device")
-    log = ui.label(f"Unexpected errors are logged in {messages.log_path()}", "muted", wrap=True)
-    log.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    copy = ui.button(
-        "Copy",
-        "Copy this for a bug report.",
-        lambda: QApplication.clipboard().setText(text),
-        "content-copy",
-    )
-    _show(
-        window,
-        "About",
-        ui.holder(ui.column(header, details, log, spacing=10)),
-        (500, 380),
-        copy,
-    )
+class Help:
+    def __init__(self, controller: Controller, shell: Shell) -> None:
+        self._jobs, self._shell, add = controller.jobs, shell, shell.menus["Help"].add
+        add("Keyboard &shortcuts", "List the shortcuts.", self.show_shortcuts, keys="F1")
+        add("&About", "Versions and device, for a bug report.", self.show_about)
 
+    def show_about(self) -> None:
+        text, icon = report(self._jobs.engine), ui.label()
+        icon.setPixmap(QIcon(str(resource("icon.svg"))).pixmap(56, 56))
+        purpose = "Restore images, teach tensor decomposition, and inspect Core Tensor Networks."
+        title = ui.label("CTN Workbench", "heading"), ui.label(purpose, "muted", wrap=True)
+        header = ui.row(icon, (ui.column(*title, spacing=2), 1), spacing=12)
+        details = QPlainTextEdit(text, readOnly=True, tabChangesFocus=True)
+        details.setAccessibleName("Versions and device")
+        log = ui.label(f"Unexpected errors are logged in {messages.log_path()}", "muted", wrap=True)
+        log.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        take = partial(QApplication.clipboard().setText, text)
+        copy = ui.button("Copy", "Copy this for a bug report.", take, "content-copy")
+        self._show("About", ui.column(header, details, log, spacing=10), (500, 380), copy)
 
-def show_shortcuts(window: "MainWindow") -> None:
-    groups = {"On the picture": _GESTURES}
-    for entry in window.menuBar().actions():
-        actions = window.menu(entry.text()).actions()
-        groups[entry.iconText()] = {
-            action.iconText(): action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
-            for action in actions
-            if not action.shortcut().isEmpty()
-        }
-    rows = []
-    for title, shortcuts in groups.items():
-        rows += [
-            f"<tr><th align=left style='padding-top: 10px'>{html.escape(title)}</th></tr>"
-        ] * bool(shortcuts)
-        rows += [
-            f"<tr><td>{html.escape(name)}</td><td>{html.escape(keys)}</td></tr>"
-            for name, keys in shortcuts.items()
-        ]
-    table = QTextBrowser()
-    table.setTabChangesFocus(True)
-    table.setAccessibleName("Keyboard shortcuts")
-    table.setHtml(f"<table width=100% cellpadding=2>{''.join(rows)}</table>")
-    _show(window, "Keyboard shortcuts", table, (480, 560))
+    def show_shortcuts(self) -> None:
+        groups, native = {"On the picture": _GESTURES}, QKeySequence.SequenceFormat.NativeText
+        for title, menu in self._shell.menus.bar.items():
+            keys = {each.iconText(): each.shortcut().toString(native) for each in menu.actions()}
+            groups[title] = {name: each for name, each in keys.items() if each}
+        rows = []
+        for title in filter(groups.get, groups):
+            rows.append(f"<tr><th align=left style='padding-top: 10px'>{title}</th></tr>")
+            rows += [
+                f"<tr><td>{html.escape(name)}</td><td>{html.escape(keys)}</td></tr>"
+                for name, keys in groups[title].items()
+            ]
+        table = QTextBrowser()
+        table.setTabChangesFocus(True)
+        table.setAccessibleName("Keyboard shortcuts")
+        table.setHtml(f"<table width=100% cellpadding=2>{''.join(rows)}</table>")
+        self._show("Keyboard shortcuts", table, (480, 560))
 
-
-def _show(
-    parent: QWidget, title: str, content: QWidget, size: tuple[int, int], *buttons: QWidget
-) -> None:
-    dialog = QDialog(parent)
-    dialog.setWindowTitle(title)
-    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    close = ui.button("Close", "Close this dialog.", dialog.close)
-    dialog.setLayout(ui.column(content, ui.row(*buttons, None, close), margin=14, spacing=10))
-    dialog.resize(*size)
-    dialog.show()
+    def _show(self, title: str, content: ui.Part, size: tuple[int, int], *buttons: QWidget) -> None:
+        dialog = QDialog(self._shell.dialog_parent)
+        dialog.setWindowTitle(title)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        close = ui.button("Close", "Close this dialog.", dialog.close)
+        dialog.setLayout(ui.column(content, ui.row(*buttons, None, close), margin=14, spacing=10))
+        dialog.resize(*size)
+        dialog.show()

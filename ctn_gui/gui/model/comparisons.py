@@ -1,277 +1,183 @@
-"""The runs of a comparison, started one after another."""
+"""The open document's comparison: a place for each run, which a study fills."""
 
 import tempfile
-import threading
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from PySide6.QtCore import QObject, Signal
 
-from ctn_gui.core.errors import InputError, explain
-from ctn_gui.core.records import Result, StopReason
-from ctn_gui.document import edits
+from ctn_gui.core.errors import InputError
 from ctn_gui.document.model import Image, Run
 from ctn_gui.document.session import Session
+from ctn_gui.document.subject import ImageSubject
 from ctn_gui.engine import sweep
+from ctn_gui.engine.study import GammaTraining, Study, Trial
 from ctn_gui.engine.sweep import Variant
 from ctn_gui.gui.model.controller import Controller
-from ctn_gui.gui.model.jobs import Background
-from ctn_gui.gui.model.live import Request, Stoppable
+from ctn_gui.gui.model.live import LiveJob
+from ctn_gui.gui.model.runner import Request
 from ctn_gui.report.comparison import Comparison, Entry, EntryState
-
-if TYPE_CHECKING:
-    from ctn_gui.engine.gamma_sweep import GammaSweep
 
 # Each run keeps a whole picture, and needs a place in the grid.
 MOST_RUNS = 60
-# Of a run in a sweep of γ, about this much is its pretraining.
-_TRAINING_SHARE = 0.9
-
-
-@dataclass(frozen=True)
-class Training:
-    """What a sweep of γ pretrains on, and for how long."""
-
-    folder: Path
-    steps: int
 
 
 @dataclass(eq=False)
-class Slot:
-    """One run's place in the comparison."""
-
+class Place:
     variant: Variant
     image: Image  # with this run's own damage, once its turn has come
     state: EntryState = EntryState.WAITING
     reason: str = ""
     run_id: str | None = None  # the document keeps the run, so deleting it there frees it
 
-
-class _Preparation(Stoppable):
-    """Follows the work before a run: damaging the picture, and pretraining."""
-
-    def __init__(self, closing: threading.Event) -> None:
-        super().__init__(closing)
-        self.notices: list[str] = []
-        self.trainer: GammaSweep | None = None
+    @classmethod
+    def of(cls, variant: Variant, run: Run) -> "Place":
+        return cls(variant, run.image, EntryState.FINISHED, run_id=run.id)
 
 
-class Queue(QObject):
-    """Each document has its own comparison. A method that declines does not stop the others."""
+class Comparisons(QObject):
+    """Each document has its own. The Compare page shows it, and the lessons use it too."""
 
-    changed = Signal()  # a slot's state, or the document
+    changed = Signal()  # a place's state, or the document
     finished = Signal()
-    failed = Signal(object)  # an exception that ended the whole comparison
 
-    def __init__(self, controller: Controller, parent: QObject) -> None:
-        super().__init__(parent)
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        self.notices: list[str] = []
+        self.workspace: Path | None = None  # where γ sweeps' weights lie until the window closes
         self._controller, self._runner = controller, controller.runner
-        self._background = Background(self)
-        self._slots: WeakKeyDictionary[Session, list[Slot]] = WeakKeyDictionary()
-        self._session: Session | None = None  # set while running
-        self._training: Training | None = None
-        self._preparation = _Preparation(self._background.closing)
-        self._current: Slot | None = None
-        self._request: Request | None = None
-        self._ready = False  # the current slot waits only for the runner
-        self._runner.ended.connect(self._take_result)
-        self._runner.state_changed.connect(self._launch)
+        self._places: WeakKeyDictionary[Session, list[Place]] = WeakKeyDictionary()
+        self._studied: list[Place] = []
+        self._current: Place | None = None
+        controller.run_finished.connect(self._take_runs)
         controller.changed.connect(self._follow_document)
-
-    @cached_property
-    def _temporary(self) -> "tempfile.TemporaryDirectory[str]":
-        made = tempfile.TemporaryDirectory(prefix="ctn-", ignore_cleanup_errors=True)
-        self.destroyed.connect(lambda: made.cleanup())
-        return made
-
-    @property
-    def workspace(self) -> Path | None:
-        """Where the weights of γ sweeps lie until the window closes, if there are any."""
-        return Path(self._temporary.name) if "_temporary" in vars(self) else None
 
     @property
     def running(self) -> bool:
-        return self._session is not None
+        return bool(self._studied)
 
     @property
-    def notices(self) -> Sequence[str]:
-        return self._preparation.notices
-
-    @property
-    def slots(self) -> list[Slot]:
+    def places(self) -> list[Place]:
         """Those of the open document, without any whose run has been deleted."""
         document = self._controller.document
         return [
-            slot
-            for slot in self._slots.get(self._controller.session, ())
-            if document.image(slot.image.id) and (not slot.run_id or document.run(slot.run_id))
+            place
+            for place in self._places.get(self._controller.session, ())
+            if document.image(place.image.id) and (not place.run_id or document.run(place.run_id))
         ]
 
     @property
-    def progress(self) -> tuple[float, str]:
-        """From 0 to 1, and what is being done."""
-        slots, slot = self.slots, self._current
-        if slot is None or slot not in slots:
-            return 0.0, ""
-        before = _TRAINING_SHARE if "gamma" in slot.variant.swept else 0.0
-        part, phase = self._runner.progress if self._request else self._preparation.progress
-        part = before + (1 - before) * part if self._request else before * part
-        place = slots.index(slot)
-        doing = "Paused" if self._runner.paused else slot.variant.label if self._request else phase
-        return (place + part) / len(slots), f"{place + 1} of {len(slots)}: {doing}"
+    def progress(self) -> tuple[float, str, str]:
+        """From 0 to 1, which run of how many, and what is being done."""
+        if not self.running:
+            return 0.0, "", ""
+        (done, phase), count = self._runner.progress, len(self._studied)
+        ended = sum(each.state is not EntryState.WAITING for each in self._studied)
+        number = min(count, ended + (self._current is None))
+        doing = self._current.variant.label if self._current else phase
+        return done, f"{number} of {count}", "Paused" if self._runner.paused else doing
 
-    def run_of(self, slot: Slot) -> Run | None:
-        return self._controller.document.run(slot.run_id)
+    def run_of(self, place: Place) -> Run | None:
+        return self._controller.document.run(place.run_id)
 
     def runs(self) -> dict[str, Run]:
-        return {slot.variant.label: run for slot in self.slots if (run := self.run_of(slot))}
+        return {place.variant.label: run for place in self.places if (run := self.run_of(place))}
 
     def comparison(self) -> Comparison:
-        """An entry for each of `slots`, with the latest frame for the one that is running."""
-        slots = self.slots
-        return Comparison(
-            [self._entry(slot) for slot in slots], all(slot.image.experiment for slot in slots)
-        )
+        """An entry for each of `places`, with the latest frame for the one that is running."""
+        places = self.places
+        entries = list(map(self._entry, places))
+        return Comparison(entries, all(place.image.experiment for place in places))
 
     def start(
-        self, image: Image, variants: Sequence[Variant], training: Training | None = None
+        self, image: Image, variants: Sequence[Variant], training: GammaTraining | None = None
     ) -> None:
         _check(image, variants, training)
-        self.show([Slot(variant, image) for variant in variants])
+        self.show([Place(variant, image) for variant in variants])
         self.run_waiting(training)
 
-    def show(self, slots: Sequence[Slot]) -> None:
+    def show(self, places: Sequence[Place]) -> None:
         """Make these the open document's comparison. Some may have their runs already."""
         assert not self.running
-        self._slots[self._controller.session] = list(slots)
-        self._preparation = _Preparation(self._background.closing)
+        self._places[self._controller.session], self.notices = list(places), []
         self.changed.emit()
-
-    def run_waiting(self, training: Training | None = None) -> None:
-        self._session, self._training = self._controller.session, training
-        self._controller.stop_series = self.stop
-        self._advance(self._slots[self._session][-1].image)
 
     def adopt(self, runs: Sequence[Run]) -> None:
         """Compare runs that have been made already."""
-        slots = []
+        places = []
         for run in runs[-MOST_RUNS:]:
-            method = run.result.method
-            name = f"{sweep.series_name(self._runner.title(method.algorithm))} (run {run.number})"
-            slots.append(Slot(Variant(name, method), run.image, EntryState.FINISHED, run_id=run.id))
-        self.show(slots)
+            title = sweep.series_name(self._controller.title(run.result.method.algorithm))
+            places.append(Place.of(Variant(f"{title} (run {run.number})", run.result.method), run))
+        self.show(places)
 
-    def stop(self) -> None:
-        """The run in progress keeps its result, and those after it are left out."""
-        self._preparation.stopped = True
-        self._controller.stop_series = None
-        if self._request:
-            self._runner.stop()
-        elif self._ready:
-            self._finish()
-
-    def _entry(self, slot: Slot) -> Entry:
-        if run := self.run_of(slot):
-            return Entry.of_result(slot.variant, run.result)
-        if slot is self._current and self._request and (frame := self._runner.latest):
-            return Entry.of_frame(slot.variant, slot.image.name, frame)
-        note = slot.reason or f"{slot.state.capitalize()}{'…' * (slot.state is EntryState.RUNNING)}"
-        return Entry(image=slot.image.name, variant=slot.variant, state=slot.state, note=note)
-
-    def _advance(self, latest: Image) -> None:
-        """Prepare the next slot. The damage of `latest`, the image before, may serve again."""
-        assert self._session is not None
-        waiting = (slot for slot in self._slots[self._session] if slot.state is EntryState.WAITING)
-        before, slot = self._current, next(waiting, None)
-        if slot is None or self._preparation.stopped:
-            self._finish()
-            return
-        self._current, slot.state = slot, EntryState.RUNNING
-        self._preparation.advance(0, "Preparing")
-        reused = before and before.variant.damage == slot.variant.damage
-        damage = (lambda: latest) if reused else partial(_damaged, slot.image, slot.variant)
-        workspace = Path(self._temporary.name) if self._training else None
-        work = partial(self._prepare, slot.variant, damage, workspace)
-        self._background.submit("Preparing", work, self._prepared, self._abort)
+    def run_waiting(self, training: GammaTraining | None = None) -> None:
+        self._studied = [place for place in self.places if place.state is EntryState.WAITING]
+        work = partial(self._study, self._studied, training)
+        self._runner.start(work, "The comparison could not go on", self._finish)
         self.changed.emit()
 
-    def _prepare(
-        self, variant: Variant, damage: Callable[[], Image], workspace: Path | None
-    ) -> tuple[Variant, Image]:
-        """Runs in the background."""
-        image, preparation, training = damage(), self._preparation, self._training
-        if "gamma" not in variant.swept or training is None:
-            return variant, image
-        if preparation.trainer is None:
-            from ctn_gui.engine.gamma_sweep import GammaSweep  # loads torch
+    def new_workspace(self) -> Path:
+        if self.workspace is None:
+            made = tempfile.TemporaryDirectory(prefix="ctn-", ignore_cleanup_errors=True)
+            self.destroyed.connect(lambda: made.cleanup())
+            self.workspace = Path(made.name)
+        return Path(tempfile.mkdtemp(dir=self.workspace))
 
-            folder = Path(tempfile.mkdtemp(dir=workspace))
-            preparation.trainer = GammaSweep(training.folder, training.steps, folder, preparation)
-            preparation.trainer.gather([image.original], preparation.notices.append)
-        method = preparation.trainer.pretrained(variant.method, variant.swept)
-        return replace(variant, method=method or variant.method), image
+    def _study(self, places: list[Place], training: GammaTraining | None, job: LiveJob) -> None:
+        subject = ImageSubject(places[0].image)
+        study = Study([subject], [place.variant for place in places], training=training)
 
-    def _prepared(self, ready: tuple[Variant, Image]) -> None:
-        assert self._current is not None
-        if self._preparation.stopped:
-            self._finish()
-            return
-        self._current.variant, self._current.image = ready
-        self._ready = True
-        self._launch()
+        left = deque(places)
 
-    def _launch(self) -> None:
-        """A run that the user started in the meantime goes first."""
-        if self._ready and self._current and not self._runner.running:
-            self._ready = False
-            slot = self._current
-            self._controller.start_run([slot.image], slot.variant.method, quiet=True)
-            self._request = self._runner.request
-            self.changed.emit()
+        def starting(variant: Variant) -> None:
+            job.hand_over(self._begin, left[0], variant, subject.image)
 
-    def _take_result(
-        self, request: Request, results: list[Result], error: Exception | None
-    ) -> None:
-        if request is not self._request or (slot := self._current) is None:
-            return
-        self._request = None
-        kept = (run for run in self._controller.document.runs if run.result in results)
-        if run := next(kept, None):
-            slot.state, slot.run_id = EntryState.FINISHED, run.id
-            self._preparation.stopped |= run.result.stop is StopReason.CANCELLED
-        elif error:
-            slot.state, slot.reason = EntryState.FAILED, explain(error)
-        else:  # abandoned with its document, or its picture
-            self._preparation.stopped = True
-        self._advance(slot.image)
+        for trial in study.trials(job, partial(job.tell, self.notices.append), starting):
+            job.tell(self._end, left.popleft(), trial)
 
-    def _abort(self, error: Exception) -> None:
-        self._finish()
-        self.failed.emit(error)
+    def _begin(self, place: Place, variant: Variant, image: Image) -> None:
+        place.variant, place.image, place.state = variant, image, EntryState.RUNNING
+        self._current = place
+        self._runner.begin(Request((image,), variant.method))
+
+    def _take_runs(self, runs: list[Run]) -> None:
+        if self._current and runs:
+            self._current.state, self._current.run_id = EntryState.FINISHED, runs[0].id
+
+    def _end(self, place: Place, trial: Trial) -> None:
+        if trial.failure:
+            place.state, place.reason = EntryState.FAILED, trial.failure
+        self._runner.end([trial.result] if trial.result else [])
+        self._current = None
+        self.changed.emit()
 
     def _finish(self) -> None:
-        assert self._session is not None
-        for slot in self._slots[self._session]:
-            if slot.state in (EntryState.WAITING, EntryState.RUNNING):
-                slot.state = EntryState.SKIPPED
-        if trainer := self._preparation.trainer:
-            self._background.submit("Tidying up", trainer.discard_pictures)
-        self._session = self._current = self._controller.stop_series = None
-        self._ready = False
+        for place in self._studied:
+            if place.state in (EntryState.WAITING, EntryState.RUNNING):
+                place.state = EntryState.SKIPPED
+        self._studied, self._current = [], None
         self.changed.emit()
         self.finished.emit()
 
+    def _entry(self, place: Place) -> Entry:
+        if run := self.run_of(place):
+            return Entry.of_result(place.variant, run.result)
+        if place is self._current and (frame := self._runner.latest):
+            return Entry.of_frame(place.variant, place.image.name, frame)
+        note = place.reason or place.state.capitalize() + "…" * (place.state is EntryState.RUNNING)
+        return Entry(image=place.image.name, variant=place.variant, state=place.state, note=note)
+
     def _follow_document(self) -> None:
-        if self._current and self._current not in self.slots:
-            self.stop()
+        if self.running and not self._controller.document.image(self._studied[0].image.id):
+            self._runner.stop()
         self.changed.emit()
 
 
-def _check(image: Image, variants: Sequence[Variant], training: Training | None) -> None:
+def _check(image: Image, variants: Sequence[Variant], training: GammaTraining | None) -> None:
     swept = {name for variant in variants for name in variant.swept}
     if len(variants) > MOST_RUNS:
         raise InputError(
@@ -288,7 +194,3 @@ def _check(image: Image, variants: Sequence[Variant], training: Training | None)
         raise InputError("There is nothing to restore: give the picture a mask or noise first.")
     if "gamma" in swept and training is None:
         raise InputError("Each γ needs a pretraining: choose a folder of pictures to train on.")
-
-
-def _damaged(image: Image, variant: Variant) -> Image:
-    return edits.damaged(image, image.damage.at(variant.swept))

@@ -14,9 +14,8 @@ from ctn_gui.document import edits
 from ctn_gui.document.current import State
 from ctn_gui.document.model import Document, Image, Run
 from ctn_gui.document.session import Session
-from ctn_gui.gui.model.jobs import Background
-from ctn_gui.gui.model.live import Request
-from ctn_gui.gui.model.runner import Runner
+from ctn_gui.gui.model.jobs import Job, JobQueue, Lane
+from ctn_gui.gui.model.runner import Request, Runner
 from ctn_gui.storage.display import Levels, Look
 
 # Edits of pictures up to this many pixels are quick enough for the window's thread.
@@ -36,6 +35,7 @@ class Controller(QObject):
     changed = Signal()  # the document, the selection or the session
     selection_changed = Signal()  # another image or run is shown
     method_changed = Signal()
+    opened = Signal()  # pictures of the user's own
     run_finished = Signal(object)  # list[Run], empty if the run failed or was abandoned
     preview_changed = Signal()
     pixel_clicked = Signal(int, int)  # row and column
@@ -46,16 +46,15 @@ class Controller(QObject):
         super().__init__(parent)
         self.session = Session(Document())
         self._parked: Session | None = None
-        self._quiet = False
+
         self.preview: Preview | None = None
-        self.runner = Runner(self)
-        # Set during a series of runs, which also has work to do between them.
-        self.stop_series: Callable[[], None] | None = None
-        self.jobs = Background(self)  # slow edits, opening and saving, in the order asked for
+        self.jobs = JobQueue(self)
+        self.runner = Runner(self.jobs)
+        self.lane = Lane(self.jobs)  # slow edits, opening and saving, in the order asked for
         self._shown: tuple[str | None, str | None] = (None, None)
         self.runner.ended.connect(self._keep_results)
-        self.runner.loader.failed.connect(self.report)
-        self.jobs.failed.connect(self.report)
+        self.runner.started.connect(self._drop_preview)
+        self.jobs.failed.connect(self.failed)
 
     @property
     def document(self) -> Document:
@@ -93,15 +92,28 @@ class Controller(QObject):
         """The user's own, even while a scratch document is open."""
         return self._parked or self.session
 
-    @property
-    def at_work(self) -> bool:
-        return self.runner.running or self.stop_series is not None
+    def title(self, algorithm: str) -> str:
+        """Its name, while the engine loads or if its plugin is gone."""
+        solver = self.jobs.engine.solvers.get(algorithm) if self.jobs.engine else None
+        return solver.title if solver else algorithm
 
-    def stop_work(self) -> None:
-        """End the run or series in progress, and keep what it has made."""
-        if self.stop_series:
-            self.stop_series()
-        self.runner.halt(keep=True)
+    def why_no_engine(self) -> str | None:
+        return None if self.jobs.engine else "The engine is still loading."
+
+    def why_no_image(self) -> str | None:
+        return None if self.image else "Open a picture first."
+
+    def why_no_run(self) -> str | None:
+        return None if self.run else "There is no result yet: press Run."
+
+    def why_busy(self) -> str | None:
+        return "A run is in progress." if self.runner.running else None
+
+    def why_unfinished(self) -> str | None:
+        """Saving or applying now would take an earlier result than the one in view."""
+        image, request = self.image, self.runner.request
+        running = image and request and any(each.id == image.id for each in request.images)
+        return "Wait for the run, or stop it." if running else None
 
     def look(self, image: Image) -> Look:
         """How to show an image and its runs, also those made before an edit."""
@@ -112,18 +124,6 @@ class Controller(QObject):
         if image := self.image:
             self.session.contrast.choose(image, levels)
             self._announce()
-
-    def shut_down(self, root: QObject) -> None:
-        """End every thread that belongs to `root`, before it is destroyed."""
-        backgrounds = root.findChildren(Background)
-        for background in backgrounds:
-            background.closing.set()
-        self.runner.halt(keep=False)
-        for background in backgrounds:
-            background.close()
-
-    def report(self, label: str, error: Exception) -> None:
-        self.failed.emit(f"{label} failed", error)
 
     def select(self, *images: Image) -> None:
         self.session.selected = tuple(image.id for image in images)
@@ -155,7 +155,7 @@ class Controller(QObject):
 
     def edit(
         self,
-        label: str,
+        job: str | Job,
         change: Callable[[Image], Image],
         images: Sequence[Image] | None = None,
         *,
@@ -166,12 +166,13 @@ class Controller(QObject):
     ) -> None:
         """Pass the shown image, or `images`, through `change`, as one undo step.
 
-        A large or `slow` edit runs in the background, after those before it. `box` promises that
-        only the pixels and mask inside it change. `then` is called at the end, even on failure.
+        A large or `slow` edit, or one with a Job for its label, waits its turn in `lane`. `box`
+        promises that only what is inside it changes. `then` is called at the end, even on failure.
         An edit `on_result` first applies the result that is shown, in the same undo step.
         """
         targets = self.selection[:1] if images is None else images
-        session = self.session
+        session, label = self.session, job.label if isinstance(job, Job) else job
+        slow = slow or isinstance(job, Job)
 
         def changed(image: Image) -> Image:
             nonlocal box
@@ -191,10 +192,10 @@ class Controller(QObject):
 
         def failed(error: Exception) -> None:
             done([])
-            self.report(label, error)
+            self.jobs.report(label, error)
 
-        if slow or self.jobs.busy or sum(image.area for image in targets) > _QUICK_AREA:
-            self.jobs.submit(label, work, done, failed)
+        if slow or self.lane.busy or sum(image.area for image in targets) > _QUICK_AREA:
+            self.lane.submit(job, work, done, failed)
             return
         try:
             done(work())
@@ -209,8 +210,8 @@ class Controller(QObject):
 
     def when_idle(self, action: Callable[[], object]) -> None:
         """Do something now, or after the edits that are still being made."""
-        if self.jobs.busy:
-            self.jobs.submit(self.jobs.label, lambda: None, lambda _: action())
+        if self.lane.busy:
+            self.lane.submit(self.lane.label, lambda: None, lambda _: action())
         else:
             action()
 
@@ -231,25 +232,10 @@ class Controller(QObject):
         if run := self.run:
             self.edit("Apply", lambda image: edits.apply_run(image, run))
 
-    def start_run(
-        self,
-        images: Sequence[Image] | None = None,
-        method: Method | None = None,
-        paused: bool = False,
-        quiet: bool = False,
-    ) -> bool:
-        """Restore the selection with the document's method. False if a run is in progress.
-
-        `images` may be edited copies of the document's. `run_finished` follows each start. The
-        error of a `quiet` run is not shown: the caller reads it from `runner.ended`.
-        """
-        images = self.selection if images is None else images
-        if self.runner.running or not images:
-            return False
-        self.show_preview(None)
-        self._quiet = quiet
-        self.runner.start(Request(tuple(images), method or self.document.method), paused)
-        return True
+    def start_run(self, method: Method | None = None, paused: bool = False) -> None:
+        """Restore the selection with the document's method, unless a run is in progress."""
+        if self.selection and not self.runner.running:
+            self.runner.run(Request(tuple(self.selection), method or self.document.method), paused)
 
     def open_session(self, session: Session) -> None:
         """Work on another document. A run in progress is abandoned."""
@@ -275,6 +261,9 @@ class Controller(QObject):
             self.preview = preview
             self.preview_changed.emit()
 
+    def _drop_preview(self) -> None:
+        self.show_preview(None)
+
     def _travel(self, move: Callable[[Collection[str]], None]) -> None:
         before, request = self.document, self.runner.request
         move([image.id for image in request.images] if request else ())
@@ -286,9 +275,7 @@ class Controller(QObject):
         if now is not before and (now.images, now.runs) == (before.images, before.runs):
             self.notified.emit("A picture that has runs stays. Edit ▸ Remove image takes it out.")
 
-    def _keep_results(
-        self, request: Request, results: list[Result], error: Exception | None
-    ) -> None:
+    def _keep_results(self, request: Request, results: list[Result]) -> None:
         first = self.document.next_number
         runs = [
             Run(image=image, result=result, number=first + index, joint=len(results))
@@ -297,8 +284,6 @@ class Controller(QObject):
         ]
         self.session.add_runs(runs)
         self._announce()
-        if error and not self._quiet:
-            self.failed.emit("The run could not finish", error)
         self.run_finished.emit(runs)
 
     def _announce(self) -> None:

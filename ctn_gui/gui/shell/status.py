@@ -1,6 +1,6 @@
 """The status bar: what the engine is doing, and what is under the cursor."""
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QStatusBar
 
 from ctn_gui.gui.model import wording
@@ -14,41 +14,31 @@ class StatusBar(QStatusBar):
         self._controller = controller
         self.activity = ui.LiveLabel()
         self.pointer = ui.LiveLabel(Qt.AlignmentFlag.AlignRight)
-        self.progress = ui.ProgressBar()
+        self.progress = ui.Gauge()
         self.progress.setMaximumWidth(160)
         self.setContentsMargins(6, 0, 6, 0)
         self.addWidget(self.progress)
         self.addWidget(self.activity, 3)
         self.addPermanentWidget(self.pointer, 1)
-        self._ticker = QTimer(self, interval=250)
         runner = controller.runner
-        for signal in (
-            self._ticker.timeout,
-            controller.changed,
-            controller.jobs.changed,
-            runner.loader.changed,
-            runner.state_changed,
-            runner.frame,
-        ):
+        controller.jobs.loading_changed.connect(self._refresh)
+        controller.lane.changed.connect(self._refresh)
+        for signal in (controller.changed, runner.state_changed, runner.progressed, runner.frame):
             signal.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:
         runner = self._controller.runner
-        if not runner.running:
-            self._ticker.stop()
-        elif not self._ticker.isActive():
-            self._ticker.start()
         self.progress.setVisible(runner.running)
         self.progress.show_share(runner.progress[0])
         self.activity.set_text(self._describe())
 
     def _describe(self) -> str:
-        jobs, runner, run = self._controller.jobs, self._controller.runner, self._controller.run
-        if jobs.busy:
-            return f"{jobs.label}…"
-        if runner.engine is None:
-            return "Loading the engine…" if runner.loader.busy else ""
+        controller, runner, run = self._controller, self._controller.runner, self._controller.run
+        if controller.lane.busy:
+            return f"{controller.lane.label}…"
+        if (engine := controller.jobs.engine) is None:
+            return "Loading the engine…" if controller.jobs.loading else ""
         if runner.running:
             phase, frame = "Paused" if runner.paused else runner.progress[1], runner.latest
             if frame is None:
@@ -64,9 +54,9 @@ class StatusBar(QStatusBar):
         if run:
             result = run.result
             return wording.joined(
-                f"{runner.title(result.method.algorithm)}: {result.stop}",
+                f"{controller.title(result.method.algorithm)}: {result.stop}",
                 wording.count(result.iterations, "step") if result.iterations else "",
                 wording.duration(result.seconds),
                 result.device,
             )
-        return wording.joined("Ready", next(iter(runner.engine.devices.values())))
+        return wording.joined("Ready", next(iter(engine.devices.values())))

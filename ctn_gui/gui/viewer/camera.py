@@ -49,6 +49,13 @@ class Camera(QObject):
         self.centre = QPointF(x, y)
         self.changed.emit()
 
+    def aim(self, row: int, column: int, zoom: float) -> None:
+        """At a pixel or, with a zoom of 0, at the whole picture."""
+        if zoom:
+            self.look(QPointF(column, row), zoom)
+        else:
+            self.fit()
+
     @staticmethod
     def limit(zoom: float) -> float:
         return min(max(zoom, _ZOOM_RANGE[0]), _ZOOM_RANGE[1])

@@ -3,14 +3,12 @@
 import math
 from functools import partial
 
-from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtWidgets import QCheckBox, QLineEdit, QSlider, QWidget
+from PySide6.QtWidgets import QLineEdit, QSlider, QWidget
 
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import ui
 
 _STEPS = 600
-_ENDS = ("Black", "White")
 
 
 class ContrastBar(QWidget):
@@ -20,27 +18,24 @@ class ContrastBar(QWidget):
         super().__init__()
         self._controller = controller
         self._levels = self._reach = (0.0, 1.0)
-        self.sliders = [QSlider(Qt.Orientation.Horizontal) for _ in _ENDS]
-        self.numbers = [QLineEdit() for _ in _ENDS]
-        self.auto = QCheckBox("Auto")
-        ui.describe(self.auto, "Auto contrast", "Fit black and white to the picture's values.")
-        self.auto.clicked.connect(lambda on: controller.set_contrast(None if on else self._levels))
+        self.sliders: list[QSlider] = []
+        self.numbers: list[QLineEdit] = []
+        tip = "Fit black and white to the picture's values."
+        self.auto = ui.describe(ui.check("Auto", tip, self._set_auto), "Auto contrast", tip)
         parts: list[QWidget] = []
-        for end, name in enumerate(_ENDS):
-            slider, number = self.sliders[end], self.numbers[end]
+        for end, name in enumerate(("Black", "White")):
             tip = f"The value that shows as {name.lower()}. Saved values do not change."
-            for control in (slider, number):
-                ui.describe(control, name, tip)
-            slider.setRange(0, _STEPS)
-            slider.valueChanged.connect(partial(self._slide, end))
+            self.sliders.append(ui.slider(name, tip, _STEPS, partial(self._slide, end)))
+            self.numbers.append(number := ui.describe(QLineEdit(), name, tip))
             number.setMaximumWidth(12 * self.fontMetrics().horizontalAdvance("0"))
             number.editingFinished.connect(partial(self._take_number, end))
-            parts += [ui.label(name, "muted"), number, slider]
-        layout = ui.row(*parts, self.auto)
-        layout.setContentsMargins(4, 2, 4, 4)
-        self.setLayout(layout)
+            parts += [ui.label(name, "muted"), number, self.sliders[end]]
+        self.setLayout(ui.row(*parts, self.auto, margin=(4, 2, 4, 4)))
         controller.changed.connect(self._refresh)
         self.hide()
+
+    def _set_auto(self, on: bool) -> None:
+        self._controller.set_contrast(None if on else self._levels)
 
     def _slide(self, end: int, position: int) -> None:
         low, high = self._reach
@@ -74,5 +69,4 @@ class ContrastBar(QWidget):
         self.auto.setChecked(not contrast.is_chosen(image))
         for slider, number, value in zip(self.sliders, self.numbers, self._levels, strict=True):
             number.setText(f"{value:.6g}")
-            with QSignalBlocker(slider):
-                slider.setValue(round(_STEPS * min(1, max(0, (value - low) / (high - low)))))
+            ui.set_quietly(slider, round(_STEPS * min(1, max(0, (value - low) / (high - low)))))

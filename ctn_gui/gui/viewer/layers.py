@@ -17,6 +17,7 @@ from ctn_gui.core.pixels import Missing, Pixels, from_unit, to_unit
 from ctn_gui.document.strokes import Stroke
 from ctn_gui.storage.display import Look
 
+Reader = Callable[[Area], Pixels]
 # The colours of a box, whose slices may have a step: h × w × 3 or 4, uint8 sRGB.
 Sampler = Callable[[Area], NDArray[np.uint8]]
 # A tile's level, row and column. At level L one of its pixels stands for 2^L × 2^L.
@@ -40,9 +41,7 @@ def to_qimage(colours: NDArray[np.uint8]) -> QImage:
     return QImage(colours.data, width, height, width * channels, given).convertToFormat(wanted)
 
 
-def colour_sampler(
-    read: Callable[[Area], Pixels], look: Look, alpha: Pixels | None = None
-) -> Sampler:
+def colour_sampler(read: Reader, look: Look, alpha: Pixels | None = None) -> Sampler:
     """Shows pixels through their levels and colour profile, with their transparency."""
 
     def sample(box: Area) -> NDArray[np.uint8]:
@@ -64,17 +63,10 @@ class Layer:
         self.transparent = transparent
         # Only a large picture is worth a coarse draft.
         self.hurries = self.height * self.width > _HURRY_AREA
-        self._sample = sample
+        self.sample = sample
+        self.sources: tuple[object, ...] = ()  # kept alive, as the cache knows them by identity
         self._tiles: OrderedDict[_Key, QImage] = OrderedDict()
         self._rough: set[_Key] = set()
-
-    @classmethod
-    def of(cls, pixels: Pixels, look: Look | None = None, alpha: Pixels | None = None) -> "Layer":
-        return Layer(
-            pixels.shape,
-            colour_sampler(pixels.__getitem__, look or Look(), alpha),
-            alpha is not None,
-        )
 
     def draw(self, painter: QPainter, area: QRectF, level: int) -> None:
         """`painter` and `area` are in picture coordinates."""
@@ -140,7 +132,7 @@ class Layer:
     def _render(self, box: Area, level: int, smooth: bool) -> QImage:
         halve = smooth and level > 0
         rows, columns = (slice(side.start, side.stop, 1 << level - halve) for side in box)
-        colours = self._sample((rows, columns))
+        colours = self.sample((rows, columns))
         return to_qimage(_shrink(colours, 2) if halve else colours)
 
     def _keys(self, area: QRectF, level: int) -> Iterator[_Key]:
@@ -183,7 +175,7 @@ class MaskLayer(Layer):
 
     def _render(self, box: Area, level: int, smooth: bool) -> QImage:
         height, width = (-((side.start - side.stop) >> level) for side in box)
-        coverage = _shrink(self._sample(box), 1 << level)
+        coverage = _shrink(self.sample(box), 1 << level)
         colours = np.empty((height, width, 3 if self._blank else 4), np.uint8)
         if self._blank:
             colours[:] = 255 - coverage

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, QTimer, Signal
@@ -20,13 +21,14 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QApplication, QWidget
 
 from ctn_gui.gui.viewer.camera import Camera
-from ctn_gui.gui.viewer.layers import Layer
+from ctn_gui.gui.viewer.layers import Layer, Reader
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.theme import theme
 
 # Draws in picture coordinates, where a pixel is 1 × 1. Cosmetic pens keep their width.
 Overlay = Callable[[QPainter], None]
 
+ZOOM_STEP = 2**0.5
 _GRIP = 11  # radius of the before-and-after handle
 _SMOOTH_AFTER_MS = 120
 _ARROWS = {
@@ -35,6 +37,26 @@ _ARROWS = {
     Qt.Key.Key_Up: QPointF(0, -1),
     Qt.Key.Key_Down: QPointF(0, 1),
 }
+
+
+_ZOOM_KEYS = {
+    Qt.Key.Key_Minus: 1 / ZOOM_STEP,
+    Qt.Key.Key_Plus: ZOOM_STEP,
+    Qt.Key.Key_Equal: ZOOM_STEP,
+}
+
+
+@dataclass(frozen=True)
+class Pane:
+    """What one view shows."""
+
+    title: str
+    detail: str = ""
+    layers: Sequence[Layer] = ()
+    read: Reader | None = field(default=None, compare=False)  # the values behind the colours
+    before: Sequence[Layer] = ()  # if any, shown to the left of a slider
+    placeholder: str = ""  # shown while there are no layers
+    unapplied: bool = False  # it shows a result that painting builds on
 
 
 class PictureView(QWidget):
@@ -50,11 +72,10 @@ class PictureView(QWidget):
     def __init__(self, camera: Camera | None = None, parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self.camera = camera or Camera(self)
-        self.layers: tuple[Layer, ...] = ()
-        self.before: tuple[Layer, ...] = ()  # if any, shown to the left of a slider
+        self.pane = Pane("")
         self.split = 0.5
         self.overlay: Overlay | None = None
-        self.title = self.detail = self.placeholder = ""
+
         self.drawing = False
         self._space = False
         self._gesture: str | None = None
@@ -68,30 +89,19 @@ class PictureView(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setMinimumSize(80, 80)
 
-    def set_placeholder(self, text: str) -> None:
-        """Shown while there are no layers."""
-        if text != self.placeholder:
-            self.placeholder = text
-            self.update()
-
-    def set_layers(self, layers: Sequence[Layer], before: Sequence[Layer] = ()) -> None:
-        if (tuple(layers), tuple(before)) != (self.layers, self.before):
-            self.layers, self.before = tuple(layers), tuple(before)
-            if layers:
-                self.camera.frame(QSize(layers[0].width, layers[0].height))
-            self.update()
-
-    def set_caption(self, title: str, detail: str = "") -> None:
-        if (title, detail) != (self.title, self.detail):
-            self.title, self.detail = title, detail
-            self.setAccessibleName(title)
-            self.setAccessibleDescription(detail)
+    def display(self, pane: Pane) -> None:
+        if pane.layers:
+            self.camera.frame(QSize(pane.layers[0].width, pane.layers[0].height))
+        self.pane, before = pane, self.pane
+        if pane != before:
+            self.setAccessibleName(pane.title)
+            self.setAccessibleDescription(pane.detail)
             self.update()
 
     @property
     def viewport(self) -> QRectF:
         """The widget without its caption."""
-        caption = self.fontMetrics().height() + 8 if self.title else 0
+        caption = self.fontMetrics().height() + 8 if self.pane.title else 0
         return QRectF(self.rect()).adjusted(0, caption, 0, 0)
 
     @property
@@ -115,6 +125,9 @@ class PictureView(QWidget):
         zoom = self.camera.limit(self.zoom * factor)
         self.camera.look(self.camera.centre + offset / self.zoom - offset / zoom, zoom)
 
+    def fit(self) -> None:
+        self.camera.fit()
+
     def actual_size(self) -> None:
         self.camera.look(self.camera.centre, 1 / self.devicePixelRatioF())
 
@@ -128,14 +141,14 @@ class PictureView(QWidget):
             painter.fillRect(viewport, QColor(colours.canvas))
             if event.rect().top() < viewport.top():
                 self._paint_caption(painter, QRectF(0, 0, self.width(), viewport.top()))
-            if not self.layers:
-                ui.paint_placeholder(painter, viewport, self.placeholder)
+            if not self.pane.layers:
+                ui.paint_placeholder(painter, viewport, self.pane.placeholder)
                 return
             exposed = viewport.intersected(QRectF(event.rect()))
-            self._paint_layers(painter, self.layers, exposed)
-            if self.before:
+            self._paint_layers(painter, self.pane.layers, exposed)
+            if self.pane.before:
                 left = QRectF(0, 0, self._split_x(), self.height())
-                self._paint_layers(painter, self.before, exposed.intersected(left))
+                self._paint_layers(painter, self.pane.before, exposed.intersected(left))
             painter.setClipRect(exposed)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             if self.overlay:
@@ -143,18 +156,18 @@ class PictureView(QWidget):
                 painter.setTransform(self.transform(), combine=True)
                 self.overlay(painter)
                 painter.restore()
-            if self.before:
+            if self.pane.before:
                 self._paint_slider(painter)
-        if (self._level() or self.layers[0].hurries) and not self._smoother.isActive():
+        if (self._level() or self.pane.layers[0].hurries) and not self._smoother.isActive():
             self._smoother.start(_SMOOTH_AFTER_MS)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        if self.layers:
+        if self.pane.layers:
             self.zoom_by(2 ** (event.angleDelta().y() / 360), event.position())
             self.hovered.emit(self.to_picture(event.position()))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if self._gesture or not self.layers or not self.viewport.contains(event.position()):
+        if self._gesture or not self.pane.layers or not self.viewport.contains(event.position()):
             return
         self._press = self._last = event.position()
         alt = event.modifiers() & Qt.KeyboardModifier.AltModifier
@@ -183,7 +196,7 @@ class PictureView(QWidget):
         if self._gesture != "click":
             self._last = position
         self._show_cursor()
-        self.hovered.emit(self.to_picture(position) if self.layers else None)
+        self.hovered.emit(self.to_picture(position) if self.pane.layers else None)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if event.buttons() & Qt.MouseButton.LeftButton:
@@ -204,13 +217,17 @@ class PictureView(QWidget):
         if key == Qt.Key.Key_Space:
             self._space = True
             self._show_cursor()
-        elif key in _ARROWS and shift and self.before:
+        elif key in _ARROWS and shift and self.pane.before:
             self._slide_to(self.split + 0.05 * _ARROWS[key].x())
-        elif key in _ARROWS and self.layers:
+        elif key in _ARROWS and self.pane.layers:
             pixels = 1 if shift else max(1, round(40 / self.zoom))
             self.camera.look(self.camera.centre + _ARROWS[key] * pixels, self.zoom)
-        elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.layers:
+        elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.pane.layers:
             self._pick(self.viewport.center())
+        elif key in _ZOOM_KEYS:
+            self.zoom_by(_ZOOM_KEYS[key])
+        elif key in (Qt.Key.Key_0, Qt.Key.Key_1):
+            (self.fit if key == Qt.Key.Key_0 else self.actual_size)()
         else:
             event.ignore()
 
@@ -234,7 +251,10 @@ class PictureView(QWidget):
 
     def _smooth(self) -> None:
         area = self.transform().inverted()[0].mapRect(self.viewport)
-        if any(layer.smooth_one(area, self._level()) for layer in (*self.layers, *self.before)):
+        if any(
+            layer.smooth_one(area, self._level())
+            for layer in (*self.pane.layers, *self.pane.before)
+        ):
             self._smoother.start(0)
             self.update()
 
@@ -247,7 +267,7 @@ class PictureView(QWidget):
         return round(self.split * self.width())
 
     def _on_slider(self, position: QPointF) -> bool:
-        return bool(self.before) and abs(position.x() - self._split_x()) <= _GRIP
+        return bool(self.pane.before) and abs(position.x() - self._split_x()) <= _GRIP
 
     def _slide_to(self, split: float) -> None:
         self.split = min(max(split, 0.01), 0.99)
@@ -259,7 +279,7 @@ class PictureView(QWidget):
             shape = shapes.ClosedHandCursor
         elif self._gesture == "slide" or (not self._gesture and self._on_slider(self._last)):
             shape = shapes.SplitHCursor
-        elif not self.layers:
+        elif not self.pane.layers:
             shape = shapes.ArrowCursor
         else:
             shape = (
@@ -297,13 +317,13 @@ class PictureView(QWidget):
         painter.setFont(bold)
         painter.setPen(QColor(colours.accent if self.hasFocus() else colours.text))
         title = painter.fontMetrics().elidedText(
-            self.title, Qt.TextElideMode.ElideRight, int(strip.width())
+            self.pane.title, Qt.TextElideMode.ElideRight, int(strip.width())
         )
         painter.drawText(strip, middle, title)
         strip.setLeft(strip.left() + painter.fontMetrics().horizontalAdvance(title) + 8)
         painter.setFont(self.font())
         painter.setPen(QColor(colours.muted))
-        detail, metrics = self.detail, self.fontMetrics()
+        detail, metrics = self.pane.detail, self.fontMetrics()
         while " · " in detail and metrics.horizontalAdvance(detail) > strip.width():
             detail = detail.rpartition(" · ")[0]  # half a figure is worse than none
         detail = metrics.elidedText(detail, Qt.TextElideMode.ElideRight, int(strip.width()))

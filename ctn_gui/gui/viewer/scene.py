@@ -1,8 +1,6 @@
-"""What the canvas can show of the selected image, as layers that are rebuilt only on change."""
+"""What the viewer can show of the selected image."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from ctn_gui.core.areas import Area
 from ctn_gui.core.pixels import Missing, Pixels
@@ -10,27 +8,15 @@ from ctn_gui.document.current import State
 from ctn_gui.document.model import Image
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
-from ctn_gui.gui.viewer.error_map import error_layer
-from ctn_gui.gui.viewer.layers import Layer, MaskLayer, colour_sampler
-from ctn_gui.gui.viewer.tools.toolbox import Tools
+from ctn_gui.gui.viewer import cache
+from ctn_gui.gui.viewer.layers import Layer, Reader
+from ctn_gui.gui.viewer.picture_view import Pane
+from ctn_gui.gui.viewer.tools.toolbox import Toolbox
 from ctn_gui.storage.display import Look
 
-Reader = Callable[[Area], Pixels]
-
 
 @dataclass(frozen=True)
-class Pane:
-    title: str
-    detail: str = ""
-    layers: Sequence[Layer] = ()
-    read: Reader | None = None  # the values behind the colours
-    before: Sequence[Layer] = ()
-    placeholder: str = ""
-    unapplied: bool = False  # it shows a result that painting builds on
-
-
-@dataclass(frozen=True)
-class _Restoration:
+class _Restored:
     source: object  # a new one means new pixels
     image: Image  # what it was made from
     read: Reader
@@ -38,11 +24,11 @@ class _Restoration:
 
 
 class Scene:
-    def __init__(self, controller: Controller, tools: Tools) -> None:
+    def __init__(self, controller: Controller, tools: Toolbox) -> None:
         self.show_mask = True
         self._controller = controller
         self._tools, self._strokes = tools, tools.strokes
-        self._layers: dict[str, tuple[tuple[object, ...], str, Layer]] = {}
+        self._layers: dict[str, tuple[str, Layer]] = {}  # with the revision that each shows
         self._look = Look()
         self._left: tuple[object, Missing | None] = None, None  # a result, and its unrepaired part
 
@@ -58,7 +44,7 @@ class Scene:
         restoration = self._restoration(image)
         if restoration is None:
             self._left = None, None
-            for name in ("restored", "left", "error"):
+            for name in ("restored", "left"):
                 self._layers.pop(name, None)
         retouched = image.retouched and not image.experiment
         original, damaged = self._original(image), self._damaged(image)
@@ -72,7 +58,7 @@ class Scene:
         if mode == "error":
             if restoration is None and retouched:
                 working = image.picture.pixels
-                restoration = _Restoration(working, image, working.__getitem__, "")
+                restoration = _Restored(working, image, working.__getitem__, "")
                 return [damaged, self._error(restoration, image.original)]
             shown = restoration.image if restoration else image
             return [
@@ -94,18 +80,18 @@ class Scene:
 
     def refresh_mask(self, box: Area) -> None:
         for name in self._layers.keys() & {"mask", "left"}:
-            self._layers[name][2].refresh(box)
+            self._layers[name][1].refresh(box)
 
-    def _restoration(self, image: Image) -> _Restoration | None:
+    def _restoration(self, image: Image) -> _Restored | None:
         controller = self._controller
         preview, frame, run = controller.preview, controller.live, controller.run
         request = controller.runner.request
         if preview and preview.pixels.shape[:2] == image.shape[:2]:
             made_from = run.image if run and run.image.shape == image.shape else image
-            return _Restoration(preview, made_from, preview.pixels.__getitem__, preview.caption)
+            return _Restored(preview, made_from, preview.pixels.__getitem__, preview.caption)
         if frame and request and frame.pixels.shape == image.shape:
             detail = wording.quality(frame.scores, wording.last(frame.curves.held_out))
-            return _Restoration(frame, request.images[frame.task], frame.pixels.__getitem__, detail)
+            return _Restored(frame, request.images[frame.task], frame.pixels.__getitem__, detail)
         if run and run.image.shape == image.shape:
             detail = wording.quality(run.result.scores, run.result.held_out)
             if run.strength < 1:
@@ -114,25 +100,20 @@ class Scene:
                 detail = wording.joined("out of date: before the last edit", detail)
             elif run is not State.current(controller.document, image).run:
                 detail = wording.joined(f"run {run.number}, not the latest", detail)
-            return _Restoration(run, run.image, run.pixels, detail)
+            return _Restored(run, run.image, run.pixels, detail)
         return None
 
     def _original(self, image: Image) -> Pane:
         pixels = image.picture.pixels if image.experiment else image.original
-        layer = self._picture("original", image, pixels, pixels.__getitem__)
+        layer = self._hold("original", cache.picture(pixels, self._look, image.picture.alpha))
         return Pane("Original", wording.dimensions(image.picture), [layer], pixels.__getitem__)
 
     def _damaged(self, image: Image) -> Pane:
-        layers = [self._picture("damaged", image, image.input, image.input.__getitem__)]
+        picture = cache.picture(image.input, self._look, image.picture.alpha)
+        layers = [self._hold("damaged", picture, image)]
         if self.show_mask or image.experiment or self._strokes:
-            layers.append(
-                self._keep(
-                    "mask",
-                    image,
-                    (image.missing, image.experiment, image.id, image.original),
-                    lambda: MaskLayer(image.shape, image.missing, self._strokes, image.experiment),
-                )
-            )
+            mask = cache.mask(image.shape, image.missing, image.experiment, self._strokes)
+            layers.append(self._hold("mask", mask, image))
         if image.experiment:
             return Pane("Damaged", wording.damage(image), layers, image.input.__getitem__)
         hint = "paint over the damage" + (
@@ -142,55 +123,39 @@ class Scene:
         detail = wording.joined(wording.dimensions(image.picture), detail)
         return Pane("Picture", detail, layers, image.input.__getitem__)
 
-    def _restored(self, restoration: _Restoration | None, state: State) -> Pane:
+    def _restored(self, restoration: _Restored | None, state: State) -> Pane:
         if restoration is None:
             waiting = self._controller.runner.running
             text = "Working…" if waiting else "Press Run, and the restored picture appears here."
             return Pane("Restored", placeholder=text)
-        layer = self._picture("restored", restoration.image, restoration.source, restoration.read)
+        made_from = restoration.image.picture
+        layer = cache.result(restoration.source, restoration.read, made_from, self._look)
+        self._hold("restored", layer)
         if (run := state.unapplied) is None or run is not restoration.source:
             return Pane("Restored", restoration.detail, [layer], restoration.read)
         if self._left[0] is not run.result:
             self._left = run.result, state.unrepaired
         layers, left = [layer], self._left[1] if self.show_mask else None
         if left is not None or self._strokes:
-            tint = partial(MaskLayer, state.image.shape, left, self._strokes, blank=False)
-            layers.append(self._keep("left", None, (run.result, left), tint))
+            tint = cache.mask(state.image.shape, left, False, self._strokes)
+            layers.append(self._hold("left", tint))
         return Pane("Restored", restoration.detail, layers, restoration.read, unapplied=True)
 
-    def _error(self, restoration: _Restoration | None, reference: Pixels) -> Pane:
+    def _error(self, restoration: _Restored | None, reference: Pixels) -> Pane:
         if restoration is None:
             return Pane(
                 "Error map", placeholder="After a run, this shows where the result differs."
             )
-        sources = (restoration.source, reference)
-        layer = self._keep(
-            "error", None, sources, lambda: error_layer(restoration.read, reference, self._look)
-        )
+        layer = cache.error(restoration.source, restoration.read, reference, self._look)
         if restoration.image.experiment:
             return Pane("Error", "distance from the original", [layer])
         return Pane("Changes", "distance from the damaged picture", [layer])
 
-    def _picture(self, name: str, image: Image, source: object, read: Reader) -> Layer:
-        look, alpha = self._look, image.picture.alpha
-        return self._keep(
-            name,
-            image if name == "damaged" else None,
-            (source, alpha),
-            lambda: Layer(image.shape, colour_sampler(read, look, alpha), alpha is not None),
-        )
-
-    def _keep(
-        self, name: str, image: Image | None, sources: tuple[object, ...], make: Callable[[], Layer]
-    ) -> Layer:
-        """The layer made from these very objects. A stroke on `image` renews only its box."""
+    def _hold(self, name: str, layer: Layer, image: Image | None = None) -> Layer:
+        """Keep its tiles through a change of mode. A stroke on `image` renews only its box."""
         revision = image.id + image.revision if image else ""
-        kept = self._layers.get(name)
-        if kept and all(old is new for old, new in zip(kept[0], sources, strict=True)):
-            layer = kept[2]
-        else:
-            layer, patch = make(), self._controller.session.last_patch
-            if kept and patch and patch[:2] == (kept[1], revision):
-                layer.take_tiles(kept[2], patch[2])
-        self._layers[name] = sources, revision, layer
+        held, patch = self._layers.get(name), self._controller.session.last_patch
+        if held and held[1] is not layer and patch and patch[:2] == (held[0], revision):
+            layer.take_tiles(held[1], patch[2])
+        self._layers[name] = revision, layer
         return layer

@@ -1,16 +1,17 @@
-"""Draws the same charts that the reports export."""
+"""The one chart widget. It draws the same charts that the reports export."""
 
 import html
 import math
+from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QPen
-from PySide6.QtWidgets import QLabel, QWidget
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QColor, QFontMetrics, QIcon, QPainter, QPen, QPixmap
+from PySide6.QtWidgets import QApplication, QLabel, QStackedLayout, QWidget
 
 from ctn_gui.gui.widgets import ui
-from ctn_gui.gui.widgets.plot import Plot, series_pen
 from ctn_gui.gui.widgets.theme import theme
 from ctn_gui.report.charts import Chart, Line, Numbers
 
@@ -19,81 +20,165 @@ _SYMBOLS = {"o": "●", "s": "■", "d": "◆"}
 _MOST_IN_LEGEND = 12
 
 
+def series_colour(series: int) -> QColor:
+    colours = theme().colours.series
+    return QColor(colours[series % len(colours)])
+
+
+def series_dot(series: int) -> QIcon:
+    """The colour of a run's curves."""
+    dot = QPixmap(24, 24)
+    dot.fill(Qt.GlobalColor.transparent)
+    with QPainter(dot) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(series_colour(series))
+        painter.drawEllipse(3, 3, 18, 18)
+    icon = QIcon(dot)
+    icon.addPixmap(dot, QIcon.Mode.Selected)
+    return icon
+
+
+class _Axis(pg.AxisItem):
+    """On a log scale, labels 1, 2 and 5 of each decade, or only the decades if there are many."""
+
+    def logTickValues(self, low: float, high: float, size: float, standard: Any) -> Any:
+        upright = self.orientation == "left"
+        room = size / ((1.25 if upright else 3) * QFontMetrics(self.label.font()).height())
+        decades = range(math.floor(low), math.ceil(high) + 1)
+        for digits in ((1, 1.5, 2, 3, 4, 5, 7), (1, 2, 5), (1, 3), (1,)):
+            ticks = [d + math.log10(digit) for d in decades for digit in digits]
+            ticks = [tick for tick in ticks if low <= tick <= high]
+            if len(ticks) <= room:
+                break
+        if len(ticks) < 3 and high - low < 1:
+            values = (10 ** (low + (high - low) * part) for part in (0.15, 0.5, 0.85))
+            figures = 2 if high - low > 0.05 else 3
+            ticks = [math.log10(float(f"{value:.{figures}g}")) for value in values]
+        return [(None, ticks[:: max(1, math.ceil(len(ticks) / max(room, 2)))])]
+
+    def logTickStrings(self, values: Sequence[float], scale: float, spacing: float) -> list[str]:
+        return [f"{10**value:.5g}".replace("e-0", "e-") for value in values]
+
+
 class ChartView(QWidget):
     """A plot over its legend. Items are kept between frames: new ones cost more than drawing."""
 
-    def __init__(self, placeholder: str) -> None:
+    def __init__(self, placeholder: str, legend: bool = True, spans: Sequence[float] = ()) -> None:
+        """The x axis always takes in the values of `spans`."""
         super().__init__()
         self.shown = Chart(x_label="", y_label="", lines=())
-        self.plot = Plot("", "")
-        self.placeholder = placeholder
-        self._chosen: str | None = None
-        self._scales: object = None
+        self.placeholder = ui.label(placeholder, "placeholder", wrap=True)
+        self.placeholder.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._has_legend, self._spans = legend, spans
+        self._faint: Collection[Line] = ()
+        self._axes_for: object = None
+        self._axes = {side: _Axis(side) for side in ("bottom", "left")}
+        self._plot = pg.PlotWidget(axisItems=self._axes, enableMenu=False)
+        self._plot.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._plot.setMinimumSize(120, 90)
+        self._plot.setAntialiasing(True)
+        item = self._plot.getPlotItem()
+        item.setMouseEnabled(False, False)
+        item.hideButtons()
+        item.disableAutoRange()
+        item.showGrid(y=True, alpha=0.15)
+        item.layout.setContentsMargins(2, 8, 8, 2)
+        for axis in self._axes.values():
+            axis.enableAutoSIPrefix(False)
+            axis.setStyle(maxTickLevel=0, maxTextLevel=0, tickLength=4)
+        self._box = item.getViewBox()
         self._curves: list[pg.PlotCurveItem] = []
         self._dots = pg.ScatterPlotItem(size=8, pen=None)
-        self._dots.setZValue(1)
-        self.plot.getViewBox().addItem(self._dots)
-        self.plot.getViewBox().disableAutoRange()
+        self._dots.setZValue(2)
+        self._marker = pg.InfiniteLine(pen=pg.mkPen("#888888", width=2))
+        for each in (self._dots, self._marker):
+            self._box.addItem(each, ignoreBounds=True)
         self._legend = QLabel(wordWrap=True, textFormat=Qt.TextFormat.RichText)
         self._legend.setAlignment(Qt.AlignmentFlag.AlignHCenter)
-        layout = ui.column(spacing=2)
-        layout.addWidget(self.plot, 1)
-        layout.addWidget(self._legend)
-        self.setLayout(layout)
+        self._stack = QStackedLayout()
+        self.setLayout(ui.column((self._stack, 1), self._legend, spacing=2))
+        self._stack.addWidget(self.placeholder)
+        self._stack.addWidget(self._plot)
         theme().changed.connect(self._redraw)
+        self.mark(None)
         self._redraw()
 
-    def draw(self, chart: Chart, chosen: str | None = None) -> None:
-        """The line with the label `chosen`, if there is one, stands out from the others."""
-        self.shown = chart
-        self._chosen = chosen if any(line.label == chosen for line in chart.lines) else None
+    def draw(self, chart: Chart, faint: Collection[Line] = ()) -> None:
+        self.shown, self._faint = chart, faint
         self._redraw()
+
+    def mark(self, x: float | None) -> None:
+        """A cursor across the plot."""
+        self._marker.setVisible(x is not None)
+        self._marker.setPos(x or 0)
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.FontChange:
+            self._redraw()
 
     def _redraw(self) -> None:
-        chart, plot = self.shown, self.plot
-        plot.set_placeholder("" if chart.lines else self.placeholder)
-        plot.set_labels(chart.x_label, chart.y_label)
-        plot.setAccessibleName(
-            f"{chart.y_label} against {chart.x_label}" if chart.lines else self.placeholder
-        )
+        chart = self.shown
+        self._stack.setCurrentIndex(bool(chart.lines))
+        self.setAccessibleName(f"{chart.y_label} against {chart.x_label}")
         while len(self._curves) < len(chart.lines):
             self._curves.append(pg.PlotCurveItem(antialias=True, skipFiniteCheck=True))
-            plot.getViewBox().addItem(self._curves[-1])
-        dots, points = [], []
+            self._box.addItem(self._curves[-1], ignoreBounds=True)
         for index, curve in enumerate(self._curves):
             curve.setVisible(index < len(chart.lines))
+        dots, points = [], []
         for curve, line in zip(self._curves, chart.lines, strict=False):
-            pen = self._pen(line)
+            pen = _pen(line, faint := line in self._faint)
             curve.setData(*(path := self._scaled(line.x, line.y)), pen=pen)
+            curve.setZValue(not faint)
             points += [path, ends := self._scaled(*line.dots)]
             style = {"brush": pen.color(), "symbol": _symbol(line)}
             dots += [{"pos": position, **style} for position in zip(*ends, strict=True)]
         self._dots.setData(dots)
         if points:
             self._frame(*(np.concatenate(axis) for axis in zip(*points, strict=True)))
-        self._legend.setVisible(1 < len(chart.lines) <= _MOST_IN_LEGEND)
-        self._legend.setText(" &nbsp; ".join(map(_key, chart.lines)))
+        self._legend.setVisible(self._has_legend and 1 < len(chart.lines) <= _MOST_IN_LEGEND)
+        if self._has_legend:
+            self._legend.setText(" &nbsp; ".join(map(_key, chart.lines)))
 
     def _scaled(self, x: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
-        chart = self.shown
-        return np.log10(x) if chart.log_x else x, np.log10(y) if chart.log_y else y
-
-    def _pen(self, line: Line) -> QPen:
-        pen = series_pen(line.series, faint=self._chosen not in (None, line.label))
-        pen.setStyle(Qt.PenStyle.DotLine if line.level else _DASHES[_turn(line)])
-        return pen
+        return np.log10(x) if self.shown.log_x else x, np.log10(y) if self.shown.log_y else y
 
     def _frame(self, x: Numbers, y: Numbers) -> None:
-        chart, item = self.shown, self.plot.getPlotItem()
-        ticks = chart.ticks or (_decades(x.min(), x.max()) if chart.log_x else {})
-        places = [math.log10(place) if chart.log_x else place for place in ticks]
-        if (scales := (chart.log_y, places, ticks)) != self._scales:
-            self._scales = scales
-            item.getAxis("left").setLogMode(chart.log_y)
-            labelled = list(zip(places, map(str, ticks.values()), strict=True))
-            item.getAxis("bottom").setTicks([labelled] if ticks else None)
-        across = _rounded(np.append(x, places if chart.ticks else []), exact=bool(ticks))
-        item.getViewBox().setRange(xRange=across, yRange=_rounded(y), padding=0.05)
+        chart, colours = self.shown, theme().colours
+        ticks = [(math.log10(at) if chart.log_x else at, text) for at, text in chart.ticks.items()]
+        across = _rounded(np.concatenate([x, self._spans, [at for at, _ in ticks]]), bool(ticks))
+        ranges = across, _rounded(y)
+        sides = {"bottom": (chart.x_label, chart.log_x), "left": (chart.y_label, chart.log_y)}
+        if (wanted := (sides, ticks, ranges, colours, self.font())) == self._axes_for:
+            return
+        self._axes_for = wanted
+        self._plot.setBackground(colours.panel)
+        for side, (name, log) in sides.items():
+            axis = self._axes[side]
+            axis.label.setFont(self.font())  # the items of a scene do not take their view's font
+            axis.setTickFont(self.font())
+            axis.setPen(colours.disabled)
+            axis.setTextPen(colours.muted)
+            axis.setLabel(html.escape(name), color=colours.muted)
+            axis.setLogMode(log)
+        metrics = self.fontMetrics()  # an axis that sizes itself does so one repaint late
+        width = metrics.horizontalAdvance("0.00015") + metrics.height() + 12
+        self._axes["left"].setWidth(width if chart.log_y else None)
+        self._axes["bottom"].setTicks([ticks] if ticks else None)
+        self._box.setRange(xRange=ranges[0], yRange=ranges[1], padding=0.05)
+
+
+def _pen(line: Line, faint: bool) -> QPen:
+    colour = series_colour(line.series)
+    colour.setAlphaF(0.55 if faint else 1)
+    # A cosmetic pen is measured in the screen's own pixels.
+    width = QApplication.primaryScreen().devicePixelRatio() * (1 if faint else 2)
+    pen = pg.mkPen(colour, width=width, style=_DASHES[_turn(line)])
+    if line.level:
+        pen.setCapStyle(Qt.PenCapStyle.FlatCap)
+        pen.setDashPattern([4, 4] if faint else [2, 2])
+    return pen
 
 
 def _turn(line: Line) -> int:
@@ -106,17 +191,9 @@ def _symbol(line: Line) -> str:
 
 
 def _key(line: Line) -> str:
-    mark = "┈" if line.level else _SYMBOLS[_symbol(line)]
+    mark, colour = "┈" if line.level else _SYMBOLS[_symbol(line)], series_colour(line.series)
     label = html.escape(line.label).replace(" ", "&nbsp;").replace("-", "\u2011")
-    return (
-        f'<span style="color: {series_pen(line.series).color().name()}">{mark}</span>&nbsp;{label}'
-    )
-
-
-def _decades(low: float, high: float) -> dict[float, str]:
-    digits = (1,) if high - low > 2.5 else (1, 3) if high - low > 1.2 else (1, 2, 5)
-    powers = range(math.floor(low), math.ceil(high) + 1)
-    return {(tick := digit * 10.0**power): f"{tick:g}" for power in powers for digit in digits}
+    return f'<span style="color: {colour.name()}">{mark}</span>&nbsp;{label}'
 
 
 def _rounded(values: Numbers, exact: bool = False) -> tuple[float, float]:

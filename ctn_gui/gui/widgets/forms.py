@@ -1,11 +1,12 @@
 """Forms generated from declared options."""
 
 import math
+import os
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, Signal
+from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtGui import QStandardItemModel, QValidator
 from PySide6.QtWidgets import (
     QCheckBox,
@@ -14,13 +15,11 @@ from PySide6.QtWidgets import (
     QFormLayout,
     QLineEdit,
     QSizePolicy,
-    QToolButton,
     QToolTip,
     QWidget,
 )
 
 from ctn_gui.core.options import AUTO, Option, Value
-from ctn_gui.gui.model.runner import Engine
 from ctn_gui.gui.widgets import messages, ui
 from ctn_gui.gui.widgets.theme import theme
 
@@ -78,14 +77,11 @@ class _NumberBox(QDoubleSpinBox):
     def validate(self, text: str, position: int) -> tuple[QValidator.State, str, int]:
         value = self.valueFromText(text)
         fits = self.minimum() <= value <= self.maximum() and (not self._whole or value % 1 == 0)
-        return (
-            QValidator.State.Acceptable if fits else QValidator.State.Intermediate,
-            text,
-            position,
-        )
+        state = QValidator.State.Acceptable if fits else QValidator.State.Intermediate
+        return state, text, position
 
 
-class Field(QWidget):
+class OptionField(QWidget):
     """The editor of one option."""
 
     changed = Signal()  # by the user
@@ -99,15 +95,12 @@ class Field(QWidget):
         ui.describe(self.editor, option.label, option.help)
         self.editor.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.editor.setMinimumWidth(56)
-        self.editor.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setFocusProxy(self.editor)
         if isinstance(self.editor, QComboBox | _NumberBox):
-            self.editor.installEventFilter(WheelGuard(self))
-        layout = ui.row()
-        layout.addWidget(self.editor, 1)
+            ui.guard_wheel(self.editor)
+        layout = ui.row((self.editor, 1))
         if option.automatic:
-            self.auto = QCheckBox("Auto")
-            ui.describe(self.auto, f"{option.label}: automatic", option.help)
+            self.auto = ui.describe(QCheckBox("Auto"), f"{option.label}: automatic", option.help)
             self.auto.toggled.connect(self._follow_auto)
             self.auto.clicked.connect(self.changed)
             layout.addWidget(self.auto)
@@ -187,33 +180,20 @@ class Field(QWidget):
         self.editor.setStyleSheet("QAbstractSpinBox { color: transparent; }" if automatic else "")
 
     def _browse(self) -> None:
-        if path := messages.choose_file(
-            self, f"Choose {self.option.label.lower()}", "All files (*)"
-        ):
+        if path := messages.choose_file(self, f"Choose {self.option.label.lower()}"):
             self.set_value(str(path))
             self.changed.emit()
 
 
-class WheelGuard(QObject):
-    """Scrolling past a field must not change it."""
-
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if (
-            event.type() == QEvent.Type.Wheel
-            and isinstance(watched, QWidget)
-            and not watched.hasFocus()
-        ):
-            event.ignore()
-            return True
-        return False
-
-
-def form_layout() -> QFormLayout:
+def form_layout(*fields: QWidget) -> QFormLayout:
+    """With a row for each field, labelled as it was described."""
     layout = QFormLayout()
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setVerticalSpacing(4)
     layout.setHorizontalSpacing(6)
     layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    for field in fields:
+        add_row(layout, field.accessibleName(), field, field.accessibleDescription())
     return layout
 
 
@@ -228,24 +208,28 @@ def add_row(layout: QFormLayout, text: str, field: QWidget, tip: str) -> None:
     layout.addRow(name, field)
 
 
-def add_place(
-    layout: QFormLayout, name: str, tip: str, choosers: Mapping[str, Callable[[], Path | None]]
-) -> QLineEdit:
-    """A row for a path, with a button for each way to choose it."""
-    line = QLineEdit(placeholderText=tip)
-    ui.describe(line, name, tip)
+class PathField(QWidget):
+    """A path, with a button for each way to choose it."""
 
-    def browse(choose: Callable[[], Path | None]) -> None:
+    def __init__(
+        self, name: str, tip: str, choosers: Mapping[str, Callable[[], Path | None]]
+    ) -> None:
+        super().__init__()
+        self.line = ui.describe(QLineEdit(placeholderText=tip), name, tip)
+        self.setLayout(row := ui.row(self.line))
+        ui.describe(self, name, tip).setFocusProxy(self.line)
+        for text, choose in choosers.items():
+            row.addWidget(button := ui.button(f"{text}…", tip, partial(self._browse, choose)))
+            button.setAccessibleName(f"{name}: {text.lower() or 'choose'}")
+
+    @property
+    def path(self) -> Path | None:
+        text = self.line.text()
+        return Path(os.path.expanduser(text)) if text else None  # noqa: PTH111  (never raises)
+
+    def _browse(self, choose: Callable[[], Path | None]) -> None:
         if path := choose():
-            line.setText(str(path))
-
-    row = ui.row(line)
-    for text, choose in choosers.items():
-        button = ui.button(f"{text}…", tip, partial(browse, choose))
-        button.setAccessibleName(f"{name}: {text.lower()}")
-        row.addWidget(button)
-    add_row(layout, name, ui.holder(row), tip)
-    return line
+            self.line.setText(str(path))
 
 
 class OptionsForm(QWidget):
@@ -257,15 +241,15 @@ class OptionsForm(QWidget):
         self, options: Mapping[str, Option], fold: bool = True, percent: Collection[str] = ()
     ) -> None:
         super().__init__()
-        self.fields = {name: Field(option, name in percent) for name, option in options.items()}
+        self.fields = {
+            name: OptionField(option, name in percent) for name, option in options.items()
+        }
         self._basic, self._advanced = form_layout(), form_layout()
         self.folded = ui.holder(ui.column(self._advanced))
-        self.disclosure = QToolButton()
-        self.disclosure.setText("Advanced")
+        tip = "Show the options that are seldom needed."
+        self.disclosure = ui.tool_button("Advanced", tip, "chevron-right", with_text=True)
         self.disclosure.setCheckable(True)
         self.disclosure.setProperty("role", "disclosure")
-        self.disclosure.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        ui.describe(self.disclosure, "Advanced", "Show the options that are seldom needed.")
         self.disclosure.toggled.connect(self._unfold)
         self.setLayout(ui.column(self._basic, self.disclosure, self.folded, spacing=4))
         for field in self.fields.values():
@@ -292,10 +276,9 @@ class OptionsForm(QWidget):
         for name, field in self.fields.items():
             field.set_value(values.get(name, field.option.default))
 
-    def offer_devices(self, engine: Engine) -> None:
-        """Grey out the devices that this computer lacks."""
-        reason = engine.advice or "This computer has none."
-        self.fields["device"].restrict((AUTO, *engine.devices), reason)
+    def offer_devices(self, devices: Collection[str], advice: str | None) -> None:
+        """Grey out those that this computer lacks."""
+        self.fields["device"].restrict((AUTO, *devices), advice or "This computer has none.")
 
     def show_field(self, name: str, shown: bool) -> None:
         field = self.fields[name]

@@ -8,8 +8,9 @@ from PySide6.QtCore import QSettings, QStandardPaths, Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from ctn_gui.core import errors
-from ctn_gui.gui.model import wording
 from ctn_gui.gui.widgets.theme import theme
+
+EXACT_KINDS = {"PNG": (".png",), "TIFF": (".tif", ".tiff")}
 
 
 def tooltip(text: str) -> str:
@@ -39,20 +40,13 @@ def explain(error: BaseException) -> str:
     return text if errors.is_expected(error) else f"{text}\n\nThe details are in {log_path()}"
 
 
-def show_error(parent: QWidget | None, title: str, error: BaseException | str) -> None:
+def show_error(
+    parent: QWidget | None, title: str, error: BaseException | str, details: str = ""
+) -> None:
     """Tell the user, and return at once."""
-    box = _box(
-        parent, "alert-circle-outline", title, error if isinstance(error, str) else explain(error)
-    )
-    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    box.open()
-
-
-def show_list(parent: QWidget, title: str, lines: Sequence[str], most: int) -> None:
-    """Tell the user, and return at once. Beyond `most` lines, the whole list is under Details."""
-    box = _box(parent, "alert-circle-outline", title, "\n\n".join(wording.first_few(lines, most)))
-    if len(lines) > most:
-        box.setDetailedText("\n".join(lines))
+    text = error if isinstance(error, str) else explain(error)
+    box = _box(parent, "alert-circle-outline", title, text)
+    box.setDetailedText(details)
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     box.open()
 
@@ -73,12 +67,13 @@ def ask(parent: QWidget | None, title: str, text: str, *answers: str) -> str | N
     return next((a for a, button in zip(answers, buttons, strict=True) if button is clicked), None)
 
 
-def choose_files(parent: QWidget, title: str, filters: str) -> list[Path]:
-    names, _ = QFileDialog.getOpenFileNames(parent, title, _last_folder(), filters)
+def choose_files(parent: QWidget, title: str, kind: str, *suffixes: str) -> list[Path]:
+    names, _ = QFileDialog.getOpenFileNames(parent, title, _last_folder(), _or_any(kind, suffixes))
     return [_remember(Path(name)) for name in names]
 
 
-def choose_file(parent: QWidget, title: str, filters: str) -> Path | None:
+def choose_file(parent: QWidget, title: str, kind: str = "", *suffixes: str) -> Path | None:
+    filters = _or_any(kind, suffixes)
     name, _ = QFileDialog.getOpenFileName(parent, title, _last_folder(), filters)
     return _remember(Path(name)) if name else None
 
@@ -95,7 +90,7 @@ def choose_destination(
 
     `kinds` maps a name, such as "PNG", to its suffixes. A bare name gets the chosen kind's.
     """
-    filters = {file_filter(kind, suffixes): suffixes for kind, suffixes in kinds.items()}
+    filters = {_filter(kind, suffixes): suffixes for kind, suffixes in kinds.items()}
     start = Path(_last_folder(), suggestion)
     first = next((text for text, each in filters.items() if start.suffix.lower() in each), "")
     name, chosen = QFileDialog.getSaveFileName(parent, title, str(start), ";;".join(filters), first)
@@ -111,8 +106,13 @@ def choose_destination(
     return path
 
 
-def file_filter(kind: str, suffixes: Sequence[str]) -> str:
+def _filter(kind: str, suffixes: Sequence[str]) -> str:
     return f"{kind} ({' '.join('*' + suffix for suffix in suffixes)})"
+
+
+def _or_any(kind: str, suffixes: Sequence[str]) -> str:
+    """Patterns are case-sensitive in some dialogs, and a file's content decides anyway."""
+    return f"{_filter(kind, suffixes)};;" * bool(kind) + "All files (*)"
 
 
 def _box(parent: QWidget | None, icon: str, title: str, text: str) -> QMessageBox:

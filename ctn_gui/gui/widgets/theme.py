@@ -11,7 +11,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QColor, QIcon, QPalette
 from PySide6.QtWidgets import QApplication
 
-CHOICES = ("system", "light", "dark")
+CHOICES = {"system": "Follow the desktop.", "light": "Always light.", "dark": "Always dark."}
 
 
 @dataclass(frozen=True)

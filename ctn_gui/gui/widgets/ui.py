@@ -1,40 +1,35 @@
-"""Small widgets that the panels share. Each gets an accessible name and a tooltip."""
+"""Small controls, each with an accessible name and a tooltip, and rows and columns of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
+from typing import TypeVar
 
-from PySide6.QtCore import QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QAction, QPainter, QPaintEvent
-from PySide6.QtWidgets import (
-    QBoxLayout,
-    QButtonGroup,
-    QFrame,
-    QHBoxLayout,
-    QLabel,
-    QLayout,
-    QProgressBar,
-    QPushButton,
-    QSizePolicy,
-    QToolButton,
-    QVBoxLayout,
-    QWidget,
-)
+from PySide6 import QtWidgets
+from PySide6.QtCore import QEvent, QObject, QRectF, QSignalBlocker, QSize, Qt, Signal
+from PySide6.QtGui import QAction, QKeyEvent, QPainter, QPaintEvent
 
 from ctn_gui.gui.widgets.messages import menu_text, tooltip
 from ctn_gui.gui.widgets.theme import theme
 
-# A widget, a layout, or None for a stretch.
-Part = QWidget | QLayout | None
+# A widget or a layout, perhaps with its stretch, or None for empty room.
+Part = (
+    QtWidgets.QWidget | QtWidgets.QLayout | tuple[QtWidgets.QWidget | QtWidgets.QLayout, int] | None
+)
+Margins = int | tuple[int, int, int, int]  # left, top, right and bottom
+Control = TypeVar("Control", bound=QtWidgets.QWidget | QAction)
+Box = TypeVar("Box", bound=QtWidgets.QBoxLayout)
+Slot = Callable[..., object]
 
 
-def describe(control: QWidget | QAction, name: str, tip: str) -> None:
-    if isinstance(control, QWidget):
+def describe(control: Control, name: str, tip: str) -> Control:
+    if isinstance(control, QtWidgets.QWidget):
         control.setAccessibleName(name)
         control.setAccessibleDescription(tip)
     control.setProperty("tip", tip)
     control.setToolTip(tooltip(tip))
+    return control
 
 
-def disable(control: QWidget | QAction, reason: str | None) -> None:
+def disable(control: QtWidgets.QWidget | QAction, reason: str | None) -> None:
     """Disable a control and say why in its tooltip, or enable it if there is no reason."""
     if (reason or "") != (control.property("reason") or ""):
         control.setProperty("reason", reason or "")
@@ -42,32 +37,60 @@ def disable(control: QWidget | QAction, reason: str | None) -> None:
         control.setToolTip(tooltip("\n".join(filter(None, (control.property("tip"), reason)))))
 
 
-def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
+def label(text: str = "", role: str = "", wrap: bool = False) -> QtWidgets.QLabel:
     """A label that never reads its text as HTML. `role` may be muted or heading."""
-    made = QLabel()
-    made.setTextFormat(Qt.TextFormat.PlainText)
+    made = QtWidgets.QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
     made.setText(text)
     made.setProperty("role", role)
-    made.setWordWrap(wrap)
     return made
 
 
 def button(
-    text: str, tip: str, clicked: Callable[[], object], icon: str = "", primary: bool = False
-) -> QPushButton:
-    made = QPushButton(text)
-    made.setAutoDefault(False)
-    describe(made, text, tip)
-    if primary:
-        made.setProperty("role", "primary")
-    if icon:
-        made.setIcon(theme().icon(icon, "on_accent" if primary else "text"))
+    text: str, tip: str, clicked: Slot, icon: str = "", primary: bool = False
+) -> QtWidgets.QPushButton:
+    made = describe(QtWidgets.QPushButton(autoDefault=False), text, tip)
+    made.setProperty("role", "primary" * primary)
+    relabel(made, text, icon)
     made.clicked.connect(lambda: clicked())
     return made
 
 
-def action_button(action: QAction, with_text: bool = False) -> QToolButton:
-    made = QToolButton()
+def relabel(control: QtWidgets.QPushButton, text: str, icon: str = "") -> None:
+    if text != control.text():
+        control.setText(text)
+        control.setAccessibleName(text)
+        if icon:
+            control.setIcon(theme().icon(icon, "on_accent" if control.property("role") else "text"))
+
+
+def button_for(action: QAction, text: str = "") -> QtWidgets.QPushButton:
+    """A push button that is enabled when the action is."""
+    made = button(text or action.text().replace("&", ""), action.property("tip"), action.trigger)
+    made.setIcon(action.icon())
+    disable(made, action.property("reason"))
+    action.changed.connect(lambda: disable(made, action.property("reason")))
+    return made
+
+
+def tool_button(name: str, tip: str, icon: str, with_text: bool = False) -> QtWidgets.QToolButton:
+    made = describe(QtWidgets.QToolButton(), name, tip)
+    made.setText(menu_text(name))
+    if icon:
+        made.setIcon(theme().icon(icon))
+    if icon and with_text:
+        made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    return made
+
+
+def menu_button(name: str, tip: str, icon: str, menu: QtWidgets.QMenu) -> QtWidgets.QToolButton:
+    made = tool_button(name, tip, icon, with_text=True)
+    made.setPopupMode(QtWidgets.QToolButton.ToolButtonPopupMode.InstantPopup)
+    made.setMenu(menu)
+    return made
+
+
+def action_button(action: QAction, with_text: bool = False) -> QtWidgets.QToolButton:
+    made = QtWidgets.QToolButton()
     made.setDefaultAction(action)
     made.setAccessibleName(action.iconText())
     made.setIconSize(QSize(18, 18))
@@ -76,36 +99,62 @@ def action_button(action: QAction, with_text: bool = False) -> QToolButton:
     return made
 
 
-def rule() -> QFrame:
-    line = QFrame()
+def check(text: str, tip: str, clicked: Slot | None = None) -> QtWidgets.QCheckBox:
+    made = describe(QtWidgets.QCheckBox(text), text, tip)
+    if clicked:
+        made.clicked.connect(clicked)
+    return made
+
+
+def slider(name: str, tip: str, most: int, moved: Slot) -> QtWidgets.QSlider:
+    made = describe(QtWidgets.QSlider(Qt.Orientation.Horizontal), name, tip)
+    made.setMaximum(most)
+    made.valueChanged.connect(moved)
+    return made
+
+
+def set_quietly(control: QtWidgets.QSlider | QtWidgets.QSpinBox, value: int) -> None:
+    """Setting what it has already would undo what is being typed."""
+    if value != control.value():
+        with QSignalBlocker(control):
+            control.setValue(value)
+
+
+def scroller(content: QtWidgets.QWidget) -> QtWidgets.QScrollArea:
+    made = QtWidgets.QScrollArea(widgetResizable=True)
+    made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    made.setWidget(content)
+    return made
+
+
+def rule() -> QtWidgets.QFrame:
+    line = QtWidgets.QFrame()
     line.setProperty("role", "rule")
     return line
 
 
-def step_heading(number: int, title: str, *extras: Part) -> QHBoxLayout:
-    return row(step_badge(number), label(title, "heading"), None, *extras)
+def step_heading(number: int, title: str, *extras: Part) -> QtWidgets.QHBoxLayout:
+    return row(step_badge(number), label(title, "heading"), *(extras or [None]))
 
 
-def step_badge(number: int) -> QLabel:
+def step_badge(number: int) -> QtWidgets.QLabel:
     badge = label(str(number), "badge")
     badge.setMinimumSize(18, 18)
     badge.setAlignment(Qt.AlignmentFlag.AlignCenter)
-    badge.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+    badge.setSizePolicy(QtWidgets.QSizePolicy.Policy.Fixed, QtWidgets.QSizePolicy.Policy.Fixed)
     return badge
 
 
-def row(*parts: Part, margin: int = 0, spacing: int = 6) -> QHBoxLayout:
-    _fill(layout := QHBoxLayout(), parts, margin, spacing)
-    return layout
+def row(*parts: Part, margin: Margins = 0, spacing: int = 6) -> QtWidgets.QHBoxLayout:
+    return _filled(QtWidgets.QHBoxLayout(), parts, margin, spacing)
 
 
-def column(*parts: Part, margin: int = 0, spacing: int = 6) -> QVBoxLayout:
-    _fill(layout := QVBoxLayout(), parts, margin, spacing)
-    return layout
+def column(*parts: Part, margin: Margins = 0, spacing: int = 6) -> QtWidgets.QVBoxLayout:
+    return _filled(QtWidgets.QVBoxLayout(), parts, margin, spacing)
 
 
-def holder(layout: QLayout) -> QWidget:
-    widget = QWidget()
+def holder(layout: QtWidgets.QLayout) -> QtWidgets.QWidget:
+    widget = QtWidgets.QWidget()
     widget.setLayout(layout)
     return widget
 
@@ -117,26 +166,97 @@ def paint_placeholder(painter: QPainter, area: QRectF, text: str) -> None:
     painter.drawText(area.adjusted(16, 0, -16, 0), flags, text)
 
 
-def _fill(layout: QBoxLayout, parts: tuple[Part, ...], margin: int, spacing: int) -> None:
-    layout.setContentsMargins(margin, margin, margin, margin)
+def paint_if_empty(view: QtWidgets.QAbstractItemView, text: str) -> None:
+    if not view.model().rowCount():
+        with QPainter(view.viewport()) as painter:
+            paint_placeholder(painter, view.viewport().rect().toRectF(), text)
+
+
+def guard_wheel(field: QtWidgets.QWidget) -> None:
+    """Scrolling past a field must not change it."""
+    field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+    field.installEventFilter(_WheelGuard(field))
+
+
+def keep_plain_keys(part: QtWidgets.QWidget) -> None:
+    """Or typing G to find GD in a list inside it would be taken for a shortcut of the picture."""
+    part.installEventFilter(_PlainKeys(part))
+
+
+def _filled(layout: Box, parts: Iterable[Part], margin: Margins, spacing: int) -> Box:
+    layout.setContentsMargins(*((margin,) * 4 if isinstance(margin, int) else margin))
     layout.setSpacing(spacing)
     for part in parts:
-        if part is None:
+        item, stretch = part if isinstance(part, tuple) else (part, 0)
+        if item is None:
             layout.addStretch(1)
-        elif isinstance(part, QWidget):
-            layout.addWidget(part)
+        elif isinstance(item, QtWidgets.QWidget):
+            layout.addWidget(item, stretch)
         else:
-            layout.addLayout(part)
+            layout.addLayout(item, stretch)
+    return layout
 
 
-class LiveLabel(QWidget):
+class _WheelGuard(QObject):
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        passing = (
+            event.type() == QEvent.Type.Wheel
+            and QtWidgets.QApplication.focusWidget() is not watched
+        )
+        if passing:
+            event.ignore()
+        return passing
+
+
+class _PlainKeys(QObject):
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if not (isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride):
+            return False
+        plain = bool(event.text()) and not event.modifiers() & ~Qt.KeyboardModifier.ShiftModifier
+        event.setAccepted(plain)
+        return plain
+
+
+class Chooser(QtWidgets.QComboBox):
+    """A list of words, each standing for a value. A `narrow` one gives way to its layout."""
+
+    chosen = Signal(object)  # by the user
+
+    def __init__(self, name: str, tip: str, narrow: bool = False) -> None:
+        super().__init__(maxVisibleItems=24)
+        self._entries: list[tuple[object, str]] = []
+        policies = self.SizeAdjustPolicy
+        self.setSizeAdjustPolicy(
+            policies.AdjustToMinimumContentsLengthWithIcon if narrow else policies.AdjustToContents
+        )
+        self.setMinimumContentsLength(6 * narrow)
+        guard_wheel(describe(self, name, tip))
+        self.activated.connect(lambda row: self.chosen.emit(self.itemData(row)))
+
+    def offer(self, entries: Mapping[object, str] | Iterable[str], current: object = 0) -> None:
+        """Plain words stand for their own places, from 0."""
+        listed = list(entries.items() if isinstance(entries, Mapping) else enumerate(entries))
+        if listed != self._entries:
+            self._entries = listed
+            self.clear()
+            for value, text in listed:
+                self.addItem(text, value)
+        self.set_value(current)
+
+    def set_value(self, value: object) -> None:
+        self.setCurrentIndex(self.findData(value))
+
+
+class LiveLabel(QtWidgets.QWidget):
     """One line of plain text that is cut to fit. Changing it costs no new layout."""
 
     def __init__(self, alignment: Qt.AlignmentFlag = Qt.AlignmentFlag.AlignLeft) -> None:
         super().__init__()
         self.text = ""
         self._alignment = alignment | Qt.AlignmentFlag.AlignVCenter
-        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self.setSizePolicy(
+            QtWidgets.QSizePolicy.Policy.Expanding, QtWidgets.QSizePolicy.Policy.Fixed
+        )
 
     def set_text(self, text: str) -> None:
         if text != self.text:
@@ -154,31 +274,30 @@ class LiveLabel(QWidget):
             painter.drawText(self.rect(), self._alignment, text)
 
 
-class Segments(QFrame):
-    """A row of buttons of which one is down."""
+class Segments(QtWidgets.QFrame):
+    """A row of buttons of which one is down. Each has a text, a tooltip and perhaps an icon."""
 
     chosen = Signal(str)  # by the user
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, entries: Mapping[str, tuple[str, ...]]) -> None:
         super().__init__()
-        self.buttons: dict[str, QToolButton] = {}
-        self._group = QButtonGroup(self)
+        self.buttons: dict[str, QtWidgets.QToolButton] = {}
+        self._group = QtWidgets.QButtonGroup(self)
         self._row = row(margin=1, spacing=0)
         self.setLayout(self._row)
         self.setProperty("role", "segments")
         self.setAccessibleName(name)
-        self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
+        self.setSizePolicy(QtWidgets.QSizePolicy.Policy.Maximum, QtWidgets.QSizePolicy.Policy.Fixed)
+        for key, entry in entries.items():
+            self.add(key, *entry)
 
     def add(self, key: str, text: str, tip: str, icon: str = "") -> None:
-        self.buttons[key] = made = QToolButton()
-        made.setText(menu_text(text))
-        describe(made, text, tip)
-        if icon:
-            made.setIcon(theme().icon(icon))
-            made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.buttons[key] = made = tool_button(text, tip, icon, with_text=True)
         made.setCheckable(True)
         made.setChecked(len(self.buttons) == 1)
-        made.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        made.setSizePolicy(
+            QtWidgets.QSizePolicy.Policy.Preferred, QtWidgets.QSizePolicy.Policy.Fixed
+        )
         made.clicked.connect(lambda: self.chosen.emit(key))
         self._group.addButton(made)
         self._row.addWidget(made)
@@ -191,22 +310,16 @@ class Segments(QFrame):
         self.buttons[key].setChecked(True)
 
 
-class Notice(QFrame):
+class Notice(QtWidgets.QFrame):
     """A sentence that stays until it is dismissed, and never interrupts."""
 
     def __init__(self) -> None:
         super().__init__()
         self.setProperty("role", "notice")
         self.label = label(wrap=True)
-        close = QToolButton()
-        close.setIcon(theme().icon("close"))
-        describe(close, "Dismiss", "Dismiss this notice.")
+        close = tool_button("Dismiss", "Dismiss this notice.", "close")
         close.clicked.connect(self.hide)
-        layout = row()
-        layout.setContentsMargins(8, 2, 2, 2)
-        layout.addWidget(self.label, 1)
-        layout.addWidget(close)
-        self.setLayout(layout)
+        self.setLayout(row((self.label, 1), close, margin=(8, 2, 2, 2)))
         self.hide()
 
     def say(self, text: str) -> None:
@@ -214,7 +327,7 @@ class Notice(QFrame):
         self.setVisible(bool(text))
 
 
-class ProgressBar(QProgressBar):
+class Gauge(QtWidgets.QProgressBar):
     def __init__(self, name: str = "Progress") -> None:
         super().__init__(maximum=500, textVisible=False)
         self.setAccessibleName(name)

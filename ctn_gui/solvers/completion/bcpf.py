@@ -31,6 +31,7 @@ class BayesianCP(CompletionSolver):
     name = "bcpf"
     title = "BCPF"
     summary = "Bayesian CP: starts at a high rank, and drops the components that the data lack."
+    rank_power = 1
     paper_settings: ClassVar = {"hold_out": 0.0}
 
     rank: int = rank_option(100, high=512, automatic=False)

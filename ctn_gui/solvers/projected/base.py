@@ -45,8 +45,6 @@ def error_option() -> Any:
 @dataclass(frozen=True, kw_only=True)
 class CompleteDataSolver(SeparateSolver):
     family: ClassVar[str] = "Decomposition of complete data"
-    # The rank of an unfolding that a model of rank R can reach is R to this power.
-    rank_power: ClassVar[int] = 2
 
     rank: int | Literal["auto"] = own_rank_option(128)
 

@@ -19,6 +19,7 @@ class RandomizedRingSVD(ProjectedSolver):
     name = "rtr-svd"
     title = "rTR-SVD"
     summary = "TR-SVD of a small random projection of the tensor: the quickest decomposition here."
+    instant = True
 
     allowed_rse: float = error_option()
 

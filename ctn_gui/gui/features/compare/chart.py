@@ -1,7 +1,7 @@
 """The comparison's plot, with the choice of its axes."""
 
-from PySide6.QtCore import QSignalBlocker, Signal
-from PySide6.QtWidgets import QComboBox, QWidget
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QWidget
 
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.chart import ChartView
@@ -9,6 +9,11 @@ from ctn_gui.report import charts
 from ctn_gui.report.comparison import Comparison
 
 _EMPTY = "The runs' curves appear here, over one another."
+_ACROSS = {
+    "step": ("Step", "Overlay the curves by step."),
+    "seconds": ("Seconds", "Overlay the curves by the solver's time."),
+    charts.SWEEP: ("Setting", "Each run's result against the swept setting."),
+}
 
 
 class ChartPanel(QWidget):
@@ -20,16 +25,12 @@ class ChartPanel(QWidget):
         self._chosen: int | None = None
         self._wanted = "", "seconds"  # kept while a comparison cannot offer it
         self.view = ChartView(_EMPTY)
-        self.figure = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
-        ui.describe(self.figure, "Figure to plot", "What the vertical axis shows.")
-        self.figure.activated.connect(self._read_choice)
-        self.against = ui.Segments("Horizontal axis")
-        self.against.add("step", "Step", "Overlay the curves by step.")
-        self.against.add("seconds", "Seconds", "Overlay the curves by the solver's time.")
-        self.against.add(charts.SWEEP, "Setting", "Each run's result against the swept setting.")
+        self.figure = ui.Chooser("Figure to plot", "What the vertical axis shows.")
+        self.figure.chosen.connect(self._read_choice)
+        self.against = ui.Segments("Horizontal axis", _ACROSS)
         self.against.chosen.connect(self._read_choice)
         self.bar = ui.row(self.figure, ui.label("by", "muted"), self.against, None)
-        self.setLayout(ui.column(self.bar, self.view, spacing=3))
+        self.setLayout(ui.column(self.bar, (self.view, 1), spacing=3))
         self._draw()
 
     @property
@@ -64,13 +65,10 @@ class ChartPanel(QWidget):
         self.against.buttons[charts.SWEEP].setText(across.get(charts.SWEEP, ""))
         self.against.set_value(x)
         up = charts.y_axes(comparison, x)
-        with QSignalBlocker(self.figure):
-            if list(up) != [self.figure.itemData(row) for row in range(self.figure.count())]:
-                self.figure.clear()
-                for key, name in up.items():
-                    self.figure.addItem(name, key)
-            self.figure.setCurrentIndex(max(0, self.figure.findData(y)))
+        self.figure.offer(up, y if y in up else next(iter(up), None))
         measured = any(entry.figures for entry in comparison.entries)
-        self.view.placeholder = "No run has measured this yet." if measured else _EMPTY
+        self.view.placeholder.setText("No run has measured this yet." if measured else _EMPTY)
         chosen = None if self._chosen is None else charts.line_labels(comparison, x)[self._chosen]
-        self.view.draw(charts.chart(comparison, *self.axes), chosen)
+        chart = charts.chart(comparison, *self.axes)
+        others = [line for line in chart.lines if line.label != chosen]
+        self.view.draw(chart, faint=others if len(others) < len(chart.lines) else ())

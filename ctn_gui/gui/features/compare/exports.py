@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 from ctn_gui.core.records import StopReason
 from ctn_gui.document.model import Run
-from ctn_gui.gui.model.comparisons import Queue
+from ctn_gui.gui.model.comparisons import Comparisons
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import messages
 from ctn_gui.report import export
@@ -23,12 +23,12 @@ from ctn_gui.storage.display import Look
 _SHELL = "PowerShell" if os.name == "nt" else "a terminal"
 
 
-class Exports(QObject):
+class ComparisonExports(QObject):
     told = Signal(str)  # a sentence for the user
 
-    def __init__(self, parent: QWidget, controller: Controller, queue: Queue) -> None:
+    def __init__(self, parent: QWidget, controller: Controller, comparisons: Comparisons) -> None:
         super().__init__(parent)
-        self._parent, self._controller, self._queue = parent, controller, queue
+        self._parent, self._controller, self._comparisons = parent, controller, comparisons
 
     def save_table(self) -> None:
         self._save("Export the table", "comparison.csv", {"CSV": [".csv"]})
@@ -41,8 +41,8 @@ class Exports(QObject):
         self._save("Export the comparison", "comparison.html", {"Web page": [".html"]})
 
     def copy_command(self, run: Run) -> None:
-        examine = partial(Repetition, run, self._controller.document, self._queue.workspace)
-        self._controller.jobs.submit("Copying the command", examine, partial(self._offer, run))
+        examine = partial(Repetition, run, self._controller.document, self._comparisons.workspace)
+        self._controller.lane.submit("Copying the command", examine, partial(self._offer, run))
 
     def _save(
         self,
@@ -52,17 +52,18 @@ class Exports(QObject):
         axes: tuple[str, str] | None = None,
     ) -> None:
         path = messages.choose_destination(self._parent, title, suggestion, kinds)
-        if path is None or not (slots := self._queue.slots):
+        if path is None or not (places := self._comparisons.places):
             return
-        comparison, runs = self._queue.comparison(), list(map(self._queue.run_of, slots))
-        look = self._controller.look(slots[0].image) if path.suffix.lower() == ".html" else None
+        comparison = self._comparisons.comparison()
+        runs = list(map(self._comparisons.run_of, places))
+        look = self._controller.look(places[0].image) if path.suffix.lower() == ".html" else None
 
         def write() -> None:
             pairs = zip(comparison.entries, runs, strict=True)
             entries = [_completed(*pair, look) for pair in pairs]
             export.write(Comparison(entries, comparison.has_truth), (path, axes), overwrite=True)
 
-        self._controller.jobs.submit("Exporting", write, lambda _: self.told.emit(f"Saved {path}"))
+        self._controller.lane.submit("Exporting", write, lambda _: self.told.emit(f"Saved {path}"))
 
     def _offer(self, run: Run, repetition: Repetition) -> None:
         if not repetition.unsaved:
@@ -78,7 +79,7 @@ class Exports(QObject):
             return
         if parent := messages.choose_folder(self._parent, "Save the run's inputs"):
             save, copy = partial(repetition.save, parent), partial(self._copy, run, repetition)
-            self._controller.jobs.submit("Saving the run's inputs", save, copy)
+            self._controller.lane.submit("Saving the run's inputs", save, copy)
 
     def _copy(self, run: Run, repetition: Repetition, folder: Path | None) -> None:
         QApplication.clipboard().setText(quote(repetition.words()))

@@ -3,29 +3,32 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QScrollArea, QWidget
 
 from ctn_gui.core.pixels import Pixels
 from ctn_gui.document.model import Image
 from ctn_gui.gui.model import wording
+from ctn_gui.gui.viewer import cache
 from ctn_gui.gui.viewer.camera import Camera
-from ctn_gui.gui.viewer.error_map import error_layer, error_legend
-from ctn_gui.gui.viewer.layers import Layer, MaskLayer
-from ctn_gui.gui.viewer.picture_view import PictureView
-from ctn_gui.gui.viewer.zoom import ZoomButtons
+from ctn_gui.gui.viewer.legend import error_legend
+from ctn_gui.gui.viewer.picture_view import Pane, PictureView
 from ctn_gui.gui.widgets import messages, ui
 from ctn_gui.storage.display import Look
 
 _GAP = 4
 _SMALLEST = 104
 _REFERENCES = 2  # the original and the damaged picture come first
+_MODES = {
+    "result": ("Results", "What each method made."),
+    "error": ("Error maps", "Where each result differs, on one scale."),
+}
 
 
 @dataclass(frozen=True)
-class Tile:
+class Contender:
     title: str
     detail: str
     image: Image  # what it was made from
@@ -36,17 +39,14 @@ class Tile:
 class ResultGrid(QWidget):
     picked = Signal(int)  # the index of a tile
 
-    def __init__(self, look_of: Callable[[Image], Look]) -> None:
+    def __init__(self, look_of: Callable[[Image], Look], zooms: Sequence[QAction]) -> None:
         super().__init__()
-        self._look_of, self._look = look_of, Look()
+        self._look_of = look_of
         self.camera = Camera(self)
         self.views: list[PictureView] = []  # the references, and then a view for each tile
         self._image: Image | None = None
-        self._tiles: Sequence[Tile] = ()
-        self._sources: dict[PictureView, tuple[object, ...]] = {}
-        self.modes = ui.Segments("Pictures")
-        self.modes.add("result", "Results", "What each method made.")
-        self.modes.add("error", "Error maps", "Where each result differs, on one scale.")
+        self._tiles: Sequence[Contender] = ()
+        self.modes = ui.Segments("Pictures", _MODES)
         self.modes.chosen.connect(self.set_mode)
         self._legend = error_legend()
         self._area = QScrollArea()
@@ -55,10 +55,8 @@ class ResultGrid(QWidget):
         self._sheet = QWidget()
         self._area.setWidget(self._sheet)
         self._area.installEventFilter(self)
-        self.views.append(first := PictureView(self.camera, self._sheet))
-        self._zoom = ZoomButtons(first)
-        self._zoom.watch(first)
-        bar = ui.row(self.modes, self._legend, None, self._zoom, spacing=2)
+        self.views.append(PictureView(self.camera, self._sheet))
+        bar = ui.row(self.modes, self._legend, None, *map(ui.action_button, zooms), spacing=2)
         self.setLayout(ui.column(bar, self._area, spacing=2))
 
     def set_mode(self, mode: str) -> None:
@@ -67,20 +65,17 @@ class ResultGrid(QWidget):
         self._legend.setVisible(mode == "error")
         self.show_tiles(self._image, self._tiles)
 
-    def show_tiles(self, image: Image | None, tiles: Sequence[Tile]) -> None:
+    def show_tiles(self, image: Image | None, tiles: Sequence[Contender]) -> None:
         """`image` gives the original and the damaged picture."""
         self._image, self._tiles = image, tiles
-        if image and (look := self._look_of(image)) != self._look:
-            self._look, self._sources = look, {}
-        self.modes.buttons["error"].setText(
-            "Changes" if image and not image.experiment else "Error maps"
-        )
-        self._resize_to(_REFERENCES + len(tiles))
-        self._show_references(image)
-        for view, tile in zip(self.views[_REFERENCES:], tiles, strict=True):
-            make = partial(self._result_layers, tile)
-            self._show(view, tile.title, tile.detail, (tile.pixels, self.modes.value), make)
-            view.set_placeholder(tile.placeholder)
+        repair = image and not image.experiment
+        self.modes.buttons["error"].setText("Changes" if repair else "Error maps")
+        panes = [*self._references(image), *map(self._pane, tiles)]
+        self._resize_to(len(panes))
+        for view, pane in zip(self.views, panes, strict=True):
+            view.display(pane)
+            caption = wording.joined(pane.title, pane.detail)
+            view.setToolTip(caption and messages.tooltip(caption))
         self._arrange()
 
     def reveal(self, index: int) -> None:
@@ -93,64 +88,35 @@ class ResultGrid(QWidget):
 
     def _resize_to(self, count: int) -> None:
         while len(self.views) > count:
-            self._sources.pop(view := self.views.pop(), None)
-            view.hide()
+            (view := self.views.pop()).hide()
             view.deleteLater()
         while len(self.views) < count:
             view = PictureView(self.camera, self._sheet)
             if (index := len(self.views) - _REFERENCES) >= 0:
                 view.clicked.connect(lambda *_, index=index: self.picked.emit(index))
-            self._zoom.watch(view)
+
             self.setTabOrder(self.views[-1], view)
             self.views.append(view)
 
-    def _show_references(self, image: Image | None) -> None:
-        first, second = self.views[:_REFERENCES]
+    def _references(self, image: Image | None) -> list[Pane]:
         if image is None:
-            first.set_placeholder("Open a picture, and its results appear here side by side.")
-            for view in (first, second):
-                self._show(view, "", "", (None,), list)
-            return
-        picture = image.picture
-
-        def damaged() -> list[Layer]:
-            mask = MaskLayer(image.shape, image.missing, (), image.experiment)
-            return [Layer.of(image.input, self._look, picture.alpha), mask]
-
-        titles = ("Original", "Damaged") if image.experiment else ("Picture", "Marked")
-        self._show(
-            first,
-            titles[0],
-            "",
-            (picture,),
-            lambda: [Layer.of(picture.pixels, self._look, picture.alpha)],
+            return [Pane("", placeholder="Open a picture, and its results appear here."), Pane("")]
+        look, picture = self._look_of(image), image.picture
+        clean, given = (
+            cache.picture(p, look, picture.alpha) for p in (picture.pixels, image.input)
         )
-        self._show(second, titles[1], wording.damage(image), (image,), damaged)
+        mask = cache.mask(image.shape, image.missing, image.experiment)
+        first, second = ("Original", "Damaged") if image.experiment else ("Picture", "Marked")
+        return [Pane(first, "", [clean]), Pane(second, wording.damage(image), [given, mask])]
 
-    def _show(
-        self,
-        view: PictureView,
-        title: str,
-        detail: str,
-        sources: tuple[object, ...],
-        make: Callable[[], Sequence[Layer]],
-    ) -> None:
-        """Layers hold their drawn tiles, so they are made again only from other `sources`."""
-        if (title, detail) != (view.title, view.detail):
-            view.set_caption(title, detail)
-            view.setToolTip(messages.tooltip(wording.joined(title, detail)) if title else "")
-        known = self._sources.get(view, ())
-        if not (known and known[0] is sources[0] and known[1:] == sources[1:]):
-            self._sources[view] = sources
-            view.set_layers(make())
-
-    def _result_layers(self, tile: Tile) -> list[Layer]:
-        pixels, picture = tile.pixels, tile.image.picture
+    def _pane(self, tile: Contender) -> Pane:
+        pixels, picture, look = tile.pixels, tile.image.picture, self._look_of(tile.image)
         if pixels is None:
-            return []
+            return Pane(tile.title, tile.detail, placeholder=tile.placeholder)
         if self.modes.value == "result":
-            return [Layer.of(pixels, self._look, picture.alpha)]
-        return [error_layer(pixels.__getitem__, picture.pixels, self._look)]
+            return Pane(tile.title, tile.detail, [cache.picture(pixels, look, picture.alpha)])
+        error = cache.error(pixels, pixels.__getitem__, picture.pixels, look)
+        return Pane(tile.title, tile.detail, [error])
 
     def _arrange(self) -> None:
         """As many columns as make the pictures largest. If they get too small, the grid scrolls."""

@@ -3,92 +3,84 @@
 from collections.abc import Mapping
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QListWidget, QListWidgetItem, QWidget
+from PySide6.QtGui import QStandardItem, QStandardItemModel
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QListView, QWidget
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Value
-from ctn_gui.core.task import Method
+from ctn_gui.core.task import DEFAULT_ALGORITHM, Method
 from ctn_gui.gui.model.controller import Controller
-from ctn_gui.gui.model.runner import Engine
+from ctn_gui.gui.model.engine import Engine
 from ctn_gui.gui.widgets import messages, ui
 from ctn_gui.gui.widgets.forms import OptionsForm
+from ctn_gui.gui.widgets.methods import NAME, method_items
 
-_FIRST_TICKED = ("tiled", "gd", "ctn", "tctn")
 _DIALOG_WIDTH = 420
-_NAME = Qt.ItemDataRole.UserRole
 
 
-class MethodList(QListWidget):
+class MethodList(QListView):
     """The algorithm chosen on the Restore page brings its settings along."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__()
         self.options: dict[str, dict[str, Value]] = {}  # those that differ from the defaults
+        self.items: dict[str, QStandardItem] = {}
         self._controller = controller
         self._followed: Method | None = None
-        self._items: dict[str, QListWidgetItem] = {}
+        self._model = QStandardItemModel(self)
+        self.setModel(self._model)
+        self.changed = self._model.itemChanged
         tip = "Tick with Space. Enter opens a method's own settings."
         ui.describe(self, "Methods to compare", tip)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setMinimumHeight(92)
-        self.itemActivated.connect(self.edit_current)
-        controller.runner.engine_loaded.connect(self._fill)
+        self.activated.connect(self.edit_current)
+        controller.jobs.with_engine(self._fill)
         controller.method_changed.connect(self._follow_document)
 
     def sizeHint(self) -> QSize:
         return self.minimumSize()
 
-    @property
-    def current(self) -> str | None:
-        return self.currentItem().data(_NAME) if self.currentItem() else None
-
     def ticked(self) -> list[str]:
         checked = Qt.CheckState.Checked
-        return [name for name, item in self._items.items() if item.checkState() is checked]
+        return [name for name, item in self.items.items() if item.checkState() is checked]
 
     def tick(self, *names: str) -> None:
         """These, and no others."""
-        for name, item in self._items.items():
+        for name, item in self.items.items():
             item.setCheckState(Qt.CheckState.Checked if name in names else Qt.CheckState.Unchecked)
 
     def edit_current(self) -> None:
-        if (engine := self._controller.runner.engine) and (name := self.current):
+        if (engine := self._controller.jobs.engine) and (name := self.currentIndex().data(NAME)):
             dialog = _SettingsDialog(self, engine, name, self.options.get(name, {}))
-            dialog.accepted.connect(lambda: self._set_options(name, dialog.options()))
+            dialog.accepted.connect(lambda: self._set_options(name, dialog.form.differences()))
             dialog.open()
 
-    def _fill(self) -> None:
-        engine = self._controller.runner.engine
-        assert engine is not None
-        solvers, bold = engine.solvers.values(), self.font()
-        bold.setWeight(bold.Weight.DemiBold)
-        for family in dict.fromkeys(solver.family for solver in solvers):
-            heading = QListWidgetItem(family, self)
-            heading.setFont(bold)
-            heading.setFlags(Qt.ItemFlag.NoItemFlags)
-            for solver in (each for each in solvers if each.family == family):
-                self._items[solver.name] = item = QListWidgetItem(self)
-                item.setData(_NAME, solver.name)
-                self._set_options(solver.name, {})
-        self.tick(*_FIRST_TICKED)
-        self.setCurrentRow(1)
+    def _fill(self, engine: Engine) -> None:
+        for item in method_items(engine.solvers.values()):
+            self._model.appendRow(item)
+            if name := item.data(NAME):
+                item.setCheckable(True)
+                self.items[name], self.options[name] = item, {}
+        family = engine.solvers[DEFAULT_ALGORITHM].family
+        self.tick(*(name for name, solver in engine.solvers.items() if solver.family == family))
+        self.setCurrentIndex(self.items[DEFAULT_ALGORITHM].index())
         self._follow_document()
 
     def _follow_document(self) -> None:
         method = self._controller.document.method
         fresh = method != self._followed and not self._controller.session.scratch
-        if fresh and method.algorithm in self._items:
+        if fresh and method.algorithm in self.items:
             self._followed = method
             self._set_options(method.algorithm, method.options)
 
     def _set_options(self, name: str, options: Mapping[str, Value]) -> None:
-        engine = self._controller.runner.engine
-        assert engine is not None
-        solver, item = engine.solvers[name], self._items[name]
         self.options[name] = own = {key: value for key, value in options.items() if key != "seed"}
         settings = ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in own.items())
-        item.setText(f"{solver.title}  ·  {settings}" if own else solver.title)
-        item.setToolTip(messages.tooltip(f"{solver.summary}\n{settings}".strip()))
+        item, text = self.items[name], self._controller.title(name) + f"  ·  {settings}" * bool(own)
+        item.setText(text)
+        if engine := self._controller.jobs.engine:
+            item.setToolTip(messages.tooltip(f"{engine.solvers[name].summary}\n{settings}".strip()))
 
 
 class _SettingsDialog(QDialog):
@@ -100,7 +92,7 @@ class _SettingsDialog(QDialog):
         ordered = sorted(solver.options().values(), key=lambda each: each.advanced)
         declared = {option.name: option for option in ordered if option.name != "seed"}
         self.form = form = OptionsForm(declared, fold=False)
-        form.offer_devices(engine)
+        form.offer_devices(engine.devices, engine.advice)
         form.set_values(options)
         standard = QDialogButtonBox.StandardButton
         buttons = QDialogButtonBox(standard.Ok | standard.Cancel | standard.RestoreDefaults)
@@ -113,12 +105,9 @@ class _SettingsDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.resize(_DIALOG_WIDTH, self.heightForWidth(_DIALOG_WIDTH))
 
-    def options(self) -> dict[str, Value]:
-        return self.form.differences()
-
     def accept(self) -> None:
         try:
-            self._solver.from_values(self.options())
+            self._solver.from_values(self.form.differences())
         except InputError as error:
             messages.show_error(self, "These settings cannot be used", error)
         else:

@@ -3,11 +3,11 @@
 import math
 
 from PySide6.QtCore import QSignalBlocker, QSize, Qt, Signal
-from PySide6.QtGui import QBrush, QColor, QPainter, QPaintEvent
+from PySide6.QtGui import QBrush, QColor, QPaintEvent
 from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
 
 from ctn_gui.gui.widgets import messages, ui
-from ctn_gui.gui.widgets.plot import series_dot
+from ctn_gui.gui.widgets.chart import series_dot
 from ctn_gui.gui.widgets.theme import theme
 from ctn_gui.report.comparison import METRICS, Comparison, Entry, EntryState, best
 
@@ -15,7 +15,7 @@ _INDENT = " " * 4
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
-class _Row(QTreeWidgetItem):
+class _ScoreRow(QTreeWidgetItem):
     """Sorts by number, with unknown figures last whichever the order."""
 
     def __init__(self, index: int) -> None:
@@ -25,7 +25,7 @@ class _Row(QTreeWidgetItem):
         self.colour: object = None
 
     def __lt__(self, other: QTreeWidgetItem) -> bool:
-        assert isinstance(other, _Row)
+        assert isinstance(other, _ScoreRow)
         header = self.treeWidget().header()
         column = header.sortIndicatorSection()
         last = math.inf if header.sortIndicatorOrder() is Qt.SortOrder.AscendingOrder else -math.inf
@@ -47,7 +47,7 @@ class ScoreTable(QTreeWidget):
         self.setRootIsDecorated(False)
         self.setUniformRowHeights(True)
         self.setIconSize(QSize(12, 12))
-        self._rows: list[_Row] = []
+        self._rows: list[_ScoreRow] = []
         self._layout: object = None
         self._headings: list[str] = []
         tip = "Click a heading to sort, or press S for the next column and Shift+S to reverse."
@@ -103,10 +103,7 @@ class ScoreTable(QTreeWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
-        if not self._rows:
-            with QPainter(self.viewport()) as painter:
-                text = "Each run's scores, time and size appear here."
-                ui.paint_placeholder(painter, self.viewport().rect().toRectF(), text)
+        ui.paint_if_empty(self, "Each run's scores, time and size appear here.")
 
     def _name_columns(self) -> None:
         headings, column = list(self._headings), self.sortColumn()
@@ -123,7 +120,7 @@ class ScoreTable(QTreeWidget):
             self.setHeaderItem(QTreeWidgetItem([""] * (len(figures) + 2)))
             self.sortByColumn(0, Qt.SortOrder.AscendingOrder)
         self._name_columns()
-        self._rows = [_Row(index) for index in range(len(comparison.entries))]
+        self._rows = [_ScoreRow(index) for index in range(len(comparison.entries))]
         for row, entry in zip(self._rows, comparison.entries, strict=True):
             row.setText(0, entry.label)
             row.keys = [row.index, *[None] * len(figures)]
@@ -141,7 +138,9 @@ class ScoreTable(QTreeWidget):
         widths = [metrics.horizontalAdvance(entry.label) for entry in comparison.entries]
         self.setColumnWidth(0, max([70, *widths]) + 36)
 
-    def _fill(self, row: _Row, entry: Entry, columns: list[str], bests: list[float | None]) -> None:
+    def _fill(
+        self, row: _ScoreRow, entry: Entry, columns: list[str], bests: list[float | None]
+    ) -> None:
         ended = entry.state in (EntryState.FINISHED, EntryState.STOPPED)
         muted = QBrush(QColor(theme().colours.muted))
         for column, (key, winner) in enumerate(zip(columns, bests, strict=True), 1):

@@ -3,19 +3,18 @@
 import math
 from typing import TYPE_CHECKING, NamedTuple
 
-from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtWidgets import QComboBox, QLineEdit, QSlider, QSpinBox, QWidget
+from PySide6.QtCore import QSignalBlocker, Signal
+from PySide6.QtWidgets import QLineEdit, QSpinBox, QWidget
 
 from ctn_gui.core.options import AUTO
-from ctn_gui.gui.features.compress.explorer import Choice
-from ctn_gui.gui.model.runner import Engine
-from ctn_gui.gui.widgets import forms, messages, ui
+from ctn_gui.gui.features.compress.explorer import Compression
+from ctn_gui.gui.model.engine import Engine
+from ctn_gui.gui.widgets import forms, ui
+from ctn_gui.gui.widgets.methods import MethodChooser
 
 if TYPE_CHECKING:
-    from ctn_gui.solvers.projected.base import CompleteDataSolver
+    from ctn_gui.solvers.base import Solver
 
-# The fastest, which keeps up with a slider.
-_FIRST_ALGORITHM = "rtr-svd"
 _SMALL_AREA = 1_000_000
 
 
@@ -33,62 +32,50 @@ _LARGE = _Ratios(first=40, lowest=4, curve=(2000, 500, 160, 60, 25, 12))
 _SMALL = _Ratios(first=8, lowest=1, curve=(400, 60, 25, 12, 6, 3))
 
 
-class Controls(QWidget):
+class RankControls(QWidget):
     changed = Signal()  # by the user
 
     def __init__(self) -> None:
         super().__init__()
-        self._solvers: dict[str, type[CompleteDataSolver]] = {}
+        self._solvers: dict[str, type[Solver]] = {}
         self._shape: tuple[int, ...] = ()
         self._power = 2
-        self.algorithm = QComboBox(placeholderText="Loading…")
-        ui.describe(self.algorithm, "Method", "How the cores are found.")
-        self.projection = QLineEdit(placeholderText=AUTO)
+        self.algorithm = MethodChooser("Method", "How the cores are found.")
         tip = "Length of the random projection, such as 200 or 200,200,3. Empty follows the rank."
-        ui.describe(self.projection, "Projection", tip)
-        self.slider = QSlider(Qt.Orientation.Horizontal)
-        self.number = QSpinBox()
+        self.projection = ui.describe(QLineEdit(placeholderText=AUTO), "Projection", tip)
+        tip = "A higher rank keeps more detail, in a larger file."
+        self.number = ui.describe(QSpinBox(minimum=1), "Rank", tip)
         self.number.setKeyboardTracking(False)
-        for control in (self.slider, self.number):
-            control.setMinimum(1)
-            ui.describe(control, "Rank", "A higher rank keeps more detail, in a larger file.")
-        self._form = forms.form_layout()
-        for name, field, text in (
-            ("Method", self.algorithm, self.algorithm.accessibleDescription()),
-            ("Projection", self.projection, tip),
-            ("Rank", self.number, self.number.accessibleDescription()),
-        ):
-            forms.add_row(self._form, name, field, text)
-        self.setLayout(ui.column(self._form, self.slider))
-        self.slider.valueChanged.connect(self._follow_slider)
+        self.slider = ui.slider("Rank", tip, 1, self._follow_slider)
+        self.slider.setMinimum(1)
+        form = forms.form_layout(self.algorithm, self.projection, self.number)
+        self.setLayout(ui.column(form, self.slider))
         self.number.valueChanged.connect(self.slider.setValue)
         self.algorithm.currentIndexChanged.connect(self._follow_algorithm)
         self.projection.editingFinished.connect(self.changed)
 
     def list_methods(self, engine: Engine) -> None:
-        from ctn_gui.solvers.projected.base import CompleteDataSolver  # torch has loaded
-
+        """Every one that has cores of a chosen rank, and the quickest first."""
+        fitting = [
+            s for s in engine.solvers.values() if "rank" in s.options() and not s.pictures_only
+        ]
+        first = next(solver for solver in fitting if solver.instant)
+        self._solvers, self._power = engine.solvers, first.rank_power
         with QSignalBlocker(self.algorithm):
-            for name, solver in engine.solvers.items():
-                if issubclass(solver, CompleteDataSolver):
-                    self._solvers[name] = solver
-                    self.algorithm.addItem(solver.title, name)
-                    tip, role = messages.tooltip(solver.summary), Qt.ItemDataRole.ToolTipRole
-                    self.algorithm.setItemData(self.algorithm.count() - 1, tip, role)
-            self.algorithm.setCurrentIndex(self.algorithm.findData(_FIRST_ALGORITHM))
-        self._power = self._solver.rank_power
+            self.algorithm.fill(sorted(fitting, key=lambda solver: solver.family != first.family))
+            self.algorithm.set_value(first.name)
 
     def fit_to(self, shape: tuple[int, ...]) -> None:
         if shape != self._shape:
             self._shape = shape
             self._set_rank(self._rank_at(self._ratios.first))
 
-    def choice(self) -> Choice:
+    def choice(self) -> Compression:
         solver = self._solver
         text = self.projection.text().strip() if "projection" in solver.options() else ""
         projection = text if text not in ("", AUTO) else None
         series = f"{solver.title}, projection {projection}" if projection else solver.title
-        return Choice(series, solver.name, self.slider.value(), projection)
+        return Compression(series, solver.name, self.slider.value(), projection)
 
     def ladder(self) -> list[int]:
         return sorted({self._rank_at(ratio) for ratio in self._ratios.curve})
@@ -98,7 +85,7 @@ class Controls(QWidget):
         return _SMALL if math.prod(self._shape[:2]) < _SMALL_AREA else _LARGE
 
     @property
-    def _solver(self) -> "type[CompleteDataSolver]":
+    def _solver(self) -> "type[Solver]":
         return self._solvers[self.algorithm.currentData()]
 
     def _rank_at(self, ratio: float) -> int:
@@ -113,8 +100,7 @@ class Controls(QWidget):
         self.slider.setPageStep(max(1, self.slider.maximum() // 16))
 
     def _follow_slider(self, rank: int) -> None:
-        with QSignalBlocker(self.number):
-            self.number.setValue(rank)
+        ui.set_quietly(self.number, rank)
         self.changed.emit()
 
     def _follow_algorithm(self) -> None:

@@ -3,35 +3,37 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QHideEvent, QShowEvent
 
-from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
-from ctn_gui.gui.features.compress.controls import Controls
+from ctn_gui.gui.features.compress.controls import RankControls
 from ctn_gui.gui.features.compress.explorer import JPEG, Expansion, Explorer
 from ctn_gui.gui.model import wording
+from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.model.engine import Engine
+from ctn_gui.gui.model.jobs import Job, Priority
+from ctn_gui.gui.shell.page import Page
+from ctn_gui.gui.shell.shell import Shell
+from ctn_gui.gui.viewer import cache
 from ctn_gui.gui.viewer.camera import Camera
-from ctn_gui.gui.viewer.layers import Layer
-from ctn_gui.gui.viewer.picture_choice import PictureChoice
-from ctn_gui.gui.viewer.picture_view import PictureView
-from ctn_gui.gui.viewer.zoom import ZoomButtons
+from ctn_gui.gui.viewer.picture_chooser import PictureChooser
+from ctn_gui.gui.viewer.picture_view import Pane, PictureView
 from ctn_gui.gui.widgets import forms, messages, ui
 from ctn_gui.gui.widgets.chart import ChartView
-from ctn_gui.gui.widgets.typing_page import TypingPage
 from ctn_gui.report.charts import Chart, Line
 from ctn_gui.storage import images
+from ctn_gui.storage.compressed import read_compressed, write_compressed
 from ctn_gui.storage.display import Look
 from ctn_gui.storage.formats import exact_suffix
 
-if TYPE_CHECKING:
-    from ctn_gui.gui.shell.window import MainWindow
-
 _CORES = {"Tensor cores": (".npz",)}
-_EXACT = {"PNG": (".png",), "TIFF": (".tif", ".tiff")}
+_MODES = {
+    "side": ("Side by side", "The two pictures next to each other."),
+    "slider": ("Before / after", "One view, with a slider to drag across it."),
+}
 _SETTLE_MS = 120
 _FIGURES = {
     "Size": "The cores as 32-bit numbers. The file adds the metadata, and zip saves a little.",
@@ -41,26 +43,26 @@ _FIGURES = {
 }
 
 
-class CompressPage(TypingPage):
-    takes_pictures = True  # so opening one does not leave this page
+class CompressPage(Page):
+    title, icon = "Compress", "zip-box-outline"
+    tip = "Store the picture as small cores, and weigh quality against size."
+    takes_pictures = True
 
-    def __init__(self, window: "MainWindow") -> None:
-        super().__init__()
-        self._controller = controller = window.controller
+    def __init__(self, controller: Controller, shell: Shell) -> None:
+        super().__init__(controller)
         self._opened: tuple[Path, Expansion] | None = None
-        self._layers: dict[str, tuple[Data, Look | None, Layer]] = {}
-        self.explorer = Explorer(self)
-        self.picture = PictureChoice(controller)
-        self.controls = Controls()
+        self._opened_look = Look()
+        self._noticed: Expansion | None = None
+        self.explorer = Explorer(controller.jobs)
+        self.picture = PictureChooser(controller)
+        self.controls = RankControls()
         self.chart = ChartView("Quality against size appears here, rank by rank.")
         self.notice = ui.Notice()
         camera = Camera(self)
         self.original, self.result = PictureView(camera), PictureView(camera)
-        self.modes = ui.Segments("View")
-        self.modes.add("side", "Side by side", "The two pictures next to each other.")
-        self.modes.add("slider", "Before / after", "One view, with a slider to drag across it.")
+        self.zoomed, self.modes = self.result, ui.Segments("View", _MODES)
         self.figures = {name: ui.label() for name in _FIGURES}
-        self.bar = ui.ProgressBar()
+        self.bar = ui.Gauge()
         self.bar.setMaximumWidth(120)
         self.state = ui.LiveLabel()
         tip = "Save the cores, which ctn expand and numpy can read."
@@ -70,59 +72,52 @@ class CompressPage(TypingPage):
         self.expand = ui.button("Save as picture…", tip, self._save_picture)
         self.back = ui.button("Close the file", "Go back to compressing.", self._follow_user)
         self._settle = QTimer(self, interval=_SETTLE_MS, singleShot=True)
-        self._ticker = QTimer(self, interval=200)
-        self._arrange()
+        self._arrange(shell)
+        ui.keep_plain_keys(self)
+        shell.layout.add_page(self)
         self._settle.timeout.connect(self._ask)
-        self._ticker.timeout.connect(self._show_progress)
+        self.explorer.progressed.connect(self._show_progress)
         self.controls.changed.connect(self._follow_user)
         self.modes.chosen.connect(self._refresh)
         self.explorer.changed.connect(self._refresh)
         controller.selection_changed.connect(self._follow_user)
         controller.changed.connect(self._ask)
-        controller.runner.engine_loaded.connect(self._begin)
+        controller.jobs.with_engine(self._begin)
 
     @property
     def shown(self) -> Expansion | None:
         return self._opened[1] if self._opened else self.explorer.result
 
-    def run_page(self) -> None:
+    def run(self) -> None:
         """The page works by itself, so Run only takes what has been typed."""
-        self.controls.number.interpretText()
+
         self._follow_user()
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._ticker.start()
+
         self._ask()
 
     def hideEvent(self, event: QHideEvent) -> None:
         if not event.spontaneous():  # a minimised window works on
-            self._ticker.stop()
             self.explorer.rest()
 
-    def _arrange(self) -> None:
-        zoom = ZoomButtons(self.result)
-        views = ui.row(spacing=4)
-        for view in (self.original, self.result):
-            zoom.watch(view)
-            views.addWidget(view, 1)
+    def _arrange(self, shell: Shell) -> None:
+        zoom = ui.row(*map(ui.action_button, shell.zooms), spacing=0)
         bar = ui.row(self.modes, self.bar, self.state, zoom, spacing=10)
-        left = ui.column(bar, self.notice, spacing=2)
-        left.addLayout(views, 1)
+        views = ui.row((self.original, 1), (self.result, 1), spacing=4)
+        left = ui.column(bar, self.notice, (views, 1), spacing=2)
         figures = forms.form_layout()
         for name, tip in _FIGURES.items():
             forms.add_row(figures, name, self.figures[name], tip)
             self.figures[name].setToolTip(messages.tooltip(tip))
-        side = ui.column(self.picture, self.controls, ui.rule(), figures)
-        side.addWidget(self.chart, 1)
-        side.addLayout(ui.row(self.save, self.open))
-        side.addLayout(ui.row(self.expand, self.back))
-        panel = ui.holder(side)
+        buttons = ui.row(self.save, self.open), ui.row(self.expand, self.back)
+        choices = self.picture, self.controls, ui.rule()
+        panel = ui.holder(ui.column(*choices, figures, (self.chart, 1), *buttons))
         panel.setFixedWidth(50 * self.fontMetrics().horizontalAdvance("x"))
         self.setLayout(ui.row(left, panel, margin=6, spacing=10))
 
-    def _begin(self) -> None:
-        assert self._controller.runner.engine is not None
-        self.controls.list_methods(self._controller.runner.engine)
+    def _begin(self, engine: Engine) -> None:
+        self.controls.list_methods(engine)
         self._ask()
 
     def _follow_user(self) -> None:
@@ -131,10 +126,10 @@ class CompressPage(TypingPage):
         self._refresh()
 
     def _ask(self) -> None:
-        controller, image = self._controller, self._controller.image
+        controller, image = self.controller, self.controller.image
         if image is None:
             self.explorer.forget()
-        elif self.isVisible() and controller.runner.engine and not self._opened:
+        elif self.isVisible() and controller.jobs.engine and not self._opened:
             self.controls.fit_to(image.shape)
             self.explorer.device = str(controller.document.method.options.get("device", "auto"))
             self.explorer.want(image, self.controls.choice(), self.controls.ladder())
@@ -143,13 +138,12 @@ class CompressPage(TypingPage):
     def _refresh(self) -> None:
         if not self.isVisible():
             return
-        controller, shown = self._controller, self.shown
-        loading = None if controller.runner.engine else "The engine is still loading."
+        controller, shown = self.controller, self.shown
+        loading = controller.why_no_engine()
         behind = not self._opened and (self.explorer.pending or self._settle.isActive())
-        nothing = (
-            "This rank is not ready yet." if behind else None if shown else "There are no cores."
-        )
-        ui.disable(self.controls, loading or (None if controller.image else "Open a picture."))
+        nothing = None if shown else "There are no cores."
+        nothing = "This rank is not ready yet." if behind else nothing
+        ui.disable(self.controls, loading or controller.why_no_image())
         ui.disable(self.open, loading)
         ui.disable(self.save, "These cores are in a file already." if self._opened else nothing)
         ui.disable(self.expand, nothing)
@@ -161,39 +155,31 @@ class CompressPage(TypingPage):
         self._show_progress()
 
     def _show_pictures(self) -> None:
-        image, shown, error = self._controller.image, self.shown, self.explorer.error
+        image, shown, error = self.controller.image, self.shown, self.explorer.error
         picture = image.picture if image and not self._opened else None
-        look = self._controller.look(image) if image and picture else None
-        before = self._layer("before", picture, look)
-        after = self._layer("after", shown.picture if shown else None, look)
+        look = self.controller.look(image) if image and picture else self._opened_look
+        before, after = (
+            [cache.picture(each.pixels, look, each.alpha)] if each else []
+            for each in (picture, shown.picture if shown else None)
+        )
         sliding = self.modes.value == "slider" and bool(before and after)
         self.original.setVisible(bool(before) and not sliding)
-        self.original.set_layers(before)
-        if picture:
-            raw = f"{_bytes(picture.pixels.nbytes)} uncompressed"
-            self.original.set_caption("Original", wording.joined(wording.dimensions(picture), raw))
-        waiting = "Compressing…" if image else "Open a picture to compress it."
-        self.result.set_placeholder(error or waiting)
-        self.result.set_layers(after, before if sliding else ())
+        raw = (
+            picture
+            and f"{wording.dimensions(picture)} · {_bytes(picture.pixels.nbytes)} uncompressed"
+        )
+        self.original.display(Pane("Original", raw or "", before))
         title, detail = "Original | Compressed" if sliding else "Compressed", ""
         if self._opened and shown:
             title, detail = self._opened[0].name, wording.dimensions(shown.picture)
         elif shown and shown.choice and shown.scores:
             quality = wording.decibels(shown.scores.psnr)
             detail = wording.joined(f"rank {shown.choice.rank}", _bytes(shown.size), quality)
-        self.result.set_caption(title, detail)
-
-    def _layer(self, name: str, picture: Data | None, look: Look | None) -> list[Layer]:
-        """Cores from a file have no `look`, and get their own."""
-        if picture is None:
-            self._layers.pop(name, None)
-            return []
-        if name not in self._layers or self._layers[name][:2] != (picture, look):
-            used = look or Look.of(picture)
-            self._layers[name] = picture, look, Layer.of(picture.pixels, used, picture.alpha)
-            if name == "after" and self.shown:
-                self.notice.say(" ".join(self.shown.notices))
-        return [self._layers[name][2]]
+        waiting = error or ("Compressing…" if image else "Open a picture to compress it.")
+        self.result.display(Pane(title, detail, after, None, before if sliding else (), waiting))
+        if shown and shown is not self._noticed:
+            self.notice.say(" ".join(shown.notices))
+        self._noticed = shown
 
     def _curves(self) -> Chart:
         """The dot is the result that is shown."""
@@ -210,14 +196,13 @@ class CompressPage(TypingPage):
 
     def _show_progress(self) -> None:
         explorer = self.explorer
-        self.bar.show_share(explorer.progress)
+        self.bar.show_share(explorer.job.progress[0] if explorer.job else 0)
         self.bar.setVisible(explorer.pending)
-        tracing = "Filling in the curve…" if explorer.busy else ""
+        tracing = "Filling in the curve…" if explorer.job else ""
         working = f"Compressing at rank {self.controls.slider.value()}…"
         self.state.set_text(working if explorer.pending else tracing)
 
     def _save(self) -> None:
-        from ctn_gui.storage.compressed import write_compressed  # needs torch, which has loaded
 
         if (shown := self.shown) and shown.choice:
             name = f"{_stem(shown)}-rank{shown.choice.rank}.npz"
@@ -229,7 +214,9 @@ class CompressPage(TypingPage):
             return
         suffix = exact_suffix(shown.picture.pixels)
         name = f"{_stem(shown)}-expanded{suffix}"
-        if not (path := messages.choose_destination(self, "Save as picture", name, _EXACT)):
+        if not (
+            path := messages.choose_destination(self, "Save as picture", name, messages.EXACT_KINDS)
+        ):
             return
 
         def confirm(losses: list[str]) -> None:
@@ -237,7 +224,7 @@ class CompressPage(TypingPage):
             if not losses or messages.ask(self, title, "\n\n".join(losses), "Save"):
                 self._write(path, partial(images.write_image, path, shown.picture, overwrite=True))
 
-        self._controller.jobs.submit(
+        self.controller.lane.submit(
             "Saving", partial(images.save_losses, path, shown.picture), confirm
         )
 
@@ -246,22 +233,21 @@ class CompressPage(TypingPage):
             write()
             return f"Saved {path} ({_bytes(path.stat().st_size)})"
 
-        self._controller.jobs.submit("Saving", work, self.notice.say)
+        self.controller.lane.submit("Saving", work, self.notice.say)
 
     def _open(self) -> None:
-        filters = f"{messages.file_filter('Tensor cores', ['.npz'])};;All files (*)"
-        if path := messages.choose_file(self, "Open cores", filters):
-            self._controller.jobs.submit("Opening", partial(_read, path), partial(self._show, path))
+        if path := messages.choose_file(self, "Open cores", "Tensor cores", ".npz"):
+            job = Job("Opening", Priority.PREVIEW)
+            self.controller.lane.submit(job, partial(_read, path), partial(self._show, path))
 
     def _show(self, path: Path, expansion: Expansion) -> None:
-        self._opened = path, expansion
+        self._opened, self._opened_look = (path, expansion), Look.of(expansion.picture)
         self.explorer.rest()
         self._refresh()
 
 
 def _read(path: Path) -> Expansion:
     from ctn_gui.engine.compress import picture_of
-    from ctn_gui.storage.compressed import read_compressed
 
     compressed = read_compressed(path)
     if not (count := len(compressed.members)):

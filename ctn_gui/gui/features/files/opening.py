@@ -1,48 +1,79 @@
-"""Getting pictures and masks in and out of the window. All reading and writing is done off it."""
+"""The File menu, and the ways in: named, chosen, dropped, pasted or recovered."""
 
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import psutil
-from PySide6.QtCore import QMimeData, QObject, Signal
-from PySide6.QtGui import QImage
-from PySide6.QtWidgets import QApplication, QWidget
+from PySide6.QtCore import QMimeData, QObject, QTimer
+from PySide6.QtGui import QImage, QKeySequence
+from PySide6.QtWidgets import QApplication
 
 from ctn_gui.core.errors import InputError
-from ctn_gui.document import edits, project
-from ctn_gui.document.model import Image
-from ctn_gui.document.samples import sample
+from ctn_gui.document import project
+from ctn_gui.document.model import Document, Image
+from ctn_gui.document.samples import SAMPLES, sample
 from ctn_gui.document.session import Session
-from ctn_gui.gui.features.batch import BatchDialog
 from ctn_gui.gui.features.files import recent
 from ctn_gui.gui.features.files.projects import Projects
-from ctn_gui.gui.features.files.saving import KINDS, beside
+from ctn_gui.gui.features.files.recovery import Recovery
+from ctn_gui.gui.features.files.saving import Saving
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import messages
-from ctn_gui.storage import images, masks
+from ctn_gui.storage import images
 
-_PICTURES = messages.file_filter("Pictures", images.READ_SUFFIXES)
 _MOST_ERRORS_SHOWN = 8
 _MEMORY_SHARE = 0.4  # of what is free, for the pictures opened in one go
 
 
 class Files(QObject):
-    opened = Signal()  # pictures of the user's own
+    def __init__(self, controller: Controller, shell: Shell) -> None:
+        super().__init__(controller)
+        self._window, self._controller = shell.dialog_parent, controller
+        self._handed: list[Path] = []  # by the desktop, and not yet opened
+        self._started = False
+        self.projects = projects = Projects(controller, shell)
+        self.recovery = Recovery(self._window, controller)
+        menu, add, keys = shell.menus["File"], shell.menus["File"].add, QKeySequence.StandardKey
+        add("&New project", "Start again with no pictures.", projects.new, keys=keys.New)
+        tip = "Open pictures, or a project."
+        self.open = add("&Open…", tip, self._choose, keys=keys.Open, icon="folder-open-outline")
+        self._recent = menu.submenu("Open &recent")
+        self.samples = menu.submenu("Open sa&mple")
+        for name, each in SAMPLES.items():
+            self.samples.add(name, each.credit, partial(self.open_sample, name))
+        menu.addSeparator()
+        shell.menus["Edit"].addSeparator()
+        self.saving = Saving(controller, shell)
+        tip = "Save the images, masks, settings and runs in one file."
+        add("&Save project", tip, projects.save, keys=keys.Save)
+        add("Save project &as…", tip, partial(projects.save, ask_where=True), keys="Ctrl+Shift+S")
+        tip = "Open what is on the clipboard."
+        shell.menus["Edit"].add("&Paste picture", tip, self.paste, keys=keys.Paste)
+        menu.aboutToShow.connect(self._list_recent)
+        shell.dropped.connect(self.take)
+        shell.closed.connect(self.recovery.discard)
 
-    def __init__(self, window: QWidget, controller: Controller, projects: Projects) -> None:
-        super().__init__(window)
-        self._window, self._controller, self._projects = window, controller, projects
+    def start(self, paths: Sequence[Path]) -> None:
+        """Open the files asked for, or work left by a crash, or the sample."""
+        recovering = self.recovery.offer([*paths, *self._handed])
+        self._handed[:0], self._started = paths, True
+        if recovering:
+            self._controller.when_idle(self._open_beside_recovered)
+            return
+        if not self._handed:
+            self._controller.open_session(Session(Document(images=(sample(),))))
+        self._open_handed()
 
-    def choose_and_open(self) -> None:
-        both = messages.file_filter(
-            "Pictures and projects", (*images.READ_SUFFIXES, project.SUFFIX)
-        )
-        # Patterns are case-sensitive in some dialogs, and a file's content decides anyway.
-        self.open_paths(messages.choose_files(self._window, "Open", f"{both};;All files (*)"))
+    def open_from_desktop(self, path: Path) -> None:
+        """Files come one by one, perhaps before the start, and are opened together."""
+        self._handed.append(path)
+        if self._started:
+            QTimer.singleShot(0, self, self._open_handed)
 
     def open_paths(self, paths: Sequence[Path]) -> None:
         """Pictures and folders of them are added. A project takes the place of the open one."""
@@ -50,22 +81,19 @@ class Files(QObject):
         if projects and len(paths) > 1:
             self._controller.failed.emit("Opening failed", "Open a project by itself.")
         elif projects:
-            self._projects.open(projects[0])
+            self.projects.open(projects[0])
         elif paths:
-            self._controller.jobs.submit("Opening", partial(self._read, paths), self._add)
+            self._controller.lane.submit("Opening", partial(self._read, paths), self._add)
 
     def open_sample(self, name: str) -> None:
-        self._controller.jobs.submit("Opening", partial(sample, name), self._controller.add_images)
-
-    def can_take(self, data: QMimeData) -> bool:
-        return data.hasImage() or any(url.isLocalFile() for url in data.urls())
+        self._controller.lane.submit("Opening", partial(sample, name), self._controller.add_images)
 
     def take(self, data: QMimeData) -> None:
         """Open what was dropped or pasted."""
         if paths := [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()]:
-            self._projects.later(partial(self.open_paths, paths))  # the drop must end first
+            QTimer.singleShot(0, self, partial(self.open_paths, paths))  # the drop must end first
         elif data.hasImage():
-            self._controller.jobs.submit(
+            self._controller.lane.submit(
                 "Pasting", partial(_pasted, QImage(data.imageData())), self._add
             )
         else:
@@ -74,43 +102,39 @@ class Files(QObject):
     def paste(self) -> None:
         self.take(QApplication.clipboard().mimeData() or QMimeData())
 
-    def choose_frame(self, frame: int) -> None:
-        """Another frame of the shown image's file."""
+    def _choose(self) -> None:
+        kind = "Pictures and projects", *images.READ_SUFFIXES, project.SUFFIX
+        self.open_paths(messages.choose_files(self._window, "Open", *kind))
 
-        def change(image: Image) -> Image:
-            if image.source is None or frame == image.picture.frame:
-                return image
-            other = Image.opened(image.name, images.read_image(image.source, frame), image.source)
-            return replace(other, experiment=image.experiment)
+    def _list_recent(self) -> None:
+        self._recent.clear()
+        for path in (paths := recent.paths()):
+            text = messages.menu_text(f"{path.name}  ({path.parent})")
+            action = self._recent.addAction(text)
+            action.triggered.connect(lambda _=False, path=path: self.open_paths([path]))
+        self._recent.addSeparator()
+        self._recent.addAction("Clear this list", recent.clear)
+        self._recent.setEnabled(bool(paths))
 
-        controller = self._controller
-        controller.when_idle(partial(controller.edit, "Change frame", change, slow=True))
+    def _open_handed(self) -> None:
+        paths, self._handed = self._handed, []
+        self.open_paths(paths)
 
-    def import_mask(self) -> None:
-        if path := messages.choose_file(self._window, "Import mask", f"{_PICTURES};;All files (*)"):
-            self._controller.edit("Import mask", partial(_with_mask_from, path), slow=True)
-
-    def export_mask(self) -> None:
-        image = self._controller.image
-        if image is None or image.missing is None:
-            return
-        kinds = {name: KINDS[name] for name in ("PNG", "TIFF")}
-        suggestion = beside(image, "mask", ".png")
-        if path := messages.choose_destination(self._window, "Export mask", suggestion, kinds):
-            self._write(path, partial(masks.write_mask, path, image.missing, overwrite=True))
-
-    def open_batch(self) -> None:
-        BatchDialog(self._window, self._controller).open()
-
-    def _write(self, path: Path, write: Callable[[], None]) -> None:
-        controller = self._controller
-        controller.jobs.submit("Saving", write, lambda _: controller.notified.emit(f"Saved {path}"))
+    def _open_beside_recovered(self) -> None:
+        """Pictures join the recovered work. A project would take its place, so it stays shut."""
+        session = self._controller.session
+        named = [path for path in self._handed if session.unsaved and project.is_project(path)]
+        self._handed = [path for path in self._handed if path not in named]
+        self._open_handed()
+        if others := [path.name for path in named if not project.same_file(path, session.path)]:
+            sentence = f"This is the recovered work. Save it, and then open {others[0]}."
+            self._controller.notified.emit(sentence)
 
     def _read(self, paths: Sequence[Path]) -> tuple[list[Image], list[str]]:
         opened: list[Image] = []
         errors: list[str] = []
         pending, room = list(paths), _MEMORY_SHARE * psutil.virtual_memory().available
-        while pending and not self._controller.jobs.closing.is_set():
+        while pending and not self._controller.jobs.closed:
             if sum(image.original.nbytes for image in opened) > room:
                 errors.insert(
                     0,
@@ -150,20 +174,11 @@ class Files(QObject):
             for image in opened:
                 if image.source:
                     recent.add(Path(image.source))
-            self.opened.emit()
+            controller.opened.emit()
         if errors:
             shown = wording.first_few(errors, _MOST_ERRORS_SHOWN)
             title = "Not everything could be opened" if opened else "Opening failed"
             controller.failed.emit(title, "\n\n".join(shown))
-
-
-def _with_mask_from(path: Path, image: Image) -> Image:
-    missing = masks.read_mask(path, image.shape)
-    if not missing.any():
-        raise InputError(
-            f"{path.name} marks nothing as missing: white is missing, and it has none."
-        )
-    return edits.set_mask(image, missing)
 
 
 def _pasted(pasted: QImage) -> tuple[list[Image], list[str]]:

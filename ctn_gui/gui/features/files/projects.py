@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer
-from PySide6.QtWidgets import QWidget
+from PySide6.QtGui import QCloseEvent
 
 from ctn_gui.document.export import file_name
 from ctn_gui.document.model import Document
@@ -20,6 +20,7 @@ from ctn_gui.document.project import (
 from ctn_gui.document.session import Session
 from ctn_gui.gui.features.files import recent
 from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import messages
 
 Then = Callable[[], object]
@@ -28,17 +29,24 @@ _SAVE_AS = "Save as…"
 
 
 class Projects(QObject):
-    def __init__(self, window: QWidget, controller: Controller) -> None:
-        super().__init__(window)
-        self._window, self._controller = window, controller
+    def __init__(self, controller: Controller, shell: Shell) -> None:
+        super().__init__(controller)
+        self._window, self._controller, self._close = shell.dialog_parent, controller, shell.close
+        self._may_close = False
+        shell.closing.connect(self._guard)
+        shell.activated.connect(lambda _: controller.when_idle(self.check_file))
 
     @property
     def nothing_to_lose(self) -> bool:
         controller, session = self._controller, self._controller.session
-        if controller.jobs.busy or controller.at_work or session.scratch:
+        if controller.lane.busy or controller.runner.running or session.scratch:
             return False
         self.check_file()
         return not session.unsaved
+
+    def close_without_asking(self) -> None:
+        self._may_close = True
+        QTimer.singleShot(0, self, self._close)
 
     def check_file(self) -> None:
         """Count the work as unsaved if its file has changed or vanished."""
@@ -47,10 +55,6 @@ class Projects(QObject):
         session.check_file()
         if session.file_lost != was_lost:
             self._controller.changed.emit()
-
-    def later(self, action: Then) -> None:
-        """Once the event in hand has been dealt with."""
-        QTimer.singleShot(0, self, action)
 
     def leave(self, then: Then) -> None:
         """Call `then` when the work is saved, or the user has let it go."""
@@ -73,7 +77,7 @@ class Projects(QObject):
                 recent.add(path)
                 self._enter(session)
 
-        self._controller.jobs.submit(
+        self._controller.lane.submit(
             "Opening", read, lambda session: self.leave(partial(enter, session))
         )
 
@@ -88,6 +92,11 @@ class Projects(QObject):
             path = messages.choose_destination(self._window, "Save project", suggestion, kinds)
         if path is not None:
             self._write(session, path, then)
+
+    def _guard(self, event: QCloseEvent) -> None:
+        if not (self._may_close or self.nothing_to_lose):
+            event.ignore()
+            self.leave(self.close_without_asking)
 
     def _write(self, session: Session, path: Path, then: Then | None, force: bool = False) -> None:
         def write() -> tuple[str, Document]:
@@ -106,7 +115,7 @@ class Projects(QObject):
 
         def failed(error: Exception) -> None:
             if not isinstance(error, ChangedOnDisk):
-                self._controller.report("Saving", error)
+                self._controller.jobs.report("Saving", error)
                 return
             self.check_file()
             text, anyway = "It was moved or deleted.", "Save it there again"
@@ -119,15 +128,15 @@ class Projects(QObject):
             elif answer:
                 self._write(session, path, then, force=True)
 
-        self._controller.jobs.submit("Saving", write, saved, failed)
+        self._controller.lane.submit("Saving", write, saved, failed)
 
     def _ask_to_leave(self, then: Then) -> None:
         controller = self._controller
         if controller.session.scratch:  # first, as a lesson hands back what the student made in it
-            controller.stop_work()
+            controller.runner.halt(keep=True)
             controller.close_scratch()
         self.check_file()
-        session, running = controller.session, controller.at_work
+        session, running = controller.session, controller.runner.running
         if not (session.unsaved or running):
             then()
             return
@@ -141,7 +150,7 @@ class Projects(QObject):
             text += "\n\nA run is in progress. Saving stops it, and keeps its result so far."
         answer = messages.ask(self._window, title, text, keep, "Discard")
         if answer == keep:
-            controller.stop_work()
+            controller.runner.halt(keep=True)
             self.save(ask_where=keep == _SAVE_AS, then=partial(self.leave, then))
         elif answer:
             then()

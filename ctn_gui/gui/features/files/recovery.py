@@ -16,7 +16,7 @@ from ctn_gui.document.model import Document
 from ctn_gui.document.project import SUFFIX, load_project, same_file, save_project
 from ctn_gui.document.session import Session
 from ctn_gui.gui.model.controller import Controller
-from ctn_gui.gui.model.jobs import Background
+from ctn_gui.gui.model.jobs import Lane
 from ctn_gui.gui.widgets import messages
 from ctn_gui.storage.atomic import atomic_path
 
@@ -25,7 +25,7 @@ _DELAY_SECONDS = 2.0
 _SHARE = 0.1
 
 
-class _Folder:
+class _RecoveryFolder:
     """One window's recovery folder. Its lock tells other windows that the owner is alive."""
 
     def __init__(self, path: Path) -> None:
@@ -68,14 +68,14 @@ class _Folder:
 
 class Recovery(QObject):
     def __init__(self, window: QWidget, controller: Controller) -> None:
-        super().__init__(window)
+        super().__init__(controller)
         self._window, self._controller = window, controller
         self._root = messages.data_folder() / "recovery"
-        self._folder: _Folder | None = None
+        self._folder: _RecoveryFolder | None = None
         self._copied: Document | None = None
         self._delay = _DELAY_SECONDS
         self._warned = False
-        self._writer = Background(self)
+        self._writer = Lane(controller.jobs)
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self._copy)
         controller.changed.connect(self._schedule)
@@ -86,12 +86,14 @@ class Recovery(QObject):
         Work on a project that is `named` comes first, and then the latest.
         """
 
-        def urgency(folder: _Folder) -> tuple[bool, float]:
+        def urgency(folder: _RecoveryFolder) -> tuple[bool, float]:
             file = folder.origin()[0]
             return any(same_file(path, file) for path in named), folder.project.stat().st_mtime
 
         paths = {path.with_suffix("") for path in self._root.glob("*")}  # folders and their locks
-        left = [each for each in map(_Folder, paths) if each.lock.tryLock(0) and each.tidy()]
+        left = [
+            each for each in map(_RecoveryFolder, paths) if each.lock.tryLock(0) and each.tidy()
+        ]
         left.sort(key=urgency)
         while left:
             folder = left.pop()
@@ -105,7 +107,7 @@ class Recovery(QObject):
             answer = messages.ask(self._window, "Recover your work?", text, "Recover", "Discard")
             if answer == "Recover":
                 adopt = partial(self._adopt, folder)
-                self._controller.jobs.submit("Recovering", partial(load_project, copy), adopt)
+                self._controller.lane.submit("Recovering", partial(load_project, copy), adopt)
                 for other in left:
                     other.lock.unlock()
                 return True
@@ -121,7 +123,7 @@ class Recovery(QObject):
             self._folder.remove()
         self._folder = self._copied = None
 
-    def _adopt(self, folder: _Folder, document: Document) -> None:
+    def _adopt(self, folder: _RecoveryFolder, document: Document) -> None:
         self.discard()
         self._folder, self._copied = folder, document
         session = Session(document, *folder.origin())
@@ -149,9 +151,9 @@ class Recovery(QObject):
             write = partial(folder.write, document, session.path, session.stamp)
             self._writer.submit("Keeping a copy", write, self._pace, self._warn)
 
-    def _make_folder(self) -> _Folder:
+    def _make_folder(self) -> _RecoveryFolder:
         self._root.mkdir(parents=True, exist_ok=True)
-        folder = _Folder(self._root / uuid.uuid4().hex)
+        folder = _RecoveryFolder(self._root / uuid.uuid4().hex)
         folder.lock.tryLock(0)  # first, or a window that is starting would tidy it away
         folder.path.mkdir(0o700)
         return folder

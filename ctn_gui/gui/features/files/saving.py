@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject
-from PySide6.QtGui import QImage
-from PySide6.QtWidgets import QApplication, QWidget
+from PySide6.QtGui import QImage, QKeySequence
+from PySide6.QtWidgets import QApplication
 
 from ctn_gui.core.areas import WHOLE
 from ctn_gui.core.data import Data
@@ -14,9 +14,9 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.document import export
 from ctn_gui.document.current import State
 from ctn_gui.document.export import Output
-from ctn_gui.document.model import Image
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.viewer.layers import colour_sampler, to_qimage
 from ctn_gui.gui.widgets import messages
 from ctn_gui.storage import images
@@ -28,17 +28,25 @@ _MOST_LINES = 10
 
 
 class Saving(QObject):
-    def __init__(self, window: QWidget, controller: Controller) -> None:
-        super().__init__(window)
-        self._window, self._controller = window, controller
+    def __init__(self, controller: Controller, shell: Shell) -> None:
+        super().__init__(controller)
+        self._window, self._controller = shell.dialog_parent, controller
+        add, why = shell.menus["File"].add, (controller.why_unfinished, self._why_nothing_new)
+        tip = "Save the restored picture, with the file's own depth, profile and metadata."
+        save, icon = partial(controller.when_idle, self._examine), "content-save-outline"
+        self.save_result = add("Save r&esult…", tip, save, *why, keys="Ctrl+E", icon=icon)
+        tip = "Write every picture as it now stands to a folder, under its own name."
+        why = controller.why_busy, controller.why_no_image
+        self.export_all = add("E&xport all…", tip, self._export_all, *why, keys="Ctrl+Shift+E")
+        add, why = shell.menus["Edit"].add, (controller.why_unfinished, controller.why_no_image)
+        copy, keys = partial(controller.when_idle, self._copy), QKeySequence.StandardKey.Copy
+        self.copy = add("&Copy result", "Copy the result, as 8-bit sRGB.", copy, *why, keys=keys)
 
-    def save_result(self) -> None:
-        self._controller.when_idle(self._examine)
+    def _why_nothing_new(self) -> str | None:
+        image = self._controller.image
+        return None if image and image.retouched else self._controller.why_no_run()
 
-    def copy_result(self) -> None:
-        self._controller.when_idle(self._copy)
-
-    def export_all(self) -> None:
+    def _export_all(self) -> None:
         if folder := messages.choose_folder(self._window, "Export all"):
             self._controller.when_idle(partial(self._plan, folder))
 
@@ -48,7 +56,7 @@ class Saving(QObject):
 
     def _examine(self) -> None:
         if state := self._seen():
-            self._controller.jobs.submit("Saving", state.shortfalls, partial(self._warn, state))
+            self._controller.lane.submit("Saving", state.shortfalls, partial(self._warn, state))
 
     def _warn(self, state: State, shortfalls: list[str]) -> None:
         answer: str | None = "Save"
@@ -64,7 +72,7 @@ class Saving(QObject):
         suffix = export.file_name(image).suffix.lower()
         if suffix not in _EXACT:
             suffix = exact_suffix(image.picture.pixels)
-        suggestion = beside(image, "restored", suffix)
+        suggestion = export.beside(image, "restored", suffix)
         path = messages.choose_destination(self._window, "Save result", suggestion, KINDS)
         if path is None:
             return
@@ -85,11 +93,11 @@ class Saving(QObject):
                 title, text = f"{path.name} will not keep everything", "\n\n".join(losses)
                 answer = messages.ask(self._window, title, text, "Save", "Choose another format")
             if answer == "Save":
-                controller.jobs.submit("Saving", partial(write, picture), controller.notified.emit)
+                controller.lane.submit("Saving", partial(write, picture), controller.notified.emit)
             elif answer:
                 self._ask_where(state)
 
-        controller.jobs.submit("Saving", inspect, confirm)
+        controller.lane.submit("Saving", inspect, confirm)
 
     def _copy(self) -> None:
         if (state := self._seen()) is None:
@@ -106,7 +114,7 @@ class Saving(QObject):
             if drawn[1]:
                 self._controller.notified.emit(" ".join(["Copied.", *drawn[1]]))
 
-        self._controller.jobs.submit("Copying", draw, done)
+        self._controller.lane.submit("Copying", draw, done)
 
     def _plan(self, folder: Path) -> None:
         controller = self._controller
@@ -121,7 +129,7 @@ class Saving(QObject):
                 outputs = export.plan(controller.document, folder, avoid=folder.iterdir())
         controller.show_current()
         write = partial(self._write_all, outputs, answer == "Replace")
-        controller.jobs.submit("Exporting", write, partial(self._sum_up, folder, len(outputs)))
+        controller.lane.submit("Exporting", write, partial(self._sum_up, folder, len(outputs)))
 
     def _write_all(
         self, outputs: Sequence[Output], overwrite: bool
@@ -145,10 +153,6 @@ class Saving(QObject):
         self._controller.notified.emit(title)
         if notes:
             lines = [f"{', '.join(names)}: {sentence}" for sentence, names in notes.items()]
-            messages.show_list(self._window, title, lines, _MOST_LINES)
-
-
-def beside(image: Image, word: str, suffix: str) -> Path:
-    """A new name next to the image's own file. A project's names may hold no folder."""
-    name = f"{export.file_name(image, framed=True).stem}-{word}{suffix}"
-    return Path(image.source).with_name(name) if image.source else Path(name)
+            text = "\n\n".join(wording.first_few(lines, _MOST_LINES))
+            details = "\n".join(lines) if len(lines) > _MOST_LINES else ""
+            messages.show_error(self._window, title, text, details)

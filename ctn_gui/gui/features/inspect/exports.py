@@ -1,94 +1,68 @@
 """Saving a view, the weights, or the replay."""
 
 from collections.abc import Callable
-from pathlib import Path, PurePath
-from typing import TYPE_CHECKING
-
-from PySide6.QtCore import QObject
-from PySide6.QtWidgets import QMenu
+from functools import partial
+from pathlib import PurePath
 
 from ctn_gui.gui.features.inspect.inspector import Inspector
 from ctn_gui.gui.features.inspect.timeline import why_no_replay
-from ctn_gui.gui.model.jobs import Background
-from ctn_gui.gui.widgets import messages, ui
+from ctn_gui.gui.model.jobs import Job, Lane
+from ctn_gui.gui.shell.shell import Shell
+from ctn_gui.gui.widgets import messages
 from ctn_gui.inspection import export
 
-if TYPE_CHECKING:
-    from ctn_gui.gui.shell.window import MainWindow
 
+class InspectionExports:
+    def __init__(self, shell: Shell, inspector: Inspector) -> None:
+        self._shell, self._inspector, controller = shell, inspector, inspector.controller
+        self.lane = Lane(controller.jobs)  # its own, as an animation takes long
+        self.menu = shell.menus.loose()
+        add, tip = self.menu.add, "Save the Inspect page's view as a picture."
+        self.view = add("Export the view…", tip, self._save_view, controller.why_no_image)
+        tip = "Save them as a NumPy archive."
+        self.weights = add("Export weights and cores…", tip, self._save_weights, self._why_no_cores)
+        tip, why = "Save it as a GIF or WebP animation.", partial(why_no_replay, inspector)
+        self.replay = add("Export the replay…", tip, self._save_replay, why)
 
-class Exports(QObject):
-    def __init__(self, window: "MainWindow", inspector: Inspector, menu: QMenu) -> None:
-        super().__init__(window)
-        self._window, self._inspector = window, inspector
-        self.jobs = Background(self)
-        self.actions = self.view, self.weights, self.replay = [
-            window.add_action(menu, text, tip, slot)
-            for text, tip, slot in (
-                ("Export the view…", "Save the Inspect page's view as a PNG.", self._save_view),
-                ("Export weights and cores…", "Save them as a NumPy archive.", self._save_weights),
-                ("Export the replay…", "Save it as a GIF or WebP animation.", self._save_replay),
-            )
-        ]
-        inspector.changed.connect(self._refresh)
-        self._refresh()
-
-    def _refresh(self) -> None:
+    def _why_no_cores(self) -> str | None:
         controller = self._inspector.controller
-        shown = controller.live or (controller.run and controller.run.result)
-        ui.disable(self.view, None if controller.image else "Open a picture first.")
-        no_cores = "Run a method that has cores first."
-        ui.disable(self.weights, None if shown and shown.internals else no_cores)
-        ui.disable(self.replay, why_no_replay(self._inspector))
+        cores = controller.runner.running or (controller.run and controller.run.result.internals)
+        return None if cores else "Run a method that has cores first."
 
     def _save_view(self) -> None:
-        snapshot, choices = self._inspector.snapshot, self._inspector.choices
-        if snapshot:
-            self._save(
-                "Export the view",
-                f"{choices.view}.png",
-                {"PNG": (".png",)},
-                lambda path: export.write_view(path, snapshot, choices, overwrite=True),
-            )
+        if snapshot := self._inspector.snapshot:
+            choices = self._inspector.choices
+            write = partial(export.write_view, snapshot=snapshot, choices=choices)
+            self._save(Job("Export the view"), f"{choices.view}.png", {"PNG": (".png",)}, write)
 
     def _save_weights(self) -> None:
         if snapshot := self._inspector.snapshot:
-            self._save(
-                "Export weights and cores",
-                "weights.npz" if snapshot.step is None else f"weights-step-{snapshot.step}.npz",
-                {"NumPy archive": (".npz",)},
-                lambda path: export.write_weights(path, snapshot, overwrite=True),
-            )
+            name = "weights.npz" if snapshot.step is None else f"weights-step-{snapshot.step}.npz"
+            write = partial(export.write_weights, snapshot=snapshot)
+            self._save(Job("Export weights and cores"), name, {"NumPy archive": (".npz",)}, write)
 
     def _save_replay(self) -> None:
-        inspector, closing = self._inspector, self.jobs.closing
+        inspector, job = self._inspector, Job("Export the replay")
         if result := inspector.result():
             moments, choices = [*inspector.moments, result], inspector.choices
-            self._save(
-                "Export the replay",
-                "replay.gif",
-                {"GIF": (".gif",), "WebP": (".webp",)},
-                lambda path: export.write_animation(
-                    path, moments, choices, overwrite=True, abandoned=closing.is_set
-                ),
-            )
+            write = partial(export.write_animation, moments=moments, choices=choices)
+            write = partial(write, abandoned=lambda: job.stopped)
+            self._save(job, "replay.gif", {"GIF": (".gif",), "WebP": (".webp",)}, write)
 
     def _save(
-        self, title: str, ending: str, kinds: dict[str, tuple[str]], write: Callable[[Path], None]
+        self, job: Job, ending: str, kinds: dict[str, tuple[str]], write: Callable[..., None]
     ) -> None:
         """The dialog asks before a file is replaced."""
-        image, status = self._inspector.controller.image, self._window.status
-        suggestion = f"{PurePath(image.name).stem}-{ending}" if image else ending
-        if path := messages.choose_destination(self._window, title, suggestion, kinds):
+        controller, status = self._inspector.controller, self._shell.status
+        name = f"{PurePath(controller.image.name).stem}-{ending}" if controller.image else ending
+        if path := messages.choose_destination(self._shell.dialog_parent, job.label, name, kinds):
             status.showMessage(f"Saving {path.name}…")
+
+            def saved(_: None) -> None:
+                status.showMessage(f"Saved {path.name}", 5000)
 
             def failed(error: Exception) -> None:
                 status.clearMessage()
-                self._inspector.controller.report(title, error)
+                controller.jobs.report(job.label, error)
 
-            self.jobs.submit(
-                title,
-                lambda: write(path),
-                lambda _: status.showMessage(f"Saved {path.name}", 5000),
-                failed,
-            )
+            self.lane.submit(job, partial(write, path, overwrite=True), saved, failed)

@@ -1,41 +1,37 @@
 """What is being inspected: the view, the choices within it, and the moment of the run."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from ctn_gui.gui.features.inspect.recorder import Recorder
-from ctn_gui.gui.model.controller import Preview
-from ctn_gui.gui.model.jobs import Background
+from ctn_gui.gui.features.inspect.recorder import ReplayRecorder
+from ctn_gui.gui.model.controller import Controller, Preview
+from ctn_gui.gui.model.jobs import Lane
 from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.replay import lies_on
 from ctn_gui.inspection.snapshot import Snapshot
 
-if TYPE_CHECKING:
-    from ctn_gui.gui.shell.window import MainWindow
-
-PAGE = "Inspect"
 _PLAY_MS, _SLOW_PLAY_MS = 200, 800
 _SLOW_SECONDS_A_STEP = 0.15
 
 
 class Inspector(QObject):
-    """The panel, the page and the lessons all go through this one object."""
+    """The panel and the page both go through this one object."""
 
     changed = Signal()  # the choices, the snapshot or the state of the replay
+    page_wanted = Signal()
     pixel_clicked = Signal()  # in the picture on the Restore page
 
-    def __init__(self, window: "MainWindow") -> None:
-        super().__init__(window)
-        self._window = window
-        self.controller = controller = window.controller
-        self.recorder = Recorder(self, controller)
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        self.controller = controller
+        self.recorder = ReplayRecorder(self, controller)
         self.choices = Choices()
         self.position: int | None = None  # in `moments`; None is the result, or the live frame
         self.slow_motion = False
         self._preview: Preview | None = None
         self._snapshot: tuple[object, Snapshot | None] = (None, None)
-        self._enlarging = Background(self)
+        self._enlarging = Lane(controller.jobs)
         self._player = QTimer(self, interval=_PLAY_MS)
         self._player.timeout.connect(self._advance)
         runner = controller.runner
@@ -44,20 +40,14 @@ class Inspector(QObject):
         controller.changed.connect(self.changed)
         controller.selection_changed.connect(self._rewind)
         runner.started.connect(self._rewind)
-        runner.engine_loaded.connect(self._learn_titles)
+        controller.jobs.engine_loaded.connect(self._learn_titles)
         controller.preview_changed.connect(self._notice_preview)
         controller.pixel_clicked.connect(self._take_pixel)
-
-    @classmethod
-    def of(cls, window: "MainWindow") -> "Inspector":
-        found = window.findChild(cls)
-        assert found is not None
-        return found
 
     def show(self, view: str, **changes: Any) -> None:
         """Open the Inspect page at a view. `changes` are other fields of `Choices`."""
         self.choose(view=view, **changes)
-        self._window.show_page(PAGE)
+        self.page_wanted.emit()
 
     def choose(self, **changes: Any) -> None:
         """Change fields of `Choices`, and stay on the page that is shown."""
@@ -102,7 +92,7 @@ class Inspector(QObject):
     def seek(self, position: int | None) -> None:
         """Show one of `moments`, also in the picture and the curves. None is the result."""
         self.position = position if position is not None and position < len(self.moments) else None
-        self._enlarging.drop_waiting()
+        self._enlarging.clear()
         if self.position is None:
             self._player.stop()
             self._show_preview(None)

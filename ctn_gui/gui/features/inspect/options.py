@@ -65,9 +65,8 @@ def _make(control: Control, choose: Callable[[int], None]) -> QWidget:
         case "button":
             return ui.button(control.name, control.tip, lambda: choose(0))
         case "tabs":
-            tabs = ui.Segments(control.name)
-            for index, (entry, tip) in enumerate(zip(control.entries, control.tips, strict=True)):
-                tabs.add(str(index), entry, tip)
+            entries = enumerate(zip(control.entries, control.tips, strict=True))
+            tabs = ui.Segments(control.name, {str(index): entry for index, entry in entries})
             tabs.chosen.connect(lambda key: choose(int(key)))
             return tabs
         case "menu":

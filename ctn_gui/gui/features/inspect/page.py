@@ -1,19 +1,25 @@
 """The Inspect page: one view at a time, with its controls, its explanation and the replay."""
 
+from dataclasses import asdict
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
-from PySide6.QtCore import QEvent, QSize, Qt
+from PySide6.QtCore import QEvent, QSize
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QComboBox, QMenu, QScrollArea, QToolButton
+from PySide6.QtWidgets import QWidget
 
 from ctn_gui.core.task import Method
-from ctn_gui.gui.features.inspect.exports import Exports
+from ctn_gui.gui.features.inspect.exports import InspectionExports
 from ctn_gui.gui.features.inspect.inspector import Inspector
 from ctn_gui.gui.features.inspect.options import ControlRow
+from ctn_gui.gui.features.inspect.panel import WeightsPanel
 from ctn_gui.gui.features.inspect.timeline import Timeline
 from ctn_gui.gui.features.inspect.view import FigureView
+from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.shell.page import Cue, Page, Undo
+from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import ui
-from ctn_gui.gui.widgets.theme import theme
 from ctn_gui.inspection.views import offered
 
 _SHARE_OF_A_RUN = 0.05
@@ -21,23 +27,36 @@ _SHARE_OF_A_RUN = 0.05
 _LEAST_ROOM = QSize(38, 22)
 
 
-class InspectPage(QScrollArea):
-    def __init__(self, inspector: Inspector, timeline: Timeline, exports: Exports) -> None:
-        super().__init__(widgetResizable=True)
-        self._inspector, self.timeline, self.exports = inspector, timeline, exports
-        self._listed: list[str] = []  # ids of the runs in the menu
-        self.views = ui.Segments("View")
-        self._offer_views()
-        self.runs = QComboBox(minimumContentsLength=8, placeholderText="No run")
-        self.runs.setSizeAdjustPolicy(
-            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+class InspectPage(Page):
+    title, icon = "Inspect", "vector-circle"
+    tip = "See the weights and cores that a run has learned."
+    sides = ("right",)
+
+    def __init__(self, controller: Controller, shell: Shell) -> None:
+        super().__init__(controller)
+        self.inspector = inspector = Inspector(controller)
+        self.exports = InspectionExports(shell, inspector)
+        self._menu = menu = shell.menus.insert("&Inspect")
+        self._end_of_views = menu.addSeparator()
+        tip = "Go through the shown run again, step by step."
+        play = menu.add("Play the replay", tip, inspector.toggle_play, keys="F9", icon="play")
+        tip = "Draw every step of a run and rest after it, and play replays slowly."
+        slow = menu.add_switch(
+            "Slow motion", tip, inspector.set_slow_motion, keys="Shift+F9", icon="speedometer-slow"
         )
+        menu.addSeparator()
+        menu.addActions(self.exports.menu.actions())
+        self.panel = WeightsPanel(inspector, Timeline(inspector, play, slow, compact=True))
+        self.timeline = Timeline(inspector, play, slow)
+        self.views = ui.Segments("View", {})
+        self.runs = ui.Chooser("Run", "The run to inspect.", narrow=True)
         self.runs.setMaximumWidth(340)
-        ui.describe(self.runs, "Run", "The run to inspect.")
-        export_button = self._export_button()
-        self.options = ControlRow(inspector, export_button)
+        tip = "Save this view, the weights or the replay."
+        export = ui.menu_button("Export", tip, "tray-arrow-down", self.exports.menu)
+        self.options = ControlRow(inspector, export)
         self.view = FigureView(inspector, lambda: inspector.choices, _SHARE_OF_A_RUN)
-        self.remedy = ui.button("Run", "Run it on this picture.", self._run_remedy, primary=True)
+        tip = "With its default settings; yours stay as they are."
+        self.remedy = ui.button("Run", tip, self._run_remedy, primary=True)
         self.remedy.hide()
         centred = ui.column(None, ui.row(None, self.remedy, None), None)
         centred.setStretch(0, 5)
@@ -45,27 +64,41 @@ class InspectPage(QScrollArea):
         self.view.setLayout(centred)
         self.reading = ui.LiveLabel()
         self.caption = ui.label(wrap=True)
-        top = ui.row(self.views, None, self.runs, export_button)
-        top.setStretchFactor(self.runs, 20)
-        parts = top, self.options, self.view, self.reading, self.caption, timeline
-        layout = ui.column(*parts, margin=6, spacing=4)
-        layout.setStretchFactor(self.view, 1)
-        self.setWidget(ui.holder(layout))
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        top = ui.row(self.views, None, (self.runs, 20), export)
+        parts = top, self.options, (self.view, 1), self.reading, self.caption, self.timeline
+        self.setLayout(ui.column(ui.scroller(ui.holder(ui.column(*parts, margin=6, spacing=4)))))
+        self._offer_views()
         self._leave_room()
+        shell.layout.add_page(self)
+        dock = shell.layout.add_dock("Weights", self.panel, "bottom")
+        dock.visibilityChanged.connect(self.panel.view.set_uncovered)
+        self.panel.view.pointed.connect(shell.status.pointer.set_text)
+        inspector.page_wanted.connect(partial(shell.layout.show_page, self.title))
+        controller.jobs.engine_loaded.connect(self._offer_views)
         self.views.chosen.connect(lambda view: inspector.choose(view=view))
-        self.runs.activated.connect(self._select_run)
+        self.runs.chosen.connect(self._select_run)
         self.view.chosen.connect(self._choose)
         self.view.pointed.connect(self._read)
         self.view.drawn.connect(self._explain)
         inspector.changed.connect(self._refresh)
+
+    def targets(self) -> dict[str, QWidget]:
+        return {"figure": self.view, "replay": self.timeline}
+
+    def lend(self) -> Undo:
+        return [partial(self._choose, asdict(self.inspector.choices)), self.caption.show]
+
+    def follow(self, cue: Cue) -> None:
+        self._choose(asdict(cue.show.choices))
+        self.inspector.seek(None)
+        self.caption.setVisible(cue.answered)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._refresh()
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
-        if event.type() == QEvent.Type.FontChange and self.widget():
+        if event.type() == QEvent.Type.FontChange:
             self._leave_room()
 
     def _offer_views(self) -> None:
@@ -73,70 +106,54 @@ class InspectPage(QScrollArea):
         for name, view in offered().items():
             if name not in self.views.buttons:
                 self.views.add(name, view.title, view.summary)
-                if self.widget():
-                    self.setTabOrder(*[*self.views.buttons.values()][-2:])
-
-    def _export_button(self) -> QToolButton:
-        button = QToolButton()
-        button.setText("Export")
-        button.setIcon(theme().icon("tray-arrow-down"))
-        button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        ui.describe(button, "Export", "Save this view, the weights or the replay.")
-        menu = QMenu(button, toolTipsVisible=True)
-        menu.addActions(self.exports.actions)
-        button.setMenu(menu)
-        return button
+                action = self._menu.add(
+                    view.title, view.summary, partial(self.inspector.show, name)
+                )
+                self._menu.insertAction(self._end_of_views, action)
+        for pair in pairwise(self.views.buttons.values()):
+            self.setTabOrder(*pair)
 
     def _leave_room(self) -> None:
         self.view.setMinimumSize(_LEAST_ROOM * self.fontInfo().pixelSize())
 
     def _choose(self, changes: dict[str, Any]) -> None:
-        self._inspector.choose(**changes)
+        self.inspector.choose(**changes)
 
     def _read(self, text: str) -> None:
         self.reading.set_text(text or self.view.figure.hint)
 
     def _explain(self) -> None:
-        figure, runner = self.view.figure, self._inspector.controller.runner
+        figure = self.view.figure
         self.caption.setText("" if figure.absent else figure.caption)
         if figure.remedy:
-            text = f"Run {runner.title(figure.remedy)} on this picture"
-            self.remedy.setText(text)
-            ui.describe(self.remedy, text, "With its default settings; yours stay as they are.")
+            ui.relabel(self.remedy, f"Run {self.controller.title(figure.remedy)} on this picture")
         self._offer_remedy()
         self._read("")
 
     def _offer_remedy(self) -> None:
-        runner = self._inspector.controller.runner
-        self.remedy.setVisible(
-            bool(self.view.figure.remedy and runner.engine and not runner.running)
-        )
+        obstacle = self.controller.why_no_engine() or self.controller.why_busy()
+        self.remedy.setVisible(bool(self.view.figure.remedy and not obstacle))
 
     def _run_remedy(self) -> None:
-        self._inspector.controller.start_run(method=Method(self.view.figure.remedy))
+        self.controller.start_run(method=Method(self.view.figure.remedy))
         self.view.setFocus()
 
-    def _select_run(self, entry: int) -> None:
-        controller = self._inspector.controller
-        controller.select_run(controller.document.run(self._listed[entry]))
+    def _select_run(self, id: str) -> None:
+        self.controller.select_run(self.controller.document.run(id))
 
     def _refresh(self) -> None:
         if not self.isVisible():
             return
-        controller = self._inspector.controller
-        self._offer_views()
-        if self._inspector.choices.view in self.views.buttons:
-            self.views.set_value(self._inspector.choices.view)
+        controller = self.controller
+        if self.inspector.choices.view in self.views.buttons:
+            self.views.set_value(self.inspector.choices.view)
         self._offer_remedy()
-        runs, shown = controller.document.runs, controller.run
-        if (ids := [run.id for run in runs]) != self._listed:
-            self._listed = ids
-            self.runs.clear()
-            for run in runs:
-                title = controller.runner.title(run.result.method.algorithm)
-                rank = f", rank {run.result.rank}" if run.result.rank else ""
-                self.runs.addItem(f"{run.number} · {title}{rank} · {run.image.name}")
+        names, shown = {}, None if controller.live else controller.run
+        for run in controller.document.runs:
+            title, rank = controller.title(run.result.method.algorithm), run.result.rank
+            names[run.id] = (
+                f"{run.number} · {title}{f', rank {rank}' * bool(rank)} · {run.image.name}"
+            )
         self.runs.setPlaceholderText("Running…" if controller.live else "No run")
-        self.runs.setCurrentIndex(ids.index(shown.id) if shown and not controller.live else -1)
-        ui.disable(self.runs, None if runs else "There are no runs yet.")
+        self.runs.offer(names, shown and shown.id)
+        ui.disable(self.runs, None if names else "There are no runs yet.")

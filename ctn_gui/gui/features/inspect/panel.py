@@ -3,7 +3,7 @@
 from typing import Any
 
 from PySide6.QtCore import QSize
-from PySide6.QtWidgets import QPushButton, QWidget
+from PySide6.QtWidgets import QWidget
 
 from ctn_gui.gui.features.inspect.inspector import Inspector
 from ctn_gui.gui.features.inspect.timeline import Timeline
@@ -22,14 +22,13 @@ class WeightsPanel(QWidget):
         self.view = FigureView(inspector, self._choices, _SHARE_OF_A_RUN)
         self.view.setMinimumSize(150, 90)
         self.view.setToolTip(tooltip("Click a tile to enlarge it on the Inspect page."))
-        self.explain = QPushButton()
-        ui.describe(self.explain, "Explain this pixel", "See how the cores give its value.")
+        tip = "See how the cores give this pixel its value."
+        self.explain = ui.button("Pixel", tip, lambda: inspector.show("pixel"))
         self.explain.hide()
-        layout = ui.column(self.view, ui.row(timeline, self.explain), spacing=2)
-        layout.setContentsMargins(0, 0, 0, 2)
-        self.setLayout(layout)
+        below = ui.row(timeline, self.explain)
+        self.setLayout(ui.column(self.view, below, margin=(0, 0, 0, 2), spacing=2))
         self.view.chosen.connect(self._open)
-        self.explain.clicked.connect(self._open_pixel)
+
         inspector.pixel_clicked.connect(self._offer_pixel)
         inspector.controller.selection_changed.connect(self.explain.hide)
 
@@ -46,8 +45,5 @@ class WeightsPanel(QWidget):
     def _offer_pixel(self) -> None:
         snapshot, pixel = self._inspector.snapshot, self._inspector.choices.pixel
         if snapshot and snapshot.internals and pixel:
-            self.explain.setText(f"Pixel {pixel[0]}, {pixel[1]}")
+            ui.relabel(self.explain, f"Pixel {pixel[0]}, {pixel[1]}")
             self.explain.setVisible(snapshot.modelled.nearest(*pixel) == pixel)
-
-    def _open_pixel(self) -> None:
-        self._inspector.show("pixel")

@@ -5,7 +5,6 @@ from PySide6.QtCore import QObject
 from ctn_gui.core.records import Frame
 from ctn_gui.document.model import Image, Run
 from ctn_gui.gui.model.controller import Controller
-from ctn_gui.gui.model.live import Request
 from ctn_gui.inspection.replay import MOST_BYTES, EarlySteps, Replay
 from ctn_gui.inspection.snapshot import Inspected, Snapshot
 
@@ -13,7 +12,7 @@ from ctn_gui.inspection.snapshot import Inspected, Snapshot
 _MOST_BYTES = 2 * MOST_BYTES
 
 
-class Recorder(QObject):
+class ReplayRecorder(QObject):
     def __init__(self, parent: QObject, controller: Controller) -> None:
         super().__init__(parent)
         self._controller = controller
@@ -43,7 +42,7 @@ class Recorder(QObject):
             missing=image.missing,
             look=self._controller.look(image),
             algorithm=algorithm,
-            title=self._controller.runner.title(algorithm),
+            title=self._controller.title(algorithm),
         )
 
     def snapshot(self, frame: Frame) -> Snapshot:
@@ -52,14 +51,12 @@ class Recorder(QObject):
         subject = self.subject(request.images[frame.task], request.method.algorithm)
         return Snapshot.of_frame(subject, frame)
 
-    def _begin(self, request: Request) -> None:
+    def _begin(self) -> None:
         self._schedule, self._latest = EarlySteps(), None
         self._steer()
 
     def _steer(self) -> None:
-        runner = self._controller.runner
-        runner.want_internals(self, bool(self._watchers))
-        runner.record(self, self._schedule if self._watchers else None)
+        self._controller.runner.record(self._schedule if self._watchers else None)
 
     def _add(self, frame: Frame) -> None:
         request, mark = self._controller.runner.request, frame.seconds

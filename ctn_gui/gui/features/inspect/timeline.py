@@ -25,17 +25,14 @@ class Timeline(QWidget):
         self, inspector: Inspector, play: QAction, slow: QAction, compact: bool = False
     ) -> None:
         super().__init__()
-        self._inspector, self._play, self._slow = inspector, play, slow
+        self._inspector, self._play = inspector, play
         self._playing = False
         self.slider = _Scrubber(Qt.Orientation.Horizontal)
         self.slider.setPageStep(5)
         ui.describe(self.slider, "Replay", "Drag back to see the run at an earlier step.")
         self._moment = ui.LiveLabel()
-        layout = ui.row(ui.action_button(play), ui.action_button(slow, not compact), self.slider)
-        if not compact:
-            layout.addWidget(self._moment, 1)
-            layout.setStretchFactor(self.slider, 2)
-        self.setLayout(layout)
+        buttons = ui.action_button(play), ui.action_button(slow, not compact)
+        self.setLayout(ui.row(*buttons, (self.slider, 2), *[(self._moment, 1)] * (not compact)))
         self.slider.valueChanged.connect(self._seek)
         inspector.changed.connect(self._refresh)
         self._refresh()
@@ -52,7 +49,7 @@ class Timeline(QWidget):
         count, reason = len(inspector.moments), why_no_replay(inspector)
         for control in (self.slider, self._play):
             ui.disable(control, reason)
-        self._slow.setChecked(inspector.slow_motion)
+
         if inspector.playing != self._playing:
             self._playing = inspector.playing
             self._play.setIcon(theme().icon("pause" if self._playing else "play"))

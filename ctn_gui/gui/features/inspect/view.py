@@ -11,21 +11,17 @@ from PySide6.QtGui import (
     QAccessible,
     QAccessibleAnnouncementEvent,
     QColor,
-    QHideEvent,
     QImage,
     QKeyEvent,
     QMouseEvent,
     QPainter,
-    QPaintEvent,
     QPen,
-    QResizeEvent,
-    QShowEvent,
 )
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from ctn_gui.gui.features.inspect import painting
 from ctn_gui.gui.features.inspect.inspector import Inspector
-from ctn_gui.gui.model.jobs import Background
+from ctn_gui.gui.model.jobs import Lane
 from ctn_gui.gui.widgets import messages
 from ctn_gui.gui.widgets.theme import theme
 from ctn_gui.inspection import views
@@ -60,7 +56,7 @@ class FigureView(QWidget):
         self._by_keyboard = False
         self._shown, self._uncovered = False, True
         self._paint_seconds = 0.0
-        self._builder = Background(self)
+        self._builder = Lane(inspector.controller.jobs)
         self._rest = QTimer(self, singleShot=True)
         self._rest.timeout.connect(self.refresh)
         self.setMouseTracking(True)
@@ -69,7 +65,7 @@ class FigureView(QWidget):
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setAccessibleName("Figure")
         inspector.changed.connect(self.refresh)
-        theme().changed.connect(self._restyle)
+        theme().changed.connect(self.update)
 
     @property
     def settled(self) -> bool:
@@ -96,20 +92,20 @@ class FigureView(QWidget):
 
         self._builder.submit("Drawing the view", build, self._take, self._show_failure)
 
-    def showEvent(self, event: QShowEvent) -> None:
+    def showEvent(self, event: QEvent) -> None:
         self._set_shown(True)
 
-    def hideEvent(self, event: QHideEvent) -> None:
+    def hideEvent(self, event: QEvent) -> None:
         self._set_shown(False)
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
+    def resizeEvent(self, event: QEvent) -> None:
         self.refresh()
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.FontChange:
             self.refresh()
 
-    def paintEvent(self, event: QPaintEvent) -> None:
+    def paintEvent(self, event: QEvent) -> None:
         began, colours = time.thread_time(), theme().colours
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), QColor(colours.panel))
@@ -198,9 +194,6 @@ class FigureView(QWidget):
         """In the view itself: a dialog would come back with every frame."""
         caption = f"This view could not be drawn. {messages.explain(error)}"
         self._take((replace(self.figure, caption=caption, absent=True, marks=[], spots=[]), {}, 0))
-
-    def _restyle(self) -> None:
-        self.update()
 
     def _spot(self) -> Spot | None:
         return self.figure.spot_at(self._cursor) if self._cursor else None

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
@@ -11,12 +10,13 @@ from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.records import StopReason
 from ctn_gui.core.task import Method
-from ctn_gui.document.model import Document, Image, Run
+from ctn_gui.document.model import Document, Image
 from ctn_gui.document.samples import sample_picture
 from ctn_gui.document.session import Session
-from ctn_gui.gui.features.lessons.room import Room
-from ctn_gui.gui.features.lessons.stage import Stage
-from ctn_gui.gui.model.comparisons import Slot
+from ctn_gui.gui.features.lessons.director import Director
+from ctn_gui.gui.model.comparisons import Comparisons, Place
+from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import messages
 from ctn_gui.lessons.attempt import Attempt, merged
 from ctn_gui.lessons.catalogue import find_lesson, lesson_files
@@ -24,9 +24,6 @@ from ctn_gui.lessons.model import Lesson
 from ctn_gui.lessons.pictures import clean_image
 from ctn_gui.lessons.reading import methods_of, read_lesson
 from ctn_gui.storage.images import read_image
-
-if TYPE_CHECKING:
-    from ctn_gui.gui.shell.window import MainWindow
 
 _CANNOT_START = "The lesson cannot start"
 
@@ -51,24 +48,23 @@ class Photograph:
 class Player(QObject):
     changed = Signal()  # the lesson, its step, or how far that has got
 
-    def __init__(self, window: "MainWindow", room: Room) -> None:
-        super().__init__(window)
+    def __init__(self, controller: Controller, shell: Shell, comparisons: Comparisons) -> None:
+        super().__init__(controller)
         self.attempt: Attempt | None = None
         self.photograph: Photograph | None = None  # kept from one lesson to the next
         self.number: int | None = None  # in the menu
         self.following: Path | None = None  # the next lesson there
-        self._window, self._controller = window, window.controller
-        self._stage = Stage(window, room)
-        self.queue = self._stage.compare.queue
+        self.comparisons = comparisons
+        self._window, self._controller = shell.dialog_parent, controller
+        self._director = Director(controller, shell.layout, comparisons)
         self._session: Session | None = None
         self._methods: dict[str, Method] = {}
-        self._launched: dict[str, Slot] = {}  # by the name of the run
-        self._controller.changed.connect(self._follow_session)
-        self._controller.run_finished.connect(self._collect)
-        self._controller.runner.engine_loaded.connect(self._take_engine)
-        self._controller.runner.state_changed.connect(self.changed)
-        self.queue.finished.connect(self._finish_runs)
-        window.commands.run_first = self._take_run_command
+        self._launched: dict[str, Place] = {}  # by the name of the run
+        controller.changed.connect(self._follow_session)
+        controller.jobs.engine_loaded.connect(self._take_engine)
+        controller.runner.state_changed.connect(self.changed)
+        comparisons.finished.connect(self._finish_runs)
+        shell.offer_run(self._take_run_command)
 
     @property
     def running(self) -> bool:
@@ -77,24 +73,25 @@ class Player(QObject):
     @property
     def obstacle(self) -> str | None:
         """Why this step's runs cannot start now."""
-        if self._controller.runner.engine is None:
-            return "The engine is still loading."
-        return "A run is in progress." if self._busy else None
+        return self._controller.why_no_engine() or self._controller.why_busy()
 
     def start_as_asked(self, choice: str, on_open_picture: bool) -> None:
-        """From the command line: a lesson's number or its file."""
-        image = self._controller.image
-        try:
-            path = find_lesson(choice, own_folder())
-        except InputError as error:
-            self._controller.failed.emit(_CANNOT_START, error)
-            return
-        own = Photograph(image.name, image.picture) if image and on_open_picture else None
-        self.start(path, own)
+        """From the command line, once its files are open: a lesson's number or its file."""
+
+        def start() -> None:
+            image = self._controller.image if on_open_picture else None
+            try:
+                path = find_lesson(choice, own_folder())
+            except InputError as error:
+                self._refuse(error)
+            else:
+                self.start(path, Photograph(image.name, image.picture) if image else None)
+
+        self._controller.when_idle(start)
 
     def start(self, path: Path, photograph: Photograph | None = None) -> None:
         controller, photograph = self._controller, photograph or self.photograph
-        if self._busy and not self.running:
+        if controller.runner.running and not self.running:
             text = "A lesson needs the engine. The run's result so far is kept."
             if not messages.ask(self._window, "Stop the run in progress?", text, "Stop it"):
                 self.changed.emit()
@@ -102,13 +99,13 @@ class Player(QObject):
 
         def prepare() -> tuple[Lesson, Image]:
             lesson = read_lesson(path)
-            if engine := controller.runner.engine:
+            if engine := controller.jobs.engine:
                 methods_of(lesson, engine.solvers)
             chosen = photograph or Photograph(lesson.sample)
             return lesson, clean_image(chosen.name, chosen.picture(), lesson.side)
 
         begin = partial(self._begin, photograph)
-        controller.jobs.submit("Opening the lesson", prepare, begin, self._refuse)
+        controller.lane.submit("Opening the lesson", prepare, begin, self._refuse)
 
     def restart(self, photograph: Photograph | None = None) -> None:
         if self.attempt:
@@ -146,10 +143,6 @@ class Player(QObject):
         if self.attempt and self.attempt.index and not self.running:
             self._go(self.attempt.index - 1)
 
-    @property
-    def _busy(self) -> bool:
-        return self._controller.runner.running or self.queue.running
-
     def _begin(self, photograph: Photograph | None, prepared: tuple[Lesson, Image]) -> None:
         self.leave()
         self.photograph, attempt = photograph, Attempt(*prepared)
@@ -157,8 +150,8 @@ class Player(QObject):
         path = attempt.lesson.path.resolve()
         self.number = paths.index(path) + 1 if path in paths else None
         self.following = next(iter(paths[self.number :]), None) if self.number else None
-        self.queue.stop()
-        self._stage.borrow()
+
+        self._director.borrow()
         self._controller.open_scratch(Document(images=(attempt.image,)))
         self.attempt, self._session, self._methods = attempt, self._controller.session, {}
         self._take_engine()
@@ -168,7 +161,7 @@ class Player(QObject):
         self._controller.failed.emit(_CANNOT_START, error)
 
     def _take_engine(self) -> None:
-        if self.attempt and (engine := self._controller.runner.engine):
+        if self.attempt and (engine := self._controller.jobs.engine):
             try:
                 self._methods = methods_of(self.attempt.lesson, engine.solvers)
             except InputError as error:
@@ -178,50 +171,46 @@ class Player(QObject):
 
     def _go(self, index: int) -> None:
         assert self.attempt is not None
-        if self.queue.running:  # the student's own comparison holds the page
+        if self.comparisons.running:  # the student's own comparison holds the page
             self._controller.notified.emit("Stop the comparison first.")
             return
         self.attempt.index = index
         self._show()
 
-    def _show(self) -> dict[str, Slot]:
-        slots = self._stage.show(self.attempt, self._methods) if self.attempt else {}
+    def _show(self) -> dict[str, Place]:
+        places = self._director.show(self.attempt, self._methods) if self.attempt else {}
         self.changed.emit()
-        return slots
+        return places
 
     def _take_run_command(self) -> bool:
-        """The window's Run starts the step's runs, and never those of a form that is hidden."""
-        if self.attempt and self.attempt.pending:
+        """The window's Run starts the step's runs."""
+        if pending := bool(self.attempt and self.attempt.pending):
             self.advance()
-            return True
-        return self.attempt is not None and self._stage.compare.isVisible()
+        return pending
 
     def _run(self) -> None:
         if self.attempt and self.attempt.pending and not self.obstacle:
-            slots = self._show()
-            self._launched = {trial.name: slots[trial.name] for trial in self.attempt.pending}
-            self.queue.run_waiting()
+            places = self._show()
+            self._launched = {trial.name: places[trial.name] for trial in self.attempt.pending}
+            self.comparisons.run_waiting()
             self.changed.emit()
-
-    def _collect(self, runs: list[Run]) -> None:
-        for run in runs:
-            for name, slot in self._launched.items():
-                if self.attempt and run.result.method is slot.variant.method:
-                    if run.result.stop is not StopReason.CANCELLED:
-                        self.attempt.runs[name] = run
-                    else:  # half a run would mark a prediction wrongly
-                        document = self._controller.document.without(run.id)
-                        self._controller.session.history.document = document
 
     def _finish_runs(self) -> None:
         launched, self._launched = self._launched, {}
         if attempt := self.attempt if launched else None:
+            history = self._controller.session.history
+            for name, place in launched.items():
+                run = self.comparisons.run_of(place)
+                if run and run.result.stop is StopReason.CANCELLED:
+                    history.document = history.document.without(run.id)  # it would judge wrongly
+                elif run:
+                    attempt.runs[name] = run
             if not attempt.pending:
                 attempt.conclude()
             self._show()
-            if name := next((name for name, slot in launched.items() if slot.reason), None):
-                place = f"{attempt.lesson.path.name}, step {attempt.index + 1}, run {name}"
-                cause = f"{place}: {launched[name].reason}"
+            for name in [name for name, place in launched.items() if place.reason][:1]:
+                where = f"{attempt.lesson.path.name}, step {attempt.index + 1}, run {name}"
+                cause = f"{where}: {launched[name].reason}"
                 self._controller.failed.emit("The lesson cannot go on", cause)
         self.changed.emit()
 
@@ -232,7 +221,7 @@ class Player(QObject):
             return
         self.attempt = self._session = None
         self._launched = {}
-        self._stage.give_back()
+        self._director.give_back()
         work = attempt.own_work(session.history.document)
         if work.images:
             controller.commit("Keep work from the lesson", merged(controller.document, work))

@@ -38,10 +38,9 @@ class AnswerRow(QFrame):
         self.words, self.button, self._mark = Prose(markdown), QRadioButton(), ui.label()
         tip = f"Predict this. ({number})"
         ui.describe(self.button, self.words.plain, tip)
-        layout = ui.row(self.button, self.words, self._mark, spacing=4)
-        layout.setContentsMargins(6, 4, 6, 4)
-        layout.setStretchFactor(self.words, 1)
-        self.setLayout(layout)
+        self.setLayout(
+            ui.row(self.button, (self.words, 1), self._mark, margin=(6, 4, 6, 4), spacing=4)
+        )
         self.setProperty("role", "answer")
 
     def judge(self, right: bool) -> None:
@@ -68,9 +67,6 @@ class StepView(QScrollArea):
         self._scroller.timeout.connect(self._reveal)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.verticalScrollBar().rangeChanged.connect(self._reveal)
-
-    def words(self) -> str:
-        return "\n".join(label.accessibleName() for label in self.findChildren(QLabel))
 
     def clear(self) -> None:
         self._shown, self.answers, self.results = None, [], None
@@ -99,8 +95,9 @@ class StepView(QScrollArea):
         step, outcome, measure = attempt.step, attempt.outcome, attempt.measure
         title = ui.label(step.title, "heading", wrap=True)
         title.setAccessibleName(step.title)
-        layout = ui.column(title, Prose(step.text.filled(measure)), spacing=8)
-        layout.setContentsMargins(0, 4, 4, 0)
+        scene = Prose(step.text.filled(measure))
+        news = [step.title, scene.plain]
+        layout = ui.column(title, scene, margin=(0, 4, 4, 0), spacing=8)
         sheet = ui.holder(layout)
         prediction = attempt.predictions.get(attempt.index)
         if step.question:
@@ -114,21 +111,23 @@ class StepView(QScrollArea):
                 if outcome:
                     row.judge(index in outcome.right)
                 asking.addWidget(row)
+            news += [question.plain, *(row.button.accessibleName() for row in self.answers)]
             group.idToggled.connect(self._predict)
             layout.addLayout(asking)
         verdict = _verdict(outcome, prediction) if outcome and step.answers else ""
         if outcome and (outcome.findings or verdict):
-            card = _card(verdict, outcome)
-            layout.addWidget(card)
+            said = [f"**{verdict}**"] * bool(verdict) + [each.text for each in outcome.findings]
+            layout.addWidget(card := QFrame())
+            card.setProperty("role", "findings")
+            card.setLayout(ui.column(findings := Prose("\n\n".join(said)), margin=8))
             self.results = card if step.waits else None
+            news = [findings.plain] if step.waits else [*news, findings.plain]
         layout.addStretch(1)
         self.setWidget(sheet)
         self.setAccessibleName(f"Step {attempt.index + 1}: {step.title}")
         self._order_tabs()
         self._scroller.start()
-        labels = (self.results or sheet).findChildren(QLabel)
-        news = " ".join(label.accessibleName() for label in labels)
-        QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, news))
+        QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, " ".join(news)))
 
     def _predict(self, answer: int, chosen: bool) -> None:
         if chosen:
@@ -151,12 +150,3 @@ def _verdict(outcome: Outcome, prediction: int | None) -> str:
     if prediction is None:
         return ""
     return "You predicted right." if prediction in outcome.right else "Not what you predicted."
-
-
-def _card(verdict: str, outcome: Outcome) -> QFrame:
-    parts = [f"**{verdict}**"] * bool(verdict) + [finding.text for finding in outcome.findings]
-    card = QFrame()
-    card.setProperty("role", "findings")
-    card.setLayout(ui.column(Prose("\n\n".join(parts)), margin=8))
-
-    return card

@@ -1,25 +1,30 @@
 """Step 1: what is wrong with the picture, or what to do to it."""
 
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QSignalBlocker
-from PySide6.QtWidgets import QCheckBox, QSizePolicy, QSpinBox, QWidget
+from PySide6.QtWidgets import QSizePolicy, QSpinBox, QWidget
 
 from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
 from ctn_gui.core.noise_level import estimate_sigma
 from ctn_gui.core.task import SIGMA
 from ctn_gui.document import edits
 from ctn_gui.document.model import Image
-from ctn_gui.gui.features.files.opening import Files
 from ctn_gui.gui.features.restore.commands import Commands
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
-from ctn_gui.gui.model.jobs import Background
-from ctn_gui.gui.viewer.tools.toolbox import Tools
+from ctn_gui.gui.model.jobs import Lane
+from ctn_gui.gui.viewer.tools.toolbox import Toolbox
 from ctn_gui.gui.widgets import forms, ui
 from ctn_gui.gui.widgets.forms import OptionsForm
+from ctn_gui.storage.images import read_image
 
 _SCATTERED = ("pixels", "channels")  # patterns with no size
+_KINDS = {
+    "repair": ("Repair", "The file itself is damaged: mark where, or remove its noise."),
+    "experiment": ("Experiment", "The file is clean: damage it, and score the repair."),
+}
 
 
 class ExperimentSection(QWidget):
@@ -30,18 +35,13 @@ class ExperimentSection(QWidget):
         self._controller = controller
         self.mask_form = OptionsForm(MaskRecipe.options(), fold=False, percent={"rate"})
         self.noise_form = OptionsForm(NoiseRecipe.options(), fold=False)
-        self.generate = ui.button(
-            "Generate mask",
-            "Replace the mask with this pattern.",
-            self._generate,
-            "dice-multiple-outline",
-        )
-        self.noisy = QCheckBox("Add Gaussian noise")
-        ui.describe(self.noisy, "Add Gaussian noise", "Add seeded noise, alone or with a mask.")
+        tip = "Replace the mask with this pattern."
+        self.generate = ui.button("Generate mask", tip, self._generate, "dice-multiple-outline")
+        tip = "Add seeded noise, alone or with a mask."
+        self.noisy = ui.check("Add Gaussian noise", tip, self._set_noise)
         self.setLayout(ui.column(self.mask_form, self.generate, self.noisy, self.noise_form))
         self.mask_form.changed.connect(self._follow_mask_form)
         self.noise_form.changed.connect(self._set_noise)
-        self.noisy.clicked.connect(self._set_noise)
 
     def show_image(self, image: Image) -> None:
         if image.recipe:
@@ -79,21 +79,15 @@ class ExperimentSection(QWidget):
 
 
 class RepairSection(QWidget):
-    def __init__(self, controller: Controller, commands: Commands, tools: Tools) -> None:
+    def __init__(self, controller: Controller, commands: Commands, tools: Toolbox) -> None:
         super().__init__()
         self._controller = controller
         self._measured = ""  # of which image and pixels
-        self._meter = Background(self)
-        self.live = QCheckBox("Repair as I paint")
-        tip = (
-            "Repair each stroke as soon as you let go, with the tiled method. Undo takes one back."
-        )
-        ui.describe(self.live, "Repair as I paint", tip)
-        self.live.toggled.connect(lambda on: tools.configure(repair_as_i_paint=on))
-        self.dust, self.transparent = (
-            ui.button(action.text().replace("&", ""), action.property("tip"), action.trigger)
-            for action in (commands.find_dust, commands.transparent)
-        )
+        self._meter = Lane(controller.jobs)
+        tip = "Repair each stroke as soon as you let go. Undo takes one back."
+        self.live = ui.check("Repair as I paint", tip, tools.set_repairing)
+        self.dust = ui.button_for(commands.find_dust)
+        self.transparent = ui.button_for(commands.transparent)
         self.noise_form = OptionsForm({"sigma": SIGMA}, fold=False)
         self.noise_form.changed.connect(self._set_sigma)
         self.estimate = ui.label(role="muted")
@@ -110,16 +104,15 @@ class RepairSection(QWidget):
         if image.sigma == "auto" and key != self._measured:
             self._measured = key
             self.estimate.setText("Measuring the noise…")
-            self._meter.drop_waiting()
+
             measure = partial(estimate_sigma, image.picture, image.missing)
-            self._meter.submit(
+            self._meter.replace(
                 "Measuring", measure, self._show_estimate, lambda _: self.estimate.clear()
             )
 
     def _show_estimate(self, sigma: float) -> None:
-        if not self._meter.busy:
-            self.estimate.setText(f"The noise measures σ {sigma:.1f}.")
-            self.noise_form.fields["sigma"].suggest(round(sigma, 1))
+        self.estimate.setText(f"The noise measures σ {sigma:.1f}.")
+        self.noise_form.fields["sigma"].suggest(round(sigma, 1))
 
     def _set_sigma(self) -> None:
         sigma = self.noise_form.values()["sigma"]
@@ -128,18 +121,10 @@ class RepairSection(QWidget):
 
 
 class DamagePanel(QWidget):
-    def __init__(
-        self, controller: Controller, commands: Commands, tools: Tools, files: Files
-    ) -> None:
+    def __init__(self, controller: Controller, commands: Commands, tools: Toolbox) -> None:
         super().__init__()
         self._controller = controller
-        self.kind = ui.Segments("Kind of work")
-        self.kind.add(
-            "repair", "Repair", "The file itself is damaged: mark where, or remove its noise."
-        )
-        self.kind.add(
-            "experiment", "Experiment", "The file is clean: damage it, and score the repair."
-        )
+        self.kind = ui.Segments("Kind of work", _KINDS)
         self.kind.chosen.connect(self._set_kind)
         self.share = ui.LiveLabel()
         self.experiment = ExperimentSection(controller)
@@ -147,34 +132,37 @@ class DamagePanel(QWidget):
         self.frame = QSpinBox(minimum=1)
         self.frame.setKeyboardTracking(False)
         self.frame.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        tip = "Which page or frame of the file to work on."
-        ui.describe(self.frame, "Frame", tip)
-        self.frame.valueChanged.connect(lambda number: files.choose_frame(number - 1))
-        self._frame_row = forms.form_layout()
-        forms.add_row(self._frame_row, "Frame", self.frame, tip)
-        actions = (
-            commands.invert,
-            commands.grow,
-            commands.clear,
-            commands.import_mask,
-            commands.export_mask,
-        )
-        mask_row = ui.row(self.share, *map(ui.action_button, actions), spacing=0)
-        heading = ui.step_heading(1, "Damage", self.kind)
+        ui.describe(self.frame, "Frame", "Which page or frame of the file to work on.")
+        self.frame.valueChanged.connect(self._choose_frame)
+        self._frame_row = forms.form_layout(self.frame)
+        actions = commands.invert, commands.grow, commands.clear
+        files = commands.import_mask, commands.export_mask
+        mask_row = ui.row(self.share, *map(ui.action_button, actions + files), spacing=0)
+        heading = ui.step_heading(1, "Damage", None, self.kind)
         self.setLayout(ui.column(heading, self._frame_row, mask_row, self.experiment, self.repair))
         controller.changed.connect(self._refresh)
-        controller.jobs.changed.connect(self._refresh)
+        controller.lane.changed.connect(self._refresh)
         self._refresh()
+
+    def _choose_frame(self, number: int) -> None:
+        def change(image: Image) -> Image:
+            if image.source is None or number - 1 == image.picture.frame:
+                return image
+            other = Image.opened(image.name, read_image(image.source, number - 1), image.source)
+            return replace(other, experiment=image.experiment)
+
+        controller = self._controller
+        controller.when_idle(partial(controller.edit, "Change frame", change, slow=True))
 
     def _set_kind(self, kind: str) -> None:
         change = partial(edits.set_experiment, experiment=kind == "experiment")
         self._controller.edit(f"Switch to {kind}", change, self._controller.selection)
 
     def _refresh(self) -> None:
-        if self._controller.jobs.busy:
+        if self._controller.lane.busy:
             return  # the fields may be ahead of the document
         image = self._controller.image
-        ui.disable(self, None if image else "Open a picture first.")
+        ui.disable(self, self._controller.why_no_image())
         experiment = bool(image and image.experiment)
         self.kind.set_value("experiment" if experiment else "repair")
         self.experiment.setVisible(experiment)

@@ -4,18 +4,19 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QWidget
+from PySide6.QtWidgets import QDialog
 
 from ctn_gui.core.options import Options, option
 from ctn_gui.core.pixels import Missing, Pixels
 from ctn_gui.core.selection import find_dust
 from ctn_gui.document import edits
+from ctn_gui.document.model import Image
 from ctn_gui.document.strokes import Stroke
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
-from ctn_gui.gui.model.jobs import Background
-from ctn_gui.gui.viewer.tools.toolbox import Tools
+from ctn_gui.gui.model.jobs import Lane
+from ctn_gui.gui.shell.shell import Shell
+from ctn_gui.gui.viewer.tools.toolbox import Toolbox
 from ctn_gui.gui.widgets import messages, ui
 from ctn_gui.gui.widgets.forms import OptionsForm
 
@@ -39,58 +40,64 @@ class _Search(Options):
 class DustFinder(QDialog):
     """Not modal, so that the picture can be zoomed. It closes if another is shown."""
 
-    def __init__(self, parent: QWidget, controller: Controller, tools: Tools) -> None:
-        super().__init__(parent)
-        assert controller.image is not None
-        self._controller, self._tools, self._image = controller, tools, controller.image
+    def __init__(self, controller: Controller, shell: Shell, tools: Toolbox) -> None:
+        super().__init__(shell.dialog_parent)
+        self._controller, self._tools, self._parent = controller, tools, shell.dialog_parent
+        self._image: Image | None = None
         self._proposal: Stroke | None = None
-        self._finder = Background(parent)  # outlives the dialog, which must not wait for it
+        self._finder = Lane(controller.jobs)
         self.form = OptionsForm(_Search.options(), fold=False, percent={"sensitivity"})
         self.found = ui.label(role="muted", wrap=True)
-        self.add = ui.button(
-            "Add to mask", "Keep the proposal, to edit and repair.", self.accept, primary=True
-        )
+        tip = "Keep the proposal, to edit and repair."
+        self.add = ui.button("Add to mask", tip, self.accept, primary=True)
         self.add.setDefault(True)
-        cancel = ui.button("Cancel", "Leave the mask as it is.", self.reject)
-        hint = "Fine detail can look like damage. Check the proposal, and erase what is wrong."
-        parts = (
-            ui.label(hint, wrap=True),
-            self.form,
-            self.found,
-            ui.row(None, cancel, self.add),
+        buttons = ui.row(
+            None, ui.button("Cancel", "Leave the mask as it is.", self.reject), self.add
         )
+        hint = "Fine detail can look like damage. Check the proposal, and erase what is wrong."
+        parts = ui.label(hint, wrap=True), self.form, self.found, buttons
         self.setLayout(ui.column(*parts, margin=14, spacing=10))
         self.setWindowTitle("Find dust and scratches")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.adjustSize()
-        self.move(
-            parent.mapToGlobal(parent.rect().topRight()).x() - self.width() - 12, parent.y() + 260
-        )
         self.form.changed.connect(self._search)
         controller.changed.connect(self._check_picture)
-        self._search()
+        shell.offer_run(self._add_before_run)
+
+    def begin(self) -> None:
+        if not self.isVisible():
+            self._image, corner = self._controller.image, self._parent.geometry().topRight()
+            self.adjustSize()
+            self.move(corner.x() - self.width() - 12, corner.y() + 230)
+            self._search()
+            self.show()
 
     def done(self, result: int) -> None:
         proposal = self._proposal
         self._withdraw()
-        self._finder.retire()
+        self._finder.clear()
+        self._image = None
         if result == QDialog.DialogCode.Accepted and proposal:
             self._controller.edit("Find dust", partial(edits.add_to_mask, missing=proposal.cover))
         super().done(result)
 
+    def _add_before_run(self) -> bool:
+        """A proposal looks like the mask, so Run means to repair it."""
+        if self.isVisible():
+            self.add.click()
+        return False
+
     def _search(self) -> None:
+        if self._image is None:
+            return
         self.found.setText("Looking…")
         ui.disable(self.add, "The search has not finished.")
-        self._finder.drop_waiting()
+
         search, look = _Search.from_values(self.form.values()), self._controller.look(self._image)
         pixels = self._image.input
-        self._finder.submit(
+        self._finder.replace(
             "Looking", lambda: search.find(look.stretched(pixels)), self._propose, self._fail
         )
 
     def _propose(self, missing: Missing) -> None:
-        if self._finder.busy:
-            return  # a newer search is on its way
         self._withdraw()
         share = np.count_nonzero(missing) / missing.size
         self.found.setText(
@@ -110,5 +117,5 @@ class DustFinder(QDialog):
 
     def _check_picture(self) -> None:
         image = self._controller.image
-        if self.isVisible() and (image is None or image.input is not self._image.input):
+        if self._image and (image is None or image.input is not self._image.input):
             self.reject()

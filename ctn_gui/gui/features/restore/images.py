@@ -2,22 +2,21 @@
 
 from PySide6.QtCore import QItemSelectionModel, QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QIcon, QPainter, QPixmap
-from PySide6.QtWidgets import QListWidget, QListWidgetItem, QToolButton, QWidget
+from PySide6.QtWidgets import QListWidget, QListWidgetItem, QMenu, QWidget
 
 from ctn_gui.document.model import Image
 from ctn_gui.gui.features.restore.commands import Commands
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
-from ctn_gui.gui.viewer.layers import Layer
+from ctn_gui.gui.viewer import cache
 from ctn_gui.gui.widgets import messages, ui
-from ctn_gui.gui.widgets.theme import theme
 from ctn_gui.storage.display import Look
 
 _SIDE = 40
 
 
 class ImagesPanel(QWidget):
-    def __init__(self, controller: Controller, commands: Commands) -> None:
+    def __init__(self, controller: Controller, commands: Commands, samples: QMenu) -> None:
         super().__init__()
         self._controller = controller
         self._listed: tuple[Image, ...] = ()
@@ -32,18 +31,11 @@ class ImagesPanel(QWidget):
         self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         self.list.addActions([commands.damage_all, commands.remove_image])
         self.list.itemSelectionChanged.connect(self._choose)
-        samples = QToolButton()
-        samples.setText("Samples")
-        samples.setIcon(theme().icon("image-multiple-outline"))
-        samples.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        samples.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        samples.setMenu(commands.samples)
-        ui.describe(samples, "Samples", "Add a photograph that comes with the app.")
-        buttons = ui.row(samples, None, ui.action_button(commands.remove_image))
+        tip = "Add a photograph that comes with the app."
+        more = ui.menu_button("Samples", tip, "image-multiple-outline", samples)
+        buttons = ui.row(more, None, ui.action_button(commands.remove_image))
         self._hint = ui.label("Select several to run them jointly.", "muted", wrap=True)
-        layout = ui.column(self.list, self._hint, buttons, spacing=2)
-        layout.setContentsMargins(6, 0, 0, 0)
-        self.setLayout(layout)
+        self.setLayout(ui.column(self.list, self._hint, buttons, margin=(6, 0, 0, 0), spacing=2))
         controller.changed.connect(self._refresh)
         self._refresh()
 
@@ -62,19 +54,14 @@ class ImagesPanel(QWidget):
             for row, image in enumerate(images):
                 if row == self.list.count():
                     self.list.addItem(QListWidgetItem())
-                item, old = (
-                    self.list.item(row),
-                    self._listed[row] if row < len(self._listed) else None,
-                )
+                item = self.list.item(row)
+                old = self._listed[row] if row < len(self._listed) else None
                 if old is not image:
                     kind = "Experiment" if image.experiment else "Repair"
                     kind += f", frame {image.picture.frame + 1}" * (image.picture.frames > 1)
                     item.setText(f"{' '.join(image.name.split())}\n{kind}")
-                    lines = (
-                        image.source or image.name,
-                        wording.dimensions(image.picture),
-                        wording.damage(image),
-                    )
+                    size = wording.dimensions(image.picture)
+                    lines = image.source or image.name, size, wording.damage(image)
                     item.setToolTip(messages.tooltip("\n".join(lines)))
                 look = self._controller.look(image)
                 if old is None or old.original is not image.original or look != self._looks[row]:
@@ -88,7 +75,7 @@ class ImagesPanel(QWidget):
 
     def _thumbnail(self, image: Image, look: Look) -> QIcon:
         side = 2 * _SIDE  # sharp at 200% scale
-        small = Layer.of(image.original, look, image.picture.alpha).thumbnail(side)
+        small = cache.picture(image.original, look, image.picture.alpha).thumbnail(side)
         square = QPixmap(side, side)
         square.fill(Qt.GlobalColor.transparent)
         with QPainter(square) as painter:

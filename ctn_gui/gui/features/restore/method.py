@@ -1,14 +1,14 @@
 """Step 2: the algorithm and its options."""
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QStandardItemModel
-from PySide6.QtWidgets import QComboBox, QWidget
+from PySide6.QtWidgets import QWidget
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.task import Method
 from ctn_gui.gui.model.controller import Controller
-from ctn_gui.gui.widgets import messages, ui
-from ctn_gui.gui.widgets.forms import OptionsForm, WheelGuard
+from ctn_gui.gui.model.engine import Engine
+from ctn_gui.gui.widgets import ui
+from ctn_gui.gui.widgets.forms import OptionsForm
+from ctn_gui.gui.widgets.methods import MethodChooser
 
 
 class MethodPanel(QWidget):
@@ -19,15 +19,9 @@ class MethodPanel(QWidget):
         self._controller = controller
         self._forms: dict[str, OptionsForm] = {}
         self.form: OptionsForm | None = None
-        self.algorithm = QComboBox(placeholderText="Loading…", maxVisibleItems=24)
-        self.algorithm.setSizeAdjustPolicy(
-            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
-        )
-        self.algorithm.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        self.algorithm.installEventFilter(WheelGuard(self))
-        ui.describe(self.algorithm, "Algorithm", "The method that restores the picture.")
+        self.algorithm = MethodChooser("Algorithm", "The method that restores the picture.")
         ui.disable(self.algorithm, "The engine is still loading. Run can be pressed already.")
-        self.algorithm.activated.connect(self._choose)
+        self.algorithm.chosen.connect(self._choose)
         self.summary = ui.label(role="muted", wrap=True)
         self.paper = ui.button(
             "Paper settings", "Use the settings that the paper states.", self._use_paper
@@ -37,41 +31,29 @@ class MethodPanel(QWidget):
         )
         self._presets = ui.holder(ui.row(self.paper, self.defaults))
         self._presets.hide()
-        self._column = ui.column(ui.step_heading(2, "Method"), self.algorithm, self.summary)
-        self._column.addWidget(self._presets)
+        heading = ui.step_heading(2, "Method")
+        self._column = ui.column(heading, self.algorithm, self.summary, self._presets)
         self.setLayout(self._column)
-        controller.runner.engine_loaded.connect(self._list_algorithms)
+        controller.jobs.with_engine(self._list_algorithms)
         controller.method_changed.connect(self._refresh)
 
-    def _list_algorithms(self) -> None:
-        engine, model = self._controller.runner.engine, self.algorithm.model()
-        assert engine and isinstance(model, QStandardItemModel)
-        solvers = engine.solvers.values()
-        for family in dict.fromkeys(solver.family for solver in solvers):
-            self.algorithm.addItem(family)
-            heading, font = model.item(model.rowCount() - 1), self.font()
-            font.setBold(True)
-            heading.setFont(font)
-            heading.setFlags(Qt.ItemFlag.NoItemFlags)
-            for solver in (each for each in solvers if each.family == family):
-                self.algorithm.addItem(solver.title, solver.name)
-                model.item(model.rowCount() - 1).setToolTip(messages.tooltip(solver.summary))
-        self.algorithm.setPlaceholderText("Choose an algorithm")
+    def _list_algorithms(self, engine: Engine) -> None:
+        self.algorithm.fill(engine.solvers.values())
         ui.disable(self.algorithm, None)
         self._refresh()
 
     def _refresh(self) -> None:
-        engine, method = self._controller.runner.engine, self._controller.document.method
+        engine, method = self._controller.jobs.engine, self._controller.document.method
         if engine is None:
             return
         solver = engine.solvers.get(method.algorithm)
-        self.algorithm.setCurrentIndex(self.algorithm.findData(method.algorithm))
+        self.algorithm.set_value(method.algorithm)
         self.form = self._form_of(method.algorithm) if solver else None
         for form in self._forms.values():
             form.setVisible(form is self.form)
         self._show_presets()
         if solver is None or self.form is None:
-            self.summary.setText(f"This version has no algorithm called {method.algorithm}.")
+            self.summary.setText(f"{method.algorithm} is not installed. Its runs are kept.")
             return
         try:
             solver.from_values(method.options)
@@ -86,14 +68,14 @@ class MethodPanel(QWidget):
         )
 
     def _form_of(self, algorithm: str) -> OptionsForm:
-        engine = self._controller.runner.engine
+        engine = self._controller.jobs.engine
         assert engine is not None
         if algorithm not in self._forms:
             options = engine.solvers[algorithm].options()
             # What matters most comes first, and the base class's device and seed last.
             order = sorted(options, key=lambda name: name in ("device", "seed"))
             self._forms[algorithm] = form = OptionsForm({name: options[name] for name in order})
-            form.offer_devices(engine)
+            form.offer_devices(engine.devices, engine.advice)
             form.changed.connect(self._read_form)
             form.disclosure.toggled.connect(self._show_presets)
             self._column.insertWidget(self._column.count() - 1, form)
@@ -102,8 +84,7 @@ class MethodPanel(QWidget):
     def _show_presets(self) -> None:
         self._presets.setVisible(bool(self.form and self.form.disclosure.isChecked()))
 
-    def _choose(self) -> None:
-        algorithm = self.algorithm.currentData()
+    def _choose(self, algorithm: str) -> None:
         form, options = self._form_of(algorithm), self._controller.document.method.options
         kept = {name: value for name, value in form.differences().items() if name != "device"}
         if "device" in options:
@@ -117,7 +98,7 @@ class MethodPanel(QWidget):
             )
 
     def _use_paper(self) -> None:
-        engine = self._controller.runner.engine
+        engine = self._controller.jobs.engine
         if engine and self.form:
             paper = engine.solvers[self.algorithm.currentData()].paper_settings
             self.form.set_values({**self.form.values(), **paper})

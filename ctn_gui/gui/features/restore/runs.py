@@ -1,52 +1,47 @@
 """The shown image's runs, newest first."""
 
 from PySide6.QtCore import QSignalBlocker, QSize, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
+from PySide6.QtGui import QPaintEvent
+from PySide6.QtWidgets import QListWidget, QListWidgetItem, QMenu, QWidget
 
 from ctn_gui.document.model import Run
 from ctn_gui.gui.features.restore.commands import Commands
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import messages, ui
-from ctn_gui.gui.widgets.plot import series_dot
+from ctn_gui.gui.widgets.chart import series_dot
 from ctn_gui.gui.widgets.theme import theme
 
 
-class _List(QListWidget):
+class _RunList(QListWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
-        if not self.count():
-            with QPainter(self.viewport()) as painter:
-                text = "Each run of this picture is kept here, to come back to."
-                ui.paint_placeholder(painter, self.viewport().rect().toRectF(), text)
+        ui.paint_if_empty(self, "Each run of this picture is kept here, to come back to.")
 
 
 class RunsPanel(QWidget):
-    def __init__(self, controller: Controller, commands: Commands) -> None:
+    def __init__(self, controller: Controller, commands: Commands, context: QMenu) -> None:
         super().__init__()
         self._controller = controller
         self._ids: list[str] = []
-        self.list = _List()
+        self.list = _RunList()
         self.list.setIconSize(QSize(12, 12))
         self.list.setUniformItemSizes(True)
         self.list.setAccessibleName("Runs")
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
-        self.list.addActions(
-            [commands.apply, commands.reuse, commands.delete_run, commands.delete_others]
+        self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.list.customContextMenuRequested.connect(
+            lambda point: context.popup(self.list.mapToGlobal(point))
         )
         self.list.itemSelectionChanged.connect(self._choose)
-        buttons = (
+        reuse, delete = (
             ui.action_button(commands.reuse, True),
-            None,
             ui.action_button(commands.delete_run),
         )
-        layout = ui.column(self.list, ui.row(*buttons), spacing=2)
-        layout.setContentsMargins(6, 0, 0, 2)
-        self.setLayout(layout)
+        buttons = ui.row(reuse, None, delete)
+        self.setLayout(ui.column(self.list, buttons, margin=(6, 0, 0, 2), spacing=2))
         controller.changed.connect(self._refresh)
-        controller.runner.engine_loaded.connect(self._rebuild)
+        controller.jobs.engine_loaded.connect(self._rebuild)
         theme().changed.connect(self._rebuild)
 
     def _choose(self) -> None:
@@ -74,17 +69,11 @@ class RunsPanel(QWidget):
 
     def _item(self, run: Run) -> QListWidgetItem:
         result = run.result
-        title = self._controller.runner.title(result.method.algorithm)
+        title = self._controller.title(result.method.algorithm)
         rank = f"rank {result.rank}" if result.rank else ""
-        score = (
-            wording.decibels(result.scores.psnr)
-            if result.scores
-            else wording.quality(None, result.held_out)
-        )
-        lines = (
-            wording.joined(f"{run.number}. {title}", rank),
-            wording.joined(score, wording.duration(result.seconds)),
-        )
+        scores, time = result.scores, wording.duration(result.seconds)
+        score = wording.decibels(scores.psnr) if scores else wording.quality(None, result.held_out)
+        lines = wording.joined(f"{run.number}. {title}", rank), wording.joined(score, time)
         item = QListWidgetItem(series_dot(run.number - 1), "\n".join(lines))
         details = (
             f"Run {run.number}: {title}"

@@ -1,0 +1,104 @@
+"""Setting the window for a step, and putting everything back afterwards."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtGui import QPainter, QPaintEvent, QRegion
+from PySide6.QtWidgets import QWidget
+
+from ctn_gui.core.task import Method
+from ctn_gui.engine.sweep import Variant
+from ctn_gui.gui.model.comparisons import Comparisons, Place
+from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.shell.layout import Layout
+from ctn_gui.gui.shell.page import Cue, Undo
+from ctn_gui.gui.widgets.theme import theme
+from ctn_gui.lessons.attempt import Attempt
+from ctn_gui.lessons.model import PlannedRun
+
+_FRAME_WIDTH = 2
+
+
+class Highlight(QWidget):
+    """A frame just inside the edge of the widget that a text speaks of."""
+
+    def __init__(self, target: QWidget) -> None:
+        super().__init__(target)
+        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        target.installEventFilter(self)
+        self._fit(target)
+        self.show()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Resize and isinstance(watched, QWidget):
+            self._fit(watched)
+        return False
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), theme().colours.accent)
+
+    def _fit(self, target: QWidget) -> None:
+        self.setGeometry(whole := target.rect())
+        inside = whole.adjusted(_FRAME_WIDTH, _FRAME_WIDTH, -_FRAME_WIDTH, -_FRAME_WIDTH)
+        self.setMask(QRegion(whole).subtracted(QRegion(inside)))
+
+
+class Director:
+    def __init__(self, controller: Controller, layout: Layout, comparisons: Comparisons) -> None:
+        self._controller, self._layout, self._comparisons = controller, layout, comparisons
+        self._undo: Undo = []
+        self._highlight: Highlight | None = None
+
+    def borrow(self) -> None:
+        layout = self._layout
+        self._undo = [step for page in layout.pages.values() for step in page.lend()]
+        # Undone first: the Compare page's form would not fit beside the lesson.
+        self._undo.append(partial(layout.show_guide, layout.page.title, None))
+        layout.show_guide(next(iter(layout.pages)), ())
+
+    def show(self, attempt: Attempt, methods: Mapping[str, Method]) -> dict[str, Place]:
+        """Returns the places of the step's runs in the comparison, by their names."""
+        controller, step = self._controller, attempt.step
+        planned = (*step.recalled, *step.trials)
+        places = {each.name: _place(attempt, each, methods.get(each.name)) for each in planned}
+        runs = [attempt.runs[name] for name in places if name in attempt.runs]
+        controller.session.history.document = attempt.staged(controller.document)
+        controller.select(attempt.image)
+        controller.select_run(runs[-1] if runs and runs[-1].image is attempt.image else None)
+        if planned and (method := methods.get(planned[-1].name)):
+            controller.set_method(Method(method.algorithm, dict(method.options)))
+        if not self._comparisons.running:
+            self._comparisons.show(list(places.values()))
+        show, about = step.then if attempt.outcome else step.show, (step.show, step.then)
+        self._set(Cue(show, attempt.outcome is not None, [each.point_at for each in about]))
+        return places
+
+    def give_back(self) -> None:
+        self._point_at(None)
+        while self._undo:
+            self._undo.pop()()
+
+    def _set(self, cue: Cue) -> None:
+        layout, show = self._layout, cue.show
+        wanted = {"Curves": show.curves, "Weights": show.weights, "Settings": show.settings}
+        panels = [title for title, on in wanted.items() if on or title.lower() == show.point_at]
+        layout.show_guide(show.page.capitalize(), panels if show.page == "restore" else ())
+        for page in layout.pages.values():
+            page.follow(cue)
+        docks = {title.lower(): dock.widget() for title, dock in layout.docks.items()}
+        self._point_at({**docks, **layout.page.targets()}.get(show.point_at))
+
+    def _point_at(self, target: QWidget | None) -> None:
+        if self._highlight:
+            self._highlight.hide()
+            self._highlight.deleteLater()
+        self._highlight = Highlight(target) if target else None
+
+
+def _place(attempt: Attempt, planned: PlannedRun, method: Method | None) -> Place:
+    sweep, run = attempt.step.sweep, attempt.runs.get(planned.name)
+    swept = {sweep: planned.options[sweep]} if sweep in planned.options else {}
+    variant = Variant(planned.label, method or Method(planned.algorithm), swept)
+    return Place.of(variant, run) if run else Place(variant, attempt.image)

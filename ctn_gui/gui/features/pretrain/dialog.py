@@ -1,0 +1,181 @@
+"""The pretraining dialog, in which the loss is seen to fall. It leaves the window usable."""
+
+import json
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtCore import QSettings
+from PySide6.QtWidgets import QComboBox, QWidget
+
+from ctn_gui.core.task import Method
+from ctn_gui.engine.pretrain import TRAINERS, Pretraining, Progress, checkpoint_path, pretrain
+from ctn_gui.engine.series import TimeLeft
+from ctn_gui.gui.model import wording
+from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.model.jobs import Job, Priority
+from ctn_gui.gui.shell.job_dialog import JobDialog
+from ctn_gui.gui.widgets import forms, messages, ui
+from ctn_gui.gui.widgets.chart import ChartView
+from ctn_gui.report.charts import Chart, Line
+
+_SUFFIX = ".safetensors"
+_SHORT_TRAINING = 500  # steps
+_MOST_POINTS = 400
+_SMOOTHED_OVER = 20  # steps, at least
+
+
+class PretrainDialog(JobDialog):
+    def __init__(self, parent: QWidget, controller: Controller) -> None:
+        super().__init__(parent, controller, "Pretraining")
+        engine = controller.jobs.engine
+        assert engine is not None
+        self._solvers = engine.solvers
+        self._trained: tuple[Path, Pretraining] | None = None  # what has been written
+        self._plotted: Path | None = None  # whose losses the plot holds
+        # The job writes these four.
+        self._latest: Progress | None = None
+        self._losses: list[tuple[int, float]] = []
+        self._notices: list[str] = []
+        self._pace: tuple[TimeLeft, int] | None = None  # since the first step of this sitting
+        folder = partial(messages.choose_folder, self, "Choose pictures to train on")
+        tip = "A folder of clean pictures. Keep out those that you will test on."
+        self.folder = forms.PathField("Pictures", tip, {"Choose": folder})
+        self.output = forms.PathField("Weights", "The file to write.", {"Choose": self._choose})
+        self.form = forms.OptionsForm(Pretraining.options())
+        algorithms = self.form.fields["algorithm"].editor
+        assert isinstance(algorithms, QComboBox)
+        for row in range(algorithms.count()):
+            algorithms.setItemText(row, controller.title(algorithms.itemData(row)))
+        self.form.offer_devices(engine.devices, engine.advice)
+        self.form.fields["steps"].suggest(_SHORT_TRAINING)
+        self.chart = ChartView("The loss appears here as training goes.")
+        self.state.setText("Stop whenever you like: training can resume.")
+        tip = "Choose this method in the window, with the new weights."
+        self.use = ui.button("Use the weights", tip, self._use, "check-bold")
+        self._recall()
+        places = forms.form_layout(self.folder, self.output)
+        self.arrange(ui.column(places, self.form, spacing=4), self.chart, self.use)
+        for signal in (
+            self.folder.line.textChanged,
+            self.output.line.textChanged,
+            self.form.changed,
+        ):
+            signal.connect(self.refresh)
+
+    def why_not_ready(self) -> str | None:
+        return None if self.folder.path and self.output.path else "Choose the pictures and a file."
+
+    def refresh(self) -> None:
+        super().refresh()
+        own = self._solvers[self._algorithm].training_settings
+        for name in {name for each in TRAINERS for name in self._solvers[each].training_settings}:
+            self.form.show_field(name, name in own)
+        if not self.busy:
+            ui.relabel(self.start, "Resume" if self._can_resume() else "Start")
+        untrained = None if self._trained else "Train first."
+        ui.disable(self.use, "Training is in progress." if self.busy else untrained)
+
+    def begin(self) -> None:
+        assert self.folder.path and self.output.path
+        folder, output = self.folder.path, self.output.path.absolute()
+        settings, resuming = Pretraining.from_values(self.form.values()), self._can_resume()
+        if output.is_file() and not resuming:
+            text = f"{output.name} exists. Training starts afresh, and then replaces it."
+            if not messages.ask(self, "Replace these weights?", text, "Replace"):
+                return
+        last = {"folder": str(folder), "output": str(output), "settings": settings.values()}
+        QSettings().setValue("pretraining", json.dumps(last))
+        self._losses = self._losses if resuming and self._plotted == output else []
+        self._plotted, self._notices, self._latest, self._pace = output, [], None, None
+
+        def work(job: Job) -> int:
+            return pretrain(folder, output, settings, partial(self._note, job), overwrite=True)
+
+        self.launch(Priority.PRETRAINING, work, partial(self._end, output, settings))
+        self.stop.setFocus()
+
+    def show_progress(self) -> None:
+        self.chart.draw(_loss_chart(self._losses, TRAINERS[self._algorithm].loss_name))
+        if (latest := self._latest) is None or self.job.stopped:
+            return
+        clock, first = self._pace or (None, 0)
+        left = (
+            clock.seconds((latest.done - first) / max(1, latest.total - first)) if clock else None
+        )
+        what = "Reading picture" if latest.phase == "Reading" else "Step"
+        loss = "" if latest.loss is None else f"loss {latest.loss:.4g}"
+        count = f"{what} {latest.done:,} of {latest.total:,}"
+        self.bar.show_share(latest.done / latest.total)
+        self.state.setText(wording.joined(count, loss, wording.time_left(left)))
+
+    @property
+    def _algorithm(self) -> str:
+        return str(self.form.fields["algorithm"].value())
+
+    def _note(self, job: Job, progress: Progress) -> bool:
+        self._latest = progress
+        if progress.loss is not None:
+            self._losses.append((progress.done, progress.loss))
+            self._pace = self._pace or (TimeLeft(), progress.done)
+        if progress.notice:
+            self._notices.append(progress.notice)
+        job.advance(progress.done / progress.total, progress.phase)
+        return job.proceed()
+
+    def _choose(self) -> Path | None:
+        name, kinds = f"my-{self._algorithm}{_SUFFIX}", {"Weights": (_SUFFIX,)}
+        return messages.choose_destination(self, "Save the weights", name, kinds)
+
+    def _recall(self) -> None:
+        """The last training's settings, which resuming it after a restart needs."""
+        with suppress(ValueError, KeyError, TypeError):  # none yet, or from another version
+            last = json.loads(str(QSettings().value("pretraining")))
+            self.form.set_values(Pretraining.from_values(last["settings"]).values())
+            self.folder.line.setText(last["folder"])
+            self.output.line.setText(last["output"])
+
+    def _can_resume(self) -> bool:
+        with suppress(ValueError, OSError):  # a path that is only half typed
+            return bool(self.output.path and checkpoint_path(self.output.path).is_file())
+        return False
+
+    def _end(self, output: Path, settings: Pretraining, steps: int) -> None:
+        self.show_progress()
+        self.bar.show_share(steps / settings.step_count)
+        sentence = "Stopped before the first step."
+        if steps:
+            self._trained = output, settings
+            ending = "Finished" if steps >= settings.step_count else "Stopped"
+            sentence = f"{ending} after {wording.count(steps, 'step')}, and wrote {output.name}."
+        self.state.setText(" ".join([sentence, *wording.first_few(self._notices, 1)]))
+        self.refresh()
+        (self.use if steps else self.start).setFocus()
+
+    def _use(self) -> None:
+        assert self._trained is not None
+        (output, settings), current = self._trained, self.controller.document.method
+        solver, given = self._solvers[settings.algorithm], settings.values()
+        options = dict(current.options) if current.algorithm == solver.name else {}
+        options |= {key: given[key] for key in solver.training_settings if key in solver.options()}
+        self.controller.set_method(Method(solver.name, {**options, "weights": str(output)}))
+        self.controller.notified.emit(f"{solver.title} now runs with {output.name}.")
+        self.accept()
+
+
+def _loss_chart(losses: list[tuple[int, float]], name: str) -> Chart:
+    """Each batch has other pictures, so only the running mean shows the trend."""
+    lines = []
+    if losses:
+        steps, values = np.array(losses[:]).T
+        span = max(_SMOOTHED_OVER, len(values) // 50)
+        sums, counts = np.cumsum(values), np.minimum(np.arange(1, len(values) + 1), span)
+        sums[span:] -= sums[:-span].copy()
+        shown = np.unique(np.linspace(0, len(values) - 1, _MOST_POINTS).astype(int))
+        x, mean = steps[shown], (sums / counts)[shown]
+        lines = [
+            Line("each batch", 5, x, values[shown], (x[:0], x[:0])),
+            Line(f"mean of the last {span}", 1, x, mean, (x[-1:], mean[-1:])),
+        ]
+    return Chart(x_label="Step", y_label=name.capitalize(), lines=lines)

@@ -1,0 +1,100 @@
+"""The Restore page: the picture, with its panels around it."""
+
+from functools import partial
+
+from PySide6.QtCore import QSettings, QSize, Qt
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QMenu, QWidget
+
+from ctn_gui.gui.features.restore.commands import Commands
+from ctn_gui.gui.features.restore.curves import CurvesPanel
+from ctn_gui.gui.features.restore.images import ImagesPanel
+from ctn_gui.gui.features.restore.runs import RunsPanel
+from ctn_gui.gui.features.restore.steps import StepsPanel
+from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.model.engine import Engine
+from ctn_gui.gui.shell.page import Cue, Page, Undo
+from ctn_gui.gui.shell.shell import Shell
+from ctn_gui.gui.viewer.tools.settings import ToolSettings
+from ctn_gui.gui.viewer.tools.toolbox import Toolbox
+from ctn_gui.gui.viewer.viewer import Viewer
+from ctn_gui.gui.widgets import ui
+
+
+class RestorePage(Page):
+    title, tip, icon = "Restore", "Damage, restore and look closely.", "image-outline"
+    sides = ("left", "right", "bottom")
+
+    def __init__(self, controller: Controller, shell: Shell, save: QAction, samples: QMenu) -> None:
+        super().__init__(controller)
+        self._layout = layout = shell.layout
+        self.tools = Toolbox(controller)
+        self.tool_settings = ToolSettings(self.tools)
+        self.viewer = viewer = Viewer(controller, self.tools)
+        self.commands = commands = Commands(controller, shell, viewer, self.tools)
+        self.images = ImagesPanel(controller, commands, samples)
+        self.runs = RunsPanel(controller, commands, shell.run_context)
+        self.curves = CurvesPanel(controller)
+        self.steps = StepsPanel(controller, shell, commands, self.tools, save)
+        self.zoomed, self.clutter = viewer.views[0], [viewer.bar]
+        self.setLayout(ui.column(viewer))
+        layout.add_page(self)
+        layout.add_dock("Images", self.images, "left")
+        layout.add_dock("Runs", self.runs, "left")
+        layout.add_dock("Curves", self.curves, "bottom")
+        layout.add_dock("Settings", self.steps, "right")
+        viewer.pointed.connect(shell.status.pointer.set_text)
+        shell.key_held.connect(self._take_key)
+        shell.activated.connect(lambda _: viewer.peek(False))  # the key's release goes elsewhere
+        controller.opened.connect(self._ready_to_repair)
+        controller.changed.connect(self._unfold_for_work)
+        controller.runner.frame.connect(self._unfold_for_work)
+        controller.jobs.with_engine(self._give_advice)
+
+    def sizeHint(self) -> QSize:
+        return QSize(780, 400)
+
+    def targets(self) -> dict[str, QWidget]:
+        return {view.pane.title.lower(): view for view in self.viewer.views}
+
+    def lend(self) -> Undo:
+        viewer, tool = self.viewer, self.tools.tool.name
+        self.tools.take("pan")
+        mode = partial(viewer.set_mode, viewer.modes.value)
+        return [mode, partial(self.tools.take, tool), viewer.camera.fit]
+
+    def follow(self, cue: Cue) -> None:
+        if cue.show.page == "restore":
+            self.viewer.set_mode(cue.show.pictures)
+        self.viewer.camera.aim(cue.show.row, cue.show.column, cue.show.zoom)
+
+    def _take_key(self, key: int, down: bool) -> None:
+        if key == Qt.Key.Key_O:
+            self.viewer.peek(down)
+        elif key == Qt.Key.Key_Escape and down:
+            self.tools.cancel()
+            self.tools.stop_repairs()
+
+    def _ready_to_repair(self) -> None:
+        """The lower panels make way while there is only painting to do, unless set by hand."""
+        if not self._layout.page.takes_pictures:
+            self._layout.show_page(self.title)
+            if not self.commands.folded_by_hand:
+                self._layout.fold(True)
+            if not self.tools.tool.draws:
+                self.tools.take("brush")
+
+    def _unfold_for_work(self) -> None:
+        controller, image = self.controller, self.controller.image
+        wanted = controller.live or (image and image.experiment)
+        if wanted and self._layout.folded and not self.commands.folded_by_hand:
+            self._layout.fold(False)
+
+    def _give_advice(self, engine: Engine) -> None:
+        """About repeats these."""
+        sentences = list(engine.faults)
+        if engine.advice and not QSettings().contains("advised"):
+            QSettings().setValue("advised", True)
+            sentences.append(engine.advice)
+        if sentences:
+            self.viewer.notice.say(" ".join([self.viewer.notice.label.text(), *sentences]).strip())

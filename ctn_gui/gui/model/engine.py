@@ -1,0 +1,29 @@
+"""What is known only once torch has loaded."""
+
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ctn_gui.solvers.base import Solver
+
+
+@dataclass(frozen=True)
+class Engine:
+    solvers: dict[str, type["Solver"]]
+    faults: list[str]  # a sentence for each plugin that was skipped
+    devices: dict[str, str]  # name and description
+    advice: str | None
+
+    @classmethod
+    def load(cls) -> "Engine":
+        """After this, importing any part of the engine is quick, and safe on any thread."""
+        from skimage.metrics import structural_similarity  # noqa: F401  (or the first frame waits)
+
+        from ctn_gui.engine import pretrain, run  # noqa: F401
+        from ctn_gui.solvers import registry
+        from ctn_gui.tensor import devices
+
+        devices.limit_threads(max(1, (os.cpu_count() or 1) - 1))  # a core stays free for the window
+        described = {name: devices.describe(name) for name in devices.available()}
+        return cls(registry().solvers, registry().faults, described, devices.advice())

@@ -1,0 +1,78 @@
+"""A dialog for one long job: its settings, what it shows, its progress, and Start and Stop."""
+
+from collections.abc import Callable
+from typing import Any
+
+from PySide6.QtWidgets import QDialog, QLayout, QWidget
+
+from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.model.jobs import Job, Lane, NotStarted, Priority
+from ctn_gui.gui.widgets import messages, ui
+
+
+class JobDialog(QDialog):
+    """Closing it stops the job."""
+
+    def __init__(self, parent: QWidget, controller: Controller, title: str) -> None:
+        super().__init__(parent)
+        self.controller = controller
+        self.job = Job(title)
+        self._lane = Lane(controller.jobs)
+        self._settings = QWidget()
+        self.bar, self.state = ui.Gauge(), ui.label(role="muted", wrap=True)
+        self.start = ui.button("Start", "Start, or go on from before.", self.begin, "play", True)
+        self.stop = ui.button("Stop", "Stop. What is finished is kept.", self._stop, "stop")
+        self.setWindowTitle(title)
+        self._lane.changed.connect(self.refresh)
+
+    @property
+    def busy(self) -> bool:
+        return self._lane.busy
+
+    def arrange(self, settings: QLayout, body: QWidget, *more: QWidget) -> None:
+        self._settings.setLayout(settings)
+        close = ui.button("Close", "Close this dialog, stopping first.", self.reject)
+        buttons = ui.row(self.start, self.stop, *more, None, close)
+        parts = self._settings, (body, 1), self.bar, self.state, buttons
+        self.setLayout(ui.column(*parts, margin=14, spacing=8))
+        self.resize(640, 580)
+        self.refresh()
+
+    def begin(self) -> None:
+        raise NotImplementedError
+
+    def why_not_ready(self) -> str | None:
+        raise NotImplementedError
+
+    def show_progress(self) -> None:
+        raise NotImplementedError
+
+    def launch(
+        self, priority: Priority | None, work: Callable[[Job], Any], done: Callable[[Any], object]
+    ) -> None:
+        self.job = job = Job(self.windowTitle(), priority, self.show_progress)
+        self.state.setText("Starts when the window's own work is done…" if priority else "")
+        self._lane.submit(job, lambda: work(job), done, self._fail)
+
+    def refresh(self) -> None:
+        busy = "It is running." if self.busy else None
+        ui.disable(self._settings, busy)
+        ui.disable(self.start, busy or self.why_not_ready())
+        ui.disable(self.stop, None if busy else "Nothing is running.")
+
+    def done(self, result: int) -> None:
+        self._stop()
+        super().done(result)
+
+    def _stop(self) -> None:
+        if self.busy:
+            self.state.setText("Stopping after this step…")
+            self.job.stop()
+
+    def _fail(self, error: Exception) -> None:
+        if isinstance(error, NotStarted):
+            self.state.setText("Stopped before it began.")
+        else:
+            self.state.setText("It could not go on.")
+            parent = self if self.isVisible() else self.parentWidget()
+            messages.show_error(parent, f"{self.job.label} failed", error)

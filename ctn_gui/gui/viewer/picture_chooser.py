@@ -1,0 +1,21 @@
+"""A list of the document's pictures, for a page that has put the Images panel away."""
+
+from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.widgets import ui
+
+
+class PictureChooser(ui.Chooser):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__("Picture", "The picture to work on. File ▸ Open adds more.", narrow=True)
+        self._controller = controller
+        self.setPlaceholderText("No picture")
+        self.chosen.connect(self._choose)
+        controller.changed.connect(self._refresh)
+
+    def _choose(self, id: str) -> None:
+        if image := self._controller.document.image(id):
+            self._controller.select(image)
+
+    def _refresh(self) -> None:
+        image, images = self._controller.image, self._controller.document.images
+        self.offer({each.id: each.name for each in images}, image and image.id)

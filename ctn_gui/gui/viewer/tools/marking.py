@@ -1,0 +1,101 @@
+"""The tools that say which pixels are missing."""
+
+import math
+from dataclasses import dataclass
+
+from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtGui import QPainterPath, QPolygonF
+
+from ctn_gui.core.areas import Area
+from ctn_gui.core.options import Options, option
+from ctn_gui.core.selection import by_colour
+from ctn_gui.document import edits
+from ctn_gui.document.model import Image
+from ctn_gui.document.strokes import Point, brush_centre
+from ctn_gui.gui.viewer.tools.base import Gesture, Tool
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ToolOptions(Options):
+    size: int = option(
+        12, "Width of the brush, in the picture's pixels. ([ and ])", low=1, high=500
+    )
+    tolerance: int = option(24, "How far a colour may differ, on a 0..255 scale.", low=0, high=255)
+    connected: bool = option(True, "Mark only the area that touches the click.")
+
+
+SIZE, TOLERANCE, CONNECTED = _ToolOptions.options().values()
+
+
+class Pan(Tool):
+    name, title, key, icon = "pan", "&Pan", "H", "cursor-move"
+    tip = "Drag to pan, or click a pixel to inspect it."
+    draws = False
+
+
+class Brush(Tool):
+    name, title, key, icon = "brush", "&Brush", "B", "brush"
+    tip = "Paint pixels as missing."
+    options = (SIZE,)
+
+    def drag(self, gesture: Gesture) -> Area | None:
+        return gesture.stroke.line(gesture.path[-2], gesture.path[-1], int(self.settings["size"]))
+
+    def outline(self, path: list[Point], pointer: Point | None) -> QPainterPath:
+        shape, size = QPainterPath(), int(self.settings["size"])
+        if pointer:
+            shape.addEllipse(QPointF(*brush_centre(pointer, size)), size / 2, size / 2)
+        return shape
+
+
+class Eraser(Brush):
+    name, title, key, icon = "eraser", "&Eraser", "E", "eraser"
+    tip = "Take pixels out of the mask."
+    erases = True
+
+
+class Rectangle(Tool):
+    name, title, key, icon = "box", "Bo&x", "R", "selection-drag"
+    tip = "Drag a rectangle of missing pixels."
+
+    def release(self, gesture: Gesture) -> Area | None:
+        return gesture.stroke.rectangle(gesture.path[0], gesture.path[-1])
+
+    def outline(self, path: list[Point], pointer: Point | None) -> QPainterPath:
+        shape = QPainterPath()
+        if path:
+            first, last = (QRectF(x // 1, y // 1, 1, 1) for x, y in (path[0], path[-1]))
+            shape.addRect(first.united(last))
+        return shape
+
+
+class Lasso(Tool):
+    name, title, key, icon = "lasso", "&Lasso", "L", "lasso"
+    tip = "Draw around missing pixels."
+
+    def release(self, gesture: Gesture) -> Area | None:
+        return gesture.stroke.polygon(gesture.path)
+
+    def outline(self, path: list[Point], pointer: Point | None) -> QPainterPath:
+        shape = QPainterPath()
+        shape.addPolygon(QPolygonF([QPointF(*point) for point in path + path[:1]]))
+        return shape
+
+
+class ByColour(Tool):
+    name, title, key, icon = "colour", "Select by c&olour", "W", "eyedropper-variant"
+    tip = "Click to mark a colour."
+    options = (TOLERANCE, CONNECTED)
+
+    def release(self, gesture: Gesture) -> None:
+        (column, row), shown = map(math.floor, gesture.path[0]), self.controller.image
+        if shown is None or not (0 <= row < shown.shape[0] and 0 <= column < shown.shape[1]):
+            return
+        look, on_result = self.controller.look(shown), gesture.stroke.on_result
+        tolerance, connected = int(self.settings["tolerance"]), bool(self.settings["connected"])
+
+        def select(image: Image) -> Image:
+            alike = by_colour(look.stretched(image.input), row, column, tolerance, connected)
+            return edits.add_to_mask(image, alike)
+
+        self.controller.edit("Select by colour", select, slow=True, on_result=on_result)

@@ -1,0 +1,68 @@
+"""The settings of the tool in hand, for the toolbar."""
+
+import math
+from functools import partial
+
+from PySide6.QtWidgets import QCheckBox, QSizePolicy, QSpinBox, QStackedWidget, QWidget
+
+from ctn_gui.core.options import Option, Value
+from ctn_gui.gui.viewer.tools.marking import SIZE
+from ctn_gui.gui.viewer.tools.toolbox import Toolbox
+from ctn_gui.gui.widgets import ui
+
+_SLIDER_STEPS = 100
+_LARGEST = SIZE.high or 1
+
+
+class ToolSettings(QStackedWidget):
+    """As wide as the widest tool's, so that nothing jumps."""
+
+    def __init__(self, tools: Toolbox) -> None:
+        super().__init__()
+        self._tools = tools
+        self._fields: list[tuple[str, QCheckBox | QSpinBox]] = []
+        # It is logarithmic: small brushes need the finer steps.
+        self._slider = ui.slider("Brush size", SIZE.help, _SLIDER_STEPS, self._slide)
+        self._slider.setMaximumWidth(90)
+        self._rows = {
+            options: ui.holder(ui.row(*(p for each in options for p in self._parts(each)), None))
+            for options in dict.fromkeys(tool.options for tool in tools.tools.values())
+        }
+        for row in self._rows.values():
+            self.addWidget(row)
+        self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Preferred)
+        tools.changed.connect(self._refresh)
+
+    def _parts(self, option: Option) -> list[QWidget]:
+        change = partial(self._change, option.name)
+        if option.kind is bool:
+            self._fields.append((option.name, check := ui.check(option.label, option.help, change)))
+            return [check]
+        box = QSpinBox(minimum=int(option.low or 0), maximum=int(option.high or 0))
+        box.setSuffix(" px" * (option is SIZE))
+        box.valueChanged.connect(change)
+        box.editingFinished.connect(box.clearFocus)
+        self._fields.append((option.name, ui.describe(box, option.label, option.help)))
+        has_slider = option is SIZE and self._slider.parent() is None
+        return [ui.label(f"  {option.label}", "muted"), *[self._slider] * has_slider, box]
+
+    def _change(self, name: str, value: Value) -> None:
+        self._tools.configure(**{name: value})
+
+    def _slide(self, position: int) -> None:
+        self._tools.configure(size=_size_at(position))
+
+    def _refresh(self) -> None:
+        settings = self._tools.settings
+        self.setCurrentWidget(self._rows[self._tools.tool.options])
+        for name, field in self._fields:
+            if isinstance(field, QCheckBox):
+                field.setChecked(bool(settings[name]))
+            else:
+                ui.set_quietly(field, int(settings[name]))
+        if (size := int(settings["size"])) != _size_at(self._slider.value()):
+            ui.set_quietly(self._slider, round(_SLIDER_STEPS * math.log(size, _LARGEST)))
+
+
+def _size_at(position: int) -> int:
+    return round(_LARGEST ** (position / _SLIDER_STEPS))

@@ -1,0 +1,160 @@
+"""The picture area: linked views, the ways to compare them, and notices."""
+
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QAbstractSpinBox, QApplication, QLineEdit, QWidget
+
+from ctn_gui.core.areas import Area
+from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.viewer.camera import Camera
+from ctn_gui.gui.viewer.contrast_bar import ContrastBar
+from ctn_gui.gui.viewer.legend import error_legend
+from ctn_gui.gui.viewer.picture_view import Pane, PictureView
+from ctn_gui.gui.viewer.scene import Scene
+from ctn_gui.gui.viewer.tools.toolbox import Toolbox
+from ctn_gui.gui.widgets import ui
+
+# Name, tooltip and icon.
+MODES = {
+    "side": ("Side by side", "The pictures next to each other.", "view-column-outline"),
+    "single": ("Single", "One large view: the result if it is up to date.", "image-outline"),
+    "slider": ("Before / after", "One view, with a slider to drag across it.", "compare"),
+    "error": ("Error map", "Where the result differs, and by how much.", "gradient-horizontal"),
+}
+
+
+class Viewer(QWidget):
+    pointed = Signal(str)  # the position and values under the cursor
+    mode_changed = Signal(str)
+
+    def __init__(self, controller: Controller, tools: Toolbox) -> None:
+        super().__init__()
+        self.camera = Camera(self)
+        self.views = [PictureView(self.camera) for _ in range(3)]
+        self.notice = ui.Notice()
+        self.contrast = ContrastBar(controller)
+        self.modes = ui.Segments("View", MODES)
+        self._controller, self._tools = controller, tools
+        self._scene = Scene(controller, tools)
+
+        self._peeking = False
+        self._zoom = ui.LiveLabel(Qt.AlignmentFlag.AlignRight)
+        self._legend = error_legend()
+        for button in self.modes.buttons.values():
+            button.setMinimumWidth(32)  # the words give way in a narrow window
+        self._bar = ui.row(self.modes, self._legend, self._zoom, margin=(0, 4, 0, 2), spacing=2)
+        self.bar = ui.holder(self._bar)
+        pictures = ui.row(*((view, 1) for view in self.views), spacing=4)
+        self.setLayout(ui.column(self.bar, self.notice, (pictures, 1), self.contrast, spacing=0))
+        for view in self.views:
+            view.overlay = tools.paint_outline
+            view.pressed.connect(self._press)
+            view.dragged.connect(tools.drag)
+            view.released.connect(tools.release)
+            view.hovered.connect(self._hover)
+            view.clicked.connect(controller.pixel_clicked)
+        self.modes.chosen.connect(self.set_mode)
+        self.camera.changed.connect(self._show_zoom)
+        self.camera.changed.connect(self._forget_pointer)
+        self.mode_changed.connect(self._forget_pointer)
+        tools.changed.connect(self.refresh)
+        tools.stroked.connect(self._show_stroke)
+        tools.outlined.connect(self._update_area)
+        controller.notified.connect(self.notice.say)
+        controller.selection_changed.connect(self._show_notices)
+        tools.changed.connect(self._set_tool)
+        for signal in (controller.changed, controller.preview_changed, controller.runner.frame):
+            signal.connect(self.refresh)
+        controller.runner.state_changed.connect(self.refresh)
+        tools.pending_changed.connect(self.refresh)
+        self._set_tool()
+        self.refresh()
+
+    def add_buttons(self, *actions: QAction) -> None:
+        for action in actions:
+            self._bar.addWidget(ui.action_button(action))
+
+    def view(self, title: str) -> PictureView:
+        """The view that now has this title, such as "Restored"."""
+        return next(view for view in self.views if view.pane.title == title)
+
+    def set_mode(self, mode: str) -> None:
+        self.modes.set_value(mode)
+        self._legend.setVisible(mode == "error")
+        self.refresh()
+        self.mode_changed.emit(mode)
+
+    def show_mask(self, shown: bool) -> None:
+        self._scene.show_mask = shown
+        self.refresh()
+
+    def peek(self, held: bool) -> None:
+        """Show the original in the place of the result, while a key is held."""
+        self._peeking = held
+        self.refresh()
+
+    def refresh(self) -> None:
+        panes = self._scene.panes(self.modes.value)
+        if self._peeking:
+            panes[-1] = self._scene.panes("original")[0]
+        for view, pane in zip(self.views, [*panes, None, None], strict=False):
+            view.setVisible(pane is not None)
+            view.display(pane or Pane(""))
+        self._show_zoom()
+
+    def paintEvent(self, event: object) -> None:
+        self._show_zoom()  # a fitted picture's zoom follows the layout
+
+    def _show_zoom(self) -> None:
+        view = self.views[0]
+        zoom = view.zoom * view.devicePixelRatioF()
+        self._zoom.set_text(f"{zoom:.0%}  " if view.pane.layers else "")
+
+    def _forget_pointer(self) -> None:
+        """Another part of the picture is under the mouse now."""
+        self._tools.hover(None)
+        self.pointed.emit("")
+
+    def _show_notices(self) -> None:
+        image, run = self._controller.image, self._controller.run
+        notices = run.result.notices if run else image.picture.notices if image else ()
+        self.notice.say(" ".join(notices))
+
+    def _set_tool(self) -> None:
+        for view in self.views:
+            view.drawing = self._tools.tool.draws
+            view.update()
+
+    def _press(self, point: QPointF) -> None:
+        view = self.sender()
+        self._tools.press(point, isinstance(view, PictureView) and view.pane.unapplied)
+
+    def _show_stroke(self, box: Area) -> None:
+        self._scene.refresh_mask(box)
+        rows, columns = box
+        corners = QPointF(columns.start, rows.start), QPointF(columns.stop, rows.stop)
+        self._update_area(QRectF(*corners))
+
+    def _update_area(self, area: QRectF) -> None:
+        for view in self.views:
+            view.update_area(area)
+
+    def _hover(self, point: QPointF | None) -> None:
+        self._tools.hover(point)
+        view, size = self.sender(), self.camera.size
+        if point is None or not isinstance(view, PictureView):
+            self.pointed.emit("")
+            return
+        # The space bar should pan the picture under the mouse, but typing is never interrupted.
+        typing = isinstance(QApplication.focusWidget(), QAbstractSpinBox | QLineEdit)
+        if not (typing or view.hasFocus()) and self.isActiveWindow():
+            view.setFocus(Qt.FocusReason.MouseFocusReason)
+        if not (0 <= point.x() < size.width() and 0 <= point.y() < size.height()):
+            self.pointed.emit("")
+            return
+        row, column = int(point.y()), int(point.x())
+        text = f"x {column}  y {row}"
+        if read := view.pane.read:
+            values = read((slice(row, row + 1), slice(column, column + 1))).ravel().tolist()
+            text += "  (" + ", ".join(f"{value:.5g}" for value in values) + ")"
+        self.pointed.emit(text)

@@ -1,0 +1,42 @@
+"""Lists of solvers, under the headings of their families."""
+
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QStandardItem, QStandardItemModel
+
+from ctn_gui.gui.widgets import messages, ui
+
+if TYPE_CHECKING:
+    from ctn_gui.solvers.base import Solver
+
+NAME = Qt.ItemDataRole.UserRole
+
+
+def method_items(solvers: Collection[type["Solver"]]) -> Iterator[QStandardItem]:
+    for family in dict.fromkeys(solver.family for solver in solvers):
+        heading = QStandardItem(family)
+        (font := heading.font()).setWeight(font.Weight.DemiBold)
+        heading.setFont(font)
+        heading.setFlags(Qt.ItemFlag.NoItemFlags)
+        yield heading
+        for solver in (each for each in solvers if each.family == family):
+            item = QStandardItem(solver.title)
+            item.setData(solver.name, NAME)
+            item.setToolTip(messages.tooltip(solver.summary))
+            item.setEditable(False)
+            yield item
+
+
+class MethodChooser(ui.Chooser):
+    def __init__(self, name: str, tip: str) -> None:
+        super().__init__(name, tip, narrow=True)
+        self.setPlaceholderText("Loading…")
+
+    def fill(self, solvers: Collection[type["Solver"]]) -> None:
+        model = self.model()
+        assert isinstance(model, QStandardItemModel)
+        for item in method_items(solvers):
+            model.appendRow(item)
+        self.setPlaceholderText("Choose an algorithm")

@@ -1,0 +1,188 @@
+"""The Weights panel and the Inspect page, through mouse and keyboard, on real runs."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtWidgets import QWidget
+
+from ctn_gui.core.task import Method
+from ctn_gui.document import edits
+from ctn_gui.document.project import save_project
+from ctn_gui.document.samples import FIRST_DAMAGE, sample
+from ctn_gui.inspection import views
+from ctn_gui.solvers.paper.views.first_layer import FirstLayer
+
+Key = Qt.Key
+
+
+class Student:
+    def __init__(self, app, user, qtbot):
+        self.user, self.qtbot, self.controller = user, qtbot, app.controller
+        self.inspector = app.inspect.inspector
+        self.page, self.panel = app.inspect, app.inspect.panel
+
+    def run(self, algorithm="ctn", **options):
+        self.controller.set_method(Method(algorithm, {"iterations": 10, "rank": 3, **options}))
+        return self.user.run()
+
+    def figure(self, part=None):
+        view = (part or self.page).view
+        self.qtbot.wait(1)
+        self.user.wait_until(lambda: view.settled)
+        return view.figure
+
+    def click(self, start, cell=(0, 0), part=None):
+        spot = next(s for s in self.figure(part).spots if s.read(0, 0).startswith(start))
+        point = QPointF(*spot.cell_box(*cell).centre).toPoint()
+        self.qtbot.mouseClick((part or self.page).view, Qt.MouseButton.LeftButton, pos=point)
+
+
+@pytest.fixture
+def student(app, user, qtbot):
+    return Student(app, user, qtbot)
+
+
+def test_from_the_live_panel_to_each_view(student, user, qtbot):
+    panel, page, inspector = student.panel, student.page, student.inspector
+    assert panel.isVisible() and student.figure(panel).absent
+    student.controller.start_run(method=Method("ctn", {"iterations": 10}), paused=True)
+    user.wait_until(lambda: student.controller.live)
+    assert len(student.figure(panel).spots) == 18  # nine cores, and their controls
+    student.controller.runner.resume()
+    user.settle()
+
+    student.click("Weights × picture, core 6", (64, 64), panel)
+    assert page.isVisible() and (inspector.choices.core, inspector.choices.enlarged) == (5, True)
+    user.click(page.options.shown["What to show"].buttons["1"])
+    student.figure()
+    page.view.setFocus()
+    qtbot.keyClick(page.view, Key.Key_Right)
+    qtbot.keyClick(page.view, Key.Key_Down, Qt.KeyboardModifier.ShiftModifier)
+    place, _, values = page.reading.text.rpartition(": ")
+    assert place.startswith("Trained, core 6 (32 px)")
+    row, column = (int(part.split()[1]) for part in place.split(", ")[-2:])
+    internals = student.controller.run.result.internals
+    wanted = FirstLayer.of(internals).weights(5)[:, row, column].mean(axis=0)
+    shown = [float(each) for each in values.replace("−", "-").split(", ")]
+    np.testing.assert_allclose(shown, wanted, rtol=1e-3)
+    qtbot.keyClick(page.view, Key.Key_Return)
+    assert not inspector.choices.enlarged
+
+    user.click(page.views.buttons["cores"])
+    student.click("G₉ (colour)")
+    assert student.figure().title == "Tensor ring: core G₉"
+    assert page.options.shown["Core or mode"].currentText() == "G₉ · colour"
+
+    user.click(page.views.buttons["pixel"])
+    page.options.shown["Row"].setValue(200)
+    page.options.shown["Column"].setValue(31)
+    student.click("i₈ = 0", (0, 1))  # the top right quarter
+    assert student.figure().title == "One pixel: row 72, column 159"
+    assert page.caption.text() == page.view.accessibleDescription() == student.figure().caption
+    controls = [w for w in page.findChildren(QWidget) if w.focusPolicy() & Qt.FocusPolicy.TabFocus]
+    plain = [w for w in controls if w.isVisible() and w.focusProxy() is None]
+    assert len(plain) > 10 and all(widget.accessibleName() for widget in plain)
+
+
+def test_the_slider_moves_picture_weights_and_curve_together(student, user, qtbot, tmp_path):
+    run, controller, inspector = student.run(), student.controller, student.inspector
+    slider = student.panel.timeline.slider
+    user.click(slider)
+    assert abs(inspector.position - len(inspector.moments) / 2) <= 1
+    qtbot.keyClick(slider, Key.Key_Home)
+    assert not FirstLayer.of(inspector.snapshot.internals).shift.any()
+    for _ in range(3):
+        qtbot.keyClick(slider, Key.Key_Right)
+    assert controller.preview.step == 3 and "step 3" in student.figure(student.panel).title
+    known = np.broadcast_to(~run.image.missing, run.image.shape)
+    shown = controller.preview.pixels
+    assert (shown != run.result.pixels).any() and (shown == run.result.pixels)[known].all()
+    error = np.mean((shown / 255 - run.image.picture.pixels / 255) ** 2)
+    assert -10 * np.log10(error) == pytest.approx(run.result.curves.psnr[3], abs=1e-3)
+
+    exports = student.page.exports
+    for action, name in ((exports.weights, "w.npz"), (exports.view, "v.png")):
+        user.will_pick(tmp_path / name)
+        action.trigger()
+    user.wait_until(lambda: not exports.lane.busy)
+    with np.load(tmp_path / "w.npz") as saved:
+        np.testing.assert_array_equal(saved["core_4"], inspector.snapshot.internals.cores[3])
+    assert Image.open(tmp_path / "v.png").width == 1600 and not user.seen
+
+    inspector.seek(len(inspector.moments) - 2)
+    inspector.play()
+    user.wait_until(lambda: not inspector.playing)
+    assert controller.preview is None and inspector.snapshot.pixels is run.result.pixels
+    inspector.seek(0)
+    controller.select_run(None)
+    assert inspector.position is None and not slider.isEnabled()
+
+
+def test_hidden_views_cost_nothing(student, app, monkeypatch):
+    student.figure(student.panel)
+    app.shell.layout.docks["Weights"].close()
+    frames, drawn, runner = [], [], student.controller.runner
+    monkeypatch.setattr(views, "draw", lambda *arguments: drawn.append(arguments))
+    runner.frame.connect(lambda frame: frames.append(frame.internals))
+    runner.recorded.connect(lambda frame: frames.append("recorded"))
+    student.run("gd")
+    assert frames and not any(frames) and not drawn and not student.inspector.moments
+
+
+def test_a_view_without_a_run_offers_one_and_exports_its_replay(student, user, tmp_path):
+    page, controller = student.page, student.controller
+    student.inspector.show("folding")
+    assert not student.figure().absent and not page.remedy.isVisible()
+    user.click(page.views.buttons["bias"])
+    assert student.figure().absent
+    controller.runner.frame.connect(lambda _: controller.runner.stop())
+    user.click(page.remedy)
+    user.settle()
+    assert student.figure().title == "Main cores and bias cores"
+    assert controller.document.method == Method()
+    user.will_pick(tmp_path / "replay")
+    page.exports.replay.trigger()
+    user.wait_until(lambda: not page.exports.lane.busy)
+    assert Image.open(tmp_path / "replay.gif").n_frames >= 2
+
+
+def test_joint_runs_and_reopened_projects(student, app, user, tmp_path):
+    controller, page = student.controller, student.page
+    first, cat = controller.image, sample("Cat")
+    controller.add_images(cat)
+    controller.select(first, cat)
+    student.inspector.show("weights", mode="change", units=True)
+    student.run(iterations=2)
+    assert student.inspector.moments
+    entry = page.runs.findText("Cat", Qt.MatchFlag.MatchEndsWith)
+    page.runs.activated.emit(entry)
+    assert controller.image.id == cat.id and not student.inspector.moments
+    before = student.figure().spots[3].read(5, 6)
+
+    save_project(tmp_path / "work.ctnproj", controller.document)
+    user.answers.append("Discard")
+    user.open(tmp_path / "work.ctnproj")
+    controller.select_run(controller.document.runs[1])
+    student.inspector.show("weights")
+    assert student.figure().spots[3].read(5, 6) == before
+    assert "projects do not store them" in page.timeline.slider.toolTip()
+
+
+def test_a_large_picture_replays_at_its_own_size(student, user):
+    controller = student.controller
+    image = sample(damage=None)
+    pixels = np.tile(image.original[:40], (1, 3, 1))
+    image = replace(image, picture=image.picture.with_pixels(pixels), original=pixels)
+    controller.add_images(edits.generate_mask(image, FIRST_DAMAGE))
+    student.run("gd", iterations=2)
+    student.inspector.seek(1)
+    user.wait_until(lambda: controller.preview)
+    assert controller.preview.pixels.shape == (40, 768, 3)
+    assert "smaller size" in controller.preview.caption
+
+    controller.pixel_clicked.emit(12, 34)
+    user.click(student.panel.explain)
+    assert student.figure().title == "One pixel: row 12, column 34"

@@ -1,0 +1,74 @@
+"""Whatever is pressed in whatever order, nothing breaks and the work can be saved."""
+
+import random
+from functools import partial
+
+import pytest
+from PySide6.QtWidgets import QFileDialog
+
+from ctn_gui.core.damage import MaskRecipe
+from ctn_gui.core.task import Method
+from ctn_gui.document import edits
+from ctn_gui.document.project import load_project, save_project
+
+# These end the test, leave the app, restyle every widget, or only open a dialog.
+LEFT_OUT = ("Quit", "Show my lessons", "Theme", "Batch", "Pretrain", "About", "Keyboard", "Open sa")
+METHODS = [
+    Method("gd", {"rank": 2, "iterations": 3}),
+    Method("gd", {"rank": 2, "iterations": 1_000_000}),
+    Method("ctn", {"rank": 2, "iterations": 2}),
+    Method("tr-svd"),
+    Method("biharmonic"),
+]
+
+
+def commands(menu):
+    for action in menu.actions():
+        if action.isSeparator() or action.text().replace("&", "").startswith(LEFT_OUT):
+            continue
+        yield from commands(action.menu()) if action.menu() else [action]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_actions(user, photo, tmp_path, qtbot, monkeypatch, caplog, seed):
+    app, controller, rng = user.app, user.controller, random.Random(seed)
+    for name in ("getOpenFileName", "getSaveFileName", "getOpenFileNames"):
+        monkeypatch.setattr(QFileDialog, name, lambda *_: ("", ""))
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: "")
+    user.open(path := photo())
+    controller.set_method(METHODS[0])
+    app.compare.setup.methods.tick("gd", "tr-svd", "biharmonic")
+    app.compare.setup.steps.setValue(2)
+    everything = list(commands(app.window.menuBar()))
+
+    def paint():
+        view = app.restore.viewer.views[0]
+        if view.isVisible() and controller.image:
+            user.drag(view, *((rng.randrange(48), rng.randrange(64)) for _ in range(3)))
+
+    damage = partial(edits.generate_mask, recipe=MaskRecipe(rate=0.2))
+    moves = [
+        *[lambda: rng.choice(everything).trigger()] * 8,
+        paint,
+        paint,
+        app.shell.run.trigger,
+        app.shell.stop.trigger,
+        lambda: app.shell.layout.show_page(rng.choice(list(app.shell.layout.pages))),
+        lambda: controller.set_method(rng.choice(METHODS)),
+        lambda: controller.edit("Damage", damage),
+        lambda: app.restore.tools.set_repairing(rng.random() < 0.5),
+        lambda: app.files.open_paths([path]),
+    ]
+    for _ in range(250):
+        user.answers = rng.choice([[], ["Discard"]])
+        rng.choice(moves)()
+        qtbot.wait(rng.choice([0, 1, 10]))
+    user.answers = []
+    controller.runner.stop()
+    user.settle()
+
+    assert "Traceback" not in caplog.text and not any("Unexpected" in text for text in user.seen)
+    document = controller.document
+    assert all(document.image(run.image.id) for run in document.runs)
+    save_project(tmp_path / "all.ctnproj", document)
+    assert len(load_project(tmp_path / "all.ctnproj").runs) == len(document.runs)
