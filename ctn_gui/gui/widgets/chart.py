@@ -73,6 +73,7 @@ class ChartView(QWidget):
         self._has_legend, self._spans = legend, spans
         self._faint: Collection[Line] = ()
         self._axes_for: object = None
+        self._ranges: object = None
         self._axes = {side: _Axis(side) for side in ("bottom", "left")}
         self._plot = pg.PlotWidget(axisItems=self._axes, enableMenu=False)
         self._plot.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -148,9 +149,11 @@ class ChartView(QWidget):
         chart, colours = self.shown, theme().colours
         ticks = [(math.log10(at) if chart.log_x else at, text) for at, text in chart.ticks.items()]
         across = _rounded(np.concatenate([x, self._spans, [at for at, _ in ticks]]), bool(ticks))
-        ranges = across, _rounded(y)
+        if (ranges := (across, _rounded(y))) != self._ranges:
+            self._ranges = ranges
+            self._box.setRange(xRange=across, yRange=ranges[1], padding=0.05)
         sides = {"bottom": (chart.x_label, chart.log_x), "left": (chart.y_label, chart.log_y)}
-        if (wanted := (sides, ticks, ranges, colours, self.font())) == self._axes_for:
+        if (wanted := (sides, ticks, colours, self.font())) == self._axes_for:
             return
         self._axes_for = wanted
         self._plot.setBackground(colours.panel)
@@ -166,7 +169,6 @@ class ChartView(QWidget):
         width = metrics.horizontalAdvance("0.00015") + metrics.height() + 12
         self._axes["left"].setWidth(width if chart.log_y else None)
         self._axes["bottom"].setTicks([ticks] if ticks else None)
-        self._box.setRange(xRange=ranges[0], yRange=ranges[1], padding=0.05)
 
 
 def _pen(line: Line, faint: bool) -> QPen:

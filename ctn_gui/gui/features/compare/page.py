@@ -92,6 +92,7 @@ class ComparePage(Page):
         self.grid.camera.aim(show.row, show.column, show.zoom)
         self.chart.show_figure(show.plot, show.by)
         table = (len(self._comparisons.places) + 2) * (self.table.fontMetrics().height() + 5)
+        table += self.table.horizontalScrollBar().sizeHint().height()
         table += self._actions.sizeHint().height() * self._actions.isVisibleTo(self)
         height, width = (self.parentWidget() or self).height(), self.window().width()
         self._down.setSizes([max(height - table, height // 2), table])

@@ -14,7 +14,7 @@ from ctn_gui.gui.features.inspect.exports import InspectionExports
 from ctn_gui.gui.features.inspect.inspector import Inspector
 from ctn_gui.gui.features.inspect.options import ControlRow
 from ctn_gui.gui.features.inspect.panel import WeightsPanel
-from ctn_gui.gui.features.inspect.timeline import Timeline
+from ctn_gui.gui.features.inspect.timeline import Timeline, why_no_replay
 from ctn_gui.gui.features.inspect.view import FigureView
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.page import Cue, Page, Undo
@@ -38,8 +38,11 @@ class InspectPage(Page):
         self.exports = InspectionExports(shell, inspector)
         self._menu = menu = shell.menus.insert("&Inspect")
         self._end_of_views = menu.addSeparator()
-        tip = "Go through the shown run again, step by step."
-        play = menu.add("Play the replay", tip, inspector.toggle_play, keys="F9", icon="play")
+        tip, why = (
+            "Go through the shown run again, step by step.",
+            partial(why_no_replay, inspector),
+        )
+        play = menu.add("Play the replay", tip, inspector.toggle_play, why, keys="F9", icon="play")
         tip = "Draw every step of a run and rest after it, and play replays slowly."
         slow = menu.add_switch(
             "Slow motion", tip, inspector.set_slow_motion, keys="Shift+F9", icon="speedometer-slow"

@@ -47,8 +47,7 @@ class Timeline(QWidget):
     def _refresh(self) -> None:
         inspector = self._inspector
         count, reason = len(inspector.moments), why_no_replay(inspector)
-        for control in (self.slider, self._play):
-            ui.disable(control, reason)
+        ui.disable(self.slider, reason)
 
         if inspector.playing != self._playing:
             self._playing = inspector.playing
