@@ -13,7 +13,7 @@ from PySide6.QtCore import QObject, Qt, QThread, QThreadPool, Signal
 from ctn_gui.core.records import Watcher
 from ctn_gui.gui.model.engine import Engine
 
-_PROGRESS_SECONDS = 0.1
+_PROGRESS_SECONDS = 0.25
 # Each lane takes one at most, and none should wait for another's long export.
 _POOL_THREADS = 16
 
