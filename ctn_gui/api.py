@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 
-from ctn_gui.core import metrics, noise_level
+from ctn_gui.core import metrics
 from ctn_gui.core.cores import Cores
 from ctn_gui.core.damage import Damage, MaskRecipe, NoiseRecipe
 from ctn_gui.core.data import Data
@@ -20,8 +20,10 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Value
 from ctn_gui.core.pixels import MAX_PIXELS, Missing, Pixels, either
 from ctn_gui.core.records import Result, StopReason, Watcher
+from ctn_gui.core.selection import DustSearch
 from ctn_gui.core.strength import STRENGTH, blend
 from ctn_gui.core.task import DEFAULT_ALGORITHM, Method, Task
+from ctn_gui.detectors import noise as noise_meter
 from ctn_gui.engine import compress, rank_search
 from ctn_gui.engine.run import run, solver_for
 
@@ -30,7 +32,7 @@ _NAME = "the image"
 
 def restore(
     image: ArrayLike | Data,
-    missing: ArrayLike | None = None,
+    missing: ArrayLike | Literal["auto"] | None = None,
     *,
     sigma: float | Literal["auto"] = 0.0,
     strength: float = 1.0,
@@ -47,7 +49,9 @@ def restore(
     STRENGTH.check(strength)
     picture = _picture(image)
     pixels = picture.pixels
-    task = Task(_NAME, picture, _mask(missing, pixels), sigma)
+    searched = isinstance(missing, str) and missing == "auto"
+    marked = _mask(find_dust(picture) if searched else missing, pixels)
+    task = Task(_NAME, picture, marked, sigma, searched=searched)
     result = _best(task, [Method(algorithm, options)], watcher)
     restored = blend(task, result.pixels, strength)
     if isinstance(image, Data):
@@ -154,10 +158,20 @@ def make_mask(
     return missing[..., 0] if missing.shape[2] == 1 else missing
 
 
+def find_dust(
+    image: ArrayLike | Data, *, sensitivity: float = 0.5, shade: str = "both", width: int = 16
+) -> Missing:
+    """The dust, hair, scratches and cracks in an image, as an H × W mask."""
+    from ctn_gui.detectors import dust  # slow to import
+
+    search = DustSearch(sensitivity=sensitivity, shade=shade, width=width)
+    return dust.find_dust(_picture(image), search)[..., 0]
+
+
 def estimate_sigma(image: ArrayLike, missing: ArrayLike | None = None) -> float:
     """The deviation of the image's noise, on a 0..255 scale."""
     picture = _picture(image)
-    return noise_level.estimate_sigma(picture, _mask(missing, picture.pixels))
+    return noise_meter.estimate_sigma(picture, _mask(missing, picture.pixels))
 
 
 def score(image: ArrayLike, truth: ArrayLike) -> metrics.Scores:

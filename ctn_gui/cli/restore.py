@@ -2,6 +2,7 @@
 
 examples:
   ctn restore scan.tif -o repaired.tif --mask scratches.png
+  ctn restore slides/ -o dusted/ --mask auto
   ctn restore night.jpg -o clean.png --sigma auto
   ctn restore scans/ -o repaired/ --mask masks/ --skip-existing
 """
@@ -15,6 +16,7 @@ from ctn_gui.cli import flags
 from ctn_gui.cli.file_flags import add_output, add_switches
 from ctn_gui.cli.terminal import Notices, ProgressBar, about, say
 from ctn_gui.core.errors import InputError
+from ctn_gui.core.selection import DustSearch
 from ctn_gui.core.strength import STRENGTH
 from ctn_gui.core.task import SIGMA
 from ctn_gui.engine import files
@@ -49,8 +51,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     damage = parser.add_argument_group("what to repair")
     damage.add_argument(
-        "--mask", help="A picture in which white is missing, or a folder of them matched by name."
+        "--mask",
+        help="A picture in which white is missing, a folder of them matched by name, or auto to"
+        " find dust and scratches.",
     )
+    for name, option in DustSearch.options().items():
+        flags.add_option(damage, option, f"--dust-{name}", help=f"With --mask auto. {option.help}")
     damage.add_argument("--invert-mask", action="store_true", help="Black is missing instead.")
     damage.add_argument(
         "--transparent-is-missing",
@@ -64,12 +70,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.invert_mask and arguments.mask is None:
-        raise InputError("--invert-mask needs --mask.")
+    mask, dust = arguments.mask, None
+    if mask == "auto":
+        chosen = {name: getattr(arguments, f"dust_{name}") for name in DustSearch.options()}
+        mask, dust = None, DustSearch.from_values(chosen)
+    if arguments.invert_mask and mask is None:
+        raise InputError("--invert-mask needs a --mask file.")
     settings = files.Settings(
         method=flags.methods_from(arguments)[0],
         sigma=arguments.sigma,
         strength=arguments.strength,
+        dust=dust,
         invert_mask=arguments.invert_mask,
         transparent_is_missing=arguments.transparent_is_missing,
         resize=arguments.resize,
@@ -78,7 +89,7 @@ def run(arguments: argparse.Namespace) -> int:
         existing=arguments.existing or "refuse",
     )
     suffix = arguments.output_format and f".{arguments.output_format}"
-    repairs = files.plan(arguments.inputs, arguments.output, arguments.mask, suffix=suffix)
+    repairs = files.plan(arguments.inputs, arguments.output, mask, suffix=suffix)
     _check_consent(repairs, settings)
     # Joining waits for all processes, so that none plans while another already writes.
     with joined() as cluster:

@@ -99,6 +99,12 @@ def any_in_cells(marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return np.logical_or.reduceat(np.reshape(rows, (len(rows), -1)), starts, axis=1)
 
 
+def cells_of(area: Area) -> Area:
+    """The cells of the grid that an area touches."""
+    rows, columns = (slice(side.start // GRID, -(-side.stop // GRID)) for side in area)
+    return rows, columns
+
+
 def cell_pixels(cells: NDArray[np.bool_], shape: tuple[int, ...]) -> NDArray[np.bool_]:
     """The pixels of those cells, H × W × 1."""
     return cells.repeat(GRID, 0).repeat(GRID, 1)[: shape[0], : shape[1], None]

@@ -1,13 +1,18 @@
 """Proposing masks: pixels of one colour, and dust and scratches."""
 
-from typing import Literal
+import math
+from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.pixels import Floats, Missing, Pixels, row_bands, to_unit
+from ctn_gui.core.options import Options, option
+from ctn_gui.core.pixels import Missing, Pixels, row_bands, to_unit
 
-_BAND_ROWS = 512
+_USUAL_WIDTH = 16
+# The logit that a mark needs at a sensitivity of 0, and of 1.
+_SUREST, _LEAST_SURE = 7.0, -0.5
 
 
 def by_colour(pixels: Pixels, row: int, column: int, tolerance: float, contiguous: bool) -> Missing:
@@ -26,44 +31,35 @@ def by_colour(pixels: Pixels, row: int, column: int, tolerance: float, contiguou
     return alike[..., None]
 
 
-def find_dust(
-    pixels: Pixels,
-    width: int = 6,
-    sensitivity: float = 0.45,
-    shade: Literal["light", "dark", "both"] = "light",
-) -> Missing:
-    """Specks and lines up to `width` pixels across that stand out from their surroundings.
+@dataclass(frozen=True, kw_only=True)
+class DustSearch(Options):
+    sensitivity: float = option(
+        0.5, "Higher finds fainter damage, and more that is not damage.", low=0, high=1
+    )
+    shade: str = option(
+        "both",
+        "Whether the damage is lighter or darker than what is around it.",
+        choices=("both", "light", "dark"),
+    )
+    width: int = option(
+        _USUAL_WIDTH, "The widest speck or crack to look for, in pixels.", low=1, high=128
+    )
 
-    Real detail can look the same, so this is a proposal to edit. `sensitivity` is 0 to 1.
-    """
-    signs = {"light": (1,), "dark": (-1,), "both": (1, -1)}[shade]
-    found = np.zeros(pixels.shape[:2], bool)
-    margin = 8 * width
-    for top in range(0, len(pixels), _BAND_ROWS):
-        start = max(0, top - margin)
-        band = to_unit(pixels[start : top + _BAND_ROWS + margin])
-        grey = np.nan_to_num(band.mean(axis=2), posinf=1, neginf=0)
-        for sign in signs:
-            marks = _bright_marks(sign * grey, width, sensitivity)
-            found[top : top + _BAND_ROWS] |= marks[top - start :][:_BAND_ROWS]
-    return found[..., None]
+    @property
+    def reduction(self) -> int:
+        """How many times smaller the picture must be for the network to see such marks."""
+        return math.ceil(self.width / _USUAL_WIDTH)
 
 
-def _bright_marks(grey: Floats, width: int, sensitivity: float) -> NDArray[np.bool_]:
-    from scipy import ndimage
+@dataclass(frozen=True, eq=False)
+class DustMap:
+    """The dust finder's verdict, from which a mask of any sensitivity follows at once."""
 
-    smooth = ndimage.gaussian_filter(grey, 0.5)
-    # The picture without its thin bright things. Closing it again spares the bright gaps between
-    # dark details, such as an eyelid.
-    opened = ndimage.grey_opening(smooth, size=width + 1)
-    rise = smooth - ndimage.grey_closing(opened, size=2 * width + 1)
-    # Among edges or grain, a mark has to stand out further. Roots keep marks out of the grain.
-    edges = ndimage.uniform_filter(ndimage.gaussian_gradient_magnitude(opened, 1.0), 3 * width + 1)
-    grain = ndimage.uniform_filter(np.sqrt(rise.clip(min=0)), 5 * width + 1) ** 2
-    bar = (0.045 + 5.5 * edges + 2.5 * grain) * 2 ** (2 - 4 * sensitivity)
-    # Damage lies on the print, so it is sharper than anything that went through the lens.
-    sharp = grey - ndimage.gaussian_filter(grey, 1.5) > 0.3 * bar
-    # Follow each clear mark along its fainter parts, then take in its soft edge.
-    square = np.ones((3, 3))
-    marks = ndimage.binary_dilation(sharp & (rise > bar), square, 2 * width, mask=rise > 0.45 * bar)
-    return ndimage.binary_dilation(marks, square)
+    scores: NDArray[np.int8]  # light and dark × H × W: each mark's logit, in `STEPS`
+    STEPS: ClassVar = 12
+    NONE: ClassVar = -128
+
+    def marks(self, search: DustSearch) -> Missing:
+        logit = _SUREST + (_LEAST_SURE - _SUREST) * search.sensitivity
+        shades = {"both": self.scores, "light": self.scores[:1], "dark": self.scores[1:]}
+        return (shades[search.shade].max(axis=0) > round(logit * self.STEPS))[..., None]

@@ -35,6 +35,7 @@ class Task:
     sigma: float | Literal["auto"] = 0.0
     truth: Pixels | None = None
     decompose: bool = False  # what is wanted is one set of cores for the whole, not a repair
+    searched: bool = False  # `missing` comes from the dust finder, which may have found nothing
 
     @property
     def pixels(self) -> Pixels:

@@ -69,7 +69,11 @@ class Account:
             parameters=self.parameters,
             sigma=self.canvas.sigma,
             device=device,
-            notices=tuple(dict.fromkeys([*notices, *self.notices, *[UNFINISHED] * unfinished])),
+            notices=tuple(
+                dict.fromkeys(
+                    [*notices, *self.canvas.notices, *self.notices, *[UNFINISHED] * unfinished]
+                )
+            ),
             internals=self.internals,
         )
 

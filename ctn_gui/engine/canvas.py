@@ -10,8 +10,10 @@ import numpy as np
 from ctn_gui.core import noise_level
 from ctn_gui.core.areas import Area, Patch, bounds, regions, shifted, widened
 from ctn_gui.core.errors import InputError
+from ctn_gui.core.noise_level import Noise
 from ctn_gui.core.pixels import Floats, Missing, Pixels, either, fitted_to, row_bands
 from ctn_gui.core.task import SIGMA, Task
+from ctn_gui.detectors import noise as noise_meter
 from ctn_gui.engine import exposures
 from ctn_gui.engine.exposures import Exposure
 from ctn_gui.solvers.layouts import Layout
@@ -20,8 +22,6 @@ from ctn_gui.tensor.pyramid import fill_smoothly
 # The share of its range below which an area is lost in a solver's errors. A method that fits a
 # whole picture is there to be studied, so it gets more exposures only for what 8 bits cannot hold.
 _FLAT_FOR_LOCAL, _FLAT_FOR_GLOBAL = 1 / 64, 1 / 256
-# In a wider exposure, noise below this is less than a solver's own error.
-_FAINTEST_NOISE = 1 / 255
 # It takes a pass over the data, and a task is often decomposed at one rank after another.
 _linear_exposures: WeakKeyDictionary[Task, Exposure] = WeakKeyDictionary()
 
@@ -33,7 +33,7 @@ class Piece:
     canvas: "Canvas"
     area: Area
     exposure: Exposure
-    noise: Floats | None  # as solvers see it
+    noise: Noise | None  # as solvers see it
     changes: Missing | None  # the values in `area` that it restores; None is all
     fade: tuple[int, int] = (0, 0)
 
@@ -44,7 +44,8 @@ class Piece:
     def part(self, area: Area, fade: tuple[int, int] = (0, 0)) -> "Piece":
         """`area` counts from this piece's corner."""
         changes = None if self.changes is None else self.changes[area]
-        return replace(self, area=shifted(area, self.area), changes=changes, fade=fade)
+        noise = self.noise and self.noise.part(area)
+        return replace(self, area=shifted(area, self.area), noise=noise, changes=changes, fade=fade)
 
 
 class Canvas:
@@ -61,10 +62,12 @@ class Canvas:
         self._given_sigma = SIGMA.check(task.sigma)
         self.sigma = 0.0 if self._given_sigma == "auto" else float(self._given_sigma)
         self.noisy = bool(self._given_sigma)
-        if self.missing is None and not (self.noisy or task.decompose):
+        self.is_idle = self.missing is None and not (self.noisy or task.decompose)
+        if self.is_idle and not task.searched:
             raise InputError(
                 f"Nothing to restore in {task.name}: mark missing pixels, or give a noise level."
             )
+        self.notices = ["No dust was found."] if task.searched and self.missing is None else []
         self._grey = self.noisy and self.is_repair and _is_grey(task.pixels, self._unseen)
 
     @cached_property
@@ -84,7 +87,7 @@ class Canvas:
         """All that needs work, as the layout cuts it."""
         whole = slice(0, self.task.pixels.shape[0]), slice(0, self.task.pixels.shape[1])
         if not self.is_repair:
-            return [self._whole(whole)]
+            return self._whole(whole)
         found = [Patch(whole, whole)]
         if layout.context is not None and self.missing is not None and not self.noisy:
             found = regions(self.missing, layout.context)
@@ -127,12 +130,14 @@ class Canvas:
                 reached &= np.broadcast_to(piece.changes, target.shape)[band]
             np.copyto(target[band], fitted_to(values, onto.dtype, avoiding=void), where=reached)
 
-    def _whole(self, area: Area) -> Piece:
+    def _whole(self, area: Area) -> list[Piece]:
         if self.task not in _linear_exposures:
             _linear_exposures[self.task] = exposures.linear(self.task.pixels, self._unseen)
         exposure = _linear_exposures[self.task]
-        changes = None if self.noisy or self.task.decompose else self.missing
-        return Piece(self, area, exposure, self._noises([exposure])[0], changes)
+        (noise,) = self._noises([exposure])
+        if noise or self.task.decompose:
+            return [Piece(self, area, exposure, noise, None)]
+        return [] if self.missing is None else [Piece(self, area, exposure, None, self.missing)]
 
     def _exposed(self, region: Patch, context: int | None) -> list[Piece]:
         """A piece for each exposure that a region of a picture needs."""
@@ -170,30 +175,40 @@ class Canvas:
         """σ in the data's own values."""
         return self.sigma / 255 * (self.levels[1] - self.levels[0])
 
-    def _noises(self, planned: list[Exposure]) -> list[Floats | None]:
-        """The bands of each exposure of the whole data. Auto sets `sigma` on the way."""
+    def _noises(self, planned: list[Exposure]) -> list[Noise | None]:
+        """The noise in each exposure of the whole data. Auto sets `sigma` on the way."""
         if not self.noisy:
             return [None] * len(planned)
-        own: dict[Exposure, Floats] = {}
+        own: dict[Exposure, Noise] = {}
+        shared: Pixels
         if self._given_sigma == "auto":
             measured = [each for each in planned if each.kind != "wider"] or planned[:1]
             own = {each: self._measured(each) for each in measured}
-            shared = own[max(own, key=lambda each: each.share)]
+            main = max(own, key=lambda each: each.share)
+            shared = own[main].bands * np.float64(main.span)
             self.sigma = noise_level.sigma_of(shared / (self.levels[1] - self.levels[0]))
         else:
             shared = noise_level.given_bands(self._deviation, *self._as_picture(self._unseen))
-        seen = [(own.get(each, shared) / each.span).astype(np.float32) for each in planned]
-        return [
-            None if each.kind == "wider" and bands.max() < _FAINTEST_NOISE else bands
-            for each, bands in zip(planned, seen, strict=True)
+        noises = [own.get(each) or Noise((shared / each.span).astype("f4")) for each in planned]
+        # Noise this faint is less than a solver's own error, so it goes only if it was asked for.
+        found = [
+            None if noise.most < noise_meter.FAINTEST and (own or each.kind == "wider") else noise
+            for each, noise in zip(planned, noises, strict=True)
         ]
+        if own and not any(found):
+            self.sigma = 0.0
+            self.notices.append("No noise was found, so none was removed.")
+        return found
 
-    def _measured(self, exposure: Exposure) -> Floats:
+    def _measured(self, exposure: Exposure) -> Noise:
         """The noise in an exposure's own pixels, if it has enough."""
         unseen = self._unseen
         if exposure.owned is not None and (exposure.kind == "narrower" or exposure.share > 0.1):
             unseen = either(~exposure.owned, unseen)
-        return noise_level.estimate_bands(*self._as_picture(unseen), exposure.low, exposure.span)
+        if self.task.data.is_picture:
+            return noise_meter.measure(self.task.pixels, unseen, exposure.low, exposure.span)
+        sigma = noise_level.sigma_from_pairs(*self._as_picture(unseen))
+        return Noise(noise_level.white_bands(sigma / exposure.span, 1))
 
     def _as_picture(self, unseen: Missing | None) -> tuple[Pixels, Missing | None]:
         data = self.task.data

@@ -15,9 +15,10 @@ from typing import Literal
 import numpy as np
 
 from ctn_gui.core.errors import InputError, explain
-from ctn_gui.core.pixels import Missing
+from ctn_gui.core.pixels import Missing, either
 from ctn_gui.core.records import Result, StopReason, Watcher
 from ctn_gui.core.resize import to_paper_size
+from ctn_gui.core.selection import DustSearch
 from ctn_gui.core.strength import blend
 from ctn_gui.core.task import Method, Task
 from ctn_gui.engine import journal, naming
@@ -56,6 +57,7 @@ class Settings:
     method: Method = field(default_factory=Method)
     sigma: float | Literal["auto"] = 0.0
     strength: float = 1.0
+    dust: DustSearch | None = None  # marks what the dust finder finds, too
     invert_mask: bool = False
     transparent_is_missing: bool = False  # the result is then opaque
     resize: bool = False  # to 256 × 256
@@ -191,7 +193,7 @@ def _treatment(repair: FileRepair, settings: Settings) -> str:
     """What is done to a file. Noise is not to be removed twice, by whatever method."""
     if settings.sigma:
         return "noise"
-    switches = settings.invert_mask, settings.transparent_is_missing, settings.resize
+    switches = settings.invert_mask, settings.transparent_is_missing, settings.resize, settings.dust
     return f"{repair.mask and journal.digest(repair.mask)} {switches}"
 
 
@@ -241,6 +243,10 @@ def _load(repair: FileRepair, settings: Settings, notify: Notify) -> _Loaded | V
         pixels, missing = picture.pixels, None
         if repair.mask:
             missing = read_mask(repair.mask, pixels.shape, settings.invert_mask)
+        if settings.dust:
+            from ctn_gui.detectors.dust import find_dust  # loads torch
+
+            missing = either(missing, find_dust(picture, settings.dust))
         if settings.transparent_is_missing and (clear := picture.transparent()) is not None:
             missing = clear if missing is None else missing | clear
             picture = picture.made_opaque()
@@ -250,7 +256,7 @@ def _load(repair: FileRepair, settings: Settings, notify: Notify) -> _Loaded | V
             notify(repair, sentence)
     except Exception as error:
         return Verdict(repair, Status.FAILED, explain(error))
-    task = Task(repair.source.name, picture, missing, settings.sigma)
+    task = Task(repair.source.name, picture, missing, settings.sigma, searched=bool(settings.dust))
     return _Loaded(repair, task)
 
 

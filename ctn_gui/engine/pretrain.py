@@ -14,9 +14,12 @@ from torch import Tensor
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import AUTO, Options, option
 from ctn_gui.core.pixels import Pixels
+from ctn_gui.detectors.dust_training import DustTraining
+from ctn_gui.detectors.noise_training import NoiseTraining
+from ctn_gui.learning.photographs import Photographs
+from ctn_gui.learning.training import Training
 from ctn_gui.solvers import installed
 from ctn_gui.solvers.base import DEVICES
-from ctn_gui.solvers.training import Photographs, Training
 from ctn_gui.storage.atomic import check_target
 from ctn_gui.storage.images import list_images, read_image
 from ctn_gui.storage.weights import Weights, load_weights, read_weights, write_weights
@@ -32,6 +35,7 @@ _SHIPPED = "shipped"
 # One picture in so many is kept out of training, to measure on.
 _VALIDATION_SHARE, _VALIDATION_CROPS, _VALIDATION_STEPS = 24, 160, 1000
 TRAINERS = {name: trainer for name, each in installed().items() if (trainer := each.trainer())}
+TRAINERS |= {"noise": NoiseTraining, "dust": DustTraining}
 
 Curve = list[list[float]]  # steps since the random start, and the validation's PSNR there
 
@@ -39,7 +43,10 @@ Curve = list[list[float]]  # steps since the random start, and the validation's 
 @dataclass(frozen=True, kw_only=True)
 class Pretraining(Options):
     algorithm: str = option(
-        "tctn", "The method to make weights for.", choices=tuple(sorted(TRAINERS)), advanced=False
+        "tctn",
+        "The method or detector to make weights for.",
+        choices=tuple(sorted(TRAINERS)),
+        advanced=False,
     )
     steps: int | Literal["auto"] = option(
         AUTO,
@@ -61,6 +68,7 @@ class Pretraining(Options):
     rank: int = option(
         8, "For tCTN: the rank that the weights suit best.", low=1, high=64, advanced=False
     )
+    outlines: str = option("", "For the dust finder: a folder of masks of real dust and hair.")
     start: str = option(
         "",
         "Weights to go on from, or shipped for the app's own. Without any, it starts at random.",
@@ -241,7 +249,11 @@ def _identity(settings: Pretraining) -> dict[str, object]:
 
 
 def _recipe(settings: Pretraining) -> dict[str, object]:
-    names = ("algorithm", "seed", *installed()[settings.algorithm].training_settings)
+    names = (
+        "algorithm",
+        "seed",
+        *getattr(installed().get(settings.algorithm), "training_settings", ()),
+    )
     return {name: getattr(settings, name) for name in names}
 
 

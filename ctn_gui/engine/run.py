@@ -132,6 +132,8 @@ class _Driver:
         ]
 
     def _pieces(self, canvas: Canvas) -> list[Piece]:
+        if canvas.is_idle:
+            return []
         noisy = canvas.noisy or canvas.task.decompose
         if refusal := self._solver.refusal(masked=canvas.missing is not None, noisy=noisy):
             raise InputError(refusal)

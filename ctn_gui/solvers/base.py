@@ -10,9 +10,9 @@ import torch
 
 from ctn_gui.core.options import AUTO, Options, Value, option
 from ctn_gui.inspection.methods import Inspection
+from ctn_gui.learning.training import Training
 from ctn_gui.solvers.layouts import Layout, Whole
 from ctn_gui.solvers.problem import Problem, Step
-from ctn_gui.solvers.training import Training
 
 DEVICES = (AUTO, "cpu", "cuda", "mps")
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ctn_gui.core.cores import Cores
 from ctn_gui.core.data import PICTURE_AXES
-from ctn_gui.core.pixels import Floats
+from ctn_gui.core.noise_level import Noise
 from ctn_gui.solvers.layouts import Layout, Whole
 
 
@@ -35,7 +35,7 @@ class Problem:
     held_out: HeldOut | None = None
     layout: Layout = field(default_factory=Whole)
     axes: tuple[str, ...] = PICTURE_AXES  # of each of `layout.arrays(data)`
-    noise: Floats | None = None  # one picture's noise in the bands of `core.noise_level`
+    noise: Noise | None = None  # None if there is none to remove, and in a batch of tiles
 
     @property
     def shape(self) -> tuple[int, ...]:

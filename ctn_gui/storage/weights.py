@@ -2,12 +2,12 @@
 
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import safetensors
 import safetensors.torch
@@ -22,6 +22,8 @@ MAX_BYTES = 1 << 30
 _HEADER_KEY = "ctn_workbench"
 _EVIDENT_ZEROS = 2048  # values in a row
 _STEPS_TO_REACH_ALL_LAYERS = 10
+
+Network = TypeVar("Network", bound=nn.Module)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +50,22 @@ def load_weights(kind: str, chosen: str) -> Weights:
     return _cached(path.resolve(), kind, path.stat().st_mtime_ns)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def _cached(path: Path, kind: str, modified: int) -> Weights:
     return read_weights(path, kind)
+
+
+def load_network(build: Callable[[], Network], kind: str) -> Network:
+    """A network with the shipped weights, on the CPU. Shared: never write to it."""
+    return _built(build, load_weights(kind, ""))
+
+
+@lru_cache(maxsize=2)
+def _built(build: Callable[[], Network], weights: Weights) -> Network:
+    with torch.random.fork_rng(devices=[]):
+        network = build()
+    weights.load_into(network)
+    return network.requires_grad_(False)
 
 
 def read_weights(path: Path, kind: str) -> Weights:

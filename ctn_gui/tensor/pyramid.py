@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ctn_gui.core.areas import GRID, Area, cell_bands
+from ctn_gui.core.areas import GRID, Area, cell_bands, cells_of
 from ctn_gui.core.pixels import Floats, Missing
 
 # Side of a cell of the overview. Windows that start on this grid all get the same fill.
@@ -42,8 +42,7 @@ class Overview:
         """Fill the `planes` of a window that starts on the grid."""
         if self._coarse is None:
             return values
-        rows, columns = (slice(side.start // CELL, -(-side.stop // CELL)) for side in area)
-        return fill(values, known, self._coarse[:, :, rows, columns])
+        return fill(values, known, self._coarse[:, :, *cells_of(area)])
 
     def filled(self, area: Area) -> Tensor:
         """A window with its holes filled: h × w × C."""

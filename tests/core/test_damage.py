@@ -99,14 +99,3 @@ def test_select_by_colour_can_stay_in_one_region():
     picture = np.array([[10, 14, 90, 10]], np.uint8)[..., None]
     assert selection.by_colour(picture, 0, 0, 4, False).ravel().tolist() == [1, 1, 0, 1]
     assert selection.by_colour(picture, 0, 0, 4, True).ravel().tolist() == [1, 1, 0, 0]
-
-
-@pytest.mark.parametrize(("shade", "value"), [("light", 255), ("dark", 0)])
-def test_the_dust_finder_marks_scratches_and_spares_edges(shade, value):
-    picture = np.full((600, 128, 3), 90, np.uint8)
-    picture[:, 64:] = 170
-    scratches = MaskRecipe(pattern="scratches", rate=0.02, size=2).generate(picture.shape)
-    assert not selection.find_dust(picture, shade=shade).any()
-    found = selection.find_dust(np.where(scratches, np.uint8(value), picture), shade=shade)
-    assert found[scratches].mean() > 0.9
-    assert found.mean() < 0.1

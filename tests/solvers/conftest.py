@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 
+from ctn_gui.core.noise_level import Noise
 from ctn_gui.engine.loop import Clock, Fit
 from ctn_gui.solvers import installed
 from ctn_gui.solvers.layouts import Folded, Whole
@@ -51,7 +52,7 @@ class Bench:
         truth = self.planted((4,) * 8 + (3,) if folded else (20, 18, 3), rank=5)
         if masked and self.takes_masks(name):
             return self.problem(truth, 0.4, folded=folded)
-        return self.problem(truth, folded=folded, noise=np.full(6, 0.02, np.float32))
+        return self.problem(truth, folded=folded, noise=Noise(np.full(6, 0.02, np.float32)))
 
     @staticmethod
     def moved(problem, move):

@@ -8,12 +8,12 @@ from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_a
 from torch.utils._pytree import tree_leaves, tree_map
 
 from ctn_gui.engine.holdout import with_held_out
+from ctn_gui.learning.photographs import Photographs
 from ctn_gui.solvers import installed
 from ctn_gui.solvers.paper.training import MetaTraining
 from ctn_gui.solvers.problem import Estimate
 from ctn_gui.solvers.tiled import solver as tiled
 from ctn_gui.solvers.tiled.training import TiledTraining
-from ctn_gui.solvers.training import Photographs
 from ctn_gui.tensor import devices
 
 AWAY = torch.device("meta")

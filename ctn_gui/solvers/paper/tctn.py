@@ -10,6 +10,7 @@ import torch
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import option
+from ctn_gui.learning.training import Training
 from ctn_gui.solvers.base import max_iterations_option, weights_option
 from ctn_gui.solvers.paper.ctn import CoreTensorNetwork
 from ctn_gui.solvers.paper.descent import beta_option, network_rate_option
@@ -19,7 +20,6 @@ from ctn_gui.solvers.paper.training import MetaTraining
 from ctn_gui.solvers.paper.transfer import PretrainedLayers
 from ctn_gui.solvers.paper.views import network_inspection
 from ctn_gui.solvers.problem import Problem, Step
-from ctn_gui.solvers.training import Training
 from ctn_gui.storage.weights import Weights, load_weights
 from ctn_gui.tensor.packing import Packing
 

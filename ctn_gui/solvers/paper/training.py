@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from ctn_gui.core import folding, masks
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Value
+from ctn_gui.learning.photographs import Photographs
 from ctn_gui.solvers.layouts import Folded
 from ctn_gui.solvers.objective import Objective
 from ctn_gui.solvers.paper.descent import rise_and_decay
@@ -22,7 +23,6 @@ from ctn_gui.solvers.paper.networks import network_input
 from ctn_gui.solvers.paper.step_basis import covariance_of
 from ctn_gui.solvers.paper.transfer import PretrainedLayers, covariance_key
 from ctn_gui.solvers.problem import Problem
-from ctn_gui.solvers.training import Photographs
 from ctn_gui.storage.weights import Weights
 from ctn_gui.tensor.adam import Adam
 from ctn_gui.tensor.folding import unfold

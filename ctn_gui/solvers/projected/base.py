@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ctn_gui.core import noise_level
 from ctn_gui.core.data import PICTURE_AXES
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import AUTO, option
@@ -83,7 +82,7 @@ def _detail(problem: Problem) -> float:
     """The share of a picture's singular values that stand above its noise, on a few patches."""
     if problem.noise is None or problem.axes != PICTURE_AXES:
         return _USUAL_DETAIL
-    picture, sigma = problem.data[0], noise_level.sigma_of(problem.noise) / 255
+    picture, sigma = problem.data[0], problem.noise.sigma / 255
     tops, lefts = (
         np.linspace(0, max(0, length - _SAMPLE_SIDE), min(3, -(-length // _SAMPLE_SIDE)), dtype=int)
         for length in picture.shape[:2]

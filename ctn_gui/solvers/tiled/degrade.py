@@ -1,21 +1,19 @@
 """Random damage for the tiled model's training crops: masks, and noise of several kinds."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from ctn_gui.core import masks
 from ctn_gui.core.areas import GRID
-from ctn_gui.core.noise_level import bands_of, white_bands
-from ctn_gui.core.pixels import Floats, Missing, from_unit, to_unit
-from ctn_gui.solvers.tiled import camera
+from ctn_gui.core.noise_level import bands_of
+from ctn_gui.core.pixels import Floats, Missing
+from ctn_gui.learning import camera
+from ctn_gui.learning.photographs import Rng
 
-Rng = np.random.Generator
 
-
-@dataclass(frozen=True)
-class Example:
+class Example(NamedTuple):
     clean: Floats  # H × W × 3
     noisy: Floats  # H × W × 3, complete
     missing: Missing  # H × W × 3
@@ -37,7 +35,7 @@ def degrade(clean: Floats, rng: Rng) -> Example:
         noisy = camera.noisy_shot(clean, rng)
         bands = _roughly_measured(noisy - clean, rng)
     elif kind != "mask":
-        noisy, bands = _white_noise(clean, rng)
+        noisy, bands = camera.white_noise(clean, rng)
     missing = _mask(clean.shape, rng) if kind in ("mask", "both") else np.zeros((1, 1, 1), bool)
     side = len(clean)
     return Example(
@@ -77,26 +75,8 @@ def _mask(shape: tuple[int, ...], rng: Rng) -> Missing:
     return missing
 
 
-def _white_noise(clean: Floats, rng: Rng) -> tuple[Floats, Floats]:
-    """Gaussian noise and its bands. Some varies with brightness and place, as a detector's does."""
-    side, _, channels = clean.shape
-    sigma = np.full((side, side, 1), (1 + 77 * rng.random() ** 1.7) / 255, np.float32)
-    if rng.random() < 0.18:
-        gain = (clean.mean(axis=2, keepdims=True) + 0.03) ** np.float32(rng.uniform(0, 0.5))
-        down, across = (np.linspace(0, slope, side, dtype="f4") for slope in rng.normal(0, 0.7, 2))
-        gain *= np.exp(down[:, None] + across)[..., None]
-        sigma *= gain / gain.mean()
-    noisy = clean + sigma * rng.standard_normal(clean.shape, np.float32)
-    cells = np.square(sigma).reshape(side // GRID, GRID, -1, GRID, 1).mean(axis=(1, 3))
-    # Files of floats neither clip nor round.
-    stored = noisy if rng.random() < 0.12 else to_unit(from_unit(noisy, np.uint8))
-    return stored, np.sqrt(cells) * white_bands(1, channels)
-
-
 def _roughly_measured(noise: Floats, rng: Rng) -> Floats:
     """The bands as an estimator gives them: smooth or even uniform, and somewhat wrong."""
-    powers = np.square(bands_of(np.broadcast_to(noise, (*noise.shape[:2], 3))))
-    width = rng.choice([1.0, 2.0, 8.0])
-    smooth = gaussian_filter(powers, (width, width, 0), truncate=2)
-    error = np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.1, 6))
-    return (np.sqrt(smooth) * error).astype(np.float32)
+    bands = bands_of(np.broadcast_to(noise, (*noise.shape[:2], 3)))
+    smooth = camera.smoothed(bands, rng.choice([1.0, 2.0, 8.0]))
+    return (smooth * np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.1, 6))).astype(np.float32)

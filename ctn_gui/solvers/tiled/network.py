@@ -4,8 +4,8 @@ Each ring describes a 4 × 4 × 3 tile. The overlapping tiles are blended and ad
 Ranks are nested: the leading r × r corner of every slice is itself a trained ring of rank r.
 """
 
-from collections.abc import Mapping
-from itertools import pairwise
+from collections.abc import Callable, Mapping
+from itertools import pairwise, product
 from typing import Any
 
 import torch
@@ -50,11 +50,15 @@ class Block(nn.Module):
     def forward(self, features: Tensor, noise: Tensor) -> Tensor:
         """`features` is B × F × H × W. `noise` is B × h × w × 32, for h × w equal parts of it."""
         count, down, across, _ = noise.shape
-        hidden = self.first(features).permute(0, 2, 3, 1)
-        parts = hidden.unflatten(2, (across, -1)).unflatten(1, (down, -1))
-        shifted = parts + self.shift(noise).view(count, down, 1, across, 1, -1)
-        hidden = F.leaky_relu_(shifted, 0.1).view(hidden.shape).permute(0, 3, 1, 2)
-        return self.second(hidden).add_(features)
+        shift = self.shift(noise) + self.first.get_parameter("bias")
+        weight = self.first.get_parameter("weight")
+        if (count, down, across) == (1, 1, 1):  # the convolution adds it at no cost
+            hidden = F.conv2d(features, weight, shift.flatten(), padding=1)
+        else:
+            hidden = F.conv2d(features, weight, padding=1)
+            parts = hidden.permute(0, 2, 3, 1).unflatten(2, (across, -1)).unflatten(1, (down, -1))
+            parts += shift.view(count, down, 1, across, 1, -1).to(hidden.dtype)
+        return self.second(F.leaky_relu_(hidden, 0.1)).add_(features)
 
 
 class TiledNetwork(nn.Module):
@@ -113,10 +117,13 @@ class TiledNetwork(nn.Module):
         `rough` is the filled picture, `known` is 1 where observed, and `bands` is the noise's
         deviation in each band of `core.noise_level`: B × 6 × 1 × 1, or one set for each cell.
         """
+        # Three channels side by side are too few for vector instructions.
+        rough, known = rough.contiguous(), known.contiguous()
         with low_precision(rough.device):
             features = self.features(rough, known, bands)
-        parts = features.float().split(_CACHED_TILES if rough.is_cpu else len(features))
-        tiles = torch.cat([contract(*self.cores(part, rank)) for part in parts], dim=3)
+        emit = self._emitter(rank, features.dtype)
+        parts = features.split(_CACHED_TILES if rough.is_cpu else len(features))
+        tiles = torch.cat([contract(*emit(part)) for part in parts], dim=3)
         return rough + _blend(tiles, rough.shape) * (_unit_at(bands, rough) * self._trust(known))
 
     def responses(self, rough: Tensor, known: Tensor, bands: Tensor) -> Tensor:
@@ -124,7 +131,8 @@ class TiledNetwork(nn.Module):
         smooth = F.avg_pool2d(F.avg_pool2d(rough, 4), 3, 1, 1, count_include_pad=False)
         detail = rough - F.interpolate(smooth, scale_factor=4, mode="bilinear")
         planes = torch.cat([2 * rough - 1, detail / _unit_at(bands, rough), 1 - known], dim=1)
-        return self.stem(planes.contiguous(memory_format=torch.channels_last))
+        precision = torch.bfloat16 if torch.is_autocast_enabled(rough.device.type) else rough.dtype
+        return self.stem(planes.to(precision, memory_format=torch.channels_last))
 
     def features(self, rough: Tensor, known: Tensor, bands: Tensor) -> Tensor:
         """What the network knows about each of the N = B · H/2 · W/2 tiles: N × F."""
@@ -148,7 +156,28 @@ class TiledNetwork(nn.Module):
 
     def cores(self, features: Tensor, rank: int) -> list[Tensor]:
         """The tiles' row, column and colour cores, each R × I × R × N."""
-        return [_emit(head, features, rank) for head in self.heads]
+        return self._emitter(rank, features.dtype)(features)
+
+    def _emitter(self, rank: int, dtype: torch.dtype) -> Callable[[Tensor], list[Tensor]]:
+        """The three heads at this rank, as one product."""
+
+        def corners(name: str) -> Tensor:
+            parts = (head.get_parameter(name) for head in self.heads)
+            slices = (
+                part.view(MAX_RANK, size, MAX_RANK, -1)
+                for part, size in zip(parts, MODES, strict=True)
+            )
+            return torch.cat([each[:rank, :, :rank].flatten(0, 2) for each in slices])
+
+        weight, bias = corners("weight").to(dtype), corners("bias")
+
+        def emit(features: Tensor) -> list[Tensor]:
+            cores = (
+                (weight @ features.T).float().add_(bias).split([size * rank**2 for size in MODES])
+            )
+            return [core.view(rank, -1, rank, len(features)) for core in cores]
+
+        return emit
 
     def _trust(self, known: Tensor) -> Tensor:
         """1 near observed pixels, fading to 0 deep inside holes wider than those it trained on."""
@@ -209,17 +238,16 @@ def _stacked_product(left: Tensor, right: Tensor) -> Tensor:
     return product
 
 
-def _emit(head: nn.Module, features: Tensor, rank: int) -> Tensor:
-    weight = head.get_parameter("weight").view(MAX_RANK, -1, MAX_RANK, features.shape[1])
-    bias = head.get_parameter("bias").view(MAX_RANK, -1, MAX_RANK, 1)
-    weight, bias = (part[:rank, :, :rank].flatten(0, 2) for part in (weight, bias))
-    return torch.addmm(bias, weight, features.T).view(rank, -1, rank, len(features))
-
-
 def _blend(tiles: Tensor, shape: torch.Size) -> Tensor:
     """Overlap-add 4 × 4 × 3 × N tiles under a tent window, into B × 3 × H × W."""
     count, _, height, width = shape
+    down, across = height // STRIDE, width // STRIDE
     taps = tiles.new_tensor([0.25, 0.75, 0.75, 0.25])
-    tiles = tiles * torch.outer(taps, taps)[:, :, None, None]
-    patches = tiles.view(TILE**2, 3, count, -1).permute(2, 1, 0, 3).flatten(1, 2)
-    return F.fold(patches, (height, width), TILE, stride=STRIDE, padding=1)
+    tent = torch.outer(taps, taps).view(2, 2, 2, 2, 1, 1, 1, 1)
+    # Each quarter of a tile lands on a 2 × 2 block, on a grid that starts one pixel outside.
+    quarters = tiles.view(2, 2, 2, 2, 3, count, down, across)
+    blocks = tiles.new_zeros(2, 2, 3, count, down + 1, across + 1)
+    for y, x in product((0, 1), repeat=2):
+        blocks[..., y : y + down, x : x + across].addcmul_(quarters[y, :, x], tent[y, :, x])
+    planes = blocks.permute(3, 2, 0, 1, 4, 5).reshape(count, -1, down + 1, across + 1)
+    return F.pixel_shuffle(planes, STRIDE)[..., 1:-1, 1:-1]

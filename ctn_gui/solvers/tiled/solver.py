@@ -13,14 +13,15 @@ from torch import Tensor
 
 from ctn_gui.core.areas import Patch, patches, widened
 from ctn_gui.core.cores import Cores
+from ctn_gui.core.noise_level import Noise
 from ctn_gui.core.options import option
+from ctn_gui.learning.training import Training
 from ctn_gui.solvers.base import Solver, iterations_option, learning_rate_option, weights_option
 from ctn_gui.solvers.layouts import Layout, Whole
 from ctn_gui.solvers.problem import Estimate, Problem, Step
 from ctn_gui.solvers.tiled.adaptation import Adaptation, in_colour, patches_near, turned
 from ctn_gui.solvers.tiled.network import MAX_RANK, STRIDE, TiledNetwork, unit
 from ctn_gui.solvers.tiled.views import INSPECTION
-from ctn_gui.solvers.training import Training
 from ctn_gui.storage.weights import Weights, load_weights
 from ctn_gui.tensor.devices import capacity
 from ctn_gui.tensor.pyramid import CELL, Overview, fill
@@ -33,7 +34,7 @@ _BYTES_A_PIXEL, _WINDOW_SHARE = 800, 0.25
 # Balanced takes a second look at no more than this many pixels.
 _BALANCED_PIXELS = 2_000_000
 _JUDGE_EVERY = 5
-_ADAPTING_RATE = 5e-5
+_ADAPTING_RATE = 1.5e-5
 # Opposite turns first, as their errors differ most.
 _TURNS = (0, 7, 3, 4, 1, 6, 2, 5)
 
@@ -96,7 +97,7 @@ class TiledTransfer(Solver):
         steps, turns = self._plan(work.pixels)
         work.expect(steps, turns)
 
-        yield from work.sweep([network], _TURNS[:1], "First result")
+        yield from work.sweep(network, 0, "First result")
         best = network
         if steps and (patches := patches_near(work.overview, work.picture, work.areas, rng)):
             rate = _ADAPTING_RATE if self.learning_rate == "auto" else self.learning_rate
@@ -104,9 +105,11 @@ class TiledTransfer(Solver):
             best = yield from work.adapt(adaptation, steps)
         elif steps and self.iterations != "auto":
             yield work.step("", notice="The picture is too small to adapt to.")
-        if best is not network or turns > 1:
+        if best is not network and turns == 1:
+            yield from work.sweep(best, 0, "Refining")
+        for done in range(1, turns):
             # The two networks err differently, so their mean is safer than the adapted one alone.
-            yield from work.sweep([best, network], _TURNS[:turns], "Refining")
+            yield from work.sweep(best if done % 2 else network, done, "Refining")
 
     def _plan(self, pixels: int) -> tuple[int, int]:
         """Steps of adaptation, and how many flips and rotations to average."""
@@ -124,8 +127,8 @@ class _Restoration:
         observed = None if problem.observed is None else problem.observed[0]
         self.rank = rank
         self.overview = Overview(data, observed)
-        noise = np.zeros(6) if problem.noise is None else problem.noise
-        self.bands = data.new_tensor(noise).view(1, 6, 1, 1)
+        self._noise = problem.noise or Noise(np.zeros(6, np.float32))
+        self.bands = data.new_tensor(self._noise.bands).view(1, 6, 1, 1)
         self._windows = _windows(problem)
         self.areas = [window.outer for window in self._windows]
         self.pixels = sum(window.pixels for window in self._windows)
@@ -136,7 +139,7 @@ class _Restoration:
         self._work_done, self._work = 0.0, 1.0
 
     def expect(self, steps: int, turns: int) -> None:
-        passes = 1 + (turns if steps or turns > 1 else 0)
+        passes = max(turns, 1 + bool(steps))
         self._work = passes * self.pixels + steps * Adaptation.PIXELS_A_STEP
 
     def step(self, phase: str, errors: Tensor | None = None, notice: str = "") -> Step:
@@ -147,24 +150,21 @@ class _Restoration:
             errors, lambda row: model, progress, phase, notice, not self._whole, self._held_out
         )
 
-    def sweep(
-        self, networks: list[TiledNetwork], turns: tuple[int, ...], phase: str
-    ) -> Iterator[Step]:
-        """Restore every window as the mean over `turns`, with the networks taking turns."""
+    def sweep(self, network: TiledNetwork, done: int, phase: str) -> Iterator[Step]:
+        """One more pass over every window, into the mean of the `done` passes before it."""
         for window in self._windows:
             values, known = self.overview.planes(window.outer)
-            rough = self.overview.fill(window.outer, values, known)
-            total = torch.zeros_like(rough)
-            for count, turn in enumerate(turns, 1):
-                network = networks[(count - 1) % len(networks)]
-                restored = _seen_turned(network, rough, known, self.bands, self.rank, turn)
-                total += restored if rough.shape[1] == 3 else restored.mean(1, keepdim=True)
-                self._work_done += window.pixels
-                if count == len(turns):
-                    mean = _within_contrast(total / count, rough)
-                    self.picture[window.inner] = mean[0].permute(1, 2, 0)[window.crop]
-                    self._whole |= window is self._windows[-1]
-                yield self.step(phase)
+            rough, bands = self.overview.fill(window.outer, values, known).contiguous(), self.bands
+            if (cells := self._noise.part(window.outer).cells) is not None:
+                bands = rough.new_tensor(cells).permute(2, 0, 1)[None]
+            restored = _seen_turned(network, rough, known, bands, self.rank, _TURNS[done])
+            restored = restored if rough.shape[1] == 3 else restored.mean(1, keepdim=True)
+            new = _within_contrast(restored, rough)[0].permute(1, 2, 0)[window.crop]
+            mean = self.picture[window.inner]
+            mean.copy_(mean.lerp(new, 1 / (done + 1)) if done else new)
+            self._work_done += window.pixels
+            self._whole |= window is self._windows[-1]
+            yield self.step(phase)
 
     def adapt(self, adaptation: Adaptation, steps: int) -> Generator[Step, None, TiledNetwork]:
         self._shown = adaptation.network
@@ -220,13 +220,19 @@ def _seen_turned(
         padding = left, CELL - left, top, CELL - top
         rough, known = (F.pad(part, padding, mode="reflect") for part in (rough, known))
         rough = fill(rough * known, known, F.avg_pool2d(rough, CELL))
+        if bands.numel() > 6:
+            bands = F.pad(turned(bands, turn), (0, 1, 0, 1), mode="replicate")
     restored = network(rough, known, bands, rank)[..., top : top + height, left : left + width]
     return turned(restored, turn, back=True)
 
 
 def _within_contrast(restored: Tensor, rough: Tensor) -> Tensor:
     """Limit the correction to the contrast nearby, so that a flat colour stays exactly flat."""
-    extremes = (F.max_pool2d(F.max_pool2d(side, CELL), 5, 1, 2) for side in (rough, -rough))
+    cells = rough.unflatten(2, (-1, CELL))
+    lows, highs = (
+        pick(pick(cells, 3).unflatten(3, (-1, CELL)), 4) for pick in (torch.amin, torch.amax)
+    )
+    extremes = (F.max_pool2d(side, 5, 1, 2) for side in (highs, -lows))
     limit = F.interpolate(torch.add(*extremes).amax(1, keepdim=True), scale_factor=CELL)
     return restored.clamp(rough - limit, rough + limit)
 

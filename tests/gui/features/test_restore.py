@@ -222,6 +222,22 @@ def test_select_by_colour_and_the_dust_finder_propose_masks(user, photo):
     assert not user.app.restore.tools.strokes
 
 
+def test_the_dust_finder_can_keep_to_a_marked_area(user, photo):
+    dusty = np.full((64, 64, 3), 80, np.uint8)
+    dusty[10:13, 10:13] = dusty[50:53, 50:53] = 250
+    user.open(photo("dusty.png", Data(dusty)))
+    user.click(user.app.restore.steps.damage.repair.dust)
+    finder = user.app.restore.commands.dust
+    user.wait_until(finder.add.isEnabled)
+    assert not finder.within.isEnabled()
+    user.drag(choose_tool(user, "box"), (2, 2), (30, 30))
+    user.settle()
+    finder.within.setChecked(True)
+    user.click(finder.add)
+    missing = user.controller.image.missing
+    assert missing[10:13, 10:13].all() and missing.sum() < 50 and not missing[30:].any()
+
+
 def test_run_repairs_the_dust_that_is_proposed(user, photo):
     dusty = np.full((64, 64, 3), 80, np.uint8)
     dusty[10:13, 10:13] = 250

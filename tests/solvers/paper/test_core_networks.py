@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 import torch
+from ctn_gui.solvers.training import Photographs
 from plain_ctn import plain_losses
 from skimage import data
 
@@ -13,7 +14,6 @@ from ctn_gui.solvers.layouts import Folded
 from ctn_gui.solvers.paper import CoreTensorNetwork
 from ctn_gui.solvers.paper.training import MetaTraining
 from ctn_gui.solvers.problem import Problem
-from ctn_gui.solvers.training import Photographs
 
 PHOTOS = [data.astronaut()[::2, ::2], data.coffee()[:256, 150:406]]
 MISSING = ctn_gui.make_mask((256, 256, 3), 0.9, "channels")

@@ -2,12 +2,13 @@
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from PySide6.QtCore import QSettings
-from PySide6.QtWidgets import QComboBox, QWidget
+from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from ctn_gui.core.task import Method
 from ctn_gui.engine.pretrain import TRAINERS, Pretraining, Progress, checkpoint_path, pretrain
@@ -34,7 +35,8 @@ class PretrainDialog(JobDialog):
         self._solvers = engine.solvers
         self._trained: tuple[Path, Pretraining] | None = None  # what has been written
         self._plotted: Path | None = None  # whose losses the plot holds
-        # The job writes these four.
+        # The job writes these five.
+        self._validation = ""
         self._latest: Progress | None = None
         self._losses: list[tuple[int, float]] = []
         self._notices: list[str] = []
@@ -43,7 +45,14 @@ class PretrainDialog(JobDialog):
         tip = "A folder of clean pictures. Keep out those that you will test on."
         self.folder = forms.PathField("Pictures", tip, {"Choose": folder})
         self.output = forms.PathField("Weights", "The file to write.", {"Choose": self._choose})
-        self.form = forms.OptionsForm(Pretraining.options())
+        # The detectors' weights cannot be chosen in the window, so it does not train them.
+        options = {name: each for name, each in Pretraining.options().items() if name != "outlines"}
+        self._methods = tuple(name for name in sorted(TRAINERS) if name in self._solvers)
+        options["algorithm"] = replace(options["algorithm"], choices=self._methods)
+        self.form = forms.OptionsForm(options)
+        start = self.form.fields["start"].editor
+        assert isinstance(start, QLineEdit)
+        start.setPlaceholderText("Random")
         algorithms = self.form.fields["algorithm"].editor
         assert isinstance(algorithms, QComboBox)
         for row in range(algorithms.count()):
@@ -70,7 +79,9 @@ class PretrainDialog(JobDialog):
     def refresh(self) -> None:
         super().refresh()
         own = self._solvers[self._algorithm].training_settings
-        for name in {name for each in TRAINERS for name in self._solvers[each].training_settings}:
+        for name in {
+            name for each in self._methods for name in self._solvers[each].training_settings
+        }:
             self.form.show_field(name, name in own)
         if not self.busy:
             ui.relabel(self.start, "Resume" if self._can_resume() else "Start")
@@ -88,6 +99,7 @@ class PretrainDialog(JobDialog):
         last = {"folder": str(folder), "output": str(output), "settings": settings.values()}
         QSettings().setValue("pretraining", json.dumps(last))
         self._losses = self._losses if resuming and self._plotted == output else []
+        self._validation = ""
         self._plotted, self._notices, self._latest, self._pace = output, [], None, None
 
         def work(job: Job) -> int:
@@ -108,7 +120,7 @@ class PretrainDialog(JobDialog):
         loss = "" if latest.loss is None else f"loss {latest.loss:.4g}"
         count = f"{what} {latest.done:,} of {latest.total:,}"
         self.bar.show_share(latest.done / latest.total)
-        self.state.setText(wording.joined(count, loss, wording.time_left(left)))
+        self.state.setText(wording.joined(count, loss, self._validation, wording.time_left(left)))
 
     @property
     def _algorithm(self) -> str:
@@ -119,6 +131,8 @@ class PretrainDialog(JobDialog):
         if progress.loss is not None:
             self._losses.append((progress.done, progress.loss))
             self._pace = self._pace or (TimeLeft(), progress.done)
+        if progress.validation is not None:
+            self._validation = f"{progress.validation:.2f} dB on the pictures kept out"
         if progress.notice:
             self._notices.append(progress.notice)
         job.advance(progress.done / progress.total, progress.phase)
@@ -132,7 +146,8 @@ class PretrainDialog(JobDialog):
         """The last training's settings, which resuming it after a restart needs."""
         with suppress(ValueError, KeyError, TypeError):  # none yet, or from another version
             last = json.loads(str(QSettings().value("pretraining")))
-            self.form.set_values(Pretraining.from_values(last["settings"]).values())
+            recalled = Pretraining.from_values(last["settings"]).values()
+            self.form.set_values({name: recalled[name] for name in self.form.fields})
             self.folder.line.setText(last["folder"])
             self.output.line.setText(last["output"])
 

@@ -7,14 +7,13 @@ from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QSizePolicy, QSpinBox, QWidget
 
 from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
-from ctn_gui.core.noise_level import estimate_sigma
 from ctn_gui.core.task import SIGMA
 from ctn_gui.document import edits
 from ctn_gui.document.model import Image
 from ctn_gui.gui.features.restore.commands import Commands
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
-from ctn_gui.gui.model.jobs import Lane
+from ctn_gui.gui.model.jobs import Job, Lane, Priority
 from ctn_gui.gui.viewer.tools.toolbox import Toolbox
 from ctn_gui.gui.widgets import forms, ui
 from ctn_gui.gui.widgets.forms import OptionsForm
@@ -104,20 +103,26 @@ class RepairSection(QWidget):
         if image.sigma == "auto" and key != self._measured:
             self._measured = key
             self.estimate.setText("Measuring the noise…")
-
-            measure = partial(estimate_sigma, image.picture, image.missing)
-            self._meter.replace(
-                "Measuring", measure, self._show_estimate, lambda _: self.estimate.clear()
-            )
+            job, work = Job("Measuring", Priority.PREVIEW), partial(_measured_sigma, image)
+            self._meter.replace(job, work, self._show_estimate, lambda _: self.estimate.clear())
 
     def _show_estimate(self, sigma: float) -> None:
-        self.estimate.setText(f"The noise measures σ {sigma:.1f}.")
+        self.estimate.setText(
+            f"The noise measures σ {sigma:.1f}." if sigma else "No noise was found."
+        )
         self.noise_form.fields["sigma"].suggest(round(sigma, 1))
 
     def _set_sigma(self) -> None:
         sigma = self.noise_form.values()["sigma"]
         repairs = [image for image in self._controller.selection if not image.experiment]
         self._controller.edit("Noise σ", lambda image: image.edited(sigma=sigma), repairs)
+
+
+def _measured_sigma(image: Image) -> float:
+    from ctn_gui.detectors.noise import FAINTEST, estimate_sigma
+
+    sigma = estimate_sigma(image.picture, image.missing)
+    return sigma if sigma >= FAINTEST * (image.picture.pixels.dtype == "uint8") else 0.0
 
 
 class DamagePanel(QWidget):

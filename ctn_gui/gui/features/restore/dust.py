@@ -1,40 +1,30 @@
 """The dust-and-scratch finder: it proposes a mask, on the picture, before anything is changed."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from PySide6.QtWidgets import QDialog
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QCheckBox, QDialog, QSlider
 
-from ctn_gui.core.options import Options, option
-from ctn_gui.core.pixels import Missing, Pixels
-from ctn_gui.core.selection import find_dust
+from ctn_gui.core.data import Data
+from ctn_gui.core.pixels import Missing
+from ctn_gui.core.selection import DustMap, DustSearch
 from ctn_gui.document import edits
 from ctn_gui.document.model import Image
 from ctn_gui.document.strokes import Stroke
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
-from ctn_gui.gui.model.jobs import Lane
+from ctn_gui.gui.model.jobs import Job, Lane, Priority
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.viewer.tools.toolbox import Toolbox
 from ctn_gui.gui.widgets import messages, ui
 from ctn_gui.gui.widgets.forms import OptionsForm
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Search(Options):
-    shade: str = option(
-        "light",
-        "Whether the damage is lighter or darker than what is around it.",
-        choices=("light", "dark", "both"),
-    )
-    width: int = option(6, "The widest speck or scratch to look for, in pixels.", low=1, high=64)
-    sensitivity: float = option(
-        0.45, "Higher finds fainter damage, and more that is not damage.", low=0, high=1
-    )
+def _scan(picture: Data, reduction: int, job: Job) -> DustMap:
+    from ctn_gui.detectors.dust import dust_map
 
-    def find(self, pixels: Pixels) -> Missing:
-        return find_dust(pixels, **self.values())  # type: ignore[arg-type]
+    return dust_map(picture, reduction, job)
 
 
 class DustFinder(QDialog):
@@ -46,7 +36,18 @@ class DustFinder(QDialog):
         self._image: Image | None = None
         self._proposal: Stroke | None = None
         self._finder = Lane(controller.jobs)
-        self.form = OptionsForm(_Search.options(), fold=False, percent={"sensitivity"})
+        self._map: DustMap | None = None
+        self._reduction = 0  # of the map, or of the one that is being made
+        options = DustSearch.options()
+        sensitivity = options.pop("sensitivity")
+        self.sensitivity = QSlider(Qt.Orientation.Horizontal)
+        self.sensitivity.setMaximum(100)
+        self.sensitivity.setValue(round(100 * float(sensitivity.default)))
+        ui.describe(self.sensitivity, sensitivity.label, sensitivity.help)
+        self.form = OptionsForm(options, fold=False)
+        self.within = QCheckBox("Only inside the mask")
+        tip = "Mark an area with the box or lasso, and keep only the dust in it."
+        ui.describe(self.within, self.within.text(), tip)
         self.found = ui.label(role="muted", wrap=True)
         tip = "Keep the proposal, to edit and repair."
         self.add = ui.button("Add to mask", tip, self.accept, primary=True)
@@ -55,10 +56,12 @@ class DustFinder(QDialog):
             None, ui.button("Cancel", "Leave the mask as it is.", self.reject), self.add
         )
         hint = "Fine detail can look like damage. Check the proposal, and erase what is wrong."
-        parts = ui.label(hint, wrap=True), self.form, self.found, buttons
+        slider = ui.row(ui.label(sensitivity.label), self.sensitivity)
+        parts = ui.label(hint, wrap=True), slider, self.form, self.within, self.found, buttons
         self.setLayout(ui.column(*parts, margin=14, spacing=10))
         self.setWindowTitle("Find dust and scratches")
-        self.form.changed.connect(self._search)
+        for signal in (self.form.changed, self.sensitivity.valueChanged, self.within.toggled):
+            signal.connect(self._search)
         controller.changed.connect(self._check_picture)
         shell.offer_run(self._add_before_run)
 
@@ -74,9 +77,9 @@ class DustFinder(QDialog):
         proposal = self._proposal
         self._withdraw()
         self._finder.clear()
-        self._image = None
+        self._image, self._map, self._reduction = None, None, 0
         if result == QDialog.DialogCode.Accepted and proposal:
-            self._controller.edit("Find dust", partial(edits.add_to_mask, missing=proposal.cover))
+            self._controller.edit("Find dust", partial(edits.paint, stroke=proposal))
         super().done(result)
 
     def _add_before_run(self) -> bool:
@@ -86,25 +89,40 @@ class DustFinder(QDialog):
         return False
 
     def _search(self) -> None:
-        if self._image is None:
+        """The network looks once; any sensitivity and shade then follow from its map."""
+        if (image := self._image) is None:
             return
-        self.found.setText("Looking…")
-        ui.disable(self.add, "The search has not finished.")
+        ui.disable(self.within, "Nothing is marked yet." if image.missing is None else None)
+        wishes = self.form.values() | {"sensitivity": self.sensitivity.value() / 100}
+        search = DustSearch.from_values(wishes)
+        if search.reduction != self._reduction:
+            self._map, self._reduction = None, search.reduction
+            self.found.setText("Looking…")
+            ui.disable(self.add, "The search has not finished.")
+            job, picture = Job("Looking", Priority.PREVIEW), image.picture.with_pixels(image.input)
+            work = partial(_scan, picture, search.reduction, job)
+            self._finder.replace(job, work, self._take_map, self._fail)
+        elif self._map:
+            self._propose(
+                self._map.marks(search), image.missing if self.within.isChecked() else None
+            )
 
-        search, look = _Search.from_values(self.form.values()), self._controller.look(self._image)
-        pixels = self._image.input
-        self._finder.replace(
-            "Looking", lambda: search.find(look.stretched(pixels)), self._propose, self._fail
-        )
+    def _take_map(self, found: DustMap) -> None:
+        self._map = found
+        self._search()
 
-    def _propose(self, missing: Missing) -> None:
+    def _propose(self, dust: Missing, area: Missing | None) -> None:
+        """Within an `area` of the mask, the proposal erases what is not dust."""
         self._withdraw()
-        share = np.count_nonzero(missing) / missing.size
+        area = None if area is None else area.max(axis=2, keepdims=True)
+        share = np.count_nonzero(dust if area is None else dust & area) / dust.size
         self.found.setText(
             f"Found: {wording.share(share)} of the picture." if share else "Nothing found."
         )
+        ui.relabel(self.add, "Add to mask" if area is None else "Keep only this")
         ui.disable(self.add, None if share else "Nothing was found.")
-        self._proposal = Stroke.of(missing)
+        self._proposal = Stroke.of(dust if area is None else area & ~dust)
+        self._proposal.erase = area is not None
         self._tools.show_stroke(self._proposal)
 
     def _fail(self, error: Exception) -> None:
@@ -119,3 +137,6 @@ class DustFinder(QDialog):
         image = self._controller.image
         if self._image and (image is None or image.input is not self._image.input):
             self.reject()
+        elif self._image and image is not self._image:
+            self._image = image
+            self._search()

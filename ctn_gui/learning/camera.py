@@ -6,16 +6,17 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from ctn_gui.core.noise_level import OPPONENT
+from ctn_gui.core.areas import GRID
+from ctn_gui.core.noise_level import OPPONENT, white_bands
 from ctn_gui.core.pixels import Floats, from_unit, to_unit
+from ctn_gui.learning.photographs import Rng
 
-Rng = np.random.Generator
 _GAMMA = 2.2
 
 
 def through_a_lens(clean: Floats, rng: Rng) -> Floats:
     """Training photographs are shrunk, so they are crisper than a camera's own pixels."""
-    return _blur(clean, rng.uniform(0.4, 1.5)) if rng.random() < 0.55 else clean
+    return blur(clean, rng.uniform(0.4, 1.5)) if rng.random() < 0.55 else clean
 
 
 def noisy_shot(clean: Floats, rng: Rng) -> Floats:
@@ -28,8 +29,39 @@ def noisy_shot(clean: Floats, rng: Rng) -> Floats:
     if clean.shape[2] == 1:
         noise = noise.mean(axis=2, keepdims=True)
     sigma = np.exp(rng.uniform(np.log(1.2), np.log(26))) / 255
-    shot = from_unit(clean + noise * np.float32(sigma / noise.std()), np.uint8)
-    return to_unit(_through_jpeg(shot, rng) if rng.random() < 0.65 else shot)
+    return stored(clean + noise * np.float32(sigma / noise.std()), rng, jpeg=0.75)
+
+
+def stored(picture: Floats, rng: Rng, jpeg: float, worst: int = 65) -> Floats:
+    """In 8 bits and, with the chance `jpeg`, compressed at a quality from `worst` up."""
+    rounded = from_unit(picture, np.uint8)
+    return to_unit(_through_jpeg(rounded, worst, rng) if rng.random() < jpeg else rounded)
+
+
+def sharpened(clean: Floats, rng: Rng) -> Floats:
+    detail = clean - blur(clean, rng.uniform(0.5, 1.5))
+    return (clean + np.float32(rng.uniform(0.3, 2)) * detail).clip(0, 1)
+
+
+def smoothed(bands: Floats, cells: float) -> Floats:
+    """A map of bands, with their powers averaged over about so many cells."""
+    return np.sqrt(gaussian_filter(np.square(bands), (cells, cells, 0), truncate=2))
+
+
+def white_noise(clean: Floats, rng: Rng) -> tuple[Floats, Floats]:
+    """Gaussian noise and its bands. Some varies with brightness and place, as a detector's does."""
+    side, _, channels = clean.shape
+    sigma = np.full((side, side, 1), (1 + 77 * rng.random() ** 1.7) / 255, np.float32)
+    if rng.random() < 0.18:
+        gain = (clean.mean(axis=2, keepdims=True) + 0.03) ** np.float32(rng.uniform(0, 0.5))
+        down, across = (np.linspace(0, slope, side, dtype="f4") for slope in rng.normal(0, 0.7, 2))
+        gain *= np.exp(down[:, None] + across)[..., None]
+        sigma *= gain / gain.mean()
+    noisy = clean + sigma * rng.standard_normal(clean.shape, np.float32)
+    cells = np.square(sigma).reshape(side // GRID, GRID, -1, GRID, 1).mean(axis=(1, 3))
+    # Files of floats neither clip nor round.
+    kept = noisy if rng.random() < 0.12 else to_unit(from_unit(noisy, np.uint8))
+    return kept, np.sqrt(cells) * white_bands(1, channels)
 
 
 def _sensor_noise(clean: Floats, rng: Rng) -> Floats:
@@ -50,7 +82,7 @@ def _demosaiced(samples: Floats, rng: Rng) -> Floats:
     rows, columns = np.indices(samples.shape[:2]) + rng.integers(2, size=(2, 1, 1))
     sites = ((rows % 2 + columns % 2)[..., None] == np.arange(3)).astype(np.float32)
     width = rng.uniform(0.6, 1.1)
-    smooth = _blur(samples * sites, width) / _blur(sites, width)
+    smooth = blur(samples * sites, width) / blur(sites, width)
     detail = ((samples - smooth) * sites).sum(axis=2, keepdims=True)
     return smooth + detail * np.float32(rng.uniform(0.3, 1))
 
@@ -61,33 +93,33 @@ def _processed(noise: Floats, clean: Floats, rng: Rng) -> Floats:
     brightness, colour = planes[..., :1], planes[..., 1:]
     if rng.random() < 0.75:
         grey = clean.mean(axis=2, keepdims=True)
-        busy = _blur(np.abs(grey - _blur(grey, 1.5)), 1.5) / np.float32(rng.uniform(0.003, 0.03))
+        busy = blur(np.abs(grey - blur(grey, 1.5)), 1.5) / np.float32(rng.uniform(0.003, 0.03))
         smoothing = np.float32(rng.uniform(0.3, 1)) / (1 + busy**2)
-        brightness = _blur(brightness, rng.uniform(0.2, 0.8))
-        brightness += smoothing * (_blur(brightness, rng.uniform(0.7, 2)) - brightness)
-        colour = _blur(colour, rng.uniform(0.7, 4)) * np.float32(rng.uniform(0.4, 1.3))
+        brightness = blur(brightness, rng.uniform(0.2, 0.8))
+        brightness += smoothing * (blur(brightness, rng.uniform(0.7, 2)) - brightness)
+        colour = blur(colour, rng.uniform(0.7, 4)) * np.float32(rng.uniform(0.4, 1.3))
     if rng.random() < 0.5:
         sharpening = np.float32(rng.uniform(0.2, 1.5))
-        brightness = brightness + sharpening * (brightness - _blur(brightness, rng.uniform(0.7, 2)))
+        brightness = brightness + sharpening * (brightness - blur(brightness, rng.uniform(0.7, 2)))
     return np.concatenate([brightness, colour], axis=2) @ OPPONENT
 
 
 def _grain(clean: Floats, rng: Rng) -> Floats:
     """Film grain, or noise in a resized picture: smeared, and loosely tied to brightness."""
     white = rng.standard_normal(clean.shape, np.float32)
-    brightness = _blur(white[..., :1], rng.uniform(0.2, 1.3))
-    colour = _blur(white[..., 1:], rng.uniform(0.4, 3.0))
+    brightness = blur(white[..., :1], rng.uniform(0.2, 1.3))
+    colour = blur(white[..., 1:], rng.uniform(0.4, 3.0))
     colour *= rng.uniform(0.1, 1.1) * brightness.std() / colour.std()
     gain = (clean + 0.1) ** np.float32(rng.uniform(-0.7, 0.4))
     return np.concatenate([brightness, colour], axis=2) @ OPPONENT * gain
 
 
-def _blur(planes: Floats, width: float) -> Floats:
+def blur(planes: Floats, width: float) -> Floats:
     return gaussian_filter(planes, (width, width, 0), truncate=2.5)
 
 
-def _through_jpeg(shot: np.ndarray, rng: Rng) -> np.ndarray:
+def _through_jpeg(shot: np.ndarray, worst: int, rng: Rng) -> np.ndarray:
     file = io.BytesIO()
-    quality, subsampling = int(rng.integers(75, 100)), int(rng.integers(3))
+    quality, subsampling = int(rng.integers(worst, 99)), min(2, int(rng.integers(4)))
     Image.fromarray(shot.squeeze()).save(file, "JPEG", quality=quality, subsampling=subsampling)
     return np.asarray(Image.open(file)).reshape(shot.shape)

@@ -1,16 +1,50 @@
 """SOAP (Vyas et al. 2024): Adam in the eigenbasis of each mode's gradient covariance."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import ClassVar
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from ctn_gui.storage.weights import Weights
 from ctn_gui.tensor.devices import low_precision
 
 _MOMENTUM = 0.95
 _MEMORY = 0.99
 _REFRESH_STEPS = 40
 _USUAL_INPUTS = 400
+_WARM_UP_STEPS = 100
+
+
+class SoapTraining:
+    """The part of a `Training` that supervised networks share."""
+
+    smallest_side: ClassVar = 208
+    loss_name: ClassVar = "loss"
+    peak_rate: ClassVar[float]
+    decay: ClassVar[float]
+
+    def __init__(self, network: nn.Module, device: torch.device) -> None:
+        self.network, self._device = network.to(device), device
+        self._optimizer = Soap(self.network.parameters())
+        self.optimizer_state = self._optimizer.state
+
+    def start_from(self, weights: Weights) -> None:
+        weights.load_into(self.network)
+
+    def batch(self, examples: Sequence[Sequence[np.ndarray]]) -> list[Tensor]:
+        """Each example's H × W × C arrays, as one B × C × H × W tensor for each."""
+        stacks = (torch.tensor(np.stack(part)) for part in zip(*examples, strict=True))
+        return [stack.to(self._device, torch.float32).permute(0, 3, 1, 2) for stack in stacks]
+
+    def update(self, step: int, steps: int, scale: float = 1.0) -> None:
+        nn.utils.clip_grad_norm_(self.network.parameters(), 3.0)
+        rate = min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / steps) / 0.8)
+        self._optimizer.step(step, self.peak_rate * scale * rate, self.decay)
+
+    def weights(self) -> dict[str, Tensor]:
+        return {name: each.half() for name, each in self.network.state_dict().items()}
 
 
 class Soap:

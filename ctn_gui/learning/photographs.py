@@ -1,21 +1,18 @@
-"""What a method gives to be pretrained, and the photographs that it is trained on."""
+"""Training photographs, kept in memory at several scales and cut into random crops."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from copy import copy
 from functools import cached_property
-from typing import ClassVar, Protocol, Self
+from typing import Self
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from PIL import Image
-from torch import Tensor, nn
 
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.options import Value
 from ctn_gui.core.pixels import Floats, Pixels, from_unit, to_unit
-from ctn_gui.storage.weights import Weights
 
+Rng = np.random.Generator
 _SCALE_STEP = 0.7
 _LONGEST_SIDE = 2048
 
@@ -36,47 +33,55 @@ class Photographs:
         return most, few if few._scales else None
 
     @cached_property
+    def shrunk(self) -> "Photographs":
+        """Without their own sizes, at which they still hold their cameras' noise."""
+        others = Photographs.__new__(Photographs)
+        others._scales = [scales[1:] for scales in self._scales if scales[1:]] or self._scales
+        return others
+
+    @cached_property
     def _chances(self) -> NDArray[np.float64]:
         # A large photograph holds more different crops than a small one.
         weights = np.array([scales[0].size for scales in self._scales]) ** 0.8
         return weights / weights.sum()
 
-    def crop(self, side: int, rng: np.random.Generator, smallest_scales: int = 99) -> Floats:
+    def crop(self, side: int, rng: Rng, smallest_scales: int = 99) -> Floats:
         """A side × side × 3 crop from one of a photograph's `smallest_scales` last scales."""
-        scales = self._scales[rng.choice(len(self._scales), p=self._chances)][-smallest_scales:]
-        picture = scales[rng.integers(len(scales))]
-        top, left = (rng.integers(length - side + 1) for length in picture.shape[:2])
-        crop = to_unit(picture[top : top + side, left : left + side])
+        crop = _cut(self._any(rng, smallest_scales), side, rng)
         return crop[:, ::-1] if rng.random() < 0.5 else crop
 
+    def lively_crop(self, side: int, rng: Rng) -> Floats:
+        """Favour detail over empty sky, and vary direction, colour and exposure."""
+        crops = [self.crop(side, rng) for _ in range(2 if rng.random() < 0.7 else 1)]
+        crop = max(crops, key=lambda crop: float(np.abs(np.diff(crop[::4], axis=1)).mean()))
+        return _varied(crop, rng)
 
-class Training(Protocol):
-    """One method's network, loss and optimiser."""
+    def mosaic(self, side: int, part: int, rng: Rng) -> Floats:
+        """Squares of side `part` from all over one photograph, put together."""
+        picture, count = self._any(rng), side // part
+        rows = (np.hstack([_cut(picture, part, rng) for _ in range(count)]) for _ in range(count))
+        return _varied(np.vstack(list(rows)), rng)
 
-    smallest_side: ClassVar[int]  # of a photograph
-    usual_steps: ClassVar[int]
-    loss_name: ClassVar[str]
+    def _any(self, rng: Rng, smallest_scales: int = 99) -> Pixels:
+        scales = self._scales[rng.choice(len(self._scales), p=self._chances)][-smallest_scales:]
+        return scales[rng.integers(len(scales))]
 
-    def __init__(self, device: torch.device, settings: Mapping[str, Value]) -> None: ...
 
-    @property
-    def network(self) -> nn.Module: ...
+def _cut(picture: Pixels, side: int, rng: Rng) -> Floats:
+    top, left = (rng.integers(length - side + 1) for length in picture.shape[:2])
+    return to_unit(picture[top : top + side, left : left + side])
 
-    @property
-    def optimizer_state(self) -> dict[str, Tensor]: ...
 
-    def start_from(self, weights: Weights) -> None: ...
-
-    def batch_size(self, step: int) -> int: ...
-
-    def losses(self, photos: Photographs, step: int, rngs: list[np.random.Generator]) -> Tensor: ...
-
-    def validation_errors(self, photos: Photographs, rngs: list[np.random.Generator]) -> Tensor:
-        """A mean squared error for each generator's crop."""
-
-    def update(self, step: int, steps: int, scale: float) -> None: ...
-
-    def weights(self) -> dict[str, Tensor]: ...
+def _varied(crop: Floats, rng: Rng) -> Floats:
+    crop = np.rot90(crop, int(rng.integers(4)))
+    if rng.random() < 0.25:
+        crop = crop[..., rng.permutation(3)]
+    if rng.random() < 0.3:
+        grey = crop.mean(axis=2, keepdims=True)
+        crop = grey + (crop - grey) * np.float32(rng.uniform(0.3, 1.1))
+    if rng.random() < 0.3:
+        crop = crop * np.float32(rng.uniform(0.6, 1.4))
+    return crop.clip(0, 1)
 
 
 def _scales(pixels: Pixels, smallest_side: int, most_pixels: int) -> list[Pixels]:

@@ -1,0 +1,68 @@
+"""Finding dust, hair, scratches and cracks."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from ctn_gui.core.areas import GRID, patches
+from ctn_gui.core.data import Data
+from ctn_gui.core.pixels import Missing
+from ctn_gui.core.records import Watcher
+from ctn_gui.core.selection import DustMap, DustSearch
+from ctn_gui.detectors.dust_network import DustNetwork
+from ctn_gui.storage.display import Look
+from ctn_gui.storage.weights import load_network
+from ctn_gui.tensor import devices
+
+_SIDE, _MARGIN = 768, 48
+# A mark takes in the pixels around its surest one, down to this logit.
+_FAINTEST, _NEARBY = 0.3, 21
+
+
+def find_dust(picture: Data, search: DustSearch) -> Missing:
+    return dust_map(picture, search.reduction).marks(search)
+
+
+@devices.computing()
+def dust_map(picture: Data, reduction: int = 1, watcher: Watcher | None = None) -> DustMap:
+    """How surely each pixel is damage. A `reduction` finds marks so many times as wide."""
+    watcher, network = watcher or Watcher(), load_network(DustNetwork, "dust")
+    height, width = picture.pixels.shape[:2]
+    pixels, look = picture.pixels[::reduction, ::reduction], Look.of(picture)
+    logits = np.full((2, *pixels.shape[:2]), DustMap.NONE, np.int8)
+    todo = patches(np.broadcast_to(True, pixels.shape), _SIDE, _MARGIN)
+    for done, patch in enumerate(todo):
+        watcher.advance(done / len(todo), "Looking for dust")
+        if not watcher.proceed():
+            break
+        found = _logits(network, look.colours(pixels[patch.outer]))[:, *patch.crop]
+        logits[:, *patch.inner] = (found * DustMap.STEPS).clamp(DustMap.NONE, 127).numpy()
+    scores = np.stack([_by_mark(each) for each in logits])
+    if reduction > 1:
+        scores = scores.repeat(reduction, 1).repeat(reduction, 2)[:, :height, :width]
+    if (ignored := picture.ignored()) is not None:
+        scores[:, ignored.any(axis=2)] = DustMap.NONE
+    return DustMap(scores)
+
+
+@torch.no_grad()
+def _logits(network: DustNetwork, shown: NDArray[np.uint8]) -> torch.Tensor:
+    height, width = shown.shape[:2]
+    planes = torch.tensor(shown).permute(2, 0, 1)[None].contiguous() / 255
+    padded = F.pad(planes, (0, -width % GRID, 0, -height % GRID), mode="replicate")
+    return network(padded)[0, :, :height, :width]
+
+
+def _by_mark(logits: NDArray[np.int8]) -> NDArray[np.int8]:
+    """Every pixel of a mark, and of its soft edge, gets the score of its surest pixel nearby.
+
+    Without that limit, a crack that touches an ear would take the ear with it.
+    """
+    marks, count = ndimage.label(logits > _FAINTEST * DustMap.STEPS, np.ones((3, 3)))
+    inside = marks > 0
+    surest = np.full(count + 1, DustMap.NONE, np.int8)
+    np.maximum.at(surest, marks[inside], logits[inside])
+    scores = np.minimum(surest[marks], ndimage.maximum_filter(logits, _NEARBY))
+    return ndimage.grey_dilation(scores, footprint=ndimage.generate_binary_structure(2, 1))

@@ -1,0 +1,52 @@
+"""A U-Net that tells dust, hair, scratches and cracks from a photograph's own detail."""
+
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ctn_gui.tensor.devices import low_precision
+
+_WIDTHS = (32, 48, 80, 96)
+
+
+class _Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(width, width, 3, padding=1)
+        self.second = nn.Conv2d(width, width, 3, padding=1, bias=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.second(F.leaky_relu_(self.first(features), 0.1)).add_(features)
+
+
+class DustNetwork(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        levels = list(pairwise(_WIDTHS))
+        self.stem = nn.Conv2d(6, _WIDTHS[0], 4, stride=2, padding=1)
+        self.before = nn.ModuleList(map(_Residual, _WIDTHS))
+        self.after = nn.ModuleList(map(_Residual, _WIDTHS[:-1]))
+        self.down = nn.ModuleList(nn.Conv2d(above, below, 2, stride=2) for above, below in levels)
+        self.up = nn.ModuleList(
+            nn.ConvTranspose2d(below, above, 2, stride=2, bias=False) for above, below in levels
+        )
+        self.head = nn.Conv2d(_WIDTHS[0], 2 * 4, 3, padding=1)
+        nn.init.constant_(self.head.get_parameter("bias"), -4)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        """B × 3 × H × W, with sides of 16 n, to the logits of light and of dark damage."""
+        detail = pictures - F.avg_pool2d(pictures, 3, 1, 1, count_include_pad=False)
+        planes = torch.cat([2 * pictures - 1, (20 * detail).asinh()], dim=1)
+        with low_precision(pictures.device):
+            stem = self.stem(planes.contiguous(memory_format=torch.channels_last))
+            levels = [self.before[0](stem)]
+            for down, block in zip(self.down, self.before[1:], strict=True):
+                levels.append(block(down(levels[-1])))
+            features = levels.pop()
+            for up, block in zip(self.up[::-1], self.after[::-1], strict=True):
+                features = block(up(features).add_(levels.pop()))
+            logits = self.head(features)
+        return F.pixel_shuffle(logits.float(), 2)

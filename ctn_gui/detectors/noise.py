@@ -1,0 +1,65 @@
+"""Measuring a picture's noise."""
+
+import math
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ctn_gui.core.areas import GRID
+from ctn_gui.core.data import Data
+from ctn_gui.core.noise_level import Noise, sigma_from_pairs, white_bands
+from ctn_gui.core.pixels import Floats, Missing, Pixels, either
+from ctn_gui.detectors.noise_network import BLOCK, FLOOR, NoiseNetwork
+from ctn_gui.storage.weights import load_network
+
+# Below this σ a picture counts as clean: rounding to 8 bits alone gives 0.3.
+FAINTEST = 1.0
+_MOST_BLOCKS, _BLOCKS_AT_ONCE = 4000, 256
+_MOST_UNSEEN = 0.02  # of a block
+
+
+def estimate_sigma(data: Data, missing: Missing | None = None) -> float:
+    """On a scale where black to white is 255."""
+    unseen = either(missing, data.ignored())
+    black, white = data.levels(unseen)
+    return measure(data.pixels, unseen, black, white - black).sigma
+
+
+@torch.no_grad()
+def measure(pixels: Pixels, unseen: Missing | None, low: float, span: float) -> Noise:
+    """From the observed values of a picture whose range is `low` to `low` + `span`."""
+    height, width, channels = pixels.shape
+    stride = max(BLOCK, math.isqrt(height * width // _MOST_BLOCKS))
+    if min(height, width) >= BLOCK:
+        blocks = _blocks(pixels, stride).astype(np.float32)
+        gaps = ~np.isfinite(blocks) | (unseen is not None and _blocks(unseen, stride))
+        usable = gaps.mean(axis=(2, 3, 4)) <= _MOST_UNSEEN
+        if usable.sum() >= min(4, usable.size):
+            found = _judged((blocks[usable] - low) / span, gaps[usable])
+            return _mapped(found, usable, (height, width))
+    return Noise(white_bands(sigma_from_pairs(pixels, unseen) / span, channels))
+
+
+def _blocks(array: Pixels, stride: int) -> Pixels:
+    """Down × across × C × 32 × 32."""
+    return sliding_window_view(array, (BLOCK, BLOCK), (0, 1))[::stride, ::stride]
+
+
+def _judged(blocks: Floats, gaps: Missing) -> torch.Tensor:
+    """The network's answer for each of N blocks: N × 6."""
+    blocks = np.where(gaps, blocks.mean((2, 3), keepdims=True, where=~gaps), blocks).clip(-1, 2)
+    network = load_network(NoiseNetwork, "noise")
+    parts = torch.from_numpy(blocks).expand(-1, 3, -1, -1).split(_BLOCKS_AT_ONCE)
+    return network.judge(torch.cat([network.describe(part) for part in parts])[None])[0]
+
+
+def _mapped(found: torch.Tensor, usable: Missing, size: tuple[int, int]) -> Noise:
+    typical = found.median(dim=0).values
+    grid = typical.repeat(*usable.shape, 1)
+    grid[torch.from_numpy(usable)] = found
+    smooth = F.avg_pool2d(grid.permute(2, 0, 1)[None], 3, 1, 1, count_include_pad=False)
+    cells = F.interpolate(smooth, [math.ceil(side / GRID) for side in size], mode="bilinear")
+    bands, cells = ((each.exp() - FLOOR).clamp(min=0) for each in (typical, cells[0]))
+    return Noise(bands.numpy(), cells.permute(1, 2, 0).numpy())

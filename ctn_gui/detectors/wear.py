@@ -1,0 +1,142 @@
+"""Simulated wear for the dust finder's training: dust and hair on film, and cracks in prints."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.pixels import Floats, Pixels
+from ctn_gui.learning import camera
+from ctn_gui.learning.photographs import Rng
+from ctn_gui.storage.images import list_images, read_image
+
+_FINER = 3  # lines are drawn so many times larger, for smooth edges
+
+
+class Outlines:
+    """Masks of real dust and hair, white on black."""
+
+    def __init__(self, folder: Path) -> None:
+        masks = (read_image(file).pixels[..., 0] for file in list_images(folder))
+        self._masks = [Image.fromarray(np.uint8(255) * (mask > mask.max() / 2)) for mask in masks]
+        if not self._masks:
+            raise InputError(f"{folder} holds no outlines of dust.")
+
+    def cover(self, side: int, rng: Rng) -> Floats:
+        """How much of each pixel a random part of them covers, side × side × 1."""
+        mask = self._masks[rng.integers(len(self._masks))]
+        reach = min(*mask.size, round(side / np.exp(rng.uniform(np.log(0.16), np.log(1.1)))))
+        left, top = (int(rng.integers(length - reach + 1)) for length in mask.size)
+        method = Image.Resampling.NEAREST if rng.random() < 0.3 else Image.Resampling.BILINEAR
+        part = mask.resize((side, side), method, (left, top, left + reach, top + reach))
+        cover: Pixels = np.rot90(np.asarray(part, np.float32) / 255, int(rng.integers(4)))
+        return (cover > 0.5).astype("f4")[..., None] if rng.random() < 0.25 else cover[..., None]
+
+
+def worn(clean: Floats, outlines: Outlines, rng: Rng) -> tuple[Floats, Floats]:
+    """A square crop as a scan shows it, and how much lighter its damage has made each pixel."""
+    side, is_print = len(clean), rng.random() < 0.45
+    if is_print and rng.random() < 0.85:
+        clean = _as_old_print(clean, rng)
+    elif rng.random() < 0.5:
+        clean = camera.sharpened(clean, rng)
+    elif rng.random() < 0.4:
+        clean = camera.through_a_lens(clean, rng)
+    picture = clean
+    if rng.random() < 0.72:
+        if is_print:
+            picture = _cracked(picture, rng)
+        if not is_print or rng.random() < 0.4:
+            light = rng.random() < (0.85 if is_print else 0.5)
+            for shade in (light, not light)[: 1 + (rng.random() < 0.2)]:
+                picture = _dusty(picture, outlines.cover(side, rng), shade, rng)
+    change = (picture - clean).mean(axis=2, keepdims=True)
+    if rng.random() < 0.35:
+        grain = camera.blur(rng.standard_normal((side, side, 1), np.float32), rng.uniform(0.2, 1))
+        picture = picture + grain * np.float32(rng.uniform(0.003, 0.035) / grain.std())
+    return camera.stored(picture, rng, jpeg=0.3), change
+
+
+def _as_old_print(clean: Floats, rng: Rng) -> Floats:
+    """Toned, faded and soft."""
+    grey = clean @ rng.dirichlet((3, 4, 2)).astype(np.float32)[:, None]
+    if rng.random() < 0.7:
+        grey = camera.blur(grey, rng.uniform(0.3, 1.2))
+    warmth = (
+        rng.uniform(-0.05, 0.5) * np.array([0, rng.uniform(0.3, 0.6), 1]) * rng.choice([0.3, 1, 2])
+    )
+    black, white = rng.uniform(0, 0.25), rng.uniform(0.6, 1)
+    return ((black + (white - black) * grey) ** (1 + warmth)).astype(np.float32)
+
+
+def _dusty(picture: Floats, cover: Floats, light: bool, rng: Rng) -> Floats:
+    if rng.random() < 0.5:
+        cover = camera.blur(cover, rng.uniform(0.3, 1.1))
+    opacity: Pixels | np.float32 = np.float32(rng.uniform(0.4, 1))
+    if rng.random() < 0.5:
+        opacity = opacity * _mottled(len(picture), rng.uniform(2, 10), rng.uniform(0.1, 0.6), rng)
+    level = rng.uniform(0, 0.15) * (rng.random() < 0.6)
+    return picture + cover * opacity * (np.float32(1 - level if light else level) - picture)
+
+
+def _cracked(picture: Floats, rng: Rng) -> Floats:
+    """Where the emulsion breaks, the paper shows, often with a shadow along one side."""
+    side = len(picture)
+    canvas = Image.new("L", (_FINER * side,) * 2)
+    draw, roughness = ImageDraw.Draw(canvas), rng.uniform(0.03, 0.55)
+    for _ in range(int(rng.geometric(0.35))):
+        place, heading = rng.uniform(0, side, 2), rng.uniform(0, 2 * math.pi)
+        width, length = 0.6 + 5 * rng.random() ** 2.5, side * rng.uniform(0.1, 1.6)
+        strength = min(255, int(rng.uniform(90, 330)))
+        for way in (heading, heading + math.pi):
+            _crack(draw, place, way, width, length * rng.random(), roughness, strength, rng)
+    cover: Pixels = np.asarray(canvas.reduce(_FINER), np.float32)[..., None] / 255
+    if rng.random() < 0.3:  # flakes that have come off along the way
+        flakes = camera.blur(cover, rng.uniform(1.5, 4)) * _mottled(side, 1.5, 1, rng)
+        cover = np.maximum(cover, ((flakes / (flakes.max() + 1e-6) - 0.55) * 8).clip(0, 1))
+    cover = camera.blur(
+        cover * _mottled(side, rng.uniform(0.7, 3), rng.uniform(0, 0.7), rng), rng.uniform(0.2, 0.8)
+    )
+    if rng.random() < 0.45:
+        shadow = np.roll(camera.blur(cover, 0.7), rng.integers(-2, 3, 2), (0, 1))
+        picture = picture * (1 - shadow * np.float32(rng.uniform(0.2, 0.8)))
+    paper = rng.uniform(0.75, 1) * (
+        1 - rng.uniform(0, 0.35) * rng.random() * np.array([0, 0.35, 1])
+    )
+    return picture + cover * (paper.astype(np.float32) - picture).clip(min=0)
+
+
+def _crack(
+    draw: ImageDraw.ImageDraw,
+    place: np.ndarray,
+    heading: float,
+    width: float,
+    length: float,
+    roughness: float,
+    strength: int,
+    rng: Rng,
+) -> None:
+    """A line that keeps its course but jags about it, swells and thins, and sometimes forks."""
+    count = max(1, int(length / 3))
+    course = heading + rng.normal(0, 0.02 + roughness / 8, count).cumsum()
+    jagged = course + rng.normal(0, roughness, count)
+    path = _FINER * np.vstack(
+        [place, place + 3 * np.stack([np.cos(jagged), np.sin(jagged)], 1).cumsum(0)]
+    )
+    widths = _FINER * width * np.exp(rng.normal(0, roughness, count)) * np.linspace(1, 0.6, count)
+    for start, end, each in zip(path.tolist(), path[1:].tolist(), widths, strict=False):
+        draw.line(start + end, fill=strength, width=max(1, round(each)))
+    if length > 15 and rng.random() < 1.5 * roughness:
+        fork, turn = rng.integers(count), rng.choice([-1, 1]) * rng.uniform(0.3, 1.3)
+        smaller = 0.7 * width, length * rng.uniform(0.2, 0.7)
+        _crack(draw, path[fork] / _FINER, course[fork] + turn, *smaller, roughness, strength, rng)
+
+
+def _mottled(side: int, width: float, depth: float, rng: Rng) -> Floats:
+    """A smooth random gain between 1 − `depth` and 1."""
+    count = max(2, round(side / (2 * width)))
+    field = Image.fromarray(rng.random((count, count), np.float32))
+    smooth = np.asarray(field.resize((side, side), Image.Resampling.BILINEAR))
+    return 1 - np.float32(depth) * smooth[..., None]
