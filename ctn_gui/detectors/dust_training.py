@@ -18,7 +18,7 @@ from ctn_gui.learning.soap import SoapTraining
 _SIDE = 80
 # A change above the first is damage, and one below the second is none. In between either will do.
 _PLAIN, _INVISIBLE = 0.06, 0.012
-_DAMAGE_WEIGHT = 2.0
+_WEIGHT_OF_CHANGE = 5.0
 
 
 class DustTraining(SoapTraining):
@@ -37,7 +37,8 @@ class DustTraining(SoapTraining):
     def losses(self, photos: Photographs, step: int, rngs: list[Rng]) -> Tensor:
         logits, change = self._judged(photos, rngs)
         damaged = change > _PLAIN
-        weights = _DAMAGE_WEIGHT * damaged + (change < _INVISIBLE)
+        # The plainer the damage, the more it costs to miss.
+        weights = damaged * (1 + _WEIGHT_OF_CHANGE * change) + (change < _INVISIBLE)
         entropy = F.binary_cross_entropy_with_logits(logits, damaged.float(), reduction="none")
         return 20 * (entropy * weights).mean((1, 2, 3))
 
@@ -49,6 +50,8 @@ class DustTraining(SoapTraining):
 
     def _judged(self, photos: Photographs, rngs: list[Rng]) -> tuple[Tensor, Tensor]:
         """The logits, and how much lighter and how much darker damage has made each pixel."""
-        examples = [worn(photos.lively_crop(_SIDE, rng), self._outlines, rng) for rng in rngs]
+        examples = [
+            worn(photos.lively_crop(_SIDE, rng, tries=3), self._outlines, rng) for rng in rngs
+        ]
         pictures, change = self.batch(examples)
         return self.network(pictures), torch.cat([change, -change], dim=1)

@@ -47,9 +47,13 @@ class NoiseTraining(SoapTraining):
 
 def _example(photos: Photographs, rng: Rng) -> tuple[Floats, Floats]:
     """A picture of 4 × 4 blocks, and its bands in each cell."""
-    scattered = rng.random() < 0.5
-    clean = photos.mosaic(_SIDE, 2 * BLOCK, rng) if scattered else photos.lively_crop(_SIDE, rng)
-    if rng.random() < 0.15:
+    if rng.random() < 0.35:
+        clean = photos.mosaic(_SIDE, 2 * BLOCK, rng)
+    elif rng.random() < 0.5:
+        clean = photos.lively_crop(_SIDE, rng)
+    else:  # texture all over, with no flat place to tell by
+        clean = np.tile(photos.lively_crop(2 * BLOCK, rng, tries=12), (2, 2, 1))
+    if rng.random() < 0.3:
         clean = clean.mean(axis=2, keepdims=True)
     kind = rng.choice(["clean", "white", "camera"], p=[0.33, 0.22, 0.45])
     if rng.random() < (0.6 if kind == "clean" else 0.25):

@@ -37,7 +37,7 @@ class Outlines:
 
 def worn(clean: Floats, outlines: Outlines, rng: Rng) -> tuple[Floats, Floats]:
     """A square crop as a scan shows it, and how much lighter its damage has made each pixel."""
-    side, is_print = len(clean), rng.random() < 0.45
+    side, is_print = len(clean), rng.random() < 0.35
     if is_print and rng.random() < 0.85:
         clean = _as_old_print(clean, rng)
     elif rng.random() < 0.5:
@@ -52,10 +52,14 @@ def worn(clean: Floats, outlines: Outlines, rng: Rng) -> tuple[Floats, Floats]:
             light = rng.random() < (0.85 if is_print else 0.5)
             for shade in (light, not light)[: 1 + (rng.random() < 0.2)]:
                 picture = _dusty(picture, outlines.cover(side, rng), shade, rng)
+        if rng.random() < 0.2:
+            picture = _dusty(picture, _specks(side, rng), is_print or rng.random() < 0.6, rng)
     change = (picture - clean).mean(axis=2, keepdims=True)
     if rng.random() < 0.35:
         grain = camera.blur(rng.standard_normal((side, side, 1), np.float32), rng.uniform(0.2, 1))
         picture = picture + grain * np.float32(rng.uniform(0.003, 0.035) / grain.std())
+    if rng.random() < 0.2:  # as a scanner's software does, to the damage too
+        picture = camera.sharpened(picture, rng)
     return camera.stored(picture, rng, jpeg=0.3), change
 
 
@@ -69,6 +73,12 @@ def _as_old_print(clean: Floats, rng: Rng) -> Floats:
     )
     black, white = rng.uniform(0, 0.25), rng.uniform(0.6, 1)
     return ((black + (white - black) * grey) ** (1 + warmth)).astype(np.float32)
+
+
+def _specks(side: int, rng: Rng) -> Floats:
+    """Dust of a pixel or two."""
+    points = (rng.random((side, side, 1)) < rng.uniform(0.0003, 0.003)).astype(np.float32)
+    return (camera.blur(points, rng.uniform(0.3, 0.7)) * np.float32(2.5)).clip(0, 1)
 
 
 def _dusty(picture: Floats, cover: Floats, light: bool, rng: Rng) -> Floats:

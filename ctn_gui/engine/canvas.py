@@ -21,7 +21,7 @@ from ctn_gui.tensor.pyramid import fill_smoothly
 
 # The share of its range below which an area is lost in a solver's errors. A method that fits a
 # whole picture is there to be studied, so it gets more exposures only for what 8 bits cannot hold.
-_FLAT_FOR_LOCAL, _FLAT_FOR_GLOBAL = 1 / 64, 1 / 256
+_FLAT_FOR_LOCAL, _FLAT_FOR_GLOBAL = 1 / 32, 1 / 256
 # It takes a pass over the data, and a task is often decomposed at one rank after another.
 _linear_exposures: WeakKeyDictionary[Task, Exposure] = WeakKeyDictionary()
 

@@ -50,9 +50,9 @@ class Photographs:
         crop = _cut(self._any(rng, smallest_scales), side, rng)
         return crop[:, ::-1] if rng.random() < 0.5 else crop
 
-    def lively_crop(self, side: int, rng: Rng) -> Floats:
+    def lively_crop(self, side: int, rng: Rng, tries: int = 2) -> Floats:
         """Favour detail over empty sky, and vary direction, colour and exposure."""
-        crops = [self.crop(side, rng) for _ in range(2 if rng.random() < 0.7 else 1)]
+        crops = [self.crop(side, rng) for _ in range(tries if rng.random() < 0.7 else 1)]
         crop = max(crops, key=lambda crop: float(np.abs(np.diff(crop[::4], axis=1)).mean()))
         return _varied(crop, rng)
 
