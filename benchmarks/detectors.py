@@ -47,7 +47,7 @@ def dust(data: Path) -> Iterator[str]:
                 found.append(ctn_gui.score(ctn_gui.restore(dusty, mask), photo).psnr - before)
             marked.append(ctn_gui.find_dust(photo).mean())
         yield (
-            f"--mask auto on {name}: {np.mean(gains):+.1f} dB (the true mask {np.mean(ideal):+.1f});"
+            f"--mask auto, {name}: {np.mean(gains):+.1f} dB (the true mask {np.mean(ideal):+.1f});"
             f" {np.mean(marked):.3%} of the clean pixels marked"
         )
 
