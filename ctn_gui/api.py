@@ -21,7 +21,7 @@ from ctn_gui.core.options import Value
 from ctn_gui.core.pixels import MAX_PIXELS, Missing, Pixels, either
 from ctn_gui.core.records import Result, StopReason, Watcher
 from ctn_gui.core.selection import DustSearch
-from ctn_gui.core.strength import STRENGTH, blend
+from ctn_gui.core.strength import COLOUR_STRENGTH, STRENGTH, blend
 from ctn_gui.core.task import DEFAULT_ALGORITHM, Method, Task
 from ctn_gui.detectors import noise as noise_meter
 from ctn_gui.engine import compress, rank_search
@@ -36,6 +36,7 @@ def restore(
     *,
     sigma: float | Literal["auto"] = 0.0,
     strength: float = 1.0,
+    colour_strength: float | Literal["auto"] = "auto",
     algorithm: str = DEFAULT_ALGORITHM,
     watcher: Watcher | None = None,
     **options: Value,
@@ -44,16 +45,19 @@ def restore(
 
     `missing` is H × W or H × W × C, and true (or not zero) where a value is to be filled in; so
     are NaN and infinity in `image`. `sigma` is the noise to remove, on a 0..255 scale. Without
-    it, every other value comes back exactly. `options` are the algorithm's, such as `rank=8`.
+    it, every other value comes back exactly. `strength` is how much of that removal to keep or,
+    with a `colour_strength`, how much of it in brightness. `options` are the algorithm's, such as
+    `rank=8`.
     """
     STRENGTH.check(strength)
+    COLOUR_STRENGTH.check(colour_strength)
     picture = _picture(image)
     pixels = picture.pixels
     searched = isinstance(missing, str) and missing == "auto"
     marked = _mask(find_dust(picture) if searched else missing, pixels)
     task = Task(_NAME, picture, marked, sigma, searched=searched)
     result = _best(task, [Method(algorithm, options)], watcher)
-    restored = blend(task, result.pixels, strength)
+    restored = blend(task, result.pixels, strength, colour_strength)
     if isinstance(image, Data):
         return image.with_pixels(restored)
     given = _array(image)

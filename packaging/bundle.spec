@@ -5,7 +5,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
-from PyInstaller.utils.hooks import collect_submodules, copy_metadata
+from PyInstaller.utils.hooks import collect_dynamic_libs, collect_submodules, copy_metadata
 
 from ctn_gui.document.samples import SAMPLES
 
@@ -36,6 +36,8 @@ analysis = Analysis(
     [str(Path(SPECPATH, "entry.py"))],
     pathex=[str(ROOT)],
     hiddenimports=by_name,
+    # jpeglib loads these by their paths, from among two dozen versions of libjpeg.
+    binaries=collect_dynamic_libs("jpeglib", search_patterns=["*_6b*", "*turbo210*", "*mozjpeg403*"]),
     datas=[
         (str(ROOT / "LICENSE"), "."),
         (str(ROOT / "resources"), "ctn_gui/resources"),

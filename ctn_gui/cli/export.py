@@ -11,7 +11,7 @@ examples:
 import argparse
 from pathlib import Path
 
-from ctn_gui.cli.file_flags import add_output, add_switches
+from ctn_gui.cli.file_flags import add_output, add_save_options, add_switches, save_options
 from ctn_gui.cli.terminal import about, note, printable, say
 from ctn_gui.core.errors import InputError
 from ctn_gui.document import export
@@ -24,10 +24,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--runs", action="store_true", help="Also write every run, as STEM-runN.EXT."
     )
+    add_save_options(parser)
     add_switches(parser, "--overwrite")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    options = save_options(arguments).values()
     outputs = export.plan(load_project(arguments.project), arguments.output, runs=arguments.runs)
     if not outputs:
         raise InputError(f"There are no pictures in {arguments.project}.")
@@ -37,7 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
     failed = False
     for output in outputs:
         try:
-            notes = output.write(overwrite=arguments.overwrite)
+            notes = output.write(overwrite=arguments.overwrite, **options)
         except InputError as error:
             say(f"ctn: {about(output.path, str(error))}")
             failed = True

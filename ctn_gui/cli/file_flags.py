@@ -1,12 +1,16 @@
 """The flags about files and output that several commands have. They load no torch."""
 
+import argparse
 from pathlib import Path
 from typing import Any
+
+from ctn_gui.storage.formats import SaveOptions
 
 _SWITCHES = {
     "--overwrite": "Replace files that exist.",
     "--json": "Print JSON instead of a table.",
     "--joint": "Fit the pictures together, where the method can.",
+    "--recursive": "Also take the subfolders, whose results go to subfolders of the same names.",
     "--resize": "Resize to 256×256 first.",
     "--quiet": "Print only notes and errors.",
 }
@@ -16,6 +20,17 @@ def add_output(group: Any, metavar: str, text: str, **details: Any) -> None:
     """`details` override what is passed to `add_argument`."""
     usual = {"type": Path, "required": True, "metavar": metavar, "help": text}
     group.add_argument("-o", "--output", **usual | details)
+
+
+def add_save_options(group: Any) -> None:
+    quality, location = SaveOptions.options().values()
+    group.add_argument("--quality", default=quality.default, metavar="N|auto", help=quality.help)
+    group.add_argument("--no-location", action="store_true", help=location.help)
+
+
+def save_options(arguments: argparse.Namespace) -> SaveOptions:
+    quality = SaveOptions.options()["quality"].parse(arguments.quality)
+    return SaveOptions.from_values({"quality": quality, "no_location": arguments.no_location})
 
 
 def add_switches(group: Any, *flags: str) -> None:

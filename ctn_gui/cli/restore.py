@@ -13,11 +13,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ctn_gui.cli import flags
-from ctn_gui.cli.file_flags import add_output, add_switches
-from ctn_gui.cli.terminal import Notices, ProgressBar, about, say
+from ctn_gui.cli.file_flags import add_output, add_save_options, add_switches, save_options
+from ctn_gui.cli.terminal import Notices, ProgressBar, about, note, say
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.selection import DustSearch
-from ctn_gui.core.strength import STRENGTH
+from ctn_gui.core.strength import COLOUR_STRENGTH, STRENGTH
 from ctn_gui.core.task import SIGMA
 from ctn_gui.engine import files
 from ctn_gui.engine.files import FileRepair, Status
@@ -47,7 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     ):
         existing.add_argument(flag, dest="existing", action="store_const", const=choice, help=text)
     flags.add_option(files, flags.FRAME)
-    add_switches(files, "--resize", "--quiet")
+    add_save_options(files)
+    add_switches(files, "--recursive", "--resize", "--quiet")
 
     damage = parser.add_argument_group("what to repair")
     damage.add_argument(
@@ -65,6 +66,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     flags.add_option(damage, SIGMA)
     flags.add_option(damage, STRENGTH)
+    flags.add_option(damage, COLOUR_STRENGTH)
     add_switches(damage, "--joint")
     flags.add_method_flags(parser)
 
@@ -86,10 +88,15 @@ def run(arguments: argparse.Namespace) -> int:
         resize=arguments.resize,
         frame=arguments.frame - 1,
         joint=arguments.joint,
+        colour_strength=arguments.colour_strength,
+        saving=save_options(arguments),
         existing=arguments.existing or "refuse",
     )
     suffix = arguments.output_format and f".{arguments.output_format}"
-    repairs = files.plan(arguments.inputs, arguments.output, mask, suffix=suffix)
+    places = arguments.inputs, arguments.output, mask
+    if not arguments.recursive and (left := files.left_out(*places)):
+        note(f"{left} --recursive includes them.")
+    repairs = files.plan(*places, suffix=suffix, recursive=arguments.recursive)
     _check_consent(repairs, settings)
     # Joining waits for all processes, so that none plans while another already writes.
     with joined() as cluster:

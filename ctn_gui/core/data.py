@@ -45,6 +45,7 @@ class Data:
     # How the file was encoded, such as a JPEG's tables. Only `storage` knows what it holds.
     origin: Mapping[str, Any] = field(default_factory=dict)
     axes: tuple[str, ...] = PICTURE_AXES
+    encoded: bytes | None = None  # a JPEG's own blocks, for saving those that stay as they were
 
     @classmethod
     def of_tensor(cls, values: Pixels, axes: Sequence[str] | None = None) -> Self:
@@ -114,7 +115,7 @@ class Data:
         if area is WHOLE:
             return self
         alpha = None if self.alpha is None else self.alpha[area]
-        return replace(self, pixels=self.pixels[area], alpha=alpha)
+        return replace(self, pixels=self.pixels[area], alpha=alpha, encoded=None)
 
     def with_pixels(self, pixels: Pixels) -> Self:
         """The same file with other pixels. Alpha and DPI follow if their size or type differs."""

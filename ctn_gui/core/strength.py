@@ -1,8 +1,10 @@
 """Blending a restored picture with the one it came from."""
 
+from typing import Literal
+
 import numpy as np
 
-from ctn_gui.core.options import Option
+from ctn_gui.core.options import AUTO, Option
 from ctn_gui.core.pixels import Pixels, from_unit, row_bands, to_unit
 from ctn_gui.core.task import Task
 
@@ -13,11 +15,27 @@ STRENGTH = Option.of(
     low=0,
     high=1,
 )
+COLOUR_STRENGTH = Option.of(
+    "colour_strength",
+    AUTO,
+    "The strength for colour noise alone; Strength is then for brightness. Auto is the same.",
+    kind=float,
+    low=0,
+    high=1,
+    automatic=True,
+)
+_LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
 
 
-def blend(task: Task, restored: Pixels, strength: float) -> Pixels:
-    """At 1 the result, at 0 the input's observed values. Holes stay filled at any strength."""
-    if strength == 1 or task.sigma == 0:
+def blend(
+    task: Task, restored: Pixels, strength: float, colour: float | Literal["auto"] = AUTO
+) -> Pixels:
+    """At 1 the result, at 0 the input's observed values. Holes stay filled at any strength.
+
+    With a strength for `colour`, the first is for brightness alone.
+    """
+    colour = strength if colour == AUTO or restored.shape[2] != 3 else colour
+    if strength == colour == 1 or task.sigma == 0:
         return restored
     blended = restored.copy()
     for band in row_bands(*restored.shape[:2]):
@@ -25,6 +43,12 @@ def blend(task: Task, restored: Pixels, strength: float) -> Pixels:
         observed = np.isfinite(before)
         if task.missing is not None:
             observed &= ~task.missing[band]
-        before = np.where(observed, before, after)
-        blended[band] = from_unit(before + np.float32(strength) * (after - before), restored.dtype)
+        if task.ignored is not None:
+            observed &= ~task.ignored[band]
+        noise = np.subtract(before, after, out=np.zeros_like(after), where=observed)
+        left = np.float32(1 - colour) * noise
+        if colour != strength:
+            left += np.float32(colour - strength) * (noise @ _LUMA)
+        mixed = before if strength == colour == 0 else after + left
+        np.copyto(blended[band], from_unit(mixed, restored.dtype), where=observed)
     return blended

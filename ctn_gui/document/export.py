@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from ctn_gui.core.options import Value
 from ctn_gui.document.current import State
 from ctn_gui.document.model import Document, Image
 from ctn_gui.engine import naming
@@ -28,12 +29,12 @@ class Output:
     def exists(self) -> bool:
         return os.path.lexists(self.path)
 
-    def write(self, *, overwrite: bool = False) -> list[str]:
+    def write(self, *, overwrite: bool = False, **options: Value) -> list[str]:
         """Returns a sentence for each thing that the file lacks."""
         picture = self.state.picture()
-        losses = images.save_losses(self.path, picture)
+        losses = images.save_losses(self.path, picture, **options)
         naming.make_folder(self.path.parent)
-        images.write_image(self.path, picture, overwrite=overwrite)
+        images.write_image(self.path, picture, overwrite=overwrite, **options)
         return [*self.state.shortfalls(), *losses]
 
 

@@ -31,7 +31,8 @@ class Image:
 
     name: str
     picture: Data  # the working image, which Apply replaces
-    original: Pixels  # as opened, or as resized
+    original: Pixels  # as opened, or as resized or cropped
+    cropped: bool = False
     experiment: bool = False
     missing: Missing | None = None  # None when nothing is missing
     recipe: MaskRecipe | None = None  # set while `missing` is exactly what it generates
@@ -73,8 +74,8 @@ class Image:
 
     @property
     def retouched(self) -> bool:
-        """Whether a repair has been applied to it."""
-        return self.picture.pixels is not self.original
+        """Whether a repair or another edit has been applied to it."""
+        return self.cropped or self.picture.pixels is not self.original
 
     @property
     def damage(self) -> Damage:
@@ -116,19 +117,30 @@ class Run:
     number: int  # counts the document's runs, from 1
     joint: int = 1  # how many pictures were restored together
     strength: float = 1.0
+    colour_strength: float | None = None  # None is the same
     id: str = field(default_factory=_unique)
 
     def is_up_to_date(self, image: Image) -> bool:
         """Whether it was made from the image as that is now."""
         return (self.image.id, self.image.revision) == (image.id, image.revision)
 
+    @property
+    def strengths(self) -> tuple[float, float]:
+        """For brightness, and for colour."""
+        colour = self.colour_strength
+        return self.strength, self.strength if colour is None else colour
+
+    @property
+    def faded(self) -> bool:
+        return self.strengths != (1, 1)
+
     def pixels(self, box: Area = WHOLE) -> Pixels:
         """The result at the chosen strength."""
         restored = self.result.pixels if box is WHOLE else self.result.pixels[box]
-        if self.strength == 1:
+        if not self.faded:
             return restored
         return blend(
-            replace(self.image.task(box), sigma=self.result.sigma), restored, self.strength
+            replace(self.image.task(box), sigma=self.result.sigma), restored, *self.strengths
         )
 
     def picture(self) -> Data:
@@ -136,11 +148,28 @@ class Run:
         return self.image.picture.with_pixels(self.pixels())
 
 
+@dataclass(frozen=True)
+class View:
+    """How a picture is being looked at."""
+
+    mode: str
+    x: float  # the point in the middle
+    y: float
+    zoom: float  # 0 fits the picture
+
+    def __post_init__(self) -> None:
+        if not np.isfinite([self.x, self.y, self.zoom]).all():
+            raise ValueError("a view is not finite")
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Document:
     images: tuple[Image, ...] = ()
     runs: tuple[Run, ...] = ()  # oldest first
     method: Method = field(default_factory=Method)
+    # As of the save that it was read from. The session has the present ones.
+    selected: tuple[str, ...] = ()
+    view: View | None = None
 
     @property
     def next_number(self) -> int:
@@ -183,4 +212,4 @@ class Document:
     def work(self) -> frozenset[object]:
         """What opening the same files again would not bring back, for comparing with a save."""
         edits = (image.revision for image in self.images if image.revision)
-        return frozenset((*edits, *((run.id, run.strength) for run in self.runs)))
+        return frozenset((*edits, *((run.id, run.strengths) for run in self.runs)))

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.pixels import MAX_PIXELS
-from ctn_gui.document import codec
+from ctn_gui.document import codec, packing
 from ctn_gui.document.codec import Blob
 from ctn_gui.document.model import Document, Image
 from ctn_gui.document.stored import FORMAT, migrate
@@ -36,7 +36,7 @@ _DAMAGE = (
     AttributeError,  # another type where a migration expects an object
     EOFError,
     KeyError,
-    RuntimeError,  # an encrypted member, or JSON nested too deep
+    RuntimeError,  # an encrypted member, or JSON or differences nested too deep
     OSError,  # an offset outside the file
     OverflowError,
     SyntaxError,  # in an array's header
@@ -73,40 +73,61 @@ def stamp_of(path: Path) -> str:
 
 
 def save_project(
-    path: Path, document: Document, *, overwrite: bool = False, expected: str | None = None
+    path: Path,
+    document: Document,
+    *,
+    overwrite: bool = False,
+    expected: str | None = None,
+    quick: bool = False,
 ) -> str:
-    """Returns the new file's stamp. With `expected`, only a file of that stamp is replaced."""
+    """Returns the new file's stamp. With `expected`, only a file of that stamp is replaced.
+
+    A `quick` save takes the room that packing the pictures would save.
+    """
     blobs: dict[str, Blob] = {}
     names: dict[int, str] = {}
+    bases = {} if quick else packing.bases(document)
+    differences: dict[str, str | None] = {}  # the members that hold one, and from which member
 
     def store(blob: Blob) -> str:
         if id(blob) not in names:
-            names[id(blob)] = _name_by_content(blob)
-            blobs[names[id(blob)]] = blob
+            base = bases.get(id(blob))
+            base_name = None if base is None else store(base)
+            name = names[id(blob)] = _name_by_content(blob)
+            if blobs.setdefault(name, blob) is blob and id(blob) in bases:
+                differences[name] = base_name
         return names[id(blob)]
 
     content = {"format": FORMAT, "document": codec.encode(document, store)}
+    content["differences"] = differences
     manifest = json.dumps(content, allow_nan=False).encode()
     # Never write what could not be opened again.
     sizes = (len(b) if isinstance(b, bytes) else b.nbytes + _HEADER_BYTES for b in blobs.values())
     _check_size(path, len(manifest), sum(sizes))
     with atomic_path(path, overwrite=overwrite) as temporary:
-        _write(temporary, manifest, blobs)
+        _write(temporary, manifest, blobs, differences)
         # Last of all, as writing can take long enough for another window to save.
         if expected is not None and stamp_of(path) != expected:
             raise ChangedOnDisk(f"{path.name} has changed on disk.")
         return stamp_of(temporary)
 
 
-def _write(path: Path, manifest: bytes, blobs: dict[str, Blob]) -> None:
+def _write(
+    path: Path, manifest: bytes, blobs: dict[str, Blob], differences: dict[str, str | None]
+) -> None:
     with zipfile.ZipFile(path, "w", compresslevel=1) as archive:
         archive.writestr(_MANIFEST, manifest, zipfile.ZIP_DEFLATED)
         for name, blob in blobs.items():
             if isinstance(blob, bytes):
                 archive.writestr(name, blob, zipfile.ZIP_DEFLATED)
                 continue
-            # Masks shrink a hundredfold. Photographs and weights hardly do, and slowly.
-            archive.compression = zipfile.ZIP_DEFLATED if blob.dtype == bool else zipfile.ZIP_STORED
+            if name in differences:
+                base = blobs.get(differences[name] or "")
+                assert not isinstance(base, bytes)
+                blob = packing.difference(blob, base)
+            # Masks and differences shrink. Other arrays hardly do, and slowly.
+            shrinks = blob.dtype == bool or name in differences
+            archive.compression = zipfile.ZIP_DEFLATED if shrinks else zipfile.ZIP_STORED
             with archive.open(name, "w", force_zip64=True) as member:
                 npy.write_array(member, blob, version=(1, 0), allow_pickle=False)
 
@@ -156,9 +177,16 @@ def _read(path: Path, archive: zipfile.ZipFile) -> Document:
             f"this one reads up to {FORMAT}). Update the app to open it."
         )
 
+    differences = manifest.get("differences", {})
+
     @cache
-    def load(name: str) -> Blob:
-        return _read_array(archive, name) if name.endswith(".npy") else _read_bytes(archive, name)
+    def load(name: str) -> Any:
+        if not name.endswith(".npy"):
+            return _read_bytes(archive, name)
+        if name not in differences:
+            return _read_array(archive, name)
+        base = load(differences[name]) if differences[name] else None
+        return packing.restored(_read_array(archive, name), base)
 
     migrate(manifest["document"], manifest["format"])
     document = codec.decode(Document, manifest["document"], load)
@@ -203,7 +231,9 @@ def _check_shapes(document: Document) -> None:
         restored, curves = run.result.pixels, run.result.curves
         lengths = {getattr(curves, field.name).shape for field in fields(curves)}
         fits = (restored.shape, restored.dtype) == (run.image.shape, run.image.input.dtype)
-        if not (fits and lengths == {(curves.step.size,)} and 0 <= run.strength <= 1):
+        if not (
+            fits and lengths == {(curves.step.size,)} and all(0 <= s <= 1 for s in run.strengths)
+        ):
             raise ValueError("a result does not match its image")
 
 

@@ -1,6 +1,7 @@
 """A document being worked on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,7 +27,9 @@ class Session:
         self.contrast = Contrast()
         self.scratch = scratch  # never asked about, never recovered
         self._saved: _Summary | None = _summary(document)
-        self.selected = tuple(image.id for image in document.images[:1])  # the first is shown
+        # The first is shown.
+        self.selected = document.selected or tuple(image.id for image in document.images[:1])
+        self.view = document.view
         # For each image, the run that the user chose to look at, and the image's revision then.
         self._picks: dict[str, tuple[str | None, str]] = {}
         # The image before and after the latest edit, if that stayed inside a box.
@@ -39,6 +42,10 @@ class Session:
             return not self.scratch
         now = _summary(self.history.document)
         return now != self._saved if self.path else not now.work <= self._saved.work
+
+    def as_seen(self) -> Document:
+        """The document to save, which reopens on the same picture and view."""
+        return replace(self.history.document, selected=self.selected, view=self.view)
 
     def mark_saved(self, document: Document | None) -> None:
         """None means that nothing of it is saved, as after a crash."""
@@ -78,7 +85,11 @@ class Session:
                     self.pick(image, run)
 
     def commit_edits(
-        self, label: str, pairs: Sequence[tuple[Image, Image]], box: Area | None
+        self,
+        label: str,
+        pairs: Sequence[tuple[Image, Image]],
+        box: Area | None,
+        supersedes: bool = False,
     ) -> None:
         """Put each new image in the place of its old one, as one undo step."""
         document = self.history.document
@@ -91,6 +102,8 @@ class Session:
             for old, new in pairs:
                 same = new.id == old.id
                 document = document.with_images(new) if same else document.with_successor(old, new)
+                if supersedes and not same:
+                    document = document.without(old.id)
             successors = {old.id: new.id for old, new in pairs}
             self.selected = tuple(successors.get(id, id) for id in self.selected)
             self.history.commit(label, document)

@@ -13,7 +13,7 @@ from ctn_gui.core.data import Data
 from ctn_gui.core.metrics import Scores
 from ctn_gui.core.records import Curves, Result
 from ctn_gui.core.task import Method
-from ctn_gui.document.model import Document, Image, Run
+from ctn_gui.document.model import Document, Image, Run, View
 
 Json = dict[str, Any]
 
@@ -25,10 +25,13 @@ def _keys(text: str, **renamed: str) -> dict[str, str]:
 # For each class, its keys and the fields that they hold. An image's `source` is left out: a project
 # travels, so it neither tells nor follows where its files came from.
 KEYS: dict[type, dict[str, str]] = {
-    Document: _keys("images runs method"),
-    Image: _keys("name picture original experiment missing recipe noise noisy sigma id revision"),
-    Run: _keys("image result number joint strength id"),
-    Data: _keys("pixels alpha icc exif xmp dpi no_data frame frames notices origin axes"),
+    Document: _keys("images runs method selected view"),
+    View: _keys("mode x y zoom"),
+    Image: _keys(
+        "name picture original cropped experiment missing recipe noise noisy sigma id revision"
+    ),
+    Run: _keys("image result number joint strength colour_strength id"),
+    Data: _keys("pixels alpha icc exif xmp dpi no_data frame frames notices origin encoded axes"),
     MaskRecipe: _keys("pattern rate size seed"),
     NoiseRecipe: _keys("unit level seed"),
     Method: _keys("algorithm options"),

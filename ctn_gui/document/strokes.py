@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctn_gui.core.areas import Area
-from ctn_gui.core.pixels import Missing
+from ctn_gui.core.pixels import Floats, Missing
 
 Point = tuple[float, float]
 
@@ -36,6 +36,12 @@ def union(first: Area | None, second: Area) -> Area:
         for a, b in zip(first, second, strict=True)
     )
     return rows, columns
+
+
+def soft_edge(distances: NDArray[np.floating], radius: float, softness: float) -> Floats:
+    """A brush's opacity at these distances from its centre. `softness` of the radius fades."""
+    share = np.clip((radius - distances) / max(softness * radius, 0.5), 0, 1).astype(np.float32)
+    return share * share * (3 - 2 * share)
 
 
 class Stroke:
@@ -67,7 +73,7 @@ class Stroke:
             y = np.arange(box[0].start, box[0].stop)[:, None] + (0.5 - first[1])
             x = np.arange(box[1].start, box[1].stop) + (0.5 - first[0])
             t = np.clip((x * along[0] + y * along[1]) / max(along @ along, 1), 0, 1)
-            if self._cover(box, (x - t * along[0]) ** 2 + (y - t * along[1]) ** 2 <= radius**2):
+            if self._brush(box, (x - t * along[0]) ** 2 + (y - t * along[1]) ** 2, radius):
                 touched = union(touched, box)
         return touched
 
@@ -100,9 +106,27 @@ class Stroke:
         columns = slice(max(0, math.floor(left)), min(width, math.ceil(right)))
         return (rows, columns) if rows.start < rows.stop and columns.start < columns.stop else None
 
+    def _brush(self, box: Area, squared_distances: Floats, radius: float) -> Area | None:
+        return self._cover(box, squared_distances <= radius**2)
+
     def _cover(self, box: Area, inside: NDArray[np.bool_]) -> Area | None:
         if not inside.any():
             return None
         self.cover[box] |= inside[..., None]
         self.box = union(self.box, box)
         return box
+
+
+class SoftStroke(Stroke):
+    """Paint, not a mark. Going over a place again does not build it up."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        super().__init__(shape, on_result=True)
+        self.opacity = np.zeros(self.cover.shape, np.uint8)
+        self.softness, self.pressure = 0.0, 1.0  # of the lines drawn from now on
+
+    def _brush(self, box: Area, squared_distances: Floats, radius: float) -> Area | None:
+        edge = soft_edge(np.sqrt(squared_distances), radius, self.softness)
+        opacity = np.rint(255 * self.pressure * edge).astype(np.uint8)
+        np.maximum(self.opacity[box], opacity[..., None], out=self.opacity[box])
+        return self._cover(box, opacity > 0)

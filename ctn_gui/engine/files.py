@@ -24,8 +24,8 @@ from ctn_gui.core.task import Method, Task
 from ctn_gui.engine import journal, naming
 from ctn_gui.engine.series import Series, groups
 from ctn_gui.storage.atomic import check_target
-from ctn_gui.storage.formats import format_for
-from ctn_gui.storage.images import READ_SUFFIXES, read_image, save_losses, write_image
+from ctn_gui.storage.formats import SaveOptions, format_for
+from ctn_gui.storage.images import READ_SUFFIXES, list_images, read_image, save_losses, write_image
 from ctn_gui.storage.masks import read_mask
 
 
@@ -57,12 +57,14 @@ class Settings:
     method: Method = field(default_factory=Method)
     sigma: float | Literal["auto"] = 0.0
     strength: float = 1.0
+    colour_strength: float | Literal["auto"] = "auto"
     dust: DustSearch | None = None  # marks what the dust finder finds, too
     invert_mask: bool = False
     transparent_is_missing: bool = False  # the result is then opaque
     resize: bool = False  # to 256 × 256
     frame: int = 0
     joint: bool = False
+    saving: SaveOptions = field(default_factory=SaveOptions)
     existing: Literal["refuse", "skip", "overwrite"] = "refuse"
 
 
@@ -90,15 +92,62 @@ def plan(
     mask: str | Path | None = None,
     *,
     suffix: str | None = None,
+    recursive: bool = False,
 ) -> list[FileRepair]:
     """A repair for each picture in `inputs`, which are files and folders. Nothing is written.
 
     `output` is a folder, or a file name if there is one input file. `mask` is one file for all,
     or a folder matched by name. `suffix`, such as ".png", sets the format in a folder.
+    With `recursive`, a subfolder's results and masks are in the subfolder of the same name.
     """
     mask_path = None if mask is None else Path(mask)
     if mask_path and not mask_path.exists():
         raise InputError(f"There is no mask file or folder {mask_path}.")
+    below = subfolders(inputs, output, mask) if recursive else {}
+    # A folder may hold nothing but other folders.
+    own = [each for each in inputs if not (below and Path(each).is_dir() and not list_images(each))]
+    if below:
+        _check_is_folder(output)
+    repairs = _plan_folder(own, output, mask_path, suffix) if own else []
+    for relative, folders in below.items():
+        masks = mask_path / relative if mask_path and mask_path.is_dir() else mask_path
+        repairs += _plan_folder(folders, f"{Path(output, relative)}/", masks, suffix)
+    _check_no_repair_spoils_another(repairs)
+    return [
+        replace(repair, journaled=len(repairs) > 1 and _is_beside_input(repair))
+        for repair in repairs
+    ]
+
+
+def subfolders(
+    inputs: Sequence[str | Path], output: str | Path, mask: str | Path | None = None
+) -> dict[Path, list[Path]]:
+    """The inputs' subfolders with pictures, by their path from there. Not results or masks."""
+    found: dict[Path, list[Path]] = {}
+    for given in filter(Path.is_dir, map(Path, inputs)):
+        for folder in naming.subfolders(given, [Path(each) for each in (output, mask) if each]):
+            found.setdefault(folder.relative_to(given), []).append(folder)
+    return found
+
+
+def left_out(inputs: Sequence[str | Path], output: str | Path, mask: str | Path | None) -> str:
+    """What to say of a batch that is not recursive. Empty if it misses nothing."""
+    try:
+        names = list(subfolders(inputs, output, mask))
+    except InputError:  # this batch does not need them
+        return "Subfolders are left out."
+    more = f" and {len(names) - 1} more" if names[1:] else ""
+    return f"The pictures in the subfolder {names[0]}{more} are left out." if names else ""
+
+
+def _plan_folder(
+    inputs: Sequence[str | Path], output: str | Path, mask_path: Path | None, suffix: str | None
+) -> list[FileRepair]:
+    lacking = (
+        f"There is no folder {mask_path} for its mask."
+        if mask_path and not mask_path.exists()
+        else None
+    )
     masks = naming.MaskFolder(mask_path) if mask_path and mask_path.is_dir() else None
     not_inputs = masks.marked if masks else [mask_path] if mask_path else []
     sources = _without_earlier_results(naming.find_inputs(inputs, not_inputs))
@@ -106,15 +155,11 @@ def plan(
     for source, target in zip(sources, _targets(inputs, sources, output, suffix), strict=True):
         try:
             repairs.append(
-                FileRepair(source, target, masks.mask_for(source) if masks else mask_path)
+                FileRepair(source, target, masks.mask_for(source) if masks else mask_path, lacking)
             )
         except InputError as error:
             repairs.append(FileRepair(source, target, problem=str(error)))
-    _check_no_repair_spoils_another(repairs)
-    return [
-        replace(repair, journaled=len(repairs) > 1 and _is_beside_input(repair))
-        for repair in repairs
-    ]
+    return repairs
 
 
 def run(
@@ -208,15 +253,23 @@ def _targets(
 ) -> list[Path]:
     path = Path(output)
     one_file = len(inputs) == 1 and not Path(inputs[0]).is_dir()
-    named_as_folder = path.is_dir() or str(output).endswith(("/", os.sep))
-    if one_file and path.suffix and not named_as_folder:
+    if one_file and path.suffix and not _named_as_folder(output):
         written = format_for(path)
         if suffix and suffix not in written.suffixes:
             raise InputError(f"{path} is named as {written.name}, but {suffix} was asked for.")
         return [path]
-    if path.is_file() or (not named_as_folder and path.suffix.lower() in READ_SUFFIXES):
-        raise InputError(f"The output {path} must be a folder, to hold a result for each input.")
+    _check_is_folder(output)
     return [path / name for name in naming.output_names(sources, suffix)]
+
+
+def _check_is_folder(output: str | Path) -> None:
+    path = Path(output)
+    if path.is_file() or (not _named_as_folder(output) and path.suffix.lower() in READ_SUFFIXES):
+        raise InputError(f"The output {path} must be a folder, to hold a result for each input.")
+
+
+def _named_as_folder(output: str | Path) -> bool:
+    return Path(output).is_dir() or str(output).endswith(("/", os.sep))
 
 
 def _check_no_repair_spoils_another(repairs: Sequence[FileRepair]) -> None:
@@ -252,7 +305,8 @@ def _load(repair: FileRepair, settings: Settings, notify: Notify) -> _Loaded | V
             picture = picture.made_opaque()
         if settings.resize:
             picture, missing = to_paper_size(picture, missing)
-        for sentence in dict.fromkeys([*picture.notices, *save_losses(repair.target, picture)]):
+        losses = save_losses(repair.target, picture, **settings.saving.values())
+        for sentence in dict.fromkeys([*picture.notices, *losses]):
             notify(repair, sentence)
     except Exception as error:
         return Verdict(repair, Status.FAILED, explain(error))
@@ -283,16 +337,17 @@ def _run_group(
 def _save(item: _Loaded, result: Result, settings: Settings, notify: Notify) -> Verdict:
     repair = item.repair
     try:
-        picture = item.task.data.with_pixels(blend(item.task, result.pixels, settings.strength))
+        pixels = blend(item.task, result.pixels, settings.strength, settings.colour_strength)
+        picture, options = item.task.data.with_pixels(pixels), settings.saving.values()
         # Some losses, such as more colours than a GIF holds, come only with the new pixels.
-        told = save_losses(repair.target, item.task.data)
-        for sentence in (*result.notices, *save_losses(repair.target, picture)):
+        told = save_losses(repair.target, item.task.data, **options)
+        for sentence in (*result.notices, *save_losses(repair.target, picture, **options)):
             if sentence not in told:
                 notify(repair, sentence)
         naming.make_folder(repair.target.parent)
         recording = journal.recording(repair.source, repair.target, _treatment(repair, settings))
         with recording if journal.is_begun(repair.target) else nullcontext():
-            write_image(repair.target, picture, overwrite=_may_replace(repair, settings))
+            write_image(repair.target, picture, overwrite=_may_replace(repair, settings), **options)
     except Exception as error:
         return Verdict(repair, Status.FAILED, explain(error))
     return Verdict(repair, Status.DONE, _summary(item.task.missing, result))

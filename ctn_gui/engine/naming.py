@@ -36,6 +36,23 @@ def find_inputs(inputs: Iterable[str | Path], without: Iterable[Path] = ()) -> l
     return list(found.values())
 
 
+def subfolders(folder: Path, without: Iterable[Path] = ()) -> list[Path]:
+    """Those with pictures, at any depth. Hidden ones, links and those in `without` stay out."""
+    unwanted, found = set(map(identity, without)), []
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"Cannot list {error.filename}: {error.strerror}.")
+
+    for name, below, _ in os.walk(folder, onerror=refuse):
+        here = Path(name)
+        below[:] = sorted(
+            each for each in below if each[0] != "." and identity(here / each) not in unwanted
+        )
+        if here != folder and list_images(here):
+            found.append(here)
+    return found
+
+
 class MaskFolder:
     """Finds the mask for cat.jpg: cat.jpg, else cat.jpg.*, cat_mask.*, cat-mask.* or cat.*."""
 

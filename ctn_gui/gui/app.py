@@ -49,7 +49,7 @@ class Workbench:
         shell.toolbar.add_group(files.open, files.saving.save_result, worded=True)
         shell.toolbar.add_group(shell.undo, shell.redo)
         shell.toolbar.add_group(shell.run, shell.pause, shell.step, shell.stop)
-        shell.toolbar.add_group(*self.restore.commands.tools.values(), self.restore.tool_settings)
+        shell.toolbar.add_group(self.restore.tool_settings)
         shell.complete()
         self.restore.viewer.views[0].setFocus()
 

@@ -147,7 +147,9 @@ class Repetition:
         suffix = exact_suffix(self._first.picture.pixels) if len(self._images) == 1 else ""
         settings: dict[str, Value] = {"output": str(folder / f"{name}{suffix}")}
         settings |= {"sigma": self._first.sigma} if self._first.sigma else {}
-        return settings | ({"strength": self._run.strength} if self._run.strength < 1 else {})
+        brightness, colour = self._run.strengths
+        settings |= {"strength": brightness} if brightness < 1 else {}
+        return settings | ({"colour_strength": colour} if colour != brightness else {})
 
 
 def _partners(run: Run, document: Document) -> list[Run]:

@@ -3,27 +3,56 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import Literal
 
 import numpy as np
 
 from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.levels import nominal_range
+from ctn_gui.core.options import AUTO, Options, option
 from ctn_gui.core.pixels import Pixels, from_unit, peak, row_bands, to_unit
 from ctn_gui.storage import colour, metadata, photoshop, xmp
 from ctn_gui.storage.codecs import calibration, common, gif, png, tiff
 from ctn_gui.storage.codecs.samples import count_depth, low_depth, narrow, widen
 from ctn_gui.storage.display import to_depth, to_display
+from ctn_gui.storage.location import without_location
 
 _UNLIMITED = 2**31 - 1
+DEFAULT_QUALITY = 95
+LOSSY = "is lossy"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SaveOptions(Options):
+    quality: int | Literal["auto"] = option(
+        AUTO,
+        f"Of JPEG and AVIF results. Auto keeps a JPEG's own, and is otherwise {DEFAULT_QUALITY}.",
+        kind=int,
+        low=1,
+        high=100,
+        automatic=True,
+    )
+    no_location: bool = option(
+        False,
+        "Save no GPS position, place names, georeference or makers' notes.",
+        label="Leave out the location",
+    )
+
+    def quality_for(self, picture: Data, target: "Format") -> int | None:
+        """None keeps the picture's own."""
+        if self.quality != AUTO:
+            return self.quality
+        return (
+            None if target.name == "JPEG" and common.has_own_quality(picture) else DEFAULT_QUALITY
+        )
 
 
 @dataclass(frozen=True)
 class Format:
     name: str
     suffixes: tuple[str, ...]
-    encode: Callable[[Data, BinaryIO], None]
+    encode: Callable[..., None]  # takes a picture, a file and, if it is lossy, a quality
     types: tuple[str, ...] = ("uint8",)  # from the shallowest to the deepest
     low_depths: tuple[int, ...] = ()
     alpha: bool = True
@@ -84,7 +113,7 @@ def exact_suffix(pixels: Pixels) -> str:
     return ".tif" if pixels.dtype.kind == "f" else ".png"
 
 
-def fit(picture: Data, target: Format) -> tuple[Data, list[str]]:
+def fit(picture: Data, target: Format, options: SaveOptions) -> tuple[Data, list[str]]:
     """The picture as `target` can hold it, and a sentence for each thing that this costs."""
     height, width = picture.pixels.shape[:2]
     if max(height, width) > target.longest_side:
@@ -92,6 +121,7 @@ def fit(picture: Data, target: Format) -> tuple[Data, list[str]]:
             f"{target.name} holds at most {target.longest_side} pixels a side, and this picture "
             f"has {width} × {height}; use PNG or TIFF."
         )
+    picture = without_location(picture) if options.no_location else picture
     losses = list(picture.origin.get("losses", ()))
     if picture.frames > 1:
         losses.append(f"Only frame {picture.frame + 1} of {picture.frames} is saved.")
@@ -105,10 +135,14 @@ def fit(picture: Data, target: Format) -> tuple[Data, list[str]]:
         _fit_metadata,
     ):
         picture = step(picture, target, losses.append)
-    if target.lossy:
+    quality = options.quality_for(picture, target)
+    if target.lossy and (quality or not common.keeps_blocks(picture)):
+        level = f"quality {quality}" if quality else "the file's own quality"
+        what = "pixels" if picture.alpha is None else "pixels and their alpha"
         losses.append(
-            f"{target.name} is lossy: even at its highest quality, which is used, untouched "
-            "pixels can change by a few levels. PNG and TIFF are exact."
+            f"{target.name} {LOSSY}: at {level}, untouched {what} "
+            "can change by a few levels. "
+            "PNG and TIFF are exact."
         )
     return picture, losses
 

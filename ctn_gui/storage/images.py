@@ -11,6 +11,7 @@ from PIL import Image
 
 from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
+from ctn_gui.core.options import Value
 from ctn_gui.core.pixels import MAX_PIXELS, Pixels, from_unit, peak, to_unit
 from ctn_gui.storage import colour, formats, metadata, xmp
 from ctn_gui.storage.atomic import check_target, write_bytes
@@ -50,22 +51,29 @@ def read_image(path: str | Path, frame: int = 0) -> Data:
         raise InputError(f"Cannot open {path}: {_cause(error)}.") from error
 
 
-def write_image(path: str | Path, picture: Data, *, overwrite: bool = False) -> None:
-    """Save atomically in the format that the suffix names. Show `save_losses` first."""
+def write_image(
+    path: str | Path, picture: Data, *, overwrite: bool = False, **options: Value
+) -> None:
+    """Save atomically in the format that the suffix names. Show `save_losses` first.
+
+    `options` are `quality`, from 1 to 100, and `no_location`.
+    """
+    chosen = formats.SaveOptions.from_values(options)
     target = formats.format_for(Path(path))
     check_target(path, overwrite=overwrite)
     check_replaceable(path)
     # Given a real file, Pillow overlooks a short write, and a full disk would go unnoticed.
     encoded = io.BytesIO()
-    target.encode(formats.fit(picture, target)[0], encoded)
+    quality = [chosen.quality_for(picture, target)] if target.lossy else []
+    target.encode(formats.fit(picture, target, chosen)[0], encoded, *quality)
     write_bytes(path, encoded.getbuffer(), overwrite=overwrite)
 
 
-def save_losses(path: str | Path, picture: Data) -> list[str]:
+def save_losses(path: str | Path, picture: Data, **options: Value) -> list[str]:
     """A sentence for each thing that saving to `path` would lose or change."""
     target = formats.format_for(Path(path))
     check_replaceable(path)
-    return formats.fit(picture, target)[1]
+    return formats.fit(picture, target, formats.SaveOptions.from_values(options))[1]
 
 
 def check_replaceable(path: str | Path) -> None:
@@ -184,6 +192,7 @@ def _assemble(decoded: Decoded, frame: int) -> Data:
         xmp=decoded.xmp and xmp.fresh(decoded.xmp),
         dpi=dpi,
         no_data=decoded.no_data,
+        encoded=decoded.encoded,
         frame=frame,
         frames=decoded.frames,
         notices=tuple(notices),

@@ -18,7 +18,8 @@ RESOLUTION = (X_RESOLUTION, Y_RESOLUTION, RESOLUTION_UNIT)
 PER_INCH = {2: 1.0, 3: 2.54}
 # Strips, tiles, further directories and a JPEG stream.
 _IMAGE_DATA = (273, 279, 324, 325, 330, 513, 514)
-_XMP = 700
+_XMP, _IPTC, _PHOTOSHOP = 700, 33723, 34377
+_GPS_VERSION = 0
 _WIDTHS, _HEIGHTS = (256, 40962), (257, 40963)
 
 
@@ -76,6 +77,29 @@ def without_orientation(block: bytes) -> bytes:
     return _without(block, (ORIENTATION,))
 
 
+def with_orientation(block: bytes, orientation: int) -> bytes:
+    """If it has that tag."""
+    patched, (reader, main) = bytearray(block), _read(block)
+    _set(patched, reader, main.get(ORIENTATION), orientation)
+    return bytes(patched)
+
+
+def has_position(block: bytes) -> bool:
+    gps = _read(block)[1].get(tags.GPS_DIRECTORY)
+    return isinstance(gps, dict) and bool(gps.keys() - {_GPS_VERSION})
+
+
+def without_location(block: bytes) -> bytes | None:
+    """Makers' notes go too: some name the place, each in a way of its own."""
+    if (fresh := fresh_exif(block)) is None:
+        return None
+    reader, main = _read(fresh)
+    if _makers_note(main):
+        pointer = reader.directory(reader.first, follow=False)[tags.EXIF_DIRECTORY]
+        fresh = _without(fresh, (makers_notes.TAG,), reader.numbers(pointer)[0])
+    return fresh_exif(_without(fresh, (tags.GPS_DIRECTORY, _XMP, _IPTC, _PHOTOSHOP)))
+
+
 def exif_dpi(block: bytes | None) -> tuple[float, float] | None:
     """The resolution that a fresh block states."""
     return None if block is None else stated_dpi(*_read(block))
@@ -107,10 +131,10 @@ def _makers_note(main: tags.Directory) -> tags.Field | None:
     return note if isinstance(note, tags.Field) else None
 
 
-def _without(block: bytes, codes: Container[int]) -> bytes:
-    """With these tags gone from the main directory, and no link to the thumbnail's after it."""
+def _without(block: bytes, codes: Container[int], start: int | None = None) -> bytes:
+    """With these tags gone from a directory, by default the main one, and no link to the next."""
     reader = tags.Reader(io.BytesIO(block))
-    places = reader.entries(reader.first)
+    places = reader.entries(start := start or reader.first)
     if places.stop > len(block) or places.step != 12:
         raise struct.error("not a directory of EXIF")
     entries = (block[place : place + places.step] for place in places)
@@ -119,7 +143,7 @@ def _without(block: bytes, codes: Container[int]) -> bytes:
     ]
     table = struct.pack(reader.order + "H", len(kept)) + b"".join(kept)
     end = places.stop + 4
-    return block[: reader.first] + table.ljust(end - reader.first, b"\0") + block[end:]
+    return block[:start] + table.ljust(end - start, b"\0") + block[end:]
 
 
 def _set(

@@ -17,6 +17,11 @@ def upright(samples: Pixels, orientation: int) -> Pixels:
     return samples[::-1] if orientation in _UPSIDE_DOWN else samples
 
 
+def inverse(orientation: int) -> int:
+    """The orientation that turns upright pixels back."""
+    return {6: 8, 8: 6}.get(orientation, orientation)
+
+
 def upright_matrix(orientation: int) -> NDArray[np.float64]:
     """Takes a stored place (x, y, 1) to the upright one, both as shares of the picture's sides."""
     matrix = np.eye(3)[[1, 0, 2]] if orientation in TRANSPOSED else np.eye(3)

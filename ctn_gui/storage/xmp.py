@@ -25,14 +25,27 @@ _EXTRAS = (
     (b"hdrgm", b"hdr-gain-map/1.0/", _NAME),
 )
 _STALE = _NAME + b":(?:Thumbnails|HasExtendedXMP)"
+# Those of EXIF, IPTC and Photoshop, and of drones.
+_PLACES = _NAME + (
+    rb":(?i:GPS\w*|\w*(?:Latitude|Longt?itude|Altitude)|(?:Sub)?Location\w*|City|State"
+    rb"|ProvinceState|Country\w*)"
+)
 # A JPEG or a PNG in base 64, under any name.
 _IMAGE = re.compile(rb"""(?<=["'>])\s*(?:/9j/|iVBORw0KGg)[\w+/=\s&#;]{64,}""")
 
 
 def fresh(packet: bytes) -> bytes:
     """With the orientation reset, no preview, and no word of what a saved file will lack."""
-    packet = re.sub(rb"""(tiff:Orientation(?:=["']|>))\d""", rb"\g<1>1", packet)
+    packet = with_orientation(packet, 1)
     return _IMAGE.sub(b"", _without(_without(packet, _extras(packet)), _STALE))
+
+
+def with_orientation(packet: bytes, orientation: int) -> bytes:
+    return re.sub(rb"""(tiff:Orientation(?:=["']|>))\d""", rb"\g<1>%d" % orientation, packet)
+
+
+def without_location(packet: bytes) -> bytes:
+    return _without(packet, _PLACES)
 
 
 def tells_of_extras(packet: bytes) -> bool:

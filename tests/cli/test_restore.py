@@ -201,3 +201,18 @@ def test_results_beside_their_inputs_are_no_inputs_on_resuming(ctn, folder, stop
     assert "--skip-existing" in stopped("restore in -o in --output-format tif").err
     run = ctn("restore in -o in --output-format tif --skip-existing", DENOISE)
     assert "2 restored, 3 skipped" in run.err and len(contents(folder)) == 10
+
+
+def test_subfolders_are_mirrored_or_said_to_be_left_out(ctn, photo):
+    for name in ("in/a", "in/x/a", "in/x/y/b", "in/.hidden/a", "in/out/old", "in/z/a"):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(f"{name}.png").write_bytes(Path("photo.png").read_bytes())
+    for name in ("a", "x/a", "x/y/b"):
+        Path("masks", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("masks", f"{name}.png").write_bytes(Path("mask.png").read_bytes())
+    command = "restore in -o in/out --mask masks --algorithm biharmonic --skip-existing"
+    assert "x and 2 more are left out. --recursive" in ctn(command).err
+    run = ctn(command, "--recursive")
+    assert run.status == 1 and run.err.splitlines()[-1] == "2 restored, 1 skipped, 1 failed."
+    written = {path.relative_to("in/out").as_posix() for path in Path("in/out").rglob("*.png")}
+    assert written == {"a.png", "old.png", "x/a.png", "x/y/b.png"}

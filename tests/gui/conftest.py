@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
 from ctn_gui.core.data import Data
 from ctn_gui.gui.app import Workbench
 from ctn_gui.gui.widgets import messages
+from ctn_gui.gui.widgets.save_options import SaveOptionsDialog
 from ctn_gui.storage.images import write_image
 
 PATIENCE_MS = 120_000
@@ -91,6 +92,7 @@ class User:
     def __init__(self, app, qtbot, monkeypatch):
         self.app, self.controller = app, app.controller
         self.seen, self.answers = [], []
+        self.quality = 95  # what it chooses when asked
         self._qtbot, self._monkeypatch = qtbot, monkeypatch
         self.watch = QTimer(interval=5)
         self.watch.timeout.connect(self._read_message)
@@ -136,6 +138,9 @@ class User:
 
     def _read_message(self):
         for box in QApplication.topLevelWidgets():
+            if isinstance(box, SaveOptionsDialog) and box.isVisible():
+                box.quality.setValue(self.quality)
+                box.accept()
             if isinstance(box, QMessageBox) and box.isVisible():
                 self.seen.append(f"{box.text()}\n{box.informativeText()}")
                 buttons = {button.text().replace("&", ""): button for button in box.buttons()}

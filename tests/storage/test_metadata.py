@@ -38,8 +38,8 @@ def opened(**details):
     return read_image("in.jpg")
 
 
-def saved(picture, suffix):
-    write_image(f"out{suffix}", picture, overwrite=True)
+def saved(picture, suffix, **options):
+    write_image(f"out{suffix}", picture, overwrite=True, **options)
     return Path(f"out{suffix}").read_bytes()
 
 
@@ -111,7 +111,7 @@ def test_a_makers_note_still_finds_its_values(route, order):
 @pytest.mark.parametrize("suffix", SUFFIXES)
 @pytest.mark.parametrize("place", ["strips", "main", "unlinked", "note", "photoshop", "xmp"])
 def test_no_preview_survives(place, suffix):
-    secret = jpeg()
+    secret = jpeg(quality=40)  # unlike the picture's own blocks, which are kept
     if place == "note":
         picture = opened(exif=exif_with_note("<", secret))
     elif place == "photoshop":
@@ -146,7 +146,8 @@ def test_paths_keep_their_names_and_turn_with_the_picture(orientation, point):
     exif = Image.Exif()
     exif[274] = orientation
     picture = opened(exif=exif, extra=segment(13, b"Photoshop 3.0\0" + resources(1, 4)))
-    assert resources(*point) in saved(picture, ".jpg") and saved(picture, ".tif")
+    assert resources(1, 4) in saved(picture, ".jpg")  # which stays on its side
+    assert resources(*point) in saved(picture, ".jpg", quality=90) and saved(picture, ".tif")
     with tifffile.TiffFile("out.tif") as tiff:
         assert tiff.pages[0].tags[34377].value == resources(*point)
     assert resources(*point) in saved(read_image("out.tif"), ".jpg")

@@ -7,8 +7,8 @@ from functools import partial
 
 from PySide6.QtWidgets import QPlainTextEdit
 
-from ctn_gui.core.options import Option
-from ctn_gui.core.strength import STRENGTH
+from ctn_gui.core.options import AUTO, Option
+from ctn_gui.core.strength import COLOUR_STRENGTH, STRENGTH
 from ctn_gui.core.task import SIGMA
 from ctn_gui.engine import files
 from ctn_gui.engine.series import TimeLeft
@@ -18,7 +18,8 @@ from ctn_gui.gui.model.jobs import Job, Priority
 from ctn_gui.gui.shell.job_dialog import JobDialog
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import forms, messages, ui
-from ctn_gui.storage.formats import FORMATS, format_for
+from ctn_gui.gui.widgets.save_options import remembered
+from ctn_gui.storage.formats import FORMATS, SaveOptions, format_for
 
 _SAME = "same as each picture"
 _SUFFIXES = {each.name: each.suffixes[0] for each in FORMATS}
@@ -37,12 +38,20 @@ _OPTIONS = (
         default=_SAME,
         choices=(_SAME, *_SUFFIXES),
     ),
+    *SaveOptions.options().values(),
     SIGMA,
     STRENGTH,
+    COLOUR_STRENGTH,
+    _switch("recursive", "Include subfolders", "Their results go to subfolders of the same names."),
     _switch("invert_mask", "Black is missing in the masks", "Invert each mask."),
     _switch("transparent_is_missing", "Transparent pixels are missing", "Fill them in."),
     _switch("skip", "Skip results that exist already", "Resume a batch that was stopped."),
 )
+
+
+def _stays_jpeg(repair: files.FileRepair) -> bool:
+    kind = format_for(repair.target)
+    return kind.name == "JPEG" and repair.source.suffix.lower() in kind.suffixes
 
 
 class BatchDialog(JobDialog):
@@ -56,7 +65,7 @@ class BatchDialog(JobDialog):
         self.masks = forms.PathField("Masks", tip, file | folder)
         self.target = forms.PathField("Results", "A folder, made if need be.", folder)
         options = {option.name: option for option in _OPTIONS}
-        self.form = forms.OptionsForm(options, fold=False, percent={"strength"})
+        self.form = forms.OptionsForm(options, fold=False, percent={"strength", "colour_strength"})
         self.log = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.log.setPlaceholderText("What becomes of each file appears here.")
         self.log.setAccessibleName("Report")
@@ -70,6 +79,8 @@ class BatchDialog(JobDialog):
 
     def open(self) -> None:
         if not self.busy:
+            self.form.fields["no_location"].set_value(remembered().no_location)
+            self.form.fields["quality"].suggest(int(remembered().quality))
             title = self.controller.title(self.controller.document.method.algorithm)
             self.state.setText(f"Method: {title}, as set in the window.")
         super().open()
@@ -81,9 +92,13 @@ class BatchDialog(JobDialog):
         source, masks, target = self.source.path, self.masks.path, self.target.path
         assert source and target
         suffix = _SUFFIXES.get(str(self.form.values()["format"]))
-        self.launch(
-            None, lambda _: files.plan([source], target, masks, suffix=suffix), self._confirm
-        )
+        recursive = bool(self.form.values()["recursive"])
+
+        def plan(_: Job) -> tuple[list[files.FileRepair], str]:
+            repairs = files.plan([source], target, masks, suffix=suffix, recursive=recursive)
+            return repairs, "" if recursive else files.left_out([source], target, masks)
+
+        self.launch(None, plan, lambda planned: self._confirm(*planned))
 
     def show_progress(self) -> None:
         done, phase = self.job.progress
@@ -91,15 +106,16 @@ class BatchDialog(JobDialog):
         self.bar.show_share(done)
         self.state.setText(wording.joined(f"{done:.0%}", left, phase))
 
-    def _confirm(self, repairs: list[files.FileRepair]) -> None:
+    def _confirm(self, repairs: list[files.FileRepair], left_out: str) -> None:
         if self.job.stopped:
             self.state.setText("Stopped before it began.")
             return
         chosen = self.form.values()
         skip = chosen.pop("skip")
-        del chosen["format"]
+        del chosen["format"], chosen["recursive"]
+        saving = SaveOptions.from_values({name: chosen.pop(name) for name in SaveOptions.options()})
         method = self.controller.document.method
-        settings = files.Settings(method=method, **chosen)  # type: ignore[arg-type]
+        settings = files.Settings(method=method, saving=saving, **chosen)  # type: ignore[arg-type]
         existing = [each for each in repairs if each.exists]
         if existing and all(each.in_place and each.resumed for each in existing):
             text = "The originals that it has finished are left alone, and the rest are replaced."
@@ -120,13 +136,14 @@ class BatchDialog(JobDialog):
                 return
             skip = answer == "Skip them"
             settings = replace(settings, existing="overwrite")
-        if lossy := {kind.name for each in repairs if (kind := format_for(each.target)).lossy}:
+        recoded = (each for each in repairs if saving.quality != AUTO or not _stays_jpeg(each))
+        if lossy := {kind.name for each in recoded if (kind := format_for(each.target)).lossy}:
             text = "Untouched pixels can change by a few levels. PNG and TIFF are exact."
             if not messages.ask(
                 self, f"{' and '.join(sorted(lossy))} results are lossy", text, "Start"
             ):
                 return
-        self.log.clear()
+        self.log.setPlainText(left_out)
         self._time_left = TimeLeft()
         settings = replace(settings, existing="skip") if skip else settings
         work = partial(self._work, repairs, settings)

@@ -35,6 +35,7 @@ class Controller(QObject):
     changed = Signal()  # the document, the selection or the session
     selection_changed = Signal()  # another image or run is shown
     method_changed = Signal()
+    session_opened = Signal(object)  # with the View that it was left in, if any
     opened = Signal()  # pictures of the user's own
     run_finished = Signal(object)  # list[Run], empty if the run failed or was abandoned
     preview_changed = Signal()
@@ -162,13 +163,15 @@ class Controller(QObject):
         box: Area | None = None,
         slow: bool = False,
         on_result: bool = False,
+        supersedes: bool = False,
         then: Callable[[], object] | None = None,
     ) -> None:
         """Pass the shown image, or `images`, through `change`, as one undo step.
 
         A large or `slow` edit, or one with a Job for its label, waits its turn in `lane`. `box`
         promises that only what is inside it changes. `then` is called at the end, even on failure.
-        An edit `on_result` first applies the result that is shown, in the same undo step.
+        An edit `on_result` first applies the result that is shown, in the same undo step. If
+        it makes another picture that `supersedes` the old, that goes, with its runs.
         """
         targets = self.selection[:1] if images is None else images
         session, label = self.session, job.label if isinstance(job, Job) else job
@@ -185,7 +188,7 @@ class Controller(QObject):
             return [(image, changed(image)) for image in current if image]
 
         def done(pairs: list[tuple[Image, Image]]) -> None:
-            session.commit_edits(label, pairs, box)
+            session.commit_edits(label, pairs, box, supersedes)
             if then:
                 then()
             self._announce()
@@ -221,9 +224,9 @@ class Controller(QObject):
             self.method_changed.emit()
             self._announce()
 
-    def set_strength(self, strength: float) -> None:
+    def set_strength(self, strength: float, colour: float | None = None) -> None:
         if self.run:
-            run = replace(self.run, strength=strength)
+            run = replace(self.run, strength=strength, colour_strength=colour)
             self.session.history.document = self.document.with_runs(run)
             self._announce()
 
@@ -240,9 +243,10 @@ class Controller(QObject):
     def open_session(self, session: Session) -> None:
         """Work on another document. A run in progress is abandoned."""
         self.runner.halt(keep=False)
-        self.session = session
+        self.session, view = session, session.view
         self.method_changed.emit()
         self._announce()
+        self.session_opened.emit(view)
 
     def open_scratch(self, document: Document) -> None:
         """Set the user's work aside, undo and all, until `close_scratch`."""

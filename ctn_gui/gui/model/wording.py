@@ -3,9 +3,6 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-from numpy.typing import NDArray
-
 from ctn_gui.core.data import Data
 from ctn_gui.core.metrics import Scores
 from ctn_gui.document.model import Image
@@ -48,22 +45,11 @@ def decibels(psnr: float) -> str:
     return "exact" if psnr == math.inf else f"{psnr:.2f} dB"
 
 
-def held_out_error(mean_square: float) -> str:
-    """The root mean square on a 0..255 scale, which cannot be taken for a PSNR."""
-    return f"{255 * math.sqrt(mean_square):.1f}"
-
-
-def quality(scores: Scores | None, held_out: float | None) -> str:
+def quality(scores: Scores | None) -> str:
     if scores:
         ssim = "" if math.isnan(scores.ssim) else f"SSIM {scores.ssim:.3f}"
         return joined(decibels(scores.psnr), ssim, f"RSE {scores.rse:.3f}")
-    return "" if held_out is None else f"held-out error {held_out_error(held_out)}"
-
-
-def last(curve: NDArray[np.float64]) -> float | None:
-    """The latest measured value."""
-    measured = curve[~np.isnan(curve)]
-    return float(measured[-1]) if len(measured) else None
+    return ""
 
 
 def dimensions(picture: Data) -> str:

@@ -49,7 +49,7 @@ class Camera(QObject):
         self.centre = QPointF(x, y)
         self.changed.emit()
 
-    def aim(self, row: int, column: int, zoom: float) -> None:
+    def aim(self, row: float, column: float, zoom: float) -> None:
         """At a pixel or, with a zoom of 0, at the whole picture."""
         if zoom:
             self.look(QPointF(column, row), zoom)

@@ -14,7 +14,7 @@ from PySide6.QtGui import QImage, QPainter
 
 from ctn_gui.core.areas import Area
 from ctn_gui.core.pixels import Missing, Pixels, from_unit, to_unit
-from ctn_gui.document.strokes import Stroke
+from ctn_gui.document.strokes import SoftStroke, Stroke
 from ctn_gui.storage.display import Look
 
 Reader = Callable[[Area], Pixels]
@@ -189,6 +189,8 @@ class MaskLayer(Layer):
 def _coverage(missing: Missing | None, strokes: Sequence[Stroke], box: Area) -> NDArray[np.uint8]:
     marked = np.zeros((1, 1, 1), bool) if missing is None else missing[box]
     for stroke in strokes:
+        if isinstance(stroke, SoftStroke):
+            continue
         marked = marked & ~stroke.cover[box] if stroke.erase else marked | stroke.cover[box]
     return marked.view(np.uint8) * np.uint8(255)
 

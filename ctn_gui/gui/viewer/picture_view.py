@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, QTimer, Signal
@@ -15,6 +15,7 @@ from PySide6.QtGui import (
     QPainter,
     QPaintEvent,
     QPen,
+    QTabletEvent,
     QTransform,
     QWheelEvent,
 )
@@ -59,6 +60,16 @@ class Pane:
     unapplied: bool = False  # it shows a result that painting builds on
 
 
+@dataclass(frozen=True)
+class Hand:
+    """How the pointer is being used."""
+
+    shift: bool = False
+    alt: bool = False  # or Ctrl, which GIMP uses and no window manager takes
+    pressure: float = 1.0  # of a pen
+    zoom: float = 1.0
+
+
 class PictureView(QWidget):
     """The wheel zooms at the cursor and a drag pans. Arrow keys pan, and Enter picks the centre."""
 
@@ -76,7 +87,9 @@ class PictureView(QWidget):
         self.split = 0.5
         self.overlay: Overlay | None = None
 
-        self.drawing = False
+        self.drawing = self.takes_alt = False
+        self.hand = Hand()
+        self.on_enter: Callable[[], object] | None = None  # instead of picking the centre
         self._space = False
         self._gesture: str | None = None
         self._press = self._last = QPointF()
@@ -166,11 +179,16 @@ class PictureView(QWidget):
             self.zoom_by(2 ** (event.angleDelta().y() / 360), event.position())
             self.hovered.emit(self.to_picture(event.position()))
 
+    def tabletEvent(self, event: QTabletEvent) -> None:
+        self.hand = replace(self.hand, pressure=event.pressure())
+        event.ignore()  # so it comes again as a mouse event
+
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if self._gesture or not self.pane.layers or not self.viewport.contains(event.position()):
             return
         self._press = self._last = event.position()
-        alt = event.modifiers() & Qt.KeyboardModifier.AltModifier
+        self._read_keys(event)
+        alt = event.modifiers() & Qt.KeyboardModifier.AltModifier and not self.takes_alt
         if event.button() != Qt.MouseButton.LeftButton or self._space:
             self._gesture = "pan"
         elif self._on_slider(event.position()):
@@ -183,6 +201,7 @@ class PictureView(QWidget):
         self._show_cursor()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        self._read_keys(event)
         position = event.position()
         moved = (position - self._press).manhattanLength() >= QApplication.startDragDistance() / 2
         if self._gesture == "click" and moved:
@@ -206,6 +225,7 @@ class PictureView(QWidget):
             self.released.emit(self.to_picture(event.position()))
         elif gesture == "click":
             self._pick(self._press)
+        self.hand = replace(self.hand, pressure=1.0)
         self._show_cursor()
 
     def leaveEvent(self, event: QEvent) -> None:
@@ -222,6 +242,8 @@ class PictureView(QWidget):
         elif key in _ARROWS and self.pane.layers:
             pixels = 1 if shift else max(1, round(40 / self.zoom))
             self.camera.look(self.camera.centre + _ARROWS[key] * pixels, self.zoom)
+        elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.on_enter:
+            self.on_enter()
         elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.pane.layers:
             self._pick(self.viewport.center())
         elif key in _ZOOM_KEYS:
@@ -241,6 +263,11 @@ class PictureView(QWidget):
     def focusOutEvent(self, event: QEvent) -> None:
         self._space = False
         self.update()
+
+    def _read_keys(self, event: QMouseEvent) -> None:
+        held, keys = event.modifiers(), Qt.KeyboardModifier
+        shift, alt = held & keys.ShiftModifier, held & (keys.AltModifier | keys.ControlModifier)
+        self.hand = Hand(bool(shift), bool(alt), self.hand.pressure, self.zoom)
 
     def _repaint(self) -> None:
         self._smoother.stop()

@@ -26,6 +26,7 @@ class _Restored:
 class Scene:
     def __init__(self, controller: Controller, tools: Toolbox) -> None:
         self.show_mask = True
+        self.trial: Reader | None = None  # an edit that is still being chosen
         self._controller = controller
         self._tools, self._strokes = tools, tools.strokes
         self._layers: dict[str, tuple[str, Layer]] = {}  # with the revision that each shows
@@ -76,7 +77,13 @@ class Scene:
             return [Pane(damaged.title, "press Run to compare", damaged.layers, damaged.read)]
         if image.experiment:
             return [original, damaged, restored]
-        return [damaged, restored] if restoration else [damaged]
+        return [damaged, restored]
+
+    def trial_pane(self) -> Pane | None:
+        if not (self.trial and (image := self._controller.image)):
+            return None
+        layer = cache.result(self.trial, self.trial, image.picture, self._look)
+        return Pane("Preview", "", [layer], self.trial)
 
     def refresh_mask(self, box: Area) -> None:
         for name in self._layers.keys() & {"mask", "left"}:
@@ -90,12 +97,15 @@ class Scene:
             made_from = run.image if run and run.image.shape == image.shape else image
             return _Restored(preview, made_from, preview.pixels.__getitem__, preview.caption)
         if frame and request and frame.pixels.shape == image.shape:
-            detail = wording.quality(frame.scores, wording.last(frame.curves.held_out))
+            detail = wording.quality(frame.scores)
             return _Restored(frame, request.images[frame.task], frame.pixels.__getitem__, detail)
         if run and run.image.shape == image.shape:
-            detail = wording.quality(run.result.scores, run.result.held_out)
-            if run.strength < 1:
-                detail = f"at {run.strength:.0%} strength"
+            detail = wording.quality(run.result.scores) or "hold O for the original"
+            if run.faded:
+                detail = "brightness at {:.0%} · colour at {:.0%}".format(*run.strengths)
+                detail = (
+                    f"at {run.strength:.0%} strength" if len(set(run.strengths)) == 1 else detail
+                )
             if not run.is_up_to_date(image):
                 detail = wording.joined("out of date: before the last edit", detail)
             elif run is not State.current(controller.document, image).run:

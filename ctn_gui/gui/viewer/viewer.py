@@ -8,6 +8,7 @@ from ctn_gui.core.areas import Area
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.viewer.camera import Camera
 from ctn_gui.gui.viewer.contrast_bar import ContrastBar
+from ctn_gui.gui.viewer.layers import Reader
 from ctn_gui.gui.viewer.legend import error_legend
 from ctn_gui.gui.viewer.picture_view import Pane, PictureView
 from ctn_gui.gui.viewer.scene import Scene
@@ -49,8 +50,8 @@ class Viewer(QWidget):
         for view in self.views:
             view.overlay = tools.paint_outline
             view.pressed.connect(self._press)
-            view.dragged.connect(tools.drag)
-            view.released.connect(tools.release)
+            view.dragged.connect(self._drag)
+            view.released.connect(self._release)
             view.hovered.connect(self._hover)
             view.clicked.connect(controller.pixel_clicked)
         self.modes.chosen.connect(self.set_mode)
@@ -88,6 +89,11 @@ class Viewer(QWidget):
         self._scene.show_mask = shown
         self.refresh()
 
+    def try_out(self, read: Reader | None) -> None:
+        """Show these pixels as the result until None is given. Only the part in view is read."""
+        self._scene.trial = read
+        self.refresh()
+
     def peek(self, held: bool) -> None:
         """Show the original in the place of the result, while a key is held."""
         self._peeking = held
@@ -95,6 +101,8 @@ class Viewer(QWidget):
 
     def refresh(self) -> None:
         panes = self._scene.panes(self.modes.value)
+        if trial := self._scene.trial_pane():
+            panes[-1] = trial
         if self._peeking:
             panes[-1] = self._scene.panes("original")[0]
         for view, pane in zip(self.views, [*panes, None, None], strict=False):
@@ -121,13 +129,26 @@ class Viewer(QWidget):
         self.notice.say(" ".join(notices))
 
     def _set_tool(self) -> None:
+        tool = self._tools.tool
         for view in self.views:
-            view.drawing = self._tools.tool.draws
+            view.drawing, view.takes_alt = tool.draws, tool.takes_alt
+            view.on_enter = tool.confirm if tool.confirms else None
             view.update()
 
     def _press(self, point: QPointF) -> None:
+        self._tools.press(point, self._pointed_at.hand, self._pointed_at.pane.unapplied)
+
+    def _drag(self, point: QPointF) -> None:
+        self._tools.drag(point, self._pointed_at.hand.pressure)
+
+    def _release(self, point: QPointF) -> None:
+        self._tools.release(point, self._pointed_at.hand.pressure)
+
+    @property
+    def _pointed_at(self) -> PictureView:
         view = self.sender()
-        self._tools.press(point, isinstance(view, PictureView) and view.pane.unapplied)
+        assert isinstance(view, PictureView)
+        return view
 
     def _show_stroke(self, box: Area) -> None:
         self._scene.refresh_mask(box)
@@ -140,9 +161,9 @@ class Viewer(QWidget):
             view.update_area(area)
 
     def _hover(self, point: QPointF | None) -> None:
-        self._tools.hover(point)
-        view, size = self.sender(), self.camera.size
-        if point is None or not isinstance(view, PictureView):
+        view, size = self._pointed_at, self.camera.size
+        self._tools.hover(point, view.hand)
+        if point is None:
             self.pointed.emit("")
             return
         # The space bar should pan the picture under the mouse, but typing is never interrupted.

@@ -1,7 +1,7 @@
 """Small controls, each with an accessible name and a tooltip, and rows and columns of them."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from PySide6 import QtWidgets
 from PySide6.QtCore import QEvent, QObject, QRectF, QSignalBlocker, QSize, Qt, Signal
@@ -113,7 +113,9 @@ def slider(name: str, tip: str, most: int, moved: Slot) -> QtWidgets.QSlider:
     return made
 
 
-def set_quietly(control: QtWidgets.QSlider | QtWidgets.QSpinBox, value: int) -> None:
+def set_quietly(
+    control: QtWidgets.QSlider | QtWidgets.QSpinBox | QtWidgets.QDoubleSpinBox, value: Any
+) -> None:
     """Setting what it has already would undo what is being typed."""
     if value != control.value():
         with QSignalBlocker(control):

@@ -47,6 +47,40 @@ def origin(
     )
 
 
+def cropped(origin: Mapping[str, Any], to_old: NDArray[np.float64]) -> dict[str, Any]:
+    """For pixels whose place (x, y, 1), as shares of the sides, was `to_old` of it."""
+    if not (kept := origin.get("calibration")):
+        return dict(origin)
+    window = np.array(kept.get("window", np.eye(3))) @ to_old
+    return {**origin, "calibration": kept | {"window": window.tolist()}}
+
+
+def without_value_scale(origin: Mapping[str, Any]) -> dict[str, Any]:
+    """Without ImageJ's and GDAL's word on what the values measure, for values that are changed."""
+    if not (kept := dict(origin.get("calibration", {}))):
+        return dict(origin)
+    if "imagej" in kept:
+        kept["imagej"] = re.sub(r"(?m)^(?:cf|c\d|vunit|min|max)=.*\n?", "", kept["imagej"])
+    if text := kept.get("texts", {}).get(key := str(_GDAL_METADATA)):
+        scale = r'\s*<Item [^>]*role="(?:scale|offset|unittype)"[^>]*>[^<]*</Item>'
+        kept["texts"] = kept["texts"] | {key: re.sub(scale, "", text)}
+    return {**origin, "calibration": kept}
+
+
+def is_georeferenced(origin: Mapping[str, Any]) -> bool:
+    return bool(origin.get("calibration", {}).get("numbers"))
+
+
+def without_georeference(origin: Mapping[str, Any]) -> dict[str, Any]:
+    if not is_georeferenced(origin):
+        return dict(origin)
+    kept = dict(origin["calibration"])
+    del kept["numbers"]
+    if texts := {k: text for k, text in kept.pop("texts", {}).items() if int(k) != _GEO_TEXT}:
+        kept["texts"] = texts
+    return {**origin, "calibration": kept}
+
+
 def exceeds_dpi(picture: Data) -> bool:
     """Whether there is any that a format with only a DPI would lose."""
     kept = picture.origin.get("calibration", {})
@@ -63,7 +97,9 @@ def directory(picture: Data, order: str, samples: int, dtype: np.dtype[Any]) -> 
     height, width = picture.pixels.shape[:2]
     kept = picture.origin.get("calibration", {"size": (width, height), "orientation": 1})
     turned = np.linalg.inv(upright_matrix(kept["orientation"]))
-    to_old = np.diag([*kept["size"], 1]) @ turned / [width, height, 1]
+    to_old = np.diag([*kept["size"], 1]) @ turned @ kept.get("window", np.eye(3))
+    to_old = to_old / [width, height, 1]
+    to_old = np.where(np.abs(to_old - to_old.round()) < 1e-10, to_old.round(), to_old)
     found = _resolution(picture, kept, to_old, order)
     numbers = {int(code): values for code, values in kept.get("numbers", {}).items()}
     placing = {code: numbers.pop(code) for code in geotiff.PLACING if code in numbers}
@@ -75,13 +111,13 @@ def directory(picture: Data, order: str, samples: int, dtype: np.dtype[Any]) -> 
     if _GDAL_METADATA in texts:
         statistics = rb'\s*<Item name="STATISTICS_[^>]*>[^<]*</Item>'
         texts[_GDAL_METADATA] = re.sub(statistics, b"", texts[_GDAL_METADATA])
-    if not np.array_equal(to_old, np.eye(3)):
+    if not np.array_equal(to_old[:2, :2], np.eye(2)):
         texts = {code: text for code, text in texts.items() if code not in _INSTRUMENTS}
     if "imagej" in kept:
         texts[DESCRIPTION] = _imagej(kept["imagej"], to_old) + b"\0"
     if "ome" in kept:
         shape = height, width, samples
-        texts[DESCRIPTION] = ome.updated(kept["ome"], shape, dtype, to_old[:2, :2]) + b"\0"
+        texts[DESCRIPTION] = ome.updated(kept["ome"], shape, dtype, to_old) + b"\0"
     return found | {code: tags.Field(tags.ASCII, text) for code, text in texts.items()}
 
 
@@ -92,7 +128,7 @@ def _resolution(
     *old, unit = kept.get("resolution", (1, 1, _NO_UNIT))
     dots = np.ones(2)
     if kept.keys() & {"resolution", "imagej"}:
-        dots = 1 / (np.reciprocal(old, dtype=float) @ np.abs(to_old[:2, :2]))
+        dots = 1 / np.hypot(*to_old[:2, :2] / np.array(old, float)[:, None])
     if picture.dpi and not np.allclose(dots * metadata.PER_INCH.get(unit, 0), picture.dpi):
         dots, unit = np.array(picture.dpi), _INCH
     return {

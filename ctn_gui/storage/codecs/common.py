@@ -3,14 +3,16 @@
 import re
 import struct
 from dataclasses import replace
+from io import BytesIO
 from typing import Any, BinaryIO
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, JpegImagePlugin, UnidentifiedImageError
 
 from ctn_gui.core.data import Data
 from ctn_gui.core.pixels import MAX_PIXELS
-from ctn_gui.storage import photoshop, xmp
+from ctn_gui.storage import metadata, photoshop, xmp
+from ctn_gui.storage.codecs import jpeg_blocks
 from ctn_gui.storage.codecs.samples import (
     Decoded,
     Unreadable,
@@ -21,6 +23,7 @@ from ctn_gui.storage.codecs.samples import (
     low_depth,
 )
 from ctn_gui.storage.metadata import EXIF_PREFIX, ORIENTATION, exif_dpi, without_orientation
+from ctn_gui.storage.orientation import TRANSPOSED, inverse, upright, upright_matrix
 
 # Pillow's own guard against decompression bombs would refuse pictures within our limit.
 if Image.MAX_IMAGE_PIXELS is not None:
@@ -65,6 +68,7 @@ def decode(file: BinaryIO, frame: int, kind: str) -> Decoded:
         pass  # the block is dropped, with a notice, when the picture is assembled
     if kind == "JPEG":
         _add_jpeg_details(decoded, image)
+        _add_jpeg_coding(decoded, image, file, frame)
     return decoded
 
 
@@ -72,10 +76,57 @@ def count_frames(file: BinaryIO, kind: str) -> int:
     return _frames(_open(file, kind))
 
 
-def encode_jpeg(picture: Data, file: BinaryIO) -> None:
-    # Reusing the source's tables keeps more pixels exact, but errs five times more at worst
-    # and puts the old blocks back into the repair.
-    details = _details(picture) | {"quality": 100, "subsampling": "4:4:4"}
+def has_own_quality(picture: Data) -> bool:
+    """Whether it comes from a JPEG whose tables can be used again."""
+    return "jpeg" in picture.origin
+
+
+def keeps_blocks(picture: Data) -> bool:
+    """Whether what is untouched can be written back as it was."""
+    if not (picture.encoded and has_own_quality(picture) and jpeg_blocks.AVAILABLE):
+        return False
+    orientation, source = (
+        picture.origin["jpeg"]["orientation"],
+        _open(BytesIO(picture.encoded), "JPEG"),
+    )
+    shape = upright(picture.pixels, inverse(orientation)).shape
+    # The blocks may lie on their side, which only EXIF or XMP can then say.
+    in_exif = picture.exif and metadata.with_orientation(picture.exif, orientation) != picture.exif
+    in_xmp = picture.xmp and xmp.with_orientation(picture.xmp, orientation) != picture.xmp
+    sayable = bool(orientation == 1 or in_exif or in_xmp)
+    return sayable and shape == (source.height, source.width, len(source.getbands()))
+
+
+def encode_jpeg(picture: Data, file: BinaryIO, quality: int | None) -> None:
+    """Without a quality, the picture's own."""
+    if quality is not None:
+        _save_jpeg(
+            picture, file, quality=quality, subsampling="4:4:4" if quality >= 90 else "4:2:0"
+        )
+    elif keeps_blocks(picture) and picture.encoded:
+        stored, carrier = _as_stored(picture, picture.origin["jpeg"]["orientation"]), BytesIO()
+        _save_jpeg(replace(stored, pixels=stored.pixels[:1, :1]), carrier)
+        segments = jpeg_blocks.metadata_of(carrier.getvalue())
+        file.write(jpeg_blocks.rewritten(picture.encoded, stored.pixels, segments))
+    else:
+        own = picture.origin["jpeg"]
+        _save_jpeg(picture, file, qtables=own["tables"], subsampling=own["subsampling"])
+
+
+def _as_stored(picture: Data, orientation: int) -> Data:
+    """Turned back as its file had it, with metadata that says so."""
+    pixels, dpi, exif = upright(picture.pixels, inverse(orientation)), picture.dpi, picture.exif
+    dpi = (dpi[1], dpi[0]) if dpi and orientation in TRANSPOSED else dpi
+    if exif:
+        exif = metadata.exif_for(exif, pixels.shape[0], pixels.shape[1], dpi)
+        exif = metadata.with_orientation(exif, orientation)
+    packet = picture.xmp and xmp.with_orientation(picture.xmp, orientation)
+    origin = photoshop.cropped(picture.origin, upright_matrix(orientation))
+    return replace(picture, pixels=pixels, dpi=dpi, exif=exif, xmp=packet, origin=origin)
+
+
+def _save_jpeg(picture: Data, file: BinaryIO, **coding: Any) -> None:
+    details = _details(picture) | coding
     details["comment"] = bytes.fromhex(picture.origin.get("jpeg_comment", ""))
     details["xmp"], extension = xmp.split(picture.xmp or b"") or (b"", [])
     resources = photoshop.split(photoshop.block_of(picture))
@@ -93,9 +144,9 @@ def encode_webp(picture: Data, file: BinaryIO) -> None:
     _image(picture).save(file, "WEBP", **options, **_details(picture))
 
 
-def encode_avif(picture: Data, file: BinaryIO) -> None:
+def encode_avif(picture: Data, file: BinaryIO, quality: int) -> None:
     grey = picture.pixels.shape[2] == 1 and picture.alpha is None
-    options = {"quality": 100, "speed": 8, "subsampling": "4:0:0" if grey else "4:4:4"}
+    options = {"quality": quality, "speed": 8, "subsampling": "4:0:0" if grey else "4:4:4"}
     # Seeing an orientation tag, Pillow rewrites the block and spoils text that is not ASCII.
     picture = replace(picture, exif=picture.exif and without_orientation(picture.exif))
     _image(picture).save(file, "AVIF", **options, **_details(picture))
@@ -183,6 +234,22 @@ def _add_jpeg_details(decoded: Decoded, image: Any) -> None:
             decoded.xmp = whole
         else:
             decoded.losses.append("The extended part of the XMP is damaged, and is not saved.")
+
+
+def _add_jpeg_coding(decoded: Decoded, image: Any, file: BinaryIO, frame: int) -> None:
+    """Of grey and YCbCr files. Those of CMYK or RGB have tables that mean something else."""
+    names, across, down, tables = zip(*image.layer, strict=True)
+    rgb = image.info.get("adobe_transform") == 0 or bytes(names) == b"RGB"
+    if len(names) > 3 or (len(names) == 3 and rgb):
+        return
+    decoded.origin["jpeg"] = {
+        "tables": [list(image.quantization[number]) for number in dict.fromkeys(tables)],
+        "subsampling": max(0, JpegImagePlugin.get_sampling(image)),
+        "orientation": int(decoded.orientation) if decoded.orientation in range(1, 9) else 1,
+    }
+    if frame == 0 and not any(max(each) % factor for each in (across, down) for factor in each):
+        file.seek(0)
+        decoded.encoded = jpeg_blocks.without_metadata(file.read())
 
 
 def _image(picture: Data) -> Image.Image:

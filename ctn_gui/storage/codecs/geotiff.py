@@ -1,4 +1,4 @@
-"""A GeoTIFF's place on the earth, kept true when its pixels are turned or resized."""
+"""A GeoTIFF's place on the earth, kept true when its pixels are turned, cropped or resized."""
 
 from collections.abc import Mapping, Sequence
 
@@ -35,7 +35,7 @@ def _move_grid(tags: dict[int, Matrix], to_old: Matrix) -> None:
         grid = np.diag([scale[0], -scale[1], scale[2] if scale.size > 2 else 0, 1])
         grid[:3, 3] = ties[3:6] - grid[:3, :3] @ ties[:3]
         grid = grid @ step
-        if (to_old.diagonal() > 0).all():
+        if (to_old.diagonal() > 0).all() and not (to_old[0, 1] or to_old[1, 0]):
             tags[_PIXEL_SCALE] = grid.diagonal()[:3] * [1, -1, 1]
             tags[_TIEPOINTS] = np.concatenate([np.zeros(3), grid[:3, 3]])
         else:
@@ -45,7 +45,7 @@ def _move_grid(tags: dict[int, Matrix], to_old: Matrix) -> None:
         points[:, :2] = points[:, :2] @ to_new[:2, :2].T + to_new[:2, 2]
         tags[_TIEPOINTS] = points
     elif scale.size >= 2:
-        scale[:2] = scale[:2] @ np.abs(to_old[:2, :2])
+        scale[:2] = np.hypot(*scale[:2, None] * to_old[:2, :2])
         tags[_PIXEL_SCALE] = scale
     if full.size == 16:
         tags[_TRANSFORMATION] = full.reshape(4, 4) @ step
@@ -54,9 +54,9 @@ def _move_grid(tags: dict[int, Matrix], to_old: Matrix) -> None:
 def _move_camera(tags: dict[int, Matrix], to_new: Matrix) -> None:
     """Rational polynomials give a pixel's centre as an offset, plus a scale times their value."""
     model = tags.pop(_CAMERA_MODEL, np.empty(0))
-    if model.size != 92:
-        return
     linear = to_new[:2, :2]
+    if model.size != 92 or np.count_nonzero(linear) > 2:  # they cannot describe a slant
+        return
     model[_COLUMN_AND_ROW_OFFSETS] = linear @ model[_COLUMN_AND_ROW_OFFSETS] + to_new[:2, 2]
     model[_COLUMN_AND_ROW_SCALES] = linear @ model[_COLUMN_AND_ROW_SCALES]
     if not linear[0, 0]:  # rows and columns have changed places, and so do their polynomials

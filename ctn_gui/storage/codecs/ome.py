@@ -37,7 +37,7 @@ def of_page(xml: bytes, page: int) -> str | None:
 def updated(
     xml: str, shape: tuple[int, ...], dtype: np.dtype[Any], to_old: NDArray[np.float64]
 ) -> bytes:
-    """For H × W × samples of `dtype`. `to_old` takes a step (x, y) in them to the old pixels."""
+    """For H × W × samples of `dtype`. `to_old` takes a place (x, y, 1) in them to the old one."""
     root = minidom.parseString(xml).documentElement
     assert root is not None
     (pixels,) = _all(root, "Pixels")
@@ -48,13 +48,13 @@ def updated(
     pixels.setAttribute("BigEndian", "true" if dtype.str[0] == ">" else "false")
     for channel in _all(pixels, "Channel"):
         channel.setAttribute("SamplesPerPixel", str(shape[2]))
-    if not np.array_equal(to_old, np.eye(2)):
+    if not np.array_equal(to_old, np.eye(3)):
         _remove(_all(root, "ROI", "ROIRef"))
         old = [(_take(pixels, name), _take(pixels, f"{name}Unit")) for name in _PIXEL_SIZES]
-        for name, step in zip(_PIXEL_SIZES, np.abs(to_old).T, strict=True):
+        for name, step in zip(_PIXEL_SIZES, np.abs(to_old[:2, :2]).T, strict=True):
             size, unit = old[step.argmax()]
             if size:
-                pixels.setAttribute(name, str(float(size) * step.max()))
+                pixels.setAttribute(name, str(float(size) * np.hypot(*step)))
             if unit:
                 pixels.setAttribute(f"{name}Unit", unit)
     text = '<?xml version="1.0" encoding="UTF-8"?>' + root.toxml()

@@ -34,6 +34,7 @@ class Decoded:
     xmp: bytes | None = None
     dpi: tuple[float, float] | None = None
     no_data: float | None = None
+    encoded: bytes | None = None
     frames: int = 1
     losses: list[str] = field(default_factory=list)  # what no saved copy will have
     origin: dict[str, Any] = field(default_factory=dict)

@@ -150,14 +150,19 @@ def test_escape_cancels_a_stroke_that_waits_for_its_repair(user, photo, qtbot):
     assert not (user.controller.image.revision or user.app.restore.tools.strokes or user.seen)
 
 
-def test_the_lower_panels_make_way_until_a_run(user, photo):
+@pytest.mark.parametrize("mode", ["single", "side"])
+def test_run_moves_no_panel_and_no_zoom(user, photo, mode):
     curves = user.app.shell.layout.docks["Curves"]
     user.open(photo())
     assert curves.isHidden()
-    user.drag(user.app.restore.viewer.views[0], (11, 11))
+    user.app.restore.viewer.set_mode(mode)
+    user.drag(view := user.app.restore.viewer.views[0], (11, 11))
     user.controller.set_method(Method("gd", {"iterations": 2}))
+    before = view.geometry(), view.transform()
     user.run()
-    assert curves.isVisible() and curves.widget().charts["loss"].shown.lines
+    assert curves.isHidden() and (view.geometry(), view.transform()) == before
+    user.app.shell.layout.fold(False)
+    assert curves.widget().charts["loss"].shown.lines
 
 
 def test_holding_o_shows_the_original(user, qtbot):
@@ -178,6 +183,7 @@ def test_denoise_with_auto_sigma_at_half_strength_then_apply(user, photo, qtbot)
     run = user.run()
     assert run.result.sigma == pytest.approx(15, abs=3) and steps.strength.isVisible()
     steps.strength.setValue(50)
+    steps.colour_strength.setValue(50)
     user.click(steps.apply)
     image = user.controller.image
     assert np.abs(image.input - (run.result.pixels / 2 + image.original / 2)).max() <= 0.51

@@ -100,7 +100,7 @@ class Projects(QObject):
 
     def _write(self, session: Session, path: Path, then: Then | None, force: bool = False) -> None:
         def write() -> tuple[str, Document]:
-            document = session.history.document
+            document = session.as_seen()
             expected = session.stamp if same_file(path, session.path) and not force else None
             if expected is not None and stamp_of(path) != expected:  # its folder may be gone too
                 raise ChangedOnDisk(_fate(path))

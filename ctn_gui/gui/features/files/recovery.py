@@ -40,7 +40,7 @@ class _RecoveryFolder:
         start = time.perf_counter()
         with atomic_path(self._origin, overwrite=True) as temporary:
             temporary.write_text(json.dumps([file and str(file), stamp]))
-        save_project(self.project, document, overwrite=True)
+        save_project(self.project, document, overwrite=True, quick=True)
         return time.perf_counter() - start
 
     def origin(self) -> tuple[Path | None, str]:
@@ -148,7 +148,7 @@ class Recovery(QObject):
                 self._warn(error)
                 return
             self._folder, self._copied = folder, document
-            write = partial(folder.write, document, session.path, session.stamp)
+            write = partial(folder.write, session.as_seen(), session.path, session.stamp)
             self._writer.submit("Keeping a copy", write, self._pace, self._warn)
 
     def _make_folder(self) -> _RecoveryFolder:

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QApplication
 from ctn_gui.core.areas import WHOLE
 from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
+from ctn_gui.core.options import AUTO
 from ctn_gui.document import export
 from ctn_gui.document.current import State
 from ctn_gui.document.export import Output
@@ -19,11 +20,14 @@ from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.viewer.layers import colour_sampler, to_qimage
 from ctn_gui.gui.widgets import messages
+from ctn_gui.gui.widgets.save_options import SaveOptionsDialog, remembered
 from ctn_gui.storage import images
-from ctn_gui.storage.formats import FORMATS, exact_suffix
+from ctn_gui.storage.codecs.common import has_own_quality
+from ctn_gui.storage.formats import FORMATS, LOSSY, exact_suffix, format_for
+from ctn_gui.storage.location import has_location
 
 KINDS = {each.name: each.suffixes for each in FORMATS}
-_EXACT = (*KINDS["PNG"], *KINDS["TIFF"], *KINDS["WebP"])
+_FAITHFUL = (*KINDS["PNG"], *KINDS["TIFF"], *KINDS["WebP"])
 _MOST_LINES = 10
 
 
@@ -38,6 +42,8 @@ class Saving(QObject):
         tip = "Write every picture as it now stands to a folder, under its own name."
         why = controller.why_busy, controller.why_no_image
         self.export_all = add("E&xport all…", tip, self._export_all, *why, keys="Ctrl+Shift+E")
+        tip = "The quality of JPEG and AVIF files, and whether the location is saved."
+        add("Save op&tions…", tip, lambda: SaveOptionsDialog(self._window).ask())
         add, why = shell.menus["Edit"].add, (controller.why_unfinished, controller.why_no_image)
         copy, keys = partial(controller.when_idle, self._copy), QKeySequence.StandardKey.Copy
         self.copy = add("&Copy result", "Copy the result, as 8-bit sRGB.", copy, *why, keys=keys)
@@ -70,20 +76,31 @@ class Saving(QObject):
     def _ask_where(self, state: State) -> None:
         image = state.image
         suffix = export.file_name(image).suffix.lower()
-        if suffix not in _EXACT:
+        stays_jpeg = suffix in KINDS["JPEG"] and has_own_quality(image.picture)
+        if not (stays_jpeg or suffix in _FAITHFUL):
             suffix = exact_suffix(image.picture.pixels)
         suggestion = export.beside(image, "restored", suffix)
         path = messages.choose_destination(self._window, "Save result", suggestion, KINDS)
         if path is None:
             return
-        controller = self._controller
+        controller, target = self._controller, format_for(path)
+        own = target.name == "JPEG" and has_own_quality(image.picture)
+        lossy = target.lossy and remembered(own).quality != AUTO
+        located = bool(target.metadata_bytes) and has_location(image.picture)
+        if lossy or located:
+            dialog = SaveOptionsDialog(self._window, lossy=target.lossy, own=own, located=located)
+            if not dialog.ask():
+                return
+        options = remembered(own).values()
 
         def inspect() -> tuple[Data, list[str]]:
             picture = state.picture()
-            return picture, images.save_losses(path, picture)
+            losses = images.save_losses(path, picture, **options)
+            # Whoever chose a lossy format and its quality needs no warning that it is one.
+            return picture, [loss for loss in losses if LOSSY not in loss]
 
         def write(picture: Data) -> str:
-            images.write_image(path, picture, overwrite=True)
+            images.write_image(path, picture, overwrite=True, **options)
             return wording.joined(f"Saved {path}", " ".join(state.shortfalls()))
 
         def confirm(found: tuple[Data, list[str]]) -> None:
@@ -138,7 +155,8 @@ class Saving(QObject):
         written, notes = 0, dict[str, list[str]]()
         for output in outputs:
             try:
-                sentences = output.write(overwrite=overwrite)
+                options = remembered(has_own_quality(output.state.image.picture)).values()
+                sentences = output.write(overwrite=overwrite, **options)
                 written += 1
             except InputError as error:
                 sentences = [f"Not written. {error}"]

@@ -10,6 +10,7 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.document import edits, export
 from ctn_gui.document.model import Image
 from ctn_gui.gui.features.restore.dust import DustFinder
+from ctn_gui.gui.features.restore.levels import LevelsDialog
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.menus import Menu
 from ctn_gui.gui.shell.shell import Shell
@@ -27,7 +28,15 @@ class Commands:
         self.folded_by_hand = False  # then the lower panels stay as the user leaves them
         self.dust = DustFinder(controller, shell, tools)
         self._edit_menu(shell.menus["Edit"])
-        self._mask_menu(shell.menus.insert("&Mask", before="View"), tools)
+        mask, retouch = (shell.menus.insert(title, "View") for title in ("&Mask", "Re&touch"))
+        self._add_tools(tools)
+        self._mask_menu(mask, tools)
+        self.levels = LevelsDialog(controller, shell, viewer)
+        tip, why = "Set black, white and the midtones.", (controller.why_no_image, self._why_unseen)
+        retouch.addSeparator()
+        self.adjust_levels = retouch.add(
+            "&Levels…", tip, self.levels.begin, controller.why_unfinished, *why, keys="Ctrl+L"
+        )
         self._view_menu(shell.menus["View"])
         tip = "Set the method and its options to those of the run that is shown."
         self.reuse = shell.menus["Run"].add(
@@ -55,11 +64,16 @@ class Commands:
         tip = "Delete this image's runs but for the one shown."
         self.delete_others = add("Delete &other runs", tip, self._delete_other_runs, no_run)
 
+    def _add_tools(self, tools: Toolbox) -> None:
+        menus = self._shell.menus
+        entries = {name: (t.title, t.tip, t.key, t.icon) for name, t in tools.tools.items()}
+        self.tools = menus.loose().add_choice(entries, tools.take)
+        for name, action in self.tools.items():
+            menus[tools.tools[name].menu].addAction(action)
+        tools.changed.connect(lambda: self.tools[tools.tool.name].setChecked(True))
+
     def _mask_menu(self, menu: Menu, tools: Toolbox) -> None:
         add, no_image, no_mask = menu.add, self._controller.why_no_image, self._why_no_mask
-        entries = {name: (t.title, t.tip, t.key, t.icon) for name, t in tools.tools.items()}
-        self.tools = menu.add_choice(entries, tools.take)
-        tools.changed.connect(lambda: self.tools[tools.tool.name].setChecked(True))
         add("Smaller brush", "Make the brush smaller.", partial(tools.resize_brush, -1), keys="[")
         add("Larger brush", "Make the brush larger.", partial(tools.resize_brush, 1), keys="]")
         menu.addSeparator()

@@ -4,8 +4,9 @@ from functools import partial
 
 from PySide6.QtCore import QSettings, QSize, Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QMenu, QWidget
+from PySide6.QtWidgets import QMenu, QToolBar, QWidget
 
+from ctn_gui.document.model import View
 from ctn_gui.gui.features.restore.commands import Commands
 from ctn_gui.gui.features.restore.curves import CurvesPanel
 from ctn_gui.gui.features.restore.images import ImagesPanel
@@ -17,7 +18,7 @@ from ctn_gui.gui.shell.page import Cue, Page, Undo
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.viewer.tools.settings import ToolSettings
 from ctn_gui.gui.viewer.tools.toolbox import Toolbox
-from ctn_gui.gui.viewer.viewer import Viewer
+from ctn_gui.gui.viewer.viewer import MODES, Viewer
 from ctn_gui.gui.widgets import ui
 
 
@@ -36,8 +37,12 @@ class RestorePage(Page):
         self.runs = RunsPanel(controller, commands, shell.run_context)
         self.curves = CurvesPanel(controller)
         self.steps = StepsPanel(controller, shell, commands, self.tools, save)
-        self.zoomed, self.clutter = viewer.views[0], [viewer.bar]
-        self.setLayout(ui.column(viewer))
+        strip = QToolBar("Tools", orientation=Qt.Orientation.Vertical, iconSize=QSize(18, 18))
+        strip.addActions(list(commands.tools.values()))
+        for action in strip.actions():
+            strip.widgetForAction(action).setAccessibleName(action.iconText())
+        self.zoomed, self.clutter = viewer.views[0], [viewer.bar, strip]
+        self.setLayout(ui.row(strip, (viewer, 1), spacing=2))
         layout.add_page(self)
         layout.add_dock("Images", self.images, "left")
         layout.add_dock("Runs", self.runs, "left")
@@ -46,9 +51,12 @@ class RestorePage(Page):
         viewer.pointed.connect(shell.status.pointer.set_text)
         shell.key_held.connect(self._take_key)
         shell.activated.connect(lambda _: viewer.peek(False))  # the key's release goes elsewhere
+        self._mode_chosen = self._in_experiment = False
+        viewer.mode_changed.connect(self._note_mode)
+        viewer.camera.changed.connect(self._note_view)
+        controller.session_opened.connect(self._recall_view)
         controller.opened.connect(self._ready_to_repair)
-        controller.changed.connect(self._unfold_for_work)
-        controller.runner.frame.connect(self._unfold_for_work)
+        controller.changed.connect(self._unfold_for_experiment)
         controller.jobs.with_engine(self._give_advice)
 
     def sizeHint(self) -> QSize:
@@ -81,14 +89,39 @@ class RestorePage(Page):
             self._layout.show_page(self.title)
             if not self.commands.folded_by_hand:
                 self._layout.fold(True)
+            if not self._mode_chosen:
+                self.viewer.set_mode("single")  # in which a result takes the picture's place
+                self._mode_chosen = False
             if not self.tools.tool.draws:
                 self.tools.take("brush")
 
-    def _unfold_for_work(self) -> None:
-        controller, image = self.controller, self.controller.image
-        wanted = controller.live or (image and image.experiment)
-        if wanted and self._layout.folded and not self.commands.folded_by_hand:
+    def _unfold_for_experiment(self) -> None:
+        image = self.controller.image
+        was, self._in_experiment = self._in_experiment, bool(image and image.experiment)
+        if was or not self._in_experiment:
+            return
+        if self._layout.folded and not self.commands.folded_by_hand:
             self._layout.fold(False)
+        if not self._mode_chosen:
+            self.viewer.set_mode("side")
+            self._mode_chosen = False
+
+    def _note_mode(self) -> None:
+        self._mode_chosen = True
+        self._note_view()
+
+    def _note_view(self) -> None:
+        camera, mode = self.viewer.camera, self.viewer.modes.value
+        zoom = 0.0 if camera.fitted else self.viewer.views[0].zoom
+        self.controller.session.view = View(mode, camera.centre.x(), camera.centre.y(), zoom)
+
+    def _recall_view(self, view: View | None) -> None:
+        if view and view.mode in MODES:
+            self.viewer.set_mode(view.mode)
+            self.viewer.camera.aim(view.y, view.x, view.zoom)
+            image = self.controller.image
+            if image and not (image.experiment or self.commands.folded_by_hand):
+                self._layout.fold(True)
 
     def _give_advice(self, engine: Engine) -> None:
         """About repeats these."""

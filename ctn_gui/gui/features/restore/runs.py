@@ -72,14 +72,14 @@ class RunsPanel(QWidget):
         title = self._controller.title(result.method.algorithm)
         rank = f"rank {result.rank}" if result.rank else ""
         scores, time = result.scores, wording.duration(result.seconds)
-        score = wording.decibels(scores.psnr) if scores else wording.quality(None, result.held_out)
+        score = wording.decibels(scores.psnr) if scores else ""
         lines = wording.joined(f"{run.number}. {title}", rank), wording.joined(score, time)
         item = QListWidgetItem(series_dot(run.number - 1), "\n".join(lines))
         details = (
             f"Run {run.number}: {title}"
             + (f", {run.joint} pictures jointly" if run.joint > 1 else ""),
             wording.damage(run.image),
-            wording.quality(result.scores, result.held_out),
+            wording.quality(result.scores),
             f"{wording.count(result.iterations, 'step')}; {result.stop}",
             wording.count(result.parameters, "parameter") if result.parameters else "",
             f"noise σ {result.sigma:.1f}" if result.sigma else "",

@@ -15,8 +15,7 @@ from ctn_gui.gui.widgets.theme import theme
 _UNKNOWN = "–"
 _TIPS = {
     True: "Against the original. Higher is better for PSNR and SSIM, and lower for RSE.",
-    False: "A repair has no original to score against. The held-out error is the root mean "
-    "square, on a 0..255 scale, at pixels that were hidden from the method on purpose.",
+    False: "A repair has no original to score against, so judge it by eye, at 100%.",
 }
 
 
@@ -53,13 +52,12 @@ class ScoresPanel(QWidget):
         has_truth = bool(record.scores if record else image and image.experiment)
         if has_truth:
             # They describe the result at full strength.
-            faded = frame is None and run is not None and run.strength < 1
+            faded = frame is None and run is not None and run.faded
             figures = _against_truth(record.scores if record and not faded else None)
         else:
-            held_out = wording.last(frame.curves.held_out) if frame else run and run.result.held_out
-            error = wording.held_out_error(held_out) if isinstance(held_out, float) else _UNKNOWN
+            marked = wording.share(run.image.missing_share) if run and not frame else _UNKNOWN
             time = wording.duration(record.seconds) if record else _UNKNOWN
-            figures = {"Held-out error": error, "Time": time}
+            figures = {"Filled in": marked, "Time": time}
         if figures != self.figures:
             self.figures = figures
             name = ", ".join(f"{name} {figure}" for name, figure in figures.items())

@@ -2,9 +2,7 @@
 
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import (
-    QWidget,
-)
+from PySide6.QtWidgets import QFormLayout, QWidget
 
 from ctn_gui.gui.features.restore.commands import Commands
 from ctn_gui.gui.features.restore.damage import DamagePanel
@@ -37,17 +35,26 @@ class StepsPanel(QWidget):
         tip = "Restore the selected pictures. (F5)"
         self.run = ui.button("Run", tip, self._run_or_stop, "play", primary=True)
         self.run.setMinimumHeight(32)
-        tip = "How much of the denoising to keep. Filled holes always stay filled."
-        self.strength = ui.slider(
-            "Strength", tip, 100, lambda at: controller.set_strength(at / 100)
-        )
-        self._percent = ui.label("100%", "muted")
-        self._percent.setMinimumWidth(self._percent.sizeHint().width())
-        self._strength_row = ui.holder(ui.row(ui.label("Strength"), self.strength, self._percent))
+        tip = "How much of the noise in brightness to remove. Less keeps some grain."
+        self.strength = ui.slider("Denoise brightness", tip, 100, self._set_strengths)
+        tip = "How much of the coloured speckle to remove."
+        self.colour_strength = ui.slider("Denoise colour", tip, 100, self._set_strengths)
+        self._percents = {self.strength: ui.label("100%", "muted")}
+        self._percents[self.colour_strength] = ui.label("100%", "muted")
+        self._strengths = QFormLayout()
+        for slider, percent in self._percents.items():
+            percent.setMinimumWidth(percent.sizeHint().width())
+            self._strengths.addRow(slider.accessibleName(), ui.row(slider, percent))
         self.apply, self.save = ui.button_for(commands.apply, "Apply"), ui.button_for(save)
         self.scores = ScoresPanel(controller)
         start, keep = ui.row(ui.step_badge(3), self.run), ui.row(self.apply, self.save)
-        ending = ui.rule(), start, self.scores, self._strength_row, keep
+        ending = (
+            ui.rule(),
+            self._strengths,
+            start,
+            self.scores,
+            keep,
+        )  # so that Run stays where it is
         footer = ui.column(*ending, margin=(6, 0, 10, 8), spacing=8)
         self.setLayout(ui.column(self.scroller, footer, spacing=0))
         controller.changed.connect(self._refresh)
@@ -60,6 +67,10 @@ class StepsPanel(QWidget):
     def _run_or_stop(self) -> None:
         (self._shell.run if self._shell.run.isEnabled() else self._shell.stop).trigger()
 
+    def _set_strengths(self) -> None:
+        colour = self.colour_strength.value() / 100 if self._strengths.isRowVisible(1) else None
+        self._controller.set_strength(self.strength.value() / 100, colour)
+
     def _refresh(self) -> None:
         controller, runner = self._controller, self._controller.runner
         count, run = len(controller.selection), controller.run
@@ -69,6 +80,8 @@ class StepsPanel(QWidget):
         ui.relabel(self.run, text, icon)
         ui.disable(self.run, None if runner.running else controller.why_no_image())
         # Without noise only holes change, and those stay filled at any strength.
-        self._strength_row.setVisible(bool(run and run.result.sigma))
-        ui.set_quietly(self.strength, round(100 * run.strength) if run else 100)
-        self._percent.setText(f"{self.strength.value()}%")
+        channels = run.image.shape[2] if run and run.result.sigma else 0
+        for row, (slider, percent) in enumerate(self._percents.items()):
+            self._strengths.setRowVisible(row, channels > row)
+            ui.set_quietly(slider, round(100 * run.strengths[row]) if run else 100)
+            percent.setText(f"{slider.value()}%")

@@ -1,5 +1,7 @@
 """What the mouse does on the picture. A new tool is a subclass of `Tool`, listed here."""
 
+from ctn_gui.gui.viewer.tools.cropping import Crop
 from ctn_gui.gui.viewer.tools.marking import Brush, ByColour, Eraser, Lasso, Pan, Rectangle
+from ctn_gui.gui.viewer.tools.retouching import Clone, Heal, Original
 
-TOOLS = (Pan, Brush, Eraser, Rectangle, Lasso, ByColour)
+TOOLS = (Pan, Brush, Eraser, Rectangle, Lasso, ByColour, Clone, Heal, Original, Crop)

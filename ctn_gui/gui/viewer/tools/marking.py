@@ -2,16 +2,18 @@
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QPainterPath, QPolygonF
 
 from ctn_gui.core.areas import Area
-from ctn_gui.core.options import Options, option
+from ctn_gui.core.options import Option, Options, option
 from ctn_gui.core.selection import by_colour
 from ctn_gui.document import edits
 from ctn_gui.document.model import Image
-from ctn_gui.document.strokes import Point, brush_centre
+from ctn_gui.document.strokes import Point, Stroke, brush_centre
+from ctn_gui.gui.viewer.picture_view import Hand
 from ctn_gui.gui.viewer.tools.base import Gesture, Tool
 
 
@@ -22,9 +24,10 @@ class _ToolOptions(Options):
     )
     tolerance: int = option(24, "How far a colour may differ, on a 0..255 scale.", low=0, high=255)
     connected: bool = option(True, "Mark only the area that touches the click.")
+    subtract: bool = option(False, "Take the shape out of the mask, as holding Alt or Ctrl does.")
 
 
-SIZE, TOLERANCE, CONNECTED = _ToolOptions.options().values()
+SIZE, TOLERANCE, CONNECTED, SUBTRACT = _ToolOptions.options().values()
 
 
 class Pan(Tool):
@@ -35,8 +38,9 @@ class Pan(Tool):
 
 class Brush(Tool):
     name, title, key, icon = "brush", "&Brush", "B", "brush"
-    tip = "Paint pixels as missing."
-    options = (SIZE,)
+    tip = "Paint pixels as missing. Shift-click draws a straight line."
+    options: ClassVar[tuple[Option, ...]] = (SIZE,)
+    joins = True
 
     def drag(self, gesture: Gesture) -> Area | None:
         return gesture.stroke.line(gesture.path[-2], gesture.path[-1], int(self.settings["size"]))
@@ -54,9 +58,17 @@ class Eraser(Brush):
     erases = True
 
 
-class Rectangle(Tool):
+class _Shape(Tool):
+    options = (SUBTRACT,)
+    takes_alt = True
+
+    def press(self, image: Image, point: Point, hand: Hand) -> Stroke:
+        return Stroke(image.shape, erase=hand.alt != self.settings["subtract"])
+
+
+class Rectangle(_Shape):
     name, title, key, icon = "box", "Bo&x", "R", "selection-drag"
-    tip = "Drag a rectangle of missing pixels."
+    tip = "Drag a rectangle of missing pixels. Alt or Ctrl subtracts."
 
     def release(self, gesture: Gesture) -> Area | None:
         return gesture.stroke.rectangle(gesture.path[0], gesture.path[-1])
@@ -69,9 +81,9 @@ class Rectangle(Tool):
         return shape
 
 
-class Lasso(Tool):
+class Lasso(_Shape):
     name, title, key, icon = "lasso", "&Lasso", "L", "lasso"
-    tip = "Draw around missing pixels."
+    tip = "Draw around missing pixels. Alt or Ctrl subtracts."
 
     def release(self, gesture: Gesture) -> Area | None:
         return gesture.stroke.polygon(gesture.path)

@@ -3,14 +3,23 @@
 import math
 from functools import partial
 
-from PySide6.QtWidgets import QCheckBox, QSizePolicy, QSpinBox, QStackedWidget, QWidget
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QDoubleSpinBox,
+    QSizePolicy,
+    QSpinBox,
+    QStackedWidget,
+    QWidget,
+)
 
 from ctn_gui.core.options import Option, Value
+from ctn_gui.gui.viewer.tools.base import Tool
 from ctn_gui.gui.viewer.tools.marking import SIZE
 from ctn_gui.gui.viewer.tools.toolbox import Toolbox
 from ctn_gui.gui.widgets import ui
 
 _SLIDER_STEPS = 100
+_UNITS = {"size": " px", "softness": "%", "angle": "°"}
 _LARGEST = SIZE.high or 1
 
 
@@ -20,26 +29,31 @@ class ToolSettings(QStackedWidget):
     def __init__(self, tools: Toolbox) -> None:
         super().__init__()
         self._tools = tools
-        self._fields: list[tuple[str, QCheckBox | QSpinBox]] = []
+        self._fields: list[tuple[str, QCheckBox | QSpinBox | QDoubleSpinBox]] = []
         # It is logarithmic: small brushes need the finer steps.
         self._slider = ui.slider("Brush size", SIZE.help, _SLIDER_STEPS, self._slide)
         self._slider.setMaximumWidth(90)
-        self._rows = {
-            options: ui.holder(ui.row(*(p for each in options for p in self._parts(each)), None))
-            for options in dict.fromkeys(tool.options for tool in tools.tools.values())
-        }
+        alike = {tool.options: tool for tool in tools.tools.values()}
+        self._rows = {options: self._row(tool) for options, tool in alike.items()}
         for row in self._rows.values():
             self.addWidget(row)
         self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Preferred)
         tools.changed.connect(self._refresh)
+
+    def _row(self, tool: Tool) -> QWidget:
+        parts = [part for option in tool.options for part in self._parts(option)]
+        if tool.confirms:
+            parts.append(ui.button(tool.confirms, tool.tip, tool.confirm, "check-bold"))
+        return ui.holder(ui.row(*parts, None))
 
     def _parts(self, option: Option) -> list[QWidget]:
         change = partial(self._change, option.name)
         if option.kind is bool:
             self._fields.append((option.name, check := ui.check(option.label, option.help, change)))
             return [check]
-        box = QSpinBox(minimum=int(option.low or 0), maximum=int(option.high or 0))
-        box.setSuffix(" px" * (option is SIZE))
+        box = QDoubleSpinBox(singleStep=0.1) if option.kind is float else QSpinBox()
+        box.setRange(int(option.low or 0), int(option.high or 0))
+        box.setSuffix(_UNITS.get(option.name, ""))
         box.valueChanged.connect(change)
         box.editingFinished.connect(box.clearFocus)
         self._fields.append((option.name, ui.describe(box, option.label, option.help)))
@@ -59,7 +73,7 @@ class ToolSettings(QStackedWidget):
             if isinstance(field, QCheckBox):
                 field.setChecked(bool(settings[name]))
             else:
-                ui.set_quietly(field, int(settings[name]))
+                ui.set_quietly(field, settings[name])
         if (size := int(settings["size"])) != _size_at(self._slider.value()):
             ui.set_quietly(self._slider, round(_SLIDER_STEPS * math.log(size, _LARGEST)))
 

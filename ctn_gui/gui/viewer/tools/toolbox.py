@@ -1,5 +1,6 @@
 """The tool in hand, and the strokes that are on their way into the document."""
 
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QObject, QPointF, Signal
@@ -12,9 +13,11 @@ from ctn_gui.document import edits
 from ctn_gui.document.strokes import Point, Stroke
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.jobs import Job, Priority
+from ctn_gui.gui.viewer.picture_view import Hand
 from ctn_gui.gui.viewer.tools import TOOLS
 from ctn_gui.gui.viewer.tools.base import Gesture
 from ctn_gui.gui.viewer.tools.marking import SIZE
+from ctn_gui.gui.viewer.tools.retouching import WetStroke
 
 
 class Toolbox(QObject):
@@ -35,6 +38,8 @@ class Toolbox(QObject):
         self._gesture: Gesture | None = None
         self._repairs: dict[Stroke, Job] = {}
         self._pointer: Point | None = None
+        self._hand = Hand()
+        self._last_end: Point | None = None  # of a stroke, where a straight line would start
         self._outline = QPainterPath()
         self._image_id: str | None = None
         controller.selection_changed.connect(self._follow_image)
@@ -59,41 +64,50 @@ class Toolbox(QObject):
         size += direction * max(1, round(size / 5))
         self.configure(size=int(min(max(size, 1), SIZE.high or size)))
 
-    def hover(self, point: QPointF | None) -> None:
+    def hover(self, point: QPointF | None, hand: Hand | None = None) -> None:
+        self._hand = hand or Hand()
         self._pointer = None if point is None else (point.x(), point.y())
         self._move_outline()
 
-    def press(self, point: QPointF, on_result: bool = False) -> None:
+    def press(self, point: QPointF, hand: Hand, on_result: bool = False) -> None:
         """A stroke builds on the result if it is drawn on it, or is itself a repair."""
-        if image := self._controller.image:
-            erase = self.tool.erases  # takes back marks, which only the working image has
-            stroke = Stroke(image.shape, erase, (on_result or self._repairing) and not erase)
-            self._gesture = Gesture(stroke, [(point.x(), point.y())])
+        self.hover(point, hand)
+        image, start = self._controller.image, self._line_start or (point.x(), point.y())
+        if image and (stroke := self.tool.press(image, start, hand)):
+            # Erasing takes back marks, which only the working image has.
+            stroke.on_result |= (on_result or self._repairing) and not stroke.erase
+            self._gesture = Gesture(stroke, [start], hand)
             self.show_stroke(stroke)
-            self.drag(point)
+            self.drag(point, hand.pressure)
+        else:
+            self._last_end = None
+            self._move_outline()
 
-    def drag(self, point: QPointF) -> None:
+    def drag(self, point: QPointF, pressure: float = 1.0) -> None:
         if gesture := self._gesture:
+            gesture.hand = replace(gesture.hand, pressure=pressure)
             gesture.path.append((point.x(), point.y()))
             if box := self.tool.drag(gesture):
                 self.stroked.emit(box)
             self._move_outline()
 
-    def release(self, point: QPointF) -> None:
-        self.drag(point)
+    def release(self, point: QPointF, pressure: float = 1.0) -> None:
+        self.drag(point, pressure)
         gesture, self._gesture = self._gesture, None
         if gesture is None:
             return
-        self._move_outline()
+        self._last_end = gesture.path[-1] if self.tool.joins else None
         if box := self.tool.release(gesture):
             self.stroked.emit(box)
+        self.configure(**self.tool.adjustments(gesture))
         stroke = gesture.stroke
         if stroke.box is None:
             self.retire(stroke)
             return
         job: Job | str = self.tool.name.capitalize()
-        change = partial(edits.paint, stroke=stroke)
-        if self._repairing and not stroke.erase:
+        own = self.tool.edit(gesture)
+        change = own or partial(edits.paint, stroke=stroke)
+        if self._repairing and not (own or stroke.erase):
             job = self._repairs[stroke] = Job("Repair stroke", Priority.STROKE)
             fill = partial(_fill, self._controller.document.method, job)
             change = partial(edits.repair_stroke, stroke=stroke, restore=fill)
@@ -101,11 +115,13 @@ class Toolbox(QObject):
         self._controller.edit(job, change, box=stroke.box, on_result=stroke.on_result, then=retire)
 
     def cancel(self) -> None:
-        """Drop the gesture in progress."""
+        """Drop the gesture in progress, and what the tool has not confirmed."""
         gesture, self._gesture = self._gesture, None
         if gesture:
             self.retire(gesture.stroke)
-            self._move_outline()
+        self.tool.cancel()
+        unconfirmed = self.tool.options if self.tool.confirms else ()
+        self.configure(**{option.name: option.default for option in unconfirmed})
 
     def stop_repairs(self) -> None:
         """Drop the strokes that are still waiting for their repair."""
@@ -114,6 +130,11 @@ class Toolbox(QObject):
 
     def paint_outline(self, painter: QPainter) -> None:
         """In picture coordinates, and visible on any colour."""
+        for stroke in self.strokes:
+            if isinstance(stroke, WetStroke):
+                stroke.paint(painter)
+        if not self._hand.alt or self.tool.confirms:  # a source is chosen by what lies under it
+            self.tool.paint(painter, self._gesture.path if self._gesture else [], self._pointer)
         for colour, width in ((QColor(0, 0, 0, 160), 3), (QColor("white"), 1)):
             pen = QPen(colour, width * painter.device().devicePixelRatioF())
             pen.setCosmetic(True)
@@ -135,6 +156,11 @@ class Toolbox(QObject):
         image = self._controller.image
         return self.repair_as_i_paint and not (image and image.experiment)
 
+    @property
+    def _line_start(self) -> Point | None:
+        straight = self._hand.shift and not self._hand.alt and self.tool.joins
+        return self._last_end if straight and not self._gesture else None
+
     def _announce(self, stroke: Stroke) -> None:
         if stroke.box:
             self.stroked.emit(stroke.box)
@@ -143,6 +169,9 @@ class Toolbox(QObject):
     def _move_outline(self) -> None:
         path = self._gesture.path if self._gesture else []
         old, self._outline = self._outline, self.tool.outline(path, self._pointer)
+        if self._pointer and (start := self._line_start):
+            self._outline.moveTo(*start)
+            self._outline.lineTo(*self._pointer)
         for shape in (old, self._outline):
             if not shape.isEmpty():
                 self.outlined.emit(shape.boundingRect())
@@ -155,6 +184,8 @@ class Toolbox(QObject):
             self.strokes.clear()
             for stroke in left:
                 self._announce(stroke)
+            self._last_end = None
+            self.cancel()
 
 
 def _fill(chosen: Method, job: Job, task: Task) -> Pixels | None:

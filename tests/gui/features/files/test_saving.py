@@ -21,6 +21,7 @@ def run(user, photo):
     spotted = read_image(photo("clean.png")).pixels.copy()
     spotted[10:13, 10:13] = spotted[30:33, 40:43] = 255
     user.open(photo("spots.png", Data(spotted)))
+    user.app.restore.viewer.set_mode("side")
     user.drag(user.app.restore.viewer.view("Picture"), FIRST)
     user.controller.set_method(Method("tiled", {"effort": "fast"}))
     return user.run()
@@ -154,6 +155,7 @@ def test_deep_data_has_one_adjustable_range_on_every_page(user, photo, qtbot, dt
     assert bar.isHidden()
     ramp = np.tile(np.linspace(0, top, 64), (64, 1))[..., None].astype(dtype)
     user.open(photo("deep.tif", Data(ramp)))
+    app.restore.viewer.set_mode("side")
     user.drag(app.restore.viewer.views[0], (50, 30))
     user.controller.set_method(Method("gd", {"iterations": 1}))
     run = user.run()

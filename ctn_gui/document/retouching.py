@@ -1,0 +1,108 @@
+"""Painting with pixels: those of another place, or those of the picture as it was opened."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ctn_gui.core.areas import Area
+from ctn_gui.core.data import Data
+from ctn_gui.core.healing import correction
+from ctn_gui.core.pixels import Missing, Pixels, either, fitted_to
+from ctn_gui.document.edits import set_mask
+from ctn_gui.document.model import Image
+from ctn_gui.document.strokes import SoftStroke
+
+Offset = tuple[int, int]  # rows and columns, from where the brush is to where it takes from
+
+_RIM = 4  # pixels around a stroke, which healing matches
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a brush paints with."""
+
+    read: Callable[[Area], Pixels]
+    like: Data  # gives the size, the type, the voids and the transparency
+    offset: Offset = (0, 0)
+
+    def under(self, box: Area) -> tuple[Pixels, Missing]:
+        """The pixels for a box, whose slices may have a step, and which of them are usable."""
+        shape = self.like.pixels.shape
+        rows, columns = (
+            range(side.start + by, side.stop + by, side.step or 1)
+            for side, by in zip(box, self.offset, strict=True)
+        )
+        pixels = np.zeros((len(rows), len(columns), shape[2]), self.like.pixels.dtype)
+        usable = np.zeros((len(rows), len(columns), 1), bool)
+        inner = _inside(rows, shape[0]), _inside(columns, shape[1])
+        rows, columns = rows[inner[0]], columns[inner[1]]
+        if rows and columns:
+            taken = (
+                slice(rows[0], rows[-1] + 1, rows.step),
+                slice(columns[0], columns[-1] + 1, columns.step),
+            )
+            part = replace(self.like.part(taken), pixels=self.read(taken))
+            usable[inner] = ~_unusable(part)
+            pixels[inner] = np.where(usable[inner], part.pixels, 0)
+        return pixels, usable
+
+
+def clone(image: Image, stroke: SoftStroke, offset: Offset, heal: bool = False) -> Image:
+    """Copy from `offset` away. Healing keeps the copy's texture and the tone of its new place."""
+    if stroke.box is None:
+        return image
+    picture = image.picture
+    rows, columns = (
+        slice(max(0, side.start - _RIM), min(length, side.stop + _RIM))
+        for side, length in zip(stroke.box, image.shape, strict=False)
+    )
+    box = rows, columns
+    copy, usable = Source(picture.pixels.__getitem__, picture, offset).under(box)
+    paint, opacity = copy.astype(np.float32), stroke.opacity[box] * usable
+    if heal:
+        unknown = stroke.cover[box] | ~usable | _unusable(picture.part(box))
+        if image.missing is not None:  # damage beside the stroke must not tint it
+            unknown |= image.missing[box].any(axis=2, keepdims=True)
+        paint += correction(picture.pixels[box] - paint, ~unknown[..., 0])
+    painted = _painted(image, box, paint, opacity)
+    if image.missing is None or painted is image:
+        return painted
+    # What is painted over is repaired, unless the paint is itself marked as damaged.
+    marked, _ = Source(image.missing.__getitem__, Data(image.missing), offset).under(box)
+    missing = image.missing.copy()
+    np.copyto(missing[box], missing[box] & marked, where=opacity > 127)
+    return set_mask(painted, missing)
+
+
+def bring_back(image: Image, stroke: SoftStroke) -> Image:
+    """Paint with the picture as it was opened."""
+    if (box := stroke.box) is None:
+        return image
+    original, usable = Source(image.original.__getitem__, image.picture).under(box)
+    return _painted(image, box, original.astype(np.float32), stroke.opacity[box] * usable)
+
+
+def _painted(image: Image, box: Area, paint: Pixels, opacity: Pixels) -> Image:
+    part = image.picture.part(box)
+    old, share = part.pixels, opacity / np.float32(255)
+    mixed = np.where(np.isfinite(old), old, paint) * (1 - share) + paint * share
+    spared = either(part.voids(), opacity == 0)
+    assert spared is not None
+    new = np.where(spared, old, fitted_to(mixed, old.dtype, part.no_data))
+    if np.array_equal(new, old, equal_nan=True):
+        return image
+    pixels = image.picture.pixels.copy()
+    pixels[box] = new
+    return image.edited(picture=image.picture.with_pixels(pixels))
+
+
+def _unusable(part: Data) -> Missing:
+    lacking = either(part.ignored(), ~np.isfinite(part.pixels))
+    assert lacking is not None
+    return lacking.max(axis=2, keepdims=True)
+
+
+def _inside(places: range, length: int) -> slice:
+    """Which of these places lie in the picture."""
+    return slice(*(len(range(places.start, end, places.step)) for end in (0, length)))

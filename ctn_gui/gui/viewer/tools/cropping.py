@@ -1,0 +1,129 @@
+"""The tool that crops and straightens."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QColor, QPainter, QPainterPath, QTransform
+
+from ctn_gui.core.crop import CropFrame, turn
+from ctn_gui.core.options import Option, Value
+from ctn_gui.document import finishing
+from ctn_gui.document.model import Image
+from ctn_gui.document.strokes import Point, Stroke
+from ctn_gui.gui.viewer.picture_view import Hand
+from ctn_gui.gui.viewer.tools.base import Gesture, Tool
+
+ANGLE = Option.of(
+    "angle",
+    0.0,
+    "Degrees by which the frame leans. Ctrl-drag along a horizon or an upright to set it.",
+    low=-45,
+    high=45,
+)
+_GRIP = 8  # screen pixels on either side of an edge
+
+
+@dataclass(eq=False)
+class Crop(Tool):
+    name, title, key, icon = "crop", "C&rop and straighten", "C", "crop"
+    tip = "Drag a frame or its edges, Ctrl-drag along the horizon to straighten, and press Enter."
+    menu, confirms = "Retouch", "Crop"
+    options = (ANGLE,)
+    takes_alt = True
+
+    _chosen: CropFrame | None = None  # before it is shrunk to fit; None is the whole picture
+    _hand = Hand()  # of the latest press
+
+    def press(self, image: Image, point: Point, hand: Hand) -> Stroke:
+        self._hand = hand
+        return Stroke(image.shape)
+
+    def release(self, gesture: Gesture) -> None:
+        if not self._hand.alt and self._has_moved(gesture.path):
+            self._chosen = self._frame(gesture.path)
+
+    def adjustments(self, gesture: Gesture) -> Mapping[str, Value]:
+        if not (self._hand.alt and self._has_moved(gesture.path)):
+            return {}
+        across, down = np.subtract(gesture.path[-1], gesture.path[0])
+        return {"angle": round((math.degrees(math.atan2(down, across)) + 45) % 90 - 45, 2)}
+
+    def confirm(self) -> None:
+        controller, frame = self.controller, self._frame([])
+        if reason := controller.why_unfinished():
+            controller.notified.emit(reason)
+        elif frame and (image := controller.image):
+            had_runs = bool(controller.document.runs_of(image))
+
+            def tell() -> None:
+                if had_runs and controller.document.image(image.id) is None:
+                    controller.notified.emit(
+                        "Its runs went with the uncropped picture, until Undo."
+                    )
+
+            change = partial(finishing.crop, frame=frame)
+            controller.edit("Crop", change, on_result=True, supersedes=True, then=tell)
+
+    def cancel(self) -> None:
+        self._chosen = None
+
+    def outline(self, path: list[Point], pointer: Point | None) -> QPainterPath:
+        shape = QPainterPath()
+        if (frame := self._frame(path)) and (image := self.controller.image):
+            untouched = not (path or self._chosen or frame.angle)
+            for share in () if untouched else (1 / 3, 2 / 3):
+                shape.moveTo(share * frame.width, 0)
+                shape.lineTo(share * frame.width, frame.height)
+                shape.moveTo(0, share * frame.height)
+                shape.lineTo(frame.width, share * frame.height)
+            shape.addRect(0, 0, frame.width, frame.height)
+            shape = _to_picture(frame).map(shape)
+            shape.addRect(0, 0, image.shape[1], image.shape[0])  # so that the shade is repainted
+        if path and self._hand.alt:
+            shape.moveTo(*path[0])
+            shape.lineTo(*path[-1])
+        return shape
+
+    def paint(self, painter: QPainter, path: list[Point], pointer: Point | None) -> None:
+        if (frame := self._frame(path)) and (image := self.controller.image):
+            outside = QPainterPath()
+            outside.addRect(0, 0, image.shape[1], image.shape[0])
+            outside.addPolygon(_to_picture(frame).map(QRectF(0, 0, frame.width, frame.height)))
+            painter.fillPath(outside, QColor(0, 0, 0, 140))
+
+    def _has_moved(self, path: list[Point]) -> bool:
+        return bool(path) and math.dist(path[0], path[-1]) * self._hand.zoom >= _GRIP / 2
+
+    def _frame(self, path: list[Point]) -> CropFrame | None:
+        """As it stands, with the drag that is in progress."""
+        if (image := self.controller.image) is None:
+            return None
+        size, angle = np.array(image.shape[1::-1]), float(self.settings["angle"])
+        chosen = self._chosen or CropFrame.between(0 * size, size)
+        frame = replace(chosen, angle=angle).within(image.shape)
+        if self._hand.alt or not self._has_moved(path):
+            return frame
+        start, end = np.array(path[0]), np.array(path[-1])
+        centre, half = np.array([frame.x, frame.y]), np.array([frame.width, frame.height]) / 2
+        grabbed, grip = turn(-angle) @ (start - centre), _GRIP / self._hand.zoom
+        beyond = np.abs(grabbed) - half
+        if (beyond > grip).any() or ((beyond < -grip).all() and self._chosen is None):
+            corners = start.round().clip(0, size), end.round().clip(0, size)
+        elif (beyond < -grip).all():
+            reach = np.abs(turn(angle)) @ half
+            x, y = np.clip(centre + (end - start).round(), reach, size - reach)
+            return replace(frame, x=x, y=y)
+        else:
+            side = np.where(grabbed < 0, -half, half)
+            pulled = (turn(-angle) @ (end - start)).round() * (beyond >= -grip)
+            moved = centre + turn(angle) @ (side + pulled)
+            corners = centre - turn(angle) @ side, moved.clip(0, size)
+        return CropFrame.between(*corners, angle).within(image.shape)
+
+
+def _to_picture(frame: CropFrame) -> QTransform:
+    return QTransform(*frame.to_picture[:2].T.ravel())

@@ -1,0 +1,176 @@
+"""The brushes that paint with pixels: clone, heal, and the original."""
+
+import math
+from dataclasses import dataclass, field
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtGui import QPainter, QPainterPath
+
+from ctn_gui.core.areas import Area
+from ctn_gui.core.options import Option
+from ctn_gui.document import retouching
+from ctn_gui.document.model import Image
+from ctn_gui.document.retouching import Offset, Source
+from ctn_gui.document.strokes import Point, SoftStroke, Stroke, brush_centre, soft_edge
+from ctn_gui.gui.viewer.layers import Layer, to_qimage
+from ctn_gui.gui.viewer.picture_view import Hand
+from ctn_gui.gui.viewer.tools.base import Change, Gesture
+from ctn_gui.gui.viewer.tools.marking import SIZE, Brush
+from ctn_gui.storage.display import Look
+
+SOFTNESS = Option.of(
+    "softness", 50, "How much of the brush fades out, in percent of its radius.", low=0, high=100
+)
+ALIGNED = Option.of(
+    "aligned", True, "The source moves with the brush. Otherwise each stroke starts from it afresh."
+)
+
+
+class WetStroke(SoftStroke):
+    """It shows its paint until its edit is made."""
+
+    def __init__(self, source: Source, look: Look) -> None:
+        shape = source.like.pixels.shape
+        super().__init__(shape)
+        self.offset = source.offset
+        opacity = self.opacity  # a reference to the stroke itself would keep it from being freed
+        self.layer = Layer(shape, lambda box: _colours(source, look, box, opacity[box]))
+        self.layer.hurries = False
+
+    def paint(self, painter: QPainter) -> None:
+        if self.box:
+            scale = painter.deviceTransform().m11()
+            area = painter.clipBoundingRect().intersected(_rectangle(self.box))
+            painter.save()
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)  # or tiles show seams
+            self.layer.draw(painter, area, max(0, math.floor(-math.log2(scale))))
+            painter.restore()
+
+
+class Original(Brush):
+    name, title, key, icon = "original", "Ori&ginal brush", "Y", "history"
+    tip = "Paint the picture back as it was opened."
+    menu = "Retouch"
+    options: ClassVar[tuple[Option, ...]] = (SIZE, SOFTNESS)
+
+    def source(self, image: Image, point: Point) -> Source | None:
+        """What a stroke that begins at `point` paints with."""
+        return Source(image.original.__getitem__, image.picture)
+
+    def press(self, image: Image, point: Point, hand: Hand) -> Stroke | None:
+        if image.experiment:
+            self.controller.notified.emit(
+                "An experiment keeps its truth. Choose Repair to retouch."
+            )
+            return None
+        source = self.source(image, point)
+        return WetStroke(source, self.controller.look(image)) if source else None
+
+    def drag(self, gesture: Gesture) -> Area | None:
+        stroke = gesture.stroke
+        assert isinstance(stroke, WetStroke)
+        stroke.softness = int(self.settings["softness"]) / 100
+        stroke.pressure = gesture.hand.pressure
+        if box := super().drag(gesture):
+            stroke.layer.refresh(box)
+        return box
+
+    def edit(self, gesture: Gesture) -> Change:
+        assert isinstance(gesture.stroke, WetStroke)
+        return partial(retouching.bring_back, stroke=gesture.stroke)
+
+    def paint(self, painter: QPainter, path: list[Point], pointer: Point | None) -> None:
+        """What a click would paint."""
+        image = self.controller.image
+        if path or pointer is None or image is None or image.experiment:
+            return
+        if source := self.source(image, pointer):
+            size = int(self.settings["size"])
+            x, y = brush_centre(pointer, size)
+            top, left = round(y - size / 2), round(x - size / 2)
+            box = slice(top, top + size), slice(left, left + size)
+            across = np.arange(size) + 0.5 - size / 2
+            distances = np.hypot(across[:, None], across)[..., None]
+            opacity = 255 * soft_edge(distances, size / 2, int(self.settings["softness"]) / 100)
+            colours = _colours(source, self.controller.look(image), box, opacity.astype(np.uint8))
+            painter.drawImage(_rectangle(box), to_qimage(colours))
+
+
+@dataclass(eq=False)
+class Clone(Original):
+    name, title, key, icon = "clone", "&Clone", "S", "stamper"
+    tip = "Paint with another part of the picture. Alt-click or Ctrl-click chooses it."
+    options = (SIZE, SOFTNESS, ALIGNED)
+    takes_alt = True
+    heals: ClassVar[bool] = False
+
+    # For each picture: where the source was chosen, and its offset since the first stroke.
+    _picks: dict[str, tuple[Point, Offset | None]] = field(default_factory=dict)
+
+    def source(self, image: Image, point: Point) -> Source | None:
+        if (offset := self._offset(point)) is None:
+            return None
+        run = self.controller.session.state(image).unapplied
+        return Source(
+            run.pixels if run else image.picture.pixels.__getitem__, image.picture, offset
+        )
+
+    def press(self, image: Image, point: Point, hand: Hand) -> Stroke | None:
+        if hand.alt:
+            self._picks[image.id] = point, None
+            self.controller.notified.emit("")
+            return None
+        if image.id not in self._picks:
+            self.controller.notified.emit("First Alt-click or Ctrl-click the place to copy from.")
+        elif not hand.shift or self._picks[image.id][1] is None:
+            self._picks[image.id] = self._picks[image.id][0], self._offset(point)
+        return super().press(image, point, hand)
+
+    def edit(self, gesture: Gesture) -> Change:
+        stroke = gesture.stroke
+        assert isinstance(stroke, WetStroke)
+        return partial(retouching.clone, stroke=stroke, offset=stroke.offset, heal=self.heals)
+
+    def outline(self, path: list[Point], pointer: Point | None) -> QPainterPath:
+        shape = super().outline(path, pointer)
+        if pointer and (offset := self._offset(path[0] if path else pointer)) is not None:
+            shape.addPath(shape.translated(offset[1], offset[0]))
+            size = int(self.settings["size"])
+            centre = QPointF(*brush_centre(pointer, size)) + QPointF(offset[1], offset[0])
+            for arm in (QPointF(size / 4, 0), QPointF(0, size / 4)):
+                shape.moveTo(centre - arm)
+                shape.lineTo(centre + arm)
+        return shape
+
+    def _offset(self, start: Point) -> Offset | None:
+        image = self.controller.image
+        if image is None or image.id not in self._picks:
+            return None
+        picked, offset = self._picks[image.id]
+        if offset is not None and self.settings["aligned"]:
+            return offset
+        size = int(self.settings["size"])
+        across, down = np.subtract(brush_centre(picked, size), brush_centre(start, size))
+        return round(down), round(across)
+
+
+class Heal(Clone):
+    name, title, key, icon = "heal", "&Heal", "J", "bandage"
+    tip = "Paint with another part's texture, in this part's tone. Alt- or Ctrl-click chooses it."
+    heals = True
+
+
+def _colours(
+    source: Source, look: Look, box: Area, opacity: NDArray[np.uint8]
+) -> NDArray[np.uint8]:
+    pixels, usable = source.under(box)
+    return np.dstack([look.colours(pixels), opacity * usable])
+
+
+def _rectangle(box: Area) -> QRectF:
+    rows, columns = box
+    return QRectF(QPointF(columns.start, rows.start), QPointF(columns.stop, rows.stop))

@@ -1,0 +1,67 @@
+"""The quality of lossy files and whether the location is kept: asked for, and remembered."""
+
+from PySide6.QtCore import QSettings
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QSpinBox, QWidget
+
+from ctn_gui.core.options import AUTO
+from ctn_gui.gui.widgets import ui
+from ctn_gui.storage.formats import DEFAULT_QUALITY, SaveOptions
+
+_LOCATION = SaveOptions.options()["no_location"]
+
+
+def remembered(own_quality: bool = False) -> SaveOptions:
+    """For a picture that has, or has not, a quality of its own to keep."""
+    keep = own_quality and _recall("keep_quality", True)
+    quality = AUTO if keep else min(100, max(1, _recall("quality", DEFAULT_QUALITY)))
+    return SaveOptions.from_values(
+        {"quality": quality, "no_location": bool(_recall("no_location", False))}
+    )
+
+
+class SaveOptionsDialog(QDialog):
+    """It shows only what applies."""
+
+    def __init__(
+        self, parent: QWidget, *, lossy: bool = True, own: bool = True, located: bool = True
+    ) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Save options")
+        self.setMinimumWidth(360)
+        tip = "From JPEG to JPEG, keep the file's tables and leave untouched blocks as they are."
+        self.keep = ui.check("A JPEG keeps its own quality", tip)
+        self.keep.setChecked(bool(_recall("keep_quality", True)))
+        tip = "For JPEG and AVIF. Higher is closer to the picture, and a larger file."
+        self.quality = ui.describe(QSpinBox(minimum=1, maximum=100), "Quality", tip)
+        slider = ui.slider("Quality", tip, 100, self.quality.setValue)
+        slider.setMinimumWidth(160)
+        self.quality.valueChanged.connect(slider.setValue)
+        self.quality.setValue(int(remembered().quality))
+        self.no_location = ui.check(_LOCATION.label, _LOCATION.help)
+        self.no_location.setChecked(remembered().no_location)
+        buttons = QDialogButtonBox.StandardButton
+        box = QDialogButtonBox(buttons.Ok | buttons.Cancel)
+        box.accepted.connect(self.accept)
+        box.rejected.connect(self.reject)
+        note = ui.label("JPEG and AVIF are lossy. PNG and TIFF are exact.", "muted")
+        quality = ui.holder(ui.column(ui.row(ui.label("Quality"), slider, self.quality), note))
+        self.setLayout(ui.column(quality, self.keep, self.no_location, box, margin=12, spacing=10))
+        for part, shown in ((quality, lossy), (self.keep, own), (self.no_location, located)):
+            part.setVisible(shown)
+
+    def accept(self) -> None:
+        QSettings().setValue("saving/quality", self.quality.value())
+        QSettings().setValue("saving/keep_quality", int(self.keep.isChecked()))
+        QSettings().setValue("saving/no_location", int(self.no_location.isChecked()))
+        super().accept()
+
+    def ask(self) -> bool:
+        agreed = self.exec()
+        self.deleteLater()
+        return bool(agreed)
+
+
+def _recall(name: str, default: int) -> int:
+    value = QSettings().value(f"saving/{name}", int(default), int)
+    assert isinstance(value, int)
+    return value

@@ -1,0 +1,29 @@
+"""Where a picture was taken, in each kind of metadata that can say so."""
+
+from dataclasses import replace
+
+from ctn_gui.core.data import Data
+from ctn_gui.storage import metadata, photoshop, xmp
+from ctn_gui.storage.codecs import calibration
+
+
+def has_location(picture: Data) -> bool:
+    return bool(
+        (picture.exif and metadata.has_position(picture.exif))
+        or (picture.xmp and xmp.without_location(picture.xmp) != picture.xmp)
+        or photoshop.without_location(picture) != photoshop.block_of(picture)
+        or calibration.is_georeferenced(picture.origin)
+    )
+
+
+def without_location(picture: Data) -> Data:
+    origin = calibration.without_georeference(picture.origin)
+    origin.pop("iptc", None)
+    if block := photoshop.without_location(picture):
+        origin["photoshop"] = block.hex()
+    return replace(
+        picture,
+        exif=picture.exif and metadata.without_location(picture.exif),
+        xmp=picture.xmp and xmp.without_location(picture.xmp),
+        origin=origin,
+    )

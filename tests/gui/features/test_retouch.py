@@ -1,0 +1,96 @@
+"""The retoucher's tools, through the mouse and the pen."""
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
+from PySide6.QtGui import QPointingDevice, QTabletEvent
+from PySide6.QtWidgets import QApplication
+
+from ctn_gui.core.data import Data
+from ctn_gui.gui.widgets.save_options import remembered
+from ctn_gui.storage.images import read_image
+
+KEYS, LEFT = Qt.KeyboardModifier, Qt.MouseButton.LeftButton
+NOISE = np.random.default_rng(0).integers(20, 200, (48, 64, 3), np.uint8)
+
+
+@pytest.fixture
+def use(user, photo, qtbot):
+    """Drags a tool through (row, column) pixels of an open picture."""
+    user.open(photo("noise.png", Data(NOISE)))
+    view = user.app.restore.viewer.views[0]
+
+    def drag(tool, *pixels, keys=KEYS.NoModifier):
+        user.app.restore.commands.tools[tool].trigger()
+        qtbot.wait(1)
+        points = [view.transform().map(QPointF(x + 0.3, y + 0.3)).toPoint() for y, x in pixels]
+        qtbot.mousePress(view, LEFT, keys, points[0])
+        qtbot.mouseRelease(view, LEFT, keys, points[-1])
+        user.settle()
+        return user.controller.image
+
+    return drag
+
+
+def test_lines_subtraction_cloning_and_the_pen(user, use):
+    use("brush", (10, 10))
+    assert use("brush", (10, 50), keys=KEYS.ShiftModifier).missing[10, 10:50].all()
+    missing = use("box", (0, 20), (20, 30), keys=KEYS.AltModifier).missing
+    assert not missing[10, 20:31].any() and missing[10, 19] and missing[10, 31]
+
+    assert not use("clone", (35, 40)).retouched
+    assert "Alt-click" in user.app.restore.viewer.notice.label.text()
+    use("clone", (35, 10), keys=KEYS.AltModifier)
+    use("clone", (35, 40))
+    image = use("clone", (35, 55))
+    assert np.array_equal(image.input[35, [40, 55]], NOISE[35, [10, 25]])
+
+    pen, at = QPointingDevice.primaryPointingDevice(), QPointF()
+    touch = QTabletEvent(
+        QEvent.Type.TabletPress, pen, at, at, 0.5, 0, 0, 0, 0, 0, KEYS.NoModifier, LEFT, LEFT
+    )
+    QApplication.sendEvent(user.app.restore.viewer.views[0], touch)
+    half = use("original", (35, 40)).input[35, 40]
+    assert half == pytest.approx(NOISE[35, 10] / 2 + NOISE[35, 40] / 2, abs=1)
+    assert np.array_equal(use("original", (35, 40)).input[35, 40], NOISE[35, 40])
+
+
+def test_crop_levels_undo_reopening_and_a_jpegs_quality(user, use, qtbot, tmp_path):
+    controller, page = user.controller, user.app.restore
+    count, view = len(controller.document.images), page.viewer.views[0]
+    use("crop", (10, 10), (14, 50), keys=KEYS.ControlModifier)
+    assert page.tools.settings["angle"] == pytest.approx(5.7, abs=0.2)
+    qtbot.keyClick(view, Qt.Key.Key_Escape)
+    use("crop", (8, 10), (40, 50))
+    use("crop", (20, 50), (20, 42))
+    qtbot.keyClick(view, Qt.Key.Key_Return)
+    user.settle()
+    assert np.array_equal(controller.image.input, NOISE[8:40, 10:42])
+    assert len(controller.document.images) == count
+
+    page.commands.adjust_levels.trigger()
+    page.commands.levels.auto.click()
+    shown = view.pane.read(np.s_[:, :])
+    page.commands.levels.accept()
+    user.settle()
+    assert np.array_equal(controller.image.input, shown) and np.ptp(shown) == 255
+
+    user.quality = 60
+    user.will_pick(tmp_path / "out.jpg")
+    user.app.files.saving.save_result.trigger()
+    user.wait_until((tmp_path / "out.jpg").exists)
+    assert remembered().quality == 60 and not user.seen
+    assert read_image(tmp_path / "out.jpg").origin["jpeg"]["tables"][0][0] == 13
+
+    page.viewer.set_mode("slider")
+    page.viewer.camera.aim(9, 7, 5)
+    user.will_pick(tmp_path / "work.ctnproj")
+    user.app.files.projects.save()
+    user.settle()
+    controller.undo(), controller.undo()
+    assert np.array_equal(controller.image.input, NOISE)
+    page.viewer.set_mode("side")
+    user.answers.append("Discard")
+    user.open(tmp_path / "work.ctnproj")
+    assert controller.image.name == "noise.png" and page.viewer.modes.value == "slider"
+    assert (view.zoom, view.camera.centre.toPoint()) == (5, QPoint(7, 9))

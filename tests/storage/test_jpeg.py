@@ -1,0 +1,76 @@
+"""A JPEG stays itself, and a location can be left out."""
+
+import numpy as np
+import pytest
+from PIL import Image, JpegImagePlugin
+from skimage import data
+
+from ctn_gui.core.data import Data
+from ctn_gui.storage.codecs import jpeg_blocks
+from ctn_gui.storage.images import read_image, save_losses, write_image
+from ctn_gui.storage.location import has_location
+
+PHOTO = Image.fromarray(data.astronaut()[:301, :403])
+KINDS = [
+    {},
+    {"subsampling": 1, "optimize": True},
+    {"subsampling": 0, "progressive": True},
+    {"restart_marker_rows": 1},
+    {"mode": "L"},
+]
+
+
+def retouched(path):
+    picture = read_image(path)
+    pixels = picture.pixels.copy()
+    pixels[100:120, -20:] = [200, 60, 90][: pixels.shape[2]]
+    return picture.with_pixels(pixels)
+
+
+@pytest.mark.skipif(not jpeg_blocks.AVAILABLE, reason="jpeglib has no wheel for this system")
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_small_repair_leaves_distant_pixels_and_the_size_alone(tmp_path, orientation):
+    old, new, exif = tmp_path / "old.jpg", tmp_path / "new.jpg", Image.Exif()
+    exif[274], kind = orientation, dict(KINDS[orientation % len(KINDS)])
+    PHOTO.convert(kind.pop("mode", "RGB")).save(old, quality=88, exif=exif, dpi=(100, 200), **kind)
+    wanted = retouched(old)
+    assert not save_losses(new, wanted)
+    write_image(new, wanted)
+    saved = read_image(new)
+    error = np.abs(saved.pixels.astype(int) - wanted.pixels)
+    assert error[104:116, -16:].mean() < 4 and saved.dpi == wanted.dpi
+    error[82:138, -38:] = 0
+    assert not error.any()
+    assert new.stat().st_size == pytest.approx(old.stat().st_size, rel=0.05)
+
+
+def test_without_its_blocks_a_jpeg_keeps_its_tables_unless_a_quality_is_given(tmp_path):
+    PHOTO.save(tmp_path / "old.jpg", quality=70, subsampling=1)
+    PHOTO.save(tmp_path / "forty.jpg", quality=40)
+    part = read_image(tmp_path / "old.jpg").part(np.s_[3:200, 5:300])
+    assert "own quality" in save_losses(tmp_path / "new.jpg", part)[0]
+    for name, options, sampling in (("old", {}, 1), ("forty", {"quality": 40}, 2)):
+        write_image(tmp_path / "new.jpg", part, overwrite=True, **options)
+        with Image.open(tmp_path / "new.jpg") as new, Image.open(tmp_path / f"{name}.jpg") as like:
+            assert new.quantization == like.quantization
+            assert JpegImagePlugin.get_sampling(new) == sampling
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
+def test_no_trace_of_the_location_is_left(tmp_path, suffix):
+    exif = Image.Exif()
+    exif[271] = "Maker"
+    exif.get_ifd(34853).update({1: "N", 2: (48.0, 51.0, 29.0), 18: "SECRET"})
+    exif.get_ifd(34665)[37500] = b"SECRET note"
+    packet = (
+        b'<x exif:GPSLatitude="SECRET" dc:title="Kept"><photoshop:City>SECRET</photoshop:City></x>'
+    )
+    iptc = b"\x1c\x02\x5a\x00\x06SECRET\x1c\x02\x78\x00\x04Text"
+    given = Data(np.asarray(PHOTO), exif=exif.tobytes(), xmp=packet, origin={"iptc": iptc.hex()})
+    write_image(tmp_path / "old.jpg", given)
+    picture, new = read_image(tmp_path / "old.jpg"), tmp_path / f"new.{suffix}"
+    assert has_location(picture) and (tmp_path / "old.jpg").read_bytes().count(b"SECRET") == 5
+    write_image(new, picture, no_location=True)
+    saved = read_image(new)
+    assert b"SECRET" not in new.read_bytes() + saved.exif + saved.xmp and not has_location(saved)
+    assert b"Maker" in saved.exif and b"Kept" in saved.xmp
