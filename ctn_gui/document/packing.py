@@ -3,10 +3,14 @@
 Values are subtracted as unsigned integers of their own width, so floats and NaN come back exactly.
 """
 
+from collections import Counter
+
 import numpy as np
 
 from ctn_gui.core.pixels import Pixels
 from ctn_gui.document.model import Document
+
+_LONGEST_CHAIN = 50  # of runs, each made from the last. They are followed by recursion
 
 
 def bases(document: Document) -> dict[int, Pixels | None]:
@@ -16,6 +20,7 @@ def bases(document: Document) -> dict[int, Pixels | None]:
     for image in (*(run.image for run in document.runs), *document.images):
         found.setdefault(id(image.original), None)
     latest: dict[str, Pixels] = {}
+    links: Counter[str] = Counter()
     for image, result in (
         *((run.image, run.result.pixels) for run in document.runs),
         *((image, None) for image in document.images),
@@ -27,6 +32,9 @@ def bases(document: Document) -> dict[int, Pixels | None]:
             applied = document.image(image.id)
             if applied and applied.picture.pixels is not image.picture.pixels:
                 latest[image.id] = result
+                links[image.id] += 1
+                if links[image.id] % _LONGEST_CHAIN == 0:
+                    del latest[image.id]
     return found
 
 
