@@ -28,13 +28,12 @@ def bases(document: Document) -> dict[int, Pixels | None]:
         found.setdefault(id(image.picture.pixels), latest.get(image.id, image.original))
         found.setdefault(id(image.input), image.picture.pixels)
         if result is not None:
-            found.setdefault(id(result), image.input)
+            links[image.id] += 1
+            base = image.input if links[image.id] % _LONGEST_CHAIN else image.original
+            found.setdefault(id(result), base)
             applied = document.image(image.id)
             if applied and applied.picture.pixels is not image.picture.pixels:
                 latest[image.id] = result
-                links[image.id] += 1
-                if links[image.id] % _LONGEST_CHAIN == 0:
-                    del latest[image.id]
     return found
 
 

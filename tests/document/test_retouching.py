@@ -121,3 +121,16 @@ def test_a_project_stores_a_repair_as_its_difference(tmp_path, dtype):
     assert sizes[1] < 1.1 * sizes[0]
     assert np.array_equal(first.input, repaired.input) and np.array_equal(first.original, pixels)
     assert np.array_equal(second.original, repaired.input) and np.array_equal(second.input, pixels)
+
+
+def test_a_project_of_hundreds_of_applied_runs_opens(tmp_path, random_document):
+    model = random_document(0).runs[0]
+    image, runs = opened(np.zeros((1, 600, 1), np.uint8)), []
+    for number in range(600):
+        pixels = image.input.copy()
+        pixels[0, number] = 1
+        result = replace(model.result, pixels=pixels, internals=None)
+        runs.append(replace(model, image=image, result=result, id=str(number)))
+        image = image.edited(picture=Data(pixels))
+    save_project(tmp_path / "a.ctnproj", Document(images=(image,), runs=tuple(runs)))
+    assert load_project(tmp_path / "a.ctnproj").images[0].input.all()
