@@ -42,7 +42,10 @@ CAMERA_SIGMAS = (10, 15, 22, 32, 45)
 
 
 def ours(task: Task, **options: str) -> Pixels:
-    return ctn_gui.restore(task.pixels, task.missing, sigma=task.sigma, device="cpu", **options)
+    """Without texture, as in an experiment."""
+    return ctn_gui.restore(
+        task.pixels, task.missing, sigma=task.sigma, texture=0, device="cpu", **options
+    )
 
 
 def telea(task: Task) -> Pixels:

@@ -17,6 +17,7 @@ from ctn_gui.core.cores import Cores
 from ctn_gui.core.damage import Damage, MaskRecipe, NoiseRecipe
 from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
+from ctn_gui.core.grain import with_noisy_fills
 from ctn_gui.core.options import Value
 from ctn_gui.core.pixels import MAX_PIXELS, Missing, Pixels, either
 from ctn_gui.core.records import Result, StopReason, Watcher
@@ -57,7 +58,8 @@ def restore(
     marked = _mask(find_dust(picture) if searched else missing, pixels)
     task = Task(_NAME, picture, marked, sigma, searched=searched)
     result = _best(task, [Method(algorithm, options)], watcher)
-    restored = blend(task, result.pixels, strength, colour_strength)
+    noisy = with_noisy_fills(task, result, pixels)
+    restored = blend(noisy, result.pixels, strength, colour_strength)
     if isinstance(image, Data):
         return image.with_pixels(restored)
     given = _array(image)

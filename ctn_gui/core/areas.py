@@ -126,6 +126,16 @@ def bounds(marked: NDArray[np.bool_]) -> Area:
     return slice(int(rows[0]), int(rows[-1]) + 1), slice(int(columns[0]), int(columns[-1]) + 1)
 
 
+def union(first: Area | None, second: Area) -> Area:
+    if first is None:
+        return second
+    rows, columns = (
+        slice(min(a.start, b.start), max(a.stop, b.stop))
+        for a, b in zip(first, second, strict=True)
+    )
+    return rows, columns
+
+
 def widened(span: slice, margin: int, length: int) -> slice:
     """`span` with at least `margin` more on each side, out to the grid or the picture's edge."""
     start, stop = (span.start - margin) // GRID, math.ceil((span.stop + margin) / GRID)

@@ -71,6 +71,11 @@ class Data:
         usual = pixels.shape[2:] in ((1,), (3,)) and pixels.dtype in _PICTURE_TYPES
         return usual and self.axes == PICTURE_AXES
 
+    @property
+    def is_measurement(self) -> bool:
+        """Whether its values are float or signed, or were so in the file."""
+        return self.pixels.dtype.kind != "u" or "tiff_offset" in self.origin
+
     def levels(self, unseen: Missing | None = None) -> tuple[float, float]:
         """Black and white, judged without the `unseen` values."""
         if (bits := self.origin.get("count_bits")) and self.pixels.dtype.kind == "u":

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ctn_gui.core.borrowing import Borrowed
 from ctn_gui.core.cores import Cores
 from ctn_gui.core.metrics import Scores
 from ctn_gui.core.pixels import Pixels
@@ -82,6 +83,7 @@ class Result:
     device: str
     notices: tuple[str, ...] = ()  # sentences that the user should see
     internals: Cores | None = None
+    borrowed: Borrowed | None = None  # where holes got their texture
 
 
 class Watcher:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
+from ctn_gui.core.borrowing import Sources
 from ctn_gui.core.data import Data
 from ctn_gui.core.options import Option, Value
 from ctn_gui.core.pixels import Missing, Pixels, all_missing, either
@@ -36,6 +37,12 @@ class Task:
     truth: Pixels | None = None
     decompose: bool = False  # what is wanted is one set of cores for the whole, not a repair
     searched: bool = False  # `missing` comes from the dust finder, which may have found nothing
+    sources: Sources = field(default_factory=Sources)
+
+    @property
+    def is_for_show(self) -> bool:
+        """Whether the result should look right, and not be as near as can be to the true values."""
+        return self.truth is None and not self.data.is_measurement
 
     @property
     def pixels(self) -> Pixels:

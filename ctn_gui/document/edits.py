@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ctn_gui.core.borrowing import Sources
 from ctn_gui.core.damage import Damage, MaskRecipe, NoiseRecipe
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.folding import SIDE
@@ -15,8 +16,8 @@ from ctn_gui.core.task import Task
 from ctn_gui.document.model import Image, Run
 from ctn_gui.document.strokes import Stroke
 
-# How far around a stroke the solver may look.
-_CONTEXT = 96
+# The solver may look at least as far around a stroke as around a hole of this depth.
+_LEAST_DEPTH = 24
 
 
 def set_mask(image: Image, missing: Missing | None, recipe: MaskRecipe | None = None) -> Image:
@@ -68,6 +69,22 @@ def paint(image: Image, stroke: Stroke) -> Image:
     before = missing[box].copy()
     np.copyto(missing[box], not stroke.erase, where=stroke.cover[box])
     return image if np.array_equal(before, missing[box]) else set_mask(image, missing)
+
+
+def paint_sources(image: Image, stroke: Stroke) -> Image:
+    """Say that texture is to come from under a stroke, or not. An erasing one takes both back."""
+    only, never = (
+        np.zeros_like(stroke.cover) if each is None else each & ~stroke.cover
+        for each in (image.sources.only, image.sources.never)
+    )
+    if not stroke.erase:
+        np.copyto(only if stroke.marks == "only" else never, True, where=stroke.cover)
+    sources = Sources.of(only, never)
+    return image.edited(sources=sources) if sources or image.sources else image
+
+
+def clear_sources(image: Image) -> Image:
+    return image.edited(sources=Sources()) if image.sources else image
 
 
 def mark_transparent(image: Image) -> Image:
@@ -128,7 +145,8 @@ def resize_to_paper(image: Image) -> Image:
         missing = to_paper_size(image.picture, image.missing)[1] if painted else None
     pixels = picture.pixels
     small = image.successor(picture=picture, original=pixels, missing=None, noise=None, noisy=None)
-    small = set_noise(set_mask(replace(small, recipe=None), missing), image.noise)
+    small = replace(small, recipe=None, sources=Sources())
+    small = set_noise(set_mask(small, missing), image.noise)
     return generate_mask(small, image.recipe) if image.experiment and image.recipe else small
 
 
@@ -159,11 +177,12 @@ def repair_stroke(image: Image, stroke: Stroke, restore: Callable[[Task], Pixels
     """
     if stroke.box is None:
         return image
-    rows, columns = (slice(max(0, s.start - _CONTEXT), s.stop + _CONTEXT) for s in stroke.box)
-    around = rows, columns
+    depth = max(_LEAST_DEPTH, min(side.stop - side.start for side in stroke.box) / 2)
+    around = image.sources.around(stroke.box, depth, image.shape)
     cover = stroke.cover[around]
     hidden = cover if image.missing is None else cover | image.missing[around]
-    restored = restore(Task(image.name, image.picture.part(around), hidden))
+    sources = image.sources.part(around)
+    restored = restore(Task(image.name, image.picture.part(around), hidden, sources=sources))
     if restored is None:
         return image
     pixels = image.picture.pixels.copy()

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ctn_gui.core.borrowing import Sources
 from ctn_gui.core.crop import CropFrame
 from ctn_gui.core.pixels import Pixels, all_missing
 from ctn_gui.core.tones import Tones, adjusted
@@ -29,10 +30,12 @@ def crop(image: Image, frame: CropFrame) -> Image:
     origin = photoshop.cropped(calibration.cropped(picture.origin, to_old), to_old)
     pixels = cut(picture.pixels)
     alpha = None if picture.alpha is None else frame.cut(picture.alpha[..., None])[..., 0]
+    painted = image.sources.only, image.sources.never
     cropped = image.successor(
         picture=replace(picture, pixels=pixels, alpha=alpha, origin=origin, encoded=None),
         original=pixels if image.original is picture.pixels else cut(image.original),
         cropped=True,
+        sources=Sources.of(*(None if each is None else frame.reached_by(each) for each in painted)),
         missing=None,
         recipe=None,
         noise=None,

@@ -8,8 +8,10 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from ctn_gui.core.areas import WHOLE, Area
+from ctn_gui.core.borrowing import Sources
 from ctn_gui.core.damage import Damage, MaskRecipe, NoiseRecipe
 from ctn_gui.core.data import Data
+from ctn_gui.core.grain import with_noisy_fills
 from ctn_gui.core.pixels import Missing, Pixels, all_missing, peak
 from ctn_gui.core.records import Result
 from ctn_gui.core.strength import blend
@@ -39,6 +41,7 @@ class Image:
     noise: NoiseRecipe | None = None  # an experiment's noise…
     noisy: Pixels | None = None  # …and the picture with it added
     sigma: float | Literal["auto"] = 0.0  # the noise that a repair removes
+    sources: Sources = field(default_factory=Sources)  # of texture
     source: str | None = None  # the file it came from, which projects do not record
     id: str = field(default_factory=_unique)  # kept by edits, which also keep the shape
     revision: str = ""  # new with each edit; empty as opened
@@ -103,9 +106,11 @@ class Image:
     def task(self, box: Area = WHOLE) -> Task:
         """What the engine is given for this picture, or for a part of it."""
         missing = None if self.missing is None else self.missing[box]
+        picture, sources = self.picture.part(box), self.sources.part(box)
         if not self.experiment:
-            return Task(self.name, self.picture.part(box), missing, self.sigma)
-        return self.damage.apply(self.name, self.picture.part(box), missing, self.input[box])
+            return Task(self.name, picture, missing, self.sigma, sources=sources)
+        task = self.damage.apply(self.name, picture, missing, self.input[box])
+        return replace(task, sources=sources)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -139,9 +144,9 @@ class Run:
         restored = self.result.pixels if box is WHOLE else self.result.pixels[box]
         if not self.faded:
             return restored
-        return blend(
-            replace(self.image.task(box), sigma=self.result.sigma), restored, *self.strengths
-        )
+        task = replace(self.image.task(box), sigma=self.result.sigma)
+        task = with_noisy_fills(task, self.result, self.image.input, box)
+        return blend(task, restored, *self.strengths)
 
     def picture(self) -> Data:
         """The result with the file's own metadata, ready to save."""

@@ -235,6 +235,8 @@ def _check_shapes(document: Document) -> None:
             fits and lengths == {(curves.step.size,)} and all(0 <= s <= 1 for s in run.strengths)
         ):
             raise ValueError("a result does not match its image")
+        if (borrowed := run.result.borrowed) and not borrowed.fits(run.image.area):
+            raise ValueError("a result's texture does not match its image")
 
 
 def _is_consistent(image: Image) -> bool:
@@ -243,8 +245,10 @@ def _is_consistent(image: Image) -> bool:
         return False
     size = pixels.shape[:2]
     versions = (other for other in (image.original, image.noisy) if other is not None)
+    painted = (each for each in (image.sources.only, image.sources.never) if each is not None)
     return (
         pixels.shape[2] in (1, 3)
+        and all((each.shape, each.dtype) == ((*size, 1), bool) and each.any() for each in painted)
         and 0 < image.area <= MAX_PIXELS
         and all((other.shape, other.dtype) == (pixels.shape, pixels.dtype) for other in versions)
         and (alpha is None or (alpha.shape, alpha.dtype) == (size, pixels.dtype))

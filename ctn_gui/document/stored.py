@@ -7,6 +7,7 @@ needs a migration at the end of `_MIGRATIONS`.
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ctn_gui.core.borrowing import Borrowed, Sources
 from ctn_gui.core.cores import Cores
 from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
 from ctn_gui.core.data import Data
@@ -28,7 +29,8 @@ KEYS: dict[type, dict[str, str]] = {
     Document: _keys("images runs method selected view"),
     View: _keys("mode x y zoom"),
     Image: _keys(
-        "name picture original cropped experiment missing recipe noise noisy sigma id revision"
+        "name picture original cropped experiment missing recipe noise noisy sigma sources"
+        " id revision"
     ),
     Run: _keys("image result number joint strength colour_strength id"),
     Data: _keys("pixels alpha icc exif xmp dpi no_data frame frames notices origin encoded axes"),
@@ -37,8 +39,10 @@ KEYS: dict[type, dict[str, str]] = {
     Method: _keys("algorithm options"),
     Result: _keys(
         "name method pixels scores held_out curves iterations seconds stop rank parameters sigma"
-        " device notices internals"
+        " device notices internals borrowed"
     ),
+    Sources: _keys("only never"),
+    Borrowed: _keys("places shifts amount"),
     Scores: _keys("psnr rse ssim"),
     Curves: _keys("step seconds loss held_out psnr rank"),
     Cores: _keys("format cores learned folded origin"),
@@ -51,7 +55,11 @@ def _images(document: Json) -> Iterator[Json]:
 
 
 def _to_format_2(document: Json) -> None:
-    """What the networks learned becomes named arrays."""
+    """What the networks learned becomes named arrays. Repairs had no texture yet."""
+    for run in document["runs"]:
+        method, image = run["result"]["method"], run["image"]
+        if method["algorithm"] == "tiled" and image["missing"] and not image["experiment"]:
+            method["options"]["texture"] = 0.0
     for image in _images(document):
         image.pop("source", None)
     for cores in filter(None, (run["result"]["internals"] for run in document["runs"])):

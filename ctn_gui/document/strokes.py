@@ -7,14 +7,17 @@ c ≤ x < c + 1 and r ≤ y < r + 1.
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.areas import Area
+from ctn_gui.core.areas import Area, union
 from ctn_gui.core.pixels import Floats, Missing
 
 Point = tuple[float, float]
+# The mask, or one of the `Sources` of texture.
+Marks = Literal["missing", "only", "never"]
 
 # A long diagonal is drawn in pieces, whose boxes together are far smaller than its own.
 _PIECE = 96
@@ -26,16 +29,6 @@ def brush_centre(point: Point, size: int) -> Point:
     if size % 2:
         return math.floor(x) + 0.5, math.floor(y) + 0.5
     return math.floor(x + 0.5), math.floor(y + 0.5)
-
-
-def union(first: Area | None, second: Area) -> Area:
-    if first is None:
-        return second
-    rows, columns = (
-        slice(min(a.start, b.start), max(a.stop, b.stop))
-        for a, b in zip(first, second, strict=True)
-    )
-    return rows, columns
 
 
 def soft_edge(distances: NDArray[np.floating], radius: float, softness: float) -> Floats:
@@ -52,6 +45,7 @@ class Stroke:
     ) -> None:
         self.cover: Missing = np.zeros((*shape[:2], 1), bool)
         self.erase = erase
+        self.marks: Marks = "missing"
         self.on_result = on_result  # it builds on a result that is not yet applied
         self.box: Area | None = None  # around everything covered
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from torch import Tensor
 
+from ctn_gui.core.borrowing import Borrowed
 from ctn_gui.core.cores import Array, Cores
 from ctn_gui.core.metrics import Scores, psnr_of, score
 from ctn_gui.core.pixels import Pixels
@@ -15,7 +16,7 @@ from ctn_gui.engine.canvas import Canvas, Piece
 from ctn_gui.engine.exposures import LINEAR_LEVEL
 from ctn_gui.engine.loop import Fit, joined
 from ctn_gui.solvers.layouts import Folded, Layout
-from ctn_gui.solvers.problem import Estimate, Model
+from ctn_gui.solvers.problem import Estimate, Model, Retouch
 
 
 @dataclass(eq=False)
@@ -33,6 +34,7 @@ class Account:
     rank: int | None = None
     parameters: int | None = None
     internals: Cores | None = None
+    borrowed: list[Borrowed] = field(default_factory=list)
 
     def book(self, fit: Fit, rows: list[int], internals: Cores | None, seconds: float) -> None:
         """Add this task's rows of a batch."""
@@ -51,6 +53,13 @@ class Account:
                 self.loss = curves.loss[kept.step] if len(curves.loss) else math.nan
                 self.rank = max(self.rank or 0, kept.model.rank or 0) or None
                 self.parameters = (self.parameters or 0) + (kept.model.parameters or 0) or None
+
+    def retouch(self, step: Retouch) -> None:
+        if step.notice:
+            self.notices.append(step.notice)
+        if step.borrowed and step.values is not None:
+            self.canvas.put(step.borrowed.places, step.values)
+            self.borrowed.append(step.borrowed)
 
     def result(self, method: Method, device: str, notices: Sequence[str]) -> Result:
         task, held_out = self.canvas.task, mean(self.held_out)
@@ -75,6 +84,7 @@ class Account:
                 )
             ),
             internals=self.internals,
+            borrowed=Borrowed.joined(self.borrowed),
         )
 
     def _scores(self) -> Scores | None:

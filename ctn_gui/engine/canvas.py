@@ -6,6 +6,7 @@ from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ctn_gui.core import noise_level
 from ctn_gui.core.areas import Area, Patch, bounds, regions, shifted, widened
@@ -17,6 +18,7 @@ from ctn_gui.detectors import noise as noise_meter
 from ctn_gui.engine import exposures
 from ctn_gui.engine.exposures import Exposure
 from ctn_gui.solvers.layouts import Layout
+from ctn_gui.solvers.problem import Repaired
 from ctn_gui.tensor.pyramid import fill_smoothly
 
 # The share of its range below which an area is lost in a solver's errors. A method that fits a
@@ -129,6 +131,18 @@ class Canvas:
             if piece.changes is not None:
                 reached &= np.broadcast_to(piece.changes, target.shape)[band]
             np.copyto(target[band], fitted_to(values, onto.dtype, avoiding=void), where=reached)
+
+    def repaired(self) -> Repaired | None:
+        """What a solver's last stage gets, if this is a picture with holes."""
+        task = self.task
+        if not self.is_repair or self.missing is None:
+            return None
+        return Repaired(self.pixels, self.missing, task.ignored, task.sources, task.is_for_show)
+
+    def put(self, places: NDArray[np.int32], values: Floats) -> None:
+        """Write pixels, at places that count in reading order."""
+        fitted = fitted_to(values, self.pixels.dtype, avoiding=self.task.data.no_data)
+        self.pixels[np.divmod(places, self.pixels.shape[1])] = fitted
 
     def _whole(self, area: Area) -> list[Piece]:
         if self.task not in _linear_exposures:

@@ -15,6 +15,7 @@ from typing import Literal
 import numpy as np
 
 from ctn_gui.core.errors import InputError, explain
+from ctn_gui.core.grain import with_noisy_fills
 from ctn_gui.core.pixels import Missing, either
 from ctn_gui.core.records import Result, StopReason, Watcher
 from ctn_gui.core.resize import to_paper_size
@@ -337,7 +338,8 @@ def _run_group(
 def _save(item: _Loaded, result: Result, settings: Settings, notify: Notify) -> Verdict:
     repair = item.repair
     try:
-        pixels = blend(item.task, result.pixels, settings.strength, settings.colour_strength)
+        noisy = with_noisy_fills(item.task, result, item.task.pixels)
+        pixels = blend(noisy, result.pixels, settings.strength, settings.colour_strength)
         picture, options = item.task.data.with_pixels(pixels), settings.saving.values()
         # Some losses, such as more colours than a GIF holds, come only with the new pixels.
         told = save_losses(repair.target, item.task.data, **options)

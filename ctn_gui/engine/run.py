@@ -30,6 +30,7 @@ from ctn_gui.tensor import devices
 _SLOW_FRAME_SECONDS = 0.1
 _REST_PER_FRAME = 6
 _RANK_SEARCH_TILES = 8
+_LAST_STAGE_SHARE = 0.4  # of the progress bar
 _SMALL_VALUES = 512 * 512 * 3
 # Solvers keep a problem's projections, so a task that is decomposed again gets the same problem.
 _decomposed: WeakKeyDictionary[Task, Problem] = WeakKeyDictionary()
@@ -41,7 +42,7 @@ def run(tasks: Sequence[Task], method: Method, watcher: Watcher | None = None) -
     solver, watcher = solver_for(method, tasks), watcher or Watcher()
     solver.prepare()
     if not rank_search.is_wanted(solver):
-        return _Driver(tasks, solver, watcher).finished().results(method)
+        return _Driver(tasks, solver, watcher).finished().retouched().results(method)
 
     seconds: list[float] = []
 
@@ -53,6 +54,8 @@ def run(tasks: Sequence[Task], method: Method, watcher: Watcher | None = None) -
     rank, best, notice, stopped = rank_search.best_rank(solver, attempt)
     if best.is_sample and not stopped:
         best = attempt(rank_search.at_rank(solver, rank), "", None)
+    if not stopped:
+        seconds.append(-best.seconds + best.retouched().seconds)
     return [
         replace(
             result,
@@ -94,6 +97,12 @@ class _Driver:
         self._accounts = {canvas: Account(canvas, self._pieces(canvas)) for canvas in canvases}
         self._waiting = [piece for each in self._accounts.values() for piece in each.pieces]
         self._place = Placement(solver, map(self._shape, self._waiting))
+        self._last_stages = {
+            account: stage
+            for canvas, account in self._accounts.items()
+            if (repaired := canvas.repaired())
+            and (stage := solver.retouch(repaired, torch.Generator().manual_seed(solver.seed)))
+        }
         self._done, self._next_frame_at = 0, 0.0
         self.cancelled = self.is_sample = False
 
@@ -115,6 +124,21 @@ class _Driver:
             else:
                 self._done += len(batch)
                 self._waiting = [piece for piece in self._waiting if piece not in batch]
+        return self
+
+    def retouched(self) -> "_Driver":
+        """The solver's last stage, on each picture that has one. A stop keeps what is done."""
+        for done, (account, stage) in enumerate(self._last_stages.items()):
+            began = self._clock()
+            while not self.cancelled and (step := next(stage, None)):
+                account.retouch(step)
+                left = 1 - (done + step.progress) / len(self._last_stages)
+                with self._clock.paused():
+                    self._watcher.advance(1 - _LAST_STAGE_SHARE * left, "Adding texture")
+                    self.cancelled = not self._watcher.proceed()
+            account.seconds += self._clock() - began
+            if self.cancelled:
+                account.stop = StopReason.CANCELLED
         return self
 
     @property
@@ -203,6 +227,7 @@ class _Driver:
     def _report(self, fit: Fit, batch: list[Piece], seconds: float) -> None:
         watcher = self._watcher
         progress = (self._done + len(batch) * fit.progress) / (self._done + len(self._waiting))
+        progress *= 1 - _LAST_STAGE_SHARE * bool(self._last_stages)
         watcher.advance(progress, self._phase or fit.latest.phase)
         if time.monotonic() >= self._next_frame_at and watcher.wants_frame(fit.step):
             self._show(fit, batch, seconds, progress)

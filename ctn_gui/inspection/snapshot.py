@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ctn_gui.core.borrowing import Borrowed
 from ctn_gui.core.cores import Cores
 from ctn_gui.core.pixels import Missing, Pixels
 from ctn_gui.core.records import Curves, Frame, Result, thinned_steps
@@ -66,6 +67,7 @@ class Snapshot:
     stride: int = 1
     detail: Pixels | None = None  # with a stride, `modelled` in full, if it is small
     internals: Cores | None = None
+    borrowed: Borrowed | None = None
     curves: Curves | None = None
     step: int | None = None  # along `curves`; None for the result
     phase: str = ""
@@ -90,6 +92,7 @@ class Snapshot:
             subject=subject,
             pixels=result.pixels,
             internals=result.internals,
+            borrowed=result.borrowed,
             curves=result.curves,
             psnr=result.scores.psnr if result.scores else math.nan,
         )

@@ -12,7 +12,7 @@ from ctn_gui.core.options import AUTO, Options, Value, option
 from ctn_gui.inspection.methods import Inspection
 from ctn_gui.learning.training import Training
 from ctn_gui.solvers.layouts import Layout, Whole
-from ctn_gui.solvers.problem import Problem, Step
+from ctn_gui.solvers.problem import Problem, Repaired, Retouch, Step
 
 DEVICES = (AUTO, "cpu", "cuda", "mps")
 
@@ -109,6 +109,10 @@ class Solver(Options, ABC):
 
     def prepare(self) -> None:
         """Load libraries and weights, before the clock starts."""
+
+    def retouch(self, repaired: Repaired, rng: torch.Generator) -> Iterator[Retouch] | None:
+        """A last stage, if it has one for such a picture, that sees the whole of it."""
+        return None
 
     @abstractmethod
     def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:

@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from ctn_gui.core.borrowing import Borrowed, Sources
 from ctn_gui.core.cores import Cores
 from ctn_gui.core.data import PICTURE_AXES
 from ctn_gui.core.noise_level import Noise
+from ctn_gui.core.pixels import Floats, Missing, Pixels
 from ctn_gui.solvers.layouts import Layout, Whole
 
 
@@ -122,3 +125,23 @@ class Step:
     notice: str = ""  # a sentence to show with the result
     partial: bool = False  # part of the picture has not been reached yet
     held_out: float | None = None  # of the model, from a solver that chooses it by itself
+
+
+@dataclass(frozen=True, eq=False)
+class Repaired:
+    """A whole picture in its own type, once all its pieces are restored. Never the truth."""
+
+    pixels: Pixels  # to read; each `Retouch` is in it when the solver is resumed
+    filled: Missing
+    ignored: Missing | None  # no part of the picture
+    sources: Sources
+    for_show: bool  # as `Task.is_for_show`
+
+
+class Retouch(NamedTuple):
+    """Progress from 0 to 1, perhaps with new values (K × C) for K filled pixels."""
+
+    progress: float
+    borrowed: Borrowed | None = None
+    values: Floats | None = None
+    notice: str = ""

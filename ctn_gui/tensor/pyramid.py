@@ -71,7 +71,7 @@ def overview(value_means: Tensor, known_means: Tensor) -> Tensor:
         # A channel without any observation borrows the others' level.
         borrowed = value_means.sum(1, keepdim=True), known_means.sum(1, keepdim=True)
         return torch.where(known_means > 0, _ratio(value_means, known_means), _ratio(*borrowed))
-    coarser = overview(_halve(value_means), _halve(known_means))
+    coarser = overview(halve(value_means), halve(known_means))
     return _mix(value_means, known_means, coarser)
 
 
@@ -79,7 +79,7 @@ def fill(values: Tensor, known: Tensor, coarse: Tensor) -> Tensor:
     """`values` with its holes filled. `coarse` is the overview of the same area."""
     if values.shape[2:] == coarse.shape[2:]:
         return coarse
-    return _mix(values, known, fill(_halve(values), _halve(known), coarse))
+    return _mix(values, known, fill(halve(values), halve(known), coarse))
 
 
 def _mix(values: Tensor, known: Tensor, coarser: Tensor) -> Tensor:
@@ -92,7 +92,7 @@ def _ratio(values: Tensor, known: Tensor) -> Tensor:
     return values / known.clamp(min=1e-12)
 
 
-def _halve(planes: Tensor) -> Tensor:
+def halve(planes: Tensor) -> Tensor:
     """Blur with [1 3 3 1] / 8 and take every second sample; odd sides round up."""
     channels, height, width = planes.shape[1:]
     taps = planes.new_tensor([1.0, 3.0, 3.0, 1.0]) / 8

@@ -59,7 +59,7 @@ def assert_as_recorded(ours, recorded, path=""):
         if "main_cores" in recorded:
             recorded = with_learned(recorded)
         if isinstance(ours, Mapping):
-            assert ours.keys() == recorded.keys(), path
+            assert ours.keys() - {"texture"} == recorded.keys(), path
         for key, item in recorded.items():
             part = ours[key] if isinstance(ours, Mapping) else getattr(ours, key)
             assert_as_recorded(part, item, f"{path}.{key}")
@@ -102,6 +102,12 @@ def test_a_project_has_every_value_also_when_saved_again(document, recorded, tmp
     assert [image.retouched for image in document.images] == [False] * 4 + [True]
     save_project(tmp_path / "again.ctnproj", document)
     assert_as_recorded(load_project(tmp_path / "again.ctnproj"), recorded["project"])
+
+
+def test_old_repairs_would_run_again_without_texture(document):
+    runs = [run for run in document.runs if run.result.method.algorithm == "tiled"]
+    repairs = [run for run in runs if run.image.missing is not None and not run.image.experiment]
+    assert repairs and all(run.result.method.options["texture"] == 0 for run in repairs)
 
 
 def test_old_runs_export_the_same_arrays(document, recorded):
@@ -148,8 +154,8 @@ def test_a_compressed_file_has_every_value_and_expands_the_same(folder, recorded
     ("algorithm", "options", "bfloat16", "tolerance"),
     [
         ("tctn", {"rank": 4, "iterations": 3, "hold_out": 0, "learning_rate": 0.05}, False, 1e-4),
-        ("tiled", {"effort": "fast"}, False, 1e-4),
-        ("tiled", {"effort": "fast"}, True, 3e-3),
+        ("tiled", {"effort": "fast", "texture": 0}, False, 1e-4),
+        ("tiled", {"effort": "fast", "texture": 0}, True, 3e-3),
     ],
 )
 def test_old_weights_restore_as_they_did(

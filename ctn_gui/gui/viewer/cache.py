@@ -15,7 +15,7 @@ from ctn_gui.core.areas import Area
 from ctn_gui.core.data import Data
 from ctn_gui.core.error_map import error_levels
 from ctn_gui.core.pixels import Missing, Pixels
-from ctn_gui.document.strokes import Stroke
+from ctn_gui.document.strokes import Marks, Stroke
 from ctn_gui.gui.viewer.layers import Layer, MaskLayer, Reader, colour_sampler
 from ctn_gui.storage.display import Look
 
@@ -42,10 +42,10 @@ def error(source: object, read: Reader, reference: Pixels, look: Look) -> Layer:
 
 
 def mask(
-    shape: tuple[int, ...], missing: Missing | None, blank: bool, strokes: Sequence[Stroke] = ()
+    shape: tuple[int, ...], missing: Missing | None, blank: bool, strokes: Sequence[Stroke] = (), marks: Marks = "missing"
 ) -> Layer:
-    kind = "mask", shape, blank
-    return _shared(kind, (missing, strokes), lambda: MaskLayer(shape, missing, strokes, blank))
+    kind = marks, shape, blank
+    return _shared(kind, (missing, strokes), lambda: MaskLayer(shape, missing, strokes, blank, marks))
 
 
 @cache

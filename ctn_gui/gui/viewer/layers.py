@@ -14,7 +14,7 @@ from PySide6.QtGui import QImage, QPainter
 
 from ctn_gui.core.areas import Area
 from ctn_gui.core.pixels import Missing, Pixels, from_unit, to_unit
-from ctn_gui.document.strokes import SoftStroke, Stroke
+from ctn_gui.document.strokes import Marks, SoftStroke, Stroke
 from ctn_gui.storage.display import Look
 
 Reader = Callable[[Area], Pixels]
@@ -27,7 +27,8 @@ _TILE = 256
 _MOST_TILES = 400  # more than a 4K screen can show of one level
 _HURRY_AREA = 1_000_000
 _DRAW_SECONDS = 0.012  # after which a repaint makes do with drafts of its remaining tiles
-_MARK = (255, 0, 128)  # rare in photographs, and apart from grey for colour-blind eyes
+# The first is rare in photographs, and colour-blind eyes tell them from grey and from each other.
+_TINTS = {"missing": (255, 0, 128), "only": (0, 200, 255), "never": (255, 220, 0)}
 _MARK_OPACITY = 0.6
 
 
@@ -163,8 +164,10 @@ class MaskLayer(Layer):
         missing: Missing | None,
         strokes: Sequence[Stroke],
         blank: bool,
+        marks: Marks = "missing",
     ) -> None:
-        super().__init__(shape, partial(_coverage, missing, strokes))
+        super().__init__(shape, partial(_coverage, missing, strokes, marks))
+        self._tint = _TINTS[marks]
         self._blank = blank
         self.hurries = False
         if blank:
@@ -180,18 +183,19 @@ class MaskLayer(Layer):
         if self._blank:
             colours[:] = 255 - coverage
         else:
-            colours[..., :3] = _MARK
+            colours[..., :3] = self._tint
             share = coverage.max(axis=2) * np.float32(1 / 255)
             colours[..., 3] = 255 * _MARK_OPACITY * np.sqrt(share)
         return to_qimage(colours)
 
 
-def _coverage(missing: Missing | None, strokes: Sequence[Stroke], box: Area) -> NDArray[np.uint8]:
+def _coverage(missing: Missing | None, strokes: Sequence[Stroke], marks: Marks, box: Area) -> NDArray[np.uint8]:
     marked = np.zeros((1, 1, 1), bool) if missing is None else missing[box]
     for stroke in strokes:
-        if isinstance(stroke, SoftStroke):
+        if isinstance(stroke, SoftStroke) or (stroke.marks == "missing") != (marks == "missing"):
             continue
-        marked = marked & ~stroke.cover[box] if stroke.erase else marked | stroke.cover[box]
+        removes = stroke.erase or stroke.marks != marks
+        marked = marked & ~stroke.cover[box] if removes else marked | stroke.cover[box]
     return marked.view(np.uint8) * np.uint8(255)
 
 

@@ -86,7 +86,7 @@ class Scene:
         return Pane("Preview", "", [layer], self.trial)
 
     def refresh_mask(self, box: Area) -> None:
-        for name in self._layers.keys() & {"mask", "left"}:
+        for name in self._layers.keys() & {"mask", "left", "only", "never"}:
             self._layers[name][1].refresh(box)
 
     def _restoration(self, image: Image) -> _Restored | None:
@@ -124,6 +124,12 @@ class Scene:
         if self.show_mask or image.experiment or self._strokes:
             mask = cache.mask(image.shape, image.missing, image.experiment, self._strokes)
             layers.append(self._hold("mask", mask, image))
+        painting = any(stroke.marks != "missing" for stroke in self._strokes)
+        for marks in ("only", "never"):
+            if painting or (self.show_mask and getattr(image.sources, marks) is not None):
+                painted = getattr(image.sources, marks)
+                tint = cache.mask(image.shape, painted, False, self._strokes, marks)
+                layers.append(self._hold(marks, tint))
         if image.experiment:
             return Pane("Damaged", wording.damage(image), layers, image.input.__getitem__)
         hint = "paint over the damage" + (

@@ -18,9 +18,10 @@ from ctn_gui.core.options import option
 from ctn_gui.learning.training import Training
 from ctn_gui.solvers.base import Solver, iterations_option, learning_rate_option, weights_option
 from ctn_gui.solvers.layouts import Layout, Whole
-from ctn_gui.solvers.problem import Estimate, Problem, Step
+from ctn_gui.solvers.problem import Estimate, Problem, Repaired, Retouch, Step
 from ctn_gui.solvers.tiled.adaptation import Adaptation, in_colour, patches_near, turned
 from ctn_gui.solvers.tiled.network import MAX_RANK, STRIDE, TiledNetwork, unit
+from ctn_gui.solvers.tiled.texture import textured
 from ctn_gui.solvers.tiled.views import INSPECTION
 from ctn_gui.storage.weights import Weights, load_weights
 from ctn_gui.tensor.devices import capacity
@@ -53,6 +54,16 @@ class TiledTransfer(Solver):
         "balanced",
         "Fast is one pass; balanced averages two; best adapts to the picture and averages eight.",
         choices=("fast", "balanced", "best"),
+        advanced=False,
+    )
+    texture: float | Literal["auto"] = option(
+        "auto",
+        "How much of the picture's own texture and grain holes get, from 0 to 1; auto is 1, but 0"
+        " in an experiment and for float or signed data.",
+        kind=float,
+        low=0,
+        high=1,
+        automatic=True,
         advanced=False,
     )
     rank: int | Literal["auto"] = option(
@@ -110,6 +121,10 @@ class TiledTransfer(Solver):
         for done in range(1, turns):
             # The two networks err differently, so their mean is safer than the adapted one alone.
             yield from work.sweep(best if done % 2 else network, done, "Refining")
+
+    def retouch(self, repaired: Repaired, rng: torch.Generator) -> Iterator[Retouch] | None:
+        amount = float(repaired.for_show) if self.texture == "auto" else self.texture
+        return textured(repaired, amount, rng) if amount else None
 
     def _plan(self, pixels: int) -> tuple[int, int]:
         """Steps of adaptation, and how many flips and rotations to average."""

@@ -16,6 +16,7 @@ from ctn_gui.inspection.snapshot import Rect, Snapshot
 from ctn_gui.inspection.view import Control, NothingToShow
 from ctn_gui.inspection.views.weights import VIEW, mode_control, scale_control, tile_hint
 from ctn_gui.solvers.tiled.network import PLANES, STRIDE
+from ctn_gui.solvers.tiled.texture_view import TEXTURE_VIEW
 
 _SPREAD = 3
 _TITLES = {
@@ -200,7 +201,7 @@ def _draw_side(
 
 
 INSPECTION = Inspection(
-    views=(replace(VIEW, draw=_draw, controls=_controls),),
+    views=(replace(VIEW, draw=_draw, controls=_controls), TEXTURE_VIEW),
     miniature=_draw_miniature,
     arrays=_arrays,
     cores_title="One tile's ring",

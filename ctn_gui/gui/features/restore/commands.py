@@ -9,6 +9,7 @@ from PySide6.QtGui import QAction
 from ctn_gui.core.errors import InputError
 from ctn_gui.document import edits, export
 from ctn_gui.document.model import Image
+from ctn_gui.gui.features.restore.again import TryAgain
 from ctn_gui.gui.features.restore.dust import DustFinder
 from ctn_gui.gui.features.restore.levels import LevelsDialog
 from ctn_gui.gui.model.controller import Controller
@@ -37,6 +38,7 @@ class Commands:
         self.adjust_levels = retouch.add(
             "&Levels…", tip, self.levels.begin, controller.why_unfinished, *why, keys="Ctrl+L"
         )
+        self._texture_menu(retouch, TryAgain(controller, tools))
         self._view_menu(shell.menus["View"])
         tip = "Set the method and its options to those of the run that is shown."
         self.reuse = shell.menus["Run"].add(
@@ -107,6 +109,16 @@ class Commands:
         tip = "Export the mask to a file: white is missing."
         self.export_mask = add("Expo&rt…", tip, self._export, no_mask, icon="tray-arrow-up")
 
+    def _texture_menu(self, menu: Menu, again: TryAgain) -> None:
+        controller = self._controller
+        menu.addSeparator()
+        tip = "Give the last repair another fill."
+        why = controller.why_busy, again.why_not, self._why_unseen
+        self.try_again = menu.add("Try a&gain", tip, again.start, *why, keys="Ctrl+T", icon="refresh")
+        tip = "Let repairs take texture from anywhere near them again."
+        clear = partial(controller.edit, "Clear texture sources", edits.clear_sources)
+        self.clear_sources = menu.add("Clear texture &sources", tip, clear, self._why_no_sources)
+
     def _view_menu(self, menu: Menu) -> None:
         viewer, layout, add = self._viewer, self._shell.layout, menu.add_switch
         numbered = enumerate(MODES.items(), 1)
@@ -126,6 +138,10 @@ class Commands:
     def _why_no_mask(self) -> str | None:
         image = self._controller.image
         return None if image and image.missing is not None else "There is no mask."
+
+    def _why_no_sources(self) -> str | None:
+        image = self._controller.image
+        return None if image and image.sources else "No texture source is painted."
 
     def _why_unseen(self) -> str | None:
         """A stray key must not change a mask that cannot be seen."""

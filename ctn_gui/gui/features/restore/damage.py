@@ -85,6 +85,7 @@ class RepairSection(QWidget):
         self._meter = Lane(controller.jobs)
         tip = "Repair each stroke as soon as you let go. Undo takes one back."
         self.live = ui.check("Repair as I paint", tip, tools.set_repairing)
+        self.again = ui.button_for(commands.try_again)
         self.dust = ui.button_for(commands.find_dust)
         self.transparent = ui.button_for(commands.transparent)
         self.noise_form = OptionsForm({"sigma": SIGMA}, fold=False)
@@ -92,7 +93,7 @@ class RepairSection(QWidget):
         self.estimate = ui.label(role="muted")
         self.transparent.hide()
         self.setLayout(
-            ui.column(self.live, self.dust, self.transparent, self.noise_form, self.estimate)
+            ui.column(ui.row(self.live, self.again), self.dust, self.transparent, self.noise_form, self.estimate)
         )
 
     def show_image(self, image: Image) -> None:

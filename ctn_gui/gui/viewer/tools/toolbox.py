@@ -34,6 +34,8 @@ class Toolbox(QObject):
         self.tool = self.tools[TOOLS[0].name]
         self.repair_as_i_paint = False
         self.strokes: list[Stroke] = []  # being drawn, or waiting for their edit
+        # Of this picture, with the number of the first run after it.
+        self.last_repair: tuple[Stroke, int] | None = None
         self._controller = controller
         self._gesture: Gesture | None = None
         self._repairs: dict[Stroke, Job] = {}
@@ -74,8 +76,9 @@ class Toolbox(QObject):
         self.hover(point, hand)
         image, start = self._controller.image, self._line_start or (point.x(), point.y())
         if image and (stroke := self.tool.press(image, start, hand)):
-            # Erasing takes back marks, which only the working image has.
-            stroke.on_result |= (on_result or self._repairing) and not stroke.erase
+            # Marks to erase, and sources to try again with, belong to the working image.
+            builds = stroke.marks == "missing" and not stroke.erase
+            stroke.on_result |= (on_result or self._repairing) and builds
             self._gesture = Gesture(stroke, [start], hand)
             self.show_stroke(stroke)
             self.drag(point, hand.pressure)
@@ -104,15 +107,28 @@ class Toolbox(QObject):
         if stroke.box is None:
             self.retire(stroke)
             return
-        job: Job | str = self.tool.name.capitalize()
         own = self.tool.edit(gesture)
-        change = own or partial(edits.paint, stroke=stroke)
         if self._repairing and not (own or stroke.erase):
-            job = self._repairs[stroke] = Job("Repair stroke", Priority.STROKE)
-            fill = partial(_fill, self._controller.document.method, job)
-            change = partial(edits.repair_stroke, stroke=stroke, restore=fill)
+            self.repair(stroke, self._controller.document.method)
+            return
+        self._controller.edit(
+            self.tool.name.capitalize(),
+            own or partial(edits.paint, stroke=stroke),
+            box=stroke.box if stroke.marks == "missing" else None,
+            on_result=stroke.on_result,
+            then=partial(self.retire, stroke),
+        )
+
+    def repair(self, stroke: Stroke, method: Method) -> None:
+        """Fill in what a stroke covers, as one undo step."""
+        controller = self._controller
+        if stroke not in self.strokes:
+            self.show_stroke(stroke)
+        job = self._repairs[stroke] = Job("Repair stroke", Priority.STROKE)
+        self.last_repair = stroke, controller.document.next_number
+        change = partial(edits.repair_stroke, stroke=stroke, restore=partial(_fill, method, job))
         retire = partial(self.retire, stroke)
-        self._controller.edit(job, change, box=stroke.box, on_result=stroke.on_result, then=retire)
+        controller.edit(job, change, box=stroke.box, on_result=True, then=retire)
 
     def cancel(self) -> None:
         """Drop the gesture in progress, and what the tool has not confirmed."""
@@ -184,7 +200,7 @@ class Toolbox(QObject):
             self.strokes.clear()
             for stroke in left:
                 self._announce(stroke)
-            self._last_end = None
+            self._last_end = self.last_repair = None
             self.cancel()
 
 
@@ -192,6 +208,10 @@ def _fill(chosen: Method, job: Job, task: Task) -> Pixels | None:
     from ctn_gui.engine.run import run
 
     options = chosen.options if chosen.algorithm == DEFAULT_ALGORITHM else {}
-    kept = {name: options[name] for name in ("rank", "device", "weights") if name in options}
+    kept = {
+        name: options[name]
+        for name in ("rank", "texture", "seed", "device", "weights")
+        if name in options
+    }
     (result,) = run([task], Method(DEFAULT_ALGORITHM, {**kept, "effort": "fast"}), job)
     return None if job.stopped else result.pixels

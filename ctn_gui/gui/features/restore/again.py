@@ -1,0 +1,57 @@
+"""Another fill for the last repair."""
+
+from dataclasses import replace
+
+from ctn_gui.core.task import Method
+from ctn_gui.document.model import Image, Run
+from ctn_gui.document.strokes import Stroke
+from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.model.runner import Request
+from ctn_gui.gui.viewer.tools.toolbox import Toolbox
+
+
+class TryAgain:
+    """A run is run again. What is already part of the picture is repaired again, as a stroke."""
+
+    def __init__(self, controller: Controller, tools: Toolbox) -> None:
+        self._controller, self._tools = controller, tools
+        self._tries = 0
+
+    def why_not(self) -> str | None:
+        image = self._controller.image
+        found = image and self._last_repair(image)
+        return None if found else "There is no repair with texture to try again."
+
+    def start(self) -> None:
+        controller, image = self._controller, self._controller.image
+        if image is None or (last := self._last_repair(image)) is None:
+            return
+        if isinstance(last, Stroke):
+            self._tools.repair(last, self._reseeded(controller.document.method))
+        elif last is controller.run and image.missing is not None:
+            controller.runner.run(Request((image,), self._reseeded(last.result.method)))
+        elif (filled := last.image.missing) is not None:
+            stroke = Stroke.of(filled.min(axis=2, keepdims=True))
+            self._tools.repair(stroke, self._reseeded(last.result.method))
+
+    def _last_repair(self, image: Image) -> Run | Stroke | None:
+        """The run in view, or else the later of the last stroke and the last applied run."""
+        shown, runs = self._controller.run, self._controller.document.runs_of(image)
+        # A run may have found nothing to copy in the painted sources, and they may have changed.
+        if shown and image.missing is not None and (shown.result.borrowed or shown.image.sources):
+            return shown
+        applied = [
+            run
+            for run in runs
+            if run.result.borrowed and run.image.picture.pixels is not image.picture.pixels
+        ]
+        stroke, next_number = self._tools.last_repair or (None, 0)
+        if image.experiment:
+            return None
+        return applied[-1] if applied and applied[-1].number >= next_number else stroke
+
+    def _reseeded(self, method: Method) -> Method:
+        """With a seed that neither it nor a run has had."""
+        methods = method, *(run.result.method for run in self._controller.document.runs)
+        self._tries = 1 + max(self._tries, *(int(m.options.get("seed", 0)) for m in methods))
+        return replace(method, options={**method.options, "seed": self._tries % 2**31})

@@ -1,0 +1,29 @@
+"""The brush that says where texture may come from."""
+
+from functools import partial
+
+from ctn_gui.core.options import Option
+from ctn_gui.document import edits
+from ctn_gui.document.model import Image
+from ctn_gui.document.strokes import Point, Stroke
+from ctn_gui.gui.viewer.picture_view import Hand
+from ctn_gui.gui.viewer.tools.base import Change, Gesture
+from ctn_gui.gui.viewer.tools.marking import SIZE, Brush
+
+AVOID = Option.of("avoid", False, "Paint where texture must not come from.")
+
+
+class TextureSource(Brush):
+    name, title, key, icon = "sources", "&Texture source", "T", "texture-box"
+    tip = "Paint where repairs take their texture from, or must not. Alt or Ctrl erases."
+    menu = "Retouch"
+    options = (SIZE, AVOID)
+    takes_alt = True
+
+    def press(self, image: Image, point: Point, hand: Hand) -> Stroke:
+        stroke = Stroke(image.shape, erase=hand.alt)
+        stroke.marks = "never" if self.settings["avoid"] else "only"
+        return stroke
+
+    def edit(self, gesture: Gesture) -> Change:
+        return partial(edits.paint_sources, stroke=gesture.stroke)

@@ -1,0 +1,124 @@
+"""The texture stage: which holes get texture, and from which part of the picture.
+
+A network trained on squared error fills a hole with the mean of all likely textures, which is a
+smudge. This stage runs on the CPU, one hole at a time, on the network's finished picture.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from ctn_gui.core.areas import GRID, Area, any_in_cells, bounds, cell_pixels, patches, shifted
+from ctn_gui.core.borrowing import Borrowed
+from ctn_gui.core.levels import sample
+from ctn_gui.core.pixels import Missing, Pixels
+from ctn_gui.solvers.problem import Repaired, Retouch
+from ctn_gui.solvers.tiled.synthesis import depths, synthesise
+from ctn_gui.tensor.pyramid import fill_smoothly
+
+# Damage that is nowhere wide is taken in parts of this side, so that the work follows it.
+_TILE = 320
+_TOUCHING = np.ones((3, 3), bool)
+_NO_SOURCE = "Some holes have no whole patch of the picture to copy, so they got no texture."
+
+
+@dataclass(frozen=True, eq=False)
+class _Hole:
+    box: Area
+    inside: NDArray[np.bool_]  # of the box's shape
+
+
+def textured(repaired: Repaired, amount: float, rng: torch.Generator) -> Iterator[Retouch]:
+    """New values for the holes, `amount` of the way from the network's fill to full texture."""
+    holes = list(_holes(repaired))
+    sizes = [int(hole.inside.sum()) for hole in holes]
+    done, work = 0, sum(sizes)
+    for hole, size in zip(holes, sizes, strict=True):
+        for step in _fill(repaired, hole, amount, rng):
+            yield step._replace(progress=(done + size * step.progress) / work)
+        done += size
+
+
+def _holes(repaired: Repaired) -> Iterator[_Hole]:
+    """A wide hole comes whole, since a cut through it would show."""
+    thick = _thick(repaired.filled)
+    if not thick.any():
+        return
+    blank = ~any_in_cells(~thick)
+    wide = ndimage.binary_opening(blank, np.ones((2, 2), bool))
+    labels, _ = ndimage.label(ndimage.binary_dilation(wide, _TOUCHING, 3), _TOUCHING)
+    for label, cells in enumerate(ndimage.find_objects(labels), 1):
+        rows, columns = (slice(side.start * GRID, side.stop * GRID) for side in cells)
+        rest = thick[rows, columns]
+        inside = rest & cell_pixels(labels[cells] == label, rest.shape)
+        rest &= ~inside
+        box = bounds(inside)
+        yield _Hole(shifted(box, (rows, columns)), inside[box][..., 0])
+    if thick.any():
+        around = bounds(thick)
+        for patch in patches(thick[around], _TILE, 0):
+            yield _Hole(shifted(patch.inner, around), thick[around][patch.inner][..., 0])
+
+
+def _thick(filled: Missing) -> Missing:
+    """The whole pixels in or beside a filled square of 3 × 3. The network is right on the rest."""
+    thick = np.zeros((*filled.shape[:2], 1), bool)
+    box = bounds(filled)
+    whole = filled[box].all(axis=2)
+    part = np.pad(whole, 2)
+    for combine in (np.logical_and, np.logical_or, np.logical_or):
+        for axis in (0, 1):
+            part = combine(part, combine(np.roll(part, 1, axis), np.roll(part, -1, axis)))
+    thick[box] = (part[2:-2, 2:-2] & whole)[..., None]
+    return thick
+
+
+def _fill(
+    repaired: Repaired, hole: _Hole, amount: float, rng: torch.Generator
+) -> Iterator[Retouch]:
+    shape, sources = repaired.pixels.shape, repaired.sources
+    own = depths(hole.inside, hole.box, shape)
+    area = sources.around(hole.box, own.max(), shape)
+    pixels, (top, left) = repaired.pixels[area], (side.start for side in area)
+    depth = np.zeros(pixels.shape[:2], np.float32)
+    depth[shifted(hole.box, (slice(-top, 0), slice(-left, 0)))] = own
+
+    filled = repaired.filled[area].max(axis=2, keepdims=True)
+    hidden = np.zeros_like(filled)
+    if repaired.ignored is not None:
+        hidden = repaired.ignored[area].max(axis=2, keepdims=True) & ~filled
+    barred = filled | hidden
+    if sources.only is not None:
+        barred |= ~sources.only[area]
+    if sources.never is not None:
+        barred |= sources.never[area]
+
+    low, span = _scale(pixels, filled | hidden)
+    picture = np.subtract(pixels, low, dtype=np.float32)
+    picture /= span
+    if hidden.any():
+        fill_smoothly(picture, hidden)
+    others, unseen, free = (torch.from_numpy(each[..., 0]) for each in (filled, hidden, ~barred))
+    steps = synthesise(torch.from_numpy(picture), torch.from_numpy(depth), others, unseen, free, rng)
+    for progress, copy in steps:
+        if copy is None:
+            yield Retouch(progress)
+            continue
+        (rows, columns), (down, across) = copy.places.numpy().T, copy.shifts.numpy().T
+        places = (rows + top) * shape[1] + columns + left
+        borrowed = Borrowed(places, down * shape[1] + across, amount)
+        yield Retouch(1.0, borrowed, pixels[rows, columns] + amount * span * copy.change.numpy())
+        return
+    yield Retouch(1.0, notice=_NO_SOURCE)
+
+
+def _scale(pixels: Pixels, unseen: Missing) -> tuple[float, float]:
+    """The value to take for 0, and the range to take for 1."""
+    if pixels.dtype == np.uint8 or not len(values := sample(pixels, unseen)):
+        return 0.0, 255.0
+    low, high = np.quantile(values, (0.01, 0.99)).tolist()
+    return low, 1.5 * (high - low) or 1.0
