@@ -42,10 +42,16 @@ def error(source: object, read: Reader, reference: Pixels, look: Look) -> Layer:
 
 
 def mask(
-    shape: tuple[int, ...], missing: Missing | None, blank: bool, strokes: Sequence[Stroke] = (), marks: Marks = "missing"
+    shape: tuple[int, ...],
+    missing: Missing | None,
+    blank: bool,
+    strokes: Sequence[Stroke] = (),
+    marks: Marks = "missing",
 ) -> Layer:
     kind = marks, shape, blank
-    return _shared(kind, (missing, strokes), lambda: MaskLayer(shape, missing, strokes, blank, marks))
+    return _shared(
+        kind, (missing, strokes), lambda: MaskLayer(shape, missing, strokes, blank, marks)
+    )
 
 
 @cache

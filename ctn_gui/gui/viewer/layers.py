@@ -189,7 +189,9 @@ class MaskLayer(Layer):
         return to_qimage(colours)
 
 
-def _coverage(missing: Missing | None, strokes: Sequence[Stroke], marks: Marks, box: Area) -> NDArray[np.uint8]:
+def _coverage(
+    missing: Missing | None, strokes: Sequence[Stroke], marks: Marks, box: Area
+) -> NDArray[np.uint8]:
     marked = np.zeros((1, 1, 1), bool) if missing is None else missing[box]
     for stroke in strokes:
         if isinstance(stroke, SoftStroke) or (stroke.marks == "missing") != (marks == "missing"):

@@ -103,7 +103,9 @@ def _fill(
     if hidden.any():
         fill_smoothly(picture, hidden)
     others, unseen, free = (torch.from_numpy(each[..., 0]) for each in (filled, hidden, ~barred))
-    steps = synthesise(torch.from_numpy(picture), torch.from_numpy(depth), others, unseen, free, rng)
+    steps = synthesise(
+        torch.from_numpy(picture), torch.from_numpy(depth), others, unseen, free, rng
+    )
     for progress, copy in steps:
         if copy is None:
             yield Retouch(progress)

@@ -114,7 +114,9 @@ class Commands:
         menu.addSeparator()
         tip = "Give the last repair another fill."
         why = controller.why_busy, again.why_not, self._why_unseen
-        self.try_again = menu.add("Try a&gain", tip, again.start, *why, keys="Ctrl+T", icon="refresh")
+        self.try_again = menu.add(
+            "Try a&gain", tip, again.start, *why, keys="Ctrl+T", icon="refresh"
+        )
         tip = "Let repairs take texture from anywhere near them again."
         clear = partial(controller.edit, "Clear texture sources", edits.clear_sources)
         self.clear_sources = menu.add("Clear texture &sources", tip, clear, self._why_no_sources)

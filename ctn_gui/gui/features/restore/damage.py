@@ -93,7 +93,13 @@ class RepairSection(QWidget):
         self.estimate = ui.label(role="muted")
         self.transparent.hide()
         self.setLayout(
-            ui.column(ui.row(self.live, self.again), self.dust, self.transparent, self.noise_form, self.estimate)
+            ui.column(
+                ui.row(self.live, self.again),
+                self.dust,
+                self.transparent,
+                self.noise_form,
+                self.estimate,
+            )
         )
 
     def show_image(self, image: Image) -> None:
