@@ -60,7 +60,7 @@ class Level:
         decay = _LAYOUT_DECAY if lays_out else 1.0
         self._weights.view(-1)[self._hole] = _HOLE_WEIGHT * decay**-deep
         self._guide = self._planes.flatten(0, 1)[self._hole, :colours]
-        self._usable = _whole_patches(F.pad(sources, padding)).flatten()
+        self._usable = F.pad(whole_patches(sources), padding).flatten()
         self.has_sources = bool(self._usable.any())
 
         self._stride = stride = 2 if lays_out and hole.sum() <= _SMALL_HOLE else 4
@@ -278,9 +278,10 @@ class Level:
         return torch.stack([places // self._width, places % self._width], -1)
 
 
-def _whole_patches(sources: Tensor) -> Tensor:
-    """The corners of the patches that lie wholly in `sources`, which has an empty border."""
+def whole_patches(sources: Tensor) -> Tensor:
+    """The corners of the patches that lie wholly in `sources`."""
+    sources = F.pad(sources, (0, 1, 0, 1))
     for axis in (0, 1):
         for shift in (1, 2, 4):
             sources = sources & sources.roll(-shift, axis)
-    return sources
+    return sources[:-1, :-1]

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from ctn_gui.core.areas import Area, bounds, widened
 from ctn_gui.core.pixels import Floats
-from ctn_gui.solvers.tiled.patch_match import Level
+from ctn_gui.solvers.tiled.patch_match import Level, whole_patches
 from ctn_gui.tensor.pyramid import halve, overview
 
 # The search starts at the level where the hole is at most this deep.
@@ -31,7 +31,7 @@ _TRUSTED_DEPTH = 5.0
 _BANDS = 4
 # In a hole deeper than this, all those depths shrink, down to this share.
 _BRIDGED_DEPTH, _LEAST_TRUST = 20, 0.25
-_HEALING_STEPS, _MOMENTUM, _MOST_HEALING = 80, 0.8, 0.16
+_HEALING_STEPS, _MOMENTUM, _MOST_HEALING = 80, 0.8, 0.08
 _GENTLE_SLOPE = 0.01
 # Past a rim of about this depth, it may correct the patches only by so much.
 _RIM, _MOST_LEVELLING = 3.0, 0.02
@@ -69,6 +69,8 @@ def synthesise(
     `picture` is H × W × C, of about 0..1, with the network's fill in it. The others are H × W:
     `depth` is 0 outside the hole, `filled` has other holes too, and `hidden` matches anything.
     """
+    if not whole_patches(sources).any():
+        return
     levels = _levels(picture, depth, filled, hidden, sources, rng)
     # It is surest where it sees both sides of a hole.
     trust = min(1.0, max(_LEAST_TRUST, _BRIDGED_DEPTH / float(depth.max())))
@@ -87,10 +89,9 @@ def synthesise(
         if rounds == _LAYOUT_ROUNDS:
             _heal(level.colours, level.hole, level.slopes())
         done, coarser = done + level.patches, level
-    if coarser:
-        places, origins = coarser.origins()
-        change = _change(picture, coarser.colours, depth / trust, places, origins)
-        yield 1.0, Copy(places.int(), (origins - places).int(), change)
+    places, origins = level.origins()
+    change = _change(picture, level.colours, depth / trust, places, origins)
+    yield 1.0, Copy(places.int(), (origins - places).int(), change)
 
 
 def _levels(
@@ -108,8 +109,6 @@ def _levels(
     wide = F.interpolate(rough, scale_factor=2)[0, :, :height, :width].permute(1, 2, 0)
     full = torch.cat([picture, wide], 2)
     levels = [Level(full, colours, depth, hidden, sources, rng)]
-    if not levels[0].has_sources:
-        return []
     planes = torch.cat([_shrunk(planes), rough], 1)
     marks = torch.stack([depth, hidden, sources])[None]
     steps = max(1, math.ceil(math.log2(depth.max() / _COARSEST_DEPTH)))

@@ -17,11 +17,13 @@ from ctn_gui.core.borrowing import Borrowed
 from ctn_gui.core.levels import sample
 from ctn_gui.core.pixels import Missing, Pixels
 from ctn_gui.solvers.problem import Repaired, Retouch
+from ctn_gui.solvers.tiled.patch_match import SIDE
 from ctn_gui.solvers.tiled.synthesis import depths, synthesise
 from ctn_gui.tensor.pyramid import fill_smoothly
 
 # Damage that is nowhere wide is taken in parts of this side, so that the work follows it.
 _TILE = 320
+_BRIGHTEST = 1e4  # times the usual range; squares of more would lose all precision
 _TOUCHING = np.ones((3, 3), bool)
 _NO_SOURCE = "Some holes have no whole patch of the picture to copy, so they got no texture."
 
@@ -99,6 +101,7 @@ def _fill(
 
     low, span = _scale(pixels, filled | hidden)
     picture = np.subtract(pixels, low, dtype=np.float32)
+    np.nan_to_num(picture, copy=False).clip(-_BRIGHTEST * span, _BRIGHTEST * span, out=picture)
     picture /= span
     if hidden.any():
         fill_smoothly(picture, hidden)
@@ -115,7 +118,8 @@ def _fill(
         borrowed = Borrowed(places, down * shape[1] + across, amount)
         yield Retouch(1.0, borrowed, pixels[rows, columns] + amount * span * copy.change.numpy())
         return
-    yield Retouch(1.0, notice=_NO_SOURCE)
+    # Densely scattered pixels clump, and leave no patch whole, but need no texture either.
+    yield Retouch(1.0, notice=_NO_SOURCE if sources or own.max() > SIDE else "")
 
 
 def _scale(pixels: Pixels, unseen: Missing) -> tuple[float, float]:

@@ -91,6 +91,16 @@ def test_experiments_and_measurements_get_it_only_when_asked(task):
 def test_hairlines_and_scattered_pixels_get_none(task):
     missing = marked(np.s_[10:12]) | marked(np.s_[40::3, ::3])
     assert restored(replace(task, missing=missing)).borrowed is None
+    dense = restored(replace(task, missing=ctn_gui.make_mask(SHAPE, 0.8)[..., None]))
+    assert dense.borrowed is None and not dense.notices
+
+
+def test_a_wide_hole_in_a_sky_has_no_seams():
+    rows, columns = np.indices((200, 200))
+    sky = (60 + rows / 3 + columns / 6).round().astype(np.uint8)
+    filled = ctn_gui.restore(sky, np.hypot(rows - 100, columns - 100) < 60, effort="fast")
+    error = gaussian_filter(filled.astype(float) - sky, 1)
+    assert abs(error).max() < 6 and np.hypot(*np.gradient(error)).max() < 0.8
 
 
 def test_it_comes_only_from_where_it_may(task):
