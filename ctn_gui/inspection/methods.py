@@ -67,5 +67,6 @@ def inspection_of(snapshot: Snapshot) -> Inspection:
 
 def with_view(name: str) -> list[str]:
     """The methods that bring this view, those with the most to show first."""
-    views = {key: [view.name for view in each.inspection.views] for key, each in _declared.items()}
-    return sorted((key for key in views if name in views[key]), key=lambda key: -len(views[key]))
+    views = {key: each.inspection.views for key, each in _declared.items()}
+    owners = (key for key in views if any(view.name == name for view in views[key]))
+    return sorted(owners, key=lambda key: -sum(len(view.files) for view in views[key]))

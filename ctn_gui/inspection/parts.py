@@ -166,10 +166,10 @@ def bar_chart(figure: Figure, box: Box, values: Values, name: Callable[[int], st
     )
 
 
-def require_cores(snapshot: Snapshot) -> Cores:
+def require_cores(snapshot: Snapshot, view: str = Choices.view) -> Cores:
     """The snapshot's internals, or the reason why it has none."""
     subject, internals = snapshot.subject, snapshot.internals
-    remedy = next(iter(methods.with_view(Choices.view)), "")
+    remedy = next(iter(methods.with_view(view) or methods.with_view(Choices.view)), "")
     if not subject.algorithm:
         raise NothingToShow("Run a method, and what it learns appears here.", remedy)
     if not methods.inspection_of(snapshot).has_cores:

@@ -38,7 +38,7 @@ def draw(
             raise NothingToShow("Open a picture first.")
         view = _chosen(snapshot, choices)
         if view is None or view.needs_cores:
-            parts.require_cores(snapshot)
+            parts.require_cores(snapshot, choices.view)
         if view is None or view.draw is None:
             _refuse(snapshot, choices.view)
         # A run that is about to diverge overflows.
