@@ -24,9 +24,9 @@ _FAMILIES = ("tiled", "paper", "completion", "projected", "biharmonic")
 _NAME = r"[a-z][a-z0-9_-]*"
 # An option becomes a flag and a keyword argument, beside those that the commands and the API have.
 _RESERVED = """algorithm axes colour_strength core dust_sensitivity dust_shade dust_width frame
-gamma help image invert_mask joint json mask mask_seed missing no_location noise noise_seed output
-output_format overwrite paper pattern per_channel pixel quality quiet recursive replay report resize
-sigma size skip_existing snr strength train train_steps transparent_is_missing watcher"""
+gamma help image invert_mask joint json location mask mask_seed missing no_location noise noise_seed
+output output_format overwrite paper pattern per_channel pixel quality quiet recursive replay report
+resize sigma size skip_existing snr strength train train_steps transparent_is_missing watcher"""
 RESERVED_NAMES = frozenset(_RESERVED.split())
 
 
