@@ -20,7 +20,7 @@ from ctn_gui.engine import run as engine
 from ctn_gui.gui.app import Workbench
 from ctn_gui.inspection.views import GENERIC
 
-LAYOUTS = ("all hidden", "default", *GENERIC, "bias", "units")
+LAYOUTS = ("all hidden", "default", *GENERIC, "bias", "network", "layers", "play", "units")
 
 
 def arrange(app: Workbench, layout: str) -> None:

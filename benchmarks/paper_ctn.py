@@ -96,6 +96,7 @@ def _at_rank_10(study: Reproduction, names: Sequence[str]) -> dict[tuple[str, st
 
 
 def figure_3(study: Reproduction) -> str:
+    study = study.few
     runs = _at_rank_10(study, list(PAPER_STEPS))
     reference = runs["gd", "paper's step"].loss
     marks = [len(reference) // 10, len(reference) - 1]
@@ -132,9 +133,15 @@ def _pretrained(study: Reproduction, gamma: int) -> dict[str, Any]:
 
 
 def table_1(study: Reproduction) -> str:
-    rows = []
+    study, rows = study.few, []
     for gamma, (rse, batches) in TABLE_1.items():
-        key = ["table 1", gamma, study.pretraining_steps, len(study.files)]
+        key = [
+            "table 1",
+            installed()["tctn"]().values(),
+            gamma,
+            study.pretraining_steps,
+            len(study.files),
+        ]
         ours = study.kept(key, partial(_pretrained, study, gamma))
         early = f"{ours['early_loss']:.5f}"
         rows.append([gamma, rse, f"{ours['rse']:.4f}", early, batches, f"{ours['batches']:.1f}"])
@@ -144,6 +151,7 @@ def table_1(study: Reproduction) -> str:
 
 
 def table_2(study: Reproduction) -> str:
+    study = study.few
     rows, runs = [], _at_rank_10(study, list(TABLE_2))
     for (name, setting), run in runs.items():
         (rse, seconds), label = TABLE_2[name], f"{installed()[name].title}, {setting}"
@@ -167,10 +175,12 @@ def _scores(
     study: Reproduction, paper: dict[str, Any], columns: dict[str, tuple[Case, int]]
 ) -> str:
     rows = []
-    for name in [*paper, "gd"]:
-        row = [installed()[name].title]
+    everyone = [(name, study.few) for name in [*paper, "gd"]]
+    on_all = [(name, study) for name in PAPER_STEPS if study.few != study]
+    for name, subset in everyone + on_all:
+        row = [f"{installed()[name].title}, on {len(subset.files)}"]
         for index, (damage, rank) in enumerate(columns.values()):
-            run = scored(study, name, damage, rank)
+            run = scored(subset, name, damage, rank)
             theirs = "{:.2f} / {:.4f}".format(*paper[name][index]) if name in paper else ""
             row += [theirs, f"{run.psnr:.2f} / {run.rse:.4f}"]
         rows.append(row)

@@ -94,11 +94,16 @@ class Reproduction:
     data: Path
     output: Path
     images: int
+    slow_images: int  # for the rivals, the paper's step size and pretraining
     pretraining_steps: int
 
     @cached_property
     def files(self) -> list[Path]:
         return evenly(list_images(self.data / "div2k256"), self.images)
+
+    @property
+    def few(self) -> "Reproduction":
+        return dataclasses.replace(self, images=min(self.images, self.slow_images))
 
     def kept(self, key: object, measure: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         """What `measure` gives, which is called only if no earlier run had this key."""

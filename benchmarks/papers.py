@@ -1,6 +1,6 @@
 """Reproduce both papers' figures and tables.
 
-    python benchmarks/papers.py DATA --images 3 [--output papers] [--parts table2,figure3]
+    python benchmarks/papers.py DATA [--images 100] [--slow-images 10] [--parts table2,figure3]
 
 DATA holds div2k256/, train/, photo_16mp.jpg, cifar10_2000.npy and coil_17.npy. The output folder
 gets report.md and the plots. Each finished run is kept in its runs/ and is not repeated; delete
@@ -24,7 +24,9 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("data", type=Path, metavar="DATA")
-    parser.add_argument("--images", type=int, default=3, help="how many of div2k256, evenly spaced")
+    parser.add_argument("--images", type=int, default=100, help="of div2k256, evenly spaced")
+    text = "for the rivals, Figure 3 and Tables 1 and 2"
+    parser.add_argument("--slow-images", type=int, default=10, help=text)
     parser.add_argument("--pretraining-steps", type=int, default=100, help="for each γ of Table 1")
     parser.add_argument("--output", type=Path, default=Path("papers"))
     parser.add_argument("--parts", default=",".join(parts), help="default: %(default)s")
@@ -32,11 +34,15 @@ def main() -> None:
     chosen = arguments.parts.split(",")
     if unknown := [name for name in chosen if name not in parts]:
         parser.error(f"there is no part {unknown[0]}")
-    if min(arguments.images, arguments.pretraining_steps) < 1:
-        parser.error("--images and --pretraining-steps must be at least 1")
+    if min(arguments.images, arguments.slow_images, arguments.pretraining_steps) < 1:
+        parser.error("--images, --slow-images and --pretraining-steps must be at least 1")
 
     study = Reproduction(
-        arguments.data, arguments.output, arguments.images, arguments.pretraining_steps
+        arguments.data,
+        arguments.output,
+        arguments.images,
+        arguments.slow_images,
+        arguments.pretraining_steps,
     )
     sections = []
     for name in chosen:

@@ -44,8 +44,16 @@ def plain_losses(solver: CoreTensorNetwork, problem: Problem) -> Iterator[torch.
     )
     inputs = network_input(unfold(problem.data), unfold(problem.weights))
     biases = [torch.zeros(len(inputs), *shape, requires_grad=True) for shape in packing.core_shapes]
+    first_weights = [net[0].weight for net in networks]
+    final_biases = [net[-1].bias for net in networks]
+    others = [p for n, p in networks.named_parameters() if not n.endswith((".0.weight", ".6.bias"))]
     optimizer = torch.optim.Adam(
-        [{"params": networks.parameters(), "lr": solver.network_rate}, {"params": biases}],
+        [
+            {"params": first_weights, "lr": solver.network_rate * solver.first_layer_factor},
+            {"params": others, "lr": solver.network_rate},
+            {"params": final_biases, "lr": solver.network_rate * min(1, solver.first_layer_factor)},
+            {"params": biases},
+        ],
         lr=solver.step_size(packing),
         betas=(solver.beta1, solver.beta2),
     )

@@ -45,7 +45,7 @@ analysis = Analysis(
         *(entry for name in needed for entry in copy_metadata(name)),
     ],
     excludes=[*strangers, "tkinter", "readline"],  # readline is under the GPL
-    hooksconfig={"matplotlib": {"backends": ["Agg", "SVG"]}},
+    hooksconfig={"matplotlib": {"backends": ["Agg", "SVG", "PDF"]}},
 )
 # torch's wheel carries its own test programs.
 for table in (analysis.binaries, analysis.datas):

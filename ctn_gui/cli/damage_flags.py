@@ -79,4 +79,7 @@ def subject_from(arguments: argparse.Namespace, path: Path) -> FileSubject:
         sigma=arguments.sigma,
         resize=arguments.resize,
         frame=arguments.frame - 1,
+        fixed_seeds=tuple(
+            part for part in ("mask", "noise") if getattr(arguments, f"{part}_seed") is not None
+        ),
     )

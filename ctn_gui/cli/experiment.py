@@ -2,12 +2,14 @@
 
 Every method gets the same damage. --seed sets both the damage and the solver's start.
 A list, in --missing, --noise, --snr, --gamma or a method's option, runs each of its values.
+A list of seeds repeats it all, for the mean and the standard deviation.
 
 examples:
   ctn experiment photos/ --missing 0.9 --per-channel --algorithm gd,ctn,tctn --rank 8
   ctn experiment cat.png --noise 25 --json
   ctn experiment cat.png --pattern scratches --missing 0.1 -o pictures/
   ctn experiment cat.png --algorithm gd,als --rank 4,8,16 --report report/
+  ctn experiment cat.png --algorithm gd,tctn --seed 1,2,3
 """
 
 import argparse
@@ -48,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="PATH",
-        help="Write the table (.csv), the main plot (.png, .svg), one page with everything"
+        help="Write the table (.csv), the main plot (.png, .svg, .pdf), one page with everything"
         " (.html) or, in a folder, all of these. May be given several times.",
     )
     add_switches(files, "--overwrite", "--json", "--joint")
@@ -77,7 +79,9 @@ def run(arguments: argparse.Namespace) -> int:
     files = {path.name if repeats[path.name] == 1 else str(path): path for path in paths}
     album = arguments.output and Album(arguments.output, files, arguments.overwrite)
     reports = dict(
-        target for path in arguments.report for target in export.targets(path, swept=bool(sweeps))
+        target
+        for path in arguments.report
+        for target in export.targets(path, swept=bool(sweeps.keys() - {sweep.SEED}))
     )
     outputs = itertools.chain(reports, album.paths(variants) if album else ())
     naming.check_outputs(outputs, [*paths, *masks], overwrite=arguments.overwrite)

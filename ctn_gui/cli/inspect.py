@@ -1,6 +1,6 @@
 """Damage a clean picture, restore it, and save views of what the method has learned.
 
-FOLDER gets a labelled PNG for each view that the method has, and weights.npz. With several
+FOLDER gets a labelled figure for each view that the method has, and weights.npz. With several
 algorithms, each gets a folder of its own inside it.
 
 examples:
@@ -33,6 +33,7 @@ from ctn_gui.inspection.view import NothingToShow
 from ctn_gui.report.comparison import Entry
 from ctn_gui.solvers import installed
 from ctn_gui.storage.display import Look
+from ctn_gui.storage.figures import FIGURE_FORMATS
 
 _CORE = Option.of(
     "core",
@@ -40,6 +41,9 @@ _CORE = Option.of(
     "The core, core network and mode to show in detail; a method with fewer shows its last.",
     low=1,
     high=10,
+)
+_FORMAT = Option.of(
+    "figure_format", "png", "The figures' file type; SVG and PDF keep text.", choices=FIGURE_FORMATS
 )
 _WEIGHTS, _REPLAY = "weights.npz", "replay.gif"
 
@@ -53,6 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_option(files, flags.FRAME)
     views = parser.add_argument_group("views")
     flags.add_option(views, _CORE)
+    flags.add_option(views, _FORMAT)
     views.add_argument(
         "--pixel", type=_pixel, metavar="ROW,COLUMN", help="The pixel to explain, counting from 0."
     )
@@ -68,7 +73,11 @@ def run(arguments: argparse.Namespace) -> int:
     outputs = (
         folder / name
         for method, folder in zip(methods, folders, strict=True)
-        for name in (*_figures(method.algorithm), _WEIGHTS, *[_REPLAY] * arguments.replay)
+        for name in (
+            *_figures(method.algorithm, arguments),
+            _WEIGHTS,
+            *[_REPLAY] * arguments.replay,
+        )
     )
     inputs = filter(None, (image, arguments.mask))
     naming.check_outputs(outputs, inputs, overwrite=arguments.overwrite)
@@ -126,10 +135,10 @@ def _pixel(text: str) -> tuple[int, int]:
     return int(row), int(column)
 
 
-def _figures(algorithm: str) -> dict[str, Choices]:
+def _figures(algorithm: str, arguments: argparse.Namespace) -> dict[str, Choices]:
     """The files that the method's views may give."""
     return {
-        f"{stem}.png": Choices(view=view.name).changed(**changes)
+        f"{stem}.{arguments.figure_format}": Choices(view=view.name).changed(**changes)
         for view in views.of_method(algorithm).values()
         for stem, changes in view.files.items()
     }
@@ -138,7 +147,7 @@ def _figures(algorithm: str) -> dict[str, Choices]:
 def _save(folder: Path, moments: list[Snapshot], arguments: argparse.Namespace) -> Iterator[str]:
     """Yields the name of each file that it has written."""
     result, overwrite, reasons = moments[-1], arguments.overwrite, []
-    for name, choices in _figures(result.subject.algorithm).items():
+    for name, choices in _figures(result.subject.algorithm, arguments).items():
         chosen = replace(choices, core=arguments.core - 1, pixel=arguments.pixel)
         try:
             export.write_view(folder / name, result, chosen, overwrite=overwrite)

@@ -18,7 +18,12 @@ _COLUMNS = ("rank", "psnr", "rse", "ssim", "iterations", "seconds")
 def print_scores(entries: Sequence[Entry], *, as_json: bool) -> None:
     finished = [entry for entry in entries if entry.state is EntryState.FINISHED]
     if as_json:
-        print(json.dumps({"runs": list(map(_record, finished))}, indent=2, allow_nan=False))
+        comparison, found = Comparison(finished), {"runs": list(map(_record, finished))}
+        if comparison.repeated:
+            found["means"] = [
+                {**_record(each), "spread": each.spread} for each in comparison.means()
+            ]
+        print(json.dumps(found, indent=2, allow_nan=False))
     elif finished:
         _print_table(Comparison(finished))
 
@@ -53,12 +58,12 @@ def _print_table(comparison: Comparison) -> None:
             printable(entry.image),
             entry.variant.method.algorithm,
             *(values.get(name, "-") for name in swept),
-            *(METRICS[key].text(entry.figures.get(key)) for key in _COLUMNS),
+            *(METRICS[key].text(entry.figures.get(key), entry.spread.get(key)) for key in _COLUMNS),
         ]
 
     for entry in entries:
         table.add_row(*cells(entry))
-    if len(comparison.images) > 1:
+    if len(comparison.images) > 1 or comparison.repeated:
         table.add_section()
         for mean in comparison.means():
             table.add_row(*cells(mean), style="bold")

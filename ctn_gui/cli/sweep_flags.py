@@ -28,8 +28,6 @@ def take_sweeps(arguments: argparse.Namespace) -> dict[str, tuple[Value, ...]]:
         if (text := getattr(arguments, f"solver_{name}")) is None:
             continue
         if len(items := sweep.split_list(name, text)) > 1:
-            if name == "seed":  # it also sets the damage, which all the methods must share
-                raise InputError("--seed takes one value; run the command once for each seed.")
             sweeps[name] = sweep.parse_list(option, text)
             setattr(arguments, f"solver_{name}", items[0])
     for name, option in sweep.LEVELS.items():

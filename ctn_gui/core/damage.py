@@ -1,7 +1,7 @@
 """Damaging a clean picture on purpose, so that the repair can be scored."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -96,8 +96,11 @@ class Damage:
     mask: MaskRecipe | Hole | None = None
     noise: NoiseRecipe | None = None
 
-    def at(self, levels: Mapping[str, Value]) -> "Damage":
-        """With the "missing" rate, "noise" or "snr" of one point of a sweep."""
+    def at(self, levels: Mapping[str, Value], fixed: Collection[str] = ()) -> "Damage":
+        """With the "missing" rate, "noise", "snr" or "seed" of one point of a sweep.
+
+        The "mask" or the "noise" keeps its seed if it is `fixed`.
+        """
         mask, noise = self.mask, self.noise
         if "missing" in levels:
             recipe = mask if isinstance(mask, MaskRecipe) else MaskRecipe()
@@ -105,6 +108,10 @@ class Damage:
         for name, unit in (("noise", "sigma"), ("snr", "snr")):
             if name in levels:
                 noise = replace(noise or NoiseRecipe(), unit=unit, level=float(levels[name]))
+        if "seed" in levels and isinstance(mask, MaskRecipe) and "mask" not in fixed:
+            mask = replace(mask, seed=int(levels["seed"]))
+        if "seed" in levels and noise and "noise" not in fixed:
+            noise = replace(noise, seed=int(levels["seed"]))
         return Damage(mask, noise)
 
     def apply(

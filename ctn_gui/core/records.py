@@ -85,6 +85,12 @@ class Result:
     internals: Cores | None = None
     borrowed: Borrowed | None = None  # where holes got their texture
 
+    @property
+    def kept_step(self) -> float:
+        """Where along `curves` the result is from. Tiles keep different steps: then the last."""
+        same = np.isclose(self.curves.held_out, self.held_out or np.nan, rtol=1e-9, atol=0)
+        return float(self.curves.step[same if same.any() else slice(None)].max(initial=0))
+
 
 class Watcher:
     """Follows and steers a run. The engine calls it on the thread that runs the solver."""

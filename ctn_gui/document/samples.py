@@ -5,6 +5,7 @@ from importlib.resources import as_file, files
 
 from ctn_gui.core.damage import MaskRecipe
 from ctn_gui.core.data import Data
+from ctn_gui.core.task import Method
 from ctn_gui.document import edits
 from ctn_gui.document.model import Image
 from ctn_gui.storage.images import read_image
@@ -26,6 +27,8 @@ SAMPLES = {
     "Retina": Sample("retina.jpg", "Mikael Häggström, CC0", (0, 0, 1411)),
 }
 FIRST_DAMAGE = MaskRecipe(pattern="pixels", rate=0.7)
+# The paper's CTN, with enough rank and smoothness for a good picture in a few seconds.
+FIRST_METHOD = Method("ctn", {"rank": 24, "smoothness": 0.03, "max_iterations": 350})
 
 
 def sample_picture(name: str) -> Data:
@@ -41,3 +44,8 @@ def sample(name: str = "Astronaut", damage: MaskRecipe | None = FIRST_DAMAGE) ->
     opened = Image.opened(name, sample_picture(name))
     image = edits.resize_to_paper(replace(opened, experiment=True))
     return replace(edits.generate_mask(image, damage) if damage else image, revision="")
+
+
+def for_own_pictures(method: Method) -> Method:
+    """The first start's method is a demonstration, which nobody chose for their own work."""
+    return Method() if method == FIRST_METHOD else method

@@ -56,6 +56,7 @@ def _images(document: Json) -> Iterator[Json]:
 
 def _to_format_2(document: Json) -> None:
     """What the networks learned becomes named arrays. Repairs had no texture yet."""
+    _keep_network_steps(document)
     for run in document["runs"]:
         method, image = run["result"]["method"], run["image"]
         if method["algorithm"] == "tiled" and image["missing"] and not image["experiment"]:
@@ -76,6 +77,16 @@ def _to_format_2(document: Json) -> None:
             "tile": filters.get("tile"),
         }
         cores["learned"] = {name: part for name, part in learned.items() if part is not None}
+
+
+def _keep_network_steps(document: Json) -> None:
+    """A method stores only what differs from the defaults, and those of CTN and tCTN have moved."""
+    defaults: dict[str, Json] = {
+        "ctn": {"learning_rate": "auto", "network_rate": 2e-4, "first_layer_factor": 1.0},
+        "tctn": {"first_layer_factor": 1.0},
+    }
+    for method in (document["method"], *(run["result"]["method"] for run in document["runs"])):
+        method["options"] = {**defaults.get(method["algorithm"], {}), **method["options"]}
 
 
 _MIGRATIONS: tuple[Callable[[Json], None], ...] = (_to_format_2,)

@@ -18,5 +18,7 @@ class ImageSubject:
         return Data(self.image.original)
 
     def task(self, levels: Mapping[str, Value]) -> Task:
+        if not self.image.experiment:  # a seed has no damage to draw anew
+            return self.image.task()
         self.image = edits.damaged(self.image, self.image.damage.at(levels))
         return self.image.task()

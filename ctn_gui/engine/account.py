@@ -23,7 +23,8 @@ from ctn_gui.solvers.problem import Estimate, Model, Retouch
 class Account:
     canvas: Canvas
     pieces: list[Piece]
-    finished: int = 0  # of the pieces
+    copies: int = 1  # tensors for each piece
+    finished: int = 0  # of the tensors
     curves: list[Curves] = field(default_factory=list)
     held_out: list[float] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
@@ -63,7 +64,7 @@ class Account:
 
     def result(self, method: Method, device: str, notices: Sequence[str]) -> Result:
         task, held_out = self.canvas.task, mean(self.held_out)
-        unfinished = self.finished < len(self.pieces)
+        unfinished = self.finished < len(self.pieces) * self.copies
         return Result(
             name=task.name,
             method=method,

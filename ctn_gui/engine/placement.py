@@ -25,9 +25,11 @@ class Placement:
     Catch `devices.FAILURES` around the work, call `retreat`, and do that work again.
     """
 
-    def __init__(self, solver: Solver, shapes: Iterable[tuple[int, ...]]) -> None:
+    def __init__(self, solver: Solver, shapes: Iterable[tuple[int, ...]], copies: int = 1) -> None:
+        """Each of a batch's pieces is so many `copies` of a tensor."""
+        self._most = _LARGEST_BATCH // copies
         self._solver = solver
-        self._needed = max(map(solver.memory, set(shapes)), default=1)
+        self._needed = max(map(solver.memory, set(shapes)), default=1) * copies
         self.device = devices.choose(solver.device)
         self.notices = devices.passed_over(solver.device)
         self.batch = self._batch_limit()
@@ -61,4 +63,4 @@ class Placement:
                 f"{self._solver.title} would need about {least / 1e9:.1f} GB here, and this"
                 f" computer has {most / 1e9:.1f} GB; lower the rank or use a smaller picture."
             )
-        return max(1, min(_LARGEST_BATCH, int(installed / 3 / self._needed)))
+        return max(1, min(self._most, int(installed / 3 / self._needed)))

@@ -94,9 +94,10 @@ class _Driver:
         self._clock = Clock()
         canvases = [Canvas(task) for task in tasks]
         self._layout = solver.layout if all(each.is_repair for each in canvases) else Whole()
-        self._accounts = {canvas: Account(canvas, self._pieces(canvas)) for canvas in canvases}
+        self._copies = copies = len(self._layout.offsets)
+        self._accounts = {each: Account(each, self._pieces(each), copies) for each in canvases}
         self._waiting = [piece for each in self._accounts.values() for piece in each.pieces]
-        self._place = Placement(solver, map(self._shape, self._waiting))
+        self._place = Placement(solver, map(self._shape, self._waiting), copies)
         self._last_stages = {
             account: stage
             for canvas, account in self._accounts.items()
@@ -182,7 +183,11 @@ class _Driver:
     def _laid_out(self, batch: list[Piece]) -> Problem:
         gapless = self._solver.refusal(masked=True, noisy=True) is not None
         parts = (piece.canvas.values(piece, gapless) for piece in batch)
-        data, observed = zip(*(map(self._layout.tensor, part) for part in parts), strict=True)
+        layout = self._layout
+        copies = (
+            [layout.tensor(each, by) for each in part] for part in parts for by in layout.offsets
+        )
+        data, observed = zip(*copies, strict=True)
 
         def stacked(arrays: Sequence[Pixels]) -> torch.Tensor:
             joint = np.stack(np.broadcast_arrays(*arrays)) if len(arrays) > 1 else arrays[0][None]
@@ -204,25 +209,36 @@ class _Driver:
         for _ in fit.steps():
             with self._clock.paused() as seconds:
                 self._report(fit, batch, seconds)
-        for piece, kept in zip(batch, fit.kept, strict=True):
-            if kept.model is not None and not piece.canvas.task.decompose:
-                self._paste(piece, kept.model, piece.canvas.pixels)
+        for index, piece in enumerate(batch):
+            if not piece.canvas.task.decompose:
+                models = [fit.kept[row].model for row in self._rows_of(index)]
+                self._paste(piece, models, piece.canvas.pixels)
         with self._clock.paused() as seconds:
             # All is read off the device first: if it fails, the batch is done and booked again.
-            rows = {piece.canvas: _rows(batch, piece.canvas) for piece in batch}
+            rows = {piece.canvas: self._rows(batch, piece.canvas) for piece in batch}
             shared: dict[object, Pixels] = {}
             cores = {
                 canvas: self._accounts[canvas].internals
-                or learned_cores(batch[first], fit.kept[first].model, self._layout, shared)
+                or learned_cores(
+                    batch[first // self._copies], fit.kept[first].model, self._layout, shared
+                )
                 for canvas, (first, *_) in rows.items()
             }
             for canvas, own in rows.items():
-                share = (seconds - began) * len(own) / len(batch)
+                share = (seconds - began) * len(own) / len(fit.kept)
                 self._accounts[canvas].book(fit, own, cores[canvas], share)
 
-    def _paste(self, piece: Piece, model: Model, onto: Pixels) -> None:
-        estimate = self._layout.arrays(model.reconstruct().detach()[None])[0]
-        piece.canvas.paste(piece, estimate.float().cpu().numpy(), onto)
+    def _rows_of(self, index: int) -> range:
+        """Those of the problem, for the piece at this place in the batch."""
+        return range(index * self._copies, (index + 1) * self._copies)
+
+    def _rows(self, batch: list[Piece], canvas: Canvas) -> list[int]:
+        return [row for index in _places(batch, canvas) for row in self._rows_of(index)]
+
+    def _paste(self, piece: Piece, models: list[Model | None], onto: Pixels) -> None:
+        tensors = [model.reconstruct().detach() for model in models if model is not None]
+        if len(tensors) == len(models):
+            piece.canvas.paste(piece, self._layout.merged(tensors).float().cpu().numpy(), onto)
 
     def _report(self, fit: Fit, batch: list[Piece], seconds: float) -> None:
         watcher = self._watcher
@@ -241,22 +257,22 @@ class _Driver:
 
     def _focus(self, batch: list[Piece]) -> Canvas:
         canvas = list(self._accounts)[min(self._watcher.focus, len(self._accounts) - 1)]
-        return canvas if _rows(batch, canvas) else batch[0].canvas
+        return canvas if _places(batch, canvas) else batch[0].canvas
 
     def _as_it_stands(self, fit: Fit, batch: list[Piece], canvas: Canvas) -> Pixels:
         pixels = canvas.pixels.copy()
-        for row in _rows(batch, canvas):
-            if (model := fit.current(row)) is not None:
-                self._paste(batch[row], model, pixels)
+        for index in _places(batch, canvas):
+            self._paste(batch[index], [*map(fit.current, self._rows_of(index))], pixels)
         return pixels
 
     def _show(self, fit: Fit, batch: list[Piece], seconds: float, progress: float) -> None:
         began = time.monotonic()
         canvas = self._focus(batch)
-        rows, task = _rows(batch, canvas), canvas.task
+        rows, task = self._rows(batch, canvas), canvas.task
         pixels, internals, scores = self._as_it_stands(fit, batch, canvas), None, None
         if self._watcher.wants_internals:
-            internals = learned_cores(batch[rows[0]], fit.current(rows[0]), self._layout, {})
+            piece = batch[rows[0] // self._copies]
+            internals = learned_cores(piece, fit.current(rows[0]), self._layout, {})
         if task.truth is not None and self._watcher.wants_scores:
             scores = score(pixels, task.clean, quick=True)
             fit.measure("psnr", scores.psnr, canvas)
@@ -280,8 +296,8 @@ class _Driver:
         self._watcher.show(frame)
 
 
-def _rows(batch: list[Piece], canvas: Canvas) -> list[int]:
-    return [row for row, piece in enumerate(batch) if piece.canvas is canvas]
+def _places(batch: list[Piece], canvas: Canvas) -> list[int]:
+    return [index for index, piece in enumerate(batch) if piece.canvas is canvas]
 
 
 def _is_traced(canvas: Canvas) -> bool:

@@ -48,6 +48,7 @@ class FileSubject:
     sigma: float | Literal["auto"] | None = None  # told to the solver in place of the true level
     resize: bool = False  # to 256 × 256, before the damage
     frame: int = 0
+    fixed_seeds: tuple[str, ...] = ()  # as in `Damage.at`
 
     def clean(self) -> Data:
         return read_image(self.path, self.frame)
@@ -56,7 +57,7 @@ class FileSubject:
         mask = self.mask.mask_for(self.path) if isinstance(self.mask, MaskFolder) else self.mask
         clean = to_paper_size(self.clean())[0] if self.resize else self.clean()
         missing = None if mask is None else read_mask(mask, clean.pixels.shape, self.invert_mask)
-        task = self.damage.at(levels).apply(self.name, clean, missing)
+        task = self.damage.at(levels, self.fixed_seeds).apply(self.name, clean, missing)
         return task if self.sigma is None else replace(task, sigma=self.sigma)
 
 

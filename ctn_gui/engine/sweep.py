@@ -20,6 +20,9 @@ LEVELS = {
     "noise": NoiseRecipe.options()["level"],
     "snr": replace(NoiseRecipe.options()["level"], label="SNR"),
 }
+# A list of seeds repeats a study: each draws the damage and the solvers' start anew.
+SEED = "seed"
+_DAMAGING = (*LEVELS, SEED)
 TRAINING_STEPS = Option.of(
     "train_steps",
     100,
@@ -52,6 +55,7 @@ class Variant:
     series: str  # the name that it shares with the same method at other values
     method: Method  # with the swept options set
     swept: Swept = field(default_factory=dict)
+    colour: int | None = None  # its own in every chart, as through the steps of a lesson
 
     @property
     def label(self) -> str:
@@ -59,7 +63,11 @@ class Variant:
 
     @property
     def damage(self) -> Swept:
-        return {name: value for name, value in self.swept.items() if name in LEVELS}
+        return {name: value for name, value in self.swept.items() if name in _DAMAGING}
+
+    def without(self, setting: str) -> "Variant":
+        """What it has in common with the runs at that setting's other values."""
+        return replace(self, swept={k: value for k, value in self.swept.items() if k != setting})
 
 
 def series_name(title: str) -> str:
@@ -103,11 +111,11 @@ def variants(methods: Mapping[str, Method], sweeps: Mapping[str, Sequence[Value]
 
     A method without a swept setting runs once for each damage, as a line to measure against.
     """
-    damages = {name: values for name, values in sweeps.items() if name in LEVELS}
+    damages = {name: values for name, values in sweeps.items() if name in _DAMAGING}
     own = {}
     for series, method in methods.items():
         solver = installed()[method.algorithm]
-        has = {*solver.options(), *solver.training_settings}
+        has = {*solver.options(), *solver.training_settings} - {SEED}
         own[series] = {name: values for name, values in sweeps.items() if name in has}
     for name in sweeps.keys() - damages.keys():
         if not any(name in each for each in own.values()):
@@ -116,7 +124,7 @@ def variants(methods: Mapping[str, Method], sweeps: Mapping[str, Sequence[Value]
     if count > MOST_VARIANTS:
         raise InputError(f"The lists make {count} runs a picture; the limit is {MOST_VARIANTS}.")
     return [
-        Variant(series, _with_options(method, settings), {**settings, **damage})
+        Variant(series, _with_options(method, {**settings, **damage}), {**settings, **damage})
         for damage in _combinations(damages)
         for series, method in methods.items()
         for settings in _combinations(own[series])
@@ -136,5 +144,5 @@ def _combinations(sweeps: Mapping[str, Sequence[Value]]) -> list[dict[str, Value
 
 
 def _with_options(method: Method, settings: Swept) -> Method:
-    options = {name: value for name, value in settings.items() if name != "gamma"}
+    options = {name: value for name, value in settings.items() if name not in ("gamma", *LEVELS)}
     return replace(method, options={**method.options, **options}) if options else method

@@ -5,6 +5,7 @@ import gc
 import logging
 import signal
 import sys
+from functools import partial
 from logging.handlers import RotatingFileHandler
 from types import TracebackType
 
@@ -20,6 +21,7 @@ from ctn_gui.gui.features.inspect.page import InspectPage
 from ctn_gui.gui.features.lessons.menu import Lessons
 from ctn_gui.gui.features.pretrain import PretrainCommand
 from ctn_gui.gui.features.restore.page import RestorePage
+from ctn_gui.gui.features.welcome import Welcome
 from ctn_gui.gui.model.comparisons import Comparisons
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.desktop import Application
@@ -27,6 +29,7 @@ from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.shell.window import MainWindow
 from ctn_gui.gui.widgets import messages
 from ctn_gui.gui.widgets.theme import resource
+from ctn_gui.lessons.catalogue import FIRST_LESSON
 
 
 class Workbench:
@@ -45,6 +48,10 @@ class Workbench:
         self.compress = CompressPage(controller, shell)
         self.pretrain = PretrainCommand(controller, shell)
         self.lessons = Lessons(controller, shell, self.comparisons)
+        look = partial(self.inspect.inspector.show, "network")
+        learn = partial(self.lessons.player.start_as_asked, str(FIRST_LESSON), False)
+        self.welcome = Welcome(controller, files.open.trigger, look, learn)
+        self.restore.put_above(self.welcome)
         self.help = Help(controller, shell)
         shell.toolbar.add_group(files.open, files.saving.save_result, worded=True)
         shell.toolbar.add_group(shell.undo, shell.redo)

@@ -1,4 +1,4 @@
-"""Views as PNG files, weights as NumPy archives, and replays as animations."""
+"""Views as figures, weights as NumPy archives, and replays as animations."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -16,6 +16,7 @@ from ctn_gui.inspection.methods import inspection_of
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.inspection.view import NothingToShow
 from ctn_gui.storage.atomic import atomic_file, write_bytes
+from ctn_gui.storage.figures import encoded
 
 # Width, height and size of text.
 _VIEW_SIZE = (1600, 880, 20)
@@ -26,15 +27,16 @@ _GIF_COLOURS = 128
 
 
 def write_view(path: Path, snapshot: Snapshot, choices: Choices, *, overwrite: bool) -> None:
-    """A PNG with title and caption. Raises NothingToShow if the view has nothing for this run."""
-    from ctn_gui.inspection.render import render  # slow to import
+    """A PNG, SVG or PDF with title and caption. Raises NothingToShow if the view is empty."""
+    from ctn_gui.inspection.render import sheet_of  # slow to import
 
     figure = views.draw(snapshot, choices, *_VIEW_SIZE)
     if figure.absent:
         raise NothingToShow(figure.caption)
-    of_run = snapshot.subject.algorithm and choices.view != "folding"
+    of_run = snapshot.subject.algorithm and choices.view != "folding" and not snapshot.beside
     subtitle = f"{snapshot.subject.title} · {snapshot.moment}" if of_run else ""
-    _write(path, render(figure, subtitle), overwrite, format="PNG", compress_level=3)
+    kind = path.suffix[1:].lower() or "png"
+    write_bytes(path, encoded(sheet_of(figure, subtitle), kind), overwrite=overwrite)
 
 
 def arrays(snapshot: Snapshot) -> dict[str, NDArray[Any]]:
@@ -96,6 +98,6 @@ def _palette(frames: list[Image.Image]) -> Image.Image:
 
 
 def _write(path: Path, image: Image.Image, overwrite: bool, **options: Any) -> None:
-    encoded = BytesIO()
-    image.save(encoded, **options)
-    write_bytes(path, encoded.getbuffer(), overwrite=overwrite)
+    content = BytesIO()
+    image.save(content, **options)
+    write_bytes(path, content.getbuffer(), overwrite=overwrite)

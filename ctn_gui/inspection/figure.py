@@ -1,7 +1,7 @@
 """A figure as a list of marks, which the window and the PNG writer each paint in their own way."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -202,6 +202,20 @@ class Figure:
         round: bool = False,
     ) -> None:
         self.marks.append(Shape(box, fill, outline, width, round))
+
+    def place(self, other: "Figure", corner: Point) -> None:
+        """Take in another figure's marks and spots, with its top left at `corner`."""
+        x, y = corner
+
+        def moved(box: Box) -> Box:
+            return replace(box, x=box.x + x, y=box.y + y)
+
+        for mark in other.marks:
+            if isinstance(mark, Polyline):
+                self.marks.append(replace(mark, points=[(a + x, b + y) for a, b in mark.points]))
+            else:
+                self.marks.append(replace(mark, box=moved(mark.box)))
+        self.spots += [replace(spot, box=moved(spot.box)) for spot in other.spots]
 
     def spot_at(self, point: Point) -> Spot | None:
         return next((spot for spot in reversed(self.spots) if spot.box.holds(point)), None)

@@ -2,23 +2,25 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ctn_gui.core.cores import Cores
 from ctn_gui.core.pixels import Pixels
-from ctn_gui.inspection import colours, methods
+from ctn_gui.core.records import thinned_steps
+from ctn_gui.inspection import algebra, colours, methods
 from ctn_gui.inspection.choices import Choices
-from ctn_gui.inspection.figure import Box, Figure, Spot
+from ctn_gui.inspection.figure import Box, Figure, Point, Spot
 from ctn_gui.inspection.snapshot import Rect, Snapshot
-from ctn_gui.inspection.view import NothingToShow
+from ctn_gui.inspection.view import Control, NothingToShow
 from ctn_gui.storage.display import Look
 
 Values = NDArray[np.floating]
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _BINS = 41
+_MOST_POINTS = 150
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -164,6 +166,70 @@ def bar_chart(figure: Figure, box: Box, values: Values, name: Callable[[int], st
     figure.spots.append(
         Spot(plot, lambda _, k: f"{name(k)}: {number(values[k], 5)}", cells=(1, count))
     )
+
+
+class Curve(NamedTuple):
+    steps: Values
+    values: Values
+    ink: str
+    width: float = 2
+    dashed: bool = False
+
+
+def log_chart(
+    figure: Figure, box: Box, curves: Sequence[Curve], last: float, cursor: int | None = None
+) -> None:
+    """Values against the steps up to `last`, both on logarithmic axes."""
+    em, last = figure.em, max(last, 1)
+    axis, plot = box.split_left(3.4 * em, 0.4 * em)
+    plot, below = plot.split_bottom(1.4 * em)
+    drawn = [np.flatnonzero(np.isfinite(each.values) & (each.values > 0)) for each in curves]
+    drawn = [thinned_steps(each, _MOST_POINTS) for each in drawn]
+    logs = [np.log10(each.values[kept]) for each, kept in zip(curves, drawn, strict=True)]
+    if not len(every := np.concatenate(logs)):
+        figure.text(box, "It is 0 so far.", "muted")
+        return
+    low, high = float(every.min()) - 0.05, float(every.max()) + 0.05
+
+    def at(step: float, log: float) -> Point:
+        return plot.at(math.log1p(step) / math.log1p(last), (high - float(log)) / (high - low))
+
+    for log in _ticks(low, high):
+        x, y = at(0, log)
+        figure.line([(x, y), (plot.right, y)], "hover")
+        label = Box(axis.x, y - em / 2, axis.width, em)
+        figure.text(label, number(10**log, 2), "muted", 0.85, align="right")
+    for step in (0, *(10**power for power in range(int(math.log10(last)) + 1))):
+        x = at(step, low)[0]
+        figure.line([(x, plot.y), (x, plot.bottom)], "hover")
+        if x < plot.right - 5 * em:
+            figure.text(Box.around((x, below.centre[1]), 4 * em, em), f"{step:,}", "muted", 0.85)
+    figure.text(below, f"step {last:,.0f}", "muted", 0.85, align="right")
+    for curve, kept, values in zip(curves, drawn, logs, strict=True):
+        if len(kept):
+            figure.line([*map(at, curve.steps[kept], values)], curve.ink, curve.width, curve.dashed)
+    if cursor is not None:
+        x = at(cursor, low)[0]
+        figure.line([(x, plot.y), (x, plot.bottom)], "text", 1.5)
+    figure.line([plot.at(0, 0), plot.at(0, 1), plot.at(1, 1)], "border")
+
+
+def _ticks(low: float, high: float) -> list[float]:
+    """Logarithms of a few round numbers in this range."""
+    powers = range(math.floor(low), math.ceil(high) + 1)
+    for factors in ((1,), (1, 3), (1, 2, 3, 5), (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 9)):
+        ticks = [
+            p + math.log10(f) for p in powers for f in factors if low <= p + math.log10(f) <= high
+        ]
+        if len(ticks) >= 2:
+            break
+    return ticks[:: math.ceil(len(ticks) / 4) or 1]
+
+
+def core_menu(noun: str, choices: Choices) -> Control:
+    """Chooses one of the nine folded cores, or its network."""
+    entries = [f"{noun} {k} · {name}" for k, name in enumerate(algebra.mode_names(True), 1)]
+    return Control.menu(noun, f"Which {noun.lower()}.", "core", choices.core, entries)
 
 
 def require_cores(snapshot: Snapshot, view: str = Choices.view) -> Cores:

@@ -20,7 +20,13 @@ _TEXT_SCALE = 0.92
 _ALIGNMENTS = {"left": (0, "left"), "centre": (0.5, "center"), "right": (1, "right")}
 
 
-def render(figure: Figure, subtitle: str | None = None) -> Image.Image:
+def render(figure: Figure) -> Image.Image:
+    canvas = FigureCanvasAgg(sheet_of(figure))
+    canvas.draw()
+    return Image.fromarray(np.asarray(canvas.buffer_rgba())[..., :3])
+
+
+def sheet_of(figure: Figure, subtitle: str | None = None) -> Sheet:
     """With a `subtitle`, even an empty one, it stands under its title and over its caption."""
     page, marks = figure.box, figure.marks
     if subtitle is not None:
@@ -31,9 +37,7 @@ def render(figure: Figure, subtitle: str | None = None) -> Image.Image:
     axes.set_axis_off()
     for order, mark in enumerate(marks):
         _paint(axes, mark, zorder=order)
-    canvas = FigureCanvasAgg(sheet)
-    canvas.draw()
-    return Image.fromarray(np.asarray(canvas.buffer_rgba())[..., :3])
+    return sheet
 
 
 def _labels(figure: Figure, subtitle: str) -> tuple[Box, Figure]:

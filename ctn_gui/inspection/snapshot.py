@@ -58,6 +58,7 @@ class Inspected:
     look: Look = field(default_factory=Look)
     algorithm: str = ""  # empty before any run
     title: str = ""  # the algorithm's
+    name: str = ""  # the run's, to tell it from one beside it
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -72,6 +73,7 @@ class Snapshot:
     step: int | None = None  # along `curves`; None for the result
     phase: str = ""
     psnr: float = math.nan
+    beside: "Snapshot | None" = None  # another run, which is drawn with the same choices
 
     @classmethod
     def of_frame(cls, subject: Inspected, frame: Frame) -> Self:
@@ -83,7 +85,7 @@ class Snapshot:
             curves=frame.curves,
             step=max(0, len(frame.curves.step) - 1),
             phase=frame.phase,
-            psnr=frame.scores.psnr if frame.scores else float(measured),
+            psnr=frame.scores.psnr if frame.scores and math.isnan(measured) else float(measured),
         )
 
     @classmethod

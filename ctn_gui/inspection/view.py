@@ -56,3 +56,4 @@ class View:
     files: Mapping[str, Changes] = field(default_factory=dict)
     lacking: str = "such view"  # ends "GD has no …"
     needs_cores: bool = True
+    wide: bool = False  # two runs go one above the other, and not side by side

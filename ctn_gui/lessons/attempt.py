@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 from ctn_gui.core.damage import Damage
 from ctn_gui.document.model import Document, Image, Run
+from ctn_gui.document.samples import sample_picture
 from ctn_gui.lessons.formula import Formula, Measure
 from ctn_gui.lessons.measurements import Measurements
 from ctn_gui.lessons.model import Finding, Lesson, LessonStep, PlannedRun
-from ctn_gui.lessons.pictures import damaged
+from ctn_gui.lessons.pictures import clean_image, damaged
 from ctn_gui.lessons.text import worded
 
 
@@ -34,7 +35,7 @@ class Attempt:
         self.predictions: dict[int, int] = {}  # by step
         self._outcomes: dict[int, Outcome] = {}
         self._clean = clean
-        self._images: dict[Damage, Image] = {}
+        self._images: dict[tuple[str, Damage], Image] = {}
 
     @property
     def step(self) -> LessonStep:
@@ -47,10 +48,15 @@ class Attempt:
     @property
     def image(self) -> Image:
         """The picture with this step's damage."""
-        damage = self.step.damage
-        if damage not in self._images:
-            self._images[damage] = damaged(self._clean, damage)
-        return self._images[damage]
+        return self.image_of("")
+
+    def image_of(self, sample: str) -> Image:
+        """A joint run's other picture, with this step's damage. Without a name, the lesson's."""
+        if (key := (sample, self.step.damage)) not in self._images:
+            side = self.lesson.side
+            clean = clean_image(sample, sample_picture(sample), side) if sample else self._clean
+            self._images[key] = damaged(clean, self.step.damage)
+        return self._images[key]
 
     @property
     def measure(self) -> Measure:
@@ -94,7 +100,8 @@ class Attempt:
         """The document with this step's image and runs. What the student edited is set aside."""
         shown = (self.runs.get(trial.name) for trial in (*self.step.recalled, *self.step.trials))
         runs = [run for run in shown if run]
-        for image in dict.fromkeys([self.image, *(run.image for run in runs)]):
+        others = (self.image_of(trial.sample) for trial in self.step.trials)
+        for image in dict.fromkeys([self.image, *others, *(run.image for run in runs)]):
             if (held := document.image(image.id)) and held.revision:
                 document = document.with_images(held.successor(name=f"{held.name} (edited)"))
             document = document.with_images(image)

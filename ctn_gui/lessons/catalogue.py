@@ -7,6 +7,15 @@ from pathlib import Path
 from ctn_gui.core.errors import InputError
 from ctn_gui.lessons.reading import SUFFIX, read_lesson
 
+# The shipped lessons' numbers, in the order of a course.
+COURSE = {
+    "Tensors": (1, 2, 3),
+    "Restoring": (4, 5),
+    "Core networks": (10, 7, 11, 6),
+    "Beyond one ring": (8, 9),
+}
+FIRST_LESSON = 10  # for someone who has just watched the first run
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -25,6 +34,12 @@ def lesson_files(own_folder: Path) -> list[Path]:
         for path in sorted(folder.glob("[!.]*"), key=lambda path: path.name.casefold())
         if path.suffix.lower() == SUFFIX
     ]
+
+
+def grouped(count: int) -> dict[str, tuple[int, ...]]:
+    """The numbers of so many lessons under their headings: the course, then the user's own."""
+    own = tuple(range(sum(map(len, COURSE.values())) + 1, count + 1))
+    return COURSE | ({"Your own": own} if own else {})
 
 
 def listing(path: Path) -> Listing:

@@ -9,6 +9,7 @@ from itertools import combinations
 import numpy as np
 
 from ctn_gui.core import folding
+from ctn_gui.core.damage import Hole
 from ctn_gui.core.metrics import psnr
 from ctn_gui.core.pixels import Floats, to_unit
 from ctn_gui.document.model import Image, Run
@@ -94,6 +95,14 @@ class RunFigures:
         if self._image.missing is None:
             return math.nan
         return _rms(self._errors[np.broadcast_to(self._image.missing, self._image.shape)])
+
+    def error_in(self, top: float, left: float, side: float) -> float:
+        """At the missing values of one square, which is given like a hole."""
+        inside = min(top, left, side - 0.01) >= 0 and max(top, left, side) <= 0.99
+        if self._image.missing is None or not inside:
+            return math.nan
+        square = Hole(top=top, left=left, side=side).generate(self._image.shape)
+        return _rms(self._errors[np.broadcast_to(square & self._image.missing, self._image.shape)])
 
     def training(self) -> float:
         return self.training_at(math.inf)

@@ -36,7 +36,7 @@ class Show(Options):
     plot: str = option(
         "psnr",
         "Compare: the chart's vertical axis.",
-        choices=("psnr", "loss", "held_out", "rse", "ssim", "seconds", "parameters"),
+        choices=("psnr", "loss", "error", "held_out", "rse", "ssim", "seconds", "parameters"),
     )
     by: str = option(
         "step", "Compare: the chart's horizontal axis.", choices=("step", "seconds", "sweep")
@@ -46,13 +46,19 @@ class Show(Options):
     control: bool = option(True, "Inspect: show the control beside the first layer.")
     enlarged: bool = option(False, "Inspect: show only the chosen core's first layer.")
     core: int = option(1, "Inspect: the chosen core, or mode.", low=1, high=9)
+    stage: int = option(4, "Inspect: how much of the network diagram is built.", low=1, high=4)
+    touch: str = option(
+        "reset", "Inspect: what Play does.", choices=("reset", "scale", "cut", "silence", "swap")
+    )
+    beside: str = option("", "Inspect: the name of a run to show beside the step's own.")
     row: int = option(90, "Of the chosen pixel.", low=0, high=1023)
     column: int = option(110, "Of the chosen pixel.", low=0, high=1023)
     zoom: float = option(0.0, "Magnification around that pixel; 0 fits it all.", low=0, high=32)
 
     @property
     def choices(self) -> Choices:
-        chosen = {name: getattr(self, name) for name in ("view", "mode", "control", "enlarged")}
+        names = "view", "mode", "control", "enlarged", "stage", "touch"
+        chosen = {name: getattr(self, name) for name in names}
         return Choices(core=self.core - 1, pixel=(self.row, self.column)).changed(**chosen)
 
 
@@ -65,6 +71,7 @@ class PlannedRun:
     algorithm: str
     options: Mapping[str, Value]
     paper: bool  # whether `options` start from the paper's settings
+    sample: str = ""  # another picture than the lesson's, fitted jointly with that
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +93,7 @@ class Finding:
 class LessonStep:
     title: str
     text: Template
+    equation: str  # in matplotlib's mathtext, or empty
     damage: Damage
     show: Show
     then: Show  # once the step is done
@@ -95,6 +103,11 @@ class LessonStep:
     question: Template | None
     answers: tuple[Answer, ...]
     findings: tuple[Finding, ...]
+
+    @property
+    def joint(self) -> bool:
+        """Whether `trials` are one run on several pictures."""
+        return any(trial.sample for trial in self.trials)
 
     @property
     def waits(self) -> bool:

@@ -6,6 +6,7 @@ import re
 import tomllib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ from ctn_gui.core.task import Method
 from ctn_gui.document.samples import SAMPLES
 from ctn_gui.inspection import views
 from ctn_gui.inspection.methods import declared as loaded_methods
+from ctn_gui.lessons import equation
 from ctn_gui.lessons.formula import Formula, Reference
 from ctn_gui.lessons.measurements import PICTURE, figures_of
 from ctn_gui.lessons.model import TARGETS, Answer, Finding, Lesson, LessonStep, PlannedRun, Show
@@ -33,7 +35,7 @@ _KINDS = {
     list: "a list in square brackets",
 }
 _STEP_KEYS = (
-    *("title", "text", "damage", "show", "then", "run", "recall", "sweep"),
+    *("title", "text", "equation", "damage", "show", "then", "run", "recall", "sweep"),
     *("question", "answer", "finding"),
 )
 _DAMAGES: dict[str, type[Options]] = {"missing": MaskRecipe, "hole": Hole, "noise": NoiseRecipe}
@@ -67,6 +69,9 @@ def methods_of(lesson: Lesson, solvers: Mapping[str, type[Options]]) -> dict[str
     read_lesson(lesson.path)  # again, as only now are the methods' own views and figures known
     methods = {}
     for number, step in enumerate(lesson.steps, 1):
+        if step.equation:
+            with _within(f"{lesson.path.name}, step {number}"):
+                equation.outlines(step.equation)
         for trial in step.trials:
             with _within(f"{lesson.path.name}, step {number}, run {trial.name}"):
                 _one_of(trial.algorithm, solvers, "algorithm")
@@ -109,7 +114,10 @@ def _load(path: Path) -> Table:
 def _step(table: Table, before: Sequence[LessonStep]) -> LessonStep:
     _only(table, _STEP_KEYS)
     earlier = {trial.name: trial for step in before for trial in step.trials}
-    trials = tuple(_trial(*pair, earlier) for pair in _get(table, "run", dict, {}).items())
+    runs = _get(table, "run", dict, {})
+    trials = tuple(each for pair in runs.items() for each in _trials(*pair, earlier))
+    if len(trials) > len(runs) > 1:
+        raise InputError("A joint run must be the only run of its step.")
     names = _get(table, "recall", list, [])
     recalled = tuple(earlier[_one_of(name, earlier, "earlier run")] for name in names)
     if len(shown := recalled + trials) > _MOST_RUNS:
@@ -131,6 +139,8 @@ def _step(table: Table, before: Sequence[LessonStep]) -> LessonStep:
         later = {"point_at": "nothing"} | later
 
     afterwards = [*earlier, *(trial.name for trial in trials)]
+    for beside in filter(None, (chosen.get("beside"), later.get("beside"))):
+        _one_of(beside, [trial.name for trial in shown], "run")
     answers = _tables(table, "answer", "[[step.answer]]")
     if ("question" in table or answers) and not 2 <= len(answers) <= _MOST_ANSWERS:
         raise InputError(f"A question needs 2 to {_MOST_ANSWERS} [[step.answer]]s.")
@@ -138,6 +148,7 @@ def _step(table: Table, before: Sequence[LessonStep]) -> LessonStep:
     return LessonStep(
         title=_line(table, "title"),
         text=_text(table, "text", earlier),
+        equation=" ".join(_get(table, "equation", str, "").split()),
         damage=damage,
         show=_show(chosen, "show"),
         then=_show(chosen | later, "then"),
@@ -148,6 +159,25 @@ def _step(table: Table, before: Sequence[LessonStep]) -> LessonStep:
         answers=tuple(_answer(*pair, earlier, afterwards) for pair in enumerate(answers, 1)),
         findings=tuple(_finding(*pair, afterwards) for pair in enumerate(findings, 1)),
     )
+
+
+def _trials(name: str, table: object, taken: Collection[str]) -> list[PlannedRun]:
+    """A run `jointly` with samples is one for each of those too, such as NAME_cat."""
+    if not (isinstance(table, dict) and "jointly" in table):
+        return [_trial(name, table, taken)]
+    own = {key: value for key, value in table.items() if key != "jointly"}
+    with _within(f"run {name}"):
+        samples = [_one_of(each, SAMPLES, "sample") for each in _get(table, "jointly", list)]
+    first = _trial(name, own, taken)
+    others = (
+        replace(
+            _trial(f"{name}_{each.lower()}", own, taken),
+            label=f"{first.label}, {each}",
+            sample=each,
+        )
+        for each in samples
+    )
+    return [first, *others]
 
 
 def _trial(name: str, table: object, taken: Collection[str]) -> PlannedRun:

@@ -1,7 +1,7 @@
 """A comparison's plots as lines and labels, which the window and the exports both draw."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,12 +14,13 @@ from ctn_gui.report.comparison import METRICS, Comparison, Entry, EntryState
 
 Numbers = NDArray[np.float64]
 
-SWEEP = "sweep"
+SWEEP, PARAMETERS = "sweep", "parameters"
 _TIME_AXES = {"step": "Step", "seconds": "Seconds"}
 _CURVES = {
     "psnr": METRICS["psnr"].axis,
     "held_out": METRICS["held_out"].axis,
     "loss": "Training loss",
+    "error": "Training error (0..255)",
     "rank": "Rank",
 }
 _MOST_POINTS = 300
@@ -35,6 +36,15 @@ class Line:
     y: Numbers
     dots: tuple[Numbers, Numbers]  # final results
     level: bool = False  # a method that the swept setting does not touch
+    spread: Numbers | None = None  # of each dot: its standard deviation over seeds
+
+    @property
+    def bars(self) -> tuple[Numbers, Numbers]:
+        """The x and y of the error bars' ends, in pairs."""
+        if self.spread is None:
+            return self.x[:0], self.y[:0]
+        x, y = self.dots
+        return np.repeat(x, 2), np.stack([y - self.spread, y + self.spread], axis=1).ravel()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -49,24 +59,27 @@ class Chart:
 
 def x_axes(comparison: Comparison) -> dict[str, str]:
     """What a chart can be drawn against, with its name."""
-    swept = next(iter(comparison.sweeps), None)
-    return _TIME_AXES | ({SWEEP: sweep.heading(swept)} if swept else {})
+    swept = {SWEEP: sweep.heading(comparison.setting)} if comparison.setting else {}
+    return _TIME_AXES | {PARAMETERS: METRICS[PARAMETERS].axis} | swept
 
 
 def y_axes(comparison: Comparison, x: str) -> dict[str, str]:
     """What can be drawn against `x`, with its name. The first is the one to judge by."""
-    if x == SWEEP:
-        keys = sorted(comparison.columns, key=lambda key: key == "rank")
+    if x not in _TIME_AXES:
+        keys = sorted(
+            (key for key in comparison.columns if key != x), key=lambda key: key == "rank"
+        )
         return {key: METRICS[key].axis for key in keys}
     return {key: name for key, name in _CURVES.items() if comparison.has_truth or key != "psnr"}
 
 
 def chart(comparison: Comparison, y: str, x: str) -> Chart:
     """Curves are those of the first picture; a sweep is the mean over all of them."""
-    if x == SWEEP:
-        return _against_setting(comparison, y)
+    if x not in _TIME_AXES:
+        return (_against_setting if x == SWEEP else _against_parameters)(comparison, y)
     entries = comparison.of_image(comparison.images[0]) if comparison.entries else []
-    lines = [_curve(entry, index, y, x) for index, entry in enumerate(entries) if entry.curves]
+    colour = colours(replace(comparison, entries=entries), x)
+    lines = [_curve(entry, colour[entry.label], y, x) for entry in entries if entry.curves]
     lines = [line for line in lines if len(line.x) or len(line.dots[0])]
     # Only runs that have ended count, or the scale would flip each time that one began.
     ends = [end for line in lines if x == "seconds" or len(line.x) for end in line.dots[0]]
@@ -76,36 +89,54 @@ def chart(comparison: Comparison, y: str, x: str) -> Chart:
         y_label=_CURVES[y],
         lines=[_without_zero(line) for line in lines] if log_x else lines,
         log_x=log_x,
-        log_y=y == "loss",
+        log_y=y in ("loss", "error"),
     )
 
 
 def line_labels(comparison: Comparison, x: str) -> list[str]:
-    """For each entry, the label of the line that it belongs to. Colours go by first appearance."""
-    name = next(iter(comparison.sweeps)) if x == SWEEP else ""
+    """For each entry, the label of the line that it belongs to."""
+    if x in _TIME_AXES:
+        return [entry.label for entry in comparison.entries]
+    name = _along(comparison, x)
     return [_label_without(entry, name) for entry in comparison.entries]
 
 
+def colours(comparison: Comparison, x: str) -> dict[str, int]:
+    """Each line's series: its runs' own if those tell the lines apart, or else its place."""
+    pairs = zip(line_labels(comparison, x), comparison.entries, strict=True)
+    own = {label: entry.variant.colour for label, entry in pairs}
+    given = {label: colour for label, colour in own.items() if colour is not None}
+    distinct = len(set(given.values())) == len(own)
+    return given if distinct else {label: place for place, label in enumerate(own)}
+
+
+def _along(comparison: Comparison, x: str) -> str:
+    """The setting that changes along a line of results."""
+    if x == SWEEP:
+        return comparison.setting or ""
+    return next((name for name in ("rank", "bonds") if name in comparison.sweeps), "")
+
+
 def _label_without(entry: Entry, setting: str) -> str:
-    others = {name: value for name, value in entry.swept.items() if name != setting}
-    return replace(entry.variant, swept=others).label
+    return entry.variant.without(setting).without(sweep.SEED).label
 
 
 def _curve(entry: Entry, series: int, y: str, x: str) -> Line:
     assert entry.curves is not None
-    across, up = getattr(entry.curves, x), getattr(entry.curves, y)
-    if y == "held_out":
+    across, up = getattr(entry.curves, x), getattr(entry.curves, "loss" if y == "error" else y)
+    if y in ("held_out", "error"):
         up = 255 * np.sqrt(up)
-    kept = np.flatnonzero(np.isfinite(up) & (up > 0 if y == "loss" else True))
+    kept = np.flatnonzero(np.isfinite(up) & (up > 0 if y in ("loss", "error") else True))
     kept = thinned_steps(kept, _MOST_POINTS)
     final = entry.figures.get(y, up[kept[-1]] if len(kept) else np.nan)
     line = Line(entry.label, series, across[kept], up[kept], (up[:0], up[:0]))
     if entry.state is EntryState.RUNNING or not np.isfinite(final):
         return line
     end = entry.figures["seconds"] if x == "seconds" else max([1, *across[-1:]])
+    if x == "step" and y in ("psnr", "held_out"):
+        end = max(1, entry.kept_step)
     # PSNR is measured at few steps. Its curve leads to the result unless an earlier step was kept.
-    checked = entry.curves.held_out[np.isfinite(entry.curves.held_out)]
-    if y == "psnr" and len(kept) and not (len(checked) and checked[-1] > 1.01 * checked.min()):
+    if y == "psnr" and len(kept) and entry.kept_step == entry.curves.step[-1]:
         line = replace(line, x=np.append(line.x, end), y=np.append(line.y, final))
     return replace(line, dots=(np.array([end], float), np.array([final])))
 
@@ -114,26 +145,49 @@ def _without_zero(line: Line) -> Line:
     return replace(line, x=line.x[line.x > 0], y=line.y[line.x > 0])
 
 
+def _results(comparison: Comparison, y: str, x: str, place: Callable[[Entry], float]) -> list[Line]:
+    """Lines through the mean results, each at its `place`."""
+    # Every line keeps its colour while others are still waiting for their first point.
+    name, colour = _along(comparison, x), colours(comparison, x)
+    points: dict[str, list[tuple[float, float, float]]] = defaultdict(list)
+    for entry in comparison.means():
+        if np.isfinite(entry.figures.get(y, np.nan)):
+            point = place(entry), entry.figures[y], entry.spread.get(y, 0.0)
+            points[_label_without(entry, name)].append(point)
+    lines = []
+    for label, found in points.items():
+        across, up, spread = np.array(sorted(found), float).T
+        bars = spread if spread.any() else None
+        lines.append(Line(label, colour[label], across, up, (across, up), spread=bars))
+    return lines
+
+
+def _against_parameters(comparison: Comparison, y: str) -> Chart:
+    """A method without cores has no place here."""
+    lines = _results(comparison, y, PARAMETERS, lambda entry: entry.figures.get(PARAMETERS, np.nan))
+    lines = [line for line in lines if np.isfinite(line.x).all()]
+    log_x = _is_wide([size for line in lines for size in line.x])
+    return Chart(
+        x_label=METRICS[PARAMETERS].axis, y_label=METRICS[y].axis, lines=lines, log_x=log_x
+    )
+
+
 def _against_setting(comparison: Comparison, y: str) -> Chart:
-    name, values = next(iter(comparison.sweeps.items()))
+    name = _along(comparison, SWEEP)
+    values = comparison.sweeps[name]
     numbers = [_number(value) for value in values]
     numeric = bool(np.isfinite(numbers).all())
     places = dict(zip(values, numbers if numeric else range(len(values)), strict=True))
     span = np.array([min(places.values()), max(places.values())], float)
-    # Every line keeps its colour while others are still waiting for their first point.
-    order = list(dict.fromkeys(line_labels(comparison, SWEEP)))
-    points: dict[str, list[tuple[float, float]]] = defaultdict(list)
-    for entry in comparison.means():
-        if np.isfinite(entry.figures.get(y, np.nan)):
-            place = places[entry.swept[name]] if name in entry.swept else np.nan
-            points[_label_without(entry, name)].append((place, entry.figures[y]))
-    lines = []
-    for label, found in points.items():
-        across, up = np.array(sorted(found), float).T
-        if np.isnan(across[0]):
-            lines.append(Line(label, order.index(label), span, up[[0, 0]], (up[:0], up[:0]), True))
-        else:
-            lines.append(Line(label, order.index(label), across, up, (across, up)))
+    found = _results(
+        comparison, y, SWEEP, lambda e: places[e.swept[name]] if name in e.swept else np.nan
+    )
+    lines = [
+        Line(each.label, each.series, span, each.y[[0, 0]], (span[:0], span[:0]), level=True)
+        if np.isnan(each.x[0])
+        else each
+        for each in found
+    ]
     heights = [height for line in lines for height in line.y]
     return Chart(
         x_label=sweep.heading(name),

@@ -5,12 +5,12 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import fmean
+from statistics import fmean, stdev
 
 from ctn_gui.core.metrics import Scores
 from ctn_gui.core.options import Value
 from ctn_gui.core.records import Curves, Frame, Result, StopReason
-from ctn_gui.engine.sweep import Variant
+from ctn_gui.engine.sweep import SEED, Variant
 from ctn_gui.report.pictures import Pictures
 
 
@@ -28,9 +28,11 @@ class Metric:
     def axis(self) -> str:
         return f"{self.heading} ({self.unit})" if self.unit else self.heading
 
-    def text(self, value: float | None) -> str:
+    def text(self, value: float | None, spread: float | None = None) -> str:
         if value is None:
             return "-"
+        if spread:
+            return f"{self.text(value)} ± {self.text(spread)}"
         return "∞" if value == math.inf else self.style.format(value)
 
 
@@ -74,7 +76,9 @@ class Entry:
     variant: Variant
     state: EntryState
     figures: Mapping[str, float] = field(default_factory=dict)  # those of FIGURES that are known
+    spread: Mapping[str, float] = field(default_factory=dict)  # of a mean: its deviation over seeds
     curves: Curves | None = None
+    kept_step: float = 0  # along `curves`
     note: str = ""
     damage: str = ""  # in words
     pictures: Pictures | None = None
@@ -97,6 +101,7 @@ class Entry:
             state=EntryState.STOPPED if stopped else EntryState.FINISHED,
             figures=figures,
             curves=result.curves,
+            kept_step=result.kept_step,
             note=" ".join(["Stopped early."] * stopped + list(result.notices)),
         )
 
@@ -156,14 +161,25 @@ class Comparison:
                 found[name][value] = None
         return {name: list(found[name]) for name in sorted(found, key=lambda n: -len(found[n]))}
 
+    @property
+    def setting(self) -> str | None:
+        """The swept setting to plot against. Seeds are averaged over."""
+        return next((name for name in self.sweeps if name != SEED), None)
+
+    @property
+    def repeated(self) -> bool:
+        return SEED in self.sweeps
+
     def of_image(self, image: str) -> list[Entry]:
         return [entry for entry in self.entries if entry.image == image]
 
     def means(self) -> list[Entry]:
-        """For each variant, the mean over the pictures that it finished."""
+        """For each variant, the mean over the pictures and the seeds that it finished."""
         groups: dict[str, list[Entry]] = defaultdict(list)
         for entry in self.entries:
-            groups[entry.label] += [entry] * (entry.state is EntryState.FINISHED)
+            groups[entry.variant.without(SEED).label] += [entry] * (
+                entry.state is EntryState.FINISHED
+            )
         return [_mean(group) for group in groups.values() if group]
 
 
@@ -192,9 +208,16 @@ def _known(
 
 def _mean(group: Sequence[Entry]) -> Entry:
     columns = {key: [each.figures[key] for each in group if key in each.figures] for key in METRICS}
+    seeds = dict.fromkeys(each.swept.get(SEED) for each in group)
+    repeats = [[each for each in group if each.swept.get(SEED) == seed] for seed in seeds]
+    # Pictures differ far more than seeds do, so each seed's mean over them is one sample.
+    samples = [_mean(each).figures for each in repeats] if len(repeats) > 1 else []
+    finite = [key for key in METRICS if all(math.isfinite(s.get(key, math.nan)) for s in samples)]
     return Entry(
         image=f"Mean of {len(group)}",
-        variant=group[0].variant,
+        variant=group[0].variant.without(SEED),
         state=EntryState.FINISHED,
+        spread={key: stdev(each[key] for each in samples) for key in finite if samples},
+        note=f"Mean ± standard deviation over {len(samples)} seeds." if samples else "",
         figures={key: fmean(values) for key, values in columns.items() if values},
     )

@@ -9,7 +9,7 @@ from ctn_gui.report.page import as_html
 from ctn_gui.report.table import as_csv
 from ctn_gui.storage.atomic import write_bytes
 
-SUFFIXES = (".csv", ".html", ".png", ".svg")
+SUFFIXES = (".csv", ".html", ".png", ".svg", ".pdf")
 
 # A file to write and, for a plot, the y and x of `charts.chart`. None is the main plot.
 Target = tuple[Path, tuple[str, str] | None]
@@ -22,7 +22,7 @@ def targets(path: Path, *, swept: bool) -> list[Target]:
     if path.suffix[1:].isalpha() and not path.is_dir():
         raise InputError(f"Cannot write {path}: a report is {', '.join(SUFFIXES)} or a folder.")
     axes = [("psnr", "step"), ("psnr", "seconds"), ("loss", "step")]
-    axes += [("psnr", charts.SWEEP)] * swept
+    axes += [("psnr", charts.SWEEP), ("psnr", charts.PARAMETERS)] * swept
     return [
         (path / "comparison.csv", None),
         (path / "comparison.html", None),
@@ -40,7 +40,7 @@ def write(comparison: Comparison, target: Target, *, overwrite: bool) -> None:
         case ".html":
             content = as_html(comparison).encode("utf-8", "backslashreplace")
         case suffix:
-            main = comparison.score, charts.SWEEP if comparison.sweeps else "seconds"
+            main = comparison.score, charts.SWEEP if comparison.setting else "seconds"
             chart = charts.chart(comparison, *(axes or main))
-            content = plots.render(chart, "svg" if suffix == ".svg" else "png")
+            content = plots.render(chart, suffix[1:])
     write_bytes(path, content, overwrite=overwrite)

@@ -46,14 +46,21 @@ def _bests(entries: Sequence[Entry]) -> dict[str, float | None]:
 def _plots(comparison: Comparison) -> Iterator[tuple[str, str]]:
     """Each one's caption and data URI."""
     images = comparison.images
-    wanted = [(comparison.score, charts.SWEEP), ("seconds", charts.SWEEP)] * bool(comparison.sweeps)
+    wanted = [(comparison.score, charts.SWEEP), ("seconds", charts.SWEEP)] * bool(
+        comparison.setting
+    )
+    wanted += [(comparison.score, charts.PARAMETERS)] * bool(
+        {"rank", "bonds"} & {*comparison.sweeps}
+    )
     wanted += [(comparison.score, "step"), (comparison.score, "seconds"), ("loss", "step")]
     for y, x in wanted:
         chart = charts.chart(comparison, y, x)
         if not chart.lines:
             continue
         caption = f"{chart.y_label} against {chart.x_label.lower()}"
+        of_means = x in (charts.SWEEP, charts.PARAMETERS)
         if len(images) > 1:
-            caption += ", mean over the pictures" if x == charts.SWEEP else f", on {images[0]}"
-        caption += ". A dot is the result that was kept." * (x != charts.SWEEP and y != "loss")
+            caption += ", mean over the pictures" if of_means else f", on {images[0]}"
+        caption += ". A dot is the result that was kept." * (not of_means and y != "loss")
+        caption += ". A bar is ± one deviation over the seeds." * (of_means and comparison.repeated)
         yield caption, pictures.data_uri("image/svg+xml", plots.render(chart, "svg"))

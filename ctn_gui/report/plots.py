@@ -1,9 +1,9 @@
-"""Charts as PNG and SVG files. Only matplotlib's objects are used, so any thread may call this."""
+"""Charts as PNG, SVG or PDF. Only matplotlib's objects are used, so any thread may call this."""
 
-import io
 from typing import Literal
 
 from ctn_gui.report.charts import Chart
+from ctn_gui.storage.figures import encoded
 
 # Okabe and Ito's colour-blind-safe set, without the yellow that white paper hides.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
@@ -13,16 +13,12 @@ _MARKERS = "osD^v"
 _LEGEND_ROWS = 16
 
 
-def render(chart: Chart, kind: Literal["png", "svg"]) -> bytes:
-    # These are slow to import. The backends are named so that a bundle holds them.
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
-    from matplotlib.backends.backend_svg import FigureCanvasSVG
-    from matplotlib.figure import Figure
+def render(chart: Chart, kind: str) -> bytes:
+    from matplotlib.figure import Figure  # slow to import
     from matplotlib.lines import Line2D
     from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
     figure = Figure(figsize=(5.6, 3.8), dpi=200, facecolor="white")
-    (FigureCanvasAgg if kind == "png" else FigureCanvasSVG)(figure)
     axes = figure.add_subplot(xlabel=chart.x_label, ylabel=chart.y_label)
     axes.set_xscale("log" if chart.log_x else "linear")
     axes.set_yscale("log" if chart.log_y else "linear")
@@ -33,6 +29,8 @@ def render(chart: Chart, kind: Literal["png", "svg"]) -> bytes:
         dashes: _Dashes = ":" if line.level else _DASHES[turn % len(_DASHES)]
         axes.plot(line.x, line.y, color=colour, linestyle=dashes, linewidth=1.6)
         axes.plot(*line.dots, marker, color=colour, markersize=5)
+        if line.spread is not None:
+            axes.errorbar(*line.dots, line.spread, fmt="none", color=colour, capsize=3)
         marker = marker if len(line.dots[0]) else ""
         keys.append(Line2D([], [], color=colour, linestyle=dashes, marker=marker, markersize=5))
     if chart.ticks:
@@ -61,6 +59,4 @@ def render(chart: Chart, kind: Literal["png", "svg"]) -> bytes:
         )
         for text in legend.get_texts():
             text.set_parse_math(False)
-    encoded = io.BytesIO()
-    figure.savefig(encoded, format=kind, bbox_inches="tight")
-    return encoded.getvalue()
+    return encoded(figure, kind, bbox_inches="tight")

@@ -26,7 +26,8 @@ _NAME = r"[a-z][a-z0-9_-]*"
 _RESERVED = """algorithm axes colour_strength core dust_sensitivity dust_shade dust_width frame
 gamma help image invert_mask joint json location mask mask_seed missing no_location noise noise_seed
 output output_format overwrite paper pattern per_channel pixel quality quiet recursive replay report
-resize sigma size skip_existing snr strength train train_steps transparent_is_missing watcher"""
+resize sigma size skip_existing snr strength train train_steps transparent_is_missing watcher
+figure_format"""
 RESERVED_NAMES = frozenset(_RESERVED.split())
 
 
@@ -90,6 +91,7 @@ def _checked(solver: Any, others: Mapping[str, type["Solver"]]) -> type["Solver"
         if not all(re.fullmatch(_NAME, name) for name in (view.name, *view.files)):
             raise ValueError("a view's name and files are made of small letters, digits, - and _")
     solver.from_values(solver.paper_settings)
+    solver.from_values(solver.best_settings)
     switches = {
         name: option.kind is bool
         for other in others.values()

@@ -42,9 +42,9 @@ def hold_out_option(default: float) -> Any:
     return option(default, text, low=0, high=0.5, label="Hold out")
 
 
-def learning_rate_option() -> Any:
-    text = "Adam's step size; auto is tuned for the method and the rank."
-    return option(AUTO, text, kind=float, low=1e-6, high=1, automatic=True, label="Step size")
+def learning_rate_option(default: float | Literal["auto"] = AUTO) -> Any:
+    text = "Adam's step size; auto suits the method and rank (in CTN: large, as for GD)."
+    return option(default, text, kind=float, low=1e-6, high=1, automatic=True, label="Step size")
 
 
 def weights_option() -> Any:
@@ -65,6 +65,8 @@ class Solver(Options, ABC):
     summary: ClassVar[str]
     family: ClassVar[str]
     paper_settings: ClassVar[Mapping[str, Value]] = {}
+    # Those that give its best picture, where the defaults are a quicker or plainer method.
+    best_settings: ClassVar[Mapping[str, Value]] = {}
     pictures_only: ClassVar[bool] = False
     # Its own views and exported arrays, beside those that any cores have.
     inspection: ClassVar[Inspection] = Inspection()

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ctn_gui.core.data import COLOUR, SPATIAL
+from ctn_gui.core.folding import SIDE
 from ctn_gui.solvers.problem import Problem
 from ctn_gui.tensor.contraction import Contraction
 from ctn_gui.tensor.packing import Packing
@@ -25,20 +26,21 @@ class Objective:
         plan = cache(lambda count: Contraction(packing, count, data))
         parts = (slice(row, row + stride) for row in range(0, len(data), stride))
         self._parts = [(rows, plan(len(data[rows]))) for rows in parts]
+        self._joined = _joined(problem) if len(problem.layout.offsets) > 1 else ()
 
     def __call__(self, cores: Tensor) -> tuple[Tensor, Tensor]:
         """For cores of B × size: `Problem.errors`, and the gradient of half the sum of squares."""
         errors, gradient = [], torch.empty_like(cores)
         for rows, contraction in self._parts:
             estimate = contraction.forward(cores[rows])
-            penalty = self._roughness(estimate) if self._smoothness else None
+            penalty = self._roughness(estimate, rows) if self._smoothness else None
             errors.append(self._problem.errors_in_place(estimate, rows))
             if penalty is not None:
                 estimate.add_(penalty, alpha=self._smoothness)
             gradient[rows] = contraction.backward()
         return torch.cat(errors, dim=1), gradient
 
-    def _roughness(self, estimate: Tensor) -> Tensor:
+    def _roughness(self, estimate: Tensor, rows: slice) -> Tensor:
         """The gradient of half the squared differences between neighbours."""
         layout = self._problem.layout
         arrays = layout.arrays(estimate)
@@ -50,6 +52,16 @@ class Objective:
         gradient = torch.zeros_like(arrays)
         for axis in (places[name] for name in SPATIAL if name in places):
             rise = arrays.diff(dim=axis)
+            if self._joined:
+                rise *= self._joined[axis - 1][rows]
             gradient.narrow(axis, 1, rise.shape[axis]).add_(rise)
             gradient.narrow(axis, 0, rise.shape[axis]).sub_(rise)
         return layout.tensors(gradient)
+
+
+def _joined(problem: Problem) -> tuple[Tensor, ...]:
+    """For rows and for columns, 0 where rolling has brought a tile's opposite edges together."""
+    offsets = problem.layout.offsets
+    seams = torch.tensor(offsets * (len(problem.data) // len(offsets)))
+    rows, columns = (torch.arange(1, SIDE) != seams.T[..., None]).to(problem.data)
+    return rows[:, :, None, None], columns[:, None, :, None]

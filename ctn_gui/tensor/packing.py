@@ -21,13 +21,19 @@ class Packing:
     kind: Kind
     shape: tuple[int, ...]
     rank: int
+    bonds: tuple[int, ...] = ()  # the rank after each core, if they differ; `rank` is the largest
+
+    @property
+    def least_rank(self) -> int:
+        return min(self.bonds, default=self.rank)
 
     @cached_property
     def core_shapes(self) -> list[tuple[int, ...]]:
         if self.kind == "cp":
             return [(length, self.rank) for length in self.shape]
-        closing = self.rank if self.kind == "ring" else 1
-        bonds = [closing, *[self.rank] * (len(self.shape) - 1), closing]
+        ranks = self.bonds or (self.rank,) * len(self.shape)
+        closing = ranks[-1] if self.kind == "ring" else 1
+        bonds = [closing, *ranks[: len(self.shape) - 1], closing]
         return [(bonds[k], length, bonds[k + 1]) for k, length in enumerate(self.shape)]
 
     @cached_property
@@ -76,6 +82,6 @@ class Packing:
         identity = torch.cat([core.flatten() for core in identities])
         spread = 0.1 if self.kind == "cp" else 0.1 / math.sqrt(self.rank)
         noise = spread * torch.randn(self.size, generator=rng)
-        paths = 1 if self.kind == "train" else self.rank
+        paths = 1 if self.kind == "train" else self.least_rank
         gain = (levels.clamp(min=0.02) / paths) ** (1 / len(self.shape))
         return gain[:, None] * identity.to(levels) + noise.to(levels)

@@ -20,7 +20,7 @@ def test_ctn_saves_every_view_and_its_weights(ctn, photo):
     assert done.status == 0
     layers = {f"first-layer{kind}.png" for kind in ("", "-weights", "-change", "-units")}
     others = {"cores.png", "main-and-bias.png", "pixel.png", "folding.png", "overview.png"}
-    assert saved("views") == {*layers, *others, "weights.npz"}
+    assert saved("views") == {*layers, *others, "network.png", "layers.png", "weights.npz"}
     assert all(Image.open(f"views/{name}").width == 1600 for name in layers | others)
     with np.load("views/weights.npz") as weights:
         now, before = weights["first_layer"], weights["first_layer_initial"]

@@ -106,7 +106,7 @@ def test_each_gamma_is_pretrained_without_the_test_picture(ctn, training, monkey
         ("--algorithm gd --rank 2,x", "Rank must be"),
         ("--algorithm gd,als --rank 2,100", "als: Rank must be"),
         ("--missing 0.5,50", "from 0 to 0.99"),
-        ("--seed 1,2", "one value"),
+        ("--seed 1,x", "whole number"),
         ("--missing ,", "1 to 32 values"),
         ("--algorithm tctn --gamma 0,5", "--train"),
         ("--algorithm gd --gamma 0,5 --train .", "none of the chosen methods"),

@@ -10,6 +10,7 @@ from PySide6.QtCore import QPointF, QSettings, Qt, QThread, QTimer
 from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
 
 from ctn_gui.core.data import Data
+from ctn_gui.core.task import Method
 from ctn_gui.gui.app import Workbench
 from ctn_gui.gui.widgets import messages
 from ctn_gui.gui.widgets.save_options import SaveOptionsDialog
@@ -59,8 +60,10 @@ def new_app(qtbot):
 
 @pytest.fixture
 def app(new_app):
-    """The window as a first start leaves it, with the damaged sample."""
-    return new_app()
+    """The window with the first start's damaged sample, and the quick default method."""
+    app = new_app()
+    app.controller.set_method(Method())
+    return app
 
 
 @pytest.fixture

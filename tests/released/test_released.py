@@ -14,7 +14,7 @@ from ctn_gui.document.project import load_project, save_project
 from ctn_gui.inspection import export, views
 from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.snapshot import Inspected, Snapshot
-from ctn_gui.solvers import installed
+from ctn_gui.solvers import build, installed
 from ctn_gui.storage.compressed import read_compressed
 from ctn_gui.tensor import devices
 
@@ -59,6 +59,7 @@ def assert_as_recorded(ours, recorded, path=""):
         if "main_cores" in recorded:
             recorded = with_learned(recorded)
         if isinstance(ours, Mapping):
+            ours = as_meant(ours, recorded) if path.endswith(".options") else ours
             assert ours.keys() - {"texture"} == recorded.keys(), path
         for key, item in recorded.items():
             part = ours[key] if isinstance(ours, Mapping) else getattr(ours, key)
@@ -71,6 +72,12 @@ def assert_as_recorded(ours, recorded, path=""):
         assert f"{ours.dtype} {ours.shape} {digest}" == recorded, path
     else:
         assert str(ours) == recorded, path
+
+
+def as_meant(options, recorded):
+    """Without the options that only spell out a default of that release."""
+    then = {"learning_rate": "auto", "network_rate": 2e-4, "first_layer_factor": 1.0}
+    return {key: each for key, each in options.items() if key in recorded or then.get(key) != each}
 
 
 def with_learned(internals):
@@ -108,6 +115,13 @@ def test_old_repairs_would_run_again_without_texture(document):
     runs = [run for run in document.runs if run.result.method.algorithm == "tiled"]
     repairs = [run for run in runs if run.image.missing is not None and not run.image.experiment]
     assert repairs and all(run.result.method.options["texture"] == 0 for run in repairs)
+
+
+def test_old_runs_keep_the_step_sizes_that_they_had(document):
+    methods = [run.result.method for run in document.runs]
+    ctn, tctn = (build(next(m for m in methods if m.algorithm == name)) for name in ("ctn", "tctn"))
+    assert (ctn.learning_rate, ctn.network_rate, ctn.first_layer_factor) == ("auto", 2e-4, 1)
+    assert (tctn.learning_rate, tctn.network_rate, tctn.first_layer_factor) == ("auto", 1e-5, 1)
 
 
 def test_old_runs_export_the_same_arrays(document, recorded):
@@ -165,6 +179,7 @@ def test_old_weights_restore_as_they_did(
     weights = str(folder / f"{algorithm}.safetensors")
     with np.load(folder / "restored.npz") as old:
         given = old["picture"], old["missing"]
+        options = options | {"first_layer_factor": 1} if algorithm == "tctn" else options
         ours = ctn_gui.restore(
             *given, algorithm=algorithm, weights=weights, device="cpu", **options
         )

@@ -9,7 +9,8 @@ from PySide6.QtWidgets import QPlainTextEdit
 
 from ctn_gui.core.options import AUTO, Option
 from ctn_gui.core.strength import COLOUR_STRENGTH, STRENGTH
-from ctn_gui.core.task import SIGMA
+from ctn_gui.core.task import SIGMA, Method
+from ctn_gui.document.samples import for_own_pictures
 from ctn_gui.engine import files
 from ctn_gui.engine.series import TimeLeft
 from ctn_gui.gui.model import wording
@@ -81,9 +82,13 @@ class BatchDialog(JobDialog):
         if not self.busy:
             self.form.fields["no_location"].set_value(remembered().no_location)
             self.form.fields["quality"].suggest(int(remembered().quality))
-            title = self.controller.title(self.controller.document.method.algorithm)
-            self.state.setText(f"Method: {title}, as set in the window.")
+            title = self.controller.title(self._method.algorithm)
+            self.state.setText(f"Method: {title}. Choose another on the Restore page.")
         super().open()
+
+    @property
+    def _method(self) -> Method:
+        return for_own_pictures(self.controller.document.method)
 
     def why_not_ready(self) -> str | None:
         return None if self.source.path and self.target.path else "Choose the pictures and results."
@@ -114,7 +119,7 @@ class BatchDialog(JobDialog):
         skip = chosen.pop("skip")
         del chosen["format"], chosen["recursive"]
         saving = SaveOptions.from_values({name: chosen.pop(name) for name in SaveOptions.options()})
-        method = self.controller.document.method
+        method = self._method
         settings = files.Settings(method=method, saving=saving, **chosen)  # type: ignore[arg-type]
         existing = [each for each in repairs if each.exists]
         if existing and all(each.in_place and each.resumed for each in existing):

@@ -120,6 +120,16 @@ class Comparisons(QObject):
         self._runner.start(work, "The comparison could not go on", self._finish)
         self.changed.emit()
 
+    def run_jointly(self) -> None:
+        """The waiting places are pictures for one run, with the first one's method."""
+        self._studied = places = [each for each in self.places if each.state is EntryState.WAITING]
+        for place in places:
+            place.state = EntryState.RUNNING
+        self._current = places[0]
+        request = Request(tuple(place.image for place in places), places[0].variant.method)
+        self._runner.run(request, then=self._finish)
+        self.changed.emit()
+
     def new_workspace(self) -> Path:
         if self.workspace is None:
             made = tempfile.TemporaryDirectory(prefix="ctn-", ignore_cleanup_errors=True)
@@ -145,8 +155,9 @@ class Comparisons(QObject):
         self._runner.begin(Request((image,), variant.method))
 
     def _take_runs(self, runs: list[Run]) -> None:
-        if self._current and runs:
-            self._current.state, self._current.run_id = EntryState.FINISHED, runs[0].id
+        running = (place for place in self._studied if place.state is EntryState.RUNNING)
+        for place, run in zip(running, runs, strict=False):
+            place.state, place.run_id = EntryState.FINISHED, run.id
 
     def _end(self, place: Place, trial: Trial) -> None:
         if trial.failure:

@@ -2,14 +2,18 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
+from ctn_gui.core.metrics import Scores
 from ctn_gui.core.records import Frame
 from ctn_gui.gui.model.jobs import Job, Priority
 
 # Building and drawing a frame may take this share of a run's time…
-_FRAME_SHARE = 0.05
+_FRAME_SHARE = 0.25
 # …and frames are this many seconds apart, at least and at most.
-_FRAME_GAP = (0.08, 2.0)
+_FRAME_GAP = (0.04, 2.0)
+# SSIM costs as much as the rest of a frame, and nobody reads a number faster than this.
+_SCORE_GAP = 0.3
 
 
 class LiveJob(Job):
@@ -28,7 +32,8 @@ class LiveJob(Job):
         self._stepped = 0
         self._limit: int | None = None
         self._in_flight = self._pausing = self._drawing = self._recording = False
-        self._asked_at = self._next_at = self._cost = 0.0
+        self._asked_at = self._next_at = self._cost = self._score_at = 0.0
+        self._scores: tuple[int, Scores] | None = None  # the latest, and the task that they are of
 
     @property
     def paused(self) -> bool:
@@ -46,7 +51,7 @@ class LiveJob(Job):
         self.tell(handled.append, True)
         self.tell(self.wake)
         self.wait_until(lambda: handled)
-        self._next_at = 0.0
+        self._next_at, self._scores = 0.0, None
 
     def acknowledge(self, drawn: bool) -> None:
         """The window has dealt with the frame in flight."""
@@ -54,7 +59,7 @@ class LiveJob(Job):
             now, (least, most) = time.perf_counter(), _FRAME_GAP
             # One slow frame, as the first one is, says little about the next.
             cost, self._cost = min(self._cost, now - self._asked_at), now - self._asked_at
-            self._next_at = now + min(most, max(least, cost / _FRAME_SHARE))
+            self._next_at = self._asked_at + min(most, max(least, cost / _FRAME_SHARE))
         self._in_flight = False
         self.wake()
 
@@ -72,10 +77,17 @@ class LiveJob(Job):
                 return False
             self.wait_until(lambda: not self._in_flight)
         self._asked_at = time.perf_counter()
-        self._drawing = self.wants_scores = every_step or self._asked_at >= self._next_at
+        self._drawing = every_step or self._asked_at >= self._next_at
+        known = self._scores is not None and self._scores[0] == self.focus
+        due = every_step or not known or self._asked_at >= self._score_at
+        self.wants_scores = self._drawing and due
         return not self.stopped and (self._drawing or self._recording)
 
     def show(self, frame: Frame) -> None:
+        if frame.scores:
+            self._scores, self._score_at = (frame.task, frame.scores), self._asked_at + _SCORE_GAP
+        elif self._drawing and self._scores and self._scores[0] == frame.task:
+            frame = replace(frame, scores=self._scores[1])
         self._in_flight = True
         self.tell(self._receive, frame, self._drawing, self._recording)
 

@@ -27,7 +27,7 @@ class Runner(QObject):
     state_changed = Signal()  # running, paused or idle, or at another run
     progressed = Signal()
     started = Signal()  # there is a new `request`
-    frame = Signal(object)  # Frame, a few times a second, for drawing
+    frame = Signal(object)  # Frame, up to 25 times a second, for drawing
     recorded = Signal(object)  # Frame, at each step chosen with `record`
     ended = Signal(object, object)  # Request and list[Result], empty if it failed or was dropped
 
@@ -55,14 +55,16 @@ class Runner(QObject):
         """From 0 to 1, and what is being done."""
         return self._job.progress if self._job else (0.0, "")
 
-    def run(self, request: Request, paused: bool = False) -> None:
+    def run(
+        self, request: Request, paused: bool = False, then: Callable[[], object] | None = None
+    ) -> None:
         def work(job: LiveJob) -> None:
             from ctn_gui.engine.run import run
 
             job.tell(self.end, run([image.task() for image in request.images], request.method, job))
 
         self.begin(request)
-        self.start(work, "The run could not finish", paused=paused)
+        self.start(work, "The run could not finish", then, paused)
 
     def start(
         self,

@@ -21,6 +21,7 @@ class Cue:
     show: Show
     answered: bool  # until then, nothing may give the answer away
     about: Collection[str]  # the targets that the step points at, before and after
+    beside: str = ""  # the id of a run to inspect beside the shown one
 
 
 class Page(QWidget):

@@ -9,6 +9,7 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import (
     QBrush,
     QColor,
+    QFontMetricsF,
     QImage,
     QKeyEvent,
     QMouseEvent,
@@ -30,6 +31,7 @@ from ctn_gui.gui.widgets.theme import theme
 Overlay = Callable[[QPainter], None]
 
 ZOOM_STEP = 2**0.5
+_LEAST_CAPTION = 10  # pixels
 _GRIP = 11  # radius of the before-and-after handle
 _SMOOTH_AFTER_MS = 120
 _ARROWS = {
@@ -339,8 +341,15 @@ class PictureView(QWidget):
         painter.fillRect(strip, QColor(colours.window))
         painter.save()
         strip = strip.adjusted(4, 0, -4, 0)
-        bold = self.font()
+        plain, bold = self.font(), self.font()
         bold.setWeight(bold.Weight.DemiBold)
+        # Type shrinks before words are cut, which a presentation's large type would often need.
+        needed = QFontMetricsF(bold).horizontalAdvance(self.pane.title)
+        needed += QFontMetricsF(plain).horizontalAdvance(self.pane.detail.partition(" · ")[0])
+        if needed > (room := strip.width() - 10):
+            size = self.fontInfo().pixelSize()
+            for font in (plain, bold):
+                font.setPixelSize(max(min(size, _LEAST_CAPTION), int(0.96 * size * room / needed)))
         painter.setFont(bold)
         painter.setPen(QColor(colours.accent if self.hasFocus() else colours.text))
         title = painter.fontMetrics().elidedText(
@@ -348,9 +357,9 @@ class PictureView(QWidget):
         )
         painter.drawText(strip, middle, title)
         strip.setLeft(strip.left() + painter.fontMetrics().horizontalAdvance(title) + 8)
-        painter.setFont(self.font())
+        painter.setFont(plain)
         painter.setPen(QColor(colours.muted))
-        detail, metrics = self.pane.detail, self.fontMetrics()
+        detail, metrics = self.pane.detail, painter.fontMetrics()
         while " · " in detail and metrics.horizontalAdvance(detail) > strip.width():
             detail = detail.rpartition(" · ")[0]  # half a figure is worse than none
         detail = metrics.elidedText(detail, Qt.TextElideMode.ElideRight, int(strip.width()))

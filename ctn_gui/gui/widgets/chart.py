@@ -92,8 +92,9 @@ class ChartView(QWidget):
         self._curves: list[pg.PlotCurveItem] = []
         self._dots = pg.ScatterPlotItem(size=8, pen=None)
         self._dots.setZValue(2)
+        self._bars = pg.PlotCurveItem(connect="pairs")
         self._marker = pg.InfiniteLine(pen=pg.mkPen("#888888", width=2))
-        for each in (self._dots, self._marker):
+        for each in (self._bars, self._dots, self._marker):
             self._box.addItem(each, ignoreBounds=True)
         self._legend = QLabel(wordWrap=True, textFormat=Qt.TextFormat.RichText)
         self._legend.setAlignment(Qt.AlignmentFlag.AlignHCenter)
@@ -137,6 +138,12 @@ class ChartView(QWidget):
             dots += [{"pos": position, **style} for position in zip(*ends, strict=True)]
         self._dots.setData(dots)
         if points:
+            bars = zip(*(line.bars for line in chart.lines), strict=True)
+            across, up = map(np.concatenate, bars)
+            if chart.log_y:  # a bar may reach below 0
+                up = up.clip(min=min(line.y.min(initial=np.inf) for line in chart.lines) / 2)
+            points.append(ends := self._scaled(across, up))
+            self._bars.setData(*ends, connect="pairs", pen=pg.mkPen(theme().colours.muted, width=2))
             self._frame(*(np.concatenate(axis) for axis in zip(*points, strict=True)))
         self._legend.setVisible(self._has_legend and 1 < len(chart.lines) <= _MOST_IN_LEGEND)
         if self._has_legend:

@@ -1,6 +1,7 @@
 """The generic views, one in each module, and the way to any view: these or a method's own."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NoReturn
 
 import numpy as np
@@ -33,6 +34,33 @@ def draw(
 ) -> Figure:
     """The chosen view, laid out for this size, or a figure that says why there is none."""
     figure = Figure(width, height, em)
+    if snapshot and snapshot.beside and choices.view != overview.GLANCE.name:
+        return _draw_pair(figure, snapshot, replace(snapshot.beside, beside=snapshot), choices)
+    return _draw_one(figure, snapshot, choices)
+
+
+def _draw_pair(figure: Figure, first: Snapshot, second: Snapshot, choices: Choices) -> Figure:
+    view, em = offered().get(choices.view), figure.em
+    halves = figure.box.grid(*((2, 1) if view and view.wide else (1, 2)), 0.4 * em)
+    drawn = []
+    for snapshot, half in zip((first, second), halves, strict=True):
+        title, room = half.split_top(figure.line_height)
+        small = min(0.85 * em, room.width / 50, room.height / 19)
+        figure.shape(title, "hover")
+        name = snapshot.subject.name or snapshot.subject.title
+        figure.text(title, f"{name} · {snapshot.moment}", bold=True)
+        drawn.append(own := _draw_one(Figure(room.width, room.height, small), snapshot, choices))
+        figure.place(own, (room.x, room.y))
+        if own.absent:
+            figure.text(room.inset(2 * em), own.caption, "muted", wrap=True)
+    shown = next((each for each in drawn if not each.absent), None)
+    if shown is None:
+        return drawn[0]
+    figure.title, figure.caption, figure.hint = shown.title, shown.caption, shown.hint
+    return figure
+
+
+def _draw_one(figure: Figure, snapshot: Snapshot | None, choices: Choices) -> Figure:
     try:
         if snapshot is None:
             raise NothingToShow("Open a picture first.")
@@ -45,7 +73,8 @@ def draw(
         with np.errstate(all="ignore"):
             view.draw(figure, snapshot, choices)
     except NothingToShow as reason:
-        return Figure(width, height, em, caption=str(reason), absent=True, remedy=reason.remedy)
+        size = figure.width, figure.height, figure.em
+        return Figure(*size, caption=str(reason), absent=True, remedy=reason.remedy)
     return figure
 
 

@@ -4,12 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from ctn_gui.core.records import Curves
 from ctn_gui.inspection import algebra, colours, parts
 from ctn_gui.inspection.choices import Changes, Choices
-from ctn_gui.inspection.figure import Box, Figure, Point, Spot
+from ctn_gui.inspection.figure import Box, Figure, Spot
 from ctn_gui.inspection.methods import inspection_of
 from ctn_gui.inspection.snapshot import KEPT_SIDE, Snapshot, thinned, thinned_curves
 from ctn_gui.inspection.view import Control, NothingToShow, View
@@ -102,58 +100,21 @@ def _draw_loss(figure: Figure, box: Box, snapshot: Snapshot) -> None:
     if not curves or not lines:
         figure.text(box, "There is no curve: no steps of training have been taken.", "muted")
         return
-    axis, plot = box.split_left(3.4 * em, 0.4 * em)
-    plot, below = plot.split_bottom(1.4 * em)
-    logs = np.concatenate([values for _, values in lines.values()])
-    low, high = logs.min() - 0.05, logs.max() + 0.05
-    last = max(curves.step[-1], 1)
-
-    def at(step: float, log: float) -> Point:
-        return plot.at(math.log1p(step) / math.log1p(last), (high - log) / (high - low))
-
-    for log in _ticks(low, high):
-        x, y = at(0, log)
-        figure.line([(x, y), (plot.right, y)], "hover")
-        label = Box(axis.x, y - em / 2, axis.width, em)
-        figure.text(label, parts.number(10**log, 2), "muted", 0.85, align="right")
-    for step in (0, *(10**power for power in range(int(math.log10(last)) + 1))):
-        x = at(step, low)[0]
-        figure.line([(x, plot.y), (x, plot.bottom)], "hover")
-        if x < plot.right - 5 * em:
-            figure.text(Box.around((x, below.centre[1]), 4 * em, em), f"{step:,}", "muted", 0.85)
-    figure.text(below, f"step {last:,.0f}", "muted", 0.85, align="right")
     keys = title.split_left(title.width - 15 * em)[1].grid(1, 2, 0)
-    for (name, (steps, values)), key in zip(lines.items(), keys, strict=False):
-        ink, dashed = ("accent", False) if name == "training" else (colours.SECOND_INK, True)
-        figure.line([*map(at, steps, values)], ink, 2, dashed)
+    for (name, line), key in zip(lines.items(), keys, strict=False):
         sample, label = key.split_left(1.8 * em, 4)
-        figure.line([sample.at(0, 0.5), sample.at(1, 0.5)], ink, 2, dashed)
+        figure.line([sample.at(0, 0.5), sample.at(1, 0.5)], line.ink, 2, line.dashed)
         figure.text(label, name, "muted", 0.9, align="left")
-    if snapshot.step is not None:
-        x = at(snapshot.step, low)[0]
-        figure.line([(x, plot.y), (x, plot.bottom)], "text", 1.5)
-    figure.line([plot.at(0, 0), plot.at(0, 1), plot.at(1, 1)], "border")
+    parts.log_chart(figure, box, list(lines.values()), curves.step[-1], snapshot.step)
 
 
-def _lines(curves: Curves) -> dict[str, tuple[parts.Values, parts.Values]]:
-    """The steps and logarithms of each curve that has points to draw."""
-    lines: dict[str, tuple[parts.Values, parts.Values]] = {}
-    for name, values in (("training", curves.loss), ("held out", curves.held_out)):
-        if (drawn := np.isfinite(values) & (values > 0)).any():
-            lines[name] = curves.step[drawn], np.log10(values[drawn])
-    return lines
-
-
-def _ticks(low: float, high: float) -> list[float]:
-    """Logarithms of a few round numbers in this range."""
-    powers = range(math.floor(low), math.ceil(high) + 1)
-    for factors in ((1,), (1, 3), (1, 2, 3, 5), (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 9)):
-        ticks = [
-            p + math.log10(f) for p in powers for f in factors if low <= p + math.log10(f) <= high
-        ]
-        if len(ticks) >= 2:
-            break
-    return ticks[:: math.ceil(len(ticks) / 4) or 1]
+def _lines(curves: Curves) -> dict[str, parts.Curve]:
+    """Each curve that has points to draw."""
+    lines = {
+        "training": parts.Curve(curves.step, curves.loss, "accent"),
+        "held out": parts.Curve(curves.step, curves.held_out, colours.SECOND_INK, dashed=True),
+    }
+    return {name: line for name, line in lines.items() if (line.values > 0).any()}
 
 
 VIEW = View(

@@ -2,15 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor
 
+from ctn_gui.solvers.base import learning_rate_option
 from ctn_gui.solvers.objective import Objective
-from ctn_gui.solvers.paper.descent import PAPER_ADAM, DescentSolver, network_rate_option
+from ctn_gui.solvers.paper.descent import (
+    PAPER_ADAM,
+    DescentSolver,
+    first_layer_factor_option,
+    network_rate_option,
+)
 from ctn_gui.solvers.paper.networks import CoreNetworks
+from ctn_gui.solvers.paper.record import Record
 from ctn_gui.solvers.paper.step_basis import PlainBasis
 from ctn_gui.solvers.paper.views import network_inspection
 from ctn_gui.solvers.problem import Problem, Step
@@ -23,12 +29,15 @@ class CoreTensorNetwork(DescentSolver):
     name = "ctn"
     title = "CTN"
     summary = "Nine networks, shared by all the pictures, learn to emit the cores (Algorithm 2)."
-    paper_settings: ClassVar = {**PAPER_ADAM, "network_rate": 1e-4}
+    paper_settings: ClassVar = {**PAPER_ADAM, "network_rate": 1e-4, "first_layer_factor": 1.0}
     pictures_only = True
     inspection = network_inspection(pretrained=False)
     shared_memory = CoreNetworks.SHARED_BYTES
 
-    network_rate: float = network_rate_option(2e-4)
+    # Main and bias cores are added, so the picture goes to whichever takes the larger steps.
+    learning_rate: float | Literal["auto"] = learning_rate_option(3e-4)
+    network_rate: float = network_rate_option(6e-3)
+    first_layer_factor: float = first_layer_factor_option(0.1)
 
     def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
         packing = self.packing(problem.shape)
@@ -36,17 +45,21 @@ class CoreTensorNetwork(DescentSolver):
         basis = self.basis(packing, problem.data.device)
         bias = problem.data.new_zeros(len(problem.data), basis.size)  # B
         loss = Objective(problem, packing, self.smoothness)
-        adam = self.optimiser(packing, bias, (networks.theta, self.network_rate))
+        adam = self.optimiser(
+            packing, bias, *networks.groups(self.network_rate, self.first_layer_factor)
+        )
 
         def step() -> tuple[Tensor, ...]:
-            main, seen = networks(), networks.first.snapshot()  # f(θ, T)
+            main, theta = networks()  # f(θ, T), and a copy of θ to look at
             cores = main.detach() + basis.to_cores(bias)  # Eq. 7
             errors, gradient = loss(cores)  # Eq. 5
-            adam.step([basis.to_coordinates(gradient), *networks.gradient(main, gradient)])  # Eq. 8
-            return errors, cores, main.detach(), seen
+            of_theta = networks.gradient(main, gradient)
+            adam.step([basis.to_coordinates(gradient), *of_theta])  # Eq. 8
+            return errors, cores, main.detach(), theta, networks.flat(of_theta)
 
-        for errors, cores, main, seen in repeated(step, adam):
-            yield Step(errors.clone(), partial(networks.model, cores, main, seen))
+        record = Record(networks, packing)
+        for errors, *state in repeated(step, adam):
+            yield Step(errors.clone(), record.models(*state))
 
     def networks(self, problem: Problem, packing: Packing, rng: torch.Generator) -> CoreNetworks:
         return CoreNetworks.random(problem, packing, self.seed, rng)

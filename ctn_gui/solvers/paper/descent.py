@@ -1,12 +1,14 @@
 """What the paper's three algorithms share: their options, and Adam."""
 
 import math
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor
 
+from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import option
 from ctn_gui.solvers.base import (
     IterativeSolver,
@@ -15,7 +17,7 @@ from ctn_gui.solvers.base import (
     rank_option,
     tolerance_option,
 )
-from ctn_gui.solvers.layouts import Folded, Layout
+from ctn_gui.solvers.layouts import MOST_SHIFTS, Folded, Layout
 from ctn_gui.tensor.adam import Adam
 from ctn_gui.tensor.packing import KINDS, Kind, Packing
 
@@ -28,12 +30,18 @@ PAPER_ADAM = {
     "tolerance": 1e-6,
     "hold_out": 0.0,
     "smoothness": 0.0,
+    "shifts": 1,
 }
 
 
 def network_rate_option(default: float) -> Any:
     text = "Adam's step size for the core networks; Step size is that of the bias cores."
     return option(default, text, low=0, high=1, label="Network step size")
+
+
+def first_layer_factor_option(default: float) -> Any:
+    text = "Multiplies Network step size for the first layer and, if below 1, for the last bias."
+    return option(default, text, low=0, high=1000)
 
 
 def beta_option(default: float, number: Literal[1, 2]) -> Any:
@@ -47,6 +55,7 @@ def beta_option(default: float, number: Literal[1, 2]) -> Any:
 @dataclass(frozen=True, kw_only=True)
 class DescentSolver(IterativeSolver):
     family: ClassVar[str] = "Core Tensor Networks"
+    best_settings: ClassVar = {"rank": 24, "smoothness": 0.03, "shifts": 8, "max_iterations": 200}
     check_every: ClassVar[int] = 10
     # The automatic step size, and the rank above which it must shrink to stay stable.
     usual_rate: ClassVar[float] = 0.06
@@ -71,10 +80,31 @@ class DescentSolver(IterativeSolver):
         low=0,
         high=10,
     )
+    shifts: int = option(
+        1,
+        "Average this many shifted foldings: it removes the blocks, at that many times the work.",
+        low=1,
+        high=MOST_SHIFTS,
+    )
+    bonds: str = option(
+        "",
+        "A rank for each bond in place of Rank, from the one after the first core on, such as"
+        " 4-8-12-12-12-8-4-3-3; a train has one fewer.",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.bond_ranks and (self.format == "cp" or self.rank == "auto"):
+            raise InputError("Bonds are for a ring or a train, and not for the rank auto.")
+
+    @property
+    def bond_ranks(self) -> tuple[int, ...]:
+        rank = replace(self.options()["rank"], label="A rank in Bonds", automatic=False)
+        return tuple(int(rank.parse(each)) for each in re.findall(r"[^-,\s]+", self.bonds))
 
     @property
     def layout(self) -> Layout:
-        return Folded()
+        return Folded(shifts=self.shifts)
 
     def optimiser(
         self, packing: Packing, cores: Tensor, *others: tuple[list[Tensor], float]
@@ -93,7 +123,10 @@ class DescentSolver(IterativeSolver):
 
     def packing(self, shape: tuple[int, ...]) -> Packing:
         assert self.rank != "auto"
-        return Packing(self.format, shape, self.rank)
+        bonds, count = self.bond_ranks, len(shape) - (self.format == "train")
+        if bonds and len(bonds) != count:
+            raise InputError(f"This {self.format} has {count} bonds, and Bonds gives {len(bonds)}.")
+        return Packing(self.format, shape, max(bonds, default=self.rank), bonds)
 
     def memory(self, shape: tuple[int, ...]) -> int:
         return 4 * self.packing(shape).working_size + super().memory(shape)

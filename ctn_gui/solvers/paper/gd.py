@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ctn_gui.solvers.base import tensor_option
-from ctn_gui.solvers.layouts import Folded, Layout, Whole
+from ctn_gui.solvers.layouts import Layout, Whole
 from ctn_gui.solvers.objective import Objective
 from ctn_gui.solvers.paper.descent import PAPER_ADAM, DescentSolver
 from ctn_gui.solvers.problem import Problem, Step
@@ -41,4 +41,4 @@ class GradientDescent(DescentSolver):
 
     @property
     def layout(self) -> Layout:
-        return Folded() if self.tensor == "folded" else Whole()
+        return super().layout if self.tensor == "folded" else Whole()

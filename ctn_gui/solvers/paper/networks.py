@@ -4,6 +4,7 @@ Each is 49,152 → 16 → 32 → 32 → one core, with ELU between the layers.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cache, lru_cache
 from typing import Self
@@ -13,7 +14,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ctn_gui.core.cores import Array, Cores
+from ctn_gui.core.cores import Array
 from ctn_gui.solvers.problem import Problem
 from ctn_gui.tensor.packing import Packing
 from ctn_gui.tensor.products import matmul
@@ -26,7 +27,9 @@ INPUT_SHAPE = (128, 128, 3)
 INPUTS = math.prod(INPUT_SHAPE)
 FIRST_LAYER_SHAPE = (CORES, UNITS, *INPUT_SHAPE)
 # Adam moves each of a unit's 49,152 weights by a full step, so the input has to be small.
-_INPUT_GAIN = 0.05
+INPUT_GAIN = 0.05
+# The dense layer is too large to copy at each step. This stride meets every row and colour.
+_SAMPLE_STRIDE = 191
 
 
 # Runs that start from the same weights share one array, in memory and in a project file.
@@ -34,7 +37,7 @@ _shared_starts: WeakValueDictionary[int, Array] = WeakValueDictionary()
 
 
 class CoreNetworks:
-    """θ, with a batch of pictures for its input. Call it for the main cores, B × size."""
+    """θ, with a batch of pictures for its input. Its main cores are B × size."""
 
     # The first layer, with its start, its gradient and Adam's two moments.
     SHARED_BYTES = 4 * 6 * CORES * UNITS * INPUTS
@@ -48,26 +51,38 @@ class CoreNetworks:
         inputs = network_input(*map(problem.layout.arrays, (problem.data, problem.weights)))
         self.first = (RankOneFirstLayer if len(inputs) == 1 else DenseFirstLayer)(first, inputs)
         self.theta = [self.first.parameter, *map(Tensor.requires_grad_, upper.named().values())]
-        self._upper, self._packing = upper, packing
+        self.upper, self._packing = upper, packing
         start = first.numpy().reshape(FIRST_LAYER_SHAPE)
-        self._start = _shared_starts.setdefault(first.data_ptr(), start)
+        self.first_initial = _shared_starts.setdefault(first.data_ptr(), start)
 
     @classmethod
     def random(cls, problem: Problem, packing: Packing, seed: int, rng: torch.Generator) -> Self:
         return cls(problem, packing, random_first_layer(seed), fresh_layers(problem, packing, rng))
 
-    def __call__(self) -> Tensor:
-        return self._upper.main_cores(self.first(), self._packing)
+    def __call__(self) -> tuple[Tensor, Tensor]:
+        """The main cores; and one vector of θ, as `flat` has it, and the first layer's outputs."""
+        outputs = self.first()
+        state = torch.cat([self.flat(self.theta), outputs.detach().flatten()])
+        return self.upper.main_cores(outputs, self._packing), state
+
+    def groups(self, rate: float, first_factor: float) -> list[tuple[list[Tensor], float]]:
+        """θ with its step sizes. The last bias is no faster than the first layer, or it would be
+        one more bias core, and learn the picture in the networks' place."""
+        first, *middle, last_bias = self.theta
+        return [
+            ([first], rate * first_factor),
+            (middle, rate),
+            ([last_bias], rate * min(1, first_factor)),
+        ]
 
     def gradient(self, main: Tensor, of_cores: Tensor) -> tuple[Tensor, ...]:
         """The loss's gradient on θ, from that on the cores."""
         return torch.autograd.grad((main * of_cores).sum(), self.theta)
 
-    def model(self, cores: Tensor, main: Tensor, snapshot: Tensor, row: int) -> Cores:
-        mains = enumerate(self._packing.split_one(main[row]), 1)
-        learned = {f"main_core_{number}": core for number, core in mains}
-        learned |= {"first_initial": self._start, **self.first.learned(snapshot)}
-        return Cores(self._packing.kind, self._packing.split_one(cores[row]), learned)
+    def flat(self, theta: Sequence[Tensor]) -> Tensor:
+        """A copy of θ, or of its gradient, with only `first.sample` of the first layer."""
+        first, *upper = (each.detach() for each in theta)
+        return torch.cat([each.flatten() for each in (self.first.sample(first), *upper)])
 
 
 def fresh_layers(problem: Problem, packing: Packing, rng: torch.Generator) -> "UpperLayers":
@@ -81,7 +96,7 @@ def network_input(values: Tensor, known: Tensor) -> Tensor:
         planes = (part.permute(2, 0, 1)[None].float() for part in (picture, where))
         small = F.avg_pool2d(rough_fill(*planes), 2)[0].permute(1, 2, 0)
         inputs.append(small.expand(INPUT_SHAPE).flatten())
-    return _INPUT_GAIN * (torch.stack(inputs) - 0.5)
+    return INPUT_GAIN * (torch.stack(inputs) - 0.5)
 
 
 @lru_cache(maxsize=1)
@@ -134,18 +149,21 @@ class UpperLayers:
         hidden = F.elu(torch.baddbmm(self.second_bias, hidden, self.second))
         hidden = F.elu(torch.baddbmm(self.third_bias, hidden, self.third))
         # One product of every network with every column, most of it unused, beats nine small ones.
-        owners = _owners(packing, hidden.device).expand(1, hidden.shape[1], -1)
+        owners = owners_of(packing, hidden.device).expand(1, hidden.shape[1], -1)
         return (hidden @ self.last).gather(0, owners).squeeze(0) + self.last_bias
 
 
 @cache
-def _owners(packing: Packing, device: torch.device) -> Tensor:
+def owners_of(packing: Packing, device: torch.device) -> Tensor:
     """For each number in the cores, the core that it belongs to."""
     return torch.arange(CORES).repeat_interleave(torch.tensor(packing.core_sizes)).to(device)
 
 
 class DenseFirstLayer:
     """The first layer as the paper has it: one matrix, shared by all the pictures."""
+
+    # The weights' RMS gradient over that of `parameter`.
+    gradient_scale = 1.0
 
     def __init__(self, initial: Tensor, inputs: Tensor) -> None:
         self.inputs = inputs
@@ -155,11 +173,11 @@ class DenseFirstLayer:
     def __call__(self) -> Tensor:
         return matmul(self.inputs, self.parameter.T)
 
-    def snapshot(self) -> Tensor:
-        """Nothing: it is too large to copy at each step, so its models all show the latest."""
-        return self.inputs[:0, 0]
+    def sample(self, like_parameter: Tensor) -> Tensor:
+        return like_parameter[:, ::_SAMPLE_STRIDE]
 
-    def learned(self, snapshot: Tensor) -> dict[str, Array]:
+    def learned(self, sample: Tensor) -> dict[str, Array]:
+        """Its models all show the latest weights."""
         return {"first_change": self._change}
 
     def _change(self) -> Tensor:
@@ -177,15 +195,16 @@ class RankOneFirstLayer:
         self.inputs = inputs
         self._start = F.linear(inputs, initial.to(inputs))
         self._length = inputs.abs().sum()
+        self.gradient_scale = inputs.square().mean().sqrt() / self._length.clamp(min=1e-12)
         self._direction = inputs[0].sign().cpu().numpy().reshape(INPUT_SHAPE)
         self.parameter = torch.zeros_like(self._start).requires_grad_()
 
     def __call__(self) -> Tensor:
         return torch.addcmul(self._start, self.parameter, self._length)
 
-    def snapshot(self) -> Tensor:
-        return self.parameter.detach().clone()
+    def sample(self, like_parameter: Tensor) -> Tensor:
+        return like_parameter
 
-    def learned(self, snapshot: Tensor) -> dict[str, Array]:
-        shift = snapshot.view(CORES, UNITS).clone()
+    def learned(self, sample: Tensor) -> dict[str, Array]:
+        shift = sample.view(CORES, UNITS).clone()
         return {"first_shift": shift, "first_direction": self._direction}

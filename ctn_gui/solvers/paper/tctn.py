@@ -4,16 +4,20 @@ import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import torch
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import option
 from ctn_gui.learning.training import Training
-from ctn_gui.solvers.base import max_iterations_option, weights_option
+from ctn_gui.solvers.base import learning_rate_option, max_iterations_option, weights_option
 from ctn_gui.solvers.paper.ctn import CoreTensorNetwork
-from ctn_gui.solvers.paper.descent import beta_option, network_rate_option
+from ctn_gui.solvers.paper.descent import (
+    beta_option,
+    first_layer_factor_option,
+    network_rate_option,
+)
 from ctn_gui.solvers.paper.networks import CoreNetworks, fresh_layers
 from ctn_gui.solvers.paper.step_basis import PlainBasis
 from ctn_gui.solvers.paper.training import MetaTraining
@@ -30,6 +34,7 @@ class TransferredNetwork(CoreTensorNetwork):
     title = "tCTN"
     summary = "CTN pretrained on other photographs, so it needs far fewer steps (Algorithm 3)."
     paper_settings: ClassVar = {**CoreTensorNetwork.paper_settings, "learned_basis": False}
+    best_settings: ClassVar = {**CoreTensorNetwork.best_settings, "max_iterations": 100}
     training_settings = ("gamma", "rank")
     inspection = network_inspection(pretrained=True)
     usual_rate = 0.1
@@ -37,6 +42,8 @@ class TransferredNetwork(CoreTensorNetwork):
 
     max_iterations: int = max_iterations_option(150)
     network_rate: float = network_rate_option(1e-5)
+    first_layer_factor: float = first_layer_factor_option(40.0)
+    learning_rate: float | Literal["auto"] = learning_rate_option()
     beta1: float = beta_option(0.75, 1)
     beta2: float = beta_option(0.7, 2)
     learned_basis: bool = option(

@@ -67,10 +67,8 @@ class PretrainedLayers:
         return UpperLayers(**{name: self.tensors[_key(head, name)] for name in UpperLayers.names()})
 
     def head_for(self, packing: Packing) -> Packing | None:
-        fitting = (
-            each for each in self.heads if each.kind == packing.kind and each.rank <= packing.rank
-        )
-        return next(fitting, None)
+        alike = (each for each in self.heads if each.kind == packing.kind)
+        return next((each for each in alike if each.rank <= packing.least_rank), None)
 
     def basis(self, packing: Packing, device: torch.device) -> PlainBasis:
         if (head := self.head_for(packing)) is None:

@@ -7,7 +7,9 @@ from typing import Self
 import numpy as np
 
 from ctn_gui.core.cores import Array, Cores
-from ctn_gui.core.pixels import Floats
+from ctn_gui.core.data import Data
+from ctn_gui.core.metrics import psnr
+from ctn_gui.core.pixels import Floats, from_unit, to_unit
 from ctn_gui.inspection import colours, parts
 from ctn_gui.inspection.choices import Changes, Choices
 from ctn_gui.inspection.figure import Box, Figure
@@ -17,6 +19,7 @@ from ctn_gui.inspection.view import Control, NothingToShow
 from ctn_gui.inspection.views.weights import VIEW, mode_control, scale_control, tile_hint
 from ctn_gui.solvers.tiled.network import PLANES, STRIDE
 from ctn_gui.solvers.tiled.texture_view import TEXTURE_VIEW
+from ctn_gui.tensor.pyramid import fill_smoothly
 
 _SPREAD = 3
 _TITLES = {
@@ -200,8 +203,17 @@ def _draw_side(
     figure.text(note, text, "muted", 0.85, align="left", wrap=True)
 
 
+def _rough_psnr(run: Snapshot) -> float:
+    """The score of the smooth fill that the network starts from."""
+    values = to_unit(run.subject.given).copy()
+    if run.subject.missing is not None:
+        fill_smoothly(values, run.subject.missing)
+    return psnr(from_unit(values, run.subject.picture.dtype), Data(run.subject.picture))
+
+
 INSPECTION = Inspection(
     views=(replace(VIEW, draw=_draw, controls=_controls), TEXTURE_VIEW),
+    figures={"rough_psnr": _rough_psnr},
     miniature=_draw_miniature,
     arrays=_arrays,
     cores_title="One tile's ring",

@@ -14,15 +14,18 @@ from ctn_gui.document import edits
 from ctn_gui.gui.features.lessons.director import Highlight
 from ctn_gui.gui.features.lessons.player import own_folder
 
-# For each lesson, the right answer of each of its questions, counting from 1.
+# For each lesson, the right answer of each of its questions, counting from 1. In the
+# order of the course.
 RIGHT_ANSWERS = {
     1: [1, 1, 3, 1],
     2: [3, 2, 2, 2],
     3: [2, 2, 1],
     4: [1, 2, 2],
     5: [1, 2, 1, 2],
+    10: [1, 2, 2],
+    7: [2, 2, 2, 2],
+    11: [1, 2, 2, 2],
     6: [1, 2, 2, 2],
-    7: [2, 2, 1, 2],
     8: [1, 2, 2],
     9: [2, 2, 2, 2],
 }
@@ -63,14 +66,14 @@ class Student:
         return [action for action in menu.actions() if re.match(r"&?\d", action.text())]
 
     def start(self, number):
-        self.entries()[number - 1].trigger()
+        next(each for each in self.entries() if re.match(rf"&?{number} ", each.text())).trigger()
         self.user.settle()
         return self.player.attempt
 
     def start_own(self, text):
         own_folder().mkdir(parents=True, exist_ok=True)
         (own_folder() / "mine.toml").write_text(text, encoding="utf-8")
-        return self.start(10)
+        return self.start(12)
 
     def words(self):
         return "\n".join(each.accessibleName() for each in self.panel.step.findChildren(QLabel))
@@ -238,7 +241,7 @@ def test_a_faulty_lesson_gives_one_message(student, old, new, message):
     if student.start_own(SHORT.replace(old, new)):
         assert student.answer(1) is None
     assert len(student.user.seen) == 1 and message in student.user.seen[0]
-    assert len(student.entries()) == 10 and student.start(1).lesson.path.name.startswith("01")
+    assert len(student.entries()) == 12 and student.start(1).lesson.path.name.startswith("01")
 
 
 def test_the_command_line_starts_a_lesson_on_a_file(student, photo):
@@ -248,12 +251,12 @@ def test_the_command_line_starts_a_lesson_on_a_file(student, photo):
     assert student.controller.image.shape == (256, 256, 3)
     student.app.start(argparse.Namespace(files=[], lesson="0"))
     student.user.settle()
-    assert "There is no lesson 0; they go from 1 to 9." in student.user.seen[0]
+    assert "There is no lesson 0; they go from 1 to 11." in student.user.seen[0]
 
 
 def test_controls_have_names_and_tab_reaches_them(student):
     student.start_own(SHORT)
-    assert student.entries()[-1].text() == "10  Mine && <b>yours</b>"
+    assert student.entries()[-1].text() == "12  Mine && <b>yours</b>"
     panel, reached = student.panel, set()
     for _ in range(40):
         student.press(Qt.Key.Key_Tab)

@@ -3,17 +3,22 @@ import itertools
 import numpy as np
 import pytest
 import torch
-from ctn_gui.solvers.training import Photographs
 from plain_ctn import plain_losses
 from skimage import data
 
 import ctn_gui
 from ctn_gui.core.cores import contract_ring
+from ctn_gui.core.errors import InputError
 from ctn_gui.core.folding import fold, unfold
+from ctn_gui.inspection.snapshot import Inspected, Snapshot
+from ctn_gui.learning.photographs import Photographs
 from ctn_gui.solvers.layouts import Folded
+from ctn_gui.solvers.objective import Objective
 from ctn_gui.solvers.paper import CoreTensorNetwork
 from ctn_gui.solvers.paper.training import MetaTraining
+from ctn_gui.solvers.paper.views import figures
 from ctn_gui.solvers.problem import Problem
+from ctn_gui.tensor.packing import Packing
 
 PHOTOS = [data.astronaut()[::2, ::2], data.coffee()[:256, 150:406]]
 MISSING = ctn_gui.make_mask((256, 256, 3), 0.9, "channels")
@@ -25,7 +30,9 @@ def test_ctn_has_the_losses_of_a_plain_transcription(pictures, steps):
     clean = torch.tensor(np.stack([fold(photo) for photo in PHOTOS[:pictures]])) / 255
     problem = Problem(data=clean * observed, observed=observed, layout=Folded())
     # Most of the change goes through the networks, so that a fault in them would show.
-    solver = CoreTensorNetwork(decay=False, learning_rate=1e-4, network_rate=3e-4)
+    solver = CoreTensorNetwork(
+        decay=False, learning_rate=1e-4, network_rate=3e-4, first_layer_factor=0.5
+    )
     ours = (step.errors[0] for step in solver.iterate(problem, torch.Generator().manual_seed(0)))
     fast, plain = (
         torch.stack(list(itertools.islice(losses, steps)))
@@ -50,6 +57,54 @@ def test_the_shipped_weights_give_tctn_a_head_start(options):
         for name in ("gd", "tctn")
     )
     assert tctn > gd + 1
+
+
+def figures_of(algorithm, **options):
+    result = ctn_gui.experiment(PHOTOS[0], MISSING, algorithm=algorithm, **options)
+    run = Snapshot.of_result(Inspected(picture=PHOTOS[0], given=PHOTOS[0]), result)
+    return result.scores.psnr, figures.share(run), figures.first_change(run)
+
+
+def test_by_default_the_networks_carry_ctns_picture():
+    psnr, share, _ = figures_of("ctn", iterations=150)
+    by_bias, its_share, _ = figures_of("ctn", iterations=150, learning_rate="auto", network_rate=0)
+    assert share >= 0.8 and its_share < 0.1
+    assert psnr > by_bias - 0.2
+
+
+def test_by_default_tctns_first_layer_changes():
+    psnr, _, change = figures_of("tctn")
+    held, _, no_change = figures_of("tctn", network_rate=0)
+    assert change >= 0.15 and no_change == 0
+    assert psnr > held - 0.2
+
+
+def test_shifted_foldings_are_averaged_in_place():
+    picture, missing = PHOTOS[0][:200, :230], MISSING[:200, :230]
+    options = {"algorithm": "gd", "rank": 5, "iterations": 60, "smoothness": 0.03}
+    one, three = (ctn_gui.experiment(picture, missing, shifts=n, **options) for n in (1, 3))
+    assert three.scores.psnr > one.scores.psnr + 0.3
+    assert three.parameters == 3 * one.parameters and not three.notices
+    assert np.array_equal(three.pixels[~missing], picture[~missing])
+
+
+def test_smoothness_does_not_join_a_shifted_pictures_opposite_edges():
+    layout, packing = Folded(shifts=2), Packing("ring", (4,) * 8 + (1,), 1)
+    ramp = np.add.outer(*[np.arange(256, dtype=np.float32)] * 2)[..., None]
+    data = torch.tensor(np.stack([layout.tensor(ramp, offset) for offset in layout.offsets]))
+    objective = Objective(Problem(data=data, layout=layout), packing, 1.0)
+    assert objective._roughness(data, slice(None)).abs().max() == 2
+
+
+@pytest.mark.parametrize("algorithm", ["gd", "ctn", "tctn"])
+def test_each_bond_can_have_its_own_rank(algorithm):
+    options = {"algorithm": algorithm, "iterations": 10}
+    result = ctn_gui.experiment(PHOTOS[0], MISSING, bonds="2-4-6-6-6-5-4-3-3", **options)
+    assert result.internals.ranks == (2, 4, 6, 6, 6, 5, 4, 3, 3)
+    assert result.curves.loss[-1] < result.curves.loss[0]
+    for bonds, cause in (("4-4", "has 9 bonds"), ("4-x", "whole number")):
+        with pytest.raises(InputError, match=cause):
+            ctn_gui.experiment(PHOTOS[0], MISSING, bonds=bonds, **options)
 
 
 def test_tctn_says_when_no_last_layer_is_pretrained():

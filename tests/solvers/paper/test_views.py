@@ -122,7 +122,7 @@ def test_every_view_draws_odd_pictures_in_little_room(see, run, layer, shape):
     snapshot = run(layer, shape)
     floats = np.where(snapshot.pixels == 7, np.nan, snapshot.pixels / 200).astype(np.float32)
     subject = replace(snapshot.subject, picture=floats, given=floats, missing=np.isnan(floats))
-    for view in (*views.of_method("ctn"), "glance"):
+    for view in (*views.GENERIC, "bias", "glance"):
         for size in ((150, 90), (500, 290)):
             figure = see(replace(snapshot, subject=subject), size, view=view, core=20).figure
             assert not figure.absent

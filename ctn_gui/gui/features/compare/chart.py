@@ -12,6 +12,7 @@ _EMPTY = "The runs' curves appear here, over one another."
 _ACROSS = {
     "step": ("Step", "Overlay the curves by step."),
     "seconds": ("Seconds", "Overlay the curves by the solver's time."),
+    charts.PARAMETERS: ("Size", "Each run's result against its number of parameters."),
     charts.SWEEP: ("Setting", "Each run's result against the swept setting."),
 }
 
@@ -47,7 +48,8 @@ class ChartPanel(QWidget):
     def colours(self) -> list[int]:
         """For each entry, the series of the line that it is part of."""
         labels = charts.line_labels(self._comparison, self.against.value)
-        return list(map(list(dict.fromkeys(labels)).index, labels))
+        series = charts.colours(self._comparison, self.against.value)
+        return [series[label] for label in labels]
 
     def show_comparison(self, comparison: Comparison, chosen: int | None) -> None:
         """The line of the entry at index `chosen` stands out."""

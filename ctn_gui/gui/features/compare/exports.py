@@ -34,7 +34,7 @@ class ComparisonExports(QObject):
         self._save("Export the table", "comparison.csv", {"CSV": [".csv"]})
 
     def save_plot(self, axes: tuple[str, str]) -> None:
-        kinds = {"PNG": [".png"], "SVG": [".svg"]}
+        kinds = {"PNG": [".png"], "SVG": [".svg"], "PDF": [".pdf"]}
         self._save("Export the plot", "{}-by-{}.png".format(*axes), kinds, axes)
 
     def save_page(self) -> None:

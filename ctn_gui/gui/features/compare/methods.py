@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QListView, QWidget
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Value
 from ctn_gui.core.task import DEFAULT_ALGORITHM, Method
+from ctn_gui.document.samples import for_own_pictures
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.engine import Engine
 from ctn_gui.gui.widgets import messages, ui
@@ -68,7 +69,7 @@ class MethodList(QListView):
         self._follow_document()
 
     def _follow_document(self) -> None:
-        method = self._controller.document.method
+        method = for_own_pictures(self._controller.document.method)
         fresh = method != self._followed and not self._controller.session.scratch
         if fresh and method.algorithm in self.items:
             self._followed = method

@@ -25,7 +25,7 @@ from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.theme import theme
 from ctn_gui.report.charts import SWEEP
-from ctn_gui.report.comparison import Entry, EntryState
+from ctn_gui.report.comparison import Comparison, Entry, EntryState
 
 _MOST_NOTICES = 3
 
@@ -43,6 +43,9 @@ class ComparePage(Page):
         self.grid = ResultGrid(controller.look, shell.zooms)
         self.chart = ChartPanel()
         self.table = ScoreTable()
+        self.means = ScoreTable()
+        self.means.setAccessibleName("Means over the seeds")
+        self.means.hide()
         self.zoomed = self.grid.views[0]
         self._add_actions()
         self._arrange()
@@ -120,7 +123,7 @@ class ComparePage(Page):
         add("&Web page…", tip, exports.save_page, empty)
         add("&Table as CSV…", "Every figure, at full precision.", exports.save_table, empty)
         tip = "The plot that is shown."
-        add("&Plot as PNG or SVG…", tip, lambda: exports.save_plot(self.chart.axes), empty)
+        add("&Plot as PNG, SVG or PDF…", tip, lambda: exports.save_plot(self.chart.axes), empty)
         add, tip = self._shell.menus.loose().add, "Look closely at this run, or save its result."
         show = partial(self._with_run, self._open)
         self.open_run = add("Show on the Restore page", tip, show, no_run, icon="image-outline")
@@ -134,7 +137,7 @@ class ComparePage(Page):
         buttons = (ui.action_button(each, True) for each in (self.open_run, self.copy_command))
         self._actions = ui.holder(ui.row(self._summary, *buttons, self.export))
         self.clutter = [self._actions]
-        scores = ui.holder(ui.column(self._actions, self.table, spacing=3))
+        scores = ui.holder(ui.column(self._actions, self.means, self.table, spacing=3))
         self._across = _splitter(Qt.Orientation.Horizontal, {self.grid: 560, self.chart: 430})
         self._down = _splitter(Qt.Orientation.Vertical, {self._across: 400, scores: 220})
         results = ui.column(self.notice, (self._down, 1), margin=(4, 4, 6, 4), spacing=4)
@@ -241,6 +244,9 @@ class ComparePage(Page):
         self.setup.show_state(self._comparisons.running, self._obstacle())
         self._show_progress()
         self.table.show_comparison(comparison)
+        self.means.setVisible(comparison.repeated)
+        if comparison.repeated:
+            self.means.show_comparison(Comparison(comparison.means(), comparison.has_truth))
         selected = self._selected_place()
         self.chart.show_comparison(comparison, self.table.selected)
         self.table.show_colours(self.chart.colours())

@@ -67,8 +67,13 @@ class Setup(QWidget):
         return chosen
 
     def chosen_sweep(self, engine: Engine) -> dict[str, tuple[Value, ...]]:
-        name = self.sweep.currentData()
-        return {name: sweep.parse_list(_option(engine, name), self.values.text())} if name else {}
+        chosen: dict[str, tuple[Value, ...]] = {}
+        if name := self.sweep.currentData():
+            chosen[name] = sweep.parse_list(_option(engine, name), self.values.text())
+        if self.repeats.value() > 1:
+            first = self.seed.value()
+            chosen[sweep.SEED] = tuple(range(first, first + self.repeats.value()))
+        return chosen
 
     def training(self, workspace: Callable[[], Path]) -> GammaTraining | None:
         if self.sweep.currentData() != "gamma" or (folder := self.folder.path) is None:
@@ -96,7 +101,11 @@ class Setup(QWidget):
         self.steps = _shared_number("Steps", "Exactly this many steps for all that iterate.", 10**6)
         self.seed = _shared_number("Seed", "Every method starts from this seed.", 2**31 - 1)
         self.seed.setSpecialValueText("")
-        self._shared = forms.form_layout(self.rank, self.steps, self.seed)
+        tip = "Repeat it all with this many seeds in a row, for the mean and standard deviation."
+        self.repeats = _shared_number("Repeats", tip, sweep.MOST_VALUES)
+        self.repeats.setSpecialValueText("")
+        self.repeats.setMinimum(1)
+        self._shared = forms.form_layout(self.rank, self.steps, self.seed, self.repeats)
         tip = "Start each method from the settings that its paper states, not the tuned ones."
         self.paper = ui.check("Paper settings", tip)
         heading = ui.step_heading(2, "Methods", None, edit)

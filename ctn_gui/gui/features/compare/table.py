@@ -83,7 +83,7 @@ class ScoreTable(QTreeWidget):
 
     def show_comparison(self, comparison: Comparison) -> None:
         entries, columns = comparison.entries, comparison.columns
-        layout = columns, [entry.label for entry in entries], self.font()
+        layout = columns, [(entry.label, bool(entry.spread)) for entry in entries], self.font()
         with QSignalBlocker(self):
             if layout != self._layout:
                 self._layout = layout
@@ -132,7 +132,8 @@ class ScoreTable(QTreeWidget):
             if figure.better > 0:  # the first click puts the best on top
                 role = Qt.ItemDataRole.InitialSortOrderRole
                 self.headerItem().setData(column, role, Qt.SortOrder.DescendingOrder.value)
-            widest = max(map(metrics.horizontalAdvance, (f"▲ {figure.axis}", "0.00000")))
+            sample = "0.0000 ± 0.0000" if any(e.spread for e in comparison.entries) else "0.00000"
+            widest = max(map(metrics.horizontalAdvance, (f"▲ {figure.axis}", sample)))
             self.setColumnWidth(column, widest + 14)
         self.addTopLevelItems(list(self._rows))
         widths = [metrics.horizontalAdvance(entry.label) for entry in comparison.entries]
@@ -145,7 +146,8 @@ class ScoreTable(QTreeWidget):
         muted = QBrush(QColor(theme().colours.muted))
         for column, (key, winner) in enumerate(zip(columns, bests, strict=True), 1):
             value = entry.figures.get(key)
-            row.setText(column, METRICS[key].text(value) if ended or value is not None else "")
+            text = METRICS[key].text(value, entry.spread.get(key))
+            row.setText(column, text if ended or value is not None else "")
             font = self.font()
             font.setBold(
                 entry.state is EntryState.FINISHED and value is not None and value == winner

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import QApplication
 from ctn_gui.core.errors import InputError
 from ctn_gui.document import project
 from ctn_gui.document.model import Document, Image
-from ctn_gui.document.samples import SAMPLES, sample
+from ctn_gui.document.samples import FIRST_METHOD, SAMPLES, for_own_pictures, sample
 from ctn_gui.document.session import Session
 from ctn_gui.gui.features.files import recent
 from ctn_gui.gui.features.files.projects import Projects
@@ -66,7 +66,9 @@ class Files(QObject):
             self._controller.when_idle(self._open_beside_recovered)
             return
         if not self._handed:
-            self._controller.open_session(Session(Document(images=(sample(),))))
+            self._controller.open_session(
+                Session(Document(images=(sample(),), method=FIRST_METHOD))
+            )
         self._open_handed()
 
     def open_from_desktop(self, path: Path) -> None:
@@ -170,6 +172,7 @@ class Files(QObject):
             ):
                 # Only the untouched sample of the first start is here, and it gives way.
                 controller.open_session(Session(replace(controller.document, images=())))
+            controller.set_method(for_own_pictures(controller.document.method))
             controller.add_images(*opened)
             for image in opened:
                 if image.source:

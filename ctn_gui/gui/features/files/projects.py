@@ -17,6 +17,7 @@ from ctn_gui.document.project import (
     save_project,
     stamp_of,
 )
+from ctn_gui.document.samples import for_own_pictures
 from ctn_gui.document.session import Session
 from ctn_gui.gui.features.files import recent
 from ctn_gui.gui.model.controller import Controller
@@ -61,7 +62,8 @@ class Projects(QObject):
         self._controller.when_idle(partial(self._ask_to_leave, then))
 
     def new(self) -> None:
-        self.leave(lambda: self._enter(Session(Document(method=self._controller.document.method))))
+        method = for_own_pictures(self._controller.document.method)
+        self.leave(lambda: self._enter(Session(Document(method=method))))
 
     def open(self, path: Path) -> None:
         """Read it first, so that nobody gives up their work for a file that cannot be opened."""

@@ -10,6 +10,7 @@ from ctn_gui.gui.model.jobs import Job, Lane
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import messages
 from ctn_gui.inspection import export
+from ctn_gui.storage.figures import FIGURE_FORMATS
 
 
 class InspectionExports:
@@ -17,7 +18,7 @@ class InspectionExports:
         self._shell, self._inspector, controller = shell, inspector, inspector.controller
         self.lane = Lane(controller.jobs)  # its own, as an animation takes long
         self.menu = shell.menus.loose()
-        add, tip = self.menu.add, "Save the Inspect page's view as a picture."
+        add, tip = self.menu.add, "Save the Inspect page's view as PNG, SVG or PDF."
         self.view = add("Export the view…", tip, self._save_view, controller.why_no_image)
         tip = "Save them as a NumPy archive."
         self.weights = add("Export weights and cores…", tip, self._save_weights, self._why_no_cores)
@@ -30,10 +31,11 @@ class InspectionExports:
         return None if cores else "Run a method that has cores first."
 
     def _save_view(self) -> None:
-        if snapshot := self._inspector.snapshot:
+        if snapshot := self._inspector.paired:
             choices = self._inspector.choices
             write = partial(export.write_view, snapshot=snapshot, choices=choices)
-            self._save(Job("Export the view"), f"{choices.view}.png", {"PNG": (".png",)}, write)
+            kinds = {kind.upper(): (f".{kind}",) for kind in FIGURE_FORMATS}
+            self._save(Job("Export the view"), f"{choices.view}.png", kinds, write)
 
     def _save_weights(self) -> None:
         if snapshot := self._inspector.snapshot:

@@ -1,9 +1,11 @@
 """What is being inspected: the view, the choices within it, and the moment of the run."""
 
+from dataclasses import replace
 from typing import Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from ctn_gui.document.model import Run
 from ctn_gui.gui.features.inspect.recorder import ReplayRecorder
 from ctn_gui.gui.model.controller import Controller, Preview
 from ctn_gui.gui.model.jobs import Lane
@@ -29,6 +31,8 @@ class Inspector(QObject):
         self.choices = Choices()
         self.position: int | None = None  # in `moments`; None is the result, or the live frame
         self.slow_motion = False
+        self.beside_id = ""  # of a run to show beside this one
+        self._paired: tuple[object, Snapshot | None] = (None, None)
         self._preview: Preview | None = None
         self._snapshot: tuple[object, Snapshot | None] = (None, None)
         self._enlarging = Lane(controller.jobs)
@@ -82,10 +86,44 @@ class Inspector(QObject):
             self._snapshot = source, made
         return self._snapshot[1]
 
+    @property
+    def beside(self) -> Run | None:
+        run, controller = self.controller.document.run(self.beside_id), self.controller
+        return run if controller.live or run is not controller.run else None
+
+    def put_beside(self, run_id: str) -> None:
+        self.beside_id = run_id
+        self.changed.emit()
+
+    @property
+    def paired(self) -> Snapshot | None:
+        """`snapshot` with the run beside it, which follows a replay as far as it has one."""
+        own, run = self.snapshot, self.beside
+        if own is None or run is None:
+            self._paired = None, None
+            return own
+        if self._paired[0] != (own, run):
+            step = -1 if own.step is None else own.step
+            reached = [each for each in self.recorder.moments(run) if (each.step or 0) <= step]
+            other = reached[-1] if reached else self._result_of(run)
+            shown = None if self.controller.live else self.controller.run
+            pair = replace(self._named(own, shown), beside=self._named(other, run))
+            self._paired = (own, run), pair
+        return self._paired[1]
+
+    def name_of(self, run: Run) -> str:
+        title, rank = self.controller.title(run.result.method.algorithm), run.result.rank
+        return f"{run.number} · {title}{f', rank {rank}' * bool(rank)} · {run.image.name}"
+
+    def _named(self, snapshot: Snapshot, run: Run | None) -> Snapshot:
+        name = self.name_of(run) if run else ""
+        return replace(snapshot, subject=replace(snapshot.subject, name=name))
+
     def result(self) -> Snapshot | None:
         """The shown run as it ended."""
-        if (run := self.controller.run) is None:
-            return None
+        return self._result_of(run) if (run := self.controller.run) else None
+
+    def _result_of(self, run: Run) -> Snapshot:
         subject = self.recorder.subject(run.image, run.result.method.algorithm)
         return Snapshot.of_result(subject, run.result)
 

@@ -22,7 +22,7 @@ from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import ui
 from ctn_gui.inspection.views import offered
 
-_SHARE_OF_A_RUN = 0.05
+_SHARE_OF_A_RUN = 0.2
 # The least room for a figure, in sizes of text. With less, the page scrolls.
 _LEAST_ROOM = QSize(38, 22)
 
@@ -57,6 +57,9 @@ class InspectPage(Page):
         tip = "Save this view, the weights or the replay."
         export = ui.menu_button("Export", tip, "tray-arrow-down", self.exports.menu)
         self.options = ControlRow(inspector, export)
+        self.beside = ui.Chooser("Beside", "Another run to show beside this one.", narrow=True)
+        self.beside.setMaximumWidth(240)
+        self.beside.chosen.connect(inspector.put_beside)
         self.view = FigureView(inspector, lambda: inspector.choices, _SHARE_OF_A_RUN)
         tip = "With its default settings; yours stay as they are."
         self.remedy = ui.button("Run", tip, self._run_remedy, primary=True)
@@ -68,8 +71,10 @@ class InspectPage(Page):
         self.reading = ui.LiveLabel()
         self.caption = ui.label(wrap=True)
         top = ui.row(self.views, None, (self.runs, 20), export)
-        parts = top, self.options, (self.view, 1), self.reading, self.caption, self.timeline
+        below = ui.row(self.options, None, (self.beside, 20))
+        parts = top, below, (self.view, 1), self.reading, self.caption, self.timeline
         self.setLayout(ui.column(ui.scroller(ui.holder(ui.column(*parts, margin=6, spacing=4)))))
+        self.clutter = [self.runs, self.beside, export]
         self._offer_views()
         self._leave_room()
         shell.layout.add_page(self)
@@ -89,10 +94,13 @@ class InspectPage(Page):
         return {"figure": self.view, "replay": self.timeline}
 
     def lend(self) -> Undo:
-        return [partial(self._choose, asdict(self.inspector.choices)), self.caption.show]
+        inspector = self.inspector
+        beside = partial(inspector.put_beside, inspector.beside_id)
+        return [partial(self._choose, asdict(inspector.choices)), beside, self.caption.show]
 
     def follow(self, cue: Cue) -> None:
         self._choose(asdict(cue.show.choices))
+        self.inspector.put_beside(cue.beside)
         self.inspector.seek(None)
         self.caption.setVisible(cue.answered)
 
@@ -151,12 +159,11 @@ class InspectPage(Page):
         if self.inspector.choices.view in self.views.buttons:
             self.views.set_value(self.inspector.choices.view)
         self._offer_remedy()
-        names, shown = {}, None if controller.live else controller.run
-        for run in controller.document.runs:
-            title, rank = controller.title(run.result.method.algorithm), run.result.rank
-            names[run.id] = (
-                f"{run.number} · {title}{f', rank {rank}' * bool(rank)} · {run.image.name}"
-            )
+        names = {run.id: self.inspector.name_of(run) for run in controller.document.runs}
+        shown, beside = None if controller.live else controller.run, self.inspector.beside
+        others = {id: f"Beside {name}" for id, name in names.items() if not shown or id != shown.id}
+        self.beside.offer({"": "Beside: no other run", **others}, beside.id if beside else "")
+        ui.disable(self.beside, None if others else "There is no other run yet.")
         self.runs.setPlaceholderText("Running…" if controller.live else "No run")
         self.runs.offer(names, shown and shown.id)
         ui.disable(self.runs, None if names else "There are no runs yet.")

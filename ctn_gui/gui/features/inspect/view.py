@@ -167,7 +167,7 @@ class FigureView(QWidget):
         width, height, em = self.width(), self.height(), self.fontInfo().pixelSize()
         # In a large figure, labels of the ordinary size would be lost.
         growth = min(width / (80 * em), height / (42 * em), _LARGEST_TEXT)
-        return self._inspector.snapshot, self._choices(), width, height, round(em * max(1, growth))
+        return self._inspector.paired, self._choices(), width, height, round(em * max(1, growth))
 
     def _is_racing(self) -> bool:
         runner = self._inspector.controller.runner

@@ -63,16 +63,18 @@ class Director:
         controller, step = self._controller, attempt.step
         planned = (*step.recalled, *step.trials)
         places = {each.name: _place(attempt, each, methods.get(each.name)) for each in planned}
-        runs = [attempt.runs[name] for name in places if name in attempt.runs]
         controller.session.history.document = attempt.staged(controller.document)
         controller.select(attempt.image)
-        controller.select_run(runs[-1] if runs and runs[-1].image is attempt.image else None)
+        own = [attempt.runs.get(each.name) for each in planned if not each.sample]
+        last = next(filter(None, reversed(own)), None)
+        controller.select_run(last if last and last.image is attempt.image else None)
         if planned and (method := methods.get(planned[-1].name)):
             controller.set_method(Method(method.algorithm, dict(method.options)))
         if not self._comparisons.running:
             self._comparisons.show(list(places.values()))
         show, about = step.then if attempt.outcome else step.show, (step.show, step.then)
-        self._set(Cue(show, attempt.outcome is not None, [each.point_at for each in about]))
+        beside = run.id if (run := attempt.runs.get(show.beside)) else ""
+        self._set(Cue(show, attempt.outcome is not None, [each.point_at for each in about], beside))
         return places
 
     def give_back(self) -> None:
@@ -100,5 +102,7 @@ class Director:
 def _place(attempt: Attempt, planned: PlannedRun, method: Method | None) -> Place:
     sweep, run = attempt.step.sweep, attempt.runs.get(planned.name)
     swept = {sweep: planned.options[sweep]} if sweep in planned.options else {}
-    variant = Variant(planned.label, method or Method(planned.algorithm), swept)
-    return Place.of(variant, run) if run else Place(variant, attempt.image)
+    labels = dict.fromkeys(trial.label for step in attempt.lesson.steps for trial in step.trials)
+    colour = list(labels).index(planned.label)
+    variant = Variant(planned.label, method or Method(planned.algorithm), swept, colour)
+    return Place.of(variant, run) if run else Place(variant, attempt.image_of(planned.sample))

@@ -19,7 +19,7 @@ from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import messages
 from ctn_gui.lessons.attempt import Attempt, merged
-from ctn_gui.lessons.catalogue import find_lesson, lesson_files
+from ctn_gui.lessons.catalogue import find_lesson, grouped, lesson_files
 from ctn_gui.lessons.model import Lesson
 from ctn_gui.lessons.pictures import clean_image
 from ctn_gui.lessons.reading import methods_of, read_lesson
@@ -149,7 +149,9 @@ class Player(QObject):
         paths = [path.resolve() for path in lesson_files(own_folder())]
         path = attempt.lesson.path.resolve()
         self.number = paths.index(path) + 1 if path in paths else None
-        self.following = next(iter(paths[self.number :]), None) if self.number else None
+        order = [number for group in grouped(len(paths)).values() for number in group]
+        later = order[order.index(self.number) + 1 :] if self.number else []
+        self.following = paths[later[0] - 1] if later else None
 
         self._director.borrow()
         self._controller.open_scratch(Document(images=(attempt.image,)))
@@ -192,7 +194,8 @@ class Player(QObject):
         if self.attempt and self.attempt.pending and not self.obstacle:
             places = self._show()
             self._launched = {trial.name: places[trial.name] for trial in self.attempt.pending}
-            self.comparisons.run_waiting()
+            comparisons = self.comparisons
+            (comparisons.run_jointly if self.attempt.step.joint else comparisons.run_waiting)()
             self.changed.emit()
 
     def _finish_runs(self) -> None:

@@ -9,6 +9,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QButtonGroup, QFrame, QLabel, QRadioButton, QScrollArea, QWidget
 
+from ctn_gui.gui.features.lessons.equation import Equation
 from ctn_gui.gui.widgets import ui
 from ctn_gui.lessons.attempt import Attempt, Outcome
 from ctn_gui.lessons.text import to_html
@@ -98,6 +99,8 @@ class StepView(QScrollArea):
         scene = Prose(step.text.filled(measure))
         news = [step.title, scene.plain]
         layout = ui.column(title, scene, margin=(0, 4, 4, 0), spacing=8)
+        if step.equation:
+            layout.addWidget(Equation(step.equation))
         sheet = ui.holder(layout)
         prediction = attempt.predictions.get(attempt.index)
         if step.question:

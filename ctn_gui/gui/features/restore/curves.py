@@ -110,9 +110,9 @@ def _lines(record: Frame | Result, number: int, key: str) -> Iterator[Line]:
             kept = kept[np.linspace(0, len(kept) - 1, _MOST_POINTS).round().astype(int)]
         x, y = record.curves.step[kept], values[kept]
         dots = (x, y) if len(kept) == 1 else (x[:0], y[:0])
-        scores = record.scores if key == "psnr" and isinstance(record, Result) else None
-        if scores and np.isfinite(scores.psnr):
-            dots = np.array([record.curves.step.max(initial=0)]), np.array([scores.psnr])
+        scores = record.scores if key == "psnr" else None
+        if scores and np.isfinite(scores.psnr) and isinstance(record, Result):
+            dots = np.array([record.kept_step]), np.array([scores.psnr])
         if len(kept) or len(dots[0]):
             yield Line(name, series, x, y, dots, level=name == "held_out")
 

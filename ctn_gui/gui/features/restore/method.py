@@ -10,6 +10,8 @@ from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.forms import OptionsForm
 from ctn_gui.gui.widgets.methods import MethodChooser
 
+_OF_THE_MACHINE = ("device", "seed", "weights")
+
 
 class MethodPanel(QWidget):
     """Each algorithm keeps its own form, and so its own settings, while another is chosen."""
@@ -26,12 +28,13 @@ class MethodPanel(QWidget):
         self.paper = ui.button(
             "Paper settings", "Use the settings that the paper states.", self._use_paper
         )
-        self.defaults = ui.button(
-            "Defaults", "Go back to the settings that work best.", self._use_defaults
-        )
+        self.defaults = ui.button("Defaults", "Go back to the usual settings.", self._use_defaults)
+        tip = "Use the settings that restore best: a higher rank, smoothness and shifts. Slower."
+        self.best = ui.button("Best picture", tip, self._use_best)
+        self.best.hide()
         self._presets = ui.holder(ui.row(self.paper, self.defaults))
         self._presets.hide()
-        heading = ui.step_heading(2, "Method")
+        heading = ui.step_heading(2, "Method", None, self.best)
         self._column = ui.column(heading, self.algorithm, self.summary, self._presets)
         self.setLayout(self._column)
         controller.jobs.with_engine(self._list_algorithms)
@@ -52,6 +55,7 @@ class MethodPanel(QWidget):
         for form in self._forms.values():
             form.setVisible(form is self.form)
         self._show_presets()
+        self.best.setVisible(bool(solver and solver.best_settings))
         if solver is None or self.form is None:
             self.summary.setText(f"{method.algorithm} is not installed. Its runs are kept.")
             return
@@ -103,6 +107,13 @@ class MethodPanel(QWidget):
             paper = engine.solvers[self.algorithm.currentData()].paper_settings
             self.form.set_values({**self.form.values(), **paper})
             self._read_form()
+
+    def _use_best(self) -> None:
+        engine, method = self._controller.jobs.engine, self._controller.document.method
+        if engine:
+            kept = {key: value for key, value in method.options.items() if key in _OF_THE_MACHINE}
+            best = engine.solvers[method.algorithm].best_settings
+            self._controller.set_method(Method(method.algorithm, {**kept, **best}))
 
     def _use_defaults(self) -> None:
         self._controller.set_method(Method(self._controller.document.method.algorithm))

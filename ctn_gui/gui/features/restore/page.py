@@ -42,7 +42,8 @@ class RestorePage(Page):
         for action in strip.actions():
             strip.widgetForAction(action).setAccessibleName(action.iconText())
         self.zoomed, self.clutter = viewer.views[0], [viewer.bar, strip]
-        self.setLayout(ui.row(strip, (viewer, 1), spacing=2))
+        self._column = ui.column((viewer, 1), spacing=0)
+        self.setLayout(ui.row(strip, (self._column, 1), spacing=2))
         layout.add_page(self)
         layout.add_dock("Images", self.images, "left")
         layout.add_dock("Runs", self.runs, "left")
@@ -58,6 +59,9 @@ class RestorePage(Page):
         controller.opened.connect(self._ready_to_repair)
         controller.changed.connect(self._unfold_for_experiment)
         controller.jobs.with_engine(self._give_advice)
+
+    def put_above(self, strip: QWidget) -> None:
+        self._column.insertWidget(0, strip)
 
     def sizeHint(self) -> QSize:
         return QSize(780, 400)

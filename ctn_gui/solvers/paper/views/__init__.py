@@ -10,8 +10,12 @@ from ctn_gui.core.cores import Array, Cores
 from ctn_gui.core.errors import InputError
 from ctn_gui.inspection.methods import Inspection
 from ctn_gui.inspection.views.weights import VIEW as FIRST_LAYER
-from ctn_gui.solvers.paper.views import bias, figures, weights
+from ctn_gui.solvers.paper.networks import UpperLayers
+from ctn_gui.solvers.paper.views import bias, figures, layers, network, play, weights
 from ctn_gui.solvers.paper.views.first_layer import FirstLayer
+
+# With the first layer, all of θ. Runs of the first release have none of these.
+_EXPORTED = (*UpperLayers.names(), "input", "history_step", "history")
 
 
 def network_inspection(*, pretrained: bool) -> Inspection:
@@ -23,7 +27,7 @@ def network_inspection(*, pretrained: bool) -> Inspection:
         files={**FIRST_LAYER.files, "first-layer-units": {"mode": "weights", "units": True}},
     )
     return Inspection(
-        views=(first_layer, bias.VIEW),
+        views=(first_layer, bias.VIEW, network.VIEW, layers.VIEW, play.VIEW),
         miniature=partial(weights.draw_miniature, pretrained=pretrained),
         miniature_controls=lambda snapshot, choices: weights.controls(snapshot, choices)[:1],
         arrays=_arrays,
@@ -38,6 +42,7 @@ def _arrays(cores: Cores) -> Mapping[str, Array]:
         raise InputError("This step kept only the mean of the units; export the run's result.")
     return {
         **{f"main_core_{k}": core for k, core in enumerate(bias.main_cores(cores).cores, 1)},
+        **{name: cores.learned[name] for name in _EXPORTED if name in cores.learned},
         "first_layer": np.stack([*map(layer.weights, range(len(layer.initial)))]),
         "first_layer_initial": layer.initial.astype(np.float32),
     }

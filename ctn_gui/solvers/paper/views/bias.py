@@ -41,7 +41,7 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     for title, values, place in zip(
         ("Main cores alone", "Main plus bias"), (main, both), places, strict=False
     ):
-        _draw_picture(figure, figure.heading(place, title), title, values, snapshot)
+        draw_picture(figure, figure.heading(place, title), title, values, snapshot)
     difference = both - main
     difference = difference if difference.shape[2] == 3 else difference[..., 0]
     limit = colours.reach(difference)
@@ -56,7 +56,7 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     _draw_norms(figure, norms, internals)
 
 
-def _draw_picture(figure: Figure, box: Box, title: str, values: Floats, snapshot: Snapshot) -> None:
+def draw_picture(figure: Figure, box: Box, title: str, values: Floats, snapshot: Snapshot) -> None:
     def read(row: int, column: int) -> str:
         return f"{title}, row {row}, column {column}: {parts.numbers(values[row, column])}"
 
@@ -95,4 +95,5 @@ VIEW = View(
     draw,
     files={"main-and-bias": {}},
     lacking="bias cores",
+    wide=True,
 )

@@ -45,6 +45,32 @@ def main_error(run: Snapshot) -> float:
     return algebra.error_of(main_cores(run.cores), run.subject.picture)
 
 
+def share(run: Snapshot) -> float:
+    """How much of the variance of the cores' picture the main cores give alone."""
+    whole, main = algebra.picture_of(run.cores), algebra.picture_of(main_cores(run.cores))
+    return max(0.0, 1 - float(np.square(whole - main).mean() / whole.var()))
+
+
+def first_change(run: Snapshot) -> float:
+    """The norm of the first layer's change, over that of its start."""
+    start = _layer(run).initial[:, :, ::4, ::4].astype(np.float32)
+    return float(np.linalg.norm(_sampled_change(run)) / np.linalg.norm(start))
+
+
+def one_pattern(run: Snapshot) -> float:
+    """The share of the first layer's change that one pattern, common to all units, explains."""
+    change = _sampled_change(run).astype(np.float64)
+    energies = np.linalg.eigvalsh(change @ change.T)
+    return float(energies[-1] / energies.sum()) if energies.any() else math.nan
+
+
+def _sampled_change(run: Snapshot) -> Floats:
+    """A row for each of the 144 units, with every fourth row and column of its weights."""
+    layer = _layer(run)
+    change = np.stack([layer.change(core)[:, ::4, ::4] for core in range(len(layer.initial))])
+    return change.reshape(-1, change[0, 0].size)
+
+
 def _layer(run: Snapshot) -> FirstLayer:
     return FirstLayer.of(run.cores)
 
@@ -61,5 +87,8 @@ def _likeness(run: Snapshot, means: Floats) -> float:
 
 FIGURES = {
     figure.__name__: figure
-    for figure in (weights, likeness, untrained_likeness, moved_alike, sign_match, main_error)
+    for figure in (
+        *(weights, likeness, untrained_likeness, moved_alike, sign_match, main_error),
+        *(share, first_change, one_pattern),
+    )
 }

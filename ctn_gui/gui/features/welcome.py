@@ -1,0 +1,48 @@
+"""The strip above the first start's sample: press Run, and then where to go from there."""
+
+from collections.abc import Callable
+
+from PySide6.QtWidgets import QFrame
+
+from ctn_gui.document.samples import FIRST_METHOD
+from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.widgets import ui
+
+Action = Callable[[], object]
+
+
+class Welcome(QFrame):
+    """It keeps one height, so that a run does not move the picture."""
+
+    def __init__(self, controller: Controller, repair: Action, look: Action, learn: Action) -> None:
+        super().__init__()
+        self._controller, self._dismissed = controller, False
+        self.setProperty("role", "notice")
+        self.words = ui.LiveLabel()
+        self.repair = ui.button("Repair your photograph", "Open it, for Tiled tCTN.", repair)
+        self.look = ui.button("Look inside", "See the networks that made this picture.", look)
+        self.learn = ui.button("Take a lesson", "What a core network is, step by step.", learn)
+        close = ui.tool_button("Dismiss", "Put this strip away.", "close")
+        close.clicked.connect(self._dismiss)
+        self._offers = self.repair, self.look, self.learn
+        self.setLayout(ui.row((self.words, 1), *self._offers, close, margin=(8, 2, 2, 2)))
+        self.setMinimumHeight(self.sizeHint().height())
+        controller.changed.connect(self._refresh)
+        controller.runner.state_changed.connect(self._refresh)
+        self.hide()
+
+    def _dismiss(self) -> None:
+        self._dismissed = True
+        self._refresh()
+
+    def _refresh(self) -> None:
+        controller = self._controller
+        running = controller.runner.running
+        done = bool(controller.run) and not running
+        text = "Press Run to watch a Core Tensor Network learn this picture."
+        if running:
+            text = "Nine networks are learning to emit the cores of a tensor ring."
+        self.words.set_text("Next:" if done else text)
+        for offer in self._offers:
+            offer.setVisible(done)
+        self.setVisible(controller.document.method is FIRST_METHOD and not self._dismissed)

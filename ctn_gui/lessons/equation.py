@@ -1,0 +1,27 @@
+"""A lesson's typeset equation, as outlines that any theme can fill at any size."""
+
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from ctn_gui.core.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.path import Path
+
+SIZE = 100  # of the type, in the outlines' units
+_LONGEST = 300
+
+
+@lru_cache(maxsize=64)
+def outlines(source: str) -> "Path":
+    """`source` is the part of TeX that matplotlib's mathtext knows, without dollar signs."""
+    from matplotlib.font_manager import FontProperties  # slow to import
+    from matplotlib.textpath import TextPath
+
+    if len(source) > _LONGEST:
+        raise InputError(f"An equation may have {_LONGEST} characters, not {len(source)}.")
+    try:
+        return TextPath((0, 0), f"${source}$", SIZE, FontProperties(math_fontfamily="cm"))
+    except (ValueError, RecursionError) as error:
+        cause = str(error).strip().splitlines()[-1]
+        raise InputError(f"The equation cannot be typeset. {cause}") from None

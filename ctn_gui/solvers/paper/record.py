@@ -1,0 +1,101 @@
+"""What a run of the core networks keeps for looking inside, as `Cores.learned`.
+
+| Name | Content |
+|---|---|
+| `main_core_1`, …, `start_core_1`, … | The networks' output; the whole cores at step 0 |
+| `input`, `first_output` | The picture as the networks see it; its products with the first layer |
+| `first_initial`, and `first_change` or `first_shift` and `first_direction` | The first layer |
+| The fields of `UpperLayers` | The rest of θ |
+| `history_step`, `history` | N steps; N × (change, gradient) × 4 layers × 9 networks, each an RMS |
+"""
+
+from collections.abc import Callable
+from functools import cache, partial
+
+import torch
+from torch import Tensor
+
+from ctn_gui.core.cores import Array, Cores
+from ctn_gui.solvers.paper.networks import (
+    CORES,
+    INPUT_GAIN,
+    INPUT_SHAPE,
+    UNITS,
+    CoreNetworks,
+    owners_of,
+)
+from ctn_gui.tensor.packing import Packing
+
+
+class Record:
+    def __init__(self, networks: CoreNetworks, packing: Packing) -> None:
+        self._networks, self._packing = networks, packing
+        first = networks.first
+        self._shapes = {"first": first.sample(first.parameter).shape} | {
+            name: each.shape for name, each in networks.upper.named().items()
+        }
+        self._start = networks.flat(networks.theta)
+        owned = owners_of(packing, torch.device("cpu"))[:, None] == torch.arange(CORES)
+        self._core_means = (owned / owned.sum(0)).to(self._start)
+        self._first_cores: Tensor | None = None
+        self._step = -1
+        self._steps: list[int] = []
+        self._history: list[Tensor] = []
+        self._inputs: dict[int, Array] = {}
+
+    def models(
+        self, cores: Tensor, main: Tensor, state: Tensor, gradient: Tensor
+    ) -> Callable[[int], Cores]:
+        """The next step's `Step.model`. It costs nothing until it is called."""
+        self._step += 1
+        if self._first_cores is None:
+            self._first_cores = cores.clone()
+        theta, outputs = state[: len(self._start)], state[len(self._start) :]
+        shared = cache(partial(self._shared, theta, gradient))
+        kinds = {"main_core": main, "start_core": self._first_cores}
+
+        def model(row: int) -> Cores:
+            own = {
+                f"{kind}_{number}": core
+                for kind, flat in kinds.items()
+                for number, core in enumerate(self._packing.split_one(flat[row]), 1)
+            }
+            own["first_output"] = outputs.view(-1, CORES, UNITS)[row].clone()
+            learned = {**own, "input": self._input(row), **shared()}
+            return Cores(self._packing.kind, self._packing.split_one(cores[row]), learned)
+
+        return model
+
+    def _input(self, row: int) -> Array:
+        if row not in self._inputs:
+            picture = self._networks.first.inputs[row].view(INPUT_SHAPE) / INPUT_GAIN + 0.5
+            self._inputs[row] = picture.half().cpu().numpy()
+        return self._inputs[row]
+
+    def _shared(self, theta: Tensor, gradient: Tensor) -> dict[str, Array]:
+        """What all the pictures have in common. Functions give them one copy of each array."""
+        first = self._networks.first
+        sizes = torch.stack([self._sizes(theta - self._start), self._sizes(gradient)])
+        sizes[1, 0] *= first.gradient_scale
+        self._steps.append(self._step)
+        self._history.append(sizes)
+        layers = self._named(theta.clone())
+        return {
+            "first_initial": self._networks.first_initial,
+            **first.learned(layers.pop("first")),
+            **{name: each.detach for name, each in layers.items()},
+            "history_step": partial(torch.tensor, self._steps[:]),
+            "history": partial(torch.stack, self._history[:]),
+        }
+
+    def _named(self, flat: Tensor) -> dict[str, Tensor]:
+        parts = flat.split([shape.numel() for shape in self._shapes.values()])
+        pairs = zip(self._shapes.items(), parts, strict=True)
+        return {name: part.view(shape) for (name, shape), part in pairs}
+
+    def _sizes(self, flat: Tensor) -> Tensor:
+        """The RMS of each layer's weights in each network: 4 × 9."""
+        squares = self._named(flat.square())
+        means = [squares[name].view(CORES, -1).mean(1) for name in ("first", "second", "third")]
+        last = (squares["last"].mean(0)[:, None] * self._core_means).sum(0)
+        return torch.stack([*means, last]).sqrt()

@@ -1,0 +1,105 @@
+"""Any layer of one core network, with how far each layer has moved and how hard it is pushed."""
+
+from dataclasses import dataclass
+
+from ctn_gui.core.pixels import Floats
+from ctn_gui.inspection import colours, parts
+from ctn_gui.inspection.choices import Choices
+from ctn_gui.inspection.figure import Box, Figure
+from ctn_gui.inspection.snapshot import Snapshot
+from ctn_gui.inspection.view import Control, View
+from ctn_gui.solvers.paper.views import first_layer
+from ctn_gui.solvers.paper.views.first_layer import FirstLayer
+from ctn_gui.solvers.paper.views.theta import Network, as_matrix
+
+_NAMES = tuple(f"Layer {number}" for number in range(1, 5))
+
+
+@dataclass(frozen=True, kw_only=True)
+class LayersChoices(Choices):
+    layer: int = 1
+
+
+def controls(snapshot: Snapshot, chosen: Choices) -> list[Control]:
+    choices = LayersChoices.of(chosen)
+    tips = [f"The weights and outputs of layer {number}." for number in range(1, 5)]
+    layer = Control(
+        "tabs", "Layer", "Which layer.", choices.layer, lambda k: {"layer": k}, _NAMES, tips
+    )
+    return [layer, parts.core_menu("Network", choices)]
+
+
+def draw(figure: Figure, snapshot: Snapshot, chosen: Choices) -> None:
+    choices, model, em = LayersChoices.of(chosen), snapshot.cores, figure.em
+    network = Network(model, min(choices.core, len(model.cores) - 1))
+    figure.title = f"{_NAMES[choices.layer]} of network {network.core + 1}"
+    figure.hint = "Point at a value to read it."
+    figure.caption = (
+        "A layer multiplies its input by its weights and adds a bias; the first three then apply"
+        " ELU. The curves are root mean squares over each layer's weights: of their distance from"
+        " the start, and of the loss's gradient on them."
+    ) + parts.which_part(snapshot)
+    left, right = figure.box.inset(0.6 * em).grid(1, 2, 1.5 * em)
+    above, below = left.split_bottom(0.25 * left.height, 0.6 * em)
+    if choices.layer:
+        _draw_matrix(figure, above, "Weights, inputs × outputs", network.layer(choices.layer)[0])
+    else:
+        _draw_first(figure, above, network)
+    outputs = network.activations()[choices.layer]
+    if choices.layer < 3:
+        _draw_matrix(figure, below, "Outputs for this picture", outputs[None])
+    else:
+        _draw_matrix(figure, below, "Output: the main core", as_matrix(outputs))
+    steps, history = model.learned["history_step"], model.learned["history"][..., network.core]
+    key, charts = right.split_top(figure.line_height, 2)
+    inks = dict(zip(_NAMES, colours.INDEX_INKS, strict=True))
+    for (name, ink), cell in zip(inks.items(), key.grid(1, 4, 0), strict=True):
+        sample, label = cell.split_left(em, 4)
+        figure.line([sample.at(0, 0.5), sample.at(1, 0.5)], ink, 3)
+        figure.text(label, name, size=0.9, bold=name == _NAMES[choices.layer], align="left")
+    titles = "Change since the start", "Gradient"
+    for title, sizes, box in zip(
+        titles, history.transpose(1, 2, 0), charts.grid(2, 1, em / 2), strict=True
+    ):
+        curves = [
+            parts.Curve(steps, values, ink, 3 if layer == choices.layer else 1.3)
+            for layer, (values, ink) in enumerate(zip(sizes, inks.values(), strict=True))
+        ]
+        now = parts.number(float(sizes[choices.layer, -1]), 2)
+        parts.log_chart(figure, figure.heading(box, f"{title}: {now}"), curves, steps[-1])
+
+
+def _draw_matrix(figure: Figure, box: Box, name: str, values: Floats) -> None:
+    limit = colours.reach(values)
+    title = f"{name} · {parts.dimensions(values.shape)} · ±{parts.number(limit, 2)}"
+    parts.heat_map(figure, figure.heading(box, title), values, limit, name)
+
+
+def _draw_first(figure: Figure, box: Box, network: Network) -> None:
+    layer = FirstLayer.of(network.model)
+    if layer.only_mean:
+        title, units = "Weights, mean of the units", first_layer.mean_weights(layer)[[network.core]]
+    else:
+        title, units = "Weights · 16 units of 128×128×3", layer.weights(network.core)
+    box, limit = figure.heading(box, title), colours.reach(units)
+    cells = box.grid(*parts.best_grid(box, len(units)), 3)
+    for unit, (values, cell) in enumerate(zip(units, cells, strict=False)):
+        choice = {
+            "view": "weights",
+            "mode": "weights",
+            "units": True,
+            "unit": unit,
+            "enlarged": True,
+        }
+        parts.heat_map(figure, cell.fitted(1, 1), values, limit, f"Unit {unit + 1}", choice)
+
+
+VIEW = View(
+    "layers",
+    "Layers",
+    "Each of the four layers, with its change and its gradient over the run.",
+    draw,
+    controls,
+    {"layers": {}},
+    lacking="core networks",
+)

@@ -1,0 +1,169 @@
+"""The paper's Figure 1, live: from the damaged picture through nine networks to the ring."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctn_gui.core.cores import Cores
+from ctn_gui.inspection import algebra, colours, parts
+from ctn_gui.inspection.choices import Changes, Choices
+from ctn_gui.inspection.figure import Box, Figure, Point, Spot
+from ctn_gui.inspection.snapshot import Snapshot
+from ctn_gui.inspection.view import View
+from ctn_gui.solvers.paper.views.theta import Network, as_matrix
+from ctn_gui.storage.display import Look
+
+# The columns of a row: heading, width, and the stage of a lesson at which it appears.
+_COLUMNS = (
+    ("Layer 1", 2, 2),
+    ("Layer 2", 3, 2),
+    ("Layer 3", 3, 2),
+    ("Main", 3, 3),
+    ("Bias", 3, 4),
+    ("Core", 3, 1),
+)
+_CAPTIONS = (
+    "Nine cores, multiplied around a ring, give the picture.",
+    "Each row is one network, and each cell one unit's output for this input.",
+    "A fourth layer emits the main core, drawn with its slices side by side.",
+    "The bias core, this picture's own, is added. All three cores of a row share one scale.",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkChoices(Choices):
+    stage: int = len(_CAPTIONS)  # a lesson builds the diagram up
+
+
+def draw(figure: Figure, snapshot: Snapshot, chosen: Choices) -> None:
+    model, em, stage = snapshot.cores, figure.em, NetworkChoices.of(chosen).stage
+    networks = [Network(model, core) for core in range(len(model.cores))]
+    figure.title, figure.hint = "The core networks", "Click any part to open it."
+    figure.caption = " ".join(_CAPTIONS[:stage]) + " Blue is negative, and orange positive."
+    figure.caption += parts.which_part(snapshot)
+    box = figure.box.inset(0.5 * em)
+    side = min(0.16 * box.width, box.height - 3 * em)
+    tall = box.height > 2 * side + 7 * em
+    given, rest = box.split_left(0.7 * side, 2 * em)
+    ends_width = side * 1.25 if tall else 2 * side + 2 * em
+    grid, ends = rest.split_left(rest.width - ends_width - 2 * em, 2 * em)
+    title, grid = grid.split_top(figure.line_height)
+    headings, grid = grid.split_top(figure.line_height, 2)
+    rows = grid.grid(len(networks), 1, min(0.5 * em, grid.height / 60))
+    columns = _cells(headings, em)
+    for (name, _, first_stage), cell in zip(_COLUMNS, columns, strict=True):
+        if stage >= first_stage:
+            figure.text(cell, name, "muted", 0.9)
+    spans = {"Networks, weights θ": (0, 2, 2), "f(θ, T)": (3, 3, 3), "B": (4, 4, 4), "G": (5, 5, 1)}
+    for name, (first, last, first_stage) in spans.items():
+        if stage >= first_stage:
+            left, right = columns[first].x, columns[last].right
+            figure.text(Box(left, title.y, right - left, title.height), name, bold=True)
+    for network, row in zip(networks, rows, strict=True):
+        _draw_row(figure, row, network, stage)
+    if stage >= 2:
+        _draw_input(figure, Box(given.x, grid.y, given.width, grid.height), model, rows)
+    ring, picture = ends.grid(2, 1, 1.6 * em) if tall else ends.grid(1, 2, 2 * em)
+    ring = _draw_ring(
+        figure, figure.heading(ring, model.format.capitalize().replace("Cp", "CP"), "centre"), model
+    )
+    for row in rows:
+        figure.line([row.at(1, 0.5), (ring.x - 0.2 * em, ring.centre[1])], "border", 1.2)
+    restored = snapshot.restored(snapshot.modelled)
+    room = figure.heading(picture, f"Picture · {snapshot.moment}" if tall else "Picture", "centre")
+    place = parts.picture(figure, room, restored, snapshot.subject.look, 0 if tall else 0.5)
+    _link(figure, place, "The restored picture: how one pixel comes about", {"view": "pixel"})
+    if tall:
+        _arrow(figure, (ring.centre[0], picture.y - 1.3 * em), (ring.centre[0], picture.y))
+    else:
+        _arrow(figure, (picture.x - 1.7 * em, ring.centre[1]), (picture.x - 4, ring.centre[1]))
+
+
+def _cells(row: Box, em: float) -> list[Box]:
+    gap, cells, x = 1.3 * em, [], row.x
+    unit = (row.width - gap * (len(_COLUMNS) - 1)) / sum(width for _, width, _ in _COLUMNS)
+    for _, width, _ in _COLUMNS:
+        cells.append(Box(x, row.y, width * unit, row.height))
+        x += width * unit + gap
+    return cells
+
+
+def _draw_row(figure: Figure, row: Box, network: Network, stage: int) -> None:
+    *hidden, main = network.activations()
+    index, cells = network.core, _cells(row, figure.em)
+    core = network.model.cores[index]
+    shown = [*(each.reshape(4, -1) for each in hidden), *map(as_matrix, (main, core - main, core))]
+    limits = [*map(colours.reach, hidden), *[max(map(colours.reach, (main, core)))] * 3]
+    opened: list[Changes] = [{"view": "layers", "layer": layer} for layer in range(4)]
+    opened += [{"view": "bias"}, {"view": "cores"}]
+    for column, (name, _, first_stage) in enumerate(_COLUMNS):
+        if stage < first_stage:
+            continue
+        cell, choice = cells[column], {**opened[column], "core": index, "enlarged": False}
+        name = f"Network {index + 1}, {name.lower()}"
+        parts.heat_map(figure, cell, shown[column], limits[column], name, choice)
+        between = Box(cell.x - 1.3 * figure.em, cell.y, 1.3 * figure.em, cell.height)
+        if column in (1, 2, 3):
+            _arrow(figure, between.at(0.15, 0.5), between.at(0.85, 0.5))
+        elif column and stage == len(_CAPTIONS):
+            figure.text(between, "+" if column == 4 else "=", "muted")
+    if row.height > 1.6 * figure.em:
+        parts.tag(figure, cells[-1], parts.subscript("G", index))
+
+
+def _draw_input(figure: Figure, box: Box, model: Cores, rows: list[Box]) -> None:
+    given = np.clip(model.learned["input"], 0, 1).astype(np.float32)
+    place = parts.picture(figure, box, given, Look(), 0.5)
+    line = figure.line_height
+    figure.text(Box(box.x, place.y - line - 2, box.width, line), "Input T", bold=True)
+    note = Box(box.x, place.bottom + 2, box.width, 3 * line)
+    figure.text(note, "roughly filled, 128×128", "muted", 0.85, wrap=True)
+    for row in rows:
+        figure.line([place.at(1, 0.5), row.at(0, 0.5)], "border", 1.2)
+    text = "The input: the first layer's weights on it"
+    _link(figure, place, text, {"view": "weights", "enlarged": False})
+
+
+def _draw_ring(figure: Figure, box: Box, model: Cores) -> Box:
+    room, count = box.fitted(1, 1, 0.5), len(model.cores)
+    size = min(2.2 * figure.em, 0.23 * room.width)
+    turns = (2 * math.pi * index / count for index in range(count))
+    inner = room.inset(size / 2)
+    centres = [inner.at(0.5 + math.sin(turn) / 2, 0.5 - math.cos(turn) / 2) for turn in turns]
+    if model.format == "cp":
+        for centre in centres:
+            figure.line([centre, room.centre], "muted", 2)
+    else:
+        figure.line(centres + centres[:1] * (model.format == "ring"), "muted", 2)
+        figure.text(inner.inset(size / 2), f"rank {model.rank}", "muted", 0.9)
+    for index, (centre, name) in enumerate(zip(centres, algebra.mode_names(True), strict=True)):
+        node = Box.around(centre, size, size)
+        figure.shape(node, "selection", "accent", 1.5, round=True)
+        figure.text(node, parts.subscript("G", index), size=0.9)
+        text = f"Core {index + 1} ({name}): {parts.dimensions(model.cores[index].shape)}"
+        _link(figure, node, text, {"view": "cores", "core": index})
+    return room
+
+
+def _link(figure: Figure, box: Box, text: str, choice: Changes) -> None:
+    figure.spots.append(Spot(box, lambda *_: text, lambda *_: choice))
+
+
+def _arrow(figure: Figure, start: Point, end: Point) -> None:
+    tip = complex(*end)
+    back = complex(*start) - tip
+    barbs = [tip + back / abs(back) * 0.3 * figure.em * (1 + side * 0.7j) for side in (1, -1)]
+    left, right = ((barb.real, barb.imag) for barb in barbs)
+    figure.line([start, end, left, end, right], "muted", 1.2)
+
+
+VIEW = View(
+    "network",
+    "Network",
+    "The whole of CTN as one live diagram, from the input to the picture.",
+    draw,
+    files={"network": {}},
+    lacking="core networks",
+    wide=True,
+)

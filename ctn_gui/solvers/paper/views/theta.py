@@ -1,0 +1,53 @@
+"""The core networks' layers after the first, as numbers. `paper.record` lists what a run keeps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctn_gui.core.cores import Cores
+from ctn_gui.core.pixels import Floats
+from ctn_gui.inspection.view import NothingToShow
+
+LAYERS = ("first", "second", "third", "last")
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """One of the nine networks of a model, on that model's picture."""
+
+    model: Cores
+    core: int
+
+    def __post_init__(self) -> None:
+        if "last" not in self.model.learned:
+            reason = "This run is from an earlier version, which kept only the first layer."
+            raise NothingToShow(reason, remedy="ctn")
+
+    def layer(self, index: int) -> tuple[Floats, Floats]:
+        """The weights, as inputs × outputs, and the biases of a layer after the first."""
+        weights, bias = (self.model.learned[LAYERS[index] + end] for end in ("", "_bias"))
+        if index < 3:
+            return weights[self.core], bias[self.core, 0]
+        ends = np.cumsum([0, *(core.size for core in self.model.cores)])
+        own = slice(ends[self.core], ends[self.core + 1])
+        return weights[:, own], bias[own]
+
+    def activations(self, silent: tuple[int, int] | None = None) -> list[Floats]:
+        """The four layers' outputs, of which the last is the main core.
+
+        `silent` is a layer, and a unit of it that gives 0.
+        """
+        learned, outputs = self.model.learned, []
+        sums = learned["first_output"][self.core] + learned["first_bias"][self.core, 0]
+        for index in range(3):
+            outputs.append(np.where(sums > 0, sums, np.expm1(np.minimum(sums, 0))))
+            if silent and silent[0] == index:
+                outputs[-1][silent[1]] = 0
+            weights, bias = self.layer(index + 1)
+            sums = outputs[-1] @ weights + bias
+        return [*outputs, sums.reshape(self.model.cores[self.core].shape)]
+
+
+def as_matrix(core: Floats) -> Floats:
+    """A core's slices side by side."""
+    return core.reshape(len(core), -1)
