@@ -45,10 +45,10 @@ def restore(
     """A repaired copy of `image`: an array of the same shape and type, or a picture for a picture.
 
     `missing` is H × W or H × W × C, and true (or not zero) where a value is to be filled in; so
-    are NaN and infinity in `image`. `sigma` is the noise to remove, on a 0..255 scale. Without
-    it, every other value comes back exactly. `strength` is how much of that removal to keep or,
-    with a `colour_strength`, how much of it in brightness. `options` are the algorithm's, such as
-    `rank=8`.
+    are NaN, infinity and a masked array's masked values. `sigma` is the noise to remove, on a
+    0..255 scale. Without it, every other value comes back exactly. `strength` is how much of that
+    removal to keep or, with a `colour_strength`, how much of it in brightness. `options` are the
+    algorithm's, such as `rank=8`.
     """
     STRENGTH.check(strength)
     COLOUR_STRENGTH.check(colour_strength)
@@ -56,6 +56,8 @@ def restore(
     pixels = picture.pixels
     searched = isinstance(missing, str) and missing == "auto"
     marked = _mask(find_dust(picture) if searched else missing, pixels)
+    if isinstance(image, np.ma.MaskedArray):
+        marked = either(marked, np.atleast_3d(np.ma.getmaskarray(image))[..., : pixels.shape[2]])
     task = Task(_NAME, picture, marked, sigma, searched=searched)
     result = _best(task, [Method(algorithm, options)], watcher)
     noisy = with_noisy_fills(task, result, pixels)

@@ -10,7 +10,7 @@ import numpy as np
 from ctn_gui.core import masks
 from ctn_gui.core.data import Data
 from ctn_gui.core.options import AUTO, Options, Value, option
-from ctn_gui.core.pixels import Missing, Pixels, from_unit, peak, row_bands, to_unit
+from ctn_gui.core.pixels import Missing, Pixels, all_missing, from_unit, peak, row_bands, to_unit
 from ctn_gui.core.task import Task
 
 _SEED_HELP = "The same seed gives the same damage."
@@ -52,10 +52,10 @@ class NoiseRecipe(Options):
         """The deviation on a 0..255 scale. For an SNR it is RMS · 10^(−dB / 20)."""
         if self.unit == "sigma":
             return self.level
-        values = np.nan_to_num(
-            clean.pixels / np.float32(clean.span), copy=False, posinf=0, neginf=0
-        )
-        counted = True if (ignored := clean.ignored()) is None else ~ignored
+        unknown = all_missing(clean.pixels, clean.ignored())
+        counted = True if unknown is None else ~unknown
+        values = np.zeros(clean.pixels.shape, np.float32)
+        np.divide(clean.pixels, np.float32(clean.span), out=values, where=counted)
         rms = math.sqrt(np.square(values, out=values).mean(dtype=np.float64, where=counted))
         return 255 * rms * 10 ** (-self.level / 20)
 

@@ -83,9 +83,12 @@ class Data:
         return nominal_range(self.pixels, either(unseen, self.voids()))
 
     @cached_property
+    def black_and_white(self) -> tuple[float, float]:
+        return self.levels()
+
+    @property
     def span(self) -> float:
-        """From black to white."""
-        black, white = self.levels()
+        black, white = self.black_and_white
         return white - black
 
     def check(self, name: str, missing: Missing | None) -> None:

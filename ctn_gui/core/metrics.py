@@ -9,9 +9,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ctn_gui.core.data import Data
-from ctn_gui.core.pixels import Floats, Pixels, row_bands
+from ctn_gui.core.pixels import Floats, Missing, Pixels, all_missing, row_bands
 
 _SSIM_WINDOW = 7
+_Part = tuple[Floats, Floats, Missing | None]
 
 
 @dataclass(frozen=True)
@@ -51,58 +52,66 @@ class _Pair:
         self.shape = truth.sheet(truth.pixels).shape
         self._pictures = truth.sheet(result), truth.sheet(truth.pixels)
         self._ignored = truth.ignored()
-        self._spans = (
-            (truth if result.dtype == truth.pixels.dtype else Data(result)).span,
-            truth.span,
+        self._levels = (
+            (truth if result.dtype == truth.pixels.dtype else Data(result)).black_and_white,
+            truth.black_and_white,
         )
 
-    def part(self, cut: Callable[[Pixels], Pixels]) -> tuple[Floats, Floats, int]:
-        """What `cut` takes from each picture, and how many of those values count."""
-        ours, true = (
-            np.divide(cut(each), span, dtype=np.float32)
-            for each, span in zip(self._pictures, self._spans, strict=True)
-        )
-        if self._ignored is None and self._pictures[1].dtype.kind != "f":
-            return ours, true, true.size
-        unknown = ~np.isfinite(true)
-        if self._ignored is not None:
-            unknown |= cut(self._ignored)
-        ours[unknown] = true[unknown] = 0
-        return ours, true, true.size - int(np.count_nonzero(unknown))
+    def part(self, cut: Callable[[Pixels], Pixels], from_black: bool = False) -> _Part:
+        """What `cut` takes from each picture, and which of those values are left out, if any."""
+        unknown = None if self._ignored is None else cut(self._ignored)
+        unknown = all_missing(cut(self._pictures[1]), unknown)
+        scaled = []
+        for picture, (black, white) in zip(self._pictures, self._levels, strict=True):
+            values = cut(picture) - np.float64(black) if from_black and black else cut(picture)
+            if unknown is not None:
+                values = np.where(unknown, 0, values)
+            scaled.append(np.divide(values, white - black, dtype=np.float32))
+        ours, true = scaled
+        return ours, true, None if unknown is None else np.broadcast_to(unknown, true.shape)
 
-    def bands(self, overlap: int) -> Iterator[tuple[Floats, Floats, int]]:
+    def bands(self, overlap: int, from_black: bool = False) -> Iterator[_Part]:
         for rows in row_bands(self.shape[0] - overlap, self.shape[1]):
-            yield self.part(itemgetter(slice(rows.start, rows.stop + overlap)))
+            yield self.part(itemgetter(slice(rows.start, rows.stop + overlap)), from_black)
 
     def mean_squares(self) -> tuple[float, float]:
         """Of the error, and of the truth."""
         error, energy, count = 0.0, 0.0, 0
-        for ours, true, counted in self.bands(overlap=0):
+        for ours, true, unknown in self.bands(overlap=0):
             ours -= true
             error += float(np.square(ours, out=ours).sum())
             energy += float(np.square(true, out=true).sum())
-            count += counted
+            count += true.size - (0 if unknown is None else int(np.count_nonzero(unknown)))
         return error / max(1, count), energy / max(1, count)
 
 
 def _ssim(pair: _Pair) -> float:
+    """The mean over the windows whose centre counts. Float32 loses variances far from black."""
     from skimage.metrics import structural_similarity  # slow to import
 
-    total = 0.0
-    border = _SSIM_WINDOW - 1
-    for ours, true, _ in pair.bands(overlap=border):
-        mean = structural_similarity(ours, true, data_range=1.0, channel_axis=2)
-        total += float(mean) * (len(true) - border)
-    return total / (pair.shape[0] - border)
+    total, count = 0.0, 0
+    half = _SSIM_WINDOW // 2
+    centres = np.s_[half:-half, half:-half]
+    for ours, true, unknown in pair.bands(overlap=2 * half, from_black=True):
+        _, each = structural_similarity(ours, true, data_range=1.0, channel_axis=2, full=True)
+        counted = each[centres] if unknown is None else each[centres][~unknown[centres]]
+        total, count = total + float(counted.sum(dtype=np.float64)), count + counted.size
+    return total / count if count else math.nan
 
 
 def _sampled_ssim(pair: _Pair) -> float:
     """SSIM's mean over a grid of at most 36 × 36 of its windows, spread over the picture."""
     down, across = (max(1, math.ceil((side - _SSIM_WINDOW + 1) / 36)) for side in pair.shape[:2])
     windows = pair.part(
-        lambda each: sliding_window_view(each, (_SSIM_WINDOW,) * 2, (0, 1))[::down, ::across]
+        lambda each: sliding_window_view(each, (_SSIM_WINDOW,) * 2, (0, 1))[::down, ::across],
+        from_black=True,
     )
     ours, true = (each.reshape(-1, _SSIM_WINDOW**2) for each in windows[:2])
+    if (unknown := windows[2]) is not None:
+        counted = ~unknown[..., _SSIM_WINDOW // 2, _SSIM_WINDOW // 2].ravel()
+        if not counted.any():
+            return math.nan
+        ours, true = ours[counted], true[counted]
     mean_ours, mean_true = ours.mean(axis=1), true.mean(axis=1)
     ours -= mean_ours[:, None]
     true -= mean_true[:, None]

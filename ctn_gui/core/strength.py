@@ -50,5 +50,8 @@ def blend(
         if colour != strength:
             left += np.float32(colour - strength) * (noise @ _LUMA)
         mixed = before if strength == colour == 0 else after + left
-        np.copyto(blended[band], from_unit(mixed, restored.dtype), where=observed)
+        mixed = from_unit(mixed, restored.dtype)
+        if task.data.no_data is not None:  # a blend must not make a void
+            observed &= mixed != task.data.no_data
+        np.copyto(blended[band], mixed, where=observed)
     return blended

@@ -38,10 +38,15 @@ class Piece:
     noise: Noise | None  # as solvers see it
     changes: Missing | None  # the values in `area` that it restores; None is all
     fade: tuple[int, int] = (0, 0)
+    grey: bool = False  # its channels are equal, and must stay so
+
+    @property
+    def pixels(self) -> Pixels:
+        return self.exposure.channels(self.canvas.task.pixels[self.area])
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.canvas.task.pixels[self.area].shape
+        return self.pixels.shape
 
     def part(self, area: Area, fade: tuple[int, int] = (0, 0)) -> "Piece":
         """`area` counts from this piece's corner."""
@@ -70,7 +75,6 @@ class Canvas:
                 f"Nothing to restore in {task.name}: mark missing pixels, or give a noise level."
             )
         self.notices = ["No dust was found."] if task.searched and self.missing is None else []
-        self._grey = self.noisy and self.is_repair and _is_grey(task.pixels, self._unseen)
 
     @cached_property
     def pixels(self) -> Pixels:
@@ -84,6 +88,12 @@ class Canvas:
     def levels(self) -> tuple[float, float]:
         """Black and white."""
         return self.task.clean.levels(self._unseen if self.task.truth is None else None)
+
+    @cached_property
+    def _channels_apart(self) -> bool:
+        """Not if single channel values are missing: the other channels are their best source."""
+        whole_pixels = self._unseen is None or self._unseen.shape[2] == 1
+        return whole_pixels and exposures.has_unlike_channels(self.task.pixels, self._unseen)
 
     def pieces(self, layout: Layout) -> list[Piece]:
         """All that needs work, as the layout cuts it."""
@@ -106,7 +116,7 @@ class Canvas:
 
         A solver that needs them `gapless` gets a smooth fill in place of the ignored values.
         """
-        values = piece.exposure.seen(self.task.pixels[piece.area])
+        values = piece.exposure.seen(piece.pixels)
         if self._unseen is not None:
             unseen = self._unseen[piece.area]
             np.copyto(values, 0, where=unseen)
@@ -118,11 +128,11 @@ class Canvas:
     def paste(self, piece: Piece, estimate: Floats, onto: Pixels) -> None:
         """Write a piece's estimate into `onto`. NaN in it marks what the solver has not reached."""
         height, width, *_ = piece.shape
-        target, void = onto[piece.area], self.task.data.no_data
+        target, void = piece.exposure.channels(onto[piece.area]), self.task.data.no_data
         for band in row_bands(height, math.prod(piece.shape[1:-1])):
             reached = ~np.isnan(estimate[band, :width])
             values = np.where(reached, estimate[band, :width].clip(-1e6, 1e6), 0)
-            if self._grey:
+            if piece.grey:
                 values[:] = values.mean(axis=2, keepdims=True)
             values = piece.exposure.undone(values, onto.dtype)
             if any(piece.fade):
@@ -160,15 +170,22 @@ class Canvas:
         if unseen is not None and unseen.all():
             return []
         flat = _FLAT_FOR_GLOBAL if context is None else _FLAT_FOR_LOCAL
-        planned = exposures.plan(pixels, unseen, wanted, self.levels, self._deviation, flat)
-        pieces = []
+        apart = context is not None and self._channels_apart
+        planned = [
+            replace(exposure, channel=channel if apart else None)
+            for channel, planes in enumerate(np.split(pixels, 3 if apart else 1, axis=2))
+            for exposure in exposures.plan(
+                planes, unseen, wanted, self.levels, self._deviation, flat
+            )
+        ]
+        pieces, grey = [], _is_grey(pixels, unseen)
         for exposure, noise in zip(planned, self._noises(planned), strict=True):
             changes = self.missing if self.noisy and noise is None else wanted
             if changes is None and noise is None:
                 continue
             if exposure.owned is not None:
                 changes = exposure.owned if changes is None else exposure.owned & changes
-            piece = Piece(self, region.outer, exposure, noise, changes)
+            piece = Piece(self, region.outer, exposure, noise, changes, grey=grey)
             if changes is not None and context is not None and changes.any():
                 rows, columns = map(widened, bounds(changes), [context] * 2, piece.shape)
                 piece = piece.part((rows, columns))
@@ -194,16 +211,25 @@ class Canvas:
         if not self.noisy:
             return [None] * len(planned)
         own: dict[Exposure, Noise] = {}
-        shared: Pixels
-        if self._given_sigma == "auto":
-            measured = [each for each in planned if each.kind != "wider"] or planned[:1]
-            own = {each: self._measured(each) for each in measured}
-            main = max(own, key=lambda each: each.share)
-            shared = own[main].bands * np.float64(main.span)
-            self.sigma = noise_level.sigma_of(shared / (self.levels[1] - self.levels[0]))
-        else:
-            shared = noise_level.given_bands(self._deviation, *self._as_picture(self._unseen))
-        noises = [own.get(each) or Noise((shared / each.span).astype("f4")) for each in planned]
+        shared: dict[int | None, Pixels] = {}
+        for channel in dict.fromkeys(each.channel for each in planned):
+            alike = [each for each in planned if each.channel == channel]
+            if self._given_sigma == "auto":
+                measured = [each for each in alike if each.kind != "wider"] or alike[:1]
+                own |= {each: self._measured(each) for each in measured}
+                main = max(measured, key=lambda each: each.share)
+                shared[channel] = own[main].bands * np.float64(main.span)
+            else:
+                pixels, unseen = self._as_picture(self._unseen)
+                pixels = alike[0].channels(pixels)
+                shared[channel] = noise_level.given_bands(self._deviation, pixels, unseen)
+        if own:
+            span = self.levels[1] - self.levels[0]
+            self.sigma = max(noise_level.sigma_of(bands / span) for bands in shared.values())
+        noises = [
+            own.get(each) or Noise((shared[each.channel] / each.span).astype("f4"))
+            for each in planned
+        ]
         # Noise this faint is less than a solver's own error, so it goes only if it was asked for.
         found = [
             None if noise.most < noise_meter.FAINTEST and (own or each.kind == "wider") else noise
@@ -220,7 +246,8 @@ class Canvas:
         if exposure.owned is not None and (exposure.kind == "narrower" or exposure.share > 0.1):
             unseen = either(~exposure.owned, unseen)
         if self.task.data.is_picture:
-            return noise_meter.measure(self.task.pixels, unseen, exposure.low, exposure.span)
+            pixels = exposure.channels(self.task.pixels)
+            return noise_meter.measure(pixels, unseen, exposure.low, exposure.span)
         sigma = noise_level.sigma_from_pairs(*self._as_picture(unseen))
         return Noise(noise_level.white_bands(sigma / exposure.span, 1))
 

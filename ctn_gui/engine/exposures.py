@@ -39,6 +39,10 @@ class Exposure:
     limits: Range = (-np.inf, np.inf)  # what lies beyond is clipped
     kind: Literal["usual", "wider", "narrower"] = "usual"
     owned: Missing | None = None  # H × W × 1: the pixels restored in it; None is all
+    channel: int | None = None  # the one that it shows; None is all
+
+    def channels(self, values: Pixels) -> Pixels:
+        return values if self.channel is None else values[..., self.channel, None]
 
     @property
     def share(self) -> float:
@@ -77,6 +81,17 @@ def linear(values: Pixels, unseen: Missing | None) -> Exposure:
             band = band[~np.broadcast_to(unseen, values.shape)[rows]]
         squares, count = squares + float(np.vdot(band, band)), count + band.size
     return Exposure(span=largest.span * (math.sqrt(squares / count) or 1.0) / LINEAR_LEVEL)
+
+
+def has_unlike_channels(pixels: Pixels, unseen: Missing | None) -> bool:
+    """Whether a channel is all but flat in the range of them all, as a faint dye or band can be."""
+    if pixels.dtype == np.uint8 or pixels.shape[2] == 1:
+        return False
+    samples = [sample(plane, unseen).astype(np.float64) for plane in np.split(pixels, 3, axis=2)]
+    if not all(map(len, samples)):
+        return False
+    lows, highs = np.transpose([np.quantile(each, (0.005, 0.995)) for each in samples])
+    return bool((highs - lows).min() < (highs.max() - lows.min()) / _STOP)
 
 
 def plan(
@@ -142,7 +157,7 @@ def _usual(values: NDArray[np.floating] | Range, nominal: Range, sigma: float) -
 def _around(values: Range, nominal: Range, sigma: float = 0.0) -> Exposure:
     (low, high), (black, white) = values, nominal
     # Float32 cannot tell finer differences from rounding.
-    least = max(12 * sigma, 1e-5 * max(abs(low), abs(high))) or white - black
+    least = max(12 * sigma, 1e-5 * max(abs(low), abs(high))) or 1e-5 * (white - black)
     margin = max(0.1 * (high - low), (least - (high - low)) / 2)
     # Black and white stay at the ends, where a model of photographs expects noise to be clipped.
     bottom = black if black <= low < (black + high) / 2 else low - margin

@@ -360,5 +360,5 @@ def _summary(missing: Missing | None, result: Result) -> str:
     if missing is not None:
         parts.append(f"{100 * np.count_nonzero(missing) / missing.size:.3g}% missing")
     if result.sigma:
-        parts.append(f"σ {result.sigma:.1f}")
+        parts.append(f"σ {result.sigma:{'.1f' if result.sigma >= 1 else '.2g'}}")
     return ", ".join([*parts, f"{result.seconds:.2f} s"])

@@ -2,16 +2,21 @@
 
 import numpy as np
 import pytest
+import tifffile
 from skimage import data
 
 import ctn_gui
 from ctn_gui.core.areas import regions
+from ctn_gui.core.damage import NoiseRecipe
 from ctn_gui.core.data import Data
 from ctn_gui.core.levels import nominal_range
+from ctn_gui.core.metrics import score
 from ctn_gui.core.resize import to_paper_size
+from ctn_gui.core.strength import blend
 from ctn_gui.core.task import Task
 from ctn_gui.engine.canvas import Canvas
 from ctn_gui.solvers.layouts import Whole
+from ctn_gui.storage.images import read_image
 
 PHOTO = data.astronaut()[60:188, 160:288]
 GREY = PHOTO[..., 1]
@@ -173,3 +178,58 @@ def test_regions_share_out_a_long_scratch_but_never_cut_a_wide_hole():
 def test_a_mask_is_made_only_for_a_pictures_shape(shape):
     with pytest.raises(ctn_gui.InputError):
         ctn_gui.make_mask(shape, 0.5)
+
+
+WAVES = np.sin(np.arange(80) / 9) * np.cos(np.arange(64)[:, None] / 11)
+COLUMN = np.broadcast_to(np.arange(80) == 40, WAVES.shape)
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.float32])
+def test_a_faint_channel_is_restored_on_its_own_scale(dtype):
+    truth = np.dstack([100 + 30 * WAVES, 30_000 + 3000 * WAVES, 0 * WAVES]).astype(dtype)
+    filled = ctn_gui.restore(truth * ~COLUMN[..., None], COLUMN, **FAST)
+    assert (np.abs(filled - truth.astype(float))[COLUMN].mean(axis=0) < (2, 150, 0.5)).all()
+    noisy = np.random.default_rng(0).poisson(truth).astype(dtype)
+    error = ctn_gui.restore(noisy, COLUMN, sigma="auto", **FAST) - truth.astype(float)
+    assert (error.std(axis=(0, 1)) < (5, 87, 0.5)).all()  # half the noise
+
+
+def test_a_hole_in_grey_stored_as_colour_is_filled_with_grey():
+    missing = np.broadcast_to(abs(np.arange(128) - 60) < 6, GREY.shape)
+    assert not np.ptp(ctn_gui.restore(np.dstack([GREY] * 3), missing, **FAST), axis=2).any()
+
+
+@pytest.mark.parametrize("text", ["-3.40282e+38", "-3.402823e+038", "3.4e38"])
+def test_a_no_data_value_printed_with_too_few_digits_still_marks_the_voids(text, tmp_path):
+    ground = (500 + 50 * WAVES).astype(np.float32)
+    ground[:, :40] = np.copysign(np.finfo(np.float32).max, float(text))
+    tifffile.imwrite(tmp_path / "dem.tif", ground, extratags=[(42113, "s", 0, text)])
+    restored = ctn_gui.restore(read_image(tmp_path / "dem.tif"), COLUMN, **FAST)
+    np.testing.assert_allclose(restored.pixels[..., 0], ground, rtol=0.02)
+
+
+@pytest.mark.parametrize("quick", [False, True])
+def test_ssim_depends_on_neither_an_offset_nor_the_voids(quick):
+    truth = WAVES[..., None].astype(np.float32)
+    noisy = truth + np.random.default_rng(0).normal(0, 0.1, truth.shape).astype(np.float32)
+    plain = score(noisy, Data(truth), quick=quick).ssim
+    assert score(noisy + 5000, Data(truth + 5000), quick=quick).ssim == pytest.approx(plain, 0.01)
+    noisy, truth = (np.hstack([each, np.full_like(each, -9999)]) for each in (noisy, truth))
+    assert score(noisy, Data(truth, no_data=-9999), quick=quick).ssim == pytest.approx(plain, 0.05)
+
+
+@pytest.mark.parametrize("void", [np.nan, np.finfo(np.float32).min])
+def test_a_signal_to_noise_ratio_leaves_out_what_is_not_there(void):
+    pixels = np.where(WAVES > 0, 0.5, void).astype(np.float32)[..., None]
+    clean = Data(pixels, no_data=None if np.isnan(void) else float(void))
+    assert NoiseRecipe(unit="snr", level=20).sigma(clean) == pytest.approx(12.75)
+
+
+def test_a_blend_makes_no_void():
+    task = Task("dem", Data(np.full((1, 1, 1), 99, np.uint16), no_data=100), sigma=5)
+    assert blend(task, np.full((1, 1, 1), 101, np.uint16), 0.5).item() == 101
+
+
+def test_a_masked_arrays_values_are_missing():
+    ground = np.ma.masked_equal(np.where(COLUMN, -9999, 500 + 50 * WAVES), -9999)
+    assert rms(ctn_gui.restore(ground, **FAST) - 500 - 50 * WAVES) < 1

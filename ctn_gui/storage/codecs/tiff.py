@@ -1,6 +1,7 @@
 """TIFF at every depth, with its EXIF and its calibration."""
 
 import io
+import math
 import zlib
 from contextlib import suppress
 from typing import Any, BinaryIO
@@ -81,7 +82,8 @@ def decode(file: BinaryIO, frame: int) -> Decoded:
     if isinstance(void := found.get(_NO_DATA), tags.Field) and page.photometric in (_GREY, _RGB):
         with suppress(ValueError):
             text = void.data.decode("latin-1").strip("\0 ").replace(",", ".")
-            decoded.no_data = _working_value(text, decoded.samples.dtype, decoded.origin)
+            value = _working_value(text, decoded.samples.dtype, decoded.origin)
+            decoded.no_data = _unrounded(value, decoded.samples)
             decoded.origin["tiff_no_data"] = text
     return decoded
 
@@ -194,6 +196,12 @@ def _working_value(text: str, working: np.dtype[Any], origin: Any) -> float:
         return float(text) + origin.get("tiff_offset", 0)
     with np.errstate(over="ignore"):
         return float(np.float32(np.dtype(origin.get("tiff_type", working)).type(text)))
+
+
+def _unrounded(void: float, samples: Pixels) -> float:
+    """Programs print the ends of float32 with too few digits, as in -3.40282e+38."""
+    end = math.copysign(float(np.finfo(np.float32).max), void)
+    return end if math.isclose(void, end, rel_tol=1e-3) and (samples == end).any() else void
 
 
 def encode(picture: Data, file: BinaryIO) -> None:
