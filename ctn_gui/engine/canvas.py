@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctn_gui.core import noise_level
-from ctn_gui.core.areas import Area, Patch, bounds, regions, shifted, widened
+from ctn_gui.core.areas import GRID, Area, Patch, bounds, regions, shifted, widened
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.noise_level import Noise
 from ctn_gui.core.pixels import Floats, Missing, Pixels, either, fitted_to, row_bands
@@ -102,7 +102,7 @@ class Canvas:
             return self._whole(whole)
         found = [Patch(whole, whole)]
         if layout.context is not None and self.missing is not None and not self.noisy:
-            found = regions(self.missing, layout.context)
+            found = [self._with_a_source(each) for each in regions(self.missing, layout.context)]
         parts = (
             piece.part(area, fade)
             for region in found
@@ -163,12 +163,19 @@ class Canvas:
             return [Piece(self, area, exposure, noise, None)]
         return [] if self.missing is None else [Piece(self, area, exposure, None, self.missing)]
 
+    def _with_a_source(self, region: Patch) -> Patch:
+        """Damage amid voids or transparency reaches out to the nearest part of the picture."""
+        assert self._unseen is not None
+        outer, margin = region.outer, GRID
+        while self._unseen[outer].all():
+            rows, columns = map(widened, outer, [margin] * 2, self._unseen.shape)
+            outer, margin = (rows, columns), 2 * margin
+        return Patch(region.inner, outer)
+
     def _exposed(self, region: Patch, context: int | None) -> list[Piece]:
         """A piece for each exposure that a region of a picture needs."""
         pixels, wanted = self.task.pixels[region.outer], self._wanted(region)
         unseen = None if self._unseen is None else self._unseen[region.outer]
-        if unseen is not None and unseen.all():
-            return []
         flat = _FLAT_FOR_GLOBAL if context is None else _FLAT_FOR_LOCAL
         apart = context is not None and self._channels_apart
         planned = [
@@ -188,7 +195,8 @@ class Canvas:
             piece = Piece(self, region.outer, exposure, noise, changes, grey=grey)
             if changes is not None and context is not None and changes.any():
                 rows, columns = map(widened, bounds(changes), [context] * 2, piece.shape)
-                piece = piece.part((rows, columns))
+                if unseen is None or not unseen[rows, columns].all():
+                    piece = piece.part((rows, columns))
             pieces.append(piece)
         return pieces
 

@@ -233,3 +233,11 @@ def test_a_blend_makes_no_void():
 def test_a_masked_arrays_values_are_missing():
     ground = np.ma.masked_equal(np.where(COLUMN, -9999, 500 + 50 * WAVES), -9999)
     assert rms(ctn_gui.restore(ground, **FAST) - 500 - 50 * WAVES) < 1
+
+
+def test_a_marked_island_far_out_in_transparency_is_filled():
+    picture = np.zeros((40, 300, 4), np.uint8)
+    picture[:, :20], picture[10:15, 280:285, 3] = (90, 140, 60, 255), 255
+    missing = (picture[..., 3] > 0) & (picture[..., 0] == 0)
+    island = ctn_gui.restore(picture, missing, **FAST)[missing]
+    assert np.abs(island - np.array([90, 140, 60, 255])).max() < 20
