@@ -16,7 +16,7 @@ from ctn_gui.core.strength import blend
 from ctn_gui.core.task import Task
 from ctn_gui.engine.canvas import Canvas
 from ctn_gui.solvers.layouts import Whole
-from ctn_gui.storage.images import read_image
+from ctn_gui.storage.images import read_image, write_image
 
 PHOTO = data.astronaut()[60:188, 160:288]
 GREY = PHOTO[..., 1]
@@ -241,3 +241,19 @@ def test_a_marked_island_far_out_in_transparency_is_filled():
     missing = (picture[..., 3] > 0) & (picture[..., 0] == 0)
     island = ctn_gui.restore(picture, missing, **FAST)[missing]
     assert np.abs(island - np.array([90, 140, 60, 255])).max() < 20
+
+
+@pytest.mark.parametrize(
+    ("dtype", "void", "level"),
+    [("i4", -(2**31), 900), ("i4", 2**31 - 1, 0), ("u4", 2**32 - 1, 900), ("i4", -99999, 40_000)],
+)
+def test_wide_integers_keep_a_no_data_value_beyond_16_bits(dtype, void, level, tmp_path):
+    ground = (level + 100 * WAVES).astype(dtype)
+    ground[:, :40] = void
+    tifffile.imwrite(tmp_path / "dem.tif", ground, extratags=[(42113, "s", 0, str(void))])
+    restored = ctn_gui.restore(read_image(tmp_path / "dem.tif"), COLUMN, algorithm="biharmonic")
+    write_image(tmp_path / "out.tif", restored)
+    with tifffile.TiffFile(tmp_path / "out.tif") as saved:
+        assert saved.pages[0].tags[42113].value == str(void)
+        assert saved.asarray().dtype == dtype
+        assert (np.abs(saved.asarray().astype(int) - ground) <= 15 * COLUMN).all()

@@ -133,7 +133,7 @@ def _decode_page(page: Any, stored: NDArray[Any]) -> Decoded:
     elif page.photometric in (_SIGNED_LAB, _UNSIGNED_LAB):
         _convert_lab(decoded, page.bitspersample, signed=page.photometric == _SIGNED_LAB)
     else:
-        _to_working_type(decoded, page.bitspersample)
+        _to_working_type(decoded, page.bitspersample, page.tags.valueof(_NO_DATA))
     if page.photometric == _WHITE_IS_ZERO:
         grey = decoded.samples[..., :1]
         np.subtract(_white(grey.dtype, decoded.origin.get("count_bits")), grey, out=grey)
@@ -164,7 +164,7 @@ def _convert_lab(decoded: Decoded, bits: int, *, signed: bool) -> None:
     decoded.losses.append("Lab colours are converted to sRGB, and saved as RGB.")
 
 
-def _to_working_type(decoded: Decoded, bits: int) -> None:
+def _to_working_type(decoded: Decoded, bits: int, void: str | None) -> None:
     """Make the samples uint8, uint16 or float32, and note how to write them back."""
     stored = decoded.samples
     if stored.dtype.kind in "ub" and bits <= 16:
@@ -181,19 +181,33 @@ def _to_working_type(decoded: Decoded, bits: int) -> None:
         if stored.itemsize > 4 and not np.array_equal(decoded.samples, stored, equal_nan=True):
             decoded.losses.append("64-bit values are rounded to 32-bit floats.")
     elif stored.dtype.kind in "iu":
-        offset = 32768 if stored.min() < 0 else 0
-        if int(stored.min()) + offset < 0 or int(stored.max()) + offset > 65535:
-            raise Unreadable(f"its {bits}-bit integers do not fit in 16 bits; save it as float")
-        decoded.samples = (stored.astype(np.int32) + offset).astype(np.uint16)
-        decoded.origin |= {"tiff_type": stored.dtype.name, "tiff_offset": offset}
+        _fit_integers(decoded, bits, void)
     else:
         raise Unreadable(f"its samples are {stored.dtype.name}, not real numbers")
+
+
+def _fit_integers(decoded: Decoded, bits: int, void: str | None) -> None:
+    """Shift them into uint16. A no-data value beyond 16 bits gets a free end of that range."""
+    stored, voids = decoded.samples, np.zeros((), bool)
+    with suppress(ValueError):
+        if void and not -32768 <= float(void) <= 32767:
+            voids = stored == float(void)
+    values = stored[~voids] if voids.any() else stored
+    low, high = (int(values.min()), int(values.max())) if values.size else (0, 0)
+    offset = 32768 if low < 0 else 0
+    free = 65535 if high + offset < 65535 else 0
+    if low + offset < int(voids.any() and not free) or high + offset > 65535:
+        raise Unreadable(f"its {bits}-bit integers do not fit in 16 bits; save it as float")
+    decoded.samples = (stored.astype(np.int32) + offset).astype(np.uint16)
+    decoded.origin |= {"tiff_type": stored.dtype.name, "tiff_offset": offset}
+    if voids.any():
+        decoded.samples[voids] = decoded.origin["tiff_void"] = free
 
 
 def _working_value(text: str, working: np.dtype[Any], origin: Any) -> float:
     """What a stored value has become in `_to_working_type`."""
     if working.kind != "f":
-        return float(text) + origin.get("tiff_offset", 0)
+        return float(origin.get("tiff_void", float(text) + origin.get("tiff_offset", 0)))
     with np.errstate(over="ignore"):
         return float(np.float32(np.dtype(origin.get("tiff_type", working)).type(text)))
 
@@ -305,4 +319,7 @@ def _as_stored(
         return values
     limits = np.iinfo(stored.name)
     signed = strip.astype(np.int64) - picture.origin.get("tiff_offset", 0)
-    return np.clip(signed, limits.min, min(limits.max, 65535)).astype(stored)
+    values = np.clip(signed, limits.min, min(limits.max, 65535)).astype(stored)
+    if void and picture.no_data == picture.origin.get("tiff_void"):
+        values[strip == picture.no_data] = min(int(float(void)), limits.max)
+    return values
