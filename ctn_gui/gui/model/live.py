@@ -8,10 +8,11 @@ from ctn_gui.core.metrics import Scores
 from ctn_gui.core.records import Frame
 from ctn_gui.gui.model.jobs import Job, Priority
 
-# Building and drawing a frame may take this share of a run's time…
-_FRAME_SHARE = 0.25
+# Building a frame halts the solver, and may take this share of the time. The window draws it on its
+# own thread, so building and drawing together may take more…
+_BUILDING_SHARE, _FRAME_SHARE = 0.2, 0.5
 # …and frames are this many seconds apart, at least and at most.
-_FRAME_GAP = (0.04, 2.0)
+_FRAME_GAP = (0.055, 2.0)
 # SSIM costs as much as the rest of a frame, and nobody reads a number faster than this.
 _SCORE_GAP = 0.3
 
@@ -32,7 +33,7 @@ class LiveJob(Job):
         self._stepped = 0
         self._limit: int | None = None
         self._in_flight = self._pausing = self._drawing = self._recording = False
-        self._asked_at = self._next_at = self._cost = self._score_at = 0.0
+        self._asked_at = self._next_at = self._gap = self._score_at = self._built_at = 0.0
         self._scores: tuple[int, Scores] | None = None  # the latest, and the task that they are of
 
     @property
@@ -58,8 +59,10 @@ class LiveJob(Job):
         if drawn:
             now, (least, most) = time.perf_counter(), _FRAME_GAP
             # One slow frame, as the first one is, says little about the next.
-            cost, self._cost = min(self._cost, now - self._asked_at), now - self._asked_at
-            self._next_at = self._asked_at + min(most, max(least, cost / _FRAME_SHARE))
+            building, whole = self._built_at - self._asked_at, now - self._asked_at
+            gap = max(building / _BUILDING_SHARE, whole / _FRAME_SHARE)
+            gap, self._gap = min(self._gap, gap), gap
+            self._next_at = self._asked_at + min(most, max(least, gap))
         self._in_flight = False
         self.wake()
 
@@ -88,7 +91,7 @@ class LiveJob(Job):
             self._scores, self._score_at = (frame.task, frame.scores), self._asked_at + _SCORE_GAP
         elif self._drawing and self._scores and self._scores[0] == frame.task:
             frame = replace(frame, scores=self._scores[1])
-        self._in_flight = True
+        self._in_flight, self._built_at = True, time.perf_counter()
         self.tell(self._receive, frame, self._drawing, self._recording)
 
     def proceed(self) -> bool:

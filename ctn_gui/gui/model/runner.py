@@ -27,7 +27,7 @@ class Runner(QObject):
     state_changed = Signal()  # running, paused or idle, or at another run
     progressed = Signal()
     started = Signal()  # there is a new `request`
-    frame = Signal(object)  # Frame, up to 25 times a second, for drawing
+    frame = Signal(object)  # Frame, up to 18 times a second, for drawing
     recorded = Signal(object)  # Frame, at each step chosen with `record`
     ended = Signal(object, object)  # Request and list[Result], empty if it failed or was dropped
 

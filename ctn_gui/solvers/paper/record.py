@@ -26,6 +26,9 @@ from ctn_gui.solvers.paper.networks import (
 )
 from ctn_gui.tensor.packing import Packing
 
+# The engine asks for the model of step 0 and of these in any case; frames between them stay cheap.
+_HISTORY_EVERY = 10
+
 
 class Record:
     def __init__(self, networks: CoreNetworks, packing: Packing) -> None:
@@ -75,10 +78,11 @@ class Record:
     def _shared(self, theta: Tensor, gradient: Tensor) -> dict[str, Array]:
         """What all the pictures have in common. Functions give them one copy of each array."""
         first = self._networks.first
-        sizes = torch.stack([self._sizes(theta - self._start), self._sizes(gradient)])
-        sizes[1, 0] *= first.gradient_scale
-        self._steps.append(self._step)
-        self._history.append(sizes)
+        if self._step < _HISTORY_EVERY or self._step % _HISTORY_EVERY == 0:
+            sizes = torch.stack([self._sizes(theta - self._start), self._sizes(gradient)])
+            sizes[1, 0] *= first.gradient_scale
+            self._steps.append(self._step)
+            self._history.append(sizes)
         layers = self._named(theta.clone())
         return {
             "first_initial": self._networks.first_initial,

@@ -22,7 +22,7 @@ from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import ui
 from ctn_gui.inspection.views import offered
 
-_SHARE_OF_A_RUN = 0.2
+_SHARE_OF_A_RUN = 0.3
 # The least room for a figure, in sizes of text. With less, the page scrolls.
 _LEAST_ROOM = QSize(38, 22)
 

@@ -12,7 +12,7 @@ from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.messages import tooltip
 from ctn_gui.inspection.choices import Choices
 
-_SHARE_OF_A_RUN = 0.15
+_SHARE_OF_A_RUN = 0.3
 
 
 class WeightsPanel(QWidget):
