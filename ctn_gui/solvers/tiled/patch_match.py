@@ -183,8 +183,8 @@ class Level:
             shifts = sources - pixels[:, :1, 0]
             best = shifts.gather(1, weights.flatten(2).max(1).indices).view_as(pixels)
             inside = self._depth.flatten()[pixels] > 0
-            places.append(pixels[inside])
-            origins.append((pixels + best)[inside])
+            places.append(pixels[inside].int())
+            origins.append((pixels + best)[inside].int())
         return self._point(torch.cat(places)) - SIDE, self._point(torch.cat(origins)) - SIDE
 
     def _ballots(self) -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:

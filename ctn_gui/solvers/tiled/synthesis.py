@@ -81,6 +81,7 @@ def synthesise(
         guided = trust * _GUIDED_DEPTH / 2 ** len(levels)
         if coarser:
             level.inherit(coarser)
+            yield done / work, None
             level.vote(guided)
         for turn in range(1, rounds + 1):
             for share in level.search(coarser is None):
@@ -90,8 +91,12 @@ def synthesise(
             _heal(level.colours, level.hole, level.slopes())
         done, coarser = done + level.patches, level
     places, origins = level.origins()
-    change = _change(picture, level.colours, depth / trust, places, origins)
-    yield 1.0, Copy(places.int(), (origins - places).int(), change)
+    box = _around(depth > 0)
+    voted = level.colours[box].clone()
+    del level, coarser  # they hold several times the area's size
+    yield 1.0, None
+    change = _change(picture, box, voted, depth[box] / trust, places, origins)
+    yield 1.0, Copy(places, origins - places, change)
 
 
 def _levels(
@@ -106,9 +111,9 @@ def _levels(
     height, width, colours = picture.shape
     planes = picture.permute(2, 0, 1)[None]
     rough = _roughness(planes, ~(filled | hidden)[None, None])
-    wide = F.interpolate(rough, scale_factor=2)[0, :, :height, :width].permute(1, 2, 0)
-    full = torch.cat([picture, wide], 2)
-    levels = [Level(full, colours, depth, hidden, sources, rng)]
+    full = F.interpolate(rough, scale_factor=2)[0, :, :height, :width].permute(1, 2, 0)
+    levels = [Level(torch.cat([picture, full], 2), colours, depth, hidden, sources, rng)]
+    del full
     planes = torch.cat([_shrunk(planes), rough], 1)
     marks = torch.stack([depth, hidden, sources])[None]
     steps = max(1, math.ceil(math.log2(depth.max() / _COARSEST_DEPTH)))
@@ -163,23 +168,26 @@ def _around(hole: Tensor) -> Area:
 
 
 def _change(
-    picture: Tensor, voted: Tensor, depth: Tensor, places: Tensor, origins: Tensor
+    picture: Tensor, box: Area, voted: Tensor, depth: Tensor, places: Tensor, origins: Tensor
 ) -> Tensor:
-    """What to add at `places`. Votes blur, so the finest detail comes from one source alone."""
+    """What to add at `places`. Votes blur, so the finest detail comes from one source alone.
+
+    `voted` and `depth` are of `box`.
+    """
     top, left = (origins.amin(0) - 2).clamp(min=0).tolist()
     bottom, right = (origins.amax(0) + 3).tolist()
     used = picture[top:bottom, left:right].permute(2, 0, 1)[None]
     grain = (used - _blurred(used, 2))[0, :, origins[:, 0] - top, origins[:, 1] - left]
 
-    rows, columns = _around(depth > 0)
+    rows, columns = box
     inside = places[:, 0] - rows.start, places[:, 1] - columns.start
     smooth = picture[None, rows, columns].permute(0, 3, 1, 2)
-    depth = depth[None, None, rows, columns]
+    depth = depth[None, None]
     hole, near = (depth > 0).float(), (-depth / _GUIDED_DEPTH).exp()
     copied = torch.zeros_like(smooth)
     copied[0, :, *inside] = grain
     copied *= _GRAIN_GAIN + _RIM_GAIN * near
-    change = _blurred(voted[None, rows, columns].permute(0, 3, 1, 2), 2).add_(copied).sub_(smooth)
+    change = _blurred(voted[None].permute(0, 3, 1, 2), 2).add_(copied).sub_(smooth)
 
     # An edge that the network has continued stays where it is, and needs less of the copy.
     own = (smooth - _blurred(smooth, 2)).mul_(hole)
@@ -190,6 +198,7 @@ def _change(
     change.addcmul_(own, (1 - shared / ours).clamp(0, 1))
     change *= (1 - near * ours / theirs).clamp(min=0).sqrt()
 
+    del copied, own, ours, theirs, shared, near, grain
     beyond = _beyond_the_network(change.mul_(hole), hole, depth, 0)[0, :, *inside].T
     change, depth = change[0, :, *inside].T, depth[0, :, *inside].T
     # Where the two differ by much, the network has blurred an edge, and would leave a fog.

@@ -135,7 +135,10 @@ def test_it_reports_progress_and_a_stop_keeps_the_smooth_fill(task):
             return sum("texture" in phase for _, phase in self.seen) < 3
 
     result = restored(task, watcher := Impatient())
-    assert watcher.seen == sorted(set(watcher.seen)) and 0 < watcher.seen[-1][0] < 1
+    assert (
+        watcher.seen == sorted(watcher.seen, key=lambda each: each[0])
+        and 0 < watcher.seen[-1][0] < 1
+    )
     assert result.stop is StopReason.CANCELLED
     np.testing.assert_array_equal(result.pixels, restored(task, texture=0).pixels)
 
