@@ -32,6 +32,12 @@ class Patch:
         )
         return rows, columns
 
+    def own(self, marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """What a selection marks in `inner`, at the size of `outer`."""
+        own = np.zeros_like(marked[self.outer])
+        own[self.crop] = marked[self.inner]
+        return own
+
     @property
     def pixels(self) -> int:
         return math.prod(side.stop - side.start for side in self.outer)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctn_gui.core import noise_level
-from ctn_gui.core.areas import GRID, Area, Patch, bounds, regions, shifted, widened
+from ctn_gui.core.areas import GRID, Area, Patch, bounds, patches, regions, shifted, widened
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.noise_level import Noise
 from ctn_gui.core.pixels import Floats, Missing, Pixels, either, fitted_to, row_bands
@@ -21,9 +21,10 @@ from ctn_gui.solvers.layouts import Layout
 from ctn_gui.solvers.problem import Repaired
 from ctn_gui.tensor.pyramid import fill_smoothly
 
-# The share of its range below which an area is lost in a solver's errors. A method that fits a
-# whole picture is there to be studied, so it gets more exposures only for what 8 bits cannot hold.
-_FLAT_FOR_LOCAL, _FLAT_FOR_GLOBAL = 1 / 32, 1 / 256
+# The share of its range below which an area is lost in a solver's errors: what 8 bits cannot hold.
+# Noise has to span several such steps to be measured and removed.
+_FLAT, _FLAT_FOR_NOISE = 1 / 256, 1 / 32
+_FLAT_SIDE, _FLAT_MARGIN = 384, 16
 # It takes a pass over the data, and a task is often decomposed at one rank after another.
 _linear_exposures: WeakKeyDictionary[Task, Exposure] = WeakKeyDictionary()
 
@@ -53,6 +54,11 @@ class Piece:
         changes = None if self.changes is None else self.changes[area]
         noise = self.noise and self.noise.part(area)
         return replace(self, area=shifted(area, self.area), noise=noise, changes=changes, fade=fade)
+
+    def within(self, patch: Patch) -> "Piece":
+        """The part that restores the inside of a patch."""
+        assert self.changes is not None
+        return replace(self.part(patch.outer), changes=patch.own(self.changes))
 
 
 class Canvas:
@@ -176,7 +182,7 @@ class Canvas:
         """A piece for each exposure that a region of a picture needs."""
         pixels, wanted = self.task.pixels[region.outer], self._wanted(region)
         unseen = None if self._unseen is None else self._unseen[region.outer]
-        flat = _FLAT_FOR_GLOBAL if context is None else _FLAT_FOR_LOCAL
+        flat = _FLAT_FOR_NOISE if self.noisy and context is not None else _FLAT
         apart = context is not None and self._channels_apart
         planned = [
             replace(exposure, channel=channel if apart else None)
@@ -193,6 +199,16 @@ class Canvas:
             if exposure.owned is not None:
                 changes = exposure.owned if changes is None else exposure.owned & changes
             piece = Piece(self, region.outer, exposure, noise, changes, grey=grey)
+            if (
+                changes is not None
+                and context
+                and self.missing is None
+                and exposure.kind == "narrower"
+            ):
+                # Flat areas lie here and there, and noise in them needs little around it.
+                found = patches(changes, _FLAT_SIDE, _FLAT_MARGIN)
+                pieces += [piece.within(patch) for patch in found]
+                continue
             if changes is not None and context is not None and changes.any():
                 rows, columns = map(widened, bounds(changes), [context] * 2, piece.shape)
                 if unseen is None or not unseen[rows, columns].all():
@@ -205,9 +221,7 @@ class Canvas:
         if self.noisy:
             return None if self.task.ignored is None else either(~self.task.ignored, self.missing)
         assert self.missing is not None
-        wanted = np.zeros_like(self.missing[region.outer])
-        wanted[region.crop] = self.missing[region.inner]
-        return wanted
+        return region.own(self.missing)
 
     @property
     def _deviation(self) -> float:

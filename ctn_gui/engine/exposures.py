@@ -120,7 +120,10 @@ def plan(
     lows, highs = np.where(near, lows, np.nan), np.where(near, highs, np.nan)
     extremes = float(np.nanmin(lows)), float(np.nanmax(highs))
     usual = _usual(values if len(values) else extremes, nominal, sigma)
-    narrower = _narrower(usual, lows, highs, nominal, sigma, flat)
+    # Values in steps as coarse as 8 bits hold nothing that a closer look could show.
+    step = np.diff(np.unique(values).astype(np.float64)).min(initial=np.inf)
+    coarse = usual.span == nominal[1] - nominal[0] and step > usual.span / 256
+    narrower = [] if coarse else _narrower(usual, lows, highs, nominal, sigma, flat)
     wider = list(_wider(usual, extremes, nominal))
     if not narrower and not wider:
         return [usual]

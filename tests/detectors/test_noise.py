@@ -24,6 +24,12 @@ def test_fine_texture_is_not_taken_for_noise():
     assert heard.result.notices == ("No noise was found, so none was removed.",)
 
 
+@pytest.mark.parametrize("name", ["gravel", "grass"])
+def test_texture_without_a_flat_place_is_all_but_unchanged(name):
+    texture = getattr(data, name)()[:256, :256]
+    assert ctn_gui.score(ctn_gui.restore(texture, sigma="auto"), texture).psnr > 44
+
+
 def test_a_clean_pictures_holes_are_still_filled_and_nothing_else_changes():
     clean = data.brick()[:128, :128]
     missing = np.zeros(clean.shape, bool)

@@ -257,3 +257,11 @@ def test_wide_integers_keep_a_no_data_value_beyond_16_bits(dtype, void, level, t
         assert saved.pages[0].tags[42113].value == str(void)
         assert saved.asarray().dtype == dtype
         assert (np.abs(saved.asarray().astype(int) - ground) <= 15 * COLUMN).all()
+
+
+@pytest.mark.parametrize("damage", ["holes", "noise"])
+def test_a_photograph_in_a_wider_type_takes_one_pass(damage):
+    photo = data.camera()[..., None].astype(np.float32)
+    missing = ctn_gui.make_mask(photo.shape, 0.5)[..., None] if damage == "holes" else None
+    task = Task("", Data(photo), missing, 0 if damage == "holes" else 2)
+    assert len(Canvas(task).pieces(Whole(64))) == 1
