@@ -8,9 +8,18 @@ from typing import Literal
 import numpy as np
 
 from ctn_gui.core import masks
-from ctn_gui.core.data import Data
+from ctn_gui.core.data import COLOUR, PICTURE_AXES, Data
 from ctn_gui.core.options import AUTO, Options, Value, option
-from ctn_gui.core.pixels import Missing, Pixels, all_missing, from_unit, peak, row_bands, to_unit
+from ctn_gui.core.pixels import (
+    Missing,
+    Pixels,
+    all_missing,
+    bands_of,
+    fitted_to,
+    from_unit,
+    peak,
+    to_unit,
+)
 from ctn_gui.core.task import Task
 
 _SEED_HELP = "The same seed gives the same damage."
@@ -18,7 +27,9 @@ _SEED_HELP = "The same seed gives the same damage."
 
 @dataclass(frozen=True, kw_only=True)
 class MaskRecipe(Options):
-    pattern: str = option("pixels", "The shape of what goes missing.", choices=masks.PATTERNS)
+    pattern: str = option(
+        "pixels", "The shape of what goes missing.", choices=masks.PATTERNS + masks.STACK_PATTERNS
+    )
     rate: float = option(
         0.9, "The share of the picture that goes missing.", low=0, high=0.99, label="Missing rate"
     )
@@ -32,10 +43,12 @@ class MaskRecipe(Options):
     )
     seed: int = option(0, _SEED_HELP, low=0, high=2**31 - 1)
 
-    def generate(self, shape: tuple[int, ...]) -> Missing:
+    def generate(self, shape: tuple[int, ...], axes: tuple[str, ...] = PICTURE_AXES) -> Missing:
         size = None if self.size == "auto" else self.size
         rng = np.random.default_rng([self.seed, 0])
-        return masks.generate(self.pattern, shape, self.rate, rng, size)
+        if axes == PICTURE_AXES:
+            return masks.generate(self.pattern, shape, self.rate, rng, size)
+        return masks.generate_for_stack(self.pattern, shape, COLOUR in axes, self.rate, rng, size)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,10 +76,13 @@ class NoiseRecipe(Options):
         rng, pixels = np.random.default_rng([self.seed, 1]), clean.pixels
         deviation = np.float32(self.sigma(clean) / 255 * (clean.span / peak(pixels.dtype)))
         noisy = np.empty_like(pixels)
-        for rows in row_bands(*pixels.shape[:2]):
-            band = to_unit(pixels[rows])
-            band += deviation * rng.standard_normal(band.shape, np.float32)
-            noisy[rows] = from_unit(band, pixels.dtype)
+        for rows in bands_of(pixels):
+            noise = deviation * rng.standard_normal(pixels[rows].shape, np.float32)
+            if clean.is_picture:
+                noisy[rows] = from_unit(to_unit(pixels[rows]) + noise, pixels.dtype)
+            else:
+                values = pixels[rows] + noise.astype(np.float64) * peak(pixels.dtype)
+                noisy[rows] = fitted_to(values, pixels.dtype, avoiding=clean.no_data)
         if (ignored := clean.ignored()) is not None:
             np.copyto(noisy, pixels, where=ignored)
         return noisy
@@ -80,11 +96,11 @@ class Hole(Options):
     left: float = option(0.375, "Where it begins, from the left.", low=0, high=0.99)
     side: float = option(0.25, "Its height and width.", low=0.01, high=0.99)
 
-    def generate(self, shape: tuple[int, ...]) -> Missing:
+    def generate(self, shape: tuple[int, ...], axes: tuple[str, ...] = PICTURE_AXES) -> Missing:
         top, left, side = (
             round(min(shape[:2]) * each) for each in (self.top, self.left, self.side)
         )
-        missing = np.zeros((*shape[:2], 1), bool)
+        missing = np.zeros((*shape[:2], *[1] * (len(axes) - 2)), bool)
         missing[top : top + side, left : left + side] = True
         return missing
 
@@ -122,7 +138,7 @@ class Damage:
         `missing` stands in for the mask, and `noisy` for adding the noise, where they are at hand.
         """
         if missing is None and self.mask:
-            missing = self.mask.generate(clean.pixels.shape)
+            missing = self.mask.generate(clean.pixels.shape, clean.axes)
         pixels = clean.pixels
         if self.noise:
             pixels = self.noise.add_to(clean) if noisy is None else noisy

@@ -24,16 +24,20 @@ from ctn_gui.core.pixels import (
 )
 
 ROWS, COLUMNS, COLOUR = PICTURE_AXES = ("rows", "columns", "colour")
-SPATIAL = (ROWS, COLUMNS, "depth")
-_PICTURE_TYPES = (np.uint8, np.uint16, np.float32)
+DEPTH, TIME, BANDS, SLICES = FURTHER_AXES = ("depth", "time", "bands", "slices")
+SPATIAL = (ROWS, COLUMNS, DEPTH)
+PICTURE_TYPES = (np.uint8, np.uint16, np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """A picture, upright, or a tensor of any order. Fields are arrays, bytes or JSON values."""
+    """A picture, upright, or a tensor of any order. Fields are arrays, bytes or JSON values.
+
+    A stack is a tensor of any real type: rows × columns × further axes, then colour if it has any.
+    """
 
     pixels: Pixels
-    alpha: Pixels | None = None  # H × W, of the pixels' type, not premultiplied
+    alpha: Pixels | None = None  # the pixels' type and shape, less colour; not premultiplied
     icc: bytes | None = None  # describes `pixels` as they are now; None means sRGB
     exif: bytes | None = None  # a TIFF block with the orientation reset and no thumbnail
     xmp: bytes | None = None
@@ -45,7 +49,12 @@ class Data:
     # How the file was encoded, such as a JPEG's tables. Only `storage` knows what it holds.
     origin: Mapping[str, Any] = field(default_factory=dict)
     axes: tuple[str, ...] = PICTURE_AXES
-    encoded: bytes | None = None  # a JPEG's own blocks, for saving those that stay as they were
+    # Parts of the file that are saved as they were: a JPEG's blocks, sound, other variables.
+    encoded: bytes | None = None
+    # For the axes of a stack whose file says so: the length of a step and its unit, such as "mm",
+    spacing: Mapping[str, tuple[float, str]] = field(default_factory=dict)
+    # and a name for each position.
+    labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @classmethod
     def of_tensor(cls, values: Pixels, axes: Sequence[str] | None = None) -> Self:
@@ -68,8 +77,31 @@ class Data:
     @property
     def is_picture(self) -> bool:
         pixels = self.pixels
-        usual = pixels.shape[2:] in ((1,), (3,)) and pixels.dtype in _PICTURE_TYPES
+        usual = pixels.shape[2:] in ((1,), (3,)) and pixels.dtype in PICTURE_TYPES
         return usual and self.axes == PICTURE_AXES
+
+    @property
+    def is_stack(self) -> bool:
+        return self.axes[:2] == (ROWS, COLUMNS) and not self.is_picture
+
+    @property
+    def further_axes(self) -> dict[str, int]:
+        """The length of each axis that a picture does not have."""
+        lengths = zip(self.axes, self.pixels.shape, strict=True)
+        return {axis: length for axis, length in lengths if axis not in PICTURE_AXES}
+
+    @property
+    def spectral_axis(self) -> str | None:
+        """The axis along which values may be a spectrum."""
+        further = self.further_axes
+        return next((axis for axis in (BANDS, SLICES) if further.get(axis, 0) > 1), None)
+
+    def position_name(self, axis: str, position: int) -> str:
+        """What the file calls a place along an axis, such as "DAPI" or "1.2 s". It may be empty."""
+        if names := self.labels.get(axis):
+            return names[position]
+        step, unit = self.spacing.get(axis, (0.0, ""))
+        return f"{position * step:.5g} {unit}".strip() if step else ""
 
     @property
     def is_measurement(self) -> bool:
@@ -80,7 +112,8 @@ class Data:
         """Black and white, judged without the `unseen` values."""
         if (bits := self.origin.get("count_bits")) and self.pixels.dtype.kind == "u":
             return 0.0, 2.0**bits - 1
-        return nominal_range(self.pixels, either(unseen, self.voids()))
+        unseen = either(unseen, self.voids())
+        return nominal_range(self.pixels, unseen, counts=bool(self.origin.get("counts")))
 
     @cached_property
     def black_and_white(self) -> tuple[float, float]:
@@ -127,6 +160,8 @@ class Data:
 
     def with_pixels(self, pixels: Pixels) -> Self:
         """The same file with other pixels. Alpha and DPI follow if their size or type differs."""
+        if self.is_stack:
+            return replace(self, pixels=pixels)
         alpha, dpi = self.alpha, self.dpi
         (height, width), (old_height, old_width) = pixels.shape[:2], self.pixels.shape[:2]
         if dpi and self.pixels.size:

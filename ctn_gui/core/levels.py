@@ -9,13 +9,16 @@ _SAMPLE = 100_000
 _OVERSHOOT = 1.35
 
 
-def nominal_range(pixels: Pixels, ignored: Missing | None = None) -> tuple[float, float]:
+def nominal_range(
+    pixels: Pixels, ignored: Missing | None = None, *, counts: bool = False
+) -> tuple[float, float]:
     """Black and white, which σ and PSNR are measured against.
 
     Floats that fit 0..1, 0..255 or 0..65535 have that range, and others their own. A few extreme
-    values, such as a lamp or a hot pixel, do not decide.
+    values, such as a lamp or a hot pixel, do not decide. An instrument's `counts` seldom fill 16
+    bits, so that range is not theirs.
     """
-    if pixels.dtype in (np.uint8, np.uint16, bool):
+    if pixels.dtype in (np.uint8, bool) or (pixels.dtype == np.uint16 and not counts):
         return 0.0, peak(pixels.dtype)
     values = sample(pixels, ignored).astype(np.float64)
     values = values[values != 0]  # a blank background says nothing
@@ -25,7 +28,7 @@ def nominal_range(pixels: Pixels, ignored: Missing | None = None) -> tuple[float
     if low > -high / 2:
         if high <= _OVERSHOOT and top >= 1 / 255:
             return 0.0, 1.0
-        for white in (255.0, 65535.0):
+        for white in (255.0,) if counts else (255.0, 65535.0):
             if high <= _OVERSHOOT * white and white / 8 <= top <= 2 * white:
                 return 0.0, white
     reach = top - bottom

@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from ctn_gui.core.errors import InputError
 from ctn_gui.core.pixels import Missing
 
 Shape = tuple[int, ...]
@@ -16,6 +17,8 @@ Rng = np.random.Generator
 Mark = Callable[[ImageDraw.ImageDraw, tuple[int, int], int, Rng], float]
 
 PATTERNS = ("pixels", "channels", "blocks", "stripes", "scratches", "text", "dust")
+# Whole slices, and dead columns that are other ones in each band.
+STACK_PATTERNS = ("slices", "band-stripes")
 # Side of a block, width of a stripe or scratch, height of a letter, diameter of a speck.
 USUAL_SIZE = {"blocks": 24, "stripes": 3, "scratches": 4, "text": 20, "dust": 6}
 
@@ -26,6 +29,11 @@ def generate(pattern: str, shape: Shape, rate: float, rng: Rng, size: int | None
     The share is exact for pixels and channels, and at most about one mark more for the others.
     """
     height, width, channels = shape
+    if pattern == "slices":
+        raise InputError("Only a stack has slices to lose; choose another pattern.")
+    if pattern == "band-stripes":
+        columns = np.stack([_lines(width, rate, size or 1, rng) for _ in range(channels)], axis=1)
+        return np.repeat(columns[None], height, axis=0)
     if pattern in ("pixels", "channels"):
         return _scatter((height, width, channels if pattern == "channels" else 1), rate, rng)
     size = size or USUAL_SIZE[pattern]
@@ -43,6 +51,24 @@ def generate(pattern: str, shape: Shape, rate: float, rng: Rng, size: int | None
     return missing[..., None]
 
 
+def generate_for_stack(
+    pattern: str, shape: Shape, has_colour: bool, rate: float, rng: Rng, size: int | None = None
+) -> Missing:
+    """Each slice gets marks of its own. Only "channels" tells the colours of a pixel apart."""
+    further, colour = (shape[2:-1], (1,)) if has_colour else (shape[2:], ())
+    count = math.prod(further)
+    if pattern in ("pixels", "channels"):
+        whole = (*shape[:2], *further, *colour)
+        return _scatter(shape if pattern == "channels" else whole, rate, rng)
+    if pattern == "slices":
+        if count == 1:
+            raise InputError("A single slice cannot be lost; choose another pattern.")
+        lost = min(count - 1, max(rate > 0, round(rate * count)))
+        return _scatter((1, 1, *further, *colour), lost / count, rng)
+    each = [generate(pattern, (*shape[:2], 1), rate, rng, size) for _ in range(count)]
+    return np.concatenate(each, axis=2).reshape(*shape[:2], *further, *colour)
+
+
 def _scatter(shape: Shape, rate: float, rng: Rng) -> Missing:
     missing = np.zeros(math.prod(shape), bool)
     missing[: round(rate * missing.size)] = True
@@ -53,11 +79,12 @@ def _scatter(shape: Shape, rate: float, rng: Rng) -> Missing:
 def _stripes(height: int, width: int, rate: float, size: int, rng: Rng) -> Missing:
     """Whole rows and whole columns, each taking an equal part of the rate."""
     each = 1 - math.sqrt(1 - rate)
-    rows, columns = (
-        np.repeat(_scatter((math.ceil(length / size),), each, rng), size)[:length]
-        for length in (height, width)
-    )
+    rows, columns = (_lines(length, each, size, rng) for length in (height, width))
     return (rows[:, None] | columns)[..., None]
+
+
+def _lines(length: int, rate: float, size: int, rng: Rng) -> Missing:
+    return np.repeat(_scatter((math.ceil(length / size),), rate, rng), size)[:length]
 
 
 def _anywhere(canvas: tuple[int, int], rng: Rng) -> tuple[int, int]:

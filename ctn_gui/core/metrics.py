@@ -1,17 +1,21 @@
-"""PSNR, RSE and SSIM against a known truth, in bounded memory."""
+"""PSNR, RSE, SSIM and the spectral angle against a known truth, in bounded memory."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from operator import itemgetter
+from typing import Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ctn_gui.core.data import Data
-from ctn_gui.core.pixels import Floats, Missing, Pixels, all_missing, row_bands
+from ctn_gui.core.pixels import Floats, Missing, Pixels, all_missing, bands_of
+from ctn_gui.core.planes import planes
 
 _SSIM_WINDOW = 7
+_QUICK_SLICES = 4
 _Part = tuple[Floats, Floats, Missing | None]
 
 
@@ -20,6 +24,15 @@ class Scores:
     psnr: float  # dB, against the range from black to white; infinite for a perfect result
     rse: float  # ‖result − truth‖ / ‖truth‖
     ssim: float  # NaN for a picture narrower than SSIM's 7 × 7 window
+    # Of a stack, whose SSIM is the mean of its slices':
+    slice_psnr: tuple[float, ...] = ()  # in the order of `planes`; NaN where nothing counts
+    angle: float = math.nan  # degrees between the spectra, as a mean over the pixels
+
+    @property
+    def mean_slice_psnr(self) -> float:
+        """The papers' MPSNR. Slices that are exact, having had no damage, are left out."""
+        finite = [each for each in self.slice_psnr if math.isfinite(each)]
+        return sum(finite) / len(finite) if finite else self.psnr if self.slice_psnr else math.nan
 
 
 def psnr_of(mean_square: float) -> float:
@@ -32,30 +45,40 @@ def score(result: Pixels, truth: Data, *, quick: bool = False) -> Scores:
 
     `quick`, for live frames, estimates the SSIM from a sample of its windows.
     """
-    pair = _Pair(result, truth)
+    pair = _Pair.of(result, truth)
+    if truth.is_stack:
+        return _score_stack(pair, truth, quick)
     mean_error, mean_energy = pair.mean_squares()
-    rse = math.sqrt(mean_error / mean_energy) if mean_energy else (math.inf if mean_error else 0.0)
-    ssim = math.nan
-    if min(pair.shape[:2]) >= _SSIM_WINDOW:
-        ssim = (_sampled_ssim if quick else _ssim)(pair)
-    return Scores(psnr_of(mean_error), rse, ssim)
+    return Scores(psnr_of(mean_error), _rse(mean_error, mean_energy), _mean_ssim([pair], quick))
 
 
 def psnr(result: Pixels, truth: Data) -> float:
-    return psnr_of(_Pair(result, truth).mean_squares()[0])
+    return psnr_of(_Pair.of(result, truth).mean_squares()[0])
 
 
+@dataclass(frozen=True, eq=False)
 class _Pair:
     """Gives parts of both pictures on a scale where black to white is 1, and 0 where left out."""
 
-    def __init__(self, result: Pixels, truth: Data) -> None:
-        self.shape = truth.sheet(truth.pixels).shape
-        self._pictures = truth.sheet(result), truth.sheet(truth.pixels)
-        self._ignored = truth.ignored()
-        self._levels = (
-            (truth if result.dtype == truth.pixels.dtype else Data(result)).black_and_white,
-            truth.black_and_white,
-        )
+    _pictures: tuple[Pixels, Pixels]
+    _ignored: Missing | None
+    _levels: tuple[tuple[float, float], tuple[float, float]]
+
+    @classmethod
+    def of(cls, result: Pixels, truth: Data) -> Self:
+        alike = truth.is_stack or result.dtype == truth.pixels.dtype
+        levels = (truth if alike else Data(result)).black_and_white, truth.black_and_white
+        pair = cls((result, truth.pixels), truth.ignored(), levels)
+        return pair if truth.is_stack else pair.seen(truth.sheet)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._pictures[1].shape
+
+    def seen(self, view: Callable[[Pixels], Pixels]) -> Self:
+        ours, true = map(view, self._pictures)
+        ignored = None if self._ignored is None else view(self._ignored)
+        return type(self)((ours, true), ignored, self._levels)
 
     def part(self, cut: Callable[[Pixels], Pixels], from_black: bool = False) -> _Part:
         """What `cut` takes from each picture, and which of those values are left out, if any."""
@@ -71,7 +94,7 @@ class _Pair:
         return ours, true, None if unknown is None else np.broadcast_to(unknown, true.shape)
 
     def bands(self, overlap: int, from_black: bool = False) -> Iterator[_Part]:
-        for rows in row_bands(self.shape[0] - overlap, self.shape[1]):
+        for rows in bands_of(self._pictures[1][overlap:]):
             yield self.part(itemgetter(slice(rows.start, rows.stop + overlap)), from_black)
 
     def mean_squares(self) -> tuple[float, float]:
@@ -83,6 +106,53 @@ class _Pair:
             energy += float(np.square(true, out=true).sum())
             count += true.size - (0 if unknown is None else int(np.count_nonzero(unknown)))
         return error / max(1, count), energy / max(1, count)
+
+
+def _rse(error: float, energy: float) -> float:
+    return math.sqrt(error / energy) if energy else (math.inf if error else 0.0)
+
+
+def _score_stack(pair: _Pair, truth: Data, quick: bool) -> Scores:
+    further, spectral = truth.further_axes, truth.spectral_axis
+    within = tuple(place for place, axis in enumerate(truth.axes) if axis not in further)
+    errors, counts = np.zeros((2, *further.values()))
+    energy, angles = 0.0, np.zeros(2)
+    for ours, true, unknown in pair.bands(overlap=0):
+        if spectral:
+            angles += _angles(ours, true, truth.axes.index(spectral))
+        ours -= true
+        errors += np.square(ours, out=ours).sum(axis=within, dtype=np.float64)
+        energy += float(np.square(true, out=true).sum(dtype=np.float64))
+        counts += true.size / errors.size - (0 if unknown is None else unknown.sum(axis=within))
+    every = list(planes(truth))
+    chosen = every[:: math.ceil(len(every) / _QUICK_SLICES)] if quick else every
+    each = zip(np.ravel(errors).tolist(), np.ravel(counts).tolist(), strict=True)
+    return Scores(
+        psnr_of(float(errors.sum()) / max(1, float(counts.sum()))),
+        _rse(float(errors.sum()), energy),
+        _mean_ssim((pair.seen(partial(plane.cut, truth)) for plane in chosen), quick),
+        tuple(psnr_of(error / count) if count else math.nan for error, count in each),
+        math.degrees(angles[0] / angles[1]) if angles[1] else math.nan,
+    )
+
+
+def _angles(ours: Floats, true: Floats, axis: int) -> tuple[float, int]:
+    """Their sum and their number. A true spectrum of zeros has none."""
+    lengths = [np.linalg.norm(each, axis=axis, keepdims=True) for each in (ours, true)]
+    a, b = (
+        each / np.maximum(length, 1e-30) for each, length in zip((ours, true), lengths, strict=True)
+    )
+    # Unlike an arccosine, this is accurate for the small angles of a good result.
+    apart, together = (np.linalg.norm(each, axis=axis, keepdims=True) for each in (a - b, a + b))
+    angles = 2 * np.arctan2(apart, together)[lengths[1] > 0]
+    return float(angles.sum(dtype=np.float64)), angles.size
+
+
+def _mean_ssim(pairs: Iterable[_Pair], quick: bool) -> float:
+    measure = _sampled_ssim if quick else _ssim
+    each = [measure(pair) for pair in pairs if min(pair.shape[:2]) >= _SSIM_WINDOW]
+    known = [value for value in each if not math.isnan(value)]
+    return sum(known) / len(known) if known else math.nan
 
 
 def _ssim(pair: _Pair) -> float:

@@ -1,5 +1,6 @@
 """Arrays of values. A picture's are H × W × C (C is 1 or 3) of uint8, uint16 or float32."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,7 @@ Floats = NDArray[np.float32]
 Missing = NDArray[np.bool_]
 
 MAX_PIXELS = 200_000_000
+MAX_STACK_VALUES = 500_000_000
 _BAND_PIXELS = 1 << 20
 
 
@@ -62,6 +64,11 @@ def row_bands(height: int, width: int, multiple: int = 1) -> Iterator[slice]:
     """Runs of rows that cover a picture, each small enough for a float copy to cost little."""
     rows = multiple * max(1, _BAND_PIXELS // multiple // max(1, width))
     return (slice(top, min(height, top + rows)) for top in range(0, height, rows))
+
+
+def bands_of(array: Pixels) -> Iterator[slice]:
+    """`row_bands` of a picture or a stack."""
+    return row_bands(len(array), max(array.shape[1], math.prod(array.shape[1:]) // 3))
 
 
 def all_missing(pixels: Pixels, missing: Missing | None = None) -> Missing | None:

@@ -4,8 +4,9 @@ from typing import Literal
 
 import numpy as np
 
+from ctn_gui.core.data import COLOUR
 from ctn_gui.core.options import AUTO, Option
-from ctn_gui.core.pixels import Pixels, from_unit, row_bands, to_unit
+from ctn_gui.core.pixels import Pixels, bands_of, fitted_to, from_unit, to_unit
 from ctn_gui.core.task import Task
 
 STRENGTH = Option.of(
@@ -34,15 +35,20 @@ def blend(
 
     With a strength for `colour`, the first is for brightness alone.
     """
-    colour = strength if colour == AUTO or restored.shape[2] != 3 else colour
+    has_colour = task.data.axes[-1] == COLOUR and restored.shape[-1] == 3
+    colour = strength if colour == AUTO or not has_colour else colour
     if strength == colour == 1 or task.sigma == 0:
         return restored
     blended = restored.copy()
-    for band in row_bands(*restored.shape[:2]):
-        before, after = to_unit(task.pixels[band]), to_unit(restored[band])
+    for band in bands_of(restored):
+        before, after = task.pixels[band], restored[band]
+        if task.data.is_picture:
+            before, after = to_unit(before), to_unit(after)
+        else:
+            before, after = before.astype(np.float64), after.astype(np.float64)
         observed = np.isfinite(before)
         if task.missing is not None:
-            observed &= ~task.missing[band]
+            observed &= ~np.broadcast_to(task.missing, restored.shape)[band]
         if task.ignored is not None:
             observed &= ~task.ignored[band]
         noise = np.subtract(before, after, out=np.zeros_like(after), where=observed)
@@ -50,7 +56,7 @@ def blend(
         if colour != strength:
             left += np.float32(colour - strength) * (noise @ _LUMA)
         mixed = before if strength == colour == 0 else after + left
-        mixed = from_unit(mixed, restored.dtype)
+        mixed = (from_unit if task.data.is_picture else fitted_to)(mixed, restored.dtype)
         if task.data.no_data is not None:  # a blend must not make a void
             observed &= mixed != task.data.no_data
         np.copyto(blended[band], mixed, where=observed)

@@ -11,6 +11,7 @@ from ctn_gui.core.options import Option, Value
 from ctn_gui.core.pixels import Missing, Pixels, all_missing, either
 
 DEFAULT_ALGORITHM = "tiled"
+DEFAULT_STACK_ALGORITHM = "auto"
 
 SIGMA = Option.of(
     "sigma",
@@ -21,6 +22,10 @@ SIGMA = Option.of(
     high=255,
     automatic=True,
 )
+
+
+def default_algorithm(data: Data) -> str:
+    return DEFAULT_ALGORITHM if data.is_picture else DEFAULT_STACK_ALGORITHM
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +47,7 @@ class Task:
     @property
     def is_for_show(self) -> bool:
         """Whether the result should look right, and not be as near as can be to the true values."""
-        return self.truth is None and not self.data.is_measurement
+        return self.truth is None and self.data.is_picture and not self.data.is_measurement
 
     @property
     def pixels(self) -> Pixels:
@@ -64,19 +69,21 @@ class Task:
         marked, unusable = self.missing, all_missing(self.pixels)
         if (voids := self.clean.voids()) is not None:
             unusable = None if unusable is None else unusable & ~voids
-            marked = None if marked is None else _sparing(marked, voids)
+            marked = None if marked is None else _sparing(marked, voids, self.data.is_picture)
         return either(marked, unusable)
 
 
-def _sparing(missing: Missing, voids: Missing) -> Missing:
-    """A void is filled only if it is marked whole."""
+def _sparing(missing: Missing, voids: Missing, is_picture: bool) -> Missing:
+    """A void is filled only if it is marked whole. In a stack, each slice has its own."""
     if not (missing & voids).any():
         return missing
-    from scipy.ndimage import binary_propagation  # slow to import
+    from scipy.ndimage import binary_propagation, generate_binary_structure  # slow to import
 
-    unmarked = (voids & ~missing).any(axis=2)
-    spared = binary_propagation(unmarked, mask=voids.any(axis=2))[..., None] & voids
-    return missing & ~spared
+    unmarked, whole = voids & ~missing, voids
+    if is_picture:
+        unmarked, whole = (each.max(axis=2, keepdims=True) for each in (unmarked, voids))
+    in_plane = generate_binary_structure(2, 1).reshape(3, 3, *[1] * (voids.ndim - 2))
+    return missing & ~(binary_propagation(unmarked, in_plane, whole) & voids)
 
 
 @dataclass(frozen=True)

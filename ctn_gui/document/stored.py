@@ -33,7 +33,10 @@ KEYS: dict[type, dict[str, str]] = {
         " id revision"
     ),
     Run: _keys("image result number joint strength colour_strength id"),
-    Data: _keys("pixels alpha icc exif xmp dpi no_data frame frames notices origin encoded axes"),
+    Data: _keys(
+        "pixels alpha icc exif xmp dpi no_data frame frames notices origin encoded axes spacing"
+        " labels"
+    ),
     MaskRecipe: _keys("pattern rate size seed"),
     NoiseRecipe: _keys("unit level seed"),
     Method: _keys("algorithm options"),
@@ -43,7 +46,7 @@ KEYS: dict[type, dict[str, str]] = {
     ),
     Sources: _keys("only never"),
     Borrowed: _keys("places shifts amount"),
-    Scores: _keys("psnr rse ssim"),
+    Scores: _keys("psnr rse ssim slice_psnr angle"),
     Curves: _keys("step seconds loss held_out psnr rank"),
     Cores: _keys("format cores learned folded origin"),
 }
