@@ -27,6 +27,7 @@ _LAYOUT_DECAY = 1.4  # of that weight, with each pixel into the hole: a layout g
 _FAR_COST = 1.0  # the share by which a match costs more, for each width of the hole that it is away
 _COHERENCE = 0.05  # and less, for each neighbour that it continues
 _REUSE_COST = 0.1  # and more, for each time that its source is copied already
+_FORESHORTENING = 4.0  # a step up or down counts as so many across
 _DEPTH_DECAY = 1.4  # of a vote, with each pixel into the hole
 
 
@@ -219,7 +220,7 @@ class Level:
         costs[rows, columns] = (weights @ gaps.square_()).sum((1, 2)) - saved + 1e-9
         # Copying a large piece whole keeps its texture, where many small ones would blur it.
         agreeing = (tried[..., None] == continued[:, None]).sum(2)
-        distances = (self._point(tried) - self._point(corners)[:, None]).float().norm(dim=2)
+        distances = (self._in_scene(tried) - self._in_scene(corners)[:, None]).norm(dim=2)
         best = (costs * self._handicap(tried, distances) * (1 - _COHERENCE) ** agreeing).argmin(1)
         chosen = torch.arange(len(part)), best
         self._matches[part], self._costs[part] = tried[chosen], costs[chosen]
@@ -243,7 +244,7 @@ class Level:
                 weights[..., 0] @ squares.T, weighted, sources.flatten(1).T, alpha=-2
             )
             costs += (weighted * own.flatten(1)).sum(1, keepdim=True)
-            distances = torch.cdist(self._point(corners).float(), self._point(places).float())
+            distances = torch.cdist(self._in_scene(corners), self._in_scene(places))
             found.append(places[costs.mul_(self._handicap(places, distances)).min(1).indices])
         return torch.cat(found)
 
@@ -255,6 +256,10 @@ class Level:
     def _handicap(self, places: Tensor, distances: Tensor) -> Tensor:
         """Nearby texture has the right scale, light and focus, but a repeat gives a fill away."""
         return (1 + _FAR_COST / self._far * distances) * self._prices[self._square(places)]
+
+    def _in_scene(self, places: Tensor) -> Tensor:
+        """Points to measure distances by. What is at the same height is mostly as far away."""
+        return self._point(places) * torch.tensor([_FORESHORTENING, 1.0])
 
     def _square(self, places: Tensor) -> Tensor:
         """Which square of a grid of `SIDE` each place is in."""

@@ -36,7 +36,7 @@ _GENTLE_SLOPE = 0.01
 # Past a rim of about this depth, it may correct the patches only by so much.
 _RIM, _MOST_LEVELLING = 3.0, 0.02
 # The best match of a grainy patch is a calmer one, and its finest band makes up for that.
-_GRAIN_GAIN, _RIM_GAIN = 1.0, 0.15
+_GRAIN_GAIN, _RIM_GAIN = 1.05, 0.15
 
 
 class Copy(NamedTuple):

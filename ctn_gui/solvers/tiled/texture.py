@@ -24,6 +24,7 @@ from ctn_gui.tensor.pyramid import fill_smoothly
 # Damage that is nowhere wide is taken in parts of this side, so that the work follows it.
 _TILE = 320
 _BRIGHTEST = 1e4  # times the usual range; squares of more would lose all precision
+_NARROW = 16  # in a hole no deeper, the network knows the tone, whatever the painted source's
 _TOUCHING = np.ones((3, 3), bool)
 _NO_SOURCE = "Some holes have no whole patch of the picture to copy, so they got no texture."
 
@@ -105,6 +106,9 @@ def _fill(
     picture /= span
     if hidden.any():
         fill_smoothly(picture, hidden)
+    if sources.only is not None and own.max() <= _NARROW:
+        # Otherwise the best match in a darker source is its brightest flaw.
+        picture -= ndimage.uniform_filter(picture, (2 * _NARROW + 1, 2 * _NARROW + 1, 1))
     others, unseen, free = (torch.from_numpy(each[..., 0]) for each in (filled, hidden, ~barred))
     steps = synthesise(
         torch.from_numpy(picture), torch.from_numpy(depth), others, unseen, free, rng

@@ -103,6 +103,24 @@ def test_a_wide_hole_in_a_sky_has_no_seams():
     assert abs(error).max() < 6 and np.hypot(*np.gradient(error)).max() < 0.8
 
 
+def test_it_comes_from_the_same_height_sooner_than_from_above_or_below():
+    wall = np.random.default_rng(0).normal(120, 8, (160, 160, 1)).astype(np.uint8)
+    missing = np.hypot(*np.indices((160, 160)) - 80)[..., None] < 24
+    borrowed = restored(Task("wall", Data(wall), missing)).borrowed
+    origins, places = (np.divmod(borrowed.places + by, 160) for by in (borrowed.shifts, 0))
+    down, across = abs(np.subtract(origins, places)).mean(axis=1)
+    assert down < across / 2
+
+
+def test_a_darker_source_lends_a_scratch_its_grain_and_not_its_brightest_specks():
+    left, missing = marked(np.s_[:, :36]), marked(np.s_[8:56, 58:65])
+    wall = np.where(left, 70, 200) + np.random.default_rng(0).normal(0, 2, left.shape)
+    wall[10:16, 10:12] = wall[40:42, 20:26] = 130
+    task = Task("wall", Data(wall.astype(np.uint8)), missing, sources=Sources(only=left))
+    fill = restored(task).pixels[missing].astype(float)
+    assert abs(fill - 200).max() < 10 and fill.std() == pytest.approx(2, rel=0.3)
+
+
 def test_it_comes_only_from_where_it_may(task):
     left = marked(np.s_[:, :24])
     assert not (origins(restored(replace(task, sources=Sources(only=left)))) & ~left).any()
