@@ -25,6 +25,7 @@ class Source:
     read: Callable[[Area], Pixels]
     like: Data  # gives the size, the type, the voids and the transparency
     offset: Offset = (0, 0)
+    mirrored: bool = False  # a column is then subtracted from the offset, and not added to it
 
     def under(self, box: Area) -> tuple[Pixels, Missing]:
         """The pixels for a box, whose slices may have a step, and which of them are usable."""
@@ -33,6 +34,10 @@ class Source:
             range(side.start + by, side.stop + by, side.step or 1)
             for side, by in zip(box, self.offset, strict=True)
         )
+        direction = -1 if self.mirrored else 1
+        if self.mirrored:
+            twice = 2 * self.offset[1]
+            columns = range(twice - columns.start, twice - columns.stop, -columns.step)[::-1]
         pixels = np.zeros((len(rows), len(columns), shape[2]), self.like.pixels.dtype)
         usable = np.zeros((len(rows), len(columns), 1), bool)
         inner = _inside(rows, shape[0]), _inside(columns, shape[1])
@@ -45,10 +50,12 @@ class Source:
             part = replace(self.like.part(taken), pixels=self.read(taken))
             usable[inner] = ~_unusable(part)
             pixels[inner] = np.where(usable[inner], part.pixels, 0)
-        return pixels, usable
+        return pixels[:, ::direction], usable[:, ::direction]
 
 
-def clone(image: Image, stroke: SoftStroke, offset: Offset, heal: bool = False) -> Image:
+def clone(
+    image: Image, stroke: SoftStroke, offset: Offset, heal: bool = False, mirrored: bool = False
+) -> Image:
     """Copy from `offset` away. Healing keeps the copy's texture and the tone of its new place."""
     if stroke.box is None:
         return image
@@ -58,7 +65,7 @@ def clone(image: Image, stroke: SoftStroke, offset: Offset, heal: bool = False) 
         for side, length in zip(stroke.box, image.shape, strict=False)
     )
     box = rows, columns
-    copy, usable = Source(picture.pixels.__getitem__, picture, offset).under(box)
+    copy, usable = Source(picture.pixels.__getitem__, picture, offset, mirrored).under(box)
     paint, opacity = copy.astype(np.float32), stroke.opacity[box] * usable
     if heal:
         unknown = stroke.cover[box] | ~usable | _unusable(picture.part(box))
@@ -69,7 +76,7 @@ def clone(image: Image, stroke: SoftStroke, offset: Offset, heal: bool = False) 
     if image.missing is None or painted is image:
         return painted
     # What is painted over is repaired, unless the paint is itself marked as damaged.
-    marked, _ = Source(image.missing.__getitem__, Data(image.missing), offset).under(box)
+    marked, _ = Source(image.missing.__getitem__, Data(image.missing), offset, mirrored).under(box)
     missing = image.missing.copy()
     np.copyto(missing[box], missing[box] & marked, where=opacity > 127)
     return set_mask(painted, missing)

@@ -243,6 +243,11 @@ def test_the_dust_finder_can_keep_to_a_marked_area(user, photo):
     missing = user.controller.image.missing
     assert missing[10:13, 10:13].all() and missing.sum() < 50 and not missing[30:].any()
 
+    user.click(user.app.restore.steps.damage.repair.dust)
+    user.wait_until(finder.add.isEnabled)
+    user.click(finder.add)
+    assert user.controller.image.missing[50:53, 50:53].all()
+
 
 def test_run_repairs_the_dust_that_is_proposed(user, photo):
     dusty = np.full((64, 64, 3), 80, np.uint8)

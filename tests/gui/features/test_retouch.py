@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
 from PySide6.QtGui import QPointingDevice, QTabletEvent
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QCheckBox
 
 from ctn_gui.core.data import Data
 from ctn_gui.gui.widgets.save_options import remembered
@@ -53,6 +53,28 @@ def test_lines_subtraction_cloning_and_the_pen(user, use):
     half = use("original", (35, 40)).input[35, 40]
     assert half == pytest.approx(NOISE[35, 10] / 2 + NOISE[35, 40] / 2, abs=1)
     assert np.array_equal(use("original", (35, 40)).input[35, 40], NOISE[35, 40])
+
+
+def test_each_tick_box_of_the_tools_changes_its_setting(user):
+    page = user.app.restore
+    before = dict(page.tools.settings)
+    for box in page.tool_settings.findChildren(QCheckBox):
+        box.click()
+    changed = {name for name, value in page.tools.settings.items() if value != before[name]}
+    assert changed == {"connected", "subtract", "aligned", "mirror", "avoid"} and not user.seen
+
+
+def test_a_mirrored_source_stays_aligned_and_previews_what_it_paints(user, use):
+    tools = user.app.restore.tools
+    tools.configure(mirror=True, softness=0)
+    use("clone", (20, 10), keys=KEYS.AltModifier)
+    assert np.array_equal(use("clone", (30, 40)).input[30, 37:44], NOISE[20, 13:6:-1])
+    tools.configure(size=9)
+    image = use("clone", (40, 49))  # its source is partly outside the picture
+    assert np.array_equal(image.input[40, 46:51], NOISE[30, 4::-1])
+    assert np.array_equal(image.input[40, 51:], NOISE[40, 51:])
+    zoomed_out, _ = tools.tool.source(image, (0, 0)).under(np.s_[10:12, 36:43:2])
+    assert np.array_equal(zoomed_out, NOISE[:2, 14:7:-2])
 
 
 def test_crop_levels_undo_reopening_and_a_jpegs_quality(user, use, qtbot, tmp_path):

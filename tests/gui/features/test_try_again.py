@@ -50,6 +50,7 @@ def test_a_run_is_tried_again_from_the_painted_sources_also_once_applied(user, t
     assert user.controller.image.missing is missing
     second = try_again(user)
     assert (second != first.result.pixels).any() and len(user.controller.document.runs) == 2
+    assert "seed 1" in user.app.restore.runs.list.item(0).text()
 
     save_project(tmp_path / "wall.ctnproj", user.controller.document)
     run = load_project(tmp_path / "wall.ctnproj").runs[-1]

@@ -78,6 +78,7 @@ class DustFinder(QDialog):
         self._withdraw()
         self._finder.clear()
         self._image, self._map, self._reduction = None, None, 0
+        self.within.setChecked(False)  # or the next search would erase marks made by hand
         if result == QDialog.DialogCode.Accepted and proposal:
             self._controller.edit("Find dust", partial(edits.paint, stroke=proposal))
         super().done(result)

@@ -73,7 +73,8 @@ class RunsPanel(QWidget):
         rank = f"rank {result.rank}" if result.rank else ""
         scores, time = result.scores, wording.duration(result.seconds)
         score = wording.decibels(scores.psnr) if scores else ""
-        lines = wording.joined(f"{run.number}. {title}", rank), wording.joined(score, time)
+        seed = f"seed {number}" if (number := result.method.options.get("seed")) else ""
+        lines = wording.joined(f"{run.number}. {title}", rank), wording.joined(score, time, seed)
         item = QListWidgetItem(series_dot(run.number - 1), "\n".join(lines))
         details = (
             f"Run {run.number}: {title}"

@@ -28,6 +28,9 @@ SOFTNESS = Option.of(
 ALIGNED = Option.of(
     "aligned", True, "The source moves with the brush. Otherwise each stroke starts from it afresh."
 )
+MIRROR = Option.of(
+    "mirror", False, "Swap the source's left and right, to mend one eye from the other."
+)
 
 
 class WetStroke(SoftStroke):
@@ -36,7 +39,7 @@ class WetStroke(SoftStroke):
     def __init__(self, source: Source, look: Look) -> None:
         shape = source.like.pixels.shape
         super().__init__(shape)
-        self.offset = source.offset
+        self.offset, self.mirrored = source.offset, source.mirrored
         opacity = self.opacity  # a reference to the stroke itself would keep it from being freed
         self.layer = Layer(shape, lambda box: _colours(source, look, box, opacity[box]))
         self.layer.hurries = False
@@ -104,20 +107,19 @@ class Original(Brush):
 class Clone(Original):
     name, title, key, icon = "clone", "&Clone", "S", "stamper"
     tip = "Paint with another part of the picture. Alt-click or Ctrl-click chooses it."
-    options = (SIZE, SOFTNESS, ALIGNED)
+    options = (SIZE, SOFTNESS, ALIGNED, MIRROR)
     takes_alt = True
     heals: ClassVar[bool] = False
 
-    # For each picture: where the source was chosen, and its offset since the first stroke.
-    _picks: dict[str, tuple[Point, Offset | None]] = field(default_factory=dict)
+    # For each picture: where the source was chosen, and where the stroke that aligns it began.
+    _picks: dict[str, tuple[Point, Point | None]] = field(default_factory=dict)
 
     def source(self, image: Image, point: Point) -> Source | None:
         if (offset := self._offset(point)) is None:
             return None
         run = self.controller.session.state(image).unapplied
-        return Source(
-            run.pixels if run else image.picture.pixels.__getitem__, image.picture, offset
-        )
+        read = run.pixels if run else image.picture.pixels.__getitem__
+        return Source(read, image.picture, offset, bool(self.settings["mirror"]))
 
     def press(self, image: Image, point: Point, hand: Hand) -> Stroke | None:
         if hand.alt:
@@ -126,21 +128,28 @@ class Clone(Original):
             return None
         if image.id not in self._picks:
             self.controller.notified.emit("First Alt-click or Ctrl-click the place to copy from.")
-        elif not hand.shift or self._picks[image.id][1] is None:
-            self._picks[image.id] = self._picks[image.id][0], self._offset(point)
+        elif self._picks[image.id][1] is None or not (hand.shift or self.settings["aligned"]):
+            self._picks[image.id] = self._picks[image.id][0], point
         return super().press(image, point, hand)
 
     def edit(self, gesture: Gesture) -> Change:
         stroke = gesture.stroke
         assert isinstance(stroke, WetStroke)
-        return partial(retouching.clone, stroke=stroke, offset=stroke.offset, heal=self.heals)
+        return partial(
+            retouching.clone,
+            stroke=stroke,
+            offset=stroke.offset,
+            heal=self.heals,
+            mirrored=stroke.mirrored,
+        )
 
     def outline(self, path: list[Point], pointer: Point | None) -> QPainterPath:
         shape = super().outline(path, pointer)
         if pointer and (offset := self._offset(path[0] if path else pointer)) is not None:
-            shape.addPath(shape.translated(offset[1], offset[0]))
             size = int(self.settings["size"])
-            centre = QPointF(*brush_centre(pointer, size)) + QPointF(offset[1], offset[0])
+            x, y = brush_centre(pointer, size)
+            centre = QPointF(offset[1] + (1 - x if self.settings["mirror"] else x), offset[0] + y)
+            shape.addEllipse(centre, size / 2, size / 2)
             for arm in (QPointF(size / 4, 0), QPointF(0, size / 4)):
                 shape.moveTo(centre - arm)
                 shape.lineTo(centre + arm)
@@ -150,12 +159,12 @@ class Clone(Original):
         image = self.controller.image
         if image is None or image.id not in self._picks:
             return None
-        picked, offset = self._picks[image.id]
-        if offset is not None and self.settings["aligned"]:
-            return offset
-        size = int(self.settings["size"])
-        across, down = np.subtract(brush_centre(picked, size), brush_centre(start, size))
-        return round(down), round(across)
+        picked, first = self._picks[image.id]
+        if first is not None and self.settings["aligned"]:
+            start = first
+        # In whole pixels, so that another size of brush keeps the alignment.
+        (x, y), (to_x, to_y) = (map(math.floor, each) for each in (picked, start))
+        return y - to_y, x + to_x if self.settings["mirror"] else x - to_x
 
 
 class Heal(Clone):

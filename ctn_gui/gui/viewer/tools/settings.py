@@ -49,7 +49,9 @@ class ToolSettings(QStackedWidget):
     def _parts(self, option: Option) -> list[QWidget]:
         change = partial(self._change, option.name)
         if option.kind is bool:
-            self._fields.append((option.name, check := ui.check(option.label, option.help, change)))
+            # Qt cannot count a partial's arguments, and would not pass it the state.
+            check = ui.check(option.label, option.help, lambda ticked: change(ticked))
+            self._fields.append((option.name, check))
             return [check]
         box = QDoubleSpinBox(singleStep=0.1) if option.kind is float else QSpinBox()
         box.setRange(int(option.low or 0), int(option.high or 0))
