@@ -81,6 +81,7 @@ class PictureView(QWidget):
     pressed = Signal(object)
     dragged = Signal(object)
     released = Signal(object)
+    resized = Signal()
 
     def __init__(self, camera: Camera | None = None, parent: QWidget | None = None) -> None:
         super().__init__(parent)
@@ -175,6 +176,9 @@ class PictureView(QWidget):
                 self._paint_slider(painter)
         if (self._level() or self.pane.layers[0].hurries) and not self._smoother.isActive():
             self._smoother.start(_SMOOTH_AFTER_MS)
+
+    def resizeEvent(self, event: QEvent) -> None:
+        self.resized.emit()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         if self.pane.layers:

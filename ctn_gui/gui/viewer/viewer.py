@@ -56,6 +56,7 @@ class Viewer(QWidget):
             view.clicked.connect(controller.pixel_clicked)
         self.modes.chosen.connect(self.set_mode)
         self.camera.changed.connect(self._show_zoom)
+        self.views[0].resized.connect(self._show_zoom)  # a fitted picture's zoom follows it
         self.camera.changed.connect(self._forget_pointer)
         self.mode_changed.connect(self._forget_pointer)
         tools.changed.connect(self.refresh)
@@ -109,9 +110,6 @@ class Viewer(QWidget):
             view.setVisible(pane is not None)
             view.display(pane or Pane(""))
         self._show_zoom()
-
-    def paintEvent(self, event: object) -> None:
-        self._show_zoom()  # a fitted picture's zoom follows the layout
 
     def _show_zoom(self) -> None:
         view = self.views[0]

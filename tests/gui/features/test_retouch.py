@@ -64,6 +64,17 @@ def test_each_tick_box_of_the_tools_changes_its_setting(user):
     assert changed == {"connected", "subtract", "aligned", "mirror", "avoid"} and not user.seen
 
 
+def test_the_zoom_is_right_once_a_notice_has_gone(user, photo, qtbot):
+    user.open(photo("tall.png", Data(np.zeros((900, 60, 3), np.uint8))))
+    viewer = user.app.restore.viewer
+    viewer.notice.say("Saved.")
+    qtbot.wait(20)
+    smaller = viewer.views[0].zoom
+    viewer.notice.say("")
+    qtbot.waitUntil(lambda: viewer.views[0].zoom > smaller)
+    assert viewer._zoom.text.strip() == f"{viewer.views[0].zoom:.0%}"
+
+
 def test_a_mirrored_source_stays_aligned_and_previews_what_it_paints(user, use):
     tools = user.app.restore.tools
     tools.configure(mirror=True, softness=0)
