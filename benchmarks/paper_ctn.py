@@ -73,7 +73,7 @@ def _section(study: Reproduction, title: str, *parts: str) -> str:
 
 
 def figure_2(study: Reproduction) -> str:
-    lines, rows = [], []
+    study, lines, rows = study.few, [], []
     for kind, ranks in (("train", (10, 12, 14)), ("ring", (8, 10, 12))):
         for name in ("gd", "ctn"):
             errors = [study.run(MOSTLY_MISSING, name, format=kind, rank=r).rse for r in ranks]
@@ -127,9 +127,9 @@ def _pretrained(study: Reproduction, gamma: int) -> dict[str, Any]:
         weights = Path(folder) / "weights.safetensors"
         settings = Pretraining(steps=study.pretraining_steps, gamma=gamma, device="cpu")
         pretrain(Path(folder), weights, settings, report)
-        run = study.measure(MOSTLY_MISSING, "tctn", weights=str(weights), iterations=300)
+        run = Run(**study.measure(MOSTLY_MISSING, "tctn", weights=str(weights), iterations=300))
     step = statistics.median(after - before for before, after in itertools.pairwise(times))
-    return {"rse": run["rse"], "early_loss": run["loss"][10], "batches": 1 / step}
+    return {"rse": run.rse, "early_loss": run.loss[10], "batches": 1 / step}
 
 
 def table_1(study: Reproduction) -> str:
@@ -176,11 +176,12 @@ def _scores(
 ) -> str:
     rows = []
     everyone = [(name, study.few) for name in [*paper, "gd"]]
-    on_all = [(name, study) for name in PAPER_STEPS if study.few != study]
+    on_all = [(name, study) for name in PAPER_STEPS if study.few.files != study.files]
     for name, subset in everyone + on_all:
         row = [f"{installed()[name].title}, on {len(subset.files)}"]
         for index, (damage, rank) in enumerate(columns.values()):
-            run = scored(subset, name, damage, rank)
+            run = scored(study if name in PAPER_STEPS else subset, name, damage, rank)
+            run = run.scored_on(subset.files)
             theirs = "{:.2f} / {:.4f}".format(*paper[name][index]) if name in paper else ""
             row += [theirs, f"{run.psnr:.2f} / {run.rse:.4f}"]
         rows.append(row)
@@ -190,8 +191,14 @@ def _scores(
 
 def table_3(study: Reproduction) -> str:
     columns = {"90% missing": (MOSTLY_MISSING, 8), "70% missing": (Case(rate=0.7), 16)}
-    fits = {rank: study.run(Case(), "gd", rank=rank, hold_out=0.0) for rank in (8, 16)}
-    ceilings = (f"{run.psnr:.2f} dB (RSE {run.rse:.4f}) at rank {r}" for r, run in fits.items())
+    fits = {
+        rank: subset.run(Case(), "gd", rank=rank, hold_out=0.0)
+        for rank, subset in ((8, study), (16, study.few))
+    }
+    ceilings = (
+        f"{run.psnr:.2f} dB (RSE {run.rse:.4f}) at rank {rank} on {len(run.scores)}"
+        for rank, run in fits.items()
+    )
     note = f"A ring fitted to the undamaged pictures reaches {' and '.join(ceilings)}."
     return _section(study, "Table 3", _scores(study, TABLE_3, columns), note)
 

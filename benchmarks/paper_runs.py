@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from statistics import fmean
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,7 +21,9 @@ from ctn_gui.core.options import Value
 from ctn_gui.core.records import Result
 from ctn_gui.core.task import Method, Task
 from ctn_gui.engine import run as engine
+from ctn_gui.inspection.snapshot import Inspected, Snapshot
 from ctn_gui.solvers import build
+from ctn_gui.solvers.paper.views import figures
 from ctn_gui.storage.images import list_images, read_image
 
 T = TypeVar("T")
@@ -79,14 +82,26 @@ class Case:
 
 @dataclass(frozen=True)
 class Run:
-    """Means over the pictures."""
+    """One method on some pictures."""
 
-    psnr: float
-    rse: float
+    scores: dict[str, tuple[float, float]]  # PSNR and RSE, by the picture's name
     seconds: float  # for each picture
     steps: float
-    loss: list[float]  # at each step that all the pictures took
+    loss: list[float]  # the mean, at each step that all the pictures took
     notices: list[str]
+    shares: list[float]  # of each picture that core networks carry
+    first_change: float | None
+
+    @property
+    def psnr(self) -> float:
+        return fmean(psnr for psnr, _ in self.scores.values())
+
+    @property
+    def rse(self) -> float:
+        return fmean(rse for _, rse in self.scores.values())
+
+    def scored_on(self, files: Sequence[Path]) -> "Run":
+        return dataclasses.replace(self, scores={f.name: self.scores[f.name] for f in files})
 
 
 @dataclass(frozen=True)
@@ -96,14 +111,21 @@ class Reproduction:
     images: int
     slow_images: int  # for the rivals, the paper's step size and pretraining
     pretraining_steps: int
+    is_few: bool = False
+
+    @cached_property
+    def seeds(self) -> dict[Path, int]:
+        """A picture has the same damage in every subset."""
+        return {file: seed for seed, file in enumerate(list_images(self.data / "div2k256"))}
 
     @cached_property
     def files(self) -> list[Path]:
-        return evenly(list_images(self.data / "div2k256"), self.images)
+        files = evenly(list(self.seeds), self.images)
+        return evenly(files, self.slow_images) if self.is_few else files
 
     @property
     def few(self) -> "Reproduction":
-        return dataclasses.replace(self, images=min(self.images, self.slow_images))
+        return dataclasses.replace(self, is_few=True)
 
     def kept(self, key: object, measure: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         """What `measure` gives, which is called only if no earlier run had this key."""
@@ -117,20 +139,28 @@ class Reproduction:
 
     def run(self, damage: Case, algorithm: str, **options: Value) -> Run:
         # With the defaults in the key, a run is repeated once a default has changed.
-        key = [algorithm, build(Method(algorithm, options)).values(), repr(damage), len(self.files)]
+        values = build(Method(algorithm, options)).values()
+        key = [algorithm, values, repr(damage), [self.seeds[file] for file in self.files]]
         return Run(**self.kept(key, lambda: self.measure(damage, algorithm, **options)))
 
     def measure(self, damage: Case, algorithm: str, **options: Value) -> dict[str, Any]:
         """The fields of a `Run`. The pictures run jointly, so CTN shares its networks."""
-        tasks = [damage.task(file, seed) for seed, file in enumerate(self.files)]
+        tasks = [damage.task(file, self.seeds[file]) for file in self.files]
         blind = [dataclasses.replace(task, truth=None) for task in tasks]
         method = on_cpu(algorithm, **options)
         results, seconds = timed(lambda: engine.run(blind, method))
-        scores = [score(ours.pixels, task.clean) for ours, task in zip(results, tasks, strict=True)]
+        scores, runs = {}, []
+        for task, result in zip(tasks, results, strict=True):
+            scored = score(result.pixels, task.clean, quick=True)
+            scores[task.name] = scored.psnr, scored.rse
+            if "first_initial" in result.internals.learned:
+                subject = Inspected(picture=task.clean.pixels, given=task.pixels)
+                runs.append(Snapshot.of_result(subject, result))
         shared = min(len(result.curves.loss) for result in results)
         return {
-            "psnr": np.mean([each.psnr for each in scores]),
-            "rse": np.mean([each.rse for each in scores]),
+            "scores": scores,
+            "shares": [figures.share(run) for run in runs],
+            "first_change": figures.first_change(runs[0]) if runs else None,
             "seconds": seconds / len(tasks),
             "steps": np.mean([result.iterations for result in results]),
             "loss": np.mean([result.curves.loss[:shared] for result in results], axis=0).tolist(),
