@@ -28,7 +28,7 @@ SAMPLES = {
 }
 FIRST_DAMAGE = MaskRecipe(pattern="pixels", rate=0.7)
 # The paper's CTN, with enough rank and smoothness for a good picture in a few seconds.
-FIRST_METHOD = Method("ctn", {"rank": 24, "smoothness": 0.03, "max_iterations": 350})
+FIRST_METHOD = Method("ctn", {"rank": 24, "smoothness": 0.1, "max_iterations": 350})
 
 
 def sample_picture(name: str) -> Data:

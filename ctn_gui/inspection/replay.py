@@ -1,6 +1,7 @@
 """A run's history, in bounded memory."""
 
 import dataclasses
+from collections import Counter
 
 import numpy as np
 
@@ -32,15 +33,16 @@ class Replay:
     def __init__(self) -> None:
         self.moments: list[Snapshot] = []
         self._places: list[float] = []
-        self._sizes: list[dict[int, int]] = []
+        # Arrays as (id, bytes): those of each moment, and how many moments hold each.
+        self._arrays: list[list[tuple[int, int]]] = []
+        self._holders: Counter[tuple[int, int]] = Counter()
+        self._bytes = 0
 
     @property
     def size(self) -> int:
         """Bytes held, without what all moments share, such as the subject and the first weights."""
-        sizes = {array: size for each in self._sizes for array, size in each.items()}
-        return sum(
-            sizes[array] for array in sizes if not all(array in each for each in self._sizes)
-        )
+        first, count = next(iter(self._arrays), ()), len(self._arrays)
+        return self._bytes - sum(array[1] for array in first if self._holders[array] == count)
 
     def add(self, snapshot: Snapshot) -> None:
         assert snapshot.step is not None
@@ -53,12 +55,21 @@ class Replay:
             small = dataclasses.replace(small, internals=cores)
         self.moments.append(small)
         self._places.append(elapsed**0.5)
-        self._sizes.append(array_sizes(small))
+        self._arrays.append(list(array_sizes(small).items()))
+        self._count(self._arrays[-1], 1)
         while len(self.moments) > MOST_MOMENTS or self.size > MOST_BYTES:
             gaps = np.subtract(self._places[2:], self._places[:-2])
             dropped = 1 + int(gaps.argmin()) if len(gaps) else -1
-            for kept in (self.moments, self._places, self._sizes):
+            self._count(self._arrays[dropped], -1)
+            for kept in (self.moments, self._places, self._arrays):
                 del kept[dropped]
+
+    def _count(self, arrays: list[tuple[int, int]], change: int) -> None:
+        """A running total, since `size` is asked for at every frame."""
+        for array in arrays:
+            before = self._holders[array]
+            self._holders[array] += change
+            self._bytes += array[1] * (bool(before + change) - bool(before))
 
     def finish(self, curves: Curves) -> None:
         """Give the whole curve to the moments that lie on it. Those of other ranks keep theirs."""

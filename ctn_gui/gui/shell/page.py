@@ -22,6 +22,7 @@ class Cue:
     answered: bool  # until then, nothing may give the answer away
     about: Collection[str]  # the targets that the step points at, before and after
     beside: str = ""  # the id of a run to inspect beside the shown one
+    inspected: bool = False  # the step ends on the Inspect page, which wants its runs' replays
 
 
 class Page(QWidget):

@@ -10,7 +10,7 @@ from ctn_gui.gui.shell.window import MainWindow
 # presenter's, and keep their size.
 _ENLARGED = {
     40: ("LessonPanel",),
-    48: ("PictureView", "ResultGrid", "ChartView", "ScoreTable", "CurvesPanel", "FigureView"),
+    48: ("PictureView", "ChartView", "ScoreTable", "CurvesPanel", "FigureView"),
 }
 _LEAST_GROWTH = 1.3
 

@@ -31,7 +31,7 @@ from ctn_gui.gui.widgets.theme import theme
 Overlay = Callable[[QPainter], None]
 
 ZOOM_STEP = 2**0.5
-_LEAST_CAPTION = 10  # pixels
+_LEAST_CAPTION, _CAPTION_GAP = 10, 8  # pixels
 _GRIP = 11  # radius of the before-and-after handle
 _SMOOTH_AFTER_MS = 120
 _ARROWS = {
@@ -88,6 +88,7 @@ class PictureView(QWidget):
         self.camera = camera or Camera(self)
         self.pane = Pane("")
         self.split = 0.5
+        self.caption_lines = 1  # with 2, the detail goes under the title
         self.overlay: Overlay | None = None
 
         self.drawing = self.takes_alt = False
@@ -117,8 +118,13 @@ class PictureView(QWidget):
     @property
     def viewport(self) -> QRectF:
         """The widget without its caption."""
-        caption = self.fontMetrics().height() + 8 if self.pane.title else 0
+        caption = self.caption_lines * self.fontMetrics().height() + 8 if self.pane.title else 0
         return QRectF(self.rect()).adjusted(0, caption, 0, 0)
+
+    @property
+    def caption_width(self) -> float:
+        """Of the title and the first part of the detail, on one line at full size."""
+        return sum(self._caption_widths()) + _CAPTION_GAP + 8
 
     @property
     def zoom(self) -> float:
@@ -340,6 +346,12 @@ class PictureView(QWidget):
             layer.draw(painter, transform.inverted()[0].mapRect(exposed), self._level())
         painter.restore()
 
+    def _caption_widths(self) -> tuple[float, float]:
+        bold, detail = self.font(), self.pane.detail.partition(" · ")[0]
+        bold.setWeight(bold.Weight.DemiBold)
+        title = QFontMetricsF(bold).horizontalAdvance(self.pane.title)
+        return title, QFontMetricsF(self.font()).horizontalAdvance(detail)
+
     def _paint_caption(self, painter: QPainter, strip: QRectF) -> None:
         colours, middle = theme().colours, Qt.AlignmentFlag.AlignVCenter
         painter.fillRect(strip, QColor(colours.window))
@@ -348,9 +360,11 @@ class PictureView(QWidget):
         plain, bold = self.font(), self.font()
         bold.setWeight(bold.Weight.DemiBold)
         # Type shrinks before words are cut, which a presentation's large type would often need.
-        needed = QFontMetricsF(bold).horizontalAdvance(self.pane.title)
-        needed += QFontMetricsF(plain).horizontalAdvance(self.pane.detail.partition(" · ")[0])
-        if needed > (room := strip.width() - 10):
+        stacked = self.caption_lines > 1
+        needed = (max if stacked else sum)(self._caption_widths())
+        if stacked:
+            strip = strip.adjusted(0, 4, 0, -strip.height() / 2)
+        if needed > (room := strip.width() - (0 if stacked else _CAPTION_GAP) - 2):
             size = self.fontInfo().pixelSize()
             for font in (plain, bold):
                 font.setPixelSize(max(min(size, _LEAST_CAPTION), int(0.96 * size * room / needed)))
@@ -360,7 +374,10 @@ class PictureView(QWidget):
             self.pane.title, Qt.TextElideMode.ElideRight, int(strip.width())
         )
         painter.drawText(strip, middle, title)
-        strip.setLeft(strip.left() + painter.fontMetrics().horizontalAdvance(title) + 8)
+        if stacked:
+            strip.translate(0, strip.height())
+        else:
+            strip.adjust(painter.fontMetrics().horizontalAdvance(title) + _CAPTION_GAP, 0, 0, 0)
         painter.setFont(plain)
         painter.setPen(QColor(colours.muted))
         detail, metrics = self.pane.detail, painter.fontMetrics()

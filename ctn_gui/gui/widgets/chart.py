@@ -99,7 +99,7 @@ class ChartView(QWidget):
         self._legend = QLabel(wordWrap=True, textFormat=Qt.TextFormat.RichText)
         self._legend.setAlignment(Qt.AlignmentFlag.AlignHCenter)
         self._stack = QStackedLayout()
-        self.setLayout(ui.column((self._stack, 1), self._legend, spacing=2))
+        self.setLayout(ui.column((self._stack, 1), self._legend, margin=2, spacing=2))
         self._stack.addWidget(self.placeholder)
         self._stack.addWidget(self._plot)
         theme().changed.connect(self._redraw)

@@ -22,7 +22,7 @@ RIGHT_ANSWERS = {
     3: [2, 2, 1],
     4: [1, 2, 2],
     5: [1, 2, 1, 2],
-    10: [1, 2, 2],
+    10: [1, 2, 2, 2],
     7: [2, 2, 2, 2],
     11: [1, 2, 2, 2],
     6: [1, 2, 2, 2],
@@ -135,6 +135,7 @@ def test_every_lesson_plays_to_its_end_and_its_claims_hold(student, subtests):
                 if page.isVisible():
                     student.user.wait_until(lambda: page.view.settled)
                     assert not page.view.figure.absent
+                    assert page.view.width() < page.width()  # or the page would scroll sideways
                 assert app.window.size().toTuple() == (1280, 720)
             right += [each + 1 for each in outcome.right]
             student.press(Qt.Key.Key_PageDown)

@@ -20,6 +20,7 @@ from ctn_gui.storage.display import Look
 
 _GAP = 4
 _SMALLEST = 104
+_CAPTION_SHRINK = 0.85  # a caption that would have to shrink more takes two lines
 _REFERENCES = 2  # the original and the damaged picture come first
 _MODES = {
     "result": ("Results", "What each method made."),
@@ -56,6 +57,7 @@ class ResultGrid(QWidget):
         self._area.setWidget(self._sheet)
         self._area.installEventFilter(self)
         self.views.append(PictureView(self.camera, self._sheet))
+        self.views[0].installEventFilter(self)
         bar = ui.row(self.modes, self._legend, None, *map(ui.action_button, zooms), spacing=2)
         self.setLayout(ui.column(bar, self._area, spacing=2))
 
@@ -82,7 +84,9 @@ class ResultGrid(QWidget):
         self._area.ensureWidgetVisible(self.views[_REFERENCES + index], 0, 0)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Resize:
+        if event.type() == (
+            QEvent.Type.Resize if watched is self._area else QEvent.Type.FontChange
+        ):
             self._arrange()
         return False
 
@@ -124,10 +128,16 @@ class ResultGrid(QWidget):
         room, count = self._area.maximumViewportSize(), len(views)
         width, height = room.width() + _GAP, room.height() + _GAP
         aspect = self._image.shape[1] / self._image.shape[0] if self._image else 1
-        caption = self.fontMetrics().height() + 8 + _GAP
+        longest = _CAPTION_SHRINK * max(view.caption_width for view in views)
+
+        def lines(columns: int) -> int:
+            return 1 if longest <= width / columns - _GAP else 2
+
+        def caption(columns: int) -> int:
+            return lines(columns) * views[0].fontMetrics().height() + 8 + _GAP
 
         def side(columns: int) -> float:
-            tall = height / math.ceil(count / columns) - caption
+            tall = height / math.ceil(count / columns) - caption(columns)
             return min(width / columns - _GAP, tall * aspect)
 
         columns = max(range(1, count + 1), key=side)
@@ -135,10 +145,12 @@ class ResultGrid(QWidget):
         if side(columns) < _SMALLEST * min(1, aspect):
             width -= self._area.verticalScrollBar().sizeHint().width()
             columns = max(1, min(count, width // (_SMALLEST + 24)))
-            down = round(min(width / columns / aspect, 2 * _SMALLEST)) + caption
+            down = round(min(width / columns / aspect, 2 * _SMALLEST)) + caption(columns)
         across = width // columns
         self._sheet.resize(width - _GAP, down * math.ceil(count / columns) - _GAP)
         for index, view in enumerate(self.views):
             row, column = divmod(index, columns)
+            view.caption_lines = lines(columns)
+            view.update()
             view.setGeometry(column * across, row * down, across - _GAP, down - _GAP)
             view.setVisible(index < count)

@@ -3,8 +3,8 @@
 import math
 
 from PySide6.QtCore import QSignalBlocker, QSize, Qt, Signal
-from PySide6.QtGui import QBrush, QColor, QPaintEvent
-from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
+from PySide6.QtGui import QBrush, QColor, QFont, QPaintEvent
+from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from ctn_gui.gui.widgets import messages, ui
 from ctn_gui.gui.widgets.chart import series_dot
@@ -55,6 +55,7 @@ class ScoreTable(QTreeWidget):
         self.setAllColumnsShowFocus(True)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         self.header().setSectionsMovable(False)
+        self.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.setSortingEnabled(True)
         self.sortByColumn(0, Qt.SortOrder.AscendingOrder)
         # Qt draws its arrow over a heading that is aligned to the right.
@@ -83,7 +84,7 @@ class ScoreTable(QTreeWidget):
 
     def show_comparison(self, comparison: Comparison) -> None:
         entries, columns = comparison.entries, comparison.columns
-        layout = columns, [(entry.label, bool(entry.spread)) for entry in entries], self.font()
+        layout = columns, [entry.label for entry in entries]
         with QSignalBlocker(self):
             if layout != self._layout:
                 self._layout = layout
@@ -124,7 +125,6 @@ class ScoreTable(QTreeWidget):
         for row, entry in zip(self._rows, comparison.entries, strict=True):
             row.setText(0, entry.label)
             row.keys = [row.index, *[None] * len(figures)]
-        metrics = self.fontMetrics()
         for column, figure in enumerate(figures, 1):
             self.headerItem().setToolTip(column, messages.tooltip(figure.help))
             for item in (self.headerItem(), *self._rows):
@@ -132,12 +132,7 @@ class ScoreTable(QTreeWidget):
             if figure.better > 0:  # the first click puts the best on top
                 role = Qt.ItemDataRole.InitialSortOrderRole
                 self.headerItem().setData(column, role, Qt.SortOrder.DescendingOrder.value)
-            sample = "0.0000 ± 0.0000" if any(e.spread for e in comparison.entries) else "0.00000"
-            widest = max(map(metrics.horizontalAdvance, (f"▲ {figure.axis}", sample)))
-            self.setColumnWidth(column, widest + 14)
         self.addTopLevelItems(list(self._rows))
-        widths = [metrics.horizontalAdvance(entry.label) for entry in comparison.entries]
-        self.setColumnWidth(0, max([70, *widths]) + 36)
 
     def _fill(
         self, row: _ScoreRow, entry: Entry, columns: list[str], bests: list[float | None]
@@ -148,7 +143,7 @@ class ScoreTable(QTreeWidget):
             value = entry.figures.get(key)
             text = METRICS[key].text(value, entry.spread.get(key))
             row.setText(column, text if ended or value is not None else "")
-            font = self.font()
+            font = QFont()  # only its weight is set, so the rest follows the table's
             font.setBold(
                 entry.state is EntryState.FINISHED and value is not None and value == winner
             )

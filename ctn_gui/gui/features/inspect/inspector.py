@@ -113,6 +113,7 @@ class Inspector(QObject):
 
     def name_of(self, run: Run) -> str:
         title, rank = self.controller.title(run.result.method.algorithm), run.result.rank
+        title = "joint " * (run.joint > 1) + title
         return f"{run.number} · {title}{f', rank {rank}' * bool(rank)} · {run.image.name}"
 
     def _named(self, snapshot: Snapshot, run: Run | None) -> Snapshot:

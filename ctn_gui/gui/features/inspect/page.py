@@ -70,9 +70,9 @@ class InspectPage(Page):
         self.view.setLayout(centred)
         self.reading = ui.LiveLabel()
         self.caption = ui.label(wrap=True)
-        top = ui.row(self.views, None, (self.runs, 20), export)
-        below = ui.row(self.options, None, (self.beside, 20))
-        parts = top, below, (self.view, 1), self.reading, self.caption, self.timeline
+        top = ui.row(self.views, None, export)
+        shown = ui.row((self.timeline, 5), (self.runs, 2), (self.beside, 2))
+        parts = top, self.options, (self.view, 1), self.reading, self.caption, shown
         self.setLayout(ui.column(ui.scroller(ui.holder(ui.column(*parts, margin=6, spacing=4)))))
         self.clutter = [self.runs, self.beside, export]
         self._offer_views()
@@ -96,11 +96,13 @@ class InspectPage(Page):
     def lend(self) -> Undo:
         inspector = self.inspector
         beside = partial(inspector.put_beside, inspector.beside_id)
-        return [partial(self._choose, asdict(inspector.choices)), beside, self.caption.show]
+        rest = partial(inspector.recorder.watch, self, False)
+        return [partial(self._choose, asdict(inspector.choices)), beside, rest, self.caption.show]
 
     def follow(self, cue: Cue) -> None:
         self._choose(asdict(cue.show.choices))
         self.inspector.put_beside(cue.beside)
+        self.inspector.recorder.watch(self, cue.inspected)
         self.inspector.seek(None)
         self.caption.setVisible(cue.answered)
 
@@ -162,7 +164,7 @@ class InspectPage(Page):
         names = {run.id: self.inspector.name_of(run) for run in controller.document.runs}
         shown, beside = None if controller.live else controller.run, self.inspector.beside
         others = {id: f"Beside {name}" for id, name in names.items() if not shown or id != shown.id}
-        self.beside.offer({"": "Beside: no other run", **others}, beside.id if beside else "")
+        self.beside.offer({"": "Beside: none", **others}, beside.id if beside else "")
         ui.disable(self.beside, None if others else "There is no other run yet.")
         self.runs.setPlaceholderText("Running…" if controller.live else "No run")
         self.runs.offer(names, shown and shown.id)

@@ -32,7 +32,7 @@ class Timeline(QWidget):
         ui.describe(self.slider, "Replay", "Drag back to see the run at an earlier step.")
         self._moment = ui.LiveLabel()
         buttons = ui.action_button(play), ui.action_button(slow, not compact)
-        self.setLayout(ui.row(*buttons, (self.slider, 2), *[(self._moment, 1)] * (not compact)))
+        self.setLayout(ui.row(*buttons, (self.slider, 1), *[(self._moment, 1)] * (not compact)))
         self.slider.valueChanged.connect(self._seek)
         inspector.changed.connect(self._refresh)
         self._refresh()
@@ -60,7 +60,7 @@ class Timeline(QWidget):
             snapshot = inspector.snapshot
             shown = snapshot.moment if snapshot and snapshot.pixels is not None else ""
             lost = shown and reason and not inspector.controller.runner.running
-            self._moment.set_text(f"{shown} · no replay was kept" if lost else shown)
+            self._moment.set_text(f"{shown} · no replay" if lost else shown)
 
 
 def why_no_replay(inspector: Inspector) -> str | None:

@@ -74,7 +74,8 @@ class Director:
             self._comparisons.show(list(places.values()))
         show, about = step.then if attempt.outcome else step.show, (step.show, step.then)
         beside = run.id if (run := attempt.runs.get(show.beside)) else ""
-        self._set(Cue(show, attempt.outcome is not None, [each.point_at for each in about], beside))
+        targets, inspected = [each.point_at for each in about], step.then.page == "inspect"
+        self._set(Cue(show, attempt.outcome is not None, targets, beside, inspected))
         return places
 
     def give_back(self) -> None:

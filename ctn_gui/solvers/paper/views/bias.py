@@ -20,12 +20,18 @@ def main_cores(model: Cores) -> Cores:
     return replace(model, cores=mains, learned={})
 
 
+def share_of(main: Floats, whole: Floats) -> float:
+    """How much of the variance of the cores' picture the main cores give alone."""
+    return max(0.0, 1 - float(np.square(whole - main).mean() / (whole.var() or np.nan)))
+
+
 def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     internals = snapshot.cores
     figure.title = "Main cores and bias cores"
     figure.caption = (
         "Each core is a main core, which a shared network emits, plus a bias core that is fitted to"
         " this picture alone. These are the cores' own pictures, with no known pixels pasted back."
+        " The percentage is the main cores' share of the variance."
     ) + parts.which_part(snapshot)
     figure.hint = "Point at a value to read it."
     em, area = figure.em, snapshot.modelled
@@ -34,20 +40,27 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
         for cores in (main_cores(internals), internals)
     )
     box = figure.box.inset(0.6 * em)
-    above, below = box.split_bottom(min(9 * em, 0.3 * box.height), 0.8 * em)
+    low = box.width > 3 * box.height
+    if low:
+        above, rest = box.split_left(0.64 * box.width, em)
+    else:
+        above, rest = box.split_bottom(min(9 * em, 0.3 * box.height), 0.8 * em)
     side = min((above.width - 2 * em) / 3, above.height - 1.6 * em)
     room = Box.around(above.centre, 3 * side + 2 * em, side + 1.6 * em)
     places = room.grid(1, 3, em)
-    for title, values, place in zip(
-        ("Main cores alone", "Main plus bias"), (main, both), places, strict=False
-    ):
-        draw_picture(figure, figure.heading(place, title), title, values, snapshot)
+    alone = figure.heading(places[0], f"Main cores alone: {share_of(main, both):.0%}")
+    draw_picture(figure, alone, "Main cores alone", main, snapshot)
+    whole = figure.heading(places[1], "Main plus bias")
+    draw_picture(figure, whole, "Main plus bias", both, snapshot)
     difference = both - main
     difference = difference if difference.shape[2] == 3 else difference[..., 0]
     limit = colours.reach(difference)
     place = figure.heading(places[2], "Difference").fitted(area.height, area.width)
     parts.heat_map(figure, place, difference, limit, "Difference")
-    norms, legend = Box(room.x, below.y, room.width, below.height).split_left(2 * side + em, em)
+    if low:
+        norms, legend = rest.split_bottom(5.5 * em, 0.5 * em)
+    else:
+        norms, legend = Box(room.x, rest.y, room.width, rest.height).split_left(2 * side + em, em)
     bar, note = legend.split_top(1.9 * em, 0.4 * em)
     parts.colour_bar(figure, bar, parts.ends(limit), difference.ndim == 3)
     size = parts.number(float(np.sqrt(np.mean(np.square(difference)))), 2)

@@ -9,7 +9,7 @@ from ctn_gui.core.pixels import Floats
 from ctn_gui.inspection import algebra
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.solvers.paper.views import first_layer
-from ctn_gui.solvers.paper.views.bias import main_cores
+from ctn_gui.solvers.paper.views.bias import main_cores, share_of
 from ctn_gui.solvers.paper.views.first_layer import FirstLayer
 
 
@@ -46,9 +46,7 @@ def main_error(run: Snapshot) -> float:
 
 
 def share(run: Snapshot) -> float:
-    """How much of the variance of the cores' picture the main cores give alone."""
-    whole, main = algebra.picture_of(run.cores), algebra.picture_of(main_cores(run.cores))
-    return max(0.0, 1 - float(np.square(whole - main).mean() / whole.var()))
+    return share_of(*map(algebra.picture_of, (main_cores(run.cores), run.cores)))
 
 
 def first_change(run: Snapshot) -> float:

@@ -25,7 +25,7 @@ _COLUMNS = (
 )
 _CAPTIONS = (
     "Nine cores, multiplied around a ring, give the picture.",
-    "Each row is one network, and each cell one unit's output for this input.",
+    "Each row is one network: a cell is a unit's output for this input, and an arrow is weights.",
     "A fourth layer emits the main core, drawn with its slices side by side.",
     "The bias core, this picture's own, is added. All three cores of a row share one scale.",
 )
@@ -55,7 +55,12 @@ def draw(figure: Figure, snapshot: Snapshot, chosen: Choices) -> None:
     for (name, _, first_stage), cell in zip(_COLUMNS, columns, strict=True):
         if stage >= first_stage:
             figure.text(cell, name, "muted", 0.9)
-    spans = {"Networks, weights θ": (0, 2, 2), "f(θ, T)": (3, 3, 3), "B": (4, 4, 4), "G": (5, 5, 1)}
+    spans = {
+        "Networks with weights θ": (0, 2, 2),
+        "f(θ, T)": (3, 3, 3),
+        "B": (4, 4, 4),
+        "G": (5, 5, 1),
+    }
     for name, (first, last, first_stage) in spans.items():
         if stage >= first_stage:
             left, right = columns[first].x, columns[last].right
@@ -71,10 +76,12 @@ def draw(figure: Figure, snapshot: Snapshot, chosen: Choices) -> None:
     for row in rows:
         figure.line([row.at(1, 0.5), (ring.x - 0.2 * em, ring.centre[1])], "border", 1.2)
     restored = snapshot.restored(snapshot.modelled)
-    room = figure.heading(picture, f"Picture · {snapshot.moment}" if tall else "Picture", "centre")
+    room = figure.heading(picture, "Picture", "centre").split_bottom(figure.line_height * tall)[0]
     place = parts.picture(figure, room, restored, snapshot.subject.look, 0 if tall else 0.5)
     _link(figure, place, "The restored picture: how one pixel comes about", {"view": "pixel"})
     if tall:
+        below = Box(room.x, place.bottom, room.width, figure.line_height)
+        figure.text(below, snapshot.moment, "muted", 0.9)
         _arrow(figure, (ring.centre[0], picture.y - 1.3 * em), (ring.centre[0], picture.y))
     else:
         _arrow(figure, (picture.x - 1.7 * em, ring.centre[1]), (picture.x - 4, ring.centre[1]))
@@ -99,6 +106,7 @@ def _draw_row(figure: Figure, row: Box, network: Network, stage: int) -> None:
     opened += [{"view": "bias"}, {"view": "cores"}]
     for column, (name, _, first_stage) in enumerate(_COLUMNS):
         if stage < first_stage:
+            figure.shape(cells[column], outline="hover")
             continue
         cell, choice = cells[column], {**opened[column], "core": index, "enlarged": False}
         name = f"Network {index + 1}, {name.lower()}"

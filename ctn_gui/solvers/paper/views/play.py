@@ -72,7 +72,7 @@ def _silence(snapshot: Snapshot, core: int, choices: PlayChoices) -> Edit:
 def _swap(snapshot: Snapshot, core: int, choices: PlayChoices) -> Edit:
     other = snapshot.beside.internals if snapshot.beside else None
     if other is None or not other.folded:
-        raise NothingToShow("Choose another picture of a joint run under Beside, at the top right.")
+        raise NothingToShow("Choose another picture of a joint run under Beside, below this view.")
     if core >= len(other.cores) or other.cores[core].shape != snapshot.cores.cores[core].shape:
         raise NothingToShow("That core has another shape in the other run, so it would not fit.")
     return {core: other.cores[core]}, f"Core {core + 1} comes from the other run."
