@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ctn_gui.core.records import Watcher
     from ctn_gui.storage.images import read_image, write_image
     from ctn_gui.storage.masks import read_mask
+    from ctn_gui.storage.stacks import read_stack, write_stack
 
 __all__ = [
     "InputError",
@@ -30,9 +31,11 @@ __all__ = [
     "make_mask",
     "read_image",
     "read_mask",
+    "read_stack",
     "restore",
     "score",
     "write_image",
+    "write_stack",
 ]
 
 _HOMES = {
@@ -41,6 +44,8 @@ _HOMES = {
     "read_image": "storage.images",
     "write_image": "storage.images",
     "read_mask": "storage.masks",
+    "read_stack": "storage.stacks",
+    "write_stack": "storage.stacks",
 }
 
 

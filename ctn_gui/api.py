@@ -19,11 +19,11 @@ from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.grain import with_noisy_fills
 from ctn_gui.core.options import Value
-from ctn_gui.core.pixels import MAX_PIXELS, Missing, Pixels, either
+from ctn_gui.core.pixels import MAX_PIXELS, Missing, either
 from ctn_gui.core.records import Result, StopReason, Watcher
 from ctn_gui.core.selection import DustSearch
 from ctn_gui.core.strength import COLOUR_STRENGTH, STRENGTH, blend
-from ctn_gui.core.task import DEFAULT_ALGORITHM, Method, Task
+from ctn_gui.core.task import Method, Task, default_algorithm
 from ctn_gui.detectors import noise as noise_meter
 from ctn_gui.engine import compress, rank_search
 from ctn_gui.engine.run import run, solver_for
@@ -38,7 +38,7 @@ def restore(
     sigma: float | Literal["auto"] = 0.0,
     strength: float = 1.0,
     colour_strength: float | Literal["auto"] = "auto",
-    algorithm: str = DEFAULT_ALGORITHM,
+    algorithm: str | None = None,
     watcher: Watcher | None = None,
     **options: Value,
 ) -> Any:
@@ -55,11 +55,11 @@ def restore(
     picture = _picture(image)
     pixels = picture.pixels
     searched = isinstance(missing, str) and missing == "auto"
-    marked = _mask(find_dust(picture) if searched else missing, pixels)
+    marked = _mask(find_dust(picture) if searched else missing, picture)
     if isinstance(image, np.ma.MaskedArray):
         marked = either(marked, np.atleast_3d(np.ma.getmaskarray(image))[..., : pixels.shape[2]])
     task = Task(_NAME, picture, marked, sigma, searched=searched)
-    result = _best(task, [Method(algorithm, options)], watcher)
+    result = _best(task, [Method(algorithm or default_algorithm(picture), options)], watcher)
     noisy = with_noisy_fills(task, result, pixels)
     restored = blend(noisy, result.pixels, strength, colour_strength)
     if isinstance(image, Data):
@@ -77,11 +77,11 @@ def restore(
 
 
 def experiment(
-    image: ArrayLike,
+    image: ArrayLike | Data,
     missing: ArrayLike | None = None,
     *,
     noise: float = 0.0,
-    algorithm: str = DEFAULT_ALGORITHM,
+    algorithm: str | None = None,
     seed: int = 0,
     watcher: Watcher | None = None,
     **options: Value,
@@ -92,7 +92,8 @@ def experiment(
     """
     picture = _picture(image)
     damage = Damage(noise=NoiseRecipe(level=noise, seed=seed) if noise else None)
-    task = damage.apply(_NAME, picture, _mask(missing, picture.pixels))
+    task = damage.apply(_NAME, picture, _mask(missing, picture))
+    algorithm = algorithm or default_algorithm(picture)
     return _best(task, [Method(algorithm, {**options, "seed": seed})], watcher)
 
 
@@ -173,16 +174,17 @@ def find_dust(
     from ctn_gui.detectors import dust  # slow to import
 
     search = DustSearch(sensitivity=sensitivity, shade=shade, width=width)
-    return dust.find_dust(_picture(image), search)[..., 0]
+    found = dust.find_dust(picture := _picture(image), search)
+    return found if picture.is_stack else found[..., 0]
 
 
 def estimate_sigma(image: ArrayLike, missing: ArrayLike | None = None) -> float:
     """The deviation of the image's noise, on a 0..255 scale."""
     picture = _picture(image)
-    return noise_meter.estimate_sigma(picture, _mask(missing, picture.pixels))
+    return noise_meter.estimate_sigma(picture, _mask(missing, picture))
 
 
-def score(image: ArrayLike, truth: ArrayLike) -> metrics.Scores:
+def score(image: ArrayLike | Data, truth: ArrayLike | Data) -> metrics.Scores:
     """The `psnr`, `rse` and `ssim` of an image against the true one."""
     reference = _picture(truth)
     ours, true = _picture(image).pixels, reference.pixels
@@ -250,9 +252,15 @@ def _picture(image: ArrayLike | Data) -> Data:
     return Data(array[..., : 3 if array.shape[2] >= 3 else 1], alpha)
 
 
-def _mask(missing: ArrayLike | None, pixels: Pixels) -> Missing | None:
+def _mask(missing: ArrayLike | None, picture: Data) -> Missing | None:
     if missing is None:
         return None
+    pixels = picture.pixels
+    if picture.is_stack:
+        mask = _array(missing).astype(bool, copy=False)
+        mask = mask.reshape(*mask.shape, *[1] * (pixels.ndim - mask.ndim))
+        picture.check("the stack", mask)
+        return mask
     mask = np.atleast_3d(_array(missing).astype(bool, copy=False))
     if mask.shape[:2] != pixels.shape[:2] or mask.shape[2:] not in ((1,), pixels.shape[2:]):
         raise InputError(

@@ -33,7 +33,8 @@ def closure(requirements: Iterable[str] = PROJECT["dependencies"]) -> dict[str, 
 
 def write_constraints() -> None:
     extras = PROJECT["optional-dependencies"]
-    needed = closure(PROJECT["dependencies"] + extras["test"] + extras["lint"] + extras["build"])
+    tested = (line for name in ("video", "test", "lint", "build") for line in extras[name])
+    needed = closure([*PROJECT["dependencies"], *tested])
     # Without its local part (+cpu), a version also admits the GPU builds of torch.
     pins = [f"{name}=={each.version.partition('+')[0]}\n" for name, each in needed.items()]
     heading = "# The tested versions. `python packaging/dependencies.py` writes this file.\n"

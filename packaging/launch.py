@@ -83,7 +83,7 @@ def set_up(extra=None):
         return
     stop_for(too_deep())
     print("Installing the tested versions; the first time takes some minutes.", file=sys.stderr)
-    project = f".[{extra}]" if extra else "."
+    project = f".[video,{extra}]" if extra else ".[video]"
     install = ["-m", "pip", "install", "--disable-pip-version-check", "-c", CONSTRAINTS]
     if run(PYTHON, *install, "-e", project, cwd=ROOT, stdout=sys.stderr):
         sys.exit("Installing failed; pip says why above, and docs/install.md has other ways.")

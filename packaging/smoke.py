@@ -7,8 +7,11 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import h5py
 import imagecodecs
+import nibabel
 import numpy as np
+import scipy.io
 import tifffile
 from dependencies import ROOT
 from PIL import Image
@@ -32,6 +35,7 @@ def check(programs: Path) -> None:
             return subprocess.run(command, check=True, **place).stdout
 
         _restores_every_format(folder, ctn)
+        _restores_every_stack(folder, ctn)
         _runs_every_algorithm(ctn)
         _window_stays_open(shutil.which("ctn-gui", path=programs), folder, place)
     print(f"The programs in {programs} work.")
@@ -58,6 +62,21 @@ def _restores_every_format(folder, ctn):
     assert len(list((folder / "out").iterdir())) == len(list(inputs.iterdir()))
     error = np.abs(np.asarray(Image.open(folder / "out/png.png"), int) - clean)
     assert error[hole].max() < 10 and not error[~hole].any(), "the repair is wrong"
+
+
+def _restores_every_stack(folder, ctn):
+    """But for video, which is an extra. The mask is that of the pictures."""
+    clean = np.einsum("i,j,k->ijk", *(np.linspace(1, 2, side) for side in (32, 64, 5)))
+    inputs = folder / "stacks"
+    inputs.mkdir()
+    nibabel.save(nibabel.Nifti1Image(clean, np.eye(4)), inputs / "a.nii.gz")
+    scipy.io.savemat(inputs / "b.mat", {"x": clean})
+    with h5py.File(inputs / "c.mat", "w", userblock_size=512) as file:
+        file.create_dataset("x", data=clean.T).attrs["MATLAB_class"] = np.bytes_("double")
+    with (inputs / "c.mat").open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
+    ctn("restore stacks -o mended --mask mask.png --algorithm als --rank 1")
+    assert np.allclose(nibabel.load(folder / "mended/a.nii.gz").get_fdata(), clean, rtol=0.05)
 
 
 def _runs_every_algorithm(ctn):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 from skimage import data
 
@@ -44,6 +45,7 @@ def given(tmp_path, monkeypatch):
     missing = ctn_gui.make_mask(image.shape, 0.2)
     Image.fromarray(image).save("scan.tif")
     Image.fromarray(missing).save("mask.png")
+    tifffile.imwrite("cells.tif", np.moveaxis(image, 2, 0), photometric="minisblack")
     assert cli.main(["compress", "scan.tif", "-o", "photo.npz", "--rank", "2"]) == 0
     cube = np.einsum("i,j,k->ijk", *[np.linspace(1, 2, 12)] * 3)
     gaps = np.random.default_rng(0).random(cube.shape) < 0.3

@@ -19,12 +19,12 @@ from ctn_gui.cli.terminal import INTERRUPTED, say
 from ctn_gui.core.errors import InputError, explain
 
 COMMANDS = {
-    "restore": "repair damaged pictures",
+    "restore": "repair damaged pictures and stacks",
     "experiment": "damage clean pictures, restore them, and score the result",
     "export": "write the pictures of a project as they now stand",
     "inspect": "save views of the weights and cores that a method learns",
-    "compress": "store a picture, a folder of them or a .npy tensor as small cores",
-    "expand": "turn such cores back into pictures or a tensor",
+    "compress": "store a picture, a folder of them, a stack or a tensor as small cores",
+    "expand": "turn such cores back into pictures, a stack or a tensor",
     "pretrain": "train weights for tCTN or Tiled tCTN on your own pictures",
 }
 

@@ -6,13 +6,17 @@ from pathlib import Path
 from ctn_gui.engine import naming
 from ctn_gui.engine.study import Trial
 from ctn_gui.engine.sweep import Swept, Variant
-from ctn_gui.storage.formats import exact_suffix
-from ctn_gui.storage.images import write_image
-from ctn_gui.storage.masks import write_mask
+from ctn_gui.storage.masks import mask_suffix, write_mask
+from ctn_gui.storage.stack_formats import STACK_FORMATS
+from ctn_gui.storage.stacks import own_suffix, write_stack
+
+_SUFFIXES = (".png", *(each.suffixes[0] for each in STACK_FORMATS if not each.film))
 
 
 class Album:
     """Saves NAME-damaged, NAME-mask and NAME-ALGORITHM as PNG, or as TIFF for floats.
+
+    A stack keeps its format, if that is exact, and otherwise becomes a TIFF.
 
     In a sweep each name ends with its values, as in cat-gd-rank8.png.
     """
@@ -31,24 +35,25 @@ class Album:
         labels |= {_label(part, each.damage) for each in variants for part in ("damaged", "mask")}
         for name in self._stems:
             for label in sorted(labels):
-                yield from (self._path(name, label, suffix) for suffix in (".png", ".tif"))
+                yield from (self._path(name, label, suffix) for suffix in _SUFFIXES)
 
     def save(self, trial: Trial) -> None:
         task, variant = trial.task, trial.variant
         if task is None or trial.result is None:
             return
-        suffix = exact_suffix(task.pixels)
+        suffix = own_suffix(task.data, exact=True)
         pictures = {_label(variant.method.algorithm, variant.swept): trial.result.pixels}
-        mask = self._path(task.name, _label("mask", variant.damage), ".png")
+        ending = ".png" if task.missing is None else mask_suffix(task.missing, task.data)
+        mask = self._path(task.name, _label("mask", variant.damage), ending)
         if mask not in self._begun:
             self._begun.add(mask)
             pictures[_label("damaged", variant.damage)] = task.pixels
             naming.make_folder(mask.parent)
             if task.missing is not None:
-                write_mask(mask, task.missing, overwrite=self._overwrite)
+                write_mask(mask, task.missing, overwrite=self._overwrite, of=task.data)
         for label, pixels in pictures.items():
             path = self._path(task.name, label, suffix)
-            write_image(path, task.data.with_pixels(pixels), overwrite=self._overwrite)
+            write_stack(path, task.data.with_pixels(pixels), overwrite=self._overwrite)
 
     def _path(self, name: str, label: str, suffix: str) -> Path:
         return Path(f"{self._stems[name]}-{label}{suffix}")

@@ -1,4 +1,4 @@
-"""Store a picture, a folder of pictures of one size, or a .npy tensor as small cores.
+"""Store a picture, a folder of pictures of one size, a stack or a .npy tensor as small cores.
 
 examples:
   ctn compress photo.jpg -o photo.npz --algorithm rtr-als --rank 12
@@ -22,11 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s INPUT -o OUT.npz [--algorithm A] [--rank R] [--projection K1,K2,…]"
     files = parser.add_argument_group("files")
     files.add_argument(
-        "input", metavar="INPUT", help="A picture, a folder of them, or a .npy file."
+        "input", metavar="INPUT", help="A picture, a folder of them, a stack, or a .npy file."
     )
     add_output(files, "OUT.npz", "The file to write.")
     add_switches(files, "--overwrite")
-    flags.add_option(files, flags.FRAME)
+    flags.add_reading_flags(files, folders=False)
     add_switches(files, "--quiet")
     flags.add_method_flags(parser, for_tensors=True, default=DEFAULT_ALGORITHM)
 
@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
     check_outputs([output], [Path(arguments.input)], overwrite=arguments.overwrite)
     notices = Notices()
     with ProgressBar(visible=not arguments.quiet) as progress:
-        source = read_source(arguments.input, arguments.frame - 1, progress, notices.add)
+        source = read_source(arguments.input, flags.reading_from(arguments), progress, notices.add)
     compressor = Compressor(source)
     with ProgressBar(visible=not arguments.quiet) as progress:
         report = compressor.compress(method, progress)

@@ -37,6 +37,7 @@ def add_damage_flags(parser: argparse.ArgumentParser, *, lists: bool = False) ->
     flags.add_option(group, mask["size"], default=None)
     text = "Lose what is white in this picture instead, or in a folder of them matched by name."
     group.add_argument("--mask", type=Path, help=text)
+    flags.add_mask_array(group)
     group.add_argument("--invert-mask", action="store_true", help="Lose what is black in --mask.")
     noise = group.add_mutually_exclusive_group()
     text = "Add Gaussian noise of this deviation, on a 0..255 scale."
@@ -74,11 +75,12 @@ def subject_from(arguments: argparse.Namespace, path: Path) -> FileSubject:
         name=path.name,
         path=path,
         damage=Damage(generated, noise),
-        mask=MaskFolder(mask) if mask and mask.is_dir() else mask,
+        mask=MaskFolder(mask) if mask and mask.is_dir() and not arguments.as_stack else mask,
         invert_mask=arguments.invert_mask,
         sigma=arguments.sigma,
         resize=arguments.resize,
-        frame=arguments.frame - 1,
+        reading=flags.reading_from(arguments),
+        mask_array=arguments.mask_array,
         fixed_seeds=tuple(
             part for part in ("mask", "noise") if getattr(arguments, f"{part}_seed") is not None
         ),

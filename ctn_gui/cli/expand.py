@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_output(
         parser,
         "RESULT",
-        "A picture for a picture, a folder for a folder, or a .npy file for anything.",
+        "A picture, a folder or a stack, as the input was, or a .npy file for anything.",
     )
     add_switches(parser, "--overwrite", "--quiet")
 

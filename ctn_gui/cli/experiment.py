@@ -10,6 +10,7 @@ examples:
   ctn experiment cat.png --pattern scratches --missing 0.1 -o pictures/
   ctn experiment cat.png --algorithm gd,als --rank 4,8,16 --report report/
   ctn experiment cat.png --algorithm gd,tctn --seed 1,2,3
+  ctn experiment cube.mat --pattern band-stripes --missing 0.2
 """
 
 import argparse
@@ -34,13 +35,14 @@ from ctn_gui.report.comparison import Comparison, Entry, EntryState
 from ctn_gui.report.pictures import Pictures, damage_of
 from ctn_gui.solvers import build, installed
 from ctn_gui.storage.display import Look
-from ctn_gui.storage.images import list_images
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s INPUT... [--missing X,Y] [--noise X,Y] [--algorithm A,B] [options]"
     files = parser.add_argument_group("files")
-    files.add_argument("inputs", nargs="+", metavar="INPUT", help="Pictures, or folders of them.")
+    files.add_argument(
+        "inputs", nargs="+", metavar="INPUT", help="Pictures, stacks, or folders of them."
+    )
     add_output(
         files, "FOLDER", "Save each damaged picture, its mask and its results here.", required=False
     )
@@ -54,13 +56,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         " (.html) or, in a folder, all of these. May be given several times.",
     )
     add_switches(files, "--overwrite", "--json", "--joint")
-    flags.add_option(files, flags.FRAME)
+    flags.add_reading_flags(files)
     add_damage_flags(parser, lists=True)
     sweep_flags.add_gamma_flags(parser)
     flags.add_method_flags(parser, several=True)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    mask = arguments.mask
+    masks = naming.list_files(mask) if mask and mask.is_dir() else [mask] * bool(mask)
+    not_inputs = naming.MaskFolder(mask).marked if mask and mask.is_dir() else masks
+    paths = naming.find_inputs(arguments.inputs, not_inputs, as_stacks=arguments.as_stack)
+    flags.settle_algorithm(arguments, paths)
     sweeps = sweep_flags.take_sweeps(arguments)
     methods = flags.methods_from(arguments, several=True)
     named = {sweep.series_name(installed()[each.algorithm].title): each for each in methods}
@@ -71,17 +78,19 @@ def run(arguments: argparse.Namespace) -> int:
         except InputError as error:
             raise InputError(f"{variant.method.algorithm}: {error}") from error
     model = subject_from(arguments, Path())
-    mask = arguments.mask
-    masks = list_images(mask) if mask and mask.is_dir() else [mask] * bool(mask)
-    not_inputs = model.mask.marked if isinstance(model.mask, naming.MaskFolder) else masks
-    paths = naming.find_inputs(arguments.inputs, not_inputs)
     repeats = Counter(path.name for path in paths)
-    files = {path.name if repeats[path.name] == 1 else str(path): path for path in paths}
+    files = {
+        path.name if path.name and repeats[path.name] == 1 else str(path): path for path in paths
+    }
     album = arguments.output and Album(arguments.output, files, arguments.overwrite)
     reports = dict(
         target
         for path in arguments.report
-        for target in export.targets(path, swept=bool(sweeps.keys() - {sweep.SEED}))
+        for target in export.targets(
+            path,
+            swept=bool(sweeps.keys() - {sweep.SEED}),
+            stacks=model.reading.gives_stack(paths[0]),
+        )
     )
     outputs = itertools.chain(reports, album.paths(variants) if album else ())
     naming.check_outputs(outputs, [*paths, *masks], overwrite=arguments.overwrite)

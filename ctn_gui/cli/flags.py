@@ -2,7 +2,7 @@
 
 import argparse
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from statistics import mode
 from typing import Any
@@ -10,14 +10,16 @@ from typing import Any
 from ctn_gui.cli.terminal import note
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Option, Value
-from ctn_gui.core.task import DEFAULT_ALGORITHM, Method
+from ctn_gui.core.task import DEFAULT_ALGORITHM, DEFAULT_STACK_ALGORITHM, Method
 from ctn_gui.solvers import build, installed, registry
+from ctn_gui.storage.codecs.stacked import parsed_axes
+from ctn_gui.storage.stacks import Reading
 from ctn_gui.tensor import devices
 
-FRAME = Option.of(
+_FRAME = Option.of(
     "frame",
     1,
-    "Which page or frame of a multi-page or animated file to use, counting from 1.",
+    "Take only this page, frame or slice of a stack, counting from 1.",
     low=1,
     high=1_000_000,
 )
@@ -40,14 +42,53 @@ def add_option(group: Any, option: Option, flag: str | None = None, **details: A
     )
 
 
+def add_reading_flags(group: Any, *, folders: bool = True) -> None:
+    """Those of `reading_from` and, with `folders`, --as-stack."""
+    add_option(group, _FRAME, default=None, help=_FRAME.help)
+    group.add_argument(
+        "--axes",
+        metavar="A,B,C",
+        help="Name a stack's axes in the file's order, such as time,rows,columns,colour; also"
+        " depth, bands and slices. Default: the file's own, or rows,columns,slices.",
+    )
+    group.add_argument("--array", metavar="NAME", help="Which variable of a .mat or .npz to take.")
+    if folders:
+        text = "Take the pictures in each folder as the frames of one stack."
+        group.add_argument("--as-stack", action="store_true", help=text)
+
+
+def add_mask_array(group: Any) -> None:
+    text = "Which variable of a .mat or .npz is the mask."
+    group.add_argument("--mask-array", metavar="NAME", help=text)
+
+
+def reading_from(arguments: argparse.Namespace) -> Reading:
+    return Reading(
+        frame=arguments.frame and arguments.frame - 1,
+        axes=parsed_axes(arguments.axes) if arguments.axes else None,
+        array=arguments.array,
+    )
+
+
+def settle_algorithm(arguments: argparse.Namespace, paths: Sequence[Path]) -> None:
+    """Without --algorithm, the default for stacks if all of these are stacks."""
+    if arguments.algorithm is None:
+        only_stacks = all(map(reading_from(arguments).gives_stack, paths))
+        arguments.algorithm = DEFAULT_STACK_ALGORITHM if only_stacks else DEFAULT_ALGORITHM
+
+
 def add_method_flags(
     parser: argparse.ArgumentParser,
     *,
     several: bool = False,
     for_tensors: bool = False,
-    default: str = DEFAULT_ALGORITHM,
+    default: str | None = None,
 ) -> None:
-    """--algorithm, --paper, and a flag for every option that any of the solvers has."""
+    """--algorithm, --paper, and a flag for every option that any of the solvers has.
+
+    Without a `default`, the data decides: see `settle_algorithm`.
+    """
+    told = default or f"{DEFAULT_ALGORITHM}, and {DEFAULT_STACK_ALGORITHM} for a stack"
     solvers = installed(for_tensors=for_tensors)
     for fault in registry().faults:
         note(fault)
@@ -58,7 +99,7 @@ def add_method_flags(
         "--algorithm",
         default=default,
         metavar="A,B" if several else "A",
-        help=f"{'Any' if several else 'One'} of {', '.join(solvers)}. Default: %(default)s.",
+        help=f"{'Any' if several else 'One'} of {', '.join(solvers)}. Default: {told}.",
     )
     basic.add_argument(
         "--paper", action="store_true", help="Start from the settings of the method's paper."

@@ -21,6 +21,7 @@ from ctn_gui.cli.scores import print_scores
 from ctn_gui.cli.terminal import Notices, ProgressBar, about, note, say
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Option
+from ctn_gui.core.planes import Plane
 from ctn_gui.core.records import Frame
 from ctn_gui.engine import naming
 from ctn_gui.engine import run as engine
@@ -51,10 +52,10 @@ _WEIGHTS, _REPLAY = "weights.npz", "replay.gif"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s IMAGE -o FOLDER [--missing X] [--noise X] [--algorithm A] [options]"
     files = parser.add_argument_group("files")
-    files.add_argument("image", type=Path, metavar="IMAGE", help="A clean picture.")
+    files.add_argument("image", type=Path, metavar="IMAGE", help="A clean picture or stack.")
     add_output(files, "FOLDER", "Where to save.")
     add_switches(files, "--overwrite", "--json")
-    flags.add_option(files, flags.FRAME)
+    flags.add_reading_flags(files)
     views = parser.add_argument_group("views")
     flags.add_option(views, _CORE)
     flags.add_option(views, _FORMAT)
@@ -67,6 +68,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    flags.settle_algorithm(arguments, [arguments.image])
     methods, image = flags.methods_from(arguments, several=True), arguments.image
     folders = [arguments.output / each.algorithm for each in methods]
     folders = folders if len(folders) > 1 else [arguments.output]
@@ -98,7 +100,7 @@ def run(arguments: argparse.Namespace) -> int:
             look=Look.of(task.clean),
             algorithm=method.algorithm,
             title=installed()[method.algorithm].title,
-        )
+        ).in_plane(task.clean, Plane.middle(task.clean))
         with _ReplayWatcher(subject, arguments.replay) as recorder:
             (result,) = engine.run([task], method, recorder)
         for sentence in (*task.data.notices, *result.notices):

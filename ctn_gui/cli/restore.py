@@ -1,10 +1,12 @@
-"""Repair damaged pictures: fill in what a mask marks, remove noise, or both.
+"""Repair damaged pictures and stacks: fill in what a mask marks, remove noise, or both.
 
 examples:
   ctn restore scan.tif -o repaired.tif --mask scratches.png
   ctn restore slides/ -o dusted/ --mask auto
   ctn restore night.jpg -o clean.png --sigma auto
   ctn restore scans/ -o repaired/ --mask masks/ --skip-existing
+  ctn restore clip.mp4 -o clean.mp4 --mask logo.png
+  ctn restore cube.mat -o filled.mat --array X
 """
 
 import argparse
@@ -18,17 +20,20 @@ from ctn_gui.cli.terminal import Notices, ProgressBar, about, note, say
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.selection import DustSearch
 from ctn_gui.core.strength import COLOUR_STRENGTH, STRENGTH
-from ctn_gui.core.task import SIGMA
+from ctn_gui.core.task import DEFAULT_ALGORITHM, DEFAULT_STACK_ALGORITHM, SIGMA, Method
 from ctn_gui.engine import files
 from ctn_gui.engine.files import FileRepair, Status
 from ctn_gui.storage.formats import FORMATS
+from ctn_gui.storage.stack_formats import STACK_FORMATS
 from ctn_gui.tensor.cluster import joined
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s INPUT... -o OUTPUT [--mask MASK] [--sigma N] [options]"
     files = parser.add_argument_group("files")
-    files.add_argument("inputs", nargs="+", metavar="INPUT", help="Pictures, or folders of them.")
+    files.add_argument(
+        "inputs", nargs="+", metavar="INPUT", help="Pictures, stacks, or folders of them."
+    )
     add_output(
         files,
         "OUTPUT",
@@ -37,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     files.add_argument(
         "--output-format",
-        choices=[each.suffixes[0][1:] for each in FORMATS],
+        choices=[*dict.fromkeys(each.suffixes[0][1:] for each in (*FORMATS, *STACK_FORMATS))],
         help="Save in this format in the output folder, rather than in each input's own.",
     )
     existing = files.add_mutually_exclusive_group()
@@ -46,16 +51,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("--skip-existing", "skip", "Leave out pictures whose result exists, to resume."),
     ):
         existing.add_argument(flag, dest="existing", action="store_const", const=choice, help=text)
-    flags.add_option(files, flags.FRAME)
+    flags.add_reading_flags(files)
     add_save_options(files)
     add_switches(files, "--recursive", "--resize", "--quiet")
 
     damage = parser.add_argument_group("what to repair")
     damage.add_argument(
         "--mask",
-        help="A picture in which white is missing, a folder of them matched by name, or auto to"
-        " find dust and scratches.",
+        help="A picture or stack in which white is missing, a folder of them matched by name, or"
+        " auto to find dust and scratches.",
     )
+    flags.add_mask_array(damage)
     for name, option in DustSearch.options().items():
         flags.add_option(damage, option, f"--dust-{name}", help=f"With --mask auto. {option.help}")
     damage.add_argument("--invert-mask", action="store_true", help="Black is missing instead.")
@@ -78,25 +84,24 @@ def run(arguments: argparse.Namespace) -> int:
         mask, dust = None, DustSearch.from_values(chosen)
     if arguments.invert_mask and mask is None:
         raise InputError("--invert-mask needs a --mask file.")
+    repairs = _plan(arguments, mask)
+    method, stack_method = _methods(arguments, repairs)
     settings = files.Settings(
-        method=flags.methods_from(arguments)[0],
+        method=method,
+        stack_method=stack_method,
         sigma=arguments.sigma,
         strength=arguments.strength,
         dust=dust,
         invert_mask=arguments.invert_mask,
         transparent_is_missing=arguments.transparent_is_missing,
         resize=arguments.resize,
-        frame=arguments.frame - 1,
+        reading=flags.reading_from(arguments),
+        mask_array=arguments.mask_array,
         joint=arguments.joint,
         colour_strength=arguments.colour_strength,
         saving=save_options(arguments),
         existing=arguments.existing or "refuse",
     )
-    suffix = arguments.output_format and f".{arguments.output_format}"
-    places = arguments.inputs, arguments.output, mask
-    if not arguments.recursive and (left := files.left_out(*places)):
-        note(f"{left} --recursive includes them.")
-    repairs = files.plan(*places, suffix=suffix, recursive=arguments.recursive)
     _check_consent(repairs, settings)
     # Joining waits for all processes, so that none plans while another already writes.
     with joined() as cluster:
@@ -114,6 +119,32 @@ def run(arguments: argparse.Namespace) -> int:
     if len(repairs) > 1 and cluster.rank == 0 and (tally[Status.FAILED] or not arguments.quiet):
         say(", ".join(f"{tally[status]} {status}" for status in Status if tally[status]) + ".")
     return 1 if tally[Status.FAILED] else 0
+
+
+def _plan(arguments: argparse.Namespace, mask: str | None) -> list[FileRepair]:
+    suffix = arguments.output_format and f".{arguments.output_format}"
+    places, one_frame = (arguments.inputs, arguments.output, mask), arguments.frame is not None
+    if arguments.as_stack:
+        if arguments.recursive or one_frame:
+            raise InputError("--as-stack goes with neither --recursive nor --frame.")
+        return files.plan_frames(*places, suffix=suffix)
+    if not arguments.recursive and (left := files.left_out(*places)):
+        note(f"{left} --recursive includes them.")
+    repairs = files.plan(*places, suffix=suffix, recursive=arguments.recursive, one_frame=one_frame)
+    if left := files.stacks_left_out(arguments.inputs, repairs):
+        note(f"{left} Name them to restore them.")
+    return repairs
+
+
+def _methods(arguments: argparse.Namespace, repairs: Sequence[FileRepair]) -> tuple[Method, Method]:
+    """For pictures, and for stacks. Flags are checked only against a method that will be used."""
+    names = [arguments.algorithm]
+    if arguments.algorithm is None:
+        kinds = set(map(flags.reading_from(arguments).gives_stack, (e.source for e in repairs)))
+        names = [DEFAULT_STACK_ALGORITHM if each else DEFAULT_ALGORITHM for each in sorted(kinds)]
+    chosen = argparse.Namespace(**vars(arguments) | {"algorithm": ",".join(names)})
+    methods = flags.methods_from(chosen, several=len(names) > 1)
+    return methods[0], methods[-1]
 
 
 def _check_consent(repairs: Sequence[FileRepair], settings: files.Settings) -> None:

@@ -10,7 +10,7 @@ from rich.table import Column, Table
 
 from ctn_gui.cli.terminal import console, printable
 from ctn_gui.engine import sweep
-from ctn_gui.report.comparison import METRICS, Comparison, Entry, EntryState
+from ctn_gui.report.comparison import METRICS, OF_STACKS, Comparison, Entry, EntryState
 
 _COLUMNS = ("rank", "psnr", "rse", "ssim", "iterations", "seconds")
 
@@ -34,8 +34,14 @@ def _record(entry: Entry) -> dict[str, Any]:
         "image": entry.image,
         "algorithm": entry.variant.method.algorithm,
         **{key: finite.get(key) for key in _COLUMNS},
+        **({key: finite.get(key) for key in OF_STACKS} if OF_STACKS[0] in entry.figures else {}),
+        **({"slice_psnr": _finite(entry.slice_psnr)} if entry.slice_psnr else {}),
         **({"sweep": dict(entry.swept)} if entry.swept else {}),
     }
+
+
+def _finite(values: Sequence[float]) -> list[float | None]:
+    return [value if math.isfinite(value) else None for value in values]
 
 
 def _print_table(comparison: Comparison) -> None:
@@ -43,7 +49,8 @@ def _print_table(comparison: Comparison) -> None:
     as_asked = all(e.swept["rank"] == e.figures.get("rank") for e in entries if "rank" in e.swept)
     swept = [name for name in comparison.sweeps if not (name == "rank" and as_asked)]
     headings = ["Rank asked" if name == "rank" else sweep.heading(name) for name in swept]
-    headings += [METRICS[key].heading for key in _COLUMNS]
+    columns = [key for key in comparison.columns if key in (*_COLUMNS, *OF_STACKS)]
+    headings += [METRICS[key].heading for key in columns]
     table = Table(
         Column("Image", overflow="fold"),
         "Algorithm",
@@ -58,7 +65,7 @@ def _print_table(comparison: Comparison) -> None:
             printable(entry.image),
             entry.variant.method.algorithm,
             *(values.get(name, "-") for name in swept),
-            *(METRICS[key].text(entry.figures.get(key), entry.spread.get(key)) for key in _COLUMNS),
+            *(METRICS[key].text(entry.figures.get(key), entry.spread.get(key)) for key in columns),
         ]
 
     for entry in entries:

@@ -38,6 +38,7 @@ class Cores:
     learned: Mapping[str, Array] = field(default_factory=dict)
     folded: bool = False  # the modes are those of `core.folding`
     origin: tuple[int, int] = (0, 0)  # row and column of the first pixel that it describes
+    modes: tuple[str, ...] = ()  # their names, for the views, unless they are a picture's
 
     def __post_init__(self) -> None:
         if not _fit_together(self.format, [tuple(core.shape) for core in self.cores]):

@@ -23,6 +23,17 @@ class Plane:
     def moved(self, axis: str, position: int) -> Self:
         return replace(self, at={**self.at, axis: position})
 
+    def within(self, stack: Data) -> Self:
+        """The nearest one that this stack has."""
+        lengths = dict(zip(stack.axes, stack.pixels.shape, strict=True))
+        at = {a: min(max(0, self.at[a]), lengths[a] - 1) for a in lengths if a in self.at}
+        has_axes = len(set(self.shown) & (lengths.keys() - {COLOUR})) == 2
+        return replace(self, at=at, shown=self.shown if has_axes else (ROWS, COLUMNS))
+
+    @classmethod
+    def middle(cls, stack: Data) -> Self:
+        return cls({axis: length // 2 for axis, length in stack.further_axes.items()})
+
     def index(self, stack: Data, shape: tuple[int, ...]) -> tuple[slice, ...]:
         """Where it lies in an array of this shape. Indexing with it keeps every axis."""
         whole = (*self.shown, COLOUR)

@@ -6,12 +6,15 @@ import numpy as np
 from PIL import Image
 
 from ctn_gui.core.data import Data
+from ctn_gui.core.errors import InputError
 from ctn_gui.core.folding import SIDE
 from ctn_gui.core.pixels import Floats, Missing, Pixels, all_missing, either, from_unit, to_unit
 
 
 def to_paper_size(picture: Data, missing: Missing | None = None) -> tuple[Data, Missing | None]:
     """The picture and its mask at 256 × 256. Voids stay voids, and hidden colour stays hidden."""
+    if not picture.is_picture:
+        raise InputError("Only a picture can be resized, and this is a stack.")
     if (ignored := picture.ignored()) is None:
         pixels, missing = resized(picture.pixels, missing, SIDE)
         return picture.with_pixels(pixels), missing

@@ -9,6 +9,7 @@ from scipy import ndimage
 from ctn_gui.core.areas import GRID, patches
 from ctn_gui.core.data import Data
 from ctn_gui.core.pixels import Missing
+from ctn_gui.core.planes import planes, whole_pixels
 from ctn_gui.core.records import Watcher
 from ctn_gui.core.selection import DustMap, DustSearch
 from ctn_gui.detectors.dust_network import DustNetwork
@@ -22,6 +23,10 @@ _FAINTEST, _NEARBY = 0.3, 21
 
 
 def find_dust(picture: Data, search: DustSearch) -> Missing:
+    """In a stack, each slice is searched on its own."""
+    if picture.is_stack:
+        found = [find_dust(plane.picture(picture), search) for plane in planes(picture)]
+        return np.dstack(found).reshape(whole_pixels(picture))
     return dust_map(picture, search.reduction).marks(search)
 
 

@@ -1,5 +1,6 @@
 """The values that show as black and white. They belong to the view, and change no picture."""
 
+from ctn_gui.core.data import COLOUR
 from ctn_gui.document.model import Image
 from ctn_gui.storage.display import Levels, Look
 
@@ -40,4 +41,6 @@ class Contrast:
         """Whether it is worth a control: for measurements, and not for ordinary photographs."""
         pixels = image.picture.pixels
         deep_grey = pixels.itemsize > 1 and pixels.shape[2] == 1
+        if image.picture.is_stack and image.picture.axes[-1] != COLOUR:
+            return True
         return pixels.dtype.kind == "f" or deep_grey or self.look(image).stretches(pixels)

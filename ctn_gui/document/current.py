@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 
 from ctn_gui.core.areas import bounds
-from ctn_gui.core.data import Data
+from ctn_gui.core.data import COLOUR, Data
 from ctn_gui.core.pixels import Missing
+from ctn_gui.core.planes import planes
 from ctn_gui.core.records import UNFINISHED, StopReason
 from ctn_gui.document import edits
 from ctn_gui.document.model import Document, Image, Run
@@ -58,7 +59,9 @@ class State:
             return None
         given = np.nan_to_num(self.run.image.task().pixels, posinf=0, neginf=0)
         same = (result.pixels == given) | ~np.isfinite(result.pixels)
-        changed = (marked & ~same).max(axis=2, keepdims=True)
+        changed = marked & ~same
+        if self.run.image.picture.axes[-1] == COLOUR:
+            changed = changed.max(axis=-1, keepdims=True)
         left = marked & edits.grown(marked & ~edits.grown(changed, _NEAR), _NEAR)
         return left if left.any() else None
 
@@ -74,12 +77,19 @@ class State:
         elif run and run.result.stop is StopReason.CANCELLED:
             said.append(f"Run {run.number} was stopped early.")
         if (left := self.unrepaired) is not None:
-            said.append(_where(left, (run.image if run else image).missing))
+            marked = (run.image if run else image).missing
+            said.append(_in_slices(left, image) if image.picture.is_stack else _where(left, marked))
         if not run and image.experiment and (image.missing is not None or image.has_noise):
             said.append("This is the experiment's clean picture, not a result.")
         elif not run and image.has_noise:
             said.append("The noise has not been removed.")
         return said
+
+
+def _in_slices(left: Missing, image: Image) -> str:
+    every = list(planes(image.picture))
+    count = sum(left[plane.index(image.picture, left.shape)].any() for plane in every)
+    return f"Marked damage is left unrepaired in {count:,} of the {len(every):,} slices."
 
 
 def _where(left: Missing, marked: Missing | None) -> str:

@@ -1,20 +1,23 @@
 """Edits of one image. Each returns a new image, or the same one if it would change nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ctn_gui.core.borrowing import Sources
 from ctn_gui.core.damage import Damage, MaskRecipe, NoiseRecipe
+from ctn_gui.core.data import COLOUR
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.folding import SIDE
 from ctn_gui.core.pixels import Missing, Pixels
+from ctn_gui.core.planes import Plane
 from ctn_gui.core.records import UNFINISHED
 from ctn_gui.core.resize import to_paper_size
 from ctn_gui.core.task import Task
 from ctn_gui.document.model import Image, Run
 from ctn_gui.document.strokes import Stroke
+from ctn_gui.storage.codecs.stacked import file_axes, with_axes
 
 # The solver may look at least as far around a stroke as around a hole of this depth.
 _LEAST_DEPTH = 24
@@ -33,7 +36,7 @@ def add_to_mask(image: Image, missing: Missing) -> Image:
 
 
 def generate_mask(image: Image, recipe: MaskRecipe) -> Image:
-    return set_mask(image, recipe.generate(image.shape), recipe)
+    return set_mask(image, recipe.generate(image.shape, image.picture.axes), recipe)
 
 
 def clear_mask(image: Image) -> Image:
@@ -41,7 +44,7 @@ def clear_mask(image: Image) -> Image:
 
 
 def invert_mask(image: Image) -> Image:
-    whole = (*image.shape[:2], 1)
+    whole = (*image.shape[:2], *[1] * (len(image.shape) - 2))
     return set_mask(image, np.ones(whole, bool) if image.missing is None else ~image.missing)
 
 
@@ -65,14 +68,65 @@ def paint(image: Image, stroke: Stroke) -> Image:
     box = stroke.box
     if box is None or (stroke.erase and image.missing is None):
         return image
+    if image.picture.is_stack:
+        marked = stroke.plane.marked(image.picture, stroke.cover, through=stroke.through)
+        return _mark(image, marked, stroke.erase)
     missing = np.zeros(stroke.cover.shape, bool) if image.missing is None else image.missing.copy()
     before = missing[box].copy()
     np.copyto(missing[box], not stroke.erase, where=stroke.cover[box])
     return image if np.array_equal(before, missing[box]) else set_mask(image, missing)
 
 
+def mark_plane(image: Image, plane: Plane, erase: bool = False) -> Image:
+    """Mark a whole plane of a stack as lost, or take all of its marks away."""
+    shape = zip(image.picture.axes, image.shape, strict=True)
+    marked = np.zeros([1 if axis in (*plane.shown, COLOUR) else n for axis, n in shape], bool)
+    marked[plane.index(image.picture, marked.shape)] = True
+    return _mark(image, marked, erase)
+
+
+def spread_marks(image: Image, plane: Plane) -> Image:
+    """Mark in every plane of a stack what is marked in this one."""
+    if image.missing is None:
+        return image
+    cover = plane.cut(image.picture, image.missing).max(axis=2, keepdims=True)
+    return _mark(image, plane.marked(image.picture, cover, through=True), erase=False)
+
+
+def _mark(image: Image, marked: Missing, erase: bool) -> Image:
+    before = np.zeros((1,) * marked.ndim, bool) if image.missing is None else image.missing
+    missing = before & ~marked if erase else before | marked
+    return image if (missing == before).all() else set_mask(image, missing)
+
+
+def set_axes(image: Image, axes: Sequence[str]) -> Image:
+    """Say what a stack's axes are, in the order of `file_axes`. Its marks stay on their values."""
+    old = image.picture
+    picture = with_axes(old, axes)
+    if file_axes(picture) == file_axes(old):
+        return image
+    missing = None
+    if (marked := image.missing) is not None and not image.recipe:
+        # With an alpha of its own, the mask has the shape of the file.
+        alpha = None if old.alpha is None else np.zeros(old.alpha.shape, bool)
+        mask = replace(old, pixels=np.broadcast_to(marked, image.shape), alpha=alpha)
+        missing = with_axes(mask, axes).pixels
+    original = picture.pixels
+    if image.original is not old.pixels:
+        original = with_axes(replace(old, pixels=image.original), axes).pixels
+    picture = replace(picture, notices=tuple(picture.origin.get("losses", ())))
+    turned = image.successor(picture=picture, original=original, missing=None, recipe=None)
+    return damaged(set_mask(replace(turned, noise=None, noisy=None), missing), image.damage)
+
+
+def require_picture(image: Image, what: str) -> None:
+    if image.picture.is_stack:
+        raise InputError(f"{what} works on pictures, and {image.name} is a stack.")
+
+
 def paint_sources(image: Image, stroke: Stroke) -> Image:
     """Say that texture is to come from under a stroke, or not. An erasing one takes both back."""
+    require_picture(image, "Texture")
     only, never = (
         np.zeros_like(stroke.cover) if each is None else each & ~stroke.cover
         for each in (image.sources.only, image.sources.never)
@@ -105,7 +159,7 @@ def damaged(image: Image, damage: Damage) -> Image:
     """With this damage. If it names no mask, the image keeps its own."""
     if (mask := damage.mask) and mask != image.recipe:
         recipe = mask if isinstance(mask, MaskRecipe) else None
-        image = set_mask(image, mask.generate(image.shape), recipe)
+        image = set_mask(image, mask.generate(image.shape, image.picture.axes), recipe)
     return set_noise(image, damage.noise)
 
 
@@ -123,7 +177,9 @@ def damage_like(image: Image, model: Image) -> Image:
         image = generate_mask(image, model.recipe)
     elif model.missing is None:
         image = clear_mask(image)
-    elif image.shape[:2] == model.shape[:2]:
+    elif (image.shape, image.picture.axes) == (model.shape, model.picture.axes):
+        image = set_mask(image, model.missing)
+    elif image.shape[:2] == model.shape[:2] and image.picture.is_picture & model.picture.is_picture:
         grey = image.shape[2] == 1
         image = set_mask(image, model.missing.max(axis=2, keepdims=True) if grey else model.missing)
     else:
@@ -135,6 +191,7 @@ def damage_like(image: Image, model: Image) -> Image:
 
 def resize_to_paper(image: Image) -> Image:
     """256 × 256. Damage done on purpose is done again at the new size."""
+    require_picture(image, "Resizing")
     if image.shape[:2] == (SIDE, SIDE):
         return image
     if not image.experiment:
@@ -175,6 +232,7 @@ def repair_stroke(image: Image, stroke: Stroke, restore: Callable[[Task], Pixels
 
     `restore` returns None if it was cancelled.
     """
+    require_picture(image, "Repairing a stroke at once")
     if stroke.box is None:
         return image
     depth = max(_LEAST_DEPTH, min(side.stop - side.start for side in stroke.box) / 2)

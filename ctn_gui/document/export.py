@@ -11,8 +11,10 @@ from ctn_gui.core.options import Value
 from ctn_gui.document.current import State
 from ctn_gui.document.model import Document, Image
 from ctn_gui.engine import naming
-from ctn_gui.storage import images
-from ctn_gui.storage.formats import exact_suffix, format_for
+from ctn_gui.storage import images, stacks
+from ctn_gui.storage.codecs.stacked import format_name
+from ctn_gui.storage.formats import format_for
+from ctn_gui.storage.stack_formats import stack_format_for, stem_of, suffix_of
 
 _UNSAFE = r"[/\\\x00-\x1f\x7f\ud800-\udfff]"
 _UNSAFE_ON_WINDOWS = r'[<>:"|?*]|^(?=(?:con|prn|aux|nul|com\d|lpt\d) *(?:\.|$))'
@@ -32,9 +34,9 @@ class Output:
     def write(self, *, overwrite: bool = False, **options: Value) -> list[str]:
         """Returns a sentence for each thing that the file lacks."""
         picture = self.state.picture()
-        losses = images.save_losses(self.path, picture, **options)
+        losses = stacks.save_losses(self.path, picture, **options)
         naming.make_folder(self.path.parent)
-        images.write_image(self.path, picture, overwrite=overwrite, **options)
+        stacks.write_stack(self.path, picture, overwrite=overwrite, **options)
         return [*self.state.shortfalls(), *losses]
 
 
@@ -45,7 +47,7 @@ def plan(
 
     No two have the same name, and none has that of a picture in `avoid`.
     """
-    taken = [path for path in avoid if path.suffix.lower() in images.WRITE_SUFFIXES]
+    taken = [path for path in avoid if suffix_of(path) in stacks.WRITE_SUFFIXES]
     states = [State.current(document, image) for image in document.images]
     namesakes = Counter(image.name for image in document.images)
     wanted = [file_name(image, framed=namesakes[image.name] > 1) for image in document.images]
@@ -53,10 +55,7 @@ def plan(
     if runs:
         own = {image.id: name for image, name in zip(document.images, names, strict=True)}
         states += [State(run.image, run) for run in document.runs]
-        numbered = [
-            own[run.image.id].with_stem(f"{own[run.image.id].stem}-run{run.number}")
-            for run in document.runs
-        ]
+        numbered = [_numbered(own[run.image.id], run.number) for run in document.runs]
         names += _distinct(numbered, [*taken, *names])
     return [Output(folder / name, state) for name, state in zip(names, states, strict=True)]
 
@@ -68,13 +67,21 @@ def file_name(image: Image, *, framed: bool = False) -> Path:
     """
     unsafe = f"{_UNSAFE}|{_UNSAFE_ON_WINDOWS}" if _WINDOWS else _UNSAFE
     name = Path(re.sub(unsafe, "_", image.name.strip(". "), flags=re.IGNORECASE) or "picture")
-    picture, suffix = image.picture, name.suffix
-    stem = name.stem if suffix.lower() in images.READ_SUFFIXES else name.name
-    writable = suffix.lower() in images.WRITE_SUFFIXES
-    if not (writable and picture.pixels.dtype.name in format_for(name).types):
-        suffix = exact_suffix(picture.pixels)
+    picture, known = image.picture, suffix_of(name) in stacks.READ_SUFFIXES
+    stem = stem_of(name) if known else name.name
+    suffix = name.name.removeprefix(stem)
+    if "stack" in picture.origin or picture.is_stack:
+        fits = (own := stack_format_for(name)) and own.name == format_name(picture)
+    else:
+        writable = suffix.lower() in images.WRITE_SUFFIXES
+        fits = writable and picture.pixels.dtype.name in format_for(name).types
+    suffix = suffix if fits else stacks.own_suffix(picture)
     frame = f"-frame{picture.frame + 1}" if framed and picture.frames > 1 else ""
     return Path(stem.encode()[:_LONGEST_STEM].decode(errors="ignore") + frame + suffix)
+
+
+def _numbered(name: Path, run: int) -> Path:
+    return Path(f"{stem_of(name)}-run{run}{name.name.removeprefix(stem_of(name))}")
 
 
 def _distinct(wanted: list[Path], taken: list[Path]) -> list[Path]:
@@ -83,5 +90,5 @@ def _distinct(wanted: list[Path], taken: list[Path]) -> list[Path]:
 
 def beside(image: Image, word: str, suffix: str) -> Path:
     """A new name next to the image's own file. A project's names may hold no folder."""
-    name = f"{file_name(image, framed=True).stem}-{word}{suffix}"
+    name = f"{stem_of(file_name(image, framed=True))}-{word}{suffix}"
     return Path(image.source).with_name(name) if image.source else Path(name)

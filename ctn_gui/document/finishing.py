@@ -17,6 +17,7 @@ from ctn_gui.storage.codecs import calibration
 
 def crop(image: Image, frame: CropFrame) -> Image:
     """The original and the mask are cut alike. Damage done on purpose is done again."""
+    edits.require_picture(image, "Cropping")
     picture, (height, width) = image.picture, image.shape[:2]
     frame = frame.within(image.shape)
     if not frame.angle and (frame.height, frame.width) == (height, width):
@@ -51,6 +52,7 @@ def crop(image: Image, frame: CropFrame) -> Image:
 
 def set_levels(image: Image, tones: Sequence[Tones], span: tuple[float, float]) -> Image:
     """See `adjusted`. The values no longer measure what they did, so that scale is dropped."""
+    edits.require_picture(image, "Levels")
     if all(each == Tones() for each in tones):
         return image
     origin = calibration.without_value_scale(image.picture.origin)

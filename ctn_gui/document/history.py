@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ctn_gui.core.areas import Area
+from ctn_gui.core.areas import Area, bounds
 from ctn_gui.core.pixels import Missing, Pixels
 from ctn_gui.core.sizes import array_sizes
 from ctn_gui.document.model import Document, Image, Run
@@ -69,11 +69,21 @@ class _EarlierArea:
             picture = picture.with_pixels(picture.pixels.copy())
             picture.pixels[self.box] = self.pixels
         if self.missing is not None:
-            blank = (*image.shape[:2], self.missing.shape[2])
+            blank = (*image.shape[:2], *self.missing.shape[2:])
             missing = np.zeros(blank, bool) if image.missing is None else image.missing.copy()
             missing[self.box] = self.missing
         earlier = replace(image, picture=picture, missing=missing, revision=self.revision)
         return document.with_images(earlier), self.between(image, earlier, self.box)
+
+
+def _where_marks_differ(old: Image, new: Image) -> Area | None:
+    """The rows and columns of a stack, if nothing else has changed, not even the mask's shape."""
+    if old.picture is not new.picture or old.missing is None or new.missing is None:
+        return None
+    if old.missing.shape != new.missing.shape or old.missing.shape[:2] != old.shape[:2]:
+        return None
+    changed = (old.missing != new.missing).reshape(*old.shape[:2], -1)
+    return bounds(changed) if changed.any() else None
 
 
 @dataclass(frozen=True)
@@ -112,6 +122,8 @@ class History:
     def commit_image(self, label: str, image: Image, box: Area | None = None) -> None:
         """`box` promises that only pixels and mask have changed, and only inside it."""
         old, document = self.document.image(image.id), self.document.with_images(image)
+        if box and old and image.picture.is_stack:
+            box = _where_marks_differ(old, image)  # the box may be one of any plane
         if box is None or old is None or old.recipe is not None:
             self.commit(label, document)
         else:

@@ -13,9 +13,10 @@ from ctn_gui.core.damage import Damage, MaskRecipe, NoiseRecipe
 from ctn_gui.core.data import Data
 from ctn_gui.core.grain import with_noisy_fills
 from ctn_gui.core.pixels import Missing, Pixels, all_missing, peak
+from ctn_gui.core.planes import Plane
 from ctn_gui.core.records import Result
 from ctn_gui.core.strength import blend
-from ctn_gui.core.task import Method, Task
+from ctn_gui.core.task import DEFAULT_STACK_ALGORITHM, Method, Task
 from ctn_gui.storage.display import Levels, automatic_levels
 
 
@@ -25,7 +26,7 @@ def _unique() -> str:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Image:
-    """One picture and its damage.
+    """One picture or stack, and its damage.
 
     In an experiment `picture` is the truth, and the mask and noise are damage done on purpose.
     In a repair `picture` is itself damaged, and the mask marks where.
@@ -36,7 +37,7 @@ class Image:
     original: Pixels  # as opened, or as resized or cropped
     cropped: bool = False
     experiment: bool = False
-    missing: Missing | None = None  # None when nothing is missing
+    missing: Missing | None = None  # None when nothing is missing; see `Task.missing`
     recipe: MaskRecipe | None = None  # set while `missing` is exactly what it generates
     noise: NoiseRecipe | None = None  # an experiment's noise…
     noisy: Pixels | None = None  # …and the picture with it added
@@ -105,7 +106,9 @@ class Image:
 
     def task(self, box: Area = WHOLE) -> Task:
         """What the engine is given for this picture, or for a part of it."""
-        missing = None if self.missing is None else self.missing[box]
+        missing = self.missing
+        if missing is not None and box is not WHOLE:
+            missing = np.broadcast_to(missing, (*self.shape[:2], *missing.shape[2:]))[box]
         picture, sources = self.picture.part(box), self.sources.part(box)
         if not self.experiment:
             return Task(self.name, picture, missing, self.sigma, sources=sources)
@@ -161,6 +164,7 @@ class View:
     x: float  # the point in the middle
     y: float
     zoom: float  # 0 fits the picture
+    plane: Plane | None = None  # of a stack; use it `within` that
 
     def __post_init__(self) -> None:
         if not np.isfinite([self.x, self.y, self.zoom]).all():
@@ -172,6 +176,7 @@ class Document:
     images: tuple[Image, ...] = ()
     runs: tuple[Run, ...] = ()  # oldest first
     method: Method = field(default_factory=Method)
+    stack_method: Method = field(default_factory=lambda: Method(DEFAULT_STACK_ALGORITHM))
     # As of the save that it was read from. The session has the present ones.
     selected: tuple[str, ...] = ()
     view: View | None = None
@@ -179,6 +184,9 @@ class Document:
     @property
     def next_number(self) -> int:
         return 1 + max((run.number for run in self.runs), default=0)
+
+    def method_for(self, image: Image) -> Method:
+        return self.stack_method if image.picture.is_stack else self.method
 
     def image(self, id: str | None) -> Image | None:
         return next((image for image in self.images if image.id == id), None)

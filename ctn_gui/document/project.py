@@ -16,8 +16,9 @@ import psutil
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from ctn_gui.core.data import COLOUR
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.pixels import MAX_PIXELS
+from ctn_gui.core.pixels import MAX_PIXELS, MAX_STACK_VALUES
 from ctn_gui.document import codec, packing
 from ctn_gui.document.codec import Blob
 from ctn_gui.document.model import Document, Image
@@ -239,16 +240,35 @@ def _check_shapes(document: Document) -> None:
             raise ValueError("a result's texture does not match its image")
 
 
+def _is_consistent_stack(image: Image) -> bool:
+    stack, pixels, missing = image.picture, image.picture.pixels, image.missing
+    stack.check(image.name, missing)
+    lengths = dict(zip(stack.axes, pixels.shape, strict=True))
+    versions = (other for other in (image.original, image.noisy) if other is not None)
+    alpha, has_colour = stack.alpha, stack.axes[-1] == COLOUR
+    return (
+        2 < len(lengths) == pixels.ndim
+        and pixels.size <= MAX_STACK_VALUES
+        and (lengths[COLOUR] in (1, 3) if has_colour else COLOUR not in lengths and alpha is None)
+        and all((other.shape, other.dtype) == (pixels.shape, pixels.dtype) for other in versions)
+        and (alpha is None or (alpha.shape, alpha.dtype) == (pixels.shape[:-1], pixels.dtype))
+        and all(len(names) == lengths.get(axis) for axis, names in stack.labels.items())
+        and (missing is None or missing.dtype == bool)
+        and not image.sources
+    )
+
+
 def _is_consistent(image: Image) -> bool:
     pixels, alpha, missing = image.picture.pixels, image.picture.alpha, image.missing
-    if pixels.ndim != 3 or pixels.dtype not in (np.uint8, np.uint16, np.float32):
+    if image.picture.is_stack:
+        return _is_consistent_stack(image)
+    if not image.picture.is_picture or pixels.ndim != 3:
         return False
     size = pixels.shape[:2]
     versions = (other for other in (image.original, image.noisy) if other is not None)
     painted = (each for each in (image.sources.only, image.sources.never) if each is not None)
     return (
-        pixels.shape[2] in (1, 3)
-        and all((each.shape, each.dtype) == ((*size, 1), bool) and each.any() for each in painted)
+        all((each.shape, each.dtype) == ((*size, 1), bool) and each.any() for each in painted)
         and 0 < image.area <= MAX_PIXELS
         and all((other.shape, other.dtype) == (pixels.shape, pixels.dtype) for other in versions)
         and (alpha is None or (alpha.shape, alpha.dtype) == (size, pixels.dtype))

@@ -9,7 +9,7 @@ from ctn_gui.core.areas import Area
 from ctn_gui.core.data import Data
 from ctn_gui.core.healing import correction
 from ctn_gui.core.pixels import Missing, Pixels, either, fitted_to
-from ctn_gui.document.edits import set_mask
+from ctn_gui.document.edits import require_picture, set_mask
 from ctn_gui.document.model import Image
 from ctn_gui.document.strokes import SoftStroke
 
@@ -57,6 +57,7 @@ def clone(
     image: Image, stroke: SoftStroke, offset: Offset, heal: bool = False, mirrored: bool = False
 ) -> Image:
     """Copy from `offset` away. Healing keeps the copy's texture and the tone of its new place."""
+    require_picture(image, "Cloning")
     if stroke.box is None:
         return image
     picture = image.picture
@@ -84,6 +85,7 @@ def clone(
 
 def bring_back(image: Image, stroke: SoftStroke) -> Image:
     """Paint with the picture as it was opened."""
+    require_picture(image, "Bringing back")
     if (box := stroke.box) is None:
         return image
     original, usable = Source(image.original.__getitem__, image.picture).under(box)

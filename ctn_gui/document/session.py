@@ -114,8 +114,9 @@ class _Summary(NamedTuple):
 
     work: frozenset[object]
     images: tuple[str, ...]
-    method: Method
+    methods: tuple[Method, Method]
 
 
 def _summary(document: Document) -> _Summary:
-    return _Summary(document.work(), tuple(image.id for image in document.images), document.method)
+    images = tuple(image.id for image in document.images)
+    return _Summary(document.work(), images, (document.method, document.stack_method))

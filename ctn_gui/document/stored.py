@@ -12,6 +12,7 @@ from ctn_gui.core.cores import Cores
 from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
 from ctn_gui.core.data import Data
 from ctn_gui.core.metrics import Scores
+from ctn_gui.core.planes import Plane
 from ctn_gui.core.records import Curves, Result
 from ctn_gui.core.task import Method
 from ctn_gui.document.model import Document, Image, Run, View
@@ -26,8 +27,9 @@ def _keys(text: str, **renamed: str) -> dict[str, str]:
 # For each class, its keys and the fields that they hold. An image's `source` is left out: a project
 # travels, so it neither tells nor follows where its files came from.
 KEYS: dict[type, dict[str, str]] = {
-    Document: _keys("images runs method selected view"),
-    View: _keys("mode x y zoom"),
+    Document: _keys("images runs method stack_method selected view"),
+    View: _keys("mode x y zoom plane"),
+    Plane: _keys("at shown"),
     Image: _keys(
         "name picture original cropped experiment missing recipe noise noisy sigma sources"
         " id revision"

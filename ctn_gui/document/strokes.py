@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from ctn_gui.core.areas import Area, union
 from ctn_gui.core.pixels import Floats, Missing
+from ctn_gui.core.planes import Plane
 
 Point = tuple[float, float]
 # The mask, or one of the `Sources` of texture.
@@ -48,6 +49,8 @@ class Stroke:
         self.marks: Marks = "missing"
         self.on_result = on_result  # it builds on a result that is not yet applied
         self.box: Area | None = None  # around everything covered
+        self.plane = Plane()  # of a stack, on which it is drawn
+        self.through = False  # it marks the same pixels in every other plane
 
     @classmethod
     def of(cls, cover: Missing) -> "Stroke":

@@ -15,7 +15,7 @@ class ImageSubject:
         self.image = image  # with the damage of the latest task, for that task's runs to keep
 
     def clean(self) -> Data:
-        return Data(self.image.original)
+        return Data(self.image.original, axes=self.image.picture.axes)
 
     def task(self, levels: Mapping[str, Value]) -> Task:
         if not self.image.experiment:  # a seed has no damage to draw anew

@@ -1,4 +1,4 @@
-"""Compressing an image, a folder of images or an array into cores, and expanding it again."""
+"""Compressing an image, a folder of them, a stack or an array into cores, and expanding it."""
 
 import math
 from collections.abc import Callable
@@ -20,7 +20,9 @@ from ctn_gui.engine import naming
 from ctn_gui.engine.run import run, solver_for
 from ctn_gui.storage.atomic import atomic_file, check_target
 from ctn_gui.storage.compressed import Compressed, Kind, Member, without_voids
-from ctn_gui.storage.images import WRITE_SUFFIXES, read_image, save_losses, write_image
+from ctn_gui.storage.images import read_image
+from ctn_gui.storage.stack_formats import suffix_of
+from ctn_gui.storage.stacks import AS_IT_IS, WRITE_SUFFIXES, Reading, save_losses, write_stack
 
 DEFAULT_ALGORITHM = "rtr-als"
 _ARRAY_SUFFIX = ".npy"
@@ -41,9 +43,10 @@ class Source:
 
     @classmethod
     def of_picture(cls, name: str, picture: Data, file_bytes: int | None = None) -> Self:
+        """It may be a stack."""
         return cls(
-            Data(without_voids(picture), origin=picture.origin),
-            "image",
+            Data(without_voids(picture), origin=picture.origin, axes=picture.axes),
+            "stack" if picture.is_stack or "stack" in picture.origin else "image",
             (Member.of(name, picture),),
             file_bytes,
         )
@@ -51,18 +54,19 @@ class Source:
 
 def read_source(
     path: str | Path,
-    frame: int = 0,
+    reading: Reading = AS_IT_IS,
     watcher: Watcher | None = None,
     notify: Notify = lambda name, sentence: None,
 ) -> Source:
-    """Open a picture, a folder of pictures of one size, or a .npy file."""
+    """Open a picture, a folder of pictures of one size, a stack, or a .npy file of any order."""
     path, watcher = Path(path), watcher or Watcher()
     files = naming.find_inputs([path])
-    if not path.is_dir() and path.suffix.lower() == _ARRAY_SUFFIX:
+    if not path.is_dir() and path.suffix.lower() == _ARRAY_SUFFIX and reading == AS_IT_IS:
         return Source(Data.of_tensor(_read_array(path)), file_bytes=path.stat().st_size)
     pictures: list[Data] = []
     for file in files:
-        pictures.append(picture := read_image(file, frame))
+        picture = read_image(file, reading.frame or 0) if path.is_dir() else reading.read(file)
+        pictures.append(picture)
         _check_alike(files[0], pictures[0], file, picture, len(files))
         for notice in picture.notices:
             notify(file, notice)
@@ -176,8 +180,10 @@ class Compressor:
 
 
 def picture_of(compressed: Compressed, index: int = 0) -> Data:
-    """One of the pictures, in its own type and with its metadata."""
+    """The stack or one of the pictures, in its own type and with its metadata."""
     cores, picture = compressed.decomposition, compressed.members[index].picture
+    if compressed.kind == "stack":
+        return compressed.members[0].with_pixels(cores.to_array(compressed.dtype))
     if compressed.kind == "folder":
         cores = cores.part(slice(index, index + 1))
     pixels: Pixels = cores.to_array(compressed.dtype).reshape(cores.shape[-3:])
@@ -196,9 +202,9 @@ def expand(
     watcher: Watcher | None = None,
     notify: Notify = lambda name, sentence: None,
 ) -> list[Path]:
-    """Write a .npy file, a picture, or a folder of pictures. Returns the files written."""
+    """Write a .npy file, a picture, a stack, or a folder of pictures. Returns the files written."""
     target, watcher = Path(target), watcher or Watcher()
-    if target.suffix.lower() == _ARRAY_SUFFIX:
+    if target.suffix.lower() == _ARRAY_SUFFIX and compressed.kind != "stack":
         with atomic_file(target, overwrite=overwrite) as file:
             np.save(file, compressed.decomposition.to_array(compressed.dtype))
         return [target]
@@ -211,7 +217,7 @@ def expand(
         picture = picture_of(compressed, index)
         for loss in save_losses(path, picture):
             notify(path, loss)
-        write_image(path, picture, overwrite=overwrite)
+        write_stack(path, picture, overwrite=overwrite)
         watcher.advance((index + 1) / len(paths), "Writing")
         if not watcher.proceed():
             return paths[: index + 1]
@@ -222,9 +228,9 @@ def _picture_paths(compressed: Compressed, target: Path) -> list[Path]:
     if compressed.kind == "array":
         raise InputError(f"Cannot write {target}: these cores are of an array, so use a .npy name.")
     names = naming.output_names([Path(member.name) for member in compressed.members])
-    if compressed.kind == "image":
+    if compressed.kind != "folder":
         return [target / names[0] if target.is_dir() else target]
-    if target.suffix.lower() in WRITE_SUFFIXES and not target.is_dir():
+    if suffix_of(target) in WRITE_SUFFIXES and not target.is_dir():
         raise InputError(
             f"Cannot write {target}: these cores are of a folder, so name a folder or a .npy file."
         )

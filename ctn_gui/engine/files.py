@@ -21,18 +21,21 @@ from ctn_gui.core.records import Result, StopReason, Watcher
 from ctn_gui.core.resize import to_paper_size
 from ctn_gui.core.selection import DustSearch
 from ctn_gui.core.strength import blend
-from ctn_gui.core.task import Method, Task
+from ctn_gui.core.task import DEFAULT_STACK_ALGORITHM, Method, Task
 from ctn_gui.engine import journal, naming
 from ctn_gui.engine.series import Series, groups
+from ctn_gui.storage import stacks
 from ctn_gui.storage.atomic import check_target
-from ctn_gui.storage.formats import SaveOptions, format_for
-from ctn_gui.storage.images import READ_SUFFIXES, list_images, read_image, save_losses, write_image
+from ctn_gui.storage.formats import SaveOptions
+from ctn_gui.storage.images import list_images
 from ctn_gui.storage.masks import read_mask
+from ctn_gui.storage.stack_formats import suffix_of
+from ctn_gui.storage.stacks import AS_IT_IS, Reading, save_losses, write_stack
 
 
 @dataclass(frozen=True)
 class FileRepair:
-    source: Path
+    source: Path  # a file, or a folder of frames
     target: Path
     mask: Path | None = None
     problem: str | None = None  # why it will fail, if the names alone tell
@@ -40,6 +43,8 @@ class FileRepair:
 
     @property
     def exists(self) -> bool:
+        if self.source.is_dir() and self.target.is_dir():  # each frame has its result
+            return len(list_images(self.target)) >= max(1, len(list_images(self.source)))
         return os.path.lexists(self.target)
 
     @property
@@ -56,6 +61,7 @@ class FileRepair:
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     method: Method = field(default_factory=Method)
+    stack_method: Method = field(default_factory=lambda: Method(DEFAULT_STACK_ALGORITHM))
     sigma: float | Literal["auto"] = 0.0
     strength: float = 1.0
     colour_strength: float | Literal["auto"] = "auto"
@@ -63,7 +69,8 @@ class Settings:
     invert_mask: bool = False
     transparent_is_missing: bool = False  # the result is then opaque
     resize: bool = False  # to 256 × 256
-    frame: int = 0
+    reading: Reading = AS_IT_IS
+    mask_array: str | None = None
     joint: bool = False
     saving: SaveOptions = field(default_factory=SaveOptions)
     existing: Literal["refuse", "skip", "overwrite"] = "refuse"
@@ -94,6 +101,7 @@ def plan(
     *,
     suffix: str | None = None,
     recursive: bool = False,
+    one_frame: bool = False,
 ) -> list[FileRepair]:
     """A repair for each picture in `inputs`, which are files and folders. Nothing is written.
 
@@ -101,23 +109,68 @@ def plan(
     or a folder matched by name. `suffix`, such as ".png", sets the format in a folder.
     With `recursive`, a subfolder's results and masks are in the subfolder of the same name.
     """
-    mask_path = None if mask is None else Path(mask)
-    if mask_path and not mask_path.exists():
-        raise InputError(f"There is no mask file or folder {mask_path}.")
+    mask_path = _existing_mask(mask)
     below = subfolders(inputs, output, mask) if recursive else {}
     # A folder may hold nothing but other folders.
-    own = [each for each in inputs if not (below and Path(each).is_dir() and not list_images(each))]
+    own = [e for e in inputs if not (below and Path(e).is_dir() and not naming.list_files(Path(e)))]
     if below:
         _check_is_folder(output)
-    repairs = _plan_folder(own, output, mask_path, suffix) if own else []
+    repairs = _plan_folder(own, output, mask_path, suffix, one_frame) if own else []
     for relative, folders in below.items():
         masks = mask_path / relative if mask_path and mask_path.is_dir() else mask_path
-        repairs += _plan_folder(folders, f"{Path(output, relative)}/", masks, suffix)
+        repairs += _plan_folder(folders, f"{Path(output, relative)}/", masks, suffix, one_frame)
     _check_no_repair_spoils_another(repairs)
     return [
         replace(repair, journaled=len(repairs) > 1 and _is_beside_input(repair))
         for repair in repairs
     ]
+
+
+def plan_frames(
+    inputs: Sequence[str | Path],
+    output: str | Path,
+    mask: str | Path | None = None,
+    *,
+    suffix: str | None = None,
+) -> list[FileRepair]:
+    """As `plan`, but each input is a folder whose pictures are the frames of one stack.
+
+    Its result is a folder of frames, or one file if `output` or `suffix` says so. A folder of
+    masks has one for each frame, or such a folder under each input's name.
+    """
+    masks, path = _existing_mask(mask), Path(output)
+    folders = naming.find_inputs(inputs, as_stacks=True)
+    if files := [each for each in folders if not each.is_dir()]:
+        raise InputError(f"Only a folder can be taken as frames, and {files[0]} is a file.")
+    is_file = suffix_of(path) in stacks.WRITE_SUFFIXES and not _named_as_folder(output)
+    if several := bool(folders[1:] or (suffix and not is_file)):
+        _check_is_folder(output)
+    repairs = []
+    for folder in folders:
+        name = folder.resolve().name
+        own = masks / name if masks and (masks / name).is_dir() else masks
+        repairs.append(FileRepair(folder, path / f"{name}{suffix or ''}" if several else path, own))
+        if repairs[-1].in_place:  # stopping would leave some frames restored and some not
+            raise InputError(f"The frames in {folder} cannot be replaced; name another output.")
+    _check_no_repair_spoils_another(repairs)
+    return repairs
+
+
+def _existing_mask(mask: str | Path | None) -> Path | None:
+    if mask is not None and not Path(mask).exists():
+        raise InputError(f"There is no mask file or folder {mask}.")
+    return None if mask is None else Path(mask)
+
+
+def stacks_left_out(inputs: Sequence[str | Path], repairs: Sequence[FileRepair]) -> str:
+    """What to say of the arrays and videos in a folder of pictures. Empty if there are none."""
+    used = {
+        naming.identity(p) for each in repairs for p in (each.source, each.mask, each.target) if p
+    }
+    beside = (path for each in inputs if Path(each).is_dir() for path in stacks.list_stacks(each))
+    names = [path.name for path in beside if naming.identity(path) not in used]
+    more = f" and {len(names) - 1} more" if names[1:] else ""
+    return f"Arrays and videos among pictures are left out: {names[0]}{more}." if names else ""
 
 
 def subfolders(
@@ -142,7 +195,11 @@ def left_out(inputs: Sequence[str | Path], output: str | Path, mask: str | Path 
 
 
 def _plan_folder(
-    inputs: Sequence[str | Path], output: str | Path, mask_path: Path | None, suffix: str | None
+    inputs: Sequence[str | Path],
+    output: str | Path,
+    mask_path: Path | None,
+    suffix: str | None,
+    one_frame: bool,
 ) -> list[FileRepair]:
     lacking = (
         f"There is no folder {mask_path} for its mask."
@@ -151,9 +208,10 @@ def _plan_folder(
     )
     masks = naming.MaskFolder(mask_path) if mask_path and mask_path.is_dir() else None
     not_inputs = masks.marked if masks else [mask_path] if mask_path else []
-    sources = _without_earlier_results(naming.find_inputs(inputs, not_inputs))
-    repairs = []
-    for source, target in zip(sources, _targets(inputs, sources, output, suffix), strict=True):
+    sources = naming.find_inputs(inputs, [*not_inputs, *_results_of_stacks(inputs)])
+    sources, repairs = _without_earlier_results(sources), []
+    targets = _targets(inputs, sources, output, suffix, one_frame)
+    for source, target in zip(sources, targets, strict=True):
         try:
             repairs.append(
                 FileRepair(source, target, masks.mask_for(source) if masks else mask_path, lacking)
@@ -220,6 +278,15 @@ def _without_earlier_results(sources: Sequence[Path]) -> list[Path]:
     return [path for path in sources if not is_result(path)]
 
 
+def _results_of_stacks(inputs: Sequence[str | Path]) -> Iterator[Path]:
+    """They must not make a folder of stacks look like one of pictures."""
+    for folder in filter(Path.is_dir, map(Path, inputs)):
+        for path in list_images(folder) if (folder / journal.FOLDER).exists() else ():
+            record = journal.record_of(path)
+            if record and suffix_of(Path(record.source)) in stacks.ONLY_STACK_SUFFIXES:
+                yield path
+
+
 def _reason_to_skip(repair: FileRepair, settings: Settings, notify: Notify) -> str | None:
     if not repair.resumed or not repair.in_place:
         return (
@@ -250,22 +317,26 @@ def _may_replace(repair: FileRepair, settings: Settings) -> bool:
 
 
 def _targets(
-    inputs: Sequence[str | Path], sources: Sequence[Path], output: str | Path, suffix: str | None
+    inputs: Sequence[str | Path],
+    sources: Sequence[Path],
+    output: str | Path,
+    suffix: str | None,
+    one_frame: bool,
 ) -> list[Path]:
     path = Path(output)
     one_file = len(inputs) == 1 and not Path(inputs[0]).is_dir()
     if one_file and path.suffix and not _named_as_folder(output):
-        written = format_for(path)
+        written = stacks.format_for(path)
         if suffix and suffix not in written.suffixes:
             raise InputError(f"{path} is named as {written.name}, but {suffix} was asked for.")
         return [path]
     _check_is_folder(output)
-    return [path / name for name in naming.output_names(sources, suffix)]
+    return [path / name for name in naming.output_names(sources, suffix, one_frame=one_frame)]
 
 
 def _check_is_folder(output: str | Path) -> None:
     path = Path(output)
-    if path.is_file() or (not _named_as_folder(output) and path.suffix.lower() in READ_SUFFIXES):
+    if path.is_file() or (not _named_as_folder(output) and suffix_of(path) in stacks.READ_SUFFIXES):
         raise InputError(f"The output {path} must be a folder, to hold a result for each input.")
 
 
@@ -292,11 +363,16 @@ def _load(repair: FileRepair, settings: Settings, notify: Notify) -> _Loaded | V
     if repair.problem:
         return Verdict(repair, Status.FAILED, repair.problem)
     try:
-        check_target(repair.target, overwrite=_may_replace(repair, settings))
-        picture = read_image(repair.source, settings.frame)
-        pixels, missing = picture.pixels, None
+        overwrite, missing = _may_replace(repair, settings), None
+        if not repair.source.is_dir():
+            check_target(repair.target, overwrite=overwrite)
+        picture = settings.reading.read(repair.source)
+        if repair.source.is_dir():
+            stacks.check_writable(repair.target, picture, overwrite=overwrite)
         if repair.mask:
-            missing = read_mask(repair.mask, pixels.shape, settings.invert_mask)
+            missing = read_mask(
+                repair.mask, picture, settings.invert_mask, array=settings.mask_array
+            )
         if settings.dust:
             from ctn_gui.detectors.dust import find_dust  # loads torch
 
@@ -327,12 +403,15 @@ def _run_group(
         if isinstance(item, Verdict):
             series.count(1)
             yield item
-    results = series.run([item.task for item in ready], settings.method) if ready else []
-    for item, result in zip(ready, results, strict=False):  # shorter after Stop
-        if isinstance(result, str):
-            yield Verdict(item.repair, Status.FAILED, result)
-        elif result.stop is not StopReason.CANCELLED:
-            yield _save(item, result, settings, notify)
+    runs = [([item for item in ready if item.task.data.is_picture], settings.method)]
+    runs += [([item], settings.stack_method) for item in ready if item.task.data.is_stack]
+    for items, method in runs:
+        results = series.run([item.task for item in items], method) if items else []
+        for item, result in zip(items, results, strict=False):  # shorter after Stop
+            if isinstance(result, str):
+                yield Verdict(item.repair, Status.FAILED, result)
+            elif result.stop is not StopReason.CANCELLED:
+                yield _save(item, result, settings, notify)
 
 
 def _save(item: _Loaded, result: Result, settings: Settings, notify: Notify) -> Verdict:
@@ -349,7 +428,7 @@ def _save(item: _Loaded, result: Result, settings: Settings, notify: Notify) -> 
         naming.make_folder(repair.target.parent)
         recording = journal.recording(repair.source, repair.target, _treatment(repair, settings))
         with recording if journal.is_begun(repair.target) else nullcontext():
-            write_image(repair.target, picture, overwrite=_may_replace(repair, settings), **options)
+            write_stack(repair.target, picture, overwrite=_may_replace(repair, settings), **options)
     except Exception as error:
         return Verdict(repair, Status.FAILED, explain(error))
     return Verdict(repair, Status.DONE, _summary(item.task.missing, result))

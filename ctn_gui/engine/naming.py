@@ -8,8 +8,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ctn_gui.core.errors import InputError
+from ctn_gui.storage import images
 from ctn_gui.storage.atomic import check_target
-from ctn_gui.storage.images import WRITE_SUFFIXES, list_images
+from ctn_gui.storage.images import list_images
+from ctn_gui.storage.stack_formats import stem_of, suffix_of
+from ctn_gui.storage.stacks import ONLY_STACK_SUFFIXES, READ_SUFFIXES, WRITE_SUFFIXES, list_stacks
 
 _MASK_ENDINGS = ("_mask", "-mask")
 
@@ -19,21 +22,34 @@ def identity(path: Path) -> str:
     return os.path.normcase(os.path.realpath(path))
 
 
-def find_inputs(inputs: Iterable[str | Path], without: Iterable[Path] = ()) -> list[Path]:
-    """Each file once, in the order given. `without` leaves files out of folders' listings."""
+def find_inputs(
+    inputs: Iterable[str | Path], without: Iterable[Path] = (), *, as_stacks: bool = False
+) -> list[Path]:
+    """Each file once, in the order given. `without` leaves files out of folders' listings.
+
+    A folder stands for its pictures or, if it has none, for its arrays, volumes and videos.
+    With `as_stacks` it stands for itself.
+    """
     unwanted = {identity(path) for path in without}
     found: dict[tuple[str, str], Path] = {}
     for given in map(Path, inputs):
         if not os.path.lexists(given):
             raise InputError(f"There is no file or folder {given}.")
         paths = [given]
-        if given.is_dir():
-            paths = [path for path in list_images(given) if identity(path) not in unwanted]
+        if given.is_dir() and not as_stacks:
+            for listing in (list_images, list_stacks):
+                if paths := [path for path in listing(given) if identity(path) not in unwanted]:
+                    break
             if not paths:
                 raise InputError(f"There are no pictures directly in the folder {given}.")
         for path in paths:
             found.setdefault((identity(path.parent), path.name), path)
     return list(found.values())
+
+
+def list_files(folder: Path) -> list[Path]:
+    """The pictures and the stacks directly in a folder."""
+    return list_images(folder, READ_SUFFIXES)
 
 
 def subfolders(folder: Path, without: Iterable[Path] = ()) -> list[Path]:
@@ -48,7 +64,7 @@ def subfolders(folder: Path, without: Iterable[Path] = ()) -> list[Path]:
         below[:] = sorted(
             each for each in below if each[0] != "." and identity(here / each) not in unwanted
         )
-        if here != folder and list_images(here):
+        if here != folder and list_files(here):
             found.append(here)
     return found
 
@@ -60,13 +76,13 @@ class MaskFolder:
         self._folder = folder
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
         self.marked = []  # the files whose names say that they are masks
-        for path in list_images(folder):
-            self._by_stem[_folded(path.stem)].append(path)
-            if _folded(path.stem).endswith(_MASK_ENDINGS):
+        for path in list_files(folder):
+            self._by_stem[_folded(stem_of(path))].append(path)
+            if _folded(stem_of(path)).endswith(_MASK_ENDINGS):
                 self.marked.append(path)
 
     def mask_for(self, source: Path) -> Path:
-        stem = _folded(source.stem)
+        stem = _folded(stem_of(source))
         choices = [self._by_stem[stem + ending] for ending in _MASK_ENDINGS]
         # Beside the pictures themselves, only the ending tells a mask from a picture.
         if identity(source.parent) != identity(self._folder):
@@ -74,6 +90,8 @@ class MaskFolder:
             exact = [path for path in namesakes if path.name == source.name]
             choices = [exact, self._by_stem[_folded(source.name)], *choices, namesakes]
         matches = next(filter(None, choices), [])
+        if source.suffix.lower() in images.READ_SUFFIXES:  # an array beside a mask is no rival
+            matches = [m for m in matches if m.suffix.lower() in images.READ_SUFFIXES] or matches
         if len(matches) > 1:
             names = " and ".join(path.name for path in matches)
             raise InputError(f"The masks {names} both match its name; keep one.")
@@ -82,26 +100,32 @@ class MaskFolder:
         return matches[0]
 
 
-def output_names(sources: Sequence[Path], suffix: str | None = None) -> list[str]:
+def output_names(
+    sources: Sequence[Path], suffix: str | None = None, *, one_frame: bool = False
+) -> list[str]:
     """A name for each source's result, all different even where case is ignored.
 
     A file keeps its name, with `suffix` if given, or .png if its own format cannot be written.
-    After a clash it becomes cat.heic.png, and then cat-2.png.
+    After a clash it becomes cat.heic.png, and then cat-2.png. `one_frame` of a stack is a .tif.
     """
-    wanted = [
-        source.name
-        if suffix is None and source.suffix.lower() in WRITE_SUFFIXES
-        else source.stem + (suffix or ".png")
-        for source in sources
-    ]
+
+    def first_choice(source: Path) -> str:
+        own = suffix_of(source)
+        if suffix is None and one_frame and own in ONLY_STACK_SUFFIXES:
+            return f"{stem_of(source)}.tif"
+        keeps = suffix is None and own in WRITE_SUFFIXES
+        return source.name if keeps else stem_of(source) + (suffix or ".png")
+
+    wanted = list(map(first_choice, sources))
     # Files that keep their own name choose first.
     order = sorted(range(len(sources)), key=lambda index: wanted[index] != sources[index].name)
     owners = {_folded(wanted[index]): index for index in reversed(order)}
     names = list(wanted)
     for index in order:
         source, name = sources[index], Path(wanted[index])
-        spelled_out = [source.name + name.suffix] if source.suffix != name.suffix else []
-        numbered = (f"{name.stem}-{number}{name.suffix}" for number in itertools.count(2))
+        ending = name.name.removeprefix(stem := stem_of(name))
+        spelled_out = [source.name + ending] if source.suffix != name.suffix else []
+        numbered = (f"{stem}-{number}{ending}" for number in itertools.count(2))
         for candidate in itertools.chain([name.name], spelled_out, numbered):
             if owners.setdefault(_folded(candidate), index) == index:
                 names[index] = candidate

@@ -10,14 +10,15 @@ from typing import TYPE_CHECKING, Literal, Protocol
 from ctn_gui.core.damage import Damage
 from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError, explain
+from ctn_gui.core.planes import Plane
 from ctn_gui.core.records import Result, Watcher
 from ctn_gui.core.resize import to_paper_size
 from ctn_gui.core.task import Task
 from ctn_gui.engine.naming import MaskFolder
 from ctn_gui.engine.series import Series, groups
 from ctn_gui.engine.sweep import Swept, Variant
-from ctn_gui.storage.images import read_image
 from ctn_gui.storage.masks import read_mask
+from ctn_gui.storage.stacks import AS_IT_IS, Reading
 
 if TYPE_CHECKING:
     from ctn_gui.engine.gamma_sweep import GammaSweep
@@ -47,16 +48,21 @@ class FileSubject:
     invert_mask: bool = False
     sigma: float | Literal["auto"] | None = None  # told to the solver in place of the true level
     resize: bool = False  # to 256 × 256, before the damage
-    frame: int = 0
+    reading: Reading = AS_IT_IS
+    mask_array: str | None = None
     fixed_seeds: tuple[str, ...] = ()  # as in `Damage.at`
 
     def clean(self) -> Data:
-        return read_image(self.path, self.frame)
+        return self.reading.read(self.path)
 
     def task(self, levels: Swept) -> Task:
         mask = self.mask.mask_for(self.path) if isinstance(self.mask, MaskFolder) else self.mask
         clean = to_paper_size(self.clean())[0] if self.resize else self.clean()
-        missing = None if mask is None else read_mask(mask, clean.pixels.shape, self.invert_mask)
+        missing = (
+            None
+            if mask is None
+            else read_mask(mask, clean, self.invert_mask, array=self.mask_array)
+        )
         task = self.damage.at(levels, self.fixed_seeds).apply(self.name, clean, missing)
         return task if self.sigma is None else replace(task, sigma=self.sigma)
 
@@ -154,7 +160,7 @@ class Study:
         if (training := self.training) is None:
             raise InputError("Each γ needs a pretraining: choose a folder of pictures to train on.")
         gammas = GammaSweep(training.folder, training.steps, training.workspace, series)
-        gammas.gather((each.pixels for each in readable()), notify)
+        gammas.gather((Plane.middle(each).picture(each).pixels for each in readable()), notify)
         return gammas
 
 

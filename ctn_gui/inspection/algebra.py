@@ -24,6 +24,10 @@ def mode_names(folded: bool) -> tuple[str, ...]:
     return (*(f"{1 << level} px" for level in range(folding.LEVELS)), "colour")
 
 
+def modes_of(cores: Cores) -> tuple[str, ...]:
+    return cores.modes or mode_names(cores.folded)
+
+
 def index_of(internals: Cores, row: int, column: int, channel: int) -> tuple[int, ...]:
     """The tensor's index for a value of the picture."""
     place = row - internals.origin[0], column - internals.origin[1]

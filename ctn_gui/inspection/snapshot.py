@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from ctn_gui.core.borrowing import Borrowed
 from ctn_gui.core.cores import Cores
+from ctn_gui.core.data import Data
 from ctn_gui.core.pixels import Missing, Pixels
+from ctn_gui.core.planes import Plane
 from ctn_gui.core.records import Curves, Frame, Result, thinned_steps
 from ctn_gui.storage.display import Look
 
@@ -59,6 +61,32 @@ class Inspected:
     algorithm: str = ""  # empty before any run
     title: str = ""  # the algorithm's
     name: str = ""  # the run's, to tell it from one beside it
+    stack: Data | None = None  # of which the pictures here are one `plane`
+    plane: Plane = field(default_factory=Plane)
+
+    def in_plane(self, data: Data, plane: Plane) -> Self:
+        """If its arrays are those of a stack, what they hold in one plane of it."""
+        if not data.is_stack:
+            return self
+        seen = replace(self, stack=data, plane=plane)
+        missing = None if self.missing is None else plane.cut(data, self.missing)
+        return replace(
+            seen, picture=seen.shown(self.picture), given=seen.shown(self.given), missing=missing
+        )
+
+    def shown(self, pixels: Pixels) -> Pixels:
+        return self.plane.picture(self.stack, pixels).pixels if self.stack else pixels
+
+    def named(self, cores: Cores | None) -> Cores | None:
+        """The cores of a stack, or of a tile or a slice of it, with the names of their modes."""
+        if self.stack is None or cores is None or cores.folded:
+            return cores
+        axes, order = self.stack.axes, len(cores.shape)
+        if order == 3 < len(axes) and cores.shape[2] in (1, 3):
+            return cores
+        return replace(
+            cores, modes=(*axes, *(f"mode {k + 1}" for k in range(len(axes), order)))[:order]
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -80,8 +108,8 @@ class Snapshot:
         measured = frame.curves.psnr[-1] if len(frame.curves.psnr) else math.nan
         return cls(
             subject=subject,
-            pixels=frame.pixels,
-            internals=frame.internals,
+            pixels=subject.shown(frame.pixels),
+            internals=subject.named(frame.internals),
             curves=frame.curves,
             step=max(0, len(frame.curves.step) - 1),
             phase=frame.phase,
@@ -92,8 +120,8 @@ class Snapshot:
     def of_result(cls, subject: Inspected, result: Result) -> Self:
         return cls(
             subject=subject,
-            pixels=result.pixels,
-            internals=result.internals,
+            pixels=subject.shown(result.pixels),
+            internals=subject.named(result.internals),
             borrowed=result.borrowed,
             curves=result.curves,
             psnr=result.scores.psnr if result.scores else math.nan,

@@ -56,4 +56,5 @@ class View:
     files: Mapping[str, Changes] = field(default_factory=dict)
     lacking: str = "such view"  # ends "GD has no …"
     needs_cores: bool = True
+    for_stacks: bool = False
     wide: bool = False  # two runs go one above the other, and not side by side

@@ -14,7 +14,7 @@ from ctn_gui.report.comparison import METRICS, Comparison, Entry, EntryState
 
 Numbers = NDArray[np.float64]
 
-SWEEP, PARAMETERS = "sweep", "parameters"
+SWEEP, PARAMETERS, SLICE = "sweep", "parameters", "slice"
 _TIME_AXES = {"step": "Step", "seconds": "Seconds"}
 _CURVES = {
     "psnr": METRICS["psnr"].axis,
@@ -60,11 +60,14 @@ class Chart:
 def x_axes(comparison: Comparison) -> dict[str, str]:
     """What a chart can be drawn against, with its name."""
     swept = {SWEEP: sweep.heading(comparison.setting)} if comparison.setting else {}
-    return _TIME_AXES | {PARAMETERS: METRICS[PARAMETERS].axis} | swept
+    slices = {SLICE: "Slice"} if any(entry.slice_psnr for entry in comparison.entries) else {}
+    return _TIME_AXES | {PARAMETERS: METRICS[PARAMETERS].axis} | swept | slices
 
 
 def y_axes(comparison: Comparison, x: str) -> dict[str, str]:
     """What can be drawn against `x`, with its name. The first is the one to judge by."""
+    if x == SLICE:
+        return {"psnr": _CURVES["psnr"]}
     if x not in _TIME_AXES:
         keys = sorted(
             (key for key in comparison.columns if key != x), key=lambda key: key == "rank"
@@ -75,6 +78,8 @@ def y_axes(comparison: Comparison, x: str) -> dict[str, str]:
 
 def chart(comparison: Comparison, y: str, x: str) -> Chart:
     """Curves are those of the first picture; a sweep is the mean over all of them."""
+    if x == SLICE:
+        return _against_slices(comparison)
     if x not in _TIME_AXES:
         return (_against_setting if x == SWEEP else _against_parameters)(comparison, y)
     entries = comparison.of_image(comparison.images[0]) if comparison.entries else []
@@ -93,9 +98,21 @@ def chart(comparison: Comparison, y: str, x: str) -> Chart:
     )
 
 
+def _against_slices(comparison: Comparison) -> Chart:
+    entries = comparison.of_image(comparison.images[0]) if comparison.entries else []
+    colour, lines = colours(replace(comparison, entries=entries), SLICE), []
+    for entry in entries:
+        psnr = np.array(entry.slice_psnr)
+        if len(scored := np.flatnonzero(np.isfinite(psnr))):
+            x, y = scored.astype(np.float64) + 1, psnr[scored]
+            dots = (x, y) if len(scored) < len(psnr) else (x[:0], y[:0])
+            lines.append(Line(entry.label, colour[entry.label], x, y, dots))
+    return Chart(x_label="Slice", y_label=_CURVES["psnr"], lines=lines)
+
+
 def line_labels(comparison: Comparison, x: str) -> list[str]:
     """For each entry, the label of the line that it belongs to."""
-    if x in _TIME_AXES:
+    if x in (*_TIME_AXES, SLICE):
         return [entry.label for entry in comparison.entries]
     name = _along(comparison, x)
     return [_label_without(entry, name) for entry in comparison.entries]

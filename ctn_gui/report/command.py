@@ -10,16 +10,19 @@ from pathlib import Path
 
 import numpy as np
 
+from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.folding import SIDE
 from ctn_gui.core.options import Value
+from ctn_gui.core.planes import whole_pixels
 from ctn_gui.core.resize import to_paper_size
 from ctn_gui.document.model import Document, Image, Run
 from ctn_gui.engine import naming
 from ctn_gui.storage.atomic import atomic_path
-from ctn_gui.storage.formats import exact_suffix
-from ctn_gui.storage.images import read_image, write_image
+from ctn_gui.storage.codecs.stacked import format_name
 from ctn_gui.storage.masks import write_mask
+from ctn_gui.storage.stack_formats import stack_format_for, stem_of
+from ctn_gui.storage.stacks import Reading, own_suffix, write_stack
 
 _PLAIN_ON_WINDOWS = re.compile(r"[\w\\/:=-][\w\\/:.=-]*")
 # What PowerShell or cmd still acts on between double quotes.
@@ -85,11 +88,12 @@ class Repetition:
         naming.make_folder(folder)
         if self._reading is None:
             wanted = [
-                Path(_stem(image) + exact_suffix(image.picture.pixels)) for image in self._images
+                Path(_stem(image) + own_suffix(image.picture, exact=True)) for image in self._images
             ]
             self._pictures = [folder / name for name in naming.output_names(wanted)]
             for image, path in zip(self._images, self._pictures, strict=True):
-                write_image(path, image.picture)
+                write_stack(path, image.picture)
+            self._reading = _layout_flags(self._first.picture, self._pictures[0])
         if self._needs_masks:
             self._save_masks(folder)
         if self._needs_weights and self._weights:
@@ -120,13 +124,15 @@ class Repetition:
 
     def _save_masks(self, folder: Path) -> None:
         several = len(self._images) > 1
-        self._masks = folder / "masks" if several else folder / f"{_stem(self._first)}-mask.png"
+        suffix = ".npy" if any(image.picture.is_stack for image in self._images) else ".png"
+        self._masks = folder / "masks" if several else folder / f"{_stem(self._first)}-mask{suffix}"
         if several:
             naming.make_folder(self._masks)
         for image, picture in zip(self._images, self._pictures, strict=True):
-            nothing = np.zeros((*image.shape[:2], 1), bool)
-            path = self._masks / f"{picture.name}.png" if several else self._masks
-            write_mask(path, nothing if image.missing is None else image.missing)
+            nothing = np.zeros(whole_pixels(image.picture), bool)
+            path = self._masks / f"{picture.name}{suffix}" if several else self._masks
+            missing = nothing if image.missing is None else image.missing
+            write_mask(path, missing, of=image.picture)
 
     def _damage(self) -> dict[str, Value]:
         recipe, noise = self._recipe, self._first.noise
@@ -144,7 +150,7 @@ class Repetition:
     def _repair(self) -> dict[str, Value]:
         name = f"{_stem(self._run.image)}-run-{self._run.number}-restored"
         folder = self._folder or self._pictures[0].absolute().parent
-        suffix = exact_suffix(self._first.picture.pixels) if len(self._images) == 1 else ""
+        suffix = own_suffix(self._first.picture) if len(self._images) == 1 else ""
         settings: dict[str, Value] = {"output": str(folder / f"{name}{suffix}")}
         settings |= {"sigma": self._first.sigma} if self._first.sigma else {}
         brightness, colour = self._run.strengths
@@ -173,15 +179,19 @@ def _partners(run: Run, document: Document) -> list[Run]:
 def _reading(image: Image) -> tuple[str, ...] | None:
     """The flags that get this very picture from its file, or None if the file does not give it."""
     picture = image.picture
+    if not image.source:
+        return None
     try:
-        found = read_image(image.source, picture.frame) if image.source else None
+        found = Reading.of(picture).read(Path(image.source))
     except InputError:
         return None
-    if found is None:
-        return None
-    flags: tuple[str, ...] = ("--frame", str(picture.frame + 1)) if picture.frame else ()
-    pixels = found.pixels
-    if image.experiment and image.shape[:2] == (SIDE, SIDE) != pixels.shape[:2]:
+    flags, pixels = _flags_of(Reading.of(picture)), found.pixels
+    flags += ("--as-stack",) * Path(image.source).is_dir()
+    if (
+        image.experiment
+        and found.is_picture
+        and image.shape[:2] == (SIDE, SIDE) != pixels.shape[:2]
+    ):
         pixels, flags = to_paper_size(found)[0].pixels, (*flags, "--resize")
     same = pixels.dtype == picture.pixels.dtype and np.array_equal(
         pixels, picture.pixels, equal_nan=pixels.dtype.kind == "f"
@@ -191,13 +201,28 @@ def _reading(image: Image) -> tuple[str, ...] | None:
     return flags if same else None
 
 
+def _flags_of(reading: Reading) -> tuple[str, ...]:
+    given = {
+        "--frame": "" if reading.frame is None else str(reading.frame + 1),
+        "--axes": ",".join(reading.axes or ()),
+        "--array": reading.array,
+    }
+    return tuple(word for flag, value in given.items() if value for word in (flag, value))
+
+
+def _layout_flags(data: Data, saved: Path) -> tuple[str, ...]:
+    """Those for reading a copy. One in another format names its axes itself."""
+    own = stack_format_for(saved)
+    return _flags_of(Reading.of(data)) if own and own.name == format_name(data) else ()
+
+
 def _sigma(image: Image) -> Value:
     return 0 if image.experiment else image.sigma
 
 
 def _stem(image: Image) -> str:
     """A name that any file system takes, whatever a project calls the picture."""
-    return re.sub(r"[^\w-]+", "-", Path(image.name).stem)[:48].strip("-") or "picture"
+    return re.sub(r"[^\w-]+", "-", stem_of(Path(image.name)))[:48].strip("-") or "picture"
 
 
 def _flag(name: str, value: Value) -> list[str]:

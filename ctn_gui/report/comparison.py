@@ -41,6 +41,10 @@ METRICS = {
     "psnr": Metric("PSNR", "{:.2f}", "Peak signal-to-noise ratio against the original.", 1, "dB"),
     "rse": Metric("RSE", "{:.4f}", "The norm of the error over the norm of the original.", -1),
     "ssim": Metric("SSIM", "{:.4f}", "Structural similarity to the original; 1 is the same.", 1),
+    "mpsnr": Metric("Slice PSNR", "{:.2f}", "The mean of the damaged slices' own PSNR.", 1, "dB"),
+    "angle": Metric(
+        "Spectral angle", "{:.2f}", "The mean angle between the spectra and the true ones.", -1, "°"
+    ),
     "held_out": Metric(
         "Held-out error",
         "{:.2f}",
@@ -57,6 +61,7 @@ METRICS = {
     "ratio": Metric("Compression", "{:,.1f}×", "The picture's values over the parameters."),
 }
 _NEED_TRUTH = ("psnr", "rse", "ssim")
+OF_STACKS = ("mpsnr", "angle")
 
 
 class EntryState(enum.StrEnum):
@@ -79,6 +84,7 @@ class Entry:
     spread: Mapping[str, float] = field(default_factory=dict)  # of a mean: its deviation over seeds
     curves: Curves | None = None
     kept_step: float = 0  # along `curves`
+    slice_psnr: tuple[float, ...] = ()
     note: str = ""
     damage: str = ""  # in words
     pictures: Pictures | None = None
@@ -102,6 +108,7 @@ class Entry:
             figures=figures,
             curves=result.curves,
             kept_step=result.kept_step,
+            slice_psnr=result.scores.slice_psnr if result.scores else (),
             note=" ".join(["Stopped early."] * stopped + list(result.notices)),
         )
 
@@ -140,7 +147,8 @@ class Comparison:
 
     @property
     def columns(self) -> list[str]:
-        hidden = ("held_out",) if self.has_truth else _NEED_TRUTH
+        hidden = {"held_out"} if self.has_truth else set(_NEED_TRUTH)
+        hidden |= {key for key in OF_STACKS if not any(key in e.figures for e in self.entries)}
         return [key for key in METRICS if key not in hidden]
 
     @property
@@ -201,6 +209,7 @@ def _known(
     figures = {"held_out": None if held_out is None else 255 * math.sqrt(held_out), **others}
     if scores:
         figures |= {key: getattr(scores, key) for key in _NEED_TRUTH}
+        figures |= {"mpsnr": scores.mean_slice_psnr, "angle": scores.angle}
     return {
         key: value for key, value in figures.items() if value is not None and not math.isnan(value)
     }

@@ -15,7 +15,7 @@ SUFFIXES = (".csv", ".html", ".png", ".svg", ".pdf")
 Target = tuple[Path, tuple[str, str] | None]
 
 
-def targets(path: Path, *, swept: bool) -> list[Target]:
+def targets(path: Path, *, swept: bool, stacks: bool = False) -> list[Target]:
     """One file if `path` has one of SUFFIXES; otherwise a folder of every report."""
     if path.suffix.lower() in SUFFIXES:
         return [(path, None)]
@@ -23,6 +23,7 @@ def targets(path: Path, *, swept: bool) -> list[Target]:
         raise InputError(f"Cannot write {path}: a report is {', '.join(SUFFIXES)} or a folder.")
     axes = [("psnr", "step"), ("psnr", "seconds"), ("loss", "step")]
     axes += [("psnr", charts.SWEEP), ("psnr", charts.PARAMETERS)] * swept
+    axes += [("psnr", charts.SLICE)] * stacks
     return [
         (path / "comparison.csv", None),
         (path / "comparison.html", None),

@@ -52,7 +52,12 @@ def _plots(comparison: Comparison) -> Iterator[tuple[str, str]]:
     wanted += [(comparison.score, charts.PARAMETERS)] * bool(
         {"rank", "bonds"} & {*comparison.sweeps}
     )
-    wanted += [(comparison.score, "step"), (comparison.score, "seconds"), ("loss", "step")]
+    wanted += [
+        ("psnr", charts.SLICE),
+        (comparison.score, "step"),
+        (comparison.score, "seconds"),
+        ("loss", "step"),
+    ]
     for y, x in wanted:
         chart = charts.chart(comparison, y, x)
         if not chart.lines:
@@ -61,6 +66,8 @@ def _plots(comparison: Comparison) -> Iterator[tuple[str, str]]:
         of_means = x in (charts.SWEEP, charts.PARAMETERS)
         if len(images) > 1:
             caption += ", mean over the pictures" if of_means else f", on {images[0]}"
-        caption += ". A dot is the result that was kept." * (not of_means and y != "loss")
+        caption += ". A dot is the result that was kept." * (
+            x in ("step", "seconds") and y != "loss"
+        )
         caption += ". A bar is ± one deviation over the seeds." * (of_means and comparison.repeated)
         yield caption, pictures.data_uri("image/svg+xml", plots.render(chart, "svg"))

@@ -10,6 +10,7 @@ from PIL import Image
 
 from ctn_gui.core.error_map import error_levels
 from ctn_gui.core.pixels import Pixels
+from ctn_gui.core.planes import Plane, planes
 from ctn_gui.core.task import Task
 from ctn_gui.storage.display import Look
 
@@ -28,6 +29,13 @@ class Pictures:
 
     @classmethod
     def of(cls, task: Task, restored: Pixels, look: Look) -> "Pictures":
+        """Of a stack, the damaged slice that is nearest to its middle."""
+        if task.data.is_stack:
+            plane, stack = _damaged_plane(task), task.clean
+            truth = None if task.truth is None else plane.picture(stack).pixels
+            missing = None if task.missing is None else plane.cut(stack, task.missing)
+            restored = plane.picture(stack, restored).pixels
+            task = Task(task.name, plane.picture(task.data), missing, truth=truth)
         side = max(restored.shape[:2])
         # Every pixel of a huge picture would cost much time and memory, and change nothing.
         part = (slice(None, None, max(1, side // (2 * LONGEST_SIDE))),) * 2
@@ -43,11 +51,19 @@ class Pictures:
         )
 
 
+def _damaged_plane(task: Task) -> Plane:
+    every, missing = list(planes(task.data)), task.missing
+    outward = sorted(range(len(every)), key=lambda place: abs(place - len(every) // 2))
+    near = [every[place] for place in outward]
+    return next((p for p in near if missing is None or p.cut(task.data, missing).any()), near[0])
+
+
 def damage_of(task: Task) -> str:
     parts = []
     if task.missing is not None:
         share = 100 * np.count_nonzero(task.missing) / task.missing.size
         what = "pixels" if task.missing.shape[2] == 1 else "channel values"
+        what = "values" if task.data.is_stack else what
         parts.append(f"{share:.3g}% of {what} missing")
     if task.sigma:
         parts.append("noise σ " + ("auto" if task.sigma == "auto" else f"{task.sigma:.3g}"))

@@ -14,7 +14,7 @@ import psutil
 from numpy.typing import NDArray
 
 from ctn_gui.core.cores import Cores
-from ctn_gui.core.data import Data
+from ctn_gui.core.data import COLUMNS, ROWS, Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.pixels import Missing, Pixels, fitted_to, is_numeric
 from ctn_gui.storage.atomic import atomic_file
@@ -22,17 +22,17 @@ from ctn_gui.storage.codecs.samples import Unreadable, check_size
 
 SUFFIX = ".npz"
 VERSION = 2
-_TYPE = "ctn-compressed"
+TYPE = "ctn-compressed"
 _BLOBS = ("icc", "exif", "xmp")
 _PIXEL_TYPES = ("uint8", "uint16", "float32")
 _ORDERS = {"image": 3, "folder": 4}
 
-Kind = Literal["image", "folder", "array"]
+Kind = Literal["image", "folder", "array", "stack"]
 
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """A picture's file name and metadata. Its `pixels` are 0 × 0 × C: just the type and colours."""
+    """A picture's file name and metadata. Its `pixels` have no rows or columns."""
 
     name: str
     picture: Data
@@ -47,7 +47,7 @@ class Member:
         picture = replace(self.picture, pixels=pixels)
         if (void := picture.no_data) is None:
             return picture
-        pixels = fitted_to(pixels.astype(np.float32), pixels.dtype, avoiding=void)
+        pixels = fitted_to(pixels.astype(np.result_type(pixels, np.float32)), pixels.dtype, void)
         if self.voids is not None:
             pixels[self.voids] = void
         return replace(picture, pixels=pixels)
@@ -59,18 +59,19 @@ def without_voids(picture: Data) -> Pixels:
         return picture.pixels
     from scipy.ndimage import distance_transform_edt
 
-    filled = np.zeros_like(picture.pixels)
+    pixels, voids = (each.reshape(*each.shape[:2], -1) for each in (picture.pixels, voids))
+    filled = np.zeros_like(pixels)
     for channel in np.flatnonzero(~voids.all(axis=(0, 1))):
         rows, columns = distance_transform_edt(
             voids[..., channel], return_distances=False, return_indices=True
         )
-        filled[..., channel] = picture.pixels[rows, columns, channel]
-    return filled
+        filled[..., channel] = pixels[rows, columns, channel]
+    return filled.reshape(picture.pixels.shape)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Compressed:
-    """An image (H × W × C), a folder of images (N × H × W × C) or an array, as cores."""
+    """An image (H × W × C), a folder of images (N × H × W × C), a stack or an array, as cores."""
 
     decomposition: Cores
     dtype: np.dtype  # of the tensor that the cores describe
@@ -94,8 +95,12 @@ def write_compressed(path: str | Path, compressed: Compressed, *, overwrite: boo
         arrays[name] = array
         return name
 
+    def of_stack(stack: Data) -> dict[str, Any]:
+        parts = {"axes": stack.axes, "spacing": dict(stack.spacing), "labels": dict(stack.labels)}
+        return parts | {"encoded": stored(stack.encoded)} if compressed.kind == "stack" else {}
+
     description = {
-        "type": _TYPE,
+        "type": TYPE,
         "version": VERSION,
         "format": compressed.decomposition.format,
         "cores": len(cores),
@@ -114,6 +119,7 @@ def write_compressed(path: str | Path, compressed: Compressed, *, overwrite: boo
                 "voids": stored(member.voids),
                 "origin": dict(member.picture.origin),
                 **{part: stored(getattr(member.picture, part)) for part in ("alpha", *_BLOBS)},
+                **of_stack(member.picture),
             }
             for member in compressed.members
         ],
@@ -156,7 +162,7 @@ def _require(sound: object) -> None:
 def _parsed(arrays: Mapping[str, NDArray[Any]]) -> Compressed:
     is_text = "meta" in arrays and arrays["meta"].dtype.kind == "U"
     meta = json.loads(arrays["meta"].item()) if is_text else None
-    if not isinstance(meta, dict) or meta.get("type") != _TYPE:
+    if not isinstance(meta, dict) or meta.get("type") != TYPE:
         raise Unreadable("it was not made by ctn compress")
     if meta["version"] > VERSION:
         raise Unreadable(
@@ -172,6 +178,8 @@ def _parsed(arrays: Mapping[str, NDArray[Any]]) -> Compressed:
     _check_memory(math.prod(shape) * dtype.itemsize + decomposition.working_bytes)
     if kind == "array":
         _require(not meta["pictures"])
+    elif kind == "stack":
+        _require(len(meta["pictures"]) == 1)
     else:
         _require(len(shape) == _ORDERS[kind] and shape[-1] in (1, 3) and dtype in _PIXEL_TYPES)
         _require(len(meta["pictures"]) == math.prod(shape[:-3]))
@@ -181,28 +189,61 @@ def _parsed(arrays: Mapping[str, NDArray[Any]]) -> Compressed:
         decomposition=decomposition,
         dtype=dtype,
         kind=kind,
-        members=tuple(_member(each, extras, shape[-3:]) for each in meta["pictures"]),
+        members=tuple(
+            _stack(each, extras, shape, dtype)
+            if kind == "stack"
+            else _picture(each, extras, shape[-3:])
+            for each in meta["pictures"]
+        ),
         made_with=dict(meta["made_with"]),
     )
 
 
-def _member(
+def _picture(
     described: Mapping[str, Any], extras: Mapping[str, NDArray[Any]], shape: tuple[int, ...]
 ) -> Member:
-    name, dtype, channels = described["name"], described["dtype"], described["channels"]
-    _require(isinstance(name, str) and dtype in _PIXEL_TYPES and channels in (1, shape[2]))
+    dtype, channels = described["dtype"], described["channels"]
+    _require(dtype in _PIXEL_TYPES and channels in (1, shape[2]))
+    return _member(described, extras, (*shape[:2], channels), np.dtype(dtype))
+
+
+def _stack(
+    described: Mapping[str, Any],
+    extras: Mapping[str, NDArray[Any]],
+    shape: tuple[int, ...],
+    dtype: np.dtype,
+) -> Member:
+    member, axes = _member(described, extras, shape, dtype), tuple(map(str, described["axes"]))
+    _require(len(set(axes)) == len(axes) == len(shape) and axes[:2] == (ROWS, COLUMNS))
+    stack = replace(
+        member.picture,
+        axes=axes,
+        spacing={
+            axis: (float(step), str(unit)) for axis, (step, unit) in described["spacing"].items()
+        },
+        labels={axis: tuple(names) for axis, names in described["labels"].items()},
+        encoded=described["encoded"] and extras[described["encoded"]].tobytes(),
+    )
+    return replace(member, picture=stack)
+
+
+def _member(
+    described: Mapping[str, Any],
+    extras: Mapping[str, NDArray[Any]],
+    shape: tuple[int, ...],
+    dtype: np.dtype,
+) -> Member:
+    _require(isinstance(name := described["name"], str))
     alpha = described["alpha"] and extras[described["alpha"]]
-    _require(alpha is None or (alpha.shape == shape[:2] and alpha.dtype == dtype))
+    _require(alpha is None or (alpha.shape == shape[:-1] and alpha.dtype == dtype))
     dpi = described["dpi"] and (float(described["dpi"][0]), float(described["dpi"][1]))
     _require(dpi is None or all(0 < dots < 65_536 for dots in dpi))
     no_data, voids = described.get("no_data"), described.get("voids")
     voids = voids and extras[voids]
-    _require(
-        voids is None or (no_data and (voids.shape, voids.dtype) == ((*shape[:2], channels), bool))
-    )
+    _require(voids is None or (no_data and (voids.shape, voids.dtype) == (shape, bool)))
     blobs = {part: extras[described[part]].tobytes() for part in _BLOBS if described[part]}
     picture = Data(
-        np.empty((0, 0, channels), dtype),
+        np.empty((0, 0, *shape[2:]), dtype),
         alpha,
         blobs.get("icc"),
         blobs.get("exif"),

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data import COLOUR, Data
 from ctn_gui.core.levels import nominal_range, sample
 from ctn_gui.core.pixels import Missing, Pixels, from_unit, peak, row_bands
 from ctn_gui.storage import colour
@@ -53,7 +53,7 @@ def automatic_levels(picture: Data, unknown: Missing | None = None) -> Levels:
     """
     dtype = picture.pixels.dtype
     whole = 0.0, peak(dtype)
-    if dtype == np.uint8:
+    if dtype in (np.uint8, bool):
         return whole
     if (ignored := picture.ignored()) is not None:
         unknown = ignored if unknown is None else ignored | unknown
@@ -62,6 +62,9 @@ def automatic_levels(picture: Data, unknown: Missing | None = None) -> Levels:
         values = values[values < whole[1]]  # such as hot pixels, in data of any depth
     if not values.size:
         return whole
+    if picture.is_stack and picture.axes[-1] != COLOUR:
+        low, high = np.quantile(values.astype(np.float64), (_CLIPPED, 1 - _CLIPPED)).tolist()
+        return (low, high) if low < high else picture.black_and_white
     black, white = nominal = nominal_range(values.reshape(-1, 1, 1))
     widened = dtype.kind == "u" and not (values % 257).any()  # from 8 bits
     if nominal == whole and (picture.icc or widened):

@@ -27,7 +27,8 @@ LOSSY = "is lossy"
 class SaveOptions(Options):
     quality: int | Literal["auto"] = option(
         AUTO,
-        f"Of JPEG and AVIF results. Auto keeps a JPEG's own, and is otherwise {DEFAULT_QUALITY}.",
+        f"Of JPEG, AVIF and MP4 results. Auto keeps a JPEG's own, and is otherwise"
+        f" {DEFAULT_QUALITY}.",
         kind=int,
         low=1,
         high=100,

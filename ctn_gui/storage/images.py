@@ -21,6 +21,7 @@ from ctn_gui.storage.orientation import TRANSPOSED, upright
 
 WRITE_SUFFIXES = tuple(suffix for each in formats.FORMATS for suffix in each.suffixes)
 READ_SUFFIXES = (*WRITE_SUFFIXES, ".heic", ".heif", ".hif")
+UNKNOWN = "it is not a PNG, JPEG, TIFF, WebP, BMP, GIF, AVIF or HEIC picture"
 _SIGNATURES: dict[str, bytes | tuple[bytes, ...]] = {
     "PNG": png.SIGNATURE,
     "TIFF": tiff.SIGNATURES,
@@ -48,7 +49,7 @@ def read_image(path: str | Path, frame: int = 0) -> Data:
         with path.open("rb") as file:
             return _assemble(_decode(file, frame), frame)
     except Exception as error:  # decoders raise nearly anything on a damaged file
-        raise InputError(f"Cannot open {path}: {_cause(error)}.") from error
+        raise InputError(f"Cannot open {path}: {cause_of(error)}.") from error
 
 
 def write_image(
@@ -58,6 +59,8 @@ def write_image(
 
     `options` are `quality`, from 1 to 100, and `no_location`.
     """
+    if picture.further_axes:
+        raise InputError(f"Cannot write {path} as a picture; write_stack saves a stack.")
     chosen = formats.SaveOptions.from_values(options)
     target = formats.format_for(Path(path))
     check_target(path, overwrite=overwrite)
@@ -82,20 +85,20 @@ def check_replaceable(path: str | Path) -> None:
         if not Path(path).is_file():
             return
         with Path(path).open("rb") as file:
-            more = _beyond_one_picture(file)
+            more = beyond_one_picture(file)
     except Exception:  # what cannot be read as a picture has no frames to lose
         return
     if more:
         raise InputError(f"Replacing {path} would lose its {more}; save under another name.")
 
 
-def list_images(folder: str | Path) -> list[Path]:
+def list_images(folder: str | Path, suffixes: tuple[str, ...] = READ_SUFFIXES) -> list[Path]:
     """The pictures directly in a folder, without hidden files, with 2 sorted before 10."""
     try:
         paths = [
             path
             for path in Path(folder).iterdir()
-            if path.suffix.lower() in READ_SUFFIXES
+            if path.name.lower().endswith(suffixes)
             and not path.name.startswith(".")
             and not path.is_dir()
         ]
@@ -108,7 +111,7 @@ def _natural_order(path: Path) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name.casefold()), path.name
 
 
-def _kind(file: BinaryIO) -> str:
+def kind_of(file: BinaryIO) -> str:
     head = file.read(64)
     if not head:
         raise Unreadable("the file is empty")
@@ -125,17 +128,17 @@ def _kind(file: BinaryIO) -> str:
     for kind, signature in _SIGNATURES.items():
         if head.startswith(signature):
             return kind
-    raise Unreadable("it is not a PNG, JPEG, TIFF, WebP, BMP, GIF, AVIF or HEIC picture")
+    raise Unreadable(UNKNOWN)
 
 
 def _decode(file: BinaryIO, frame: int) -> Decoded:
-    if (kind := _kind(file)) == "raw":
+    if (kind := kind_of(file)) == "raw":
         raise Unreadable(raw.REFUSAL)
     return _DECODERS[kind](file, frame) if kind in _DECODERS else common.decode(file, frame, kind)
 
 
-def _beyond_one_picture(file: BinaryIO) -> str | None:
-    if (kind := _kind(file)) == "raw":
+def beyond_one_picture(file: BinaryIO) -> str | None:
+    if (kind := kind_of(file)) == "raw":
         return "raw data"
     if kind == "TIFF":
         return tiff_pages.beyond_one_picture(file)
@@ -143,7 +146,7 @@ def _beyond_one_picture(file: BinaryIO) -> str | None:
     return "other frames" if frames > 1 else None
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     if isinstance(error, Unreadable):
         return str(error)
     if isinstance(error, Image.DecompressionBombError):
@@ -183,7 +186,7 @@ def _assemble(decoded: Decoded, frame: int) -> Data:
     if decoded.frames > 1:
         notices.append(f"The file has {decoded.frames} frames; this is frame {frame + 1}.")
     if pixels.dtype.kind == "f":
-        notices += _float_notices(pixels, decoded.no_data)
+        notices += float_notices(pixels, decoded.no_data)
     return Data(
         pixels=np.require(pixels, requirements=["C", "W"]),
         alpha=None if alpha is None else np.require(alpha, requirements=["C", "W"]),
@@ -226,7 +229,7 @@ def _to_rgb_or_grey(
     return pixels, None
 
 
-def _float_notices(pixels: Pixels, no_data: float | None) -> list[str]:
+def float_notices(pixels: Pixels, no_data: float | None) -> list[str]:
     lacking = ~np.isfinite(pixels)
     if (voids := Data(pixels, no_data=no_data).voids()) is not None:
         lacking &= ~voids

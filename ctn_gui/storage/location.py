@@ -13,12 +13,15 @@ def has_location(picture: Data) -> bool:
         or (picture.xmp and xmp.without_location(picture.xmp) != picture.xmp)
         or photoshop.without_location(picture) != photoshop.block_of(picture)
         or calibration.is_georeferenced(picture.origin)
+        or any(map(_names_a_place, picture.origin.get("video_tags", ())))
     )
 
 
 def without_location(picture: Data) -> Data:
     origin = calibration.without_georeference(picture.origin)
     origin.pop("iptc", None)
+    if told := origin.get("video_tags"):
+        origin["video_tags"] = {key: told[key] for key in told if not _names_a_place(key)}
     if block := photoshop.without_location(picture):
         origin["photoshop"] = block.hex()
     return replace(
@@ -27,3 +30,7 @@ def without_location(picture: Data) -> Data:
         xmp=picture.xmp and xmp.without_location(picture.xmp),
         origin=origin,
     )
+
+
+def _names_a_place(video_tag: str) -> bool:
+    return "location" in video_tag.lower()

@@ -1,15 +1,20 @@
 """Mask files, as people really make them. White is missing."""
 
+import math
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data import COLOUR, PICTURE_AXES, Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.pixels import Missing, Pixels, peak
+from ctn_gui.core.planes import Plane, whole_pixels
+from ctn_gui.storage import stack_masks, stacks
+from ctn_gui.storage.codecs.stacked import reordered
 from ctn_gui.storage.formats import format_for
-from ctn_gui.storage.images import read_image, write_image
+from ctn_gui.storage.images import list_images, read_image, write_image
+from ctn_gui.storage.stack_formats import suffix_of
 
 # A red stroke and a missing red value look alike, so our own files say which they hold.
 _PER_CHANNEL = b'ctn:Mask="per-channel"'
@@ -23,9 +28,45 @@ _NEAR_BLACK = 1 / 15  # of white
 _SAMPLE = 1 << 18
 
 
-def read_mask(path: str | Path, shape: tuple[int, ...], invert: bool = False) -> Missing:
-    """The selection that a mask file makes on an upright picture of H × W × C."""
-    mask = read_image(path)
+def read_mask(
+    path: str | Path,
+    shape: tuple[int, ...] | Data,
+    invert: bool = False,
+    *,
+    array: str | None = None,
+) -> Missing:
+    """The selection that a mask file makes on a picture or a stack, or on a picture's H × W × C.
+
+    `array` chooses among the variables of a .mat or .npz.
+    """
+    path, data = Path(path), shape
+    if not isinstance(data, Data):
+        data = Data(np.broadcast_to(np.uint8(0), (*data[:2], 3 if data[2:] == (3,) else 1)))
+    if data.is_stack and path.is_dir():
+        missing = _from_folder(path, data)
+        return ~missing if invert else missing
+    if data.is_stack or suffix_of(path) in stacks.ONLY_STACK_SUFFIXES:
+        mask = stacks.read_stack(path, array=array)
+    elif (mask := read_image(path)).frames == data.frames and data.frame:
+        mask = read_image(path, data.frame)
+    if "stack" in mask.origin:
+        missing = stack_masks.placed(path, mask, data)
+    else:
+        colours = data.pixels.shape[-1] if data.axes[-1] == COLOUR else 1
+        flat = _from_picture(path, mask, (*data.pixels.shape[:2], colours))
+        missing = reordered(flat, PICTURE_AXES, data.axes)
+    return ~missing if invert else missing
+
+
+def _from_folder(folder: Path, stack: Data) -> Missing:
+    paths, count = list_images(folder), math.prod(stack.further_axes.values())
+    if len(paths) != count:
+        raise InputError(f"{folder} has {len(paths)} masks, but the stack has {count} slices.")
+    each = [_from_picture(path, read_image(path), stack.pixels.shape[:2]) for path in paths]
+    return np.dstack(each).reshape(whole_pixels(stack))
+
+
+def _from_picture(path: Path, mask: Data, shape: tuple[int, ...]) -> Missing:
     height, width = mask.pixels.shape[:2]
     if (height, width) != shape[:2]:
         hint = " Was the mask drawn on the picture before it was turned upright?"
@@ -46,17 +87,38 @@ def read_mask(path: str | Path, shape: tuple[int, ...], invert: bool = False) ->
         )
     else:
         missing = _from_colours(values, level)[..., None]
-    return ~missing if invert else missing
+    return missing
 
 
-def write_mask(path: str | Path, missing: Missing, *, overwrite: bool = False) -> None:
-    """Save H × W × 1 as grey, or H × W × 3 as RGB with each missing value at full strength."""
+def write_mask(
+    path: str | Path, missing: Missing, *, overwrite: bool = False, of: Data | None = None
+) -> None:
+    """Save H × W × 1 as grey, or H × W × 3 as RGB with each missing value at full strength.
+
+    A mask `of` a stack is saved as a stack, unless it is the same in every slice.
+    """
+    if of is not None and of.is_stack:
+        if suffix_of(Path(path)) in stacks.ONLY_STACK_SUFFIXES or not _is_flat(missing, of):
+            stack_masks.write(Path(path), missing, of, overwrite)
+            return
+        missing = Plane().cut(of, missing)
     per_channel = missing.shape[2] == 3
     target = format_for(Path(path))
     if per_channel and (target.lossy or not target.metadata_bytes):
         raise InputError(f"{target.name} cannot hold a mask of single channel values; use PNG.")
     mask = Data(missing * np.uint8(255), xmp=_PER_CHANNEL_XMP if per_channel else None)
     write_image(path, mask, overwrite=overwrite)
+
+
+def mask_suffix(missing: Missing, data: Data) -> str:
+    """Of the most usual format that holds this mask exactly."""
+    if data.is_picture or _is_flat(missing, data):
+        return ".png"
+    return ".npy" if data.axes[-1] == COLOUR and missing.shape[-1] > 1 else ".tif"
+
+
+def _is_flat(missing: Missing, stack: Data) -> bool:
+    return all(missing.shape[stack.axes.index(axis)] == 1 for axis in stack.further_axes)
 
 
 def _is_per_channel(mask: Data) -> bool:

@@ -165,7 +165,7 @@ def stopped(ctn, folder, monkeypatch):
                 raise KeyboardInterrupt
 
         with monkeypatch.context() as patch:
-            patch.setattr(files, "write_image", write)
+            patch.setattr(files, "write_stack", write)
             return ctn(command, DENOISE)
 
     return run

@@ -42,11 +42,11 @@ def installs(launch):
 def test_pip_runs_only_when_something_is_missing_or_has_changed(launch):
     for arguments in (["test"], ["test", "-k", "x"], [], ["ctn", "--help"]):
         assert launch.main(arguments) == 0
-    assert installs(launch) == [".[test]"]
+    assert installs(launch) == [".[video,test]"]
     assert "python -m pytest -k x" in launch.commands and launch.commands[-1] == "ctn --help"
     launch.CONSTRAINTS.write_text("torch==99")
     launch.main([])
-    assert installs(launch) == [".[test]", "."]
+    assert installs(launch) == [".[video,test]", ".[video]"]
 
 
 def test_a_failed_install_is_tried_again(launch):
@@ -54,7 +54,7 @@ def test_a_failed_install_is_tried_again(launch):
     for _ in range(2):
         with pytest.raises(SystemExit, match="Installing failed"):
             launch.main([])
-    assert installs(launch) == [".", "."]
+    assert installs(launch) == [".[video]", ".[video]"]
 
 
 def test_any_failing_check_fails_lint_and_all_are_run(launch):
@@ -135,7 +135,7 @@ def test_a_system_without_wheels_is_told_before_anything_is_installed(launch, co
 )
 def test_a_system_with_wheels_installs(launch, computer):
     pretend(launch, **computer)
-    assert launch.main([]) == 0 and installs(launch) == ["."]
+    assert launch.main([]) == 0 and installs(launch) == [".[video]"]
 
 
 def test_the_systems_were_read_from_the_wheels_of_these_pins():

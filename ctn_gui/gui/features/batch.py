@@ -20,7 +20,8 @@ from ctn_gui.gui.shell.job_dialog import JobDialog
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import forms, messages, ui
 from ctn_gui.gui.widgets.save_options import remembered
-from ctn_gui.storage.formats import FORMATS, SaveOptions, format_for
+from ctn_gui.storage.formats import FORMATS, SaveOptions
+from ctn_gui.storage.stacks import format_for
 
 _SAME = "same as each picture"
 _SUFFIXES = {each.name: each.suffixes[0] for each in FORMATS}

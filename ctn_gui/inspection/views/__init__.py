@@ -69,6 +69,8 @@ def _draw_one(figure: Figure, snapshot: Snapshot | None, choices: Choices) -> Fi
             parts.require_cores(snapshot, choices.view)
         if view is None or view.draw is None:
             _refuse(snapshot, choices.view)
+        if snapshot.subject.stack and not view.for_stacks:
+            raise NothingToShow("Some views are only for pictures; Cores shows those of a stack.")
         # A run that is about to diverge overflows.
         with np.errstate(all="ignore"):
             view.draw(figure, snapshot, choices)
@@ -81,6 +83,8 @@ def _draw_one(figure: Figure, snapshot: Snapshot | None, choices: Choices) -> Fi
 def controls(snapshot: Snapshot | None, choices: Choices) -> Sequence[Control]:
     """Those that apply to the chosen view."""
     if snapshot is None or (view := _chosen(snapshot, choices)) is None or view.controls is None:
+        return ()
+    if snapshot.subject.stack and not view.for_stacks:
         return ()
     return view.controls(snapshot, choices) if snapshot.internals or not view.needs_cores else ()
 

@@ -49,7 +49,7 @@ def core_control(choices: Choices, names: list[str]) -> Control:
 
 def controls(snapshot: Snapshot, choices: Choices) -> list[Control]:
     cores = snapshot.cores
-    names = (*algebra.mode_names(cores.folded), "core tensor")[: len(cores.cores)]
+    names = (*algebra.modes_of(cores), "core tensor")[: len(cores.cores)]
     return [core_control(choices, [f"{core_name(cores, k)} · {n}" for k, n in enumerate(names)])]
 
 
@@ -58,6 +58,8 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     index, em = min(choices.core, len(internals.cores) - 1), figure.em
     figure.title = f"{format_name(snapshot)}: core {core_name(internals, index)}"
     figure.caption = _CAPTIONS[internals.format]
+    if snapshot.subject.stack:
+        figure.caption = figure.caption.replace("picture", "stack")
     if internals.format in ("ring", "train"):
         figure.caption += " One tall bar across the slices means that they are nearly alike."
     figure.caption += parts.which_part(snapshot)
@@ -106,7 +108,7 @@ def _draw_diagram(figure: Figure, box: Box, internals: Cores, chosen: int) -> No
             inside = radius * math.cos(math.pi / count) - em
             figure.text(Box.around(at(k + 0.5, inside), 2.4 * em, em), str(rank), "muted", 0.9)
         figure.line([at(k, radius), at(k, radius + node + leg)], "muted", 1.5)
-    names = algebra.mode_names(internals.folded)
+    names = algebra.modes_of(internals)
     for k, core in enumerate(internals.cores):
         place = Box.around(at(k, radius) if k < count else box.centre, 2 * node, 2 * node)
         _draw_node(figure, place, internals, k, k == chosen)
@@ -125,7 +127,7 @@ def _draw_diagram(figure: Figure, box: Box, internals: Cores, chosen: int) -> No
 
 
 def _describe(internals: Cores, index: int) -> str:
-    core, names = internals.cores[index], (*algebra.mode_names(internals.folded), "core tensor")
+    core, names = internals.cores[index], (*algebra.modes_of(internals), "core tensor")
     shape = f"{parts.dimensions(core.shape)} = {core.size:,} numbers"
     return f"{core_name(internals, index)} ({names[index]}): {shape}"
 
@@ -151,8 +153,11 @@ def _slices(internals: Cores, index: int) -> list[tuple[str, str, Floats]]:
         return [(f"{name}, transposed", "one column for each value of the index", core.T)]
     if core.shape[1] > _MOST_SLICES:
         return [(f"{name}, unfolded", "each column is one slice", algebra.unfolding(core, 1).T)]
-    if index == len(internals.cores) - 1:
-        meanings: tuple[str, ...] = CHANNELS if core.shape[1] == 3 else ("grey",)
+    meanings: tuple[str, ...]
+    if internals.modes and internals.modes[index] != "colour":
+        meanings = tuple(f"{internals.modes[index]} {k}" for k in range(core.shape[1]))
+    elif index == len(internals.cores) - 1:
+        meanings = CHANNELS if core.shape[1] == 3 else ("grey",)
     elif internals.folded:
         meanings = QUARTERS
     else:
@@ -193,7 +198,7 @@ def _draw_spectra(figure: Figure, box: Box, internals: Cores, index: int) -> Non
     if core.ndim == 2:
         axes = {"Of the factor": 0}
     elif internals.format == "tucker":
-        axes = dict(zip(algebra.mode_names(internals.folded), range(core.ndim), strict=True))
+        axes = dict(zip(algebra.modes_of(internals), range(core.ndim), strict=True))
         axes = {f"Along {name}": axis for name, axis in list(axes.items())[:2]}
     else:
         onward = core.shape[2] > 1
@@ -216,4 +221,5 @@ VIEW = View(
     draw,
     controls,
     {"cores": {}},
+    for_stacks=True,
 )

@@ -17,7 +17,9 @@ from ctn_gui.storage.display import Look
 
 def controls(snapshot: Snapshot, choices: Choices) -> Sequence[Control]:
     own = inspection_of(snapshot).miniature_controls
-    return own(snapshot, choices) if own and snapshot.internals else ()
+    return (
+        own(snapshot, choices) if own and snapshot.internals and not snapshot.subject.stack else ()
+    )
 
 
 def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
@@ -63,7 +65,8 @@ def _draw_learned(figure: Figure, box: Box, snapshot: Snapshot, choices: Choices
     """A click on any part of it also opens the view that shows it in full."""
     parts.require_cores(snapshot)
     first = len(figure.spots)
-    opened = (inspection_of(snapshot).miniature or _draw_cores)(figure, box, snapshot, choices)
+    own = None if snapshot.subject.stack else inspection_of(snapshot).miniature
+    opened = (own or _draw_cores)(figure, box, snapshot, choices)
 
     def leading(spot: Spot) -> Spot:
         choose = spot.choose or (lambda *_: {})
@@ -76,7 +79,7 @@ def _draw_cores(figure: Figure, box: Box, snapshot: Snapshot, choices: Choices) 
     """Every core as one matrix. A ring core's slices stand side by side, or in a square."""
     internals = snapshot.cores
     box = figure.heading(box, f"{cores.format_name(snapshot)}: {internals.parameters:,} numbers")
-    names = (*algebra.mode_names(internals.folded), "core")
+    names = (*algebra.modes_of(internals), "core")
     across = math.ceil(len(internals.cores) ** 0.5)
     cells = box.grid(math.ceil(len(internals.cores) / across), across, 4)
     for index, (core, cell) in enumerate(zip(internals.cores, cells, strict=False)):
@@ -125,7 +128,13 @@ VIEW = View(
     controls,
     {"overview": {}},
     needs_cores=False,
+    for_stacks=True,
 )
 GLANCE = View(
-    "glance", "Weights", "The small view beside the curves.", draw_glance, needs_cores=False
+    "glance",
+    "Weights",
+    "The small view beside the curves.",
+    draw_glance,
+    needs_cores=False,
+    for_stacks=True,
 )

@@ -30,6 +30,8 @@ if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
 EXTRA_IMAGES = "The file's extras (preview, depth map, HDR gain map or video) are not saved."
+# For lossless WebP, `quality` is the effort. `exact` keeps the colour under alpha 0.
+LOSSLESS_WEBP: dict[str, Any] = {"lossless": True, "exact": True, "quality": 25, "method": 2}
 _XMP_SEGMENT, _PHOTOSHOP_SEGMENT = 1, 13
 # Pillow has no class of error for these.
 _UNSUPPORTED = re.compile("unsupported|cannot handle|unknown pixel mode", re.IGNORECASE)
@@ -37,7 +39,7 @@ _UNSUPPORTED = re.compile("unsupported|cannot handle|unknown pixel mode", re.IGN
 
 def decode(file: BinaryIO, frame: int, kind: str) -> Decoded:
     """Read a frame of a file in the format that Pillow calls `kind`."""
-    image = _open(file, kind)
+    image = open_image(file, kind)
     check_size(*image.size)
     if kind == "JPEG":
         _check_scan_ends(file)
@@ -73,7 +75,7 @@ def decode(file: BinaryIO, frame: int, kind: str) -> Decoded:
 
 
 def count_frames(file: BinaryIO, kind: str) -> int:
-    return _frames(_open(file, kind))
+    return _frames(open_image(file, kind))
 
 
 def has_own_quality(picture: Data) -> bool:
@@ -87,7 +89,7 @@ def keeps_blocks(picture: Data) -> bool:
         return False
     orientation, source = (
         picture.origin["jpeg"]["orientation"],
-        _open(BytesIO(picture.encoded), "JPEG"),
+        open_image(BytesIO(picture.encoded), "JPEG"),
     )
     shape = upright(picture.pixels, inverse(orientation)).shape
     # The blocks may lie on their side, which only EXIF or XMP can then say.
@@ -126,7 +128,7 @@ def _as_stored(picture: Data, orientation: int) -> Data:
 
 
 def _save_jpeg(picture: Data, file: BinaryIO, **coding: Any) -> None:
-    details = _details(picture) | coding
+    details = details_of(picture) | coding
     details["comment"] = bytes.fromhex(picture.origin.get("jpeg_comment", ""))
     details["xmp"], extension = xmp.split(picture.xmp or b"") or (b"", [])
     resources = photoshop.split(photoshop.block_of(picture))
@@ -139,9 +141,7 @@ def _save_jpeg(picture: Data, file: BinaryIO, **coding: Any) -> None:
 
 
 def encode_webp(picture: Data, file: BinaryIO) -> None:
-    # For lossless WebP, `quality` is the effort. `exact` keeps the colour under alpha 0.
-    options = {"lossless": True, "exact": True, "quality": 25, "method": 2}
-    _image(picture).save(file, "WEBP", **options, **_details(picture))
+    _image(picture).save(file, "WEBP", **LOSSLESS_WEBP, **details_of(picture))
 
 
 def encode_avif(picture: Data, file: BinaryIO, quality: int) -> None:
@@ -149,7 +149,7 @@ def encode_avif(picture: Data, file: BinaryIO, quality: int) -> None:
     options = {"quality": quality, "speed": 8, "subsampling": "4:0:0" if grey else "4:4:4"}
     # Seeing an orientation tag, Pillow rewrites the block and spoils text that is not ASCII.
     picture = replace(picture, exif=picture.exif and without_orientation(picture.exif))
-    _image(picture).save(file, "AVIF", **options, **_details(picture))
+    _image(picture).save(file, "AVIF", **options, **details_of(picture))
 
 
 def encode_bmp(picture: Data, file: BinaryIO) -> None:
@@ -178,7 +178,7 @@ def holds_dpi_in_exif(picture: Data) -> bool:
     return stated is not None and picture.dpi is not None and np.allclose(stated, picture.dpi, 0.01)
 
 
-def _open(file: BinaryIO, kind: str) -> Image.Image:
+def open_image(file: BinaryIO, kind: str) -> Image.Image:
     try:
         try:
             file.seek(0)
@@ -257,7 +257,7 @@ def _image(picture: Data) -> Image.Image:
     return Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
 
 
-def _details(picture: Data) -> dict[str, Any]:
+def details_of(picture: Data) -> dict[str, Any]:
     exif = picture.exif and EXIF_PREFIX + picture.exif
     details = {"icc_profile": picture.icc, "exif": exif, "xmp": picture.xmp, "dpi": picture.dpi}
     return {name: value for name, value in details.items() if value}

@@ -18,16 +18,28 @@ def decode(file: BinaryIO, frame: int) -> Decoded:
     decoded = common.decode(file, frame, "GIF")
     samples, colours = decoded.samples, decoded.colours
     alpha = samples[..., colours] if samples.shape[2] > colours else None
-    visible, _, room = _split(Data(samples[..., :colours], alpha))
-    if (palette := _distinct(visible, room)) is not None:
-        decoded.origin["gif_palette"] = palette.tobytes().hex()
+    if (palette := palette_of(Data(samples[..., :colours], alpha))) is not None:
+        decoded.origin["gif_palette"] = palette
     return decoded
+
+
+def palette_of(picture: Data) -> str | None:
+    """Its colours in hexadecimal, if a palette holds them all."""
+    visible, _, room = _split(picture)
+    return None if (palette := _distinct(visible, room)) is None else palette.tobytes().hex()
 
 
 def encode(picture: Data, file: BinaryIO) -> None:
     if picture.pixels.shape[2] == 1 and picture.alpha is None:
         Image.fromarray(picture.pixels[..., 0]).save(file, "GIF", optimize=False)
         return
+    image, clear = indexed(picture)
+    transparency = {} if picture.transparent() is None else {"transparency": clear}
+    image.save(file, "GIF", optimize=False, **transparency)
+
+
+def indexed(picture: Data) -> tuple[Image.Image, int | None]:
+    """With a palette, and the index that is transparent, if it has alpha and room for one."""
     visible, hidden, room = _split(picture)
     palette = _distinct(visible, room)
     if palette is None:
@@ -42,9 +54,9 @@ def encode(picture: Data, file: BinaryIO) -> None:
     clear = picture.transparent()
     indices[np.ones_like(indices, bool) if clear is None else ~clear[..., 0]] = chosen
     image = Image.fromarray(indices)
-    image.putpalette(palette.tobytes() + hidden[:1].tobytes())
-    transparency = {} if clear is None else {"transparency": len(palette)}
-    image.save(file, "GIF", optimize=False, **transparency)
+    has_clear = picture.alpha is not None and len(palette) < 256
+    image.putpalette(palette.tobytes() + (hidden[:1].tobytes() or bytes(3)) * has_clear)
+    return image, len(palette) if has_clear else None
 
 
 def losses(picture: Data) -> list[str]:

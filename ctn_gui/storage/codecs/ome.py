@@ -1,4 +1,4 @@
-"""The XML of an OME-TIFF, cut down to one plane and kept true to its pixels."""
+"""The XML of an OME-TIFF, whole or cut down to one plane, and kept true to its pixels."""
 
 from typing import Any
 from xml.dom import minidom
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 # These tie the file's images together.
 _COLLECTIONS = ("Project", "Dataset", "Folder", "Plate", "Screen")
+_PROLOGUE = '<?xml version="1.0" encoding="UTF-8"?>'
 _PIXEL_SIZES = ("PhysicalSizeX", "PhysicalSizeY")
 _TYPES = {"float16": "float", "float32": "float", "float64": "double"}
 
@@ -57,8 +58,39 @@ def updated(
                 pixels.setAttribute(name, str(float(size) * np.hypot(*step)))
             if unit:
                 pixels.setAttribute(f"{name}Unit", unit)
-    text = '<?xml version="1.0" encoding="UTF-8"?>' + root.toxml()
-    return text.encode("ascii", "xmlcharrefreplace")
+    return (_PROLOGUE + root.toxml()).encode("ascii", "xmlcharrefreplace")
+
+
+def without_own_name(xml: bytes) -> bytes:
+    """Readers would take the pixels from the old file. One of a set of files keeps its place."""
+    try:
+        root = minidom.parseString(xml).documentElement
+    except ExpatError:
+        return xml
+    assert root is not None
+    links = _all(root, "UUID")
+    if len({each.firstChild and each.firstChild.nodeValue for each in links}) != 1:
+        return xml
+    _remove(links)
+    _take(root, "UUID")
+    return (_PROLOGUE + root.toxml()).encode()
+
+
+def spacing_and_channels(xml: bytes) -> tuple[dict[str, tuple[float, str]], tuple[str, ...]]:
+    """Of the first image: the step along X, Y, Z and T with its unit, and the channels' names."""
+    try:
+        root = minidom.parseString(xml).documentElement
+        assert root is not None
+        pixels = _all(root, "Pixels")[0]
+    except (ExpatError, IndexError):
+        return {}, ()
+    names = {axis: (f"PhysicalSize{axis}", "µm") for axis in "XYZ"} | {"T": ("TimeIncrement", "s")}
+    steps = {
+        axis: (float(pixels.getAttribute(name)), pixels.getAttribute(f"{name}Unit") or usual)
+        for axis, (name, usual) in names.items()
+        if pixels.getAttribute(name)
+    }
+    return steps, tuple(each.getAttribute("Name") for each in _all(pixels, "Channel"))
 
 
 def _find_plane(root: minidom.Element, page: int) -> tuple[minidom.Element, dict[str, int]]:

@@ -28,32 +28,31 @@ from ctn_gui.storage.codecs.samples import (
 )
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_WHITE_IS_ZERO, _GREY, _RGB, _PALETTE, _MASK, _CMYK, _YCBCR = range(7)
+WHITE_IS_ZERO, GREY, RGB, PALETTE, _MASK, _CMYK, YCBCR = range(7)
 _SIGNED_LAB, _UNSIGNED_LAB = 8, 9
 _PREMULTIPLIED, _STRAIGHT = 1, 2
-_PLAIN, _JPEG, _DEFLATE = 1, 7, 8
-_XMP, _IPTC, _PHOTOSHOP, _ICC, _NO_DATA = 700, 33723, 34377, 34675, 42113
+PLAIN, JPEG, _DEFLATE = 1, 7, 8
+XMP, _IPTC, _PHOTOSHOP, _ICC, NO_DATA = 700, 33723, 34377, 34675, 42113
 # Tags about the picture rather than its encoding: names, camera, dates, rating, copyright.
-_DESCRIPTIVE = {269, 270, 271, 272, 285, 305, 306, 315, 316, 18246, 33432, *range(40091, 40096)}
-_DESCRIPTIVE |= {tags.EXIF_DIRECTORY, tags.GPS_DIRECTORY, _IPTC}
+DESCRIPTIVE = {269, 270, 271, 272, 285, 305, 306, 315, 316, 18246, 33432, *range(40091, 40096)}
+DESCRIPTIVE |= {tags.EXIF_DIRECTORY, tags.GPS_DIRECTORY, _IPTC}
 _STRIP_BYTES = 1 << 20
 _MOST_SAMPLES = 8
 
 
 def decode(file: BinaryIO, frame: int) -> Decoded:
-    import tifffile
-
-    file.seek(0)
-    with tifffile.TiffFile(file, name="") as tiff:
+    with tiff_pages.open_tiff(file) as tiff:
         pages = tiff_pages.Pages(tiff)
         if raw.has_raw_page(pages.every):
             raise Unreadable(raw.REFUSAL)
         check_frame(frame, pages.count)
         page, first = pages.page(frame), pages.chain[0]
         index = pages.every.index(page)
-        _check_page(page, tiff.filehandle.size)
+        check_page(page, tiff.filehandle.size)
+        if page.imagedepth > 1 or page.samplesperpixel > _MOST_SAMPLES:
+            raise Unreadable(f"it holds a volume of shape {page.shape}, not a picture")
         orientation = int(page.tags.valueof(metadata.ORIENTATION, 1))
-        if page.photometric == _YCBCR and page.compression != _JPEG:
+        if page.photometric == YCBCR and page.compression != JPEG:
             decoded = common.decode(file, index, "TIFF")  # Pillow also turns it upright
             decoded.losses.append("YCbCr colours are converted to RGB.")
         else:
@@ -73,49 +72,51 @@ def decode(file: BinaryIO, frame: int) -> Decoded:
         first.imagewidth,
         first.imagelength,
     )
-    wanted = calibration.TAGS | {_NO_DATA}
+    wanted = calibration.TAGS | {NO_DATA}
     found = reader.directory(first.offset, wanted) if alike else {}
     own = wanted - {calibration.DESCRIPTION} if laid_out else wanted
     found |= reader.directory(page.offset, own)
     size = page.imagewidth, page.imagelength
     decoded.origin |= calibration.origin(reader, found, index, size, orientation)
-    if isinstance(void := found.get(_NO_DATA), tags.Field) and page.photometric in (_GREY, _RGB):
+    if isinstance(void := found.get(NO_DATA), tags.Field) and page.photometric in (GREY, RGB):
         with suppress(ValueError):
-            text = void.data.decode("latin-1").strip("\0 ").replace(",", ".")
+            text = no_data_text_of(void)
             value = _working_value(text, decoded.samples.dtype, decoded.origin)
-            decoded.no_data = _unrounded(value, decoded.samples)
+            decoded.no_data = unrounded(value, decoded.samples)
             decoded.origin["tiff_no_data"] = text
     return decoded
+
+
+def no_data_text_of(field: tags.Field) -> str:
+    return field.data.decode("latin-1").strip("\0 ").replace(",", ".")
 
 
 def _add_metadata(
     decoded: Decoded, reader: tags.Reader, offset: int, orientation: int, *, with_description: bool
 ) -> None:
-    wanted = _DESCRIPTIVE if with_description else _DESCRIPTIVE - {calibration.DESCRIPTION}
-    found = reader.directory(offset, wanted | {*metadata.RESOLUTION, _XMP, _PHOTOSHOP})
+    wanted = DESCRIPTIVE if with_description else DESCRIPTIVE - {calibration.DESCRIPTION}
+    found = reader.directory(offset, wanted | {*metadata.RESOLUTION, XMP, _PHOTOSHOP})
     decoded.dpi = metadata.stated_dpi(reader, found)
-    xmp, resources = found.pop(_XMP, None), found.pop(_PHOTOSHOP, None)
+    xmp, resources = found.pop(XMP, None), found.pop(_PHOTOSHOP, None)
     decoded.xmp = xmp.data if isinstance(xmp, tags.Field) else None
     if isinstance(resources, tags.Field):
         decoded.origin |= photoshop.origin(resources.data, orientation)
     decoded.exif = metadata.exif_block(found, reader.order) if found.keys() & wanted else None
 
 
-def _check_page(page: Any, file_size: int) -> None:
+def check_page(page: Any, file_size: int) -> None:
     import tifffile
 
     check_size(page.imagewidth, page.imagelength)
-    if page.imagedepth > 1 or page.samplesperpixel > _MOST_SAMPLES:
-        raise Unreadable(f"it holds a volume of shape {page.shape}, not a picture")
     ends = [sum(segment) for segment in zip(page.dataoffsets, page.databytecounts, strict=True)]
     if not ends or max(ends) > file_size:
         raise Unreadable("the file is truncated")
     bits = page.bitspersample
     if page.photometric not in (*range(7), _SIGNED_LAB, _UNSIGNED_LAB):
         raise Unsupported(f"TIFF in the colour space {getattr(page.photometric, 'name', 'given')}")
-    if page.dtype is None or isinstance(bits, tuple) or (page.photometric == _YCBCR and bits > 8):
+    if page.dtype is None or isinstance(bits, tuple) or (page.photometric == YCBCR and bits > 8):
         raise Unsupported(f"TIFF with these samples of {bits} bits")
-    if page.photometric != _YCBCR and page.compression not in tifffile.TIFF.DECOMPRESSORS:
+    if page.photometric != YCBCR and page.compression not in tifffile.TIFF.DECOMPRESSORS:
         name = getattr(page.compression, "name", page.compression)
         raise Unsupported(f"TIFF with the compression {name}")
 
@@ -128,13 +129,13 @@ def _decode_page(page: Any, stored: NDArray[Any]) -> Decoded:
     decoded.icc = page.iccprofile
     if tiff_pages.has_other_channels(page):
         decoded.losses.append("Channels other than colour and alpha are not saved.")
-    if page.photometric == _PALETTE:
+    if page.photometric == PALETTE:
         _look_up_palette(decoded, page.colormap.T)
     elif page.photometric in (_SIGNED_LAB, _UNSIGNED_LAB):
         _convert_lab(decoded, page.bitspersample, signed=page.photometric == _SIGNED_LAB)
     else:
-        _to_working_type(decoded, page.bitspersample, page.tags.valueof(_NO_DATA))
-    if page.photometric == _WHITE_IS_ZERO:
+        _to_working_type(decoded, page.bitspersample, page.tags.valueof(NO_DATA))
+    if page.photometric == WHITE_IS_ZERO:
         grey = decoded.samples[..., :1]
         np.subtract(_white(grey.dtype, decoded.origin.get("count_bits")), grey, out=grey)
         if "tiff_type" not in decoded.origin:
@@ -212,7 +213,7 @@ def _working_value(text: str, working: np.dtype[Any], origin: Any) -> float:
         return float(np.float32(np.dtype(origin.get("tiff_type", working)).type(text)))
 
 
-def _unrounded(void: float, samples: Pixels) -> float:
+def unrounded(void: float, samples: Pixels) -> float:
     """Programs print the ends of float32 with too few digits, as in -3.40282e+38."""
     end = math.copysign(float(np.finfo(np.float32).max), void)
     return end if math.isclose(void, end, rel_tol=1e-3) and (samples == end).any() else void
@@ -251,8 +252,8 @@ def encode(picture: Data, file: BinaryIO) -> None:
     longs = {256: [width], 257: [height], 273: starts, 278: [rows], 279: lengths}
     shorts = {
         258: [bits or counts or 8 * stored.itemsize] * channels,
-        259: [_PLAIN if counts else _DEFLATE],
-        262: [_WHITE_IS_ZERO if inverted else _GREY if colours == 1 else _RGB],
+        259: [PLAIN if counts else _DEFLATE],
+        262: [WHITE_IS_ZERO if inverted else GREY if colours == 1 else RGB],
         metadata.ORIENTATION: [1],
         277: [channels],
         284: [1],  # samples are interleaved
@@ -265,9 +266,9 @@ def encode(picture: Data, file: BinaryIO) -> None:
     directory |= calibration.directory(picture, order, channels, stored)
     for tag, kind, block in (
         (_ICC, tags.UNDEFINED, picture.icc),
-        (_XMP, tags.BYTE, picture.xmp),
+        (XMP, tags.BYTE, picture.xmp),
         (_PHOTOSHOP, tags.BYTE, photoshop.block_of(picture)),
-        (_NO_DATA, tags.ASCII, void and void.encode() + b"\0"),
+        (NO_DATA, tags.ASCII, void and void.encode() + b"\0"),
     ):
         if block:
             directory[tag] = tags.Field(kind, block)
@@ -285,7 +286,7 @@ def _write_exif(block: bytes | None, file: BinaryIO) -> tuple[str, tags.Director
         return "<", {}
     file.write(block)
     reader = tags.Reader(io.BytesIO(block))
-    directory = reader.directory(reader.first, _DESCRIPTIVE)
+    directory = reader.directory(reader.first, DESCRIPTIVE)
     pointers = reader.directory(reader.first, directory, follow=False)
     return reader.order, directory | pointers
 

@@ -34,16 +34,25 @@ class Pages:
     def page(self, frame: int) -> Any:
         return self._frames[0 if self._headless else frame]
 
-    def samples(self, frame: int) -> NDArray[Any]:
-        """H × W × samples, as stored."""
+    @property
+    def are_alike(self) -> bool:
+        """Whether the frames can be the slices of one stack."""
+        kinds = {(p.shape, p.dtype, p.photometric, p.bitspersample) for p in self._frames}
+        return len(kinds) == 1
+
+    def stored(self, frame: int) -> NDArray[Any]:
+        """Planes × depth × H × W × interleaved samples."""
         page = self.page(frame)
         if self._headless and frame:
             self._tiff.filehandle.seek(page.dataoffsets[0] + frame * page.nbytes)
             dtype = self._tiff.byteorder + page.dtype.char
-            stored = self._tiff.filehandle.read_array(dtype, page.size).reshape(page.shaped)
-        else:
-            stored = page.asarray(squeeze=False)  # planes × 1 × H × W × interleaved samples
-        return np.moveaxis(stored[:, 0], 0, -1).reshape(page.imagelength, page.imagewidth, -1)
+            return self._tiff.filehandle.read_array(dtype, page.size).reshape(page.shaped)
+        return page.asarray(squeeze=False)
+
+    def samples(self, frame: int) -> NDArray[Any]:
+        """H × W × samples, as stored."""
+        page, planes = self.page(frame), self.stored(frame)[:, 0]
+        return np.moveaxis(planes, 0, -1).reshape(page.imagelength, page.imagewidth, -1)
 
 
 def has_alpha(page: Any, colours: int) -> bool:
@@ -61,23 +70,42 @@ def has_other_channels(page: Any) -> bool:
     return page.samplesperpixel > colours + has_alpha(page, colours)
 
 
+def has_bands(page: Any) -> bool:
+    """Whether its samples are a spectrum. One more beside RGB is a scanner's infrared."""
+    if page.photometric in (0, 1):
+        return has_other_channels(page)
+    return page.photometric == 2 and page.samplesperpixel > 4
+
+
 def has_layers(page: Any) -> bool:
     return _LAYERS in page.tags
 
 
-def beyond_one_picture(file: BinaryIO) -> str | None:
-    """What the file holds that no single picture can take the place of."""
-    import tifffile
+def has_volumes(file: BinaryIO) -> bool:
+    """Whether a page alone is more than a picture."""
+    with open_tiff(file) as tiff:
+        page = Pages(tiff).page(0)
+        return page.imagedepth > 1 or has_bands(page)
 
-    file.seek(0)
-    with tifffile.TiffFile(file, name="") as tiff:
+
+def beyond_one_picture(file: BinaryIO, *, stack: bool = False) -> str | None:
+    """What the file holds that no single picture, or else no `stack`, can take the place of."""
+    with open_tiff(file) as tiff:
         pages = Pages(tiff)
         page = pages.page(0)
         found = {
             "raw data": raw.has_raw_page(pages.every),
-            "other frames": pages.count > 1 or page.imagedepth > 1,
+            "other frames": not (stack and pages.are_alike) and pages.count * page.imagedepth > 1,
             "infrared or mask page": pages.has_masks,
-            "other channels": has_other_channels(page),
+            "other channels": not stack and has_other_channels(page),
             "layers": has_layers(page),
         }
     return next((what for what, held in found.items() if held), None)
+
+
+def open_tiff(file: BinaryIO) -> Any:
+    """Without the other files that an OME description may name."""
+    import tifffile  # slow to import
+
+    file.seek(0)
+    return tifffile.TiffFile(file, name="", _multifile=False)

@@ -250,7 +250,7 @@ def _read(path: Path) -> Expansion:
     from ctn_gui.engine.compress import picture_of
 
     compressed = read_compressed(path)
-    if not (count := len(compressed.members)):
+    if not (count := len(compressed.members)) or compressed.members[0].picture.is_stack:
         raise InputError(
             f"{path.name} holds an array, not a picture; ctn expand writes it as .npy."
         )

@@ -1,0 +1,152 @@
+"""The formats in which a stack can be written, and what each of them cannot hold."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ctn_gui.core.data import Data
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.pixels import bands_of
+from ctn_gui.storage import frames
+from ctn_gui.storage.codecs import animation, arrays, matlab, nifti, stacked, tiff_stack, video
+from ctn_gui.storage.display import to_depth
+from ctn_gui.storage.formats import Report, SaveOptions
+from ctn_gui.storage.location import without_location
+
+
+@dataclass(frozen=True)
+class StackFormat:
+    name: str
+    suffixes: tuple[str, ...]
+    encode: Callable[..., object]  # takes a stack, a file and, if it is lossy, a quality
+    film: bool = False  # it holds frames for the screen, along one axis
+    spacing: bool = False
+    icc: bool = False
+    lossy: bool = False
+    longest_side: int = 2**31 - 1
+
+
+_VIDEO = partial(StackFormat, video.NAME, film=True, lossy=True, longest_side=16_384)
+STACK_FORMATS = (
+    StackFormat(tiff_stack.NAME, (".tif", ".tiff"), tiff_stack.encode, spacing=True, icc=True),
+    StackFormat(arrays.NPY, (".npy",), arrays.encode_npy),
+    StackFormat(arrays.NPZ, (".npz",), arrays.encode_npz),
+    StackFormat(arrays.MATLAB, (".mat",), matlab.encode),
+    StackFormat(nifti.NAME, (".nii.gz",), nifti.encode_packed, spacing=True),
+    StackFormat(nifti.NAME, (".nii",), nifti.encode, spacing=True),
+    StackFormat(animation.GIF, (".gif",), animation.encode_gif, film=True, longest_side=65_535),
+    StackFormat(
+        animation.WEBP, (".webp",), animation.encode_webp, film=True, icc=True, longest_side=16_383
+    ),
+    _VIDEO((".mp4", ".m4v"), video.encode),
+    _VIDEO((".mov",), partial(video.encode, container="mov")),
+)
+FOLDER = StackFormat(frames.NAME, (), frames.parted, icc=True)
+
+
+def suffix_of(path: Path) -> str:
+    """In lower case, with both parts of .nii.gz."""
+    return ".nii.gz" if path.name.lower().endswith(".nii.gz") else path.suffix.lower()
+
+
+def stem_of(path: Path) -> str:
+    return path.name[: len(path.name) - len(suffix_of(path))]
+
+
+def stack_format_for(path: Path) -> StackFormat | None:
+    return next((each for each in STACK_FORMATS if suffix_of(path) in each.suffixes), None)
+
+
+def quality_of(options: SaveOptions) -> int | None:
+    return None if options.quality == "auto" else options.quality
+
+
+def fit(stack: Data, target: StackFormat, options: SaveOptions) -> tuple[Data, list[str]]:
+    """The stack as `target` can hold it, and a sentence for each thing that this costs."""
+    if max(stack.pixels.shape[:2]) > target.longest_side:
+        raise InputError(f"{target.name} holds at most {target.longest_side} pixels a side.")
+    stack = without_location(stack) if options.no_location else stack
+    losses = list(stack.origin.get("losses", ()))
+    if stack.frames > 1:
+        losses.append(f"Only frame {stack.frame + 1} of {stack.frames} is saved.")
+    if stacked.format_name(stack) != target.name:
+        for step in (_fit_metadata, _fit_scale, _fit_film, _fit_type):
+            stack = step(stack, target, losses.append)
+    if target.name == animation.GIF:
+        losses += animation.gif_losses(stack)
+    elif target.name == animation.WEBP:
+        losses += animation.webp_losses(stack)
+    elif target.name == video.NAME:
+        losses += video.losses(stack, quality_of(options))
+    return stack, losses
+
+
+def _fit_metadata(stack: Data, target: StackFormat, lose: Report) -> Data:
+    kept = stack.origin.get("stack", {})
+    for what in kept.get("own", ()):
+        lose(f"Only {kept['format']} keeps the {what}.")
+    if stack.spacing and not (target.spacing or target.film or kept.get("own")):
+        lose(f"The frame rate or pixel size is not kept in {target.name}.")
+    uneven = len(set(kept.get("details", {}).get("milliseconds", ()))) > 1
+    if uneven and target.name not in animation.FORMATS:
+        lose(f"The frames' own times are not kept in {target.name}.")
+    if stack.icc and not target.icc:
+        lose(f"The colour profile is not kept in {target.name}.")
+    if (stack.exif or stack.xmp) and target.name != animation.WEBP:
+        lose(f"EXIF and XMP metadata are not kept in {target.name}.")
+    if stack.no_data is not None and target.name not in (tiff_stack.NAME, frames.NAME):
+        lose(f"{target.name} cannot mark {stack.no_data:g} as no data.")
+    if target.name == nifti.NAME:
+        nifti.axes_for(stack)
+    return stack
+
+
+def _fit_scale(stack: Data, target: StackFormat, lose: Report) -> Data:
+    """NIfTI stores values that are to be scaled, which no other format would know."""
+    if target.film or not (scale := stack.origin.get("value_scale")):
+        return stack
+    dtype = np.result_type(stack.pixels.dtype, np.float32)
+    lose(f"The values are saved with the file's scaling applied, as {dtype.name}.")
+    slope, intercept = map(dtype.type, scale)
+    return replace(stack, pixels=stack.pixels * slope + intercept)
+
+
+def _fit_film(stack: Data, target: StackFormat, lose: Report) -> Data:
+    if not target.film:
+        return stack
+    if len(long := [axis for axis, length in stack.further_axes.items() if length > 1]) > 1:
+        raise InputError(
+            f"{target.name} holds one run of frames, and this stack has {' and '.join(long)};"
+            " use TIFF."
+        )
+    pixels, alpha = stack.pixels, stack.alpha
+    if alpha is not None and target.name == video.NAME:
+        lose(f"{target.name} is saved without transparency.")
+        alpha = None
+    if pixels.dtype != np.uint8:
+        black, white = stack.black_and_white
+        lose(
+            f"The values are reduced to 8 bits in {target.name}, with {black:.6g} as black and"
+            f" {white:.6g} as white. Any beyond these are clipped."
+        )
+        pixels = np.empty(pixels.shape, np.uint8)
+        for rows in bands_of(pixels):
+            unit = (stack.pixels[rows].astype(np.float64) - black) / (white - black)
+            pixels[rows] = to_depth(unit, np.uint8)
+        alpha = None if alpha is None else to_depth(alpha, np.uint8)
+    return replace(stack, pixels=pixels, alpha=alpha)
+
+
+def _fit_type(stack: Data, target: StackFormat, lose: Report) -> Data:
+    dtype = stack.pixels.dtype
+    if target is FOLDER and dtype.name not in ("uint8", "uint16", "float32"):
+        lose(f"Frames are saved as float32, not as {dtype.name}.")
+    wider = {"float16": "float32"} if target.name in (arrays.MATLAB, nifti.NAME) else {}
+    wider |= {"bool": "uint8"} if target.name == nifti.NAME else {}
+    if dtype.name not in wider:
+        return stack
+    lose(f"{target.name} has no {dtype.name}, so the values are saved as {wider[dtype.name]}.")
+    return replace(stack, pixels=stack.pixels.astype(wider[dtype.name]))
