@@ -26,8 +26,8 @@ import ctn_gui
 from ctn_gui.core.records import Result
 from ctn_gui.core.task import Method
 from ctn_gui.engine import run as engine
-from ctn_gui.engine.loop import Clock
 from ctn_gui.solvers import installed
+from ctn_gui.solvers.loop import Clock
 from ctn_gui.solvers.paper.descent import DescentSolver
 from ctn_gui.tensor import devices, graphs
 

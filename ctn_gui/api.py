@@ -59,7 +59,7 @@ def restore(
     if isinstance(image, np.ma.MaskedArray):
         marked = either(marked, np.atleast_3d(np.ma.getmaskarray(image))[..., : pixels.shape[2]])
     task = Task(_NAME, picture, marked, sigma, searched=searched)
-    result = _best(task, [Method(algorithm or default_algorithm(picture), options)], watcher)
+    result = _result(task, Method(algorithm or default_algorithm(picture), options), watcher)
     noisy = with_noisy_fills(task, result, pixels)
     restored = blend(noisy, result.pixels, strength, colour_strength)
     if isinstance(image, Data):
@@ -94,7 +94,7 @@ def experiment(
     damage = Damage(noise=NoiseRecipe(level=noise, seed=seed) if noise else None)
     task = damage.apply(_NAME, picture, _mask(missing, picture))
     algorithm = algorithm or default_algorithm(picture)
-    return _best(task, [Method(algorithm, {**options, "seed": seed})], watcher)
+    return _result(task, Method(algorithm, {**options, "seed": seed}), watcher)
 
 
 def complete(
@@ -116,11 +116,11 @@ def complete(
     "rows", "columns" and "depth" are spatial; without it, the first two are rows and columns.
     """
     task = _tensor_task(tensor, missing, sigma, axes, decompose=False)
-    methods = rank_search.completion_methods(algorithm, options)
+    method = rank_search.completion_method(algorithm, options)
     if not sigma and (task.to_fill is None or not task.to_fill.any()):
-        solver_for(methods[0], [task])
+        solver_for(method, [task])
         return task.pixels.copy()
-    return _finished(_best(task, methods, watcher)).pixels
+    return _finished(_result(task, method, watcher)).pixels
 
 
 def decompose(
@@ -140,7 +140,7 @@ def decompose(
     `to_tensorly()`.
     """
     task = _tensor_task(tensor, missing, sigma, axes, decompose=True)
-    cores = _finished(_best(task, [Method(algorithm, options)], watcher)).internals
+    cores = _finished(_result(task, Method(algorithm, options), watcher)).internals
     if cores is None:
         raise InputError(f"The algorithm {algorithm!r} gives no cores.")
     return cores
@@ -193,20 +193,15 @@ def score(image: ArrayLike | Data, truth: ArrayLike | Data) -> metrics.Scores:
     return metrics.score(ours, reference)
 
 
-def _best(task: Task, methods: Sequence[Method], watcher: Watcher | None) -> Result:
-    """Of the methods' results, the one that best predicts the held-out values."""
-    (best,) = run([task], methods[0], watcher)
-    for method in methods[1:] if best.stop is not StopReason.CANCELLED else ():
-        (other,) = run([task], method, watcher)
-        if other.held_out is not None and best.held_out and other.held_out < best.held_out:
-            best = other
+def _result(task: Task, method: Method, watcher: Watcher | None) -> Result:
+    (result,) = run([task], method, watcher)
     if watcher:
-        watcher.finish(best)
-    return best
+        watcher.finish(result)
+    return result
 
 
 def _finished(result: Result) -> Result:
-    if result.stop is StopReason.CANCELLED and result.internals is None:
+    if result.stop is StopReason.CANCELLED and not len(result.curves.step):
         raise InputError("The run was stopped before it had a result.")
     return result
 

@@ -89,7 +89,7 @@ def add_method_flags(
     Without a `default`, the data decides: see `settle_algorithm`.
     """
     told = default or f"{DEFAULT_ALGORITHM}, and {DEFAULT_STACK_ALGORITHM} for a stack"
-    solvers = installed(for_tensors=for_tensors)
+    solvers = installed(for_tensors=for_tensors, with_cores=for_tensors)
     for fault in registry().faults:
         note(fault)
     parser.set_defaults(solvers=solvers)

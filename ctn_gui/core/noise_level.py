@@ -19,6 +19,7 @@ OPPONENT = (np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [
 
 _BLOCK = 16
 _MOST_BLOCKS, _FEW_BLOCKS = 4000, 50
+_MOST_AXES, _CORNERS, _FEWEST_CORNERS = 4, 100_000, 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,3 +124,31 @@ def sigma_from_pairs(pixels: Pixels, missing: Missing | None) -> float:
     if differences.size < 20:
         raise InputError("Too few neighbouring pixels are observed to measure the noise; give σ.")
     return float(np.median(np.abs(differences))) / 0.6745 / 2**0.5
+
+
+def sigma_from_corners(values: Pixels, missing: Missing | None) -> float | None:
+    """White noise in a stack's own values, or None if too few neighbours are observed.
+
+    A difference along every axis at once cancels whatever neighbouring slices share.
+    """
+    axes = sorted(range(values.ndim), key=lambda axis: -values.shape[axis])[:_MOST_AXES]
+    axes = [axis for axis in axes if values.shape[axis] > 3]
+    rng, unseen = (
+        np.random.default_rng(0),
+        np.broadcast_to(missing is not None and missing, values.shape),
+    )
+    first = [
+        rng.integers(length - (k in axes), size=_CORNERS) for k, length in enumerate(values.shape)
+    ]
+    corners = list(np.ndindex(*[1 + (k in axes) for k in range(values.ndim)]))
+    places = tuple(
+        np.add.outer(each, start) for each, start in zip(np.transpose(corners), first, strict=True)
+    )
+    cubes = np.where(unseen[places], np.nan, values[places].astype(np.float64))
+    cubes = cubes[:, np.isfinite(cubes).all(axis=0)]
+    if cubes.shape[1] < _FEWEST_CORNERS or not axes:
+        return None
+    # A blank background has no noise, and says nothing about the rest.
+    lively = cubes[:, np.ptp(cubes, axis=0) > 0]
+    differences = (-1.0) ** np.sum(corners, axis=1) @ lively / len(corners) ** 0.5
+    return float(np.median(np.abs(differences))) / 0.6745 if len(differences) else 0.0

@@ -1,7 +1,8 @@
 """What the finished batches of a run have done for one task, and the result that it adds up to."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from torch import Tensor
@@ -14,8 +15,8 @@ from ctn_gui.core.records import UNFINISHED, Curves, Result, StopReason
 from ctn_gui.core.task import Method
 from ctn_gui.engine.canvas import Canvas, Piece
 from ctn_gui.engine.exposures import LINEAR_LEVEL
-from ctn_gui.engine.loop import Fit, joined
 from ctn_gui.solvers.layouts import Folded, Layout
+from ctn_gui.solvers.loop import Fit, joined
 from ctn_gui.solvers.problem import Estimate, Model, Retouch
 
 
@@ -36,12 +37,14 @@ class Account:
     parameters: int | None = None
     internals: Cores | None = None
     borrowed: list[Borrowed] = field(default_factory=list)
+    blends: list[Mapping[str, float]] = field(default_factory=list)
 
     def book(self, fit: Fit, rows: list[int], internals: Cores | None, seconds: float) -> None:
         """Add this task's rows of a batch."""
         assert fit.stop is not None
         self.curves.append(curves := fit.curves(rows, self.canvas))
         self.notices += fit.notices
+        self.blends += [fit.latest.blend] * bool(fit.latest.blend)
         self.iterations = max(self.iterations, fit.step)
         self.seconds += seconds
         self.internals = internals
@@ -81,12 +84,24 @@ class Account:
             device=device,
             notices=tuple(
                 dict.fromkeys(
-                    [*notices, *self.canvas.notices, *self.notices, *[UNFINISHED] * unfinished]
+                    [
+                        *notices,
+                        *self.canvas.notices,
+                        *self.notices,
+                        *self._choice(),
+                        *[UNFINISHED] * unfinished,
+                    ]
                 )
             ),
             internals=self.internals,
             borrowed=Borrowed.joined(self.borrowed),
         )
+
+    def _choice(self) -> list[str]:
+        """What a blending method chose, over all the pieces."""
+        total: Counter[str] = sum(map(Counter, self.blends), Counter())
+        shares = [f"{share / len(self.blends):.0%} {name}" for name, share in total.most_common()]
+        return [f"Chose {', '.join(shares)}."] * bool(shares)
 
     def _scores(self) -> Scores | None:
         task = self.canvas.task

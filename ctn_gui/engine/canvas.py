@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ctn_gui.core import noise_level
 from ctn_gui.core.areas import GRID, Area, Patch, bounds, patches, regions, shifted, widened
+from ctn_gui.core.blocks import Block, blocks, grown, part_of
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.noise_level import Noise
 from ctn_gui.core.pixels import Floats, Missing, Pixels, either, fitted_to, row_bands
@@ -34,11 +35,11 @@ class Piece:
     """A rectangle of a canvas. It fades in over the rows and columns that earlier pieces cover."""
 
     canvas: "Canvas"
-    area: Area
+    area: Block
     exposure: Exposure
     noise: Noise | None  # as solvers see it
     changes: Missing | None  # the values in `area` that it restores; None is all
-    fade: tuple[int, int] = (0, 0)
+    fade: tuple[int, ...] = ()
     grey: bool = False  # its channels are equal, and must stay so
 
     @property
@@ -53,7 +54,8 @@ class Piece:
         """`area` counts from this piece's corner."""
         changes = None if self.changes is None else self.changes[area]
         noise = self.noise and self.noise.part(area)
-        return replace(self, area=shifted(area, self.area), noise=noise, changes=changes, fade=fade)
+        area = shifted(area, (self.area[0], self.area[1]))
+        return replace(self, area=area, noise=noise, changes=changes, fade=fade)
 
     def within(self, patch: Patch) -> "Piece":
         """The part that restores the inside of a patch."""
@@ -105,7 +107,7 @@ class Canvas:
         """All that needs work, as the layout cuts it."""
         whole = slice(0, self.task.pixels.shape[0]), slice(0, self.task.pixels.shape[1])
         if not self.is_repair:
-            return self._whole(whole)
+            return self._blocks(layout.context)
         found = [Patch(whole, whole)]
         if layout.context is not None and self.missing is not None and not self.noisy:
             found = [self._with_a_source(each) for each in regions(self.missing, layout.context)]
@@ -124,7 +126,7 @@ class Canvas:
         """
         values = piece.exposure.seen(piece.pixels)
         if self._unseen is not None:
-            unseen = self._unseen[piece.area]
+            unseen = part_of(self._unseen, piece.area)
             np.copyto(values, 0, where=unseen)
             if not gapless:
                 return values, ~unseen
@@ -142,8 +144,10 @@ class Canvas:
                 values[:] = values.mean(axis=2, keepdims=True)
             values = piece.exposure.undone(values, onto.dtype)
             if any(piece.fade):
-                weight = np.outer(_ramp(height, piece.fade[0])[band], _ramp(width, piece.fade[1]))
-                values += (1 - weight[..., None]) * (target[band] - values)
+                first, *others = map(_ramp, piece.shape, piece.fade)
+                weight = reduce(np.multiply.outer, others, first[band])
+                weight = weight.reshape(weight.shape + (1,) * (values.ndim - weight.ndim))
+                values += (1 - weight) * (target[band] - values)
             if piece.changes is not None:
                 reached &= np.broadcast_to(piece.changes, target.shape)[band]
             np.copyto(target[band], fitted_to(values, onto.dtype, avoiding=void), where=reached)
@@ -160,14 +164,34 @@ class Canvas:
         fitted = fitted_to(values, self.pixels.dtype, avoiding=self.task.data.no_data)
         self.pixels[np.divmod(places, self.pixels.shape[1])] = fitted
 
-    def _whole(self, area: Area) -> list[Piece]:
-        if self.task not in _linear_exposures:
-            _linear_exposures[self.task] = exposures.linear(self.task.pixels, self._unseen)
-        exposure = _linear_exposures[self.task]
+    def _blocks(self, context: int | None) -> list[Piece]:
+        """A tensor on one scale: whole or, for a local method, in blocks if it is large."""
+        task, shape = self.task, self.task.pixels.shape
+        if context is not None and task.pixels.dtype == np.uint8:
+            exposure = Exposure(span=255)
+        elif task in _linear_exposures:
+            exposure = _linear_exposures[task]
+        else:
+            exposure = _linear_exposures[task] = exposures.linear(task.pixels, self._unseen)
         (noise,) = self._noises([exposure])
-        if noise or self.task.decompose:
-            return [Piece(self, area, exposure, noise, None)]
-        return [] if self.missing is None else [Piece(self, area, exposure, None, self.missing)]
+        wanted = None if task.decompose else self.missing
+        if noise and not task.decompose:
+            wanted = None if task.ignored is None else either(~task.ignored, self.missing)
+        elif wanted is None and not task.decompose:
+            return []
+        found = [(tuple(slice(0, length) for length in shape), (0,) * len(shape))]
+        if context is not None:
+            found = blocks(shape, task.data.axes, wanted, context)
+        pieces = []
+        for block, fade in found:
+            if wanted is not None and not part_of(wanted, block).any():
+                continue
+            area, margin = block, 1
+            while self._unseen is not None and part_of(self._unseen, area).all():
+                area, margin, fade = grown(block, [margin] * len(shape), shape), 2 * margin, ()
+            changes = None if wanted is None else part_of(wanted, area)
+            pieces.append(Piece(self, area, exposure, noise, changes, fade))
+        return pieces
 
     def _with_a_source(self, region: Patch) -> Patch:
         """Damage amid voids or transparency reaches out to the nearest part of the picture."""
@@ -241,10 +265,11 @@ class Canvas:
                 own |= {each: self._measured(each) for each in measured}
                 main = max(measured, key=lambda each: each.share)
                 shared[channel] = own[main].bands * np.float64(main.span)
+            elif self.task.data.is_picture:
+                pixels = alike[0].channels(self.task.pixels)
+                shared[channel] = noise_level.given_bands(self._deviation, pixels, self._unseen)
             else:
-                pixels, unseen = self._as_picture(self._unseen)
-                pixels = alike[0].channels(pixels)
-                shared[channel] = noise_level.given_bands(self._deviation, pixels, unseen)
+                shared[channel] = noise_level.white_bands(self._deviation, 1)
         if own:
             span = self.levels[1] - self.levels[0]
             self.sigma = max(noise_level.sigma_of(bands / span) for bands in shared.values())
@@ -270,7 +295,9 @@ class Canvas:
         if self.task.data.is_picture:
             pixels = exposure.channels(self.task.pixels)
             return noise_meter.measure(pixels, unseen, exposure.low, exposure.span)
-        sigma = noise_level.sigma_from_pairs(*self._as_picture(unseen))
+        sigma = noise_level.sigma_from_corners(self.task.pixels, unseen)
+        if sigma is None:
+            sigma = noise_level.sigma_from_pairs(*self._as_picture(unseen))
         return Noise(noise_level.white_bands(sigma / exposure.span, 1))
 
     def _as_picture(self, unseen: Missing | None) -> tuple[Pixels, Missing | None]:

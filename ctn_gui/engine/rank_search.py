@@ -6,13 +6,12 @@ from collections.abc import Callable, Mapping
 from typing import Protocol, TypeVar
 
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.options import Value
+from ctn_gui.core.options import AUTO, Value
 from ctn_gui.core.task import Method
 from ctn_gui.engine.placement import TooLarge
 from ctn_gui.solvers import build
-from ctn_gui.solvers.base import Solver
+from ctn_gui.solvers.base import RANKS, Solver
 
-RANKS = (2, 4, 6, 8, 12, 16, 24, 32)
 # A higher rank costs more, so it has to be at least this much better.
 _WORTHWHILE = 0.99
 _JUDGING_SHARE = 0.06
@@ -35,22 +34,19 @@ def is_wanted(solver: Solver) -> bool:
     return values.get("rank") == "auto" and "hold_out" in values
 
 
-def completion_methods(algorithm: str, options: Mapping[str, Value]) -> list[Method]:
-    """The methods for `complete` to choose among.
+def completion_method(algorithm: str, options: Mapping[str, Value]) -> Method:
+    """What `complete` runs. Options that `auto` lacks, such as a rank, ask for TR-ALS.
 
     The rank decides between an exact answer and a wrong one, so it is given or searched for.
     """
+    if algorithm == AUTO and not options.keys() <= build(Method(AUTO)).options().keys():
+        algorithm = "als"
     judged: dict[str, Value] = {"hold_out": _JUDGING_SHARE, **options}
-    if algorithm == "auto" and options.keys() <= {"seed", "device"}:
-        # BCPF comes first: it needs no held-out entries, of which a tiny tensor can spare none.
-        bayesian = Method("bcpf", {"rank": 20, "max_iterations": 100, **judged})
-        return [bayesian, Method("als", {"rank": "auto", **judged})]
-    method = Method("als" if algorithm == "auto" else algorithm, options)
-    declared = build(method).options()
+    declared = build(method := Method(algorithm, options)).options()
     can_search = "hold_out" in declared and "rank" in declared and declared["rank"].automatic
     if can_search and "rank" not in options and judged["hold_out"]:
-        return [Method(method.algorithm, {"rank": "auto", **judged})]
-    return [method]
+        return Method(algorithm, {"rank": AUTO, **judged})
+    return method
 
 
 def at_rank(solver: Solver, rank: int) -> Solver:

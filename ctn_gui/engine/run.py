@@ -17,12 +17,12 @@ from ctn_gui.core.task import Method, Task
 from ctn_gui.engine import rank_search
 from ctn_gui.engine.account import Account, learned_cores, mean
 from ctn_gui.engine.canvas import Canvas, Piece
-from ctn_gui.engine.holdout import with_held_out
-from ctn_gui.engine.loop import Clock, Fit, joined
 from ctn_gui.engine.placement import Placement
 from ctn_gui.solvers import build, installed
 from ctn_gui.solvers.base import IterativeSolver, Solver
+from ctn_gui.solvers.holdout import with_held_out
 from ctn_gui.solvers.layouts import Whole
+from ctn_gui.solvers.loop import Clock, Fit, joined
 from ctn_gui.solvers.problem import Model, Problem
 from ctn_gui.tensor import devices
 
@@ -72,9 +72,10 @@ def solver_for(method: Method, tasks: Sequence[Task]) -> Solver:
     solver = build(method)
     if all(task.data.is_picture and not task.decompose for task in tasks):
         return solver
-    if solver.pictures_only:
-        names = ", ".join(installed(for_tensors=True))
-        raise InputError(f"The algorithm {solver.name!r} works only on pictures; here use {names}.")
+    decomposing = any(task.decompose for task in tasks)
+    if solver.name not in (suited := installed(for_tensors=True, with_cores=decomposing)):
+        fault = "works only on pictures" if solver.pictures_only else "gives no cores for the whole"
+        raise InputError(f"The algorithm {solver.name!r} {fault}; here use {', '.join(suited)}.")
     if method.options.get("tensor") == "folded":
         raise InputError("Folding is for restoring pictures; here the tensor is taken as it is.")
     whole = all(task.decompose and task.to_fill is None and not task.sigma for task in tasks)
@@ -93,7 +94,11 @@ class _Driver:
         self._solver, self._watcher, self._phase = solver, watcher, phase
         self._clock = Clock()
         canvases = [Canvas(task) for task in tasks]
-        self._layout = solver.layout if all(each.is_repair for each in canvases) else Whole()
+        self._layout = solver.layout
+        if not all(each.is_repair for each in canvases):
+            self._layout = Whole(
+                None if any(task.decompose for task in tasks) else solver.layout.context
+            )
         self._copies = copies = len(self._layout.offsets)
         self._accounts = {each: Account(each, self._pieces(each), copies) for each in canvases}
         self._waiting = [piece for each in self._accounts.values() for piece in each.pieces]
@@ -112,6 +117,7 @@ class _Driver:
         if sample is not None and len(self._waiting) > sample:
             self._waiting = self._waiting[:: math.ceil(len(self._waiting) / sample)]
             self.is_sample = True
+        self._draft()
         while self._waiting and not self.cancelled:
             # Grey and colour tiles are tensors of different shapes.
             shape = self._shape(self._waiting[0])
@@ -126,6 +132,20 @@ class _Driver:
                 self._done += len(batch)
                 self._waiting = [piece for piece in self._waiting if piece not in batch]
         return self
+
+    def _draft(self) -> None:
+        """A quick fill of all the blocks, so that the last need not wait for the first."""
+        draft = self._solver.draft()
+        if draft is None or len(self._waiting) < 2:
+            return
+        for piece in self._waiting:
+            if piece.canvas.missing is not None and not self.cancelled:
+                fit = Fit(draft, self._laid_out([piece], torch.device("cpu")), self._clock)
+                next(fit.steps())
+                self._paste(piece, [fit.current(0)], piece.canvas.pixels)
+                with self._clock.paused():
+                    self._watcher.advance(0.0, fit.latest.phase)
+                    self.cancelled = not self._watcher.proceed()
 
     def retouched(self) -> "_Driver":
         """The solver's last stage, on each picture that has one. A stop keeps what is done."""
@@ -162,7 +182,8 @@ class _Driver:
         noisy = canvas.noisy or canvas.task.decompose
         if refusal := self._solver.refusal(masked=canvas.missing is not None, noisy=noisy):
             raise InputError(refusal)
-        if not canvas.is_repair:  # what cannot fit is refused before a pass over it
+        if not canvas.is_repair and self._layout.context is None:
+            # What cannot fit is refused before a pass over it.
             Placement(self._solver, [canvas.task.pixels.shape])
         return canvas.pieces(self._layout)
 
@@ -173,14 +194,14 @@ class _Driver:
         task = batch[0].canvas.task
         problem = _decomposed.get(task)
         if problem is None or problem.data.device.type != self._place.device.type:
-            problem = self._laid_out(batch)
+            problem = self._laid_out(batch, self._place.device)
             if task.decompose and task.ignored is None:
                 _decomposed[task] = problem
         if isinstance(self._solver, IterativeSolver):
             return with_held_out(problem, self._solver.hold_out, self._solver.seed)
         return problem
 
-    def _laid_out(self, batch: list[Piece]) -> Problem:
+    def _laid_out(self, batch: list[Piece], device: torch.device) -> Problem:
         gapless = self._solver.refusal(masked=True, noisy=True) is not None
         parts = (piece.canvas.values(piece, gapless) for piece in batch)
         layout = self._layout
@@ -191,9 +212,7 @@ class _Driver:
 
         def stacked(arrays: Sequence[Pixels]) -> torch.Tensor:
             joint = np.stack(np.broadcast_arrays(*arrays)) if len(arrays) > 1 else arrays[0][None]
-            return torch.from_numpy(np.require(joint, requirements=["C", "W"])).to(
-                self._place.device
-            )
+            return torch.from_numpy(np.require(joint, requirements=["C", "W"])).to(device)
 
         return Problem(
             data=stacked(data),

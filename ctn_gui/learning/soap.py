@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from ctn_gui.storage.weights import Weights
 from ctn_gui.tensor.devices import low_precision
+from ctn_gui.tensor.products import along_each_mode
 
 _MOMENTUM = 0.95
 _MEMORY = 0.99
@@ -102,9 +103,5 @@ def _as_modes(tensor: Tensor) -> Tensor:
 
 
 def _rotate(tensor: Tensor, bases: list[Tensor]) -> Tensor:
-    """Multiply each mode by its basis. Every product moves the leading mode to the end."""
-    shape = tensor.shape
     with low_precision(tensor.device):
-        for basis in bases:
-            tensor = tensor.reshape(len(basis), -1).T @ basis
-    return tensor.view(shape).float()
+        return along_each_mode(tensor, bases).float()

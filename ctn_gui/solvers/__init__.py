@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ctn_gui.solvers.base import Solver
 
 PLUGIN_GROUP = "ctn_gui.solvers"
-_FAMILIES = ("tiled", "paper", "completion", "projected", "biharmonic")
+_FAMILIES = ("tiled", "paper", "stacks", "completion", "projected", "biharmonic")
 _NAME = r"[a-z][a-z0-9_-]*"
 # An option becomes a flag and a keyword argument, beside those that the commands and the API have.
 _RESERVED = """algorithm axes colour_strength core dust_sensitivity dust_shade dust_width frame
@@ -55,10 +55,13 @@ def registry() -> Registry:
     return found
 
 
-def installed(*, for_tensors: bool = False) -> dict[str, type["Solver"]]:
-    """The solvers by name; `for_tensors` leaves out those that work only on pictures."""
-    solvers = registry().solvers.items()
-    return {name: each for name, each in solvers if not (for_tensors and each.pictures_only)}
+def installed(*, for_tensors: bool = False, with_cores: bool = False) -> dict[str, type["Solver"]]:
+    """The solvers by name: all, or only those that take any tensor, or that also decompose it."""
+    return {
+        name: each
+        for name, each in registry().solvers.items()
+        if not (for_tensors and each.pictures_only) and (each.decomposes or not with_cores)
+    }
 
 
 def build(method: Method) -> "Solver":
@@ -81,7 +84,7 @@ def _checked(solver: Any, others: Mapping[str, type["Solver"]]) -> type["Solver"
             raise TypeError(f"it has no {part}")
     if not re.fullmatch(_NAME, solver.name):
         raise ValueError("a name is made of small letters, digits, - and _")
-    if solver.name in (*others, "auto"):
+    if solver.name in others:
         raise ValueError(f"the name {solver.name!r} is taken")
     if not isinstance(solver.inspection, methods.Inspection):
         raise TypeError("its inspection is not a ctn_gui.plugin.Inspection")

@@ -15,6 +15,8 @@ from ctn_gui.solvers.layouts import Layout, Whole
 from ctn_gui.solvers.problem import Problem, Repaired, Retouch, Step
 
 DEVICES = (AUTO, "cpu", "cuda", "mps")
+# Those that a search for the rank tries.
+RANKS = (2, 4, 6, 8, 12, 16, 24, 32)
 
 
 def rank_option(default: int, high: int = 128, automatic: bool = True) -> Any:
@@ -68,6 +70,8 @@ class Solver(Options, ABC):
     # Those that give its best picture, where the defaults are a quicker or plainer method.
     best_settings: ClassVar[Mapping[str, Value]] = {}
     pictures_only: ClassVar[bool] = False
+    # Whether one set of its cores describes a whole tensor.
+    decomposes: ClassVar[bool] = True
     # Its own views and exported arrays, beside those that any cores have.
     inspection: ClassVar[Inspection] = Inspection()
     # Whether it decomposes a picture fast enough to follow a slider.
@@ -111,6 +115,10 @@ class Solver(Options, ABC):
 
     def prepare(self) -> None:
         """Load libraries and weights, before the clock starts."""
+
+    def draft(self) -> "Solver | None":
+        """One whose first step is to fill all the pieces, before this one starts on any."""
+        return None
 
     def retouch(self, repaired: Repaired, rng: torch.Generator) -> Iterator[Retouch] | None:
         """A last stage, if it has one for such a picture, that sees the whole of it."""

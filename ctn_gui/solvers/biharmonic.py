@@ -12,6 +12,7 @@ from ctn_gui.inspection.methods import Inspection
 from ctn_gui.solvers.base import Solver
 from ctn_gui.solvers.layouts import Layout, Whole
 from ctn_gui.solvers.problem import Estimate, Problem, Step
+from ctn_gui.solvers.slices import slice_by_slice
 from ctn_gui.tensor.pyramid import Overview
 
 # The sparse solve cannot be interrupted and grows faster than the area, so it runs on windows.
@@ -27,7 +28,7 @@ class Biharmonic(Solver):
     title = "Biharmonic (not a tensor method)"
     summary = "scikit-image's smooth inpainting, as a classical baseline to compare with."
     family = "Baseline"
-    pictures_only = True
+    decomposes = False
     inspection = Inspection(has_cores=False)
 
     @property
@@ -47,6 +48,9 @@ class Biharmonic(Solver):
         _library()
 
     def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
+        return slice_by_slice(self._inpainted, problem, rng)
+
+    def _inpainted(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
         assert problem.observed is not None
         given = problem.data[0].cpu().numpy()
         missing = ~problem.observed[0].cpu().numpy()

@@ -1,6 +1,6 @@
 """How a picture becomes the tensors that a solver gets, and how they become a picture again.
 
-Data that is no picture always comes whole.
+Data that is no picture comes whole or, if it is large and the method is local, in blocks.
 """
 
 import math
@@ -14,6 +14,7 @@ from torch import Tensor
 
 from ctn_gui.core import folding
 from ctn_gui.core.areas import Area
+from ctn_gui.core.blocks import spans
 from ctn_gui.core.folding import SIDE
 from ctn_gui.core.pixels import Pixels
 from ctn_gui.tensor.folding import fold, unfold
@@ -115,8 +116,4 @@ Layout = Whole
 def _spans(length: int) -> list[tuple[slice, int]]:
     """Evenly spread tiles along one side, each with its overlap with the one before."""
     count = max(1, math.ceil((length - _OVERLAP) / (SIDE - _OVERLAP)))
-    starts = np.linspace(0, max(0, length - SIDE), count).round().astype(int).tolist()
-    return [
-        (slice(start, min(length, start + SIDE)), before + SIDE - start)
-        for before, start in zip([-SIDE, *starts], starts, strict=False)
-    ]
+    return spans(slice(0, length), SIDE, count)

@@ -1,7 +1,7 @@
 """What a solver gets and what it yields."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -61,6 +61,15 @@ class Problem:
     @property
     def means(self) -> Tensor:
         return self.data.flatten(1).sum(1) / self.counts
+
+    def whole(self) -> "Problem":
+        """One tensor, with its held-out entries observed again."""
+        if self.held_out is None or self.observed is None:
+            return self
+        places, shape = self.held_out.places, self.data.shape
+        data = self.data.flatten(1).scatter(1, places, self.held_out.values)
+        observed = self.observed.expand(shape).flatten(1).scatter(1, places, True)
+        return replace(self, data=data.view(shape), observed=observed.view(shape), held_out=None)
 
     def unreached(self) -> Tensor:
         """The start of an `Estimate`: the first tensor, with NaN where it is yet to be restored."""
@@ -125,6 +134,7 @@ class Step:
     notice: str = ""  # a sentence to show with the result
     partial: bool = False  # part of the picture has not been reached yet
     held_out: float | None = None  # of the model, from a solver that chooses it by itself
+    blend: Mapping[str, float] = field(default_factory=dict)  # methods' shares in the model
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ There, torch 2.13 silently gets two kinds wrong: on M1 and M2, sums of 32,767 te
 macOS 14, products written into part of a tensor (pytorch/pytorch#195163 and #193385).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
 import torch
@@ -19,6 +19,14 @@ def matmul(left: Tensor, right: Tensor) -> Tensor:
         return left @ right
     parts = zip(left.split(_LONGEST_SUM, -1), right.split(_LONGEST_SUM, -2), strict=True)
     return reduce(torch.add, (first.contiguous() @ second.contiguous() for first, second in parts))
+
+
+def along_each_mode(tensor: Tensor, matrices: Sequence[Tensor]) -> Tensor:
+    """Multiply each mode by its square matrix. Every product moves the leading mode to the end."""
+    shape = tensor.shape
+    for matrix in matrices:
+        tensor = tensor.reshape(len(matrix), -1).T @ matrix
+    return tensor.view(shape)
 
 
 def add_product(total: Tensor, left: Tensor, right: Tensor) -> None:

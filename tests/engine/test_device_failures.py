@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import ctn_gui
-from ctn_gui.engine.loop import Clock, Fit
+from ctn_gui.solvers.loop import Clock, Fit
 from ctn_gui.solvers.paper.gd import GradientDescent
 from ctn_gui.solvers.problem import Problem, Step
 from ctn_gui.tensor import devices

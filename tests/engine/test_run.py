@@ -13,7 +13,7 @@ from ctn_gui.core.records import StopReason
 from ctn_gui.core.task import Method, Task
 from ctn_gui.engine import rank_search, run
 from ctn_gui.engine.canvas import Canvas
-from ctn_gui.engine.holdout import with_held_out
+from ctn_gui.solvers.holdout import with_held_out
 from ctn_gui.solvers.layouts import Tiles
 from ctn_gui.solvers.paper import GradientDescent
 from ctn_gui.solvers.problem import Problem

@@ -81,7 +81,7 @@ def test_rank_auto_goes_by_held_out_entries():
     assert seen.result.notices[0].startswith("Chose rank 2")
 
 
-@pytest.mark.parametrize("name", installed(for_tensors=True))
+@pytest.mark.parametrize("name", installed(for_tensors=True, with_cores=True))
 def test_cores_are_tensorlys_and_the_rse_is_true(name):
     tensor = 300 * low_rank(7, 6, 5, 4) + np.random.default_rng(1).normal(0, 20, (7, 6, 5, 4))
     options = {"iterations": 5} if "iterations" in installed()[name].options() else {}

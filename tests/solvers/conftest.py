@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from ctn_gui.core.noise_level import Noise
-from ctn_gui.engine.loop import Clock, Fit
 from ctn_gui.solvers import installed
 from ctn_gui.solvers.layouts import Folded, Whole
+from ctn_gui.solvers.loop import Clock, Fit
 from ctn_gui.solvers.problem import Problem
 
 

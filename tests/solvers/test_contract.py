@@ -13,9 +13,8 @@ from ctn_gui.core.task import Method, Task
 from ctn_gui.engine import run as engine
 from ctn_gui.solvers import installed
 
-# These fill in from a prior about pictures, so there is no rank to plant and no loss of Eq. 5.
-NOT_LOW_RANK = ("tiled", "biharmonic")
-LOW_RANK = [name for name in installed() if name not in NOT_LOW_RANK]
+# The others fill in from a prior, so there is no rank to plant and no loss of Eq. 5.
+LOW_RANK = list(installed(with_cores=True))
 every_solver = pytest.mark.parametrize("name", installed())
 low_rank_solvers = pytest.mark.parametrize("name", LOW_RANK)
 QUICK = {"iterations": 2, "rank": 2, "effort": "fast", "projection": "8", "tensor": "natural"}
@@ -94,7 +93,7 @@ def test_another_seed_takes_another_path(bench, name):
     assert (first - second).abs().max().item() > 0
 
 
-@pytest.mark.parametrize("name", [n for n in installed() if not installed()[n].pictures_only])
+@pytest.mark.parametrize("name", installed(for_tensors=True, with_cores=True))
 def test_a_tensors_result_does_not_depend_on_its_batch(bench, name):
     problem, solver = bench.usual_problem(name), bench.solver(name, **QUICK)
     pair = bench.moved(problem, lambda part: torch.cat([part.flip(1), part]))

@@ -7,9 +7,10 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
 from torch.utils._pytree import tree_leaves, tree_map
 
-from ctn_gui.engine.holdout import with_held_out
+from ctn_gui.core.noise_level import Noise
 from ctn_gui.learning.photographs import Photographs
 from ctn_gui.solvers import installed
+from ctn_gui.solvers.holdout import with_held_out
 from ctn_gui.solvers.paper.training import MetaTraining
 from ctn_gui.solvers.problem import Estimate
 from ctn_gui.solvers.tiled import solver as tiled
@@ -161,7 +162,7 @@ def assert_same_away(bench, name, problem=None, **options):
 
 def adapting(bench, channels=3):
     """The default method's whole path: adapting, and turned views."""
-    noise = np.full(6, 0.02, np.float32)
+    noise = Noise(np.full(6, 0.02, np.float32))
     return bench.problem(bench.planted((64, 256, channels), rank=5), 0.2, noise=noise)
 
 
@@ -202,9 +203,14 @@ def test_nor_does_a_large_batch(bench, name):
     assert_same_away(bench, name, many, iterations=1, smoothness=0.03)
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in installed() if not installed()[name].pictures_only]
-)
+@pytest.mark.parametrize("name", ["auto", "self-trained"])
+def test_nor_does_a_noisy_stack(bench, name):
+    noise, axes = Noise(np.full(6, 0.02, np.float32)), ("rows", "columns", "time")
+    problem = bench.problem(bench.planted((24, 20, 10), rank=5), 0.4, noise=noise, axes=axes)
+    assert_same_away(bench, name, problem, effort="balanced")
+
+
+@pytest.mark.parametrize("name", installed(for_tensors=True, with_cores=True))
 def test_nor_does_a_long_tensor(bench, name):
     truth = torch.rand(16, 33_000, generator=torch.Generator().manual_seed(0))
     rank = 16 if name in ("tt-wopt", "bcpf", "rcp-als", "rtucker") else 4

@@ -7,8 +7,8 @@ import pytest
 import torch
 from torch.profiler import ProfilerActivity, profile
 
-from ctn_gui.engine.holdout import with_held_out
 from ctn_gui.solvers import installed
+from ctn_gui.solvers.holdout import with_held_out
 from ctn_gui.solvers.tiled import network as tiled_network
 from ctn_gui.solvers.tiled import solver as tiled
 from ctn_gui.tensor import devices
@@ -42,6 +42,8 @@ def cases(name):
         return [((128, 128, 3), {"iterations": 1}), ((384, 384, 3), {"iterations": 0})]
     if name == "biharmonic":
         return [((96, 96, 3), {})]
+    if not installed()[name].decomposes:
+        return [((96, 96, 48), {"effort": "balanced"}), ((400, 300), {})]
     if installed()[name].pictures_only:
         return [(FOLDED, {"rank": 4}), (FOLDED, {"rank": 32})]
     high = {"bcpf": 40, "rcp-als": 64, "rtucker": 64}.get(name, 12)

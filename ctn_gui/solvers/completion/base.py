@@ -40,12 +40,7 @@ class Scorer:
 
     def __init__(self, problem: Problem, kind: Kind) -> None:
         self._problem, self._kind = problem, kind
-        self._unseen: dict[int, Tensor] = {}
-        if problem.observed is not None and problem.observed.any():
-            for mode in range(len(problem.shape)):
-                seen = problem.observed[0].movedim(mode, 0).flatten(1).any(1, keepdim=True)
-                if not seen.all():
-                    self._unseen[mode] = ~seen
+        self._unseen = {mode: each.view(-1, 1) for mode, each in unseen_slices(problem).items()}
 
     def __call__(self, cores: Sequence[Tensor], errors: Tensor | None = None) -> Fitted:
         """`errors`, if they are known already, are those of `cores`."""
@@ -59,6 +54,17 @@ class Scorer:
         # A folded tile's unseen slices are usually the padding around a small picture.
         padded = isinstance(self._problem.layout, Folded)
         return Fitted(model, errors, _UNSEEN if self._unseen and not padded else "")
+
+
+def unseen_slices(problem: Problem) -> dict[int, Tensor]:
+    """For the modes that have any, a mask of the slices without an observed value."""
+    found: dict[int, Tensor] = {}
+    if problem.observed is not None and problem.observed.any():
+        for mode in range(order := len(problem.shape)):
+            seen = problem.observed[0].movedim(mode, 0).flatten(1).any(1)
+            if not seen.all():
+                found[mode] = ~seen.view(-1, *[1] * (order - 1 - mode))
+    return found
 
 
 def mean_filled(problem: Problem) -> Tensor:

@@ -20,9 +20,7 @@ STRIDE = 2
 MAX_RANK = 4
 MODES = (TILE, TILE, 3)
 WIDTHS = (48, 80, 112, 128)
-PLANES = tuple(
-    f"{kind} {colour}" for kind in ("fill", "detail", "missing") for colour in ("R", "G", "B")
-)
+INPUTS = ("fill", "detail", "missing")
 # Typical size of what the network adds to a noise-free fill.
 _DETAIL = 0.05
 # On a CPU, rings are contracted this many at a time, to stay in the cache.
@@ -70,7 +68,7 @@ class TiledNetwork(nn.Module):
         levels = list(pairwise(WIDTHS))
         self.register_buffer("reach", torch.tensor(_REACH))
         self.noise = nn.Sequential(nn.Linear(7, 32), nn.SiLU())
-        self.stem = nn.Conv2d(len(PLANES), fine, TILE, stride=STRIDE, padding=1)
+        self.stem = nn.Conv2d(3 * len(INPUTS), fine, TILE, stride=STRIDE, padding=1)
         self.down = nn.ModuleList(nn.Conv2d(above, below, 2, stride=2) for above, below in levels)
         self.up = nn.ModuleList(
             nn.ConvTranspose2d(below, above, 2, stride=2, bias=False) for above, below in levels
@@ -131,8 +129,8 @@ class TiledNetwork(nn.Module):
         smooth = F.avg_pool2d(F.avg_pool2d(rough, 4), 3, 1, 1, count_include_pad=False)
         detail = rough - F.interpolate(smooth, scale_factor=4, mode="bilinear")
         planes = torch.cat([2 * rough - 1, detail / _unit_at(bands, rough), 1 - known], dim=1)
-        precision = torch.bfloat16 if torch.is_autocast_enabled(rough.device.type) else rough.dtype
-        return self.stem(planes.to(precision, memory_format=torch.channels_last))
+        precision = torch.bfloat16 if rough.is_cpu and torch.is_autocast_enabled("cpu") else None
+        return self.stem(planes.to(dtype=precision, memory_format=torch.channels_last))
 
     def features(self, rough: Tensor, known: Tensor, bands: Tensor) -> Tensor:
         """What the network knows about each of the N = B · H/2 · W/2 tiles: N × F."""

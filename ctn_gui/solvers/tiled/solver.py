@@ -19,6 +19,7 @@ from ctn_gui.learning.training import Training
 from ctn_gui.solvers.base import Solver, iterations_option, learning_rate_option, weights_option
 from ctn_gui.solvers.layouts import Layout, Whole
 from ctn_gui.solvers.problem import Estimate, Problem, Repaired, Retouch, Step
+from ctn_gui.solvers.slices import slice_by_slice
 from ctn_gui.solvers.tiled.adaptation import Adaptation, in_colour, patches_near, turned
 from ctn_gui.solvers.tiled.network import MAX_RANK, STRIDE, TiledNetwork, unit
 from ctn_gui.solvers.tiled.texture import textured
@@ -46,7 +47,7 @@ class TiledTransfer(Solver):
     title = "Tiled tCTN"
     summary = "The one for real photographs: a pretrained network emits a small ring for each tile."
     family = "Core Tensor Networks"
-    pictures_only = True
+    decomposes = False
     inspection = INSPECTION
     shared_memory = 80_000_000  # the networks, Adam's moments, and the patches to adapt to
 
@@ -99,6 +100,9 @@ class TiledTransfer(Solver):
         load_weights(self.name, self.weights)
 
     def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
+        return slice_by_slice(self._restored, problem, rng)
+
+    def _restored(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
         network = _network(load_weights(self.name, self.weights), problem.data.device)
         work = _Restoration(
             problem, network, MAX_RANK if self.rank == "auto" else min(self.rank, MAX_RANK)

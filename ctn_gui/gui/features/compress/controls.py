@@ -57,7 +57,9 @@ class RankControls(QWidget):
     def list_methods(self, engine: Engine) -> None:
         """Every one that has cores of a chosen rank, and the quickest first."""
         fitting = [
-            s for s in engine.solvers.values() if "rank" in s.options() and not s.pictures_only
+            s
+            for s in engine.solvers.values()
+            if "rank" in s.options() and s.decomposes and not s.pictures_only
         ]
         first = next(solver for solver in fitting if solver.instant)
         self._solvers, self._power = engine.solvers, first.rank_power

@@ -25,7 +25,12 @@ def with_held_out(problem: Problem, share: float, seed: int) -> Problem:
     # The same draw for every tensor, so that a picture's result does not depend on its batch.
     lots = torch.rand(observed.shape[1:], generator=torch.Generator().manual_seed(seed))
     shares = (_MOST / problem.counts).clamp(max=share).view(-1, *[1] * (data.ndim - 1))
-    held = observed & (lots.to(data.device) < shares)
+    return holding(problem, observed & (lots.to(data.device) < shares))
+
+
+def holding(problem: Problem, held: torch.Tensor) -> Problem:
+    """`problem` with these observed places held out, in each tensor that has enough of them."""
+    data = problem.data
     held[held.expand_as(data).flatten(1).sum(1) < _FEWEST] = False
     rows = [each.flatten().nonzero()[:, 0] for each in held.expand_as(data)]
     counts = data.new_tensor([len(row) for row in rows])[:, None]
@@ -36,6 +41,6 @@ def with_held_out(problem: Problem, share: float, seed: int) -> Problem:
     return dataclasses.replace(
         problem,
         data=data.masked_fill(held, 0),
-        observed=observed & ~held,
+        observed=~held if problem.observed is None else problem.observed & ~held,
         held_out=HeldOut(places, data.flatten(1).gather(1, places), weights),
     )

@@ -1,0 +1,76 @@
+"""Orthonormal transforms of a stack in small blocks, in which its detail is sparse."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from ctn_gui.core.data import COLOUR
+from ctn_gui.tensor.linalg import factorable
+from ctn_gui.tensor.products import along_each_mode, matmul
+
+# What counts as the frequency of any learned component but the first.
+_LEARNED_SLOPE = 0.5
+
+
+@dataclass(frozen=True)
+class Basis:
+    """For one axis: its vectors as rows, and the squared slope of each."""
+
+    vectors: Tensor
+    slopes: Tensor
+
+    @classmethod
+    def learned(cls, values: Tensor, axis: int) -> Self:
+        """The principal components along an axis, strongest first."""
+        rows = values.movedim(axis, 0).flatten(1)
+        gram = factorable(matmul(rows, rows.T)).double()
+        vectors = torch.linalg.eigh(gram).eigenvectors.flip(1).T.float().to(values.device)
+        return cls(vectors, torch.arange(len(rows)).clamp(max=1).to(values) * _LEARNED_SLOPE**2)
+
+
+class Blocks:
+    """Cosines in blocks at a random offset along each axis, or a given basis along some."""
+
+    def __init__(
+        self, like: Tensor, side: int, given: dict[int, Basis], rng: torch.Generator
+    ) -> None:
+        offsets = torch.randint(side, (like.ndim,), generator=rng).tolist()
+        self._bases = [
+            given.get(axis) or _cosines(length, side, offset * (2 * length > side), like.device)
+            for axis, (length, offset) in enumerate(zip(like.shape, offsets, strict=True))
+        ]
+
+    def of(self, values: Tensor) -> Tensor:
+        return along_each_mode(values, [basis.vectors.T for basis in self._bases])
+
+    def back(self, weights: Tensor) -> Tensor:
+        return along_each_mode(weights, [basis.vectors for basis in self._bases])
+
+    def slopes(self) -> Tensor:
+        """The squared slope of each of its waves."""
+        total = self._bases[0].slopes
+        for basis in self._bases[1:]:
+            total = total[..., None] + basis.slopes
+        return total
+
+
+def learned_bases(values: Tensor, axes: tuple[str, ...], first: int) -> dict[int, Basis]:
+    """For colour, and for all the axes from `first` on."""
+    chosen = (axis for axis in range(values.ndim) if axis >= first or axes[axis] == COLOUR)
+    return {axis: Basis.learned(values, axis) for axis in chosen}
+
+
+@lru_cache(maxsize=64)
+def _cosines(length: int, side: int, offset: int, device: torch.device) -> Basis:
+    edges = sorted({0, *range(offset, length, side), length})
+    vectors, slopes = [], []
+    for size in torch.tensor(edges).diff().tolist():
+        angles = torch.arange(size) * math.pi / size
+        waves = torch.cos(torch.outer(angles, torch.arange(size) + 0.5))
+        vectors.append(waves / waves.norm(dim=1, keepdim=True))
+        slopes.append(2 - 2 * angles.cos())
+    return Basis(torch.block_diag(*vectors).to(device), torch.cat(slopes).to(device))

@@ -1,0 +1,219 @@
+"""CTN's idea without pretraining: a network learns on the stack itself to emit its tiles' cores.
+
+It hides some of the observed entries, in the shapes of the real gaps, and learns to predict them.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ctn_gui.core.cores import Cores
+from ctn_gui.core.options import option
+from ctn_gui.inspection.views.filters import FirstConvolution
+from ctn_gui.learning.soap import Soap
+from ctn_gui.solvers.base import iterations_option, learning_rate_option
+from ctn_gui.solvers.problem import Estimate, Problem, Step
+from ctn_gui.solvers.stacks.base import StackSolver, deviation, pasted, reported
+from ctn_gui.solvers.stacks.gaps import Gaps, honest, judged, real_gaps
+from ctn_gui.solvers.stacks.network import INPUTS, STRIDE, StackNetwork
+from ctn_gui.solvers.stacks.smoothing import best_widths, blurred, smoothed
+
+_GROUP, _CROP, _CROPS = 8, 32, 6
+_HIDDEN_SHARE = 0.2
+_RATE, _DECAY = 3e-3, 0.1
+_JUDGINGS = 10
+_VALUES_A_STEP, _USUAL_STEPS = 3000, (100, 500)
+_SHOWN_SIDE = 80
+
+INSPECTION = FirstConvolution(
+    inputs=INPUTS,
+    described="a smooth fill's detail, what the observed values add to it, and the mask."
+    " Three neighbouring slices show as red, green and blue",
+    channels="slices",
+    stride=STRIDE,
+    learning="training on this stack",
+    unchanged="These filters are still the random ones: training has not lowered the held-out"
+    " error.",
+).inspection()
+
+
+@dataclass(frozen=True, kw_only=True)
+class SelfTrained(StackSolver):
+    name = "self-trained"
+    title = "Self-trained core network"
+    summary = "A network learns from the stack alone to emit a small ring for each 3-D tile."
+    copies = 30
+    inspection = INSPECTION
+    shared_memory = 80_000_000
+
+    iterations: int | Literal["auto"] = iterations_option(
+        "Steps of training; auto is 100 to 500, by the size of the stack."
+    )
+    learning_rate: float | Literal["auto"] = learning_rate_option()
+    emits: str = option(
+        "cores",
+        "What the network gives for each tile: the cores of a ring, or plain values to compare.",
+        choices=("cores", "values"),
+    )
+
+    def restore(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
+        trial = judged(problem, rng)
+        widths = yield from reported(best_widths(trial), "Choosing widths", 0, 0.02)
+        learner = _Learner(trial, widths, self.emits == "cores", rng)
+        steps = self.steps(math.prod(problem.shape))
+        rate = _RATE if self.learning_rate == "auto" else self.learning_rate
+        best, lowest, kept = deepcopy(learner.network), math.inf, learner.fill
+        loss, judge_every = math.nan, max(1, steps // _JUDGINGS)
+        for step in range(steps + 1):
+            if step:
+                share = min(step / 10, 1, 1.5 * (1 - step / (steps + 1)))
+                loss = learner.train(step - 1, rate * share)
+            error = math.nan
+            if step % judge_every == 0 or step == steps:
+                values = learner.predicted(learner.network, trial) if step else learner.fill
+                error = float(trial.errors(values[None])[1])
+                if not error >= lowest:  # with nothing held out, the latest is kept
+                    best, lowest, kept = deepcopy(learner.network), error, values
+                model = Estimate(pasted(problem, kept), sample=partial(learner.sample, best))
+            errors = problem.data.new_tensor([[loss], [error]])
+            progress = 0.02 + 0.95 * step / max(1, steps)
+            yield Step(errors, [model].__getitem__, progress, "Training", held_out=lowest)
+        with_all = learner.predicted(best, trial.whole())
+        values = honest(trial, kept, with_all) if trial is problem else with_all
+        model = replace(model, values=pasted(problem, values))
+        yield Step(None, [model].__getitem__, 1.0, held_out=lowest)
+
+    def steps(self, size: int) -> int:
+        if self.iterations != "auto":
+            return self.iterations
+        return min(max(size // _VALUES_A_STEP, _USUAL_STEPS[0]), _USUAL_STEPS[1])
+
+
+class _Learner:
+    """Sees the stack as rows × columns × slices, whatever its further axes."""
+
+    def __init__(
+        self, problem: Problem, widths: Sequence[float], rings: bool, rng: torch.Generator
+    ) -> None:
+        self._problem, self._widths, self._rng = problem, widths, rng
+        self._gaps, self._rings = Gaps(real_gaps(problem)), rings
+        self.fill, self._spread = smoothed(problem, widths), deviation(problem)
+        self._shape = height, width, slices = (*problem.shape[:2], math.prod(problem.shape[2:]))
+        # Groups start at a whole pixel, so that each of the network's channels has one colour.
+        last = problem.shape[-1]
+        self._inner = last if len(problem.shape) > 3 and last <= 4 else 1
+        self._group = min(slices, math.ceil(_GROUP / self._inner) * self._inner)
+        self._crop = [min(_CROP, length + length % 2) for length in (height, width)]
+        self._renew_every = max(1, self.fill.numel() // (_CROPS * _CROP**2 * self._group))
+        self._unit = 1.0
+        self._hide()
+        self._unit = self._spread  # the size of the fill's errors, if enough of them are known
+        if (count := float(self._hidden.sum())) > 30:
+            self._unit = max(float(self._targets.norm()) / count**0.5, 1e-3 * self._spread)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(rng.initial_seed())
+            self.network = StackNetwork(self._group, rings).to(problem.data.device)
+        self._first_filters = self.network.stem.weight.detach().clone()
+        self._optimiser = Soap(self.network.parameters())
+
+    def train(self, step: int, rate: float) -> float:
+        """One step, and its mean squared error on the entries that it hid."""
+        if step % self._renew_every == 0:
+            self._hide()
+        places = [self._any_place() for _ in range(_CROPS)]
+        flips = [axis for axis in (1, 2) if torch.rand((), generator=self._rng) < 0.5]
+        planes, targets, hidden = (
+            torch.stack([each[place] for place in places]).flip(flips)
+            for each in (self._planes, self._targets, self._hidden)
+        )
+        with torch.enable_grad():
+            output = self.network(planes.flatten(3).permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+            loss = ((output - targets[:, :, :, 0]) * hidden[:, :, :, 0]).square().sum()
+            loss = loss / hidden.sum().clamp(min=1)
+            self.network.zero_grad()
+            loss.backward()
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
+        self._optimiser.step(step, rate, _DECAY)
+        return float(loss.detach()) * self._unit**2 if hidden.any() else math.nan
+
+    @torch.no_grad()
+    def predicted(self, network: StackNetwork, problem: Problem) -> Tensor:
+        """The whole tensor, from overlapping groups of slices."""
+        fill = self.fill if problem is self._problem else smoothed(problem, self._widths)
+        planes, (height, width, slices) = (
+            self._inputs(problem, fill, problem.weights[0]),
+            self._shape,
+        )
+        total, weights = fill.new_zeros(self._shape), fill.new_zeros(slices)
+        ramp = torch.arange(1, self._group + 1).to(fill)
+        tent = torch.minimum(ramp, ramp.flip(0))
+        stride = max(1, self._group // 2 // self._inner) * self._inner
+        for start in sorted({*range(0, slices - self._group, stride), slices - self._group}):
+            group = slice(start, start + self._group)
+            output = network(planes[None, ..., group].flatten(3).permute(0, 3, 1, 2))
+            total[..., group] += output[0, :, :height, :width].permute(1, 2, 0) * tent
+            weights[group] += tent
+        return fill + (total * (self._unit / weights)).view(fill.shape)
+
+    @torch.no_grad()
+    def sample(self, network: StackNetwork) -> Cores | None:
+        """The first layer on a patch of the first group, and the ring of the tile in its middle."""
+        if not self._rings:
+            return None
+        top, left = (max(0, length - _SHOWN_SIDE) // 4 * 2 for length in self._shape[:2])
+        planes = self._planes[top : top + _SHOWN_SIDE, left : left + _SHOWN_SIDE, :, : self._group]
+        planes = planes[None].flatten(3).permute(0, 3, 1, 2)
+        responses = network.stem(planes)[0]
+        y, x = (length // 2 for length in responses.shape[1:])
+        rows, columns, slices = network.cores(network.emit(planes)[0, y, x])
+        learned = {
+            "filters": network.stem.weight,
+            "filters_initial": self._first_filters,
+            "responses": responses,
+            "tile": torch.tensor([y, x]),
+        }
+        origin = top + STRIDE * y - 1, left + STRIDE * x - 1
+        return Cores("ring", [rows, columns, slices * self._unit], learned, origin=origin)
+
+    def _hide(self) -> None:
+        problem = self._problem
+        assert problem.observed is not None
+        hidden = self._gaps.among(problem.observed[0], _HIDDEN_SHARE, self._rng)
+        fill = smoothed(problem, self._widths, hidden)
+        self._planes = self._inputs(problem, fill, problem.weights[0].masked_fill(hidden, 0))
+        self._hidden = self._even(hidden.to(fill))
+        self._targets = self._even((problem.data[0] - fill) / self._unit).mul_(self._hidden)
+
+    def _inputs(self, problem: Problem, fill: Tensor, known: Tensor) -> Tensor:
+        """H × W × 3 × slices."""
+        detail = (fill - blurred(fill, [2 * width for width in self._widths])).div_(self._unit)
+        residual = (problem.data[0] - fill).mul_(known).div_(self._unit)
+        return torch.cat([self._even(each) for each in (detail, residual, 1 - known)], dim=2)
+
+    def _even(self, tensor: Tensor) -> Tensor:
+        """H × W × 1 × slices, padded to even sides."""
+        height, width, slices = self._shape
+        return F.pad(
+            tensor.view(height, width, 1, slices), (0, 0, 0, 0, 0, width % 2, 0, height % 2)
+        )
+
+    def _any_place(self) -> tuple[slice, ...]:
+        """A crop. Those at an edge are drawn more often, as fewer crops cover an edge."""
+
+        def span(length: int, size: int, unit: int = 1) -> slice:
+            reach = size // 4 // unit
+            start = int(
+                torch.randint(-reach, (length - size) // unit + 1 + reach, (), generator=self._rng)
+            )
+            start = min(max(unit * start, 0), length - size)
+            return slice(start, start + size)
+
+        rows, columns = map(span, self._hidden.shape[:2], self._crop)
+        return rows, columns, slice(None), span(self._shape[2], self._group, self._inner)

@@ -1,0 +1,207 @@
+"""The methods for stacks, through the API."""
+
+import numpy as np
+import pytest
+import torch
+from plain_tctv import plain_tctv
+from scipy.ndimage import gaussian_filter
+from skimage import data
+
+from ctn_gui import complete, decompose
+from ctn_gui.core import blocks
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.records import Watcher
+from ctn_gui.solvers.stacks.gaps import Gaps
+
+
+class Follower(Watcher):
+    def __init__(self, frames=0):
+        self.frames, self._wanted, self.progress = [], frames, []
+
+    def wants_frame(self, step):
+        return len(self.frames) < self._wanted
+
+    def show(self, frame):
+        self.frames.append(frame)
+
+    def advance(self, progress, phase):
+        self.progress.append(progress)
+
+    def proceed(self):
+        return not self._wanted or len(self.frames) < self._wanted
+
+    def finish(self, result):
+        self.result = result
+
+
+def video(side=40, frames=16):
+    """A slow pan over a photograph."""
+    scene = gaussian_filter(data.camera().astype(np.float32), 1.5)
+    crops = [
+        scene[100 : 100 + 2 * side : 2, 180 + k : 180 + k + 2 * side : 2] for k in range(frames)
+    ]
+    return np.stack(crops, axis=2)
+
+
+def cube(side=36, bands=24):
+    """Three materials with jagged spectra."""
+    maps = data.astronaut()[60 : 60 + 3 * side : 3, 150 : 150 + 3 * side : 3] / 3
+    return (maps @ np.random.default_rng(0).random((3, bands))).astype(np.float32)
+
+
+def scattered(shape, rate=0.8):
+    return np.random.default_rng(1).random(shape) < rate
+
+
+def psnr(estimate, truth):
+    return 10 * np.log10(255**2 / np.square(estimate.astype(float) - truth).mean())
+
+
+def scored(truth, missing, **options):
+    return psnr(complete(np.where(missing, 0, truth), missing, **options), truth)
+
+
+@pytest.mark.parametrize("shape", [(24, 20, 9), (20, 24, 8)])
+def test_tctv_agrees_with_a_plain_transcription(shape):
+    truth = video()[: shape[0], : shape[1], : shape[2]]
+    missing = scattered(shape, 0.7)
+    plain = 255 * plain_tctv(torch.tensor(truth * ~missing / 255), torch.tensor(~missing)).numpy()
+    ours = complete(truth, missing, algorithm="t-ctv")
+    assert psnr(ours, truth) > psnr(plain, truth) - 0.2
+    assert psnr(ours, plain) > psnr(plain, truth) + 12
+
+
+@pytest.mark.parametrize("make", [video, cube])
+def test_auto_is_as_good_as_its_best_part_and_beats_tctv(make):
+    truth = make()
+    missing = scattered(truth.shape)
+    parts = [
+        scored(truth, missing, algorithm=name, **options)
+        for name, options in (("t-ctv", {}), ("shrinkage", {}), ("shrinkage", {"basis": "learned"}))
+    ]
+    seen = Follower()
+    blend = scored(truth, missing, watcher=seen)
+    assert blend > max(parts) - 0.3 and blend > parts[0] + 0.4
+    assert seen.result.notices[0].startswith("Chose ")
+    assert seen.progress == sorted(seen.progress)
+
+
+def test_smooth_data_of_exactly_low_rank_comes_back_exactly():
+    waves = [np.sin(np.outer(np.linspace(0, 3, n), [1, 2, 5]) + n) for n in (30, 28, 20)]
+    truth = np.einsum("ir,jr,kr->ijk", *waves)
+    filled = complete(truth, scattered(truth.shape))
+    assert np.linalg.norm(filled - truth) < 2e-3 * np.linalg.norm(truth)
+
+
+def test_lost_slices_beat_the_mean_of_their_neighbours():
+    truth, missing = video(frames=24), np.zeros((1, 1, 24), bool)
+    missing[..., [5, 12, 18]] = True
+    between = np.where(missing, (np.roll(truth, 1, 2) + np.roll(truth, -1, 2)) / 2, truth)
+    assert scored(truth, missing) > psnr(between, truth) + 1
+
+
+def test_a_logo_in_every_frame_of_a_colour_video_is_filled_and_nothing_else_changes():
+    frames = [data.astronaut()[300:348, 100 + k : 148 + k] for k in range(6)]
+    truth, logo = np.stack(frames), np.zeros((1, 48, 48, 1), bool)
+    logo[:, 20:26, 16:30] = True
+    axes = ("time", "rows", "columns", "colour")
+    filled = complete(truth * ~logo, logo, axes=axes)
+    assert np.array_equal(filled * ~logo, truth * ~logo)
+    assert psnr(filled, truth) > scored(truth, logo, axes=axes, algorithm="smoothing") + 1
+
+
+@pytest.mark.parametrize("gap", ["entries", "slices", "stripes", "logo"])
+def test_held_out_entries_are_shaped_like_the_gaps(gap):
+    shape = {"entries": (30, 32, 20), "slices": (1, 1, 20), "stripes": (1, 32, 20)}.get(gap)
+    missing = (
+        scattered(shape, 0.2) if shape else np.pad(np.ones((4, 4, 1), bool), ((13,), (14,), (0,)))
+    )
+    full = torch.tensor(missing).expand(30, 32, 20)
+    hidden = Gaps(full).among(~full, 0.06, torch.Generator().manual_seed(0))
+    assert not (hidden & full).any() and 0.04 < hidden.float().mean() < 0.12
+    for axis, length in enumerate(missing.shape):
+        assert hidden.diff(dim=axis).any() == (length > 1)
+
+
+@pytest.mark.parametrize("emits", ["cores", "values"])
+def test_the_self_trained_network_learns(emits):
+    truth, seen = video(32, 12), Follower()
+    options = {"iterations": 30, "emits": emits, "watcher": seen}
+    missing = scattered(truth.shape, 0.5)
+    learned = scored(truth, missing, algorithm="self-trained", **options)
+    curves = seen.result.curves
+    held_out = curves.held_out[~np.isnan(curves.held_out)]
+    assert held_out.min() < 0.85 * held_out[0] and curves.loss[-8:].mean() < curves.loss[1:9].mean()
+    assert learned > scored(truth, missing, algorithm="smoothing") + 1
+    assert (seen.result.internals is not None) == (emits == "cores")
+
+
+@pytest.mark.parametrize("make", [video, cube])
+def test_denoising_uses_the_neighbouring_slices(make):
+    truth, seen = make(), Follower()
+    noisy = truth + np.random.default_rng(0).normal(0, 20, truth.shape).astype(np.float32)
+    alone = psnr(complete(noisy, sigma=20, algorithm="tiled", effort="fast"), truth)
+    assert alone > psnr(noisy, truth) + 3
+    assert psnr(complete(noisy, sigma="auto", watcher=seen), truth) > alone + 2
+    assert seen.result.sigma == pytest.approx(20, rel=0.06)
+
+
+def test_a_clean_stack_is_all_but_unchanged_under_sigma_auto():
+    truth = video().round().astype(np.uint8)
+    assert np.abs(complete(truth, sigma="auto").astype(int) - truth).max() <= 1
+
+
+def test_noise_clipped_at_black_leaves_black():
+    truth = np.pad(video(24, 12), ((24, 0), (0, 0), (0, 0)))
+    noisy = (truth + np.random.default_rng(0).normal(0, 25, truth.shape)).clip(0, 255)
+    assert complete(noisy.round().astype(np.uint8), sigma=25)[:16].mean() < 3
+
+
+@pytest.mark.parametrize("name", ["t-ctv", "shrinkage", "smoothing"])
+def test_an_offset_and_a_scale_change_nothing(name):
+    truth = video(24, 8).astype(np.float64)
+    missing = scattered(truth.shape, 0.5)
+    moved = complete(1e-3 * truth + 5, missing, algorithm=name)
+    assert psnr((moved - 5) * 1e3, truth) > scored(truth, missing, algorithm=name) - 0.5
+
+
+def test_a_large_stack_goes_in_blocks_and_is_first_filled_whole(monkeypatch):
+    truth = video(48, 20)
+    missing = scattered(truth.shape, 0.5)
+    missing[..., 8:] &= np.arange(48)[:, None, None] < 40
+    whole = scored(truth, missing, effort="fast")
+    monkeypatch.setattr(blocks, "MOST_VALUES", 15_000)
+    assert len(blocks.blocks(truth.shape, ("rows", "columns", "time"), missing, 8)) >= 4
+    assert scored(truth, missing, effort="fast") > whole - 1
+    assert scored(truth, missing, effort="fast", watcher=Follower(frames=1)) > 25
+
+
+def test_blocks_cover_what_is_wanted_and_keep_the_bands_together():
+    wanted = np.zeros((2000, 1500, 1), bool)
+    wanted[900:1200, 100:500] = True
+    covered = np.zeros(wanted.shape[:2], bool)
+    for block, _ in blocks.blocks((2000, 1500, 200), ("rows", "columns", "bands"), wanted, 32):
+        assert block[2] == slice(0, 200) and covered[block[:2]].size * 200 <= blocks.MOST_VALUES
+        covered[block[:2]] = True
+    assert covered[900:1200, 100:500].all() and covered.mean() < 0.06
+
+
+def test_a_block_without_any_observed_value_looks_further(monkeypatch):
+    monkeypatch.setattr(blocks, "MOST_VALUES", 4000)
+    truth, missing = np.full((12, 12, 200), 7.0), np.zeros((1, 1, 200), bool)
+    missing[..., 40:160] = True
+    assert np.allclose(complete(truth * ~missing, missing, algorithm="smoothing"), 7)
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (1, 9, 4), (5, 1, 1), (3, 3, 3, 3, 3), (40, 3)])
+@pytest.mark.parametrize("name", ["auto", "t-ctv", "self-trained", "tiled"])
+def test_odd_shapes_give_finite_values(name, shape):
+    truth = np.random.default_rng(0).random(shape)
+    truth.flat[1::3] = np.nan
+    options = {"iterations": 2} if name == "self-trained" else {}
+    assert np.abs(complete(truth, sigma=5, algorithm=name, **options) - 0.5).max() < 3
+
+
+def test_methods_without_cores_for_the_whole_do_not_decompose():
+    with pytest.raises(InputError, match="gives no cores"):
+        decompose(video(), algorithm="t-ctv")
