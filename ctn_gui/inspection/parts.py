@@ -226,9 +226,9 @@ def _ticks(low: float, high: float) -> list[float]:
     return ticks[:: math.ceil(len(ticks) / 4) or 1]
 
 
-def core_menu(noun: str, choices: Choices) -> Control:
-    """Chooses one of the nine folded cores, or its network."""
-    entries = [f"{noun} {k} · {name}" for k, name in enumerate(algebra.mode_names(True), 1)]
+def core_menu(noun: str, cores: Cores, choices: Choices) -> Control:
+    """Chooses one of the cores, or its network."""
+    entries = [f"{noun} {k} · {name}" for k, name in enumerate(algebra.modes_of(cores), 1)]
     return Control.menu(noun, f"Which {noun.lower()}.", "core", choices.core, entries)
 
 

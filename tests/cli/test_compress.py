@@ -103,7 +103,7 @@ def test_nan_needs_a_method_that_takes_a_mask(ctn):
         ("compress objects.npy -o a.npz", "not a whole .npy file of plain numbers"),
         ("compress absent.png -o a.npz", "no file or folder"),
         ("compress photo.png -o a.png", "end the name with .npz"),
-        ("compress photo.png -o a.npz --algorithm ctn", "ctn"),
+        ("compress photo.png -o a.npz --algorithm tctn", "tctn"),
         ("compress photo.png -o a.npz --projection 4,4", "2 sizes"),
         ("expand photo.png -o a.png", "not an .npz"),
     ],

@@ -109,7 +109,7 @@ def test_auto_sigma_and_strength(ctn, scene):
 def test_overwriting_never_drops_the_other_pages_of_an_original(ctn, photo):
     Image.fromarray(photo).save("in.tif", save_all=True, append_images=[Image.fromarray(photo)])
     before = Path("in.tif").read_bytes()
-    run = ctn("restore in.tif -o in.tif --overwrite", QUICK)
+    run = ctn("restore in.tif -o in.tif --overwrite --frame 1", QUICK)
     assert run.status == 1 and "other frames" in run.err and Path("in.tif").read_bytes() == before
 
 

@@ -146,3 +146,14 @@ def test_inspect_draws_the_cores_of_a_stack_by_its_axes(ctn):
         "weights.npz",
     }
     assert all(word in Path("v/cores.svg").read_text() for word in (">depth<", "time 1"))
+
+
+@pytest.mark.parametrize(
+    ("method", "views"),
+    [("ctn", {"network", "layers", "first-layer"}), ("self-trained", {"first-layer"})],
+)
+def test_inspect_shows_the_networks_that_ran_on_a_stack(ctn, method, views):
+    np.save("in.npy", CUBE)
+    words = f"inspect in.npy --missing 0.3 --algorithm {method} --iterations 3 --figure-format svg"
+    assert ctn(words, "-o v").status == 0
+    assert views <= {path.stem for path in Path("v").iterdir()}

@@ -176,7 +176,7 @@ def test_torch_tensors_are_taken_even_if_they_need_gradients(dtype):
         (np.ones((3, 3, 3)), {"missing": np.eye(3, dtype=bool)}, "mask's shape"),
         (np.ones((3, 3)), {"missing": np.eye(3) / 2}, "only True"),
         (np.ones((3, 3)), {"missing": np.eye(3)}, "needs every value"),
-        (np.ones((3, 3)), {"algorithm": "ctn"}, "only on pictures"),
+        (np.ones((3, 3)), {"algorithm": "tctn"}, "only on pictures"),
         (np.ones((3, 3)), {"algorithm": "als", "tensor": "folded"}, "Folding"),
         (np.ones((3, 3)), {"axes": ("rows", "rows")}, "2 different axis names"),
         (np.ones((3, 3)), {"rnak": 2}, "no option 'rnak'"),

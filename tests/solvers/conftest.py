@@ -46,9 +46,13 @@ class Bench:
         )
         return Problem(data=(truth * observed)[None], observed=observed[None], **more)
 
+    @staticmethod
+    def folds(name):
+        return name in ("ctn", "tctn")
+
     def usual_problem(self, name, masked=True):
         """A small problem of the kind that the engine would hand this solver."""
-        folded = installed()[name].pictures_only and installed()[name]().layout.batched
+        folded = self.folds(name)
         truth = self.planted((4,) * 8 + (3,) if folded else (20, 18, 3), rank=5)
         if masked and self.takes_masks(name):
             return self.problem(truth, 0.4, folded=folded)

@@ -26,7 +26,7 @@ def method_of(solver):
 
 @low_rank_solvers
 def test_recovers_a_planted_tensor(bench, name):
-    folded = installed()[name].pictures_only
+    folded = bench.folds(name)
     truth = bench.planted((4,) * 8 + (3,) if folded else (14, 12, 10))
     problem = bench.problem(truth, 0.5 * bench.takes_masks(name), folded=folded)
     options = {"rank": 3, "projection": "9", "fidelity": 100, "penalty": 1.0, "max_iterations": 150}
@@ -93,7 +93,8 @@ def test_another_seed_takes_another_path(bench, name):
     assert (first - second).abs().max().item() > 0
 
 
-@pytest.mark.parametrize("name", installed(for_tensors=True, with_cores=True))
+# A batch shares CTN's networks.
+@pytest.mark.parametrize("name", sorted({*installed(for_tensors=True, with_cores=True)} - {"ctn"}))
 def test_a_tensors_result_does_not_depend_on_its_batch(bench, name):
     problem, solver = bench.usual_problem(name), bench.solver(name, **QUICK)
     pair = bench.moved(problem, lambda part: torch.cat([part.flip(1), part]))

@@ -44,8 +44,9 @@ def cases(name):
         return [((96, 96, 3), {})]
     if not installed()[name].decomposes:
         return [((96, 96, 48), {"effort": "balanced"}), ((400, 300), {})]
-    if installed()[name].pictures_only:
-        return [(FOLDED, {"rank": 4}), (FOLDED, {"rank": 32})]
+    if name in ("ctn", "tctn"):
+        whole = [((100, 90, 80), {"rank": 8})] * (name == "ctn")
+        return [(FOLDED, {"rank": 4}), (FOLDED, {"rank": 32}), *whole]
     high = {"bcpf": 40, "rcp-als": 64, "rtucker": 64}.get(name, 12)
     return [((500, 500, 3), {"rank": 2}), ((128, 128, 3), {"rank": high}), ((24,) * 4, {"rank": 4})]
 

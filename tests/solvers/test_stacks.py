@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tensorly
 import torch
 from plain_tctv import plain_tctv
 from scipy.ndimage import gaussian_filter
@@ -61,13 +62,13 @@ def scored(truth, missing, **options):
     return psnr(complete(np.where(missing, 0, truth), missing, **options), truth)
 
 
-@pytest.mark.parametrize("shape", [(24, 20, 9), (20, 24, 8)])
+@pytest.mark.parametrize("shape", [(24, 20, 9), (20, 24, 8), (52, 50, 6)])
 def test_tctv_agrees_with_a_plain_transcription(shape):
-    truth = video()[: shape[0], : shape[1], : shape[2]]
+    truth = video(52)[: shape[0], : shape[1], : shape[2]]
     missing = scattered(shape, 0.7)
     plain = 255 * plain_tctv(torch.tensor(truth * ~missing / 255), torch.tensor(~missing)).numpy()
     ours = complete(truth, missing, algorithm="t-ctv")
-    assert psnr(ours, truth) > psnr(plain, truth) - 0.2
+    assert psnr(ours, truth) > psnr(plain, truth) - 0.15
     assert psnr(ours, plain) > psnr(plain, truth) + 12
 
 
@@ -200,6 +201,20 @@ def test_odd_shapes_give_finite_values(name, shape):
     truth.flat[1::3] = np.nan
     options = {"iterations": 2} if name == "self-trained" else {}
     assert np.abs(complete(truth, sigma=5, algorithm=name, **options) - 0.5).max() < 3
+
+
+@pytest.mark.parametrize("shape", [(30, 24), (14, 12, 10), (8, 7, 6, 5)])
+def test_ctn_has_a_network_for_each_mode_and_they_carry_the_tensor(shape):
+    rng = np.random.default_rng(0)
+    truth = tensorly.cp_to_tensor((None, [rng.random((side, 2)) for side in shape]))
+    missing = scattered(shape, 0.4)
+    cores = decompose(truth * ~missing, missing, algorithm="ctn", rank=3, iterations=300)
+    assert np.square(cores.to_array() - truth)[missing].mean() < 0.02 * truth.var()
+    assert len(cores.learned["first_initial"]) == len(shape)
+    for number, core in enumerate(cores.cores, 1):
+        main = cores.learned[f"main_core_{number}"]
+        start = cores.learned[f"start_core_{number}"]
+        assert np.linalg.norm(core - main) < 0.5 * np.linalg.norm(core - start)
 
 
 def test_methods_without_cores_for_the_whole_do_not_decompose():

@@ -51,8 +51,9 @@ class FirstConvolution:
     unchanged: str  # why they may not have changed
 
     def inspection(self, *views: View) -> Inspection:
+        own = replace(VIEW, draw=self._draw, controls=self._controls, for_stacks=True)
         return Inspection(
-            views=(replace(VIEW, draw=self._draw, controls=self._controls), *views),
+            views=(own, *views),
             miniature=self._draw_miniature,
             arrays=self._arrays,
             cores_title="One tile's ring",

@@ -17,9 +17,7 @@ from ctn_gui.storage.display import Look
 
 def controls(snapshot: Snapshot, choices: Choices) -> Sequence[Control]:
     own = inspection_of(snapshot).miniature_controls
-    return (
-        own(snapshot, choices) if own and snapshot.internals and not snapshot.subject.stack else ()
-    )
+    return own(snapshot, choices) if own and snapshot.internals else ()
 
 
 def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
@@ -65,8 +63,7 @@ def _draw_learned(figure: Figure, box: Box, snapshot: Snapshot, choices: Choices
     """A click on any part of it also opens the view that shows it in full."""
     parts.require_cores(snapshot)
     first = len(figure.spots)
-    own = None if snapshot.subject.stack else inspection_of(snapshot).miniature
-    opened = (own or _draw_cores)(figure, box, snapshot, choices)
+    opened = (inspection_of(snapshot).miniature or _draw_cores)(figure, box, snapshot, choices)
 
     def leading(spot: Spot) -> Spot:
         choose = spot.choose or (lambda *_: {})

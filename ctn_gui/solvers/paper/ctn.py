@@ -28,9 +28,10 @@ from ctn_gui.tensor.packing import Packing
 class CoreTensorNetwork(DescentSolver):
     name = "ctn"
     title = "CTN"
-    summary = "Nine networks, shared by all the pictures, learn to emit the cores (Algorithm 2)."
+    summary = (
+        "One network for each core, shared by all the pictures, learns to emit it (Algorithm 2)."
+    )
     paper_settings: ClassVar = {**PAPER_ADAM, "network_rate": 1e-4, "first_layer_factor": 1.0}
-    pictures_only = True
     inspection = network_inspection(pretrained=False)
     shared_memory = CoreNetworks.SHARED_BYTES
 

@@ -1,6 +1,7 @@
-"""The nine core networks f(θ, T) of Zhang et al. (Figure 1), evaluated side by side.
+"""The core networks f(θ, T) of Zhang et al. (Figure 1), evaluated side by side.
 
-Each is 49,152 → 16 → 32 → 32 → one core, with ELU between the layers.
+There is one for each mode, and so nine for a folded picture, as in the shapes given here. Each is
+49,152 → 16 → 32 → 32 → one core, with ELU between the layers.
 """
 
 import math
@@ -15,6 +16,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ctn_gui.core.cores import Array
+from ctn_gui.core.folding import SIDE
+from ctn_gui.solvers.layouts import Folded
 from ctn_gui.solvers.problem import Problem
 from ctn_gui.tensor.packing import Packing
 from ctn_gui.tensor.products import matmul
@@ -25,7 +28,7 @@ UNITS = 16
 HIDDEN = 32
 INPUT_SHAPE = (128, 128, 3)
 INPUTS = math.prod(INPUT_SHAPE)
-FIRST_LAYER_SHAPE = (CORES, UNITS, *INPUT_SHAPE)
+FIRST_LAYER_SHAPE = (-1, UNITS, *INPUT_SHAPE)
 # Adam moves each of a unit's 49,152 weights by a full step, so the input has to be small.
 INPUT_GAIN = 0.05
 # The dense layer is too large to copy at each step. This stride meets every row and colour.
@@ -48,7 +51,9 @@ class CoreNetworks:
         self, problem: Problem, packing: Packing, first: Tensor, upper: "UpperLayers"
     ) -> None:
         """`first` is on the CPU, and stays as it is."""
-        inputs = network_input(*map(problem.layout.arrays, (problem.data, problem.weights)))
+        arrays = (problem.layout.arrays(each) for each in (problem.data, problem.weights))
+        folded = isinstance(problem.layout, Folded)
+        inputs = network_input(*(arrays if folded else _as_pictures(*arrays)))
         self.first = (RankOneFirstLayer if len(inputs) == 1 else DenseFirstLayer)(first, inputs)
         self.theta = [self.first.parameter, *map(Tensor.requires_grad_, upper.named().values())]
         self.upper, self._packing = upper, packing
@@ -57,7 +62,8 @@ class CoreNetworks:
 
     @classmethod
     def random(cls, problem: Problem, packing: Packing, seed: int, rng: torch.Generator) -> Self:
-        return cls(problem, packing, random_first_layer(seed), fresh_layers(problem, packing, rng))
+        first = random_first_layer(seed, len(packing.shape))
+        return cls(problem, packing, first, fresh_layers(problem, packing, rng))
 
     def __call__(self) -> tuple[Tensor, Tensor]:
         """The main cores; and one vector of θ, as `flat` has it, and the first layer's outputs."""
@@ -86,7 +92,21 @@ class CoreNetworks:
 
 
 def fresh_layers(problem: Problem, packing: Packing, rng: torch.Generator) -> "UpperLayers":
-    return UpperLayers.random(packing.start(problem.means.mean()[None], rng)[0], rng)
+    start = packing.start(problem.means.mean()[None], rng)[0]
+    return UpperLayers.random(start, rng, len(packing.shape))
+
+
+def _as_pictures(values: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
+    """Tensors of any order as B × 256 × 256 × 3, and how much of each value was observed.
+
+    The first two modes are scaled to fit, and each third of the rest is averaged into a colour.
+    """
+    sides = (*values.shape[1:3], 1)[:2]
+    sums, shares = (
+        F.adaptive_avg_pool3d(each.reshape(len(each), 1, *sides, -1).cpu(), (SIDE, SIDE, 3))[:, 0]
+        for each in (values, known)
+    )
+    return sums.to(values), shares.to(values)
 
 
 def network_input(values: Tensor, known: Tensor) -> Tensor:
@@ -100,11 +120,11 @@ def network_input(values: Tensor, known: Tensor) -> Tensor:
 
 
 @lru_cache(maxsize=1)
-def random_first_layer(seed: int) -> Tensor:
+def random_first_layer(seed: int, count: int = CORES) -> Tensor:
     """144 × 49,152 in half precision. Runs with one seed share it, so never write to it."""
     rng = torch.Generator().manual_seed(seed)
     bound = INPUTS**-0.5
-    return torch.empty(CORES * UNITS, INPUTS).uniform_(-bound, bound, generator=rng).half()
+    return torch.empty(count * UNITS, INPUTS).uniform_(-bound, bound, generator=rng).half()
 
 
 @dataclass(frozen=True)
@@ -120,18 +140,18 @@ class UpperLayers:
     last_bias: Tensor  # size
 
     @classmethod
-    def random(cls, start: Tensor, rng: torch.Generator) -> Self:
-        """Layers whose output is close to the cores `start`."""
+    def random(cls, start: Tensor, rng: torch.Generator, count: int = CORES) -> Self:
+        """The layers of `count` networks, whose output is close to the cores `start`."""
 
         def uniform(inputs: int, *shape: int) -> Tensor:
             return (2 * torch.rand(shape, generator=rng) - 1).to(start) / math.sqrt(inputs)
 
         return cls(
-            uniform(INPUTS, CORES, 1, UNITS),
-            uniform(UNITS, CORES, UNITS, HIDDEN),
-            uniform(UNITS, CORES, 1, HIDDEN),
-            uniform(HIDDEN, CORES, HIDDEN, HIDDEN),
-            uniform(HIDDEN, CORES, 1, HIDDEN),
+            uniform(INPUTS, count, 1, UNITS),
+            uniform(UNITS, count, UNITS, HIDDEN),
+            uniform(UNITS, count, 1, HIDDEN),
+            uniform(HIDDEN, count, HIDDEN, HIDDEN),
+            uniform(HIDDEN, count, 1, HIDDEN),
             0.1 * uniform(HIDDEN, HIDDEN, len(start)),
             start.clone(),
         )
@@ -145,7 +165,8 @@ class UpperLayers:
 
     def main_cores(self, first_outputs: Tensor, packing: Packing) -> Tensor:
         """f(θ, T), B × size, from the first layer's products with the input (B × 144)."""
-        hidden = F.elu(first_outputs.view(-1, CORES, UNITS).transpose(0, 1) + self.first_bias)
+        sums = first_outputs.unflatten(1, (-1, UNITS)).transpose(0, 1)
+        hidden = F.elu(sums + self.first_bias)
         hidden = F.elu(torch.baddbmm(self.second_bias, hidden, self.second))
         hidden = F.elu(torch.baddbmm(self.third_bias, hidden, self.third))
         # One product of every network with every column, most of it unused, beats nine small ones.
@@ -156,7 +177,7 @@ class UpperLayers:
 @cache
 def owners_of(packing: Packing, device: torch.device) -> Tensor:
     """For each number in the cores, the core that it belongs to."""
-    return torch.arange(CORES).repeat_interleave(torch.tensor(packing.core_sizes)).to(device)
+    return torch.repeat_interleave(torch.tensor(packing.core_sizes)).to(device)
 
 
 class DenseFirstLayer:
@@ -206,5 +227,5 @@ class RankOneFirstLayer:
         return like_parameter
 
     def learned(self, sample: Tensor) -> dict[str, Array]:
-        shift = sample.view(CORES, UNITS).clone()
+        shift = sample.view(-1, UNITS).clone()
         return {"first_shift": shift, "first_direction": self._direction}

@@ -17,7 +17,6 @@ from torch import Tensor
 
 from ctn_gui.core.cores import Array, Cores
 from ctn_gui.solvers.paper.networks import (
-    CORES,
     INPUT_GAIN,
     INPUT_SHAPE,
     UNITS,
@@ -38,7 +37,8 @@ class Record:
             name: each.shape for name, each in networks.upper.named().items()
         }
         self._start = networks.flat(networks.theta)
-        owned = owners_of(packing, torch.device("cpu"))[:, None] == torch.arange(CORES)
+        self._count = len(packing.shape)
+        owned = owners_of(packing, torch.device("cpu"))[:, None] == torch.arange(self._count)
         self._core_means = (owned / owned.sum(0)).to(self._start)
         self._first_cores: Tensor | None = None
         self._step = -1
@@ -63,7 +63,7 @@ class Record:
                 for kind, flat in kinds.items()
                 for number, core in enumerate(self._packing.split_one(flat[row]), 1)
             }
-            own["first_output"] = outputs.view(-1, CORES, UNITS)[row].clone()
+            own["first_output"] = outputs.view(-1, self._count, UNITS)[row].clone()
             learned = {**own, "input": self._input(row), **shared()}
             return Cores(self._packing.kind, self._packing.split_one(cores[row]), learned)
 
@@ -100,6 +100,7 @@ class Record:
     def _sizes(self, flat: Tensor) -> Tensor:
         """The RMS of each layer's weights in each network: 4 × 9."""
         squares = self._named(flat.square())
-        means = [squares[name].view(CORES, -1).mean(1) for name in ("first", "second", "third")]
+        names = "first", "second", "third"
+        means = [squares[name].view(self._count, -1).mean(1) for name in names]
         last = (squares["last"].mean(0)[:, None] * self._core_means).sum(0)
         return torch.stack([*means, last]).sqrt()

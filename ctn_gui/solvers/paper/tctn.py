@@ -35,6 +35,7 @@ class TransferredNetwork(CoreTensorNetwork):
     summary = "CTN pretrained on other photographs, so it needs far fewer steps (Algorithm 3)."
     paper_settings: ClassVar = {**CoreTensorNetwork.paper_settings, "learned_basis": False}
     best_settings: ClassVar = {**CoreTensorNetwork.best_settings, "max_iterations": 100}
+    pictures_only = True
     training_settings = ("gamma", "rank")
     inspection = network_inspection(pretrained=True)
     usual_rate = 0.1

@@ -23,6 +23,8 @@ from ctn_gui.tensor.linalg import factorable
 
 # Singular vectors change slowly, and ever more so: the steps at which they are found afresh.
 _REFRESHES = frozenset({*range(0, 30, 3), *range(30, 1000, 8)})
+# Slices this narrow cost little, and lose up to 0.5 dB by stale vectors and a late start.
+_NARROW, _NARROW_LEAD = 48, 4
 _MOST_STEPS = 500
 
 
@@ -54,6 +56,8 @@ class CorrelatedTotalVariation(StackSolver):
         stiffness = 1 + sum(slope.square() for slope in spectrum.slopes)
         # Above the largest singular value, 1 / μ would leave nothing, and steps would be idle.
         threshold, growth = max(each.largest(waves) for each in gradients), self.penalty_growth
+        if narrow := min(problem.shape[:2]) <= _NARROW:
+            threshold *= _NARROW_LEAD
         limit = _MOST_STEPS if self.iterations == "auto" else self.iterations
         usual = math.log(300) / math.log(max(growth, 1.01))
         change = residual = math.inf
@@ -70,7 +74,7 @@ class CorrelatedTotalVariation(StackSolver):
                 return
             total = spectrum.of(torch.where(observed, given + multiplier, estimate))
             for gradient in gradients:
-                gradient.add_pull(total, waves, threshold, growth, step in _REFRESHES)
+                gradient.add_pull(total, waves, threshold, growth, narrow or step in _REFRESHES)
                 if step in _REFRESHES:
                     yield Step(None, None, progress)
             waves = total.div_(stiffness)

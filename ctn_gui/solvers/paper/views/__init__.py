@@ -24,6 +24,7 @@ def network_inspection(*, pretrained: bool) -> Inspection:
         FIRST_LAYER,
         draw=partial(weights.draw, pretrained=pretrained),
         controls=weights.controls,
+        for_stacks=True,
         files={**FIRST_LAYER.files, "first-layer-units": {"mode": "weights", "units": True}},
     )
     return Inspection(

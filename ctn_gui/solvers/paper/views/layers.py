@@ -26,7 +26,7 @@ def controls(snapshot: Snapshot, chosen: Choices) -> list[Control]:
     layer = Control(
         "tabs", "Layer", "Which layer.", choices.layer, lambda k: {"layer": k}, _NAMES, tips
     )
-    return [layer, parts.core_menu("Network", choices)]
+    return [layer, parts.core_menu("Network", snapshot.cores, choices)]
 
 
 def draw(figure: Figure, snapshot: Snapshot, chosen: Choices) -> None:
@@ -47,7 +47,7 @@ def draw(figure: Figure, snapshot: Snapshot, chosen: Choices) -> None:
         _draw_first(figure, above, network)
     outputs = network.activations()[choices.layer]
     if choices.layer < 3:
-        _draw_matrix(figure, below, "Outputs for this picture", outputs[None])
+        _draw_matrix(figure, below, "Outputs for this input", outputs[None])
     else:
         _draw_matrix(figure, below, "Output: the main core", as_matrix(outputs))
     steps, history = model.learned["history_step"], model.learned["history"][..., network.core]
@@ -102,4 +102,5 @@ VIEW = View(
     controls,
     {"layers": {}},
     lacking="core networks",
+    for_stacks=True,
 )

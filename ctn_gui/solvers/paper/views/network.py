@@ -1,4 +1,4 @@
-"""The paper's Figure 1, live: from the damaged picture through nine networks to the ring."""
+"""The paper's Figure 1, live: from the damaged picture through the networks to the ring."""
 
 import math
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ _COLUMNS = (
     ("Core", 3, 1),
 )
 _CAPTIONS = (
-    "Nine cores, multiplied around a ring, give the picture.",
+    "The cores, multiplied around a ring, give the picture.",
     "Each row is one network: a cell is a unit's output for this input, and an arrow is weights.",
     "A fourth layer emits the main core, drawn with its slices side by side.",
     "The bias core, this picture's own, is added. All three cores of a row share one scale.",
@@ -145,7 +145,7 @@ def _draw_ring(figure: Figure, box: Box, model: Cores) -> Box:
     else:
         figure.line(centres + centres[:1] * (model.format == "ring"), "muted", 2)
         figure.text(inner.inset(size / 2), f"rank {model.rank}", "muted", 0.9)
-    for index, (centre, name) in enumerate(zip(centres, algebra.mode_names(True), strict=True)):
+    for index, (centre, name) in enumerate(zip(centres, algebra.modes_of(model), strict=True)):
         node = Box.around(centre, size, size)
         figure.shape(node, "selection", "accent", 1.5, round=True)
         figure.text(node, parts.subscript("G", index), size=0.9)
@@ -173,5 +173,6 @@ VIEW = View(
     draw,
     files={"network": {}},
     lacking="core networks",
+    for_stacks=True,
     wide=True,
 )

@@ -120,7 +120,7 @@ def controls(snapshot: Snapshot, chosen: Choices) -> list[Control]:
     what = Control(
         "tabs", "Touch", "What to do.", current, lambda k: {"touch": names[k]}, titles, tips
     )
-    return [what, parts.core_menu("Core", choices), *own.get(choices.touch, ())]
+    return [what, parts.core_menu("Core", snapshot.cores, choices), *own.get(choices.touch, ())]
 
 
 def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:

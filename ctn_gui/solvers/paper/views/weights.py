@@ -1,4 +1,4 @@
-"""The first layer of CTN's nine core networks, beside an untrained control."""
+"""The first layer of CTN's core networks, beside an untrained control."""
 
 import math
 from dataclasses import dataclass, replace
@@ -45,18 +45,19 @@ class LayerChoices(Choices):
 class Panel:
     title: str
     tiles: Floats  # N × h × w × 3
+    modes: tuple[str, ...]  # what each core's index chooses
 
 
 def controls(snapshot: Snapshot, chosen: Choices) -> list[Control]:
-    choices, names = LayerChoices.of(chosen), algebra.mode_names(True)
+    choices, names = LayerChoices.of(chosen), algebra.modes_of(snapshot.cores)
     paper = "Weights × picture", "The paper's Figure 4: the weights times the restored picture."
     networks = Control(
         "menu",
         "Cores or units",
-        "All nine networks, or one's 16 units.",
+        "All the networks, or one's 16 units.",
         min(choices.core + 1, len(names)) if choices.units else 0,
         lambda k: {"units": k > 0, "core": k - 1 if k else choices.core, "enlarged": False},
-        ["Nine cores", *(f"Units of {k} · {name}" for k, name in enumerate(names, 1))],
+        ["All cores", *(f"Units of {k} · {name}" for k, name in enumerate(names, 1))],
     )
     plane = Control(
         "menu",
@@ -86,11 +87,12 @@ def draw(figure: Figure, snapshot: Snapshot, chosen: Choices, pretrained: bool) 
     figure.title, figure.hint = _TITLES[choices.mode], tile_hint(choices)
     rank_one = choices.mode == "change" and layer.shift is not None
     core = min(choices.core, len(layer.initial) - 1)
+    mode = algebra.modes_of(snapshot.cores)[core]
     tiles = (
-        f" These are the units of core network {core + 1} ({algebra.mode_names(True)[core]})."
+        f" These are the units of core network {core + 1} ({mode})."
         if choices.units
-        else " A tile is one core network, averaged over its 16 units; its core tells apart squares"
-        " of the size shown."
+        else " A tile is one core network, averaged over its 16 units"
+        + ("; its core tells apart squares of the size shown." if snapshot.cores.folded else ".")
     )
     figure.caption = _CAPTIONS[choices.mode] + _RANK_ONE * rank_one + tiles
     figure.caption += parts.which_part(snapshot)
@@ -112,7 +114,7 @@ def draw(figure: Figure, snapshot: Snapshot, chosen: Choices, pretrained: bool) 
 
 def _panels(snapshot: Snapshot, choices: LayerChoices, pretrained: bool) -> list[Panel]:
     """The trained layer, and the control if it is wanted."""
-    layer = FirstLayer.of(snapshot.cores)
+    layer, modes = FirstLayer.of(snapshot.cores), algebra.modes_of(snapshot.cores)
     core = min(choices.core, len(layer.initial) - 1)
     if choices.units and layer.only_mean:
         raise NothingToShow(
@@ -120,21 +122,23 @@ def _panels(snapshot: Snapshot, choices: LayerChoices, pretrained: bool) -> list
             " Move the slider to the end to see each unit."
         )
     if choices.mode == "change":
-        found = [Panel("Change", layer.change(core) if choices.units else layer.mean_change())]
+        change = layer.change(core) if choices.units else layer.mean_change()
+        found = [Panel("Change", change, modes)]
         if layer.direction is not None and choices.control:
-            found.append(Panel("Sign of the input", layer.direction[None]))
+            found.append(Panel("Sign of the input", layer.direction[None], modes))
         return found
-    found = [
-        Panel("Trained", layer.weights(core) if choices.units else first_layer.mean_weights(layer))
-    ]
+    trained = layer.weights(core) if choices.units else first_layer.mean_weights(layer)
+    found = [Panel("Trained", trained, modes)]
     if choices.control:
         control = _untrained(layer, core if choices.units else None, pretrained)
-        found.append(Panel("Untrained control", control))
+        found.append(Panel("Untrained control", control, modes))
     if choices.mode == "weights":
         return found
     restored = snapshot.restored(snapshot.modelled)
+    if not snapshot.cores.folded:  # the weights lie on a summary of the tensor
+        restored = snapshot.cores.learned["input"].astype(np.float32).repeat(2, 0).repeat(2, 1)
     return [
-        Panel(each.title, first_layer.paper_pictures(each.tiles, restored, choices.one_scale))
+        replace(each, tiles=first_layer.paper_pictures(each.tiles, restored, choices.one_scale))
         for each in found
     ]
 
@@ -153,8 +157,8 @@ def _draw_panels(
     ):
         place = figure.heading(place, panel.title)
         drawn = _drawn(panel, choices)
-        across = math.isqrt(len(drawn))
-        for index, cell in zip(drawn, place.grid(across, across, 2 + side / 200), strict=True):
+        across = math.ceil(len(drawn) ** 0.5)
+        for index, cell in zip(drawn, place.grid(across, across, 2 + side / 200), strict=False):
             _draw_tile(figure, cell, panel, index, panel_limits[index], choices)
     return [
         [each[index] for index in _drawn(panel, choices)]
@@ -199,7 +203,7 @@ def _draw_tile(
     if len(panel.tiles) == 1:
         parts.heat_map(figure, cell, values, limit, panel.title)
         return
-    scale = algebra.mode_names(True)[min(choices.core if choices.units else index, 8)]
+    scale = panel.modes[min(choices.core if choices.units else index, len(panel.modes) - 1)]
     name = f"unit {index + 1}" if choices.units else f"core {index + 1} ({scale})"
     choice = {"unit" if choices.units else "core": index, "enlarged": not choices.enlarged}
     parts.heat_map(figure, cell, values, limit, f"{panel.title}, {name}", choice)
