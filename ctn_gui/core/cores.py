@@ -89,13 +89,17 @@ class Cores:
         return Cores(self.format, (*cut, *self.cores[len(index) :]))
 
     def scaled(self, factor: float) -> Self:
-        """The cores of the tensor times `factor`."""
+        """The cores of the tensor times `factor`, and with them what is learned as `…_core_K`."""
         cores = list(self.cores)
         if not 1 / _FLOAT32_REACH < factor < _FLOAT32_REACH:
             cores = [core.astype(np.float64) for core in cores]
         if self.format == "tucker":  # its factors stay orthonormal
             return replace(self, cores=(*cores[:-1], cores[-1] * factor))
-        return replace(self, cores=tuple(core * factor ** (1 / len(cores)) for core in cores))
+        each = factor ** (1 / len(cores))
+        parts = {name: part * each for name, part in self.learned.items() if "_core_" in name}
+        return replace(
+            self, cores=tuple(core * each for core in cores), learned={**self.learned, **parts}
+        )
 
     def to_array(self, dtype: DTypeLike | None = None) -> NDArray[Any]:
         """Multiply the cores out. An integer `dtype` is rounded and clipped to its range."""

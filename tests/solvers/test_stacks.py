@@ -206,7 +206,7 @@ def test_odd_shapes_give_finite_values(name, shape):
 @pytest.mark.parametrize("shape", [(30, 24), (14, 12, 10), (8, 7, 6, 5)])
 def test_ctn_has_a_network_for_each_mode_and_they_carry_the_tensor(shape):
     rng = np.random.default_rng(0)
-    truth = tensorly.cp_to_tensor((None, [rng.random((side, 2)) for side in shape]))
+    truth = 500 * tensorly.cp_to_tensor((None, [rng.random((side, 2)) for side in shape]))
     missing = scattered(shape, 0.4)
     cores = decompose(truth * ~missing, missing, algorithm="ctn", rank=3, iterations=300)
     assert np.square(cores.to_array() - truth)[missing].mean() < 0.02 * truth.var()

@@ -28,7 +28,7 @@ from ctn_gui.solvers.stacks.smoothing import best_widths, blurred, smoothed
 _GROUP, _CROP, _CROPS = 8, 32, 6
 _HIDDEN_SHARE = 0.2
 _RATE, _DECAY = 3e-3, 0.1
-_JUDGINGS = 10
+_JUDGINGS, _REMEMBERED_STEPS = 10, 5
 _VALUES_A_STEP, _USUAL_STEPS = 3000, (100, 500)
 _SHOWN_SIDE = 80
 
@@ -121,10 +121,15 @@ class _Learner:
             torch.default_generator.manual_seed(rng.initial_seed())
             self.network = StackNetwork(self._group, rings).to(problem.data.device)
         self._first_filters = self.network.stem.weight.detach().clone()
+        self._recent = problem.data.new_zeros(2)
         self._optimiser = Soap(self.network.parameters())
 
     def train(self, step: int, rate: float) -> float:
-        """One step, and its mean squared error on the entries that it hid."""
+        """One step, and its estimate of the mean squared error on all the hidden entries.
+
+        Crops differ far more than steps do, so the error is taken relative to the fill's on the
+        same crops, over the last few steps.
+        """
         if step % self._renew_every == 0:
             self._hide()
         places = [self._any_place() for _ in range(_CROPS)]
@@ -141,7 +146,9 @@ class _Learner:
             loss.backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
         self._optimiser.step(step, rate, _DECAY)
-        return float(loss.detach()) * self._unit**2 if hidden.any() else math.nan
+        squares = torch.stack([loss.detach() * hidden.sum(), targets.square().sum()])
+        left, before = self._recent.lerp_(squares, 1 / _REMEMBERED_STEPS).tolist()
+        return left / before * self._fill_error if before else math.nan
 
     @torch.no_grad()
     def predicted(self, network: StackNetwork, problem: Problem) -> Tensor:
@@ -190,6 +197,7 @@ class _Learner:
         self._planes = self._inputs(problem, fill, problem.weights[0].masked_fill(hidden, 0))
         self._hidden = self._even(hidden.to(fill))
         self._targets = self._even((problem.data[0] - fill) / self._unit).mul_(self._hidden)
+        self._fill_error = float(self._targets.square().sum() / self._hidden.sum()) * self._unit**2
 
     def _inputs(self, problem: Problem, fill: Tensor, known: Tensor) -> Tensor:
         """H × W × 3 × slices."""

@@ -97,9 +97,8 @@ def _cells(row: Box, em: float) -> list[Box]:
 
 
 def _draw_row(figure: Figure, row: Box, network: Network, stage: int) -> None:
-    *hidden, main = network.activations()
-    index, cells = network.core, _cells(row, figure.em)
-    core = network.model.cores[index]
+    hidden, index, cells = network.activations()[:-1], network.core, _cells(row, figure.em)
+    core, main = network.model.cores[index], network.model.learned[f"main_core_{index + 1}"]
     shown = [*(each.reshape(4, -1) for each in hidden), *map(as_matrix, (main, core - main, core))]
     limits = [*map(colours.reach, hidden), *[max(map(colours.reach, (main, core)))] * 3]
     opened: list[Changes] = [{"view": "layers", "layer": layer} for layer in range(4)]
