@@ -11,6 +11,8 @@ from ctn_gui.core.options import Options, option
 from ctn_gui.core.pixels import Missing, Pixels, row_bands, to_unit
 
 _USUAL_WIDTH = 16
+_WIDEST_SPECK = 5
+SPECK_REACH = _WIDEST_SPECK + 1  # how far around a pixel `specks` looks
 # The logit that a mark needs at a sensitivity of 0, and of 1.
 _SUREST, _LEAST_SURE = 7.0, -0.5
 
@@ -29,6 +31,20 @@ def by_colour(pixels: Pixels, row: int, column: int, tolerance: float, contiguou
         labels, _ = ndimage.label(alike, np.ones((3, 3)))
         alike = labels == labels[row, column]
     return alike[..., None]
+
+
+def specks(pixels: Pixels, contrast: float, dark: bool) -> Missing:
+    """Narrow marks that are over `contrast` (0..255) lighter, or darker, than what is around them.
+
+    A median keeps edges and shading, and loses what is narrow. A mark's soft rim counts with it.
+    """
+    from scipy import ndimage
+
+    around = values = np.nan_to_num(to_unit(pixels)).clip(0, 1) * (-1 if dark else 1)
+    for size in ((2 * _WIDEST_SPECK + 1, 1, 1), (1, 2 * _WIDEST_SPECK + 1, 1)):
+        around = ndimage.median_filter(around, size, mode="mirror")
+    standing_out = (values - around).mean(axis=2, keepdims=True) > contrast / 255
+    return ndimage.binary_dilation(standing_out, np.ones((3, 3, 1), bool))
 
 
 @dataclass(frozen=True, kw_only=True)

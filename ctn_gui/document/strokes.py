@@ -5,14 +5,14 @@ c ≤ x < c + 1 and r ≤ y < r + 1.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.areas import Area, union
+from ctn_gui.core.areas import Area, bounds, shifted, union, widened
 from ctn_gui.core.pixels import Floats, Missing
 from ctn_gui.core.planes import Plane
 
@@ -127,3 +127,23 @@ class SoftStroke(Stroke):
         opacity = np.rint(255 * self.pressure * edge).astype(np.uint8)
         np.maximum(self.opacity[box], opacity[..., None], out=self.opacity[box])
         return self._cover(box, opacity > 0)
+
+
+class PickyStroke(Stroke):
+    """It covers only what `pick` finds in a box, by looking at most `reach` around each pixel."""
+
+    def __init__(self, shape: tuple[int, ...], pick: Callable[[Area], Missing], reach: int) -> None:
+        super().__init__(shape)
+        self._pick, self._reach = pick, reach
+        self._swept = np.zeros_like(self.cover)
+
+    def _cover(self, box: Area, inside: NDArray[np.bool_]) -> Area | None:
+        fresh = inside[..., None] & ~self._swept[box]
+        if not fresh.any():
+            return None
+        self._swept[box] |= fresh
+        part = bounds(fresh)
+        box = shifted(part, box)
+        rows, columns = map(widened, box, (self._reach, self._reach), self.cover.shape)
+        within = shifted(box, (slice(-rows.start, 0), slice(-columns.start, 0)))
+        return super()._cover(box, (fresh[part] & self._pick((rows, columns))[within])[..., 0])

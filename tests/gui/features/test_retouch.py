@@ -55,13 +55,35 @@ def test_lines_subtraction_cloning_and_the_pen(user, use):
     assert np.array_equal(use("original", (35, 40)).input[35, 40], NOISE[35, 40])
 
 
+def test_the_speck_brush_marks_specks_under_it_and_neither_grain_nor_edges(user, use, photo):
+    pixels = NOISE // 12 + 60
+    pixels[:, 32:] += 100
+    pixels[20, 15] = pixels[44, 15] = pixels[10:30, 45] = 250
+    pixels[24, 22] = 0
+    user.open(photo("dusty.png", Data(pixels)))
+    user.app.restore.tools.configure(size=30)
+    expected = np.zeros((48, 64, 1), bool)
+    expected[19:22, 14:17] = expected[9:31, 44:47] = True
+    assert np.array_equal(use("specks", (20, 8), (20, 56)).missing, expected)
+
+    user.controller.undo()
+    user.app.restore.tools.configure(dark=True)
+    user.app.restore.tools.set_repairing(True)
+    repaired = use("specks", (20, 8), (20, 56)).input
+    assert repaired[24, 22].min() > 50
+    repaired = repaired.copy()
+    repaired[23:26, 21:24] = pixels[23:26, 21:24]
+    assert np.array_equal(repaired, pixels)
+
+
 def test_each_tick_box_of_the_tools_changes_its_setting(user):
     page = user.app.restore
     before = dict(page.tools.settings)
     for box in page.tool_settings.findChildren(QCheckBox):
         box.click()
     changed = {name for name, value in page.tools.settings.items() if value != before[name]}
-    assert changed == {"connected", "subtract", "aligned", "mirror", "avoid"} and not user.seen
+    assert changed == {"connected", "subtract", "dark", "aligned", "mirror", "avoid"}
+    assert not user.seen
 
 
 def test_the_zoom_is_right_once_a_notice_has_gone(user, photo, qtbot):

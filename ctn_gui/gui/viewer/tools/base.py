@@ -8,6 +8,7 @@ from PySide6.QtGui import QPainter, QPainterPath
 
 from ctn_gui.core.areas import Area
 from ctn_gui.core.options import Option, Value
+from ctn_gui.core.pixels import Pixels
 from ctn_gui.document.model import Image
 from ctn_gui.document.strokes import Point, Stroke
 from ctn_gui.gui.model.controller import Controller
@@ -42,6 +43,11 @@ class Tool:
 
     controller: Controller
     settings: Mapping[str, Value]
+
+    def reader(self, image: Image) -> Callable[[Area], Pixels]:
+        """The pixels that a stroke builds on: a result's, also before it is applied."""
+        run = self.controller.session.state(image).unapplied
+        return run.pixels if run else image.input.__getitem__
 
     def press(self, image: Image, point: Point, hand: Hand) -> Stroke | None:
         """The stroke that begins here, or None if the click does all there is to do."""

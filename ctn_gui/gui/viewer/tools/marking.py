@@ -9,10 +9,11 @@ from PySide6.QtGui import QPainterPath, QPolygonF
 
 from ctn_gui.core.areas import Area
 from ctn_gui.core.options import Option, Options, option
-from ctn_gui.core.selection import by_colour
+from ctn_gui.core.pixels import Missing
+from ctn_gui.core.selection import SPECK_REACH, by_colour, specks
 from ctn_gui.document import edits
 from ctn_gui.document.model import Image
-from ctn_gui.document.strokes import Point, Stroke, brush_centre
+from ctn_gui.document.strokes import PickyStroke, Point, Stroke, brush_centre
 from ctn_gui.gui.viewer.picture_view import Hand
 from ctn_gui.gui.viewer.tools.base import Gesture, Tool
 
@@ -25,9 +26,13 @@ class _ToolOptions(Options):
     tolerance: int = option(24, "How far a colour may differ, on a 0..255 scale.", low=0, high=255)
     connected: bool = option(True, "Mark only the area that touches the click.")
     subtract: bool = option(False, "Take the shape out of the mask, as holding Alt or Ctrl does.")
+    contrast: int = option(
+        16, "How far a speck must stand out, on a 0..255 scale. Keep it above the grain.", low=1, high=255
+    )
+    dark: bool = option(False, "Mark dark specks, and not light ones.")
 
 
-SIZE, TOLERANCE, CONNECTED, SUBTRACT = _ToolOptions.options().values()
+SIZE, TOLERANCE, CONNECTED, SUBTRACT, CONTRAST, DARK = _ToolOptions.options().values()
 
 
 class Pan(Tool):
@@ -56,6 +61,21 @@ class Eraser(Brush):
     name, title, key, icon = "eraser", "&Eraser", "E", "eraser"
     tip = "Take pixels out of the mask."
     erases = True
+
+
+class Specks(Brush):
+    name, title, key, icon = "specks", "Spec&k brush", "K", "broom"
+    tip = "Sweep over an area to mark only its specks and fine cracks."
+    options = (SIZE, CONTRAST, DARK)
+
+    def press(self, image: Image, point: Point, hand: Hand) -> Stroke:
+        read, look = self.reader(image), self.controller.look(image)
+        contrast, dark = int(self.settings["contrast"]), bool(self.settings["dark"])
+
+        def pick(box: Area) -> Missing:
+            return specks(look.stretched(read(box)), contrast, dark)
+
+        return PickyStroke(image.shape, pick, SPECK_REACH)
 
 
 class _Shape(Tool):

@@ -117,9 +117,7 @@ class Clone(Original):
     def source(self, image: Image, point: Point) -> Source | None:
         if (offset := self._offset(point)) is None:
             return None
-        run = self.controller.session.state(image).unapplied
-        read = run.pixels if run else image.picture.pixels.__getitem__
-        return Source(read, image.picture, offset, bool(self.settings["mirror"]))
+        return Source(self.reader(image), image.picture, offset, bool(self.settings["mirror"]))
 
     def press(self, image: Image, point: Point, hand: Hand) -> Stroke | None:
         if hand.alt:
