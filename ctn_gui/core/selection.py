@@ -40,10 +40,11 @@ def specks(pixels: Pixels, contrast: float, dark: bool) -> Missing:
     """
     from scipy import ndimage
 
-    around = values = np.nan_to_num(to_unit(pixels)).clip(0, 1) * (-1 if dark else 1)
+    grey = np.nan_to_num(to_unit(pixels)).clip(0, 1).mean(axis=2, keepdims=True)
+    around = grey
     for size in ((2 * _WIDEST_SPECK + 1, 1, 1), (1, 2 * _WIDEST_SPECK + 1, 1)):
         around = ndimage.median_filter(around, size, mode="mirror")
-    standing_out = (values - around).mean(axis=2, keepdims=True) > contrast / 255
+    standing_out = (around - grey if dark else grey - around) > contrast / 255
     return ndimage.binary_dilation(standing_out, np.ones((3, 3, 1), bool))
 
 

@@ -110,6 +110,13 @@ def test_a_mirrored_source_stays_aligned_and_previews_what_it_paints(user, use):
     assert np.array_equal(zoomed_out, NOISE[:2, 14:7:-2])
 
 
+def test_a_frame_drawn_from_the_very_corner_trims_a_border(user, use, qtbot):
+    use("crop", (0, 0), (45, 60))
+    qtbot.keyClick(user.app.restore.viewer.views[0], Qt.Key.Key_Return)
+    user.settle()
+    assert np.array_equal(user.controller.image.input, NOISE[:45, :60])
+
+
 def test_crop_levels_undo_reopening_and_a_jpegs_quality(user, use, qtbot, tmp_path):
     controller, page = user.controller, user.app.restore
     count, view = len(controller.document.images), page.viewer.views[0]

@@ -111,7 +111,9 @@ class Crop(Tool):
         centre, half = np.array([frame.x, frame.y]), np.array([frame.width, frame.height]) / 2
         grabbed, grip = turn(-angle) @ (start - centre), _GRIP / self._hand.zoom
         beyond = np.abs(grabbed) - half
-        if (beyond > grip).any() or ((beyond < -grip).all() and self._chosen is None):
+        # A frame that trims a scan's thin border begins on an edge, but crosses the picture.
+        afresh = (beyond < -grip).all() or (np.abs(end - start) > half).all()
+        if (beyond > grip).any() or (afresh and self._chosen is None):
             corners = start.round().clip(0, size), end.round().clip(0, size)
         elif (beyond < -grip).all():
             reach = np.abs(turn(angle)) @ half
