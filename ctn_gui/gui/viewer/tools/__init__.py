@@ -5,4 +5,17 @@ from ctn_gui.gui.viewer.tools.marking import Brush, ByColour, Eraser, Lasso, Pan
 from ctn_gui.gui.viewer.tools.retouching import Clone, Heal, Original
 from ctn_gui.gui.viewer.tools.sources import TextureSource
 
-TOOLS = (Pan, Brush, Specks, Eraser, Rectangle, Lasso, ByColour, TextureSource, Clone, Heal, Original, Crop)
+TOOLS = (
+    Pan,
+    Brush,
+    Specks,
+    Eraser,
+    Rectangle,
+    Lasso,
+    ByColour,
+    TextureSource,
+    Clone,
+    Heal,
+    Original,
+    Crop,
+)

@@ -27,7 +27,10 @@ class _ToolOptions(Options):
     connected: bool = option(True, "Mark only the area that touches the click.")
     subtract: bool = option(False, "Take the shape out of the mask, as holding Alt or Ctrl does.")
     contrast: int = option(
-        16, "How far a speck must stand out, on a 0..255 scale. Keep it above the grain.", low=1, high=255
+        16,
+        "How far a speck must stand out, on a 0..255 scale. Keep it above the grain.",
+        low=1,
+        high=255,
     )
     dark: bool = option(False, "Mark dark specks, and not light ones.")
 
