@@ -20,6 +20,12 @@ class Plane:
     at: Mapping[str, int] = field(default_factory=dict)  # 0 on an axis that is not named
     shown: tuple[str, str] = (ROWS, COLUMNS)  # down and across
 
+    @property
+    def key(self) -> tuple[object, ...]:
+        """The same for all that lie in the same place."""
+        placed = (pair for pair in self.at.items() if pair[1] and pair[0] not in self.shown)
+        return self.shown, *sorted(placed)
+
     def moved(self, axis: str, position: int) -> Self:
         return replace(self, at={**self.at, axis: position})
 
@@ -33,6 +39,13 @@ class Plane:
     @classmethod
     def middle(cls, stack: Data) -> Self:
         return cls({axis: length // 2 for axis, length in stack.further_axes.items()})
+
+    def number(self, stack: Data) -> int:
+        """Where it comes among `planes`, from 0."""
+        number = 0
+        for axis, length in stack.further_axes.items():
+            number = number * length + self.at.get(axis, 0)
+        return number
 
     def index(self, stack: Data, shape: tuple[int, ...]) -> tuple[slice, ...]:
         """Where it lies in an array of this shape. Indexing with it keeps every axis."""

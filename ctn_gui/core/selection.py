@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctn_gui.core.options import Options, option
-from ctn_gui.core.pixels import Missing, Pixels, row_bands, to_unit
+from ctn_gui.core.pixels import Missing, Pixels, bands_of, row_bands, to_unit
 
 _USUAL_WIDTH = 16
 _WIDEST_SPECK = 5
@@ -46,6 +46,22 @@ def specks(pixels: Pixels, contrast: float, dark: bool) -> Missing:
         around = ndimage.median_filter(around, size, mode="mirror")
     standing_out = (around - grey if dark else grey - around) > contrast / 255
     return ndimage.binary_dilation(standing_out, np.ones((3, 3, 1), bool))
+
+
+def alike_in_stack(
+    values: Pixels, place: tuple[int, ...], tolerance: float, contiguous: bool
+) -> Missing:
+    """As `by_colour`, along any axes and then colour. `tolerance` is in the values' own units."""
+    from scipy import ndimage
+
+    colour, alike = values[place].astype(np.float64), np.empty(values.shape[:-1], bool)
+    for rows in bands_of(values):
+        alike[rows] = (np.abs(values[rows] - colour) <= tolerance).all(axis=-1)
+    alike[place] = True
+    if contiguous:
+        labels, _ = ndimage.label(alike)
+        alike = labels == labels[place]
+    return alike
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ctn_gui.core.areas import GRID
 from ctn_gui.core.data import Data
-from ctn_gui.core.noise_level import Noise, sigma_from_pairs, white_bands
+from ctn_gui.core.noise_level import Noise, sigma_from_corners, sigma_from_pairs, white_bands
 from ctn_gui.core.pixels import Floats, Missing, Pixels, either
 from ctn_gui.detectors.noise_network import BLOCK, FLOOR, NoiseNetwork
 from ctn_gui.storage.weights import load_network
@@ -24,6 +24,13 @@ def estimate_sigma(data: Data, missing: Missing | None = None) -> float:
     """On a scale where black to white is 255."""
     unseen = either(missing, data.ignored())
     black, white = data.levels(unseen)
+    if not data.is_picture:
+        sigma = sigma_from_corners(data.pixels, unseen)
+        if sigma is None:
+            sigma = sigma_from_pairs(
+                data.sheet(data.pixels), None if unseen is None else data.sheet(unseen)
+            )
+        return 255 * sigma / (white - black)
     return measure(data.pixels, unseen, black, white - black).sigma
 
 

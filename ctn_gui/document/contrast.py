@@ -1,8 +1,11 @@
 """The values that show as black and white. They belong to the view, and change no picture."""
 
 from ctn_gui.core.data import COLOUR
+from ctn_gui.core.levels import sample
+from ctn_gui.core.planes import Plane
 from ctn_gui.document.model import Image
-from ctn_gui.storage.display import Levels, Look
+from ctn_gui.document.sight import Lens, Sight
+from ctn_gui.storage.display import Levels, Look, own_levels
 
 # An automatic range stays until an edit moves one of its ends by this share of it.
 _SLACK = 0.1
@@ -13,19 +16,43 @@ class Contrast:
 
     def __init__(self) -> None:
         self._chosen: dict[str, Levels] = {}
-        self._automatic: dict[str, Levels] = {}
+        self._automatic: dict[object, Levels] = {}
+        self._slices: dict[object, tuple[str, Levels]] = {}  # with the revision that was measured
 
-    def look(self, image: Image) -> Look:
-        levels = self._chosen.get(image.id) or self.automatic(image)
-        return Look(image.picture.icc, levels)
+    def look(self, image: Image, sight: Sight | None = None) -> Look:
+        chosen, icc = self._chosen.get(image.id), image.picture.icc
+        if sight is None or not image.picture.is_stack:
+            return Look(icc, chosen or self.automatic(image))
+        planes, channels = Lens(image.picture, sight).planes, list[Levels]()
+        if sight.own_levels and sight.mix and not chosen:
+            channels = [self._of_slice(image, plane) for plane in planes]
+        levels = chosen or self.automatic(image, sight)
+        return Look(icc, levels, tuple(channels), sight.colour_map)
 
-    def automatic(self, image: Image) -> Levels:
-        """Steady, so that the picture does not flicker with each stroke."""
-        black, white = measured = image.levels
-        kept = self._automatic.setdefault(image.id, measured)
+    def automatic(self, image: Image, sight: Sight | None = None) -> Levels:
+        if sight and sight.own_levels:
+            planes = Lens(image.picture, sight).planes
+            blacks, whites = zip(*(self._of_slice(image, each) for each in planes), strict=True)
+            return min(blacks), max(whites)
+        return self._steady(image.id, image.levels)
+
+    def _of_slice(self, image: Image, plane: Plane) -> Levels:
+        """One that is lost or even has those of the whole stack."""
+        stack, key = image.picture, (image.id, plane.key)
+        if key not in self._slices or self._slices[key][0] != image.revision:
+            values = plane.cut(stack, stack.pixels)
+            unknown = None if image.experiment else image.missing
+            known = sample(values, None if unknown is None else plane.cut(stack, unknown))
+            known = known if stack.no_data is None else known[known != stack.no_data]
+            self._slices[key] = image.revision, own_levels(known) or image.levels
+        return self._steady(key, self._slices[key][1])
+
+    def _steady(self, key: object, measured: Levels) -> Levels:
+        """So that the picture does not flicker with each stroke."""
+        (black, white), kept = measured, self._automatic.setdefault(key, measured)
         if max(abs(kept[0] - black), abs(kept[1] - white)) > _SLACK * (white - black):
-            self._automatic[image.id] = measured
-        return self._automatic[image.id]
+            self._automatic[key] = measured
+        return self._automatic[key]
 
     def is_chosen(self, image: Image) -> bool:
         return image.id in self._chosen
@@ -40,7 +67,7 @@ class Contrast:
     def applies(self, image: Image) -> bool:
         """Whether it is worth a control: for measurements, and not for ordinary photographs."""
         pixels = image.picture.pixels
-        deep_grey = pixels.itemsize > 1 and pixels.shape[2] == 1
+        deep_grey = pixels.itemsize > 1 and pixels.shape[-1] == 1
         if image.picture.is_stack and image.picture.axes[-1] != COLOUR:
             return True
         return pixels.dtype.kind == "f" or deep_grey or self.look(image).stretches(pixels)

@@ -11,9 +11,10 @@ from ctn_gui.core.data import COLOUR
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.folding import SIDE
 from ctn_gui.core.pixels import Missing, Pixels
-from ctn_gui.core.planes import Plane
+from ctn_gui.core.planes import Plane, whole_pixels
 from ctn_gui.core.records import UNFINISHED
 from ctn_gui.core.resize import to_paper_size
+from ctn_gui.core.selection import alike_in_stack
 from ctn_gui.core.task import Task
 from ctn_gui.document.model import Image, Run
 from ctn_gui.document.strokes import Stroke
@@ -69,8 +70,10 @@ def paint(image: Image, stroke: Stroke) -> Image:
     if box is None or (stroke.erase and image.missing is None):
         return image
     if image.picture.is_stack:
-        marked = stroke.plane.marked(image.picture, stroke.cover, through=stroke.through)
-        return _mark(image, marked, stroke.erase)
+        for plane in stroke.planes:
+            marked = plane.marked(image.picture, stroke.cover, through=stroke.through)
+            image = _mark(image, marked, stroke.erase)
+        return image
     missing = np.zeros(stroke.cover.shape, bool) if image.missing is None else image.missing.copy()
     before = missing[box].copy()
     np.copyto(missing[box], not stroke.erase, where=stroke.cover[box])
@@ -91,6 +94,26 @@ def spread_marks(image: Image, plane: Plane) -> Image:
         return image
     cover = plane.cut(image.picture, image.missing).max(axis=2, keepdims=True)
     return _mark(image, plane.marked(image.picture, cover, through=True), erase=False)
+
+
+def mark_alike(
+    image: Image, plane: Plane, pixel: tuple[int, int], tolerance: float, connected: bool
+) -> Image:
+    """Mark in every slice of a stack the values within `tolerance` of one pixel's."""
+    stack, at = image.picture, {**plane.at, **dict(zip(plane.shown, pixel, strict=True))}
+    place = tuple(at.get(axis, 0) for axis in stack.axes if axis != COLOUR)
+    values = image.input if stack.axes[-1] == COLOUR else image.input[..., None]
+    alike = alike_in_stack(values, place, tolerance, connected)
+    return _mark(image, alike.reshape(whole_pixels(stack)), erase=False)
+
+
+def slice_of(image: Image, plane: Plane, name: str) -> Image:
+    """One plane of a stack as a picture of its own, with its marks."""
+    taken = Image.opened(name, plane.picture(image.picture))
+    if image.missing is not None:
+        taken = add_to_mask(taken, plane.cut(image.picture, image.missing).copy())
+    # It exists nowhere else, so it counts as work to be saved.
+    return set_noise(taken.edited(experiment=image.experiment, sigma=image.sigma), image.noise)
 
 
 def _mark(image: Image, marked: Missing, erase: bool) -> Image:
@@ -116,7 +139,8 @@ def set_axes(image: Image, axes: Sequence[str]) -> Image:
         original = with_axes(replace(old, pixels=image.original), axes).pixels
     picture = replace(picture, notices=tuple(picture.origin.get("losses", ())))
     turned = image.successor(picture=picture, original=original, missing=None, recipe=None)
-    return damaged(set_mask(replace(turned, noise=None, noisy=None), missing), image.damage)
+    turned = replace(turned, noise=None, noisy=None, sources=Sources())
+    return damaged(set_mask(turned, missing), image.damage)
 
 
 def require_picture(image: Image, what: str) -> None:

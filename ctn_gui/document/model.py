@@ -1,6 +1,8 @@
 """The document and its parts. All are immutable, arrays included: an edit makes a new one."""
 
+import math
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -13,10 +15,11 @@ from ctn_gui.core.damage import Damage, MaskRecipe, NoiseRecipe
 from ctn_gui.core.data import Data
 from ctn_gui.core.grain import with_noisy_fills
 from ctn_gui.core.pixels import Missing, Pixels, all_missing, peak
-from ctn_gui.core.planes import Plane
+from ctn_gui.core.planes import whole_pixels
 from ctn_gui.core.records import Result
 from ctn_gui.core.strength import blend
 from ctn_gui.core.task import DEFAULT_STACK_ALGORITHM, Method, Task
+from ctn_gui.document.sight import Sight
 from ctn_gui.storage.display import Levels, automatic_levels
 
 
@@ -69,7 +72,8 @@ class Image:
 
     @property
     def area(self) -> int:
-        return self.shape[0] * self.shape[1]
+        """Its pixels, in all slices together."""
+        return math.prod(whole_pixels(self.picture))
 
     @property
     def input(self) -> Pixels:
@@ -105,10 +109,12 @@ class Image:
         return automatic_levels(self.picture, None if self.experiment else self.missing)
 
     def task(self, box: Area = WHOLE) -> Task:
-        """What the engine is given for this picture, or for a part of it."""
+        """What the engine is given for this picture, or for a box along its first axes."""
         missing = self.missing
         if missing is not None and box is not WHOLE:
-            missing = np.broadcast_to(missing, (*self.shape[:2], *missing.shape[2:]))[box]
+            missing = np.broadcast_to(
+                missing, (*self.shape[: len(box)], *missing.shape[len(box) :])
+            )[box]
         picture, sources = self.picture.part(box), self.sources.part(box)
         if not self.experiment:
             return Task(self.name, picture, missing, self.sigma, sources=sources)
@@ -164,7 +170,6 @@ class View:
     x: float  # the point in the middle
     y: float
     zoom: float  # 0 fits the picture
-    plane: Plane | None = None  # of a stack; use it `within` that
 
     def __post_init__(self) -> None:
         if not np.isfinite([self.x, self.y, self.zoom]).all():
@@ -180,6 +185,7 @@ class Document:
     # As of the save that it was read from. The session has the present ones.
     selected: tuple[str, ...] = ()
     view: View | None = None
+    sights: Mapping[str, Sight] = field(default_factory=dict)  # by the id of a stack
 
     @property
     def next_number(self) -> int:

@@ -1,4 +1,4 @@
-"""Photographs that ship inside scikit-image's wheel, so that nothing is downloaded."""
+"""Photographs from scikit-image's wheel and a simulated stack, so that nothing is downloaded."""
 
 from dataclasses import dataclass, replace
 from importlib.resources import as_file, files
@@ -7,6 +7,7 @@ from ctn_gui.core.damage import MaskRecipe
 from ctn_gui.core.data import Data
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits
+from ctn_gui.document.farmland import farmland
 from ctn_gui.document.model import Image
 from ctn_gui.storage.images import read_image
 
@@ -26,13 +27,17 @@ SAMPLES = {
     "Photographer": Sample("camera.png", "Lav Varshney, CC0", (0, 0, 512)),
     "Retina": Sample("retina.jpg", "Mikael Häggström, CC0", (0, 0, 1411)),
 }
+STACK_SAMPLES = {"Farmland": "A simulated spectral cube, in 48 bands"}
 FIRST_DAMAGE = MaskRecipe(pattern="pixels", rate=0.7)
+_STACK_DAMAGE = MaskRecipe(pattern="band-stripes", rate=0.3)
 # The paper's CTN, with enough rank and smoothness for a good picture in a few seconds.
 FIRST_METHOD = Method("ctn", {"rank": 24, "smoothness": 0.1, "max_iterations": 350})
 
 
 def sample_picture(name: str) -> Data:
     """A sample's square, at its own resolution."""
+    if name in STACK_SAMPLES:
+        return farmland()
     with as_file(files("skimage") / "data" / SAMPLES[name].file) as path:
         picture = read_image(path)
     top, left, side = SAMPLES[name].square
@@ -40,9 +45,12 @@ def sample_picture(name: str) -> Data:
 
 
 def sample(name: str = "Astronaut", damage: MaskRecipe | None = FIRST_DAMAGE) -> Image:
-    """An experiment on a 256 × 256 photograph. It counts as unedited: nothing is lost with it."""
+    """An experiment on a stack or a 256 × 256 photograph. It counts as unedited."""
     opened = Image.opened(name, sample_picture(name))
-    image = edits.resize_to_paper(replace(opened, experiment=True))
+    if (image := replace(opened, experiment=True)).picture.is_stack:
+        damage = damage and _STACK_DAMAGE
+    else:
+        image = edits.resize_to_paper(image)
     return replace(edits.generate_mask(image, damage) if damage else image, revision="")
 
 

@@ -12,6 +12,7 @@ from ctn_gui.document.current import State
 from ctn_gui.document.history import History
 from ctn_gui.document.model import Document, Image, Run
 from ctn_gui.document.project import stamp_of
+from ctn_gui.document.sight import Sight
 
 
 class Session:
@@ -30,6 +31,8 @@ class Session:
         # The first is shown.
         self.selected = document.selected or tuple(image.id for image in document.images[:1])
         self.view = document.view
+        stacks = (image for image in document.images if image.id in document.sights)
+        self.sights = {each.id: document.sights[each.id].within(each.picture) for each in stacks}
         # For each image, the run that the user chose to look at, and the image's revision then.
         self._picks: dict[str, tuple[str | None, str]] = {}
         # The image before and after the latest edit, if that stayed inside a box.
@@ -45,7 +48,14 @@ class Session:
 
     def as_seen(self) -> Document:
         """The document to save, which reopens on the same picture and view."""
-        return replace(self.history.document, selected=self.selected, view=self.view)
+        document = self.history.document
+        sights = {id: sight for id, sight in dict(self.sights).items() if document.image(id)}
+        return replace(document, selected=self.selected, view=self.view, sights=sights)
+
+    def sight(self, image: Image) -> Sight:
+        if not image.picture.is_stack:
+            return Sight()
+        return self.sights.get(image.id) or Sight.first(image.picture)
 
     def mark_saved(self, document: Document | None) -> None:
         """None means that nothing of it is saved, as after a crash."""

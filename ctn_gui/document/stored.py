@@ -16,6 +16,7 @@ from ctn_gui.core.planes import Plane
 from ctn_gui.core.records import Curves, Result
 from ctn_gui.core.task import Method
 from ctn_gui.document.model import Document, Image, Run, View
+from ctn_gui.document.sight import Sight
 
 Json = dict[str, Any]
 
@@ -27,8 +28,9 @@ def _keys(text: str, **renamed: str) -> dict[str, str]:
 # For each class, its keys and the fields that they hold. An image's `source` is left out: a project
 # travels, so it neither tells nor follows where its files came from.
 KEYS: dict[type, dict[str, str]] = {
-    Document: _keys("images runs method stack_method selected view"),
-    View: _keys("mode x y zoom plane"),
+    Document: _keys("images runs method stack_method selected view sights"),
+    View: _keys("mode x y zoom"),
+    Sight: _keys("plane along colour_map mix own_levels"),
     Plane: _keys("at shown"),
     Image: _keys(
         "name picture original cropped experiment missing recipe noise noisy sigma sources"

@@ -49,7 +49,7 @@ class Stroke:
         self.marks: Marks = "missing"
         self.on_result = on_result  # it builds on a result that is not yet applied
         self.box: Area | None = None  # around everything covered
-        self.plane = Plane()  # of a stack, on which it is drawn
+        self.planes: Sequence[Plane] = (Plane(),)  # of a stack, on which it is drawn
         self.through = False  # it marks the same pixels in every other plane
 
     @classmethod
@@ -57,6 +57,12 @@ class Stroke:
         stroke = cls(cover.shape)
         stroke.cover, stroke.box = cover, (slice(0, cover.shape[0]), slice(0, cover.shape[1]))
         return stroke
+
+    def lies_in(self, planes: Sequence[Plane]) -> bool:
+        """Whether a view of these planes of a stack shows it."""
+        if self.through:
+            return self.planes[0].shown == planes[0].shown
+        return not {each.key for each in self.planes}.isdisjoint(each.key for each in planes)
 
     def line(self, start: Point, end: Point, size: int) -> Area | None:
         first, last = np.array(brush_centre(start, size)), np.array(brush_centre(end, size))

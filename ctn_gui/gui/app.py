@@ -21,6 +21,7 @@ from ctn_gui.gui.features.inspect.page import InspectPage
 from ctn_gui.gui.features.lessons.menu import Lessons
 from ctn_gui.gui.features.pretrain import PretrainCommand
 from ctn_gui.gui.features.restore.page import RestorePage
+from ctn_gui.gui.features.stacks.menu import StackMenu
 from ctn_gui.gui.features.welcome import Welcome
 from ctn_gui.gui.model.comparisons import Comparisons
 from ctn_gui.gui.model.controller import Controller
@@ -42,8 +43,12 @@ class Workbench:
         self.shell = shell = Shell(self.window, controller)
         self.files = files = Files(controller, shell)
         self.batch = BatchDialog(controller, shell)
-        self.restore = RestorePage(controller, shell, files.saving.save_result, files.samples)
+        self.stacks = stacks = StackMenu(controller, shell)
+        self.restore = RestorePage(
+            controller, shell, files.saving.save_result, files.samples, (stacks.lose, stacks.axes)
+        )
         self.inspect = InspectPage(controller, shell)
+        stacks.add_panel(beside="Weights")
         self.compare = ComparePage(controller, shell, self.comparisons)
         self.compress = CompressPage(controller, shell)
         self.pretrain = PretrainCommand(controller, shell)
@@ -63,7 +68,7 @@ class Workbench:
     def start(self, arguments: argparse.Namespace) -> None:
         """Once the window is on the screen."""
         QTimer.singleShot(0, self.window, self.controller.jobs.load_engine)
-        self.files.start(arguments.files)
+        self.files.start(arguments.files, as_stacks=getattr(arguments, "as_stack", False))
         if getattr(arguments, "present", False):
             self.shell.present.trigger()
         if choice := getattr(arguments, "lesson", None):

@@ -25,7 +25,10 @@ _ERROR_ICON = 0x10
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="ctn-gui", description="Open CTN Workbench's window.")
     parser.add_argument(
-        "files", nargs="*", type=Path, metavar="FILE", help="pictures, folders or a project"
+        "files", nargs="*", type=Path, metavar="FILE", help="pictures, stacks, folders or a project"
+    )
+    parser.add_argument(
+        "--as-stack", action="store_true", help="take each folder's pictures as a stack's frames"
     )
     parser.add_argument(
         "--lesson",

@@ -30,6 +30,7 @@ class Inspection:
     # What a lesson can quote of a run, beside the figures that all runs have.
     figures: Mapping[str, Callable[[Snapshot], float]] = field(default_factory=dict)
     has_cores: bool = True
+    for_pictures: bool = True  # otherwise it is never proposed for one
     # For cores that are not simply the picture: their name, and a sentence on them and on an entry.
     cores_title: str = ""
     cores_note: str = ""
@@ -65,8 +66,13 @@ def inspection_of(snapshot: Snapshot) -> Inspection:
     return solver.inspection if solver else _GENERIC
 
 
-def with_view(name: str) -> list[str]:
-    """The methods that bring this view, those with the most to show first."""
-    views = {key: each.inspection.views for key, each in _declared.items()}
-    owners = (key for key in views if any(view.name == name for view in views[key]))
+def with_view(name: str, stack: bool = False) -> list[str]:
+    """The methods that bring this view of a picture or a stack, those with the most first."""
+    suited = (key for key, each in _declared.items() if stack or each.inspection.for_pictures)
+    views = {key: _declared[key].inspection.views for key in suited}
+    owners = (
+        key
+        for key in views
+        if any(view.name == name and (view.for_stacks or not stack) for view in views[key])
+    )
     return sorted(owners, key=lambda key: -sum(len(view.files) for view in views[key]))

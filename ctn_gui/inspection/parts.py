@@ -235,7 +235,10 @@ def core_menu(noun: str, cores: Cores, choices: Choices) -> Control:
 def require_cores(snapshot: Snapshot, view: str = Choices.view) -> Cores:
     """The snapshot's internals, or the reason why it has none."""
     subject, internals = snapshot.subject, snapshot.internals
-    remedy = next(iter(methods.with_view(view) or methods.with_view(Choices.view)), "")
+    stack = subject.stack is not None
+    remedy = next(
+        iter(methods.with_view(view, stack) or methods.with_view(Choices.view, stack)), ""
+    )
     if not subject.algorithm:
         raise NothingToShow("Run a method, and what it learns appears here.", remedy)
     if not methods.inspection_of(snapshot).has_cores:

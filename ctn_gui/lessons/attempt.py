@@ -9,7 +9,7 @@ from ctn_gui.document.samples import sample_picture
 from ctn_gui.lessons.formula import Formula, Measure
 from ctn_gui.lessons.measurements import Measurements
 from ctn_gui.lessons.model import Finding, Lesson, LessonStep, PlannedRun
-from ctn_gui.lessons.pictures import clean_image, damaged
+from ctn_gui.lessons.pictures import clean_image, damaged, with_bands
 from ctn_gui.lessons.text import worded
 
 
@@ -35,7 +35,7 @@ class Attempt:
         self.predictions: dict[int, int] = {}  # by step
         self._outcomes: dict[int, Outcome] = {}
         self._clean = clean
-        self._images: dict[tuple[str, Damage], Image] = {}
+        self._images: dict[tuple[str, str, Damage], Image] = {}
 
     @property
     def step(self) -> LessonStep:
@@ -52,10 +52,10 @@ class Attempt:
 
     def image_of(self, sample: str) -> Image:
         """A joint run's other picture, with this step's damage. Without a name, the lesson's."""
-        if (key := (sample, self.step.damage)) not in self._images:
+        if (key := (sample, self.step.bands, self.step.damage)) not in self._images:
             side = self.lesson.side
             clean = clean_image(sample, sample_picture(sample), side) if sample else self._clean
-            self._images[key] = damaged(clean, self.step.damage)
+            self._images[key] = damaged(with_bands(clean, self.step.bands), self.step.damage)
         return self._images[key]
 
     @property

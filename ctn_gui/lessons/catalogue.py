@@ -12,7 +12,7 @@ COURSE = {
     "Tensors": (1, 2, 3),
     "Restoring": (4, 5),
     "Core networks": (10, 7, 11, 6),
-    "Beyond one ring": (8, 9),
+    "Beyond one ring": (8, 9, 12),
 }
 FIRST_LESSON = 10  # for someone who has just watched the first run
 

@@ -10,11 +10,13 @@ import numpy as np
 
 from ctn_gui.core import folding
 from ctn_gui.core.damage import Hole
-from ctn_gui.core.metrics import psnr
+from ctn_gui.core.metrics import psnr, psnr_of
 from ctn_gui.core.pixels import Floats, to_unit
+from ctn_gui.core.planes import Plane
 from ctn_gui.document.model import Image, Run
 from ctn_gui.inspection import algebra, methods
 from ctn_gui.inspection.snapshot import Inspected, Snapshot
+from ctn_gui.lessons.pictures import photographed
 
 PICTURE = "picture"  # the subject that is not a run
 
@@ -43,6 +45,12 @@ class PictureFigures:
     def psnr(self) -> float:
         return psnr(self._image.task().pixels, self._image.picture)
 
+    def patterns(self, share: float) -> float:
+        """How many spectra must be mixed to give this share of the clean pixels' variance."""
+        spectra = to_unit(self._image.picture.pixels).reshape(-1, self.channels())
+        variances = np.linalg.eigvalsh(np.atleast_2d(np.cov(spectra, rowvar=False)))[::-1]
+        return 1 + int(np.searchsorted(variances.cumsum(), share * variances.sum()))
+
     def slice_difference(self, mode: float) -> float:
         """Between two slices along a mode (from 1) of the folded clean picture, over all pairs."""
         if self.side() != folding.SIDE or mode not in range(1, folding.LEVELS + 2):
@@ -60,6 +68,14 @@ class RunFigures:
 
     def psnr(self) -> float:
         return self._result.scores.psnr if self._result.scores else math.nan
+
+    def photo_psnr(self) -> float:
+        """In the three bands of a cube that make its photograph. Of a picture, all of it."""
+        kept = photographed(self._image.shape[2]) if self._image.picture.is_stack else slice(None)
+        return psnr_of(float(np.square(self._errors[..., kept]).mean(dtype=np.float64)))
+
+    def known(self) -> int:
+        return PictureFigures(self._image).known()
 
     def ssim(self) -> float:
         return self._result.scores.ssim if self._result.scores else math.nan
@@ -178,7 +194,7 @@ def _own(run: Run, figure: str) -> float:
         given=image.input,
         missing=image.missing,
         algorithm=result.method.algorithm,
-    )
+    ).in_plane(image.picture, Plane())
     snapshot = Snapshot.of_result(subject, result)
     measure = methods.inspection_of(snapshot).figures.get(figure)
     return measure(snapshot) if measure and result.internals else math.nan

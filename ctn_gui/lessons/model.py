@@ -6,13 +6,14 @@ from pathlib import Path
 
 from ctn_gui.core.damage import Damage
 from ctn_gui.core.options import Options, Value, option
+from ctn_gui.document.samples import STACK_SAMPLES
 from ctn_gui.inspection.choices import MODES, Choices
 from ctn_gui.lessons.formula import Formula
 from ctn_gui.lessons.text import Template
 
 # What each page has to point at.
 TARGETS = {
-    "restore": ("original", "damaged", "restored", "curves", "weights", "settings"),
+    "restore": ("original", "damaged", "restored", "curves", "weights", "settings", "spectrum"),
     "compare": ("pictures", "chart", "table"),
     "inspect": ("figure", "replay"),
 }
@@ -32,6 +33,7 @@ class Show(Options):
     )
     curves: bool = option(False, "Restore: show the Curves panel.")
     weights: bool = option(False, "Restore: show the Weights panel.")
+    spectrum: bool = option(False, "Restore: show the Spectrum panel of a stack.")
     settings: bool = option(False, "Restore: show the Settings panel, for the student's own runs.")
     plot: str = option(
         "psnr",
@@ -39,7 +41,9 @@ class Show(Options):
         choices=("psnr", "loss", "error", "held_out", "rse", "ssim", "seconds", "parameters"),
     )
     by: str = option(
-        "step", "Compare: the chart's horizontal axis.", choices=("step", "seconds", "sweep")
+        "step",
+        "Compare: the chart's horizontal axis.",
+        choices=("step", "seconds", "sweep", "slice"),
     )
     view: str = option("cores", "Inspect: the view.")
     mode: str = option("paper", "Inspect: how the first layer is drawn.", choices=MODES)
@@ -53,6 +57,7 @@ class Show(Options):
     beside: str = option("", "Inspect: the name of a run to show beside the step's own.")
     row: int = option(90, "Of the chosen pixel.", low=0, high=1023)
     column: int = option(110, "Of the chosen pixel.", low=0, high=1023)
+    band: int = option(0, "Of a stack, from 1; 0 shows three as a photograph.", low=0, high=64)
     zoom: float = option(0.0, "Magnification around that pixel; 0 fits it all.", low=0, high=32)
 
     @property
@@ -95,6 +100,7 @@ class LessonStep:
     text: Template
     equation: str  # in matplotlib's mathtext, or empty
     damage: Damage
+    bands: str  # which are taken, if the lesson is on a stack
     show: Show
     then: Show  # once the step is done
     trials: tuple[PlannedRun, ...]
@@ -123,3 +129,7 @@ class Lesson:
     sample: str
     side: int  # of the square picture
     steps: tuple[LessonStep, ...]
+
+    @property
+    def on_stack(self) -> bool:
+        return self.sample in STACK_SAMPLES

@@ -15,13 +15,14 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.core.folding import SIDE
 from ctn_gui.core.options import Option, Options, Value
 from ctn_gui.core.task import Method
-from ctn_gui.document.samples import SAMPLES
+from ctn_gui.document.samples import SAMPLES, STACK_SAMPLES
 from ctn_gui.inspection import views
 from ctn_gui.inspection.methods import declared as loaded_methods
 from ctn_gui.lessons import equation
 from ctn_gui.lessons.formula import Formula, Reference
 from ctn_gui.lessons.measurements import PICTURE, figures_of
 from ctn_gui.lessons.model import TARGETS, Answer, Finding, Lesson, LessonStep, PlannedRun, Show
+from ctn_gui.lessons.pictures import BANDS_TAKEN
 from ctn_gui.lessons.text import Template
 
 SUFFIX = ".toml"
@@ -36,7 +37,7 @@ _KINDS = {
 }
 _STEP_KEYS = (
     *("title", "text", "equation", "damage", "show", "then", "run", "recall", "sweep"),
-    *("question", "answer", "finding"),
+    *("question", "answer", "finding", "bands"),
 )
 _DAMAGES: dict[str, type[Options]] = {"missing": MaskRecipe, "hole": Hole, "noise": NoiseRecipe}
 
@@ -51,7 +52,7 @@ def read_lesson(path: Path) -> Lesson:
         _only(table, ("title", "summary", "sample", "side", "step"))
         title, summary = _line(table, "title"), _get(table, "summary", str, "")
         sample = _get(table, "sample", str, next(iter(SAMPLES)))
-        _one_of(sample, SAMPLES, "sample")
+        _one_of(sample, SAMPLES | STACK_SAMPLES, "sample")
         side = int(_SIDE.check(table.get("side", SIDE)))
         if not (tables := _tables(table, "step", "[[step]]")):
             raise InputError("There is no [[step]].")
@@ -59,6 +60,8 @@ def read_lesson(path: Path) -> Lesson:
     for number, each in enumerate(tables, 1):
         with _within(f"{path.name}, step {number}"):
             steps.append(_step(each, steps))
+            if "bands" in each and sample not in STACK_SAMPLES:
+                raise InputError(f"Only a stack has bands, and {sample} is a photograph.")
     return Lesson(
         path=path, title=title, summary=summary, sample=sample, side=side, steps=tuple(steps)
     )
@@ -150,6 +153,11 @@ def _step(table: Table, before: Sequence[LessonStep]) -> LessonStep:
         text=_text(table, "text", earlier),
         equation=" ".join(_get(table, "equation", str, "").split()),
         damage=damage,
+        bands=_one_of(
+            _get(table, "bands", str, before[-1].bands if before else "all"),
+            BANDS_TAKEN,
+            "choice of bands",
+        ),
         show=_show(chosen, "show"),
         then=_show(chosen | later, "then"),
         trials=trials,

@@ -100,14 +100,18 @@ def chart(comparison: Comparison, y: str, x: str) -> Chart:
 
 def _against_slices(comparison: Comparison) -> Chart:
     entries = comparison.of_image(comparison.images[0]) if comparison.entries else []
-    colour, lines = colours(replace(comparison, entries=entries), SLICE), []
-    for entry in entries:
-        psnr = np.array(entry.slice_psnr)
-        if len(scored := np.flatnonzero(np.isfinite(psnr))):
-            x, y = scored.astype(np.float64) + 1, psnr[scored]
-            dots = (x, y) if len(scored) < len(psnr) else (x[:0], y[:0])
-            lines.append(Line(entry.label, colour[entry.label], x, y, dots))
+    colour = colours(replace(comparison, entries=entries), SLICE)
+    lines = [line for e in entries for line in slice_line(e.label, colour[e.label], e.slice_psnr)]
     return Chart(x_label="Slice", y_label=_CURVES["psnr"], lines=lines)
+
+
+def slice_line(label: str, series: int, slice_psnr: Sequence[float]) -> list[Line]:
+    """One line, or none if no slice has a score. With exact ones among them, the rest are dots."""
+    psnr = np.array(slice_psnr)
+    if not len(scored := np.flatnonzero(np.isfinite(psnr))):
+        return []
+    x, y = scored.astype(np.float64) + 1, psnr[scored]
+    return [Line(label, series, x, y, (x, y) if len(scored) < len(psnr) else (x[:0], y[:0]))]
 
 
 def line_labels(comparison: Comparison, x: str) -> list[str]:

@@ -14,6 +14,11 @@ from ctn_gui.storage import colour
 # The values that show as black and as white.
 Levels = tuple[float, float]
 
+GREY = "grey"
+# A map is matplotlib's, or a ramp from black to one colour.
+_RAMPS = {"green": (0, 1, 0), "magenta": (1, 0, 1), "cyan": (0, 1, 1), "red": (1, 0, 0)}
+COLOUR_MAPS = (GREY, "inverted", "viridis", "inferno", "cividis", "turbo", *_RAMPS)
+
 _CLIPPED = 0.001  # the share of values that an automatic range leaves out at each end
 _BEYOND = 0.02  # the share that may lie outside a nominal range
 
@@ -24,26 +29,48 @@ class Look:
 
     icc: bytes | None = None
     levels: Levels | None = None  # None is the whole range of their type
+    channels: tuple[Levels, ...] = ()  # in false colour, each channel's own levels
+    colour_map: str = GREY  # for one channel
 
     @classmethod
     def of(cls, picture: Data) -> "Look":
         return cls(picture.icc, automatic_levels(picture))
 
     def stretches(self, pixels: Pixels) -> bool:
-        return self.levels not in (None, (0, peak(pixels.dtype)))
+        return bool(self.channels) or self.levels not in (None, (0, peak(pixels.dtype)))
 
     def stretched(self, pixels: Pixels) -> Pixels:
         """As floats with black at 0 and white at 1, unless their type has those levels already."""
         if self.levels is None or not self.stretches(pixels):
             return pixels
-        black, white = self.levels
+        black, white = np.transpose(self.channels) if self.channels else self.levels
         with np.errstate(all="ignore"):  # what overflows is white
             return (pixels.astype(np.float32) - np.float32(black)) / np.float32(white - black)
 
     def colours(self, pixels: Pixels, blank: Missing | None = None) -> NDArray[np.uint8]:
         """See `to_display`. The values in `blank` are black."""
         shown = to_display(self.stretched(pixels), self.icc)
+        if self.colour_map != GREY and pixels.shape[2] == 1:
+            shown = _colour_table(self.colour_map)[shown[..., 1]]
         return shown if blank is None else np.where(blank, np.uint8(0), shown)
+
+
+@lru_cache
+def _colour_table(name: str) -> NDArray[np.uint8]:
+    ramp = np.arange(256, dtype=np.uint8)
+    if name in _RAMPS:
+        return np.outer(ramp, _RAMPS[name]).astype(np.uint8)
+    from matplotlib import colormaps  # slow to import
+
+    return colormaps["gray_r" if name == "inverted" else name](ramp, bytes=True)[:, :3]
+
+
+def own_levels(values: Pixels) -> Levels | None:
+    """The range of all but the most extreme of these values, unless they are even."""
+    if not values.size:
+        return None
+    low, high = np.quantile(values.astype(np.float64), (_CLIPPED, 1 - _CLIPPED)).tolist()
+    return (low, high) if low < high else None
 
 
 def automatic_levels(picture: Data, unknown: Missing | None = None) -> Levels:
@@ -63,8 +90,7 @@ def automatic_levels(picture: Data, unknown: Missing | None = None) -> Levels:
     if not values.size:
         return whole
     if picture.is_stack and picture.axes[-1] != COLOUR:
-        low, high = np.quantile(values.astype(np.float64), (_CLIPPED, 1 - _CLIPPED)).tolist()
-        return (low, high) if low < high else picture.black_and_white
+        return own_levels(values) or picture.black_and_white
     black, white = nominal = nominal_range(values.reshape(-1, 1, 1))
     widened = dtype.kind == "u" and not (values % 257).any()  # from 8 bits
     if nominal == whole and (picture.icc or widened):

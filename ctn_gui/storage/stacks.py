@@ -58,7 +58,7 @@ class Reading:
         return cls(
             frame=data.frame if data.frames > 1 else None,
             axes=stacked.file_axes(data) if kept.get("order") != kept.get("usual") else None,
-            array=kept.get("details", {}).get("name"),
+            array=kept.get("details", {}).get("name") or data.origin.get("array"),
         )
 
     def read(self, path: Path) -> Data:
@@ -258,7 +258,9 @@ def _frame_of(stack: Data, frame: int) -> Data:
     check_frame(frame, count)
     picture = _picture(stack, every[min(frame, len(every) - 1)])
     notices = (f"The file has {count} frames; this is frame {frame + 1}.",) * (count > 1)
-    return replace(picture, frame=frame, frames=count, notices=notices)
+    array = Reading.of(stack).array
+    origin = {**picture.origin, "array": array} if array else picture.origin
+    return replace(picture, frame=frame, frames=count, notices=notices, origin=origin)
 
 
 def _target(path: Path, data: Data) -> StackFormat | None:

@@ -13,7 +13,8 @@ from ctn_gui.core.task import Method
 from ctn_gui.document import edits, finishing, project
 from ctn_gui.document.current import State
 from ctn_gui.document.history import History
-from ctn_gui.document.model import Document, Image, Run, View
+from ctn_gui.document.model import Document, Image, Run
+from ctn_gui.document.sight import Sight
 from ctn_gui.document.strokes import Stroke
 from ctn_gui.engine.run import run
 from ctn_gui.report.command import Repetition
@@ -30,7 +31,7 @@ def image(tmp_path):
 
 def box(image, plane, corner=(2, 1), through=False, erase=False):
     stroke = Stroke(plane.size(image.picture), erase)
-    stroke.plane, stroke.through = plane, through
+    stroke.planes, stroke.through = [plane], through
     stroke.rectangle(corner, (corner[0] + 3, corner[1] + 2))
     return edits.paint(image, stroke), stroke.box
 
@@ -91,11 +92,11 @@ def test_a_project_holds_a_stack_with_its_runs_and_exports_it(image, tmp_path):
     image = edits.generate_mask(image, MaskRecipe(pattern="band-stripes", rate=0.2))
     (result,) = run([image.task()], Method("als", {"rank": 1}))
     made = Run(image=image, result=result, number=1, strength=0.5)
-    view = View("result", 1, 2, 0, Plane({"time": 3}, ("columns", "rows")))
-    document = Document(images=(image,), runs=(made,), view=view, stack_method=result.method)
+    sights = {image.id: Sight(Plane({"time": 3}, ("columns", "rows")), "time", "viridis")}
+    document = Document(images=(image,), runs=(made,), sights=sights, stack_method=result.method)
     project.save_project(path := tmp_path / "a.ctnproj", document)
     opened = project.load_project(path)
-    assert (opened.view, opened.method_for(opened.images[0])) == (view, result.method)
+    assert (opened.sights, opened.method_for(opened.images[0])) == (sights, result.method)
     assert opened.runs[0].result.scores.slice_psnr == result.scores.slice_psnr
     assert cli.main(["export", str(path), "-o", str(tmp_path / "out"), "--runs"]) == 0
     saved = scipy.io.loadmat(tmp_path / "out" / "cube-run1.mat")

@@ -3,6 +3,7 @@
 import random
 from functools import partial
 
+import numpy as np
 import pytest
 from PySide6.QtWidgets import QFileDialog
 
@@ -12,7 +13,17 @@ from ctn_gui.document import edits
 from ctn_gui.document.project import load_project, save_project
 
 # These end the test, leave the app, restyle every widget, or only open a dialog.
-LEFT_OUT = ("Quit", "Show my lessons", "Theme", "Batch", "Pretrain", "About", "Keyboard", "Open sa")
+LEFT_OUT = (
+    "Quit",
+    "Show my lessons",
+    "Theme",
+    "Batch",
+    "Pretrain",
+    "About",
+    "Keyboard",
+    "Open sa",
+    "Axes",
+)
 METHODS = [
     Method("gd", {"rank": 2, "iterations": 3}),
     Method("gd", {"rank": 2, "iterations": 1_000_000}),
@@ -29,13 +40,17 @@ def commands(menu):
         yield from commands(action.menu()) if action.menu() else [action]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(5))
 def test_random_actions(user, photo, tmp_path, qtbot, monkeypatch, caplog, seed):
     app, controller, rng = user.app, user.controller, random.Random(seed)
     for name in ("getOpenFileName", "getSaveFileName", "getOpenFileNames"):
         monkeypatch.setattr(QFileDialog, name, lambda *_: ("", ""))
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: "")
-    user.open(path := photo())
+    path = photo()
+    if seed >= 3:  # a stack with two further axes, beside the photograph
+        user.open(path)
+        np.save(path := tmp_path / "stack.npy", np.random.default_rng(0).random((48, 64, 4, 3)))
+    user.open(path)
     controller.set_method(METHODS[0])
     app.compare.setup.methods.tick("gd", "tr-svd", "biharmonic")
     app.compare.setup.steps.setValue(2)
@@ -45,6 +60,12 @@ def test_random_actions(user, photo, tmp_path, qtbot, monkeypatch, caplog, seed)
         view = app.restore.viewer.views[0]
         if view.isVisible() and controller.image:
             user.drag(view, *((rng.randrange(48), rng.randrange(64)) for _ in range(3)))
+
+    def turn(*_):
+        for chooser in (
+            (bar.shown, bar.colours) if (bar := app.restore.viewer.slices).isVisible() else ()
+        ):
+            chooser.activated.emit(rng.randrange(chooser.count()))
 
     damage = partial(edits.generate_mask, recipe=MaskRecipe(rate=0.2))
     moves = [
@@ -57,6 +78,9 @@ def test_random_actions(user, photo, tmp_path, qtbot, monkeypatch, caplog, seed)
         lambda: controller.set_method(rng.choice(METHODS)),
         lambda: controller.edit("Damage", damage),
         lambda: app.restore.tools.set_repairing(rng.random() < 0.5),
+        lambda: rng.choice([controller.select, turn])(
+            *rng.sample(images := controller.document.images, min(1, len(images)))
+        ),
         lambda: app.files.open_paths([path]),
     ]
     for _ in range(250):

@@ -23,6 +23,7 @@ _GESTURES = {
     "Inspect a pixel with any tool": "Alt + click",
     "Cancel a stroke, or its repair": "Esc",
     "Pan": "Arrow keys",
+    "Another slice of a stack": "Left or Right, or Ctrl + wheel",
     "Inspect the central pixel": "Enter",
     "Move the before / after slider": "Shift + Left or Right",
 }

@@ -20,11 +20,16 @@ from ctn_gui.gui.shell.job_dialog import JobDialog
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import forms, messages, ui
 from ctn_gui.gui.widgets.save_options import remembered
+from ctn_gui.storage.codecs.stacked import parsed_axes
 from ctn_gui.storage.formats import FORMATS, SaveOptions
-from ctn_gui.storage.stacks import format_for
+from ctn_gui.storage.stack_formats import STACK_FORMATS, suffix_of
+from ctn_gui.storage.stacks import WRITE_SUFFIXES, Reading, format_for
 
 _SAME = "same as each picture"
 _SUFFIXES = {each.name: each.suffixes[0] for each in FORMATS}
+_SUFFIXES |= {
+    each.name: each.suffixes[0] for each in STACK_FORMATS[::-1] if each.name not in _SUFFIXES
+}
 
 
 def _switch(name: str, label: str, help: str) -> Option:
@@ -49,6 +54,11 @@ _OPTIONS = (
     _switch("transparent_is_missing", "Transparent pixels are missing", "Fill them in."),
     _switch("skip", "Skip results that exist already", "Resume a batch that was stopped."),
 )
+_OF_STACKS = (
+    _switch("as_stack", "The folder is the frames of one stack", "They are restored together."),
+    Option.of("axes", "", "The axes of arrays, in the file's order, such as time,rows,columns."),
+    Option.of("array", "", "Which variable of each .mat or .npz file to restore."),
+)
 
 
 def _stays_jpeg(repair: files.FileRepair) -> bool:
@@ -66,8 +76,11 @@ class BatchDialog(JobDialog):
         tip = "One mask for all, or a folder of masks named as the pictures are."
         self.masks = forms.PathField("Masks", tip, file | folder)
         self.target = forms.PathField("Results", "A folder, made if need be.", folder)
-        options = {option.name: option for option in _OPTIONS}
-        self.form = forms.OptionsForm(options, fold=False, percent={"strength", "colour_strength"})
+        options = {option.name: replace(option, advanced=False) for option in _OPTIONS}
+        options |= {option.name: option for option in _OF_STACKS}
+        self.form = forms.OptionsForm(options, percent={"strength", "colour_strength"})
+        self.form.disclosure.setText("Stacks")
+        ui.describe(self.form.disclosure, "Stacks", "Say how stacks are to be read.")
         self.log = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.log.setPlaceholderText("What becomes of each file appears here.")
         self.log.setAccessibleName("Report")
@@ -75,7 +88,7 @@ class BatchDialog(JobDialog):
         self.arrange(ui.column(places, self.form, spacing=4), self.log)
         for field in (self.source, self.target):
             field.line.textChanged.connect(self.refresh)
-        menu, tip = shell.menus["File"], "Restore every picture in a folder."
+        menu, tip = shell.menus["File"], "Restore every picture or stack in a folder."
         menu.addSeparator()
         menu.add("&Batch…", tip, self.open, keys="Ctrl+B", icon="folder-multiple-image")
 
@@ -84,7 +97,10 @@ class BatchDialog(JobDialog):
             self.form.fields["no_location"].set_value(remembered().no_location)
             self.form.fields["quality"].suggest(int(remembered().quality))
             title = self.controller.title(self._method.algorithm)
-            self.state.setText(f"Method: {title}. Choose another on the Restore page.")
+            other = self.controller.title(self.controller.document.stack_method.algorithm)
+            self.state.setText(
+                f"Method: {title}; on stacks, {other}. Choose another on the Restore page."
+            )
         super().open()
 
     @property
@@ -98,11 +114,17 @@ class BatchDialog(JobDialog):
         source, masks, target = self.source.path, self.masks.path, self.target.path
         assert source and target
         suffix = _SUFFIXES.get(str(self.form.values()["format"]))
-        recursive = bool(self.form.values()["recursive"])
+        recursive, as_stack = (bool(self.form.values()[key]) for key in ("recursive", "as_stack"))
+        axes = str(self.form.values()["axes"]).strip()
 
         def plan(_: Job) -> tuple[list[files.FileRepair], str]:
+            if axes:
+                parsed_axes(axes)  # refused once, and not for each file
+            if as_stack:
+                return files.plan_frames([source], target, masks, suffix=suffix), ""
             repairs = files.plan([source], target, masks, suffix=suffix, recursive=recursive)
-            return repairs, "" if recursive else files.left_out([source], target, masks)
+            below = "" if recursive else files.left_out([source], target, masks)
+            return repairs, f"{below} {files.stacks_left_out([source], repairs)}".strip()
 
         self.launch(None, plan, lambda planned: self._confirm(*planned))
 
@@ -118,10 +140,15 @@ class BatchDialog(JobDialog):
             return
         chosen = self.form.values()
         skip = chosen.pop("skip")
-        del chosen["format"], chosen["recursive"]
+        del chosen["format"], chosen["recursive"], chosen["as_stack"]
+        axes, array = (str(chosen.pop(key)).strip() for key in ("axes", "array"))
+        reading = Reading(axes=parsed_axes(axes) if axes else None, array=array or None)
         saving = SaveOptions.from_values({name: chosen.pop(name) for name in SaveOptions.options()})
         method = self._method
         settings = files.Settings(method=method, saving=saving, **chosen)  # type: ignore[arg-type]
+        settings = replace(
+            settings, stack_method=self.controller.document.stack_method, reading=reading
+        )
         existing = [each for each in repairs if each.exists]
         if existing and all(each.in_place and each.resumed for each in existing):
             text = "The originals that it has finished are left alone, and the rest are replaced."
@@ -142,7 +169,8 @@ class BatchDialog(JobDialog):
                 return
             skip = answer == "Skip them"
             settings = replace(settings, existing="overwrite")
-        recoded = (each for each in repairs if saving.quality != AUTO or not _stays_jpeg(each))
+        single = (each for each in repairs if suffix_of(each.target) in WRITE_SUFFIXES)
+        recoded = (each for each in single if saving.quality != AUTO or not _stays_jpeg(each))
         if lossy := {kind.name for each in recoded if (kind := format_for(each.target)).lossy}:
             text = "Untouched pixels can change by a few levels. PNG and TIFF are exact."
             if not messages.ask(

@@ -45,4 +45,4 @@ class Welcome(QFrame):
         self.words.set_text("Next:" if done else text)
         for offer in self._offers:
             offer.setVisible(done)
-        self.setVisible(controller.document.method is FIRST_METHOD and not self._dismissed)
+        self.setVisible(controller.method is FIRST_METHOD and not self._dismissed)

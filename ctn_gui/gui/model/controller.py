@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
@@ -13,9 +14,12 @@ from ctn_gui.core.task import Method
 from ctn_gui.document import edits
 from ctn_gui.document.current import State
 from ctn_gui.document.model import Document, Image, Run
+from ctn_gui.document.samples import for_own_pictures
 from ctn_gui.document.session import Session
+from ctn_gui.document.sight import Lens, Sight
 from ctn_gui.gui.model.jobs import Job, JobQueue, Lane
 from ctn_gui.gui.model.runner import Request, Runner
+from ctn_gui.gui.model.slices import Slices
 from ctn_gui.storage.display import Levels, Look
 
 # Edits of pictures up to this many pixels are quick enough for the window's thread.
@@ -24,7 +28,10 @@ _QUICK_AREA = 600_000
 
 @dataclass(frozen=True, eq=False)
 class Preview:
-    """A picture that stands in the Restored view for a while, such as a step of a replay."""
+    """A picture that stands in the Restored view for a while, such as a step of a replay.
+
+    Of a stack, it is the slice in view.
+    """
 
     pixels: Pixels
     caption: str
@@ -53,6 +60,9 @@ class Controller(QObject):
         self.runner = Runner(self.jobs)
         self.lane = Lane(self.jobs)  # slow edits, opening and saving, in the order asked for
         self._shown: tuple[str | None, str | None] = (None, None)
+        self._on_stack = False
+        self.slices = Slices(self, lambda: self.session, lambda: self.image)
+        self.slices.changed.connect(self._drop_preview)
         self.runner.ended.connect(self._keep_results)
         self.runner.started.connect(self._drop_preview)
         self.jobs.failed.connect(self.failed)
@@ -93,6 +103,16 @@ class Controller(QObject):
         """The user's own, even while a scratch document is open."""
         return self._parked or self.session
 
+    @property
+    def on_stack(self) -> bool:
+        """Whether the shown image is a stack."""
+        return bool((image := self.image) and image.picture.is_stack)
+
+    @property
+    def method(self) -> Method:
+        """Pictures have one, and stacks another."""
+        return self.document.stack_method if self.on_stack else self.document.method
+
     def title(self, algorithm: str) -> str:
         """Its name, while the engine loads or if its plugin is gone."""
         solver = self.jobs.engine.solvers.get(algorithm) if self.jobs.engine else None
@@ -103,6 +123,10 @@ class Controller(QObject):
 
     def why_no_image(self) -> str | None:
         return None if self.image else "Open a picture first."
+
+    def why_no_picture(self) -> str | None:
+        lacking = "This is for pictures. Stack ▸ Take this slice makes one." * self.on_stack
+        return self.why_no_image() or lacking or None
 
     def why_no_run(self) -> str | None:
         return None if self.run else "There is no result yet: press Run."
@@ -116,9 +140,13 @@ class Controller(QObject):
         running = image and request and any(each.id == image.id for each in request.images)
         return "Wait for the run, or stop it." if running else None
 
-    def look(self, image: Image) -> Look:
+    def look(self, image: Image, sight: Sight | None = None) -> Look:
         """How to show an image and its runs, also those made before an edit."""
-        return self.session.contrast.look(self.document.image(image.id) or image)
+        image = self.document.image(image.id) or image
+        return self.session.contrast.look(image, sight or self.session.sight(image))
+
+    def lens(self, image: Image) -> Lens:
+        return Lens(image.picture, self.session.sight(image))
 
     def set_contrast(self, levels: Levels | None) -> None:
         """Of the shown image. None is automatic."""
@@ -153,6 +181,11 @@ class Controller(QObject):
     def add_images(self, *images: Image) -> None:
         self.session.selected = (images[0].id,)
         self.commit("Open", self.document.with_images(*images))
+
+    def add_own(self, *images: Image) -> None:
+        """Images to work on, for which the first start's method is not meant."""
+        self.set_method(for_own_pictures(self.document.method), for_stacks=False)
+        self.add_images(*images)
 
     def edit(
         self,
@@ -218,9 +251,14 @@ class Controller(QObject):
         else:
             action()
 
-    def set_method(self, method: Method) -> None:
-        if method != self.document.method:
-            self.session.history.document = replace(self.document, method=method)
+    def set_method(self, method: Method, for_stacks: bool | None = None) -> None:
+        """For images of the shown one's kind, unless it is said for which."""
+        field = (
+            "stack_method" if (self.on_stack if for_stacks is None else for_stacks) else "method"
+        )
+        if method != getattr(self.document, field):
+            changes: dict[str, Any] = {field: method}
+            self.session.history.document = replace(self.document, **changes)
             self.method_changed.emit()
             self._announce()
 
@@ -238,7 +276,7 @@ class Controller(QObject):
     def start_run(self, method: Method | None = None, paused: bool = False) -> None:
         """Restore the selection with the document's method, unless a run is in progress."""
         if self.selection and not self.runner.running:
-            self.runner.run(Request(tuple(self.selection), method or self.document.method), paused)
+            self.runner.run(Request(tuple(self.selection), method or self.method), paused)
 
     def open_session(self, session: Session) -> None:
         """Work on another document. A run in progress is abandoned."""
@@ -299,6 +337,10 @@ class Controller(QObject):
         if moved:
             self.runner.follow(shown[0])
             self.show_preview(None)
+        self.slices.follow()
+        if self._on_stack != self.on_stack:
+            self._on_stack = self.on_stack
+            self.method_changed.emit()
         self.changed.emit()
         if moved:
             self.selection_changed.emit()

@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from ctn_gui.core.task import DEFAULT_STACK_ALGORITHM
+
 if TYPE_CHECKING:
     from ctn_gui.solvers.base import Solver
 
@@ -14,6 +16,14 @@ class Engine:
     faults: list[str]  # a sentence for each plugin that was skipped
     devices: dict[str, str]  # name and description
     advice: str | None
+
+    def offered(self, for_stacks: bool) -> list[type["Solver"]]:
+        """The methods made for stacks come first for those, and are left out for pictures."""
+        family, solvers = self.solvers[DEFAULT_STACK_ALGORITHM].family, self.solvers.values()
+        if not for_stacks:
+            return [each for each in solvers if each.family != family]
+        able = (each for each in solvers if not each.pictures_only)
+        return sorted(able, key=lambda each: each.family != family)
 
     @classmethod
     def load(cls) -> "Engine":

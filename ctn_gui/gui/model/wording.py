@@ -3,8 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data import COLOUR, Data
 from ctn_gui.core.metrics import Scores
+from ctn_gui.core.planes import Plane
 from ctn_gui.document.model import Image
 
 
@@ -52,7 +53,26 @@ def quality(scores: Scores | None) -> str:
     return ""
 
 
+def place(stack: Data, plane: Plane) -> str:
+    """Such as "frame 3, depth 12"."""
+    lengths = zip(stack.axes, stack.pixels.shape, strict=True)
+    hidden = (a for a, length in lengths if length > 1 and a not in (*plane.shown, COLOUR))
+    return ", ".join(f"{one_of(axis)} {plane.at.get(axis, 0) + 1}" for axis in hidden)
+
+
+def one_of(axis: str) -> str:
+    """What one step along an axis is called."""
+    name, space, number = axis.partition(" ")
+    return {"time": "frame"}.get(name, name.removesuffix("s")) + space + number
+
+
 def dimensions(picture: Data) -> str:
+    if picture.is_stack:
+        (height, width), dtype = picture.pixels.shape[:2], picture.pixels.dtype.name
+        nouns = {"time": "frames", "depth": "deep"}
+        further = (f"{n:,} {nouns.get(axis, axis)}" for axis, n in picture.further_axes.items())
+        size = " × ".join([str(width), str(height), *further])
+        return joined(size, "" if dtype == "uint8" else dtype)
     height, width, channels = picture.pixels.shape
     depth = {"uint16": "16-bit", "float32": "float"}.get(picture.pixels.dtype.name, "")
     return joined(f"{width} × {height}", "grey" if channels == 1 else "", depth)
@@ -62,6 +82,7 @@ def missing(image: Image) -> str:
     if image.missing is None:
         return ""
     what = "pixels" if image.missing.shape[2] == 1 else "channel values"
+    what = "values" if image.picture.is_stack else what
     return f"{share(image.missing_share)} of {what} {'missing' if image.experiment else 'marked'}"
 
 

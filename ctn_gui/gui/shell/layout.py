@@ -36,11 +36,15 @@ class Layout(QObject):
         self.docks: dict[str, QDockWidget] = {}
         self._window, self._toolbar = window, toolbar
         self._sides: dict[QDockWidget, Side] = {}
+        self._offered: dict[QDockWidget, bool] = {}  # of those that are there only when they apply
+        self._partners: dict[QDockWidget, QDockWidget] = {}
+        self._to_raise: QDockWidget | None = None
         self._stack = _PageStack()
         self._own: QByteArray | None = None  # the user's layout, while another is in its place
         self._first = QByteArray()
         self._folded: list[QDockWidget] = []
         self._in_front: list[QDockWidget] = []
+        self._widths: dict[QDockWidget, int] = {}  # of the folded docks
         self._lower_height = self._guide_width = 0
         self._refold = self._presenting = False
         self._beside: Collection[str] | None = None  # the docks beside the guide, if that is shown
@@ -62,6 +66,10 @@ class Layout(QObject):
         return self.pages[self._toolbar.pages.value]
 
     @property
+    def at_home(self) -> bool:
+        return self.page is next(iter(self.pages.values()))
+
+    @property
     def folded(self) -> bool:
         return bool(self._folded)
 
@@ -70,13 +78,28 @@ class Layout(QObject):
         self._stack.addWidget(page)
         self._toolbar.pages.add(page.title, page.title, page.tip, page.icon)
 
-    def add_dock(self, title: str, widget: QWidget, side: Side) -> QDockWidget:
+    def add_dock(
+        self, title: str, widget: QWidget, side: Side, on_offer_with: str = ""
+    ) -> QDockWidget:
+        """One that is `on_offer_with` another is a tab of that, while it is `offer`ed."""
         self.docks[title] = dock = QDockWidget(title, self._window)
         dock.setObjectName(title)
         self._sides[dock] = side
         dock.setWidget(widget)
-        self._window.addDockWidget(_AREAS[side], dock)
+        if not on_offer_with:
+            self._window.addDockWidget(_AREAS[side], dock)
+        else:
+            self._partners[dock] = self.docks[on_offer_with]
+            dock.setFeatures(dock.features() & ~dock.DockWidgetFeature.DockWidgetClosable)
+            dock.toggleViewAction().setVisible(False)
+            dock.hide()
+            self._offered[dock] = False
         return dock
+
+    def offer(self, title: str, offered: bool) -> None:
+        if self._offered[dock := self.docks[title]] != offered:
+            self._offered[dock], self._to_raise = offered, dock if offered else None
+            self._arrange()
 
     def show_page(self, title: str = "") -> None:
         """Without a title, the home page."""
@@ -105,6 +128,8 @@ class Layout(QObject):
             self._in_front = [dock for dock in docks if not dock.visibleRegion().isEmpty()]
             self._lower_height = max(dock.height() for dock in self._in_front or docks)
             self._folded += docks
+            if self._in_front:  # none is, if they were unfolded only for a moment
+                self._widths = {dock: dock.width() for dock in self._in_front}
             for dock in docks:
                 dock.hide()
         elif not folded and (docks := self._folded):
@@ -114,12 +139,17 @@ class Layout(QObject):
             for dock in self._in_front:
                 dock.raise_()
             self._window.resizeDocks(docks[:1], [self._lower_height], _DOWN)
+            if widths := {dock: self._widths[dock] for dock in docks if dock in self._widths}:
+                self._window.resizeDocks(list(widths), list(widths.values()), _ACROSS)
         self.changed.emit()
 
     def reset(self) -> None:
         """In a lesson it is the lesson's layout that is reset, and the user's own is left alone."""
         self.fold(False)
         self._guide_width = 0
+        for dock in self._offered:
+            self._window.removeDockWidget(dock)
+            self._to_raise = dock
         if self._beside is None:
             self._own, self._refold = self._first, False
             self._toolbar.pages.set_value(next(iter(self.pages)))
@@ -140,6 +170,8 @@ class Layout(QObject):
         if isinstance(geometry, QByteArray) and isinstance(layout, QByteArray):
             window.restoreGeometry(geometry)
             window.restoreState(layout)
+        for dock in self._offered:
+            self._place(dock)
 
     def remember(self) -> None:
         self.fold(False)
@@ -158,6 +190,9 @@ class Layout(QObject):
             wanted = [title for title, dock in self.docks.items() if self._sides[dock] == "bottom"]
         for title, dock in self.docks.items():
             shown = not dock.isHidden() if wanted is None else title in wanted
+            if dock in self._offered:
+                self._place(dock)
+                shown = self._offered[dock] and (shown or wanted is None)
             dock.setVisible(shown and self._sides[dock] in page.sides)
         self._guide.setVisible(self._beside is not None)
         self._toolbar.setVisible(not self._presenting)
@@ -168,9 +203,22 @@ class Layout(QObject):
         else:
             self._guide_width = 0
         if wanted is None and self._stack.currentIndex() == 0:
-            self._own = None
+            self._own, front, self._to_raise = None, self._to_raise, None
             self.fold(self._refold)
+            if front and self._offered[front]:
+                front.raise_()
+                self._in_front.append(front)
         self.changed.emit()
+
+    def _place(self, dock: QDockWidget) -> None:
+        """Even a hidden tab would upset the widths of its row, so it leaves the layout."""
+        window, partner = self._window, self._partners[dock]
+        if not self._offered[dock]:
+            window.removeDockWidget(dock)
+        elif window.dockWidgetArea(dock) == Qt.DockWidgetArea.NoDockWidgetArea:
+            window.addDockWidget(_AREAS[self._sides[dock]], dock)
+            if not partner.isFloating():
+                window.tabifyDockWidget(partner, dock)
 
     def _size_for_page(self) -> None:
         """A stack is as large as its largest page, unless the hidden ones are ignored."""

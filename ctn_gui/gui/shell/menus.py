@@ -34,6 +34,9 @@ class Menus:
         """A menu that is not in the bar."""
         return Menu(title, self._window, self._conditions)
 
+    def disable_while(self, action: QAction, *unless: Why) -> None:
+        self._conditions[action] += unless
+
     def refresh(self) -> None:
         """The shell calls this when the model or the page changes."""
         for action, conditions in self._conditions.items():

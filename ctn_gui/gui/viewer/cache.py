@@ -15,6 +15,7 @@ from ctn_gui.core.areas import Area
 from ctn_gui.core.data import Data
 from ctn_gui.core.error_map import error_levels
 from ctn_gui.core.pixels import Missing, Pixels
+from ctn_gui.document.sight import Lens
 from ctn_gui.document.strokes import Marks, Stroke
 from ctn_gui.gui.viewer.layers import Layer, MaskLayer, Reader, colour_sampler
 from ctn_gui.storage.display import Look
@@ -22,36 +23,43 @@ from ctn_gui.storage.display import Look
 _layers: WeakValueDictionary[Hashable, Layer] = WeakValueDictionary()
 
 
-def picture(pixels: Pixels, look: Look, alpha: Pixels | None = None) -> Layer:
-    return result(pixels, pixels.__getitem__, Data(pixels, alpha), look)
+def picture(pixels: Pixels, look: Look, lens: Lens | None = None) -> Layer:
+    return result(pixels, pixels.__getitem__, lens or Lens(Data(pixels)), look)
 
 
-def result(source: object, read: Reader, like: Data, look: Look) -> Layer:
-    """What `read` gives of `source`, such as a run, with the size and transparency of `like`."""
-    sample, clear = colour_sampler(read, look, like.alpha), like.alpha is not None
-    shape = like.pixels.shape
-    return _shared(("picture", look), (source, like.alpha), lambda: Layer(shape, sample, clear))
+def result(source: object, read: Reader, lens: Lens, look: Look) -> Layer:
+    """What `read` gives of `source`, such as a run, with the transparency of the lens's data."""
+
+    def make() -> Layer:
+        alpha = lens.alpha
+        return Layer(lens.shape, colour_sampler(lens.reader(read), look, alpha), alpha is not None)
+
+    return _shared(("picture", look, lens.key), (source, lens.data.alpha), make)
 
 
-def error(source: object, read: Reader, reference: Pixels, look: Look) -> Layer:
+def error(source: object, read: Reader, reference: Pixels, lens: Lens, look: Look) -> Layer:
+    ours, theirs = lens.reader(read), lens.reader(reference.__getitem__)
+
     def sample(box: Area) -> NDArray[np.uint8]:
-        levels = error_levels(look.stretched(read(box)), look.stretched(reference[box]))
+        levels = error_levels(look.stretched(ours(box)), look.stretched(theirs(box)))
         return error_colours()[levels]
 
-    return _shared(("error", look), (source, reference), lambda: Layer(reference.shape, sample))
+    kind = "error", look, lens.key
+    return _shared(kind, (source, reference), lambda: Layer(lens.shape, sample))
 
 
 def mask(
-    shape: tuple[int, ...],
+    lens: Lens,
     missing: Missing | None,
     blank: bool,
     strokes: Sequence[Stroke] = (),
     marks: Marks = "missing",
 ) -> Layer:
-    kind = marks, shape, blank
-    return _shared(
-        kind, (missing, strokes), lambda: MaskLayer(shape, missing, strokes, blank, marks)
-    )
+    def make() -> Layer:
+        planes = lens.planes if lens.data.is_stack else ()
+        return MaskLayer(lens.shape, lens.marks(missing), strokes, blank, marks, planes)
+
+    return _shared((marks, lens.shape, blank, lens.key), (missing, strokes), make)
 
 
 @cache

@@ -1,10 +1,12 @@
 """The control for the values that show as black and white."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtWidgets import QLineEdit, QSlider, QWidget
 
+from ctn_gui.core.data import COLOUR
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import ui
 
@@ -22,6 +24,8 @@ class ContrastBar(QWidget):
         self.numbers: list[QLineEdit] = []
         tip = "Fit black and white to the picture's values."
         self.auto = ui.describe(ui.check("Auto", tip, self._set_auto), "Auto contrast", tip)
+        tip = "Fit black and white to the slice in view, and not to the whole stack."
+        self.each = ui.check("Each slice", tip, self._set_each)
         parts: list[QWidget] = []
         for end, name in enumerate(("Black", "White")):
             tip = f"The value that shows as {name.lower()}. Saved values do not change."
@@ -30,12 +34,17 @@ class ContrastBar(QWidget):
             number.setMaximumWidth(12 * self.fontMetrics().horizontalAdvance("0"))
             number.editingFinished.connect(partial(self._take_number, end))
             parts += [ui.label(name, "muted"), number, self.sliders[end]]
-        self.setLayout(ui.row(*parts, self.auto, margin=(4, 2, 4, 4)))
+        self.setLayout(ui.row(*parts, self.auto, self.each, margin=(4, 2, 4, 4)))
         controller.changed.connect(self._refresh)
+        controller.slices.changed.connect(self._refresh)
         self.hide()
 
     def _set_auto(self, on: bool) -> None:
         self._controller.set_contrast(None if on else self._levels)
+
+    def _set_each(self, on: bool) -> None:
+        slices = self._controller.slices
+        slices.see(replace(slices.sight, own_levels=on))
 
     def _slide(self, end: int, position: int) -> None:
         low, high = self._reach
@@ -63,8 +72,12 @@ class ContrastBar(QWidget):
         self.setVisible(bool(image and contrast.applies(image)))
         if image is None or self.isHidden():
             return
-        self._levels = contrast.look(image).levels or contrast.automatic(image)
-        black, white = contrast.automatic(image)
+        sight = self._controller.session.sight(image)
+        black, white = automatic = contrast.automatic(image, sight)
+        self._levels = contrast.look(image, sight).levels or automatic
+        self.each.setVisible(image.picture.is_stack and image.picture.axes[-1] != COLOUR)
+        self.each.setChecked(sight.own_levels)
+        ui.disable(self.each, "Turn Auto on first." if contrast.is_chosen(image) else None)
         self._reach = low, high = 2 * black - white, 2 * white - black
         self.auto.setChecked(not contrast.is_chosen(image))
         for slider, number, value in zip(self.sliders, self.numbers, self._levels, strict=True):

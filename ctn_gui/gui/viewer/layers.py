@@ -14,6 +14,7 @@ from PySide6.QtGui import QImage, QPainter
 
 from ctn_gui.core.areas import Area
 from ctn_gui.core.pixels import Missing, Pixels, from_unit, to_unit
+from ctn_gui.core.planes import Plane
 from ctn_gui.document.strokes import Marks, SoftStroke, Stroke
 from ctn_gui.storage.display import Look
 
@@ -165,8 +166,9 @@ class MaskLayer(Layer):
         strokes: Sequence[Stroke],
         blank: bool,
         marks: Marks = "missing",
+        planes: Sequence[Plane] = (),
     ) -> None:
-        super().__init__(shape, partial(_coverage, missing, strokes, marks))
+        super().__init__(shape, partial(_coverage, missing, strokes, marks, planes))
         self._tint = _TINTS[marks]
         self._blank = blank
         self.hurries = False
@@ -190,11 +192,17 @@ class MaskLayer(Layer):
 
 
 def _coverage(
-    missing: Missing | None, strokes: Sequence[Stroke], marks: Marks, box: Area
+    missing: Missing | None,
+    strokes: Sequence[Stroke],
+    marks: Marks,
+    planes: Sequence[Plane],
+    box: Area,
 ) -> NDArray[np.uint8]:
     marked = np.zeros((1, 1, 1), bool) if missing is None else missing[box]
     for stroke in strokes:
         if isinstance(stroke, SoftStroke) or (stroke.marks == "missing") != (marks == "missing"):
+            continue
+        if planes and not stroke.lies_in(planes):
             continue
         removes = stroke.erase or stroke.marks != marks
         marked = marked & ~stroke.cover[box] if removes else marked | stroke.cover[box]

@@ -33,7 +33,9 @@ Overlay = Callable[[QPainter], None]
 ZOOM_STEP = 2**0.5
 _LEAST_CAPTION, _CAPTION_GAP = 10, 8  # pixels
 _GRIP = 11  # radius of the before-and-after handle
+_NOTCH = 120
 _SMOOTH_AFTER_MS = 120
+_KEYPAD = Qt.KeyboardModifier.KeypadModifier  # which a Mac's arrow keys have
 _ARROWS = {
     Qt.Key.Key_Left: QPointF(-1, 0),
     Qt.Key.Key_Right: QPointF(1, 0),
@@ -94,6 +96,8 @@ class PictureView(QWidget):
         self.drawing = self.takes_alt = False
         self.hand = Hand()
         self.on_enter: Callable[[], object] | None = None  # instead of picking the centre
+        self.on_step: Callable[[int], bool] = lambda by: False  # whether it went to another slice
+        self._wheel = 0  # what is left over of a turn
         self._space = False
         self._gesture: str | None = None
         self._press = self._last = QPointF()
@@ -187,6 +191,12 @@ class PictureView(QWidget):
         self.resized.emit()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
+        if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            turned = self._wheel - event.angleDelta().y()
+            notches = int(turned / _NOTCH)
+            self._wheel = turned - notches * _NOTCH
+            if self.on_step(notches):
+                return
         if self.pane.layers:
             self.zoom_by(2 ** (event.angleDelta().y() / 360), event.position())
             self.hovered.emit(self.to_picture(event.position()))
@@ -246,11 +256,14 @@ class PictureView(QWidget):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         key = Qt.Key(event.key())
         shift = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
+        across = int(_ARROWS[key].x()) if key in _ARROWS else 0
         if key == Qt.Key.Key_Space:
             self._space = True
             self._show_cursor()
         elif key in _ARROWS and shift and self.pane.before:
             self._slide_to(self.split + 0.05 * _ARROWS[key].x())
+        elif across and not event.modifiers() & ~_KEYPAD and self.on_step(across):
+            pass
         elif key in _ARROWS and self.pane.layers:
             pixels = 1 if shift else max(1, round(40 / self.zoom))
             self.camera.look(self.camera.centre + _ARROWS[key] * pixels, self.zoom)

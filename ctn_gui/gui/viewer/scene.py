@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-from ctn_gui.core.areas import Area
+from ctn_gui.core.areas import WHOLE, Area
+from ctn_gui.core.data import Data
 from ctn_gui.core.pixels import Missing, Pixels
 from ctn_gui.document.current import State
 from ctn_gui.document.model import Image
+from ctn_gui.document.sight import Lens
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.viewer import cache
@@ -21,6 +23,7 @@ class _Restored:
     image: Image  # what it was made from
     read: Reader
     detail: str
+    flat: Lens | None = None  # if it is only the slice in view of a stack
 
 
 class Scene:
@@ -30,7 +33,7 @@ class Scene:
         self._controller = controller
         self._tools, self._strokes = tools, tools.strokes
         self._layers: dict[str, tuple[str, Layer]] = {}  # with the revision that each shows
-        self._look = Look()
+        self._look, self._part = Look(), tuple[object, ...]()
         self._left: tuple[object, Missing | None] = None, None  # a result, and its unrepaired part
 
     def panes(self, mode: str) -> list[Pane]:
@@ -40,8 +43,9 @@ class Scene:
             self._layers.clear()
             return [Pane("", placeholder="Drop pictures here, paste one, or choose File ▸ Open.")]
         image = state.image
-        if (look := self._controller.look(image)) != self._look:
-            self._look, self._layers = look, {}
+        seen = self._controller.look(image), self._controller.lens(image).key
+        if seen != (self._look, self._part):
+            (self._look, self._part), self._layers = seen, {}
         restoration = self._restoration(image)
         if restoration is None:
             self._left = None, None
@@ -82,7 +86,7 @@ class Scene:
     def trial_pane(self) -> Pane | None:
         if not (self.trial and (image := self._controller.image)):
             return None
-        layer = cache.result(self.trial, self.trial, image.picture, self._look)
+        layer = cache.result(self.trial, self.trial, Lens(image.picture), self._look)
         return Pane("Preview", "", [layer], self.trial)
 
     def refresh_mask(self, box: Area) -> None:
@@ -93,9 +97,10 @@ class Scene:
         controller = self._controller
         preview, frame, run = controller.preview, controller.live, controller.run
         request = controller.runner.request
-        if preview and preview.pixels.shape[:2] == image.shape[:2]:
+        if preview and preview.pixels.shape[:2] == controller.lens(image).shape[:2]:
             made_from = run.image if run and run.image.shape == image.shape else image
-            return _Restored(preview, made_from, preview.pixels.__getitem__, preview.caption)
+            flat = Lens(Data(preview.pixels)) if image.picture.is_stack else None
+            return _Restored(preview, made_from, preview.pixels.__getitem__, preview.caption, flat)
         if frame and request and frame.pixels.shape == image.shape:
             detail = wording.quality(frame.scores)
             return _Restored(frame, request.images[frame.task], frame.pixels.__getitem__, detail)
@@ -115,61 +120,69 @@ class Scene:
 
     def _original(self, image: Image) -> Pane:
         pixels = image.picture.pixels if image.experiment else image.original
-        layer = self._hold("original", cache.picture(pixels, self._look, image.picture.alpha))
-        return Pane("Original", wording.dimensions(image.picture), [layer], pixels.__getitem__)
+        lens = self._controller.lens(image)
+        layer = self._hold("original", cache.picture(pixels, self._look, lens))
+        read = lens.reader(pixels.__getitem__)
+        return Pane("Original", wording.dimensions(image.picture), [layer], read)
 
     def _damaged(self, image: Image) -> Pane:
-        picture = cache.picture(image.input, self._look, image.picture.alpha)
+        lens = self._controller.lens(image)
+        picture, read = (
+            cache.picture(image.input, self._look, lens),
+            lens.reader(image.input.__getitem__),
+        )
         layers = [self._hold("damaged", picture, image)]
         if self.show_mask or image.experiment or self._strokes:
-            mask = cache.mask(image.shape, image.missing, image.experiment, self._strokes)
+            mask = cache.mask(lens, image.missing, image.experiment, self._strokes)
             layers.append(self._hold("mask", mask, image))
         painting = any(stroke.marks != "missing" for stroke in self._strokes)
         for marks in ("only", "never"):
             if painting or (self.show_mask and getattr(image.sources, marks) is not None):
                 painted = getattr(image.sources, marks)
-                tint = cache.mask(image.shape, painted, False, self._strokes, marks)
+                tint = cache.mask(lens, painted, False, self._strokes, marks)
                 layers.append(self._hold(marks, tint))
         if image.experiment:
-            return Pane("Damaged", wording.damage(image), layers, image.input.__getitem__)
-        hint = "paint over the damage" + (
-            "" if self._tools.repair_as_i_paint else ", then press Run"
-        )
+            return Pane("Damaged", wording.damage(image), layers, read)
+        hint = "paint over the damage" + ("" if self._tools.repairing else ", then press Run")
         detail = wording.damage(image) if image.missing is not None or image.has_noise else hint
         detail = wording.joined(wording.dimensions(image.picture), detail)
-        return Pane("Picture", detail, layers, image.input.__getitem__)
+        return Pane("Picture", detail, layers, read)
 
     def _restored(self, restoration: _Restored | None, state: State) -> Pane:
         if restoration is None:
             waiting = self._controller.runner.running
             text = "Working…" if waiting else "Press Run, and the restored picture appears here."
             return Pane("Restored", placeholder=text)
-        made_from = restoration.image.picture
-        layer = cache.result(restoration.source, restoration.read, made_from, self._look)
+        lens = restoration.flat or self._controller.lens(restoration.image)
+        layer = cache.result(restoration.source, restoration.read, lens, self._look)
+        read = lens.reader(restoration.read)
         self._hold("restored", layer)
         if (run := state.unapplied) is None or run is not restoration.source:
-            return Pane("Restored", restoration.detail, [layer], restoration.read)
+            return Pane("Restored", restoration.detail, [layer], read)
         if self._left[0] is not run.result:
             self._left = run.result, state.unrepaired
         layers, left = [layer], self._left[1] if self.show_mask else None
         if left is not None or self._strokes:
-            tint = cache.mask(state.image.shape, left, False, self._strokes)
+            tint = cache.mask(lens, left, False, self._strokes)
             layers.append(self._hold("left", tint))
-        return Pane("Restored", restoration.detail, layers, restoration.read, unapplied=True)
+        return Pane("Restored", restoration.detail, layers, read, unapplied=True)
 
     def _error(self, restoration: _Restored | None, reference: Pixels) -> Pane:
         if restoration is None:
             return Pane(
                 "Error map", placeholder="After a run, this shows where the result differs."
             )
-        layer = cache.error(restoration.source, restoration.read, reference, self._look)
+        lens = self._controller.lens(restoration.image)
+        if restoration.flat:
+            lens, reference = restoration.flat, lens.reader(reference.__getitem__)(WHOLE)
+        layer = cache.error(restoration.source, restoration.read, reference, lens, self._look)
         if restoration.image.experiment:
             return Pane("Error", "distance from the original", [layer])
         return Pane("Changes", "distance from the damaged picture", [layer])
 
     def _hold(self, name: str, layer: Layer, image: Image | None = None) -> Layer:
         """Keep its tiles through a change of mode. A stroke on `image` renews only its box."""
-        revision = image.id + image.revision if image else ""
+        revision = image.id + image.revision if image and image.picture.is_picture else ""
         held, patch = self._layers.get(name), self._controller.session.last_patch
         if held and held[1] is not layer and patch and patch[:2] == (held[0], revision):
             layer.take_tiles(held[1], patch[2])

@@ -12,6 +12,7 @@ from ctn_gui.gui.viewer.layers import Reader
 from ctn_gui.gui.viewer.legend import error_legend
 from ctn_gui.gui.viewer.picture_view import Pane, PictureView
 from ctn_gui.gui.viewer.scene import Scene
+from ctn_gui.gui.viewer.slice_bar import SliceBar
 from ctn_gui.gui.viewer.tools.toolbox import Toolbox
 from ctn_gui.gui.widgets import ui
 
@@ -33,11 +34,13 @@ class Viewer(QWidget):
         self.camera = Camera(self)
         self.views = [PictureView(self.camera) for _ in range(3)]
         self.notice = ui.Notice()
+        self.slices = SliceBar(controller)
         self.contrast = ContrastBar(controller)
         self.modes = ui.Segments("View", MODES)
         self._controller, self._tools = controller, tools
         self._scene = Scene(controller, tools)
 
+        self._pointer: tuple[PictureView, int, int] | None = None  # with a row and a column
         self._peeking = False
         self._zoom = ui.LiveLabel(Qt.AlignmentFlag.AlignRight)
         self._legend = error_legend()
@@ -46,9 +49,11 @@ class Viewer(QWidget):
         self._bar = ui.row(self.modes, self._legend, self._zoom, margin=(0, 4, 0, 2), spacing=2)
         self.bar = ui.holder(self._bar)
         pictures = ui.row(*((view, 1) for view in self.views), spacing=4)
-        self.setLayout(ui.column(self.bar, self.notice, (pictures, 1), self.contrast, spacing=0))
+        self.setLayout(
+            ui.column(self.bar, self.notice, (pictures, 1), self.slices, self.contrast, spacing=0)
+        )
         for view in self.views:
-            view.overlay = tools.paint_outline
+            view.overlay, view.on_step = tools.paint_outline, controller.slices.step
             view.pressed.connect(self._press)
             view.dragged.connect(self._drag)
             view.released.connect(self._release)
@@ -68,6 +73,8 @@ class Viewer(QWidget):
         for signal in (controller.changed, controller.preview_changed, controller.runner.frame):
             signal.connect(self.refresh)
         controller.runner.state_changed.connect(self.refresh)
+        controller.slices.changed.connect(self.refresh)
+        controller.slices.changed.connect(self._read_pixel)
         tools.pending_changed.connect(self.refresh)
         self._set_tool()
         self.refresh()
@@ -119,6 +126,7 @@ class Viewer(QWidget):
     def _forget_pointer(self) -> None:
         """Another part of the picture is under the mouse now."""
         self._tools.hover(None)
+        self._pointer = None
         self.pointed.emit("")
 
     def _show_notices(self) -> None:
@@ -161,6 +169,7 @@ class Viewer(QWidget):
     def _hover(self, point: QPointF | None) -> None:
         view, size = self._pointed_at, self.camera.size
         self._tools.hover(point, view.hand)
+        self._pointer = None
         if point is None:
             self.pointed.emit("")
             return
@@ -171,7 +180,14 @@ class Viewer(QWidget):
         if not (0 <= point.x() < size.width() and 0 <= point.y() < size.height()):
             self.pointed.emit("")
             return
-        row, column = int(point.y()), int(point.x())
+        self._pointer = view, int(point.y()), int(point.x())
+        self._controller.slices.point_at(*self._pointer[1:])
+        self._read_pixel()
+
+    def _read_pixel(self) -> None:
+        if self._pointer is None:
+            return
+        view, row, column = self._pointer
         text = f"x {column}  y {row}"
         if read := view.pane.read:
             values = read((slice(row, row + 1), slice(column, column + 1))).ravel().tolist()

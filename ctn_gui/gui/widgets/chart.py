@@ -64,7 +64,9 @@ class _Axis(pg.AxisItem):
 class ChartView(QWidget):
     """A plot over its legend. Items are kept between frames: new ones cost more than drawing."""
 
-    def __init__(self, placeholder: str, legend: bool = True, spans: Sequence[float] = ()) -> None:
+    def __init__(
+        self, placeholder: str, legend: bool = True, spans: Sequence[float] = (), dot: int = 8
+    ) -> None:
         """The x axis always takes in the values of `spans`."""
         super().__init__()
         self.shown = Chart(x_label="", y_label="", lines=())
@@ -90,7 +92,7 @@ class ChartView(QWidget):
             axis.setStyle(maxTickLevel=0, maxTextLevel=0, tickLength=4)
         self._box = item.getViewBox()
         self._curves: list[pg.PlotCurveItem] = []
-        self._dots = pg.ScatterPlotItem(size=8, pen=None)
+        self._dots = pg.ScatterPlotItem(size=dot, pen=None)
         self._dots.setZValue(2)
         self._bars = pg.PlotCurveItem(connect="pairs")
         self._marker = pg.InfiniteLine(pen=pg.mkPen("#888888", width=2))
@@ -131,7 +133,10 @@ class ChartView(QWidget):
         dots, points = [], []
         for curve, line in zip(self._curves, chart.lines, strict=False):
             pen = _pen(line, faint := line in self._faint)
-            curve.setData(*(path := self._scaled(line.x, line.y)), pen=pen)
+            x, y = self._scaled(line.x, line.y)
+            known = np.isfinite(y)  # the line breaks at the others
+            path, joins = (x[known], y[known]), np.roll(known, -1)[known]
+            curve.setData(*path, pen=pen, connect="all" if known.all() else joins)
             curve.setZValue(not faint)
             points += [path, ends := self._scaled(*line.dots)]
             style = {"brush": pen.color(), "symbol": _symbol(line)}

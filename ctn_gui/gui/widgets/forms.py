@@ -14,6 +14,7 @@ from PySide6.QtWidgets import (
     QDoubleSpinBox,
     QFormLayout,
     QLineEdit,
+    QListView,
     QSizePolicy,
     QToolTip,
     QWidget,
@@ -32,6 +33,8 @@ _CHOICE_NAMES = {
     "snr": "SNR in dB",
     "pixels": "Random pixels",
     "channels": "Random channels",
+    "slices": "Lost slices",
+    "band-stripes": "Stripes by band",
 }
 _LABEL_CHARACTERS = 13
 
@@ -153,6 +156,18 @@ class OptionField(QWidget):
                 if choice not in allowed:
                     model.item(index).setEnabled(False)
                     model.item(index).setToolTip(messages.tooltip(reason))
+
+    def withhold(self, choices: Collection[str]) -> None:
+        """Take these out of the list, and put all others back."""
+        editor = self.editor
+        assert isinstance(editor, QComboBox)
+        model, view = editor.model(), editor.view()
+        assert isinstance(model, QStandardItemModel) and isinstance(view, QListView)
+        for index, choice in enumerate(self.option.choices):
+            model.item(index).setEnabled(choice not in choices)
+            view.setRowHidden(index, choice in choices)
+        if self.value() in choices:
+            self.set_value(self.option.default)
 
     def _make_editor(self) -> "QCheckBox | QComboBox | QLineEdit | _NumberBox":
         option = self.option

@@ -1,11 +1,11 @@
 """Messages, questions and file dialogs. Everything shown here is plain text, never markup."""
 
 import html
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QSettings, QStandardPaths, Qt
-from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+from PySide6.QtWidgets import QFileDialog, QInputDialog, QLabel, QMessageBox, QWidget
 
 from ctn_gui.core import errors
 from ctn_gui.gui.widgets.theme import theme
@@ -67,6 +67,27 @@ def ask(parent: QWidget | None, title: str, text: str, *answers: str) -> str | N
     return next((a for a, button in zip(answers, buttons, strict=True) if button is clicked), None)
 
 
+def choose_entry(
+    parent: QWidget,
+    title: str,
+    question: str,
+    entries: Mapping[str, str],
+    then: Callable[[str], object],
+) -> None:
+    """Returns at once. `entries` has a few words on each name, and `then` gets the chosen name."""
+    names = {f"{name}  ({words})": name for name, words in entries.items()}
+    dialog = QInputDialog(parent)
+    dialog.setOption(dialog.InputDialogOption.UseListViewForComboBoxItems)
+    dialog.setWindowTitle(title)
+    dialog.setLabelText(menu_text(question))
+    dialog.setComboBoxItems(list(names))
+    for label in dialog.findChildren(QLabel):
+        label.setTextFormat(Qt.TextFormat.PlainText)
+    dialog.textValueSelected.connect(lambda text: then(names[text]))
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.open()
+
+
 def choose_files(parent: QWidget, title: str, kind: str, *suffixes: str) -> list[Path]:
     names, _ = QFileDialog.getOpenFileNames(parent, title, _last_folder(), _or_any(kind, suffixes))
     return [_remember(Path(name)) for name in names]
@@ -88,22 +109,27 @@ def choose_destination(
 ) -> Path | None:
     """Where to save. If the file exists, the user has agreed to replace it.
 
-    `kinds` maps a name, such as "PNG", to its suffixes. A bare name gets the chosen kind's.
+    `kinds` maps a name, such as "PNG", to its suffixes. A bare name gets the chosen kind's, which
+    is empty for a folder.
     """
     filters = {_filter(kind, suffixes): suffixes for kind, suffixes in kinds.items()}
     start = Path(_last_folder(), suggestion)
-    first = next((text for text, each in filters.items() if start.suffix.lower() in each), "")
+    first = next((text for text, each in filters.items() if _ends_in(start, each)), "")
     name, chosen = QFileDialog.getSaveFileName(parent, title, str(start), ";;".join(filters), first)
     if not name:
         return None
     path = _remember(Path(name))
-    if any(path.suffix.lower() in suffixes for suffixes in kinds.values()):
+    if any(_ends_in(path, suffixes) for suffixes in kinds.values()):
         return path
     # The dialog asked about the name as typed, which is not the one that will be written.
     path = path.with_name(path.name + filters.get(chosen, next(iter(filters.values())))[0])
     if path.exists() and not ask(parent, title, f"{path.name} already exists.", "Replace"):
         return None
     return path
+
+
+def _ends_in(path: Path, suffixes: Sequence[str]) -> bool:
+    return path.name.lower().endswith(tuple(filter(None, suffixes)))
 
 
 def _filter(kind: str, suffixes: Sequence[str]) -> str:

@@ -32,11 +32,15 @@ def method_items(solvers: Collection[type["Solver"]]) -> Iterator[QStandardItem]
 class MethodChooser(ui.Chooser):
     def __init__(self, name: str, tip: str) -> None:
         super().__init__(name, tip, narrow=True)
+        self._listed: list[type[Solver]] = []
         self.setPlaceholderText("Loading…")
 
     def fill(self, solvers: Collection[type["Solver"]]) -> None:
         model = self.model()
         assert isinstance(model, QStandardItemModel)
-        for item in method_items(solvers):
-            model.appendRow(item)
+        if list(solvers) != self._listed:
+            self._listed = list(solvers)
+            self.clear()
+            for item in method_items(solvers):
+                model.appendRow(item)
         self.setPlaceholderText("Choose an algorithm")

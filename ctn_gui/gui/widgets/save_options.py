@@ -1,11 +1,15 @@
 """The quality of lossy files and whether the location is kept: asked for, and remembered."""
 
+import math
+
 from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QSpinBox, QWidget
 
+from ctn_gui.core.data import Data
 from ctn_gui.core.options import AUTO
 from ctn_gui.gui.widgets import ui
-from ctn_gui.storage.formats import DEFAULT_QUALITY, SaveOptions
+from ctn_gui.storage.formats import DEFAULT_QUALITY, FORMATS, SaveOptions
+from ctn_gui.storage.stack_formats import STACK_FORMATS
 
 _LOCATION = SaveOptions.options()["no_location"]
 
@@ -17,6 +21,15 @@ def remembered(own_quality: bool = False) -> SaveOptions:
     return SaveOptions.from_values(
         {"quality": quality, "no_location": bool(_recall("no_location", False))}
     )
+
+
+def kinds_for(data: Data) -> dict[str, tuple[str, ...]]:
+    """The formats that it can be saved in, for `choose_destination`."""
+    flat = math.prod(data.further_axes.values()) == 1
+    kinds = {each.name: each.suffixes for each in FORMATS if flat}
+    for each in STACK_FORMATS if data.is_stack or "stack" in data.origin else ():
+        kinds[each.name] = tuple(dict.fromkeys((*kinds.get(each.name, ()), *each.suffixes)))
+    return kinds if flat else {**kinds, "Folder of frames": ("",)}
 
 
 class SaveOptionsDialog(QDialog):
@@ -31,7 +44,7 @@ class SaveOptionsDialog(QDialog):
         tip = "From JPEG to JPEG, keep the file's tables and leave untouched blocks as they are."
         self.keep = ui.check("A JPEG keeps its own quality", tip)
         self.keep.setChecked(bool(_recall("keep_quality", True)))
-        tip = "For JPEG and AVIF. Higher is closer to the picture, and a larger file."
+        tip = "For JPEG, AVIF and MP4. Higher is closer to the picture, and a larger file."
         self.quality = ui.describe(QSpinBox(minimum=1, maximum=100), "Quality", tip)
         slider = ui.slider("Quality", tip, 100, self.quality.setValue)
         slider.setMinimumWidth(160)
@@ -43,7 +56,7 @@ class SaveOptionsDialog(QDialog):
         box = QDialogButtonBox(buttons.Ok | buttons.Cancel)
         box.accepted.connect(self.accept)
         box.rejected.connect(self.reject)
-        note = ui.label("JPEG and AVIF are lossy. PNG and TIFF are exact.", "muted")
+        note = ui.label("JPEG, AVIF and MP4 are lossy. PNG and TIFF are exact.", "muted")
         quality = ui.holder(ui.column(ui.row(ui.label("Quality"), slider, self.quality), note))
         self.setLayout(ui.column(quality, self.keep, self.no_location, box, margin=12, spacing=10))
         for part, shown in ((quality, lossy), (self.keep, own), (self.no_location, located)):

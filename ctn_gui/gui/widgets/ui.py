@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from PySide6 import QtWidgets
 from PySide6.QtCore import QEvent, QObject, QRectF, QSignalBlocker, QSize, Qt, Signal
-from PySide6.QtGui import QAction, QKeyEvent, QPainter, QPaintEvent
+from PySide6.QtGui import QAction, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 
 from ctn_gui.gui.widgets.messages import menu_text, tooltip
 from ctn_gui.gui.widgets.theme import theme
@@ -113,6 +113,13 @@ def slider(name: str, tip: str, most: int, moved: Slot) -> QtWidgets.QSlider:
     return made
 
 
+def scrubber(name: str, tip: str, moved: Slot) -> QtWidgets.QSlider:
+    made = describe(_Scrubber(Qt.Orientation.Horizontal), name, tip)
+    made.setPageStep(5)
+    made.valueChanged.connect(moved)
+    return made
+
+
 def set_quietly(
     control: QtWidgets.QSlider | QtWidgets.QSpinBox | QtWidgets.QDoubleSpinBox, value: Any
 ) -> None:
@@ -197,6 +204,17 @@ def _filled(layout: Box, parts: Iterable[Part], margin: Margins, spacing: int) -
         else:
             layout.addLayout(item, stretch)
     return layout
+
+
+class _Scrubber(QtWidgets.QSlider):
+    """A click goes straight to that place, as in a video player."""
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if event.buttons() & Qt.MouseButton.LeftButton:
+            self.setValue(round(self.maximum() * event.position().x() / self.width()))
 
 
 class _WheelGuard(QObject):

@@ -16,6 +16,7 @@ from ctn_gui.inspection.views import cores, folding, overview, pixel, weights
 GENERIC = {
     view.name: view for view in (weights.VIEW, cores.VIEW, pixel.VIEW, folding.VIEW, overview.VIEW)
 }
+_ONLY_PICTURES = "Some views are only for pictures; Cores shows those of a stack."
 
 
 def offered() -> dict[str, View]:
@@ -70,7 +71,7 @@ def _draw_one(figure: Figure, snapshot: Snapshot | None, choices: Choices) -> Fi
         if view is None or view.draw is None:
             _refuse(snapshot, choices.view)
         if snapshot.subject.stack and not view.for_stacks:
-            raise NothingToShow("Some views are only for pictures; Cores shows those of a stack.")
+            raise NothingToShow(_ONLY_PICTURES)
         # A run that is about to diverge overflows.
         with np.errstate(all="ignore"):
             view.draw(figure, snapshot, choices)
@@ -96,9 +97,12 @@ def _chosen(snapshot: Snapshot, choices: Choices) -> View | None:
 
 
 def _refuse(snapshot: Snapshot, name: str) -> NoReturn:
-    solvers, subject, owners = methods.declared(), snapshot.subject, methods.with_view(name)
+    solvers, subject = methods.declared(), snapshot.subject
+    owners = methods.with_view(name, subject.stack is not None)
     if not solvers:
         raise NothingToShow("This view appears once the methods have loaded.")
+    if subject.stack and not owners:
+        raise NothingToShow(_ONLY_PICTURES)
     if not owners:
         raise NothingToShow(f"No installed method has a view {name!r}.")
     reason = f"{subject.title} has no {offered()[name].lacking}."

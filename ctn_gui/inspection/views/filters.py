@@ -54,6 +54,7 @@ class FirstConvolution:
         own = replace(VIEW, draw=self._draw, controls=self._controls, for_stacks=True)
         return Inspection(
             views=(own, *views),
+            for_pictures=self.channels == "colours",
             miniature=self._draw_miniature,
             arrays=self._arrays,
             cores_title="One tile's ring",

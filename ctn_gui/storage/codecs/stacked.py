@@ -16,6 +16,8 @@ from ctn_gui.storage.codecs.samples import Unreadable
 
 FILM = (TIME, ROWS, COLUMNS, COLOUR)
 USUAL_FRAME_SECONDS = 0.1
+MOST_COLOURS = 4  # with alpha
+ASK = ""  # as the name of an array: let the user choose, however likely one of them is
 _SECONDS = {"s": 1.0, "ms": 1e-3}
 _AXIS = re.compile(rf"{'|'.join(PICTURE_AXES)}|({'|'.join(FURTHER_AXES)})( \d+)?")
 
@@ -77,8 +79,9 @@ def chosen_array(
     listed = ", ".join(f"{each} ({text})" for each, text in described.items())
     if not ranks:
         raise Unreadable("it holds no array of real numbers with two or more axes")
-    if name is None:
-        name, *others = (each for each in ranks if ranks[each] == max(ranks.values()))
+    if not name:
+        best = max(ranks.values())
+        name, *others = (each for each in ranks if name == ASK or ranks[each] == best)
         if others:
             raise SeveralArrays(f"it holds several arrays, so name one of {listed}", described)
     elif name not in ranks:
@@ -146,7 +149,7 @@ def _arranged(stack: Data, values: Pixels, old: Sequence[str], names: Sequence[s
     has_colour = COLOUR in names
     axes = (ROWS, COLUMNS, *(further or [SLICES] * (not has_colour)), *[COLOUR] * has_colour)
     pixels, alpha = reordered(values, names, axes), None
-    if has_colour and pixels.shape[-1] > 4:
+    if has_colour and pixels.shape[-1] > MOST_COLOURS:
         raise InputError(f"Colour has 1 to 4 values, not {pixels.shape[-1]}; call that axis bands.")
 
     def own(array: Pixels) -> Pixels:
@@ -180,6 +183,14 @@ def file_axes(stack: Data) -> tuple[str, ...]:
     return tuple(stack.origin.get("stack", {}).get("order", stack.axes))
 
 
+def file_shape(stack: Data) -> list[int]:
+    """The lengths of `file_axes`, with any alpha among the colours."""
+    lengths = dict(zip(stack.axes, stack.pixels.shape, strict=False))
+    if stack.alpha is not None:
+        lengths[COLOUR] += 1
+    return [lengths.get(axis, 0) for axis in file_axes(stack)]
+
+
 def in_order(stack: Data, axes: Sequence[str]) -> Pixels:
     """The values, with any alpha as the last of the colours."""
     values = stack.pixels
@@ -196,11 +207,7 @@ def format_name(stack: Data) -> str | None:
     """Of the file that it came from, unless its shape or type has changed since."""
     if not (kept := stack.origin.get("stack", {})).get("format"):
         return None
-    lengths = dict(zip(stack.axes, stack.pixels.shape, strict=False))
-    if stack.alpha is not None:
-        lengths[COLOUR] += 1
-    shape = [lengths.get(axis) for axis in kept["order"]]
-    same = (shape, stack.pixels.dtype.name) == (list(kept["shape"]), kept["dtype"])
+    same = (file_shape(stack), stack.pixels.dtype.name) == (list(kept["shape"]), kept["dtype"])
     return kept["format"] if same else None
 
 

@@ -28,6 +28,7 @@ RIGHT_ANSWERS = {
     6: [1, 2, 2, 2],
     8: [1, 2, 2],
     9: [2, 2, 2, 2],
+    12: [2, 1, 2, 2, 2],
 }
 SHORT = """
 title = "Mine & <b>yours</b>"
@@ -73,7 +74,7 @@ class Student:
     def start_own(self, text):
         own_folder().mkdir(parents=True, exist_ok=True)
         (own_folder() / "mine.toml").write_text(text, encoding="utf-8")
-        return self.start(12)
+        return self.start(13)
 
     def words(self):
         return "\n".join(each.accessibleName() for each in self.panel.step.findChildren(QLabel))
@@ -242,7 +243,7 @@ def test_a_faulty_lesson_gives_one_message(student, old, new, message):
     if student.start_own(SHORT.replace(old, new)):
         assert student.answer(1) is None
     assert len(student.user.seen) == 1 and message in student.user.seen[0]
-    assert len(student.entries()) == 12 and student.start(1).lesson.path.name.startswith("01")
+    assert len(student.entries()) == 13 and student.start(1).lesson.path.name.startswith("01")
 
 
 def test_the_command_line_starts_a_lesson_on_a_file(student, photo):
@@ -252,12 +253,12 @@ def test_the_command_line_starts_a_lesson_on_a_file(student, photo):
     assert student.controller.image.shape == (256, 256, 3)
     student.app.start(argparse.Namespace(files=[], lesson="0"))
     student.user.settle()
-    assert "There is no lesson 0; they go from 1 to 11." in student.user.seen[0]
+    assert "There is no lesson 0; they go from 1 to 12." in student.user.seen[0]
 
 
 def test_controls_have_names_and_tab_reaches_them(student):
     student.start_own(SHORT)
-    assert student.entries()[-1].text() == "12  Mine && <b>yours</b>"
+    assert student.entries()[-1].text() == "13  Mine && <b>yours</b>"
     panel, reached = student.panel, set()
     for _ in range(40):
         student.press(Qt.Key.Key_Tab)

@@ -13,6 +13,7 @@ _ACROSS = {
     "step": ("Step", "Overlay the curves by step."),
     "seconds": ("Seconds", "Overlay the curves by the solver's time."),
     charts.PARAMETERS: ("Size", "Each run's result against its number of parameters."),
+    charts.SLICE: ("Slice", "Each run's PSNR in each slice of the stack."),
     charts.SWEEP: ("Setting", "Each run's result against the swept setting."),
 }
 
@@ -64,7 +65,8 @@ class ChartPanel(QWidget):
         comparison, (y, x) = self._comparison, self._wanted
         across = charts.x_axes(comparison)
         x = x if x in across else "seconds"
-        self.against.buttons[charts.SWEEP].setVisible(charts.SWEEP in across)
+        for key in (charts.SWEEP, charts.SLICE):
+            self.against.buttons[key].setVisible(key in across)
         self.against.buttons[charts.SWEEP].setText(across.get(charts.SWEEP, ""))
         self.against.set_value(x)
         up = charts.y_axes(comparison, x)

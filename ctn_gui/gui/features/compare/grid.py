@@ -1,7 +1,7 @@
 """The results or their error maps, side by side under one camera."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
@@ -11,12 +11,13 @@ from PySide6.QtWidgets import QScrollArea, QWidget
 from ctn_gui.core.pixels import Pixels
 from ctn_gui.document.model import Image
 from ctn_gui.gui.model import wording
+from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.viewer import cache
 from ctn_gui.gui.viewer.camera import Camera
 from ctn_gui.gui.viewer.legend import error_legend
 from ctn_gui.gui.viewer.picture_view import Pane, PictureView
+from ctn_gui.gui.viewer.slice_bar import SliceBar
 from ctn_gui.gui.widgets import messages, ui
-from ctn_gui.storage.display import Look
 
 _GAP = 4
 _SMALLEST = 104
@@ -40,9 +41,9 @@ class Contender:
 class ResultGrid(QWidget):
     picked = Signal(int)  # the index of a tile
 
-    def __init__(self, look_of: Callable[[Image], Look], zooms: Sequence[QAction]) -> None:
+    def __init__(self, controller: Controller, zooms: Sequence[QAction]) -> None:
         super().__init__()
-        self._look_of = look_of
+        self._controller, self.slices = controller, SliceBar(controller, narrow=True)
         self.camera = Camera(self)
         self.views: list[PictureView] = []  # the references, and then a view for each tile
         self._image: Image | None = None
@@ -59,7 +60,7 @@ class ResultGrid(QWidget):
         self.views.append(PictureView(self.camera, self._sheet))
         self.views[0].installEventFilter(self)
         bar = ui.row(self.modes, self._legend, None, *map(ui.action_button, zooms), spacing=2)
-        self.setLayout(ui.column(bar, self._area, spacing=2))
+        self.setLayout(ui.column(bar, self._area, self.slices, spacing=2))
 
     def set_mode(self, mode: str) -> None:
         """Show each "result", or its "error"."""
@@ -76,6 +77,7 @@ class ResultGrid(QWidget):
         self._resize_to(len(panes))
         for view, pane in zip(self.views, panes, strict=True):
             view.display(pane)
+            view.on_step = self._controller.slices.step
             caption = wording.joined(pane.title, pane.detail)
             view.setToolTip(caption and messages.tooltip(caption))
         self._arrange()
@@ -105,21 +107,20 @@ class ResultGrid(QWidget):
     def _references(self, image: Image | None) -> list[Pane]:
         if image is None:
             return [Pane("", placeholder="Open a picture, and its results appear here."), Pane("")]
-        look, picture = self._look_of(image), image.picture
-        clean, given = (
-            cache.picture(p, look, picture.alpha) for p in (picture.pixels, image.input)
-        )
-        mask = cache.mask(image.shape, image.missing, image.experiment)
+        look, lens = self._controller.look(image), self._controller.lens(image)
+        clean, given = (cache.picture(p, look, lens) for p in (image.picture.pixels, image.input))
+        mask = cache.mask(lens, image.missing, image.experiment)
         first, second = ("Original", "Damaged") if image.experiment else ("Picture", "Marked")
         return [Pane(first, "", [clean]), Pane(second, wording.damage(image), [given, mask])]
 
     def _pane(self, tile: Contender) -> Pane:
-        pixels, picture, look = tile.pixels, tile.image.picture, self._look_of(tile.image)
+        pixels, picture = tile.pixels, tile.image.picture
+        look, lens = self._controller.look(tile.image), self._controller.lens(tile.image)
         if pixels is None:
             return Pane(tile.title, tile.detail, placeholder=tile.placeholder)
         if self.modes.value == "result":
-            return Pane(tile.title, tile.detail, [cache.picture(pixels, look, picture.alpha)])
-        error = cache.error(pixels, pixels.__getitem__, picture.pixels, look)
+            return Pane(tile.title, tile.detail, [cache.picture(pixels, look, lens)])
+        error = cache.error(pixels, pixels.__getitem__, picture.pixels, lens, look)
         return Pane(tile.title, tile.detail, [error])
 
     def _arrange(self) -> None:
@@ -127,7 +128,8 @@ class ResultGrid(QWidget):
         views = self.views if self._image else self.views[:1]
         room, count = self._area.maximumViewportSize(), len(views)
         width, height = room.width() + _GAP, room.height() + _GAP
-        aspect = self._image.shape[1] / self._image.shape[0] if self._image else 1
+        shape = self._controller.lens(self._image).shape if self._image else (1, 1)
+        aspect = shape[1] / shape[0]
         longest = _CAPTION_SHRINK * max(view.caption_width for view in views)
 
         def lines(columns: int) -> int:

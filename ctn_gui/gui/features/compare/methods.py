@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QListView, QWidget
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Value
-from ctn_gui.core.task import DEFAULT_ALGORITHM, Method
+from ctn_gui.core.task import DEFAULT_ALGORITHM, DEFAULT_STACK_ALGORITHM, Method
 from ctn_gui.document.samples import for_own_pictures
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.engine import Engine
@@ -28,6 +28,8 @@ class MethodList(QListView):
         self.items: dict[str, QStandardItem] = {}
         self._controller = controller
         self._followed: Method | None = None
+        self._for_stacks: bool | None = None  # of the methods that are listed
+        self._ticks: dict[bool | None, list[str]] = {}  # of the lists that are not shown
         self._model = QStandardItemModel(self)
         self.setModel(self._model)
         self.changed = self._model.itemChanged
@@ -36,7 +38,7 @@ class MethodList(QListView):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setMinimumHeight(92)
         self.activated.connect(self.edit_current)
-        controller.jobs.with_engine(self._fill)
+        controller.jobs.with_engine(lambda _: self._follow_document())
         controller.method_changed.connect(self._follow_document)
 
     def sizeHint(self) -> QSize:
@@ -58,18 +60,27 @@ class MethodList(QListView):
             dialog.open()
 
     def _fill(self, engine: Engine) -> None:
-        for item in method_items(engine.solvers.values()):
+        """Pictures and stacks each have their own list."""
+        self._ticks[self._for_stacks] = self.ticked()
+        self._for_stacks = for_stacks = self._controller.on_stack
+        self.items = {}
+        self._model.clear()
+        for item in method_items(offered := engine.offered(for_stacks)):
             self._model.appendRow(item)
             if name := item.data(NAME):
                 item.setCheckable(True)
-                self.items[name], self.options[name] = item, {}
-        family = engine.solvers[DEFAULT_ALGORITHM].family
-        self.tick(*(name for name, solver in engine.solvers.items() if solver.family == family))
-        self.setCurrentIndex(self.items[DEFAULT_ALGORITHM].index())
-        self._follow_document()
+                self.items[name] = item
+                self._set_options(name, self.options.get(name, {}))
+        default = DEFAULT_STACK_ALGORITHM if for_stacks else DEFAULT_ALGORITHM
+        kin = [each.name for each in offered if each.family == engine.solvers[default].family]
+        self.tick(*self._ticks.get(for_stacks, kin))
+        self.setCurrentIndex(self.items[default].index())
 
     def _follow_document(self) -> None:
-        method = for_own_pictures(self._controller.document.method)
+        engine = self._controller.jobs.engine
+        if engine and self._for_stacks != self._controller.on_stack:
+            self._fill(engine)
+        method = for_own_pictures(self._controller.method)
         fresh = method != self._followed and not self._controller.session.scratch
         if fresh and method.algorithm in self.items:
             self._followed = method

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QShowEvent
+from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QSplitter, QWidget
 
 from ctn_gui.core.errors import InputError
@@ -40,7 +40,7 @@ class ComparePage(Page):
         self.exports = ComparisonExports(self, controller, comparisons)
         self.setup = Setup(controller)
         self.notice = ui.Notice()
-        self.grid = ResultGrid(controller.look, shell.zooms)
+        self.grid = ResultGrid(controller, shell.zooms)
         self.chart = ChartPanel()
         self.table = ScoreTable()
         self.means = ScoreTable()
@@ -64,7 +64,12 @@ class ComparePage(Page):
         controller.jobs.engine_loaded.connect(self._refresh)
         for signal in (self.setup.methods.changed, self.chart.axes_changed, theme().changed):
             signal.connect(self._refresh)
-        for signal in (comparisons.changed, runner.frame, runner.state_changed):
+        for signal in (
+            comparisons.changed,
+            runner.frame,
+            runner.state_changed,
+            controller.slices.changed,
+        ):
             signal.connect(self._refresh)
 
     def run(self) -> None:
@@ -103,6 +108,9 @@ class ComparePage(Page):
 
     def showEvent(self, event: QShowEvent) -> None:
         self._refresh()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.controller.slices.host(self, None)
 
     def _add_actions(self) -> None:
         menu, exports, no_run = self._shell.menus["Run"], self.exports, self._why_no_run
@@ -254,6 +262,7 @@ class ComparePage(Page):
         idle = EntryState.WAITING, EntryState.SKIPPED
         begun = [place for place in places if place.state not in idle]
         shown = selected if selected in begun else next(reversed(begun or places), None)
+        self.controller.slices.host(self, shown.image if shown else None)
         self.grid.show_tiles(shown.image if shown else self.controller.image, tiles)
         tally = Counter(entry.state for entry in comparison.entries)
         counts = ", ".join(f"{count} {state}" for state, count in tally.items())

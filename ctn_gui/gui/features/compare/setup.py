@@ -62,6 +62,8 @@ class Setup(QWidget):
             options = dict(solver.paper_settings) if self.paper.isChecked() else {}
             options |= self.methods.options[name]
             options |= {key: value for key, value in shared.items() if value}
+            if self._controller.on_stack:  # which is never folded
+                options.pop("tensor", None)
             known = {key: value for key, value in options.items() if key in solver.options()}
             chosen[sweep.series_name(solver.title)] = Method(name, known)
         return chosen
@@ -150,7 +152,7 @@ class Setup(QWidget):
     def _tick_for_sweep(self, name: str) -> None:
         """The first method that has the setting, if none that is ticked does."""
         engine, ticked = self._controller.jobs.engine, self.methods.ticked()
-        solvers = engine.solvers.values() if engine else ()
+        solvers = engine.offered(self._controller.on_stack) if engine else ()
         having = [
             each.name for each in solvers if name in (*each.options(), *each.training_settings)
         ]

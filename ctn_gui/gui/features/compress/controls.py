@@ -7,6 +7,7 @@ from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QLineEdit, QSpinBox, QWidget
 
 from ctn_gui.core.options import AUTO
+from ctn_gui.document.model import Image
 from ctn_gui.gui.features.compress.explorer import Compression
 from ctn_gui.gui.model.engine import Engine
 from ctn_gui.gui.widgets import forms, ui
@@ -39,6 +40,7 @@ class RankControls(QWidget):
         super().__init__()
         self._solvers: dict[str, type[Solver]] = {}
         self._shape: tuple[int, ...] = ()
+        self._ratios = _SMALL
         self._power = 2
         self.algorithm = MethodChooser("Method", "How the cores are found.")
         tip = "Length of the random projection, such as 200 or 200,200,3. Empty follows the rank."
@@ -67,9 +69,9 @@ class RankControls(QWidget):
             self.algorithm.fill(sorted(fitting, key=lambda solver: solver.family != first.family))
             self.algorithm.set_value(first.name)
 
-    def fit_to(self, shape: tuple[int, ...]) -> None:
-        if shape != self._shape:
-            self._shape = shape
+    def fit_to(self, image: Image) -> None:
+        if image.shape != self._shape:
+            self._shape, self._ratios = image.shape, _SMALL if image.area < _SMALL_AREA else _LARGE
             self._set_rank(self._rank_at(self._ratios.first))
 
     def choice(self) -> Compression:
@@ -81,10 +83,6 @@ class RankControls(QWidget):
 
     def ladder(self) -> list[int]:
         return sorted({self._rank_at(ratio) for ratio in self._ratios.curve})
-
-    @property
-    def _ratios(self) -> _Ratios:
-        return _SMALL if math.prod(self._shape[:2]) < _SMALL_AREA else _LARGE
 
     @property
     def _solver(self) -> "type[Solver]":

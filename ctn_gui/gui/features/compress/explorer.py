@@ -119,7 +119,7 @@ class Explorer(QObject):
                 self._submit(image, wanted, Priority.PREVIEW)
             elif ranks:
                 self._submit(image, replace(wanted, rank=ranks[0]), Priority.SPARE_TIME)
-            elif JPEG not in self.points:
+            elif JPEG not in self.points and image.picture.is_picture:
                 self.job = job = Job(JPEG)
                 work = partial(_jpeg_curve, image.picture.pixels, job)
                 self._lane.submit(job, work, self._take_jpeg, lambda _: self._take_jpeg({}))

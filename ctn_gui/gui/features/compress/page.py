@@ -8,7 +8,11 @@ import numpy as np
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QHideEvent, QShowEvent
 
+from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
+from ctn_gui.core.planes import whole_pixels
+from ctn_gui.document.model import Image
+from ctn_gui.document.sight import Lens
 from ctn_gui.gui.features.compress.controls import RankControls
 from ctn_gui.gui.features.compress.explorer import JPEG, Expansion, Explorer
 from ctn_gui.gui.model import wording
@@ -19,15 +23,17 @@ from ctn_gui.gui.shell.page import Page
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.viewer import cache
 from ctn_gui.gui.viewer.camera import Camera
+from ctn_gui.gui.viewer.layers import Layer
 from ctn_gui.gui.viewer.picture_chooser import PictureChooser
 from ctn_gui.gui.viewer.picture_view import Pane, PictureView
+from ctn_gui.gui.viewer.slice_bar import SliceBar
 from ctn_gui.gui.widgets import forms, messages, ui
 from ctn_gui.gui.widgets.chart import ChartView
+from ctn_gui.gui.widgets.save_options import kinds_for
 from ctn_gui.report.charts import Chart, Line
-from ctn_gui.storage import images
+from ctn_gui.storage import stacks
 from ctn_gui.storage.compressed import read_compressed, write_compressed
-from ctn_gui.storage.display import Look
-from ctn_gui.storage.formats import exact_suffix
+from ctn_gui.storage.stack_formats import stem_of
 
 _CORES = {"Tensor cores": (".npz",)}
 _MODES = {
@@ -51,7 +57,7 @@ class CompressPage(Page):
     def __init__(self, controller: Controller, shell: Shell) -> None:
         super().__init__(controller)
         self._opened: tuple[Path, Expansion] | None = None
-        self._opened_look = Look()
+        self._guest: Image | None = None  # what those cores give back
         self._noticed: Expansion | None = None
         self.explorer = Explorer(controller.jobs)
         self.picture = PictureChooser(controller)
@@ -61,6 +67,8 @@ class CompressPage(Page):
         camera = Camera(self)
         self.original, self.result = PictureView(camera), PictureView(camera)
         self.zoomed, self.modes = self.result, ui.Segments("View", _MODES)
+        self.slices = SliceBar(controller)
+        self.original.on_step = self.result.on_step = controller.slices.step
         self.figures = {name: ui.label() for name in _FIGURES}
         self.bar = ui.Gauge()
         self.bar.setMaximumWidth(120)
@@ -82,6 +90,7 @@ class CompressPage(Page):
         self.explorer.changed.connect(self._refresh)
         controller.selection_changed.connect(self._follow_user)
         controller.changed.connect(self._ask)
+        controller.slices.changed.connect(self._refresh)
         controller.jobs.with_engine(self._begin)
 
     @property
@@ -100,12 +109,13 @@ class CompressPage(Page):
     def hideEvent(self, event: QHideEvent) -> None:
         if not event.spontaneous():  # a minimised window works on
             self.explorer.rest()
+            self.controller.slices.host(self, None)
 
     def _arrange(self, shell: Shell) -> None:
         zoom = ui.row(*map(ui.action_button, shell.zooms), spacing=0)
         bar = ui.row(self.modes, self.bar, self.state, zoom, spacing=10)
         views = ui.row((self.original, 1), (self.result, 1), spacing=4)
-        left = ui.column(bar, self.notice, (views, 1), spacing=2)
+        left = ui.column(bar, self.notice, (views, 1), self.slices, spacing=2)
         figures = forms.form_layout()
         for name, tip in _FIGURES.items():
             forms.add_row(figures, name, self.figures[name], tip)
@@ -121,7 +131,7 @@ class CompressPage(Page):
         self._ask()
 
     def _follow_user(self) -> None:
-        self._opened = None
+        self._opened = self._guest = None
         self._settle.start()
         self._refresh()
 
@@ -130,8 +140,8 @@ class CompressPage(Page):
         if image is None:
             self.explorer.forget()
         elif self.isVisible() and controller.jobs.engine and not self._opened:
-            self.controls.fit_to(image.shape)
-            self.explorer.device = str(controller.document.method.options.get("device", "auto"))
+            self.controls.fit_to(image)
+            self.explorer.device = str(controller.method.options.get("device", "auto"))
             self.explorer.want(image, self.controls.choice(), self.controls.ladder())
         self._refresh()
 
@@ -139,6 +149,7 @@ class CompressPage(Page):
         if not self.isVisible():
             return
         controller, shown = self.controller, self.shown
+        controller.slices.host(self, self._guest)
         loading = controller.why_no_engine()
         behind = not self._opened and (self.explorer.pending or self._settle.isActive())
         nothing = None if shown else "There are no cores."
@@ -147,6 +158,7 @@ class CompressPage(Page):
         ui.disable(self.open, loading)
         ui.disable(self.save, "These cores are in a file already." if self._opened else nothing)
         ui.disable(self.expand, nothing)
+        ui.relabel(self.expand, f"Save as {'stack' if controller.slices.stack else 'picture'}…")
         self.back.setVisible(bool(self._opened))
         self._show_pictures()
         for name, text in _figures(shown).items():
@@ -157,11 +169,7 @@ class CompressPage(Page):
     def _show_pictures(self) -> None:
         image, shown, error = self.controller.image, self.shown, self.explorer.error
         picture = image.picture if image and not self._opened else None
-        look = self.controller.look(image) if image and picture else self._opened_look
-        before, after = (
-            [cache.picture(each.pixels, look, each.alpha)] if each else []
-            for each in (picture, shown.picture if shown else None)
-        )
+        before, after = map(self._layers, (picture, shown.picture if shown else None))
         sliding = self.modes.value == "slider" and bool(before and after)
         self.original.setVisible(bool(before) and not sliding)
         raw = (
@@ -180,6 +188,18 @@ class CompressPage(Page):
         if shown and shown is not self._noticed:
             self.notice.say(" ".join(shown.notices))
         self._noticed = shown
+
+    def _layers(self, data: Data | None) -> list[Layer]:
+        controller = self.controller
+        image = self._guest or controller.image
+        # A result may still be that of the image before.
+        if not (data and image) or (data.axes, data.pixels.shape) != (
+            image.picture.axes,
+            image.shape,
+        ):
+            return []
+        lens = Lens(data, controller.session.sight(image))
+        return [cache.picture(data.pixels, controller.look(image), lens)]
 
     def _curves(self) -> Chart:
         """The dot is the result that is shown."""
@@ -212,20 +232,19 @@ class CompressPage(Page):
     def _save_picture(self) -> None:
         if (shown := self.shown) is None:
             return
-        suffix = exact_suffix(shown.picture.pixels)
-        name = f"{_stem(shown)}-expanded{suffix}"
-        if not (
-            path := messages.choose_destination(self, "Save as picture", name, messages.EXACT_KINDS)
-        ):
+        picture = shown.picture
+        name = f"{_stem(shown)}-expanded{stacks.own_suffix(picture, exact=True)}"
+        kinds = kinds_for(picture) if picture.is_stack else messages.EXACT_KINDS
+        if not (path := messages.choose_destination(self, "Save as picture", name, kinds)):
             return
 
         def confirm(losses: list[str]) -> None:
             title = f"{path.name} will not keep everything"
             if not losses or messages.ask(self, title, "\n\n".join(losses), "Save"):
-                self._write(path, partial(images.write_image, path, shown.picture, overwrite=True))
+                self._write(path, partial(stacks.write_stack, path, shown.picture, overwrite=True))
 
         self.controller.lane.submit(
-            "Saving", partial(images.save_losses, path, shown.picture), confirm
+            "Saving", partial(stacks.save_losses, path, shown.picture), confirm
         )
 
     def _write(self, path: Path, write: Callable[[], None]) -> None:
@@ -241,7 +260,7 @@ class CompressPage(Page):
             self.controller.lane.submit(job, partial(_read, path), partial(self._show, path))
 
     def _show(self, path: Path, expansion: Expansion) -> None:
-        self._opened, self._opened_look = (path, expansion), Look.of(expansion.picture)
+        self._opened, self._guest = (path, expansion), Image.opened(path.name, expansion.picture)
         self.explorer.rest()
         self._refresh()
 
@@ -250,7 +269,7 @@ def _read(path: Path) -> Expansion:
     from ctn_gui.engine.compress import picture_of
 
     compressed = read_compressed(path)
-    if not (count := len(compressed.members)) or compressed.members[0].picture.is_stack:
+    if not (count := len(compressed.members)):
         raise InputError(
             f"{path.name} holds an array, not a picture; ctn expand writes it as .npy."
         )
@@ -264,7 +283,7 @@ def _figures(shown: Expansion | None) -> dict[str, str]:
     if shown is None:
         return dict.fromkeys(_FIGURES, "-")
     cores, scores = shown.compressed.decomposition, shown.scores
-    bits = 8 * shown.size / np.prod(cores.shape[:-1])
+    bits = 8 * shown.size / np.prod(whole_pixels(shown.picture))
     quality = f"{wording.decibels(scores.psnr)} · RSE {scores.rse:.4f}" if scores else "-"
     return {
         "Size": f"{_bytes(shown.size)} · {bits:.2f} bits a pixel",
@@ -275,7 +294,7 @@ def _figures(shown: Expansion | None) -> dict[str, str]:
 
 
 def _stem(shown: Expansion) -> str:
-    return Path(shown.compressed.members[0].name).stem
+    return stem_of(Path(shown.compressed.members[0].name))
 
 
 def _bytes(count: int) -> str:

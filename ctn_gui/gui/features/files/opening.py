@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from PySide6.QtWidgets import QApplication
 from ctn_gui.core.errors import InputError
 from ctn_gui.document import project
 from ctn_gui.document.model import Document, Image
-from ctn_gui.document.samples import FIRST_METHOD, SAMPLES, for_own_pictures, sample
+from ctn_gui.document.samples import FIRST_METHOD, SAMPLES, STACK_SAMPLES, sample
 from ctn_gui.document.session import Session
 from ctn_gui.gui.features.files import recent
 from ctn_gui.gui.features.files.projects import Projects
@@ -24,10 +24,20 @@ from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import messages
-from ctn_gui.storage import images
+from ctn_gui.storage import images, stacks
+from ctn_gui.storage.codecs.stacked import SeveralArrays
+from ctn_gui.storage.stacks import AS_IT_IS, Reading
 
 _MOST_ERRORS_SHOWN = 8
 _MEMORY_SHARE = 0.4  # of what is free, for the pictures opened in one go
+
+
+@dataclass
+class _Found:
+    opened: list[Image] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    # Files that are still to be opened, once one of their arrays is chosen.
+    undecided: list[tuple[Path, Reading, SeveralArrays]] = field(default_factory=list)
 
 
 class Files(QObject):
@@ -35,17 +45,23 @@ class Files(QObject):
         super().__init__(controller)
         self._window, self._controller = shell.dialog_parent, controller
         self._handed: list[Path] = []  # by the desktop, and not yet opened
-        self._started = False
+        self._started = self._as_stacks = False
         self.projects = projects = Projects(controller, shell)
         self.recovery = Recovery(self._window, controller)
         menu, add, keys = shell.menus["File"], shell.menus["File"].add, QKeySequence.StandardKey
         add("&New project", "Start again with no pictures.", projects.new, keys=keys.New)
-        tip = "Open pictures, or a project."
+        tip = "Open pictures, stacks such as video, cubes and volumes, or a project."
         self.open = add("&Open…", tip, self._choose, keys=keys.Open, icon="folder-open-outline")
+        tip = "Take a folder's pictures as the frames of one stack."
+        self.open_frames = add("Open &folder as a stack…", tip, self._choose_folder)
+        tip = "Open only one frame of a stack, as a picture. The Frame field chooses which."
+        self.open_frame = add("Open o&ne frame…", tip, partial(self._choose, Reading(frame=0)))
         self._recent = menu.submenu("Open &recent")
         self.samples = menu.submenu("Open sa&mple")
         for name, each in SAMPLES.items():
             self.samples.add(name, each.credit, partial(self.open_sample, name))
+        for name, what in STACK_SAMPLES.items():
+            self.samples.add(f"{name} (a stack)", what, partial(self.open_sample, name))
         menu.addSeparator()
         shell.menus["Edit"].addSeparator()
         self.saving = Saving(controller, shell)
@@ -58,10 +74,10 @@ class Files(QObject):
         shell.dropped.connect(self.take)
         shell.closed.connect(self.recovery.discard)
 
-    def start(self, paths: Sequence[Path]) -> None:
+    def start(self, paths: Sequence[Path], as_stacks: bool = False) -> None:
         """Open the files asked for, or work left by a crash, or the sample."""
         recovering = self.recovery.offer([*paths, *self._handed])
-        self._handed[:0], self._started = paths, True
+        self._handed[:0], self._started, self._as_stacks = paths, True, as_stacks
         if recovering:
             self._controller.when_idle(self._open_beside_recovered)
             return
@@ -77,15 +93,19 @@ class Files(QObject):
         if self._started:
             QTimer.singleShot(0, self, self._open_handed)
 
-    def open_paths(self, paths: Sequence[Path]) -> None:
-        """Pictures and folders of them are added. A project takes the place of the open one."""
+    def open_paths(
+        self, paths: Sequence[Path], reading: Reading = AS_IT_IS, as_stacks: bool = False
+    ) -> None:
+        """Files and folders of them are added. A project takes the place of the open one."""
         projects = [path for path in paths if project.is_project(path)]
         if projects and len(paths) > 1:
             self._controller.failed.emit("Opening failed", "Open a project by itself.")
         elif projects:
             self.projects.open(projects[0])
         elif paths:
-            self._controller.lane.submit("Opening", partial(self._read, paths), self._add)
+            self._controller.lane.submit(
+                "Opening", partial(self._read, paths, reading, as_stacks), self._add
+            )
 
     def open_sample(self, name: str) -> None:
         self._controller.lane.submit("Opening", partial(sample, name), self._controller.add_images)
@@ -104,23 +124,30 @@ class Files(QObject):
     def paste(self) -> None:
         self.take(QApplication.clipboard().mimeData() or QMimeData())
 
-    def _choose(self) -> None:
-        kind = "Pictures and projects", *images.READ_SUFFIXES, project.SUFFIX
-        self.open_paths(messages.choose_files(self._window, "Open", *kind))
+    def _choose(self, reading: Reading = AS_IT_IS) -> None:
+        kind = "Pictures, stacks and projects", *stacks.READ_SUFFIXES, project.SUFFIX
+        self.open_paths(messages.choose_files(self._window, "Open", *kind), reading)
+
+    def _choose_folder(self) -> None:
+        if folder := messages.choose_folder(self._window, "Open a folder as a stack"):
+            self.open_paths([folder], as_stacks=True)
 
     def _list_recent(self) -> None:
         self._recent.clear()
         for path in (paths := recent.paths()):
             text = messages.menu_text(f"{path.name}  ({path.parent})")
             action = self._recent.addAction(text)
-            action.triggered.connect(lambda _=False, path=path: self.open_paths([path]))
+            action.triggered.connect(
+                lambda _=False, path=path: self.open_paths([path], as_stacks=True)
+            )
         self._recent.addSeparator()
         self._recent.addAction("Clear this list", recent.clear)
         self._recent.setEnabled(bool(paths))
 
     def _open_handed(self) -> None:
         paths, self._handed = self._handed, []
-        self.open_paths(paths)
+        as_stacks, self._as_stacks = self._as_stacks, False
+        self.open_paths(paths, as_stacks=as_stacks)
 
     def _open_beside_recovered(self) -> None:
         """Pictures join the recovered work. A project would take its place, so it stays shut."""
@@ -132,9 +159,9 @@ class Files(QObject):
             sentence = f"This is the recovered work. Save it, and then open {others[0]}."
             self._controller.notified.emit(sentence)
 
-    def _read(self, paths: Sequence[Path]) -> tuple[list[Image], list[str]]:
-        opened: list[Image] = []
-        errors: list[str] = []
+    def _read(self, paths: Sequence[Path], reading: Reading, as_stacks: bool) -> _Found:
+        found = _Found()
+        opened, errors = found.opened, found.errors
         pending, room = list(paths), _MEMORY_SHARE * psutil.virtual_memory().available
         while pending and not self._controller.jobs.closed:
             if sum(image.original.nbytes for image in opened) > room:
@@ -145,19 +172,24 @@ class Files(QObject):
                 break
             path = pending.pop(0)
             try:
-                if not path.is_dir():
-                    source = str(path.absolute())
-                    opened.append(Image.opened(path.name, images.read_image(path), source))
-                elif inside := images.list_images(path):
+                if as_stacks or not path.is_dir():
+                    name, source = (
+                        path.resolve().name if path.is_dir() else path.name,
+                        str(path.absolute()),
+                    )
+                    opened.append(Image.opened(name, reading.read(path), source))
+                elif inside := images.list_images(path) or stacks.list_stacks(path):
                     pending[:0] = inside
                 else:
                     errors.append(f"There are no pictures in {path}.")
+            except SeveralArrays as error:
+                found.undecided.append((path, reading, error))
             except InputError as error:
                 errors.append(str(error))
-        return opened, errors
+        return found
 
-    def _add(self, found: tuple[list[Image], list[str]]) -> None:
-        opened, errors = found
+    def _add(self, found: _Found) -> None:
+        opened, errors = found.opened, found.errors
         controller = self._controller
         if opened:
             controller.close_scratch()  # or they would be thrown away with it
@@ -172,8 +204,7 @@ class Files(QObject):
             ):
                 # Only the untouched sample of the first start is here, and it gives way.
                 controller.open_session(Session(replace(controller.document, images=())))
-            controller.set_method(for_own_pictures(controller.document.method))
-            controller.add_images(*opened)
+            controller.add_own(*opened)
             for image in opened:
                 if image.source:
                     recent.add(Path(image.source))
@@ -182,13 +213,22 @@ class Files(QObject):
             shown = wording.first_few(errors, _MOST_ERRORS_SHOWN)
             title = "Not everything could be opened" if opened else "Opening failed"
             controller.failed.emit(title, "\n\n".join(shown))
+        for undecided in found.undecided[::-1]:  # the first ends up in front
+            self._ask_for_array(*undecided)
+
+    def _ask_for_array(self, path: Path, reading: Reading, error: SeveralArrays) -> None:
+        def take(name: str) -> None:
+            self.open_paths([path], replace(reading, array=name))
+
+        question = f"{path.name} holds several arrays. Which one is to be opened?"
+        messages.choose_entry(self._window, "Open", question, error.arrays, take)
 
 
-def _pasted(pasted: QImage) -> tuple[list[Image], list[str]]:
+def _pasted(pasted: QImage) -> _Found:
     """Through a file, so that depth, profile and limits are treated as any file's are."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "clipboard.png")
         if not pasted.save(str(path), quality=100):
-            return [], ["The picture on the clipboard cannot be read."]
+            return _Found(errors=["The picture on the clipboard cannot be read."])
         # It exists nowhere else, so it counts as work to be saved.
-        return [Image.opened("Pasted picture", images.read_image(path)).edited()], []
+        return _Found([Image.opened("Pasted picture", images.read_image(path)).edited()])

@@ -62,8 +62,9 @@ class Projects(QObject):
         self._controller.when_idle(partial(self._ask_to_leave, then))
 
     def new(self) -> None:
-        method = for_own_pictures(self._controller.document.method)
-        self.leave(lambda: self._enter(Session(Document(method=method))))
+        old = self._controller.document
+        new = Document(method=for_own_pictures(old.method), stack_method=old.stack_method)
+        self.leave(lambda: self._enter(Session(new)))
 
     def open(self, path: Path) -> None:
         """Read it first, so that nobody gives up their work for a file that cannot be opened."""

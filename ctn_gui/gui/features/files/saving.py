@@ -15,16 +15,21 @@ from ctn_gui.core.options import AUTO
 from ctn_gui.document import export
 from ctn_gui.document.current import State
 from ctn_gui.document.export import Output
+from ctn_gui.document.model import Image
+from ctn_gui.document.sight import Lens
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.viewer.layers import colour_sampler, to_qimage
 from ctn_gui.gui.widgets import messages
-from ctn_gui.gui.widgets.save_options import SaveOptionsDialog, remembered
-from ctn_gui.storage import images
+from ctn_gui.gui.widgets.save_options import SaveOptionsDialog, kinds_for, remembered
+from ctn_gui.storage import stacks
+from ctn_gui.storage.codecs import video
 from ctn_gui.storage.codecs.common import has_own_quality
-from ctn_gui.storage.formats import FORMATS, LOSSY, exact_suffix, format_for
+from ctn_gui.storage.codecs.stacked import format_name
+from ctn_gui.storage.formats import FORMATS, LOSSY, Format, exact_suffix
 from ctn_gui.storage.location import has_location
+from ctn_gui.storage.stack_formats import FOLDER, suffix_of
 
 KINDS = {each.name: each.suffixes for each in FORMATS}
 _FAITHFUL = (*KINDS["PNG"], *KINDS["TIFF"], *KINDS["WebP"])
@@ -42,11 +47,17 @@ class Saving(QObject):
         tip = "Write every picture as it now stands to a folder, under its own name."
         why = controller.why_busy, controller.why_no_image
         self.export_all = add("E&xport all…", tip, self._export_all, *why, keys="Ctrl+Shift+E")
-        tip = "The quality of JPEG and AVIF files, and whether the location is saved."
+        tip = "The quality of JPEG, AVIF and MP4 files, and whether the location is saved."
         add("Save op&tions…", tip, lambda: SaveOptionsDialog(self._window).ask())
         add, why = shell.menus["Edit"].add, (controller.why_unfinished, controller.why_no_image)
         copy, keys = partial(controller.when_idle, self._copy), QKeySequence.StandardKey.Copy
-        self.copy = add("&Copy result", "Copy the result, as 8-bit sRGB.", copy, *why, keys=keys)
+        self.copy = add(
+            "&Copy result",
+            "Copy the result, or the slice in view, as 8-bit sRGB.",
+            copy,
+            *why,
+            keys=keys,
+        )
 
     def _why_nothing_new(self) -> str | None:
         image = self._controller.image
@@ -75,18 +86,19 @@ class Saving(QObject):
 
     def _ask_where(self, state: State) -> None:
         image = state.image
-        suffix = export.file_name(image).suffix.lower()
-        stays_jpeg = suffix in KINDS["JPEG"] and has_own_quality(image.picture)
-        if not (stays_jpeg or suffix in _FAITHFUL):
-            suffix = exact_suffix(image.picture.pixels)
-        suggestion = export.beside(image, "restored", suffix)
-        path = messages.choose_destination(self._window, "Save result", suggestion, KINDS)
+        suggestion, kinds = (
+            export.beside(image, "restored", _suffix(image)),
+            kinds_for(image.picture),
+        )
+        path = messages.choose_destination(self._window, "Save result", suggestion, kinds)
         if path is None:
             return
-        controller, target = self._controller, format_for(path)
-        own = target.name == "JPEG" and has_own_quality(image.picture)
+        controller = self._controller
+        target = stacks.format_for(path) if suffix_of(path) in stacks.WRITE_SUFFIXES else FOLDER
+        own = target.name in ("JPEG", video.NAME, FOLDER.name) and _has_own_quality(image.picture)
         lossy = target.lossy and remembered(own).quality != AUTO
-        located = bool(target.metadata_bytes) and has_location(image.picture)
+        has_metadata = not isinstance(target, Format) or target.metadata_bytes
+        located = bool(has_metadata) and has_location(image.picture)
         if lossy or located:
             dialog = SaveOptionsDialog(self._window, lossy=target.lossy, own=own, located=located)
             if not dialog.ask():
@@ -95,12 +107,12 @@ class Saving(QObject):
 
         def inspect() -> tuple[Data, list[str]]:
             picture = state.picture()
-            losses = images.save_losses(path, picture, **options)
+            losses = stacks.save_losses(path, picture, **options)
             # Whoever chose a lossy format and its quality needs no warning that it is one.
             return picture, [loss for loss in losses if LOSSY not in loss]
 
         def write(picture: Data) -> str:
-            images.write_image(path, picture, overwrite=True, **options)
+            stacks.write_stack(path, picture, overwrite=True, **options)
             return wording.joined(f"Saved {path}", " ".join(state.shortfalls()))
 
         def confirm(found: tuple[Data, list[str]]) -> None:
@@ -119,11 +131,16 @@ class Saving(QObject):
     def _copy(self) -> None:
         if (state := self._seen()) is None:
             return
-        look = self._controller.look(state.image)
+        look, sight = (
+            self._controller.look(state.image),
+            self._controller.session.sight(state.image),
+        )
 
         def draw() -> tuple[QImage, list[str]]:
-            picture = state.picture()
-            colours = colour_sampler(picture.pixels.__getitem__, look, picture.alpha)(WHOLE)
+            lens = Lens((picture := state.picture()), sight)
+            colours = colour_sampler(lens.reader(picture.pixels.__getitem__), look, lens.alpha)(
+                WHOLE
+            )
             return to_qimage(colours), state.shortfalls()
 
         def done(drawn: tuple[QImage, list[str]]) -> None:
@@ -155,7 +172,7 @@ class Saving(QObject):
         written, notes = 0, dict[str, list[str]]()
         for output in outputs:
             try:
-                options = remembered(has_own_quality(output.state.image.picture)).values()
+                options = remembered(_has_own_quality(output.state.image.picture)).values()
                 sentences = output.write(overwrite=overwrite, **options)
                 written += 1
             except InputError as error:
@@ -174,3 +191,19 @@ class Saving(QObject):
             text = "\n\n".join(wording.first_few(lines, _MOST_LINES))
             details = "\n".join(lines) if len(lines) > _MOST_LINES else ""
             messages.show_error(self._window, title, text, details)
+
+
+def _has_own_quality(picture: Data) -> bool:
+    """The frames of a folder may be JPEG files, and a video may be lossless."""
+    if picture.is_stack:
+        return format_name(picture) == FOLDER.name or video.is_lossless(picture, None)
+    return has_own_quality(picture)
+
+
+def _suffix(image: Image) -> str:
+    """The file's own, if saving in that format again is faithful."""
+    picture, suffix = image.picture, suffix_of(export.file_name(image))
+    stays_jpeg = suffix in KINDS["JPEG"] and has_own_quality(picture)
+    if stays_jpeg or suffix in _FAITHFUL or picture.is_stack or "stack" in picture.origin:
+        return suffix
+    return exact_suffix(picture.pixels)

@@ -5,7 +5,7 @@ from typing import Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from ctn_gui.document.model import Run
+from ctn_gui.document.model import Image, Run
 from ctn_gui.gui.features.inspect.recorder import ReplayRecorder
 from ctn_gui.gui.model.controller import Controller, Preview
 from ctn_gui.gui.model.jobs import Lane
@@ -42,6 +42,7 @@ class Inspector(QObject):
         for signal in (runner.frame, runner.state_changed, controller.run_finished):
             signal.connect(self.changed)
         controller.changed.connect(self.changed)
+        controller.slices.changed.connect(self.changed)
         controller.selection_changed.connect(self._rewind)
         runner.started.connect(self._rewind)
         controller.jobs.engine_loaded.connect(self._learn_titles)
@@ -75,8 +76,7 @@ class Inspector(QObject):
         frame, run, image = controller.live, controller.run, controller.image
         source = frame or (run and run.result) or image
         kept = self._snapshot[1]
-        recoloured = kept and image and kept.subject.look != controller.look(image)
-        if source is not self._snapshot[0] or recoloured:
+        if source is not self._snapshot[0] or (kept and image and self._is_stale(kept, image)):
             if frame:
                 made: Snapshot | None = self.recorder.snapshot(frame)
             elif run:
@@ -115,6 +115,10 @@ class Inspector(QObject):
         title, rank = self.controller.title(run.result.method.algorithm), run.result.rank
         title = "joint " * (run.joint > 1) + title
         return f"{run.number} · {title}{f', rank {rank}' * bool(rank)} · {run.image.name}"
+
+    def _is_stale(self, snapshot: Snapshot, image: Image) -> bool:
+        subject, plane = snapshot.subject, self.recorder.plane_of(image)
+        return (subject.plane.key, subject.look) != (plane.key, self.recorder.look(image, plane))
 
     def _named(self, snapshot: Snapshot, run: Run | None) -> Snapshot:
         name = self.name_of(run) if run else ""
@@ -164,6 +168,10 @@ class Inspector(QObject):
 
     def _preview_moment(self, moment: Snapshot) -> None:
         run = self.controller.run
+        if moment.subject.stack:
+            slices = self.controller.slices
+            slices.pause()
+            slices.see(replace(slices.sight, plane=moment.subject.plane, mix=None))
         step = moment.step if run and lies_on(moment, run.result.curves) else None
         caption = f"replay · {moment.moment}" + " · kept at a smaller size" * (moment.stride > 1)
 

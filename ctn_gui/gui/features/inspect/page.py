@@ -139,7 +139,8 @@ class InspectPage(Page):
         figure = self.view.figure
         self.caption.setText("" if figure.absent else figure.caption)
         if figure.remedy:
-            ui.relabel(self.remedy, f"Run {self.controller.title(figure.remedy)} on this picture")
+            what = "stack" if self.controller.on_stack else "picture"
+            ui.relabel(self.remedy, f"Run {self.controller.title(figure.remedy)} on this {what}")
         self._offer_remedy()
         self._read("")
 

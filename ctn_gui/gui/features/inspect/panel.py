@@ -44,6 +44,6 @@ class WeightsPanel(QWidget):
 
     def _offer_pixel(self) -> None:
         snapshot, pixel = self._inspector.snapshot, self._inspector.choices.pixel
-        if snapshot and snapshot.internals and pixel:
+        if snapshot and snapshot.internals and pixel and not snapshot.subject.stack:
             ui.relabel(self.explain, f"Pixel {pixel[0]}, {pixel[1]}")
             self.explain.setVisible(snapshot.modelled.nearest(*pixel) == pixel)

@@ -1,12 +1,16 @@
 """Keeps a replay of each run that a view was open for."""
 
+from dataclasses import replace
+
 from PySide6.QtCore import QObject
 
+from ctn_gui.core.planes import Plane
 from ctn_gui.core.records import Frame
 from ctn_gui.document.model import Image, Run
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.inspection.replay import MOST_BYTES, EarlySteps, Replay
 from ctn_gui.inspection.snapshot import Inspected, Snapshot
+from ctn_gui.storage.display import Look
 
 # Of all replays together. The oldest go first.
 _MOST_BYTES = 2 * MOST_BYTES
@@ -18,6 +22,7 @@ class ReplayRecorder(QObject):
         self._controller = controller
         self._watchers: set[object] = set()
         self._replays: dict[str, Replay] = {}  # by run, or by image while its run goes on
+        self._planes: dict[str, Plane] = {}  # by stack: a replay keeps the slice that it began on
         self._schedule = EarlySteps()
         self._latest: float | None = None  # a frame may come twice: to record, and to draw
         runner = controller.runner
@@ -35,24 +40,33 @@ class ReplayRecorder(QObject):
     def moments(self, run: Run) -> list[Snapshot]:
         return self._replays[run.id].moments if run.id in self._replays else []
 
-    def subject(self, image: Image, algorithm: str = "") -> Inspected:
+    def subject(self, image: Image, algorithm: str = "", plane: Plane | None = None) -> Inspected:
+        plane = plane or self.plane_of(image)
         return Inspected(
             picture=image.picture.pixels,
             given=image.input,
             missing=image.missing,
-            look=self._controller.look(image),
+            look=self.look(image, plane),
             algorithm=algorithm,
             title=self._controller.title(algorithm),
-        )
+        ).in_plane(image.picture, plane)
 
-    def snapshot(self, frame: Frame) -> Snapshot:
+    def plane_of(self, image: Image) -> Plane:
+        """The views show a stack's rows and columns, wherever its sliders stand."""
+        return Plane(self._controller.session.sight(image).plane.at)
+
+    def look(self, image: Image, plane: Plane) -> Look:
+        sight = replace(self._controller.session.sight(image), plane=plane, mix=None)
+        return self._controller.look(image, sight)
+
+    def snapshot(self, frame: Frame, plane: Plane | None = None) -> Snapshot:
         request = self._controller.runner.request
         assert request is not None
-        subject = self.subject(request.images[frame.task], request.method.algorithm)
+        subject = self.subject(request.images[frame.task], request.method.algorithm, plane)
         return Snapshot.of_frame(subject, frame)
 
     def _begin(self) -> None:
-        self._schedule, self._latest = EarlySteps(), None
+        self._schedule, self._latest, self._planes = EarlySteps(), None, {}
         self._steer()
 
     def _steer(self) -> None:
@@ -63,7 +77,9 @@ class ReplayRecorder(QObject):
         if not (self._watchers and request) or mark == self._latest:
             return
         self._latest = mark
-        self._replays.setdefault(request.images[frame.task].id, Replay()).add(self.snapshot(frame))
+        image = request.images[frame.task]
+        plane = self._planes.setdefault(image.id, self.plane_of(image))
+        self._replays.setdefault(image.id, Replay()).add(self.snapshot(frame, plane))
         while sum(replay.size for replay in self._replays.values()) > _MOST_BYTES:
             del self._replays[next(iter(self._replays))]
 

@@ -1,23 +1,12 @@
 """The replay's controls."""
 
-from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtGui import QAction, QMouseEvent, QShowEvent
-from PySide6.QtWidgets import QSlider, QWidget
+from PySide6.QtCore import QSignalBlocker
+from PySide6.QtGui import QAction, QShowEvent
+from PySide6.QtWidgets import QWidget
 
 from ctn_gui.gui.features.inspect.inspector import Inspector
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.theme import theme
-
-
-class _Scrubber(QSlider):
-    """A click goes straight to that place, as in a video player."""
-
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        self.mouseMoveEvent(event)
-
-    def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        if event.buttons() & Qt.MouseButton.LeftButton:
-            self.setValue(round(self.maximum() * event.position().x() / self.width()))
 
 
 class Timeline(QWidget):
@@ -27,13 +16,11 @@ class Timeline(QWidget):
         super().__init__()
         self._inspector, self._play = inspector, play
         self._playing = False
-        self.slider = _Scrubber(Qt.Orientation.Horizontal)
-        self.slider.setPageStep(5)
-        ui.describe(self.slider, "Replay", "Drag back to see the run at an earlier step.")
+        tip = "Drag back to see the run at an earlier step."
+        self.slider = ui.scrubber("Replay", tip, self._seek)
         self._moment = ui.LiveLabel()
         buttons = ui.action_button(play), ui.action_button(slow, not compact)
         self.setLayout(ui.row(*buttons, (self.slider, 1), *[(self._moment, 1)] * (not compact)))
-        self.slider.valueChanged.connect(self._seek)
         inspector.changed.connect(self._refresh)
         self._refresh()
 

@@ -7,7 +7,10 @@ from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QRegion
 from PySide6.QtWidgets import QWidget
 
+from ctn_gui.core.data import BANDS
+from ctn_gui.core.planes import Plane
 from ctn_gui.core.task import Method
+from ctn_gui.document.sight import Sight
 from ctn_gui.engine.sweep import Variant
 from ctn_gui.gui.model.comparisons import Comparisons, Place
 from ctn_gui.gui.model.controller import Controller
@@ -16,6 +19,7 @@ from ctn_gui.gui.shell.page import Cue, Undo
 from ctn_gui.gui.widgets.theme import theme
 from ctn_gui.lessons.attempt import Attempt
 from ctn_gui.lessons.model import PlannedRun
+from ctn_gui.lessons.pictures import photographed
 
 _FRAME_WIDTH = 2
 
@@ -75,6 +79,7 @@ class Director:
         show, about = step.then if attempt.outcome else step.show, (step.show, step.then)
         beside = run.id if (run := attempt.runs.get(show.beside)) else ""
         targets, inspected = [each.point_at for each in about], step.then.page == "inspect"
+        self._show_band(show.band)
         self._set(Cue(show, attempt.outcome is not None, targets, beside, inspected))
         return places
 
@@ -85,13 +90,28 @@ class Director:
 
     def _set(self, cue: Cue) -> None:
         layout, show = self._layout, cue.show
-        wanted = {"Curves": show.curves, "Weights": show.weights, "Settings": show.settings}
+        wanted = {
+            "Curves": show.curves,
+            "Weights": show.weights,
+            "Settings": show.settings,
+            "Spectrum": show.spectrum,
+        }
         panels = [title for title, on in wanted.items() if on or title.lower() == show.point_at]
         layout.show_guide(show.page.capitalize(), panels if show.page == "restore" else ())
         for page in layout.pages.values():
             page.follow(cue)
         docks = {title.lower(): dock.widget() for title, dock in layout.docks.items()}
         self._point_at({**docks, **layout.page.targets()}.get(show.point_at))
+
+    def _show_band(self, band: int) -> None:
+        """In each of the lesson's stacks, as a comparison may have several."""
+        controller = self._controller
+        for image in controller.document.images:
+            if count := image.picture.further_axes.get(BANDS):
+                mix = None if band else photographed(count)
+                sight = Sight(Plane({BANDS: band - 1}), mix=mix).within(image.picture)
+                controller.session.sights[image.id] = sight
+        controller.slices.changed.emit()
 
     def _point_at(self, target: QWidget | None) -> None:
         if self._highlight:

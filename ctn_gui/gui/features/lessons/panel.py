@@ -4,13 +4,13 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QWidget
 
-from ctn_gui.document.samples import SAMPLES
+from ctn_gui.document.samples import SAMPLES, STACK_SAMPLES
 from ctn_gui.gui.features.lessons.player import Photograph, Player
 from ctn_gui.gui.features.lessons.step_view import StepView
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import messages, ui
 from ctn_gui.lessons.attempt import Attempt
-from ctn_gui.storage.images import READ_SUFFIXES
+from ctn_gui.storage.stacks import READ_SUFFIXES
 
 
 class LessonPanel(QWidget):
@@ -113,9 +113,11 @@ class LessonPanel(QWidget):
 
     def _list_pictures(self, attempt: Attempt) -> None:
         images = self._controller.own_session.history.document.images
-        own = (Photograph(image.name, image.picture) for image in images)
-        chosen = self._player.photograph or Photograph(attempt.name)
-        others = [*map(Photograph, SAMPLES), *(each for each in own if each.name not in SAMPLES)]
+        on_stack, chosen = attempt.lesson.on_stack, self._player.photograph
+        samples = STACK_SAMPLES if on_stack else SAMPLES
+        own = (Photograph(e.name, e.picture) for e in images if e.picture.is_stack == on_stack)
+        chosen = chosen if chosen and chosen.name == attempt.name else Photograph(attempt.name)
+        others = [*map(Photograph, samples), *(each for each in own if each.name not in samples)]
         listed = [chosen if each.name == chosen.name else each for each in others]
         self._photographs = listed + [chosen] * (chosen not in listed)
         names = [*(each.name for each in self._photographs), "Your own…"]
@@ -124,7 +126,7 @@ class LessonPanel(QWidget):
     def _choose_picture(self, row: int) -> None:
         if row < len(self._photographs):
             self._player.restart(self._photographs[row])
-        elif path := messages.choose_file(self, "A photograph", "Pictures", *READ_SUFFIXES):
+        elif path := messages.choose_file(self, "Your own", "Pictures and stacks", *READ_SUFFIXES):
             self._player.restart(Photograph(path.name, path))
         else:
             self._refresh()

@@ -21,9 +21,9 @@ from ctn_gui.gui.widgets import messages
 from ctn_gui.lessons.attempt import Attempt, merged
 from ctn_gui.lessons.catalogue import find_lesson, grouped, lesson_files
 from ctn_gui.lessons.model import Lesson
-from ctn_gui.lessons.pictures import clean_image
+from ctn_gui.lessons.pictures import clean_cube, clean_image
 from ctn_gui.lessons.reading import methods_of, read_lesson
-from ctn_gui.storage.images import read_image
+from ctn_gui.storage.stacks import read_stack
 
 _CANNOT_START = "The lesson cannot start"
 
@@ -41,7 +41,7 @@ class Photograph:
 
     def picture(self) -> Data:
         if isinstance(self.source, Path):
-            return read_image(self.source)
+            return read_stack(self.source)
         return self.source or sample_picture(self.name)
 
 
@@ -102,7 +102,12 @@ class Player(QObject):
             if engine := controller.jobs.engine:
                 methods_of(lesson, engine.solvers)
             chosen = photograph or Photograph(lesson.sample)
-            return lesson, clean_image(chosen.name, chosen.picture(), lesson.side)
+            picture = chosen.picture()
+            if lesson.on_stack and not picture.is_stack:
+                chosen = Photograph(lesson.sample)
+                picture = chosen.picture()
+            clean = clean_cube if lesson.on_stack else clean_image
+            return lesson, clean(chosen.name, picture, lesson.side)
 
         begin = partial(self._begin, photograph)
         controller.lane.submit("Opening the lesson", prepare, begin, self._refuse)

@@ -174,7 +174,8 @@ class PretrainDialog(JobDialog):
         solver, given = self._solvers[settings.algorithm], settings.values()
         options = dict(current.options) if current.algorithm == solver.name else {}
         options |= {key: given[key] for key in solver.training_settings if key in solver.options()}
-        self.controller.set_method(Method(solver.name, {**options, "weights": str(output)}))
+        method = Method(solver.name, {**options, "weights": str(output)})
+        self.controller.set_method(method, for_stacks=False)
         self.controller.notified.emit(f"{solver.title} now runs with {output.name}.")
         self.accept()
 

@@ -18,7 +18,10 @@ from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.viewer.tools.toolbox import Toolbox
 from ctn_gui.gui.viewer.viewer import MODES, Viewer
 from ctn_gui.gui.widgets import messages
-from ctn_gui.storage import images, masks
+from ctn_gui.storage import images, masks, stacks
+from ctn_gui.storage.codecs.stacked import ASK, SeveralArrays
+
+_STACK_MASKS = {**messages.EXACT_KINDS, "NumPy": (".npy",), "MATLAB": (".mat",)}
 
 
 class Commands:
@@ -29,11 +32,14 @@ class Commands:
         self.folded_by_hand = False  # then the lower panels stay as the user leaves them
         self.dust = DustFinder(controller, shell, tools)
         self._edit_menu(shell.menus["Edit"])
-        mask, retouch = (shell.menus.insert(title, "View") for title in ("&Mask", "Re&touch"))
+        mask, retouch = (shell.menus.insert(title, "Stack") for title in ("&Mask", "Re&touch"))
         self._add_tools(tools)
         self._mask_menu(mask, tools)
         self.levels = LevelsDialog(controller, shell, viewer)
-        tip, why = "Set black, white and the midtones.", (controller.why_no_image, self._why_unseen)
+        tip, why = (
+            "Set black, white and the midtones.",
+            (controller.why_no_picture, self._why_unseen),
+        )
         retouch.addSeparator()
         self.adjust_levels = retouch.add(
             "&Levels…", tip, self.levels.begin, controller.why_unfinished, *why, keys="Ctrl+L"
@@ -55,7 +61,7 @@ class Commands:
         why, keys = (controller.why_unfinished, no_run), "Ctrl+Shift+A"
         self.apply = add("&Apply result", tip, controller.apply, *why, keys=keys, icon="check-bold")
         tip = "Shrink the picture to the size that the paper uses."
-        add("Re&size to 256×256", tip, self._resize, no_image)
+        add("Re&size to 256×256", tip, self._resize, controller.why_no_picture)
         menu.addSeparator()
         tip = "Take the selected images and their runs out of the project. No file is deleted."
         self.remove_image = add(
@@ -72,12 +78,24 @@ class Commands:
         self.tools = menus.loose().add_choice(entries, tools.take)
         for name, action in self.tools.items():
             menus[tools.tools[name].menu].addAction(action)
+            menus.disable_while(action, partial(tools.why_not, name))
         tools.changed.connect(lambda: self.tools[tools.tool.name].setChecked(True))
 
     def _mask_menu(self, menu: Menu, tools: Toolbox) -> None:
         add, no_image, no_mask = menu.add, self._controller.why_no_image, self._why_no_mask
         add("Smaller brush", "Make the brush smaller.", partial(tools.resize_brush, -1), keys="[")
         add("Larger brush", "Make the brush larger.", partial(tools.resize_brush, 1), keys="]")
+        tip = "On a stack, the tools mark the same pixels in every slice."
+        why = self._controller.slices.why_no_stack
+        through = menu.add_switch(
+            "Through all slice&s",
+            tip,
+            tools.set_through,
+            why,
+            keys="A",
+            icon="layers-triple-outline",
+        )
+        tools.changed.connect(lambda: through.setChecked(tools.through))
         menu.addSeparator()
 
         def add_edit(
@@ -113,7 +131,7 @@ class Commands:
         controller = self._controller
         menu.addSeparator()
         tip = "Give the last repair another fill."
-        why = controller.why_busy, again.why_not, self._why_unseen
+        why = controller.why_no_picture, controller.why_busy, again.why_not, self._why_unseen
         self.try_again = menu.add(
             "Try a&gain", tip, again.start, *why, keys="Ctrl+T", icon="refresh"
         )
@@ -196,23 +214,48 @@ class Commands:
 
     def _import(self) -> None:
         parent = self._shell.dialog_parent
-        if path := messages.choose_file(parent, "Import mask", "Pictures", *images.READ_SUFFIXES):
-            self._controller.edit("Import mask", partial(_with_mask_from, path), slow=True)
+        kind = (
+            ("Masks", *stacks.READ_SUFFIXES)
+            if self._controller.on_stack
+            else ("Pictures", *images.READ_SUFFIXES)
+        )
+        if path := messages.choose_file(parent, "Import mask", *kind):
+            self._read_mask(path, ASK)
+
+    def _read_mask(self, path: Path, array: str) -> None:
+        rivals: dict[str, str] = {}
+
+        def change(image: Image) -> Image:
+            try:
+                return _with_mask_from(path, array, image)
+            except SeveralArrays as error:
+                rivals.update(error.arrays)
+                return image
+
+        def ask() -> None:
+            question = f"Which array of {path.name} is the mask? What is not zero is missing."
+            parent, then = self._shell.dialog_parent, partial(self._read_mask, path)
+            if rivals:
+                messages.choose_entry(parent, "Import mask", question, rivals, then)
+
+        self._controller.edit("Import mask", change, slow=True, then=ask)
 
     def _export(self) -> None:
         controller, image = self._controller, self._controller.image
         if image is None or image.missing is None:
             return
-        parent, name = self._shell.dialog_parent, export.beside(image, "mask", ".png")
-        if path := messages.choose_destination(parent, "Export mask", name, messages.EXACT_KINDS):
-            write = partial(masks.write_mask, path, image.missing, overwrite=True)
+        suffix = masks.mask_suffix(image.missing, image.picture)
+        parent, name = self._shell.dialog_parent, export.beside(image, "mask", suffix)
+        kinds = _STACK_MASKS if image.picture.is_stack else messages.EXACT_KINDS
+        if path := messages.choose_destination(parent, "Export mask", name, kinds):
+            write = partial(masks.write_mask, path, image.missing, overwrite=True, of=image.picture)
             controller.lane.submit(
                 "Saving", write, lambda _: controller.notified.emit(f"Saved {path}")
             )
 
 
-def _with_mask_from(path: Path, image: Image) -> Image:
-    missing = masks.read_mask(path, image.shape)
+def _with_mask_from(path: Path, array: str, image: Image) -> Image:
+    missing = masks.read_mask(path, image.picture, array=array)
     if not missing.any():
         raise InputError(
             f"{path.name} marks nothing as missing: white is missing, and it has none."

@@ -8,12 +8,13 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
 
+from ctn_gui.core.data import COLUMNS, ROWS
 from ctn_gui.core.records import Frame, Result
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.chart import ChartView
 from ctn_gui.gui.widgets.theme import LIGHT
-from ctn_gui.report.charts import Chart, Line
+from ctn_gui.report.charts import Chart, Line, slice_line
 
 _EARLIER_RUNS = 4
 _MOST_POINTS = 250
@@ -29,6 +30,7 @@ class _Quantity(NamedTuple):
 _QUANTITIES = {
     "loss": _Quantity("Loss", "Loss (MSE)", "The training and held-out loss"),
     "psnr": _Quantity("PSNR", "PSNR (dB)", "PSNR against the original"),
+    "slices": _Quantity("Slices", "PSNR (dB)", "The PSNR of each slice"),
     "rank": _Quantity("Rank", "Rank", "The rank that the method chooses"),
 }
 
@@ -37,17 +39,25 @@ class CurvesPanel(QWidget):
     def __init__(self, controller: Controller) -> None:
         super().__init__()
         self._controller = controller
-        self.charts = {key: ChartView("", legend=False, spans=(0, 5)) for key in _QUANTITIES}
-        entries = {key: (q.title, f"{q.what}, step by step.") for key, q in _QUANTITIES.items()}
+        self.charts = {
+            key: ChartView("", legend=False, spans=(0, 5), dot=4 if key == "slices" else 8)
+            for key in _QUANTITIES
+        }
+        entries = {
+            key: (q.title, q.what + ", step by step" * (key != "slices") + ".")
+            for key, q in _QUANTITIES.items()
+        }
         self.choice = ui.Segments("Curve", entries)
         self._legend = ui.LiveLabel(Qt.AlignmentFlag.AlignRight)
         charts = ui.row(*((chart, 1) for chart in self.charts.values()), spacing=4)
         top = ui.row(self.choice, self._legend)
         self.setLayout(ui.column(top, (charts, 1), margin=(0, 0, 0, 4), spacing=3))
+        self.charts["slices"].hide()  # or it would widen the panel before that is first shown
         runner = controller.runner
         for signal in (self.choice.chosen, controller.changed, runner.frame, runner.state_changed):
             signal.connect(self._refresh)
         controller.preview_changed.connect(self._mark)
+        controller.slices.changed.connect(self._mark)
 
     def sizeHint(self) -> QSize:
         return QSize(440, 220)
@@ -68,6 +78,7 @@ class CurvesPanel(QWidget):
         record = frame or (run.result if run else None)
         number = controller.document.next_number + frame.task if frame else run.number if run else 0
         offered = ["loss"] + ["psnr"] * (image is None or image.experiment)
+        offered += ["slices"] * bool(image and image.experiment and image.picture.is_stack)
         visible = self._arrange(offered + ["rank"] * bool(record and _rank_moves(record)))
         for key, view in self.charts.items():
             view.setVisible(key in visible)
@@ -79,7 +90,9 @@ class CurvesPanel(QWidget):
                     text = "This run gave its result in one pass, so it has no curve."
                 view.placeholder.setText(text)
                 axis, log = _QUANTITIES[key].axis, key == "loss"
-                view.draw(Chart(x_label="Step", y_label=axis, lines=lines, log_y=log), faint)
+                across = "Slice" if key == "slices" else "Step"
+                view.draw(Chart(x_label=across, y_label=axis, lines=lines, log_y=log), faint)
+        self._mark()
         has_loss = "loss" in visible and bool(self.charts["loss"].shown.lines)
         keys = ["── training", "╌╌ held out"] * has_loss
         keys += ["● result"] * ("psnr" in visible and any(each.result.scores for each in runs))
@@ -97,12 +110,19 @@ class CurvesPanel(QWidget):
         return offered if fit else [self.choice.value]
 
     def _mark(self) -> None:
-        for chart in self.charts.values():
-            chart.mark(self._controller.preview.step if self._controller.preview else None)
+        preview, slices = self._controller.preview, self._controller.slices
+        places = dict.fromkeys(self.charts, preview.step if preview else None) | {"slices": None}
+        if slices.stack and set((sight := slices.sight).plane.shown) == {ROWS, COLUMNS}:
+            places["slices"] = sight.plane.number(slices.stack.picture) + 1
+        for key, chart in self.charts.items():
+            chart.mark(places[key])
 
 
 def _lines(record: Frame | Result, number: int, key: str) -> Iterator[Line]:
     series = (number - 1) % len(LIGHT.series)  # dashes are for the held-out loss alone
+    if key == "slices":
+        yield from slice_line(key, series, record.scores.slice_psnr if record.scores else ())
+        return
     for name in ("loss", "held_out") if key == "loss" else (key,):
         values = getattr(record.curves, name)
         kept = np.flatnonzero(np.isfinite(values) & (values > 0 if key == "loss" else True))

@@ -1,12 +1,16 @@
 """Step 1: what is wrong with the picture, or what to do to it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import QSignalBlocker
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QSizePolicy, QSpinBox, QWidget
 
 from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
+from ctn_gui.core.masks import STACK_PATTERNS
 from ctn_gui.core.task import SIGMA
 from ctn_gui.document import edits
 from ctn_gui.document.model import Image
@@ -17,12 +21,18 @@ from ctn_gui.gui.model.jobs import Job, Lane, Priority
 from ctn_gui.gui.viewer.tools.toolbox import Toolbox
 from ctn_gui.gui.widgets import forms, ui
 from ctn_gui.gui.widgets.forms import OptionsForm
-from ctn_gui.storage.images import read_image
+from ctn_gui.storage.stacks import Reading
 
-_SCATTERED = ("pixels", "channels")  # patterns with no size
+_SCATTERED = ("pixels", "channels", "slices")  # patterns with no size
 _KINDS = {
     "repair": ("Repair", "The file itself is damaged: mark where, or remove its noise."),
     "experiment": ("Experiment", "The file is clean: damage it, and score the repair."),
+}
+
+
+_REACHES = {
+    "one": ("This slice", "The tools mark only the slice in view. (A)"),
+    "all": ("All slices", "The tools mark the same pixels in every slice. (A)"),
 }
 
 
@@ -43,6 +53,7 @@ class ExperimentSection(QWidget):
         self.noise_form.changed.connect(self._set_noise)
 
     def show_image(self, image: Image) -> None:
+        self.mask_form.fields["pattern"].withhold(() if image.picture.is_stack else STACK_PATTERNS)
         if image.recipe:
             self.mask_form.set_values(image.recipe.values())
         if image.noise:
@@ -104,6 +115,7 @@ class RepairSection(QWidget):
 
     def show_image(self, image: Image) -> None:
         self.transparent.setVisible(image.has_transparency)
+        ui.disable(self.live, self._controller.why_no_picture())
         self.noise_form.set_values({"sigma": image.sigma})
         self.estimate.setVisible(image.sigma == "auto")
         key = f"{image.id} {id(image.input)}"
@@ -133,7 +145,13 @@ def _measured_sigma(image: Image) -> float:
 
 
 class DamagePanel(QWidget):
-    def __init__(self, controller: Controller, commands: Commands, tools: Toolbox) -> None:
+    def __init__(
+        self,
+        controller: Controller,
+        commands: Commands,
+        tools: Toolbox,
+        of_stacks: Sequence[QAction],
+    ) -> None:
         super().__init__()
         self._controller = controller
         self.kind = ui.Segments("Kind of work", _KINDS)
@@ -151,7 +169,13 @@ class DamagePanel(QWidget):
         files = commands.import_mask, commands.export_mask
         mask_row = ui.row(self.share, *map(ui.action_button, actions + files), spacing=0)
         heading = ui.step_heading(1, "Damage", None, self.kind)
-        self.setLayout(ui.column(heading, self._frame_row, mask_row, self.experiment, self.repair))
+        self.reach = ui.Segments("Where the tools mark", _REACHES)
+        self.reach.chosen.connect(lambda key: tools.set_through(key == "all"))
+        tools.changed.connect(lambda: self.reach.set_value("all" if tools.through else "one"))
+        buttons = map(ui.action_button, of_stacks)
+        self._stack_row = ui.holder(ui.row(self.reach, None, *buttons, spacing=0))
+        rows = heading, self._frame_row, mask_row, self._stack_row, self.experiment, self.repair
+        self.setLayout(ui.column(*rows))
         controller.changed.connect(self._refresh)
         controller.lane.changed.connect(self._refresh)
         self._refresh()
@@ -160,7 +184,8 @@ class DamagePanel(QWidget):
         def change(image: Image) -> Image:
             if image.source is None or number - 1 == image.picture.frame:
                 return image
-            other = Image.opened(image.name, read_image(image.source, number - 1), image.source)
+            picture = replace(Reading.of(image.picture), frame=number - 1).read(Path(image.source))
+            other = Image.opened(image.name, picture, image.source)
             return replace(other, experiment=image.experiment)
 
         controller = self._controller
@@ -180,6 +205,7 @@ class DamagePanel(QWidget):
         self.experiment.setVisible(experiment)
         self.repair.setVisible(not experiment)
         self._frame_row.setRowVisible(0, bool(image and image.picture.frames > 1))
+        self._stack_row.setVisible(self._controller.on_stack)
         masked = image and image.missing is not None
         self.share.set_text(
             f"Mask: {wording.share(image.missing_share)}" if image and masked else "No mask"

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QDialog, QSlider
 
 from ctn_gui.core.data import Data
 from ctn_gui.core.pixels import Missing
+from ctn_gui.core.planes import Plane, planes, whole_pixels
 from ctn_gui.core.selection import DustMap, DustSearch
 from ctn_gui.document import edits
 from ctn_gui.document.model import Image
@@ -27,6 +28,18 @@ def _scan(picture: Data, reduction: int, job: Job) -> DustMap:
     return dust_map(picture, reduction, job)
 
 
+def _in_every_slice(search: DustSearch, within: bool, job: Job, image: Image) -> Image:
+    stack, found = image.picture, list[Missing]()
+    for plane in planes(stack):
+        found.append(_scan(plane.picture(stack, image.input), search.reduction, job).marks(search))
+        if job.stopped:
+            return image
+    dust = np.dstack(found).reshape(whole_pixels(stack))
+    if within and image.missing is not None:
+        return edits.set_mask(image, image.missing & dust)
+    return edits.add_to_mask(image, dust)
+
+
 class DustFinder(QDialog):
     """Not modal, so that the picture can be zoomed. It closes if another is shown."""
 
@@ -37,6 +50,7 @@ class DustFinder(QDialog):
         self._proposal: Stroke | None = None
         self._finder = Lane(controller.jobs)
         self._map: DustMap | None = None
+        self._plane = Plane()  # of a stack, which the map is of
         self._reduction = 0  # of the map, or of the one that is being made
         options = DustSearch.options()
         sensitivity = options.pop("sensitivity")
@@ -48,6 +62,8 @@ class DustFinder(QDialog):
         self.within = QCheckBox("Only inside the mask")
         tip = "Mark an area with the box or lasso, and keep only the dust in it."
         ui.describe(self.within, self.within.text(), tip)
+        tip = "Search every slice with these settings. The proposal shows the one in view."
+        self.every = ui.check("In every slice", tip)
         self.found = ui.label(role="muted", wrap=True)
         tip = "Keep the proposal, to edit and repair."
         self.add = ui.button("Add to mask", tip, self.accept, primary=True)
@@ -57,29 +73,48 @@ class DustFinder(QDialog):
         )
         hint = "Fine detail can look like damage. Check the proposal, and erase what is wrong."
         slider = ui.row(ui.label(sensitivity.label), self.sensitivity)
-        parts = ui.label(hint, wrap=True), slider, self.form, self.within, self.found, buttons
+        parts = (
+            ui.label(hint, wrap=True),
+            slider,
+            self.form,
+            self.within,
+            self.every,
+            self.found,
+            buttons,
+        )
         self.setLayout(ui.column(*parts, margin=14, spacing=10))
         self.setWindowTitle("Find dust and scratches")
-        for signal in (self.form.changed, self.sensitivity.valueChanged, self.within.toggled):
+        for signal in (
+            self.form.changed,
+            self.sensitivity.valueChanged,
+            self.within.toggled,
+            self.every.clicked,
+        ):
             signal.connect(self._search)
         controller.changed.connect(self._check_picture)
+        controller.slices.changed.connect(self._search)
         shell.offer_run(self._add_before_run)
 
     def begin(self) -> None:
         if not self.isVisible():
             self._image, corner = self._controller.image, self._parent.geometry().topRight()
+            self.every.setVisible(self._controller.on_stack)
+            self.every.setChecked(self._controller.on_stack)
             self.adjustSize()
             self.move(corner.x() - self.width() - 12, corner.y() + 230)
             self._search()
             self.show()
 
     def done(self, result: int) -> None:
-        proposal = self._proposal
+        proposal, within = self._proposal, self.within.isChecked()
         self._withdraw()
         self._finder.clear()
         self._image, self._map, self._reduction = None, None, 0
         self.within.setChecked(False)  # or the next search would erase marks made by hand
-        if result == QDialog.DialogCode.Accepted and proposal:
+        if result == QDialog.DialogCode.Accepted and self.every.isChecked():
+            job = Job("Find dust", Priority.PREVIEW)
+            self._controller.edit(job, partial(_in_every_slice, self._wishes(), within, job))
+        elif result == QDialog.DialogCode.Accepted and proposal:
             self._controller.edit("Find dust", partial(edits.paint, stroke=proposal))
         super().done(result)
 
@@ -94,19 +129,22 @@ class DustFinder(QDialog):
         if (image := self._image) is None:
             return
         ui.disable(self.within, "Nothing is marked yet." if image.missing is None else None)
-        wishes = self.form.values() | {"sensitivity": self.sensitivity.value() / 100}
-        search = DustSearch.from_values(wishes)
-        if search.reduction != self._reduction:
-            self._map, self._reduction = None, search.reduction
+        search, lens = self._wishes(), self._controller.lens(image)
+        if search.reduction != self._reduction or lens.planes[0] != self._plane:
+            self._map, self._reduction, self._plane = None, search.reduction, lens.planes[0]
             self.found.setText("Looking…")
             ui.disable(self.add, "The search has not finished.")
             job, picture = Job("Looking", Priority.PREVIEW), image.picture.with_pixels(image.input)
+            picture = self._plane.picture(picture) if picture.is_stack else picture
             work = partial(_scan, picture, search.reduction, job)
             self._finder.replace(job, work, self._take_map, self._fail)
         elif self._map:
-            self._propose(
-                self._map.marks(search), image.missing if self.within.isChecked() else None
-            )
+            area = lens.marks(image.missing) if self.within.isChecked() else None
+            self._propose(self._map.marks(search), area)
+
+    def _wishes(self) -> DustSearch:
+        sensitivity = self.sensitivity.value() / 100
+        return DustSearch.from_values(self.form.values() | {"sensitivity": sensitivity})
 
     def _take_map(self, found: DustMap) -> None:
         self._map = found
@@ -121,9 +159,9 @@ class DustFinder(QDialog):
             f"Found: {wording.share(share)} of the picture." if share else "Nothing found."
         )
         ui.relabel(self.add, "Add to mask" if area is None else "Keep only this")
-        ui.disable(self.add, None if share else "Nothing was found.")
+        ui.disable(self.add, None if share or self.every.isChecked() else "Nothing was found.")
         self._proposal = Stroke.of(dust if area is None else area & ~dust)
-        self._proposal.erase = area is not None
+        self._proposal.erase, self._proposal.planes = area is not None, [self._plane]
         self._tools.show_stroke(self._proposal)
 
     def _fail(self, error: Exception) -> None:

@@ -5,6 +5,7 @@ from PySide6.QtGui import QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QMenu, QWidget
 
 from ctn_gui.document.model import Image
+from ctn_gui.document.sight import Lens, Sight
 from ctn_gui.gui.features.restore.commands import Commands
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
@@ -31,7 +32,7 @@ class ImagesPanel(QWidget):
         self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         self.list.addActions([commands.damage_all, commands.remove_image])
         self.list.itemSelectionChanged.connect(self._choose)
-        tip = "Add a photograph that comes with the app."
+        tip = "Add a photograph or a stack that comes with the app."
         more = ui.menu_button("Samples", tip, "image-multiple-outline", samples)
         buttons = ui.row(more, None, ui.action_button(commands.remove_image))
         self._hint = ui.label("Select several to run them jointly.", "muted", wrap=True)
@@ -59,23 +60,25 @@ class ImagesPanel(QWidget):
                 if old is not image:
                     kind = "Experiment" if image.experiment else "Repair"
                     kind += f", frame {image.picture.frame + 1}" * (image.picture.frames > 1)
+                    kind += ", stack" * image.picture.is_stack
                     item.setText(f"{' '.join(image.name.split())}\n{kind}")
                     size = wording.dimensions(image.picture)
                     lines = image.source or image.name, size, wording.damage(image)
                     item.setToolTip(messages.tooltip("\n".join(lines)))
-                look = self._controller.look(image)
+                sight = Sight.first(image.picture) if image.picture.is_stack else Sight()
+                look = self._controller.look(image, sight)
                 if old is None or old.original is not image.original or look != self._looks[row]:
                     self._looks[row] = look
-                    item.setIcon(self._thumbnail(image, look))
+                    item.setIcon(self._thumbnail(image, look, sight))
                 item.setSelected(image.id in selected)
                 if selected[:1] == (image.id,) and self.list.currentRow() != row:
                     self.list.setCurrentRow(row, QItemSelectionModel.SelectionFlag.NoUpdate)
         self._listed = images
         self._hint.setVisible(len(images) > 1)
 
-    def _thumbnail(self, image: Image, look: Look) -> QIcon:
+    def _thumbnail(self, image: Image, look: Look, sight: Sight) -> QIcon:
         side = 2 * _SIDE  # sharp at 200% scale
-        small = cache.picture(image.original, look, image.picture.alpha).thumbnail(side)
+        small = cache.picture(image.original, look, Lens(image.picture, sight)).thumbnail(side)
         square = QPixmap(side, side)
         square.fill(Qt.GlobalColor.transparent)
         with QPainter(square) as painter:

@@ -3,6 +3,7 @@
 from PySide6.QtWidgets import QWidget
 
 from ctn_gui.core.errors import InputError
+from ctn_gui.core.options import Value
 from ctn_gui.core.task import Method
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.engine import Engine
@@ -41,15 +42,16 @@ class MethodPanel(QWidget):
         controller.method_changed.connect(self._refresh)
 
     def _list_algorithms(self, engine: Engine) -> None:
-        self.algorithm.fill(engine.solvers.values())
         ui.disable(self.algorithm, None)
         self._refresh()
 
     def _refresh(self) -> None:
-        engine, method = self._controller.jobs.engine, self._controller.document.method
+        engine, method = self._controller.jobs.engine, self._controller.method
         if engine is None:
             return
         solver = engine.solvers.get(method.algorithm)
+        offered = engine.offered(on_stack := self._controller.on_stack)
+        self.algorithm.fill([*offered, solver] if solver and solver not in offered else offered)
         self.algorithm.set_value(method.algorithm)
         self.form = self._form_of(method.algorithm) if solver else None
         for form in self._forms.values():
@@ -67,6 +69,8 @@ class MethodPanel(QWidget):
             return
         self.summary.setText(solver.summary)
         self.form.set_values(method.options)
+        if "tensor" in self.form.fields:  # a stack is never folded
+            self.form.show_field("tensor", not on_stack)
         ui.disable(
             self.paper, None if solver.paper_settings else "No paper states settings for it."
         )
@@ -89,17 +93,19 @@ class MethodPanel(QWidget):
         self._presets.setVisible(bool(self.form and self.form.disclosure.isChecked()))
 
     def _choose(self, algorithm: str) -> None:
-        form, options = self._form_of(algorithm), self._controller.document.method.options
-        kept = {name: value for name, value in form.differences().items() if name != "device"}
+        form, options = self._form_of(algorithm), self._controller.method.options
+        kept = {name: value for name, value in self._own(form).items() if name != "device"}
         if "device" in options:
             kept["device"] = options["device"]
         self._controller.set_method(Method(algorithm, kept))
 
     def _read_form(self) -> None:
         if self.form:
-            self._controller.set_method(
-                Method(self.algorithm.currentData(), self.form.differences())
-            )
+            self._controller.set_method(Method(self.algorithm.currentData(), self._own(self.form)))
+
+    def _own(self, form: OptionsForm) -> dict[str, Value]:
+        unused = ("tensor",) * self._controller.on_stack
+        return {name: value for name, value in form.differences().items() if name not in unused}
 
     def _use_paper(self) -> None:
         engine = self._controller.jobs.engine
@@ -109,11 +115,11 @@ class MethodPanel(QWidget):
             self._read_form()
 
     def _use_best(self) -> None:
-        engine, method = self._controller.jobs.engine, self._controller.document.method
+        engine, method = self._controller.jobs.engine, self._controller.method
         if engine:
             kept = {key: value for key, value in method.options.items() if key in _OF_THE_MACHINE}
             best = engine.solvers[method.algorithm].best_settings
             self._controller.set_method(Method(method.algorithm, {**kept, **best}))
 
     def _use_defaults(self) -> None:
-        self._controller.set_method(Method(self._controller.document.method.algorithm))
+        self._controller.set_method(Method(self._controller.method.algorithm))

@@ -1,5 +1,6 @@
 """The Restore page: the picture, with its panels around it."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtCore import QSettings, QSize, Qt
@@ -26,7 +27,14 @@ class RestorePage(Page):
     title, tip, icon = "Restore", "Damage, restore and look closely.", "image-outline"
     sides = ("left", "right", "bottom")
 
-    def __init__(self, controller: Controller, shell: Shell, save: QAction, samples: QMenu) -> None:
+    def __init__(
+        self,
+        controller: Controller,
+        shell: Shell,
+        save: QAction,
+        samples: QMenu,
+        of_stacks: Sequence[QAction],
+    ) -> None:
         super().__init__(controller)
         self._layout = layout = shell.layout
         self.tools = Toolbox(controller)
@@ -36,7 +44,7 @@ class RestorePage(Page):
         self.images = ImagesPanel(controller, commands, samples)
         self.runs = RunsPanel(controller, commands, shell.run_context)
         self.curves = CurvesPanel(controller)
-        self.steps = StepsPanel(controller, shell, commands, self.tools, save)
+        self.steps = StepsPanel(controller, shell, commands, self.tools, save, of_stacks)
         strip = QToolBar("Tools", orientation=Qt.Orientation.Vertical, iconSize=QSize(18, 18))
         strip.addActions(list(commands.tools.values()))
         for action in strip.actions():
@@ -88,11 +96,14 @@ class RestorePage(Page):
             self.tools.stop_repairs()
 
     def _ready_to_repair(self) -> None:
-        """The lower panels make way while there is only painting to do, unless set by hand."""
+        """The lower panels make way while there is only painting to do, unless set by hand.
+
+        A stack has its spectrum there.
+        """
         if not self._layout.page.takes_pictures:
             self._layout.show_page(self.title)
             if not self.commands.folded_by_hand:
-                self._layout.fold(True)
+                self._layout.fold(not self.controller.on_stack)
             if not self._mode_chosen:
                 self.viewer.set_mode("single")  # in which a result takes the picture's place
                 self._mode_chosen = False
@@ -125,7 +136,7 @@ class RestorePage(Page):
             self.viewer.camera.aim(view.y, view.x, view.zoom)
             image = self.controller.image
             if image and not (image.experiment or self.commands.folded_by_hand):
-                self._layout.fold(True)
+                self._layout.fold(not image.picture.is_stack)
 
     def _give_advice(self, engine: Engine) -> None:
         """About repeats these."""

@@ -6,17 +6,25 @@ from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
+from ctn_gui.core.data import COLUMNS, ROWS
 from ctn_gui.core.metrics import Scores
+from ctn_gui.document.model import Image
+from ctn_gui.document.sight import Sight
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.theme import theme
 
+_ACROSS = 3
 _UNKNOWN = "–"
 _TIPS = {
     True: "Against the original. Higher is better for PSNR and SSIM, and lower for RSE.",
     False: "A repair has no original to score against, so judge it by eye, at 100%.",
 }
+_STACK_TIP = (
+    " Slice mean is the mean of the damaged slices' own PSNR, and Angle that between each pixel's"
+    " spectrum and the true one."
+)
 
 
 class ScoresPanel(QWidget):
@@ -24,21 +32,26 @@ class ScoresPanel(QWidget):
         super().__init__()
         self.figures: dict[str, str] = {}
         self._controller = controller
-        for signal in (controller.changed, controller.runner.frame):
+        for signal in (controller.changed, controller.runner.frame, controller.slices.changed):
             signal.connect(self._refresh)
         self._refresh()
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(0, round(2.2 * self.fontMetrics().height()))
+        return QSize(0, round((2.3 * self._rows - 0.1) * self.fontMetrics().height()))
+
+    @property
+    def _rows(self) -> int:
+        return max(1, math.ceil(len(self.figures) / _ACROSS))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         colours, large = theme().colours, self.font()
         large.setPointSizeF(1.2 * large.pointSizeF())
         large.setWeight(large.Weight.DemiBold)
-        width, centre = self.width() / len(self.figures), Qt.AlignmentFlag.AlignHCenter
+        across, centre = min(_ACROSS, len(self.figures)), Qt.AlignmentFlag.AlignHCenter
+        width, height = self.width() / across, self.height() / self._rows
         with QPainter(self) as painter:
             for index, (name, figure) in enumerate(self.figures.items()):
-                cell = QRectF(index * width, 0, width, self.height())
+                cell = QRectF(index % across * width, index // across * height, width, height)
                 painter.setFont(self.font())
                 painter.setPen(colours.muted)
                 painter.drawText(cell, centre | Qt.AlignmentFlag.AlignTop, name)
@@ -53,7 +66,9 @@ class ScoresPanel(QWidget):
         if has_truth:
             # They describe the result at full strength.
             faded = frame is None and run is not None and run.faded
-            figures = _against_truth(record.scores if record and not faded else None)
+            figures = _against_truth(scores := record.scores if record and not faded else None)
+            if image and image.picture.is_stack:
+                figures |= _of_stack(scores, image, self._controller.session.sight(image))
         else:
             marked = wording.share(run.image.missing_share) if run and not frame else _UNKNOWN
             time = wording.duration(record.seconds) if record else _UNKNOWN
@@ -61,7 +76,8 @@ class ScoresPanel(QWidget):
         if figures != self.figures:
             self.figures = figures
             name = ", ".join(f"{name} {figure}" for name, figure in figures.items())
-            ui.describe(self, name, _TIPS[has_truth])
+            ui.describe(self, name, _TIPS[has_truth] + _STACK_TIP * (self._rows > 1))
+            self.updateGeometry()
             self.update()
 
 
@@ -70,3 +86,19 @@ def _against_truth(scores: Scores | None) -> dict[str, str]:
         return dict.fromkeys(("PSNR", "SSIM", "RSE"), _UNKNOWN)
     ssim = _UNKNOWN if math.isnan(scores.ssim) else f"{scores.ssim:.3f}"
     return {"PSNR": wording.decibels(scores.psnr), "SSIM": ssim, "RSE": f"{scores.rse:.3f}"}
+
+
+def _of_stack(scores: Scores | None, image: Image, sight: Sight) -> dict[str, str]:
+    plane = sight.plane
+    own = mean = angle = math.nan
+    if scores and scores.slice_psnr:
+        mean, angle = scores.mean_slice_psnr, scores.angle
+        if set(plane.shown) == {ROWS, COLUMNS} and not sight.mix:
+            own = scores.slice_psnr[plane.number(image.picture)]
+    figures = {
+        name: _UNKNOWN if math.isnan(psnr) else wording.decibels(psnr)
+        for name, psnr in (("This slice", own), ("Slice mean", mean))
+    }
+    if image.picture.spectral_axis:
+        figures["Angle"] = _UNKNOWN if math.isnan(angle) else f"{angle:.2f}°"
+    return figures

@@ -1,9 +1,12 @@
 """The three steps down the right-hand side: damage, method, run."""
 
+from collections.abc import Sequence
+
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFormLayout, QWidget
 
+from ctn_gui.core.data import COLOUR
 from ctn_gui.gui.features.restore.commands import Commands
 from ctn_gui.gui.features.restore.damage import DamagePanel
 from ctn_gui.gui.features.restore.method import MethodPanel
@@ -24,10 +27,11 @@ class StepsPanel(QWidget):
         commands: Commands,
         tools: Toolbox,
         save: QAction,
+        of_stacks: Sequence[QAction],
     ) -> None:
         super().__init__()
         self._controller, self._shell = controller, shell
-        self.damage = DamagePanel(controller, commands, tools)
+        self.damage = DamagePanel(controller, commands, tools, of_stacks)
         self.method = MethodPanel(controller)
         parts = self.damage, ui.rule(), self.method, None
         self.scroller = ui.scroller(ui.holder(ui.column(*parts, margin=(6, 0, 10, 6), spacing=10)))
@@ -80,7 +84,9 @@ class StepsPanel(QWidget):
         ui.relabel(self.run, text, icon)
         ui.disable(self.run, None if runner.running else controller.why_no_image())
         # Without noise only holes change, and those stay filled at any strength.
-        channels = run.image.shape[2] if run and run.result.sigma else 0
+        channels = 0
+        if run and run.result.sigma:
+            channels = run.image.shape[-1] if run.image.picture.axes[-1] == COLOUR else 1
         for row, (slider, percent) in enumerate(self._percents.items()):
             self._strengths.setRowVisible(row, channels > row)
             ui.set_quietly(slider, round(100 * run.strengths[row]) if run else 100)

@@ -36,6 +36,7 @@ class Tool:
     menu: ClassVar[str] = "Mask"
     options: ClassVar[tuple[Option, ...]] = ()  # tools that share one share its value
     draws: ClassVar[bool] = True  # otherwise the left button pans
+    pictures_only: ClassVar[bool] = False
     erases: ClassVar[bool] = False
     joins: ClassVar[bool] = False  # Shift-click draws a line from the end of the last stroke
     takes_alt: ClassVar[bool] = False  # otherwise Alt-click inspects a pixel
@@ -47,11 +48,11 @@ class Tool:
     def reader(self, image: Image) -> Callable[[Area], Pixels]:
         """The pixels that a stroke builds on: a result's, also before it is applied."""
         run = self.controller.session.state(image).unapplied
-        return run.pixels if run else image.input.__getitem__
+        return self.controller.lens(image).reader(run.pixels if run else image.input.__getitem__)
 
     def press(self, image: Image, point: Point, hand: Hand) -> Stroke | None:
         """The stroke that begins here, or None if the click does all there is to do."""
-        return Stroke(image.shape, self.erases)
+        return Stroke(self.controller.lens(image).shape, self.erases)
 
     def drag(self, gesture: Gesture) -> Area | None:
         """The path has grown. Returns where the stroke has."""

@@ -33,7 +33,7 @@ class Crop(Tool):
     tip = "Drag a frame or its edges, Ctrl-drag along the horizon to straighten, and press Enter."
     menu, confirms = "Retouch", "Crop"
     options = (ANGLE,)
-    takes_alt = True
+    takes_alt = pictures_only = True
 
     _chosen: CropFrame | None = None  # before it is shrunk to fit; None is the whole picture
     _hand = Hand()  # of the latest press

@@ -7,9 +7,9 @@ from typing import ClassVar
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QPainterPath, QPolygonF
 
-from ctn_gui.core.areas import Area
+from ctn_gui.core.areas import WHOLE, Area
 from ctn_gui.core.options import Option, Options, option
-from ctn_gui.core.pixels import Missing
+from ctn_gui.core.pixels import Missing, peak
 from ctn_gui.core.selection import SPECK_REACH, by_colour, specks
 from ctn_gui.document import edits
 from ctn_gui.document.model import Image
@@ -78,7 +78,7 @@ class Specks(Brush):
         def pick(box: Area) -> Missing:
             return specks(look.stretched(read(box)), contrast, dark)
 
-        return PickyStroke(image.shape, pick, SPECK_REACH)
+        return PickyStroke(self.controller.lens(image).shape, pick, SPECK_REACH)
 
 
 class _Shape(Tool):
@@ -86,7 +86,9 @@ class _Shape(Tool):
     takes_alt = True
 
     def press(self, image: Image, point: Point, hand: Hand) -> Stroke:
-        return Stroke(image.shape, erase=hand.alt != self.settings["subtract"])
+        return Stroke(
+            self.controller.lens(image).shape, erase=hand.alt != self.settings["subtract"]
+        )
 
 
 class Rectangle(_Shape):
@@ -124,13 +126,25 @@ class ByColour(Tool):
 
     def release(self, gesture: Gesture) -> None:
         (column, row), shown = map(math.floor, gesture.path[0]), self.controller.image
-        if shown is None or not (0 <= row < shown.shape[0] and 0 <= column < shown.shape[1]):
+        if shown is None:
             return
-        look, on_result = self.controller.look(shown), gesture.stroke.on_result
+        lens, stroke = self.controller.lens(shown), gesture.stroke
+        if not (0 <= row < lens.shape[0] and 0 <= column < lens.shape[1]):
+            return
+        look, on_result = self.controller.look(shown), stroke.on_result
         tolerance, connected = int(self.settings["tolerance"]), bool(self.settings["connected"])
 
         def select(image: Image) -> Image:
-            alike = by_colour(look.stretched(image.input), row, column, tolerance, connected)
-            return edits.add_to_mask(image, alike)
+            if stroke.through:
+                black, white = look.levels or (0, peak(image.input.dtype))
+                reach = tolerance / 255 * (white - black)
+                return edits.mark_alike(image, stroke.planes[0], (row, column), reach, connected)
+            seen = look.stretched(lens.reader(image.input.__getitem__)(WHOLE))
+            alike = by_colour(seen, row, column, tolerance, connected)
+            if image.picture.is_picture:
+                return edits.add_to_mask(image, alike)
+            marks = Stroke.of(alike)
+            marks.planes = stroke.planes
+            return edits.paint(image, marks)
 
         self.controller.edit("Select by colour", select, slow=True, on_result=on_result)

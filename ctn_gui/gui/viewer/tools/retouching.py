@@ -57,7 +57,7 @@ class WetStroke(SoftStroke):
 class Original(Brush):
     name, title, key, icon = "original", "Ori&ginal brush", "Y", "history"
     tip = "Paint the picture back as it was opened."
-    menu = "Retouch"
+    menu, pictures_only = "Retouch", True
     options: ClassVar[tuple[Option, ...]] = (SIZE, SOFTNESS)
 
     def source(self, image: Image, point: Point) -> Source | None:

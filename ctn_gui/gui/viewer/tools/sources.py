@@ -18,7 +18,7 @@ class TextureSource(Brush):
     tip = "Paint where repairs take their texture from, or must not. Alt or Ctrl erases."
     menu = "Retouch"
     options = (SIZE, AVOID)
-    takes_alt = True
+    takes_alt = pictures_only = True
 
     def press(self, image: Image, point: Point, hand: Hand) -> Stroke:
         stroke = Stroke(image.shape, erase=hand.alt)

@@ -16,7 +16,7 @@ from ctn_gui.gui.model.jobs import Job, Priority
 from ctn_gui.gui.viewer.picture_view import Hand
 from ctn_gui.gui.viewer.tools import TOOLS
 from ctn_gui.gui.viewer.tools.base import Gesture
-from ctn_gui.gui.viewer.tools.marking import SIZE
+from ctn_gui.gui.viewer.tools.marking import SIZE, Brush
 from ctn_gui.gui.viewer.tools.retouching import WetStroke
 
 
@@ -33,6 +33,7 @@ class Toolbox(QObject):
         self.tools = {tool.name: tool(controller, self.settings) for tool in TOOLS}
         self.tool = self.tools[TOOLS[0].name]
         self.repair_as_i_paint = False
+        self.through = False  # a stroke on a stack marks all of its slices
         self.strokes: list[Stroke] = []  # being drawn, or waiting for their edit
         # Of this picture, with the number of the first run after it.
         self.last_repair: tuple[Stroke, int] | None = None
@@ -45,9 +46,22 @@ class Toolbox(QObject):
         self._outline = QPainterPath()
         self._image_id: str | None = None
         controller.selection_changed.connect(self._follow_image)
+        controller.slices.changed.connect(self._follow_plane)
+
+    @property
+    def repairing(self) -> bool:
+        """Whether a stroke is repaired at once."""
+        image = self._controller.image
+        return self.repair_as_i_paint and not (
+            image and (image.experiment or image.picture.is_stack)
+        )
+
+    def why_not(self, name: str) -> str | None:
+        unfit = self.tools[name].pictures_only and self._controller.on_stack
+        return self._controller.why_no_picture() if unfit else None
 
     def take(self, name: str) -> None:
-        if name != self.tool.name:
+        if name != self.tool.name and not self.why_not(name):
             self.cancel()
             self.tool = self.tools[name]
         self.configure()
@@ -59,6 +73,10 @@ class Toolbox(QObject):
 
     def set_repairing(self, on: bool) -> None:
         self.repair_as_i_paint = on
+        self.changed.emit()
+
+    def set_through(self, through: bool) -> None:
+        self.through = through
         self.changed.emit()
 
     def resize_brush(self, direction: int) -> None:
@@ -78,7 +96,10 @@ class Toolbox(QObject):
         if image and (stroke := self.tool.press(image, start, hand)):
             # Marks to erase, and sources to try again with, belong to the working image.
             builds = stroke.marks == "missing" and not stroke.erase
-            stroke.on_result |= (on_result or self._repairing) and builds
+            stroke.on_result |= (on_result or self.repairing) and builds
+            if image.picture.is_stack:
+                stroke.planes, stroke.through = self._controller.lens(image).planes, self.through
+                self._controller.slices.pause()
             self._gesture = Gesture(stroke, [start], hand)
             self.show_stroke(stroke)
             self.drag(point, hand.pressure)
@@ -108,7 +129,7 @@ class Toolbox(QObject):
             self.retire(stroke)
             return
         own = self.tool.edit(gesture)
-        if self._repairing and not (own or stroke.erase):
+        if self.repairing and not (own or stroke.erase):
             self.repair(stroke, self._controller.document.method)
             return
         self._controller.edit(
@@ -168,11 +189,6 @@ class Toolbox(QObject):
             self._announce(stroke)
 
     @property
-    def _repairing(self) -> bool:
-        image = self._controller.image
-        return self.repair_as_i_paint and not (image and image.experiment)
-
-    @property
     def _line_start(self) -> Point | None:
         straight = self._hand.shift and not self._hand.alt and self.tool.joins
         return self._last_end if straight and not self._gesture else None
@@ -202,6 +218,14 @@ class Toolbox(QObject):
                 self._announce(stroke)
             self._last_end = self.last_repair = None
             self.cancel()
+            if self.why_not(self.tool.name):
+                self.take(Brush.name)
+
+    def _follow_plane(self) -> None:
+        """A stroke cannot go on where it is no longer seen."""
+        gesture, image = self._gesture, self._controller.image
+        if gesture and image and not gesture.stroke.lies_in(self._controller.lens(image).planes):
+            self.release(QPointF(*gesture.path[-1]))
 
 
 def _fill(chosen: Method, job: Job, task: Task) -> Pixels | None:

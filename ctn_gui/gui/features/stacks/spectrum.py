@@ -1,0 +1,95 @@
+"""The spectrum or time course under the pointer, for the truth, the input and the result."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import QSize
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QWidget
+
+from ctn_gui.core.data import COLOUR
+from ctn_gui.core.pixels import Pixels
+from ctn_gui.document.model import Image
+from ctn_gui.document.sight import Sight
+from ctn_gui.gui.model import wording
+from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.widgets import ui
+from ctn_gui.gui.widgets.chart import ChartView
+from ctn_gui.report.charts import Chart, Line, Numbers
+
+_TRUTH, _INPUT, _RESULT = 6, 1, 0  # their colours
+
+
+class SpectrumPanel(QWidget):
+    """It keeps the last pixel when the pointer leaves the picture."""
+
+    def __init__(self, controller: Controller) -> None:
+        super().__init__()
+        self._controller, self._slices = controller, controller.slices
+        self.chart = ChartView(
+            "Point at a stack to see that pixel's values along the slices.", dot=4
+        )
+        self.where = ui.LiveLabel()
+        self.setLayout(ui.column(self.where, (self.chart, 1), margin=(4, 0, 0, 2), spacing=0))
+        for signal in (controller.changed, controller.runner.frame):
+            signal.connect(self._refresh)
+        for signal in (self._slices.changed, self._slices.pointed):
+            signal.connect(self._refresh)
+
+    def sizeHint(self) -> QSize:
+        return QSize(360, 220)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refresh()
+
+    def _refresh(self) -> None:
+        if not self.isVisible():
+            return
+        image, sight = self._slices.stack, self._slices.sight
+        if image is None or not sight.along:
+            self.where.set_text("")
+            self.chart.draw(Chart(x_label="", y_label="", lines=()))
+            return
+        stack, (height, width) = image.picture, sight.plane.size(image.picture)
+        row, column = self._slices.pixel or (height // 2, width // 2)
+        row, column = min(row, height - 1), min(column, width - 1)
+        at = {**sight.plane.at, **dict(zip(sight.plane.shown, (row, column), strict=True))}
+        place = tuple(
+            slice(None) if axis == sight.along else slice(start := at.get(axis, 0), start + 1)
+            for axis in stack.axes
+            if axis != COLOUR
+        )
+        lines = [
+            line
+            for line in self._lines(image, sight, place)
+            if np.isfinite(line.y).any() or len(line.dots[0])
+        ]
+        colour = stack.axes[-1] == COLOUR and image.shape[-1] > 1
+        self.where.set_text(f"At x {column}, y {row}" + ", the mean of the colours" * colour)
+        x_label = wording.one_of(sight.along).capitalize()
+        self.chart.draw(Chart(x_label=x_label, y_label="Value", lines=lines))
+        self.chart.mark(None if sight.mix else sight.position(sight.along) + 1)
+
+    def _lines(self, image: Image, sight: Sight, place: tuple[slice, ...]) -> Iterator[Line]:
+        controller, stack = self._controller, image.picture
+        length = image.shape[stack.axes.index(sight.along)]
+        x, nothing = np.arange(1.0, length + 1), np.zeros(0)
+
+        def along(read: Callable[[Any], Pixels]) -> Numbers:
+            values = read(place).reshape(length, -1).astype(np.float64)
+            values[~np.isfinite(values) | (values == stack.no_data)] = np.nan
+            return values.mean(axis=1)
+
+        if image.experiment:
+            yield Line("Truth", _TRUTH, x, along(stack.pixels.__getitem__), (nothing, nothing))
+        given = along(image.input.__getitem__)
+        if image.missing is not None:
+            given[along(np.broadcast_to(image.missing, image.shape).__getitem__) > 0] = np.nan
+        frame, run = controller.live, controller.run
+        if read := frame.pixels.__getitem__ if frame else run.pixels if run else None:
+            yield Line("Result", _RESULT, x, along(read), (nothing, nothing))
+        # A value between two gaps would draw no line.
+        known = np.isfinite(np.pad(given, 1, constant_values=np.nan))
+        alone = known[1:-1] & ~known[:-2] & ~known[2:]
+        yield Line("Input", _INPUT, x, given, (x[alone], given[alone]))

@@ -1,0 +1,160 @@
+"""The controls under a stack: a slider for each axis that is not shown, the plane, and colours."""
+
+from dataclasses import replace
+from functools import partial
+from itertools import combinations
+
+from PySide6.QtCore import QSignalBlocker
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QSizePolicy, QSpinBox, QWidget
+
+from ctn_gui.core.data import COLOUR, COLUMNS, ROWS, Data
+from ctn_gui.document.sight import Sight, usual_mix
+from ctn_gui.gui.model.controller import Controller
+from ctn_gui.gui.model.slices import Slices
+from ctn_gui.gui.widgets import ui
+from ctn_gui.gui.widgets.theme import theme
+from ctn_gui.storage.display import COLOUR_MAPS
+
+FALSE_COLOUR = "false colour"
+_PRIMARIES = ("Red", "Green", "Blue")
+
+
+class Position(QWidget):
+    """A slider with its number, which counts from 1."""
+
+    def __init__(self, moved: ui.Slot) -> None:
+        super().__init__()
+        self.name, self.note = ui.label(role="muted"), ui.label(role="muted")
+        self.slider = ui.scrubber("", "", moved)
+        self.slider.setMinimumWidth(40)
+        self.number = QSpinBox(minimum=1)
+        self.number.setKeyboardTracking(False)
+        self.number.valueChanged.connect(lambda number: moved(number - 1))
+        self.number.editingFinished.connect(self.number.clearFocus)
+        self.setLayout(ui.row(self.name, (self.slider, 1), self.number, self.note, spacing=4))
+        self._shown: object = None
+
+    def show_place(self, stack: Data, axis: str, at: int, name: str = "") -> None:
+        """With a `name`, it is one of several in a row, and brief."""
+        length = stack.pixels.shape[stack.axes.index(axis)]
+        if self._shown != (wanted := (axis, length, name, stack.labels, stack.spacing)):
+            self._shown, title = wanted, name or axis.capitalize()
+            self.name.setText(name[:1] or title)
+            tip = f"Which of the {axis} is {name.lower()}." if name else f"The place along {axis}."
+            for control, most in ((self.slider, length - 1), (self.number, length)):
+                with QSignalBlocker(ui.describe(control, title, tip)):
+                    control.setMaximum(most)
+            self.number.setSuffix("" if name else f" of {length}")
+            symbols = self.number.ButtonSymbols
+            self.number.setButtonSymbols(symbols.NoButtons if name else symbols.UpDownArrows)
+            # As wide as the longest, or the slider would change its length under the pointer.
+            notes = (
+                stack.position_name(axis, each) for each in range(0, length, 1 + length // 200)
+            )
+            metrics = self.fontMetrics()
+            widest = min(
+                max(map(metrics.horizontalAdvance, notes)), 16 * metrics.averageCharWidth()
+            )
+            self.note.setFixedWidth(widest + 4)
+            self.note.setVisible(bool(widest) and not name)
+        ui.set_quietly(self.slider, at)
+        ui.set_quietly(self.number, at + 1)
+        self.note.setText(stack.position_name(axis, at))
+
+
+class AxisRow(QWidget):
+    def __init__(self, slices: Slices) -> None:
+        super().__init__()
+        self.axis, self._slices, self._playing = "", slices, False
+        self.play = ui.tool_button("Play", "Play through this axis, round and round. (P)", "play")
+        self.play.clicked.connect(lambda: slices.toggle_play(self.axis))
+        self.position = Position(lambda at: slices.see(slices.sight.moved(self.axis, at)))
+        self.bands = [Position(partial(self._mix, index)) for index in range(3)]
+        parts = ((each, 1) for each in (self.position, *self.bands))
+        self.setLayout(ui.row(self.play, *parts, spacing=4))
+
+    def show_axis(self, stack: Data, axis: str, sight: Sight) -> None:
+        self.axis, mix = axis, sight.mix if axis == sight.band_axis(stack) else None
+        for part in (self.play, self.position, *self.bands):
+            part.setVisible(bool(mix) == (part in self.bands))
+        for band, name, at in zip(self.bands, _PRIMARIES, mix or (), strict=False):
+            band.show_place(stack, axis, at, name)
+        self.position.show_place(stack, axis, sight.position(axis))
+        font = self.font()
+        font.setUnderline(axis == sight.along and len(sight.hidden(stack)) > 1)
+        self.position.name.setFont(font)
+        if (playing := self._slices.playing and axis == sight.along) != self._playing:
+            self._playing = playing
+            self.play.setIcon(theme().icon("pause" if playing else "play"))
+            self.play.setAccessibleName("Pause" if playing else "Play")
+
+    def _mix(self, index: int, band: int) -> None:
+        if mix := (sight := self._slices.sight).mix:
+            red, green, blue = (band if k == index else each for k, each in enumerate(mix))
+            self._slices.see(replace(sight, mix=(red, green, blue)))
+
+
+class SliceBar(QWidget):
+    """It is there only for a stack. A `narrow` one has its lists under the sliders."""
+
+    def __init__(self, controller: Controller, narrow: bool = False) -> None:
+        super().__init__()
+        self._slices = controller.slices
+        self.rows: list[AxisRow] = []
+        self._planes: list[tuple[str, str]] = []
+        self.shown = ui.Chooser("Axes shown", "The two axes that run down and across the view.")
+        self.shown.chosen.connect(self._turn)
+        self.colours = ui.Chooser("Colours", "A colour map, or three bands as red, green and blue.")
+        self.colours.chosen.connect(self._colour)
+        self._sliders = ui.column(spacing=0)
+        lists = ui.row(*[None] * narrow, self.shown, self.colours, spacing=4)
+        arrange = ui.column if narrow else ui.row
+        self.setLayout(arrange((self._sliders, 1), lists, margin=(0, 2, 4, 0), spacing=4))
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        self._slices.changed.connect(self._refresh)
+        self.hide()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refresh()
+
+    def _turn(self, index: int) -> None:
+        sight = self._slices.sight
+        self._slices.see(replace(sight, plane=replace(sight.plane, shown=self._planes[index])))
+
+    def _colour(self, name: str) -> None:
+        sight, stack = self._slices.sight, self._slices.stack
+        if name != FALSE_COLOUR:
+            self._slices.see(replace(sight, colour_map=name, mix=None))
+        elif stack and (axis := sight.band_axis(stack.picture)):
+            mix = sight.mix or usual_mix(stack.picture.further_axes[axis])
+            self._slices.see(replace(sight, mix=mix))
+
+    def _refresh(self) -> None:
+        image, sight = self._slices.stack, self._slices.sight
+        self.setVisible(image is not None)
+        if image is None or not self.isVisible():
+            return
+        stack, hidden = image.picture, list(sight.hidden(image.picture))
+        while len(self.rows) < len(hidden):
+            self.rows.append(AxisRow(self._slices))
+            self._sliders.addWidget(self.rows[-1])
+        for index, row in enumerate(self.rows):
+            row.setVisible(index < len(hidden))
+            if index < len(hidden):
+                row.show_axis(stack, hidden[index], sight)
+        self._planes = list(dict.fromkeys([*_planes_of(stack), sight.plane.shown]))
+        names = (" × ".join(pair).capitalize() for pair in self._planes)
+        self.shown.offer(names, self._planes.index(sight.plane.shown))
+        self.shown.setVisible(len(self._planes) > 1)
+        maps = [*COLOUR_MAPS, *[FALSE_COLOUR] * bool(sight.band_axis(stack))]
+        chosen = FALSE_COLOUR if sight.mix else sight.colour_map
+        self.colours.offer({name: name.capitalize() for name in maps}, chosen)
+        self.colours.setVisible(stack.axes[-1] != COLOUR)
+
+
+def _planes_of(stack: Data) -> list[tuple[str, str]]:
+    """From the side, rows still run down and columns across."""
+    further = [axis for axis, length in stack.further_axes.items() if length > 1]
+    sides = [pair for axis in further for pair in ((axis, COLUMNS), (ROWS, axis))]
+    return [(ROWS, COLUMNS), *sides, *combinations(further, 2)]
