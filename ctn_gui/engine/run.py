@@ -264,9 +264,10 @@ class _Driver:
         progress = (self._done + len(batch) * fit.progress) / (self._done + len(self._waiting))
         progress *= 1 - _LAST_STAGE_SHARE * bool(self._last_stages)
         watcher.advance(progress, self._phase or fit.latest.phase)
+        marked = fit.step in EARLY_STEPS or fit.stop  # on the PSNR curve, with or without a frame
         if time.monotonic() >= self._next_frame_at and watcher.wants_frame(fit.step):
             self._show(fit, batch, seconds, progress)
-        elif watcher.wants_psnr and fit.step in EARLY_STEPS and fit.latest.errors is not None:
+        elif watcher.wants_psnr and marked and fit.latest.errors is not None:
             canvas = self._focus(batch)
             if _is_traced(canvas):
                 _trace(fit, canvas, self._as_it_stands(fit, batch, canvas))

@@ -180,6 +180,7 @@ class Layout(QObject):
 
     def _arrange(self) -> None:
         window, page, dragged = self._window, self.page, self._guide.width()
+        focus = window.focusWidget()
         self._refold = self.folded if self._own is None else self._refold
         self.fold(False)
         if self._own is None:
@@ -208,6 +209,8 @@ class Layout(QObject):
             if front and self._offered[front]:
                 front.raise_()
                 self._in_front.append(front)
+        if focus and focus.isVisible():  # a dock that is hidden for a moment passes its focus on
+            focus.setFocus()
         self.changed.emit()
 
     def _place(self, dock: QDockWidget) -> None:

@@ -266,6 +266,15 @@ class Chooser(QtWidgets.QComboBox):
     def set_value(self, value: object) -> None:
         self.setCurrentIndex(self.findData(value))
 
+    def initStyleOption(self, option: QtWidgets.QStyleOptionComboBox) -> None:
+        """Qt would cut a long entry off in the middle of a letter."""
+        super().initStyleOption(option)
+        box, field = QtWidgets.QStyle.ComplexControl, QtWidgets.QStyle.SubControl
+        room = self.style().subControlRect(box.CC_ComboBox, option, field.SC_ComboBoxEditField, self)
+        option.currentText = self.fontMetrics().elidedText(
+            option.currentText, Qt.TextElideMode.ElideRight, room.width()
+        )
+
 
 class LiveLabel(QtWidgets.QWidget):
     """One line of plain text that is cut to fit. Changing it costs no new layout."""

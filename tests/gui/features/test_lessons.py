@@ -133,6 +133,9 @@ def test_every_lesson_plays_to_its_end_and_its_claims_hold(student, subtests):
                 assert app.shell.toolbar.pages.value.lower() == step.then.page
                 pointers = [each for each in app.window.findChildren(Highlight) if each.isVisible()]
                 assert len(pointers) == (step.then.point_at != "nothing")
+                for run in attempt.runs.values():  # or the result's dot would stand alone
+                    traced = np.isfinite(run.result.curves.psnr)
+                    assert traced[-1:].all() or not traced.any()
                 if page.isVisible():
                     student.user.wait_until(lambda: page.view.settled)
                     assert not page.view.figure.absent
@@ -295,6 +298,16 @@ def test_presentation_mode_enlarges_and_clears_and_then_restores(student, qtbot,
         qtbot.wait(1)
     assert layout_of(app) == before and view.fontInfo().pixelSize() == usual
     assert not app.window.isFullScreen()
+
+
+def test_a_digit_still_answers_once_the_presentation_has_begun(student, qtbot):
+    attempt = student.start(1)
+    student.press(Qt.Key.Key_PageDown)
+    student.user.wait_until(lambda: student.app.inspect.view.settled)
+    student.press(Qt.Key.Key_F11)
+    qtbot.wait(1)
+    student.press("2")
+    assert attempt.predictions == {1: 1}
 
 
 def test_closing_in_a_presented_lesson_remembers_the_usual_layout(student, new_app):

@@ -28,7 +28,7 @@ class ChartPanel(QWidget):
         self._wanted = "", "seconds"  # kept while a comparison cannot offer it
         self.view = ChartView(_EMPTY)
         self.figure = ui.Chooser("Figure to plot", "What the vertical axis shows.")
-        self.figure.setMinimumWidth(90)
+        self.figure.setMinimumWidth(100)
         self.figure.chosen.connect(self._read_choice)
         self.against = ui.Segments("Horizontal axis", _ACROSS)
         self.against.chosen.connect(self._read_choice)

@@ -25,6 +25,14 @@ def untrained_likeness(run: Snapshot) -> float:
     return _likeness(run, first_layer.random_means(_layer(run).initial.shape))
 
 
+def neighbours_alike(run: Snapshot) -> float:
+    return _neighbours_alike(first_layer.mean_weights(_layer(run)))
+
+
+def untrained_neighbours_alike(run: Snapshot) -> float:
+    return _neighbours_alike(first_layer.random_means(_layer(run).initial.shape))
+
+
 def moved_alike(run: Snapshot) -> float:
     """The share of the first layer that moved within 1% as far as its network's median."""
     distances = np.abs(_layer(run).mean_change())
@@ -73,6 +81,12 @@ def _layer(run: Snapshot) -> FirstLayer:
     return FirstLayer.of(run.cores)
 
 
+def _neighbours_alike(means: Floats) -> float:
+    """How a weight correlates with the one to its right, within a tile and a colour."""
+    centred = means - means.mean(axis=(1, 2), keepdims=True)
+    return float(np.corrcoef(centred[:, :, 1:].ravel(), centred[:, :, :-1].ravel())[0, 1])
+
+
 def _likeness(run: Snapshot, means: Floats) -> float:
     """How the size of the values in the paper's pictures correlates with the result."""
     tile = run.restored(run.modelled)
@@ -87,6 +101,6 @@ FIGURES = {
     figure.__name__: figure
     for figure in (
         *(weights, likeness, untrained_likeness, moved_alike, sign_match, main_error),
-        *(share, first_change, one_pattern),
+        *(share, first_change, one_pattern, neighbours_alike, untrained_neighbours_alike),
     )
 }

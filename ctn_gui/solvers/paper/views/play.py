@@ -24,7 +24,7 @@ class PlayChoices(Choices):
     touch: str = "reset"
     slice: int = 0
     percent: int = 50
-    kept_rank: int = 2
+    kept_rank: int = 6
     hidden_layer: int = 0
     silent_unit: int = 0
 
@@ -57,7 +57,8 @@ def _cut(snapshot: Snapshot, core: int, choices: PlayChoices) -> Edit:
         after: v[:rank].reshape(-1, *right.shape[1:]),
     }
     text = f"The bond from core {core + 1} to core {after + 1} is cut from rank {len(right)}"
-    return cut, f"{text} to {rank}, by the singular values of their product."
+    text += f" to {rank}, by the singular values of their product."
+    return cut, f"{text} Nothing is fitted again: a run with that bond would do far better."
 
 
 def _silence(snapshot: Snapshot, core: int, choices: PlayChoices) -> Edit:
