@@ -1,8 +1,8 @@
 """Algorithm 2 of Zhang et al.: networks shared by all pictures emit the cores."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import ClassVar, Literal
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor
@@ -23,6 +23,12 @@ from ctn_gui.solvers.problem import Problem, Step
 from ctn_gui.tensor.graphs import repeated
 from ctn_gui.tensor.packing import Packing
 
+# Main and bias cores are added, so the picture goes to whichever takes the larger steps.
+_BIAS_RATE, _NETWORK_RATE = 3e-4, 6e-3
+BY_BIAS: dict[str, Any] = {"learning_rate": "auto", "network_rate": 2e-4, "first_layer_factor": 1.0}
+# All pictures pass through 16 units, and many more than this come out blurred.
+MOST_LEARNED = 12
+
 
 @dataclass(frozen=True, kw_only=True)
 class CoreTensorNetwork(DescentSolver):
@@ -35,12 +41,21 @@ class CoreTensorNetwork(DescentSolver):
     inspection = network_inspection(pretrained=False)
     shared_memory = CoreNetworks.SHARED_BYTES
 
-    # Main and bias cores are added, so the picture goes to whichever takes the larger steps.
-    learning_rate: float | Literal["auto"] = learning_rate_option(3e-4)
-    network_rate: float = network_rate_option(6e-3)
+    learning_rate: float | Literal["auto"] = learning_rate_option(_BIAS_RATE)
+    network_rate: float = network_rate_option(_NETWORK_RATE)
     first_layer_factor: float = first_layer_factor_option(0.1)
 
     def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
+        usual = (self.learning_rate, self.network_rate) == (_BIAS_RATE, _NETWORK_RATE)
+        if usual and len(problem.data) > MOST_LEARNED:
+            steps = replace(self, **BY_BIAS)._descend(problem, rng)
+            notice = f"The networks cannot hold more than about {MOST_LEARNED} pictures or tiles"
+            yield replace(next(steps), notice=f"{notice}, so the bias cores took the large steps.")
+            yield from steps
+        else:
+            yield from self._descend(problem, rng)
+
+    def _descend(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
         packing = self.packing(problem.shape)
         networks = self.networks(problem, packing, rng)  # θ
         basis = self.basis(packing, problem.data.device)

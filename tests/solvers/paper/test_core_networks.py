@@ -15,6 +15,7 @@ from ctn_gui.learning.photographs import Photographs
 from ctn_gui.solvers.layouts import Folded
 from ctn_gui.solvers.objective import Objective
 from ctn_gui.solvers.paper import CoreTensorNetwork
+from ctn_gui.solvers.paper.ctn import BY_BIAS, MOST_LEARNED
 from ctn_gui.solvers.paper.training import MetaTraining
 from ctn_gui.solvers.paper.views import figures
 from ctn_gui.solvers.problem import Problem
@@ -70,6 +71,27 @@ def test_by_default_the_networks_carry_ctns_picture():
     by_bias, its_share, _ = figures_of("ctn", iterations=150, learning_rate="auto", network_rate=0)
     assert share >= 0.8 and its_share < 0.1
     assert psnr > by_bias - 0.2
+
+
+@pytest.mark.parametrize(
+    ("count", "options", "handed_over"),
+    [
+        (MOST_LEARNED, {}, False),
+        (MOST_LEARNED + 1, {}, True),
+        (MOST_LEARNED + 1, CoreTensorNetwork.paper_settings, False),
+    ],
+)
+def test_the_bias_cores_take_over_a_batch_too_large_for_the_networks(count, options, handed_over):
+    clean = torch.tensor(np.stack([fold(PHOTOS[k % 2][..., :1]) for k in range(count)])) / 255
+    problem = Problem(data=clean, layout=Folded())
+
+    def first_steps(**options):
+        steps = CoreTensorNetwork(rank=2, **options).iterate(problem, torch.Generator())
+        return list(itertools.islice(steps, 2))
+
+    steps, by_bias = first_steps(**options), first_steps(**BY_BIAS)
+    assert torch.equal(steps[1].errors[0], by_bias[1].errors[0]) == handed_over
+    assert ("bias cores" in steps[0].notice) == handed_over
 
 
 def test_by_default_tctns_first_layer_changes():
