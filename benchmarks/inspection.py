@@ -1,6 +1,7 @@
 """What each inspection view costs a run, beside the same run without a window.
 
     python benchmarks/inspection.py [--steps 600] [--repeats 3] [--algorithms ctn,tiled]
+        [--layouts default,network] [--rank 8] [--shared-core]
 
 It draws on the display if there is one. Settings and recovery files go to a temporary folder.
 """
@@ -10,7 +11,7 @@ from functools import partial
 
 import numpy as np
 from PySide6.QtWidgets import QApplication
-from window import opened_window, timed, wait
+from window import add_flags, opened_window, timed, wait
 
 from ctn_gui.core.task import Method
 from ctn_gui.document.model import Document
@@ -33,10 +34,10 @@ def arrange(app: Workbench, layout: str) -> None:
     wait(lambda: all(view.settled for view in views))
 
 
-def measure(app: Workbench, method: Method, repeats: int) -> None:
-
+def measure(app: Workbench, method: Method, repeats: int, layouts: list[str]) -> None:
     controller, image = app.controller, sample()
-    figures, delays = [], []
+    figures, frames, delays = [], [], []
+    controller.runner.frame.connect(lambda _: frames.append(1))
     for view in (app.inspect.view, app.inspect.panel.view):
         view.drawn.connect(lambda: figures.append(1))
 
@@ -50,9 +51,9 @@ def measure(app: Workbench, method: Method, repeats: int) -> None:
     afresh()
     run()  # once, for what is loaded only the first time
     print(f"\n{method.algorithm} {dict(method.options)}, 256 × 256, median of {repeats}")
-    print("layout      speed kept (by processor time)  figures  moments  p99 delay ms")
-    for layout in LAYOUTS:
-        headless, live, drawn = [], [], 0
+    print("layout      speed kept (by processor time)  pictures/s  figures/s  moments  p99 delay ms")
+    for layout in layouts:
+        headless, live, drawn = [], [], np.zeros(2)
         delays.clear()
         for _ in range(repeats):
             afresh()
@@ -60,12 +61,14 @@ def measure(app: Workbench, method: Method, repeats: int) -> None:
             headless.append(timed(partial(engine.run, [image.task()], method)))
             QApplication.processEvents()
             figures.clear()
+            frames.clear()
             live.append(timed(run))
-            drawn += len(figures)
+            drawn += len(frames), len(figures)
         kept = "{:.0%} ({:.0%})".format(*np.median(np.divide(headless, live), axis=0))
+        rates = ["{:.0f} ({:.0f})".format(*each / np.sum(live, axis=0)) for each in drawn]
         moments = len(app.inspect.inspector.moments)
         print(
-            f"{layout:10}  {kept:>30}  {drawn // repeats:7}  {moments:7}"
+            f"{layout:10}  {kept:>30}  {rates[0]:>10}  {rates[1]:>9}  {moments:7}"
             f"  {np.percentile(delays, 99):12.1f}",
             flush=True,
         )
@@ -73,14 +76,16 @@ def measure(app: Workbench, method: Method, repeats: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--steps", type=int, default=600, help="of each method but the tiled one")
-    parser.add_argument("--repeats", type=int, default=3)
+    add_flags(parser)
+    parser.add_argument("--layouts", default=",".join(LAYOUTS), help="default: %(default)s")
+    parser.add_argument("--rank", type=int, default=8)
     parser.add_argument("--algorithms", default="ctn,tiled")
     arguments = parser.parse_args()
-    with opened_window() as app:
+    with opened_window(arguments.shared_core) as app:
         for algorithm in arguments.algorithms.split(","):
-            steps = {} if algorithm == "tiled" else {"iterations": arguments.steps}
-            measure(app, Method(algorithm, {**steps, "device": "cpu"}), arguments.repeats)
+            steps = {} if algorithm == "tiled" else {"iterations": arguments.steps, "rank": arguments.rank}
+            method = Method(algorithm, {**steps, "device": "cpu"})
+            measure(app, method, arguments.repeats, arguments.layouts.split(","))
 
 
 if __name__ == "__main__":

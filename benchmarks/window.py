@@ -1,6 +1,6 @@
 """What the window costs a run, and how it copes with a 24-megapixel photograph.
 
-    python benchmarks/app.py [--steps 600] [--repeats 3]
+    python benchmarks/window.py [--steps 600] [--repeats 3] [--shared-core]
 
 It draws on the display if there is one. Settings and recovery files go to a temporary folder.
 """
@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from PIL import Image as Pillow
@@ -28,6 +29,7 @@ from ctn_gui.document.model import Document, Image
 from ctn_gui.document.samples import sample
 from ctn_gui.document.session import Session
 from ctn_gui.gui.app import Workbench, collect_garbage_here
+from ctn_gui.gui.model import live as live_job
 from ctn_gui.gui.widgets import messages
 
 TICK_MS = 10
@@ -58,12 +60,37 @@ def timed(work: Callable[[], object]) -> np.ndarray:
     return np.array([time.perf_counter(), time.process_time()]) - start
 
 
+class ProcessorTimer(QTimer):
+    """A single shot that counts only this process's processor time."""
+
+    def __init__(self, due: Callable[[], object]) -> None:
+        super().__init__(interval=TICK_MS)
+        self._due, self._at = due, 0.0
+        self.timeout.connect(self._look)
+
+    def start(self, milliseconds: int = 0) -> None:
+        self._at = time.process_time() + milliseconds / 1000
+        super().start()
+
+    def _look(self) -> None:
+        if time.process_time() >= self._at:
+            self.stop()
+            self._due()
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--steps", type=int, default=600, help="of each method that takes steps")
+    parser.add_argument("--repeats", type=int, default=3)
+    text = "pace the frames by processor time, as if the app had one core to itself"
+    parser.add_argument("--shared-core", action="store_true", help=text)
+
+
 def live_runs(app: Workbench, steps: int, repeats: int) -> None:
     from ctn_gui.engine import run as engine
 
     controller, image = app.controller, sample(damage=MaskRecipe(pattern="channels"))
     print(f"{steps} steps at rank 8 on 256 × 256, median of {repeats}")
-    print("method  headless s  live s  speed kept (by processor time)  frames  p99 delay ms")
+    print("method  headless s  live s  speed kept (by processor time)  frames/s  p99 delay ms")
     for algorithm in ("gd", "ctn", "tctn"):
         method = Method(algorithm, {"iterations": steps, "device": "cpu"})
         engine.run([image.task()], Method(algorithm, {**method.options, "iterations": 10}))
@@ -81,9 +108,10 @@ def live_runs(app: Workbench, steps: int, repeats: int) -> None:
         controller.runner.disconnect(counter)
         alone, watched = np.median(headless, axis=0), np.median(live, axis=0)
         kept = "{:.0%} ({:.0%})".format(*alone / watched)
+        rate = "{:.0f} ({:.0f})".format(*len(frames) / np.sum(live, axis=0))
         print(
             f"{algorithm:6}  {alone[0]:10.2f}  {watched[0]:6.2f}  {kept:>30}"
-            f"  {len(frames) // repeats:6}  {np.percentile(delays, 99):12.1f}"
+            f"  {rate:>8}  {np.percentile(delays, 99):12.1f}"
         )
 
 
@@ -142,7 +170,7 @@ def large_photograph(app: Workbench, repeats: int) -> None:
 
 
 @contextmanager
-def opened_window() -> Iterator[Workbench]:
+def opened_window(shared_core: bool = False) -> Iterator[Workbench]:
     """The window at 1280 × 720 as a first start leaves it, with the engine loaded."""
     if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
@@ -153,6 +181,10 @@ def opened_window() -> Iterator[Workbench]:
         messages.data_folder = lambda: Path(folder)
         app = Workbench()
         collect_garbage_here(app.controller)
+        if shared_core:
+            live_job.time = SimpleNamespace(perf_counter=time.process_time)
+            for view in (app.inspect.view, app.inspect.panel.view):
+                view._rest = ProcessorTimer(view.refresh)
         app.window.showNormal()
         app.window.resize(1280, 720)
         app.start(argparse.Namespace(files=[]))
@@ -167,10 +199,9 @@ def opened_window() -> Iterator[Workbench]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--steps", type=int, default=600)
-    parser.add_argument("--repeats", type=int, default=3)
+    add_flags(parser)
     arguments = parser.parse_args()
-    with opened_window() as app:
+    with opened_window(arguments.shared_core) as app:
         live_runs(app, arguments.steps, arguments.repeats)
         large_photograph(app, arguments.repeats)
 
