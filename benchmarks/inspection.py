@@ -51,7 +51,9 @@ def measure(app: Workbench, method: Method, repeats: int, layouts: list[str]) ->
     afresh()
     run()  # once, for what is loaded only the first time
     print(f"\n{method.algorithm} {dict(method.options)}, 256 × 256, median of {repeats}")
-    print("layout      speed kept (by processor time)  pictures/s  figures/s  moments  p99 delay ms")
+    print(
+        "layout      speed kept (by processor time)  pictures/s  figures/s  moments  p99 delay ms"
+    )
     for layout in layouts:
         headless, live, drawn = [], [], np.zeros(2)
         delays.clear()
@@ -83,7 +85,11 @@ def main() -> None:
     arguments = parser.parse_args()
     with opened_window(arguments.shared_core) as app:
         for algorithm in arguments.algorithms.split(","):
-            steps = {} if algorithm == "tiled" else {"iterations": arguments.steps, "rank": arguments.rank}
+            steps = (
+                {}
+                if algorithm == "tiled"
+                else {"iterations": arguments.steps, "rank": arguments.rank}
+            )
             method = Method(algorithm, {**steps, "device": "cpu"})
             measure(app, method, arguments.repeats, arguments.layouts.split(","))
 

@@ -58,7 +58,14 @@ def steps(files: list[Path]) -> str:
         )
         share, change = span(map(figures.share, ctn)), span(map(figures.first_change, tctn))
         rows.append([label, share, psnr(ctn), psnr(by_bias), change, psnr(tctn), psnr(still)])
-    heading = ["CTN's share", "PSNR", "With fast bias cores", "tCTN's change", "PSNR", "At factor 1"]
+    heading = [
+        "CTN's share",
+        "PSNR",
+        "With fast bias cores",
+        "tCTN's change",
+        "PSNR",
+        "At factor 1",
+    ]
     return table(["", *heading], rows)
 
 

@@ -270,7 +270,9 @@ class Chooser(QtWidgets.QComboBox):
         """Qt would cut a long entry off in the middle of a letter."""
         super().initStyleOption(option)
         box, field = QtWidgets.QStyle.ComplexControl, QtWidgets.QStyle.SubControl
-        room = self.style().subControlRect(box.CC_ComboBox, option, field.SC_ComboBoxEditField, self)
+        room = self.style().subControlRect(
+            box.CC_ComboBox, option, field.SC_ComboBoxEditField, self
+        )
         option.currentText = self.fontMetrics().elidedText(
             option.currentText, Qt.TextElideMode.ElideRight, room.width()
         )

@@ -133,7 +133,8 @@ def test_every_lesson_plays_to_its_end_and_its_claims_hold(student, subtests):
                 assert app.shell.toolbar.pages.value.lower() == step.then.page
                 pointers = [each for each in app.window.findChildren(Highlight) if each.isVisible()]
                 assert len(pointers) == (step.then.point_at != "nothing")
-                for run in attempt.runs.values():  # or the result's dot would stand alone
+                # Or the result's dot would stand alone. A large picture is scored only for frames.
+                for run in attempt.runs.values() if attempt.lesson.side <= 256 else ():
                     traced = np.isfinite(run.result.curves.psnr)
                     assert traced[-1:].all() or not traced.any()
                 if page.isVisible():
