@@ -1,5 +1,6 @@
 """The picture that a lesson works on, and each step's damage to it."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -31,10 +32,14 @@ def clean_image(name: str, picture: Data, side: int) -> Image:
     return Image(name=name, picture=square, original=pixels, experiment=True)
 
 
+def is_cube(data: Data) -> bool:
+    return math.prod(data.further_axes.values()) >= _FEWEST_BANDS
+
+
 def clean_cube(name: str, stack: Data, side: int) -> Image:
     """An experiment on the middle of a stack's slices, each stretched to 8 bits on its own."""
     every = list(planes(stack))
-    if len(every) < _FEWEST_BANDS:
+    if not is_cube(stack):
         raise InputError(f"This lesson needs a stack of at least {_FEWEST_BANDS} slices.")
     top, left = (max(0, length - side) // 2 for length in stack.pixels.shape[:2])
     taken, bands = np.linspace(0, len(every) - 1, min(len(every), _MOST_BANDS)).round(), []

@@ -46,6 +46,9 @@ class Position(QWidget):
                 with QSignalBlocker(ui.describe(control, title, tip)):
                     control.setMaximum(most)
             self.number.setSuffix("" if name else f" of {length}")
+            self.name.setMinimumWidth(
+                0 if name else self.fontMetrics().horizontalAdvance("Columns")
+            )
             symbols = self.number.ButtonSymbols
             self.number.setButtonSymbols(symbols.NoButtons if name else symbols.UpDownArrows)
             # As wide as the longest, or the slider would change its length under the pointer.
@@ -57,7 +60,8 @@ class Position(QWidget):
                 max(map(metrics.horizontalAdvance, notes)), 16 * metrics.averageCharWidth()
             )
             self.note.setFixedWidth(widest + 4)
-            self.note.setVisible(bool(widest) and not name)
+            told = axis in stack.labels or stack.spacing.get(axis, (0, ""))[1]  # with its unit
+            self.note.setVisible(bool(told) and not name)
         ui.set_quietly(self.slider, at)
         ui.set_quietly(self.number, at + 1)
         self.note.setText(stack.position_name(axis, at))

@@ -170,6 +170,26 @@ def test_a_prediction_is_marked_by_the_students_own_photograph(student, photo):
     assert "too low" not in words and "does not bear that out: one.psnr is " in words
 
 
+def test_the_lesson_on_cubes_takes_a_stack_of_ones_own_and_no_photograph(student, photo, tmp_path):
+    def pick(path):
+        student.user.will_pick(path)
+        student.panel.picture.activated.emit(student.panel.picture.count() - 1)
+        student.user.settle()
+
+    student.start(1)
+    pick(photo())
+    assert student.start(12).name == "Farmland"
+    pick(photo("other.png"))
+    assert "needs a stack of at least 12 slices" in student.user.seen[0]
+    np.save(tmp_path / "noise.npy", np.random.default_rng(0).normal(size=(20, 30, 70)))
+    pick(tmp_path / "noise.npy")
+    student.player.attempt.index = 1
+    student.player.advance()
+    assert student.controller.image.shape == (20, 30, 64)
+    assert student.player.attempt.outcome.right == (1,)
+    assert "have little in common" in student.words()
+
+
 def test_a_lesson_gives_the_work_and_the_layout_back(student, photo):
     user, controller, app = student.user, student.controller, student.app
     user.open(photo())

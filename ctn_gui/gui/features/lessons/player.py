@@ -21,7 +21,7 @@ from ctn_gui.gui.widgets import messages
 from ctn_gui.lessons.attempt import Attempt, merged
 from ctn_gui.lessons.catalogue import find_lesson, grouped, lesson_files
 from ctn_gui.lessons.model import Lesson
-from ctn_gui.lessons.pictures import clean_cube, clean_image
+from ctn_gui.lessons.pictures import clean_cube, clean_image, is_cube
 from ctn_gui.lessons.reading import methods_of, read_lesson
 from ctn_gui.storage.stacks import read_stack
 
@@ -90,7 +90,8 @@ class Player(QObject):
         self._controller.when_idle(start)
 
     def start(self, path: Path, photograph: Photograph | None = None) -> None:
-        controller, photograph = self._controller, photograph or self.photograph
+        controller, inherited = self._controller, photograph is None
+        photograph = photograph or self.photograph
         if controller.runner.running and not self.running:
             text = "A lesson needs the engine. The run's result so far is kept."
             if not messages.ask(self._window, "Stop the run in progress?", text, "Stop it"):
@@ -103,7 +104,7 @@ class Player(QObject):
                 methods_of(lesson, engine.solvers)
             chosen = photograph or Photograph(lesson.sample)
             picture = chosen.picture()
-            if lesson.on_stack and not picture.is_stack:
+            if lesson.on_stack and inherited and not is_cube(picture):
                 chosen = Photograph(lesson.sample)
                 picture = chosen.picture()
             clean = clean_cube if lesson.on_stack else clean_image

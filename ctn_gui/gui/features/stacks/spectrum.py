@@ -69,7 +69,7 @@ class SpectrumPanel(QWidget):
         self.where.set_text(f"At x {column}, y {row}" + ", the mean of the colours" * colour)
         x_label = wording.one_of(sight.along).capitalize()
         self.chart.draw(Chart(x_label=x_label, y_label="Value", lines=lines))
-        self.chart.mark(None if sight.mix else sight.position(sight.along) + 1)
+        self.chart.mark(None if self._slices.why_no_steps() else sight.position(sight.along) + 1)
 
     def _lines(self, image: Image, sight: Sight, place: tuple[slice, ...]) -> Iterator[Line]:
         controller, stack = self._controller, image.picture
