@@ -12,7 +12,6 @@ import os
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
 import argparse
-import resource
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -126,7 +125,8 @@ def long_clip(folder: Path, slices: int) -> str:
     truth = np.pad(clip[::2, ::2], ((0, 0), (0, 0), (0, 400)), mode="reflect")[..., :slices].copy()
     missing = np.random.default_rng(0).random(truth.shape) < 0.9
     line = measured(partial(ctn_gui.complete, truth * ~missing, missing, axes=axes), truth)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024  # Linux counts in KiB
+    # Linux only. getrusage would give the parent's peak, if that is higher.
+    peak = 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
     return f"{slices} slices, {truth.nbytes / 1e6:.0f} MB: {line}, peak {peak / 1e6:.0f} MB"
 
 

@@ -78,7 +78,8 @@ class Fit:
         self._luck = 0.7 * held.weights[:, 0].sqrt().cpu().numpy() if held else 0.0
         self._checked: Step | None = None
         self._unread: list[Tensor] = []
-        self._errors: list[np.ndarray] = []  # 2 × B for each step
+        # 2 × B for each step. Small arrays would each pin a freed tensor's memory in glibc's heap.
+        self._errors: list[list[list[float]]] = []
         self._seconds: list[float] = []
         self._began = self.clock()
         self._timed = 0  # steps that the device is known to have finished
@@ -160,17 +161,17 @@ class Fit:
 
     def _read(self) -> None:
         if self._unread:
-            self._errors.extend(torch.stack(self._unread).cpu().numpy())
+            self._errors.extend(torch.stack(self._unread).tolist())
             self._unread.clear()
 
     def _check(self) -> StopReason | None:
         self._read()
         self._checked = self.latest
         iterative = isinstance(self.solver, IterativeSolver)
-        loss, held_out = self._errors[-1] if self._errors else np.full((2, len(self.kept)), np.nan)
+        loss, held_out = np.array(self._errors[-1]) if self._errors else np.full((2, len(self.kept)), np.nan)
         sound = np.ones(len(self.kept), bool)
         if iterative and self._errors:
-            sound = loss <= _DIVERGED * max(1.0, self._errors[0][0].max())
+            sound = loss <= _DIVERGED * max(1.0, *self._errors[0][0])
         if self.latest.held_out is not None:
             held_out = np.full(len(self.kept), self.latest.held_out)
         if self.latest.model is not None:
@@ -204,7 +205,7 @@ class Fit:
         if all(self.step - kept.step > patience for kept in self.kept):
             return StopReason.HELD_OUT
         if self.step >= window:
-            before, now = self._errors[-1 - window][0], self._errors[-1][0]
+            before, now = np.array([self._errors[-1 - window][0], self._errors[-1][0]])
             if (np.abs(before - now) <= solver.tolerance * window * before + 1e-14).all():
                 return StopReason.CONVERGED
         return None

@@ -29,7 +29,9 @@ from ctn_gui.solvers.tiled.solver import TiledTransfer
 _BAYESIAN = BayesianCP(rank=20, max_iterations=100)
 # A tensor of this size may spare nothing to judge by. BCPF needs nothing.
 _TINY = 4096
-_SMALLEST_SHARE, _SHARE_TO_RUN_AGAIN = 0.04, 0.15
+_SMALLEST_SHARE = 0.04
+# A method's share times that of the entries held out. Below this, a second run gains under 0.1 dB.
+_WORTH_A_RUN = 0.009
 # A low-rank fit is given up once it stalls at so many times the blend's error.
 _HOPELESS = 2.0
 # A tensor counts as recovered at this share of its variance.
@@ -193,10 +195,12 @@ class _Contest:
 
     def finish(self) -> Iterator[Step]:
         """Give the held-out entries back to the methods that matter, if they do not take them."""
+        assert self.trial.held_out is not None
+        held = self.trial.held_out.places.numel() / float(self._whole.counts[0])
         again = [
             name
             for name, share in self.shares.items()
-            if share >= _SHARE_TO_RUN_AGAIN
+            if share * held >= _WORTH_A_RUN
             and not isinstance(self.entries[name].solver, IterativeSolver | Smoothing | SelfTrained)
         ]
         self.each = (1 - self.done) / max(1, len(again))

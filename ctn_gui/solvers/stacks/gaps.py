@@ -12,7 +12,8 @@ from torch import Tensor
 from ctn_gui.solvers.holdout import holding
 from ctn_gui.solvers.problem import Problem
 
-JUDGING_SHARE = 0.06
+# So many gaps are enough to judge by, within these shares of the observed entries.
+_ENOUGH_GAPS, _LEAST_SHARE, _MOST_SHARE = 3000, 0.01, 0.06
 _MOST_DOUBLINGS = 24
 
 
@@ -53,7 +54,10 @@ def judged(problem: Problem, rng: torch.Generator) -> Problem:
     if problem.held_out is not None or problem.observed is None:
         return problem
     observed = problem.observed[0]
-    return holding(problem, Gaps(~observed).among(observed, JUDGING_SHARE, rng)[None])
+    gaps = Gaps(~observed)
+    share = _ENOUGH_GAPS * math.prod(gaps.sides) / float(problem.counts[0])
+    hidden = gaps.among(observed, min(max(share, _LEAST_SHARE), _MOST_SHARE), rng)
+    return holding(problem, hidden[None])
 
 
 def real_gaps(problem: Problem) -> Tensor:
