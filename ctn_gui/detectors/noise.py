@@ -25,13 +25,15 @@ def estimate_sigma(data: Data, missing: Missing | None = None) -> float:
     unseen = either(missing, data.ignored())
     black, white = data.levels(unseen)
     if not data.is_picture:
-        sigma = sigma_from_corners(data.pixels, unseen)
-        if sigma is None:
-            sigma = sigma_from_pairs(
-                data.sheet(data.pixels), None if unseen is None else data.sheet(unseen)
-            )
-        return 255 * sigma / (white - black)
+        return 255 * tensor_sigma(data, unseen) / (white - black)
     return measure(data.pixels, unseen, black, white - black).sigma
+
+
+def tensor_sigma(data: Data, unseen: Missing | None) -> float:
+    """In the data's own units."""
+    if (sigma := sigma_from_corners(data.pixels, unseen)) is not None:
+        return sigma
+    return sigma_from_pairs(data.sheet(data.pixels), None if unseen is None else data.sheet(unseen))
 
 
 @torch.no_grad()

@@ -295,14 +295,8 @@ class Canvas:
         if self.task.data.is_picture:
             pixels = exposure.channels(self.task.pixels)
             return noise_meter.measure(pixels, unseen, exposure.low, exposure.span)
-        sigma = noise_level.sigma_from_corners(self.task.pixels, unseen)
-        if sigma is None:
-            sigma = noise_level.sigma_from_pairs(*self._as_picture(unseen))
+        sigma = noise_meter.tensor_sigma(self.task.data, unseen)
         return Noise(noise_level.white_bands(sigma / exposure.span, 1))
-
-    def _as_picture(self, unseen: Missing | None) -> tuple[Pixels, Missing | None]:
-        data = self.task.data
-        return data.sheet(data.pixels), None if unseen is None else data.sheet(unseen)
 
 
 def _compact(marked: Missing | None) -> Missing | None:

@@ -67,7 +67,9 @@ class CorrelatedTotalVariation(StackSolver):
             progress = (
                 min(1, max(progress, step / usual)) if self.iterations == "auto" else progress
             )
-            values = spectrum.unstacked(estimate).to(problem.data.device) * spread + problem.means
+            # The start is the data itself, whose error of 0 would say nothing.
+            model = spectrum.unstacked(estimate if step else torch.zeros_like(estimate))
+            values = model.to(problem.data.device) * spread + problem.means
             yield step_to(problem, values, progress)
             settled = self.iterations == "auto" and max(change, residual) <= self.tolerance
             if settled or step >= limit:
