@@ -21,11 +21,16 @@ def matmul(left: Tensor, right: Tensor) -> Tensor:
     return reduce(torch.add, (first.contiguous() @ second.contiguous() for first, second in parts))
 
 
-def along_each_mode(tensor: Tensor, matrices: Sequence[Tensor]) -> Tensor:
-    """Multiply each mode by its square matrix. Every product moves the leading mode to the end."""
+def along_each_mode(tensor: Tensor, matrices: Sequence[Sequence[Tensor]]) -> Tensor:
+    """Multiply each mode by a square matrix, given as the blocks on its diagonal.
+
+    Every product moves the leading mode to the end.
+    """
     shape = tensor.shape
-    for matrix in matrices:
-        tensor = tensor.reshape(len(matrix), -1).T @ matrix
+    for length, blocks in zip(shape, matrices, strict=True):
+        parts = tensor.reshape(length, -1).T.split([len(block) for block in blocks], dim=1)
+        products = [part @ block for part, block in zip(parts, blocks, strict=True)]
+        tensor = torch.cat(products, dim=1) if len(products) > 1 else products[0]
     return tensor.view(shape)
 
 

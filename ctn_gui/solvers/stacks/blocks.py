@@ -8,28 +8,35 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from ctn_gui.core.data import COLOUR
+from ctn_gui.core.data import COLOUR, DEPTH, TIME
 from ctn_gui.tensor.linalg import factorable
 from ctn_gui.tensor.products import along_each_mode, matmul
 
 # What counts as the frequency of any learned component but the first.
 _LEARNED_SLOPE = 0.5
+# A long axis is transformed in stretches of about this length, so that time follows its size.
+_STRETCH = 48
 
 
 @dataclass(frozen=True)
 class Basis:
-    """For one axis: its vectors as rows, and the squared slope of each."""
+    """For one axis: the vectors of each stretch of it as rows, and the squared slope of each."""
 
-    vectors: Tensor
+    stretches: list[Tensor]
     slopes: Tensor
 
     @classmethod
-    def learned(cls, values: Tensor, axis: int) -> Self:
-        """The principal components along an axis, strongest first."""
-        rows = values.movedim(axis, 0).flatten(1)
-        gram = factorable(matmul(rows, rows.T)).double()
-        vectors = torch.linalg.eigh(gram).eigenvectors.flip(1).T.float().to(values.device)
-        return cls(vectors, torch.arange(len(rows)).clamp(max=1).to(values) * _LEARNED_SLOPE**2)
+    def learned(cls, values: Tensor, axis: int, count: int) -> Self:
+        stretches = [principal_components(part, axis) for part in values.chunk(count, axis)]
+        later = torch.cat([torch.arange(len(each)) for each in stretches]).clamp(max=1)
+        return cls(stretches, later.to(values) * _LEARNED_SLOPE**2)
+
+
+def principal_components(values: Tensor, axis: int) -> Tensor:
+    """As rows, strongest first."""
+    rows = values.movedim(axis, 0).flatten(1)
+    gram = factorable(matmul(rows, rows.T)).double()
+    return torch.linalg.eigh(gram).eigenvectors.flip(1).T.float().to(values.device)
 
 
 class Blocks:
@@ -45,10 +52,10 @@ class Blocks:
         ]
 
     def of(self, values: Tensor) -> Tensor:
-        return along_each_mode(values, [basis.vectors.T for basis in self._bases])
+        return along_each_mode(values, [[part.T for part in each.stretches] for each in self._bases])
 
     def back(self, weights: Tensor) -> Tensor:
-        return along_each_mode(weights, [basis.vectors for basis in self._bases])
+        return along_each_mode(weights, [each.stretches for each in self._bases])
 
     def slopes(self) -> Tensor:
         """The squared slope of each of its waves."""
@@ -61,7 +68,16 @@ class Blocks:
 def learned_bases(values: Tensor, axes: tuple[str, ...], first: int) -> dict[int, Basis]:
     """For colour, and for all the axes from `first` on."""
     chosen = (axis for axis in range(values.ndim) if axis >= first or axes[axis] == COLOUR)
-    return {axis: Basis.learned(values, axis) for axis in chosen}
+    return {
+        axis: Basis.learned(
+            values, axis, _stretches(values.shape[axis]) if axes[axis] in (TIME, DEPTH) else 1
+        )
+        for axis in chosen
+    }
+
+
+def _stretches(length: int) -> int:
+    return 1 if length < 2 * _STRETCH else length // _STRETCH
 
 
 @lru_cache(maxsize=64)
@@ -73,4 +89,6 @@ def _cosines(length: int, side: int, offset: int, device: torch.device) -> Basis
         waves = torch.cos(torch.outer(angles, torch.arange(size) + 0.5))
         vectors.append(waves / waves.norm(dim=1, keepdim=True))
         slopes.append(2 - 2 * angles.cos())
-    return Basis(torch.block_diag(*vectors).to(device), torch.cat(slopes).to(device))
+    run = math.ceil(len(vectors) / _stretches(length))
+    stretches = [torch.block_diag(*vectors[at : at + run]) for at in range(0, len(vectors), run)]
+    return Basis([each.to(device) for each in stretches], torch.cat(slopes).to(device))

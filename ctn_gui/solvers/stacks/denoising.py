@@ -10,7 +10,7 @@ from ctn_gui.core.data import COLOUR
 from ctn_gui.core.noise_level import Noise, white_bands
 from ctn_gui.solvers.problem import Problem
 from ctn_gui.solvers.slices import slice_by_slice
-from ctn_gui.solvers.stacks.blocks import Basis, Blocks, learned_bases
+from ctn_gui.solvers.stacks.blocks import Blocks, learned_bases, principal_components
 from ctn_gui.solvers.tiled.solver import TiledTransfer
 from ctn_gui.tensor.linalg import energy
 from ctn_gui.tensor.work import Work, stage
@@ -115,7 +115,7 @@ class Denoiser:
         for done, start in enumerate(starts):
             part = slice(start, start + window)
             means = noisy[:, :, part].mean((0, 1))
-            vectors = Basis.learned(pilot[:, :, part] - means, 2).vectors
+            vectors = principal_components(pilot[:, :, part] - means, 2)
             components = _mixed(vectors, noisy[:, :, part] - means)
             kept = components.square().mean((0, 1, 3)) > ceiling
             kept[0] = True

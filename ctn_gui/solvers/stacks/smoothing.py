@@ -50,7 +50,7 @@ def smoothed(problem: Problem, widths: Sequence[float], hidden: Tensor | None = 
 
 def blurred(values: Tensor, widths: Sequence[float]) -> Tensor:
     sizes = zip(values.shape, widths, strict=True)
-    return along_each_mode(values, [_kernel(*each, values.device) for each in sizes])
+    return along_each_mode(values, [[_kernel(*each, values.device)] for each in sizes])
 
 
 def best_widths(problem: Problem) -> Work[list[float]]:
