@@ -104,4 +104,4 @@ def _as_modes(tensor: Tensor) -> Tensor:
 
 def _rotate(tensor: Tensor, bases: list[Tensor]) -> Tensor:
     with low_precision(tensor.device):
-        return along_each_mode(tensor, bases).float()
+        return along_each_mode(tensor, [[basis] for basis in bases]).float()

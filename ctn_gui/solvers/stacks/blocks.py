@@ -8,13 +8,13 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from ctn_gui.core.data import COLOUR, DEPTH, TIME
+from ctn_gui.core.data import COLOUR
 from ctn_gui.tensor.linalg import factorable
 from ctn_gui.tensor.products import along_each_mode, matmul
 
 # What counts as the frequency of any learned component but the first.
 _LEARNED_SLOPE = 0.5
-# A long axis is transformed in stretches of about this length, so that time follows its size.
+# Cosines along a long axis are applied in stretches of about this length, so that time follows its size.
 _STRETCH = 48
 
 
@@ -26,10 +26,9 @@ class Basis:
     slopes: Tensor
 
     @classmethod
-    def learned(cls, values: Tensor, axis: int, count: int) -> Self:
-        stretches = [principal_components(part, axis) for part in values.chunk(count, axis)]
-        later = torch.cat([torch.arange(len(each)) for each in stretches]).clamp(max=1)
-        return cls(stretches, later.to(values) * _LEARNED_SLOPE**2)
+    def learned(cls, values: Tensor, axis: int) -> Self:
+        later = torch.arange(values.shape[axis]).clamp(max=1).to(values)
+        return cls([principal_components(values, axis)], later * _LEARNED_SLOPE**2)
 
 
 def principal_components(values: Tensor, axis: int) -> Tensor:
@@ -68,16 +67,7 @@ class Blocks:
 def learned_bases(values: Tensor, axes: tuple[str, ...], first: int) -> dict[int, Basis]:
     """For colour, and for all the axes from `first` on."""
     chosen = (axis for axis in range(values.ndim) if axis >= first or axes[axis] == COLOUR)
-    return {
-        axis: Basis.learned(
-            values, axis, _stretches(values.shape[axis]) if axes[axis] in (TIME, DEPTH) else 1
-        )
-        for axis in chosen
-    }
-
-
-def _stretches(length: int) -> int:
-    return 1 if length < 2 * _STRETCH else length // _STRETCH
+    return {axis: Basis.learned(values, axis) for axis in chosen}
 
 
 @lru_cache(maxsize=64)
@@ -89,6 +79,6 @@ def _cosines(length: int, side: int, offset: int, device: torch.device) -> Basis
         waves = torch.cos(torch.outer(angles, torch.arange(size) + 0.5))
         vectors.append(waves / waves.norm(dim=1, keepdim=True))
         slopes.append(2 - 2 * angles.cos())
-    run = math.ceil(len(vectors) / _stretches(length))
+    run = math.ceil(len(vectors) / max(1, length // _STRETCH))
     stretches = [torch.block_diag(*vectors[at : at + run]) for at in range(0, len(vectors), run)]
     return Basis([each.to(device) for each in stretches], torch.cat(slopes).to(device))
