@@ -103,5 +103,7 @@ def _as_modes(tensor: Tensor) -> Tensor:
 
 
 def _rotate(tensor: Tensor, bases: list[Tensor]) -> Tensor:
+    if not bases:
+        return tensor
     with low_precision(tensor.device):
         return along_each_mode(tensor, [[basis] for basis in bases]).float()
