@@ -168,7 +168,9 @@ class Fit:
         self._read()
         self._checked = self.latest
         iterative = isinstance(self.solver, IterativeSolver)
-        loss, held_out = np.array(self._errors[-1]) if self._errors else np.full((2, len(self.kept)), np.nan)
+        loss, held_out = (
+            np.array(self._errors[-1]) if self._errors else np.full((2, len(self.kept)), np.nan)
+        )
         sound = np.ones(len(self.kept), bool)
         if iterative and self._errors:
             sound = loss <= _DIVERGED * max(1.0, *self._errors[0][0])

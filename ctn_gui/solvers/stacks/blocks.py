@@ -51,7 +51,9 @@ class Blocks:
         ]
 
     def of(self, values: Tensor) -> Tensor:
-        return along_each_mode(values, [[part.T for part in each.stretches] for each in self._bases])
+        return along_each_mode(
+            values, [[part.T for part in each.stretches] for each in self._bases]
+        )
 
     def back(self, weights: Tensor) -> Tensor:
         return along_each_mode(weights, [each.stretches for each in self._bases])
