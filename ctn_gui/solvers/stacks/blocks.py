@@ -14,7 +14,7 @@ from ctn_gui.tensor.products import along_each_mode, matmul
 
 # What counts as the frequency of any learned component but the first.
 _LEARNED_SLOPE = 0.5
-# Cosines along a long axis are applied in stretches of about this length, so that time follows its size.
+# Cosines along a long axis are applied in stretches of about this length, which saves time.
 _STRETCH = 48
 
 
