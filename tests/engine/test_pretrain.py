@@ -52,9 +52,10 @@ def test_training_goes_on_from_given_weights(folder, tmp_path, algorithm):
         ).scores.psnr
         for file in (str(output), "")
     )
-    assert shipped != tuned == pytest.approx(shipped, abs=0.3)
-    before, after = (weights.load_weights(algorithm, file).details for file in ("", str(output)))
-    assert after["steps"] == before["steps"] + 2
+    assert tuned == pytest.approx(shipped, abs=0.3)
+    before, after = (weights.load_weights(algorithm, file) for file in ("", str(output)))
+    assert any(not each.equal(before.tensors[name]) for name, each in after.tensors.items())
+    assert after.details["steps"] == before.details["steps"] + 2
 
 
 def test_a_large_folder_spares_pictures_to_measure_on(tmp_path, monkeypatch):
