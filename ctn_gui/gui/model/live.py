@@ -12,7 +12,7 @@ from ctn_gui.gui.model.jobs import Job, Priority
 # own thread, so building and drawing together may take more…
 _BUILDING_SHARE, _FRAME_SHARE = 0.2, 0.5
 # …and frames are this many seconds apart, at least and at most.
-_FRAME_GAP = (0.055, 2.0)
+_FRAME_GAP = (0.06, 2.0)
 # SSIM costs as much as the rest of a frame, and nobody reads a number faster than this.
 _SCORE_GAP = 0.3
 
