@@ -37,6 +37,17 @@ def upright(restore: Restorer, problem: Problem, rng: torch.Generator) -> Iterat
         yield replace(step, model=step.model and partial(turned_back, step.model))
 
 
+def overlapping_groups(count: int, size: int, stride: int) -> list[tuple[slice, torch.Tensor]]:
+    """Groups that cover `count` slices, each with its slices' weights in a smooth blend."""
+    ramp = torch.arange(1.0, size + 1)
+    tent = torch.minimum(ramp, ramp.flip(0))
+    starts = sorted({*range(0, count - size, stride), count - size})
+    groups, total = [slice(start, start + size) for start in starts], torch.zeros(count)
+    for group in groups:
+        total[group] += tent
+    return [(group, tent / total[group]) for group in groups]
+
+
 def is_picture(problem: Problem) -> bool:
     return problem.axes == PICTURE_AXES and problem.shape[2:] in ((1,), (3,))
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from ctn_gui.core.data import COLOUR
 from ctn_gui.core.noise_level import Noise, white_bands
 from ctn_gui.solvers.problem import Problem
-from ctn_gui.solvers.slices import slice_by_slice
+from ctn_gui.solvers.slices import overlapping_groups, slice_by_slice
 from ctn_gui.solvers.stacks.blocks import Blocks, learned_bases, principal_components
 from ctn_gui.solvers.tiled.solver import TiledTransfer
 from ctn_gui.tensor.linalg import energy
@@ -106,24 +106,21 @@ class Denoiser:
         colours = 3 if self._problem.axes[-1] == COLOUR and shape[-1] == 3 else 1
         noisy, pilot = (each.view(*shape[:2], -1, colours) for each in (self._noisy, pilot))
         window = min(window, count := noisy.shape[2])
-        ramp = torch.arange(1, window + 1).to(noisy)[:, None]
-        tent = torch.minimum(ramp, ramp.flip(0))
-        total, weights = torch.zeros_like(noisy), noisy.new_zeros(count, 1)
-        starts = sorted({*range(0, count - window, max(1, window // 2)), count - window})
+        total = torch.zeros_like(noisy)
+        groups = overlapping_groups(count, window, max(1, window // 2))
         # The largest variance that noise alone gives a component (Marchenko and Pastur 1967).
         ceiling = 1.02 * (self._sigma * (1 + (window / noisy[:, :, 0].numel()) ** 0.5)) ** 2
-        for done, start in enumerate(starts):
-            part = slice(start, start + window)
+        for done, (part, weights) in enumerate(groups):
             means = noisy[:, :, part].mean((0, 1))
             vectors = principal_components(pilot[:, :, part] - means, 2)
             components = _mixed(vectors, noisy[:, :, part] - means)
             kept = components.square().mean((0, 1, 3)) > ceiling
             kept[0] = True
             work = self._as_pictures(components[:, :, kept], ("slices", COLOUR))
-            cleaned = yield from stage(work, done / len(starts), (done + 1) / len(starts))
-            total[:, :, part] += (_mixed(vectors[kept].T, cleaned) + means) * tent
-            weights[part] += tent
-        return total.div_(weights).view(shape)
+            cleaned = yield from stage(work, done / len(groups), (done + 1) / len(groups))
+            slices = _mixed(vectors[kept].T, cleaned) + means
+            total[:, :, part] += slices * weights.to(noisy)[:, None]
+        return total.view(shape)
 
     def _as_pictures(self, values: Tensor, axes: Sequence[str]) -> Work[Tensor]:
         noise = Noise(white_bands(self._sigma, 3))

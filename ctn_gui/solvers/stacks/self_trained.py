@@ -20,6 +20,7 @@ from ctn_gui.inspection.views.filters import FirstConvolution
 from ctn_gui.learning.soap import Soap
 from ctn_gui.solvers.base import iterations_option, learning_rate_option
 from ctn_gui.solvers.problem import Estimate, Problem, Step
+from ctn_gui.solvers.slices import overlapping_groups
 from ctn_gui.solvers.stacks.base import StackSolver, deviation, pasted, reported
 from ctn_gui.solvers.stacks.gaps import Gaps, honest, judged, real_gaps
 from ctn_gui.solvers.stacks.network import INPUTS, STRIDE, StackNetwork
@@ -158,16 +159,12 @@ class _Learner:
             self._inputs(problem, fill, problem.weights[0]),
             self._shape,
         )
-        total, weights = fill.new_zeros(self._shape), fill.new_zeros(slices)
-        ramp = torch.arange(1, self._group + 1).to(fill)
-        tent = torch.minimum(ramp, ramp.flip(0))
+        total = fill.new_zeros(self._shape)
         stride = max(1, self._group // 2 // self._inner) * self._inner
-        for start in sorted({*range(0, slices - self._group, stride), slices - self._group}):
-            group = slice(start, start + self._group)
+        for group, weights in overlapping_groups(slices, self._group, stride):
             output = network(planes[None, ..., group].flatten(3).permute(0, 3, 1, 2))
-            total[..., group] += output[0, :, :height, :width].permute(1, 2, 0) * tent
-            weights[group] += tent
-        return fill + (total * (self._unit / weights)).view(fill.shape)
+            total[..., group] += output[0, :, :height, :width].permute(1, 2, 0) * weights.to(fill)
+        return fill + (total * self._unit).view(fill.shape)
 
     @torch.no_grad()
     def sample(self, network: StackNetwork) -> Cores | None:
