@@ -21,8 +21,9 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.core.selection import DustSearch
 from ctn_gui.core.strength import COLOUR_STRENGTH, STRENGTH
 from ctn_gui.core.task import DEFAULT_ALGORITHM, DEFAULT_STACK_ALGORITHM, SIGMA, Method
-from ctn_gui.engine import files
-from ctn_gui.engine.files import FileRepair, Status
+from ctn_gui.engine import files, planning
+from ctn_gui.engine.files import Status
+from ctn_gui.engine.planning import FileRepair
 from ctn_gui.storage.formats import FORMATS
 from ctn_gui.storage.stack_formats import STACK_FORMATS
 from ctn_gui.tensor.cluster import joined
@@ -127,11 +128,13 @@ def _plan(arguments: argparse.Namespace, mask: str | None) -> list[FileRepair]:
     if arguments.as_stack:
         if arguments.recursive or one_frame:
             raise InputError("--as-stack goes with neither --recursive nor --frame.")
-        return files.plan_frames(*places, suffix=suffix)
-    if not arguments.recursive and (left := files.left_out(*places)):
+        return planning.plan_frames(*places, suffix=suffix)
+    if not arguments.recursive and (left := planning.left_out(*places)):
         note(f"{left} --recursive includes them.")
-    repairs = files.plan(*places, suffix=suffix, recursive=arguments.recursive, one_frame=one_frame)
-    if left := files.stacks_left_out(arguments.inputs, repairs):
+    repairs = planning.plan(
+        *places, suffix=suffix, recursive=arguments.recursive, one_frame=one_frame
+    )
+    if left := planning.stacks_left_out(arguments.inputs, repairs):
         note(f"{left} Name them to restore them.")
     return repairs
 

@@ -11,7 +11,7 @@ from PIL import Image
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.records import Watcher
 from ctn_gui.core.task import Method
-from ctn_gui.engine import files, series
+from ctn_gui.engine import files, planning, series
 from ctn_gui.engine import run as engine
 from ctn_gui.engine.files import Settings, Status
 from ctn_gui.engine.naming import output_names
@@ -62,7 +62,7 @@ def test_masks_are_matched_by_name():
             for name in ("a.jpg", "a.png", "B.png", "c_mask.tif", "d.jpg.png", "e.png", "e.tif")
         )
     )
-    repairs = files.plan(["in"], "out", "m")
+    repairs = planning.plan(["in"], "out", "m")
     assert [repair.mask.name for repair in repairs[:4]] == [
         "a.jpg",
         "B.png",
@@ -76,7 +76,7 @@ def test_masks_are_matched_by_name():
 @pytest.mark.parametrize("mask", ["in", "in/a_mask.png"])
 def test_masks_among_the_pictures_are_not_inputs(mask):
     make("in/a.png", "in/a_mask.png")
-    (repair,) = files.plan(["in", "in/../in/a.png"], "out", mask)
+    (repair,) = planning.plan(["in", "in/../in/a.png"], "out", mask)
     assert (repair.source, repair.mask) == (Path("in/a.png"), Path("in/a_mask.png"))
 
 
@@ -95,12 +95,12 @@ def test_a_harmful_or_hopeless_plan_is_refused(inputs, output, mask, cause):
     make("in/a.png", "m/a.png")
     Path("empty").mkdir()
     with pytest.raises(InputError, match=cause):
-        files.plan(inputs, output, mask)
+        planning.plan(inputs, output, mask)
 
 
 def test_existing_results_are_refused_by_default():
     make("in/a.png", "in/b.png", "out/a.png")
-    outcomes = files.run(files.plan(["in"], "out", "mask.png"), Settings(method=QUICK))
+    outcomes = files.run(planning.plan(["in"], "out", "mask.png"), Settings(method=QUICK))
     assert [outcome.status for outcome in outcomes] == [Status.FAILED, Status.DONE]
 
 
@@ -117,7 +117,7 @@ def test_stop_leaves_no_half_done_result_and_progress_covers_the_batch():
     make("in/a.png", "in/b.png", "in/c.png")
     watcher = StopInSecond()
     outcomes = list(
-        files.run(files.plan(["in"], "out", "mask.png"), Settings(method=RING), watcher)
+        files.run(planning.plan(["in"], "out", "mask.png"), Settings(method=RING), watcher)
     )
     assert [path.name for path in Path("out").iterdir()] == ["a.png"] and len(outcomes) == 1
     assert list(watcher.seen) == sorted(watcher.seen) and 1 / 3 < watcher.seen[-1] <= 2 / 3
@@ -134,7 +134,7 @@ def test_a_crash_on_one_file_of_a_joint_run_spares_the_others(monkeypatch):
     monkeypatch.setattr(engine, "run", fragile)
     make("in/a.png", "in/b.png", "in/c.png")
     outcomes = list(
-        files.run(files.plan(["in"], "out", "mask.png"), Settings(method=QUICK, joint=True))
+        files.run(planning.plan(["in"], "out", "mask.png"), Settings(method=QUICK, joint=True))
     )
     assert [outcome.status for outcome in outcomes] == [Status.DONE, Status.FAILED, Status.DONE]
     assert outcomes[1].message == "Unexpected RuntimeError: out of luck"
@@ -156,7 +156,7 @@ def test_only_the_pictures_in_hand_are_in_memory(monkeypatch, joint, most):
     monkeypatch.setattr(series, "JOINT_PIXELS", 2 * 12 * 12)
     make(*(f"in/{number}.png" for number in range(6)))
     outcomes = list(
-        files.run(files.plan(["in"], "out", "mask.png"), Settings(method=QUICK, joint=joint))
+        files.run(planning.plan(["in"], "out", "mask.png"), Settings(method=QUICK, joint=joint))
     )
     assert len(outcomes) == 6 and max(counts) == most
 

@@ -11,7 +11,7 @@ from ctn_gui.core.options import AUTO, Option
 from ctn_gui.core.strength import COLOUR_STRENGTH, STRENGTH
 from ctn_gui.core.task import SIGMA, Method
 from ctn_gui.document.samples import for_own_pictures
-from ctn_gui.engine import files
+from ctn_gui.engine import files, planning
 from ctn_gui.engine.series import TimeLeft
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
@@ -61,7 +61,7 @@ _OF_STACKS = (
 )
 
 
-def _stays_jpeg(repair: files.FileRepair) -> bool:
+def _stays_jpeg(repair: planning.FileRepair) -> bool:
     kind = format_for(repair.target)
     return kind.name == "JPEG" and repair.source.suffix.lower() in kind.suffixes
 
@@ -117,14 +117,14 @@ class BatchDialog(JobDialog):
         recursive, as_stack = (bool(self.form.values()[key]) for key in ("recursive", "as_stack"))
         axes = str(self.form.values()["axes"]).strip()
 
-        def plan(_: Job) -> tuple[list[files.FileRepair], str]:
+        def plan(_: Job) -> tuple[list[planning.FileRepair], str]:
             if axes:
                 parsed_axes(axes)  # refused once, and not for each file
             if as_stack:
-                return files.plan_frames([source], target, masks, suffix=suffix), ""
-            repairs = files.plan([source], target, masks, suffix=suffix, recursive=recursive)
-            below = "" if recursive else files.left_out([source], target, masks)
-            return repairs, f"{below} {files.stacks_left_out([source], repairs)}".strip()
+                return planning.plan_frames([source], target, masks, suffix=suffix), ""
+            repairs = planning.plan([source], target, masks, suffix=suffix, recursive=recursive)
+            below = "" if recursive else planning.left_out([source], target, masks)
+            return repairs, f"{below} {planning.stacks_left_out([source], repairs)}".strip()
 
         self.launch(None, plan, lambda planned: self._confirm(*planned))
 
@@ -134,7 +134,7 @@ class BatchDialog(JobDialog):
         self.bar.show_share(done)
         self.state.setText(wording.joined(f"{done:.0%}", left, phase))
 
-    def _confirm(self, repairs: list[files.FileRepair], left_out: str) -> None:
+    def _confirm(self, repairs: list[planning.FileRepair], left_out: str) -> None:
         if self.job.stopped:
             self.state.setText("Stopped before it began.")
             return
@@ -184,9 +184,9 @@ class BatchDialog(JobDialog):
         self.launch(Priority.BATCH, work, partial(self._finish, len(repairs)))
 
     def _work(
-        self, repairs: Sequence[files.FileRepair], settings: files.Settings, job: Job
+        self, repairs: Sequence[planning.FileRepair], settings: files.Settings, job: Job
     ) -> Counter[str]:
-        def note(repair: files.FileRepair, sentence: str) -> None:
+        def note(repair: planning.FileRepair, sentence: str) -> None:
             job.tell(self.log.appendPlainText, f"{repair.source.name}: {sentence}")
 
         tally: Counter[str] = Counter()
