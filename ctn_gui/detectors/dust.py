@@ -20,6 +20,10 @@ from ctn_gui.tensor import devices
 _SIDE, _MARGIN = 768, 48
 # A mark takes in the pixels around its surest one, down to this logit.
 _FAINTEST, _NEARBY = 0.3, 21
+# And then a rim of one pixel, down to this one.
+_FAINTEST_RIM = -3
+# The share of pixels above this logit tells how worn a picture is.
+_SURE, _USUAL_SHARE, _MOST_EVIDENCE = 4, 1e-3, 2
 
 
 def find_dust(picture: Data, search: DustSearch) -> Missing:
@@ -44,7 +48,7 @@ def dust_map(picture: Data, reduction: int = 1, watcher: Watcher | None = None) 
             break
         found = _logits(network, look.colours(pixels[patch.outer]))[:, *patch.crop]
         logits[:, *patch.inner] = (found * DustMap.STEPS).clamp(DustMap.NONE, 127).numpy()
-    scores = np.stack([_by_mark(each) for each in logits])
+    scores = np.stack([_by_prevalence(_by_mark(each), each) for each in logits])
     if reduction > 1:
         scores = scores.repeat(reduction, 1).repeat(reduction, 2)[:, :height, :width]
     if (ignored := picture.ignored()) is not None:
@@ -70,4 +74,13 @@ def _by_mark(logits: NDArray[np.int8]) -> NDArray[np.int8]:
     surest = np.full(count + 1, DustMap.NONE, np.int8)
     np.maximum.at(surest, marks[inside], logits[inside])
     scores = np.minimum(surest[marks], ndimage.maximum_filter(logits, _NEARBY))
-    return ndimage.grey_dilation(scores, footprint=ndimage.generate_binary_structure(2, 1))
+    grown = ndimage.grey_dilation(scores, footprint=ndimage.generate_binary_structure(2, 1))
+    return np.where(logits > _FAINTEST_RIM * DustMap.STEPS, grown, scores)
+
+
+def _by_prevalence(scores: NDArray[np.int8], logits: NDArray[np.int8]) -> NDArray[np.int8]:
+    """Bayes' rule: among many sure marks a doubtful one is damage too, and by itself a glint."""
+    share = (np.count_nonzero(logits > _SURE * DustMap.STEPS) + 1) / logits.size
+    evidence = np.clip(np.log(share / _USUAL_SHARE), -_MOST_EVIDENCE, _MOST_EVIDENCE)
+    shifted = (scores + np.int16(evidence * DustMap.STEPS)).clip(DustMap.NONE, 127)
+    return np.where(scores > DustMap.NONE, shifted.astype(np.int8), scores)

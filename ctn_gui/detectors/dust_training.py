@@ -50,8 +50,8 @@ class DustTraining(SoapTraining):
 
     def _judged(self, photos: Photographs, rngs: list[Rng]) -> tuple[Tensor, Tensor]:
         """The logits, and how much lighter and how much darker damage has made each pixel."""
-        examples = [
-            worn(photos.lively_crop(_SIDE, rng, tries=3), self._outlines, rng) for rng in rngs
-        ]
+        # Much shrunk, a scene is full of glints and twigs that are easy to mistake.
+        crops = (photos.lively_crop(_SIDE, rng, 2, rng.choice([2, 99])) for rng in rngs)
+        examples = [worn(crop, self._outlines, rng) for crop, rng in zip(crops, rngs, strict=True)]
         pictures, change = self.batch(examples)
         return self.network(pictures), torch.cat([change, -change], dim=1)

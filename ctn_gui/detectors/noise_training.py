@@ -55,11 +55,11 @@ def _example(photos: Photographs, rng: Rng) -> tuple[Floats, Floats]:
         clean = np.tile(photos.lively_crop(2 * BLOCK, rng, tries=12), (2, 2, 1))
     if rng.random() < 0.3:
         clean = clean.mean(axis=2, keepdims=True)
-    kind = rng.choice(["clean", "white", "camera"], p=[0.33, 0.22, 0.45])
-    if rng.random() < (0.6 if kind == "clean" else 0.25):
+    kind = rng.choice(["clean", "white", "camera"], p=[0.33, 0.17, 0.5])
+    if rng.random() < (0.55 if kind == "clean" else 0.15):
         clean = camera.sharpened(clean, rng)
-    elif kind == "camera" or rng.random() < 0.3:
-        clean = camera.through_a_lens(clean, rng)
+    elif kind == "camera" or rng.random() < 0.35:
+        clean = camera.at_full_size(clean, rng)
     if kind == "white":
         flat = rng.random() < 0.1  # as a detector's faint background is, once it is stretched
         clean = (clean / 20 + 0.5).astype(np.float32) if flat else clean

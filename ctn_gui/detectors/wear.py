@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.pixels import Floats, Pixels
+from ctn_gui.core.pixels import Floats, Pixels, to_unit
 from ctn_gui.learning import camera
 from ctn_gui.learning.photographs import Rng
 from ctn_gui.storage.images import list_images, read_image
@@ -37,30 +37,32 @@ class Outlines:
 
 def worn(clean: Floats, outlines: Outlines, rng: Rng) -> tuple[Floats, Floats]:
     """A square crop as a scan shows it, and how much lighter its damage has made each pixel."""
-    side, is_print = len(clean), rng.random() < 0.35
+    side, is_print = len(clean), rng.random() < 0.38
     if is_print and rng.random() < 0.85:
         clean = _as_old_print(clean, rng)
-    elif rng.random() < 0.5:
+    elif rng.random() < 0.3:
         clean = camera.sharpened(clean, rng)
-    elif rng.random() < 0.4:
+    elif rng.random() < 0.25:
         clean = camera.through_a_lens(clean, rng)
     picture = clean
-    if rng.random() < 0.72:
+    if rng.random() < 0.75:
         if is_print:
             picture = _cracked(picture, rng)
         if not is_print or rng.random() < 0.4:
             light = rng.random() < (0.85 if is_print else 0.5)
             for shade in (light, not light)[: 1 + (rng.random() < 0.2)]:
                 picture = _dusty(picture, outlines.cover(side, rng), shade, rng)
-        if rng.random() < 0.2:
+        if rng.random() < (0.35 if is_print else 0.12):
             picture = _dusty(picture, _specks(side, rng), is_print or rng.random() < 0.6, rng)
     change = (picture - clean).mean(axis=2, keepdims=True)
-    if rng.random() < 0.35:
+    if rng.random() < (0.5 if is_print else 0.22):
         grain = camera.blur(rng.standard_normal((side, side, 1), np.float32), rng.uniform(0.2, 1))
         picture = picture + grain * np.float32(rng.uniform(0.003, 0.035) / grain.std())
-    if rng.random() < 0.2:  # as a scanner's software does, to the damage too
+    if rng.random() < (
+        0.35 if is_print else 0.12
+    ):  # as a scanner's software does, to the damage too
         picture = camera.sharpened(picture, rng)
-    return camera.stored(picture, rng, jpeg=0.3), change
+    return camera.stored(picture, rng, jpeg=0.4 if is_print else 0.2), change
 
 
 def _as_old_print(clean: Floats, rng: Rng) -> Floats:
@@ -68,26 +70,36 @@ def _as_old_print(clean: Floats, rng: Rng) -> Floats:
     grey = clean @ rng.dirichlet((3, 4, 2)).astype(np.float32)[:, None]
     if rng.random() < 0.7:
         grey = camera.blur(grey, rng.uniform(0.3, 1.2))
-    warmth = (
-        rng.uniform(-0.05, 0.5) * np.array([0, rng.uniform(0.3, 0.6), 1]) * rng.choice([0.3, 1, 2])
-    )
-    black, white = rng.uniform(0, 0.25), rng.uniform(0.6, 1)
-    return ((black + (white - black) * grey) ** (1 + warmth)).astype(np.float32)
+    black, white = 0.25 * rng.random() ** 1.5, rng.uniform(0.6, 1)
+    toned = (black + (white - black) * grey) ** np.exp(rng.uniform(-0.45, 0.5))
+    # From a cold grey through sepia to an olive without any blue in its shadows.
+    warmth = (1.6 * rng.random() ** 2.5 - 0.04) * np.array([0, rng.uniform(0.1, 0.55), 1])
+    fog = 0.15 * rng.random() * warmth
+    return ((toned ** (1 + warmth) - fog) / (1 - fog)).clip(0, 1).astype(np.float32)
 
 
 def _specks(side: int, rng: Rng) -> Floats:
-    """Dust of a pixel or two."""
-    points = (rng.random((side, side, 1)) < rng.uniform(0.0003, 0.003)).astype(np.float32)
-    return (camera.blur(points, rng.uniform(0.3, 0.7)) * np.float32(2.5)).clip(0, 1)
+    """Dust of a pixel or two, and short fibres."""
+    canvas = Image.new("L", (_FINER * side,) * 2)
+    draw = ImageDraw.Draw(canvas)
+    for place in rng.uniform(0, side, (1 + int(side**2 * rng.uniform(0, 0.003)), 2)):
+        steps = rng.normal(0, 0.6, 2) + rng.normal(0, 0.4, (1 + rng.geometric(0.4), 2))
+        path = _FINER * (place + steps.cumsum(0))
+        draw.line(path.ravel().tolist(), int(rng.integers(110, 256)), int(rng.integers(2, 6)))
+    return _cover(canvas)
+
+
+def _cover(canvas: Image.Image) -> Floats:
+    return to_unit(np.asarray(canvas.reduce(_FINER))[..., None])
 
 
 def _dusty(picture: Floats, cover: Floats, light: bool, rng: Rng) -> Floats:
-    if rng.random() < 0.5:
+    if rng.random() < 0.35:
         cover = camera.blur(cover, rng.uniform(0.3, 1.1))
-    opacity: Pixels | np.float32 = np.float32(rng.uniform(0.4, 1))
-    if rng.random() < 0.5:
+    opacity: Pixels | np.float32 = np.float32(rng.triangular(0.35, 0.9, 1))
+    if rng.random() < 0.3:
         opacity = opacity * _mottled(len(picture), rng.uniform(2, 10), rng.uniform(0.1, 0.6), rng)
-    level = rng.uniform(0, 0.15) * (rng.random() < 0.6)
+    level = rng.uniform(0, 0.15) * (rng.random() < 0.45)
     return picture + cover * opacity * (np.float32(1 - level if light else level) - picture)
 
 
@@ -98,11 +110,11 @@ def _cracked(picture: Floats, rng: Rng) -> Floats:
     draw, roughness = ImageDraw.Draw(canvas), rng.uniform(0.03, 0.55)
     for _ in range(int(rng.geometric(0.35))):
         place, heading = rng.uniform(0, side, 2), rng.uniform(0, 2 * math.pi)
-        width, length = 0.6 + 5 * rng.random() ** 2.5, side * rng.uniform(0.1, 1.6)
-        strength = min(255, int(rng.uniform(90, 330)))
+        width, length = 0.6 + 7 * rng.random() ** 2.8, side * rng.uniform(0.1, 1.8)
+        strength = min(255, int(rng.uniform(70, 360)))
         for way in (heading, heading + math.pi):
             _crack(draw, place, way, width, length * rng.random(), roughness, strength, rng)
-    cover: Pixels = np.asarray(canvas.reduce(_FINER), np.float32)[..., None] / 255
+    cover: Pixels = _cover(canvas)
     if rng.random() < 0.3:  # flakes that have come off along the way
         flakes = camera.blur(cover, rng.uniform(1.5, 4)) * _mottled(side, 1.5, 1, rng)
         cover = np.maximum(cover, ((flakes / (flakes.max() + 1e-6) - 0.55) * 8).clip(0, 1))
@@ -112,9 +124,9 @@ def _cracked(picture: Floats, rng: Rng) -> Floats:
     if rng.random() < 0.45:
         shadow = np.roll(camera.blur(cover, 0.7), rng.integers(-2, 3, 2), (0, 1))
         picture = picture * (1 - shadow * np.float32(rng.uniform(0.2, 0.8)))
-    paper = rng.uniform(0.75, 1) * (
-        1 - rng.uniform(0, 0.35) * rng.random() * np.array([0, 0.35, 1])
-    )
+        if rng.random() < 0.3:  # a flap of emulsion that still lies in the tear
+            cover = cover * (1 - _mottled(side, 2, 1, rng) * (camera.blur(cover, 1.2) > 0.6))
+    paper = rng.uniform(0.72, 1) * (1 - 0.45 * rng.random() ** 2 * np.array([0, 0.3, 1]))
     return picture + cover * (paper.astype(np.float32) - picture).clip(min=0)
 
 

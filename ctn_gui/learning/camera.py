@@ -19,6 +19,17 @@ def through_a_lens(clean: Floats, rng: Rng) -> Floats:
     return blur(clean, rng.uniform(0.4, 1.5)) if rng.random() < 0.55 else clean
 
 
+def at_full_size(clean: Floats, rng: Rng) -> Floats:
+    """As a camera's own pixels show a scene in poor light: soft, and often dim or sharpened."""
+    if rng.random() < 0.8:
+        clean = blur(clean, np.exp(rng.uniform(np.log(0.5), np.log(3.5))))
+        clean = sharpened(clean, rng) if rng.random() < 0.3 else clean
+    if rng.random() < 0.4:
+        level = clean.mean(axis=(0, 1)) * np.float32(rng.uniform(0.5, 1.1))
+        clean = (level + (clean - level) * np.float32(rng.uniform(0.15, 0.8))).clip(0, 1)
+    return clean
+
+
 def noisy_shot(clean: Floats, rng: Rng) -> Floats:
     """One 8-bit exposure, such that the mean of many is close to `clean`."""
     colour = np.broadcast_to(clean, (*clean.shape[:2], 3))
@@ -95,9 +106,9 @@ def _processed(noise: Floats, clean: Floats, rng: Rng) -> Floats:
         grey = clean.mean(axis=2, keepdims=True)
         busy = blur(np.abs(grey - blur(grey, 1.5)), 1.5) / np.float32(rng.uniform(0.003, 0.03))
         smoothing = np.float32(rng.uniform(0.3, 1)) / (1 + busy**2)
-        brightness = blur(brightness, rng.uniform(0.2, 0.8))
+        brightness = blur(brightness, rng.uniform(0.2, 1))
         brightness += smoothing * (blur(brightness, rng.uniform(0.7, 2)) - brightness)
-        colour = blur(colour, rng.uniform(0.7, 4)) * np.float32(rng.uniform(0.4, 1.3))
+        colour = blur(colour, rng.uniform(0.7, 5)) * np.float32(rng.uniform(0.4, 1.3))
     if rng.random() < 0.5:
         sharpening = np.float32(rng.uniform(0.2, 1.5))
         brightness = brightness + sharpening * (brightness - blur(brightness, rng.uniform(0.7, 2)))

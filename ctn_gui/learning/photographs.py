@@ -42,7 +42,7 @@ class Photographs:
     @cached_property
     def _chances(self) -> NDArray[np.float64]:
         # A large photograph holds more different crops than a small one.
-        weights = np.array([scales[0].size for scales in self._scales]) ** 0.8
+        weights = np.array([scales[0].size for scales in self._scales], np.float64)
         return weights / weights.sum()
 
     def crop(self, side: int, rng: Rng, smallest_scales: int = 99) -> Floats:
@@ -50,9 +50,10 @@ class Photographs:
         crop = _cut(self._any(rng, smallest_scales), side, rng)
         return crop[:, ::-1] if rng.random() < 0.5 else crop
 
-    def lively_crop(self, side: int, rng: Rng, tries: int = 2) -> Floats:
+    def lively_crop(self, side: int, rng: Rng, tries: int = 2, smallest_scales: int = 99) -> Floats:
         """Favour detail over empty sky, and vary direction, colour and exposure."""
-        crops = [self.crop(side, rng) for _ in range(tries if rng.random() < 0.7 else 1)]
+        count = tries if rng.random() < 0.7 else 1
+        crops = [self.crop(side, rng, smallest_scales) for _ in range(count)]
         crop = max(crops, key=lambda crop: float(np.abs(np.diff(crop[::4], axis=1)).mean()))
         return _varied(crop, rng)
 

@@ -140,7 +140,7 @@ class Literals(TorchFunctionMode):
 def float32_everywhere(monkeypatch):
     monkeypatch.setattr(devices, "fast_bfloat16", lambda device: False)
     yield
-    tiled._network.cache_clear()
+    tiled._pair.cache_clear()
 
 
 def result_on(bench, name, device, problem=None, **options):

@@ -82,7 +82,8 @@ class Adaptation:
         exercise = self._exercise(rows)
         loss = _mean(self._squared_errors(exercise), exercise.scored)
         # Scaled so that the gradient stays well above Adam's ε.
-        self._adam.step(torch.autograd.grad(1e3 * loss, self._adam.parameters), scale)
+        gradients = torch.autograd.grad(1e3 * loss, self._adam.parameters, materialize_grads=True)
+        self._adam.step(gradients, scale)
 
     @torch.no_grad()
     def judge(self) -> Tensor:

@@ -20,23 +20,35 @@ class Example(NamedTuple):
     bands: Floats  # H/16 × W/16 × 6; zero without noise
 
 
-def degrade(clean: Floats, rng: Rng) -> Example:
-    """Damage one square colour crop, which may first be turned grey or softened."""
+def with_holes(clean: Floats, rng: Rng) -> Example:
+    """Mask one square colour crop."""
+    clean = _scene(clean, rng)
+    return _example(clean, clean, _mask(clean.shape, rng), np.zeros(6, np.float32))
+
+
+def with_noise(clean: Floats, rng: Rng) -> Example:
+    """Add noise to one square colour crop, and now and then a mask too."""
+    clean = _scene(clean, rng)
+    if rng.random() < 0.3:
+        clean = camera.at_full_size(clean, rng)
+        noisy = camera.noisy_shot(clean, rng)
+        bands = _roughly_measured(noisy - clean, rng)
+    else:
+        noisy, bands = camera.white_noise(clean, rng)
+    missing = _mask(clean.shape, rng) if rng.random() < 0.09 else np.zeros((1, 1, 1), bool)
+    return _example(clean, noisy, missing, bands)
+
+
+def _scene(clean: Floats, rng: Rng) -> Floats:
+    """The crop as it is, or softened, or as points of light; some in grey."""
     if stars := rng.random() < 0.035:
         clean = _with_stars(clean, rng)
     elif rng.random() < 0.15:
         clean = camera.through_a_lens(clean, rng)
-    if rng.random() < (0.6 if stars else 0.11):
-        clean = clean.mean(axis=2, keepdims=True)
-    kind = rng.choice(["mask", "white", "camera", "both"], p=[0.42, 0.38, 0.14, 0.06])
-    noisy, bands = clean, np.zeros(6, np.float32)
-    if kind == "camera" or (kind == "both" and rng.random() < 0.2):
-        clean = camera.through_a_lens(clean, rng)
-        noisy = camera.noisy_shot(clean, rng)
-        bands = _roughly_measured(noisy - clean, rng)
-    elif kind != "mask":
-        noisy, bands = camera.white_noise(clean, rng)
-    missing = _mask(clean.shape, rng) if kind in ("mask", "both") else np.zeros((1, 1, 1), bool)
+    return clean.mean(axis=2, keepdims=True) if rng.random() < (0.6 if stars else 0.11) else clean
+
+
+def _example(clean: Floats, noisy: Floats, missing: Missing, bands: Floats) -> Example:
     side = len(clean)
     return Example(
         np.broadcast_to(clean, (side, side, 3)),
@@ -79,4 +91,4 @@ def _roughly_measured(noise: Floats, rng: Rng) -> Floats:
     """The bands as an estimator gives them: smooth or even uniform, and somewhat wrong."""
     bands = bands_of(np.broadcast_to(noise, (*noise.shape[:2], 3)))
     smooth = camera.smoothed(bands, rng.choice([1.0, 2.0, 8.0]))
-    return (smooth * np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.1, 6))).astype(np.float32)
+    return (smooth * np.exp(rng.normal(0, 0.25) + rng.normal(0, 0.15, 6))).astype(np.float32)

@@ -4,7 +4,7 @@ Each ring describes a 4 × 4 × 3 tile. The overlapping tiles are blended and ad
 Ranks are nested: the leading r × r corner of every slice is itself a trained ring of rank r.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from itertools import pairwise, product
 from typing import Any
 
@@ -25,13 +25,10 @@ INPUTS = ("fill", "detail", "missing")
 _DETAIL = 0.05
 # On a CPU, rings are contracted this many at a time, to stay in the cache.
 _CACHED_TILES = 2048
-# How many cells into a hole the network is trusted: as deep as the holes that it trained on.
-_REACH, _REACH_OF_THREE_LEVELS = 4, 2
-# Weights of three levels: where their blocks are now, and what they lack. With the two outputs at
-# zero, the added layers have no effect.
-_BLOCKS_OF_THREE_LEVELS = (0, 1, 5, 2, 6, 9, 8)
-_ADDED_LAYERS = ("down.2.", "up.2.", "blocks.3.", "blocks.4.", "blocks.7.")
-_ADDED_OUTPUTS = ("up.2.weight", "blocks.7.second.weight")
+# How many cells into a hole the network is trusted: as deep as the holes that it trains on.
+REACH = 4
+# The blocks of a light pass, which takes under half the arithmetic.
+LIGHT_BLOCKS = (0, 4, 5, 6, 7, 9, 12)
 
 
 class Block(nn.Module):
@@ -61,23 +58,32 @@ class Block(nn.Module):
 
 class TiledNetwork(nn.Module):
     reach: Tensor
+    in_light_pass: Tensor  # for each block
 
     def __init__(self) -> None:
         super().__init__()
         fine, middle, coarse, deep = WIDTHS
         levels = list(pairwise(WIDTHS))
-        self.register_buffer("reach", torch.tensor(_REACH))
+        self.register_buffer("reach", torch.tensor(REACH))
         self.noise = nn.Sequential(nn.Linear(7, 32), nn.SiLU())
         self.stem = nn.Conv2d(3 * len(INPUTS), fine, TILE, stride=STRIDE, padding=1)
+        self.review = nn.Conv2d(3, fine, TILE, stride=STRIDE, padding=1)
         self.down = nn.ModuleList(nn.Conv2d(above, below, 2, stride=2) for above, below in levels)
         self.up = nn.ModuleList(
             nn.ConvTranspose2d(below, above, 2, stride=2, bias=False) for above, below in levels
         )
-        widths = (fine, middle, coarse, deep, deep, coarse, middle, middle, fine, fine)
+        widths = [fine, fine, middle, middle, coarse, deep]
+        widths += [*widths[::-1], fine]
         self.blocks = nn.ModuleList(Block(width) for width in widths)
+        self.register_buffer("in_light_pass", torch.ones(len(widths), dtype=torch.bool))
+        self.light_shift = nn.Parameter(torch.zeros(32))
         self.heads = nn.ModuleList(nn.Linear(fine, size * MAX_RANK**2) for size in MODES)
         self._start_at_the_rough_fill()
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def lighten(self, blocks: tuple[int, ...]) -> None:
+        """Choose the blocks of a light pass."""
+        self.in_light_pass.copy_(torch.tensor([at in blocks for at in range(len(self.blocks))]))
 
     @torch.no_grad()
     def _start_at_the_rough_fill(self) -> None:
@@ -89,36 +95,28 @@ class TiledNetwork(nn.Module):
             head.get_parameter("weight").mul_(0.3)
         rows.get_parameter("bias").view(MAX_RANK, TILE, MAX_RANK)[:, :, 0] += waves.T
         columns.get_parameter("bias").view(MAX_RANK, TILE, MAX_RANK)[0] += waves
-        for parameter in colours.parameters():
+        for parameter in (*colours.parameters(), *self.review.parameters()):
             parameter.zero_()
 
-    @torch.no_grad()
-    def completed(self, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        """Stored weights, with any of three levels grown into four that compute the same."""
-        if "reach" in tensors:
-            return dict(tensors)
-        own = self.state_dict()
-        added = [name for name in own if name.startswith(_ADDED_LAYERS)]
-        grown = {name: own[name] * (name not in _ADDED_OUTPUTS) for name in added}
-        moves = {
-            f"blocks.{old}.": f"blocks.{new}." for old, new in enumerate(_BLOCKS_OF_THREE_LEVELS)
-        }
-        moved = {moves.get(name[:9], name[:9]) + name[9:]: each for name, each in tensors.items()}
-        return {**moved, **grown, "reach": torch.tensor(_REACH_OF_THREE_LEVELS)}
-
-    def widen_reach(self) -> None:
-        self.reach.fill_(_REACH)
-
-    def forward(self, rough: Tensor, known: Tensor, bands: Tensor, rank: int = MAX_RANK) -> Tensor:
+    def forward(
+        self,
+        rough: Tensor,
+        known: Tensor,
+        bands: Tensor,
+        rank: int = MAX_RANK,
+        draft: Tensor | None = None,
+        light: bool = False,
+    ) -> Tensor:
         """Restore B × 3 × H × W pictures, whose sides are multiples of `pyramid.CELL`.
 
         `rough` is the filled picture, `known` is 1 where observed, and `bands` is the noise's
         deviation in each band of `core.noise_level`: B × 6 × 1 × 1, or one set for each cell.
+        Given the `draft` of an earlier pass, it makes up for that one's errors: use their mean.
         """
         # Three channels side by side are too few for vector instructions.
         rough, known = rough.contiguous(), known.contiguous()
         with low_precision(rough.device):
-            features = self.features(rough, known, bands)
+            features = self.features(rough, known, bands, draft, light)
         emit = self._emitter(rank, features.dtype)
         parts = features.split(_CACHED_TILES if rough.is_cpu else len(features))
         tiles = torch.cat([contract(*emit(part)) for part in parts], dim=3)
@@ -132,24 +130,36 @@ class TiledNetwork(nn.Module):
         precision = torch.bfloat16 if rough.is_cpu and torch.is_autocast_enabled("cpu") else None
         return self.stem(planes.to(dtype=precision, memory_format=torch.channels_last))
 
-    def features(self, rough: Tensor, known: Tensor, bands: Tensor) -> Tensor:
+    def features(
+        self,
+        rough: Tensor,
+        known: Tensor,
+        bands: Tensor,
+        draft: Tensor | None = None,
+        light: bool = False,
+    ) -> Tensor:
         """What the network knows about each of the N = B · H/2 · W/2 tiles: N × F."""
         scale = unit(bands)
         described = torch.cat([2 * bands / scale, (scale / _DETAIL).log()], dim=1)
-        noise = self.noise(described.permute(0, 2, 3, 1))
+        noise = self.noise(described.permute(0, 2, 3, 1)) + light * self.light_shift
+        used = (self.in_light_pass | (not light)).tolist()
 
         def through(features: Tensor, *blocks: int) -> Tensor:
             for index in blocks:
-                features = self.blocks[index](features, noise)
+                features = self.blocks[index](features, noise) if used[index] else features
             return features
 
-        fine = through(self.responses(rough, known, bands), 0)
-        middle = through(self.down[0](fine), 1)
-        coarse = through(self.down[1](middle), 2)
-        deep = through(self.down[2](coarse), 3, 4)
-        coarse = through(self.up[2](deep).add_(coarse), 5)
-        middle = through(self.up[1](coarse).add_(middle), 6, 7)
-        fine = through(self.up[0](middle).add_(fine), 8, 9)
+        fine = self.responses(rough, known, bands)
+        if draft is not None:
+            drafted = (draft - rough) * (1 - known) / _DETAIL
+            fine += self.review(drafted.contiguous(memory_format=torch.channels_last))
+        fine = through(fine, 0, 1)
+        middle = through(self.down[0](fine), 2, 3)
+        coarse = through(self.down[1](middle), 4)
+        deep = through(self.down[2](coarse), 5, 6)
+        coarse = through(self.up[2](deep).add_(coarse), 7)
+        middle = through(self.up[1](coarse).add_(middle), 8, 9)
+        fine = through(self.up[0](middle).add_(fine), 10, 11, 12)
         return fine.permute(0, 2, 3, 1).flatten(0, 2)
 
     def cores(self, features: Tensor, rank: int) -> list[Tensor]:

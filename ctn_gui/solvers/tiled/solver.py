@@ -1,8 +1,8 @@
 """Tiled tCTN: one pretrained convolutional core network, and a small ring for every tile."""
 
 import math
-from collections.abc import Generator, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Literal
 
@@ -22,6 +22,7 @@ from ctn_gui.solvers.problem import Estimate, Problem, Repaired, Retouch, Step
 from ctn_gui.solvers.slices import slice_by_slice
 from ctn_gui.solvers.tiled.adaptation import Adaptation, in_colour, patches_near, turned
 from ctn_gui.solvers.tiled.network import MAX_RANK, STRIDE, TiledNetwork, unit
+from ctn_gui.solvers.tiled.pair import NetworkPair
 from ctn_gui.solvers.tiled.texture import textured
 from ctn_gui.solvers.tiled.views import INSPECTION
 from ctn_gui.storage.weights import Weights, load_weights
@@ -33,7 +34,7 @@ _HOLE_MARGIN, _NOISE_MARGIN = 64, 32
 _CPU_WINDOWS, _GPU_WINDOWS = (640, 192), (2048, 512)
 # What the network holds for each pixel of a window, and the share of a device that it may fill.
 _BYTES_A_PIXEL, _WINDOW_SHARE = 800, 0.25
-# Balanced takes a second look at no more than this many pixels.
+# Past this many pixels, balanced takes no second look, and noise gets the light pass.
 _BALANCED_PIXELS = 2_000_000
 _JUDGE_EVERY = 5
 _ADAPTING_RATE = 1.5e-5
@@ -94,7 +95,7 @@ class TiledTransfer(Solver):
     def memory(self, shape: tuple[int, ...]) -> int:
         side = _window_sides(torch.device("cpu"))[0] + 2 * _HOLE_MARGIN
         window = math.prod(min(side, length + 2 * CELL) for length in shape[:2])
-        return _BYTES_A_PIXEL * window + 4 * 4 * math.prod(shape)
+        return _BYTES_A_PIXEL * window + 4 * (4 + 2 * (self.effort == "best")) * math.prod(shape)
 
     def prepare(self) -> None:
         load_weights(self.name, self.weights)
@@ -103,7 +104,8 @@ class TiledTransfer(Solver):
         return slice_by_slice(self._restored, problem, rng)
 
     def _restored(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
-        network = _network(load_weights(self.name, self.weights), problem.data.device)
+        pair = _pair(load_weights(self.name, self.weights), problem.data.device)
+        network = pair.filling if problem.noise is None else pair.denoising
         work = _Restoration(
             problem, network, MAX_RANK if self.rank == "auto" else min(self.rank, MAX_RANK)
         )
@@ -111,6 +113,7 @@ class TiledTransfer(Solver):
             yield Step(None, None, notice=f"Rank {MAX_RANK} was used: a 4×4 tile needs no more.")
         steps, turns = self._plan(work.pixels)
         work.expect(steps, turns)
+        work.light = work.pixels > _BALANCED_PIXELS and (steps, turns) == (0, 1)
 
         yield from work.sweep(network, 0, "First result")
         best = network
@@ -124,7 +127,7 @@ class TiledTransfer(Solver):
             yield from work.sweep(best, 0, "Refining")
         for done in range(1, turns):
             # The two networks err differently, so their mean is safer than the adapted one alone.
-            yield from work.sweep(best if done % 2 else network, done, "Refining")
+            yield from work.sweep(best if done & 2 or turns == 2 else network, done, "Refining")
 
     def retouch(self, repaired: Repaired, rng: torch.Generator) -> Iterator[Retouch] | None:
         amount = float(repaired.for_show) if self.texture == "auto" else self.texture
@@ -144,7 +147,7 @@ class _Restoration:
     def __init__(self, problem: Problem, network: TiledNetwork, rank: int) -> None:
         data = problem.data[0]
         observed = None if problem.observed is None else problem.observed[0]
-        self.rank = rank
+        self.rank, self.light = rank, False
         self.overview = Overview(data, observed)
         self._noise = problem.noise or Noise(np.zeros(6, np.float32))
         self.bands = data.new_tensor(self._noise.bands).view(1, 6, 1, 1)
@@ -153,11 +156,14 @@ class _Restoration:
         self.pixels = sum(window.pixels for window in self._windows)
         self.picture = problem.unreached()
         self._pretrained = self._shown = network
+        self._drafts: list[Tensor] = []
+        self._reviews = problem.noise is None
         self._whole = False
         self._held_out: float | None = None
         self._work_done, self._work = 0.0, 1.0
 
     def expect(self, steps: int, turns: int) -> None:
+        self._reviews &= turns > 1
         passes = max(turns, 1 + bool(steps))
         self._work = passes * self.pixels + steps * Adaptation.PIXELS_A_STEP
 
@@ -170,13 +176,20 @@ class _Restoration:
         )
 
     def sweep(self, network: TiledNetwork, done: int, phase: str) -> Iterator[Step]:
-        """One more pass over every window, into the mean of the `done` passes before it."""
+        """One more pass over every window, into the mean of the `done` passes before it.
+
+        Without noise, every second pass reviews the draft of the one before.
+        """
         for window in self._windows:
             values, known = self.overview.planes(window.outer)
             rough, bands = self.overview.fill(window.outer, values, known).contiguous(), self.bands
             if (cells := self._noise.part(window.outer).cells) is not None:
                 bands = rough.new_tensor(cells).permute(2, 0, 1)[None]
-            restored = _seen_turned(network, rough, known, bands, self.rank, _TURNS[done])
+            draft = self._drafts.pop(0) if self._reviews and done % 2 else None
+            restore = partial(network, rank=self.rank, light=self.light)
+            restored = _seen_turned(restore, rough, known, bands, draft, _TURNS[done])
+            if self._reviews and draft is None:
+                self._drafts.append(restored)
             restored = restored if rough.shape[1] == 3 else restored.mean(1, keepdim=True)
             new = _within_contrast(restored, rough)[0].permute(1, 2, 0)[window.crop]
             mean = self.picture[window.inner]
@@ -213,7 +226,7 @@ class _Restoration:
         y, x = (middle[0] - rows.start) // STRIDE, (middle[1] - columns.start) // STRIDE
         with torch.no_grad():
             responses = network.responses(*inputs)[0]
-            features = network.features(*inputs)[y * responses.shape[2] + x]
+            features = network.features(*inputs, light=self.light)[y * responses.shape[2] + x]
             cores = [core[..., 0] for core in network.cores(features[None], self.rank)]
         cores[2] = cores[2] * unit(self.bands).item()
         learned = {
@@ -227,7 +240,12 @@ class _Restoration:
 
 
 def _seen_turned(
-    network: TiledNetwork, rough: Tensor, known: Tensor, bands: Tensor, rank: int, turn: int
+    restore: Callable[..., Tensor],
+    rough: Tensor,
+    known: Tensor,
+    bands: Tensor,
+    draft: Tensor | None,
+    turn: int,
 ) -> Tensor:
     """The network's result for one flip or rotation of a window, turned back."""
     rough, known = (turned(in_colour(part), turn) for part in (rough, known))
@@ -239,10 +257,12 @@ def _seen_turned(
         padding = left, CELL - left, top, CELL - top
         rough, known = (F.pad(part, padding, mode="reflect") for part in (rough, known))
         rough = fill(rough * known, known, F.avg_pool2d(rough, CELL))
+        if draft is not None:
+            draft = F.pad(turned(draft, turn), padding, mode="reflect")
         if bands.numel() > 6:
             bands = F.pad(turned(bands, turn), (0, 1, 0, 1), mode="replicate")
-    restored = network(rough, known, bands, rank)[..., top : top + height, left : left + width]
-    return turned(restored, turn, back=True)
+    restored = restore(rough, known, bands, draft=draft)
+    return turned(restored[..., top : top + height, left : left + width], turn, back=True)
 
 
 def _within_contrast(restored: Tensor, rough: Tensor) -> Tensor:
@@ -274,8 +294,8 @@ def _windows(problem: Problem) -> list[Patch]:
 
 
 @lru_cache(maxsize=1)
-def _network(weights: Weights, device: torch.device) -> TiledNetwork:
+def _pair(weights: Weights, device: torch.device) -> NetworkPair:
     with torch.random.fork_rng(devices=[]):
-        network = TiledNetwork()
-    replace(weights, tensors=network.completed(weights.tensors)).load_into(network)
-    return network.to(device).requires_grad_(False)
+        pair = NetworkPair()
+    pair.load(weights)
+    return pair.to(device).requires_grad_(False)

@@ -1,65 +1,141 @@
-"""Supervised training of the tiled model on damaged crops of clean photographs."""
+"""Supervised training of the tiled model's two networks on damaged crops of clean photographs."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import ClassVar
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from ctn_gui.core.options import Value
-from ctn_gui.learning.photographs import Photographs
+from ctn_gui.learning.photographs import Photographs, Rng
 from ctn_gui.learning.soap import SoapTraining
-from ctn_gui.solvers.tiled.degrade import degrade
-from ctn_gui.solvers.tiled.network import MAX_RANK, TiledNetwork
+from ctn_gui.solvers.tiled.adaptation import turned
+from ctn_gui.solvers.tiled.degrade import with_holes, with_noise
+from ctn_gui.solvers.tiled.network import LIGHT_BLOCKS, MAX_RANK, REACH
+from ctn_gui.solvers.tiled.pair import NetworkPair
 from ctn_gui.storage.weights import Weights
-from ctn_gui.tensor.pyramid import rough_fill
+from ctn_gui.tensor.pyramid import CELL, rough_fill
 
-# Side and number of crops. The large ones teach wide holes, and life away from a border.
-_CROPS = ((48, 18), (64, 12), (64, 12), (96, 6), (96, 6), (128, 4), (192, 2))
 _VALIDATION_SIDE = 128
 # Errors far below this one (40 dB) are invisible, so such crops count for less.
 _ERROR_FLOOR = 1e-4
+# One step in so many trains a lower rank, or the light pass, so that one file serves them all.
+_LOW_RANK_STEPS, _LIGHT_STEPS = 16, 5
+_PLAIN_STEP = 1  # neither of those
+
+# Each crop's mean squared error where it was damaged, and the share that was.
+Errors = tuple[Tensor, Tensor]
 
 
-class TiledTraining(SoapTraining):
-    usual_steps: ClassVar = 27_000
+class TiledTraining:
+    """One step in three trains the network for holes, whose steps take twice as long."""
+
+    smallest_side: ClassVar = SoapTraining.smallest_side
+    loss_name: ClassVar = SoapTraining.loss_name
+    usual_steps: ClassVar = 45_000
+
+    def __init__(self, device: torch.device, settings: Mapping[str, Value]) -> None:
+        self.network = NetworkPair()
+        self.network.denoising.lighten(LIGHT_BLOCKS)
+        self._filling = _Filling(self.network.filling, device)
+        self._denoising = _Denoising(self.network.denoising, device)
+        self.optimizer_state = {
+            f"{index}.{name}": each
+            for index, part in enumerate((self._filling, self._denoising))
+            for name, each in part.optimizer_state.items()
+        }
+
+    def start_from(self, weights: Weights) -> None:
+        self.network.load(weights)
+        for network in (self.network.filling, self.network.denoising):
+            network.reach.fill_(REACH)
+        self.network.denoising.lighten(LIGHT_BLOCKS)
+
+    def batch_size(self, step: int) -> int:
+        part, own_step = self._turn(step)
+        return part.crops[own_step % len(part.crops)][1]
+
+    def losses(self, photos: Photographs, step: int, rngs: list[Rng]) -> Tensor:
+        """One loss for each generator's crop: the log of its error, so a mean PSNR in effect."""
+        part, step = self._turn(step)
+        passes = part.errors(photos, part.crops[step % len(part.crops)][0], step, rngs)
+        # Few scored pixels make a noisy gradient, which would drown the other crops'.
+        losses = [(error / _ERROR_FLOOR).log1p() * share**0.4 for error, share in passes]
+        return losses[0].lerp(losses[-1], 0.7)
+
+    @torch.no_grad()
+    def validation_errors(self, photos: Photographs, rngs: list[Rng]) -> Tensor:
+        halves = (self._filling, rngs[::2]), (self._denoising, rngs[1::2])
+        return torch.cat(
+            [part.errors(photos, _VALIDATION_SIDE, _PLAIN_STEP, own)[-1][0] for part, own in halves]
+        )
+
+    def update(self, step: int, steps: int, scale: float = 1.0) -> None:
+        part, own_step = self._turn(step)
+        part.update(own_step, part.steps_among(steps), scale)
+
+    def weights(self) -> dict[str, Tensor]:
+        return {name: each.half() for name, each in self.network.state_dict().items()}
+
+    def _turn(self, step: int) -> tuple["_Filling | _Denoising", int]:
+        """Whose step this is, and how many that one has had."""
+        part = self._denoising if step % 3 else self._filling
+        return part, part.steps_among(step)
+
+
+class _Part(SoapTraining):
     # Weights settle at a deviation of about √(rate / 2 decay). Much above 1 / √inputs, the deep
     # layers amplify so strongly that training silences them for good.
     peak_rate, decay = 1e-3, 0.3
-    network: TiledNetwork
 
-    def __init__(self, device: torch.device, settings: Mapping[str, Value]) -> None:
-        super().__init__(TiledNetwork(), device)
 
-    def batch_size(self, step: int) -> int:
-        return _CROPS[step % len(_CROPS)][1]
+class _Filling(_Part):
+    # Side and number of crops. The large ones teach wide holes, and life away from a border.
+    crops = ((64, 14), (64, 14), (80, 10), (80, 10), (112, 5), (144, 3), (208, 2))
 
-    def start_from(self, weights: Weights) -> None:
-        replace(weights, tensors=self.network.completed(weights.tensors)).load_into(self.network)
-        self.network.widen_reach()
+    def steps_among(self, steps: int) -> int:
+        return (steps + 2) // 3
 
-    def losses(self, photos: Photographs, step: int, rngs: list[np.random.Generator]) -> Tensor:
-        """One loss for each generator's crop: the log of its error, so a mean PSNR in effect."""
-        # One step in eleven trains a lower rank, so that one file serves them all.
-        rank = MAX_RANK if step % 11 else 1 + step // 11 % (MAX_RANK - 1)
-        error, share = self._errors(photos, _CROPS[step % len(_CROPS)][0], rank, rngs)
-        # Few scored pixels make a noisy gradient, which would drown the other crops'.
-        return (error / _ERROR_FLOOR).log1p() * share**0.4
+    def errors(self, photos: Photographs, side: int, step: int, rngs: list[Rng]) -> list[Errors]:
+        """Of a first pass, and of its mean with a second, on a turned and shifted part."""
+        examples = [with_holes(photos.lively_crop(side, rng), rng) for rng in rngs]
+        clean, _, missing, bands = self.batch(examples)
+        bands, known, rank = bands[..., :1, :1], 1 - missing, _rank_at(step)
+        draft = self.network(rough_fill(clean * known, known), known, bands, rank)
+        first = _errors(draft, clean, missing)
 
-    @torch.no_grad()
-    def validation_errors(self, photos: Photographs, rngs: list[np.random.Generator]) -> Tensor:
-        return self._errors(photos, _VALIDATION_SIDE, MAX_RANK, rngs)[0]
+        crops = torch.cat([clean, known, draft.detach()], dim=1).split(1)
+        parts = [_turned_part(crop, rng) for crop, rng in zip(crops, rngs, strict=True)]
+        clean, known, draft = torch.cat(parts).chunk(3, dim=1)
+        second = self.network(rough_fill(clean * known, known), known, bands, rank, draft)
+        return [first, _errors((draft + second) / 2, clean, 1 - known)]
 
-    def _errors(
-        self, photos: Photographs, side: int, rank: int, rngs: list[np.random.Generator]
-    ) -> tuple[Tensor, Tensor]:
-        """Each crop's mean squared error where it was damaged, and the share that was."""
-        examples = [degrade(photos.lively_crop(side, rng), rng) for rng in rngs]
+
+class _Denoising(_Part):
+    crops = ((48, 18), (64, 12), (64, 12), (64, 12), (96, 6), (96, 6), (128, 4))
+
+    def steps_among(self, steps: int) -> int:
+        return 2 * steps // 3
+
+    def errors(self, photos: Photographs, side: int, step: int, rngs: list[Rng]) -> list[Errors]:
+        examples = [with_noise(photos.lively_crop(side, rng), rng) for rng in rngs]
         clean, noisy, missing, bands = self.batch(examples)
-        known = 1 - missing
-        restored = self.network(rough_fill(noisy * known, known), known, bands, rank)
-        scored = torch.where(bands.any((1, 2, 3), keepdim=True), 1, missing)
-        share = scored.mean((1, 2, 3)).clamp(min=1e-4)
-        return ((restored - clean).square() * scored).mean((1, 2, 3)) / share, share
+        known, light = 1 - missing, step % _LIGHT_STEPS == 0
+        rough = rough_fill(noisy * known, known)
+        restored = self.network(rough, known, bands, _rank_at(step), light=light)
+        return [_errors(restored, clean, torch.ones_like(clean))]
+
+
+def _rank_at(step: int) -> int:
+    turn, since = divmod(step, _LOW_RANK_STEPS)
+    return MAX_RANK if since else 1 + turn % (MAX_RANK - 1)
+
+
+def _turned_part(planes: Tensor, rng: Rng) -> Tensor:
+    top, left = rng.integers(1, CELL, size=2)
+    return turned(planes, int(rng.integers(1, 8)))[..., top : top - CELL, left : left - CELL]
+
+
+def _errors(restored: Tensor, clean: Tensor, scored: Tensor) -> Errors:
+    share = scored.mean((1, 2, 3)).clamp(min=1e-4)
+    return ((restored - clean).square() * scored).mean((1, 2, 3)) / share, share
