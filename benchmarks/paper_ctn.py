@@ -73,7 +73,7 @@ def _section(study: Reproduction, title: str, *parts: str) -> str:
 
 
 def figure_2(study: Reproduction) -> str:
-    study, lines, rows = study.few, [], []
+    lines, rows = [], []
     for kind, ranks in (("train", (10, 12, 14)), ("ring", (8, 10, 12))):
         for name in ("gd", "ctn"):
             errors = [study.run(MOSTLY_MISSING, name, format=kind, rank=r).rse for r in ranks]
@@ -133,7 +133,7 @@ def _pretrained(study: Reproduction, gamma: int) -> dict[str, Any]:
 
 
 def table_1(study: Reproduction) -> str:
-    study, rows = study.few, []
+    rows = []
     for gamma, (rse, batches) in TABLE_1.items():
         key = [
             "table 1",

@@ -109,7 +109,7 @@ class Reproduction:
     data: Path
     output: Path
     images: int
-    slow_images: int  # for the rivals, the paper's step size and pretraining
+    slow_images: int  # for the rivals and the paper's step size
     pretraining_steps: int
     is_few: bool = False
 

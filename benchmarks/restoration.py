@@ -1,10 +1,10 @@
 """Tiled tCTN with default settings beside the classical tools, on the same inputs.
 
-    python benchmarks/restoration.py DATA [--images 6] [--parts masks,noise,camera,kodak,large]
+    python benchmarks/restoration.py DATA [--images 6] [--parts masks,noise,camera,kodak,large,peak]
 
 DATA holds div2k256/, kodak24/, camera_noise/ and photo_16mp.jpg. Needs the `peers` extra. The
 peers are slow, so they get `--images` pictures of each set, cut to the middle 256 × 256.
-Everything runs on one CPU thread.
+Everything runs on one CPU thread, but for the largest picture, which also gets two.
 """
 
 import os
@@ -23,10 +23,12 @@ from pathlib import Path
 import bm3d
 import cv2
 import numpy as np
+import torch
 from paper_runs import evenly
 from PIL import Image, ImageDraw
 from skimage.restoration import inpaint_biharmonic
-from speed import peak_memory
+from speed import peak_flops, peak_memory
+from torch.utils.flop_counter import FlopCounterMode
 
 import ctn_gui
 from ctn_gui.core.damage import Damage, MaskRecipe, NoiseRecipe
@@ -166,7 +168,8 @@ def enlarged(data: Path, size: tuple[int, int]) -> Pixels:
     return np.asarray(Image.fromarray(read_image(data / "photo_16mp.jpg").pixels).resize(size))
 
 
-def whole(pixels: Pixels) -> tuple[float, int]:
+def whole(pixels: Pixels, threads: int) -> tuple[float, int]:
+    torch.set_num_threads(threads)
     ours(Task("", Data(middle(pixels)), sigma=10), effort="fast")
     began = time.perf_counter()
     ours(Task("", Data(pixels), sigma=10))
@@ -181,15 +184,27 @@ def large(data: Path, count: int) -> Iterator[str]:
     small = Damage().apply("", Data(middle(photo)), mixed([("pixels", 1)], 0.9, 0))
     first, repair = (measure(OURS["first result"], [task] * 5)[1] for task in (small, one))
     yield f"a 270 × 20 stroke on 24 megapixels: {repair:.3f} s, {repair / first:.1f} first results"
-    for pixels in (enlarged(data, (1897, 1265)), photo):
+    for pixels, threads in ((enlarged(data, (1897, 1265)), 1), (photo, 1), (photo, 2)):
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-            seconds, memory = fresh.submit(whole, pixels).result()
+            seconds, memory = fresh.submit(whole, pixels, threads).result()
         size = pixels.size / 3e6
-        yield f"{size:.1f} MP: {seconds:.1f} s, {seconds / size:.2f} s a MP, {memory / 1e9:.2f} GB"
+        cost = f"{seconds:.1f} s, {seconds / size:.2f} s a MP, {memory / 1e9:.2f} GB"
+        yield f"{size:.1f} MP on {threads} thread(s): {cost}"
+
+
+def peak(data: Path, count: int) -> Iterator[str]:
+    """A whole run's convolutions and products, against a large float32 matrix product."""
+    most = peak_flops(torch.device("cpu"))
+    for name, size in {"full": (1024, 1024), "light": (2048, 1536)}.items():
+        task = Task("", Data(enlarged(data, size)), sigma=10)
+        with FlopCounterMode(display=False) as counter:
+            OURS["first result"](task)
+        rate = counter.get_total_flops() / measure(OURS["first result"], [task] * 3)[1]
+        yield f"the {name} pass: {rate / 1e9:.0f} of {most / 1e9:.0f} GFLOP/s, {rate / most:.0%}"
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (masks, noise, camera, kodak, large)}
+    parts = {part.__name__: part for part in (masks, noise, camera, kodak, large, peak)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--images", type=int, default=6)

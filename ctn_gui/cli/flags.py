@@ -2,7 +2,7 @@
 
 import argparse
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import mode
 from typing import Any
@@ -73,8 +73,15 @@ def reading_from(arguments: argparse.Namespace) -> Reading:
 def settle_algorithm(arguments: argparse.Namespace, paths: Sequence[Path]) -> None:
     """Without --algorithm, the default for stacks if all of these are stacks."""
     if arguments.algorithm is None:
-        only_stacks = all(map(reading_from(arguments).gives_stack, paths))
-        arguments.algorithm = DEFAULT_STACK_ALGORITHM if only_stacks else DEFAULT_ALGORITHM
+        arguments.algorithm = (default_algorithms(arguments, paths) or [DEFAULT_ALGORITHM])[0]
+
+
+def default_algorithms(arguments: argparse.Namespace, paths: Iterable[Path]) -> list[str]:
+    """That for pictures and that for stacks, each if any of these files is one."""
+    kinds = set(map(reading_from(arguments).gives_stack, paths))
+    return [
+        DEFAULT_STACK_ALGORITHM if is_stack else DEFAULT_ALGORITHM for is_stack in sorted(kinds)
+    ]
 
 
 def add_method_flags(

@@ -20,7 +20,7 @@ from ctn_gui.cli.terminal import Notices, ProgressBar, about, note, say
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.selection import DustSearch
 from ctn_gui.core.strength import COLOUR_STRENGTH, STRENGTH
-from ctn_gui.core.task import DEFAULT_ALGORITHM, DEFAULT_STACK_ALGORITHM, SIGMA, Method
+from ctn_gui.core.task import SIGMA, Method
 from ctn_gui.engine import files, planning
 from ctn_gui.engine.files import Status
 from ctn_gui.engine.planning import FileRepair
@@ -143,8 +143,7 @@ def _methods(arguments: argparse.Namespace, repairs: Sequence[FileRepair]) -> tu
     """For pictures, and for stacks. Flags are checked only against a method that will be used."""
     names = [arguments.algorithm]
     if arguments.algorithm is None:
-        kinds = set(map(flags.reading_from(arguments).gives_stack, (e.source for e in repairs)))
-        names = [DEFAULT_STACK_ALGORITHM if each else DEFAULT_ALGORITHM for each in sorted(kinds)]
+        names = flags.default_algorithms(arguments, (each.source for each in repairs))
     chosen = argparse.Namespace(**vars(arguments) | {"algorithm": ",".join(names)})
     methods = flags.methods_from(chosen, several=len(names) > 1)
     return methods[0], methods[-1]

@@ -8,11 +8,15 @@ import numpy as np
 
 def array_sizes(value: object) -> dict[int, int]:
     """The bytes of each array inside, by its identity, so that a shared one counts once."""
-    if isinstance(value, np.ndarray):
-        return {id(value): value.nbytes}
-    if is_dataclass(value):
-        value = [getattr(value, field.name) for field in fields(value)]
-    elif isinstance(value, Mapping):
-        value = list(value.values())
-    items = value if isinstance(value, tuple | list) else ()
-    return {array: size for item in items for array, size in array_sizes(item).items()}
+    sizes, waiting = {}, [value]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, np.ndarray):
+            sizes[id(item)] = item.nbytes
+        elif isinstance(item, tuple | list):
+            waiting += item
+        elif is_dataclass(item):
+            waiting += [getattr(item, field.name) for field in fields(item)]
+        elif isinstance(item, Mapping):
+            waiting += item.values()
+    return sizes

@@ -34,6 +34,10 @@ class Placement:
         self.notices = devices.passed_over(solver.device)
         self.batch = self._batch_limit()
 
+    def one_by_one(self, reason: str) -> None:
+        self.batch = self._most = 1
+        self.notices.append(reason)
+
     def retreat(self, error: Exception, batch: int = 1) -> None:
         """Halve a `batch` that ran out of memory, or leave the GPU. Raises if neither is open."""
         full = devices.is_out_of_memory(error)

@@ -103,6 +103,8 @@ class _Driver:
         self._accounts = {each: Account(each, self._pieces(each), copies) for each in canvases}
         self._waiting = [piece for each in self._accounts.values() for piece in each.pieces]
         self._place = Placement(solver, map(self._shape, self._waiting), copies)
+        if len(tasks) == 1 and (reason := solver.why_one_by_one(len(self._waiting))):
+            self._place.one_by_one(reason)
         self._last_stages = {
             account: stage
             for canvas, account in self._accounts.items()

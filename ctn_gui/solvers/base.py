@@ -109,6 +109,10 @@ class Solver(Options, ABC):
         """Roughly the most bytes that one tensor of this shape takes."""
         return 4 * 7 * math.prod(shape)
 
+    def why_one_by_one(self, tiles: int) -> str | None:
+        """Why so many tiles of one picture should not run as a batch, if they should not."""
+        return None
+
     def rank_within(self, shape: tuple[int, ...], numbers: float) -> int | None:
         """The rank to compress at, in at most so many numbers. None if the options settle it."""
         return None

@@ -5,6 +5,8 @@ from skimage import data
 
 import ctn_gui
 from ctn_gui.cli import main
+from ctn_gui.core.selection import DustMap, DustSearch
+from ctn_gui.detectors import dust
 from ctn_gui.storage.weights import read_weights
 
 PHOTO = data.astronaut()[:256, 128:384]
@@ -28,6 +30,17 @@ def test_dust_is_found_and_repaired(level):
 @pytest.mark.parametrize("name", ["astronaut", "gravel"])
 def test_a_clean_photograph_is_spared(name):
     assert ctn_gui.find_dust(getattr(data, name)()[:320, :320]).mean() < 0.002
+
+
+def test_a_doubtful_mark_counts_among_sure_ones_but_not_alone():
+    alone = np.full((200, 200), -100, np.int8)
+    alone[20:23, 20:23] = 3 * DustMap.STEPS
+    among = alone.copy()
+    among[100:120, 100:120] = 8 * DustMap.STEPS
+    maps = (
+        DustMap(dust._by_prevalence(dust._by_mark(each), each)[None]) for each in (alone, among)
+    )
+    assert [bool(each.marks(DustSearch())[21, 21, 0]) for each in maps] == [False, True]
 
 
 def test_sensitivity_and_shade_narrow_the_proposal():

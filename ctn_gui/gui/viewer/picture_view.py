@@ -9,7 +9,6 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import (
     QBrush,
     QColor,
-    QFontMetricsF,
     QImage,
     QKeyEvent,
     QMouseEvent,
@@ -22,6 +21,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication, QWidget
 
+from ctn_gui.gui.viewer import caption
 from ctn_gui.gui.viewer.camera import Camera
 from ctn_gui.gui.viewer.layers import Layer, Reader
 from ctn_gui.gui.widgets import ui
@@ -31,7 +31,6 @@ from ctn_gui.gui.widgets.theme import theme
 Overlay = Callable[[QPainter], None]
 
 ZOOM_STEP = 2**0.5
-_LEAST_CAPTION, _CAPTION_GAP = 10, 8  # pixels
 _GRIP = 11  # radius of the before-and-after handle
 _NOTCH = 120
 _SMOOTH_AFTER_MS = 120
@@ -122,13 +121,13 @@ class PictureView(QWidget):
     @property
     def viewport(self) -> QRectF:
         """The widget without its caption."""
-        caption = self.caption_lines * self.fontMetrics().height() + 8 if self.pane.title else 0
-        return QRectF(self.rect()).adjusted(0, caption, 0, 0)
+        top = caption.height(self.font(), self.caption_lines) if self.pane.title else 0
+        return QRectF(self.rect()).adjusted(0, top, 0, 0)
 
     @property
     def caption_width(self) -> float:
         """Of the title and the first part of the detail, on one line at full size."""
-        return sum(self._caption_widths()) + _CAPTION_GAP + 8
+        return caption.width(self.font(), self.pane.title, self.pane.detail)
 
     @property
     def zoom(self) -> float:
@@ -166,7 +165,9 @@ class PictureView(QWidget):
         with QPainter(self) as painter:
             painter.fillRect(viewport, QColor(colours.canvas))
             if event.rect().top() < viewport.top():
-                self._paint_caption(painter, QRectF(0, 0, self.width(), viewport.top()))
+                strip, words = QRectF(0, 0, self.width(), viewport.top()), self.pane
+                stacked, focused = self.caption_lines > 1, self.hasFocus()
+                caption.paint(painter, strip, words.title, words.detail, stacked, focused)
             if not self.pane.layers:
                 ui.paint_placeholder(painter, viewport, self.pane.placeholder)
                 return
@@ -357,47 +358,6 @@ class PictureView(QWidget):
         painter.setTransform(transform, combine=True)
         for layer in layers:
             layer.draw(painter, transform.inverted()[0].mapRect(exposed), self._level())
-        painter.restore()
-
-    def _caption_widths(self) -> tuple[float, float]:
-        bold, detail = self.font(), self.pane.detail.partition(" · ")[0]
-        bold.setWeight(bold.Weight.DemiBold)
-        title = QFontMetricsF(bold).horizontalAdvance(self.pane.title)
-        return title, QFontMetricsF(self.font()).horizontalAdvance(detail)
-
-    def _paint_caption(self, painter: QPainter, strip: QRectF) -> None:
-        colours, middle = theme().colours, Qt.AlignmentFlag.AlignVCenter
-        painter.fillRect(strip, QColor(colours.window))
-        painter.save()
-        strip = strip.adjusted(4, 0, -4, 0)
-        plain, bold = self.font(), self.font()
-        bold.setWeight(bold.Weight.DemiBold)
-        # Type shrinks before words are cut, which a presentation's large type would often need.
-        stacked = self.caption_lines > 1
-        needed = (max if stacked else sum)(self._caption_widths())
-        if stacked:
-            strip = strip.adjusted(0, 4, 0, -strip.height() / 2)
-        if needed > (room := strip.width() - (0 if stacked else _CAPTION_GAP) - 2):
-            size = self.fontInfo().pixelSize()
-            for font in (plain, bold):
-                font.setPixelSize(max(min(size, _LEAST_CAPTION), int(0.96 * size * room / needed)))
-        painter.setFont(bold)
-        painter.setPen(QColor(colours.accent if self.hasFocus() else colours.text))
-        title = painter.fontMetrics().elidedText(
-            self.pane.title, Qt.TextElideMode.ElideRight, int(strip.width())
-        )
-        painter.drawText(strip, middle, title)
-        if stacked:
-            strip.translate(0, strip.height())
-        else:
-            strip.adjust(painter.fontMetrics().horizontalAdvance(title) + _CAPTION_GAP, 0, 0, 0)
-        painter.setFont(plain)
-        painter.setPen(QColor(colours.muted))
-        detail, metrics = self.pane.detail, painter.fontMetrics()
-        while " · " in detail and metrics.horizontalAdvance(detail) > strip.width():
-            detail = detail.rpartition(" · ")[0]  # half a figure is worse than none
-        detail = metrics.elidedText(detail, Qt.TextElideMode.ElideRight, int(strip.width()))
-        painter.drawText(strip, middle, detail)
         painter.restore()
 
     def _paint_slider(self, painter: QPainter) -> None:

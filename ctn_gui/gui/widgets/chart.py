@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, Qt
-from PySide6.QtGui import QColor, QFontMetrics, QIcon, QPainter, QPen, QPixmap
-from PySide6.QtWidgets import QApplication, QLabel, QStackedLayout, QWidget
+from PySide6.QtCore import QEvent, QRectF, Qt
+from PySide6.QtGui import QColor, QFontMetrics, QIcon, QPainter, QPainterPath, QPen, QPixmap
+from PySide6.QtWidgets import QApplication, QGraphicsItem, QLabel, QStackedLayout, QWidget
 
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.theme import theme
@@ -61,6 +61,30 @@ class _Axis(pg.AxisItem):
         return [f"{10**value:.5g}".replace("e-0", "e-") for value in values]
 
 
+class _Curve(QGraphicsItem):
+    """A line that claims the whole plot. To find its own bounds would cost more than to draw it."""
+
+    def __init__(self, box: pg.ViewBox) -> None:
+        super().__init__()
+        self._path, self._pen, self._bounds = QPainterPath(), QPen(), box.viewRect()
+        box.sigRangeChanged.connect(lambda: self._cover(box.viewRect()))
+
+    def trace(self, x: Numbers, y: Numbers, joins: object, pen: QPen) -> None:
+        self._path, self._pen = pg.arrayToQPath(x, y, joins, finiteCheck=False), pen
+        self.update()
+
+    def boundingRect(self) -> QRectF:
+        return self._bounds
+
+    def paint(self, painter: QPainter, *_: Any) -> None:
+        painter.setPen(self._pen)
+        painter.drawPath(self._path)
+
+    def _cover(self, bounds: QRectF) -> None:
+        self.prepareGeometryChange()
+        self._bounds = bounds
+
+
 class ChartView(QWidget):
     """A plot over its legend. Items are kept between frames: new ones cost more than drawing."""
 
@@ -90,11 +114,13 @@ class ChartView(QWidget):
         for axis in self._axes.values():
             axis.enableAutoSIPrefix(False)
             axis.setStyle(maxTickLevel=0, maxTextLevel=0, tickLength=4)
+            for part in (axis, axis.label):  # they hold still for many frames
+                part.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
         self._box = item.getViewBox()
-        self._curves: list[pg.PlotCurveItem] = []
+        self._curves: list[_Curve] = []
         self._dots = pg.ScatterPlotItem(size=dot, pen=None)
         self._dots.setZValue(2)
-        self._bars = pg.PlotCurveItem(connect="pairs")
+        self._bars = _Curve(self._box)
         self._marker = pg.InfiniteLine(pen=pg.mkPen("#888888", width=2))
         for each in (self._bars, self._dots, self._marker):
             self._box.addItem(each, ignoreBounds=True)
@@ -126,7 +152,7 @@ class ChartView(QWidget):
         self._stack.setCurrentIndex(bool(chart.lines))
         self.setAccessibleName(f"{chart.y_label} against {chart.x_label}")
         while len(self._curves) < len(chart.lines):
-            self._curves.append(pg.PlotCurveItem(antialias=True, skipFiniteCheck=True))
+            self._curves.append(_Curve(self._box))
             self._box.addItem(self._curves[-1], ignoreBounds=True)
         for index, curve in enumerate(self._curves):
             curve.setVisible(index < len(chart.lines))
@@ -135,20 +161,24 @@ class ChartView(QWidget):
             pen = _pen(line, faint := line in self._faint)
             x, y = self._scaled(line.x, line.y)
             known = np.isfinite(y)  # the line breaks at the others
-            path, joins = (x[known], y[known]), np.roll(known, -1)[known]
-            curve.setData(*path, pen=pen, connect="all" if known.all() else joins)
+            path = x[known], y[known]
+            curve.trace(*path, "all" if known.all() else np.roll(known, -1)[known], pen)
             curve.setZValue(not faint)
             points += [path, ends := self._scaled(*line.dots)]
             style = {"brush": pen.color(), "symbol": _symbol(line)}
             dots += [{"pos": position, **style} for position in zip(*ends, strict=True)]
-        self._dots.setData(dots)
-        if points:
-            bars = zip(*(line.bars for line in chart.lines), strict=True)
-            across, up = map(np.concatenate, bars)
+        self._dots.setVisible(bool(dots))
+        if dots:
+            self._dots.setData(dots)
+        bars = [line.bars for line in chart.lines if len(line.bars[0])]
+        self._bars.setVisible(bool(bars))
+        if bars:
+            across, up = map(np.concatenate, zip(*bars, strict=True))
             if chart.log_y:  # a bar may reach below 0
                 up = up.clip(min=min(line.y.min(initial=np.inf) for line in chart.lines) / 2)
             points.append(ends := self._scaled(across, up))
-            self._bars.setData(*ends, connect="pairs", pen=pg.mkPen(theme().colours.muted, width=2))
+            self._bars.trace(*ends, "pairs", pg.mkPen(theme().colours.muted, width=2))
+        if points:
             self._frame(*(np.concatenate(axis) for axis in zip(*points, strict=True)))
         self._legend.setVisible(self._has_legend and 1 < len(chart.lines) <= _MOST_IN_LEGEND)
         if self._has_legend:
@@ -188,7 +218,8 @@ def _pen(line: Line, faint: bool) -> QPen:
     colour.setAlphaF(0.55 if faint else 1)
     # A cosmetic pen is measured in the screen's own pixels.
     width = QApplication.primaryScreen().devicePixelRatio() * (1 if faint else 2)
-    pen = pg.mkPen(colour, width=width, style=_DASHES[_turn(line)])
+    pen = QPen(colour, width, _DASHES[_turn(line)])
+    pen.setCosmetic(True)
     if line.level:
         pen.setCapStyle(Qt.PenCapStyle.FlatCap)
         pen.setDashPattern([4, 4] if faint else [2, 2])

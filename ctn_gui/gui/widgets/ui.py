@@ -364,4 +364,7 @@ class Gauge(QtWidgets.QProgressBar):
         self.setAccessibleName(name)
 
     def show_share(self, done: float) -> None:
-        self.setValue(round(self.maximum() * min(1, done)))
+        if (value := round(self.maximum() * min(1, done))) != self.value():
+            self.setUpdatesEnabled(False)  # or it would repaint at once, apart from all else
+            self.setValue(value)
+            self.setUpdatesEnabled(True)

@@ -28,6 +28,7 @@ _BIAS_RATE, _NETWORK_RATE = 3e-4, 6e-3
 BY_BIAS: dict[str, Any] = {"learning_rate": "auto", "network_rate": 2e-4, "first_layer_factor": 1.0}
 # All pictures pass through 16 units, and many more than this come out blurred.
 MOST_LEARNED = 12
+_LIMIT = f"The networks cannot hold more than about {MOST_LEARNED} pictures or tiles"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,12 +46,19 @@ class CoreTensorNetwork(DescentSolver):
     network_rate: float = network_rate_option(_NETWORK_RATE)
     first_layer_factor: float = first_layer_factor_option(0.1)
 
-    def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
+    def why_one_by_one(self, tiles: int) -> str | None:
+        if self._overloaded(tiles * self.shifts) and not self._overloaded(self.shifts):
+            return f"{_LIMIT}, so each tile had networks of its own."
+        return None
+
+    def _overloaded(self, tensors: int) -> bool:
         usual = (self.learning_rate, self.network_rate) == (_BIAS_RATE, _NETWORK_RATE)
-        if usual and len(problem.data) > MOST_LEARNED:
+        return usual and tensors > MOST_LEARNED
+
+    def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
+        if self._overloaded(len(problem.data)):
             steps = replace(self, **BY_BIAS)._descend(problem, rng)
-            notice = f"The networks cannot hold more than about {MOST_LEARNED} pictures or tiles"
-            yield replace(next(steps), notice=f"{notice}, so the bias cores took the large steps.")
+            yield replace(next(steps), notice=f"{_LIMIT}, so the bias cores took the large steps.")
             yield from steps
         else:
             yield from self._descend(problem, rng)

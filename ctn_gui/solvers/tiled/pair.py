@@ -12,7 +12,13 @@ from ctn_gui.storage.weights import Weights
 # A file of release 0.1.0 holds one smaller network. Its blocks now have these places.
 _OLD_BLOCKS = (0, 2, 7, 4, 8, 12, 10)
 _NEW_BLOCKS = (1, 3, 5, 6, 9, 11)
-_NEW_LAYERS = ("review.", "light_shift", "down.2.", "up.2.", *(f"blocks.{index}." for index in _NEW_BLOCKS))
+_NEW_LAYERS = (
+    "review.",
+    "light_shift",
+    "down.2.",
+    "up.2.",
+    *(f"blocks.{index}." for index in _NEW_BLOCKS),
+)
 # With these at zero, the new layers have no effect.
 _NEW_OUTPUTS = ("up.2.weight", "second.weight")
 _OLD_REACH = 2

@@ -1,4 +1,4 @@
-"""Tiled tCTN: one pretrained convolutional core network, and a small ring for every tile."""
+"""Tiled tCTN: a pretrained convolutional core network, and a small ring for every tile."""
 
 import math
 from collections.abc import Callable, Generator, Iterator
@@ -113,7 +113,6 @@ class TiledTransfer(Solver):
             yield Step(None, None, notice=f"Rank {MAX_RANK} was used: a 4×4 tile needs no more.")
         steps, turns = self._plan(work.pixels)
         work.expect(steps, turns)
-        work.light = work.pixels > _BALANCED_PIXELS and (steps, turns) == (0, 1)
 
         yield from work.sweep(network, 0, "First result")
         best = network
@@ -126,7 +125,7 @@ class TiledTransfer(Solver):
         if best is not network and turns == 1:
             yield from work.sweep(best, 0, "Refining")
         for done in range(1, turns):
-            # The two networks err differently, so their mean is safer than the adapted one alone.
+            # Adapted and pretrained err differently, so their mean is safer. They alternate in pairs.
             yield from work.sweep(best if done & 2 or turns == 2 else network, done, "Refining")
 
     def retouch(self, repaired: Repaired, rng: torch.Generator) -> Iterator[Retouch] | None:
@@ -147,7 +146,7 @@ class _Restoration:
     def __init__(self, problem: Problem, network: TiledNetwork, rank: int) -> None:
         data = problem.data[0]
         observed = None if problem.observed is None else problem.observed[0]
-        self.rank, self.light = rank, False
+        self.rank = rank
         self.overview = Overview(data, observed)
         self._noise = problem.noise or Noise(np.zeros(6, np.float32))
         self.bands = data.new_tensor(self._noise.bands).view(1, 6, 1, 1)
@@ -157,13 +156,15 @@ class _Restoration:
         self.picture = problem.unreached()
         self._pretrained = self._shown = network
         self._drafts: list[Tensor] = []
-        self._reviews = problem.noise is None
+        self._noisy = problem.noise is not None
+        self._reviews = self._light = False
         self._whole = False
         self._held_out: float | None = None
         self._work_done, self._work = 0.0, 1.0
 
     def expect(self, steps: int, turns: int) -> None:
-        self._reviews &= turns > 1
+        self._reviews = not self._noisy and turns > 1
+        self._light = self._noisy and (steps, turns) == (0, 1) and self.pixels > _BALANCED_PIXELS
         passes = max(turns, 1 + bool(steps))
         self._work = passes * self.pixels + steps * Adaptation.PIXELS_A_STEP
 
@@ -186,7 +187,7 @@ class _Restoration:
             if (cells := self._noise.part(window.outer).cells) is not None:
                 bands = rough.new_tensor(cells).permute(2, 0, 1)[None]
             draft = self._drafts.pop(0) if self._reviews and done % 2 else None
-            restore = partial(network, rank=self.rank, light=self.light)
+            restore = partial(network, rank=self.rank, light=self._light)
             restored = _seen_turned(restore, rough, known, bands, draft, _TURNS[done])
             if self._reviews and draft is None:
                 self._drafts.append(restored)
@@ -226,7 +227,7 @@ class _Restoration:
         y, x = (middle[0] - rows.start) // STRIDE, (middle[1] - columns.start) // STRIDE
         with torch.no_grad():
             responses = network.responses(*inputs)[0]
-            features = network.features(*inputs, light=self.light)[y * responses.shape[2] + x]
+            features = network.features(*inputs, light=self._light)[y * responses.shape[2] + x]
             cores = [core[..., 0] for core in network.cores(features[None], self.rank)]
         cores[2] = cores[2] * unit(self.bands).item()
         learned = {

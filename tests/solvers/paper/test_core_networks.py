@@ -94,6 +94,14 @@ def test_the_bias_cores_take_over_a_batch_too_large_for_the_networks(count, opti
     assert ("bias cores" in steps[0].notice) == handed_over
 
 
+def test_the_networks_still_carry_a_picture_of_many_tiles():
+    wide = np.tile(PHOTOS[0][..., :1], (1, MOST_LEARNED + 1, 1))
+    result = ctn_gui.experiment(wide, noise=5, algorithm="ctn", rank=2, iterations=40)
+    run = Snapshot.of_result(Inspected(picture=wide, given=wide), result)
+    assert figures.share(run) >= 0.8
+    assert "each tile had networks of its own" in result.notices[0]
+
+
 def test_by_default_tctns_first_layer_changes():
     psnr, _, change = figures_of("tctn")
     held, _, no_change = figures_of("tctn", network_rate=0)

@@ -50,6 +50,20 @@ def test_windows_leave_no_seams(monkeypatch, damage):
     assert np.abs(whole.astype(int) - pieced).max() <= 3
 
 
+def test_the_second_pass_gains_by_seeing_the_first(monkeypatch):
+    missing = ctn_gui.make_mask(PHOTO.shape, 0.8)
+    reviewed, seen = psnr(missing), tiled._seen_turned
+    monkeypatch.setattr(tiled, "_seen_turned", lambda *given: seen(*given[:4], None, given[5]))
+    assert reviewed > psnr(missing) + 0.05
+
+
+def test_noise_in_a_large_picture_gets_a_light_pass_that_is_nearly_as_good(monkeypatch):
+    full = psnr(noise=15, effort="fast")
+    monkeypatch.setattr(tiled, "_BALANCED_PIXELS", 1000)
+    assert full - 0.4 < psnr(noise=15) < full
+    assert psnr(noise=15, iterations=0, effort="best") > full
+
+
 def test_a_huge_hole_is_filled_smoothly():
     picture = np.linspace(80, 160, 400).astype(np.uint8)[:, None, None].repeat(400, 1).repeat(3, 2)
     missing = np.zeros((400, 400), bool)

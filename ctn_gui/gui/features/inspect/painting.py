@@ -1,5 +1,7 @@
 """Painting a figure with Qt, in the theme's colours."""
 
+from functools import lru_cache
+
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QImage, QPainter, QPen, QPolygonF
 
@@ -33,7 +35,7 @@ def paint(painter: QPainter, figure: Figure, images: dict[Raster, QImage], font:
                 )
                 painter.drawImage(rectangle(mark.box).toRect(), images[mark])
             case Text():
-                _paint_text(painter, mark, QFont(font))
+                _paint_text(painter, mark, font)
             case Polyline():
                 _paint_line(painter, mark)
             case Shape():
@@ -45,6 +47,16 @@ def _colour(ink: str) -> QColor:
 
 
 def _paint_text(painter: QPainter, mark: Text, font: QFont) -> None:
+    font, text, flags = _set(mark, font)
+    painter.setFont(font)
+    painter.setPen(_colour(mark.ink))
+    painter.drawText(rectangle(mark.box), flags, text)
+
+
+@lru_cache(maxsize=512)
+def _set(mark: Text, family: QFont) -> tuple[QFont, str, int]:
+    """The font, words and flags with which a label fits. Most stay from frame to frame."""
+    font = QFont(family)
     font.setPixelSize(max(1, round(mark.size)))
     font.setWeight(QFont.Weight.DemiBold if mark.bold else QFont.Weight.Normal)
     text, width, flags = mark.text, mark.box.width, _ALIGNMENTS[mark.align].value
@@ -55,9 +67,7 @@ def _paint_text(painter: QPainter, mark: Text, font: QFont) -> None:
         if (length := QFontMetricsF(font).horizontalAdvance(text)) > width:
             font.setPixelSize(max(1, int(mark.size * max(LEAST_TEXT, width / length))))
             text = QFontMetricsF(font).elidedText(text, Qt.TextElideMode.ElideRight, width + 2)
-    painter.setFont(font)
-    painter.setPen(_colour(mark.ink))
-    painter.drawText(rectangle(mark.box), flags, text)
+    return font, text, flags
 
 
 def _paint_line(painter: QPainter, mark: Polyline) -> None:

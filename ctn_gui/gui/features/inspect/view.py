@@ -78,9 +78,10 @@ class FigureView(QWidget):
         self._set_shown(self._shown)
 
     def refresh(self) -> None:
-        if not (self._shown and self._uncovered) or self._builder.busy or self.settled:
+        if not (self._shown and self._uncovered) or self._builder.busy:
             return
-        wanted = self._wanted()
+        if (wanted := self._wanted()) == self._built:
+            return
         if self._rest.isActive() and self._is_racing() and wanted[1:] == self._built[1:]:
             return
         self._built = wanted

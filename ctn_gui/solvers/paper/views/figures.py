@@ -90,8 +90,9 @@ def _neighbours_alike(means: Floats) -> float:
 def _likeness(run: Snapshot, means: Floats) -> float:
     """How the size of the values in the paper's pictures correlates with the result."""
     tile = run.restored(run.modelled)
-    sizes = np.abs(first_layer.paper_pictures(means, tile)).mean(axis=0)
-    small = np.broadcast_to(first_layer.halved(tile), sizes.shape)
+    small = first_layer.halved(tile)
+    sizes = np.abs(first_layer.paper_pictures(means, small)).mean(axis=0)
+    small = np.broadcast_to(small, sizes.shape)
     if not (sizes.std() and small.std()):
         return math.nan
     return float(np.corrcoef(sizes.ravel(), small.ravel())[0, 1])

@@ -84,18 +84,19 @@ def random_means(shape: tuple[int, ...]) -> Floats:
 
 def halved(pixels: Pixels) -> Floats:
     """The means of 2 × 2 blocks, with white at 1: the size at which the first layer sees them."""
-    values = np.nan_to_num(to_unit(pixels))
-    values = np.pad(values, ((0, len(values) % 2), (0, values.shape[1] % 2), (0, 0)), "edge")
-    rows = values[::2] + values[1::2]
-    return (rows[:, ::2] + rows[:, 1::2]) * np.float32(0.25)
+    values = to_unit(pixels) if pixels.dtype.kind == "u" else np.nan_to_num(to_unit(pixels))
+    if np.any(odd := [(0, side % 2) for side in values.shape[:2]]):
+        values = np.pad(values, (*odd, (0, 0)), "edge")
+    pairs = (values[::2] + values[1::2]).reshape(len(values) // 2, -1, 2 * values.shape[2])
+    # A product, since a sum over three channels side by side is slow.
+    return pairs @ np.tile(np.eye(values.shape[2], dtype=np.float32) / 4, (2, 1))
 
 
-def paper_pictures(weights: Floats, restored: Pixels, together: bool = False) -> Floats:
-    """N × 128 × 128 × 3 weights times the restored tile, standardised one by one or `together`.
+def paper_pictures(weights: Floats, small: Floats, together: bool = False) -> Floats:
+    """N × 128 × 128 × 3 weights times the `halved` tile, standardised one by one or `together`.
 
     Weights beyond the edge of a smaller picture are left out.
     """
-    small = halved(restored)
     pictures = weights[:, : len(small), : small.shape[1]] * small
     flat: NDArray[np.float32] = pictures.reshape(1 if together else len(pictures), -1)
     flat -= flat.mean(axis=1, keepdims=True)

@@ -134,11 +134,12 @@ def _panels(snapshot: Snapshot, choices: LayerChoices, pretrained: bool) -> list
         found.append(Panel("Untrained control", control, modes))
     if choices.mode == "weights":
         return found
-    restored = snapshot.restored(snapshot.modelled)
-    if not snapshot.cores.folded:  # the weights lie on a summary of the tensor
-        restored = snapshot.cores.learned["input"].astype(np.float32).repeat(2, 0).repeat(2, 1)
+    if snapshot.cores.folded:
+        small = first_layer.halved(snapshot.restored(snapshot.modelled))
+    else:  # the weights lie on a summary of the tensor
+        small = snapshot.cores.learned["input"].astype(np.float32)
     return [
-        replace(each, tiles=first_layer.paper_pictures(each.tiles, restored, choices.one_scale))
+        replace(each, tiles=first_layer.paper_pictures(each.tiles, small, choices.one_scale))
         for each in found
     ]
 
