@@ -23,7 +23,8 @@ _FAINTEST, _NEARBY = 0.3, 21
 # And then a rim of one pixel, down to this one.
 _FAINTEST_RIM = -3
 # The share of pixels above this logit tells how worn a picture is.
-_SURE, _USUAL_SHARE, _MOST_EVIDENCE = 4, 1e-3, 2
+_SURE, _USUAL_SHARE = 4, 1e-3
+_EVIDENCE = -1, 0.75  # the most that it takes from a logit, and adds
 
 
 def find_dust(picture: Data, search: DustSearch) -> Missing:
@@ -81,6 +82,6 @@ def _by_mark(logits: NDArray[np.int8]) -> NDArray[np.int8]:
 def _by_prevalence(scores: NDArray[np.int8], logits: NDArray[np.int8]) -> NDArray[np.int8]:
     """Bayes' rule: among many sure marks a doubtful one is damage too, and by itself a glint."""
     share = (np.count_nonzero(logits > _SURE * DustMap.STEPS) + 1) / logits.size
-    evidence = np.clip(np.log(share / _USUAL_SHARE), -_MOST_EVIDENCE, _MOST_EVIDENCE)
+    evidence = np.clip(np.log(share / _USUAL_SHARE), *_EVIDENCE)
     shifted = (scores + np.int16(evidence * DustMap.STEPS)).clip(DustMap.NONE, 127)
     return np.where(scores > DustMap.NONE, shifted.astype(np.int8), scores)

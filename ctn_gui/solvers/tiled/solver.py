@@ -125,7 +125,7 @@ class TiledTransfer(Solver):
         if best is not network and turns == 1:
             yield from work.sweep(best, 0, "Refining")
         for done in range(1, turns):
-            # Adapted and pretrained err differently, so their mean is safer. They alternate in pairs.
+            # Adapted and pretrained err differently, so their mean is safer. Each takes two turns.
             yield from work.sweep(best if done & 2 or turns == 2 else network, done, "Refining")
 
     def retouch(self, repaired: Repaired, rng: torch.Generator) -> Iterator[Retouch] | None:
