@@ -23,8 +23,8 @@ WIDTHS = (48, 80, 112, 128)
 INPUTS = ("fill", "detail", "missing")
 # Typical size of what the network adds to a noise-free fill.
 _DETAIL = 0.05
-# On a CPU, rings are contracted this many at a time, to stay in the cache.
-_CACHED_TILES = 2048
+# On a CPU, rings are contracted this many for each thread at a time, to stay in its cache.
+_CACHED_TILES = 4096
 # How many cells into a hole the network is trusted: as deep as the holes that it trains on.
 REACH = 4
 # The blocks of a light pass, which takes under half the arithmetic.
@@ -118,7 +118,8 @@ class TiledNetwork(nn.Module):
         with low_precision(rough.device):
             features = self.features(rough, known, bands, draft, light)
         emit = self._emitter(rank, features.dtype)
-        parts = features.split(_CACHED_TILES if rough.is_cpu else len(features))
+        at_once = _CACHED_TILES * torch.get_num_threads() if rough.is_cpu else len(features)
+        parts = features.split(at_once)
         tiles = torch.cat([contract(*emit(part)) for part in parts], dim=3)
         return rough + _blend(tiles, rough.shape) * (_unit_at(bands, rough) * self._trust(known))
 

@@ -30,7 +30,7 @@ from ctn_gui.tensor.devices import capacity
 from ctn_gui.tensor.pyramid import CELL, Overview, fill
 
 # The network sees about this far. Under noise alone, only nearer pixels matter.
-_HOLE_MARGIN, _NOISE_MARGIN = 64, 32
+_HOLE_MARGIN, _NOISE_MARGIN = 64, 16
 _CPU_WINDOWS, _GPU_WINDOWS = (640, 192), (2048, 512)
 # What the network holds for each pixel of a window, and the share of a device that it may fill.
 _BYTES_A_PIXEL, _WINDOW_SHARE = 800, 0.25
