@@ -138,7 +138,7 @@ def pretrain(
             if cluster.rank == 0 and time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
                 _save(training, settings, step, curve, checkpoint)
                 saved_at = time.monotonic()
-            loss = _gradients(training, photos, settings.seed, earlier + step, cluster)
+            loss = _gradients(training, photos, (settings.seed, earlier + step), step, cluster)
             training.update(step, steps, scale)
             step += 1
             psnr = None
@@ -219,15 +219,16 @@ def _read(files: list[Path], report: Callable[[Progress], bool]) -> Iterator[Pix
 
 
 def _gradients(
-    training: Training, photos: Photographs, seed: int, step: int, cluster: Cluster
+    training: Training, photos: Photographs, seed: tuple[int, int], step: int, cluster: Cluster
 ) -> float:
     """Set the whole batch's gradients and return its loss.
 
     Each example has its own seed, so neither resuming nor the number of processes changes it.
+    `step` must be that of the update, as it says which part of the network is trained.
     """
     size = training.batch_size(step)
     share = range(cluster.rank, size, cluster.size)
-    rngs = [np.random.default_rng([seed, step, index]) for index in share]
+    rngs = [np.random.default_rng([*seed, index]) for index in share]
     parameters = list(training.network.parameters())
     training.network.zero_grad()
     loss = parameters[0].new_zeros(())

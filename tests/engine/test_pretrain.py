@@ -1,3 +1,4 @@
+import dataclasses
 import os
 import socket
 import subprocess
@@ -74,6 +75,26 @@ def test_a_large_folder_spares_pictures_to_measure_on(tmp_path, monkeypatch):
     details = weights.read_weights(tmp_path / "out", "tiled").details
     steps = [step for step, _ in details["validation"][-2:]]
     assert steps == [details["steps"] - 1, details["steps"]]
+
+
+@pytest.mark.parametrize("earlier", [3000, 3001])
+def test_both_tiled_networks_go_on_learning_after_any_number_of_steps(folder, tmp_path, earlier):
+    start = dataclasses.replace(weights.load_weights("tiled", ""), details={"steps": earlier})
+    weights.write_weights(tmp_path / "start", start, overwrite=False)
+    settings = Pretraining(algorithm="tiled", steps=9, start=str(tmp_path / "start"))
+    pretrain(
+        folder,
+        tmp_path / "out",
+        settings,
+        lambda progress: progress.loss is None or progress.done < 2,
+    )
+    state = weights.read_weights(checkpoint_path(tmp_path / "out"), "checkpoint").tensors
+    for part in "01":
+        assert any(
+            each.any()
+            for name, each in state.items()
+            if name.startswith(f"optimizer.{part}.") and name.endswith("mean")
+        )
 
 
 def test_the_command_makes_usable_weights_and_overwrites_nothing(folder, tmp_path, capsys):
