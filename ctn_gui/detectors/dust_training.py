@@ -11,6 +11,7 @@ from torch import Tensor
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Value
 from ctn_gui.detectors.dust_network import DustNetwork
+from ctn_gui.detectors.scenery import scene
 from ctn_gui.detectors.wear import Outlines, worn
 from ctn_gui.learning.photographs import Photographs, Rng
 from ctn_gui.learning.soap import SoapTraining
@@ -50,8 +51,6 @@ class DustTraining(SoapTraining):
 
     def _judged(self, photos: Photographs, rngs: list[Rng]) -> tuple[Tensor, Tensor]:
         """The logits, and how much lighter and how much darker damage has made each pixel."""
-        # Much shrunk, a scene is full of glints and twigs that are easy to mistake.
-        crops = (photos.lively_crop(_SIDE, rng, 2, rng.choice([2, 99])) for rng in rngs)
-        examples = [worn(crop, self._outlines, rng) for crop, rng in zip(crops, rngs, strict=True)]
+        examples = [worn(scene(photos, _SIDE, rng), self._outlines, rng) for rng in rngs]
         pictures, change = self.batch(examples)
         return self.network(pictures), torch.cat([change, -change], dim=1)

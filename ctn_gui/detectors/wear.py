@@ -37,7 +37,7 @@ class Outlines:
 
 def worn(clean: Floats, outlines: Outlines, rng: Rng) -> tuple[Floats, Floats]:
     """A square crop as a scan shows it, and how much lighter its damage has made each pixel."""
-    side, is_print = len(clean), rng.random() < 0.38
+    side, is_print = len(clean), rng.random() < 0.33
     if is_print and rng.random() < 0.85:
         clean = _as_old_print(clean, rng)
     elif rng.random() < 0.3:
@@ -58,9 +58,8 @@ def worn(clean: Floats, outlines: Outlines, rng: Rng) -> tuple[Floats, Floats]:
     if rng.random() < (0.5 if is_print else 0.22):
         grain = camera.blur(rng.standard_normal((side, side, 1), np.float32), rng.uniform(0.2, 1))
         picture = picture + grain * np.float32(rng.uniform(0.003, 0.035) / grain.std())
-    if rng.random() < (
-        0.35 if is_print else 0.12
-    ):  # as a scanner's software does, to the damage too
+    # A scanner's software sharpens the damage too, and its owner often does so again.
+    for _ in range(rng.binomial(2, 0.3 if is_print else 0.06)):
         picture = camera.sharpened(picture, rng)
     return camera.stored(picture, rng, jpeg=0.4 if is_print else 0.2), change
 

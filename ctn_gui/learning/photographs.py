@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from ctn_gui.core.errors import InputError
@@ -39,12 +38,6 @@ class Photographs:
         others._scales = [scales[1:] for scales in self._scales if scales[1:]] or self._scales
         return others
 
-    @cached_property
-    def _chances(self) -> NDArray[np.float64]:
-        # A large photograph holds more different crops than a small one.
-        weights = np.array([scales[0].size for scales in self._scales], np.float64)
-        return weights / weights.sum()
-
     def crop(self, side: int, rng: Rng, smallest_scales: int = 99) -> Floats:
         """A side × side × 3 crop from one of a photograph's `smallest_scales` last scales."""
         crop = _cut(self._any(rng, smallest_scales), side, rng)
@@ -64,7 +57,9 @@ class Photographs:
         return _varied(np.vstack(list(rows)), rng)
 
     def _any(self, rng: Rng, smallest_scales: int = 99) -> Pixels:
-        scales = self._scales[rng.choice(len(self._scales), p=self._chances)][-smallest_scales:]
+        # A large photograph holds more different crops than a small one.
+        sizes = np.array([scales[-smallest_scales:][0].size for scales in self._scales])
+        scales = self._scales[rng.choice(len(sizes), p=sizes / sizes.sum())][-smallest_scales:]
         return scales[rng.integers(len(scales))]
 
 
