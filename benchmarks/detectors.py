@@ -44,7 +44,8 @@ def dust(data: Path) -> Iterator[str]:
             )
             before = ctn_gui.score(dusty, photo).psnr
             for mask, found in (("auto", gains), (cover > 0.1, ideal)):
-                found.append(ctn_gui.score(ctn_gui.restore(dusty, mask), photo).psnr - before)
+                repaired = ctn_gui.restore(dusty, mask, texture=0)
+                found.append(ctn_gui.score(repaired, photo).psnr - before)
             marked.append(ctn_gui.find_dust(photo).mean())
         yield (
             f"--mask auto, {name}: {np.mean(gains):+.1f} dB (the true mask {np.mean(ideal):+.1f});"

@@ -19,9 +19,9 @@ from ctn_gui.tensor import devices
 
 _SIDE, _MARGIN = 768, 48
 # A mark takes in the pixels around its surest one, down to this logit.
-_FAINTEST, _NEARBY = 0.3, 21
+_FAINTEST, _NEARBY = 1.3, 21
 # And then a rim of one pixel, down to this one.
-_FAINTEST_RIM = -3
+_FAINTEST_RIM = -1
 # The share of pixels above this logit tells how worn a picture is.
 _SURE, _USUAL_SHARE = 4, 1e-3
 _EVIDENCE = -1, 0.75  # the most that it takes from a logit, and adds
@@ -59,10 +59,16 @@ def dust_map(picture: Data, reduction: int = 1, watcher: Watcher | None = None) 
 
 @torch.no_grad()
 def _logits(network: DustNetwork, shown: NDArray[np.uint8]) -> torch.Tensor:
+    """The mean of two views, as a false alarm seldom shows both upright and upside down."""
     height, width = shown.shape[:2]
-    planes = torch.tensor(shown).permute(2, 0, 1)[None].contiguous() / 255
-    padded = F.pad(planes, (0, -width % GRID, 0, -height % GRID), mode="replicate")
-    return network(padded)[0, :, :height, :width]
+    upright = torch.tensor(shown).permute(2, 0, 1)[None].contiguous() / 255
+
+    def seen(planes: torch.Tensor, shift: int) -> torch.Tensor:
+        padding = shift, -(width + shift) % GRID, shift, -(height + shift) % GRID
+        logits = network(F.pad(planes, padding, mode="replicate"))
+        return logits[0, :, shift : shift + height, shift : shift + width]
+
+    return (seen(upright, 0) + seen(upright.flip(2, 3), 3).flip(1, 2)) / 2
 
 
 def _by_mark(logits: NDArray[np.int8]) -> NDArray[np.int8]:
@@ -74,7 +80,8 @@ def _by_mark(logits: NDArray[np.int8]) -> NDArray[np.int8]:
     inside = marks > 0
     surest = np.full(count + 1, DustMap.NONE, np.int8)
     np.maximum.at(surest, marks[inside], logits[inside])
-    scores = np.minimum(surest[marks], ndimage.maximum_filter(logits, _NEARBY))
+    nearby = np.minimum(surest[marks], ndimage.maximum_filter(logits, _NEARBY))
+    scores = np.where(inside, nearby, logits)
     grown = ndimage.grey_dilation(scores, footprint=ndimage.generate_binary_structure(2, 1))
     return np.where(logits > _FAINTEST_RIM * DustMap.STEPS, grown, scores)
 

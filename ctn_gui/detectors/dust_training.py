@@ -18,7 +18,7 @@ from ctn_gui.learning.soap import SoapTraining
 
 _SIDE = 80
 # A change above the first is damage, and one below the second is none. In between either will do.
-_PLAIN, _INVISIBLE = 0.06, 0.012
+_PLAIN, _INVISIBLE = 0.04, 0.01
 _WEIGHT_OF_CHANGE = 5.0
 
 

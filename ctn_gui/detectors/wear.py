@@ -37,7 +37,7 @@ class Outlines:
 
 def worn(clean: Floats, outlines: Outlines, rng: Rng) -> tuple[Floats, Floats]:
     """A square crop as a scan shows it, and how much lighter its damage has made each pixel."""
-    side, is_print = len(clean), rng.random() < 0.33
+    side, is_print = len(clean), rng.random() < 0.4
     if is_print and rng.random() < 0.85:
         clean = _as_old_print(clean, rng)
     elif rng.random() < 0.3:
@@ -46,7 +46,9 @@ def worn(clean: Floats, outlines: Outlines, rng: Rng) -> tuple[Floats, Floats]:
         clean = camera.through_a_lens(clean, rng)
     picture = clean
     if rng.random() < 0.75:
-        if is_print:
+        if is_print and rng.random() < 0.55:
+            picture = _creased(picture, rng)
+        if is_print and rng.random() < 0.7:
             picture = _cracked(picture, rng)
         if not is_print or rng.random() < 0.4:
             light = rng.random() < (0.85 if is_print else 0.5)
@@ -102,29 +104,46 @@ def _dusty(picture: Floats, cover: Floats, light: bool, rng: Rng) -> Floats:
     return picture + cover * opacity * (np.float32(1 - level if light else level) - picture)
 
 
-def _cracked(picture: Floats, rng: Rng) -> Floats:
-    """Where the emulsion breaks, the paper shows, often with a shadow along one side."""
+def _creased(picture: Floats, rng: Rng) -> Floats:
+    """A fold that has not broken the emulsion: it catches the light on one side only."""
     side = len(picture)
+    ridge = camera.blur(_cracks(side, 2, rng), rng.uniform(0.3, 0.9))
+    ridge *= _mottled(side, rng.uniform(2, 8), rng.uniform(0.2, 0.8), rng) / (ridge.max() + 1e-6)
+    shadow = np.roll(camera.blur(ridge, rng.uniform(0.3, 1)), rng.integers(-2, 3, 2), (0, 1))
+    picture = picture * (1 - shadow * np.float32(rng.uniform(0, 0.65)))
+    return (picture + ridge * np.float32(rng.uniform(0.08, 0.3))).clip(0, 1)
+
+
+def _cracks(side: int, widest: float, rng: Rng) -> Floats:
+    """How much of each pixel a few of them cover."""
     canvas = Image.new("L", (_FINER * side,) * 2)
     draw, roughness = ImageDraw.Draw(canvas), rng.uniform(0.03, 0.55)
     for _ in range(int(rng.geometric(0.35))):
         place, heading = rng.uniform(0, side, 2), rng.uniform(0, 2 * math.pi)
-        width, length = 0.6 + 7 * rng.random() ** 2.8, side * rng.uniform(0.1, 1.8)
+        width, length = 0.6 + widest * rng.random() ** 2.8, side * rng.uniform(0.1, 1.8)
         strength = min(255, int(rng.uniform(70, 360)))
         for way in (heading, heading + math.pi):
             _crack(draw, place, way, width, length * rng.random(), roughness, strength, rng)
-    cover: Pixels = _cover(canvas)
+    return _cover(canvas)
+
+
+def _cracked(picture: Floats, rng: Rng) -> Floats:
+    """Where the emulsion breaks, the paper shows, often with a shadow along one side."""
+    side = len(picture)
+    cover: Pixels = _cracks(side, 8, rng)
     if rng.random() < 0.3:  # flakes that have come off along the way
         flakes = camera.blur(cover, rng.uniform(1.5, 4)) * _mottled(side, 1.5, 1, rng)
         cover = np.maximum(cover, ((flakes / (flakes.max() + 1e-6) - 0.55) * 8).clip(0, 1))
     cover = camera.blur(
         cover * _mottled(side, rng.uniform(0.7, 3), rng.uniform(0, 0.7), rng), rng.uniform(0.2, 0.8)
     )
-    if rng.random() < 0.45:
-        shadow = np.roll(camera.blur(cover, 0.7), rng.integers(-2, 3, 2), (0, 1))
-        picture = picture * (1 - shadow * np.float32(rng.uniform(0.2, 0.8)))
-        if rng.random() < 0.3:  # a flap of emulsion that still lies in the tear
-            cover = cover * (1 - _mottled(side, 2, 1, rng) * (camera.blur(cover, 1.2) > 0.6))
+    if rng.random() < 0.5:
+        shadow = np.roll(camera.blur(cover, rng.uniform(0.6, 1.6)), rng.integers(-2, 3, 2), (0, 1))
+        picture = picture * (1 - shadow * np.float32(rng.uniform(0.2, 1.5))).clip(min=0.1)
+    if rng.random() < 0.4:  # curled emulsion that still lies in the tear, and shades it
+        inner = np.roll(camera.blur(cover, rng.uniform(1, 2)), rng.integers(-2, 3, 2), (0, 1))
+        flap = ((inner / (inner.max() + 1e-6) - 0.5) * 4).clip(0, 1)
+        cover = cover * (1 - 0.85 * flap * _mottled(side, rng.uniform(1, 3), 1, rng))
     paper = rng.uniform(0.72, 1) * (1 - 0.45 * rng.random() ** 2 * np.array([0, 0.3, 1]))
     return picture + cover * (paper.astype(np.float32) - picture).clip(min=0)
 

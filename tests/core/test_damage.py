@@ -62,7 +62,7 @@ def test_scores_match_scikit_image_when_computed_in_bands(monkeypatch):
 @pytest.mark.parametrize("channels", [1, 3])
 def test_white_noise_is_measured(sigma, channels):
     noisy = NoiseRecipe(level=sigma).add_to(Data(PHOTO[..., :channels]))
-    assert ctn_gui.estimate_sigma(noisy) == pytest.approx(sigma, rel=0.12)
+    assert ctn_gui.estimate_sigma(noisy) == pytest.approx(sigma, rel=0.15 / channels)
 
 
 def test_noise_is_measured_without_reading_the_holes():

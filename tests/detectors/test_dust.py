@@ -24,12 +24,12 @@ def test_dust_is_found_and_repaired(level):
         ctn_gui.score(each, PHOTO).psnr
         for each in (dusty(level), ctn_gui.restore(dusty(level), "auto"))
     )
-    assert after > before + 4
+    assert after > before + 8
 
 
 @pytest.mark.parametrize("name", ["astronaut", "gravel"])
 def test_a_clean_photograph_is_spared(name):
-    assert ctn_gui.find_dust(getattr(data, name)()[:320, :320]).mean() < 0.002
+    assert ctn_gui.find_dust(getattr(data, name)()[:320, :320]).mean() < 0.0005
 
 
 def test_a_doubtful_mark_counts_among_sure_ones_but_not_alone():
