@@ -1,6 +1,6 @@
 """Tiled tCTN with default settings beside the classical tools, on the same inputs.
 
-    python benchmarks/restoration.py DATA [--images 6] [--parts masks,noise,camera,kodak,large,peak]
+    python benchmarks/restoration.py DATA [--images 12] [--parts masks,noise,camera,kodak,large,peak]
 
 DATA holds div2k256/, kodak24/, camera_noise/ and photo_16mp.jpg. Needs the `peers` extra. The
 peers are slow, so they get `--images` pictures of each set, cut to the middle 256 × 256.
@@ -154,8 +154,10 @@ def camera(data: Path, count: int) -> Iterator[str]:
     by_sigma = dict(zip(CAMERA_SIGMAS, theirs.mean(axis=1).round(2).tolist(), strict=True))
     yield f"camera noise: CBM3D by σ {by_sigma}"
     yield f"camera noise: CBM3D with each picture's best σ {theirs.max(axis=0).mean():.2f}"
+    best = theirs[theirs.mean(axis=1).argmax()]
     for name, restorer in {"untouched": lambda task: task.pixels, **OURS}.items():
-        yield f"camera noise: {name} {measure(restorer, tasks)[0].mean():.2f}"
+        scores = measure(restorer, tasks)[0]
+        yield f"camera noise: {name} {scores.mean():.2f}; leads {(scores - best).round(2)}"
 
 
 def kodak(data: Path, count: int) -> Iterator[str]:
@@ -207,7 +209,7 @@ def main() -> None:
     parts = {part.__name__: part for part in (masks, noise, camera, kodak, large, peak)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--images", type=int, default=6)
+    parser.add_argument("--images", type=int, default=12)
     parser.add_argument("--parts", default=",".join(parts))
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
