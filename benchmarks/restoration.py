@@ -1,6 +1,7 @@
 """Tiled tCTN with default settings beside the classical tools, on the same inputs.
 
-    python benchmarks/restoration.py DATA [--images 12] [--parts masks,noise,camera,kodak,large,peak]
+    python benchmarks/restoration.py DATA [--images 12]
+        [--parts masks,noise,camera,kodak,large,peak]
 
 DATA holds div2k256/, kodak24/, camera_noise/ and photo_16mp.jpg. Needs the `peers` extra. The
 peers are slow, so they get `--images` pictures of each set, cut to the middle 256 × 256.
@@ -37,6 +38,7 @@ from ctn_gui.core.metrics import psnr
 from ctn_gui.core.pixels import Missing, Pixels, from_unit
 from ctn_gui.core.task import Task
 from ctn_gui.storage.images import list_images, read_image
+from ctn_gui.tensor.devices import low_precision
 
 Restorer = Callable[[Task], Pixels]
 SETS = ("div2k256", "kodak24")
@@ -195,8 +197,9 @@ def large(data: Path, count: int) -> Iterator[str]:
 
 
 def peak(data: Path, count: int) -> Iterator[str]:
-    """A whole run's convolutions and products, against a large float32 matrix product."""
-    most = peak_flops(torch.device("cpu"))
+    """A whole run's convolutions and products, against a large product in the same precision."""
+    with low_precision(cpu := torch.device("cpu")):
+        most = peak_flops(cpu)
     for name, size in {"full": (1024, 1024), "light": (2048, 1536)}.items():
         task = Task("", Data(enlarged(data, size)), sigma=10)
         with FlopCounterMode(display=False) as counter:

@@ -46,7 +46,7 @@ def peak_memory() -> int:
 
 
 def peak_flops(device: torch.device) -> float:
-    """The best rate of a large float32 matrix product."""
+    """The best rate of a large matrix product: in float32, unless under autocast."""
     side = 1536 if device.type == "cpu" else 8192
     matrix, best = torch.rand(side, side, device=device), math.inf
     for _ in range(8):
