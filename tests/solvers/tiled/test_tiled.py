@@ -95,8 +95,8 @@ def test_helpful_adaptation_is_kept():
     weave = np.tile(np.random.default_rng(0).integers(60, 200, (2, 2, 3), np.uint8), (64, 64, 1))
     missing = ctn_gui.make_mask(weave.shape, 0.5)
     plain = ctn_gui.experiment(weave, missing, effort="fast")
-    adapted = ctn_gui.experiment(weave, missing, effort="fast", iterations=10, learning_rate=2e-4)
-    assert adapted.scores.psnr > plain.scores.psnr + 0.2
+    adapted = ctn_gui.experiment(weave, missing, effort="fast", iterations=20, learning_rate=5e-5)
+    assert adapted.scores.psnr > plain.scores.psnr + 0.5
     learned = adapted.internals.learned
     assert not np.array_equal(learned["filters"], learned["filters_initial"])
 
