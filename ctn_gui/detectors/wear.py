@@ -109,7 +109,7 @@ def _creased(picture: Floats, rng: Rng) -> Floats:
     side = len(picture)
     ridge = camera.blur(_cracks(side, 2, rng), rng.uniform(0.3, 0.9))
     ridge *= _mottled(side, rng.uniform(2, 8), rng.uniform(0.2, 0.8), rng) / (ridge.max() + 1e-6)
-    shadow = np.roll(camera.blur(ridge, rng.uniform(0.3, 1)), rng.integers(-2, 3, 2), (0, 1))
+    shadow = _shadow(ridge, rng.uniform(0.3, 1), rng)
     picture = picture * (1 - shadow * np.float32(rng.uniform(0, 0.65)))
     return (picture + ridge * np.float32(rng.uniform(0.08, 0.3))).clip(0, 1)
 
@@ -138,14 +138,19 @@ def _cracked(picture: Floats, rng: Rng) -> Floats:
         cover * _mottled(side, rng.uniform(0.7, 3), rng.uniform(0, 0.7), rng), rng.uniform(0.2, 0.8)
     )
     if rng.random() < 0.5:
-        shadow = np.roll(camera.blur(cover, rng.uniform(0.6, 1.6)), rng.integers(-2, 3, 2), (0, 1))
+        shadow = _shadow(cover, rng.uniform(0.6, 1.6), rng)
         picture = picture * (1 - shadow * np.float32(rng.uniform(0.2, 1.5))).clip(min=0.1)
     if rng.random() < 0.4:  # curled emulsion that still lies in the tear, and shades it
-        inner = np.roll(camera.blur(cover, rng.uniform(1, 2)), rng.integers(-2, 3, 2), (0, 1))
+        inner = _shadow(cover, rng.uniform(1, 2), rng)
         flap = ((inner / (inner.max() + 1e-6) - 0.5) * 4).clip(0, 1)
         cover = cover * (1 - 0.85 * flap * _mottled(side, rng.uniform(1, 3), 1, rng))
     paper = rng.uniform(0.72, 1) * (1 - 0.45 * rng.random() ** 2 * np.array([0, 0.3, 1]))
     return picture + cover * (paper.astype(np.float32) - picture).clip(min=0)
+
+
+def _shadow(cover: Floats, softness: float, rng: Rng) -> Floats:
+    """Blurred, and up to two pixels to one side."""
+    return np.roll(camera.blur(cover, softness), rng.integers(-2, 3, 2), (0, 1))
 
 
 def _crack(

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from ctn_gui.core.errors import InputError
@@ -38,6 +39,12 @@ class Photographs:
         others._scales = [scales[1:] for scales in self._scales if scales[1:]] or self._scales
         return others
 
+    @cached_property
+    def _sizes(self) -> NDArray[np.int64]:
+        """Row k holds each photograph's size at the largest of its k + 1 last scales."""
+        counts = range(1, max(map(len, self._scales)) + 1)
+        return np.array([[each[-count:][0].size for each in self._scales] for count in counts])
+
     def crop(self, side: int, rng: Rng, smallest_scales: int = 99) -> Floats:
         """A side × side × 3 crop from one of a photograph's `smallest_scales` last scales."""
         crop = _cut(self._any(rng, smallest_scales), side, rng)
@@ -58,7 +65,7 @@ class Photographs:
 
     def _any(self, rng: Rng, smallest_scales: int = 99) -> Pixels:
         # A large photograph holds more different crops than a small one.
-        sizes = np.array([scales[-smallest_scales:][0].size for scales in self._scales])
+        sizes = self._sizes[:smallest_scales][-1]
         scales = self._scales[rng.choice(len(sizes), p=sizes / sizes.sum())][-smallest_scales:]
         return scales[rng.integers(len(scales))]
 
