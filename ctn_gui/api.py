@@ -19,7 +19,7 @@ from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.grain import with_noisy_fills
 from ctn_gui.core.options import Value
-from ctn_gui.core.pixels import MAX_PIXELS, Missing, either
+from ctn_gui.core.pixels import MAX_PIXELS, Missing, either, is_numeric, picture_type
 from ctn_gui.core.records import Result, StopReason, Watcher
 from ctn_gui.core.selection import DustSearch
 from ctn_gui.core.strength import COLOUR_STRENGTH, STRENGTH, blend
@@ -67,7 +67,7 @@ def restore(
     given = _array(image)
     if given.size == restored.size and given.dtype == restored.dtype:
         return restored.reshape(given.shape)
-    # Writing only what changed keeps alpha, and the digits of float64 that float32 lacks.
+    # Writing only what changed keeps alpha, and the digits of a long double.
     changed = restored != pixels
     if task.to_fill is not None:
         changed |= task.to_fill
@@ -242,7 +242,8 @@ def _picture(image: ArrayLike | Data) -> Data:
     if array.dtype.kind != "f" and array.dtype.name not in ("uint8", "uint16"):
         raise InputError(f"An image is uint8, uint16 or float, not {array.dtype}.")
     array = np.atleast_3d(array)
-    array = array.astype(np.float32 if array.dtype.kind == "f" else array.dtype.name, copy=False)
+    native = np.dtype(array.dtype.name if is_numeric(array.dtype) else np.float64)
+    array = array.astype(picture_type(native), copy=False)
     alpha = array[..., -1] if array.shape[2] in (2, 4) else None
     return Data(array[..., : 3 if array.shape[2] >= 3 else 1], alpha)
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from ctn_gui.core.levels import baseline
 from ctn_gui.core.pixels import Missing, Pixels, fitted_to
 
 Vector = NDArray[np.float64]
@@ -51,9 +52,18 @@ class CropFrame:
         if not self.angle:
             left, top = self.to_picture[:2, 2].astype(int)
             return pixels[top : top + self.height, left : left + self.width].copy()
-        result = self._sampled(pixels, Image.Resampling.BICUBIC)
+        # Pillow resamples in float32, which cannot hold fine detail beside a large offset.
+        offset = baseline(pixels, unusable) if pixels.dtype == np.float64 else 0.0
+        with np.errstate(over="ignore"):  # from a void, which is copied below
+            result = self._sampled(pixels - offset if offset else pixels, Image.Resampling.BICUBIC)
+        if offset:
+            result += offset
         if unusable is not None:
-            nearest = self._sampled(pixels, Image.Resampling.NEAREST)
+            rows, columns = (
+                self._sampled(np.atleast_3d(places), Image.Resampling.NEAREST)[..., 0]
+                for places in np.indices(pixels.shape[:2], np.int32)
+            )
+            nearest = pixels[rows, columns]
             np.copyto(result, nearest, where=self.reached_by(unusable))
         return result
 

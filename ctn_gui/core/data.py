@@ -14,9 +14,11 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.core.levels import nominal_range
 from ctn_gui.core.pixels import (
     MAX_PIXELS,
+    PICTURE_TYPES,
     Missing,
     Pixels,
     either,
+    find_voids,
     from_unit,
     is_numeric,
     peak,
@@ -26,7 +28,6 @@ from ctn_gui.core.pixels import (
 ROWS, COLUMNS, COLOUR = PICTURE_AXES = ("rows", "columns", "colour")
 DEPTH, TIME, BANDS, SLICES = FURTHER_AXES = ("depth", "time", "bands", "slices")
 SPATIAL = (ROWS, COLUMNS, DEPTH)
-PICTURE_TYPES = (np.uint8, np.uint16, np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,7 +169,8 @@ class Data:
             dpi = dpi[0] * (width / old_width), dpi[1] * (height / old_height)
         if alpha is not None and (alpha.shape, alpha.dtype) != (pixels.shape[:2], pixels.dtype):
             size = width, height
-            resized = Image.fromarray(to_unit(alpha)).resize(size, Image.Resampling.BILINEAR)
+            opacity = Image.fromarray(to_unit(alpha).astype(np.float32, copy=False))
+            resized = opacity.resize(size, Image.Resampling.BILINEAR)
             alpha = from_unit(np.asarray(resized), pixels.dtype)
         return replace(self, pixels=pixels, alpha=alpha, dpi=dpi)
 
@@ -180,11 +182,14 @@ class Data:
         return clear[..., None] if clear.any() else None
 
     def voids(self) -> Missing | None:
-        """The values that are `no_data`, or None if there are none."""
-        if self.no_data is None:
-            return None
-        found = np.isnan(self.pixels) if np.isnan(self.no_data) else self.pixels == self.no_data
-        return found if found.any() else None
+        """Mark the values that are `no_data` or ±3.4e38. Return None if there are none."""
+        return find_voids(self.pixels, self.no_data)
+
+    def void_value(self) -> float | None:
+        """Return the value to write for a void: `no_data`, or else the one that the voids have."""
+        if self.no_data is None and (voids := self.voids()) is not None:
+            return float(self.pixels.flat[voids.argmax()])
+        return self.no_data
 
     def ignored(self) -> Missing | None:
         """The values that are no part of the picture: voids, and what alpha hides."""

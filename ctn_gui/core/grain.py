@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ctn_gui.core.areas import WHOLE, Area
-from ctn_gui.core.pixels import Pixels, fitted_to
+from ctn_gui.core.pixels import Pixels, fitted_to, float_type
 from ctn_gui.core.records import Result
 from ctn_gui.core.task import Task
 
@@ -24,7 +24,7 @@ def with_noisy_fills(task: Task, result: Result, given: Pixels, box: Area = WHOL
     shifts = borrowed.shifts_at(places)
     rows, columns, places, shifts = (each[shifts != 0] for each in (rows, columns, places, shifts))
     own, origins = np.divmod(places, width), np.divmod(places + shifts, width)
-    noise = np.subtract(given[origins], result.pixels[origins], dtype=np.float32)
+    noise = np.subtract(given[origins], result.pixels[origins], dtype=float_type(given.dtype))
     pixels, missing = task.pixels.copy(), marked.copy()
     values = result.pixels[own] + borrowed.amount * noise
     pixels[rows, columns] = fitted_to(values, pixels.dtype, avoiding=task.data.no_data)

@@ -1,5 +1,7 @@
 """Which values stand for black and white. A float file does not say, so its values must."""
 
+import math
+
 import numpy as np
 
 from ctn_gui.core.pixels import Missing, Pixels, peak
@@ -7,6 +9,8 @@ from ctn_gui.core.pixels import Missing, Pixels, peak
 _SAMPLE = 100_000
 # Noise and sharpening carry values this far past white.
 _OVERSHOOT = 1.35
+# Values have a baseline if they lie more than this many times their range away from zero.
+_FAR_FROM_ZERO = 2
 
 
 def nominal_range(
@@ -37,6 +41,25 @@ def nominal_range(
     if black == white or 0 < black < white / 2:
         return min(0.0, black), max(0.0, white)
     return black, white
+
+
+def baseline(values: Pixels, ignored: Missing | None = None) -> float:
+    """Return the offset to subtract from values that lie far from zero, or 0 for other values.
+
+    It is the roundest number near the values. An instrument's offset is usually round, and only
+    subtracting that very number leaves a tensor with the rank of its signal.
+    """
+    known = sample(values, ignored).astype(np.float64)
+    if not known.size:
+        return 0.0
+    low, high = np.quantile(known, (0.005, 0.995)).tolist()
+    width, middle = high - low, low / 2 + high / 2
+    if not width or abs(middle) <= _FAR_FROM_ZERO * width:
+        return 0.0
+    digits = -math.floor(math.log10(abs(middle)))
+    while abs(round(middle, digits) - middle) > width:
+        digits += 1
+    return round(middle, digits)
 
 
 def sample(pixels: Pixels, ignored: Missing | None = None) -> Pixels:

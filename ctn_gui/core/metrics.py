@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ctn_gui.core.data import Data
-from ctn_gui.core.pixels import Floats, Missing, Pixels, all_missing, bands_of
+from ctn_gui.core.pixels import Floats, Missing, Pixels, all_missing, bands_of, float_type
 from ctn_gui.core.planes import planes
 
 _SSIM_WINDOW = 7
@@ -89,7 +89,7 @@ class _Pair:
             values = cut(picture) - np.float64(black) if from_black and black else cut(picture)
             if unknown is not None:
                 values = np.where(unknown, 0, values)
-            scaled.append(np.divide(values, white - black, dtype=np.float32))
+            scaled.append(np.divide(values, white - black, dtype=float_type(picture.dtype)))
         ours, true = scaled
         return ours, true, None if unknown is None else np.broadcast_to(unknown, true.shape)
 

@@ -1,4 +1,4 @@
-"""Arrays of values. A picture's are H × W × C (C is 1 or 3) of uint8, uint16 or float32."""
+"""Arrays of values. A picture's are H × W × 1 or 3 of uint8, uint16, float32 or float64."""
 
 import math
 from collections.abc import Iterator
@@ -14,7 +14,10 @@ Missing = NDArray[np.bool_]
 
 MAX_PIXELS = 200_000_000
 MAX_STACK_VALUES = 500_000_000
+PICTURE_TYPES = ("uint8", "uint16", "float32", "float64")
 _BAND_PIXELS = 1 << 20
+# Programs mark a void with the largest float32 or float64, often printed with few digits.
+_VOID_SIZES = ((3.39e38, 3.41e38), (1.79e308, np.finfo(np.float64).max))
 
 
 def peak(dtype: DTypeLike) -> float:
@@ -23,9 +26,19 @@ def peak(dtype: DTypeLike) -> float:
     return float(np.iinfo(kind.name).max) if kind.kind == "u" else 1.0
 
 
+def float_type(dtype: DTypeLike) -> np.dtype[Any]:
+    """Return float32 if it holds every value of `dtype` exactly, and otherwise float64."""
+    return np.result_type(dtype, np.float32)
+
+
+def picture_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Return the type in which a picture holds values of `dtype`."""
+    return dtype if dtype in PICTURE_TYPES else float_type(dtype)
+
+
 def to_unit(pixels: Pixels) -> Floats:
-    """A float32 copy on which white is 1."""
-    return np.divide(pixels, np.float32(peak(pixels.dtype)), dtype=np.float32)
+    """Return a float copy in which white is 1. It has the type that `float_type` gives."""
+    return np.divide(pixels, peak(pixels.dtype), dtype=float_type(pixels.dtype))
 
 
 def from_unit(values: NDArray[Any], dtype: DTypeLike) -> Pixels:
@@ -76,6 +89,24 @@ def all_missing(pixels: Pixels, missing: Missing | None = None) -> Missing | Non
     if pixels.dtype.kind == "f" and (unusable := ~np.isfinite(pixels)).any():
         return either(unusable, missing)
     return missing
+
+
+def find_voids(values: Pixels, no_data: float | None) -> Missing | None:
+    """Mark the values that equal `no_data` or lie at the end of a float's range, such as ±3.4e38.
+
+    Return None if there are none.
+    """
+    found = None
+    if no_data is not None:
+        found = np.isnan(values) if np.isnan(no_data) else values == no_data
+    if values.dtype.kind == "f" and values.size:
+        # The two ends need no copy of a large stack, and nearly always rule out any void.
+        largest = max(-float(np.fmin.reduce(values, None)), float(np.fmax.reduce(values, None)))
+        for low, high in _VOID_SIZES:
+            if low <= min(largest, float(np.finfo(values.dtype).max)):
+                sizes = np.abs(values)
+                found = either(found, (sizes >= low) & (sizes <= np.float64(high)))
+    return found if found is not None and found.any() else None
 
 
 def either(first: Missing | None, second: Missing | None) -> Missing | None:

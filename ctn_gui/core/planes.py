@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from ctn_gui.core.data import COLOUR, COLUMNS, PICTURE_AXES, PICTURE_TYPES, ROWS, Data
-from ctn_gui.core.pixels import Missing, Pixels
+from ctn_gui.core.data import COLOUR, COLUMNS, PICTURE_AXES, ROWS, Data
+from ctn_gui.core.pixels import Missing, Pixels, picture_type
 
 
 @dataclass(frozen=True)
@@ -82,22 +82,21 @@ class Plane:
         return down, across
 
     def picture(self, stack: Data, pixels: Pixels | None = None) -> Data:
-        """As an ordinary picture, of the stack's own values or of `pixels`, such as a result.
+        """Return this plane as a picture, of the stack's own values or of `pixels`.
 
-        Types that no picture has become float32, with the same values.
+        Types that no picture has become floats, with the same values.
         """
         values = self.cut(stack, stack.pixels if pixels is None else pixels)
-        dtype = values.dtype if values.dtype in PICTURE_TYPES else np.float32
+        dtype = picture_type(values.dtype)
         alpha = None if stack.alpha is None else self.cut(stack, stack.alpha[..., None])[..., 0]
-        with np.errstate(over="ignore"):
-            return Data(
-                values.astype(dtype, order="C"),
-                None if alpha is None else alpha.astype(dtype, order="C"),
-                icc=stack.icc,
-                no_data=None if stack.no_data is None else float(np.float32(stack.no_data)),
-                origin={key: stack.origin[key] for key in ("count_bits",) if key in stack.origin},
-                axes=PICTURE_AXES,
-            )
+        return Data(
+            values.astype(dtype, order="C"),
+            None if alpha is None else alpha.astype(dtype, order="C"),
+            icc=stack.icc,
+            no_data=stack.no_data,
+            origin={key: stack.origin[key] for key in ("count_bits",) if key in stack.origin},
+            axes=PICTURE_AXES,
+        )
 
     def marked(self, stack: Data, cover: Missing, *, through: bool = False) -> Missing:
         """A mask of the stack from one of the plane, H × W × 1: on it alone, or `through` all."""

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ctn_gui.core.areas import GRID
 from ctn_gui.core.data import Data
 from ctn_gui.core.noise_level import Noise, sigma_from_corners, sigma_from_pairs, white_bands
-from ctn_gui.core.pixels import Floats, Missing, Pixels, either
+from ctn_gui.core.pixels import Floats, Missing, Pixels, either, float_type
 from ctn_gui.detectors.noise_network import BLOCK, FLOOR, NoiseNetwork
 from ctn_gui.storage.weights import load_network
 
@@ -42,7 +42,7 @@ def measure(pixels: Pixels, unseen: Missing | None, low: float, span: float) -> 
     height, width, channels = pixels.shape
     stride = max(BLOCK, math.isqrt(height * width // _MOST_BLOCKS))
     if min(height, width) >= BLOCK:
-        blocks = _blocks(pixels, stride).astype(np.float32)
+        blocks = _blocks(pixels, stride).astype(float_type(pixels.dtype))
         gaps = ~np.isfinite(blocks) | (unseen is not None and _blocks(unseen, stride))
         usable = gaps.mean(axis=(2, 3, 4)) <= _MOST_UNSEEN
         if usable.sum() >= min(4, usable.size):
@@ -60,7 +60,7 @@ def _judged(blocks: Floats, gaps: Missing) -> torch.Tensor:
     """The network's answer for each of N blocks: N × 6."""
     blocks = np.where(gaps, blocks.mean((2, 3), keepdims=True, where=~gaps), blocks).clip(-1, 2)
     network = load_network(NoiseNetwork, "noise")
-    parts = torch.from_numpy(blocks).expand(-1, 3, -1, -1).split(_BLOCKS_AT_ONCE)
+    parts = torch.from_numpy(blocks).float().expand(-1, 3, -1, -1).split(_BLOCKS_AT_ONCE)
     return network.judge(torch.cat([network.describe(part) for part in parts])[None])[0]
 
 

@@ -2,6 +2,7 @@
 
 from ctn_gui.core.data import COLOUR
 from ctn_gui.core.levels import sample
+from ctn_gui.core.pixels import find_voids
 from ctn_gui.core.planes import Plane
 from ctn_gui.document.model import Image
 from ctn_gui.document.sight import Lens, Sight
@@ -43,7 +44,8 @@ class Contrast:
             values = plane.cut(stack, stack.pixels)
             unknown = None if image.experiment else image.missing
             known = sample(values, None if unknown is None else plane.cut(stack, unknown))
-            known = known if stack.no_data is None else known[known != stack.no_data]
+            if (voids := find_voids(known, stack.no_data)) is not None:
+                known = known[~voids]
             self._slices[key] = image.revision, own_levels(known) or image.levels
         return self._steady(key, self._slices[key][1])
 

@@ -8,7 +8,7 @@ import numpy as np
 from ctn_gui.core.areas import Area
 from ctn_gui.core.data import Data
 from ctn_gui.core.healing import correction
-from ctn_gui.core.pixels import Missing, Pixels, either, fitted_to
+from ctn_gui.core.pixels import Missing, Pixels, either, fitted_to, float_type
 from ctn_gui.document.edits import require_picture, set_mask
 from ctn_gui.document.model import Image
 from ctn_gui.document.strokes import SoftStroke
@@ -67,7 +67,7 @@ def clone(
     )
     box = rows, columns
     copy, usable = Source(picture.pixels.__getitem__, picture, offset, mirrored).under(box)
-    paint, opacity = copy.astype(np.float32), stroke.opacity[box] * usable
+    paint, opacity = copy.astype(float_type(copy.dtype)), stroke.opacity[box] * usable
     if heal:
         unknown = stroke.cover[box] | ~usable | _unusable(picture.part(box))
         if image.missing is not None:  # damage beside the stroke must not tint it
@@ -89,12 +89,14 @@ def bring_back(image: Image, stroke: SoftStroke) -> Image:
     if (box := stroke.box) is None:
         return image
     original, usable = Source(image.original.__getitem__, image.picture).under(box)
-    return _painted(image, box, original.astype(np.float32), stroke.opacity[box] * usable)
+    paint = original.astype(float_type(original.dtype))
+    return _painted(image, box, paint, stroke.opacity[box] * usable)
 
 
 def _painted(image: Image, box: Area, paint: Pixels, opacity: Pixels) -> Image:
     part = image.picture.part(box)
     old, share = part.pixels, opacity / np.float32(255)
+    share = share.astype(paint.dtype)  # so that the two shares add up to 1 in that precision
     mixed = np.where(np.isfinite(old), old, paint) * (1 - share) + paint * share
     spared = either(part.voids(), opacity == 0)
     assert spared is not None

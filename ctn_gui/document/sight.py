@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from ctn_gui.core.areas import Area
-from ctn_gui.core.data import COLOUR, PICTURE_TYPES, TIME, Data
-from ctn_gui.core.pixels import Missing, Pixels
+from ctn_gui.core.data import COLOUR, TIME, Data
+from ctn_gui.core.pixels import Missing, Pixels, picture_type
 from ctn_gui.core.planes import Plane
 from ctn_gui.storage.display import COLOUR_MAPS, GREY
 
@@ -128,8 +128,7 @@ class Lens:
             )
             parts = [plane.cut(data, read(at)) for plane, at in zip(planes, places, strict=True)]
             values = parts[0] if len(parts) == 1 else np.dstack(parts)
-            with np.errstate(over="ignore"):
-                return values if values.dtype in PICTURE_TYPES else values.astype(np.float32)
+            return values.astype(picture_type(values.dtype), copy=False)
 
         planes = self.planes
         return lambda box: seen()[box]

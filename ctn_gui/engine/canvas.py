@@ -12,6 +12,7 @@ from ctn_gui.core import noise_level
 from ctn_gui.core.areas import GRID, Area, Patch, bounds, patches, regions, shifted, widened
 from ctn_gui.core.blocks import Block, blocks, grown, part_of
 from ctn_gui.core.errors import InputError
+from ctn_gui.core.levels import baseline
 from ctn_gui.core.noise_level import Noise
 from ctn_gui.core.pixels import Floats, Missing, Pixels, either, fitted_to, row_bands
 from ctn_gui.core.task import SIGMA, Task
@@ -172,7 +173,9 @@ class Canvas:
         elif task in _linear_exposures:
             exposure = _linear_exposures[task]
         else:
-            exposure = _linear_exposures[task] = exposures.linear(task.pixels, self._unseen)
+            # The cores of a decomposition must describe the offset too.
+            low = 0.0 if task.decompose else baseline(task.pixels, self._unseen)
+            exposure = _linear_exposures[task] = exposures.linear(task.pixels, self._unseen, low)
         (noise,) = self._noises([exposure])
         wanted = None if task.decompose else self.missing
         if noise and not task.decompose:

@@ -7,8 +7,9 @@ exactly one.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -16,11 +17,12 @@ from numpy.typing import NDArray
 
 from ctn_gui.core.areas import GRID, any_in_cells, cell_bands, cell_pixels
 from ctn_gui.core.levels import sample
-from ctn_gui.core.pixels import Floats, Missing, Pixels, either, row_bands
+from ctn_gui.core.pixels import Floats, Missing, Pixels, bands_of, either, float_type, row_bands
 from ctn_gui.tensor.pyramid import fill_smoothly
 
 Cells = NDArray[np.bool_]
 Range = tuple[float, float]
+Around = Callable[[Range], "Exposure"]  # gives the exposure for a range of values
 
 # Solvers see this share of the range beyond either end.
 _HEADROOM = 0.35
@@ -28,6 +30,8 @@ _HEADROOM = 0.35
 _STOP = 16
 _MOST_NARROWER = 5
 _FEWEST_CELLS = 4
+# As a share of the values, the smallest range that each type can tell from its own rounding.
+_FINEST_FLOAT32, _FINEST_FLOAT64 = 1e-5, 1e-13
 # A tensor's root mean square as solvers see it, which is about a photograph's.
 LINEAR_LEVEL = 0.5
 
@@ -49,38 +53,39 @@ class Exposure:
         return 1.0 if self.owned is None else float(self.owned.mean())
 
     def seen(self, pixels: Pixels) -> Floats:
-        values, precision = np.empty(pixels.shape, np.float32), _precision(pixels.dtype)
-        if self.limits != Exposure.limits:
-            pixels = np.clip(pixels, *self.limits, out=values, dtype=np.float32)
-            pixels -= self.low
+        """Return the values as solvers get them. The offset goes before the cast to float32."""
+        values, precise = np.empty(pixels.shape, np.float32), float_type(pixels.dtype)
         with np.errstate(over="ignore"):  # what a missing place holds is never used
-            return np.divide(pixels, self.span, out=values, dtype=precision, casting="unsafe")
+            for rows in bands_of(pixels):
+                band = pixels[rows].astype(precise)
+                if self.limits != Exposure.limits:
+                    band.clip(*self.limits, out=band)
+                band -= self.low
+                np.divide(band, self.span, out=values[rows], casting="unsafe")
+        return values
 
     def undone(self, values: Floats, dtype: np.dtype) -> NDArray[np.floating]:
-        """The inverse of `seen`, precise enough for that type. Overwrites `values`."""
-        own = values.astype(_precision(dtype), copy=False)
+        """Invert `seen`, precisely enough for that type. This overwrites `values`."""
+        own = values.astype(float_type(dtype), copy=False)
         own *= self.span
         own += self.low
         return own
 
 
-def _precision(dtype: np.dtype) -> type[np.floating]:
-    return np.float32 if dtype.itemsize <= 2 or dtype == np.float32 else np.float64
-
-
-def linear(values: Pixels, unseen: Missing | None) -> Exposure:
-    """One scale for a whole tensor of any order, with nothing clipped."""
+def linear(values: Pixels, unseen: Missing | None, low: float = 0.0) -> Exposure:
+    """Return one scale for a whole tensor, in which `low` becomes 0 and nothing is clipped."""
     where = True if unseen is None else ~unseen
-    ends = values.min(where=where, initial=0), values.max(where=where, initial=0)
+    known = values.flat[0 if unseen is None else np.broadcast_to(unseen, values.shape).argmin()]
+    ends = values.min(where=where, initial=known), values.max(where=where, initial=known)
     # Dividing by the largest value first keeps the squares within float32.
-    largest = Exposure(span=max(abs(float(end)) for end in ends) or 1.0)
+    largest = Exposure(low, max(abs(float(end) - low) for end in ends) or 1.0)
     squares, count = 0.0, 0
     for rows in row_bands(len(values), values[0].size):
         band = largest.seen(values[rows])
         if unseen is not None:
             band = band[~np.broadcast_to(unseen, values.shape)[rows]]
         squares, count = squares + float(np.vdot(band, band)), count + band.size
-    return Exposure(span=largest.span * (math.sqrt(squares / count) or 1.0) / LINEAR_LEVEL)
+    return Exposure(low, largest.span * (math.sqrt(squares / count) or 1.0) / LINEAR_LEVEL)
 
 
 def has_unlike_channels(pixels: Pixels, unseen: Missing | None) -> bool:
@@ -119,12 +124,14 @@ def plan(
     values = sample(pixels, either(left_out, unseen))
     lows, highs = np.where(near, lows, np.nan), np.where(near, highs, np.nan)
     extremes = float(np.nanmin(lows)), float(np.nanmax(highs))
-    usual = _usual(values if len(values) else extremes, nominal, sigma)
+    finest = _FINEST_FLOAT64 if pixels.dtype == np.float64 else _FINEST_FLOAT32
+    around = partial(_around, nominal=nominal, sigma=sigma, finest=finest)
+    usual = _usual(values if len(values) else extremes, nominal, around)
     # Values in steps as coarse as 8 bits hold nothing that a closer look could show.
     step = np.diff(np.unique(values).astype(np.float64)).min(initial=np.inf)
     coarse = usual.span == nominal[1] - nominal[0] and step > usual.span / 256
-    narrower = [] if coarse else _narrower(usual, lows, highs, nominal, sigma, flat)
-    wider = list(_wider(usual, extremes, nominal))
+    narrower = [] if coarse else _narrower(usual, lows, highs, around, flat)
+    wider = list(_wider(usual, extremes, partial(around, sigma=0.0)))
     if not narrower and not wider:
         return [usual]
     # The narrowest that suits a pixel takes it.
@@ -143,7 +150,7 @@ def plan(
     return sorted(taken, key=lambda exposure: exposure.kind != "usual")
 
 
-def _usual(values: NDArray[np.floating] | Range, nominal: Range, sigma: float) -> Exposure:
+def _usual(values: NDArray[np.floating] | Range, nominal: Range, around: Around) -> Exposure:
     """The exposure for all but the outlying values: from black to white if they suit that."""
     values = np.asarray(values, np.float64)
     first, last = np.quantile(values, (0.1, 0.9)).tolist()
@@ -154,13 +161,16 @@ def _usual(values: NDArray[np.floating] | Range, nominal: Range, sigma: float) -
     room = _HEADROOM * (white - black)
     if black - room <= first and last <= white + room and high - low >= (white - black) / 8:
         return Exposure(black, white - black, (min(low, black - room), max(high, white + room)))
-    return _around((low, high), nominal, sigma)
+    return around((low, high))
 
 
-def _around(values: Range, nominal: Range, sigma: float = 0.0) -> Exposure:
+def _around(values: Range, nominal: Range, sigma: float, finest: float) -> Exposure:
+    """Return an exposure that holds these values, and is wider than their noise and rounding."""
     (low, high), (black, white) = values, nominal
-    # Float32 cannot tell finer differences from rounding.
-    least = max(12 * sigma, 1e-5 * max(abs(low), abs(high))) or 1e-5 * (white - black)
+    size = max(abs(low), abs(high))
+    least = max(12 * sigma, finest * size)
+    if not sigma and high - low <= least:  # the values are constant
+        least = max(least, _FINEST_FLOAT32 * min(size or math.inf, white - black))
     margin = max(0.1 * (high - low), (least - (high - low)) / 2)
     # Black and white stay at the ends, where a model of photographs expects noise to be clipped.
     bottom = black if black <= low < (black + high) / 2 else low - margin
@@ -169,17 +179,17 @@ def _around(values: Range, nominal: Range, sigma: float = 0.0) -> Exposure:
     return Exposure(bottom, top - bottom, (bottom - room, top + room))
 
 
-def _wider(usual: Exposure, extremes: Range, nominal: Range) -> Iterator[Exposure]:
+def _wider(usual: Exposure, extremes: Range, around: Around) -> Iterator[Exposure]:
     exposure = usual
     while extremes[0] < exposure.limits[0] or extremes[1] > exposure.limits[1]:
         reach = _STOP * exposure.span
         values = max(extremes[0], usual.low - reach), min(extremes[1], usual.low + reach)
         covered = min(values[0], exposure.low), max(values[1], exposure.low + exposure.span)
-        yield (exposure := replace(_around(covered, nominal), kind="wider"))
+        yield (exposure := replace(around(covered), kind="wider"))
 
 
 def _narrower(
-    usual: Exposure, lows: Floats, highs: Floats, nominal: Range, sigma: float, flat: float
+    usual: Exposure, lows: Floats, highs: Floats, around: Around, flat: float
 ) -> list[tuple[Exposure, Cells]]:
     """Exposures for groups of flat cells at one level, each with its cells; wider ones first."""
     found: list[tuple[Exposure, Cells]] = []
@@ -191,7 +201,7 @@ def _narrower(
         levels = np.sort(lows[starved])
         start = levels[np.argmax(np.searchsorted(levels, levels + width) - np.arange(len(levels)))]
         group = starved & (lows >= start) & (lows <= start + width)
-        exposure = _around((float(lows[group].min()), float(highs[group].max())), nominal, sigma)
+        exposure = around((float(lows[group].min()), float(highs[group].max())))
         if group.sum() >= _FEWEST_CELLS and exposure.span < 4 * width:
             found.append((replace(exposure, kind="narrower"), group))
             spans[group] = exposure.span
@@ -206,7 +216,7 @@ def _cell_extremes(pixels: Pixels, unseen: Missing | None) -> tuple[Floats, Floa
     highs: list[Floats] = []
     picks: tuple[np.ufunc, ...] = np.fmin, np.fmax
     for rows in cell_bands(pixels.shape):
-        values = pixels[rows].astype(np.float32)
+        values = pixels[rows].astype(float_type(pixels.dtype))
         if unseen is not None:
             np.copyto(values, np.nan, where=unseen[rows])
         down, across = (np.arange(0, length, GRID) for length in values.shape[:2])
@@ -225,7 +235,7 @@ def _unclipped(exposure: Exposure, pixels: Pixels, unseen: Missing | None) -> Mi
     def level(values: Pixels) -> Floats:
         return np.arcsinh((values.astype(np.float64) - middle) / exposure.span).astype(np.float32)
 
-    lowest, highest = level(np.array(exposure.limits, np.float32))
+    lowest, highest = level(np.array(exposure.limits, float_type(pixels.dtype)))
     levels = np.concatenate([level(pixels[rows]) for rows in cell_bands(pixels.shape)])
     if unseen is not None:
         fill_smoothly(levels, unseen)

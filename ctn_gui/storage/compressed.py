@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from ctn_gui.core.cores import Cores
 from ctn_gui.core.data import COLUMNS, ROWS, Data
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.pixels import Missing, Pixels, fitted_to, is_numeric
+from ctn_gui.core.pixels import PICTURE_TYPES, Missing, Pixels, fitted_to, is_numeric
 from ctn_gui.storage.atomic import atomic_file
 from ctn_gui.storage.codecs.samples import Unreadable, check_size
 
@@ -24,7 +24,6 @@ SUFFIX = ".npz"
 VERSION = 2
 TYPE = "ctn-compressed"
 _BLOBS = ("icc", "exif", "xmp")
-_PIXEL_TYPES = ("uint8", "uint16", "float32")
 _ORDERS = {"image": 3, "folder": 4}
 
 Kind = Literal["image", "folder", "array", "stack"]
@@ -40,7 +39,8 @@ class Member:
 
     @classmethod
     def of(cls, name: str, picture: Data) -> Self:
-        return cls(name, replace(picture, pixels=picture.pixels[:0, :0].copy()), picture.voids())
+        empty = replace(picture, pixels=picture.pixels[:0, :0].copy(), no_data=picture.void_value())
+        return cls(name, empty, picture.voids())
 
     def with_pixels(self, pixels: Pixels) -> Data:
         """The picture, with `no_data` in its voids and nowhere else."""
@@ -181,7 +181,7 @@ def _parsed(arrays: Mapping[str, NDArray[Any]]) -> Compressed:
     elif kind == "stack":
         _require(len(meta["pictures"]) == 1)
     else:
-        _require(len(shape) == _ORDERS[kind] and shape[-1] in (1, 3) and dtype in _PIXEL_TYPES)
+        _require(len(shape) == _ORDERS[kind] and shape[-1] in (1, 3) and dtype in PICTURE_TYPES)
         _require(len(meta["pictures"]) == math.prod(shape[:-3]))
         check_size(shape[-2], shape[-3])
     extras = {name: arrays[name] for name in arrays if name.startswith("extra_")}
@@ -203,7 +203,7 @@ def _picture(
     described: Mapping[str, Any], extras: Mapping[str, NDArray[Any]], shape: tuple[int, ...]
 ) -> Member:
     dtype, channels = described["dtype"], described["channels"]
-    _require(dtype in _PIXEL_TYPES and channels in (1, shape[2]))
+    _require(dtype in PICTURE_TYPES and channels in (1, shape[2]))
     return _member(described, extras, (*shape[:2], channels), np.dtype(dtype))
 
 

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from ctn_gui.core.data import COLOUR, Data
 from ctn_gui.core.levels import nominal_range, sample
-from ctn_gui.core.pixels import Missing, Pixels, from_unit, peak, row_bands
+from ctn_gui.core.pixels import Missing, Pixels, float_type, from_unit, peak, row_bands
 from ctn_gui.storage import colour
 
 # The values that show as black and as white.
@@ -44,8 +44,10 @@ class Look:
         if self.levels is None or not self.stretches(pixels):
             return pixels
         black, white = np.transpose(self.channels) if self.channels else self.levels
+        precise = float_type(pixels.dtype).type
         with np.errstate(all="ignore"):  # what overflows is white
-            return (pixels.astype(np.float32) - np.float32(black)) / np.float32(white - black)
+            shares = (pixels.astype(precise) - precise(black)) / precise(white - black)
+            return shares.astype(np.float32, copy=False)
 
     def colours(self, pixels: Pixels, blank: Missing | None = None) -> NDArray[np.uint8]:
         """See `to_display`. The values in `blank` are black."""

@@ -11,7 +11,7 @@ from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.levels import nominal_range
 from ctn_gui.core.options import AUTO, Options, option
-from ctn_gui.core.pixels import Pixels, from_unit, peak, row_bands, to_unit
+from ctn_gui.core.pixels import PICTURE_TYPES, Pixels, from_unit, peak, row_bands, to_unit
 from ctn_gui.storage import colour, metadata, photoshop, xmp
 from ctn_gui.storage.codecs import calibration, common, gif, png, tiff
 from ctn_gui.storage.codecs.samples import count_depth, low_depth, narrow, widen
@@ -69,7 +69,7 @@ class Format:
 _DEEP = ("uint8", "uint16")
 FORMATS = (
     Format("PNG", (".png",), png.encode, _DEEP, (1, 2, 4), any_alpha=True),
-    Format("TIFF", (".tif", ".tiff"), tiff.encode, (*_DEEP, "float32"), (1, 2, 4), any_alpha=True),
+    Format("TIFF", (".tif", ".tiff"), tiff.encode, PICTURE_TYPES, (1, 2, 4), any_alpha=True),
     Format(
         "JPEG",
         (".jpg", ".jpeg", ".jpe", ".jfif"),

@@ -12,7 +12,7 @@ from PIL import Image
 from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Value
-from ctn_gui.core.pixels import MAX_PIXELS, Pixels, from_unit, peak, to_unit
+from ctn_gui.core.pixels import MAX_PIXELS, Pixels, find_voids, from_unit, peak, to_unit
 from ctn_gui.storage import colour, formats, metadata, xmp
 from ctn_gui.storage.atomic import check_target, write_bytes
 from ctn_gui.storage.codecs import common, gif, heif, png, raw, tiff, tiff_pages
@@ -231,7 +231,7 @@ def _to_rgb_or_grey(
 
 def float_notices(pixels: Pixels, no_data: float | None) -> list[str]:
     lacking = ~np.isfinite(pixels)
-    if (voids := Data(pixels, no_data=no_data).voids()) is not None:
+    if (voids := find_voids(pixels, no_data)) is not None:
         lacking &= ~voids
     count = np.count_nonzero(lacking)
     return [f"{count} values are NaN or infinite, and count as missing."] if count else []

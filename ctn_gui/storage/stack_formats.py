@@ -9,7 +9,7 @@ import numpy as np
 
 from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.pixels import bands_of
+from ctn_gui.core.pixels import bands_of, float_type, picture_type
 from ctn_gui.storage import frames
 from ctn_gui.storage.codecs import animation, arrays, matlab, nifti, stacked, tiff_stack, video
 from ctn_gui.storage.display import to_depth
@@ -108,7 +108,7 @@ def _fit_scale(stack: Data, target: StackFormat, lose: Report) -> Data:
     """NIfTI stores values that are to be scaled, which no other format would know."""
     if target.film or not (scale := stack.origin.get("value_scale")):
         return stack
-    dtype = np.result_type(stack.pixels.dtype, np.float32)
+    dtype = float_type(stack.pixels.dtype)
     lose(f"The values are saved with the file's scaling applied, as {dtype.name}.")
     slope, intercept = map(dtype.type, scale)
     return replace(stack, pixels=stack.pixels * slope + intercept)
@@ -142,8 +142,8 @@ def _fit_film(stack: Data, target: StackFormat, lose: Report) -> Data:
 
 def _fit_type(stack: Data, target: StackFormat, lose: Report) -> Data:
     dtype = stack.pixels.dtype
-    if target is FOLDER and dtype.name not in ("uint8", "uint16", "float32"):
-        lose(f"Frames are saved as float32, not as {dtype.name}.")
+    if target is FOLDER and picture_type(dtype) != dtype:
+        lose(f"Frames are saved as {picture_type(dtype).name}, not as {dtype.name}.")
     wider = {"float16": "float32"} if target.name in (arrays.MATLAB, nifti.NAME) else {}
     wider |= {"bool": "uint8"} if target.name == nifti.NAME else {}
     if dtype.name not in wider:

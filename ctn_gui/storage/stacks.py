@@ -288,8 +288,8 @@ def _picture(data: Data, plane: Plane | None = None) -> Data:
     picture = (plane or Plane()).picture(data)
     if picture.pixels.dtype == data.pixels.dtype:
         return picture
-    narrowed = f"The values are saved as float32, not as {data.pixels.dtype.name}."
-    return replace(picture, origin={"losses": [narrowed]})
+    changed = f"The values are saved as {picture.pixels.dtype}, not as {data.pixels.dtype}."
+    return replace(picture, origin={"losses": [changed]})
 
 
 def _frame_files(folder: Path, stack: Data) -> list[tuple[Path, Data]]:

@@ -15,7 +15,7 @@ from scipy import ndimage
 from ctn_gui.core.areas import GRID, Area, any_in_cells, bounds, cell_pixels, patches, shifted
 from ctn_gui.core.borrowing import Borrowed
 from ctn_gui.core.levels import sample
-from ctn_gui.core.pixels import Missing, Pixels
+from ctn_gui.core.pixels import Missing, Pixels, float_type
 from ctn_gui.solvers.problem import Repaired, Retouch
 from ctn_gui.solvers.tiled.patch_match import SIDE
 from ctn_gui.solvers.tiled.synthesis import depths, synthesise
@@ -101,9 +101,10 @@ def _fill(
         barred |= sources.never[area]
 
     low, span = _scale(pixels, filled | hidden)
-    picture = np.subtract(pixels, low, dtype=np.float32)
+    picture = np.subtract(pixels, low, dtype=float_type(pixels.dtype))
     np.nan_to_num(picture, copy=False).clip(-_BRIGHTEST * span, _BRIGHTEST * span, out=picture)
     picture /= span
+    picture = picture.astype(np.float32, copy=False)
     if hidden.any():
         fill_smoothly(picture, hidden)
     if sources.only is not None and own.max() <= _NARROW:

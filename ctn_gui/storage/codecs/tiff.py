@@ -4,6 +4,7 @@ import io
 import math
 import zlib
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any, BinaryIO
 
 import imagecodecs
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctn_gui.core.data import Data
-from ctn_gui.core.pixels import Pixels, peak
+from ctn_gui.core.pixels import Pixels, fitted_to, float_type, peak
 from ctn_gui.storage import colour, metadata, photoshop, tags
 from ctn_gui.storage.codecs import calibration, common, raw, tiff_pages
 from ctn_gui.storage.codecs.samples import (
@@ -38,6 +39,7 @@ DESCRIPTIVE = {269, 270, 271, 272, 285, 305, 306, 315, 316, 18246, 33432, *range
 DESCRIPTIVE |= {tags.EXIF_DIRECTORY, tags.GPS_DIRECTORY, _IPTC}
 _STRIP_BYTES = 1 << 20
 _MOST_SAMPLES = 8
+_LARGEST_EXACT_INTEGER = 2**53  # in float64
 
 
 def decode(file: BinaryIO, frame: int) -> Decoded:
@@ -166,7 +168,7 @@ def _convert_lab(decoded: Decoded, bits: int, *, signed: bool) -> None:
 
 
 def _to_working_type(decoded: Decoded, bits: int, void: str | None) -> None:
-    """Make the samples uint8, uint16 or float32, and note how to write them back."""
+    """Convert the samples to a type of pictures, and note how to write them back."""
     stored = decoded.samples
     if stored.dtype.kind in "ub" and bits <= 16:
         if bits in (1, 2, 4, 8, 16) or decoded.colours == 4 or stored.shape[2] > decoded.colours:
@@ -176,11 +178,8 @@ def _to_working_type(decoded: Decoded, bits: int, void: str | None) -> None:
         if bits in (1, 2, 4):
             decoded.origin["bits"] = bits
     elif stored.dtype.kind == "f":
-        with np.errstate(over="ignore"):
-            decoded.samples = stored.astype(np.float32, copy=False)
+        decoded.samples = stored.astype(float_type(stored.dtype), copy=False)
         decoded.origin["tiff_type"] = stored.dtype.name
-        if stored.itemsize > 4 and not np.array_equal(decoded.samples, stored, equal_nan=True):
-            decoded.losses.append("64-bit values are rounded to 32-bit floats.")
     elif stored.dtype.kind in "iu":
         _fit_integers(decoded, bits, void)
     else:
@@ -188,7 +187,10 @@ def _to_working_type(decoded: Decoded, bits: int, void: str | None) -> None:
 
 
 def _fit_integers(decoded: Decoded, bits: int, void: str | None) -> None:
-    """Shift them into uint16. A no-data value beyond 16 bits gets a free end of that range."""
+    """Shift signed or wide integers into uint16 if they fit, or else convert them to float64.
+
+    In uint16, a no-data value beyond 16 bits gets a free end of the range.
+    """
     stored, voids = decoded.samples, np.zeros((), bool)
     with suppress(ValueError):
         if void and not -32768 <= float(void) <= 32767:
@@ -198,7 +200,11 @@ def _fit_integers(decoded: Decoded, bits: int, void: str | None) -> None:
     offset = 32768 if low < 0 else 0
     free = 65535 if high + offset < 65535 else 0
     if low + offset < int(voids.any() and not free) or high + offset > 65535:
-        raise Unreadable(f"its {bits}-bit integers do not fit in 16 bits; save it as float")
+        if max(-low, high) > _LARGEST_EXACT_INTEGER:
+            raise Unreadable(f"its {bits}-bit integers are too large to be held exactly as floats")
+        decoded.samples = stored.astype(np.float64)
+        decoded.origin["tiff_type"] = stored.dtype.name
+        return
     decoded.samples = (stored.astype(np.int32) + offset).astype(np.uint16)
     decoded.origin |= {"tiff_type": stored.dtype.name, "tiff_offset": offset}
     if voids.any():
@@ -209,8 +215,9 @@ def _working_value(text: str, working: np.dtype[Any], origin: Any) -> float:
     """What a stored value has become in `_to_working_type`."""
     if working.kind != "f":
         return float(origin.get("tiff_void", float(text) + origin.get("tiff_offset", 0)))
+    stored = np.dtype(origin.get("tiff_type", working))
     with np.errstate(over="ignore"):
-        return float(np.float32(np.dtype(origin.get("tiff_type", working)).type(text)))
+        return float(working.type(stored.type(text) if stored.kind == "f" else text))
 
 
 def unrounded(void: float, samples: Pixels) -> float:
@@ -295,7 +302,9 @@ def _stored_type(picture: Data) -> np.dtype[Any]:
     """The source's own type, such as int16 or float64, if the pixels still stand for it."""
     working = picture.pixels.dtype
     source = np.dtype(picture.origin.get("tiff_type", working))
-    return source if working == (np.float32 if source.kind == "f" else np.uint16) else working
+    if source.kind == "f":
+        return source if working.kind == "f" else working
+    return source if working in (np.uint16, np.float64) else working
 
 
 def _no_data_text(picture: Data, stored: np.dtype[Any]) -> str | None:
@@ -319,6 +328,11 @@ def _as_stored(
             values[strip == picture.no_data] = float(void)
         return values
     limits = np.iinfo(stored.name)
+    if strip.dtype.kind == "f":
+        values = fitted_to(np.nan_to_num(strip), stored, avoiding=picture.no_data)
+        if void and limits.min <= float(void) <= limits.max + 1:
+            values[strip == picture.no_data] = min(int(Decimal(void)), limits.max)
+        return values
     signed = strip.astype(np.int64) - picture.origin.get("tiff_offset", 0)
     values = np.clip(signed, limits.min, min(limits.max, 65535)).astype(stored)
     if void and picture.no_data == picture.origin.get("tiff_void"):

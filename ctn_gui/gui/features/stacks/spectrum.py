@@ -9,7 +9,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from ctn_gui.core.data import COLOUR
-from ctn_gui.core.pixels import Pixels
+from ctn_gui.core.pixels import Pixels, all_missing, find_voids
 from ctn_gui.document.model import Image
 from ctn_gui.document.sight import Sight
 from ctn_gui.gui.model import wording
@@ -77,8 +77,10 @@ class SpectrumPanel(QWidget):
         x, nothing = np.arange(1.0, length + 1), np.zeros(0)
 
         def along(read: Callable[[Any], Pixels]) -> Numbers:
-            values = read(place).reshape(length, -1).astype(np.float64)
-            values[~np.isfinite(values) | (values == stack.no_data)] = np.nan
+            stored = read(place).reshape(length, -1)
+            values = stored.astype(np.float64)
+            if (unknown := all_missing(stored, find_voids(stored, stack.no_data))) is not None:
+                values[unknown] = np.nan
             return values.mean(axis=1)
 
         if image.experiment:
