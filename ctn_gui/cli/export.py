@@ -1,7 +1,7 @@
 """Write each picture of a project as it now stands, under its own name.
 
-That is its latest run if that is up to date, and otherwise its working image. A note says where
-marked damage is left.
+That is the run chosen in the window, or else its latest run if that is up to date, and otherwise
+its working image. A note says where marked damage is left.
 
 examples:
   ctn export album.ctnproj -o finished/

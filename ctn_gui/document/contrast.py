@@ -1,5 +1,8 @@
 """The values that show as black and white. They belong to the view, and change no picture."""
 
+import math
+from collections.abc import Mapping
+
 from ctn_gui.core.data import COLOUR
 from ctn_gui.core.levels import sample
 from ctn_gui.core.pixels import find_voids
@@ -15,13 +18,18 @@ _SLACK = 0.1
 class Contrast:
     """One range for each picture, shared by its input, its truth and all its runs."""
 
-    def __init__(self) -> None:
-        self._chosen: dict[str, Levels] = {}
+    def __init__(self, chosen: Mapping[str, Levels] | None = None) -> None:
+        # The limits set by hand, by the id of their image. A project file may hold unusable ones.
+        self.chosen = {
+            id: (black, white)
+            for id, (black, white) in (chosen or {}).items()
+            if -math.inf < black < white < math.inf
+        }
         self._automatic: dict[object, Levels] = {}
         self._slices: dict[object, tuple[str, Levels]] = {}  # with the revision that was measured
 
     def look(self, image: Image, sight: Sight | None = None) -> Look:
-        chosen, icc = self._chosen.get(image.id), image.picture.icc
+        chosen, icc = self.chosen.get(image.id), image.picture.icc
         if sight is None or not image.picture.is_stack:
             return Look(icc, chosen or self.automatic(image))
         planes, channels = Lens(image.picture, sight).planes, list[Levels]()
@@ -57,14 +65,14 @@ class Contrast:
         return self._automatic[key]
 
     def is_chosen(self, image: Image) -> bool:
-        return image.id in self._chosen
+        return image.id in self.chosen
 
     def choose(self, image: Image, levels: Levels | None) -> None:
         """None goes back to the automatic range."""
         if levels is None:
-            self._chosen.pop(image.id, None)
+            self.chosen.pop(image.id, None)
         else:
-            self._chosen[image.id] = levels
+            self.chosen[image.id] = levels
 
     def applies(self, image: Image) -> bool:
         """Whether it is worth a control: for measurements, and not for ordinary photographs."""

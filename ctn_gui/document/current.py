@@ -1,6 +1,6 @@
 """A picture's one current state: what the view shows, and what saving, copying and export write."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -29,8 +29,12 @@ class State:
 
     @classmethod
     def current(cls, document: Document, image: Image) -> Self:
-        """The latest run that is up to date, otherwise the working image."""
-        runs = document.runs_of(image)
+        """Return the chosen run, else the latest one that is up to date, else the working image."""
+        runs, chosen = document.runs_of(image), document.chosen_runs.get(image.id)
+        if chosen and chosen.revision == image.revision:
+            run = next((run for run in runs if run.id == chosen.run), None)
+            if run or chosen.run is None:  # otherwise the chosen run has been deleted
+                return cls(image, run)
         if run := next((run for run in reversed(runs) if run.is_up_to_date(image)), None):
             return cls(image, run)
         unused = runs and runs[-1].image.picture.pixels is image.picture.pixels
@@ -84,6 +88,16 @@ class State:
         elif not run and image.has_noise:
             said.append("The noise has not been removed.")
         return said
+
+
+def showing(document: Document, run: Run) -> Document:
+    """Return a document in which this run is the current state of its image."""
+    if (image := document.image(run.image.id)) is None:
+        return document
+    others = {id: chosen for id, chosen in document.chosen_runs.items() if id != image.id}
+    document = replace(document, chosen_runs=others)
+    state = State.current(document, image)
+    return document if run in (state.run, state.outdated) else document.with_chosen_run(image, run)
 
 
 def _in_slices(left: Missing, image: Image) -> str:

@@ -1,13 +1,19 @@
-"""Undo and redo, bounded by bytes."""
+"""Undo and redo for each picture, within one budget of bytes.
 
-from collections.abc import Collection
+A step names the pictures that it changes. Steps of different pictures do not depend on each other,
+so the latest step of one picture can be undone while later steps of other pictures stay.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import count, pairwise
 
 import numpy as np
 
 from ctn_gui.core.areas import Area, bounds
 from ctn_gui.core.pixels import Missing, Pixels
 from ctn_gui.core.sizes import array_sizes
+from ctn_gui.document.current import showing
 from ctn_gui.document.model import Document, Image, Run
 
 BUDGET_BYTES = 512 << 20
@@ -16,30 +22,57 @@ _MOST_STEPS = 1000
 
 @dataclass(frozen=True)
 class _EarlierImages:
-    """Goes back to an earlier list of images. Runs made since then stay, with their images."""
+    """Puts back some images and their deleted runs. An image that has later runs is not removed."""
 
-    images: tuple[Image, ...]
+    ids: frozenset[str]  # those that have no entry in `images` did not exist yet
+    images: Mapping[int, Image]  # by their places in the document
     restores: tuple[Run, ...]
-    removes: frozenset[str]
+    removes: frozenset[str]  # ids of runs
 
     @classmethod
-    def between(cls, old: Document, new: Document) -> "_EarlierImages":
+    def between(cls, old: Document, new: Document, ids: Collection[str] = ()) -> "_EarlierImages":
+        """Return the way back from `new` to `old`, for the images that differ and for `ids`."""
         before, after = ({run.id for run in document.runs} for document in (old, new))
         gone = tuple(run for run in old.runs if run.id not in after)
-        return cls(old.images, gone, frozenset(after - before))
+        added = [run for run in new.runs if run.id not in before]
+        changed = {image.id for image in set(old.images) ^ set(new.images)}
+        changed.update(ids, (run.image.id for run in (*gone, *added)))
+        images = {place: image for place, image in enumerate(old.images) if image.id in changed}
+        return cls(frozenset(changed), images, gone, frozenset(after - before))
 
     def revert(
         self, document: Document, in_use: Collection[str]
     ) -> tuple[Document, "_EarlierImages"]:
         kept = document.with_runs(*self.restores).without(*self.removes)
         needed = {*in_use, *(run.image.id for run in kept.runs)}
-        needed -= {image.id for image in self.images}
-        images = list(self.images)
-        for place, image in enumerate(document.images):
-            if image.id in needed:
+        needed.update(image.id for image in self.images.values())
+        images = [image for image in kept.images if image.id in needed or image.id not in self.ids]
+        for place, image in self.images.items():
+            if kept.image(image.id) is None:
                 images.insert(place, image)
-        earlier = replace(kept, images=tuple(images))
-        return earlier, self.between(document, earlier)
+        earlier = replace(kept, images=tuple(images)).with_images(*self.images.values())
+        return earlier, self.between(document, earlier, self.ids)
+
+
+@dataclass(frozen=True)
+class _EarlierStrengths:
+    """Puts back a run's denoising strengths, and shows that run."""
+
+    run: str
+    strength: float
+    colour_strength: float | None
+
+    @classmethod
+    def of(cls, run: Run) -> "_EarlierStrengths":
+        return cls(run.id, run.strength, run.colour_strength)
+
+    def revert(
+        self, document: Document, in_use: Collection[str]
+    ) -> tuple[Document, "_EarlierStrengths"]:
+        run = document.run(self.run)
+        assert run is not None
+        earlier = replace(run, strength=self.strength, colour_strength=self.colour_strength)
+        return showing(document.with_runs(earlier), earlier), self.of(run)
 
 
 @dataclass(frozen=True)
@@ -86,77 +119,145 @@ def _where_marks_differ(old: Image, new: Image) -> Area | None:
     return bounds(changed) if changed.any() else None
 
 
-@dataclass(frozen=True)
+_Change = _EarlierImages | _EarlierStrengths | _EarlierArea
+
+
+@dataclass(frozen=True, eq=False)
 class _UndoStep:
     label: str
-    change: _EarlierImages | _EarlierArea
+    command: int  # a command that edits several pictures makes a step for each, with one number
+    images: frozenset[str]  # the ids of the images that it changes
+    shown: str | None  # the id of the image that was in view, which may be none of those
+    change: _Change
     sizes: dict[int, int]  # bytes of each array that it holds, by identity
-
-    @classmethod
-    def of(cls, label: str, change: _EarlierImages | _EarlierArea) -> "_UndoStep":
-        return cls(label, change, array_sizes(change))
 
 
 class History:
-    """The current document, and the way back. The latest step is kept whatever its size."""
+    """The current document, and the way back. The latest command is kept whatever its size.
+
+    Methods take `shown`, the id of the image in view.
+    """
 
     def __init__(self, document: Document, budget: int = BUDGET_BYTES) -> None:
         self.document = document  # assign to it for changes that undo should not see
         self._budget = budget
+        self._commands = count()
         self._past: list[_UndoStep] = []
-        self._future: list[_UndoStep] = []
+        self._future: list[_UndoStep] = []  # the step that was undone last is at the end
+        self._fresh: _UndoStep | None = None  # the latest step, until something is undone
 
     @property
-    def undo_label(self) -> str | None:
-        return self._past[-1].label if self._past else None
+    def is_empty(self) -> bool:
+        return not (self._past or self._future)
 
-    @property
-    def redo_label(self) -> str | None:
-        return self._future[-1].label if self._future else None
+    def undo_label(self, shown: str | None) -> str | None:
+        """Return the name of what `undo` would take back, or None if there is nothing."""
+        return next((step.label for step in self._next_steps(self._past, shown)), None)
 
-    def commit(self, label: str, document: Document) -> None:
-        # Undo takes no run away, not even one that came with this step.
-        back = replace(_EarlierImages.between(self.document, document), removes=frozenset())
-        self._push(label, back, document)
+    def redo_label(self, shown: str | None) -> str | None:
+        """Return the name of what `redo` would do again, or None if there is nothing."""
+        return next((step.label for step in self._next_steps(self._future, shown)), None)
+
+    def commit(self, label: str, *documents: Document, shown: str | None = None) -> None:
+        """Record one command. If it edits several images, give the document after each edit."""
+        changes = [_EarlierImages.between(*pair) for pair in pairwise((self.document, *documents))]
+        self._push(label, [(each.ids, each) for each in changes], documents[-1], shown)
 
     def commit_image(self, label: str, image: Image, box: Area | None = None) -> None:
-        """`box` promises that only pixels and mask have changed, and only inside it."""
+        """Record an edit. `box` promises that only pixels and mask changed, and only inside it."""
         old, document = self.document.image(image.id), self.document.with_images(image)
         if box and old and image.picture.is_stack:
             box = _where_marks_differ(old, image)  # the box may be one of any plane
         if box is None or old is None or old.recipe is not None:
             self.commit(label, document)
         else:
-            self._push(label, _EarlierArea.between(old, image, box), document)
+            self._push(label, [({image.id}, _EarlierArea.between(old, image, box))], document)
 
-    def undo(self, in_use: Collection[str] = ()) -> None:
-        """The images with these ids stay too, for a run that is still to end."""
-        self._move(self._past, self._future, in_use)
+    def commit_strengths(self, label: str, run: Run, continues: bool = False) -> None:
+        """Record a run's new strengths. A change that `continues` the last one joins its step."""
+        old, document = self.document.run(run.id), self.document.with_runs(run)
+        assert old is not None
+        last = self._fresh.change if self._fresh else None
+        if continues and isinstance(last, _EarlierStrengths) and last.run == run.id:
+            self.document = document
+        else:
+            self._push(label, [({run.image.id}, _EarlierStrengths.of(old))], document)
 
-    def redo(self, in_use: Collection[str] = ()) -> None:
-        self._move(self._future, self._past, in_use)
+    def undo(self, shown: str | None, in_use: Collection[str] = ()) -> None:
+        """Take back the shown image's latest command, or a later removal of images.
+
+        The images `in_use` are not removed, because a run on them is still to end.
+        """
+        self._move(self._past, self._future, shown, in_use)
+
+    def redo(self, shown: str | None, in_use: Collection[str] = ()) -> None:
+        """Do again what was last undone on the shown image."""
+        self._move(self._future, self._past, shown, in_use)
 
     def held_bytes(self) -> int:
-        """The memory that only undo and redo keep alive."""
+        """Return the memory that only undo and redo keep alive."""
         sizes: dict[int, int] = {}
         for step in (*self._past, *self._future):
             sizes |= step.sizes
         in_use = array_sizes(self.document.images)
         return sum(size for identity, size in sizes.items() if identity not in in_use)
 
-    def _push(self, label: str, change: _EarlierImages | _EarlierArea, document: Document) -> None:
+    def _next_steps(self, steps: list[_UndoStep], shown: str | None) -> Iterator[_UndoStep]:
+        """Yield the steps of the latest command that can be taken with this image in view."""
+        present = {image.id for image in self.document.images}
+        covered: set[str] = set()  # images that have a later step
+        command = None
+        for step in reversed(steps):
+            if not step.images & covered:
+                # A removed image cannot be in view, so its removal is undone from any image.
+                removal = steps is self._past and not step.images & present
+                own = shown is not None and (shown in step.images or shown == step.shown)
+                if command is None and (own or removal):
+                    command = step.command
+                if step.command == command:
+                    yield step
+            covered |= step.images
+
+    def _push(
+        self,
+        label: str,
+        changes: Sequence[tuple[Collection[str], _Change]],
+        document: Document,
+        shown: str | None = None,
+    ) -> None:
+        command = next(self._commands)
+        for ids, change in changes:
+            if ids:
+                sizes = array_sizes(change)
+                self._fresh = _UndoStep(label, command, frozenset(ids), shown, change, sizes)
+                self._past.append(self._fresh)
+                self._forget_redo(ids)
         self.document = document
-        self._past.append(_UndoStep.of(label, change))
-        self._future.clear()
-        del self._past[:-_MOST_STEPS]
-        while len(self._past) > 1 and self.held_bytes() > self._budget:
-            del self._past[0]
+        while len(self._past) > _MOST_STEPS or self.held_bytes() > self._budget:
+            if self._past and self._past[0].command != command:
+                del self._past[0]
+            elif self._future:
+                del self._future[0]
+            else:
+                break
+
+    def _forget_redo(self, edited: Collection[str]) -> None:
+        """Drop the undone steps of these images, and the steps that build on those."""
+        stale = set(edited)
+        for step in self._future[::-1]:
+            if step.images & stale or step.shown in stale:
+                stale |= step.images
+                self._future.remove(step)
 
     def _move(
-        self, source: list[_UndoStep], target: list[_UndoStep], in_use: Collection[str]
+        self,
+        source: list[_UndoStep],
+        target: list[_UndoStep],
+        shown: str | None,
+        in_use: Collection[str],
     ) -> None:
-        if source:
-            step = source[-1]
+        self._fresh = None
+        for step in list(self._next_steps(source, shown)):
             self.document, inverse = step.change.revert(self.document, in_use)
-            source.pop()
-            target.append(_UndoStep.of(step.label, inverse))
+            source.remove(step)
+            target.append(replace(step, change=inverse, sizes=array_sizes(inverse)))

@@ -176,16 +176,26 @@ class View:
             raise ValueError("a view is not finite")
 
 
+@dataclass(frozen=True)
+class ChosenRun:
+    """The run that the user chose to see and save. It holds while the image has this revision."""
+
+    run: str | None  # the run's id, or None for the working image
+    revision: str
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Document:
     images: tuple[Image, ...] = ()
     runs: tuple[Run, ...] = ()  # oldest first
     method: Method = field(default_factory=Method)
     stack_method: Method = field(default_factory=lambda: Method(DEFAULT_STACK_ALGORITHM))
+    chosen_runs: Mapping[str, ChosenRun] = field(default_factory=dict)  # by the id of an image
     # As of the save that it was read from. The session has the present ones.
     selected: tuple[str, ...] = ()
     view: View | None = None
     sights: Mapping[str, Sight] = field(default_factory=dict)  # by the id of a stack
+    contrast_limits: Mapping[str, Levels] = field(default_factory=dict)  # those set by hand
 
     @property
     def next_number(self) -> int:
@@ -212,6 +222,11 @@ class Document:
         """Each run replaces the one with its id, or is added."""
         merged = {run.id: run for run in (*self.runs, *runs)}
         return replace(self, runs=tuple(sorted(merged.values(), key=lambda run: run.number)))
+
+    def with_chosen_run(self, image: Image, run: Run | None) -> Self:
+        """Return a document that shows this run, or none, until the image is edited or run."""
+        chosen = ChosenRun(run.id if run else None, image.revision)
+        return replace(self, chosen_runs={**self.chosen_runs, image.id: chosen})
 
     def with_successor(self, old: Image, new: Image) -> Self:
         """`new` takes the place of `old`, which stays before it if work would go with it."""

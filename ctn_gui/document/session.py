@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ctn_gui.core.areas import Area
 from ctn_gui.core.task import Method
 from ctn_gui.document.contrast import Contrast
-from ctn_gui.document.current import State
+from ctn_gui.document.current import State, showing
 from ctn_gui.document.history import History
 from ctn_gui.document.model import Document, Image, Run
 from ctn_gui.document.project import stamp_of
@@ -25,7 +25,7 @@ class Session:
         self.path = path
         self.stamp = stamp  # of the file, when it was opened or saved
         self.file_lost = False  # as of the last `check_file`
-        self.contrast = Contrast()
+        self.contrast = Contrast(document.contrast_limits)
         self.scratch = scratch  # never asked about, never recovered
         self._saved: _Summary | None = _summary(document)
         # The first is shown.
@@ -33,10 +33,21 @@ class Session:
         self.view = document.view
         stacks = (image for image in document.images if image.id in document.sights)
         self.sights = {each.id: document.sights[each.id].within(each.picture) for each in stacks}
-        # For each image, the run that the user chose to look at, and the image's revision then.
-        self._picks: dict[str, tuple[str | None, str]] = {}
         # The image before and after the latest edit, if that stayed inside a box.
         self.last_patch: tuple[str, str, Area] | None = None
+
+    @property
+    def shown(self) -> str | None:
+        """The id of the image in view."""
+        return next(iter(self.selected), None)
+
+    @property
+    def undo_label(self) -> str | None:
+        return self.history.undo_label(self.shown)
+
+    @property
+    def redo_label(self) -> str | None:
+        return self.history.redo_label(self.shown)
 
     @property
     def unsaved(self) -> bool:
@@ -50,7 +61,10 @@ class Session:
         """The document to save, which reopens on the same picture and view."""
         document = self.history.document
         sights = {id: sight for id, sight in dict(self.sights).items() if document.image(id)}
-        return replace(document, selected=self.selected, view=self.view, sights=sights)
+        limits = {id: each for id, each in dict(self.contrast.chosen).items() if document.image(id)}
+        return replace(
+            document, selected=self.selected, view=self.view, sights=sights, contrast_limits=limits
+        )
 
     def sight(self, image: Image) -> Sight:
         if not image.picture.is_stack:
@@ -70,29 +84,19 @@ class Session:
         self.file_lost = self.path is not None and stamp_of(self.path) != self.stamp
 
     def state(self, image: Image) -> State:
-        """What is shown of an image: its current state, unless the user has picked another run."""
-        document = self.history.document
-        id, revision = self._picks.get(image.id, (None, None))
-        if revision == image.revision and ((run := document.run(id)) or id is None):
-            return State(image, run)
-        return State.current(document, image)
+        """Return what the view shows of an image, and what saving writes."""
+        return State.current(self.history.document, image)
 
     def pick(self, image: Image, run: Run | None) -> None:
         """Show this run, or none, until the image is edited or run again."""
-        self._picks[image.id] = run.id if run else None, image.revision
-
-    def show_current(self) -> None:
-        self._picks.clear()
+        self.history.document = self.history.document.with_chosen_run(image, run)
 
     def add_runs(self, runs: Sequence[Run]) -> None:
-        """Each is shown, even if its image was edited while it ran."""
-        self.history.document = document = self.history.document.with_runs(*runs)
+        """Add runs and show each, even if its image was edited while it ran."""
+        document = self.history.document.with_runs(*runs)
         for run in runs:
-            self._picks.pop(run.image.id, None)
-            if image := document.image(run.image.id):
-                state = self.state(image)
-                if run not in (state.run, state.outdated):
-                    self.pick(image, run)
+            document = showing(document, run)
+        self.history.document = document
 
     def commit_edits(
         self,
@@ -100,8 +104,12 @@ class Session:
         pairs: Sequence[tuple[Image, Image]],
         box: Area | None,
         supersedes: bool = False,
+        shown: str | None = None,
     ) -> None:
-        """Put each new image in the place of its old one, as one undo step."""
+        """Put each new image in the place of its old one, as one undo step.
+
+        `shown` is the id of the image that was in view when the user asked for the edit.
+        """
         document = self.history.document
         pairs = [(old, new) for old, new in pairs if new is not old and old in document.images]
         if box and len(pairs) == 1:
@@ -109,14 +117,16 @@ class Session:
             self.last_patch = old.id + old.revision, new.id + new.revision, box
             self.history.commit_image(label, new, box)
         elif pairs:
+            documents = []
             for old, new in pairs:
                 same = new.id == old.id
                 document = document.with_images(new) if same else document.with_successor(old, new)
                 if supersedes and not same:
                     document = document.without(old.id)
+                documents.append(document)
+            self.history.commit(label, *documents, shown=shown)
             successors = {old.id: new.id for old, new in pairs}
             self.selected = tuple(successors.get(id, id) for id in self.selected)
-            self.history.commit(label, document)
 
 
 class _Summary(NamedTuple):
@@ -125,8 +135,11 @@ class _Summary(NamedTuple):
     work: frozenset[object]
     images: tuple[str, ...]
     methods: tuple[Method, Method]
+    shown_runs: tuple[str | None, ...]
 
 
 def _summary(document: Document) -> _Summary:
     images = tuple(image.id for image in document.images)
-    return _Summary(document.work(), images, (document.method, document.stack_method))
+    runs = (State.current(document, image).run for image in document.images)
+    shown_runs = tuple(run.id if run else None for run in runs)
+    return _Summary(document.work(), images, (document.method, document.stack_method), shown_runs)

@@ -15,7 +15,7 @@ from ctn_gui.core.metrics import Scores
 from ctn_gui.core.planes import Plane
 from ctn_gui.core.records import Curves, Result
 from ctn_gui.core.task import Method
-from ctn_gui.document.model import Document, Image, Run, View
+from ctn_gui.document.model import ChosenRun, Document, Image, Run, View
 from ctn_gui.document.sight import Sight
 
 Json = dict[str, Any]
@@ -28,7 +28,10 @@ def _keys(text: str, **renamed: str) -> dict[str, str]:
 # For each class, its keys and the fields that they hold. An image's `source` is left out: a project
 # travels, so it neither tells nor follows where its files came from.
 KEYS: dict[type, dict[str, str]] = {
-    Document: _keys("images runs method stack_method selected view sights"),
+    Document: _keys(
+        "images runs method stack_method chosen_runs selected view sights contrast_limits"
+    ),
+    ChosenRun: _keys("run revision"),
     View: _keys("mode x y zoom"),
     Sight: _keys("plane along colour_map mix own_levels"),
     Plane: _keys("at shown"),
@@ -96,7 +99,12 @@ def _keep_network_steps(document: Json) -> None:
         method["options"] = {**defaults.get(method["algorithm"], {}), **method["options"]}
 
 
-_MIGRATIONS: tuple[Callable[[Json], None], ...] = (_to_format_2,)
+def _to_format_3(document: Json) -> None:
+    """Earlier projects kept neither the run that the user chose nor the contrast limits."""
+    document.update(chosen_runs={}, contrast_limits={})
+
+
+_MIGRATIONS: tuple[Callable[[Json], None], ...] = (_to_format_2, _to_format_3)
 FORMAT = 1 + len(_MIGRATIONS)
 
 

@@ -95,9 +95,9 @@ def test_only_edits_and_runs_count_as_unsaved_until_there_is_a_file(tmp_path):
     assert session.unsaved
     session.path = tmp_path
     session.mark_saved(session.history.document)
-    session.history.undo()
+    session.history.undo(image.id)
     assert session.unsaved
-    session.history.redo()
+    session.history.redo(image.id)
     assert not session.unsaved
 
 

@@ -56,10 +56,10 @@ def test_marks_go_on_one_plane_or_through_all_and_undo_takes_each_back(image):
         assert np.array_equal(whole(image), expected)
     assert box(image, Plane({"time": 2}), erase=True)[0] is image
     for earlier in reversed(states):
-        history.undo()
+        history.undo(image.id)
         assert np.array_equal(whole(history.document.images[0]), earlier)
     for _ in states:
-        history.redo()
+        history.redo(image.id)
     assert np.array_equal(whole(history.document.images[0]), expected)
 
 

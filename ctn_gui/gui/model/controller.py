@@ -168,19 +168,20 @@ class Controller(QObject):
             self.session.pick(image, run)
         self._announce()
 
-    def show_current(self) -> None:
-        """Leave the runs that were picked, for each image's current state."""
-        self.session.show_current()
-        self._announce()
-
     def commit(self, label: str, document: Document) -> None:
         """Replace the document, as one undo step."""
         self.session.history.commit(label, document)
         self._announce()
 
+    def set_document(self, document: Document) -> None:
+        """Replace the document without an undo step. It may add images, but not edit them."""
+        self.session.history.document = document
+        self._announce()
+
     def add_images(self, *images: Image) -> None:
+        """Add images and show the first. As in other editors, opening is not an undo step."""
         self.session.selected = (images[0].id,)
-        self.commit("Open", self.document.with_images(*images))
+        self.set_document(self.document.with_images(*images))
 
     def add_own(self, *images: Image) -> None:
         """Images to work on, for which the first start's method is not meant."""
@@ -208,7 +209,7 @@ class Controller(QObject):
         """
         targets = self.selection[:1] if images is None else images
         session, label = self.session, job.label if isinstance(job, Job) else job
-        slow = slow or isinstance(job, Job)
+        slow, shown = slow or isinstance(job, Job), session.shown
 
         def changed(image: Image) -> Image:
             nonlocal box
@@ -221,7 +222,7 @@ class Controller(QObject):
             return [(image, changed(image)) for image in current if image]
 
         def done(pairs: list[tuple[Image, Image]]) -> None:
-            session.commit_edits(label, pairs, box, supersedes)
+            session.commit_edits(label, pairs, box, supersedes, shown)
             if then:
                 then()
             self._announce()
@@ -262,10 +263,13 @@ class Controller(QObject):
             self.method_changed.emit()
             self._announce()
 
-    def set_strength(self, strength: float, colour: float | None = None) -> None:
+    def set_strength(
+        self, strength: float, colour: float | None = None, continues: bool = False
+    ) -> None:
+        """Set how much noise the shown run removes. A move that `continues` is no new undo step."""
         if self.run:
             run = replace(self.run, strength=strength, colour_strength=colour)
-            self.session.history.document = self.document.with_runs(run)
+            self.session.history.commit_strengths("Denoise strength", run, continues)
             self._announce()
 
     def apply(self) -> None:
@@ -306,14 +310,19 @@ class Controller(QObject):
     def _drop_preview(self) -> None:
         self.show_preview(None)
 
-    def _travel(self, move: Callable[[Collection[str]], None]) -> None:
-        before, request = self.document, self.runner.request
-        move([image.id for image in request.images] if request else ())
-        moved = [image for image in self.document.images if image not in before.images]
-        if moved and self.image not in moved:  # what is undone must be seen
-            self.session.selected = (moved[0].id,)
-        self._announce()
+    def _travel(self, move: Callable[[str | None, Collection[str]], None]) -> None:
+        """Undo or redo on the shown image. The view moves only to an image that this puts back."""
+        before, shown, request = self.document, self.image, self.runner.request
+        move(self.session.shown, [image.id for image in request.images] if request else ())
         now = self.document
+        place = before.images.index(shown) if shown else 0
+        if returned := [k for k, image in enumerate(now.images) if not before.image(image.id)]:
+            # A cropped or resized image takes the place of the one that it was made from.
+            nearest = min(returned, key=lambda k: abs(k - place))
+            self.session.selected = (now.images[nearest].id,)
+        elif shown and now.images and not now.image(shown.id):
+            self.session.selected = (now.images[max(0, min(place, len(now.images)) - 1)].id,)
+        self._announce()
         if now is not before and (now.images, now.runs) == (before.images, before.runs):
             self.notified.emit("A picture that has runs stays. Edit ▸ Remove image takes it out.")
 

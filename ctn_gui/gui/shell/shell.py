@@ -84,7 +84,7 @@ class Shell(QObject):
     def _add_commands(self) -> None:
         controller, runner = self._controller, self._controller.runner
         add, undo_keys = self.menus["Edit"].add, QKeySequence.StandardKey.Undo
-        why, tip = partial(self._why_no_step, "undo"), "Undo the last edit."
+        why, tip = partial(self._why_no_step, "undo"), "Undo this picture's last edit."
         self.undo = add("&Undo", tip, controller.undo, why, keys=undo_keys, icon="undo")
         why, keys = partial(self._why_no_step, "redo"), "Ctrl+Shift+Z; Ctrl+Y"
         self.redo = add("&Redo", "Do it again.", controller.redo, why, keys=keys, icon="redo")
@@ -116,9 +116,9 @@ class Shell(QObject):
         ]
 
     def _why_no_step(self, verb: str) -> str | None:
-        history = self._controller.session.history
-        label = history.undo_label if verb == "undo" else history.redo_label
-        return None if label else f"There is nothing to {verb}."
+        session = self._controller.session
+        label = session.undo_label if verb == "undo" else session.redo_label
+        return None if label else f"There is nothing to {verb} on this picture."
 
     def _why_no_zoom(self) -> str | None:
         return None if self.layout.page.zoomed else "This page has no picture to zoom."
@@ -152,8 +152,8 @@ class Shell(QObject):
         self._window.setWindowModified(session.unsaved)
         self.run.setText("&Resume" if self._controller.runner.paused else "&Run")
         for action, verb, label in (
-            (self.undo, "Undo", session.history.undo_label),
-            (self.redo, "Redo", session.history.redo_label),
+            (self.undo, "Undo", session.undo_label),
+            (self.redo, "Redo", session.redo_label),
         ):
             action.setIconText(verb)
             action.setText(f"&{verb} {messages.menu_text(label or '').lower()}".strip())

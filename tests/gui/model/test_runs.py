@@ -91,15 +91,16 @@ def test_saving_on_closing_keeps_a_paused_run(user, runner, tmp_path):
     assert len(load_project(path).runs) == 1
 
 
-def test_undoing_an_open_mid_run_keeps_the_run(user, runner):
-    user.app.files.open_sample("Cat")
-    user.settle()
+def test_undoing_a_resize_mid_run_keeps_the_run(user, runner, photo):
+    user.open(photo())
+    user.controller.edit("Noise σ", lambda image: image.edited(sigma=10.0))
+    user.controller.edit("Resize", edits.resize_to_paper)
     user.controller.start_run(paused=True)
     user.wait_until(lambda: runner.latest)
     user.controller.undo()
     runner.stop()
     user.settle()
-    assert user.controller.run.image.name == "Cat"
+    assert user.controller.document.runs[0].image.shape == (256, 256, 3)
 
 
 def test_an_engine_error_is_shown_and_the_app_goes_on(user, monkeypatch, caplog):
@@ -157,7 +158,7 @@ def test_a_scratch_document_gives_the_work_back(user):
     controller.open_scratch(Document(images=(sample("Cat"),), method=ENDLESS))
     controller.start_run()
     controller.close_scratch()
-    assert controller.document is own and controller.session.history.undo_label == "Invert"
+    assert controller.document is own and controller.session.undo_label == "Invert"
 
 
 def test_200_runs_keep_nothing_but_their_results(user, photo, monkeypatch):

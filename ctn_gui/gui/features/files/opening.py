@@ -46,6 +46,7 @@ class Files(QObject):
         self._window, self._controller = shell.dialog_parent, controller
         self._handed: list[Path] = []  # by the desktop, and not yet opened
         self._started = self._as_stacks = False
+        self._first_sample: str | None = None  # the id of the image that the first start shows
         self.projects = projects = Projects(controller, shell)
         self.recovery = Recovery(self._window, controller)
         menu, add, keys = shell.menus["File"], shell.menus["File"].add, QKeySequence.StandardKey
@@ -82,9 +83,9 @@ class Files(QObject):
             self._controller.when_idle(self._open_beside_recovered)
             return
         if not self._handed:
-            self._controller.open_session(
-                Session(Document(images=(sample(),), method=FIRST_METHOD))
-            )
+            image = sample()
+            self._first_sample = image.id
+            self._controller.open_session(Session(Document(images=(image,), method=FIRST_METHOD)))
         self._open_handed()
 
     def open_from_desktop(self, path: Path) -> None:
@@ -193,16 +194,7 @@ class Files(QObject):
         controller = self._controller
         if opened:
             controller.close_scratch()  # or they would be thrown away with it
-            session = controller.session
-            history = session.history
-            if not (
-                session.path
-                or session.unsaved
-                or history.undo_label
-                or history.redo_label
-                or controller.runner.running
-            ):
-                # Only the untouched sample of the first start is here, and it gives way.
+            if self._has_only_first_sample():
                 controller.open_session(Session(replace(controller.document, images=())))
             controller.add_own(*opened)
             for image in opened:
@@ -215,6 +207,13 @@ class Files(QObject):
             controller.failed.emit(title, "\n\n".join(shown))
         for undecided in found.undecided[::-1]:  # the first ends up in front
             self._ask_for_array(*undecided)
+
+    def _has_only_first_sample(self) -> bool:
+        """Return whether the first start's sample is untouched and alone. It then gives way."""
+        controller, session = self._controller, self._controller.session
+        alone = [image.id for image in controller.document.images] == [self._first_sample]
+        touched = session.path or session.unsaved or not session.history.is_empty
+        return alone and not (touched or controller.runner.running)
 
     def _ask_for_array(self, path: Path, reading: Reading, error: SeveralArrays) -> None:
         def take(name: str) -> None:

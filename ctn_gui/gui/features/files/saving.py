@@ -161,7 +161,6 @@ class Saving(QObject):
                 return
             if answer == "Keep both":
                 outputs = export.plan(controller.document, folder, avoid=folder.iterdir())
-        controller.show_current()
         write = partial(self._write_all, outputs, answer == "Replace")
         controller.lane.submit("Exporting", write, partial(self._sum_up, folder, len(outputs)))
 

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QWidget
 from ctn_gui.core.data import BANDS
 from ctn_gui.core.planes import Plane
 from ctn_gui.core.task import Method
+from ctn_gui.document.history import History
 from ctn_gui.document.sight import Sight
 from ctn_gui.engine.sweep import Variant
 from ctn_gui.gui.model.comparisons import Comparisons, Place
@@ -67,7 +68,8 @@ class Director:
         controller, step = self._controller, attempt.step
         planned = (*step.recalled, *step.trials)
         places = {each.name: _place(attempt, each, methods.get(each.name)) for each in planned}
-        controller.session.history.document = attempt.staged(controller.document)
+        # Staging replaces edited images, so their undo steps would no longer fit them.
+        controller.session.history = History(attempt.staged(controller.document))
         controller.select(attempt.image)
         own = [attempt.runs.get(each.name) for each in planned if not each.sample]
         last = next(filter(None, reversed(own)), None)

@@ -233,6 +233,6 @@ class Player(QObject):
         self._director.give_back()
         work = attempt.own_work(session.history.document)
         if work.images:
-            controller.commit("Keep work from the lesson", merged(controller.document, work))
+            controller.set_document(merged(controller.document, work))
             controller.notified.emit("Your own runs and edits from the lesson are under Images.")
         self.changed.emit()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QSize
+from PySide6.QtCore import QEvent, QObject, QSize
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFormLayout, QWidget
 
@@ -46,7 +46,9 @@ class StepsPanel(QWidget):
         self._percents = {self.strength: ui.label("100%", "muted")}
         self._percents[self.colour_strength] = ui.label("100%", "muted")
         self._strengths = QFormLayout()
+        self._moving: QObject | None = None  # the slider whose moves make up one undo step
         for slider, percent in self._percents.items():
+            slider.installEventFilter(self)
             percent.setMinimumWidth(percent.sizeHint().width())
             self._strengths.addRow(slider.accessibleName(), ui.row(slider, percent))
         self.apply, self.save = ui.button_for(commands.apply, "Apply"), ui.button_for(save)
@@ -68,12 +70,19 @@ class StepsPanel(QWidget):
     def sizeHint(self) -> QSize:
         return QSize(290, 600)
 
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """Start a new undo step with each drag. Qt's `sliderPressed` follows the first move."""
+        if event.type() in (QEvent.Type.MouseButtonPress, QEvent.Type.MouseButtonRelease):
+            self._moving = None
+        return False
+
     def _run_or_stop(self) -> None:
         (self._shell.run if self._shell.run.isEnabled() else self._shell.stop).trigger()
 
     def _set_strengths(self) -> None:
         colour = self.colour_strength.value() / 100 if self._strengths.isRowVisible(1) else None
-        self._controller.set_strength(self.strength.value() / 100, colour)
+        continues, self._moving = self._moving is self.sender(), self.sender()
+        self._controller.set_strength(self.strength.value() / 100, colour, continues)
 
     def _refresh(self) -> None:
         controller, runner = self._controller, self._controller.runner

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PySide6.QtWidgets import QApplication, QFileDialog
 
+from ctn_gui import cli
 from ctn_gui.core.areas import WHOLE
 from ctn_gui.core.data import Data
 from ctn_gui.core.records import UNFINISHED
@@ -182,8 +183,30 @@ def test_deep_data_has_one_adjustable_range_on_every_page(user, photo, qtbot, dt
     assert np.abs(everywhere() - (12, 130, 243)).max() < 5
 
 
-def test_undoing_an_open_leaves_the_runs_and_says_why(user, run):
-    for _ in ("Brush", "Open"):
-        user.controller.undo()
-    assert user.controller.document.runs == (run,) and user.app.window.isWindowModified()
-    assert "has runs stays" in user.app.restore.viewer.notice.label.text()
+def test_undo_never_closes_a_picture(user, run):
+    user.controller.undo()
+    assert not user.app.shell.undo.isEnabled() and user.controller.image.missing is None
+    assert user.controller.document.runs == (run,)
+
+
+def test_the_chosen_run_is_seen_and_exported_after_reopening(user, run, tmp_path, monkeypatch):
+    controller = user.controller
+    controller.set_method(Method("gd", {"iterations": 1}))
+    assert (user.run().pixels() != run.pixels()).any()
+    user.will_pick(project := tmp_path / "w.ctnproj")
+    user.app.files.projects.save()
+    user.settle()
+    user.app.restore.runs.list.setCurrentRow(1)
+    assert user.app.window.isWindowModified()
+    controller.set_contrast((0.0, 200.0))
+    user.app.files.projects.save()
+    user.open(project)
+    assert controller.run is not run and controller.run.id == run.id
+    assert controller.look(controller.image).levels == (0, 200)
+    assert (seen(user) == run.pixels()).all()
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path / "window"))
+    user.app.files.saving.export_all.trigger()
+    user.settle()
+    assert cli.main(["export", str(project), "-o", str(tmp_path / "ctn")]) == 0
+    for folder in ("window", "ctn"):
+        assert (read_image(tmp_path / folder / "spots.png").pixels == run.pixels()).all()
