@@ -117,12 +117,13 @@ def _scratch(draw: ImageDraw.ImageDraw, canvas: tuple[int, int], size: int, rng:
 
 def _word(draw: ImageDraw.ImageDraw, canvas: tuple[int, int], size: int, rng: Rng) -> float:
     letters = "".join(rng.choice(list(string.ascii_letters + string.digits), rng.integers(3, 9)))
-    draw.text(_anywhere(canvas, rng), letters, fill=1, font=_font(size), anchor="mm")
+    draw.text(_anywhere(canvas, rng), letters, fill=1, font=font(size), anchor="mm")
     return 0.15 * len(letters) * size * size
 
 
 @lru_cache(maxsize=64)
-def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+def font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    """Return Pillow's own font, with letters `size` pixels high."""
     return ImageFont.load_default(max(size, 6))
 
 

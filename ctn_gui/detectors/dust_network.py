@@ -1,14 +1,18 @@
 """A U-Net that tells dust, hair, scratches and cracks from a photograph's own detail."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ctn_gui.storage.weights import Weights
 from ctn_gui.tensor.devices import low_precision
 
 _WIDTHS = (32, 48, 80, 96)
+# Further blocks at the coarsest level cost little, and see a whole eye or a field of stars.
+_CONTEXT_BLOCKS = 2
 
 
 class _Residual(nn.Module):
@@ -27,6 +31,7 @@ class DustNetwork(nn.Module):
         levels = list(pairwise(_WIDTHS))
         self.stem = nn.Conv2d(6, _WIDTHS[0], 4, stride=2, padding=1)
         self.before = nn.ModuleList(map(_Residual, _WIDTHS))
+        self.context = nn.Sequential(*(_Residual(_WIDTHS[-1]) for _ in range(_CONTEXT_BLOCKS)))
         self.after = nn.ModuleList(map(_Residual, _WIDTHS[:-1]))
         self.down = nn.ModuleList(nn.Conv2d(above, below, 2, stride=2) for above, below in levels)
         self.up = nn.ModuleList(
@@ -45,8 +50,18 @@ class DustNetwork(nn.Module):
             levels = [self.before[0](stem)]
             for down, block in zip(self.down, self.before[1:], strict=True):
                 levels.append(block(down(levels[-1])))
-            features = levels.pop()
+            features = self.context(levels.pop())
             for up, block in zip(self.up[::-1], self.after[::-1], strict=True):
                 features = block(up(features).add_(levels.pop()))
             logits = self.head(features)
         return F.pixel_shuffle(logits.float(), 2)
+
+
+def with_context_blocks(weights: Weights, network: nn.Module) -> Weights:
+    """Migrate a file without context blocks, by adding the network's own with an output of zero."""
+    blocks = {
+        name: torch.zeros_like(each) if name.endswith("second.weight") else each
+        for name, each in network.state_dict().items()
+        if name.startswith("context.")
+    }
+    return replace(weights, tensors={**blocks, **weights.tensors})

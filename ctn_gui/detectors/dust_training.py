@@ -1,6 +1,7 @@
 """Training the dust finder, on clean photographs with simulated wear and without."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -10,15 +11,19 @@ from torch import Tensor
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Value
-from ctn_gui.detectors.dust_network import DustNetwork
-from ctn_gui.detectors.scenery import scene
-from ctn_gui.detectors.wear import Outlines, worn
+from ctn_gui.detectors.dust_network import DustNetwork, with_context_blocks
+from ctn_gui.detectors.wear import Outlines, Scan, worn
+from ctn_gui.learning.batches import as_planes, stacked
 from ctn_gui.learning.photographs import Photographs, Rng
+from ctn_gui.learning.scenery import dust_lookalikes
 from ctn_gui.learning.soap import SoapTraining
+from ctn_gui.storage.weights import Weights
 
-_SIDE = 80
+_SIDE = 96
 # A change above the first is damage, and one below the second is none. In between either will do.
-_PLAIN, _INVISIBLE = 0.04, 0.01
+_PLAIN, _INVISIBLE = 0.04, 0.008
+# Within this many pixels of plain damage, a fainter change is its halo, and would leave a stain.
+_HALO_REACH = 3
 _WEIGHT_OF_CHANGE = 5.0
 
 
@@ -30,27 +35,31 @@ class DustTraining(SoapTraining):
         if not settings["outlines"]:
             raise InputError("The dust finder needs Outlines: a folder of masks of real dust.")
         super().__init__(DustNetwork(), device)
-        self._outlines = Outlines(Path(str(settings["outlines"])))
+        self.make_example = partial(_example, Outlines(Path(str(settings["outlines"]))))
+
+    def start_from(self, weights: Weights) -> None:
+        with_context_blocks(weights, self.network).load_into(self.network)
 
     def batch_size(self, step: int) -> int:
-        return 8
+        return 6
 
-    def losses(self, photos: Photographs, step: int, rngs: list[Rng]) -> Tensor:
-        logits, change = self._judged(photos, rngs)
-        damaged = change > _PLAIN
-        # The plainer the damage, the more it costs to miss.
+    def losses(self, batch: list[Tensor], step: int) -> Tensor:
+        """Return each crop's cross-entropy, in which plainer damage costs more to miss."""
+        pictures, change, detail = as_planes(batch, self._device)
+        near = F.max_pool2d(change, 2 * _HALO_REACH + 1, 1, _HALO_REACH) > 1.5 * _PLAIN
+        damaged = (change > _PLAIN) | (near & (change > 1.5 * _INVISIBLE + 0.7 * detail))
         weights = damaged * (1 + _WEIGHT_OF_CHANGE * change) + (change < _INVISIBLE)
+        logits = self.network(pictures)
         entropy = F.binary_cross_entropy_with_logits(logits, damaged.float(), reduction="none")
         return 20 * (entropy * weights).mean((1, 2, 3))
 
     @torch.no_grad()
     def validation_errors(self, photos: Photographs, rngs: list[Rng]) -> Tensor:
         """The damage that is missed, with a typical repair's error wherever a pixel is marked."""
-        logits, change = self._judged(photos, rngs)
-        return torch.where(logits > 0, 0.05, change.clamp(min=0)).square().sum(1).mean((1, 2))
+        batch = stacked([self.make_example(photos, 0, rng) for rng in rngs])
+        pictures, change, _ = as_planes(batch, self._device)
+        return torch.where(self.network(pictures) > 0, 0.05, change).square().sum(1).mean((1, 2))
 
-    def _judged(self, photos: Photographs, rngs: list[Rng]) -> tuple[Tensor, Tensor]:
-        """The logits, and how much lighter and how much darker damage has made each pixel."""
-        examples = [worn(scene(photos, _SIDE, rng), self._outlines, rng) for rng in rngs]
-        pictures, change = self.batch(examples)
-        return self.network(pictures), torch.cat([change, -change], dim=1)
+
+def _example(outlines: Outlines, photos: Photographs, step: int, rng: Rng) -> Scan:
+    return worn(dust_lookalikes(photos, _SIDE, rng), outlines, rng)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -16,6 +16,7 @@ from ctn_gui.core.options import AUTO, Options, option
 from ctn_gui.core.pixels import Pixels
 from ctn_gui.detectors.dust_training import DustTraining
 from ctn_gui.detectors.noise_training import NoiseTraining
+from ctn_gui.learning.batches import Batches
 from ctn_gui.learning.photographs import Photographs
 from ctn_gui.learning.training import Training
 from ctn_gui.solvers import installed
@@ -76,6 +77,15 @@ class Pretraining(Options):
         is_file=True,
         advanced=False,
     )
+    batch: int = option(
+        1,
+        "How many times the usual number of examples a step takes. A fast GPU wants 10 or more.",
+        low=1,
+        high=1024,
+    )
+    workers: int = option(
+        0, "Further processes that simulate the examples, to keep a GPU busy.", low=0, high=256
+    )
     seed: int = option(0, "The same seed gives the same weights.", low=0, high=2**31 - 1)
     device: str = option(AUTO, "Where to train.", choices=DEVICES)
 
@@ -131,22 +141,27 @@ def pretrain(
             return 0
         steps, going, saved_at = settings.step_count, True, -np.inf
         # A short training at the full step size would undo more than it can learn again.
-        scale = min(0.7, (steps / earlier) ** 0.5) if earlier else 1.0
+        scale = min(0.7, (steps * settings.batch / earlier) ** 0.5) if earlier else 1.0
         if kept_out and not step:
             curve.append([earlier, _validate(training, kept_out)])
-        while going and step < steps:
-            if cluster.rank == 0 and time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
-                _save(training, settings, step, curve, checkpoint)
-                saved_at = time.monotonic()
-            loss = _gradients(training, photos, (settings.seed, earlier + step), step, cluster)
-            training.update(step, steps, scale)
-            step += 1
-            psnr = None
-            if kept_out and (step % _VALIDATION_STEPS == 0 or step == steps):
-                psnr = _validate(training, kept_out)
-                curve.append([earlier + step, psnr])
-            wanted = report(Progress("Training", step, steps, loss, validation=psnr))
-            going = not cluster.summed(torch.tensor(float(not wanted), device=device))
+        sizes = ((at, settings.batch * training.batch_size(at)) for at in range(step, steps))
+        shares = ((at, range(cluster.rank, size, cluster.size)) for at, size in sizes)
+        source = Batches(training.make_example, photos, settings.seed, earlier)
+        with closing(source.stream(shares, settings.workers, device)) as batches:
+            while going and step < steps:
+                if cluster.rank == 0 and time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
+                    _save(training, settings, step, curve, checkpoint)
+                    saved_at = time.monotonic()
+                size = settings.batch * training.batch_size(step)
+                loss = _gradients(training, next(batches), size, step, cluster)
+                training.update(step, steps, scale)
+                step += 1
+                psnr = None
+                if kept_out and (step % _VALIDATION_STEPS == 0 or step == steps):
+                    psnr = _validate(training, kept_out)
+                    curve.append([earlier + step, psnr])
+                wanted = report(Progress("Training", step, steps, loss, validation=psnr))
+                going = not cluster.summed(torch.tensor(float(not wanted), device=device))
         if cluster.rank == 0:
             _save(training, settings, step, curve, checkpoint)
             details = {**_recipe(settings), "steps": earlier + step, "validation": curve}
@@ -219,21 +234,18 @@ def _read(files: list[Path], report: Callable[[Progress], bool]) -> Iterator[Pix
 
 
 def _gradients(
-    training: Training, photos: Photographs, seed: tuple[int, int], step: int, cluster: Cluster
+    training: Training, share: list[Tensor], size: int, step: int, cluster: Cluster
 ) -> float:
-    """Set the whole batch's gradients and return its loss.
+    """Set the gradients of a batch of `size` examples, and return its loss.
 
-    Each example has its own seed, so neither resuming nor the number of processes changes it.
-    `step` must be that of the update, as it says which part of the network is trained.
+    `share` is this process's part of the batch, and may be empty. `step` must be that of the
+    update, as it says which part of the network is trained.
     """
-    size = training.batch_size(step)
-    share = range(cluster.rank, size, cluster.size)
-    rngs = [np.random.default_rng([*seed, index]) for index in share]
     parameters = list(training.network.parameters())
     training.network.zero_grad()
     loss = parameters[0].new_zeros(())
-    if rngs:
-        loss = training.losses(photos, step, rngs).sum() / size
+    if share:
+        loss = training.losses(share, step).sum() / size
         loss.backward()
     for parameter in parameters:
         gradient = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad

@@ -1,15 +1,15 @@
 """A simulated camera, to train on noise as it reaches real files. Pictures are H × W × C, 0..1."""
 
-import io
-
 import numpy as np
-from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from ctn_gui.core.areas import GRID
 from ctn_gui.core.noise_level import OPPONENT, white_bands
 from ctn_gui.core.pixels import Floats, from_unit, to_unit
-from ctn_gui.learning.photographs import Rng
+from ctn_gui.learning.compression import stored, through_jpeg
+from ctn_gui.learning.filters import blur, log_uniform, resized, sharpened
+from ctn_gui.learning.photographs import Photographs, Rng
+from ctn_gui.learning.scenery import with_objects
 
 _GAMMA = 2.2
 
@@ -19,10 +19,15 @@ def through_a_lens(clean: Floats, rng: Rng) -> Floats:
     return blur(clean, rng.uniform(0.4, 1.5)) if rng.random() < 0.55 else clean
 
 
-def at_full_size(clean: Floats, rng: Rng) -> Floats:
-    """As a camera's own pixels show a scene in poor light: soft, and often dim or sharpened."""
-    if rng.random() < 0.8:
-        clean = blur(clean, np.exp(rng.uniform(np.log(0.5), np.log(3.5))))
+def at_full_size(clean: Floats, photos: Photographs, rng: Rng) -> Floats:
+    """Make a crop look as a camera's own pixels do in poor light: soft, dim or sharpened."""
+    side, enlarged = len(clean), rng.random() < 0.5
+    if enlarged:
+        part = round(side / log_uniform(1.2, 4, rng))
+        clean = resized(clean[:part, :part], side, rng)
+        clean = with_objects(clean, photos, rng) if rng.random() < 0.3 else clean
+    if rng.random() < 0.75:
+        clean = blur(clean, log_uniform(0.5, 2.5 if enlarged else 3.5, rng))
         clean = sharpened(clean, rng) if rng.random() < 0.3 else clean
     if rng.random() < 0.4:
         level = clean.mean(axis=(0, 1)) * np.float32(rng.uniform(0.5, 1.1))
@@ -39,19 +44,12 @@ def noisy_shot(clean: Floats, rng: Rng) -> Floats:
         noise = _grain(colour, rng)
     if clean.shape[2] == 1:
         noise = noise.mean(axis=2, keepdims=True)
-    sigma = np.exp(rng.uniform(np.log(1.2), np.log(26))) / 255
-    return stored(clean + noise * np.float32(sigma / noise.std()), rng, jpeg=0.75)
-
-
-def stored(picture: Floats, rng: Rng, jpeg: float, worst: int = 65) -> Floats:
-    """In 8 bits and, with the chance `jpeg`, compressed at a quality from `worst` up."""
-    rounded = from_unit(picture, np.uint8)
-    return to_unit(_through_jpeg(rounded, worst, rng) if rng.random() < jpeg else rounded)
-
-
-def sharpened(clean: Floats, rng: Rng) -> Floats:
-    detail = clean - blur(clean, rng.uniform(0.5, 1.5))
-    return (clean + np.float32(rng.uniform(0.3, 2)) * detail).clip(0, 1)
+    sigma = np.exp(rng.triangular(np.log(1), np.log(4.5), np.log(32))) / 255
+    shot = clean + noise * np.float32(sigma / noise.std())
+    if rng.random() < 0.3:  # saved by the camera, and later by an editor
+        shot = through_jpeg(shot, int(rng.integers(85, 99)), rng)
+        return through_jpeg(shot, int(rng.integers(60, 93)), rng)
+    return stored(shot, rng, jpeg=0.7, worst=55)
 
 
 def smoothed(bands: Floats, cells: float) -> Floats:
@@ -109,6 +107,13 @@ def _processed(noise: Floats, clean: Floats, rng: Rng) -> Floats:
         brightness = blur(brightness, rng.uniform(0.2, 1))
         brightness += smoothing * (blur(brightness, rng.uniform(0.7, 2)) - brightness)
         colour = blur(colour, rng.uniform(0.7, 5)) * np.float32(rng.uniform(0.4, 1.3))
+    if rng.random() < 0.25:  # coring removes the weak fine detail, and leaves scattered specks
+        limit = brightness.std() * np.float32(rng.uniform(0.3, 1.5))
+        brightness = brightness - (brightness - blur(brightness, 1.2)).clip(-limit, limit)
+    if rng.random() < 0.5:  # blotches, which are too wide for the camera's filter
+        wide = _blotches(len(noise), rng) * brightness.std()
+        brightness = brightness + wide[..., :1] * np.float32(rng.uniform(0, 0.5))
+        colour = colour + wide[..., 1:] * np.float32(rng.uniform(0.05, 0.7))
     if rng.random() < 0.5:
         sharpening = np.float32(rng.uniform(0.2, 1.5))
         brightness = brightness + sharpening * (brightness - blur(brightness, rng.uniform(0.7, 2)))
@@ -125,12 +130,8 @@ def _grain(clean: Floats, rng: Rng) -> Floats:
     return np.concatenate([brightness, colour], axis=2) @ OPPONENT * gain
 
 
-def blur(planes: Floats, width: float) -> Floats:
-    return gaussian_filter(planes, (width, width, 0), truncate=2.5)
-
-
-def _through_jpeg(shot: np.ndarray, worst: int, rng: Rng) -> np.ndarray:
-    file = io.BytesIO()
-    quality, subsampling = int(rng.integers(worst, 99)), min(2, int(rng.integers(4)))
-    Image.fromarray(shot.squeeze()).save(file, "JPEG", quality=quality, subsampling=subsampling)
-    return np.asarray(Image.open(file)).reshape(shot.shape)
+def _blotches(side: int, rng: Rng) -> Floats:
+    """Return noise with a deviation near 1 that varies over 2 to 10 pixels: side × side × 3."""
+    count = max(3, round(side / log_uniform(2, 10, rng)))
+    coarse = 0.5 + 0.1 * rng.standard_normal((count, count, 3), np.float32)
+    return (resized(coarse, side, rng) - 0.5) * 12

@@ -1,14 +1,14 @@
 """SOAP (Vyas et al. 2024): Adam in the eigenbasis of each mode's gradient covariance."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import ClassVar
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ctn_gui.storage.weights import Weights
 from ctn_gui.tensor.devices import low_precision
+from ctn_gui.tensor.graphs import StepFunction, replayed
 from ctn_gui.tensor.products import along_each_mode
 
 _MOMENTUM = 0.95
@@ -34,11 +34,6 @@ class SoapTraining:
     def start_from(self, weights: Weights) -> None:
         weights.load_into(self.network)
 
-    def batch(self, examples: Sequence[Sequence[np.ndarray]]) -> list[Tensor]:
-        """Each example's H × W × C arrays, as one B × C × H × W tensor for each."""
-        stacks = (torch.tensor(np.stack(part)) for part in zip(*examples, strict=True))
-        return [stack.to(self._device, torch.float32).permute(0, 3, 1, 2) for stack in stacks]
-
     def update(self, step: int, steps: int, scale: float = 1.0) -> None:
         nn.utils.clip_grad_norm_(self.network.parameters(), 3.0)
         rate = min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / steps) / 0.8)
@@ -62,37 +57,64 @@ class Soap:
             for mode, size in enumerate(shape if len(shape) > 1 else ()):
                 self.state[f"{index}.gram{mode}"] = parameter.new_zeros(size, size)
                 self.state[f"{index}.basis{mode}"] = torch.eye(size, device=parameter.device)
+        # A CUDA graph reads its inputs from fixed places.
+        self._gradients = [each.new_zeros(_as_modes(each).shape) for each in self.parameters]
+        self._rate_and_shrinking = self.parameters[0].new_zeros(2)
+        self._update: StepFunction | None = None
 
     @torch.no_grad()
     def step(self, step: int, rate: float, decay: float) -> None:
         """Apply the parameters' gradients. `step` counts from 0."""
         correction = (1 - _MEMORY ** (step + 1)) ** 0.5 / (1 - _MOMENTUM ** (step + 1))
-        for index, parameter in enumerate(self.parameters):
+        self._rate_and_shrinking.copy_(torch.tensor([rate * correction, 1 - rate * decay]))
+        for gradient, parameter in zip(self._gradients, self.parameters, strict=True):
             assert parameter.grad is not None
-            gradient = _as_modes(parameter.grad)
-            mean, square = self.state[f"{index}.mean"], self.state[f"{index}.square"]
-            modes = range(gradient.ndim if gradient.ndim > 1 else 0)
-            bases = [self.state[f"{index}.basis{mode}"] for mode in modes]
-            grams = [self.state[f"{index}.gram{mode}"] for mode in modes]
+            gradient.copy_(_as_modes(parameter.grad))
+        if self._update is None:
+            self._update = replayed(self._move, [*self.parameters, *self.state.values()])
+        self._update()
+        if step % 4 == 0:
+            self._add_to_grams()
+        if step % _REFRESH_STEPS == 0 or step in (4, 8, 20):
+            self._refresh_bases()
 
-            rotated = _rotate(gradient, bases)
+    def _move(self) -> tuple[Tensor, ...]:
+        """Take Adam's step in each parameter's bases, and return the parameters."""
+        rate, shrinking = self._rate_and_shrinking.split(1)
+        for index, parameter in enumerate(self.parameters):
+            mean, square = self.state[f"{index}.mean"], self.state[f"{index}.square"]
+            bases = self._for_each_mode(index, "basis")
+            rotated = _rotate(self._gradients[index], bases)
             mean.lerp_(rotated, 1 - _MOMENTUM)
             square.mul_(_MEMORY).addcmul_(rotated, rotated, value=1 - _MEMORY)
             update = _rotate(mean / square.sqrt().add_(1e-12), [basis.T for basis in bases])
             weights = _as_modes(parameter)
+            if bases:
+                weights.mul_(shrinking)
             # A unit with more inputs needs a smaller step on each.
-            size = rate * min(1, (_USUAL_INPUTS / weights[0].numel()) ** 0.5)
-            weights.mul_(1 - rate * decay if bases else 1).sub_(update, alpha=size * correction)
+            size = min(1, (_USUAL_INPUTS / weights[0].numel()) ** 0.5)
+            weights.addcmul_(update, rate, value=-size)
+        return tuple(self.parameters)
 
-            if step % 4 == 0:
-                for mode, gram in enumerate(grams):
-                    unfolded = gradient.movedim(mode, 0).flatten(1)
-                    gram.addmm_(unfolded, unfolded.T, beta=0.96)
-            if bases and (step % _REFRESH_STEPS == 0 or step in (4, 8, 20)):
-                plain_mean = _rotate(mean, [basis.T for basis in bases])
-                for gram, basis in zip(grams, bases, strict=True):
-                    basis.copy_(torch.linalg.eigh(gram.cpu().double()).eigenvectors.float())
-                mean.copy_(_rotate(plain_mean, bases))
+    def _add_to_grams(self) -> None:
+        for index, gradient in enumerate(self._gradients):
+            for mode, gram in enumerate(self._for_each_mode(index, "gram")):
+                unfolded = gradient.movedim(mode, 0).flatten(1)
+                gram.addmm_(unfolded, unfolded.T, beta=0.96)
+
+    def _refresh_bases(self) -> None:
+        """Set each basis to its Gram matrix's eigenvectors, and carry the momentum over."""
+        for index in range(len(self.parameters)):
+            mean, bases = self.state[f"{index}.mean"], self._for_each_mode(index, "basis")
+            plain_mean = _rotate(mean, [basis.T for basis in bases])
+            for gram, basis in zip(self._for_each_mode(index, "gram"), bases, strict=True):
+                basis.copy_(torch.linalg.eigh(gram.cpu().double()).eigenvectors.float())
+            mean.copy_(_rotate(plain_mean, bases))
+
+    def _for_each_mode(self, index: int, name: str) -> list[Tensor]:
+        """Return one parameter's Gram matrices or bases. A vector has none."""
+        order = self._gradients[index].ndim
+        return [self.state[f"{index}.{name}{mode}"] for mode in range(order if order > 1 else 0)]
 
 
 def _as_modes(tensor: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ctn_gui.core.options import Value
+from ctn_gui.learning.batches import MakeExample
 from ctn_gui.learning.photographs import Photographs, Rng
 from ctn_gui.storage.weights import Weights
 
@@ -26,11 +27,15 @@ class Training(Protocol):
     @property
     def optimizer_state(self) -> dict[str, Tensor]: ...
 
+    @property
+    def make_example(self) -> MakeExample: ...
+
     def start_from(self, weights: Weights) -> None: ...
 
     def batch_size(self, step: int) -> int: ...
 
-    def losses(self, photos: Photographs, step: int, rngs: list[Rng]) -> Tensor: ...
+    def losses(self, batch: list[Tensor], step: int) -> Tensor:
+        """Return one loss for each example of a batch that `make_example` made for this step."""
 
     def validation_errors(self, photos: Photographs, rngs: list[Rng]) -> Tensor:
         """A mean squared error for each generator's crop."""

@@ -42,6 +42,15 @@ def test_a_resumed_training_ends_where_an_unbroken_one_does(folder, tmp_path, al
     assert not checkpoint_path(resumed).exists()
 
 
+def test_workers_make_the_same_batches_as_the_training_itself(folder, tmp_path):
+    for workers in (0, 2):
+        settings = Pretraining(algorithm="noise", steps=3, batch=2, workers=workers)
+        pretrain(folder, tmp_path / str(workers), settings)
+    pretrain(folder, tmp_path / "usual batch", Pretraining(algorithm="noise", steps=3))
+    assert (tmp_path / "0").read_bytes() == (tmp_path / "2").read_bytes()
+    assert (tmp_path / "0").read_bytes() != (tmp_path / "usual batch").read_bytes()
+
+
 @pytest.mark.parametrize("algorithm", ["tctn", "tiled"])
 def test_training_goes_on_from_given_weights(folder, tmp_path, algorithm):
     output = tmp_path / "tuned.safetensors"

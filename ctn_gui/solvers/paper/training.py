@@ -5,6 +5,7 @@ cores that γ steps on the bias cores reach. With γ = 0 it is Eq. 9.
 """
 
 from collections.abc import Mapping
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -15,7 +16,8 @@ from torch import Tensor, nn
 from ctn_gui.core import folding, masks
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Value
-from ctn_gui.learning.photographs import Photographs
+from ctn_gui.learning.batches import stacked
+from ctn_gui.learning.photographs import Photographs, Rng
 from ctn_gui.solvers.layouts import Folded
 from ctn_gui.solvers.objective import Objective
 from ctn_gui.solvers.paper.descent import rise_and_decay
@@ -48,6 +50,7 @@ class MetaTraining:
         self.network = nn.ParameterDict({name: each.float() for name, each in start.items()})
         self.network.to(device)
         self._layers = PretrainedLayers(self.network, rank)
+        self.make_example = partial(_example, len(self._layers.heads))
         self._covariances = [covariance_key(head) for head in self._layers.heads]
         trained = (name for name in self.network if name not in self._covariances)
         groups = [([self.network[name]], _outer_rate(name)) for name in trained]
@@ -62,18 +65,11 @@ class MetaTraining:
     def batch_size(self, step: int) -> int:
         return _BATCH
 
-    def losses(self, photos: Photographs, step: int, rngs: list[np.random.Generator]) -> Tensor:
+    def losses(self, batch: list[Tensor], step: int) -> Tensor:
         """For each example, the value is Eq. 5 after the γ steps; the gradient is Reptile's."""
-        examples = [_damaged(photos, rng) for rng in rngs]
-        data, observed = (
-            torch.tensor(np.stack(part)).to(self._device) for part in zip(*examples, strict=True)
-        )
+        data, observed, head_indices = (each.to(self._device) for each in batch)
         first = F.linear(network_input(unfold(data), unfold(observed)), self.network["first"])
-        main, *others = self._layers.heads
-        heads = [
-            main if rng.random() < _MAIN_HEAD_SHARE else others[rng.integers(len(others))]
-            for rng in rngs
-        ]
+        heads = [self._layers.heads[index] for index in head_indices.tolist()]
         losses = []
         for head in dict.fromkeys(heads):
             rows = [row for row, each in enumerate(heads) if each == head]
@@ -83,8 +79,8 @@ class MetaTraining:
         return torch.cat(losses)
 
     @torch.no_grad()
-    def validation_errors(self, photos: Photographs, rngs: list[np.random.Generator]) -> Tensor:
-        return self.losses(photos, 0, rngs)
+    def validation_errors(self, photos: Photographs, rngs: list[Rng]) -> Tensor:
+        return self.losses(stacked([self.make_example(photos, 0, rng) for rng in rngs]), 0)
 
     def _meta_loss(self, main: Tensor, problem: Problem, packing: Packing) -> Tensor:
         objective = Objective(problem, packing)
@@ -124,8 +120,8 @@ def _outer_rate(name: str) -> float:
     return _LAST_BIAS_RATE if name.startswith("last_bias") else _HIDDEN_RATE
 
 
-def _damaged(photos: Photographs, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """A folded picture with missing values or noise, and its observed places."""
+def _example(heads: int, photos: Photographs, step: int, rng: Rng) -> tuple[np.ndarray, ...]:
+    """Return a folded, damaged picture, its observed places, and which of the heads it trains."""
     picture = photos.crop(folding.SIDE, rng, smallest_scales=3)
     observed = np.ones(picture.shape, bool)
     if rng.random() < 0.8:
@@ -134,4 +130,5 @@ def _damaged(photos: Photographs, rng: np.random.Generator) -> tuple[np.ndarray,
     else:
         noise = rng.uniform(0, 0.2) * rng.standard_normal(picture.shape, np.float32)
         picture = (picture + noise).clip(0, 1)
-    return folding.fold(picture * observed), folding.fold(observed)
+    head = 0 if rng.random() < _MAIN_HEAD_SHARE else 1 + rng.integers(heads - 1)
+    return folding.fold(picture * observed), folding.fold(observed), np.array(head)

@@ -3,14 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
 from ctn_gui.core import masks
 from ctn_gui.core.areas import GRID
 from ctn_gui.core.noise_level import bands_of
 from ctn_gui.core.pixels import Floats, Missing
-from ctn_gui.learning import camera
-from ctn_gui.learning.photographs import Rng
+from ctn_gui.learning import camera, scenery
+from ctn_gui.learning.compression import web_copy
+from ctn_gui.learning.filters import sharpened
+from ctn_gui.learning.photographs import Photographs, Rng
+from ctn_gui.learning.prints import grainy_print
 
 
 class Example(NamedTuple):
@@ -20,31 +22,41 @@ class Example(NamedTuple):
     bands: Floats  # H/16 × W/16 × 6; zero without noise
 
 
-def with_holes(clean: Floats, rng: Rng) -> Example:
-    """Mask one square colour crop."""
-    clean = _scene(clean, rng)
+def with_holes(photos: Photographs, side: int, rng: Rng) -> Example:
+    """Return a side × side crop with a mask."""
+    clean = _scene(photos, side, rng)
     return _example(clean, clean, _mask(clean.shape, rng), np.zeros(6, np.float32))
 
 
-def with_noise(clean: Floats, rng: Rng) -> Example:
-    """Add noise to one square colour crop, and now and then a mask too."""
-    clean = _scene(clean, rng)
-    if rng.random() < 0.3:
-        clean = camera.at_full_size(clean, rng)
-        noisy = camera.noisy_shot(clean, rng)
-        bands = _roughly_measured(noisy - clean, rng)
-    else:
+def with_noise(photos: Photographs, side: int, rng: Rng) -> Example:
+    """Return a side × side crop with noise or JPEG errors, and now and then a mask too."""
+    clean, kind = _scene(photos, side, rng), rng.random()
+    if kind < 0.43:
         noisy, bands = camera.white_noise(clean, rng)
+    else:
+        if kind < 0.72:
+            clean, noisy = web_copy(clean, rng)
+        elif kind < 0.93:
+            clean = camera.at_full_size(clean, photos, rng)
+            noisy = camera.noisy_shot(clean, rng)
+        else:
+            clean, noisy = grainy_print(clean, rng)
+        bands = _roughly_measured(noisy - clean, rng)
     missing = _mask(clean.shape, rng) if rng.random() < 0.09 else np.zeros((1, 1, 1), bool)
     return _example(clean, noisy, missing, bands)
 
 
-def _scene(clean: Floats, rng: Rng) -> Floats:
-    """The crop as it is, or softened, or as points of light; some in grey."""
-    if stars := rng.random() < 0.035:
-        clean = _with_stars(clean, rng)
-    elif rng.random() < 0.15:
+def _scene(photos: Photographs, side: int, rng: Rng) -> Floats:
+    """Return a clean crop. Some have stars or objects drawn in, or are softened, or are grey."""
+    clean = photos.lively_crop(side, rng)
+    if stars := rng.random() < 0.03:
+        clean = scenery.with_stars(clean, rng)
+    elif rng.random() < 0.1:
+        clean = scenery.with_objects(clean, photos, rng)
+    if (optics := rng.random()) < 0.14:
         clean = camera.through_a_lens(clean, rng)
+    elif optics < 0.18:
+        clean = sharpened(clean, rng)
     return clean.mean(axis=2, keepdims=True) if rng.random() < (0.6 if stars else 0.11) else clean
 
 
@@ -56,16 +68,6 @@ def _example(clean: Floats, noisy: Floats, missing: Missing, bands: Floats) -> E
         np.broadcast_to(missing, (side, side, 3)),
         np.broadcast_to(bands, (side // GRID, side // GRID, 6)),
     )
-
-
-def _with_stars(clean: Floats, rng: Rng) -> Floats:
-    """Points of light on a dim ground, as telescopes and microscopes record them."""
-    points = np.zeros((*clean.shape[:2], 1), np.float32)
-    count = 1 + int(points.size * rng.uniform(0.001, 0.008))
-    points.flat[rng.integers(points.size, size=count)] = rng.uniform(0.05, 0.9, count)
-    width = rng.uniform(0.9, 3)
-    stars = gaussian_filter(points, (width, width, 0)) * np.float32(2 * np.pi * width**2)
-    return (clean * np.float32(rng.uniform(0.02, 0.2)) + stars).clip(0, 1)
 
 
 def _mask(shape: tuple[int, ...], rng: Rng) -> Missing:
@@ -90,5 +92,5 @@ def _mask(shape: tuple[int, ...], rng: Rng) -> Missing:
 def _roughly_measured(noise: Floats, rng: Rng) -> Floats:
     """The bands as an estimator gives them: smooth or even uniform, and somewhat wrong."""
     bands = bands_of(np.broadcast_to(noise, (*noise.shape[:2], 3)))
-    smooth = camera.smoothed(bands, rng.choice([1.0, 2.0, 8.0]))
-    return (smooth * np.exp(rng.normal(0, 0.25) + rng.normal(0, 0.15, 6))).astype(np.float32)
+    smooth = camera.smoothed(bands, rng.choice([1.5, 2.5, 8.0]))
+    return (smooth * np.exp(rng.normal(0, 0.22) + rng.normal(0, 0.15, 6))).astype(np.float32)

@@ -3,14 +3,16 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ctn_gui.core.options import Value
+from ctn_gui.learning.batches import as_planes, stacked
 from ctn_gui.learning.photographs import Photographs, Rng
 from ctn_gui.learning.soap import SoapTraining
 from ctn_gui.solvers.tiled.adaptation import turned
-from ctn_gui.solvers.tiled.degrade import with_holes, with_noise
+from ctn_gui.solvers.tiled.degrade import Example, with_holes, with_noise
 from ctn_gui.solvers.tiled.network import LIGHT_BLOCKS, MAX_RANK, REACH
 from ctn_gui.solvers.tiled.pair import NetworkPair
 from ctn_gui.storage.weights import Weights
@@ -52,23 +54,26 @@ class TiledTraining:
         self.network.denoising.lighten(LIGHT_BLOCKS)
 
     def batch_size(self, step: int) -> int:
-        part, own_step = self._turn(step)
-        return part.crops[own_step % len(part.crops)][1]
+        return _crops_at(step)[1]
 
-    def losses(self, photos: Photographs, step: int, rngs: list[Rng]) -> Tensor:
-        """One loss for each generator's crop: the log of its error, so a mean PSNR in effect."""
-        part, step = self._turn(step)
-        passes = part.errors(photos, part.crops[step % len(part.crops)][0], step, rngs)
+    @staticmethod
+    def make_example(photos: Photographs, step: int, rng: Rng) -> Example:
+        return (with_noise if step % 3 else with_holes)(photos, _crops_at(step)[0], rng)
+
+    def losses(self, batch: list[Tensor], step: int) -> Tensor:
+        """Return each crop's loss: the log of its error, so that the mean is a PSNR in effect."""
+        part, own_step = self._turn(step)
+        passes = part.errors(batch, own_step)
         # Few scored pixels make a noisy gradient, which would drown the other crops'.
         losses = [(error / _ERROR_FLOOR).log1p() * share**0.4 for error, share in passes]
         return losses[0].lerp(losses[-1], 0.7)
 
     @torch.no_grad()
     def validation_errors(self, photos: Photographs, rngs: list[Rng]) -> Tensor:
-        halves = (self._filling, rngs[::2]), (self._denoising, rngs[1::2])
-        return torch.cat(
-            [part.errors(photos, _VALIDATION_SIDE, _PLAIN_STEP, own)[-1][0] for part, own in halves]
-        )
+        holes = stacked([with_holes(photos, _VALIDATION_SIDE, rng) for rng in rngs[::2]])
+        noise = stacked([with_noise(photos, _VALIDATION_SIDE, rng) for rng in rngs[1::2]])
+        halves = (self._filling, holes), (self._denoising, noise)
+        return torch.cat([part.errors(batch, _PLAIN_STEP)[-1][0] for part, batch in halves])
 
     def update(self, step: int, steps: int, scale: float = 1.0) -> None:
         part, own_step = self._turn(step)
@@ -93,37 +98,42 @@ class _Filling(_Part):
     # Side and number of crops. The large ones teach wide holes, and life away from a border.
     crops = ((64, 14), (64, 14), (80, 10), (80, 10), (112, 5), (144, 3), (208, 2))
 
-    def steps_among(self, steps: int) -> int:
+    @staticmethod
+    def steps_among(steps: int) -> int:
         return (steps + 2) // 3
 
-    def errors(self, photos: Photographs, side: int, step: int, rngs: list[Rng]) -> list[Errors]:
+    def errors(self, batch: list[Tensor], step: int) -> list[Errors]:
         """Of a first pass, and of its mean with a second, on a turned and shifted part."""
-        examples = [with_holes(photos.lively_crop(side, rng), rng) for rng in rngs]
-        clean, _, missing, bands = self.batch(examples)
+        clean, _, missing, bands = as_planes(batch, self._device)
         bands, known, rank = bands[..., :1, :1], 1 - missing, _rank_at(step)
         draft = self.network(rough_fill(clean * known, known), known, bands, rank)
         first = _errors(draft, clean, missing)
 
-        crops = torch.cat([clean, known, draft.detach()], dim=1).split(1)
-        parts = [_turned_part(crop, rng) for crop, rng in zip(crops, rngs, strict=True)]
-        clean, known, draft = torch.cat(parts).chunk(3, dim=1)
+        crops = _turned_part(torch.cat([clean, known, draft.detach()], dim=1), step)
+        clean, known, draft = crops.chunk(3, dim=1)
         second = self.network(rough_fill(clean * known, known), known, bands, rank, draft)
         return [first, _errors((draft + second) / 2, clean, 1 - known)]
 
 
 class _Denoising(_Part):
-    crops = ((48, 18), (64, 12), (64, 12), (64, 12), (96, 6), (96, 6), (128, 4))
+    crops = ((64, 12), (96, 6), (128, 4))
 
-    def steps_among(self, steps: int) -> int:
+    @staticmethod
+    def steps_among(steps: int) -> int:
         return 2 * steps // 3
 
-    def errors(self, photos: Photographs, side: int, step: int, rngs: list[Rng]) -> list[Errors]:
-        examples = [with_noise(photos.lively_crop(side, rng), rng) for rng in rngs]
-        clean, noisy, missing, bands = self.batch(examples)
+    def errors(self, batch: list[Tensor], step: int) -> list[Errors]:
+        clean, noisy, missing, bands = as_planes(batch, self._device)
         known, light = 1 - missing, step % _LIGHT_STEPS == 0
         rough = rough_fill(noisy * known, known)
         restored = self.network(rough, known, bands, _rank_at(step), light=light)
         return [_errors(restored, clean, torch.ones_like(clean))]
+
+
+def _crops_at(step: int) -> tuple[int, int]:
+    """Return the side and the number of the crops of one step of the whole training."""
+    part = _Denoising if step % 3 else _Filling
+    return part.crops[part.steps_among(step) % len(part.crops)]
 
 
 def _rank_at(step: int) -> int:
@@ -131,7 +141,8 @@ def _rank_at(step: int) -> int:
     return MAX_RANK if since else 1 + turn % (MAX_RANK - 1)
 
 
-def _turned_part(planes: Tensor, rng: Rng) -> Tensor:
+def _turned_part(planes: Tensor, seed: int) -> Tensor:
+    rng = np.random.default_rng(seed)
     top, left = rng.integers(1, CELL, size=2)
     return turned(planes, int(rng.integers(1, 8)))[..., top : top - CELL, left : left - CELL]
 

@@ -46,7 +46,9 @@ class PretrainDialog(JobDialog):
         self.folder = forms.PathField("Pictures", tip, {"Choose": folder})
         self.output = forms.PathField("Weights", "The file to write.", {"Choose": self._choose})
         # The detectors' weights cannot be chosen in the window, so it does not train them.
-        options = {name: each for name, each in Pretraining.options().items() if name != "outlines"}
+        # Nor does it start workers, since a process with Qt's threads cannot safely fork.
+        options = dict(Pretraining.options())
+        del options["outlines"], options["workers"]
         self._methods = tuple(name for name in sorted(TRAINERS) if name in self._solvers)
         options["algorithm"] = replace(options["algorithm"], choices=self._methods)
         self.form = forms.OptionsForm(options)
