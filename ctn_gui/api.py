@@ -55,11 +55,12 @@ def restore(
     picture = _picture(image)
     pixels = picture.pixels
     searched = isinstance(missing, str) and missing == "auto"
-    marked = _mask(find_dust(picture) if searched else missing, picture)
+    method = Method(algorithm or default_algorithm(picture), options)
+    marked = _mask(find_dust(picture, device=method.device) if searched else missing, picture)
     if isinstance(image, np.ma.MaskedArray):
         marked = either(marked, np.atleast_3d(np.ma.getmaskarray(image))[..., : pixels.shape[2]])
     task = Task(_NAME, picture, marked, sigma, searched=searched)
-    result = _result(task, Method(algorithm or default_algorithm(picture), options), watcher)
+    result = _result(task, method, watcher)
     noisy = with_noisy_fills(task, result, pixels)
     restored = blend(noisy, result.pixels, strength, colour_strength)
     if isinstance(image, Data):
@@ -168,20 +169,27 @@ def make_mask(
 
 
 def find_dust(
-    image: ArrayLike | Data, *, sensitivity: float = 0.5, shade: str = "both", width: int = 16
+    image: ArrayLike | Data,
+    *,
+    sensitivity: float = 0.5,
+    shade: str = "both",
+    width: int = 16,
+    device: str = "auto",
 ) -> Missing:
     """The dust, hair, scratches and cracks in an image, as an H × W mask."""
     from ctn_gui.detectors import dust  # slow to import
 
     search = DustSearch(sensitivity=sensitivity, shade=shade, width=width)
-    found = dust.find_dust(picture := _picture(image), search)
+    found = dust.find_dust(picture := _picture(image), search, device)
     return found if picture.is_stack else found[..., 0]
 
 
-def estimate_sigma(image: ArrayLike, missing: ArrayLike | None = None) -> float:
+def estimate_sigma(
+    image: ArrayLike, missing: ArrayLike | None = None, *, device: str = "auto"
+) -> float:
     """The deviation of the image's noise, on a 0..255 scale."""
     picture = _picture(image)
-    return noise_meter.estimate_sigma(picture, _mask(missing, picture))
+    return noise_meter.estimate_sigma(picture, _mask(missing, picture), device)
 
 
 def score(image: ArrayLike | Data, truth: ArrayLike | Data) -> metrics.Scores:

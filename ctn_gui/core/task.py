@@ -7,7 +7,7 @@ from typing import Literal
 
 from ctn_gui.core.borrowing import Sources
 from ctn_gui.core.data import Data
-from ctn_gui.core.options import Option, Value
+from ctn_gui.core.options import AUTO, Option, Value
 from ctn_gui.core.pixels import Missing, Pixels, all_missing, either
 
 DEFAULT_ALGORITHM = "tiled"
@@ -92,3 +92,8 @@ class Method:
 
     algorithm: str = DEFAULT_ALGORITHM
     options: Mapping[str, Value] = field(default_factory=dict)
+
+    @property
+    def device(self) -> str:
+        """The name of the device that the method runs on, which the detectors use too."""
+        return str(self.options.get("device", AUTO))

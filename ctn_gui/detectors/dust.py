@@ -1,5 +1,7 @@
 """Finding dust, hair, scratches and cracks."""
 
+from functools import partial
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -27,18 +29,20 @@ _SURE, _USUAL_SHARE = 4, 1e-3
 _EVIDENCE = -1, 0.75  # the most that it takes from a logit, and adds
 
 
-def find_dust(picture: Data, search: DustSearch) -> Missing:
-    """In a stack, each slice is searched on its own."""
+def find_dust(picture: Data, search: DustSearch, device: str = "auto") -> Missing:
+    """Return a mask of the damage. In a stack, each slice is searched on its own."""
     if picture.is_stack:
-        found = [find_dust(plane.picture(picture), search) for plane in planes(picture)]
+        found = [find_dust(plane.picture(picture), search, device) for plane in planes(picture)]
         return np.dstack(found).reshape(whole_pixels(picture))
-    return dust_map(picture, search.reduction).marks(search)
+    return dust_map(picture, search.reduction, device=device).marks(search)
 
 
 @devices.computing()
-def dust_map(picture: Data, reduction: int = 1, watcher: Watcher | None = None) -> DustMap:
+def dust_map(
+    picture: Data, reduction: int = 1, watcher: Watcher | None = None, device: str = "auto"
+) -> DustMap:
     """How surely each pixel is damage. A `reduction` finds marks so many times as wide."""
-    watcher, network = watcher or Watcher(), load_network(DustNetwork, "dust")
+    watcher = watcher or Watcher()
     height, width = picture.pixels.shape[:2]
     pixels, look = picture.pixels[::reduction, ::reduction], Look.of(picture)
     logits = np.full((2, *pixels.shape[:2]), DustMap.NONE, np.int8)
@@ -47,8 +51,8 @@ def dust_map(picture: Data, reduction: int = 1, watcher: Watcher | None = None) 
         watcher.advance(done / len(todo), "Looking for dust")
         if not watcher.proceed():
             break
-        found = _logits(network, look.colours(pixels[patch.outer]))[:, *patch.crop]
-        logits[:, *patch.inner] = (found * DustMap.STEPS).clamp(DustMap.NONE, 127).numpy()
+        found = devices.computed_on(device, partial(_logits, look.colours(pixels[patch.outer])))
+        logits[:, *patch.inner] = found[:, *patch.crop]
     scores = np.stack([_by_prevalence(_by_mark(each), each) for each in logits])
     if reduction > 1:
         scores = scores.repeat(reduction, 1).repeat(reduction, 2)[:, :height, :width]
@@ -58,17 +62,13 @@ def dust_map(picture: Data, reduction: int = 1, watcher: Watcher | None = None) 
 
 
 @torch.no_grad()
-def _logits(network: DustNetwork, shown: NDArray[np.uint8]) -> torch.Tensor:
-    """The mean of two views, as a false alarm seldom shows both upright and upside down."""
+def _logits(shown: NDArray[np.uint8], device: torch.device) -> NDArray[np.int8]:
+    """Return the logits of light and of dark damage, 2 × H × W, in `DustMap.STEPS`."""
     height, width = shown.shape[:2]
-    upright = torch.tensor(shown).permute(2, 0, 1)[None].contiguous() / 255
-
-    def seen(planes: torch.Tensor, shift: int) -> torch.Tensor:
-        padding = shift, -(width + shift) % GRID, shift, -(height + shift) % GRID
-        logits = network(F.pad(planes, padding, mode="replicate"))
-        return logits[0, :, shift : shift + height, shift : shift + width]
-
-    return (seen(upright, 0) + seen(upright.flip(2, 3), 3).flip(1, 2)) / 2
+    planes = torch.tensor(shown).to(device).permute(2, 0, 1)[None].contiguous() / 255
+    padded = F.pad(planes, (0, -width % GRID, 0, -height % GRID), mode="replicate")
+    logits = load_network(DustNetwork, "dust", device)(padded)[0, :, :height, :width]
+    return (logits * DustMap.STEPS).clamp(DustMap.NONE, 127).to(torch.int8).cpu().numpy()
 
 
 def _by_mark(logits: NDArray[np.int8]) -> NDArray[np.int8]:

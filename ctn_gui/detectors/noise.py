@@ -1,6 +1,7 @@
 """Measuring a picture's noise."""
 
 import math
+from functools import partial
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from ctn_gui.core.noise_level import Noise, sigma_from_corners, sigma_from_pairs
 from ctn_gui.core.pixels import Floats, Missing, Pixels, either, float_type
 from ctn_gui.detectors.noise_network import BLOCK, FLOOR, NoiseNetwork
 from ctn_gui.storage.weights import load_network
+from ctn_gui.tensor import devices
 
 # Below this σ a picture counts as clean: rounding to 8 bits alone gives 0.3.
 FAINTEST = 1.0
@@ -20,13 +22,13 @@ _MOST_BLOCKS, _BLOCKS_AT_ONCE = 4000, 256
 _MOST_UNSEEN = 0.02  # of a block
 
 
-def estimate_sigma(data: Data, missing: Missing | None = None) -> float:
+def estimate_sigma(data: Data, missing: Missing | None = None, device: str = "auto") -> float:
     """On a scale where black to white is 255."""
     unseen = either(missing, data.ignored())
     black, white = data.levels(unseen)
     if not data.is_picture:
         return 255 * tensor_sigma(data, unseen) / (white - black)
-    return measure(data.pixels, unseen, black, white - black).sigma
+    return measure(data.pixels, unseen, black, white - black, device).sigma
 
 
 def tensor_sigma(data: Data, unseen: Missing | None) -> float:
@@ -36,8 +38,11 @@ def tensor_sigma(data: Data, unseen: Missing | None) -> float:
     return sigma_from_pairs(data.sheet(data.pixels), None if unseen is None else data.sheet(unseen))
 
 
+@devices.computing()
 @torch.no_grad()
-def measure(pixels: Pixels, unseen: Missing | None, low: float, span: float) -> Noise:
+def measure(
+    pixels: Pixels, unseen: Missing | None, low: float, span: float, device: str = "auto"
+) -> Noise:
     """From the observed values of a picture whose range is `low` to `low` + `span`."""
     height, width, channels = pixels.shape
     stride = max(BLOCK, math.isqrt(height * width // _MOST_BLOCKS))
@@ -46,7 +51,8 @@ def measure(pixels: Pixels, unseen: Missing | None, low: float, span: float) -> 
         gaps = ~np.isfinite(blocks) | (unseen is not None and _blocks(unseen, stride))
         usable = gaps.mean(axis=(2, 3, 4)) <= _MOST_UNSEEN
         if usable.sum() >= min(4, usable.size):
-            found = _judged((blocks[usable] - low) / span, gaps[usable])
+            judge = partial(_judged, (blocks[usable] - low) / span, gaps[usable])
+            found = devices.computed_on(device, judge)
             return _mapped(found, usable, (height, width))
     return Noise(white_bands(sigma_from_pairs(pixels, unseen) / span, channels))
 
@@ -56,12 +62,12 @@ def _blocks(array: Pixels, stride: int) -> Pixels:
     return sliding_window_view(array, (BLOCK, BLOCK), (0, 1))[::stride, ::stride]
 
 
-def _judged(blocks: Floats, gaps: Missing) -> torch.Tensor:
+def _judged(blocks: Floats, gaps: Missing, device: torch.device) -> torch.Tensor:
     """The network's answer for each of N blocks: N × 6."""
     blocks = np.where(gaps, blocks.mean((2, 3), keepdims=True, where=~gaps), blocks).clip(-1, 2)
-    network = load_network(NoiseNetwork, "noise")
-    parts = torch.from_numpy(blocks).float().expand(-1, 3, -1, -1).split(_BLOCKS_AT_ONCE)
-    return network.judge(torch.cat([network.describe(part) for part in parts])[None])[0]
+    network = load_network(NoiseNetwork, "noise", device)
+    parts = torch.from_numpy(blocks).float().to(device).expand(-1, 3, -1, -1).split(_BLOCKS_AT_ONCE)
+    return network.judge(torch.cat([network.describe(part) for part in parts])[None])[0].cpu()
 
 
 def _mapped(found: torch.Tensor, usable: Missing, size: tuple[int, int]) -> Noise:

@@ -65,9 +65,10 @@ class Piece:
 
 
 class Canvas:
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, device: str = "auto") -> None:
+        """`device` is where the noise is measured."""
         task.data.check(task.name, task.missing)
-        self.task = task
+        self.task, self._device = task, device
         # Anything else is one tensor on one scale, since clipping would raise its rank.
         self.is_repair = task.data.is_picture and not task.decompose
         self.missing = _compact(task.to_fill)
@@ -297,7 +298,7 @@ class Canvas:
             unseen = either(~exposure.owned, unseen)
         if self.task.data.is_picture:
             pixels = exposure.channels(self.task.pixels)
-            return noise_meter.measure(pixels, unseen, exposure.low, exposure.span)
+            return noise_meter.measure(pixels, unseen, exposure.low, exposure.span, self._device)
         sigma = noise_meter.tensor_sigma(self.task.data, unseen)
         return Noise(noise_level.white_bands(sigma / exposure.span, 1))
 

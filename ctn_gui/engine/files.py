@@ -151,7 +151,7 @@ def _load(repair: FileRepair, settings: Settings, notify: Notify) -> _Loaded | V
         if settings.dust:
             from ctn_gui.detectors.dust import find_dust  # loads torch
 
-            missing = either(missing, find_dust(picture, settings.dust))
+            missing = either(missing, find_dust(picture, settings.dust, settings.method.device))
         if settings.transparent_is_missing and (clear := picture.transparent()) is not None:
             missing = clear if missing is None else missing | clear
             picture = picture.made_opaque()

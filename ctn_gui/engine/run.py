@@ -93,7 +93,7 @@ class _Driver:
     ) -> None:
         self._solver, self._watcher, self._phase = solver, watcher, phase
         self._clock = Clock()
-        canvases = [Canvas(task) for task in tasks]
+        canvases = [Canvas(task, solver.device) for task in tasks]
         self._layout = solver.layout
         if not all(each.is_repair for each in canvases):
             self._layout = Whole(

@@ -55,17 +55,17 @@ def _cached(path: Path, kind: str, modified: int) -> Weights:
     return read_weights(path, kind)
 
 
-def load_network(build: Callable[[], Network], kind: str) -> Network:
-    """A network with the shipped weights, on the CPU. Shared: never write to it."""
-    return _built(build, load_weights(kind, ""))
+def load_network(build: Callable[[], Network], kind: str, device: torch.device) -> Network:
+    """Return a network with the shipped weights. It is shared, so never write to it."""
+    return _built(build, load_weights(kind, ""), device)
 
 
 @lru_cache(maxsize=2)
-def _built(build: Callable[[], Network], weights: Weights) -> Network:
+def _built(build: Callable[[], Network], weights: Weights, device: torch.device) -> Network:
     with torch.random.fork_rng(devices=[]):
         network = build()
     weights.load_into(network)
-    return network.requires_grad_(False)
+    return network.to(device).requires_grad_(False)
 
 
 def read_weights(path: Path, kind: str) -> Weights:

@@ -3,10 +3,10 @@
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import psutil
 import torch
@@ -29,6 +29,8 @@ _OUT_OF_MEMORY = (
     "Invalid buffer size",
 )
 
+T = TypeVar("T")
+
 _thread_limit: int | None = None
 _ALL_THREADS = torch.get_num_threads()
 
@@ -46,6 +48,19 @@ def choose(name: str) -> torch.device:
     reason = _fault(name) if name in _claimed() else f"There is no {name} device here"
     remedy = advice() if name == "cuda" else None
     raise InputError(f"{reason}; use {' or '.join(available())}. {remedy or ''}".strip())
+
+
+def computed_on(name: str, work: Callable[[torch.device], T]) -> T:
+    """Return `work(device)`. If a GPU fails, `auto` does the work again on the CPU."""
+    device = choose(name)
+    try:
+        return work(device)
+    except FAILURES as error:
+        if device.type == "cpu":
+            raise
+        if name != "auto":
+            raise InputError(f"{failure(error)}; choose the device auto or cpu.") from error
+    return work(torch.device("cpu"))
 
 
 def passed_over(name: str) -> list[str]:

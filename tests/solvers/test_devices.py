@@ -3,19 +3,24 @@
 import numpy as np
 import pytest
 import torch
+from skimage import data
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
 from torch.utils._pytree import tree_leaves, tree_map
 
+import ctn_gui
 from ctn_gui.core.noise_level import Noise
+from ctn_gui.detectors import dust, noise
+from ctn_gui.learning.batches import Batches
 from ctn_gui.learning.photographs import Photographs
+from ctn_gui.learning.soap import Soap
 from ctn_gui.solvers import installed
 from ctn_gui.solvers.holdout import with_held_out
 from ctn_gui.solvers.paper.training import MetaTraining
 from ctn_gui.solvers.problem import Estimate
 from ctn_gui.solvers.tiled import solver as tiled
 from ctn_gui.solvers.tiled.training import TiledTraining
-from ctn_gui.tensor import devices
+from ctn_gui.tensor import devices, graphs
 
 AWAY = torch.device("meta")
 QUICK = {"iterations": 2, "rank": 3, "effort": "fast", "projection": "8"}
@@ -137,8 +142,10 @@ class Literals(TorchFunctionMode):
 
 
 @pytest.fixture(autouse=True)
-def float32_everywhere(monkeypatch):
-    monkeypatch.setattr(devices, "fast_bfloat16", lambda device: False)
+def precision(request, monkeypatch):
+    """Everything runs in float32, unless a test asks for the precision that users get."""
+    if getattr(request, "param", "float32") == "float32":
+        monkeypatch.setattr(devices, "fast_bfloat16", lambda device: False)
     yield
     tiled._pair.cache_clear()
 
@@ -162,8 +169,8 @@ def assert_same_away(bench, name, problem=None, **options):
 
 def adapting(bench, channels=3):
     """The default method's whole path: adapting, and turned views."""
-    noise = Noise(np.full(6, 0.02, np.float32))
-    return bench.problem(bench.planted((64, 256, channels), rank=5), 0.2, noise=noise)
+    white = Noise(np.full(6, 0.02, np.float32))
+    return bench.problem(bench.planted((64, 256, channels), rank=5), 0.2, noise=white)
 
 
 def ones(*shape):
@@ -205,8 +212,8 @@ def test_nor_does_a_large_batch(bench, name):
 
 @pytest.mark.parametrize("name", ["auto", "self-trained"])
 def test_nor_does_a_noisy_stack(bench, name):
-    noise, axes = Noise(np.full(6, 0.02, np.float32)), ("rows", "columns", "time")
-    problem = bench.problem(bench.planted((24, 20, 10), rank=5), 0.4, noise=noise, axes=axes)
+    white, axes = Noise(np.full(6, 0.02, np.float32)), ("rows", "columns", "time")
+    problem = bench.problem(bench.planted((24, 20, 10), rank=5), 0.4, noise=white, axes=axes)
     assert_same_away(bench, name, problem, effort="balanced")
 
 
@@ -228,7 +235,7 @@ def test_nor_does_pretraining(make):
     def losses_on(device):
         torch.manual_seed(0)
         training = make(device, {"rank": 2, "gamma": 1, "seed": 0})
-        losses = training.losses(photos, 0, [np.random.default_rng(seed) for seed in range(3)])
+        losses = training.losses(Batches(training.make_example, photos, 0, 0)[0, range(3)], 0)
         losses.sum().backward()
         for each in training.network.parameters():
             each.grad = torch.zeros_like(each) if each.grad is None else each.grad
@@ -240,11 +247,37 @@ def test_nor_does_pretraining(make):
     assert torch.allclose(away, losses_on(torch.device("cpu")), rtol=1e-3)
 
 
+def spotted_and_noisy():
+    photo = data.astronaut()[:128, 160:288]
+    specks = ctn_gui.make_mask(photo.shape, 0.01, "dust", size=4)[..., None]
+    noisy = photo + np.random.default_rng(0).normal(0, 8, photo.shape)
+    return np.where(specks, 255, noisy).clip(0, 255).astype(np.uint8)
+
+
+def test_the_detectors_run_on_the_chosen_device(monkeypatch):
+    picture, used = spotted_and_noisy(), []
+    here = ctn_gui.find_dust(picture, device="cpu"), ctn_gui.estimate_sigma(picture, device="cpu")
+    for module in (dust, noise):
+        monkeypatch.setattr(
+            module,
+            "load_network",
+            lambda *what, load=module.load_network: used.append(what[1:]) or load(*what),
+        )
+    monkeypatch.setattr(devices, "choose", lambda name: {"cuda": AWAY}[name])
+    with TwoDevices(), Literals():
+        mask = ctn_gui.find_dust(picture, device="cuda")
+        sigma = ctn_gui.estimate_sigma(picture, device="cuda")
+    assert used == [("dust", AWAY), ("noise", AWAY)]
+    assert here[0].any() and np.array_equal(mask, here[0]) and sigma == pytest.approx(here[1])
+
+
 needs_gpu = pytest.mark.skipif(devices.available() == ["cpu"], reason="there is no GPU here")
+in_both_precisions = pytest.mark.parametrize("precision", ["float32", "default"], indirect=True)
 
 
 @pytest.mark.gpu
 @needs_gpu
+@in_both_precisions
 @pytest.mark.parametrize("name", installed())
 @devices.computing()
 def test_a_gpu_agrees_with_the_cpu_and_repeats_itself(bench, name):
@@ -252,3 +285,35 @@ def test_a_gpu_agrees_with_the_cpu_and_repeats_itself(bench, name):
     there, again, here = (result_on(bench, name, each, problem) for each in (gpu, gpu, "cpu"))
     assert (there - here).norm() / here.norm() < 0.01
     assert torch.equal(there, again)
+
+
+@pytest.mark.gpu
+@needs_gpu
+@in_both_precisions
+def test_the_detectors_find_the_same_on_a_gpu():
+    picture, both = spotted_and_noisy(), (devices.available()[0], "cpu")
+    there, here = (ctn_gui.find_dust(picture, device=each) for each in both)
+    assert (there != here).sum() < 0.05 * here.sum()
+    there, here = (ctn_gui.estimate_sigma(picture, device=each) for each in both)
+    assert there == pytest.approx(here, rel=0.02)
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif("cuda" not in devices.available(), reason="there is no NVIDIA GPU here")
+@in_both_precisions
+def test_soap_takes_the_same_steps_as_a_cuda_graph(monkeypatch, caplog):
+    def trained():
+        torch.manual_seed(0)
+        layer = torch.nn.Conv2d(8, 8, 3).to("cuda", memory_format=torch.channels_last)
+        soap, inputs = Soap(layer.parameters()), torch.randn(4, 8, 12, 12).cuda()
+        for step in range(10):
+            layer.zero_grad()
+            (layer(inputs) - inputs[..., 1:-1, 1:-1]).square().mean().backward()
+            soap.step(step, 0.01 * (step + 1), 0.1)
+        return layer.weight.detach()
+
+    with devices.computing():
+        replayed = trained()
+        monkeypatch.setattr(graphs, "_capture", lambda step: step)
+        torch.testing.assert_close(replayed, trained())
+    assert not caplog.records

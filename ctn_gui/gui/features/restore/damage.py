@@ -122,7 +122,8 @@ class RepairSection(QWidget):
         if image.sigma == "auto" and key != self._measured:
             self._measured = key
             self.estimate.setText("Measuring the noise…")
-            job, work = Job("Measuring", Priority.PREVIEW), partial(_measured_sigma, image)
+            job = Job("Measuring", Priority.PREVIEW)
+            work = partial(_measured_sigma, image, self._controller.method.device)
             self._meter.replace(job, work, self._show_estimate, lambda _: self.estimate.clear())
 
     def _show_estimate(self, sigma: float) -> None:
@@ -137,10 +138,10 @@ class RepairSection(QWidget):
         self._controller.edit("Noise σ", lambda image: image.edited(sigma=sigma), repairs)
 
 
-def _measured_sigma(image: Image) -> float:
+def _measured_sigma(image: Image, device: str) -> float:
     from ctn_gui.detectors.noise import FAINTEST, estimate_sigma
 
-    sigma = estimate_sigma(image.picture, image.missing)
+    sigma = estimate_sigma(image.picture, image.missing, device)
     return sigma if sigma >= FAINTEST * (image.picture.pixels.dtype == "uint8") else 0.0
 
 

@@ -22,16 +22,17 @@ from ctn_gui.gui.widgets import messages, ui
 from ctn_gui.gui.widgets.forms import OptionsForm
 
 
-def _scan(picture: Data, reduction: int, job: Job) -> DustMap:
+def _scan(picture: Data, reduction: int, device: str, job: Job) -> DustMap:
     from ctn_gui.detectors.dust import dust_map
 
-    return dust_map(picture, reduction, job)
+    return dust_map(picture, reduction, job, device)
 
 
-def _in_every_slice(search: DustSearch, within: bool, job: Job, image: Image) -> Image:
+def _in_every_slice(search: DustSearch, within: bool, device: str, job: Job, image: Image) -> Image:
     stack, found = image.picture, list[Missing]()
     for plane in planes(stack):
-        found.append(_scan(plane.picture(stack, image.input), search.reduction, job).marks(search))
+        picture = plane.picture(stack, image.input)
+        found.append(_scan(picture, search.reduction, device, job).marks(search))
         if job.stopped:
             return image
     dust = np.dstack(found).reshape(whole_pixels(stack))
@@ -113,7 +114,9 @@ class DustFinder(QDialog):
         self.within.setChecked(False)  # or the next search would erase marks made by hand
         if result == QDialog.DialogCode.Accepted and self.every.isChecked():
             job = Job("Find dust", Priority.PREVIEW)
-            self._controller.edit(job, partial(_in_every_slice, self._wishes(), within, job))
+            device = self._controller.method.device
+            work = partial(_in_every_slice, self._wishes(), within, device, job)
+            self._controller.edit(job, work)
         elif result == QDialog.DialogCode.Accepted and proposal:
             self._controller.edit("Find dust", partial(edits.paint, stroke=proposal))
         super().done(result)
@@ -136,7 +139,7 @@ class DustFinder(QDialog):
             ui.disable(self.add, "The search has not finished.")
             job, picture = Job("Looking", Priority.PREVIEW), image.picture.with_pixels(image.input)
             picture = self._plane.picture(picture) if picture.is_stack else picture
-            work = partial(_scan, picture, search.reduction, job)
+            work = partial(_scan, picture, search.reduction, self._controller.method.device, job)
             self._finder.replace(job, work, self._take_map, self._fail)
         elif self._map:
             area = lens.marks(image.missing) if self.within.isChecked() else None
