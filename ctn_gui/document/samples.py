@@ -52,8 +52,3 @@ def sample(name: str = "Astronaut", damage: MaskRecipe | None = FIRST_DAMAGE) ->
     else:
         image = edits.resize_to_paper(image)
     return replace(edits.generate_mask(image, damage) if damage else image, revision="")
-
-
-def for_own_pictures(method: Method) -> Method:
-    """The first start's method is a demonstration, which nobody chose for their own work."""
-    return Method() if method == FIRST_METHOD else method

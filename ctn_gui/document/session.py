@@ -12,6 +12,7 @@ from ctn_gui.document.current import State, showing
 from ctn_gui.document.history import History
 from ctn_gui.document.model import Document, Image, Run
 from ctn_gui.document.project import stamp_of
+from ctn_gui.document.samples import FIRST_METHOD
 from ctn_gui.document.sight import Sight
 
 
@@ -33,6 +34,8 @@ class Session:
         self.view = document.view
         stacks = (image for image in document.images if image.id in document.sights)
         self.sights = {each.id: document.sights[each.id].within(each.picture) for each in stacks}
+        # The first start's options that the user has left as they were. They are a demonstration.
+        self._preset = set(FIRST_METHOD.options) if document.method == FIRST_METHOD else set()
         # The image before and after the latest edit, if that stayed inside a box.
         self.last_patch: tuple[str, str, Area] | None = None
 
@@ -48,6 +51,29 @@ class Session:
     @property
     def redo_label(self) -> str | None:
         return self.history.redo_label(self.shown)
+
+    @property
+    def own_method(self) -> Method:
+        """The method for pictures, without what only the first start's demonstration has set."""
+        method = self.history.document.method
+        if self._preset and method == FIRST_METHOD:
+            return Method()
+        chosen = {name: each for name, each in method.options.items() if name not in self._preset}
+        return replace(method, options=chosen)
+
+    def set_method(self, method: Method, for_stacks: bool) -> None:
+        """Set the method for pictures, or the one for stacks. This is not an undo step."""
+        document = self.history.document
+        if for_stacks:
+            self.history.document = replace(document, stack_method=method)
+            return
+        self.history.document = replace(document, method=method)
+        self._preset = {
+            name
+            for name in self._preset
+            if method.algorithm == FIRST_METHOD.algorithm
+            and method.options.get(name) == FIRST_METHOD.options[name]
+        }
 
     @property
     def unsaved(self) -> bool:

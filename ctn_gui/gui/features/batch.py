@@ -10,7 +10,6 @@ from PySide6.QtWidgets import QPlainTextEdit
 from ctn_gui.core.options import AUTO, Option
 from ctn_gui.core.strength import COLOUR_STRENGTH, STRENGTH
 from ctn_gui.core.task import SIGMA, Method
-from ctn_gui.document.samples import for_own_pictures
 from ctn_gui.engine import files, planning
 from ctn_gui.engine.series import TimeLeft
 from ctn_gui.gui.model import wording
@@ -96,16 +95,22 @@ class BatchDialog(JobDialog):
         if not self.busy:
             self.form.fields["no_location"].set_value(remembered().no_location)
             self.form.fields["quality"].suggest(int(remembered().quality))
-            title = self.controller.title(self._method.algorithm)
-            other = self.controller.title(self.controller.document.stack_method.algorithm)
+            title, other = map(
+                self._describe, (self._method, self.controller.document.stack_method)
+            )
             self.state.setText(
                 f"Method: {title}; on stacks, {other}. Choose another on the Restore page."
             )
         super().open()
 
+    def _describe(self, method: Method) -> str:
+        title = self.controller.title(method.algorithm)
+        settings = self.controller.changed_settings(method)
+        return f"{title} ({settings})" if settings else title
+
     @property
     def _method(self) -> Method:
-        return for_own_pictures(self.controller.document.method)
+        return self.controller.session.own_method
 
     def why_not_ready(self) -> str | None:
         return None if self.source.path and self.target.path else "Choose the pictures and results."

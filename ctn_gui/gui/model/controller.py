@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
@@ -14,12 +13,12 @@ from ctn_gui.core.task import Method
 from ctn_gui.document import edits
 from ctn_gui.document.current import State
 from ctn_gui.document.model import Document, Image, Run
-from ctn_gui.document.samples import for_own_pictures
 from ctn_gui.document.session import Session
 from ctn_gui.document.sight import Lens, Sight
 from ctn_gui.gui.model.jobs import Job, JobQueue, Lane
 from ctn_gui.gui.model.runner import Request, Runner
 from ctn_gui.gui.model.slices import Slices
+from ctn_gui.report.table import settings_of
 from ctn_gui.storage.display import Levels, Look
 
 # Edits of pictures up to this many pixels are quick enough for the window's thread.
@@ -113,6 +112,22 @@ class Controller(QObject):
         """Pictures have one, and stacks another."""
         return self.document.stack_method if self.on_stack else self.document.method
 
+    @property
+    def own_method(self) -> Method:
+        """`method`, without what only the first start's demonstration has set."""
+        return self.document.stack_method if self.on_stack else self.session.own_method
+
+    def changed_settings(self, method: Method, omit: Collection[str] = ()) -> str:
+        """Return the method's settings that are not at their defaults, in words."""
+        solver = self.jobs.engine.solvers.get(method.algorithm) if self.jobs.engine else None
+        defaults = {name: each.default for name, each in solver.options().items()} if solver else {}
+        changed = {
+            name: value
+            for name, value in method.options.items()
+            if name not in omit and value != defaults.get(name)
+        }
+        return settings_of(replace(method, options=changed))
+
     def title(self, algorithm: str) -> str:
         """Its name, while the engine loads or if its plugin is gone."""
         solver = self.jobs.engine.solvers.get(algorithm) if self.jobs.engine else None
@@ -184,8 +199,8 @@ class Controller(QObject):
         self.set_document(self.document.with_images(*images))
 
     def add_own(self, *images: Image) -> None:
-        """Images to work on, for which the first start's method is not meant."""
-        self.set_method(for_own_pictures(self.document.method), for_stacks=False)
+        """Add the user's own images, and drop the settings of the first start's demonstration."""
+        self.set_method(self.session.own_method, for_stacks=False)
         self.add_images(*images)
 
     def edit(
@@ -253,13 +268,10 @@ class Controller(QObject):
             action()
 
     def set_method(self, method: Method, for_stacks: bool | None = None) -> None:
-        """For images of the shown one's kind, unless it is said for which."""
-        field = (
-            "stack_method" if (self.on_stack if for_stacks is None else for_stacks) else "method"
-        )
-        if method != getattr(self.document, field):
-            changes: dict[str, Any] = {field: method}
-            self.session.history.document = replace(self.document, **changes)
+        """Set the method for pictures or for stacks; by default, for the shown image's kind."""
+        for_stacks = self.on_stack if for_stacks is None else for_stacks
+        if method != (self.document.stack_method if for_stacks else self.document.method):
+            self.session.set_method(method, for_stacks)
             self.method_changed.emit()
             self._announce()
 

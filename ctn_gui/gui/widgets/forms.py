@@ -9,6 +9,7 @@ from pathlib import Path
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtGui import QStandardItemModel, QValidator
 from PySide6.QtWidgets import (
+    QApplication,
     QCheckBox,
     QComboBox,
     QDoubleSpinBox,
@@ -99,8 +100,6 @@ class OptionField(QWidget):
         self.editor.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.editor.setMinimumWidth(56)
         self.setFocusProxy(self.editor)
-        if isinstance(self.editor, QComboBox | _NumberBox):
-            ui.guard_wheel(self.editor)
         layout = ui.row((self.editor, 1))
         if option.automatic:
             self.auto = ui.describe(QCheckBox("Auto"), f"{option.label}: automatic", option.help)
@@ -248,7 +247,10 @@ class PathField(QWidget):
 
 
 class OptionsForm(QWidget):
-    """A field for each option. With `fold`, the advanced ones are behind a disclosure button."""
+    """A field for each option.
+
+    With `fold`, the advanced fields are behind a disclosure button while they have their defaults.
+    """
 
     changed = Signal()  # by the user
 
@@ -260,13 +262,14 @@ class OptionsForm(QWidget):
             name: OptionField(option, name in percent) for name, option in options.items()
         }
         self._basic, self._advanced = form_layout(), form_layout()
-        self.folded = ui.holder(ui.column(self._advanced))
+        self._advanced_part = ui.holder(ui.column(self._advanced))
+        self._withheld: set[str] = set()  # the fields that do not apply
         tip = "Show the options that are seldom needed."
         self.disclosure = ui.tool_button("Advanced", tip, "chevron-right", with_text=True)
         self.disclosure.setCheckable(True)
         self.disclosure.setProperty("role", "disclosure")
         self.disclosure.toggled.connect(self._unfold)
-        self.setLayout(ui.column(self._basic, self.disclosure, self.folded, spacing=4))
+        self.setLayout(ui.column(self._basic, self.disclosure, self._advanced_part, spacing=4))
         for field in self.fields.values():
             option = field.option
             layout = self._advanced if fold and option.advanced else self._basic
@@ -290,16 +293,33 @@ class OptionsForm(QWidget):
         """Options that are not named go back to their defaults."""
         for name, field in self.fields.items():
             field.set_value(values.get(name, field.option.default))
+        self._show_rows()
 
     def offer_devices(self, devices: Collection[str], advice: str | None) -> None:
         """Grey out those that this computer lacks."""
         self.fields["device"].restrict((AUTO, *devices), advice or "This computer has none.")
 
     def show_field(self, name: str, shown: bool) -> None:
-        field = self.fields[name]
-        layout = self._basic if self._basic.indexOf(field) >= 0 else self._advanced
-        layout.setRowVisible(field, shown)
+        if shown:
+            self._withheld.discard(name)
+        else:
+            self._withheld.add(name)
+        self._show_rows()
 
     def _unfold(self, shown: bool) -> None:
         self.disclosure.setIcon(theme().icon("chevron-down" if shown else "chevron-right"))
-        self.folded.setVisible(shown)
+        self._show_rows()
+
+    def _show_rows(self) -> None:
+        changed, any_advanced = self.differences(), False
+        for name, field in self.fields.items():
+            shown = name not in self._withheld
+            if self._basic.indexOf(field) >= 0:
+                self._basic.setRowVisible(field, shown)
+                continue
+            # A field stays while it is edited, also as its value passes the default.
+            in_use = name in changed or field.isAncestorOf(QApplication.focusWidget() or self)
+            shown = shown and (in_use or self.disclosure.isChecked())
+            self._advanced.setRowVisible(field, shown)
+            any_advanced = any_advanced or shown
+        self._advanced_part.setVisible(any_advanced)

@@ -18,9 +18,13 @@ Margins = int | tuple[int, int, int, int]  # left, top, right and bottom
 Control = TypeVar("Control", bound=QtWidgets.QWidget | QAction)
 Box = TypeVar("Box", bound=QtWidgets.QBoxLayout)
 Slot = Callable[..., object]
+_WHEEL_FIELDS = QtWidgets.QComboBox, QtWidgets.QAbstractSpinBox, QtWidgets.QSlider
 
 
 def describe(control: Control, name: str, tip: str) -> Control:
+    """Give a control its name and tooltip. Every field passes here, so its wheel is guarded too."""
+    if isinstance(control, _WHEEL_FIELDS) and control.property("tip") is None:
+        _guard_wheel(control)
     if isinstance(control, QtWidgets.QWidget):
         control.setAccessibleName(name)
         control.setAccessibleDescription(tip)
@@ -181,9 +185,8 @@ def paint_if_empty(view: QtWidgets.QAbstractItemView, text: str) -> None:
             paint_placeholder(painter, view.viewport().rect().toRectF(), text)
 
 
-def guard_wheel(field: QtWidgets.QWidget) -> None:
-    """Scrolling past a field must not change it."""
-    field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+def _guard_wheel(field: QtWidgets.QWidget) -> None:
+    field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)  # the wheel does not give it the focus
     field.installEventFilter(_WheelGuard(field))
 
 
@@ -218,14 +221,25 @@ class _Scrubber(QtWidgets.QSlider):
 
 
 class _WheelGuard(QObject):
+    """Passes the wheel on to the panel around a field, unless the user means to turn the field."""
+
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        passing = (
-            event.type() == QEvent.Type.Wheel
-            and QtWidgets.QApplication.focusWidget() is not watched
-        )
-        if passing:
-            event.ignore()
-        return passing
+        if event.type() != QEvent.Type.Wheel or not isinstance(watched, QtWidgets.QWidget):
+            return False
+        # A field keeps the focus long after it was used, so in a panel that scrolls it is no sign.
+        meant = watched.hasFocus() or isinstance(watched, _Scrubber)
+        if meant and not isinstance(watched, QtWidgets.QComboBox) and not _can_scroll(watched):
+            return False
+        event.ignore()
+        return True
+
+
+def _can_scroll(widget: QtWidgets.QWidget) -> bool:
+    """Return whether a scroll area around this widget has more content than room."""
+    parent = None if widget.isWindow() else widget.parentWidget()
+    if isinstance(parent, QtWidgets.QScrollArea) and parent.verticalScrollBar().maximum():
+        return True
+    return parent is not None and _can_scroll(parent)
 
 
 class _PlainKeys(QObject):
@@ -250,7 +264,7 @@ class Chooser(QtWidgets.QComboBox):
             policies.AdjustToMinimumContentsLengthWithIcon if narrow else policies.AdjustToContents
         )
         self.setMinimumContentsLength(6 * narrow)
-        guard_wheel(describe(self, name, tip))
+        describe(self, name, tip)
         self.activated.connect(lambda row: self.chosen.emit(self.itemData(row)))
 
     def offer(self, entries: Mapping[object, str] | Iterable[str], current: object = 0) -> None:

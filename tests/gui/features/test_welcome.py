@@ -1,5 +1,7 @@
 """The first start: the paper's CTN, and the ways on from there."""
 
+import pytest
+
 from ctn_gui.core.task import Method
 
 
@@ -18,6 +20,33 @@ def test_the_first_run_is_ctn_and_own_photographs_get_the_default(new_app, qtbot
     app.files.open_paths([photo()])
     qtbot.waitUntil(lambda: not controller.lane.busy, timeout=120_000)
     assert controller.document.method == Method() and not welcome.isVisible()
+
+
+@pytest.mark.parametrize("own", [{}, {"rank": 6}, {"seed": 2, "smoothness": 0.5}])
+def test_only_the_users_own_settings_outlast_the_first_start(new_app, qtbot, photo, own):
+    app = new_app()
+    controller, panel = app.controller, app.restore.steps.method
+    for name, value in own.items():
+        panel.form.fields[name].editor.setValue(value)
+    compared = {name: value for name, value in own.items() if name != "seed"}
+    assert app.compare.setup.methods.options["ctn"] == compared
+    app.files.open_paths([photo()])
+    qtbot.waitUntil(lambda: not controller.lane.busy, timeout=120_000)
+    panel.algorithm.chosen.emit("ctn")
+    assert controller.method == Method("ctn", own) and panel.form.differences() == own
+    assert app.compare.setup.methods.options["ctn"] == compared
+
+
+def test_a_setting_off_its_default_shows_in_the_form_and_the_runs_label(user):
+    panel = user.app.restore.steps.method
+    user.controller.set_method(Method("ctn", {"rank": 2, "iterations": 1, "smoothness": 0.1}))
+    fields = panel.form.fields.items()
+    shown = {name for name, field in fields if field.option.advanced and field.isVisible()}
+    assert "smoothness" in shown and shown <= user.controller.method.options.keys()
+    user.run()
+    assert "smoothness 0.1" in user.app.restore.runs.list.item(0).text()
+    user.controller.set_method(Method("ctn"))
+    assert not panel.form.fields["smoothness"].isVisible()
 
 
 def test_best_picture_is_one_click(app):

@@ -5,8 +5,9 @@ from functools import partial
 
 import numpy as np
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QAction, QColor, QFont
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import (
     QAbstractButton,
     QAbstractSpinBox,
@@ -19,7 +20,7 @@ from PySide6.QtWidgets import (
 from ctn_gui.core.task import Method
 from ctn_gui.gui.features import about
 from ctn_gui.gui.shell import desktop
-from ctn_gui.gui.widgets import theme
+from ctn_gui.gui.widgets import theme, ui
 
 
 def test_every_algorithm_has_a_whole_form_that_fits(app, qtbot):
@@ -61,6 +62,31 @@ def test_controls_have_names_and_disabled_ones_say_why(app):
                     assert control.accessibleName() and control.toolTip(), control
                     assert control.focusPolicy() & Qt.FocusPolicy.TabFocus, control
     assert "press Run" in app.restore.steps.save.toolTip()
+
+
+@pytest.mark.parametrize("focused", [False, True])
+def test_the_wheel_over_any_field_of_a_panel_scrolls_the_panel(app, qtbot, focused):
+    app.controller.set_method(method := Method("ctn"))
+    steps, image = app.restore.steps, app.controller.image
+    steps.method.form.disclosure.setChecked(True)
+    qtbot.waitUntil(lambda: steps.scroller.verticalScrollBar().maximum() > 0)
+    bar, kinds = steps.scroller.verticalScrollBar(), (QAbstractSpinBox, QComboBox, QSlider)
+    fields = [each for kind in kinds for each in steps.scroller.findChildren(kind)]
+    assert steps.method.algorithm in fields
+    for field in filter(lambda each: each.isVisible(), fields):
+        if focused:
+            field.setFocus()
+        steps.scroller.ensureWidgetVisible(field)
+        before, place = bar.value(), field.mapTo(app.window, field.rect().center())
+        QTest.wheelEvent(app.window.windowHandle(), place, QPoint(0, 120 if before else -120))
+        assert bar.value() != before, field.accessibleName()
+        assert (app.controller.method, app.controller.image) == (method, image)
+
+
+def test_every_field_in_the_window_has_its_wheel_guarded(app):
+    kinds = QAbstractSpinBox, QComboBox, QSlider
+    fields = [each for kind in kinds for each in app.window.findChildren(kind)]
+    assert fields and all(each.findChild(ui._WheelGuard) for each in fields)
 
 
 # As Qt writes them: on macOS, Ctrl is Command. Ctrl+Alt is AltGr on Windows.

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QListView, QWidget
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Value
 from ctn_gui.core.task import DEFAULT_ALGORITHM, DEFAULT_STACK_ALGORITHM, Method
-from ctn_gui.document.samples import for_own_pictures
+from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.engine import Engine
 from ctn_gui.gui.widgets import messages, ui
@@ -37,6 +37,7 @@ class MethodList(QListView):
         ui.describe(self, "Methods to compare", tip)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setMinimumHeight(92)
+        self.setWordWrap(True)  # so that no setting is cut off
         self.activated.connect(self.edit_current)
         controller.jobs.with_engine(lambda _: self._follow_document())
         controller.method_changed.connect(self._follow_document)
@@ -80,7 +81,7 @@ class MethodList(QListView):
         engine = self._controller.jobs.engine
         if engine and self._for_stacks != self._controller.on_stack:
             self._fill(engine)
-        method = for_own_pictures(self._controller.method)
+        method = self._controller.own_method
         fresh = method != self._followed and not self._controller.session.scratch
         if fresh and method.algorithm in self.items:
             self._followed = method
@@ -88,9 +89,9 @@ class MethodList(QListView):
 
     def _set_options(self, name: str, options: Mapping[str, Value]) -> None:
         self.options[name] = own = {key: value for key, value in options.items() if key != "seed"}
-        settings = ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in own.items())
-        item, text = self.items[name], self._controller.title(name) + f"  ·  {settings}" * bool(own)
-        item.setText(text)
+        settings = self._controller.changed_settings(Method(name, own))
+        item = self.items[name]
+        item.setText(wording.joined(self._controller.title(name), settings))
         if engine := self._controller.jobs.engine:
             item.setToolTip(messages.tooltip(f"{engine.solvers[name].summary}\n{settings}".strip()))
 

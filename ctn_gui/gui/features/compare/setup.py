@@ -178,5 +178,4 @@ def _option(engine: Engine, name: str) -> Option:
 def _shared_number(name: str, tip: str, most: int) -> QSpinBox:
     box = QSpinBox(maximum=most)
     box.setSpecialValueText("Each its own")
-    ui.guard_wheel(box)
     return ui.describe(box, name, tip)

@@ -195,7 +195,8 @@ class Files(QObject):
         if opened:
             controller.close_scratch()  # or they would be thrown away with it
             if self._has_only_first_sample():
-                controller.open_session(Session(replace(controller.document, images=())))
+                empty = replace(controller.document, images=(), method=controller.own_method)
+                controller.open_session(Session(empty))
             controller.add_own(*opened)
             for image in opened:
                 if image.source:

@@ -17,7 +17,6 @@ from ctn_gui.document.project import (
     save_project,
     stamp_of,
 )
-from ctn_gui.document.samples import for_own_pictures
 from ctn_gui.document.session import Session
 from ctn_gui.gui.features.files import recent
 from ctn_gui.gui.model.controller import Controller
@@ -62,8 +61,8 @@ class Projects(QObject):
         self._controller.when_idle(partial(self._ask_to_leave, then))
 
     def new(self) -> None:
-        old = self._controller.document
-        new = Document(method=for_own_pictures(old.method), stack_method=old.stack_method)
+        old = self._controller.own_session
+        new = Document(method=old.own_method, stack_method=old.history.document.stack_method)
         self.leave(lambda: self._enter(Session(new)))
 
     def open(self, path: Path) -> None:

@@ -1,10 +1,14 @@
 """Step 2: the algorithm and its options."""
 
+from collections.abc import Mapping
+from weakref import WeakKeyDictionary
+
 from PySide6.QtWidgets import QWidget
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Value
 from ctn_gui.core.task import Method
+from ctn_gui.document.session import Session
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.engine import Engine
 from ctn_gui.gui.widgets import ui
@@ -15,12 +19,15 @@ _OF_THE_MACHINE = ("device", "seed", "weights")
 
 
 class MethodPanel(QWidget):
-    """Each algorithm keeps its own form, and so its own settings, while another is chosen."""
+    """Each algorithm keeps the settings that the user gave it, while another is chosen."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__()
         self._controller = controller
         self._forms: dict[str, OptionsForm] = {}
+        # By algorithm, for each open document, so that a lesson's settings stay in the lesson.
+        self._settings: WeakKeyDictionary[Session, dict[str, Mapping[str, Value]]]
+        self._settings = WeakKeyDictionary()
         self.form: OptionsForm | None = None
         self.algorithm = MethodChooser("Algorithm", "The method that restores the picture.")
         ui.disable(self.algorithm, "The engine is still loading. Run can be pressed already.")
@@ -69,6 +76,8 @@ class MethodPanel(QWidget):
             return
         self.summary.setText(solver.summary)
         self.form.set_values(method.options)
+        remembered = self._settings.setdefault(self._controller.session, {})
+        remembered[method.algorithm] = self._controller.own_method.options
         if "tensor" in self.form.fields:  # a stack is never folded
             self.form.show_field("tensor", not on_stack)
         ui.disable(
@@ -94,10 +103,12 @@ class MethodPanel(QWidget):
 
     def _choose(self, algorithm: str) -> None:
         form, options = self._form_of(algorithm), self._controller.method.options
+        form.set_values(self._settings.get(self._controller.session, {}).get(algorithm, {}))
         kept = {name: value for name, value in self._own(form).items() if name != "device"}
         if "device" in options:
             kept["device"] = options["device"]
         self._controller.set_method(Method(algorithm, kept))
+        self._refresh()  # also if the method is the same, because its form was just set
 
     def _read_form(self) -> None:
         if self.form:

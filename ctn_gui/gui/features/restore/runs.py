@@ -26,7 +26,7 @@ class RunsPanel(QWidget):
         self._ids: list[str] = []
         self.list = _RunList()
         self.list.setIconSize(QSize(12, 12))
-        self.list.setUniformItemSizes(True)
+        self.list.setWordWrap(True)  # so that no setting is cut off
         self.list.setAccessibleName("Runs")
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
@@ -73,9 +73,13 @@ class RunsPanel(QWidget):
         rank = f"rank {result.rank}" if result.rank else ""
         scores, time = result.scores, wording.duration(result.seconds)
         score = wording.decibels(scores.psnr) if scores else ""
-        seed = f"seed {number}" if (number := result.method.options.get("seed")) else ""
-        lines = wording.joined(f"{run.number}. {title}", rank), wording.joined(score, time, seed)
-        item = QListWidgetItem(series_dot(run.number - 1), "\n".join(lines))
+        settings = self._controller.changed_settings(result.method, omit=["rank"] if rank else [])
+        lines = (
+            wording.joined(f"{run.number}. {title}", rank),
+            wording.joined(score, time),
+            settings,
+        )
+        item = QListWidgetItem(series_dot(run.number - 1), "\n".join(filter(None, lines)))
         details = (
             f"Run {run.number}: {title}"
             + (f", {run.joint} pictures jointly" if run.joint > 1 else ""),
@@ -84,7 +88,7 @@ class RunsPanel(QWidget):
             f"{wording.count(result.iterations, 'step')}; {result.stop}",
             wording.count(result.parameters, "parameter") if result.parameters else "",
             f"noise σ {result.sigma:.1f}" if result.sigma else "",
-            ", ".join(f"{name} {value}" for name, value in result.method.options.items()),
+            self._controller.changed_settings(result.method),
             *result.notices,
         )
         item.setToolTip(messages.tooltip("\n".join(filter(None, details))))
