@@ -1,6 +1,11 @@
-"""Pages and docks. Other pages, lessons and presentations give the user's own layout back."""
+"""Pages and docks. Other pages, lessons and presentations give the user's own layout back.
 
-from collections.abc import Collection
+Docks are only hidden, shown and resized for that. `QMainWindow.restoreState` rebuilds the whole
+layout, and has crashed in a window that was in use, so it is called only before the window shows.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 
 from PySide6.QtCore import QByteArray, QObject, QSettings, QSize, Qt, Signal
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QSizePolicy, QStackedWidget, QWidget
@@ -27,6 +32,16 @@ class _PageStack(QStackedWidget):
         return self.minimumSizeHint().height()
 
 
+@dataclass(frozen=True)
+class _OwnLayout:
+    """The user's layout of the home page, while another is in its place."""
+
+    opened: Collection[QDockWidget]
+    sizes: Mapping[QDockWidget, QSize]  # of the docks that were in front
+    folded: bool
+    state: QByteArray  # for the next start, if the window is closed meanwhile
+
+
 class Layout(QObject):
     changed = Signal()  # the page, or whether the lower panels are folded
 
@@ -40,13 +55,12 @@ class Layout(QObject):
         self._partners: dict[QDockWidget, QDockWidget] = {}
         self._to_raise: QDockWidget | None = None
         self._stack = _PageStack()
-        self._own: QByteArray | None = None  # the user's layout, while another is in its place
-        self._first = QByteArray()
+        self._own: _OwnLayout | None = None
         self._folded: list[QDockWidget] = []
         self._in_front: list[QDockWidget] = []
         self._widths: dict[QDockWidget, int] = {}  # of the folded docks
         self._lower_height = self._guide_width = 0
-        self._refold = self._presenting = False
+        self._presenting = False
         self._beside: Collection[str] | None = None  # the docks beside the guide, if that is shown
         self._guide = QDockWidget("Lesson", window)
         self._guide.setObjectName("Lesson")
@@ -138,34 +152,40 @@ class Layout(QObject):
                 dock.show()
             for dock in self._in_front:
                 dock.raise_()
-            self._window.resizeDocks(docks[:1], [self._lower_height], _DOWN)
+            self._set_heights({docks[0]: self._lower_height})
             if widths := {dock: self._widths[dock] for dock in docks if dock in self._widths}:
                 self._window.resizeDocks(list(widths), list(widths.values()), _ACROSS)
         self.changed.emit()
 
     def reset(self) -> None:
-        """In a lesson it is the lesson's layout that is reset, and the user's own is left alone."""
-        self.fold(False)
+        """Put the docks back as at the first start. A lesson resets only its own layout."""
         self._guide_width = 0
-        for dock in self._offered:
+        if self._beside is not None:
+            self._arrange()
+            return
+        self.fold(False)
+        self._own = None
+        for dock, side in self._sides.items():
+            dock.setFloating(False)
             self._window.removeDockWidget(dock)
-            self._to_raise = dock
-        if self._beside is None:
-            self._own, self._refold = self._first, False
-            self._toolbar.pages.set_value(next(iter(self.pages)))
+            if dock in self._offered:
+                self._to_raise = dock
+            else:
+                self._window.addDockWidget(_AREAS[side], dock)
+                dock.show()
+        self._toolbar.pages.set_value(next(iter(self.pages)))
         self._arrange()
         if self._own is None:
             self._share_room()
 
     def recall(self) -> None:
-        """Once every page and dock has been added."""
+        """Restore the last layout. Call this after adding the docks, before showing the window."""
         window, room = self._window, self._window.screen().availableSize()
         window.resize(_FIRST_SIZE.boundedTo(room))
         if room.width() < _FIRST_SIZE.width() or room.height() < _FIRST_SIZE.height() + 40:
             window.setWindowState(Qt.WindowState.WindowMaximized)  # the frame needs room too
         self._size_for_page()
         self._share_room()
-        self._first = window.saveState()
         geometry, layout = QSettings().value("geometry"), QSettings().value("layout")
         if isinstance(geometry, QByteArray) and isinstance(layout, QByteArray):
             window.restoreGeometry(geometry)
@@ -176,21 +196,19 @@ class Layout(QObject):
     def remember(self) -> None:
         self.fold(False)
         QSettings().setValue("geometry", self._window.saveGeometry())
-        QSettings().setValue("layout", self._own or self._window.saveState())
+        QSettings().setValue("layout", self._own.state if self._own else self._window.saveState())
 
     def _arrange(self) -> None:
-        window, page, dragged = self._window, self.page, self._guide.width()
-        focus = window.focusWidget()
-        self._refold = self.folded if self._own is None else self._refold
+        """Show the page, and the docks that go with it."""
+        page, dragged, focus = self.page, self._guide.width(), self._window.focusWidget()
+        folded = self.folded
         self.fold(False)
-        if self._own is None:
-            self._own = window.saveState()
-        window.restoreState(self._own)
+        self._own = own = self._own or self._note_own_layout(folded)
         wanted = self._beside
         if wanted is None and self._presenting:
             wanted = [title for title, dock in self.docks.items() if self._sides[dock] == "bottom"]
         for title, dock in self.docks.items():
-            shown = not dock.isHidden() if wanted is None else title in wanted
+            shown = dock in own.opened if wanted is None else title in wanted
             if dock in self._offered:
                 self._place(dock)
                 shown = self._offered[dock] and (shown or wanted is None)
@@ -199,19 +217,46 @@ class Layout(QObject):
         self._toolbar.setVisible(not self._presenting)
         self._stack.setCurrentWidget(page)
         self._size_for_page()
+        self._restore_sizes(own.sizes)
         if self._beside is not None:
             self._make_room_for_guide(dragged)
         else:
             self._guide_width = 0
-        if wanted is None and self._stack.currentIndex() == 0:
+        if wanted is None and self.at_home:
             self._own, front, self._to_raise = None, self._to_raise, None
-            self.fold(self._refold)
             if front and self._offered[front]:
                 front.raise_()
-                self._in_front.append(front)
+                self._lay_out_now()
+            self.fold(own.folded)
         if focus and focus.isVisible():  # a dock that is hidden for a moment passes its focus on
             focus.setFocus()
         self.changed.emit()
+
+    def _note_own_layout(self, folded: bool) -> _OwnLayout:
+        self._lay_out_now()
+        opened = [dock for dock in self._sides if not dock.isHidden()]
+        # Qt moves a dock that is behind another tab out of the window.
+        docked = (dock for dock in opened if not dock.isFloating())
+        sizes = {dock: dock.size() for dock in docked if dock.geometry().right() >= 0}
+        return _OwnLayout(opened, sizes, folded, self._window.saveState())
+
+    def _restore_sizes(self, sizes: Mapping[QDockWidget, QSize]) -> None:
+        """Bring these docks to the front at these sizes, unless they are hidden."""
+        docks = [dock for dock in sizes if not (dock.isHidden() or dock.isFloating())]
+        for dock in docks:
+            dock.raise_()
+        self._lay_out_now()
+        self._window.resizeDocks(docks, [sizes[dock].width() for dock in docks], _ACROSS)
+        self._set_heights({dock: sizes[dock].height() for dock in docks})
+
+    def _set_heights(self, heights: Mapping[QDockWidget, int]) -> None:
+        """Resize docks. Qt takes a tab bar's height out of what is asked for, so ask again."""
+        asked = dict(heights)
+        for _ in range(2):
+            self._window.resizeDocks(list(asked), list(asked.values()), _DOWN)
+            self._lay_out_now()
+            for dock in filter(self._window.tabifiedDockWidgets, heights):
+                asked[dock] += heights[dock] - dock.height()
 
     def _place(self, dock: QDockWidget) -> None:
         """Even a hidden tab would upset the widths of its row, so it leaves the layout."""
@@ -243,6 +288,7 @@ class Layout(QObject):
         middle = width - 73 * letter - 15  # less the three separators
         widths = [31 * letter, 42 * letter, round(0.55 * middle), round(0.45 * middle)]
         window.resizeDocks([left[0], right[0], *lower[:2]], widths, _ACROSS)
+        window.resizeDocks(left, [window.height() // len(left)] * len(left), _DOWN)
         window.resizeDocks(lower[:1], [round(0.36 * window.height())], _DOWN)
 
     def _make_room_for_guide(self, dragged: int) -> None:
@@ -255,5 +301,9 @@ class Layout(QObject):
         # A width that the reader has dragged it to stays.
         kept, self._guide_width = width == self._guide_width, width
         window.resizeDocks([self._guide], [dragged if kept else width], _ACROSS)
-        if layout := window.layout():
-            layout.activate()  # now, as the next change may come before the event loop does
+        self._lay_out_now()
+
+    def _lay_out_now(self) -> None:
+        """Give the docks their sizes now, because the next change may precede the event loop."""
+        if layout := self._window.layout():
+            layout.activate()

@@ -1,0 +1,48 @@
+"""Other pages and lessons give the user's docks back, without rebuilding them."""
+
+import numpy as np
+import pytest
+from PySide6.QtCore import Qt
+
+from ctn_gui.core.task import Method
+
+
+def geometries(app, qtbot):
+    qtbot.wait(5)
+    docks = app.shell.layout.docks.items()
+    return {title: dock.geometry() for title, dock in docks if not dock.visibleRegion().isEmpty()}
+
+
+@pytest.mark.parametrize("on_stack", [False, True])
+def test_the_docks_come_back_as_the_user_left_them(user, qtbot, monkeypatch, tmp_path, on_stack):
+    app, window, layout = user.app, user.app.window, user.app.shell.layout
+    monkeypatch.setattr(window, "restoreState", lambda *_: pytest.fail("The docks were rebuilt."))
+    if on_stack:
+        np.save(path := tmp_path / "stack.npy", np.zeros((8, 8, 5)))
+        user.open(path)
+    else:
+        user.controller.start_run(Method("gd", {"rank": 2}), paused=True)
+    layout.reset()
+    first, docks = geometries(app, qtbot), layout.docks
+    window.tabifyDockWidget(docks["Images"], docks["Runs"])
+    qtbot.wait(5)
+    docks["Images"].raise_()
+    docks["Weights"].raise_()
+    docks["Curves"].close()
+    window.resizeDocks([docks["Settings"], docks["Images"]], [380, 260], Qt.Orientation.Horizontal)
+    own = geometries(app, qtbot)
+    assert own.keys() == {"Images", "Weights", "Settings"}
+    for folded in (False, True):
+        layout.fold(folded)
+        for title in ("Inspect", "Compare", "Compress", "Restore", "Inspect", "Restore"):
+            layout.show_page(title)
+        layout.show_guide("Restore", ("Curves", "Runs"))
+        assert geometries(app, qtbot).keys() == {"Curves", "Runs"}
+        layout.show_guide("Restore", None)
+        assert layout.folded == folded
+        layout.fold(False)
+        assert geometries(app, qtbot) == own
+    docks["Settings"].setFloating(True)
+    layout.show_page("Compare")
+    layout.reset()
+    assert geometries(app, qtbot) == first
