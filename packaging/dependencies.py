@@ -1,5 +1,10 @@
-"""What the application needs, as installed. Run this file to rewrite constraints.txt."""
+"""What the application needs, as installed.
 
+python packaging/dependencies.py            rewrite constraints.txt
+python packaging/dependencies.py --lowest   print the lowest versions that pyproject.toml allows
+"""
+
+import sys
 import tomllib
 from collections.abc import Iterable
 from importlib.metadata import Distribution, distribution
@@ -41,5 +46,19 @@ def write_constraints() -> None:
     (ROOT / "packaging" / "constraints.txt").write_text(heading + "".join(pins))
 
 
+def lowest() -> list[str]:
+    """Return the app's requirements, each pinned to its lower bound."""
+    pins = []
+    for line in (*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["video"]):
+        requirement = Requirement(line)
+        (bound,) = (each.version for each in requirement.specifier if each.operator == ">=")
+        if requirement.marker is None or requirement.marker.evaluate():
+            pins.append(f"{requirement.name}=={bound}")
+    return pins
+
+
 if __name__ == "__main__":
-    write_constraints()
+    if sys.argv[1:] == ["--lowest"]:
+        print(*lowest(), sep="\n")
+    else:
+        write_constraints()

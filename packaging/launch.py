@@ -10,9 +10,13 @@ python packaging/launch.py bundle          build the desktop bundle in dist/ and
 
 import ctypes
 import hashlib
+import importlib.util
 import os
 import platform
 import re
+import runpy
+import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -51,25 +55,28 @@ def main(arguments):
         print(__doc__)
         return 0
     if task not in TASKS:
-        set_up()
+        set_up(needs_qt=task != "ctn")
         if task == "ctn":
             return run(script("ctn"), *arguments[1:])
         # Not the ctn-gui script, which on Windows has no console for its messages.
         start = "from ctn_gui.gui import main; raise SystemExit(main())"
         return run(PYTHON, "-P", "-c", start, *arguments)
     extra, steps = TASKS[task]
-    set_up(extra)
+    set_up(extra, needs_qt=task != "lint")
     if task == "test" and run(PYTHON, "-c", "import PySide6.QtWidgets", stderr=subprocess.DEVNULL):
         return run(script("ctn-gui"))  # fails too, and says which libraries to install
     commands = [step.split() + arguments[1:] for step in steps]
     return max(run(script(name), *rest, cwd=ROOT) for name, *rest in commands)
 
 
-def set_up(extra=None):
+def set_up(extra=None, needs_qt=True):
     """Install what is missing. Once that is done, starting needs no network."""
     for obstacle in (wrong_python, wrong_system, foreign_venv, missing_runtime):
         stop_for(obstacle())
-    if not (PYTHON.exists() and script("pip").exists()):
+    has_venv = PYTHON.exists() and script("pip").exists()
+    if sys.platform == "linux":  # first, so that any question comes before the long download
+        install_system_packages(missing_system_packages(needs_qt, has_venv))
+    if not has_venv:
         stop_for(too_deep())
         print(f"Creating {VENV}", file=sys.stderr)
         for stamp in VENV.glob("installed-*"):
@@ -84,11 +91,81 @@ def set_up(extra=None):
     stop_for(too_deep())
     print("Installing the tested versions; the first time takes some minutes.", file=sys.stderr)
     project = f".[video,{extra}]" if extra else ".[video]"
-    install = ["-m", "pip", "install", "--disable-pip-version-check", "-c", CONSTRAINTS]
-    if run(PYTHON, *install, "-e", project, cwd=ROOT, stdout=sys.stderr):
+    if sys.platform == "win32":
+        install_torch_for_card()
+    if pip_install("-c", CONSTRAINTS, "-e", project):
         sys.exit("Installing failed; pip says why above, and docs/install.md has other ways.")
     for stamp in stamps:
         stamp.write_text(digest)
+
+
+def pip_install(*arguments):
+    command = ["-m", "pip", "install", "--disable-pip-version-check", *arguments]
+    return run(PYTHON, *command, cwd=ROOT, stdout=sys.stderr)
+
+
+def install_torch_for_card():
+    """Install torch's build for an NVIDIA card, because pip's default on Windows is for the CPU."""
+    hidden = os.environ.get("CTN_NO_GPU", "") not in ("", "0")
+    if hidden or any(VENV.glob("Lib/site-packages/torch-*.dist-info")):
+        return
+    nvidia = names_in("tensor/nvidia.py")
+    cuda = nvidia["suitable_cuda"]()
+    if cuda is None:
+        return
+    version = re.search(r"^torch==(\S+)", CONSTRAINTS.read_text(), re.M)[1]
+    print(f"Installing torch for the NVIDIA card, with CUDA {cuda}.", file=sys.stderr)
+    # Torch's own index lacks the tested versions of its dependencies. They come with the rest.
+    if pip_install("--no-deps", *nvidia["pip_arguments"](version, cuda)):
+        print("That failed, so torch is installed for the CPU instead.", file=sys.stderr)
+
+
+def missing_system_packages(needs_qt, has_venv):
+    """Return the Debian packages that this Linux lacks."""
+    packages = names_in("gui/system_libraries.py")["missing_packages"]() if needs_qt else []
+    if not has_venv and importlib.util.find_spec("ensurepip") is None:
+        packages.append("python{}.{}-venv".format(*sys.version_info))
+    return packages
+
+
+def install_system_packages(packages):
+    """Install packages with apt-get, after asking if there is a terminal.
+
+    If that is refused or fails, the launcher goes on: a later step says what it cannot do without.
+    """
+    if not packages or not shutil.which("apt-get"):
+        return
+    names, has_terminal = " ".join(packages), bool(sys.stdin and sys.stdin.isatty())
+    print(f"CTN Workbench needs these system packages: {names}", file=sys.stderr)
+    if has_terminal and not agrees("Install them with apt-get?"):
+        return
+    apt = "DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120"
+    # An update also fails if one unrelated source is down, so the install is tried regardless.
+    steps = f"{apt} update; {apt} install -y --no-install-recommends {shlex.join(packages)}"
+    command = as_root(steps, has_terminal)
+    stdin = None if has_terminal else subprocess.DEVNULL
+    if command is None or run(*command, stdin=stdin, stdout=sys.stderr):
+        print(f"They were not installed. As root, run: apt-get install {names}", file=sys.stderr)
+
+
+def agrees(question):
+    print(f"{question} [Y/n] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline()  # empty at the end of the input
+    return bool(answer) and answer.strip().lower() in ("", "y", "yes")
+
+
+def as_root(steps, has_terminal):
+    """Return the command that runs these shell steps as root, or None if there is no way."""
+    if os.geteuid() == 0:
+        return ["sh", "-c", steps]
+    if shutil.which("sudo"):
+        return ["sudo", *([] if has_terminal else ["-n"]), "sh", "-c", steps]
+    return ["su", "-", "root", "-c", steps] if has_terminal and shutil.which("su") else None
+
+
+def names_in(module):
+    """Return the names in one of the app's modules, without importing its package."""
+    return runpy.run_path(str(ROOT / "ctn_gui" / module))
 
 
 def stop_for(obstacle):

@@ -31,11 +31,9 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - name: System libraries, and room for torch's CUDA build
+      - name: Make room for torch's CUDA build
         if: runner.os == 'Linux'
-        run: |
-          bash .ci/install-system-libraries
-          sudo rm -rf /usr/local/lib/android /usr/share/dotnet
+        run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
       - run: python packaging/launch.py test
       - run: python packaging/launch.py lint
         if: runner.os == 'Linux'
@@ -50,3 +48,9 @@ jobs:
             dist/bundle.tar.gz
             dist/*.whl
           compression-level: 0
+      - name: Test with the lowest versions that pyproject.toml allows
+        if: runner.os == 'Linux'
+        run: |
+          .venv/bin/python packaging/dependencies.py --lowest > "$RUNNER_TEMP/lowest.txt"
+          .venv/bin/python -m pip install -r "$RUNNER_TEMP/lowest.txt"
+          .venv/bin/python -m pytest

@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from ctn_gui.cli.terminal import INTERRUPTED, say
+from ctn_gui.cli.terminal import INTERRUPTED, note, say
 from ctn_gui.core.errors import InputError, explain
 
 COMMANDS = {
@@ -29,6 +29,7 @@ COMMANDS = {
 }
 
 _FAILED, _BAD_USAGE = 1, 2
+_DEVICE_ARGUMENTS = "device", "solver_device"  # where the commands keep --device
 
 
 class _Parser(argparse.ArgumentParser):
@@ -74,7 +75,19 @@ def _dispatch(argv: list[str]) -> int:
         allow_abbrev=False,
     )
     command.add_arguments(parser)
-    return command.run(parser.parse_intermixed_args(argv[1:]))
+    arguments = parser.parse_intermixed_args(argv[1:])
+    _note_unused_card(arguments)
+    return command.run(arguments)
+
+
+def _note_unused_card(arguments: argparse.Namespace) -> None:
+    """Say so if a command that leaves the choice of device to us cannot use an NVIDIA card."""
+    chosen = [value for name, value in vars(arguments).items() if name in _DEVICE_ARGUMENTS]
+    if chosen and chosen[0] in (None, "auto"):
+        from ctn_gui.tensor import devices  # the command has loaded torch by now
+
+        if advice := devices.advice():
+            note(advice)
 
 
 def _overview() -> _Parser:

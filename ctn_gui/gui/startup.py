@@ -9,12 +9,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-_DEBIAN_PACKAGES = (
-    "libegl1 libgl1 libx11-6 libx11-xcb1 libdbus-1-3 libfontconfig1 libfreetype6 libglib2.0-0 "
-    "libxkbcommon0 libxkbcommon-x11-0 libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-image0 "
-    "libxcb-randr0 libxcb-render0 libxcb-render-util0 libxcb-shape0 libxcb-shm0 libxcb-sync1 "
-    "libxcb-util1 libxcb-xfixes0 libxcb-xkb1 fonts-dejavu-core"
-)
+from ctn_gui.gui.system_libraries import missing_packages
+
 _NO_RUNTIME = (
     "CTN Workbench needs Microsoft's Visual C++ runtime. Install it from"
     " https://aka.ms/vs/17/release/vc_redist.x64.exe and start again."
@@ -84,10 +80,10 @@ def _load_torch_runtime_first() -> bool:
 def _missing_library(error: Exception) -> str:
     if isinstance(error, ModuleNotFoundError) or sys.platform != "linux":
         return f"ctn-gui: Qt could not be loaded ({error}). Reinstall PySide6-Essentials with pip."
-    return (
-        f"ctn-gui: Qt needs a system library that is not installed ({error}).\n"
-        f"On Debian or Ubuntu, run:\n\n    sudo apt-get install {_DEBIAN_PACKAGES}"
-    )
+    message = f"ctn-gui: Qt needs a system library that is not installed ({error})."
+    if packages := missing_packages():
+        message += f"\nOn Debian or Ubuntu, run:\n\n    sudo apt-get install {' '.join(packages)}"
+    return message
 
 
 def _why_no_window(message: str) -> str:

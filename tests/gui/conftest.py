@@ -3,10 +3,13 @@
 import argparse
 import gc
 import threading
+from pathlib import Path
 
+import matplotlib
 import numpy as np
 import pytest
 from PySide6.QtCore import QPointF, QSettings, Qt, QThread, QTimer
+from PySide6.QtGui import QFont, QFontDatabase
 from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
 
 from ctn_gui.core.data import Data
@@ -17,6 +20,15 @@ from ctn_gui.gui.widgets.save_options import SaveOptionsDialog
 from ctn_gui.storage.images import write_image
 
 PATIENCE_MS = 120_000
+
+
+@pytest.fixture(autouse=True, scope="session")
+def font(qapp):
+    """Gives the tests one font on every system. On Windows, Qt's offscreen platform has none."""
+    folder = Path(matplotlib.get_data_path(), "fonts", "ttf")
+    for name in ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf"):
+        assert QFontDatabase.addApplicationFont(str(folder / name)) >= 0
+    qapp.setFont(QFont("DejaVu Sans", 9))
 
 
 @pytest.fixture(autouse=True)

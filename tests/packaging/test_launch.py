@@ -1,6 +1,8 @@
 import importlib.util
+import io
 import os
 import platform
+import subprocess
 import sys
 import tomllib
 import venv
@@ -27,11 +29,17 @@ def launch(tmp_path):
         (tmp_path / name).touch()
     module.real_run, module.commands, module.failing = module.run, [], "nothing"
 
+    real_names_in = module.names_in
+
     def run(*command, **_):
         module.commands.append(" ".join([Path(command[0]).name, *map(str, command[1:])]))
         return int(module.failing in module.commands[-1])
 
-    module.run = run
+    module.run, module.lacking, module.cuda = run, [], None
+    module.names_in = lambda name: (
+        real_names_in(name)
+        | {"missing_packages": lambda: list(module.lacking), "suitable_cuda": lambda: module.cuda}
+    )
     return module
 
 
@@ -136,6 +144,79 @@ def test_a_system_without_wheels_is_told_before_anything_is_installed(launch, co
 def test_a_system_with_wheels_installs(launch, computer):
     pretend(launch, **computer)
     assert launch.main([]) == 0 and installs(launch) == [".[video]"]
+
+
+def pretend_debian(launch, user, programs=("apt-get",), answer=None):
+    """Lack two libraries. With an `answer`, there is a terminal in which it is typed."""
+    pretend(launch)
+    launch.lacking = ["libegl1", "libxcb-cursor0"]
+    launch.os = SimpleNamespace(**vars(os) | {"geteuid": lambda: user})
+    launch.shutil = SimpleNamespace(which=lambda name: name in programs)
+    launch.sys.stdin = None if answer is None else Terminal(answer)
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+@pytest.mark.parametrize("task", [[], ["test"]])
+@pytest.mark.parametrize(
+    ("user", "programs", "answer", "start"),
+    [
+        (0, ["apt-get"], None, "sh -c"),
+        (1000, ["apt-get", "sudo"], None, "sudo -n sh -c"),
+        (1000, ["apt-get", "sudo", "su"], "\n", "sudo sh -c"),
+        (1000, ["apt-get", "su"], "y\n", "su - root -c"),
+    ],
+)
+def test_missing_libraries_are_installed_first(launch, capsys, task, user, programs, answer, start):
+    pretend_debian(launch, user, programs, answer)
+    assert launch.main(task) == 0 and len(installs(launch)) == 1
+    first = launch.commands[0]
+    assert first.startswith(start) and first.endswith("recommends libegl1 libxcb-cursor0")
+    assert ("[Y/n]" in capsys.readouterr().err) == (answer is not None)
+
+
+@pytest.mark.parametrize(
+    ("task", "programs", "answer"),
+    [
+        ([], ["apt-get", "sudo"], "n\n"),
+        ([], ["apt-get", "sudo"], ""),
+        ([], ["apt-get", "su"], None),
+        ([], ["sudo"], "y\n"),
+        (["ctn"], ["apt-get", "sudo"], "y\n"),
+    ],
+)
+def test_no_library_is_installed_without_consent_means_or_need(launch, task, programs, answer):
+    pretend_debian(launch, 1000, programs, answer)
+    assert launch.main(task) == 0 and not any("apt-get" in each for each in launch.commands)
+
+
+def test_debians_venv_package_is_installed_too(launch):
+    pretend_debian(launch, 0)
+    launch.importlib = SimpleNamespace(util=SimpleNamespace(find_spec=lambda name: None))
+    launch.PYTHON.unlink()
+    launch.main(["ctn"])
+    assert launch.commands[0].endswith("recommends python3.12-venv")
+
+
+@pytest.mark.parametrize("module", ["gui/system_libraries.py", "tensor/nvidia.py"])
+def test_what_the_launcher_borrows_needs_no_installed_package(module):
+    command = [sys.executable, "-I", "-S", ROOT / "ctn_gui" / module]
+    assert subprocess.run(command).returncode == 0
+
+
+def test_windows_gets_torch_for_its_card_unless_it_has_a_torch(launch, monkeypatch):
+    monkeypatch.delenv("CTN_NO_GPU", raising=False)
+    pretend(launch, system="win-amd64")
+    launch.cuda, launch.failing = "12.6", "cu126"
+    launch.CONSTRAINTS.write_text("# Pins\ntorch==2.13.0\n")
+    assert launch.main([]) == 0 and "--no-deps torch==2.13.0+cu126 " in launch.commands[0]
+    assert installs(launch) == ["https://download.pytorch.org/whl/cu126", ".[video]"]
+    (launch.VENV / "Lib/site-packages/torch-2.13.0+cpu.dist-info").mkdir(parents=True)
+    launch.main(["test"])
+    assert installs(launch)[2:] == [".[video,test]"]
 
 
 def test_the_systems_were_read_from_the_wheels_of_these_pins():
