@@ -189,7 +189,7 @@ def estimate_sigma(
 ) -> float:
     """The deviation of the image's noise, on a 0..255 scale."""
     picture = _picture(image)
-    return noise_meter.estimate_sigma(picture, _mask(missing, picture), device)
+    return noise_meter.estimate(picture, _mask(missing, picture), device).sigma
 
 
 def score(image: ArrayLike | Data, truth: ArrayLike | Data) -> metrics.Scores:

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from ctn_gui.core.data import BANDS, COLOUR, COLUMNS, ROWS
-from ctn_gui.core.pixels import Missing
+from ctn_gui.core.pixels import Missing, Pixels
 
 Block = tuple[slice, ...]
 
@@ -60,8 +60,8 @@ def grown(block: Block, margins: list[int], shape: tuple[int, ...]) -> Block:
     )
 
 
-def part_of(marked: Missing, block: Block) -> Missing:
-    """A mask's part. An axis of length 1 stands for the whole, and stays so."""
+def part_of(marked: Pixels, block: Block) -> Pixels:
+    """Return a block of a mask or a like array, in which an axis of length 1 stays as it is."""
     return marked[
         tuple(
             side if length > 1 else slice(None)

@@ -5,11 +5,12 @@ estimator reads, holds little of it. The bands are brightness at three Haar scal
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ctn_gui.core.areas import Area, cells_of
+from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.pixels import Floats, Missing, Pixels
 
@@ -28,6 +29,7 @@ class Noise:
 
     bands: Floats  # 6, typical of the picture
     cells: Floats | None = None  # H/16 × W/16 × 6, where it varies
+    may_be_clipped: bool = True  # whether values that pile up at an end are cut-off noise
 
     @property
     def sigma(self) -> float:
@@ -39,7 +41,7 @@ class Noise:
         return self.sigma if self.cells is None else sigma_of(np.quantile(self.cells, 0.9, (0, 1)))
 
     def part(self, area: Area) -> "Noise":
-        return self if self.cells is None else Noise(self.bands, self.cells[cells_of(area)])
+        return self if self.cells is None else replace(self, cells=self.cells[cells_of(area)])
 
 
 def bands_of(noise: Floats) -> Floats:
@@ -124,6 +126,13 @@ def sigma_from_pairs(pixels: Pixels, missing: Missing | None) -> float:
     if differences.size < 20:
         raise InputError("Too few neighbouring pixels are observed to measure the noise; give σ.")
     return float(np.median(np.abs(differences))) / 0.6745 / 2**0.5
+
+
+def tensor_sigma(data: Data, unseen: Missing | None) -> float:
+    """Return a tensor's white noise in its own units, even if most values are unseen."""
+    if (sigma := sigma_from_corners(data.pixels, unseen)) is not None:
+        return sigma
+    return sigma_from_pairs(data.sheet(data.pixels), None if unseen is None else data.sheet(unseen))
 
 
 def sigma_from_corners(values: Pixels, missing: Missing | None) -> float | None:

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,8 +11,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ctn_gui.core.areas import GRID
 from ctn_gui.core.data import Data
-from ctn_gui.core.noise_level import Noise, sigma_from_corners, sigma_from_pairs, white_bands
+from ctn_gui.core.noise_level import Noise, sigma_from_pairs, white_bands
 from ctn_gui.core.pixels import Floats, Missing, Pixels, either, float_type
+from ctn_gui.detectors.instrument_noise import instrument_noise
 from ctn_gui.detectors.noise_network import BLOCK, FLOOR, NoiseNetwork
 from ctn_gui.storage.weights import load_network
 from ctn_gui.tensor import devices
@@ -22,20 +24,20 @@ _MOST_BLOCKS, _BLOCKS_AT_ONCE = 4000, 256
 _MOST_UNSEEN = 0.02  # of a block
 
 
-def estimate_sigma(data: Data, missing: Missing | None = None, device: str = "auto") -> float:
-    """On a scale where black to white is 255."""
+class Estimate(NamedTuple):
+    sigma: float  # on a scale where black to white is 255
+    is_removable: bool  # whether σ auto takes it for noise
+
+
+def estimate(data: Data, missing: Missing | None = None, device: str = "auto") -> Estimate:
+    """Measure the typical noise of a picture or a stack."""
     unseen = either(missing, data.ignored())
     black, white = data.levels(unseen)
-    if not data.is_picture:
-        return 255 * tensor_sigma(data, unseen) / (white - black)
-    return measure(data.pixels, unseen, black, white - black, device).sigma
-
-
-def tensor_sigma(data: Data, unseen: Missing | None) -> float:
-    """In the data's own units."""
-    if (sigma := sigma_from_corners(data.pixels, unseen)) is not None:
-        return sigma
-    return sigma_from_pairs(data.sheet(data.pixels), None if unseen is None else data.sheet(unseen))
+    model, background = instrument_noise(data, unseen)
+    if model is not None:
+        return Estimate(255 * model.deviation / (white - black), bool(model.is_noisy.any()))
+    sigma = measure(data.pixels, either(unseen, background), black, white - black, device).sigma
+    return Estimate(sigma, sigma >= FAINTEST if data.pixels.dtype == np.uint8 else sigma > 0)
 
 
 @devices.computing()

@@ -80,7 +80,7 @@ class Account:
             stop=StopReason.CANCELLED if unfinished else self.stop,
             rank=self.rank,
             parameters=self.parameters,
-            sigma=self.canvas.sigma,
+            sigma=self.canvas.noise.sigma,
             device=device,
             notices=tuple(
                 dict.fromkeys(

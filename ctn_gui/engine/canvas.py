@@ -8,17 +8,16 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core import noise_level
 from ctn_gui.core.areas import GRID, Area, Patch, bounds, patches, regions, shifted, widened
 from ctn_gui.core.blocks import Block, blocks, grown, part_of
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.levels import baseline
 from ctn_gui.core.noise_level import Noise
 from ctn_gui.core.pixels import Floats, Missing, Pixels, either, fitted_to, row_bands
-from ctn_gui.core.task import SIGMA, Task
-from ctn_gui.detectors import noise as noise_meter
+from ctn_gui.core.task import Task
 from ctn_gui.engine import exposures
 from ctn_gui.engine.exposures import Exposure
+from ctn_gui.engine.noise_plan import NoisePlan
 from ctn_gui.solvers.layouts import Layout
 from ctn_gui.solvers.problem import Repaired
 from ctn_gui.tensor.pyramid import fill_smoothly
@@ -27,6 +26,8 @@ from ctn_gui.tensor.pyramid import fill_smoothly
 # Noise has to span several such steps to be measured and removed.
 _FLAT, _FLAT_FOR_NOISE = 1 / 256, 1 / 32
 _FLAT_SIDE, _FLAT_MARGIN = 384, 16
+# Stabilised values have no black or white, at which solvers would take the noise to be clipped.
+_NO_LEVELS = -1e30, 1e30
 # It takes a pass over the data, and a task is often decomposed at one rank after another.
 _linear_exposures: WeakKeyDictionary[Task, Exposure] = WeakKeyDictionary()
 
@@ -45,11 +46,11 @@ class Piece:
 
     @property
     def pixels(self) -> Pixels:
-        return self.exposure.channels(self.canvas.task.pixels[self.area])
+        return self.exposure.channels(self.canvas.noise.source(self.area))
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.pixels.shape
+        return self.exposure.channels(self.canvas.task.pixels[self.area]).shape
 
     def part(self, area: Area, fade: tuple[int, int] = (0, 0)) -> "Piece":
         """`area` counts from this piece's corner."""
@@ -68,7 +69,7 @@ class Canvas:
     def __init__(self, task: Task, device: str = "auto") -> None:
         """`device` is where the noise is measured."""
         task.data.check(task.name, task.missing)
-        self.task, self._device = task, device
+        self.task = task
         # Anything else is one tensor on one scale, since clipping would raise its rank.
         self.is_repair = task.data.is_picture and not task.decompose
         self.missing = _compact(task.to_fill)
@@ -76,15 +77,24 @@ class Canvas:
         if self._unseen is not None and self._unseen.all():
             what = "pixel" if task.data.is_picture else "entry"
             raise InputError(f"Every {what} of {task.name} is missing: there is nothing to go on.")
-        self._given_sigma = SIGMA.check(task.sigma)
-        self.sigma = 0.0 if self._given_sigma == "auto" else float(self._given_sigma)
-        self.noisy = bool(self._given_sigma)
+        self.noise = NoisePlan(task, self._unseen, device)
+        self.noisy = self.noise.is_wanted
         self.is_idle = self.missing is None and not (self.noisy or task.decompose)
         if self.is_idle and not task.searched:
             raise InputError(
                 f"Nothing to restore in {task.name}: mark missing pixels, or give a noise level."
             )
-        self.notices = ["No dust was found."] if task.searched and self.missing is None else []
+        self._fills_smoothly = False  # whether solvers get a smooth fill for the unseen values
+
+    @property
+    def notices(self) -> list[str]:
+        """The sentences that tell the user what was looked for in vain."""
+        notices = []
+        if self.task.searched and self.missing is None:
+            notices.append("No dust was found.")
+        if self.noise.none_found:
+            notices.append("No noise was found, so none was removed.")
+        return notices
 
     @cached_property
     def pixels(self) -> Pixels:
@@ -102,12 +112,18 @@ class Canvas:
     @cached_property
     def _channels_apart(self) -> bool:
         """Not if single channel values are missing: the other channels are their best source."""
+        if self.noise.model:  # its channels are alike once they are stabilised
+            return False
         whole_pixels = self._unseen is None or self._unseen.shape[2] == 1
         return whole_pixels and exposures.has_unlike_channels(self.task.pixels, self._unseen)
 
     def pieces(self, layout: Layout) -> list[Piece]:
         """All that needs work, as the layout cuts it."""
         whole = slice(0, self.task.pixels.shape[0]), slice(0, self.task.pixels.shape[1])
+        if self.noisy:
+            self._prepare_for_noise(is_local=layout.context is not None)
+        if self.missing is None and not (self.noisy or self.task.decompose):
+            return []
         if not self.is_repair:
             return self._blocks(layout.context)
         found = [Patch(whole, whole)]
@@ -130,9 +146,10 @@ class Canvas:
         if self._unseen is not None:
             unseen = part_of(self._unseen, piece.area)
             np.copyto(values, 0, where=unseen)
-            if not gapless:
+            if not (gapless or self._fills_smoothly):
                 return values, ~unseen
-            fill_smoothly(values, unseen)
+            planes = values.reshape(*values.shape[:2], -1)
+            fill_smoothly(planes, np.broadcast_to(unseen, values.shape).reshape(planes.shape))
         return values, np.broadcast_to(True, (*values.shape[:-1], 1))
 
     def paste(self, piece: Piece, estimate: Floats, onto: Pixels) -> None:
@@ -145,13 +162,15 @@ class Canvas:
             if piece.grey:
                 values[:] = values.mean(axis=2, keepdims=True)
             values = piece.exposure.undone(values, onto.dtype)
+            if piece.changes is not None:
+                reached &= np.broadcast_to(piece.changes, target.shape)[band]
+            rows = slice(piece.area[0].start + band.start, piece.area[0].start + band.stop)
+            values = self.noise.in_own_units(values, reached, (rows, *piece.area[1:]))
             if any(piece.fade):
                 first, *others = map(_ramp, piece.shape, piece.fade)
                 weight = reduce(np.multiply.outer, others, first[band])
                 weight = weight.reshape(weight.shape + (1,) * (values.ndim - weight.ndim))
                 values += (1 - weight) * (target[band] - values)
-            if piece.changes is not None:
-                reached &= np.broadcast_to(piece.changes, target.shape)[band]
             np.copyto(target[band], fitted_to(values, onto.dtype, avoiding=void), where=reached)
 
     def repaired(self) -> Repaired | None:
@@ -166,10 +185,24 @@ class Canvas:
         fitted = fitted_to(values, self.pixels.dtype, avoiding=self.task.data.no_data)
         self.pixels[np.divmod(places, self.pixels.shape[1])] = fitted
 
+    def _prepare_for_noise(self, is_local: bool) -> None:
+        """Measure the noise, and hide a constant background so that its edge does not ring.
+
+        With holes the background stays in view, since a hole across its edge must continue that.
+        """
+        self.noise.prepare(self.levels[1] - self.levels[0], is_local)
+        self.noisy = self.noise.is_wanted
+        hidden = either(self._unseen, self.noise.background)
+        if hidden is not self._unseen and is_local and self.missing is None and not np.all(hidden):
+            # Completing a stack's background would take far longer than denoising the rest.
+            self._unseen, self._fills_smoothly = hidden, not self.is_repair
+
     def _blocks(self, context: int | None) -> list[Piece]:
         """A tensor on one scale: whole or, for a local method, in blocks if it is large."""
         task, shape = self.task, self.task.pixels.shape
-        if context is not None and task.pixels.dtype == np.uint8:
+        if self.noise.model:
+            exposure = self.noise.stabilised_exposure()
+        elif context is not None and task.pixels.dtype == np.uint8:
             exposure = Exposure(span=255)
         elif task in _linear_exposures:
             exposure = _linear_exposures[task]
@@ -177,10 +210,10 @@ class Canvas:
             # The cores of a decomposition must describe the offset too.
             low = 0.0 if task.decompose else baseline(task.pixels, self._unseen)
             exposure = _linear_exposures[task] = exposures.linear(task.pixels, self._unseen, low)
-        (noise,) = self._noises([exposure])
+        (noise,) = self.noise.noises([exposure])
         wanted = None if task.decompose else self.missing
         if noise and not task.decompose:
-            wanted = None if task.ignored is None else either(~task.ignored, self.missing)
+            wanted = self._to_denoise()
         elif wanted is None and not task.decompose:
             return []
         found = [(tuple(slice(0, length) for length in shape), (0,) * len(shape))]
@@ -208,19 +241,20 @@ class Canvas:
 
     def _exposed(self, region: Patch, context: int | None) -> list[Piece]:
         """A piece for each exposure that a region of a picture needs."""
-        pixels, wanted = self.task.pixels[region.outer], self._wanted(region)
+        pixels, wanted = self.noise.source(region.outer), self._wanted(region)
         unseen = None if self._unseen is None else self._unseen[region.outer]
         flat = _FLAT_FOR_NOISE if self.noisy and context is not None else _FLAT
         apart = context is not None and self._channels_apart
+        levels = _NO_LEVELS if self.noise.model else self.levels
         planned = [
             replace(exposure, channel=channel if apart else None)
             for channel, planes in enumerate(np.split(pixels, 3 if apart else 1, axis=2))
             for exposure in exposures.plan(
-                planes, unseen, wanted, self.levels, self._deviation, flat
+                planes, unseen, wanted, levels, self.noise.deviation, flat
             )
         ]
         pieces, grey = [], _is_grey(pixels, unseen)
-        for exposure, noise in zip(planned, self._noises(planned), strict=True):
+        for exposure, noise in zip(planned, self.noise.noises(planned), strict=True):
             changes = self.missing if self.noisy and noise is None else wanted
             if changes is None and noise is None:
                 continue
@@ -247,60 +281,14 @@ class Canvas:
     def _wanted(self, region: Patch) -> Missing | None:
         """The values of a region to restore; None is all."""
         if self.noisy:
-            return None if self.task.ignored is None else either(~self.task.ignored, self.missing)
+            return self._to_denoise()
         assert self.missing is not None
         return region.own(self.missing)
 
-    @property
-    def _deviation(self) -> float:
-        """σ in the data's own values."""
-        return self.sigma / 255 * (self.levels[1] - self.levels[0])
-
-    def _noises(self, planned: list[Exposure]) -> list[Noise | None]:
-        """The noise in each exposure of the whole data. Auto sets `sigma` on the way."""
-        if not self.noisy:
-            return [None] * len(planned)
-        own: dict[Exposure, Noise] = {}
-        shared: dict[int | None, Pixels] = {}
-        for channel in dict.fromkeys(each.channel for each in planned):
-            alike = [each for each in planned if each.channel == channel]
-            if self._given_sigma == "auto":
-                measured = [each for each in alike if each.kind != "wider"] or alike[:1]
-                own |= {each: self._measured(each) for each in measured}
-                main = max(measured, key=lambda each: each.share)
-                shared[channel] = own[main].bands * np.float64(main.span)
-            elif self.task.data.is_picture:
-                pixels = alike[0].channels(self.task.pixels)
-                shared[channel] = noise_level.given_bands(self._deviation, pixels, self._unseen)
-            else:
-                shared[channel] = noise_level.white_bands(self._deviation, 1)
-        if own:
-            span = self.levels[1] - self.levels[0]
-            self.sigma = max(noise_level.sigma_of(bands / span) for bands in shared.values())
-        noises = [
-            own.get(each) or Noise((shared[each.channel] / each.span).astype("f4"))
-            for each in planned
-        ]
-        # Noise this faint is less than a solver's own error, so it goes only if it was asked for.
-        found = [
-            None if noise.most < noise_meter.FAINTEST and (own or each.kind == "wider") else noise
-            for each, noise in zip(planned, noises, strict=True)
-        ]
-        if own and not any(found):
-            self.sigma = 0.0
-            self.notices.append("No noise was found, so none was removed.")
-        return found
-
-    def _measured(self, exposure: Exposure) -> Noise:
-        """The noise in an exposure's own pixels, if it has enough."""
-        unseen = self._unseen
-        if exposure.owned is not None and (exposure.kind == "narrower" or exposure.share > 0.1):
-            unseen = either(~exposure.owned, unseen)
-        if self.task.data.is_picture:
-            pixels = exposure.channels(self.task.pixels)
-            return noise_meter.measure(pixels, unseen, exposure.low, exposure.span, self._device)
-        sigma = noise_meter.tensor_sigma(self.task.data, unseen)
-        return Noise(noise_level.white_bands(sigma / exposure.span, 1))
+    def _to_denoise(self) -> Missing | None:
+        """Return the values that a run with noise changes; None is all."""
+        spared = _compact(self.noise.noise_free())
+        return None if spared is None else either(~spared, self.missing)
 
 
 def _compact(marked: Missing | None) -> Missing | None:

@@ -30,6 +30,8 @@ _HEADROOM = 0.35
 _STOP = 16
 _MOST_NARROWER = 5
 _FEWEST_CELLS = 4
+# A range is at least this many times as wide as the deviation of its noise.
+NARROWEST_SIGMAS = 12
 # As a share of the values, the smallest range that each type can tell from its own rounding.
 _FINEST_FLOAT32, _FINEST_FLOAT64 = 1e-5, 1e-13
 # A tensor's root mean square as solvers see it, which is about a photograph's.
@@ -159,7 +161,8 @@ def _usual(values: NDArray[np.floating] | Range, nominal: Range, around: Around)
     low, high = float(values.min()), float(values.max())
     black, white = nominal
     room = _HEADROOM * (white - black)
-    if black - room <= first and last <= white + room and high - low >= (white - black) / 8:
+    inside = black - room <= first and last <= white + room and black < (first + last) / 2 < white
+    if inside and high - low >= (white - black) / 8:
         return Exposure(black, white - black, (min(low, black - room), max(high, white + room)))
     return around((low, high))
 
@@ -168,7 +171,7 @@ def _around(values: Range, nominal: Range, sigma: float, finest: float) -> Expos
     """Return an exposure that holds these values, and is wider than their noise and rounding."""
     (low, high), (black, white) = values, nominal
     size = max(abs(low), abs(high))
-    least = max(12 * sigma, finest * size)
+    least = max(NARROWEST_SIGMAS * sigma, finest * size)
     if not sigma and high - low <= least:  # the values are constant
         least = max(least, _FINEST_FLOAT32 * min(size or math.inf, white - black))
     margin = max(0.1 * (high - low), (least - (high - low)) / 2)

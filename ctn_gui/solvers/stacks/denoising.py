@@ -29,6 +29,7 @@ class Denoiser:
         assert problem.noise is not None
         self._problem, self._noisy = problem, noisy
         self._seed = int(torch.randint(1 << 31, (), generator=rng))
+        self._may_be_clipped = problem.noise.may_be_clipped
         self._sigma = problem.noise.sigma / 255
 
     def shrunk(self, learned_from: int) -> Work[Tensor]:
@@ -54,6 +55,8 @@ class Denoiser:
 
     def unclipped(self, values: Tensor) -> Tensor:
         """Undo the shift in the mean of noise that was cut off at black or white."""
+        if not self._may_be_clipped:
+            return values
         for sign in (1, -1):
             given = sign * self._noisy
             if (given == (end := given.min())).sum() > max(2, _PILED_UP * given.numel()):

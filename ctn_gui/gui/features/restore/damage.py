@@ -139,10 +139,10 @@ class RepairSection(QWidget):
 
 
 def _measured_sigma(image: Image, device: str) -> float:
-    from ctn_gui.detectors.noise import FAINTEST, estimate_sigma
+    from ctn_gui.detectors.noise import estimate
 
-    sigma = estimate_sigma(image.picture, image.missing, device)
-    return sigma if sigma >= FAINTEST * (image.picture.pixels.dtype == "uint8") else 0.0
+    found = estimate(image.picture, image.missing, device)
+    return found.sigma if found.is_removable else 0.0
 
 
 class DamagePanel(QWidget):
