@@ -18,6 +18,7 @@ from ctn_gui.core.damage import Damage, MaskRecipe, NoiseRecipe
 from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.grain import with_noisy_fills
+from ctn_gui.core.labels import background_of
 from ctn_gui.core.options import Value
 from ctn_gui.core.pixels import MAX_PIXELS, Missing, either, is_numeric, picture_type
 from ctn_gui.core.records import Result, StopReason, Watcher
@@ -259,13 +260,13 @@ def _picture(image: ArrayLike | Data) -> Data:
 def _mask(missing: ArrayLike | None, picture: Data) -> Missing | None:
     if missing is None:
         return None
-    pixels = picture.pixels
+    pixels, labels = picture.pixels, _array(missing)
+    marked = labels != background if (background := background_of(labels)) else labels.astype(bool)
     if picture.is_stack:
-        mask = _array(missing).astype(bool, copy=False)
-        mask = mask.reshape(*mask.shape, *[1] * (pixels.ndim - mask.ndim))
+        mask = marked.reshape(*marked.shape, *[1] * (pixels.ndim - marked.ndim))
         picture.check("the stack", mask)
         return mask
-    mask = np.atleast_3d(_array(missing).astype(bool, copy=False))
+    mask = np.atleast_3d(marked)
     if mask.shape[:2] != pixels.shape[:2] or mask.shape[2:] not in ((1,), pixels.shape[2:]):
         raise InputError(
             f"The mask's shape is {np.shape(missing)}, but the image's is {pixels.shape}."

@@ -15,7 +15,7 @@ from ctn_gui.core.options import Value
 from ctn_gui.core.pixels import MAX_PIXELS, Pixels, find_voids, from_unit, peak, to_unit
 from ctn_gui.storage import colour, formats, metadata, xmp
 from ctn_gui.storage.atomic import check_target, write_bytes
-from ctn_gui.storage.codecs import common, gif, heif, png, raw, tiff, tiff_pages
+from ctn_gui.storage.codecs import common, gif, heif, png, raw, tiff, tiff_pages, truncation
 from ctn_gui.storage.codecs.samples import Decoded, Unreadable, Unsupported
 from ctn_gui.storage.orientation import TRANSPOSED, upright
 
@@ -134,6 +134,10 @@ def kind_of(file: BinaryIO) -> str:
 def _decode(file: BinaryIO, frame: int) -> Decoded:
     if (kind := kind_of(file)) == "raw":
         raise Unreadable(raw.REFUSAL)
+    if kind == "GIF":
+        truncation.check_gif(file)
+    elif kind == "PNG":
+        truncation.check_png(file)
     return _DECODERS[kind](file, frame) if kind in _DECODERS else common.decode(file, frame, kind)
 
 

@@ -1,6 +1,7 @@
 """Mask files, as people really make them. White is missing."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +9,11 @@ from numpy.typing import NDArray
 
 from ctn_gui.core.data import COLOUR, PICTURE_AXES, Data
 from ctn_gui.core.errors import InputError
+from ctn_gui.core.labels import labelled
 from ctn_gui.core.pixels import Missing, Pixels, peak
 from ctn_gui.core.planes import Plane, whole_pixels
-from ctn_gui.storage import stack_masks, stacks
+from ctn_gui.storage import grids, stack_masks, stacks
+from ctn_gui.storage.codecs import calibration
 from ctn_gui.storage.codecs.stacked import reordered
 from ctn_gui.storage.formats import format_for
 from ctn_gui.storage.images import list_images, read_image, write_image
@@ -49,6 +52,7 @@ def read_mask(
         mask = stacks.read_stack(path, array=array)
     elif (mask := read_image(path)).frames == data.frames and data.frame:
         mask = read_image(path, data.frame)
+    mask = _on_geotiff_grid(path, mask, data)
     if "stack" in mask.origin:
         missing = stack_masks.placed(path, mask, data)
     else:
@@ -56,6 +60,16 @@ def read_mask(
         flat = _from_picture(path, mask, (*data.pixels.shape[:2], colours))
         missing = reordered(flat, PICTURE_AXES, data.axes)
     return ~missing if invert else missing
+
+
+def _on_geotiff_grid(path: Path, mask: Data, data: Data) -> Data:
+    """Order a georeferenced mask's rows and columns as those of georeferenced data."""
+    if not ((own := calibration.grid_of(mask)) and (target := calibration.grid_of(data))):
+        return mask
+    alpha = mask.alpha
+    if alpha is not None:
+        alpha = grids.aligned(path, alpha[..., None], own, target)[..., 0]
+    return replace(mask, pixels=grids.aligned(path, mask.pixels, own, target), alpha=alpha)
 
 
 def _from_folder(folder: Path, stack: Data) -> Missing:
@@ -74,6 +88,8 @@ def _from_picture(path: Path, mask: Data, shape: tuple[int, ...]) -> Missing:
             f"The mask {path} has {width} × {height} pixels, but the picture has "
             f"{shape[1]} × {shape[0]}." + (hint if (width, height) == shape[:2] else "")
         )
+    if (labels := _signed_labels(mask)) is not None:
+        return labelled(labels, mask.voids())
     values = np.nan_to_num(mask.pixels) if mask.pixels.dtype.kind == "f" else mask.pixels
     if shape[2:] == (3,) and _is_per_channel(mask):
         missing = values > values.max() / 2
@@ -88,6 +104,20 @@ def _from_picture(path: Path, mask: Data, shape: tuple[int, ...]) -> Missing:
     else:
         missing = _from_colours(values, level)[..., None]
     return missing
+
+
+def _signed_labels(mask: Data) -> Pixels | None:
+    """Return the stored values of a grey mask of whole numbers that has negative ones or voids.
+
+    Such a mask is a program's output, in which brightness means nothing.
+    """
+    if mask.pixels.shape[2] != 1 or mask.alpha is not None:
+        return None
+    values = mask.pixels
+    if offset := mask.origin.get("tiff_offset"):
+        values = values.astype(np.int32) - offset
+    is_whole = values.dtype.kind != "f" or np.array_equal(values, np.rint(values), equal_nan=True)
+    return values if is_whole and ((values < 0).any() or mask.voids() is not None) else None
 
 
 def write_mask(

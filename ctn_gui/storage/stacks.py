@@ -22,6 +22,7 @@ from ctn_gui.storage.codecs import (
     stacked,
     tiff_pages,
     tiff_stack,
+    truncation,
     video,
 )
 from ctn_gui.storage.codecs.samples import Unreadable, check_frame
@@ -207,6 +208,10 @@ def _read_file(
     kind: str | None = _kind(file)
     if kind in _ALSO_PICTURES and frame is not None and not renamed:
         kind = kind if kind == tiff_stack.NAME and tiff_pages.has_volumes(file) else None
+    if kind == animation.GIF:
+        truncation.check_gif(file)
+    elif kind == video.NAME:
+        truncation.check_video(file)
     file.seek(0)
     match kind:
         case None:
@@ -259,7 +264,9 @@ def _frame_of(stack: Data, frame: int) -> Data:
     picture = _picture(stack, every[min(frame, len(every) - 1)])
     notices = (f"The file has {count} frames; this is frame {frame + 1}.",) * (count > 1)
     array = Reading.of(stack).array
-    origin = {**picture.origin, "array": array} if array else picture.origin
+    origin = {**picture.origin, "array": array} if array else dict(picture.origin)
+    if header := nifti.header_of(stack):  # so that a mask of the volume can be aligned
+        origin["nifti"] = {"header": header.hex(), "axes": list(stacked.file_axes(stack))}
     return replace(picture, frame=frame, frames=count, notices=notices, origin=origin)
 
 

@@ -65,12 +65,10 @@ class Reader:
         Pointers to EXIF's directories give those, if they are to be followed.
         """
         found: Directory = {}
-        for entry in self.entries(offset):
-            tag, kind, count, pointer = self._unpack(entry, "HH" + 2 * self._word)
-            size = count * SIZES.get(kind, 0)
+        for tag, kind, span in self.values(offset):
+            position, size = span.start, span.stop - span.start
             if not 0 < size < _LARGEST_VALUE or (only is not None and tag not in only):
                 continue
-            position = pointer if size > self._word_size else entry + 4 + self._word_size
             self._file.seek(position)
             value = Field(kind, self._file.read(size), position)
             if len(value.data) < size:
@@ -83,6 +81,18 @@ class Reader:
                 except struct.error:
                     continue  # editors leave such pointers dangling; the rest is still good
         return found
+
+    def values(self, offset: int) -> Iterator[tuple[int, int, range]]:
+        """Yield each tag of the directory at `offset`, its type, and the bytes of its value."""
+        for entry in self.entries(offset):
+            tag, kind, count, pointer = self._unpack(entry, "HH" + 2 * self._word)
+            size = count * SIZES.get(kind, 0)
+            position = pointer if size > self._word_size else entry + 4 + self._word_size
+            yield tag, kind, range(position, position + size)
+
+    def following(self, offset: int) -> int:
+        """Return where the directory after the one at `offset` is, or 0 after the last."""
+        return self._unpack(self.entries(offset).stop, self._word)[0]
 
     def spans(self, offset: int, depth: int = 0) -> Iterator[range]:
         """The bytes that a directory takes up, with its values and the directories below it."""

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ctn_gui.core.data import Data
 from ctn_gui.storage import metadata, tags
 from ctn_gui.storage.codecs import geotiff, ome
+from ctn_gui.storage.grids import Grid, grid_from
 from ctn_gui.storage.orientation import upright_matrix
 
 DESCRIPTION = 270
@@ -96,10 +97,7 @@ def directory(picture: Data, order: str, samples: int, dtype: np.dtype[Any]) -> 
     """The tags of a file that holds the picture as `samples` values of `dtype` a pixel."""
     height, width = picture.pixels.shape[:2]
     kept = picture.origin.get("calibration", {"size": (width, height), "orientation": 1})
-    turned = np.linalg.inv(upright_matrix(kept["orientation"]))
-    to_old = np.diag([*kept["size"], 1]) @ turned @ kept.get("window", np.eye(3))
-    to_old = to_old / [width, height, 1]
-    to_old = np.where(np.abs(to_old - to_old.round()) < 1e-10, to_old.round(), to_old)
+    to_old = _to_old(kept, width, height)
     found = _resolution(picture, kept, to_old, order)
     numbers = {int(code): values for code, values in kept.get("numbers", {}).items()}
     placing = {code: numbers.pop(code) for code in geotiff.PLACING if code in numbers}
@@ -119,6 +117,27 @@ def directory(picture: Data, order: str, samples: int, dtype: np.dtype[Any]) -> 
         shape = height, width, samples
         texts[DESCRIPTION] = ome.updated(kept["ome"], shape, dtype, to_old) + b"\0"
     return found | {code: tags.Field(tags.ASCII, text) for code, text in texts.items()}
+
+
+def grid_of(data: Data) -> Grid | None:
+    """Return where a GeoTIFF's rows and columns lie, or None if it has no regular grid."""
+    kept, (height, width) = data.origin.get("calibration", {}), data.pixels.shape[:2]
+    to_earth = geotiff.to_earth({int(code): each for code, each in kept.get("numbers", {}).items()})
+    if to_earth is None:
+        return None
+    # From (row, column, 1) to the place (x, y, 1) of that pixel's centre.
+    to_centre = np.array([[0, 1, 0.5], [1, 0, 0.5], [0, 0, 1]])
+    affine = np.eye(4)
+    affine[np.ix_([0, 1, 3], [0, 1, 3])] = to_earth @ _to_old(kept, width, height) @ to_centre
+    return grid_from(affine)
+
+
+def _to_old(kept: Mapping[str, Any], width: int, height: int) -> NDArray[np.float64]:
+    """Return the matrix from a place (x, y, 1) in a picture of this size to that in its file."""
+    turned = np.linalg.inv(upright_matrix(kept["orientation"]))
+    to_old = np.diag([*kept["size"], 1]) @ turned @ kept.get("window", np.eye(3))
+    to_old = to_old / [width, height, 1]
+    return np.where(np.abs(to_old - to_old.round()) < 1e-10, to_old.round(), to_old)
 
 
 def _resolution(

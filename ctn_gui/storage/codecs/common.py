@@ -15,7 +15,7 @@ from ctn_gui.storage import metadata, photoshop, xmp
 from ctn_gui.storage.codecs import jpeg_blocks
 from ctn_gui.storage.codecs.samples import (
     Decoded,
-    Unreadable,
+    Truncated,
     Unsupported,
     check_frame,
     check_size,
@@ -208,7 +208,7 @@ def _check_scan_ends(file: BinaryIO) -> None:
     """An unfinished download is often padded with zeros, which libjpeg decodes as picture."""
     scan = file.read()  # Pillow has read as far as the start of the scan
     if scan.endswith(bytes(16)) and b"\xff\xd9" not in scan:
-        raise Unreadable("the file is truncated")
+        raise Truncated
 
 
 def _has_several_views(image: Any) -> bool:

@@ -21,10 +21,36 @@ def placed(
     new = {code: np.array(values, float) for code, values in old.items()}
     if not np.array_equal(to_old, np.eye(3)):
         centres = _shift(-0.5) @ to_old @ _shift(0.5)
-        rows = (tuple(keys[at : at + 4]) for at in range(4, len(keys), 4))
-        _move_grid(new, centres if (_RASTER_TYPE, 0, 1, _PIXEL_IS_POINT) in rows else to_old)
+        _move_grid(new, centres if _counts_centres(keys) else to_old)
         _move_camera(new, np.linalg.inv(centres))
     return {code: values.ravel().tolist() for code, values in new.items()}
+
+
+def to_earth(tags: Mapping[int, Sequence[float]]) -> Matrix | None:
+    """Return the 3 × 3 matrix from a place (x, y, 1), counted from the corner, to the map.
+
+    Return None if the tags give no regular grid.
+    """
+    scale, ties, full = (np.array(tags.get(code, ()), float) for code in PLACING[:3])
+    if scale.size >= 2 and ties.size >= 6:
+        grid = _grid(scale, ties)
+    elif full.size == 16:
+        grid = full.reshape(4, 4)
+    else:
+        return None
+    flat = grid[np.ix_([0, 1, 3], [0, 1, 3])]
+    return flat @ _shift(-0.5) if _counts_centres(tags.get(KEYS, ())) else flat
+
+
+def _counts_centres(keys: Sequence[float]) -> bool:
+    rows = (tuple(keys[at : at + 4]) for at in range(4, len(keys), 4))
+    return (_RASTER_TYPE, 0, 1, _PIXEL_IS_POINT) in rows
+
+
+def _grid(scale: Matrix, ties: Matrix) -> Matrix:
+    grid = np.diag([scale[0], -scale[1], scale[2] if scale.size > 2 else 0, 1])
+    grid[:3, 3] = ties[3:6] - grid[:3, :3] @ ties[:3]
+    return grid
 
 
 def _move_grid(tags: dict[int, Matrix], to_old: Matrix) -> None:
@@ -32,9 +58,7 @@ def _move_grid(tags: dict[int, Matrix], to_old: Matrix) -> None:
     step = np.eye(4)  # `to_old`, with a height
     step[np.ix_([0, 1, 3], [0, 1, 3])] = to_old
     if scale.size >= 2 and ties.size >= 6:
-        grid = np.diag([scale[0], -scale[1], scale[2] if scale.size > 2 else 0, 1])
-        grid[:3, 3] = ties[3:6] - grid[:3, :3] @ ties[:3]
-        grid = grid @ step
+        grid = _grid(scale, ties) @ step
         if (to_old.diagonal() > 0).all() and not (to_old[0, 1] or to_old[1, 0]):
             tags[_PIXEL_SCALE] = grid.diagonal()[:3] * [1, -1, 1]
             tags[_TIEPOINTS] = np.concatenate([np.zeros(3), grid[:3, 3]])

@@ -14,6 +14,13 @@ class Unreadable(Exception):
     """A file is refused. The message continues "Cannot open NAME: …"."""
 
 
+class Truncated(Unreadable):
+    """A file that ends before all that its own structure promises."""
+
+    def __init__(self) -> None:
+        super().__init__("the file is truncated")
+
+
 class Unsupported(Unreadable):
     """A file that may be sound, of a kind that no library here reads."""
 

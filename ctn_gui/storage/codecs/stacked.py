@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,12 +13,12 @@ from ctn_gui.core.data import COLOUR, COLUMNS, FURTHER_AXES, PICTURE_AXES, ROWS,
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.pixels import MAX_STACK_VALUES, Pixels, is_numeric
 from ctn_gui.storage.codecs.samples import Unreadable
+from ctn_gui.storage.codecs.units import SECONDS
 
 FILM = (TIME, ROWS, COLUMNS, COLOUR)
 USUAL_FRAME_SECONDS = 0.1
 MOST_COLOURS = 4  # with alpha
 ASK = ""  # as the name of an array: let the user choose, however likely one of them is
-_SECONDS = {"s": 1.0, "ms": 1e-3}
 _AXIS = re.compile(rf"{'|'.join(PICTURE_AXES)}|({'|'.join(FURTHER_AXES)})( \d+)?")
 
 
@@ -49,6 +49,10 @@ class SeveralArrays(InputError):
         self.arrays = arrays
 
 
+class TooLarge(Unreadable):
+    """A stack is refused from its header, and the rest of it need not be read."""
+
+
 def check_header(shape: Sequence[int], dtype: np.dtype[Any]) -> None:
     """Refuse what cannot be a stack, before any of it is read."""
     if not is_numeric(dtype):
@@ -56,7 +60,7 @@ def check_header(shape: Sequence[int], dtype: np.dtype[Any]) -> None:
     if not 2 <= len(shape) <= MAX_ORDER or 0 in shape:
         raise Unreadable(f"its shape is {tuple(shape)}, and a stack has 2 to {MAX_ORDER} axes")
     if math.prod(shape) > MAX_STACK_VALUES:
-        raise Unreadable(
+        raise TooLarge(
             f"it has {dimensions(shape)} values, and the limit for a stack is"
             f" {MAX_STACK_VALUES // 10**6} million"
         )
@@ -67,11 +71,20 @@ def dimensions(shape: Sequence[object]) -> str:
 
 
 def chosen_array(
-    headers: Mapping[str, tuple[tuple[int, ...], np.dtype[Any]]], name: str | None
+    headers: Mapping[str, tuple[tuple[int, ...], np.dtype[Any]]],
+    name: str | None,
+    inner: Container[str] = (),
 ) -> str:
-    """The one named, or else the only likely one: a cube before a table, numbers before a mask."""
+    """Return the array that is named, or else the only likely one.
+
+    A cube comes before a table, numbers before a mask, and a variable before an `inner` part.
+    """
     ranks = {
-        each: (min(3, sum(side > 1 for side in shape)), dtype.kind != "b")
+        each: (
+            min(3, sum(side > 1 for side in shape)),
+            dtype.kind != "b",
+            each not in inner,
+        )
         for each, (shape, dtype) in headers.items()
         if is_numeric(dtype) and sum(side > 1 for side in shape) > 1
     }
@@ -225,4 +238,4 @@ def frames_of(stack: Data) -> Pixels:
 def frame_seconds(stack: Data) -> float | None:
     """How long a frame lasts on average, if that is known."""
     step, unit = stack.spacing.get(TIME, (0.0, ""))
-    return step * _SECONDS.get(unit, 0) or None
+    return step * SECONDS.get(unit, 0) or None

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ctn_gui.core.data import Data
 from ctn_gui.core.pixels import Pixels, fitted_to, float_type, peak
 from ctn_gui.storage import colour, metadata, photoshop, tags
-from ctn_gui.storage.codecs import calibration, common, raw, tiff_pages
+from ctn_gui.storage.codecs import calibration, common, raw, tiff_pages, tiff_truncation
 from ctn_gui.storage.codecs.samples import (
     Decoded,
     Unreadable,
@@ -47,10 +47,12 @@ def decode(file: BinaryIO, frame: int) -> Decoded:
         pages = tiff_pages.Pages(tiff)
         if raw.has_raw_page(pages.every):
             raise Unreadable(raw.REFUSAL)
+        check_size(pages.page(0).imagewidth, pages.page(0).imagelength)
+        tiff_truncation.check_complete(file, tiff, pages)
         check_frame(frame, pages.count)
         page, first = pages.page(frame), pages.chain[0]
         index = pages.every.index(page)
-        check_page(page, tiff.filehandle.size)
+        check_page(page)
         if page.imagedepth > 1 or page.samplesperpixel > _MOST_SAMPLES:
             raise Unreadable(f"it holds a volume of shape {page.shape}, not a picture")
         orientation = int(page.tags.valueof(metadata.ORIENTATION, 1))
@@ -106,13 +108,11 @@ def _add_metadata(
     decoded.exif = metadata.exif_block(found, reader.order) if found.keys() & wanted else None
 
 
-def check_page(page: Any, file_size: int) -> None:
+def check_page(page: Any) -> None:
+    """Refuse a page that is too large, or of a kind that cannot be decoded."""
     import tifffile
 
     check_size(page.imagewidth, page.imagelength)
-    ends = [sum(segment) for segment in zip(page.dataoffsets, page.databytecounts, strict=True)]
-    if not ends or max(ends) > file_size:
-        raise Unreadable("the file is truncated")
     bits = page.bitspersample
     if page.photometric not in (*range(7), _SIGNED_LAB, _UNSIGNED_LAB):
         raise Unsupported(f"TIFF in the colour space {getattr(page.photometric, 'name', 'given')}")

@@ -12,7 +12,16 @@ import numpy as np
 
 from ctn_gui.core.data import BANDS, COLOUR, COLUMNS, DEPTH, ROWS, SLICES, TIME, Data
 from ctn_gui.storage import metadata, tags, xmp
-from ctn_gui.storage.codecs import calibration, ome, raw, stacked, tiff, tiff_pages
+from ctn_gui.storage.codecs import (
+    calibration,
+    ome,
+    raw,
+    stacked,
+    tiff,
+    tiff_pages,
+    tiff_truncation,
+    units,
+)
 from ctn_gui.storage.codecs.stacked import Stored
 
 NAME = "TIFF"
@@ -20,7 +29,7 @@ _AXES = {"Z": DEPTH, "T": TIME, "C": BANDS, "E": BANDS, "Y": ROWS, "X": COLUMNS}
 _LETTERS = {TIME: "T", DEPTH: "Z", BANDS: "C", ROWS: "Y", COLUMNS: "X", COLOUR: "S"}
 _COLOUR_MAP, _IMAGEJ = 320, (50838, 50839)  # its slice labels, colour tables and overlays
 _COPIED = {*tiff.DESCRIPTIVE, _COLOUR_MAP, *_IMAGEJ} - {tags.EXIF_DIRECTORY, tags.GPS_DIRECTORY}
-_UNITS = {"um": "µm", "micron": "µm", "microns": "µm", "\\u00B5m": "µm", "sec": "s", "msec": "ms"}
+_NO_UNIT = "pixel"  # ImageJ's word
 _LENGTHS = {2: (25.4, "mm"), 3: (10.0, "mm")}  # of the units of a resolution
 
 
@@ -37,8 +46,9 @@ def decode(file: BinaryIO) -> Stored | None:
     with tiff_pages.open_tiff(file) as opened:
         pages = tiff_pages.Pages(opened)
         page = pages.page(0)
-        tiff.check_page(page, opened.filehandle.size)
+        tiff.check_page(page)
         stacked.check_header((pages.count, *page.shape), page.dtype)
+        tiff_truncation.check_complete(file, opened, pages)
         if not _is_plain(page, opened.is_imagej):
             return None
         values = np.empty((pages.count, *page.shape), page.dtype)
@@ -146,7 +156,7 @@ def _add_spacing(
     if opened.is_ome and description:
         found, channels = ome.spacing_and_channels(description)
         steps, names = {_AXES[letter]: each for letter, each in found.items()}, {BANDS: channels}
-    elif told := opened.imagej_metadata:
+    elif told := _stated_calibration(opened):
         if unit := told.get("unit"):
             steps[COLUMNS], steps[ROWS] = (1 / across, unit), (1 / down, told.get("yunit", unit))
             steps[DEPTH] = float(told.get("spacing", 1)), told.get("zunit", unit)
@@ -158,13 +168,37 @@ def _add_spacing(
         length, unit = _LENGTHS[code]
         steps = {COLUMNS: (length / across, unit), ROWS: (length / down, unit)}
     stored.spacing = {
-        axis: (step, _UNITS.get(unit, str(unit)))
+        axis: (step, units.usual_spelling(str(unit)))
         for axis, (step, unit) in steps.items()
-        if axis in lengths and 0 < step < math.inf
+        if axis in lengths and 0 < step < math.inf and (step, unit) != (1, _NO_UNIT)
     }
     stored.labels = {
         axis: each for axis, each in names.items() if any(each) and len(each) == lengths.get(axis)
     }
+
+
+def _stated_calibration(opened: Any) -> dict[str, Any] | None:
+    """Return ImageJ's description, or tifffile's if `_encode_afresh` put ImageJ's keys in it."""
+    if opened.is_imagej or not opened.is_shaped:
+        return opened.imagej_metadata
+    told = opened.shaped_metadata[0]
+    return told if told.keys() & {"unit", "tunit"} else None
+
+
+def _imagej_calibration(steps: dict[str, tuple[float, str]]) -> dict[str, Any]:
+    """Return ImageJ's keys for the step and unit along X, Y, Z and T. Each has its own unit."""
+    names = {letter: units.imagej_spelling(unit) for letter, (_, unit) in steps.items()}
+    told: dict[str, Any] = {}
+    if any(map(names.get, "XYZ")):
+        told["unit"] = names.get("X") or _NO_UNIT
+        for letter, key in (("Y", "yunit"), ("Z", "zunit")):
+            if letter in names and (unit := names[letter] or _NO_UNIT) != told["unit"]:
+                told[key] = unit
+    if "Z" in steps:
+        told["spacing"] = steps["Z"][0]
+    if "T" in steps:
+        told |= {"finterval": steps["T"][0], "tunit": names["T"]}
+    return told
 
 
 def encode(stack: Data, file: BinaryIO) -> None:
@@ -228,12 +262,8 @@ def _encode_afresh(stack: Data, file: BinaryIO) -> None:
     types = {1: ("uint8", "uint16", "float32"), 3: ("uint8",)}.get(samples, ())
     imagej = "Q" not in axes and values.dtype.name in types
     steps = {letters.get(axis) or _LETTERS[axis]: each for axis, each in stack.spacing.items()}
-    (across, unit), (down, _) = (steps.get(letter, (1.0, "")) for letter in "XY")
-    told: dict[str, Any] = {"axes": axes + "S" * (samples > 1)}
-    told |= {"unit": unit.replace("µ", "u")} if unit else {}
-    told |= {"spacing": steps["Z"][0]} if "Z" in steps else {}
-    if "T" in steps:
-        told |= {"finterval": steps["T"][0], "tunit": steps["T"][1].replace("µ", "u")}
+    across, down = (steps.get(letter, (1.0, ""))[0] for letter in "XY")
+    told = {"axes": axes + "S" * (samples > 1)} | _imagej_calibration(steps)
     void = [] if stack.no_data is None else [(tiff.NO_DATA, 2, None, f"{stack.no_data:.17g}", True)]
     tifffile.imwrite(
         file,

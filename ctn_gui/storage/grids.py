@@ -1,0 +1,50 @@
+"""Aligning a mask with its data, where both files say where their samples lie in space."""
+
+import itertools
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.pixels import Pixels
+
+# In samples. Headers round their numbers, but a resampled grid is further off than this.
+_TOLERANCE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Where the samples of an array lie."""
+
+    affine: NDArray[np.float64]  # 4 × 4: from the first three indices to a sample's centre
+    metres: float | None = None  # the length of the unit, if the file states one
+
+
+def aligned(path: Path, values: Pixels, own: Grid, target: Grid) -> Pixels:
+    """Flip and transpose the first three axes of a mask from its `own` grid onto the `target`.
+
+    Refuse a mask that would have to be resampled. `path` names it in the message.
+    """
+    from nibabel import orientations  # slow to import
+
+    scale = own.metres / target.metres if own.metres and target.metres else 1
+    to_target = np.linalg.solve(target.affine, np.diag([scale, scale, scale, 1]) @ own.affine)
+    turn = orientations.io_orientation(to_target)
+    turned = orientations.apply_orientation(values, turn)
+    to_target = to_target @ orientations.inv_ornt_aff(turn, values.shape[:3])
+    corners = np.array(list(itertools.product(*((0, n - 1) for n in turned.shape[:3]), [1]))).T
+    if (distance := np.abs(to_target @ corners - corners).max()) > _TOLERANCE:
+        raise InputError(
+            f"The mask {path} is on another grid than the data: by the affines in their headers,"
+            f" its samples lie up to {distance:.3g} samples off. Resample it to the data's grid,"
+            " or save it with the data's affine."
+        )
+    return turned
+
+
+def grid_from(affine: NDArray[np.float64], metres: float | None = None) -> Grid | None:
+    """Return None for an affine that places nothing, such as one of zeros."""
+    usable = np.isfinite(affine).all() and np.linalg.matrix_rank(affine[:3, :3]) == 3
+    return Grid(affine, metres) if usable else None
