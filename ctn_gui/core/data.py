@@ -22,6 +22,7 @@ from ctn_gui.core.pixels import (
     from_unit,
     is_numeric,
     peak,
+    shared_axes,
     to_unit,
 )
 
@@ -56,6 +57,8 @@ class Data:
     spacing: Mapping[str, tuple[float, str]] = field(default_factory=dict)
     # and a name for each position.
     labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # Voids that a GeoTIFF's mask page marks, whatever their values. A length of 1 is a whole axis.
+    void_mask: Missing | None = None
 
     @classmethod
     def of_tensor(cls, values: Pixels, axes: Sequence[str] | None = None) -> Self:
@@ -157,12 +160,19 @@ class Data:
         if area is WHOLE:
             return self
         alpha = None if self.alpha is None else self.alpha[area]
-        return replace(self, pixels=self.pixels[area], alpha=alpha, encoded=None)
+        voids = self.void_mask
+        if voids is not None:
+            voids = np.broadcast_to(voids, self.pixels.shape)[area]
+        return replace(self, pixels=self.pixels[area], alpha=alpha, encoded=None, void_mask=voids)
 
     def with_pixels(self, pixels: Pixels) -> Self:
-        """The same file with other pixels. Alpha and DPI follow if their size or type differs."""
+        """Return the same file with other pixels. Alpha and DPI follow their size and type.
+
+        A void of the `void_mask` that gets a new value has been filled, and is a void no more.
+        """
+        voids = self._unfilled_voids(pixels)
         if self.is_stack:
-            return replace(self, pixels=pixels)
+            return replace(self, pixels=pixels, void_mask=voids)
         alpha, dpi = self.alpha, self.dpi
         (height, width), (old_height, old_width) = pixels.shape[:2], self.pixels.shape[:2]
         if dpi and self.pixels.size:
@@ -172,7 +182,13 @@ class Data:
             opacity = Image.fromarray(to_unit(alpha).astype(np.float32, copy=False))
             resized = opacity.resize(size, Image.Resampling.BILINEAR)
             alpha = from_unit(np.asarray(resized), pixels.dtype)
-        return replace(self, pixels=pixels, alpha=alpha, dpi=dpi)
+        return replace(self, pixels=pixels, alpha=alpha, dpi=dpi, void_mask=voids)
+
+    def _unfilled_voids(self, pixels: Pixels) -> Missing | None:
+        if self.void_mask is None or pixels.shape != self.pixels.shape:
+            return None
+        changed = (pixels != self.pixels) & (pixels == pixels)  # NaN fills nothing
+        return self.void_mask & ~changed.any(shared_axes(self.void_mask), keepdims=True)
 
     def transparent(self) -> Missing | None:
         """The pixels that are more than half transparent, or None if there are none."""
@@ -182,12 +198,15 @@ class Data:
         return clear[..., None] if clear.any() else None
 
     def voids(self) -> Missing | None:
-        """Mark the values that are `no_data` or ±3.4e38. Return None if there are none."""
-        return find_voids(self.pixels, self.no_data)
+        """Mark the values that are `no_data`, ±3.4e38 or in the `void_mask`, or return None."""
+        found = find_voids(self.pixels, self.no_data)
+        if self.void_mask is None or not self.void_mask.any():
+            return found
+        return either(found, np.broadcast_to(self.void_mask, self.pixels.shape))
 
     def void_value(self) -> float | None:
         """Return the value to write for a void: `no_data`, or else the one that the voids have."""
-        if self.no_data is None and (voids := self.voids()) is not None:
+        if self.no_data is None and (voids := find_voids(self.pixels, None)) is not None:
             return float(self.pixels.flat[voids.argmax()])
         return self.no_data
 

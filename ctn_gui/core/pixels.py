@@ -109,5 +109,10 @@ def find_voids(values: Pixels, no_data: float | None) -> Missing | None:
     return found if found is not None and found.any() else None
 
 
+def shared_axes(mask: Missing) -> tuple[int, ...]:
+    """Return the axes along which one value of a mask stands for all."""
+    return tuple(axis for axis, length in enumerate(mask.shape) if length == 1)
+
+
 def either(first: Missing | None, second: Missing | None) -> Missing | None:
     return first if second is None else second if first is None else first | second

@@ -86,17 +86,24 @@ class Plane:
 
         Types that no picture has become floats, with the same values.
         """
-        values = self.cut(stack, stack.pixels if pixels is None else pixels)
-        dtype = picture_type(values.dtype)
-        alpha = None if stack.alpha is None else self.cut(stack, stack.alpha[..., None])[..., 0]
-        return Data(
-            values.astype(dtype, order="C"),
-            None if alpha is None else alpha.astype(dtype, order="C"),
+        dtype, alpha, voids = picture_type(stack.pixels.dtype), None, None
+        if stack.alpha is not None:
+            alpha = self.cut(stack, stack.alpha[..., None])[..., 0].astype(dtype, order="C")
+        if stack.void_mask is not None:
+            voids = self.cut(stack, stack.void_mask).copy()
+        picture = Data(
+            self.cut(stack, stack.pixels).astype(dtype, order="C"),
+            alpha,
             icc=stack.icc,
             no_data=stack.no_data,
             origin={key: stack.origin[key] for key in ("count_bits",) if key in stack.origin},
             axes=PICTURE_AXES,
+            void_mask=voids,
         )
+        if pixels is None:
+            return picture
+        values = self.cut(stack, pixels)
+        return picture.with_pixels(values.astype(picture_type(values.dtype), order="C"))
 
     def marked(self, stack: Data, cover: Missing, *, through: bool = False) -> Missing:
         """A mask of the stack from one of the plane, H × W × 1: on it alone, or `through` all."""

@@ -25,6 +25,8 @@ def to_paper_size(picture: Data, missing: Missing | None = None) -> tuple[Data, 
     if (void := picture.void_value()) is not None:
         np.copyto(pixels, void, casting="unsafe", where=outside)
     small = picture.with_pixels(pixels)
+    if picture.void_mask is not None:
+        small = replace(small, void_mask=outside.min(axis=2, keepdims=True))
     if small.alpha is not None:
         small = replace(small, alpha=small.alpha * ~outside.all(axis=2))
     holes = holes & ~outside

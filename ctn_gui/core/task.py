@@ -8,7 +8,7 @@ from typing import Literal
 from ctn_gui.core.borrowing import Sources
 from ctn_gui.core.data import Data
 from ctn_gui.core.options import AUTO, Option, Value
-from ctn_gui.core.pixels import Missing, Pixels, all_missing, either
+from ctn_gui.core.pixels import Missing, Pixels, all_missing, either, shared_axes
 
 DEFAULT_ALGORITHM = "tiled"
 DEFAULT_STACK_ALGORITHM = "auto"
@@ -67,6 +67,9 @@ class Task:
     def to_fill(self) -> Missing | None:
         """`missing` with the NaN and infinite values, but without the voids that it strays into."""
         marked, unusable = self.missing, all_missing(self.pixels)
+        if marked is not None and (shared := self.clean.void_mask) is not None:
+            # A mask page cannot say that a pixel is valid in only some of its bands.
+            marked = marked & (~shared | marked.all(shared_axes(shared), keepdims=True))
         if (voids := self.clean.voids()) is not None:
             unusable = None if unusable is None else unusable & ~voids
             marked = None if marked is None else _sparing(marked, voids, self.data.is_picture)

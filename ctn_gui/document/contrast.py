@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from ctn_gui.core.data import COLOUR
 from ctn_gui.core.levels import sample
-from ctn_gui.core.pixels import find_voids
+from ctn_gui.core.pixels import either, find_voids
 from ctn_gui.core.planes import Plane
 from ctn_gui.document.model import Image
 from ctn_gui.document.sight import Lens, Sight
@@ -51,6 +51,7 @@ class Contrast:
         if key not in self._slices or self._slices[key][0] != image.revision:
             values = plane.cut(stack, stack.pixels)
             unknown = None if image.experiment else image.missing
+            unknown = either(unknown, stack.void_mask)
             known = sample(values, None if unknown is None else plane.cut(stack, unknown))
             if (voids := find_voids(known, stack.no_data)) is not None:
                 known = known[~voids]

@@ -31,9 +31,14 @@ def crop(image: Image, frame: CropFrame) -> Image:
     origin = photoshop.cropped(calibration.cropped(picture.origin, to_old), to_old)
     pixels = cut(picture.pixels)
     alpha = None if picture.alpha is None else frame.cut(picture.alpha[..., None])[..., 0]
+    voids = picture.void_mask
+    if voids is not None:
+        voids = frame.reached_by(np.broadcast_to(voids, (height, width, voids.shape[2])))
     painted = image.sources.only, image.sources.never
     cropped = image.successor(
-        picture=replace(picture, pixels=pixels, alpha=alpha, origin=origin, encoded=None),
+        picture=replace(
+            picture, pixels=pixels, alpha=alpha, origin=origin, encoded=None, void_mask=voids
+        ),
         original=pixels if image.original is picture.pixels else cut(image.original),
         cropped=True,
         sources=Sources.of(*(None if each is None else frame.reached_by(each) for each in painted)),

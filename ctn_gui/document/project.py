@@ -260,6 +260,10 @@ def _is_consistent_stack(image: Image) -> bool:
 
 def _is_consistent(image: Image) -> bool:
     pixels, alpha, missing = image.picture.pixels, image.picture.alpha, image.missing
+    if (voids := image.picture.void_mask) is not None:
+        sides = zip(voids.shape, pixels.shape, strict=True)
+        if voids.dtype != bool or any(ours not in (1, theirs) for ours, theirs in sides):
+            return False
     if image.picture.is_stack:
         return _is_consistent_stack(image)
     if not image.picture.is_picture or pixels.ndim != 3:

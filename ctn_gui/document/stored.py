@@ -42,7 +42,7 @@ KEYS: dict[type, dict[str, str]] = {
     Run: _keys("image result number joint strength colour_strength id"),
     Data: _keys(
         "pixels alpha icc exif xmp dpi no_data frame frames notices origin encoded axes spacing"
-        " labels"
+        " labels void_mask"
     ),
     MaskRecipe: _keys("pattern rate size seed"),
     NoiseRecipe: _keys("unit level seed"),

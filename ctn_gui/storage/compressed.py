@@ -35,18 +35,18 @@ class Member:
 
     name: str
     picture: Data
-    voids: Missing | None = None  # where `no_data` was, which cores cannot tell exactly
+    voids: Missing | None = None  # which cores cannot tell exactly
 
     @classmethod
     def of(cls, name: str, picture: Data) -> Self:
         empty = replace(picture, pixels=picture.pixels[:0, :0].copy(), no_data=picture.void_value())
-        return cls(name, empty, picture.voids())
+        return cls(name, replace(empty, void_mask=None), picture.voids())
 
     def with_pixels(self, pixels: Pixels) -> Data:
-        """The picture, with `no_data` in its voids and nowhere else."""
+        """Return the picture with its voids, as `no_data` if it has that, or else as a mask."""
         picture = replace(self.picture, pixels=pixels)
         if (void := picture.no_data) is None:
-            return picture
+            return replace(picture, void_mask=self.voids)
         pixels = fitted_to(pixels.astype(np.result_type(pixels, np.float32)), pixels.dtype, void)
         if self.voids is not None:
             pixels[self.voids] = void
@@ -240,7 +240,7 @@ def _member(
     _require(dpi is None or all(0 < dots < 65_536 for dots in dpi))
     no_data, voids = described.get("no_data"), described.get("voids")
     voids = voids and extras[voids]
-    _require(voids is None or (no_data and (voids.shape, voids.dtype) == (shape, bool)))
+    _require(voids is None or (voids.shape, voids.dtype) == (shape, bool))
     blobs = {part: extras[described[part]].tobytes() for part in _BLOBS if described[part]}
     picture = Data(
         np.empty((0, 0, *shape[2:]), dtype),

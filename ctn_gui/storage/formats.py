@@ -164,7 +164,7 @@ def _fit_voids(picture: Data, target: Format, lose: Report) -> Data:
         alpha = np.where(empty, 0, peak(pixels.dtype) if alpha is None else alpha).astype(
             pixels.dtype
         )
-    return replace(picture, pixels=pixels, alpha=alpha, no_data=None)
+    return replace(picture, pixels=pixels, alpha=alpha, no_data=None, void_mask=None)
 
 
 def _fit_range(picture: Data, target: Format, lose: Report) -> Data:

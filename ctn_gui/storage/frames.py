@@ -37,6 +37,10 @@ def joined(pictures: Iterable[Data], names: Sequence[str]) -> Stored:
         if picture.alpha is not None:
             frame[..., colours] = picture.alpha
     model = next(each for each in found if each.pixels.shape[2] == colours)
+    voids = None
+    if any(each.void_mask is not None for each in found):
+        blank = np.zeros((*values.shape[1:3], 1), bool)
+        voids = np.stack([blank if each.void_mask is None else each.void_mask for each in found])
     described = [
         _described(name, each if each.pixels.shape[2] == colours else Data(each.pixels))
         for name, each in zip(names, found, strict=True)
@@ -47,6 +51,7 @@ def joined(pictures: Iterable[Data], names: Sequence[str]) -> Stored:
         labels={TIME if samples > 1 else SLICES: tuple(names)},
         icc=model.icc,
         no_data=model.no_data,
+        void_mask=voids if voids is None or samples > 1 else voids[..., 0],
         encoded=zlib.compress(json.dumps(described).encode()),
         own=["frames' own metadata"] * any(each.exif or each.xmp or each.dpi for each in found),
         losses=list(dict.fromkeys(s for each in found for s in each.origin.get("losses", ()))),

@@ -12,7 +12,7 @@ from PIL import Image
 from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Value
-from ctn_gui.core.pixels import MAX_PIXELS, Pixels, find_voids, from_unit, peak, to_unit
+from ctn_gui.core.pixels import MAX_PIXELS, Pixels, from_unit, peak, to_unit
 from ctn_gui.storage import colour, formats, metadata, xmp
 from ctn_gui.storage.atomic import check_target, write_bytes
 from ctn_gui.storage.codecs import common, gif, heif, png, raw, tiff, tiff_pages, truncation
@@ -190,7 +190,7 @@ def _assemble(decoded: Decoded, frame: int) -> Data:
     if decoded.frames > 1:
         notices.append(f"The file has {decoded.frames} frames; this is frame {frame + 1}.")
     if pixels.dtype.kind == "f":
-        notices += float_notices(pixels, decoded.no_data)
+        notices += float_notices(Data(pixels, no_data=decoded.no_data, void_mask=decoded.void_mask))
     return Data(
         pixels=np.require(pixels, requirements=["C", "W"]),
         alpha=None if alpha is None else np.require(alpha, requirements=["C", "W"]),
@@ -199,6 +199,7 @@ def _assemble(decoded: Decoded, frame: int) -> Data:
         xmp=decoded.xmp and xmp.fresh(decoded.xmp),
         dpi=dpi,
         no_data=decoded.no_data,
+        void_mask=decoded.void_mask,
         encoded=decoded.encoded,
         frame=frame,
         frames=decoded.frames,
@@ -233,9 +234,10 @@ def _to_rgb_or_grey(
     return pixels, None
 
 
-def float_notices(pixels: Pixels, no_data: float | None) -> list[str]:
-    lacking = ~np.isfinite(pixels)
-    if (voids := find_voids(pixels, no_data)) is not None:
+def float_notices(data: Data) -> list[str]:
+    """Return a sentence on the NaN and infinite values that are not voids, if there are any."""
+    lacking = ~np.isfinite(data.pixels)
+    if (voids := data.voids()) is not None:
         lacking &= ~voids
     count = np.count_nonzero(lacking)
     return [f"{count} values are NaN or infinite, and count as missing."] if count else []

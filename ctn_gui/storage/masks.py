@@ -66,10 +66,13 @@ def _on_geotiff_grid(path: Path, mask: Data, data: Data) -> Data:
     """Order a georeferenced mask's rows and columns as those of georeferenced data."""
     if not ((own := calibration.grid_of(mask)) and (target := calibration.grid_of(data))):
         return mask
-    alpha = mask.alpha
+    alpha, voids = mask.alpha, mask.void_mask
+    if voids is not None:
+        voids = grids.aligned(path, voids, own, target)
     if alpha is not None:
         alpha = grids.aligned(path, alpha[..., None], own, target)[..., 0]
-    return replace(mask, pixels=grids.aligned(path, mask.pixels, own, target), alpha=alpha)
+    pixels = grids.aligned(path, mask.pixels, own, target)
+    return replace(mask, pixels=pixels, alpha=alpha, void_mask=voids)
 
 
 def _from_folder(folder: Path, stack: Data) -> Missing:

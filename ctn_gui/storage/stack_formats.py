@@ -99,6 +99,8 @@ def _fit_metadata(stack: Data, target: StackFormat, lose: Report) -> Data:
         lose(f"EXIF and XMP metadata are not kept in {target.name}.")
     if stack.no_data is not None and target.name not in (tiff_stack.NAME, frames.NAME):
         lose(f"{target.name} cannot mark {stack.no_data:g} as no data.")
+    if stack.void_mask is not None and target.name not in (tiff_stack.NAME, frames.NAME):
+        lose(f"{target.name} cannot hold the mask page, so its voids become ordinary values.")
     if target.name == nifti.NAME:
         nifti.axes_for(stack)
     return stack

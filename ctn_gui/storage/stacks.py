@@ -252,7 +252,7 @@ def _with_notices(stack: Data, renamed: bool) -> Data:
         axes, shape = stacked.dimensions(stack.axes), stacked.dimensions(stack.pixels.shape)
         notices.append(f"The file names no axes, so its {shape} are taken as {axes}.")
     if stack.pixels.dtype.kind == "f":
-        notices += images.float_notices(stack.pixels, stack.no_data)
+        notices += images.float_notices(stack)
     return replace(stack, notices=tuple(notices))
 
 

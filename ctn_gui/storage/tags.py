@@ -134,8 +134,11 @@ def header(order: str, first: int = 8) -> bytes:
     return (b"II" if order == "<" else b"MM") + struct.pack(order + "HL", 42, first)
 
 
-def encode(directory: Directory, order: str, offset: int = 8) -> bytes:
-    """A directory and its values, to be placed at the even position `offset`."""
+def encode(directory: Directory, order: str, offset: int = 8, following: int = 0) -> bytes:
+    """Return a directory and its values, to be placed at the even position `offset`.
+
+    `following` is the position of the next directory, if there is one.
+    """
     entries, values = struct.pack(order + "H", len(directory)), b""
     start = offset + 2 + 12 * len(directory) + 4
     for tag, value in sorted(directory.items()):
@@ -149,4 +152,4 @@ def encode(directory: Directory, order: str, offset: int = 8) -> bytes:
             inline = pointer.data
         count = len(value.data) // SIZES[value.kind]
         entries += struct.pack(order + "HHL", tag, value.kind, count) + inline
-    return entries + bytes(4) + values
+    return entries + struct.pack(order + "L", following) + values

@@ -42,6 +42,13 @@ def with_second_page(**options):
         tiff.write(GREY > 99, metadata=None, **options)
 
 
+def with_infrared_page():
+    """Scanners call it a mask, but store it as grey. tifffile writes no such page."""
+    with_second_page(subfiletype=2)
+    with tifffile.TiffFile("in.tif", mode="r+") as tiff:
+        tiff.pages[1].tags["NewSubfileType"].overwrite(4)
+
+
 def animated(kind):
     first, *rest = map(Image.fromarray, STACK)
     first.save("in.tif", kind, save_all=True, append_images=rest, speed=10)
@@ -52,7 +59,7 @@ MORE_THAN_A_PICTURE = {
     "one directory": lambda: tifffile.imwrite("in.tif", STACK, imagej=True, truncate=True),
     "shaped": lambda: tifffile.imwrite("in.tif", STACK, truncate=True),
     "ome": lambda: tifffile.imwrite("in.tif", STACK, ome=True),
-    "infrared page": lambda: with_second_page(subfiletype=4, photometric="mask"),
+    "infrared page": with_infrared_page,
     "page below": lambda: with_second_page(subifds=1),
     "infrared channel": lambda: tifffile.imwrite(
         "in.tif", np.dstack(STACK[:4]), photometric="rgb", extrasamples=["unspecified"]

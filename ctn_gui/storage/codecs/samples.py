@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctn_gui.core.data import Data
-from ctn_gui.core.pixels import MAX_PIXELS, Pixels
+from ctn_gui.core.pixels import MAX_PIXELS, Missing, Pixels
 
 
 class Unreadable(Exception):
@@ -41,6 +41,7 @@ class Decoded:
     xmp: bytes | None = None
     dpi: tuple[float, float] | None = None
     no_data: float | None = None
+    void_mask: Missing | None = None  # H × W × 1, and already upright
     encoded: bytes | None = None
     frames: int = 1
     losses: list[str] = field(default_factory=list)  # what no saved copy will have

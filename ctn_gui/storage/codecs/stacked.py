@@ -11,7 +11,7 @@ import numpy as np
 from ctn_gui.core.cores import MAX_ORDER
 from ctn_gui.core.data import COLOUR, COLUMNS, FURTHER_AXES, PICTURE_AXES, ROWS, SLICES, TIME, Data
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.pixels import MAX_STACK_VALUES, Pixels, is_numeric
+from ctn_gui.core.pixels import MAX_STACK_VALUES, Missing, Pixels, is_numeric
 from ctn_gui.storage.codecs.samples import Unreadable
 from ctn_gui.storage.codecs.units import SECONDS
 
@@ -34,6 +34,7 @@ class Stored:
     exif: bytes | None = None
     xmp: bytes | None = None
     no_data: float | None = None
+    void_mask: Missing | None = None  # with the axes of `values`
     encoded: bytes | None = None
     details: dict[str, Any] = field(default_factory=dict)  # for the same codec to save with
     own: list[str] = field(default_factory=list)  # what no other format keeps, such as "sound"
@@ -132,6 +133,7 @@ def assembled(stored: Stored, kind: str, axes: Sequence[str] | None = None) -> D
         exif=stored.exif,
         xmp=stored.xmp,
         no_data=stored.no_data,
+        void_mask=stored.void_mask,
         encoded=stored.encoded,
         spacing=stored.spacing,
         labels=stored.labels,
@@ -149,10 +151,12 @@ def assembled(stored: Stored, kind: str, axes: Sequence[str] | None = None) -> D
 
 def with_axes(stack: Data, axes: Sequence[str]) -> Data:
     """The same file, as if its axes had these names."""
-    return _arranged(stack, in_file_order(stack), file_axes(stack), parsed_axes(axes))
+    voided = replace(stack, void_mask=void_mask_in_order(stack, file_axes(stack)))
+    return _arranged(voided, in_file_order(stack), file_axes(stack), parsed_axes(axes))
 
 
 def _arranged(stack: Data, values: Pixels, old: Sequence[str], names: Sequence[str]) -> Data:
+    """Rename and reorder the axes. `values` and the stack's void mask have the `old` ones."""
     if len(names) != values.ndim:
         raise InputError(
             f"The shape is {dimensions(values.shape)}, so it needs {values.ndim} axis names, not"
@@ -170,6 +174,9 @@ def _arranged(stack: Data, values: Pixels, old: Sequence[str], names: Sequence[s
 
     if has_colour and pixels.shape[-1] in (2, 4):
         pixels, alpha = pixels[..., :-1], own(pixels[..., -1])
+    voids = stack.void_mask
+    if voids is not None:
+        voids = own(reordered(voids, names, axes)[..., : pixels.shape[-1]])
     renamed = dict(zip(old, names, strict=True))
     kept = stack.origin.get("stack", {}) | {"order": list(names)}
     return replace(
@@ -177,6 +184,7 @@ def _arranged(stack: Data, values: Pixels, old: Sequence[str], names: Sequence[s
         pixels=own(pixels),
         alpha=alpha,
         axes=axes,
+        void_mask=voids,
         spacing={renamed[axis]: each for axis, each in stack.spacing.items() if axis in renamed},
         labels={renamed[axis]: each for axis, each in stack.labels.items() if axis in renamed},
         origin={**stack.origin, "stack": kept, "counts": not has_colour},
@@ -210,6 +218,15 @@ def in_order(stack: Data, axes: Sequence[str]) -> Pixels:
     if stack.alpha is not None:
         values = np.concatenate([values, stack.alpha[..., None]], axis=-1)
     return reordered(values, stack.axes, axes)
+
+
+def void_mask_in_order(stack: Data, axes: Sequence[str]) -> Missing | None:
+    """Return the stack's void mask with these axes, and with one value for a pixel's colours."""
+    if (voids := stack.void_mask) is None:
+        return None
+    if stack.axes[-1] == COLOUR:
+        voids = voids.min(axis=-1, keepdims=True)
+    return reordered(voids, stack.axes, axes)
 
 
 def in_file_order(stack: Data) -> Pixels:

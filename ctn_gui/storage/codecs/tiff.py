@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctn_gui.core.data import Data
-from ctn_gui.core.pixels import Pixels, fitted_to, float_type, peak
+from ctn_gui.core.pixels import Missing, Pixels, fitted_to, float_type, peak
 from ctn_gui.storage import colour, metadata, photoshop, tags
 from ctn_gui.storage.codecs import calibration, common, raw, tiff_pages, tiff_truncation
 from ctn_gui.storage.codecs.samples import (
@@ -27,6 +27,7 @@ from ctn_gui.storage.codecs.samples import (
     packed_rows,
     widen,
 )
+from ctn_gui.storage.orientation import upright
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 WHITE_IS_ZERO, GREY, RGB, PALETTE, _MASK, _CMYK, YCBCR = range(7)
@@ -63,7 +64,9 @@ def decode(file: BinaryIO, frame: int) -> Decoded:
             decoded = _decode_page(page, pages.samples(frame))
             decoded.orientation = orientation
         decoded.frames = pages.count
-        if pages.has_masks:
+        if (voids := pages.voids(frame)) is not None:
+            decoded.void_mask = np.ascontiguousarray(upright(voids[0, ..., None], orientation))
+        if pages.has_other_masks:
             decoded.losses.append("The file's infrared or mask page is not saved.")
         if tiff_pages.has_layers(page):
             decoded.losses.append("The file's layers are not saved, only their merged picture.")
@@ -280,10 +283,31 @@ def encode(picture: Data, file: BinaryIO) -> None:
         if block:
             directory[tag] = tags.Field(kind, block)
     file.write(b"\0" * (file.tell() % 2))
+    following = 0
+    if picture.void_mask is not None:
+        voids = np.broadcast_to(picture.void_mask.all(axis=2), (height, width))
+        following = _write_mask_page(voids, order, file)
     offset = file.tell()
-    file.write(tags.encode(directory, order, offset))
+    file.write(tags.encode(directory, order, offset, following))
     file.seek(0)
     file.write(tags.header(order, offset))
+
+
+def _write_mask_page(voids: Missing, order: str, file: BinaryIO) -> int:
+    """Write GDAL's kind of mask, in which 1 is a valid pixel. Return where its directory is."""
+    (height, width), start = voids.shape, file.tell()
+    length = file.write(zlib.compress(np.packbits(~voids, axis=1).tobytes()))
+    file.write(b"\0" * (length % 2))
+    longs = {254: tiff_pages.MASK, 256: width, 257: height, 273: start, 278: height, 279: length}
+    shorts = {258: 1, 259: _DEFLATE, 262: tiff_pages.MASK, 277: 1}
+    directory: tags.Directory = {
+        tag: tags.field(order, kind, value)
+        for kind, values in ((tags.LONG, longs), (tags.SHORT, shorts))
+        for tag, value in values.items()
+    }
+    offset = file.tell()
+    file.write(tags.encode(directory, order, offset))
+    return offset
 
 
 def _write_exif(block: bytes | None, file: BinaryIO) -> tuple[str, tags.Directory]:

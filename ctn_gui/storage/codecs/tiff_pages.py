@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ctn_gui.storage.codecs import raw
 from ctn_gui.storage.codecs.samples import Unreadable
 
+MASK = 4  # as a photometric interpretation, and as a subfile type
 _LAYERS = 37724
 _ALPHA_KINDS = (1, 2)  # premultiplied and straight
 
@@ -24,8 +25,14 @@ class Pages:
         # Scanners add previews as further pages, and their infrared channel as a mask.
         full = [page for page in self.every if not page.is_reduced] or self.chain
         self._frames = [page for page in full if not page.is_mask] or full
-        self.has_masks = len(full) > len(self._frames)
         self.count = len(self._frames)
+        masks = [page for page in full if page.is_mask] if self.count < len(full) else []
+        # GDAL's mask says which pixels are valid. A scanner's is grey, and says something else.
+        sizes = {(page.imagelength, page.imagewidth) for page in full}
+        mark_voids = len(masks) in (1, self.count) and len(sizes) == 1
+        mark_voids &= all(page.photometric == MASK and page.ndim == 2 for page in masks)
+        self._void_pages = masks if mark_voids else []
+        self.has_other_masks = len(masks) > len(self._void_pages)
         # A stack may have one directory, with the other slices' pixels straight after the first's.
         self._headless = len(self.every) == 1 and self.chain[0].is_contiguous
         if self._headless and (tiff.is_imagej or tiff.is_shaped or tiff.is_stk):
@@ -39,6 +46,13 @@ class Pages:
         """Whether the frames can be the slices of one stack."""
         kinds = {(p.shape, p.dtype, p.photometric, p.bitspersample) for p in self._frames}
         return len(kinds) == 1
+
+    def voids(self, frame: int | None = None) -> NDArray[np.bool_] | None:
+        """Return the voids that mask pages mark, as N × H × W. N is 1 if one serves all frames."""
+        pages = self._void_pages
+        if frame is not None and len(pages) > 1:
+            pages = [pages[frame]]
+        return np.stack([page.asarray() == 0 for page in pages]) if pages else None
 
     def stored(self, frame: int) -> NDArray[Any]:
         """Planes × depth × H × W × interleaved samples."""
@@ -96,7 +110,7 @@ def beyond_one_picture(file: BinaryIO, *, stack: bool = False) -> str | None:
         found = {
             "raw data": raw.has_raw_page(pages.every),
             "other frames": not (stack and pages.are_alike) and pages.count * page.imagedepth > 1,
-            "infrared or mask page": pages.has_masks,
+            "infrared or mask page": pages.has_other_masks,
             "other channels": not stack and has_other_channels(page),
             "layers": has_layers(page),
         }

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from ctn_gui.core.data import BANDS, COLOUR, COLUMNS, DEPTH, ROWS, SLICES, TIME, Data
+from ctn_gui.core.pixels import Missing
 from ctn_gui.storage import metadata, tags, xmp
 from ctn_gui.storage.codecs import (
     calibration,
@@ -64,7 +65,12 @@ def decode(file: BinaryIO) -> Stored | None:
             np.invert(values, out=values)
         if page.dtype.kind == "u" and page.bitspersample < 8 * page.dtype.itemsize:
             stored.origin["count_bits"] = page.bitspersample
-        if pages.has_masks:
+        if (voids := pages.voids()) is not None:
+            leading = lengths if len(voids) > 1 else [1] * len(lengths)
+            sides = zip(page.axes, page.shape, strict=True)
+            within = [side if letter in "YX" else 1 for letter, side in sides]
+            stored.void_mask = voids.reshape(*leading, *within)
+        if pages.has_other_masks:
             stored.losses.append("The file's infrared or mask pages are not saved.")
         _add_tags(stored, file, opened, pages, described=bool(layout))
     return stored
@@ -209,6 +215,17 @@ def encode(stack: Data, file: BinaryIO) -> None:
         _encode_afresh(stack, file)
 
 
+def _append_mask_pages(voids: Missing, file: BinaryIO) -> None:
+    """Add GDAL's kind of mask, in which 1 is a valid pixel. `voids` is pages × H × W."""
+    import tifffile
+
+    kind: dict[str, Any] = {"photometric": tiff_pages.MASK, "subfiletype": tiff_pages.MASK}
+    file.seek(0)
+    with tifffile.TiffWriter(file, append="force") as writer:
+        for page in voids[:1] if (voids == voids[0]).all() else voids:
+            writer.write(~page, compression="zlib", metadata=None, **kind)
+
+
 def _encode_as_it_was(stack: Data, details: Any, block: bytes, file: BinaryIO) -> None:
     import tifffile
 
@@ -247,6 +264,11 @@ def _encode_as_it_was(stack: Data, details: Any, block: bytes, file: BinaryIO) -
         metadata=None,
         extratags=[(code, each.kind, None, each.data, True) for code, each in fields.items()],
     )
+    if (voids := stacked.void_mask_in_order(stack, stacked.file_axes(stack))) is not None:
+        voids = np.broadcast_to(voids, values.shape).reshape(-1, *details["page"])
+        if several:
+            voids = voids.min(axis=-1 if details["planar"] == tifffile.PLANARCONFIG.CONTIG else 1)
+        _append_mask_pages(voids, file)
 
 
 def _encode_afresh(stack: Data, file: BinaryIO) -> None:
@@ -279,3 +301,6 @@ def _encode_afresh(stack: Data, file: BinaryIO) -> None:
         metadata=told,
         extratags=void,
     )
+    if (voids := stacked.void_mask_in_order(stack, [*further, ROWS, COLUMNS])) is not None:
+        voids = np.broadcast_to(voids, values.shape[:-1])
+        _append_mask_pages(voids.reshape(-1, *voids.shape[-2:]), file)

@@ -129,7 +129,7 @@ class LevelsDialog(QDialog):
 
     def _adjusted(self, tones: tuple[Tones, ...], box: Area) -> Pixels:
         assert self._state is not None
-        part = replace(self._state.image.picture, pixels=self._read(box))
+        part = self._state.image.picture.part(box).with_pixels(self._read(box))
         return adjusted(part, tones, self._span)
 
     def _reset(self) -> None:
