@@ -14,12 +14,12 @@ from ctn_gui.core.options import AUTO, Options, option
 from ctn_gui.core.pixels import PICTURE_TYPES, Pixels, from_unit, peak, row_bands, to_unit
 from ctn_gui.storage import colour, metadata, photoshop, xmp
 from ctn_gui.storage.codecs import calibration, common, gif, png, tiff
+from ctn_gui.storage.codecs.common import DEFAULT_QUALITY, FAITHFUL_PSNR
 from ctn_gui.storage.codecs.samples import count_depth, low_depth, narrow, widen
 from ctn_gui.storage.display import to_depth, to_display
 from ctn_gui.storage.location import without_location
 
 _UNLIMITED = 2**31 - 1
-DEFAULT_QUALITY = 95
 LOSSY = "is lossy"
 
 
@@ -27,8 +27,8 @@ LOSSY = "is lossy"
 class SaveOptions(Options):
     quality: int | Literal["auto"] = option(
         AUTO,
-        f"Of JPEG, AVIF and MP4 results. Auto keeps a JPEG's own, and is otherwise"
-        f" {DEFAULT_QUALITY}.",
+        f"Of JPEG, AVIF and MP4 results. Auto is {DEFAULT_QUALITY}, but a JPEG keeps its untouched"
+        f" blocks, or else gets what it needs to stay within {FAITHFUL_PSNR} dB.",
         kind=int,
         low=1,
         high=100,
@@ -40,13 +40,11 @@ class SaveOptions(Options):
         label="Leave out the location",
     )
 
-    def quality_for(self, picture: Data, target: "Format") -> int | None:
-        """None keeps the picture's own."""
+    def quality_for(self, target: "Format") -> int | None:
+        """Return the quality for a lossy format, or None to let the JPEG codec choose."""
         if self.quality != AUTO:
             return self.quality
-        return (
-            None if target.name == "JPEG" and common.has_own_quality(picture) else DEFAULT_QUALITY
-        )
+        return None if target.name == "JPEG" else DEFAULT_QUALITY
 
 
 @dataclass(frozen=True)
@@ -136,9 +134,9 @@ def fit(picture: Data, target: Format, options: SaveOptions) -> tuple[Data, list
         _fit_metadata,
     ):
         picture = step(picture, target, losses.append)
-    quality = options.quality_for(picture, target)
+    quality = options.quality_for(target)
     if target.lossy and (quality or not common.keeps_blocks(picture)):
-        level = f"quality {quality}" if quality else "the file's own quality"
+        level = f"quality {quality}" if quality else f"a PSNR of {FAITHFUL_PSNR} dB or more"
         what = "pixels" if picture.alpha is None else "pixels and their alpha"
         losses.append(
             f"{target.name} {LOSSY}: at {level}, untouched {what} "

@@ -67,7 +67,7 @@ def write_image(
     check_replaceable(path)
     # Given a real file, Pillow overlooks a short write, and a full disk would go unnoticed.
     encoded = io.BytesIO()
-    quality = [chosen.quality_for(picture, target)] if target.lossy else []
+    quality = [chosen.quality_for(target)] if target.lossy else []
     target.encode(formats.fit(picture, target, chosen)[0], encoded, *quality)
     write_bytes(path, encoded.getbuffer(), overwrite=overwrite)
 

@@ -8,7 +8,8 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QSpinBox, QWidget
 from ctn_gui.core.data import Data
 from ctn_gui.core.options import AUTO
 from ctn_gui.gui.widgets import ui
-from ctn_gui.storage.formats import DEFAULT_QUALITY, FORMATS, SaveOptions
+from ctn_gui.storage.codecs.common import DEFAULT_QUALITY
+from ctn_gui.storage.formats import FORMATS, SaveOptions
 from ctn_gui.storage.stack_formats import STACK_FORMATS
 
 _LOCATION = SaveOptions.options()["no_location"]
@@ -41,7 +42,7 @@ class SaveOptionsDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle("Save options")
         self.setMinimumWidth(360)
-        tip = "From JPEG to JPEG, keep the file's tables and leave untouched blocks as they are."
+        tip = "From JPEG to JPEG, keep untouched blocks, and choose a quality that fits the rest."
         self.keep = ui.check("A JPEG keeps its own quality", tip)
         self.keep.setChecked(bool(_recall("keep_quality", True)))
         tip = "For JPEG, AVIF and MP4. Higher is closer to the picture, and a larger file."

@@ -10,7 +10,8 @@ import numpy as np
 from PIL import Image, JpegImagePlugin, UnidentifiedImageError
 
 from ctn_gui.core.data import Data
-from ctn_gui.core.pixels import MAX_PIXELS
+from ctn_gui.core.metrics import psnr
+from ctn_gui.core.pixels import MAX_PIXELS, Pixels
 from ctn_gui.storage import metadata, photoshop, xmp
 from ctn_gui.storage.codecs import jpeg_blocks
 from ctn_gui.storage.codecs.samples import (
@@ -32,6 +33,14 @@ if Image.MAX_IMAGE_PIXELS is not None:
 EXTRA_IMAGES = "The file's extras (preview, depth map, HDR gain map or video) are not saved."
 # For lossless WebP, `quality` is the effort. `exact` keeps the colour under alpha 0.
 LOSSLESS_WEBP: dict[str, Any] = {"lossless": True, "exact": True, "quality": 25, "method": 2}
+DEFAULT_QUALITY = 95
+# A JPEG that is coded anew without a given quality is at least this close to the picture, in dB.
+FAITHFUL_PSNR = 42
+_PSNR_MARGIN = 0.5  # decoders differ a little
+_QUALITIES = (DEFAULT_QUALITY, 98, 100)
+# A change to no more than the first share of a JPEG's blocks always leaves the others as they
+# were. Up to the second share it does so if the result is faithful, which subsampling can prevent.
+_LOCAL_SHARE, _MOST_SHARE = 0.2, 0.75
 _XMP_SEGMENT, _PHOTOSHOP_SEGMENT = 1, 13
 # Pillow has no class of error for these.
 _UNSUPPORTED = re.compile("unsupported|cannot handle|unknown pixel mode", re.IGNORECASE)
@@ -84,35 +93,65 @@ def has_own_quality(picture: Data) -> bool:
 
 
 def keeps_blocks(picture: Data) -> bool:
-    """Whether what is untouched can be written back as it was."""
-    if not (picture.encoded and has_own_quality(picture) and jpeg_blocks.AVAILABLE):
-        return False
-    orientation, source = (
-        picture.origin["jpeg"]["orientation"],
-        open_image(BytesIO(picture.encoded), "JPEG"),
-    )
-    shape = upright(picture.pixels, inverse(orientation)).shape
-    # The blocks may lie on their side, which only EXIF or XMP can then say.
-    in_exif = picture.exif and metadata.with_orientation(picture.exif, orientation) != picture.exif
-    in_xmp = picture.xmp and xmp.with_orientation(picture.xmp, orientation) != picture.xmp
-    sayable = bool(orientation == 1 or in_exif or in_xmp)
-    return sayable and shape == (source.height, source.width, len(source.getbands()))
+    """Return whether saving it as JPEG, without a quality, leaves untouched blocks as they were."""
+    share = _changed_share(picture)
+    return share <= _LOCAL_SHARE or _over_own_blocks(picture, share) is not None
 
 
 def encode_jpeg(picture: Data, file: BinaryIO, quality: int | None) -> None:
-    """Without a quality, the picture's own."""
+    """Write a JPEG. Without a quality, keep the source's blocks, or stay close to the pixels."""
     if quality is not None:
-        _save_jpeg(
-            picture, file, quality=quality, subsampling="4:4:4" if quality >= 90 else "4:2:0"
-        )
-    elif keeps_blocks(picture) and picture.encoded:
-        stored, carrier = _as_stored(picture, picture.origin["jpeg"]["orientation"]), BytesIO()
-        _save_jpeg(replace(stored, pixels=stored.pixels[:1, :1]), carrier)
-        segments = jpeg_blocks.metadata_of(carrier.getvalue())
-        file.write(jpeg_blocks.rewritten(picture.encoded, stored.pixels, segments))
+        _save_jpeg(picture, file, **_coding_at(quality))
     else:
-        own = picture.origin["jpeg"]
-        _save_jpeg(picture, file, qtables=own["tables"], subsampling=own["subsampling"])
+        file.write(_over_own_blocks(picture, _changed_share(picture)) or _faithful_jpeg(picture))
+
+
+def _coding_at(quality: int) -> dict[str, Any]:
+    return {"quality": quality, "subsampling": "4:4:4" if quality >= 90 else "4:2:0"}
+
+
+def _changed_share(picture: Data) -> float:
+    """Return the share of its source's blocks that have changed, or 1 if none can be kept."""
+    if not (picture.encoded and has_own_quality(picture) and jpeg_blocks.AVAILABLE):
+        return 1.0
+    orientation = picture.origin["jpeg"]["orientation"]
+    source = open_image(BytesIO(picture.encoded), "JPEG")
+    pixels = upright(picture.pixels, inverse(orientation))
+    # The blocks may lie on their side, which only EXIF or XMP can then say.
+    in_exif = picture.exif and metadata.with_orientation(picture.exif, orientation) != picture.exif
+    in_xmp = picture.xmp and xmp.with_orientation(picture.xmp, orientation) != picture.xmp
+    sayable = orientation == 1 or in_exif or in_xmp
+    if not sayable or pixels.shape != (source.height, source.width, len(source.getbands())):
+        return 1.0
+    return jpeg_blocks.changed_share(picture.encoded, pixels)
+
+
+def _over_own_blocks(picture: Data, share: float) -> bytes | None:
+    """Return the source with only its changed blocks coded again, or None if they are too many."""
+    if share > _MOST_SHARE or not picture.encoded:
+        return None
+    stored, carrier = _as_stored(picture, picture.origin["jpeg"]["orientation"]), BytesIO()
+    _save_jpeg(replace(stored, pixels=stored.pixels[:1, :1]), carrier)
+    segments = jpeg_blocks.metadata_of(carrier.getvalue())
+    jpeg = jpeg_blocks.rewritten(picture.encoded, stored.pixels, segments)
+    return jpeg if share <= _LOCAL_SHARE or _is_faithful(jpeg, stored.pixels) else None
+
+
+def _faithful_jpeg(picture: Data) -> bytes:
+    """Code the whole picture with its source's tables or, if they lose too much, finer ones."""
+    codings = [_coding_at(quality) for quality in _QUALITIES]
+    if own := picture.origin.get("jpeg"):
+        codings.insert(0, {"qtables": own["tables"], "subsampling": own["subsampling"]})
+    for coding in codings:
+        _save_jpeg(picture, file := BytesIO(), **coding)
+        if _is_faithful(file.getvalue(), picture.pixels):
+            break
+    return file.getvalue()
+
+
+def _is_faithful(jpeg: bytes, pixels: Pixels) -> bool:
+    decoded = np.atleast_3d(np.asarray(open_image(BytesIO(jpeg), "JPEG")))
+    return psnr(decoded, Data(pixels)) >= FAITHFUL_PSNR + _PSNR_MARGIN
 
 
 def _as_stored(picture: Data, orientation: int) -> Data:
