@@ -6,7 +6,7 @@ import math
 import tokenize
 import zipfile
 import zlib
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -191,8 +191,27 @@ def _read(path: Path, archive: zipfile.ZipFile) -> Document:
 
     migrate(manifest["document"], manifest["format"])
     document = codec.decode(Document, manifest["document"], load)
+    document = replace(
+        document,
+        images=tuple(map(_with_full_mask, document.images)),
+        runs=tuple(replace(run, image=_with_full_mask(run.image)) for run in document.runs),
+    )
     _check_shapes(document)
     return document
+
+
+def _with_full_mask(image: Image) -> Image:
+    """Widen the mask of a colour picture of doubles, which was a stack before format 3.
+
+    A stack's mask may have one row or column that stands for all.
+    """
+    missing = image.missing
+    if missing is None or not image.picture.is_picture or image.picture.pixels.dtype != np.float64:
+        return image
+    if missing.shape[:2] == image.shape[:2]:
+        return image
+    wide = np.broadcast_to(missing, (*image.shape[:2], missing.shape[-1]))
+    return replace(image, missing=wide.copy())
 
 
 def _read_bytes(archive: zipfile.ZipFile, name: str) -> bytes:

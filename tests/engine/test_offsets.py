@@ -71,6 +71,14 @@ def test_a_tiff_keeps_every_digit_through_a_project_and_a_repair(dtype, gain, of
     assert rms((saved.astype(float) - truth)[HOLE]) < 0.05 * gain
 
 
+def test_doubles_in_colour_that_were_stored_as_a_stack_keep_their_dead_column(tmp_path):
+    column = np.arange(48)[None, :, None] == 3
+    image = replace(Image.opened("in", Data(CUBE[..., :3])), missing=column)
+    save_project(tmp_path / "old.ctnproj", Document(images=(image,)))
+    missing = load_project(tmp_path / "old.ctnproj").images[0].missing
+    assert np.array_equal(missing, np.broadcast_to(column, (40, 48, 1)))
+
+
 def test_a_slice_of_doubles_is_shown_resized_and_straightened_with_its_detail():
     near, far = (Plane().picture(Data.of_tensor(CUBE + each)) for each in (0, 1e7))
     shown = [Look.of(each).colours(each.pixels).astype(int) for each in (near, far)]
