@@ -19,9 +19,9 @@ from ctn_gui.storage.display import Look
 from ctn_gui.storage.weights import load_network
 from ctn_gui.tensor import devices
 
-_SIDE, _MARGIN = 768, 48
+_SIDE, _MARGIN = 768, 32
 # A mark takes in the pixels around its surest one, down to this logit.
-_FAINTEST, _NEARBY = 1.3, 21
+_FAINTEST, _CELL, _NEARBY_CELLS = 1.3, 4, 5
 # And then a rim of one pixel, down to this one.
 _FAINTEST_RIM = -1
 # The share of pixels above this logit tells how worn a picture is.
@@ -72,18 +72,28 @@ def _logits(shown: NDArray[np.uint8], device: torch.device) -> NDArray[np.int8]:
 
 
 def _by_mark(logits: NDArray[np.int8]) -> NDArray[np.int8]:
-    """Every pixel of a mark, and of its soft edge, gets the score of its surest pixel nearby.
+    """Give every pixel of a mark, and of its soft edge, the score of its surest pixel nearby.
 
-    Without that limit, a crack that touches an ear would take the ear with it.
+    Only nearby pixels count, or a crack that touches an ear would take the ear with it. Marks are
+    sparse, so the work is done on lists of their pixels.
     """
+    height, width = logits.shape
     marks, count = ndimage.label(logits > _FAINTEST * DustMap.STEPS, np.ones((3, 3)))
-    inside = marks > 0
+    rows, columns = np.divmod(np.flatnonzero(logits > _FAINTEST_RIM * DustMap.STEPS), width)
+    labels, own = marks[rows, columns], logits[rows, columns]
     surest = np.full(count + 1, DustMap.NONE, np.int8)
-    np.maximum.at(surest, marks[inside], logits[inside])
-    nearby = np.minimum(surest[marks], ndimage.maximum_filter(logits, _NEARBY))
-    scores = np.where(inside, nearby, logits)
-    grown = ndimage.grey_dilation(scores, footprint=ndimage.generate_binary_structure(2, 1))
-    return np.where(logits > _FAINTEST_RIM * DustMap.STEPS, grown, scores)
+    np.maximum.at(surest, labels, own)
+    cells = np.full((height // _CELL + 1, width // _CELL + 1), DustMap.NONE, np.int8)
+    np.maximum.at(cells, (rows // _CELL, columns // _CELL), own)
+    nearby = ndimage.maximum_filter(cells, _NEARBY_CELLS)[rows // _CELL, columns // _CELL]
+    scores = logits.copy()
+    scores[rows, columns] = np.where(labels > 0, np.minimum(surest[labels], nearby), own)
+    neighbours = [
+        scores[(rows + down).clip(0, height - 1), (columns + across).clip(0, width - 1)]
+        for down, across in ((0, 0), (-1, 0), (1, 0), (0, -1), (0, 1))
+    ]
+    scores[rows, columns] = np.max(neighbours, axis=0)
+    return scores
 
 
 def _by_prevalence(scores: NDArray[np.int8], logits: NDArray[np.int8]) -> NDArray[np.int8]:
