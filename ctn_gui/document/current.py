@@ -24,21 +24,22 @@ class State:
 
     image: Image
     run: Run | None = None
-    # Without a run: the latest one, if the damage has changed since and it was never applied.
+    # Without a run: the chosen or latest one, if an edit outdated it and it was never applied.
     outdated: Run | None = None
 
     @classmethod
     def current(cls, document: Document, image: Image) -> Self:
         """Return the chosen run, else the latest one that is up to date, else the working image."""
         runs, chosen = document.runs_of(image), document.chosen_runs.get(image.id)
-        if chosen and chosen.revision == image.revision:
-            run = next((run for run in runs if run.id == chosen.run), None)
-            if run or chosen.run is None:  # otherwise the chosen run has been deleted
-                return cls(image, run)
+        own = next((run for run in runs if chosen and run.id == chosen.run), None)
+        # A choice ends with an edit, and when its run is deleted.
+        if chosen and chosen.revision == image.revision and (own or chosen.run is None):
+            return cls(image, own)
         if run := next((run for run in reversed(runs) if run.is_up_to_date(image)), None):
             return cls(image, run)
-        unused = runs and runs[-1].image.picture.pixels is image.picture.pixels
-        return cls(image, outdated=runs[-1] if unused else None)
+        last = own or next(reversed(runs), None)
+        unused = last and last.image.picture.pixels is image.picture.pixels
+        return cls(image, outdated=last if unused else None)
 
     @property
     def unapplied(self) -> Run | None:

@@ -11,6 +11,7 @@ from ctn_gui.core.areas import WHOLE
 from ctn_gui.core.data import Data
 from ctn_gui.core.records import UNFINISHED
 from ctn_gui.core.task import Method
+from ctn_gui.document import edits
 from ctn_gui.storage.images import read_image
 
 FIRST, SECOND = (11, 11), (31, 41)
@@ -117,6 +118,9 @@ def test_an_earlier_run_that_is_picked_is_seen_and_saved(user, run, save):
     assert (save() == latest.pixels()).all()
     user.controller.select_run(run)
     assert (save() == run.pixels()).all() and (seen(user) == run.pixels()).all()
+    user.controller.edit("Grow mask", edits.grow_mask)
+    assert user.controller.state.outdated is run
+    user.controller.undo()
     user.app.restore.commands.delete_run.trigger()
     assert user.controller.run is latest
 
