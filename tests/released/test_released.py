@@ -1,4 +1,7 @@
-"""Files that the first release wrote (see write.py) open whole, for ever."""
+"""Files that released versions wrote open whole, for ever.
+
+write.py made those of format 1, and write_format_2.py those of format 2.
+"""
 
 import hashlib
 import json
@@ -6,10 +9,16 @@ import tarfile
 from collections.abc import Mapping
 from pathlib import Path
 
+import av
+import nibabel
 import numpy as np
 import pytest
+import scipy.io
+import tifffile
+from PIL import Image as Pillow
 
 import ctn_gui
+from ctn_gui import cli
 from ctn_gui.document.project import load_project, save_project
 from ctn_gui.inspection import export, views
 from ctn_gui.inspection.choices import Choices
@@ -35,12 +44,26 @@ LEARNED = {
 }
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("released")
-    with tarfile.open(Path(__file__).with_name("4ddfac7.tar.xz")) as archive:
+def unpacked(commit, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(commit)
+    with tarfile.open(Path(__file__).with_name(f"{commit}.tar.xz")) as archive:
         archive.extractall(folder, filter="data")
     return folder
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return unpacked("4ddfac7", tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def folder_2(tmp_path_factory):
+    return unpacked("df5d68c", tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def recorded_2(folder_2):
+    return json.loads((folder_2 / "recorded.json").read_text())
 
 
 @pytest.fixture(scope="module")
@@ -184,3 +207,67 @@ def test_old_weights_restore_as_they_did(
             *given, algorithm=algorithm, weights=weights, device="cpu", **options
         )
         np.testing.assert_allclose(ours, old[algorithm], atol=tolerance)
+
+
+def test_a_project_of_format_2_has_every_value_also_when_saved_again(
+    folder_2, recorded_2, tmp_path
+):
+    document = load_project(folder_2 / "work.ctnproj")
+    assert_as_recorded(document, recorded_2["project"])
+    textured, cropped, adapted, *of_stacks = document.runs
+    assert textured.result.borrowed and cropped.image.cropped and len(adapted.result.curves.step)
+    assert [run.image.picture.is_stack for run in of_stacks] == [True] * 4
+    with np.load(folder_2 / "results.npz") as results:
+        for run in document.runs:
+            np.testing.assert_allclose(run.pixels(), results[run.image.name], atol=1)
+            assert build(run.result.method).name == run.result.method.algorithm
+    save_project(tmp_path / "again.ctnproj", document)
+    assert_as_recorded(load_project(tmp_path / "again.ctnproj"), recorded_2["project"])
+
+
+def assert_files_keep_their_metadata(folder):
+    """Check what write_format_2.py put in its inputs, with other libraries' readers."""
+    with Pillow.open(folder / "cat.jpg") as photo:
+        assert (photo.getexif()[0x013B], photo.info["dpi"]) == ("A photographer", (300, 300))
+    with tifffile.TiffFile(folder / "cells.tif") as cells:
+        assert (cells.series[0].axes, cells.imagej_metadata["spacing"]) == ("ZYX", 2.5)
+    brain = nibabel.load(folder / "brain.nii.gz")
+    assert brain.shape == (24, 16, 5) and (brain.affine == np.diag([-1.5, 1.5, 3, 1])).all()
+    variables = scipy.io.loadmat(folder / "cube.mat")
+    assert (variables["cube"].shape, variables["gain"]) == ((16, 24, 5), 3.5)
+    with av.open(str(folder / "film.mp4")) as film:
+        assert (film.streams.video[0].average_rate, len(film.streams.audio)) == (12, 1)
+        assert len(list(film.decode(video=0))) == 5
+
+
+def test_a_project_of_format_2_exports_its_results_in_their_own_formats(folder_2, tmp_path):
+    assert cli.main(["export", str(folder_2 / "work.ctnproj"), "-o", str(tmp_path)]) == 0
+    assert_files_keep_their_metadata(tmp_path)
+    with np.load(folder_2 / "results.npz") as results:
+        for name, wanted in results.items():
+            written = ctn_gui.read_stack(tmp_path / name).pixels
+            lossy = name.endswith((".jpg", ".mp4"))
+            assert written.shape == wanted.shape, name
+            assert np.abs(written.astype(float) - wanted).mean() <= (5 if lossy else 0), name
+
+
+def test_compressed_files_of_format_2_have_every_value_and_expand(folder_2, recorded_2, tmp_path):
+    for name, recorded in recorded_2["compressed"].items():
+        compressed, source = read_compressed(folder_2 / name), name.removesuffix(".npz")
+        assert_as_recorded(compressed, recorded)
+        ours = compressed.decomposition.to_array(compressed.dtype)
+        theirs = np.load(folder_2 / f"{source}.npy")
+        assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+        assert np.abs(ours.astype(float) - theirs).mean() < 0.01  # a few may round the other way
+        assert cli.main(["expand", str(folder_2 / name), "-o", str(tmp_path / source)]) == 0
+    assert_files_keep_their_metadata(tmp_path)
+
+
+@pytest.mark.parametrize("algorithm", ["tctn", "tiled"])
+def test_weights_with_a_checksum_restore_as_they_did(folder_2, recorded_2, monkeypatch, algorithm):
+    monkeypatch.setattr(devices, "fast_bfloat16", lambda device: False)
+    monkeypatch.chdir(folder_2)
+    with np.load("restored.npz") as old:
+        options = recorded_2["restored_with"][algorithm]
+        ours = ctn_gui.restore(old["picture"], old["missing"], **options)
+        np.testing.assert_allclose(ours, old[algorithm], atol=1e-4)

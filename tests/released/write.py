@@ -6,12 +6,11 @@ Large arrays repeat their first values, so that 75 MB pack into little.
 """
 
 import contextlib
-import hashlib
 import json
 import sys
 import tarfile
 import tempfile
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +20,7 @@ from ctn_gui.core.picture import Picture
 from ctn_gui.tensor.transfer import PretrainedLayers
 from PIL import Image as Pillow
 from PIL import ImageCms
+from recording import described, repeating, small
 from skimage import data
 
 import ctn_gui
@@ -45,28 +45,6 @@ RUNS = {
 }
 FOR_NOISE = ("tr-svd", "rtr-als", "rtr-svd", "rcp-als", "rtucker")
 FORMATS = {"ring": "rtr-als", "train": "tt-wopt", "cp": "rcp-als", "tucker": "rtucker"}
-
-
-def repeating(array):
-    return np.resize(array.ravel()[:499], array.shape) if array.size > 4096 else array
-
-
-def small(value):
-    if is_dataclass(value):
-        return replace(value, **{f.name: small(getattr(value, f.name)) for f in fields(value)})
-    return repeating(value) if isinstance(value, np.ndarray) else value
-
-
-def described(value):
-    if is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in fields(value)}
-    if isinstance(value, dict):
-        return {key: described(item) for key, item in value.items()}
-    if isinstance(value, tuple | list):
-        return [described(item) for item in value]
-    if isinstance(value, np.ndarray):
-        return f"{value.dtype} {value.shape} {hashlib.sha256(value.tobytes()).hexdigest()[:16]}"
-    return str(value)
 
 
 def pictures():
