@@ -82,6 +82,7 @@ def test_random_actions(user, photo, tmp_path, qtbot, monkeypatch, caplog, seed)
             *rng.sample(images := controller.document.images, min(1, len(images)))
         ),
         lambda: app.files.open_paths([path]),
+        lambda: controller.set_strength(rng.random(), continues=rng.random() < 0.5),
     ]
     for _ in range(250):
         user.answers = rng.choice([[], ["Discard"]])

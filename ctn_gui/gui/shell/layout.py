@@ -256,7 +256,7 @@ class Layout(QObject):
             self._window.resizeDocks(list(asked), list(asked.values()), _DOWN)
             self._lay_out_now()
             for dock in filter(self._window.tabifiedDockWidgets, heights):
-                asked[dock] += heights[dock] - dock.height()
+                asked[dock] += max(0, heights[dock] - dock.height())
 
     def _place(self, dock: QDockWidget) -> None:
         """Even a hidden tab would upset the widths of its row, so it leaves the layout."""
