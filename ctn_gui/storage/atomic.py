@@ -20,6 +20,8 @@ from ctn_gui.core.errors import InputError
 _MACHINE = f"{zlib.crc32(platform.node().encode()):08x}"
 _TEMPORARY = re.compile(r"\.ctn-[0-9a-f]{12}(?:-([0-9a-f]{8})-(\d{1,10}))?(?:\.[^.]*)?")
 _LONGEST_WRITE_SECONDS = 24 * 3600
+# The parts of a temporary folder: the files being written, and those that they are replacing.
+_NEW, _OLD, _REPLACED = "new", "old", "replaced"
 
 
 def check_target(path: str | Path, *, overwrite: bool) -> None:
@@ -51,8 +53,7 @@ def atomic_path(path: str | Path, *, overwrite: bool) -> Iterator[Path]:
     check_target(path, overwrite=overwrite)
     target = Path(os.path.realpath(path))
     remove_abandoned(target.parent)
-    writer = f"{_MACHINE}-{os.getpid()}"
-    temporary = target.with_name(f".ctn-{secrets.token_hex(6)}-{writer}{path.suffix}")
+    temporary = target.with_name(_temporary_name() + path.suffix)
     with _explained(path):
         replacing = target.exists()
         # What replaces a private file must never be readable by others, even half written.
@@ -78,6 +79,38 @@ def atomic_file(path: str | Path, *, overwrite: bool) -> Iterator[BinaryIO]:
         yield file
 
 
+@contextmanager
+def atomic_folder(folder: str | Path, *, overwrite: bool) -> Iterator[Path]:
+    """Yield an empty folder, whose files all appear in `folder` if the block ends without error.
+
+    After any error or Ctrl-C, `folder` is as it was, or still absent. Its other files stay in
+    either case. Links and permissions are kept, and errors explained, as by `atomic_path`.
+    """
+    folder = Path(folder)
+    target = Path(os.path.realpath(folder))
+    with _explained(folder):
+        if target.exists() and not target.is_dir():
+            raise InputError(f"Cannot write {folder}: it is a file.")
+        # Inside a folder that exists, since that may be on a disk of its own.
+        home = target if target.exists() else target.parent
+        home.mkdir(parents=True, exist_ok=True)
+        remove_abandoned(home)
+        temporary = home / _temporary_name()
+        try:
+            (temporary / _NEW).mkdir(parents=True)
+            if target.exists():
+                temporary.chmod(0o700)  # the new files may replace private ones
+            yield temporary / _NEW
+            if target.exists():
+                _move_in(temporary, folder, overwrite)
+            else:
+                (temporary / _NEW).rename(target)
+        except InputError as error:
+            raise InputError(str(error).replace(str(temporary / _NEW), str(folder))) from error
+        finally:
+            _remove_temporary_folder(temporary)
+
+
 def write_bytes(path: str | Path, content: bytes | memoryview, *, overwrite: bool) -> None:
     with atomic_file(path, overwrite=overwrite) as file:
         file.write(content)
@@ -93,7 +126,43 @@ def remove_abandoned(folder: Path) -> None:
                 if idle > _LONGEST_WRITE_SECONDS or (
                     found[1] == _MACHINE and _ended(int(found[2]))
                 ):
-                    path.unlink()
+                    if path.is_dir():
+                        _remove_temporary_folder(path)
+                    else:
+                        path.unlink()
+
+
+def _temporary_name() -> str:
+    return f".ctn-{secrets.token_hex(6)}-{_MACHINE}-{os.getpid()}"
+
+
+def _move_in(temporary: Path, folder: Path, overwrite: bool) -> None:
+    """Move the new files into a folder, keeping what is needed to undo that until all are there."""
+    names = sorted(each.name for each in (temporary / _NEW).iterdir())
+    for name in names:
+        check_target(folder / name, overwrite=overwrite)
+    (temporary / _OLD).mkdir()
+    for name in names:
+        new, old = temporary / _NEW / name, temporary / _OLD / name
+        target = Path(os.path.realpath(folder / name))
+        if target.exists():
+            _inherit_permissions(target, new)
+            shutil.move(target, old)
+        else:
+            old.mkdir()  # which marks a file that undoing must delete
+        shutil.move(new, target)
+    (temporary / _OLD).rename(temporary / _REPLACED)
+
+
+def _remove_temporary_folder(temporary: Path) -> None:
+    """Delete the temporary folder of `atomic_folder`, after undoing an unfinished `_move_in`."""
+    if (temporary / _OLD).is_dir():
+        for old in list((temporary / _OLD).iterdir()):
+            target = Path(os.path.realpath(temporary.parent / old.name))
+            target.unlink(missing_ok=True)
+            if old.is_file():
+                shutil.move(old, target)
+    shutil.rmtree(temporary, ignore_errors=True)
 
 
 def _ended(process: int) -> bool:
