@@ -18,6 +18,7 @@ from ctn_gui.core.data import COLUMNS, ROWS, Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.pixels import PICTURE_TYPES, Missing, Pixels, fitted_to, is_numeric
 from ctn_gui.storage.atomic import atomic_file
+from ctn_gui.storage.codecs import video
 from ctn_gui.storage.codecs.samples import Unreadable, check_size
 
 SUFFIX = ".npz"
@@ -39,6 +40,7 @@ class Member:
 
     @classmethod
     def of(cls, name: str, picture: Data) -> Self:
+        picture = video.without_frames(picture)  # the cores take their place
         empty = replace(picture, pixels=picture.pixels[:0, :0].copy(), no_data=picture.void_value())
         return cls(name, replace(empty, void_mask=None), picture.voids())
 

@@ -27,8 +27,8 @@ LOSSY = "is lossy"
 class SaveOptions(Options):
     quality: int | Literal["auto"] = option(
         AUTO,
-        f"Of JPEG, AVIF and MP4 results. Auto is {DEFAULT_QUALITY}, but a JPEG keeps its untouched"
-        f" blocks, or else gets what it needs to stay within {FAITHFUL_PSNR} dB.",
+        f"Of JPEG, AVIF and video results. Auto is {DEFAULT_QUALITY}, but a JPEG keeps its"
+        f" untouched blocks, or else gets what it needs to stay within {FAITHFUL_PSNR} dB.",
         kind=int,
         low=1,
         high=100,

@@ -14,6 +14,7 @@ def has_location(picture: Data) -> bool:
         or photoshop.without_location(picture) != photoshop.block_of(picture)
         or calibration.is_georeferenced(picture.origin)
         or any(map(_names_a_place, picture.origin.get("video_tags", ())))
+        or picture.origin.get("video_data_tracks")  # an action camera logs its position in one
     )
 
 
@@ -22,6 +23,8 @@ def without_location(picture: Data) -> Data:
     origin.pop("iptc", None)
     if told := origin.get("video_tags"):
         origin["video_tags"] = {key: told[key] for key in told if not _names_a_place(key)}
+    if origin.get("video_data_tracks"):
+        origin["video_data_tracks"] = False
     if block := photoshop.without_location(picture):
         origin["photoshop"] = block.hex()
     return replace(

@@ -11,7 +11,16 @@ from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.pixels import bands_of, float_type, picture_type
 from ctn_gui.storage import frames
-from ctn_gui.storage.codecs import animation, arrays, matlab, nifti, stacked, tiff_stack, video
+from ctn_gui.storage.codecs import (
+    animation,
+    arrays,
+    matlab,
+    nifti,
+    stacked,
+    tiff_stack,
+    timing,
+    video,
+)
 from ctn_gui.storage.display import to_depth
 from ctn_gui.storage.formats import Report, SaveOptions
 from ctn_gui.storage.location import without_location
@@ -27,9 +36,16 @@ class StackFormat:
     icc: bool = False
     lossy: bool = False
     longest_side: int = 2**31 - 1
+    muxer: str | None = None  # FFmpeg's name for the container of a video
 
 
-_VIDEO = partial(StackFormat, video.NAME, film=True, lossy=True, longest_side=16_384)
+def _video(name: str, suffixes: tuple[str, ...], muxer: str) -> StackFormat:
+    encode = partial(video.encode, muxer=muxer)
+    return StackFormat(
+        name, suffixes, encode, film=True, lossy=True, longest_side=16_384, muxer=muxer
+    )
+
+
 STACK_FORMATS = (
     StackFormat(tiff_stack.NAME, (".tif", ".tiff"), tiff_stack.encode, spacing=True, icc=True),
     StackFormat(arrays.NPY, (".npy",), arrays.encode_npy),
@@ -41,8 +57,11 @@ STACK_FORMATS = (
     StackFormat(
         animation.WEBP, (".webp",), animation.encode_webp, film=True, icc=True, longest_side=16_383
     ),
-    _VIDEO((".mp4", ".m4v"), video.encode),
-    _VIDEO((".mov",), partial(video.encode, container="mov")),
+    _video(video.MP4, (".mp4", ".m4v"), "mp4"),
+    _video(video.MP4, (".mov",), "mov"),
+    _video(video.MATROSKA, (".mkv",), "matroska"),
+    _video(video.WEBM, (".webm",), "webm"),
+    _video(video.AVI, (".avi",), "avi"),
 )
 FOLDER = StackFormat(frames.NAME, (), frames.parted, icc=True)
 
@@ -72,26 +91,26 @@ def fit(stack: Data, target: StackFormat, options: SaveOptions) -> tuple[Data, l
     losses = list(stack.origin.get("losses", ()))
     if stack.frames > 1:
         losses.append(f"Only frame {stack.frame + 1} of {stack.frames} is saved.")
-    if stacked.format_name(stack) != target.name:
+    if stacked.format_name(stack) not in (video.FORMATS if target.muxer else [target.name]):
         for step in (_fit_metadata, _fit_scale, _fit_film, _fit_type):
             stack = step(stack, target, losses.append)
     if target.name == animation.GIF:
         losses += animation.gif_losses(stack)
     elif target.name == animation.WEBP:
         losses += animation.webp_losses(stack)
-    elif target.name == video.NAME:
-        losses += video.losses(stack, quality_of(options))
+    elif target.muxer:
+        losses += video.losses(stack, quality_of(options), target.muxer)
     return stack, losses
 
 
 def _fit_metadata(stack: Data, target: StackFormat, lose: Report) -> Data:
     kept = stack.origin.get("stack", {})
     for what in kept.get("own", ()):
-        lose(f"Only {kept['format']} keeps the {what}.")
+        holder = "a video file" if kept["format"] in video.FORMATS else kept["format"]
+        lose(f"Only {holder} keeps the {what}.")
     if stack.spacing and not (target.spacing or target.film or kept.get("own")):
         lose(f"The frame rate or pixel size is not kept in {target.name}.")
-    uneven = len(set(kept.get("details", {}).get("milliseconds", ()))) > 1
-    if uneven and target.name not in animation.FORMATS:
+    if timing.is_uneven(stack) and not target.film:
         lose(f"The frames' own times are not kept in {target.name}.")
     if stack.icc and not target.icc:
         lose(f"The colour profile is not kept in {target.name}.")
@@ -125,7 +144,7 @@ def _fit_film(stack: Data, target: StackFormat, lose: Report) -> Data:
             " use TIFF."
         )
     pixels, alpha = stack.pixels, stack.alpha
-    if alpha is not None and target.name == video.NAME:
+    if alpha is not None and target.muxer:
         lose(f"{target.name} is saved without transparency.")
         alpha = None
     if pixels.dtype != np.uint8:

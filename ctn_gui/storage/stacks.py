@@ -12,7 +12,7 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Value
 from ctn_gui.core.planes import Plane, planes
 from ctn_gui.storage import formats, frames, images, stack_formats
-from ctn_gui.storage.atomic import check_target, write_bytes
+from ctn_gui.storage.atomic import atomic_folder, check_target, remove_abandoned, write_bytes
 from ctn_gui.storage.codecs import (
     animation,
     arrays,
@@ -123,6 +123,7 @@ def write_stack(path: str | Path, data: Data, *, overwrite: bool = False, **opti
         return
     check_writable(path, data, overwrite=overwrite)
     stack = stack_formats.fit(data, target, chosen)[0]
+    _check_video_is_kept(path, stack, target, chosen)
     if target is FOLDER:
         _write_folder(path, stack, overwrite, options)
         return
@@ -139,7 +140,8 @@ def save_losses(path: str | Path, data: Data, **options: Value) -> list[str]:
     if (target := _target(path := Path(path), data)) is None:
         return images.save_losses(path, _picture(data), **options)
     _check_replaceable(path, data)
-    stack, losses = stack_formats.fit(data, target, SaveOptions.from_values(options))
+    stack, losses = stack_formats.fit(data, target, chosen := SaveOptions.from_values(options))
+    _check_video_is_kept(path, stack, target, chosen)
     for name, picture in _frame_files(path, stack) if target is FOLDER else ():
         losses += images.save_losses(name, picture, **options)
     return list(dict.fromkeys(losses))
@@ -147,7 +149,8 @@ def save_losses(path: str | Path, data: Data, **options: Value) -> list[str]:
 
 def check_writable(path: Path, data: Data, *, overwrite: bool) -> None:
     """Refuse now what `write_stack` would refuse for what is already there."""
-    is_folder = _target(path, data) is FOLDER
+    if is_folder := _target(path, data) is FOLDER:
+        remove_abandoned(path)  # which takes back the frames of a save that was killed
     for each in (name for name, _ in _frame_files(path, data)) if is_folder else [path]:
         check_target(each, overwrite=overwrite)
     _check_replaceable(path, data)
@@ -187,14 +190,14 @@ def _kind(file: BinaryIO) -> str | None:
     except Unreadable:
         if nifti.version_of(head):
             return nifti.NAME
-        if head[4:8] in (b"ftyp", b"moov", b"mdat", b"wide"):
-            return video.NAME
+        if container := video.format_of(head):
+            return container
         for kind, signature in _SIGNATURES.items():
             if head.startswith(signature):
                 return kind
         if not head:
             raise
-        raise Unreadable(f"{images.UNKNOWN}, nor a NumPy, MATLAB, NIfTI or MP4 file") from None
+        raise Unreadable(f"{images.UNKNOWN}, nor a NumPy, MATLAB, NIfTI or video file") from None
     if picture == "TIFF":
         return tiff_stack.NAME if tiff_stack.is_stack(file) else None
     name = {each.upper(): each for each in animation.FORMATS}.get(picture)
@@ -210,7 +213,7 @@ def _read_file(
         kind = kind if kind == tiff_stack.NAME and tiff_pages.has_volumes(file) else None
     if kind == animation.GIF:
         truncation.check_gif(file)
-    elif kind == video.NAME:
+    elif kind in video.FORMATS:
         truncation.check_video(file)
     file.seek(0)
     match kind:
@@ -224,7 +227,7 @@ def _read_file(
             return matlab.decode(file, array), kind
         case nifti.NAME:
             return nifti.decode(file), kind
-        case video.NAME:
+        case video.MP4 | video.MATROSKA | video.WEBM | video.AVI:
             return video.decode(file, frame), kind
         case tiff_stack.NAME:
             return tiff_stack.decode(file) or _converted_pages(path), kind
@@ -307,12 +310,10 @@ def _frame_files(folder: Path, stack: Data) -> list[tuple[Path, Data]]:
 
 
 def _write_folder(folder: Path, stack: Data, overwrite: bool, options: dict[str, Value]) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot create the folder {folder}: {error.strerror}.") from error
-    for path, picture in _frame_files(folder, stack):
-        images.write_image(path, picture, overwrite=overwrite, **options)
+    with atomic_folder(folder, overwrite=overwrite) as temporary:
+        for path, picture in _frame_files(folder, stack):
+            images.check_replaceable(path)
+            images.write_image(temporary / path.name, picture, overwrite=overwrite, **options)
 
 
 def _check_replaceable(path: Path, data: Data) -> None:
@@ -323,7 +324,21 @@ def _check_replaceable(path: Path, data: Data) -> None:
     except Exception:  # what cannot be read has nothing to lose
         return
     if more:
-        raise InputError(f"Replacing {path} would lose its {more}; save under another name.")
+        raise _would_lose(path, more)
+
+
+def _check_video_is_kept(path: Path, stack: Data, target: StackFormat, chosen: SaveOptions) -> None:
+    """Refuse to replace the video that a stack came from with one that lacks part of it."""
+    if not target.muxer or not path.is_file():
+        return
+    with path.open("rb") as file:
+        lost = video.lost_by_replacing(file, stack, stack_formats.quality_of(chosen), target.muxer)
+    if lost:
+        raise _would_lose(path, lost)
+
+
+def _would_lose(path: Path, what: str) -> InputError:
+    return InputError(f"Replacing {path} would lose its {what}; save under another name.")
 
 
 def _surplus(file: BinaryIO, data: Data) -> str | None:

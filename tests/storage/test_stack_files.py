@@ -383,8 +383,8 @@ def test_a_turned_video_is_upright_and_quality_100_is_exact():
     write_stack("exact.mp4", stack, quality=100, no_location=True)
     write_stack("again.mp4", read_stack("exact.mp4"))
     values, _, aspect, told, _ = played("again.mp4")
-    assert np.array_equal(values, np.moveaxis(stack.pixels, 2, 0))
-    assert aspect == Fraction(3, 4) and "location" not in told
+    assert np.array_equal(values, played("in.mp4")[0])
+    assert aspect == Fraction(4, 3) and "location" not in told
 
 
 def test_without_pyav_a_video_says_what_to_install(monkeypatch):

@@ -45,7 +45,7 @@ class SaveOptionsDialog(QDialog):
         tip = "From JPEG to JPEG, keep untouched blocks, and choose a quality that fits the rest."
         self.keep = ui.check("A JPEG keeps its own quality", tip)
         self.keep.setChecked(bool(_recall("keep_quality", True)))
-        tip = "For JPEG, AVIF and MP4. Higher is closer to the picture, and a larger file."
+        tip = "For JPEG, AVIF and video. Higher is closer to the picture, and a larger file."
         self.quality = ui.describe(QSpinBox(minimum=1, maximum=100), "Quality", tip)
         slider = ui.slider("Quality", tip, 100, self.quality.setValue)
         slider.setMinimumWidth(160)
@@ -57,7 +57,7 @@ class SaveOptionsDialog(QDialog):
         box = QDialogButtonBox(buttons.Ok | buttons.Cancel)
         box.accepted.connect(self.accept)
         box.rejected.connect(self.reject)
-        note = ui.label("JPEG, AVIF and MP4 are lossy. PNG and TIFF are exact.", "muted")
+        note = ui.label("JPEG, AVIF and most video are lossy. PNG and TIFF are exact.", "muted")
         quality = ui.holder(ui.column(ui.row(ui.label("Quality"), slider, self.quality), note))
         self.setLayout(ui.column(quality, self.keep, self.no_location, box, margin=12, spacing=10))
         for part, shown in ((quality, lossy), (self.keep, own), (self.no_location, located)):

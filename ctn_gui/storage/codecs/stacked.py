@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -250,6 +250,21 @@ def frames_of(stack: Data) -> Pixels:
     """N × H × W × samples, of a stack with one further axis that is longer than 1."""
     longest = max(further := stack.further_axes, key=further.__getitem__, default=TIME)
     return in_order(stack, (longest, ROWS, COLUMNS, COLOUR))
+
+
+def each_frame(stack: Data) -> Iterator[Pixels]:
+    """Yield the frames of `frames_of`, without a copy of the whole stack for its alpha."""
+    colours = frames_of(replace(stack, alpha=None))
+    if stack.alpha is None:
+        yield from colours
+        return
+    alphas = frames_of(replace(stack, pixels=stack.alpha[..., None], alpha=None))
+    for pair in zip(colours, alphas, strict=True):
+        yield np.concatenate(pair, axis=-1)
+
+
+def frame_count(stack: Data) -> int:
+    return max(stack.further_axes.values(), default=1)
 
 
 def frame_seconds(stack: Data) -> float | None:

@@ -8,11 +8,13 @@ from typing import BinaryIO
 
 from ctn_gui.storage.codecs import common
 from ctn_gui.storage.codecs.samples import Truncated
+from ctn_gui.storage.codecs.video import containers, matroska
 
 _GIF_HEADER_BYTES, _GIF_DESCRIPTOR_BYTES = 13, 9
 _GIF_EXTENSION, _GIF_FRAME, _GIF_END = b"!", b",", b";"
 _GIF_LOOP_LABEL = b"\xff"
 _NEEDED_BOXES = (b"mdat", b"moov", b"moof")
+_UNKNOWN_AVI_SIZE = 0xFFFFFFFF
 
 
 def check_gif(file: BinaryIO) -> None:
@@ -44,6 +46,21 @@ def check_png(file: BinaryIO) -> None:
 
 
 def check_video(file: BinaryIO) -> None:
+    """Refuse a video that is shorter than its container states."""
+    head = containers.head_of(file)
+    if containers.format_of(head) == containers.MP4:
+        _check_boxes(file)
+        return
+    if containers.format_of(head) == containers.AVI:
+        size = int.from_bytes(head[4:8], "little")
+        needed = 0 if size == _UNKNOWN_AVI_SIZE else 8 + size
+    else:
+        needed = matroska.stated_length(head)
+    if file.seek(0, io.SEEK_END) < needed:
+        raise Truncated
+
+
+def _check_boxes(file: BinaryIO) -> None:
     """Refuse an MP4 or QuickTime file whose frames or index reach past its end."""
     end, position = file.seek(0, io.SEEK_END), 0
     while position + 8 <= end:

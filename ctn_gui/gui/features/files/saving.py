@@ -47,7 +47,7 @@ class Saving(QObject):
         tip = "Write every picture as it now stands to a folder, under its own name."
         why = controller.why_busy, controller.why_no_image
         self.export_all = add("E&xport all…", tip, self._export_all, *why, keys="Ctrl+Shift+E")
-        tip = "The quality of JPEG, AVIF and MP4 files, and whether the location is saved."
+        tip = "The quality of JPEG, AVIF and video files, and whether the location is saved."
         add("Save op&tions…", tip, lambda: SaveOptionsDialog(self._window).ask())
         add, why = shell.menus["Edit"].add, (controller.why_unfinished, controller.why_no_image)
         copy, keys = partial(controller.when_idle, self._copy), QKeySequence.StandardKey.Copy
@@ -95,7 +95,8 @@ class Saving(QObject):
             return
         controller = self._controller
         target = stacks.format_for(path) if suffix_of(path) in stacks.WRITE_SUFFIXES else FOLDER
-        own = target.name in ("JPEG", video.NAME, FOLDER.name) and _has_own_quality(image.picture)
+        may_keep = target.name in ("JPEG", *video.FORMATS, FOLDER.name)
+        own = may_keep and _has_own_quality(image.picture)
         lossy = target.lossy and remembered(own).quality != AUTO
         has_metadata = not isinstance(target, Format) or target.metadata_bytes
         located = bool(has_metadata) and has_location(image.picture)
@@ -195,7 +196,7 @@ class Saving(QObject):
 def _has_own_quality(picture: Data) -> bool:
     """The frames of a folder may be JPEG files, and a video may be lossless."""
     if picture.is_stack:
-        return format_name(picture) == FOLDER.name or video.is_lossless(picture, None)
+        return format_name(picture) == FOLDER.name or video.is_lossless(picture)
     return has_own_quality(picture)
 
 
