@@ -1,8 +1,9 @@
 """Animated GIF and WebP, with each frame's time and the number of times that they play."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -11,11 +12,23 @@ from PIL import GifImagePlugin, Image, ImageSequence
 from ctn_gui.core.data import TIME, Data
 from ctn_gui.core.pixels import Pixels
 from ctn_gui.storage import metadata, xmp
-from ctn_gui.storage.codecs import common, gif, stacked
+from ctn_gui.storage.codecs import common, gif, stacked, timing
 from ctn_gui.storage.codecs.stacked import Stored
 
 GIF, WEBP = FORMATS = ("GIF", "WebP")
 _STAYS, _IS_CLEARED = 1, 2  # what becomes of a GIF's frame before the next is drawn
+# In milliseconds: the step in which each format counts, and its longest time for a frame.
+_STEP = {GIF: 10, WEBP: 1}
+_LONGEST = {GIF: 10 * (2**16 - 1), WEBP: 2**24 - 1}
+
+
+@dataclass(frozen=True)
+class _Schedule:
+    """The frames that an animation shows, and for how long."""
+
+    milliseconds: dict[int, int]  # by the frame's place in the stack
+    plays: int  # 0 is for ever
+    losses: list[str]
 
 
 def decode(file: BinaryIO, kind: str) -> Stored:
@@ -35,23 +48,22 @@ def decode(file: BinaryIO, kind: str) -> Stored:
     return Stored(
         values=values,
         axes=stacked.FILM,
-        spacing={TIME: (sum(times) / len(times) / 1000, "s")} if any(times) else {},
+        spacing={TIME: (round(fmean(map(timing.as_played, times)), 9), "s")},
         icc=image.info.get("icc_profile") or None,
         exif=metadata.fresh_exif(exif) if exif else None,
         xmp=xmp.fresh(packet) if packet else None,
-        encoded=json.dumps(list(_palettes(values))).encode() if kind == GIF else None,
+        encoded=json.dumps(list(_palettes(list(values)))).encode() if kind == GIF else None,
         details={"milliseconds": times, "plays": plays},
     )
 
 
 def encode_gif(stack: Data, file: BinaryIO) -> None:
-    """Frame by frame, as Pillow's own writer would drop those that repeat the one before."""
-    times, plays = _timing(stack)
+    """Write a GIF frame by frame, as Pillow's writer would drop one that repeats the one before."""
+    schedule = _schedule(stack, GIF)
+    times, plays = list(schedule.milliseconds.values()), schedule.plays
     disposal = _STAYS if stack.alpha is None else _IS_CLEARED
-    # The format counts hundredths of a second, whose errors must not add up.
-    times = np.diff(np.rint(np.cumsum([0, *times]) / 10) * 10).tolist()
-    frames = stacked.frames_of(stack)
-    for index, picture in enumerate(_drawn(stack)):
+    frames = _shown(stack, schedule)
+    for index, picture in enumerate(_drawn(stack, frames)):
         image, clear = gif.indexed(picture)
         details = {"duration": times[index], "disposal": disposal}
         details |= {} if clear is None else {"transparency": clear}
@@ -70,19 +82,23 @@ def encode_gif(stack: Data, file: BinaryIO) -> None:
 
 
 def gif_losses(stack: Data) -> list[str]:
-    return list(dict.fromkeys(loss for picture in _drawn(stack) for loss in gif.losses(picture)))
+    schedule = _schedule(stack, GIF)
+    pictures = _drawn(stack, _shown(stack, schedule))
+    return schedule.losses + list(dict.fromkeys(s for each in pictures for s in gif.losses(each)))
 
 
 def encode_webp(stack: Data, file: BinaryIO) -> None:
-    first, *rest = (Image.fromarray(_coloured(each)) for each in stacked.frames_of(stack))
-    times, plays = _timing(stack)
-    timing = {"duration": times if rest else times[0], "loop": plays}
-    options = timing | common.LOSSLESS_WEBP | common.details_of(stack)
+    schedule = _schedule(stack, WEBP)
+    first, *rest = (Image.fromarray(_coloured(each)) for each in _shown(stack, schedule))
+    times = list(schedule.milliseconds.values())
+    playing = {"duration": times if rest else times[0], "loop": schedule.plays}
+    options = playing | common.LOSSLESS_WEBP | common.details_of(stack)
     first.save(file, "WEBP", save_all=True, append_images=rest, **options)
 
 
 def webp_losses(stack: Data) -> list[str]:
-    frames, found = stacked.frames_of(stack), []
+    schedule = _schedule(stack, WEBP)
+    frames, found = _shown(stack, schedule), list(schedule.losses)
     if any(map(np.array_equal, frames[1:], frames[:-1])):
         found.append("WebP joins a frame to an equal one before it, and shows that for longer.")
     if stack.alpha is not None and stack.pixels[stack.alpha == 0].any():
@@ -90,25 +106,51 @@ def webp_losses(stack: Data) -> list[str]:
     return found
 
 
-def _timing(stack: Data) -> tuple[list[float], int]:
-    """Each frame's milliseconds, and how often they play. 0 is for ever."""
-    count = len(stacked.frames_of(stack))
-    details = stacked.details_for(stack, *FORMATS)
-    if details and len(details["milliseconds"]) == count:
-        return list(details["milliseconds"]), details["plays"]
-    return [1000 * (stacked.frame_seconds(stack) or stacked.USUAL_FRAME_SECONDS)] * count, 0
+def _schedule(stack: Data, kind: str) -> _Schedule:
+    """Return the times at which a stack plays at its own speed as a GIF or a WebP."""
+    details = stacked.details_for(stack, *FORMATS) or {"plays": 0}
+    if stacked.format_name(stack) == kind:
+        own = [round(each) for each in details["milliseconds"]]
+        if len(own) == stacked.frame_count(stack):
+            return _Schedule(dict(enumerate(own)), details["plays"], [])
+    step, longest, losses = _STEP[kind], _LONGEST[kind], []
+    lengths = [1000 * seconds for seconds in timing.frame_durations(stack)]
+    if max(lengths) > longest:
+        losses.append(
+            f"{kind} shows a frame for at most {longest / 1000:g} seconds, so frames of"
+            f" {max(lengths) / 1000:g} seconds are shortened to that."
+        )
+    # Round each frame's start, and not its length, so that the errors do not add up.
+    starts = np.rint(np.cumsum([0, *np.minimum(lengths, longest)]) / step).astype(int) * step
+    shortest = timing.IGNORED_MILLISECONDS + step
+    shown = [0]
+    for index in range(1, len(lengths)):
+        if min(starts[index] - starts[shown[-1]], starts[-1] - starts[index]) >= shortest:
+            shown.append(index)
+    if len(shown) < len(lengths):
+        losses.append(
+            f"Browsers slow down a {kind} whose frames last under {shortest} ms. To keep the speed,"
+            f" only {len(shown)} of the {len(lengths)} frames are saved; MP4 keeps them all."
+        )
+    times = np.diff(starts[[*shown, -1]]).clip(shortest, longest).tolist()
+    return _Schedule(dict(zip(shown, times, strict=True)), details["plays"], losses)
+
+
+def _shown(stack: Data, schedule: _Schedule) -> list[Pixels]:
+    frames = stacked.frames_of(stack)
+    return [frames[index] for index in schedule.milliseconds]
 
 
 def _coloured(samples: Pixels) -> Pixels:
-    """H × W × 3 or 4."""
+    """Return a frame as H × W × 3, or × 4 if it has alpha."""
     return samples if samples.shape[2] > 2 else samples[..., [0, 0, 0, 1][: samples.shape[2] + 2]]
 
 
-def _changed(frames: Pixels, index: int) -> Pixels:
+def _changed(frames: Sequence[Pixels], index: int) -> Pixels:
     return (frames[index] != frames[index - 1]).max(axis=2)
 
 
-def _picture(frames: Pixels, index: int, changes_only: bool = False) -> Data:
+def _picture(frames: Sequence[Pixels], index: int, changes_only: bool = False) -> Data:
     samples = _coloured(frames[index])
     if changes_only:
         changed = _changed(frames, index)
@@ -116,23 +158,23 @@ def _picture(frames: Pixels, index: int, changes_only: bool = False) -> Data:
     return Data(samples[..., :3], samples[..., 3] if samples.shape[2] > 3 else None)
 
 
-def _palettes(frames: Pixels) -> Iterator[tuple[str | None, bool]]:
-    """Each frame's, and whether it is only for the pixels that change.
+def _palettes(frames: Sequence[Pixels]) -> Iterator[tuple[str | None, bool]]:
+    """Yield each frame's palette, and whether it is only for the pixels that change.
 
-    Drawn over the frames before it, one may show more colours than any palette holds.
+    Drawn over the frames before it, a frame may show more colours than any palette holds.
     """
     for index in range(len(frames)):
         palette = gif.palette_of(_picture(frames, index))
-        changes_only = palette is None and index > 0 and frames.shape[3] == 3
+        changes_only = palette is None and index > 0 and frames[0].shape[2] == 3
         yield (
             gif.palette_of(_picture(frames, index, True)) if changes_only else palette,
             changes_only,
         )
 
 
-def _drawn(stack: Data) -> Iterator[Data]:
-    """What each frame of a GIF draws."""
-    frames, palettes = stacked.frames_of(stack), []
+def _drawn(stack: Data, frames: Sequence[Pixels]) -> Iterator[Data]:
+    """Yield what a GIF draws for each of these frames of the stack."""
+    palettes = []
     if stacked.format_name(stack) == GIF and stacked.file_axes(stack)[1:] == stacked.FILM[1:]:
         palettes = json.loads(stack.encoded or b"[]")
     for index, (palette, changes_only) in enumerate(palettes or [(None, False)] * len(frames)):
