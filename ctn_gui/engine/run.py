@@ -14,7 +14,7 @@ from ctn_gui.core.metrics import psnr, score
 from ctn_gui.core.pixels import Pixels
 from ctn_gui.core.records import EARLY_STEPS, Frame, Result, StopReason, Watcher
 from ctn_gui.core.task import Method, Task
-from ctn_gui.engine import rank_search
+from ctn_gui.engine import fields, rank_search
 from ctn_gui.engine.account import Account, learned_cores, mean
 from ctn_gui.engine.canvas import Canvas, Piece
 from ctn_gui.engine.placement import Placement
@@ -39,6 +39,8 @@ _decomposed: WeakKeyDictionary[Task, Problem] = WeakKeyDictionary()
 @devices.computing()
 def run(tasks: Sequence[Task], method: Method, watcher: Watcher | None = None) -> list[Result]:
     """A result for each task. The paper's methods take the pictures as one batch."""
+    if fields.any_interlaced(tasks):
+        return fields.run_apart(run, tasks, method, watcher or Watcher())
     solver, watcher = solver_for(method, tasks), watcher or Watcher()
     solver.prepare()
     if not rank_search.is_wanted(solver):

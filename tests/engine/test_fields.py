@@ -1,0 +1,53 @@
+"""The two fields of an interlaced video are restored apart."""
+
+import numpy as np
+import pytest
+
+from ctn_gui.core.data import Data
+from ctn_gui.core.records import Watcher
+from ctn_gui.core.task import Method, Task
+from ctn_gui.engine.run import run
+
+AXES = ("rows", "columns", "time", "colour")
+METHOD = Method("smoothing")
+
+
+class Recorder(Watcher):
+    def __init__(self):
+        self.frames = []
+
+    def wants_frame(self, step):
+        return True
+
+    def show(self, frame):
+        self.frames.append(frame)
+
+
+def task_with(other_field, axis=0, hole=np.s_[5:11, 5:11]):
+    """Return a video whose first field is dark, with a hole through all its frames."""
+    truth = np.full((17, 17, 3, 3), 40, np.uint8)
+    np.moveaxis(truth, axis, 0)[1::2] = other_field
+    missing = np.zeros((17, 17, 1, 1), bool)
+    missing[hole] = True
+    data = Data(truth * ~missing, axes=AXES, origin={"field_axis": axis})
+    return Task("clip", data, missing, truth=truth)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_fill_takes_nothing_from_the_other_field(axis):
+    task, recorder = task_with(220, axis), Recorder()
+    (result,) = run([task], METHOD, recorder)
+    assert np.abs(result.pixels.astype(int) - task.truth).max() <= 2
+    assert result.scores.psnr > 45
+    assert {(frame.task, frame.pixels.shape) for frame in recorder.frames} == {(0, (17, 17, 3, 3))}
+
+
+def test_a_line_is_filled_from_its_own_field():
+    task = task_with(220, hole=np.s_[7])
+    (result,) = run([task], METHOD)
+    assert np.abs(result.pixels.astype(int) - task.truth).max() <= 2
+
+
+def test_a_field_that_is_wholly_missing_is_filled_from_the_other():
+    (result,) = run([task_with(220, hole=np.s_[1::2])], METHOD)
+    assert np.abs(result.pixels.astype(int) - 40).max() <= 2
