@@ -35,7 +35,13 @@ def task_with(other_field, axis=0, hole=np.s_[5:11, 5:11]):
 
 @pytest.mark.parametrize("axis", [0, 1])
 def test_a_fill_takes_nothing_from_the_other_field(axis):
-    task, recorder = task_with(220, axis), Recorder()
+    noise = np.random.default_rng(0).integers(256, size=(8, 17, 3, 3))
+    (result,) = run([task_with(noise, axis)], METHOD)
+    assert np.abs(np.moveaxis(result.pixels, axis, 0)[0::2].astype(int) - 40).max() <= 1
+
+
+def test_the_watcher_and_the_scores_get_whole_frames():
+    task, recorder = task_with(220), Recorder()
     (result,) = run([task], METHOD, recorder)
     assert np.abs(result.pixels.astype(int) - task.truth).max() <= 2
     assert result.scores.psnr > 45
