@@ -23,9 +23,10 @@ class Recorder(Watcher):
         self.frames.append(frame)
 
 
-def task_with(other_field, axis=0, hole=np.s_[5:11, 5:11]):
-    """Return a video whose first field is dark, with a hole through all its frames."""
-    truth = np.full((17, 17, 3, 3), 40, np.uint8)
+def task_with(other_field, axis=0, hole=np.s_[5:11, 5:11], first_field=40):
+    """Return a video of these two fields, with a hole through all its frames."""
+    truth = np.empty((17, 17, 3, 3), np.uint8)
+    np.moveaxis(truth, axis, 0)[0::2] = first_field
     np.moveaxis(truth, axis, 0)[1::2] = other_field
     missing = np.zeros((17, 17, 1, 1), bool)
     missing[hole] = True
@@ -35,9 +36,15 @@ def task_with(other_field, axis=0, hole=np.s_[5:11, 5:11]):
 
 @pytest.mark.parametrize("axis", [0, 1])
 def test_a_fill_takes_nothing_from_the_other_field(axis):
-    noise = np.random.default_rng(0).integers(256, size=(8, 17, 3, 3))
-    (result,) = run([task_with(noise, axis)], METHOD)
-    assert np.abs(np.moveaxis(result.pixels, axis, 0)[0::2].astype(int) - 40).max() <= 1
+    """Fields that are nearly alike tempt a method to use both."""
+    rows, columns = np.mgrid[:17, :17]
+    scene = np.uint8(120 + 60 * np.sin(columns * 1.3) + 2 * rows)[..., None, None]
+    lines = np.broadcast_to(scene, (17, 17, 3, 3))
+    fills = []
+    for brighter in (0, 12):
+        task = task_with(lines[1::2] + brighter, axis, first_field=lines[0::2])
+        fills.append(np.moveaxis(run([task], METHOD)[0].pixels, axis, 0)[0::2])
+    assert np.array_equal(*fills)
 
 
 def test_the_watcher_and_the_scores_get_whole_frames():
