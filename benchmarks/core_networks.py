@@ -6,16 +6,15 @@ DATA holds div2k256/. Times are CPU seconds on one thread.
 """
 
 import argparse
-import itertools
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 from paper_runs import evenly
-from plain_ctn import plain_losses
 
+from ctn_gui import nn
 from ctn_gui.core.damage import Damage, MaskRecipe
 from ctn_gui.core.data import Data
 from ctn_gui.core.folding import fold
@@ -101,20 +100,25 @@ def paper(tasks: list[Task]) -> Iterator[str]:
 
 
 def plain(tasks: list[Task]) -> Iterator[str]:
-    data, observed = (fold(part)[None] for part in (to_unit(tasks[0].pixels), ~tasks[0].missing))
-    problem = Problem(data=torch.tensor(data), observed=torch.tensor(observed), layout=Folded())
-    problem, solver = with_held_out(problem, 0.02, 0), CoreTensorNetwork()
-    runs = solver.iterate(problem, torch.Generator()), plain_losses(solver, problem)
-    rounds = [[_step_seconds(steps) for steps in runs] for _ in range(7)]
-    ours, theirs = 1000 * np.median(rounds, axis=0)
-    yield f"a CTN step: {ours:.2f} ms; plain transcription: {theirs:.1f} ms; {theirs / ours:.1f}×"
+    """Time a step of the app's CTN, and one of the plain Algorithm 2 in `ctn_gui.nn`."""
+    data, observed = (
+        torch.tensor(fold(part))[None] for part in (to_unit(tasks[0].pixels), ~tasks[0].missing)
+    )
+    problem = with_held_out(Problem(data=data, observed=observed, layout=Folded()), 0.02, 0)
+    fast, model = CoreTensorNetwork().iterate(problem, torch.Generator()), nn.CTN(data.shape[1:])
+    runs = (
+        lambda steps: [next(fast) for _ in range(steps)],
+        lambda steps: nn.fit(model, data, observed, steps=steps, threshold=0),
+    )
+    ours, theirs = 1000 * np.median([[_step_seconds(run) for run in runs] for _ in range(7)], 0)
+    yield f"a CTN step: {ours:.2f} ms; ctn_gui.nn.fit: {theirs:.1f} ms; {theirs / ours:.1f}×"
 
 
-def _step_seconds(steps: Iterator[object], count: int = 20) -> float:
+def _step_seconds(run: Callable[[int], object], steps: int = 20) -> float:
+    """Return the time of one step of a function that takes so many."""
     began = Clock.now()
-    for _ in itertools.islice(steps, count):
-        pass
-    return (Clock.now() - began) / count
+    run(steps)
+    return (Clock.now() - began) / steps
 
 
 def main() -> None:

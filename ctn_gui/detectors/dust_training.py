@@ -1,6 +1,6 @@
 """Training the dust finder, on clean photographs with simulated wear and without."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import ClassVar
@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.options import Value
+from ctn_gui.core.options import Options, option
 from ctn_gui.detectors.dust_network import DustNetwork, with_context_blocks
 from ctn_gui.detectors.wear import Outlines, Scan, worn
 from ctn_gui.learning.batches import as_planes, stacked
@@ -27,15 +27,25 @@ _HALO_REACH = 3
 _WEIGHT_OF_CHANGE = 5.0
 
 
+@dataclass(frozen=True, kw_only=True)
+class DustTrainingSettings(Options):
+    """The options of `ctn pretrain` that only the dust finder has."""
+
+    outlines: str = option(
+        "", "For the dust finder: a folder of masks of real dust and hair.", is_file=True
+    )
+
+
 class DustTraining(SoapTraining):
+    Settings: ClassVar[type[Options]] = DustTrainingSettings
     usual_steps: ClassVar = 12_000
     peak_rate, decay = 1.5e-3, 0.1
 
-    def __init__(self, device: torch.device, settings: Mapping[str, Value]) -> None:
-        if not settings["outlines"]:
+    def __init__(self, device: torch.device, settings: DustTrainingSettings, seed: int) -> None:
+        if not settings.outlines:
             raise InputError("The dust finder needs Outlines: a folder of masks of real dust.")
         super().__init__(DustNetwork(), device)
-        self.make_example = partial(_example, Outlines(Path(str(settings["outlines"]))))
+        self.make_example = partial(_example, Outlines(Path(settings.outlines)))
 
     def start_from(self, weights: Weights) -> None:
         with_context_blocks(weights, self.network).load_into(self.network)

@@ -1,6 +1,5 @@
 """Training the noise estimator, on noisy pictures and on clean ones that are easy to mistake."""
 
-from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
@@ -8,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ctn_gui.core.noise_level import bands_of
-from ctn_gui.core.options import Value
+from ctn_gui.core.options import Options
 from ctn_gui.core.pixels import Floats
 from ctn_gui.detectors.noise_network import BLOCK, FLOOR, NoiseNetwork
 from ctn_gui.learning import camera, compression, prints, scenery
@@ -24,7 +23,7 @@ class NoiseTraining(SoapTraining):
     usual_steps: ClassVar = 9000
     peak_rate, decay = 2e-3, 0.05
 
-    def __init__(self, device: torch.device, settings: Mapping[str, Value]) -> None:
+    def __init__(self, device: torch.device, settings: Options, seed: int) -> None:
         super().__init__(NoiseNetwork(), device)
 
     def batch_size(self, step: int) -> int:

@@ -15,7 +15,7 @@ from ctn_gui.core.records import UNFINISHED, Curves, Result, StopReason
 from ctn_gui.core.task import Method
 from ctn_gui.engine.canvas import Canvas, Piece
 from ctn_gui.engine.exposures import LINEAR_LEVEL
-from ctn_gui.solvers.layouts import Folded, Layout
+from ctn_gui.solvers.layouts import Layout
 from ctn_gui.solvers.loop import Fit, joined
 from ctn_gui.solvers.problem import Estimate, Model, Retouch
 
@@ -132,7 +132,7 @@ def learned_cores(
         cores,
         cores=tuple(map(array, cores.cores)),
         learned={name: array(part) for name, part in cores.learned.items()},
-        folded=isinstance(layout, Folded),
+        folded=layout.is_folded,
         origin=(piece.area[0].start + cores.origin[0], piece.area[1].start + cores.origin[1]),
     )
     return cores if piece.canvas.is_repair else cores.scaled(piece.exposure.span)

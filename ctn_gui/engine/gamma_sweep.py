@@ -82,7 +82,7 @@ class GammaSweep:
             | {name: given[name] for name in ("seed", "device")}
             | ({} if given["rank"] == "auto" else {"rank": given["rank"]})
         )
-        name = f"gamma-{gamma}-rank-{settings.rank}-seed-{settings.seed}.safetensors"
+        name = f"gamma-{gamma}-rank-{settings.values()['rank']}-seed-{settings.seed}.safetensors"
         path = self._workspace / name
 
         def report(progress: Progress) -> bool:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -42,7 +42,9 @@ Curve = list[list[float]]  # steps since the random start, and the validation's 
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pretraining(Options):
+class PretrainingSettings(Options):
+    """The options that all trainings share. `Pretraining` adds those of each trainer."""
+
     algorithm: str = option(
         "tctn",
         "The method or detector to make weights for.",
@@ -58,18 +60,6 @@ class Pretraining(Options):
         automatic=True,
         advanced=False,
     )
-    gamma: int = option(
-        20,
-        "For tCTN: steps on the bias cores before each update of the networks.",
-        low=0,
-        high=1000,
-        label="γ",
-        advanced=False,
-    )
-    rank: int = option(
-        8, "For tCTN: the rank that the weights suit best.", low=1, high=64, advanced=False
-    )
-    outlines: str = option("", "For the dust finder: a folder of masks of real dust and hair.")
     start: str = option(
         "",
         "Weights to go on from, or shipped for the app's own. Without any, it starts at random.",
@@ -91,7 +81,21 @@ class Pretraining(Options):
 
     @property
     def step_count(self) -> int:
+        """The number of steps, with auto replaced by the trainer's usual number."""
         return TRAINERS[self.algorithm].usual_steps if self.steps == "auto" else self.steps
+
+    @property
+    def own(self) -> Options:
+        """The values of the options that only the chosen trainer has."""
+        declared = TRAINERS[self.algorithm].Settings
+        return declared.from_values({name: getattr(self, name) for name in declared.options()})
+
+
+# The command line and the dialog offer the options of all the trainers at once.
+_OWN_OPTIONS = dict.fromkeys(each.Settings for each in TRAINERS.values() if each.Settings.options())
+Pretraining: type[PretrainingSettings] = make_dataclass(
+    "Pretraining", (), bases=(*_OWN_OPTIONS, PretrainingSettings), frozen=True, kw_only=True
+)
 
 
 @dataclass(frozen=True)
@@ -115,7 +119,7 @@ def checkpoint_path(output: Path) -> Path:
 def pretrain(
     folder: Path,
     output: Path,
-    settings: Pretraining,
+    settings: PretrainingSettings,
     report: Callable[[Progress], bool] = lambda progress: True,
     *,
     overwrite: bool = False,
@@ -186,13 +190,13 @@ def _failures_explained(device: torch.device) -> Iterator[None]:
         ) from error
 
 
-def _training(settings: Pretraining, device: torch.device) -> Training:
+def _training(settings: PretrainingSettings, device: torch.device) -> Training:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings.seed)
-        return TRAINERS[settings.algorithm](device, settings.values())
+        return TRAINERS[settings.algorithm](device, settings.own, settings.seed)
 
 
-def _start(training: Training, settings: Pretraining) -> tuple[int, Curve]:
+def _start(training: Training, settings: PretrainingSettings) -> tuple[int, Curve]:
     """Load the weights to go on from, and return how many steps they had, and their curve."""
     if not settings.start:
         return 0, []
@@ -256,18 +260,16 @@ def _gradients(
     return total
 
 
-def _identity(settings: Pretraining) -> dict[str, object]:
+def _identity(settings: PretrainingSettings) -> dict[str, object]:
     """The settings that a resumed training must share with its checkpoint."""
     return _recipe(settings) | ({"from": Path(settings.start).name} if settings.start else {})
 
 
-def _recipe(settings: Pretraining) -> dict[str, object]:
-    names = (
-        "algorithm",
-        "seed",
-        *getattr(installed().get(settings.algorithm), "training_settings", ()),
-    )
-    return {name: getattr(settings, name) for name in names}
+def _recipe(settings: PretrainingSettings) -> dict[str, object]:
+    """Return the settings that are stored with the weights. Paths are left out, as files travel."""
+    own = settings.own
+    stored = {name: getattr(own, name) for name, each in own.options().items() if not each.is_file}
+    return {"algorithm": settings.algorithm, "seed": settings.seed, **stored}
 
 
 def _state(training: Training) -> dict[str, Tensor]:
@@ -275,12 +277,16 @@ def _state(training: Training) -> dict[str, Tensor]:
     return {f"{part}.{name}": each for part in parts for name, each in parts[part].items()}
 
 
-def _save(training: Training, settings: Pretraining, step: int, curve: Curve, path: Path) -> None:
+def _save(
+    training: Training, settings: PretrainingSettings, step: int, curve: Curve, path: Path
+) -> None:
     details = {"settings": _identity(settings), "step": step, "validation": curve}
     write_weights(path, Weights("checkpoint", _state(training), details), overwrite=True)
 
 
-def _resume(training: Training, settings: Pretraining, path: Path) -> tuple[int, Curve] | None:
+def _resume(
+    training: Training, settings: PretrainingSettings, path: Path
+) -> tuple[int, Curve] | None:
     if not path.exists():
         return None
     saved = read_weights(path, "checkpoint")

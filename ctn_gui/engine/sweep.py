@@ -115,7 +115,7 @@ def variants(methods: Mapping[str, Method], sweeps: Mapping[str, Sequence[Value]
     own = {}
     for series, method in methods.items():
         solver = installed()[method.algorithm]
-        has = {*solver.options(), *solver.training_settings} - {SEED}
+        has = {*solver.options(), *solver.training_options()} - {SEED}
         own[series] = {name: values for name, values in sweeps.items() if name in has}
     for name in sweeps.keys() - damages.keys():
         if not any(name in each for each in own.values()):

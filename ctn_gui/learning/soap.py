@@ -6,6 +6,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
+from ctn_gui.core.options import Options
 from ctn_gui.storage.weights import Weights
 from ctn_gui.tensor.devices import low_precision
 from ctn_gui.tensor.graphs import StepFunction, replayed
@@ -21,6 +22,7 @@ _WARM_UP_STEPS = 100
 class SoapTraining:
     """The part of a `Training` that supervised networks share."""
 
+    Settings: ClassVar[type[Options]] = Options
     smallest_side: ClassVar = 208
     loss_name: ClassVar = "loss"
     peak_rate: ClassVar[float]

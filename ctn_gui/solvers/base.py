@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 
 import torch
 
-from ctn_gui.core.options import AUTO, Options, Value, option
+from ctn_gui.core.options import AUTO, Option, Options, Value, option
 from ctn_gui.inspection.methods import Inspection
 from ctn_gui.learning.training import Training
 from ctn_gui.solvers.layouts import Layout, Whole
@@ -78,8 +78,6 @@ class Solver(Options, ABC):
     instant: ClassVar[bool] = False
     # Its cores grow as this power of the rank: 2 for a ring or a train, 1 for CP.
     rank_power: ClassVar[int] = 2
-    # Those settings of `ctn pretrain` that only this method's training has.
-    training_settings: ClassVar[tuple[str, ...]] = ()
     # Bytes that a batch takes whatever its size, beside `memory` for each tensor.
     shared_memory: ClassVar[int] = 0
 
@@ -100,6 +98,12 @@ class Solver(Options, ABC):
     def trainer(cls) -> type[Training] | None:
         """What `ctn pretrain` makes its weights with, if it has any."""
         return None
+
+    @classmethod
+    def training_options(cls) -> dict[str, Option]:
+        """Return the options of `ctn pretrain` that only this method's training has."""
+        trainer = cls.trainer()
+        return trainer.Settings.options() if trainer else {}
 
     def refusal(self, *, masked: bool, noisy: bool) -> str | None:
         """Why this solver cannot take such a problem, if it cannot."""

@@ -31,6 +31,7 @@ class Whole:
     context: int | None = None
     # Whether tensors have one shape, so that those of all the pictures can run as a batch.
     batched: ClassVar[bool] = False
+    is_folded: ClassVar[bool] = False
 
     @property
     def offsets(self) -> list[tuple[int, int]]:
@@ -83,7 +84,7 @@ class Folded(Tiles):
     """
 
     shifts: int = 1
-    batched = True
+    batched = is_folded = True
 
     @property
     def offsets(self) -> list[tuple[int, int]]:

@@ -227,14 +227,20 @@ def test_nor_does_a_long_tensor(bench, name):
     assert away.isfinite().all()
 
 
-@pytest.mark.parametrize("make", [TiledTraining, MetaTraining])
-def test_nor_does_pretraining(make):
+@pytest.mark.parametrize(
+    ("make", "settings"),
+    [
+        (TiledTraining, TiledTraining.Settings()),
+        (MetaTraining, MetaTraining.Settings(rank=2, gamma=1)),
+    ],
+)
+def test_nor_does_pretraining(make, settings):
     pixels = np.random.default_rng(0).integers(256, size=(256, 256, 3), dtype=np.uint8)
     photos = Photographs([pixels], 256, 1 << 20)
 
     def losses_on(device):
         torch.manual_seed(0)
-        training = make(device, {"rank": 2, "gamma": 1, "seed": 0})
+        training = make(device, settings, 0)
         losses = training.losses(Batches(training.make_example, photos, 0, 0)[0, range(3)], 0)
         losses.sum().backward()
         for each in training.network.parameters():

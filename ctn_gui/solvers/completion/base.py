@@ -52,7 +52,7 @@ class Scorer:
         if errors is None or self._unseen:
             errors = self._problem.errors(model.reconstruct()[None])
         # A folded tile's unseen slices are usually the padding around a small picture.
-        padded = isinstance(self._problem.layout, Folded)
+        padded = self._problem.layout.is_folded
         return Fitted(model, errors, _UNSEEN if self._unseen and not padded else "")
 
 

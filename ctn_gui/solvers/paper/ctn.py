@@ -16,7 +16,7 @@ from ctn_gui.solvers.paper.descent import (
     network_rate_option,
 )
 from ctn_gui.solvers.paper.networks import CoreNetworks
-from ctn_gui.solvers.paper.record import Record
+from ctn_gui.solvers.paper.record import Recorder
 from ctn_gui.solvers.paper.step_basis import PlainBasis
 from ctn_gui.solvers.paper.views import network_inspection
 from ctn_gui.solvers.problem import Problem, Step
@@ -40,7 +40,7 @@ class CoreTensorNetwork(DescentSolver):
     )
     paper_settings: ClassVar = {**PAPER_ADAM, "network_rate": 1e-4, "first_layer_factor": 1.0}
     inspection = network_inspection(pretrained=False)
-    shared_memory = CoreNetworks.SHARED_BYTES
+    shared_memory = CoreNetworks.FIRST_LAYER_BYTES
 
     learning_rate: float | Literal["auto"] = learning_rate_option(_BIAS_RATE)
     network_rate: float = network_rate_option(_NETWORK_RATE)
@@ -77,11 +77,11 @@ class CoreTensorNetwork(DescentSolver):
             main, theta = networks()  # f(θ, T), and a copy of θ to look at
             cores = main.detach() + basis.to_cores(bias)  # Eq. 7
             errors, gradient = loss(cores)  # Eq. 5
-            of_theta = networks.gradient(main, gradient)
+            of_theta = networks.backpropagate(main, gradient)
             adam.step([basis.to_coordinates(gradient), *of_theta])  # Eq. 8
-            return errors, cores, main.detach(), theta, networks.flat(of_theta)
+            return errors, cores, main.detach(), theta, networks.flatten(of_theta)
 
-        record = Record(networks, packing)
+        record = Recorder(networks, packing)
         for errors, *state in repeated(step, adam):
             yield Step(errors.clone(), record.models(*state))
 
@@ -93,4 +93,4 @@ class CoreTensorNetwork(DescentSolver):
         return PlainBasis(packing)
 
     def memory(self, shape: tuple[int, ...]) -> int:
-        return super().memory(shape) + CoreNetworks.BYTES_A_NUMBER * self.packing(shape).size
+        return super().memory(shape) + CoreNetworks.BYTES_PER_CORE_ENTRY * self.packing(shape).size

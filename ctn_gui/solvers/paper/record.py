@@ -16,29 +16,27 @@ import torch
 from torch import Tensor
 
 from ctn_gui.core.cores import Array, Cores
-from ctn_gui.solvers.paper.networks import (
-    INPUT_GAIN,
-    INPUT_SHAPE,
-    UNITS,
-    CoreNetworks,
-    owners_of,
-)
+from ctn_gui.nn.inputs import THUMBNAIL_GAIN, THUMBNAIL_SHAPE
+from ctn_gui.nn.layers import core_of_each_entry
+from ctn_gui.solvers.paper.networks import UNITS, CoreNetworks
 from ctn_gui.tensor.packing import Packing
 
 # The engine asks for the model of step 0 and of these in any case; frames between them stay cheap.
 _HISTORY_EVERY = 10
 
 
-class Record:
+class Recorder:
     def __init__(self, networks: CoreNetworks, packing: Packing) -> None:
         self._networks, self._packing = networks, packing
         first = networks.first
         self._shapes = {"first": first.sample(first.parameter).shape} | {
             name: each.shape for name, each in networks.upper.named().items()
         }
-        self._start = networks.flat(networks.theta)
+        self._start = networks.flatten(networks.theta)
         self._count = len(packing.shape)
-        owned = owners_of(packing, torch.device("cpu"))[:, None] == torch.arange(self._count)
+        owned = core_of_each_entry(packing, torch.device("cpu"))[:, None] == torch.arange(
+            self._count
+        )
         self._core_means = (owned / owned.sum(0)).to(self._start)
         self._first_cores: Tensor | None = None
         self._step = -1
@@ -54,7 +52,7 @@ class Record:
         if self._first_cores is None:
             self._first_cores = cores.clone()
         theta, outputs = state[: len(self._start)], state[len(self._start) :]
-        shared = cache(partial(self._shared, theta, gradient))
+        shared = cache(partial(self._shared_arrays, theta, gradient))
         kinds = {"main_core": main, "start_core": self._first_cores}
 
         def model(row: int) -> Cores:
@@ -64,26 +62,26 @@ class Record:
                 for number, core in enumerate(self._packing.split_one(flat[row]), 1)
             }
             own["first_output"] = outputs.view(-1, self._count, UNITS)[row].clone()
-            learned = {**own, "input": self._input(row), **shared()}
+            learned = {**own, "input": self._input_picture(row), **shared()}
             return Cores(self._packing.kind, self._packing.split_one(cores[row]), learned)
 
         return model
 
-    def _input(self, row: int) -> Array:
+    def _input_picture(self, row: int) -> Array:
         if row not in self._inputs:
-            picture = self._networks.first.inputs[row].view(INPUT_SHAPE) / INPUT_GAIN + 0.5
+            picture = self._networks.first.inputs[row].view(THUMBNAIL_SHAPE) / THUMBNAIL_GAIN + 0.5
             self._inputs[row] = picture.half().cpu().numpy()
         return self._inputs[row]
 
-    def _shared(self, theta: Tensor, gradient: Tensor) -> dict[str, Array]:
+    def _shared_arrays(self, theta: Tensor, gradient: Tensor) -> dict[str, Array]:
         """What all the pictures have in common. Functions give them one copy of each array."""
         first = self._networks.first
         if self._step < _HISTORY_EVERY or self._step % _HISTORY_EVERY == 0:
-            sizes = torch.stack([self._sizes(theta - self._start), self._sizes(gradient)])
+            sizes = torch.stack([self._layer_rms(theta - self._start), self._layer_rms(gradient)])
             sizes[1, 0] *= first.gradient_scale
             self._steps.append(self._step)
             self._history.append(sizes)
-        layers = self._named(theta.clone())
+        layers = self._split(theta.clone())
         return {
             "first_initial": self._networks.first_initial,
             **first.learned(layers.pop("first")),
@@ -92,14 +90,14 @@ class Record:
             "history": partial(torch.stack, self._history[:]),
         }
 
-    def _named(self, flat: Tensor) -> dict[str, Tensor]:
+    def _split(self, flat: Tensor) -> dict[str, Tensor]:
         parts = flat.split([shape.numel() for shape in self._shapes.values()])
         pairs = zip(self._shapes.items(), parts, strict=True)
         return {name: part.view(shape) for (name, shape), part in pairs}
 
-    def _sizes(self, flat: Tensor) -> Tensor:
+    def _layer_rms(self, flat: Tensor) -> Tensor:
         """The RMS of each layer's weights in each network: 4 × 9."""
-        squares = self._named(flat.square())
+        squares = self._split(flat.square())
         names = "first", "second", "third"
         means = [squares[name].view(self._count, -1).mean(1) for name in names]
         last = (squares["last"].mean(0)[:, None] * self._core_means).sum(0)

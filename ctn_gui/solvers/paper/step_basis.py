@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ctn_gui.nn.pretrained import PretrainedLayers, covariance_key, covariance_shape
 from ctn_gui.tensor.packing import Packing
 
 _WHITENING = 0.2
@@ -60,9 +61,13 @@ class LearnedBasis(PlainBasis):
         return (self._left.mT @ padded.view(-1, *self._shape) @ self._right).flatten(1)
 
 
-def covariance_shape(packing: Packing) -> tuple[int, int, int, int]:
-    side = max(packing.rank, *packing.shape)
-    return len(packing.shape), 3, side, side
+def pretrained_basis(
+    layers: PretrainedLayers, packing: Packing, device: torch.device
+) -> PlainBasis:
+    """Return the basis that pretraining learned for these cores, or the plain one without any."""
+    if (head := layers.head_for(packing)) is None:
+        return PlainBasis(packing)
+    return LearnedBasis(packing, layers.tensors[covariance_key(head)].detach().to(device), head)
 
 
 def covariance_of(gradients: Tensor, packing: Packing) -> Tensor:

@@ -3,14 +3,14 @@
 import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import ClassVar, Literal
 
 import torch
 
-from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import option
 from ctn_gui.learning.training import Training
+from ctn_gui.nn.layers import UpperLayers
+from ctn_gui.nn.pretrained import PretrainedLayers
 from ctn_gui.solvers.base import learning_rate_option, max_iterations_option, weights_option
 from ctn_gui.solvers.paper.ctn import CoreTensorNetwork
 from ctn_gui.solvers.paper.descent import (
@@ -18,13 +18,11 @@ from ctn_gui.solvers.paper.descent import (
     first_layer_factor_option,
     network_rate_option,
 )
-from ctn_gui.solvers.paper.networks import CoreNetworks, fresh_layers
-from ctn_gui.solvers.paper.step_basis import PlainBasis
+from ctn_gui.solvers.paper.networks import CoreNetworks
+from ctn_gui.solvers.paper.step_basis import PlainBasis, pretrained_basis
 from ctn_gui.solvers.paper.training import MetaTraining
-from ctn_gui.solvers.paper.transfer import PretrainedLayers
 from ctn_gui.solvers.paper.views import network_inspection
 from ctn_gui.solvers.problem import Problem, Step
-from ctn_gui.storage.weights import Weights, load_weights
 from ctn_gui.tensor.packing import Packing
 
 
@@ -36,7 +34,6 @@ class TransferredNetwork(CoreTensorNetwork):
     paper_settings: ClassVar = {**CoreTensorNetwork.paper_settings, "learned_basis": False}
     best_settings: ClassVar = {**CoreTensorNetwork.best_settings, "max_iterations": 100}
     pictures_only = True
-    training_settings = ("gamma", "rank")
     inspection = network_inspection(pretrained=True)
     usual_rate = 0.1
     steady_rank = 16
@@ -54,24 +51,25 @@ class TransferredNetwork(CoreTensorNetwork):
 
     def networks(self, problem: Problem, packing: Packing, rng: torch.Generator) -> CoreNetworks:
         """θ starts where meta-training (lines 1 to 11, in `training`) has left it."""
-        upper = self._pretrained.adapted(packing, fresh_layers(problem, packing, rng))
+        fresh = UpperLayers.random(packing, problem.means.mean(), rng)
+        upper = self._pretrained.resized_for(packing, fresh)
         return CoreNetworks(problem, packing, self._pretrained.tensors["first"], upper)
 
     def basis(self, packing: Packing, device: torch.device) -> PlainBasis:
-        return (
-            self._pretrained.basis(packing, device) if self.learned_basis else PlainBasis(packing)
-        )
+        if not self.learned_basis:
+            return PlainBasis(packing)
+        return pretrained_basis(self._pretrained, packing, device)
 
     @classmethod
     def trainer(cls) -> type[Training]:
         return MetaTraining
 
     def prepare(self) -> None:
-        load_weights(self.name, self.weights)
+        PretrainedLayers.load(self.weights)
 
     @property
     def _pretrained(self) -> PretrainedLayers:
-        return _layers(load_weights(self.name, self.weights))
+        return PretrainedLayers.load(self.weights)
 
     def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
         steps = super().iterate(problem, rng)
@@ -79,12 +77,3 @@ class TransferredNetwork(CoreTensorNetwork):
             notice = "No last layer is pretrained for this format and rank, so it starts afresh."
             yield dataclasses.replace(next(steps), notice=notice)
         yield from steps
-
-
-@lru_cache(maxsize=1)
-def _layers(weights: Weights) -> PretrainedLayers:
-    rank = weights.details.get("rank")
-    if not isinstance(rank, int) or not 1 <= rank <= 64:
-        raise InputError("These tctn weights are damaged: they do not give their rank.")
-    weights.require(PretrainedLayers.shapes(rank))
-    return PretrainedLayers({**weights.tensors, "first": weights.tensors["first"].half()}, rank)

@@ -4,7 +4,7 @@ The outer update takes the form of Reptile (Nichol et al. 2018): the main cores 
 cores that γ steps on the bias cores reach. With γ = 0 it is Eq. 9.
 """
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
 
@@ -15,19 +15,18 @@ from torch import Tensor, nn
 
 from ctn_gui.core import folding, masks
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.options import Value
+from ctn_gui.core.options import Options, option
 from ctn_gui.learning.batches import stacked
 from ctn_gui.learning.photographs import Photographs, Rng
+from ctn_gui.nn.inputs import thumbnails
+from ctn_gui.nn.pretrained import MAX_RANK, PretrainedLayers, covariance_key
 from ctn_gui.solvers.layouts import Folded
 from ctn_gui.solvers.objective import Objective
 from ctn_gui.solvers.paper.descent import rise_and_decay
-from ctn_gui.solvers.paper.networks import network_input
-from ctn_gui.solvers.paper.step_basis import covariance_of
-from ctn_gui.solvers.paper.transfer import PretrainedLayers, covariance_key
+from ctn_gui.solvers.paper.step_basis import covariance_of, pretrained_basis
 from ctn_gui.solvers.problem import Problem
 from ctn_gui.storage.weights import Weights
 from ctn_gui.tensor.adam import Adam
-from ctn_gui.tensor.folding import unfold
 from ctn_gui.tensor.packing import Packing
 
 _BATCH = 4
@@ -38,14 +37,31 @@ _FIRST_RATE, _HIDDEN_RATE, _LAST_BIAS_RATE = 5e-5, 6e-4, 8e-3
 _MAIN_HEAD_SHARE = 0.8
 
 
+@dataclass(frozen=True, kw_only=True)
+class MetaTrainingSettings(Options):
+    """The options of `ctn pretrain` that only tCTN has."""
+
+    gamma: int = option(
+        20,
+        "For tCTN: steps on the bias cores before each update of the networks.",
+        low=0,
+        high=1000,
+        label="γ",
+        advanced=False,
+    )
+    rank: int = option(
+        8, "For tCTN: the rank that the weights suit best.", low=1, high=MAX_RANK, advanced=False
+    )
+
+
 class MetaTraining:
+    Settings: ClassVar[type[Options]] = MetaTrainingSettings
     smallest_side: ClassVar = folding.SIDE
     usual_steps: ClassVar = 1200
     loss_name: ClassVar = "meta-loss"
 
-    def __init__(self, device: torch.device, settings: Mapping[str, Value]) -> None:
-        rank, gamma, seed = (int(settings[name]) for name in ("rank", "gamma", "seed"))
-        self._device, self._gamma = device, gamma
+    def __init__(self, device: torch.device, settings: MetaTrainingSettings, seed: int) -> None:
+        self._device, self._gamma, rank = device, settings.gamma, settings.rank
         start = PretrainedLayers.random(rank, seed).tensors
         self.network = nn.ParameterDict({name: each.float() for name, each in start.items()})
         self.network.to(device)
@@ -68,7 +84,7 @@ class MetaTraining:
     def losses(self, batch: list[Tensor], step: int) -> Tensor:
         """For each example, the value is Eq. 5 after the γ steps; the gradient is Reptile's."""
         data, observed, head_indices = (each.to(self._device) for each in batch)
-        first = F.linear(network_input(unfold(data), unfold(observed)), self.network["first"])
+        first = F.linear(thumbnails(data, observed, folded=True), self.network["first"])
         heads = [self._layers.heads[index] for index in head_indices.tolist()]
         losses = []
         for head in dict.fromkeys(heads):
@@ -87,7 +103,7 @@ class MetaTraining:
         errors, gradient = objective(main.detach())
         pull, met = gradient / problem.counts[:, None], [gradient]
         if self._gamma:
-            basis = self._layers.basis(packing, self._device)
+            basis = pretrained_basis(self._layers, packing, self._device)
             bias = main.new_zeros(len(main), basis.size)
             adam = Adam(
                 [([bias], _INNER_RATE)], _INNER_BETAS, rise_and_decay(self._gamma, rise_share=0.05)

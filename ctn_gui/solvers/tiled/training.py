@@ -1,13 +1,12 @@
 """Supervised training of the tiled model's two networks on damaged crops of clean photographs."""
 
-from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ctn_gui.core.options import Value
+from ctn_gui.core.options import Options
 from ctn_gui.learning.batches import as_planes, stacked
 from ctn_gui.learning.photographs import Photographs, Rng
 from ctn_gui.learning.soap import SoapTraining
@@ -32,11 +31,12 @@ Errors = tuple[Tensor, Tensor]
 class TiledTraining:
     """One step in three trains the network for holes, whose steps take twice as long."""
 
+    Settings: ClassVar = SoapTraining.Settings
     smallest_side: ClassVar = SoapTraining.smallest_side
     loss_name: ClassVar = SoapTraining.loss_name
     usual_steps: ClassVar = 45_000
 
-    def __init__(self, device: torch.device, settings: Mapping[str, Value]) -> None:
+    def __init__(self, device: torch.device, settings: Options, seed: int) -> None:
         self.network = NetworkPair()
         self.network.denoising.lighten(LIGHT_BLOCKS)
         self._filling = _Filling(self.network.filling, device)

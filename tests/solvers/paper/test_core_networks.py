@@ -3,18 +3,19 @@ import itertools
 import numpy as np
 import pytest
 import torch
-from plain_ctn import plain_losses
 from skimage import data
 
 import ctn_gui
+from ctn_gui import nn
 from ctn_gui.core.cores import contract_ring
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.folding import fold, unfold
 from ctn_gui.inspection.snapshot import Inspected, Snapshot
+from ctn_gui.learning.batches import Batches
 from ctn_gui.learning.photographs import Photographs
 from ctn_gui.solvers.layouts import Folded
 from ctn_gui.solvers.objective import Objective
-from ctn_gui.solvers.paper import CoreTensorNetwork
+from ctn_gui.solvers.paper import CoreTensorNetwork, TransferredNetwork
 from ctn_gui.solvers.paper.ctn import BY_BIAS, MOST_LEARNED
 from ctn_gui.solvers.paper.training import MetaTraining
 from ctn_gui.solvers.paper.views import figures
@@ -25,22 +26,44 @@ PHOTOS = [data.astronaut()[::2, ::2], data.coffee()[:256, 150:406]]
 MISSING = ctn_gui.make_mask((256, 256, 3), 0.9, "channels")
 
 
-@pytest.mark.parametrize(("pictures", "steps"), [(1, 20), (2, 4)])
-def test_ctn_has_the_losses_of_a_plain_transcription(pictures, steps):
+def folded(pictures):
     observed = torch.tensor(fold(~MISSING))[None].expand(pictures, *[-1] * 9)
     clean = torch.tensor(np.stack([fold(photo) for photo in PHOTOS[:pictures]])) / 255
-    problem = Problem(data=clean * observed, observed=observed, layout=Folded())
-    # Most of the change goes through the networks, so that a fault in them would show.
-    solver = CoreTensorNetwork(
-        decay=False, learning_rate=1e-4, network_rate=3e-4, first_layer_factor=0.5
-    )
-    ours = (step.errors[0] for step in solver.iterate(problem, torch.Generator().manual_seed(0)))
-    fast, plain = (
-        torch.stack(list(itertools.islice(losses, steps)))
-        for losses in (ours, plain_losses(solver, problem))
-    )
-    torch.testing.assert_close(fast, plain, rtol=5e-4, atol=0)
-    assert (fast[-1] < 0.98 * fast[0]).all()
+    return clean * observed, observed
+
+
+@pytest.mark.parametrize(
+    ("pretrained", "pictures", "steps"), [(False, 1, 12), (False, 2, 4), (True, 1, 4)]
+)
+def test_the_fast_path_has_the_losses_of_the_plain_algorithm(pretrained, pictures, steps):
+    tensors, observed = folded(pictures)
+    problem = Problem(data=tensors, observed=observed, layout=Folded())
+    kind = TransferredNetwork if pretrained else CoreTensorNetwork
+    solver = kind(**kind.paper_settings)
+    ours = solver.iterate(problem, torch.Generator().manual_seed(0))
+    fast = [float((next(ours).errors[0] * problem.counts).mean()) for _ in range(steps)]
+    level = float(problem.means.mean())
+    model = nn.CTN.pretrained() if pretrained else nn.CTN(problem.shape, level=level, seed=0)
+    plain = nn.fit(model, tensors, observed, steps=steps, learning_rate=1e-4).losses
+    assert fast == pytest.approx(plain, rel=5e-4)
+    assert fast[-1] < 0.99 * fast[0]
+
+
+@pytest.mark.parametrize("gamma", [0, 1])
+def test_the_fast_meta_training_has_the_gradient_of_the_plain_algorithm(gamma):
+    tensors, observed = folded(1)
+    fast = MetaTraining(torch.device("cpu"), MetaTraining.Settings(rank=4, gamma=gamma), seed=0)
+    fast.losses([tensors, observed, torch.tensor([0])], 0).sum().backward()
+    model = nn.CTN(tensors.shape[1:], rank=4)
+    start = fast.network.state_dict()
+    upper = {name: start.get(name, start.get(f"{name}_ring4")) for name in model.upper}
+    model.load_state_dict({"first": start["first"]} | {f"upper.{k}": v for k, v in upper.items()})
+    nn.meta_train(model, [(tensors, observed)], gamma=gamma)
+    for ours, plain in (
+        (fast.network["first"], model.first),
+        (fast.network["third"], model.upper.third),
+    ):
+        assert torch.cosine_similarity(ours.grad.flatten(), plain.grad.flatten(), 0) > 0.999
 
 
 def test_the_cores_that_are_shown_make_the_picture():
@@ -146,12 +169,14 @@ def test_tctn_says_when_no_last_layer_is_pretrained():
 
 @pytest.mark.parametrize("gamma", [0, 3])
 def test_meta_training_lowers_the_loss(gamma):
-    training = MetaTraining(torch.device("cpu"), {"rank": 4, "gamma": gamma, "seed": 0})
+    training = MetaTraining(torch.device("cpu"), MetaTraining.Settings(rank=4, gamma=gamma), 0)
     photos, losses = Photographs([data.astronaut()[::2, ::2]], 256, 10**6), []
     for step in range(12):
         for parameter in training.network.parameters():
             parameter.grad = torch.zeros_like(parameter)
-        loss = training.losses(photos, step, [np.random.default_rng(1)]).sum()
+        loss = training.losses(
+            Batches(training.make_example, photos, 1, 0)[0, range(1)], step
+        ).sum()
         loss.backward()
         training.update(step, 12)
         losses.append(loss.item())

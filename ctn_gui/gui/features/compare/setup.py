@@ -154,7 +154,7 @@ class Setup(QWidget):
         engine, ticked = self._controller.jobs.engine, self.methods.ticked()
         solvers = engine.offered(self._controller.on_stack) if engine else ()
         having = [
-            each.name for each in solvers if name in (*each.options(), *each.training_settings)
+            each.name for each in solvers if name in (*each.options(), *each.training_options())
         ]
         if not set(having) & set(ticked):
             self.methods.tick(*ticked, *having[:1])

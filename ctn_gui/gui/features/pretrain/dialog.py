@@ -11,7 +11,14 @@ from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from ctn_gui.core.task import Method
-from ctn_gui.engine.pretrain import TRAINERS, Pretraining, Progress, checkpoint_path, pretrain
+from ctn_gui.engine.pretrain import (
+    TRAINERS,
+    Pretraining,
+    PretrainingSettings,
+    Progress,
+    checkpoint_path,
+    pretrain,
+)
 from ctn_gui.engine.series import TimeLeft
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
@@ -33,7 +40,7 @@ class PretrainDialog(JobDialog):
         engine = controller.jobs.engine
         assert engine is not None
         self._solvers = engine.solvers
-        self._trained: tuple[Path, Pretraining] | None = None  # what has been written
+        self._trained: tuple[Path, PretrainingSettings] | None = None  # what has been written
         self._plotted: Path | None = None  # whose losses the plot holds
         # The job writes these five.
         self._validation = ""
@@ -80,9 +87,9 @@ class PretrainDialog(JobDialog):
 
     def refresh(self) -> None:
         super().refresh()
-        own = self._solvers[self._algorithm].training_settings
+        own = self._solvers[self._algorithm].training_options()
         for name in {
-            name for each in self._methods for name in self._solvers[each].training_settings
+            name for each in self._methods for name in self._solvers[each].training_options()
         }:
             self.form.show_field(name, name in own)
         if not self.busy:
@@ -158,7 +165,7 @@ class PretrainDialog(JobDialog):
             return bool(self.output.path and checkpoint_path(self.output.path).is_file())
         return False
 
-    def _end(self, output: Path, settings: Pretraining, steps: int) -> None:
+    def _end(self, output: Path, settings: PretrainingSettings, steps: int) -> None:
         self.show_progress()
         self.bar.show_share(steps / settings.step_count)
         sentence = "Stopped before the first step."
@@ -175,7 +182,7 @@ class PretrainDialog(JobDialog):
         (output, settings), current = self._trained, self.controller.document.method
         solver, given = self._solvers[settings.algorithm], settings.values()
         options = dict(current.options) if current.algorithm == solver.name else {}
-        options |= {key: given[key] for key in solver.training_settings if key in solver.options()}
+        options |= {key: given[key] for key in solver.training_options() if key in solver.options()}
         method = Method(solver.name, {**options, "weights": str(output)})
         self.controller.set_method(method, for_stacks=False)
         self.controller.notified.emit(f"{solver.title} now runs with {output.name}.")

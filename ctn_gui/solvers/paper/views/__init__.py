@@ -10,7 +10,7 @@ from ctn_gui.core.cores import Array, Cores
 from ctn_gui.core.errors import InputError
 from ctn_gui.inspection.methods import Inspection
 from ctn_gui.inspection.views.weights import VIEW as FIRST_LAYER
-from ctn_gui.solvers.paper.networks import UpperLayers
+from ctn_gui.nn.layers import UpperLayers
 from ctn_gui.solvers.paper.views import bias, figures, layers, network, play, weights
 from ctn_gui.solvers.paper.views.first_layer import FirstLayer
 
