@@ -22,12 +22,12 @@ from ctn_gui.core.options import Value
 from ctn_gui.core.pixels import to_unit
 from ctn_gui.core.task import Method, Task
 from ctn_gui.engine import run as engine
+from ctn_gui.io.images import list_images, read_image
 from ctn_gui.solvers.holdout import with_held_out
 from ctn_gui.solvers.layouts import Folded
 from ctn_gui.solvers.loop import Clock
 from ctn_gui.solvers.paper import CoreTensorNetwork, GradientDescent
 from ctn_gui.solvers.problem import Problem
-from ctn_gui.storage.images import list_images, read_image
 from ctn_gui.tensor import devices
 
 GD_GRID = [

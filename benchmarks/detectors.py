@@ -18,7 +18,7 @@ from PIL import Image, ImageFilter
 
 import ctn_gui
 from ctn_gui.core.pixels import Pixels
-from ctn_gui.storage.images import list_images, read_image
+from ctn_gui.io.images import list_images, read_image
 
 SETS = ("kodak24", "div2k256")
 OUTLINE_SCALE, OPACITY = 0.4, 0.8

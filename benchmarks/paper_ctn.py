@@ -14,10 +14,10 @@ import numpy as np
 from paper_runs import Case, Reproduction, Run, evenly, table
 
 from ctn_gui.engine.pretrain import Pretraining, Progress, pretrain
+from ctn_gui.io.images import list_images
 from ctn_gui.report.charts import Chart, Line
 from ctn_gui.report.plots import render
 from ctn_gui.solvers import installed
-from ctn_gui.storage.images import list_images
 
 MOSTLY_MISSING = Case(rate=0.9)
 # GD's is the paper's limit. The others follow from its Table 2: CTN takes a quarter of GD's

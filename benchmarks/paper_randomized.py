@@ -14,8 +14,8 @@ from paper_runs import Reproduction, decomposed, on_cpu, table, to_decompose
 from PIL import Image
 
 from ctn_gui.engine import run as engine
+from ctn_gui.io.images import read_image
 from ctn_gui.solvers import installed
-from ctn_gui.storage.images import read_image
 
 # The paper gives no rank. A ring of rank 10 can use all of its largest projection, 100.
 PHOTO_RANK = 10

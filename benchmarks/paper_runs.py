@@ -22,9 +22,9 @@ from ctn_gui.core.records import Result
 from ctn_gui.core.task import Method, Task
 from ctn_gui.engine import run as engine
 from ctn_gui.inspection.snapshot import Inspected, Snapshot
+from ctn_gui.io.images import list_images, read_image
 from ctn_gui.solvers import build
 from ctn_gui.solvers.paper.views import figures
-from ctn_gui.storage.images import list_images, read_image
 
 T = TypeVar("T")
 

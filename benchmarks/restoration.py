@@ -37,7 +37,7 @@ from ctn_gui.core.data import Data
 from ctn_gui.core.metrics import psnr
 from ctn_gui.core.pixels import Missing, Pixels, from_unit
 from ctn_gui.core.task import Task
-from ctn_gui.storage.images import list_images, read_image
+from ctn_gui.io.images import list_images, read_image
 from ctn_gui.tensor.devices import low_precision
 
 Restorer = Callable[[Task], Pixels]

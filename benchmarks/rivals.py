@@ -28,7 +28,7 @@ from ctn_gui.core.pixels import to_unit
 from ctn_gui.core.records import Watcher
 from ctn_gui.engine import run as engine
 from ctn_gui.engine.compress import Compressor, Source
-from ctn_gui.storage.images import list_images, read_image
+from ctn_gui.io.images import list_images, read_image
 
 RANK = 8
 TENSORLY_SWEEPS = 10

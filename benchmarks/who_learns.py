@@ -16,10 +16,10 @@ from ctn_gui.core.options import Value
 from ctn_gui.core.task import Task
 from ctn_gui.engine.run import run
 from ctn_gui.inspection.snapshot import Inspected, Snapshot
+from ctn_gui.io.images import list_images
 from ctn_gui.solvers.paper import TransferredNetwork
 from ctn_gui.solvers.paper.ctn import BY_BIAS
 from ctn_gui.solvers.paper.views import figures
-from ctn_gui.storage.images import list_images
 
 # The damage, the rank, and whether the pictures run jointly.
 CASES = {

@@ -57,7 +57,7 @@ def _restores_every_format(folder, ctn):
     tifffile.imwrite(inputs / "lzw.tif", damaged, compression="lzw", predictor=True)
     deep = imagecodecs.avif_encode(damaged * np.uint16(4), bitspersample=10, speed=10)
     (inputs / "deep.avif").write_bytes(deep)
-    shutil.copy(ROOT / "tests/storage/data/ramp-10-bit-p3.heic", inputs)
+    shutil.copy(ROOT / "tests/io/data/ramp-10-bit-p3.heic", inputs)
     ctn("restore in -o out --mask mask.png")
     assert len(list((folder / "out").iterdir())) == len(list(inputs.iterdir()))
     error = np.abs(np.asarray(Image.open(folder / "out/png.png"), int) - clean)

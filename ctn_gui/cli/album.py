@@ -6,9 +6,9 @@ from pathlib import Path
 from ctn_gui.engine import naming
 from ctn_gui.engine.study import Trial
 from ctn_gui.engine.sweep import Swept, Variant
-from ctn_gui.storage.masks import mask_suffix, write_mask
-from ctn_gui.storage.stack_formats import STACK_FORMATS
-from ctn_gui.storage.stacks import own_suffix, write_stack
+from ctn_gui.io.masks.files import mask_suffix, write_mask
+from ctn_gui.io.stack_formats import STACK_FORMATS
+from ctn_gui.io.stacks import own_suffix, write_stack
 
 _SUFFIXES = (".png", *(each.suffixes[0] for each in STACK_FORMATS if not each.film))
 

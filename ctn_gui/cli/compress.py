@@ -15,7 +15,7 @@ from ctn_gui.cli.terminal import Notices, ProgressBar, note, printable
 from ctn_gui.core.errors import InputError
 from ctn_gui.engine.compress import DEFAULT_ALGORITHM, Compressor, Report, read_source
 from ctn_gui.engine.naming import check_outputs
-from ctn_gui.storage.compressed import SUFFIX, write_compressed
+from ctn_gui.io.compressed import SUFFIX, write_compressed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

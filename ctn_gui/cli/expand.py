@@ -11,7 +11,7 @@ import argparse
 from ctn_gui.cli.file_flags import add_output, add_switches
 from ctn_gui.cli.terminal import Notices, ProgressBar, say
 from ctn_gui.engine.compress import expand
-from ctn_gui.storage.compressed import read_compressed
+from ctn_gui.io.compressed import read_compressed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -30,11 +30,11 @@ from ctn_gui.cli.terminal import Notices, ProgressBar, about, note, say
 from ctn_gui.core.errors import InputError
 from ctn_gui.engine import naming, sweep
 from ctn_gui.engine.study import GammaTraining, Study, Trial
+from ctn_gui.io.display import DisplayTransform
 from ctn_gui.report import export, page
 from ctn_gui.report.comparison import Comparison, Entry, EntryState
 from ctn_gui.report.pictures import Pictures, damage_of
 from ctn_gui.solvers import build, installed
-from ctn_gui.storage.display import Look
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -133,7 +133,9 @@ class _Scorekeeper:
         for sentence in (*task.data.notices, *result.notices):
             self._notices.add(task.name, sentence)
         pictured = task.name in self._pictured
-        pictures = Pictures.of(task, result.pixels, Look.of(task.clean)) if pictured else None
+        pictures = (
+            Pictures.of(task, result.pixels, DisplayTransform.of(task.clean)) if pictured else None
+        )
         entry = Entry.of_result(trial.variant, result)
         self.entries.append(replace(entry, damage=damage_of(task), pictures=pictures))
 

@@ -11,9 +11,9 @@ from ctn_gui.cli.terminal import note
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Option, Value
 from ctn_gui.core.task import DEFAULT_ALGORITHM, DEFAULT_STACK_ALGORITHM, Method
+from ctn_gui.io.formats.stacked import parsed_axes
+from ctn_gui.io.stacks import Reading
 from ctn_gui.solvers import build, installed, registry
-from ctn_gui.storage.codecs.stacked import parsed_axes
-from ctn_gui.storage.stacks import Reading
 from ctn_gui.tensor import devices
 
 _FRAME = Option.of(

@@ -31,10 +31,10 @@ from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.replay import EarlySteps, Replay
 from ctn_gui.inspection.snapshot import Inspected, Snapshot
 from ctn_gui.inspection.view import NothingToShow
+from ctn_gui.io.display import DisplayTransform
+from ctn_gui.io.figures import FIGURE_FORMATS
 from ctn_gui.report.comparison import Entry
 from ctn_gui.solvers import installed
-from ctn_gui.storage.display import Look
-from ctn_gui.storage.figures import FIGURE_FORMATS
 
 _CORE = Option.of(
     "core",
@@ -97,7 +97,7 @@ def run(arguments: argparse.Namespace) -> int:
             picture=task.truth,
             given=task.pixels,
             missing=task.missing,
-            look=Look.of(task.clean),
+            look=DisplayTransform.of(task.clean),
             algorithm=method.algorithm,
             title=installed()[method.algorithm].title,
         ).in_plane(task.clean, Plane.middle(task.clean))

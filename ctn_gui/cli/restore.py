@@ -24,8 +24,8 @@ from ctn_gui.core.task import SIGMA, Method
 from ctn_gui.engine import files, planning
 from ctn_gui.engine.files import Status
 from ctn_gui.engine.planning import FileRepair
-from ctn_gui.storage.formats import FORMATS
-from ctn_gui.storage.stack_formats import STACK_FORMATS
+from ctn_gui.io.picture_formats import FORMATS
+from ctn_gui.io.stack_formats import STACK_FORMATS
 from ctn_gui.tensor.cluster import joined
 
 

@@ -48,7 +48,7 @@ class Data:
     frame: int = 0  # which of the file's `frames` this is, from 0
     frames: int = 1
     notices: tuple[str, ...] = ()  # sentences to show when the picture is opened
-    # How the file was encoded, such as a JPEG's tables. Only `storage` knows what it holds.
+    # How the file was encoded, such as a JPEG's tables. Only `io` knows what it holds.
     origin: Mapping[str, Any] = field(default_factory=dict)
     axes: tuple[str, ...] = PICTURE_AXES
     # Parts of the file that are saved as they were: a JPEG's blocks, sound, other variables.

@@ -15,8 +15,8 @@ from ctn_gui.core.planes import planes, whole_pixels
 from ctn_gui.core.records import Watcher
 from ctn_gui.core.selection import DustMap, DustSearch
 from ctn_gui.detectors.dust_network import DustNetwork
-from ctn_gui.storage.display import Look
-from ctn_gui.storage.weights import load_network
+from ctn_gui.io.display import DisplayTransform
+from ctn_gui.io.weights import load_network
 from ctn_gui.tensor import devices
 
 _SIDE, _MARGIN = 768, 32
@@ -44,7 +44,7 @@ def dust_map(
     """How surely each pixel is damage. A `reduction` finds marks so many times as wide."""
     watcher = watcher or Watcher()
     height, width = picture.pixels.shape[:2]
-    pixels, look = picture.pixels[::reduction, ::reduction], Look.of(picture)
+    pixels, look = picture.pixels[::reduction, ::reduction], DisplayTransform.of(picture)
     logits = np.full((2, *pixels.shape[:2]), DustMap.NONE, np.int8)
     todo = patches(np.broadcast_to(True, pixels.shape), _SIDE, _MARGIN)
     for done, patch in enumerate(todo):

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ctn_gui.storage.weights import Weights
+from ctn_gui.io.weights import Weights
 from ctn_gui.tensor.devices import low_precision
 
 _WIDTHS = (32, 48, 80, 96)

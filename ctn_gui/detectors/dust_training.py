@@ -13,11 +13,11 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Options, option
 from ctn_gui.detectors.dust_network import DustNetwork, with_context_blocks
 from ctn_gui.detectors.wear import Outlines, Scan, worn
+from ctn_gui.io.weights import Weights
 from ctn_gui.learning.batches import as_planes, stacked
 from ctn_gui.learning.photographs import Photographs, Rng
 from ctn_gui.learning.scenery import dust_lookalikes
 from ctn_gui.learning.soap import SoapTraining
-from ctn_gui.storage.weights import Weights
 
 _SIDE = 96
 # A change above the first is damage, and one below the second is none. In between either will do.

@@ -15,7 +15,7 @@ from ctn_gui.core.noise_level import Noise, sigma_from_pairs, white_bands
 from ctn_gui.core.pixels import Floats, Missing, Pixels, either, float_type
 from ctn_gui.detectors.instrument_noise import instrument_noise
 from ctn_gui.detectors.noise_network import BLOCK, FLOOR, NoiseNetwork
-from ctn_gui.storage.weights import load_network
+from ctn_gui.io.weights import load_network
 from ctn_gui.tensor import devices
 
 # Below this σ a picture counts as clean: rounding to 8 bits alone gives 0.3.

@@ -9,12 +9,12 @@ from PIL import Image, ImageDraw
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.pixels import Floats, Pixels
+from ctn_gui.io.images import list_images, read_image
 from ctn_gui.learning import camera
 from ctn_gui.learning.compression import stored
 from ctn_gui.learning.filters import blur, coverage, log_uniform, mottled, sharpened, unsharp_mask
 from ctn_gui.learning.photographs import Rng
 from ctn_gui.learning.prints import old_print
-from ctn_gui.storage.images import list_images, read_image
 
 _FINER = 3  # lines are drawn so many times larger, for smooth edges
 

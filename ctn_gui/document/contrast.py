@@ -9,7 +9,7 @@ from ctn_gui.core.pixels import either, find_voids
 from ctn_gui.core.planes import Plane
 from ctn_gui.document.model import Image
 from ctn_gui.document.sight import Lens, Sight
-from ctn_gui.storage.display import Levels, Look, own_levels
+from ctn_gui.io.display import DisplayTransform, Levels, own_levels
 
 # An automatic range stays until an edit moves one of its ends by this share of it.
 _SLACK = 0.1
@@ -28,15 +28,15 @@ class Contrast:
         self._automatic: dict[object, Levels] = {}
         self._slices: dict[object, tuple[str, Levels]] = {}  # with the revision that was measured
 
-    def look(self, image: Image, sight: Sight | None = None) -> Look:
+    def look(self, image: Image, sight: Sight | None = None) -> DisplayTransform:
         chosen, icc = self.chosen.get(image.id), image.picture.icc
         if sight is None or not image.picture.is_stack:
-            return Look(icc, chosen or self.automatic(image))
+            return DisplayTransform(icc, chosen or self.automatic(image))
         planes, channels = Lens(image.picture, sight).planes, list[Levels]()
         if sight.own_levels and sight.mix and not chosen:
             channels = [self._of_slice(image, plane) for plane in planes]
         levels = chosen or self.automatic(image, sight)
-        return Look(icc, levels, tuple(channels), sight.colour_map)
+        return DisplayTransform(icc, levels, tuple(channels), sight.colour_map)
 
     def automatic(self, image: Image, sight: Sight | None = None) -> Levels:
         if sight and sight.own_levels:

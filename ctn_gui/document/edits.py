@@ -18,7 +18,7 @@ from ctn_gui.core.selection import alike_in_stack
 from ctn_gui.core.task import Task
 from ctn_gui.document.model import Image, Run
 from ctn_gui.document.strokes import Stroke
-from ctn_gui.storage.codecs.stacked import file_axes, with_axes
+from ctn_gui.io.formats.stacked import file_axes, with_axes
 
 # The solver may look at least as far around a stroke as around a hole of this depth.
 _LEAST_DEPTH = 24

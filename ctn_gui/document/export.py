@@ -11,10 +11,10 @@ from ctn_gui.core.options import Value
 from ctn_gui.document.current import State
 from ctn_gui.document.model import Document, Image
 from ctn_gui.engine import naming
-from ctn_gui.storage import images, stacks
-from ctn_gui.storage.codecs.stacked import format_name
-from ctn_gui.storage.formats import format_for
-from ctn_gui.storage.stack_formats import stack_format_for, stem_of, suffix_of
+from ctn_gui.io import images, stacks
+from ctn_gui.io.formats.stacked import format_name
+from ctn_gui.io.picture_formats import format_for
+from ctn_gui.io.stack_formats import stack_format_for, stem_of, suffix_of
 
 _UNSAFE = r"[/\\\x00-\x1f\x7f\ud800-\udfff]"
 _UNSAFE_ON_WINDOWS = r'[<>:"|?*]|^(?=(?:con|prn|aux|nul|com\d|lpt\d) *(?:\.|$))'

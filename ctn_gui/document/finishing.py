@@ -11,8 +11,7 @@ from ctn_gui.core.pixels import Pixels, all_missing
 from ctn_gui.core.tones import Tones, adjusted
 from ctn_gui.document import edits
 from ctn_gui.document.model import Image
-from ctn_gui.storage import photoshop
-from ctn_gui.storage.codecs import calibration
+from ctn_gui.io.metadata import calibration, photoshop
 
 
 def crop(image: Image, frame: CropFrame) -> Image:

@@ -20,7 +20,7 @@ from ctn_gui.core.records import Result
 from ctn_gui.core.strength import blend
 from ctn_gui.core.task import DEFAULT_STACK_ALGORITHM, Method, Task
 from ctn_gui.document.sight import Sight
-from ctn_gui.storage.display import Levels, automatic_levels
+from ctn_gui.io.display import Levels, automatic_levels
 
 
 def _unique() -> str:

@@ -24,7 +24,7 @@ from ctn_gui.document.codec import Blob
 from ctn_gui.document.model import Document, Image
 from ctn_gui.document.stored import FORMAT, migrate
 from ctn_gui.engine.naming import identity
-from ctn_gui.storage.atomic import atomic_path
+from ctn_gui.io.atomic import atomic_path
 
 SUFFIX = ".ctnproj"
 MAX_BYTES = 8 << 30  # of arrays, unpacked

@@ -11,7 +11,7 @@ from ctn_gui.core.areas import Area
 from ctn_gui.core.data import COLOUR, TIME, Data
 from ctn_gui.core.pixels import Missing, Pixels, picture_type
 from ctn_gui.core.planes import Plane
-from ctn_gui.storage.display import COLOUR_MAPS, GREY
+from ctn_gui.io.display import COLOUR_MAPS, GREY
 
 
 @dataclass(frozen=True)

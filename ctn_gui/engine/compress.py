@@ -18,11 +18,11 @@ from ctn_gui.core.records import Result, Watcher
 from ctn_gui.core.task import Method, Task
 from ctn_gui.engine import naming
 from ctn_gui.engine.run import run, solver_for
-from ctn_gui.storage.atomic import atomic_file, check_target
-from ctn_gui.storage.compressed import Compressed, Kind, Member, without_voids
-from ctn_gui.storage.images import read_image
-from ctn_gui.storage.stack_formats import suffix_of
-from ctn_gui.storage.stacks import AS_IT_IS, WRITE_SUFFIXES, Reading, save_losses, write_stack
+from ctn_gui.io.atomic import atomic_file, check_target
+from ctn_gui.io.compressed import Compressed, Kind, Member, without_voids
+from ctn_gui.io.images import read_image
+from ctn_gui.io.stack_formats import suffix_of
+from ctn_gui.io.stacks import AS_IT_IS, WRITE_SUFFIXES, Reading, save_losses, write_stack
 
 DEFAULT_ALGORITHM = "rtr-als"
 _ARRAY_SUFFIX = ".npy"

@@ -23,11 +23,11 @@ from ctn_gui.core.task import DEFAULT_STACK_ALGORITHM, Method, Task
 from ctn_gui.engine import journal, naming
 from ctn_gui.engine.planning import FileRepair
 from ctn_gui.engine.series import Series, groups
-from ctn_gui.storage import stacks
-from ctn_gui.storage.atomic import check_target
-from ctn_gui.storage.formats import SaveOptions
-from ctn_gui.storage.masks import read_mask
-from ctn_gui.storage.stacks import AS_IT_IS, Reading, save_losses, write_stack
+from ctn_gui.io import stacks
+from ctn_gui.io.atomic import check_target
+from ctn_gui.io.masks.files import read_mask
+from ctn_gui.io.picture_formats import SaveOptions
+from ctn_gui.io.stacks import AS_IT_IS, Reading, save_losses, write_stack
 
 
 @dataclass(frozen=True, kw_only=True)

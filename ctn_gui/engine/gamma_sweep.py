@@ -15,9 +15,9 @@ from ctn_gui.core.records import Watcher
 from ctn_gui.core.task import Method
 from ctn_gui.engine.pretrain import Pretraining, Progress, checkpoint_path, pretrain
 from ctn_gui.engine.sweep import Swept
+from ctn_gui.io.display import to_display
+from ctn_gui.io.images import list_images, read_image, write_image
 from ctn_gui.solvers import build
-from ctn_gui.storage.display import to_display
-from ctn_gui.storage.images import list_images, read_image, write_image
 
 MOST_PICTURES = 200
 # Meta-training crops only from a photograph's three smallest scales, which this side still has.

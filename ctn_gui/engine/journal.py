@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.engine import naming
-from ctn_gui.storage.atomic import remove_abandoned, write_bytes
+from ctn_gui.io.atomic import remove_abandoned, write_bytes
 
 FOLDER = ".ctn-batch"
 

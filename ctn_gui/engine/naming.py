@@ -8,11 +8,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ctn_gui.core.errors import InputError
-from ctn_gui.storage import images
-from ctn_gui.storage.atomic import check_target
-from ctn_gui.storage.images import list_images
-from ctn_gui.storage.stack_formats import stem_of, suffix_of
-from ctn_gui.storage.stacks import ONLY_STACK_SUFFIXES, READ_SUFFIXES, WRITE_SUFFIXES, list_stacks
+from ctn_gui.io import images
+from ctn_gui.io.atomic import check_target
+from ctn_gui.io.images import list_images
+from ctn_gui.io.stack_formats import stem_of, suffix_of
+from ctn_gui.io.stacks import ONLY_STACK_SUFFIXES, READ_SUFFIXES, WRITE_SUFFIXES, list_stacks
 
 _MASK_ENDINGS = ("_mask", "-mask")
 

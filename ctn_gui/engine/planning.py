@@ -10,9 +10,9 @@ from pathlib import Path
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.engine import journal, naming
-from ctn_gui.storage import stacks
-from ctn_gui.storage.images import list_images
-from ctn_gui.storage.stack_formats import suffix_of
+from ctn_gui.io import stacks
+from ctn_gui.io.images import list_images
+from ctn_gui.io.stack_formats import suffix_of
 
 
 @dataclass(frozen=True)

@@ -16,14 +16,14 @@ from ctn_gui.core.options import AUTO, Options, option
 from ctn_gui.core.pixels import Pixels
 from ctn_gui.detectors.dust_training import DustTraining
 from ctn_gui.detectors.noise_training import NoiseTraining
+from ctn_gui.io.atomic import check_target
+from ctn_gui.io.images import list_images, read_image
+from ctn_gui.io.weights import Weights, load_weights, read_weights, write_weights
 from ctn_gui.learning.batches import Batches
 from ctn_gui.learning.photographs import Photographs
 from ctn_gui.learning.training import Training
 from ctn_gui.solvers import installed
 from ctn_gui.solvers.base import DEVICES
-from ctn_gui.storage.atomic import check_target
-from ctn_gui.storage.images import list_images, read_image
-from ctn_gui.storage.weights import Weights, load_weights, read_weights, write_weights
 from ctn_gui.tensor import devices
 from ctn_gui.tensor.cluster import Cluster, joined
 

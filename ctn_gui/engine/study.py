@@ -17,8 +17,8 @@ from ctn_gui.core.task import Task
 from ctn_gui.engine.naming import MaskFolder
 from ctn_gui.engine.series import Series, groups
 from ctn_gui.engine.sweep import Swept, Variant
-from ctn_gui.storage.masks import read_mask
-from ctn_gui.storage.stacks import AS_IT_IS, Reading
+from ctn_gui.io.masks.files import read_mask
+from ctn_gui.io.stacks import AS_IT_IS, Reading
 
 if TYPE_CHECKING:
     from ctn_gui.engine.gamma_sweep import GammaSweep

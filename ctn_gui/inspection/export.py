@@ -15,8 +15,8 @@ from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.methods import inspection_of
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.inspection.view import NothingToShow
-from ctn_gui.storage.atomic import atomic_file, write_bytes
-from ctn_gui.storage.figures import encoded
+from ctn_gui.io.atomic import atomic_file, write_bytes
+from ctn_gui.io.figures import encoded
 
 # Width, height and size of text.
 _VIEW_SIZE = (1600, 880, 20)

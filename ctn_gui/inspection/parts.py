@@ -15,7 +15,7 @@ from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.figure import Box, Figure, Point, Spot
 from ctn_gui.inspection.snapshot import Rect, Snapshot
 from ctn_gui.inspection.view import Control, NothingToShow
-from ctn_gui.storage.display import Look
+from ctn_gui.io.display import DisplayTransform
 
 Values = NDArray[np.floating]
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
@@ -72,7 +72,9 @@ def heat_map(
     figure.spots.append(Spot(box, read, choose, (values.shape[0], values.shape[1])))
 
 
-def picture(figure: Figure, box: Box, pixels: Pixels, look: Look, down: float = 0) -> Box:
+def picture(
+    figure: Figure, box: Box, pixels: Pixels, look: DisplayTransform, down: float = 0
+) -> Box:
     """Draw it as large as fits, and return where."""
     place = box.fitted(len(pixels), pixels.shape[1], down)
     figure.raster(place, look.colours(pixels), smooth=True)

@@ -13,7 +13,7 @@ from ctn_gui.core.data import Data
 from ctn_gui.core.pixels import Missing, Pixels
 from ctn_gui.core.planes import Plane
 from ctn_gui.core.records import Curves, Frame, Result, thinned_steps
-from ctn_gui.storage.display import Look
+from ctn_gui.io.display import DisplayTransform
 
 # A replay keeps pictures up to this side, and curves up to this many points.
 KEPT_SIDE = 512
@@ -57,7 +57,7 @@ class Inspected:
     picture: Pixels  # the truth, where it is known
     given: Pixels  # what was to be restored, before the missing values are blanked
     missing: Missing | None = None
-    look: Look = field(default_factory=Look)
+    look: DisplayTransform = field(default_factory=DisplayTransform)
     algorithm: str = ""  # empty before any run
     title: str = ""  # the algorithm's
     name: str = ""  # the run's, to tell it from one beside it

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ctn_gui.core.options import Options
-from ctn_gui.storage.weights import Weights
+from ctn_gui.io.weights import Weights
 from ctn_gui.tensor.devices import low_precision
 from ctn_gui.tensor.graphs import StepFunction, replayed
 from ctn_gui.tensor.products import along_each_mode

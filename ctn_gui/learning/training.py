@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from ctn_gui.core.options import Options
+from ctn_gui.io.weights import Weights
 from ctn_gui.learning.batches import MakeExample
 from ctn_gui.learning.photographs import Photographs, Rng
-from ctn_gui.storage.weights import Weights
 
 
 class Training(Protocol):

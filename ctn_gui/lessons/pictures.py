@@ -13,7 +13,7 @@ from ctn_gui.core.planes import Plane, planes
 from ctn_gui.core.resize import resized
 from ctn_gui.document import edits
 from ctn_gui.document.model import Image
-from ctn_gui.storage.display import own_levels
+from ctn_gui.io.display import own_levels
 
 # What a step takes of a lesson's cube. The last is a control: the same bands, sharing nothing.
 BANDS_TAKEN = ("all", "three", "unrelated")

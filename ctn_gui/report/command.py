@@ -18,11 +18,11 @@ from ctn_gui.core.planes import whole_pixels
 from ctn_gui.core.resize import to_paper_size
 from ctn_gui.document.model import Document, Image, Run
 from ctn_gui.engine import naming
-from ctn_gui.storage.atomic import atomic_path
-from ctn_gui.storage.codecs.stacked import format_name
-from ctn_gui.storage.masks import write_mask
-from ctn_gui.storage.stack_formats import stack_format_for, stem_of
-from ctn_gui.storage.stacks import Reading, own_suffix, write_stack
+from ctn_gui.io.atomic import atomic_path
+from ctn_gui.io.formats.stacked import format_name
+from ctn_gui.io.masks.files import write_mask
+from ctn_gui.io.stack_formats import stack_format_for, stem_of
+from ctn_gui.io.stacks import Reading, own_suffix, write_stack
 
 _PLAIN_ON_WINDOWS = re.compile(r"[\w\\/:=-][\w\\/:.=-]*")
 # What PowerShell or cmd still acts on between double quotes.

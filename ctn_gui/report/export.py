@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from ctn_gui.core.errors import InputError
+from ctn_gui.io.atomic import write_bytes
 from ctn_gui.report import charts, plots
 from ctn_gui.report.comparison import Comparison
 from ctn_gui.report.page import as_html
 from ctn_gui.report.table import as_csv
-from ctn_gui.storage.atomic import write_bytes
 
 SUFFIXES = (".csv", ".html", ".png", ".svg", ".pdf")
 

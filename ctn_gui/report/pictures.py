@@ -12,7 +12,7 @@ from ctn_gui.core.error_map import error_levels
 from ctn_gui.core.pixels import Pixels
 from ctn_gui.core.planes import Plane, planes
 from ctn_gui.core.task import Task
-from ctn_gui.storage.display import Look
+from ctn_gui.io.display import DisplayTransform
 
 LONGEST_SIDE = 768
 
@@ -28,7 +28,7 @@ class Pictures:
     shrunk: bool
 
     @classmethod
-    def of(cls, task: Task, restored: Pixels, look: Look) -> "Pictures":
+    def of(cls, task: Task, restored: Pixels, look: DisplayTransform) -> "Pictures":
         """Of a stack, the damaged slice that is nearest to its middle."""
         if task.data.is_stack:
             plane, stack = _damaged_plane(task), task.clean

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
+from ctn_gui.io.figures import encoded
 from ctn_gui.report.charts import Chart
-from ctn_gui.storage.figures import encoded
 
 # Okabe and Ito's colour-blind-safe set, without the yellow that white paper hides.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")

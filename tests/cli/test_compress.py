@@ -9,7 +9,7 @@ from skimage import data
 from ctn_gui.cli import main
 from ctn_gui.core.data import Data
 from ctn_gui.core.pixels import from_unit
-from ctn_gui.storage.images import read_image, write_image
+from ctn_gui.io.images import read_image, write_image
 
 
 def figure(out, label):

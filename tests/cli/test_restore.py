@@ -11,8 +11,8 @@ from PIL import Image
 
 from ctn_gui.cli.terminal import ProgressBar
 from ctn_gui.engine import files
+from ctn_gui.io.images import write_image
 from ctn_gui.solvers import installed
-from ctn_gui.storage.images import write_image
 
 QUICK = "--mask mask.png --algorithm biharmonic"
 

@@ -7,7 +7,7 @@ import ctn_gui
 from ctn_gui.cli import main
 from ctn_gui.core.selection import DustMap, DustSearch
 from ctn_gui.detectors import dust
-from ctn_gui.storage.weights import read_weights
+from ctn_gui.io.weights import read_weights
 
 PHOTO = data.astronaut()[:256, 128:384]
 SPECKS = ctn_gui.make_mask(PHOTO.shape, 0.01, "dust", size=5)

@@ -17,8 +17,8 @@ from ctn_gui.document.model import Document, Image, Run
 from ctn_gui.document.sight import Sight
 from ctn_gui.document.strokes import Stroke
 from ctn_gui.engine.run import run
+from ctn_gui.io.stacks import read_stack
 from ctn_gui.report.command import Repetition
-from ctn_gui.storage.stacks import read_stack
 
 CUBE = np.einsum("i,j,k->ijk", *(np.linspace(1, 2, side) for side in (5, 20, 30)))
 

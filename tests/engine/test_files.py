@@ -15,7 +15,7 @@ from ctn_gui.engine import files, planning, series
 from ctn_gui.engine import run as engine
 from ctn_gui.engine.files import Settings, Status
 from ctn_gui.engine.naming import output_names
-from ctn_gui.storage import images
+from ctn_gui.io import images
 
 QUICK = Method("biharmonic")
 RING = Method("gd", {"rank": 2, "iterations": 3})

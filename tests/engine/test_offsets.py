@@ -13,7 +13,7 @@ from ctn_gui.core.planes import Plane
 from ctn_gui.core.resize import to_paper_size
 from ctn_gui.document.model import Document, Image
 from ctn_gui.document.project import load_project, save_project
-from ctn_gui.storage.display import Look
+from ctn_gui.io.display import DisplayTransform
 
 ROWS, COLUMNS, SLICES = np.ogrid[:40, :48, :4]
 CUBE = 2.5 * np.sin(ROWS / 5) * np.cos(COLUMNS / 6 + SLICES / 7)
@@ -81,7 +81,7 @@ def test_doubles_in_colour_that_were_stored_as_a_stack_keep_their_dead_column(tm
 
 def test_a_slice_of_doubles_is_shown_resized_and_straightened_with_its_detail():
     near, far = (Plane().picture(Data.of_tensor(CUBE + each)) for each in (0, 1e7))
-    shown = [Look.of(each).colours(each.pixels).astype(int) for each in (near, far)]
+    shown = [DisplayTransform.of(each).colours(each.pixels).astype(int) for each in (near, far)]
     assert np.abs(shown[1] - shown[0]).max() <= 1
     for change in (
         lambda picture: to_paper_size(picture)[0].pixels,

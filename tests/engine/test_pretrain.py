@@ -14,7 +14,7 @@ import ctn_gui
 from ctn_gui.cli import main
 from ctn_gui.engine import pretrain as pretraining
 from ctn_gui.engine.pretrain import Pretraining, checkpoint_path, pretrain
-from ctn_gui.storage import weights
+from ctn_gui.io import weights
 
 PHOTO = data.astronaut()[::2, ::2]
 LOOPBACK = {"linux": {"GLOO_SOCKET_IFNAME": "lo"}, "darwin": {"GLOO_SOCKET_IFNAME": "lo0"}}

@@ -15,8 +15,8 @@ from ctn_gui.core.resize import to_paper_size
 from ctn_gui.core.strength import blend
 from ctn_gui.core.task import Task
 from ctn_gui.engine.canvas import Canvas
+from ctn_gui.io.images import read_image, write_image
 from ctn_gui.solvers.layouts import Whole
-from ctn_gui.storage.images import read_image, write_image
 
 PHOTO = data.astronaut()[60:188, 160:288]
 GREY = PHOTO[..., 1]

@@ -23,8 +23,8 @@ from ctn_gui.document.project import load_project, save_project
 from ctn_gui.inspection import export, views
 from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.snapshot import Inspected, Snapshot
+from ctn_gui.io.compressed import read_compressed
 from ctn_gui.solvers import build, installed
-from ctn_gui.storage.compressed import read_compressed
 from ctn_gui.tensor import devices
 
 # What the release called the arrays that are now `Cores.learned`.

@@ -17,6 +17,9 @@ import numpy as np
 import tifffile
 import torch
 from ctn_gui.core.picture import Picture
+from ctn_gui.storage.compressed import read_compressed
+from ctn_gui.storage.images import read_image
+from ctn_gui.storage.weights import Weights, load_weights, write_weights
 from ctn_gui.tensor.transfer import PretrainedLayers
 from PIL import Image as Pillow
 from PIL import ImageCms
@@ -32,9 +35,6 @@ from ctn_gui.document.model import Document, Image, Run
 from ctn_gui.document.project import save_project
 from ctn_gui.engine.run import restore
 from ctn_gui.inspection import export
-from ctn_gui.storage.compressed import read_compressed
-from ctn_gui.storage.images import read_image
-from ctn_gui.storage.weights import Weights, load_weights, write_weights
 from ctn_gui.tensor import tiled_network
 
 FEW = {"rank": 2, "iterations": 3}

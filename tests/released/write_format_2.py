@@ -17,6 +17,8 @@ import numpy as np
 import scipy.io
 import tifffile
 import torch
+from ctn_gui.storage.compressed import read_compressed
+from ctn_gui.storage.weights import load_weights, write_weights
 from PIL import Image as Pillow
 from recording import described, repeating, small
 from skimage import data
@@ -35,8 +37,6 @@ from ctn_gui.document.model import Document, Image, Run, View
 from ctn_gui.document.project import save_project
 from ctn_gui.document.sight import Sight
 from ctn_gui.engine import run as engine
-from ctn_gui.storage.compressed import read_compressed
-from ctn_gui.storage.weights import load_weights, write_weights
 from ctn_gui.tensor import devices
 
 CAT = data.chelsea()[40:280:3, 100:388:3]

@@ -19,10 +19,10 @@ from ctn_gui.gui.shell.job_dialog import JobDialog
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import forms, messages, ui
 from ctn_gui.gui.widgets.save_options import remembered
-from ctn_gui.storage.codecs.stacked import parsed_axes
-from ctn_gui.storage.formats import FORMATS, SaveOptions
-from ctn_gui.storage.stack_formats import STACK_FORMATS, suffix_of
-from ctn_gui.storage.stacks import WRITE_SUFFIXES, Reading, format_for
+from ctn_gui.io.formats.stacked import parsed_axes
+from ctn_gui.io.picture_formats import FORMATS, SaveOptions
+from ctn_gui.io.stack_formats import STACK_FORMATS, suffix_of
+from ctn_gui.io.stacks import WRITE_SUFFIXES, Reading, format_for
 
 _SAME = "same as each picture"
 _SUFFIXES = {each.name: each.suffixes[0] for each in FORMATS}

@@ -18,8 +18,8 @@ from ctn_gui.document.sight import Lens, Sight
 from ctn_gui.gui.model.jobs import Job, JobQueue, Lane
 from ctn_gui.gui.model.runner import Request, Runner
 from ctn_gui.gui.model.slices import Slices
+from ctn_gui.io.display import DisplayTransform, Levels
 from ctn_gui.report.table import settings_of
-from ctn_gui.storage.display import Levels, Look
 
 # Edits of pictures up to this many pixels are quick enough for the window's thread.
 _QUICK_AREA = 600_000
@@ -155,7 +155,7 @@ class Controller(QObject):
         running = image and request and any(each.id == image.id for each in request.images)
         return "Wait for the run, or stop it." if running else None
 
-    def look(self, image: Image, sight: Sight | None = None) -> Look:
+    def look(self, image: Image, sight: Sight | None = None) -> DisplayTransform:
         """How to show an image and its runs, also those made before an edit."""
         image = self.document.image(image.id) or image
         return self.session.contrast.look(image, sight or self.session.sight(image))

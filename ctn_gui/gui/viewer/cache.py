@@ -18,16 +18,16 @@ from ctn_gui.core.pixels import Missing, Pixels
 from ctn_gui.document.sight import Lens
 from ctn_gui.document.strokes import Marks, Stroke
 from ctn_gui.gui.viewer.layers import Layer, MaskLayer, Reader, colour_sampler
-from ctn_gui.storage.display import Look
+from ctn_gui.io.display import DisplayTransform
 
 _layers: WeakValueDictionary[Hashable, Layer] = WeakValueDictionary()
 
 
-def picture(pixels: Pixels, look: Look, lens: Lens | None = None) -> Layer:
+def picture(pixels: Pixels, look: DisplayTransform, lens: Lens | None = None) -> Layer:
     return result(pixels, pixels.__getitem__, lens or Lens(Data(pixels)), look)
 
 
-def result(source: object, read: Reader, lens: Lens, look: Look) -> Layer:
+def result(source: object, read: Reader, lens: Lens, look: DisplayTransform) -> Layer:
     """What `read` gives of `source`, such as a run, with the transparency of the lens's data."""
 
     def make() -> Layer:
@@ -37,7 +37,9 @@ def result(source: object, read: Reader, lens: Lens, look: Look) -> Layer:
     return _shared(("picture", look, lens.key), (source, lens.data.alpha), make)
 
 
-def error(source: object, read: Reader, reference: Pixels, lens: Lens, look: Look) -> Layer:
+def error(
+    source: object, read: Reader, reference: Pixels, lens: Lens, look: DisplayTransform
+) -> Layer:
     ours, theirs = lens.reader(read), lens.reader(reference.__getitem__)
 
     def sample(box: Area) -> NDArray[np.uint8]:

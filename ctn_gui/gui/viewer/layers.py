@@ -16,7 +16,7 @@ from ctn_gui.core.areas import Area
 from ctn_gui.core.pixels import Missing, Pixels, from_unit, to_unit
 from ctn_gui.core.planes import Plane
 from ctn_gui.document.strokes import Marks, SoftStroke, Stroke
-from ctn_gui.storage.display import Look
+from ctn_gui.io.display import DisplayTransform
 
 Reader = Callable[[Area], Pixels]
 # The colours of a box, whose slices may have a step: h × w × 3 or 4, uint8 sRGB.
@@ -43,7 +43,7 @@ def to_qimage(colours: NDArray[np.uint8]) -> QImage:
     return QImage(colours.data, width, height, width * channels, given).convertToFormat(wanted)
 
 
-def colour_sampler(read: Reader, look: Look, alpha: Pixels | None = None) -> Sampler:
+def colour_sampler(read: Reader, look: DisplayTransform, alpha: Pixels | None = None) -> Sampler:
     """Shows pixels through their levels and colour profile, with their transparency."""
 
     def sample(box: Area) -> NDArray[np.uint8]:

@@ -14,7 +14,7 @@ from ctn_gui.gui.viewer import cache
 from ctn_gui.gui.viewer.layers import Layer, Reader
 from ctn_gui.gui.viewer.picture_view import Pane
 from ctn_gui.gui.viewer.tools.toolbox import Toolbox
-from ctn_gui.storage.display import Look
+from ctn_gui.io.display import DisplayTransform
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Scene:
         self._controller = controller
         self._tools, self._strokes = tools, tools.strokes
         self._layers: dict[str, tuple[str, Layer]] = {}  # with the revision that each shows
-        self._look, self._part = Look(), tuple[object, ...]()
+        self._look, self._part = DisplayTransform(), tuple[object, ...]()
         self._left: tuple[object, Missing | None] = None, None  # a result, and its unrepaired part
 
     def panes(self, mode: str) -> list[Pane]:

@@ -14,7 +14,7 @@ from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.slices import Slices
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.theme import theme
-from ctn_gui.storage.display import COLOUR_MAPS
+from ctn_gui.io.display import COLOUR_MAPS
 
 FALSE_COLOUR = "false colour"
 _PRIMARIES = ("Red", "Green", "Blue")

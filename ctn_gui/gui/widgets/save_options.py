@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QSpinBox, QWidget
 from ctn_gui.core.data import Data
 from ctn_gui.core.options import AUTO
 from ctn_gui.gui.widgets import ui
-from ctn_gui.storage.codecs.common import DEFAULT_QUALITY
-from ctn_gui.storage.formats import FORMATS, SaveOptions
-from ctn_gui.storage.stack_formats import STACK_FORMATS
+from ctn_gui.io.formats.common import DEFAULT_QUALITY
+from ctn_gui.io.picture_formats import FORMATS, SaveOptions
+from ctn_gui.io.stack_formats import STACK_FORMATS
 
 _LOCATION = SaveOptions.options()["no_location"]
 

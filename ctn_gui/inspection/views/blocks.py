@@ -9,10 +9,10 @@ from ctn_gui.inspection.choices import CHANNELS, Choices
 from ctn_gui.inspection.figure import Box, Figure, Spot
 from ctn_gui.inspection.snapshot import Rect
 from ctn_gui.inspection.view import Control
-from ctn_gui.storage.display import Look
+from ctn_gui.io.display import DisplayTransform
 
 
-def padded_tile(pixels: Pixels, look: Look) -> Pixels:
+def padded_tile(pixels: Pixels, look: DisplayTransform) -> Pixels:
     """A tile for display, 256 × 256 × 3, grey beyond the edge of a smaller picture."""
     tile = np.full((folding.SIDE, folding.SIDE, 3), 128, np.uint8)
     tile[: pixels.shape[0], : pixels.shape[1]] = look.colours(pixels)
@@ -40,7 +40,7 @@ def draw_picker(
     figure: Figure,
     box: Box,
     pixels: Pixels,
-    look: Look,
+    look: DisplayTransform,
     area: Rect,
     pixel: tuple[int, int],
 ) -> Box:

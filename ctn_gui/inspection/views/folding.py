@@ -11,7 +11,7 @@ from ctn_gui.inspection.snapshot import Rect, Snapshot
 from ctn_gui.inspection.view import Control, View
 from ctn_gui.inspection.views import blocks
 from ctn_gui.inspection.views.cores import QUARTERS, core_control
-from ctn_gui.storage.display import Look
+from ctn_gui.io.display import DisplayTransform
 
 
 def mode_slices(tile: Pixels, mode: int) -> list[Pixels]:
@@ -132,7 +132,7 @@ def _draw_colour_mode(figure: Figure, left: Box, right: Box, tile: Pixels, chann
     room = Box(left.x, left.y, right.right - left.x, left.height)
     room = figure.heading(room, "The slices along i₉: every pixel is in each")
     for index, cell in enumerate(room.grid(1, channels, 0.5 * figure.em)):
-        place = parts.picture(figure, cell, tile[..., index : index + 1], Look())
+        place = parts.picture(figure, cell, tile[..., index : index + 1], DisplayTransform())
         parts.tag(figure, place, f"i₉ = {index}, {CHANNELS[index] if channels == 3 else 'grey'}")
 
 

@@ -12,7 +12,7 @@ from ctn_gui.inspection.methods import inspection_of
 from ctn_gui.inspection.snapshot import KEPT_SIDE, Snapshot, thinned, thinned_curves
 from ctn_gui.inspection.view import Control, NothingToShow, View
 from ctn_gui.inspection.views import cores
-from ctn_gui.storage.display import Look
+from ctn_gui.io.display import DisplayTransform
 
 
 def controls(snapshot: Snapshot, choices: Choices) -> Sequence[Control]:
@@ -40,7 +40,7 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     damaged, restored, learned = above.grid(1, 3, em)
     blank = None if subject.missing is None else thinned(subject.missing, KEPT_SIDE)
     given = subject.look.colours(thinned(subject.given, KEPT_SIDE), blank)
-    parts.picture(figure, figure.heading(damaged, "Damaged"), given, Look())
+    parts.picture(figure, figure.heading(damaged, "Damaged"), given, DisplayTransform())
     restored = figure.heading(restored, f"{subject.title} · {snapshot.moment}")
     parts.picture(figure, restored, thinned(snapshot.pixels, KEPT_SIDE), subject.look)
     try:

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from ctn_gui.core import folding, masks
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Options, option
+from ctn_gui.io.weights import Weights
 from ctn_gui.learning.batches import stacked
 from ctn_gui.learning.photographs import Photographs, Rng
 from ctn_gui.nn.inputs import thumbnails
@@ -25,7 +26,6 @@ from ctn_gui.solvers.objective import Objective
 from ctn_gui.solvers.paper.descent import rise_and_decay
 from ctn_gui.solvers.paper.step_basis import covariance_of, pretrained_basis
 from ctn_gui.solvers.problem import Problem
-from ctn_gui.storage.weights import Weights
 from ctn_gui.tensor.adam import Adam
 from ctn_gui.tensor.packing import Packing
 

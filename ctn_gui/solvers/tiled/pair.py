@@ -6,8 +6,8 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
+from ctn_gui.io.weights import Weights
 from ctn_gui.solvers.tiled.network import TiledNetwork
-from ctn_gui.storage.weights import Weights
 
 # A file of release 0.1.0 holds one smaller network. Its blocks now have these places.
 _OLD_BLOCKS = (0, 2, 7, 4, 8, 12, 10)

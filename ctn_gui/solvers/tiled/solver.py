@@ -15,6 +15,7 @@ from ctn_gui.core.areas import Patch, patches, widened
 from ctn_gui.core.cores import Cores
 from ctn_gui.core.noise_level import Noise
 from ctn_gui.core.options import option
+from ctn_gui.io.weights import Weights, load_weights
 from ctn_gui.learning.training import Training
 from ctn_gui.solvers.base import Solver, iterations_option, learning_rate_option, weights_option
 from ctn_gui.solvers.layouts import Layout, Whole
@@ -25,7 +26,6 @@ from ctn_gui.solvers.tiled.network import MAX_RANK, STRIDE, TiledNetwork, unit
 from ctn_gui.solvers.tiled.pair import NetworkPair
 from ctn_gui.solvers.tiled.texture import textured
 from ctn_gui.solvers.tiled.views import INSPECTION
-from ctn_gui.storage.weights import Weights, load_weights
 from ctn_gui.tensor.devices import capacity
 from ctn_gui.tensor.pyramid import CELL, Overview, fill
 

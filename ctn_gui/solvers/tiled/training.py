@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ctn_gui.core.options import Options
+from ctn_gui.io.weights import Weights
 from ctn_gui.learning.batches import as_planes, stacked
 from ctn_gui.learning.photographs import Photographs, Rng
 from ctn_gui.learning.soap import SoapTraining
@@ -14,7 +15,6 @@ from ctn_gui.solvers.tiled.adaptation import turned
 from ctn_gui.solvers.tiled.degrade import Example, with_holes, with_noise
 from ctn_gui.solvers.tiled.network import LIGHT_BLOCKS, MAX_RANK, REACH
 from ctn_gui.solvers.tiled.pair import NetworkPair
-from ctn_gui.storage.weights import Weights
 from ctn_gui.tensor.pyramid import CELL, rough_fill
 
 _VALIDATION_SIDE = 128

@@ -1,7 +1,7 @@
 import pytest
 
 from ctn_gui.engine.pretrain import checkpoint_path
-from ctn_gui.storage.weights import read_weights
+from ctn_gui.io.weights import read_weights
 
 
 def opened(app):

@@ -14,11 +14,11 @@ from ctn_gui.document.model import Run
 from ctn_gui.gui.model.comparisons import Comparisons
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import messages
+from ctn_gui.io.display import DisplayTransform
 from ctn_gui.report import export
 from ctn_gui.report.command import Repetition, quote
 from ctn_gui.report.comparison import Comparison, Entry, EntryState
 from ctn_gui.report.pictures import Pictures, damage_of
-from ctn_gui.storage.display import Look
 
 _SHELL = "PowerShell" if os.name == "nt" else "a terminal"
 
@@ -91,7 +91,7 @@ class ComparisonExports(QObject):
         self.told.emit(" ".join(sentences))
 
 
-def _completed(entry: Entry, run: Run | None, look: Look | None) -> Entry:
+def _completed(entry: Entry, run: Run | None, look: DisplayTransform | None) -> Entry:
     """With pictures, if there is a `look` for them."""
     if run is None:
         return (

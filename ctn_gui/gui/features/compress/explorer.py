@@ -20,7 +20,7 @@ from ctn_gui.core.task import Method
 from ctn_gui.document.model import Image
 from ctn_gui.gui.model.jobs import Job, JobQueue, Lane, Priority
 from ctn_gui.gui.widgets import messages
-from ctn_gui.storage.compressed import Compressed
+from ctn_gui.io.compressed import Compressed
 
 if TYPE_CHECKING:
     from ctn_gui.engine.compress import Compressor

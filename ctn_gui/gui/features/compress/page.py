@@ -30,10 +30,10 @@ from ctn_gui.gui.viewer.slice_bar import SliceBar
 from ctn_gui.gui.widgets import forms, messages, ui
 from ctn_gui.gui.widgets.chart import ChartView
 from ctn_gui.gui.widgets.save_options import kinds_for
+from ctn_gui.io import stacks
+from ctn_gui.io.compressed import read_compressed, write_compressed
+from ctn_gui.io.stack_formats import stem_of
 from ctn_gui.report.charts import Chart, Line
-from ctn_gui.storage import stacks
-from ctn_gui.storage.compressed import read_compressed, write_compressed
-from ctn_gui.storage.stack_formats import stem_of
 
 _CORES = {"Tensor cores": (".npz",)}
 _MODES = {

@@ -24,9 +24,9 @@ from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import messages
-from ctn_gui.storage import images, stacks
-from ctn_gui.storage.codecs.stacked import SeveralArrays
-from ctn_gui.storage.stacks import AS_IT_IS, Reading
+from ctn_gui.io import images, stacks
+from ctn_gui.io.formats.stacked import SeveralArrays
+from ctn_gui.io.stacks import AS_IT_IS, Reading
 
 _MOST_ERRORS_SHOWN = 8
 _MEMORY_SHARE = 0.4  # of what is free, for the pictures opened in one go

@@ -18,7 +18,7 @@ from ctn_gui.document.session import Session
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.jobs import Lane
 from ctn_gui.gui.widgets import messages
-from ctn_gui.storage.atomic import atomic_path
+from ctn_gui.io.atomic import atomic_path
 
 _DELAY_SECONDS = 2.0
 # A large project is copied less often, so that copying takes at most this share of the time.

@@ -23,13 +23,13 @@ from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.viewer.layers import colour_sampler, to_qimage
 from ctn_gui.gui.widgets import messages
 from ctn_gui.gui.widgets.save_options import SaveOptionsDialog, kinds_for, remembered
-from ctn_gui.storage import stacks
-from ctn_gui.storage.codecs import video
-from ctn_gui.storage.codecs.common import has_own_quality
-from ctn_gui.storage.codecs.stacked import format_name
-from ctn_gui.storage.formats import FORMATS, LOSSY, Format, exact_suffix
-from ctn_gui.storage.location import has_location
-from ctn_gui.storage.stack_formats import FOLDER, suffix_of
+from ctn_gui.io import stacks
+from ctn_gui.io.formats import video
+from ctn_gui.io.formats.common import has_own_quality
+from ctn_gui.io.formats.stacked import format_name
+from ctn_gui.io.metadata.location import has_location
+from ctn_gui.io.picture_formats import FORMATS, LOSSY, Format, exact_suffix
+from ctn_gui.io.stack_formats import FOLDER, suffix_of
 
 KINDS = {each.name: each.suffixes for each in FORMATS}
 _FAITHFUL = (*KINDS["PNG"], *KINDS["TIFF"], *KINDS["WebP"])

@@ -10,7 +10,7 @@ from ctn_gui.gui.model.jobs import Job, Lane
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import messages
 from ctn_gui.inspection import export
-from ctn_gui.storage.figures import FIGURE_FORMATS
+from ctn_gui.io.figures import FIGURE_FORMATS
 
 
 class InspectionExports:

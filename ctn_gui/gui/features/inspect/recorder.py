@@ -10,7 +10,7 @@ from ctn_gui.document.model import Image, Run
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.inspection.replay import MOST_BYTES, EarlySteps, Replay
 from ctn_gui.inspection.snapshot import Inspected, Snapshot
-from ctn_gui.storage.display import Look
+from ctn_gui.io.display import DisplayTransform
 
 # Of all replays together. The oldest go first.
 _MOST_BYTES = 2 * MOST_BYTES
@@ -55,7 +55,7 @@ class ReplayRecorder(QObject):
         """The views show a stack's rows and columns, wherever its sliders stand."""
         return Plane(self._controller.session.sight(image).plane.at)
 
-    def look(self, image: Image, plane: Plane) -> Look:
+    def look(self, image: Image, plane: Plane) -> DisplayTransform:
         sight = replace(self._controller.session.sight(image), plane=plane, mix=None)
         return self._controller.look(image, sight)
 

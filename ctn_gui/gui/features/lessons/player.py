@@ -18,12 +18,12 @@ from ctn_gui.gui.model.comparisons import Comparisons, Place
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import messages
+from ctn_gui.io.stacks import read_stack
 from ctn_gui.lessons.attempt import Attempt, merged
 from ctn_gui.lessons.catalogue import find_lesson, grouped, lesson_files
 from ctn_gui.lessons.model import Lesson
 from ctn_gui.lessons.pictures import clean_cube, clean_image, is_cube
 from ctn_gui.lessons.reading import methods_of, read_lesson
-from ctn_gui.storage.stacks import read_stack
 
 _CANNOT_START = "The lesson cannot start"
 

@@ -18,8 +18,9 @@ from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.viewer.tools.toolbox import Toolbox
 from ctn_gui.gui.viewer.viewer import MODES, Viewer
 from ctn_gui.gui.widgets import messages
-from ctn_gui.storage import images, masks, stacks
-from ctn_gui.storage.codecs.stacked import ASK, SeveralArrays
+from ctn_gui.io import images, stacks
+from ctn_gui.io.formats.stacked import ASK, SeveralArrays
+from ctn_gui.io.masks import files as masks
 
 _STACK_MASKS = {**messages.EXACT_KINDS, "NumPy": (".npy",), "MATLAB": (".mat",)}
 

@@ -21,7 +21,7 @@ from ctn_gui.gui.model.jobs import Job, Lane, Priority
 from ctn_gui.gui.viewer.tools.toolbox import Toolbox
 from ctn_gui.gui.widgets import forms, ui
 from ctn_gui.gui.widgets.forms import OptionsForm
-from ctn_gui.storage.stacks import Reading
+from ctn_gui.io.stacks import Reading
 
 _SCATTERED = ("pixels", "channels", "slices")  # patterns with no size
 _KINDS = {

@@ -11,7 +11,7 @@ from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.viewer import cache
 from ctn_gui.gui.widgets import messages, ui
-from ctn_gui.storage.display import Look
+from ctn_gui.io.display import DisplayTransform
 
 _SIDE = 40
 
@@ -21,7 +21,7 @@ class ImagesPanel(QWidget):
         super().__init__()
         self._controller = controller
         self._listed: tuple[Image, ...] = ()
-        self._looks: dict[int, Look] = {}  # of each row's thumbnail
+        self._looks: dict[int, DisplayTransform] = {}  # of each row's thumbnail
         self.list = QListWidget()
         self.list.setIconSize(QSize(_SIDE, _SIDE))
         self.list.setUniformItemSizes(True)
@@ -76,7 +76,7 @@ class ImagesPanel(QWidget):
         self._listed = images
         self._hint.setVisible(len(images) > 1)
 
-    def _thumbnail(self, image: Image, look: Look, sight: Sight) -> QIcon:
+    def _thumbnail(self, image: Image, look: DisplayTransform, sight: Sight) -> QIcon:
         side = 2 * _SIDE  # sharp at 200% scale
         small = cache.picture(image.original, look, Lens(image.picture, sight)).thumbnail(side)
         square = QPixmap(side, side)

@@ -20,7 +20,7 @@ from ctn_gui.gui.viewer.layers import Layer, to_qimage
 from ctn_gui.gui.viewer.picture_view import Hand
 from ctn_gui.gui.viewer.tools.base import Change, Gesture
 from ctn_gui.gui.viewer.tools.marking import SIZE, Brush
-from ctn_gui.storage.display import Look
+from ctn_gui.io.display import DisplayTransform
 
 SOFTNESS = Option.of(
     "softness", 50, "How much of the brush fades out, in percent of its radius.", low=0, high=100
@@ -36,7 +36,7 @@ MIRROR = Option.of(
 class WetStroke(SoftStroke):
     """It shows its paint until its edit is made."""
 
-    def __init__(self, source: Source, look: Look) -> None:
+    def __init__(self, source: Source, look: DisplayTransform) -> None:
         shape = source.like.pixels.shape
         super().__init__(shape)
         self.offset, self.mirrored = source.offset, source.mirrored
@@ -172,7 +172,7 @@ class Heal(Clone):
 
 
 def _colours(
-    source: Source, look: Look, box: Area, opacity: NDArray[np.uint8]
+    source: Source, look: DisplayTransform, box: Area, opacity: NDArray[np.uint8]
 ) -> NDArray[np.uint8]:
     pixels, usable = source.under(box)
     return np.dstack([look.colours(pixels), opacity * usable])

@@ -11,7 +11,7 @@ from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.figure import Box, Figure, Spot
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.inspection.view import View
-from ctn_gui.storage.display import Look
+from ctn_gui.io.display import DisplayTransform
 
 
 def main_cores(model: Cores) -> Cores:
@@ -74,7 +74,7 @@ def draw_picture(figure: Figure, box: Box, title: str, values: Floats, snapshot:
         return f"{title}, row {row}, column {column}: {parts.numbers(values[row, column])}"
 
     place = parts.picture(
-        figure, box, values, Look(snapshot.subject.look.icc)
+        figure, box, values, DisplayTransform(snapshot.subject.look.icc)
     )  # on their own scale
     figure.spots.append(Spot(place, read, cells=(values.shape[0], values.shape[1])))
 

@@ -11,8 +11,8 @@ from ctn_gui.inspection.choices import Changes, Choices
 from ctn_gui.inspection.figure import Box, Figure, Point, Spot
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.inspection.view import View
+from ctn_gui.io.display import DisplayTransform
 from ctn_gui.solvers.paper.views.theta import Network, as_matrix
-from ctn_gui.storage.display import Look
 
 # The columns of a row: heading, width, and the stage of a lesson at which it appears.
 _COLUMNS = (
@@ -121,7 +121,7 @@ def _draw_row(figure: Figure, row: Box, network: Network, stage: int) -> None:
 
 def _draw_input(figure: Figure, box: Box, model: Cores, rows: list[Box]) -> None:
     given = np.clip(model.learned["input"], 0, 1).astype(np.float32)
-    place = parts.picture(figure, box, given, Look(), 0.5)
+    place = parts.picture(figure, box, given, DisplayTransform(), 0.5)
     line = figure.line_height
     figure.text(Box(box.x, place.y - line - 2, box.width, line), "Input T", bold=True)
     note = Box(box.x, place.bottom + 2, box.width, 3 * line)

@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QApplication, QLabel, QMessageBox
 from ctn_gui.core.data import Data
 from ctn_gui.document import edits
 from ctn_gui.gui.features.files import recent
-from ctn_gui.storage.images import read_image
-from ctn_gui.storage.stacks import Reading
+from ctn_gui.io.images import read_image
+from ctn_gui.io.stacks import Reading
 
 
 def names(user):

@@ -12,7 +12,7 @@ from ctn_gui.core.data import Data
 from ctn_gui.core.records import UNFINISHED
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits
-from ctn_gui.storage.images import read_image
+from ctn_gui.io.images import read_image
 
 FIRST, SECOND = (11, 11), (31, 41)
 

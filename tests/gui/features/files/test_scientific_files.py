@@ -10,7 +10,7 @@ from ctn_gui.core.areas import WHOLE
 from ctn_gui.core.data import Data
 from ctn_gui.core.metrics import psnr
 from ctn_gui.core.task import Method
-from ctn_gui.storage.images import read_image
+from ctn_gui.io.images import read_image
 
 
 def save_result(user, path):

@@ -1,0 +1,260 @@
+"""The .npz of `ctn compress`: plain arrays and one JSON text. docs/compression.md describes it."""
+
+import hashlib
+import json
+import math
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+from ctn_gui.core.cores import Cores
+from ctn_gui.core.data import COLUMNS, ROWS, Data
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.pixels import PICTURE_TYPES, Missing, Pixels, fitted_to, is_numeric
+from ctn_gui.io.atomic import atomic_file
+from ctn_gui.io.formats import video
+from ctn_gui.io.formats.samples import Unreadable, check_size
+
+SUFFIX = ".npz"
+VERSION = 2
+TYPE = "ctn-compressed"
+_BLOBS = ("icc", "exif", "xmp")
+_ORDERS = {"image": 3, "folder": 4}
+
+Kind = Literal["image", "folder", "array", "stack"]
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """A picture's file name and metadata. Its `pixels` have no rows or columns."""
+
+    name: str
+    picture: Data
+    voids: Missing | None = None  # which cores cannot tell exactly
+
+    @classmethod
+    def of(cls, name: str, picture: Data) -> Self:
+        picture = video.without_frames(picture)  # the cores take their place
+        empty = replace(picture, pixels=picture.pixels[:0, :0].copy(), no_data=picture.void_value())
+        return cls(name, replace(empty, void_mask=None), picture.voids())
+
+    def with_pixels(self, pixels: Pixels) -> Data:
+        """Return the picture with its voids, as `no_data` if it has that, or else as a mask."""
+        picture = replace(self.picture, pixels=pixels)
+        if (void := picture.no_data) is None:
+            return replace(picture, void_mask=self.voids)
+        pixels = fitted_to(pixels.astype(np.result_type(pixels, np.float32)), pixels.dtype, void)
+        if self.voids is not None:
+            pixels[self.voids] = void
+        return replace(picture, pixels=pixels)
+
+
+def without_voids(picture: Data) -> Pixels:
+    """Voids take the nearest value, so that the cores spend nothing on their edges."""
+    if (voids := picture.voids()) is None:
+        return picture.pixels
+    from scipy.ndimage import distance_transform_edt
+
+    pixels, voids = (each.reshape(*each.shape[:2], -1) for each in (picture.pixels, voids))
+    filled = np.zeros_like(pixels)
+    for channel in np.flatnonzero(~voids.all(axis=(0, 1))):
+        rows, columns = distance_transform_edt(
+            voids[..., channel], return_distances=False, return_indices=True
+        )
+        filled[..., channel] = pixels[rows, columns, channel]
+    return filled.reshape(picture.pixels.shape)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Compressed:
+    """An image (H × W × C), a folder of images (N × H × W × C), a stack or an array, as cores."""
+
+    decomposition: Cores
+    dtype: np.dtype  # of the tensor that the cores describe
+    kind: Kind
+    members: tuple[Member, ...] = ()
+    made_with: Mapping[str, Any] = field(default_factory=dict)  # for the record; JSON values
+
+
+def write_compressed(path: str | Path, compressed: Compressed, *, overwrite: bool = False) -> None:
+    cores = compressed.decomposition.cores
+    arrays: dict[str, Any] = {f"core_{index}": core for index, core in enumerate(cores)}
+    names: dict[object, str] = {}
+
+    def stored(array: NDArray[Any] | bytes | None) -> str | None:
+        """The array's name in the file. A folder's pictures often share a profile."""
+        if array is None:
+            return None
+        array = np.frombuffer(array, np.uint8) if isinstance(array, bytes) else array
+        content = array.shape, array.dtype, hashlib.sha256(array.tobytes()).digest()
+        name = names.setdefault(content, f"extra_{len(names)}")
+        arrays[name] = array
+        return name
+
+    def of_stack(stack: Data) -> dict[str, Any]:
+        parts = {"axes": stack.axes, "spacing": dict(stack.spacing), "labels": dict(stack.labels)}
+        return parts | {"encoded": stored(stack.encoded)} if compressed.kind == "stack" else {}
+
+    description = {
+        "type": TYPE,
+        "version": VERSION,
+        "format": compressed.decomposition.format,
+        "cores": len(cores),
+        "shape": compressed.decomposition.shape,
+        "dtype": compressed.dtype.name,
+        "kind": compressed.kind,
+        "made_with": dict(compressed.made_with),
+        "pictures": [
+            {
+                "name": member.name,
+                "dtype": member.picture.pixels.dtype.name,
+                "channels": member.picture.pixels.shape[2],
+                "dpi": member.picture.dpi,
+                # As text, because JSON has no NaN.
+                "no_data": None if member.picture.no_data is None else str(member.picture.no_data),
+                "voids": stored(member.voids),
+                "origin": dict(member.picture.origin),
+                **{part: stored(getattr(member.picture, part)) for part in ("alpha", *_BLOBS)},
+                **of_stack(member.picture),
+            }
+            for member in compressed.members
+        ],
+    }
+    with atomic_file(path, overwrite=overwrite) as file:
+        np.savez_compressed(file, meta=np.array(json.dumps(description)), **arrays)
+
+
+def read_compressed(path: str | Path) -> Compressed:
+    """Open a file of this or an earlier version, if its tensor would fit in memory."""
+    try:
+        with Path(path).open("rb") as file:
+            if not zipfile.is_zipfile(file):
+                raise Unreadable("it is not an .npz file, or it is cut short")
+            with zipfile.ZipFile(file) as archive:
+                _check_memory(sum(entry.file_size for entry in archive.infolist()))
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+                return _parsed(arrays)
+    except Unreadable as error:
+        raise InputError(f"Cannot open {path}: {error}.") from error
+    except Exception as error:  # zip, zlib, numpy and json each have their own errors for damage
+        cause = getattr(error, "filename", None) and getattr(error, "strerror", None)
+        raise InputError(f"Cannot open {path}: {cause or 'the file is damaged'}.") from error
+
+
+def _check_memory(needed: int) -> None:
+    installed = psutil.virtual_memory().total
+    if needed > installed / 2:
+        raise Unreadable(
+            f"it would need about {needed // 10**9} GB of memory, and this computer has"
+            f" {installed // 10**9} GB"
+        )
+
+
+def _require(sound: object) -> None:
+    if not sound:
+        raise ValueError("the parts of the file contradict each other")
+
+
+def _parsed(arrays: Mapping[str, NDArray[Any]]) -> Compressed:
+    is_text = "meta" in arrays and arrays["meta"].dtype.kind == "U"
+    meta = json.loads(arrays["meta"].item()) if is_text else None
+    if not isinstance(meta, dict) or meta.get("type") != TYPE:
+        raise Unreadable("it was not made by ctn compress")
+    if meta["version"] > VERSION:
+        raise Unreadable(
+            f"it is in format {int(meta['version'])}, and this release reads up to format"
+            f" {VERSION}; update CTN Workbench"
+        )
+    cores = [arrays[f"core_{index}"] for index in range(meta["cores"])]
+    _require(all(core.dtype.kind == "f" and np.isfinite(core).all() for core in cores))
+    precision = np.float64 if any(core.itemsize > 4 for core in cores) else np.float32
+    decomposition = Cores(meta["format"], tuple(core.astype(precision) for core in cores))
+    shape, dtype, kind = decomposition.shape, np.dtype(meta["dtype"]), meta["kind"]
+    _require(is_numeric(dtype) and list(shape) == meta["shape"])
+    _check_memory(math.prod(shape) * dtype.itemsize + decomposition.working_bytes)
+    if kind == "array":
+        _require(not meta["pictures"])
+    elif kind == "stack":
+        _require(len(meta["pictures"]) == 1)
+    else:
+        _require(len(shape) == _ORDERS[kind] and shape[-1] in (1, 3) and dtype in PICTURE_TYPES)
+        _require(len(meta["pictures"]) == math.prod(shape[:-3]))
+        check_size(shape[-2], shape[-3])
+    extras = {name: arrays[name] for name in arrays if name.startswith("extra_")}
+    return Compressed(
+        decomposition=decomposition,
+        dtype=dtype,
+        kind=kind,
+        members=tuple(
+            _stack(each, extras, shape, dtype)
+            if kind == "stack"
+            else _picture(each, extras, shape[-3:])
+            for each in meta["pictures"]
+        ),
+        made_with=dict(meta["made_with"]),
+    )
+
+
+def _picture(
+    described: Mapping[str, Any], extras: Mapping[str, NDArray[Any]], shape: tuple[int, ...]
+) -> Member:
+    dtype, channels = described["dtype"], described["channels"]
+    _require(dtype in PICTURE_TYPES and channels in (1, shape[2]))
+    return _member(described, extras, (*shape[:2], channels), np.dtype(dtype))
+
+
+def _stack(
+    described: Mapping[str, Any],
+    extras: Mapping[str, NDArray[Any]],
+    shape: tuple[int, ...],
+    dtype: np.dtype,
+) -> Member:
+    member, axes = _member(described, extras, shape, dtype), tuple(map(str, described["axes"]))
+    _require(len(set(axes)) == len(axes) == len(shape) and axes[:2] == (ROWS, COLUMNS))
+    stack = replace(
+        member.picture,
+        axes=axes,
+        spacing={
+            axis: (float(step), str(unit)) for axis, (step, unit) in described["spacing"].items()
+        },
+        labels={axis: tuple(names) for axis, names in described["labels"].items()},
+        encoded=described["encoded"] and extras[described["encoded"]].tobytes(),
+    )
+    return replace(member, picture=stack)
+
+
+def _member(
+    described: Mapping[str, Any],
+    extras: Mapping[str, NDArray[Any]],
+    shape: tuple[int, ...],
+    dtype: np.dtype,
+) -> Member:
+    _require(isinstance(name := described["name"], str))
+    alpha = described["alpha"] and extras[described["alpha"]]
+    _require(alpha is None or (alpha.shape == shape[:-1] and alpha.dtype == dtype))
+    dpi = described["dpi"] and (float(described["dpi"][0]), float(described["dpi"][1]))
+    _require(dpi is None or all(0 < dots < 65_536 for dots in dpi))
+    no_data, voids = described.get("no_data"), described.get("voids")
+    voids = voids and extras[voids]
+    _require(voids is None or (voids.shape, voids.dtype) == (shape, bool))
+    blobs = {part: extras[described[part]].tobytes() for part in _BLOBS if described[part]}
+    picture = Data(
+        np.empty((0, 0, *shape[2:]), dtype),
+        alpha,
+        blobs.get("icc"),
+        blobs.get("exif"),
+        blobs.get("xmp"),
+        dpi,
+        no_data=None if no_data is None else float(no_data),
+        origin=dict(described["origin"]),
+    )
+    # The name comes from the file, and must not lead out of the folder that is written.
+    if Path(name).name != name or name in ("", "..") or "\0" in name:
+        raise Unreadable(f"it names a picture {name!r}, which is not a plain file name")
+    return Member(name, picture, voids)

@@ -1,0 +1,87 @@
+"""A stack of separate pictures: a folder of frames, or pages that must each be converted."""
+
+import json
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ctn_gui.core.data import COLOUR, COLUMNS, ROWS, SLICES, TIME, Data
+from ctn_gui.core.pixels import peak
+from ctn_gui.core.planes import planes
+from ctn_gui.io.formats import stacked
+from ctn_gui.io.formats.samples import Unreadable
+from ctn_gui.io.formats.stacked import Stored
+from ctn_gui.io.picture_formats import exact_suffix
+
+NAME = "a folder of frames"
+_BLOBS = ("icc", "exif", "xmp")
+
+
+def joined(pictures: Iterable[Data], names: Sequence[str]) -> Stored:
+    """Grey frames among colour ones become colour, and opaque ones among others get alpha."""
+    found: list[Data] = []
+    for name, picture in zip(names, pictures, strict=True):
+        found.append(replace(picture, encoded=None))
+        stacked.check_header((len(names), *picture.pixels.shape), picture.pixels.dtype)
+        if (kind := _kind(picture)) != (first := _kind(found[0])):
+            raise Unreadable(f"its frames differ: {names[0]} is {first}, and {name} is {kind}")
+    colours, dtype = max(each.pixels.shape[2] for each in found), found[0].pixels.dtype
+    samples = colours + any(each.alpha is not None for each in found)
+    values = np.full((len(found), *found[0].pixels.shape[:2], samples), peak(dtype), dtype)
+    for frame, picture in zip(values, found, strict=True):
+        frame[..., :colours] = picture.pixels
+        if picture.alpha is not None:
+            frame[..., colours] = picture.alpha
+    model = next(each for each in found if each.pixels.shape[2] == colours)
+    voids = None
+    if any(each.void_mask is not None for each in found):
+        blank = np.zeros((*values.shape[1:3], 1), bool)
+        voids = np.stack([blank if each.void_mask is None else each.void_mask for each in found])
+    described = [
+        _described(name, each if each.pixels.shape[2] == colours else Data(each.pixels))
+        for name, each in zip(names, found, strict=True)
+    ]
+    return Stored(
+        values=values if samples > 1 else values[..., 0],
+        axes=(TIME, ROWS, COLUMNS, COLOUR) if samples > 1 else (SLICES, ROWS, COLUMNS),
+        labels={TIME if samples > 1 else SLICES: tuple(names)},
+        icc=model.icc,
+        no_data=model.no_data,
+        void_mask=voids if voids is None or samples > 1 else voids[..., 0],
+        encoded=zlib.compress(json.dumps(described).encode()),
+        own=["frames' own metadata"] * any(each.exif or each.xmp or each.dpi for each in found),
+        losses=list(dict.fromkeys(s for each in found for s in each.origin.get("losses", ()))),
+        origin={key: model.origin[key] for key in ("count_bits",) if key in model.origin},
+    )
+
+
+def parted(stack: Data) -> Iterator[tuple[Path, Data]]:
+    """Each slice with a file name. Those of a folder get their own names and metadata back."""
+    every, described = list(planes(stack)), []
+    if stacked.format_name(stack) == NAME and stack.encoded:
+        described = json.loads(zlib.decompress(stack.encoded))
+    for number, plane in enumerate(every, 1):
+        picture = plane.picture(stack)
+        if len(described) != len(every):
+            yield Path(f"{number:0{len(str(len(every)))}}{exact_suffix(picture.pixels)}"), picture
+            continue
+        own = described[number - 1]
+        blobs: dict[str, Any] = {part: own[part] and bytes.fromhex(own[part]) for part in _BLOBS}
+        dpi, alpha = own["dpi"] and tuple(own["dpi"]), picture.alpha if own["alpha"] else None
+        # A project or a compressed file gives the name, which must not lead out of the folder.
+        name = Path(Path(own["name"]).name)
+        yield name, replace(picture, **blobs, alpha=alpha, dpi=dpi, origin=own["origin"])
+
+
+def _kind(picture: Data) -> str:
+    return f"{stacked.dimensions(picture.pixels.shape[1::-1])} in {picture.pixels.dtype.name}"
+
+
+def _described(name: str, picture: Data) -> dict[str, object]:
+    blobs = {part: (blob := getattr(picture, part)) and blob.hex() for part in _BLOBS}
+    has_alpha = picture.alpha is not None
+    return {"name": name, "alpha": has_alpha, "dpi": picture.dpi, "origin": picture.origin} | blobs

@@ -1,0 +1,109 @@
+"""GIF. A local repair is saved in the file's own palette, so that no other pixel changes."""
+
+from typing import BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from ctn_gui.core.data import Data
+from ctn_gui.io.formats import common
+from ctn_gui.io.formats.samples import Decoded
+
+Colours = NDArray[np.uint8]  # N × 3
+_CHUNK = 4096
+
+
+def decode(file: BinaryIO, frame: int) -> Decoded:
+    decoded = common.decode(file, frame, "GIF")
+    samples, colours = decoded.samples, decoded.colours
+    alpha = samples[..., colours] if samples.shape[2] > colours else None
+    if (palette := palette_of(Data(samples[..., :colours], alpha))) is not None:
+        decoded.origin["gif_palette"] = palette
+    return decoded
+
+
+def palette_of(picture: Data) -> str | None:
+    """Its colours in hexadecimal, if a palette holds them all."""
+    visible, _, room = _split(picture)
+    return None if (palette := _distinct(visible, room)) is None else palette.tobytes().hex()
+
+
+def encode(picture: Data, file: BinaryIO) -> None:
+    if picture.pixels.shape[2] == 1 and picture.alpha is None:
+        Image.fromarray(picture.pixels[..., 0]).save(file, "GIF", optimize=False)
+        return
+    image, clear = indexed(picture)
+    transparency = {} if picture.transparent() is None else {"transparency": clear}
+    image.save(file, "GIF", optimize=False, **transparency)
+
+
+def indexed(picture: Data) -> tuple[Image.Image, int | None]:
+    """With a palette, and the index that is transparent, if it has alpha and room for one."""
+    visible, hidden, room = _split(picture)
+    palette = _distinct(visible, room)
+    if palette is None:
+        palette = _own_palette(picture, visible, room)
+    if palette is None:
+        quantized = Image.fromarray(visible[None]).quantize(room)
+        palette = np.array(quantized.getpalette(), np.uint8).reshape(-1, 3)[:room]
+        chosen = np.asarray(quantized)[0]
+    else:
+        chosen = _nearest(visible, palette)
+    indices = np.full(picture.pixels.shape[:2], len(palette) % 256, np.uint8)
+    clear = picture.transparent()
+    indices[np.ones_like(indices, bool) if clear is None else ~clear[..., 0]] = chosen
+    image = Image.fromarray(indices)
+    has_clear = picture.alpha is not None and len(palette) < 256
+    image.putpalette(palette.tobytes() + (hidden[:1].tobytes() or bytes(3)) * has_clear)
+    return image, len(palette) if has_clear else None
+
+
+def losses(picture: Data) -> list[str]:
+    visible, hidden, room = _split(picture)
+    found = []
+    if _distinct(visible, room) is None:
+        if _own_palette(picture, visible, room) is None:
+            found.append(f"GIF reduces the whole picture to {room} colours.")
+        else:
+            found.append("New colours are replaced by the nearest in the GIF's palette.")
+    if picture.alpha is not None and ((picture.alpha % 255).any() or (hidden != hidden[:1]).any()):
+        found.append("GIF has no partial transparency, and one colour under transparent pixels.")
+    return found
+
+
+def _split(picture: Data) -> tuple[Colours, Colours, int]:
+    """The visible pixels, the transparent ones, and the palette's room for the former."""
+    flat = np.broadcast_to(picture.pixels, (*picture.pixels.shape[:2], 3)).reshape(-1, 3)
+    if (clear := picture.transparent()) is None:
+        return flat, flat[:0], 256
+    return flat[~clear.ravel()], flat[clear.ravel()], 255
+
+
+def _distinct(colours: Colours, most: int) -> Colours | None:
+    counted = Image.fromarray(colours[None]).getcolors(most) if len(colours) else []
+    if counted is None:
+        return None
+    return np.array(sorted(colour for _, colour in counted), np.uint8).reshape(-1, 3)
+
+
+def _own_palette(picture: Data, visible: Colours, room: int) -> Colours | None:
+    """The source's palette, unless most pixels have left it, as they do in denoising."""
+    stored = bytes.fromhex(picture.origin.get("gif_palette", ""))
+    palette = np.frombuffer(stored, np.uint8).reshape(-1, 3)
+    fits = len(palette) <= room and np.isin(_codes(visible), _codes(palette)).mean() > 0.5
+    return palette if fits else None
+
+
+def _nearest(colours: Colours, palette: Colours) -> NDArray[np.uint8]:
+    """Pillow's own matching is approximate, and moves even colours that the palette has."""
+    _, first, inverse = np.unique(_codes(colours), return_index=True, return_inverse=True)
+    nearest = np.empty(len(first), np.uint8)
+    for start in range(0, len(first), _CHUNK):
+        gaps = colours[first[start : start + _CHUNK], None].astype(np.int32) - palette
+        nearest[start : start + _CHUNK] = np.square(gaps).sum(axis=2).argmin(axis=1)
+    return nearest[inverse]
+
+
+def _codes(colours: Colours) -> NDArray[np.int32]:
+    return colours.astype(np.int32) @ np.array([1 << 16, 1 << 8, 1], np.int32)

@@ -1,0 +1,205 @@
+"""NIfTI 1 and 2. Values stay as they are stored, and the header is saved with them."""
+
+import gzip
+import math
+import zlib
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from ctn_gui.core.data import BANDS, COLUMNS, DEPTH, ROWS, SLICES, TIME, Data
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.pixels import Missing
+from ctn_gui.core.planes import whole_pixels
+from ctn_gui.io.formats import stacked
+from ctn_gui.io.formats.samples import Truncated, Unreadable
+from ctn_gui.io.formats.stacked import Stored
+from ctn_gui.io.masks.grids import Grid, grid_from
+from ctn_gui.io.metadata.units import METRES, SECONDS
+
+NAME = "NIfTI"
+GZIP_SIGNATURE = b"\x1f\x8b"
+HEADER_BYTES = 348
+_VERSION_2_HEADER_BYTES = 540
+_AXES = (ROWS, COLUMNS, DEPTH, TIME, BANDS, SLICES, SLICES)
+# The bits of xyzt_units that nifti1.h gives to each kind of unit, and its codes for them.
+_SPACE_BITS, _SPACE_UNITS = 0x07, {1: "m", 2: "mm", 3: "µm"}
+_TIME_BITS, _TIME_UNITS = 0x38, {8: "s", 16: "ms", 24: "µs"}
+_MOST_HEADER_BYTES = 1 << 28
+_LONGEST_IN_VERSION_1 = 2**15 - 1
+_CHUNK_BYTES = 1 << 20
+_WRONG_CHECKSUM = "the file is damaged: its content does not match its gzip checksum"
+
+
+def version_of(head: bytes) -> int | None:
+    """Return the version of a file that starts with these bytes, or None if it is no NIfTI."""
+    return 1 if head[344:348] == b"n+1\0" else 2 if head[4:8] == b"n+2\0" else None
+
+
+def decode(file: BinaryIO) -> Stored:
+    """Read a .nii or .nii.gz file. The second is read to its end, where its checksum is."""
+    packed = file.read(2) == GZIP_SIGNATURE
+    file.seek(0)
+    if not packed:
+        return _decode(file)
+    try:
+        with gzip.open(file) as stream:
+            try:
+                stored = _decode(stream)
+            except stacked.TooLarge:
+                raise
+            except Exception:
+                _read_to_end(stream)  # damage is the most likely cause, and the best message
+                raise
+            _read_to_end(stream)
+            return stored
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise Unreadable(_WRONG_CHECKSUM) from error
+    except EOFError as error:
+        raise Unreadable("the file is truncated or damaged: it ends before its checksum") from error
+
+
+def _read_to_end(stream: gzip.GzipFile) -> None:
+    """Make gzip compare the checksum."""
+    try:
+        while stream.read(_CHUNK_BYTES):
+            pass
+    except gzip.BadGzipFile as error:
+        # Stray bytes after the checksum do no harm, and gzip's own program ignores them too.
+        if not str(error).startswith("Not a gzipped file"):
+            raise
+
+
+def _decode(stream: Any) -> Stored:
+    header = _parsed(stream.read(_VERSION_2_HEADER_BYTES))
+    shape, dtype = header.get_data_shape(), header.get_data_dtype()
+    stacked.check_header(shape, dtype)
+    # nifti1.h: in a .nii file, a vox_offset of less than 352 is equivalent to 352.
+    offset = max(header.single_vox_offset, int(np.nan_to_num(header["vox_offset"])))
+    if offset > _MOST_HEADER_BYTES:
+        raise Unreadable("its header is damaged")
+    # The saved file states the offset, because nibabel and others would read from byte 0.
+    header["vox_offset"] = offset
+    stream.seek(len(header.binaryblock))
+    start = header.binaryblock + stream.read(offset - len(header.binaryblock))
+    if len(content := stream.read(size := math.prod(shape) * dtype.itemsize)) < size:
+        raise Truncated
+    axes, (space, time) = _AXES[: len(shape)], _units(header)
+    steps = zip(axes, np.abs(header.get_zooms()), (space, space, space, time), strict=False)
+    scale = [float(header[key]) for key in ("scl_slope", "scl_inter")]
+    scale = [each if math.isfinite(each) else 0.0 for each in scale]  # a slope of 0 means none
+    return Stored(
+        values=np.frombuffer(content, dtype).reshape(shape, order="F"),
+        axes=axes,
+        spacing={axis: (float(str(step)), unit) for axis, step, unit in steps if step > 0},
+        encoded=start,
+        details={"type": dtype.str},
+        own=["affine and the rest of the header"],
+        origin={"value_scale": scale} if scale[0] and scale != [1, 0] else {},
+    )
+
+
+def _parsed(start: bytes) -> Any:
+    """Return nibabel's header for the start of a file, with every field as it is stored."""
+    import nibabel  # slow to import
+
+    if (version := version_of(start)) is None:
+        raise Unreadable("it is packed with gzip, but is no NIfTI volume")
+    kind = nibabel.Nifti1Header if version == 1 else nibabel.Nifti2Header
+    if len(start) < kind.sizeof_hdr:
+        raise Truncated
+    return kind(start[: kind.sizeof_hdr], check=False)
+
+
+def _units(header: Any) -> tuple[str, str]:
+    """Return the units of space and time. An unknown one is empty."""
+    code = int(header["xyzt_units"])
+    return _SPACE_UNITS.get(code & _SPACE_BITS, ""), _TIME_UNITS.get(code & _TIME_BITS, "")
+
+
+def header_of(stack: Data) -> bytes | None:
+    """Return the header, without extensions, of a stack that came from a NIfTI file."""
+    if stacked.format_name(stack) != NAME or not stack.encoded:
+        return None
+    return _parsed(stack.encoded).binaryblock
+
+
+def grid_of(block: bytes) -> Grid | None:
+    """Return where the voxels of a file with this header lie, or None if it does not say."""
+    header = _parsed(block)
+    if header["sform_code"] <= 0 and header["qform_code"] <= 0:
+        return None
+    # nifti1.h takes a qfac of 0 as 1 and the steps as positive, where nibabel raises an error.
+    qfac = -1 if header["pixdim"][0] < 0 else 1
+    header["pixdim"] = [qfac, *np.abs(header["pixdim"][1:])]
+    affine = header.get_sform() if header["sform_code"] > 0 else header.get_qform()
+    return grid_from(affine, METRES.get(_units(header)[0]))
+
+
+def mask_like(stack: Data, block: bytes, marked: Missing) -> Data:
+    """Return a mask of a stack as a volume on the same grid. `block` is the stack's header."""
+    header, axes = _parsed(block), stacked.file_axes(stack)
+    header.set_data_dtype(np.uint8)
+    header.set_slope_inter(1, 0)
+    header["vox_offset"], header["cal_min"], header["cal_max"] = header.single_vox_offset, 0, 0
+    header.set_intent("none")
+    stored = Stored(
+        values=stacked.reordered(marked * np.uint8(255), stack.axes, axes),
+        axes=axes,
+        encoded=header.binaryblock.ljust(header.single_vox_offset, b"\0"),
+        details={"type": "u1"},
+    )
+    return stacked.assembled(stored, NAME)
+
+
+def encode(stack: Data, file: BinaryIO) -> None:
+    if (details := stacked.details_for(stack, NAME)) and stack.encoded:
+        file.write(stack.encoded)
+        file.write(stacked.in_file_order(stack).astype(details["type"], copy=False).tobytes("F"))
+        return
+    import nibabel
+
+    axes = axes_for(stack)
+    values = stacked.in_order(stack, axes)
+    spacing = [stack.spacing.get(axis, (1.0, "")) for axis in axes]
+    lengths, space_code = _in_one_unit(spacing[:3], _SPACE_UNITS, METRES)
+    times, time_code = _in_one_unit(spacing[3:4], _TIME_UNITS, SECONDS)
+    kind = (
+        nibabel.Nifti1Image if max(values.shape) <= _LONGEST_IN_VERSION_1 else nibabel.Nifti2Image
+    )
+    image: Any = kind(values, np.diag([*lengths, 1]), dtype=values.dtype)
+    image.header.set_zooms([*lengths, *times, *(step for step, _ in spacing[4:])])
+    image.header["xyzt_units"] = space_code | time_code
+    file.write(image.to_bytes())
+
+
+def _in_one_unit(
+    spacing: list[tuple[float, str]], codes: dict[int, str], sizes: dict[str, float]
+) -> tuple[list[float], int]:
+    """Convert steps to the NIfTI unit that is nearest to the first of theirs, and give its code.
+
+    If there is no unit, or an unknown one, the steps stay as they are and the code is 0.
+    """
+    stated = [unit for _, unit in spacing if unit]
+    if not stated or not set(stated) <= sizes.keys():
+        return [step for step, _ in spacing], 0
+    code = min(codes, key=lambda each: abs(math.log(sizes[codes[each]] / sizes[stated[0]])))
+    size = sizes[codes[code]]
+    return [step * (sizes.get(unit, size) / size) for step, unit in spacing], code
+
+
+def encode_packed(stack: Data, file: BinaryIO) -> None:
+    packed: Any
+    with gzip.GzipFile("", "wb", 4, file, mtime=0) as packed:
+        encode(stack, packed)
+
+
+def axes_for(stack: Data) -> list[str]:
+    """The format's third axis is space, and its fourth is time."""
+    others = sorted((axis for axis in stack.further_axes if axis != TIME), key=DEPTH.__ne__)
+    later = [TIME, *others[1:]] if TIME in stack.axes or others[1:] else []
+    axes = [ROWS, COLUMNS, *(others[:1] or [DEPTH]), *later]
+    coloured = stack.alpha is not None or whole_pixels(stack) != stack.pixels.shape
+    if coloured or len(axes) > len(_AXES):
+        raise InputError("NIfTI is saved without colour, and with at most 7 axes; use TIFF.")
+    return axes

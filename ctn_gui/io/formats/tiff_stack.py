@@ -1,0 +1,298 @@
+"""TIFF with pages of one kind, or with many bands.
+
+The pages are saved in their own order, so that ImageJ's and OME's descriptions stay true.
+"""
+
+import io
+import math
+from contextlib import suppress
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from ctn_gui.core.data import BANDS, COLOUR, COLUMNS, DEPTH, ROWS, SLICES, TIME, Data
+from ctn_gui.core.pixels import Missing
+from ctn_gui.io.formats import raw, stacked, tiff, tiff_pages, tiff_truncation
+from ctn_gui.io.formats.stacked import Stored
+from ctn_gui.io.metadata import calibration, ome, tags, units, xmp
+from ctn_gui.io.metadata import exif as metadata
+
+NAME = "TIFF"
+_AXES = {"Z": DEPTH, "T": TIME, "C": BANDS, "E": BANDS, "Y": ROWS, "X": COLUMNS}
+_LETTERS = {TIME: "T", DEPTH: "Z", BANDS: "C", ROWS: "Y", COLUMNS: "X", COLOUR: "S"}
+_COLOUR_MAP, _IMAGEJ = 320, (50838, 50839)  # its slice labels, colour tables and overlays
+_COPIED = {*tiff.DESCRIPTIVE, _COLOUR_MAP, *_IMAGEJ} - {tags.EXIF_DIRECTORY, tags.GPS_DIRECTORY}
+_NO_UNIT = "pixel"  # ImageJ's word
+_LENGTHS = {2: (25.4, "mm"), 3: (10.0, "mm")}  # of the units of a resolution
+
+
+def is_stack(file: BinaryIO) -> bool:
+    with tiff_pages.open_tiff(file) as opened:
+        pages = tiff_pages.Pages(opened)
+        first = pages.page(0)
+        several = pages.count > 1 or first.imagedepth > 1 or tiff_pages.has_bands(first)
+        return several and pages.are_alike and not raw.has_raw_page(pages.every)
+
+
+def decode(file: BinaryIO) -> Stored | None:
+    """None for pages that only the codec of pictures can turn into plain, upright values."""
+    with tiff_pages.open_tiff(file) as opened:
+        pages = tiff_pages.Pages(opened)
+        page = pages.page(0)
+        tiff.check_page(page)
+        stacked.check_header((pages.count, *page.shape), page.dtype)
+        tiff_truncation.check_complete(file, opened, pages)
+        if not _is_plain(page, opened.is_imagej):
+            return None
+        values = np.empty((pages.count, *page.shape), page.dtype)
+        for frame in range(pages.count):
+            values[frame] = pages.stored(frame).reshape(page.shape)
+        layout = _layout(opened, pages)
+        letters, lengths = layout or ("I", (pages.count,))
+        samples = BANDS if tiff_pages.has_bands(page) else COLOUR
+        axes = [samples if each == "S" else _AXES.get(each, SLICES) for each in letters + page.axes]
+        stored = Stored(values=values.reshape(*lengths, *page.shape), axes=stacked.numbered(axes))
+        stored.icc, stored.details = page.iccprofile, _details(page, opened.is_imagej)
+        if stored.details["inverted"]:
+            np.invert(values, out=values)
+        if page.dtype.kind == "u" and page.bitspersample < 8 * page.dtype.itemsize:
+            stored.origin["count_bits"] = page.bitspersample
+        if (voids := pages.voids()) is not None:
+            leading = lengths if len(voids) > 1 else [1] * len(lengths)
+            sides = zip(page.axes, page.shape, strict=True)
+            within = [side if letter in "YX" else 1 for letter, side in sides]
+            stored.void_mask = voids.reshape(*leading, *within)
+        if pages.has_other_masks:
+            stored.losses.append("The file's infrared or mask pages are not saved.")
+        _add_tags(stored, file, opened, pages, described=bool(layout))
+    return stored
+
+
+def _is_plain(page: Any, is_imagej: bool) -> bool:
+    """ImageJ's palettes only colour a measurement."""
+    kinds = {tiff.WHITE_IS_ZERO, tiff.GREY, tiff.RGB, *[tiff.PALETTE] * is_imagej}
+    kinds |= {tiff.YCBCR} if page.compression == tiff.JPEG else set()
+    upright = page.tags.valueof(metadata.ORIENTATION, 1) == 1
+    if page.imagedepth > 1 or tiff_pages.has_bands(page):
+        return True
+    straight = page.extrasamples[:1] != (1,) and not tiff_pages.has_other_channels(page)
+    return page.photometric in kinds and upright and straight
+
+
+def _layout(opened: Any, pages: tiff_pages.Pages) -> tuple[str, tuple[int, ...]] | None:
+    """The axes that the pages run along, if the file says so and has them in that order."""
+    if pages.count == 1:
+        return "", ()
+    series, page = opened.series[0], pages.page(0)
+    found = [each and each.offset for each in series]
+    in_turn = len(found) == 1 or found == [pages.page(n).offset for n in range(pages.count)]
+    if not in_turn or series.size != pages.count * page.size:
+        return None
+    named = [each for each in zip(series.axes, series.shape, strict=True) if each[1] > 1]
+    for count in range(len(named) + 1):
+        if math.prod(lengths := tuple(length for _, length in named[:count])) == pages.count:
+            return "".join(letter for letter, _ in named[:count]), lengths
+    return None
+
+
+def _details(page: Any, is_imagej: bool) -> dict[str, Any]:
+    photometric = int(page.photometric)
+    whole = page.dtype.kind == "b" or page.bitspersample == 8 * page.dtype.itemsize
+    return {
+        "page": list(page.shape[1:] if page.axes[0] == "Z" else page.shape),
+        "size": [page.imagelength, page.imagewidth],
+        "samples": page.samplesperpixel,
+        "photometric": tiff.RGB if photometric == tiff.YCBCR else photometric,
+        "planar": int(page.planarconfig),
+        "extra": list(map(int, page.extrasamples)),
+        # ImageJ reads the pages as one block.
+        "packed": page.compression != tiff.PLAIN and not is_imagej,
+        "inverted": photometric == tiff.WHITE_IS_ZERO
+        and whole
+        and page.dtype.kind in "ub"
+        and not is_imagej,
+    }
+
+
+def _add_tags(
+    stored: Stored, file: BinaryIO, opened: Any, pages: tiff_pages.Pages, described: bool
+) -> None:
+    page, reader = pages.page(0), tags.Reader(file)
+    placing = reader.directory(page.offset, calibration.TAGS - {calibration.DESCRIPTION})
+    stored.origin |= calibration.origin(reader, placing, 0, (page.imagewidth, page.imagelength), 1)
+    copied = reader.directory(page.offset, _COPIED | {tiff.NO_DATA, tiff.XMP})
+    if isinstance(packet := copied.pop(tiff.XMP, None), tags.Field):
+        stored.xmp = xmp.fresh(packet.data)
+    if isinstance(void := copied.get(tiff.NO_DATA), tags.Field):
+        with suppress(ValueError):
+            stored.no_data = tiff.unrounded(float(tiff.no_data_text_of(void)), stored.values)
+    text = copied.pop(calibration.DESCRIPTION, None)
+    description = text.data.rstrip(b"\0 \r\n") if isinstance(text, tags.Field) else b""
+    if opened.is_ome:
+        # It counts the file's directories, of which none may be left out.
+        description = ome.without_own_name(description) * (len(pages.chain) == pages.count)
+    elif opened.is_imagej or opened.is_shaped:
+        description *= described
+    if description:
+        copied[calibration.DESCRIPTION] = tags.Field(tags.ASCII, description + b"\0")
+    stored.encoded = metadata.exif_block(copied, reader.order)
+    if opened.is_ome or opened.is_imagej or "calibration" in stored.origin:
+        stored.own.append("calibration and the other tags")
+    if reader.directory(page.offset, {tags.EXIF_DIRECTORY, tags.GPS_DIRECTORY}):
+        stored.losses.append("The EXIF metadata of a stack is not saved.")
+    resolution = metadata.stated_resolution(reader, placing)
+    with suppress(ValueError, TypeError):  # the steps are only for show
+        _add_spacing(stored, opened, resolution, description)
+
+
+def _add_spacing(
+    stored: Stored, opened: Any, resolution: tuple[float, float, int] | None, description: bytes
+) -> None:
+    across, down, code = resolution or (1.0, 1.0, 1)
+    steps, names = {}, {}
+    lengths = dict(zip(stored.axes or (), stored.values.shape, strict=True))
+    if opened.is_ome and description:
+        found, channels = ome.spacing_and_channels(description)
+        steps, names = {_AXES[letter]: each for letter, each in found.items()}, {BANDS: channels}
+    elif told := _stated_calibration(opened):
+        if unit := told.get("unit"):
+            steps[COLUMNS], steps[ROWS] = (1 / across, unit), (1 / down, told.get("yunit", unit))
+            steps[DEPTH] = float(told.get("spacing", 1)), told.get("zunit", unit)
+        steps[TIME] = float(told.get("finterval", 0)), told.get("tunit", "s")
+        further = [axis for axis in lengths if axis not in (ROWS, COLUMNS, COLOUR)]
+        if len(further) == 1:
+            names[further[0]] = tuple(each.partition("\n")[0] for each in told.get("Labels", ()))
+    elif code in _LENGTHS:
+        length, unit = _LENGTHS[code]
+        steps = {COLUMNS: (length / across, unit), ROWS: (length / down, unit)}
+    stored.spacing = {
+        axis: (step, units.usual_spelling(str(unit)))
+        for axis, (step, unit) in steps.items()
+        if axis in lengths and 0 < step < math.inf and (step, unit) != (1, _NO_UNIT)
+    }
+    stored.labels = {
+        axis: each for axis, each in names.items() if any(each) and len(each) == lengths.get(axis)
+    }
+
+
+def _stated_calibration(opened: Any) -> dict[str, Any] | None:
+    """Return ImageJ's description, or tifffile's if `_encode_afresh` put ImageJ's keys in it."""
+    if opened.is_imagej or not opened.is_shaped:
+        return opened.imagej_metadata
+    told = opened.shaped_metadata[0]
+    return told if told.keys() & {"unit", "tunit"} else None
+
+
+def _imagej_calibration(steps: dict[str, tuple[float, str]]) -> dict[str, Any]:
+    """Return ImageJ's keys for the step and unit along X, Y, Z and T. Each has its own unit."""
+    names = {letter: units.imagej_spelling(unit) for letter, (_, unit) in steps.items()}
+    told: dict[str, Any] = {}
+    if any(map(names.get, "XYZ")):
+        told["unit"] = names.get("X") or _NO_UNIT
+        for letter, key in (("Y", "yunit"), ("Z", "zunit")):
+            if letter in names and (unit := names[letter] or _NO_UNIT) != told["unit"]:
+                told[key] = unit
+    if "Z" in steps:
+        told["spacing"] = steps["Z"][0]
+    if "T" in steps:
+        told |= {"finterval": steps["T"][0], "tunit": names["T"]}
+    return told
+
+
+def encode(stack: Data, file: BinaryIO) -> None:
+    details = stacked.details_for(stack, NAME)
+    if details and stack.encoded:
+        _encode_as_it_was(stack, details, stack.encoded, file)
+    else:
+        _encode_afresh(stack, file)
+
+
+def _append_mask_pages(voids: Missing, file: BinaryIO) -> None:
+    """Add GDAL's kind of mask, in which 1 is a valid pixel. `voids` is pages × H × W."""
+    import tifffile
+
+    kind: dict[str, Any] = {"photometric": tiff_pages.MASK, "subfiletype": tiff_pages.MASK}
+    file.seek(0)
+    with tifffile.TiffWriter(file, append="force") as writer:
+        for page in voids[:1] if (voids == voids[0]).all() else voids:
+            writer.write(~page, compression="zlib", metadata=None, **kind)
+
+
+def _encode_as_it_was(stack: Data, details: Any, block: bytes, file: BinaryIO) -> None:
+    import tifffile
+
+    values = stacked.in_file_order(stack)
+    values = np.invert(values) if details["inverted"] else values
+    if bits := stack.origin.get("count_bits"):
+        values = np.minimum(values, 2**bits - 1)
+    reader, page = tags.Reader(io.BytesIO(block)), np.broadcast_to(0, (*details["size"], 1))
+    found = reader.directory(reader.first)
+    found |= calibration.directory(Data(page, origin=stack.origin), reader.order, 1, values.dtype)
+    across, down, (unit,) = (reader.numbers(found.pop(code)) for code in metadata.RESOLUTION)
+    table = None
+    if details["photometric"] == tiff.PALETTE:
+        table = np.array(reader.numbers(found.pop(_COLOUR_MAP)), np.uint16).reshape(3, -1)
+    if stack.xmp:
+        found[tiff.XMP] = tags.Field(tags.BYTE, stack.xmp)
+    fields = {code: each for code, each in found.items() if isinstance(each, tags.Field)}
+    texts = {code: fields.pop(code).data.rstrip(b"\0") for code in (270, 305) if code in fields}
+    packed, several = details["packed"] and not bits, details["samples"] > 1
+    tifffile.imwrite(
+        file,
+        values.reshape(-1, *details["page"]),
+        byteorder="<" if reader.order == "<" else ">",
+        photometric=details["photometric"],
+        planarconfig=details["planar"] if several else None,
+        extrasamples=details["extra"] or None,
+        bitspersample=bits,
+        colormap=table,
+        compression="zlib" if packed else None,
+        predictor=packed and values.dtype.kind in "ui" and values.itemsize <= 4,
+        resolution=(across, down),  # type: ignore[arg-type]
+        resolutionunit=unit,
+        iccprofile=stack.icc,
+        description=texts.get(270),
+        software=texts.get(305, False),
+        metadata=None,
+        extratags=[(code, each.kind, None, each.data, True) for code, each in fields.items()],
+    )
+    if (voids := stacked.void_mask_in_order(stack, stacked.file_axes(stack))) is not None:
+        voids = np.broadcast_to(voids, values.shape).reshape(-1, *details["page"])
+        if several:
+            voids = voids.min(axis=-1 if details["planar"] == tifffile.PLANARCONFIG.CONTIG else 1)
+        _append_mask_pages(voids, file)
+
+
+def _encode_afresh(stack: Data, file: BinaryIO) -> None:
+    """As ImageJ's hyperstack where that can hold it, and otherwise with tifffile's description."""
+    import tifffile
+
+    letters = {axis: _LETTERS.get(axis, "Q") for axis in stack.further_axes}
+    if SLICES in letters and DEPTH not in letters:
+        letters[SLICES] = "Z"
+    further = sorted(letters, key=lambda axis: "QTZC".index(letters[axis]))
+    values = stacked.in_order(stack, [*further, ROWS, COLUMNS, COLOUR])
+    samples, axes = values.shape[-1], "".join(map(letters.__getitem__, further)) + "YX"
+    types = {1: ("uint8", "uint16", "float32"), 3: ("uint8",)}.get(samples, ())
+    imagej = "Q" not in axes and values.dtype.name in types
+    steps = {letters.get(axis) or _LETTERS[axis]: each for axis, each in stack.spacing.items()}
+    across, down = (steps.get(letter, (1.0, ""))[0] for letter in "XY")
+    told = {"axes": axes + "S" * (samples > 1)} | _imagej_calibration(steps)
+    void = [] if stack.no_data is None else [(tiff.NO_DATA, 2, None, f"{stack.no_data:.17g}", True)]
+    tifffile.imwrite(
+        file,
+        values if samples > 1 else values[..., 0],
+        imagej=imagej,
+        photometric="rgb" if samples > 2 else "minisblack",
+        planarconfig="contig" if samples > 1 else None,
+        extrasamples=["unassalpha"] if stack.alpha is not None else None,
+        compression=None if imagej else "zlib",
+        resolution=(1 / across, 1 / down),
+        resolutionunit="none",
+        iccprofile=stack.icc,
+        metadata=told,
+        extratags=void,
+    )
+    if (voids := stacked.void_mask_in_order(stack, [*further, ROWS, COLUMNS])) is not None:
+        voids = np.broadcast_to(voids, values.shape[:-1])
+        _append_mask_pages(voids.reshape(-1, *voids.shape[-2:]), file)

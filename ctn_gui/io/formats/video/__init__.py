@@ -1,0 +1,31 @@
+"""Video files, through PyAV, which is optional.
+
+A video is opened as upright RGB, and `Data.encoded` holds the file that it came from. Saving
+decodes that file again, frame by frame, and changes only the pixels that differ from it. All else
+is copied. What would be lost is found by a trial save, and not from a list of what formats hold.
+"""
+
+from ctn_gui.io.formats.video.containers import AVI, FORMATS, MATROSKA, MP4, WEBM, format_of
+from ctn_gui.io.formats.video.planning import (
+    encode,
+    is_lossless,
+    losses,
+    lost_by_replacing,
+    without_frames,
+)
+from ctn_gui.io.formats.video.reading import decode
+
+__all__ = [
+    "AVI",
+    "FORMATS",
+    "MATROSKA",
+    "MP4",
+    "WEBM",
+    "decode",
+    "encode",
+    "format_of",
+    "is_lossless",
+    "losses",
+    "lost_by_replacing",
+    "without_frames",
+]

@@ -1,0 +1,1 @@
+"""Mask files: pictures, arrays and stacks that say which values are missing."""

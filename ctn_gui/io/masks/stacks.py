@@ -1,0 +1,137 @@
+"""Masks that are themselves stacks or arrays. Whatever is not background is missing."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ctn_gui.core.data import COLOUR, COLUMNS, DEPTH, ROWS, Data
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.labels import labelled
+from ctn_gui.core.pixels import Missing, Pixels, find_voids, float_type
+from ctn_gui.core.planes import planes, whole_pixels
+from ctn_gui.io import stacks
+from ctn_gui.io.formats import arrays, nifti, stacked
+from ctn_gui.io.masks import grids
+from ctn_gui.io.stack_formats import stack_format_for
+
+
+def placed(path: Path, mask: Data, data: Data) -> Missing:
+    """Return what `mask`, which was read from `path`, marks along the axes of `data`."""
+    mask = _on_nifti_grid(path, _with_scale_applied(mask), data)
+    kept, own = mask.origin["stack"], data.origin.get("stack", {})
+    twins = all(kept[key] == own.get(key) for key in ("format", "shape"))
+    # Files of one kind and shape are laid out alike, whatever `data` has been said to be.
+    laid_out_alike = not kept["named"] or (twins and COLOUR not in mask.axes)
+    ways = (_by_order, _by_slices) if laid_out_alike else (_by_slices, _by_order)
+    for way in ways:
+        if (missing := way(mask, data)) is not None:
+            return np.ascontiguousarray(missing)
+    if data.frames == len(every := list(planes(mask))) and _has_plane_of(mask, data):
+        return every[data.frame].cut(mask, _marked(mask)).copy()
+    raise InputError(
+        f"The mask {path} is {stacked.dimensions(mask.pixels.shape)}, but the data is"
+        f" {stacked.dimensions(data.pixels.shape)} ({stacked.dimensions(data.axes)}). It needs"
+        " that shape, or that of one slice."
+    )
+
+
+def write(path: Path, missing: Missing, stack: Data, overwrite: bool) -> None:
+    """Save a stack's mask. An array gets the order of the stack's file, and NIfTI its grid."""
+    target = stack_format_for(path)
+    as_array = target is not None and target.name in arrays.FORMATS
+    by_colour = stack.axes[-1] == COLOUR and missing.shape[-1] > 1
+    if (by_colour and not as_array) or (target and target.film):
+        raise InputError(f"{path.name} cannot hold this mask exactly; use .npy.")
+    marked = np.broadcast_to(missing, stack.pixels.shape if by_colour else whole_pixels(stack))
+    mask = Data(marked * np.uint8(255), axes=stack.axes)
+    if as_array:
+        values = stacked.reordered(marked, stack.axes, order := stacked.file_axes(stack))
+        stored = stacked.Stored(values=values, axes=order, details={"name": "mask"})
+        mask = stacked.assembled(stored, arrays.NPY)
+    elif target and target.name == nifti.NAME and (header := nifti.header_of(stack)):
+        mask = nifti.mask_like(stack, header, np.broadcast_to(marked, stack.pixels.shape))
+    stacks.write_stack(path, mask, overwrite=overwrite)
+
+
+def _with_scale_applied(mask: Data) -> Data:
+    """Apply NIfTI's scaling. A whole number is stored only to the nearest step, so restore it."""
+    if not (scale := mask.origin.get("value_scale")):
+        return mask
+    slope, intercept = scale
+    values = mask.pixels.astype(float_type(mask.pixels.dtype)) * slope + intercept
+    error = 1e-6 * abs(intercept)  # the header's numbers are float32
+    if mask.pixels.dtype.kind != "f":
+        error += abs(slope) / 2
+    whole = np.rint(values)
+    return replace(mask, pixels=np.where(np.abs(values - whole) <= error, whole, values))
+
+
+def _on_nifti_grid(path: Path, mask: Data, data: Data) -> Data:
+    """Reorder a NIfTI mask's voxels as those of the NIfTI file that `data` came from."""
+    if mask.origin["stack"]["format"] != nifti.NAME or not mask.encoded:
+        return mask
+    header, axes = nifti.header_of(data), stacked.file_axes(mask)
+    if volume := data.origin.get("nifti"):  # `data` is one frame of it
+        header = bytes.fromhex(volume["header"])
+        axes = volume["axes"] if len(volume["axes"]) == len(axes) else axes
+    values = stacked.in_file_order(mask)
+    if header and (own := nifti.grid_of(mask.encoded)) and (target := nifti.grid_of(header)):
+        turned = grids.aligned(path, np.atleast_3d(values), own, target)
+        if values.ndim == 2 and turned.shape[2] > 1:
+            axes = (*axes, DEPTH)
+        values = turned if len(axes) > 2 else turned[..., 0]
+    return stacked.assembled(stacked.Stored(values=values, axes=axes), nifti.NAME)
+
+
+def _is_set(values: Pixels, mask: Data) -> Missing:
+    return labelled(values, find_voids(values, mask.no_data))
+
+
+def _marked(mask: Data) -> Missing:
+    """Colour means paint or video, whose black is not quite even."""
+    if mask.axes[-1] != COLOUR:
+        return _is_set(mask.pixels, mask)
+    level = mask.pixels.max(axis=-1, keepdims=True)
+    if mask.alpha is not None and mask.alpha.min() < mask.alpha.max() / 2:
+        level = mask.alpha[..., None]
+    return level > level.max() / 2
+
+
+def _has_plane_of(mask: Data, data: Data) -> bool:
+    return mask.pixels.shape[:2] == data.pixels.shape[:2]
+
+
+def _by_order(mask: Data, data: Data) -> Missing | None:
+    """An array in the order of the data's file, or else of the data itself."""
+    values = stacked.in_file_order(mask)
+    lengths = dict(zip(data.axes, data.pixels.shape, strict=True))
+    for order in (stacked.file_axes(data), data.axes):
+        without_colour = [axis for axis in order if axis != COLOUR]
+        for axes in (order, without_colour, [axis for axis in order if axis in (ROWS, COLUMNS)]):
+            sides = zip(axes, values.shape, strict=False)
+            if len(axes) == values.ndim and all(n in (1, lengths[axis]) for axis, n in sides):
+                missing = stacked.reordered(_is_set(values, mask), axes, data.axes)
+                whole = (*data.pixels.shape[:2], missing.shape[2])
+                return np.broadcast_to(missing, whole) if data.is_picture else missing
+    return None
+
+
+def _by_slices(mask: Data, data: Data) -> Missing | None:
+    """By the names of its further axes, or else by their lengths."""
+    if not _has_plane_of(mask, data):
+        return None
+    marked, theirs = _marked(mask), data.further_axes
+    ours = {axis: length for axis, length in mask.further_axes.items() if length > 1}
+    if ours.items() <= theirs.items():
+        return stacked.reordered(marked, mask.axes, data.axes)
+    count = math.prod(ours.values())
+    as_long = [axis for axis, length in theirs.items() if length == count]
+    if len(ours) == len(as_long) == 1:
+        line = marked.reshape(*marked.shape[:2], count)
+        return stacked.reordered(line, (ROWS, COLUMNS, *as_long), data.axes)
+    plain_pages = len(ours) == 1 and count == math.prod(theirs.values())
+    if plain_pages or list(ours.values()) == [length for length in theirs.values() if length > 1]:
+        return marked.reshape(whole_pixels(data))
+    return None

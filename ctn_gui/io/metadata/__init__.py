@@ -1,0 +1,1 @@
+"""Metadata that files carry beside their values: EXIF, XMP, calibration and frame times."""

@@ -1,0 +1,38 @@
+"""How long each frame of an animation or a video is shown, whatever format it came from."""
+
+from fractions import Fraction
+from itertools import pairwise
+
+from ctn_gui.core.data import Data
+from ctn_gui.io.formats import stacked
+
+# Browsers show a frame of a GIF or WebP for 100 ms if its own time is this short, or shorter.
+IGNORED_MILLISECONDS = 10
+_INSTEAD_MILLISECONDS = 100
+
+
+def as_played(milliseconds: float) -> float:
+    """Return the seconds for which a browser shows an animation's frame of this length."""
+    return (milliseconds if milliseconds > IGNORED_MILLISECONDS else _INSTEAD_MILLISECONDS) / 1000
+
+
+def frame_durations(stack: Data) -> list[float]:
+    """Return each frame's seconds: its own if the file had them, or else the usual ones."""
+    count = stacked.frame_count(stack)
+    if len(own := _own_durations(stack)) == count:
+        return own
+    return [stacked.frame_seconds(stack) or stacked.USUAL_FRAME_SECONDS] * count
+
+
+def is_uneven(stack: Data) -> bool:
+    """Return whether the frames' times differ by more than rounding to milliseconds explains."""
+    own = _own_durations(stack)
+    return bool(own) and max(own) - min(own) > 0.0015
+
+
+def _own_durations(stack: Data) -> list[float]:
+    details = stack.origin.get("stack", {}).get("details", {})
+    if "time_base" in details:
+        unit = Fraction(details["time_base"])
+        return [float((end - start) * unit) for start, end in pairwise(details["times"])]
+    return [as_played(each) for each in details.get("milliseconds", ())]

@@ -1,1 +1,0 @@
-"""One module for each family of image formats. `storage.images` is the way in."""
