@@ -21,7 +21,7 @@ from ctn_gui.core.options import Value
 from ctn_gui.core.records import Result
 from ctn_gui.core.task import Method, Task
 from ctn_gui.engine import run as engine
-from ctn_gui.inspection.snapshot import Inspected, Snapshot
+from ctn_gui.inspection.snapshot import InspectedRun, Snapshot
 from ctn_gui.io.images import list_images, read_image
 from ctn_gui.solvers import build
 from ctn_gui.solvers.paper.views import figures
@@ -154,13 +154,13 @@ class Reproduction:
             scored = score(result.pixels, task.clean, quick=True)
             scores[task.name] = scored.psnr, scored.rse
             if "first_initial" in result.internals.learned:
-                subject = Inspected(picture=task.clean.pixels, given=task.pixels)
+                subject = InspectedRun(picture=task.clean.pixels, given=task.pixels)
                 runs.append(Snapshot.of_result(subject, result))
         shared = min(len(result.curves.loss) for result in results)
         return {
             "scores": scores,
-            "shares": [figures.share(run) for run in runs],
-            "first_change": figures.first_change(runs[0]) if runs else None,
+            "shares": [figures.main_cores_variance(run) for run in runs],
+            "first_change": figures.relative_change(runs[0]) if runs else None,
             "seconds": seconds / len(tasks),
             "steps": np.mean([result.iterations for result in results]),
             "loss": np.mean([result.curves.loss[:shared] for result in results], axis=0).tolist(),

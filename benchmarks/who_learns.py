@@ -15,7 +15,7 @@ from paper_runs import Case, evenly, on_cpu, table, timed
 from ctn_gui.core.options import Value
 from ctn_gui.core.task import Task
 from ctn_gui.engine.run import run
-from ctn_gui.inspection.snapshot import Inspected, Snapshot
+from ctn_gui.inspection.snapshot import InspectedRun, Snapshot
 from ctn_gui.io.images import list_images
 from ctn_gui.solvers.paper import TransferredNetwork
 from ctn_gui.solvers.paper.ctn import BY_BIAS
@@ -34,7 +34,7 @@ CASES = {
 def fitted(tasks: list[Task], joint: bool, algorithm: str, **options: Value) -> list[Snapshot]:
     method, batches = on_cpu(algorithm, **options), [tasks] if joint else [[t] for t in tasks]
     results = [result for batch in batches for result in run(batch, method)]
-    subjects = (Inspected(picture=task.clean.pixels, given=task.pixels) for task in tasks)
+    subjects = (InspectedRun(picture=task.clean.pixels, given=task.pixels) for task in tasks)
     return list(map(Snapshot.of_result, subjects, results))
 
 
@@ -56,7 +56,10 @@ def steps(files: list[Path]) -> str:
             fitted(tasks, joint, "tctn", rank=rank, **each)
             for each in ({}, {"first_layer_factor": 1})
         )
-        share, change = span(map(figures.share, ctn)), span(map(figures.first_change, tctn))
+        share, change = (
+            span(map(figures.main_cores_variance, ctn)),
+            span(map(figures.relative_change, tctn)),
+        )
         rows.append([label, share, psnr(ctn), psnr(by_bias), change, psnr(tctn), psnr(still)])
     heading = [
         "CTN's share",

@@ -3,9 +3,9 @@
 from ctn_gui.core.cores import Cores
 from ctn_gui.core.options import option
 from ctn_gui.inspection.choices import Choices
-from ctn_gui.inspection.figure import Box, Figure
+from ctn_gui.inspection.drawing.figure import Box, Figure
+from ctn_gui.inspection.drawing.plots import bar_chart, heat_map
 from ctn_gui.inspection.methods import Inspection
-from ctn_gui.inspection.parts import bar_chart, heat_map
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.inspection.view import Control, NothingToShow, View
 from ctn_gui.solvers.base import IterativeSolver, Solver, max_iterations_option, rank_option

@@ -10,8 +10,8 @@ from ctn_gui.core.cores import Cores
 from ctn_gui.core.records import Curves
 from ctn_gui.inspection import views
 from ctn_gui.inspection.choices import Choices
-from ctn_gui.inspection.figure import Raster, Text
-from ctn_gui.inspection.snapshot import Inspected, Snapshot
+from ctn_gui.inspection.drawing.figure import Raster, Text
+from ctn_gui.inspection.snapshot import InspectedRun, Snapshot
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 
@@ -84,7 +84,7 @@ def moment(rng):
         picture, pixels = rng.integers(0, 256, (2, *shape), np.uint8)
         step = np.arange(steps, dtype=float)
         curves = Curves(step, step / 10, 1 / (1 + step), 2 / (1 + step), 10 + step, step * np.nan)
-        subject = Inspected(picture=picture, given=picture, algorithm=algorithm, title=algorithm)
+        subject = InspectedRun(picture=picture, given=picture, algorithm=algorithm, title=algorithm)
         details = {"pixels": pixels, "curves": curves, **details}
         return Snapshot(subject=subject, internals=internals, **details)
 

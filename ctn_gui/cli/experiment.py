@@ -33,7 +33,7 @@ from ctn_gui.engine.study import GammaTraining, Study, Trial
 from ctn_gui.io.display import DisplayTransform
 from ctn_gui.report import export, page
 from ctn_gui.report.comparison import Comparison, Entry, EntryState
-from ctn_gui.report.pictures import Pictures, damage_of
+from ctn_gui.report.pictures import Pictures, describe_damage
 from ctn_gui.solvers import build, installed
 
 
@@ -86,7 +86,7 @@ def run(arguments: argparse.Namespace) -> int:
     reports = dict(
         target
         for path in arguments.report
-        for target in export.targets(
+        for target in export.report_targets(
             path,
             swept=bool(sweeps.keys() - {sweep.SEED}),
             stacks=model.reading.gives_stack(paths[0]),
@@ -137,7 +137,7 @@ class _Scorekeeper:
             Pictures.of(task, result.pixels, DisplayTransform.of(task.clean)) if pictured else None
         )
         entry = Entry.of_result(trial.variant, result)
-        self.entries.append(replace(entry, damage=damage_of(task), pictures=pictures))
+        self.entries.append(replace(entry, damage=describe_damage(task), pictures=pictures))
 
     def _fail(self, trial: Trial) -> None:
         name, variant, message = trial.subject.name, trial.variant, trial.failure

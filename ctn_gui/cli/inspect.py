@@ -29,7 +29,7 @@ from ctn_gui.engine.sweep import Variant
 from ctn_gui.inspection import export, views
 from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.replay import EarlySteps, Replay
-from ctn_gui.inspection.snapshot import Inspected, Snapshot
+from ctn_gui.inspection.snapshot import InspectedRun, Snapshot
 from ctn_gui.inspection.view import NothingToShow
 from ctn_gui.io.display import DisplayTransform
 from ctn_gui.io.figures import FIGURE_FORMATS
@@ -93,7 +93,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.pixel and not (arguments.pixel[0] < height and arguments.pixel[1] < width):
         raise InputError(f"--pixel is outside the picture's {height} rows and {width} columns.")
     for method, folder in zip(methods, folders, strict=True):
-        subject = Inspected(
+        subject = InspectedRun(
             picture=task.truth,
             given=task.pixels,
             missing=task.missing,
@@ -118,7 +118,7 @@ class _ReplayWatcher(ProgressBar):
     wants_internals = True
     wants_scores = False
 
-    def __init__(self, subject: Inspected, recording: bool) -> None:
+    def __init__(self, subject: InspectedRun, recording: bool) -> None:
         super().__init__()
         self.replay = Replay()
         self._subject, self._recording, self._schedule = subject, recording, EarlySteps()
@@ -141,7 +141,7 @@ def _figures(algorithm: str, arguments: argparse.Namespace) -> dict[str, Choices
     """The files that the method's views may give."""
     return {
         f"{stem}.{arguments.figure_format}": Choices(view=view.name).changed(**changes)
-        for view in views.of_method(algorithm).values()
+        for view in views.views_of_method(algorithm).values()
         for stem, changes in view.files.items()
     }
 

@@ -1,1 +1,1 @@
-"""The numbers and the figures that show what a run has learned. No Qt and no torch."""
+"""This package computes and draws what a run has learned. It imports neither Qt nor torch."""

@@ -1,4 +1,4 @@
-"""The arithmetic of cores: what each mode means, one entry's product, and singular values."""
+"""These functions compute with cores: mode names, one entry's product, and singular values."""
 
 import math
 from collections.abc import Sequence
@@ -18,43 +18,56 @@ _LARGEST_DIAGONAL = 32
 
 
 def mode_names(folded: bool) -> tuple[str, ...]:
-    """What each mode's index chooses. A folded mode chooses a square of this side."""
+    """Return a label for each mode of a picture's tensor.
+
+    A folded spatial mode is labelled by the side of the square that its index selects, such as "4
+    px".
+    """
     if not folded:
         return "rows", "columns", "colour"
     return (*(f"{1 << level} px" for level in range(folding.LEVELS)), "colour")
 
 
 def modes_of(cores: Cores) -> tuple[str, ...]:
+    """Return the cores' own mode labels, or else the labels of a picture's modes."""
     return cores.modes or mode_names(cores.folded)
 
 
-def index_of(internals: Cores, row: int, column: int, channel: int) -> tuple[int, ...]:
-    """The tensor's index for a value of the picture."""
+def tensor_index(internals: Cores, row: int, column: int, channel: int) -> tuple[int, ...]:
+    """Return the index into the cores' tensor of one value of the whole picture."""
     place = row - internals.origin[0], column - internals.origin[1]
     spatial = folding.indices(*place) if internals.folded else place
     return (*spatial, min(channel, internals.shape[-1] - 1))
 
 
 @dataclass(frozen=True, eq=False)
-class Product:
-    """How one entry comes about: a slice from each mode, and the product after each (Eq. 4)."""
+class EntryProduct:
+    """The steps that compute one tensor entry from the cores (Eq. 4).
+
+    `slices` holds the matrix that each mode's index selects, and `partial` the running product
+    after each mode.
+    """
 
     slices: list[Doubles]
     partial: list[Doubles]
 
     @property
     def terms(self) -> Doubles:
-        """What adds up to the entry: the last product's diagonal, or its only row."""
+        """Return the terms that sum to the entry: the last product's diagonal, or its only row."""
         last = self.partial[-1]
         return last[0] if len(last) == 1 else np.diagonal(last)
 
     @property
     def value(self) -> float:
+        """Return the tensor entry, which is the sum of `terms`."""
         return float(self.terms.sum())
 
 
-def product(internals: Cores, index: Sequence[int]) -> Product:
-    """CP's rows are multiplied entry by entry. Tucker's are multiplied into its core tensor."""
+def entry_product(internals: Cores, index: Sequence[int]) -> EntryProduct:
+    """Multiply the core slices that `index` selects, and keep every partial product.
+
+    CP's rows are multiplied entry by entry. Tucker's rows are multiplied into its core tensor.
+    """
     pairs = zip(internals.cores, index, strict=False)
     picked = [core[..., place, :].astype(np.float64) for core, place in pairs]
     if internals.format == "tucker":
@@ -62,35 +75,40 @@ def product(internals: Cores, index: Sequence[int]) -> Product:
         for row in picked:
             rest = np.tensordot(row.astype(rest.dtype), rest, axes=1)
             partial.append(rest.reshape(len(rest) if rest.ndim > 1 else 1, -1).astype(np.float64))
-        return Product([row[None] for row in picked], partial)
+        return EntryProduct([row[None] for row in picked], partial)
     if internals.format == "cp":
-        return Product(
+        return EntryProduct(
             [*map(_as_slice, picked)], [*map(_as_slice, accumulate(picked, np.multiply))]
         )
-    return Product(picked, list(accumulate(picked, np.matmul)))
+    return EntryProduct(picked, list(accumulate(picked, np.matmul)))
 
 
-def picture_of(cores: Cores) -> Floats:
-    """The 256 × 256 × C picture of folded cores."""
+def reconstruct_picture(cores: Cores) -> Floats:
+    """Contract folded cores, and return their 256 × 256 × C picture."""
     return folding.unfold(cores.reconstruct())
 
 
-def error_of(cores: Cores, truth: Pixels) -> float:
-    """The RMS error of their own picture, on a 0..255 scale. NaN unless they fold all of it."""
+def rms_error(cores: Cores, truth: Pixels) -> float:
+    """Return the RMS error of the cores' reconstruction, on a 0..255 scale.
+
+    The result is NaN unless the cores are folded and `truth` is 256 × 256.
+    """
     if not cores.folded or truth.shape[:2] != (folding.SIDE, folding.SIDE):
         return math.nan
-    errors = picture_of(cores).clip(0, 1) - to_unit(truth)
+    errors = reconstruct_picture(cores).clip(0, 1) - to_unit(truth)
     return 255 * math.sqrt(np.square(errors).mean(dtype=np.float64))
 
 
 def unfolding(core: Floats, axis: int) -> Floats:
+    """Return a core as a matrix, with `axis` as its rows and all other axes as its columns."""
     return np.moveaxis(core, axis, 0).reshape(core.shape[axis], -1)
 
 
 def singular_values(core: Floats, axis: int) -> Doubles:
-    """Of the matrix that has this axis for its rows and all the others for its columns."""
+    """Return the singular values of a core's unfolding along `axis`, largest first."""
     return np.linalg.svd(unfolding(core, axis).astype(np.float64), compute_uv=False)
 
 
 def _as_slice(row: Doubles) -> Doubles:
+    """Return a CP factor's row as a diagonal matrix, or as a 1 × R matrix if R is large."""
     return np.diag(row) if len(row) <= _LARGEST_DIAGONAL else row[None]

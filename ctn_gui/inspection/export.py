@@ -1,4 +1,4 @@
-"""Views as figures, weights as NumPy archives, and replays as animations."""
+"""These functions save views as figures, weights as NumPy archives, and replays as animations."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -27,8 +27,11 @@ _GIF_COLOURS = 128
 
 
 def write_view(path: Path, snapshot: Snapshot, choices: Choices, *, overwrite: bool) -> None:
-    """A PNG, SVG or PDF with title and caption. Raises NothingToShow if the view is empty."""
-    from ctn_gui.inspection.render import sheet_of  # slow to import
+    """Save the chosen view as a PNG, SVG or PDF file, with its title and caption.
+
+    Raises NothingToShow if the view is empty.
+    """
+    from ctn_gui.inspection.drawing.render import to_matplotlib  # slow to import
 
     figure = views.draw(snapshot, choices, *_VIEW_SIZE)
     if figure.absent:
@@ -36,11 +39,11 @@ def write_view(path: Path, snapshot: Snapshot, choices: Choices, *, overwrite: b
     of_run = snapshot.subject.algorithm and choices.view != "folding" and not snapshot.beside
     subtitle = f"{snapshot.subject.title} · {snapshot.moment}" if of_run else ""
     kind = path.suffix[1:].lower() or "png"
-    write_bytes(path, encoded(sheet_of(figure, subtitle), kind), overwrite=overwrite)
+    write_bytes(path, encoded(to_matplotlib(figure, subtitle), kind), overwrite=overwrite)
 
 
-def arrays(snapshot: Snapshot) -> dict[str, NDArray[Any]]:
-    """Everything that was learned, by the names that `write_weights` uses."""
+def weight_arrays(snapshot: Snapshot) -> dict[str, NDArray[Any]]:
+    """Return a run's cores and learned weights, by the names that they have in weights.npz."""
     cores, own = snapshot.cores, inspection_of(snapshot).arrays
     return {
         **(own(cores) if own else cores.learned),
@@ -50,10 +53,11 @@ def arrays(snapshot: Snapshot) -> dict[str, NDArray[Any]]:
 
 
 def write_weights(path: Path, snapshot: Snapshot, *, overwrite: bool) -> None:
+    """Save a run's cores and weights as an .npz file, or raise NothingToShow without cores."""
     if snapshot.internals is None:
         raise NothingToShow(f"{snapshot.subject.title or 'This picture'} has no cores to save.")
     with atomic_file(path, overwrite=overwrite) as file:
-        np.savez(file, allow_pickle=False, **arrays(snapshot))
+        np.savez(file, allow_pickle=False, **weight_arrays(snapshot))
 
 
 def write_animation(
@@ -64,23 +68,29 @@ def write_animation(
     overwrite: bool,
     abandoned: Callable[[], bool] = lambda: False,
 ) -> None:
-    """The replay view of each moment, as a WebP if the path says so, and otherwise a GIF."""
-    from ctn_gui.inspection.render import render  # slow to import
+    """Save the replay view of each snapshot as one frame of an animation.
 
-    choices, gif = replace(choices, view="replay"), path.suffix.lower() != ".webp"
+    The file is a WebP if the suffix says so, and otherwise a GIF. Nothing is written if `abandoned`
+    returns True before the last frame.
+    """
+    from ctn_gui.inspection.drawing.render import render  # slow to import
+
+    choices = replace(choices, view="replay")
+    gif = path.suffix.lower() != ".webp"
 
     def frame(moment: Snapshot) -> Image.Image:
+        """Return the replay view of one snapshot as an image."""
         return render(views.draw(moment, choices, *_ANIMATION_SIZE))
 
     # One palette for all frames, so that what stays the same is stored once and never flickers.
-    palette = _palette([frame(moments[0]), frame(moments[-1])]) if gif else None
+    palette = _shared_palette([frame(moments[0]), frame(moments[-1])]) if gif else None
     frames = []
     for moment in moments:
         if abandoned():
             return
         image = frame(moment)
         frames.append(image.quantize(palette=palette, dither=Image.Dither.NONE) if gif else image)
-    _write(
+    _write_image(
         path,
         frames[0],
         overwrite,
@@ -92,12 +102,14 @@ def write_animation(
     )
 
 
-def _palette(frames: list[Image.Image]) -> Image.Image:
+def _shared_palette(frames: list[Image.Image]) -> Image.Image:
+    """Return a paletted image whose GIF palette suits all the frames."""
     together = np.vstack([np.asarray(frame) for frame in frames])
     return Image.fromarray(together).quantize(_GIF_COLOURS, Image.Quantize.FASTOCTREE)
 
 
-def _write(path: Path, image: Image.Image, overwrite: bool, **options: Any) -> None:
+def _write_image(path: Path, image: Image.Image, overwrite: bool, **options: Any) -> None:
+    """Encode an image with Pillow's save `options`, and write the file atomically."""
     content = BytesIO()
     image.save(content, **options)
     write_bytes(path, content.getbuffer(), overwrite=overwrite)

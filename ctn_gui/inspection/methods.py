@@ -1,7 +1,7 @@
-"""What each method adds to the generic views.
+"""This module records what each solver adds to the generic views.
 
-A solver declares it as its `inspection`, and the registry hands them all over once it has loaded.
-Until then, and for the run of a plugin that is gone, there are only the generic views.
+A solver declares that as its `inspection`, and the solver registry calls `register_solvers` once
+it has loaded. Until then, and for the run of a removed plugin, only the generic views exist.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -10,35 +10,64 @@ from typing import Protocol
 
 from ctn_gui.core.cores import Array, Cores
 from ctn_gui.inspection.choices import Changes, Choices
-from ctn_gui.inspection.figure import Box, Figure
+from ctn_gui.inspection.drawing.figure import Box, Figure
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.inspection.view import Controls, View
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Inspection:
-    """Its functions are called only for this method's runs, and only once these have cores."""
+    """The views, exports and lesson figures that one solver adds to the generic ones.
+
+    A solver declares an instance as its class attribute `inspection`. The functions are called only
+    for that solver's runs, and only once these have cores.
+
+    Parameters
+    ----------
+    views : sequence of View
+        The solver's own views. One with the name of a generic view replaces that view.
+    miniature : callable, optional
+        ``miniature(figure, box, snapshot, choices)`` draws in place of the cores in the replay and
+        beside the curves. It returns the changes to the choices that a click on it makes.
+    miniature_controls : callable, optional
+        ``miniature_controls(snapshot, choices)`` returns the controls of the replay view.
+    arrays : callable, optional
+        ``arrays(cores)`` returns what goes into weights.npz beside the cores. The default is all of
+        `Cores.learned`.
+    reduced : callable, optional
+        ``reduced(cores)`` returns a smaller `Cores.learned`, for a replay to keep of each step.
+    figures : mapping of str to callable
+        Functions of a `Snapshot` that return a number, by the names under which lessons quote them.
+    has_cores : bool
+        False for a solver that is not a tensor method.
+    for_pictures : bool
+        If False, an empty view of a picture never proposes this solver.
+    cores_title, cores_note, entry_note : str
+        For cores that are not simply the picture: their name, a sentence on what they hold, and a
+        sentence on what one entry means.
+
+    Examples
+    --------
+    >>> inspection = Inspection(figures={"first_size": lambda run: run.cores.cores[0].size})
+    >>> list(inspection.figures)
+    ['first_size']
+    """
 
     views: Sequence[View] = ()
-    # Drawn in place of the cores in the replay and beside the curves. Returns what a click opens.
     miniature: Callable[[Figure, Box, Snapshot, Choices], Changes] | None = None
     miniature_controls: Controls | None = None
-    # What goes into weights.npz beside the cores. Without it, `Cores.learned` goes as it is.
     arrays: Callable[[Cores], Mapping[str, Array]] | None = None
-    # A smaller `Cores.learned`, for a replay to keep of each moment.
     reduced: Callable[[Cores], Mapping[str, Array]] | None = None
-    # What a lesson can quote of a run, beside the figures that all runs have.
     figures: Mapping[str, Callable[[Snapshot], float]] = field(default_factory=dict)
     has_cores: bool = True
-    for_pictures: bool = True  # otherwise it is never proposed for one
-    # For cores that are not simply the picture: their name, and a sentence on them and on an entry.
+    for_pictures: bool = True
     cores_title: str = ""
     cores_note: str = ""
     entry_note: str = ""
 
 
 class Inspectable(Protocol):
-    """A solver's class."""
+    """The attributes of a solver class that the views need."""
 
     @property
     def title(self) -> str: ...
@@ -48,31 +77,39 @@ class Inspectable(Protocol):
 
 
 _GENERIC = Inspection()
-_declared: Mapping[str, Inspectable] = {}
+_solvers: Mapping[str, Inspectable] = {}
 
 
-def declare(solvers: Mapping[str, Inspectable]) -> None:
-    global _declared
-    _declared = solvers
+def register_solvers(solvers: Mapping[str, Inspectable]) -> None:
+    """Store the installed solver classes, by name, so that their views can be found."""
+    global _solvers
+    _solvers = solvers
 
 
-def declared() -> Mapping[str, Inspectable]:
-    """The methods by name. Empty until they have loaded."""
-    return _declared
+def registered_solvers() -> Mapping[str, Inspectable]:
+    """Return the solver classes by name. The mapping is empty until they have loaded."""
+    return _solvers
 
 
 def inspection_of(snapshot: Snapshot) -> Inspection:
-    solver = _declared.get(snapshot.subject.algorithm)
+    """Return the `Inspection` of the solver that made a snapshot, or else the default one."""
+    solver = _solvers.get(snapshot.subject.algorithm)
     return solver.inspection if solver else _GENERIC
 
 
-def with_view(name: str, stack: bool = False) -> list[str]:
-    """The methods that bring this view of a picture or a stack, those with the most first."""
-    suited = (key for key, each in _declared.items() if stack or each.inspection.for_pictures)
-    views = {key: _declared[key].inspection.views for key in suited}
-    owners = (
-        key
-        for key in views
-        if any(view.name == name and (view.for_stacks or not stack) for view in views[key])
-    )
-    return sorted(owners, key=lambda key: -sum(len(view.files) for view in views[key]))
+def solvers_with_view(name: str, stack: bool = False) -> list[str]:
+    """Return the names of the solvers that can draw this view of a picture or a stack.
+
+    Solvers whose views export the most files come first.
+    """
+    file_counts = {}
+    for key, solver in _solvers.items():
+        views = solver.inspection.views
+        matching = [view for view in views if view.name == name]
+        if stack:
+            suits = any(view.for_stacks for view in matching)
+        else:
+            suits = bool(matching) and solver.inspection.for_pictures
+        if suits:
+            file_counts[key] = sum(len(view.files) for view in views)
+    return sorted(file_counts, key=lambda key: -file_counts[key])

@@ -1,4 +1,4 @@
-"""A run's history, in bounded memory."""
+"""This module keeps snapshots of a run's history, in bounded memory."""
 
 import dataclasses
 from collections import Counter
@@ -8,19 +8,23 @@ import numpy as np
 from ctn_gui.core.records import EARLY_STEPS, Curves
 from ctn_gui.core.sizes import array_sizes
 from ctn_gui.inspection.methods import inspection_of
-from ctn_gui.inspection.snapshot import Snapshot, thinned_curves
+from ctn_gui.inspection.snapshot import Snapshot, subsample_curves
 
 MOST_MOMENTS = 80
 MOST_BYTES = 48 << 20
 
 
 class EarlySteps:
-    """Chooses each of `EARLY_STEPS` once, though a run may repeat a step or count afresh."""
+    """A filter that accepts each step of `EARLY_STEPS` once.
+
+    A run may repeat a step, or start counting again.
+    """
 
     def __init__(self) -> None:
         self._last = -1
 
     def __call__(self, step: int) -> bool:
+        """Return whether `step` is an early step beyond the last one accepted, and note it."""
         if step <= self._last or step not in EARLY_STEPS:
             return False
         self._last = step
@@ -28,11 +32,15 @@ class EarlySteps:
 
 
 class Replay:
-    """Snapshots in order. When it is full, it drops the one that is closest to its neighbours."""
+    """The snapshots of one run in order, limited in number and in bytes.
+
+    When it is full, it drops the snapshot that is closest in time to its neighbours. Time is
+    measured as the square root of the steps, so more of the early snapshots stay.
+    """
 
     def __init__(self) -> None:
         self.moments: list[Snapshot] = []
-        self._places: list[float] = []
+        self._times: list[float] = []
         # Arrays as (id, bytes): those of each moment, and how many moments hold each.
         self._arrays: list[list[tuple[int, int]]] = []
         self._holders: Counter[tuple[int, int]] = Counter()
@@ -40,48 +48,62 @@ class Replay:
 
     @property
     def size(self) -> int:
-        """Bytes held, without what all moments share, such as the subject and the first weights."""
+        """Return the bytes held, without the arrays that all snapshots share, such as the input."""
         first, count = next(iter(self._arrays), ()), len(self._arrays)
         return self._bytes - sum(array[1] for array in first if self._holders[array] == count)
 
     def add(self, snapshot: Snapshot) -> None:
+        """Append a reduced copy of a snapshot, and drop others if the replay is then too large."""
         assert snapshot.step is not None
         # The clock goes on when a search for the rank starts the steps afresh.
-        last = self.moments[-1].step or 0 if self.moments else 0
-        elapsed = (self._places[-1] ** 2 if self.moments else 0) + max(1, snapshot.step - last)
+        last_step, elapsed = 0, 0.0
+        if self.moments:
+            last_step, elapsed = self.moments[-1].step or 0, self._times[-1] ** 2
+        elapsed += max(1, snapshot.step - last_step)
         small = snapshot.reduced()
         if small.internals and (reduced := inspection_of(small).reduced):
             cores = dataclasses.replace(small.cores, learned=reduced(small.cores))
             small = dataclasses.replace(small, internals=cores)
         self.moments.append(small)
-        self._places.append(elapsed**0.5)
+        self._times.append(elapsed**0.5)
         self._arrays.append(list(array_sizes(small).items()))
-        self._count(self._arrays[-1], 1)
+        self._count_arrays(self._arrays[-1], 1)
         while len(self.moments) > MOST_MOMENTS or self.size > MOST_BYTES:
-            gaps = np.subtract(self._places[2:], self._places[:-2])
+            gaps = np.subtract(self._times[2:], self._times[:-2])
             dropped = 1 + int(gaps.argmin()) if len(gaps) else -1
-            self._count(self._arrays[dropped], -1)
-            for kept in (self.moments, self._places, self._arrays):
+            self._count_arrays(self._arrays[dropped], -1)
+            for kept in (self.moments, self._times, self._arrays):
                 del kept[dropped]
 
-    def _count(self, arrays: list[tuple[int, int]], change: int) -> None:
-        """A running total, since `size` is asked for at every frame."""
+    def _count_arrays(self, arrays: list[tuple[int, int]], change: int) -> None:
+        """Add `change` to each array's count of holders, and update the total of bytes.
+
+        The total is kept up to date because `size` is read at every frame.
+        """
         for array in arrays:
             before = self._holders[array]
             self._holders[array] += change
-            self._bytes += array[1] * (bool(before + change) - bool(before))
+            if before == 0:
+                self._bytes += array[1]
+            elif self._holders[array] == 0:
+                self._bytes -= array[1]
 
     def finish(self, curves: Curves) -> None:
-        """Give the whole curve to the moments that lie on it. Those of other ranks keep theirs."""
-        whole = thinned_curves(curves)
+        """Give the finished run's whole curves to the snapshots that belong to them.
+
+        Snapshots from other ranks of a rank search keep their own curves.
+        """
+        whole = subsample_curves(curves)
         self.moments = [
-            dataclasses.replace(moment, curves=whole) if lies_on(moment, curves) else moment
+            dataclasses.replace(moment, curves=whole)
+            if belongs_to_curves(moment, curves)
+            else moment
             for moment in self.moments
         ]
 
 
-def lies_on(moment: Snapshot, curves: Curves) -> bool:
-    """Whether the moment belongs to the attempt that gave these (unthinned) curves."""
+def belongs_to_curves(moment: Snapshot, curves: Curves) -> bool:
+    """Return whether a snapshot comes from the same fit as these full-length curves."""
     if moment.curves is None or moment.step is None or moment.step >= len(curves.step):
         return False
     seconds = moment.curves.seconds[moment.curves.step == moment.step]

@@ -1,4 +1,4 @@
-"""One moment of one picture's run: everything that the views draw from."""
+"""A snapshot holds everything that the views draw, for one picture at one step of a run."""
 
 import math
 from dataclasses import dataclass, field, fields, replace
@@ -31,15 +31,17 @@ class Rect:
 
     @property
     def slices(self) -> tuple[slice, slice]:
+        """Return the row slice and the column slice that cut this rectangle from an array."""
         return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
 
     def within(self, shape: tuple[int, ...]) -> "Rect":
+        """Return the part of the rectangle that lies inside a picture of this shape."""
         top, left = max(0, self.top), max(0, self.left)
         bottom, right = min(shape[0], self.top + self.height), min(shape[1], self.left + self.width)
         return Rect(top, left, max(0, bottom - top), max(0, right - left))
 
     def nearest(self, row: int, column: int) -> tuple[int, int]:
-        """The pixel inside that is nearest to this one."""
+        """Return the pixel inside the rectangle that is nearest to the given pixel."""
         return (
             min(max(row, self.top), self.top + self.height - 1),
             min(max(column, self.left), self.left + self.width - 1),
@@ -51,8 +53,8 @@ class Rect:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Inspected:
-    """What stays the same through a run."""
+class InspectedRun:
+    """The parts of a run that stay the same at every step: its pictures, mask and names."""
 
     picture: Pixels  # the truth, where it is known
     given: Pixels  # what was to be restored, before the missing values are blanked
@@ -65,20 +67,27 @@ class Inspected:
     plane: Plane = field(default_factory=Plane)
 
     def in_plane(self, data: Data, plane: Plane) -> Self:
-        """If its arrays are those of a stack, what they hold in one plane of it."""
+        """Return a copy whose arrays are cut to one plane, or self if `data` is no stack."""
         if not data.is_stack:
             return self
-        seen = replace(self, stack=data, plane=plane)
+        of_stack = replace(self, stack=data, plane=plane)
         missing = None if self.missing is None else plane.cut(data, self.missing)
         return replace(
-            seen, picture=seen.shown(self.picture), given=seen.shown(self.given), missing=missing
+            of_stack,
+            picture=of_stack.plane_picture(self.picture),
+            given=of_stack.plane_picture(self.given),
+            missing=missing,
         )
 
-    def shown(self, pixels: Pixels) -> Pixels:
+    def plane_picture(self, pixels: Pixels) -> Pixels:
+        """Return the inspected plane of a stack's values. A picture is returned as it is."""
         return self.plane.picture(self.stack, pixels).pixels if self.stack else pixels
 
-    def named(self, cores: Cores | None) -> Cores | None:
-        """The cores of a stack, or of a tile or a slice of it, with the names of their modes."""
+    def with_mode_names(self, cores: Cores | None) -> Cores | None:
+        """Return the cores of a stack, with its axes' names as the names of their modes.
+
+        Folded cores, and cores of a picture or of one slice, are returned as they are.
+        """
         if self.stack is None or cores is None or cores.folded:
             return cores
         axes, order = self.stack.axes, len(cores.shape)
@@ -91,25 +100,61 @@ class Inspected:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Snapshot:
-    subject: Inspected
-    pixels: Pixels | None = None  # the restored picture: every `stride`-th row and column
+    """The state of one picture's run at one step, or its result. A view draws from this.
+
+    Attributes
+    ----------
+    subject : InspectedRun
+        What stays the same through the run. Its `picture` is the truth where that is known, `given`
+        is the input, and `missing` is the mask.
+    pixels : (h, w, C) ndarray or None
+        The restored picture, of which every `stride`-th row and column is kept.
+    stride : int
+        1, unless a replay has subsampled a large picture.
+    detail : ndarray or None
+        With a stride above 1, the area `modelled` at full resolution, if it is small.
+    internals : Cores or None
+        The cores and what else was learned. `cores` gives the same where they must exist.
+    borrowed : object or None
+        Where the result's texture was copied from.
+    curves : Curves or None
+        The loss and the scores at each step.
+    step : int or None
+        The position along `curves`, or None for the result.
+    phase : str
+        The name of the stage that the solver is in.
+    psnr : float
+        The PSNR in dB, or NaN if there is no truth.
+    beside : Snapshot or None
+        Another run, which is drawn next to this one with the same choices.
+
+    Examples
+    --------
+    >>> def draw(figure, snapshot, choices):
+    ...     shapes = [core.shape for core in snapshot.cores.cores]
+    ...     figure.text(figure.box, f"{snapshot.moment}: {shapes}")
+    """
+
+    subject: InspectedRun
+    pixels: Pixels | None = None
     stride: int = 1
-    detail: Pixels | None = None  # with a stride, `modelled` in full, if it is small
+    detail: Pixels | None = None
     internals: Cores | None = None
     borrowed: Borrowed | None = None
     curves: Curves | None = None
-    step: int | None = None  # along `curves`; None for the result
+    step: int | None = None
     phase: str = ""
     psnr: float = math.nan
-    beside: "Snapshot | None" = None  # another run, which is drawn with the same choices
+    beside: "Snapshot | None" = None
 
     @classmethod
-    def of_frame(cls, subject: Inspected, frame: Frame) -> Self:
+    def of_frame(cls, subject: InspectedRun, frame: Frame) -> Self:
+        """Return the snapshot of a live frame of a run that is still going."""
         measured = frame.curves.psnr[-1] if len(frame.curves.psnr) else math.nan
         return cls(
             subject=subject,
-            pixels=subject.shown(frame.pixels),
-            internals=subject.named(frame.internals),
+            pixels=subject.plane_picture(frame.pixels),
+            internals=subject.with_mode_names(frame.internals),
             curves=frame.curves,
             step=max(0, len(frame.curves.step) - 1),
             phase=frame.phase,
@@ -117,11 +162,12 @@ class Snapshot:
         )
 
     @classmethod
-    def of_result(cls, subject: Inspected, result: Result) -> Self:
+    def of_result(cls, subject: InspectedRun, result: Result) -> Self:
+        """Return the snapshot of a run's final result."""
         return cls(
             subject=subject,
-            pixels=subject.shown(result.pixels),
-            internals=subject.named(result.internals),
+            pixels=subject.plane_picture(result.pixels),
+            internals=subject.with_mode_names(result.internals),
             borrowed=result.borrowed,
             curves=result.curves,
             psnr=result.scores.psnr if result.scores else math.nan,
@@ -129,41 +175,44 @@ class Snapshot:
 
     @property
     def moment(self) -> str:
-        """Such as "step 12 · 18.3 dB"."""
+        """Return a label with the phase, the step and the PSNR, such as "step 12 · 18.3 dB"."""
         when = "result" if self.step is None else f"step {self.step:,}"
         quality = f"{self.psnr:.1f} dB" if math.isfinite(self.psnr) else ""
         return " · ".join(filter(None, (self.phase, when, quality)))
 
     @property
     def cores(self) -> Cores:
-        """`internals`, where there must be some."""
+        """Return `internals`, for a caller that knows that the snapshot has cores."""
         assert self.internals is not None
         return self.internals
 
     @property
     def modelled(self) -> Rect:
-        """The part of the picture that the cores describe."""
+        """Return the rectangle of the picture that the cores describe."""
         shape = self.cores.shape
-        height, width = (1 << len(shape) - 1,) * 2 if self.cores.folded else shape[:2]
+        if self.cores.folded:
+            height = width = 2 ** (len(shape) - 1)
+        else:
+            height, width = shape[:2]
         return Rect(*self.cores.origin, height, width).within(self.subject.picture.shape)
 
     def restored(self, area: Rect, most: int = KEPT_SIDE) -> Pixels:
-        """The restored picture in `area`, thinned to at most `most` pixels a side."""
+        """Return the restored picture in `area`, subsampled to at most `most` pixels a side."""
         assert self.pixels is not None
         if self.detail is not None and area == self.modelled:
-            return thinned(self.detail, most)
+            return subsample(self.detail, most)
         step = math.ceil(max(area.height, area.width) / most)
         rows, columns = (np.arange(*each.indices(each.stop))[::step] for each in area.slices)
         return self.pixels[np.ix_(rows // self.stride, columns // self.stride)]
 
     def value_at(self, row: int, column: int) -> Pixels | None:
-        """One restored pixel of `modelled`, if it was kept."""
+        """Return the channels of one restored pixel in `modelled`, or None if it was not kept."""
         if self.detail is not None:
             return self.detail[row - self.modelled.top, column - self.modelled.left]
         return self.pixels[row, column] if self.pixels is not None and self.stride == 1 else None
 
     def full_size(self) -> Pixels:
-        """The restored picture in the subject's size, in blocks if it was thinned."""
+        """Return the restored picture at its full size, repeating pixels if it was subsampled."""
         assert self.pixels is not None
         height, width = self.subject.picture.shape[:2]
         if self.stride == 1:
@@ -172,9 +221,9 @@ class Snapshot:
         return wide.repeat(self.stride, axis=0)[:height]
 
     def reduced(self) -> Self:
-        """A copy for a replay, which holds on to no large picture or curve."""
+        """Return a copy for a replay to keep, with a large picture and long curves subsampled."""
         assert self.pixels is not None and self.curves is not None
-        small = replace(self, curves=thinned_curves(self.curves))
+        small = replace(self, curves=subsample_curves(self.curves))
         if (stride := math.ceil(max(self.pixels.shape[:2]) / KEPT_SIDE)) > 1:
             detail = self.pixels[self.modelled.slices] if self.internals else None
             fits = detail is not None and max(detail.shape[:2]) <= KEPT_SIDE
@@ -187,14 +236,14 @@ class Snapshot:
         return small
 
 
-def thinned(pixels: NDArray, most: int) -> NDArray:
-    """A view of every n-th row and column, at most `most` a side."""
+def subsample(pixels: NDArray, most: int) -> NDArray:
+    """Return a view of every n-th row and column, so that no side is longer than `most`."""
     stride = math.ceil(max(pixels.shape[:2]) / most)
     return pixels[::stride, ::stride]
 
 
-def thinned_curves(curves: Curves) -> Curves:
-    """At most about `_KEPT_POINTS` of each curve's measured points, with the first and last."""
+def subsample_curves(curves: Curves) -> Curves:
+    """Return curves cut down to about `_KEPT_POINTS` points, with the first and the last."""
     if len(curves.step) <= _KEPT_POINTS:
         return curves
     measured = (np.flatnonzero(~np.isnan(c)) for c in (curves.step, curves.held_out, curves.psnr))

@@ -1,4 +1,4 @@
-"""One student's way through one lesson: their predictions, the runs, and what these showed."""
+"""This module tracks one student's progress through a lesson: predictions, runs and outcomes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,13 +9,13 @@ from ctn_gui.document.samples import sample_picture
 from ctn_gui.lessons.formula import Formula, Measure
 from ctn_gui.lessons.measurements import Measurements
 from ctn_gui.lessons.model import Finding, Lesson, LessonStep, PlannedRun
-from ctn_gui.lessons.pictures import clean_image, damaged, with_bands
-from ctn_gui.lessons.text import worded
+from ctn_gui.lessons.pictures import clean_image, with_bands, with_damage
+from ctn_gui.lessons.text import format_figure
 
 
 @dataclass(frozen=True)
-class Said:
-    """A finding as it turned out, in Markdown."""
+class FindingResult:
+    """The Markdown text to show for a finding, and whether its claim held on the real run."""
 
     text: str
     held: bool
@@ -23,11 +23,15 @@ class Said:
 
 @dataclass(frozen=True)
 class Outcome:
+    """The result of a finished step: which answers were right, and the findings to show."""
+
     right: tuple[int, ...]  # the answers that the run bore out
-    findings: tuple[Said, ...]
+    findings: tuple[FindingResult, ...]
 
 
 class Attempt:
+    """One student's progress through one lesson, on one clean picture."""
+
     def __init__(self, lesson: Lesson, clean: Image) -> None:
         self.lesson, self.name = lesson, clean.name
         self.index = 0
@@ -39,68 +43,81 @@ class Attempt:
 
     @property
     def step(self) -> LessonStep:
+        """Return the lesson's current step."""
         return self.lesson.steps[self.index]
 
     @property
     def last(self) -> bool:
+        """Return whether the current step is the lesson's last."""
         return self.index == len(self.lesson.steps) - 1
 
     @property
     def image(self) -> Image:
-        """The picture with this step's damage."""
+        """Return the lesson's picture with the current step's damage."""
         return self.image_of("")
 
     def image_of(self, sample: str) -> Image:
-        """A joint run's other picture, with this step's damage. Without a name, the lesson's."""
+        """Return a named sample with the current step's damage, for a joint run.
+
+        An empty name stands for the lesson's own picture. Images are cached.
+        """
         if (key := (sample, self.step.bands, self.step.damage)) not in self._images:
             side = self.lesson.side
             clean = clean_image(sample, sample_picture(sample), side) if sample else self._clean
-            self._images[key] = damaged(with_bands(clean, self.step.bands), self.step.damage)
+            self._images[key] = with_damage(with_bands(clean, self.step.bands), self.step.damage)
         return self._images[key]
 
     @property
     def measure(self) -> Measure:
+        """Return a function that measures figures of this step's picture and the runs so far."""
         return Measurements(self.image, self.runs)
 
     @property
     def pending(self) -> list[PlannedRun]:
-        return [trial for trial in self.step.trials if trial.name not in self.runs]
+        """Return the runs that the current step asks for and that have no result yet."""
+        return [planned for planned in self.step.planned_runs if planned.name not in self.runs]
 
     @property
     def outcome(self) -> Outcome | None:
-        """None while the step waits for the student."""
+        """Return the current step's outcome, or None while the step waits for the student."""
         if self.index not in self._outcomes and not self.step.waits:
             self.conclude()
         return self._outcomes.get(self.index)
 
     @property
     def score(self) -> tuple[int, int]:
-        """How many predictions were right, of how many that have been judged."""
-        judged = self.predictions.keys() & self._outcomes.keys()
-        return sum(self.predictions[i] in self._outcomes[i].right for i in judged), len(judged)
+        """Return the number of right predictions, and the number of predictions checked so far."""
+        checked = self.predictions.keys() & self._outcomes.keys()
+        return sum(self.predictions[i] in self._outcomes[i].right for i in checked), len(checked)
 
     def conclude(self) -> None:
-        """Judge the step's answers and claims, once all of its runs have ended."""
+        """Check the current step's answers and claims against its runs, and store the outcome."""
         assert not self.pending
         step, measure = self.step, self.measure
         self._outcomes[self.index] = Outcome(
             tuple(index for index, each in enumerate(step.answers) if each.right.holds(measure)),
-            tuple(_said(finding, measure) for finding in step.findings),
+            tuple(_evaluate_finding(finding, measure) for finding in step.findings),
         )
 
     def own_work(self, document: Document) -> Document:
-        """What the student made in the lesson's document: edited pictures, and other runs."""
+        """Return a document with only the student's own work: edited pictures and extra runs."""
         ours = {run.id for run in self.runs.values()}
         runs = tuple(run for run in document.runs if run.id not in ours)
         used = {run.image.id for run in runs}
         images = tuple(image for image in document.images if image.revision or image.id in used)
         return Document(images=images, runs=runs)
 
-    def staged(self, document: Document) -> Document:
-        """The document with this step's image and runs. What the student edited is set aside."""
-        shown = (self.runs.get(trial.name) for trial in (*self.step.recalled, *self.step.trials))
+    def with_step_loaded(self, document: Document) -> Document:
+        """Return the document with the current step's images and runs added.
+
+        An image that the student has edited is kept as a copy, with "(edited)" after its name.
+        """
+        shown = (
+            self.runs.get(planned.name)
+            for planned in (*self.step.recalled, *self.step.planned_runs)
+        )
         runs = [run for run in shown if run]
-        others = (self.image_of(trial.sample) for trial in self.step.trials)
+        others = (self.image_of(planned.sample) for planned in self.step.planned_runs)
         for image in dict.fromkeys([self.image, *others, *(run.image for run in runs)]):
             if (held := document.image(image.id)) and held.revision:
                 document = document.with_images(held.successor(name=f"{held.name} (edited)"))
@@ -108,24 +125,29 @@ class Attempt:
         return document.with_runs(*runs)
 
 
-def merged(document: Document, work: Document) -> Document:
-    """`document` with the images and runs of `work`, whose runs are numbered after its own."""
+def merge_documents(document: Document, work: Document) -> Document:
+    """Return `document` with the images and runs of `work` added, the runs renumbered last."""
     first = document.next_number
     runs = (replace(run, number=number) for number, run in enumerate(work.runs, first))
     return document.with_images(*work.images).with_runs(*runs)
 
 
-def _said(finding: Finding, measure: Measure) -> Said:
+def _evaluate_finding(finding: Finding, measure: Measure) -> FindingResult:
+    """Check a finding's claim, and return the text to show with its figures filled in.
+
+    If the claim fails, that is the `otherwise` text, or else a sentence with the measured values.
+    """
     if finding.claim is None or finding.claim.holds(measure):
-        return Said(finding.text.filled(measure), True)
+        return FindingResult(finding.text.fill(measure), True)
     if finding.otherwise:
-        return Said(finding.otherwise.filled(measure), False)
-    found = ", ".join(dict.fromkeys(_quoted(finding.claim, measure)))
+        return FindingResult(finding.otherwise.fill(measure), False)
+    found = ", ".join(dict.fromkeys(_describe_claim_values(finding.claim, measure)))
     text = f"The lesson expected `{finding.claim.source}`, and this run does not bear that out"
-    return Said(f"{text}: {found}." if found else f"{text}.", False)
+    return FindingResult(f"{text}: {found}." if found else f"{text}.", False)
 
 
-def _quoted(claim: Formula, measure: Measure) -> Iterator[str]:
+def _describe_claim_values(claim: Formula, measure: Measure) -> Iterator[str]:
+    """Yield a phrase such as "`ring.psnr` is 21.3" for each plain figure in a claim."""
     for subject, figure, arguments in claim.references:
         if not arguments:
-            yield f"`{subject}.{figure}` is {worded(measure(subject, figure))}"
+            yield f"`{subject}.{figure}` is {format_figure(measure(subject, figure))}"

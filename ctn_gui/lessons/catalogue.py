@@ -1,4 +1,4 @@
-"""The lessons on offer: the shipped ones, then those in the user's folder."""
+"""These functions list the lessons: the shipped ones, then those in the user's folder."""
 
 from dataclasses import dataclass
 from importlib.resources import files
@@ -8,7 +8,7 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.lessons.reading import SUFFIX, read_lesson
 
 # The shipped lessons' numbers, in the order of a course.
-COURSE = {
+COURSE: dict[str, tuple[int, ...]] = {
     "Tensors": (1, 2, 3),
     "Restoring": (4, 5),
     "Core networks": (10, 7, 11, 6),
@@ -19,6 +19,8 @@ FIRST_LESSON = 10  # for someone who has just watched the first run
 
 @dataclass(frozen=True)
 class Listing:
+    """One lesson's entry in the menu."""
+
     path: Path
     title: str
     summary: str  # or what is wrong with the file
@@ -26,7 +28,10 @@ class Listing:
 
 
 def lesson_files(own_folder: Path) -> list[Path]:
-    """In the order of their numbers, from 1. Each folder's files go by name."""
+    """Return the shipped lesson files and then the user's, each folder sorted by name.
+
+    A lesson's number is its position in this list, from 1.
+    """
     shipped = Path(str(files("ctn_gui.resources") / "lessons"))
     return [
         path
@@ -36,13 +41,20 @@ def lesson_files(own_folder: Path) -> list[Path]:
     ]
 
 
-def grouped(count: int) -> dict[str, tuple[int, ...]]:
-    """The numbers of so many lessons under their headings: the course, then the user's own."""
-    own = tuple(range(sum(map(len, COURSE.values())) + 1, count + 1))
-    return COURSE | ({"Your own": own} if own else {})
+def numbers_by_heading(count: int) -> dict[str, tuple[int, ...]]:
+    """Return the lesson numbers under each menu heading, for `count` lessons in all.
+
+    Numbers beyond the shipped course go under "Your own".
+    """
+    shipped = sum(len(numbers) for numbers in COURSE.values())
+    headings = dict(COURSE)
+    if count > shipped:
+        headings["Your own"] = tuple(range(shipped + 1, count + 1))
+    return headings
 
 
-def listing(path: Path) -> Listing:
+def read_listing(path: Path) -> Listing:
+    """Read a lesson file's title and summary. A faulty file gets its error as the summary."""
     try:
         lesson = read_lesson(path)
     except InputError as error:
@@ -51,7 +63,7 @@ def listing(path: Path) -> Listing:
 
 
 def find_lesson(choice: str, own_folder: Path) -> Path:
-    """The file that a number in the menu, or a path, stands for."""
+    """Return the lesson file for `choice`, which is a number in the menu or a path."""
     if not choice.isdecimal():
         return Path(choice)
     paths = lesson_files(own_folder)

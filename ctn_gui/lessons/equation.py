@@ -1,4 +1,4 @@
-"""A lesson's typeset equation, as outlines that any theme can fill at any size."""
+"""This module typesets a lesson's equation as outlines, which any theme can fill at any size."""
 
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -13,8 +13,11 @@ _LONGEST = 300
 
 
 @lru_cache(maxsize=64)
-def outlines(source: str) -> "Path":
-    """`source` is the part of TeX that matplotlib's mathtext knows, without dollar signs."""
+def typeset(source: str) -> "Path":
+    """Return the glyph outlines of an equation, or raise InputError if it cannot be typeset.
+
+    `source` is the part of TeX that matplotlib's mathtext knows, without dollar signs.
+    """
     from matplotlib.font_manager import FontProperties  # slow to import
     from matplotlib.textpath import TextPath
 

@@ -1,4 +1,4 @@
-"""A lesson's arithmetic and claims. They are parsed as Python, and never run as Python."""
+"""This module evaluates a lesson's formulas. They are parsed as Python, but never run as Python."""
 
 import ast
 import math
@@ -26,11 +26,11 @@ _FUNCTIONS: dict[str, Callable[..., float]] = {"abs": abs, "min": min, "max": ma
 
 
 class Reference(NamedTuple):
-    """Such as `ring.psnr`, or `gd.training_at(30)`."""
+    """A formula's use of one measured figure, such as `ring.psnr` or `gd.training_at(30)`."""
 
     subject: str
     figure: str
-    arguments: int
+    arguments: int  # how many
 
 
 # Gives a figure from its subject, its name and its arguments. NaN means not measured.
@@ -39,20 +39,25 @@ Measure = Callable[..., float]
 
 @dataclass(frozen=True, eq=False)
 class Formula:
+    """A parsed arithmetic expression or claim, with the figures that it refers to."""
+
     source: str
     tree: ast.expr
     references: tuple[Reference, ...]
 
     @classmethod
     def number(cls, source: str) -> "Formula":
+        """Parse an arithmetic expression, such as "ring.psnr - gd.psnr", or raise InputError."""
         return cls._parse(source, _check_number)
 
     @classmethod
     def claim(cls, source: str) -> "Formula":
+        """Parse a claim, such as "ring.psnr > gd.psnr + 1", or raise InputError."""
         return cls._parse(source, _check_claim)
 
     @classmethod
     def _parse(cls, source: str, check: Callable[[ast.expr], Iterator[Reference]]) -> "Formula":
+        """Parse `source` as an expression, and validate its syntax tree with `check`."""
         source = " ".join(source.split())
         if len(source) > _LONGEST:
             raise InputError(f"A formula may have {_LONGEST} characters, not {len(source)}.")
@@ -63,14 +68,16 @@ class Formula:
         return cls(source, tree, tuple(check(tree)))
 
     def value(self, measure: Measure) -> float:
-        return _value(self.tree, measure)
+        """Evaluate an arithmetic expression, with its figures taken from `measure`."""
+        return _evaluate_number(self.tree, measure)
 
     def holds(self, measure: Measure) -> bool:
-        """A comparison with a figure that was not measured never holds."""
-        return _holds(self.tree, measure)
+        """Return whether a claim is true. A comparison with an unmeasured figure is false."""
+        return _evaluate_claim(self.tree, measure)
 
 
 def _check_claim(node: ast.expr) -> Iterator[Reference]:
+    """Yield the figures that a claim refers to. Raise InputError if `node` is no valid claim."""
     match node:
         case ast.Constant(bool()):
             pass
@@ -88,6 +95,7 @@ def _check_claim(node: ast.expr) -> Iterator[Reference]:
 
 
 def _check_number(node: ast.expr) -> Iterator[Reference]:
+    """Yield the figures in an arithmetic expression. Raise InputError for any other syntax."""
     parts: list[ast.expr]
     match node:
         case ast.Constant(int() | float()):
@@ -112,22 +120,25 @@ def _check_number(node: ast.expr) -> Iterator[Reference]:
         yield from _check_number(part)
 
 
-def _holds(node: ast.expr, measure: Measure) -> bool:
+def _evaluate_claim(node: ast.expr, measure: Measure) -> bool:
+    """Return whether a claim's syntax tree is true, with figures taken from `measure`."""
     match node:
         case ast.BoolOp(joint, parts):
-            return (all if isinstance(joint, ast.And) else any)(_holds(p, measure) for p in parts)
+            truths = (_evaluate_claim(part, measure) for part in parts)
+            return all(truths) if isinstance(joint, ast.And) else any(truths)
         case ast.Compare(first, tests, rest):
-            pairs = pairwise(_value(part, measure) for part in (first, *rest))
+            pairs = pairwise(_evaluate_number(part, measure) for part in (first, *rest))
             return all(_OPERATORS[type(t)](*pair) for t, pair in zip(tests, pairs, strict=True))
     return bool(ast.literal_eval(node))
 
 
-def _value(node: ast.expr, measure: Measure) -> float:
+def _evaluate_number(node: ast.expr, measure: Measure) -> float:
+    """Return the value of an arithmetic syntax tree, with figures taken from `measure`."""
     match node:
         case ast.Attribute(ast.Name(subject), figure):
             return measure(subject, figure)
         case ast.Call(called, parts):
-            values = [_value(part, measure) for part in parts]
+            values = [_evaluate_number(part, measure) for part in parts]
             if any(value != value for value in values):  # min and max would pass NaN over
                 return math.nan
             if isinstance(called, ast.Name):
@@ -135,7 +146,9 @@ def _value(node: ast.expr, measure: Measure) -> float:
             assert isinstance(called, ast.Attribute) and isinstance(called.value, ast.Name)
             return measure(called.value.id, called.attr, *values)
         case ast.UnaryOp(_, part):
-            return -_value(part, measure)
+            return -_evaluate_number(part, measure)
         case ast.BinOp(left, sign, right):
-            return _OPERATORS[type(sign)](_value(left, measure), _value(right, measure))
+            return _OPERATORS[type(sign)](
+                _evaluate_number(left, measure), _evaluate_number(right, measure)
+            )
     return ast.literal_eval(node)

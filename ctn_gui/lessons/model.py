@@ -1,4 +1,4 @@
-"""A lesson, as read from its file."""
+"""These classes hold a lesson, as read from its file."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ _ANY_TARGET = ("nothing", *(target for targets in TARGETS.values() for target in
 
 @dataclass(frozen=True, kw_only=True)
 class Show(Options):
-    """What the window shows beside a step."""
+    """The settings for what the window shows beside a lesson's step."""
 
     page: str = option("restore", "The window's page.", choices=tuple(TARGETS))
     point_at: str = option("nothing", "The part that gets a frame.", choices=_ANY_TARGET)
@@ -62,6 +62,7 @@ class Show(Options):
 
     @property
     def choices(self) -> Choices:
+        """Return these settings as the `Choices` of the Inspect page."""
         names = "view", "mode", "control", "enlarged", "stage", "touch"
         chosen = {name: getattr(self, name) for name in names}
         return Choices(core=self.core - 1, pixel=(self.row, self.column)).changed(**chosen)
@@ -69,7 +70,7 @@ class Show(Options):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PlannedRun:
-    """A run that a step asks for."""
+    """A run that a lesson's step asks for."""
 
     name: str  # in formulas
     label: str  # in the window
@@ -81,13 +82,18 @@ class PlannedRun:
 
 @dataclass(frozen=True, eq=False)
 class Answer:
+    """One answer to a step's question, with the claim that decides whether it is right."""
+
     text: Template
     right: Formula
 
 
 @dataclass(frozen=True, eq=False)
 class Finding:
-    """`text` is said only if `claim` holds on the real run."""
+    """A conclusion of a step.
+
+    `text` is shown if `claim` holds on the real run, else `otherwise`.
+    """
 
     text: Template
     claim: Formula | None
@@ -96,6 +102,8 @@ class Finding:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LessonStep:
+    """One step of a lesson: its text, damage, runs, question and findings."""
+
     title: str
     text: Template
     equation: str  # in matplotlib's mathtext, or empty
@@ -103,7 +111,7 @@ class LessonStep:
     bands: str  # which are taken, if the lesson is on a stack
     show: Show
     then: Show  # once the step is done
-    trials: tuple[PlannedRun, ...]
+    planned_runs: tuple[PlannedRun, ...]
     recalled: tuple[PlannedRun, ...]  # of earlier steps, shown before this step's own
     sweep: str  # the option that tells the runs apart, or empty
     question: Template | None
@@ -112,17 +120,19 @@ class LessonStep:
 
     @property
     def joint(self) -> bool:
-        """Whether `trials` are one run on several pictures."""
-        return any(trial.sample for trial in self.trials)
+        """Return whether the step's runs are one joint fit of several pictures."""
+        return any(planned.sample for planned in self.planned_runs)
 
     @property
     def waits(self) -> bool:
-        """Whether the findings are held back until the student has acted."""
-        return bool(self.trials or self.answers)
+        """Return whether the findings stay hidden until the student has answered or run."""
+        return bool(self.planned_runs or self.answers)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Lesson:
+    """A lesson: its title, its sample picture and its steps."""
+
     path: Path
     title: str
     summary: str
@@ -132,4 +142,5 @@ class Lesson:
 
     @property
     def on_stack(self) -> bool:
+        """Return whether the lesson's sample is a stack, and not a photograph."""
         return self.sample in STACK_SAMPLES

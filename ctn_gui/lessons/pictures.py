@@ -1,4 +1,4 @@
-"""The picture that a lesson works on, and each step's damage to it."""
+"""These functions prepare the picture that a lesson works on, and each step's damage to it."""
 
 import math
 from dataclasses import replace
@@ -16,13 +16,16 @@ from ctn_gui.document.model import Image
 from ctn_gui.io.display import own_levels
 
 # What a step takes of a lesson's cube. The last is a control: the same bands, sharing nothing.
-BANDS_TAKEN = ("all", "three", "unrelated")
+BAND_CHOICES = ("all", "three", "unrelated")
 _FEWEST_BANDS, _MOST_BANDS = 12, 64
 _RED_GREEN_BLUE = 0.47, 0.28, 0.09  # along the bands
 
 
 def clean_image(name: str, picture: Data, side: int) -> Image:
-    """An experiment on the picture's middle square, at this size and without transparency."""
+    """Return an undamaged experiment image: the picture's middle square, resized to `side`.
+
+    Transparency is dropped. Of a stack, the middle plane is taken.
+    """
     picture = Plane.middle(picture).picture(picture) if picture.is_stack else picture
     height, width = picture.pixels.shape[:2]
     kept = min(height, width)
@@ -33,11 +36,16 @@ def clean_image(name: str, picture: Data, side: int) -> Image:
 
 
 def is_cube(data: Data) -> bool:
+    """Return whether the data has enough slices for a lesson on a cube."""
     return math.prod(data.further_axes.values()) >= _FEWEST_BANDS
 
 
 def clean_cube(name: str, stack: Data, side: int) -> Image:
-    """An experiment on the middle of a stack's slices, each stretched to 8 bits on its own."""
+    """Return an undamaged experiment cube, cut from the middle of a stack's slices.
+
+    At most 64 slices are taken, and each is stretched to 8 bits on its own. Raises InputError if
+    the stack has too few.
+    """
     every = list(planes(stack))
     if not is_cube(stack):
         raise InputError(f"This lesson needs a stack of at least {_FEWEST_BANDS} slices.")
@@ -54,17 +62,21 @@ def clean_cube(name: str, stack: Data, side: int) -> Image:
     return Image(name=name, picture=cube, original=cube.pixels, experiment=True)
 
 
-def photographed(bands: int) -> tuple[int, int, int]:
-    """Those that a camera would keep, as red, green and blue."""
+def rgb_bands(bands: int) -> tuple[int, int, int]:
+    """Return the indices of the bands that stand for red, green and blue in a cube of `bands`."""
     red, green, blue = (round(share * (bands - 1)) for share in _RED_GREEN_BLUE)
     return red, green, blue
 
 
 def with_bands(clean: Image, taken: str) -> Image:
-    """See `BANDS_TAKEN`. The three that make the photograph are the same in each."""
+    """Return a cube with "all" its bands, only the "three" RGB ones, or "unrelated" ones.
+
+    "unrelated" shifts each of the other bands at random. The three RGB bands are the same in every
+    case.
+    """
     if taken == "all":
         return clean
-    cube, kept = clean.picture, photographed(clean.shape[2])
+    cube, kept = clean.picture, rgb_bands(clean.shape[2])
     if taken == "three":
         made = Data(np.ascontiguousarray(cube.pixels[..., kept]))
     else:
@@ -75,6 +87,6 @@ def with_bands(clean: Image, taken: str) -> Image:
     return replace(clean, picture=made, original=made.pixels)
 
 
-def damaged(clean: Image, damage: Damage) -> Image:
-    """Another image, so that its runs and curves stay apart from those of other damage."""
+def with_damage(clean: Image, damage: Damage) -> Image:
+    """Return a damaged copy of an image, with a new id so that its runs are kept apart."""
     return replace(edits.damaged(clean.successor(), damage), revision="")

@@ -1,4 +1,7 @@
-"""Reading lesson files. A fault is one InputError that names the file, the step and the cause."""
+"""This module reads and checks lesson files.
+
+A fault raises one InputError that names the file, the step and the cause.
+"""
 
 import difflib
 import keyword
@@ -17,12 +20,12 @@ from ctn_gui.core.options import Option, Options, Value
 from ctn_gui.core.task import Method
 from ctn_gui.document.samples import SAMPLES, STACK_SAMPLES
 from ctn_gui.inspection import views
-from ctn_gui.inspection.methods import declared as loaded_methods
+from ctn_gui.inspection.methods import registered_solvers
 from ctn_gui.lessons import equation
 from ctn_gui.lessons.formula import Formula, Reference
 from ctn_gui.lessons.measurements import PICTURE, figures_of
 from ctn_gui.lessons.model import TARGETS, Answer, Finding, Lesson, LessonStep, PlannedRun, Show
-from ctn_gui.lessons.pictures import BANDS_TAKEN
+from ctn_gui.lessons.pictures import BAND_CHOICES
 from ctn_gui.lessons.text import Template
 
 SUFFIX = ".toml"
@@ -47,19 +50,20 @@ Settings = TypeVar("Settings", bound=Options)
 
 
 def read_lesson(path: Path) -> Lesson:
-    table = _load(path)
-    with _within(path.name):
-        _only(table, ("title", "summary", "sample", "side", "step"))
-        title, summary = _line(table, "title"), _get(table, "summary", str, "")
+    """Read and check a TOML lesson file. Raise InputError with the place of the first fault."""
+    table = _load_toml(path)
+    with _error_location(path.name):
+        _check_keys(table, ("title", "summary", "sample", "side", "step"))
+        title, summary = _get_line(table, "title"), _get(table, "summary", str, "")
         sample = _get(table, "sample", str, next(iter(SAMPLES)))
-        _one_of(sample, SAMPLES | STACK_SAMPLES, "sample")
+        _check_name(sample, SAMPLES | STACK_SAMPLES, "sample")
         side = int(_SIDE.check(table.get("side", SIDE)))
-        if not (tables := _tables(table, "step", "[[step]]")):
+        if not (tables := _get_tables(table, "step", "[[step]]")):
             raise InputError("There is no [[step]].")
     steps: list[LessonStep] = []
     for number, each in enumerate(tables, 1):
-        with _within(f"{path.name}, step {number}"):
-            steps.append(_step(each, steps))
+        with _error_location(f"{path.name}, step {number}"):
+            steps.append(_parse_step(each, steps))
             if "bands" in each and sample not in STACK_SAMPLES:
                 raise InputError(f"Only a stack has bands, and {sample} is a photograph.")
     return Lesson(
@@ -68,32 +72,36 @@ def read_lesson(path: Path) -> Lesson:
 
 
 def methods_of(lesson: Lesson, solvers: Mapping[str, type[Options]]) -> dict[str, Method]:
-    """Each run's method, checked. This is apart from reading because the solvers load slowly."""
+    """Check a lesson against the loaded solvers, and return each run's method by name.
+
+    This is separate from `read_lesson` because the solvers load slowly.
+    """
     read_lesson(lesson.path)  # again, as only now are the methods' own views and figures known
     methods = {}
     for number, step in enumerate(lesson.steps, 1):
         if step.equation:
-            with _within(f"{lesson.path.name}, step {number}"):
-                equation.outlines(step.equation)
-        for trial in step.trials:
-            with _within(f"{lesson.path.name}, step {number}, run {trial.name}"):
-                _one_of(trial.algorithm, solvers, "algorithm")
-                solver, options = solvers[trial.algorithm], dict(trial.options)
+            with _error_location(f"{lesson.path.name}, step {number}"):
+                equation.typeset(step.equation)
+        for planned in step.planned_runs:
+            with _error_location(f"{lesson.path.name}, step {number}, run {planned.name}"):
+                _check_name(planned.algorithm, solvers, "algorithm")
+                solver, options = solvers[planned.algorithm], dict(planned.options)
                 declared = solver.options()
-                _only(options, declared)
+                _check_keys(options, declared)
                 for name, value in options.items():
                     if declared[name].is_file and value:
                         options[name] = str(lesson.path.absolute().parent / str(value))
                     elif declared[name].kind is str:  # such as a projection of one number
                         options[name] = str(value)
-                if trial.paper:
+                if planned.paper:
                     options = {**getattr(solver, "paper_settings", {}), **options}
                 solver.from_values(options)
-                methods[trial.name] = Method(trial.algorithm, options)
+                methods[planned.name] = Method(planned.algorithm, options)
     return methods
 
 
-def _load(path: Path) -> Table:
+def _load_toml(path: Path) -> Table:
+    """Parse a TOML file, or raise InputError if it is too large, unreadable or invalid."""
     try:
         if path.stat().st_size > _MOST_BYTES:
             raise InputError(f"{path.name}: A lesson file may have {_MOST_BYTES:,} bytes at most.")
@@ -114,72 +122,77 @@ def _load(path: Path) -> Table:
         raise InputError(f"{place}: This is not valid TOML. {error}.") from None
 
 
-def _step(table: Table, before: Sequence[LessonStep]) -> LessonStep:
-    _only(table, _STEP_KEYS)
-    earlier = {trial.name: trial for step in before for trial in step.trials}
+def _parse_step(table: Table, before: Sequence[LessonStep]) -> LessonStep:
+    """Build one step from its TOML table. Damage and bands default to the previous step's."""
+    _check_keys(table, _STEP_KEYS)
+    earlier = {planned.name: planned for step in before for planned in step.planned_runs}
     runs = _get(table, "run", dict, {})
-    trials = tuple(each for pair in runs.items() for each in _trials(*pair, earlier))
-    if len(trials) > len(runs) > 1:
+    planned_runs = tuple(each for pair in runs.items() for each in _parse_runs(*pair, earlier))
+    if len(planned_runs) > len(runs) > 1:
         raise InputError("A joint run must be the only run of its step.")
     names = _get(table, "recall", list, [])
-    recalled = tuple(earlier[_one_of(name, earlier, "earlier run")] for name in names)
-    if len(shown := recalled + trials) > _MOST_RUNS:
+    recalled = tuple(earlier[_check_name(name, earlier, "earlier run")] for name in names)
+    if len(shown := recalled + planned_runs) > _MOST_RUNS:
         raise InputError(f"A step may show {_MOST_RUNS} runs, not {len(shown)}.")
     sweep = _get(table, "sweep", str, "")
-    if sweep and not any(sweep in trial.options for trial in shown):
+    if sweep and not any(sweep in planned.options for planned in shown):
         raise InputError(f"sweep is {sweep!r}, but none of the step's runs sets that option.")
-    if len({(trial.label, str(trial.options.get(sweep))) for trial in shown}) < len(shown):
+    if len({(planned.label, str(planned.options.get(sweep))) for planned in shown}) < len(shown):
         raise InputError("Two of the runs shown have the same label.")
 
     damage = before[-1].damage if before else Damage()
     if "damage" in table:
-        damage = _damage(_get(table, "damage", dict))
-    if trials and damage == Damage():
+        damage = _parse_damage(_get(table, "damage", dict))
+    if planned_runs and damage == Damage():
         raise InputError("A run needs a damaged picture: give this or an earlier step a damage.")
     chosen = {"page": "compare" if len(shown) > 1 else "restore"} | _get(table, "show", dict, {})
     later = _get(table, "then", dict, {})
     if later.get("page", chosen["page"]) != chosen["page"]:
         later = {"point_at": "nothing"} | later
 
-    afterwards = [*earlier, *(trial.name for trial in trials)]
+    afterwards = [*earlier, *(planned.name for planned in planned_runs)]
     for beside in filter(None, (chosen.get("beside"), later.get("beside"))):
-        _one_of(beside, [trial.name for trial in shown], "run")
-    answers = _tables(table, "answer", "[[step.answer]]")
+        _check_name(beside, [planned.name for planned in shown], "run")
+    answers = _get_tables(table, "answer", "[[step.answer]]")
     if ("question" in table or answers) and not 2 <= len(answers) <= _MOST_ANSWERS:
         raise InputError(f"A question needs 2 to {_MOST_ANSWERS} [[step.answer]]s.")
-    findings = _tables(table, "finding", "[[step.finding]]")
+    findings = _get_tables(table, "finding", "[[step.finding]]")
     return LessonStep(
-        title=_line(table, "title"),
-        text=_text(table, "text", earlier),
+        title=_get_line(table, "title"),
+        text=_parse_text(table, "text", earlier),
         equation=" ".join(_get(table, "equation", str, "").split()),
         damage=damage,
-        bands=_one_of(
+        bands=_check_name(
             _get(table, "bands", str, before[-1].bands if before else "all"),
-            BANDS_TAKEN,
+            BAND_CHOICES,
             "choice of bands",
         ),
-        show=_show(chosen, "show"),
-        then=_show(chosen | later, "then"),
-        trials=trials,
+        show=_parse_show(chosen, "show"),
+        then=_parse_show(chosen | later, "then"),
+        planned_runs=planned_runs,
         recalled=recalled,
         sweep=sweep,
-        question=_text(table, "question", earlier) if answers else None,
-        answers=tuple(_answer(*pair, earlier, afterwards) for pair in enumerate(answers, 1)),
-        findings=tuple(_finding(*pair, afterwards) for pair in enumerate(findings, 1)),
+        question=_parse_text(table, "question", earlier) if answers else None,
+        answers=tuple(_parse_answer(*pair, earlier, afterwards) for pair in enumerate(answers, 1)),
+        findings=tuple(_parse_finding(*pair, afterwards) for pair in enumerate(findings, 1)),
     )
 
 
-def _trials(name: str, table: object, taken: Collection[str]) -> list[PlannedRun]:
-    """A run `jointly` with samples is one for each of those too, such as NAME_cat."""
+def _parse_runs(name: str, table: object, taken: Collection[str]) -> list[PlannedRun]:
+    """Return the runs of one [step.run.NAME] table.
+
+    That is one run, and one more for each sample listed under `jointly`, with a name such as
+    NAME_cat.
+    """
     if not (isinstance(table, dict) and "jointly" in table):
-        return [_trial(name, table, taken)]
+        return [_parse_run(name, table, taken)]
     own = {key: value for key, value in table.items() if key != "jointly"}
-    with _within(f"run {name}"):
-        samples = [_one_of(each, SAMPLES, "sample") for each in _get(table, "jointly", list)]
-    first = _trial(name, own, taken)
+    with _error_location(f"run {name}"):
+        samples = [_check_name(each, SAMPLES, "sample") for each in _get(table, "jointly", list)]
+    first = _parse_run(name, own, taken)
     others = (
         replace(
-            _trial(f"{name}_{each.lower()}", own, taken),
+            _parse_run(f"{name}_{each.lower()}", own, taken),
             label=f"{first.label}, {each}",
             sample=each,
         )
@@ -188,8 +201,9 @@ def _trials(name: str, table: object, taken: Collection[str]) -> list[PlannedRun
     return [first, *others]
 
 
-def _trial(name: str, table: object, taken: Collection[str]) -> PlannedRun:
-    with _within(f"run {name}"):
+def _parse_run(name: str, table: object, taken: Collection[str]) -> PlannedRun:
+    """Build one planned run from its table, and check that its name is valid and not `taken`."""
+    with _error_location(f"run {name}"):
         if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) or keyword.iskeyword(name):
             raise InputError("Choose another name, of letters, digits and _, with a letter first.")
         if name in (PICTURE, *taken):
@@ -201,92 +215,114 @@ def _trial(name: str, table: object, taken: Collection[str]) -> PlannedRun:
                 raise InputError(f"{key} must be one number, one text, or true or false.")
         return PlannedRun(
             name=name,
-            label=_line(table, "label") if "label" in table else name,
+            label=_get_line(table, "label") if "label" in table else name,
             algorithm=_get(table, "algorithm", str),
             options={k: v for k, v in table.items() if k not in ("label", "algorithm", "paper")},
             paper=_get(table, "paper", bool, False),
         )
 
 
-def _damage(table: Table) -> Damage:
-    with _within("damage"):
-        _only(table, _DAMAGES)
+def _parse_damage(table: Table) -> Damage:
+    """Build a step's damage from a table with the keys missing, hole and noise."""
+    with _error_location("damage"):
+        _check_keys(table, _DAMAGES)
         if "missing" in table and "hole" in table:
             raise InputError("Give missing or hole, not both.")
-        parts: Table = {key: _settings(_DAMAGES[key], _get(table, key, dict)) for key in table}
+        parts: Table = {key: _parse_options(_DAMAGES[key], _get(table, key, dict)) for key in table}
         return Damage(parts.get("missing") or parts.get("hole"), parts.get("noise"))
 
 
-def _show(table: Table, key: str) -> Show:
-    with _within(key):
-        show = _settings(Show, table)
-        if loaded_methods():
-            _one_of(show.view, views.offered(), "view")
+def _parse_show(table: Table, key: str) -> Show:
+    """Build the window's settings from a step's `show` or `then` table, which `key` names."""
+    with _error_location(key):
+        show = _parse_options(Show, table)
+        if registered_solvers():
+            _check_name(show.view, views.available_views(), "view")
         if show.point_at not in ("nothing", *TARGETS[show.page]):
             targets = ", ".join(TARGETS[show.page])
             raise InputError(f"The {show.page} page has no {show.point_at}; point at {targets}.")
         return show
 
 
-def _answer(number: int, table: Table, before: Collection[str], after: Collection[str]) -> Answer:
-    with _within(f"answer {number}"):
-        _only(table, ("text", "right"))
+def _parse_answer(
+    number: int, table: Table, before: Collection[str], after: Collection[str]
+) -> Answer:
+    """Build one answer from its table.
+
+    Its text may quote the runs `before` the step. Its claim may use all the runs that exist `after`
+    the step.
+    """
+    with _error_location(f"answer {number}"):
+        _check_keys(table, ("text", "right"))
         right = table.get("right", False)
         source = str(right) if isinstance(right, bool) else _get(table, "right", str)
-        return Answer(_text(table, "text", before), _claim(source, after))
+        return Answer(_parse_text(table, "text", before), _parse_claim(source, after))
 
 
-def _finding(number: int, table: Table, runs: Collection[str]) -> Finding:
-    with _within(f"finding {number}"):
-        _only(table, ("text", "claim", "otherwise"))
+def _parse_finding(number: int, table: Table, runs: Collection[str]) -> Finding:
+    """Build one finding from its table. Its text and its claim may refer to `runs`."""
+    with _error_location(f"finding {number}"):
+        _check_keys(table, ("text", "claim", "otherwise"))
         claimed = "claim" in table or "otherwise" in table
         return Finding(
-            _text(table, "text", runs),
-            _claim(_get(table, "claim", str), runs) if claimed else None,
-            _text(table, "otherwise", runs) if "otherwise" in table else None,
+            _parse_text(table, "text", runs),
+            _parse_claim(_get(table, "claim", str), runs) if claimed else None,
+            _parse_text(table, "otherwise", runs) if "otherwise" in table else None,
         )
 
 
-def _text(table: Table, key: str, runs: Collection[str]) -> Template:
+def _parse_text(table: Table, key: str, runs: Collection[str]) -> Template:
+    """Parse the text under `key` as a template, which may quote only the picture and `runs`."""
     text = Template.parse(_get(table, key, str))
     _check_references(text.references, runs)
     return text
 
 
-def _claim(source: str, runs: Collection[str]) -> Formula:
+def _parse_claim(source: str, runs: Collection[str]) -> Formula:
+    """Parse a claim, and check that it refers only to the picture and `runs`."""
     claim = Formula.claim(source)
     _check_references(claim.references, runs)
     return claim
 
 
 def _check_references(references: Sequence[Reference], runs: Collection[str]) -> None:
+    """Raise InputError for an unknown run or figure, or a wrong number of arguments.
+
+    A run's unknown figure passes until the solvers have loaded, since a solver may declare it.
+    """
     for subject, figure, arguments in references:
-        figures = figures_of(_one_of(subject, (PICTURE, *runs), "finished run"))
-        if figure not in figures and subject != PICTURE and not loaded_methods():
+        figures = figures_of(_check_name(subject, (PICTURE, *runs), "finished run"))
+        if figure not in figures and subject != PICTURE and not registered_solvers():
             continue
-        if figures[_one_of(figure, figures, "figure")] != arguments:
-            raise InputError(f"Write {subject}.{figure}{'(a number)' * figures[figure]}.")
+        if figures[_check_name(figure, figures, "figure")] != arguments:
+            placeholders = ", ".join("a number" for _ in range(figures[figure]))
+            brackets = f"({placeholders})" if placeholders else ""
+            raise InputError(f"Write {subject}.{figure}{brackets}.")
 
 
-def _settings(kind: type[Settings], table: Table) -> Settings:
-    _only(table, kind.options())
+def _parse_options(kind: type[Settings], table: Table) -> Settings:
+    """Build an options object of class `kind` from a table, and reject unknown keys."""
+    _check_keys(table, kind.options())
     return kind.from_values(table)
 
 
-def _tables(table: Table, key: str, heading: str) -> list[Table]:
+def _get_tables(table: Table, key: str, heading: str) -> list[Table]:
+    """Return the list of tables under `key`. `heading` is their TOML heading, for the error."""
     found = table.get(key, [])
     if not (isinstance(found, list) and all(isinstance(each, dict) for each in found)):
         raise InputError(f"Begin each {key} with the line {heading}.")
     return found
 
 
-def _line(table: Table, key: str) -> str:
+def _get_line(table: Table, key: str) -> str:
+    """Return the text under `key` as a single line, or raise InputError if it is empty."""
     if not (line := " ".join(_get(table, key, str).split())):
         raise InputError(f"{key} is empty.")
     return line
 
 
 def _get(table: Table, key: str, kind: type[Kind], default: Kind | None = None) -> Kind:
+    """Return the value under `key`, or raise InputError if it is missing or not of type `kind`."""
     if (value := table.get(key, default)) is None:
         raise InputError(f"{key} is missing.")
     if not isinstance(value, kind):
@@ -294,12 +330,14 @@ def _get(table: Table, key: str, kind: type[Kind], default: Kind | None = None) 
     return value
 
 
-def _only(table: Table, keys: Collection[str]) -> None:
+def _check_keys(table: Table, keys: Collection[str]) -> None:
+    """Raise InputError if the table has a key that is not among `keys`."""
     for key in table:
-        _one_of(key, keys, "key")
+        _check_name(key, keys, "key")
 
 
-def _one_of(name: object, known: Collection[str], noun: str) -> str:
+def _check_name(name: object, known: Collection[str], noun: str) -> str:
+    """Return `name` if it is among `known`. Otherwise raise InputError with a suggestion."""
     if not isinstance(name, str) or name not in known:
         near = difflib.get_close_matches(str(name).lower(), known, 1)
         hint = f"did you mean {near[0]}?" if near else f"use {', '.join(known)}."
@@ -307,13 +345,16 @@ def _one_of(name: object, known: Collection[str], noun: str) -> str:
     return name
 
 
-class _Placed(InputError):
-    """Its message begins with where in the file the fault is."""
+class _LocatedError(InputError):
+    """An InputError whose message already begins with the place of the fault in the file."""
 
 
 @contextmanager
-def _within(place: str) -> Iterator[None]:
+def _error_location(place: str) -> Iterator[None]:
+    """Put `place` in front of the message of any InputError that is raised in the block."""
     try:
         yield
     except InputError as error:
-        raise _Placed(f"{place}{',' if isinstance(error, _Placed) else ':'} {error}") from None
+        raise _LocatedError(
+            f"{place}{',' if isinstance(error, _LocatedError) else ':'} {error}"
+        ) from None

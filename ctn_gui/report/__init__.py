@@ -1,1 +1,1 @@
-"""Comparisons as tables, plots, pages and commands, for the window and the command line alike."""
+"""This package turns comparisons into tables, plots, pages and commands, for every front end."""

@@ -1,4 +1,4 @@
-"""A comparison's plots as lines and labels, which the window and the exports both draw."""
+"""These functions build a comparison's charts as plain data, for the window and exports to draw."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -30,6 +30,8 @@ _WIDE = 8
 
 @dataclass(frozen=True, eq=False)
 class Line:
+    """One labelled curve of a chart, with dots for its final results."""
+
     label: str
     series: int  # chooses the colour and, once colours run out, the dashes
     x: Numbers
@@ -40,7 +42,7 @@ class Line:
 
     @property
     def bars(self) -> tuple[Numbers, Numbers]:
-        """The x and y of the error bars' ends, in pairs."""
+        """Return the x and y of the error bars' ends, in pairs. Both are empty without a spread."""
         if self.spread is None:
             return self.x[:0], self.y[:0]
         x, y = self.dots
@@ -49,6 +51,8 @@ class Line:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Chart:
+    """The lines of one chart, with the labels and scales of its axes."""
+
     x_label: str
     y_label: str
     lines: Sequence[Line]
@@ -58,14 +62,20 @@ class Chart:
 
 
 def x_axes(comparison: Comparison) -> dict[str, str]:
-    """What a chart can be drawn against, with its name."""
-    swept = {SWEEP: sweep.heading(comparison.setting)} if comparison.setting else {}
-    slices = {SLICE: "Slice"} if any(entry.slice_psnr for entry in comparison.entries) else {}
-    return _TIME_AXES | {PARAMETERS: METRICS[PARAMETERS].axis} | swept | slices
+    """Return the keys of the horizontal axes that a comparison offers, each with its label."""
+    axes = _TIME_AXES | {PARAMETERS: METRICS[PARAMETERS].axis}
+    if comparison.setting:
+        axes[SWEEP] = sweep.heading(comparison.setting)
+    if any(entry.slice_psnr for entry in comparison.entries):
+        axes[SLICE] = "Slice"
+    return axes
 
 
 def y_axes(comparison: Comparison, x: str) -> dict[str, str]:
-    """What can be drawn against `x`, with its name. The first is the one to judge by."""
+    """Return the keys of what can be plotted against `x`, each with its label.
+
+    The main score comes first.
+    """
     if x == SLICE:
         return {"psnr": _CURVES["psnr"]}
     if x not in _TIME_AXES:
@@ -76,19 +86,25 @@ def y_axes(comparison: Comparison, x: str) -> dict[str, str]:
     return {key: name for key, name in _CURVES.items() if comparison.has_truth or key != "psnr"}
 
 
-def chart(comparison: Comparison, y: str, x: str) -> Chart:
-    """Curves are those of the first picture; a sweep is the mean over all of them."""
+def build_chart(comparison: Comparison, y: str, x: str) -> Chart:
+    """Build the chart of the quantity `y` against `x`.
+
+    Curves over steps or time are those of the first picture. A sweep shows the mean over all
+    pictures.
+    """
     if x == SLICE:
-        return _against_slices(comparison)
+        return _chart_by_slice(comparison)
+    if x == SWEEP:
+        return _chart_by_setting(comparison, y)
     if x not in _TIME_AXES:
-        return (_against_setting if x == SWEEP else _against_parameters)(comparison, y)
+        return _chart_by_parameters(comparison, y)
     entries = comparison.of_image(comparison.images[0]) if comparison.entries else []
-    colour = colours(replace(comparison, entries=entries), x)
-    lines = [_curve(entry, colour[entry.label], y, x) for entry in entries if entry.curves]
+    colour = line_colours(replace(comparison, entries=entries), x)
+    lines = [_curve_line(entry, colour[entry.label], y, x) for entry in entries if entry.curves]
     lines = [line for line in lines if len(line.x) or len(line.dots[0])]
     # Only runs that have ended count, or the scale would flip each time that one began.
     ends = [end for line in lines if x == "seconds" or len(line.x) for end in line.dots[0]]
-    log_x = _is_wide([end for end in ends if end > 0])
+    log_x = _needs_log_scale([end for end in ends if end > 0])
     return Chart(
         x_label=_TIME_AXES[x],
         y_label=_CURVES[y],
@@ -98,15 +114,19 @@ def chart(comparison: Comparison, y: str, x: str) -> Chart:
     )
 
 
-def _against_slices(comparison: Comparison) -> Chart:
+def _chart_by_slice(comparison: Comparison) -> Chart:
+    """Build the chart of each run's PSNR in every slice of the first stack."""
     entries = comparison.of_image(comparison.images[0]) if comparison.entries else []
-    colour = colours(replace(comparison, entries=entries), SLICE)
+    colour = line_colours(replace(comparison, entries=entries), SLICE)
     lines = [line for e in entries for line in slice_line(e.label, colour[e.label], e.slice_psnr)]
     return Chart(x_label="Slice", y_label=_CURVES["psnr"], lines=lines)
 
 
 def slice_line(label: str, series: int, slice_psnr: Sequence[float]) -> list[Line]:
-    """One line, or none if no slice has a score. With exact ones among them, the rest are dots."""
+    """Return a list with the line of PSNR against slice number, or [] if no PSNR is finite.
+
+    If some slices are exact, and so have no finite PSNR, the others are also marked by dots.
+    """
     psnr = np.array(slice_psnr)
     if not len(scored := np.flatnonzero(np.isfinite(psnr))):
         return []
@@ -115,15 +135,18 @@ def slice_line(label: str, series: int, slice_psnr: Sequence[float]) -> list[Lin
 
 
 def line_labels(comparison: Comparison, x: str) -> list[str]:
-    """For each entry, the label of the line that it belongs to."""
+    """Return, for each entry, the label of the line that it belongs to in a chart against `x`."""
     if x in (*_TIME_AXES, SLICE):
         return [entry.label for entry in comparison.entries]
-    name = _along(comparison, x)
+    name = _varying_setting(comparison, x)
     return [_label_without(entry, name) for entry in comparison.entries]
 
 
-def colours(comparison: Comparison, x: str) -> dict[str, int]:
-    """Each line's series: its runs' own if those tell the lines apart, or else its place."""
+def line_colours(comparison: Comparison, x: str) -> dict[str, int]:
+    """Return each line's colour index, by its label.
+
+    Lines keep their runs' colours if those are all different. Otherwise they are numbered in order.
+    """
     pairs = zip(line_labels(comparison, x), comparison.entries, strict=True)
     own = {label: entry.variant.colour for label, entry in pairs}
     given = {label: colour for label, colour in own.items() if colour is not None}
@@ -131,18 +154,20 @@ def colours(comparison: Comparison, x: str) -> dict[str, int]:
     return given if distinct else {label: place for place, label in enumerate(own)}
 
 
-def _along(comparison: Comparison, x: str) -> str:
-    """The setting that changes along a line of results."""
+def _varying_setting(comparison: Comparison, x: str) -> str:
+    """Return the name of the setting that changes along a line of results, or ""."""
     if x == SWEEP:
         return comparison.setting or ""
     return next((name for name in ("rank", "bonds") if name in comparison.sweeps), "")
 
 
 def _label_without(entry: Entry, setting: str) -> str:
+    """Return an entry's label without one swept setting, and without the seed."""
     return entry.variant.without(setting).without(sweep.SEED).label
 
 
-def _curve(entry: Entry, series: int, y: str, x: str) -> Line:
+def _curve_line(entry: Entry, series: int, y: str, x: str) -> Line:
+    """Return one run's curve of `y` against steps or seconds, with a dot for its final result."""
     assert entry.curves is not None
     across, up = getattr(entry.curves, x), getattr(entry.curves, "loss" if y == "error" else y)
     if y in ("held_out", "error"):
@@ -163,13 +188,16 @@ def _curve(entry: Entry, series: int, y: str, x: str) -> Line:
 
 
 def _without_zero(line: Line) -> Line:
+    """Return a line without its points at x ≤ 0, which a logarithmic axis cannot show."""
     return replace(line, x=line.x[line.x > 0], y=line.y[line.x > 0])
 
 
-def _results(comparison: Comparison, y: str, x: str, place: Callable[[Entry], float]) -> list[Line]:
-    """Lines through the mean results, each at its `place`."""
+def _result_lines(
+    comparison: Comparison, y: str, x: str, place: Callable[[Entry], float]
+) -> list[Line]:
+    """Return a line through each method's mean results. `place` gives an entry's x value."""
     # Every line keeps its colour while others are still waiting for their first point.
-    name, colour = _along(comparison, x), colours(comparison, x)
+    name, colour = _varying_setting(comparison, x), line_colours(comparison, x)
     points: dict[str, list[tuple[float, float, float]]] = defaultdict(list)
     for entry in comparison.means():
         if np.isfinite(entry.figures.get(y, np.nan)):
@@ -183,24 +211,30 @@ def _results(comparison: Comparison, y: str, x: str, place: Callable[[Entry], fl
     return lines
 
 
-def _against_parameters(comparison: Comparison, y: str) -> Chart:
-    """A method without cores has no place here."""
-    lines = _results(comparison, y, PARAMETERS, lambda entry: entry.figures.get(PARAMETERS, np.nan))
+def _chart_by_parameters(comparison: Comparison, y: str) -> Chart:
+    """Build the chart of `y` against the number of parameters, for methods with cores."""
+    lines = _result_lines(
+        comparison, y, PARAMETERS, lambda entry: entry.figures.get(PARAMETERS, np.nan)
+    )
     lines = [line for line in lines if np.isfinite(line.x).all()]
-    log_x = _is_wide([size for line in lines for size in line.x])
+    log_x = _needs_log_scale([size for line in lines for size in line.x])
     return Chart(
         x_label=METRICS[PARAMETERS].axis, y_label=METRICS[y].axis, lines=lines, log_x=log_x
     )
 
 
-def _against_setting(comparison: Comparison, y: str) -> Chart:
-    name = _along(comparison, SWEEP)
+def _chart_by_setting(comparison: Comparison, y: str) -> Chart:
+    """Build the chart of `y` against the swept setting.
+
+    A method that does not have the setting is drawn as a horizontal line.
+    """
+    name = _varying_setting(comparison, SWEEP)
     values = comparison.sweeps[name]
-    numbers = [_number(value) for value in values]
+    numbers = [_as_float(value) for value in values]
     numeric = bool(np.isfinite(numbers).all())
     places = dict(zip(values, numbers if numeric else range(len(values)), strict=True))
     span = np.array([min(places.values()), max(places.values())], float)
-    found = _results(
+    found = _result_lines(
         comparison, y, SWEEP, lambda e: places[e.swept[name]] if name in e.swept else np.nan
     )
     lines = [
@@ -214,18 +248,20 @@ def _against_setting(comparison: Comparison, y: str) -> Chart:
         x_label=sweep.heading(name),
         y_label=METRICS[y].axis,
         lines=lines,
-        log_x=numeric and name not in sweep.LEVELS and _is_wide(numbers),
-        log_y=y in ("seconds", "parameters", "ratio") and _is_wide(heights),
+        log_x=numeric and name not in sweep.LEVELS and _needs_log_scale(numbers),
+        log_y=y in ("seconds", "parameters", "ratio") and _needs_log_scale(heights),
         ticks={float(place): sweep.value_text(name, value) for value, place in places.items()},
     )
 
 
-def _number(value: Value) -> float:
+def _as_float(value: Value) -> float:
+    """Convert a setting's value to a float, or to NaN if it is not a number."""
     try:
         return float(value)
     except ValueError:
         return np.nan
 
 
-def _is_wide(values: Sequence[float]) -> bool:
+def _needs_log_scale(values: Sequence[float]) -> bool:
+    """Return whether the values are all positive and span a ratio of at least `_WIDE`."""
     return bool(len(values) > 1 and min(values) > 0 and max(values) >= _WIDE * min(values))

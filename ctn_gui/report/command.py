@@ -1,4 +1,4 @@
-"""The `ctn` line that repeats a run of the window."""
+"""This module builds the `ctn` command that repeats a run made in the window."""
 
 import itertools
 import os
@@ -29,12 +29,13 @@ _PLAIN_ON_WINDOWS = re.compile(r"[\w\\/:=-][\w\\/:.=-]*")
 _ACTIVE_ON_WINDOWS = re.compile('[$`"“”„%!]')
 
 
-def quote(words: Sequence[str], windows: bool = os.name == "nt") -> str:
-    """A line for sh, bash and zsh or, on Windows, for PowerShell."""
-    return " ".join(map(_for_windows, words)) if windows else shlex.join(words)
+def quote_command(words: Sequence[str], windows: bool = os.name == "nt") -> str:
+    """Join words into a command line, quoted for sh, bash and zsh, or for PowerShell."""
+    return " ".join(map(_quote_for_windows, words)) if windows else shlex.join(words)
 
 
-def _for_windows(word: str) -> str:
+def _quote_for_windows(word: str) -> str:
+    """Quote one word for PowerShell, in a way that cmd also reads where possible."""
     if _PLAIN_ON_WINDOWS.fullmatch(word):
         return word
     if not _ACTIVE_ON_WINDOWS.search(word):
@@ -42,8 +43,8 @@ def _for_windows(word: str) -> str:
     return "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) + "'"
 
 
-class Repetition:
-    """How the command line can repeat a run. Making one reads the pictures' files again.
+class RunCommand:
+    """A builder of the command that repeats one run. Creating it reads the source files again.
 
     `unsaved` names the inputs that exist only in the window; `save` them before asking for
     `words`. Weights in the `temporary` folder are among them, since it goes with the window.
@@ -51,14 +52,14 @@ class Repetition:
 
     def __init__(self, run: Run, document: Document, temporary: Path | None = None) -> None:
         self._run = run
-        self._images = images = [each.image for each in _partners(run, document)]
+        self._images = images = [each.image for each in _joint_runs(run, document)]
         self._first = first = images[0]
-        if len({(each.experiment, each.noise, _sigma(each)) for each in images}) > 1:
+        if len({(each.experiment, each.noise, _repair_sigma(each)) for each in images}) > 1:
             raise InputError(
                 "These pictures ran jointly with different noise or kinds of work, which one"
                 " command cannot express."
             )
-        readings = {_reading(image) for image in images}
+        readings = {_source_flags(image) for image in images}
         self._reading = readings.pop() if len(readings) == 1 else None
         self._pictures = [Path(image.source or "") for image in images]
         self._masks: Path | None = None
@@ -80,15 +81,16 @@ class Repetition:
         self.unsaved = [name for name, needed in needs.items() if needed]
 
     def save(self, parent: Path) -> Path:
-        """Write what is `unsaved` in a new folder inside `parent`, and return that folder."""
-        name = f"{_stem(self._run.image)}-run-{self._run.number}"
+        """Write the `unsaved` inputs to a new folder inside `parent`, and return that folder."""
+        name = f"{_safe_stem(self._run.image)}-run-{self._run.number}"
         numbered = (parent.absolute() / f"{name}-{number}" for number in itertools.count(2))
         candidates = itertools.chain([parent.absolute() / name], numbered)
         self._folder = folder = next(path for path in candidates if not os.path.lexists(path))
         naming.make_folder(folder)
         if self._reading is None:
             wanted = [
-                Path(_stem(image) + own_suffix(image.picture, exact=True)) for image in self._images
+                Path(_safe_stem(image) + own_suffix(image.picture, exact=True))
+                for image in self._images
             ]
             self._pictures = [folder / name for name in naming.output_names(wanted)]
             for image, path in zip(self._images, self._pictures, strict=True):
@@ -103,12 +105,15 @@ class Repetition:
         return folder
 
     def words(self) -> list[str]:
-        """Every path is absolute, so none can be taken for a flag, wherever the line is run."""
+        """Return the command as a list of words, starting with "ctn".
+
+        Every path is absolute, so none can be taken for a flag, wherever the command is run.
+        """
         assert self._folder or not self.unsaved
         experiment, method = self._first.experiment, self._run.result.method
         words = ["ctn", "experiment" if experiment else "restore"]
         words += [*(str(path.absolute()) for path in self._pictures), *(self._reading or ())]
-        settings = self._damage() if experiment else self._repair()
+        settings = self._damage_settings() if experiment else self._repair_settings()
         if self._masks:
             settings["mask"] = str(self._masks)
         if len(self._images) > 1:
@@ -120,12 +125,17 @@ class Repetition:
             # More than three colours means all of them, but would read as a list of three runs.
             sizes[2] = str(min(int(sizes[2]), 3))
             settings["projection"] = ",".join(size.strip() for size in sizes)
-        return words + [word for name, value in settings.items() for word in _flag(name, value)]
+        return words + [
+            word for name, value in settings.items() for word in _flag_words(name, value)
+        ]
 
     def _save_masks(self, folder: Path) -> None:
+        """Write each image's mask into `folder`, and remember the path for `--mask`."""
         several = len(self._images) > 1
         suffix = ".npy" if any(image.picture.is_stack for image in self._images) else ".png"
-        self._masks = folder / "masks" if several else folder / f"{_stem(self._first)}-mask{suffix}"
+        self._masks = (
+            folder / "masks" if several else folder / f"{_safe_stem(self._first)}-mask{suffix}"
+        )
         if several:
             naming.make_folder(self._masks)
         for image, picture in zip(self._images, self._pictures, strict=True):
@@ -134,32 +144,44 @@ class Repetition:
             missing = nothing if image.missing is None else image.missing
             write_mask(path, missing, of=image.picture)
 
-    def _damage(self) -> dict[str, Value]:
+    def _damage_settings(self) -> dict[str, Value]:
+        """Return the flags' values, by name, that recreate an experiment's damage."""
         recipe, noise = self._recipe, self._first.noise
         seed = self._run.result.method.options.get("seed", 0)
         settings: dict[str, Value] = {}
         if recipe:
             settings |= {"pattern": recipe.pattern, "missing": recipe.rate}
-            settings |= {} if recipe.size == "auto" else {"size": recipe.size}
-            settings |= {} if recipe.seed == seed else {"mask_seed": recipe.seed}
+            if recipe.size != "auto":
+                settings["size"] = recipe.size
+            if recipe.seed != seed:
+                settings["mask_seed"] = recipe.seed
         if noise:
             settings["noise" if noise.unit == "sigma" else "snr"] = noise.level
-            settings |= {} if noise.seed == seed else {"noise_seed": noise.seed}
+            if noise.seed != seed:
+                settings["noise_seed"] = noise.seed
         return settings
 
-    def _repair(self) -> dict[str, Value]:
-        name = f"{_stem(self._run.image)}-run-{self._run.number}-restored"
+    def _repair_settings(self) -> dict[str, Value]:
+        """Return the flags' values, by name, for a repair's output, σ and strengths."""
+        name = f"{_safe_stem(self._run.image)}-run-{self._run.number}-restored"
         folder = self._folder or self._pictures[0].absolute().parent
         suffix = own_suffix(self._first.picture) if len(self._images) == 1 else ""
         settings: dict[str, Value] = {"output": str(folder / f"{name}{suffix}")}
-        settings |= {"sigma": self._first.sigma} if self._first.sigma else {}
+        if self._first.sigma:
+            settings["sigma"] = self._first.sigma
         brightness, colour = self._run.strengths
-        settings |= {"strength": brightness} if brightness < 1 else {}
-        return settings | ({"colour_strength": colour} if colour != brightness else {})
+        if brightness < 1:
+            settings["strength"] = brightness
+        if colour != brightness:
+            settings["colour_strength"] = colour
+        return settings
 
 
-def _partners(run: Run, document: Document) -> list[Run]:
-    """The runs that were fitted jointly with `run`, which are numbered in a row, and itself."""
+def _joint_runs(run: Run, document: Document) -> list[Run]:
+    """Return all the runs that were fitted jointly with `run`, itself included.
+
+    Such runs have consecutive numbers. Raises InputError if one of them was deleted.
+    """
     alike = {
         other.number: other
         for other in document.runs
@@ -176,8 +198,11 @@ def _partners(run: Run, document: Document) -> list[Run]:
     return [alike[number] for number in range(start, start + run.joint)]
 
 
-def _reading(image: Image) -> tuple[str, ...] | None:
-    """The flags that get this very picture from its file, or None if the file does not give it."""
+def _source_flags(image: Image) -> tuple[str, ...] | None:
+    """Return the flags that read exactly this picture from its source file.
+
+    Return None if there is no such file, or if it holds other pixels.
+    """
     picture = image.picture
     if not image.source:
         return None
@@ -185,8 +210,9 @@ def _reading(image: Image) -> tuple[str, ...] | None:
         found = Reading.of(picture).read(Path(image.source))
     except InputError:
         return None
-    flags, pixels = _flags_of(Reading.of(picture)), found.pixels
-    flags += ("--as-stack",) * Path(image.source).is_dir()
+    flags, pixels = _reading_flags(Reading.of(picture)), found.pixels
+    if Path(image.source).is_dir():
+        flags += ("--as-stack",)
     if (
         image.experiment
         and found.is_picture
@@ -201,7 +227,8 @@ def _reading(image: Image) -> tuple[str, ...] | None:
     return flags if same else None
 
 
-def _flags_of(reading: Reading) -> tuple[str, ...]:
+def _reading_flags(reading: Reading) -> tuple[str, ...]:
+    """Return the --frame, --axes and --array flags that a way of reading a file needs."""
     given = {
         "--frame": "" if reading.frame is None else str(reading.frame + 1),
         "--axes": ",".join(reading.axes or ()),
@@ -211,21 +238,26 @@ def _flags_of(reading: Reading) -> tuple[str, ...]:
 
 
 def _layout_flags(data: Data, saved: Path) -> tuple[str, ...]:
-    """Those for reading a copy. One in another format names its axes itself."""
+    """Return the flags for reading a saved copy of the data with the same axes.
+
+    A copy in another format than the source's names its axes itself, and needs none.
+    """
     own = stack_format_for(saved)
-    return _flags_of(Reading.of(data)) if own and own.name == format_name(data) else ()
+    return _reading_flags(Reading.of(data)) if own and own.name == format_name(data) else ()
 
 
-def _sigma(image: Image) -> Value:
+def _repair_sigma(image: Image) -> Value:
+    """Return the noise level that is set for a repair, or 0 for an experiment."""
     return 0 if image.experiment else image.sigma
 
 
-def _stem(image: Image) -> str:
-    """A name that any file system takes, whatever a project calls the picture."""
+def _safe_stem(image: Image) -> str:
+    """Return an image's name without its suffix, in a form that any file system accepts."""
     return re.sub(r"[^\w-]+", "-", stem_of(Path(image.name)))[:48].strip("-") or "picture"
 
 
-def _flag(name: str, value: Value) -> list[str]:
+def _flag_words(name: str, value: Value) -> list[str]:
+    """Return the command-line words for one setting, such as ["--rank", "8"] or ["--no-x"]."""
     flag = name.replace("_", "-")
     if isinstance(value, bool):
         return [f"--{flag}" if value else f"--no-{flag}"]

@@ -1,4 +1,4 @@
-"""What a comparison found, as plain data."""
+"""These classes hold the results of a comparison as plain data."""
 
 import enum
 import math
@@ -16,7 +16,7 @@ from ctn_gui.report.pictures import Pictures
 
 @dataclass(frozen=True)
 class Metric:
-    """One column of the table."""
+    """One column of the comparison table: its heading, number format and help text."""
 
     heading: str
     style: str  # for str.format
@@ -26,9 +26,11 @@ class Metric:
 
     @property
     def axis(self) -> str:
+        """Return the label for a chart's axis: the heading, and the unit in brackets."""
         return f"{self.heading} ({self.unit})" if self.unit else self.heading
 
     def text(self, value: float | None, spread: float | None = None) -> str:
+        """Format a value for the table, with "± spread" if there is one. None becomes "-"."""
         if value is None:
             return "-"
         if spread:
@@ -65,6 +67,8 @@ OF_STACKS = ("mpsnr", "angle")
 
 
 class EntryState(enum.StrEnum):
+    """How far one run of a comparison has got."""
+
     WAITING = "waiting"
     RUNNING = "running"
     FINISHED = "finished"
@@ -75,12 +79,12 @@ class EntryState(enum.StrEnum):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Entry:
-    """One variant on one picture."""
+    """One row of a comparison: the state and the measurements of one variant on one picture."""
 
     image: str
     variant: Variant
     state: EntryState
-    figures: Mapping[str, float] = field(default_factory=dict)  # those of FIGURES that are known
+    figures: Mapping[str, float] = field(default_factory=dict)  # those of METRICS that are known
     spread: Mapping[str, float] = field(default_factory=dict)  # of a mean: its deviation over seeds
     curves: Curves | None = None
     kept_step: float = 0  # along `curves`
@@ -91,8 +95,12 @@ class Entry:
 
     @classmethod
     def of_result(cls, variant: Variant, result: Result) -> "Entry":
+        """Return the entry for a run that has finished or was stopped."""
         stopped = result.stop is StopReason.CANCELLED
-        figures = _known(
+        notes = list(result.notices)
+        if stopped:
+            notes.insert(0, "Stopped early.")
+        figures = _measured_figures(
             result.scores,
             result.held_out,
             rank=result.rank,
@@ -109,13 +117,14 @@ class Entry:
             curves=result.curves,
             kept_step=result.kept_step,
             slice_psnr=result.scores.slice_psnr if result.scores else (),
-            note=" ".join(["Stopped early."] * stopped + list(result.notices)),
+            note=" ".join(notes),
         )
 
     @classmethod
     def of_frame(cls, variant: Variant, image: str, frame: Frame) -> "Entry":
+        """Return the entry for a run that is still going, from its latest frame."""
         measured = (error for error in frame.curves.held_out[::-1] if not math.isnan(error))
-        figures = _known(
+        figures = _measured_figures(
             frame.scores, next(measured, None), iterations=frame.step, seconds=frame.seconds
         )
         return cls(
@@ -129,40 +138,47 @@ class Entry:
 
     @property
     def label(self) -> str:
+        """Return the variant's label, which names this entry in tables and legends."""
         return self.variant.label
 
     @property
     def series(self) -> str:
+        """Return the name of the variant's series, which is shared along a sweep."""
         return self.variant.series
 
     @property
     def swept(self) -> Mapping[str, Value]:
+        """Return this entry's value of each swept setting, by the setting's name."""
         return self.variant.swept
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
+    """The entries of a comparison, with the summaries that tables and charts need."""
+
     entries: Sequence[Entry] = ()
     has_truth: bool = True  # false for a real repair, where only held-out error can be measured
 
     @property
     def columns(self) -> list[str]:
+        """Return the keys of the `METRICS` that apply to this comparison, in table order."""
         hidden = {"held_out"} if self.has_truth else set(_NEED_TRUTH)
         hidden |= {key for key in OF_STACKS if not any(key in e.figures for e in self.entries)}
         return [key for key in METRICS if key not in hidden]
 
     @property
     def score(self) -> str:
-        """The figure to judge by."""
+        """Return the key of the main score: "psnr" if the truth is known, else "held_out"."""
         return "psnr" if self.has_truth else "held_out"
 
     @property
     def images(self) -> list[str]:
+        """Return the names of the compared pictures, each once and in order."""
         return list(dict.fromkeys(entry.image for entry in self.entries))
 
     @property
     def sweeps(self) -> dict[str, list[Value]]:
-        """The values of each swept setting. The setting with the most comes first."""
+        """Return the values of each swept setting. The setting with the most comes first."""
         found: dict[str, dict[Value, None]] = defaultdict(dict)
         for entry in self.entries:
             for name, value in entry.swept.items():
@@ -171,28 +187,34 @@ class Comparison:
 
     @property
     def setting(self) -> str | None:
-        """The swept setting to plot against. Seeds are averaged over."""
+        """Return the swept setting to plot against, or None. The seed does not count."""
         return next((name for name in self.sweeps if name != SEED), None)
 
     @property
     def repeated(self) -> bool:
+        """Return whether the runs were repeated with several seeds."""
         return SEED in self.sweeps
 
     def of_image(self, image: str) -> list[Entry]:
+        """Return the entries for the picture of this name."""
         return [entry for entry in self.entries if entry.image == image]
 
     def means(self) -> list[Entry]:
-        """For each variant, the mean over the pictures and the seeds that it finished."""
+        """Return one entry for each variant: its mean over the pictures and seeds it finished."""
         groups: dict[str, list[Entry]] = defaultdict(list)
         for entry in self.entries:
-            groups[entry.variant.without(SEED).label] += [entry] * (
-                entry.state is EntryState.FINISHED
-            )
-        return [_mean(group) for group in groups.values() if group]
+            group = groups[entry.variant.without(SEED).label]  # made now, to keep the order
+            if entry.state is EntryState.FINISHED:
+                group.append(entry)
+        return [_mean_entry(group) for group in groups.values() if group]
 
 
-def best(entries: Sequence[Entry], key: str) -> float | None:
-    """The best value of a figure, among runs that had the same damage."""
+def best_value(entries: Sequence[Entry], key: str) -> float | None:
+    """Return the best value of one metric among the finished entries.
+
+    Return None if fewer than two have it, if the metric has no better direction, or if the entries
+    cannot be compared, as when their damage differs.
+    """
     finished = (entry for entry in entries if entry.state is EntryState.FINISHED)
     values = [entry.figures[key] for entry in finished if key in entry.figures]
     damages = {tuple(entry.variant.damage.items()) for entry in entries}
@@ -203,9 +225,13 @@ def best(entries: Sequence[Entry], key: str) -> float | None:
     return max(values) if METRICS[key].better > 0 else min(values)
 
 
-def _known(
+def _measured_figures(
     scores: Scores | None, held_out: float | None, **others: float | None
 ) -> dict[str, float]:
+    """Collect a run's measurements by metric key, without those that are None or NaN.
+
+    The held-out mean squared error is converted to RMS on a 0..255 scale.
+    """
     figures = {"held_out": None if held_out is None else 255 * math.sqrt(held_out), **others}
     if scores:
         figures |= {key: getattr(scores, key) for key in _NEED_TRUTH}
@@ -215,12 +241,13 @@ def _known(
     }
 
 
-def _mean(group: Sequence[Entry]) -> Entry:
+def _mean_entry(group: Sequence[Entry]) -> Entry:
+    """Return an entry with the group's mean figures, and their standard deviation over seeds."""
     columns = {key: [each.figures[key] for each in group if key in each.figures] for key in METRICS}
     seeds = dict.fromkeys(each.swept.get(SEED) for each in group)
     repeats = [[each for each in group if each.swept.get(SEED) == seed] for seed in seeds]
     # Pictures differ far more than seeds do, so each seed's mean over them is one sample.
-    samples = [_mean(each).figures for each in repeats] if len(repeats) > 1 else []
+    samples = [_mean_entry(each).figures for each in repeats] if len(repeats) > 1 else []
     finite = [key for key in METRICS if all(math.isfinite(s.get(key, math.nan)) for s in samples)]
     return Entry(
         image=f"Mean of {len(group)}",

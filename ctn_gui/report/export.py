@@ -1,4 +1,4 @@
-"""Writing a comparison to files."""
+"""These functions write a comparison to CSV, HTML and image files."""
 
 from pathlib import Path
 
@@ -11,19 +11,25 @@ from ctn_gui.report.table import as_csv
 
 SUFFIXES = (".csv", ".html", ".png", ".svg", ".pdf")
 
-# A file to write and, for a plot, the y and x of `charts.chart`. None is the main plot.
+# A file to write and, for a plot, the y and x of `charts.build_chart`. None is the main plot.
 Target = tuple[Path, tuple[str, str] | None]
 
 
-def targets(path: Path, *, swept: bool, stacks: bool = False) -> list[Target]:
-    """One file if `path` has one of SUFFIXES; otherwise a folder of every report."""
+def report_targets(path: Path, *, swept: bool, stacks: bool = False) -> list[Target]:
+    """Return the files to write for a report at `path`.
+
+    That is one file if the suffix is among `SUFFIXES`. Otherwise `path` is a folder, which gets the
+    table, the page and every plot.
+    """
     if path.suffix.lower() in SUFFIXES:
         return [(path, None)]
     if path.suffix[1:].isalpha() and not path.is_dir():
         raise InputError(f"Cannot write {path}: a report is {', '.join(SUFFIXES)} or a folder.")
     axes = [("psnr", "step"), ("psnr", "seconds"), ("loss", "step")]
-    axes += [("psnr", charts.SWEEP), ("psnr", charts.PARAMETERS)] * swept
-    axes += [("psnr", charts.SLICE)] * stacks
+    if swept:
+        axes += [("psnr", charts.SWEEP), ("psnr", charts.PARAMETERS)]
+    if stacks:
+        axes.append(("psnr", charts.SLICE))
     return [
         (path / "comparison.csv", None),
         (path / "comparison.html", None),
@@ -32,7 +38,7 @@ def targets(path: Path, *, swept: bool, stacks: bool = False) -> list[Target]:
 
 
 def write(comparison: Comparison, target: Target, *, overwrite: bool) -> None:
-    """Save atomically, in the form that the suffix names."""
+    """Write one file of a report atomically, in the format that its suffix names."""
     path, axes = target
     # File names that are not valid Unicode reach the text as lone surrogates.
     match path.suffix.lower():
@@ -42,6 +48,6 @@ def write(comparison: Comparison, target: Target, *, overwrite: bool) -> None:
             content = as_html(comparison).encode("utf-8", "backslashreplace")
         case suffix:
             main = comparison.score, charts.SWEEP if comparison.setting else "seconds"
-            chart = charts.chart(comparison, *(axes or main))
+            chart = charts.build_chart(comparison, *(axes or main))
             content = plots.render(chart, suffix[1:])
     write_bytes(path, content, overwrite=overwrite)

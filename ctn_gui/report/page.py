@@ -1,4 +1,4 @@
-"""The whole comparison as one HTML page that needs no other file and no network."""
+"""This module renders a comparison as one HTML page, which needs no other file and no network."""
 
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from ctn_gui.core.error_map import ERROR_RANGE
 from ctn_gui.report import charts, pictures, plots
-from ctn_gui.report.comparison import METRICS, Comparison, Entry, best
+from ctn_gui.report.comparison import METRICS, Comparison, Entry, best_value
 from ctn_gui.report.table import settings_of
 
 # A command that scores a folder shows only its first pictures, so that the page stays small.
@@ -14,6 +14,7 @@ MOST_IMAGES = 6
 
 
 def as_html(comparison: Comparison) -> str:
+    """Return a self-contained HTML page with a comparison's tables, plots and pictures."""
     import jinja2  # slow to import
 
     source = (files("ctn_gui.resources") / "report" / "page.html").read_text("utf-8")
@@ -25,11 +26,11 @@ def as_html(comparison: Comparison) -> str:
         comparison=comparison,
         damages=list(dict.fromkeys(entry.damage for entry in entries if entry.damage)),
         methods={entry.label: entry.variant.method for entry in entries},
-        plots=list(_plots(comparison)),
+        plots=list(_captioned_plots(comparison)),
         pictured=list(dict.fromkeys(entry.image for entry in entries if entry.pictures)),
         shrunk=any(entry.pictures and entry.pictures.shrunk for entry in entries),
         version=version("ctn-workbench"),
-        bests_of=_bests,
+        bests_of=_best_values,
         settings_of=settings_of,
         pictures=pictures,
         METRICS=METRICS,
@@ -37,21 +38,20 @@ def as_html(comparison: Comparison) -> str:
     )
 
 
-def _bests(entries: Sequence[Entry]) -> dict[str, float | None]:
-    """A best value means something only among runs on the same pictures."""
+def _best_values(entries: Sequence[Entry]) -> dict[str, float | None]:
+    """Return each metric's best value, or nothing if the entries are on different pictures."""
     alike = len({entry.image for entry in entries}) == 1
-    return {key: best(entries, key) for key in METRICS if alike}
+    return {key: best_value(entries, key) for key in METRICS if alike}
 
 
-def _plots(comparison: Comparison) -> Iterator[tuple[str, str]]:
-    """Each one's caption and data URI."""
+def _captioned_plots(comparison: Comparison) -> Iterator[tuple[str, str]]:
+    """Yield the caption and the SVG data URI of each plot that has something to show."""
     images = comparison.images
-    wanted = [(comparison.score, charts.SWEEP), ("seconds", charts.SWEEP)] * bool(
-        comparison.setting
-    )
-    wanted += [(comparison.score, charts.PARAMETERS)] * bool(
-        {"rank", "bonds"} & {*comparison.sweeps}
-    )
+    wanted = []
+    if comparison.setting:
+        wanted += [(comparison.score, charts.SWEEP), ("seconds", charts.SWEEP)]
+    if "rank" in comparison.sweeps or "bonds" in comparison.sweeps:
+        wanted.append((comparison.score, charts.PARAMETERS))
     wanted += [
         ("psnr", charts.SLICE),
         (comparison.score, "step"),
@@ -59,15 +59,15 @@ def _plots(comparison: Comparison) -> Iterator[tuple[str, str]]:
         ("loss", "step"),
     ]
     for y, x in wanted:
-        chart = charts.chart(comparison, y, x)
+        chart = charts.build_chart(comparison, y, x)
         if not chart.lines:
             continue
         caption = f"{chart.y_label} against {chart.x_label.lower()}"
         of_means = x in (charts.SWEEP, charts.PARAMETERS)
         if len(images) > 1:
             caption += ", mean over the pictures" if of_means else f", on {images[0]}"
-        caption += ". A dot is the result that was kept." * (
-            x in ("step", "seconds") and y != "loss"
-        )
-        caption += ". A bar is ± one deviation over the seeds." * (of_means and comparison.repeated)
+        if x in ("step", "seconds") and y != "loss":
+            caption += ". A dot is the result that was kept."
+        if of_means and comparison.repeated:
+            caption += ". A bar is ± one deviation over the seeds."
         yield caption, pictures.data_uri("image/svg+xml", plots.render(chart, "svg"))

@@ -1,4 +1,4 @@
-"""Small copies of a run's pictures, encoded for a web page."""
+"""This module encodes small copies of a run's pictures for a web page."""
 
 import base64
 import io
@@ -19,7 +19,7 @@ LONGEST_SIDE = 768
 
 @dataclass(frozen=True)
 class Pictures:
-    """Each is a data URI. They carry none of the file's metadata."""
+    """The thumbnails of one run, as PNG data URIs that carry none of the file's metadata."""
 
     original: str | None  # None in a repair
     damaged: str
@@ -29,7 +29,10 @@ class Pictures:
 
     @classmethod
     def of(cls, task: Task, restored: Pixels, look: DisplayTransform) -> "Pictures":
-        """Of a stack, the damaged slice that is nearest to its middle."""
+        """Make thumbnails of a run's original, input, result and error.
+
+        Of a stack, they show the damaged slice that is nearest to the middle.
+        """
         if task.data.is_stack:
             plane, stack = _damaged_plane(task), task.clean
             truth = None if task.truth is None else plane.picture(stack).pixels
@@ -43,22 +46,24 @@ class Pictures:
         blank = None if task.truth is None or task.missing is None else task.missing[part]
         errors = error_levels(look.stretched(restored[part]), look.stretched(reference[part]))
         return cls(
-            original=None if task.truth is None else _uri(look.colours(task.truth[part])),
-            damaged=_uri(look.colours(task.pixels[part], blank)),
-            result=_uri(look.colours(restored[part])),
-            error=_uri(_coloured(errors)),
+            original=None if task.truth is None else _thumbnail_uri(look.colours(task.truth[part])),
+            damaged=_thumbnail_uri(look.colours(task.pixels[part], blank)),
+            result=_thumbnail_uri(look.colours(restored[part])),
+            error=_thumbnail_uri(_error_colours(errors)),
             shrunk=side > LONGEST_SIDE,
         )
 
 
 def _damaged_plane(task: Task) -> Plane:
+    """Return the plane nearest to a stack's middle that has missing values, else the middle."""
     every, missing = list(planes(task.data)), task.missing
     outward = sorted(range(len(every)), key=lambda place: abs(place - len(every) // 2))
     near = [every[place] for place in outward]
     return next((p for p in near if missing is None or p.cut(task.data, missing).any()), near[0])
 
 
-def damage_of(task: Task) -> str:
+def describe_damage(task: Task) -> str:
+    """Describe a task's damage in words, such as "90% of pixels missing, noise σ 25"."""
     parts = []
     if task.missing is not None:
         share = 100 * np.count_nonzero(task.missing) / task.missing.size
@@ -71,20 +76,24 @@ def damage_of(task: Task) -> str:
 
 
 def colour_bar() -> str:
-    return _uri(_coloured(np.arange(256, dtype=np.uint8)[np.newaxis]))
+    """Return the data URI of a strip that shows the error map's colour scale."""
+    return _thumbnail_uri(_error_colours(np.arange(256, dtype=np.uint8)[np.newaxis]))
 
 
 def data_uri(kind: str, content: bytes) -> str:
+    """Return a base64 data URI for content of the MIME type `kind`."""
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def _coloured(levels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+def _error_colours(levels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Map h × w error levels to h × w × 3 colours of the inferno colour map."""
     from matplotlib import colormaps  # slow to import
 
     return colormaps["inferno"](levels, bytes=True)[..., :3]
 
 
-def _uri(colours: NDArray[np.uint8]) -> str:
+def _thumbnail_uri(colours: NDArray[np.uint8]) -> str:
+    """Shrink RGB colours to at most `LONGEST_SIDE` pixels a side, and return a PNG data URI."""
     image, encoded = Image.fromarray(colours), io.BytesIO()
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.BOX)
     image.save(encoded, "PNG", compress_level=3)

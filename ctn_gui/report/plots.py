@@ -1,4 +1,7 @@
-"""Charts as PNG, SVG or PDF. Only matplotlib's objects are used, so any thread may call this."""
+"""This module renders charts as PNG, SVG or PDF.
+
+It uses only matplotlib's objects, and not pyplot, so any thread may call it.
+"""
 
 from typing import Literal
 
@@ -14,6 +17,7 @@ _LEGEND_ROWS = 16
 
 
 def render(chart: Chart, kind: str) -> bytes:
+    """Plot a chart, and return the bytes of a file of this `kind`: "png", "svg" or "pdf"."""
     from matplotlib.figure import Figure  # slow to import
     from matplotlib.lines import Line2D
     from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter

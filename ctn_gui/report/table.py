@@ -1,4 +1,4 @@
-"""The table as CSV."""
+"""This module writes a comparison's table as CSV."""
 
 import csv
 import io
@@ -12,7 +12,10 @@ _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 
 def as_csv(comparison: Comparison) -> str:
-    """A row for each run, with figures at full precision and an empty cell for an unknown one."""
+    """Return CSV text with a row for each run.
+
+    Numbers have full precision; unknown ones are empty.
+    """
     swept, columns = list(comparison.sweeps), comparison.columns
     text = io.StringIO()
     # Quoting all text keeps it in one cell, also where a spreadsheet splits at semicolons.
@@ -29,18 +32,23 @@ def as_csv(comparison: Comparison) -> str:
             *(entry.figures.get(key, "") for key in columns),
             *(str(entry.state), entry.damage, settings_of(method), entry.note),
         ]
-        writer.writerow([_inert(cell) if isinstance(cell, str) else cell for cell in cells])
+        writer.writerow(
+            [_escape_formula(cell) if isinstance(cell, str) else cell for cell in cells]
+        )
     return text.getvalue()
 
 
 def settings_of(method: Method) -> str:
-    """The options that were set. A report travels, so it names a file without its folder."""
+    """Describe the options that were set on a method, as one line of text.
+
+    A report may be shared, so a weights file is named without its folder.
+    """
     return ", ".join(
         sweep.describe(name, PurePath(str(value)).name if name == "weights" else value)
         for name, value in method.options.items()
     )
 
 
-def _inert(text: str) -> str:
-    """Spreadsheets take a leading apostrophe to mean that a cell is text."""
+def _escape_formula(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

@@ -51,7 +51,7 @@ def registry() -> Registry:
             found.faults.append(f"The plugin {entry.name} ({entry.value}) was skipped. {cause}")
         else:
             found.solvers[solver.name] = solver
-    methods.declare(found.solvers)
+    methods.register_solvers(found.solvers)
     return found
 
 

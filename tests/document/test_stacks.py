@@ -18,7 +18,7 @@ from ctn_gui.document.sight import Sight
 from ctn_gui.document.strokes import Stroke
 from ctn_gui.engine.run import run
 from ctn_gui.io.stacks import read_stack
-from ctn_gui.report.command import Repetition
+from ctn_gui.report.command import RunCommand
 
 CUBE = np.einsum("i,j,k->ijk", *(np.linspace(1, 2, side) for side in (5, 20, 30)))
 
@@ -112,7 +112,7 @@ def test_the_command_repeats_a_repair_of_a_stack(image, tmp_path, from_file):
     image = replace(box(image, Plane({"time": 4}))[0], source=image.source if from_file else None)
     (result,) = run([image.task()], Method("als", {"rank": 1}))
     made = Run(image=image, result=result, number=1)
-    repetition = Repetition(made, Document(images=(image,), runs=(made,)))
+    repetition = RunCommand(made, Document(images=(image,), runs=(made,)))
     folder = repetition.save(tmp_path)
     assert cli.main(repetition.words()[1:]) == 0
     saved = scipy.io.loadmat(folder / "cube-run-1-restored.mat")["X"]

@@ -11,8 +11,8 @@ from scipy.linalg import svdvals
 
 from ctn_gui.inspection import export, methods, views
 from ctn_gui.inspection.choices import Choices
-from ctn_gui.inspection.figure import Figure, Polyline, Raster
-from ctn_gui.inspection.render import render
+from ctn_gui.inspection.drawing.figure import Figure, Polyline, Raster
+from ctn_gui.inspection.drawing.render import render
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.inspection.views.folding import mode_slices
 
@@ -144,16 +144,16 @@ def test_a_view_with_nothing_to_show_says_why(see, model, moment):
 
 
 def test_until_the_methods_have_loaded_a_run_has_the_generic_views(see, model, moment):
-    snapshot, solvers = moment(model(), algorithm="ctn"), methods.declared()
+    snapshot, solvers = moment(model(), algorithm="ctn"), methods.registered_solvers()
     assert see(moment(model()), view="bias").figure.remedy == "ctn"
-    methods.declare({})
+    methods.register_solvers({})
     try:
-        assert "bias" not in views.offered()
+        assert "bias" not in views.available_views()
         for view in ("weights", "bias"):
             assert "have loaded" in see(snapshot, view=view).figure.caption
         assert all(see(snapshot, view=view).figure.spots for view in ("cores", "pixel", "replay"))
     finally:
-        methods.declare(solvers)
+        methods.register_solvers(solvers)
 
 
 def test_an_exported_figure_puts_each_value_on_its_pixels(rng):

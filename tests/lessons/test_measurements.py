@@ -13,7 +13,7 @@ from ctn_gui.document.model import Run
 from ctn_gui.document.samples import sample_picture
 from ctn_gui.engine import run as engine
 from ctn_gui.lessons.measurements import PICTURE, Measurements, figures_of
-from ctn_gui.lessons.pictures import clean_image, damaged
+from ctn_gui.lessons.pictures import clean_image, with_damage
 
 
 def measured(image, algorithm, **options):
@@ -27,7 +27,9 @@ def rms(values):
 
 @pytest.fixture(scope="module")
 def image():
-    return damaged(clean_image("Cat", sample_picture("Cat"), 256), Damage(MaskRecipe(rate=0.75)))
+    return with_damage(
+        clean_image("Cat", sample_picture("Cat"), 256), Damage(MaskRecipe(rate=0.75))
+    )
 
 
 def test_figures_of_the_picture(image):
@@ -63,15 +65,32 @@ def test_figures_of_a_run(image):
     assert measure("run", "cores_error") == pytest.approx(measure("run", "missing_error"), rel=0.03)
 
 
+# Biharmonic inpainting has no cores and no curves, so it has only these.
+WITHOUT_CORES = {
+    *("psnr", "photo_psnr", "ssim", "rse", "error", "missing_error", "error_in"),
+    *("known", "missing", "seconds", "steps", "steps_to"),
+}
+# The first three need 256 × 256 pixels, and the last is tiled tCTN's.
+NOT_OF_SMALL_CTN = {"sign_match", "main_error", "cores_error", "rough_psnr"}
+
+
 @pytest.mark.parametrize("algorithm", ["biharmonic", "ctn"])
-def test_every_figure_is_a_number_on_an_odd_picture(algorithm):
+def test_only_figures_that_do_not_apply_are_nan_on_an_odd_picture(algorithm):
     pixels = np.full((40, 90, 1), 0.5, np.float32)
     pixels[20, 45] = np.nan
     picture = replace(Data(pixels), alpha=np.ones((40, 90), np.float32))
-    image = damaged(clean_image("flat", picture, 64), Damage(Hole()))
+    image = with_damage(clean_image("flat", picture, 64), Damage(Hole()))
     assert image.shape == (64, 64, 1) and image.missing_share == 1 / 16
-    measure, _ = measured(image, algorithm, **{"iterations": 1} if algorithm == "ctn" else {})
-    for subject in (PICTURE, "run"):
-        for figure, arguments in figures_of(subject).items():
-            assert isinstance(measure(subject, figure, *[1] * arguments), int | float), figure
-    assert math.isnan(measure("run", "likeness")) or algorithm == "ctn"
+    options = {"iterations": 5, "hold_out": 0} if algorithm == "ctn" else {}
+    measure, _ = measured(image, algorithm, **options)
+    arguments = {0: (), 1: (1,), 3: (0.25, 0.25, 0.5)}
+
+    def unmeasured(subject):
+        counts = figures_of(subject)
+        return {n for n in counts if math.isnan(measure(subject, n, *arguments[counts[n]]))}
+
+    assert unmeasured(PICTURE) == {"slice_difference"}
+    if algorithm == "ctn":
+        assert unmeasured("run") == NOT_OF_SMALL_CTN | {"held_out", "best_held_out", "best_step"}
+    else:
+        assert unmeasured("run") == figures_of("run").keys() - WITHOUT_CORES

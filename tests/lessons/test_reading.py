@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.inspection import methods
-from ctn_gui.lessons.catalogue import find_lesson, lesson_files, listing
+from ctn_gui.lessons.catalogue import find_lesson, lesson_files, read_listing
 from ctn_gui.lessons.formula import Formula
 from ctn_gui.lessons.measurements import PICTURE, figures_of
 from ctn_gui.lessons.model import Show
@@ -71,7 +71,7 @@ def test_a_file_from_notepad_reads_as_any_other(save, start, newline):
     lesson = read_lesson(save(start + LESSON.replace("\n", newline).encode()))
     first, second = lesson.steps
     assert lesson.title == "Ränge" and second.damage == first.damage
-    assert second.text.filled(measure) == "One paragraph.\n\nAnd **another**."
+    assert second.text.fill(measure) == "One paragraph.\n\nAnd **another**."
     options = methods_of(lesson, installed())["ring"].options
     assert (options["learning_rate"], options["rank"]) == (1e-4, 2)
 
@@ -135,7 +135,7 @@ def test_other_files_are_refused(save, content, message):
 
 def test_a_faulty_lesson_hides_no_other(save, tmp_path):
     save("title = ", "a.toml"), save(LESSON, "b.TOML"), save(LESSON, ".hidden.toml")
-    listings = [listing(path) for path in lesson_files(tmp_path)]
+    listings = [read_listing(path) for path in lesson_files(tmp_path)]
     assert [each.faulty for each in listings] == [False] * 12 + [True, False]
     assert find_lesson("14", tmp_path).name == "b.TOML"
     with pytest.raises(InputError, match="There is no lesson 15; they go from 1 to 14"):
@@ -153,7 +153,7 @@ def test_a_faulty_lesson_hides_no_other(save, tmp_path):
     ],
 )
 def test_figures_are_worked_out_and_worded(source, expected):
-    assert Template.parse(source).filled(measure) == expected
+    assert Template.parse(source).fill(measure) == expected
 
 
 @pytest.mark.parametrize(
@@ -187,7 +187,7 @@ def test_any_text_is_refused_or_filled(pieces):
         text = Template.parse("{" + "".join(pieces) + "}")
     except InputError:
         return
-    assert isinstance(text.filled(lambda *_: 1.0), str)
+    assert isinstance(text.fill(lambda *_: 1.0), str)
 
 
 def test_a_text_can_hold_no_link_image_or_markup():
@@ -201,12 +201,12 @@ def test_a_methods_own_names_are_checked_once_it_has_loaded(save, known, unknown
     source = LESSON.replace("{ring.psnr}", "{ring.likeness}")
     source = source.replace("question =", 'show = { view = "bias" }\nquestion =')
     solvers = installed()
-    methods.declare({})
+    methods.register_solvers({})
     try:
         sound = read_lesson(save(source, "sound.toml"))
         faulty = read_lesson(save(source.replace(known, unknown)))
     finally:
-        methods.declare(solvers)
+        methods.register_solvers(solvers)
     assert methods_of(sound, solvers)
     with pytest.raises(InputError, match=f"step 2, .*did you mean {known}"):
         methods_of(faulty, solvers)

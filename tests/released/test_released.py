@@ -22,7 +22,7 @@ from ctn_gui import cli
 from ctn_gui.document.project import load_project, save_project
 from ctn_gui.inspection import export, views
 from ctn_gui.inspection.choices import Choices
-from ctn_gui.inspection.snapshot import Inspected, Snapshot
+from ctn_gui.inspection.snapshot import InspectedRun, Snapshot
 from ctn_gui.io.compressed import read_compressed
 from ctn_gui.solvers import build, installed
 from ctn_gui.tensor import devices
@@ -116,7 +116,7 @@ def with_learned(internals):
 
 def snapshot_of(run):
     image, algorithm = run.image, run.result.method.algorithm
-    subject = Inspected(
+    subject = InspectedRun(
         picture=image.picture.pixels,
         given=image.input,
         missing=image.missing,
@@ -148,7 +148,9 @@ def test_old_runs_keep_the_step_sizes_that_they_had(document):
 
 
 def test_old_runs_export_the_same_arrays(document, recorded):
-    exported = [run.result.internals and export.arrays(snapshot_of(run)) for run in document.runs]
+    exported = [
+        run.result.internals and export.weight_arrays(snapshot_of(run)) for run in document.runs
+    ]
     assert_as_recorded(exported, recorded["exported"])
 
 
@@ -157,7 +159,8 @@ def test_old_runs_have_the_views_of_their_methods(document):
     own = {"ctn": {"weights", "bias"}, "tctn": {"weights", "bias"}, "tiled": {"weights"}}
     for snapshot in map(snapshot_of, document.runs):
         figures = {
-            view: views.draw(snapshot, Choices(view=view), 900, 500, 13) for view in views.offered()
+            view: views.draw(snapshot, Choices(view=view), 900, 500, 13)
+            for view in views.available_views()
         }
         wanted = generic | own.get(snapshot.subject.algorithm, set())
         wanted -= set() if snapshot.internals else {"cores", "pixel"}

@@ -17,7 +17,7 @@ def test_the_result_of_an_overfitted_run_is_drawn_at_the_step_that_was_kept():
     options = {"tensor": "natural", "rank": 12, "iterations": 300, "hold_out": 0.2}
     result = ctn_gui.experiment(picture, missing, noise=40, algorithm="gd", **options)
     comparison = Comparison([Entry.of_result(Variant("GD", result.method), result)])
-    (line,) = charts.chart(comparison, "psnr", "step").lines
+    (line,) = charts.build_chart(comparison, "psnr", "step").lines
     (step,) = line.dots[0]
     assert step < 300 and result.curves.held_out[int(step)] == result.held_out
 
@@ -34,7 +34,7 @@ def test_size_is_plotted_with_the_spread_over_seeds_in_a_runs_own_colour():
         for seed in (1, 2, 3)
     ]
     coreless = replace(entries[0], variant=Variant("B", Method(), colour=0), figures={"psnr": 9})
-    (line,) = charts.chart(Comparison([coreless, *entries]), "psnr", charts.PARAMETERS).lines
+    (line,) = charts.build_chart(Comparison([coreless, *entries]), "psnr", charts.PARAMETERS).lines
     assert (line.label, line.series) == ("GD", 4)
     assert (line.x.tolist(), line.y.tolist()) == ([200, 400], [14, 16])
     assert line.bars[1].tolist() == [13, 15, 15, 17]

@@ -18,7 +18,7 @@ from ctn_gui.document import edits
 from ctn_gui.document.model import Document, Image, Run
 from ctn_gui.engine import run as engine
 from ctn_gui.io.images import read_image, write_image
-from ctn_gui.report.command import Repetition, quote
+from ctn_gui.report.command import RunCommand, quote_command
 
 RING = Method("gd", {"rank": 2, "iterations": 3, "decay": False, "seed": 5, "learning_rate": 1e-2})
 HALF = MaskRecipe(rate=0.5, seed=7)
@@ -57,7 +57,7 @@ def document_after(*images, method=RING):
 def through_the_shell(words):
     if os.name == "nt":
         return words
-    line = "printf '%s\\0' " + quote(words)
+    line = "printf '%s\\0' " + quote_command(words)
     return subprocess.run(["sh", "-c", line], capture_output=True, text=True).stdout.split("\0")[
         :-1
     ]
@@ -69,7 +69,7 @@ def repeat(tmp_path, capsys):
 
     def run_command(document, unsaved, temporary=None):
         run = document.runs[-1]
-        repetition = Repetition(run, document, temporary)
+        repetition = RunCommand(run, document, temporary)
         assert repetition.unsaved == unsaved
         if unsaved:
             repetition.save(tmp_path)
@@ -154,7 +154,7 @@ def test_a_joint_run_brings_its_partners_and_their_masks(opened, repeat):
     document = document_after(*images, method=Method("ctn", {"rank": 2, "iterations": 2}))
     repeat(document, ["mask"])
     with pytest.raises(InputError, match="deleted"):
-        Repetition(document.runs[1], document.without(document.runs[0].id))
+        RunCommand(document.runs[1], document.without(document.runs[0].id))
 
 
 @pytest.mark.parametrize(
@@ -168,4 +168,4 @@ def test_a_joint_run_brings_its_partners_and_their_masks(opened, repeat):
     ],
 )
 def test_quoting_for_powershell(word, quoted):
-    assert quote(["ctn", word], windows=True) == f"ctn {quoted}"
+    assert quote_command(["ctn", word], windows=True) == f"ctn {quoted}"

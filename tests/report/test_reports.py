@@ -12,7 +12,7 @@ from ctn_gui.core.records import Curves, Result, StopReason
 from ctn_gui.core.task import Method
 from ctn_gui.engine.sweep import Variant
 from ctn_gui.report import charts, export, plots
-from ctn_gui.report.comparison import Comparison, Entry, EntryState, best
+from ctn_gui.report.comparison import Comparison, Entry, EntryState, best_value
 from ctn_gui.report.page import as_html
 from ctn_gui.report.table import as_csv
 
@@ -101,20 +101,24 @@ def test_a_repair_is_judged_by_held_out_error_alone():
     assert float(row["held_out"]) == pytest.approx(25.5) and "psnr" not in row
     assert "PSNR" not in Page(as_html(comparison)).text
     assert "psnr" not in charts.y_axes(comparison, "step")
-    (line,) = charts.chart(comparison, "held_out", "step").lines
+    (line,) = charts.build_chart(comparison, "held_out", "step").lines
     assert line.y == pytest.approx(255 * np.sqrt([0.04, 0.02, 0.01]))
 
 
 def test_a_curve_leads_to_its_result_by_step_and_by_seconds():
     comparison = Comparison([entry(seconds=2)])
     for x, expected in (("step", [0, 2, 3]), ("seconds", [0.5, 1.5, 2])):
-        (line,) = charts.chart(comparison, "psnr", x).lines
+        (line,) = charts.build_chart(comparison, "psnr", x).lines
         assert (list(line.x), list(line.y)) == (expected, [10, 15, 20])
 
 
 def test_very_different_times_share_a_log_axis():
-    assert charts.chart(Comparison([entry(), entry("B", seconds=50)]), "psnr", "seconds").log_x
-    assert not charts.chart(Comparison([entry(), entry("B", seconds=2)]), "psnr", "seconds").log_x
+    assert charts.build_chart(
+        Comparison([entry(), entry("B", seconds=50)]), "psnr", "seconds"
+    ).log_x
+    assert not charts.build_chart(
+        Comparison([entry(), entry("B", seconds=2)]), "psnr", "seconds"
+    ).log_x
 
 
 def test_a_sweep_plots_means_in_order_and_leaves_out_stopped_runs():
@@ -127,21 +131,21 @@ def test_a_sweep_plots_means_in_order_and_leaves_out_stopped_runs():
             entry("Plain", psnr=25),
         ]
     )
-    ring, plain = charts.chart(comparison, "psnr", charts.SWEEP).lines
+    ring, plain = charts.build_chart(comparison, "psnr", charts.SWEEP).lines
     assert (list(ring.x), list(ring.y), ring.level) == ([2, 8], [22, 30], False)
     assert (list(plain.x), list(plain.y), plain.level) == ([2, 8], [25, 25], True)
-    assert best(comparison.entries, "psnr") == 30
+    assert best_value(comparison.entries, "psnr") == 30
 
 
 def test_a_second_sweep_makes_more_lines_and_words_are_spaced_evenly():
     entries = [entry(rank=rank, noise=level) for rank in (2, 4, "auto") for level in (5.0, 9.0)]
-    chart = charts.chart(Comparison(entries), "psnr", charts.SWEEP)
+    chart = charts.build_chart(Comparison(entries), "psnr", charts.SWEEP)
     assert [line.label for line in chart.lines] == ["GD, σ 5", "GD, σ 9"]
     assert chart.ticks == {0: "2", 1: "4", 2: "auto"}
-    assert best(entries, "psnr") is None
+    assert best_value(entries, "psnr") is None
 
 
 def test_a_label_is_never_read_as_mathematics():
-    chart = charts.chart(Comparison([entry(r"_$\nothing$ <b>")]), "loss", "step")
+    chart = charts.build_chart(Comparison([entry(r"_$\nothing$ <b>")]), "loss", "step")
     picture = plots.render(chart, "svg")
     assert ElementTree.fromstring(picture).tag.endswith("svg") and b"nothing" in picture

@@ -107,7 +107,7 @@ def test_a_plugin_brings_a_view_its_controls_and_its_arrays(site, plug, tmp_path
     Pillow.fromarray(PHOTO).save(tmp_path / "a.png")
     flags = ["--algorithm=signs", "--iterations=1", "-o", str(tmp_path)]
     assert main(["inspect", str(tmp_path / "a.png"), *flags]) == 0
-    assert (tmp_path / "up.png").exists() and "signs" in views.offered()
+    assert (tmp_path / "up.png").exists() and "signs" in views.available_views()
     with np.load(tmp_path / "weights.npz") as saved:
         assert np.array_equal(saved["signs"], np.sign(saved["core_1"][:, 0]))
     cores = ctn_gui.experiment(PHOTO, noise=5, algorithm="signs", iterations=1).internals

@@ -1,4 +1,4 @@
-"""The generic views, one in each module, and the way to any view: these or a method's own."""
+"""This package holds the generic views, and draws any view: a generic one or a solver's own."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,12 +6,12 @@ from typing import NoReturn
 
 import numpy as np
 
-from ctn_gui.inspection import methods, parts
+from ctn_gui.inspection import methods
 from ctn_gui.inspection.choices import Choices
-from ctn_gui.inspection.figure import Figure
+from ctn_gui.inspection.drawing.figure import Figure
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.inspection.view import Control, NothingToShow, View
-from ctn_gui.inspection.views import cores, folding, overview, pixel, weights
+from ctn_gui.inspection.views import common, cores, folding, overview, pixel, weights
 
 GENERIC = {
     view.name: view for view in (weights.VIEW, cores.VIEW, pixel.VIEW, folding.VIEW, overview.VIEW)
@@ -19,30 +19,39 @@ GENERIC = {
 _ONLY_PICTURES = "Some views are only for pictures; Cores shows those of a stack."
 
 
-def offered() -> dict[str, View]:
-    """The views to choose from, whatever the run. The methods' own join once those have loaded."""
-    own = (view for solver in methods.declared().values() for view in solver.inspection.views)
+def available_views() -> dict[str, View]:
+    """Return all views by name: the generic ones, and those of the solvers once loaded."""
+    own = (
+        view for solver in methods.registered_solvers().values() for view in solver.inspection.views
+    )
     return GENERIC | {view.name: view for view in own if view.name not in GENERIC}
 
 
-def of_method(algorithm: str) -> dict[str, View]:
-    solver = methods.declared().get(algorithm)
+def views_of_method(algorithm: str) -> dict[str, View]:
+    """Return one algorithm's views by name: the generic ones, with its own added."""
+    solver = methods.registered_solvers().get(algorithm)
     return GENERIC | {view.name: view for view in (solver.inspection.views if solver else ())}
 
 
 def draw(
     snapshot: Snapshot | None, choices: Choices, width: float, height: float, em: float
 ) -> Figure:
-    """The chosen view, laid out for this size, or a figure that says why there is none."""
+    """Draw the chosen view at this size, and return the figure.
+
+    A snapshot with another one `beside` it is drawn as a pair. If there is nothing to draw, the
+    figure is marked `absent` and its caption says why.
+    """
     figure = Figure(width, height, em)
-    if snapshot and snapshot.beside and choices.view != overview.GLANCE.name:
+    if snapshot and snapshot.beside and choices.view != overview.MINIATURE.name:
         return _draw_pair(figure, snapshot, replace(snapshot.beside, beside=snapshot), choices)
     return _draw_one(figure, snapshot, choices)
 
 
 def _draw_pair(figure: Figure, first: Snapshot, second: Snapshot, choices: Choices) -> Figure:
-    view, em = offered().get(choices.view), figure.em
-    halves = figure.box.grid(*((2, 1) if view and view.wide else (1, 2)), 0.4 * em)
+    """Draw the chosen view of two runs in the two halves of a figure, and return the figure."""
+    view, em = available_views().get(choices.view), figure.em
+    rows, columns = (2, 1) if view and view.wide else (1, 2)
+    halves = figure.box.grid(rows, columns, 0.4 * em)
     drawn = []
     for snapshot, half in zip((first, second), halves, strict=True):
         title, room = half.split_top(figure.line_height)
@@ -50,7 +59,8 @@ def _draw_pair(figure: Figure, first: Snapshot, second: Snapshot, choices: Choic
         figure.shape(title, "hover")
         name = snapshot.subject.name or snapshot.subject.title
         figure.text(title, f"{name} · {snapshot.moment}", bold=True)
-        drawn.append(own := _draw_one(Figure(room.width, room.height, small), snapshot, choices))
+        own = _draw_one(Figure(room.width, room.height, small), snapshot, choices)
+        drawn.append(own)
         figure.place(own, (room.x, room.y))
         if own.absent:
             figure.text(room.inset(2 * em), own.caption, "muted", wrap=True)
@@ -62,14 +72,15 @@ def _draw_pair(figure: Figure, first: Snapshot, second: Snapshot, choices: Choic
 
 
 def _draw_one(figure: Figure, snapshot: Snapshot | None, choices: Choices) -> Figure:
+    """Draw the chosen view of one run and return `figure`, or an empty figure that says why not."""
     try:
         if snapshot is None:
             raise NothingToShow("Open a picture first.")
-        view = _chosen(snapshot, choices)
+        view = _chosen_view(snapshot, choices)
         if view is None or view.needs_cores:
-            parts.require_cores(snapshot, choices.view)
+            common.require_cores(snapshot, choices.view)
         if view is None or view.draw is None:
-            _refuse(snapshot, choices.view)
+            _raise_view_missing(snapshot, choices.view)
         if snapshot.subject.stack and not view.for_stacks:
             raise NothingToShow(_ONLY_PICTURES)
         # A run that is about to diverge overflows.
@@ -82,30 +93,36 @@ def _draw_one(figure: Figure, snapshot: Snapshot | None, choices: Choices) -> Fi
 
 
 def controls(snapshot: Snapshot | None, choices: Choices) -> Sequence[Control]:
-    """Those that apply to the chosen view."""
-    if snapshot is None or (view := _chosen(snapshot, choices)) is None or view.controls is None:
+    """Return the controls of the chosen view, or none if it cannot be drawn for this snapshot."""
+    if (
+        snapshot is None
+        or (view := _chosen_view(snapshot, choices)) is None
+        or view.controls is None
+    ):
         return ()
     if snapshot.subject.stack and not view.for_stacks:
         return ()
     return view.controls(snapshot, choices) if snapshot.internals or not view.needs_cores else ()
 
 
-def _chosen(snapshot: Snapshot, choices: Choices) -> View | None:
-    if choices.view == overview.GLANCE.name:
-        return overview.GLANCE
-    return of_method(snapshot.subject.algorithm).get(choices.view)
+def _chosen_view(snapshot: Snapshot, choices: Choices) -> View | None:
+    """Return the view that `choices` names, or None if the snapshot's solver lacks it."""
+    if choices.view == overview.MINIATURE.name:
+        return overview.MINIATURE
+    return views_of_method(snapshot.subject.algorithm).get(choices.view)
 
 
-def _refuse(snapshot: Snapshot, name: str) -> NoReturn:
-    solvers, subject = methods.declared(), snapshot.subject
-    owners = methods.with_view(name, subject.stack is not None)
+def _raise_view_missing(snapshot: Snapshot, name: str) -> NoReturn:
+    """Raise NothingToShow to say why a run lacks this view, and which solvers have it."""
+    solvers, subject = methods.registered_solvers(), snapshot.subject
+    owners = methods.solvers_with_view(name, subject.stack is not None)
     if not solvers:
         raise NothingToShow("This view appears once the methods have loaded.")
     if subject.stack and not owners:
         raise NothingToShow(_ONLY_PICTURES)
     if not owners:
         raise NothingToShow(f"No installed method has a view {name!r}.")
-    reason = f"{subject.title} has no {offered()[name].lacking}."
+    reason = f"{subject.title} has no {available_views()[name].lacking}."
     if subject.algorithm not in solvers:
         reason = f"{subject.title} is not installed, so only its cores can be shown."
     *others, last = (solvers[owner].title for owner in owners)

@@ -1,26 +1,29 @@
-"""The pixel picker and the nested blocks, which the folding and pixel views share."""
+"""These functions draw the pixel picker and the nested blocks of the folding and pixel views."""
 
 import numpy as np
 
 from ctn_gui.core import folding
 from ctn_gui.core.pixels import Pixels
-from ctn_gui.inspection import parts
 from ctn_gui.inspection.choices import CHANNELS, Choices
-from ctn_gui.inspection.figure import Box, Figure, Spot
+from ctn_gui.inspection.drawing import plots
+from ctn_gui.inspection.drawing.figure import Box, Figure, Hotspot
+from ctn_gui.inspection.drawing.labels import subscript
 from ctn_gui.inspection.snapshot import Rect
 from ctn_gui.inspection.view import Control
+from ctn_gui.inspection.views import common
 from ctn_gui.io.display import DisplayTransform
 
 
 def padded_tile(pixels: Pixels, look: DisplayTransform) -> Pixels:
-    """A tile for display, 256 × 256 × 3, grey beyond the edge of a smaller picture."""
+    """Return display colours of 256 × 256 × 3, with a smaller picture padded in grey."""
     tile = np.full((folding.SIDE, folding.SIDE, 3), 128, np.uint8)
     tile[: pixels.shape[0], : pixels.shape[1]] = look.colours(pixels)
     return tile
 
 
 def pixel_controls(choices: Choices, area: Rect, channels: int) -> list[Control]:
-    row, column = parts.chosen_pixel(choices, area)
+    """Return the controls that select a row and a column in `area`, and a colour channel."""
+    row, column = common.chosen_pixel(choices, area)
     rows, columns = (range(side.start, side.stop) for side in area.slices)
     tip = "The pixel's {}, counting from 0.".format
     controls = [
@@ -44,13 +47,17 @@ def draw_picker(
     area: Rect,
     pixel: tuple[int, int],
 ) -> Box:
-    """`area` of the picture, in which a click chooses a pixel. Returns where it was drawn."""
-    place = parts.picture(figure, box, pixels, look)
+    """Draw `area` of a picture with `pixel` highlighted, and return the rectangle covered.
+
+    A click on it selects another pixel.
+    """
+    place = plots.draw_picture(figure, box, pixels, look)
 
     def read(row: int, column: int) -> str:
+        """Return the text for the pixel under the pointer."""
         return f"Row {area.top + row}, column {area.left + column}: click to choose this pixel"
 
-    spot = Spot(
+    spot = Hotspot(
         place,
         read,
         lambda row, column: {"pixel": (area.top + row, area.left + column)},
@@ -59,41 +66,44 @@ def draw_picker(
     figure.spots.append(spot)
     cell = spot.cell_box(pixel[0] - area.top, pixel[1] - area.left)
     side = max(cell.width, 0.6 * figure.em)
-    parts.mark(figure, Box.around(cell.centre, side, side))
+    plots.draw_highlight(figure, Box.around(cell.centre, side, side))
     return place
 
 
 def draw_block(
     figure: Figure, box: Box, tile: Pixels, area: Rect, pixel: tuple[int, int], level: int
 ) -> None:
-    """The block of side 2^(level + 1) around a pixel, with the quarter that holds it marked.
+    """Draw the block of side 2^(level + 1) around a pixel, and highlight the pixel's quarter.
 
-    A click on another quarter changes that one index.
+    A click on another quarter changes that one index of the folded tensor.
     """
     row, column, half = pixel[0] - area.top, pixel[1] - area.left, 1 << level
-    top, left = row & -2 * half, column & -2 * half
+    top, left = row - row % (2 * half), column - column % (2 * half)
     figure.raster(box, tile[top : top + 2 * half, left : left + 2 * half], smooth=True)
     for line in ([box.at(0.5, 0), box.at(0.5, 1)], [box.at(0, 0.5), box.at(1, 0.5)]):
         figure.line(line, "panel")
 
     def read(down: int, across: int) -> str:
-        index = f"{parts.subscript('i', level)} = {down + 2 * across}"
+        """Return the text for the quarter under the pointer."""
+        index = f"{subscript('i', level)} = {down + 2 * across}"
         return f"{index}: this quarter of the {2 * half}×{2 * half} block. Click to move there"
 
     def choose(down: int, across: int) -> dict[str, object]:
+        """Return the choices that move the pixel to the same place in another quarter."""
         moved = row & ~half | down * half, column & ~half | across * half
         return {"pixel": area.nearest(area.top + moved[0], area.left + moved[1]), "core": level}
 
-    figure.spots.append(spot := Spot(box, read, choose, (2, 2)))
-    parts.mark(figure, spot.cell_box(row >> level & 1, column >> level & 1).inset(1))
+    spot = Hotspot(box, read, choose, (2, 2))
+    figure.spots.append(spot)
+    plots.draw_highlight(figure, spot.cell_box(row >> level & 1, column >> level & 1).inset(1))
 
 
 def draw_channels(figure: Figure, box: Box, colour: Pixels, count: int, chosen: int) -> None:
-    """A displayed pixel's `count` channels as stripes, with the chosen one marked."""
+    """Draw a pixel's `count` channels as clickable stripes, and highlight the chosen one."""
     stripes = np.diag(colour) if count == 3 else colour[None]
     figure.raster(box, stripes[None])
     names = ("Red", "Green", "Blue") if count == 3 else ("Grey",)
-    spot = Spot(
+    spot = Hotspot(
         box,
         lambda _, channel: f"{names[channel]}, channel {channel}. Click to choose it",
         lambda _, channel: {"channel": channel},
@@ -103,4 +113,4 @@ def draw_channels(figure: Figure, box: Box, colour: Pixels, count: int, chosen: 
     for name, place in zip(names, box.grid(1, count, 0), strict=True):
         light = stripes[names.index(name)] @ (0.3, 0.6, 0.1) > 110
         figure.text(place, name[0] if count == 3 else "", "#000000" if light else "#ffffff", 0.9)
-    parts.mark(figure, spot.cell_box(0, chosen).inset(1))
+    plots.draw_highlight(figure, spot.cell_box(0, chosen).inset(1))

@@ -1,4 +1,4 @@
-"""The network of cores, and the slices and singular values of one of them."""
+"""The Cores view shows the tensor network, and the slices and singular values of one core."""
 
 import math
 
@@ -6,12 +6,15 @@ import numpy as np
 
 from ctn_gui.core.cores import Cores
 from ctn_gui.core.pixels import Floats
-from ctn_gui.inspection import algebra, colours, parts
+from ctn_gui.inspection import algebra
 from ctn_gui.inspection.choices import CHANNELS, Choices
-from ctn_gui.inspection.figure import Box, Figure, Point, Spot
+from ctn_gui.inspection.drawing import colours, plots
+from ctn_gui.inspection.drawing.figure import Box, Figure, Hotspot, Point
+from ctn_gui.inspection.drawing.labels import format_shape, subscript
 from ctn_gui.inspection.methods import inspection_of
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.inspection.view import Control, View
+from ctn_gui.inspection.views import common
 
 FORMAT_NAMES = {"ring": "Tensor ring", "train": "Tensor train", "cp": "CP", "tucker": "Tucker"}
 QUARTERS = ("top left", "bottom left", "top right", "bottom right")
@@ -33,27 +36,32 @@ _MOST_SVD_WORK = 2e9  # a second or two
 
 
 def core_name(internals: Cores, index: int) -> str:
+    """Return a core's symbol: such as G₁ in a ring or train, A₁ in CP, and U₁ or C in Tucker."""
     if internals.format == "tucker":
-        return "C" if index == len(internals.cores) - 1 else parts.subscript("U", index)
-    return parts.subscript("A" if internals.format == "cp" else "G", index)
+        return "C" if index == len(internals.cores) - 1 else subscript("U", index)
+    return subscript("A" if internals.format == "cp" else "G", index)
 
 
 def format_name(snapshot: Snapshot) -> str:
+    """Return the title of a snapshot's decomposition, such as "Tensor ring"."""
     return inspection_of(snapshot).cores_title or FORMAT_NAMES[snapshot.cores.format]
 
 
 def core_control(choices: Choices, names: list[str]) -> Control:
+    """Return a menu that selects one of the named cores or modes."""
     tip = "The core or mode to look at closely."
     return Control.menu("Core or mode", tip, "core", choices.core, names)
 
 
 def controls(snapshot: Snapshot, choices: Choices) -> list[Control]:
+    """Return the Cores view's only control, a menu of the cores."""
     cores = snapshot.cores
     names = (*algebra.modes_of(cores), "core tensor")[: len(cores.cores)]
     return [core_control(choices, [f"{core_name(cores, k)} · {n}" for k, n in enumerate(names)])]
 
 
 def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
+    """Draw the Cores view: the network's diagram, and one core's slices and singular values."""
     internals = snapshot.cores
     index, em = min(choices.core, len(internals.cores) - 1), figure.em
     figure.title = f"{format_name(snapshot)}: core {core_name(internals, index)}"
@@ -62,7 +70,7 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
         figure.caption = figure.caption.replace("picture", "stack")
     if internals.format in ("ring", "train"):
         figure.caption += " One tall bar across the slices means that they are nearly alike."
-    figure.caption += parts.which_part(snapshot)
+    figure.caption += common.tile_caption(snapshot)
     if note := inspection_of(snapshot).cores_note:
         figure.caption += f" {note}"
     figure.hint = "Click a core to see inside it, and point at a value to read it."
@@ -74,10 +82,11 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     _draw_diagram(figure, figure.heading(left, summary), internals, index)
     slices, spectra = right.split_bottom(min(0.42 * right.height, 15 * em), 0.6 * em)
     _draw_slices(figure, slices, internals, index)
-    _draw_spectra(figure, spectra, internals, index)
+    _draw_singular_values(figure, spectra, internals, index)
 
 
 def _draw_diagram(figure: Figure, box: Box, internals: Cores, chosen: int) -> None:
+    """Draw the cores as nodes on a circle, with their bonds, free legs and shapes."""
     em, sizes = figure.em, internals.shape
     count = len(sizes)
     tall = max(em, box.height / 2 - 5.4 * em)
@@ -86,13 +95,14 @@ def _draw_diagram(figure: Figure, box: Box, internals: Cores, chosen: int) -> No
     node, leg = min(2.2 * em, max(em, 0.17 * radius)), 1.1 * em
 
     def at(turn: float, distance: float) -> Point:
+        """Return the point at this distance from the centre, towards core number `turn`."""
         angle = 2 * math.pi * (turn + 0.5) / count
         x, y = box.centre
-        return x + distance * math.sin(angle), y - (
-            distance + stretch * min(1, distance / radius)
-        ) * math.cos(angle)
+        vertical = distance + stretch * min(1, distance / radius)
+        return x + distance * math.sin(angle), y - vertical * math.cos(angle)
 
     def bond(start: Point, end: Point, rank: int, bright: bool) -> None:
+        """Draw a bond as a line that thickens with its rank."""
         figure.line([start, end], "accent" if bright else "muted", 1.2 + math.log2(rank) / 2)
 
     star = internals.format in ("cp", "tucker")
@@ -119,31 +129,33 @@ def _draw_diagram(figure: Figure, box: Box, internals: Cores, chosen: int) -> No
             middle = x + 3.2 * em * across / length, y + 1.7 * em * down / length
             first, second = Box.around(middle, 7 * em, 2.4 * em).grid(2, 1, 0)
             figure.text(first, names[k], size=0.9, bold=k == chosen)
-            figure.text(second, f"{parts.dimensions(core.shape)} = {core.size:,}", "muted", 0.8)
+            figure.text(second, f"{format_shape(core.shape)} = {core.size:,}", "muted", 0.8)
     if internals.format == "cp":
         hub = Box.around(box.centre, 3.4 * em, 3.4 * em)
         figure.shape(hub, "panel", "muted", round=True)
         figure.text(hub, f"R={internals.cores[0].shape[1]}", size=0.9)
 
 
-def _describe(internals: Cores, index: int) -> str:
+def _describe_core(internals: Cores, index: int) -> str:
+    """Return a line of text with a core's symbol, mode, shape and size."""
     core, names = internals.cores[index], (*algebra.modes_of(internals), "core tensor")
-    shape = f"{parts.dimensions(core.shape)} = {core.size:,} numbers"
+    shape = f"{format_shape(core.shape)} = {core.size:,} numbers"
     return f"{core_name(internals, index)} ({names[index]}): {shape}"
 
 
 def _draw_node(figure: Figure, box: Box, internals: Cores, index: int, chosen: bool) -> None:
+    """Draw one core as a labelled circle, which a click selects."""
     figure.shape(box, "accent" if chosen else "selection", "accent", 1.5, round=True)
     size = min(1.25, 0.5 * box.width / figure.em)
     figure.text(
         box, core_name(internals, index), "on_accent" if chosen else "text", size, bold=True
     )
-    text = _describe(internals, index)
-    figure.spots.append(Spot(box, lambda *_: text, lambda *_: {"core": index}))
+    text = _describe_core(internals, index)
+    figure.spots.append(Hotspot(box, lambda *_: text, lambda *_: {"core": index}))
 
 
-def _slices(internals: Cores, index: int) -> list[tuple[str, str, Floats]]:
-    """Matrices to show for a core, each with its name and what it stands for."""
+def _slice_matrices(internals: Cores, index: int) -> list[tuple[str, str, Floats]]:
+    """Return the matrices to show for a core, each as (name, what it stands for, values)."""
     core, name = internals.cores[index], core_name(internals, index)
     if internals.format == "tucker" and index == len(internals.cores) - 1:
         flat = core.reshape(len(core), -1, core.shape[-1])
@@ -166,17 +178,18 @@ def _slices(internals: Cores, index: int) -> list[tuple[str, str, Floats]]:
 
 
 def _draw_slices(figure: Figure, box: Box, internals: Cores, index: int) -> None:
-    em, slices = figure.em, _slices(internals, index)
-    box = figure.heading(box, _describe(internals, index))
+    """Draw one core's slices as heat maps on one scale, above a colour bar."""
+    em, slices = figure.em, _slice_matrices(internals, index)
+    box = figure.heading(box, _describe_core(internals, index))
     box, bar = box.split_bottom(1.9 * em, 0.5 * em)
     core = internals.cores[index]
-    limit = colours.reach(core)
-    ends = parts.ends(limit)
+    limit = colours.max_abs(core)
+    ends = plots.limit_labels(limit)
     if limit > (typical := _MOST_CONTRAST * float(np.abs(core).mean())):
-        limit, (low, high) = typical, parts.ends(typical)
+        limit, (low, high) = typical, plots.limit_labels(typical)
         ends = f"≤ {low}", f"≥ {high}"
     room = Box(box.x, box.y, box.width, box.height - 2.6 * em)
-    rows, columns = parts.best_grid(room, len(slices), 1.2)
+    rows, columns = plots.best_grid(room, len(slices), 1.2)
     if (rows, columns) == (2, 2) and slices[0][1] == QUARTERS[0]:
         slices = [slices[k] for k in (0, 2, 1, 3)]  # each where its quarter is
     for (name, meaning, matrix), cell in zip(
@@ -185,15 +198,16 @@ def _draw_slices(figure: Figure, box: Box, internals: Cores, index: int) -> None
         place = cell.split_bottom(2.6 * em)[0]
         if len(slices) > 1 or max(matrix.shape) <= 16:
             place = place.fitted(len(matrix), matrix.shape[1], 0.5)
-        parts.heat_map(figure, place, matrix, limit, name)
+        plots.heat_map(figure, place, matrix, limit, name)
         first, second = Box(cell.x, place.bottom + 2, cell.width, 2.4 * em).grid(2, 1, 0)
         figure.text(first, name, size=0.95)
         figure.text(second, meaning, "muted", 0.85)
     bar = Box.around(bar.centre, min(bar.width, 20 * em), bar.height)
-    parts.colour_bar(figure, bar, ends)
+    plots.colour_bar(figure, bar, ends)
 
 
-def _draw_spectra(figure: Figure, box: Box, internals: Cores, index: int) -> None:
+def _draw_singular_values(figure: Figure, box: Box, internals: Cores, index: int) -> None:
+    """Draw bar charts of the singular values of one or two unfoldings of a core."""
     core = internals.cores[index]
     if core.ndim == 2:
         axes = {"Of the factor": 0}
@@ -201,8 +215,11 @@ def _draw_spectra(figure: Figure, box: Box, internals: Cores, index: int) -> Non
         axes = dict(zip(algebra.modes_of(internals), range(core.ndim), strict=True))
         axes = {f"Along {name}": axis for name, axis in list(axes.items())[:2]}
     else:
-        onward = core.shape[2] > 1
-        axes = {"Across the slices": 1, f"Along the bond {'out' if onward else 'in'}": 2 * onward}
+        axes = {"Across the slices": 1}
+        if core.shape[2] > 1:
+            axes["Along the bond out"] = 2
+        else:
+            axes["Along the bond in"] = 0
     box = figure.heading(box, "Singular values")
     for (title, axis), place in zip(axes.items(), box.grid(1, len(axes), figure.em), strict=True):
         label, chart = place.split_top(figure.line_height, 2)
@@ -211,7 +228,7 @@ def _draw_spectra(figure: Figure, box: Box, internals: Cores, index: int) -> Non
             figure.text(chart, "Too large to work out here.", "muted", 0.9)
             continue
         values = algebra.singular_values(core, axis)
-        parts.bar_chart(figure, chart, values, lambda k: f"Singular value {k + 1}")
+        plots.bar_chart(figure, chart, values, lambda k: f"Singular value {k + 1}")
 
 
 VIEW = View(

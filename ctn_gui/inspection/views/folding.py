@@ -1,32 +1,35 @@
-"""A picture as a tensor of order nine. This view needs no run."""
+"""The Folding view shows how a picture becomes a tensor of order nine. It needs no run."""
 
 import numpy as np
 
 from ctn_gui.core import folding
 from ctn_gui.core.pixels import Pixels
-from ctn_gui.inspection import algebra, colours, parts
+from ctn_gui.inspection import algebra
 from ctn_gui.inspection.choices import CHANNELS, Choices
-from ctn_gui.inspection.figure import Box, Figure, Spot
+from ctn_gui.inspection.drawing import colours, plots
+from ctn_gui.inspection.drawing.figure import Box, Figure, Hotspot
+from ctn_gui.inspection.drawing.labels import subscript
 from ctn_gui.inspection.snapshot import Rect, Snapshot
 from ctn_gui.inspection.view import Control, View
-from ctn_gui.inspection.views import blocks
+from ctn_gui.inspection.views import blocks, common
 from ctn_gui.inspection.views.cores import QUARTERS, core_control
 from ctn_gui.io.display import DisplayTransform
 
 
 def mode_slices(tile: Pixels, mode: int) -> list[Pixels]:
-    """The four 128 × 128 pictures of the pixels whose index in this mode is 0, 1, 2 and 3."""
+    """Return four 128 × 128 pictures: a tile's pixels with index 0, 1, 2 and 3 in one mode."""
     tensor = folding.fold(tile)
     return [folding.unfold(tensor.take(index, axis=mode)) for index in range(4)]
 
 
 def index_map(mode: int) -> Pixels:
-    """Every pixel's index in one spatial mode."""
+    """Return a 256 × 256 array of each pixel's index, 0 to 3, in one spatial mode."""
     bits = np.arange(folding.SIDE) >> mode & 1
     return bits[:, None] + 2 * bits
 
 
 def controls(snapshot: Snapshot, choices: Choices) -> list[Control]:
+    """Return the Folding view's controls, which select a pixel and a mode."""
     height, width, channels = snapshot.subject.picture.shape
     modes = [f"Mode {k} · {name}" for k, name in enumerate(algebra.mode_names(True), 1)]
     pixel = blocks.pixel_controls(choices, Rect(0, 0, height, width), channels)
@@ -34,11 +37,12 @@ def controls(snapshot: Snapshot, choices: Choices) -> list[Control]:
 
 
 def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
+    """Draw the Folding view: a pixel's nine indices, and the slices along the chosen mode."""
     subject, em = snapshot.subject, figure.em
     height, width, channels = subject.picture.shape
-    pixel = parts.chosen_pixel(choices, Rect(0, 0, height, width))
-    corner = (place & -folding.SIDE for place in pixel)
-    area = Rect(next(corner), next(corner), folding.SIDE, folding.SIDE).within((height, width))
+    pixel = common.chosen_pixel(choices, Rect(0, 0, height, width))
+    top, left = (position - position % folding.SIDE for position in pixel)
+    area = Rect(top, left, folding.SIDE, folding.SIDE).within((height, width))
     pixels = subject.picture[area.slices]
     tile = blocks.padded_tile(pixels, subject.look)
     place = pixel[0] - area.top, pixel[1] - area.left
@@ -80,34 +84,37 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
 
 
 def _draw_label(figure: Figure, box: Box, level: int, index: int, chosen: bool) -> None:
+    """Draw the label with a pixel's index in one mode. A click on it selects that mode."""
     figure.shape(box, "accent" if chosen else "hover")
     first, second = box.inset(1).grid(2, 1, 0)
-    ink, name = "on_accent" if chosen else "text", parts.subscript("i", level)
+    ink, name = "on_accent" if chosen else "text", subscript("i", level)
     figure.text(first, f"{name} = {index}", ink, bold=True)
     block = f"in {2 << level}×{2 << level}" if level < folding.LEVELS else "colour"
     figure.text(second, block, ink if chosen else "muted", 0.85)
     text = f"Mode {level + 1}: click to see every pixel's {name}, and the slices along it"
-    figure.spots.append(Spot(box, lambda *_: text, lambda *_: {"core": level}))
+    figure.spots.append(Hotspot(box, lambda *_: text, lambda *_: {"core": level}))
 
 
 def _draw_index_map(
     figure: Figure, box: Box, tile: Pixels, mode: int, place: tuple[int, int]
 ) -> None:
+    """Draw the pixels around `place`, each tinted by its index in one spatial mode."""
     # The finest patterns would blur or alias at the size of the whole tile.
-    name, side = parts.subscript("i", mode), min(folding.SIDE, 16 << mode)
-    near = Rect(place[0] & -side, place[1] & -side, side, side).slices
+    name, side = subscript("i", mode), min(folding.SIDE, 16 << mode)
+    near = Rect(place[0] - place[0] % side, place[1] - place[1] % side, side, side).slices
     indices = index_map(mode)[near]
-    tints = np.stack([colours.rgb(ink) for ink in colours.INDEX_INKS])[indices]
+    tints = np.stack([colours.hex_to_rgb(ink) for ink in colours.INDEX_INKS])[indices]
     shade = 0.55 + tile[near].mean(axis=2, keepdims=True, dtype=np.float32) / 380
     where = f", in its {side}×{side} block" if side < folding.SIDE else ""
     box = figure.heading(box, f"Every pixel's {name}{where}")
     figure.raster(box, (tints * shade).clip(0, 255).astype(np.uint8))
 
     def read(row: int, column: int) -> str:
+        """Return the text for the pixel under the pointer."""
         index = indices[row, column]
         return f"{name} = {index}: the {QUARTERS[index]} of a {2 << mode}×{2 << mode} block"
 
-    figure.spots.append(Spot(box, read, cells=(side, side)))
+    figure.spots.append(Hotspot(box, read, cells=(side, side)))
     # The numbers, in the block that holds the chosen pixel.
     half = 1 << mode
     top, left = ((each % side & -2 * half) / side for each in place)
@@ -115,25 +122,29 @@ def _draw_index_map(
     for index, quarter in zip((0, 2, 1, 3), block.grid(2, 2, 0), strict=True):
         size = min(2, 0.9 * quarter.height / figure.em)
         figure.text(quarter, str(index), "#ffffff", size, bold=True)
-    parts.mark(figure, block.inset(-1))
+    plots.draw_highlight(figure, block.inset(-1))
 
 
 def _draw_spatial_slices(figure: Figure, box: Box, tile: Pixels, mode: int) -> None:
-    name = parts.subscript("i", mode)
+    """Draw the folded tile's four slices along one spatial mode, in a 2 × 2 grid."""
+    name = subscript("i", mode)
     cells = figure.heading(box, f"The four slices along {name}").grid(2, 2, 0.7 * figure.em)
     for index, picture in enumerate(mode_slices(tile, mode)):
         cell = cells[2 * (index & 1) + (index >> 1)].inset(1.5)
         figure.raster(cell, picture, smooth=True)
         figure.shape(cell, outline=colours.INDEX_INKS[index], width=3)
-        parts.tag(figure, cell.inset(1.5), f"{name} = {index}")
+        plots.draw_tag(figure, cell.inset(1.5), f"{name} = {index}")
 
 
 def _draw_colour_mode(figure: Figure, left: Box, right: Box, tile: Pixels, channels: int) -> None:
+    """Draw each channel of the tile as a grey picture, across both boxes."""
     room = Box(left.x, left.y, right.right - left.x, left.height)
     room = figure.heading(room, "The slices along i₉: every pixel is in each")
     for index, cell in enumerate(room.grid(1, channels, 0.5 * figure.em)):
-        place = parts.picture(figure, cell, tile[..., index : index + 1], DisplayTransform())
-        parts.tag(figure, place, f"i₉ = {index}, {CHANNELS[index] if channels == 3 else 'grey'}")
+        place = plots.draw_picture(figure, cell, tile[..., index : index + 1], DisplayTransform())
+        plots.draw_tag(
+            figure, place, f"i₉ = {index}, {CHANNELS[index] if channels == 3 else 'grey'}"
+        )
 
 
 VIEW = View(

@@ -1,29 +1,35 @@
-"""Picture, weights and loss side by side, and the weights alone for the panel beside the curves."""
+"""The Replay view shows the picture, the weights and the loss together.
+
+Its miniature shows the weights alone, for the panel beside the curves.
+"""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from ctn_gui.core.records import Curves
-from ctn_gui.inspection import algebra, colours, parts
+from ctn_gui.inspection import algebra
 from ctn_gui.inspection.choices import Changes, Choices
-from ctn_gui.inspection.figure import Box, Figure, Spot
+from ctn_gui.inspection.drawing import colours, plots
+from ctn_gui.inspection.drawing.figure import Box, Figure, Hotspot
 from ctn_gui.inspection.methods import inspection_of
-from ctn_gui.inspection.snapshot import KEPT_SIDE, Snapshot, thinned, thinned_curves
+from ctn_gui.inspection.snapshot import KEPT_SIDE, Snapshot, subsample, subsample_curves
 from ctn_gui.inspection.view import Control, NothingToShow, View
-from ctn_gui.inspection.views import cores
+from ctn_gui.inspection.views import common, cores
 from ctn_gui.io.display import DisplayTransform
 
 
 def controls(snapshot: Snapshot, choices: Choices) -> Sequence[Control]:
+    """Return the controls of the solver's own miniature, if it has any."""
     own = inspection_of(snapshot).miniature_controls
     return own(snapshot, choices) if own and snapshot.internals else ()
 
 
 def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
+    """Draw the Replay view: the damaged and restored pictures and the weights, above the loss."""
     subject, em = snapshot.subject, figure.em
     if snapshot.pixels is None:
-        parts.require_cores(snapshot)
+        common.require_cores(snapshot)
     assert snapshot.pixels is not None
     figure.title = "Replay"
     figure.hint = "Drag the slider, or press Play, to go through the run."
@@ -38,11 +44,11 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
         side + 1.6 * em, 0.6 * em
     )
     damaged, restored, learned = above.grid(1, 3, em)
-    blank = None if subject.missing is None else thinned(subject.missing, KEPT_SIDE)
-    given = subject.look.colours(thinned(subject.given, KEPT_SIDE), blank)
-    parts.picture(figure, figure.heading(damaged, "Damaged"), given, DisplayTransform())
+    blank = None if subject.missing is None else subsample(subject.missing, KEPT_SIDE)
+    given = subject.look.colours(subsample(subject.given, KEPT_SIDE), blank)
+    plots.draw_picture(figure, figure.heading(damaged, "Damaged"), given, DisplayTransform())
     restored = figure.heading(restored, f"{subject.title} · {snapshot.moment}")
-    parts.picture(figure, restored, thinned(snapshot.pixels, KEPT_SIDE), subject.look)
+    plots.draw_picture(figure, restored, subsample(snapshot.pixels, KEPT_SIDE), subject.look)
     try:
         _draw_learned(figure, learned, snapshot, choices)
     except NothingToShow as reason:
@@ -52,7 +58,8 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     _draw_loss(figure, below, snapshot)
 
 
-def draw_glance(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
+def draw_miniature(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
+    """Draw only the weights or cores, for the small panel beside the curves."""
     if not snapshot.subject.algorithm:
         raise NothingToShow("The first layer's weights, or the cores, appear here as a run learns.")
     _draw_learned(figure, figure.box.inset(0.3 * figure.em), snapshot, choices)
@@ -60,20 +67,24 @@ def draw_glance(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
 
 
 def _draw_learned(figure: Figure, box: Box, snapshot: Snapshot, choices: Choices) -> None:
-    """A click on any part of it also opens the view that shows it in full."""
-    parts.require_cores(snapshot)
+    """Draw the solver's miniature, or else its cores. A click on either opens the full view."""
+    common.require_cores(snapshot)
     first = len(figure.spots)
     opened = (inspection_of(snapshot).miniature or _draw_cores)(figure, box, snapshot, choices)
 
-    def leading(spot: Spot) -> Spot:
+    def opening_full_view(spot: Hotspot) -> Hotspot:
+        """Return a copy of a hotspot whose click also opens the full view."""
         choose = spot.choose or (lambda *_: {})
         return replace(spot, choose=lambda *cell: {**choose(*cell), **opened})
 
-    figure.spots[first:] = map(leading, figure.spots[first:])
+    figure.spots[first:] = map(opening_full_view, figure.spots[first:])
 
 
 def _draw_cores(figure: Figure, box: Box, snapshot: Snapshot, choices: Choices) -> Changes:
-    """Every core as one matrix. A ring core's slices stand side by side, or in a square."""
+    """Draw every core as one heat map, and return the choices that open the Cores view.
+
+    A ring core with few slices has them side by side. Other cores are unfolded.
+    """
     internals = snapshot.cores
     box = figure.heading(box, f"{cores.format_name(snapshot)}: {internals.parameters:,} numbers")
     names = (*algebra.modes_of(internals), "core")
@@ -87,16 +98,17 @@ def _draw_cores(figure: Figure, box: Box, snapshot: Snapshot, choices: Choices) 
         name = cores.core_name(internals, index)
         label, cell = cell.split_top(1.15 * figure.em)
         figure.text(label, f"{name} · {names[index]}", "muted", 0.8, align="left")
-        parts.heat_map(figure, cell, matrix, colours.reach(matrix), name, {"core": index})
+        plots.heat_map(figure, cell, matrix, colours.max_abs(matrix), name, {"core": index})
     return {"view": cores.VIEW.name}
 
 
 def _draw_loss(figure: Figure, box: Box, snapshot: Snapshot) -> None:
+    """Plot the training and held-out error against the steps, with a legend."""
     em = figure.em
     title, box = box.split_top(figure.line_height, 2)
     figure.text(title, "Mean squared error", bold=True, align="left")
-    curves = snapshot.curves and thinned_curves(snapshot.curves)
-    lines = _lines(curves) if curves else {}
+    curves = subsample_curves(snapshot.curves) if snapshot.curves else None
+    lines = _loss_curves(curves) if curves else {}
     if not curves or not lines:
         figure.text(box, "There is no curve: no steps of training have been taken.", "muted")
         return
@@ -105,14 +117,14 @@ def _draw_loss(figure: Figure, box: Box, snapshot: Snapshot) -> None:
         sample, label = key.split_left(1.8 * em, 4)
         figure.line([sample.at(0, 0.5), sample.at(1, 0.5)], line.ink, 2, line.dashed)
         figure.text(label, name, "muted", 0.9, align="left")
-    parts.log_chart(figure, box, list(lines.values()), curves.step[-1], snapshot.step)
+    plots.log_chart(figure, box, list(lines.values()), curves.step[-1], snapshot.step)
 
 
-def _lines(curves: Curves) -> dict[str, parts.Curve]:
-    """Each curve that has points to draw."""
+def _loss_curves(curves: Curves) -> dict[str, plots.Curve]:
+    """Return the training and held-out curves by name, leaving out one that has no points."""
     lines = {
-        "training": parts.Curve(curves.step, curves.loss, "accent"),
-        "held out": parts.Curve(curves.step, curves.held_out, colours.SECOND_INK, dashed=True),
+        "training": plots.Curve(curves.step, curves.loss, "accent"),
+        "held out": plots.Curve(curves.step, curves.held_out, colours.SECOND_INK, dashed=True),
     }
     return {name: line for name, line in lines.items() if (line.values > 0).any()}
 
@@ -127,11 +139,11 @@ VIEW = View(
     needs_cores=False,
     for_stacks=True,
 )
-GLANCE = View(
+MINIATURE = View(
     "glance",
     "Weights",
     "The small view beside the curves.",
-    draw_glance,
+    draw_miniature,
     needs_cores=False,
     for_stacks=True,
 )

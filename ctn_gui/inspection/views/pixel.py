@@ -1,17 +1,19 @@
-"""One value of the picture: its indices, the slices that they pick, and their product."""
+"""The One pixel view shows a value's indices, the core slices that they select, and the product."""
 
 import numpy as np
 
 from ctn_gui.core import folding
 from ctn_gui.core.cores import Cores
 from ctn_gui.core.pixels import Pixels, to_unit
-from ctn_gui.inspection import algebra, colours, parts
+from ctn_gui.inspection import algebra
 from ctn_gui.inspection.choices import CHANNELS, Choices
-from ctn_gui.inspection.figure import Box, Figure
+from ctn_gui.inspection.drawing import colours, plots
+from ctn_gui.inspection.drawing.figure import Box, Figure
+from ctn_gui.inspection.drawing.labels import format_number, subscript
 from ctn_gui.inspection.methods import inspection_of
 from ctn_gui.inspection.snapshot import Rect, Snapshot
 from ctn_gui.inspection.view import Control, View
-from ctn_gui.inspection.views import blocks
+from ctn_gui.inspection.views import blocks, common
 from ctn_gui.inspection.views.cores import core_name
 
 _CAPTIONS = {
@@ -28,21 +30,23 @@ _MOST_TERMS = 8
 
 
 def controls(snapshot: Snapshot, choices: Choices) -> list[Control]:
+    """Return the controls that select a pixel and a channel in the area that the cores cover."""
     return blocks.pixel_controls(choices, snapshot.modelled, snapshot.cores.shape[-1])
 
 
 def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
+    """Draw the One pixel view: the chosen pixel, the slices that it selects, and their product."""
     internals = snapshot.cores
     area, em, look = snapshot.modelled, figure.em, snapshot.subject.look
-    pixel = parts.chosen_pixel(choices, area)
-    index = algebra.index_of(internals, *pixel, choices.channel)
-    product = algebra.product(internals, index)
+    pixel = common.chosen_pixel(choices, area)
+    index = algebra.tensor_index(internals, *pixel, choices.channel)
+    product = algebra.entry_product(internals, index)
     figure.title = f"One pixel: row {pixel[0]}, column {pixel[1]}"
     figure.hint = "Click any pixel, or another colour."
     if internals.folded:
         figure.hint = "Click any pixel, or another quarter of a block: then only one slice changes."
     figure.caption = _CAPTIONS[internals.format] + " Each matrix has its own colour scale."
-    figure.caption += parts.which_part(snapshot)
+    figure.caption += common.tile_caption(snapshot)
     if choices.pixel not in (None, pixel):
         figure.caption += " Only its cores are kept, so its nearest pixel is shown."
 
@@ -61,10 +65,10 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
         figure.text(strip, line, align="left")
     bar, spare = notes.split_top(0.6 * em)[1].split_top(1.9 * em, 0.8 * em)
     spare = spare.split_bottom(0.6 * em)[0]
-    parts.colour_bar(figure, bar, ("−max", "+max"))
+    plots.colour_bar(figure, bar, ("−max", "+max"))
     if spare.height > 9 * em and len(product.partial[-1]) > 1:
         place, whole = figure.heading(spare, "The whole product").fitted(1, 1), product.partial[-1]
-        parts.heat_map(figure, place, whole, colours.reach(whole), "The whole product")
+        plots.heat_map(figure, place, whole, colours.max_abs(whole), "The whole product")
         _draw_diagonal(figure, place, len(whole))
 
     squares = _draw_chain(figure, chain, internals, index, product)
@@ -74,42 +78,49 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
         for level, square in enumerate(squares[:-1]):
             blocks.draw_block(figure, square, tile, area, pixel, level)
     else:
-        _draw_lines(figure, squares, pixels, snapshot, pixel)
+        _draw_row_and_column(figure, squares, pixels, snapshot, pixel)
         spare = chain.split_left(squares[-1].right - chain.x, 3 * em)[1]
-        if parts.which_part(snapshot) and spare.width > 8 * em:
-            _draw_locator(figure, spare, snapshot)
+        if common.tile_caption(snapshot) and spare.width > 8 * em:
+            _draw_tile_location(figure, spare, snapshot)
     colour = np.full(3, 128, np.uint8) if kept is None else look.colours(kept[None, None])[0, 0]
     blocks.draw_channels(figure, squares[-1], colour, channels, index[-1])
-    _draw_sum(figure, summary, product, outcome(snapshot, pixel, index[-1], product.value))
+    _draw_sum(figure, summary, product, explain_value(snapshot, pixel, index[-1], product.value))
 
 
-def outcome(snapshot: Snapshot, pixel: tuple[int, int], channel: int, value: float) -> str:
-    """How the cores' value relates to that in the restored picture."""
+def explain_value(snapshot: Snapshot, pixel: tuple[int, int], channel: int, value: float) -> str:
+    """Return sentences that relate the cores' `value` at a pixel to the restored picture."""
     subject, kept = snapshot.subject, snapshot.value_at(*pixel)
     eight_bit = subject.picture.dtype == np.uint8
     if note := inspection_of(snapshot).entry_note:
-        said = note
+        text = note
     elif eight_bit:
-        said = f"White is 1, so that is {255 * value:.1f} of 255.".replace("-", "−")
+        text = f"White is 1, so that is {255 * value:.1f} of 255.".replace("-", "−")
     else:
-        said = "That is on the solver's scale, where the picture's range is about 0 to 1."
+        text = "That is on the solver's scale, where the picture's range is about 0 to 1."
     if kept is None:
-        return said
+        return text
     kept = kept[min(channel, len(kept) - 1)]
-    held = str(kept) if eight_bit else parts.number(float(to_unit(np.atleast_1d(kept))[0]), 4)
-    said += f" The restored picture has {held}"
+    restored = str(kept) if eight_bit else format_number(float(to_unit(np.atleast_1d(kept))[0]), 4)
+    text += f" The restored picture has {restored}"
     if subject.missing is None:
-        return said + "."
+        return text + "."
     if subject.missing[pixel][min(channel, subject.missing.shape[2] - 1)]:
-        return said + ", where the value was missing."
+        return text + ", where the value was missing."
     unchanged = kept == subject.given[pixel][min(channel, subject.given.shape[2] - 1)]
-    return said + (": a known value is kept as it was." if unchanged else ".")
+    return text + (": a known value is kept as it was." if unchanged else ".")
 
 
 def _draw_chain(
-    figure: Figure, box: Box, internals: Cores, index: tuple[int, ...], product: algebra.Product
+    figure: Figure,
+    box: Box,
+    internals: Cores,
+    index: tuple[int, ...],
+    product: algebra.EntryProduct,
 ) -> list[Box]:
-    """Three rows with a column for each mode. Returns the top row's squares, left empty."""
+    """Draw, for each mode, the selected slice and the running product under it.
+
+    Return the squares of the top row, which are left empty for the caller to fill.
+    """
     em, count, tucker = figure.em, len(index), internals.format == "tucker"
     gap = 0.9 * em
     side = max(1, min((box.width - gap * (count - 1)) / count, (box.height - 10.6 * em) / 3))
@@ -128,16 +139,20 @@ def _draw_chain(
     names = algebra.mode_names(internals.folded)
     for k, (square, picked, partial) in enumerate(zip(*rows, strict=True)):
         name, first = core_name(internals, k), core_name(internals, 0)
-        so_far = "C " * tucker + first + "…" * (k > 1) + name * (k > 0)
+        so_far = f"C {first}" if tucker else first
+        if k > 1:
+            so_far += "…"
+        if k > 0:
+            so_far += name
         spatial = internals.folded and k < folding.LEVELS
         scale = f"in {2 << k}×{2 << k}" if spatial else names[k]
-        _draw_label(figure, square, f"{parts.subscript('i', k)} = {index[k]}", scale)
+        _draw_label(figure, square, f"{subscript('i', k)} = {index[k]}", scale)
         for place, matrix, label in (
             (picked, product.slices[k], f"{name}[{index[k]}]"),
             (partial, product.partial[k], so_far),
         ):
             inner = place.fitted(*(max(each, max(matrix.shape) / 8) for each in matrix.shape), 0.5)
-            parts.heat_map(figure, inner, matrix, colours.reach(matrix), label)
+            plots.heat_map(figure, inner, matrix, colours.max_abs(matrix), label)
             _draw_label(figure, place, label)
         if k:
             middle = (rows[1][k - 1].right + picked.x) / 2, picked.centre[1]
@@ -148,7 +163,7 @@ def _draw_chain(
 
 
 def _draw_diagonal(figure: Figure, box: Box, size: int) -> None:
-    """An outline around the entries that the trace adds up."""
+    """Outline the diagonal of a size × size heat map: the entries that the trace adds up."""
     size = min(size, max(2, int(box.width / 5)))  # steps finer than this would hide the entries
     upper = [((k + 1) / size, (k + rise) / size) for k in range(size) for rise in (0, 1)]
     outline = [(0.0, 0.0), *upper, *((y, x) for x, y in reversed(upper)), (0.0, 0.0)]
@@ -156,6 +171,7 @@ def _draw_diagonal(figure: Figure, box: Box, size: int) -> None:
 
 
 def _draw_label(figure: Figure, above: Box, text: str, detail: str = "") -> None:
+    """Write `text` centred under the box `above`, with `detail` as a second line."""
     em = figure.em
     box = Box.around((above.centre[0], above.bottom + 0.7 * em), above.width + 0.8 * em, 1.2 * em)
     figure.text(box, text, size=0.9)
@@ -163,34 +179,40 @@ def _draw_label(figure: Figure, above: Box, text: str, detail: str = "") -> None
         figure.text(box.part(0, 0.9, 1, 1), detail, "muted", 0.8)
 
 
-def _draw_lines(
+def _draw_row_and_column(
     figure: Figure, squares: list[Box], pixels: Pixels, snapshot: Snapshot, pixel: tuple[int, int]
 ) -> None:
-    """The picture twice: with the pixel's row marked, and with its column."""
+    """Draw the picture twice: with the pixel's row highlighted, and with its column."""
     area = snapshot.modelled
     row, column = (
-        parts.picture(figure, s, pixels, snapshot.subject.look, 0.5) for s in squares[:2]
+        plots.draw_picture(figure, s, pixels, snapshot.subject.look, 0.5) for s in squares[:2]
     )
-    parts.mark(figure, row.part(0, (pixel[0] - area.top) / area.height, 1, 1 / area.height))
-    parts.mark(figure, column.part((pixel[1] - area.left) / area.width, 0, 1 / area.width, 1))
+    plots.draw_highlight(
+        figure, row.part(0, (pixel[0] - area.top) / area.height, 1, 1 / area.height)
+    )
+    plots.draw_highlight(
+        figure, column.part((pixel[1] - area.left) / area.width, 0, 1 / area.width, 1)
+    )
 
 
-def _draw_locator(figure: Figure, box: Box, snapshot: Snapshot) -> None:
+def _draw_tile_location(figure: Figure, box: Box, snapshot: Snapshot) -> None:
+    """Draw the whole restored picture, and highlight the tile that the cores describe."""
     area, (height, width) = snapshot.modelled, snapshot.subject.picture.shape[:2]
     box = figure.heading(box.split_left(min(box.width, box.height))[0], "Where this tile is")
     whole = snapshot.restored(Rect(0, 0, height, width))
-    place = parts.picture(figure, box, whole, snapshot.subject.look)
+    place = plots.draw_picture(figure, box, whole, snapshot.subject.look)
     shares = area.left / width, area.top / height, area.width / width, area.height / height
-    parts.mark(figure, place.part(*shares).inset(-3))
+    plots.draw_highlight(figure, place.part(*shares).inset(-3))
 
 
-def _draw_sum(figure: Figure, box: Box, product: algebra.Product, sentence: str) -> None:
+def _draw_sum(figure: Figure, box: Box, product: algebra.EntryProduct, sentence: str) -> None:
+    """Write the sum of the trace's terms as an equation, with `sentence` under it."""
     figure.shape(box, "hover")
     first, second = box.inset(0.5 * figure.em).grid(2, 1, 0)
-    terms = [parts.number(term) for term in product.terms]
+    terms = [format_number(term) for term in product.terms]
     if len(terms) > _MOST_TERMS:
         terms[_MOST_TERMS - 2 : -1] = ["…"]
-    total = parts.number(product.value, 4)
+    total = format_number(product.value, 4)
     working = " + ".join(terms).replace("+ −", "− ")
     equation = f"trace = {working} = {total}" if len(terms) > 1 else f"value = {total}"
     figure.text(first, equation, size=1.1, bold=True)

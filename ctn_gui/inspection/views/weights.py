@@ -1,4 +1,4 @@
-"""The place of a method's first layer among the views, and the controls that such views share."""
+"""This module holds the First layer view's placeholder, and the controls that solvers share."""
 
 from ctn_gui.inspection.choices import MODES, Choices
 from ctn_gui.inspection.view import Control, View
@@ -19,7 +19,11 @@ VIEW = View(
 
 
 def mode_control(choices: Choices, first: str, tip: str) -> Control:
-    """`first` and `tip` describe the method's own picture of its weights."""
+    """Return the tabs that choose how weights are drawn.
+
+    `first` and `tip` are the label and tooltip of the first tab, which is the solver's own picture
+    of its weights.
+    """
     return Control(
         "tabs",
         "What to show",
@@ -36,7 +40,7 @@ def mode_control(choices: Choices, first: str, tip: str) -> Control:
 
 
 def scale_control(choices: Choices) -> Control:
-    """An enlarged tile has no others to share a scale with, and gets the way back instead."""
+    """Return the "One scale" switch or, while a tile is enlarged, the "Show all" button."""
     if choices.enlarged:
         tip = "Leave the enlarged tile. (Esc)"
         return Control("button", "Show all", tip, 0, lambda _: {"enlarged": False})
@@ -45,5 +49,6 @@ def scale_control(choices: Choices) -> Control:
 
 
 def tile_hint(choices: Choices) -> str:
+    """Return the hint that says what pointing at a tile and clicking it do."""
     action = "click to see them all again" if choices.enlarged else "click a tile to enlarge it"
     return f"Point at a value to read it, and {action}."

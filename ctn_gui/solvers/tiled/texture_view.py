@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from ctn_gui.core.borrowing import Borrowed
 from ctn_gui.inspection.choices import Choices
-from ctn_gui.inspection.figure import Box, Figure, Spot
+from ctn_gui.inspection.drawing.figure import Box, Figure, Hotspot
 from ctn_gui.inspection.snapshot import Rect, Snapshot
 from ctn_gui.inspection.view import NothingToShow, View
 
@@ -49,7 +49,7 @@ def _draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     def read(row: int, column: int) -> str:
         return _origin_of(borrowed, area.top + step * row, area.left + step * column, shape[1])
 
-    figure.spots.append(Spot(panels[0], read, cells=(len(plain), plain.shape[1])))
+    figure.spots.append(Hotspot(panels[0], read, cells=(len(plain), plain.shape[1])))
     figure.title, figure.hint = "Where the texture came from", "Point at a fill to read its origin."
     figure.caption = (
         f"{len(borrowed.places):,} pixels took their finest detail from {len(sizes):,} parts of the"

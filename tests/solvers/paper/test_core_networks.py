@@ -10,7 +10,7 @@ from ctn_gui import nn
 from ctn_gui.core.cores import contract_ring
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.folding import fold, unfold
-from ctn_gui.inspection.snapshot import Inspected, Snapshot
+from ctn_gui.inspection.snapshot import InspectedRun, Snapshot
 from ctn_gui.learning.batches import Batches
 from ctn_gui.learning.photographs import Photographs
 from ctn_gui.solvers.layouts import Folded
@@ -85,8 +85,8 @@ def test_the_shipped_weights_give_tctn_a_head_start(options):
 
 def figures_of(algorithm, **options):
     result = ctn_gui.experiment(PHOTOS[0], MISSING, algorithm=algorithm, **options)
-    run = Snapshot.of_result(Inspected(picture=PHOTOS[0], given=PHOTOS[0]), result)
-    return result.scores.psnr, figures.share(run), figures.first_change(run)
+    run = Snapshot.of_result(InspectedRun(picture=PHOTOS[0], given=PHOTOS[0]), result)
+    return result.scores.psnr, figures.main_cores_variance(run), figures.relative_change(run)
 
 
 def test_by_default_the_networks_carry_ctns_picture():
@@ -120,8 +120,8 @@ def test_the_bias_cores_take_over_a_batch_too_large_for_the_networks(count, opti
 def test_the_networks_still_carry_a_picture_of_many_tiles():
     wide = np.tile(PHOTOS[0][..., :1], (1, MOST_LEARNED + 1, 1))
     result = ctn_gui.experiment(wide, noise=5, algorithm="ctn", rank=2, iterations=40)
-    run = Snapshot.of_result(Inspected(picture=wide, given=wide), result)
-    assert figures.share(run) >= 0.8
+    run = Snapshot.of_result(InspectedRun(picture=wide, given=wide), result)
+    assert figures.main_cores_variance(run) >= 0.8
     assert "each tile had networks of its own" in result.notices[0]
 
 

@@ -12,14 +12,14 @@ from ctn_gui.core.task import Method
 from ctn_gui.engine.run import run
 from ctn_gui.inspection import algebra, export, views
 from ctn_gui.inspection.choices import Choices
-from ctn_gui.inspection.snapshot import Inspected, Snapshot
-from ctn_gui.solvers.paper.views.play import touched
+from ctn_gui.inspection.snapshot import InspectedRun, Snapshot
+from ctn_gui.solvers.paper.views.play import edit_cores
 
 
 def snapshots(pictures, **options):
     tasks = [Damage(MaskRecipe(rate=0.5)).apply("photo", Data(each)) for each in pictures]
     results = run(tasks, Method("ctn", {"rank": 3, "hold_out": 0, **options}))
-    subjects = (Inspected(picture=t.truth, given=t.pixels, algorithm="ctn") for t in tasks)
+    subjects = (InspectedRun(picture=t.truth, given=t.pixels, algorithm="ctn") for t in tasks)
     return list(map(Snapshot.of_result, subjects, results))
 
 
@@ -35,11 +35,11 @@ def pair():
 
 
 def played(snapshot, **choices):
-    return touched(snapshot, Choices().changed(**choices))[0]
+    return edit_cores(snapshot, Choices().changed(**choices))[0]
 
 
 def test_the_exported_weights_give_the_main_cores(alone):
-    saved = export.arrays(alone)
+    saved = export.weight_arrays(alone)
     given = 0.05 * (saved["input"].astype(np.float32).ravel() - 0.5)
     values = saved["first_layer"].reshape(9, 1, 16, -1) @ given + saved["first_bias"]
     for name in ("second", "third"):
@@ -61,12 +61,12 @@ def test_the_history_has_each_layers_change(alone):
 
 
 def test_each_touch_changes_a_copy_as_it_says(alone, pair):
-    before = algebra.picture_of(alone.cores)
-    halved = algebra.picture_of(played(alone, touch="scale", core=7, slice=0, percent=50))
+    before = algebra.reconstruct_picture(alone.cores)
+    halved = algebra.reconstruct_picture(played(alone, touch="scale", core=7, slice=0, percent=50))
     np.testing.assert_allclose(halved[:128, :128], before[:128, :128] / 2, atol=1e-5)
     np.testing.assert_allclose(halved[128:], before[128:], atol=1e-5)
     whole, cut = (played(alone, touch="cut", core=8, kept_rank=rank) for rank in (3, 1))
-    np.testing.assert_allclose(algebra.picture_of(whole), before, atol=1e-4)
+    np.testing.assert_allclose(algebra.reconstruct_picture(whole), before, atol=1e-4)
     assert cut.ranks == (3,) * 8 + (1,)
     start = snapshots([alone.subject.picture], iterations=0)[0].cores.cores[4]
     np.testing.assert_array_equal(played(alone, touch="reset", core=4).cores[4], start)
@@ -74,7 +74,7 @@ def test_each_touch_changes_a_copy_as_it_says(alone, pair):
     moved, weights = (silenced - alone.cores.cores[0]).ravel(), alone.cores.learned["last"][5, :36]
     assert abs(np.corrcoef(moved, weights)[0, 1]) > 0.999
     assert played(pair, touch="swap", core=2).cores[2] is pair.beside.cores.cores[2]
-    np.testing.assert_array_equal(algebra.picture_of(alone.cores), before)
+    np.testing.assert_array_equal(algebra.reconstruct_picture(alone.cores), before)
 
 
 def test_every_part_of_the_diagram_opens_a_view(alone):
@@ -86,7 +86,7 @@ def test_every_part_of_the_diagram_opens_a_view(alone):
 
 
 def test_two_runs_share_every_view(pair):
-    for name in views.of_method("ctn"):
+    for name in views.views_of_method("ctn"):
         one, two = (
             views.draw(each, Choices(view=name), 900, 450, 13)
             for each in (replace(pair, beside=None), pair)

@@ -12,7 +12,7 @@ from ctn_gui.core.data import Data
 from ctn_gui.core.records import StopReason, Watcher
 from ctn_gui.core.task import Method, Task
 from ctn_gui.engine.run import run
-from ctn_gui.inspection.snapshot import Inspected, Snapshot
+from ctn_gui.inspection.snapshot import InspectedRun, Snapshot
 
 SHAPE = 64, 80
 
@@ -162,7 +162,7 @@ def test_it_reports_progress_and_a_stop_keeps_the_smooth_fill(task):
 
 
 def test_the_view_reads_out_where_a_pixel_came_from(task, see):
-    subject = Inspected(picture=task.pixels, given=task.pixels, algorithm="tiled")
+    subject = InspectedRun(picture=task.pixels, given=task.pixels, algorithm="tiled")
     result = restored(task)
     seen = see(Snapshot.of_result(subject, result), view="texture")
     (spot,) = seen.figure.spots

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ctn_gui.inspection.figure import Raster
+from ctn_gui.inspection.drawing.figure import Raster
 
 
 @pytest.fixture

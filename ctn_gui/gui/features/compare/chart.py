@@ -38,7 +38,7 @@ class ChartPanel(QWidget):
 
     @property
     def axes(self) -> tuple[str, str]:
-        """The y and x that are shown, as `charts.chart` takes them."""
+        """The y and x that are shown, as `charts.build_chart` takes them."""
         return self.figure.currentData(), self.against.value
 
     def show_figure(self, y: str, x: str) -> None:
@@ -50,7 +50,7 @@ class ChartPanel(QWidget):
     def colours(self) -> list[int]:
         """For each entry, the series of the line that it is part of."""
         labels = charts.line_labels(self._comparison, self.against.value)
-        series = charts.colours(self._comparison, self.against.value)
+        series = charts.line_colours(self._comparison, self.against.value)
         return [series[label] for label in labels]
 
     def show_comparison(self, comparison: Comparison, chosen: int | None) -> None:
@@ -74,6 +74,6 @@ class ChartPanel(QWidget):
         measured = any(entry.figures for entry in comparison.entries)
         self.view.placeholder.setText("No run has measured this yet." if measured else _EMPTY)
         chosen = None if self._chosen is None else charts.line_labels(comparison, x)[self._chosen]
-        chart = charts.chart(comparison, *self.axes)
+        chart = charts.build_chart(comparison, *self.axes)
         others = [line for line in chart.lines if line.label != chosen]
         self.view.draw(chart, faint=others if len(others) < len(chart.lines) else ())

@@ -16,9 +16,9 @@ from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import messages
 from ctn_gui.io.display import DisplayTransform
 from ctn_gui.report import export
-from ctn_gui.report.command import Repetition, quote
+from ctn_gui.report.command import RunCommand, quote_command
 from ctn_gui.report.comparison import Comparison, Entry, EntryState
-from ctn_gui.report.pictures import Pictures, damage_of
+from ctn_gui.report.pictures import Pictures, describe_damage
 
 _SHELL = "PowerShell" if os.name == "nt" else "a terminal"
 
@@ -41,7 +41,7 @@ class ComparisonExports(QObject):
         self._save("Export the comparison", "comparison.html", {"Web page": [".html"]})
 
     def copy_command(self, run: Run) -> None:
-        examine = partial(Repetition, run, self._controller.document, self._comparisons.workspace)
+        examine = partial(RunCommand, run, self._controller.document, self._comparisons.workspace)
         self._controller.lane.submit("Copying the command", examine, partial(self._offer, run))
 
     def _save(
@@ -65,7 +65,7 @@ class ComparisonExports(QObject):
 
         self._controller.lane.submit("Exporting", write, lambda _: self.told.emit(f"Saved {path}"))
 
-    def _offer(self, run: Run, repetition: Repetition) -> None:
+    def _offer(self, run: Run, repetition: RunCommand) -> None:
         if not repetition.unsaved:
             self._copy(run, repetition, None)
             return
@@ -81,8 +81,8 @@ class ComparisonExports(QObject):
             save, copy = partial(repetition.save, parent), partial(self._copy, run, repetition)
             self._controller.lane.submit("Saving the run's inputs", save, copy)
 
-    def _copy(self, run: Run, repetition: Repetition, folder: Path | None) -> None:
-        QApplication.clipboard().setText(quote(repetition.words()))
+    def _copy(self, run: Run, repetition: RunCommand, folder: Path | None) -> None:
+        QApplication.clipboard().setText(quote_command(repetition.words()))
         sentences = [f"Copied the command for run {run.number}, to paste into {_SHELL}."]
         if folder:
             sentences.append(f"Its inputs are in {folder}.")
@@ -99,4 +99,4 @@ def _completed(entry: Entry, run: Run | None, look: DisplayTransform | None) -> 
         )
     task = run.image.task()
     pictures = Pictures.of(task, run.result.pixels, look) if look else None
-    return replace(entry, damage=damage_of(task), pictures=pictures)
+    return replace(entry, damage=describe_damage(task), pictures=pictures)

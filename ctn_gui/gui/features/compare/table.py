@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 from ctn_gui.gui.widgets import messages, ui
 from ctn_gui.gui.widgets.chart import series_dot
 from ctn_gui.gui.widgets.theme import theme
-from ctn_gui.report.comparison import METRICS, Comparison, Entry, EntryState, best
+from ctn_gui.report.comparison import METRICS, Comparison, Entry, EntryState, best_value
 
 _INDENT = " " * 4
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
@@ -89,7 +89,7 @@ class ScoreTable(QTreeWidget):
             if layout != self._layout:
                 self._layout = layout
                 self._rebuild(comparison)
-            bests = [best(entries, key) for key in columns]
+            bests = [best_value(entries, key) for key in columns]
             for row, entry in zip(self._rows, entries, strict=True):
                 row.keys = [row.index, *map(entry.figures.get, columns)]
             for row, entry in zip(self._rows, entries, strict=True):

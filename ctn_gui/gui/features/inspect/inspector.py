@@ -10,7 +10,7 @@ from ctn_gui.gui.features.inspect.recorder import ReplayRecorder
 from ctn_gui.gui.model.controller import Controller, Preview
 from ctn_gui.gui.model.jobs import Lane
 from ctn_gui.inspection.choices import Choices
-from ctn_gui.inspection.replay import lies_on
+from ctn_gui.inspection.replay import belongs_to_curves
 from ctn_gui.inspection.snapshot import Snapshot
 
 _PLAY_MS, _SLOW_PLAY_MS = 200, 800
@@ -172,7 +172,7 @@ class Inspector(QObject):
             slices = self.controller.slices
             slices.pause()
             slices.see(replace(slices.sight, plane=moment.subject.plane, mix=None))
-        step = moment.step if run and lies_on(moment, run.result.curves) else None
+        step = moment.step if run and belongs_to_curves(moment, run.result.curves) else None
         caption = f"replay · {moment.moment}" + " · kept at a smaller size" * (moment.stride > 1)
 
         def show(pixels: Any) -> None:

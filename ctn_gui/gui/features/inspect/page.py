@@ -20,7 +20,7 @@ from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.page import Cue, Page, Undo
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import ui
-from ctn_gui.inspection.views import offered
+from ctn_gui.inspection.views import available_views
 
 _SHARE_OF_A_RUN = 0.3
 # The least room for a figure, in sizes of text. With less, the page scrolls.
@@ -116,7 +116,7 @@ class InspectPage(Page):
 
     def _offer_views(self) -> None:
         """The methods' own come once those have loaded."""
-        for name, view in offered().items():
+        for name, view in available_views().items():
             if name not in self.views.buttons:
                 self.views.add(name, view.title, view.summary)
                 action = self._menu.add(

@@ -7,7 +7,15 @@ from PySide6.QtGui import QColor, QFont, QFontMetricsF, QImage, QPainter, QPen, 
 
 from ctn_gui.gui.viewer.layers import to_qimage
 from ctn_gui.gui.widgets.theme import theme
-from ctn_gui.inspection.figure import LEAST_TEXT, Box, Figure, Polyline, Raster, Shape, Text
+from ctn_gui.inspection.drawing.figure import (
+    MIN_TEXT_SCALE,
+    Box,
+    Figure,
+    Polyline,
+    Raster,
+    Shape,
+    Text,
+)
 
 _ALIGNMENTS = {
     "left": Qt.AlignmentFlag.AlignLeft,
@@ -65,7 +73,7 @@ def _set(mark: Text, family: QFont) -> tuple[QFont, str, int]:
     else:
         flags |= Qt.AlignmentFlag.AlignVCenter.value | Qt.TextFlag.TextDontClip.value
         if (length := QFontMetricsF(font).horizontalAdvance(text)) > width:
-            font.setPixelSize(max(1, int(mark.size * max(LEAST_TEXT, width / length))))
+            font.setPixelSize(max(1, int(mark.size * max(MIN_TEXT_SCALE, width / length))))
             text = QFontMetricsF(font).elidedText(text, Qt.TextElideMode.ElideRight, width + 2)
     return font, text, flags
 

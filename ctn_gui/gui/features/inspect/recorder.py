@@ -9,7 +9,7 @@ from ctn_gui.core.records import Frame
 from ctn_gui.document.model import Image, Run
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.inspection.replay import MOST_BYTES, EarlySteps, Replay
-from ctn_gui.inspection.snapshot import Inspected, Snapshot
+from ctn_gui.inspection.snapshot import InspectedRun, Snapshot
 from ctn_gui.io.display import DisplayTransform
 
 # Of all replays together. The oldest go first.
@@ -40,9 +40,11 @@ class ReplayRecorder(QObject):
     def moments(self, run: Run) -> list[Snapshot]:
         return self._replays[run.id].moments if run.id in self._replays else []
 
-    def subject(self, image: Image, algorithm: str = "", plane: Plane | None = None) -> Inspected:
+    def subject(
+        self, image: Image, algorithm: str = "", plane: Plane | None = None
+    ) -> InspectedRun:
         plane = plane or self.plane_of(image)
-        return Inspected(
+        return InspectedRun(
             picture=image.picture.pixels,
             given=image.input,
             missing=image.missing,

@@ -26,7 +26,7 @@ from ctn_gui.gui.widgets import messages
 from ctn_gui.gui.widgets.theme import theme
 from ctn_gui.inspection import views
 from ctn_gui.inspection.choices import Choices
-from ctn_gui.inspection.figure import Figure, Point, Raster, Spot
+from ctn_gui.inspection.drawing.figure import Figure, Hotspot, Point, Raster
 
 _ARROWS = {
     Qt.Key.Key_Left: (-1, 0),
@@ -196,7 +196,7 @@ class FigureView(QWidget):
         caption = f"This view could not be drawn. {messages.explain(error)}"
         self._take((replace(self.figure, caption=caption, absent=True, marks=[], spots=[]), {}, 0))
 
-    def _spot(self) -> Spot | None:
+    def _spot(self) -> Hotspot | None:
         return self.figure.spot_at(self._cursor) if self._cursor else None
 
     def _reading(self) -> str:
@@ -226,7 +226,7 @@ class FigureView(QWidget):
         here = self._spot()
         x, y = (0, 0) if afresh or not self._cursor else here.box.centre if here else self._cursor
 
-        def distance(spot: Spot) -> float:
+        def distance(spot: Hotspot) -> float:
             dx, dy = spot.box.centre[0] - x, spot.box.centre[1] - y
             ahead, aside = dx * across + dy * down, abs(dx * down + dy * across)
             return ahead + 2.5 * aside if ahead > 1 else math.inf

@@ -20,7 +20,7 @@ from ctn_gui.gui.shell.page import Cue, Undo
 from ctn_gui.gui.widgets.theme import theme
 from ctn_gui.lessons.attempt import Attempt
 from ctn_gui.lessons.model import PlannedRun
-from ctn_gui.lessons.pictures import photographed
+from ctn_gui.lessons.pictures import rgb_bands
 
 _FRAME_WIDTH = 2
 
@@ -66,10 +66,10 @@ class Director:
     def show(self, attempt: Attempt, methods: Mapping[str, Method]) -> dict[str, Place]:
         """Returns the places of the step's runs in the comparison, by their names."""
         controller, step = self._controller, attempt.step
-        planned = (*step.recalled, *step.trials)
+        planned = (*step.recalled, *step.planned_runs)
         places = {each.name: _place(attempt, each, methods.get(each.name)) for each in planned}
         # Staging replaces edited images, so their undo steps would no longer fit them.
-        controller.session.history = History(attempt.staged(controller.document))
+        controller.session.history = History(attempt.with_step_loaded(controller.document))
         controller.select(attempt.image)
         own = [attempt.runs.get(each.name) for each in planned if not each.sample]
         last = next(filter(None, reversed(own)), None)
@@ -110,7 +110,7 @@ class Director:
         controller = self._controller
         for image in controller.document.images:
             if count := image.picture.further_axes.get(BANDS):
-                mix = None if band else photographed(count)
+                mix = None if band else rgb_bands(count)
                 sight = Sight(Plane({BANDS: band - 1}), mix=mix).within(image.picture)
                 controller.session.sights[image.id] = sight
         controller.slices.changed.emit()
@@ -125,7 +125,9 @@ class Director:
 def _place(attempt: Attempt, planned: PlannedRun, method: Method | None) -> Place:
     sweep, run = attempt.step.sweep, attempt.runs.get(planned.name)
     swept = {sweep: planned.options[sweep]} if sweep in planned.options else {}
-    labels = dict.fromkeys(trial.label for step in attempt.lesson.steps for trial in step.trials)
+    labels = dict.fromkeys(
+        trial.label for step in attempt.lesson.steps for trial in step.planned_runs
+    )
     colour = list(labels).index(planned.label)
     variant = Variant(planned.label, method or Method(planned.algorithm), swept, colour)
     return Place.of(variant, run) if run else Place(variant, attempt.image_of(planned.sample))

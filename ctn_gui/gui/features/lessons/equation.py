@@ -20,7 +20,7 @@ class Equation(QWidget):
         self._path = QPainterPath()
         self._path.setFillRule(Qt.FillRule.WindingFill)
         try:
-            polygons = equation.outlines(source).to_polygons()
+            polygons = equation.typeset(source).to_polygons()
         except InputError:  # the lesson is refused for it, once the engine has loaded
             polygons = []
         for polygon in polygons:

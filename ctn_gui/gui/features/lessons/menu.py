@@ -12,7 +12,7 @@ from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import messages, ui
 from ctn_gui.gui.widgets.theme import theme
-from ctn_gui.lessons.catalogue import grouped, lesson_files, listing
+from ctn_gui.lessons.catalogue import lesson_files, numbers_by_heading, read_listing
 from ctn_gui.lessons.reading import SUFFIX
 
 _LONGEST_TITLE = 70
@@ -49,14 +49,14 @@ class Lessons(QObject):
             self._menu.removeAction(entry)
             entry.deleteLater()
         self._entries, paths = [], lesson_files(own_folder())
-        for title, numbers in grouped(len(paths)).items():
+        for title, numbers in numbers_by_heading(len(paths)).items():
             heading = QAction(title, self, enabled=False)  # a section loses its text in most styles
             ui.describe(heading, title, "The heading of the lessons below it.")
             self._entries += [heading, *(self._entry(each, paths[each - 1]) for each in numbers)]
         self._menu.insertActions(self._end_of_list, self._entries)
 
     def _entry(self, number: int, path: Path) -> QAction:
-        lesson = listing(path)
+        lesson = read_listing(path)
         title = lesson.title[:_LONGEST_TITLE] + "…" * (len(lesson.title) > _LONGEST_TITLE)
         title = messages.menu_text(title) + " (faulty)" * lesson.faulty
         entry = QAction(f"{'&' * (number < 10)}{number}  {title}", self)

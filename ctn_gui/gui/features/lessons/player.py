@@ -19,8 +19,8 @@ from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import messages
 from ctn_gui.io.stacks import read_stack
-from ctn_gui.lessons.attempt import Attempt, merged
-from ctn_gui.lessons.catalogue import find_lesson, grouped, lesson_files
+from ctn_gui.lessons.attempt import Attempt, merge_documents
+from ctn_gui.lessons.catalogue import find_lesson, lesson_files, numbers_by_heading
 from ctn_gui.lessons.model import Lesson
 from ctn_gui.lessons.pictures import clean_cube, clean_image, is_cube
 from ctn_gui.lessons.reading import methods_of, read_lesson
@@ -155,7 +155,7 @@ class Player(QObject):
         paths = [path.resolve() for path in lesson_files(own_folder())]
         path = attempt.lesson.path.resolve()
         self.number = paths.index(path) + 1 if path in paths else None
-        order = [number for group in grouped(len(paths)).values() for number in group]
+        order = [number for group in numbers_by_heading(len(paths)).values() for number in group]
         later = order[order.index(self.number) + 1 :] if self.number else []
         self.following = paths[later[0] - 1] if later else None
 
@@ -233,6 +233,6 @@ class Player(QObject):
         self._director.give_back()
         work = attempt.own_work(session.history.document)
         if work.images:
-            controller.set_document(merged(controller.document, work))
+            controller.set_document(merge_documents(controller.document, work))
             controller.notified.emit("Your own runs and edits from the lesson are under Images.")
         self.changed.emit()

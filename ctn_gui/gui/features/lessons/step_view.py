@@ -96,7 +96,7 @@ class StepView(QScrollArea):
         step, outcome, measure = attempt.step, attempt.outcome, attempt.measure
         title = ui.label(step.title, "heading", wrap=True)
         title.setAccessibleName(step.title)
-        scene = Prose(step.text.filled(measure))
+        scene = Prose(step.text.fill(measure))
         news = [step.title, scene.plain]
         layout = ui.column(title, scene, margin=(0, 4, 4, 0), spacing=8)
         if step.equation:
@@ -105,10 +105,10 @@ class StepView(QScrollArea):
         prediction = attempt.predictions.get(attempt.index)
         if step.question:
             group, asking = QButtonGroup(sheet), ui.column(spacing=4)
-            asking.addWidget(question := Prose(step.question.filled(measure)))
+            asking.addWidget(question := Prose(step.question.fill(measure)))
             question.setProperty("role", "heading")
             for index, answer in enumerate(step.answers):
-                self.answers.append(row := AnswerRow(index + 1, answer.text.filled(measure)))
+                self.answers.append(row := AnswerRow(index + 1, answer.text.fill(measure)))
                 group.addButton(row.button, index)
                 row.button.setChecked(index == prediction)
                 if outcome:

@@ -1,4 +1,4 @@
-"""What CTN and tCTN add to the generic views."""
+"""This package holds the views that CTN and tCTN add to the generic ones."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -19,7 +19,11 @@ _EXPORTED = (*UpperLayers.names(), "input", "history_step", "history")
 
 
 def network_inspection(*, pretrained: bool) -> Inspection:
-    """A `pretrained` layer's start cannot serve as its untrained control."""
+    """Return the `Inspection` of CTN or, with `pretrained`, of tCTN.
+
+    A pretrained layer's start cannot serve as the untrained control, so random weights are drawn
+    for that.
+    """
     first_layer = replace(
         FIRST_LAYER,
         draw=partial(weights.draw, pretrained=pretrained),
@@ -31,13 +35,17 @@ def network_inspection(*, pretrained: bool) -> Inspection:
         views=(first_layer, bias.VIEW, network.VIEW, layers.VIEW, play.VIEW),
         miniature=partial(weights.draw_miniature, pretrained=pretrained),
         miniature_controls=lambda snapshot, choices: weights.controls(snapshot, choices)[:1],
-        arrays=_arrays,
-        reduced=_reduced,
+        arrays=_exported_arrays,
+        reduced=_replay_arrays,
         figures=figures.FIGURES,
     )
 
 
-def _arrays(cores: Cores) -> Mapping[str, Array]:
+def _exported_arrays(cores: Cores) -> Mapping[str, Array]:
+    """Return the main cores and all the networks' weights by name, for weights.npz.
+
+    Raises InputError for a replay's step that kept only the mean of the units.
+    """
     layer = FirstLayer.of(cores)
     if layer.only_mean:
         raise InputError("This step kept only the mean of the units; export the run's result.")
@@ -49,8 +57,11 @@ def _arrays(cores: Cores) -> Mapping[str, Array]:
     }
 
 
-def _reduced(cores: Cores) -> Mapping[str, Array]:
-    """A dense layer's change is 28 MB a step, so a replay keeps its mean over the units."""
+def _replay_arrays(cores: Cores) -> Mapping[str, Array]:
+    """Return `cores.learned` with the first layer's dense change averaged over its units.
+
+    A replay keeps only that mean, since the whole change takes 28 MB a step.
+    """
     layer = FirstLayer.of(cores)
     mean = {} if layer.dense_change is None else {"first_change": layer.mean_change()[:, None]}
     return {**cores.learned, **mean}

@@ -1,4 +1,4 @@
-"""The paper's Figure 1, live: from the damaged picture through the networks to the ring."""
+"""The Network view draws the paper's Figure 1 with live values, from the input to the picture."""
 
 import math
 from dataclasses import dataclass
@@ -6,13 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctn_gui.core.cores import Cores
-from ctn_gui.inspection import algebra, colours, parts
+from ctn_gui.inspection import algebra
 from ctn_gui.inspection.choices import Changes, Choices
-from ctn_gui.inspection.figure import Box, Figure, Point, Spot
+from ctn_gui.inspection.drawing import colours, plots
+from ctn_gui.inspection.drawing.figure import Box, Figure, Hotspot, Point
+from ctn_gui.inspection.drawing.labels import format_shape, subscript
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.inspection.view import View
+from ctn_gui.inspection.views import common
 from ctn_gui.io.display import DisplayTransform
-from ctn_gui.solvers.paper.views.theta import Network, as_matrix
+from ctn_gui.solvers.paper.views.core_network import CoreNetwork, as_matrix
 
 # The columns of a row: heading, width, and the stage of a lesson at which it appears.
 _COLUMNS = (
@@ -33,15 +36,18 @@ _CAPTIONS = (
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkChoices(Choices):
+    """The choices of the Network view, which add how much of the diagram is drawn."""
+
     stage: int = len(_CAPTIONS)  # a lesson builds the diagram up
 
 
 def draw(figure: Figure, snapshot: Snapshot, chosen: Choices) -> None:
+    """Draw the input, a row of activations and cores for each network, the ring and the result."""
     model, em, stage = snapshot.cores, figure.em, NetworkChoices.of(chosen).stage
-    networks = [Network(model, core) for core in range(len(model.cores))]
+    networks = [CoreNetwork(model, core) for core in range(len(model.cores))]
     figure.title, figure.hint = "The core networks", "Click any part to open it."
     figure.caption = " ".join(_CAPTIONS[:stage]) + " Blue is negative, and orange positive."
-    figure.caption += parts.which_part(snapshot)
+    figure.caption += common.tile_caption(snapshot)
     box = figure.box.inset(0.5 * em)
     side = min(0.16 * box.width, box.height - 3 * em)
     tall = box.height > 2 * side + 7 * em
@@ -51,7 +57,7 @@ def draw(figure: Figure, snapshot: Snapshot, chosen: Choices) -> None:
     title, grid = grid.split_top(figure.line_height)
     headings, grid = grid.split_top(figure.line_height, 2)
     rows = grid.grid(len(networks), 1, min(0.5 * em, grid.height / 60))
-    columns = _cells(headings, em)
+    columns = _row_cells(headings, em)
     for (name, _, first_stage), cell in zip(_COLUMNS, columns, strict=True):
         if stage >= first_stage:
             figure.text(cell, name, "muted", 0.9)
@@ -76,18 +82,21 @@ def draw(figure: Figure, snapshot: Snapshot, chosen: Choices) -> None:
     for row in rows:
         figure.line([row.at(1, 0.5), (ring.x - 0.2 * em, ring.centre[1])], "border", 1.2)
     restored = snapshot.restored(snapshot.modelled)
-    room = figure.heading(picture, "Picture", "centre").split_bottom(figure.line_height * tall)[0]
-    place = parts.picture(figure, room, restored, snapshot.subject.look, 0 if tall else 0.5)
-    _link(figure, place, "The restored picture: how one pixel comes about", {"view": "pixel"})
+    room = figure.heading(picture, "Picture", "centre")
+    if tall:
+        room = room.split_bottom(figure.line_height)[0]
+    place = plots.draw_picture(figure, room, restored, snapshot.subject.look, 0 if tall else 0.5)
+    _add_link(figure, place, "The restored picture: how one pixel comes about", {"view": "pixel"})
     if tall:
         below = Box(room.x, place.bottom, room.width, figure.line_height)
         figure.text(below, snapshot.moment, "muted", 0.9)
-        _arrow(figure, (ring.centre[0], picture.y - 1.3 * em), (ring.centre[0], picture.y))
+        _draw_arrow(figure, (ring.centre[0], picture.y - 1.3 * em), (ring.centre[0], picture.y))
     else:
-        _arrow(figure, (picture.x - 1.7 * em, ring.centre[1]), (picture.x - 4, ring.centre[1]))
+        _draw_arrow(figure, (picture.x - 1.7 * em, ring.centre[1]), (picture.x - 4, ring.centre[1]))
 
 
-def _cells(row: Box, em: float) -> list[Box]:
+def _row_cells(row: Box, em: float) -> list[Box]:
+    """Divide a row of the diagram into one box for each of `_COLUMNS`."""
     gap, cells, x = 1.3 * em, [], row.x
     unit = (row.width - gap * (len(_COLUMNS) - 1)) / sum(width for _, width, _ in _COLUMNS)
     for _, width, _ in _COLUMNS:
@@ -96,11 +105,12 @@ def _cells(row: Box, em: float) -> list[Box]:
     return cells
 
 
-def _draw_row(figure: Figure, row: Box, network: Network, stage: int) -> None:
-    hidden, index, cells = network.activations()[:-1], network.core, _cells(row, figure.em)
+def _draw_row(figure: Figure, row: Box, network: CoreNetwork, stage: int) -> None:
+    """Draw one network's hidden activations and its main, bias and summed core, up to `stage`."""
+    hidden, index, cells = network.activations()[:-1], network.core, _row_cells(row, figure.em)
     core, main = network.model.cores[index], network.model.learned[f"main_core_{index + 1}"]
     shown = [*(each.reshape(4, -1) for each in hidden), *map(as_matrix, (main, core - main, core))]
-    limits = [*map(colours.reach, hidden), *[max(map(colours.reach, (main, core)))] * 3]
+    limits = [*map(colours.max_abs, hidden), *[max(map(colours.max_abs, (main, core)))] * 3]
     opened: list[Changes] = [{"view": "layers", "layer": layer} for layer in range(4)]
     opened += [{"view": "bias"}, {"view": "cores"}]
     for column, (name, _, first_stage) in enumerate(_COLUMNS):
@@ -109,19 +119,20 @@ def _draw_row(figure: Figure, row: Box, network: Network, stage: int) -> None:
             continue
         cell, choice = cells[column], {**opened[column], "core": index, "enlarged": False}
         name = f"Network {index + 1}, {name.lower()}"
-        parts.heat_map(figure, cell, shown[column], limits[column], name, choice)
+        plots.heat_map(figure, cell, shown[column], limits[column], name, choice)
         between = Box(cell.x - 1.3 * figure.em, cell.y, 1.3 * figure.em, cell.height)
         if column in (1, 2, 3):
-            _arrow(figure, between.at(0.15, 0.5), between.at(0.85, 0.5))
+            _draw_arrow(figure, between.at(0.15, 0.5), between.at(0.85, 0.5))
         elif column and stage == len(_CAPTIONS):
             figure.text(between, "+" if column == 4 else "=", "muted")
     if row.height > 1.6 * figure.em:
-        parts.tag(figure, cells[-1], parts.subscript("G", index))
+        plots.draw_tag(figure, cells[-1], subscript("G", index))
 
 
 def _draw_input(figure: Figure, box: Box, model: Cores, rows: list[Box]) -> None:
+    """Draw the networks' input picture, with a line from it to each network's row."""
     given = np.clip(model.learned["input"], 0, 1).astype(np.float32)
-    place = parts.picture(figure, box, given, DisplayTransform(), 0.5)
+    place = plots.draw_picture(figure, box, given, DisplayTransform(), 0.5)
     line = figure.line_height
     figure.text(Box(box.x, place.y - line - 2, box.width, line), "Input T", bold=True)
     note = Box(box.x, place.bottom + 2, box.width, 3 * line)
@@ -129,10 +140,11 @@ def _draw_input(figure: Figure, box: Box, model: Cores, rows: list[Box]) -> None
     for row in rows:
         figure.line([place.at(1, 0.5), row.at(0, 0.5)], "border", 1.2)
     text = "The input: the first layer's weights on it"
-    _link(figure, place, text, {"view": "weights", "enlarged": False})
+    _add_link(figure, place, text, {"view": "weights", "enlarged": False})
 
 
 def _draw_ring(figure: Figure, box: Box, model: Cores) -> Box:
+    """Draw the cores as clickable nodes joined by bonds, and return the square that they fill."""
     room, count = box.fitted(1, 1, 0.5), len(model.cores)
     size = min(2.2 * figure.em, 0.23 * room.width)
     turns = (2 * math.pi * index / count for index in range(count))
@@ -142,22 +154,25 @@ def _draw_ring(figure: Figure, box: Box, model: Cores) -> Box:
         for centre in centres:
             figure.line([centre, room.centre], "muted", 2)
     else:
-        figure.line(centres + centres[:1] * (model.format == "ring"), "muted", 2)
+        path = [*centres, centres[0]] if model.format == "ring" else centres
+        figure.line(path, "muted", 2)
         figure.text(inner.inset(size / 2), f"rank {model.rank}", "muted", 0.9)
     for index, (centre, name) in enumerate(zip(centres, algebra.modes_of(model), strict=True)):
         node = Box.around(centre, size, size)
         figure.shape(node, "selection", "accent", 1.5, round=True)
-        figure.text(node, parts.subscript("G", index), size=0.9)
-        text = f"Core {index + 1} ({name}): {parts.dimensions(model.cores[index].shape)}"
-        _link(figure, node, text, {"view": "cores", "core": index})
+        figure.text(node, subscript("G", index), size=0.9)
+        text = f"Core {index + 1} ({name}): {format_shape(model.cores[index].shape)}"
+        _add_link(figure, node, text, {"view": "cores", "core": index})
     return room
 
 
-def _link(figure: Figure, box: Box, text: str, choice: Changes) -> None:
-    figure.spots.append(Spot(box, lambda *_: text, lambda *_: choice))
+def _add_link(figure: Figure, box: Box, text: str, choice: Changes) -> None:
+    """Make a box show `text` under the pointer, and apply `choice` when it is clicked."""
+    figure.spots.append(Hotspot(box, lambda *_: text, lambda *_: choice))
 
 
-def _arrow(figure: Figure, start: Point, end: Point) -> None:
+def _draw_arrow(figure: Figure, start: Point, end: Point) -> None:
+    """Draw an arrow from `start` to `end`."""
     tip = complex(*end)
     back = complex(*start) - tip
     barbs = [tip + back / abs(back) * 0.3 * figure.em * (1 + side * 0.7j) for side in (1, -1)]

@@ -1,4 +1,4 @@
-"""The first layer of CTN's core networks, beside an untrained control."""
+"""The First layer view shows the first layer of CTN's networks, beside an untrained control."""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,11 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ctn_gui.core.pixels import Floats
-from ctn_gui.inspection import algebra, colours, parts
+from ctn_gui.inspection import algebra
 from ctn_gui.inspection.choices import CHANNELS, Changes, Choices
-from ctn_gui.inspection.figure import Box, Figure
+from ctn_gui.inspection.drawing import colours, plots
+from ctn_gui.inspection.drawing.figure import Box, Figure
+from ctn_gui.inspection.drawing.labels import format_number, subscript
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.inspection.view import Control, NothingToShow
+from ctn_gui.inspection.views import common
 from ctn_gui.inspection.views.weights import mode_control, scale_control, tile_hint
 from ctn_gui.solvers.paper.views import first_layer
 from ctn_gui.solvers.paper.views.first_layer import FirstLayer
@@ -34,7 +37,9 @@ _RANK_ONE = " On one picture Adam moves all of a unit's weights equally far, by 
 
 
 @dataclass(frozen=True, kw_only=True)
-class LayerChoices(Choices):
+class FirstLayerChoices(Choices):
+    """The choices of CTN's First layer view."""
+
     units: bool = False  # one core network's 16 units, in place of the nine averages
     unit: int = 0
     control: bool = True
@@ -43,13 +48,16 @@ class LayerChoices(Choices):
 
 @dataclass(frozen=True, eq=False)
 class Panel:
+    """One titled grid of tiles, such as the trained weights or the untrained control."""
+
     title: str
     tiles: Floats  # N × h × w × 3
     modes: tuple[str, ...]  # what each core's index chooses
 
 
 def controls(snapshot: Snapshot, chosen: Choices) -> list[Control]:
-    choices, names = LayerChoices.of(chosen), algebra.modes_of(snapshot.cores)
+    """Return the controls for the mode, the network, the channel, the control and the scale."""
+    choices, names = FirstLayerChoices.of(chosen), algebra.modes_of(snapshot.cores)
     paper = "Weights × picture", "The paper's Figure 4: the weights times the restored picture."
     networks = Control(
         "menu",
@@ -75,27 +83,31 @@ def controls(snapshot: Snapshot, chosen: Choices) -> list[Control]:
 def draw_miniature(
     figure: Figure, box: Box, snapshot: Snapshot, chosen: Choices, pretrained: bool
 ) -> Changes:
+    """Draw a small First layer view in `box`, and return the choices that open the full one."""
     roomy = box.width > 1.3 * box.height
-    choices = replace(LayerChoices.of(chosen), units=False, enlarged=False, control=roomy)
+    choices = replace(FirstLayerChoices.of(chosen), units=False, enlarged=False, control=roomy)
     first, *others = _panels(snapshot, choices, pretrained)
     _draw_panels(figure, box, [replace(first, title=_SHORT_TITLES[choices.mode]), *others], choices)
     return {"view": "weights", "units": False}
 
 
 def draw(figure: Figure, snapshot: Snapshot, chosen: Choices, pretrained: bool) -> None:
-    layer, choices = FirstLayer.of(snapshot.cores), LayerChoices.of(chosen)
+    """Draw the First layer view: a grid of tiles for each panel, and a histogram as the legend."""
+    layer, choices = FirstLayer.of(snapshot.cores), FirstLayerChoices.of(chosen)
     figure.title, figure.hint = _TITLES[choices.mode], tile_hint(choices)
-    rank_one = choices.mode == "change" and layer.shift is not None
     core = min(choices.core, len(layer.initial) - 1)
     mode = algebra.modes_of(snapshot.cores)[core]
-    tiles = (
-        f" These are the units of core network {core + 1} ({mode})."
-        if choices.units
-        else " A tile is one core network, averaged over its 16 units"
-        + ("; its core tells apart squares of the size shown." if snapshot.cores.folded else ".")
-    )
-    figure.caption = _CAPTIONS[choices.mode] + _RANK_ONE * rank_one + tiles
-    figure.caption += parts.which_part(snapshot)
+    figure.caption = _CAPTIONS[choices.mode]
+    if choices.mode == "change" and layer.shift is not None:
+        figure.caption += _RANK_ONE
+    if choices.units:
+        figure.caption += f" These are the units of core network {core + 1} ({mode})."
+    else:
+        figure.caption += " A tile is one core network, averaged over its 16 units"
+        if snapshot.cores.folded:
+            figure.caption += "; its core tells apart squares of the size shown"
+        figure.caption += "."
+    figure.caption += common.tile_caption(snapshot)
     shown, em = _panels(snapshot, choices, pretrained), figure.em
     box = figure.box.inset(0.6 * em)
     if (box.width - 15 * em) / len(shown) > box.height - 6.8 * em:  # wide: the legend goes beside
@@ -112,8 +124,8 @@ def draw(figure: Figure, snapshot: Snapshot, chosen: Choices, pretrained: bool) 
     figure.text(key, note, "muted", 0.92, align="left", wrap=True)
 
 
-def _panels(snapshot: Snapshot, choices: LayerChoices, pretrained: bool) -> list[Panel]:
-    """The trained layer, and the control if it is wanted."""
+def _panels(snapshot: Snapshot, choices: FirstLayerChoices, pretrained: bool) -> list[Panel]:
+    """Return the panels for the chosen mode: the trained layer and, if wanted, its control."""
     layer, modes = FirstLayer.of(snapshot.cores), algebra.modes_of(snapshot.cores)
     core = min(choices.core, len(layer.initial) - 1)
     if choices.units and layer.only_mean:
@@ -130,12 +142,12 @@ def _panels(snapshot: Snapshot, choices: LayerChoices, pretrained: bool) -> list
     trained = layer.weights(core) if choices.units else first_layer.mean_weights(layer)
     found = [Panel("Trained", trained, modes)]
     if choices.control:
-        control = _untrained(layer, core if choices.units else None, pretrained)
+        control = _untrained_weights(layer, core if choices.units else None, pretrained)
         found.append(Panel("Untrained control", control, modes))
     if choices.mode == "weights":
         return found
     if snapshot.cores.folded:
-        small = first_layer.halved(snapshot.restored(snapshot.modelled))
+        small = first_layer.halve_size(snapshot.restored(snapshot.modelled))
     else:  # the weights lie on a summary of the tensor
         small = snapshot.cores.learned["input"].astype(np.float32)
     return [
@@ -145,30 +157,33 @@ def _panels(snapshot: Snapshot, choices: LayerChoices, pretrained: bool) -> list
 
 
 def _draw_panels(
-    figure: Figure, box: Box, shown: list[Panel], choices: LayerChoices
+    figure: Figure, box: Box, shown: list[Panel], choices: FirstLayerChoices
 ) -> list[list[float]]:
-    """Square grids side by side. Returns the value at the end of each drawn tile's scale."""
+    """Draw panels side by side as square grids. Return each drawn tile's colour limit."""
     heading = figure.line_height + 0.2 * figure.em
     gap = min(1.5 * figure.em, 0.025 * box.width)
     side = max(1, min((box.width - gap * (len(shown) - 1)) / len(shown), box.height - heading))
     room = Box.around(box.centre, side * len(shown) + gap * (len(shown) - 1), side + heading)
-    limits = _limits(shown, choices)
+    limits = _colour_limits(shown, choices)
     for panel, place, panel_limits in zip(
         shown, room.grid(1, len(shown), gap), limits, strict=True
     ):
         place = figure.heading(place, panel.title)
-        drawn = _drawn(panel, choices)
+        drawn = _visible_tiles(panel, choices)
         across = math.ceil(len(drawn) ** 0.5)
         for index, cell in zip(drawn, place.grid(across, across, 2 + side / 200), strict=False):
             _draw_tile(figure, cell, panel, index, panel_limits[index], choices)
     return [
-        [each[index] for index in _drawn(panel, choices)]
+        [each[index] for index in _visible_tiles(panel, choices)]
         for panel, each in zip(shown, limits, strict=True)
     ]
 
 
-def _untrained(layer: FirstLayer, core: int | None, pretrained: bool) -> Floats:
-    """CTN's own start. That of tCTN is trained already, so it gets a fresh random draw."""
+def _untrained_weights(layer: FirstLayer, core: int | None, pretrained: bool) -> Floats:
+    """Return control weights: one network's units or, if `core` is None, all the means.
+
+    They are CTN's own start. tCTN's start is trained already, so it gets a random draw.
+    """
     shape = layer.initial.shape
     if core is None:
         return first_layer.random_means(shape) if pretrained else first_layer.mean_initial(layer)
@@ -177,72 +192,81 @@ def _untrained(layer: FirstLayer, core: int | None, pretrained: bool) -> Floats:
     return layer.initial[core].astype(np.float32)
 
 
-def _limits(shown: list[Panel], choices: LayerChoices) -> list[list[float]]:
+def _colour_limits(shown: list[Panel], choices: FirstLayerChoices) -> list[list[float]]:
+    """Return the value at the end of the colour scale, for each tile of each panel."""
     if choices.mode == "paper":
         return [[DEVIATIONS] * len(panel.tiles) for panel in shown]
-    limits = [[colours.reach(tile) for tile in panel.tiles] for panel in shown]
+    limits = [[colours.max_abs(tile) for tile in panel.tiles] for panel in shown]
     if choices.one_scale:
         alike = limits[:1] if choices.mode == "change" else limits  # a sign has its own scale
         limits[: len(alike)] = [[max(map(max, alike))] * len(each) for each in alike]
     return limits
 
 
-def _drawn(panel: Panel, choices: LayerChoices) -> list[int]:
+def _visible_tiles(panel: Panel, choices: FirstLayerChoices) -> list[int]:
+    """Return the indices of the tiles to draw: all, or only the enlarged one."""
     chosen = min(choices.unit if choices.units else choices.core, len(panel.tiles) - 1)
     return [chosen] if choices.enlarged else list(range(len(panel.tiles)))
 
 
-def _plane(tiles: Floats, choices: LayerChoices) -> Floats:
+def _select_channel(tiles: Floats, choices: FirstLayerChoices) -> Floats:
+    """Return the chosen colour channel of the tiles, or all three if none is chosen."""
     return tiles if choices.plane is None else tiles[..., choices.plane]
 
 
 def _draw_tile(
-    figure: Figure, cell: Box, panel: Panel, index: int, limit: float, choices: LayerChoices
+    figure: Figure, cell: Box, panel: Panel, index: int, limit: float, choices: FirstLayerChoices
 ) -> None:
-    values = _plane(panel.tiles[index], choices)
+    """Draw one tile of a panel as a labelled heat map, which a click enlarges or shrinks."""
+    values = _select_channel(panel.tiles[index], choices)
     cell = cell.fitted(*values.shape[:2])
     if len(panel.tiles) == 1:
-        parts.heat_map(figure, cell, values, limit, panel.title)
+        plots.heat_map(figure, cell, values, limit, panel.title)
         return
     scale = panel.modes[min(choices.core if choices.units else index, len(panel.modes) - 1)]
     name = f"unit {index + 1}" if choices.units else f"core {index + 1} ({scale})"
     choice = {"unit" if choices.units else "core": index, "enlarged": not choices.enlarged}
-    parts.heat_map(figure, cell, values, limit, f"{panel.title}, {name}", choice)
+    plots.heat_map(figure, cell, values, limit, f"{panel.title}, {name}", choice)
     roomy = cell.width > 6 * figure.em
-    label = f"{parts.subscript('G', index)} · {scale}" if roomy else scale
+    label = f"{subscript('G', index)} · {scale}" if roomy else scale
     label = str(index + 1) if choices.units else label
-    parts.tag(figure, cell, name.capitalize() if choices.enlarged else label)
+    plots.draw_tag(figure, cell, name.capitalize() if choices.enlarged else label)
     if choices.mode != "paper" and not choices.one_scale and roomy:
         corner = cell.split_bottom(1.35 * 0.85 * figure.em)[1]
-        parts.tag(figure, corner, "±" + parts.number(limit, 2))
+        plots.draw_tag(figure, corner, "±" + format_number(limit, 2))
 
 
 def _draw_histogram(
-    figure: Figure, box: Box, shown: list[Panel], limits: list[list[float]], choices: LayerChoices
+    figure: Figure,
+    box: Box,
+    shown: list[Panel],
+    limits: list[list[float]],
+    choices: FirstLayerChoices,
 ) -> str:
-    """It stands on the colour bar, and shares its axis. Returns how to read the two."""
+    """Draw a histogram of the tiles on top of a colour bar. Return a note on reading both."""
     chart, bar = box.split_bottom(1.9 * figure.em, 2)
-    separate = (
-        len({limit for each in limits[: 1 + (choices.mode != "change")] for limit in each}) > 1
-    )
+    compared = limits[:1] if choices.mode == "change" else limits[:2]
+    separate = len({limit for each in compared for limit in each}) > 1
     samples = []
     for panel, panel_limits in zip(shown, limits, strict=True):
-        pairs = zip(_drawn(panel, choices), panel_limits, strict=True)
+        pairs = zip(_visible_tiles(panel, choices), panel_limits, strict=True)
         tiles = [panel.tiles[index] / (limit or 1) for index, limit in pairs]
-        samples.append(_plane(np.stack(tiles), choices))
+        samples.append(_select_channel(np.stack(tiles), choices))
     has_control = len(shown) > 1 and choices.mode != "change"
     limit = 1 if separate else limits[0][0]
     beside = samples[1] * limit if has_control else None
-    parts.histogram(figure, chart, samples[0] * limit, limit, beside)
-    ends = ("−largest", "+largest") if separate else parts.ends(limit)
-    parts.colour_bar(figure, bar, ends, choices.plane is None)
-    lines = (
-        "Histogram: bars are trained, the line is the control." if has_control else "",
-        "Red, green and blue each follow the grey ramp."
-        if choices.plane is None
-        else f"Only the weights on the {CHANNELS[choices.plane]} channel.",
-        "Values are in standard deviations."
-        if choices.mode == "paper"
-        else "Each tile has its own scale." * separate,
-    )
-    return " ".join(filter(None, lines))
+    plots.histogram(figure, chart, samples[0] * limit, limit, beside)
+    ends = ("−largest", "+largest") if separate else plots.limit_labels(limit)
+    plots.colour_bar(figure, bar, ends, choices.plane is None)
+    sentences = []
+    if has_control:
+        sentences.append("Histogram: bars are trained, the line is the control.")
+    if choices.plane is None:
+        sentences.append("Red, green and blue each follow the grey ramp.")
+    else:
+        sentences.append(f"Only the weights on the {CHANNELS[choices.plane]} channel.")
+    if choices.mode == "paper":
+        sentences.append("Values are in standard deviations.")
+    elif separate:
+        sentences.append("Each tile has its own scale.")
+    return " ".join(sentences)

@@ -1,4 +1,4 @@
-"""Numbers as colours. Every map can be read with red-green colour blindness."""
+"""These functions map numbers to colours that can be read with red-green colour blindness."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 Colours = NDArray[np.uint8]
 
 # The inks of an exported figure. The window takes the same roles from its theme.
-PAPER = {
+EXPORT_COLOURS = {
     "panel": "#ffffff",
     "border": "#d2d6dc",
     "hover": "#e5e8ec",
@@ -30,22 +30,31 @@ DIVERGING: Colours = (
 )
 
 
-def levels(values: NDArray[np.floating], limit: float) -> Colours:
-    """0 at −limit, 127 at zero, and 254 at +limit."""
+def diverging_levels(values: NDArray[np.floating], limit: float) -> Colours:
+    """Map values to uint8 levels: 0 at −limit, 127 at zero, and 254 at +limit."""
     scaled = values * np.float32(127 / limit if limit else 0)
     scaled += 127.5
     return scaled.clip(0, 254, out=scaled).astype(np.uint8)
 
 
-def signed(values: NDArray[np.floating], limit: float) -> Colours:
-    """h × w on the diverging map, or h × w × 3 as colour around mid-grey."""
-    return levels(values, limit) if values.ndim == 3 else DIVERGING[levels(values, limit)]
+def signed_colours(values: NDArray[np.floating], limit: float) -> Colours:
+    """Return h × w × 3 uint8 colours for signed values, clipped at ±limit.
+
+    An h × w array gets the diverging colour map. An h × w × 3 array is drawn in colour, with zero
+    as mid-grey.
+    """
+    return (
+        diverging_levels(values, limit)
+        if values.ndim == 3
+        else DIVERGING[diverging_levels(values, limit)]
+    )
 
 
-def reach(values: NDArray[np.floating]) -> float:
-    """The largest magnitude."""
+def max_abs(values: NDArray[np.floating]) -> float:
+    """Return the largest absolute value in an array."""
     return float(max(values.max(), -values.min()))
 
 
-def rgb(ink: str) -> Colours:
+def hex_to_rgb(ink: str) -> Colours:
+    """Convert a colour such as "#0072b2" to three uint8 values."""
     return np.frombuffer(bytes.fromhex(ink[1:]), np.uint8)

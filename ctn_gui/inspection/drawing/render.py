@@ -1,4 +1,7 @@
-"""Painting a figure with matplotlib. Only its objects are used, so any thread may call this."""
+"""These functions paint a figure with matplotlib, for export.
+
+They use only matplotlib's objects, and not pyplot, so any thread may call them.
+"""
 
 from typing import Any
 
@@ -6,13 +9,21 @@ import numpy as np
 from matplotlib import patches
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure as Sheet
+from matplotlib.figure import Figure as MatplotlibFigure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 from PIL import Image
 
-from ctn_gui.inspection.colours import PAPER
-from ctn_gui.inspection.figure import LEAST_TEXT, Box, Figure, Polyline, Raster, Shape, Text
+from ctn_gui.inspection.drawing.colours import EXPORT_COLOURS
+from ctn_gui.inspection.drawing.figure import (
+    MIN_TEXT_SCALE,
+    Box,
+    Figure,
+    Polyline,
+    Raster,
+    Shape,
+    Text,
+)
 
 _DPI = 72  # so that a point is a pixel
 # DejaVu Sans, which comes with matplotlib, is wider than the face that the views leave room for.
@@ -21,30 +32,36 @@ _ALIGNMENTS = {"left": (0, "left"), "centre": (0.5, "center"), "right": (1, "rig
 
 
 def render(figure: Figure) -> Image.Image:
-    canvas = FigureCanvasAgg(sheet_of(figure))
+    """Paint a figure, without its title and caption, and return it as an RGB Pillow image."""
+    canvas = FigureCanvasAgg(to_matplotlib(figure))
     canvas.draw()
     return Image.fromarray(np.asarray(canvas.buffer_rgba())[..., :3])
 
 
-def sheet_of(figure: Figure, subtitle: str | None = None) -> Sheet:
-    """With a `subtitle`, even an empty one, it stands under its title and over its caption."""
+def to_matplotlib(figure: Figure, subtitle: str | None = None) -> MatplotlibFigure:
+    """Convert a figure's marks to a matplotlib figure.
+
+    If a `subtitle` is given, even an empty one, the title is added above and the caption below.
+    """
     page, marks = figure.box, figure.marks
     if subtitle is not None:
-        page, labels = _labels(figure, subtitle)
+        page, labels = _title_and_caption(figure, subtitle)
         marks = [*marks, *labels.marks]
-    sheet = Sheet((page.width / _DPI, page.height / _DPI), _DPI, facecolor=PAPER["panel"])
+    sheet = MatplotlibFigure(
+        (page.width / _DPI, page.height / _DPI), _DPI, facecolor=EXPORT_COLOURS["panel"]
+    )
     axes = sheet.add_axes((0, 0, 1, 1), xlim=(page.x, page.right), ylim=(page.bottom, page.y))
     axes.set_axis_off()
     for order, mark in enumerate(marks):
-        _paint(axes, mark, zorder=order)
+        _paint_mark(axes, mark, zorder=order)
     return sheet
 
 
-def _labels(figure: Figure, subtitle: str) -> tuple[Box, Figure]:
-    """The whole page, and what is written above and below the figure."""
+def _title_and_caption(figure: Figure, subtitle: str) -> tuple[Box, Figure]:
+    """Return the enlarged page's box, and a figure with the title, subtitle and caption."""
     em, margin = figure.em, 0.6 * figure.em
     labels, width = Figure(figure.width, figure.height, em), figure.width - 2 * margin
-    lines = _wrapped(figure.caption, _font(em, False), width)
+    lines = _wrap_text(figure.caption, _font(em, False), width)
     top, bottom = round(3 * em), round((1.4 * len(lines) + 1.2) * em)
     title, beside = Box(margin, 0.4 * em - top, width, 2.2 * em).split_left(0.58 * width)
     labels.text(title, figure.title, size=1.35, bold=True, align="left")
@@ -54,7 +71,8 @@ def _labels(figure: Figure, subtitle: str) -> tuple[Box, Figure]:
     return Box(0, -top, figure.width, top + figure.height + bottom), labels
 
 
-def _paint(axes: Axes, mark: Text | Raster | Polyline | Shape, **style: Any) -> None:
+def _paint_mark(axes: Axes, mark: Text | Raster | Polyline | Shape, **style: Any) -> None:
+    """Add one mark to matplotlib axes. `style` holds further arguments for its artist."""
     match mark:
         case Raster(box, colours, smooth):
             left, top, right, bottom = map(round, (box.x, box.y, box.right, box.bottom))
@@ -64,9 +82,13 @@ def _paint(axes: Axes, mark: Text | Raster | Polyline | Shape, **style: Any) -> 
             axes.imshow(colours, interpolation="bilinear" if smooth else "nearest", **style)
         case Polyline(points, ink, width, dashed):
             style |= {"linestyle": "--" if dashed else "-", "marker": "", "linewidth": width}
-            axes.plot(*zip(*points, strict=True), color=_colour(ink), **style)
+            axes.plot(*zip(*points, strict=True), color=_resolve_ink(ink), **style)
         case Shape(box, fill, outline, width):
-            style |= {"facecolor": _colour(fill), "edgecolor": _colour(outline), "linewidth": width}
+            style |= {
+                "facecolor": _resolve_ink(fill),
+                "edgecolor": _resolve_ink(outline),
+                "linewidth": width,
+            }
             if mark.round:
                 axes.add_artist(patches.Ellipse(box.centre, box.width, box.height, **style))
             else:
@@ -74,41 +96,57 @@ def _paint(axes: Axes, mark: Text | Raster | Polyline | Shape, **style: Any) -> 
         case Text(box, text, ink, size, bold, align, wrap):
             (across, anchor), font = _ALIGNMENTS[align], _font(size, bold)
             # A name with $ or \ in it is no formula.
-            style |= {"parse_math": False, "usetex": False, "ha": anchor, "color": _colour(ink)}
-            lines = _wrapped(text, font, box.width) if wrap else [_fitted(text, font, box.width)]
+            style |= {
+                "parse_math": False,
+                "usetex": False,
+                "ha": anchor,
+                "color": _resolve_ink(ink),
+            }
+            lines = (
+                _wrap_text(text, font, box.width) if wrap else [_fit_text(text, font, box.width)]
+            )
             x, y = box.at(across, 0.5)
             for row, line in enumerate(lines):
                 middle = box.y + (0.7 + 1.4 * row) * size if wrap else y
                 axes.text(x, middle + 0.35 * font.get_size(), line, font=font, **style)
 
 
-def _colour(ink: str | None) -> str:
-    return PAPER.get(ink, ink) if ink else "none"
+def _resolve_ink(ink: str | None) -> str:
+    """Return the matplotlib colour for an ink, which is a theme role, a colour or None."""
+    return EXPORT_COLOURS.get(ink, ink) if ink else "none"
 
 
 def _font(size: float, bold: bool) -> FontProperties:
+    """Return the export font for text of this size in pixels."""
     weight = "bold" if bold else "normal"
     return FontProperties(family="DejaVu Sans", weight=weight, size=_TEXT_SCALE * size)
 
 
-def _length(text: str, font: FontProperties) -> float:
+def _text_width(text: str, font: FontProperties) -> float:
+    """Return the width of one line of text, in pixels."""
     return text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]
 
 
-def _fitted(text: str, font: FontProperties, width: float) -> str:
-    """Shrinks `font`, and then cuts the text."""
-    if (length := _length(text, font)) > width:
-        font.set_size(font.get_size() * max(LEAST_TEXT, 0.98 * width / length))
-        while len(text) > 1 and _length(text, font) > width:
+def _fit_text(text: str, font: FontProperties, width: float) -> str:
+    """Shrink `font` in place so that the text fits `width`, and return the text.
+
+    If it is still too wide at the smallest size, it is cut and ends in an ellipsis.
+    """
+    if (length := _text_width(text, font)) > width:
+        font.set_size(font.get_size() * max(MIN_TEXT_SCALE, 0.98 * width / length))
+        while len(text) > 1 and _text_width(text, font) > width:
             text = text[:-2] + "…"
     return text
 
 
-def _wrapped(text: str, font: FontProperties, width: float) -> list[str]:
-    """Matplotlib wraps only at the edge of its figure."""
+def _wrap_text(text: str, font: FontProperties, width: float) -> list[str]:
+    """Break text at spaces into lines no wider than `width`.
+
+    Matplotlib's own wrapping knows only the edge of its figure.
+    """
     lines: list[str] = []
     for word in text.split():
-        if lines and _length(f"{lines[-1]} {word}", font) <= width:
+        if lines and _text_width(f"{lines[-1]} {word}", font) <= width:
             lines[-1] += f" {word}"
         else:
             lines.append(word)

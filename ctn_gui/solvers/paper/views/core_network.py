@@ -1,4 +1,7 @@
-"""The core networks' layers after the first, as numbers. `paper.record` lists what a run keeps."""
+"""This module evaluates one core network in NumPy, from the weights that a run has kept.
+
+`paper.record` lists those weights.
+"""
 
 from dataclasses import dataclass
 
@@ -12,8 +15,8 @@ LAYERS = ("first", "second", "third", "last")
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
-    """One of the nine networks of a model, on that model's picture."""
+class CoreNetwork:
+    """One of a model's nine core networks, with that model's picture as its input."""
 
     model: Cores
     core: int
@@ -24,7 +27,7 @@ class Network:
             raise NothingToShow(reason, remedy="ctn")
 
     def layer(self, index: int) -> tuple[Floats, Floats]:
-        """The weights, as inputs × outputs, and the biases of a layer after the first."""
+        """Return the weights (inputs × outputs) and biases of layer 1, 2 or 3, counted from 0."""
         weights, bias = (self.model.learned[LAYERS[index] + end] for end in ("", "_bias"))
         if index < 3:
             return weights[self.core], bias[self.core, 0]
@@ -33,9 +36,9 @@ class Network:
         return weights[:, own], bias[own]
 
     def activations(self, silent: tuple[int, int] | None = None) -> list[Floats]:
-        """The four layers' outputs, of which the last is the main core.
+        """Return the outputs of the four layers, of which the last is the main core.
 
-        `silent` is a layer, and a unit of it that gives 0.
+        `silent` is a (layer, unit) pair whose output is set to 0.
         """
         learned, outputs = self.model.learned, []
         sums = learned["first_output"][self.core] + learned["first_bias"][self.core, 0]
@@ -49,5 +52,5 @@ class Network:
 
 
 def as_matrix(core: Floats) -> Floats:
-    """A core's slices side by side."""
+    """Reshape a core to a matrix with its slices side by side."""
     return core.reshape(len(core), -1)

@@ -1,4 +1,4 @@
-"""What several views draw: heat maps, pictures, colour bars, histograms and bar charts."""
+"""These functions draw heat maps, pictures, colour bars, histograms and charts on a figure."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -7,42 +7,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.cores import Cores
 from ctn_gui.core.pixels import Pixels
 from ctn_gui.core.records import thinned_steps
-from ctn_gui.inspection import algebra, colours, methods
-from ctn_gui.inspection.choices import Choices
-from ctn_gui.inspection.figure import Box, Figure, Point, Spot
-from ctn_gui.inspection.snapshot import Rect, Snapshot
-from ctn_gui.inspection.view import Control, NothingToShow
+from ctn_gui.inspection.drawing import colours
+from ctn_gui.inspection.drawing.figure import Box, Figure, Hotspot, Point
+from ctn_gui.inspection.drawing.labels import format_number, format_numbers
 from ctn_gui.io.display import DisplayTransform
 
 Values = NDArray[np.floating]
-_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _BINS = 41
 _MOST_POINTS = 150
 
 
-def number(value: float, digits: int = 3) -> str:
-    digits = digits if abs(value) >= 1e5 else max(digits, len(f"{abs(value):.0f}"))
-    return f"{value + 0:.{digits}g}".replace("e-0", "e-").replace("e+0", "e").replace("-", "−")
-
-
-def numbers(values: Any) -> str:
-    return ", ".join(number(value, 5) for value in np.atleast_1d(values))
-
-
-def subscript(letter: str, index: int) -> str:
-    """Such as G₁ for index 0."""
-    return letter + str(index + 1).translate(_SUBSCRIPTS)
-
-
-def dimensions(shape: Sequence[int]) -> str:
-    return "×".join(map(str, shape))
-
-
 def best_grid(box: Box, count: int, aspect: float = 1) -> tuple[int, int]:
-    """The rows and columns that make `count` cells of this height over width largest."""
+    """Return the numbers of rows and columns that make `count` cells in a box largest.
+
+    `aspect` is a cell's height divided by its width.
+    """
     grids = ((math.ceil(count / columns), columns) for columns in range(1, count + 1))
     return max(grids, key=lambda grid: min(box.height / grid[0] / aspect, box.width / grid[1]))
 
@@ -55,34 +36,62 @@ def heat_map(
     name: str,
     choice: Mapping[str, Any] | None = None,
 ) -> None:
-    """Signed values, h × w or h × w × 3, which the pointer can read. A click makes `choice`."""
+    """Draw signed values as a heat map, whose cells show their values under the pointer.
+
+    Parameters
+    ----------
+    figure : Figure
+        The figure to draw on.
+    box : Box
+        The rectangle that the heat map fills.
+    values : (h, w) or (h, w, 3) ndarray of float
+        A matrix is drawn from blue through white to orange. Three channels are drawn in colour,
+        with zero as mid-grey.
+    limit : float
+        The colour scale runs from ``-limit`` to ``+limit``. Larger values are clipped.
+    name : str
+        The name of the array, which is shown with the value under the pointer.
+    choice : mapping, optional
+        The changes to the `Choices` that a click makes, such as ``{"core": 2}``.
+
+    Examples
+    --------
+    >>> figure = Figure(400, 300, em=14)
+    >>> heat_map(figure, figure.box, np.eye(4), 1.0, "Identity")
+    >>> figure.spots[0].read(2, 2)
+    'Identity, row 2, column 2: 1'
+    """
     # No more cells are coloured than the box has pixels for, on a dense screen.
     down, across = (
         max(1, int(cells / (2 * room)))
         for cells, room in zip(values.shape, (box.height, box.width), strict=False)
     )
-    figure.raster(box, colours.signed(values[::down, ::across], limit))
+    figure.raster(box, colours.signed_colours(values[::down, ::across], limit))
     if values.ndim == 2:
         figure.shape(box, outline="border")
 
     def read(row: int, column: int) -> str:
-        return f"{name}, row {row}, column {column}: {numbers(values[row, column])}"
+        """Return the text for the value under the pointer."""
+        return f"{name}, row {row}, column {column}: {format_numbers(values[row, column])}"
 
     choose = (lambda *_: choice) if choice else None
-    figure.spots.append(Spot(box, read, choose, (values.shape[0], values.shape[1])))
+    figure.spots.append(Hotspot(box, read, choose, (values.shape[0], values.shape[1])))
 
 
-def picture(
+def draw_picture(
     figure: Figure, box: Box, pixels: Pixels, look: DisplayTransform, down: float = 0
 ) -> Box:
-    """Draw it as large as fits, and return where."""
+    """Draw a picture as large as fits in `box`, and return the rectangle that it covers.
+
+    `down` places it vertically: 0 at the top, and 1 at the bottom.
+    """
     place = box.fitted(len(pixels), pixels.shape[1], down)
     figure.raster(place, look.colours(pixels), smooth=True)
     return place
 
 
-def tag(figure: Figure, box: Box, text: str) -> None:
-    """A label in the corner of a picture."""
+def draw_tag(figure: Figure, box: Box, text: str) -> None:
+    """Draw a small white-on-dark label in the top left corner of a box."""
     size = 0.85 if box.width > 6 * figure.em else 0.75
     width = min(box.width, size * figure.em * (0.48 * len(text) + 0.9))
     place = Box(box.x, box.y, width, 1.35 * size * figure.em)
@@ -90,17 +99,21 @@ def tag(figure: Figure, box: Box, text: str) -> None:
     figure.text(place, text, "#ffffff", size)
 
 
-def mark(figure: Figure, box: Box) -> None:
-    """An outline that shows on any picture."""
+def draw_highlight(figure: Figure, box: Box) -> None:
+    """Outline a box in yellow on black, which stands out on any picture."""
     figure.shape(box, outline="#000000", width=4.5)
     figure.shape(box, outline=colours.MARKER_INK, width=2.5)
 
 
 def colour_bar(figure: Figure, box: Box, ends: tuple[str, str], as_colour: bool = False) -> None:
-    """A strip with labels under it. `as_colour` is the ramp of each channel of a colour picture."""
+    """Draw a colour bar, labelled with `ends` at its ends and 0 in the middle.
+
+    It shows the diverging map or, with `as_colour`, the grey ramp that each channel of a colour
+    picture follows.
+    """
     strip, labels = box.split_bottom(1.2 * figure.em)
     ramp = np.linspace(-1, 1, 255, dtype=np.float32)[None]
-    figure.raster(strip, colours.signed(np.dstack([ramp] * 3) if as_colour else ramp, 1))
+    figure.raster(strip, colours.signed_colours(np.dstack([ramp] * 3) if as_colour else ramp, 1))
     figure.shape(strip, outline="border")
     low, middle, high = labels.grid(1, 3, 0)
     figure.text(low, ends[0], "muted", 0.85, align="left")
@@ -108,22 +121,26 @@ def colour_bar(figure: Figure, box: Box, ends: tuple[str, str], as_colour: bool 
     figure.text(high, ends[1], "muted", 0.85, align="right")
 
 
-def ends(limit: float) -> tuple[str, str]:
-    return number(-limit, 2), "+" + number(limit, 2)
+def limit_labels(limit: float) -> tuple[str, str]:
+    """Return the labels for the two ends of a colour bar, −limit and +limit."""
+    return format_number(-limit, 2), "+" + format_number(limit, 2)
 
 
-def shares(values: Values, limit: float) -> Values:
-    """The share of the values in each bin from −limit to limit. The end bins take those beyond."""
-    counts = np.bincount(colours.levels(values, limit).ravel(), minlength=255)
+def _bin_fractions(values: Values, limit: float) -> Values:
+    """Return the fraction of the values in each histogram bin from −limit to +limit.
+
+    The two end bins also count the values beyond the limits.
+    """
+    counts = np.bincount(colours.diverging_levels(values, limit).ravel(), minlength=255)
     return np.add.reduceat(counts, np.arange(_BINS) * 255 // _BINS) / values.size
 
 
 def histogram(
     figure: Figure, box: Box, values: Values, limit: float, beside: Values | None = None
 ) -> None:
-    """Bars for `values`, and a line for the values `beside` them."""
+    """Draw a histogram of `values` from −limit to +limit as bars, and of `beside` as a line."""
     edges = np.append(np.arange(_BINS) * 255 // _BINS, 255)
-    found = [shares(each, limit) for each in (values, beside) if each is not None]
+    found = [_bin_fractions(each, limit) for each in (values, beside) if each is not None]
     # Bins differ in width by one level, which must not show as ripples.
     densities = [each / np.diff(edges) for each in found]
     top = max(each.max() for each in densities)
@@ -135,21 +152,45 @@ def histogram(
         figure.line(points, colours.SECOND_INK, 1.5)
 
     def read(_: int, column: int) -> str:
+        """Return the text for the bin under the pointer."""
         low, high = ((edges[column + side] - 127.5) / 127 * limit for side in (0, 1))
-        span = f"from {number(low)} to {number(high)}"
-        span = {0: f"below {number(high)}", _BINS - 1: f"above {number(low)}"}.get(column, span)
+        if column == 0:
+            span = f"below {format_number(high)}"
+        elif column == _BINS - 1:
+            span = f"above {format_number(low)}"
+        else:
+            span = f"from {format_number(low)} to {format_number(high)}"
         return f"{found[0][column]:.1%} of the values are {span}"
 
-    figure.spots.append(Spot(box, read, cells=(1, _BINS)))
+    figure.spots.append(Hotspot(box, read, cells=(1, _BINS)))
 
 
 def bar_chart(figure: Figure, box: Box, values: Values, name: Callable[[int], str]) -> None:
-    """Magnitudes in order, with the largest marked on the axis."""
+    """Draw non-negative values as bars, with the largest value marked on the axis.
+
+    Parameters
+    ----------
+    figure : Figure
+        The figure to draw on.
+    box : Box
+        The rectangle that the chart and its axes fill.
+    values : (n,) ndarray of float
+        The heights of the bars, from left to right. More than 64 are drawn as a line.
+    name : callable
+        ``name(k)`` returns the name of bar `k`, from 0. It is shown under the pointer.
+
+    Examples
+    --------
+    >>> figure = Figure(400, 300, em=14)
+    >>> bar_chart(figure, figure.box, np.array([3.0, 1.5]), lambda k: f"Value {k + 1}")
+    >>> figure.spots[0].read(0, 1)
+    'Value 2: 1.5'
+    """
     axis, plot = box.split_left(2.8 * figure.em, 0.3 * figure.em)
     plot, below = plot.split_bottom(1.2 * figure.em)
     axis = axis.split_top(plot.height)[0]
     top = float(values.max()) or 1
-    figure.text(axis.split_top(figure.em)[0], number(top), "muted", 0.85, align="right")
+    figure.text(axis.split_top(figure.em)[0], format_number(top), "muted", 0.85, align="right")
     figure.text(axis.split_bottom(figure.em)[1], "0", "muted", 0.85, align="right")
     count = len(values)
     if count <= 64:
@@ -166,11 +207,13 @@ def bar_chart(figure: Figure, box: Box, values: Values, name: Callable[[int], st
         figure.text(below, str(count), "muted", 0.85, align="right")
     figure.line([plot.at(0, 0), plot.at(0, 1), plot.at(1, 1)], "border")
     figure.spots.append(
-        Spot(plot, lambda _, k: f"{name(k)}: {number(values[k], 5)}", cells=(1, count))
+        Hotspot(plot, lambda _, k: f"{name(k)}: {format_number(values[k], 5)}", cells=(1, count))
     )
 
 
 class Curve(NamedTuple):
+    """The points and the line style of one curve in a `log_chart`."""
+
     steps: Values
     values: Values
     ink: str
@@ -181,26 +224,31 @@ class Curve(NamedTuple):
 def log_chart(
     figure: Figure, box: Box, curves: Sequence[Curve], last: float, cursor: int | None = None
 ) -> None:
-    """Values against the steps up to `last`, both on logarithmic axes."""
+    """Plot curves against the steps from 0 to `last`, with both axes logarithmic.
+
+    A vertical line marks the step `cursor`, if one is given.
+    """
     em, last = figure.em, max(last, 1)
     axis, plot = box.split_left(3.4 * em, 0.4 * em)
     plot, below = plot.split_bottom(1.4 * em)
     drawn = [np.flatnonzero(np.isfinite(each.values) & (each.values > 0)) for each in curves]
     drawn = [thinned_steps(each, _MOST_POINTS) for each in drawn]
     logs = [np.log10(each.values[kept]) for each, kept in zip(curves, drawn, strict=True)]
-    if not len(every := np.concatenate(logs)):
+    every = np.concatenate(logs)
+    if not len(every):
         figure.text(box, "It is 0 so far.", "muted")
         return
     low, high = float(every.min()) - 0.05, float(every.max()) + 0.05
 
     def at(step: float, log: float) -> Point:
+        """Return the point in the figure for a step and the logarithm of a value."""
         return plot.at(math.log1p(step) / math.log1p(last), (high - float(log)) / (high - low))
 
-    for log in _ticks(low, high):
+    for log in _log_ticks(low, high):
         x, y = at(0, log)
         figure.line([(x, y), (plot.right, y)], "hover")
         label = Box(axis.x, y - em / 2, axis.width, em)
-        figure.text(label, number(10**log, 2), "muted", 0.85, align="right")
+        figure.text(label, format_number(10**log, 2), "muted", 0.85, align="right")
     for step in (0, *(10**power for power in range(int(math.log10(last)) + 1))):
         x = at(step, low)[0]
         figure.line([(x, plot.y), (x, plot.bottom)], "hover")
@@ -216,8 +264,8 @@ def log_chart(
     figure.line([plot.at(0, 0), plot.at(0, 1), plot.at(1, 1)], "border")
 
 
-def _ticks(low: float, high: float) -> list[float]:
-    """Logarithms of a few round numbers in this range."""
+def _log_ticks(low: float, high: float) -> list[float]:
+    """Return the base-10 logarithms of a few round numbers from 10**low to 10**high."""
     powers = range(math.floor(low), math.ceil(high) + 1)
     for factors in ((1,), (1, 3), (1, 2, 3, 5), (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 9)):
         ticks = [
@@ -226,44 +274,3 @@ def _ticks(low: float, high: float) -> list[float]:
         if len(ticks) >= 2:
             break
     return ticks[:: math.ceil(len(ticks) / 4) or 1]
-
-
-def core_menu(noun: str, cores: Cores, choices: Choices) -> Control:
-    """Chooses one of the cores, or its network."""
-    entries = [f"{noun} {k} · {name}" for k, name in enumerate(algebra.modes_of(cores), 1)]
-    return Control.menu(noun, f"Which {noun.lower()}.", "core", choices.core, entries)
-
-
-def require_cores(snapshot: Snapshot, view: str = Choices.view) -> Cores:
-    """The snapshot's internals, or the reason why it has none."""
-    subject, internals = snapshot.subject, snapshot.internals
-    stack = subject.stack is not None
-    remedy = next(
-        iter(methods.with_view(view, stack) or methods.with_view(Choices.view, stack)), ""
-    )
-    if not subject.algorithm:
-        raise NothingToShow("Run a method, and what it learns appears here.", remedy)
-    if not methods.inspection_of(snapshot).has_cores:
-        reason = f"{subject.title} is not a tensor method: it has no cores and no weights."
-        raise NothingToShow(reason, remedy)
-    if internals is None and snapshot.pixels is not None and snapshot.step is None:
-        raise NothingToShow("This run ended before it had made any cores.", remedy)
-    if internals is None:
-        raise NothingToShow("What the run has learned appears with its next step.")
-    if not all(np.isfinite(core).all() for core in internals.cores):
-        raise NothingToShow("The run had diverged by this step: its cores are no longer numbers.")
-    return internals
-
-
-def which_part(snapshot: Snapshot) -> str:
-    """A sentence for a caption, if the cores describe less than the whole picture."""
-    area = snapshot.modelled
-    if (area.height, area.width) == snapshot.subject.picture.shape[:2]:
-        return ""
-    return f" Shown for one tile of the picture: {area}."
-
-
-def chosen_pixel(choices: Choices, area: Rect) -> tuple[int, int]:
-    # The very middle would have the index 0 in seven modes, which explains little.
-    default = area.top + area.height * 15 // 41, area.left + area.width * 18 // 41
-    return area.nearest(*(choices.pixel or default))

@@ -1,4 +1,4 @@
-"""A figure as a list of marks, which the window and the PNG writer each paint in their own way."""
+"""A figure is a list of marks, which the window and the file export each paint in their own way."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,11 +10,27 @@ from numpy.typing import NDArray
 Point = tuple[float, float]
 Align = Literal["left", "centre", "right"]
 # Text that is too wide for its box shrinks to this share of its size, and is then cut.
-LEAST_TEXT = 0.75
+MIN_TEXT_SCALE = 0.75
 
 
 @dataclass(frozen=True)
 class Box:
+    """A rectangle in a figure, with methods that divide it up for a layout.
+
+    Parameters
+    ----------
+    x, y : float
+        The top left corner, in pixels. y grows downwards.
+    width, height : float
+        The size in pixels. A size of zero or less becomes 0.01.
+
+    Examples
+    --------
+    >>> left, right = Box(0, 0, 210, 100).grid(1, 2, gap=10)
+    >>> right
+    Box(x=110.0, y=0.0, width=100.0, height=100.0)
+    """
+
     x: float
     y: float
     width: float
@@ -28,6 +44,7 @@ class Box:
 
     @classmethod
     def around(cls, centre: Point, width: float, height: float) -> "Box":
+        """Return a box of this size that is centred on a point."""
         return cls(centre[0] - width / 2, centre[1] - height / 2, width, height)
 
     @property
@@ -43,33 +60,37 @@ class Box:
         return self.at(0.5, 0.5)
 
     def at(self, across: float, down: float) -> Point:
+        """Return the point at these fractions of the box's width and height."""
         return self.x + across * self.width, self.y + down * self.height
 
     def part(self, across: float, down: float, wide: float, high: float) -> "Box":
-        """A box given in shares of this one."""
+        """Return a smaller box, whose corner and size are given as fractions of this box."""
         return Box(*self.at(across, down), wide * self.width, high * self.height)
 
     def holds(self, point: Point) -> bool:
+        """Return whether a point lies inside the box."""
         return self.x <= point[0] < self.right and self.y <= point[1] < self.bottom
 
     def inset(self, margin: float) -> "Box":
+        """Return the box shrunk by `margin` pixels on every side. A negative margin grows it."""
         return Box.around(self.centre, self.width - 2 * margin, self.height - 2 * margin)
 
     def split_top(self, height: float, gap: float = 0) -> tuple["Box", "Box"]:
-        """The top strip, and the rest."""
+        """Return a top strip of this height, and the rest of the box below a gap."""
         rest = Box(self.x, self.y + height + gap, self.width, self.height - height - gap)
         return Box(self.x, self.y, self.width, height), rest
 
     def split_bottom(self, height: float, gap: float = 0) -> tuple["Box", "Box"]:
-        """The rest, and the bottom strip."""
+        """Return the rest of the box above a gap, and a bottom strip of this height."""
         return self.split_top(self.height - height - gap, gap)
 
     def split_left(self, width: float, gap: float = 0) -> tuple["Box", "Box"]:
+        """Return a left strip of this width, and the rest of the box after a gap."""
         rest = Box(self.x + width + gap, self.y, self.width - width - gap, self.height)
         return Box(self.x, self.y, width, self.height), rest
 
     def grid(self, rows: int, columns: int, gap: float) -> list["Box"]:
-        """Equal cells, in reading order."""
+        """Divide the box into equal cells with gaps between them, and return these row by row."""
         width = (self.width - gap * (columns - 1)) / columns
         height = (self.height - gap * (rows - 1)) / rows
         return [
@@ -79,7 +100,10 @@ class Box:
         ]
 
     def fitted(self, height: float, width: float, down: float = 0) -> "Box":
-        """The largest box of this shape inside, centred across and `down` of the way down."""
+        """Return the largest box inside this one whose sides are as `height` to `width`.
+
+        It is centred horizontally. `down` places it vertically: 0 at the top, and 1 at the bottom.
+        """
         scale = min(self.width / width, self.height / height)
         spare = self.width - scale * width, self.height - scale * height
         return Box(self.x + spare[0] / 2, self.y + down * spare[1], scale * width, scale * height)
@@ -88,6 +112,8 @@ class Box:
 # An ink is a colour such as "#0072b2", or a role that the painter's palette fills in.
 @dataclass(frozen=True)
 class Text:
+    """A mark that writes text inside a box."""
+
     box: Box
     text: str
     ink: str
@@ -99,6 +125,8 @@ class Text:
 
 @dataclass(frozen=True, eq=False)
 class Raster:
+    """A mark that stretches an RGB image over a box."""
+
     box: Box
     colours: NDArray[np.uint8]  # h × w × 3
     smooth: bool  # whether to average when shrinking; noise would average to grey
@@ -106,6 +134,8 @@ class Raster:
 
 @dataclass(frozen=True)
 class Polyline:
+    """A mark that joins points with straight lines."""
+
     points: Sequence[Point]
     ink: str
     width: float
@@ -114,6 +144,8 @@ class Polyline:
 
 @dataclass(frozen=True)
 class Shape:
+    """A mark that draws a rectangle, or an ellipse if `round` is set."""
+
     box: Box
     fill: str | None
     outline: str | None
@@ -122,48 +154,88 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Spot:
-    """A part that answers the pointer. Its functions take the row and column of a cell."""
+class Hotspot:
+    """A region of a figure that responds to the pointer, divided into a grid of cells.
+
+    `read` returns the text to show for a cell, and `choose` the changes to the choices that a click
+    on it makes. Both take the cell's row and column.
+    """
 
     box: Box
     read: Callable[[int, int], str]
-    choose: Callable[[int, int], Mapping[str, Any]] | None = None  # gives changes to the choices
-    cells: tuple[int, int] = (1, 1)
+    choose: Callable[[int, int], Mapping[str, Any]] | None = None
+    cells: tuple[int, int] = (1, 1)  # rows and columns
 
     def cell_at(self, point: Point) -> tuple[int, int]:
-        shares = (point[1] - self.box.y) / self.box.height, (point[0] - self.box.x) / self.box.width
-        row, column = (
-            min(max(int(share * count), 0), count - 1)
-            for share, count in zip(shares, self.cells, strict=True)
-        )
-        return row, column
+        """Return the row and column of the cell that is under a point, or nearest to it."""
+        rows, columns = self.cells
+        row = int((point[1] - self.box.y) / self.box.height * rows)
+        column = int((point[0] - self.box.x) / self.box.width * columns)
+        return min(max(row, 0), rows - 1), min(max(column, 0), columns - 1)
 
     def cell_box(self, row: int, column: int) -> Box:
+        """Return the rectangle that one cell covers in the figure."""
         rows, columns = self.cells
         return self.box.part(column / columns, row / rows, 1 / columns, 1 / rows)
 
 
 @dataclass(eq=False)
 class Figure:
-    """Lengths are in pixels, and `em` is the size of ordinary text."""
+    """A canvas that records what a view draws, for the window or an export to paint.
+
+    Lengths are in pixels. An ink is a colour such as "#0072b2", or a role that the theme fills
+    in: "text", "muted", "accent", "on_accent", "panel", "border", "hover" or "selection".
+
+    Parameters
+    ----------
+    width, height : float
+        The size of the canvas.
+    em : float
+        The size of ordinary text.
+
+    Attributes
+    ----------
+    title, caption : str
+        The figure's title, and a few sentences on what it shows and how to read it.
+    hint : str
+        What a click does. Only the window shows it.
+    absent : bool
+        Whether there is nothing to show. The caption then says why.
+    remedy : str
+        The name of an algorithm whose run would give something to show.
+    marks : list
+        The text, images, lines and shapes, in the order in which they are painted.
+    spots : list
+        The regions that respond to the pointer. Later ones lie on top.
+
+    Examples
+    --------
+    >>> figure = Figure(400, 300, em=14)
+    >>> rest = figure.heading(figure.box, "First core")
+    >>> figure.shape(rest.inset(10), outline="border")
+    >>> len(figure.marks)
+    2
+    """
 
     width: float
     height: float
     em: float
     title: str = ""
-    caption: str = ""  # what the figure shows, and how to read it
-    hint: str = ""  # what a click does, for the window
-    absent: bool = False  # there is nothing to show, and the caption says why
-    remedy: str = ""  # an algorithm whose run would give something to show
+    caption: str = ""
+    hint: str = ""
+    absent: bool = False
+    remedy: str = ""
     marks: list[Text | Raster | Polyline | Shape] = field(default_factory=list)
-    spots: list[Spot] = field(default_factory=list)
+    spots: list[Hotspot] = field(default_factory=list)
 
     @property
     def box(self) -> Box:
+        """Return the rectangle of the whole canvas."""
         return Box(0, 0, self.width, self.height)
 
     @property
     def line_height(self) -> float:
+        """Return the height of one line of ordinary text, in pixels."""
         return 1.4 * self.em
 
     def text(
@@ -177,20 +249,27 @@ class Figure:
         align: Align = "centre",
         wrap: bool = False,
     ) -> None:
+        """Write text in a box, at `size` times the size of ordinary text.
+
+        With `wrap` it runs over several lines from the top. Otherwise it is one line in the middle,
+        which is shrunk and then cut if it is too wide.
+        """
         self.marks.append(Text(box, text, ink, size * self.em, bold, align, wrap))
 
     def heading(self, box: Box, text: str, align: Align = "left") -> Box:
-        """Write across the top of `box`, and return the rest of it."""
+        """Write a bold heading across the top of `box`, and return the rest of the box."""
         strip, rest = box.split_top(self.line_height, 0.2 * self.em)
         self.text(strip, text, bold=True, align=align)
         return rest
 
     def raster(self, box: Box, colours: NDArray[np.uint8], smooth: bool = False) -> None:
+        """Draw an h × w × 3 image stretched over a box. `smooth` averages when it shrinks."""
         self.marks.append(Raster(box, colours, smooth))
 
     def line(
         self, points: Sequence[Point], ink: str = "muted", width: float = 1, dashed: bool = False
     ) -> None:
+        """Draw straight lines through a sequence of (x, y) points."""
         self.marks.append(Polyline(points, ink, width, dashed))
 
     def shape(
@@ -201,13 +280,15 @@ class Figure:
         width: float = 1,
         round: bool = False,
     ) -> None:
+        """Draw a rectangle, or with `round` an ellipse. `fill` and `outline` are inks."""
         self.marks.append(Shape(box, fill, outline, width, round))
 
     def place(self, other: "Figure", corner: Point) -> None:
-        """Take in another figure's marks and spots, with its top left at `corner`."""
+        """Copy another figure's marks and hotspots into this one, with its top left at `corner`."""
         x, y = corner
 
         def moved(box: Box) -> Box:
+            """Return a box shifted by `corner`."""
             return replace(box, x=box.x + x, y=box.y + y)
 
         for mark in other.marks:
@@ -217,5 +298,6 @@ class Figure:
                 self.marks.append(replace(mark, box=moved(mark.box)))
         self.spots += [replace(spot, box=moved(spot.box)) for spot in other.spots]
 
-    def spot_at(self, point: Point) -> Spot | None:
+    def spot_at(self, point: Point) -> Hotspot | None:
+        """Return the topmost hotspot under a point, or None."""
         return next((spot for spot in reversed(self.spots) if spot.box.holds(point)), None)

@@ -1,0 +1,1 @@
+"""This package draws figures: their marks, colours, plots and labels, and their export."""
