@@ -156,3 +156,12 @@ def test_crop_levels_undo_reopening_and_a_jpegs_quality(user, use, qtbot, tmp_pa
     user.open(tmp_path / "work.ctnproj")
     assert controller.image.name == "noise.png" and page.viewer.modes.value == "slider"
     assert (view.zoom, view.camera.centre.toPoint()) == (5, QPoint(7, 9))
+
+
+def test_levels_closes_when_another_picture_comes_into_view(user, photo):
+    page = user.app.restore
+    page.viewer.set_mode("single")
+    page.commands.adjust_levels.trigger()
+    assert page.viewer.views[0].pane.title == "Preview"
+    user.open(photo())
+    assert not page.commands.levels.isVisible() and page.viewer.views[0].pane.title != "Preview"

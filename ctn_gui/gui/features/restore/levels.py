@@ -85,6 +85,7 @@ class LevelsDialog(QDialog):
         buttons.rejected.connect(self.reject)
         top = ui.row(self.channel, None, self.auto, reset)
         self.setLayout(ui.column(top, self._histogram, form, buttons, margin=12, spacing=8))
+        controller.changed.connect(self._check_picture)
 
     def begin(self) -> None:
         self._controller.when_idle(self._open)
@@ -116,6 +117,14 @@ class LevelsDialog(QDialog):
         corner = self._viewer.window().geometry().bottomRight()  # clear of the picture
         self.move(corner - QPoint(self.width() + 8, self.height() + 48))
         self.open()
+
+    def _check_picture(self) -> None:
+        """End the preview if another picture comes into view, also while the edit is being made."""
+        if self._state and self._state.image.id != self._controller.session.shown:
+            if self.isVisible():
+                self.reject()
+            self._viewer.try_out(None)
+            self._state = None
 
     @property
     def _channels(self) -> range:

@@ -3,6 +3,7 @@
 import nibabel
 import numpy as np
 import tifffile
+from nibabel.affines import from_matvec
 from PIL import Image
 from skimage import data
 
@@ -23,7 +24,7 @@ def test_an_imported_mask_is_aligned_or_refused(user, tmp_path):
     lesion = np.zeros((16, 16, 4), np.uint8)
     lesion[2:4, 5:8, 1] = 1
     nibabel.save(nibabel.Nifti1Image(lesion + 9, np.eye(4)), tmp_path / "brain.nii")
-    mirrored = nibabel.Nifti1Image(lesion, np.eye(4)).slicer[::-1]
+    mirrored = nibabel.Nifti1Image(lesion[::-1], from_matvec(np.diag([-1, 1, 1]), [15, 0, 0]))
     nibabel.save(mirrored, tmp_path / "mirrored.nii")
     nibabel.save(nibabel.Nifti1Image(lesion[::-1], np.diag([2, 2, 2, 1])), tmp_path / "coarse.nii")
     user.open(tmp_path / "brain.nii")
