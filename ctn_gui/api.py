@@ -56,7 +56,7 @@ def restore(
     picture = _picture(image)
     pixels = picture.pixels
     searched = isinstance(missing, str) and missing == "auto"
-    method = Method(algorithm or default_algorithm(picture), options)
+    method = Method(algorithm or default_algorithm(for_stacks=not picture.is_picture), options)
     marked = _mask(find_dust(picture, device=method.device) if searched else missing, picture)
     if isinstance(image, np.ma.MaskedArray):
         marked = either(marked, np.atleast_3d(np.ma.getmaskarray(image))[..., : pixels.shape[2]])
@@ -95,7 +95,7 @@ def experiment(
     picture = _picture(image)
     damage = Damage(noise=NoiseRecipe(level=noise, seed=seed) if noise else None)
     task = damage.apply(_NAME, picture, _mask(missing, picture))
-    algorithm = algorithm or default_algorithm(picture)
+    algorithm = algorithm or default_algorithm(for_stacks=not picture.is_picture)
     return _result(task, Method(algorithm, {**options, "seed": seed}), watcher)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from ctn_gui.cli.terminal import note
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Option, Value
-from ctn_gui.core.task import DEFAULT_ALGORITHM, DEFAULT_STACK_ALGORITHM, Method
+from ctn_gui.core.task import Method, default_algorithm
 from ctn_gui.io.formats.stacked import parsed_axes
 from ctn_gui.io.stacks import Reading
 from ctn_gui.solvers import build, installed, registry
@@ -73,15 +73,15 @@ def reading_from(arguments: argparse.Namespace) -> Reading:
 def settle_algorithm(arguments: argparse.Namespace, paths: Sequence[Path]) -> None:
     """Without --algorithm, the default for stacks if all of these are stacks."""
     if arguments.algorithm is None:
-        arguments.algorithm = (default_algorithms(arguments, paths) or [DEFAULT_ALGORITHM])[0]
+        arguments.algorithm = (
+            default_algorithms(arguments, paths) or [default_algorithm(for_stacks=False)]
+        )[0]
 
 
 def default_algorithms(arguments: argparse.Namespace, paths: Iterable[Path]) -> list[str]:
     """That for pictures and that for stacks, each if any of these files is one."""
     kinds = set(map(reading_from(arguments).gives_stack, paths))
-    return [
-        DEFAULT_STACK_ALGORITHM if is_stack else DEFAULT_ALGORITHM for is_stack in sorted(kinds)
-    ]
+    return [default_algorithm(for_stacks=is_stack) for is_stack in sorted(kinds)]
 
 
 def add_method_flags(
@@ -95,7 +95,8 @@ def add_method_flags(
 
     Without a `default`, the data decides: see `settle_algorithm`.
     """
-    told = default or f"{DEFAULT_ALGORITHM}, and {DEFAULT_STACK_ALGORITHM} for a stack"
+    defaults = (default_algorithm(for_stacks=each) for each in (False, True))
+    told = default or "{}, and {} for a stack".format(*defaults)
     solvers = installed(for_tensors=for_tensors, with_cores=for_tensors)
     for fault in registry().faults:
         note(fault)

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.areas import Area, bounds, union, widened
+from ctn_gui.core.geometry.box import Box, bounding_box, expanded, union
+from ctn_gui.core.geometry.grid import GRID
 from ctn_gui.core.pixels import Missing
 
 _NEAREST, _FARTHEST = 48, 512
@@ -27,14 +28,14 @@ class Sources:
     def __bool__(self) -> bool:
         return self.only is not None or self.never is not None
 
-    def part(self, area: Area) -> Self:
+    def part(self, area: Box) -> Self:
         return self.of(*(None if each is None else each[area] for each in (self.only, self.never)))
 
-    def around(self, hole: Area, depth: float, shape: tuple[int, ...]) -> Area:
+    def around(self, hole: Box, depth: float, shape: tuple[int, ...]) -> Box:
         """The part of a picture to search, for a hole that is at most `depth` from its rim."""
         margin = min(_NEAREST + 2 * int(depth), _FARTHEST)
-        area = widened(hole[0], margin, shape[0]), widened(hole[1], margin, shape[1])
-        return area if self.only is None else union(area, bounds(self.only))
+        area = expanded(hole, margin, shape, GRID)
+        return area if self.only is None else union(area, bounding_box(self.only))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from PIL import Image
 
-from ctn_gui.core.areas import WHOLE, Area
 from ctn_gui.core.cores import MAX_ORDER
 from ctn_gui.core.errors import InputError
+from ctn_gui.core.geometry.box import WHOLE, Box
 from ctn_gui.core.levels import nominal_range
 from ctn_gui.core.pixels import (
     MAX_PIXELS,
@@ -156,7 +156,7 @@ class Data:
         array = np.moveaxis(array, last, range(-len(last), 0))
         return array.reshape(-1, array.shape[-1], 1)
 
-    def part(self, area: Area) -> Self:
+    def part(self, area: Box) -> Self:
         if area is WHOLE:
             return self
         alpha = None if self.alpha is None else self.alpha[area]

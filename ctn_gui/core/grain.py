@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ctn_gui.core.areas import WHOLE, Area
+from ctn_gui.core.geometry.box import WHOLE, Box
 from ctn_gui.core.pixels import Pixels, fitted_to, float_type
 from ctn_gui.core.records import Result
 from ctn_gui.core.task import Task
 
 
-def with_noisy_fills(task: Task, result: Result, given: Pixels, box: Area = WHOLE) -> Task:
+def with_noisy_fills(task: Task, result: Result, given: Pixels, box: Box = WHOLE) -> Task:
     """The task as if each textured pixel had been observed, with the noise of its origin.
 
     `given` is the whole input, of which `task` holds the part in `box`.

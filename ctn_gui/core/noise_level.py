@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ctn_gui.core.areas import Area, cells_of
 from ctn_gui.core.data import Data
 from ctn_gui.core.errors import InputError
+from ctn_gui.core.geometry.box import Box
+from ctn_gui.core.geometry.grid import cells_of
 from ctn_gui.core.pixels import Floats, Missing, Pixels
 
 LEVELS = 3
@@ -40,7 +41,7 @@ class Noise:
         """σ in the noisiest tenth of the picture."""
         return self.sigma if self.cells is None else sigma_of(np.quantile(self.cells, 0.9, (0, 1)))
 
-    def part(self, area: Area) -> "Noise":
+    def part(self, area: Box) -> "Noise":
         return self if self.cells is None else replace(self, cells=self.cells[cells_of(area)])
 
 

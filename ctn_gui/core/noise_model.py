@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.blocks import Block, part_of
+from ctn_gui.core.geometry.box import Box, part_of
 from ctn_gui.core.pixels import Floats, Missing, Pixels, bands_of
 
 _ANSCOMBE_AT_ZERO = 2 * math.sqrt(3 / 8)
@@ -40,7 +40,7 @@ class NoiseModel:
         """Whether the noise is about the same at every level and in every channel."""
         return not self.is_shot.any() and self.scale.max() <= 1.5 * self.scale.min()
 
-    def stabilise(self, values: Pixels, block: Block) -> Floats:
+    def stabilise(self, values: Pixels, block: Box) -> Floats:
         """Return a block of the data with noise of deviation 1 (Anscombe 1948).
 
         Read noise can take a value below `zero`. There the transform goes on as a straight line.
@@ -57,7 +57,7 @@ class NoiseModel:
                 stable[rows] = counts
         return stable
 
-    def unstabilise(self, stable: Pixels, block: Block, dtype: np.dtype) -> NDArray[np.float64]:
+    def unstabilise(self, stable: Pixels, block: Box, dtype: np.dtype) -> NDArray[np.float64]:
         """Return denoised values in the data's units, ready to be rounded to `dtype`.
 
         The plain inverse would darken faint areas. This is the unbiased one of Mäkitalo and Foi
@@ -73,7 +73,7 @@ class NoiseModel:
             values += is_shot * _dither(stable.shape)
         return values
 
-    def without_bias(self, estimate: Pixels, stable: Floats, used: Missing, block: Block) -> Pixels:
+    def without_bias(self, estimate: Pixels, stable: Floats, used: Missing, block: Box) -> Pixels:
         """Shift an estimate of `stable`, so that at each level both have the same mean.
 
         A few photons are far from Gaussian even when stabilised, and a denoiser then takes some
@@ -87,7 +87,7 @@ class NoiseModel:
         estimate[used] = levels + np.interp(levels, _KNOTS, shifts)
         return estimate
 
-    def _for(self, block: Block, shape: tuple[int, ...]) -> list[Pixels]:
+    def _for(self, block: Box, shape: tuple[int, ...]) -> list[Pixels]:
         """Return `zero`, `scale` and `is_shot` for each value of a block."""
         parts = (part_of(each, block) for each in (self.zero, self.scale, self.is_shot))
         return [np.broadcast_to(each, shape) for each in parts]

@@ -10,9 +10,6 @@ from ctn_gui.core.data import Data
 from ctn_gui.core.options import AUTO, Option, Value
 from ctn_gui.core.pixels import Missing, Pixels, all_missing, either, shared_axes
 
-DEFAULT_ALGORITHM = "tiled"
-DEFAULT_STACK_ALGORITHM = "auto"
-
 SIGMA = Option.of(
     "sigma",
     0.0,
@@ -24,8 +21,9 @@ SIGMA = Option.of(
 )
 
 
-def default_algorithm(data: Data) -> str:
-    return DEFAULT_ALGORITHM if data.is_picture else DEFAULT_STACK_ALGORITHM
+def default_algorithm(*, for_stacks: bool) -> str:
+    """Return the name of the method that every front end uses unless the user names another."""
+    return "auto" if for_stacks else "tiled"
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +91,7 @@ def _sparing(missing: Missing, voids: Missing, is_picture: bool) -> Missing:
 class Method:
     """An algorithm's name and the options that differ from its defaults, as plain data."""
 
-    algorithm: str = DEFAULT_ALGORITHM
+    algorithm: str = default_algorithm(for_stacks=False)
     options: Mapping[str, Value] = field(default_factory=dict)
 
     @property

@@ -8,8 +8,9 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ctn_gui.core.areas import GRID, patches
 from ctn_gui.core.data import Data
+from ctn_gui.core.geometry.grid import GRID
+from ctn_gui.core.geometry.tiling import tiles_with_margin
 from ctn_gui.core.pixels import Missing
 from ctn_gui.core.planes import planes, whole_pixels
 from ctn_gui.core.records import Watcher
@@ -46,7 +47,7 @@ def dust_map(
     height, width = picture.pixels.shape[:2]
     pixels, look = picture.pixels[::reduction, ::reduction], DisplayTransform.of(picture)
     logits = np.full((2, *pixels.shape[:2]), DustMap.NONE, np.int8)
-    todo = patches(np.broadcast_to(True, pixels.shape), _SIDE, _MARGIN)
+    todo = tiles_with_margin(np.broadcast_to(True, pixels.shape), _SIDE, _MARGIN)
     for done, patch in enumerate(todo):
         watcher.advance(done / len(todo), "Looking for dust")
         if not watcher.proceed():

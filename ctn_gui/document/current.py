@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from ctn_gui.core.areas import bounds
 from ctn_gui.core.data import COLOUR, Data
+from ctn_gui.core.geometry.box import bounding_box
 from ctn_gui.core.pixels import Missing
 from ctn_gui.core.planes import planes
 from ctn_gui.core.records import UNFINISHED, StopReason
@@ -110,7 +110,7 @@ def _in_slices(left: Missing, image: Image) -> str:
 def _where(left: Missing, marked: Missing | None) -> str:
     assert marked is not None
     count, whole = (np.count_nonzero(each.any(axis=2)) for each in (left, marked))
-    rows, columns = bounds(left)
+    rows, columns = bounding_box(left)
     noun = "pixel" if count == 1 else "pixels"
     share = f" ({count / whole:.0%} of the mask)" if count < whole else ""
     return (

@@ -10,7 +10,7 @@ from itertools import count, pairwise
 
 import numpy as np
 
-from ctn_gui.core.areas import Area, bounds
+from ctn_gui.core.geometry.box import Box, bounding_box
 from ctn_gui.core.pixels import Missing, Pixels
 from ctn_gui.core.sizes import array_sizes
 from ctn_gui.document.current import showing
@@ -81,12 +81,12 @@ class _EarlierArea:
 
     id: str
     revision: str
-    box: Area
+    box: Box
     pixels: Pixels | None  # None if the edit left them alone
     missing: Missing | None  # None if there was no mask
 
     @classmethod
-    def between(cls, old: Image, new: Image, box: Area) -> "_EarlierArea":
+    def between(cls, old: Image, new: Image, box: Box) -> "_EarlierArea":
         same = old.picture.pixels is new.picture.pixels
         pixels = None if same else old.picture.pixels[box].copy()
         missing = None if old.missing is None else old.missing[box].copy()
@@ -109,14 +109,14 @@ class _EarlierArea:
         return document.with_images(earlier), self.between(image, earlier, self.box)
 
 
-def _where_marks_differ(old: Image, new: Image) -> Area | None:
+def _where_marks_differ(old: Image, new: Image) -> Box | None:
     """The rows and columns of a stack, if nothing else has changed, not even the mask's shape."""
     if old.picture is not new.picture or old.missing is None or new.missing is None:
         return None
     if old.missing.shape != new.missing.shape or old.missing.shape[:2] != old.shape[:2]:
         return None
     changed = (old.missing != new.missing).reshape(*old.shape[:2], -1)
-    return bounds(changed) if changed.any() else None
+    return bounding_box(changed) if changed.any() else None
 
 
 _Change = _EarlierImages | _EarlierStrengths | _EarlierArea
@@ -163,7 +163,7 @@ class History:
         changes = [_EarlierImages.between(*pair) for pair in pairwise((self.document, *documents))]
         self._push(label, [(each.ids, each) for each in changes], documents[-1], shown)
 
-    def commit_image(self, label: str, image: Image, box: Area | None = None) -> None:
+    def commit_image(self, label: str, image: Image, box: Box | None = None) -> None:
         """Record an edit. `box` promises that only pixels and mask changed, and only inside it."""
         old, document = self.document.image(image.id), self.document.with_images(image)
         if box and old and image.picture.is_stack:

@@ -9,16 +9,16 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from ctn_gui.core.areas import WHOLE, Area
 from ctn_gui.core.borrowing import Sources
 from ctn_gui.core.damage import Damage, MaskRecipe, NoiseRecipe
 from ctn_gui.core.data import Data
+from ctn_gui.core.geometry.box import WHOLE, Box
 from ctn_gui.core.grain import with_noisy_fills
 from ctn_gui.core.pixels import Missing, Pixels, all_missing, peak
 from ctn_gui.core.planes import whole_pixels
 from ctn_gui.core.records import Result
 from ctn_gui.core.strength import blend
-from ctn_gui.core.task import DEFAULT_STACK_ALGORITHM, Method, Task
+from ctn_gui.core.task import Method, Task, default_algorithm
 from ctn_gui.document.sight import Sight
 from ctn_gui.io.display import Levels, automatic_levels
 
@@ -108,7 +108,7 @@ class Image:
         """The values that would best show as black and white."""
         return automatic_levels(self.picture, None if self.experiment else self.missing)
 
-    def task(self, box: Area = WHOLE) -> Task:
+    def task(self, box: Box = WHOLE) -> Task:
         """What the engine is given for this picture, or for a box along its first axes."""
         missing = self.missing
         if missing is not None and box is not WHOLE:
@@ -148,7 +148,7 @@ class Run:
     def faded(self) -> bool:
         return self.strengths != (1, 1)
 
-    def pixels(self, box: Area = WHOLE) -> Pixels:
+    def pixels(self, box: Box = WHOLE) -> Pixels:
         """The result at the chosen strength."""
         restored = self.result.pixels if box is WHOLE else self.result.pixels[box]
         if not self.faded:
@@ -189,7 +189,7 @@ class Document:
     images: tuple[Image, ...] = ()
     runs: tuple[Run, ...] = ()  # oldest first
     method: Method = field(default_factory=Method)
-    stack_method: Method = field(default_factory=lambda: Method(DEFAULT_STACK_ALGORITHM))
+    stack_method: Method = field(default_factory=lambda: Method(default_algorithm(for_stacks=True)))
     chosen_runs: Mapping[str, ChosenRun] = field(default_factory=dict)  # by the id of an image
     # As of the save that it was read from. The session has the present ones.
     selected: tuple[str, ...] = ()

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ctn_gui.core.areas import Area
 from ctn_gui.core.data import Data
+from ctn_gui.core.geometry.box import Box
 from ctn_gui.core.healing import correction
 from ctn_gui.core.pixels import Missing, Pixels, either, fitted_to, float_type
 from ctn_gui.document.edits import require_picture, set_mask
@@ -22,12 +22,12 @@ _RIM = 4  # pixels around a stroke, which healing matches
 class Source:
     """What a brush paints with."""
 
-    read: Callable[[Area], Pixels]
+    read: Callable[[Box], Pixels]
     like: Data  # gives the size, the type, the voids and the transparency
     offset: Offset = (0, 0)
     mirrored: bool = False  # a column is then subtracted from the offset, and not added to it
 
-    def under(self, box: Area) -> tuple[Pixels, Missing]:
+    def under(self, box: Box) -> tuple[Pixels, Missing]:
         """The pixels for a box, whose slices may have a step, and which of them are usable."""
         shape = self.like.pixels.shape
         rows, columns = (
@@ -93,7 +93,7 @@ def bring_back(image: Image, stroke: SoftStroke) -> Image:
     return _painted(image, box, paint, stroke.opacity[box] * usable)
 
 
-def _painted(image: Image, box: Area, paint: Pixels, opacity: Pixels) -> Image:
+def _painted(image: Image, box: Box, paint: Pixels, opacity: Pixels) -> Image:
     part = image.picture.part(box)
     old, share = part.pixels, opacity / np.float32(255)
     share = share.astype(paint.dtype)  # so that the two shares add up to 1 in that precision

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ctn_gui.core.areas import Area
+from ctn_gui.core.geometry.box import Box
 from ctn_gui.core.task import Method
 from ctn_gui.document.contrast import Contrast
 from ctn_gui.document.current import State, showing
@@ -37,7 +37,7 @@ class Session:
         # The first start's options that the user has left as they were. They are a demonstration.
         self._preset = set(FIRST_METHOD.options) if document.method == FIRST_METHOD else set()
         # The image before and after the latest edit, if that stayed inside a box.
-        self.last_patch: tuple[str, str, Area] | None = None
+        self.last_patch: tuple[str, str, Box] | None = None
 
     @property
     def shown(self) -> str | None:
@@ -128,7 +128,7 @@ class Session:
         self,
         label: str,
         pairs: Sequence[tuple[Image, Image]],
-        box: Area | None,
+        box: Box | None,
         supersedes: bool = False,
         shown: str | None = None,
     ) -> None:

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ctn_gui.core.areas import Area
 from ctn_gui.core.data import COLOUR, TIME, Data
+from ctn_gui.core.geometry.box import Box
 from ctn_gui.core.pixels import Missing, Pixels, picture_type
 from ctn_gui.core.planes import Plane
 from ctn_gui.io.display import COLOUR_MAPS, GREY
@@ -114,7 +114,7 @@ class Lens:
             return missing
         return np.dstack([plane.cut(self.data, missing) for plane in self.planes])
 
-    def reader(self, read: Callable[[Any], Pixels]) -> Callable[[Area], Pixels]:
+    def reader(self, read: Callable[[Any], Pixels]) -> Callable[[Box], Pixels]:
         """From what reads parts of the whole data, what reads boxes of the picture in view."""
         data = self.data
         if not data.is_stack:

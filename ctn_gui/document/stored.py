@@ -100,8 +100,16 @@ def _keep_network_steps(document: Json) -> None:
 
 
 def _to_format_3(document: Json) -> None:
-    """Earlier projects kept neither the run that the user chose nor the contrast limits."""
+    """Earlier projects kept neither the run that the user chose nor the contrast limits.
+
+    Their Tiled tCTN could adapt to the picture. Such a run keeps its result and its curves.
+    """
     document.update(chosen_runs={}, contrast_limits={})
+    methods = [document["method"], document.get("stack_method")]
+    for method in [*methods, *(run["result"]["method"] for run in document["runs"])]:
+        if method and method["algorithm"] == "tiled":
+            method["options"].pop("iterations", None)
+            method["options"].pop("learning_rate", None)
 
 
 _MIGRATIONS: tuple[Callable[[Json], None], ...] = (_to_format_2, _to_format_3)

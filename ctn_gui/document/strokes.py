@@ -12,7 +12,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.areas import Area, bounds, shifted, union, widened
+from ctn_gui.core.geometry.box import Box, bounding_box, expanded, from_local, to_local, union
+from ctn_gui.core.geometry.grid import GRID
 from ctn_gui.core.pixels import Floats, Missing
 from ctn_gui.core.planes import Plane
 
@@ -48,7 +49,7 @@ class Stroke:
         self.erase = erase
         self.marks: Marks = "missing"
         self.on_result = on_result  # it builds on a result that is not yet applied
-        self.box: Area | None = None  # around everything covered
+        self.box: Box | None = None  # around everything covered
         self.planes: Sequence[Plane] = (Plane(),)  # of a stack, on which it is drawn
         self.through = False  # it marks the same pixels in every other plane
 
@@ -64,7 +65,7 @@ class Stroke:
             return self.planes[0].shown == planes[0].shown
         return not {each.key for each in self.planes}.isdisjoint(each.key for each in planes)
 
-    def line(self, start: Point, end: Point, size: int) -> Area | None:
+    def line(self, start: Point, end: Point, size: int) -> Box | None:
         first, last = np.array(brush_centre(start, size)), np.array(brush_centre(end, size))
         pieces = max(1, math.ceil(np.abs(last - first).max() / max(_PIECE, size)))
         along, radius = last - first, size / 2
@@ -80,14 +81,14 @@ class Stroke:
                 touched = union(touched, box)
         return touched
 
-    def rectangle(self, corner: Point, opposite: Point) -> Area | None:
+    def rectangle(self, corner: Point, opposite: Point) -> Box | None:
         """Includes the pixels under both corners."""
         left, right = sorted((math.floor(corner[0]), math.floor(opposite[0])))
         top, bottom = sorted((math.floor(corner[1]), math.floor(opposite[1])))
         box = self._clip(left, top, right + 1, bottom + 1)
         return box and self._cover(box, np.ones((1, 1), bool))
 
-    def polygon(self, points: Sequence[Point]) -> Area | None:
+    def polygon(self, points: Sequence[Point]) -> Box | None:
         """The pixels whose centres the outline winds around."""
         corners = np.array(points)
         box = self._clip(*corners.min(axis=0), *corners.max(axis=0))
@@ -103,16 +104,16 @@ class Stroke:
                 turns[rows, crossings.astype(int)] += 1 if y1 > y0 else -1
         return self._cover(box, turns[:, :-1].cumsum(axis=1, dtype=np.int8) != 0)
 
-    def _clip(self, left: float, top: float, right: float, bottom: float) -> Area | None:
+    def _clip(self, left: float, top: float, right: float, bottom: float) -> Box | None:
         height, width = self.cover.shape[:2]
         rows = slice(max(0, math.floor(top)), min(height, math.ceil(bottom)))
         columns = slice(max(0, math.floor(left)), min(width, math.ceil(right)))
         return (rows, columns) if rows.start < rows.stop and columns.start < columns.stop else None
 
-    def _brush(self, box: Area, squared_distances: Floats, radius: float) -> Area | None:
+    def _brush(self, box: Box, squared_distances: Floats, radius: float) -> Box | None:
         return self._cover(box, squared_distances <= radius**2)
 
-    def _cover(self, box: Area, inside: NDArray[np.bool_]) -> Area | None:
+    def _cover(self, box: Box, inside: NDArray[np.bool_]) -> Box | None:
         if not inside.any():
             return None
         self.cover[box] |= inside[..., None]
@@ -128,7 +129,7 @@ class SoftStroke(Stroke):
         self.opacity = np.zeros(self.cover.shape, np.uint8)
         self.softness, self.pressure = 0.0, 1.0  # of the lines drawn from now on
 
-    def _brush(self, box: Area, squared_distances: Floats, radius: float) -> Area | None:
+    def _brush(self, box: Box, squared_distances: Floats, radius: float) -> Box | None:
         edge = soft_edge(np.sqrt(squared_distances), radius, self.softness)
         opacity = np.rint(255 * self.pressure * edge).astype(np.uint8)
         np.maximum(self.opacity[box], opacity[..., None], out=self.opacity[box])
@@ -138,18 +139,18 @@ class SoftStroke(Stroke):
 class PickyStroke(Stroke):
     """It covers only what `pick` finds in a box, by looking at most `reach` around each pixel."""
 
-    def __init__(self, shape: tuple[int, ...], pick: Callable[[Area], Missing], reach: int) -> None:
+    def __init__(self, shape: tuple[int, ...], pick: Callable[[Box], Missing], reach: int) -> None:
         super().__init__(shape)
         self._pick, self._reach = pick, reach
         self._swept = np.zeros_like(self.cover)
 
-    def _cover(self, box: Area, inside: NDArray[np.bool_]) -> Area | None:
+    def _cover(self, box: Box, inside: NDArray[np.bool_]) -> Box | None:
         fresh = inside[..., None] & ~self._swept[box]
         if not fresh.any():
             return None
         self._swept[box] |= fresh
-        part = bounds(fresh)
-        box = shifted(part, box)
-        rows, columns = map(widened, box, (self._reach, self._reach), self.cover.shape)
-        within = shifted(box, (slice(-rows.start, 0), slice(-columns.start, 0)))
-        return super()._cover(box, (fresh[part] & self._pick((rows, columns))[within])[..., 0])
+        part = bounding_box(fresh)
+        box = from_local(part, box)
+        around = expanded(box, self._reach, self.cover.shape, GRID)
+        within = to_local(box, around)
+        return super()._cover(box, (fresh[part] & self._pick(around)[within])[..., 0])

@@ -133,7 +133,7 @@ def learned_cores(
         cores=tuple(map(array, cores.cores)),
         learned={name: array(part) for name, part in cores.learned.items()},
         folded=layout.is_folded,
-        origin=(piece.area[0].start + cores.origin[0], piece.area[1].start + cores.origin[1]),
+        origin=(piece.box[0].start + cores.origin[0], piece.box[1].start + cores.origin[1]),
     )
     return cores if piece.canvas.is_repair else cores.scaled(piece.exposure.span)
 

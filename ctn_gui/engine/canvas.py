@@ -1,6 +1,13 @@
-"""One task on its way through a run: the pieces that solvers get, and the result they build."""
+"""One task on its way through a run: the pieces that solvers get, and the result that they build.
+
+Pictures and tensors take the same three steps. The data is cut into regions of damage. Each region
+gets one or more normalisations, which bring its values to about 0..1. The solver's layout then cuts
+each of those into tiles. A tensor has one region and one normalisation, since clipping would raise
+its rank.
+"""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from weakref import WeakKeyDictionary
@@ -8,9 +15,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.areas import GRID, Area, Patch, bounds, patches, regions, shifted, widened
-from ctn_gui.core.blocks import Block, blocks, grown, part_of
 from ctn_gui.core.errors import InputError
+from ctn_gui.core.geometry.box import Box, bounding_box, expanded, from_local, part_of, whole
+from ctn_gui.core.geometry.grid import GRID
+from ctn_gui.core.geometry.tiling import Tile, damage_regions, tiles_with_margin
 from ctn_gui.core.levels import baseline
 from ctn_gui.core.noise_level import Noise
 from ctn_gui.core.pixels import Floats, Missing, Pixels, either, fitted_to, row_bands
@@ -28,49 +36,45 @@ _FLAT, _FLAT_FOR_NOISE = 1 / 256, 1 / 32
 _FLAT_SIDE, _FLAT_MARGIN = 384, 16
 # Stabilised values have no black or white, at which solvers would take the noise to be clipped.
 _NO_LEVELS = -1e30, 1e30
-# It takes a pass over the data, and a task is often decomposed at one rank after another.
-_linear_exposures: WeakKeyDictionary[Task, Exposure] = WeakKeyDictionary()
+# This takes a pass over the data, and a task is often decomposed at one rank after another.
+_linear_normalisations: WeakKeyDictionary[Task, Exposure] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """A rectangle of a canvas. It fades in over the rows and columns that earlier pieces cover."""
+    """One box of a canvas in one normalisation: what a solver gets as one tensor."""
 
     canvas: "Canvas"
-    area: Block
+    box: Box
     exposure: Exposure
-    noise: Noise | None  # as solvers see it
-    changes: Missing | None  # the values in `area` that it restores; None is all
-    fade: tuple[int, ...] = ()
+    noise: Noise | None  # in normalised values
+    changes: Missing | None  # the values in `box` that it restores; None is all
+    fade: tuple[int, ...] = ()  # as `Tile.fade`
     grey: bool = False  # its channels are equal, and must stay so
 
     @property
-    def pixels(self) -> Pixels:
-        return self.exposure.channels(self.canvas.noise.source(self.area))
-
-    @property
     def shape(self) -> tuple[int, ...]:
-        return self.exposure.channels(self.canvas.task.pixels[self.area]).shape
+        """The shape of the piece's values."""
+        return self.exposure.channels(self.canvas.task.pixels[self.box]).shape
 
-    def part(self, area: Area, fade: tuple[int, int] = (0, 0)) -> "Piece":
-        """`area` counts from this piece's corner."""
-        changes = None if self.changes is None else self.changes[area]
-        noise = self.noise and self.noise.part(area)
-        area = shifted(area, (self.area[0], self.area[1]))
-        return replace(self, area=area, noise=noise, changes=changes, fade=fade)
-
-    def within(self, patch: Patch) -> "Piece":
-        """The part that restores the inside of a patch."""
-        assert self.changes is not None
-        return replace(self.part(patch.outer), changes=patch.own(self.changes))
+    def part(self, tile: Tile) -> "Piece":
+        """Return the part that restores a tile, whose boxes count from this piece's corner."""
+        changes = self.changes
+        if changes is not None:
+            has_margin = tile.inner != tile.outer
+            changes = tile.inner_part(changes) if has_margin else part_of(changes, tile.outer)
+        noise = None if self.noise is None else self.noise.part(tile.outer)
+        box = from_local(tile.outer, self.box)
+        return replace(self, box=box, noise=noise, changes=changes, fade=tile.fade)
 
 
 class Canvas:
+    """Cuts one task into pieces for a solver, and pastes the solver's estimates into the result."""
+
     def __init__(self, task: Task, device: str = "auto") -> None:
-        """`device` is where the noise is measured."""
+        """Refuse a task with nothing to restore, or no values. Noise is measured on `device`."""
         task.data.check(task.name, task.missing)
         self.task = task
-        # Anything else is one tensor on one scale, since clipping would raise its rank.
         self.is_repair = task.data.is_picture and not task.decompose
         self.missing = _compact(task.to_fill)
         self._unseen = either(self.missing, _compact(task.ignored))
@@ -78,13 +82,16 @@ class Canvas:
             what = "pixel" if task.data.is_picture else "entry"
             raise InputError(f"Every {what} of {task.name} is missing: there is nothing to go on.")
         self.noise = NoisePlan(task, self._unseen, device)
-        self.noisy = self.noise.is_wanted
-        self.is_idle = self.missing is None and not (self.noisy or task.decompose)
         if self.is_idle and not task.searched:
             raise InputError(
                 f"Nothing to restore in {task.name}: mark missing pixels, or give a noise level."
             )
         self._fills_smoothly = False  # whether solvers get a smooth fill for the unseen values
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether there is nothing to fill, to denoise or to decompose."""
+        return self.missing is None and not (self.noise.is_wanted or self.task.decompose)
 
     @property
     def notices(self) -> list[str]:
@@ -106,45 +113,31 @@ class Canvas:
 
     @cached_property
     def levels(self) -> tuple[float, float]:
-        """Black and white."""
+        """The values that stand for black and for white."""
         return self.task.clean.levels(self._unseen if self.task.truth is None else None)
 
-    @cached_property
-    def _channels_apart(self) -> bool:
-        """Not if single channel values are missing: the other channels are their best source."""
-        if self.noise.model:  # its channels are alike once they are stabilised
-            return False
-        whole_pixels = self._unseen is None or self._unseen.shape[2] == 1
-        return whole_pixels and exposures.has_unlike_channels(self.task.pixels, self._unseen)
-
     def pieces(self, layout: Layout) -> list[Piece]:
-        """All that needs work, as the layout cuts it."""
-        whole = slice(0, self.task.pixels.shape[0]), slice(0, self.task.pixels.shape[1])
-        if self.noisy:
+        """Cut all that needs work into pieces for a solver with this layout."""
+        if self.noise.is_wanted:
             self._prepare_for_noise(is_local=layout.context is not None)
-        if self.missing is None and not (self.noisy or self.task.decompose):
+        if self.is_idle:
             return []
-        if not self.is_repair:
-            return self._blocks(layout.context)
-        found = [Patch(whole, whole)]
-        if layout.context is not None and self.missing is not None and not self.noisy:
-            found = [self._with_a_source(each) for each in regions(self.missing, layout.context)]
-        parts = (
-            piece.part(area, fade)
-            for region in found
-            for piece in self._exposed(region, layout.context)
-            for area, fade in layout.cut(*piece.shape[:2])
-        )
-        return [part for part in parts if part.changes is None or part.changes.any()]
+        return [
+            piece.part(tile if self.is_repair else self._reaching_data(tile))
+            for region in self._regions(layout.context)
+            for piece in self._pieces_of(region, layout.context)
+            for tile in layout.tiles(piece.shape, self.task.data.axes, piece.changes)
+            if piece.changes is None or part_of(piece.changes, tile.inner).any()
+        ]
 
     def values(self, piece: Piece, gapless: bool = False) -> tuple[Floats, Missing]:
-        """All that a solver sees of a piece: its values, 0 where missing, and what is observed.
+        """Return a piece's normalised values, with 0 where unobserved, and where it is observed.
 
         A solver that needs them `gapless` gets a smooth fill in place of the ignored values.
         """
-        values = piece.exposure.seen(piece.pixels)
+        values = piece.exposure.seen(piece.exposure.channels(self.noise.source(piece.box)))
         if self._unseen is not None:
-            unseen = part_of(self._unseen, piece.area)
+            unseen = part_of(self._unseen, piece.box)
             np.copyto(values, 0, where=unseen)
             if not (gapless or self._fills_smoothly):
                 return values, ~unseen
@@ -155,7 +148,7 @@ class Canvas:
     def paste(self, piece: Piece, estimate: Floats, onto: Pixels) -> None:
         """Write a piece's estimate into `onto`. NaN in it marks what the solver has not reached."""
         height, width, *_ = piece.shape
-        target, void = piece.exposure.channels(onto[piece.area]), self.task.data.no_data
+        target, void = piece.exposure.channels(onto[piece.box]), self.task.data.no_data
         for band in row_bands(height, math.prod(piece.shape[1:-1])):
             reached = ~np.isnan(estimate[band, :width])
             values = np.where(reached, estimate[band, :width].clip(-1e6, 1e6), 0)
@@ -163,9 +156,8 @@ class Canvas:
                 values[:] = values.mean(axis=2, keepdims=True)
             values = piece.exposure.undone(values, onto.dtype)
             if piece.changes is not None:
-                reached &= np.broadcast_to(piece.changes, target.shape)[band]
-            rows = slice(piece.area[0].start + band.start, piece.area[0].start + band.stop)
-            values = self.noise.in_own_units(values, reached, (rows, *piece.area[1:]))
+                reached &= part_of(piece.changes, (band,))
+            values = self.noise.in_own_units(values, reached, from_local((band,), piece.box))
             if any(piece.fade):
                 first, *others = map(_ramp, piece.shape, piece.fade)
                 weight = reduce(np.multiply.outer, others, first[band])
@@ -174,14 +166,14 @@ class Canvas:
             np.copyto(target[band], fitted_to(values, onto.dtype, avoiding=void), where=reached)
 
     def repaired(self) -> Repaired | None:
-        """What a solver's last stage gets, if this is a picture with holes."""
+        """Return the input of a solver's last stage, or None unless this picture has holes."""
         task = self.task
         if not self.is_repair or self.missing is None:
             return None
         return Repaired(self.pixels, self.missing, task.ignored, task.sources, task.is_for_show)
 
     def put(self, places: NDArray[np.int32], values: Floats) -> None:
-        """Write pixels, at places that count in reading order."""
+        """Write K × C values into the result, at K pixels that are counted in reading order."""
         fitted = fitted_to(values, self.pixels.dtype, avoiding=self.task.data.no_data)
         self.pixels[np.divmod(places, self.pixels.shape[1])] = fitted
 
@@ -191,108 +183,109 @@ class Canvas:
         With holes the background stays in view, since a hole across its edge must continue that.
         """
         self.noise.prepare(self.levels[1] - self.levels[0], is_local)
-        self.noisy = self.noise.is_wanted
         hidden = either(self._unseen, self.noise.background)
         if hidden is not self._unseen and is_local and self.missing is None and not np.all(hidden):
             # Completing a stack's background would take far longer than denoising the rest.
             self._unseen, self._fills_smoothly = hidden, not self.is_repair
 
-    def _blocks(self, context: int | None) -> list[Piece]:
-        """A tensor on one scale: whole or, for a local method, in blocks if it is large."""
-        task, shape = self.task, self.task.pixels.shape
-        if self.noise.model:
-            exposure = self.noise.stabilised_exposure()
-        elif context is not None and task.pixels.dtype == np.uint8:
-            exposure = Exposure(span=255)
-        elif task in _linear_exposures:
-            exposure = _linear_exposures[task]
+    def _regions(self, context: int | None) -> list[Tile]:
+        """Return the regions of a picture's holes for a local method, and otherwise the whole."""
+        if self.is_repair and context is not None and not self.noise.is_wanted:
+            assert self.missing is not None
+            return [self._reaching_data(each) for each in damage_regions(self.missing, context)]
+        shape = self.task.pixels.shape
+        box = whole(shape[:2] if self.is_repair else shape)
+        return [Tile(box, box)]
+
+    def _reaching_data(self, tile: Tile) -> Tile:
+        """Grow a tile that holds no observed value, until it reaches the nearest ones."""
+        grid = margin = GRID if self.is_repair else 1
+        while self._unseen is not None and part_of(self._unseen, tile.outer).all():
+            outer = expanded(tile.outer, margin, self.task.pixels.shape, grid)
+            tile, margin = Tile(tile.inner if self.is_repair else outer, outer), 2 * margin
+        return tile
+
+    def _pieces_of(self, region: Tile, context: int | None) -> Iterator[Piece]:
+        """Yield a region's piece in each of its normalisations, less what that does not change."""
+        wanted = self._wanted(region)
+        unseen = None if self._unseen is None else part_of(self._unseen, region.outer)
+        if self.is_repair:
+            pixels = self.noise.source(region.outer)
+            planned = self._picture_normalisations(pixels, unseen, wanted, context is not None)
+            grey = _is_grey(pixels, unseen)
         else:
-            # The cores of a decomposition must describe the offset too.
-            low = 0.0 if task.decompose else baseline(task.pixels, self._unseen)
-            exposure = _linear_exposures[task] = exposures.linear(task.pixels, self._unseen, low)
-        (noise,) = self.noise.noises([exposure])
-        wanted = None if task.decompose else self.missing
-        if noise and not task.decompose:
-            wanted = self._to_denoise()
-        elif wanted is None and not task.decompose:
-            return []
-        found = [(tuple(slice(0, length) for length in shape), (0,) * len(shape))]
-        if context is not None:
-            found = blocks(shape, task.data.axes, wanted, context)
-        pieces = []
-        for block, fade in found:
-            if wanted is not None and not part_of(wanted, block).any():
-                continue
-            area, margin = block, 1
-            while self._unseen is not None and part_of(self._unseen, area).all():
-                area, margin, fade = grown(block, [margin] * len(shape), shape), 2 * margin, ()
-            changes = None if wanted is None else part_of(wanted, area)
-            pieces.append(Piece(self, area, exposure, noise, changes, fade))
-        return pieces
+            planned, grey = [self._tensor_normalisation(context is not None)], False
+        for exposure, noise in zip(planned, self.noise.noises(planned), strict=True):
+            changes = wanted
+            if self.noise.is_wanted and noise is None and not self.task.decompose:
+                if self.missing is None:
+                    continue
+                changes = self.missing
+            if exposure.owned is not None:
+                changes = exposure.owned if changes is None else exposure.owned & changes
+            piece = Piece(self, region.outer, exposure, noise, changes, grey=grey)
+            if not self.is_repair or changes is None or context is None or not changes.any():
+                yield piece
+            elif self.missing is None and exposure.kind == "narrower":
+                # Flat areas lie here and there, and noise in them needs little around it.
+                yield from map(piece.part, tiles_with_margin(changes, _FLAT_SIDE, _FLAT_MARGIN))
+            else:
+                box = expanded(bounding_box(changes), context, piece.shape, GRID)
+                has_data = unseen is None or not unseen[box].all()
+                yield piece.part(Tile(box, box)) if has_data else piece
 
-    def _with_a_source(self, region: Patch) -> Patch:
-        """Damage amid voids or transparency reaches out to the nearest part of the picture."""
-        assert self._unseen is not None
-        outer, margin = region.outer, GRID
-        while self._unseen[outer].all():
-            rows, columns = map(widened, outer, [margin] * 2, self._unseen.shape)
-            outer, margin = (rows, columns), 2 * margin
-        return Patch(region.inner, outer)
+    def _wanted(self, region: Tile) -> Missing | None:
+        """Mark the values of a region that the run is to change. None stands for all."""
+        if self.task.decompose:
+            return None
+        if self.noise.is_wanted:
+            spared = _compact(self.noise.noise_free())
+            return None if spared is None else either(~spared, self.missing)
+        assert self.missing is not None
+        return region.inner_part(self.missing) if self.is_repair else self.missing
 
-    def _exposed(self, region: Patch, context: int | None) -> list[Piece]:
-        """A piece for each exposure that a region of a picture needs."""
-        pixels, wanted = self.noise.source(region.outer), self._wanted(region)
-        unseen = None if self._unseen is None else self._unseen[region.outer]
-        flat = _FLAT_FOR_NOISE if self.noisy and context is not None else _FLAT
-        apart = context is not None and self._channels_apart
+    def _picture_normalisations(
+        self, pixels: Pixels, unseen: Missing | None, wanted: Missing | None, is_local: bool
+    ) -> list[Exposure]:
+        """Plan the ranges of values in which a solver restores one region of a picture."""
+        flat = _FLAT_FOR_NOISE if self.noise.is_wanted and is_local else _FLAT
         levels = _NO_LEVELS if self.noise.model else self.levels
-        planned = [
+        apart = is_local and self._needs_channels_apart
+        return [
             replace(exposure, channel=channel if apart else None)
             for channel, planes in enumerate(np.split(pixels, 3 if apart else 1, axis=2))
             for exposure in exposures.plan(
                 planes, unseen, wanted, levels, self.noise.deviation, flat
             )
         ]
-        pieces, grey = [], _is_grey(pixels, unseen)
-        for exposure, noise in zip(planned, self.noise.noises(planned), strict=True):
-            changes = self.missing if self.noisy and noise is None else wanted
-            if changes is None and noise is None:
-                continue
-            if exposure.owned is not None:
-                changes = exposure.owned if changes is None else exposure.owned & changes
-            piece = Piece(self, region.outer, exposure, noise, changes, grey=grey)
-            if (
-                changes is not None
-                and context
-                and self.missing is None
-                and exposure.kind == "narrower"
-            ):
-                # Flat areas lie here and there, and noise in them needs little around it.
-                found = patches(changes, _FLAT_SIDE, _FLAT_MARGIN)
-                pieces += [piece.within(patch) for patch in found]
-                continue
-            if changes is not None and context is not None and changes.any():
-                rows, columns = map(widened, bounds(changes), [context] * 2, piece.shape)
-                if unseen is None or not unseen[rows, columns].all():
-                    piece = piece.part((rows, columns))
-            pieces.append(piece)
-        return pieces
 
-    def _wanted(self, region: Patch) -> Missing | None:
-        """The values of a region to restore; None is all."""
-        if self.noisy:
-            return self._to_denoise()
-        assert self.missing is not None
-        return region.own(self.missing)
+    def _tensor_normalisation(self, is_local: bool) -> Exposure:
+        """Return the one range of values in which a solver restores or decomposes a tensor."""
+        task = self.task
+        if self.noise.model:
+            return self.noise.stabilised_exposure()
+        if is_local and task.pixels.dtype == np.uint8:
+            return Exposure(span=255)
+        if task not in _linear_normalisations:
+            # The cores of a decomposition must describe the offset too.
+            low = 0.0 if task.decompose else baseline(task.pixels, self._unseen)
+            _linear_normalisations[task] = exposures.linear(task.pixels, self._unseen, low)
+        return _linear_normalisations[task]
 
-    def _to_denoise(self) -> Missing | None:
-        """Return the values that a run with noise changes; None is all."""
-        spared = _compact(self.noise.noise_free())
-        return None if spared is None else either(~spared, self.missing)
+    @cached_property
+    def _needs_channels_apart(self) -> bool:
+        """Whether a picture's channels differ so much in range that each is restored by itself.
+
+        That is never so if single channel values are missing, since the other channels are their
+        best source, nor for stabilised channels, which are alike.
+        """
+        if self.noise.model or (self._unseen is not None and self._unseen.shape[2] > 1):
+            return False
+        return exposures.has_unlike_channels(self.task.pixels, self._unseen)
 
 
 def _compact(marked: Missing | None) -> Missing | None:
-    """None if it marks nothing, and one channel if it marks whole pixels."""
+    """Return None for a mask that marks nothing, and one channel of one that marks whole pixels."""
     if marked is None or not marked.any():
         return None
     if 1 < marked.shape[-1] <= 3 and (marked == marked[..., :1]).all():
@@ -301,7 +294,7 @@ def _compact(marked: Missing | None) -> Missing | None:
 
 
 def _is_grey(pixels: Pixels, unseen: Missing | None) -> bool:
-    """Whether a colour picture's channels are equal wherever they are observed."""
+    """Tell whether a colour picture's channels are equal wherever they are observed."""
     if pixels.shape[2] == 1 or (unseen is not None and unseen.shape[2] > 1):
         return False
     return all(
@@ -311,4 +304,5 @@ def _is_grey(pixels: Pixels, unseen: Missing | None) -> bool:
 
 
 def _ramp(length: int, fade: int) -> Floats:
+    """Return `length` weights that rise in a line over the first `fade`, and then stay at 1."""
     return np.minimum(np.arange(1, length + 1, dtype=np.float32) / (fade + 1), 1)

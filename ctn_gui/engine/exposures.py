@@ -15,7 +15,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.areas import GRID, any_in_cells, cell_bands, cell_pixels
+from ctn_gui.core.geometry.grid import GRID, any_in_cells, cell_bands, cell_pixels
 from ctn_gui.core.levels import sample
 from ctn_gui.core.pixels import Floats, Missing, Pixels, bands_of, either, float_type, row_bands
 from ctn_gui.tensor.pyramid import fill_smoothly

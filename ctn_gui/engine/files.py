@@ -19,7 +19,7 @@ from ctn_gui.core.records import Result, StopReason, Watcher
 from ctn_gui.core.resize import to_paper_size
 from ctn_gui.core.selection import DustSearch
 from ctn_gui.core.strength import blend
-from ctn_gui.core.task import DEFAULT_STACK_ALGORITHM, Method, Task
+from ctn_gui.core.task import Method, Task, default_algorithm
 from ctn_gui.engine import journal, naming
 from ctn_gui.engine.planning import FileRepair
 from ctn_gui.engine.series import Series, groups
@@ -33,7 +33,7 @@ from ctn_gui.io.stacks import AS_IT_IS, Reading, save_losses, write_stack
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     method: Method = field(default_factory=Method)
-    stack_method: Method = field(default_factory=lambda: Method(DEFAULT_STACK_ALGORITHM))
+    stack_method: Method = field(default_factory=lambda: Method(default_algorithm(for_stacks=True)))
     sigma: float | Literal["auto"] = 0.0
     strength: float = 1.0
     colour_strength: float | Literal["auto"] = "auto"

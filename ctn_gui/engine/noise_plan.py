@@ -3,8 +3,7 @@
 import numpy as np
 
 from ctn_gui.core import noise_level
-from ctn_gui.core.areas import WHOLE
-from ctn_gui.core.blocks import Block, part_of
+from ctn_gui.core.geometry.box import WHOLE, Box, part_of
 from ctn_gui.core.levels import sample
 from ctn_gui.core.noise_level import Noise
 from ctn_gui.core.noise_model import NoiseModel
@@ -69,12 +68,12 @@ class NoisePlan:
         """The noise's deviation in the values of `source`."""
         return 1.0 if self.model else self.sigma / 255 * self._span
 
-    def source(self, block: Block) -> Pixels:
+    def source(self, block: Box) -> Pixels:
         """Return a block of the data, stabilised if there is a model."""
         given = self._task.pixels[block]
         return self.model.stabilise(given, block) if self.model else given
 
-    def in_own_units(self, estimate: Pixels, used: Missing, block: Block) -> Pixels:
+    def in_own_units(self, estimate: Pixels, used: Missing, block: Box) -> Pixels:
         """Convert an estimate of `source(block)` back. Only its `used` values are meaningful."""
         if self.model is None:
             return estimate

@@ -19,9 +19,9 @@ from ctn_gui.engine.account import Account, learned_cores, mean
 from ctn_gui.engine.canvas import Canvas, Piece
 from ctn_gui.engine.placement import Placement
 from ctn_gui.solvers import build, installed
-from ctn_gui.solvers.base import IterativeSolver, Solver
+from ctn_gui.solvers.base import Solver
 from ctn_gui.solvers.holdout import with_held_out
-from ctn_gui.solvers.layouts import Whole
+from ctn_gui.solvers.layouts import StackTiles, Whole
 from ctn_gui.solvers.loop import Clock, Fit, joined
 from ctn_gui.solvers.problem import Model, Problem
 from ctn_gui.tensor import devices
@@ -98,9 +98,8 @@ class _Driver:
         canvases = [Canvas(task, solver.device) for task in tasks]
         self._layout = solver.layout
         if not all(each.is_repair for each in canvases):
-            self._layout = Whole(
-                None if any(task.decompose for task in tasks) else solver.layout.context
-            )
+            is_local = solver.layout.context is not None and not any(t.decompose for t in tasks)
+            self._layout = StackTiles(solver.layout.context) if is_local else Whole()
         self._copies = copies = len(self._layout.offsets)
         self._accounts = {each: Account(each, self._pieces(each), copies) for each in canvases}
         self._waiting = [piece for each in self._accounts.values() for piece in each.pieces]
@@ -183,7 +182,7 @@ class _Driver:
     def _pieces(self, canvas: Canvas) -> list[Piece]:
         if canvas.is_idle:
             return []
-        noisy = canvas.noisy or canvas.task.decompose
+        noisy = canvas.noise.is_wanted or canvas.task.decompose
         if refusal := self._solver.refusal(masked=canvas.missing is not None, noisy=noisy):
             raise InputError(refusal)
         if not canvas.is_repair and self._layout.context is None:
@@ -201,16 +200,14 @@ class _Driver:
             problem = self._laid_out(batch, self._place.device)
             if task.decompose and task.ignored is None:
                 _decomposed[task] = problem
-        if isinstance(self._solver, IterativeSolver):
-            return with_held_out(problem, self._solver.hold_out, self._solver.seed)
-        return problem
+        return with_held_out(problem, self._solver.held_out_share, self._solver.seed)
 
     def _laid_out(self, batch: list[Piece], device: torch.device) -> Problem:
         gapless = self._solver.refusal(masked=True, noisy=True) is not None
         parts = (piece.canvas.values(piece, gapless) for piece in batch)
         layout = self._layout
         copies = (
-            [layout.tensor(each, by) for each in part] for part in parts for by in layout.offsets
+            [layout.to_tensor(each, by) for each in part] for part in parts for by in layout.offsets
         )
         data, observed = zip(*copies, strict=True)
 
@@ -261,7 +258,7 @@ class _Driver:
     def _paste(self, piece: Piece, models: list[Model | None], onto: Pixels) -> None:
         tensors = [model.reconstruct().detach() for model in models if model is not None]
         if len(tensors) == len(models):
-            piece.canvas.paste(piece, self._layout.merged(tensors).float().cpu().numpy(), onto)
+            piece.canvas.paste(piece, self._layout.merge(tensors).float().cpu().numpy(), onto)
 
     def _report(self, fit: Fit, batch: list[Piece], seconds: float) -> None:
         watcher = self._watcher

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import torch
 
@@ -60,6 +60,14 @@ def tensor_option(default: Literal["folded", "natural"]) -> Any:
     return option(default, text, choices=("folded", "natural"))
 
 
+class StoppingRule(NamedTuple):
+    """When the engine stops a solver that would yield for ever."""
+
+    step_limit: int
+    check_every: int  # steps between two looks at the errors
+    tolerance: float | None  # the loss's relative change in a step; None goes on to the limit
+
+
 @dataclass(frozen=True, kw_only=True)
 class Solver(Options, ABC):
     name: ClassVar[str]
@@ -78,6 +86,8 @@ class Solver(Options, ABC):
     instant: ClassVar[bool] = False
     # Its cores grow as this power of the rank: 2 for a ring or a train, 1 for CP.
     rank_power: ClassVar[int] = 2
+    # Whether `auto` runs it again on all the entries, once it has done well with some held out.
+    gains_from_rerun: ClassVar[bool] = False
     # Bytes that a batch takes whatever its size, beside `memory` for each tensor.
     shared_memory: ClassVar[int] = 0
 
@@ -93,6 +103,16 @@ class Solver(Options, ABC):
     def layout(self) -> Layout:
         """How it wants a picture."""
         return Whole()
+
+    @property
+    def stopping_rule(self) -> StoppingRule | None:
+        """When the engine is to stop `iterate`, or None if that ends by itself."""
+        return None
+
+    @property
+    def held_out_share(self) -> float:
+        """The share of the observed values that the engine keeps from the solver, to score it."""
+        return 0.0
 
     @classmethod
     def trainer(cls) -> type[Training] | None:
@@ -157,3 +177,14 @@ class IterativeSolver(Solver):
     @property
     def step_limit(self) -> int:
         return self.max_iterations if self.iterations == "auto" else self.iterations
+
+    @property
+    def stopping_rule(self) -> StoppingRule:
+        """The options' rule: a fixed number of steps, or until the result stops improving."""
+        tolerance = self.tolerance if self.iterations == "auto" else None
+        return StoppingRule(self.step_limit, self.check_every, tolerance)
+
+    @property
+    def held_out_share(self) -> float:
+        """The option `hold_out`."""
+        return self.hold_out

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from ctn_gui.core.areas import patches
+from ctn_gui.core.geometry.box import Box
+from ctn_gui.core.geometry.tiling import tiles_with_margin
 from ctn_gui.inspection.methods import Inspection
 from ctn_gui.solvers.base import Solver
 from ctn_gui.solvers.layouts import Layout, Whole
@@ -57,7 +58,7 @@ class Biharmonic(Solver):
         model = Estimate(problem.unreached().cpu())
         notice = "Biharmonic inpainting leaves the noise." if problem.noise is not None else ""
         overview = Overview(problem.data[0].cpu(), problem.observed[0].cpu())
-        todo = patches(missing, _WINDOW, _MARGIN)
+        todo = tiles_with_margin(missing, _WINDOW, _MARGIN)
         for done, window in enumerate(todo):
             values, holes = given[window.outer], missing[window.outer].copy()
             if len(todo) > 1 or holes.all(axis=(0, 1)).any():
@@ -80,7 +81,7 @@ def _library() -> Callable[..., np.ndarray]:
     return inpaint_biharmonic
 
 
-def _cut_edges(area: tuple[slice, slice], shape: tuple[int, ...]) -> np.ndarray:
+def _cut_edges(area: Box, shape: tuple[int, ...]) -> np.ndarray:
     """The pixels along those sides of `area` that are not the picture's own."""
     rows, columns = area
     edges = np.zeros((rows.stop - rows.start, columns.stop - columns.start, 1), bool)

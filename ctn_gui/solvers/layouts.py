@@ -1,7 +1,4 @@
-"""How a picture becomes the tensors that a solver gets, and how they become a picture again.
-
-Data that is no picture comes whole or, if it is large and the method is local, in blocks.
-"""
+"""How a picture or a stack becomes the tensors that a solver gets, and how they become it again."""
 
 import math
 from collections.abc import Sequence
@@ -13,10 +10,10 @@ import torch
 from torch import Tensor
 
 from ctn_gui.core import folding
-from ctn_gui.core.areas import Area
-from ctn_gui.core.blocks import spans
 from ctn_gui.core.folding import SIDE
-from ctn_gui.core.pixels import Pixels
+from ctn_gui.core.geometry.box import whole
+from ctn_gui.core.geometry.tiling import Tile, fading_tiles, stack_tiles
+from ctn_gui.core.pixels import Missing, Pixels
 from ctn_gui.tensor.folding import fold, unfold
 
 _OVERLAP = 32
@@ -25,62 +22,95 @@ MOST_SHIFTS = 32
 
 @dataclass(frozen=True)
 class Whole:
-    """One tensor at a time, as it is. A local method names how many pixels around the damage it
-    looks at, and then gets only those parts."""
+    """The layout in which a solver gets one tensor at a time, as it is.
+
+    Parameters
+    ----------
+    context : int, optional
+        For a local method: how many pixels around the damage it looks at. It then gets only those
+        parts of a picture, and a large stack in tiles.
+
+    Examples
+    --------
+    A solver names its layout in a property::
+
+        @property
+        def layout(self):
+            return Whole(context=32)
+    """
 
     context: int | None = None
-    # Whether tensors have one shape, so that those of all the pictures can run as a batch.
+    # Whether all tensors have one shape, so that those of all the pictures can run as a batch.
     batched: ClassVar[bool] = False
     is_folded: ClassVar[bool] = False
 
     @property
     def offsets(self) -> list[tuple[int, int]]:
-        """An area gives a tensor for each of these: how far it is rolled down and to the right."""
+        """How far each copy of a tile is rolled down and to the right. Each gives one tensor."""
         return [(0, 0)]
 
-    def cut(self, height: int, width: int) -> list[tuple[Area, tuple[int, int]]]:
-        """The areas in reading order, each with its overlap with those above and to the left."""
-        return [((slice(0, height), slice(0, width)), (0, 0))]
+    def tiles(
+        self, shape: tuple[int, ...], axes: tuple[str, ...], wanted: Missing | None
+    ) -> list[Tile]:
+        """Cut an array into tiles that cover at least its `wanted` values (None is all)."""
+        return [Tile(whole(shape[:2]), whole(shape[:2]))]
 
     def shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
-        """That of the tensor for an area of this shape."""
+        """Return the shape of the tensor for a tile of this shape."""
         return shape
 
-    def tensor(self, values: Pixels, offset: tuple[int, int] = (0, 0)) -> Pixels:
-        """One area's values, or which of them are observed."""
+    def to_tensor(self, values: Pixels, offset: tuple[int, int] = (0, 0)) -> Pixels:
+        """Lay out one tile's values, or its mask, as the tensor for one of `offsets`."""
         return values
 
-    def arrays(self, tensors: Tensor) -> Tensor:
-        """A batch of tensors, with the data's own axes."""
+    def to_arrays(self, tensors: Tensor) -> Tensor:
+        """Convert a batch of tensors to arrays with the data's own axes."""
         return tensors
 
-    def tensors(self, arrays: Tensor) -> Tensor:
-        """The inverse of `arrays`."""
+    def to_tensors(self, arrays: Tensor) -> Tensor:
+        """Convert a batch of arrays with the data's own axes to tensors."""
         return arrays
 
-    def merged(self, tensors: Sequence[Tensor]) -> Tensor:
-        """An area's array, from its tensor for each of `offsets`."""
-        return self.arrays(tensors[0][None])[0]
+    def merge(self, tensors: Sequence[Tensor]) -> Tensor:
+        """Return one tile's array, from its tensor for each of `offsets`."""
+        return self.to_arrays(tensors[0][None])[0]
+
+
+@dataclass(frozen=True)
+class StackTiles(Whole):
+    """The layout that the engine uses for a local method on a stack: fading tiles of any order."""
+
+    def tiles(
+        self, shape: tuple[int, ...], axes: tuple[str, ...], wanted: Missing | None
+    ) -> list[Tile]:
+        """Cut a large stack into tiles around its `wanted` values. A small one stays whole."""
+        return stack_tiles(shape, axes, wanted, self.context or 0)
 
 
 @dataclass(frozen=True)
 class Tiles(Whole):
-    """Overlapping tiles of up to 256 × 256 × C, one at a time."""
+    """The layout in which a solver gets overlapping tiles of up to 256 × 256 × C, one at a time.
 
-    def cut(self, height: int, width: int) -> list[tuple[Area, tuple[int, int]]]:
-        return [
-            ((rows, columns), (above, beside))
-            for rows, above in _spans(height)
-            for columns, beside in _spans(width)
-        ]
+    The engine blends the results. `context` and the use are as for `Whole`.
+    """
+
+    def tiles(
+        self, shape: tuple[int, ...], axes: tuple[str, ...], wanted: Missing | None
+    ) -> list[Tile]:
+        """Spread tiles evenly over a picture, with an overlap of at least 32 pixels."""
+        counts = [max(1, math.ceil((side - _OVERLAP) / (SIDE - _OVERLAP))) for side in shape[:2]]
+        return fading_tiles(whole(shape[:2]), (SIDE, SIDE), counts)
 
 
 @dataclass(frozen=True)
 class Folded(Tiles):
-    """A batch of tiles, each padded to 256 × 256 and folded to 4⁸ × C as in the paper.
+    """The layout of the paper: a batch of tiles, each padded to 256 × 256 and folded to 4⁸ × C.
 
-    Folding puts the edges of blocks at fixed places. With `shifts`, so many copies of a tile have
-    them elsewhere, and the mean of their results has none.
+    Parameters
+    ----------
+    shifts : int
+        How many rolled copies of each tile to give. Folding puts the edges of blocks at fixed
+        places. The copies have them elsewhere, and the mean of their results has none.
     """
 
     shifts: int = 1
@@ -88,33 +118,33 @@ class Folded(Tiles):
 
     @property
     def offsets(self) -> list[tuple[int, int]]:
+        """How far each copy of a tile is rolled down and to the right."""
         # Odd strides, so that N copies part the blocks of N pixels in every way along each axis.
         return [(11 * k % MOST_SHIFTS, 5 * k % MOST_SHIFTS) for k in range(self.shifts)]
 
     def shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """Return 4 × … × 4 × C for a tile of H × W × C."""
         return (*[4] * folding.LEVELS, shape[2])
 
-    def tensor(self, values: Pixels, offset: tuple[int, int] = (0, 0)) -> Pixels:
-        square = np.zeros((SIDE, SIDE, values.shape[2]), values.dtype)  # zero is unobserved
+    def to_tensor(self, values: Pixels, offset: tuple[int, int] = (0, 0)) -> Pixels:
+        """Pad a tile with zeros, which count as unobserved, and then roll and fold it."""
+        square = np.zeros((SIDE, SIDE, values.shape[2]), values.dtype)
         square[: values.shape[0], : values.shape[1]] = values
         return folding.fold(np.roll(square, offset, (0, 1)))
 
-    def arrays(self, tensors: Tensor) -> Tensor:
+    def to_arrays(self, tensors: Tensor) -> Tensor:
+        """Unfold a batch of tensors to B × 256 × 256 × C."""
         return unfold(tensors)
 
-    def tensors(self, arrays: Tensor) -> Tensor:
+    def to_tensors(self, arrays: Tensor) -> Tensor:
+        """Fold a batch of B × 256 × 256 × C."""
         return fold(arrays)
 
-    def merged(self, tensors: Sequence[Tensor]) -> Tensor:
-        pairs = zip(self.arrays(torch.stack([*tensors])), self.offsets, strict=True)
+    def merge(self, tensors: Sequence[Tensor]) -> Tensor:
+        """Unfold the copies of one tile, roll each back, and return their mean."""
+        pairs = zip(self.to_arrays(torch.stack([*tensors])), self.offsets, strict=True)
         copies = [array.roll((-down, -right), (0, 1)) for array, (down, right) in pairs]
         return torch.stack(copies).mean(0)
 
 
 Layout = Whole
-
-
-def _spans(length: int) -> list[tuple[slice, int]]:
-    """Evenly spread tiles along one side, each with its overlap with the one before."""
-    count = max(1, math.ceil((length - _OVERLAP) / (SIDE - _OVERLAP)))
-    return spans(slice(0, length), SIDE, count)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ctn_gui.core.records import Curves, StopReason
-from ctn_gui.solvers.base import IterativeSolver, Solver
+from ctn_gui.solvers.base import Solver, StoppingRule
 from ctn_gui.solvers.problem import Model, Problem, Step
 from ctn_gui.tensor import devices
 
@@ -69,6 +69,7 @@ class Fit:
     notices: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        self._rule = self.solver.stopping_rule
         self.kept = [Kept() for _ in self.problem.data]
         self.latest = Step(None, None)
         self._lowest = np.full(len(self.kept), np.inf)
@@ -114,8 +115,8 @@ class Fit:
     def progress(self) -> float:
         if self.latest.progress is not None:
             return self.latest.progress
-        if isinstance(self.solver, IterativeSolver):
-            return max(0, self.step) / max(1, self.solver.step_limit)
+        if self._rule:
+            return max(0, self.step) / max(1, self._rule.step_limit)
         return 0.0
 
     def current(self, row: int) -> Model | None:
@@ -145,9 +146,9 @@ class Fit:
         return Curves(steps, np.array(self._seconds), loss, held_out, **measured)
 
     def _is_due(self) -> bool:
-        if not isinstance(self.solver, IterativeSolver):
+        if self._rule is None:
             return True
-        return self.step % self.solver.check_every == 0 or self.step >= self.solver.step_limit
+        return self.step % self._rule.check_every == 0 or self.step >= self._rule.step_limit
 
     def _catch_up(self) -> None:
         """Wait for a GPU, and share the time out among the steps since the last wait."""
@@ -167,12 +168,11 @@ class Fit:
     def _check(self) -> StopReason | None:
         self._read()
         self._checked = self.latest
-        iterative = isinstance(self.solver, IterativeSolver)
         loss, held_out = (
             np.array(self._errors[-1]) if self._errors else np.full((2, len(self.kept)), np.nan)
         )
         sound = np.ones(len(self.kept), bool)
-        if iterative and self._errors:
+        if self._rule and self._errors:
             sound = loss <= _DIVERGED * max(1.0, *self._errors[0][0])
         if self.latest.held_out is not None:
             held_out = np.full(len(self.kept), self.latest.held_out)
@@ -183,9 +183,7 @@ class Fit:
                 "The loss diverged, so an earlier step was kept; take smaller steps."
             )
             return StopReason.DIVERGED
-        return (
-            self._reason_to_stop(self.solver) if isinstance(self.solver, IterativeSolver) else None
-        )
+        return self._reason_to_stop(self._rule) if self._rule else None
 
     def _keep(self, model: Callable[[int], Model], sound: np.ndarray, held_out: np.ndarray) -> None:
         if self.problem.held_out is not None:
@@ -197,18 +195,18 @@ class Fit:
         if first is not None and first.rank is not None:
             self.measure("rank", first.rank)
 
-    def _reason_to_stop(self, solver: IterativeSolver) -> StopReason | None:
-        if self.step >= solver.step_limit:
+    def _reason_to_stop(self, rule: StoppingRule) -> StopReason | None:
+        if self.step >= rule.step_limit:
             return StopReason.FINISHED
-        if solver.iterations != "auto":
+        if rule.tolerance is None:
             return None
-        window = _WINDOW * solver.check_every
-        patience = max(window, solver.step_limit // 3)
+        window = _WINDOW * rule.check_every
+        patience = max(window, rule.step_limit // 3)
         if all(self.step - kept.step > patience for kept in self.kept):
             return StopReason.HELD_OUT
         if self.step >= window:
             before, now = np.array([self._errors[-1 - window][0], self._errors[-1][0]])
-            if (np.abs(before - now) <= solver.tolerance * window * before + 1e-14).all():
+            if (np.abs(before - now) <= rule.tolerance * window * before + 1e-14).all():
                 return StopReason.CONVERGED
         return None
 

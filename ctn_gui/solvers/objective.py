@@ -43,7 +43,7 @@ class Objective:
     def _roughness(self, estimate: Tensor, rows: slice) -> Tensor:
         """The gradient of half the squared differences between neighbours."""
         layout = self._problem.layout
-        arrays = layout.arrays(estimate)
+        arrays = layout.to_arrays(estimate)
         places = {name: place for place, name in enumerate(self._problem.axes, 1)}
         if COLOUR in places and arrays.shape[places[COLOUR]] == 3:
             # Colour varies more slowly than brightness.
@@ -56,7 +56,7 @@ class Objective:
                 rise *= self._joined[axis - 1][rows]
             gradient.narrow(axis, 1, rise.shape[axis]).add_(rise)
             gradient.narrow(axis, 0, rise.shape[axis]).sub_(rise)
-        return layout.tensors(gradient)
+        return layout.to_tensors(gradient)
 
 
 def _joined(problem: Problem) -> tuple[Tensor, ...]:

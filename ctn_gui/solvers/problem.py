@@ -37,7 +37,7 @@ class Problem:
     observed: Tensor | None = None  # the paper's W: bool, broadcastable to `data`; None if all are
     held_out: HeldOut | None = None
     layout: Layout = field(default_factory=Whole)
-    axes: tuple[str, ...] = PICTURE_AXES  # of each of `layout.arrays(data)`
+    axes: tuple[str, ...] = PICTURE_AXES  # of each of `layout.to_arrays(data)`
     noise: Noise | None = None  # None if there is none to remove, and in a batch of tiles
 
     @property

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ctn_gui.solvers.base import IterativeSolver, Solver
+from ctn_gui.solvers.base import Solver
 from ctn_gui.solvers.problem import HeldOut, Model, Problem, Step
 
 # Inside a long step the engine hears from the solver this often, so that the user can stop it.
@@ -41,7 +41,7 @@ class SeparateSolver(Solver):
             self.fit(single, torch.Generator().manual_seed(rng.initial_seed()))
             for single in _singles(problem)
         ]
-        iterative = isinstance(self, IterativeSolver)
+        iterative = self.stopping_rule is not None
         latest = Step(None, None, phase="Preparing")
         while True:
             states: list[Fitted] = []

@@ -8,7 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ctn_gui.core.areas import GRID, Area, cell_bands, cells_of
+from ctn_gui.core.geometry.box import Box
+from ctn_gui.core.geometry.grid import GRID, cell_bands, cells_of
 from ctn_gui.core.pixels import Floats, Missing
 
 # Side of a cell of the overview. Windows that start on this grid all get the same fill.
@@ -28,7 +29,7 @@ class Overview:
             means = torch.cat([F.avg_pool2d(torch.cat(band), CELL) for band in bands], dim=2)
             self._coarse = overview(means[:1], means[1:])
 
-    def planes(self, area: Area) -> tuple[Tensor, Tensor]:
+    def planes(self, area: Box) -> tuple[Tensor, Tensor]:
         """A window's values and known places, 1 × C × h × w, mirrored out to whole cells."""
         parts = self._values[area], self._observed.expand_as(self._values)[area].float()
         for axis in (0, 1):
@@ -38,13 +39,13 @@ class Overview:
                 parts = parts[0].index_select(axis, mirrored), parts[1].index_select(axis, mirrored)
         return parts[0][None].permute(0, 3, 1, 2), parts[1][None].permute(0, 3, 1, 2)
 
-    def fill(self, area: Area, values: Tensor, known: Tensor) -> Tensor:
+    def fill(self, area: Box, values: Tensor, known: Tensor) -> Tensor:
         """Fill the `planes` of a window that starts on the grid."""
         if self._coarse is None:
             return values
         return fill(values, known, self._coarse[:, :, *cells_of(area)])
 
-    def filled(self, area: Area) -> Tensor:
+    def filled(self, area: Box) -> Tensor:
         """A window with its holes filled: h × w × C."""
         height, width = self._values[area].shape[:2]
         return self.fill(area, *self.planes(area))[0, :, :height, :width].permute(1, 2, 0)

@@ -23,7 +23,10 @@ VIDEO = Data.of_tensor(
 def test_three_bands_are_no_picture():
     cube, picture = replace(CUBE, pixels=VIDEO.pixels[:, :, 0]), Data(VIDEO.pixels[:, :, 0])
     assert (cube.is_stack, default_algorithm(cube)) == (True, "auto")
-    assert (picture.is_stack, default_algorithm(picture)) == (False, "tiled")
+    assert (picture.is_stack, default_algorithm(for_stacks=not picture.is_picture)) == (
+        False,
+        "tiled",
+    )
     assert (VIDEO.further_axes, picture.further_axes) == ({"time": 10}, {})
 
 

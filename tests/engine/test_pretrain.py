@@ -56,9 +56,10 @@ def test_training_goes_on_from_given_weights(folder, tmp_path, algorithm):
     output = tmp_path / "tuned.safetensors"
     command = ["pretrain", str(folder), "-o", str(output), "--algorithm", algorithm]
     assert main([*command, "--steps", "2", "--gamma", "1", "--from", "shipped"]) == 0
+    quick = {"iterations": 0} if algorithm == "tctn" else {}
     tuned, shipped = (
         ctn_gui.experiment(
-            PHOTO[:64, :64], noise=25, algorithm=algorithm, iterations=0, weights=file
+            PHOTO[:64, :64], noise=25, algorithm=algorithm, weights=file, **quick
         ).scores.psnr
         for file in (str(output), "")
     )

@@ -67,7 +67,7 @@ def test_tiles_cover_the_damage_and_blend_to_one():
     missing = np.ones((500, 700, 1), bool)
     missing[:, 220:] = False
     canvas = Canvas(Task("", Data(np.zeros((500, 700, 1), np.uint8)), missing))
-    assert [piece.area[1].start for piece in canvas.pieces(Tiles())] == [0, 0, 0]
+    assert [piece.box[1].start for piece in canvas.pieces(Tiles())] == [0, 0, 0]
     for level, piece in zip((0.3, 0.5, 0.7), canvas.pieces(Tiles()), strict=True):
         canvas.paste(piece, np.full((256, 256, 1), level, np.float32), canvas.pixels)
     column = canvas.pixels[:, 0, 0] / 255

@@ -6,9 +6,9 @@ import tifffile
 from skimage import data
 
 import ctn_gui
-from ctn_gui.core.areas import regions
 from ctn_gui.core.damage import NoiseRecipe
 from ctn_gui.core.data import Data
+from ctn_gui.core.geometry.tiling import damage_regions
 from ctn_gui.core.levels import nominal_range
 from ctn_gui.core.metrics import score
 from ctn_gui.core.resize import to_paper_size
@@ -168,9 +168,9 @@ def test_work_follows_the_damage_and_not_its_box():
 def test_regions_share_out_a_long_scratch_but_never_cut_a_wide_hole():
     missing = np.eye(5000, dtype=bool)[..., None]
     missing[2300:2700, 2300:2700] = True
-    found = regions(missing, 64)
+    found = damage_regions(missing, 64)
     assert sum(np.count_nonzero(missing[each.inner]) for each in found) == missing.sum()
-    assert sum(each.pixels for each in found) < missing.size / 2
+    assert sum(each.size for each in found) < missing.size / 2
     assert max(np.count_nonzero(missing[each.inner]) for each in found) >= 400 * 400
 
 

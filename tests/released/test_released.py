@@ -81,6 +81,9 @@ def assert_as_recorded(ours, recorded, path=""):
     if isinstance(recorded, dict):
         if "main_cores" in recorded:
             recorded = with_learned(recorded)
+        if recorded.get("algorithm") == "tiled" and "options" in recorded:  # adapting is gone
+            kept = {key: each for key, each in recorded["options"].items() if key != "iterations"}
+            recorded = {**recorded, "options": kept}
         if isinstance(ours, Mapping):
             ours = as_meant(ours, recorded) if path.endswith(".options") else ours
             assert ours.keys() - {"texture"} == recorded.keys(), path

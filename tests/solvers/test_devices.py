@@ -147,7 +147,7 @@ def precision(request, monkeypatch):
     if getattr(request, "param", "float32") == "float32":
         monkeypatch.setattr(devices, "fast_bfloat16", lambda device: False)
     yield
-    tiled._pair.cache_clear()
+    tiled._networks.cache_clear()
 
 
 def result_on(bench, name, device, problem=None, **options):
@@ -167,10 +167,9 @@ def assert_same_away(bench, name, problem=None, **options):
     assert (away - here).norm() / here.norm() < 2e-3
 
 
-def adapting(bench, channels=3):
-    """The default method's whole path: adapting, and turned views."""
+def noisy_with_holes(bench, channels=3):
     white = Noise(np.full(6, 0.02, np.float32))
-    return bench.problem(bench.planted((64, 256, channels), rank=5), 0.2, noise=white)
+    return bench.problem(bench.planted((48, 80, channels), rank=5), 0.2, noise=white)
 
 
 def ones(*shape):
@@ -199,9 +198,8 @@ def test_no_solver_asks_what_a_gpu_cannot_do(bench, name):
 
 
 @pytest.mark.parametrize("channels", [1, 3])
-def test_nor_does_adapting(bench, monkeypatch, channels):
-    monkeypatch.setattr(tiled.TiledTransfer, "_plan", lambda self, pixels: (1, 3))
-    assert_same_away(bench, "tiled", adapting(bench, channels))
+def test_nor_do_the_flipped_passes(bench, channels):
+    assert_same_away(bench, "tiled", noisy_with_holes(bench, channels), effort="balanced")
 
 
 @pytest.mark.parametrize("name", ["gd", "ctn", "tctn"])
@@ -287,7 +285,7 @@ in_both_precisions = pytest.mark.parametrize("precision", ["float32", "default"]
 @pytest.mark.parametrize("name", installed())
 @devices.computing()
 def test_a_gpu_agrees_with_the_cpu_and_repeats_itself(bench, name):
-    problem, gpu = adapting(bench) if name == "tiled" else None, devices.available()[0]
+    problem, gpu = noisy_with_holes(bench) if name == "tiled" else None, devices.available()[0]
     there, again, here = (result_on(bench, name, each, problem) for each in (gpu, gpu, "cpu"))
     assert (there - here).norm() / here.norm() < 0.01
     assert torch.equal(there, again)

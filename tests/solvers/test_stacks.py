@@ -9,8 +9,8 @@ from scipy.ndimage import gaussian_filter
 from skimage import data
 
 from ctn_gui import complete, decompose
-from ctn_gui.core import blocks
 from ctn_gui.core.errors import InputError
+from ctn_gui.core.geometry import tiling
 from ctn_gui.core.records import Watcher
 from ctn_gui.solvers.stacks.blocks import Blocks
 from ctn_gui.solvers.stacks.gaps import Gaps
@@ -179,8 +179,8 @@ def test_a_large_stack_goes_in_blocks_and_is_first_filled_whole(monkeypatch):
     missing = scattered(truth.shape, 0.5)
     missing[..., 8:] &= np.arange(48)[:, None, None] < 40
     whole = scored(truth, missing, effort="fast")
-    monkeypatch.setattr(blocks, "MOST_VALUES", 15_000)
-    assert len(blocks.blocks(truth.shape, ("rows", "columns", "time"), missing, 8)) >= 4
+    monkeypatch.setattr(tiling, "MOST_VALUES", 15_000)
+    assert len(tiling.stack_tiles(truth.shape, ("rows", "columns", "time"), missing, 8)) >= 4
     assert scored(truth, missing, effort="fast") > whole - 1
     assert scored(truth, missing, effort="fast", watcher=Follower(frames=1)) > 25
 
@@ -189,14 +189,15 @@ def test_blocks_cover_what_is_wanted_and_keep_the_bands_together():
     wanted = np.zeros((2000, 1500, 1), bool)
     wanted[900:1200, 100:500] = True
     covered = np.zeros(wanted.shape[:2], bool)
-    for block, _ in blocks.blocks((2000, 1500, 200), ("rows", "columns", "bands"), wanted, 32):
-        assert block[2] == slice(0, 200) and covered[block[:2]].size * 200 <= blocks.MOST_VALUES
+    for tile in tiling.stack_tiles((2000, 1500, 200), ("rows", "columns", "bands"), wanted, 32):
+        block = tile.outer
+        assert block[2] == slice(0, 200) and covered[block[:2]].size * 200 <= tiling.MOST_VALUES
         covered[block[:2]] = True
     assert covered[900:1200, 100:500].all() and covered.mean() < 0.06
 
 
 def test_a_block_without_any_observed_value_looks_further(monkeypatch):
-    monkeypatch.setattr(blocks, "MOST_VALUES", 4000)
+    monkeypatch.setattr(tiling, "MOST_VALUES", 4000)
     truth, missing = np.full((12, 12, 200), 7.0), np.zeros((1, 1, 200), bool)
     missing[..., 40:160] = True
     assert np.allclose(complete(truth * ~missing, missing, algorithm="smoothing"), 7)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from PySide6.QtCore import QObject, Signal
 
-from ctn_gui.core.areas import Area
 from ctn_gui.core.errors import InputError
+from ctn_gui.core.geometry.box import Box
 from ctn_gui.core.pixels import Pixels
 from ctn_gui.core.records import Frame, Result
 from ctn_gui.core.task import Method
@@ -209,7 +209,7 @@ class Controller(QObject):
         change: Callable[[Image], Image],
         images: Sequence[Image] | None = None,
         *,
-        box: Area | None = None,
+        box: Box | None = None,
         slow: bool = False,
         on_result: bool = False,
         supersedes: bool = False,

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ctn_gui.core.task import DEFAULT_STACK_ALGORITHM
+from ctn_gui.core.task import default_algorithm
 
 if TYPE_CHECKING:
     from ctn_gui.solvers.base import Solver
@@ -19,7 +19,10 @@ class Engine:
 
     def offered(self, for_stacks: bool) -> list[type["Solver"]]:
         """The methods made for stacks come first for those, and are left out for pictures."""
-        family, solvers = self.solvers[DEFAULT_STACK_ALGORITHM].family, self.solvers.values()
+        family, solvers = (
+            self.solvers[default_algorithm(for_stacks=True)].family,
+            self.solvers.values(),
+        )
         if not for_stacks:
             return [each for each in solvers if each.family != family]
         able = (each for each in solvers if not each.pictures_only)

@@ -11,9 +11,9 @@ import numpy as np
 import pyqtgraph as pg
 from numpy.typing import NDArray
 
-from ctn_gui.core.areas import Area
 from ctn_gui.core.data import Data
 from ctn_gui.core.error_map import error_levels
+from ctn_gui.core.geometry.box import Box
 from ctn_gui.core.pixels import Missing, Pixels
 from ctn_gui.document.sight import Lens
 from ctn_gui.document.strokes import Marks, Stroke
@@ -42,7 +42,7 @@ def error(
 ) -> Layer:
     ours, theirs = lens.reader(read), lens.reader(reference.__getitem__)
 
-    def sample(box: Area) -> NDArray[np.uint8]:
+    def sample(box: Box) -> NDArray[np.uint8]:
         levels = error_levels(look.stretched(ours(box)), look.stretched(theirs(box)))
         return error_colours()[levels]
 

@@ -12,15 +12,15 @@ from PIL import Image as Pillow
 from PySide6.QtCore import QPoint, QRectF, Qt
 from PySide6.QtGui import QImage, QPainter
 
-from ctn_gui.core.areas import Area
+from ctn_gui.core.geometry.box import Box
 from ctn_gui.core.pixels import Missing, Pixels, from_unit, to_unit
 from ctn_gui.core.planes import Plane
 from ctn_gui.document.strokes import Marks, SoftStroke, Stroke
 from ctn_gui.io.display import DisplayTransform
 
-Reader = Callable[[Area], Pixels]
+Reader = Callable[[Box], Pixels]
 # The colours of a box, whose slices may have a step: h × w × 3 or 4, uint8 sRGB.
-Sampler = Callable[[Area], NDArray[np.uint8]]
+Sampler = Callable[[Box], NDArray[np.uint8]]
 # A tile's level, row and column. At level L one of its pixels stands for 2^L × 2^L.
 _Key = tuple[int, int, int]
 
@@ -46,7 +46,7 @@ def to_qimage(colours: NDArray[np.uint8]) -> QImage:
 def colour_sampler(read: Reader, look: DisplayTransform, alpha: Pixels | None = None) -> Sampler:
     """Shows pixels through their levels and colour profile, with their transparency."""
 
-    def sample(box: Area) -> NDArray[np.uint8]:
+    def sample(box: Box) -> NDArray[np.uint8]:
         colours = look.colours(read(box))
         if alpha is None:
             return colours
@@ -92,13 +92,13 @@ class Layer:
             self._rough.discard(key)
         return key is not None
 
-    def take_tiles(self, other: "Layer", changed: Area) -> None:
+    def take_tiles(self, other: "Layer", changed: Box) -> None:
         """Reuse the tiles of a layer that differs only inside a box."""
         self._tiles, other._tiles = other._tiles, OrderedDict()
         self._rough, other._rough = other._rough, set()
         self.refresh(changed)
 
-    def refresh(self, changed: Area) -> None:
+    def refresh(self, changed: Box) -> None:
         """Draw a box again in every tile that it touches."""
         for key, tile in self._tiles.items():
             step, whole = 1 << key[0], self._box(key)
@@ -131,7 +131,7 @@ class Layer:
         if len(self._tiles) > _MOST_TILES:
             self._rough.discard(self._tiles.popitem(last=False)[0])
 
-    def _render(self, box: Area, level: int, smooth: bool) -> QImage:
+    def _render(self, box: Box, level: int, smooth: bool) -> QImage:
         halve = smooth and level > 0
         rows, columns = (slice(side.start, side.stop, 1 << level - halve) for side in box)
         colours = self.sample((rows, columns))
@@ -144,7 +144,7 @@ class Layer:
             for column in range(max(0, math.floor(area.left() / side)), math.ceil(right / side)):
                 yield level, row, column
 
-    def _box(self, key: _Key) -> Area:
+    def _box(self, key: _Key) -> Box:
         level, row, column = key
         side = _TILE << level
         return (
@@ -178,7 +178,7 @@ class MaskLayer(Layer):
     def smooth_one(self, area: QRectF, level: int) -> bool:
         return False
 
-    def _render(self, box: Area, level: int, smooth: bool) -> QImage:
+    def _render(self, box: Box, level: int, smooth: bool) -> QImage:
         height, width = (-((side.start - side.stop) >> level) for side in box)
         coverage = _shrink(self.sample(box), 1 << level)
         colours = np.empty((height, width, 3 if self._blank else 4), np.uint8)
@@ -196,7 +196,7 @@ def _coverage(
     strokes: Sequence[Stroke],
     marks: Marks,
     planes: Sequence[Plane],
-    box: Area,
+    box: Box,
 ) -> NDArray[np.uint8]:
     marked = np.zeros((1, 1, 1), bool) if missing is None else missing[box]
     for stroke in strokes:

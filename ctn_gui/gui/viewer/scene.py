@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from ctn_gui.core.areas import WHOLE, Area
 from ctn_gui.core.data import Data
+from ctn_gui.core.geometry.box import WHOLE, Box
 from ctn_gui.core.pixels import Missing, Pixels
 from ctn_gui.document.current import State
 from ctn_gui.document.model import Image
@@ -89,7 +89,7 @@ class Scene:
         layer = cache.result(self.trial, self.trial, Lens(image.picture), self._look)
         return Pane("Preview", "", [layer], self.trial)
 
-    def refresh_mask(self, box: Area) -> None:
+    def refresh_mask(self, box: Box) -> None:
         for name in self._layers.keys() & {"mask", "left", "only", "never"}:
             self._layers[name][1].refresh(box)
 

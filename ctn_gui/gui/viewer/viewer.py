@@ -4,7 +4,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QAbstractSpinBox, QApplication, QLineEdit, QWidget
 
-from ctn_gui.core.areas import Area
+from ctn_gui.core.geometry.box import Box
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.viewer.camera import Camera
 from ctn_gui.gui.viewer.contrast_bar import ContrastBar
@@ -156,7 +156,7 @@ class Viewer(QWidget):
         assert isinstance(view, PictureView)
         return view
 
-    def _show_stroke(self, box: Area) -> None:
+    def _show_stroke(self, box: Box) -> None:
         self._scene.refresh_mask(box)
         rows, columns = box
         corners = QPointF(columns.start, rows.start), QPointF(columns.stop, rows.stop)

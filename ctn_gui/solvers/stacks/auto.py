@@ -11,7 +11,7 @@ from ctn_gui.core.cores import Cores
 from ctn_gui.core.data import COLOUR
 from ctn_gui.core.options import option
 from ctn_gui.inspection.methods import Inspection
-from ctn_gui.solvers.base import RANKS, IterativeSolver, Solver
+from ctn_gui.solvers.base import RANKS, Solver
 from ctn_gui.solvers.completion.als import RingAlternatingLeastSquares
 from ctn_gui.solvers.completion.base import unseen_slices
 from ctn_gui.solvers.completion.bcpf import BayesianCP
@@ -153,7 +153,7 @@ class _Contest:
         held = self.trial.held_out
         assert held is not None
         values, cores = yield from self._run(solver, self.trial, f"Trying {name}")
-        if isinstance(solver, IterativeSolver):
+        if solver.decomposes:
             # Low rank says nothing about a slice of which nothing is observed.
             for unseen in unseen_slices(self.trial).values():
                 values = torch.where(unseen, self.shown, values)
@@ -161,9 +161,7 @@ class _Contest:
         entry = _Entry(solver, values, misses.cpu().double().numpy())
         if name not in self.entries or entry.error < self.entries[name].error:
             self.entries[name] = entry
-            rivals = (
-                each for each in self.entries.values() if isinstance(each.solver, IterativeSolver)
-            )
+            rivals = (each for each in self.entries.values() if each.solver.decomposes)
             if cores is not None and min(rivals, key=lambda each: each.error, default=0) is entry:
                 self.cores = cores
             self._weigh()
@@ -200,8 +198,7 @@ class _Contest:
         again = [
             name
             for name, share in self.shares.items()
-            if share * held >= _WORTH_A_RUN
-            and not isinstance(self.entries[name].solver, IterativeSolver | Smoothing | SelfTrained)
+            if share * held >= _WORTH_A_RUN and self.entries[name].solver.gains_from_rerun
         ]
         self.each = (1 - self.done) / max(1, len(again))
         for name in again:
@@ -216,7 +213,7 @@ class _Contest:
         fit = Fit(replace(solver, seed=self.seed), replace(problem, noise=None), Clock())
         for _ in fit.steps():
             yield self._step(fit.latest.errors, self.done + self.each * fit.progress, phase)
-            if isinstance(solver, IterativeSolver) and fit.latest.errors is not None:
+            if solver.decomposes and fit.latest.errors is not None:
                 errors = fit.curves([0]).held_out
                 stalled = len(errors) > 6 and errors[-1] > 0.85 * errors[-4]
                 if stalled and errors[-1] > _HOPELESS * (self.error or np.inf):

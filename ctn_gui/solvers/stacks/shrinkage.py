@@ -32,6 +32,7 @@ _MIX = _MOMENTUM = 0.5
 @dataclass(frozen=True, kw_only=True)
 class BlockShrinkage(StackSolver):
     name = "shrinkage"
+    gains_from_rerun = True
     title = "Block shrinkage"
     summary = "Finds the fill that small 3-D blocks describe with the fewest waves."
     denoises = True

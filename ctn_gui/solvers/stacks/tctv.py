@@ -31,6 +31,7 @@ _MOST_STEPS = 500
 @dataclass(frozen=True, kw_only=True)
 class CorrelatedTotalVariation(StackSolver):
     name = "t-ctv"
+    gains_from_rerun = True
     title = "t-CTV"
     summary = (
         "Keeps the differences along each axis low in tubal rank: smooth and low-rank at once."

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ctn_gui.core import masks
-from ctn_gui.core.areas import GRID
+from ctn_gui.core.geometry.grid import GRID
 from ctn_gui.core.noise_level import bands_of
 from ctn_gui.core.pixels import Floats, Missing
 from ctn_gui.learning import camera, scenery

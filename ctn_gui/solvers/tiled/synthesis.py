@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from scipy.ndimage import distance_transform_edt
 from torch import Tensor
 
-from ctn_gui.core.areas import Area, bounds, widened
+from ctn_gui.core.geometry.box import Box, bounding_box, expanded
+from ctn_gui.core.geometry.grid import GRID
 from ctn_gui.core.pixels import Floats
 from ctn_gui.solvers.tiled.patch_match import Level, whole_patches
 from ctn_gui.tensor.pyramid import halve, overview
@@ -45,7 +46,7 @@ class Copy(NamedTuple):
     change: Tensor  # K × C: to add to the network's fill
 
 
-def depths(hole: NDArray[np.bool_], box: Area, shape: tuple[int, ...]) -> Floats:
+def depths(hole: NDArray[np.bool_], box: Box, shape: tuple[int, ...]) -> Floats:
     """How far each pixel of a hole in `box` is from its rim. A picture's edge is no rim."""
     rim = [
         (int(side.start > 0), int(side.stop < length))
@@ -162,13 +163,12 @@ def _heal(colours: Tensor, hole: Tensor, slopes: Tensor) -> None:
     planes += (healed - planes).clamp(-_MOST_HEALING, _MOST_HEALING)
 
 
-def _around(hole: Tensor) -> Area:
-    rows, columns = map(widened, bounds(hole[..., None].numpy()), (2, 2), hole.shape)
-    return rows, columns
+def _around(hole: Tensor) -> Box:
+    return expanded(bounding_box(hole.numpy()), 2, hole.shape, GRID)
 
 
 def _change(
-    picture: Tensor, box: Area, voted: Tensor, depth: Tensor, places: Tensor, origins: Tensor
+    picture: Tensor, box: Box, voted: Tensor, depth: Tensor, places: Tensor, origins: Tensor
 ) -> Tensor:
     """What to add at `places`. Votes blur, so the finest detail comes from one source alone.
 

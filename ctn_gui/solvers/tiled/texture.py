@@ -12,8 +12,10 @@ import torch
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ctn_gui.core.areas import GRID, Area, any_in_cells, bounds, cell_pixels, patches, shifted
 from ctn_gui.core.borrowing import Borrowed
+from ctn_gui.core.geometry.box import Box, bounding_box, from_local, to_local
+from ctn_gui.core.geometry.grid import any_in_cells, cell_pixels, pixels_of
+from ctn_gui.core.geometry.tiling import tiles_with_margin
 from ctn_gui.core.levels import sample
 from ctn_gui.core.pixels import Missing, Pixels, float_type
 from ctn_gui.solvers.problem import Repaired, Retouch
@@ -31,7 +33,7 @@ _NO_SOURCE = "Some holes have no whole patch of the picture to copy, so they got
 
 @dataclass(frozen=True, eq=False)
 class _Hole:
-    box: Area
+    box: Box
     inside: NDArray[np.bool_]  # of the box's shape
 
 
@@ -55,22 +57,22 @@ def _holes(repaired: Repaired) -> Iterator[_Hole]:
     wide = ndimage.binary_opening(blank, np.ones((2, 2), bool))
     labels, _ = ndimage.label(ndimage.binary_dilation(wide, _TOUCHING, 3), _TOUCHING)
     for label, cells in enumerate(ndimage.find_objects(labels), 1):
-        rows, columns = (slice(side.start * GRID, side.stop * GRID) for side in cells)
-        rest = thick[rows, columns]
+        around = pixels_of(cells)
+        rest = thick[around]
         inside = rest & cell_pixels(labels[cells] == label, rest.shape)
         rest &= ~inside
-        box = bounds(inside)
-        yield _Hole(shifted(box, (rows, columns)), inside[box][..., 0])
+        box = bounding_box(inside)
+        yield _Hole(from_local(box, around), inside[box][..., 0])
     if thick.any():
-        around = bounds(thick)
-        for patch in patches(thick[around], _TILE, 0):
-            yield _Hole(shifted(patch.inner, around), thick[around][patch.inner][..., 0])
+        around = bounding_box(thick)
+        for patch in tiles_with_margin(thick[around], _TILE, 0):
+            yield _Hole(from_local(patch.inner, around), thick[around][patch.inner][..., 0])
 
 
 def _thick(filled: Missing) -> Missing:
     """The whole pixels in or beside a filled square of 3 × 3. The network is right on the rest."""
     thick = np.zeros((*filled.shape[:2], 1), bool)
-    box = bounds(filled)
+    box = bounding_box(filled)
     whole = filled[box].all(axis=2)
     part = np.pad(whole, 2)
     for combine in (np.logical_and, np.logical_or, np.logical_or):
@@ -88,7 +90,7 @@ def _fill(
     area = sources.around(hole.box, own.max(), shape)
     pixels, (top, left) = repaired.pixels[area], (side.start for side in area)
     depth = np.zeros(pixels.shape[:2], np.float32)
-    depth[shifted(hole.box, (slice(-top, 0), slice(-left, 0)))] = own
+    depth[to_local(hole.box, area)] = own
 
     filled = repaired.filled[area].max(axis=2, keepdims=True)
     hidden = np.zeros_like(filled)

@@ -11,10 +11,10 @@ from ctn_gui.io.weights import Weights
 from ctn_gui.learning.batches import as_planes, stacked
 from ctn_gui.learning.photographs import Photographs, Rng
 from ctn_gui.learning.soap import SoapTraining
-from ctn_gui.solvers.tiled.adaptation import turned
 from ctn_gui.solvers.tiled.degrade import Example, with_holes, with_noise
 from ctn_gui.solvers.tiled.network import LIGHT_BLOCKS, MAX_RANK, REACH
 from ctn_gui.solvers.tiled.pair import NetworkPair
+from ctn_gui.solvers.tiled.symmetries import reorient
 from ctn_gui.tensor.pyramid import CELL, rough_fill
 
 _VALIDATION_SIDE = 128
@@ -144,7 +144,7 @@ def _rank_at(step: int) -> int:
 def _turned_part(planes: Tensor, seed: int) -> Tensor:
     rng = np.random.default_rng(seed)
     top, left = rng.integers(1, CELL, size=2)
-    return turned(planes, int(rng.integers(1, 8)))[..., top : top - CELL, left : left - CELL]
+    return reorient(planes, int(rng.integers(1, 8)))[..., top : top - CELL, left : left - CELL]
 
 
 def _errors(restored: Tensor, clean: Tensor, scored: Tensor) -> Errors:

@@ -16,9 +16,9 @@ _FIRST_LAYER = FirstConvolution(
     described="a rough fill of the picture, its fine detail, and the mask of missing values",
     channels="colours",
     stride=STRIDE,
+    # Runs in projects of formats 1 and 2 may have adapted the filters.
     learning="adapting to this picture",
-    unchanged="These filters are exactly the pretrained ones: the run has not adapted to this"
-    " picture, or adapting did not lower the held-out error and was undone.",
+    unchanged="These filters are the pretrained ones: Tiled tCTN does not train on the picture.",
 )
 
 

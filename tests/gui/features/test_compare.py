@@ -20,8 +20,8 @@ from PySide6.QtWidgets import (
 )
 
 from ctn_gui.cli import main
-from ctn_gui.core.areas import WHOLE
 from ctn_gui.core.damage import MaskRecipe
+from ctn_gui.core.geometry.box import WHOLE
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits
 from ctn_gui.document.model import Document

@@ -144,7 +144,7 @@ def test_shifted_foldings_are_averaged_in_place():
 def test_smoothness_does_not_join_a_shifted_pictures_opposite_edges():
     layout, packing = Folded(shifts=2), Packing("ring", (4,) * 8 + (1,), 1)
     ramp = np.add.outer(*[np.arange(256, dtype=np.float32)] * 2)[..., None]
-    data = torch.tensor(np.stack([layout.tensor(ramp, offset) for offset in layout.offsets]))
+    data = torch.tensor(np.stack([layout.to_tensor(ramp, offset) for offset in layout.offsets]))
     objective = Objective(Problem(data=data, layout=layout), packing, 1.0)
     assert objective._roughness(data, slice(None)).abs().max() == 2
 

@@ -4,8 +4,8 @@ import torch
 from skimage import data
 
 import ctn_gui
-from ctn_gui.solvers.tiled import adaptation
 from ctn_gui.solvers.tiled import solver as tiled
+from ctn_gui.solvers.tiled.symmetries import reorient
 from ctn_gui.tensor import devices
 
 PHOTO = data.astronaut()[60:188, 160:288]
@@ -52,8 +52,10 @@ def test_windows_leave_no_seams(monkeypatch, damage):
 
 def test_the_second_pass_gains_by_seeing_the_first(monkeypatch):
     missing = ctn_gui.make_mask(PHOTO.shape, 0.8)
-    reviewed, seen = psnr(missing), tiled._seen_turned
-    monkeypatch.setattr(tiled, "_seen_turned", lambda *given: seen(*given[:4], None, given[5]))
+    reviewed, seen = psnr(missing), tiled._restore_reoriented
+    monkeypatch.setattr(
+        tiled, "_restore_reoriented", lambda *given: seen(*given[:4], None, given[5])
+    )
     assert reviewed > psnr(missing) + 0.05
 
 
@@ -61,7 +63,7 @@ def test_noise_in_a_large_picture_gets_a_light_pass_that_is_nearly_as_good(monke
     full = psnr(noise=15, effort="fast")
     monkeypatch.setattr(tiled, "_BALANCED_PIXELS", 1000)
     assert full - 0.4 < psnr(noise=15) < full
-    assert psnr(noise=15, iterations=0, effort="best") > full
+    assert psnr(noise=15, effort="best") > full
 
 
 def test_a_huge_hole_is_filled_smoothly():
@@ -81,30 +83,15 @@ def test_a_flat_colour_stays_exactly_flat(level):
     )
 
 
-def test_harmful_adaptation_is_thrown_away():
-    missing = ctn_gui.make_mask(PHOTO.shape, 0.3)
-    plain = ctn_gui.experiment(PHOTO, missing, effort="fast")
-    wrecked = ctn_gui.experiment(PHOTO, missing, effort="fast", iterations=5, learning_rate=0.01)
-    assert wrecked.iterations == 5
-    assert not wrecked.curves.held_out[-1] < wrecked.curves.held_out[0]
-    assert np.array_equal(wrecked.pixels, plain.pixels)
-
-
-def test_helpful_adaptation_is_kept():
-    # No photograph has such a weave, so the pretrained network has much to learn.
-    weave = np.tile(np.random.default_rng(0).integers(60, 200, (2, 2, 3), np.uint8), (64, 64, 1))
-    missing = ctn_gui.make_mask(weave.shape, 0.5)
-    plain = ctn_gui.experiment(weave, missing, effort="fast")
-    adapted = ctn_gui.experiment(weave, missing, effort="fast", iterations=20, learning_rate=5e-5)
-    assert adapted.scores.psnr > plain.scores.psnr + 0.5
-    learned = adapted.internals.learned
-    assert not np.array_equal(learned["filters"], learned["filters_initial"])
+def test_the_best_effort_gains_from_its_eight_passes():
+    missing = ctn_gui.make_mask(PHOTO.shape, 0.7)
+    assert psnr(missing, effort="best") > psnr(missing) + 0.03
 
 
 @pytest.mark.parametrize("turn", range(8))
 def test_a_turn_can_be_undone(turn):
     planes = torch.arange(6).view(1, 1, 2, 3)
-    assert torch.equal(adaptation.turned(adaptation.turned(planes, turn), turn, back=True), planes)
+    assert torch.equal(reorient(reorient(planes, turn), turn, back=True), planes)
 
 
 def test_bfloat16_costs_no_visible_quality(monkeypatch):

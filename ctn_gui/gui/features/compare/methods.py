@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QListView, QWidget
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Value
-from ctn_gui.core.task import DEFAULT_ALGORITHM, DEFAULT_STACK_ALGORITHM, Method
+from ctn_gui.core.task import Method, default_algorithm
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.engine import Engine
@@ -72,7 +72,7 @@ class MethodList(QListView):
                 item.setCheckable(True)
                 self.items[name] = item
                 self._set_options(name, self.options.get(name, {}))
-        default = DEFAULT_STACK_ALGORITHM if for_stacks else DEFAULT_ALGORITHM
+        default = default_algorithm(for_stacks=for_stacks)
         kin = [each.name for each in offered if each.family == engine.solvers[default].family]
         self.tick(*self._ticks.get(for_stacks, kin))
         self.setCurrentIndex(self.items[default].index())

@@ -9,7 +9,7 @@ from PySide6.QtCore import QPoint, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPolygonF
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QDoubleSpinBox, QFormLayout, QWidget
 
-from ctn_gui.core.areas import Area
+from ctn_gui.core.geometry.box import Box
 from ctn_gui.core.pixels import Pixels, either
 from ctn_gui.core.tones import Tones, adjusted
 from ctn_gui.document import finishing
@@ -131,12 +131,12 @@ class LevelsDialog(QDialog):
         chosen = self.channel.currentData()
         return range(chosen - 1, chosen) if chosen else range(len(self._tones))
 
-    def _read(self, box: Area) -> Pixels:
+    def _read(self, box: Box) -> Pixels:
         state = self._state
         assert state is not None
         return run.pixels(box) if (run := state.unapplied) else state.image.picture.pixels[box]
 
-    def _adjusted(self, tones: tuple[Tones, ...], box: Area) -> Pixels:
+    def _adjusted(self, tones: tuple[Tones, ...], box: Box) -> Pixels:
         assert self._state is not None
         part = self._state.image.picture.part(box).with_pixels(self._read(box))
         return adjusted(part, tones, self._span)

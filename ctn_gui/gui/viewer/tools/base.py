@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from PySide6.QtGui import QPainter, QPainterPath
 
-from ctn_gui.core.areas import Area
+from ctn_gui.core.geometry.box import Box
 from ctn_gui.core.options import Option, Value
 from ctn_gui.core.pixels import Pixels
 from ctn_gui.document.model import Image
@@ -45,7 +45,7 @@ class Tool:
     controller: Controller
     settings: Mapping[str, Value]
 
-    def reader(self, image: Image) -> Callable[[Area], Pixels]:
+    def reader(self, image: Image) -> Callable[[Box], Pixels]:
         """The pixels that a stroke builds on: a result's, also before it is applied."""
         run = self.controller.session.state(image).unapplied
         return self.controller.lens(image).reader(run.pixels if run else image.input.__getitem__)
@@ -54,11 +54,11 @@ class Tool:
         """The stroke that begins here, or None if the click does all there is to do."""
         return Stroke(self.controller.lens(image).shape, self.erases)
 
-    def drag(self, gesture: Gesture) -> Area | None:
+    def drag(self, gesture: Gesture) -> Box | None:
         """The path has grown. Returns where the stroke has."""
         return None
 
-    def release(self, gesture: Gesture) -> Area | None:
+    def release(self, gesture: Gesture) -> Box | None:
         """As `drag`."""
         return None
 

@@ -7,7 +7,7 @@ from typing import ClassVar
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QPainterPath, QPolygonF
 
-from ctn_gui.core.areas import WHOLE, Area
+from ctn_gui.core.geometry.box import WHOLE, Box
 from ctn_gui.core.options import Option, Options, option
 from ctn_gui.core.pixels import Missing, peak
 from ctn_gui.core.selection import SPECK_REACH, by_colour, specks
@@ -50,7 +50,7 @@ class Brush(Tool):
     options: ClassVar[tuple[Option, ...]] = (SIZE,)
     joins = True
 
-    def drag(self, gesture: Gesture) -> Area | None:
+    def drag(self, gesture: Gesture) -> Box | None:
         return gesture.stroke.line(gesture.path[-2], gesture.path[-1], int(self.settings["size"]))
 
     def outline(self, path: list[Point], pointer: Point | None) -> QPainterPath:
@@ -75,7 +75,7 @@ class Specks(Brush):
         read, look = self.reader(image), self.controller.look(image)
         contrast, dark = int(self.settings["contrast"]), bool(self.settings["dark"])
 
-        def pick(box: Area) -> Missing:
+        def pick(box: Box) -> Missing:
             return specks(look.stretched(read(box)), contrast, dark)
 
         return PickyStroke(self.controller.lens(image).shape, pick, SPECK_REACH)
@@ -95,7 +95,7 @@ class Rectangle(_Shape):
     name, title, key, icon = "box", "Bo&x", "R", "selection-drag"
     tip = "Drag a rectangle of missing pixels. Alt or Ctrl subtracts."
 
-    def release(self, gesture: Gesture) -> Area | None:
+    def release(self, gesture: Gesture) -> Box | None:
         return gesture.stroke.rectangle(gesture.path[0], gesture.path[-1])
 
     def outline(self, path: list[Point], pointer: Point | None) -> QPainterPath:
@@ -110,7 +110,7 @@ class Lasso(_Shape):
     name, title, key, icon = "lasso", "&Lasso", "L", "lasso"
     tip = "Draw around missing pixels. Alt or Ctrl subtracts."
 
-    def release(self, gesture: Gesture) -> Area | None:
+    def release(self, gesture: Gesture) -> Box | None:
         return gesture.stroke.polygon(gesture.path)
 
     def outline(self, path: list[Point], pointer: Point | None) -> QPainterPath:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QPainter, QPainterPath
 
-from ctn_gui.core.areas import Area
+from ctn_gui.core.geometry.box import Box
 from ctn_gui.core.options import Option
 from ctn_gui.document import retouching
 from ctn_gui.document.model import Image
@@ -73,7 +73,7 @@ class Original(Brush):
         source = self.source(image, point)
         return WetStroke(source, self.controller.look(image)) if source else None
 
-    def drag(self, gesture: Gesture) -> Area | None:
+    def drag(self, gesture: Gesture) -> Box | None:
         stroke = gesture.stroke
         assert isinstance(stroke, WetStroke)
         stroke.softness = int(self.settings["softness"]) / 100
@@ -172,12 +172,12 @@ class Heal(Clone):
 
 
 def _colours(
-    source: Source, look: DisplayTransform, box: Area, opacity: NDArray[np.uint8]
+    source: Source, look: DisplayTransform, box: Box, opacity: NDArray[np.uint8]
 ) -> NDArray[np.uint8]:
     pixels, usable = source.under(box)
     return np.dstack([look.colours(pixels), opacity * usable])
 
 
-def _rectangle(box: Area) -> QRectF:
+def _rectangle(box: Box) -> QRectF:
     rows, columns = box
     return QRectF(QPointF(columns.start, rows.start), QPointF(columns.stop, rows.stop))

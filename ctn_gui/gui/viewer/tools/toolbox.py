@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen
 
 from ctn_gui.core.options import Value
 from ctn_gui.core.pixels import Pixels
-from ctn_gui.core.task import DEFAULT_ALGORITHM, Method, Task
+from ctn_gui.core.task import Method, Task, default_algorithm
 from ctn_gui.document import edits
 from ctn_gui.document.strokes import Point, Stroke
 from ctn_gui.gui.model.controller import Controller
@@ -231,11 +231,13 @@ class Toolbox(QObject):
 def _fill(chosen: Method, job: Job, task: Task) -> Pixels | None:
     from ctn_gui.engine.run import run
 
-    options = chosen.options if chosen.algorithm == DEFAULT_ALGORITHM else {}
+    options = chosen.options if chosen.algorithm == default_algorithm(for_stacks=False) else {}
     kept = {
         name: options[name]
         for name in ("rank", "texture", "seed", "device", "weights")
         if name in options
     }
-    (result,) = run([task], Method(DEFAULT_ALGORITHM, {**kept, "effort": "fast"}), job)
+    (result,) = run(
+        [task], Method(default_algorithm(for_stacks=False), {**kept, "effort": "fast"}), job
+    )
     return None if job.stopped else result.pixels
