@@ -15,13 +15,13 @@ import torch
 from paper_runs import evenly
 
 from ctn_gui import nn
-from ctn_gui.core.damage import Damage, MaskRecipe
-from ctn_gui.core.data import Data
-from ctn_gui.core.folding import fold
+from ctn_gui.core.damage.recipes import Damage, MaskRecipe
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import to_unit
+from ctn_gui.core.geometry.folding import fold
 from ctn_gui.core.options import Value
-from ctn_gui.core.pixels import to_unit
 from ctn_gui.core.task import Method, Task
-from ctn_gui.engine import run as engine
+from ctn_gui.engine.run import driver as engine
 from ctn_gui.io.images import list_images, read_image
 from ctn_gui.solvers.holdout import with_held_out
 from ctn_gui.solvers.layouts import Folded

@@ -17,7 +17,7 @@ from paper_runs import evenly
 from PIL import Image, ImageFilter
 
 import ctn_gui
-from ctn_gui.core.pixels import Pixels
+from ctn_gui.core.data.pixels import Pixels
 from ctn_gui.io.images import list_images, read_image
 
 SETS = ("kodak24", "div2k256")

@@ -17,7 +17,7 @@ from ctn_gui.core.task import Method
 from ctn_gui.document.model import Document
 from ctn_gui.document.samples import sample
 from ctn_gui.document.session import Session
-from ctn_gui.engine import run as engine
+from ctn_gui.engine.run import driver as engine
 from ctn_gui.gui.app import Workbench
 from ctn_gui.inspection.views import GENERIC
 

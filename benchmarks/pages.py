@@ -11,12 +11,12 @@ import numpy as np
 from window import opened_window, timed, wait
 
 from ctn_gui.core.task import Method
-from ctn_gui.engine.sweep import variants
+from ctn_gui.engine.study.sweep import variants
 from ctn_gui.gui.app import Workbench
 
 
 def comparing(app: Workbench, steps: int) -> None:
-    from ctn_gui.engine import run as engine
+    from ctn_gui.engine.run import driver as engine
 
     app.shell.layout.show_page("Compare")
     task, delays = app.controller.image.task(), []

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from paper_runs import Case, Reproduction, Run, evenly, table
 
-from ctn_gui.engine.pretrain import Pretraining, Progress, pretrain
+from ctn_gui.engine.training.pretrain import Pretraining, Progress, pretrain
 from ctn_gui.io.images import list_images
 from ctn_gui.report.charts import Chart, Line
 from ctn_gui.report.plots import render

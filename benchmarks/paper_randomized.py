@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from paper_runs import Reproduction, decomposed, on_cpu, table, to_decompose
 from PIL import Image
 
-from ctn_gui.engine import run as engine
+from ctn_gui.engine.run import driver as engine
 from ctn_gui.io.images import read_image
 from ctn_gui.solvers import installed
 

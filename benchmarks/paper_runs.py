@@ -14,13 +14,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ctn_gui.core.damage import Damage, MaskRecipe, NoiseRecipe
-from ctn_gui.core.data import Data
+from ctn_gui.core.damage.recipes import Damage, MaskRecipe, NoiseRecipe
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.metrics import score
 from ctn_gui.core.options import Value
 from ctn_gui.core.records import Result
 from ctn_gui.core.task import Method, Task
-from ctn_gui.engine import run as engine
+from ctn_gui.engine.run import driver as engine
 from ctn_gui.inspection.snapshot import InspectedRun, Snapshot
 from ctn_gui.io.images import list_images, read_image
 from ctn_gui.solvers import build

@@ -32,10 +32,10 @@ from speed import peak_flops, peak_memory
 from torch.utils.flop_counter import FlopCounterMode
 
 import ctn_gui
-from ctn_gui.core.damage import Damage, MaskRecipe, NoiseRecipe
-from ctn_gui.core.data import Data
+from ctn_gui.core.damage.recipes import Damage, MaskRecipe, NoiseRecipe
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import Missing, Pixels, from_unit
 from ctn_gui.core.metrics import psnr
-from ctn_gui.core.pixels import Missing, Pixels, from_unit
 from ctn_gui.core.task import Task
 from ctn_gui.io.images import list_images, read_image
 from ctn_gui.tensor.devices import low_precision

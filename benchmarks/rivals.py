@@ -24,10 +24,10 @@ import numpy as np
 from paper_runs import Case, decomposed, evenly, on_cpu, timed
 from tensorly.decomposition import tensor_ring_als
 
-from ctn_gui.core.pixels import to_unit
+from ctn_gui.core.data.pixels import to_unit
 from ctn_gui.core.records import Watcher
-from ctn_gui.engine import run as engine
 from ctn_gui.engine.compress import Compressor, Source
+from ctn_gui.engine.run import driver as engine
 from ctn_gui.io.images import list_images, read_image
 
 RANK = 8

@@ -25,7 +25,7 @@ from core_networks import tasks_of, use_threads
 import ctn_gui
 from ctn_gui.core.records import Result
 from ctn_gui.core.task import Method
-from ctn_gui.engine import run as engine
+from ctn_gui.engine.run import driver as engine
 from ctn_gui.solvers import installed
 from ctn_gui.solvers.loop import Clock
 from ctn_gui.solvers.paper.descent import DescentSolver

@@ -26,12 +26,12 @@ import PIL.Image
 from scipy.ndimage import gaussian_filter
 
 import ctn_gui
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits
 from ctn_gui.document.model import Image
 from ctn_gui.document.strokes import Stroke
-from ctn_gui.engine.run import run
+from ctn_gui.engine.run.driver import run
 
 # Picture, x, y, half-width and half-height.
 HOLES = (

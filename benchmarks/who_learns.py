@@ -14,7 +14,7 @@ from paper_runs import Case, evenly, on_cpu, table, timed
 
 from ctn_gui.core.options import Value
 from ctn_gui.core.task import Task
-from ctn_gui.engine.run import run
+from ctn_gui.engine.run.driver import run
 from ctn_gui.inspection.snapshot import InspectedRun, Snapshot
 from ctn_gui.io.images import list_images
 from ctn_gui.solvers.paper import TransferredNetwork

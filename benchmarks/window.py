@@ -22,8 +22,8 @@ from PySide6.QtCore import QEventLoop, QPoint, QPointF, QSettings, Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from ctn_gui.core.damage import MaskRecipe
-from ctn_gui.core.data import Data
+from ctn_gui.core.damage.recipes import MaskRecipe
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.task import Method
 from ctn_gui.document.model import Document, Image
 from ctn_gui.document.samples import sample
@@ -86,7 +86,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def live_runs(app: Workbench, steps: int, repeats: int) -> None:
-    from ctn_gui.engine import run as engine
+    from ctn_gui.engine.run import driver as engine
 
     controller, image = app.controller, sample(damage=MaskRecipe(pattern="channels"))
     print(f"{steps} steps at rank 8 on 256 × 256, median of {repeats}")
@@ -116,7 +116,7 @@ def live_runs(app: Workbench, steps: int, repeats: int) -> None:
 
 
 def large_photograph(app: Workbench, repeats: int) -> None:
-    from ctn_gui.engine import run as engine
+    from ctn_gui.engine.run import driver as engine
 
     controller, small = app.controller, sample()
     pixels = np.array(Pillow.fromarray(small.original).resize((6000, 4000)))

@@ -13,21 +13,22 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from ctn_gui.core import metrics
+from ctn_gui.core.adjust.grain import with_noisy_fills
+from ctn_gui.core.adjust.strength import COLOUR_STRENGTH, STRENGTH, blend
 from ctn_gui.core.cores import Cores
-from ctn_gui.core.damage import Damage, MaskRecipe, NoiseRecipe
-from ctn_gui.core.data import Data
+from ctn_gui.core.damage.recipes import Damage, MaskRecipe, NoiseRecipe
+from ctn_gui.core.damage.selection import DustSearch
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.labels import background_of
+from ctn_gui.core.data.pixels import MAX_PIXELS, Missing, either, is_numeric, picture_type
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.grain import with_noisy_fills
-from ctn_gui.core.labels import background_of
 from ctn_gui.core.options import Value
-from ctn_gui.core.pixels import MAX_PIXELS, Missing, either, is_numeric, picture_type
 from ctn_gui.core.records import Result, StopReason, Watcher
-from ctn_gui.core.selection import DustSearch
-from ctn_gui.core.strength import COLOUR_STRENGTH, STRENGTH, blend
 from ctn_gui.core.task import Method, Task, default_algorithm
 from ctn_gui.detectors import noise as noise_meter
-from ctn_gui.engine import compress, rank_search
-from ctn_gui.engine.run import run, solver_for
+from ctn_gui.engine import compress
+from ctn_gui.engine.run import rank_search
+from ctn_gui.engine.run.driver import run, solver_for
 
 _NAME = "the image"
 

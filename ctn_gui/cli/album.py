@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from ctn_gui.engine import naming
-from ctn_gui.engine.study import Trial
-from ctn_gui.engine.sweep import Swept, Variant
+from ctn_gui.engine.batch import naming
+from ctn_gui.engine.study.study import Trial
+from ctn_gui.engine.study.sweep import Swept, Variant
 from ctn_gui.io.masks.files import mask_suffix, write_mask
 from ctn_gui.io.stack_formats import STACK_FORMATS
 from ctn_gui.io.stacks import own_suffix, write_stack

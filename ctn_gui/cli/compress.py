@@ -13,8 +13,8 @@ from ctn_gui.cli import flags
 from ctn_gui.cli.file_flags import add_output, add_switches
 from ctn_gui.cli.terminal import Notices, ProgressBar, note, printable
 from ctn_gui.core.errors import InputError
+from ctn_gui.engine.batch.naming import check_outputs
 from ctn_gui.engine.compress import DEFAULT_ALGORITHM, Compressor, Report, read_source
-from ctn_gui.engine.naming import check_outputs
 from ctn_gui.io.compressed import SUFFIX, write_compressed
 
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from ctn_gui.cli import flags
 from ctn_gui.cli.file_flags import add_switches
-from ctn_gui.core.damage import Damage, MaskRecipe, NoiseRecipe
+from ctn_gui.core.damage.recipes import Damage, MaskRecipe, NoiseRecipe
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.task import SIGMA
-from ctn_gui.engine.naming import MaskFolder
-from ctn_gui.engine.study import FileSubject
-from ctn_gui.engine.sweep import LEVELS
+from ctn_gui.engine.batch.naming import MaskFolder
+from ctn_gui.engine.study.study import FileSubject
+from ctn_gui.engine.study.sweep import LEVELS
 
 
 def add_damage_flags(parser: argparse.ArgumentParser, *, lists: bool = False) -> None:

@@ -28,8 +28,9 @@ from ctn_gui.cli.file_flags import add_output, add_switches
 from ctn_gui.cli.scores import print_scores
 from ctn_gui.cli.terminal import Notices, ProgressBar, about, note, say
 from ctn_gui.core.errors import InputError
-from ctn_gui.engine import naming, sweep
-from ctn_gui.engine.study import GammaTraining, Study, Trial
+from ctn_gui.engine.batch import naming
+from ctn_gui.engine.study import sweep
+from ctn_gui.engine.study.study import GammaTraining, Study, Trial
 from ctn_gui.io.display import DisplayTransform
 from ctn_gui.report import export, page
 from ctn_gui.report.comparison import Comparison, Entry, EntryState

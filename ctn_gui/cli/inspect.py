@@ -19,13 +19,13 @@ from ctn_gui.cli.damage_flags import add_damage_flags, subject_from
 from ctn_gui.cli.file_flags import add_output, add_switches
 from ctn_gui.cli.scores import print_scores
 from ctn_gui.cli.terminal import Notices, ProgressBar, about, note, say
+from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Option
-from ctn_gui.core.planes import Plane
 from ctn_gui.core.records import Frame
-from ctn_gui.engine import naming
-from ctn_gui.engine import run as engine
-from ctn_gui.engine.sweep import Variant
+from ctn_gui.engine.batch import naming
+from ctn_gui.engine.run import driver as engine
+from ctn_gui.engine.study.sweep import Variant
 from ctn_gui.inspection import export, views
 from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.replay import EarlySteps, Replay

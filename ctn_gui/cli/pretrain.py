@@ -13,7 +13,7 @@ from pathlib import Path
 from ctn_gui.cli.file_flags import add_output, add_switches
 from ctn_gui.cli.flags import add_option
 from ctn_gui.cli.terminal import INTERRUPTED, ProgressBar, say
-from ctn_gui.engine.pretrain import Pretraining, Progress, pretrain
+from ctn_gui.engine.training.pretrain import Pretraining, Progress, pretrain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -17,13 +17,13 @@ from pathlib import Path
 from ctn_gui.cli import flags
 from ctn_gui.cli.file_flags import add_output, add_save_options, add_switches, save_options
 from ctn_gui.cli.terminal import Notices, ProgressBar, about, note, say
+from ctn_gui.core.adjust.strength import COLOUR_STRENGTH, STRENGTH
+from ctn_gui.core.damage.selection import DustSearch
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.selection import DustSearch
-from ctn_gui.core.strength import COLOUR_STRENGTH, STRENGTH
 from ctn_gui.core.task import SIGMA, Method
-from ctn_gui.engine import files, planning
-from ctn_gui.engine.files import Status
-from ctn_gui.engine.planning import FileRepair
+from ctn_gui.engine.batch import files, planning
+from ctn_gui.engine.batch.files import Status
+from ctn_gui.engine.batch.planning import FileRepair
 from ctn_gui.io.picture_formats import FORMATS
 from ctn_gui.io.stack_formats import STACK_FORMATS
 from ctn_gui.tensor.cluster import joined

@@ -9,7 +9,7 @@ from rich import box
 from rich.table import Column, Table
 
 from ctn_gui.cli.terminal import console, printable
-from ctn_gui.engine import sweep
+from ctn_gui.engine.study import sweep
 from ctn_gui.report.comparison import METRICS, OF_STACKS, Comparison, Entry, EntryState
 
 _COLUMNS = ("rank", "psnr", "rse", "ssim", "iterations", "seconds")

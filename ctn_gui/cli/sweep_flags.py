@@ -6,8 +6,8 @@ from pathlib import Path
 from ctn_gui.cli import flags
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Option, Value
-from ctn_gui.engine import sweep
-from ctn_gui.engine.pretrain import Pretraining
+from ctn_gui.engine.study import sweep
+from ctn_gui.engine.training.pretrain import Pretraining
 from ctn_gui.solvers import installed
 
 

@@ -10,7 +10,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Column
 
 from ctn_gui.core.records import Watcher
-from ctn_gui.engine.series import TimeLeft
+from ctn_gui.engine.batch.series import TimeLeft
 
 INTERRUPTED = 130  # the exit status after Ctrl-C
 

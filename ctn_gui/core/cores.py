@@ -13,7 +13,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ctn_gui.core.pixels import fitted_to
+from ctn_gui.core.data.pixels import fitted_to
 
 Array = Any
 FORMATS = ("ring", "train", "cp", "tucker")

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.pixels import Pixels, to_unit
+from ctn_gui.core.data.pixels import Pixels, to_unit
 
 # The difference, on a 0..255 scale, that gets the last colour. It is fixed so that maps compare.
 ERROR_RANGE = 64

@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ctn_gui.core.data import Data
-from ctn_gui.core.pixels import Floats, Missing, Pixels, all_missing, bands_of, float_type
-from ctn_gui.core.planes import planes
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import Floats, Missing, Pixels, all_missing, bands_of, float_type
+from ctn_gui.core.data.planes import planes
 
 _SSIM_WINDOW = 7
 _QUICK_SLICES = 4

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.borrowing import Borrowed
 from ctn_gui.core.cores import Cores
+from ctn_gui.core.data.pixels import Pixels
 from ctn_gui.core.metrics import Scores
-from ctn_gui.core.pixels import Pixels
 from ctn_gui.core.task import Method
+from ctn_gui.core.texture_sources import TextureOrigins
 
 # A run changes fast at first and then slowly, so ever fewer steps are worth a look.
 EARLY_STEPS = frozenset({0, *(round(1.8**power) for power in range(24))})
@@ -83,7 +83,7 @@ class Result:
     device: str
     notices: tuple[str, ...] = ()  # sentences that the user should see
     internals: Cores | None = None
-    borrowed: Borrowed | None = None  # where holes got their texture
+    borrowed: TextureOrigins | None = None  # where holes got their texture
 
     @property
     def kept_step(self) -> float:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
-from ctn_gui.core.borrowing import Sources
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import Missing, Pixels, all_missing, either, shared_axes
 from ctn_gui.core.options import AUTO, Option, Value
-from ctn_gui.core.pixels import Missing, Pixels, all_missing, either, shared_axes
+from ctn_gui.core.texture_sources import TextureSources
 
 SIGMA = Option.of(
     "sigma",
@@ -40,7 +40,7 @@ class Task:
     truth: Pixels | None = None
     decompose: bool = False  # what is wanted is one set of cores for the whole, not a repair
     searched: bool = False  # `missing` comes from the dust finder, which may have found nothing
-    sources: Sources = field(default_factory=Sources)
+    sources: TextureSources = field(default_factory=TextureSources)
 
     @property
     def is_for_show(self) -> bool:

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ctn_gui.core.data import COLOUR, COLUMNS, ROWS, Data
-from ctn_gui.core.levels import sample
-from ctn_gui.core.pixels import Missing, either
+from ctn_gui.core.data.data import COLOUR, COLUMNS, ROWS, Data
+from ctn_gui.core.data.levels import sample
+from ctn_gui.core.data.pixels import Missing, either
 
 # A value is looked at if it makes up this share of the data.
 _SMALLEST_SHARE, _MOST_VALUES = 0.005, 3

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.data import COLOUR, DEPTH, TIME, Data
-from ctn_gui.core.pixels import Missing
+from ctn_gui.core.data.data import COLOUR, DEPTH, TIME, Data
+from ctn_gui.core.data.pixels import Missing
 from ctn_gui.detectors.background import plane_axes
 
 Doubles = NDArray[np.float64]

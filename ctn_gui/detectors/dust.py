@@ -8,13 +8,13 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.damage.selection import DustMap, DustSearch
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import Missing
+from ctn_gui.core.data.planes import planes, whole_pixels
 from ctn_gui.core.geometry.grid import GRID
 from ctn_gui.core.geometry.tiling import tiles_with_margin
-from ctn_gui.core.pixels import Missing
-from ctn_gui.core.planes import planes, whole_pixels
 from ctn_gui.core.records import Watcher
-from ctn_gui.core.selection import DustMap, DustSearch
 from ctn_gui.detectors.dust_network import DustNetwork
 from ctn_gui.io.display import DisplayTransform
 from ctn_gui.io.weights import load_network

@@ -12,7 +12,7 @@ from torch import Tensor
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Options, option
 from ctn_gui.detectors.dust_network import DustNetwork, with_context_blocks
-from ctn_gui.detectors.wear import Outlines, Scan, worn
+from ctn_gui.detectors.synthetic_damage import Outlines, Scan, worn
 from ctn_gui.io.weights import Weights
 from ctn_gui.learning.batches import as_planes, stacked
 from ctn_gui.learning.photographs import Photographs, Rng

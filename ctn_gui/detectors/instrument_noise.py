@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctn_gui.core.data import Data
-from ctn_gui.core.levels import sample
-from ctn_gui.core.noise_level import tensor_sigma
-from ctn_gui.core.noise_model import NoiseModel
-from ctn_gui.core.pixels import Missing, either
+from ctn_gui.core.damage.noise_level import tensor_sigma
+from ctn_gui.core.damage.noise_model import NoiseModel
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.levels import sample
+from ctn_gui.core.data.pixels import Missing, either
 from ctn_gui.detectors.background import constant_background
 from ctn_gui.detectors.block_powers import BlockPowers, Doubles, block_powers
 

@@ -9,10 +9,10 @@ import torch
 import torch.nn.functional as F
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.damage.noise_level import Noise, sigma_from_pairs, white_bands
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import Floats, Missing, Pixels, either, float_type
 from ctn_gui.core.geometry.grid import GRID
-from ctn_gui.core.noise_level import Noise, sigma_from_pairs, white_bands
-from ctn_gui.core.pixels import Floats, Missing, Pixels, either, float_type
 from ctn_gui.detectors.instrument_noise import instrument_noise
 from ctn_gui.detectors.noise_network import BLOCK, FLOOR, NoiseNetwork
 from ctn_gui.io.weights import load_network

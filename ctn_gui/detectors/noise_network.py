@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ctn_gui.core.noise_level import LEVELS, OPPONENT
+from ctn_gui.core.damage.noise_level import LEVELS, OPPONENT
 from ctn_gui.tensor.devices import low_precision
 
 BLOCK = 32

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ctn_gui.core.noise_level import bands_of
+from ctn_gui.core.damage.noise_level import bands_of
+from ctn_gui.core.data.pixels import Floats
 from ctn_gui.core.options import Options
-from ctn_gui.core.pixels import Floats
 from ctn_gui.detectors.noise_network import BLOCK, FLOOR, NoiseNetwork
 from ctn_gui.learning import camera, compression, prints, scenery
 from ctn_gui.learning.batches import as_planes, stacked

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Mapping
 
-from ctn_gui.core.data import COLOUR
-from ctn_gui.core.levels import sample
-from ctn_gui.core.pixels import either, find_voids
-from ctn_gui.core.planes import Plane
+from ctn_gui.core.data.data import COLOUR
+from ctn_gui.core.data.levels import sample
+from ctn_gui.core.data.pixels import either, find_voids
+from ctn_gui.core.data.planes import Plane
 from ctn_gui.document.model import Image
 from ctn_gui.document.sight import Lens, Sight
 from ctn_gui.io.display import DisplayTransform, Levels, own_levels

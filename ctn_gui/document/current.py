@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from ctn_gui.core.data import COLOUR, Data
+from ctn_gui.core.data.data import COLOUR, Data
+from ctn_gui.core.data.pixels import Missing
+from ctn_gui.core.data.planes import planes
 from ctn_gui.core.geometry.box import bounding_box
-from ctn_gui.core.pixels import Missing
-from ctn_gui.core.planes import planes
 from ctn_gui.core.records import UNFINISHED, StopReason
 from ctn_gui.document import edits
 from ctn_gui.document.model import Document, Image, Run

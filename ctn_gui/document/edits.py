@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from ctn_gui.core.borrowing import Sources
-from ctn_gui.core.damage import Damage, MaskRecipe, NoiseRecipe
-from ctn_gui.core.data import COLOUR
+from ctn_gui.core.damage.recipes import Damage, MaskRecipe, NoiseRecipe
+from ctn_gui.core.damage.selection import alike_in_stack
+from ctn_gui.core.data.data import COLOUR
+from ctn_gui.core.data.pixels import Missing, Pixels
+from ctn_gui.core.data.planes import Plane, whole_pixels
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.folding import SIDE
-from ctn_gui.core.pixels import Missing, Pixels
-from ctn_gui.core.planes import Plane, whole_pixels
+from ctn_gui.core.geometry.folding import SIDE
+from ctn_gui.core.geometry.resize import to_paper_size
 from ctn_gui.core.records import UNFINISHED
-from ctn_gui.core.resize import to_paper_size
-from ctn_gui.core.selection import alike_in_stack
 from ctn_gui.core.task import Task
+from ctn_gui.core.texture_sources import TextureSources
 from ctn_gui.document.model import Image, Run
 from ctn_gui.document.strokes import Stroke
 from ctn_gui.io.formats.stacked import file_axes, with_axes
@@ -139,7 +139,7 @@ def set_axes(image: Image, axes: Sequence[str]) -> Image:
         original = with_axes(replace(old, pixels=image.original), axes).pixels
     picture = replace(picture, notices=tuple(picture.origin.get("losses", ())))
     turned = image.successor(picture=picture, original=original, missing=None, recipe=None)
-    turned = replace(turned, noise=None, noisy=None, sources=Sources())
+    turned = replace(turned, noise=None, noisy=None, sources=TextureSources())
     return damaged(set_mask(turned, missing), image.damage)
 
 
@@ -157,12 +157,12 @@ def paint_sources(image: Image, stroke: Stroke) -> Image:
     )
     if not stroke.erase:
         np.copyto(only if stroke.marks == "only" else never, True, where=stroke.cover)
-    sources = Sources.of(only, never)
+    sources = TextureSources.of(only, never)
     return image.edited(sources=sources) if sources or image.sources else image
 
 
 def clear_sources(image: Image) -> Image:
-    return image.edited(sources=Sources()) if image.sources else image
+    return image.edited(sources=TextureSources()) if image.sources else image
 
 
 def mark_transparent(image: Image) -> Image:
@@ -226,7 +226,7 @@ def resize_to_paper(image: Image) -> Image:
         missing = to_paper_size(image.picture, image.missing)[1] if painted else None
     pixels = picture.pixels
     small = image.successor(picture=picture, original=pixels, missing=None, noise=None, noisy=None)
-    small = replace(small, recipe=None, sources=Sources())
+    small = replace(small, recipe=None, sources=TextureSources())
     small = set_noise(set_mask(small, missing), image.noise)
     return generate_mask(small, image.recipe) if image.experiment and image.recipe else small
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from ctn_gui.core.options import Value
 from ctn_gui.document.current import State
 from ctn_gui.document.model import Document, Image
-from ctn_gui.engine import naming
+from ctn_gui.engine.batch import naming
 from ctn_gui.io import images, stacks
 from ctn_gui.io.formats.stacked import format_name
 from ctn_gui.io.picture_formats import format_for

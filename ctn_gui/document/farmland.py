@@ -6,7 +6,7 @@ Each pixel mixes a few materials, as in a real scene. Their spectra are sketches
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.data import BANDS, COLUMNS, ROWS, Data
+from ctn_gui.core.data.data import BANDS, COLUMNS, ROWS, Data
 
 Values = NDArray[np.float64]
 

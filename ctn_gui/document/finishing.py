@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ctn_gui.core.borrowing import Sources
-from ctn_gui.core.crop import CropFrame
-from ctn_gui.core.pixels import Pixels, all_missing
-from ctn_gui.core.tones import Tones, adjusted
+from ctn_gui.core.adjust.tones import Tones, adjusted
+from ctn_gui.core.data.pixels import Pixels, all_missing
+from ctn_gui.core.geometry.crop import CropFrame
+from ctn_gui.core.texture_sources import TextureSources
 from ctn_gui.document import edits
 from ctn_gui.document.model import Image
 from ctn_gui.io.metadata import calibration, photoshop
@@ -40,7 +40,7 @@ def crop(image: Image, frame: CropFrame) -> Image:
         ),
         original=pixels if image.original is picture.pixels else cut(image.original),
         cropped=True,
-        sources=Sources.of(*(None if each is None else frame.reached_by(each) for each in painted)),
+        sources=TextureSources.of(*(None if each is None else frame.reached_by(each) for each in painted)),
         missing=None,
         recipe=None,
         noise=None,

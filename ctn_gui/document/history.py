@@ -10,8 +10,8 @@ from itertools import count, pairwise
 
 import numpy as np
 
+from ctn_gui.core.data.pixels import Missing, Pixels
 from ctn_gui.core.geometry.box import Box, bounding_box
-from ctn_gui.core.pixels import Missing, Pixels
 from ctn_gui.core.sizes import array_sizes
 from ctn_gui.document.current import showing
 from ctn_gui.document.model import Document, Image, Run

@@ -9,16 +9,16 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from ctn_gui.core.borrowing import Sources
-from ctn_gui.core.damage import Damage, MaskRecipe, NoiseRecipe
-from ctn_gui.core.data import Data
+from ctn_gui.core.adjust.grain import with_noisy_fills
+from ctn_gui.core.adjust.strength import blend
+from ctn_gui.core.damage.recipes import Damage, MaskRecipe, NoiseRecipe
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import Missing, Pixels, all_missing, peak
+from ctn_gui.core.data.planes import whole_pixels
 from ctn_gui.core.geometry.box import WHOLE, Box
-from ctn_gui.core.grain import with_noisy_fills
-from ctn_gui.core.pixels import Missing, Pixels, all_missing, peak
-from ctn_gui.core.planes import whole_pixels
 from ctn_gui.core.records import Result
-from ctn_gui.core.strength import blend
 from ctn_gui.core.task import Method, Task, default_algorithm
+from ctn_gui.core.texture_sources import TextureSources
 from ctn_gui.document.sight import Sight
 from ctn_gui.io.display import Levels, automatic_levels
 
@@ -45,7 +45,7 @@ class Image:
     noise: NoiseRecipe | None = None  # an experiment's noise…
     noisy: Pixels | None = None  # …and the picture with it added
     sigma: float | Literal["auto"] = 0.0  # the noise that a repair removes
-    sources: Sources = field(default_factory=Sources)  # of texture
+    sources: TextureSources = field(default_factory=TextureSources)  # of texture
     source: str | None = None  # the file it came from, which projects do not record
     id: str = field(default_factory=_unique)  # kept by edits, which also keep the shape
     revision: str = ""  # new with each edit; empty as opened

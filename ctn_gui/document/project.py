@@ -16,14 +16,14 @@ import psutil
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from ctn_gui.core.data import COLOUR
+from ctn_gui.core.data.data import COLOUR
+from ctn_gui.core.data.pixels import MAX_PIXELS, MAX_STACK_VALUES
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.pixels import MAX_PIXELS, MAX_STACK_VALUES
 from ctn_gui.document import codec, packing
 from ctn_gui.document.codec import Blob
 from ctn_gui.document.model import Document, Image
 from ctn_gui.document.stored import FORMAT, migrate
-from ctn_gui.engine.naming import identity
+from ctn_gui.engine.batch.naming import identity
 from ctn_gui.io.atomic import atomic_path
 
 SUFFIX = ".ctnproj"

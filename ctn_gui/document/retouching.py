@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.adjust.healing import correction
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import Missing, Pixels, either, fitted_to, float_type
 from ctn_gui.core.geometry.box import Box
-from ctn_gui.core.healing import correction
-from ctn_gui.core.pixels import Missing, Pixels, either, fitted_to, float_type
 from ctn_gui.document.edits import require_picture, set_mask
 from ctn_gui.document.model import Image
 from ctn_gui.document.strokes import SoftStroke

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from importlib.resources import as_file, files
 
-from ctn_gui.core.damage import MaskRecipe
-from ctn_gui.core.data import Data
+from ctn_gui.core.damage.recipes import MaskRecipe
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits
 from ctn_gui.document.farmland import farmland

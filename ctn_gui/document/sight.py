@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ctn_gui.core.data import COLOUR, TIME, Data
+from ctn_gui.core.data.data import COLOUR, TIME, Data
+from ctn_gui.core.data.pixels import Missing, Pixels, picture_type
+from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.geometry.box import Box
-from ctn_gui.core.pixels import Missing, Pixels, picture_type
-from ctn_gui.core.planes import Plane
 from ctn_gui.io.display import COLOUR_MAPS, GREY
 
 

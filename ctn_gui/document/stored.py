@@ -7,14 +7,14 @@ needs a migration at the end of `_MIGRATIONS`.
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ctn_gui.core.borrowing import Borrowed, Sources
 from ctn_gui.core.cores import Cores
-from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
-from ctn_gui.core.data import Data
+from ctn_gui.core.damage.recipes import MaskRecipe, NoiseRecipe
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.metrics import Scores
-from ctn_gui.core.planes import Plane
 from ctn_gui.core.records import Curves, Result
 from ctn_gui.core.task import Method
+from ctn_gui.core.texture_sources import TextureOrigins, TextureSources
 from ctn_gui.document.model import ChosenRun, Document, Image, Run, View
 from ctn_gui.document.sight import Sight
 
@@ -51,8 +51,8 @@ KEYS: dict[type, dict[str, str]] = {
         "name method pixels scores held_out curves iterations seconds stop rank parameters sigma"
         " device notices internals borrowed"
     ),
-    Sources: _keys("only never"),
-    Borrowed: _keys("places shifts amount"),
+    TextureSources: _keys("only never"),
+    TextureOrigins: _keys("places shifts amount"),
     Scores: _keys("psnr rse ssim slice_psnr angle"),
     Curves: _keys("step seconds loss held_out psnr rank"),
     Cores: _keys("format cores learned folded origin"),

@@ -12,13 +12,13 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from ctn_gui.core.data.pixels import Floats, Missing
+from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.geometry.box import Box, bounding_box, expanded, from_local, to_local, union
 from ctn_gui.core.geometry.grid import GRID
-from ctn_gui.core.pixels import Floats, Missing
-from ctn_gui.core.planes import Plane
 
 Point = tuple[float, float]
-# The mask, or one of the `Sources` of texture.
+# The mask, or one of the `TextureSources` of texture.
 Marks = Literal["missing", "only", "never"]
 
 # A long diagonal is drawn in pieces, whose boxes together are far smaller than its own.

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.options import Value
 from ctn_gui.core.task import Task
 from ctn_gui.document import edits

@@ -10,14 +10,14 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
-from ctn_gui.core.data import PICTURE_AXES, Data
+from ctn_gui.core.data.data import PICTURE_AXES, Data
+from ctn_gui.core.data.pixels import Pixels, from_unit, to_unit
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.metrics import psnr_of
-from ctn_gui.core.pixels import Pixels, from_unit, to_unit
 from ctn_gui.core.records import Result, Watcher
 from ctn_gui.core.task import Method, Task
-from ctn_gui.engine import naming
-from ctn_gui.engine.run import run, solver_for
+from ctn_gui.engine.batch import naming
+from ctn_gui.engine.run.driver import run, solver_for
 from ctn_gui.io.atomic import atomic_file, check_target
 from ctn_gui.io.compressed import Compressed, Kind, Member, without_voids
 from ctn_gui.io.images import read_image

@@ -8,9 +8,9 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core import folding
 from ctn_gui.core.cores import Cores
-from ctn_gui.core.pixels import Floats, Pixels, to_unit
+from ctn_gui.core.data.pixels import Floats, Pixels, to_unit
+from ctn_gui.core.geometry import folding
 
 Doubles = NDArray[np.float64]
 # Up to this rank, CP's rows are given as the diagonal slices of the ring that CP is.

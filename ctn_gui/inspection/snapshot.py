@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.borrowing import Borrowed
 from ctn_gui.core.cores import Cores
-from ctn_gui.core.data import Data
-from ctn_gui.core.pixels import Missing, Pixels
-from ctn_gui.core.planes import Plane
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import Missing, Pixels
+from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.records import Curves, Frame, Result, thinned_steps
+from ctn_gui.core.texture_sources import TextureOrigins
 from ctn_gui.io.display import DisplayTransform
 
 # A replay keeps pictures up to this side, and curves up to this many points.
@@ -140,7 +140,7 @@ class Snapshot:
     stride: int = 1
     detail: Pixels | None = None
     internals: Cores | None = None
-    borrowed: Borrowed | None = None
+    borrowed: TextureOrigins | None = None
     curves: Curves | None = None
     step: int | None = None
     phase: str = ""

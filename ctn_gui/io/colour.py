@@ -7,7 +7,7 @@ import imagecodecs
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ctn_gui.core.pixels import Pixels, from_unit, peak, row_bands, to_unit
+from ctn_gui.core.data.pixels import Pixels, from_unit, peak, row_bands, to_unit
 
 GREY, RGB, CMYK = b"GRAY", b"RGB ", b"CMYK"
 # x and y of white, red, green and blue.

@@ -14,9 +14,9 @@ import psutil
 from numpy.typing import NDArray
 
 from ctn_gui.core.cores import Cores
-from ctn_gui.core.data import COLUMNS, ROWS, Data
+from ctn_gui.core.data.data import COLUMNS, ROWS, Data
+from ctn_gui.core.data.pixels import PICTURE_TYPES, Missing, Pixels, fitted_to, is_numeric
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.pixels import PICTURE_TYPES, Missing, Pixels, fitted_to, is_numeric
 from ctn_gui.io.atomic import atomic_file
 from ctn_gui.io.formats import video
 from ctn_gui.io.formats.samples import Unreadable, check_size

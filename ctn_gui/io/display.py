@@ -6,9 +6,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ctn_gui.core.data import COLOUR, Data
-from ctn_gui.core.levels import nominal_range, sample
-from ctn_gui.core.pixels import Missing, Pixels, float_type, from_unit, peak, row_bands
+from ctn_gui.core.data.data import COLOUR, Data
+from ctn_gui.core.data.levels import nominal_range, sample
+from ctn_gui.core.data.pixels import Missing, Pixels, float_type, from_unit, peak, row_bands
 from ctn_gui.io import colour
 
 # The values that show as black and as white.

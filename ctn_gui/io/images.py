@@ -9,10 +9,10 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import MAX_PIXELS, Pixels, from_unit, peak, to_unit
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Value
-from ctn_gui.core.pixels import MAX_PIXELS, Pixels, from_unit, peak, to_unit
 from ctn_gui.io import colour
 from ctn_gui.io import picture_formats as formats
 from ctn_gui.io.atomic import check_target, write_bytes

@@ -7,11 +7,11 @@ from typing import Literal
 
 import numpy as np
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.levels import nominal_range
+from ctn_gui.core.data.pixels import PICTURE_TYPES, Pixels, from_unit, peak, row_bands, to_unit
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.levels import nominal_range
 from ctn_gui.core.options import AUTO, Options, option
-from ctn_gui.core.pixels import PICTURE_TYPES, Pixels, from_unit, peak, row_bands, to_unit
 from ctn_gui.io import colour
 from ctn_gui.io.display import to_depth, to_display
 from ctn_gui.io.formats import common, gif, png, tiff

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import bands_of, float_type, picture_type
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.pixels import bands_of, float_type, picture_type
 from ctn_gui.io.display import to_depth
 from ctn_gui.io.formats import animation, arrays, matlab, nifti, stacked, tiff_stack, video
 from ctn_gui.io.formats import folder as frames

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from ctn_gui.core.data import PICTURE_AXES, Data
+from ctn_gui.core.data.data import PICTURE_AXES, Data
+from ctn_gui.core.data.planes import Plane, planes
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Value
-from ctn_gui.core.planes import Plane, planes
 from ctn_gui.io import images, stack_formats
 from ctn_gui.io import picture_formats as formats
 from ctn_gui.io.atomic import atomic_folder, check_target, remove_abandoned, write_bytes

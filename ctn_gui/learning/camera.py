@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
+from ctn_gui.core.damage.noise_level import OPPONENT, white_bands
+from ctn_gui.core.data.pixels import Floats, from_unit, to_unit
 from ctn_gui.core.geometry.grid import GRID
-from ctn_gui.core.noise_level import OPPONENT, white_bands
-from ctn_gui.core.pixels import Floats, from_unit, to_unit
 from ctn_gui.learning.compression import stored, through_jpeg
 from ctn_gui.learning.filters import blur, log_uniform, resized, sharpened
 from ctn_gui.learning.photographs import Photographs, Rng

@@ -5,7 +5,7 @@ import io
 import numpy as np
 from PIL import Image
 
-from ctn_gui.core.pixels import Floats, from_unit, to_unit
+from ctn_gui.core.data.pixels import Floats, from_unit, to_unit
 from ctn_gui.learning.filters import resized
 from ctn_gui.learning.photographs import Rng
 

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from ctn_gui.core.pixels import Floats, to_unit
+from ctn_gui.core.data.pixels import Floats, to_unit
 from ctn_gui.learning.filters import blur, log_uniform, mottled
 from ctn_gui.learning.photographs import Rng
 

@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from ctn_gui.core.pixels import Floats, to_unit
+from ctn_gui.core.data.pixels import Floats, to_unit
 from ctn_gui.learning.photographs import Rng
 
 _RESAMPLINGS = (Image.Resampling.BILINEAR, Image.Resampling.BICUBIC, Image.Resampling.LANCZOS)

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from ctn_gui.core.data.pixels import Floats, Pixels, from_unit, to_unit
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.pixels import Floats, Pixels, from_unit, to_unit
 
 Rng = np.random.Generator
 _SCALE_STEP = 0.7

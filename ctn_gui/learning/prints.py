@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ctn_gui.core.pixels import Floats
+from ctn_gui.core.data.pixels import Floats
 from ctn_gui.learning.compression import stored
 from ctn_gui.learning.filters import blur, log_uniform, sharpened
 from ctn_gui.learning.photographs import Rng

@@ -6,8 +6,8 @@ import string
 import numpy as np
 from PIL import Image, ImageDraw
 
-from ctn_gui.core.masks import font
-from ctn_gui.core.pixels import Floats, from_unit, to_unit
+from ctn_gui.core.damage.masks import font
+from ctn_gui.core.data.pixels import Floats, from_unit, to_unit
 from ctn_gui.learning.faces import with_a_face
 from ctn_gui.learning.filters import blur, coverage, log_uniform
 from ctn_gui.learning.photographs import Photographs, Rng

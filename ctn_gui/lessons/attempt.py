@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from ctn_gui.core.damage import Damage
+from ctn_gui.core.damage.recipes import Damage
 from ctn_gui.document.model import Document, Image, Run
 from ctn_gui.document.samples import sample_picture
 from ctn_gui.lessons.formula import Formula, Measure

@@ -11,11 +11,11 @@ from itertools import combinations
 
 import numpy as np
 
-from ctn_gui.core import folding
-from ctn_gui.core.damage import Hole
+from ctn_gui.core.damage.recipes import Hole
+from ctn_gui.core.data.pixels import Floats, to_unit
+from ctn_gui.core.data.planes import Plane
+from ctn_gui.core.geometry import folding
 from ctn_gui.core.metrics import psnr, psnr_of
-from ctn_gui.core.pixels import Floats, to_unit
-from ctn_gui.core.planes import Plane
 from ctn_gui.document.model import Image, Run
 from ctn_gui.inspection import algebra, methods
 from ctn_gui.inspection.snapshot import InspectedRun, Snapshot

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ctn_gui.core.damage import Damage
+from ctn_gui.core.damage.recipes import Damage
 from ctn_gui.core.options import Options, Value, option
 from ctn_gui.document.samples import STACK_SAMPLES
 from ctn_gui.inspection.choices import MODES, Choices

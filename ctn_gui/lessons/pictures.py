@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ctn_gui.core.damage import Damage
-from ctn_gui.core.data import BANDS, COLUMNS, ROWS, Data
+from ctn_gui.core.damage.recipes import Damage
+from ctn_gui.core.data.data import BANDS, COLUMNS, ROWS, Data
+from ctn_gui.core.data.pixels import from_unit
+from ctn_gui.core.data.planes import Plane, planes
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.pixels import from_unit
-from ctn_gui.core.planes import Plane, planes
-from ctn_gui.core.resize import resized
+from ctn_gui.core.geometry.resize import resized
 from ctn_gui.document import edits
 from ctn_gui.document.model import Image
 from ctn_gui.io.display import own_levels

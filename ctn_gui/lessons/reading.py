@@ -13,9 +13,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ctn_gui.core.damage import Damage, Hole, MaskRecipe, NoiseRecipe
+from ctn_gui.core.damage.recipes import Damage, Hole, MaskRecipe, NoiseRecipe
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.folding import SIDE
+from ctn_gui.core.geometry.folding import SIDE
 from ctn_gui.core.options import Option, Options, Value
 from ctn_gui.core.task import Method
 from ctn_gui.document.samples import SAMPLES, STACK_SAMPLES

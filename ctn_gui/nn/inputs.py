@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ctn_gui.core.folding import LEVELS, SIDE
+from ctn_gui.core.geometry.folding import LEVELS, SIDE
 from ctn_gui.tensor.folding import unfold
 from ctn_gui.tensor.pyramid import rough_fill
 

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.folding import LEVELS
+from ctn_gui.core.geometry.folding import LEVELS
 from ctn_gui.io.weights import Weights, load_weights
 from ctn_gui.nn.inputs import THUMBNAIL_SIZE
 from ctn_gui.nn.layers import PAPER_WIDTHS, USUAL_LEVEL, UpperLayers, random_first_layer

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ctn_gui.core.options import Value
 from ctn_gui.core.records import thinned_steps
-from ctn_gui.engine import sweep
+from ctn_gui.engine.study import sweep
 from ctn_gui.report.comparison import METRICS, Comparison, Entry, EntryState
 
 Numbers = NDArray[np.float64]

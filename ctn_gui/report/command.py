@@ -10,14 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.planes import whole_pixels
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.folding import SIDE
+from ctn_gui.core.geometry.folding import SIDE
+from ctn_gui.core.geometry.resize import to_paper_size
 from ctn_gui.core.options import Value
-from ctn_gui.core.planes import whole_pixels
-from ctn_gui.core.resize import to_paper_size
 from ctn_gui.document.model import Document, Image, Run
-from ctn_gui.engine import naming
+from ctn_gui.engine.batch import naming
 from ctn_gui.io.atomic import atomic_path
 from ctn_gui.io.formats.stacked import format_name
 from ctn_gui.io.masks.files import write_mask

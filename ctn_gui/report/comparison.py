@@ -10,7 +10,7 @@ from statistics import fmean, stdev
 from ctn_gui.core.metrics import Scores
 from ctn_gui.core.options import Value
 from ctn_gui.core.records import Curves, Frame, Result, StopReason
-from ctn_gui.engine.sweep import SEED, Variant
+from ctn_gui.engine.study.sweep import SEED, Variant
 from ctn_gui.report.pictures import Pictures
 
 

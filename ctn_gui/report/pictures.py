@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from ctn_gui.core.data.pixels import Pixels
+from ctn_gui.core.data.planes import Plane, planes
 from ctn_gui.core.error_map import error_levels
-from ctn_gui.core.pixels import Pixels
-from ctn_gui.core.planes import Plane, planes
 from ctn_gui.core.task import Task
 from ctn_gui.io.display import DisplayTransform
 

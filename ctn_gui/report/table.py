@@ -5,7 +5,7 @@ import io
 from pathlib import PurePath
 
 from ctn_gui.core.task import Method
-from ctn_gui.engine import sweep
+from ctn_gui.engine.study import sweep
 from ctn_gui.report.comparison import Comparison
 
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ctn_gui.core import folding
-from ctn_gui.core.folding import SIDE
+from ctn_gui.core.data.pixels import Missing, Pixels
+from ctn_gui.core.geometry import folding
 from ctn_gui.core.geometry.box import whole
+from ctn_gui.core.geometry.folding import SIDE
 from ctn_gui.core.geometry.tiling import Tile, fading_tiles, stack_tiles
-from ctn_gui.core.pixels import Missing, Pixels
 from ctn_gui.tensor.folding import fold, unfold
 
 _OVERLAP = 32

@@ -5,8 +5,8 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from ctn_gui.core.data import COLOUR, SPATIAL
-from ctn_gui.core.folding import SIDE
+from ctn_gui.core.data.data import COLOUR, SPATIAL
+from ctn_gui.core.geometry.folding import SIDE
 from ctn_gui.solvers.problem import Problem
 from ctn_gui.tensor.contraction import Contraction
 from ctn_gui.tensor.packing import Packing

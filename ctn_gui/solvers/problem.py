@@ -8,11 +8,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ctn_gui.core.borrowing import Borrowed, Sources
 from ctn_gui.core.cores import Cores
-from ctn_gui.core.data import PICTURE_AXES
-from ctn_gui.core.noise_level import Noise
-from ctn_gui.core.pixels import Floats, Missing, Pixels
+from ctn_gui.core.damage.noise_level import Noise
+from ctn_gui.core.data.data import PICTURE_AXES
+from ctn_gui.core.data.pixels import Floats, Missing, Pixels
+from ctn_gui.core.texture_sources import TextureOrigins, TextureSources
 from ctn_gui.solvers.layouts import Layout, Whole
 
 
@@ -144,7 +144,7 @@ class Repaired:
     pixels: Pixels  # to read; each `Retouch` is in it when the solver is resumed
     filled: Missing
     ignored: Missing | None  # no part of the picture
-    sources: Sources
+    sources: TextureSources
     for_show: bool  # as `Task.is_for_show`
 
 
@@ -152,6 +152,6 @@ class Retouch(NamedTuple):
     """Progress from 0 to 1, perhaps with new values (K × C) for K filled pixels."""
 
     progress: float
-    borrowed: Borrowed | None = None
+    borrowed: TextureOrigins | None = None
     values: Floats | None = None
     notice: str = ""

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 import torch
 
-from ctn_gui.core.data import COLOUR, COLUMNS, PICTURE_AXES, ROWS
-from ctn_gui.core.noise_level import Noise, white_bands
+from ctn_gui.core.damage.noise_level import Noise, white_bands
+from ctn_gui.core.data.data import COLOUR, COLUMNS, PICTURE_AXES, ROWS
 from ctn_gui.solvers.problem import Estimate, Model, Problem, Step
 
 Restorer = Callable[[Problem, torch.Generator], Iterator[Step]]

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ctn_gui.core import folding
+from ctn_gui.core.geometry import folding
 
 
 def fold(pictures: Tensor) -> Tensor:

@@ -8,9 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ctn_gui.core.data.pixels import Floats, Missing
 from ctn_gui.core.geometry.box import Box
 from ctn_gui.core.geometry.grid import GRID, cell_bands, cells_of
-from ctn_gui.core.pixels import Floats, Missing
 
 # Side of a cell of the overview. Windows that start on this grid all get the same fill.
 CELL = GRID

@@ -7,8 +7,8 @@ from PIL import Image, ImageCms
 from skimage import data
 
 from ctn_gui.cli import main
-from ctn_gui.core.data import Data
-from ctn_gui.core.pixels import from_unit
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import from_unit
 from ctn_gui.io.images import read_image, write_image
 
 

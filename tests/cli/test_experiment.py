@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from ctn_gui.engine import run as engine
+from ctn_gui.engine.run import driver as engine
 from ctn_gui.solvers import installed
 
 KEYS = ["image", "algorithm", "rank", "psnr", "rse", "ssim", "iterations", "seconds"]

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from ctn_gui.cli import main
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits, export
 from ctn_gui.document.model import Document, Image, Run
 from ctn_gui.document.project import save_project
-from ctn_gui.engine import run as engine
+from ctn_gui.engine.run import driver as engine
 from ctn_gui.io.images import read_image
 
 

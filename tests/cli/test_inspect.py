@@ -6,7 +6,7 @@ import pytest
 import tensorly
 from PIL import Image
 
-from ctn_gui.core.folding import unfold
+from ctn_gui.core.geometry.folding import unfold
 
 
 def saved(folder):

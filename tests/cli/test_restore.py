@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from ctn_gui.cli.terminal import ProgressBar
-from ctn_gui.engine import files
+from ctn_gui.engine.batch import files
 from ctn_gui.io.images import write_image
 from ctn_gui.solvers import installed
 
@@ -38,7 +38,7 @@ def test_help_has_a_flag_for_every_option_of_every_solver(ctn):
 
 def test_the_overview_loads_neither_torch_nor_qt():
     code = (
-        "import sys, ctn_gui.cli, ctn_gui.engine.files; ctn_gui.cli.main(['--help']);"
+        "import sys, ctn_gui.cli, ctn_gui.engine.batch.files; ctn_gui.cli.main(['--help']);"
         "sys.exit(bool({'torch', 'PySide6'} & set(sys.modules)))"
     )
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)

@@ -9,7 +9,7 @@ import tifffile
 from PIL import Image
 
 from ctn_gui.core.errors import InputError
-from ctn_gui.engine import series
+from ctn_gui.engine.batch import series
 from ctn_gui.io.stacks import read_stack
 
 QUICK = "--algorithm als --rank 1"

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from ctn_gui.engine import gamma_sweep
-from ctn_gui.engine.sweep import split_list
+from ctn_gui.engine.study import gamma_sweep
+from ctn_gui.engine.study.sweep import split_list
 
 RING = "--algorithm gd --iterations 2"
 

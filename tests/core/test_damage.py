@@ -5,13 +5,14 @@ from skimage import data
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import ctn_gui
-from ctn_gui.core import metrics, selection
-from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
-from ctn_gui.core.data import Data
+from ctn_gui.core import metrics
+from ctn_gui.core.adjust.strength import blend
+from ctn_gui.core.damage import selection
+from ctn_gui.core.damage.masks import PATTERNS
+from ctn_gui.core.damage.recipes import MaskRecipe, NoiseRecipe
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.masks import PATTERNS
-from ctn_gui.core.resize import resized
-from ctn_gui.core.strength import blend
+from ctn_gui.core.geometry.resize import resized
 from ctn_gui.core.task import Task
 
 PHOTO = data.astronaut()[::2, ::2]
@@ -45,7 +46,7 @@ def test_an_option_refuses_what_is_out_of_range(value):
 
 
 def test_scores_match_scikit_image_when_computed_in_bands(monkeypatch):
-    monkeypatch.setattr("ctn_gui.core.pixels._BAND_PIXELS", 256 * 50)
+    monkeypatch.setattr("ctn_gui.core.data.pixels._BAND_PIXELS", 256 * 50)
     noisy = NoiseRecipe().add_to(Data(PHOTO))
     scores = metrics.score(noisy, Data(PHOTO))
     assert scores.psnr == pytest.approx(peak_signal_noise_ratio(PHOTO, noisy), abs=1e-4)

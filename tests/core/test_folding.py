@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from ctn_gui.core import folding
+from ctn_gui.core.geometry import folding
 from ctn_gui.tensor import folding as batched
 
 

@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
-from ctn_gui.core import masks, metrics
-from ctn_gui.core.damage import Damage, Hole, MaskRecipe, NoiseRecipe
-from ctn_gui.core.data import Data
+from ctn_gui.core import metrics
+from ctn_gui.core.adjust.strength import blend
+from ctn_gui.core.damage import masks
+from ctn_gui.core.damage.recipes import Damage, Hole, MaskRecipe, NoiseRecipe
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.planes import Plane, planes
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.planes import Plane, planes
-from ctn_gui.core.strength import blend
 from ctn_gui.core.task import Task, default_algorithm
 
 RNG = np.random.default_rng(0)
@@ -91,7 +92,7 @@ def test_noise_and_strength_work_in_any_type(dtype):
 
 
 def test_a_stack_is_scored_slice_by_slice(monkeypatch):
-    monkeypatch.setattr("ctn_gui.core.pixels._BAND_PIXELS", 3000)
+    monkeypatch.setattr("ctn_gui.core.data.pixels._BAND_PIXELS", 3000)
     result = CUBE.pixels + RNG.normal(size=CUBE.pixels.shape) * np.linspace(0, 0.1, 10)
     scores = metrics.score(result, CUBE)
     pairs = [(CUBE.pixels[..., band], result[..., band]) for band in range(10)]

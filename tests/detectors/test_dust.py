@@ -5,7 +5,7 @@ from skimage import data
 
 import ctn_gui
 from ctn_gui.cli import main
-from ctn_gui.core.selection import DustMap, DustSearch
+from ctn_gui.core.damage.selection import DustMap, DustSearch
 from ctn_gui.detectors import dust
 from ctn_gui.io.weights import read_weights
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from ctn_gui.core.cores import Cores
-from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
-from ctn_gui.core.data import Data
+from ctn_gui.core.damage.recipes import MaskRecipe, NoiseRecipe
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import from_unit
 from ctn_gui.core.metrics import Scores
-from ctn_gui.core.pixels import from_unit
 from ctn_gui.core.records import Curves, Result, StopReason
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits

@@ -4,14 +4,14 @@ import io
 import numpy as np
 from PIL import Image as Pillow
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.records import Watcher
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits
 from ctn_gui.document.contrast import Contrast
 from ctn_gui.document.current import State
 from ctn_gui.document.model import Image, Run
-from ctn_gui.engine import run as engine
+from ctn_gui.engine.run import driver as engine
 from ctn_gui.report.pictures import Pictures
 
 

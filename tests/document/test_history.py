@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ctn_gui.core.damage import MaskRecipe
-from ctn_gui.core.data import Data
+from ctn_gui.core.damage.recipes import MaskRecipe
+from ctn_gui.core.data.data import Data
 from ctn_gui.document import edits
 from ctn_gui.document.history import History
 from ctn_gui.document.model import Document, Image

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import tifffile
 
-from ctn_gui.core.crop import CropFrame
-from ctn_gui.core.data import Data
-from ctn_gui.core.strength import blend
+from ctn_gui.core.adjust.strength import blend
+from ctn_gui.core.adjust.tones import Tones
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.geometry.crop import CropFrame
 from ctn_gui.core.task import Task
-from ctn_gui.core.tones import Tones
 from ctn_gui.document import edits, finishing, retouching
 from ctn_gui.document.model import Document, Image
 from ctn_gui.document.project import load_project, save_project

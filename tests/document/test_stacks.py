@@ -5,10 +5,10 @@ import pytest
 import scipy.io
 
 from ctn_gui import cli
-from ctn_gui.core.crop import CropFrame
-from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
+from ctn_gui.core.damage.recipes import MaskRecipe, NoiseRecipe
+from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.planes import Plane
+from ctn_gui.core.geometry.crop import CropFrame
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits, finishing, project
 from ctn_gui.document.current import State
@@ -16,7 +16,7 @@ from ctn_gui.document.history import History
 from ctn_gui.document.model import Document, Image, Run
 from ctn_gui.document.sight import Sight
 from ctn_gui.document.strokes import Stroke
-from ctn_gui.engine.run import run
+from ctn_gui.engine.run.driver import run
 from ctn_gui.io.stacks import read_stack
 from ctn_gui.report.command import RunCommand
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.records import Watcher
 from ctn_gui.core.task import Method, Task
-from ctn_gui.engine.run import run
+from ctn_gui.engine.run.driver import run
 
 AXES = ("rows", "columns", "time", "colour")
 METHOD = Method("smoothing")

@@ -11,10 +11,10 @@ from PIL import Image
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.records import Watcher
 from ctn_gui.core.task import Method
-from ctn_gui.engine import files, planning, series
-from ctn_gui.engine import run as engine
-from ctn_gui.engine.files import Settings, Status
-from ctn_gui.engine.naming import output_names
+from ctn_gui.engine.batch import files, planning, series
+from ctn_gui.engine.batch.files import Settings, Status
+from ctn_gui.engine.batch.naming import output_names
+from ctn_gui.engine.run import driver as engine
 from ctn_gui.io import images
 
 QUICK = Method("biharmonic")

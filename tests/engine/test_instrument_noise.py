@@ -6,7 +6,7 @@ from scipy.ndimage import gaussian_filter
 from skimage import data
 
 import ctn_gui
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.detectors.instrument_noise import instrument_noise
 from ctn_gui.detectors.noise import estimate
 

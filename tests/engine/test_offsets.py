@@ -7,10 +7,10 @@ import pytest
 import tifffile
 
 import ctn_gui
-from ctn_gui.core.crop import CropFrame
-from ctn_gui.core.data import Data
-from ctn_gui.core.planes import Plane
-from ctn_gui.core.resize import to_paper_size
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.planes import Plane
+from ctn_gui.core.geometry.crop import CropFrame
+from ctn_gui.core.geometry.resize import to_paper_size
 from ctn_gui.document.model import Document, Image
 from ctn_gui.document.project import load_project, save_project
 from ctn_gui.io.display import DisplayTransform

@@ -12,8 +12,8 @@ from skimage import data
 
 import ctn_gui
 from ctn_gui.cli import main
-from ctn_gui.engine import pretrain as pretraining
-from ctn_gui.engine.pretrain import Pretraining, checkpoint_path, pretrain
+from ctn_gui.engine.training import pretrain as pretraining
+from ctn_gui.engine.training.pretrain import Pretraining, checkpoint_path, pretrain
 from ctn_gui.io import weights
 
 PHOTO = data.astronaut()[::2, ::2]

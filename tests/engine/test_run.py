@@ -7,12 +7,13 @@ import torch
 from skimage import data
 
 import ctn_gui
-from ctn_gui.core.damage import Damage, MaskRecipe
-from ctn_gui.core.data import Data
+from ctn_gui.core.damage.recipes import Damage, MaskRecipe
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.records import StopReason
 from ctn_gui.core.task import Method, Task
-from ctn_gui.engine import rank_search, run
-from ctn_gui.engine.canvas import Canvas
+from ctn_gui.engine.run import driver as run
+from ctn_gui.engine.run import rank_search
+from ctn_gui.engine.run.canvas import Canvas
 from ctn_gui.solvers.holdout import with_held_out
 from ctn_gui.solvers.layouts import Tiles
 from ctn_gui.solvers.paper import GradientDescent

@@ -6,15 +6,15 @@ import tifffile
 from skimage import data
 
 import ctn_gui
-from ctn_gui.core.damage import NoiseRecipe
-from ctn_gui.core.data import Data
+from ctn_gui.core.adjust.strength import blend
+from ctn_gui.core.damage.recipes import NoiseRecipe
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.levels import nominal_range
+from ctn_gui.core.geometry.resize import to_paper_size
 from ctn_gui.core.geometry.tiling import damage_regions
-from ctn_gui.core.levels import nominal_range
 from ctn_gui.core.metrics import score
-from ctn_gui.core.resize import to_paper_size
-from ctn_gui.core.strength import blend
 from ctn_gui.core.task import Task
-from ctn_gui.engine.canvas import Canvas
+from ctn_gui.engine.run.canvas import Canvas
 from ctn_gui.io.images import read_image, write_image
 from ctn_gui.solvers.layouts import Whole
 

@@ -6,11 +6,11 @@ import torch
 
 import ctn_gui
 from ctn_gui import complete, decompose
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.records import Watcher
 from ctn_gui.core.task import Method, Task
-from ctn_gui.engine.run import run
+from ctn_gui.engine.run.driver import run
 from ctn_gui.solvers import installed
 from ctn_gui.solvers.projected import base as complete_data
 

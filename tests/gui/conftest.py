@@ -12,7 +12,7 @@ from PySide6.QtCore import QPointF, QSettings, Qt, QThread, QTimer
 from PySide6.QtGui import QFont, QFontDatabase
 from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.task import Method
 from ctn_gui.gui.app import Workbench
 from ctn_gui.gui.widgets import messages

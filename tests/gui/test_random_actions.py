@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PySide6.QtWidgets import QFileDialog
 
-from ctn_gui.core.damage import MaskRecipe
+from ctn_gui.core.damage.recipes import MaskRecipe
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits
 from ctn_gui.document.project import load_project, save_project

@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.io.atomic import atomic_path
 from ctn_gui.io.images import write_image

@@ -12,7 +12,7 @@ from PIL import Image
 
 from ctn_gui import InputError, read_image, read_mask, read_stack
 from ctn_gui.cli import main
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.io.formats import truncation
 from ctn_gui.io.formats.samples import Truncated
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
-from ctn_gui.core.data import Data
-from ctn_gui.core.pixels import from_unit, to_unit
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import from_unit, to_unit
 from ctn_gui.io import colour
 from ctn_gui.io.display import DisplayTransform, automatic_levels, to_display
 

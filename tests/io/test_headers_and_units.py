@@ -9,7 +9,7 @@ import pytest
 import tifffile
 
 from ctn_gui import read_stack, write_stack
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 
 VALUES = np.arange(240, dtype=np.uint16).reshape(4, 6, 5, 2)
 VOLUME = Data.of_tensor(VALUES[..., 0], ("rows", "columns", "depth"))

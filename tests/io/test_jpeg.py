@@ -8,7 +8,7 @@ from PIL import Image, JpegImagePlugin
 from skimage import data
 
 from ctn_gui.cli import main
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.metrics import psnr
 from ctn_gui.io.formats import jpeg_blocks
 from ctn_gui.io.images import read_image, save_losses, write_image

@@ -7,8 +7,8 @@ import tifffile
 import ctn_gui
 from ctn_gui import read_stack, write_stack
 from ctn_gui.cli import main
-from ctn_gui.core.crop import CropFrame
-from ctn_gui.core.resize import to_paper_size
+from ctn_gui.core.geometry.crop import CropFrame
+from ctn_gui.core.geometry.resize import to_paper_size
 from ctn_gui.document import finishing
 from ctn_gui.document.model import Document, Image
 from ctn_gui.document.project import load_project, save_project

@@ -7,7 +7,7 @@ import pytest
 import tifffile
 from PIL import Image, ImageCms
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.document import model, project
 from ctn_gui.io.images import read_image, save_losses, write_image

@@ -13,7 +13,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.io.images import read_image, save_losses, write_image
 from ctn_gui.io.metadata import tags
 

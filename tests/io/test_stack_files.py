@@ -18,7 +18,7 @@ import tifffile
 from PIL import Image, ImageSequence
 from PIL.GifImagePlugin import getdata, getheader
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.io.formats.stacked import SeveralArrays, file_axes, with_axes
 from ctn_gui.io.images import read_image, write_image

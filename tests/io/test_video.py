@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.document.model import Document
 from ctn_gui.document.model import Image as OpenImage

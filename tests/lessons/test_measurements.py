@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ctn_gui.core.damage import Damage, Hole, MaskRecipe
-from ctn_gui.core.data import Data
+from ctn_gui.core.damage.recipes import Damage, Hole, MaskRecipe
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.task import Method
 from ctn_gui.document.model import Run
 from ctn_gui.document.samples import sample_picture
-from ctn_gui.engine import run as engine
+from ctn_gui.engine.run import driver as engine
 from ctn_gui.lessons.measurements import PICTURE, Measurements, figures_of
 from ctn_gui.lessons.pictures import clean_image, with_damage
 

@@ -17,6 +17,9 @@ import numpy as np
 import scipy.io
 import tifffile
 import torch
+from ctn_gui.core.borrowing import Sources
+from ctn_gui.core.crop import CropFrame
+from ctn_gui.core.planes import Plane
 from ctn_gui.storage.compressed import read_compressed
 from ctn_gui.storage.weights import load_weights, write_weights
 from PIL import Image as Pillow
@@ -25,11 +28,8 @@ from skimage import data
 
 import ctn_gui
 from ctn_gui import cli
-from ctn_gui.core.borrowing import Sources
-from ctn_gui.core.crop import CropFrame
 from ctn_gui.core.damage import MaskRecipe
 from ctn_gui.core.data import Data
-from ctn_gui.core.planes import Plane
 from ctn_gui.core.records import Watcher
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits, export, finishing

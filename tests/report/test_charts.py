@@ -6,7 +6,7 @@ from skimage import data
 
 import ctn_gui
 from ctn_gui.core.task import Method
-from ctn_gui.engine.sweep import Variant
+from ctn_gui.engine.study.sweep import Variant
 from ctn_gui.report import charts
 from ctn_gui.report.comparison import Comparison, Entry, EntryState
 

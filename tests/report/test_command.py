@@ -10,13 +10,13 @@ import pytest
 from PIL import Image as Pillow
 
 from ctn_gui.cli import main
-from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
-from ctn_gui.core.data import Data
+from ctn_gui.core.damage.recipes import MaskRecipe, NoiseRecipe
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits
 from ctn_gui.document.model import Document, Image, Run
-from ctn_gui.engine import run as engine
+from ctn_gui.engine.run import driver as engine
 from ctn_gui.io.images import read_image, write_image
 from ctn_gui.report.command import RunCommand, quote_command
 

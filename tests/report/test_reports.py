@@ -10,7 +10,7 @@ import pytest
 from ctn_gui.core.metrics import Scores
 from ctn_gui.core.records import Curves, Result, StopReason
 from ctn_gui.core.task import Method
-from ctn_gui.engine.sweep import Variant
+from ctn_gui.engine.study.sweep import Variant
 from ctn_gui.report import charts, export, plots
 from ctn_gui.report.comparison import Comparison, Entry, EntryState, best_value
 from ctn_gui.report.page import as_html

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from ctn_gui.core.noise_level import Noise
+from ctn_gui.core.damage.noise_level import Noise
 from ctn_gui.solvers import installed
 from ctn_gui.solvers.layouts import Folded, Whole
 from ctn_gui.solvers.loop import Clock, Fit

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.records import StopReason
 from ctn_gui.core.task import Method, Task
-from ctn_gui.engine import run as engine
+from ctn_gui.engine.run import driver as engine
 from ctn_gui.solvers import installed
 
 # The others fill in from a prior, so there is no rank to plant and no loss of Eq. 5.

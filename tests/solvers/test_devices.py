@@ -9,7 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_a
 from torch.utils._pytree import tree_leaves, tree_map
 
 import ctn_gui
-from ctn_gui.core.noise_level import Noise
+from ctn_gui.core.damage.noise_level import Noise
 from ctn_gui.detectors import dust, noise
 from ctn_gui.learning.batches import Batches
 from ctn_gui.learning.photographs import Photographs

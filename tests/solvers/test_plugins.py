@@ -12,7 +12,7 @@ from skimage import data
 
 import ctn_gui
 from ctn_gui.cli import main
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.document.model import Document, Image, Run
 from ctn_gui.document.project import load_project, save_project
 from ctn_gui.inspection import views

@@ -6,12 +6,12 @@ import tensorly
 import torch
 from tensorly import decomposition as oracle
 
-from ctn_gui.core.damage import Damage, NoiseRecipe
-from ctn_gui.core.data import Data
+from ctn_gui.core.damage.recipes import Damage, NoiseRecipe
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.records import StopReason, Watcher
 from ctn_gui.core.task import Method, Task
-from ctn_gui.engine import run as engine
+from ctn_gui.engine.run import driver as engine
 from ctn_gui.solvers import installed, separate
 from ctn_gui.tensor import work
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ctn_gui.core.pixels import Missing, Pixels
+from ctn_gui.core.data.pixels import Missing, Pixels
 
 Box = tuple[slice, ...]
 # All of an array of any size. The functions below need real bounds, which `whole` gives.
@@ -35,7 +35,7 @@ def bounding_box(marked: Missing, shape: Sequence[int] | None = None) -> Box:
     box = []
     for axis, length in enumerate(shape or marked.shape[:2]):
         # Reducing the leading axes first, and narrowing as it goes, keeps a large mask quick.
-        rest = marked.any(axis=tuple(range(axis))) if axis else marked
+        rest = np.asarray(marked.any(axis=tuple(range(axis)))) if axis else marked
         any_there = rest.any(axis=tuple(range(1, rest.ndim)))
         first, last = np.flatnonzero(any_there)[[0, -1]].tolist()
         box.append(slice(first, last + 1) if marked.shape[axis] > 1 else slice(0, length))

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ctn_gui.core.data.pixels import Missing, row_bands
 from ctn_gui.core.geometry.box import Box
-from ctn_gui.core.pixels import Missing, row_bands
 
 GRID = 16
 

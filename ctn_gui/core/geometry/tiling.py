@@ -12,7 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctn_gui.core.data import BANDS, COLOUR, COLUMNS, ROWS
+from ctn_gui.core.data.data import BANDS, COLOUR, COLUMNS, ROWS
+from ctn_gui.core.data.pixels import Missing
 from ctn_gui.core.geometry.box import (
     Box,
     bounding_box,
@@ -23,7 +24,6 @@ from ctn_gui.core.geometry.box import (
     whole,
 )
 from ctn_gui.core.geometry.grid import GRID, any_in_cells, pixels_of
-from ctn_gui.core.pixels import Missing
 
 # A stack's tile has at most so many values, and is at most so long on any axis.
 MOST_VALUES, _LONGEST = 3_000_000, 512

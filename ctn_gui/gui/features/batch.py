@@ -7,11 +7,11 @@ from functools import partial
 
 from PySide6.QtWidgets import QPlainTextEdit
 
+from ctn_gui.core.adjust.strength import COLOUR_STRENGTH, STRENGTH
 from ctn_gui.core.options import AUTO, Option
-from ctn_gui.core.strength import COLOUR_STRENGTH, STRENGTH
 from ctn_gui.core.task import SIGMA, Method
-from ctn_gui.engine import files, planning
-from ctn_gui.engine.series import TimeLeft
+from ctn_gui.engine.batch import files, planning
+from ctn_gui.engine.batch.series import TimeLeft
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.jobs import Job, Priority

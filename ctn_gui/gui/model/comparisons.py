@@ -14,9 +14,9 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.document.model import Image, Run
 from ctn_gui.document.session import Session
 from ctn_gui.document.subject import ImageSubject
-from ctn_gui.engine import sweep
-from ctn_gui.engine.study import GammaTraining, Study, Trial
-from ctn_gui.engine.sweep import Variant
+from ctn_gui.engine.study import sweep
+from ctn_gui.engine.study.study import GammaTraining, Study, Trial
+from ctn_gui.engine.study.sweep import Variant
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.live import LiveJob
 from ctn_gui.gui.model.runner import Request

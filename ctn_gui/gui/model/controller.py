@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from PySide6.QtCore import QObject, Signal
 
+from ctn_gui.core.data.pixels import Pixels
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.geometry.box import Box
-from ctn_gui.core.pixels import Pixels
 from ctn_gui.core.records import Frame, Result
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits

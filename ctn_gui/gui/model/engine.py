@@ -33,7 +33,8 @@ class Engine:
         """After this, importing any part of the engine is quick, and safe on any thread."""
         from skimage.metrics import structural_similarity  # noqa: F401  (or the first frame waits)
 
-        from ctn_gui.engine import pretrain, run  # noqa: F401
+        from ctn_gui.engine.run import driver as run  # noqa: F401
+        from ctn_gui.engine.training import pretrain  # noqa: F401
         from ctn_gui.solvers import registry
         from ctn_gui.tensor import devices
 

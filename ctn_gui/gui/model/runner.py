@@ -59,7 +59,7 @@ class Runner(QObject):
         self, request: Request, paused: bool = False, then: Callable[[], object] | None = None
     ) -> None:
         def work(job: LiveJob) -> None:
-            from ctn_gui.engine.run import run
+            from ctn_gui.engine.run.driver import run
 
             job.tell(self.end, run([image.task() for image in request.images], request.method, job))
 

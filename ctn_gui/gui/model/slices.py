@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from ctn_gui.core.data import TIME
+from ctn_gui.core.data.data import TIME
 from ctn_gui.document.model import Image
 from ctn_gui.document.session import Session
 from ctn_gui.document.sight import Sight

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from ctn_gui.core.data import COLOUR, Data
+from ctn_gui.core.data.data import COLOUR, Data
+from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.metrics import Scores
-from ctn_gui.core.planes import Plane
 from ctn_gui.document.model import Image
 
 

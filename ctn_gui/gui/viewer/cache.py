@@ -11,10 +11,10 @@ import numpy as np
 import pyqtgraph as pg
 from numpy.typing import NDArray
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import Missing, Pixels
 from ctn_gui.core.error_map import error_levels
 from ctn_gui.core.geometry.box import Box
-from ctn_gui.core.pixels import Missing, Pixels
 from ctn_gui.document.sight import Lens
 from ctn_gui.document.strokes import Marks, Stroke
 from ctn_gui.gui.viewer.layers import Layer, MaskLayer, Reader, colour_sampler

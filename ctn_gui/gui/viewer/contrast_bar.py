@@ -6,7 +6,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QLineEdit, QSlider, QWidget
 
-from ctn_gui.core.data import COLOUR
+from ctn_gui.core.data.data import COLOUR
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import ui
 

@@ -12,9 +12,9 @@ from PIL import Image as Pillow
 from PySide6.QtCore import QPoint, QRectF, Qt
 from PySide6.QtGui import QImage, QPainter
 
+from ctn_gui.core.data.pixels import Missing, Pixels, from_unit, to_unit
+from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.geometry.box import Box
-from ctn_gui.core.pixels import Missing, Pixels, from_unit, to_unit
-from ctn_gui.core.planes import Plane
 from ctn_gui.document.strokes import Marks, SoftStroke, Stroke
 from ctn_gui.io.display import DisplayTransform
 

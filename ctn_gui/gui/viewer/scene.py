@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import Missing, Pixels
 from ctn_gui.core.geometry.box import WHOLE, Box
-from ctn_gui.core.pixels import Missing, Pixels
 from ctn_gui.document.current import State
 from ctn_gui.document.model import Image
 from ctn_gui.document.sight import Lens

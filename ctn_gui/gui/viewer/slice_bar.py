@@ -8,7 +8,7 @@ from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QSizePolicy, QSpinBox, QWidget
 
-from ctn_gui.core.data import COLOUR, COLUMNS, ROWS, Data
+from ctn_gui.core.data.data import COLOUR, COLUMNS, ROWS, Data
 from ctn_gui.document.sight import Sight, usual_mix
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.slices import Slices

@@ -5,7 +5,7 @@ import math
 from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QSpinBox, QWidget
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.options import AUTO
 from ctn_gui.gui.widgets import ui
 from ctn_gui.io.formats.common import DEFAULT_QUALITY

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.pixels import Pixels
+from ctn_gui.core.data.pixels import Pixels
 from ctn_gui.core.records import thinned_steps
 from ctn_gui.inspection.drawing import colours
 from ctn_gui.inspection.drawing.figure import Box, Figure, Hotspot, Point

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ctn_gui.core import folding
-from ctn_gui.core.pixels import Pixels
+from ctn_gui.core.data.pixels import Pixels
+from ctn_gui.core.geometry import folding
 from ctn_gui.inspection.choices import CHANNELS, Choices
 from ctn_gui.inspection.drawing import plots
 from ctn_gui.inspection.drawing.figure import Box, Figure, Hotspot

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ctn_gui.core.cores import Cores
-from ctn_gui.core.pixels import Floats
+from ctn_gui.core.data.pixels import Floats
 from ctn_gui.inspection import algebra
 from ctn_gui.inspection.choices import CHANNELS, Choices
 from ctn_gui.inspection.drawing import colours, plots

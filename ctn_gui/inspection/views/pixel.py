@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ctn_gui.core import folding
 from ctn_gui.core.cores import Cores
-from ctn_gui.core.pixels import Pixels, to_unit
+from ctn_gui.core.data.pixels import Pixels, to_unit
+from ctn_gui.core.geometry import folding
 from ctn_gui.inspection import algebra
 from ctn_gui.inspection.choices import CHANNELS, Choices
 from ctn_gui.inspection.drawing import colours, plots

@@ -9,8 +9,8 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL import GifImagePlugin, Image, ImageSequence
 
-from ctn_gui.core.data import TIME, Data
-from ctn_gui.core.pixels import Pixels
+from ctn_gui.core.data.data import TIME, Data
+from ctn_gui.core.data.pixels import Pixels
 from ctn_gui.io.formats import common, gif, stacked
 from ctn_gui.io.formats.stacked import Stored
 from ctn_gui.io.metadata import exif as metadata

@@ -8,8 +8,8 @@ from typing import IO, Any, BinaryIO
 import numpy as np
 from numpy.lib import format as npy
 
-from ctn_gui.core.data import Data
-from ctn_gui.core.pixels import MAX_STACK_VALUES, Pixels
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import MAX_STACK_VALUES, Pixels
 from ctn_gui.io import compressed
 from ctn_gui.io.formats import stacked
 from ctn_gui.io.formats.samples import Unreadable

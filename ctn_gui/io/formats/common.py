@@ -9,9 +9,9 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL import Image, JpegImagePlugin, UnidentifiedImageError
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import MAX_PIXELS, Pixels
 from ctn_gui.core.metrics import psnr
-from ctn_gui.core.pixels import MAX_PIXELS, Pixels
 from ctn_gui.io.formats import jpeg_blocks
 from ctn_gui.io.formats.samples import (
     Decoded,

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ctn_gui.core.data import COLOUR, COLUMNS, ROWS, SLICES, TIME, Data
-from ctn_gui.core.pixels import peak
-from ctn_gui.core.planes import planes
+from ctn_gui.core.data.data import COLOUR, COLUMNS, ROWS, SLICES, TIME, Data
+from ctn_gui.core.data.pixels import peak
+from ctn_gui.core.data.planes import planes
 from ctn_gui.io.formats import stacked
 from ctn_gui.io.formats.samples import Unreadable
 from ctn_gui.io.formats.stacked import Stored

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from ctn_gui.core.data.pixels import Floats, Pixels, row_bands
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.pixels import Floats, Pixels, row_bands
 from ctn_gui.io.formats.narrow_paths import ascii_temporary_folder
 
 AVAILABLE = find_spec("jpeglib") is not None  # it has no wheel for Linux on ARM

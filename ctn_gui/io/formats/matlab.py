@@ -11,8 +11,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ctn_gui.core.data import Data
-from ctn_gui.core.pixels import Pixels
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import Pixels
 from ctn_gui.io.formats import arrays, matlab_hdf5, stacked
 from ctn_gui.io.formats.matlab_elements import TYPES, Matrix
 from ctn_gui.io.formats.samples import Truncated, Unreadable

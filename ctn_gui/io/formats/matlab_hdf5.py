@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ctn_gui.core.pixels import Pixels
+from ctn_gui.core.data.pixels import Pixels
 from ctn_gui.io.formats import arrays, stacked
 from ctn_gui.io.formats.matlab_elements import MOST_ELEMENTS, TYPES
 from ctn_gui.io.formats.stacked import Stored

@@ -7,10 +7,10 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ctn_gui.core.data import BANDS, COLUMNS, DEPTH, ROWS, SLICES, TIME, Data
+from ctn_gui.core.data.data import BANDS, COLUMNS, DEPTH, ROWS, SLICES, TIME, Data
+from ctn_gui.core.data.pixels import Missing
+from ctn_gui.core.data.planes import whole_pixels
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.pixels import Missing
-from ctn_gui.core.planes import whole_pixels
 from ctn_gui.io.formats import stacked
 from ctn_gui.io.formats.samples import Truncated, Unreadable
 from ctn_gui.io.formats.stacked import Stored

@@ -8,7 +8,7 @@ from typing import BinaryIO
 import imagecodecs
 import numpy as np
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.io import colour
 from ctn_gui.io.formats import common
 from ctn_gui.io.formats.samples import Decoded, Unreadable, interleaved, low_depth, packed_rows

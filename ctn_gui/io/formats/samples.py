@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.data import Data
-from ctn_gui.core.pixels import MAX_PIXELS, Missing, Pixels
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import MAX_PIXELS, Missing, Pixels
 
 
 class Unreadable(Exception):

@@ -9,9 +9,18 @@ from typing import Any
 import numpy as np
 
 from ctn_gui.core.cores import MAX_ORDER
-from ctn_gui.core.data import COLOUR, COLUMNS, FURTHER_AXES, PICTURE_AXES, ROWS, SLICES, TIME, Data
+from ctn_gui.core.data.data import (
+    COLOUR,
+    COLUMNS,
+    FURTHER_AXES,
+    PICTURE_AXES,
+    ROWS,
+    SLICES,
+    TIME,
+    Data,
+)
+from ctn_gui.core.data.pixels import MAX_STACK_VALUES, Missing, Pixels, is_numeric
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.pixels import MAX_STACK_VALUES, Missing, Pixels, is_numeric
 from ctn_gui.io.formats.samples import Unreadable
 from ctn_gui.io.metadata.units import SECONDS
 

@@ -11,8 +11,8 @@ import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.data import Data
-from ctn_gui.core.pixels import Missing, Pixels, fitted_to, float_type, peak
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import Missing, Pixels, fitted_to, float_type, peak
 from ctn_gui.io import colour
 from ctn_gui.io.formats import common, raw, tiff_pages, tiff_truncation
 from ctn_gui.io.formats.samples import (

@@ -10,8 +10,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ctn_gui.core.data import BANDS, COLOUR, COLUMNS, DEPTH, ROWS, SLICES, TIME, Data
-from ctn_gui.core.pixels import Missing
+from ctn_gui.core.data.data import BANDS, COLOUR, COLUMNS, DEPTH, ROWS, SLICES, TIME, Data
+from ctn_gui.core.data.pixels import Missing
 from ctn_gui.io.formats import raw, stacked, tiff, tiff_pages, tiff_truncation
 from ctn_gui.io.formats.stacked import Stored
 from ctn_gui.io.metadata import calibration, ome, tags, units, xmp

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.data import COLOUR, PICTURE_AXES, Data
+from ctn_gui.core.data.data import COLOUR, PICTURE_AXES, Data
+from ctn_gui.core.data.labels import labelled
+from ctn_gui.core.data.pixels import Missing, Pixels, peak
+from ctn_gui.core.data.planes import Plane, whole_pixels
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.labels import labelled
-from ctn_gui.core.pixels import Missing, Pixels, peak
-from ctn_gui.core.planes import Plane, whole_pixels
 from ctn_gui.io import stacks
 from ctn_gui.io.formats.stacked import reordered
 from ctn_gui.io.images import list_images, read_image, write_image

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from ctn_gui.core.data.pixels import Pixels
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.pixels import Pixels
 
 # In samples. Headers round their numbers, but a resampled grid is further off than this.
 _TOLERANCE = 0.05

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ctn_gui.core.data import COLOUR, COLUMNS, DEPTH, ROWS, Data
+from ctn_gui.core.data.data import COLOUR, COLUMNS, DEPTH, ROWS, Data
+from ctn_gui.core.data.labels import labelled
+from ctn_gui.core.data.pixels import Missing, Pixels, find_voids, float_type
+from ctn_gui.core.data.planes import planes, whole_pixels
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.labels import labelled
-from ctn_gui.core.pixels import Missing, Pixels, find_voids, float_type
-from ctn_gui.core.planes import planes, whole_pixels
 from ctn_gui.io import stacks
 from ctn_gui.io.formats import arrays, nifti, stacked
 from ctn_gui.io.masks import grids

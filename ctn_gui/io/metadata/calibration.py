@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.io.masks.grids import Grid, grid_from
 from ctn_gui.io.metadata import exif as metadata
 from ctn_gui.io.metadata import geotiff, ome, tags

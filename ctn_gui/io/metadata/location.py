@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.io.metadata import calibration, photoshop, xmp
 from ctn_gui.io.metadata import exif as metadata
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.pixels import Pixels
+from ctn_gui.core.data.pixels import Pixels
 
 TRANSPOSED = (5, 6, 7, 8)
 _MIRRORED, _UPSIDE_DOWN = (2, 3, 6, 7), (3, 4, 7, 8)

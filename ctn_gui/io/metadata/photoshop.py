@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.io.metadata.orientation import upright_matrix
 from ctn_gui.io.metadata.previews import without_previews
 

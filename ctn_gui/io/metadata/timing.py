@@ -3,7 +3,7 @@
 from fractions import Fraction
 from itertools import pairwise
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.io.formats import stacked
 
 # Browsers show a frame of a GIF or WebP for 100 ms if its own time is this short, or shorter.

@@ -13,8 +13,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ctn_gui.core import folding, masks
+from ctn_gui.core.damage import masks
 from ctn_gui.core.errors import InputError
+from ctn_gui.core.geometry import folding
 from ctn_gui.core.options import Options, option
 from ctn_gui.io.weights import Weights
 from ctn_gui.learning.batches import stacked

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ctn_gui.core.data import PICTURE_AXES
+from ctn_gui.core.data.data import PICTURE_AXES
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import AUTO, option
 from ctn_gui.solvers.base import IterativeSolver, max_iterations_option, tolerance_option

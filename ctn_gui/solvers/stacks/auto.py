@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ctn_gui.core.cores import Cores
-from ctn_gui.core.data import COLOUR
+from ctn_gui.core.data.data import COLOUR
 from ctn_gui.core.options import option
 from ctn_gui.inspection.methods import Inspection
 from ctn_gui.solvers.base import RANKS, Solver

@@ -8,7 +8,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from ctn_gui.core.data import COLOUR
+from ctn_gui.core.data.data import COLOUR
 from ctn_gui.tensor.linalg import factorable
 from ctn_gui.tensor.products import along_each_mode, matmul
 

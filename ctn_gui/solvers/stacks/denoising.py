@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ctn_gui.core.data import COLOUR
-from ctn_gui.core.noise_level import Noise, white_bands
+from ctn_gui.core.damage.noise_level import Noise, white_bands
+from ctn_gui.core.data.data import COLOUR
 from ctn_gui.solvers.problem import Problem
 from ctn_gui.solvers.slices import overlapping_groups, slice_by_slice
 from ctn_gui.solvers.stacks.blocks import Blocks, learned_bases, principal_components

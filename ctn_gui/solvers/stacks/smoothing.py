@@ -7,7 +7,7 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
-from ctn_gui.core.data import COLOUR
+from ctn_gui.core.data.data import COLOUR
 from ctn_gui.solvers.problem import Problem, Step
 from ctn_gui.solvers.stacks.base import StackSolver, reported, step_to
 from ctn_gui.solvers.stacks.gaps import honest, judged

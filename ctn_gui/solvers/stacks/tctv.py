@@ -14,7 +14,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from ctn_gui.core.data import COLOUR
+from ctn_gui.core.data.data import COLOUR
 from ctn_gui.core.options import option
 from ctn_gui.solvers.base import iterations_option, tolerance_option
 from ctn_gui.solvers.problem import Problem, Step

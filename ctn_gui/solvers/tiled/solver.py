@@ -12,10 +12,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ctn_gui.core.cores import Cores
+from ctn_gui.core.damage.noise_level import Noise
 from ctn_gui.core.geometry.box import expanded
 from ctn_gui.core.geometry.grid import GRID
 from ctn_gui.core.geometry.tiling import Tile, tiles_with_margin
-from ctn_gui.core.noise_level import Noise
 from ctn_gui.core.options import option
 from ctn_gui.io.weights import Weights, load_weights
 from ctn_gui.learning.training import Training
@@ -23,10 +23,10 @@ from ctn_gui.solvers.base import Solver, weights_option
 from ctn_gui.solvers.layouts import Layout, Whole
 from ctn_gui.solvers.problem import Estimate, Problem, Repaired, Retouch, Step
 from ctn_gui.solvers.slices import slice_by_slice
+from ctn_gui.solvers.texture.stage import textured
 from ctn_gui.solvers.tiled.network import MAX_RANK, STRIDE, TiledNetwork, unit
 from ctn_gui.solvers.tiled.pair import NetworkPair
 from ctn_gui.solvers.tiled.symmetries import reorient
-from ctn_gui.solvers.tiled.texture import textured
 from ctn_gui.solvers.tiled.views import INSPECTION
 from ctn_gui.tensor.devices import capacity
 from ctn_gui.tensor.pyramid import CELL, Overview, fill

@@ -11,7 +11,7 @@ from ctn_gui.io.weights import Weights
 from ctn_gui.learning.batches import as_planes, stacked
 from ctn_gui.learning.photographs import Photographs, Rng
 from ctn_gui.learning.soap import SoapTraining
-from ctn_gui.solvers.tiled.degrade import Example, with_holes, with_noise
+from ctn_gui.solvers.tiled.examples import Example, with_holes, with_noise
 from ctn_gui.solvers.tiled.network import LIGHT_BLOCKS, MAX_RANK, REACH
 from ctn_gui.solvers.tiled.pair import NetworkPair
 from ctn_gui.solvers.tiled.symmetries import reorient

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import from_unit, to_unit
 from ctn_gui.core.metrics import psnr
-from ctn_gui.core.pixels import from_unit, to_unit
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.inspection.views.filters import FirstConvolution
+from ctn_gui.solvers.texture.view import TEXTURE_VIEW
 from ctn_gui.solvers.tiled.network import INPUTS, STRIDE
-from ctn_gui.solvers.tiled.texture_view import TEXTURE_VIEW
 from ctn_gui.tensor.pyramid import fill_smoothly
 
 _FIRST_LAYER = FirstConvolution(

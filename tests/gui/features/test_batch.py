@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 
 
 def test_an_unfinished_batch_in_place_is_resumed(user, photo, tmp_path):

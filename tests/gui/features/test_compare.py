@@ -20,13 +20,13 @@ from PySide6.QtWidgets import (
 )
 
 from ctn_gui.cli import main
-from ctn_gui.core.damage import MaskRecipe
+from ctn_gui.core.damage.recipes import MaskRecipe
 from ctn_gui.core.geometry.box import WHOLE
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits
 from ctn_gui.document.model import Document
 from ctn_gui.document.samples import sample
-from ctn_gui.engine.sweep import variants
+from ctn_gui.engine.study.sweep import variants
 from ctn_gui.gui.viewer.cache import error_colours
 from ctn_gui.report.comparison import EntryState
 

@@ -1,6 +1,6 @@
 import pytest
 
-from ctn_gui.engine.pretrain import checkpoint_path
+from ctn_gui.engine.training.pretrain import checkpoint_path
 from ctn_gui.io.weights import read_weights
 
 

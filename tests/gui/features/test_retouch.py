@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
 from PySide6.QtGui import QPointingDevice, QTabletEvent
 from PySide6.QtWidgets import QApplication, QCheckBox
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.gui.widgets.save_options import remembered
 from ctn_gui.io.images import read_image
 

@@ -12,10 +12,10 @@ from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QImage, QWheelEvent
 from PySide6.QtWidgets import QApplication, QFileDialog, QInputDialog
 
-from ctn_gui.core.damage import MaskRecipe
-from ctn_gui.core.data import Data
+from ctn_gui.core.damage.recipes import MaskRecipe
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.geometry.box import WHOLE
-from ctn_gui.core.planes import Plane
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits
 from ctn_gui.document.sight import Sight

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.task import Method
 from ctn_gui.document.project import load_project, save_project
 

@@ -105,7 +105,7 @@ def test_undoing_a_resize_mid_run_keeps_the_run(user, runner, photo):
 
 def test_an_engine_error_is_shown_and_the_app_goes_on(user, monkeypatch, caplog):
     with monkeypatch.context() as patched:
-        patched.setattr("ctn_gui.engine.run.run", lambda *_: 1 / 0)
+        patched.setattr("ctn_gui.engine.run.driver.run", lambda *_: 1 / 0)
         assert user.run() is None
     assert "ZeroDivisionError" in user.seen[0] and "Traceback" in caplog.text
     user.controller.set_method(Method("gd", {"iterations": 1}))
@@ -162,7 +162,7 @@ def test_a_scratch_document_gives_the_work_back(user):
 
 
 def test_200_runs_keep_nothing_but_their_results(user, photo, monkeypatch):
-    from ctn_gui.engine import run as engine
+    from ctn_gui.engine.run import driver as engine
 
     user.open(photo())
     controller = user.controller
@@ -174,7 +174,7 @@ def test_200_runs_keep_nothing_but_their_results(user, photo, monkeypatch):
         given.extend(weakref.ref(each) for each in (*tasks, watcher))
         return [result]
 
-    monkeypatch.setattr("ctn_gui.engine.run.run", quick)
+    monkeypatch.setattr("ctn_gui.engine.run.driver.run", quick)
 
     def run(times):
         for _ in range(times):

@@ -9,7 +9,7 @@ import ctn_gui
 from ctn_gui import nn
 from ctn_gui.core.cores import contract_ring
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.folding import fold, unfold
+from ctn_gui.core.geometry.folding import fold, unfold
 from ctn_gui.inspection.snapshot import InspectedRun, Snapshot
 from ctn_gui.learning.batches import Batches
 from ctn_gui.learning.photographs import Photographs

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from skimage import data
 
-from ctn_gui.core.damage import Damage, MaskRecipe
-from ctn_gui.core.data import Data
+from ctn_gui.core.damage.recipes import Damage, MaskRecipe
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.task import Method
-from ctn_gui.engine.run import run
+from ctn_gui.engine.run.driver import run
 from ctn_gui.inspection import algebra, export, views
 from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.snapshot import InspectedRun, Snapshot

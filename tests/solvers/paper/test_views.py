@@ -9,7 +9,7 @@ from scipy.stats import zscore
 from skimage.transform import downscale_local_mean
 
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.folding import unfold
+from ctn_gui.core.geometry.folding import unfold
 from ctn_gui.inspection import export, views
 from ctn_gui.inspection.drawing.render import render
 from ctn_gui.inspection.replay import Replay

@@ -7,11 +7,11 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 import ctn_gui
-from ctn_gui.core.borrowing import Sources
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.records import StopReason, Watcher
 from ctn_gui.core.task import Method, Task
-from ctn_gui.engine.run import run
+from ctn_gui.core.texture_sources import TextureSources
+from ctn_gui.engine.run.driver import run
 from ctn_gui.inspection.snapshot import InspectedRun, Snapshot
 
 SHAPE = 64, 80
@@ -116,21 +116,21 @@ def test_a_darker_source_lends_a_scratch_its_grain_and_not_its_brightest_specks(
     left, missing = marked(np.s_[:, :36]), marked(np.s_[8:56, 58:65])
     wall = np.where(left, 70, 200) + np.random.default_rng(0).normal(0, 2, left.shape)
     wall[10:16, 10:12] = wall[40:42, 20:26] = 130
-    task = Task("wall", Data(wall.astype(np.uint8)), missing, sources=Sources(only=left))
+    task = Task("wall", Data(wall.astype(np.uint8)), missing, sources=TextureSources(only=left))
     fill = restored(task).pixels[missing].astype(float)
     assert abs(fill - 200).max() < 10 and fill.std() == pytest.approx(2, rel=0.3)
 
 
 def test_it_comes_only_from_where_it_may(task):
     left = marked(np.s_[:, :24])
-    assert not (origins(restored(replace(task, sources=Sources(only=left)))) & ~left).any()
-    assert not (origins(restored(replace(task, sources=Sources(never=left)))) & left).any()
+    assert not (origins(restored(replace(task, sources=TextureSources(only=left)))) & ~left).any()
+    assert not (origins(restored(replace(task, sources=TextureSources(never=left)))) & left).any()
     clear = Data(task.pixels, alpha=np.uint8(255) * ~left[..., 0])
     assert not (origins(restored(replace(task, data=clear))) & left).any()
 
 
 def test_without_a_source_it_says_so_and_keeps_the_smooth_fill(task):
-    result = restored(replace(task, sources=Sources(only=marked(np.s_[:3]))))
+    result = restored(replace(task, sources=TextureSources(only=marked(np.s_[:3]))))
     assert "no texture" in result.notices[0]
     np.testing.assert_array_equal(result.pixels, restored(task, texture=0).pixels)
 

@@ -8,7 +8,7 @@ from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QScrollArea, QWidget
 
-from ctn_gui.core.pixels import Pixels
+from ctn_gui.core.data.pixels import Pixels
 from ctn_gui.document.model import Image
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QLineEdit, QSpinBox, QWidget
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Option, Value
 from ctn_gui.core.task import Method
-from ctn_gui.engine import sweep
-from ctn_gui.engine.study import GammaTraining
+from ctn_gui.engine.study import sweep
+from ctn_gui.engine.study.study import GammaTraining
 from ctn_gui.gui.features.compare.methods import MethodList
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
@@ -166,7 +166,7 @@ class Setup(QWidget):
 def _option(engine: Engine, name: str) -> Option:
     """The widest declaration: a method that cannot take a value says so when its turn comes."""
     if name == "gamma":
-        from ctn_gui.engine.pretrain import Pretraining  # needs the engine
+        from ctn_gui.engine.training.pretrain import Pretraining  # needs the engine
 
         return Pretraining.options()[name]
     if name in sweep.LEVELS:

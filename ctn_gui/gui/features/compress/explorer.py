@@ -12,10 +12,10 @@ import numpy as np
 from PIL import Image as Pillow
 from PySide6.QtCore import QObject, Signal
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import Pixels
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.metrics import Scores, psnr, score
-from ctn_gui.core.pixels import Pixels
 from ctn_gui.core.task import Method
 from ctn_gui.document.model import Image
 from ctn_gui.gui.model.jobs import Job, JobQueue, Lane, Priority

@@ -8,9 +8,9 @@ import numpy as np
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QHideEvent, QShowEvent
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.planes import whole_pixels
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.planes import whole_pixels
 from ctn_gui.document.model import Image
 from ctn_gui.document.sight import Lens
 from ctn_gui.gui.features.compress.controls import RankControls

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from PySide6.QtCore import QObject
 
-from ctn_gui.core.planes import Plane
+from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.records import Frame
 from ctn_gui.document.model import Image, Run
 from ctn_gui.gui.model.controller import Controller

@@ -7,12 +7,12 @@ from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QRegion
 from PySide6.QtWidgets import QWidget
 
-from ctn_gui.core.data import BANDS
-from ctn_gui.core.planes import Plane
+from ctn_gui.core.data.data import BANDS
+from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.task import Method
 from ctn_gui.document.history import History
 from ctn_gui.document.sight import Sight
-from ctn_gui.engine.sweep import Variant
+from ctn_gui.engine.study.sweep import Variant
 from ctn_gui.gui.model.comparisons import Comparisons, Place
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.layout import Layout

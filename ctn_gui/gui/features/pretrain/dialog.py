@@ -11,7 +11,8 @@ from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from ctn_gui.core.task import Method
-from ctn_gui.engine.pretrain import (
+from ctn_gui.engine.batch.series import TimeLeft
+from ctn_gui.engine.training.pretrain import (
     TRAINERS,
     Pretraining,
     PretrainingSettings,
@@ -19,7 +20,6 @@ from ctn_gui.engine.pretrain import (
     checkpoint_path,
     pretrain,
 )
-from ctn_gui.engine.series import TimeLeft
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.jobs import Job, Priority

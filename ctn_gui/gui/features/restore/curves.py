@@ -8,7 +8,7 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
 
-from ctn_gui.core.data import COLUMNS, ROWS
+from ctn_gui.core.data.data import COLUMNS, ROWS
 from ctn_gui.core.records import Frame, Result
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import ui

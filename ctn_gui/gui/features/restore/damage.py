@@ -9,8 +9,8 @@ from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QSizePolicy, QSpinBox, QWidget
 
-from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
-from ctn_gui.core.masks import STACK_PATTERNS
+from ctn_gui.core.damage.masks import STACK_PATTERNS
+from ctn_gui.core.damage.recipes import MaskRecipe, NoiseRecipe
 from ctn_gui.core.task import SIGMA
 from ctn_gui.document import edits
 from ctn_gui.document.model import Image

@@ -6,10 +6,10 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QDialog, QSlider
 
-from ctn_gui.core.data import Data
-from ctn_gui.core.pixels import Missing
-from ctn_gui.core.planes import Plane, planes, whole_pixels
-from ctn_gui.core.selection import DustMap, DustSearch
+from ctn_gui.core.damage.selection import DustMap, DustSearch
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import Missing
+from ctn_gui.core.data.planes import Plane, planes, whole_pixels
 from ctn_gui.document import edits
 from ctn_gui.document.model import Image
 from ctn_gui.document.strokes import Stroke

@@ -9,9 +9,9 @@ from PySide6.QtCore import QPoint, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPolygonF
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QDoubleSpinBox, QFormLayout, QWidget
 
+from ctn_gui.core.adjust.tones import Tones, adjusted
+from ctn_gui.core.data.pixels import Pixels, either
 from ctn_gui.core.geometry.box import Box
-from ctn_gui.core.pixels import Pixels, either
-from ctn_gui.core.tones import Tones, adjusted
 from ctn_gui.document import finishing
 from ctn_gui.document.current import State
 from ctn_gui.gui.model.controller import Controller

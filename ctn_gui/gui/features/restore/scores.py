@@ -6,7 +6,7 @@ from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from ctn_gui.core.data import COLUMNS, ROWS
+from ctn_gui.core.data.data import COLUMNS, ROWS
 from ctn_gui.core.metrics import Scores
 from ctn_gui.document.model import Image
 from ctn_gui.document.sight import Sight

@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent, QObject, QSize
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFormLayout, QWidget
 
-from ctn_gui.core.data import COLOUR
+from ctn_gui.core.data.data import COLOUR
 from ctn_gui.gui.features.restore.commands import Commands
 from ctn_gui.gui.features.restore.damage import DamagePanel
 from ctn_gui.gui.features.restore.method import MethodPanel

@@ -5,7 +5,7 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QWidget
 
-from ctn_gui.core.data import COLOUR, COLUMNS, FURTHER_AXES, PICTURE_AXES, ROWS
+from ctn_gui.core.data.data import COLOUR, COLUMNS, FURTHER_AXES, PICTURE_AXES, ROWS
 from ctn_gui.document import edits
 from ctn_gui.document.model import Image
 from ctn_gui.gui.model.controller import Controller

@@ -8,8 +8,8 @@ from PySide6.QtCore import QSize
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
-from ctn_gui.core.data import COLOUR
-from ctn_gui.core.pixels import Pixels, all_missing, find_voids
+from ctn_gui.core.data.data import COLOUR
+from ctn_gui.core.data.pixels import Pixels, all_missing, find_voids
 from ctn_gui.document.model import Image
 from ctn_gui.document.sight import Sight
 from ctn_gui.gui.model import wording

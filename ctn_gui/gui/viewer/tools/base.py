@@ -6,9 +6,9 @@ from typing import ClassVar
 
 from PySide6.QtGui import QPainter, QPainterPath
 
+from ctn_gui.core.data.pixels import Pixels
 from ctn_gui.core.geometry.box import Box
 from ctn_gui.core.options import Option, Value
-from ctn_gui.core.pixels import Pixels
 from ctn_gui.document.model import Image
 from ctn_gui.document.strokes import Point, Stroke
 from ctn_gui.gui.model.controller import Controller

@@ -9,7 +9,7 @@ import numpy as np
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QTransform
 
-from ctn_gui.core.crop import CropFrame, turn
+from ctn_gui.core.geometry.crop import CropFrame, turn
 from ctn_gui.core.options import Option, Value
 from ctn_gui.document import finishing
 from ctn_gui.document.model import Image

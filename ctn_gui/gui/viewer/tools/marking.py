@@ -7,10 +7,10 @@ from typing import ClassVar
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QPainterPath, QPolygonF
 
+from ctn_gui.core.damage.selection import SPECK_REACH, by_colour, specks
+from ctn_gui.core.data.pixels import Missing, peak
 from ctn_gui.core.geometry.box import WHOLE, Box
 from ctn_gui.core.options import Option, Options, option
-from ctn_gui.core.pixels import Missing, peak
-from ctn_gui.core.selection import SPECK_REACH, by_colour, specks
 from ctn_gui.document import edits
 from ctn_gui.document.model import Image
 from ctn_gui.document.strokes import PickyStroke, Point, Stroke, brush_centre

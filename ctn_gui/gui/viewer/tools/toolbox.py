@@ -6,8 +6,8 @@ from functools import partial
 from PySide6.QtCore import QObject, QPointF, Signal
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen
 
+from ctn_gui.core.data.pixels import Pixels
 from ctn_gui.core.options import Value
-from ctn_gui.core.pixels import Pixels
 from ctn_gui.core.task import Method, Task, default_algorithm
 from ctn_gui.document import edits
 from ctn_gui.document.strokes import Point, Stroke
@@ -229,7 +229,7 @@ class Toolbox(QObject):
 
 
 def _fill(chosen: Method, job: Job, task: Task) -> Pixels | None:
-    from ctn_gui.engine.run import run
+    from ctn_gui.engine.run.driver import run
 
     options = chosen.options if chosen.algorithm == default_algorithm(for_stacks=False) else {}
     kept = {

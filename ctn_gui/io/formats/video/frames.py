@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ctn_gui.core.data import Data
-from ctn_gui.core.pixels import Pixels
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import Pixels
 from ctn_gui.io.formats import stacked
 from ctn_gui.io.formats.video import containers, planes, reading
 from ctn_gui.io.formats.video.containers import FORMATS, library, open_video

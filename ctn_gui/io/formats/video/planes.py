@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.pixels import Pixels
+from ctn_gui.core.data.pixels import Pixels
 from ctn_gui.io.formats.video.containers import filter_graph, library
 
 # Code points of ITU-T H.273, and FFmpeg's numbers for the range.

@@ -4,7 +4,7 @@ import io
 from dataclasses import replace
 from typing import BinaryIO
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.io.formats import stacked
 from ctn_gui.io.formats.video import (

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ctn_gui.core.data import COLUMNS, ROWS, TIME
+from ctn_gui.core.data.data import COLUMNS, ROWS, TIME
 from ctn_gui.io import colour
 from ctn_gui.io.formats import stacked
 from ctn_gui.io.formats.samples import Unreadable, check_frame, check_size

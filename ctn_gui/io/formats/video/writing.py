@@ -9,7 +9,7 @@ from fractions import Fraction
 from itertools import chain, islice
 from typing import Any, BinaryIO
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.io.formats.video import (
     containers,
     encoders,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctn_gui.core.cores import Cores
-from ctn_gui.core.pixels import Floats
+from ctn_gui.core.data.pixels import Floats
 from ctn_gui.inspection.view import NothingToShow
 
 LAYERS = ("first", "second", "third", "last")

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from ctn_gui.core.folding import SIDE
-from ctn_gui.core.pixels import Floats
+from ctn_gui.core.data.pixels import Floats
+from ctn_gui.core.geometry.folding import SIDE
 from ctn_gui.inspection import algebra
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.solvers.paper.views import first_layer

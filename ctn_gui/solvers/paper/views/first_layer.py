@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctn_gui.core.cores import Cores
-from ctn_gui.core.pixels import Floats, Pixels, to_unit
+from ctn_gui.core.data.pixels import Floats, Pixels, to_unit
 
 _means: dict[int, Floats] = {}
 

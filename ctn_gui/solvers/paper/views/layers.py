@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ctn_gui.core.pixels import Floats
+from ctn_gui.core.data.pixels import Floats
 from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.drawing import colours, plots
 from ctn_gui.inspection.drawing.figure import Box, Figure

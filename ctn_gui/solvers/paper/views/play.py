@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ctn_gui.core.cores import Cores, merge
-from ctn_gui.core.pixels import Floats
+from ctn_gui.core.data.pixels import Floats
 from ctn_gui.inspection import algebra
 from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.drawing import colours, plots

@@ -6,7 +6,7 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QImage, QTextDocumentFragment
 from PySide6.QtWidgets import QApplication, QLabel, QMessageBox
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.document import edits
 from ctn_gui.gui.features.files import recent
 from ctn_gui.io.images import read_image

@@ -7,7 +7,7 @@ import pytest
 from PySide6.QtWidgets import QApplication, QFileDialog
 
 from ctn_gui import cli
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.geometry.box import WHOLE
 from ctn_gui.core.records import UNFINISHED
 from ctn_gui.core.task import Method

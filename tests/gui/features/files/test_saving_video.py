@@ -4,7 +4,7 @@ import struct
 
 import numpy as np
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.task import Method
 from ctn_gui.io.stacks import write_stack
 

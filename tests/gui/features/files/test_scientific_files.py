@@ -7,7 +7,7 @@ from nibabel.affines import from_matvec
 from PIL import Image
 from skimage import data
 
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.geometry.box import WHOLE
 from ctn_gui.core.metrics import psnr
 from ctn_gui.core.task import Method

@@ -1,0 +1,1 @@
+"""Changes to a picture that need no solver: tones, healing, and the strength of denoising."""

@@ -1,0 +1,43 @@
+"""The Levels adjustment: which values become black and white, and how the rest are spread."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import Pixels, fitted_to, row_bands
+
+
+class Tones(NamedTuple):
+    """Of one channel. Black and white are shares of the picture's range."""
+
+    black: float = 0.0
+    white: float = 1.0
+    gamma: float = 1.0  # above 1, the midtones get lighter
+
+
+def adjusted(picture: Data, tones: Sequence[Tones], span: tuple[float, float]) -> Pixels:
+    """With `tones` for each channel, on the range `span`. Voids stay; floats are not clipped."""
+    pixels, (low, high) = picture.pixels, span
+    result = pixels.copy()
+
+    def curve(values: Pixels, black: float, white: float, gamma: float) -> Pixels:
+        shares = ((values.astype(np.float64) - low) / (high - low) - black) / (white - black)
+        if pixels.dtype.kind == "u":
+            shares = shares.clip(0, 1)
+        shares = np.copysign(np.abs(shares) ** (1 / gamma), shares)
+        return fitted_to(low + (high - low) * shares, pixels.dtype, picture.no_data)
+
+    for channel, each in enumerate(tones):
+        if each == Tones():
+            continue
+        table = None
+        if pixels.dtype.kind == "u":
+            table = curve(np.arange(np.iinfo(pixels.dtype).max + 1), *each)
+        for band in row_bands(*pixels.shape[:2]):
+            values = pixels[band, :, channel]
+            result[band, :, channel] = curve(values, *each) if table is None else table[values]
+    if (voids := picture.voids()) is not None:
+        np.copyto(result, pixels, where=voids)
+    return result

@@ -1,0 +1,1 @@
+"""Missing values and noise: making them, selecting them and describing them."""

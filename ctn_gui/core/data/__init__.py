@@ -1,0 +1,1 @@
+"""Arrays with named axes: their values, their levels and their slices."""

@@ -1,0 +1,70 @@
+"""The explicit choice to work at the paper's size."""
+
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image
+
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.levels import baseline
+from ctn_gui.core.data.pixels import (
+    Floats,
+    Missing,
+    Pixels,
+    all_missing,
+    either,
+    from_unit,
+    to_unit,
+)
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.geometry.folding import SIDE
+
+
+def to_paper_size(picture: Data, missing: Missing | None = None) -> tuple[Data, Missing | None]:
+    """The picture and its mask at 256 × 256. Voids stay voids, and hidden colour stays hidden."""
+    if not picture.is_picture:
+        raise InputError("Only a picture can be resized, and this is a stack.")
+    if (ignored := picture.ignored()) is None:
+        pixels, missing = resized(picture.pixels, missing, SIDE)
+        return picture.with_pixels(pixels), missing
+    pixels, holes = resized(picture.pixels, either(missing, ignored), SIDE)
+    assert holes is not None
+    outside = _resampled(ignored.astype(np.float32), SIDE, Image.Resampling.NEAREST) > 0
+    if (void := picture.void_value()) is not None:
+        np.copyto(pixels, void, casting="unsafe", where=outside)
+    small = picture.with_pixels(pixels)
+    if picture.void_mask is not None:
+        small = replace(small, void_mask=outside.min(axis=2, keepdims=True))
+    if small.alpha is not None:
+        small = replace(small, alpha=small.alpha * ~outside.all(axis=2))
+    holes = holes & ~outside
+    return small, holes if holes.any() else None
+
+
+def resized(pixels: Pixels, missing: Missing | None, side: int) -> tuple[Pixels, Missing | None]:
+    """The picture and its mask as squares of this side. No missing value reaches the result.
+
+    A new pixel is missing where the old pixel at its centre was, which keeps the missing rate.
+    """
+    values, missing = to_unit(pixels), all_missing(pixels, missing)
+    # Pillow resamples in float32, which cannot hold fine detail beside a large offset.
+    offset = np.float64(baseline(values, missing) if pixels.dtype == np.float64 else 0)
+    values -= offset
+    if missing is None:
+        smooth = _resampled(values, side, Image.Resampling.BICUBIC)
+        return from_unit(smooth + offset if offset else smooth, pixels.dtype), None
+    np.copyto(values, 0, where=missing)
+    known = (~missing).astype(np.float32)
+    # Unlike bicubic, this filter has no negative weights to cancel a few known pixels out.
+    sums, weights = (_resampled(part, side, Image.Resampling.BILINEAR) for part in (values, known))
+    holes = _resampled(known, side, Image.Resampling.NEAREST) == 0
+    means = sums / np.maximum(weights, 1e-20)
+    return from_unit(np.where(holes, 0, means + offset if offset else means), pixels.dtype), holes
+
+
+def _resampled(planes: Floats, side: int, method: Image.Resampling) -> Floats:
+    images = (
+        Image.fromarray(np.ascontiguousarray(plane, np.float32))
+        for plane in planes.transpose(2, 0, 1)
+    )
+    return np.stack([np.asarray(image.resize((side, side), method)) for image in images], axis=2)

@@ -1,0 +1,1 @@
+"""Restoring many files: planning their outputs, running them, and resuming."""

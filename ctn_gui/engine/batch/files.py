@@ -1,0 +1,218 @@
+"""Repairing files and folders, for the command line and the window alike.
+
+Ask the user about the planned repairs whose output `exists`, then iterate over `run` on a worker
+thread, and `conclude` if no repair is left.
+"""
+
+import enum
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from ctn_gui.core.adjust.grain import with_noisy_fills
+from ctn_gui.core.adjust.strength import blend
+from ctn_gui.core.damage.selection import DustSearch
+from ctn_gui.core.data.pixels import Missing, either
+from ctn_gui.core.errors import explain
+from ctn_gui.core.geometry.resize import to_paper_size
+from ctn_gui.core.records import Result, StopReason, Watcher
+from ctn_gui.core.task import Method, Task, default_algorithm
+from ctn_gui.engine.batch import journal, naming
+from ctn_gui.engine.batch.planning import FileRepair
+from ctn_gui.engine.batch.series import Series, groups
+from ctn_gui.io import stacks
+from ctn_gui.io.atomic import check_target
+from ctn_gui.io.masks.files import read_mask
+from ctn_gui.io.picture_formats import SaveOptions
+from ctn_gui.io.stacks import AS_IT_IS, Reading, save_losses, write_stack
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    method: Method = field(default_factory=Method)
+    stack_method: Method = field(default_factory=lambda: Method(default_algorithm(for_stacks=True)))
+    sigma: float | Literal["auto"] = 0.0
+    strength: float = 1.0
+    colour_strength: float | Literal["auto"] = "auto"
+    dust: DustSearch | None = None  # marks what the dust finder finds, too
+    invert_mask: bool = False
+    transparent_is_missing: bool = False  # the result is then opaque
+    resize: bool = False  # to 256 × 256
+    reading: Reading = AS_IT_IS
+    mask_array: str | None = None
+    joint: bool = False
+    saving: SaveOptions = field(default_factory=SaveOptions)
+    existing: Literal["refuse", "skip", "overwrite"] = "refuse"
+
+
+class Status(enum.StrEnum):
+    DONE = "restored"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How a repair ended. It holds no pixels, so a long batch may keep them all."""
+
+    repair: FileRepair
+    status: Status
+    message: str  # what was repaired, or why it failed
+
+
+Notify = Callable[[FileRepair, str], None]
+
+
+def run(
+    repairs: Sequence[FileRepair],
+    settings: Settings,
+    watcher: Watcher | None = None,
+    notify: Notify = lambda repair, sentence: None,
+) -> Iterator[Verdict]:
+    """Do the repairs, yielding each verdict as it comes. One that fails does not stop the rest.
+
+    `watcher.advance` gets the progress of the whole batch (see `series.TimeLeft`). When
+    `watcher.proceed` says stop, the file in hand is not written, so that resuming does it afresh.
+    `notify` gets what the user should know; what a save will lose comes before the work.
+    Originals that an unconcluded batch has replaced are skipped, even with consent to overwrite.
+    """
+    pending = []
+    for repair in repairs:
+        if reason := _reason_to_skip(repair, settings, notify):
+            yield Verdict(repair, Status.SKIPPED, reason)
+        else:
+            pending.append(repair)
+    for repair in pending:
+        if repair.journaled and (_may_replace(repair, settings) or not repair.exists):
+            journal.begin(repair.target)
+    series = Series(watcher, len(pending))
+    loaded = (_load(repair, settings, notify) for repair in pending if series.proceed())
+    for group in groups(loaded, _pixel_count, joint=settings.joint):
+        yield from _run_group(group, settings, series, notify)
+
+
+def conclude(repairs: Sequence[FileRepair]) -> None:
+    """All are done or skipped, so there is nothing to resume: the next batch starts afresh."""
+    journal.forget(repair.target for repair in repairs if repair.journaled)
+
+
+@dataclass(frozen=True, eq=False)
+class _Loaded:
+    repair: FileRepair
+    task: Task
+
+
+def _reason_to_skip(repair: FileRepair, settings: Settings, notify: Notify) -> str | None:
+    if not repair.resumed or not repair.in_place:
+        return (
+            "The result exists already." if settings.existing == "skip" and repair.exists else None
+        )
+    record = journal.record_of(repair.target)
+    if record is None or (now := journal.digest(repair.target)) == record.before:
+        return None
+    if settings.existing != "skip" and record.repair != _treatment(repair, settings):
+        return None
+    if record.after not in (None, now):
+        notify(repair, "It has changed since an earlier batch finished it; restore it on its own.")
+    return "An earlier batch finished it."
+
+
+def _treatment(repair: FileRepair, settings: Settings) -> str:
+    """What is done to a file. Noise is not to be removed twice, by whatever method."""
+    if settings.sigma:
+        return "noise"
+    switches = settings.invert_mask, settings.transparent_is_missing, settings.resize, settings.dust
+    return f"{repair.mask and journal.digest(repair.mask)} {switches}"
+
+
+def _may_replace(repair: FileRepair, settings: Settings) -> bool:
+    """The consent that began a batch in place holds when it is resumed."""
+    resuming = settings.existing == "skip" and repair.in_place and repair.resumed
+    return resuming or settings.existing == "overwrite"
+
+
+def _load(repair: FileRepair, settings: Settings, notify: Notify) -> _Loaded | Verdict:
+    if repair.problem:
+        return Verdict(repair, Status.FAILED, repair.problem)
+    try:
+        overwrite, missing = _may_replace(repair, settings), None
+        if not repair.source.is_dir():
+            check_target(repair.target, overwrite=overwrite)
+        picture = settings.reading.read(repair.source)
+        if repair.source.is_dir():
+            stacks.check_writable(repair.target, picture, overwrite=overwrite)
+        if repair.mask:
+            missing = read_mask(
+                repair.mask, picture, settings.invert_mask, array=settings.mask_array
+            )
+        if settings.dust:
+            from ctn_gui.detectors.dust import find_dust  # loads torch
+
+            missing = either(missing, find_dust(picture, settings.dust, settings.method.device))
+        if settings.transparent_is_missing and (clear := picture.transparent()) is not None:
+            missing = clear if missing is None else missing | clear
+            picture = picture.made_opaque()
+        if settings.resize:
+            picture, missing = to_paper_size(picture, missing)
+        losses = save_losses(repair.target, picture, **settings.saving.values())
+        for sentence in dict.fromkeys([*picture.notices, *losses]):
+            notify(repair, sentence)
+    except Exception as error:
+        return Verdict(repair, Status.FAILED, explain(error))
+    task = Task(repair.source.name, picture, missing, settings.sigma, searched=bool(settings.dust))
+    return _Loaded(repair, task)
+
+
+def _pixel_count(item: _Loaded | Verdict) -> int:
+    return item.task.pixels[..., 0].size if isinstance(item, _Loaded) else 0
+
+
+def _run_group(
+    group: Sequence[_Loaded | Verdict], settings: Settings, series: Series, notify: Notify
+) -> Iterator[Verdict]:
+    ready = [item for item in group if isinstance(item, _Loaded)]
+    for item in group:
+        if isinstance(item, Verdict):
+            series.count(1)
+            yield item
+    runs = [([item for item in ready if item.task.data.is_picture], settings.method)]
+    runs += [([item], settings.stack_method) for item in ready if item.task.data.is_stack]
+    for items, method in runs:
+        results = series.run([item.task for item in items], method) if items else []
+        for item, result in zip(items, results, strict=False):  # shorter after Stop
+            if isinstance(result, str):
+                yield Verdict(item.repair, Status.FAILED, result)
+            elif result.stop is not StopReason.CANCELLED:
+                yield _save(item, result, settings, notify)
+
+
+def _save(item: _Loaded, result: Result, settings: Settings, notify: Notify) -> Verdict:
+    repair = item.repair
+    try:
+        noisy = with_noisy_fills(item.task, result, item.task.pixels)
+        pixels = blend(noisy, result.pixels, settings.strength, settings.colour_strength)
+        picture, options = item.task.data.with_pixels(pixels), settings.saving.values()
+        # Some losses, such as more colours than a GIF holds, come only with the new pixels.
+        told = save_losses(repair.target, item.task.data, **options)
+        for sentence in (*result.notices, *save_losses(repair.target, picture, **options)):
+            if sentence not in told:
+                notify(repair, sentence)
+        naming.make_folder(repair.target.parent)
+        recording = journal.recording(repair.source, repair.target, _treatment(repair, settings))
+        with recording if journal.is_begun(repair.target) else nullcontext():
+            write_stack(repair.target, picture, overwrite=_may_replace(repair, settings), **options)
+    except Exception as error:
+        return Verdict(repair, Status.FAILED, explain(error))
+    return Verdict(repair, Status.DONE, _summary(item.task.missing, result))
+
+
+def _summary(missing: Missing | None, result: Result) -> str:
+    parts = []
+    if missing is not None:
+        parts.append(f"{100 * np.count_nonzero(missing) / missing.size:.3g}% missing")
+    if result.sigma:
+        parts.append(f"σ {result.sigma:{'.1f' if result.sigma >= 1 else '.2g'}}")
+    return ", ".join([*parts, f"{result.seconds:.2f} s"])

@@ -1,0 +1,1 @@
+"""One run of a method on some tasks, from their pieces to their results."""

@@ -1,0 +1,329 @@
+"""The one run: cut the data into batches, drive the solver, and report to a watcher."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import torch
+
+from ctn_gui.core.data.pixels import Pixels
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.metrics import psnr, score
+from ctn_gui.core.records import EARLY_STEPS, Frame, Result, StopReason, Watcher
+from ctn_gui.core.task import Method, Task
+from ctn_gui.engine.run import fields, rank_search
+from ctn_gui.engine.run.canvas import Canvas, Piece
+from ctn_gui.engine.run.placement import Placement
+from ctn_gui.engine.run.result_builder import ResultBuilder, learned_cores, mean
+from ctn_gui.solvers import build, installed
+from ctn_gui.solvers.base import Solver
+from ctn_gui.solvers.holdout import with_held_out
+from ctn_gui.solvers.layouts import StackTiles, Whole
+from ctn_gui.solvers.loop import Clock, Fit, joined
+from ctn_gui.solvers.problem import Model, Problem
+from ctn_gui.tensor import devices
+
+# A frame of a large picture is slow to build; this bounds its share of the run's time.
+_SLOW_FRAME_SECONDS = 0.1
+_REST_PER_FRAME = 6
+_RANK_SEARCH_TILES = 8
+_LAST_STAGE_SHARE = 0.4  # of the progress bar
+_SMALL_VALUES = 512 * 512 * 3
+# Solvers keep a problem's projections, so a task that is decomposed again gets the same problem.
+_decomposed: WeakKeyDictionary[Task, Problem] = WeakKeyDictionary()
+
+
+@devices.computing()
+def run(tasks: Sequence[Task], method: Method, watcher: Watcher | None = None) -> list[Result]:
+    """A result for each task. The paper's methods take the pictures as one batch."""
+    if fields.any_interlaced(tasks):
+        return fields.run_apart(run, tasks, method, watcher or Watcher())
+    solver, watcher = solver_for(method, tasks), watcher or Watcher()
+    solver.prepare()
+    if not rank_search.is_wanted(solver):
+        return _Driver(tasks, solver, watcher).finished().retouched().results(method)
+
+    seconds: list[float] = []
+
+    def attempt(fixed: Solver, phase: str, sample: int | None = _RANK_SEARCH_TILES) -> _Driver:
+        tried = _Driver(tasks, fixed, watcher, phase).finished(sample)
+        seconds.append(tried.seconds)
+        return tried
+
+    rank, best, notice, stopped = rank_search.best_rank(solver, attempt)
+    if best.is_sample and not stopped:
+        best = attempt(rank_search.at_rank(solver, rank), "", None)
+    if not stopped:
+        seconds.append(-best.seconds + best.retouched().seconds)
+    return [
+        replace(
+            result,
+            seconds=sum(seconds) / len(tasks),
+            stop=StopReason.CANCELLED if stopped else result.stop,
+            notices=(notice, *result.notices),
+        )
+        for result in best.results(method)
+    ]
+
+
+def solver_for(method: Method, tasks: Sequence[Task]) -> Solver:
+    """The method's solver, if it can take this kind of work."""
+    solver = build(method)
+    if all(task.data.is_picture and not task.decompose for task in tasks):
+        return solver
+    decomposing = any(task.decompose for task in tasks)
+    if solver.name not in (suited := installed(for_tensors=True, with_cores=decomposing)):
+        fault = "works only on pictures" if solver.pictures_only else "gives no cores for the whole"
+        raise InputError(f"The algorithm {solver.name!r} {fault}; here use {', '.join(suited)}.")
+    if method.options.get("tensor") == "folded":
+        raise InputError("Folding is for restoring pictures; here the tensor is taken as it is.")
+    whole = all(task.decompose and task.to_fill is None and not task.sigma for task in tasks)
+    if whole and "hold_out" in solver.options() and not rank_search.is_wanted(solver):
+        # Nothing is to be predicted, so every value may as well be fitted.
+        return solver.from_values({"hold_out": 0.0, **method.options})
+    return solver
+
+
+class _Driver:
+    """One solver with fixed options on all the tasks."""
+
+    def __init__(
+        self, tasks: Sequence[Task], solver: Solver, watcher: Watcher, phase: str = ""
+    ) -> None:
+        self._solver, self._watcher, self._phase = solver, watcher, phase
+        self._clock = Clock()
+        canvases = [Canvas(task, solver.device) for task in tasks]
+        self._layout = solver.layout
+        if not all(each.is_repair for each in canvases):
+            is_local = solver.layout.context is not None and not any(t.decompose for t in tasks)
+            self._layout = StackTiles(solver.layout.context) if is_local else Whole()
+        self._copies = copies = len(self._layout.offsets)
+        self._accounts = {each: ResultBuilder(each, self._pieces(each), copies) for each in canvases}
+        self._waiting = [piece for each in self._accounts.values() for piece in each.pieces]
+        self._place = Placement(solver, map(self._shape, self._waiting), copies)
+        if len(tasks) == 1 and (reason := solver.why_one_by_one(len(self._waiting))):
+            self._place.one_by_one(reason)
+        self._last_stages = {
+            account: stage
+            for canvas, account in self._accounts.items()
+            if (repaired := canvas.repaired())
+            and (stage := solver.retouch(repaired, torch.Generator().manual_seed(solver.seed)))
+        }
+        self._done, self._next_frame_at = 0, 0.0
+        self.cancelled = self.is_sample = False
+
+    def finished(self, sample: int | None = None) -> "_Driver":
+        """Work through all the pieces, or through a `sample` of so many."""
+        if sample is not None and len(self._waiting) > sample:
+            self._waiting = self._waiting[:: math.ceil(len(self._waiting) / sample)]
+            self.is_sample = True
+        self._draft()
+        while self._waiting and not self.cancelled:
+            # Grey and colour tiles are tensors of different shapes.
+            shape = self._shape(self._waiting[0])
+            alike = [piece for piece in self._waiting if self._shape(piece) == shape]
+            batch = alike[: self._place.batch if self._layout.batched else 1]
+            try:
+                self._fit(batch)
+            except devices.FAILURES as error:
+                _decomposed.pop(batch[0].canvas.task, None)
+                self._place.retreat(error, len(batch))
+            else:
+                self._done += len(batch)
+                self._waiting = [piece for piece in self._waiting if piece not in batch]
+        return self
+
+    def _draft(self) -> None:
+        """A quick fill of all the blocks, so that the last need not wait for the first."""
+        draft = self._solver.draft()
+        if draft is None or len(self._waiting) < 2:
+            return
+        for piece in self._waiting:
+            if piece.canvas.missing is not None and not self.cancelled:
+                fit = Fit(draft, self._laid_out([piece], torch.device("cpu")), self._clock)
+                next(fit.steps())
+                self._paste(piece, [fit.current(0)], piece.canvas.pixels)
+                with self._clock.paused():
+                    self._watcher.advance(0.0, fit.latest.phase)
+                    self.cancelled = not self._watcher.proceed()
+
+    def retouched(self) -> "_Driver":
+        """The solver's last stage, on each picture that has one. A stop keeps what is done."""
+        for done, (account, stage) in enumerate(self._last_stages.items()):
+            began = self._clock()
+            while not self.cancelled and (step := next(stage, None)):
+                account.retouch(step)
+                left = 1 - (done + step.progress) / len(self._last_stages)
+                with self._clock.paused():
+                    self._watcher.advance(1 - _LAST_STAGE_SHARE * left, "Adding texture")
+                    self.cancelled = not self._watcher.proceed()
+            account.seconds += self._clock() - began
+            if self.cancelled:
+                account.stop = StopReason.CANCELLED
+        return self
+
+    @property
+    def held_out(self) -> float:
+        return mean([error for each in self._accounts.values() for error in each.held_out])
+
+    @property
+    def seconds(self) -> float:
+        return sum(account.seconds for account in self._accounts.values())
+
+    def results(self, method: Method) -> list[Result]:
+        device = devices.describe(self._place.device.type)
+        return [
+            each.result(method, device, self._place.notices) for each in self._accounts.values()
+        ]
+
+    def _pieces(self, canvas: Canvas) -> list[Piece]:
+        if canvas.is_idle:
+            return []
+        noisy = canvas.noise.is_wanted or canvas.task.decompose
+        if refusal := self._solver.refusal(masked=canvas.missing is not None, noisy=noisy):
+            raise InputError(refusal)
+        if not canvas.is_repair and self._layout.context is None:
+            # What cannot fit is refused before a pass over it.
+            Placement(self._solver, [canvas.task.pixels.shape])
+        return canvas.pieces(self._layout)
+
+    def _shape(self, piece: Piece) -> tuple[int, ...]:
+        return self._layout.shape(piece.shape)
+
+    def _problem(self, batch: list[Piece]) -> Problem:
+        task = batch[0].canvas.task
+        problem = _decomposed.get(task)
+        if problem is None or problem.data.device.type != self._place.device.type:
+            problem = self._laid_out(batch, self._place.device)
+            if task.decompose and task.ignored is None:
+                _decomposed[task] = problem
+        return with_held_out(problem, self._solver.held_out_share, self._solver.seed)
+
+    def _laid_out(self, batch: list[Piece], device: torch.device) -> Problem:
+        gapless = self._solver.refusal(masked=True, noisy=True) is not None
+        parts = (piece.canvas.values(piece, gapless) for piece in batch)
+        layout = self._layout
+        copies = (
+            [layout.to_tensor(each, by) for each in part] for part in parts for by in layout.offsets
+        )
+        data, observed = zip(*copies, strict=True)
+
+        def stacked(arrays: Sequence[Pixels]) -> torch.Tensor:
+            joint = np.stack(np.broadcast_arrays(*arrays)) if len(arrays) > 1 else arrays[0][None]
+            return torch.from_numpy(np.require(joint, requirements=["C", "W"])).to(device)
+
+        return Problem(
+            data=stacked(data),
+            observed=None if all(each.all() for each in observed) else stacked(observed),
+            layout=self._layout,
+            axes=batch[0].canvas.task.data.axes,
+            noise=None if self._layout.batched else batch[0].noise,
+        )
+
+    def _fit(self, batch: list[Piece]) -> None:
+        began = self._clock() if self._done else 0.0
+        fit = Fit(self._solver, self._problem(batch), self._clock)
+        for _ in fit.steps():
+            with self._clock.paused() as seconds:
+                self._report(fit, batch, seconds)
+        for index, piece in enumerate(batch):
+            if not piece.canvas.task.decompose:
+                models = [fit.kept[row].model for row in self._rows_of(index)]
+                self._paste(piece, models, piece.canvas.pixels)
+        with self._clock.paused() as seconds:
+            # All is read off the device first: if it fails, the batch is done and booked again.
+            rows = {piece.canvas: self._rows(batch, piece.canvas) for piece in batch}
+            shared: dict[object, Pixels] = {}
+            cores = {
+                canvas: self._accounts[canvas].internals
+                or learned_cores(
+                    batch[first // self._copies], fit.kept[first].model, self._layout, shared
+                )
+                for canvas, (first, *_) in rows.items()
+            }
+            for canvas, own in rows.items():
+                share = (seconds - began) * len(own) / len(fit.kept)
+                self._accounts[canvas].book(fit, own, cores[canvas], share)
+
+    def _rows_of(self, index: int) -> range:
+        """Those of the problem, for the piece at this place in the batch."""
+        return range(index * self._copies, (index + 1) * self._copies)
+
+    def _rows(self, batch: list[Piece], canvas: Canvas) -> list[int]:
+        return [row for index in _places(batch, canvas) for row in self._rows_of(index)]
+
+    def _paste(self, piece: Piece, models: list[Model | None], onto: Pixels) -> None:
+        tensors = [model.reconstruct().detach() for model in models if model is not None]
+        if len(tensors) == len(models):
+            piece.canvas.paste(piece, self._layout.merge(tensors).float().cpu().numpy(), onto)
+
+    def _report(self, fit: Fit, batch: list[Piece], seconds: float) -> None:
+        watcher = self._watcher
+        progress = (self._done + len(batch) * fit.progress) / (self._done + len(self._waiting))
+        progress *= 1 - _LAST_STAGE_SHARE * bool(self._last_stages)
+        watcher.advance(progress, self._phase or fit.latest.phase)
+        marked = fit.step in EARLY_STEPS or fit.stop  # on the PSNR curve, with or without a frame
+        if time.monotonic() >= self._next_frame_at and watcher.wants_frame(fit.step):
+            self._show(fit, batch, seconds, progress)
+        elif watcher.wants_psnr and marked and fit.latest.errors is not None:
+            canvas = self._focus(batch)
+            if _is_traced(canvas):
+                _trace(fit, canvas, self._as_it_stands(fit, batch, canvas))
+        if not watcher.proceed():
+            self.cancelled = True
+            fit.finish(StopReason.CANCELLED)
+
+    def _focus(self, batch: list[Piece]) -> Canvas:
+        canvas = list(self._accounts)[min(self._watcher.focus, len(self._accounts) - 1)]
+        return canvas if _places(batch, canvas) else batch[0].canvas
+
+    def _as_it_stands(self, fit: Fit, batch: list[Piece], canvas: Canvas) -> Pixels:
+        pixels = canvas.pixels.copy()
+        for index in _places(batch, canvas):
+            self._paste(batch[index], [*map(fit.current, self._rows_of(index))], pixels)
+        return pixels
+
+    def _show(self, fit: Fit, batch: list[Piece], seconds: float, progress: float) -> None:
+        began = time.monotonic()
+        canvas = self._focus(batch)
+        rows, task = self._rows(batch, canvas), canvas.task
+        pixels, internals, scores = self._as_it_stands(fit, batch, canvas), None, None
+        if self._watcher.wants_internals:
+            piece = batch[rows[0] // self._copies]
+            internals = learned_cores(piece, fit.current(rows[0]), self._layout, {})
+        if task.truth is not None and self._watcher.wants_scores:
+            scores = score(pixels, task.clean, quick=True)
+            fit.measure("psnr", scores.psnr, canvas)
+        elif _is_traced(canvas):
+            _trace(fit, canvas, pixels)
+        frame = Frame(
+            task=list(self._accounts).index(canvas),
+            pixels=pixels,
+            step=max(0, fit.step),
+            seconds=seconds,
+            progress=progress,
+            phase=self._phase or fit.latest.phase,
+            device=devices.describe(self._place.device.type),
+            curves=joined([*self._accounts[canvas].curves, fit.curves(rows, canvas)]),
+            scores=scores,
+            internals=internals,
+        )
+        spent = time.monotonic() - began
+        if spent > _SLOW_FRAME_SECONDS and pixels.size > _SMALL_VALUES // 4:
+            self._next_frame_at = time.monotonic() + _REST_PER_FRAME * spent
+        self._watcher.show(frame)
+
+
+def _places(batch: list[Piece], canvas: Canvas) -> list[int]:
+    return [index for index, piece in enumerate(batch) if piece.canvas is canvas]
+
+
+def _is_traced(canvas: Canvas) -> bool:
+    return canvas.task.truth is not None and canvas.task.truth.size <= _SMALL_VALUES
+
+
+def _trace(fit: Fit, canvas: Canvas, pixels: Pixels) -> None:
+    fit.measure("psnr", psnr(pixels, canvas.task.clean), canvas)

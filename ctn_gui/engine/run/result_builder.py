@@ -1,0 +1,143 @@
+"""What the finished batches of a run have done for one task, and the result that it adds up to."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from torch import Tensor
+
+from ctn_gui.core.cores import Array, Cores
+from ctn_gui.core.data.pixels import Pixels
+from ctn_gui.core.metrics import Scores, psnr_of, score
+from ctn_gui.core.records import UNFINISHED, Curves, Result, StopReason
+from ctn_gui.core.task import Method
+from ctn_gui.core.texture_sources import TextureOrigins
+from ctn_gui.engine.run.canvas import Canvas, Piece
+from ctn_gui.engine.run.normalisation import LINEAR_LEVEL
+from ctn_gui.solvers.layouts import Layout
+from ctn_gui.solvers.loop import Fit, joined
+from ctn_gui.solvers.problem import Estimate, Model, Retouch
+
+
+@dataclass(eq=False)
+class ResultBuilder:
+    canvas: Canvas
+    pieces: list[Piece]
+    copies: int = 1  # tensors for each piece
+    finished: int = 0  # of the tensors
+    curves: list[Curves] = field(default_factory=list)
+    held_out: list[float] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    loss: float = math.nan  # of the last piece's kept step
+    iterations: int = 0
+    seconds: float = 0.0
+    stop: StopReason = StopReason.FINISHED
+    rank: int | None = None
+    parameters: int | None = None
+    internals: Cores | None = None
+    borrowed: list[TextureOrigins] = field(default_factory=list)
+    blends: list[Mapping[str, float]] = field(default_factory=list)
+
+    def book(self, fit: Fit, rows: list[int], internals: Cores | None, seconds: float) -> None:
+        """Add this task's rows of a batch."""
+        assert fit.stop is not None
+        self.curves.append(curves := fit.curves(rows, self.canvas))
+        self.notices += fit.notices
+        self.blends += [fit.latest.blend] * bool(fit.latest.blend)
+        self.iterations = max(self.iterations, fit.step)
+        self.seconds += seconds
+        self.internals = internals
+        if self.stop is not StopReason.DIVERGED:
+            self.stop = fit.stop
+        for kept in (fit.kept[row] for row in rows):
+            if kept.model is not None:
+                self.finished += not fit.latest.partial
+                self.held_out.append(kept.held_out)
+                self.loss = curves.loss[kept.step] if len(curves.loss) else math.nan
+                self.rank = max(self.rank or 0, kept.model.rank or 0) or None
+                self.parameters = (self.parameters or 0) + (kept.model.parameters or 0) or None
+
+    def retouch(self, step: Retouch) -> None:
+        if step.notice:
+            self.notices.append(step.notice)
+        if step.borrowed and step.values is not None:
+            self.canvas.put(step.borrowed.places, step.values)
+            self.borrowed.append(step.borrowed)
+
+    def result(self, method: Method, device: str, notices: Sequence[str]) -> Result:
+        task, held_out = self.canvas.task, mean(self.held_out)
+        unfinished = self.finished < len(self.pieces) * self.copies
+        return Result(
+            name=task.name,
+            method=method,
+            pixels=task.pixels if task.decompose else self.canvas.pixels,
+            scores=self._scores(),
+            held_out=None if math.isnan(held_out) else held_out,
+            curves=joined(self.curves),
+            iterations=self.iterations,
+            seconds=self.seconds,
+            stop=StopReason.CANCELLED if unfinished else self.stop,
+            rank=self.rank,
+            parameters=self.parameters,
+            sigma=self.canvas.noise.sigma,
+            device=device,
+            notices=tuple(
+                dict.fromkeys(
+                    [
+                        *notices,
+                        *self.canvas.notices,
+                        *self.notices,
+                        *self._choice(),
+                        *[UNFINISHED] * unfinished,
+                    ]
+                )
+            ),
+            internals=self.internals,
+            borrowed=TextureOrigins.joined(self.borrowed),
+        )
+
+    def _choice(self) -> list[str]:
+        """What a blending method chose, over all the pieces."""
+        total: Counter[str] = sum(map(Counter, self.blends), Counter())
+        shares = [f"{share / len(self.blends):.0%} {name}" for name, share in total.most_common()]
+        return [f"Chose {', '.join(shares)}."] * bool(shares)
+
+    def _scores(self) -> Scores | None:
+        task = self.canvas.task
+        if not task.decompose:
+            return None if task.truth is None else score(self.canvas.pixels, task.clean)
+        # From the solver's loss, since multiplying the cores out can take far longer than the fit.
+        (black, white), error = self.canvas.levels, math.sqrt(self.loss)
+        share = error * self.pieces[0].exposure.span / (white - black)
+        return Scores(psnr_of(share * share), error / LINEAR_LEVEL, math.nan)
+
+
+def learned_cores(
+    piece: Piece, model: Model | None, layout: Layout, shared: dict[object, Pixels]
+) -> Cores | None:
+    """A model's cores in numpy. Models that name the same function get one `shared` array."""
+    cores = model.sample() if isinstance(model, Estimate) else model
+    if cores is None:
+        return None
+
+    def array(part: Array) -> Pixels:
+        if callable(part):
+            if part not in shared:
+                shared[part] = array(part())
+            return shared[part]
+        return part.detach().float().cpu().numpy().copy() if isinstance(part, Tensor) else part
+
+    cores = replace(
+        cores,
+        cores=tuple(map(array, cores.cores)),
+        learned={name: array(part) for name, part in cores.learned.items()},
+        folded=layout.is_folded,
+        origin=(piece.box[0].start + cores.origin[0], piece.box[1].start + cores.origin[1]),
+    )
+    return cores if piece.canvas.is_repair else cores.scaled(piece.exposure.span)
+
+
+def mean(values: list[float]) -> float:
+    known = [value for value in values if not math.isnan(value)]
+    return sum(known) / len(known) if known else math.nan

@@ -1,0 +1,1 @@
+"""Studies: every combination of some pictures, damages and methods."""

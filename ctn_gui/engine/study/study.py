@@ -1,0 +1,175 @@
+"""A study: pictures × damages × methods, for the command line, Compare and the lessons alike."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Protocol
+
+from ctn_gui.core.damage.recipes import Damage
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.planes import Plane
+from ctn_gui.core.errors import InputError, explain
+from ctn_gui.core.geometry.resize import to_paper_size
+from ctn_gui.core.records import Result, Watcher
+from ctn_gui.core.task import Task
+from ctn_gui.engine.batch.naming import MaskFolder
+from ctn_gui.engine.batch.series import Series, groups
+from ctn_gui.engine.study.sweep import Swept, Variant
+from ctn_gui.io.masks.files import read_mask
+from ctn_gui.io.stacks import AS_IT_IS, Reading
+
+if TYPE_CHECKING:
+    from ctn_gui.engine.study.gamma_sweep import GammaSweep
+
+# A short pretraining takes about as long as this many runs.
+_TRAINING_COST = 9
+
+
+class Subject(Protocol):
+    """One picture of a study. It is loaded only when its turn comes."""
+
+    @property
+    def name(self) -> str: ...
+
+    def clean(self) -> Data: ...
+
+    def task(self, levels: Swept) -> Task:
+        """With its damage at one point of the sweep, as in `Damage.at`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileSubject:
+    name: str
+    path: Path
+    damage: Damage
+    mask: Path | MaskFolder | None = None  # in place of the damage's own
+    invert_mask: bool = False
+    sigma: float | Literal["auto"] | None = None  # told to the solver in place of the true level
+    resize: bool = False  # to 256 × 256, before the damage
+    reading: Reading = AS_IT_IS
+    mask_array: str | None = None
+    fixed_seeds: tuple[str, ...] = ()  # as in `Damage.at`
+
+    def clean(self) -> Data:
+        return self.reading.read(self.path)
+
+    def task(self, levels: Swept) -> Task:
+        mask = self.mask.mask_for(self.path) if isinstance(self.mask, MaskFolder) else self.mask
+        clean = to_paper_size(self.clean())[0] if self.resize else self.clean()
+        missing = (
+            None
+            if mask is None
+            else read_mask(mask, clean, self.invert_mask, array=self.mask_array)
+        )
+        task = self.damage.at(levels, self.fixed_seeds).apply(self.name, clean, missing)
+        return task if self.sigma is None else replace(task, sigma=self.sigma)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One variant on one subject. Without a result, `failure` says why."""
+
+    subject: Subject
+    variant: Variant
+    task: Task | None  # None if the picture could not be opened or damaged
+    result: Result | None = None
+    failure: str = ""
+
+
+@dataclass(frozen=True)
+class GammaTraining:
+    """What each γ of a sweep is pretrained on. The caller deletes `workspace`, an empty folder."""
+
+    folder: Path
+    steps: int
+    workspace: Path
+
+
+@dataclass(frozen=True)
+class Study:
+    subjects: Sequence[Subject]
+    variants: Sequence[Variant]  # those of one damage together, as `sweep.variants` gives them
+    joint: bool = False
+    training: GammaTraining | None = None
+
+    def trials(
+        self,
+        watcher: Watcher | None = None,
+        notify: Callable[[str], object] = lambda sentence: None,
+        starting: Callable[[Variant], object] = lambda variant: None,
+    ) -> Iterator[Trial]:
+        """Each trial as it ends. One that fails does not stop the others; one that is stopped does.
+
+        `watcher` gets the frames of each run and the progress of the whole. `starting` is called
+        before each run, when its subjects have their damage.
+        """
+        trained = sum("gamma" in variant.swept for variant in self.variants)
+        series = Series(watcher, len(self.subjects) * len(self.variants) + _TRAINING_COST * trained)
+        gammas = self._gammas(series, notify) if trained else None
+        try:
+            for levels, stage in itertools.groupby(self.variants, lambda each: each.damage):
+                yield from self._at(levels, list(stage), series, gammas, starting)
+        finally:
+            if gammas:
+                gammas.discard_pictures()
+
+    def _at(
+        self,
+        levels: Swept,
+        variants: list[Variant],
+        series: Series,
+        gammas: "GammaSweep | None",
+        starting: Callable[[Variant], object],
+    ) -> Iterator[Trial]:
+        trained: list[Variant] = []
+        loaded = (_load(each, levels) for each in self.subjects if series.proceed())
+        for group in groups(loaded, _pixel_count, joint=self.joint):
+            ready = [(subject, task) for subject, task in group if isinstance(task, Task)]
+            for subject, reason in group:
+                if isinstance(reason, str):
+                    series.count(len(variants))
+                    yield from (Trial(subject, each, None, failure=reason) for each in variants)
+            for place, variant in enumerate(variants) if ready else ():
+                if gammas and "gamma" in variant.swept and variant not in trained:
+                    series.begin(_TRAINING_COST)
+                    if (method := gammas.pretrained(variant.method, variant.swept)) is None:
+                        return
+                    series.count(_TRAINING_COST)
+                    variants[place] = variant = replace(variant, method=method)
+                    trained.append(variant)
+                if not series.proceed():
+                    return
+                starting(variant)
+                results = series.run([task for _, task in ready], variant.method)
+                for (subject, task), result in zip(ready, results, strict=False):  # none after Stop
+                    if isinstance(result, str):
+                        yield Trial(subject, variant, task, failure=result)
+                    else:
+                        yield Trial(subject, variant, task, result)
+
+    def _gammas(self, series: Series, notify: Callable[[str], object]) -> "GammaSweep":
+        from ctn_gui.engine.study.gamma_sweep import GammaSweep  # loads torch
+
+        def readable() -> Iterator[Data]:
+            for subject in self.subjects:
+                with suppress(InputError):  # its own trial will say why
+                    yield subject.clean()
+
+        if (training := self.training) is None:
+            raise InputError("Each γ needs a pretraining: choose a folder of pictures to train on.")
+        gammas = GammaSweep(training.folder, training.steps, training.workspace, series)
+        gammas.gather((Plane.middle(each).picture(each).pixels for each in readable()), notify)
+        return gammas
+
+
+def _load(subject: Subject, levels: Swept) -> tuple[Subject, Task | str]:
+    try:
+        return subject, subject.task(levels)
+    except Exception as error:
+        return subject, explain(error)
+
+
+def _pixel_count(loaded: tuple[Subject, Task | str]) -> int:
+    return 0 if isinstance(task := loaded[1], str) else task.pixels[..., 0].size

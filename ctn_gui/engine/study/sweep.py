@@ -1,0 +1,148 @@
+"""Sweeps: the runs that lists of values stand for, in the window and on the command line alike."""
+
+import itertools
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from ctn_gui.core.damage.recipes import MaskRecipe, NoiseRecipe
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.options import Option, Value
+from ctn_gui.core.task import Method
+from ctn_gui.solvers import installed
+
+MOST_VALUES = 32
+MOST_VARIANTS = 1000
+# The settings that sweep the damage rather than the method.
+LEVELS = {
+    "missing": MaskRecipe.options()["rate"],
+    "noise": NoiseRecipe.options()["level"],
+    "snr": replace(NoiseRecipe.options()["level"], label="SNR"),
+}
+# A list of seeds repeats a study: each draws the damage and the solvers' start anew.
+SEED = "seed"
+_DAMAGING = (*LEVELS, SEED)
+TRAINING_STEPS = Option.of(
+    "train_steps",
+    100,
+    "Steps of pretraining for each γ. The shipped weights had thousands, and score higher.",
+    label="Training steps",
+    low=1,
+    high=100_000_000,
+)
+
+Swept = Mapping[str, Value]
+
+_WORDING = {"noise": "σ {}", "snr": "SNR {} dB", "gamma": "γ {}", "learning_rate": "step size {}"}
+_HEADINGS = {
+    "missing": "Missing rate",
+    "noise": "Noise σ",
+    "snr": "SNR (dB)",
+    "gamma": "γ",
+    "projection": "Projection size",
+    "learning_rate": "Step size",
+}
+_ITEM = re.compile(r"[^,;\s]+")
+# A picture has at most three colours, so three sizes that end in 1, 2 or 3 are one projection.
+_PROJECTION = re.compile(r"\d+\s*,\s*\d+\s*,\s*[123]\b|[^,;\s]+")
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One run of a comparison."""
+
+    series: str  # the name that it shares with the same method at other values
+    method: Method  # with the swept options set
+    swept: Swept = field(default_factory=dict)
+    colour: int | None = None  # its own in every chart, as through the steps of a lesson
+
+    @property
+    def label(self) -> str:
+        return ", ".join([self.series, *itertools.starmap(describe, self.swept.items())])
+
+    @property
+    def damage(self) -> Swept:
+        return {name: value for name, value in self.swept.items() if name in _DAMAGING}
+
+    def without(self, setting: str) -> "Variant":
+        """What it has in common with the runs at that setting's other values."""
+        return replace(self, swept={k: value for k, value in self.swept.items() if k != setting})
+
+
+def series_name(title: str) -> str:
+    """An algorithm's title without its remark in brackets, which a legend has no room for."""
+    return title.partition(" (")[0]
+
+
+def describe(name: str, value: Value) -> str:
+    """Such as "rank 8" or "90% missing"."""
+    if name == "missing":
+        return f"{value_text(name, value)} missing"
+    return _WORDING.get(name, name.replace("_", " ") + " {}").format(value_text(name, value))
+
+
+def value_text(name: str, value: Value) -> str:
+    if name == "missing":
+        return f"{100 * float(value):.10g}%"
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def heading(name: str) -> str:
+    return _HEADINGS.get(name, name.replace("_", " ").capitalize())
+
+
+def split_list(name: str, text: str) -> list[str]:
+    """The items of a list such as "4,8,16" or "4 8 16"."""
+    items = (_PROJECTION if name == "projection" else _ITEM).findall(text)
+    return ["".join(item.split()) for item in items]
+
+
+def parse_list(option: Option, text: str) -> tuple[Value, ...]:
+    """The checked values of a list, each once."""
+    items = split_list(option.name, text)
+    if not 0 < len(items) <= MOST_VALUES:
+        raise InputError(f"{option.label} takes 1 to {MOST_VALUES} values, not {len(items)}.")
+    return tuple(dict.fromkeys(option.parse(_without_percent(item)) for item in items))
+
+
+def variants(methods: Mapping[str, Method], sweeps: Mapping[str, Sequence[Value]]) -> list[Variant]:
+    """Each named method at every combination of values. Those of one damage come together.
+
+    A method without a swept setting runs once for each damage, as a line to measure against.
+    """
+    damages = {name: values for name, values in sweeps.items() if name in _DAMAGING}
+    own = {}
+    for series, method in methods.items():
+        solver = installed()[method.algorithm]
+        has = {*solver.options(), *solver.training_options()} - {SEED}
+        own[series] = {name: values for name, values in sweeps.items() if name in has}
+    for name in sweeps.keys() - damages.keys():
+        if not any(name in each for each in own.values()):
+            raise InputError(f"{heading(name)} is a setting of none of the chosen methods.")
+    count = _count(damages) * sum(map(_count, own.values()))
+    if count > MOST_VARIANTS:
+        raise InputError(f"The lists make {count} runs a picture; the limit is {MOST_VARIANTS}.")
+    return [
+        Variant(series, _with_options(method, {**settings, **damage}), {**settings, **damage})
+        for damage in _combinations(damages)
+        for series, method in methods.items()
+        for settings in _combinations(own[series])
+    ]
+
+
+def _without_percent(item: str) -> str:
+    return f"{item[:-1]}e-2" if re.fullmatch(r"[\d.]+%", item) else item
+
+
+def _count(sweeps: Mapping[str, Sequence[Value]]) -> int:
+    return math.prod(map(len, sweeps.values()))
+
+
+def _combinations(sweeps: Mapping[str, Sequence[Value]]) -> list[dict[str, Value]]:
+    return [dict(zip(sweeps, each, strict=True)) for each in itertools.product(*sweeps.values())]
+
+
+def _with_options(method: Method, settings: Swept) -> Method:
+    options = {name: value for name, value in settings.items() if name not in ("gamma", *LEVELS)}
+    return replace(method, options={**method.options, **options}) if options else method

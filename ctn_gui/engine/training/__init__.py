@@ -1,0 +1,1 @@
+"""Pretraining the weights of a method or a detector."""
