@@ -40,7 +40,9 @@ def crop(image: Image, frame: CropFrame) -> Image:
         ),
         original=pixels if image.original is picture.pixels else cut(image.original),
         cropped=True,
-        sources=TextureSources.of(*(None if each is None else frame.reached_by(each) for each in painted)),
+        sources=TextureSources.of(
+            *(None if each is None else frame.reached_by(each) for each in painted)
+        ),
         missing=None,
         recipe=None,
         noise=None,

@@ -101,7 +101,9 @@ class _Driver:
             is_local = solver.layout.context is not None and not any(t.decompose for t in tasks)
             self._layout = StackTiles(solver.layout.context) if is_local else Whole()
         self._copies = copies = len(self._layout.offsets)
-        self._accounts = {each: ResultBuilder(each, self._pieces(each), copies) for each in canvases}
+        self._accounts = {
+            each: ResultBuilder(each, self._pieces(each), copies) for each in canvases
+        }
         self._waiting = [piece for each in self._accounts.values() for piece in each.pieces]
         self._place = Placement(solver, map(self._shape, self._waiting), copies)
         if len(tasks) == 1 and (reason := solver.why_one_by_one(len(self._waiting))):

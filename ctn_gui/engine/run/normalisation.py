@@ -171,7 +171,9 @@ def _usual(values: NDArray[np.floating] | Range, nominal: Range, around: Around)
     room = _HEADROOM * (white - black)
     inside = black - room <= first and last <= white + room and black < (first + last) / 2 < white
     if inside and high - low >= (white - black) / 8:
-        return Normalisation(black, white - black, (min(low, black - room), max(high, white + room)))
+        return Normalisation(
+            black, white - black, (min(low, black - room), max(high, white + room))
+        )
     return around((low, high))
 
 
