@@ -83,8 +83,15 @@ def test_a_flat_colour_stays_exactly_flat(level):
     )
 
 
-def test_the_best_effort_gains_from_its_eight_passes():
-    assert psnr(noise=25, effort="best") > psnr(noise=25) + 0.01
+def test_the_best_effort_averages_all_eight_flips_and_rotations(monkeypatch):
+    photo, used, restore = PHOTO[:64, :64], [], tiled._restore_reoriented
+    missing = ctn_gui.make_mask(photo.shape, 0.7)
+    fast = psnr(missing, photo, effort="fast")
+    monkeypatch.setattr(
+        tiled, "_restore_reoriented", lambda *given: used.append(given[-1]) or restore(*given)
+    )
+    assert psnr(missing, photo, effort="best") > fast + 0.1
+    assert sorted(used) == list(range(8))
 
 
 @pytest.mark.parametrize("turn", range(8))
