@@ -143,7 +143,7 @@ class Entry:
 
     @property
     def series(self) -> str:
-        """Return the name of the variant's series, which is shared along a sweep."""
+        """Return the name that this entry shares with its method at other swept values."""
         return self.variant.series
 
     @property
