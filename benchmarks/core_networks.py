@@ -1,18 +1,17 @@
-"""GD, CTN and tCTN at rank 8, with 90% of the channel values missing.
+"""Compare GD, CTN and tCTN at rank 8, with 90% of the channel values missing.
 
-    python benchmarks/core_networks.py DATA [--images 100] [--parts quality,race,paper,plain]
+    python benchmarks/core_networks.py [DATA] [--images 100] [--parts quality,race,paper,plain]
 
-DATA holds div2k256/. Times are CPU seconds on one thread.
+Times are CPU seconds on one thread.
 """
 
-import argparse
 import time
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 import torch
-from paper_runs import evenly
+from support.harness import evenly_spaced, make_parser
+from support.public_data import DataFolder, open_data
 
 from ctn_gui import nn
 from ctn_gui.core.damage.recipes import Damage, MaskRecipe
@@ -22,7 +21,7 @@ from ctn_gui.core.geometry.folding import fold
 from ctn_gui.core.options import Value
 from ctn_gui.core.task import Method, Task
 from ctn_gui.engine.run import driver as engine
-from ctn_gui.io.images import list_images, read_image
+from ctn_gui.io.images import read_image
 from ctn_gui.solvers.holdout import with_held_out
 from ctn_gui.solvers.layouts import Folded
 from ctn_gui.solvers.loop import Clock
@@ -38,26 +37,27 @@ GD_GRID = [
 
 
 def use_threads(count: int | None) -> None:
-    """On one thread, time by the processor's clock, which other programs disturb less."""
+    """Limit torch's threads. On one thread, time by CPU time, which other programs disturb less."""
     devices.limit_threads(count)
     devices.prepare_thread()
     if count == 1:
         Clock.now = time.process_time
 
 
-def tasks_of(data: Path, count: int) -> list[Task]:
+def masked_tasks(data: DataFolder, count: int) -> list[Task]:
+    """Return tasks for `count` DIV2K pictures, each with 90% of its channel values missing."""
     tasks = []
-    for seed, file in enumerate(evenly(list_images(data / "div2k256"), count)):
+    for seed, file in enumerate(evenly_spaced(data.pictures("div2k256"), count)):
         clean = read_image(file).pixels
         missing = MaskRecipe(pattern="channels", rate=0.9, seed=seed).generate(clean.shape)
         tasks.append(Damage().apply(file.name, Data(clean), missing))
     return tasks
 
 
-def run(
+def measure(
     tasks: Sequence[Task], algorithm: str, joint: bool = False, **options: Value
 ) -> tuple[float, float]:
-    """Mean PSNR, and seconds an image."""
+    """Run an algorithm on the tasks. Return the mean PSNR, and the seconds for each image."""
     method = Method(algorithm, {"device": "cpu", **options})
     batches = [tasks] if joint else [[task] for task in tasks]
     results = [result for batch in batches for result in engine.run(batch, method)]
@@ -65,41 +65,57 @@ def run(
     return float(psnr), float(np.mean([result.seconds for result in results]))
 
 
-def line(name: str, figures: tuple[float, float]) -> str:
+def format_result(name: str, figures: tuple[float, float]) -> str:
+    """Format a name with its (PSNR, seconds) as one line of the report."""
     return f"{name}: {figures[0]:.2f} dB, {figures[1]:.3f} s an image"
 
 
-def quality(tasks: list[Task]) -> Iterator[str]:
+def default_quality(tasks: list[Task]) -> Iterator[str]:
+    """Yield the PSNR and time of GD, CTN and tCTN at their default settings."""
     for algorithm in ("gd", "ctn", "tctn"):
-        yield line(f"{algorithm}, default settings, one image at a time", run(tasks, algorithm))
+        yield format_result(
+            f"{algorithm}, default settings, one image at a time", measure(tasks, algorithm)
+        )
 
 
-def race(tasks: list[Task]) -> Iterator[str]:
-    """GD is tuned on some of these very images, which favours it. tCTN keeps its defaults."""
+def race_against_gd(tasks: list[Task]) -> Iterator[str]:
+    """Yield the PSNR and time of a tuned GD, and of tCTN after a few numbers of steps.
+
+    GD is tuned on some of these very images, which favours it. tCTN keeps its defaults.
+    """
     plain = {"hold_out": 0.0}
-    sample = evenly(tasks, 6)
-    tuned = max(GD_GRID, key=lambda each: run(sample, "gd", iterations=300, **plain, **each)[0])
-    yield line(f"gd, 300 steps, {tuned}", run(tasks, "gd", True, iterations=300, **plain, **tuned))
+    sample = evenly_spaced(tasks, 6)
+    tuned = max(GD_GRID, key=lambda each: measure(sample, "gd", iterations=300, **plain, **each)[0])
+    yield format_result(
+        f"gd, 300 steps, {tuned}", measure(tasks, "gd", True, iterations=300, **plain, **tuned)
+    )
     for steps, joint in ((30, False), (45, True), (60, False), (60, True)):
-        figures = run(tasks, "tctn", joint, iterations=steps, **plain)
-        yield line(f"tctn, {steps} steps, {'jointly' if joint else 'one at a time'}", figures)
-    figures = run(tasks, "tctn", iterations=60, learned_basis=False, learning_rate=0.04, **plain)
-    yield line("tctn, 60 steps, without the learned basis", figures)
+        figures = measure(tasks, "tctn", joint, iterations=steps, **plain)
+        yield format_result(
+            f"tctn, {steps} steps, {'jointly' if joint else 'one at a time'}", figures
+        )
+    figures = measure(
+        tasks, "tctn", iterations=60, learned_basis=False, learning_rate=0.04, **plain
+    )
+    yield format_result("tctn, 60 steps, without the learned basis", figures)
 
 
-def paper(tasks: list[Task]) -> Iterator[str]:
-    sample = evenly(tasks, 3)
-    target, slow = run(sample, "gd", **GradientDescent.paper_settings)
-    yield line("gd at the paper's settings, 3 images", (target, slow))
+def time_to_paper_gd(tasks: list[Task]) -> Iterator[str]:
+    """Yield how much sooner tCTN reaches the PSNR of GD at the paper's settings."""
+    sample = evenly_spaced(tasks, 3)
+    target, slow = measure(sample, "gd", **GradientDescent.paper_settings)
+    yield format_result(f"gd at the paper's settings, {len(sample)} images", (target, slow))
     for steps in (10, 20, 30, 45, 60, 100, 150):
-        psnr, seconds = run(sample, "tctn", iterations=steps, hold_out=0.0)
+        psnr, seconds = measure(sample, "tctn", iterations=steps, hold_out=0.0)
         if psnr >= target:
-            yield line(f"tctn, {steps} steps, {slow / seconds:.0f}× sooner", (psnr, seconds))
+            yield format_result(
+                f"tctn, {steps} steps, {slow / seconds:.0f}× sooner", (psnr, seconds)
+            )
             return
     yield "tctn does not reach that in 150 steps"
 
 
-def plain(tasks: list[Task]) -> Iterator[str]:
+def step_against_plain(tasks: list[Task]) -> Iterator[str]:
     """Time a step of the app's CTN, and one of the plain Algorithm 2 in `ctn_gui.nn`."""
     data, observed = (
         torch.tensor(fold(part))[None] for part in (to_unit(tasks[0].pixels), ~tasks[0].missing)
@@ -122,15 +138,19 @@ def _step_seconds(run: Callable[[int], object], steps: int = 20) -> float:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (quality, race, paper, plain)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
+    """Run the chosen parts, and print their lines."""
+    parts = {
+        "quality": default_quality,
+        "race": race_against_gd,
+        "paper": time_to_paper_gd,
+        "plain": step_against_plain,
+    }
+    parser = make_parser(__doc__, parts)
     parser.add_argument("--images", type=int, default=100)
-    parser.add_argument("--parts", default=",".join(parts))
     arguments = parser.parse_args()
     use_threads(1)
-    tasks = tasks_of(arguments.data, arguments.images)
-    for name in arguments.parts.split(","):
+    tasks = masked_tasks(open_data(arguments.data), arguments.images)
+    for name in arguments.parts:
         for text in parts[name](tasks):
             print(text, flush=True)
 

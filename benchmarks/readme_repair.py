@@ -1,4 +1,4 @@
-"""Makes the README's before and after: a tripod painted out, at the default settings.
+"""Make the README's before and after: a tripod painted out, at the default settings.
 
 python benchmarks/readme_repair.py docs/images/repair.jpg
 """
@@ -30,6 +30,7 @@ SHOWN = np.s_[50:, 88:468]
 
 
 def main() -> None:
+    """Repair the sample, and save it beside the original under the name on the command line."""
     before = sample_picture("Photographer").pixels[..., 0]
     stroke = Stroke(before.shape)
     for start, end, size in STROKES:

@@ -1,26 +1,30 @@
-"""Time a step, time to a given PSNR, peak memory and share of the device's peak, for each method.
+"""Time a step and the way to a given PSNR, and measure the peak memory, for each method.
 
-    python benchmarks/speed.py DATA [--device auto] [--algorithms gd,ctn,tctn] [--images 1,10,100]
-        [--ranks 8,16,32] [--psnr 18] [--budget 10] [--threads N]
+    python benchmarks/speed.py [DATA] [--device auto] [--algorithms gd,ctn,tctn]
+        [--images 1,10,100] [--ranks 8,16,32] [--psnr 18] [--budget 10] [--threads N]
 
-DATA holds div2k256/; 90% of the channel values are missing. Each row runs in a fresh process, with
-ever more steps until the mean PSNR is reached or the next run would pass `--budget` seconds.
-Times are for each image; with `--threads 1` they are CPU time.
+90% of the channel values are missing. Each row runs in a fresh process, with ever more steps
+until the mean PSNR is reached or the next run would pass `--budget` seconds. Times are for each
+image; with `--threads 1` they are CPU time.
 """
 
 import argparse
 import itertools
 import math
-import sys
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
-from pathlib import Path
 from unittest import mock
 
 import numpy as np
-import psutil
 import torch
-from core_networks import tasks_of, use_threads
+from core_networks import masked_tasks, use_threads
+from support.harness import (
+    make_parser,
+    peak_memory,
+    table,
+    table_row,
+)
+from support.public_data import DataFolder, open_data
 
 import ctn_gui
 from ctn_gui.core.records import Result
@@ -34,19 +38,8 @@ from ctn_gui.tensor import devices, graphs
 STEPS = (4, 10, 20, 30, 45, 70, 100, 150, 220, 330, 500)
 
 
-def peak_memory() -> int:
-    """The most bytes that this process has held."""
-    if sys.platform == "win32":
-        return psutil.Process().memory_info().peak_wset
-    if sys.platform == "linux":  # its getrusage carries the parent's peak over into a child
-        return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-
-
 def peak_flops(device: torch.device) -> float:
-    """The best rate of a large matrix product: in float32, unless under autocast."""
+    """Return the best FLOP/s of a large matrix product: in float32, unless under autocast."""
     side = 1536 if device.type == "cpu" else 8192
     matrix, best = torch.rand(side, side, device=device), math.inf
     for _ in range(8):
@@ -57,18 +50,24 @@ def peak_flops(device: torch.device) -> float:
 
 
 def step_flops(rank: int) -> int:
-    """One image's contraction (two half rings and their join) and twice that for the gradient."""
+    """Return the FLOPs of one step on one image.
+
+    That is the contraction (two half rings and their join), and twice as much for the gradient.
+    """
     halves = (16 + 64 + 256) + (16 + 64 + 256 + 768)
     return 3 * 2 * (halves * rank**3 + 256 * 768 * rank**2)
 
 
 def step_seconds(result: Result) -> float:
+    """Return the mean time of a run's steps, without the first."""
     return float(np.diff(result.curves.seconds[1:]).mean())
 
 
-def row(arguments: argparse.Namespace, algorithm: str, count: int, rank: int) -> str:
+def measure_row(arguments: argparse.Namespace, algorithm: str, count: int, rank: int) -> str:
+    """Measure one algorithm on `count` images at one rank, and return its row of the table."""
     use_threads(arguments.threads)
-    tasks, device = tasks_of(arguments.data, count), devices.choose(arguments.device)
+    tasks, device = masked_tasks(arguments.data, count), devices.choose(arguments.device)
+    count = len(tasks)  # the set may have fewer
     reached, each = "not in the budget", math.nan
     for steps in STEPS:
         if steps * each * count > arguments.budget:
@@ -83,18 +82,19 @@ def row(arguments: argparse.Namespace, algorithm: str, count: int, rank: int) ->
     descends = issubclass(installed()[algorithm], DescentSolver)
     share = f"{step_flops(rank) / each / peak_flops(device):.0%}" if descends else ""
     cells = algorithm, count, rank, f"{1000 * each:.2f}", share, reached, f"{memory / 1e9:.2f}"
-    return f"| {' | '.join(map(str, cells))} |"
+    return table_row(cells)
 
 
-def graph_gain(data: Path) -> float:
-    """How many times as many steps a second a CUDA graph gives on one image."""
-    tasks, method = tasks_of(data, 1), Method("gd", {"iterations": 500, "device": "cuda"})
+def graph_gain(data: DataFolder) -> float:
+    """Return how many times as many steps a second a CUDA graph gives on one image."""
+    tasks, method = masked_tasks(data, 1), Method("gd", {"iterations": 500, "device": "cuda"})
     replayed = step_seconds(engine.run(tasks, method)[0])
     with mock.patch.object(graphs, "_capture", lambda step: step):
         return step_seconds(engine.run(tasks, method)[0]) / replayed
 
 
 def denoising_seconds(device: str, shape: tuple[int, int, int]) -> float:
+    """Return the time of Tiled tCTN's fast pass on a random picture of this shape."""
     picture = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
     for _ in range(2):  # the first run also loads and tunes the kernels
         began = Clock.now()
@@ -103,11 +103,13 @@ def denoising_seconds(device: str, shape: tuple[int, int, int]) -> float:
 
 
 def main() -> None:
+    """Print the device's peak rate, the table, and the time of denoising a large picture."""
+
     def numbers(text: str) -> list[int]:
+        """Parse a comma-separated list of integers."""
         return [int(each) for each in text.split(",")]
 
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
+    parser = make_parser(__doc__)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--algorithms", default="gd,ctn,tctn", help="any that take steps")
     parser.add_argument("--images", type=numbers, default=[1, 10, 100])
@@ -116,17 +118,18 @@ def main() -> None:
     parser.add_argument("--budget", type=float, default=10)
     parser.add_argument("--threads", type=int)
     arguments = parser.parse_args()
+    arguments.data = open_data(arguments.data)
     use_threads(arguments.threads)
     device = devices.choose(arguments.device)
     print(f"{devices.describe(device.type)}: {peak_flops(device) / 1e9:.0f} GFLOP/s at best\n")
-    print(f"| Method | Images | Rank | ms a step | Of peak | s to {arguments.psnr:g} dB | GB |")
-    print("|---" * 7 + "|")
+    target = f"s to {arguments.psnr:g} dB"
+    print(table(["Method", "Images", "Rank", "ms a step", "Of peak", target, "GB"]))
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
         cases = itertools.product(
             arguments.algorithms.split(","), arguments.ranks, arguments.images
         )
         for algorithm, rank, count in cases:
-            print(fresh.submit(row, arguments, algorithm, count, rank).result(), flush=True)
+            print(fresh.submit(measure_row, arguments, algorithm, count, rank).result(), flush=True)
     height, width = (1000, 1000) if device.type == "cpu" else (4000, 6000)
     seconds = denoising_seconds(device.type, (height, width, 3))
     print(f"\nTiled tCTN denoises {width} × {height} pixels in {seconds:.2f} s.")

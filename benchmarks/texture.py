@@ -1,11 +1,10 @@
-"""How visible repairs are, and what they cost, beside OpenCV's SHIFTMAP.
+"""Measure how visible repairs are, and what they cost, beside OpenCV's SHIFTMAP.
 
-    python benchmarks/texture.py DATA SCORER [--parts holes,scratches,stroke,large,denoise,shiftmap]
+    python benchmarks/texture.py [DATA] [--parts holes,scratches,stroke,large,denoise,shiftmap]
+        [--images 8]
 
-DATA holds kodak24/ and photo_16mp.jpg. SCORER is a Python file with two functions of (result,
-truth, missing): `distance`, between ResNet-18 features inside the repair, and `grain`, its finest
-detail as a share of the truth's. Times are CPU seconds on one thread. The part shiftmap needs the
-extra `peers`.
+visibility.py defines the scores. The feature distance and SHIFTMAP need the `peers` extra, and
+are skipped without it. Times are CPU seconds on one thread.
 """
 
 import os
@@ -13,17 +12,16 @@ import os
 # Before numpy and torch load, which is when they start their threads.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
-import argparse
-import resource
-import runpy
-import time
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from pathlib import Path
 
 import numpy as np
 import PIL.Image
+import visibility
 from scipy.ndimage import gaussian_filter
+from support.harness import can_import, make_parser, peak_memory, timed
+from support.public_data import DataFolder, open_data
+from support.stand_ins import mirrored_to
 
 import ctn_gui
 from ctn_gui.core.data.data import Data
@@ -49,31 +47,46 @@ OURS = {"network alone": partial(ctn_gui.restore, texture=0), "defaults": ctn_gu
 Case = tuple[np.ndarray, np.ndarray]  # the truth, and what is missing
 
 
-def timed(work: Callable[[], object]) -> tuple:
-    began = time.process_time()
-    return work(), time.process_time() - began
+@cache
+def has_network() -> bool:
+    """Return whether ResNet-18 can be loaded for the feature distance. If not, say why, once."""
+    if not can_import("huggingface_hub", "the feature distance"):
+        return False
+    try:
+        visibility.load_network()
+    except OSError as error:
+        print(f"Skipping the feature distance, since ResNet-18 cannot be downloaded: {error}")
+        return False
+    return True
 
 
-def ellipse(shape: tuple[int, ...], x: int, y: int, across: int, down: int) -> np.ndarray:
+def ellipse_mask(shape: tuple[int, ...], x: int, y: int, across: int, down: int) -> np.ndarray:
+    """Return an H × W mask of the ellipse at (x, y), with half-axes `across` and `down`."""
     rows, columns = np.ogrid[: shape[0], : shape[1]]
-    return (((columns - x) / across) ** 2).astype("f4") + (((rows - y) / down) ** 2).astype(
-        "f4"
-    ) <= 1
+    horizontal = (((columns - x) / across) ** 2).astype(np.float32)
+    vertical = (((rows - y) / down) ** 2).astype(np.float32)
+    return horizontal + vertical <= 1
 
 
-def holed(data: Path) -> Iterator[Case]:
-    for number, *hole in HOLES:
-        truth = np.array(PIL.Image.open(data / "kodak24" / f"kodim{number:02}.png"))
-        yield truth, ellipse(truth.shape, *hole)
+def hole_cases(data: DataFolder, count: int) -> Iterator[Case]:
+    """Yield the truth and an elliptical hole, for the first `count` of `HOLES`."""
+    if data.bundled:
+        files = data.pictures("kodak24")
+    else:
+        files = [data.path("kodak24") / f"kodim{number:02}.png" for number, *_ in HOLES]
+    for file, (_, *hole) in zip(files[:count], HOLES, strict=False):
+        truth = np.array(PIL.Image.open(file))
+        yield truth, ellipse_mask(truth.shape, *hole)
 
 
-def scratched(data: Path, film: bool) -> Iterator[Case]:
-    """Three lines across the middle 256 × 256 of each picture.
+def scratch_cases(data: DataFolder, count: int, film: bool) -> Iterator[Case]:
+    """Yield the middle 256 × 256 of each picture, and a mask of three lines across it.
 
-    A scan of film is softer than its grain, so that case is blurred before it gets any.
+    With `film` the picture gets grain. A scan of film is softer than its grain, so it is blurred
+    first.
     """
     rng, grain = np.random.default_rng(0), np.random.default_rng(1)
-    for whole, _ in holed(data):
+    for whole, _ in hole_cases(data, count):
         top, left = (length // 2 - 128 for length in whole.shape[:2])
         truth = whole[top : top + 256, left : left + 256].astype(float)
         if film:
@@ -84,57 +97,63 @@ def scratched(data: Path, film: bool) -> Iterator[Case]:
         yield truth.round().clip(0, 255).astype(np.uint8), stroke.cover[..., 0]
 
 
-def scored(
-    name: str, cases: list[Case], methods: dict[str, Callable], scorer: dict
-) -> Iterator[str]:
+def score_cases(name: str, cases: list[Case], methods: dict[str, Callable]) -> Iterator[str]:
+    """Yield a line for each method, with its mean visibility, PSNR and time on the cases."""
     for title, method in methods.items():
         rows = []
         for truth, missing in cases:
             result, seconds = timed(partial(method, truth * ~missing[..., None], missing))
-            scores = (scorer[score](result, truth, missing) for score in ("distance", "grain"))
+            distance = np.nan
+            if has_network():
+                distance = visibility.feature_distance(result, truth, missing)
+            grain = visibility.grain_ratio(result, truth, missing)
             psnr = ctn_gui.score(result[missing][None], truth[missing][None]).psnr
-            rows.append((*scores, psnr, seconds))
+            rows.append((distance, grain, psnr, seconds))
         distance, grain, psnr, seconds = np.mean(rows, axis=0)
-        yield (
-            f"{name}, {title}: distance {distance:.3f}, grain {grain:.2f},"
-            f" {psnr:.1f} dB inside, {seconds:.2f} s"
-        )
+        scores = f"grain {grain:.2f}, {psnr:.1f} dB inside, {seconds:.2f} s"
+        if has_network():
+            scores = f"distance {distance:.3f}, {scores}"
+        yield f"{name}, {title}: {scores}"
 
 
-def holes(data: Path, scorer: dict) -> Iterator[str]:
-    return scored("Holes", list(holed(data)), OURS, scorer)
+def score_holes(data: DataFolder, count: int) -> Iterator[str]:
+    """Yield the scores of filling holes, with and without texture."""
+    return score_cases("Holes", list(hole_cases(data, count)), OURS)
 
 
-def scratches(data: Path, scorer: dict) -> Iterator[str]:
+def score_scratches(data: DataFolder, count: int) -> Iterator[str]:
+    """Yield the scores of filling scratches, on clean pictures and on film grain."""
     for name, film in (("Scratches", False), ("Scratches on film grain", True)):
-        yield from scored(name, list(scratched(data, film)), OURS, scorer)
+        yield from score_cases(name, list(scratch_cases(data, count, film)), OURS)
 
 
-def shiftmap(data: Path, scorer: dict) -> Iterator[str]:
+def score_shiftmap(data: DataFolder, count: int) -> Iterator[str]:
+    """Yield the scores of filling the holes with OpenCV's SHIFTMAP, if that is installed."""
+    if not can_import("cv2", "SHIFTMAP"):
+        return
     import cv2
 
     cv2.setNumThreads(1)
 
     def fill(damaged: np.ndarray, missing: np.ndarray) -> np.ndarray:
+        """Fill the missing pixels with SHIFTMAP, and keep the others."""
         result = np.zeros_like(damaged)
         known = np.uint8(255) * ~missing
         cv2.xphoto.inpaint(damaged, known, result, cv2.xphoto.INPAINT_SHIFTMAP)
         return np.where(missing[..., None], result, damaged)
 
-    return scored("Holes", list(holed(data)), {"SHIFTMAP": fill}, scorer)
+    yield from score_cases("Holes", list(hole_cases(data, count)), {"SHIFTMAP": fill})
 
 
 @cache
-def photograph(data: Path) -> np.ndarray:
-    """Mirrored out to 24 megapixels."""
-    pixels = np.array(PIL.Image.open(data / "photo_16mp.jpg"))[:4000, :6000]
-    extra = (0, 4000 - pixels.shape[0]), (0, 6000 - pixels.shape[1]), (0, 0)
-    return np.pad(pixels, extra, mode="symmetric")
+def large_photograph(data: DataFolder) -> np.ndarray:
+    """Return the large photograph, mirrored out to 24 megapixels."""
+    return mirrored_to(np.array(PIL.Image.open(data.path("photo_16mp.jpg"))), 4000, 6000)
 
 
-def stroke(data: Path, scorer: dict) -> Iterator[str]:
-    """As Repair as I paint does it."""
-    image = Image.opened("photo", Data(photograph(data)))
+def time_stroke(data: DataFolder, count: int) -> Iterator[str]:
+    """Yield the time of repairing one stroke on 24 megapixels, as "Repair as I paint" does it."""
+    image = Image.opened("photo", Data(large_photograph(data)))
     line = Stroke(image.shape)
     line.line((2000, 2000), (2250, 2000), 20)
     for texture in (0, 1):
@@ -145,30 +164,38 @@ def stroke(data: Path, scorer: dict) -> Iterator[str]:
         yield f"A stroke, texture {texture}: {min(timed(repair)[1] for _ in range(3)):.3f} s"
 
 
-def large(data: Path, scorer: dict) -> Iterator[str]:
-    pixels = photograph(data)
-    missing = ellipse(pixels.shape, 2400, 2000, 500, 500)
+def time_large_hole(data: DataFolder, count: int) -> Iterator[str]:
+    """Yield the time and the peak memory of filling a hole 1,000 pixels across."""
+    pixels = large_photograph(data)
+    missing = ellipse_mask(pixels.shape, 2400, 2000, 500, 500)
     _, seconds = timed(partial(ctn_gui.restore, pixels, missing))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9  # Linux counts in KiB
+    peak = peak_memory() / 1e9
     yield f"A hole 1,000 pixels across: {seconds:.1f} s; the process has peaked at {peak:.2f} GB"
 
 
-def denoise(data: Path, scorer: dict) -> Iterator[str]:
-    _, seconds = timed(partial(ctn_gui.restore, photograph(data), sigma=10))
+def time_denoising(data: DataFolder, count: int) -> Iterator[str]:
+    """Yield the time of denoising 24 megapixels."""
+    _, seconds = timed(partial(ctn_gui.restore, large_photograph(data), sigma=10))
     yield f"Denoising 24 megapixels: {seconds:.1f} s"
 
 
 def main() -> None:
-    parts = {each.__name__: each for each in (holes, scratches, stroke, large, denoise, shiftmap)}
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
-    parser.add_argument("scorer")
-    parser.add_argument("--parts", default=",".join(parts))
+    """Run the chosen parts, and print their lines."""
+    parts = {
+        "holes": score_holes,
+        "scratches": score_scratches,
+        "stroke": time_stroke,
+        "large": time_large_hole,
+        "denoise": time_denoising,
+        "shiftmap": score_shiftmap,
+    }
+    parser = make_parser(__doc__, parts)
+    parser.add_argument("--images", type=int, default=len(HOLES), help="at most %(default)s")
     arguments = parser.parse_args()
-    scorer = runpy.run_path(arguments.scorer)
+    data = open_data(arguments.data)
     ctn_gui.restore(np.zeros((64, 64, 3), np.uint8), np.eye(64))  # loads the network
-    for name in arguments.parts.split(","):
-        for line in parts[name](arguments.data, scorer):
+    for name in arguments.parts:
+        for line in parts[name](data, arguments.images):
             print(line, flush=True)
 
 

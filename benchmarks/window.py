@@ -1,26 +1,20 @@
-"""What the window costs a run, and how it copes with a 24-megapixel photograph.
+"""Measure what the window costs a run, and how it copes with a 24-megapixel photograph.
 
     python benchmarks/window.py [--steps 600] [--repeats 3] [--shared-core]
 
-It draws on the display if there is one. Settings and recovery files go to a temporary folder.
+It runs on a bundled sample, and draws on the display if there is one. Settings and recovery files
+go to a temporary folder.
 """
 
 import argparse
-import os
-import sys
-import tempfile
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 from PIL import Image as Pillow
-from PySide6.QtCore import QEventLoop, QPoint, QPointF, QSettings, Qt, QTimer
+from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
+from support.live_window import add_flags, opened_window, wait_until, wall_and_cpu_seconds
 
 from ctn_gui.core.damage.recipes import MaskRecipe
 from ctn_gui.core.data.data import Data
@@ -28,64 +22,13 @@ from ctn_gui.core.task import Method
 from ctn_gui.document.model import Document, Image
 from ctn_gui.document.samples import sample
 from ctn_gui.document.session import Session
-from ctn_gui.gui.app import Workbench, collect_garbage_here
-from ctn_gui.gui.model import live as live_job
-from ctn_gui.gui.widgets import messages
+from ctn_gui.gui.app import Workbench
 
-TICK_MS = 10
 LEFT = Qt.MouseButton.LeftButton
 
 
-def wait(finished: Callable[[], object]) -> list[float]:
-    """Run the event loop until `finished`. Returns how late each tick was, in milliseconds."""
-    loop, ticks = QEventLoop(), [time.perf_counter()]
-
-    def tick() -> None:
-        ticks.append(time.perf_counter())
-        if finished():
-            loop.quit()
-
-    timer = QTimer(interval=TICK_MS, timerType=Qt.TimerType.PreciseTimer)
-    timer.timeout.connect(tick)
-    timer.start()
-    loop.exec()
-    timer.stop()
-    return list((1000 * np.diff(ticks) - TICK_MS).clip(min=0))
-
-
-def timed(work: Callable[[], object]) -> np.ndarray:
-    """Seconds on the wall clock, and of processor time on all threads."""
-    start = np.array([time.perf_counter(), time.process_time()])
-    work()
-    return np.array([time.perf_counter(), time.process_time()]) - start
-
-
-class ProcessorTimer(QTimer):
-    """A single shot that counts only this process's processor time."""
-
-    def __init__(self, due: Callable[[], object]) -> None:
-        super().__init__(interval=TICK_MS)
-        self._due, self._at = due, 0.0
-        self.timeout.connect(self._look)
-
-    def start(self, milliseconds: int = 0) -> None:
-        self._at = time.process_time() + milliseconds / 1000
-        super().start()
-
-    def _look(self) -> None:
-        if time.process_time() >= self._at:
-            self.stop()
-            self._due()
-
-
-def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--steps", type=int, default=600, help="of each method that takes steps")
-    parser.add_argument("--repeats", type=int, default=3)
-    text = "pace the frames by processor time, as if the app had one core to itself"
-    parser.add_argument("--shared-core", action="store_true", help=text)
-
-
-def live_runs(app: Workbench, steps: int, repeats: int) -> None:
+def measure_live_runs(app: Workbench, steps: int, repeats: int) -> None:
+    """Print the speed of GD, CTN and tCTN in the window, beside that without one."""
     from ctn_gui.engine.run import driver as engine
 
     controller, image = app.controller, sample(damage=MaskRecipe(pattern="channels"))
@@ -98,13 +41,16 @@ def live_runs(app: Workbench, steps: int, repeats: int) -> None:
         headless, live, delays, frames = [], [], [], []
 
         def run(delays: list[float] = delays) -> None:
+            """Run the method in the window, and note the event loop's delays."""
             controller.start_run()
-            delays.extend(wait(lambda: not controller.runner.running))
+            delays.extend(wait_until(lambda: not controller.runner.running))
 
         counter = controller.runner.frame.connect(lambda _, frames=frames: frames.append(1))
         for _ in range(repeats):
-            headless.append(timed(lambda method=method: engine.run([image.task()], method)))
-            live.append(timed(run))
+            headless.append(
+                wall_and_cpu_seconds(lambda method=method: engine.run([image.task()], method))
+            )
+            live.append(wall_and_cpu_seconds(run))
         controller.runner.disconnect(counter)
         alone, watched = np.median(headless, axis=0), np.median(live, axis=0)
         kept = "{:.0%} ({:.0%})".format(*alone / watched)
@@ -115,7 +61,8 @@ def live_runs(app: Workbench, steps: int, repeats: int) -> None:
         )
 
 
-def large_photograph(app: Workbench, repeats: int) -> None:
+def measure_brush(app: Workbench, repeats: int) -> None:
+    """Print the times of a brush move and of repairing a stroke, on 24 megapixels."""
     from ctn_gui.engine.run import driver as engine
 
     controller, small = app.controller, sample()
@@ -128,17 +75,21 @@ def large_photograph(app: Workbench, repeats: int) -> None:
     view = app.restore.viewer.views[0]
 
     def stroke(length: int) -> list[np.ndarray]:
+        """Press the mouse and move it `length` times. Return each move's wall and CPU time."""
         start = view.viewport.center().toPoint()
         QTest.mousePress(view, LEFT, pos=start)
         path = [start + QPoint(2 * step, step) for step in range(length)]
         return [
-            timed(lambda point=point: (QTest.mouseMove(view, point), QApplication.processEvents()))
+            wall_and_cpu_seconds(
+                lambda point=point: (QTest.mouseMove(view, point), QApplication.processEvents())
+            )
             for point in path
         ]
 
     def release() -> None:
+        """Release the mouse, and wait until the stroke has been applied."""
         QTest.mouseRelease(view, LEFT, pos=view.viewport.center().toPoint())
-        wait(lambda: not controller.lane.busy)
+        wait_until(lambda: not controller.lane.busy)
 
     print("\n6000 × 4000, a brush of 24 pixels (processor time in brackets)")
     for name in ("fitted", "at 100%"):
@@ -156,10 +107,12 @@ def large_photograph(app: Workbench, repeats: int) -> None:
     fast, firsts, repairs = Method("tiled", {"effort": "fast", "device": "cpu"}), [], []
     controller.set_method(fast)
     for turn in range(repeats + 1):
-        firsts.append(timed(lambda: engine.run([replace(small.task(), truth=None)], fast)))
+        firsts.append(
+            wall_and_cpu_seconds(lambda: engine.run([replace(small.task(), truth=None)], fast))
+        )
         app.restore.viewer.camera.look(QPointF(500 + 400 * turn, 800), view.zoom)
         stroke(100)
-        repairs.append(timed(release))
+        repairs.append(wall_and_cpu_seconds(release))
     assert controller.image and controller.image.retouched
     first, repair = (np.median(each[1:], axis=0) for each in (firsts, repairs))
     ratio = repair / first
@@ -169,41 +122,14 @@ def large_photograph(app: Workbench, repeats: int) -> None:
     )
 
 
-@contextmanager
-def opened_window(shared_core: bool = False) -> Iterator[Workbench]:
-    """The window at 1280 × 720 as a first start leaves it, with the engine loaded."""
-    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
-        os.environ["QT_QPA_PLATFORM"] = "offscreen"
-    QApplication([])
-    with tempfile.TemporaryDirectory() as folder:
-        QSettings.setDefaultFormat(QSettings.Format.IniFormat)
-        QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, folder)
-        messages.data_folder = lambda: Path(folder)
-        app = Workbench()
-        collect_garbage_here(app.controller)
-        if shared_core:
-            live_job.time = SimpleNamespace(perf_counter=time.process_time)
-            for view in (app.inspect.view, app.inspect.panel.view):
-                view._rest = ProcessorTimer(view.refresh)
-        app.window.showNormal()
-        app.window.resize(1280, 720)
-        app.start(argparse.Namespace(files=[]))
-        jobs = app.controller.jobs
-        wait(lambda: jobs.engine)
-        print(f"{QApplication.platformName()}; {jobs.engine.devices['cpu']}")
-        try:
-            yield app
-        finally:
-            jobs.close()
-
-
 def main() -> None:
+    """Open the window, and measure the live runs and the brush."""
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add_flags(parser)
     arguments = parser.parse_args()
     with opened_window(arguments.shared_core) as app:
-        live_runs(app, arguments.steps, arguments.repeats)
-        large_photograph(app, arguments.repeats)
+        measure_live_runs(app, arguments.steps, arguments.repeats)
+        measure_brush(app, arguments.repeats)
 
 
 if __name__ == "__main__":

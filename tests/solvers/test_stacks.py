@@ -1,10 +1,12 @@
 """The methods for stacks, through the API."""
 
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tensorly
 import torch
-from plain_tctv import plain_tctv
 from scipy.ndimage import gaussian_filter
 from skimage import data
 
@@ -67,6 +69,7 @@ def scored(truth, missing, **options):
 def test_tctv_agrees_with_a_plain_transcription(shape):
     truth = video(52)[: shape[0], : shape[1], : shape[2]]
     missing = scattered(shape, 0.7)
+    plain_tctv = runpy.run_path(str(Path(__file__).with_name("plain_tctv.py")))["plain_tctv"]
     plain = 255 * plain_tctv(torch.tensor(truth * ~missing / 255), torch.tensor(~missing)).numpy()
     ours = complete(truth, missing, algorithm="t-ctv")
     assert psnr(ours, truth) > psnr(plain, truth) - 0.15

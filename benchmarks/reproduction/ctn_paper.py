@@ -1,4 +1,7 @@
-"""Zhang et al., "Tensor Decomposition via Core Tensor Networks": Figures 2 and 3, Tables 1 to 4."""
+"""This module reproduces Figures 2 and 3 and Tables 1 to 4 of the CTN paper.
+
+That is Zhang et al., "Tensor Decomposition via Core Tensor Networks".
+"""
 
 import itertools
 import shutil
@@ -11,15 +14,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from paper_runs import Case, Reproduction, Run, evenly, table
+from support.harness import (
+    evenly_spaced,
+    table,
+)
+from support.runs import DamageCase
 
 from ctn_gui.engine.training.pretrain import Pretraining, Progress, pretrain
-from ctn_gui.io.images import list_images
 from ctn_gui.report.charts import Chart, Line
 from ctn_gui.report.plots import render
 from ctn_gui.solvers import installed
+from reproduction.study import Reproduction, Run
 
-MOSTLY_MISSING = Case(rate=0.9)
+MOSTLY_MISSING = DamageCase(rate=0.9)
 # GD's is the paper's limit. The others follow from its Table 2: CTN takes a quarter of GD's
 # steps, and tCTN fewer than the 300 of its Table 1.
 PAPER_STEPS = {"gd": 10_000, "ctn": 2500, "tctn": 300}
@@ -59,20 +66,24 @@ TABLE_4 = {
 
 
 def _line(label: str, series: int, x: Sequence[float], y: Sequence[float], dots: bool) -> Line:
+    """Return a chart's line through these points, with a dot on each if `dots` is set."""
     points = np.array(x, float), np.array(y, float)
     return Line(label, series, *points, points if dots else (np.empty(0), np.empty(0)))
 
 
-def _plot(study: Reproduction, name: str, chart: Chart) -> str:
+def _save_plot(study: Reproduction, name: str, chart: Chart) -> str:
+    """Save a chart as NAME.png in the output folder, and return the Markdown that shows it."""
     (study.output / f"{name}.png").write_bytes(render(chart, "png"))
     return f"![{chart.y_label} against {chart.x_label.lower()}]({name}.png)"
 
 
 def _section(study: Reproduction, title: str, *parts: str) -> str:
+    """Return a section of the report: a heading with the number of pictures, and the parts."""
     return "\n\n".join([f"## CTN paper, {title} ({len(study.files)} in the subset)", *parts])
 
 
 def figure_2(study: Reproduction) -> str:
+    """Return the report's section on Figure 2: GD's and CTN's error by rank and format."""
     lines, rows = [], []
     for kind, ranks in (("train", (10, 12, 14)), ("ring", (8, 10, 12))):
         for name in ("gd", "ctn"):
@@ -83,10 +94,14 @@ def figure_2(study: Reproduction) -> str:
     ticks = {float(rank): str(rank) for rank in (8, 10, 12, 14)}
     chart = Chart(x_label="Rank", y_label="RSE", lines=lines, ticks=ticks)
     figures = table(["Method", "Ranks", "RSE", "RSE", "RSE"], rows)
-    return _section(study, "Figure 2", _plot(study, "ctn-figure-2", chart), figures)
+    return _section(study, "Figure 2", _save_plot(study, "ctn-figure-2", chart), figures)
 
 
-def _at_rank_10(study: Reproduction, names: Sequence[str]) -> dict[tuple[str, str], Run]:
+def _runs_at_rank_10(study: Reproduction, names: Sequence[str]) -> dict[tuple[str, str], Run]:
+    """Run methods at rank 10 with 90% missing, at the paper's step size and at ours.
+
+    The keys are the algorithm, and "paper's step" or "tuned".
+    """
     runs = {}
     for name in names:
         if name in PAPER_STEPS:
@@ -96,8 +111,9 @@ def _at_rank_10(study: Reproduction, names: Sequence[str]) -> dict[tuple[str, st
 
 
 def figure_3(study: Reproduction) -> str:
-    study = study.few
-    runs = _at_rank_10(study, list(PAPER_STEPS))
+    """Return the report's section on Figure 3: the training loss of GD, CTN and tCTN by step."""
+    study = study.slow_subset
+    runs = _runs_at_rank_10(study, list(PAPER_STEPS))
     reference = runs["gd", "paper's step"].loss
     marks = [len(reference) // 10, len(reference) - 1]
     lines, rows = [], []
@@ -110,19 +126,21 @@ def figure_3(study: Reproduction) -> str:
     chart = Chart(x_label="Step", y_label="Training loss", lines=lines, log_x=True, log_y=True)
     heading = (f"Steps to {reference[mark]:.5f} (GD's at {mark})" for mark in marks)
     figures = table(["Method", *heading, "Last loss"], rows)
-    return _section(study, "Figure 3", _plot(study, "ctn-figure-3", chart), figures)
+    return _section(study, "Figure 3", _save_plot(study, "ctn-figure-3", chart), figures)
 
 
-def _pretrained(study: Reproduction, gamma: int) -> dict[str, Any]:
+def _measure_gamma(study: Reproduction, gamma: int) -> dict[str, Any]:
+    """Pretrain tCTN with this γ. Return its RSE, its early loss and the batches a second."""
     times: list[float] = []
 
     def report(progress: Progress) -> bool:
+        """Note the time of each training batch, and let the training go on."""
         if progress.phase == "Training" or progress.done == progress.total:
             times.append(time.process_time())
         return True
 
     with tempfile.TemporaryDirectory() as folder:
-        for file in evenly(list_images(study.data / "train"), PRETRAINING_PHOTOGRAPHS):
+        for file in evenly_spaced(study.data.pictures("train"), PRETRAINING_PHOTOGRAPHS):
             shutil.copy(file, folder)
         weights = Path(folder) / "weights.safetensors"
         settings = Pretraining(steps=study.pretraining_steps, gamma=gamma, device="cpu")
@@ -133,6 +151,7 @@ def _pretrained(study: Reproduction, gamma: int) -> dict[str, Any]:
 
 
 def table_1(study: Reproduction) -> str:
+    """Return the report's section on Table 1: tCTN's error and training speed for each γ."""
     rows = []
     for gamma, (rse, batches) in TABLE_1.items():
         key = [
@@ -142,7 +161,7 @@ def table_1(study: Reproduction) -> str:
             study.pretraining_steps,
             len(study.files),
         ]
-        ours = study.kept(key, partial(_pretrained, study, gamma))
+        ours = study.cached(key, partial(_measure_gamma, study, gamma))
         early = f"{ours['early_loss']:.5f}"
         rows.append([gamma, rse, f"{ours['rse']:.4f}", early, batches, f"{ours['batches']:.1f}"])
     heading = ["γ", "RSE, paper", "RSE", "Loss at step 10", "Batches/s, paper", "Batches/s"]
@@ -151,8 +170,9 @@ def table_1(study: Reproduction) -> str:
 
 
 def table_2(study: Reproduction) -> str:
-    study = study.few
-    rows, runs = [], _at_rank_10(study, list(TABLE_2))
+    """Return the report's section on Table 2: each method's error and time at rank 10."""
+    study = study.slow_subset
+    rows, runs = [], _runs_at_rank_10(study, list(TABLE_2))
     for (name, setting), run in runs.items():
         (rse, seconds), label = TABLE_2[name], f"{installed()[name].title}, {setting}"
         rows.append(
@@ -163,24 +183,31 @@ def table_2(study: Reproduction) -> str:
     return _section(study, "Table 2", table(heading, rows), *notices)
 
 
-def scored(study: Reproduction, name: str, damage: Case, rank: int) -> Run:
-    """The rings take the paper's rank. The paper gives none for the others: they keep ours."""
+def _run_at_paper_rank(study: Reproduction, name: str, damage: DamageCase, rank: int) -> Run:
+    """Run one method: a ring at the paper's `rank`, and any other at our default rank.
+
+    The paper gives no rank for the others.
+    """
     options: dict[str, Any] = {"rank": rank} if name in ("gd", "ctn", "tctn", "als") else {}
     if name == "als" and rank == 16:
         options["max_iterations"] = RANK_16_SWEEPS
     return study.run(damage, name, **options)
 
 
-def _scores(
-    study: Reproduction, paper: dict[str, Any], columns: dict[str, tuple[Case, int]]
+def _score_table(
+    study: Reproduction, paper: dict[str, Any], columns: dict[str, tuple[DamageCase, int]]
 ) -> str:
+    """Return a Markdown table of the paper's PSNR and RSE beside ours.
+
+    `columns` maps each heading to its damage and its rank.
+    """
     rows = []
-    everyone = [(name, study.few) for name in [*paper, "gd"]]
-    on_all = [(name, study) for name in PAPER_STEPS if study.few.files != study.files]
+    everyone = [(name, study.slow_subset) for name in [*paper, "gd"]]
+    on_all = [(name, study) for name in PAPER_STEPS if study.slow_subset.files != study.files]
     for name, subset in everyone + on_all:
         row = [f"{installed()[name].title}, on {len(subset.files)}"]
         for index, (damage, rank) in enumerate(columns.values()):
-            run = scored(study if name in PAPER_STEPS else subset, name, damage, rank)
+            run = _run_at_paper_rank(study if name in PAPER_STEPS else subset, name, damage, rank)
             run = run.scored_on(subset.files)
             theirs = "{:.2f} / {:.4f}".format(*paper[name][index]) if name in paper else ""
             row += [theirs, f"{run.psnr:.2f} / {run.rse:.4f}"]
@@ -190,27 +217,29 @@ def _scores(
 
 
 def table_3(study: Reproduction) -> str:
-    columns = {"90% missing": (MOSTLY_MISSING, 8), "70% missing": (Case(rate=0.7), 16)}
+    """Return the report's section on Table 3: completion with 90% and 70% missing."""
+    columns = {"90% missing": (MOSTLY_MISSING, 8), "70% missing": (DamageCase(rate=0.7), 16)}
     fits = {
-        rank: subset.run(Case(), "gd", rank=rank, hold_out=0.0)
-        for rank, subset in ((8, study), (16, study.few))
+        rank: subset.run(DamageCase(), "gd", rank=rank, hold_out=0.0)
+        for rank, subset in ((8, study), (16, study.slow_subset))
     }
     ceilings = (
         f"{run.psnr:.2f} dB (RSE {run.rse:.4f}) at rank {rank} on {len(run.scores)}"
         for rank, run in fits.items()
     )
     note = f"A ring fitted to the undamaged pictures reaches {' and '.join(ceilings)}."
-    return _section(study, "Table 3", _scores(study, TABLE_3, columns), note)
+    return _section(study, "Table 3", _score_table(study, TABLE_3, columns), note)
 
 
 def table_4(study: Reproduction) -> str:
-    columns = {f"SNR {snr} dB": (Case(snr=snr), 16) for snr in (10, 20)}
+    """Return the report's section on Table 4: denoising at an SNR of 10 and 20 dB."""
+    columns = {f"SNR {snr} dB": (DamageCase(snr=snr), 16) for snr in (10, 20)}
     implied = [10 ** (-psnr / 20) / rse for pairs in TABLE_4.values() for psnr, rse in pairs]
     note = (
         f"The paper's pairs imply pictures with an RMS of {min(implied):.2f} to"
         f" {max(implied):.2f}, where white is 1."
     )
-    return _section(study, "Table 4", _scores(study, TABLE_4, columns), note)
+    return _section(study, "Table 4", _score_table(study, TABLE_4, columns), note)
 
 
 PARTS = {

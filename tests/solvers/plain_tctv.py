@@ -1,4 +1,7 @@
-"""t-CTV as its equations read (Wang, Peng, Qin, Wang and Meng 2023), with full SVDs."""
+"""This module transcribes t-CTV (Wang, Peng, Qin, Wang and Meng 2023) plainly, with full SVDs.
+
+It is the reference for the tests, and the yardstick in benchmarks/stacks.py.
+"""
 
 import torch
 from torch import Tensor
@@ -10,19 +13,19 @@ def plain_tctv(data: Tensor, observed: Tensor, tolerance: float = 1e-4) -> Tenso
     impulse = torch.zeros_like(data)
     impulse[0, 0, 0] = 1
     stiffness = 1 + sum(torch.fft.fftn(difference(impulse, k)).abs().square() for k in axes)
-    estimate, unseen, multiplier = (torch.zeros_like(data) for _ in range(3))  # X, E and Λ
+    estimate, unobserved, multiplier = (torch.zeros_like(data) for _ in range(3))  # X, E and Λ
     gradients, multipliers = ([torch.zeros_like(data) for _ in axes] for _ in range(2))  # G and Γ
     penalty = 1e-4  # μ
     for _ in range(500):
-        pulls = sum(transposed(gradients[k] - multipliers[k] / penalty, k) for k in axes)
-        total = torch.fft.fftn(data - unseen + multiplier / penalty + pulls)
+        pulls = sum(difference_adjoint(gradients[k] - multipliers[k] / penalty, k) for k in axes)
+        total = torch.fft.fftn(data - unobserved + multiplier / penalty + pulls)
         before, estimate = estimate, torch.fft.ifftn(total / stiffness).real
         for k in axes:
             target = difference(estimate, k) + multipliers[k] / penalty
-            gradients[k] = shrunk(target, 1 / (3 * penalty))
+            gradients[k] = shrink_singular_values(target, 1 / (3 * penalty))
             multipliers[k] = penalty * (target - gradients[k])
-        unseen = torch.where(observed, 0, data - estimate + multiplier / penalty)
-        misfit = data - estimate - unseen
+        unobserved = torch.where(observed, 0, data - estimate + multiplier / penalty)
+        misfit = data - estimate - unobserved
         multiplier += penalty * misfit
         penalty *= 1.1
         if max((estimate - before).norm(), misfit.norm()) < tolerance * estimate.norm():
@@ -31,14 +34,17 @@ def plain_tctv(data: Tensor, observed: Tensor, tolerance: float = 1e-4) -> Tenso
 
 
 def difference(tensor: Tensor, axis: int) -> Tensor:
+    """Return the circular forward difference along an axis."""
     return tensor.roll(-1, axis) - tensor
 
 
-def transposed(tensor: Tensor, axis: int) -> Tensor:
+def difference_adjoint(tensor: Tensor, axis: int) -> Tensor:
+    """Apply the transpose of `difference` along an axis."""
     return tensor.roll(1, axis) - tensor
 
 
-def shrunk(tensor: Tensor, threshold: float) -> Tensor:
+def shrink_singular_values(tensor: Tensor, threshold: float) -> Tensor:
+    """Soft-threshold the singular values of each slice, in the third axis's Fourier domain."""
     slices = torch.fft.fft(tensor).permute(2, 0, 1)
     left, values, right = torch.linalg.svd(slices, full_matrices=False)
     slices = left * (values - threshold).clamp(min=0)[:, None] @ right

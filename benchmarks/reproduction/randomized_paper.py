@@ -1,4 +1,4 @@
-"""Yuan et al.'s randomized tensor ring decomposition: Figure 3 and Table 1.
+"""This module reproduces Figure 3 and Table 1 of Yuan et al.'s randomized tensor ring paper.
 
 Projections are the paper's, without a power iteration.
 """
@@ -10,12 +10,16 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from paper_runs import Reproduction, decomposed, on_cpu, table, to_decompose
 from PIL import Image
+from support.harness import (
+    table,
+)
+from support.runs import decomposition_task, prepared_method, timed_decomposition
 
 from ctn_gui.engine.run import driver as engine
 from ctn_gui.io.images import read_image
 from ctn_gui.solvers import installed
+from reproduction.study import Reproduction
 
 # The paper gives no rank. A ring of rank 10 can use all of its largest projection, 100.
 PHOTO_RANK = 10
@@ -55,20 +59,22 @@ TABLE_1 = {
         (1077.4, 0.4680, 1.98),
     ),
 }
-DATA_SETS = {"CIFAR-10": "cifar10_2000.npy", "COIL-100": "coil_17.npy"}
+FILES = {"CIFAR-10": "cifar10_2000.npy", "COIL-100": "coil_17.npy"}
 _HIGHEST_RANK = 40
 
 
 def figure_3(study: Reproduction) -> str:
-    photo = cache(lambda: read_image(study.data / "photo_16mp.jpg").pixels)
+    """Return the report's section on Figure 3: a large photograph from each projection."""
+    photo = cache(lambda: read_image(study.data.path("photo_16mp.jpg")).pixels)
 
     def measure(name: str, projection: str, thumbnail: str) -> dict[str, Any]:
+        """Decompose the photograph, save a thumbnail, and return the RSE and the seconds."""
         options = (
             {"projection": projection, **installed()[name].paper_settings} if projection else {}
         )
-        outcome, seconds = decomposed(photo(), name, rank=PHOTO_RANK, **options)
+        outcome, seconds = timed_decomposition(photo(), name, rank=PHOTO_RANK, **options)
         small = outcome.internals.part(*[slice(None, None, _THUMBNAIL_STEP)] * 2)
-        Image.fromarray(small.to_array(np.uint8)).save(study.output / "runs" / thumbnail)
+        Image.fromarray(small.to_array(np.uint8)).save(study.runs_folder / thumbnail)
         return {"rse": outcome.scores.rse, "seconds": seconds}
 
     figure = Figure(figsize=(10, 4.6), dpi=100, layout="constrained")
@@ -81,11 +87,11 @@ def figure_3(study: Reproduction) -> str:
     rows = []
     for (name, sizes), cell in cells.items():
         thumbnail = f"{name}-{sizes}.png"
-        run = study.kept(
+        run = study.cached(
             ["photo", name, sizes, PHOTO_RANK], partial(measure, name, sizes, thumbnail)
         )
         rse, seconds, title = f"{run['rse']:.4f}", f"{run['seconds']:.2f}", installed()[name].title
-        cell.imshow(read_image(study.output / "runs" / thumbnail).pixels)
+        cell.imshow(read_image(study.runs_folder / thumbnail).pixels)
         cell.set_title(f"{title} {sizes}\nRSE {rse}, {seconds} s", fontsize=10)
         rows.append([title, sizes or "none", rse, seconds])
     figure.savefig(study.output / "randomized-figure-3.jpg")
@@ -98,38 +104,44 @@ def figure_3(study: Reproduction) -> str:
     )
 
 
-def _at_ratio(study: Reproduction, file: str, name: str, ratio: float) -> dict[str, Any]:
-    """The run at the rank whose compression ratio is nearest the paper's."""
-    pictures = np.load(study.data / file)
+def _measure_at_ratio(study: Reproduction, file: str, name: str, ratio: float) -> dict[str, Any]:
+    """Decompose a data set at the rank whose compression ratio is nearest to `ratio`.
+
+    Return that rank, with the ratio, the RSE and the seconds.
+    """
+    pictures = np.load(study.data.path(file))
     # The paper's order: rows, columns and colour, then the modes that count the pictures.
     tensor = np.ascontiguousarray(np.moveaxis(pictures, (-3, -2, -1), (0, 1, 2)))
-    task, settings = to_decompose(tensor), installed()[name].paper_settings
+    task, settings = decomposition_task(tensor), installed()[name].paper_settings
     start_only = {"iterations": 0} if "iterations" in installed()[name].options() else {}
 
     @cache
     def excess(rank: int) -> float:
-        (outcome,) = engine.run([task], on_cpu(name, rank=rank, **settings, **start_only))
+        """Return the logarithm of the wanted ratio over the ratio at this rank."""
+        (outcome,) = engine.run([task], prepared_method(name, rank=rank, **settings, **start_only))
         return math.log(ratio / outcome.internals.compression_ratio)
 
     highest = _HIGHEST_RANK // installed()[name].rank_power
     above = bisect.bisect(range(highest), 0, lo=2, key=excess)
     rank = min(above - 1, above, key=lambda each: abs(excess(each)))
-    outcome, seconds = decomposed(tensor, name, rank=rank, **settings)
+    outcome, seconds = timed_decomposition(tensor, name, rank=rank, **settings)
     reached = outcome.internals.compression_ratio
     return {"rank": rank, "ratio": reached, "rse": outcome.scores.rse, "seconds": seconds}
 
 
 def table_1(study: Reproduction) -> str:
+    """Return the report's section on Table 1: compression of CIFAR-10 and COIL-100."""
     rows = []
-    for column, data_set in enumerate(name for name in DATA_SETS for _ in range(2)):
+    for column, data_set in enumerate(name for name in FILES for _ in range(2)):
         for name, theirs in TABLE_1.items():
-            ratio, file = theirs[column][0], DATA_SETS[data_set]
-            run = study.kept(
-                [file, name, round(ratio)], partial(_at_ratio, study, file, name, ratio)
+            ratio, file = theirs[column][0], FILES[data_set]
+            run = study.cached(
+                [file, name, round(ratio)], partial(_measure_at_ratio, study, file, name, ratio)
             )
             paper = "{:.0f} / {:.4f} / {:g}".format(*theirs[column])
             ours = "{ratio:.0f} / {rse:.4f} / {seconds:.2f}".format(**run)
-            rows.append([data_set, installed()[name].title, paper, ours, run["rank"]])
+            label = study.data.label(data_set)
+            rows.append([label, installed()[name].title, paper, ours, run["rank"]])
     heading = ["Data", "Method", "Ratio / RSE / seconds, paper", "Ours", "Rank"]
     return f"## Randomized tensor ring paper, Table 1\n\n{table(heading, rows)}"
 

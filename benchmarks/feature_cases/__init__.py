@@ -1,0 +1,1 @@
+"""This package holds the cases that features.py times. They use only public names."""

@@ -1,0 +1,1 @@
+"""This package reproduces the figures and tables of the two papers, for papers.py."""
