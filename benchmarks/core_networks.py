@@ -21,7 +21,7 @@ from ctn_gui.core.geometry.folding import fold
 from ctn_gui.core.options import Value
 from ctn_gui.core.task import Method, Task
 from ctn_gui.engine.run import driver as engine
-from ctn_gui.io.images import read_image
+from ctn_gui.io.reading import read_image
 from ctn_gui.solvers.holdout import with_held_out
 from ctn_gui.solvers.layouts import Folded
 from ctn_gui.solvers.loop import Clock

@@ -17,7 +17,7 @@ from support.public_data import DataFolder, open_data
 
 import ctn_gui
 from ctn_gui.core.data.pixels import Pixels
-from ctn_gui.io.images import read_image
+from ctn_gui.io.reading import read_image
 
 SETS = ("kodak24", "div2k256")
 OUTLINE_SCALE, OPACITY = 0.4, 0.8

@@ -34,7 +34,7 @@ from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.pixels import Missing, Pixels, from_unit
 from ctn_gui.core.metrics import psnr
 from ctn_gui.core.task import Task
-from ctn_gui.io.images import read_image
+from ctn_gui.io.reading import read_image
 from ctn_gui.tensor.devices import low_precision
 
 Restorer = Callable[[Task], Pixels]

@@ -28,7 +28,7 @@ from ctn_gui.core.data.pixels import to_unit
 from ctn_gui.core.records import Watcher
 from ctn_gui.engine.compress import Compressor, Source
 from ctn_gui.engine.run import driver as engine
-from ctn_gui.io.images import read_image
+from ctn_gui.io.reading import read_image
 
 RANK = 8
 TENSORLY_SWEEPS = 10

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     )
     from ctn_gui.core.errors import InputError
     from ctn_gui.core.records import Watcher
-    from ctn_gui.io.images import read_image, write_image
     from ctn_gui.io.masks.files import read_mask
-    from ctn_gui.io.stacks import read_stack, write_stack
+    from ctn_gui.io.reading import read_image, read_stack
+    from ctn_gui.io.writing import write_image, write_stack
 
 __all__ = [
     "InputError",
@@ -41,11 +41,11 @@ __all__ = [
 _HOMES = {
     "InputError": "core.errors",
     "Watcher": "core.records",
-    "read_image": "io.images",
-    "write_image": "io.images",
+    "read_image": "io.reading",
+    "write_image": "io.writing",
     "read_mask": "io.masks.files",
-    "read_stack": "io.stacks",
-    "write_stack": "io.stacks",
+    "read_stack": "io.reading",
+    "write_stack": "io.writing",
 }
 
 

@@ -17,7 +17,7 @@ from support.harness import (
 from support.runs import decomposition_task, prepared_method, timed_decomposition
 
 from ctn_gui.engine.run import driver as engine
-from ctn_gui.io.images import read_image
+from ctn_gui.io.reading import read_image
 from ctn_gui.solvers import installed
 from reproduction.study import Reproduction
 

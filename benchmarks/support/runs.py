@@ -11,7 +11,7 @@ from ctn_gui.core.options import Value
 from ctn_gui.core.records import Result
 from ctn_gui.core.task import Method, Task
 from ctn_gui.engine.run import driver as engine
-from ctn_gui.io.images import read_image
+from ctn_gui.io.reading import read_image
 from ctn_gui.solvers import build
 from support.harness import timed
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from ctn_gui.engine.batch import naming
 from ctn_gui.engine.study.study import Trial
 from ctn_gui.engine.study.sweep import Swept, Variant
+from ctn_gui.io import writing
 from ctn_gui.io.masks.files import mask_suffix, write_mask
-from ctn_gui.io.stack_formats import STACK_FORMATS
-from ctn_gui.io.stacks import own_suffix, write_stack
+from ctn_gui.io.registry import STACK_FORMATS, own_suffix
 
-_SUFFIXES = (".png", *(each.suffixes[0] for each in STACK_FORMATS if not each.film))
+_SUFFIXES = (".png", *(each.suffixes[0] for each in STACK_FORMATS if not each.is_movie))
 
 
 class Album:
@@ -53,7 +53,7 @@ class Album:
                 write_mask(mask, task.missing, overwrite=self._overwrite, of=task.data)
         for label, pixels in pictures.items():
             path = self._path(task.name, label, suffix)
-            write_stack(path, task.data.with_pixels(pixels), overwrite=self._overwrite)
+            writing.write(path, task.data.with_pixels(pixels), overwrite=self._overwrite)
 
     def _path(self, name: str, label: str, suffix: str) -> Path:
         return Path(f"{self._stems[name]}-{label}{suffix}")

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from ctn_gui.io.picture_formats import SaveOptions
+from ctn_gui.io.save_options import SaveOptions
 
 _SWITCHES = {
     "--overwrite": "Replace files that exist.",

@@ -11,8 +11,8 @@ from ctn_gui.cli.terminal import note
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Option, Value
 from ctn_gui.core.task import Method, default_algorithm
-from ctn_gui.io.formats.stacked import parsed_axes
-from ctn_gui.io.stacks import Reading
+from ctn_gui.io.formats.stack_layout import parse_axes
+from ctn_gui.io.reading import ReadOptions
 from ctn_gui.solvers import build, installed, registry
 from ctn_gui.tensor import devices
 
@@ -62,10 +62,10 @@ def add_mask_array(group: Any) -> None:
     group.add_argument("--mask-array", metavar="NAME", help=text)
 
 
-def reading_from(arguments: argparse.Namespace) -> Reading:
-    return Reading(
+def reading_from(arguments: argparse.Namespace) -> ReadOptions:
+    return ReadOptions(
         frame=arguments.frame and arguments.frame - 1,
-        axes=parsed_axes(arguments.axes) if arguments.axes else None,
+        axes=parse_axes(arguments.axes) if arguments.axes else None,
         array=arguments.array,
     )
 

@@ -24,8 +24,7 @@ from ctn_gui.core.task import SIGMA, Method
 from ctn_gui.engine.batch import files, planning
 from ctn_gui.engine.batch.files import Status
 from ctn_gui.engine.batch.planning import FileRepair
-from ctn_gui.io.picture_formats import FORMATS
-from ctn_gui.io.stack_formats import STACK_FORMATS
+from ctn_gui.io.registry import WRITABLE_FORMATS
 from ctn_gui.tensor.cluster import joined
 
 
@@ -43,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     files.add_argument(
         "--output-format",
-        choices=[*dict.fromkeys(each.suffixes[0][1:] for each in (*FORMATS, *STACK_FORMATS))],
+        choices=[each.suffixes[0][1:] for each in WRITABLE_FORMATS],
         help="Save in this format in the output folder, rather than in each input's own.",
     )
     existing = files.add_mutually_exclusive_group()

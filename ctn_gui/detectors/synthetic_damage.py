@@ -9,7 +9,8 @@ from PIL import Image, ImageDraw
 
 from ctn_gui.core.data.pixels import Floats, Pixels
 from ctn_gui.core.errors import InputError
-from ctn_gui.io.images import list_images, read_image
+from ctn_gui.io.listing import list_images
+from ctn_gui.io.reading import read_image
 from ctn_gui.learning import camera
 from ctn_gui.learning.compression import stored
 from ctn_gui.learning.filters import blur, coverage, log_uniform, mottled, sharpened, unsharp_mask

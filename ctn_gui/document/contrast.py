@@ -81,4 +81,4 @@ class Contrast:
         deep_grey = pixels.itemsize > 1 and pixels.shape[-1] == 1
         if image.picture.is_stack and image.picture.axes[-1] != COLOUR:
             return True
-        return pixels.dtype.kind == "f" or deep_grey or self.look(image).stretches(pixels)
+        return image.picture.is_measurement or deep_grey or self.look(image).stretches(pixels)

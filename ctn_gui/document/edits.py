@@ -18,7 +18,7 @@ from ctn_gui.core.task import Task
 from ctn_gui.core.texture_sources import TextureSources
 from ctn_gui.document.model import Image, Run
 from ctn_gui.document.strokes import Stroke
-from ctn_gui.io.formats.stacked import file_axes, with_axes
+from ctn_gui.io.formats.stack_layout import file_axes, rename_axes
 
 # The solver may look at least as far around a stroke as around a hole of this depth.
 _LEAST_DEPTH = 24
@@ -125,7 +125,7 @@ def _mark(image: Image, marked: Missing, erase: bool) -> Image:
 def set_axes(image: Image, axes: Sequence[str]) -> Image:
     """Say what a stack's axes are, in the order of `file_axes`. Its marks stay on their values."""
     old = image.picture
-    picture = with_axes(old, axes)
+    picture = rename_axes(old, axes)
     if file_axes(picture) == file_axes(old):
         return image
     missing = None
@@ -133,10 +133,10 @@ def set_axes(image: Image, axes: Sequence[str]) -> Image:
         # With an alpha of its own, the mask has the shape of the file.
         alpha = None if old.alpha is None else np.zeros(old.alpha.shape, bool)
         mask = replace(old, pixels=np.broadcast_to(marked, image.shape), alpha=alpha)
-        missing = with_axes(mask, axes).pixels
+        missing = rename_axes(mask, axes).pixels
     original = picture.pixels
     if image.original is not old.pixels:
-        original = with_axes(replace(old, pixels=image.original), axes).pixels
+        original = rename_axes(replace(old, pixels=image.original), axes).pixels
     picture = replace(picture, notices=tuple(picture.origin.get("losses", ())))
     turned = image.successor(picture=picture, original=original, missing=None, recipe=None)
     turned = replace(turned, noise=None, noisy=None, sources=TextureSources())

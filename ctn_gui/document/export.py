@@ -11,10 +11,19 @@ from ctn_gui.core.options import Value
 from ctn_gui.document.current import State
 from ctn_gui.document.model import Document, Image
 from ctn_gui.engine.batch import naming
-from ctn_gui.io import images, stacks
-from ctn_gui.io.formats.stacked import format_name
-from ctn_gui.io.picture_formats import format_for
-from ctn_gui.io.stack_formats import stack_format_for, stem_of, suffix_of
+from ctn_gui.io import writing
+from ctn_gui.io.formats.stack_layout import source_format
+from ctn_gui.io.registry import (
+    PICTURE_WRITE_SUFFIXES,
+    READ_SUFFIXES,
+    WRITE_SUFFIXES,
+    find_format,
+    format_for,
+    own_suffix,
+    stem_of,
+    suffix_of,
+)
+from ctn_gui.io.writing import save_losses
 
 _UNSAFE = r"[/\\\x00-\x1f\x7f\ud800-\udfff]"
 _UNSAFE_ON_WINDOWS = r'[<>:"|?*]|^(?=(?:con|prn|aux|nul|com\d|lpt\d) *(?:\.|$))'
@@ -34,9 +43,9 @@ class Output:
     def write(self, *, overwrite: bool = False, **options: Value) -> list[str]:
         """Returns a sentence for each thing that the file lacks."""
         picture = self.state.picture()
-        losses = stacks.save_losses(self.path, picture, **options)
+        losses = save_losses(self.path, picture, **options)
         naming.make_folder(self.path.parent)
-        stacks.write_stack(self.path, picture, overwrite=overwrite, **options)
+        writing.write(self.path, picture, overwrite=overwrite, **options)
         return [*self.state.shortfalls(), *losses]
 
 
@@ -47,7 +56,7 @@ def plan(
 
     No two have the same name, and none has that of a picture in `avoid`.
     """
-    taken = [path for path in avoid if suffix_of(path) in stacks.WRITE_SUFFIXES]
+    taken = [path for path in avoid if suffix_of(path) in WRITE_SUFFIXES]
     states = [State.current(document, image) for image in document.images]
     namesakes = Counter(image.name for image in document.images)
     wanted = [file_name(image, framed=namesakes[image.name] > 1) for image in document.images]
@@ -67,15 +76,15 @@ def file_name(image: Image, *, framed: bool = False) -> Path:
     """
     unsafe = f"{_UNSAFE}|{_UNSAFE_ON_WINDOWS}" if _WINDOWS else _UNSAFE
     name = Path(re.sub(unsafe, "_", image.name.strip(". "), flags=re.IGNORECASE) or "picture")
-    picture, known = image.picture, suffix_of(name) in stacks.READ_SUFFIXES
+    picture, known = image.picture, suffix_of(name) in READ_SUFFIXES
     stem = stem_of(name) if known else name.name
     suffix = name.name.removeprefix(stem)
     if "stack" in picture.origin or picture.is_stack:
-        fits = (own := stack_format_for(name)) and own.name == format_name(picture)
+        fits = (own := find_format(name)) and own.name == source_format(picture)
     else:
-        writable = suffix.lower() in images.WRITE_SUFFIXES
+        writable = suffix.lower() in PICTURE_WRITE_SUFFIXES
         fits = writable and picture.pixels.dtype.name in format_for(name).types
-    suffix = suffix if fits else stacks.own_suffix(picture)
+    suffix = suffix if fits else own_suffix(picture)
     frame = f"-frame{picture.frame + 1}" if framed and picture.frames > 1 else ""
     return Path(stem.encode()[:_LONGEST_STEM].decode(errors="ignore") + frame + suffix)
 

@@ -22,7 +22,7 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.document import codec, packing
 from ctn_gui.document.codec import Blob
 from ctn_gui.document.model import Document, Image
-from ctn_gui.document.stored import FORMAT, migrate
+from ctn_gui.document.stored import FORMAT, migrate, unshift_integers
 from ctn_gui.engine.batch.naming import identity
 from ctn_gui.io.atomic import atomic_path
 
@@ -197,16 +197,16 @@ def _read(path: Path, archive: zipfile.ZipFile) -> Document:
         runs=tuple(replace(run, image=_with_full_mask(run.image)) for run in document.runs),
     )
     _check_shapes(document)
-    return document
+    return unshift_integers(document)
 
 
 def _with_full_mask(image: Image) -> Image:
-    """Widen the mask of a colour picture of doubles, which was a stack before format 3.
+    """Widen the mask of a colour picture that was a stack before format 3, because of its type.
 
     A stack's mask may have one row or column that stands for all.
     """
     missing = image.missing
-    if missing is None or not image.picture.is_picture or image.picture.pixels.dtype != np.float64:
+    if missing is None or not image.picture.is_picture or not image.picture.is_measurement:
         return image
     if missing.shape[:2] == image.shape[:2]:
         return image

@@ -9,7 +9,7 @@ from ctn_gui.core.task import Method
 from ctn_gui.document import edits
 from ctn_gui.document.farmland import farmland
 from ctn_gui.document.model import Image
-from ctn_gui.io.images import read_image
+from ctn_gui.io.reading import read_image
 
 
 @dataclass(frozen=True)

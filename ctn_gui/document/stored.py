@@ -5,6 +5,7 @@ needs a migration at the end of `_MIGRATIONS`.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from ctn_gui.core.cores import Cores
@@ -17,6 +18,7 @@ from ctn_gui.core.task import Method
 from ctn_gui.core.texture_sources import TextureOrigins, TextureSources
 from ctn_gui.document.model import ChosenRun, Document, Image, Run, View
 from ctn_gui.document.sight import Sight
+from ctn_gui.io.formats.tiff.shifted_integers import is_shifted, unshift_picture, unshift_values
 
 Json = dict[str, Any]
 
@@ -122,3 +124,41 @@ def migrate(document: Json, version: int) -> None:
         raise ValueError(f"there is no format {version}")
     for migration in _MIGRATIONS[version - 1 :]:
         migration(document)
+
+
+def unshift_integers(document: Document) -> Document:
+    """Give each picture from a TIFF of signed or wide integers that file's own type and values.
+
+    Formats 1 and 2 hold them shifted into uint16. This migration changes arrays, and so follows the
+    decoding. What images and runs shared before it, they still share.
+    """
+    converted: dict[int, Any] = {}
+
+    def once(old: Any, convert: Callable[..., Any], *arguments: Data) -> Any:
+        """Return the conversion of an object, which is made only the first time."""
+        if old is not None and id(old) not in converted:
+            converted[id(old)] = convert(old, *arguments)
+        return converted.get(id(old))
+
+    def convert_picture(old: Data) -> Data:
+        return replace(unshift_picture(old), pixels=once(old.pixels, unshift_values, old))
+
+    def convert_image(old: Image) -> Image:
+        if not is_shifted(old.picture):
+            return old
+        return replace(
+            old,
+            picture=once(old.picture, convert_picture),
+            original=once(old.original, unshift_values, old.picture),
+            noisy=once(old.noisy, unshift_values, old.picture),
+        )
+
+    def convert_run(old: Run) -> Run:
+        if not is_shifted(old.image.picture):
+            return old
+        pixels = once(old.result.pixels, unshift_values, old.image.picture)
+        result = replace(old.result, pixels=pixels)
+        return replace(old, image=once(old.image, convert_image), result=result)
+
+    images = tuple(once(image, convert_image) for image in document.images)
+    return replace(document, images=images, runs=tuple(map(convert_run, document.runs)))

@@ -4,11 +4,10 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import psutil
-from numpy.typing import NDArray
 
 from ctn_gui.core.data.data import PICTURE_AXES, Data
 from ctn_gui.core.data.pixels import Pixels, from_unit, to_unit
@@ -18,11 +17,12 @@ from ctn_gui.core.records import Result, Watcher
 from ctn_gui.core.task import Method, Task
 from ctn_gui.engine.batch import naming
 from ctn_gui.engine.run.driver import run, solver_for
-from ctn_gui.io.atomic import atomic_file, check_target
+from ctn_gui.io import writing
+from ctn_gui.io.atomic import check_target
 from ctn_gui.io.compressed import Compressed, Kind, Member, without_voids
-from ctn_gui.io.images import read_image
-from ctn_gui.io.stack_formats import suffix_of
-from ctn_gui.io.stacks import AS_IT_IS, WRITE_SUFFIXES, Reading, save_losses, write_stack
+from ctn_gui.io.reading import DEFAULT_READ_OPTIONS, ReadOptions, map_array, read_image
+from ctn_gui.io.registry import WRITE_SUFFIXES, suffix_of
+from ctn_gui.io.writing import save_losses
 
 DEFAULT_ALGORITHM = "rtr-als"
 _ARRAY_SUFFIX = ".npy"
@@ -54,15 +54,20 @@ class Source:
 
 def read_source(
     path: str | Path,
-    reading: Reading = AS_IT_IS,
+    reading: ReadOptions = DEFAULT_READ_OPTIONS,
     watcher: Watcher | None = None,
     notify: Notify = lambda name, sentence: None,
 ) -> Source:
     """Open a picture, a folder of pictures of one size, a stack, or a .npy file of any order."""
     path, watcher = Path(path), watcher or Watcher()
     files = naming.find_inputs([path])
-    if not path.is_dir() and path.suffix.lower() == _ARRAY_SUFFIX and reading == AS_IT_IS:
-        return Source(Data.of_tensor(_read_array(path)), file_bytes=path.stat().st_size)
+    if (
+        not path.is_dir()
+        and path.suffix.lower() == _ARRAY_SUFFIX
+        and reading == DEFAULT_READ_OPTIONS
+    ):
+        # Mapped rather than read, so that a tensor too large for memory is refused at once.
+        return Source(Data.of_tensor(map_array(path)), file_bytes=path.stat().st_size)
     pictures: list[Data] = []
     for file in files:
         picture = read_image(file, reading.frame or 0) if path.is_dir() else reading.read(file)
@@ -87,15 +92,6 @@ def read_source(
     return Source(
         Data.of_tensor(tensor, ("pictures", *PICTURE_AXES)), "folder", members, file_bytes
     )
-
-
-def _read_array(path: Path) -> NDArray[Any]:
-    """Mapped rather than read, so that a tensor too large for memory is refused at once."""
-    try:
-        return np.lib.format.open_memmap(path, mode="r")
-    except Exception as error:  # numpy's header parser raises nearly anything on a damaged file
-        cause = getattr(error, "strerror", None) or "it is not a whole .npy file of plain numbers"
-        raise InputError(f"Cannot open {path}: {cause}.") from error
 
 
 def _check_alike(first_file: Path, first: Data, file: Path, picture: Data, count: int) -> None:
@@ -205,8 +201,8 @@ def expand(
     """Write a .npy file, a picture, a stack, or a folder of pictures. Returns the files written."""
     target, watcher = Path(target), watcher or Watcher()
     if target.suffix.lower() == _ARRAY_SUFFIX and compressed.kind != "stack":
-        with atomic_file(target, overwrite=overwrite) as file:
-            np.save(file, compressed.decomposition.to_array(compressed.dtype))
+        tensor = Data.of_tensor(compressed.decomposition.to_array(compressed.dtype))
+        writing.write(target, tensor, overwrite=overwrite)
         return [target]
     paths = _picture_paths(compressed, target)
     for path in paths:
@@ -217,7 +213,7 @@ def expand(
         picture = picture_of(compressed, index)
         for loss in save_losses(path, picture):
             notify(path, loss)
-        write_stack(path, picture, overwrite=overwrite)
+        writing.write(path, picture, overwrite=overwrite)
         watcher.advance((index + 1) / len(paths), "Writing")
         if not watcher.proceed():
             return paths[: index + 1]

@@ -75,7 +75,7 @@ def atomic_path(path: str | Path, *, overwrite: bool) -> Iterator[Path]:
 @contextmanager
 def atomic_file(path: str | Path, *, overwrite: bool) -> Iterator[BinaryIO]:
     """`atomic_path`, open for writing."""
-    with atomic_path(path, overwrite=overwrite) as temporary, temporary.open("wb") as file:
+    with atomic_path(path, overwrite=overwrite) as temporary, temporary.open("w+b") as file:
         yield file
 
 

@@ -15,11 +15,19 @@ from numpy.typing import NDArray
 
 from ctn_gui.core.cores import Cores
 from ctn_gui.core.data.data import COLUMNS, ROWS, Data
-from ctn_gui.core.data.pixels import PICTURE_TYPES, Missing, Pixels, fitted_to, is_numeric
+from ctn_gui.core.data.pixels import (
+    PICTURE_TYPES,
+    Missing,
+    Pixels,
+    fitted_to,
+    is_numeric,
+    typed_value,
+)
 from ctn_gui.core.errors import InputError
 from ctn_gui.io.atomic import atomic_file
 from ctn_gui.io.formats import video
-from ctn_gui.io.formats.samples import Unreadable, check_size
+from ctn_gui.io.formats.errors import UnreadableFileError
+from ctn_gui.io.formats.samples import check_picture_size
 
 SUFFIX = ".npz"
 VERSION = 2
@@ -51,7 +59,7 @@ class Member:
             return replace(picture, void_mask=self.voids)
         pixels = fitted_to(pixels.astype(np.result_type(pixels, np.float32)), pixels.dtype, void)
         if self.voids is not None:
-            pixels[self.voids] = void
+            pixels[self.voids] = typed_value(void, pixels.dtype)
         return replace(picture, pixels=pixels)
 
 
@@ -135,12 +143,12 @@ def read_compressed(path: str | Path) -> Compressed:
     try:
         with Path(path).open("rb") as file:
             if not zipfile.is_zipfile(file):
-                raise Unreadable("it is not an .npz file, or it is cut short")
+                raise UnreadableFileError("it is not an .npz file, or it is cut short")
             with zipfile.ZipFile(file) as archive:
                 _check_memory(sum(entry.file_size for entry in archive.infolist()))
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
                 return _parsed(arrays)
-    except Unreadable as error:
+    except UnreadableFileError as error:
         raise InputError(f"Cannot open {path}: {error}.") from error
     except Exception as error:  # zip, zlib, numpy and json each have their own errors for damage
         cause = getattr(error, "filename", None) and getattr(error, "strerror", None)
@@ -150,7 +158,7 @@ def read_compressed(path: str | Path) -> Compressed:
 def _check_memory(needed: int) -> None:
     installed = psutil.virtual_memory().total
     if needed > installed / 2:
-        raise Unreadable(
+        raise UnreadableFileError(
             f"it would need about {needed // 10**9} GB of memory, and this computer has"
             f" {installed // 10**9} GB"
         )
@@ -165,9 +173,9 @@ def _parsed(arrays: Mapping[str, NDArray[Any]]) -> Compressed:
     is_text = "meta" in arrays and arrays["meta"].dtype.kind == "U"
     meta = json.loads(arrays["meta"].item()) if is_text else None
     if not isinstance(meta, dict) or meta.get("type") != TYPE:
-        raise Unreadable("it was not made by ctn compress")
+        raise UnreadableFileError("it was not made by ctn compress")
     if meta["version"] > VERSION:
-        raise Unreadable(
+        raise UnreadableFileError(
             f"it is in format {int(meta['version'])}, and this release reads up to format"
             f" {VERSION}; update CTN Workbench"
         )
@@ -185,7 +193,7 @@ def _parsed(arrays: Mapping[str, NDArray[Any]]) -> Compressed:
     else:
         _require(len(shape) == _ORDERS[kind] and shape[-1] in (1, 3) and dtype in PICTURE_TYPES)
         _require(len(meta["pictures"]) == math.prod(shape[:-3]))
-        check_size(shape[-2], shape[-3])
+        check_picture_size(shape[-2], shape[-3])
     extras = {name: arrays[name] for name in arrays if name.startswith("extra_")}
     return Compressed(
         decomposition=decomposition,
@@ -256,5 +264,5 @@ def _member(
     )
     # The name comes from the file, and must not lead out of the folder that is written.
     if Path(name).name != name or name in ("", "..") or "\0" in name:
-        raise Unreadable(f"it names a picture {name!r}, which is not a plain file name")
+        raise UnreadableFileError(f"it names a picture {name!r}, which is not a plain file name")
     return Member(name, picture, voids)

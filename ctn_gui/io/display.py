@@ -8,7 +8,16 @@ from numpy.typing import DTypeLike, NDArray
 
 from ctn_gui.core.data.data import COLOUR, Data
 from ctn_gui.core.data.levels import nominal_range, sample
-from ctn_gui.core.data.pixels import Missing, Pixels, float_type, from_unit, peak, row_bands
+from ctn_gui.core.data.pixels import (
+    Missing,
+    Pixels,
+    bands_of,
+    float_type,
+    from_unit,
+    is_fixed_point,
+    peak,
+    row_bands,
+)
 from ctn_gui.io import colour
 
 # The values that show as black and as white.
@@ -88,13 +97,13 @@ def automatic_levels(picture: Data, unknown: Missing | None = None) -> Levels:
         unknown = ignored if unknown is None else ignored | unknown
     values = sample(picture.pixels, unknown)
     if dtype.kind == "u":
-        values = values[values < whole[1]]  # such as hot pixels, in data of any depth
+        values = values[values < np.iinfo(dtype).max]  # such as hot pixels, in data of any depth
     if not values.size:
         return whole
     if picture.is_stack and picture.axes[-1] != COLOUR:
         return own_levels(values) or picture.black_and_white
     black, white = nominal = nominal_range(values.reshape(-1, 1, 1))
-    widened = dtype.kind == "u" and not (values % 257).any()  # from 8 bits
+    widened = is_fixed_point(dtype) and not (values % 257).any()  # from 8 bits
     if nominal == whole and (picture.icc or widened):
         return whole
     low, high = map(float, np.quantile(values, (_CLIPPED, 1 - _CLIPPED), method="nearest"))
@@ -127,18 +136,27 @@ def to_display(pixels: Pixels, icc: bytes | None) -> NDArray[np.uint8]:
 
 
 def to_depth(samples: Pixels, dtype: DTypeLike) -> Pixels:
-    """The nearest values of an integer type."""
+    """Return samples as the nearest values of uint8 or uint16, with white staying white."""
     if samples.dtype == dtype:
         return samples
-    if samples.dtype.kind == "f":
-        return from_unit(np.nan_to_num(samples), dtype)
+    if not is_fixed_point(samples.dtype):
+        floats = samples.astype(float_type(samples.dtype), copy=False)
+        return from_unit(np.nan_to_num(floats), dtype)
     return from_unit(np.arange(256**samples.itemsize) / np.iinfo(samples.dtype).max, dtype)[samples]
+
+
+def rescale_to_depth(values: Pixels, black: float, white: float, dtype: DTypeLike) -> Pixels:
+    """Map the range from `black` to `white` onto that of uint8 or uint16, and clip the rest."""
+    scaled = np.empty(values.shape, dtype)
+    for rows in bands_of(values):
+        scaled[rows] = to_depth((values[rows].astype(np.float64) - black) / (white - black), dtype)
+    return scaled
 
 
 def _converted(band: Pixels, icc: bytes | None) -> Pixels:
     if icc is not None:
         # Dark tones of a linear profile need more than 8 bits on the way in.
-        samples = band if band.dtype.kind == "u" else to_depth(band, np.uint16)
+        samples = band if is_fixed_point(band.dtype) else to_depth(band, np.uint16)
         channels = 1 if colour.space_of(icc) == colour.GREY else 3
         if samples.shape[2] <= channels:
             samples = np.broadcast_to(samples, (*samples.shape[:2], channels))

@@ -18,11 +18,12 @@ from ctn_gui.core.geometry.resize import to_paper_size
 from ctn_gui.core.options import Value
 from ctn_gui.document.model import Document, Image, Run
 from ctn_gui.engine.batch import naming
+from ctn_gui.io import writing
 from ctn_gui.io.atomic import atomic_path
-from ctn_gui.io.formats.stacked import format_name
+from ctn_gui.io.formats.stack_layout import source_format
 from ctn_gui.io.masks.files import write_mask
-from ctn_gui.io.stack_formats import stack_format_for, stem_of
-from ctn_gui.io.stacks import Reading, own_suffix, write_stack
+from ctn_gui.io.reading import ReadOptions
+from ctn_gui.io.registry import find_format, own_suffix, stem_of
 
 _PLAIN_ON_WINDOWS = re.compile(r"[\w\\/:=-][\w\\/:.=-]*")
 # What PowerShell or cmd still acts on between double quotes.
@@ -94,7 +95,7 @@ class RunCommand:
             ]
             self._pictures = [folder / name for name in naming.output_names(wanted)]
             for image, path in zip(self._images, self._pictures, strict=True):
-                write_stack(path, image.picture)
+                writing.write(path, image.picture)
             self._reading = _layout_flags(self._first.picture, self._pictures[0])
         if self._needs_masks:
             self._save_masks(folder)
@@ -207,10 +208,10 @@ def _source_flags(image: Image) -> tuple[str, ...] | None:
     if not image.source:
         return None
     try:
-        found = Reading.of(picture).read(Path(image.source))
+        found = ReadOptions.of(picture).read(Path(image.source))
     except InputError:
         return None
-    flags, pixels = _reading_flags(Reading.of(picture)), found.pixels
+    flags, pixels = _reading_flags(ReadOptions.of(picture)), found.pixels
     if Path(image.source).is_dir():
         flags += ("--as-stack",)
     if (
@@ -227,7 +228,7 @@ def _source_flags(image: Image) -> tuple[str, ...] | None:
     return flags if same else None
 
 
-def _reading_flags(reading: Reading) -> tuple[str, ...]:
+def _reading_flags(reading: ReadOptions) -> tuple[str, ...]:
     """Return the --frame, --axes and --array flags that a way of reading a file needs."""
     given = {
         "--frame": "" if reading.frame is None else str(reading.frame + 1),
@@ -242,8 +243,8 @@ def _layout_flags(data: Data, saved: Path) -> tuple[str, ...]:
 
     A copy in another format than the source's names its axes itself, and needs none.
     """
-    own = stack_format_for(saved)
-    return _reading_flags(Reading.of(data)) if own and own.name == format_name(data) else ()
+    own = find_format(saved)
+    return _reading_flags(ReadOptions.of(data)) if own and own.name == source_format(data) else ()
 
 
 def _repair_sigma(image: Image) -> Value:

@@ -9,7 +9,8 @@ from skimage import data
 from ctn_gui.cli import main
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.pixels import from_unit
-from ctn_gui.io.images import read_image, write_image
+from ctn_gui.io.reading import read_image
+from ctn_gui.io.writing import write_image
 
 
 def figure(out, label):
@@ -100,7 +101,7 @@ def test_nan_needs_a_method_that_takes_a_mask(ctn):
     ("command", "words"),
     [
         ("compress . -o a.npz", "photo.png is 48 × 36 and small.png is 3 × 2"),
-        ("compress objects.npy -o a.npz", "not a whole .npy file of plain numbers"),
+        ("compress objects.npy -o a.npz", "not plain real numbers"),
         ("compress absent.png -o a.npz", "no file or folder"),
         ("compress photo.png -o a.png", "end the name with .npz"),
         ("compress photo.png -o a.npz --algorithm tctn", "tctn"),

@@ -11,7 +11,7 @@ from ctn_gui.document import edits, export
 from ctn_gui.document.model import Document, Image, Run
 from ctn_gui.document.project import save_project
 from ctn_gui.engine.run import driver as engine
-from ctn_gui.io.images import read_image
+from ctn_gui.io.reading import read_image
 
 
 def flat(name, shade=9, dtype=np.uint8, **fields):

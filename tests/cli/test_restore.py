@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from PIL import Image
 
 from ctn_gui.cli.terminal import ProgressBar
 from ctn_gui.engine.batch import files
-from ctn_gui.io.images import write_image
+from ctn_gui.io.writing import write_image
 from ctn_gui.solvers import installed
 
 QUICK = "--mask mask.png --algorithm biharmonic"
@@ -165,7 +166,7 @@ def stopped(ctn, folder, monkeypatch):
                 raise KeyboardInterrupt
 
         with monkeypatch.context() as patch:
-            patch.setattr(files, "write_stack", write)
+            patch.setattr(files, "writing", SimpleNamespace(write=write))
             return ctn(command, DENOISE)
 
     return run

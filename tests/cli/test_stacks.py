@@ -10,7 +10,7 @@ from PIL import Image
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.engine.batch import series
-from ctn_gui.io.stacks import read_stack
+from ctn_gui.io.reading import read_stack
 
 QUICK = "--algorithm als --rank 1"
 CUBE = np.einsum("i,j,k->ijk", *(np.linspace(1, 2, side) for side in (36, 48, 7))) * 500

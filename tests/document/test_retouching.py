@@ -15,7 +15,8 @@ from ctn_gui.document import edits, finishing, retouching
 from ctn_gui.document.model import Document, Image
 from ctn_gui.document.project import load_project, save_project
 from ctn_gui.document.strokes import SoftStroke
-from ctn_gui.io.images import read_image, write_image
+from ctn_gui.io.reading import read_image
+from ctn_gui.io.writing import write_image
 
 Y, X = np.mgrid[:120, :160]
 GRAIN = np.random.default_rng(0).normal(0, 4, (120, 160, 3))

@@ -17,7 +17,7 @@ from ctn_gui.document.model import Document, Image, Run
 from ctn_gui.document.sight import Sight
 from ctn_gui.document.strokes import Stroke
 from ctn_gui.engine.run.driver import run
-from ctn_gui.io.stacks import read_stack
+from ctn_gui.io.reading import read_stack
 from ctn_gui.report.command import RunCommand
 
 CUBE = np.einsum("i,j,k->ijk", *(np.linspace(1, 2, side) for side in (5, 20, 30)))

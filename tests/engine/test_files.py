@@ -15,7 +15,7 @@ from ctn_gui.engine.batch import files, planning, series
 from ctn_gui.engine.batch.files import Settings, Status
 from ctn_gui.engine.batch.naming import output_names
 from ctn_gui.engine.run import driver as engine
-from ctn_gui.io import images
+from ctn_gui.io import reading
 
 QUICK = Method("biharmonic")
 RING = Method("gd", {"rank": 2, "iterations": 3})
@@ -142,7 +142,7 @@ def test_a_crash_on_one_file_of_a_joint_run_spares_the_others(monkeypatch):
 
 @pytest.mark.parametrize(("joint", "most"), [(False, 1), (True, 2)])
 def test_only_the_pictures_in_hand_are_in_memory(monkeypatch, joint, most):
-    read, held, counts = images.read_image, [], []
+    read, held, counts = reading.read, [], []
 
     def counting(*arguments):
         picture = read(*arguments)
@@ -152,7 +152,7 @@ def test_only_the_pictures_in_hand_are_in_memory(monkeypatch, joint, most):
         counts.append(sum(each() is not None for each in held))
         return picture
 
-    monkeypatch.setattr(images, "read_image", counting)
+    monkeypatch.setattr(reading, "read", counting)
     monkeypatch.setattr(series, "JOINT_PIXELS", 2 * 12 * 12)
     make(*(f"in/{number}.png" for number in range(6)))
     outcomes = list(

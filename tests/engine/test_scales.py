@@ -15,7 +15,8 @@ from ctn_gui.core.geometry.tiling import damage_regions
 from ctn_gui.core.metrics import score
 from ctn_gui.core.task import Task
 from ctn_gui.engine.run.canvas import Canvas
-from ctn_gui.io.images import read_image, write_image
+from ctn_gui.io.reading import read_image
+from ctn_gui.io.writing import write_image
 from ctn_gui.solvers.layouts import Whole
 
 PHOTO = data.astronaut()[60:188, 160:288]

@@ -17,7 +17,7 @@ from ctn_gui.core.task import Method
 from ctn_gui.gui.app import Workbench
 from ctn_gui.gui.widgets import messages
 from ctn_gui.gui.widgets.save_options import SaveOptionsDialog
-from ctn_gui.io.images import write_image
+from ctn_gui.io.writing import write_image
 
 PATIENCE_MS = 120_000
 

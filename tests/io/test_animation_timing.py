@@ -5,7 +5,8 @@ import pytest
 from PIL import Image, ImageSequence
 
 from ctn_gui.core.data.data import Data
-from ctn_gui.io.stacks import read_stack, save_losses, write_stack
+from ctn_gui.io.reading import read_stack
+from ctn_gui.io.writing import save_losses, write_stack
 
 
 def clip(count, seconds):

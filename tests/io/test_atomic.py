@@ -14,7 +14,7 @@ import pytest
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.io.atomic import atomic_path
-from ctn_gui.io.images import write_image
+from ctn_gui.io.writing import write_image
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions and limits")
 NOISE = Data(np.random.default_rng(0).integers(256, size=(96, 96, 3), dtype=np.uint8))

@@ -13,8 +13,8 @@ from PIL import Image
 from ctn_gui import InputError, read_image, read_mask, read_stack
 from ctn_gui.cli import main
 from ctn_gui.core.data.data import Data
-from ctn_gui.io.formats import truncation
-from ctn_gui.io.formats.samples import Truncated
+from ctn_gui.io.formats.errors import TruncatedFileError
+from ctn_gui.io.formats.video import truncation
 
 VALUES = np.random.default_rng(0).integers(0, 255, (5, 12, 14)).astype(np.uint8)
 PADDING = 17  # bytes at the end of a TIFF that may belong to nothing
@@ -75,7 +75,7 @@ def test_a_gif_that_is_cut_between_two_frames_is_refused(tmp_path):
 
 def test_a_video_whose_frames_reach_past_its_end_is_refused(tmp_path):
     (tmp_path / "a.mp4").write_bytes(b"\0\0\0\x08ftyp" + b"\0\0\0\x20mdat" + bytes(23))
-    with (tmp_path / "a.mp4").open("rb") as file, pytest.raises(Truncated):
+    with (tmp_path / "a.mp4").open("rb") as file, pytest.raises(TruncatedFileError):
         truncation.check_video(file)
 
 

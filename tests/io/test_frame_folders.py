@@ -12,7 +12,8 @@ from PIL import Image
 from ctn_gui.cli import main
 from ctn_gui.core.errors import InputError
 from ctn_gui.io import atomic
-from ctn_gui.io.stacks import read_stack, write_stack
+from ctn_gui.io.reading import read_stack
+from ctn_gui.io.writing import write_stack
 
 FULL_DISK = OSError(errno.ENOSPC, "No space left on device")
 COMMAND = "restore in --as-stack -o out --mask mask.png --algorithm als --rank 1 --quiet"

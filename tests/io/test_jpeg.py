@@ -10,9 +10,10 @@ from skimage import data
 from ctn_gui.cli import main
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.metrics import psnr
-from ctn_gui.io.formats import jpeg_blocks
-from ctn_gui.io.images import read_image, save_losses, write_image
+from ctn_gui.io.formats.pictures import jpeg_blocks
 from ctn_gui.io.metadata.location import has_location
+from ctn_gui.io.reading import read_image
+from ctn_gui.io.writing import save_losses, write_image
 
 PHOTO = Image.fromarray(data.astronaut()[:301, :403])
 KINDS = [

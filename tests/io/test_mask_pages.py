@@ -12,7 +12,7 @@ from ctn_gui.core.geometry.resize import to_paper_size
 from ctn_gui.document import finishing
 from ctn_gui.document.model import Document, Image
 from ctn_gui.document.project import load_project, save_project
-from ctn_gui.io.formats.stacked import file_axes, with_axes
+from ctn_gui.io.formats.stack_layout import file_axes, rename_axes
 
 VALID = np.ones((24, 28), bool)
 VALID[:, :10] = VALID[20:22, 20:22] = False
@@ -69,7 +69,7 @@ def test_a_void_that_is_marked_in_one_band_stays(tmp_path):
 def test_each_page_keeps_its_own_mask(tmp_path):
     masks = [VALID, VALID[::-1]]
     stack = read_stack(write_scene(tmp_path / "pages.tif", "grey", masks))
-    turned = with_axes(stack, file_axes(stack)[::-1])
+    turned = rename_axes(stack, file_axes(stack)[::-1])
     for name, data in (("same.tif", stack), ("turned.tif", turned)):
         write_stack(tmp_path / name, data)
         assert np.array_equal(mask_pages(tmp_path / name), masks)

@@ -10,7 +10,8 @@ from PIL import Image, ImageCms
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.document import model, project
-from ctn_gui.io.images import read_image, save_losses, write_image
+from ctn_gui.io.reading import read_image
+from ctn_gui.io.writing import save_losses, write_image
 
 STACK = np.random.default_rng(0).integers(256, size=(5, 24, 40), dtype=np.uint8)
 GREY, RGB = STACK[0], np.dstack(STACK[:3])

@@ -14,8 +14,9 @@ import tifffile
 from PIL import Image
 
 from ctn_gui.core.data.data import Data
-from ctn_gui.io.images import read_image, save_losses, write_image
 from ctn_gui.io.metadata import tags
+from ctn_gui.io.reading import read_image
+from ctn_gui.io.writing import save_losses, write_image
 
 RGB = np.random.default_rng(0).integers(256, size=(24, 40, 3), dtype=np.uint8)
 SUFFIXES = [".jpg", ".png", ".tif", ".webp", ".avif"]

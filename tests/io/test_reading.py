@@ -17,7 +17,9 @@ from PIL import Image, ImageOps, PngImagePlugin
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.io.display import to_display
-from ctn_gui.io.images import list_images, read_image, save_losses, write_image
+from ctn_gui.io.listing import list_images
+from ctn_gui.io.reading import read_image
+from ctn_gui.io.writing import save_losses, write_image
 
 DATA = Path(__file__).parent / "data"
 RGB = np.random.default_rng(0).integers(256, size=(24, 40, 3), dtype=np.uint8)

@@ -13,8 +13,9 @@ from PIL import Image, PngImagePlugin
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.io.display import to_display
-from ctn_gui.io.images import read_image, save_losses, write_image
 from ctn_gui.io.metadata import tags
+from ctn_gui.io.reading import read_image
+from ctn_gui.io.writing import save_losses, write_image
 
 RGB = np.random.default_rng(0).integers(256, size=(24, 40, 3), dtype=np.uint8)
 WIDE = imagecodecs.cms_profile("adobergb")

@@ -20,10 +20,11 @@ from PIL.GifImagePlugin import getdata, getheader
 
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.errors import InputError
-from ctn_gui.io.formats.stacked import SeveralArrays, file_axes, with_axes
-from ctn_gui.io.images import read_image, write_image
+from ctn_gui.io.formats.errors import SeveralArraysError
+from ctn_gui.io.formats.stack_layout import file_axes, rename_axes
 from ctn_gui.io.masks.files import mask_suffix, read_mask, write_mask
-from ctn_gui.io.stacks import Reading, read_stack, save_losses, write_stack
+from ctn_gui.io.reading import ReadOptions, read_image, read_stack
+from ctn_gui.io.writing import save_losses, write_image, write_stack
 
 RNG = np.random.default_rng(0)
 PAGES = RNG.integers(1, 256, size=(6, 12, 20), dtype=np.uint8)
@@ -158,7 +159,7 @@ def test_pages_that_are_no_slices_stay_pictures():
     with tifffile.TiffWriter("in.tif") as tiff:
         tiff.write(PAGES[0], metadata=None)
         tiff.write(PAGES[1, :9], metadata=None)
-    assert read_stack("in.tif").frames == 2 and not Reading().gives_stack(Path("in.tif"))
+    assert read_stack("in.tif").frames == 2 and not ReadOptions().gives_stack(Path("in.tif"))
     with pytest.raises(InputError, match="would lose its other frames"):
         write_stack("in.tif", Data.of_tensor(CUBE), overwrite=True)
     with tifffile.TiffWriter("in.tif") as tiff:
@@ -178,7 +179,7 @@ def test_axes_say_how_an_array_is_laid_out_and_it_goes_back_that_way():
     stack = copied("in.npy", "out.npy", axes="time, rows,columns,color")
     assert np.array_equal(stack.pixels, np.moveaxis(FILM, 0, 2)) and not stack.notices
     assert np.array_equal(np.load("out.npy"), changed(values))
-    again = with_axes(read_stack("in.npy"), file_axes(stack))
+    again = rename_axes(read_stack("in.npy"), file_axes(stack))
     assert again.axes == stack.axes and np.array_equal(again.pixels, stack.pixels)
     for axes, message in (
         ("rows,columns,time", "needs 4 axis names"),
@@ -224,7 +225,7 @@ def test_several_arrays_need_a_choice_and_the_others_are_kept(kind):
         scipy.io.savemat(name, {**variables, "s": {"text": "hello"}})
     else:
         mat_73(name, **variables)
-    with pytest.raises(SeveralArrays, match=r"a \(12 × 20 × 6, uint8\), b") as refusal:
+    with pytest.raises(SeveralArraysError, match=r"a \(12 × 20 × 6, uint8\), b") as refusal:
         read_stack(name)
     assert list(refusal.value.arrays) == ["a", "b", "c"]
     with pytest.raises(InputError, match="no array 'd'"):

@@ -20,7 +20,8 @@ from ctn_gui.document.model import Image as OpenImage
 from ctn_gui.document.project import load_project, save_project
 from ctn_gui.io.compressed import Member
 from ctn_gui.io.metadata.location import has_location
-from ctn_gui.io.stacks import read_stack, save_losses, write_stack
+from ctn_gui.io.reading import read_stack
+from ctn_gui.io.writing import save_losses, write_stack
 
 Y, X = np.mgrid[0:1:32j, 0:1:48j]
 RGBA = np.stack([np.dstack([X, Y, X * Y * t / 4, X]) * 255 for t in range(4)]).astype(np.uint8)

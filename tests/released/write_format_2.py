@@ -19,7 +19,6 @@ import tifffile
 import torch
 from ctn_gui.core.borrowing import Sources
 from ctn_gui.core.crop import CropFrame
-from ctn_gui.core.planes import Plane
 from ctn_gui.storage.compressed import read_compressed
 from ctn_gui.storage.weights import load_weights, write_weights
 from PIL import Image as Pillow
@@ -29,7 +28,8 @@ from skimage import data
 import ctn_gui
 from ctn_gui import cli
 from ctn_gui.core.damage import MaskRecipe
-from ctn_gui.core.data import Data
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.records import Watcher
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits, export, finishing

@@ -17,7 +17,8 @@ from ctn_gui.core.task import Method
 from ctn_gui.document import edits
 from ctn_gui.document.model import Document, Image, Run
 from ctn_gui.engine.run import driver as engine
-from ctn_gui.io.images import read_image, write_image
+from ctn_gui.io.reading import read_image
+from ctn_gui.io.writing import write_image
 from ctn_gui.report.command import RunCommand, quote_command
 
 RING = Method("gd", {"rank": 2, "iterations": 3, "decay": False, "seed": 5, "learning_rate": 1e-2})

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ctn_gui.core.data.data import Data
-from ctn_gui.core.data.pixels import Pixels, fitted_to, row_bands
+from ctn_gui.core.data.pixels import Pixels, fitted_to, is_fixed_point, row_bands
 
 
 class Tones(NamedTuple):
@@ -24,7 +24,7 @@ def adjusted(picture: Data, tones: Sequence[Tones], span: tuple[float, float]) -
 
     def curve(values: Pixels, black: float, white: float, gamma: float) -> Pixels:
         shares = ((values.astype(np.float64) - low) / (high - low) - black) / (white - black)
-        if pixels.dtype.kind == "u":
+        if is_fixed_point(pixels.dtype):
             shares = shares.clip(0, 1)
         shares = np.copysign(np.abs(shares) ** (1 / gamma), shares)
         return fitted_to(low + (high - low) * shares, pixels.dtype, picture.no_data)
@@ -33,7 +33,7 @@ def adjusted(picture: Data, tones: Sequence[Tones], span: tuple[float, float]) -
         if each == Tones():
             continue
         table = None
-        if pixels.dtype.kind == "u":
+        if is_fixed_point(pixels.dtype):
             table = curve(np.arange(np.iinfo(pixels.dtype).max + 1), *each)
         for band in row_bands(*pixels.shape[:2]):
             values = pixels[band, :, channel]

@@ -18,6 +18,7 @@ from ctn_gui.core.data.pixels import (
     either,
     find_voids,
     from_unit,
+    is_fixed_point,
     is_numeric,
     peak,
     shared_axes,
@@ -109,11 +110,13 @@ class Data:
 
     @property
     def is_measurement(self) -> bool:
-        """Whether its values are float or signed, or were so in the file."""
-        return self.pixels.dtype.kind != "u" or "tiff_offset" in self.origin
+        """Return whether the values are floats, or signed or wide integers."""
+        return not is_fixed_point(self.pixels.dtype)
 
     def levels(self, unseen: Missing | None = None) -> tuple[float, float]:
         """Black and white, judged without the `unseen` values."""
+        if limits := self.origin.get("levels"):  # those that an earlier project was made with
+            return float(limits[0]), float(limits[1])
         if (bits := self.origin.get("count_bits")) and self.pixels.dtype.kind == "u":
             return 0.0, 2.0**bits - 1
         unseen = either(unseen, self.voids())

@@ -1,4 +1,4 @@
-"""Arrays of values. A picture's are H × W × 1 or 3 of uint8, uint16, float32 or float64."""
+"""Arrays of values. A picture's are H × W × 1 or 3 of any integer type, float32 or float64."""
 
 import math
 from collections.abc import Iterator
@@ -14,16 +14,36 @@ Missing = NDArray[np.bool_]
 
 MAX_PIXELS = 200_000_000
 MAX_STACK_VALUES = 500_000_000
-PICTURE_TYPES = ("uint8", "uint16", "float32", "float64")
+PICTURE_TYPES = (
+    *("uint8", "uint16", "uint32", "uint64"),
+    *("int8", "int16", "int32", "int64"),
+    *("float32", "float64"),
+)
 _BAND_PIXELS = 1 << 20
 # Programs mark a void with the largest float32 or float64, often printed with few digits.
 _VOID_SIZES = ((3.39e38, 3.41e38), (1.79e308, np.finfo(np.float64).max))
 
 
+def is_fixed_point(dtype: DTypeLike) -> bool:
+    """Return whether a type is uint8 or uint16, whose whole range runs from black to white.
+
+    Signed and wider integers hold measurements on any scale, as floats do.
+    """
+    dtype = np.dtype(dtype)
+    return dtype.kind == "u" and dtype.itemsize <= 2
+
+
 def peak(dtype: DTypeLike) -> float:
-    """The value of white."""
-    kind = np.dtype(dtype)
-    return float(np.iinfo(kind.name).max) if kind.kind == "u" else 1.0
+    """Return the value that `to_unit` turns into 1: the largest of uint8 or uint16, or else 1."""
+    return float(np.iinfo(np.dtype(dtype).name).max) if is_fixed_point(dtype) else 1.0
+
+
+def typed_value(value: float, dtype: np.dtype[Any]) -> float:
+    """Return a no-data value as a number that can be assigned to an array of this type.
+
+    As a float, the largest 64-bit integer is rounded up to beyond its own type.
+    """
+    return min(int(value), np.iinfo(dtype).max) if dtype.kind in "iu" else value
 
 
 def float_type(dtype: DTypeLike) -> np.dtype[Any]:
@@ -45,6 +65,8 @@ def from_unit(values: NDArray[Any], dtype: DTypeLike) -> Pixels:
     """The inverse of `to_unit`. Integers are rounded and clipped; floats keep their range."""
     if np.dtype(dtype).kind == "f":
         return values.astype(dtype)
+    if not is_fixed_point(dtype):
+        return fitted_to(values.astype(np.float64), np.dtype(dtype))
     scaled = np.clip(values, 0, 1)
     scaled *= peak(dtype)
     return np.rint(scaled, out=scaled).astype(dtype)

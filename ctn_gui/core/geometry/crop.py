@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ctn_gui.core.data.levels import baseline
-from ctn_gui.core.data.pixels import Missing, Pixels, fitted_to
+from ctn_gui.core.data.pixels import Missing, Pixels, fitted_to, float_type
 
 Vector = NDArray[np.float64]
 
@@ -53,11 +53,11 @@ class CropFrame:
             left, top = self.to_picture[:2, 2].astype(int)
             return pixels[top : top + self.height, left : left + self.width].copy()
         # Pillow resamples in float32, which cannot hold fine detail beside a large offset.
-        offset = baseline(pixels, unusable) if pixels.dtype == np.float64 else 0.0
+        offset = baseline(pixels, unusable) if float_type(pixels.dtype) == np.float64 else 0.0
         with np.errstate(over="ignore"):  # from a void, which is copied below
             result = self._sampled(pixels - offset if offset else pixels, Image.Resampling.BICUBIC)
         if offset:
-            result += offset
+            result = fitted_to(result + offset, pixels.dtype)
         if unusable is not None:
             rows, columns = (
                 self._sampled(np.atleast_3d(places), Image.Resampling.NEAREST)[..., 0]

@@ -15,6 +15,7 @@ from ctn_gui.core.data.pixels import (
     either,
     from_unit,
     to_unit,
+    typed_value,
 )
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.geometry.folding import SIDE
@@ -31,7 +32,7 @@ def to_paper_size(picture: Data, missing: Missing | None = None) -> tuple[Data, 
     assert holes is not None
     outside = _resampled(ignored.astype(np.float32), SIDE, Image.Resampling.NEAREST) > 0
     if (void := picture.void_value()) is not None:
-        np.copyto(pixels, void, casting="unsafe", where=outside)
+        np.copyto(pixels, typed_value(void, pixels.dtype), casting="unsafe", where=outside)
     small = picture.with_pixels(pixels)
     if picture.void_mask is not None:
         small = replace(small, void_mask=outside.min(axis=2, keepdims=True))
@@ -48,7 +49,7 @@ def resized(pixels: Pixels, missing: Missing | None, side: int) -> tuple[Pixels,
     """
     values, missing = to_unit(pixels), all_missing(pixels, missing)
     # Pillow resamples in float32, which cannot hold fine detail beside a large offset.
-    offset = np.float64(baseline(values, missing) if pixels.dtype == np.float64 else 0)
+    offset = np.float64(baseline(values, missing) if values.dtype == np.float64 else 0)
     values -= offset
     if missing is None:
         smooth = _resampled(values, side, Image.Resampling.BICUBIC)

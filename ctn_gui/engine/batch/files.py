@@ -23,11 +23,12 @@ from ctn_gui.core.task import Method, Task, default_algorithm
 from ctn_gui.engine.batch import journal, naming
 from ctn_gui.engine.batch.planning import FileRepair
 from ctn_gui.engine.batch.series import Series, groups
-from ctn_gui.io import stacks
+from ctn_gui.io import writing
 from ctn_gui.io.atomic import check_target
 from ctn_gui.io.masks.files import read_mask
-from ctn_gui.io.picture_formats import SaveOptions
-from ctn_gui.io.stacks import AS_IT_IS, Reading, save_losses, write_stack
+from ctn_gui.io.reading import DEFAULT_READ_OPTIONS, ReadOptions
+from ctn_gui.io.save_options import SaveOptions
+from ctn_gui.io.writing import check_writable, save_losses
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +42,7 @@ class Settings:
     invert_mask: bool = False
     transparent_is_missing: bool = False  # the result is then opaque
     resize: bool = False  # to 256 × 256
-    reading: Reading = AS_IT_IS
+    reading: ReadOptions = DEFAULT_READ_OPTIONS
     mask_array: str | None = None
     joint: bool = False
     saving: SaveOptions = field(default_factory=SaveOptions)
@@ -143,7 +144,7 @@ def _load(repair: FileRepair, settings: Settings, notify: Notify) -> _Loaded | V
             check_target(repair.target, overwrite=overwrite)
         picture = settings.reading.read(repair.source)
         if repair.source.is_dir():
-            stacks.check_writable(repair.target, picture, overwrite=overwrite)
+            check_writable(repair.target, picture, overwrite=overwrite)
         if repair.mask:
             missing = read_mask(
                 repair.mask, picture, settings.invert_mask, array=settings.mask_array
@@ -203,7 +204,9 @@ def _save(item: _Loaded, result: Result, settings: Settings, notify: Notify) -> 
         naming.make_folder(repair.target.parent)
         recording = journal.recording(repair.source, repair.target, _treatment(repair, settings))
         with recording if journal.is_begun(repair.target) else nullcontext():
-            write_stack(repair.target, picture, overwrite=_may_replace(repair, settings), **options)
+            writing.write(
+                repair.target, picture, overwrite=_may_replace(repair, settings), **options
+            )
     except Exception as error:
         return Verdict(repair, Status.FAILED, explain(error))
     return Verdict(repair, Status.DONE, _summary(item.task.missing, result))

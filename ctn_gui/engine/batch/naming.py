@@ -8,11 +8,16 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ctn_gui.core.errors import InputError
-from ctn_gui.io import images
 from ctn_gui.io.atomic import check_target
-from ctn_gui.io.images import list_images
-from ctn_gui.io.stack_formats import stem_of, suffix_of
-from ctn_gui.io.stacks import ONLY_STACK_SUFFIXES, READ_SUFFIXES, WRITE_SUFFIXES, list_stacks
+from ctn_gui.io.listing import list_images, list_stacks
+from ctn_gui.io.registry import (
+    ONLY_STACK_SUFFIXES,
+    PICTURE_READ_SUFFIXES,
+    READ_SUFFIXES,
+    WRITE_SUFFIXES,
+    stem_of,
+    suffix_of,
+)
 
 _MASK_ENDINGS = ("_mask", "-mask")
 
@@ -90,8 +95,8 @@ class MaskFolder:
             exact = [path for path in namesakes if path.name == source.name]
             choices = [exact, self._by_stem[_folded(source.name)], *choices, namesakes]
         matches = next(filter(None, choices), [])
-        if source.suffix.lower() in images.READ_SUFFIXES:  # an array beside a mask is no rival
-            matches = [m for m in matches if m.suffix.lower() in images.READ_SUFFIXES] or matches
+        if source.suffix.lower() in PICTURE_READ_SUFFIXES:  # an array beside a mask is no rival
+            matches = [m for m in matches if m.suffix.lower() in PICTURE_READ_SUFFIXES] or matches
         if len(matches) > 1:
             names = " and ".join(path.name for path in matches)
             raise InputError(f"The masks {names} both match its name; keep one.")

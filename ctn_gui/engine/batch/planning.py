@@ -10,9 +10,14 @@ from pathlib import Path
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.engine.batch import journal, naming
-from ctn_gui.io import stacks
-from ctn_gui.io.images import list_images
-from ctn_gui.io.stack_formats import suffix_of
+from ctn_gui.io.listing import list_images, list_stacks
+from ctn_gui.io.registry import (
+    ONLY_STACK_SUFFIXES,
+    READ_SUFFIXES,
+    WRITE_SUFFIXES,
+    format_for,
+    suffix_of,
+)
 
 
 @dataclass(frozen=True)
@@ -88,7 +93,7 @@ def plan_frames(
     folders = naming.find_inputs(inputs, as_stacks=True)
     if files := [each for each in folders if not each.is_dir()]:
         raise InputError(f"Only a folder can be taken as frames, and {files[0]} is a file.")
-    is_file = suffix_of(path) in stacks.WRITE_SUFFIXES and not _named_as_folder(output)
+    is_file = suffix_of(path) in WRITE_SUFFIXES and not _named_as_folder(output)
     if several := bool(folders[1:] or (suffix and not is_file)):
         _check_is_folder(output)
     repairs = []
@@ -113,7 +118,7 @@ def stacks_left_out(inputs: Sequence[str | Path], repairs: Sequence[FileRepair])
     used = {
         naming.identity(p) for each in repairs for p in (each.source, each.mask, each.target) if p
     }
-    beside = (path for each in inputs if Path(each).is_dir() for path in stacks.list_stacks(each))
+    beside = (path for each in inputs if Path(each).is_dir() for path in list_stacks(each))
     names = [path.name for path in beside if naming.identity(path) not in used]
     more = f" and {len(names) - 1} more" if names[1:] else ""
     return f"Arrays and videos among pictures are left out: {names[0]}{more}." if names else ""
@@ -190,7 +195,7 @@ def _results_of_stacks(inputs: Sequence[str | Path]) -> Iterator[Path]:
     for folder in filter(Path.is_dir, map(Path, inputs)):
         for path in list_images(folder) if (folder / journal.FOLDER).exists() else ():
             record = journal.record_of(path)
-            if record and suffix_of(Path(record.source)) in stacks.ONLY_STACK_SUFFIXES:
+            if record and suffix_of(Path(record.source)) in ONLY_STACK_SUFFIXES:
                 yield path
 
 
@@ -204,7 +209,7 @@ def _targets(
     path = Path(output)
     one_file = len(inputs) == 1 and not Path(inputs[0]).is_dir()
     if one_file and path.suffix and not _named_as_folder(output):
-        written = stacks.format_for(path)
+        written = format_for(path)
         if suffix and suffix not in written.suffixes:
             raise InputError(f"{path} is named as {written.name}, but {suffix} was asked for.")
         return [path]
@@ -214,7 +219,7 @@ def _targets(
 
 def _check_is_folder(output: str | Path) -> None:
     path = Path(output)
-    if path.is_file() or (not _named_as_folder(output) and suffix_of(path) in stacks.READ_SUFFIXES):
+    if path.is_file() or (not _named_as_folder(output) and suffix_of(path) in READ_SUFFIXES):
         raise InputError(f"The output {path} must be a folder, to hold a result for each input.")
 
 

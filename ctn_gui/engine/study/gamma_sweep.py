@@ -16,7 +16,9 @@ from ctn_gui.core.task import Method
 from ctn_gui.engine.study.sweep import Swept
 from ctn_gui.engine.training.pretrain import Pretraining, Progress, checkpoint_path, pretrain
 from ctn_gui.io.display import to_display
-from ctn_gui.io.images import list_images, read_image, write_image
+from ctn_gui.io.listing import list_images
+from ctn_gui.io.reading import read_image
+from ctn_gui.io.writing import write_image
 from ctn_gui.solvers import build
 
 MOST_PICTURES = 200

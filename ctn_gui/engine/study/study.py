@@ -18,7 +18,7 @@ from ctn_gui.engine.batch.naming import MaskFolder
 from ctn_gui.engine.batch.series import Series, groups
 from ctn_gui.engine.study.sweep import Swept, Variant
 from ctn_gui.io.masks.files import read_mask
-from ctn_gui.io.stacks import AS_IT_IS, Reading
+from ctn_gui.io.reading import DEFAULT_READ_OPTIONS, ReadOptions
 
 if TYPE_CHECKING:
     from ctn_gui.engine.study.gamma_sweep import GammaSweep
@@ -48,7 +48,7 @@ class FileSubject:
     invert_mask: bool = False
     sigma: float | Literal["auto"] | None = None  # told to the solver in place of the true level
     resize: bool = False  # to 256 × 256, before the damage
-    reading: Reading = AS_IT_IS
+    reading: ReadOptions = DEFAULT_READ_OPTIONS
     mask_array: str | None = None
     fixed_seeds: tuple[str, ...] = ()  # as in `Damage.at`
 

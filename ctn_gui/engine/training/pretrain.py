@@ -17,7 +17,8 @@ from ctn_gui.core.options import AUTO, Options, option
 from ctn_gui.detectors.dust_training import DustTraining
 from ctn_gui.detectors.noise_training import NoiseTraining
 from ctn_gui.io.atomic import check_target
-from ctn_gui.io.images import list_images, read_image
+from ctn_gui.io.listing import list_images
+from ctn_gui.io.reading import read_image
 from ctn_gui.io.weights import Weights, load_weights, read_weights, write_weights
 from ctn_gui.learning.batches import Batches
 from ctn_gui.learning.photographs import Photographs

@@ -19,16 +19,21 @@ from ctn_gui.gui.shell.job_dialog import JobDialog
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import forms, messages, ui
 from ctn_gui.gui.widgets.save_options import remembered
-from ctn_gui.io.formats.stacked import parsed_axes
-from ctn_gui.io.picture_formats import FORMATS, SaveOptions
-from ctn_gui.io.stack_formats import STACK_FORMATS, suffix_of
-from ctn_gui.io.stacks import WRITE_SUFFIXES, Reading, format_for
+from ctn_gui.io.formats.stack_layout import parse_axes
+from ctn_gui.io.reading import ReadOptions
+from ctn_gui.io.registry import (
+    WRITABLE_FORMATS,
+    WRITE_SUFFIXES,
+    format_for,
+    suffix_of,
+)
+from ctn_gui.io.save_options import SaveOptions
 
 _SAME = "same as each picture"
-_SUFFIXES = {each.name: each.suffixes[0] for each in FORMATS}
-_SUFFIXES |= {
-    each.name: each.suffixes[0] for each in STACK_FORMATS[::-1] if each.name not in _SUFFIXES
-}
+# Of two formats with one name, such as .mp4 and .mov, the first is offered.
+_SUFFIXES: dict[str, str] = {}
+for _format in WRITABLE_FORMATS:
+    _SUFFIXES.setdefault(_format.name, _format.suffixes[0])
 
 
 def _switch(name: str, label: str, help: str) -> Option:
@@ -124,7 +129,7 @@ class BatchDialog(JobDialog):
 
         def plan(_: Job) -> tuple[list[planning.FileRepair], str]:
             if axes:
-                parsed_axes(axes)  # refused once, and not for each file
+                parse_axes(axes)  # refused once, and not for each file
             if as_stack:
                 return planning.plan_frames([source], target, masks, suffix=suffix), ""
             repairs = planning.plan([source], target, masks, suffix=suffix, recursive=recursive)
@@ -147,7 +152,7 @@ class BatchDialog(JobDialog):
         skip = chosen.pop("skip")
         del chosen["format"], chosen["recursive"], chosen["as_stack"]
         axes, array = (str(chosen.pop(key)).strip() for key in ("axes", "array"))
-        reading = Reading(axes=parsed_axes(axes) if axes else None, array=array or None)
+        reading = ReadOptions(axes=parse_axes(axes) if axes else None, array=array or None)
         saving = SaveOptions.from_values({name: chosen.pop(name) for name in SaveOptions.options()})
         method = self._method
         settings = files.Settings(method=method, saving=saving, **chosen)  # type: ignore[arg-type]

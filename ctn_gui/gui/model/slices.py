@@ -10,7 +10,7 @@ from ctn_gui.core.data.data import TIME
 from ctn_gui.document.model import Image
 from ctn_gui.document.session import Session
 from ctn_gui.document.sight import Sight
-from ctn_gui.io.formats.stacked import USUAL_FRAME_SECONDS, frame_seconds
+from ctn_gui.io.formats.stack_layout import USUAL_FRAME_SECONDS, frame_seconds
 
 _FRAME_SECONDS = 1 / 60, 1.0  # a time lapse is not played in real time
 

@@ -74,8 +74,8 @@ def dimensions(picture: Data) -> str:
         size = " × ".join([str(width), str(height), *further])
         return joined(size, "" if dtype == "uint8" else dtype)
     height, width, channels = picture.pixels.shape
-    depths = {"uint16": "16-bit", "float32": "float", "float64": "64-bit float"}
-    depth = depths.get(picture.pixels.dtype.name, "")
+    depths = {"uint8": "", "uint16": "16-bit", "float32": "float", "float64": "64-bit float"}
+    depth = depths.get(picture.pixels.dtype.name, picture.pixels.dtype.name)
     return joined(f"{width} × {height}", "grey" if channels == 1 else "", depth)
 
 

@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QSpinBox, QWidget
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.options import AUTO
 from ctn_gui.gui.widgets import ui
-from ctn_gui.io.formats.common import DEFAULT_QUALITY
-from ctn_gui.io.picture_formats import FORMATS, SaveOptions
-from ctn_gui.io.stack_formats import STACK_FORMATS
+from ctn_gui.io.formats.pictures.pillow import DEFAULT_QUALITY
+from ctn_gui.io.registry import PICTURE_FORMATS, STACK_FORMATS
+from ctn_gui.io.save_options import SaveOptions
 
 _LOCATION = SaveOptions.options()["no_location"]
 
@@ -27,7 +27,7 @@ def remembered(own_quality: bool = False) -> SaveOptions:
 def kinds_for(data: Data) -> dict[str, tuple[str, ...]]:
     """The formats that it can be saved in, for `choose_destination`."""
     flat = math.prod(data.further_axes.values()) == 1
-    kinds = {each.name: each.suffixes for each in FORMATS if flat}
+    kinds = {each.name: each.suffixes for each in PICTURE_FORMATS if flat}
     for each in STACK_FORMATS if data.is_stack or "stack" in data.origin else ():
         kinds[each.name] = tuple(dict.fromkeys((*kinds.get(each.name, ()), *each.suffixes)))
     return kinds if flat else {**kinds, "Folder of frames": ("",)}

@@ -12,23 +12,25 @@ import numpy as np
 from ctn_gui.core.data.data import COLOUR, COLUMNS, ROWS, SLICES, TIME, Data
 from ctn_gui.core.data.pixels import peak
 from ctn_gui.core.data.planes import planes
-from ctn_gui.io.formats import stacked
-from ctn_gui.io.formats.samples import Unreadable
-from ctn_gui.io.formats.stacked import Stored
-from ctn_gui.io.picture_formats import exact_suffix
+from ctn_gui.io.formats import stack_layout
+from ctn_gui.io.formats.errors import UnreadableFileError
+from ctn_gui.io.formats.samples import exact_suffix
+from ctn_gui.io.formats.stack_layout import StoredStack
 
 NAME = "a folder of frames"
 _BLOBS = ("icc", "exif", "xmp")
 
 
-def joined(pictures: Iterable[Data], names: Sequence[str]) -> Stored:
+def join_frames(pictures: Iterable[Data], names: Sequence[str]) -> StoredStack:
     """Grey frames among colour ones become colour, and opaque ones among others get alpha."""
     found: list[Data] = []
     for name, picture in zip(names, pictures, strict=True):
         found.append(replace(picture, encoded=None))
-        stacked.check_header((len(names), *picture.pixels.shape), picture.pixels.dtype)
+        stack_layout.check_stack_size((len(names), *picture.pixels.shape))
         if (kind := _kind(picture)) != (first := _kind(found[0])):
-            raise Unreadable(f"its frames differ: {names[0]} is {first}, and {name} is {kind}")
+            raise UnreadableFileError(
+                f"its frames differ: {names[0]} is {first}, and {name} is {kind}"
+            )
     colours, dtype = max(each.pixels.shape[2] for each in found), found[0].pixels.dtype
     samples = colours + any(each.alpha is not None for each in found)
     values = np.full((len(found), *found[0].pixels.shape[:2], samples), peak(dtype), dtype)
@@ -45,7 +47,7 @@ def joined(pictures: Iterable[Data], names: Sequence[str]) -> Stored:
         _described(name, each if each.pixels.shape[2] == colours else Data(each.pixels))
         for name, each in zip(names, found, strict=True)
     ]
-    return Stored(
+    return StoredStack(
         values=values if samples > 1 else values[..., 0],
         axes=(TIME, ROWS, COLUMNS, COLOUR) if samples > 1 else (SLICES, ROWS, COLUMNS),
         labels={TIME if samples > 1 else SLICES: tuple(names)},
@@ -59,10 +61,10 @@ def joined(pictures: Iterable[Data], names: Sequence[str]) -> Stored:
     )
 
 
-def parted(stack: Data) -> Iterator[tuple[Path, Data]]:
+def split_frames(stack: Data) -> Iterator[tuple[Path, Data]]:
     """Each slice with a file name. Those of a folder get their own names and metadata back."""
     every, described = list(planes(stack)), []
-    if stacked.format_name(stack) == NAME and stack.encoded:
+    if stack_layout.source_format(stack) == NAME and stack.encoded:
         described = json.loads(zlib.decompress(stack.encoded))
     for number, plane in enumerate(every, 1):
         picture = plane.picture(stack)
@@ -78,7 +80,9 @@ def parted(stack: Data) -> Iterator[tuple[Path, Data]]:
 
 
 def _kind(picture: Data) -> str:
-    return f"{stacked.dimensions(picture.pixels.shape[1::-1])} in {picture.pixels.dtype.name}"
+    return (
+        f"{stack_layout.format_shape(picture.pixels.shape[1::-1])} in {picture.pixels.dtype.name}"
+    )
 
 
 def _described(name: str, picture: Data) -> dict[str, object]:

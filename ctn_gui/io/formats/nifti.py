@@ -1,19 +1,25 @@
 """NIfTI 1 and 2. Values stay as they are stored, and the header is saved with them."""
 
 import gzip
+import io
 import math
 import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from ctn_gui.core.data.data import BANDS, COLUMNS, DEPTH, ROWS, SLICES, TIME, Data
-from ctn_gui.core.data.pixels import Missing
+from ctn_gui.core.data.pixels import Missing, Pixels
 from ctn_gui.core.data.planes import whole_pixels
 from ctn_gui.core.errors import InputError
-from ctn_gui.io.formats import stacked
-from ctn_gui.io.formats.samples import Truncated, Unreadable
-from ctn_gui.io.formats.stacked import Stored
+from ctn_gui.core.geometry.box import Box
+from ctn_gui.io.formats import stack_layout
+from ctn_gui.io.formats.errors import TruncatedFileError, UnreadableFileError
+from ctn_gui.io.formats.header import Header, Part
+from ctn_gui.io.formats.lazy_arrays import RawArray, pages_in_order
+from ctn_gui.io.formats.stack_layout import StoredStack
 from ctn_gui.io.masks.grids import Grid, grid_from
 from ctn_gui.io.metadata.units import METRES, SECONDS
 
@@ -36,27 +42,55 @@ def version_of(head: bytes) -> int | None:
     return 1 if head[344:348] == b"n+1\0" else 2 if head[4:8] == b"n+2\0" else None
 
 
-def decode(file: BinaryIO) -> Stored:
-    """Read a .nii or .nii.gz file. The second is read to its end, where its checksum is."""
-    packed = file.read(2) == GZIP_SIGNATURE
-    file.seek(0)
-    if not packed:
-        return _decode(file)
+class _GzippedArray(RawArray):
+    """The voxels of a .nii.gz file. Reading the last of them also checks the file's checksum."""
+
+    def __getitem__(self, box: Box) -> Pixels:
+        with _explain_gzip_errors(self._file):
+            values = super().__getitem__(box)
+        if all(side.stop == length for side, length in zip(box, self.shape, strict=True)):
+            self.verify()
+        return values
+
+    def verify(self) -> None:
+        with _explain_gzip_errors(self._file):
+            _read_to_end(self._file)
+        if self._file.tell() < self._end:
+            raise TruncatedFileError
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def open_plain(file: BinaryIO) -> StoredStack:
+    """Read a .nii file's header, and leave its voxels in the file."""
+    return _open(file, RawArray)
+
+
+def open_gzipped(file: BinaryIO) -> StoredStack:
+    """Read a .nii.gz file's header, and leave its voxels in the file."""
+    stream = gzip.GzipFile(fileobj=file, mode="rb")
+    with _explain_gzip_errors(stream):
+        return _open(stream, _GzippedArray)
+
+
+@contextmanager
+def _explain_gzip_errors(stream: gzip.GzipFile) -> Iterator[None]:
+    """Turn an error in the block into a message about the checksum, if the stream is damaged."""
     try:
-        with gzip.open(file) as stream:
-            try:
-                stored = _decode(stream)
-            except stacked.TooLarge:
-                raise
-            except Exception:
-                _read_to_end(stream)  # damage is the most likely cause, and the best message
-                raise
-            _read_to_end(stream)
-            return stored
+        try:
+            yield
+        except (gzip.BadGzipFile, zlib.error, EOFError):
+            raise
+        except Exception:
+            _read_to_end(stream)  # damage is the most likely cause, and the best message
+            raise
     except (gzip.BadGzipFile, zlib.error) as error:
-        raise Unreadable(_WRONG_CHECKSUM) from error
+        raise UnreadableFileError(_WRONG_CHECKSUM) from error
     except EOFError as error:
-        raise Unreadable("the file is truncated or damaged: it ends before its checksum") from error
+        raise UnreadableFileError(
+            "the file is truncated or damaged: it ends before its checksum"
+        ) from error
 
 
 def _read_to_end(stream: gzip.GzipFile) -> None:
@@ -70,26 +104,27 @@ def _read_to_end(stream: gzip.GzipFile) -> None:
             raise
 
 
-def _decode(stream: Any) -> Stored:
+def _open(stream: Any, array_class: type[RawArray]) -> StoredStack:
+    """Read the header and extensions from a stream. The voxels become an `array_class` in it."""
     header = _parsed(stream.read(_VERSION_2_HEADER_BYTES))
     shape, dtype = header.get_data_shape(), header.get_data_dtype()
-    stacked.check_header(shape, dtype)
+    stack_layout.check_stack_layout(shape, dtype)
     # nifti1.h: in a .nii file, a vox_offset of less than 352 is equivalent to 352.
     offset = max(header.single_vox_offset, int(np.nan_to_num(header["vox_offset"])))
     if offset > _MOST_HEADER_BYTES:
-        raise Unreadable("its header is damaged")
+        raise UnreadableFileError("its header is damaged")
     # The saved file states the offset, because nibabel and others would read from byte 0.
     header["vox_offset"] = offset
     stream.seek(len(header.binaryblock))
     start = header.binaryblock + stream.read(offset - len(header.binaryblock))
-    if len(content := stream.read(size := math.prod(shape) * dtype.itemsize)) < size:
-        raise Truncated
+    if len(start) < offset:
+        raise TruncatedFileError
     axes, (space, time) = _AXES[: len(shape)], _units(header)
     steps = zip(axes, np.abs(header.get_zooms()), (space, space, space, time), strict=False)
     scale = [float(header[key]) for key in ("scl_slope", "scl_inter")]
     scale = [each if math.isfinite(each) else 0.0 for each in scale]  # a slope of 0 means none
-    return Stored(
-        values=np.frombuffer(content, dtype).reshape(shape, order="F"),
+    return StoredStack(
+        values=array_class(stream, offset, shape, dtype, "F"),
         axes=axes,
         spacing={axis: (float(str(step)), unit) for axis, step, unit in steps if step > 0},
         encoded=start,
@@ -104,10 +139,10 @@ def _parsed(start: bytes) -> Any:
     import nibabel  # slow to import
 
     if (version := version_of(start)) is None:
-        raise Unreadable("it is packed with gzip, but is no NIfTI volume")
+        raise UnreadableFileError("it is packed with gzip, but is no NIfTI volume")
     kind = nibabel.Nifti1Header if version == 1 else nibabel.Nifti2Header
     if len(start) < kind.sizeof_hdr:
-        raise Truncated
+        raise TruncatedFileError
     return kind(start[: kind.sizeof_hdr], check=False)
 
 
@@ -119,7 +154,7 @@ def _units(header: Any) -> tuple[str, str]:
 
 def header_of(stack: Data) -> bytes | None:
     """Return the header, without extensions, of a stack that came from a NIfTI file."""
-    if stacked.format_name(stack) != NAME or not stack.encoded:
+    if stack_layout.source_format(stack) != NAME or not stack.encoded:
         return None
     return _parsed(stack.encoded).binaryblock
 
@@ -138,29 +173,52 @@ def grid_of(block: bytes) -> Grid | None:
 
 def mask_like(stack: Data, block: bytes, marked: Missing) -> Data:
     """Return a mask of a stack as a volume on the same grid. `block` is the stack's header."""
-    header, axes = _parsed(block), stacked.file_axes(stack)
+    header, axes = _parsed(block), stack_layout.file_axes(stack)
     header.set_data_dtype(np.uint8)
     header.set_slope_inter(1, 0)
     header["vox_offset"], header["cal_min"], header["cal_max"] = header.single_vox_offset, 0, 0
     header.set_intent("none")
-    stored = Stored(
-        values=stacked.reordered(marked * np.uint8(255), stack.axes, axes),
+    stored = StoredStack(
+        values=stack_layout.reorder_axes(marked * np.uint8(255), stack.axes, axes),
         axes=axes,
         encoded=header.binaryblock.ljust(header.single_vox_offset, b"\0"),
         details={"type": "u1"},
     )
-    return stacked.assembled(stored, NAME)
+    return stack_layout.assemble_stack(stored, NAME)
 
 
-def encode(stack: Data, file: BinaryIO) -> None:
-    if (details := stacked.details_for(stack, NAME)) and stack.encoded:
-        file.write(stack.encoded)
-        file.write(stacked.in_file_order(stack).astype(details["type"], copy=False).tobytes("F"))
-        return
+def stream_plain(header: Header, parts: Iterable[Part], file: BinaryIO) -> None:
+    """Write a .nii file, putting each part in its place as it comes."""
+    start, axes, dtype = _file_layout(header)
+    file.write(start)
+    array = RawArray(file, len(start), header.shape_in_order(axes), dtype, "F")
+    for box, values in stack_layout.parts_in_order(header, parts, axes):
+        array[box] = values
+
+
+def stream_gzipped(header: Header, parts: Iterable[Part], file: BinaryIO) -> None:
+    """Write a .nii.gz file, one slice after another as the parts complete them."""
+    start, axes, dtype = _file_layout(header)
+    slowest_first = axes[::-1]
+    ordered = stack_layout.parts_in_order(header, parts, slowest_first)
+    with gzip.GzipFile("", "wb", 4, file, mtime=0) as stream:
+        stream.write(start)
+        for page in pages_in_order(ordered, header.shape_in_order(slowest_first), len(axes) - 2):
+            stream.write(page.astype(dtype, copy=False).tobytes())
+
+
+def _file_layout(header: Header) -> tuple[bytes, Sequence[str], np.dtype[Any]]:
+    """Return the bytes that come before a saved file's voxels, and the voxels' axes and type.
+
+    A stack from a NIfTI file keeps that file's header. Any other gets an affine of its spacing.
+    """
+    stack = header.template
+    if (details := stack_layout.source_details(stack, NAME)) and stack.encoded:
+        return stack.encoded, stack_layout.file_axes(stack), np.dtype(details["type"])
     import nibabel
 
     axes = axes_for(stack)
-    values = stacked.in_order(stack, axes)
+    values = stack_layout.values_in_order(stack, axes)
     spacing = [stack.spacing.get(axis, (1.0, "")) for axis in axes]
     lengths, space_code = _in_one_unit(spacing[:3], _SPACE_UNITS, METRES)
     times, time_code = _in_one_unit(spacing[3:4], _TIME_UNITS, SECONDS)
@@ -170,7 +228,11 @@ def encode(stack: Data, file: BinaryIO) -> None:
     image: Any = kind(values, np.diag([*lengths, 1]), dtype=values.dtype)
     image.header.set_zooms([*lengths, *times, *(step for step, _ in spacing[4:])])
     image.header["xyzt_units"] = space_code | time_code
-    file.write(image.to_bytes())
+    image.update_header()
+    image.header.set_slope_inter(1, 0)
+    start = io.BytesIO()
+    image.header.write_to(start)
+    return start.getvalue().ljust(image.header.get_data_offset(), b"\0"), axes, header.dtype
 
 
 def _in_one_unit(
@@ -186,12 +248,6 @@ def _in_one_unit(
     code = min(codes, key=lambda each: abs(math.log(sizes[codes[each]] / sizes[stated[0]])))
     size = sizes[codes[code]]
     return [step * (sizes.get(unit, size) / size) for step, unit in spacing], code
-
-
-def encode_packed(stack: Data, file: BinaryIO) -> None:
-    packed: Any
-    with gzip.GzipFile("", "wb", 4, file, mtime=0) as packed:
-        encode(stack, packed)
 
 
 def axes_for(stack: Data) -> list[str]:

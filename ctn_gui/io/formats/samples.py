@@ -1,5 +1,6 @@
 """What a decoder hands over, and the arithmetic on samples that the formats share."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,29 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctn_gui.core.data.data import Data
-from ctn_gui.core.data.pixels import MAX_PIXELS, Missing, Pixels
-
-
-class Unreadable(Exception):
-    """A file is refused. The message continues "Cannot open NAME: …"."""
-
-
-class Truncated(Unreadable):
-    """A file that ends before all that its own structure promises."""
-
-    def __init__(self) -> None:
-        super().__init__("the file is truncated")
-
-
-class Unsupported(Unreadable):
-    """A file that may be sound, of a kind that no library here reads."""
-
-    def __init__(self, kind: str) -> None:
-        super().__init__(f"its kind is unsupported ({kind}); save it again as PNG or plain TIFF")
+from ctn_gui.core.data.pixels import MAX_PIXELS, Missing, Pixels, is_fixed_point
+from ctn_gui.io.formats.errors import UnreadableFileError
 
 
 @dataclass(kw_only=True)
-class Decoded:
+class StoredPicture:
     """One frame as its file stores it: maybe on its side, CMYK or premultiplied."""
 
     samples: Pixels  # H × W × (colours, then alpha if there is one)
@@ -48,19 +32,19 @@ class Decoded:
     origin: dict[str, Any] = field(default_factory=dict)
 
 
-def check_size(width: int, height: int) -> None:
+def check_picture_size(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
-        raise Unreadable(
+        raise UnreadableFileError(
             f"it has {width} × {height} pixels, and the limit is {MAX_PIXELS // 10**6} megapixels"
         )
 
 
-def check_frame(frame: int, frames: int) -> None:
+def check_frame_index(frame: int, frames: int) -> None:
     if not 0 <= frame < frames:
-        raise Unreadable(f"there is no frame {frame + 1}; the file has {frames}")
+        raise UnreadableFileError(f"there is no frame {frame + 1}; the file has {frames}")
 
 
-def widen(samples: NDArray[Any], bits: int) -> Pixels:
+def widen_samples(samples: NDArray[Any], bits: int) -> Pixels:
     """Unsigned samples of `bits` bits, scaled so that white is the top of 8 or 16 bits."""
     dtype = np.uint8 if bits <= 8 else np.uint16
     if bits in (8, 16):
@@ -69,32 +53,57 @@ def widen(samples: NDArray[Any], bits: int) -> Pixels:
     return levels[samples.astype(dtype, copy=False)]
 
 
-def narrow(samples: NDArray[np.uint8], bits: int) -> NDArray[np.uint8]:
+def narrow_samples(samples: NDArray[np.uint8], bits: int) -> NDArray[np.uint8]:
     """The nearest of 2^bits levels: the inverse of `widen`."""
     return np.rint(np.linspace(0, 2**bits - 1, 256)).astype(np.uint8)[samples]
 
 
-def packed_rows(grey: NDArray[np.uint8], bits: int) -> NDArray[np.uint8]:
+def pack_rows(grey: NDArray[np.uint8], bits: int) -> NDArray[np.uint8]:
     """H × W grey at 1, 2 or 4 bits, each row padded to whole bytes."""
-    planes = np.unpackbits(narrow(grey, bits)[..., None], axis=2)[..., -bits:]
+    planes = np.unpackbits(narrow_samples(grey, bits)[..., None], axis=2)[..., -bits:]
     return np.packbits(planes.reshape(len(grey), -1), axis=1)
 
 
-def low_depth(picture: Data) -> int | None:
+def low_bit_depth(picture: Data) -> int | None:
     """The 1, 2 or 4 bits of a plain grey picture that came from such a file."""
     plain = picture.alpha is None and picture.pixels.shape[2] == 1
     return picture.origin.get("bits") if plain and picture.pixels.dtype == np.uint8 else None
 
 
-def count_depth(picture: Data) -> int | None:
+def count_bit_depth(picture: Data) -> int | None:
     """The bits, such as 12, of a file whose counts the pixels hold without being widened."""
     bits = picture.origin.get("count_bits")
     held = bits and picture.pixels.dtype == (np.uint8 if bits < 8 else np.uint16)
     return bits if held and picture.alpha is None else None
 
 
-def interleaved(picture: Data, rows: slice = slice(None)) -> Pixels:
+def interleave_alpha(picture: Data, rows: slice = slice(None)) -> Pixels:
     """H × W × (colours, then alpha)."""
     if picture.alpha is None:
         return picture.pixels[rows]
     return np.dstack([picture.pixels[rows], picture.alpha[rows]])
+
+
+def exact_suffix(pixels: Pixels) -> str:
+    """Return the suffix of the most usual picture format that holds these pixels exactly."""
+    return ".png" if is_fixed_point(pixels.dtype) else ".tif"
+
+
+def exact_no_data(no_data: float, values: Pixels) -> float:
+    """Return the end of float32's range if `no_data` is that end rounded, and some value has it.
+
+    Programs print the ends with too few digits, as in -3.40282e+38. Other numbers are unchanged.
+    """
+    end = math.copysign(float(np.finfo(np.float32).max), no_data)
+    return end if math.isclose(no_data, end, rel_tol=1e-3) and (values == end).any() else no_data
+
+
+def non_finite_notices(data: Data) -> list[str]:
+    """Return a sentence on the NaN and infinite values that are not voids, if there are any."""
+    if data.pixels.dtype.kind != "f":
+        return []
+    lacking = ~np.isfinite(data.pixels)
+    if (voids := data.voids()) is not None:
+        lacking &= ~voids
+    count = np.count_nonzero(lacking)
+    return [f"{count} values are NaN or infinite, and count as missing."] if count else []

@@ -9,17 +9,22 @@ from numpy.typing import NDArray
 
 from ctn_gui.core.data.data import COLOUR, PICTURE_AXES, Data
 from ctn_gui.core.data.labels import labelled
-from ctn_gui.core.data.pixels import Missing, Pixels, peak
+from ctn_gui.core.data.pixels import (
+    Missing,
+    Pixels,
+    is_fixed_point,
+    peak,
+)
 from ctn_gui.core.data.planes import Plane, whole_pixels
 from ctn_gui.core.errors import InputError
-from ctn_gui.io import stacks
-from ctn_gui.io.formats.stacked import reordered
-from ctn_gui.io.images import list_images, read_image, write_image
+from ctn_gui.io import writing
+from ctn_gui.io.formats.stack_layout import reorder_axes
+from ctn_gui.io.listing import list_images
 from ctn_gui.io.masks import grids
 from ctn_gui.io.masks import stacks as stack_masks
 from ctn_gui.io.metadata import calibration
-from ctn_gui.io.picture_formats import format_for
-from ctn_gui.io.stack_formats import suffix_of
+from ctn_gui.io.reading import ReadOptions, read, read_image
+from ctn_gui.io.registry import ONLY_STACK_SUFFIXES, PICTURE_FORMATS, format_for, suffix_of
 
 # A red stroke and a missing red value look alike, so our own files say which they hold.
 _PER_CHANNEL = b'ctn:Mask="per-channel"'
@@ -50,8 +55,8 @@ def read_mask(
     if data.is_stack and path.is_dir():
         missing = _from_folder(path, data)
         return ~missing if invert else missing
-    if data.is_stack or suffix_of(path) in stacks.ONLY_STACK_SUFFIXES:
-        mask = stacks.read_stack(path, array=array)
+    if data.is_stack or suffix_of(path) in ONLY_STACK_SUFFIXES:
+        mask = read(path, ReadOptions(array=array))
     elif (mask := read_image(path)).frames == data.frames and data.frame:
         mask = read_image(path, data.frame)
     mask = _on_geotiff_grid(path, mask, data)
@@ -60,7 +65,7 @@ def read_mask(
     else:
         colours = data.pixels.shape[-1] if data.axes[-1] == COLOUR else 1
         flat = _from_picture(path, mask, (*data.pixels.shape[:2], colours))
-        missing = reordered(flat, PICTURE_AXES, data.axes)
+        missing = reorder_axes(flat, PICTURE_AXES, data.axes)
     return ~missing if invert else missing
 
 
@@ -95,7 +100,7 @@ def _from_picture(path: Path, mask: Data, shape: tuple[int, ...]) -> Missing:
         )
     if (labels := _signed_labels(mask)) is not None:
         return labelled(labels, mask.voids())
-    values = np.nan_to_num(mask.pixels) if mask.pixels.dtype.kind == "f" else mask.pixels
+    values = _brightness_values(mask.pixels)
     if shape[2:] == (3,) and _is_per_channel(mask):
         missing = values > values.max() / 2
     elif mask.alpha is not None and mask.alpha.min() < mask.alpha.max() / 2:
@@ -111,6 +116,16 @@ def _from_picture(path: Path, mask: Data, shape: tuple[int, ...]) -> Missing:
     return missing
 
 
+def _brightness_values(pixels: Pixels) -> Pixels:
+    """Return a mask's pixels as uint8, uint16 or finite floats, which have a known white."""
+    if is_fixed_point(pixels.dtype):
+        return pixels
+    if pixels.dtype.kind == "f":
+        return np.nan_to_num(pixels)
+    fits_16_bits = pixels.min() >= 0 and pixels.max() <= peak(np.uint16)
+    return pixels.astype(np.uint16 if fits_16_bits else np.float64)
+
+
 def _signed_labels(mask: Data) -> Pixels | None:
     """Return the stored values of a grey mask of whole numbers that has negative ones or voids.
 
@@ -119,8 +134,6 @@ def _signed_labels(mask: Data) -> Pixels | None:
     if mask.pixels.shape[2] != 1 or mask.alpha is not None:
         return None
     values = mask.pixels
-    if offset := mask.origin.get("tiff_offset"):
-        values = values.astype(np.int32) - offset
     is_whole = values.dtype.kind != "f" or np.array_equal(values, np.rint(values), equal_nan=True)
     return values if is_whole and ((values < 0).any() or mask.voids() is not None) else None
 
@@ -133,16 +146,16 @@ def write_mask(
     A mask `of` a stack is saved as a stack, unless it is the same in every slice.
     """
     if of is not None and of.is_stack:
-        if suffix_of(Path(path)) in stacks.ONLY_STACK_SUFFIXES or not _is_flat(missing, of):
+        if suffix_of(Path(path)) in ONLY_STACK_SUFFIXES or not _is_flat(missing, of):
             stack_masks.write(Path(path), missing, of, overwrite)
             return
         missing = Plane().cut(of, missing)
     per_channel = missing.shape[2] == 3
-    target = format_for(Path(path))
+    target = format_for(Path(path), PICTURE_FORMATS)
     if per_channel and (target.lossy or not target.metadata_bytes):
         raise InputError(f"{target.name} cannot hold a mask of single channel values; use PNG.")
     mask = Data(missing * np.uint8(255), xmp=_PER_CHANNEL_XMP if per_channel else None)
-    write_image(path, mask, overwrite=overwrite)
+    writing.write(path, mask, overwrite=overwrite)
 
 
 def mask_suffix(missing: Missing, data: Data) -> str:

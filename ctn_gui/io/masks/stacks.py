@@ -11,10 +11,10 @@ from ctn_gui.core.data.labels import labelled
 from ctn_gui.core.data.pixels import Missing, Pixels, find_voids, float_type
 from ctn_gui.core.data.planes import planes, whole_pixels
 from ctn_gui.core.errors import InputError
-from ctn_gui.io import stacks
-from ctn_gui.io.formats import arrays, nifti, stacked
+from ctn_gui.io import writing
+from ctn_gui.io.formats import arrays, nifti, stack_layout
 from ctn_gui.io.masks import grids
-from ctn_gui.io.stack_formats import stack_format_for
+from ctn_gui.io.registry import find_format
 
 
 def placed(path: Path, mask: Data, data: Data) -> Missing:
@@ -30,29 +30,32 @@ def placed(path: Path, mask: Data, data: Data) -> Missing:
             return np.ascontiguousarray(missing)
     if data.frames == len(every := list(planes(mask))) and _has_plane_of(mask, data):
         return every[data.frame].cut(mask, _marked(mask)).copy()
+    shapes = mask.pixels.shape, data.pixels.shape, data.axes
+    mask_shape, data_shape, axes = map(stack_layout.format_shape, shapes)
     raise InputError(
-        f"The mask {path} is {stacked.dimensions(mask.pixels.shape)}, but the data is"
-        f" {stacked.dimensions(data.pixels.shape)} ({stacked.dimensions(data.axes)}). It needs"
-        " that shape, or that of one slice."
+        f"The mask {path} is {mask_shape}, but the data is {data_shape} ({axes}). It needs that"
+        " shape, or that of one slice."
     )
 
 
 def write(path: Path, missing: Missing, stack: Data, overwrite: bool) -> None:
     """Save a stack's mask. An array gets the order of the stack's file, and NIfTI its grid."""
-    target = stack_format_for(path)
+    target = find_format(path)
     as_array = target is not None and target.name in arrays.FORMATS
     by_colour = stack.axes[-1] == COLOUR and missing.shape[-1] > 1
-    if (by_colour and not as_array) or (target and target.film):
+    if (by_colour and not as_array) or (target and target.is_movie):
         raise InputError(f"{path.name} cannot hold this mask exactly; use .npy.")
     marked = np.broadcast_to(missing, stack.pixels.shape if by_colour else whole_pixels(stack))
     mask = Data(marked * np.uint8(255), axes=stack.axes)
     if as_array:
-        values = stacked.reordered(marked, stack.axes, order := stacked.file_axes(stack))
-        stored = stacked.Stored(values=values, axes=order, details={"name": "mask"})
-        mask = stacked.assembled(stored, arrays.NPY)
+        values = stack_layout.reorder_axes(
+            marked, stack.axes, order := stack_layout.file_axes(stack)
+        )
+        stored = stack_layout.StoredStack(values=values, axes=order, details={"name": "mask"})
+        mask = stack_layout.assemble_stack(stored, arrays.NPY)
     elif target and target.name == nifti.NAME and (header := nifti.header_of(stack)):
         mask = nifti.mask_like(stack, header, np.broadcast_to(marked, stack.pixels.shape))
-    stacks.write_stack(path, mask, overwrite=overwrite)
+    writing.write(path, mask, overwrite=overwrite)
 
 
 def _with_scale_applied(mask: Data) -> Data:
@@ -72,17 +75,19 @@ def _on_nifti_grid(path: Path, mask: Data, data: Data) -> Data:
     """Reorder a NIfTI mask's voxels as those of the NIfTI file that `data` came from."""
     if mask.origin["stack"]["format"] != nifti.NAME or not mask.encoded:
         return mask
-    header, axes = nifti.header_of(data), stacked.file_axes(mask)
+    header, axes = nifti.header_of(data), stack_layout.file_axes(mask)
     if volume := data.origin.get("nifti"):  # `data` is one frame of it
         header = bytes.fromhex(volume["header"])
         axes = volume["axes"] if len(volume["axes"]) == len(axes) else axes
-    values = stacked.in_file_order(mask)
+    values = stack_layout.values_in_file_order(mask)
     if header and (own := nifti.grid_of(mask.encoded)) and (target := nifti.grid_of(header)):
         turned = grids.aligned(path, np.atleast_3d(values), own, target)
         if values.ndim == 2 and turned.shape[2] > 1:
             axes = (*axes, DEPTH)
         values = turned if len(axes) > 2 else turned[..., 0]
-    return stacked.assembled(stacked.Stored(values=values, axes=axes), nifti.NAME)
+    return stack_layout.assemble_stack(
+        stack_layout.StoredStack(values=values, axes=axes), nifti.NAME
+    )
 
 
 def _is_set(values: Pixels, mask: Data) -> Missing:
@@ -105,14 +110,14 @@ def _has_plane_of(mask: Data, data: Data) -> bool:
 
 def _by_order(mask: Data, data: Data) -> Missing | None:
     """An array in the order of the data's file, or else of the data itself."""
-    values = stacked.in_file_order(mask)
+    values = stack_layout.values_in_file_order(mask)
     lengths = dict(zip(data.axes, data.pixels.shape, strict=True))
-    for order in (stacked.file_axes(data), data.axes):
+    for order in (stack_layout.file_axes(data), data.axes):
         without_colour = [axis for axis in order if axis != COLOUR]
         for axes in (order, without_colour, [axis for axis in order if axis in (ROWS, COLUMNS)]):
             sides = zip(axes, values.shape, strict=False)
             if len(axes) == values.ndim and all(n in (1, lengths[axis]) for axis, n in sides):
-                missing = stacked.reordered(_is_set(values, mask), axes, data.axes)
+                missing = stack_layout.reorder_axes(_is_set(values, mask), axes, data.axes)
                 whole = (*data.pixels.shape[:2], missing.shape[2])
                 return np.broadcast_to(missing, whole) if data.is_picture else missing
     return None
@@ -125,12 +130,12 @@ def _by_slices(mask: Data, data: Data) -> Missing | None:
     marked, theirs = _marked(mask), data.further_axes
     ours = {axis: length for axis, length in mask.further_axes.items() if length > 1}
     if ours.items() <= theirs.items():
-        return stacked.reordered(marked, mask.axes, data.axes)
+        return stack_layout.reorder_axes(marked, mask.axes, data.axes)
     count = math.prod(ours.values())
     as_long = [axis for axis, length in theirs.items() if length == count]
     if len(ours) == len(as_long) == 1:
         line = marked.reshape(*marked.shape[:2], count)
-        return stacked.reordered(line, (ROWS, COLUMNS, *as_long), data.axes)
+        return stack_layout.reorder_axes(line, (ROWS, COLUMNS, *as_long), data.axes)
     plain_pages = len(ours) == 1 and count == math.prod(theirs.values())
     if plain_pages or list(ours.values()) == [length for length in theirs.values() if length > 1]:
         return marked.reshape(whole_pixels(data))

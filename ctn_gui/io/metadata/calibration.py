@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from ctn_gui.core.data.data import Data
 from ctn_gui.io.masks.grids import Grid, grid_from
-from ctn_gui.io.metadata import exif as metadata
-from ctn_gui.io.metadata import geotiff, ome, tags
+from ctn_gui.io.metadata import exif_blocks, geotiff, ome, tags
 from ctn_gui.io.metadata.orientation import upright_matrix
 
 DESCRIPTION = 270
@@ -23,7 +22,7 @@ _NUMBERS = dict.fromkeys((*geotiff.PLACING, _GEO_DOUBLES), tags.DOUBLE) | {geoti
 # Zeiss's and FEI's electron microscopes state the pixel size in texts of their own.
 _INSTRUMENTS = (34118, 34680, 34682)
 _TEXTS = (_GEO_TEXT, _GDAL_METADATA, *_INSTRUMENTS)
-TAGS = {DESCRIPTION, *_NUMBERS, *_TEXTS, *metadata.RESOLUTION}
+TAGS = {DESCRIPTION, *_NUMBERS, *_TEXTS, *exif_blocks.RESOLUTION}
 _STACK_KEYS = {"images", "channels", "slices", "frames", "hyperstack", "mode", "loop"}
 _NO_UNIT, _INCH = 1, 2
 
@@ -34,7 +33,7 @@ def origin(
     """`found` has the `TAGS` of a page of this width and height."""
     texts = {code: each.data for code, each in found.items() if isinstance(each, tags.Field)}
     description = texts.get(DESCRIPTION, b"").rstrip(b"\0 \r\n")
-    resolution = metadata.stated_resolution(reader, found)
+    resolution = exif_blocks.stated_resolution(reader, found)
     parts = {
         "resolution": list(resolution) if resolution not in (None, (1, 1, _NO_UNIT)) else None,
         "imagej": description.startswith(b"ImageJ=") and description.decode("latin-1"),
@@ -148,12 +147,12 @@ def _resolution(
     dots = np.ones(2)
     if kept.keys() & {"resolution", "imagej"}:
         dots = 1 / np.hypot(*to_old[:2, :2] / np.array(old, float)[:, None])
-    if picture.dpi and not np.allclose(dots * metadata.PER_INCH.get(unit, 0), picture.dpi):
+    if picture.dpi and not np.allclose(dots * exif_blocks.PER_INCH.get(unit, 0), picture.dpi):
         dots, unit = np.array(picture.dpi), _INCH
     return {
-        metadata.X_RESOLUTION: tags.rational(order, dots[0]),
-        metadata.Y_RESOLUTION: tags.rational(order, dots[1]),
-        metadata.RESOLUTION_UNIT: tags.field(order, tags.SHORT, unit),
+        exif_blocks.X_RESOLUTION: tags.rational(order, dots[0]),
+        exif_blocks.Y_RESOLUTION: tags.rational(order, dots[1]),
+        exif_blocks.RESOLUTION_UNIT: tags.field(order, tags.SHORT, unit),
     }
 
 

@@ -3,13 +3,12 @@
 from dataclasses import replace
 
 from ctn_gui.core.data.data import Data
-from ctn_gui.io.metadata import calibration, photoshop, xmp
-from ctn_gui.io.metadata import exif as metadata
+from ctn_gui.io.metadata import calibration, exif_blocks, photoshop, xmp
 
 
 def has_location(picture: Data) -> bool:
     return bool(
-        (picture.exif and metadata.has_position(picture.exif))
+        (picture.exif and exif_blocks.has_position(picture.exif))
         or (picture.xmp and xmp.without_location(picture.xmp) != picture.xmp)
         or photoshop.without_location(picture) != photoshop.block_of(picture)
         or calibration.is_georeferenced(picture.origin)
@@ -29,7 +28,7 @@ def without_location(picture: Data) -> Data:
         origin["photoshop"] = block.hex()
     return replace(
         picture,
-        exif=picture.exif and metadata.without_location(picture.exif),
+        exif=picture.exif and exif_blocks.without_location(picture.exif),
         xmp=picture.xmp and xmp.without_location(picture.xmp),
         origin=origin,
     )

@@ -4,7 +4,7 @@ from fractions import Fraction
 from itertools import pairwise
 
 from ctn_gui.core.data.data import Data
-from ctn_gui.io.formats import stacked
+from ctn_gui.io.formats import stack_layout
 
 # Browsers show a frame of a GIF or WebP for 100 ms if its own time is this short, or shorter.
 IGNORED_MILLISECONDS = 10
@@ -18,10 +18,10 @@ def as_played(milliseconds: float) -> float:
 
 def frame_durations(stack: Data) -> list[float]:
     """Return each frame's seconds: its own if the file had them, or else the usual ones."""
-    count = stacked.frame_count(stack)
+    count = stack_layout.frame_count(stack)
     if len(own := _own_durations(stack)) == count:
         return own
-    return [stacked.frame_seconds(stack) or stacked.USUAL_FRAME_SECONDS] * count
+    return [stack_layout.frame_seconds(stack) or stack_layout.USUAL_FRAME_SECONDS] * count
 
 
 def is_uneven(stack: Data) -> bool:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import Qt
 
-from ctn_gui.io.images import read_image
+from ctn_gui.io.reading import read_image
 
 
 @pytest.fixture

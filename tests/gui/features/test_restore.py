@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.metrics import score
 from ctn_gui.core.task import Method
-from ctn_gui.io.images import read_image
+from ctn_gui.io.reading import read_image
 
 FAST = Method("tiled", {"effort": "fast"})
 

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QApplication, QCheckBox
 
 from ctn_gui.core.data.data import Data
 from ctn_gui.gui.widgets.save_options import remembered
-from ctn_gui.io.images import read_image
+from ctn_gui.io.reading import read_image
 
 KEYS, LEFT = Qt.KeyboardModifier, Qt.MouseButton.LeftButton
 NOISE = np.random.default_rng(0).integers(20, 200, (48, 64, 3), np.uint8)

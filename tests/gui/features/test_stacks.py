@@ -21,8 +21,8 @@ from ctn_gui.document import edits
 from ctn_gui.document.sight import Sight
 from ctn_gui.gui.features.stacks.axes import AxesDialog
 from ctn_gui.gui.widgets.methods import NAME
-from ctn_gui.io.images import write_image
-from ctn_gui.io.stacks import read_stack, write_stack
+from ctn_gui.io.reading import read_stack
+from ctn_gui.io.writing import write_image, write_stack
 
 _Y, _X, _B = np.mgrid[:24, :32, :10]
 CUBE = (1000 + 30 * _Y + (20 + 3 * _B) * _X + 200 * _B).astype(np.int16)

@@ -80,7 +80,7 @@ def test_half_the_texture_is_half_way(task):
 
 
 def test_experiments_and_measurements_get_it_only_when_asked(task):
-    signed = Data(grainy(1, np.uint16), origin={"tiff_offset": 32768})
+    signed = Data((grainy(1, np.uint16).astype(np.int32) - 32768).astype(np.int16))
     floats = Data(grainy(dtype=np.float32))
     for change in ({"truth": task.pixels}, {"data": signed}, {"data": floats}):
         assert restored(replace(task, **change)).borrowed is None

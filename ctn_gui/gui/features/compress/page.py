@@ -30,9 +30,10 @@ from ctn_gui.gui.viewer.slice_bar import SliceBar
 from ctn_gui.gui.widgets import forms, messages, ui
 from ctn_gui.gui.widgets.chart import ChartView
 from ctn_gui.gui.widgets.save_options import kinds_for
-from ctn_gui.io import stacks
+from ctn_gui.io import writing
 from ctn_gui.io.compressed import read_compressed, write_compressed
-from ctn_gui.io.stack_formats import stem_of
+from ctn_gui.io.registry import own_suffix, stem_of
+from ctn_gui.io.writing import save_losses
 from ctn_gui.report.charts import Chart, Line
 
 _CORES = {"Tensor cores": (".npz",)}
@@ -233,7 +234,7 @@ class CompressPage(Page):
         if (shown := self.shown) is None:
             return
         picture = shown.picture
-        name = f"{_stem(shown)}-expanded{stacks.own_suffix(picture, exact=True)}"
+        name = f"{_stem(shown)}-expanded{own_suffix(picture, exact=True)}"
         kinds = kinds_for(picture) if picture.is_stack else messages.EXACT_KINDS
         if not (path := messages.choose_destination(self, "Save as picture", name, kinds)):
             return
@@ -241,11 +242,9 @@ class CompressPage(Page):
         def confirm(losses: list[str]) -> None:
             title = f"{path.name} will not keep everything"
             if not losses or messages.ask(self, title, "\n\n".join(losses), "Save"):
-                self._write(path, partial(stacks.write_stack, path, shown.picture, overwrite=True))
+                self._write(path, partial(writing.write, path, shown.picture, overwrite=True))
 
-        self.controller.lane.submit(
-            "Saving", partial(stacks.save_losses, path, shown.picture), confirm
-        )
+        self.controller.lane.submit("Saving", partial(save_losses, path, shown.picture), confirm)
 
     def _write(self, path: Path, write: Callable[[], None]) -> None:
         def work() -> str:

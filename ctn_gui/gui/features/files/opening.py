@@ -24,9 +24,10 @@ from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import messages
-from ctn_gui.io import images, stacks
-from ctn_gui.io.formats.stacked import SeveralArrays
-from ctn_gui.io.stacks import AS_IT_IS, Reading
+from ctn_gui.io.formats.errors import SeveralArraysError
+from ctn_gui.io.listing import list_images, list_stacks
+from ctn_gui.io.reading import DEFAULT_READ_OPTIONS, ReadOptions, read_image
+from ctn_gui.io.registry import READ_SUFFIXES
 
 _MOST_ERRORS_SHOWN = 8
 _MEMORY_SHARE = 0.4  # of what is free, for the pictures opened in one go
@@ -37,7 +38,7 @@ class _Found:
     opened: list[Image] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     # Files that are still to be opened, once one of their arrays is chosen.
-    undecided: list[tuple[Path, Reading, SeveralArrays]] = field(default_factory=list)
+    undecided: list[tuple[Path, ReadOptions, SeveralArraysError]] = field(default_factory=list)
 
 
 class Files(QObject):
@@ -56,7 +57,7 @@ class Files(QObject):
         tip = "Take a folder's pictures as the frames of one stack."
         self.open_frames = add("Open &folder as a stack…", tip, self._choose_folder)
         tip = "Open only one frame of a stack, as a picture. The Frame field chooses which."
-        self.open_frame = add("Open o&ne frame…", tip, partial(self._choose, Reading(frame=0)))
+        self.open_frame = add("Open o&ne frame…", tip, partial(self._choose, ReadOptions(frame=0)))
         self._recent = menu.submenu("Open &recent")
         self.samples = menu.submenu("Open sa&mple")
         for name, each in SAMPLES.items():
@@ -95,7 +96,10 @@ class Files(QObject):
             QTimer.singleShot(0, self, self._open_handed)
 
     def open_paths(
-        self, paths: Sequence[Path], reading: Reading = AS_IT_IS, as_stacks: bool = False
+        self,
+        paths: Sequence[Path],
+        reading: ReadOptions = DEFAULT_READ_OPTIONS,
+        as_stacks: bool = False,
     ) -> None:
         """Files and folders of them are added. A project takes the place of the open one."""
         projects = [path for path in paths if project.is_project(path)]
@@ -125,8 +129,8 @@ class Files(QObject):
     def paste(self) -> None:
         self.take(QApplication.clipboard().mimeData() or QMimeData())
 
-    def _choose(self, reading: Reading = AS_IT_IS) -> None:
-        kind = "Pictures, stacks and projects", *stacks.READ_SUFFIXES, project.SUFFIX
+    def _choose(self, reading: ReadOptions = DEFAULT_READ_OPTIONS) -> None:
+        kind = "Pictures, stacks and projects", *READ_SUFFIXES, project.SUFFIX
         self.open_paths(messages.choose_files(self._window, "Open", *kind), reading)
 
     def _choose_folder(self) -> None:
@@ -160,7 +164,7 @@ class Files(QObject):
             sentence = f"This is the recovered work. Save it, and then open {others[0]}."
             self._controller.notified.emit(sentence)
 
-    def _read(self, paths: Sequence[Path], reading: Reading, as_stacks: bool) -> _Found:
+    def _read(self, paths: Sequence[Path], reading: ReadOptions, as_stacks: bool) -> _Found:
         found = _Found()
         opened, errors = found.opened, found.errors
         pending, room = list(paths), _MEMORY_SHARE * psutil.virtual_memory().available
@@ -179,11 +183,11 @@ class Files(QObject):
                         str(path.absolute()),
                     )
                     opened.append(Image.opened(name, reading.read(path), source))
-                elif inside := images.list_images(path) or stacks.list_stacks(path):
+                elif inside := list_images(path) or list_stacks(path):
                     pending[:0] = inside
                 else:
                     errors.append(f"There are no pictures in {path}.")
-            except SeveralArrays as error:
+            except SeveralArraysError as error:
                 found.undecided.append((path, reading, error))
             except InputError as error:
                 errors.append(str(error))
@@ -216,7 +220,7 @@ class Files(QObject):
         touched = session.path or session.unsaved or not session.history.is_empty
         return alone and not (touched or controller.runner.running)
 
-    def _ask_for_array(self, path: Path, reading: Reading, error: SeveralArrays) -> None:
+    def _ask_for_array(self, path: Path, reading: ReadOptions, error: SeveralArraysError) -> None:
         def take(name: str) -> None:
             self.open_paths([path], replace(reading, array=name))
 
@@ -231,4 +235,4 @@ def _pasted(pasted: QImage) -> _Found:
         if not pasted.save(str(path), quality=100):
             return _Found(errors=["The picture on the clipboard cannot be read."])
         # It exists nowhere else, so it counts as work to be saved.
-        return _Found([Image.opened("Pasted picture", images.read_image(path)).edited()])
+        return _Found([Image.opened("Pasted picture", read_image(path)).edited()])

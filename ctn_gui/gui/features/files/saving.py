@@ -23,15 +23,17 @@ from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.viewer.layers import colour_sampler, to_qimage
 from ctn_gui.gui.widgets import messages
 from ctn_gui.gui.widgets.save_options import SaveOptionsDialog, kinds_for, remembered
-from ctn_gui.io import stacks
+from ctn_gui.io import writing
+from ctn_gui.io.conversion.pictures import LOSSY
 from ctn_gui.io.formats import video
-from ctn_gui.io.formats.common import has_own_quality
-from ctn_gui.io.formats.stacked import format_name
+from ctn_gui.io.formats.pictures.jpeg import has_own_quality
+from ctn_gui.io.formats.samples import exact_suffix
+from ctn_gui.io.formats.stack_layout import source_format
 from ctn_gui.io.metadata.location import has_location
-from ctn_gui.io.picture_formats import FORMATS, LOSSY, Format, exact_suffix
-from ctn_gui.io.stack_formats import FOLDER, suffix_of
+from ctn_gui.io.registry import FOLDER, PICTURE_FORMATS, WRITE_SUFFIXES, format_for, suffix_of
+from ctn_gui.io.writing import save_losses
 
-KINDS = {each.name: each.suffixes for each in FORMATS}
+KINDS = {each.name: each.suffixes for each in PICTURE_FORMATS}
 _FAITHFUL = (*KINDS["PNG"], *KINDS["TIFF"], *KINDS["WebP"])
 _MOST_LINES = 10
 
@@ -94,12 +96,11 @@ class Saving(QObject):
         if path is None:
             return
         controller = self._controller
-        target = stacks.format_for(path) if suffix_of(path) in stacks.WRITE_SUFFIXES else FOLDER
+        target = format_for(path) if suffix_of(path) in WRITE_SUFFIXES else FOLDER
         may_keep = target.name in ("JPEG", *video.FORMATS, FOLDER.name)
         own = may_keep and _has_own_quality(image.picture)
         lossy = target.lossy and remembered(own).quality != AUTO
-        has_metadata = not isinstance(target, Format) or target.metadata_bytes
-        located = bool(has_metadata) and has_location(image.picture)
+        located = target.metadata_bytes > 0 and has_location(image.picture)
         if lossy or located:
             dialog = SaveOptionsDialog(self._window, lossy=target.lossy, own=own, located=located)
             if not dialog.ask():
@@ -108,12 +109,12 @@ class Saving(QObject):
 
         def inspect() -> tuple[Data, list[str]]:
             picture = state.picture()
-            losses = stacks.save_losses(path, picture, **options)
+            losses = save_losses(path, picture, **options)
             # Whoever chose a lossy format and its quality needs no warning that it is one.
             return picture, [loss for loss in losses if LOSSY not in loss]
 
         def write(picture: Data) -> str:
-            stacks.write_stack(path, picture, overwrite=True, **options)
+            writing.write(path, picture, overwrite=True, **options)
             return wording.joined(f"Saved {path}", " ".join(state.shortfalls()))
 
         def confirm(found: tuple[Data, list[str]]) -> None:
@@ -196,7 +197,7 @@ class Saving(QObject):
 def _has_own_quality(picture: Data) -> bool:
     """The frames of a folder may be JPEG files, and a video may be lossless."""
     if picture.is_stack:
-        return format_name(picture) == FOLDER.name or video.is_lossless(picture)
+        return source_format(picture) == FOLDER.name or video.is_lossless(picture)
     return has_own_quality(picture)
 
 

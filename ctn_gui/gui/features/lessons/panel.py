@@ -9,7 +9,7 @@ from ctn_gui.gui.features.lessons.player import Photograph, Player
 from ctn_gui.gui.features.lessons.step_view import StepView
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import messages, ui
-from ctn_gui.io.stacks import READ_SUFFIXES
+from ctn_gui.io.registry import READ_SUFFIXES
 from ctn_gui.lessons.attempt import Attempt
 
 

@@ -18,7 +18,7 @@ from ctn_gui.gui.model.comparisons import Comparisons, Place
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import messages
-from ctn_gui.io.stacks import read_stack
+from ctn_gui.io.reading import read_stack
 from ctn_gui.lessons.attempt import Attempt, merge_documents
 from ctn_gui.lessons.catalogue import find_lesson, lesson_files, numbers_by_heading
 from ctn_gui.lessons.model import Lesson

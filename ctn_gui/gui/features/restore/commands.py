@@ -18,9 +18,10 @@ from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.viewer.tools.toolbox import Toolbox
 from ctn_gui.gui.viewer.viewer import MODES, Viewer
 from ctn_gui.gui.widgets import messages
-from ctn_gui.io import images, stacks
-from ctn_gui.io.formats.stacked import ASK, SeveralArrays
+from ctn_gui.io.formats.errors import SeveralArraysError
+from ctn_gui.io.formats.stack_layout import ASK_FOR_ARRAY
 from ctn_gui.io.masks import files as masks
+from ctn_gui.io.registry import PICTURE_READ_SUFFIXES, READ_SUFFIXES
 
 _STACK_MASKS = {**messages.EXACT_KINDS, "NumPy": (".npy",), "MATLAB": (".mat",)}
 
@@ -216,12 +217,12 @@ class Commands:
     def _import(self) -> None:
         parent = self._shell.dialog_parent
         kind = (
-            ("Masks", *stacks.READ_SUFFIXES)
+            ("Masks", *READ_SUFFIXES)
             if self._controller.on_stack
-            else ("Pictures", *images.READ_SUFFIXES)
+            else ("Pictures", *PICTURE_READ_SUFFIXES)
         )
         if path := messages.choose_file(parent, "Import mask", *kind):
-            self._read_mask(path, ASK)
+            self._read_mask(path, ASK_FOR_ARRAY)
 
     def _read_mask(self, path: Path, array: str) -> None:
         rivals: dict[str, str] = {}
@@ -229,7 +230,7 @@ class Commands:
         def change(image: Image) -> Image:
             try:
                 return _with_mask_from(path, array, image)
-            except SeveralArrays as error:
+            except SeveralArraysError as error:
                 rivals.update(error.arrays)
                 return image
 

@@ -21,7 +21,7 @@ from ctn_gui.gui.model.jobs import Job, Lane, Priority
 from ctn_gui.gui.viewer.tools.toolbox import Toolbox
 from ctn_gui.gui.widgets import forms, ui
 from ctn_gui.gui.widgets.forms import OptionsForm
-from ctn_gui.io.stacks import Reading
+from ctn_gui.io.reading import ReadOptions
 
 _SCATTERED = ("pixels", "channels", "slices")  # patterns with no size
 _KINDS = {
@@ -185,7 +185,9 @@ class DamagePanel(QWidget):
         def change(image: Image) -> Image:
             if image.source is None or number - 1 == image.picture.frame:
                 return image
-            picture = replace(Reading.of(image.picture), frame=number - 1).read(Path(image.source))
+            picture = replace(ReadOptions.of(image.picture), frame=number - 1).read(
+                Path(image.source)
+            )
             other = Image.opened(image.name, picture, image.source)
             return replace(other, experiment=image.experiment)
 

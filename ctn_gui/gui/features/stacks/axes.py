@@ -10,7 +10,7 @@ from ctn_gui.document import edits
 from ctn_gui.document.model import Image
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import forms, ui
-from ctn_gui.io.formats.stacked import MOST_COLOURS, file_axes, file_shape
+from ctn_gui.io.formats.stack_layout import MOST_COLOURS, file_axes, file_shape
 
 _NAMES = {name: name.capitalize() for name in (*PICTURE_AXES, *FURTHER_AXES)}
 

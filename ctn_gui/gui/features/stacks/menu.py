@@ -11,7 +11,7 @@ from ctn_gui.gui.features.stacks.spectrum import SpectrumPanel
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.shell import Shell
-from ctn_gui.io.stack_formats import stem_of
+from ctn_gui.io.registry import stem_of
 
 SPECTRUM = "Spectrum"
 

@@ -5,15 +5,15 @@ decodes that file again, frame by frame, and changes only the pixels that differ
 is copied. What would be lost is found by a trial save, and not from a list of what formats hold.
 """
 
-from ctn_gui.io.formats.video.containers import AVI, FORMATS, MATROSKA, MP4, WEBM, format_of
+from ctn_gui.io.formats.video.containers import AVI, FORMATS, MATROSKA, MP4, WEBM, muxer_of
 from ctn_gui.io.formats.video.planning import (
-    encode,
     is_lossless,
     losses,
     lost_by_replacing,
+    stream_stack,
     without_frames,
 )
-from ctn_gui.io.formats.video.reading import decode
+from ctn_gui.io.formats.video.reading import open_stack
 
 __all__ = [
     "AVI",
@@ -21,11 +21,11 @@ __all__ = [
     "MATROSKA",
     "MP4",
     "WEBM",
-    "decode",
-    "encode",
-    "format_of",
     "is_lossless",
     "losses",
     "lost_by_replacing",
+    "muxer_of",
+    "open_stack",
+    "stream_stack",
     "without_frames",
 ]

@@ -1,21 +1,27 @@
 """Making the frames to encode: the original's with the changes, or new ones from RGB."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import accumulate
+from itertools import accumulate, chain, repeat
 from typing import Any
 
 import numpy as np
 
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.pixels import Pixels
-from ctn_gui.io.formats import stacked
+from ctn_gui.core.geometry.box import Box
+from ctn_gui.io.formats import stack_layout
+from ctn_gui.io.formats.header import Header, Part
+from ctn_gui.io.formats.lazy_arrays import pages_in_order
 from ctn_gui.io.formats.video import containers, planes, reading
 from ctn_gui.io.formats.video.containers import FORMATS, library, open_video
 from ctn_gui.io.metadata import orientation, timing
 
 _FINEST_TIME_BASE = 60_000
+
+# The upright frames to save, each H × W × samples. None stands for the original's own frame.
+RgbFrames = Iterable[Pixels | None]
 
 
 @dataclass(frozen=True)
@@ -28,19 +34,21 @@ class OutputFrame:
 
 def stored_file(stack: Data) -> bytes | None:
     """Return the video file that a stack holds. It may have only the sound and other tracks."""
-    return stack.encoded if details_of(stack) is stacked.details_for(stack, *FORMATS) else None
+    return (
+        stack.encoded if details_of(stack) is stack_layout.source_details(stack, *FORMATS) else None
+    )
 
 
 def original_of(stack: Data) -> bytes | None:
     """Return the file that a stack was read from, if the stack still has that file's frames."""
-    has_same_axes = stacked.file_axes(stack)[1:] == stacked.FILM[1:]
+    has_same_axes = stack_layout.file_axes(stack)[1:] == stack_layout.MOVIE_AXES[1:]
     return stored_file(stack) if details_of(stack).get("holds_frames") and has_same_axes else None
 
 
 def details_of(stack: Data) -> Mapping[str, Any]:
     """Return the times, pixel aspect and colours to write: the video's own, or the usual ones."""
-    own = stacked.details_for(stack, *FORMATS)
-    if own and len(own["times"]) == stacked.frame_count(stack) + 1:
+    own = stack_layout.source_details(stack, *FORMATS)
+    if own and len(own["times"]) == stack_layout.frame_count(stack) + 1:
         return own
     lengths = [
         Fraction(seconds).limit_denominator(_FINEST_TIME_BASE) or Fraction(1, _FINEST_TIME_BASE)
@@ -57,26 +65,56 @@ def details_of(stack: Data) -> Mapping[str, Any]:
     }
 
 
-def is_unchanged(stack: Data) -> bool:
-    """Return whether a stack that has its original still shows exactly the original's frames."""
+def frames_in_order(header: Header, parts: Iterable[Part]) -> Iterator[Pixels]:
+    """Yield a stack's frames, H × W × samples, one after another as the parts complete them."""
+    axes = stack_layout.frame_axes(header.template)
+
+    def single_frames() -> Iterator[tuple[Box, Pixels]]:
+        """Split the parts by frame, so that joining colours and alpha copies little at a time."""
+        for box, part in parts:
+            times, *within = header.reorder_box(box, axes)
+            for index, samples in enumerate(stack_layout.iter_frames(part), times.start):
+                yield (slice(index, index + 1), *within), samples[None]
+
+    return pages_in_order(single_frames(), header.shape_in_order(axes), 1)
+
+
+def find_first_change(stack: Data, rgb_frames: Iterator[Pixels]) -> RgbFrames | None:
+    """Compare frames with the stack's original until one differs. Return None if none does.
+
+    Otherwise return all the frames again, with None in the place of those already found equal.
+    """
     converter = planes.FrameConverter()
-    pairs = _beside_the_original(stack)
-    return all(np.array_equal(converter.to_rgb(frame), samples) for samples, frame, _ in pairs)
+    with open_video(original_of(stack) or b"") as container:
+        pairs = zip(rgb_frames, containers.decoded_frames(container), strict=False)
+        turn = None
+        for index, (samples, (frame, _)) in enumerate(pairs):
+            turn = turn or reading.orientation_of(frame)
+            if not np.array_equal(orientation.upright(converter.to_rgb(frame), turn), samples):
+                return chain(repeat(None, index), [samples], rgb_frames)
+    return None
 
 
-def edited_frames(stack: Data, pixel_format: str) -> Iterator[OutputFrame]:
-    """Yield the original's frames in their own planes, with the pixels that the stack changed."""
+def edited_frames(stack: Data, rgb_frames: RgbFrames, pixel_format: str) -> Iterator[OutputFrame]:
+    """Yield the original's frames in their own planes, with the pixels that `rgb_frames` change."""
     converter, wanted = planes.FrameConverter(), library().VideoFormat(pixel_format)
-    for samples, frame, packet in _beside_the_original(stack):
-        if frame.format.is_rgb and not wanted.is_rgb:
-            frame.colorspace, frame.color_range = planes.BT_709, planes.LIMITED_RANGE
-        if (edited := converter.with_changes(frame, samples)) is None:
-            yield OutputFrame(converter.converted(frame, wanted), packet)
-        else:
-            yield OutputFrame(converter.converted(edited, wanted))
+    with open_video(original_of(stack) or b"") as container:
+        pairs = zip(rgb_frames, containers.decoded_frames(container), strict=False)
+        turn = None
+        for samples, (frame, packet) in pairs:
+            turn = turn or orientation.inverse(reading.orientation_of(frame))
+            if frame.format.is_rgb and not wanted.is_rgb:
+                frame.colorspace, frame.color_range = planes.BT_709, planes.LIMITED_RANGE
+            edited = None
+            if samples is not None:
+                edited = converter.with_changes(frame, orientation.upright(samples, turn))
+            if edited is None:
+                yield OutputFrame(converter.converted(frame, wanted), packet)
+            else:
+                yield OutputFrame(converter.converted(edited, wanted))
 
 
-def new_frames(stack: Data, pixel_format: str) -> Iterator[OutputFrame]:
+def new_frames(stack: Data, rgb_frames: RgbFrames, pixel_format: str) -> Iterator[OutputFrame]:
     """Yield a stack's frames in a pixel format, converted from RGB."""
     av, graph = library(), None
     tags = dict(details_of(stack)["colour"])
@@ -84,7 +122,8 @@ def new_frames(stack: Data, pixel_format: str) -> Iterator[OutputFrame]:
         tags |= {"colorspace": planes.RGB_MATRIX, "color_range": planes.FULL_RANGE}
     elif tags["colorspace"] == planes.RGB_MATRIX:
         tags |= {"colorspace": planes.BT_709, "color_range": planes.LIMITED_RANGE}
-    for samples in stacked.each_frame(stack):
+    for samples in rgb_frames:
+        assert samples is not None
         rgb = _rgb_frame(samples)
         graph = graph or _conversion(rgb, pixel_format, tags)
         graph.push(rgb)
@@ -103,16 +142,6 @@ def new_pixel_format(stack: Data, lossless: bool) -> Any:
     sampling = next((kind for kind in ("444", "422") if kind in source), "420")
     alpha, depth = "" if stack.alpha is None else "a", "10le" if is_deep else ""
     return av.VideoFormat(f"yuv{alpha}{sampling}p{depth}")
-
-
-def _beside_the_original(stack: Data) -> Iterator[tuple[Pixels, Any, Any]]:
-    """Yield each frame turned as the original stores it, with the original's frame and packet."""
-    with open_video(original_of(stack) or b"") as container:
-        pairs = zip(stacked.each_frame(stack), containers.decoded_frames(container), strict=False)
-        turn = None
-        for samples, (frame, packet) in pairs:
-            turn = turn or orientation.inverse(reading.orientation_of(frame))
-            yield orientation.upright(samples, turn), frame, packet
 
 
 def _rgb_frame(samples: Pixels) -> Any:

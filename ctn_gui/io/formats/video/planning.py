@@ -1,12 +1,14 @@
 """Planning how a stack is saved as a video, and finding what that would lose."""
 
 import io
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import BinaryIO
 
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.errors import InputError
-from ctn_gui.io.formats import stacked
+from ctn_gui.io.formats import stack_layout
+from ctn_gui.io.formats.header import Header, Part
 from ctn_gui.io.formats.video import (
     containers,
     encoders,
@@ -27,40 +29,48 @@ _CODED_FROM_RGB = (
 )
 
 
-def encode(stack: Data, file: BinaryIO, quality: int | None, muxer: str) -> None:
-    """Write a stack in the container that FFmpeg calls `muxer`.
+def stream_stack(
+    header: Header, parts: Iterable[Part], file: BinaryIO, quality: int | None, muxer: str
+) -> None:
+    """Write a stack frame by frame, in the container that FFmpeg calls `muxer`.
 
     A video keeps its codec if FFmpeg can write it there. Anything else becomes H.264, or VP9 in
     WebM. Without a quality, it is lossless only if its original was.
     """
+    stack, rgb_frames = header.template, frames.frames_in_order(header, parts)
     plan, _ = _planned(stack, quality, muxer)
-    if quality is None and (index := _track_to_copy_whole(stack, muxer)) is not None:
-        plan = replace(plan, encoder=None, copied_tracks=[index, *plan.copied_tracks])
-    write(stack, file, plan)
+    if quality is not None or (index := _copyable_main_track(stack, muxer)) is None:
+        write(stack, rgb_frames, file, plan)
+    elif (changed := frames.find_first_change(stack, rgb_frames)) is not None:
+        write(stack, changed, file, plan)
+    else:
+        write(
+            stack, (), file, replace(plan, encoder=None, copied_tracks=[index, *plan.copied_tracks])
+        )
 
 
 def is_lossless(stack: Data) -> bool:
     """Return whether a stack comes from a video that was coded without loss."""
-    details = stacked.details_for(stack, *FORMATS) or {}
+    details = stack_layout.source_details(stack, *FORMATS) or {}
     # Projects of format 2 may lack the key. For them, only RGB was lossless.
     return details.get("lossless", details.get("pixels") == "gbrp")
 
 
 def losses(stack: Data, quality: int | None, muxer: str) -> list[str]:
-    """Return a sentence for each thing that `encode` would lose or change."""
+    """Return a sentence for each thing that `stream_stack` would lose or change."""
     plan, trial = _planned(stack, quality, muxer)
     assert plan.encoder
     found = _coding_losses(stack, plan.encoder)
     if lost := _lost(stack, plan, trial):
         found.append(f"The saved video will lack the original's {_listed(lost)}.")
-    if stacked.format_name(stack) in FORMATS and not frames.original_of(stack):
+    if stack_layout.source_format(stack) in FORMATS and not frames.original_of(stack):
         found.append(_CODED_FROM_RGB)
     return found
 
 
 def lost_by_replacing(file: BinaryIO, stack: Data, quality: int | None, muxer: str) -> str | None:
     """Return what would be lost if `file` is the stack's original and the stack replaced it."""
-    if not (details := stacked.details_for(stack, *FORMATS)):
+    if not (details := stack_layout.source_details(stack, *FORMATS)):
         return None
     if original := frames.original_of(stack):
         file.seek(0)
@@ -91,7 +101,7 @@ def without_frames(stack: Data) -> Data:
         sound = [each.index for each in tracks.others(container) if each.type != "video"]
     encoded, kept = io.BytesIO(), [i for i in _copyable_tracks(stack, muxer) if i in sound]
     if kept:
-        write(stack, encoded, Plan(muxer=muxer, copied_tracks=kept))
+        write(stack, (), encoded, Plan(muxer=muxer, copied_tracks=kept))
     stored = stack.origin["stack"]
     stored = {**stored, "details": {**stored["details"], "holds_frames": False}}
     origin = {**stack.origin, "stack": stored, "video_tags": tags}
@@ -128,7 +138,8 @@ def _planned(stack: Data, quality: int | None, muxer: str) -> tuple[Plan, bytes]
 
 
 def _trial(stack: Data, plan: Plan) -> bytes:
-    write(stack, file := io.BytesIO(), plan, trial=True)
+    file = io.BytesIO()
+    write(stack, stack_layout.iter_frames(stack), file, plan, trial=True)
     return file.getvalue()
 
 
@@ -169,8 +180,8 @@ def _copyable_tracks(stack: Data, muxer: str) -> list[int]:
         return [each.index for each in wanted if tracks.can_copy(each, muxer, same_muxer)]
 
 
-def _track_to_copy_whole(stack: Data, muxer: str) -> int | None:
-    """Return the index of the original's main track, if no pixel changed and it can be copied."""
+def _copyable_main_track(stack: Data, muxer: str) -> int | None:
+    """Return the index of the original's main track, if it can be copied without decoding."""
     original = frames.original_of(stack)
     if not original or containers.muxer_of(original) != muxer:
         return None
@@ -180,7 +191,7 @@ def _track_to_copy_whole(stack: Data, muxer: str) -> int | None:
         hides_frames = any(entry.is_discard for entry in track.index_entries)
         if hides_frames or not tracks.can_copy(track, muxer, same_muxer=True):
             return None
-        return track.index if frames.is_unchanged(stack) else None
+        return track.index
 
 
 def _lost(stack: Data, plan: Plan, trial: bytes) -> list[str]:

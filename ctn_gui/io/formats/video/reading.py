@@ -1,6 +1,7 @@
 """Opening a video as upright RGB frames, with what is needed to save it again."""
 
 import struct
+from collections.abc import Iterator
 from fractions import Fraction
 from itertools import islice, pairwise
 from typing import Any, BinaryIO
@@ -8,11 +9,15 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from ctn_gui.core.data.data import COLUMNS, ROWS, TIME
+from ctn_gui.core.data.pixels import Pixels
+from ctn_gui.core.geometry.box import Box, lengths
 from ctn_gui.io import colour
-from ctn_gui.io.formats import stacked
-from ctn_gui.io.formats.samples import Unreadable, check_frame, check_size
-from ctn_gui.io.formats.stacked import Stored
-from ctn_gui.io.formats.video import containers, encoders, inventory, planes, tracks
+from ctn_gui.io.formats import stack_layout
+from ctn_gui.io.formats.errors import UnreadableFileError
+from ctn_gui.io.formats.lazy_arrays import LazyArray
+from ctn_gui.io.formats.samples import check_picture_size
+from ctn_gui.io.formats.stack_layout import StoredStack
+from ctn_gui.io.formats.video import containers, encoders, inventory, planes, tracks, truncation
 from ctn_gui.io.formats.video.containers import main_track, open_video
 from ctn_gui.io.metadata import orientation
 
@@ -30,28 +35,94 @@ _ORIENTATIONS = {
 }
 
 
-def decode(file: BinaryIO, frame: int | None = None) -> Stored:
-    """Return a video as upright RGB. With `frame`, read only that one, from any length of video."""
+def open_stack(file: BinaryIO) -> StoredStack:
+    """Read a video's frame times, metadata and first frame, and leave the others in the file."""
+    truncation.check_video(file)
     with open_video(file) as container:
         track = main_track(container)
         if track is None:
-            raise Unreadable("it has no video")
+            raise UnreadableFileError("it has no video")
         if track.codec_context is None:
-            raise Unreadable("FFmpeg has no decoder for its video")
-        check_size(track.width, track.height)
+            raise UnreadableFileError("FFmpeg has no decoder for its video")
+        check_picture_size(track.width, track.height)
         times = frame_times(container)
-    count = len(times) - 1
-    check_frame(frame or 0, count)
     with open_video(file) as container:
         first, _ = next(containers.decoded_frames(container, export_side_data="venc_params"))
         stored = _described(container, first, times)
-    wanted = range(count) if frame is None else range(frame, frame + 1)
-    with open_video(file) as container:
-        _read_frames(container, first, wanted, stored)
-    if frame is None:
-        file.seek(0)
-        stored.encoded = file.read()
+        track_has_fields = inventory.first_field(main_track(container), first) is not None
+    stored.values = _FrameArray(file, first, len(times) - 1, stored, track_has_fields)
     return stored
+
+
+class _FrameArray(LazyArray):
+    """A video's frames as upright RGB, N × H × W × 3 or 4, decoded in order as they are read.
+
+    Any frame may be interlaced or have side data, so reading frames also completes `stored`.
+    """
+
+    def __init__(
+        self, file: BinaryIO, first: Any, count: int, stored: StoredStack, track_has_fields: bool
+    ) -> None:
+        self._file, self._stored = file, stored
+        self._converter, self._turn = planes.FrameConverter(), orientation_of(first)
+        self._size = first.width, first.height
+        self._extras, self._track_has_fields = list(stored.own), track_has_fields
+        self._side_data, self._has_fields = set[str](), False
+        self._container: Any = None
+        self._frames: Iterator[tuple[Any, Any]] = iter(())
+        self._position = 0  # the index of the frame that `_frames` gives next
+        samples = self._convert(first)
+        super().__init__((count, *samples.shape), samples.dtype)
+        self._update_metadata()
+
+    def __getitem__(self, box: Box) -> Pixels:
+        wanted, (count, height, width, samples) = box[0], lengths(box)
+        if self._container is None or wanted.start < self._position:
+            self._rewind()
+        # The memory is laid out as in a stack, so that the clip need not be copied to become one.
+        values = np.moveaxis(np.empty((height, width, count, samples), self.dtype), 2, 0)
+        for frame, _ in islice(self._frames, wanted.stop - self._position):
+            self._position += 1
+            if self._position > wanted.start:
+                values[self._position - 1 - wanted.start] = self._convert(frame)[box[1:]]
+        if self._position < wanted.stop:
+            raise UnreadableFileError(
+                f"only {self._position} of its {self.shape[0]} frames can be decoded"
+            )
+        self._update_metadata()
+        return values
+
+    def close(self) -> None:
+        if self._container is not None:
+            self._frames = iter(())
+            self._container.close()
+            self._container = None
+
+    def _rewind(self) -> None:
+        """Start decoding again at the first frame."""
+        self.close()
+        self._container = open_video(self._file)
+        self._frames, self._position = containers.decoded_frames(self._container), 0
+
+    def _convert(self, frame: Any) -> Pixels:
+        """Return a decoded frame as upright RGB, and note its side data and interlacing."""
+        if (frame.width, frame.height) != self._size:
+            raise UnreadableFileError("its frames differ in size")
+        self._side_data.update(inventory.side_data_of(frame))
+        self._has_fields |= frame.interlaced_frame
+        return orientation.upright(self._converter.to_rgb(frame), self._turn)
+
+    def _update_metadata(self) -> None:
+        """Put the side data and the interlacing of the frames read so far into `stored`."""
+        stored, own = self._stored, list(self._extras)
+        found = {"side_data": sorted(self._side_data), "has_fields": self._has_fields}
+        stored.details = stored.details | found
+        if self._has_fields or self._track_has_fields:
+            stored.origin["field_axis"] = 1 if self._turn in orientation.TRANSPOSED else 0
+            own.append("interlacing")
+        # The display matrix is applied to the values, and so it is not lost in another format.
+        names = map(inventory.side_data_name, sorted(self._side_data - {"DISPLAYMATRIX"}))
+        stored.own = [*own, *dict.fromkeys(names)]
 
 
 def display_matrix(frame: Any) -> tuple[int, ...] | None:
@@ -81,7 +152,7 @@ def frame_times(container: Any) -> list[int]:
     column = 1 if container.format.name == "avi" else 0
     times = sorted(packet[column] for packet in shown)
     if not times:
-        raise Unreadable("it has no frames")
+        raise UnreadableFileError("it has no frames")
     for index in range(1, len(times)):  # a muxer refuses two frames at one time
         times[index] = max(times[index], times[index - 1] + 1)
     # In MP4, a packet lasts until the next is decoded, so only the last one has a frame's length.
@@ -97,35 +168,7 @@ def _shows_a_frame(packet: Any) -> bool:
     return not is_vp8 or bool(memoryview(packet)[0] & 0x10)
 
 
-def _read_frames(container: Any, first: Any, wanted: range, stored: Stored) -> None:
-    """Give `stored` the frames, and note the side data and the interlacing that any of them has."""
-    converter, turn = planes.FrameConverter(), orientation_of(first)
-    model = orientation.upright(converter.to_rgb(first), turn)
-    height, width, samples = model.shape
-    stacked.check_header((len(wanted), height, width, 3), model.dtype)
-    # The memory is laid out as in a stack, so that the clip need not be copied to become one.
-    values = np.moveaxis(np.empty((height, width, len(wanted), samples), model.dtype), 2, 0)
-    side_data, has_fields, done = set[str](), False, 0
-    for frame, _ in islice(containers.decoded_frames(container), wanted.start, wanted.stop):
-        if (frame.width, frame.height) != (first.width, first.height):
-            raise Unreadable("its frames differ in size")
-        values[done] = orientation.upright(converter.to_rgb(frame), turn)
-        side_data.update(inventory.side_data_of(frame))
-        has_fields |= frame.interlaced_frame
-        done += 1
-    if done < len(wanted):
-        raise Unreadable(f"only {done} of its {len(wanted)} frames can be decoded")
-    stored.values = values
-    stored.details |= {"side_data": sorted(side_data), "has_fields": has_fields}
-    if has_fields or inventory.first_field(main_track(container), first):
-        stored.origin["field_axis"] = 1 if turn in orientation.TRANSPOSED else 0
-        stored.own.append("interlacing")
-    # The display matrix is applied to the values, and so it is not lost in another format.
-    names = map(inventory.side_data_name, sorted(side_data - {"DISPLAYMATRIX"}))
-    stored.own += dict.fromkeys(names)
-
-
-def _described(container: Any, first: Any, times: list[int]) -> Stored:
+def _described(container: Any, first: Any, times: list[int]) -> StoredStack:
     """Return everything about a video but its values. `first` is its first frame."""
     track = main_track(container)
     aspect = track.sample_aspect_ratio or Fraction(1)
@@ -133,9 +176,10 @@ def _described(container: Any, first: Any, times: list[int]) -> Stored:
         aspect = 1 / aspect
     rate = _frame_rate(track, times)
     colour_tags = {tag: int(getattr(first, tag)) for tag in containers.COLOUR_TAGS}
-    stored = Stored(
+    stored = StoredStack(
         values=np.empty(0),
-        axes=stacked.FILM,
+        keeps_file=True,
+        axes=stack_layout.MOVIE_AXES,
         spacing={TIME: (float(1 / rate), "s")},
         icc=colour.profile_for_codes(first.color_primaries, first.color_trc, grey=False),
         details={
@@ -151,7 +195,6 @@ def _described(container: Any, first: Any, times: list[int]) -> Stored:
         own=inventory.extras_of(container),
         origin={
             "video_tags": tracks.own_tags(container.metadata),
-            "video_frames": len(times) - 1,
             "video_data_tracks": any(track.type == "data" for track in tracks.others(container)),
         },
     )

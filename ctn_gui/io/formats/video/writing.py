@@ -21,7 +21,7 @@ from ctn_gui.io.formats.video import (
 )
 from ctn_gui.io.formats.video.containers import library, main_track, open_video
 from ctn_gui.io.formats.video.encoders import Encoder
-from ctn_gui.io.formats.video.frames import OutputFrame
+from ctn_gui.io.formats.video.frames import OutputFrame, RgbFrames
 
 _TRIAL_FRAMES = 2
 _UNKNOWN_LEVEL = -99
@@ -37,10 +37,12 @@ class Plan:
     any_tags: bool = False  # whether MP4 gets QuickTime's free keys, in place of iTunes' fixed ones
 
 
-def write(stack: Data, file: BinaryIO, plan: Plan, *, trial: bool = False) -> None:
+def write(
+    stack: Data, rgb_frames: RgbFrames, file: BinaryIO, plan: Plan, *, trial: bool = False
+) -> None:
     """Write a stack as a video. A `trial` has the whole header, but only the first packets.
 
-    `file` must be open for reading too.
+    The values come from `rgb_frames`, and all else from `stack`. `file` must be readable too.
     """
     av, source = library(), frames.stored_file(stack)
     with ExitStack() as opened:
@@ -51,7 +53,7 @@ def write(stack: Data, file: BinaryIO, plan: Plan, *, trial: bool = False) -> No
         target.metadata.update(stack.origin.get("video_tags", {}))
         packets = []
         if plan.encoder and not frames.original_of(stack):
-            packets.append(_add_new_track(target, stack, plan.encoder, trial))
+            packets.append(_add_new_track(target, stack, rgb_frames, plan.encoder, trial))
         if source and container:
             copies, same_muxer = {}, containers.muxer_of(source) == plan.muxer
             target.set_chapters(chapters)
@@ -61,7 +63,9 @@ def write(stack: Data, file: BinaryIO, plan: Plan, *, trial: bool = False) -> No
                         copies[track.index] = copy
                 elif plan.encoder and frames.original_of(stack) and track is main_track(container):
                     packets.append(
-                        _add_edited_track(target, stack, plan.encoder, track, same_muxer, trial)
+                        _add_edited_track(
+                            target, stack, rgb_frames, plan.encoder, track, same_muxer, trial
+                        )
                     )
             if video := main_track(target):
                 video.metadata.update(tracks.timecode_tags(container))
@@ -100,16 +104,25 @@ def _muxer_options(plan: Plan, details: Mapping[str, Any], chapters: list[Any]) 
     return options | ({"movflags": "use_metadata_tags"} if plan.any_tags else {})
 
 
-def _add_new_track(target: Any, stack: Data, encoder: Encoder, trial: bool) -> Iterator[Any]:
+def _add_new_track(
+    target: Any, stack: Data, rgb_frames: RgbFrames, encoder: Encoder, trial: bool
+) -> Iterator[Any]:
     """Add a track for frames that are made from RGB, and return its packets."""
     details = frames.details_of(stack)
     track = target.add_stream(encoder.name, _simple_rate(Fraction(details["rate"])))
     track.codec_context.sample_aspect_ratio = Fraction(details["aspect"])
-    return _start(track, stack, encoder, frames.new_frames(stack, encoder.pixel_format), trial)
+    converted = frames.new_frames(stack, rgb_frames, encoder.pixel_format)
+    return _start(track, stack, encoder, converted, trial)
 
 
 def _add_edited_track(
-    target: Any, stack: Data, encoder: Encoder, old: Any, same_muxer: bool, trial: bool
+    target: Any,
+    stack: Data,
+    rgb_frames: RgbFrames,
+    encoder: Encoder,
+    old: Any,
+    same_muxer: bool,
+    trial: bool,
 ) -> Iterator[Any]:
     """Add a track that replaces the original's `old` one, and return its packets."""
     decoder = old.codec_context
@@ -137,7 +150,7 @@ def _add_edited_track(
         context.sample_aspect_ratio = old.sample_aspect_ratio
     track.metadata.update(tracks.track_tags(old))
     track.disposition = old.disposition
-    edited = frames.edited_frames(stack, encoder.pixel_format)
+    edited = frames.edited_frames(stack, rgb_frames, encoder.pixel_format)
     return _start(track, stack, encoder, edited, trial, decoder if same_codec else None)
 
 

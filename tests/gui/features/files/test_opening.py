@@ -9,8 +9,7 @@ from PySide6.QtWidgets import QApplication, QLabel, QMessageBox
 from ctn_gui.core.data.data import Data
 from ctn_gui.document import edits
 from ctn_gui.gui.features.files import recent
-from ctn_gui.io.images import read_image
-from ctn_gui.io.stacks import Reading
+from ctn_gui.io.reading import ReadOptions, read_image
 
 
 def names(user):
@@ -94,7 +93,7 @@ def test_a_suffix_that_is_added_never_replaces_a_file_unasked(user, photo, tmp_p
 def test_another_frame_never_drops_work_on_this_one(user, tmp_path):
     pages = [Image.new("L", (8, 8), shade) for shade in (10, 20, 30)]
     pages[0].save(tmp_path / "pages.tif", save_all=True, append_images=pages[1:])
-    user.app.files.open_paths([tmp_path / "pages.tif"], Reading(frame=0))
+    user.app.files.open_paths([tmp_path / "pages.tif"], ReadOptions(frame=0))
     user.settle()
     assert "3 frames" in user.app.restore.viewer.notice.label.text()
     user.app.restore.steps.damage.frame.setValue(2)

@@ -12,7 +12,7 @@ from ctn_gui.core.geometry.box import WHOLE
 from ctn_gui.core.records import UNFINISHED
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits
-from ctn_gui.io.images import read_image
+from ctn_gui.io.reading import read_image
 
 FIRST, SECOND = (11, 11), (31, 41)
 

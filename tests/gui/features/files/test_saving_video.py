@@ -6,7 +6,7 @@ import numpy as np
 
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.task import Method
-from ctn_gui.io.stacks import write_stack
+from ctn_gui.io.writing import write_stack
 
 XMP_BOX = bytes.fromhex("be7acfcb97a942e89c71999491e3afac") + b"<x:xmpmeta/>"
 

@@ -11,7 +11,7 @@ from ctn_gui.core.data.data import Data
 from ctn_gui.core.geometry.box import WHOLE
 from ctn_gui.core.metrics import psnr
 from ctn_gui.core.task import Method
-from ctn_gui.io.images import read_image
+from ctn_gui.io.reading import read_image
 
 
 def save_result(user, path):

@@ -14,7 +14,7 @@ from PIL import Image
 
 from ctn_gui.core.data.pixels import Floats, Pixels, row_bands
 from ctn_gui.core.errors import InputError
-from ctn_gui.io.formats.narrow_paths import ascii_temporary_folder
+from ctn_gui.io.formats.pictures.ascii_paths import ascii_temporary_folder
 
 AVAILABLE = find_spec("jpeglib") is not None  # it has no wheel for Linux on ARM
 

@@ -7,15 +7,16 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ctn_gui.core.data.data import Data
-from ctn_gui.io.formats import common
-from ctn_gui.io.formats.samples import Decoded
+from ctn_gui.io.formats.pictures import pillow, truncation
+from ctn_gui.io.formats.samples import StoredPicture
 
 Colours = NDArray[np.uint8]  # N × 3
 _CHUNK = 4096
 
 
-def decode(file: BinaryIO, frame: int) -> Decoded:
-    decoded = common.decode(file, frame, "GIF")
+def decode(file: BinaryIO, frame: int) -> StoredPicture:
+    truncation.check_gif(file)
+    decoded = pillow.decode(file, frame, "GIF")
     samples, colours = decoded.samples, decoded.colours
     alpha = samples[..., colours] if samples.shape[2] > colours else None
     if (palette := palette_of(Data(samples[..., :colours], alpha))) is not None:

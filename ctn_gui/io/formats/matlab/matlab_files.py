@@ -13,10 +13,12 @@ import numpy as np
 
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.pixels import Pixels
-from ctn_gui.io.formats import arrays, matlab_hdf5, stacked
-from ctn_gui.io.formats.matlab_elements import TYPES, Matrix
-from ctn_gui.io.formats.samples import Truncated, Unreadable
-from ctn_gui.io.formats.stacked import Stored
+from ctn_gui.io.formats import arrays, stack_layout
+from ctn_gui.io.formats.arrays import choose_array
+from ctn_gui.io.formats.errors import TruncatedFileError, UnreadableFileError
+from ctn_gui.io.formats.matlab import matlab_hdf5
+from ctn_gui.io.formats.matlab.matlab_elements import TYPES, Matrix
+from ctn_gui.io.formats.stack_layout import StoredStack
 
 SIGNATURE = b"MATLAB "
 _HEADER, _OBJECTS_AT, _VERSION = 128, slice(116, 124), slice(124, 128)
@@ -24,13 +26,13 @@ _TAG_BYTES = 8
 _MOST_BYTES_BEFORE_HDF5 = 2**31 - 1024
 
 
-def decode(file: BinaryIO, array: str | None) -> Stored:
+def decode(file: BinaryIO, array: str | None) -> StoredStack:
     return (matlab_hdf5.decode if _is_hdf5(file) else _decode_plain)(file, array)
 
 
 def encode(stack: Data, file: BinaryIO) -> None:
     values, name = arrays.values_of(stack), arrays.name_of(stack)
-    details = stacked.details_for(stack, arrays.MATLAB) or {}
+    details = stack_layout.source_details(stack, arrays.MATLAB) or {}
     kept = stack.encoded if details else None
     if not kept and not re.fullmatch(r"[A-Za-z]\w{0,62}", name, re.ASCII):
         name = arrays.USUAL_NAME
@@ -78,7 +80,7 @@ def _variables(file: BinaryIO) -> list[tuple[str, io.BytesIO]]:
     # scipy takes whatever is left of the last variable for the whole of it.
     last = variables[-1][1].getbuffer() if variables else None
     if last is None or len(last) < _HEADER + _size_at(last, _HEADER):
-        raise Truncated
+        raise TruncatedFileError
     return variables
 
 
@@ -105,20 +107,20 @@ def _arrays(
                 yield from _arrays([(path, alone)])
 
 
-def _decode_plain(file: BinaryIO, array: str | None) -> Stored:
+def _decode_plain(file: BinaryIO, array: str | None) -> StoredStack:
     from scipy.io import loadmat
 
     variables = _variables(file)
     found = list(_arrays(variables))
     headers = {path: header for path, _, header in found}
-    name = stacked.chosen_array(headers, array, inner=headers.keys() - dict(variables).keys())
+    name = choose_array(headers, array, inner=headers.keys() - dict(variables).keys())
     variable = _variable_of(name)
     alone = next(each for path, each, _ in found if path == name)
     values = loadmat(alone)[name if name == variable else arrays.USUAL_NAME]
     if not isinstance(values, np.ndarray) or values.dtype.kind == "c":
-        raise Unreadable(f"its array {name} is complex or sparse")
+        raise UnreadableFileError(f"its array {name} is complex or sparse")
     # MATLAB packs whole numbers into a narrower type than their class.
-    stored = Stored(values=values.astype(headers[name][1], copy=False), details={"name": name})
+    stored = StoredStack(values=values.astype(headers[name][1], copy=False), details={"name": name})
     if len(variables) == 1 and name == variable:
         return stored
     header = bytes(alone.getbuffer()[:_HEADER])

@@ -5,23 +5,30 @@ The pages are saved in their own order, so that ImageJ's and OME's descriptions 
 
 import io
 import math
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from ctn_gui.core.data.data import BANDS, COLOUR, COLUMNS, DEPTH, ROWS, SLICES, TIME, Data
-from ctn_gui.core.data.pixels import Missing
-from ctn_gui.io.formats import raw, stacked, tiff, tiff_pages, tiff_truncation
-from ctn_gui.io.formats.stacked import Stored
-from ctn_gui.io.metadata import calibration, ome, tags, units, xmp
-from ctn_gui.io.metadata import exif as metadata
+from ctn_gui.core.data.pixels import Missing, Pixels
+from ctn_gui.io.formats import stack_layout
+from ctn_gui.io.formats.header import Header, Part
+from ctn_gui.io.formats.lazy_arrays import PagedArray, pages_in_order
+from ctn_gui.io.formats.pictures import raw
+from ctn_gui.io.formats.stack_layout import StoredStack
+from ctn_gui.io.formats.tiff import tiff_pages, tiff_picture, tiff_truncation
+from ctn_gui.io.metadata import calibration, exif_blocks, ome, tags, units, xmp
 
 NAME = "TIFF"
 _AXES = {"Z": DEPTH, "T": TIME, "C": BANDS, "E": BANDS, "Y": ROWS, "X": COLUMNS}
 _LETTERS = {TIME: "T", DEPTH: "Z", BANDS: "C", ROWS: "Y", COLUMNS: "X", COLOUR: "S"}
 _COLOUR_MAP, _IMAGEJ = 320, (50838, 50839)  # its slice labels, colour tables and overlays
-_COPIED = {*tiff.DESCRIPTIVE, _COLOUR_MAP, *_IMAGEJ} - {tags.EXIF_DIRECTORY, tags.GPS_DIRECTORY}
+_COPIED = {*tiff_picture.DESCRIPTIVE, _COLOUR_MAP, *_IMAGEJ} - {
+    tags.EXIF_DIRECTORY,
+    tags.GPS_DIRECTORY,
+}
 _NO_UNIT = "pixel"  # ImageJ's word
 _LENGTHS = {2: (25.4, "mm"), 3: (10.0, "mm")}  # of the units of a resolution
 
@@ -34,45 +41,57 @@ def is_stack(file: BinaryIO) -> bool:
         return several and pages.are_alike and not raw.has_raw_page(pages.every)
 
 
-def decode(file: BinaryIO) -> Stored | None:
-    """None for pages that only the codec of pictures can turn into plain, upright values."""
-    with tiff_pages.open_tiff(file) as opened:
-        pages = tiff_pages.Pages(opened)
-        page = pages.page(0)
-        tiff.check_page(page)
-        stacked.check_header((pages.count, *page.shape), page.dtype)
-        tiff_truncation.check_complete(file, opened, pages)
-        if not _is_plain(page, opened.is_imagej):
-            return None
-        values = np.empty((pages.count, *page.shape), page.dtype)
-        for frame in range(pages.count):
-            values[frame] = pages.stored(frame).reshape(page.shape)
-        layout = _layout(opened, pages)
-        letters, lengths = layout or ("I", (pages.count,))
-        samples = BANDS if tiff_pages.has_bands(page) else COLOUR
-        axes = [samples if each == "S" else _AXES.get(each, SLICES) for each in letters + page.axes]
-        stored = Stored(values=values.reshape(*lengths, *page.shape), axes=stacked.numbered(axes))
-        stored.icc, stored.details = page.iccprofile, _details(page, opened.is_imagej)
-        if stored.details["inverted"]:
-            np.invert(values, out=values)
-        if page.dtype.kind == "u" and page.bitspersample < 8 * page.dtype.itemsize:
-            stored.origin["count_bits"] = page.bitspersample
-        if (voids := pages.voids()) is not None:
-            leading = lengths if len(voids) > 1 else [1] * len(lengths)
-            sides = zip(page.axes, page.shape, strict=True)
-            within = [side if letter in "YX" else 1 for letter, side in sides]
-            stored.void_mask = voids.reshape(*leading, *within)
-        if pages.has_other_masks:
-            stored.losses.append("The file's infrared or mask pages are not saved.")
-        _add_tags(stored, file, opened, pages, described=bool(layout))
+def open_stack(file: BinaryIO) -> StoredStack | None:
+    """Read a TIFF stack's tags and mask pages, and leave its values in the file.
+
+    Return None for pages that only the decoder of pictures can turn into plain, upright values.
+    """
+    opened = tiff_pages.open_tiff(file)  # which holds nothing open but `file`
+    pages = tiff_pages.Pages(opened)
+    page = pages.page(0)
+    tiff_picture.check_page(page)
+    stack_layout.check_stack_layout((pages.count, *page.shape), page.dtype)
+    tiff_truncation.check_complete(file, opened, pages)
+    if not _is_plain(page, opened.is_imagej):
+        return None
+    layout, details = _layout(opened, pages), _details(page, opened.is_imagej)
+    letters, lengths = layout or ("I", (pages.count,))
+    samples = BANDS if tiff_pages.has_bands(page) else COLOUR
+    axes = [samples if each == "S" else _AXES.get(each, SLICES) for each in letters + page.axes]
+
+    def read_page(number: int) -> Pixels:
+        values = pages.stored(number).reshape(page.shape)
+        return np.invert(values) if details["inverted"] else values
+
+    stored = StoredStack(
+        values=PagedArray(lengths, page.shape, page.dtype, read_page),
+        axes=stack_layout.number_duplicates(axes),
+        icc=page.iccprofile,
+        details=details,
+    )
+    if page.dtype.kind == "u" and page.bitspersample < 8 * page.dtype.itemsize:
+        stored.origin["count_bits"] = page.bitspersample
+    if (voids := pages.voids()) is not None:
+        leading = lengths if len(voids) > 1 else [1] * len(lengths)
+        sides = zip(page.axes, page.shape, strict=True)
+        within = [side if letter in "YX" else 1 for letter, side in sides]
+        stored.void_mask = voids.reshape(*leading, *within)
+    if pages.has_other_masks:
+        stored.losses.append("The file's infrared or mask pages are not saved.")
+    _add_tags(stored, file, opened, pages, described=bool(layout))
     return stored
 
 
 def _is_plain(page: Any, is_imagej: bool) -> bool:
     """ImageJ's palettes only colour a measurement."""
-    kinds = {tiff.WHITE_IS_ZERO, tiff.GREY, tiff.RGB, *[tiff.PALETTE] * is_imagej}
-    kinds |= {tiff.YCBCR} if page.compression == tiff.JPEG else set()
-    upright = page.tags.valueof(metadata.ORIENTATION, 1) == 1
+    kinds = {
+        tiff_picture.WHITE_IS_ZERO,
+        tiff_picture.GREY,
+        tiff_picture.RGB,
+        *[tiff_picture.PALETTE] * is_imagej,
+    }
+    kinds |= {tiff_picture.YCBCR} if page.compression == tiff_picture.JPEG else set()
+    upright = page.tags.valueof(exif_blocks.ORIENTATION, 1) == 1
     if page.imagedepth > 1 or tiff_pages.has_bands(page):
         return True
     straight = page.extrasamples[:1] != (1,) and not tiff_pages.has_other_channels(page)
@@ -102,12 +121,12 @@ def _details(page: Any, is_imagej: bool) -> dict[str, Any]:
         "page": list(page.shape[1:] if page.axes[0] == "Z" else page.shape),
         "size": [page.imagelength, page.imagewidth],
         "samples": page.samplesperpixel,
-        "photometric": tiff.RGB if photometric == tiff.YCBCR else photometric,
+        "photometric": tiff_picture.RGB if photometric == tiff_picture.YCBCR else photometric,
         "planar": int(page.planarconfig),
         "extra": list(map(int, page.extrasamples)),
         # ImageJ reads the pages as one block.
-        "packed": page.compression != tiff.PLAIN and not is_imagej,
-        "inverted": photometric == tiff.WHITE_IS_ZERO
+        "packed": page.compression != tiff_picture.PLAIN and not is_imagej,
+        "inverted": photometric == tiff_picture.WHITE_IS_ZERO
         and whole
         and page.dtype.kind in "ub"
         and not is_imagej,
@@ -115,17 +134,17 @@ def _details(page: Any, is_imagej: bool) -> dict[str, Any]:
 
 
 def _add_tags(
-    stored: Stored, file: BinaryIO, opened: Any, pages: tiff_pages.Pages, described: bool
+    stored: StoredStack, file: BinaryIO, opened: Any, pages: tiff_pages.Pages, described: bool
 ) -> None:
     page, reader = pages.page(0), tags.Reader(file)
     placing = reader.directory(page.offset, calibration.TAGS - {calibration.DESCRIPTION})
     stored.origin |= calibration.origin(reader, placing, 0, (page.imagewidth, page.imagelength), 1)
-    copied = reader.directory(page.offset, _COPIED | {tiff.NO_DATA, tiff.XMP})
-    if isinstance(packet := copied.pop(tiff.XMP, None), tags.Field):
+    copied = reader.directory(page.offset, _COPIED | {tiff_picture.NO_DATA, tiff_picture.XMP})
+    if isinstance(packet := copied.pop(tiff_picture.XMP, None), tags.Field):
         stored.xmp = xmp.fresh(packet.data)
-    if isinstance(void := copied.get(tiff.NO_DATA), tags.Field):
+    if isinstance(void := copied.get(tiff_picture.NO_DATA), tags.Field):
         with suppress(ValueError):
-            stored.no_data = tiff.unrounded(float(tiff.no_data_text_of(void)), stored.values)
+            stored.no_data = float(tiff_picture.no_data_text_of(void))
     text = copied.pop(calibration.DESCRIPTION, None)
     description = text.data.rstrip(b"\0 \r\n") if isinstance(text, tags.Field) else b""
     if opened.is_ome:
@@ -135,18 +154,21 @@ def _add_tags(
         description *= described
     if description:
         copied[calibration.DESCRIPTION] = tags.Field(tags.ASCII, description + b"\0")
-    stored.encoded = metadata.exif_block(copied, reader.order)
+    stored.encoded = exif_blocks.exif_block(copied, reader.order)
     if opened.is_ome or opened.is_imagej or "calibration" in stored.origin:
         stored.own.append("calibration and the other tags")
     if reader.directory(page.offset, {tags.EXIF_DIRECTORY, tags.GPS_DIRECTORY}):
         stored.losses.append("The EXIF metadata of a stack is not saved.")
-    resolution = metadata.stated_resolution(reader, placing)
+    resolution = exif_blocks.stated_resolution(reader, placing)
     with suppress(ValueError, TypeError):  # the steps are only for show
         _add_spacing(stored, opened, resolution, description)
 
 
 def _add_spacing(
-    stored: Stored, opened: Any, resolution: tuple[float, float, int] | None, description: bytes
+    stored: StoredStack,
+    opened: Any,
+    resolution: tuple[float, float, int] | None,
+    description: bytes,
 ) -> None:
     across, down, code = resolution or (1.0, 1.0, 1)
     steps, names = {}, {}
@@ -176,7 +198,7 @@ def _add_spacing(
 
 
 def _stated_calibration(opened: Any) -> dict[str, Any] | None:
-    """Return ImageJ's description, or tifffile's if `_encode_afresh` put ImageJ's keys in it."""
+    """Return ImageJ's description, or tifffile's if `_write_new` put ImageJ's keys in it."""
     if opened.is_imagej or not opened.is_shaped:
         return opened.imagej_metadata
     told = opened.shaped_metadata[0]
@@ -199,12 +221,22 @@ def _imagej_calibration(steps: dict[str, tuple[float, str]]) -> dict[str, Any]:
     return told
 
 
-def encode(stack: Data, file: BinaryIO) -> None:
-    details = stacked.details_for(stack, NAME)
-    if details and stack.encoded:
-        _encode_as_it_was(stack, details, stack.encoded, file)
+def stream_stack(header: Header, parts: Iterable[Part], file: BinaryIO) -> None:
+    """Write a TIFF stack, one page after another as the parts complete them."""
+    details = stack_layout.source_details(header.template, NAME)
+    if details and header.template.encoded:
+        _write_like_source(header, parts, details, header.template.encoded, file)
     else:
-        _encode_afresh(stack, file)
+        _write_new(header, parts, file)
+
+
+def _pages(
+    header: Header, parts: Iterable[Part], axes: Sequence[str], page_axes: int
+) -> Iterator[Pixels]:
+    """Yield the pages of an array with these axes. One page has the last `page_axes` of them."""
+    ordered = stack_layout.parts_in_order(header, parts, axes)
+    pages = pages_in_order(ordered, header.shape_in_order(axes), len(axes) - page_axes)
+    return map(np.ascontiguousarray, pages)
 
 
 def _append_mask_pages(voids: Missing, file: BinaryIO) -> None:
@@ -218,28 +250,37 @@ def _append_mask_pages(voids: Missing, file: BinaryIO) -> None:
             writer.write(~page, compression="zlib", metadata=None, **kind)
 
 
-def _encode_as_it_was(stack: Data, details: Any, block: bytes, file: BinaryIO) -> None:
+def _write_like_source(
+    header: Header, parts: Iterable[Part], details: Any, block: bytes, file: BinaryIO
+) -> None:
+    """Write a stack with the pages, `details` and `block` of tags of the TIFF that it came from."""
     import tifffile
 
-    values = stacked.in_file_order(stack)
-    values = np.invert(values) if details["inverted"] else values
+    stack, dtype = header.template, header.dtype
+    axes = stack_layout.file_axes(stack)
+    shape = header.shape_in_order(axes)
+    pages = _pages(header, parts, axes, len(details["page"]))
+    if details["inverted"]:
+        pages = map(np.invert, pages)
     if bits := stack.origin.get("count_bits"):
-        values = np.minimum(values, 2**bits - 1)
+        pages = (np.minimum(each, 2**bits - 1) for each in pages)
     reader, page = tags.Reader(io.BytesIO(block)), np.broadcast_to(0, (*details["size"], 1))
     found = reader.directory(reader.first)
-    found |= calibration.directory(Data(page, origin=stack.origin), reader.order, 1, values.dtype)
-    across, down, (unit,) = (reader.numbers(found.pop(code)) for code in metadata.RESOLUTION)
+    found |= calibration.directory(Data(page, origin=stack.origin), reader.order, 1, dtype)
+    across, down, (unit,) = (reader.numbers(found.pop(code)) for code in exif_blocks.RESOLUTION)
     table = None
-    if details["photometric"] == tiff.PALETTE:
+    if details["photometric"] == tiff_picture.PALETTE:
         table = np.array(reader.numbers(found.pop(_COLOUR_MAP)), np.uint16).reshape(3, -1)
     if stack.xmp:
-        found[tiff.XMP] = tags.Field(tags.BYTE, stack.xmp)
+        found[tiff_picture.XMP] = tags.Field(tags.BYTE, stack.xmp)
     fields = {code: each for code, each in found.items() if isinstance(each, tags.Field)}
     texts = {code: fields.pop(code).data.rstrip(b"\0") for code in (270, 305) if code in fields}
     packed, several = details["packed"] and not bits, details["samples"] > 1
     tifffile.imwrite(
         file,
-        values.reshape(-1, *details["page"]),
+        pages,
+        shape=(math.prod(shape) // math.prod(details["page"]), *details["page"]),
+        dtype=dtype,
         byteorder="<" if reader.order == "<" else ">",
         photometric=details["photometric"],
         planarconfig=details["planar"] if several else None,
@@ -247,7 +288,7 @@ def _encode_as_it_was(stack: Data, details: Any, block: bytes, file: BinaryIO) -
         bitspersample=bits,
         colormap=table,
         compression="zlib" if packed else None,
-        predictor=packed and values.dtype.kind in "ui" and values.itemsize <= 4,
+        predictor=packed and dtype.kind in "ui" and dtype.itemsize <= 4,
         resolution=(across, down),  # type: ignore[arg-type]
         resolutionunit=unit,
         iccprofile=stack.icc,
@@ -256,32 +297,40 @@ def _encode_as_it_was(stack: Data, details: Any, block: bytes, file: BinaryIO) -
         metadata=None,
         extratags=[(code, each.kind, None, each.data, True) for code, each in fields.items()],
     )
-    if (voids := stacked.void_mask_in_order(stack, stacked.file_axes(stack))) is not None:
-        voids = np.broadcast_to(voids, values.shape).reshape(-1, *details["page"])
+    if (voids := stack_layout.void_mask_in_order(stack, axes)) is not None:
+        voids = np.broadcast_to(voids, shape).reshape(-1, *details["page"])
         if several:
             voids = voids.min(axis=-1 if details["planar"] == tifffile.PLANARCONFIG.CONTIG else 1)
         _append_mask_pages(voids, file)
 
 
-def _encode_afresh(stack: Data, file: BinaryIO) -> None:
+def _write_new(header: Header, parts: Iterable[Part], file: BinaryIO) -> None:
     """As ImageJ's hyperstack where that can hold it, and otherwise with tifffile's description."""
     import tifffile
 
+    stack = header.template
     letters = {axis: _LETTERS.get(axis, "Q") for axis in stack.further_axes}
     if SLICES in letters and DEPTH not in letters:
         letters[SLICES] = "Z"
     further = sorted(letters, key=lambda axis: "QTZC".index(letters[axis]))
-    values = stacked.in_order(stack, [*further, ROWS, COLUMNS, COLOUR])
-    samples, axes = values.shape[-1], "".join(map(letters.__getitem__, further)) + "YX"
+    order = [*further, ROWS, COLUMNS, COLOUR]
+    shape, pages = header.shape_in_order(order), _pages(header, parts, order, 3)
+    samples, axes = shape[-1], "".join(map(letters.__getitem__, further)) + "YX"
     types = {1: ("uint8", "uint16", "float32"), 3: ("uint8",)}.get(samples, ())
-    imagej = "Q" not in axes and values.dtype.name in types
+    imagej = "Q" not in axes and header.dtype.name in types
     steps = {letters.get(axis) or _LETTERS[axis]: each for axis, each in stack.spacing.items()}
     across, down = (steps.get(letter, (1.0, ""))[0] for letter in "XY")
     told = {"axes": axes + "S" * (samples > 1)} | _imagej_calibration(steps)
-    void = [] if stack.no_data is None else [(tiff.NO_DATA, 2, None, f"{stack.no_data:.17g}", True)]
+    void = (
+        []
+        if stack.no_data is None
+        else [(tiff_picture.NO_DATA, 2, None, f"{stack.no_data:.17g}", True)]
+    )
     tifffile.imwrite(
         file,
-        values if samples > 1 else values[..., 0],
+        pages,
+        shape=shape if samples > 1 else shape[:-1],
+        dtype=header.dtype,
         imagej=imagej,
         photometric="rgb" if samples > 2 else "minisblack",
         planarconfig="contig" if samples > 1 else None,
@@ -293,6 +342,6 @@ def _encode_afresh(stack: Data, file: BinaryIO) -> None:
         metadata=told,
         extratags=void,
     )
-    if (voids := stacked.void_mask_in_order(stack, [*further, ROWS, COLUMNS])) is not None:
-        voids = np.broadcast_to(voids, values.shape[:-1])
+    if (voids := stack_layout.void_mask_in_order(stack, [*further, ROWS, COLUMNS])) is not None:
+        voids = np.broadcast_to(voids, shape[:-1])
         _append_mask_pages(voids.reshape(-1, *voids.shape[-2:]), file)

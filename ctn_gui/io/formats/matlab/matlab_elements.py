@@ -13,7 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ctn_gui.io.formats.samples import Truncated
+from ctn_gui.io.formats.errors import TruncatedFileError
 
 # A longer cell or struct array is a list of records, whose parts are not offered as stacks.
 MOST_ELEMENTS = 100
@@ -102,7 +102,7 @@ class Matrix:
         while position < len(self.element) and len(spans) < most:
             start, size = self._extent(position)
             if start + size > len(self.element):
-                raise Truncated
+                raise TruncatedFileError
             spans.append(slice(position, position := 8 * math.ceil((start + size) / 8)))
         return spans
 

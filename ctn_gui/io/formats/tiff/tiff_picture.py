@@ -1,10 +1,9 @@
 """TIFF at every depth, with its EXIF and its calibration."""
 
 import io
-import math
 import zlib
+from collections.abc import Mapping
 from contextlib import suppress
-from decimal import Decimal
 from typing import Any, BinaryIO
 
 import imagecodecs
@@ -12,23 +11,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctn_gui.core.data.data import Data
-from ctn_gui.core.data.pixels import Missing, Pixels, fitted_to, float_type, peak
+from ctn_gui.core.data.pixels import Missing, Pixels, float_type, is_fixed_point
 from ctn_gui.io import colour
-from ctn_gui.io.formats import common, raw, tiff_pages, tiff_truncation
+from ctn_gui.io.formats.errors import UnreadableFileError, UnsupportedFileError
+from ctn_gui.io.formats.pictures import pillow, raw
 from ctn_gui.io.formats.samples import (
-    Decoded,
-    Unreadable,
-    Unsupported,
-    check_frame,
-    check_size,
-    count_depth,
-    interleaved,
-    low_depth,
-    packed_rows,
-    widen,
+    StoredPicture,
+    check_frame_index,
+    check_picture_size,
+    count_bit_depth,
+    exact_no_data,
+    interleave_alpha,
+    low_bit_depth,
+    pack_rows,
+    widen_samples,
 )
-from ctn_gui.io.metadata import calibration, photoshop, tags
-from ctn_gui.io.metadata import exif as metadata
+from ctn_gui.io.formats.tiff import tiff_pages, tiff_truncation
+from ctn_gui.io.metadata import calibration, exif_blocks, photoshop, tags
 from ctn_gui.io.metadata.orientation import upright
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -42,25 +41,24 @@ DESCRIPTIVE = {269, 270, 271, 272, 285, 305, 306, 315, 316, 18246, 33432, *range
 DESCRIPTIVE |= {tags.EXIF_DIRECTORY, tags.GPS_DIRECTORY, _IPTC}
 _STRIP_BYTES = 1 << 20
 _MOST_SAMPLES = 8
-_LARGEST_EXACT_INTEGER = 2**53  # in float64
 
 
-def decode(file: BinaryIO, frame: int) -> Decoded:
+def decode(file: BinaryIO, frame: int) -> StoredPicture:
     with tiff_pages.open_tiff(file) as tiff:
         pages = tiff_pages.Pages(tiff)
         if raw.has_raw_page(pages.every):
-            raise Unreadable(raw.REFUSAL)
-        check_size(pages.page(0).imagewidth, pages.page(0).imagelength)
+            raise UnreadableFileError(raw.REFUSAL)
+        check_picture_size(pages.page(0).imagewidth, pages.page(0).imagelength)
         tiff_truncation.check_complete(file, tiff, pages)
-        check_frame(frame, pages.count)
+        check_frame_index(frame, pages.count)
         page, first = pages.page(frame), pages.chain[0]
         index = pages.every.index(page)
         check_page(page)
         if page.imagedepth > 1 or page.samplesperpixel > _MOST_SAMPLES:
-            raise Unreadable(f"it holds a volume of shape {page.shape}, not a picture")
-        orientation = int(page.tags.valueof(metadata.ORIENTATION, 1))
+            raise UnreadableFileError(f"it holds a volume of shape {page.shape}, not a picture")
+        orientation = int(page.tags.valueof(exif_blocks.ORIENTATION, 1))
         if page.photometric == YCBCR and page.compression != JPEG:
-            decoded = common.decode(file, index, "TIFF")  # Pillow also turns it upright
+            decoded = pillow.decode(file, index, "TIFF")  # Pillow also turns it upright
             decoded.losses.append("YCbCr colours are converted to RGB.")
         else:
             decoded = _decode_page(page, pages.samples(frame))
@@ -90,8 +88,8 @@ def decode(file: BinaryIO, frame: int) -> Decoded:
     if isinstance(void := found.get(NO_DATA), tags.Field) and page.photometric in (GREY, RGB):
         with suppress(ValueError):
             text = no_data_text_of(void)
-            value = _working_value(text, decoded.samples.dtype, decoded.origin)
-            decoded.no_data = unrounded(value, decoded.samples)
+            value = _parse_no_data(text, decoded.samples.dtype, decoded.origin)
+            decoded.no_data = exact_no_data(value, decoded.samples)
             decoded.origin["tiff_no_data"] = text
     return decoded
 
@@ -101,37 +99,44 @@ def no_data_text_of(field: tags.Field) -> str:
 
 
 def _add_metadata(
-    decoded: Decoded, reader: tags.Reader, offset: int, orientation: int, *, with_description: bool
+    decoded: StoredPicture,
+    reader: tags.Reader,
+    offset: int,
+    orientation: int,
+    *,
+    with_description: bool,
 ) -> None:
     wanted = DESCRIPTIVE if with_description else DESCRIPTIVE - {calibration.DESCRIPTION}
-    found = reader.directory(offset, wanted | {*metadata.RESOLUTION, XMP, _PHOTOSHOP})
-    decoded.dpi = metadata.stated_dpi(reader, found)
+    found = reader.directory(offset, wanted | {*exif_blocks.RESOLUTION, XMP, _PHOTOSHOP})
+    decoded.dpi = exif_blocks.stated_dpi(reader, found)
     xmp, resources = found.pop(XMP, None), found.pop(_PHOTOSHOP, None)
     decoded.xmp = xmp.data if isinstance(xmp, tags.Field) else None
     if isinstance(resources, tags.Field):
         decoded.origin |= photoshop.origin(resources.data, orientation)
-    decoded.exif = metadata.exif_block(found, reader.order) if found.keys() & wanted else None
+    decoded.exif = exif_blocks.exif_block(found, reader.order) if found.keys() & wanted else None
 
 
 def check_page(page: Any) -> None:
     """Refuse a page that is too large, or of a kind that cannot be decoded."""
     import tifffile
 
-    check_size(page.imagewidth, page.imagelength)
+    check_picture_size(page.imagewidth, page.imagelength)
     bits = page.bitspersample
     if page.photometric not in (*range(7), _SIGNED_LAB, _UNSIGNED_LAB):
-        raise Unsupported(f"TIFF in the colour space {getattr(page.photometric, 'name', 'given')}")
+        raise UnsupportedFileError(
+            f"TIFF in the colour space {getattr(page.photometric, 'name', 'given')}"
+        )
     if page.dtype is None or isinstance(bits, tuple) or (page.photometric == YCBCR and bits > 8):
-        raise Unsupported(f"TIFF with these samples of {bits} bits")
+        raise UnsupportedFileError(f"TIFF with these samples of {bits} bits")
     if page.photometric != YCBCR and page.compression not in tifffile.TIFF.DECOMPRESSORS:
         name = getattr(page.compression, "name", page.compression)
-        raise Unsupported(f"TIFF with the compression {name}")
+        raise UnsupportedFileError(f"TIFF with the compression {name}")
 
 
-def _decode_page(page: Any, stored: NDArray[Any]) -> Decoded:
+def _decode_page(page: Any, stored: NDArray[Any]) -> StoredPicture:
     colours = tiff_pages.colours_of(page)
     has_alpha = tiff_pages.has_alpha(page, colours)
-    decoded = Decoded(samples=stored[..., : colours + has_alpha], colours=colours)
+    decoded = StoredPicture(samples=stored[..., : colours + has_alpha], colours=colours)
     decoded.premultiplied = has_alpha and _PREMULTIPLIED in page.extrasamples[:1]
     decoded.icc = page.iccprofile
     if tiff_pages.has_other_channels(page):
@@ -141,20 +146,24 @@ def _decode_page(page: Any, stored: NDArray[Any]) -> Decoded:
     elif page.photometric in (_SIGNED_LAB, _UNSIGNED_LAB):
         _convert_lab(decoded, page.bitspersample, signed=page.photometric == _SIGNED_LAB)
     else:
-        _to_working_type(decoded, page.bitspersample, page.tags.valueof(NO_DATA))
+        _to_picture_type(decoded, page.bitspersample)
     if page.photometric == WHITE_IS_ZERO:
         grey = decoded.samples[..., :1]
-        np.subtract(_white(grey.dtype, decoded.origin.get("count_bits")), grey, out=grey)
-        if "tiff_type" not in decoded.origin:
+        if grey.dtype.kind != "i":  # signed values are measurements, which stay as they are
+            np.subtract(_white(grey.dtype, decoded.origin.get("count_bits")), grey, out=grey)
+        if grey.dtype.kind != "f":
             decoded.origin["white_is_zero"] = True
     return decoded
 
 
 def _white(dtype: np.dtype[Any], count_bits: int | None) -> Any:
-    return dtype.type(2**count_bits - 1 if count_bits else peak(dtype))
+    """Return the value of white in an unsigned or float type, or in counts of that many bits."""
+    if count_bits:
+        return dtype.type(2**count_bits - 1)
+    return dtype.type(np.iinfo(dtype).max if dtype.kind == "u" else 1)
 
 
-def _look_up_palette(decoded: Decoded, palette: NDArray[np.uint16]) -> None:
+def _look_up_palette(decoded: StoredPicture, palette: NDArray[np.uint16]) -> None:
     # Entries have 16 bits, though some writers fill only the lower eight.
     entries = (palette >> 8 if palette.max() > 255 else palette).astype(np.uint8)
     indices = decoded.samples[..., 0].astype(np.uint16)
@@ -162,9 +171,9 @@ def _look_up_palette(decoded: Decoded, palette: NDArray[np.uint16]) -> None:
     decoded.colours = 3
 
 
-def _convert_lab(decoded: Decoded, bits: int, *, signed: bool) -> None:
+def _convert_lab(decoded: StoredPicture, bits: int, *, signed: bool) -> None:
     if bits not in (8, 16) or decoded.samples.dtype.kind == "f":
-        raise Unsupported(f"Lab TIFF with these samples of {bits} bits")
+        raise UnsupportedFileError(f"Lab TIFF with these samples of {bits} bits")
     samples = decoded.samples.view(f"u{bits // 8}")
     if decoded.colours == 3:  # lightness alone is near enough to grey
         samples[..., :3] = colour.lab_to_srgb(samples[..., :3], signed=signed)
@@ -172,12 +181,12 @@ def _convert_lab(decoded: Decoded, bits: int, *, signed: bool) -> None:
     decoded.losses.append("Lab colours are converted to sRGB, and saved as RGB.")
 
 
-def _to_working_type(decoded: Decoded, bits: int, void: str | None) -> None:
-    """Convert the samples to a type of pictures, and note how to write them back."""
+def _to_picture_type(decoded: StoredPicture, bits: int) -> None:
+    """Widen samples of a type that no picture has, and note in `origin` how to write them back."""
     stored = decoded.samples
     if stored.dtype.kind in "ub" and bits <= 16:
         if bits in (1, 2, 4, 8, 16) or decoded.colours == 4 or stored.shape[2] > decoded.colours:
-            decoded.samples = widen(stored, bits)
+            decoded.samples = widen_samples(stored, bits)
         else:  # a detector's counts, such as 12 bits
             decoded.origin["count_bits"] = bits
         if bits in (1, 2, 4):
@@ -185,50 +194,19 @@ def _to_working_type(decoded: Decoded, bits: int, void: str | None) -> None:
     elif stored.dtype.kind == "f":
         decoded.samples = stored.astype(float_type(stored.dtype), copy=False)
         decoded.origin["tiff_type"] = stored.dtype.name
-    elif stored.dtype.kind in "iu":
-        _fit_integers(decoded, bits, void)
-    else:
-        raise Unreadable(f"its samples are {stored.dtype.name}, not real numbers")
+    elif stored.dtype.kind not in "iu":
+        raise UnreadableFileError(f"its samples are {stored.dtype.name}, not real numbers")
+    elif decoded.colours == 4:  # inks are shares of their type's range
+        decoded.samples = stored / np.iinfo(stored.dtype).max
 
 
-def _fit_integers(decoded: Decoded, bits: int, void: str | None) -> None:
-    """Shift signed or wide integers into uint16 if they fit, or else convert them to float64.
-
-    In uint16, a no-data value beyond 16 bits gets a free end of the range.
-    """
-    stored, voids = decoded.samples, np.zeros((), bool)
-    with suppress(ValueError):
-        if void and not -32768 <= float(void) <= 32767:
-            voids = stored == float(void)
-    values = stored[~voids] if voids.any() else stored
-    low, high = (int(values.min()), int(values.max())) if values.size else (0, 0)
-    offset = 32768 if low < 0 else 0
-    free = 65535 if high + offset < 65535 else 0
-    if low + offset < int(voids.any() and not free) or high + offset > 65535:
-        if max(-low, high) > _LARGEST_EXACT_INTEGER:
-            raise Unreadable(f"its {bits}-bit integers are too large to be held exactly as floats")
-        decoded.samples = stored.astype(np.float64)
-        decoded.origin["tiff_type"] = stored.dtype.name
-        return
-    decoded.samples = (stored.astype(np.int32) + offset).astype(np.uint16)
-    decoded.origin |= {"tiff_type": stored.dtype.name, "tiff_offset": offset}
-    if voids.any():
-        decoded.samples[voids] = decoded.origin["tiff_void"] = free
-
-
-def _working_value(text: str, working: np.dtype[Any], origin: Any) -> float:
-    """What a stored value has become in `_to_working_type`."""
-    if working.kind != "f":
-        return float(origin.get("tiff_void", float(text) + origin.get("tiff_offset", 0)))
-    stored = np.dtype(origin.get("tiff_type", working))
+def _parse_no_data(text: str, dtype: np.dtype[Any], origin: Mapping[str, Any]) -> float:
+    """Return the value that a file's no-data text has among pixels of this type."""
+    if dtype.kind != "f":
+        return float(text)
+    stored = np.dtype(origin.get("tiff_type", dtype))
     with np.errstate(over="ignore"):
-        return float(working.type(stored.type(text) if stored.kind == "f" else text))
-
-
-def unrounded(void: float, samples: Pixels) -> float:
-    """Programs print the ends of float32 with too few digits, as in -3.40282e+38."""
-    end = math.copysign(float(np.finfo(np.float32).max), void)
-    return end if math.isclose(void, end, rel_tol=1e-3) and (samples == end).any() else void
+        return float(dtype.type(stored.type(text)))
 
 
 def encode(picture: Data, file: BinaryIO) -> None:
@@ -237,23 +215,23 @@ def encode(picture: Data, file: BinaryIO) -> None:
     height, width, colours = picture.pixels.shape
     channels = colours + (picture.alpha is not None)
     stored = _stored_type(picture).newbyteorder("<" if order == "<" else ">")
-    bits, counts = low_depth(picture), count_depth(picture)
-    inverted = picture.origin.get("white_is_zero") and channels == 1 and stored.kind == "u"
-    differenced = stored.kind == "u" and stored.itemsize <= 2 and not bits and not counts
-    void = _no_data_text(picture, stored)
+    bits, counts = low_bit_depth(picture), count_bit_depth(picture)
+    white_is_zero = picture.origin.get("white_is_zero") and channels == 1 and stored.kind != "f"
+    differenced = is_fixed_point(stored) and not bits and not counts
+    void = _no_data_text(picture)
     rows = min(height, max(1, _STRIP_BYTES // (width * channels * stored.itemsize)))
     starts, lengths = [], []
     for top in range(0, height, rows):
-        strip = interleaved(picture, slice(top, top + rows))
+        strip = interleave_alpha(picture, slice(top, top + rows))
         if counts:
             strip = np.minimum(strip, 2**counts - 1)
-        if inverted:
+        if white_is_zero and stored.kind == "u":
             strip = _white(strip.dtype, counts) - strip
         if counts:  # not deflated, as ImageJ reads these only plain
             data = imagecodecs.packints_encode(strip.ravel(), counts, runlen=width * channels)
         else:
             if bits:
-                strip = packed_rows(strip[..., 0], bits)
+                strip = pack_rows(strip[..., 0], bits)
             elif differenced:
                 strip = np.diff(strip, axis=1, prepend=strip.dtype.type(0)).astype(stored)
             else:
@@ -261,12 +239,13 @@ def encode(picture: Data, file: BinaryIO) -> None:
             data = zlib.compress(strip.tobytes(), 4)
         starts.append(file.tell())
         lengths.append(file.write(data))
+    photometric = GREY if colours == 1 else RGB
     longs = {256: [width], 257: [height], 273: starts, 278: [rows], 279: lengths}
     shorts = {
         258: [bits or counts or 8 * stored.itemsize] * channels,
         259: [PLAIN if counts else _DEFLATE],
-        262: [WHITE_IS_ZERO if inverted else GREY if colours == 1 else RGB],
-        metadata.ORIENTATION: [1],
+        262: [WHITE_IS_ZERO if white_is_zero else photometric],
+        exif_blocks.ORIENTATION: [1],
         277: [channels],
         284: [1],  # samples are interleaved
         317: [2] if differenced else [],  # predictor
@@ -280,7 +259,7 @@ def encode(picture: Data, file: BinaryIO) -> None:
         (_ICC, tags.UNDEFINED, picture.icc),
         (XMP, tags.BYTE, picture.xmp),
         (_PHOTOSHOP, tags.BYTE, photoshop.block_of(picture)),
-        (NO_DATA, tags.ASCII, void and void.encode() + b"\0"),
+        (NO_DATA, tags.ASCII, void.encode() + b"\0" if void else None),
     ):
         if block:
             directory[tag] = tags.Field(kind, block)
@@ -325,42 +304,31 @@ def _write_exif(block: bytes | None, file: BinaryIO) -> tuple[str, tags.Director
 
 
 def _stored_type(picture: Data) -> np.dtype[Any]:
-    """The source's own type, such as int16 or float64, if the pixels still stand for it."""
-    working = picture.pixels.dtype
-    source = np.dtype(picture.origin.get("tiff_type", working))
-    if source.kind == "f":
-        return source if working.kind == "f" else working
-    return source if working in (np.uint16, np.float64) else working
+    """Return the type to write: the source file's kind of float, or else the pixels' own type."""
+    dtype = picture.pixels.dtype
+    source = np.dtype(picture.origin.get("tiff_type", dtype))
+    return source if source.kind == dtype.kind == "f" else dtype
 
 
-def _no_data_text(picture: Data, stored: np.dtype[Any]) -> str | None:
-    """As the source spelled it, for a double may not have survived as a float."""
+def _no_data_text(picture: Data) -> str | None:
+    """Return the no-data value as text, spelled as in the source file if it has not changed.
+
+    The source's spelling may hold digits that the picture's type does not.
+    """
     if picture.no_data is None:
         return None
     if text := picture.origin.get("tiff_no_data"):
-        read = _working_value(text, picture.pixels.dtype, picture.origin)
-        if np.array_equal(read, picture.no_data, equal_nan=True):
+        parsed = _parse_no_data(text, picture.pixels.dtype, picture.origin)
+        if np.array_equal(parsed, picture.no_data, equal_nan=True):
             return str(text)
-    offset = picture.origin.get("tiff_offset", 0) if stored.kind == "i" else 0
-    return f"{picture.no_data - offset:.17g}"
+    return f"{picture.no_data:.17g}"
 
 
 def _as_stored(
     strip: Pixels, stored: np.dtype[Any], picture: Data, void: str | None
 ) -> NDArray[Any]:
-    if stored.kind == "f":
-        values = strip.astype(stored)
-        if void and stored.itemsize > strip.itemsize:
-            values[strip == picture.no_data] = float(void)
-        return values
-    limits = np.iinfo(stored.name)
-    if strip.dtype.kind == "f":
-        values = fitted_to(np.nan_to_num(strip), stored, avoiding=picture.no_data)
-        if void and limits.min <= float(void) <= limits.max + 1:
-            values[strip == picture.no_data] = min(int(Decimal(void)), limits.max)
-        return values
-    signed = strip.astype(np.int64) - picture.origin.get("tiff_offset", 0)
-    values = np.clip(signed, limits.min, min(limits.max, 65535)).astype(stored)
-    if void and picture.no_data == picture.origin.get("tiff_void"):
-        values[strip == picture.no_data] = min(int(float(void)), limits.max)
+    """Convert a strip to the file's type. Voids that become doubles get the exact `void` value."""
+    values = strip.astype(stored)
+    if void and stored.itemsize > strip.itemsize:
+        values[strip == picture.no_data] = float(void)
     return values

@@ -7,25 +7,26 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from ctn_gui.core.data.pixels import Pixels
-from ctn_gui.io.formats import arrays, stacked
-from ctn_gui.io.formats.matlab_elements import MOST_ELEMENTS, TYPES
-from ctn_gui.io.formats.stacked import Stored
+from ctn_gui.io.formats import arrays
+from ctn_gui.io.formats.arrays import choose_array
+from ctn_gui.io.formats.matlab.matlab_elements import MOST_ELEMENTS, TYPES
+from ctn_gui.io.formats.stack_layout import StoredStack
 
 _START = 512
 _HEADER = b"MATLAB 7.3 MAT-file, HDF5 schema 1.00 .".ljust(116) + bytes(8) + b"\0\2IM"
 _PACKING: dict[str, Any] = {"compression": "gzip", "compression_opts": 3}
 
 
-def decode(file: BinaryIO, array: str | None) -> Stored:
+def decode(file: BinaryIO, array: str | None) -> StoredStack:
     """Read one array. The rest of the file is kept, with no values in that array's place."""
     import h5py  # slow to import
 
     with h5py.File(file, "r") as source:
         found = dict(_arrays(source))
         headers = {name: (item.shape[::-1], TYPES[_class(item)]) for name, item in found.items()}
-        name = stacked.chosen_array(headers, array, inner=found.keys() - set(source))
+        name = choose_array(headers, array, inner=found.keys() - set(source))
         values = found[name][()].T.astype(headers[name][1], copy=False)
-        stored = Stored(values=values, details={"name": name, "hdf5": True})
+        stored = StoredStack(values=values, details={"name": name, "hdf5": True})
         if len(source) > 1 or name not in source:
             with h5py.File(others := io.BytesIO(), "w", userblock_size=_START) as kept:
                 _copy_without_values(source, kept, found[name])

@@ -11,10 +11,10 @@ from PIL import GifImagePlugin, Image, ImageSequence
 
 from ctn_gui.core.data.data import TIME, Data
 from ctn_gui.core.data.pixels import Pixels
-from ctn_gui.io.formats import common, gif, stacked
-from ctn_gui.io.formats.stacked import Stored
-from ctn_gui.io.metadata import exif as metadata
-from ctn_gui.io.metadata import timing, xmp
+from ctn_gui.io.formats import stack_layout
+from ctn_gui.io.formats.pictures import gif, pillow, truncation
+from ctn_gui.io.formats.stack_layout import StoredStack
+from ctn_gui.io.metadata import exif_blocks, timing, xmp
 
 GIF, WEBP = FORMATS = ("GIF", "WebP")
 _STAYS, _IS_CLEARED = 1, 2  # what becomes of a GIF's frame before the next is drawn
@@ -32,10 +32,12 @@ class _Schedule:
     losses: list[str]
 
 
-def decode(file: BinaryIO, kind: str) -> Stored:
-    image: Any = common.open_image(file, kind.upper())
+def decode(file: BinaryIO, kind: str) -> StoredStack:
+    if kind == GIF:
+        truncation.check_gif(file)
+    image: Any = pillow.open_image(file, kind.upper())
     shape = image.n_frames, image.height, image.width
-    stacked.check_header((*shape, 3), np.dtype(np.uint8))
+    stack_layout.check_stack_size((*shape, 3))
     values, times = np.empty((*shape, 4), np.uint8), []
     # GIF counts the repeats, and plays once without a count.
     loop = image.info.get("loop")
@@ -46,12 +48,12 @@ def decode(file: BinaryIO, kind: str) -> Stored:
     if values[..., 3].min() == 255:
         values = values[..., :3]
     exif, packet = image.info.get("exif"), image.info.get("xmp")
-    return Stored(
+    return StoredStack(
         values=values,
-        axes=stacked.FILM,
+        axes=stack_layout.MOVIE_AXES,
         spacing={TIME: (round(fmean(map(timing.as_played, times)), 9), "s")},
         icc=image.info.get("icc_profile") or None,
-        exif=metadata.fresh_exif(exif) if exif else None,
+        exif=exif_blocks.fresh_exif(exif) if exif else None,
         xmp=xmp.fresh(packet) if packet else None,
         encoded=json.dumps(list(_palettes(list(values)))).encode() if kind == GIF else None,
         details={"milliseconds": times, "plays": plays},
@@ -93,7 +95,7 @@ def encode_webp(stack: Data, file: BinaryIO) -> None:
     first, *rest = (Image.fromarray(_coloured(each)) for each in _shown(stack, schedule))
     times = list(schedule.milliseconds.values())
     playing = {"duration": times if rest else times[0], "loop": schedule.plays}
-    options = playing | common.LOSSLESS_WEBP | common.details_of(stack)
+    options = playing | pillow.LOSSLESS_WEBP | pillow.details_of(stack)
     first.save(file, "WEBP", save_all=True, append_images=rest, **options)
 
 
@@ -109,10 +111,10 @@ def webp_losses(stack: Data) -> list[str]:
 
 def _schedule(stack: Data, kind: str) -> _Schedule:
     """Return the times at which a stack plays at its own speed as a GIF or a WebP."""
-    details = stacked.details_for(stack, *FORMATS) or {"plays": 0}
-    if stacked.format_name(stack) == kind:
+    details = stack_layout.source_details(stack, *FORMATS) or {"plays": 0}
+    if stack_layout.source_format(stack) == kind:
         own = [round(each) for each in details["milliseconds"]]
-        if len(own) == stacked.frame_count(stack):
+        if len(own) == stack_layout.frame_count(stack):
             return _Schedule(dict(enumerate(own)), details["plays"], [])
     step, longest, losses = _STEP[kind], _LONGEST[kind], []
     lengths = [1000 * seconds for seconds in timing.frame_durations(stack)]
@@ -138,7 +140,7 @@ def _schedule(stack: Data, kind: str) -> _Schedule:
 
 
 def _shown(stack: Data, schedule: _Schedule) -> list[Pixels]:
-    frames = stacked.frames_of(stack)
+    frames = stack_layout.frame_array(stack)
     return [frames[index] for index in schedule.milliseconds]
 
 
@@ -176,7 +178,10 @@ def _palettes(frames: Sequence[Pixels]) -> Iterator[tuple[str | None, bool]]:
 def _drawn(stack: Data, frames: Sequence[Pixels]) -> Iterator[Data]:
     """Yield what a GIF draws for each of these frames of the stack."""
     palettes = []
-    if stacked.format_name(stack) == GIF and stacked.file_axes(stack)[1:] == stacked.FILM[1:]:
+    if (
+        stack_layout.source_format(stack) == GIF
+        and stack_layout.file_axes(stack)[1:] == stack_layout.MOVIE_AXES[1:]
+    ):
         palettes = json.loads(stack.encoded or b"[]")
     for index, (palette, changes_only) in enumerate(palettes or [(None, False)] * len(frames)):
         picture = _picture(frames, index, changes_only)

@@ -7,8 +7,8 @@ A truncated stack would then open as fewer slices, or as one picture.
 import struct
 from typing import Any, BinaryIO
 
-from ctn_gui.io.formats.samples import Truncated
-from ctn_gui.io.formats.tiff_pages import Pages
+from ctn_gui.io.formats.errors import TruncatedFileError
+from ctn_gui.io.formats.tiff.tiff_pages import Pages
 from ctn_gui.io.metadata import tags
 
 _SUB_DIRECTORIES = 330
@@ -29,7 +29,7 @@ def check_complete(file: BinaryIO, opened: Any, pages: Pages) -> None:
     except struct.error:  # the file ends inside a directory
         complete = False
     if not complete:
-        raise Truncated
+        raise TruncatedFileError
 
 
 def _has_its_data(page: Any, size: int) -> bool:

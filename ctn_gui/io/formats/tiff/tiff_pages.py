@@ -5,8 +5,8 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.io.formats import raw
-from ctn_gui.io.formats.samples import Unreadable
+from ctn_gui.io.formats.errors import UnreadableFileError
+from ctn_gui.io.formats.pictures import raw
 
 MASK = 4  # as a photometric interpretation, and as a subfile type
 _LAYERS = 37724
@@ -20,7 +20,7 @@ class Pages:
         self._tiff = tiff
         self.chain: list[Any] = [page.aspage() for page in tiff.pages]
         if not self.chain:
-            raise Unreadable("the file is truncated or damaged (it has no page)")
+            raise UnreadableFileError("the file is truncated or damaged (it has no page)")
         self.every = self.chain + [sub for page in self.chain for sub in page.pages or ()]
         # Scanners add previews as further pages, and their infrared channel as a mask.
         full = [page for page in self.every if not page.is_reduced] or self.chain
@@ -95,23 +95,24 @@ def has_layers(page: Any) -> bool:
     return _LAYERS in page.tags
 
 
-def has_volumes(file: BinaryIO) -> bool:
+def has_volume_pages(file: BinaryIO) -> bool:
     """Whether a page alone is more than a picture."""
     with open_tiff(file) as tiff:
         page = Pages(tiff).page(0)
         return page.imagedepth > 1 or has_bands(page)
 
 
-def beyond_one_picture(file: BinaryIO, *, stack: bool = False) -> str | None:
+def lost_by_replacing(file: BinaryIO, *, by_stack: bool = False) -> str | None:
     """What the file holds that no single picture, or else no `stack`, can take the place of."""
     with open_tiff(file) as tiff:
         pages = Pages(tiff)
         page = pages.page(0)
         found = {
             "raw data": raw.has_raw_page(pages.every),
-            "other frames": not (stack and pages.are_alike) and pages.count * page.imagedepth > 1,
+            "other frames": not (by_stack and pages.are_alike)
+            and pages.count * page.imagedepth > 1,
             "infrared or mask page": pages.has_other_masks,
-            "other channels": not stack and has_other_channels(page),
+            "other channels": not by_stack and has_other_channels(page),
             "layers": has_layers(page),
         }
     return next((what for what, held in found.items() if held), None)

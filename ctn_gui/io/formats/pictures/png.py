@@ -10,8 +10,9 @@ import numpy as np
 
 from ctn_gui.core.data.data import Data
 from ctn_gui.io import colour
-from ctn_gui.io.formats import common
-from ctn_gui.io.formats.samples import Decoded, Unreadable, interleaved, low_depth, packed_rows
+from ctn_gui.io.formats.errors import UnreadableFileError
+from ctn_gui.io.formats.pictures import pillow, truncation
+from ctn_gui.io.formats.samples import StoredPicture, interleave_alpha, low_bit_depth, pack_rows
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _COLOUR_CHUNKS = ("cICP", "sRGB", "gAMA", "cHRM")
@@ -22,8 +23,9 @@ _END_OF_HEADER = 33
 _INCHES_PER_METRE = 1 / 0.0254
 
 
-def decode(file: BinaryIO, frame: int) -> Decoded:
-    decoded = common.decode(file, frame, "PNG")
+def decode(file: BinaryIO, frame: int) -> StoredPicture:
+    truncation.check_png(file)
+    decoded = pillow.decode(file, frame, "PNG")
     file.seek(0)
     data = file.read()
     chunks = list(_ancillary_chunks(data))
@@ -31,7 +33,9 @@ def decode(file: BinaryIO, frame: int) -> Decoded:
     # Pillow also misplaces the transparent colour of grey pictures below 8 bits.
     if bits != 8 and colour_type != _PALETTE:
         if frame:
-            raise Unreadable(f"only the first frame of an animated {bits}-bit PNG can be read")
+            raise UnreadableFileError(
+                f"only the first frame of an animated {bits}-bit PNG can be read"
+            )
         decoded.samples = np.atleast_3d(imagecodecs.png_decode(data))
         decoded.colours = 1 if decoded.samples.shape[2] < 3 else 3
         decoded.origin = {"bits": bits} if bits < 8 else {}
@@ -43,9 +47,9 @@ def decode(file: BinaryIO, frame: int) -> Decoded:
 
 def encode(picture: Data, file: BinaryIO) -> None:
     height, width = picture.pixels.shape[:2]
-    bits = low_depth(picture)
+    bits = low_bit_depth(picture)
     # Below 8 bits PNG filters whole bytes, so packed rows encode as if they were 8-bit grey.
-    samples = packed_rows(picture.pixels[..., 0], bits) if bits else interleaved(picture)
+    samples = pack_rows(picture.pixels[..., 0], bits) if bits else interleave_alpha(picture)
     # The encoder checks strides, which numpy leaves arbitrary on an axis of length 1.
     samples = samples.ravel().reshape(samples.shape)
     encoded = memoryview(imagecodecs.png_encode(samples, level=4))

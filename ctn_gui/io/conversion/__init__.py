@@ -1,0 +1,1 @@
+"""Converting data to what a format holds, and telling the user what that loses."""

@@ -1,0 +1,1 @@
+"""The usual formats of pictures and animations, apart from TIFF."""

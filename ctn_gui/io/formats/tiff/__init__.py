@@ -1,0 +1,1 @@
+"""TIFF files, as single pictures and as stacks."""
