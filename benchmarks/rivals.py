@@ -91,13 +91,13 @@ def time_svd(data: DataFolder) -> Iterator[str]:
     """Yield the time and error of the randomized TR-SVD beside the exact one, on the photograph."""
     photo = read_image(data.path("photo_16mp.jpg")).pixels
     exact, theirs = timed_decomposition(photo, "tr-svd", rank=RANK)
-    yield f"tr-svd: {theirs:.2f} s, RSE {exact.rse:.4f}"
+    yield f"tr-svd: {theirs:.2f} s, RSE {exact.scores.rse:.4f}"
     for passes in (1, 0):
         run = partial(timed_decomposition, photo, "rtr-svd", rank=RANK, power_iterations=passes)
         outcome, ours = fastest_of_three(run)
         yield (
             f"rtr-svd, {passes} power iterations: {ours:.2f} s, RSE {outcome.scores.rse:.4f}"
-            f" ({outcome.scores.rse / exact.rse - 1:+.1%}): {theirs / ours:.1f}x"
+            f" ({outcome.scores.rse / exact.scores.rse - 1:+.1%}): {theirs / ours:.1f}x"
         )
 
 

@@ -91,7 +91,7 @@ def test_the_flags_in_the_text_exist(capsys):
     for command in cli.COMMANDS:
         cli.main([command, "--help"])
     known = set(re.findall(r"--[\w-]+", capsys.readouterr().out))
-    for script in ROOT.glob("benchmarks/*.py"):
+    for script in ROOT.glob("benchmarks/**/*.py"):
         known |= set(re.findall(r'"(--[\w-]+)"', script.read_text("utf-8")))
     assert {flag for page in PAGES for flag in re.findall(r"`(--[\w-]+)", prose(page))} <= known
 
