@@ -241,7 +241,7 @@ def test_voids_are_known_kept_and_transparent_elsewhere(dtype, text):
     assert any("transparent" in loss for loss in save_losses("out.png", picture))
     shown = np.asarray(Image.open(copied("out.png")).convert("RGBA"))
     assert np.array_equal(shown[..., 3] == 0, voids)
-    assert dtype == "i2" or np.array_equal(shown[~voids, 0], GREY[~voids])
+    assert np.array_equal(shown[~voids, 0], GREY[~voids])
 
 
 def test_a_project_keeps_voids_and_georeference(tmp_path):

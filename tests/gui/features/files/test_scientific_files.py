@@ -2,6 +2,7 @@
 
 import nibabel
 import numpy as np
+import pytest
 import tifffile
 from nibabel.affines import from_matvec
 from PIL import Image
@@ -34,6 +35,26 @@ def test_an_imported_mask_is_aligned_or_refused(user, tmp_path):
         user.settle()
         assert np.array_equal(user.controller.image.missing, lesion)
     assert "another grid" in user.seen[-1]
+
+
+@pytest.mark.parametrize(("dtype", "start"), [("int16", -60), ("int32", -(10**9))])
+def test_signed_integers_are_shown_repaired_and_saved(user, tmp_path, dtype, start):
+    ramp = (start + np.add.outer(np.arange(48), 2 * np.arange(64))).astype(dtype)
+    hole = np.zeros((*ramp.shape, 1), bool)
+    hole[20:23, 30:33] = True
+    tifffile.imwrite(tmp_path / "ramp.tif", np.where(hole[..., 0], ramp.max(), ramp))
+    Image.fromarray(hole[..., 0]).save(tmp_path / "mask.png")
+    user.open(tmp_path / "ramp.tif")
+    user.will_pick(tmp_path / "mask.png")
+    user.app.restore.commands.import_mask.trigger()
+    user.settle()
+    user.controller.set_method(Method("biharmonic"))
+    user.run()
+    user.app.restore.viewer.set_mode("single")
+    assert len(np.unique(user.app.restore.viewer.views[0].pane.read(WHOLE))) > 100
+    save_result(user, tmp_path / "out.tif")
+    saved = tifffile.imread(tmp_path / "out.tif")
+    assert saved.dtype == dtype and np.array_equal(saved, ramp)
 
 
 def test_doubles_far_from_zero_are_shown_repaired_and_saved(user, tmp_path):
