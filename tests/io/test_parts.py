@@ -42,7 +42,7 @@ def workplace(tmp_path, monkeypatch):
 def tiles(header):
     """Return boxes that halve every axis but colour."""
     halves = [
-        [ALL] if axis == "colour" else [slice(length // 2), slice(length // 2, None)]
+        [ALL] if axis == "colour" or length == 1 else [slice(length // 2), slice(length // 2, None)]
         for axis, length in zip(header.axes, header.shape, strict=True)
     ]
     return list(itertools.product(*halves))
