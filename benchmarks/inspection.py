@@ -15,8 +15,8 @@ from PySide6.QtWidgets import QApplication
 from support.live_window import add_flags, opened_window, wait_until, wall_and_cpu_seconds
 
 from ctn_gui.core.task import Method
-from ctn_gui.document.model import Document
-from ctn_gui.document.samples import sample
+from ctn_gui.document.model.document import Document
+from ctn_gui.document.samples.catalogue import sample
 from ctn_gui.document.session import Session
 from ctn_gui.engine.run import driver as engine
 from ctn_gui.gui.app import Workbench

@@ -9,8 +9,8 @@ import numpy as np
 import PIL.Image
 
 import ctn_gui
-from ctn_gui.document.samples import sample_picture
-from ctn_gui.document.strokes import Stroke
+from ctn_gui.document.edits.strokes import Stroke
+from ctn_gui.document.samples.catalogue import sample_picture
 
 # From (x, y), to (x, y), and the brush's size.
 STROKES = (

@@ -36,7 +36,7 @@ from tensorly.decomposition import parafac, tucker
 
 import ctn_gui
 from ctn_gui.core.records import Frame, Watcher
-from ctn_gui.document.samples import sample_picture
+from ctn_gui.document.samples.catalogue import sample_picture
 
 SIGMA = 25
 # Each set's third axis, and how to read it from the data folder.

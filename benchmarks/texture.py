@@ -26,9 +26,9 @@ from support.stand_ins import mirrored_to
 import ctn_gui
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.task import Method
-from ctn_gui.document import edits
-from ctn_gui.document.model import Image
-from ctn_gui.document.strokes import Stroke
+from ctn_gui.document.edits.repairs import repair_stroke
+from ctn_gui.document.edits.strokes import Stroke
+from ctn_gui.document.model.document import Image
 from ctn_gui.engine.run.driver import run
 
 # Picture, x, y, half-width and half-height.
@@ -159,7 +159,7 @@ def time_stroke(data: DataFolder, count: int) -> Iterator[str]:
     for texture in (0, 1):
         method = Method(options={"effort": "fast", "texture": texture})
         repair = partial(
-            edits.repair_stroke, image, line, lambda task, m=method: run([task], m)[0].pixels
+            repair_stroke, image, line, lambda task, m=method: run([task], m)[0].pixels
         )
         yield f"A stroke, texture {texture}: {min(timed(repair)[1] for _ in range(3)):.3f} s"
 

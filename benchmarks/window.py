@@ -19,8 +19,8 @@ from support.live_window import add_flags, opened_window, wait_until, wall_and_c
 from ctn_gui.core.damage.recipes import MaskRecipe
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.task import Method
-from ctn_gui.document.model import Document, Image
-from ctn_gui.document.samples import sample
+from ctn_gui.document.model.document import Document, Image
+from ctn_gui.document.samples.catalogue import sample
 from ctn_gui.document.session import Session
 from ctn_gui.gui.app import Workbench
 

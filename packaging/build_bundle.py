@@ -8,7 +8,7 @@ import smoke
 import third_party
 from dependencies import PROJECT, ROOT
 
-from ctn_gui.document.samples import SAMPLES
+from ctn_gui.document.samples.catalogue import SAMPLES
 
 PACKAGING = ROOT / "packaging"
 BUNDLE = ROOT / "dist" / PROJECT["name"]

@@ -7,7 +7,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 from PyInstaller.utils.hooks import collect_dynamic_libs, collect_submodules, copy_metadata
 
-from ctn_gui.document.samples import SAMPLES
+from ctn_gui.document.samples.catalogue import SAMPLES
 
 sys.path.insert(0, SPECPATH)
 import third_party

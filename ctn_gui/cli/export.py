@@ -15,7 +15,7 @@ from ctn_gui.cli.file_flags import add_output, add_save_options, add_switches, s
 from ctn_gui.cli.terminal import about, note, printable, say
 from ctn_gui.core.errors import InputError
 from ctn_gui.document import export
-from ctn_gui.document.project import load_project
+from ctn_gui.document.project_file.archive import load_project
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,8 +11,9 @@ from ctn_gui.core.data.pixels import Missing
 from ctn_gui.core.data.planes import planes
 from ctn_gui.core.geometry.box import bounding_box
 from ctn_gui.core.records import UNFINISHED, StopReason
-from ctn_gui.document import edits
-from ctn_gui.document.model import Document, Image, Run
+from ctn_gui.document.edits.masks import dilate
+from ctn_gui.document.edits.repairs import apply_run
+from ctn_gui.document.model.document import Document, Image, Run
 
 # A fill can equal the old value. One that lies among changed values, this near, was reached too.
 _NEAR = 4
@@ -49,7 +50,7 @@ class State:
 
     def settled(self) -> Image:
         """The image to paint on."""
-        return edits.apply_run(self.image, run) if (run := self.unapplied) else self.image
+        return apply_run(self.image, run) if (run := self.unapplied) else self.image
 
     def picture(self) -> Data:
         return self.run.picture() if self.run else self.image.picture
@@ -67,7 +68,7 @@ class State:
         changed = marked & ~same
         if self.run.image.picture.axes[-1] == COLOUR:
             changed = changed.max(axis=-1, keepdims=True)
-        left = marked & edits.grown(marked & ~edits.grown(changed, _NEAR), _NEAR)
+        left = marked & dilate(marked & ~dilate(changed, _NEAR), _NEAR)
         return left if left.any() else None
 
     def shortfalls(self) -> list[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ctn_gui.core.options import Value
 from ctn_gui.document.current import State
-from ctn_gui.document.model import Document, Image
+from ctn_gui.document.model.document import Document, Image
 from ctn_gui.engine.batch import naming
 from ctn_gui.io import writing
 from ctn_gui.io.formats.stack_layout import source_format

@@ -14,7 +14,7 @@ from ctn_gui.core.data.pixels import Missing, Pixels
 from ctn_gui.core.geometry.box import Box, bounding_box
 from ctn_gui.core.sizes import array_sizes
 from ctn_gui.document.current import showing
-from ctn_gui.document.model import Document, Image, Run
+from ctn_gui.document.model.document import Document, Image, Run
 
 BUDGET_BYTES = 512 << 20
 _MOST_STEPS = 1000

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from ctn_gui.core.geometry.box import Box
 from ctn_gui.core.task import Method
-from ctn_gui.document.contrast import Contrast
 from ctn_gui.document.current import State, showing
 from ctn_gui.document.history import History
-from ctn_gui.document.model import Document, Image, Run
-from ctn_gui.document.project import stamp_of
-from ctn_gui.document.samples import FIRST_METHOD
-from ctn_gui.document.sight import Sight
+from ctn_gui.document.model.contrast import Contrast
+from ctn_gui.document.model.document import Document, Image, Run
+from ctn_gui.document.model.slicing import SliceSettings
+from ctn_gui.document.project_file.archive import stamp_of
+from ctn_gui.document.samples.catalogue import FIRST_METHOD
 
 
 class Session:
@@ -92,10 +92,10 @@ class Session:
             document, selected=self.selected, view=self.view, sights=sights, contrast_limits=limits
         )
 
-    def sight(self, image: Image) -> Sight:
+    def sight(self, image: Image) -> SliceSettings:
         if not image.picture.is_stack:
-            return Sight()
-        return self.sights.get(image.id) or Sight.first(image.picture)
+            return SliceSettings()
+        return self.sights.get(image.id) or SliceSettings.first(image.picture)
 
     def mark_saved(self, document: Document | None) -> None:
         """None means that nothing of it is saved, as after a crash."""

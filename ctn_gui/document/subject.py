@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.options import Value
 from ctn_gui.core.task import Task
-from ctn_gui.document import edits
-from ctn_gui.document.model import Image
+from ctn_gui.document.edits.damage import apply_damage
+from ctn_gui.document.model.document import Image
 
 
 class ImageSubject:
@@ -20,5 +20,5 @@ class ImageSubject:
     def task(self, levels: Mapping[str, Value]) -> Task:
         if not self.image.experiment:  # a seed has no damage to draw anew
             return self.image.task()
-        self.image = edits.damaged(self.image, self.image.damage.at(levels))
+        self.image = apply_damage(self.image, self.image.damage.at(levels))
         return self.image.task()

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ctn_gui.core.damage.recipes import Damage
-from ctn_gui.document.model import Document, Image, Run
-from ctn_gui.document.samples import sample_picture
+from ctn_gui.document.model.document import Document, Image, Run
+from ctn_gui.document.samples.catalogue import sample_picture
 from ctn_gui.lessons.formula import Formula, Measure
 from ctn_gui.lessons.measurements import Measurements
 from ctn_gui.lessons.model import Finding, Lesson, LessonStep, PlannedRun

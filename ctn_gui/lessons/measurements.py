@@ -16,7 +16,7 @@ from ctn_gui.core.data.pixels import Floats, to_unit
 from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.geometry import folding
 from ctn_gui.core.metrics import psnr, psnr_of
-from ctn_gui.document.model import Image, Run
+from ctn_gui.document.model.document import Image, Run
 from ctn_gui.inspection import algebra, methods
 from ctn_gui.inspection.snapshot import InspectedRun, Snapshot
 from ctn_gui.lessons.pictures import rgb_bands

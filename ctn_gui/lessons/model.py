@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ctn_gui.core.damage.recipes import Damage
 from ctn_gui.core.options import Options, Value, option
-from ctn_gui.document.samples import STACK_SAMPLES
+from ctn_gui.document.samples.catalogue import STACK_SAMPLES
 from ctn_gui.inspection.choices import MODES, Choices
 from ctn_gui.lessons.formula import Formula
 from ctn_gui.lessons.text import Template

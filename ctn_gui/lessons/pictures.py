@@ -11,8 +11,8 @@ from ctn_gui.core.data.pixels import from_unit
 from ctn_gui.core.data.planes import Plane, planes
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.geometry.resize import resized
-from ctn_gui.document import edits
-from ctn_gui.document.model import Image
+from ctn_gui.document.edits.damage import apply_damage
+from ctn_gui.document.model.document import Image
 from ctn_gui.io.display import own_levels
 
 # What a step takes of a lesson's cube. The last is a control: the same bands, sharing nothing.
@@ -89,4 +89,4 @@ def with_bands(clean: Image, taken: str) -> Image:
 
 def with_damage(clean: Image, damage: Damage) -> Image:
     """Return a damaged copy of an image, with a new id so that its runs are kept apart."""
-    return replace(edits.damaged(clean.successor(), damage), revision="")
+    return replace(apply_damage(clean.successor(), damage), revision="")

@@ -18,7 +18,7 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.core.geometry.folding import SIDE
 from ctn_gui.core.options import Option, Options, Value
 from ctn_gui.core.task import Method
-from ctn_gui.document.samples import SAMPLES, STACK_SAMPLES
+from ctn_gui.document.samples.catalogue import SAMPLES, STACK_SAMPLES
 from ctn_gui.inspection import views
 from ctn_gui.inspection.methods import registered_solvers
 from ctn_gui.lessons import equation

@@ -16,7 +16,7 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.core.geometry.folding import SIDE
 from ctn_gui.core.geometry.resize import to_paper_size
 from ctn_gui.core.options import Value
-from ctn_gui.document.model import Document, Image, Run
+from ctn_gui.document.model.document import Document, Image, Run
 from ctn_gui.engine.batch import naming
 from ctn_gui.io import writing
 from ctn_gui.io.atomic import atomic_path

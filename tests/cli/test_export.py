@@ -7,9 +7,12 @@ import pytest
 from ctn_gui.cli import main
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.task import Method
-from ctn_gui.document import edits, export
-from ctn_gui.document.model import Document, Image, Run
-from ctn_gui.document.project import save_project
+from ctn_gui.document import export
+from ctn_gui.document.edits.damage import set_experiment
+from ctn_gui.document.edits.masks import add_to_mask
+from ctn_gui.document.edits.repairs import apply_run
+from ctn_gui.document.model.document import Document, Image, Run
+from ctn_gui.document.project_file.archive import save_project
 from ctn_gui.engine.run import driver as engine
 from ctn_gui.io.reading import read_image
 
@@ -21,7 +24,7 @@ def flat(name, shade=9, dtype=np.uint8, **fields):
 def marked(image, row):
     missing = np.zeros((8, 8, 1), bool)
     missing[row, 2:5] = True
-    return edits.add_to_mask(image, missing)
+    return add_to_mask(image, missing)
 
 
 def run_of(image, number, shade):
@@ -49,7 +52,7 @@ def test_each_picture_is_written_as_it_stands_and_damage_left_is_named(export_it
         run_of(applied, 3, 30),
         run_of(fresh, 5, 50),
     ]
-    images = fresh, marked(stale, 6), edits.apply_run(applied, runs[2])
+    images = fresh, marked(stale, 6), apply_run(applied, runs[2])
     current = {"a.png": 50, "b.png": 9, "c.png": 30}
     assert export_it(images, runs) == (0, current)
     notes = capsys.readouterr().err.splitlines()
@@ -65,7 +68,7 @@ def test_a_run_is_written_at_its_strength(export_it):
 
 
 def test_an_experiment_without_a_result_says_so(export_it, capsys):
-    assert export_it([marked(edits.set_experiment(flat("Cat"), True), 1)])[1] == {"Cat.png": 9}
+    assert export_it([marked(set_experiment(flat("Cat"), True), 1)])[1] == {"Cat.png": 9}
     assert "clean picture" in capsys.readouterr().err
 
 

@@ -13,8 +13,9 @@ from ctn_gui.core.data.pixels import from_unit
 from ctn_gui.core.metrics import Scores
 from ctn_gui.core.records import Curves, Result, StopReason
 from ctn_gui.core.task import Method
-from ctn_gui.document import edits
-from ctn_gui.document.model import Document, Image, Run
+from ctn_gui.document.edits.damage import set_experiment, set_noise
+from ctn_gui.document.edits.masks import generate_mask
+from ctn_gui.document.model.document import Document, Image, Run
 
 
 def _image(rng):
@@ -37,8 +38,8 @@ def _image(rng):
     if rng.random() < 0.5:
         return image.edited(sigma=maybe("auto") or 12.5)
     recipe = MaskRecipe(pattern=str(rng.choice(["pixels", "channels", "blocks"])), rate=0.3)
-    image = edits.generate_mask(edits.set_experiment(image, True), recipe)
-    return edits.set_noise(image, maybe(NoiseRecipe(unit="snr", level=20, seed=3)))
+    image = generate_mask(set_experiment(image, True), recipe)
+    return set_noise(image, maybe(NoiseRecipe(unit="snr", level=20, seed=3)))
 
 
 def _run(rng, image, number):

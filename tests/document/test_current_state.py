@@ -7,10 +7,10 @@ from PIL import Image as Pillow
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.records import Watcher
 from ctn_gui.core.task import Method
-from ctn_gui.document import edits
-from ctn_gui.document.contrast import Contrast
 from ctn_gui.document.current import State
-from ctn_gui.document.model import Image, Run
+from ctn_gui.document.edits.masks import add_to_mask, set_mask
+from ctn_gui.document.model.contrast import Contrast
+from ctn_gui.document.model.document import Image, Run
 from ctn_gui.engine.run import driver as engine
 from ctn_gui.report.pictures import Pictures
 
@@ -23,7 +23,7 @@ class StopsAtOnce(Watcher):
 def test_a_stopped_run_knows_the_damage_that_it_did_not_reach():
     pixels = np.full((300, 6000, 3), 90, np.uint8)
     pixels[20::40] = 255
-    image = edits.set_mask(Image.opened("a", Data(pixels)), pixels[..., :1] == 255)
+    image = set_mask(Image.opened("a", Data(pixels)), pixels[..., :1] == 255)
     (result,) = engine.run([image.task()], Method("tiled", {"effort": "fast"}), StopsAtOnce())
     state = State(image, Run(image=image, result=result, number=1))
     still_white = result.pixels[..., :1] == 255
@@ -40,9 +40,9 @@ def test_contrast_follows_a_mask_over_wild_values_but_not_each_stroke():
     pixels[::2] = 60_000
     image = Image.opened("a", Data(pixels))
     assert contrast.look(image).levels == (0, 65_535)
-    image = edits.set_mask(image, pixels == 60_000)
+    image = set_mask(image, pixels == 60_000)
     assert contrast.look(image).levels == (0, 4095)
-    assert contrast.look(edits.add_to_mask(image, pixels > 4000)).levels == (0, 4095)
+    assert contrast.look(add_to_mask(image, pixels > 4000)).levels == (0, 4095)
 
 
 def test_a_report_shows_input_and_result_on_one_range():

@@ -5,11 +5,20 @@ import pytest
 
 from ctn_gui.core.damage.recipes import MaskRecipe
 from ctn_gui.core.data.data import Data
-from ctn_gui.document import edits
+from ctn_gui.document.edits.damage import copy_damage
+from ctn_gui.document.edits.geometry import resize_to_paper
+from ctn_gui.document.edits.masks import (
+    clear_mask,
+    generate_mask,
+    grow_mask,
+    invert_mask,
+    paint_mask,
+)
+from ctn_gui.document.edits.repairs import repair_stroke
+from ctn_gui.document.edits.strokes import Stroke
 from ctn_gui.document.history import History
-from ctn_gui.document.model import Document, Image
+from ctn_gui.document.model.document import Document, Image
 from ctn_gui.document.session import Session
-from ctn_gui.document.strokes import Stroke
 
 
 def blank(side):
@@ -31,11 +40,11 @@ def test_undo_and_redo_retrace_any_series_of_edits(seed, assert_same):
         (image,) = history.document.images
         stroke = dab(image, rng.uniform(0, 12, 2), erase=rng.random() < 0.4)
         edited, box = [
-            (edits.paint(image, stroke), stroke.box),
-            (edits.repair_stroke(image, stroke, lambda task: task.pixels + 1), stroke.box),
-            (edits.generate_mask(image, MaskRecipe(pattern="channels", rate=0.1)), None),
-            (edits.invert_mask(image), None),
-            (edits.clear_mask(image), None),
+            (paint_mask(image, stroke), stroke.box),
+            (repair_stroke(image, stroke, lambda task: task.pixels + 1), stroke.box),
+            (generate_mask(image, MaskRecipe(pattern="channels", rate=0.1)), None),
+            (invert_mask(image), None),
+            (clear_mask(image), None),
         ][rng.choice(5, p=[0.5, 0.2, 0.1, 0.1, 0.1])]
         if edited is not image:
             history.commit_image("Edit", edited, box)
@@ -52,7 +61,7 @@ def test_undo_and_redo_retrace_any_series_of_edits(seed, assert_same):
 def test_undo_is_bounded_by_bytes():
     history = History(Document(images=(image := blank(100),)), budget=35_000)
     for seed in range(20):
-        masked = edits.generate_mask(history.document.images[0], MaskRecipe(seed=seed))
+        masked = generate_mask(history.document.images[0], MaskRecipe(seed=seed))
         history.commit_image("Generate", masked)
         assert history.held_bytes() <= 35_000
     for _ in range(20):
@@ -65,7 +74,7 @@ def test_a_repaired_stroke_costs_its_own_size():
     for index in range(20):
         (image,) = history.document.images
         stroke = dab(image, (20 * index + 9, 50))
-        repaired = edits.repair_stroke(image, stroke, lambda task: task.pixels + 1)
+        repaired = repair_stroke(image, stroke, lambda task: task.pixels + 1)
         history.commit_image("Repair", repaired, stroke.box)
     assert history.held_bytes() == 20 * 9 * 9 * 3
 
@@ -74,7 +83,7 @@ def test_undo_keeps_later_runs_and_brings_back_removed_ones(random_document):
     document = random_document(1)
     image = document.runs[0].image
     history = History(Document(images=document.images))
-    history.commit_image("Invert", edits.invert_mask(image))
+    history.commit_image("Invert", invert_mask(image))
     history.document = history.document.with_runs(*document.runs)
     history.commit("Remove", history.document.without(image.id))
     assert not history.document.runs_of(image)
@@ -88,7 +97,7 @@ def test_undo_keeps_later_runs_and_brings_back_removed_ones(random_document):
 
 def test_undo_leaves_a_picture_that_has_runs(random_document):
     small = blank(9)
-    new = edits.resize_to_paper(small)
+    new = resize_to_paper(small)
     session = Session(Document(images=(small,)))
     history = session.history
     history.commit("Resize", Document(images=(new,)))
@@ -96,7 +105,7 @@ def test_undo_leaves_a_picture_that_has_runs(random_document):
     session.add_runs(runs)
     history.undo(new.id)
     assert history.document.images == (small, new)
-    history.commit_image("Invert", edits.invert_mask(new))
+    history.commit_image("Invert", invert_mask(new))
     history.undo(new.id)
     assert history.document.runs == runs and session.unsaved
 
@@ -104,22 +113,22 @@ def test_undo_leaves_a_picture_that_has_runs(random_document):
 def test_each_picture_keeps_its_own_undo_and_redo():
     first, second = blank(9), blank(9)
     history = History(Document(images=(first, second)))
-    history.commit_image("Invert", inverted := edits.invert_mask(first))
+    history.commit_image("Invert", inverted := invert_mask(first))
     assert history.undo_label(second.id) is None
-    history.commit_image("Generate", masked := edits.generate_mask(second, MaskRecipe()))
+    history.commit_image("Generate", masked := generate_mask(second, MaskRecipe()))
     history.undo(first.id)
     assert history.document.images == (first, masked) and history.redo_label(second.id) is None
-    history.commit_image("Grow", grown := edits.grow_mask(masked))
+    history.commit_image("Grow", grown := grow_mask(masked))
     history.redo(first.id)
     assert history.document.images == (inverted, grown)
 
 
 def test_an_edit_of_several_pictures_is_undone_except_under_later_edits():
-    model, *others = edits.invert_mask(blank(9)), blank(9), blank(9)
+    model, *others = invert_mask(blank(9)), blank(9), blank(9)
     session = Session(Document(images=(model, *others)))
-    history, pairs = session.history, [(each, edits.damage_like(each, model)) for each in others]
+    history, pairs = session.history, [(each, copy_damage(each, model)) for each in others]
     session.commit_edits("Same damage", pairs, None, shown=model.id)
-    history.commit_image("Clear", cleared := edits.clear_mask(pairs[1][1]))
+    history.commit_image("Clear", cleared := clear_mask(pairs[1][1]))
     history.undo(model.id)
     assert history.document.images == (model, others[0], cleared)
     history.undo(cleared.id)
@@ -148,9 +157,9 @@ def test_no_order_of_edits_and_undoing_loses_a_picture(seed):
             history.commit("Remove", history.document.without(image.id))
         elif action == 4:
             stroke = dab(image, rng.uniform(0, 9, 2))
-            session.commit_edits("Brush", [(image, edits.paint(image, stroke))], stroke.box)
+            session.commit_edits("Brush", [(image, paint_mask(image, stroke))], stroke.box)
         elif action == 5:
-            pairs = [(each, edits.invert_mask(each)) for each in history.document.images]
+            pairs = [(each, invert_mask(each)) for each in history.document.images]
             session.commit_edits("Invert all", pairs, None, shown=shown)
         else:  # a crop supersedes its picture, and a resize does not
             session.commit_edits("Crop", [(image, image.successor())], None, action == 6, shown)

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 from ctn_gui.core.errors import InputError
-from ctn_gui.document import project, stored
-from ctn_gui.document.project import load_project, save_project
+from ctn_gui.document.project_file import archive as project_archive
+from ctn_gui.document.project_file import stored
+from ctn_gui.document.project_file.archive import load_project, save_project
 
 
 @pytest.fixture
@@ -94,7 +95,7 @@ def test_the_stored_form_holds_every_field():
 def test_a_newer_project_says_so(path, random_document):
     save_project(path, random_document(0))
     rewrite(
-        path, lambda manifest, _: manifest.update(format=project.FORMAT + 1, document="anything")
+        path, lambda manifest, _: manifest.update(format=stored.FORMAT + 1, document="anything")
     )
     with pytest.raises(InputError, match="newer CTN Workbench"):
         load_project(path)
@@ -103,7 +104,7 @@ def test_a_newer_project_says_so(path, random_document):
 def test_an_oversized_project_is_neither_read_nor_written(path, random_document, monkeypatch):
     save_project(path, random_document(0))
     before = path.read_bytes()
-    monkeypatch.setattr(project, "MAX_BYTES", 500)
+    monkeypatch.setattr(project_archive, "MAX_BYTES", 500)
     monkeypatch.setattr(np.lib.format, "read_array", lambda *_, **__: pytest.fail("it was read"))
     with pytest.raises(InputError, match="too large"):
         load_project(path)

@@ -11,10 +11,13 @@ from ctn_gui.core.adjust.tones import Tones
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.geometry.crop import CropFrame
 from ctn_gui.core.task import Task
-from ctn_gui.document import edits, finishing, retouching
-from ctn_gui.document.model import Document, Image
-from ctn_gui.document.project import load_project, save_project
-from ctn_gui.document.strokes import SoftStroke
+from ctn_gui.document.edits import retouching
+from ctn_gui.document.edits.geometry import crop
+from ctn_gui.document.edits.levels import set_levels
+from ctn_gui.document.edits.masks import set_mask
+from ctn_gui.document.edits.strokes import SoftStroke
+from ctn_gui.document.model.document import Document, Image
+from ctn_gui.document.project_file.archive import load_project, save_project
 from ctn_gui.io.reading import read_image
 from ctn_gui.io.writing import write_image
 
@@ -69,10 +72,8 @@ def test_a_cropped_map_stays_in_its_place(tmp_path, angle):
     tifffile.imwrite(
         tmp_path / "a.tif", values, photometric="rgb", extratags=geo, resolution=(9, 9)
     )
-    image = finishing.crop(
-        Image.opened("a", read_image(tmp_path / "a.tif")), CropFrame(85, 60, 130, 100)
-    )
-    image = finishing.crop(image, CropFrame(60, 50, 70, 40, angle))
+    image = crop(Image.opened("a", read_image(tmp_path / "a.tif")), CropFrame(85, 60, 130, 100))
+    image = crop(image, CropFrame(60, 50, 70, 40, angle))
     write_image(tmp_path / "b.tif", image.picture)
     with tifffile.TiffFile(tmp_path / "b.tif") as file:
         page, tags = file.pages[0], {tag.code: tag.value for tag in file.pages[0].tags}
@@ -87,8 +88,8 @@ def test_a_cropped_map_stays_in_its_place(tmp_path, angle):
 def test_straightening_leaves_no_blank_corner_and_keeps_the_damage_marked():
     pixels = np.full((120, 160, 3), 200, np.uint8)
     pixels[60, 40:100] = 0
-    image = edits.set_mask(opened(pixels), pixels[..., :1] == 0)
-    after = finishing.crop(image, CropFrame(80, 60, 160, 120, -12))
+    image = set_mask(opened(pixels), pixels[..., :1] == 0)
+    after = crop(image, CropFrame(80, 60, 160, 120, -12))
     assert after.retouched and after.shape[1] / after.shape[0] == pytest.approx(4 / 3, abs=0.02)
     assert ((after.input == 200) | after.missing).all() and after.missing_share < 0.05
 
@@ -96,7 +97,7 @@ def test_straightening_leaves_no_blank_corner_and_keeps_the_damage_marked():
 def test_levels_spare_voids_and_drop_a_scale_that_no_longer_holds():
     origin = {"calibration": {"imagej": "ImageJ=1\nunit=um\ncf=0\nc0=5\nc1=2\nvunit=HU\n"}}
     image = opened(np.array([[[0], [51], [102], [250]]], np.uint8), no_data=0, origin=origin)
-    after = finishing.set_levels(image, [Tones(0.2, 0.6, 2)], (0, 255)).picture
+    after = set_levels(image, [Tones(0.2, 0.6, 2)], (0, 255)).picture
     assert after.pixels.ravel().tolist() == [0, 1, 180, 255]
     assert after.origin["calibration"]["imagej"] == "ImageJ=1\nunit=um\n"
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 from skimage.measure import points_in_poly
 
-from ctn_gui.document.strokes import Stroke
+from ctn_gui.document.edits.strokes import Stroke
 
 SHAPE = (300, 400, 3)
 

@@ -11,8 +11,8 @@ from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.geometry.crop import CropFrame
 from ctn_gui.core.geometry.resize import to_paper_size
-from ctn_gui.document.model import Document, Image
-from ctn_gui.document.project import load_project, save_project
+from ctn_gui.document.model.document import Document, Image
+from ctn_gui.document.project_file.archive import load_project, save_project
 from ctn_gui.io.display import DisplayTransform
 
 ROWS, COLUMNS, SLICES = np.ogrid[:40, :48, :4]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from ctn_gui.core.task import Method
-from ctn_gui.document.project import load_project, save_project
+from ctn_gui.document.project_file.archive import load_project, save_project
 from ctn_gui.solvers import registry
 
 EXAMPLE = Path(__file__).parents[2] / "docs" / "example-plugin" / "ctn_sign.py"

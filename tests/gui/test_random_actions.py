@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QFileDialog
 
 from ctn_gui.core.damage.recipes import MaskRecipe
 from ctn_gui.core.task import Method
-from ctn_gui.document import edits
-from ctn_gui.document.project import load_project, save_project
+from ctn_gui.document.edits.masks import generate_mask
+from ctn_gui.document.project_file.archive import load_project, save_project
 
 # These end the test, leave the app, restyle every widget, or only open a dialog.
 LEFT_OUT = (
@@ -67,7 +67,7 @@ def test_random_actions(user, photo, tmp_path, qtbot, monkeypatch, caplog, seed)
         ):
             chooser.activated.emit(rng.randrange(chooser.count()))
 
-    damage = partial(edits.generate_mask, recipe=MaskRecipe(rate=0.2))
+    damage = partial(generate_mask, recipe=MaskRecipe(rate=0.2))
     moves = [
         *[lambda: rng.choice(everything).trigger()] * 8,
         paint,

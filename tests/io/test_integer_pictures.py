@@ -11,9 +11,10 @@ import ctn_gui
 from ctn_gui.cli import main
 from ctn_gui.core.adjust.tones import Tones
 from ctn_gui.core.geometry.crop import CropFrame
-from ctn_gui.document import finishing
-from ctn_gui.document.model import Document, Image
-from ctn_gui.document.project import load_project, save_project
+from ctn_gui.document.edits.geometry import crop
+from ctn_gui.document.edits.levels import set_levels
+from ctn_gui.document.model.document import Document, Image
+from ctn_gui.document.project_file.archive import load_project, save_project
 from ctn_gui.io.display import DisplayTransform
 from ctn_gui.io.writing import save_losses
 
@@ -110,11 +111,11 @@ def test_a_compressed_file_keeps_the_type_and_the_sign(dtype):
 
 def test_straightening_and_levels_keep_the_type_and_the_detail(values):
     image = Image.opened("in.tif", ctn_gui.read_image("in.tif"))
-    turned = finishing.crop(image, CropFrame(24, 20, 20, 16, angle=0.01)).picture.pixels
+    turned = crop(image, CropFrame(24, 20, 20, 16, angle=0.01)).picture.pixels
     assert turned.dtype == values.dtype
     assert np.abs(turned[..., 0].astype(float) - values[12:28, 14:34]).max() <= 1
     span = float(values.min()), float(values.max())
-    lighter = finishing.set_levels(image, [Tones(gamma=2)], span).picture.pixels[..., 0]
+    lighter = set_levels(image, [Tones(gamma=2)], span).picture.pixels[..., 0]
     assert lighter.dtype == values.dtype and (lighter >= values).all() and (lighter > values).any()
 
 

@@ -9,8 +9,8 @@ import ctn_gui
 from ctn_gui import InputError, read_mask, read_stack
 from ctn_gui.cli import main
 from ctn_gui.core.data.data import Data
-from ctn_gui.document.model import Document, Image
-from ctn_gui.document.project import load_project, save_project
+from ctn_gui.document.model.document import Document, Image
+from ctn_gui.document.project_file.archive import load_project, save_project
 from ctn_gui.io.masks.files import write_mask
 
 VOLUME = np.random.default_rng(0).integers(100, 200, (8, 8, 6)).astype(np.int16)

@@ -9,9 +9,9 @@ from ctn_gui import read_stack, write_stack
 from ctn_gui.cli import main
 from ctn_gui.core.geometry.crop import CropFrame
 from ctn_gui.core.geometry.resize import to_paper_size
-from ctn_gui.document import finishing
-from ctn_gui.document.model import Document, Image
-from ctn_gui.document.project import load_project, save_project
+from ctn_gui.document.edits.geometry import crop
+from ctn_gui.document.model.document import Document, Image
+from ctn_gui.document.project_file.archive import load_project, save_project
 from ctn_gui.io.formats.stack_layout import file_axes, rename_axes
 
 VALID = np.ones((24, 28), bool)
@@ -82,7 +82,7 @@ def test_each_page_keeps_its_own_mask(tmp_path):
 
 def test_voids_follow_a_crop_a_resize_and_compression(tmp_path):
     picture = read_stack(path := write_scene(tmp_path / "scene.tif", "colour"))
-    cropped = finishing.crop(Image.opened("scene", picture), CropFrame(14, 12, 16, 10)).picture
+    cropped = crop(Image.opened("scene", picture), CropFrame(14, 12, 16, 10)).picture
     assert np.array_equal(cropped.voids()[..., 0], ~VALID[7:17, 6:22])
     small, _ = to_paper_size(picture)
     assert small.voids().mean() == pytest.approx(np.mean(~VALID), abs=0.01)

@@ -6,8 +6,8 @@ import pytest
 import scipy.io
 
 from ctn_gui import InputError, read_stack, write_stack
-from ctn_gui.document.model import Document, Image
-from ctn_gui.document.project import load_project, save_project
+from ctn_gui.document.model.document import Document, Image
+from ctn_gui.document.project_file.archive import load_project, save_project
 
 CUBE = np.arange(120, dtype=np.int16).reshape(4, 6, 5)
 

@@ -9,7 +9,9 @@ from PIL import Image, ImageCms
 
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.errors import InputError
-from ctn_gui.document import model, project
+from ctn_gui.document.model.document import Document
+from ctn_gui.document.model.document import Image as OpenImage
+from ctn_gui.document.project_file.archive import load_project, save_project
 from ctn_gui.io.reading import read_image
 from ctn_gui.io.writing import save_losses, write_image
 
@@ -246,9 +248,9 @@ def test_voids_are_known_kept_and_transparent_elsewhere(dtype, text):
 
 def test_a_project_keeps_voids_and_georeference(tmp_path):
     tifffile.imwrite("in.tif", GREY / 2, extratags=[SCALE, TIEPOINT, (42113, "s", 0, "nan")])
-    image = model.Image.opened("in.tif", read_image("in.tif"))
-    project.save_project(tmp_path / "a.ctnproj", model.Document(images=(image,)))
-    picture = project.load_project(tmp_path / "a.ctnproj").images[0].picture
+    image = OpenImage.opened("in.tif", read_image("in.tif"))
+    save_project(tmp_path / "a.ctnproj", Document(images=(image,)))
+    picture = load_project(tmp_path / "a.ctnproj").images[0].picture
     write_image("out.tif", picture)
     assert np.isnan(picture.no_data)
     assert all(

@@ -15,9 +15,9 @@ from PIL import Image
 
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.errors import InputError
-from ctn_gui.document.model import Document
-from ctn_gui.document.model import Image as OpenImage
-from ctn_gui.document.project import load_project, save_project
+from ctn_gui.document.model.document import Document
+from ctn_gui.document.model.document import Image as OpenImage
+from ctn_gui.document.project_file.archive import load_project, save_project
 from ctn_gui.io.compressed import Member
 from ctn_gui.io.metadata.location import has_location
 from ctn_gui.io.reading import read_stack

@@ -9,8 +9,8 @@ import pytest
 from ctn_gui.core.damage.recipes import Damage, Hole, MaskRecipe
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.task import Method
-from ctn_gui.document.model import Run
-from ctn_gui.document.samples import sample_picture
+from ctn_gui.document.model.document import Run
+from ctn_gui.document.samples.catalogue import sample_picture
 from ctn_gui.engine.run import driver as engine
 from ctn_gui.lessons.measurements import PICTURE, Measurements, figures_of
 from ctn_gui.lessons.pictures import clean_image, with_damage

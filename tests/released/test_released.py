@@ -19,7 +19,7 @@ from PIL import Image as Pillow
 
 import ctn_gui
 from ctn_gui import cli
-from ctn_gui.document.project import load_project, save_project
+from ctn_gui.document.project_file.archive import load_project, save_project
 from ctn_gui.inspection import export, views
 from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.snapshot import InspectedRun, Snapshot

@@ -10,7 +10,7 @@ import tifffile
 import ctn_gui
 from ctn_gui.cli import main
 from ctn_gui.document import export
-from ctn_gui.document.project import load_project, save_project
+from ctn_gui.document.project_file.archive import load_project, save_project
 
 NO_DATA = 42113
 

@@ -17,6 +17,7 @@ import numpy as np
 import tifffile
 import torch
 from ctn_gui.core.picture import Picture
+from ctn_gui.document.project import save_project
 from ctn_gui.storage.compressed import read_compressed
 from ctn_gui.storage.images import read_image
 from ctn_gui.storage.weights import Weights, load_weights, write_weights
@@ -32,7 +33,6 @@ from ctn_gui.core.damage import MaskRecipe, NoiseRecipe
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits
 from ctn_gui.document.model import Document, Image, Run
-from ctn_gui.document.project import save_project
 from ctn_gui.engine.run import restore
 from ctn_gui.inspection import export
 from ctn_gui.tensor import tiled_network

@@ -19,6 +19,8 @@ import tifffile
 import torch
 from ctn_gui.core.borrowing import Sources
 from ctn_gui.core.crop import CropFrame
+from ctn_gui.document.project import save_project
+from ctn_gui.document.sight import Sight
 from ctn_gui.storage.compressed import read_compressed
 from ctn_gui.storage.weights import load_weights, write_weights
 from PIL import Image as Pillow
@@ -34,8 +36,6 @@ from ctn_gui.core.records import Watcher
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits, export, finishing
 from ctn_gui.document.model import Document, Image, Run, View
-from ctn_gui.document.project import save_project
-from ctn_gui.document.sight import Sight
 from ctn_gui.engine import run as engine
 from ctn_gui.tensor import devices
 

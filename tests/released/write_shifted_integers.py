@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
+from ctn_gui.document.project import save_project
 
 import ctn_gui
 from ctn_gui import cli
@@ -22,7 +23,6 @@ from ctn_gui.core.records import Watcher
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits, export
 from ctn_gui.document.model import Document, Image, Run
-from ctn_gui.document.project import save_project
 from ctn_gui.engine import run as engine
 
 RAMP = np.add.outer(np.arange(12) ** 2, 9 * np.arange(16))

@@ -14,8 +14,10 @@ from ctn_gui.core.damage.recipes import MaskRecipe, NoiseRecipe
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.task import Method
-from ctn_gui.document import edits
-from ctn_gui.document.model import Document, Image, Run
+from ctn_gui.document.edits.damage import set_noise
+from ctn_gui.document.edits.geometry import resize_to_paper
+from ctn_gui.document.edits.masks import generate_mask, mark_transparent, set_mask
+from ctn_gui.document.model.document import Document, Image, Run
 from ctn_gui.engine.run import driver as engine
 from ctn_gui.io.reading import read_image
 from ctn_gui.io.writing import write_image
@@ -43,7 +45,7 @@ def opened(tmp_path):
 
 def painted(image, channels=1, seed=1):
     shape = (*image.shape[:2], channels)
-    return edits.set_mask(image, np.random.default_rng(seed).random(shape) < 0.3)
+    return set_mask(image, np.random.default_rng(seed).random(shape) < 0.3)
 
 
 def document_after(*images, method=RING):
@@ -96,14 +98,12 @@ def repeat(tmp_path, capsys):
 def test_generated_damage_of_a_file_needs_nothing_saved(opened, repeat, name):
     if os.name == "nt":
         name = name.replace("*", "")
-    image = edits.generate_mask(
-        opened(name), MaskRecipe(pattern="blocks", rate=0.2, size=4, seed=7)
-    )
-    repeat(document_after(edits.set_noise(image, NoiseRecipe(unit="snr", level=20, seed=9))), [])
+    image = generate_mask(opened(name), MaskRecipe(pattern="blocks", rate=0.2, size=4, seed=7))
+    repeat(document_after(set_noise(image, NoiseRecipe(unit="snr", level=20, seed=9))), [])
 
 
 def test_a_resized_picture_is_resized_again(opened, repeat):
-    image = edits.generate_mask(edits.resize_to_paper(opened()), HALF)
+    image = generate_mask(resize_to_paper(opened()), HALF)
     assert "--resize" in repeat(document_after(image), [])
 
 
@@ -111,7 +111,7 @@ def test_the_frame_is_named(tmp_path, repeat):
     first, second = (Pillow.fromarray(pixels(seed)) for seed in (1, 2))
     first.save(path := tmp_path / "pages.tif", save_all=True, append_images=[second])
     image = replace(Image.opened(path.name, read_image(path, 1), str(path)), experiment=True)
-    repeat(document_after(edits.generate_mask(image, HALF)), [])
+    repeat(document_after(generate_mask(image, HALF)), [])
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_a_pasted_picture_and_a_painted_mask_are_saved(repeat, tmp_path, dtype, 
 
 
 def test_a_file_that_has_changed_since_is_not_trusted(opened, repeat):
-    image = edits.generate_mask(opened(), HALF)
+    image = generate_mask(opened(), HALF)
     write_image(image.source, Data(pixels(seed=3)), overwrite=True)
     repeat(document_after(image), ["picture"])
 
@@ -140,14 +140,14 @@ def test_filled_transparency_stays_visible(tmp_path, repeat):
     alpha = np.full((30, 40), 255, np.uint8)
     alpha[5:9, 5:9] = 0
     write_image(path := tmp_path / "cut.png", Data(pixels(), alpha))
-    image = edits.mark_transparent(Image.opened(path.name, read_image(path), str(path)))
+    image = mark_transparent(Image.opened(path.name, read_image(path), str(path)))
     written = repeat(document_after(image), ["picture", "mask"])
     assert written.alpha is None or written.alpha.min() == 255
 
 
 def test_three_projection_sizes_stay_one_run(opened, repeat):
     method = Method("rtr-svd", {"rank": 2, "projection": "10, 12, 50"})
-    repeat(document_after(edits.set_noise(opened(), NoiseRecipe()), method=method), [])
+    repeat(document_after(set_noise(opened(), NoiseRecipe()), method=method), [])
 
 
 def test_a_joint_run_brings_its_partners_and_their_masks(opened, repeat):

@@ -13,8 +13,8 @@ from skimage import data
 import ctn_gui
 from ctn_gui.cli import main
 from ctn_gui.core.data.data import Data
-from ctn_gui.document.model import Document, Image, Run
-from ctn_gui.document.project import load_project, save_project
+from ctn_gui.document.model.document import Document, Image, Run
+from ctn_gui.document.project_file.archive import load_project, save_project
 from ctn_gui.inspection import views
 from ctn_gui.inspection.choices import Choices
 from ctn_gui.solvers import RESERVED_NAMES, installed, registry

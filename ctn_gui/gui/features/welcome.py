@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QFrame
 
-from ctn_gui.document.samples import FIRST_METHOD
+from ctn_gui.document.samples.catalogue import FIRST_METHOD
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import ui
 

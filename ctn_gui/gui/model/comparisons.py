@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from PySide6.QtCore import QObject, Signal
 
 from ctn_gui.core.errors import InputError
-from ctn_gui.document.model import Image, Run
+from ctn_gui.document.model.document import Image, Run
 from ctn_gui.document.session import Session
 from ctn_gui.document.subject import ImageSubject
 from ctn_gui.engine.study import sweep

@@ -10,12 +10,12 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.core.geometry.box import Box
 from ctn_gui.core.records import Frame, Result
 from ctn_gui.core.task import Method
-from ctn_gui.document import edits
 from ctn_gui.document.current import State
-from ctn_gui.document.model import Document, Image, Run
+from ctn_gui.document.edits.repairs import apply_run
+from ctn_gui.document.model.document import Document, Image, Run
+from ctn_gui.document.model.slicing import PlaneSlicer, SliceSettings
 from ctn_gui.document.session import Session
-from ctn_gui.document.sight import Lens, Sight
-from ctn_gui.gui.model.jobs import Job, JobQueue, Lane
+from ctn_gui.gui.model.jobs import Job, JobQueue, SerialQueue
 from ctn_gui.gui.model.runner import Request, Runner
 from ctn_gui.gui.model.slices import Slices
 from ctn_gui.io.display import DisplayTransform, Levels
@@ -57,7 +57,7 @@ class Controller(QObject):
         self.preview: Preview | None = None
         self.jobs = JobQueue(self)
         self.runner = Runner(self.jobs)
-        self.lane = Lane(self.jobs)  # slow edits, opening and saving, in the order asked for
+        self.lane = SerialQueue(self.jobs)  # slow edits, opening and saving, in the order asked for
         self._shown: tuple[str | None, str | None] = (None, None)
         self._on_stack = False
         self.slices = Slices(self, lambda: self.session, lambda: self.image)
@@ -155,13 +155,13 @@ class Controller(QObject):
         running = image and request and any(each.id == image.id for each in request.images)
         return "Wait for the run, or stop it." if running else None
 
-    def look(self, image: Image, sight: Sight | None = None) -> DisplayTransform:
+    def look(self, image: Image, sight: SliceSettings | None = None) -> DisplayTransform:
         """How to show an image and its runs, also those made before an edit."""
         image = self.document.image(image.id) or image
         return self.session.contrast.look(image, sight or self.session.sight(image))
 
-    def lens(self, image: Image) -> Lens:
-        return Lens(image.picture, self.session.sight(image))
+    def lens(self, image: Image) -> PlaneSlicer:
+        return PlaneSlicer(image.picture, self.session.sight(image))
 
     def set_contrast(self, levels: Levels | None) -> None:
         """Of the shown image. None is automatic."""
@@ -287,7 +287,7 @@ class Controller(QObject):
     def apply(self) -> None:
         """Make the shown result the working image."""
         if run := self.run:
-            self.edit("Apply", lambda image: edits.apply_run(image, run))
+            self.edit("Apply", lambda image: apply_run(image, run))
 
     def start_run(self, method: Method | None = None, paused: bool = False) -> None:
         """Restore the selection with the document's method, unless a run is in progress."""

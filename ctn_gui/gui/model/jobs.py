@@ -237,7 +237,7 @@ class JobQueue(QObject):
         self.loading_changed.emit()
 
 
-class Lane(QObject):
+class SerialQueue(QObject):
     """Jobs in a row: each starts after the callback of the one before, and sees what that did."""
 
     changed = Signal()  # `busy` or `label`

@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from ctn_gui.core.records import Frame, Result
 from ctn_gui.core.task import Method
-from ctn_gui.document.model import Image
+from ctn_gui.document.model.document import Image
 from ctn_gui.gui.model.jobs import JobQueue, NotStarted
 from ctn_gui.gui.model.live import LiveJob
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from ctn_gui.core.data.data import TIME
-from ctn_gui.document.model import Image
+from ctn_gui.document.model.document import Image
+from ctn_gui.document.model.slicing import SliceSettings
 from ctn_gui.document.session import Session
-from ctn_gui.document.sight import Sight
 from ctn_gui.io.formats.stack_layout import USUAL_FRAME_SECONDS, frame_seconds
 
 _FRAME_SECONDS = 1 / 60, 1.0  # a time lapse is not played in real time
@@ -39,8 +39,8 @@ class Slices(QObject):
         return image if image and image.picture.is_stack else None
 
     @property
-    def sight(self) -> Sight:
-        return self._session().sight(stack) if (stack := self.stack) else Sight()
+    def sight(self) -> SliceSettings:
+        return self._session().sight(stack) if (stack := self.stack) else SliceSettings()
 
     @property
     def playing(self) -> bool:
@@ -73,7 +73,7 @@ class Slices(QObject):
             self._player.stop()
             self.changed.emit()
 
-    def see(self, sight: Sight) -> None:
+    def see(self, sight: SliceSettings) -> None:
         stack, before = self.stack, self.sight
         if stack and (sight := sight.within(stack.picture)) != before:
             self._session().sights[stack.id] = sight

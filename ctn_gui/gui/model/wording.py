@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ctn_gui.core.data.data import COLOUR, Data
 from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.metrics import Scores
-from ctn_gui.document.model import Image
+from ctn_gui.document.model.document import Image
 
 
 def joined(*parts: str) -> str:

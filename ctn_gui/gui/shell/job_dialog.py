@@ -6,7 +6,7 @@ from typing import Any
 from PySide6.QtWidgets import QDialog, QLayout, QWidget
 
 from ctn_gui.gui.model.controller import Controller
-from ctn_gui.gui.model.jobs import Job, Lane, NotStarted, Priority
+from ctn_gui.gui.model.jobs import Job, NotStarted, Priority, SerialQueue
 from ctn_gui.gui.widgets import messages, ui
 
 
@@ -17,7 +17,7 @@ class JobDialog(QDialog):
         super().__init__(parent)
         self.controller = controller
         self.job = Job(title)
-        self._lane = Lane(controller.jobs)
+        self._lane = SerialQueue(controller.jobs)
         self._settings = QWidget()
         self.bar, self.state = ui.Gauge(), ui.label(role="muted", wrap=True)
         self.start = ui.button("Start", "Start, or go on from before.", self.begin, "play", True)

@@ -15,19 +15,19 @@ from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.pixels import Missing, Pixels
 from ctn_gui.core.error_map import error_levels
 from ctn_gui.core.geometry.box import Box
-from ctn_gui.document.sight import Lens
-from ctn_gui.document.strokes import Marks, Stroke
+from ctn_gui.document.edits.strokes import Marks, Stroke
+from ctn_gui.document.model.slicing import PlaneSlicer
 from ctn_gui.gui.viewer.layers import Layer, MaskLayer, Reader, colour_sampler
 from ctn_gui.io.display import DisplayTransform
 
 _layers: WeakValueDictionary[Hashable, Layer] = WeakValueDictionary()
 
 
-def picture(pixels: Pixels, look: DisplayTransform, lens: Lens | None = None) -> Layer:
-    return result(pixels, pixels.__getitem__, lens or Lens(Data(pixels)), look)
+def picture(pixels: Pixels, look: DisplayTransform, lens: PlaneSlicer | None = None) -> Layer:
+    return result(pixels, pixels.__getitem__, lens or PlaneSlicer(Data(pixels)), look)
 
 
-def result(source: object, read: Reader, lens: Lens, look: DisplayTransform) -> Layer:
+def result(source: object, read: Reader, lens: PlaneSlicer, look: DisplayTransform) -> Layer:
     """What `read` gives of `source`, such as a run, with the transparency of the lens's data."""
 
     def make() -> Layer:
@@ -38,7 +38,7 @@ def result(source: object, read: Reader, lens: Lens, look: DisplayTransform) -> 
 
 
 def error(
-    source: object, read: Reader, reference: Pixels, lens: Lens, look: DisplayTransform
+    source: object, read: Reader, reference: Pixels, lens: PlaneSlicer, look: DisplayTransform
 ) -> Layer:
     ours, theirs = lens.reader(read), lens.reader(reference.__getitem__)
 
@@ -51,7 +51,7 @@ def error(
 
 
 def mask(
-    lens: Lens,
+    lens: PlaneSlicer,
     missing: Missing | None,
     blank: bool,
     strokes: Sequence[Stroke] = (),

@@ -15,7 +15,7 @@ from PySide6.QtGui import QImage, QPainter
 from ctn_gui.core.data.pixels import Missing, Pixels, from_unit, to_unit
 from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.geometry.box import Box
-from ctn_gui.document.strokes import Marks, SoftStroke, Stroke
+from ctn_gui.document.edits.strokes import Marks, SoftStroke, Stroke
 from ctn_gui.io.display import DisplayTransform
 
 Reader = Callable[[Box], Pixels]

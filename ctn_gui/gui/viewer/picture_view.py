@@ -64,7 +64,7 @@ class Pane:
 
 
 @dataclass(frozen=True)
-class Hand:
+class PointerState:
     """How the pointer is being used."""
 
     shift: bool = False
@@ -93,7 +93,7 @@ class PictureView(QWidget):
         self.overlay: Overlay | None = None
 
         self.drawing = self.takes_alt = False
-        self.hand = Hand()
+        self.hand = PointerState()
         self.on_enter: Callable[[], object] | None = None  # instead of picking the centre
         self.on_step: Callable[[int], bool] = lambda by: False  # whether it went to another slice
         self._wheel = 0  # what is left over of a turn
@@ -293,7 +293,7 @@ class PictureView(QWidget):
     def _read_keys(self, event: QMouseEvent) -> None:
         held, keys = event.modifiers(), Qt.KeyboardModifier
         shift, alt = held & keys.ShiftModifier, held & (keys.AltModifier | keys.ControlModifier)
-        self.hand = Hand(bool(shift), bool(alt), self.hand.pressure, self.zoom)
+        self.hand = PointerState(bool(shift), bool(alt), self.hand.pressure, self.zoom)
 
     def _repaint(self) -> None:
         self._smoother.stop()

@@ -6,8 +6,8 @@ from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.pixels import Missing, Pixels
 from ctn_gui.core.geometry.box import WHOLE, Box
 from ctn_gui.document.current import State
-from ctn_gui.document.model import Image
-from ctn_gui.document.sight import Lens
+from ctn_gui.document.model.document import Image
+from ctn_gui.document.model.slicing import PlaneSlicer
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.viewer import cache
@@ -23,7 +23,7 @@ class _Restored:
     image: Image  # what it was made from
     read: Reader
     detail: str
-    flat: Lens | None = None  # if it is only the slice in view of a stack
+    flat: PlaneSlicer | None = None  # if it is only the slice in view of a stack
 
 
 class Scene:
@@ -86,7 +86,7 @@ class Scene:
     def trial_pane(self) -> Pane | None:
         if not (self.trial and (image := self._controller.image)):
             return None
-        layer = cache.result(self.trial, self.trial, Lens(image.picture), self._look)
+        layer = cache.result(self.trial, self.trial, PlaneSlicer(image.picture), self._look)
         return Pane("Preview", "", [layer], self.trial)
 
     def refresh_mask(self, box: Box) -> None:
@@ -99,7 +99,7 @@ class Scene:
         request = controller.runner.request
         if preview and preview.pixels.shape[:2] == controller.lens(image).shape[:2]:
             made_from = run.image if run and run.image.shape == image.shape else image
-            flat = Lens(Data(preview.pixels)) if image.picture.is_stack else None
+            flat = PlaneSlicer(Data(preview.pixels)) if image.picture.is_stack else None
             return _Restored(preview, made_from, preview.pixels.__getitem__, preview.caption, flat)
         if frame and request and frame.pixels.shape == image.shape:
             detail = wording.quality(frame.scores)

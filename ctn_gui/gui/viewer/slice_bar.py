@@ -9,7 +9,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QSizePolicy, QSpinBox, QWidget
 
 from ctn_gui.core.data.data import COLOUR, COLUMNS, ROWS, Data
-from ctn_gui.document.sight import Sight, usual_mix
+from ctn_gui.document.model.slicing import SliceSettings, usual_mix
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.slices import Slices
 from ctn_gui.gui.widgets import ui
@@ -78,7 +78,7 @@ class AxisRow(QWidget):
         parts = ((each, 1) for each in (self.position, *self.bands))
         self.setLayout(ui.row(self.play, *parts, spacing=4))
 
-    def show_axis(self, stack: Data, axis: str, sight: Sight) -> None:
+    def show_axis(self, stack: Data, axis: str, sight: SliceSettings) -> None:
         self.axis, mix = axis, sight.mix if axis == sight.band_axis(stack) else None
         for part in (self.play, self.position, *self.bands):
             part.setVisible(bool(mix) == (part in self.bands))

@@ -23,9 +23,9 @@ from ctn_gui.cli import main
 from ctn_gui.core.damage.recipes import MaskRecipe
 from ctn_gui.core.geometry.box import WHOLE
 from ctn_gui.core.task import Method
-from ctn_gui.document import edits
-from ctn_gui.document.model import Document
-from ctn_gui.document.samples import sample
+from ctn_gui.document.edits.masks import generate_mask
+from ctn_gui.document.model.document import Document
+from ctn_gui.document.samples.catalogue import sample
 from ctn_gui.engine.study.sweep import variants
 from ctn_gui.gui.viewer.cache import error_colours
 from ctn_gui.report.comparison import EntryState
@@ -163,7 +163,7 @@ def test_a_repair_shows_held_out_error_and_no_psnr(user, page, photo, app):
     user.open(photo())
     app.shell.layout.show_page("Compare")
     assert not compare(user, page) and "nothing to restore" in user.seen.pop()
-    user.controller.edit("Mark", lambda image: edits.generate_mask(image, MaskRecipe(rate=0.1)))
+    user.controller.edit("Mark", lambda image: generate_mask(image, MaskRecipe(rate=0.1)))
     (entry,) = compare(user, page)
     held_out = user.app.comparisons.runs()["GD"].result.held_out
     assert entry.figures["held_out"] == pytest.approx(255 * held_out**0.5)

@@ -9,9 +9,9 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtWidgets import QWidget
 
 from ctn_gui.core.task import Method
-from ctn_gui.document import edits
-from ctn_gui.document.project import save_project
-from ctn_gui.document.samples import FIRST_DAMAGE, sample
+from ctn_gui.document.edits.masks import generate_mask
+from ctn_gui.document.project_file.archive import save_project
+from ctn_gui.document.samples.catalogue import FIRST_DAMAGE, sample
 from ctn_gui.inspection import views
 from ctn_gui.solvers.paper.views.first_layer import FirstLayer
 
@@ -176,7 +176,7 @@ def test_a_large_picture_replays_at_its_own_size(student, user):
     image = sample(damage=None)
     pixels = np.tile(image.original[:40], (1, 3, 1))
     image = replace(image, picture=image.picture.with_pixels(pixels), original=pixels)
-    controller.add_images(edits.generate_mask(image, FIRST_DAMAGE))
+    controller.add_images(generate_mask(image, FIRST_DAMAGE))
     student.run("gd", iterations=2)
     student.inspector.seek(1)
     user.wait_until(lambda: controller.preview)

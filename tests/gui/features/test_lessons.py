@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QLabel
 
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.task import Method
-from ctn_gui.document import edits
+from ctn_gui.document.edits.masks import invert_mask
 from ctn_gui.gui.features.lessons.director import Highlight
 from ctn_gui.gui.features.lessons.player import own_folder
 
@@ -216,7 +216,7 @@ def test_what_the_student_made_in_a_lesson_is_kept(student, photo, way_out):
     student.answer(2)
     student.press(Qt.Key.Key_Return)
     run = user.run()
-    controller.edit("Invert", edits.invert_mask)
+    controller.edit("Invert", invert_mask)
     student.player.back()
     assert controller.image.missing is None  # the lesson's own picture again
     if way_out == "leave":

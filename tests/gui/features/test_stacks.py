@@ -17,8 +17,8 @@ from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.geometry.box import WHOLE
 from ctn_gui.core.task import Method
-from ctn_gui.document import edits
-from ctn_gui.document.sight import Sight
+from ctn_gui.document.edits.masks import generate_mask
+from ctn_gui.document.model.slicing import SliceSettings
 from ctn_gui.gui.features.stacks.axes import AxesDialog
 from ctn_gui.gui.widgets.methods import NAME
 from ctn_gui.io.reading import read_stack
@@ -297,7 +297,7 @@ def test_marks_go_on_one_slice_through_all_or_on_a_side_view(user, cube, viewer)
     expected[20:22, 16, 1:3] = True
     assert np.array_equal(marked(controller), expected)
 
-    controller.slices.see(Sight(Plane({"slices": 6})))
+    controller.slices.see(SliceSettings(Plane({"slices": 6})))
     app.stacks.unmark.trigger()
     assert not app.stacks.spread.isEnabled()
     controller.slices.step(-1)
@@ -542,7 +542,7 @@ def test_inspect_shows_a_stacks_cores_filters_and_replay(user, cube, viewer):
         user.wait_until(lambda: page.view.settled)
         return page.view.figure
 
-    controller.edit("Damage", lambda image: edits.generate_mask(image, MaskRecipe(rate=0.5)))
+    controller.edit("Damage", lambda image: generate_mask(image, MaskRecipe(rate=0.5)))
     controller.set_method(Method("als", {"rank": 2, "iterations": 2}))
     user.run()
     assert not figure("cores").absent

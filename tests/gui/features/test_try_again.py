@@ -5,7 +5,7 @@ import pytest
 
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.task import Method
-from ctn_gui.document.project import load_project, save_project
+from ctn_gui.document.project_file.archive import load_project, save_project
 
 
 @pytest.fixture

@@ -3,13 +3,13 @@
 from PySide6.QtCore import QPoint, Qt
 
 from ctn_gui.core.task import Method
-from ctn_gui.document import edits
+from ctn_gui.document.edits.masks import invert_mask
 
 
 def test_undo_and_redo_stay_on_the_picture_in_view(user, photo):
     controller, shell = user.controller, user.app.shell
     user.open(photo("a.png"), photo("b.png"))
-    controller.edit("Invert mask", edits.invert_mask)
+    controller.edit("Invert mask", invert_mask)
     first, second = controller.document.images[-2:]
     controller.select(second)
     assert not shell.undo.isEnabled()

@@ -6,7 +6,7 @@ import pytest
 
 from ctn_gui.core.task import Method
 from ctn_gui.gui.model.engine import Engine
-from ctn_gui.gui.model.jobs import Job, JobQueue, Lane, NotStarted, Priority
+from ctn_gui.gui.model.jobs import Job, JobQueue, NotStarted, Priority, SerialQueue
 
 
 @pytest.fixture
@@ -73,7 +73,7 @@ def test_progress_does_not_pile_up_behind_a_busy_window(jobs):
 
 
 def test_a_lane_keeps_its_order_and_answers_only_the_latest_request(jobs, qtbot):
-    lane, seen, turn = Lane(jobs), [], threading.Event()
+    lane, seen, turn = SerialQueue(jobs), [], threading.Event()
     lane.submit(Job("", Priority.STROKE), lambda: "first", seen.append)
     lane.submit("", lambda: f"after {seen}", seen.append)
     qtbot.waitUntil(lambda: not lane.busy)

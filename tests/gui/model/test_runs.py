@@ -11,10 +11,11 @@ from PySide6.QtCore import QCoreApplication, QEvent, QObject
 
 from ctn_gui.core.records import StopReason
 from ctn_gui.core.task import Method
-from ctn_gui.document import edits
-from ctn_gui.document.model import Document
-from ctn_gui.document.project import load_project
-from ctn_gui.document.samples import sample
+from ctn_gui.document.edits.geometry import resize_to_paper
+from ctn_gui.document.edits.masks import invert_mask, set_mask
+from ctn_gui.document.model.document import Document
+from ctn_gui.document.project_file.archive import load_project
+from ctn_gui.document.samples.catalogue import sample
 from ctn_gui.gui.model.controller import Preview
 
 ENDLESS = Method("gd", {"rank": 2, "iterations": 1_000_000})
@@ -63,7 +64,7 @@ def test_editing_mid_run_does_not_touch_the_run(user, runner):
     before = user.controller.image
     user.app.shell.step.trigger()
     user.wait_until(lambda: runner.latest)
-    user.controller.edit("Invert", edits.invert_mask)
+    user.controller.edit("Invert", invert_mask)
     runner.stop()
     user.settle()
     assert user.controller.run.image is before
@@ -94,7 +95,7 @@ def test_saving_on_closing_keeps_a_paused_run(user, runner, tmp_path):
 def test_undoing_a_resize_mid_run_keeps_the_run(user, runner, photo):
     user.open(photo())
     user.controller.edit("Noise σ", lambda image: image.edited(sigma=10.0))
-    user.controller.edit("Resize", edits.resize_to_paper)
+    user.controller.edit("Resize", resize_to_paper)
     user.controller.start_run(paused=True)
     user.wait_until(lambda: runner.latest)
     user.controller.undo()
@@ -153,7 +154,7 @@ def test_a_preview_stands_in_until_the_next_run(user, runner):
 
 def test_a_scratch_document_gives_the_work_back(user):
     controller = user.controller
-    controller.edit("Invert", edits.invert_mask)
+    controller.edit("Invert", invert_mask)
     own = controller.document
     controller.open_scratch(Document(images=(sample("Cat"),), method=ENDLESS))
     controller.start_run()
@@ -166,7 +167,7 @@ def test_200_runs_keep_nothing_but_their_results(user, photo, monkeypatch):
 
     user.open(photo())
     controller = user.controller
-    controller.edit("Mask", lambda image: edits.set_mask(image, image.input[..., :1] == 40))
+    controller.edit("Mask", lambda image: set_mask(image, image.input[..., :1] == 40))
     result = engine.run([controller.image.task()], Method("gd", {"rank": 2, "iterations": 2}))[0]
     given = []
 

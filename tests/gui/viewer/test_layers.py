@@ -7,7 +7,7 @@ import pytest
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QImage, QPainter
 
-from ctn_gui.document.strokes import Stroke
+from ctn_gui.document.edits.strokes import Stroke
 from ctn_gui.gui.viewer import cache
 from ctn_gui.gui.viewer.layers import Layer, MaskLayer
 from ctn_gui.io.display import DisplayTransform

@@ -10,7 +10,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QApplication, QWidget
 
 from ctn_gui.core.records import StopReason
-from ctn_gui.document.model import Run
+from ctn_gui.document.model.document import Run
 from ctn_gui.gui.model.comparisons import Comparisons
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import messages

@@ -9,7 +9,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QScrollArea, QWidget
 
 from ctn_gui.core.data.pixels import Pixels
-from ctn_gui.document.model import Image
+from ctn_gui.document.model.document import Image
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.viewer import cache

@@ -9,7 +9,7 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QSplitter, QWidget
 
 from ctn_gui.core.errors import InputError
-from ctn_gui.document.model import Run
+from ctn_gui.document.model.document import Run
 from ctn_gui.engine.study.sweep import variants
 from ctn_gui.gui.features.compare.chart import ChartPanel
 from ctn_gui.gui.features.compare.exports import ComparisonExports

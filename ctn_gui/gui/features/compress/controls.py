@@ -7,7 +7,7 @@ from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QLineEdit, QSpinBox, QWidget
 
 from ctn_gui.core.options import AUTO
-from ctn_gui.document.model import Image
+from ctn_gui.document.model.document import Image
 from ctn_gui.gui.features.compress.explorer import Compression
 from ctn_gui.gui.model.engine import Engine
 from ctn_gui.gui.widgets import forms, ui

@@ -17,8 +17,8 @@ from ctn_gui.core.data.pixels import Pixels
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.metrics import Scores, psnr, score
 from ctn_gui.core.task import Method
-from ctn_gui.document.model import Image
-from ctn_gui.gui.model.jobs import Job, JobQueue, Lane, Priority
+from ctn_gui.document.model.document import Image
+from ctn_gui.gui.model.jobs import Job, JobQueue, Priority, SerialQueue
 from ctn_gui.gui.widgets import messages
 from ctn_gui.io.compressed import Compressed
 
@@ -76,7 +76,7 @@ class Explorer(QObject):
         self.points: dict[str, Points] = defaultdict(dict)  # of each curve
         self.job: Job | None = None
         self.device = "auto"
-        self._lane = Lane(jobs)
+        self._lane = SerialQueue(jobs)
         self._image: Image | None = None
         self._compressor: list[Compressor] = []  # filled by the first job that needs it
         self._too_slow: dict[str, int] = {}  # from which rank, for each curve

@@ -11,8 +11,8 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.planes import whole_pixels
 from ctn_gui.core.errors import InputError
-from ctn_gui.document.model import Image
-from ctn_gui.document.sight import Lens
+from ctn_gui.document.model.document import Image
+from ctn_gui.document.model.slicing import PlaneSlicer
 from ctn_gui.gui.features.compress.controls import RankControls
 from ctn_gui.gui.features.compress.explorer import JPEG, Expansion, Explorer
 from ctn_gui.gui.model import wording
@@ -199,7 +199,7 @@ class CompressPage(Page):
             image.shape,
         ):
             return []
-        lens = Lens(data, controller.session.sight(image))
+        lens = PlaneSlicer(data, controller.session.sight(image))
         return [cache.picture(data.pixels, controller.look(image), lens)]
 
     def _curves(self) -> Chart:

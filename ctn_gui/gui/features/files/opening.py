@@ -12,9 +12,9 @@ from PySide6.QtGui import QImage, QKeySequence
 from PySide6.QtWidgets import QApplication
 
 from ctn_gui.core.errors import InputError
-from ctn_gui.document import project
-from ctn_gui.document.model import Document, Image
-from ctn_gui.document.samples import FIRST_METHOD, SAMPLES, STACK_SAMPLES, sample
+from ctn_gui.document.model.document import Document, Image
+from ctn_gui.document.project_file.archive import SUFFIX, is_project, same_file
+from ctn_gui.document.samples.catalogue import FIRST_METHOD, SAMPLES, STACK_SAMPLES, sample
 from ctn_gui.document.session import Session
 from ctn_gui.gui.features.files import recent
 from ctn_gui.gui.features.files.projects import Projects
@@ -102,7 +102,7 @@ class Files(QObject):
         as_stacks: bool = False,
     ) -> None:
         """Files and folders of them are added. A project takes the place of the open one."""
-        projects = [path for path in paths if project.is_project(path)]
+        projects = [path for path in paths if is_project(path)]
         if projects and len(paths) > 1:
             self._controller.failed.emit("Opening failed", "Open a project by itself.")
         elif projects:
@@ -130,7 +130,7 @@ class Files(QObject):
         self.take(QApplication.clipboard().mimeData() or QMimeData())
 
     def _choose(self, reading: ReadOptions = DEFAULT_READ_OPTIONS) -> None:
-        kind = "Pictures, stacks and projects", *READ_SUFFIXES, project.SUFFIX
+        kind = "Pictures, stacks and projects", *READ_SUFFIXES, SUFFIX
         self.open_paths(messages.choose_files(self._window, "Open", *kind), reading)
 
     def _choose_folder(self) -> None:
@@ -157,10 +157,10 @@ class Files(QObject):
     def _open_beside_recovered(self) -> None:
         """Pictures join the recovered work. A project would take its place, so it stays shut."""
         session = self._controller.session
-        named = [path for path in self._handed if session.unsaved and project.is_project(path)]
+        named = [path for path in self._handed if session.unsaved and is_project(path)]
         self._handed = [path for path in self._handed if path not in named]
         self._open_handed()
-        if others := [path.name for path in named if not project.same_file(path, session.path)]:
+        if others := [path.name for path in named if not same_file(path, session.path)]:
             sentence = f"This is the recovered work. Save it, and then open {others[0]}."
             self._controller.notified.emit(sentence)
 

@@ -8,8 +8,8 @@ from PySide6.QtCore import QObject, QTimer
 from PySide6.QtGui import QCloseEvent
 
 from ctn_gui.document.export import file_name
-from ctn_gui.document.model import Document
-from ctn_gui.document.project import (
+from ctn_gui.document.model.document import Document
+from ctn_gui.document.project_file.archive import (
     SUFFIX,
     ChangedOnDisk,
     load_project,

@@ -12,11 +12,11 @@ from pathlib import Path
 from PySide6.QtCore import QDateTime, QLocale, QLockFile, QObject, QTimer
 from PySide6.QtWidgets import QWidget
 
-from ctn_gui.document.model import Document
-from ctn_gui.document.project import SUFFIX, load_project, same_file, save_project
+from ctn_gui.document.model.document import Document
+from ctn_gui.document.project_file.archive import SUFFIX, load_project, same_file, save_project
 from ctn_gui.document.session import Session
 from ctn_gui.gui.model.controller import Controller
-from ctn_gui.gui.model.jobs import Lane
+from ctn_gui.gui.model.jobs import SerialQueue
 from ctn_gui.gui.widgets import messages
 from ctn_gui.io.atomic import atomic_path
 
@@ -75,7 +75,7 @@ class Recovery(QObject):
         self._copied: Document | None = None
         self._delay = _DELAY_SECONDS
         self._warned = False
-        self._writer = Lane(controller.jobs)
+        self._writer = SerialQueue(controller.jobs)
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self._copy)
         controller.changed.connect(self._schedule)

@@ -15,8 +15,8 @@ from ctn_gui.core.options import AUTO
 from ctn_gui.document import export
 from ctn_gui.document.current import State
 from ctn_gui.document.export import Output
-from ctn_gui.document.model import Image
-from ctn_gui.document.sight import Lens
+from ctn_gui.document.model.document import Image
+from ctn_gui.document.model.slicing import PlaneSlicer
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.shell import Shell
@@ -139,7 +139,7 @@ class Saving(QObject):
         )
 
         def draw() -> tuple[QImage, list[str]]:
-            lens = Lens((picture := state.picture()), sight)
+            lens = PlaneSlicer((picture := state.picture()), sight)
             colours = colour_sampler(lens.reader(picture.pixels.__getitem__), look, lens.alpha)(
                 WHOLE
             )

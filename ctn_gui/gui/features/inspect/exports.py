@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 from ctn_gui.gui.features.inspect.inspector import Inspector
 from ctn_gui.gui.features.inspect.timeline import why_no_replay
-from ctn_gui.gui.model.jobs import Job, Lane
+from ctn_gui.gui.model.jobs import Job, SerialQueue
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import messages
 from ctn_gui.inspection import export
@@ -16,7 +16,7 @@ from ctn_gui.io.figures import FIGURE_FORMATS
 class InspectionExports:
     def __init__(self, shell: Shell, inspector: Inspector) -> None:
         self._shell, self._inspector, controller = shell, inspector, inspector.controller
-        self.lane = Lane(controller.jobs)  # its own, as an animation takes long
+        self.lane = SerialQueue(controller.jobs)  # its own, as an animation takes long
         self.menu = shell.menus.loose()
         add, tip = self.menu.add, "Save the Inspect page's view as PNG, SVG or PDF."
         self.view = add("Export the view…", tip, self._save_view, controller.why_no_image)

@@ -5,10 +5,10 @@ from typing import Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from ctn_gui.document.model import Image, Run
+from ctn_gui.document.model.document import Image, Run
 from ctn_gui.gui.features.inspect.recorder import ReplayRecorder
 from ctn_gui.gui.model.controller import Controller, Preview
-from ctn_gui.gui.model.jobs import Lane
+from ctn_gui.gui.model.jobs import SerialQueue
 from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.replay import belongs_to_curves
 from ctn_gui.inspection.snapshot import Snapshot
@@ -35,7 +35,7 @@ class Inspector(QObject):
         self._paired: tuple[object, Snapshot | None] = (None, None)
         self._preview: Preview | None = None
         self._snapshot: tuple[object, Snapshot | None] = (None, None)
-        self._enlarging = Lane(controller.jobs)
+        self._enlarging = SerialQueue(controller.jobs)
         self._player = QTimer(self, interval=_PLAY_MS)
         self._player.timeout.connect(self._advance)
         runner = controller.runner

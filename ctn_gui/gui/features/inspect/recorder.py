@@ -6,7 +6,7 @@ from PySide6.QtCore import QObject
 
 from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.records import Frame
-from ctn_gui.document.model import Image, Run
+from ctn_gui.document.model.document import Image, Run
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.inspection.replay import MOST_BYTES, EarlySteps, Replay
 from ctn_gui.inspection.snapshot import InspectedRun, Snapshot

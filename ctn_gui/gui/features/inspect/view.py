@@ -21,7 +21,7 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from ctn_gui.gui.features.inspect import painting
 from ctn_gui.gui.features.inspect.inspector import Inspector
-from ctn_gui.gui.model.jobs import Lane
+from ctn_gui.gui.model.jobs import SerialQueue
 from ctn_gui.gui.widgets import messages
 from ctn_gui.gui.widgets.theme import theme
 from ctn_gui.inspection import views
@@ -56,7 +56,7 @@ class FigureView(QWidget):
         self._by_keyboard = False
         self._shown, self._uncovered = False, True
         self._paint_seconds = 0.0
-        self._builder = Lane(inspector.controller.jobs)
+        self._builder = SerialQueue(inspector.controller.jobs)
         self._rest = QTimer(self, singleShot=True)
         self._rest.timeout.connect(self.refresh)
         self.setMouseTracking(True)

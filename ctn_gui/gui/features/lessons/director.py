@@ -11,7 +11,7 @@ from ctn_gui.core.data.data import BANDS
 from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.task import Method
 from ctn_gui.document.history import History
-from ctn_gui.document.sight import Sight
+from ctn_gui.document.model.slicing import SliceSettings
 from ctn_gui.engine.study.sweep import Variant
 from ctn_gui.gui.model.comparisons import Comparisons, Place
 from ctn_gui.gui.model.controller import Controller
@@ -111,7 +111,7 @@ class Director:
         for image in controller.document.images:
             if count := image.picture.further_axes.get(BANDS):
                 mix = None if band else rgb_bands(count)
-                sight = Sight(Plane({BANDS: band - 1}), mix=mix).within(image.picture)
+                sight = SliceSettings(Plane({BANDS: band - 1}), mix=mix).within(image.picture)
                 controller.session.sights[image.id] = sight
         controller.slices.changed.emit()
 

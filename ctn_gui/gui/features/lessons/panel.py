@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QWidget
 
-from ctn_gui.document.samples import SAMPLES, STACK_SAMPLES
+from ctn_gui.document.samples.catalogue import SAMPLES, STACK_SAMPLES
 from ctn_gui.gui.features.lessons.player import Photograph, Player
 from ctn_gui.gui.features.lessons.step_view import StepView
 from ctn_gui.gui.model.controller import Controller

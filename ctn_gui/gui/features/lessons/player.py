@@ -10,8 +10,8 @@ from ctn_gui.core.data.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.records import StopReason
 from ctn_gui.core.task import Method
-from ctn_gui.document.model import Document, Image
-from ctn_gui.document.samples import sample_picture
+from ctn_gui.document.model.document import Document, Image
+from ctn_gui.document.samples.catalogue import sample_picture
 from ctn_gui.document.session import Session
 from ctn_gui.gui.features.lessons.director import Director
 from ctn_gui.gui.model.comparisons import Comparisons, Place

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from ctn_gui.core.task import Method
-from ctn_gui.document.model import Image, Run
-from ctn_gui.document.strokes import Stroke
+from ctn_gui.document.edits.strokes import Stroke
+from ctn_gui.document.model.document import Image, Run
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.runner import Request
 from ctn_gui.gui.viewer.tools.toolbox import Toolbox

@@ -7,8 +7,18 @@ from pathlib import Path
 from PySide6.QtGui import QAction
 
 from ctn_gui.core.errors import InputError
-from ctn_gui.document import edits, export
-from ctn_gui.document.model import Image
+from ctn_gui.document import export
+from ctn_gui.document.edits.damage import copy_damage
+from ctn_gui.document.edits.geometry import resize_to_paper
+from ctn_gui.document.edits.masks import (
+    clear_mask,
+    clear_sources,
+    grow_mask,
+    invert_mask,
+    mark_transparent,
+    set_mask,
+)
+from ctn_gui.document.model.document import Image
 from ctn_gui.gui.features.restore.again import TryAgain
 from ctn_gui.gui.features.restore.dust import DustFinder
 from ctn_gui.gui.features.restore.levels import LevelsDialog
@@ -104,22 +114,22 @@ class Commands:
             verb: str, tip: str, change: Callable[[Image], Image], keys: str, icon: str
         ) -> QAction:
             edit = partial(self._controller.edit, f"{verb} mask", change)
-            lack = no_image if change is edits.invert_mask else no_mask
+            lack = no_image if change is invert_mask else no_mask
             return add(f"&{verb}", tip, edit, lack, self._why_unseen, keys=keys, icon=icon)
 
         tip = "Invert the mask: swap missing and kept pixels."
-        self.invert = add_edit("Invert", tip, edits.invert_mask, "Ctrl+I", "invert-colors")
+        self.invert = add_edit("Invert", tip, invert_mask, "Ctrl+I", "invert-colors")
         tip = "Grow the mask by one pixel on every side."
-        self.grow = add_edit("Grow", tip, edits.grow_mask, "G", "arrow-expand-all")
+        self.grow = add_edit("Grow", tip, grow_mask, "G", "arrow-expand-all")
         tip = "Clear the mask."
-        self.clear = add_edit("Clear", tip, edits.clear_mask, "Ctrl+D", "selection-remove")
+        self.clear = add_edit("Clear", tip, clear_mask, "Ctrl+D", "selection-remove")
         menu.addSeparator()
         tip = "Propose a mask of small specks and thin lines, for you to edit."
         self.find_dust = add(
             "Find &dust and scratches…", tip, self.dust.begin, no_image, icon="blur"
         )
         tip = "Mark the transparent pixels, to be filled in and made opaque."
-        mark = partial(self._controller.edit, "Mark transparent pixels", edits.mark_transparent)
+        mark = partial(self._controller.edit, "Mark transparent pixels", mark_transparent)
         self.transparent = add("&Transparent pixels are missing", tip, mark, self._why_opaque)
         tip = "Give every image this one's mask, or its pattern and seed, and its noise."
         self.damage_all = add("Same damage on &all images", tip, self._damage_all, self._why_alone)
@@ -138,7 +148,7 @@ class Commands:
             "Try a&gain", tip, again.start, *why, keys="Ctrl+T", icon="refresh"
         )
         tip = "Let repairs take texture from anywhere near them again."
-        clear = partial(controller.edit, "Clear texture sources", edits.clear_sources)
+        clear = partial(controller.edit, "Clear texture sources", clear_sources)
         self.clear_sources = menu.add("Clear texture &sources", tip, clear, self._why_no_sources)
 
     def _view_menu(self, menu: Menu) -> None:
@@ -186,7 +196,7 @@ class Commands:
         self._shell.layout.fold(not shown)
 
     def _resize(self) -> None:
-        self._controller.edit("Resize", edits.resize_to_paper, self._controller.selection)
+        self._controller.edit("Resize", resize_to_paper, self._controller.selection)
 
     def _reuse(self) -> None:
         if run := self._controller.run:
@@ -211,7 +221,7 @@ class Commands:
     def _damage_all(self) -> None:
         controller = self._controller
         if model := controller.image:
-            copy = partial(edits.damage_like, model=model)
+            copy = partial(copy_damage, model=model)
             controller.edit("Same damage on all images", copy, controller.document.images)
 
     def _import(self) -> None:
@@ -262,4 +272,4 @@ def _with_mask_from(path: Path, array: str, image: Image) -> Image:
         raise InputError(
             f"{path.name} marks nothing as missing: white is missing, and it has none."
         )
-    return edits.set_mask(image, missing)
+    return set_mask(image, missing)

@@ -12,12 +12,13 @@ from PySide6.QtWidgets import QSizePolicy, QSpinBox, QWidget
 from ctn_gui.core.damage.masks import STACK_PATTERNS
 from ctn_gui.core.damage.recipes import MaskRecipe, NoiseRecipe
 from ctn_gui.core.task import SIGMA
-from ctn_gui.document import edits
-from ctn_gui.document.model import Image
+from ctn_gui.document.edits.damage import set_experiment, set_noise
+from ctn_gui.document.edits.masks import generate_mask
+from ctn_gui.document.model.document import Image
 from ctn_gui.gui.features.restore.commands import Commands
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
-from ctn_gui.gui.model.jobs import Job, Lane, Priority
+from ctn_gui.gui.model.jobs import Job, Priority, SerialQueue
 from ctn_gui.gui.viewer.tools.toolbox import Toolbox
 from ctn_gui.gui.widgets import forms, ui
 from ctn_gui.gui.widgets.forms import OptionsForm
@@ -73,16 +74,14 @@ class ExperimentSection(QWidget):
             self._generate()
 
     def _generate(self) -> None:
-        change = partial(
-            edits.generate_mask, recipe=MaskRecipe.from_values(self.mask_form.values())
-        )
+        change = partial(generate_mask, recipe=MaskRecipe.from_values(self.mask_form.values()))
         self._controller.edit("Generate mask", change, self._experiments())
 
     def _set_noise(self) -> None:
         noise = (
             NoiseRecipe.from_values(self.noise_form.values()) if self.noisy.isChecked() else None
         )
-        self._controller.edit("Noise", partial(edits.set_noise, noise=noise), self._experiments())
+        self._controller.edit("Noise", partial(set_noise, noise=noise), self._experiments())
 
     def _experiments(self) -> list[Image]:
         return [image for image in self._controller.selection if image.experiment]
@@ -93,7 +92,7 @@ class RepairSection(QWidget):
         super().__init__()
         self._controller = controller
         self._measured = ""  # of which image and pixels
-        self._meter = Lane(controller.jobs)
+        self._meter = SerialQueue(controller.jobs)
         tip = "Repair each stroke as soon as you let go. Undo takes one back."
         self.live = ui.check("Repair as I paint", tip, tools.set_repairing)
         self.again = ui.button_for(commands.try_again)
@@ -195,7 +194,7 @@ class DamagePanel(QWidget):
         controller.when_idle(partial(controller.edit, "Change frame", change, slow=True))
 
     def _set_kind(self, kind: str) -> None:
-        change = partial(edits.set_experiment, experiment=kind == "experiment")
+        change = partial(set_experiment, experiment=kind == "experiment")
         self._controller.edit(f"Switch to {kind}", change, self._controller.selection)
 
     def _refresh(self) -> None:

@@ -10,12 +10,12 @@ from ctn_gui.core.damage.selection import DustMap, DustSearch
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.pixels import Missing
 from ctn_gui.core.data.planes import Plane, planes, whole_pixels
-from ctn_gui.document import edits
-from ctn_gui.document.model import Image
-from ctn_gui.document.strokes import Stroke
+from ctn_gui.document.edits.masks import add_to_mask, paint_mask, set_mask
+from ctn_gui.document.edits.strokes import Stroke
+from ctn_gui.document.model.document import Image
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
-from ctn_gui.gui.model.jobs import Job, Lane, Priority
+from ctn_gui.gui.model.jobs import Job, Priority, SerialQueue
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.viewer.tools.toolbox import Toolbox
 from ctn_gui.gui.widgets import messages, ui
@@ -37,8 +37,8 @@ def _in_every_slice(search: DustSearch, within: bool, device: str, job: Job, ima
             return image
     dust = np.dstack(found).reshape(whole_pixels(stack))
     if within and image.missing is not None:
-        return edits.set_mask(image, image.missing & dust)
-    return edits.add_to_mask(image, dust)
+        return set_mask(image, image.missing & dust)
+    return add_to_mask(image, dust)
 
 
 class DustFinder(QDialog):
@@ -49,7 +49,7 @@ class DustFinder(QDialog):
         self._controller, self._tools, self._parent = controller, tools, shell.dialog_parent
         self._image: Image | None = None
         self._proposal: Stroke | None = None
-        self._finder = Lane(controller.jobs)
+        self._finder = SerialQueue(controller.jobs)
         self._map: DustMap | None = None
         self._plane = Plane()  # of a stack, which the map is of
         self._reduction = 0  # of the map, or of the one that is being made
@@ -118,7 +118,7 @@ class DustFinder(QDialog):
             work = partial(_in_every_slice, self._wishes(), within, device, job)
             self._controller.edit(job, work)
         elif result == QDialog.DialogCode.Accepted and proposal:
-            self._controller.edit("Find dust", partial(edits.paint, stroke=proposal))
+            self._controller.edit("Find dust", partial(paint_mask, stroke=proposal))
         super().done(result)
 
     def _add_before_run(self) -> bool:

@@ -4,8 +4,8 @@ from PySide6.QtCore import QItemSelectionModel, QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QMenu, QWidget
 
-from ctn_gui.document.model import Image
-from ctn_gui.document.sight import Lens, Sight
+from ctn_gui.document.model.document import Image
+from ctn_gui.document.model.slicing import PlaneSlicer, SliceSettings
 from ctn_gui.gui.features.restore.commands import Commands
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
@@ -65,7 +65,11 @@ class ImagesPanel(QWidget):
                     size = wording.dimensions(image.picture)
                     lines = image.source or image.name, size, wording.damage(image)
                     item.setToolTip(messages.tooltip("\n".join(lines)))
-                sight = Sight.first(image.picture) if image.picture.is_stack else Sight()
+                sight = (
+                    SliceSettings.first(image.picture)
+                    if image.picture.is_stack
+                    else SliceSettings()
+                )
                 look = self._controller.look(image, sight)
                 if old is None or old.original is not image.original or look != self._looks[row]:
                     self._looks[row] = look
@@ -76,9 +80,11 @@ class ImagesPanel(QWidget):
         self._listed = images
         self._hint.setVisible(len(images) > 1)
 
-    def _thumbnail(self, image: Image, look: DisplayTransform, sight: Sight) -> QIcon:
+    def _thumbnail(self, image: Image, look: DisplayTransform, sight: SliceSettings) -> QIcon:
         side = 2 * _SIDE  # sharp at 200% scale
-        small = cache.picture(image.original, look, Lens(image.picture, sight)).thumbnail(side)
+        small = cache.picture(image.original, look, PlaneSlicer(image.picture, sight)).thumbnail(
+            side
+        )
         square = QPixmap(side, side)
         square.fill(Qt.GlobalColor.transparent)
         with QPainter(square) as painter:

@@ -12,8 +12,8 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QDoubleSpinBox, QFormLa
 from ctn_gui.core.adjust.tones import Tones, adjusted
 from ctn_gui.core.data.pixels import Pixels, either
 from ctn_gui.core.geometry.box import Box
-from ctn_gui.document import finishing
 from ctn_gui.document.current import State
+from ctn_gui.document.edits.levels import set_levels
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.viewer.viewer import Viewer
@@ -94,7 +94,7 @@ class LevelsDialog(QDialog):
         super().done(result)
         end = partial(self._viewer.try_out, None)
         if result:
-            change = partial(finishing.set_levels, tones=tuple(self._tones), span=self._span)
+            change = partial(set_levels, tones=tuple(self._tones), span=self._span)
             self._controller.edit("Levels", change, on_result=True, then=end)
         else:
             end()

@@ -7,7 +7,7 @@ from PySide6.QtCore import QSettings, QSize, Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMenu, QToolBar, QWidget
 
-from ctn_gui.document.model import View
+from ctn_gui.document.model.document import View
 from ctn_gui.gui.features.restore.commands import Commands
 from ctn_gui.gui.features.restore.curves import CurvesPanel
 from ctn_gui.gui.features.restore.images import ImagesPanel

@@ -4,7 +4,7 @@ from PySide6.QtCore import QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QPaintEvent
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QMenu, QWidget
 
-from ctn_gui.document.model import Run
+from ctn_gui.document.model.document import Run
 from ctn_gui.gui.features.restore.commands import Commands
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller

@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QWidget
 
 from ctn_gui.core.data.data import COLUMNS, ROWS
 from ctn_gui.core.metrics import Scores
-from ctn_gui.document.model import Image
-from ctn_gui.document.sight import Sight
+from ctn_gui.document.model.document import Image
+from ctn_gui.document.model.slicing import SliceSettings
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import ui
@@ -88,7 +88,7 @@ def _against_truth(scores: Scores | None) -> dict[str, str]:
     return {"PSNR": wording.decibels(scores.psnr), "SSIM": ssim, "RSE": f"{scores.rse:.3f}"}
 
 
-def _of_stack(scores: Scores | None, image: Image, sight: Sight) -> dict[str, str]:
+def _of_stack(scores: Scores | None, image: Image, sight: SliceSettings) -> dict[str, str]:
     plane = sight.plane
     own = mean = angle = math.nan
     if scores and scores.slice_psnr:

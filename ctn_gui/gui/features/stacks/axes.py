@@ -6,8 +6,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QWidget
 
 from ctn_gui.core.data.data import COLOUR, COLUMNS, FURTHER_AXES, PICTURE_AXES, ROWS
-from ctn_gui.document import edits
-from ctn_gui.document.model import Image
+from ctn_gui.document.edits.geometry import set_axes
+from ctn_gui.document.model.document import Image
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import forms, ui
 from ctn_gui.io.formats.stack_layout import MOST_COLOURS, file_axes, file_shape
@@ -41,7 +41,7 @@ class AxesDialog(QDialog):
         self._refresh()
 
     def accept(self) -> None:
-        change = partial(edits.set_axes, axes=tuple(self._names))
+        change = partial(set_axes, axes=tuple(self._names))
         # With runs, the stack as it was stays beside the new one.
         self._controller.edit("Name the axes", change, [self._image], slow=True)
         super().accept()

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from ctn_gui.document import edits
-from ctn_gui.document.model import Image
+from ctn_gui.document.edits.geometry import extract_slice
+from ctn_gui.document.edits.masks import mark_plane, spread_marks
+from ctn_gui.document.model.document import Image
 from ctn_gui.gui.features.stacks.axes import AxesDialog
 from ctn_gui.gui.features.stacks.spectrum import SpectrumPanel
 from ctn_gui.gui.model import wording
@@ -101,10 +102,10 @@ class StackMenu:
 
     def _lose(self, erase: bool = False) -> None:
         label = "Unmark slice" if erase else "Mark slice"
-        self._on_planes(label, partial(edits.mark_plane, erase=erase))
+        self._on_planes(label, partial(mark_plane, erase=erase))
 
     def _spread(self) -> None:
-        self._on_planes("Copy marks", edits.spread_marks)
+        self._on_planes("Copy marks", spread_marks)
 
     def _name_axes(self) -> None:
         if image := self._controller.image:
@@ -117,6 +118,6 @@ class StackMenu:
             name = f"{stem_of(Path(image.name))} {wording.place(image.picture, plane)}".strip()
 
             def take() -> Image:
-                return edits.slice_of(state.settled(), plane, name)
+                return extract_slice(state.settled(), plane, name)
 
             controller.lane.submit("Taking the slice", take, controller.add_own)

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QWidget
 
 from ctn_gui.core.data.data import COLOUR
 from ctn_gui.core.data.pixels import Pixels, all_missing, find_voids
-from ctn_gui.document.model import Image
-from ctn_gui.document.sight import Sight
+from ctn_gui.document.model.document import Image
+from ctn_gui.document.model.slicing import SliceSettings
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import ui
@@ -71,7 +71,9 @@ class SpectrumPanel(QWidget):
         self.chart.draw(Chart(x_label=x_label, y_label="Value", lines=lines))
         self.chart.mark(None if self._slices.why_no_steps() else sight.position(sight.along) + 1)
 
-    def _lines(self, image: Image, sight: Sight, place: tuple[slice, ...]) -> Iterator[Line]:
+    def _lines(
+        self, image: Image, sight: SliceSettings, place: tuple[slice, ...]
+    ) -> Iterator[Line]:
         controller, stack = self._controller, image.picture
         length = image.shape[stack.axes.index(sight.along)]
         x, nothing = np.arange(1.0, length + 1), np.zeros(0)

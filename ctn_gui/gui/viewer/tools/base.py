@@ -9,10 +9,10 @@ from PySide6.QtGui import QPainter, QPainterPath
 from ctn_gui.core.data.pixels import Pixels
 from ctn_gui.core.geometry.box import Box
 from ctn_gui.core.options import Option, Value
-from ctn_gui.document.model import Image
-from ctn_gui.document.strokes import Point, Stroke
+from ctn_gui.document.edits.strokes import Point, Stroke
+from ctn_gui.document.model.document import Image
 from ctn_gui.gui.model.controller import Controller
-from ctn_gui.gui.viewer.picture_view import Hand
+from ctn_gui.gui.viewer.picture_view import PointerState
 
 Change = Callable[[Image], Image]
 
@@ -23,7 +23,9 @@ class Gesture:
 
     stroke: Stroke  # drawn over the picture until its edit is made
     path: list[Point]
-    hand: Hand = field(default_factory=Hand)  # the keys of the press, and the pressure now
+    hand: PointerState = field(
+        default_factory=PointerState
+    )  # the keys of the press, and the pressure now
 
 
 @dataclass(eq=False)
@@ -50,7 +52,7 @@ class Tool:
         run = self.controller.session.state(image).unapplied
         return self.controller.lens(image).reader(run.pixels if run else image.input.__getitem__)
 
-    def press(self, image: Image, point: Point, hand: Hand) -> Stroke | None:
+    def press(self, image: Image, point: Point, hand: PointerState) -> Stroke | None:
         """The stroke that begins here, or None if the click does all there is to do."""
         return Stroke(self.controller.lens(image).shape, self.erases)
 

@@ -11,10 +11,10 @@ from PySide6.QtGui import QColor, QPainter, QPainterPath, QTransform
 
 from ctn_gui.core.geometry.crop import CropFrame, turn
 from ctn_gui.core.options import Option, Value
-from ctn_gui.document import finishing
-from ctn_gui.document.model import Image
-from ctn_gui.document.strokes import Point, Stroke
-from ctn_gui.gui.viewer.picture_view import Hand
+from ctn_gui.document.edits.geometry import crop
+from ctn_gui.document.edits.strokes import Point, Stroke
+from ctn_gui.document.model.document import Image
+from ctn_gui.gui.viewer.picture_view import PointerState
 from ctn_gui.gui.viewer.tools.base import Gesture, Tool
 
 ANGLE = Option.of(
@@ -36,9 +36,9 @@ class Crop(Tool):
     takes_alt = pictures_only = True
 
     _chosen: CropFrame | None = None  # before it is shrunk to fit; None is the whole picture
-    _hand = Hand()  # of the latest press
+    _hand = PointerState()  # of the latest press
 
-    def press(self, image: Image, point: Point, hand: Hand) -> Stroke:
+    def press(self, image: Image, point: Point, hand: PointerState) -> Stroke:
         self._hand = hand
         return Stroke(image.shape)
 
@@ -65,7 +65,7 @@ class Crop(Tool):
                         "Its runs went with the uncropped picture, until Undo."
                     )
 
-            change = partial(finishing.crop, frame=frame)
+            change = partial(crop, frame=frame)
             controller.edit("Crop", change, on_result=True, supersedes=True, then=tell)
 
     def cancel(self) -> None:

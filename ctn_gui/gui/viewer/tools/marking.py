@@ -11,10 +11,10 @@ from ctn_gui.core.damage.selection import SPECK_REACH, by_colour, specks
 from ctn_gui.core.data.pixels import Missing, peak
 from ctn_gui.core.geometry.box import WHOLE, Box
 from ctn_gui.core.options import Option, Options, option
-from ctn_gui.document import edits
-from ctn_gui.document.model import Image
-from ctn_gui.document.strokes import PickyStroke, Point, Stroke, brush_centre
-from ctn_gui.gui.viewer.picture_view import Hand
+from ctn_gui.document.edits.masks import add_to_mask, mark_similar, paint_mask
+from ctn_gui.document.edits.strokes import PickyStroke, Point, Stroke, brush_centre
+from ctn_gui.document.model.document import Image
+from ctn_gui.gui.viewer.picture_view import PointerState
 from ctn_gui.gui.viewer.tools.base import Gesture, Tool
 
 
@@ -71,7 +71,7 @@ class Specks(Brush):
     tip = "Sweep over an area to mark only its specks and fine cracks."
     options = (SIZE, CONTRAST, DARK)
 
-    def press(self, image: Image, point: Point, hand: Hand) -> Stroke:
+    def press(self, image: Image, point: Point, hand: PointerState) -> Stroke:
         read, look = self.reader(image), self.controller.look(image)
         contrast, dark = int(self.settings["contrast"]), bool(self.settings["dark"])
 
@@ -85,7 +85,7 @@ class _Shape(Tool):
     options = (SUBTRACT,)
     takes_alt = True
 
-    def press(self, image: Image, point: Point, hand: Hand) -> Stroke:
+    def press(self, image: Image, point: Point, hand: PointerState) -> Stroke:
         return Stroke(
             self.controller.lens(image).shape, erase=hand.alt != self.settings["subtract"]
         )
@@ -138,13 +138,13 @@ class ByColour(Tool):
             if stroke.through:
                 black, white = look.levels or (0, peak(image.input.dtype))
                 reach = tolerance / 255 * (white - black)
-                return edits.mark_alike(image, stroke.planes[0], (row, column), reach, connected)
+                return mark_similar(image, stroke.planes[0], (row, column), reach, connected)
             seen = look.stretched(lens.reader(image.input.__getitem__)(WHOLE))
             alike = by_colour(seen, row, column, tolerance, connected)
             if image.picture.is_picture:
-                return edits.add_to_mask(image, alike)
+                return add_to_mask(image, alike)
             marks = Stroke.of(alike)
             marks.planes = stroke.planes
-            return edits.paint(image, marks)
+            return paint_mask(image, marks)
 
         self.controller.edit("Select by colour", select, slow=True, on_result=on_result)

@@ -12,12 +12,12 @@ from PySide6.QtGui import QPainter, QPainterPath
 
 from ctn_gui.core.geometry.box import Box
 from ctn_gui.core.options import Option
-from ctn_gui.document import retouching
-from ctn_gui.document.model import Image
-from ctn_gui.document.retouching import Offset, Source
-from ctn_gui.document.strokes import Point, SoftStroke, Stroke, brush_centre, soft_edge
+from ctn_gui.document.edits import retouching
+from ctn_gui.document.edits.retouching import Offset, Source
+from ctn_gui.document.edits.strokes import Point, SoftStroke, Stroke, brush_centre, soft_edge
+from ctn_gui.document.model.document import Image
 from ctn_gui.gui.viewer.layers import Layer, to_qimage
-from ctn_gui.gui.viewer.picture_view import Hand
+from ctn_gui.gui.viewer.picture_view import PointerState
 from ctn_gui.gui.viewer.tools.base import Change, Gesture
 from ctn_gui.gui.viewer.tools.marking import SIZE, Brush
 from ctn_gui.io.display import DisplayTransform
@@ -64,7 +64,7 @@ class Original(Brush):
         """What a stroke that begins at `point` paints with."""
         return Source(image.original.__getitem__, image.picture)
 
-    def press(self, image: Image, point: Point, hand: Hand) -> Stroke | None:
+    def press(self, image: Image, point: Point, hand: PointerState) -> Stroke | None:
         if image.experiment:
             self.controller.notified.emit(
                 "An experiment keeps its truth. Choose Repair to retouch."
@@ -119,7 +119,7 @@ class Clone(Original):
             return None
         return Source(self.reader(image), image.picture, offset, bool(self.settings["mirror"]))
 
-    def press(self, image: Image, point: Point, hand: Hand) -> Stroke | None:
+    def press(self, image: Image, point: Point, hand: PointerState) -> Stroke | None:
         if hand.alt:
             self._picks[image.id] = point, None
             self.controller.notified.emit("")

@@ -3,10 +3,10 @@
 from functools import partial
 
 from ctn_gui.core.options import Option
-from ctn_gui.document import edits
-from ctn_gui.document.model import Image
-from ctn_gui.document.strokes import Point, Stroke
-from ctn_gui.gui.viewer.picture_view import Hand
+from ctn_gui.document.edits.masks import paint_sources
+from ctn_gui.document.edits.strokes import Point, Stroke
+from ctn_gui.document.model.document import Image
+from ctn_gui.gui.viewer.picture_view import PointerState
 from ctn_gui.gui.viewer.tools.base import Change, Gesture
 from ctn_gui.gui.viewer.tools.marking import SIZE, Brush
 
@@ -20,10 +20,10 @@ class TextureSource(Brush):
     options = (SIZE, AVOID)
     takes_alt = pictures_only = True
 
-    def press(self, image: Image, point: Point, hand: Hand) -> Stroke:
+    def press(self, image: Image, point: Point, hand: PointerState) -> Stroke:
         stroke = Stroke(image.shape, erase=hand.alt)
         stroke.marks = "never" if self.settings["avoid"] else "only"
         return stroke
 
     def edit(self, gesture: Gesture) -> Change:
-        return partial(edits.paint_sources, stroke=gesture.stroke)
+        return partial(paint_sources, stroke=gesture.stroke)

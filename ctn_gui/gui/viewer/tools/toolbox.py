@@ -9,11 +9,12 @@ from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen
 from ctn_gui.core.data.pixels import Pixels
 from ctn_gui.core.options import Value
 from ctn_gui.core.task import Method, Task, default_algorithm
-from ctn_gui.document import edits
-from ctn_gui.document.strokes import Point, Stroke
+from ctn_gui.document.edits.masks import paint_mask
+from ctn_gui.document.edits.repairs import repair_stroke
+from ctn_gui.document.edits.strokes import Point, Stroke
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.jobs import Job, Priority
-from ctn_gui.gui.viewer.picture_view import Hand
+from ctn_gui.gui.viewer.picture_view import PointerState
 from ctn_gui.gui.viewer.tools import TOOLS
 from ctn_gui.gui.viewer.tools.base import Gesture
 from ctn_gui.gui.viewer.tools.marking import SIZE, Brush
@@ -41,7 +42,7 @@ class Toolbox(QObject):
         self._gesture: Gesture | None = None
         self._repairs: dict[Stroke, Job] = {}
         self._pointer: Point | None = None
-        self._hand = Hand()
+        self._hand = PointerState()
         self._last_end: Point | None = None  # of a stroke, where a straight line would start
         self._outline = QPainterPath()
         self._image_id: str | None = None
@@ -84,12 +85,12 @@ class Toolbox(QObject):
         size += direction * max(1, round(size / 5))
         self.configure(size=int(min(max(size, 1), SIZE.high or size)))
 
-    def hover(self, point: QPointF | None, hand: Hand | None = None) -> None:
-        self._hand = hand or Hand()
+    def hover(self, point: QPointF | None, hand: PointerState | None = None) -> None:
+        self._hand = hand or PointerState()
         self._pointer = None if point is None else (point.x(), point.y())
         self._move_outline()
 
-    def press(self, point: QPointF, hand: Hand, on_result: bool = False) -> None:
+    def press(self, point: QPointF, hand: PointerState, on_result: bool = False) -> None:
         """A stroke builds on the result if it is drawn on it, or is itself a repair."""
         self.hover(point, hand)
         image, start = self._controller.image, self._line_start or (point.x(), point.y())
@@ -134,7 +135,7 @@ class Toolbox(QObject):
             return
         self._controller.edit(
             self.tool.name.capitalize(),
-            own or partial(edits.paint, stroke=stroke),
+            own or partial(paint_mask, stroke=stroke),
             box=stroke.box if stroke.marks == "missing" else None,
             on_result=stroke.on_result,
             then=partial(self.retire, stroke),
@@ -147,7 +148,7 @@ class Toolbox(QObject):
             self.show_stroke(stroke)
         job = self._repairs[stroke] = Job("Repair stroke", Priority.STROKE)
         self.last_repair = stroke, controller.document.next_number
-        change = partial(edits.repair_stroke, stroke=stroke, restore=partial(_fill, method, job))
+        change = partial(repair_stroke, stroke=stroke, restore=partial(_fill, method, job))
         retire = partial(self.retire, stroke)
         controller.edit(job, change, box=stroke.box, on_result=True, then=retire)
 

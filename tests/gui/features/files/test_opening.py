@@ -7,7 +7,7 @@ from PySide6.QtGui import QDropEvent, QImage, QTextDocumentFragment
 from PySide6.QtWidgets import QApplication, QLabel, QMessageBox
 
 from ctn_gui.core.data.data import Data
-from ctn_gui.document import edits
+from ctn_gui.document.edits.masks import invert_mask
 from ctn_gui.gui.features.files import recent
 from ctn_gui.io.reading import ReadOptions, read_image
 
@@ -98,7 +98,7 @@ def test_another_frame_never_drops_work_on_this_one(user, tmp_path):
     assert "3 frames" in user.app.restore.viewer.notice.label.text()
     user.app.restore.steps.damage.frame.setValue(2)
     user.settle()
-    user.controller.edit("Invert", edits.invert_mask)
+    user.controller.edit("Invert", invert_mask)
     user.app.restore.steps.damage.frame.setValue(3)
     user.settle()
     assert [image.input.max() for image in user.controller.document.images] == [20, 30]

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from ctn_gui.core.task import Method
-from ctn_gui.document import edits
-from ctn_gui.document.project import load_project
+from ctn_gui.document.edits.masks import invert_mask
+from ctn_gui.document.project_file.archive import load_project
 from ctn_gui.solvers.paper.views.first_layer import FirstLayer
 
 CRASHING_WINDOW = """
@@ -16,8 +16,8 @@ import sys
 from pathlib import Path
 from PySide6.QtCore import QSettings, QTimer
 from PySide6.QtWidgets import QApplication
-from ctn_gui.document import edits
-from ctn_gui.document.samples import sample
+from ctn_gui.document.edits.masks import invert_mask
+from ctn_gui.document.samples.catalogue import sample
 from ctn_gui.gui.widgets import messages
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.features.files.recovery import Recovery
@@ -26,7 +26,7 @@ application, folder = QApplication([]), Path(sys.argv[1])
 messages.data_folder = lambda: folder
 controller = Controller()
 recovery = Recovery(None, controller)
-controller.add_images(edits.invert_mask(sample("Cat")))
+controller.add_images(invert_mask(sample("Cat")))
 watch = QTimer(interval=50)
 watch.timeout.connect(lambda: any(folder.glob("*/*/work.ctnproj")) and print("kept", flush=True))
 watch.start()
@@ -37,7 +37,7 @@ application.exec()
 
 @pytest.fixture
 def worked(user):
-    user.controller.edit("Invert", edits.invert_mask)
+    user.controller.edit("Invert", invert_mask)
     return user
 
 

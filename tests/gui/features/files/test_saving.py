@@ -11,7 +11,7 @@ from ctn_gui.core.data.data import Data
 from ctn_gui.core.geometry.box import WHOLE
 from ctn_gui.core.records import UNFINISHED
 from ctn_gui.core.task import Method
-from ctn_gui.document import edits
+from ctn_gui.document.edits.masks import grow_mask
 from ctn_gui.io.reading import read_image
 
 FIRST, SECOND = (11, 11), (31, 41)
@@ -118,7 +118,7 @@ def test_an_earlier_run_that_is_picked_is_seen_and_saved(user, run, save):
     assert (save() == latest.pixels()).all()
     user.controller.select_run(run)
     assert (save() == run.pixels()).all() and (seen(user) == run.pixels()).all()
-    user.controller.edit("Grow mask", edits.grow_mask)
+    user.controller.edit("Grow mask", grow_mask)
     assert user.controller.state.outdated is run
     user.controller.undo()
     user.app.restore.commands.delete_run.trigger()

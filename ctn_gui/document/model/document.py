@@ -19,7 +19,7 @@ from ctn_gui.core.geometry.box import WHOLE, Box
 from ctn_gui.core.records import Result
 from ctn_gui.core.task import Method, Task, default_algorithm
 from ctn_gui.core.texture_sources import TextureSources
-from ctn_gui.document.sight import Sight
+from ctn_gui.document.model.slicing import SliceSettings
 from ctn_gui.io.display import Levels, automatic_levels
 
 
@@ -194,7 +194,7 @@ class Document:
     # As of the save that it was read from. The session has the present ones.
     selected: tuple[str, ...] = ()
     view: View | None = None
-    sights: Mapping[str, Sight] = field(default_factory=dict)  # by the id of a stack
+    sights: Mapping[str, SliceSettings] = field(default_factory=dict)  # by the id of a stack
     contrast_limits: Mapping[str, Levels] = field(default_factory=dict)  # those set by hand
 
     @property

@@ -6,9 +6,10 @@ from importlib.resources import as_file, files
 from ctn_gui.core.damage.recipes import MaskRecipe
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.task import Method
-from ctn_gui.document import edits
-from ctn_gui.document.farmland import farmland
-from ctn_gui.document.model import Image
+from ctn_gui.document.edits.geometry import resize_to_paper
+from ctn_gui.document.edits.masks import generate_mask
+from ctn_gui.document.model.document import Image
+from ctn_gui.document.samples.sample_cube import sample_cube
 from ctn_gui.io.reading import read_image
 
 
@@ -37,7 +38,7 @@ FIRST_METHOD = Method("ctn", {"rank": 24, "smoothness": 0.1, "max_iterations": 3
 def sample_picture(name: str) -> Data:
     """A sample's square, at its own resolution."""
     if name in STACK_SAMPLES:
-        return farmland()
+        return sample_cube()
     with as_file(files("skimage") / "data" / SAMPLES[name].file) as path:
         picture = read_image(path)
     top, left, side = SAMPLES[name].square
@@ -50,5 +51,5 @@ def sample(name: str = "Astronaut", damage: MaskRecipe | None = FIRST_DAMAGE) ->
     if (image := replace(opened, experiment=True)).picture.is_stack:
         damage = damage and _STACK_DAMAGE
     else:
-        image = edits.resize_to_paper(image)
-    return replace(edits.generate_mask(image, damage) if damage else image, revision="")
+        image = resize_to_paper(image)
+    return replace(generate_mask(image, damage) if damage else image, revision="")

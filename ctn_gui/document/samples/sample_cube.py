@@ -16,7 +16,7 @@ _COUNTS = 10_000  # for a reflectance of 1
 _SENSOR_NOISE = 0.0012
 
 
-def farmland() -> Data:
+def sample_cube() -> Data:
     from scipy.ndimage import gaussian_filter  # slow to import
 
     rng = np.random.default_rng(3)

@@ -7,8 +7,8 @@ from ctn_gui.core.data.data import COLOUR
 from ctn_gui.core.data.levels import sample
 from ctn_gui.core.data.pixels import either, find_voids
 from ctn_gui.core.data.planes import Plane
-from ctn_gui.document.model import Image
-from ctn_gui.document.sight import Lens, Sight
+from ctn_gui.document.model.document import Image
+from ctn_gui.document.model.slicing import PlaneSlicer, SliceSettings
 from ctn_gui.io.display import DisplayTransform, Levels, own_levels
 
 # An automatic range stays until an edit moves one of its ends by this share of it.
@@ -28,19 +28,19 @@ class Contrast:
         self._automatic: dict[object, Levels] = {}
         self._slices: dict[object, tuple[str, Levels]] = {}  # with the revision that was measured
 
-    def look(self, image: Image, sight: Sight | None = None) -> DisplayTransform:
+    def look(self, image: Image, sight: SliceSettings | None = None) -> DisplayTransform:
         chosen, icc = self.chosen.get(image.id), image.picture.icc
         if sight is None or not image.picture.is_stack:
             return DisplayTransform(icc, chosen or self.automatic(image))
-        planes, channels = Lens(image.picture, sight).planes, list[Levels]()
+        planes, channels = PlaneSlicer(image.picture, sight).planes, list[Levels]()
         if sight.own_levels and sight.mix and not chosen:
             channels = [self._of_slice(image, plane) for plane in planes]
         levels = chosen or self.automatic(image, sight)
         return DisplayTransform(icc, levels, tuple(channels), sight.colour_map)
 
-    def automatic(self, image: Image, sight: Sight | None = None) -> Levels:
+    def automatic(self, image: Image, sight: SliceSettings | None = None) -> Levels:
         if sight and sight.own_levels:
-            planes = Lens(image.picture, sight).planes
+            planes = PlaneSlicer(image.picture, sight).planes
             blacks, whites = zip(*(self._of_slice(image, each) for each in planes), strict=True)
             return min(blacks), max(whites)
         return self._steady(image.id, image.levels)

@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args, get_origin
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.document.stored import KEYS
+from ctn_gui.document.project_file.stored import KEYS
 
 Blob = NDArray[Any] | bytes
 

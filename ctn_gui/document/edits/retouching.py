@@ -9,9 +9,10 @@ from ctn_gui.core.adjust.healing import correction
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.pixels import Missing, Pixels, either, fitted_to, float_type
 from ctn_gui.core.geometry.box import Box
-from ctn_gui.document.edits import require_picture, set_mask
-from ctn_gui.document.model import Image
-from ctn_gui.document.strokes import SoftStroke
+from ctn_gui.document.edits.checks import require_picture
+from ctn_gui.document.edits.masks import set_mask
+from ctn_gui.document.edits.strokes import SoftStroke
+from ctn_gui.document.model.document import Image
 
 Offset = tuple[int, int]  # rows and columns, from where the brush is to where it takes from
 

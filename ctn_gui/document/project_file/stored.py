@@ -16,8 +16,8 @@ from ctn_gui.core.metrics import Scores
 from ctn_gui.core.records import Curves, Result
 from ctn_gui.core.task import Method
 from ctn_gui.core.texture_sources import TextureOrigins, TextureSources
-from ctn_gui.document.model import ChosenRun, Document, Image, Run, View
-from ctn_gui.document.sight import Sight
+from ctn_gui.document.model.document import ChosenRun, Document, Image, Run, View
+from ctn_gui.document.model.slicing import SliceSettings
 from ctn_gui.io.formats.tiff.shifted_integers import is_shifted, unshift_picture, unshift_values
 
 Json = dict[str, Any]
@@ -35,7 +35,7 @@ KEYS: dict[type, dict[str, str]] = {
     ),
     ChosenRun: _keys("run revision"),
     View: _keys("mode x y zoom"),
-    Sight: _keys("plane along colour_map mix own_levels"),
+    SliceSettings: _keys("plane along colour_map mix own_levels"),
     Plane: _keys("at shown"),
     Image: _keys(
         "name picture original cropped experiment missing recipe noise noisy sigma sources"

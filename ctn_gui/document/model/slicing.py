@@ -15,7 +15,7 @@ from ctn_gui.io.display import COLOUR_MAPS, GREY
 
 
 @dataclass(frozen=True)
-class Sight:
+class SliceSettings:
     """It belongs to the view, and changes no value."""
 
     plane: Plane = field(default_factory=Plane)
@@ -74,11 +74,11 @@ def usual_mix(bands: int) -> tuple[int, int, int]:
 
 
 @dataclass(frozen=True, eq=False)
-class Lens:
+class PlaneSlicer:
     """Gives what is seen of the arrays of some data: a stack's plane, or all of a picture."""
 
     data: Data
-    sight: Sight = field(default_factory=Sight)
+    sight: SliceSettings = field(default_factory=SliceSettings)
 
     @property
     def planes(self) -> tuple[Plane, ...]:

@@ -8,7 +8,7 @@ from collections import Counter
 import numpy as np
 
 from ctn_gui.core.data.pixels import Pixels
-from ctn_gui.document.model import Document
+from ctn_gui.document.model.document import Document
 
 _LONGEST_CHAIN = 50  # of runs, each made from the last. They are followed by recursion
 

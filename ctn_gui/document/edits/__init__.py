@@ -1,0 +1,1 @@
+"""Edits of one image. Each returns a new image, or the same one if it would change nothing."""

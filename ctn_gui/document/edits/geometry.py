@@ -1,0 +1,107 @@
+"""Edits that change an image's shape, and so make a new image: crop, resize, slice and axes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ctn_gui.core.data.pixels import Pixels, all_missing
+from ctn_gui.core.data.planes import Plane
+from ctn_gui.core.geometry.crop import CropFrame
+from ctn_gui.core.geometry.folding import SIDE
+from ctn_gui.core.geometry.resize import to_paper_size
+from ctn_gui.core.texture_sources import TextureSources
+from ctn_gui.document.edits.checks import require_picture
+from ctn_gui.document.edits.damage import apply_damage, set_noise
+from ctn_gui.document.edits.masks import add_to_mask, generate_mask, set_mask
+from ctn_gui.document.model.document import Image
+from ctn_gui.io.formats.stack_layout import file_axes, rename_axes
+from ctn_gui.io.metadata import calibration, photoshop
+
+
+def extract_slice(image: Image, plane: Plane, name: str) -> Image:
+    """One plane of a stack as a picture of its own, with its marks."""
+    taken = Image.opened(name, plane.picture(image.picture))
+    if image.missing is not None:
+        taken = add_to_mask(taken, plane.cut(image.picture, image.missing).copy())
+    # It exists nowhere else, so it counts as work to be saved.
+    return set_noise(taken.edited(experiment=image.experiment, sigma=image.sigma), image.noise)
+
+
+def set_axes(image: Image, axes: Sequence[str]) -> Image:
+    """Say what a stack's axes are, in the order of `file_axes`. Its marks stay on their values."""
+    old = image.picture
+    picture = rename_axes(old, axes)
+    if file_axes(picture) == file_axes(old):
+        return image
+    missing = None
+    if (marked := image.missing) is not None and not image.recipe:
+        # With an alpha of its own, the mask has the shape of the file.
+        alpha = None if old.alpha is None else np.zeros(old.alpha.shape, bool)
+        mask = replace(old, pixels=np.broadcast_to(marked, image.shape), alpha=alpha)
+        missing = rename_axes(mask, axes).pixels
+    original = picture.pixels
+    if image.original is not old.pixels:
+        original = rename_axes(replace(old, pixels=image.original), axes).pixels
+    picture = replace(picture, notices=tuple(picture.origin.get("losses", ())))
+    turned = image.successor(picture=picture, original=original, missing=None, recipe=None)
+    turned = replace(turned, noise=None, noisy=None, sources=TextureSources())
+    return apply_damage(set_mask(turned, missing), image.damage)
+
+
+def resize_to_paper(image: Image) -> Image:
+    """256 × 256. Damage done on purpose is done again at the new size."""
+    require_picture(image, "Resizing")
+    if image.shape[:2] == (SIDE, SIDE):
+        return image
+    if not image.experiment:
+        picture, missing = to_paper_size(image.picture, image.missing)
+    else:
+        picture, _ = to_paper_size(image.picture)
+        painted = image.missing is not None and not image.recipe
+        missing = to_paper_size(image.picture, image.missing)[1] if painted else None
+    pixels = picture.pixels
+    small = image.successor(picture=picture, original=pixels, missing=None, noise=None, noisy=None)
+    small = replace(small, recipe=None, sources=TextureSources())
+    small = set_noise(set_mask(small, missing), image.noise)
+    return generate_mask(small, image.recipe) if image.experiment and image.recipe else small
+
+
+def crop(image: Image, frame: CropFrame) -> Image:
+    """The original and the mask are cut alike. Damage done on purpose is done again."""
+    require_picture(image, "Cropping")
+    picture, (height, width) = image.picture, image.shape[:2]
+    frame = frame.within(image.shape)
+    if not frame.angle and (frame.height, frame.width) == (height, width):
+        return image
+
+    def cut(pixels: Pixels) -> Pixels:
+        return frame.cut(pixels, all_missing(pixels, replace(picture, pixels=pixels).ignored()))
+
+    # Metadata counts places as shares of the sides, which a later resize leaves true.
+    to_old = np.diag([1 / width, 1 / height, 1]) @ frame.to_picture * [frame.width, frame.height, 1]
+    origin = photoshop.cropped(calibration.cropped(picture.origin, to_old), to_old)
+    pixels = cut(picture.pixels)
+    alpha = None if picture.alpha is None else frame.cut(picture.alpha[..., None])[..., 0]
+    voids = picture.void_mask
+    if voids is not None:
+        voids = frame.reached_by(np.broadcast_to(voids, (height, width, voids.shape[2])))
+    painted = image.sources.only, image.sources.never
+    cropped = image.successor(
+        picture=replace(
+            picture, pixels=pixels, alpha=alpha, origin=origin, encoded=None, void_mask=voids
+        ),
+        original=pixels if image.original is picture.pixels else cut(image.original),
+        cropped=True,
+        sources=TextureSources.of(
+            *(None if each is None else frame.reached_by(each) for each in painted)
+        ),
+        missing=None,
+        recipe=None,
+        noise=None,
+        noisy=None,
+    )
+    cropped = set_noise(cropped, image.noise)
+    if image.experiment and image.recipe:
+        return generate_mask(cropped, image.recipe)
+    return set_mask(cropped, None if image.missing is None else frame.reached_by(image.missing))

@@ -1,0 +1,1 @@
+"""The immutable document, and the settings with which its images are viewed."""

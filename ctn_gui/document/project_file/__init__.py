@@ -1,0 +1,1 @@
+"""Saving and loading `.ctnproj` files, including those of earlier formats."""

@@ -1,0 +1,70 @@
+"""Checks that the arrays of a document from a file fit each other."""
+
+from dataclasses import fields
+
+from ctn_gui.core.data.data import COLOUR
+from ctn_gui.core.data.pixels import MAX_PIXELS, MAX_STACK_VALUES
+from ctn_gui.document.model.document import Document, Image
+
+
+def check_shapes(document: Document) -> None:
+    shapes = {image.id: image.shape for image in document.images}
+    strays = any(shapes.get(run.image.id) != run.image.shape for run in document.runs)
+    if strays or len(shapes) < len(document.images):
+        raise ValueError("its runs and images do not match")
+    for image in (*document.images, *(run.image for run in document.runs)):
+        if not _is_consistent(image):
+            raise ValueError("an image and its mask do not match")
+    for run in document.runs:
+        restored, curves = run.result.pixels, run.result.curves
+        lengths = {getattr(curves, field.name).shape for field in fields(curves)}
+        fits = (restored.shape, restored.dtype) == (run.image.shape, run.image.input.dtype)
+        if not (
+            fits and lengths == {(curves.step.size,)} and all(0 <= s <= 1 for s in run.strengths)
+        ):
+            raise ValueError("a result does not match its image")
+        if (borrowed := run.result.borrowed) and not borrowed.fits(run.image.area):
+            raise ValueError("a result's texture does not match its image")
+
+
+def _is_consistent_stack(image: Image) -> bool:
+    stack, pixels, missing = image.picture, image.picture.pixels, image.missing
+    stack.check(image.name, missing)
+    lengths = dict(zip(stack.axes, pixels.shape, strict=True))
+    versions = (other for other in (image.original, image.noisy) if other is not None)
+    alpha, has_colour = stack.alpha, stack.axes[-1] == COLOUR
+    return (
+        2 < len(lengths) == pixels.ndim
+        and pixels.size <= MAX_STACK_VALUES
+        and (lengths[COLOUR] in (1, 3) if has_colour else COLOUR not in lengths and alpha is None)
+        and all((other.shape, other.dtype) == (pixels.shape, pixels.dtype) for other in versions)
+        and (alpha is None or (alpha.shape, alpha.dtype) == (pixels.shape[:-1], pixels.dtype))
+        and all(len(names) == lengths.get(axis) for axis, names in stack.labels.items())
+        and (missing is None or missing.dtype == bool)
+        and not image.sources
+    )
+
+
+def _is_consistent(image: Image) -> bool:
+    pixels, alpha, missing = image.picture.pixels, image.picture.alpha, image.missing
+    if (voids := image.picture.void_mask) is not None:
+        sides = zip(voids.shape, pixels.shape, strict=True)
+        if voids.dtype != bool or any(ours not in (1, theirs) for ours, theirs in sides):
+            return False
+    if image.picture.is_stack:
+        return _is_consistent_stack(image)
+    if not image.picture.is_picture or pixels.ndim != 3:
+        return False
+    size = pixels.shape[:2]
+    versions = (other for other in (image.original, image.noisy) if other is not None)
+    painted = (each for each in (image.sources.only, image.sources.never) if each is not None)
+    return (
+        all((each.shape, each.dtype) == ((*size, 1), bool) and each.any() for each in painted)
+        and 0 < image.area <= MAX_PIXELS
+        and all((other.shape, other.dtype) == (pixels.shape, pixels.dtype) for other in versions)
+        and (alpha is None or (alpha.shape, alpha.dtype) == (size, pixels.dtype))
+        and (
+            missing is None
+            or (missing.dtype == bool and missing.shape in ((*size, 1), pixels.shape))
+        )
+    )

@@ -1,0 +1,1 @@
+"""The sample pictures and the sample stack, which need no download."""
