@@ -27,8 +27,25 @@ _FLOAT32_REACH = 1e20
 class Cores:
     """One tensor's decomposition. A solver must not change the cores that it has handed over.
 
-    Ring and train cores are R × I × R', and a train starts and ends with a bond of 1. CP's are
-    I × R. Tucker's are I × R for each mode, and then its core of R₁ × … × R_N.
+    Parameters
+    ----------
+    format : "ring", "train", "cp" or "tucker"
+        How the cores connect.
+    cores : sequence of arrays
+        Ring and train cores are R × I × R', and a train starts and ends with a bond of 1. CP's are
+        I × R. Tucker's are I × R for each mode, and then its core of R₁ × … × R_N.
+    learned : mapping of str to array, optional
+        Whatever else the method has learned, for its own views.
+
+    Raises
+    ------
+    ValueError
+        If the cores' shapes do not fit together in that format.
+
+    Examples
+    --------
+    >>> Cores("cp", [np.ones((4, 2)), np.ones((5, 2))]).to_array().shape
+    (4, 5)
     """
 
     format: Literal["ring", "train", "cp", "tucker"]
@@ -46,28 +63,32 @@ class Cores:
 
     @property
     def _mode_cores(self) -> Sequence[Array]:
+        """The cores that belong to a mode: all but Tucker's central one."""
         return self.cores[:-1] if self.format == "tucker" else self.cores
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of the tensor that the cores describe."""
         return tuple(core.shape[-2] for core in self._mode_cores)
 
     @property
     def ranks(self) -> tuple[int, ...]:
-        """For each mode, the bond that follows it."""
+        """The rank of the bond after each mode."""
         return tuple(core.shape[-1] for core in self._mode_cores)
 
     @property
     def rank(self) -> int:
+        """The largest rank of any bond."""
         return max(self.ranks)
 
     @property
     def parameters(self) -> int:
+        """How many numbers the cores hold."""
         return sum(math.prod(core.shape) for core in self.cores)
 
     @property
     def compression_ratio(self) -> float:
-        """Entries of the tensor for each number in the cores."""
+        """The number of the tensor's entries for each number in the cores."""
         return math.prod(self.shape) / self.parameters
 
     @property
@@ -78,18 +99,18 @@ class Cores:
         return 3 * self.cores[0].itemsize * halves * self.rank ** (1 + (self.format == "ring"))
 
     def reconstruct(self) -> Array:
-        """I₁ × … × I_N, in the cores' own library and type."""
+        """Multiply the cores out to I₁ × … × I_N, in their own library and type."""
         if self.format == "tucker":
             return contract_tucker(self.cores[:-1], self.cores[-1])
         return (contract_cp if self.format == "cp" else contract_ring)(self.cores)
 
     def part(self, *index: slice) -> "Cores":
-        """The cores of `tensor[index]`, which cost nothing until they are multiplied out."""
+        """Return the cores of `tensor[index]`, without multiplying anything out."""
         cut = (core[..., each, :] for core, each in zip(self._mode_cores, index, strict=False))
         return Cores(self.format, (*cut, *self.cores[len(index) :]))
 
     def scaled(self, factor: float) -> Self:
-        """The cores of the tensor times `factor`, and with them what is learned as `…_core_K`."""
+        """Return the cores of the tensor times `factor`. Learned arrays named `…_core_K` follow."""
         cores = list(self.cores)
         if not 1 / _FLOAT32_REACH < factor < _FLOAT32_REACH:
             cores = [core.astype(np.float64) for core in cores]
@@ -102,14 +123,14 @@ class Cores:
         )
 
     def to_array(self, dtype: DTypeLike | None = None) -> NDArray[Any]:
-        """Multiply the cores out. An integer `dtype` is rounded and clipped to its range."""
+        """Multiply the cores out in bounded memory. An integer `dtype` is rounded and clipped."""
         result = np.empty(self.shape, dtype or self.cores[0].dtype)
         for index in self.bands():
             result[index] = fitted_to(self.part(*index).reconstruct(), result.dtype)
         return result
 
     def bands(self) -> list[tuple[slice, ...]]:
-        """Indices that cut the tensor into parts small enough to multiply out at once."""
+        """Return indices that cut the tensor into parts small enough to multiply out at once."""
         longest, size = max(self.shape), math.prod(self.shape)
         # Each band merges the other cores anew, which a thin band would not repay.
         step = max(1, max(_BAND_NUMBERS, size // 32) * longest // size)
@@ -117,7 +138,7 @@ class Cores:
         return [(*before, slice(start, start + step)) for start in range(0, longest, step)]
 
     def to_tensorly(self) -> Any:
-        """The same cores as TensorLy's TRTensor, TTTensor, CPTensor or TuckerTensor."""
+        """Return the same cores as TensorLy's TRTensor, TTTensor, CPTensor or TuckerTensor."""
         import tensorly  # slow to import
 
         cores = [tensorly.tensor(core) for core in self.cores]
@@ -131,20 +152,20 @@ class Cores:
 
 
 def merge(left: Array, right: Array) -> Array:
-    """Two neighbouring ring cores as one: R × (I I') × R''."""
+    """Multiply two neighbouring ring cores into one of R × (I I') × R''."""
     *batch, first_rank, _, inner_rank = left.shape
     merged = left.reshape(*batch, -1, inner_rank) @ right.reshape(*batch, inner_rank, -1)
     return merged.reshape(*batch, first_rank, -1, right.shape[-1])
 
 
 def khatri_rao(left: Array, right: Array) -> Array:
-    """Two neighbouring CP factors as one: (I I') × R."""
+    """Multiply two neighbouring CP factors into one of (I I') × R."""
     *batch, _, rank = left.shape
     return (left[..., None, :] * right[..., None, :, :]).reshape(*batch, -1, rank)
 
 
 def contract_ring(cores: Sequence[Array]) -> Array:
-    """Every entry trace(G₁[i₁] … G_N[i_N]) (Eq. 4): I₁ × … × I_N. Serves trains too."""
+    """Multiply out a ring or a train: each entry is trace(G₁[i₁] … G_N[i_N]) (Eq. 4)."""
     batch, shape = cores[0].shape[:-3], [core.shape[-2] for core in cores]
     cut = middle(shape)
     left = reduce(merge, cores[:cut]).swapaxes(-3, -2).swapaxes(-2, -1)  # I × R' × R
@@ -154,7 +175,7 @@ def contract_ring(cores: Sequence[Array]) -> Array:
 
 
 def contract_cp(factors: Sequence[Array]) -> Array:
-    """Every entry Σ_r A₁[i₁, r] … A_N[i_N, r]: I₁ × … × I_N."""
+    """Multiply out CP factors: each entry is Σ_r A₁[i₁, r] … A_N[i_N, r]."""
     batch, shape = factors[0].shape[:-2], [factor.shape[-2] for factor in factors]
     cut = middle(shape)
     left, right = (reduce(khatri_rao, half) for half in (factors[:cut], factors[cut:]))
@@ -162,7 +183,7 @@ def contract_cp(factors: Sequence[Array]) -> Array:
 
 
 def contract_tucker(factors: Sequence[Array], core: Array) -> Array:
-    """One core with each mode multiplied by its I × R factor: I₁ × … × I_N."""
+    """Multiply each mode of a Tucker core by its I × R factor, giving I₁ × … × I_N."""
     # The modes that grow least go first, so that the large tensor is built only once.
     for mode in sorted(range(core.ndim), key=lambda k: len(factors[k]) / core.shape[k]):
         turned = core.swapaxes(0, mode)
@@ -172,11 +193,12 @@ def contract_tucker(factors: Sequence[Array], core: Array) -> Array:
 
 
 def middle(shape: Sequence[int]) -> int:
-    """Where to cut the modes so that the two halves are smallest."""
+    """Return the number of modes after which a cut leaves the two smallest halves."""
     return min(range(1, len(shape)), key=lambda k: math.prod(shape[:k]) + math.prod(shape[k:]))
 
 
 def _fit_together(kind: str, shapes: list[tuple[int, ...]]) -> bool:
+    """Tell whether cores of these shapes form a valid decomposition of this kind."""
     order = len(shapes) - (kind == "tucker")
     if kind not in FORMATS or not 2 <= order <= MAX_ORDER or any(0 in s for s in shapes):
         return False

@@ -1,4 +1,4 @@
-"""Where a result differs from a reference, as indices into a colour map of 256 entries."""
+"""The error map: how much a result differs from a reference, as indices into 256 colours."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ ERROR_RANGE = 64
 
 
 def error_levels(result: Pixels, reference: Pixels) -> NDArray[np.uint8]:
-    """H × W, from the mean absolute difference of the channels."""
+    """Return the H × W colour indices for the mean absolute difference of the channels."""
     difference = np.abs(to_unit(result) - to_unit(reference)).mean(axis=2)
     level = np.nan_to_num(difference * (255 * 255 / ERROR_RANGE), nan=255)
     return level.clip(0, 255).astype(np.uint8)

@@ -7,15 +7,16 @@ _log = logging.getLogger(__name__)
 
 
 class InputError(ValueError):
-    """Something the user can put right. The message is one plain line that names the cause."""
+    """An error that the user can put right. Its message is one plain line that names the cause."""
 
 
 def is_expected(error: BaseException) -> bool:
+    """Tell whether an error comes from the input or from a lack of memory, and so is no bug."""
     return isinstance(error, InputError | MemoryError)
 
 
 def explain(error: BaseException) -> str:
-    """One line for the user. An error that was not expected is also logged."""
+    """Return one line that tells the user of an error. An unexpected error is also logged."""
     if is_expected(error):
         return "There is not enough memory." if isinstance(error, MemoryError) else str(error)
     _log.error("Unexpected error", exc_info=error)

@@ -21,6 +21,8 @@ _Part = tuple[Floats, Floats, Missing | None]
 
 @dataclass(frozen=True)
 class Scores:
+    """How close a result is to the truth."""
+
     psnr: float  # dB, against the range from black to white; infinite for a perfect result
     rse: float  # ‖result − truth‖ / ‖truth‖
     ssim: float  # NaN for a picture narrower than SSIM's 7 × 7 window
@@ -32,16 +34,18 @@ class Scores:
     def mean_slice_psnr(self) -> float:
         """The papers' MPSNR. Slices that are exact, having had no damage, are left out."""
         finite = [each for each in self.slice_psnr if math.isfinite(each)]
-        return sum(finite) / len(finite) if finite else self.psnr if self.slice_psnr else math.nan
+        if finite:
+            return sum(finite) / len(finite)
+        return self.psnr if self.slice_psnr else math.nan
 
 
 def psnr_of(mean_square: float) -> float:
-    """The PSNR of a mean squared error on a scale where white is 1."""
+    """Convert a mean squared error, on a scale where white is 1, to a PSNR in dB."""
     return math.inf if mean_square == 0 else -10 * math.log10(mean_square)
 
 
 def score(result: Pixels, truth: Data, *, quick: bool = False) -> Scores:
-    """Compare two pictures. What the truth ignores, and its NaN, is left out.
+    """Score a picture or a stack against the truth. Values that the truth lacks are left out.
 
     `quick`, for live frames, estimates the SSIM from a sample of its windows.
     """
@@ -53,12 +57,13 @@ def score(result: Pixels, truth: Data, *, quick: bool = False) -> Scores:
 
 
 def psnr(result: Pixels, truth: Data) -> float:
+    """Return only the PSNR of a result against the truth, which is quicker than `score`."""
     return psnr_of(_Pair.of(result, truth).mean_squares()[0])
 
 
 @dataclass(frozen=True, eq=False)
 class _Pair:
-    """Gives parts of both pictures on a scale where black to white is 1, and 0 where left out."""
+    """A result and its truth. It gives their parts on a scale where black to white is 1."""
 
     _pictures: tuple[Pixels, Pixels]
     _ignored: Missing | None
@@ -66,22 +71,28 @@ class _Pair:
 
     @classmethod
     def of(cls, result: Pixels, truth: Data) -> Self:
+        """Pair a result with its truth. A result of another type is scaled by its own levels."""
         alike = truth.is_stack or result.dtype == truth.pixels.dtype
         levels = (truth if alike else Data(result)).black_and_white, truth.black_and_white
         pair = cls((result, truth.pixels), truth.ignored(), levels)
-        return pair if truth.is_stack else pair.seen(truth.sheet)
+        return pair if truth.is_stack else pair.viewed(truth.sheet)
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of both arrays."""
         return self._pictures[1].shape
 
-    def seen(self, view: Callable[[Pixels], Pixels]) -> Self:
+    def viewed(self, view: Callable[[Pixels], Pixels]) -> Self:
+        """Return the pair with one function, such as taking a slice, applied to all its arrays."""
         ours, true = map(view, self._pictures)
         ignored = None if self._ignored is None else view(self._ignored)
         return type(self)((ours, true), ignored, self._levels)
 
     def part(self, cut: Callable[[Pixels], Pixels], from_black: bool = False) -> _Part:
-        """What `cut` takes from each picture, and which of those values are left out, if any."""
+        """Return what `cut` takes from the result and from the truth, scaled, and what is left out.
+
+        Values that are left out are 0. With `from_black`, black is moved to 0 as well.
+        """
         unknown = None if self._ignored is None else cut(self._ignored)
         unknown = all_missing(cut(self._pictures[1]), unknown)
         scaled = []
@@ -94,11 +105,12 @@ class _Pair:
         return ours, true, None if unknown is None else np.broadcast_to(unknown, true.shape)
 
     def bands(self, overlap: int, from_black: bool = False) -> Iterator[_Part]:
+        """Yield `part` for one run of rows after another, each with `overlap` further rows."""
         for rows in bands_of(self._pictures[1][overlap:]):
             yield self.part(itemgetter(slice(rows.start, rows.stop + overlap)), from_black)
 
     def mean_squares(self) -> tuple[float, float]:
-        """Of the error, and of the truth."""
+        """Return the mean square of the error, and that of the truth."""
         error, energy, count = 0.0, 0.0, 0
         for ours, true, unknown in self.bands(overlap=0):
             ours -= true
@@ -109,17 +121,19 @@ class _Pair:
 
 
 def _rse(error: float, energy: float) -> float:
+    """Return the relative error ‖error‖ / ‖truth‖, from their sums or means of squares."""
     return math.sqrt(error / energy) if energy else (math.inf if error else 0.0)
 
 
 def _score_stack(pair: _Pair, truth: Data, quick: bool) -> Scores:
+    """Score a stack as a whole and slice by slice, with its spectral angle if it has bands."""
     further, spectral = truth.further_axes, truth.spectral_axis
     within = tuple(place for place, axis in enumerate(truth.axes) if axis not in further)
     errors, counts = np.zeros((2, *further.values()))
     energy, angles = 0.0, np.zeros(2)
     for ours, true, unknown in pair.bands(overlap=0):
         if spectral:
-            angles += _angles(ours, true, truth.axes.index(spectral))
+            angles += _spectral_angles(ours, true, truth.axes.index(spectral))
         ours -= true
         errors += np.square(ours, out=ours).sum(axis=within, dtype=np.float64)
         energy += float(np.square(true, out=true).sum(dtype=np.float64))
@@ -130,14 +144,17 @@ def _score_stack(pair: _Pair, truth: Data, quick: bool) -> Scores:
     return Scores(
         psnr_of(float(errors.sum()) / max(1, float(counts.sum()))),
         _rse(float(errors.sum()), energy),
-        _mean_ssim((pair.seen(partial(plane.cut, truth)) for plane in chosen), quick),
+        _mean_ssim((pair.viewed(partial(plane.cut, truth)) for plane in chosen), quick),
         tuple(psnr_of(error / count) if count else math.nan for error, count in each),
         math.degrees(angles[0] / angles[1]) if angles[1] else math.nan,
     )
 
 
-def _angles(ours: Floats, true: Floats, axis: int) -> tuple[float, int]:
-    """Their sum and their number. A true spectrum of zeros has none."""
+def _spectral_angles(ours: Floats, true: Floats, axis: int) -> tuple[float, int]:
+    """Return the sum of the angles between the spectra along `axis`, and their number.
+
+    A true spectrum of zeros has no angle.
+    """
     lengths = [np.linalg.norm(each, axis=axis, keepdims=True) for each in (ours, true)]
     a, b = (
         each / np.maximum(length, 1e-30) for each, length in zip((ours, true), lengths, strict=True)
@@ -149,6 +166,7 @@ def _angles(ours: Floats, true: Floats, axis: int) -> tuple[float, int]:
 
 
 def _mean_ssim(pairs: Iterable[_Pair], quick: bool) -> float:
+    """Return the mean SSIM of those pairs that are large enough, or NaN without any."""
     measure = _sampled_ssim if quick else _ssim
     each = [measure(pair) for pair in pairs if min(pair.shape[:2]) >= _SSIM_WINDOW]
     known = [value for value in each if not math.isnan(value)]
@@ -156,7 +174,10 @@ def _mean_ssim(pairs: Iterable[_Pair], quick: bool) -> float:
 
 
 def _ssim(pair: _Pair) -> float:
-    """The mean over the windows whose centre counts. Float32 loses variances far from black."""
+    """Return the mean SSIM over all windows whose centre is not left out.
+
+    The values count from black, since float32 loses variances far from zero.
+    """
     from skimage.metrics import structural_similarity  # slow to import
 
     total, count = 0.0, 0
@@ -170,7 +191,7 @@ def _ssim(pair: _Pair) -> float:
 
 
 def _sampled_ssim(pair: _Pair) -> float:
-    """SSIM's mean over a grid of at most 36 × 36 of its windows, spread over the picture."""
+    """Estimate the mean SSIM from a grid of at most 36 × 36 windows, spread over the picture."""
     down, across = (max(1, math.ceil((side - _SSIM_WINDOW + 1) / 36)) for side in pair.shape[:2])
     windows = pair.part(
         lambda each: sliding_window_view(each, (_SSIM_WINDOW,) * 2, (0, 1))[::down, ::across],

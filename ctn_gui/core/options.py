@@ -15,7 +15,7 @@ Value = bool | int | float | str
 
 @dataclass(frozen=True, kw_only=True)
 class Option:
-    """What a form or a parser needs to know about one setting."""
+    """The declaration of one setting: all that a form or a parser needs to know about it."""
 
     name: str
     default: Value
@@ -31,12 +31,12 @@ class Option:
 
     @classmethod
     def of(cls, name: str, default: Any, help: str, **details: Any) -> Self:
-        """Its type and label follow from its default and name, unless `details` give them."""
+        """Declare an option. Its type and label follow from its default and name, unless given."""
         details = {"kind": type(default), "label": name.replace("_", " ").capitalize(), **details}
         return cls(name=name, default=default, help=help, **details)
 
     def parse(self, text: str) -> Value:
-        """The checked value of a number or word as the user typed it."""
+        """Convert what the user typed to a checked value, or raise an InputError."""
         if self.kind is str or text == AUTO:
             return self.check(text)
         try:
@@ -46,7 +46,7 @@ class Option:
         return self.check(number)
 
     def check(self, value: object) -> Value:
-        """`value` as this option's own type, or an InputError that says what is allowed."""
+        """Return `value` as this option's type, or raise an InputError if it is not allowed."""
         if self.kind is bool or self.kind is str:
             if isinstance(value, self.kind) and (not self.choices or value in self.choices):
                 return value
@@ -61,6 +61,7 @@ class Option:
         raise self._refusal(value)
 
     def _refusal(self, value: object) -> InputError:
+        """Return the error for a wrong value, which says what is allowed."""
         if self.choices:
             allowed = "one of " + ", ".join(self.choices)
         elif self.kind is bool or self.kind is str:
@@ -74,13 +75,32 @@ class Option:
 
 
 def option(default: Value, help: str, **details: Any) -> Any:
-    """Declare a dataclass field as an option. `details` are the other fields of `Option`."""
+    """Declare a dataclass field as an option, which gives it a form field, a flag and a check.
+
+    Parameters
+    ----------
+    default : bool, int, float or str
+        The default value, which also sets the option's type.
+    help : str
+        One sentence, for the tooltip and for `--help`.
+    **details
+        `low` and `high`, which a number needs; or `choices`, `label`, `advanced` and `is_file`.
+
+    Returns
+    -------
+    dataclasses.Field
+        The field. A value outside its range raises an InputError when the class is built.
+
+    Examples
+    --------
+    >>> step: float = option(0.01, "How far each step goes.", low=0, high=1)
+    """
     return dataclasses.field(default=default, metadata={"help": help, **details})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Base of frozen dataclasses whose fields are all `option`s, checked on construction."""
+    """The base of frozen dataclasses whose fields are all `option`s, checked on construction."""
 
     def __post_init__(self) -> None:
         for name, declared in self.options().items():
@@ -88,11 +108,13 @@ class Options:
 
     @classmethod
     def options(cls) -> dict[str, Option]:
+        """Return the declaration of each field, by name."""
         fields = dataclasses.fields(cls)
         return {each.name: Option.of(each.name, each.default, **each.metadata) for each in fields}
 
     @classmethod
     def from_values(cls, values: Mapping[str, object]) -> Self:
+        """Build an instance from some fields' values. An unknown name raises an InputError."""
         known = cls.options()
         for name in values:
             if name not in known:
@@ -100,4 +122,5 @@ class Options:
         return cls(**values)
 
     def values(self) -> dict[str, Value]:
+        """Return the value of each field, by name."""
         return dataclasses.asdict(self)

@@ -19,6 +19,8 @@ UNFINISHED = "Stopped before the whole picture was restored."
 
 
 class StopReason(enum.StrEnum):
+    """Why a run ended, in the words that the user sees."""
+
     FINISHED = "finished"
     CONVERGED = "converged"
     HELD_OUT = "held-out error stopped falling"
@@ -28,7 +30,7 @@ class StopReason(enum.StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class Curves:
-    """One entry for each recorded step, NaN where a figure was not measured at that step.
+    """A run's figures at each recorded step, with NaN where one was not measured.
 
     `loss` and `held_out` are mean squared errors on a scale where white is 1.
     """
@@ -42,7 +44,10 @@ class Curves:
 
 
 def thinned_steps(steps: NDArray[np.intp], most: int) -> NDArray[np.intp]:
-    """With the first and the last, and densest at the start, where a curve bends."""
+    """Choose at most so many of a curve's steps to draw, with the first and the last.
+
+    They are densest at the start, where a curve bends.
+    """
     if len(steps) <= most:
         return steps
     return steps[np.unique((np.linspace(0, 1, most) ** 2 * (len(steps) - 1)).round().astype(int))]
@@ -50,7 +55,7 @@ def thinned_steps(steps: NDArray[np.intp], most: int) -> NDArray[np.intp]:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Frame:
-    """A run as it stands. The arrays are the receiver's to keep."""
+    """The state of a run in progress, for display. The receiver may keep its arrays."""
 
     task: int  # index of the picture shown
     pixels: Pixels  # the whole picture, in the task's own shape and type
@@ -66,7 +71,7 @@ class Frame:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Result:
-    """One restored picture and how it came about."""
+    """One restored picture or stack, with its scores and the record of its run."""
 
     name: str
     method: Method
@@ -87,13 +92,22 @@ class Result:
 
     @property
     def kept_step(self) -> float:
-        """Where along `curves` the result is from. Tiles keep different steps: then the last."""
+        """The step of `curves` whose model became the result, or the last if tiles kept others."""
         same = np.isclose(self.curves.held_out, self.held_out or np.nan, rtol=1e-9, atol=0)
         return float(self.curves.step[same if same.any() else slice(None)].max(initial=0))
 
 
 class Watcher:
-    """Follows and steers a run. The engine calls it on the thread that runs the solver."""
+    """A listener that follows a run, and can pause or stop it. Override the methods that you need.
+
+    The engine calls them on the thread that runs the solver.
+
+    Examples
+    --------
+    >>> class Progress(Watcher):
+    ...     def advance(self, progress, phase):
+    ...         print(f"{progress:.0%} {phase}")
+    """
 
     # Index of the picture that frames show, while it is being worked on.
     focus = 0
@@ -105,18 +119,24 @@ class Watcher:
     wants_scores = True
 
     def proceed(self) -> bool:
-        """Called after each step and its frame. Block to pause; return False to stop."""
+        """Return False to stop the run, or block to pause it.
+
+        Called after each step and its frame.
+        """
         return True
 
     def wants_frame(self, step: int) -> bool:
-        """Called after each step, so it must be cheap. A frame is built only if it says so."""
+        """Tell whether to build a frame for this step.
+
+        It is called after each, so keep it cheap.
+        """
         return False
 
     def show(self, frame: Frame) -> None:
         """Receive the frame that `wants_frame` asked for."""
 
     def advance(self, progress: float, phase: str) -> None:
-        """Called after each step, for progress bars that need no picture."""
+        """Receive the progress from 0 to 1, and the name of the phase. Called after each step."""
 
     def finish(self, result: Result) -> None:
-        """The API's functions that return only an array give their whole result here."""
+        """Receive the whole result from one of the API's functions, which return only an array."""

@@ -1,4 +1,4 @@
-"""How much memory a record keeps alive."""
+"""Measuring how much memory a record keeps alive."""
 
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
@@ -7,7 +7,7 @@ import numpy as np
 
 
 def array_sizes(value: object) -> dict[int, int]:
-    """The bytes of each array inside, by its identity, so that a shared one counts once."""
+    """Return the bytes of each array nested in `value`, by its id, so a shared one counts once."""
     sizes, waiting = {}, [value]
     while waiting:
         item = waiting.pop()

@@ -28,7 +28,7 @@ def default_algorithm(*, for_stacks: bool) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """One piece of damaged data. The engine never writes to these arrays.
+    """One damaged picture or stack to restore. The engine never writes to its arrays.
 
     NaN and infinity count as missing. `truth` is for scores: no solver gets it.
     """
@@ -49,33 +49,45 @@ class Task:
 
     @property
     def pixels(self) -> Pixels:
+        """The damaged values."""
         return self.data.pixels
 
     @cached_property
     def clean(self) -> Data:
-        """The truth, if it is known. Damage done on purpose must not change its range or voids."""
+        """The truth if it is known, and otherwise the data.
+
+        Its range and voids are those that count. Damage that is done on purpose must not change
+        them.
+        """
         return self.data if self.truth is None else replace(self.data, pixels=self.truth)
 
     @cached_property
     def ignored(self) -> Missing | None:
-        """Values that are no part of the picture. They are no source, and are not denoised."""
+        """The values that are no part of the picture. They are no source, and are not denoised."""
         return None if self.decompose else self.clean.ignored()
 
     @cached_property
     def to_fill(self) -> Missing | None:
-        """`missing` with the NaN and infinite values, but without the voids that it strays into."""
+        """The values to fill: `missing`, NaN and infinity, but no partly marked void."""
         marked, unusable = self.missing, all_missing(self.pixels)
         if marked is not None and (shared := self.clean.void_mask) is not None:
             # A mask page cannot say that a pixel is valid in only some of its bands.
             marked = marked & (~shared | marked.all(shared_axes(shared), keepdims=True))
         if (voids := self.clean.voids()) is not None:
             unusable = None if unusable is None else unusable & ~voids
-            marked = None if marked is None else _sparing(marked, voids, self.data.is_picture)
+            marked = (
+                None
+                if marked is None
+                else _without_partly_marked_voids(marked, voids, self.data.is_picture)
+            )
         return either(marked, unusable)
 
 
-def _sparing(missing: Missing, voids: Missing, is_picture: bool) -> Missing:
-    """A void is filled only if it is marked whole. In a stack, each slice has its own."""
+def _without_partly_marked_voids(missing: Missing, voids: Missing, is_picture: bool) -> Missing:
+    """Remove from a mask each void that it does not cover whole.
+
+    In a stack, each slice has its own voids.
+    """
     if not (missing & voids).any():
         return missing
     from scipy.ndimage import binary_propagation, generate_binary_structure  # slow to import

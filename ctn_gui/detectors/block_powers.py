@@ -42,13 +42,14 @@ def block_powers(data: Data, unseen: Missing | None) -> BlockPowers | None:
     """Measure blocks of 8 × 8 or, if too few are whole, 4 × 4. Return None if those are few too."""
     for side in (8, 4):
         if min(data.pixels.shape[axis] for axis in plane_axes(data)) >= side:
-            found = _measured(data, unseen, side)
+            found = _measure_blocks(data, unseen, side)
             if found.usable.sum(axis=0).max() >= _FEWEST_USABLE * 8 // side:
                 return found
     return None
 
 
-def _measured(data: Data, unseen: Missing | None, side: int) -> BlockPowers:
+def _measure_blocks(data: Data, unseen: Missing | None, side: int) -> BlockPowers:
+    """Sample blocks of this side in every channel, and measure their levels and powers."""
     shape, channels = data.pixels.shape, _channel_axes(data)
     blocks = _sampled_blocks(data, unseen, channels, side)
     whole = np.asarray(np.isfinite(blocks).all(axis=(0, 3, 4)))

@@ -42,7 +42,11 @@ def find_dust(picture: Data, search: DustSearch, device: str = "auto") -> Missin
 def dust_map(
     picture: Data, reduction: int = 1, watcher: Watcher | None = None, device: str = "auto"
 ) -> DustMap:
-    """How surely each pixel is damage. A `reduction` finds marks so many times as wide."""
+    """Score how surely each pixel of a picture is dust or a scratch.
+
+    With a `reduction`, the picture is searched at that fraction of its size, which finds wider
+    marks.
+    """
     watcher = watcher or Watcher()
     height, width = picture.pixels.shape[:2]
     pixels, look = picture.pixels[::reduction, ::reduction], DisplayTransform.of(picture)
@@ -98,7 +102,11 @@ def _by_mark(logits: NDArray[np.int8]) -> NDArray[np.int8]:
 
 
 def _by_prevalence(scores: NDArray[np.int8], logits: NDArray[np.int8]) -> NDArray[np.int8]:
-    """Bayes' rule: among many sure marks a doubtful one is damage too, and by itself a glint."""
+    """Raise the scores if the picture has many sure marks, and lower them if it has few.
+
+    This is Bayes' rule: among many sure marks a doubtful one is damage too, and by itself it is a
+    glint.
+    """
     share = (np.count_nonzero(logits > _SURE * DustMap.STEPS) + 1) / logits.size
     evidence = np.clip(np.log(share / _USUAL_SHARE), *_EVIDENCE)
     shifted = (scores + np.int16(evidence * DustMap.STEPS)).clip(DustMap.NONE, 127)

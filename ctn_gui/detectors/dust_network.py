@@ -16,6 +16,8 @@ _CONTEXT_BLOCKS = 2
 
 
 class _Residual(nn.Module):
+    """Two 3 × 3 convolutions, whose result is added to their input."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.first = nn.Conv2d(width, width, 3, padding=1)
@@ -26,6 +28,8 @@ class _Residual(nn.Module):
 
 
 class DustNetwork(nn.Module):
+    """A U-Net of four levels that scores each pixel as light damage and as dark damage."""
+
     def __init__(self) -> None:
         super().__init__()
         levels = list(pairwise(_WIDTHS))
@@ -42,7 +46,7 @@ class DustNetwork(nn.Module):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, pictures: Tensor) -> Tensor:
-        """B × 3 × H × W, with sides of 16 n, to the logits of light and of dark damage."""
+        """Map B × 3 × H × W pictures, with sides of 16 n, to logits of B × 2 × H × W."""
         detail = pictures - F.avg_pool2d(pictures, 3, 1, 1, count_include_pad=False)
         planes = torch.cat([2 * pictures - 1, (20 * detail).asinh()], dim=1)
         with low_precision(pictures.device):

@@ -37,6 +37,8 @@ class DustTrainingSettings(Options):
 
 
 class DustTraining(SoapTraining):
+    """The dust finder's pretraining, as a `Training`."""
+
     Settings: ClassVar[type[Options]] = DustTrainingSettings
     usual_steps: ClassVar = 12_000
     peak_rate, decay = 1.5e-3, 0.1
@@ -48,9 +50,11 @@ class DustTraining(SoapTraining):
         self.make_example = partial(_example, Outlines(Path(settings.outlines)))
 
     def start_from(self, weights: Weights) -> None:
+        """Load earlier weights, which may lack the context blocks."""
         with_context_blocks(weights, self.network).load_into(self.network)
 
     def batch_size(self, step: int) -> int:
+        """Return the number of crops in every batch."""
         return 6
 
     def losses(self, batch: list[Tensor], step: int) -> Tensor:
@@ -65,11 +69,12 @@ class DustTraining(SoapTraining):
 
     @torch.no_grad()
     def validation_errors(self, photos: Photographs, rngs: list[Rng]) -> Tensor:
-        """The damage that is missed, with a typical repair's error wherever a pixel is marked."""
+        """Return each new crop's squared error: missed damage, and a repair's where marked."""
         batch = stacked([self.make_example(photos, 0, rng) for rng in rngs])
         pictures, change, _ = as_planes(batch, self._device)
         return torch.where(self.network(pictures) > 0, 0.05, change).square().sum(1).mean((1, 2))
 
 
 def _example(outlines: Outlines, photos: Photographs, step: int, rng: Rng) -> Scan:
+    """Return one simulated scan, with the change that its damage made."""
     return worn(dust_lookalikes(photos, _SIDE, rng), outlines, rng)

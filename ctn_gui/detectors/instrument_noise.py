@@ -28,12 +28,14 @@ _WHITE_RATIO = 1.4
 # a picture of 8 bits, or of more. Such a curve rises by this factor, and fits this closely.
 _SURELY_WHITE, _WHITE_IN_8_BITS, _WHITE_IN_MORE = 0.58, 0.45, 0.25
 _TELLING_RISE, _TELLING_MISFIT = 8, 0.1**2
-_CLIPPED_SHARE = 0.002
+_CLIPPED_SHARE, _RISE_FROM_CLIPPING, _MOST_PHOTONS_AT_FLOOR = 0.002, 4, 0.35
 # Noise is removed from these numbers of steps between values on, and from this share of the range.
 _FAINTEST_STEPS, _FAINTEST_SHARE = (0.4, 1), 1e-6
 
 
 class InstrumentNoise(NamedTuple):
+    """What was found out about the noise of a picture or a stack."""
+
     model: NoiseModel | None  # None for a picture that is left to the noise network
     background: Missing | None  # exactly constant, so without noise
 
@@ -82,10 +84,12 @@ def instrument_noise(data: Data, unseen: Missing | None) -> InstrumentNoise:
         unseen = either(unseen, background)
         powers = block_powers(data, unseen)
         whiteness = _whiteness(powers)
-    values = np.unique(sample(data.pixels, unseen)).astype(np.float64)
+    distinct, counts = np.unique(sample(data.pixels, unseen), return_counts=True)
+    values = distinct.astype(np.float64)
+    floor = float(values[0]) if len(values) and counts[0] > _CLIPPED_SHARE * counts.sum() else None
     curves, shape = [_Curve(0, 0)], (1,) * data.pixels.ndim
     if powers is not None:
-        curves, shape = _curves(powers), powers.channel_shape
+        curves, shape = _curves(powers, floor), powers.channel_shape
     elif len(values) > 1:
         curves = [_Curve(float(values.mean()), tensor_sigma(data, unseen) ** 2)]
     model = _model(curves, shape, values)
@@ -111,15 +115,18 @@ def _whiteness(powers: BlockPowers | None) -> float:
     return float(np.mean((powers.middle <= _WHITE_RATIO * powers.high)[powers.usable]))
 
 
-def _curves(powers: BlockPowers) -> list[_Curve]:
-    """Return each channel's curve. Like channels share one, which keeps their values in step."""
+def _curves(powers: BlockPowers, floor: float | None) -> list[_Curve]:
+    """Return each channel's curve. Like channels share one, which keeps their values in step.
+
+    `floor` is the lowest value, if many values pile up there.
+    """
     together = _binned(powers, slice(None))
     assert together is not None
-    common, curves = _fitted(together), []
+    common, curves = _fitted(together, floor), []
     for channel in range(powers.level.shape[1]):
         curve = common
         if (bins := _binned(powers, slice(channel, channel + 1))) is not None:
-            own, chance = _fitted(bins), 30 / bins.freedom.sum()
+            own, chance = _fitted(bins, floor), 30 / bins.freedom.sum()
             if bins.misfit(common) > bins.misfit(own) + _TOLERANCE**2 + chance:
                 curve = own
         elif len(levels := powers.level[powers.whole[:, channel], channel]) >= _BLOCKS_IN_A_BIN:
@@ -148,7 +155,7 @@ def _binned(powers: BlockPowers, channels: slice) -> _Bins | None:
     return _Bins(levels, np.maximum(variances, 1e-9 * variances.max() + 1e-300), freedom)
 
 
-def _fitted(bins: _Bins) -> _Curve:
+def _fitted(bins: _Bins, floor: float | None) -> _Curve:
     """Return a rising line if the variance plainly follows one, and otherwise a constant."""
     middle = float(np.average(bins.level, weights=bins.freedom))
     flat = _Curve(middle, float(np.median(bins.variance)))
@@ -168,6 +175,11 @@ def _fitted(bins: _Bins) -> _Curve:
     if evidence < _LEAST_EVIDENCE or highest < _LEAST_RISE * lowest or line[0] <= 0:
         return flat
     curve = _Curve(middle, float(line[0]), float(line[1] / width))
+    if floor is not None and highest < _RISE_FROM_CLIPPING * lowest:
+        # Cutting Gaussian noise off at black lowers its variance there too, but not to zero.
+        photons_at_floor = curve.at(np.array(floor)) / curve.gain**2
+        if photons_at_floor > _MOST_PHOTONS_AT_FLOOR:
+            return flat
     chance = 2 / bins.freedom.mean()
     telling = highest > _TELLING_RISE * lowest and bins.misfit(curve) < _TELLING_MISFIT + chance
     return replace(curve, is_telling=bool(telling))

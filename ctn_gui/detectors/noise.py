@@ -1,4 +1,4 @@
-"""Measuring a picture's noise."""
+"""Measuring the noise of a picture or a stack."""
 
 import math
 from functools import partial
@@ -25,6 +25,8 @@ _MOST_UNSEEN = 0.02  # of a block
 
 
 class Estimate(NamedTuple):
+    """The typical noise of a picture or a stack."""
+
     sigma: float  # on a scale where black to white is 255
     is_removable: bool  # whether σ auto takes it for noise
 
@@ -45,7 +47,10 @@ def estimate(data: Data, missing: Missing | None = None, device: str = "auto") -
 def measure(
     pixels: Pixels, unseen: Missing | None, low: float, span: float, device: str = "auto"
 ) -> Noise:
-    """From the observed values of a picture whose range is `low` to `low` + `span`."""
+    """Measure a picture's noise in six bands and map it, from its observed values.
+
+    The bands are on a scale where `low` is 0 and `low` + `span` is 1.
+    """
     height, width, channels = pixels.shape
     stride = max(BLOCK, math.isqrt(height * width // _MOST_BLOCKS))
     if min(height, width) >= BLOCK:
@@ -53,26 +58,27 @@ def measure(
         gaps = ~np.isfinite(blocks) | (unseen is not None and _blocks(unseen, stride))
         usable = gaps.mean(axis=(2, 3, 4)) <= _MOST_UNSEEN
         if usable.sum() >= min(4, usable.size):
-            judge = partial(_judged, (blocks[usable] - low) / span, gaps[usable])
+            judge = partial(_log_bands, (blocks[usable] - low) / span, gaps[usable])
             found = devices.computed_on(device, judge)
-            return _mapped(found, usable, (height, width))
+            return _noise_map(found, usable, (height, width))
     return Noise(white_bands(sigma_from_pairs(pixels, unseen) / span, channels))
 
 
 def _blocks(array: Pixels, stride: int) -> Pixels:
-    """Down × across × C × 32 × 32."""
+    """Return 32 × 32 blocks at every `stride` pixels, as a view of down × across × C × 32 × 32."""
     return sliding_window_view(array, (BLOCK, BLOCK), (0, 1))[::stride, ::stride]
 
 
-def _judged(blocks: Floats, gaps: Missing, device: torch.device) -> torch.Tensor:
-    """The network's answer for each of N blocks: N × 6."""
+def _log_bands(blocks: Floats, gaps: Missing, device: torch.device) -> torch.Tensor:
+    """Return the network's log(band + FLOOR) for each of N blocks, as N × 6."""
     blocks = np.where(gaps, blocks.mean((2, 3), keepdims=True, where=~gaps), blocks).clip(-1, 2)
     network = load_network(NoiseNetwork, "noise", device)
     parts = torch.from_numpy(blocks).float().to(device).expand(-1, 3, -1, -1).split(_BLOCKS_AT_ONCE)
     return network.judge(torch.cat([network.describe(part) for part in parts])[None])[0].cpu()
 
 
-def _mapped(found: torch.Tensor, usable: Missing, size: tuple[int, int]) -> Noise:
+def _noise_map(found: torch.Tensor, usable: Missing, size: tuple[int, int]) -> Noise:
+    """Spread the `usable` blocks' log bands over a picture of this size, as a `Noise`."""
     typical = found.median(dim=0).values
     grid = typical.repeat(*usable.shape, 1)
     grid[torch.from_numpy(usable)] = found

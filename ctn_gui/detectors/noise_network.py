@@ -19,14 +19,16 @@ _BANDS = 2 * LEVELS
 
 
 class NoiseNetwork(nn.Module):
+    """Estimates the noise's six bands in each 32 × 32 block of a picture."""
+
     def __init__(self) -> None:
         super().__init__()
         self.filters = nn.Sequential(
-            *_layer(nn.Conv2d(3, 32, 4, stride=2, padding=1)),
-            *_layer(nn.Conv2d(32, 32, 3)),
-            *_layer(nn.Conv2d(32, 48, 2, stride=2)),
-            *_layer(nn.Conv2d(48, 48, 3)),
-            *_layer(nn.Conv2d(48, 64, 3)),
+            *_with_activation(nn.Conv2d(3, 32, 4, stride=2, padding=1)),
+            *_with_activation(nn.Conv2d(32, 32, 3)),
+            *_with_activation(nn.Conv2d(32, 48, 2, stride=2)),
+            *_with_activation(nn.Conv2d(48, 48, 3)),
+            *_with_activation(nn.Conv2d(48, 64, 3)),
         )
         self.block = _perceptron(64 + 3 * _BANDS + 5, _WIDTH)
         self.attention = nn.Linear(_WIDTH, _HEADS)
@@ -35,11 +37,11 @@ class NoiseNetwork(nn.Module):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, blocks: Tensor) -> Tensor:
-        """For pictures of N blocks, B × N × 3 × 32 × 32, their log(band + FLOOR): B × N × 6."""
+        """Map B pictures of N blocks, B × N × 3 × 32 × 32, to log(band + FLOOR), B × N × 6."""
         return self.judge(self.describe(blocks.flatten(0, 1)).unflatten(0, blocks.shape[:2]))
 
     def describe(self, blocks: Tensor) -> Tensor:
-        """What each of N blocks shows by itself, with its own bands last: N × F."""
+        """Return N × F features of N blocks, each by itself. The last six are its own log bands."""
         colour = blocks.mean((2, 3))
         centred = blocks - colour[..., None, None]
         planes = torch.einsum("kc,nchw->nkhw", blocks.new_tensor(OPPONENT), centred)
@@ -58,7 +60,7 @@ class NoiseNetwork(nn.Module):
         return torch.cat([self.block(facts), bands[2]], dim=1)
 
     def judge(self, described: Tensor) -> Tensor:
-        """B × N × F to B × N × 6."""
+        """Map B × N × F features to log bands, B × N × 6, beside a summary of each picture."""
         features, own = described.split([_WIDTH, _BANDS], dim=2)
         weights = self.attention(features).softmax(dim=1)[..., None]
         pooled = (weights * features.unflatten(2, (_HEADS, -1))).sum(1).flatten(1)
@@ -68,11 +70,13 @@ class NoiseNetwork(nn.Module):
         return typical[:, :1] + self.answer(both)
 
 
-def _layer(convolution: nn.Module) -> tuple[nn.Module, nn.Module]:
+def _with_activation(convolution: nn.Module) -> tuple[nn.Module, nn.Module]:
+    """Return a convolution followed by its activation."""
     return convolution, nn.LeakyReLU(0.1, inplace=True)
 
 
 def _perceptron(inputs: int, outputs: int) -> nn.Module:
+    """Return a perceptron with two hidden layers."""
     return nn.Sequential(
         *(nn.Linear(inputs, 128), nn.SiLU(), nn.Linear(128, 128), nn.SiLU()),
         nn.Linear(128, outputs),
@@ -80,7 +84,7 @@ def _perceptron(inputs: int, outputs: int) -> nn.Module:
 
 
 def _quarter_powers(planes: Tensor) -> Tensor:
-    """The mean square in each band of `core.noise_level`, in each quarter: N × 6 × 4."""
+    """Return the mean square in each noise band and each quarter of N blocks, N × 6 × 4."""
     powers = []
     for _ in range(LEVELS):
         coarse = 2 * F.avg_pool2d(planes, 2)

@@ -20,6 +20,8 @@ _SIDE = 4 * BLOCK
 
 
 class NoiseTraining(SoapTraining):
+    """The noise estimator's pretraining, as a `Training`."""
+
     usual_steps: ClassVar = 9000
     peak_rate, decay = 2e-3, 0.05
 
@@ -27,6 +29,7 @@ class NoiseTraining(SoapTraining):
         super().__init__(NoiseNetwork(), device)
 
     def batch_size(self, step: int) -> int:
+        """Return the number of pictures in every batch."""
         return 8
 
     @staticmethod
@@ -36,16 +39,21 @@ class NoiseTraining(SoapTraining):
         return np.broadcast_to(picture, (_SIDE, _SIDE, 3)), bands
 
     def losses(self, batch: list[Tensor], step: int) -> Tensor:
-        """The absolute error, so that a picture that is more likely clean is called clean."""
+        """Return each picture's absolute error in log bands.
+
+        An absolute error makes the network call a picture clean if that is more likely than not.
+        """
         found, true = self._estimates(batch)
         return (found - (true + FLOOR).log()).abs().mean((1, 2))
 
     @torch.no_grad()
     def validation_errors(self, photos: Photographs, rngs: list[Rng]) -> Tensor:
+        """Return the mean squared error of the bands, on one new picture for each generator."""
         found, true = self._estimates(stacked([self.make_example(photos, 0, rng) for rng in rngs]))
         return (found.exp() - FLOOR - true).square().mean((1, 2))
 
     def _estimates(self, batch: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """Return the network's log bands for each block of a batch, and the true bands."""
         pictures, bands = as_planes(batch, self._device)
         blocks = pictures.unfold(2, BLOCK, BLOCK).unfold(3, BLOCK, BLOCK).flatten(2, 3)
         true = torch.nn.functional.avg_pool2d(bands.square(), 2).sqrt().flatten(2).mT

@@ -21,7 +21,7 @@ _FINER = 3  # lines are drawn so many times larger, for smooth edges
 
 
 class Outlines:
-    """Masks of real dust and hair, white on black."""
+    """A folder's masks of real dust and hair, white on black."""
 
     def __init__(self, folder: Path) -> None:
         masks = (read_image(file).pixels[..., 0] for file in list_images(folder))
@@ -30,7 +30,7 @@ class Outlines:
             raise InputError(f"{folder} holds no outlines of dust.")
 
     def cover(self, side: int, rng: Rng) -> Floats:
-        """How much of each pixel a random part of them covers, side × side × 1."""
+        """Return how much of each pixel a random part of the masks covers, side × side × 1."""
         mask = self._masks[rng.integers(len(self._masks))]
         reach = min(*mask.size, round(side / np.exp(rng.uniform(np.log(0.16), np.log(1.1)))))
         left, top = (int(rng.integers(length - reach + 1)) for length in mask.size)
@@ -62,15 +62,15 @@ def worn(clean: Floats, outlines: Outlines, rng: Rng) -> Scan:
     picture = clean
     if rng.random() < 0.75:
         if is_print and rng.random() < 0.55:
-            picture = _creased(picture, rng)
+            picture = _with_creases(picture, rng)
         if is_print and rng.random() < 0.7:
-            picture = _cracked(picture, rng)
+            picture = _with_cracks(picture, rng)
         if not is_print or rng.random() < 0.4:
             light = rng.random() < (0.85 if is_print else 0.5)
             for shade in (light, not light)[: 1 + (rng.random() < 0.2)]:
-                picture = _dusty(picture, outlines.cover(side, rng), shade, rng)
+                picture = _with_dust(picture, outlines.cover(side, rng), shade, rng)
         if rng.random() < (0.35 if is_print else 0.12):
-            picture = _dusty(picture, _specks(side, rng), is_print or rng.random() < 0.6, rng)
+            picture = _with_dust(picture, _specks(side, rng), is_print or rng.random() < 0.6, rng)
     return _scanned(picture, clean, softness=0.45, sharpening=0.3 if is_print else 0.2, rng=rng)
 
 
@@ -110,7 +110,7 @@ def _with_hot_pixels(clean: Floats, rng: Rng) -> Floats:
 
 
 def _specks(side: int, rng: Rng) -> Floats:
-    """Dust of a pixel or two, and short fibres."""
+    """Draw dust of a pixel or two and short fibres, and return their cover, side × side × 1."""
     canvas = Image.new("L", (_FINER * side,) * 2)
     draw = ImageDraw.Draw(canvas)
     for place in rng.uniform(0, side, (1 + int(side**2 * rng.uniform(0, 0.003)), 2)):
@@ -120,7 +120,8 @@ def _specks(side: int, rng: Rng) -> Floats:
     return coverage(canvas, _FINER)
 
 
-def _dusty(picture: Floats, cover: Floats, light: bool, rng: Rng) -> Floats:
+def _with_dust(picture: Floats, cover: Floats, light: bool, rng: Rng) -> Floats:
+    """Lay light or dark dust with this cover over a picture, at a random opacity."""
     if rng.random() < 0.35:
         cover = blur(cover, rng.uniform(0.3, 1.1))
     opacity: Pixels | np.float32 = np.float32(rng.triangular(0.35, 0.9, 1))
@@ -130,8 +131,8 @@ def _dusty(picture: Floats, cover: Floats, light: bool, rng: Rng) -> Floats:
     return picture + cover * opacity * (np.float32(1 - level if light else level) - picture)
 
 
-def _creased(picture: Floats, rng: Rng) -> Floats:
-    """A fold that has not broken the emulsion: it catches the light on one side only."""
+def _with_creases(picture: Floats, rng: Rng) -> Floats:
+    """Add folds that have not broken the emulsion, and so catch the light on one side only."""
     side = len(picture)
     ridge = blur(_cracks(side, 2, rng), rng.uniform(0.3, 0.9))
     ridge *= mottled(side, rng.uniform(2, 8), rng.uniform(0.2, 0.8), rng) / (ridge.max() + 1e-6)
@@ -141,7 +142,7 @@ def _creased(picture: Floats, rng: Rng) -> Floats:
 
 
 def _cracks(side: int, widest: float, rng: Rng) -> Floats:
-    """How much of each pixel a few of them cover."""
+    """Draw a few cracks, and return how much of each pixel they cover, side × side × 1."""
     canvas = Image.new("L", (_FINER * side,) * 2)
     draw, roughness = ImageDraw.Draw(canvas), rng.uniform(0.03, 0.55)
     for _ in range(int(rng.geometric(0.35))):
@@ -149,12 +150,12 @@ def _cracks(side: int, widest: float, rng: Rng) -> Floats:
         width, length = 0.6 + widest * rng.random() ** 2.8, side * rng.uniform(0.1, 1.8)
         strength = min(255, int(rng.uniform(70, 360)))
         for way in (heading, heading + math.pi):
-            _crack(draw, place, way, width, length * rng.random(), roughness, strength, rng)
+            _draw_crack(draw, place, way, width, length * rng.random(), roughness, strength, rng)
     return coverage(canvas, _FINER)
 
 
-def _cracked(picture: Floats, rng: Rng) -> Floats:
-    """Where the emulsion breaks, the paper shows, often with a shadow along one side."""
+def _with_cracks(picture: Floats, rng: Rng) -> Floats:
+    """Add cracks in which the paper shows, often with a shadow along one side."""
     side = len(picture)
     cover: Pixels = _cracks(side, 8, rng)
     if rng.random() < 0.3:  # flakes that have come off along the way
@@ -175,11 +176,11 @@ def _cracked(picture: Floats, rng: Rng) -> Floats:
 
 
 def _shadow(cover: Floats, softness: float, rng: Rng) -> Floats:
-    """Blurred, and up to two pixels to one side."""
+    """Return a cover's shadow: a blurred copy, moved by up to two pixels."""
     return np.roll(blur(cover, softness), rng.integers(-2, 3, 2), (0, 1))
 
 
-def _crack(
+def _draw_crack(
     draw: ImageDraw.ImageDraw,
     place: np.ndarray,
     heading: float,
@@ -189,7 +190,7 @@ def _crack(
     strength: int,
     rng: Rng,
 ) -> None:
-    """A line that keeps its course but jags about it, swells and thins, and sometimes forks."""
+    """Draw a line that keeps its course but jags about it, swells and thins, and may fork."""
     count = max(1, int(length / 3))
     course = heading + rng.normal(0, 0.02 + roughness / 8, count).cumsum()
     jagged = course + rng.normal(0, roughness, count)
@@ -202,4 +203,6 @@ def _crack(
     if length > 15 and rng.random() < 1.5 * roughness:
         fork, turn = rng.integers(count), rng.choice([-1, 1]) * rng.uniform(0.3, 1.3)
         smaller = 0.7 * width, length * rng.uniform(0.2, 0.7)
-        _crack(draw, path[fork] / _FINER, course[fork] + turn, *smaller, roughness, strength, rng)
+        _draw_crack(
+            draw, path[fork] / _FINER, course[fork] + turn, *smaller, roughness, strength, rng
+        )

@@ -15,7 +15,7 @@ _GAMMA = 2.2
 
 
 def through_a_lens(clean: Floats, rng: Rng) -> Floats:
-    """Training photographs are shrunk, so they are crisper than a camera's own pixels."""
+    """Blur a crop now and then, since shrunk photographs are crisper than a camera's pixels."""
     return blur(clean, rng.uniform(0.4, 1.5)) if rng.random() < 0.55 else clean
 
 
@@ -36,7 +36,7 @@ def at_full_size(clean: Floats, photos: Photographs, rng: Rng) -> Floats:
 
 
 def noisy_shot(clean: Floats, rng: Rng) -> Floats:
-    """One 8-bit exposure, such that the mean of many is close to `clean`."""
+    """Return one noisy 8-bit exposure of a scene, such that the mean of many is near `clean`."""
     colour = np.broadcast_to(clean, (*clean.shape[:2], 3))
     if rng.random() < 0.7:
         noise = _processed(_sensor_noise(colour, rng), colour, rng)
@@ -53,12 +53,15 @@ def noisy_shot(clean: Floats, rng: Rng) -> Floats:
 
 
 def smoothed(bands: Floats, cells: float) -> Floats:
-    """A map of bands, with their powers averaged over about so many cells."""
+    """Smooth a map of noise bands, by averaging their powers over about so many cells."""
     return np.sqrt(gaussian_filter(np.square(bands), (cells, cells, 0), truncate=2))
 
 
 def white_noise(clean: Floats, rng: Rng) -> tuple[Floats, Floats]:
-    """Gaussian noise and its bands. Some varies with brightness and place, as a detector's does."""
+    """Add Gaussian noise, and return the noisy crop with its bands in each cell.
+
+    Some of the noise varies with brightness and place, as a detector's does.
+    """
     side, _, channels = clean.shape
     sigma = np.full((side, side, 1), (1 + 77 * rng.random() ** 1.7) / 255, np.float32)
     if rng.random() < 0.18:
@@ -74,7 +77,7 @@ def white_noise(clean: Floats, rng: Rng) -> tuple[Floats, Floats]:
 
 
 def _sensor_noise(clean: Floats, rng: Rng) -> Floats:
-    """Shot and read noise on a Bayer mosaic, after white balance, colour matrix and tone curve."""
+    """Return the shot and read noise of a Bayer sensor, after a camera's colour processing."""
     light = clean**_GAMMA
     balance = np.array([rng.uniform(1.3, 2.5), 1, rng.uniform(1.3, 2.5)], np.float32)
     read = np.float32(np.exp(rng.uniform(np.log(1e-3), np.log(0.1))))
@@ -97,7 +100,7 @@ def _demosaiced(samples: Floats, rng: Rng) -> Floats:
 
 
 def _processed(noise: Floats, clean: Floats, rng: Rng) -> Floats:
-    """What a camera's own smoothing and sharpening leave. It smooths flat areas most."""
+    """Return what is left of sensor noise after a camera's own smoothing and sharpening."""
     planes = noise @ OPPONENT.T
     brightness, colour = planes[..., :1], planes[..., 1:]
     if rng.random() < 0.75:
@@ -121,7 +124,7 @@ def _processed(noise: Floats, clean: Floats, rng: Rng) -> Floats:
 
 
 def _grain(clean: Floats, rng: Rng) -> Floats:
-    """Film grain, or noise in a resized picture: smeared, and loosely tied to brightness."""
+    """Return film grain, or a resized picture's noise: smeared, and loosely tied to brightness."""
     white = rng.standard_normal(clean.shape, np.float32)
     brightness = blur(white[..., :1], rng.uniform(0.2, 1.3))
     colour = blur(white[..., 1:], rng.uniform(0.4, 3.0))

@@ -63,6 +63,7 @@ def with_a_face(background: Floats, rng: Rng) -> Floats:
 
 
 def _draw_eyes(painter: _Painter, skin: np.ndarray, rng: Rng) -> None:
+    """Paint two eyes with their brows, and the same glints in both."""
     opening, gaze, radius = rng.uniform(0.05, 0.11), rng.normal(0, 0.04), rng.uniform(0.08, 0.105)
     iris, hair = rng.uniform(0.03, 0.45) * rng.uniform(0.6, 1, 3), skin * rng.uniform(0.05, 0.5)
     white = np.minimum(1, (skin + skin.max()) / 2 * rng.uniform(0.75, 1.35))
@@ -86,6 +87,7 @@ def _draw_eyes(painter: _Painter, skin: np.ndarray, rng: Rng) -> None:
 
 
 def _draw_mouth(painter: _Painter, skin: np.ndarray, rng: Rng) -> None:
+    """Paint lips with a shine, closed or open on teeth."""
     x = rng.uniform(0.32, 0.48) * _ACROSS
     top = 1.05 + rng.uniform(-0.02, 0.07) * _ARCH
     gap = rng.uniform(0.03, 0.12) if rng.random() < 0.45 else 0.012

@@ -50,6 +50,7 @@ def _grain(side: int, rng: Rng) -> Floats:
     """Return clumps of silver, some with the mottle or the weave of the paper: side × side × 1."""
 
     def clumps(width: float) -> Floats:
+        """Return noise of deviation 1 that is blurred by `width`."""
         noise = blur(rng.standard_normal((side, side, 1), np.float32), width)
         return noise / noise.std()
 

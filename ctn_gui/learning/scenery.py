@@ -65,7 +65,7 @@ def with_stars(crop: Floats, rng: Rng) -> Floats:
 
 
 def _thumbnail(photos: Photographs, side: int, rng: Rng) -> Floats:
-    """Much shrunk, a scene is all glints and twigs."""
+    """Return a much shrunk crop, in which a scene is all glints and twigs."""
     crop = Image.fromarray(from_unit(photos.lively_crop(2 * side, rng, 4, 3), np.uint8))
     width, height = rng.uniform(side, 2 * side, 2)
     method = rng.choice([Image.Resampling.LANCZOS, Image.Resampling.BICUBIC])
@@ -101,7 +101,7 @@ def _structure(side: int, rng: Rng) -> Floats:
 
 
 def _bars(size: int, heading: float, rng: Rng) -> np.ndarray:
-    """Evenly spaced, and seen in perspective."""
+    """Return a size × size mask of evenly spaced bars, seen in perspective."""
     place = np.linspace(-1, 1, size, dtype=np.float32)
     x, y = place[None], place[:, None]
     lean_x, lean_y = rng.uniform(-0.25, 0.25, 2).tolist()

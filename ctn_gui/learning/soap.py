@@ -20,7 +20,7 @@ _WARM_UP_STEPS = 100
 
 
 class SoapTraining:
-    """The part of a `Training` that supervised networks share."""
+    """The part of a `Training` that the supervised networks share: SOAP and its schedule."""
 
     Settings: ClassVar[type[Options]] = Options
     smallest_side: ClassVar = 208
@@ -34,19 +34,25 @@ class SoapTraining:
         self.optimizer_state = self._optimizer.state
 
     def start_from(self, weights: Weights) -> None:
+        """Load the weights of an earlier training."""
         weights.load_into(self.network)
 
     def update(self, step: int, steps: int, scale: float = 1.0) -> None:
+        """Clip the gradients and take one step, at a rate that rises, holds and falls to zero."""
         nn.utils.clip_grad_norm_(self.network.parameters(), 3.0)
         rate = min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / steps) / 0.8)
         self._optimizer.step(step, self.peak_rate * scale * rate, self.decay)
 
     def weights(self) -> dict[str, Tensor]:
+        """Return the network's tensors in half precision."""
         return {name: each.half() for name, each in self.network.state_dict().items()}
 
 
 class Soap:
-    """Treats a kernel as an outputs × inputs × taps tensor. Vectors get plain Adam."""
+    """The SOAP optimiser.
+
+    A kernel is a tensor of outputs × taps × inputs; vectors get plain Adam.
+    """
 
     def __init__(self, parameters: Iterable[Tensor]) -> None:
         self.parameters = list(parameters)
@@ -99,6 +105,7 @@ class Soap:
         return tuple(self.parameters)
 
     def _add_to_grams(self) -> None:
+        """Add the latest gradients' Gram matrix along each mode to its running sum."""
         for index, gradient in enumerate(self._gradients):
             for mode, gram in enumerate(self._for_each_mode(index, "gram")):
                 unfolded = gradient.movedim(mode, 0).flatten(1)
@@ -120,13 +127,14 @@ class Soap:
 
 
 def _as_modes(tensor: Tensor) -> Tensor:
-    """A view of a channels-last kernel as outputs × taps × inputs; other tensors as they are."""
+    """View a channels-last kernel as outputs × taps × inputs. Other tensors stay as they are."""
     if tensor.ndim < 4:
         return tensor
     return tensor.permute(0, 2, 3, 1).view(len(tensor), -1, tensor.shape[1])
 
 
 def _rotate(tensor: Tensor, bases: list[Tensor]) -> Tensor:
+    """Multiply each mode of a tensor by its basis. Without bases, it stays as it is."""
     if not bases:
         return tensor
     with low_precision(tensor.device):

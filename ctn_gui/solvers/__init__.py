@@ -33,19 +33,22 @@ RESERVED_NAMES = frozenset(_RESERVED.split())
 
 @dataclass
 class Registry:
+    """The installed solvers by name, and what went wrong with the plugins that are not."""
+
     solvers: dict[str, type["Solver"]] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)  # a sentence for each plugin that was skipped
 
 
 @cache
 def registry() -> Registry:
+    """Load the built-in solvers and the plugins once, and return them."""
     found = Registry()
     for family in _FAMILIES:
         module = importlib.import_module(f"{__name__}.{family}")
         found.solvers |= {solver.name: solver for solver in module.SOLVERS}
     for entry in sorted(metadata.entry_points(group=PLUGIN_GROUP), key=lambda each: each.name):
         try:
-            solver = _checked(entry.load(), found.solvers)
+            solver = _checked_plugin(entry.load(), found.solvers)
         except (Exception, SystemExit) as error:
             cause = f"{type(error).__name__}: {' '.join(str(error).split())}"
             found.faults.append(f"The plugin {entry.name} ({entry.value}) was skipped. {cause}")
@@ -56,7 +59,7 @@ def registry() -> Registry:
 
 
 def installed(*, for_tensors: bool = False, with_cores: bool = False) -> dict[str, type["Solver"]]:
-    """The solvers by name: all, or only those that take any tensor, or that also decompose it."""
+    """Return the solvers by name: all, those that take any tensor, or those that give cores."""
     return {
         name: each
         for name, each in registry().solvers.items()
@@ -65,7 +68,7 @@ def installed(*, for_tensors: bool = False, with_cores: bool = False) -> dict[st
 
 
 def build(method: Method) -> "Solver":
-    """The solver for a method, with its options checked."""
+    """Return the solver for a method. Raise an InputError for a wrong name or option."""
     solvers = registry().solvers
     if method.algorithm not in solvers:
         unknown = f"There is no algorithm {method.algorithm!r}; use {', '.join(solvers)}."
@@ -73,8 +76,8 @@ def build(method: Method) -> "Solver":
     return solvers[method.algorithm].from_values(method.options)
 
 
-def _checked(solver: Any, others: Mapping[str, type["Solver"]]) -> type["Solver"]:
-    """Whatever would break a form or a command line for all the methods is refused here."""
+def _checked_plugin(solver: Any, others: Mapping[str, type["Solver"]]) -> type["Solver"]:
+    """Return a plugin's solver, or raise an error if it would break a form or a command."""
     from ctn_gui.solvers.base import Solver
 
     if not (isinstance(solver, type) and issubclass(solver, Solver)):

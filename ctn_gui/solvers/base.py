@@ -20,42 +20,66 @@ RANKS = (2, 4, 6, 8, 12, 16, 24, 32)
 
 
 def rank_option(default: int, high: int = 128, automatic: bool = True) -> Any:
-    """With `automatic`, the engine tries rising ranks and takes the best held-out score."""
+    """Declare a solver's field `rank`.
+
+    Parameters
+    ----------
+    default, high : int
+        The default rank, and the highest that is allowed.
+    automatic : bool
+        Whether the rank may be "auto". The engine then tries rising ranks, and takes the one with
+        the best held-out score, which needs an `IterativeSolver`.
+
+    Examples
+    --------
+    >>> rank: int = rank_option(8)
+    """
     text = "Size of the bonds between cores: more keeps more detail, and overfits sooner."
     return option(default, text, low=1, high=high, automatic=automatic, advanced=False)
 
 
 def iterations_option(text: str) -> Any:
+    """Declare the field `iterations`, a number of steps or auto, with this help text."""
     return option(AUTO, text, kind=int, low=0, high=1_000_000, automatic=True)
 
 
 def max_iterations_option(default: int) -> Any:
+    """Declare an `IterativeSolver`'s field `max_iterations`, with another default.
+
+    Examples
+    --------
+    >>> max_iterations: int = max_iterations_option(500)
+    """
     text = "The most steps to take when Iterations is auto."
     return option(default, text, low=1, high=1_000_000, label="Step limit")
 
 
 def tolerance_option(default: float) -> Any:
+    """Declare the field `tolerance`, the relative change in the loss that counts as converged."""
     text = "Stop once the loss changes by less than this share of itself in a step."
     return option(default, text, low=0, high=1)
 
 
 def hold_out_option(default: float) -> Any:
+    """Declare the field `hold_out`, the share of observed values kept out of training."""
     text = "Share of the observed values kept out of training, to find the step that restores best."
     return option(default, text, low=0, high=0.5, label="Hold out")
 
 
 def learning_rate_option(default: float | Literal["auto"] = AUTO) -> Any:
+    """Declare the field `learning_rate`, Adam's step size or auto."""
     text = "Adam's step size; auto suits the method and rank (in CTN: large, as for GD)."
     return option(default, text, kind=float, low=1e-6, high=1, automatic=True, label="Step size")
 
 
 def weights_option() -> Any:
+    """Declare the field `weights`, the path of a pretrained file."""
     text = "A file made by pretraining on your own pictures; empty uses the shipped weights."
     return option("", text, is_file=True)
 
 
 def tensor_option(default: Literal["folded", "natural"]) -> Any:
-    """Name the field `tensor`, and follow it in `Solver.layout`."""
+    """Declare the field `tensor`, folded or natural. `Solver.layout` must follow it."""
     text = "Fold each 256×256 tile to order nine, or keep the natural rows × columns × colour."
     return option(default, text, choices=("folded", "natural"))
 
@@ -70,6 +94,28 @@ class StoppingRule(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Solver(Options, ABC):
+    """The base of every method: a frozen dataclass whose fields are all options.
+
+    A subclass sets `name`, `title`, `summary` and `family`, and writes `iterate`, which ends by
+    itself. docs/plugins.md has the contract.
+
+    Raises
+    ------
+    InputError
+        If an option's value is not allowed.
+
+    Examples
+    --------
+    >>> @dataclass(frozen=True, kw_only=True)
+    ... class MeanFill(Solver):
+    ...     name, title, family = "mean", "Mean fill", "Examples"
+    ...     summary = "Fills the gaps with the mean of the rest."
+    ...
+    ...     def iterate(self, problem, rng):
+    ...         filled = problem.data + (1 - problem.weights) * problem.means[0]
+    ...         yield Step(problem.errors(filled), lambda row: Estimate(filled[row]))
+    """
+
     name: ClassVar[str]
     title: ClassVar[str]
     summary: ClassVar[str]
@@ -101,7 +147,7 @@ class Solver(Options, ABC):
 
     @property
     def layout(self) -> Layout:
-        """How it wants a picture."""
+        """How the engine is to cut a picture into tensors for this solver."""
         return Whole()
 
     @property
@@ -116,7 +162,7 @@ class Solver(Options, ABC):
 
     @classmethod
     def trainer(cls) -> type[Training] | None:
-        """What `ctn pretrain` makes its weights with, if it has any."""
+        """Return the class with which `ctn pretrain` makes this solver's weights, or None."""
         return None
 
     @classmethod
@@ -126,43 +172,51 @@ class Solver(Options, ABC):
         return trainer.Settings.options() if trainer else {}
 
     def refusal(self, *, masked: bool, noisy: bool) -> str | None:
-        """Why this solver cannot take such a problem, if it cannot."""
+        """Return a sentence if this solver cannot take a problem with holes or noise, or None."""
         return None
 
     def memory(self, shape: tuple[int, ...]) -> int:
-        """Roughly the most bytes that one tensor of this shape takes."""
+        """Return roughly the most bytes that solving one tensor of this shape takes."""
         return 4 * 7 * math.prod(shape)
 
-    def why_one_by_one(self, tiles: int) -> str | None:
-        """Why so many tiles of one picture should not run as a batch, if they should not."""
+    def reason_against_batching(self, tiles: int) -> str | None:
+        """Return a sentence if so many tiles of one picture should not run jointly, or None."""
         return None
 
     def rank_within(self, shape: tuple[int, ...], numbers: float) -> int | None:
-        """The rank to compress at, in at most so many numbers. None if the options settle it."""
+        """Return the rank at which the cores hold at most so many numbers, for compressing.
+
+        The result is None if the options settle the rank.
+        """
         return None
 
     def prepare(self) -> None:
         """Load libraries and weights, before the clock starts."""
 
     def draft(self) -> "Solver | None":
-        """One whose first step is to fill all the pieces, before this one starts on any."""
+        """Return a fast solver for the first preview of a large stack, or None."""
         return None
 
     def retouch(self, repaired: Repaired, rng: torch.Generator) -> Iterator[Retouch] | None:
-        """A last stage, if it has one for such a picture, that sees the whole of it."""
+        """Return the steps of a last stage that sees the whole restored picture, or None."""
         return None
 
     @abstractmethod
     def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
-        """Work on `problem`, on the device that it is on. `rng` is a CPU generator.
+        """Solve `problem` on the device that it is on, and yield a `Step` for each state.
 
-        Never yield inside `torch.no_grad()`: that would switch gradients off for the caller.
+        `rng` is a CPU generator. Never yield inside `torch.no_grad()`: that would switch gradients
+        off for the caller.
         """
 
 
 @dataclass(frozen=True, kw_only=True)
 class IterativeSolver(Solver):
-    """A solver that yields for ever. The engine decides when to stop, and which step to keep."""
+    """A solver whose `iterate` yields for ever. The engine stops it, and keeps its best step.
+
+    It has the options `iterations`, `max_iterations`, `tolerance` and `hold_out`.
+    docs/example-plugin is a whole example.
+    """
 
     # The engine reads the errors only this often, so that a GPU need not wait for it.
     check_every: ClassVar[int] = 1
@@ -176,6 +230,7 @@ class IterativeSolver(Solver):
 
     @property
     def step_limit(self) -> int:
+        """The most steps that a run takes."""
         return self.max_iterations if self.iterations == "auto" else self.iterations
 
     @property

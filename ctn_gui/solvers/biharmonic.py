@@ -25,6 +25,8 @@ _SOLVE_BYTES = 5000
 
 @dataclass(frozen=True, kw_only=True)
 class Biharmonic(Solver):
+    """Fills holes with the smoothest surface that meets their rim. It removes no noise."""
+
     name = "biharmonic"
     title = "Biharmonic (not a tensor method)"
     summary = "scikit-image's smooth inpainting, as a classical baseline to compare with."
@@ -37,21 +39,26 @@ class Biharmonic(Solver):
         return Whole(context=_MARGIN)
 
     def refusal(self, *, masked: bool, noisy: bool) -> str | None:
+        """Refuse a problem without missing values."""
         if not masked:
             return "Biharmonic inpainting fills missing pixels; it cannot remove noise."
         return None
 
     def memory(self, shape: tuple[int, ...]) -> int:
+        """Return the bytes of the data, and of the sparse solve for one window."""
         window = math.prod(min(length, _WINDOW + 2 * _MARGIN) for length in shape[:2])
         return _SOLVE_BYTES * window + super().memory(shape)
 
     def prepare(self) -> None:
-        _library()
+        """Import scikit-image, before the clock starts."""
+        _library_function()
 
     def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
-        return slice_by_slice(self._inpainted, problem, rng)
+        """Inpaint a picture, or each slice of a stack."""
+        return slice_by_slice(self._inpaint_picture, problem, rng)
 
-    def _inpainted(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
+    def _inpaint_picture(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
+        """Inpaint one picture window by window, and yield a step after each."""
         assert problem.observed is not None
         given = problem.data[0].cpu().numpy()
         missing = ~problem.observed[0].cpu().numpy()
@@ -75,14 +82,15 @@ class Biharmonic(Solver):
 SOLVERS = (Biharmonic,)
 
 
-def _library() -> Callable[..., np.ndarray]:
+def _library_function() -> Callable[..., np.ndarray]:
+    """Import scikit-image's `inpaint_biharmonic`, and return it."""
     from skimage.restoration import inpaint_biharmonic  # slow to import
 
     return inpaint_biharmonic
 
 
 def _cut_edges(area: Box, shape: tuple[int, ...]) -> np.ndarray:
-    """The pixels along those sides of `area` that are not the picture's own."""
+    """Mark the pixels along those sides of a box that are not the picture's own edges."""
     rows, columns = area
     edges = np.zeros((rows.stop - rows.start, columns.stop - columns.start, 1), bool)
     edges[0] |= rows.start > 0
@@ -93,6 +101,7 @@ def _cut_edges(area: Box, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _inpaint(values: np.ndarray, holes: np.ndarray) -> np.ndarray:
+    """Return H × W × C values with their holes filled. `holes` has one channel, or C."""
     if holes.shape[2] > 1:
         planes = [_inpaint(values[..., [k]], holes[..., [k]]) for k in range(holes.shape[2])]
         return np.concatenate(planes, axis=2)
@@ -102,4 +111,4 @@ def _inpaint(values: np.ndarray, holes: np.ndarray) -> np.ndarray:
     height, width = holes.shape[:2]
     padding = (0, max(0, 5 - height)), (0, max(0, 5 - width)), (0, 0)
     values, holes = (np.pad(part, padding, mode="edge") for part in (values, holes))
-    return _library()(values.astype(float), holes[..., 0], channel_axis=2)[:height, :width]
+    return _library_function()(values.astype(float), holes[..., 0], channel_axis=2)[:height, :width]

@@ -12,7 +12,7 @@ _MOST = 50_000
 
 
 def with_held_out(problem: Problem, share: float, seed: int) -> Problem:
-    """`problem` with about `share` of its observed places moved from training to `held_out`.
+    """Return the problem with about `share` of its observed places moved to `held_out`.
 
     A mask of whole pixels holds out whole pixels: a pixel's other channels would give it away.
     """
@@ -25,11 +25,14 @@ def with_held_out(problem: Problem, share: float, seed: int) -> Problem:
     # The same draw for every tensor, so that a picture's result does not depend on its batch.
     lots = torch.rand(observed.shape[1:], generator=torch.Generator().manual_seed(seed))
     shares = (_MOST / problem.counts).clamp(max=share).view(-1, *[1] * (data.ndim - 1))
-    return holding(problem, observed & (lots.to(data.device) < shares))
+    return with_places_held_out(problem, observed & (lots.to(data.device) < shares))
 
 
-def holding(problem: Problem, held: torch.Tensor) -> Problem:
-    """`problem` with these observed places held out, in each tensor that has enough of them."""
+def with_places_held_out(problem: Problem, held: torch.Tensor) -> Problem:
+    """Return the problem with the `held` places moved from training to `held_out`.
+
+    A tensor with too few of them holds nothing out.
+    """
     data = problem.data
     held[held.expand_as(data).flatten(1).sum(1) < _FEWEST] = False
     rows = [each.flatten().nonzero()[:, 0] for each in held.expand_as(data)]

@@ -21,7 +21,7 @@ _DIVERGED = 1e6
 
 
 class Clock:
-    """Seconds of solver time, without what the watcher takes."""
+    """A stopwatch for the solver's time, which leaves out what the watcher takes."""
 
     now = staticmethod(time.perf_counter)
 
@@ -30,10 +30,12 @@ class Clock:
         self._since: float | None = self.now()  # None while paused
 
     def __call__(self) -> float:
+        """Return the seconds counted so far."""
         return self._earlier + (0.0 if self._since is None else self.now() - self._since)
 
     @contextmanager
     def paused(self) -> Iterator[float]:
+        """Stop counting for the duration, and give the seconds so far."""
         self._earlier, self._since = self(), None
         try:
             yield self._earlier
@@ -41,7 +43,7 @@ class Clock:
             self._since = self.now()
 
     def wait_for(self, device: torch.device) -> None:
-        """A GPU lags behind the solver. Waiting for it is solver time, even during a pause."""
+        """Wait until a GPU has done its queued work, and count that time even during a pause."""
         began = self.now()
         devices.wait_for(device)
         if self._since is None:
@@ -97,7 +99,7 @@ class Fit:
                 self.step += 1
                 self._unread.append(self.latest.errors)
                 self._seconds.append(self.clock())
-                if self._is_due():
+                if self._is_check_due():
                     self._catch_up()
                     self.stop = self._check()
             yield
@@ -106,6 +108,7 @@ class Fit:
         self.finish(StopReason.FINISHED)
 
     def finish(self, reason: StopReason) -> None:
+        """End the fit for this reason, after keeping the latest step if it is the best."""
         self._catch_up()
         if self.stop is None:
             diverged = self._checked is not self.latest and self._check() is StopReason.DIVERGED
@@ -113,6 +116,7 @@ class Fit:
 
     @property
     def progress(self) -> float:
+        """The share of the work that is done, from 0 to 1."""
         if self.latest.progress is not None:
             return self.latest.progress
         if self._rule:
@@ -120,19 +124,19 @@ class Fit:
         return 0.0
 
     def current(self, row: int) -> Model | None:
-        """The model as it is now, which need not be the best."""
+        """Return one tensor's model as it is now, which need not be the best."""
         self._catch_up()
         if self.latest.model is None or self.stop is StopReason.DIVERGED:
             return self.kept[row].model
         return self.latest.model(row)
 
     def measure(self, curve: str, value: float, owner: object = None) -> None:
-        """Note this step's "psnr" or "rank", for one picture or for the whole batch."""
+        """Record this step's "psnr" or "rank", for one picture (`owner`) or for the whole batch."""
         self._measured[curve, self.step, owner] = value
 
     def curves(self, rows: list[int], owner: object = None) -> Curves:
-        """The curves of some of the batch's tensors, averaged."""
-        self._read()
+        """Return the curves of some of the batch's tensors, averaged."""
+        self._read_errors()
         count = len(self._errors)
         errors = np.reshape(self._errors, (count, 2, len(self.kept)))[:, :, rows]
         known = ~np.isnan(errors)
@@ -145,7 +149,8 @@ class Fit:
         steps = np.arange(count, dtype=np.float64)
         return Curves(steps, np.array(self._seconds), loss, held_out, **measured)
 
-    def _is_due(self) -> bool:
+    def _is_check_due(self) -> bool:
+        """Tell whether the errors are to be read and judged at this step."""
         if self._rule is None:
             return True
         return self.step % self._rule.check_every == 0 or self.step >= self._rule.step_limit
@@ -160,13 +165,15 @@ class Fit:
         self._seconds[self._timed :] = ends[1:].tolist()
         self._timed = len(self._seconds)
 
-    def _read(self) -> None:
+    def _read_errors(self) -> None:
+        """Copy the errors of the steps since the last reading from the device."""
         if self._unread:
             self._errors.extend(torch.stack(self._unread).tolist())
             self._unread.clear()
 
     def _check(self) -> StopReason | None:
-        self._read()
+        """Keep the latest step where it is the best, and return a reason to stop, or None."""
+        self._read_errors()
         self._checked = self.latest
         loss, held_out = (
             np.array(self._errors[-1]) if self._errors else np.full((2, len(self.kept)), np.nan)
@@ -186,6 +193,7 @@ class Fit:
         return self._reason_to_stop(self._rule) if self._rule else None
 
     def _keep(self, model: Callable[[int], Model], sound: np.ndarray, held_out: np.ndarray) -> None:
+        """Keep this step's model for each `sound` tensor with a held-out error near its best."""
         if self.problem.held_out is not None:
             self._lowest = np.fmin(self._lowest, held_out)
             sound = sound & ~(held_out > self._lowest * (1 + self._luck))
@@ -196,6 +204,7 @@ class Fit:
             self.measure("rank", first.rank)
 
     def _reason_to_stop(self, rule: StoppingRule) -> StopReason | None:
+        """Apply the stopping rule, and return why the run is to stop now, or None."""
         if self.step >= rule.step_limit:
             return StopReason.FINISHED
         if rule.tolerance is None:
@@ -212,7 +221,7 @@ class Fit:
 
 
 def joined(parts: list[Curves]) -> Curves:
-    """The curves of batches that ran one after another, end to end."""
+    """Join the curves of batches that ran one after another, end to end."""
     columns = {
         name: np.concatenate([np.empty(0), *(getattr(part, name) for part in parts)])
         for name in ("seconds", "loss", "held_out", "psnr", "rank")

@@ -17,7 +17,24 @@ _COLOUR_SMOOTHNESS = 4.0
 
 
 class Objective:
-    """Eq. 5 for a batch of cores, with a penalty on differences along the spatial axes."""
+    """The loss of Eq. 5 and its gradient, for a batch of packed cores.
+
+    Parameters
+    ----------
+    problem : Problem
+        The data and the mask.
+    packing : Packing
+        The layout of the cores.
+    smoothness : float
+        The weight of a penalty on the differences between neighbours along the spatial axes.
+
+    Examples
+    --------
+    Inside a solver's `iterate`::
+
+        objective = Objective(problem, packing)
+        errors, gradient = objective(cores)
+    """
 
     def __init__(self, problem: Problem, packing: Packing, smoothness: float = 0.0) -> None:
         self._problem, self._smoothness = problem, smoothness
@@ -26,10 +43,13 @@ class Objective:
         plan = cache(lambda count: Contraction(packing, count, data))
         parts = (slice(row, row + stride) for row in range(0, len(data), stride))
         self._parts = [(rows, plan(len(data[rows]))) for rows in parts]
-        self._joined = _joined(problem) if len(problem.layout.offsets) > 1 else ()
+        self._seam_weights = _seam_weights(problem) if len(problem.layout.offsets) > 1 else ()
 
     def __call__(self, cores: Tensor) -> tuple[Tensor, Tensor]:
-        """For cores of B × size: `Problem.errors`, and the gradient of half the sum of squares."""
+        """Return `Problem.errors` for packed cores of B × size, and the gradient on them.
+
+        The gradient is that of half the sum of squares.
+        """
         errors, gradient = [], torch.empty_like(cores)
         for rows, contraction in self._parts:
             estimate = contraction.forward(cores[rows])
@@ -41,7 +61,7 @@ class Objective:
         return torch.cat(errors, dim=1), gradient
 
     def _roughness(self, estimate: Tensor, rows: slice) -> Tensor:
-        """The gradient of half the squared differences between neighbours."""
+        """Return the gradient of half the squared differences between neighbouring values."""
         layout = self._problem.layout
         arrays = layout.to_arrays(estimate)
         places = {name: place for place, name in enumerate(self._problem.axes, 1)}
@@ -52,15 +72,15 @@ class Objective:
         gradient = torch.zeros_like(arrays)
         for axis in (places[name] for name in SPATIAL if name in places):
             rise = arrays.diff(dim=axis)
-            if self._joined:
-                rise *= self._joined[axis - 1][rows]
+            if self._seam_weights:
+                rise *= self._seam_weights[axis - 1][rows]
             gradient.narrow(axis, 1, rise.shape[axis]).add_(rise)
             gradient.narrow(axis, 0, rise.shape[axis]).sub_(rise)
         return layout.to_tensors(gradient)
 
 
-def _joined(problem: Problem) -> tuple[Tensor, ...]:
-    """For rows and for columns, 0 where rolling has brought a tile's opposite edges together."""
+def _seam_weights(problem: Problem) -> tuple[Tensor, ...]:
+    """Return weights for the differences down and across: 0 where a roll joins two edges."""
     offsets = problem.layout.offsets
     seams = torch.tensor(offsets * (len(problem.data) // len(offsets)))
     rows, columns = (torch.arange(1, SIDE) != seams.T[..., None]).to(problem.data)

@@ -18,20 +18,30 @@ from ctn_gui.solvers.layouts import Layout, Whole
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """Observed entries kept out of training, to measure overfitting. All are B × K."""
+    """Observed entries that are kept out of training, to measure overfitting. All are B × K."""
 
     places: Tensor  # into the flattened tensor
     values: Tensor
     weights: Tensor  # 1 / count, or 0 for padding; NaN in a row without any
 
     def error(self, estimate: Tensor, rows: slice = slice(None)) -> Tensor:
+        """Return the mean squared error at the held-out places, for some `rows` of the batch."""
         difference = estimate.flatten(1).gather(1, self.places[rows]) - self.values[rows]
         return (difference.square() * self.weights[rows]).sum(1)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Problem:
-    """A batch of B damaged tensors of one shape, with values of about 0..1. Never the truth."""
+    """What a solver gets: B damaged tensors of one shape, with values of about 0..1.
+
+    It never holds the truth, and a solver must not change it.
+
+    Examples
+    --------
+    >>> problem = Problem(data=torch.ones(2, 3, 4))
+    >>> problem.errors(torch.zeros(2, 3, 4))[0]
+    tensor([1., 1.])
+    """
 
     data: Tensor  # B × I₁ × … × I_N, float32; 0 where not observed
     observed: Tensor | None = None  # the paper's W: bool, broadcastable to `data`; None if all are
@@ -42,28 +52,30 @@ class Problem:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of one tensor, I₁ × … × I_N."""
         return tuple(self.data.shape[1:])
 
     @cached_property
     def weights(self) -> Tensor:
-        """W as floats, in the shape of `data`."""
+        """The mask W as floats, in the shape of `data`."""
         if self.observed is None:
             return torch.ones_like(self.data)
         return self.observed.expand_as(self.data).to(self.data.dtype).contiguous()
 
     @cached_property
     def counts(self) -> Tensor:
-        """How many entries of each tensor are observed, but at least 1: B."""
+        """How many entries of each tensor are observed, but at least 1. Its shape is B."""
         if self.observed is None:
             return self.data.new_full((len(self.data),), self.data[0].numel())
         return self.weights.flatten(1).sum(1).clamp(min=1)
 
     @property
     def means(self) -> Tensor:
+        """The mean of each tensor's observed values. Its shape is B."""
         return self.data.flatten(1).sum(1) / self.counts
 
     def whole(self) -> "Problem":
-        """One tensor, with its held-out entries observed again."""
+        """Return the problem with its held-out entries observed again."""
         if self.held_out is None or self.observed is None:
             return self
         places, shape = self.held_out.places, self.data.shape
@@ -72,22 +84,25 @@ class Problem:
         return replace(self, data=data.view(shape), observed=observed.view(shape), held_out=None)
 
     def unreached(self) -> Tensor:
-        """The start of an `Estimate`: the first tensor, with NaN where it is yet to be restored."""
+        """Return the start of an `Estimate`: the first tensor, with NaN where work remains."""
         if self.observed is None or self.noise is not None:
             return torch.full_like(self.data[0], torch.nan)
         return torch.where(self.observed[0], self.data[0], torch.nan)
 
     def residual(self, estimate: Tensor) -> Tensor:
-        """W ∗ (X − T)."""
+        """Return W ∗ (estimate − data), which is 0 at the unobserved places."""
         difference = estimate - self.data
         return difference if self.observed is None else difference.mul_(self.weights)
 
     def errors(self, estimate: Tensor) -> Tensor:
-        """2 × B mean squared errors: on observed entries (Eq. 5), then held-out ones or NaN."""
+        """Return 2 × B mean squared errors: on the observed entries (Eq. 5), then on held-out ones.
+
+        The second row is NaN if none are held out.
+        """
         return self.errors_in_place(estimate.clone(), slice(None))
 
     def errors_in_place(self, estimate: Tensor, rows: slice) -> Tensor:
-        """`errors` for some rows of the batch, turning `estimate` into its residual on the way."""
+        """Return `errors` for some rows of the batch. `estimate` becomes its residual."""
         held_out = self.held_out.error(estimate, rows) if self.held_out else None
         estimate.sub_(self.data[rows])
         if self.observed is not None:
@@ -105,6 +120,11 @@ class Estimate:
     """A restored tensor that no single set of cores describes. NaN marks what is not reached yet.
 
     Its solver may go on improving `values` in place, so it must hold nothing out via the engine.
+
+    Examples
+    --------
+    >>> Estimate(torch.zeros(3, 4)).reconstruct().shape
+    torch.Size([3, 4])
     """
 
     values: Tensor
@@ -113,6 +133,7 @@ class Estimate:
     parameters: None = None
 
     def reconstruct(self) -> Tensor:
+        """Return the restored tensor, as `Cores.reconstruct` does."""
         return self.values
 
 
@@ -121,9 +142,15 @@ Model = Cores | Estimate
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """A solver's state. The first step with `errors` is the start: step 0.
+    """One state that a solver yields. The first step with `errors` is the start: step 0.
 
     A step without `errors` is not counted. It only reports progress and lets the user stop.
+
+    Examples
+    --------
+    Inside a solver's `iterate`, for a batch of packed cores::
+
+        yield Step(errors, partial(packing.cores, cores.clone()))
     """
 
     errors: Tensor | None  # as `Problem.errors`; the engine keeps it, so never reuse the tensor
@@ -139,7 +166,7 @@ class Step:
 
 @dataclass(frozen=True, eq=False)
 class Repaired:
-    """A whole picture in its own type, once all its pieces are restored. Never the truth."""
+    """The input of a solver's last stage: a whole restored picture, in its own type."""
 
     pixels: Pixels  # to read; each `Retouch` is in it when the solver is resumed
     filled: Missing
@@ -149,7 +176,7 @@ class Repaired:
 
 
 class Retouch(NamedTuple):
-    """Progress from 0 to 1, perhaps with new values (K × C) for K filled pixels."""
+    """One step of a last stage: its progress, perhaps with K × C new values for K pixels."""
 
     progress: float
     borrowed: TextureOrigins | None = None

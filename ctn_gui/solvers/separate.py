@@ -18,7 +18,7 @@ REPORT_SECONDS = 0.1
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """One tensor's state after a step."""
+    """One tensor's model and errors after a step."""
 
     model: Model
     errors: Tensor  # 2 × 1, as `Problem.errors`
@@ -31,15 +31,20 @@ Fitting = Generator[float | Fitted, None, None]
 
 @dataclass(frozen=True, kw_only=True)
 class SeparateSolver(Solver):
+    """The base of solvers that fit each tensor of a batch by itself."""
+
     @abstractmethod
     def fit(self, problem: Problem, rng: torch.Generator) -> Fitting:
-        """Work on a batch of one. A model that was yielded must never be changed in place."""
+        """Solve a batch of one tensor, and yield each state.
+
+        Never change a model that was yielded.
+        """
 
     def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
         """Take one step on each tensor in turn. All get the same random numbers."""
         fittings = [
             self.fit(single, torch.Generator().manual_seed(rng.initial_seed()))
-            for single in _singles(problem)
+            for single in _split_batch(problem)
         ]
         iterative = self.stopping_rule is not None
         latest = Step(None, None, phase="Preparing")
@@ -65,7 +70,8 @@ class SeparateSolver(Solver):
             yield latest
 
 
-def _singles(problem: Problem) -> list[Problem]:
+def _split_batch(problem: Problem) -> list[Problem]:
+    """Split a problem into one problem for each of its tensors."""
     if len(problem.data) == 1:
         return [problem]
     observed, held = problem.observed, problem.held_out

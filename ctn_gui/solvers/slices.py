@@ -1,4 +1,4 @@
-"""A tensor as a pile of pictures."""
+"""Treating a tensor as a pile of pictures."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -15,8 +15,11 @@ Restorer = Callable[[Problem, torch.Generator], Iterator[Step]]
 _NO_SOURCE = "Slices that are wholly missing got the mean value; auto fills them from the others."
 
 
-def upright(restore: Restorer, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
-    """`restore` on the tensor with rows and columns first, colour last, and a full-size mask."""
+def in_standard_order(restore: Restorer, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
+    """Run `restore` on the tensor with rows and columns first, colour last and a full mask.
+
+    The steps' models come back in the tensor's own order.
+    """
     ranks = {ROWS: -2, COLUMNS: -1, COLOUR: 1}
     # A problem made without names has a picture's, whatever its order.
     axes = problem.axes if len(problem.axes) == len(problem.shape) else ("",) * len(problem.shape)
@@ -28,17 +31,18 @@ def upright(restore: Restorer, problem: Problem, rng: torch.Generator) -> Iterat
     assert data is not None
     turned = replace(problem, data=data, observed=observed, axes=tuple(axes[k] for k in order))
 
-    def turned_back(model: Callable[[int], Model], row: int) -> Model:
+    def in_own_order(model: Callable[[int], Model], row: int) -> Model:
+        """Return one row's estimate with its axes moved back to the tensor's own order."""
         estimate = model(row)
         assert isinstance(estimate, Estimate)
         return replace(estimate, values=estimate.values.movedim([*range(len(order))], order))
 
     for step in restore(turned, rng):
-        yield replace(step, model=step.model and partial(turned_back, step.model))
+        yield replace(step, model=step.model and partial(in_own_order, step.model))
 
 
 def overlapping_groups(count: int, size: int, stride: int) -> list[tuple[slice, torch.Tensor]]:
-    """Groups that cover `count` slices, each with its slices' weights in a smooth blend."""
+    """Return groups that cover `count` slices, each with its slices' weights in a blend."""
     ramp = torch.arange(1.0, size + 1)
     tent = torch.minimum(ramp, ramp.flip(0))
     starts = sorted({*range(0, count - size, stride), count - size})
@@ -49,17 +53,19 @@ def overlapping_groups(count: int, size: int, stride: int) -> list[tuple[slice, 
 
 
 def is_picture(problem: Problem) -> bool:
+    """Tell whether the problem's tensor is a grey or colour picture."""
     return problem.axes == PICTURE_AXES and problem.shape[2:] in ((1,), (3,))
 
 
 def slice_by_slice(restore: Restorer, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
-    """A method for pictures, on each slice of a stack by itself."""
+    """Run a method for pictures on a picture, or on each slice of a stack by itself."""
     if is_picture(problem):
         return restore(problem, rng)
-    return upright(partial(_each_slice, restore), problem, rng)
+    return in_standard_order(partial(_each_slice, restore), problem, rng)
 
 
 def _each_slice(restore: Restorer, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
+    """Restore one slice after another, each in its own range, into one estimate."""
     channels = 3 if problem.axes[-1] == COLOUR and problem.shape[-1] == 3 else 1
     shape = (*problem.shape[:2], -1, channels)
     model = Estimate(problem.unreached())
@@ -72,7 +78,7 @@ def _each_slice(restore: Restorer, problem: Problem, rng: torch.Generator) -> It
         if not known.any():
             result[:], notice = problem.means, _NO_SOURCE
         elif sigma or not known.all():
-            low, span = _range(picture[known], sigma)
+            low, span = _value_range(picture[known], sigma)
             noise = Noise(white_bands(sigma / span, channels)) if sigma else None
             values, whole = ((picture - low) / span * known)[None], bool(known.all())
             alone = Problem(data=values, observed=None if whole else known[None], noise=noise)
@@ -85,8 +91,8 @@ def _each_slice(restore: Restorer, problem: Problem, rng: torch.Generator) -> It
     yield Step(None, lambda row: model, 1.0, notice=notice)
 
 
-def _range(values: torch.Tensor, sigma: float) -> tuple[float, float]:
-    """What to show as black, and as the way to white. Values that suit 0..1 stay as they are."""
+def _value_range(values: torch.Tensor, sigma: float) -> tuple[float, float]:
+    """Return the value to map to 0, and the span to map to 1. Values that suit 0..1 stay."""
     low, high = (float(end) for end in values.aminmax())
     if low >= 0 and high <= 1 and high - low > 0.25:
         return 0.0, 1.0

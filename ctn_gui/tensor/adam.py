@@ -11,13 +11,15 @@ from torch.optim.adam import adam
 
 
 class Adam:
+    """The Adam optimiser, for gradients that the caller computes."""
+
     def __init__(
         self,
         groups: Sequence[tuple[Sequence[Tensor], float]],
         betas: tuple[float, float],
         schedule: Tensor | None = None,
     ) -> None:
-        """`groups` pairs parameters with a step size, which `schedule[step]` multiplies."""
+        """Take `groups` of parameters, each with a step size that `schedule[step]` multiplies."""
         self._groups = [list(parameters) for parameters, _ in groups]
         self.parameters = [parameter for group in self._groups for parameter in group]
         device = self.parameters[0].device
@@ -31,7 +33,7 @@ class Adam:
 
     @property
     def state(self) -> list[Tensor]:
-        """Everything that a step changes, apart from the parameters."""
+        """Every tensor that a step changes, apart from the parameters."""
         kinds = (self._means, self._squares, self._counts)
         return [self._clock, *(each for kind in kinds for group in kind for each in group)]
 
@@ -61,7 +63,10 @@ class Adam:
 
 
 def _laid_out_like(parameter: Tensor, gradient: Tensor) -> Tensor:
-    """The kernel pairs numbers by their place in memory. Only a GPU checks that they match."""
+    """Return a gradient with its parameter's strides.
+
+    The fused kernel pairs numbers by their place in memory, and only a GPU checks that they match.
+    """
     if gradient.stride() == parameter.stride():
         return gradient
     return torch.empty_like(parameter).copy_(gradient)

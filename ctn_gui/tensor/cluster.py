@@ -15,12 +15,14 @@ _PATIENCE = timedelta(days=20)
 
 @dataclass(frozen=True)
 class Cluster:
+    """This process's place among those that work together."""
+
     rank: int = 0
     size: int = 1
     nccl: "distributed.ProcessGroup | None" = None
 
     def summed(self, tensor: Tensor) -> Tensor:
-        """`tensor`, summed in place over the processes once they have all got here."""
+        """Wait for all the processes, sum a tensor over them in place, and return it."""
         if self.size > 1:
             group = self.nccl if tensor.is_cuda else None
             total = (tensor.cpu() if group is None else tensor).contiguous()
@@ -29,11 +31,12 @@ class Cluster:
         return tensor
 
     def total(self, counts: list[int]) -> list[int]:
+        """Return the sum of each count over all the processes."""
         return self.summed(torch.tensor(counts)).tolist()
 
 
 def own_gpu() -> torch.device:
-    """This process's NVIDIA GPU. Under torchrun they are dealt out in turn."""
+    """Return this process's NVIDIA GPU. Under torchrun, the GPUs are dealt out in turn."""
     if not _is_launched():
         return torch.device("cuda")
     return torch.device("cuda", int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
@@ -41,7 +44,10 @@ def own_gpu() -> torch.device:
 
 @contextmanager
 def joined(*, sums_on_gpu: bool = False) -> Iterator[Cluster]:
-    """Wait for the other processes, and make "cuda" this one's own GPU if there are any."""
+    """Join torchrun's process group for the duration, and make "cuda" this process's own GPU.
+
+    Without torchrun, the cluster has one process.
+    """
     if not _is_launched():
         yield Cluster()
         return
@@ -59,10 +65,11 @@ def joined(*, sums_on_gpu: bool = False) -> Iterator[Cluster]:
 
 
 def _is_launched() -> bool:
+    """Tell whether torchrun started this process."""
     return distributed.is_available() and distributed.is_torchelastic_launched()
 
 
 def _can_use_nccl() -> bool:
-    """Windows has no NCCL, and it refuses processes that share a GPU."""
+    """Tell whether NCCL exists, and each process has a GPU of its own, as NCCL demands."""
     processes = int(os.environ["LOCAL_WORLD_SIZE"])
     return distributed.is_nccl_available() and processes <= torch.cuda.device_count()

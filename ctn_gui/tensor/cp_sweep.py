@@ -14,7 +14,7 @@ from ctn_gui.tensor.work import Work, product
 
 
 class SliceSums:
-    """For each slice of a mode, Σ over its entries of the entry times the other factors' rows.
+    """The products of a tensor's unfoldings with the other CP factors (MTTKRP), for one sweep.
 
     Ask for the modes in order, changing each factor only after its turn. The tensor is then read
     twice in a sweep, whatever its order. A mode of length 1 stands for equal slices.
@@ -26,6 +26,7 @@ class SliceSums:
         self._half = tensor.new_empty(0)
 
     def __call__(self, factors: Sequence[Tensor], mode: int) -> Work[Tensor]:
+        """Return I × F: each slice of `mode` times the other factors' rows, summed."""
         factors = [
             factor if len(factor) == length else factor.sum(0, keepdim=True)
             for factor, length in zip(factors, self._shape, strict=True)
@@ -33,26 +34,26 @@ class SliceSums:
         cut = self._cut
         start, stop = (0, cut) if mode < cut else (cut, len(factors))
         if mode == start:
-            other = _merged(factors[:cut] if start else factors[cut:])
+            other = _khatri_rao_all(factors[:cut] if start else factors[cut:])
             self._half = yield from product(self._matrix.T if start else self._matrix, other)
         sums = self._half
         if before := factors[start:mode]:
-            merged = _merged(before)
+            merged = _khatri_rao_all(before)
             sums = (sums.unflatten(0, (len(merged), -1)) * merged[:, None]).sum(0)
         if after := factors[mode + 1 : stop]:
-            merged = _merged(after)
+            merged = _khatri_rao_all(after)
             sums = (sums.unflatten(0, (-1, len(merged))) * merged).sum(1)
         return sums
 
     @staticmethod
     def size(shape: tuple[int, ...], features: int) -> int:
-        """Roughly how many numbers a sweep holds beside the tensor."""
+        """Return roughly how many numbers a sweep holds beside the tensor."""
         cut = middle(shape)
         return 3 * (math.prod(shape[:cut]) + math.prod(shape[cut:])) * features
 
 
 def cp_start(data: Tensor, rank: int, rng: torch.Generator) -> Work[list[Tensor]]:
-    """Factors from each unfolding's SVD, U √S, with random columns where a mode is too short.
+    """Return starting CP factors: U √S of each unfolding, with random columns if it is too short.
 
     The first factor is instead the one that best fits the others. Above order 3 a higher root of S
     is taken, or the factors' product would overflow.
@@ -72,5 +73,6 @@ def cp_start(data: Tensor, rank: int, rng: torch.Generator) -> Work[list[Tensor]
     return projection.lift(factors)
 
 
-def _merged(factors: Sequence[Tensor]) -> Tensor:
+def _khatri_rao_all(factors: Sequence[Tensor]) -> Tensor:
+    """Return the Khatri-Rao product of several factors, (I I' …) × F."""
     return reduce(khatri_rao, [factor[None] for factor in factors])[0]

@@ -36,16 +36,20 @@ _ALL_THREADS = torch.get_num_threads()
 
 
 def available() -> list[str]:
-    """The devices of this machine that work, best first."""
-    return [*(name for name in _claimed() if _fault(name) is None), "cpu"]
+    """Return the names of this machine's devices that work, best first."""
+    return [*(name for name in _reported_gpus() if _fault(name) is None), "cpu"]
 
 
 def choose(name: str) -> torch.device:
+    """Return the device of this name, or the best for "auto".
+
+    Raise an InputError if it is unusable.
+    """
     if name == "auto":
         return torch.device(available()[0])
     if name == "cpu" or name in available():
         return torch.device(name)
-    reason = _fault(name) if name in _claimed() else f"There is no {name} device here"
+    reason = _fault(name) if name in _reported_gpus() else f"There is no {name} device here"
     remedy = advice() if name == "cuda" else None
     raise InputError(f"{reason}; use {' or '.join(available())}. {remedy or ''}".strip())
 
@@ -64,12 +68,13 @@ def computed_on(name: str, work: Callable[[torch.device], T]) -> T:
 
 
 def passed_over(name: str) -> list[str]:
-    """A notice for each GPU that this choice would have taken, if it worked."""
-    faults = map(_fault, _claimed()) if name == "auto" else ()
+    """Return a notice for each faulty GPU that this choice of device would otherwise take."""
+    faults = map(_fault, _reported_gpus()) if name == "auto" else ()
     return [f"{fault}, so the CPU was used." for fault in faults if fault]
 
 
 def describe(name: str) -> str:
+    """Return a device's name for the user, such as "CPU, 2 threads"."""
     kind = choose(name).type
     if kind == "cpu":
         return f"CPU, {_threads()} thread{'s' * (_threads() > 1)}"
@@ -77,12 +82,12 @@ def describe(name: str) -> str:
 
 
 def advice() -> str | None:
-    """What to do about an NVIDIA card that this torch cannot use."""
-    return None if _hidden() or "cuda" in available() else nvidia.advice()
+    """Say what to do about an NVIDIA card that this torch cannot use. Return None without one."""
+    return None if _gpus_are_hidden() or "cuda" in available() else nvidia.advice()
 
 
 def capacity(device: torch.device) -> int:
-    """The device's memory in bytes, free or not."""
+    """Return the device's memory in bytes, free or not."""
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory
     if device.type == "mps":
@@ -97,44 +102,55 @@ def wait_for(device: torch.device) -> None:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
+    """Tell whether an error means that some device ran out of memory."""
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(
         words in str(error) for words in _OUT_OF_MEMORY
     )
 
 
 def failure(error: BaseException) -> str:
-    """The start of a sentence about one of `FAILURES` on a GPU."""
+    """Return the start of a sentence that tells the user of a GPU's error."""
     if is_out_of_memory(error):
         return "The GPU's memory ran out"
-    return f"The GPU failed ({_gist(error)})"
+    return f"The GPU failed ({_first_sentence(error)})"
 
 
-def _gist(error: BaseException) -> str:
+def _first_sentence(error: BaseException) -> str:
+    """Return the first sentence of an error's message, or the name of its type."""
     return str(error).strip().partition("\n")[0].partition(". ")[0][:160] or type(error).__name__
 
 
-def _hidden() -> bool:
+def _gpus_are_hidden() -> bool:
+    """Tell whether the user has switched GPUs off with CTN_NO_GPU."""
     return os.environ.get("CTN_NO_GPU", "") not in ("", "0")
 
 
-def _claimed() -> list[str]:
+def _reported_gpus() -> list[str]:
+    """Return the kinds of GPU that torch says it has, whether they work or not."""
     backends = {"cuda": torch.cuda, "mps": torch.backends.mps}
-    return [] if _hidden() else [name for name, each in backends.items() if each.is_available()]
+    return (
+        []
+        if _gpus_are_hidden()
+        else [name for name, each in backends.items() if each.is_available()]
+    )
 
 
 @cache
 def _fault(name: str) -> str | None:
-    """Why a GPU cannot be used. Torch also claims cards too old for it, and virtual Macs' GPUs."""
+    """Try a GPU, and return why it cannot be used, or None if it works.
+
+    Torch also reports cards that are too old for it, and the GPUs of virtual Macs.
+    """
     try:
-        there = _sample_on(own_gpu() if name == "cuda" else torch.device(name))
+        there = _trial_computation(own_gpu() if name == "cuda" else torch.device(name))
     except FAILURES as error:
-        return f"The {_NAMES[name]} cannot be used ({_gist(error)})"
-    right = torch.allclose(there, _sample_on(torch.device("cpu")), rtol=0.05)
+        return f"The {_NAMES[name]} cannot be used ({_first_sentence(error)})"
+    right = torch.allclose(there, _trial_computation(torch.device("cpu")), rtol=0.05)
     return None if right else f"The {_NAMES[name]} cannot be used (it computes wrong values)"
 
 
-def _sample_on(device: torch.device) -> torch.Tensor:
-    """A convolution and a product, since each comes from a library of its own."""
+def _trial_computation(device: torch.device) -> torch.Tensor:
+    """Run a small convolution and a product on a device, as each has its own library."""
     values = torch.rand(4, 4, 3, 3, generator=torch.Generator().manual_seed(0), dtype=torch.float32)
     planes = values.to(device, memory_format=torch.channels_last)
     matrix = F.conv2d(planes, planes, padding=1).flatten(1)
@@ -143,7 +159,7 @@ def _sample_on(device: torch.device) -> torch.Tensor:
 
 @cache
 def fast_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware has bfloat16 arithmetic. Emulating it is slower than float32."""
+    """Tell whether the hardware has bfloat16 arithmetic. Emulating it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     features = torch.cpu.get_capabilities() if device.type == "cpu" else {}
@@ -151,7 +167,7 @@ def fast_bfloat16(device: torch.device) -> bool:
 
 
 def low_precision(device: torch.device) -> AbstractContextManager[object]:
-    """Inside, products and convolutions are in bfloat16 where that is faster."""
+    """Return a context in which products and convolutions use bfloat16, if that is faster."""
     return torch.autocast(device.type, torch.bfloat16) if fast_bfloat16(device) else nullcontext()
 
 
@@ -162,14 +178,14 @@ def limit_threads(count: int | None) -> None:
 
 
 def prepare_thread() -> None:
-    """Call on the thread that will compute, before its first parallel operation."""
+    """Set the thread count and flush denormals. Call it on the thread that will compute."""
     if _thread_limit:
         torch.set_num_threads(_thread_limit)
     torch.set_flush_denormal(True)
 
 
 class _RepeatableConvolutions:
-    """Holds cuDNN to algorithms that repeat, in full float32, while any thread is inside."""
+    """A context that holds cuDNN to repeatable float32 algorithms, for any threads."""
 
     def __init__(self) -> None:
         self._lock, self._inside = threading.Lock(), 0
@@ -178,17 +194,18 @@ class _RepeatableConvolutions:
     def __enter__(self) -> None:
         with self._lock:
             if not self._inside:
-                self._others = self._exchanged(True, False, "ieee")
+                self._others = self._swap_settings(True, False, "ieee")
             self._inside += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._inside -= 1
             if not self._inside:
-                self._exchanged(*self._others)
+                self._swap_settings(*self._others)
 
     @staticmethod
-    def _exchanged(*settings: Any) -> tuple[bool, bool, str]:
+    def _swap_settings(*settings: Any) -> tuple[bool, bool, str]:
+        """Set cuDNN's determinism, benchmarking and precision, and return what they were."""
         # `cudnn.flags` raises in a program that has set a precision for convolutions alone.
         cudnn: Any = torch.backends.cudnn
         before = cudnn.deterministic, cudnn.benchmark, cudnn.fp32_precision
@@ -201,7 +218,7 @@ _repeatable_convolutions = _RepeatableConvolutions()
 
 @contextmanager
 def computing() -> Iterator[None]:
-    """Torch's settings for one run. They are put back, or they would change a caller's results."""
+    """Apply torch's settings for a run, and restore the caller's own afterwards."""
     was_flushing = sys.float_info.min / 2 == 0
     prepare_thread()
     try:
@@ -212,4 +229,5 @@ def computing() -> Iterator[None]:
 
 
 def _threads() -> int:
+    """Return how many CPU threads a run uses."""
     return _thread_limit or torch.get_num_threads()

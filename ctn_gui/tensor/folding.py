@@ -1,4 +1,4 @@
-"""The folding of `core.folding`, for batches in torch."""
+"""The paper's folding (see `core.geometry.folding`), for batches in torch."""
 
 from functools import cache
 
@@ -10,7 +10,7 @@ from ctn_gui.core.geometry import folding
 
 
 def fold(pictures: Tensor) -> Tensor:
-    """B × 2^L × 2^L × C to B × 4 × … × 4 × C."""
+    """Fold pictures of B × 2^L × 2^L × C into tensors of B × 4 × … × 4 × C."""
     count, side, _, channels = pictures.shape
     order = _picture_order(side, channels, pictures.device).expand(count, -1)
     flat = pictures.new_empty(order.shape).scatter_(1, order, pictures.flatten(1))
@@ -18,7 +18,7 @@ def fold(pictures: Tensor) -> Tensor:
 
 
 def unfold(tensors: Tensor) -> Tensor:
-    """B × 4 × … × 4 × C to B × 2^L × 2^L × C."""
+    """Unfold tensors of B × 4 × … × 4 × C into pictures of B × 2^L × 2^L × C."""
     count, side, channels = len(tensors), 1 << tensors.ndim - 2, tensors.shape[-1]
     order = _picture_order(side, channels, tensors.device)
     return tensors.flatten(1).gather(1, order.expand(count, -1)).view(count, side, side, channels)
@@ -26,6 +26,9 @@ def unfold(tensors: Tensor) -> Tensor:
 
 @cache
 def _picture_order(side: int, channels: int, device: torch.device) -> Tensor:
-    """A lookup is several times faster than a permutation of seventeen axes."""
+    """Return, for each value of a flattened picture, its place in the flattened tensor.
+
+    Such a lookup is several times faster than a permutation of seventeen axes.
+    """
     places = np.arange(side * side * channels).reshape((4,) * (side.bit_length() - 1) + (-1,))
     return torch.tensor(folding.unfold(places).ravel(), device=device)

@@ -15,14 +15,17 @@ _log = logging.getLogger(__name__)
 
 
 def repeated(step: StepFunction, adam: Adam) -> Iterator[tuple[Tensor, ...]]:
-    """The outputs of one step after another. Each may overwrite those before it."""
+    """Take one step after another for ever, as a CUDA graph if possible, and yield the outputs.
+
+    Each step's outputs may overwrite those before it.
+    """
     step = replayed(step, [*adam.parameters, *adam.state])
     while True:
         yield step()
 
 
 def replayed(step: StepFunction, state: Sequence[Tensor]) -> StepFunction:
-    """`step`, as a graph on CUDA if a replay matches an ordinary step, and as it is elsewhere.
+    """Return `step` as a CUDA graph if its replay is right, and otherwise `step` itself.
 
     `state` is every tensor that the step changes. A call overwrites the previous call's outputs.
     """
@@ -40,15 +43,20 @@ def replayed(step: StepFunction, state: Sequence[Tensor]) -> StepFunction:
 def checked(
     step: StepFunction, state: Sequence[Tensor], capture: Callable[[StepFunction], StepFunction]
 ) -> StepFunction:
-    """`capture(step)` if it does what `step` does, else `step`. Leaves `state` as it was."""
+    """Return `capture(step)` if it gives the same outputs as `step`, and otherwise `step`.
+
+    `state` is left as it was.
+    """
     saved = [tensor.detach().clone() for tensor in state]
 
     @torch.no_grad()
     def rewind() -> None:
+        """Put the saved values back into the state."""
         for tensor, value in zip(state, saved, strict=True):
             tensor.copy_(value)
 
     def second_outputs(function: StepFunction) -> list[Tensor]:
+        """Return the outputs of a function's second call, starting from the saved state."""
         # The second step's outputs depend on the first one's update.
         rewind()
         function()
@@ -66,6 +74,7 @@ def checked(
 
 
 def _capture(step: StepFunction) -> StepFunction:
+    """Warm a step up, record it as a CUDA graph, and return a function that replays that."""
     side = torch.cuda.Stream()
     side.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(side):

@@ -18,28 +18,29 @@ _MOST_ITERATIONS = 100
 
 
 def factorable(tensor: Tensor) -> Tensor:
-    """`tensor` where it can be factorised: an Apple GPU lacks float64, QR and eigenvectors."""
+    """Move a tensor to the CPU if it is on an Apple GPU, which lacks float64 and factorisations."""
     return tensor.cpu() if tensor.is_mps else tensor
 
 
 def energy(tensor: Tensor) -> float:
-    """The sum of squares, in parts that are short enough for float32 to add up well."""
+    """Return a tensor's sum of squares, added in parts that are short enough for float32."""
     flat, whole = tensor.flatten(), tensor.numel() // _PART * _PART
     norms = torch.cat([flat[:whole].view(-1, _PART).norm(dim=1), flat[whole:]])
     return float(factorable(norms).double().square().sum())
 
 
 def unfolding(tensor: Tensor, mode: int) -> Tensor:
-    """The matrix whose rows are the slices along `mode`."""
+    """Return the matrix whose rows are the tensor's flattened slices along `mode`."""
     return tensor.movedim(mode, 0).flatten(1)
 
 
 def orthonormal(columns: Tensor) -> Tensor:
+    """Return an orthonormal basis of a matrix's columns, by QR."""
     return torch.linalg.qr(factorable(columns)).Q.to(columns.device)
 
 
 def solve(grams: Tensor, sides: Tensor) -> Work[Tensor]:
-    """X with X · gram = side, for B Gram matrices (B × F × F) and B × K × F right-hand sides."""
+    """Solve X · gram = side, for B Gram matrices (B × F × F) and B × K × F right-hand sides."""
     parts = []
     for block in blocks(len(grams), 4 * grams.shape[1] ** 2 * max(sides.shape[1:])):
         lower = _cholesky(factorable(grams[block]))
@@ -49,9 +50,10 @@ def solve(grams: Tensor, sides: Tensor) -> Work[Tensor]:
 
 
 def least_squares(moments: Tensor, grams: Tensor) -> Work[Tensor]:
-    """The I × F rows that solve `row · gram = moment`, for one Gram matrix or one for each row.
+    """Return the I × F rows that solve `row · gram = moment`.
 
-    What singular equations leave open comes out near zero.
+    There is one Gram matrix, or one for each row. What singular equations leave open comes out near
+    zero.
     """
     grams = grams.view(-1, *grams.shape[-2:])
     rows = yield from solve(grams, moments.reshape(len(grams), -1, moments.shape[1]))
@@ -59,7 +61,7 @@ def least_squares(moments: Tensor, grams: Tensor) -> Work[Tensor]:
 
 
 def _cholesky(grams: Tensor) -> Tensor:
-    """Lower factors of the matrices, each damped just enough to be positive definite."""
+    """Return the matrices' lower Cholesky factors, each damped just enough to exist."""
     diagonals = grams.diagonal(dim1=1, dim2=2).abs()
     extra = DAMPING * (diagonals + DAMPING * diagonals.mean(1, keepdim=True)) + _TINY
     for _ in range(12):
@@ -74,13 +76,15 @@ def _cholesky(grams: Tensor) -> Tensor:
 
 
 class Leading(NamedTuple):
+    """The leading part of a matrix's singular value decomposition."""
+
     vectors: Tensor  # the first left singular vectors, as columns
     values: Tensor  # their squared singular values, in float64 on the CPU
     total: float  # the sum of all the squared singular values
 
 
 def leading_vectors(matrix: Tensor, count: int) -> Work[Leading]:
-    """The first `count` left singular vectors.
+    """Return a matrix's first `count` left singular vectors, with their squared values.
 
     They come from the shorter side's Gram matrix in float64, which is as exact as a float32 SVD.
     """
@@ -96,6 +100,7 @@ def leading_vectors(matrix: Tensor, count: int) -> Work[Leading]:
 
 
 def _gram(matrix: Tensor) -> Work[Tensor]:
+    """Return `matrix @ matrix.T` in float64, summed over blocks of columns."""
     rows, columns = matrix.shape
     gram = factorable(matrix[:0]).new_zeros(rows, rows, dtype=torch.float64)
     # Very thin blocks would spend their time on reading and writing the result.
@@ -107,6 +112,7 @@ def _gram(matrix: Tensor) -> Work[Tensor]:
 
 
 def _leading_eigenvectors(gram: Tensor, count: int) -> Work[tuple[Tensor, Tensor]]:
+    """Return a Gram matrix's `count` largest eigenvalues, and their eigenvectors."""
     width = 2 * count + 8
     if len(gram) <= max(_LARGEST_DIRECT, 1.5 * width):
         values, vectors = torch.linalg.eigh(gram)
@@ -126,7 +132,7 @@ def _leading_eigenvectors(gram: Tensor, count: int) -> Work[tuple[Tensor, Tensor
 
 
 def shrink(matrix: Tensor, threshold: float) -> Tensor:
-    """`matrix` with its singular values lowered by `threshold`, but not below zero."""
+    """Return a matrix with its singular values lowered by `threshold`, but not below zero."""
     if len(matrix) > matrix.shape[1]:
         return shrink(matrix.T, threshold).T
     precise = factorable(matrix).double()

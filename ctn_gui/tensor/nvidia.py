@@ -51,6 +51,7 @@ def advice() -> str | None:
 
 
 def _cuda_for(capability: float, driver: int) -> str | None:
+    """Return the CUDA version of the torch build that suits a card and its driver, or None."""
     if capability >= 7.5 and driver >= _NEW_DRIVER:
         return "13.0"
     return "12.6" if _OLDEST_CAPABILITY <= capability < 10 and driver >= _OLD_DRIVER else None

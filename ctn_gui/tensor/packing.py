@@ -16,7 +16,23 @@ KINDS = ("ring", "train", "cp")
 
 @dataclass(frozen=True)
 class Packing:
-    """The cores of one decomposition, laid end to end in a vector of `size` numbers."""
+    """The layout of one decomposition's cores, end to end in a vector of `size` numbers.
+
+    Parameters
+    ----------
+    kind : "ring", "train" or "cp"
+        How the cores connect.
+    shape : tuple of int
+        The shape of the tensor that they describe.
+    rank : int
+        The rank of every bond.
+
+    Examples
+    --------
+    >>> packing = Packing("ring", (6, 7, 8), rank=2)
+    >>> packing.contract(packing.start(torch.tensor([0.5]), torch.Generator())).shape
+    torch.Size([1, 6, 7, 8])
+    """
 
     kind: Kind
     shape: tuple[int, ...]
@@ -25,10 +41,12 @@ class Packing:
 
     @property
     def least_rank(self) -> int:
+        """The smallest rank of any bond, not counting the ends of a train."""
         return min(self.bonds, default=self.rank)
 
     @cached_property
     def core_shapes(self) -> list[tuple[int, ...]]:
+        """The shape of each core, without a batch axis."""
         if self.kind == "cp":
             return [(length, self.rank) for length in self.shape]
         ranks = self.bonds or (self.rank,) * len(self.shape)
@@ -38,10 +56,12 @@ class Packing:
 
     @cached_property
     def core_sizes(self) -> list[int]:
+        """The number of entries in each core."""
         return [math.prod(shape) for shape in self.core_shapes]
 
     @property
     def size(self) -> int:
+        """The number of entries in all the cores together."""
         return sum(self.core_sizes)
 
     @property
@@ -52,23 +72,24 @@ class Packing:
         return 3 * math.prod(self.shape) + 5 * halves * self.rank ** (1 + (self.kind == "ring"))
 
     def split(self, flat: Tensor) -> list[Tensor]:
-        """B × size as a list of cores, without a copy."""
+        """View packed cores of B × size as a list of cores with a batch axis, without a copy."""
         parts = flat.split(self.core_sizes, dim=1)
         return [part.view(-1, *shape) for part, shape in zip(parts, self.core_shapes, strict=True)]
 
     def split_one(self, flat: Tensor) -> list[Tensor]:
-        """A copy of one tensor's cores, without the batch axis."""
+        """Copy one tensor's packed cores into a list of cores without a batch axis."""
         return [core[0] for core in self.split(flat[None].clone())]
 
     def cores(self, flat: Tensor, row: int) -> Cores:
-        """A copy of one row of the batch, as a step's model."""
+        """Copy one row of a batch of packed cores into a `Cores`, for a step's model."""
         return Cores(self.kind, self.split_one(flat[row]))
 
     def contract(self, flat: Tensor) -> Tensor:
+        """Multiply packed cores of B × size out to tensors of B × I₁ × … × I_N."""
         return (contract_cp if self.kind == "cp" else contract_ring)(self.split(flat))
 
     def start(self, levels: Tensor, rng: torch.Generator) -> Tensor:
-        """Cores, B × size, of tensors that are nearly constant at `levels` (B).
+        """Return random packed cores, B × size, of tensors nearly constant at `levels` (B).
 
         At order nine a factor 2 in the cores is 512 in the tensor, so a plain random start either
         vanishes or explodes. Each slice is a multiple of the identity, plus a little noise.

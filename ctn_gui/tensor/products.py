@@ -14,7 +14,7 @@ _LONGEST_SUM = 1 << 14
 
 
 def matmul(left: Tensor, right: Tensor) -> Tensor:
-    """`left @ right`, for an inner length that grows with the data."""
+    """Return `left @ right`. Use it where the inner length grows with the data."""
     if not left.is_mps or left.shape[-1] <= _LONGEST_SUM:
         return left @ right
     parts = zip(left.split(_LONGEST_SUM, -1), right.split(_LONGEST_SUM, -2), strict=True)
@@ -22,7 +22,7 @@ def matmul(left: Tensor, right: Tensor) -> Tensor:
 
 
 def along_each_mode(tensor: Tensor, matrices: Sequence[Sequence[Tensor]]) -> Tensor:
-    """Multiply each mode by a square matrix, given as the blocks on its diagonal.
+    """Multiply each mode of a tensor by a square matrix, given as its diagonal's blocks.
 
     Every product moves the leading mode to the end.
     """
@@ -35,6 +35,7 @@ def along_each_mode(tensor: Tensor, matrices: Sequence[Sequence[Tensor]]) -> Ten
 
 
 def add_product(total: Tensor, left: Tensor, right: Tensor) -> None:
+    """Add `left @ right` to `total` in place, for matrices or batches of them."""
     if total.is_mps:
         total.add_(matmul(left, right))
     else:
@@ -42,7 +43,7 @@ def add_product(total: Tensor, left: Tensor, right: Tensor) -> None:
 
 
 def planned_product(left: Tensor, right: Tensor, out: Tensor) -> Callable[[], Tensor]:
-    """A function that multiplies what two batches of matrices then hold, into `out`."""
+    """Return a function that multiplies what two batches of matrices then hold into `out`."""
     if out.is_mps:
         return lambda: out.copy_(matmul(left, right))
     return partial(torch.bmm, left, right, out=out)

@@ -14,7 +14,10 @@ from ctn_gui.tensor.work import Work, blocks, product, stage
 
 @dataclass(frozen=True, eq=False)
 class Projection:
-    """X ≈ P ×₁ U₁ … ×_N U_N. A model Z of P has the squared error `floor` + ‖P − Z‖² on X."""
+    """A small tensor P and bases U_n such that X ≈ P ×₁ U₁ … ×_N U_N.
+
+    A model Z of P has the squared error `floor` + ‖P − Z‖² on X.
+    """
 
     tensor: Tensor  # P: K₁ × … × K_N
     bases: Sequence[Tensor | None]  # U_n: I_n × K_n, or None for a mode that is left as it is
@@ -22,7 +25,7 @@ class Projection:
     floor: float  # ‖X‖² − ‖P‖²
 
     def lift(self, cores: Sequence[Tensor]) -> list[Tensor]:
-        """The ring cores (R × K × R') or factors (K × R) of P, as those of X."""
+        """Convert ring cores (R × K × R') or factors (K × R) of P to those of X."""
         return [
             core if basis is None else basis @ core
             for basis, core in zip(self.bases, cores, strict=True)
@@ -42,7 +45,7 @@ def project(data: Tensor, sizes: Sequence[int], passes: int, seed: int) -> Work[
         share = 1 - done if mode == modes[-1] else (1 - done) / (1 + sizes[mode] / data.shape[mode])
         turn = done + share * max(1, 2 * passes) / (max(1, 2 * passes) + 1)
         matrix = unfolding(tensor, mode)
-        basis = yield from stage(_range(matrix, sizes[mode], passes, rng), done, turn)
+        basis = yield from stage(_range_basis(matrix, sizes[mode], passes, rng), done, turn)
         smaller = yield from stage(product(basis.T, matrix), turn, done := done + share)
         tensor = smaller.view(-1, *tensor.movedim(mode, 0).shape[1:]).movedim(0, mode)
         bases[mode] = basis
@@ -51,13 +54,16 @@ def project(data: Tensor, sizes: Sequence[int], passes: int, seed: int) -> Work[
 
 
 def projection_size(shape: Sequence[int], sizes: Sequence[int]) -> int:
-    """Roughly how many numbers `project` holds beside the data."""
+    """Return roughly how many numbers `project` holds beside the data."""
     bases = sum(length * size for length, size in zip(shape, sizes, strict=True) if size < length)
     return 4 * bases + (2 * math.prod(shape) if bases else 0)
 
 
-def _range(matrix: Tensor, size: int, passes: int, rng: torch.Generator) -> Work[Tensor]:
-    """An orthonormal basis of X M for a Gaussian M of `size` columns, then of X Xᵀ times that."""
+def _range_basis(matrix: Tensor, size: int, passes: int, rng: torch.Generator) -> Work[Tensor]:
+    """Return an orthonormal basis of `size` columns for the main range of a matrix X.
+
+    It spans X M for a Gaussian M, or X Xᵀ times an earlier basis for each of `passes`.
+    """
     rows, columns = matrix.shape
     size, turns = min(size, columns), max(1, passes)
     basis = _first_guess(matrix, size, rng) if passes else None
@@ -77,7 +83,7 @@ def _range(matrix: Tensor, size: int, passes: int, rng: torch.Generator) -> Work
 
 
 def _first_guess(matrix: Tensor, size: int, rng: torch.Generator) -> Tensor:
-    """A power iteration reads all the data anyway, so its start may come from a few columns."""
+    """Return a basis of a few random columns, from which a power iteration can start."""
     sample = matrix[:, torch.randint(matrix.shape[1], (size,), generator=rng).to(matrix.device)]
     # The noise keeps the guess from being orthogonal to what the sample lacks.
     noise = torch.randn(sample.shape, generator=rng).to(matrix)

@@ -17,7 +17,7 @@ CELL = GRID
 
 
 class Overview:
-    """Fills any window of one H × W × C picture, without filling the whole of it at full size."""
+    """A coarse fill of one H × W × C picture, from which any window can be filled by itself."""
 
     def __init__(self, values: Tensor, observed: Tensor | None) -> None:
         self._values = values
@@ -30,7 +30,7 @@ class Overview:
             self._coarse = overview(means[:1], means[1:])
 
     def planes(self, area: Box) -> tuple[Tensor, Tensor]:
-        """A window's values and known places, 1 × C × h × w, mirrored out to whole cells."""
+        """Return a window's values and known places, 1 × C × h × w, mirrored to whole cells."""
         parts = self._values[area], self._observed.expand_as(self._values)[area].float()
         for axis in (0, 1):
             if (length := parts[0].shape[axis]) % CELL:
@@ -40,19 +40,19 @@ class Overview:
         return parts[0][None].permute(0, 3, 1, 2), parts[1][None].permute(0, 3, 1, 2)
 
     def fill(self, area: Box, values: Tensor, known: Tensor) -> Tensor:
-        """Fill the `planes` of a window that starts on the grid."""
+        """Fill the holes in the `planes` of a window that starts on the grid."""
         if self._coarse is None:
             return values
         return fill(values, known, self._coarse[:, :, *cells_of(area)])
 
     def filled(self, area: Box) -> Tensor:
-        """A window with its holes filled: h × w × C."""
+        """Return a window with its holes filled smoothly, as h × w × C."""
         height, width = self._values[area].shape[:2]
         return self.fill(area, *self.planes(area))[0, :, :height, :width].permute(1, 2, 0)
 
 
 def fill_smoothly(picture: Floats, missing: Missing) -> None:
-    """Fill an H × W × C array in place."""
+    """Fill the missing values of an H × W × C array smoothly, in place."""
     np.copyto(picture, 0, where=missing)
     whole = Overview(torch.from_numpy(picture), torch.from_numpy(~missing))
     for rows in cell_bands(picture.shape):
@@ -61,35 +61,37 @@ def fill_smoothly(picture: Floats, missing: Missing) -> None:
 
 
 def rough_fill(values: Tensor, known: Tensor) -> Tensor:
-    """Fill whole pictures whose sides are multiples of `CELL`."""
+    """Return whole pictures with their holes filled. Their sides must be multiples of `CELL`."""
     coarse = overview(F.avg_pool2d(values, CELL), F.avg_pool2d(known, CELL))
     return fill(values, known, coarse)
 
 
 def overview(value_means: Tensor, known_means: Tensor) -> Tensor:
-    """A complete small picture, from the means of `values` and of `known` over each cell."""
+    """Return a small picture without holes, from each cell's means of `values` and of `known`."""
     if max(value_means.shape[2:]) == 1:
         # A channel without any observation borrows the others' level.
         borrowed = value_means.sum(1, keepdim=True), known_means.sum(1, keepdim=True)
         return torch.where(known_means > 0, _ratio(value_means, known_means), _ratio(*borrowed))
     coarser = overview(halve(value_means), halve(known_means))
-    return _mix(value_means, known_means, coarser)
+    return _over_background(value_means, known_means, coarser)
 
 
 def fill(values: Tensor, known: Tensor, coarse: Tensor) -> Tensor:
-    """`values` with its holes filled. `coarse` is the overview of the same area."""
+    """Return `values` with its holes filled. `coarse` is the overview of the same area."""
     if values.shape[2:] == coarse.shape[2:]:
         return coarse
-    return _mix(values, known, fill(halve(values), halve(known), coarse))
+    return _over_background(values, known, fill(halve(values), halve(known), coarse))
 
 
-def _mix(values: Tensor, known: Tensor, coarser: Tensor) -> Tensor:
+def _over_background(values: Tensor, known: Tensor, coarser: Tensor) -> Tensor:
+    """Lay the known values over the enlarged next coarser level, as far as they are known."""
     height, width = values.shape[2:]
     background = F.interpolate(coarser, scale_factor=2, mode="bilinear")[:, :, :height, :width]
     return torch.lerp(background, _ratio(values, known), (3 * known).clamp(max=1))
 
 
 def _ratio(values: Tensor, known: Tensor) -> Tensor:
+    """Return the mean of the known values, from weighted `values` and their weights `known`."""
     return values / known.clamp(min=1e-12)
 
 

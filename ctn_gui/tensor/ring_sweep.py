@@ -25,13 +25,14 @@ Update = Callable[[int, Tensor, Tensor], Work[Tensor]]
 
 
 def as_rows(core: Tensor) -> Tensor:
+    """Convert an R × I × R' core to the I × (R R') matrix of its flattened slices."""
     return core.transpose(0, 1).flatten(1)
 
 
 def sweep(
     data: Tensor, cores: list[Tensor], update: Update | None = None, *, regauge: bool = True
 ) -> Work[None]:
-    """Replace each of `cores` (R × I × R') in turn. Reads the data twice, whatever its order.
+    """Solve for each of `cores` (R × I × R') in turn, in place. It reads the data only twice.
 
     Without `update` this is ALS on complete data. `regauge` makes each new core orthonormal and
     passes its weight on. The tensor stays the same, but cores cannot grow to cancel one another.
@@ -41,16 +42,18 @@ def sweep(
     # Q Qᵀ is a chain of transfer matrices: first the later cores', then the updated earlier ones'.
     later: list[Tensor | None] = [None]
     for core in reversed(cores[1:]):
-        later.append((yield from _chained((yield from _transfer(core)), later[-1])))
+        later.append(
+            (yield from _product_or_either((yield from _transfer_matrix(core)), later[-1]))
+        )
     earlier: Tensor | None = None
     for start, stop in ((0, cut), (cut, order)):
-        other = _merged(cores[:cut] if start else cores[cut:])
+        other = _merge_all(cores[:cut] if start else cores[cut:])
         half = yield from product(matrix.T if start else matrix, other.permute(1, 2, 0).flatten(1))
         half = half.view(-1, other.shape[2], other.shape[0])
         for mode in range(start, stop):
             left, length, right = cores[mode].shape
             moments = _moments(half, cores[start:mode], length, cores[mode + 1 : stop])
-            chain = yield from _chained(later.pop(), earlier)
+            chain = yield from _product_or_either(later.pop(), earlier)
             assert chain is not None
             gram = chain.view(right, right, left, left).permute(2, 0, 3, 1)
             gram = gram.reshape(left * right, -1)
@@ -61,35 +64,43 @@ def sweep(
             if regauge:
                 _pass_weight_on(cores, mode)
             if later:
-                earlier = yield from _chained(earlier, (yield from _transfer(cores[mode])))
+                earlier = yield from _product_or_either(
+                    earlier, (yield from _transfer_matrix(cores[mode]))
+                )
 
 
 def sweep_size(shape: tuple[int, ...], rank: int) -> int:
-    """Roughly how many numbers a sweep holds beside the data."""
+    """Return roughly how many numbers a sweep holds beside the data."""
     cut = middle(shape)
     halves = math.prod(shape[:cut]) + math.prod(shape[cut:])
     return 4 * (halves + sum(shape)) * rank**2 + 2 * (len(shape) + 6) * rank**4
 
 
 def _pass_weight_on(cores: list[Tensor], mode: int) -> None:
+    """Make one core orthonormal, and multiply the rest of it into the next core."""
     columns, following = cores[mode].flatten(0, 1), (mode + 1) % len(cores)
     basis = orthonormal(columns).contiguous()
     cores[mode] = basis.view(cores[mode].shape)
     cores[following] = torch.tensordot(matmul(basis.T, columns), cores[following], 1)
 
 
-def _merged(cores: Sequence[Tensor]) -> Tensor:
+def _merge_all(cores: Sequence[Tensor]) -> Tensor:
+    """Multiply several neighbouring ring cores into one."""
     return reduce(merge, [core[None] for core in cores])[0]
 
 
-def _transfer(core: Tensor) -> Work[Tensor]:
-    """Σ_i G[i] ⊗ G[i]: R² × R'². In float32, a chain of these loses an exact fit to rounding."""
+def _transfer_matrix(core: Tensor) -> Work[Tensor]:
+    """Return a core's transfer matrix Σ_i G[i] ⊗ G[i], R² × R'², in float64.
+
+    In float32, a chain of these loses an exact fit to rounding.
+    """
     (left, _, right), rows = core.shape, factorable(as_rows(core)).double()
     gram = yield from product(rows.T, rows)
     return gram.view(left, right, left, right).transpose(1, 2).reshape(left**2, right**2)
 
 
-def _chained(first: Tensor | None, second: Tensor | None) -> Work[Tensor | None]:
+def _product_or_either(first: Tensor | None, second: Tensor | None) -> Work[Tensor | None]:
+    """Multiply two matrices, of which None stands for the identity."""
     if first is None or second is None:
         return second if first is None else first
     return (yield from product(first, second))
@@ -98,24 +109,24 @@ def _chained(first: Tensor | None, second: Tensor | None) -> Work[Tensor | None]
 def _moments(half: Tensor, before: list[Tensor], length: int, after: list[Tensor]) -> Tensor:
     """Contract a half ring's moments (P × R × R') with its cores before and after one mode."""
     if before:
-        merged = _merged(before)
+        merged = _merge_all(before)
         rows = half.unflatten(0, (merged.shape[1], -1)).permute(1, 3, 2, 0)  # p c a l
         half = matmul(rows.flatten(2).flatten(0, 1), merged.flatten(0, 1))
         half = half.unflatten(0, rows.shape[:2]).mT  # p u c
     if after:
         rows = half.unflatten(0, (length, -1)).transpose(1, 2)  # i u m c
-        half = matmul(rows.flatten(2).flatten(0, 1), _merged(after).flatten(1).T)
+        half = matmul(rows.flatten(2).flatten(0, 1), _merge_all(after).flatten(1).T)
     return half.reshape(length, -1)
 
 
 class MaskedGrams:
-    """For each slice of one mode, Q Qᵀ over the columns where that slice is observed.
+    """The Gram matrices Q Qᵀ of one mode's slices, each over the columns where it is observed.
 
     A slice that is mostly observed subtracts its missing columns from the whole instead.
     """
 
     def __init__(self, observed: Tensor, shape: tuple[int, ...], mode: int, rank: int) -> None:
-        """`observed` is broadcastable to `shape`; slices that share their mask share a matrix."""
+        """Take a mask that broadcasts to `shape`. Slices with one mask share a matrix."""
         self._others = [*range(mode + 1, len(shape)), *range(mode)]
         lengths = [shape[other] for other in self._others]
         self._cut = middle(lengths) if len(lengths) > 1 else 1
@@ -123,16 +134,16 @@ class MaskedGrams:
         mask = mask.reshape(len(mask), math.prod(lengths[: self._cut]), -1)
         self._subtracts = 2 * mask.sum((1, 2)) > mask[0].numel()
         self._blocks = [
-            (heads, *_listed(mask[:, heads].flatten(1) ^ self._subtracts[:, None]))
+            (heads, *_true_places(mask[:, heads].flatten(1) ^ self._subtracts[:, None]))
             for heads in blocks(mask.shape[1], mask.shape[2] * rank**2, _BLOCK_NUMBERS)
         ]
 
     def __call__(self, cores: Sequence[Tensor], whole: Tensor) -> Work[Tensor]:
-        """I × F × F, or 1 × F × F if shared. `whole` is the Gram matrix without a mask."""
+        """Return the Gram matrices, I × F × F or 1 × F × F. `whole` is the one without a mask."""
         others, features = [cores[other] for other in self._others], len(whole)
-        head = _merged(others[: self._cut]).permute(1, 2, 0).contiguous()
+        head = _merge_all(others[: self._cut]).permute(1, 2, 0).contiguous()
         rest = others[self._cut :]
-        tail = _merged(rest).permute(1, 2, 0).flatten(0, 1) if rest else None
+        tail = _merge_all(rest).permute(1, 2, 0).flatten(0, 1) if rest else None
         grams = whole.new_zeros(len(self._subtracts), features, features)
         for heads, places, is_real in self._blocks:
             columns = (head[heads] if tail is None else tail @ head[heads]).view(-1, features)
@@ -147,12 +158,12 @@ class MaskedGrams:
 
     @staticmethod
     def size(shape: tuple[int, ...], rank: int) -> int:
-        """Roughly how many float32 numbers the lists of all modes and one mode's matrices take."""
+        """Return roughly how many float32 numbers all modes' lists and one mode's matrices take."""
         return 2 * len(shape) * math.prod(shape) + 4 * max(shape) * rank**4
 
 
-def _listed(mask: Tensor) -> tuple[Tensor, Tensor]:
-    """The places of each row's True entries, padded to one length, and which of them are real."""
+def _true_places(mask: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the places of each row's true entries, padded to one length, and which are real."""
     counts = mask.sum(1, keepdim=True)
     is_real = torch.arange(int(counts.max()), device=mask.device) < counts
     places = counts.new_zeros(is_real.shape).masked_scatter_(is_real, mask.nonzero()[:, 1])

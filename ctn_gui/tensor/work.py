@@ -22,7 +22,7 @@ def blocks(length: int, cost_each: int, budget: int | None = None) -> Iterator[s
 
 
 def stage(work: Work[T], start: float, end: float) -> Work[T]:
-    """`work` as the part of a larger job that lies between two shares of it."""
+    """Run `work` as one part of a larger job, with its progress scaled to `start`..`end`."""
     while True:
         try:
             share = next(work)
@@ -32,7 +32,7 @@ def stage(work: Work[T], start: float, end: float) -> Work[T]:
 
 
 def product(left: Tensor, right: Tensor) -> Work[Tensor]:
-    """The product of two matrices."""
+    """Multiply two matrices block by block, and yield the progress in between."""
     (rows, inner), columns = left.shape, right.shape[1]
     if rows * inner * columns <= BLOCK_COST:
         yield 0.0

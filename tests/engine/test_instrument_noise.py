@@ -138,3 +138,12 @@ def test_a_photographs_texture_is_not_taken_for_shot_noise(name):
     photo = np.atleast_3d(getattr(data, name)())
     assert instrument_noise(Data(photo), None).model is None
     assert instrument_noise(Data(photo / 255), None).model is None
+
+
+@pytest.mark.parametrize("sigma", [8, 25, 60])
+@pytest.mark.parametrize("brightness", [0.15, 0.4, 1])
+def test_gaussian_noise_that_is_cut_off_at_black_is_not_shot_noise(brightness, sigma, rng):
+    clean = brightness * data.astronaut()[::2, ::2]
+    noisy = (clean + rng.normal(0, sigma, clean.shape)).clip(0, 255).round().astype("u1")
+    assert instrument_noise(Data(noisy), None).model is None
+    assert not instrument_noise(stack(noisy), None).model.is_shot.any()

@@ -11,7 +11,7 @@ import torch
 import ctn_gui
 from ctn_gui.tensor import cluster, devices, nvidia
 
-CPU_SAMPLE = devices._sample_on(torch.device("cpu"))
+CPU_SAMPLE = devices._trial_computation(torch.device("cpu"))
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def claim(monkeypatch):
                 raise outcome
             return CPU_SAMPLE if device.type == "cpu" else outcome
 
-        monkeypatch.setattr(devices, "_sample_on", sample_on)
+        monkeypatch.setattr(devices, "_trial_computation", sample_on)
         monkeypatch.setattr(torch.cuda, "is_available", lambda: name == "cuda")
         monkeypatch.setattr(torch.backends.mps, "is_available", lambda: name == "mps")
 

@@ -1,4 +1,4 @@
-"""Noise for the holes, so that a fill has the grain that a lower strength leaves around it."""
+"""Adding noise to filled holes, to match the grain that a lower denoising strength leaves."""
 
 from dataclasses import replace
 
@@ -11,8 +11,9 @@ from ctn_gui.core.task import Task
 
 
 def with_noisy_fills(task: Task, result: Result, given: Pixels, box: Box = WHOLE) -> Task:
-    """The task as if each textured pixel had been observed, with the noise of its origin.
+    """Return the task as if each textured pixel had been observed, with the noise of its source.
 
+    Blending that task with the result then leaves as much grain in the fills as around them.
     `given` is the whole input, of which `task` holds the part in `box`.
     """
     borrowed, marked = result.borrowed, task.to_fill

@@ -1,4 +1,4 @@
-"""Blending a restored picture with the one it came from."""
+"""Setting the strength of denoising, by blending a restored picture with its input."""
 
 from typing import Literal
 
@@ -31,9 +31,10 @@ _LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
 def blend(
     task: Task, restored: Pixels, strength: float, colour: float | Literal["auto"] = AUTO
 ) -> Pixels:
-    """At 1 the result, at 0 the input's observed values. Holes stay filled at any strength.
+    """Blend a denoised result with its input: `strength` 1 gives the result, and 0 the input.
 
-    With a strength for `colour`, the first is for brightness alone.
+    Holes stay filled at any strength. With a strength for `colour`, the first one is for brightness
+    alone.
     """
     has_colour = task.data.axes[-1] == COLOUR and restored.shape[-1] == 3
     colour = strength if colour == AUTO or not has_colour else colour

@@ -10,7 +10,7 @@ from ctn_gui.core.data.pixels import Pixels, fitted_to, is_fixed_point, row_band
 
 
 class Tones(NamedTuple):
-    """Of one channel. Black and white are shares of the picture's range."""
+    """One channel's Levels setting. Black and white are shares of the picture's range."""
 
     black: float = 0.0
     white: float = 1.0
@@ -18,11 +18,15 @@ class Tones(NamedTuple):
 
 
 def adjusted(picture: Data, tones: Sequence[Tones], span: tuple[float, float]) -> Pixels:
-    """With `tones` for each channel, on the range `span`. Voids stay; floats are not clipped."""
+    """Return a picture's pixels with each channel's `tones` applied.
+
+    `span` holds the values of black and white. Voids stay as they are, and floats are not clipped.
+    """
     pixels, (low, high) = picture.pixels, span
     result = pixels.copy()
 
     def curve(values: Pixels, black: float, white: float, gamma: float) -> Pixels:
+        """Map some values through one channel's black point, white point and gamma."""
         shares = ((values.astype(np.float64) - low) / (high - low) - black) / (white - black)
         if is_fixed_point(pixels.dtype):
             shares = shares.clip(0, 1)

@@ -24,7 +24,7 @@ USUAL_SIZE = {"blocks": 24, "stripes": 3, "scratches": 4, "text": 20, "dust": 6}
 
 
 def generate(pattern: str, shape: Shape, rate: float, rng: Rng, size: int | None = None) -> Missing:
-    """A mask for an H × W × C picture with a share `rate` missing.
+    """Return a mask for an H × W × C picture, with a share `rate` missing in the given pattern.
 
     The share is exact for pixels and channels, and at most about one mark more for the others.
     """
@@ -54,7 +54,10 @@ def generate(pattern: str, shape: Shape, rate: float, rng: Rng, size: int | None
 def generate_for_stack(
     pattern: str, shape: Shape, has_colour: bool, rate: float, rng: Rng, size: int | None = None
 ) -> Missing:
-    """Each slice gets marks of its own. Only "channels" tells the colours of a pixel apart."""
+    """Return a mask for a stack, in which each slice has marks of its own.
+
+    Only the pattern "channels" tells the colours of a pixel apart.
+    """
     further, colour = (shape[2:-1], (1,)) if has_colour else (shape[2:], ())
     count = math.prod(further)
     if pattern in ("pixels", "channels"):
@@ -70,6 +73,7 @@ def generate_for_stack(
 
 
 def _scatter(shape: Shape, rate: float, rng: Rng) -> Missing:
+    """Return a mask with exactly a share `rate` of its entries true, at random places."""
     missing = np.zeros(math.prod(shape), bool)
     missing[: round(rate * missing.size)] = True
     rng.shuffle(missing)
@@ -77,29 +81,33 @@ def _scatter(shape: Shape, rate: float, rng: Rng) -> Missing:
 
 
 def _stripes(height: int, width: int, rate: float, size: int, rng: Rng) -> Missing:
-    """Whole rows and whole columns, each taking an equal part of the rate."""
+    """Return a mask of whole rows and whole columns, which take equal parts of the rate."""
     each = 1 - math.sqrt(1 - rate)
     rows, columns = (_lines(length, each, size, rng) for length in (height, width))
     return (rows[:, None] | columns)[..., None]
 
 
 def _lines(length: int, rate: float, size: int, rng: Rng) -> Missing:
+    """Return a vector with a share `rate` true, in runs of `size`."""
     return np.repeat(_scatter((math.ceil(length / size),), rate, rng), size)[:length]
 
 
-def _anywhere(canvas: tuple[int, int], rng: Rng) -> tuple[int, int]:
+def _random_point(canvas: tuple[int, int], rng: Rng) -> tuple[int, int]:
+    """Return a random (x, y) on a canvas of this width and height."""
     return int(rng.integers(canvas[0])), int(rng.integers(canvas[1]))
 
 
 def _block(draw: ImageDraw.ImageDraw, canvas: tuple[int, int], size: int, rng: Rng) -> float:
-    x, y = _anywhere(canvas, rng)
+    """Draw one square at a random place, and return its area."""
+    x, y = _random_point(canvas, rng)
     left, top = x - size // 2, y - size // 2
     draw.rectangle((left, top, left + size - 1, top + size - 1), fill=1)
     return size * size
 
 
 def _speck(draw: ImageDraw.ImageDraw, canvas: tuple[int, int], size: int, rng: Rng) -> float:
-    x, y = _anywhere(canvas, rng)
+    """Draw one small ellipse at a random place, and return its rough area."""
+    x, y = _random_point(canvas, rng)
     across, down = rng.uniform(0.3, 0.5, 2) * size
     draw.ellipse((x - across, y - down, x + across, y + down), fill=1)
     draw.point((x, y), fill=1)
@@ -107,17 +115,19 @@ def _speck(draw: ImageDraw.ImageDraw, canvas: tuple[int, int], size: int, rng: R
 
 
 def _scratch(draw: ImageDraw.ImageDraw, canvas: tuple[int, int], size: int, rng: Rng) -> float:
+    """Draw one slightly bent line at a random place, and return its rough area."""
     segments, length = int(rng.integers(3, 12)), max(4.0, max(canvas) / 20)
     heading = rng.uniform(0, 2 * math.pi) + rng.normal(0, 0.2, segments).cumsum()
     path = length * np.stack([np.cos(heading), np.sin(heading)], axis=1).cumsum(axis=0)
-    path += _anywhere(canvas, rng) - path[segments // 2]
+    path += _random_point(canvas, rng) - path[segments // 2]
     draw.line(path.round().ravel().tolist(), fill=1, width=size, joint="curve")
     return segments * length * size
 
 
 def _word(draw: ImageDraw.ImageDraw, canvas: tuple[int, int], size: int, rng: Rng) -> float:
+    """Draw a few random letters at a random place, and return their rough area."""
     letters = "".join(rng.choice(list(string.ascii_letters + string.digits), rng.integers(3, 9)))
-    draw.text(_anywhere(canvas, rng), letters, fill=1, font=font(size), anchor="mm")
+    draw.text(_random_point(canvas, rng), letters, fill=1, font=font(size), anchor="mm")
     return 0.15 * len(letters) * size * size
 
 

@@ -26,7 +26,7 @@ _MOST_AXES, _CORNERS, _FEWEST_CORNERS = 4, 100_000, 300
 
 @dataclass(frozen=True, eq=False)
 class Noise:
-    """Bands, on a scale where the picture's range is 1."""
+    """A picture's noise, as its deviation in six bands, where the picture's range is 1."""
 
     bands: Floats  # 6, typical of the picture
     cells: Floats | None = None  # H/16 × W/16 × 6, where it varies
@@ -34,32 +34,34 @@ class Noise:
 
     @property
     def sigma(self) -> float:
+        """The typical deviation of one channel value, on a 0..255 scale."""
         return sigma_of(self.bands)
 
     @property
     def most(self) -> float:
-        """σ in the noisiest tenth of the picture."""
+        """The deviation in the noisiest tenth of the picture, on a 0..255 scale."""
         return self.sigma if self.cells is None else sigma_of(np.quantile(self.cells, 0.9, (0, 1)))
 
     def part(self, area: Box) -> "Noise":
+        """Return the noise of one box of the picture."""
         return self if self.cells is None else replace(self, cells=self.cells[cells_of(area)])
 
 
 def bands_of(noise: Floats) -> Floats:
-    """The bands of pure H × W × 3 noise in each block of 16 pixels: H/16 × W/16 × 6."""
+    """Measure the six bands of pure H × W × 3 noise in each block of 16 pixels: H/16 × W/16 × 6."""
     down, across = (length // _BLOCK for length in noise.shape[:2])
     blocks = noise.reshape(down, _BLOCK, across, _BLOCK, 3).swapaxes(1, 2)
     return np.sqrt(_band_powers(blocks.reshape(-1, _BLOCK, _BLOCK, 3)).reshape(down, across, -1))
 
 
 def white_bands(sigma: float, channels: int) -> Floats:
-    """The bands of white noise. A grey picture counts as three equal channels."""
+    """Return the six bands of white noise. A grey picture counts as three equal channels."""
     brightness, colour = (sigma, sigma) if channels == 3 else (sigma * 3**0.5, 0.0)
     return np.repeat(np.array([brightness, colour], np.float32), LEVELS)
 
 
 def sigma_of(bands: Pixels) -> float:
-    """The deviation of one channel value, 0..255, of noise with these bands."""
+    """Return the deviation of one channel value, on a 0..255 scale, of noise with these bands."""
     # A Haar level holds three quarters of what remains; the last stands for all coarser ones.
     shares = np.array([3 / 4, 3 / 16, 1 / 16])
     brightness, colour = np.square(bands.reshape(2, LEVELS)) @ shares
@@ -67,9 +69,10 @@ def sigma_of(bands: Pixels) -> float:
 
 
 def given_bands(sigma: float, pixels: Pixels, missing: Missing | None) -> Floats:
-    """The bands of white noise of a given deviation in each channel of this picture.
+    """Return the six bands of white noise that has the deviation `sigma` in each channel.
 
-    In a grey or toned picture that is stored in colour, the channels share their noise.
+    The picture is looked at since, in a grey or toned one that is stored in colour, the channels
+    share their noise.
     """
     if pixels.shape[2] == 3:
         blocks = _sample_blocks(pixels, missing, _FEW_BLOCKS)
@@ -85,7 +88,7 @@ def given_bands(sigma: float, pixels: Pixels, missing: Missing | None) -> Floats
 
 
 def _band_powers(blocks: Floats) -> Floats:
-    """N × H × W × 3 to mean squares of N × (brightness, colour) × scale."""
+    """Return the mean squares of N × H × W × 3 blocks, as N × (brightness, colour) × scale."""
     planes, powers = blocks @ OPPONENT.T, []
     for _ in range(LEVELS):
         a, b, c, d = (planes[:, y::2, x::2] for y in (0, 1) for x in (0, 1))
@@ -97,7 +100,7 @@ def _band_powers(blocks: Floats) -> Floats:
 
 
 def _sample_blocks(pixels: Pixels, missing: Missing | None, most: int = _MOST_BLOCKS) -> Pixels:
-    """Blocks from all over the picture, N × 16 × 16 × C (less if it is smaller); NaN if missing."""
+    """Return blocks from all over a picture, N × 16 × 16 × C at most, with NaN where missing."""
     height, width, channels = pixels.shape
     stride = max(_BLOCK // 2, math.isqrt(height * width // most))
     rows, columns = (
@@ -113,7 +116,7 @@ def _sample_blocks(pixels: Pixels, missing: Missing | None, most: int = _MOST_BL
 
 
 def sigma_from_pairs(pixels: Pixels, missing: Missing | None) -> float:
-    """White noise in the data's own values, from the differences of observed neighbours.
+    """Estimate white noise's deviation, in the data's units, from neighbours' differences.
 
     It takes texture for noise, so it serves only where the network has no whole blocks to judge.
     """
@@ -137,9 +140,10 @@ def tensor_sigma(data: Data, unseen: Missing | None) -> float:
 
 
 def sigma_from_corners(values: Pixels, missing: Missing | None) -> float | None:
-    """White noise in a stack's own values, or None if too few neighbours are observed.
+    """Estimate white noise's deviation in a stack, in its own units.
 
-    A difference along every axis at once cancels whatever neighbouring slices share.
+    It uses a difference along every axis at once, which cancels whatever neighbouring slices share.
+    The result is None if too few neighbours are observed.
     """
     axes = sorted(range(values.ndim), key=lambda axis: -values.shape[axis])[:_MOST_AXES]
     axes = [axis for axis in axes if values.shape[axis] > 3]

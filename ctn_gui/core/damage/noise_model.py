@@ -38,7 +38,7 @@ class NoiseModel:
     @property
     def is_uniform(self) -> bool:
         """Whether the noise is about the same at every level and in every channel."""
-        return not self.is_shot.any() and self.scale.max() <= 1.5 * self.scale.min()
+        return not self.is_shot.any() and self.scale.max() <= 2 * self.scale.min()
 
     def stabilise(self, values: Pixels, block: Box) -> Floats:
         """Return a block of the data with noise of deviation 1 (Anscombe 1948).

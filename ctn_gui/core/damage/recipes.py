@@ -27,6 +27,8 @@ _SEED_HELP = "The same seed gives the same damage."
 
 @dataclass(frozen=True, kw_only=True)
 class MaskRecipe(Options):
+    """The settings from which a random mask of missing values is generated."""
+
     pattern: str = option(
         "pixels", "The shape of what goes missing.", choices=masks.PATTERNS + masks.STACK_PATTERNS
     )
@@ -44,6 +46,7 @@ class MaskRecipe(Options):
     seed: int = option(0, _SEED_HELP, low=0, high=2**31 - 1)
 
     def generate(self, shape: tuple[int, ...], axes: tuple[str, ...] = PICTURE_AXES) -> Missing:
+        """Return the mask for a picture or a stack with this shape and these axes."""
         size = None if self.size == "auto" else self.size
         rng = np.random.default_rng([self.seed, 0])
         if axes == PICTURE_AXES:
@@ -53,7 +56,7 @@ class MaskRecipe(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class NoiseRecipe(Options):
-    """White Gaussian noise, rounded and clipped as the picture's own type demands."""
+    """The settings for added white Gaussian noise, rounded and clipped to the data's type."""
 
     unit: str = option(
         "sigma", "Give the noise as σ on a 0..255 scale, or as SNR in dB.", choices=("sigma", "snr")
@@ -62,7 +65,7 @@ class NoiseRecipe(Options):
     seed: int = option(0, _SEED_HELP, low=0, high=2**31 - 1)
 
     def sigma(self, clean: Data) -> float:
-        """The deviation on a 0..255 scale. For an SNR it is RMS · 10^(−dB / 20)."""
+        """Return the noise's deviation on a 0..255 scale. For an SNR it is RMS · 10^(−dB / 20)."""
         if self.unit == "sigma":
             return self.level
         unknown = all_missing(clean.pixels, clean.ignored())
@@ -73,6 +76,7 @@ class NoiseRecipe(Options):
         return 255 * rms * 10 ** (-self.level / 20)
 
     def add_to(self, clean: Data) -> Pixels:
+        """Return the data's values with this noise added. Ignored values stay as they are."""
         rng, pixels = np.random.default_rng([self.seed, 1]), clean.pixels
         deviation = np.float32(self.sigma(clean) / 255 * (clean.span / peak(pixels.dtype)))
         noisy = np.empty_like(pixels)
@@ -90,13 +94,14 @@ class NoiseRecipe(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class Hole(Options):
-    """One missing square, in shares of the picture's side."""
+    """One missing square, whose place and size are shares of the picture's shorter side."""
 
     top: float = option(0.375, "Where it begins, from above.", low=0, high=0.99)
     left: float = option(0.375, "Where it begins, from the left.", low=0, high=0.99)
     side: float = option(0.25, "Its height and width.", low=0.01, high=0.99)
 
     def generate(self, shape: tuple[int, ...], axes: tuple[str, ...] = PICTURE_AXES) -> Missing:
+        """Return a mask of the square, which runs through all slices and channels."""
         top, left, side = (
             round(min(shape[:2]) * each) for each in (self.top, self.left, self.side)
         )
@@ -107,15 +112,16 @@ class Hole(Options):
 
 @dataclass(frozen=True)
 class Damage:
-    """What is done to a clean picture. It depends on no other picture, nor on the method."""
+    """A mask and a noise to apply to clean data. It depends on no other data, nor on the method."""
 
     mask: MaskRecipe | Hole | None = None
     noise: NoiseRecipe | None = None
 
     def at(self, levels: Mapping[str, Value], fixed: Collection[str] = ()) -> "Damage":
-        """With the "missing" rate, "noise", "snr" or "seed" of one point of a sweep.
+        """Return this damage at the `levels` of one point of a sweep.
 
-        The "mask" or the "noise" keeps its seed if it is `fixed`.
+        Their keys are "missing", "noise", "snr" or "seed". The "mask" or the "noise" keeps its seed
+        if it is `fixed`.
         """
         mask, noise = self.mask, self.noise
         if "missing" in levels:
@@ -133,9 +139,10 @@ class Damage:
     def apply(
         self, name: str, clean: Data, missing: Missing | None = None, noisy: Pixels | None = None
     ) -> Task:
-        """An experiment: `clean` with noise added and its missing values blanked.
+        """Return an experiment's task: `clean` with noise added and its missing values set to 0.
 
-        `missing` stands in for the mask, and `noisy` for adding the noise, where they are at hand.
+        `missing` replaces the generated mask, and `noisy` the noisy values, where the caller has
+        them already.
         """
         if missing is None and self.mask:
             missing = self.mask.generate(clean.pixels.shape, clean.axes)

@@ -1,4 +1,4 @@
-"""Proposing masks: pixels of one colour, and dust and scratches."""
+"""Proposing masks: pixels of one colour, small specks, and the dust finder's marks."""
 
 import math
 from dataclasses import dataclass
@@ -18,7 +18,10 @@ _SUREST, _LEAST_SURE = 6.5, -1.5
 
 
 def by_colour(pixels: Pixels, row: int, column: int, tolerance: float, contiguous: bool) -> Missing:
-    """Pixels with every channel within `tolerance` (0..255) of the clicked pixel's."""
+    """Mark the pixels with every channel within `tolerance` (0..255) of the clicked pixel's.
+
+    If `contiguous`, only those that are connected to that pixel are marked.
+    """
     from scipy import ndimage  # slow to import
 
     colour = to_unit(pixels[row, column])
@@ -34,7 +37,7 @@ def by_colour(pixels: Pixels, row: int, column: int, tolerance: float, contiguou
 
 
 def specks(pixels: Pixels, contrast: float, dark: bool) -> Missing:
-    """Narrow marks that are over `contrast` (0..255) lighter, or darker, than what is around them.
+    """Mark narrow specks that are over `contrast` (0..255) lighter or darker than around them.
 
     A median keeps edges and shading, and loses what is narrow. A mark's soft rim counts with it.
     """
@@ -51,7 +54,10 @@ def specks(pixels: Pixels, contrast: float, dark: bool) -> Missing:
 def alike_in_stack(
     values: Pixels, place: tuple[int, ...], tolerance: float, contiguous: bool
 ) -> Missing:
-    """As `by_colour`, along any axes and then colour. `tolerance` is in the values' own units."""
+    """Mark a stack's entries that are within `tolerance` of the one at `place`.
+
+    `values` has any axes and then colour. `tolerance` is in the values' own units.
+    """
     from scipy import ndimage
 
     colour, alike = values[place].astype(np.float64), np.empty(values.shape[:-1], bool)
@@ -66,6 +72,8 @@ def alike_in_stack(
 
 @dataclass(frozen=True, kw_only=True)
 class DustSearch(Options):
+    """The user's settings for the dust finder."""
+
     sensitivity: float = option(
         0.5, "Higher finds fainter damage, and more that is not damage.", low=0, high=1
     )
@@ -86,13 +94,14 @@ class DustSearch(Options):
 
 @dataclass(frozen=True, eq=False)
 class DustMap:
-    """The dust finder's verdict, from which a mask of any sensitivity follows at once."""
+    """The dust finder's score for each pixel, which gives a mask at any sensitivity."""
 
     scores: NDArray[np.int8]  # light and dark × H × W: each mark's logit, in `STEPS`
     STEPS: ClassVar = 12
     NONE: ClassVar = -128
 
     def marks(self, search: DustSearch) -> Missing:
+        """Return the H × W × 1 mask of the pixels that pass the search's sensitivity and shade."""
         logit = _SUREST + (_LEAST_SURE - _SUREST) * search.sensitivity
         shades = {"both": self.scores, "light": self.scores[:1], "dark": self.scores[1:]}
         return (shades[search.shade].max(axis=0) > round(logit * self.STEPS))[..., None]

@@ -1,4 +1,4 @@
-"""A stack seen one plane at a time."""
+"""Viewing a stack one two-dimensional plane at a time."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -12,7 +12,7 @@ from ctn_gui.core.data.pixels import Missing, Pixels, picture_type
 
 @dataclass(frozen=True)
 class Plane:
-    """Two axes of a stack that are shown, and a position on each of the others.
+    """A plane through a stack: the two axes that are shown, and a position on each of the others.
 
     The arrays that it takes have the stack's axes. As in a mask, a length of 1 is the whole axis.
     """
@@ -22,15 +22,16 @@ class Plane:
 
     @property
     def key(self) -> tuple[object, ...]:
-        """The same for all that lie in the same place."""
+        """A hashable value that is equal for all planes that lie in the same place."""
         placed = (pair for pair in self.at.items() if pair[1] and pair[0] not in self.shown)
         return self.shown, *sorted(placed)
 
     def moved(self, axis: str, position: int) -> Self:
+        """Return this plane at another position along one axis."""
         return replace(self, at={**self.at, axis: position})
 
     def within(self, stack: Data) -> Self:
-        """The nearest one that this stack has."""
+        """Return the nearest plane that exists in this stack."""
         lengths = dict(zip(stack.axes, stack.pixels.shape, strict=True))
         at = {a: min(max(0, self.at[a]), lengths[a] - 1) for a in lengths if a in self.at}
         has_axes = len(set(self.shown) & (lengths.keys() - {COLOUR})) == 2
@@ -38,17 +39,18 @@ class Plane:
 
     @classmethod
     def middle(cls, stack: Data) -> Self:
+        """Return the plane of rows and columns in the middle of each further axis."""
         return cls({axis: length // 2 for axis, length in stack.further_axes.items()})
 
     def number(self, stack: Data) -> int:
-        """Where it comes among `planes`, from 0."""
+        """Return this plane's index among those that `planes(stack)` yields."""
         number = 0
         for axis, length in stack.further_axes.items():
             number = number * length + self.at.get(axis, 0)
         return number
 
     def index(self, stack: Data, shape: tuple[int, ...]) -> tuple[slice, ...]:
-        """Where it lies in an array of this shape. Indexing with it keeps every axis."""
+        """Return the slices that select this plane from such an array, keeping every axis."""
         whole = (*self.shown, COLOUR)
         return tuple(
             slice(None)
@@ -58,8 +60,8 @@ class Plane:
         )
 
     def cut(self, stack: Data, array: Pixels) -> Pixels:
-        """H × W × 1 or 3 of the values or of a mask, as a view that is not to be written to."""
-        part = np.moveaxis(array[self.index(stack, array.shape)], self._places(stack), (0, 1))
+        """Extract this plane from a stack's values or mask, as a read-only H × W × 1 or 3 view."""
+        part = np.moveaxis(array[self.index(stack, array.shape)], self._shown_axes(stack), (0, 1))
         colours = part.shape[-1] if stack.axes[-1] == COLOUR else 1
         part = part.reshape(*part.shape[:2], colours)
         return np.broadcast_to(part, (*self.size(stack), colours))
@@ -67,18 +69,19 @@ class Plane:
     def false_colour(
         self, stack: Data, array: Pixels, axis: str, positions: tuple[int, int, int]
     ) -> Pixels:
-        """H × W × 3 of a stack without colour: three places along `axis` as red, green and blue."""
+        """Return an H × W × 3 picture with three positions along `axis` as red, green and blue."""
         return np.dstack([self.moved(axis, each).cut(stack, array) for each in positions])
 
     def profile(self, stack: Data, array: Pixels, axis: str, pixel: tuple[int, int]) -> Pixels:
-        """The spectrum or time course under a pixel (row, column) of the plane: length × 1 or 3."""
+        """Return the spectrum or time course under a pixel (row, column), as length × 1 or 3."""
         at = {**self.at, **dict(zip(self.shown, pixel, strict=True))}
         index = [slice(None) if each in (axis, COLOUR) else at.get(each, 0) for each in stack.axes]
         line = np.broadcast_to(array, stack.pixels.shape)[tuple(index)]
         return line.reshape(len(line), -1)
 
     def size(self, stack: Data) -> tuple[int, int]:
-        down, across = (stack.pixels.shape[place] for place in self._places(stack))
+        """Return this plane's height and width in a stack."""
+        down, across = (stack.pixels.shape[place] for place in self._shown_axes(stack))
         return down, across
 
     def picture(self, stack: Data, pixels: Pixels | None = None) -> Data:
@@ -106,27 +109,31 @@ class Plane:
         return picture.with_pixels(values.astype(picture_type(values.dtype), order="C"))
 
     def marked(self, stack: Data, cover: Missing, *, through: bool = False) -> Missing:
-        """A mask of the stack from one of the plane, H × W × 1: on it alone, or `through` all."""
+        """Convert an H × W × 1 mask of this plane to a mask of the stack.
+
+        It marks this plane alone or, with `through`, every plane that is parallel to it.
+        """
         spread = cover.reshape(*cover.shape[:2], *[1] * (stack.pixels.ndim - 2))
-        spread = np.moveaxis(spread, (0, 1), self._places(stack))
+        spread = np.moveaxis(spread, (0, 1), self._shown_axes(stack))
         if through:
             return spread
         mask = np.zeros(whole_pixels(stack), bool)
         mask[self.index(stack, mask.shape)] = spread
         return mask
 
-    def _places(self, stack: Data) -> list[int]:
+    def _shown_axes(self, stack: Data) -> list[int]:
+        """Return the numbers of the two shown axes in a stack."""
         return [stack.axes.index(axis) for axis in self.shown]
 
 
 def planes(stack: Data) -> Iterator[Plane]:
-    """Each slice of rows × columns. The last further axis changes fastest."""
+    """Yield each plane of rows × columns of a stack. The last further axis changes fastest."""
     further = stack.further_axes
     for position in np.ndindex(*further.values()):
         yield Plane(dict(zip(further, position, strict=True)))
 
 
 def whole_pixels(stack: Data) -> tuple[int, ...]:
-    """The shape of a mask that can mark any pixel of any slice, but no colour on its own."""
+    """Return the shape of a mask that can mark any pixel of any slice, but no single colour."""
     lengths = zip(stack.axes, stack.pixels.shape, strict=True)
     return tuple(1 if axis == COLOUR else length for axis, length in lengths)

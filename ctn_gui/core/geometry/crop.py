@@ -16,7 +16,10 @@ Vector = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class CropFrame:
-    """A rectangle on a picture. Places are (x, y), and the first pixel covers 0 to 1."""
+    """A rectangle, perhaps turned, to crop from a picture.
+
+    Places are (x, y), and the first pixel covers 0 to 1.
+    """
 
     x: float  # of its centre
     y: float
@@ -26,20 +29,24 @@ class CropFrame:
 
     @classmethod
     def between(cls, corner: Vector, opposite: Vector, angle: float = 0.0) -> Self:
+        """Return the frame with these two opposite corners, turned by `angle`."""
         width, height = np.abs(turn(-angle) @ (opposite - corner)).round().clip(1).astype(int)
         x, y = (corner + opposite) / 2
         return cls(float(x), float(y), int(width), int(height), angle)
 
     @property
     def to_picture(self) -> Vector:
-        """Takes a place (x, y, 1) in the frame to the picture. Upright, it is on whole pixels."""
+        """The 3 × 3 matrix that takes a place (x, y, 1) in the frame to the picture.
+
+        An upright frame is moved onto whole pixels.
+        """
         matrix = np.eye(3)
         matrix[:2, :2] = turn(self.angle)
         matrix[:2, 2] = (self.x, self.y) - matrix[:2, :2] @ (self.width / 2, self.height / 2)
         return matrix if self.angle else matrix.round()
 
     def within(self, shape: tuple[int, ...]) -> Self:
-        """Shrunk about its centre, keeping its proportions, until no corner would be blank."""
+        """Shrink the frame about its centre, keeping its proportions, until it fits a picture."""
         size = np.array(shape[1::-1], float)
         centre = np.clip((self.x, self.y), 0.5, size - 0.5)
         reach = np.abs(turn(self.angle)) @ (self.width / 2, self.height / 2)
@@ -48,19 +55,22 @@ class CropFrame:
         return replace(self, x=float(centre[0]), y=float(centre[1]), width=width, height=height)
 
     def cut(self, pixels: Pixels, unusable: Missing | None = None) -> Pixels:
-        """What is inside, upright. No `unusable` value is mixed into another."""
+        """Return the pixels inside the frame, turned upright.
+
+        No `unusable` value is mixed into another.
+        """
         if not self.angle:
             left, top = self.to_picture[:2, 2].astype(int)
             return pixels[top : top + self.height, left : left + self.width].copy()
         # Pillow resamples in float32, which cannot hold fine detail beside a large offset.
         offset = baseline(pixels, unusable) if float_type(pixels.dtype) == np.float64 else 0.0
         with np.errstate(over="ignore"):  # from a void, which is copied below
-            result = self._sampled(pixels - offset if offset else pixels, Image.Resampling.BICUBIC)
+            result = self._resample(pixels - offset if offset else pixels, Image.Resampling.BICUBIC)
         if offset:
             result = fitted_to(result + offset, pixels.dtype)
         if unusable is not None:
             rows, columns = (
-                self._sampled(np.atleast_3d(places), Image.Resampling.NEAREST)[..., 0]
+                self._resample(np.atleast_3d(places), Image.Resampling.NEAREST)[..., 0]
                 for places in np.indices(pixels.shape[:2], np.int32)
             )
             nearest = pixels[rows, columns]
@@ -68,15 +78,16 @@ class CropFrame:
         return result
 
     def reached_by(self, marked: Missing) -> Missing:
-        """The pixels of `cut` in which a marked one has a share."""
+        """Return a mask of those pixels of the cropped picture that draw on a `marked` pixel."""
         if not self.angle:
             return self.cut(marked)
         from scipy.ndimage import maximum_filter  # slow to import
 
         wider = maximum_filter(marked, size=(3, 3, 1)).astype(np.uint8) * np.uint8(255)
-        return self._sampled(wider, Image.Resampling.BILINEAR) > 0
+        return self._resample(wider, Image.Resampling.BILINEAR) > 0
 
-    def _sampled(self, pixels: Pixels, method: Image.Resampling) -> Pixels:
+    def _resample(self, pixels: Pixels, method: Image.Resampling) -> Pixels:
+        """Sample each channel on the frame's turned grid, with one of Pillow's filters."""
         size, matrix = (self.width, self.height), tuple(self.to_picture[:2].ravel())
         result = np.empty((self.height, self.width, pixels.shape[2]), pixels.dtype)
         for channel in range(pixels.shape[2]):
@@ -87,6 +98,6 @@ class CropFrame:
 
 
 def turn(degrees: float) -> Vector:
-    """Clockwise, where y points down."""
+    """Return the 2 × 2 matrix that rotates (x, y) clockwise, where y points down."""
     cosine, sine = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     return np.array([[cosine, -sine], [sine, cosine]])

@@ -13,20 +13,23 @@ SIDE = 1 << LEVELS
 
 
 def bit_order(levels: int = LEVELS) -> list[int]:
-    """The permutation from (y bits, x bits, colour), high bits first, to (x_0, y_0, x_1, …)."""
+    """Return the permutation that takes the axes (y bits, x bits, colour) to (x_0, y_0, x_1, …).
+
+    The bits of the row y and of the column x come with the highest first.
+    """
     pairs = ((2 * levels - 1 - k, levels - 1 - k) for k in range(levels))
     return [axis for pair in pairs for axis in pair] + [2 * levels]
 
 
 def fold(picture: NDArray[Any]) -> NDArray[Any]:
-    """2^L × 2^L × C to 4 × … × 4 × C."""
+    """Fold a picture of 2^L × 2^L × C into a tensor of 4 × … × 4 × C."""
     levels = len(picture).bit_length() - 1
     bits = picture.reshape((2,) * 2 * levels + (-1,))
     return bits.transpose(bit_order(levels)).reshape((4,) * levels + (-1,))
 
 
 def unfold(tensor: NDArray[Any]) -> NDArray[Any]:
-    """4 × … × 4 × C to 2^L × 2^L × C."""
+    """Unfold a tensor of 4 × … × 4 × C into a picture of 2^L × 2^L × C."""
     levels = tensor.ndim - 1
     order = bit_order(levels)
     bits = tensor.reshape((2,) * 2 * levels + (-1,))
@@ -35,5 +38,5 @@ def unfold(tensor: NDArray[Any]) -> NDArray[Any]:
 
 
 def indices(row: int, column: int) -> tuple[int, ...]:
-    """A pixel's index in each of the eight spatial modes."""
+    """Return a pixel's index in each of the eight spatial modes of the folded tensor."""
     return tuple((row >> k & 1) + 2 * (column >> k & 1) for k in range(LEVELS))

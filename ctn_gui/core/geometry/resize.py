@@ -1,4 +1,4 @@
-"""The explicit choice to work at the paper's size."""
+"""Resizing a picture and its mask to the paper's 256 × 256, when the user asks for that."""
 
 from dataclasses import replace
 
@@ -22,7 +22,7 @@ from ctn_gui.core.geometry.folding import SIDE
 
 
 def to_paper_size(picture: Data, missing: Missing | None = None) -> tuple[Data, Missing | None]:
-    """The picture and its mask at 256 × 256. Voids stay voids, and hidden colour stays hidden."""
+    """Return a picture and its mask at 256 × 256. Voids and hidden colour stay as such."""
     if not picture.is_picture:
         raise InputError("Only a picture can be resized, and this is a stack.")
     if (ignored := picture.ignored()) is None:
@@ -30,7 +30,7 @@ def to_paper_size(picture: Data, missing: Missing | None = None) -> tuple[Data, 
         return picture.with_pixels(pixels), missing
     pixels, holes = resized(picture.pixels, either(missing, ignored), SIDE)
     assert holes is not None
-    outside = _resampled(ignored.astype(np.float32), SIDE, Image.Resampling.NEAREST) > 0
+    outside = _resample(ignored.astype(np.float32), SIDE, Image.Resampling.NEAREST) > 0
     if (void := picture.void_value()) is not None:
         np.copyto(pixels, typed_value(void, pixels.dtype), casting="unsafe", where=outside)
     small = picture.with_pixels(pixels)
@@ -43,7 +43,7 @@ def to_paper_size(picture: Data, missing: Missing | None = None) -> tuple[Data, 
 
 
 def resized(pixels: Pixels, missing: Missing | None, side: int) -> tuple[Pixels, Missing | None]:
-    """The picture and its mask as squares of this side. No missing value reaches the result.
+    """Resize pixels and their mask to squares of this side. No missing value reaches the result.
 
     A new pixel is missing where the old pixel at its centre was, which keeps the missing rate.
     """
@@ -52,18 +52,19 @@ def resized(pixels: Pixels, missing: Missing | None, side: int) -> tuple[Pixels,
     offset = np.float64(baseline(values, missing) if values.dtype == np.float64 else 0)
     values -= offset
     if missing is None:
-        smooth = _resampled(values, side, Image.Resampling.BICUBIC)
+        smooth = _resample(values, side, Image.Resampling.BICUBIC)
         return from_unit(smooth + offset if offset else smooth, pixels.dtype), None
     np.copyto(values, 0, where=missing)
     known = (~missing).astype(np.float32)
     # Unlike bicubic, this filter has no negative weights to cancel a few known pixels out.
-    sums, weights = (_resampled(part, side, Image.Resampling.BILINEAR) for part in (values, known))
-    holes = _resampled(known, side, Image.Resampling.NEAREST) == 0
+    sums, weights = (_resample(part, side, Image.Resampling.BILINEAR) for part in (values, known))
+    holes = _resample(known, side, Image.Resampling.NEAREST) == 0
     means = sums / np.maximum(weights, 1e-20)
     return from_unit(np.where(holes, 0, means + offset if offset else means), pixels.dtype), holes
 
 
-def _resampled(planes: Floats, side: int, method: Image.Resampling) -> Floats:
+def _resample(planes: Floats, side: int, method: Image.Resampling) -> Floats:
+    """Resize each channel of an H × W × C array to side × side, with one of Pillow's filters."""
     images = (
         Image.fromarray(np.ascontiguousarray(plane, np.float32))
         for plane in planes.transpose(2, 0, 1)

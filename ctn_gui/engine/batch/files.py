@@ -33,6 +33,8 @@ from ctn_gui.io.writing import check_writable, save_losses
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """What a batch does to each of its files, and how it reads and saves them."""
+
     method: Method = field(default_factory=Method)
     stack_method: Method = field(default_factory=lambda: Method(default_algorithm(for_stacks=True)))
     sigma: float | Literal["auto"] = 0.0
@@ -50,6 +52,8 @@ class Settings:
 
 
 class Status(enum.StrEnum):
+    """How one file of a batch ended, in the word that the user sees."""
+
     DONE = "restored"
     SKIPPED = "skipped"
     FAILED = "failed"
@@ -57,7 +61,7 @@ class Status(enum.StrEnum):
 
 @dataclass(frozen=True)
 class Verdict:
-    """How a repair ended. It holds no pixels, so a long batch may keep them all."""
+    """The outcome of one repair. It holds no pixels, so a long batch may keep them all."""
 
     repair: FileRepair
     status: Status
@@ -73,7 +77,7 @@ def run(
     watcher: Watcher | None = None,
     notify: Notify = lambda repair, sentence: None,
 ) -> Iterator[Verdict]:
-    """Do the repairs, yielding each verdict as it comes. One that fails does not stop the rest.
+    """Do the repairs, and yield each verdict as it comes. One that fails does not stop the rest.
 
     `watcher.advance` gets the progress of the whole batch (see `series.TimeLeft`). When
     `watcher.proceed` says stop, the file in hand is not written, so that resuming does it afresh.
@@ -96,17 +100,20 @@ def run(
 
 
 def conclude(repairs: Sequence[FileRepair]) -> None:
-    """All are done or skipped, so there is nothing to resume: the next batch starts afresh."""
+    """Delete the journal of a batch that has nothing left to resume."""
     journal.forget(repair.target for repair in repairs if repair.journaled)
 
 
 @dataclass(frozen=True, eq=False)
 class _Loaded:
+    """A repair whose file has been read into a task."""
+
     repair: FileRepair
     task: Task
 
 
 def _reason_to_skip(repair: FileRepair, settings: Settings, notify: Notify) -> str | None:
+    """Return why a repair is not to be done, such as that it was done before, or None."""
     if not repair.resumed or not repair.in_place:
         return (
             "The result exists already." if settings.existing == "skip" and repair.exists else None
@@ -122,7 +129,10 @@ def _reason_to_skip(repair: FileRepair, settings: Settings, notify: Notify) -> s
 
 
 def _treatment(repair: FileRepair, settings: Settings) -> str:
-    """What is done to a file. Noise is not to be removed twice, by whatever method."""
+    """Return a string that is equal for repairs that must not be made twice to one file.
+
+    Noise is not to be removed twice, by whatever method.
+    """
     if settings.sigma:
         return "noise"
     switches = settings.invert_mask, settings.transparent_is_missing, settings.resize, settings.dust
@@ -130,12 +140,13 @@ def _treatment(repair: FileRepair, settings: Settings) -> str:
 
 
 def _may_replace(repair: FileRepair, settings: Settings) -> bool:
-    """The consent that began a batch in place holds when it is resumed."""
+    """Tell whether the output may be overwritten. Consent holds when a batch is resumed."""
     resuming = settings.existing == "skip" and repair.in_place and repair.resumed
     return resuming or settings.existing == "overwrite"
 
 
 def _load(repair: FileRepair, settings: Settings, notify: Notify) -> _Loaded | Verdict:
+    """Read a repair's file and mask into a task, or return the verdict that it failed."""
     if repair.problem:
         return Verdict(repair, Status.FAILED, repair.problem)
     try:
@@ -168,12 +179,14 @@ def _load(repair: FileRepair, settings: Settings, notify: Notify) -> _Loaded | V
 
 
 def _pixel_count(item: _Loaded | Verdict) -> int:
+    """Return the number of pixels that a loaded repair holds, or 0 for a verdict."""
     return item.task.pixels[..., 0].size if isinstance(item, _Loaded) else 0
 
 
 def _run_group(
     group: Sequence[_Loaded | Verdict], settings: Settings, series: Series, notify: Notify
 ) -> Iterator[Verdict]:
+    """Run a group's pictures jointly and its stacks one by one, and save and yield each."""
     ready = [item for item in group if isinstance(item, _Loaded)]
     for item in group:
         if isinstance(item, Verdict):
@@ -191,6 +204,7 @@ def _run_group(
 
 
 def _save(item: _Loaded, result: Result, settings: Settings, notify: Notify) -> Verdict:
+    """Apply the denoising strength, write the result, and return the verdict."""
     repair = item.repair
     try:
         noisy = with_noisy_fills(item.task, result, item.task.pixels)
@@ -213,6 +227,7 @@ def _save(item: _Loaded, result: Result, settings: Settings, notify: Notify) -> 
 
 
 def _summary(missing: Missing | None, result: Result) -> str:
+    """Return a few words on what was repaired, and how long that took."""
     parts = []
     if missing is not None:
         parts.append(f"{100 * np.count_nonzero(missing) / missing.size:.3g}% missing")

@@ -1,4 +1,4 @@
-"""How far a batch got that writes among its own inputs, so that going on does nothing twice.
+"""The journal of a batch that writes among its own inputs, so that resuming does nothing twice.
 
 Each result has a record in a hidden folder beside it, from the start of the batch until all of
 it has succeeded. The record is written before the file is replaced and names the old content, so
@@ -21,6 +21,8 @@ FOLDER = ".ctn-batch"
 
 @dataclass(frozen=True)
 class Record:
+    """The journal's entry for one result."""
+
     source: str  # the name of the file that the result is made from
     repair: str  # equal for repairs that must not be made twice
     before: str  # digests of the file under the result's name
@@ -36,11 +38,12 @@ def begin(target: Path) -> None:
 
 
 def is_begun(target: Path) -> bool:
+    """Tell whether an unfinished batch has set out to write `target`."""
     return _path(target).exists()
 
 
 def record_of(target: Path) -> Record | None:
-    """None until the result is about to be written."""
+    """Return the record for `target`, or None if its result was not yet about to be written."""
     try:
         return Record(**json.loads(_path(target).read_bytes()))
     except (OSError, TypeError, ValueError):
@@ -49,7 +52,7 @@ def record_of(target: Path) -> Record | None:
 
 @contextmanager
 def recording(source: Path, target: Path, repair: str) -> Iterator[None]:
-    """Around the writing of a result that was begun."""
+    """Record the digests of `target` before and after the enclosed code writes it."""
     record = Record(source.name, repair, digest(target))
     _write(target, record)
     try:
@@ -61,6 +64,7 @@ def recording(source: Path, target: Path, repair: str) -> Iterator[None]:
 
 
 def forget(targets: Iterable[Path]) -> None:
+    """Delete the records for these targets, and their folders if nothing else is in them."""
     paths = list(map(_path, targets))
     for path in paths:
         with suppress(OSError):
@@ -72,7 +76,7 @@ def forget(targets: Iterable[Path]) -> None:
 
 
 def digest(path: Path) -> str:
-    """Of a file's content; empty if it cannot be read."""
+    """Return the SHA-256 of a file's content, or "" if it cannot be read."""
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
@@ -81,10 +85,12 @@ def digest(path: Path) -> str:
 
 
 def _write(target: Path, record: Record) -> None:
+    """Store the record for `target`, atomically."""
     write_bytes(_path(target), json.dumps(asdict(record)).encode(), overwrite=True)
 
 
 def _path(target: Path) -> Path:
+    """Return the path of the record for `target`."""
     real = Path(naming.identity(target))
     name = hashlib.sha256(real.name.encode(errors="surrogatepass")).hexdigest()[:32]
     return real.parent / FOLDER / name

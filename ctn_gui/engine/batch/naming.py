@@ -23,17 +23,17 @@ _MASK_ENDINGS = ("_mask", "-mask")
 
 
 def identity(path: Path) -> str:
-    """Equal for two paths to one file, which need not exist."""
+    """Return a string that is equal for two paths to one file, which need not exist."""
     return os.path.normcase(os.path.realpath(path))
 
 
 def find_inputs(
     inputs: Iterable[str | Path], without: Iterable[Path] = (), *, as_stacks: bool = False
 ) -> list[Path]:
-    """Each file once, in the order given. `without` leaves files out of folders' listings.
+    """Expand files and folders into a list of files, each once, in the order given.
 
-    A folder stands for its pictures or, if it has none, for its arrays, volumes and videos.
-    With `as_stacks` it stands for itself.
+    A folder stands for its pictures or, if it has none, for its arrays, volumes and videos. With
+    `as_stacks` it stands for itself. `without` leaves files out of folders' listings.
     """
     unwanted = {identity(path) for path in without}
     found: dict[tuple[str, str], Path] = {}
@@ -53,15 +53,19 @@ def find_inputs(
 
 
 def list_files(folder: Path) -> list[Path]:
-    """The pictures and the stacks directly in a folder."""
+    """Return the pictures and the stacks directly in a folder."""
     return list_images(folder, READ_SUFFIXES)
 
 
 def subfolders(folder: Path, without: Iterable[Path] = ()) -> list[Path]:
-    """Those with pictures, at any depth. Hidden ones, links and those in `without` stay out."""
+    """Return a folder's subfolders that hold pictures, at any depth.
+
+    Hidden ones, links and those in `without` are left out.
+    """
     unwanted, found = set(map(identity, without)), []
 
     def refuse(error: OSError) -> None:
+        """Raise an InputError for a folder that cannot be listed."""
         raise InputError(f"Cannot list {error.filename}: {error.strerror}.")
 
     for name, below, _ in os.walk(folder, onerror=refuse):
@@ -82,18 +86,19 @@ class MaskFolder:
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
         self.marked = []  # the files whose names say that they are masks
         for path in list_files(folder):
-            self._by_stem[_folded(stem_of(path))].append(path)
-            if _folded(stem_of(path)).endswith(_MASK_ENDINGS):
+            self._by_stem[_comparable(stem_of(path))].append(path)
+            if _comparable(stem_of(path)).endswith(_MASK_ENDINGS):
                 self.marked.append(path)
 
     def mask_for(self, source: Path) -> Path:
-        stem = _folded(stem_of(source))
+        """Return the one mask whose name matches this picture's, or raise an InputError."""
+        stem = _comparable(stem_of(source))
         choices = [self._by_stem[stem + ending] for ending in _MASK_ENDINGS]
         # Beside the pictures themselves, only the ending tells a mask from a picture.
         if identity(source.parent) != identity(self._folder):
             namesakes = self._by_stem[stem]
             exact = [path for path in namesakes if path.name == source.name]
-            choices = [exact, self._by_stem[_folded(source.name)], *choices, namesakes]
+            choices = [exact, self._by_stem[_comparable(source.name)], *choices, namesakes]
         matches = next(filter(None, choices), [])
         if source.suffix.lower() in PICTURE_READ_SUFFIXES:  # an array beside a mask is no rival
             matches = [m for m in matches if m.suffix.lower() in PICTURE_READ_SUFFIXES] or matches
@@ -108,13 +113,14 @@ class MaskFolder:
 def output_names(
     sources: Sequence[Path], suffix: str | None = None, *, one_frame: bool = False
 ) -> list[str]:
-    """A name for each source's result, all different even where case is ignored.
+    """Return a name for each source's result, all different even where case is ignored.
 
     A file keeps its name, with `suffix` if given, or .png if its own format cannot be written.
     After a clash it becomes cat.heic.png, and then cat-2.png. `one_frame` of a stack is a .tif.
     """
 
     def first_choice(source: Path) -> str:
+        """Return the name that a source's result gets if nothing clashes with it."""
         own = suffix_of(source)
         if suffix is None and one_frame and own in ONLY_STACK_SUFFIXES:
             return f"{stem_of(source)}.tif"
@@ -124,7 +130,7 @@ def output_names(
     wanted = list(map(first_choice, sources))
     # Files that keep their own name choose first.
     order = sorted(range(len(sources)), key=lambda index: wanted[index] != sources[index].name)
-    owners = {_folded(wanted[index]): index for index in reversed(order)}
+    owners = {_comparable(wanted[index]): index for index in reversed(order)}
     names = list(wanted)
     for index in order:
         source, name = sources[index], Path(wanted[index])
@@ -132,14 +138,14 @@ def output_names(
         spelled_out = [source.name + ending] if source.suffix != name.suffix else []
         numbered = (f"{stem}-{number}{ending}" for number in itertools.count(2))
         for candidate in itertools.chain([name.name], spelled_out, numbered):
-            if owners.setdefault(_folded(candidate), index) == index:
+            if owners.setdefault(_comparable(candidate), index) == index:
                 names[index] = candidate
                 break
     return names
 
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], *, overwrite: bool) -> None:
-    """Before work that may be long. Consent to overwrite does not cover the inputs."""
+    """Refuse outputs that would replace an input or, without consent, any other file."""
     needed = set(map(identity, inputs))
     for path in outputs:
         if identity(path) in needed:
@@ -148,12 +154,13 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], *, overwrite:
 
 
 def make_folder(folder: Path) -> None:
+    """Create a folder and its parents, or raise an InputError."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot create the folder {folder}: {error.strerror}.") from error
 
 
-def _folded(name: str) -> str:
-    """The name as macOS and Windows compare it."""
+def _comparable(name: str) -> str:
+    """Return a name as macOS and Windows compare it: in one case and one Unicode form."""
     return unicodedata.normalize("NFC", name).casefold()

@@ -22,6 +22,8 @@ from ctn_gui.io.registry import (
 
 @dataclass(frozen=True)
 class FileRepair:
+    """One planned repair of a batch: its input, its mask and its output."""
+
     source: Path  # a file, or a folder of frames
     target: Path
     mask: Path | None = None
@@ -30,6 +32,7 @@ class FileRepair:
 
     @property
     def exists(self) -> bool:
+        """Whether the output is there already."""
         if self.source.is_dir() and self.target.is_dir():  # each frame has its result
             return len(list_images(self.target)) >= max(1, len(list_images(self.source)))
         return os.path.lexists(self.target)
@@ -41,7 +44,7 @@ class FileRepair:
 
     @property
     def resumed(self) -> bool:
-        """Whether an earlier batch, which was stopped or had failures, set out to do it."""
+        """Whether an earlier batch that did not finish set out to do this repair."""
         return self.journaled and journal.is_begun(self.target)
 
 
@@ -54,11 +57,11 @@ def plan(
     recursive: bool = False,
     one_frame: bool = False,
 ) -> list[FileRepair]:
-    """A repair for each picture in `inputs`, which are files and folders. Nothing is written.
+    """Return a repair for each picture in `inputs`, which are files and folders.
 
-    `output` is a folder, or a file name if there is one input file. `mask` is one file for all,
-    or a folder matched by name. `suffix`, such as ".png", sets the format in a folder.
-    With `recursive`, a subfolder's results and masks are in the subfolder of the same name.
+    Nothing is written. `output` is a folder, or a file name if there is one input file. `mask` is
+    one file for all, or a folder matched by name. `suffix`, such as ".png", sets the format in a
+    folder. With `recursive`, a subfolder's results and masks are in the subfolder of the same name.
     """
     mask_path = _existing_mask(mask)
     below = subfolders(inputs, output, mask) if recursive else {}
@@ -84,7 +87,7 @@ def plan_frames(
     *,
     suffix: str | None = None,
 ) -> list[FileRepair]:
-    """As `plan`, but each input is a folder whose pictures are the frames of one stack.
+    """Return a repair for each input, a folder whose pictures are the frames of one stack.
 
     Its result is a folder of frames, or one file if `output` or `suffix` says so. A folder of
     masks has one for each frame, or such a folder under each input's name.
@@ -108,13 +111,14 @@ def plan_frames(
 
 
 def _existing_mask(mask: str | Path | None) -> Path | None:
+    """Return the mask's path or None, and raise an InputError if nothing is there."""
     if mask is not None and not Path(mask).exists():
         raise InputError(f"There is no mask file or folder {mask}.")
     return None if mask is None else Path(mask)
 
 
 def stacks_left_out(inputs: Sequence[str | Path], repairs: Sequence[FileRepair]) -> str:
-    """What to say of the arrays and videos in a folder of pictures. Empty if there are none."""
+    """Return a notice of the arrays and videos that a batch of pictures leaves out, or ""."""
     used = {
         naming.identity(p) for each in repairs for p in (each.source, each.mask, each.target) if p
     }
@@ -127,7 +131,7 @@ def stacks_left_out(inputs: Sequence[str | Path], repairs: Sequence[FileRepair])
 def subfolders(
     inputs: Sequence[str | Path], output: str | Path, mask: str | Path | None = None
 ) -> dict[Path, list[Path]]:
-    """The inputs' subfolders with pictures, by their path from there. Not results or masks."""
+    """Return the inputs' subfolders with pictures, by relative path, but not results or masks."""
     found: dict[Path, list[Path]] = {}
     for given in filter(Path.is_dir, map(Path, inputs)):
         for folder in naming.subfolders(given, [Path(each) for each in (output, mask) if each]):
@@ -136,7 +140,7 @@ def subfolders(
 
 
 def left_out(inputs: Sequence[str | Path], output: str | Path, mask: str | Path | None) -> str:
-    """What to say of a batch that is not recursive. Empty if it misses nothing."""
+    """Return a notice of the subfolders that a batch without recursion leaves out, or ""."""
     try:
         names = list(subfolders(inputs, output, mask))
     except InputError:  # this batch does not need them
@@ -152,6 +156,7 @@ def _plan_folder(
     suffix: str | None,
     one_frame: bool,
 ) -> list[FileRepair]:
+    """Return the repairs whose results go to one output folder or file."""
     lacking = (
         f"There is no folder {mask_path} for its mask."
         if mask_path and not mask_path.exists()
@@ -173,16 +178,18 @@ def _plan_folder(
 
 
 def _is_beside_input(repair: FileRepair) -> bool:
+    """Tell whether a repair writes into its input's own folder."""
     return repair.in_place or naming.identity(repair.source.parent) == naming.identity(
         repair.target.parent
     )
 
 
 def _without_earlier_results(sources: Sequence[Path]) -> list[Path]:
-    """A stopped batch may have left cat.png beside cat.jpg, and that is no new input."""
+    """Leave out the sources that a stopped batch wrote, such as cat.png by cat.jpg."""
     given = set(sources)
 
     def is_result(path: Path) -> bool:
+        """Tell whether the journal says that a file was made from another of the sources."""
         record = journal.record_of(path)
         source = path.parent / record.source if record else path
         return source != path and source in given
@@ -191,7 +198,10 @@ def _without_earlier_results(sources: Sequence[Path]) -> list[Path]:
 
 
 def _results_of_stacks(inputs: Sequence[str | Path]) -> Iterator[Path]:
-    """They must not make a folder of stacks look like one of pictures."""
+    """Yield the pictures in the input folders that a stopped batch made from stacks.
+
+    They must not make a folder of stacks look like one of pictures.
+    """
     for folder in filter(Path.is_dir, map(Path, inputs)):
         for path in list_images(folder) if (folder / journal.FOLDER).exists() else ():
             record = journal.record_of(path)
@@ -206,6 +216,7 @@ def _targets(
     suffix: str | None,
     one_frame: bool,
 ) -> list[Path]:
+    """Return the output path for each source."""
     path = Path(output)
     one_file = len(inputs) == 1 and not Path(inputs[0]).is_dir()
     if one_file and path.suffix and not _named_as_folder(output):
@@ -218,17 +229,22 @@ def _targets(
 
 
 def _check_is_folder(output: str | Path) -> None:
+    """Raise an InputError if the output is a file, or is named like one."""
     path = Path(output)
     if path.is_file() or (not _named_as_folder(output) and suffix_of(path) in READ_SUFFIXES):
         raise InputError(f"The output {path} must be a folder, to hold a result for each input.")
 
 
 def _named_as_folder(output: str | Path) -> bool:
+    """Tell whether the output is an existing folder, or ends in a slash."""
     return Path(output).is_dir() or str(output).endswith(("/", os.sep))
 
 
 def _check_no_repair_spoils_another(repairs: Sequence[FileRepair]) -> None:
-    """Consent to overwrite covers old results and a repair's own original, but no more."""
+    """Refuse a result that would replace a mask, another input or a result.
+
+    Consent to overwrite covers old results and a repair's own original, but no more.
+    """
     needed = {
         naming.identity(path) for repair in repairs for path in (repair.source, repair.mask) if path
     }

@@ -15,13 +15,13 @@ Item = TypeVar("Item")
 
 
 class TimeLeft:
-    """Estimates from the pace since it was made."""
+    """Estimates the time left, from the pace since it was made."""
 
     def __init__(self) -> None:
         self._start = time.monotonic()
 
     def seconds(self, progress: float) -> float | None:
-        """None while there is too little to go by."""
+        """Return the seconds left at this progress, or None while there is too little to go by."""
         elapsed = time.monotonic() - self._start
         return elapsed * (1 - progress) / progress if progress > 0 and elapsed > 1 else None
 
@@ -37,7 +37,10 @@ class Series(Watcher):
         self._stopped = False
 
     def run(self, tasks: Sequence[Task], method: Method) -> list[Result | str]:
-        """A result or a reason for each task, run jointly. Nothing once it has been stopped."""
+        """Run tasks jointly, and return a result or the reason for its failure for each.
+
+        The list is empty once the series has been stopped.
+        """
         from ctn_gui.engine.run.driver import run  # loads torch, which planning must not wait for
 
         if not self.proceed():
@@ -53,29 +56,34 @@ class Series(Watcher):
         return results
 
     def begin(self, size: int, label: str = "") -> None:
+        """Start on the next `size` tasks, with a label for the progress bar."""
         self._running, self._label = size, label
         self.advance(0, "Starting")
 
     def count(self, finished: int) -> None:
-        """Move on, also past tasks that failed before they could run."""
+        """Count so many tasks as done, also ones that failed before they could run."""
         self._done += finished
         self._running = 0
         self._watcher.advance(self._done / self._total, self._label)
 
     def proceed(self) -> bool:
+        """Tell whether to go on. Once the watcher has said stop, the answer stays no."""
         self._stopped = self._stopped or not self._watcher.proceed()
         return not self._stopped
 
     def wants_frame(self, step: int) -> bool:
+        """Ask the watcher whether it wants a frame, and copy its wishes for that frame."""
         wanted = self._watcher.wants_frame(step)
         for wish in ("focus", "wants_internals", "wants_psnr", "wants_scores"):
             setattr(self, wish, getattr(self._watcher, wish))
         return wanted
 
     def show(self, frame: Frame) -> None:
+        """Pass a frame on to the watcher."""
         self._watcher.show(frame)
 
     def advance(self, progress: float, phase: str) -> None:
+        """Convert the current run's progress to that of the whole series, and pass it on."""
         overall = (self._done + progress * self._running) / self._total
         self._watcher.advance(overall, ": ".join(filter(None, (self._label, phase))))
 
@@ -83,7 +91,7 @@ class Series(Watcher):
 def groups(
     items: Iterable[Item], pixels: Callable[[Item], int], *, joint: bool
 ) -> Iterator[list[Item]]:
-    """Items one at a time or, if `joint`, in lists of about `JOINT_PIXELS`. Each list is reused."""
+    """Yield items in lists of one or, if `joint`, of about `JOINT_PIXELS`. The list is reused."""
     group: list[Item] = []
     for item in items:
         group.append(item)

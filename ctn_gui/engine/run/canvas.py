@@ -23,9 +23,8 @@ from ctn_gui.core.geometry.box import Box, bounding_box, expanded, from_local, p
 from ctn_gui.core.geometry.grid import GRID
 from ctn_gui.core.geometry.tiling import Tile, damage_regions, tiles_with_margin
 from ctn_gui.core.task import Task
-from ctn_gui.engine.run import normalisation as exposures
 from ctn_gui.engine.run.noise_plan import NoisePlan
-from ctn_gui.engine.run.normalisation import Normalisation
+from ctn_gui.engine.run.normalisation import Normalisation, has_unlike_channels, linear, plan
 from ctn_gui.solvers.layouts import Layout
 from ctn_gui.solvers.problem import Repaired
 from ctn_gui.tensor.pyramid import fill_smoothly
@@ -46,7 +45,7 @@ class Piece:
 
     canvas: "Canvas"
     box: Box
-    exposure: Normalisation
+    normalisation: Normalisation
     noise: Noise | None  # in normalised values
     changes: Missing | None  # the values in `box` that it restores; None is all
     fade: tuple[int, ...] = ()  # as `Tile.fade`
@@ -55,7 +54,7 @@ class Piece:
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of the piece's values."""
-        return self.exposure.channels(self.canvas.task.pixels[self.box]).shape
+        return self.normalisation.channels(self.canvas.task.pixels[self.box]).shape
 
     def part(self, tile: Tile) -> "Piece":
         """Return the part that restores a tile, whose boxes count from this piece's corner."""
@@ -135,7 +134,9 @@ class Canvas:
 
         A solver that needs them `gapless` gets a smooth fill in place of the ignored values.
         """
-        values = piece.exposure.seen(piece.exposure.channels(self.noise.source(piece.box)))
+        values = piece.normalisation.normalise(
+            piece.normalisation.channels(self.noise.source(piece.box))
+        )
         if self._unseen is not None:
             unseen = part_of(self._unseen, piece.box)
             np.copyto(values, 0, where=unseen)
@@ -148,13 +149,13 @@ class Canvas:
     def paste(self, piece: Piece, estimate: Floats, onto: Pixels) -> None:
         """Write a piece's estimate into `onto`. NaN in it marks what the solver has not reached."""
         height, width, *_ = piece.shape
-        target, void = piece.exposure.channels(onto[piece.box]), self.task.data.no_data
+        target, void = piece.normalisation.channels(onto[piece.box]), self.task.data.no_data
         for band in row_bands(height, math.prod(piece.shape[1:-1])):
             reached = ~np.isnan(estimate[band, :width])
             values = np.where(reached, estimate[band, :width].clip(-1e6, 1e6), 0)
             if piece.grey:
                 values[:] = values.mean(axis=2, keepdims=True)
-            values = piece.exposure.undone(values, onto.dtype)
+            values = piece.normalisation.denormalise(values, onto.dtype)
             if piece.changes is not None:
                 reached &= part_of(piece.changes, (band,))
             values = self.noise.in_own_units(values, reached, from_local((band,), piece.box))
@@ -215,18 +216,18 @@ class Canvas:
             grey = _is_grey(pixels, unseen)
         else:
             planned, grey = [self._tensor_normalisation(context is not None)], False
-        for exposure, noise in zip(planned, self.noise.noises(planned), strict=True):
+        for normalisation, noise in zip(planned, self.noise.noises(planned), strict=True):
             changes = wanted
             if self.noise.is_wanted and noise is None and not self.task.decompose:
                 if self.missing is None:
                     continue
                 changes = self.missing
-            if exposure.owned is not None:
-                changes = exposure.owned if changes is None else exposure.owned & changes
-            piece = Piece(self, region.outer, exposure, noise, changes, grey=grey)
+            if normalisation.owned is not None:
+                changes = normalisation.owned if changes is None else normalisation.owned & changes
+            piece = Piece(self, region.outer, normalisation, noise, changes, grey=grey)
             if not self.is_repair or changes is None or context is None or not changes.any():
                 yield piece
-            elif self.missing is None and exposure.kind == "narrower":
+            elif self.missing is None and normalisation.kind == "narrower":
                 # Flat areas lie here and there, and noise in them needs little around it.
                 yield from map(piece.part, tiles_with_margin(changes, _FLAT_SIDE, _FLAT_MARGIN))
             else:
@@ -252,11 +253,9 @@ class Canvas:
         levels = _NO_LEVELS if self.noise.model else self.levels
         apart = is_local and self._needs_channels_apart
         return [
-            replace(exposure, channel=channel if apart else None)
+            replace(normalisation, channel=channel if apart else None)
             for channel, planes in enumerate(np.split(pixels, 3 if apart else 1, axis=2))
-            for exposure in exposures.plan(
-                planes, unseen, wanted, levels, self.noise.deviation, flat
-            )
+            for normalisation in plan(planes, unseen, wanted, levels, self.noise.deviation, flat)
         ]
 
     def _tensor_normalisation(self, is_local: bool) -> Normalisation:
@@ -269,7 +268,7 @@ class Canvas:
         if task not in _linear_normalisations:
             # The cores of a decomposition must describe the offset too.
             low = 0.0 if task.decompose else baseline(task.pixels, self._unseen)
-            _linear_normalisations[task] = exposures.linear(task.pixels, self._unseen, low)
+            _linear_normalisations[task] = linear(task.pixels, self._unseen, low)
         return _linear_normalisations[task]
 
     @cached_property
@@ -281,7 +280,7 @@ class Canvas:
         """
         if self.noise.model or (self._unseen is not None and self._unseen.shape[2] > 1):
             return False
-        return exposures.has_unlike_channels(self.task.pixels, self._unseen)
+        return has_unlike_channels(self.task.pixels, self._unseen)
 
 
 def _compact(marked: Missing | None) -> Missing | None:

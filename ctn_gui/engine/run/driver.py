@@ -38,18 +38,23 @@ _decomposed: WeakKeyDictionary[Task, Problem] = WeakKeyDictionary()
 
 @devices.computing()
 def run(tasks: Sequence[Task], method: Method, watcher: Watcher | None = None) -> list[Result]:
-    """A result for each task. The paper's methods take the pictures as one batch."""
+    """Restore each task with a method, and return the results in the same order.
+
+    The paper's methods take all the pictures as one batch. `watcher` follows the run and can stop
+    it.
+    """
     if fields.any_interlaced(tasks):
         return fields.run_apart(run, tasks, method, watcher or Watcher())
     solver, watcher = solver_for(method, tasks), watcher or Watcher()
     solver.prepare()
     if not rank_search.is_wanted(solver):
-        return _Driver(tasks, solver, watcher).finished().retouched().results(method)
+        return _Driver(tasks, solver, watcher).solve().retouch().results(method)
 
     seconds: list[float] = []
 
     def attempt(fixed: Solver, phase: str, sample: int | None = _RANK_SEARCH_TILES) -> _Driver:
-        tried = _Driver(tasks, fixed, watcher, phase).finished(sample)
+        """Run the solver at one fixed rank, on a sample of the pieces or on all."""
+        tried = _Driver(tasks, fixed, watcher, phase).solve(sample)
         seconds.append(tried.seconds)
         return tried
 
@@ -57,7 +62,7 @@ def run(tasks: Sequence[Task], method: Method, watcher: Watcher | None = None) -
     if best.is_sample and not stopped:
         best = attempt(rank_search.at_rank(solver, rank), "", None)
     if not stopped:
-        seconds.append(-best.seconds + best.retouched().seconds)
+        seconds.append(-best.seconds + best.retouch().seconds)
     return [
         replace(
             result,
@@ -70,7 +75,7 @@ def run(tasks: Sequence[Task], method: Method, watcher: Watcher | None = None) -
 
 
 def solver_for(method: Method, tasks: Sequence[Task]) -> Solver:
-    """The method's solver, if it can take this kind of work."""
+    """Return the method's solver, or raise an InputError if it cannot take these tasks."""
     solver = build(method)
     if all(task.data.is_picture and not task.decompose for task in tasks):
         return solver
@@ -88,7 +93,7 @@ def solver_for(method: Method, tasks: Sequence[Task]) -> Solver:
 
 
 class _Driver:
-    """One solver with fixed options on all the tasks."""
+    """Runs one solver with fixed options on all the tasks, batch by batch."""
 
     def __init__(
         self, tasks: Sequence[Task], solver: Solver, watcher: Watcher, phase: str = ""
@@ -101,24 +106,24 @@ class _Driver:
             is_local = solver.layout.context is not None and not any(t.decompose for t in tasks)
             self._layout = StackTiles(solver.layout.context) if is_local else Whole()
         self._copies = copies = len(self._layout.offsets)
-        self._accounts = {
+        self._builders = {
             each: ResultBuilder(each, self._pieces(each), copies) for each in canvases
         }
-        self._waiting = [piece for each in self._accounts.values() for piece in each.pieces]
+        self._waiting = [piece for each in self._builders.values() for piece in each.pieces]
         self._place = Placement(solver, map(self._shape, self._waiting), copies)
-        if len(tasks) == 1 and (reason := solver.why_one_by_one(len(self._waiting))):
-            self._place.one_by_one(reason)
+        if len(tasks) == 1 and (reason := solver.reason_against_batching(len(self._waiting))):
+            self._place.run_one_by_one(reason)
         self._last_stages = {
-            account: stage
-            for canvas, account in self._accounts.items()
+            builder: stage
+            for canvas, builder in self._builders.items()
             if (repaired := canvas.repaired())
             and (stage := solver.retouch(repaired, torch.Generator().manual_seed(solver.seed)))
         }
         self._done, self._next_frame_at = 0, 0.0
         self.cancelled = self.is_sample = False
 
-    def finished(self, sample: int | None = None) -> "_Driver":
-        """Work through all the pieces, or through a `sample` of so many."""
+    def solve(self, sample: int | None = None) -> "_Driver":
+        """Solve all the pieces, or a `sample` of so many, and return this driver."""
         if sample is not None and len(self._waiting) > sample:
             self._waiting = self._waiting[:: math.ceil(len(self._waiting) / sample)]
             self.is_sample = True
@@ -139,49 +144,56 @@ class _Driver:
         return self
 
     def _draft(self) -> None:
-        """A quick fill of all the blocks, so that the last need not wait for the first."""
+        """Fill all of a large stack quickly, so that its last tiles need not wait."""
         draft = self._solver.draft()
         if draft is None or len(self._waiting) < 2:
             return
         for piece in self._waiting:
             if piece.canvas.missing is not None and not self.cancelled:
-                fit = Fit(draft, self._laid_out([piece], torch.device("cpu")), self._clock)
+                fit = Fit(draft, self._lay_out([piece], torch.device("cpu")), self._clock)
                 next(fit.steps())
                 self._paste(piece, [fit.current(0)], piece.canvas.pixels)
                 with self._clock.paused():
                     self._watcher.advance(0.0, fit.latest.phase)
                     self.cancelled = not self._watcher.proceed()
 
-    def retouched(self) -> "_Driver":
-        """The solver's last stage, on each picture that has one. A stop keeps what is done."""
-        for done, (account, stage) in enumerate(self._last_stages.items()):
+    def retouch(self) -> "_Driver":
+        """Run the solver's last stage on each picture that has one, and return this driver.
+
+        A stop keeps what is done.
+        """
+        for done, (builder, stage) in enumerate(self._last_stages.items()):
             began = self._clock()
             while not self.cancelled and (step := next(stage, None)):
-                account.retouch(step)
+                builder.add_retouch(step)
                 left = 1 - (done + step.progress) / len(self._last_stages)
                 with self._clock.paused():
                     self._watcher.advance(1 - _LAST_STAGE_SHARE * left, "Adding texture")
                     self.cancelled = not self._watcher.proceed()
-            account.seconds += self._clock() - began
+            builder.seconds += self._clock() - began
             if self.cancelled:
-                account.stop = StopReason.CANCELLED
+                builder.stop = StopReason.CANCELLED
         return self
 
     @property
     def held_out(self) -> float:
-        return mean([error for each in self._accounts.values() for error in each.held_out])
+        """The mean held-out error over all the pieces."""
+        return mean([error for each in self._builders.values() for error in each.held_out])
 
     @property
     def seconds(self) -> float:
-        return sum(account.seconds for account in self._accounts.values())
+        """The solver's time for all the tasks."""
+        return sum(builder.seconds for builder in self._builders.values())
 
     def results(self, method: Method) -> list[Result]:
+        """Return each task's result as it stands."""
         device = devices.describe(self._place.device.type)
         return [
-            each.result(method, device, self._place.notices) for each in self._accounts.values()
+            each.result(method, device, self._place.notices) for each in self._builders.values()
         ]
 
     def _pieces(self, canvas: Canvas) -> list[Piece]:
+        """Return a canvas's pieces, or raise an InputError if the solver cannot take them."""
         if canvas.is_idle:
             return []
         noisy = canvas.noise.is_wanted or canvas.task.decompose
@@ -193,18 +205,21 @@ class _Driver:
         return canvas.pieces(self._layout)
 
     def _shape(self, piece: Piece) -> tuple[int, ...]:
+        """Return the shape of the tensor that the solver gets for a piece."""
         return self._layout.shape(piece.shape)
 
     def _problem(self, batch: list[Piece]) -> Problem:
+        """Return a batch's problem with its held-out values. That of a decomposition is cached."""
         task = batch[0].canvas.task
         problem = _decomposed.get(task)
         if problem is None or problem.data.device.type != self._place.device.type:
-            problem = self._laid_out(batch, self._place.device)
+            problem = self._lay_out(batch, self._place.device)
             if task.decompose and task.ignored is None:
                 _decomposed[task] = problem
         return with_held_out(problem, self._solver.held_out_share, self._solver.seed)
 
-    def _laid_out(self, batch: list[Piece], device: torch.device) -> Problem:
+    def _lay_out(self, batch: list[Piece], device: torch.device) -> Problem:
+        """Normalise a batch's pieces, and stack their tensors into a problem on `device`."""
         gapless = self._solver.refusal(masked=True, noisy=True) is not None
         parts = (piece.canvas.values(piece, gapless) for piece in batch)
         layout = self._layout
@@ -214,6 +229,7 @@ class _Driver:
         data, observed = zip(*copies, strict=True)
 
         def stacked(arrays: Sequence[Pixels]) -> torch.Tensor:
+            """Stack arrays into one tensor on the device."""
             joint = np.stack(np.broadcast_arrays(*arrays)) if len(arrays) > 1 else arrays[0][None]
             return torch.from_numpy(np.require(joint, requirements=["C", "W"])).to(device)
 
@@ -226,6 +242,7 @@ class _Driver:
         )
 
     def _fit(self, batch: list[Piece]) -> None:
+        """Run the solver on one batch, paste its results, and record them for each task."""
         began = self._clock() if self._done else 0.0
         fit = Fit(self._solver, self._problem(batch), self._clock)
         for _ in fit.steps():
@@ -236,11 +253,11 @@ class _Driver:
                 models = [fit.kept[row].model for row in self._rows_of(index)]
                 self._paste(piece, models, piece.canvas.pixels)
         with self._clock.paused() as seconds:
-            # All is read off the device first: if it fails, the batch is done and booked again.
+            # All is read off the device first: if it fails, the batch is done and recorded again.
             rows = {piece.canvas: self._rows(batch, piece.canvas) for piece in batch}
             shared: dict[object, Pixels] = {}
             cores = {
-                canvas: self._accounts[canvas].internals
+                canvas: self._builders[canvas].internals
                 or learned_cores(
                     batch[first // self._copies], fit.kept[first].model, self._layout, shared
                 )
@@ -248,68 +265,75 @@ class _Driver:
             }
             for canvas, own in rows.items():
                 share = (seconds - began) * len(own) / len(fit.kept)
-                self._accounts[canvas].book(fit, own, cores[canvas], share)
+                self._builders[canvas].add_batch(fit, own, cores[canvas], share)
 
     def _rows_of(self, index: int) -> range:
-        """Those of the problem, for the piece at this place in the batch."""
+        """Return the problem's rows for the piece at this index of the batch."""
         return range(index * self._copies, (index + 1) * self._copies)
 
     def _rows(self, batch: list[Piece], canvas: Canvas) -> list[int]:
-        return [row for index in _places(batch, canvas) for row in self._rows_of(index)]
+        """Return the problem's rows for all of one canvas's pieces in the batch."""
+        return [row for index in _indices_of(batch, canvas) for row in self._rows_of(index)]
 
     def _paste(self, piece: Piece, models: list[Model | None], onto: Pixels) -> None:
+        """Write the models of one piece's copies into `onto`, unless one of them is lacking."""
         tensors = [model.reconstruct().detach() for model in models if model is not None]
         if len(tensors) == len(models):
             piece.canvas.paste(piece, self._layout.merge(tensors).float().cpu().numpy(), onto)
 
     def _report(self, fit: Fit, batch: list[Piece], seconds: float) -> None:
+        """Tell the watcher of one step, give it a frame if it wants one, and stop if it says so."""
         watcher = self._watcher
         progress = (self._done + len(batch) * fit.progress) / (self._done + len(self._waiting))
-        progress *= 1 - _LAST_STAGE_SHARE * bool(self._last_stages)
+        if self._last_stages:
+            progress *= 1 - _LAST_STAGE_SHARE
         watcher.advance(progress, self._phase or fit.latest.phase)
         marked = fit.step in EARLY_STEPS or fit.stop  # on the PSNR curve, with or without a frame
         if time.monotonic() >= self._next_frame_at and watcher.wants_frame(fit.step):
             self._show(fit, batch, seconds, progress)
         elif watcher.wants_psnr and marked and fit.latest.errors is not None:
-            canvas = self._focus(batch)
-            if _is_traced(canvas):
-                _trace(fit, canvas, self._as_it_stands(fit, batch, canvas))
+            canvas = self._focused_canvas(batch)
+            if _has_psnr_curve(canvas):
+                _record_psnr(fit, canvas, self._current_pixels(fit, batch, canvas))
         if not watcher.proceed():
             self.cancelled = True
             fit.finish(StopReason.CANCELLED)
 
-    def _focus(self, batch: list[Piece]) -> Canvas:
-        canvas = list(self._accounts)[min(self._watcher.focus, len(self._accounts) - 1)]
-        return canvas if _places(batch, canvas) else batch[0].canvas
+    def _focused_canvas(self, batch: list[Piece]) -> Canvas:
+        """Return the canvas that the watcher wants to see if it is in the batch, or the first."""
+        canvas = list(self._builders)[min(self._watcher.focus, len(self._builders) - 1)]
+        return canvas if _indices_of(batch, canvas) else batch[0].canvas
 
-    def _as_it_stands(self, fit: Fit, batch: list[Piece], canvas: Canvas) -> Pixels:
+    def _current_pixels(self, fit: Fit, batch: list[Piece], canvas: Canvas) -> Pixels:
+        """Return a copy of a canvas's result, with the batch's current models pasted in."""
         pixels = canvas.pixels.copy()
-        for index in _places(batch, canvas):
+        for index in _indices_of(batch, canvas):
             self._paste(batch[index], [*map(fit.current, self._rows_of(index))], pixels)
         return pixels
 
     def _show(self, fit: Fit, batch: list[Piece], seconds: float, progress: float) -> None:
+        """Build a frame of the run as it stands, and give it to the watcher."""
         began = time.monotonic()
-        canvas = self._focus(batch)
+        canvas = self._focused_canvas(batch)
         rows, task = self._rows(batch, canvas), canvas.task
-        pixels, internals, scores = self._as_it_stands(fit, batch, canvas), None, None
+        pixels, internals, scores = self._current_pixels(fit, batch, canvas), None, None
         if self._watcher.wants_internals:
             piece = batch[rows[0] // self._copies]
             internals = learned_cores(piece, fit.current(rows[0]), self._layout, {})
         if task.truth is not None and self._watcher.wants_scores:
             scores = score(pixels, task.clean, quick=True)
             fit.measure("psnr", scores.psnr, canvas)
-        elif _is_traced(canvas):
-            _trace(fit, canvas, pixels)
+        elif _has_psnr_curve(canvas):
+            _record_psnr(fit, canvas, pixels)
         frame = Frame(
-            task=list(self._accounts).index(canvas),
+            task=list(self._builders).index(canvas),
             pixels=pixels,
             step=max(0, fit.step),
             seconds=seconds,
             progress=progress,
             phase=self._phase or fit.latest.phase,
             device=devices.describe(self._place.device.type),
-            curves=joined([*self._accounts[canvas].curves, fit.curves(rows, canvas)]),
+            curves=joined([*self._builders[canvas].curves, fit.curves(rows, canvas)]),
             scores=scores,
             internals=internals,
         )
@@ -319,13 +343,16 @@ class _Driver:
         self._watcher.show(frame)
 
 
-def _places(batch: list[Piece], canvas: Canvas) -> list[int]:
+def _indices_of(batch: list[Piece], canvas: Canvas) -> list[int]:
+    """Return the indices of one canvas's pieces in a batch."""
     return [index for index, piece in enumerate(batch) if piece.canvas is canvas]
 
 
-def _is_traced(canvas: Canvas) -> bool:
+def _has_psnr_curve(canvas: Canvas) -> bool:
+    """Tell whether a canvas has a truth, and is small enough to score between frames."""
     return canvas.task.truth is not None and canvas.task.truth.size <= _SMALL_VALUES
 
 
-def _trace(fit: Fit, canvas: Canvas, pixels: Pixels) -> None:
+def _record_psnr(fit: Fit, canvas: Canvas, pixels: Pixels) -> None:
+    """Score these pixels, and add the PSNR to the fit's curve."""
     fit.measure("psnr", psnr(pixels, canvas.task.clean), canvas)

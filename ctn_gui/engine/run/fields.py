@@ -99,6 +99,7 @@ def _woven(task: Task, done: Sequence[tuple[_Part, Result]]) -> Result:
 
 
 def _scores(task: Task, pixels: Pixels, *, quick: bool = False) -> Scores | None:
+    """Score pixels against the task's truth, or return None without one."""
     return None if task.truth is None else score(pixels, task.clean, quick=quick)
 
 

@@ -100,7 +100,7 @@ class NoisePlan:
         return Normalisation(min(ends), max(max(ends) - min(ends), NARROWEST_SIGMAS))
 
     def noises(self, planned: list[Normalisation]) -> list[Noise | None]:
-        """Return the noise in each exposure of the whole data, or None where there is none."""
+        """Return the noise in each normalisation of the whole data, or None where there is none."""
         if not self.is_wanted:
             return [None] * len(planned)
         measured: dict[Normalisation, Noise] = {}
@@ -109,7 +109,7 @@ class NoisePlan:
             alike = [each for each in planned if each.channel == channel]
             if self._to_be_measured:
                 telling = [each for each in alike if each.kind != "wider"] or alike[:1]
-                measured |= {each: self._measured(each) for each in telling}
+                measured |= {each: self._measure(each) for each in telling}
                 main = max(telling, key=lambda each: each.share)
                 typical[channel] = measured[main].bands * np.float64(main.span)
             elif self._task.data.is_picture:
@@ -131,13 +131,17 @@ class NoisePlan:
             self.sigma, self.none_found = 0.0, True
         return found
 
-    def _measured(self, exposure: Normalisation) -> Noise:
-        """Measure the noise in an exposure's own pixels, or in all if those are few."""
+    def _measure(self, normalisation: Normalisation) -> Noise:
+        """Measure the noise in a normalisation's own pixels, or in all if those are few."""
         unseen = either(self._unseen, self.background)
-        if exposure.owned is not None and (exposure.kind == "narrower" or exposure.share > 0.1):
-            unseen = either(~exposure.owned, unseen)
+        if normalisation.owned is not None and (
+            normalisation.kind == "narrower" or normalisation.share > 0.1
+        ):
+            unseen = either(~normalisation.owned, unseen)
         if self._task.data.is_picture:
-            pixels = exposure.channels(self.source(WHOLE))
-            return noise_meter.measure(pixels, unseen, exposure.low, exposure.span, self._device)
+            pixels = normalisation.channels(self.source(WHOLE))
+            return noise_meter.measure(
+                pixels, unseen, normalisation.low, normalisation.span, self._device
+            )
         sigma = noise_level.tensor_sigma(self._task.data, unseen)
-        return Noise(noise_level.white_bands(sigma / exposure.span, 1))
+        return Noise(noise_level.white_bands(sigma / normalisation.span, 1))

@@ -1,4 +1,4 @@
-"""Ranges of values in which solvers see a part of a picture, as a camera brackets its exposures.
+"""Normalisations: the ranges of values in which solvers see a part of a picture.
 
 Solvers expect values of about 0..1, and their errors are a share of that range. So no one range
 serves a faint background and a star. The usual values get a range of their own, what it clips gets
@@ -30,12 +30,12 @@ from ctn_gui.tensor.pyramid import fill_smoothly
 
 Cells = NDArray[np.bool_]
 Range = tuple[float, float]
-Around = Callable[[Range], "Normalisation"]  # gives the exposure for a range of values
+Around = Callable[[Range], "Normalisation"]  # gives the normalisation for a range of values
 
 # Solvers see this share of the range beyond either end.
 _HEADROOM = 0.35
-# From one exposure to the next, the range changes by about this factor.
-_STOP = 16
+# From one normalisation to the next, the range changes by about this factor.
+_FACTOR = 16
 _MOST_NARROWER = 5
 _FEWEST_CELLS = 4
 # A range is at least this many times as wide as the deviation of its noise.
@@ -48,6 +48,8 @@ LINEAR_LEVEL = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Normalisation:
+    """One range of the data's values, which solvers get as 0..1, and the pixels that use it."""
+
     low: float = 0.0  # what solvers see as 0
     span: float = 1.0  # and as 1 more
     limits: Range = (-np.inf, np.inf)  # what lies beyond is clipped
@@ -56,13 +58,15 @@ class Normalisation:
     channel: int | None = None  # the one that it shows; None is all
 
     def channels(self, values: Pixels) -> Pixels:
+        """Return the one channel that this normalisation is for, or all of them."""
         return values if self.channel is None else values[..., self.channel, None]
 
     @property
     def share(self) -> float:
+        """The share of the pixels that are restored in this normalisation."""
         return 1.0 if self.owned is None else float(self.owned.mean())
 
-    def seen(self, pixels: Pixels) -> Floats:
+    def normalise(self, pixels: Pixels) -> Floats:
         """Return the values as solvers get them. The offset goes before the cast to float32."""
         values, precise = np.empty(pixels.shape, np.float32), float_type(pixels.dtype)
         with np.errstate(over="ignore"):  # what a missing place holds is never used
@@ -74,8 +78,8 @@ class Normalisation:
                 np.divide(band, self.span, out=values[rows], casting="unsafe")
         return values
 
-    def undone(self, values: Floats, dtype: np.dtype) -> NDArray[np.floating]:
-        """Invert `seen`, precisely enough for that type. This overwrites `values`."""
+    def denormalise(self, values: Floats, dtype: np.dtype) -> NDArray[np.floating]:
+        """Invert `normalise`, precisely enough for that type. This overwrites `values`."""
         own = values.astype(float_type(dtype), copy=False)
         own *= self.span
         own += self.low
@@ -91,7 +95,7 @@ def linear(values: Pixels, unseen: Missing | None, low: float = 0.0) -> Normalis
     largest = Normalisation(low, max(abs(float(end) - low) for end in ends) or 1.0)
     squares, count = 0.0, 0
     for rows in row_bands(len(values), values[0].size):
-        band = largest.seen(values[rows])
+        band = largest.normalise(values[rows])
         if unseen is not None:
             band = band[~np.broadcast_to(unseen, values.shape)[rows]]
         squares, count = squares + float(np.vdot(band, band)), count + band.size
@@ -99,14 +103,14 @@ def linear(values: Pixels, unseen: Missing | None, low: float = 0.0) -> Normalis
 
 
 def has_unlike_channels(pixels: Pixels, unseen: Missing | None) -> bool:
-    """Whether a channel is all but flat in the range of them all, as a faint dye or band can be."""
+    """Tell whether one channel is nearly flat in the range of all, as a faint dye can be."""
     if pixels.dtype == np.uint8 or pixels.shape[2] == 1:
         return False
     samples = [sample(plane, unseen).astype(np.float64) for plane in np.split(pixels, 3, axis=2)]
     if not all(map(len, samples)):
         return False
     lows, highs = np.transpose([np.quantile(each, (0.005, 0.995)) for each in samples])
-    return bool((highs - lows).min() < (highs.max() - lows.min()) / _STOP)
+    return bool((highs - lows).min() < (highs.max() - lows.min()) / _FACTOR)
 
 
 def plan(
@@ -117,9 +121,10 @@ def plan(
     sigma: float,
     flat: float,
 ) -> list[Normalisation]:
-    """The exposures that restore the `wanted` pixels (None is all), the usual one first.
+    """Return the normalisations that restore the `wanted` pixels (None is all), the usual first.
 
-    `sigma` is the noise, if known. An area counts as flat below the share `flat` of the range.
+    `nominal` is black and white, and `sigma` is the noise if known. An area counts as flat below
+    the share `flat` of the range.
     """
     if pixels.dtype == np.uint8:
         return [Normalisation(span=255)]
@@ -148,20 +153,20 @@ def plan(
     candidates = [*narrower[::-1], *((each, None) for each in (usual, *wider))]
     free = np.ones((*pixels.shape[:2], 1), bool)
     taken = []
-    for place, (exposure, cells) in enumerate(candidates, 1):
+    for place, (normalisation, cells) in enumerate(candidates, 1):
         owned = free.copy()
         if cells is not None:
             owned &= cell_pixels(maximum_filter(cells, 3), pixels.shape)
         if place < len(candidates):
-            owned &= _unclipped(exposure, pixels, unseen)
+            owned &= _unclipped(normalisation, pixels, unseen)
         free &= ~owned
         if (owned if wanted is None else owned & wanted).any():
-            taken.append(replace(exposure, owned=owned))
-    return sorted(taken, key=lambda exposure: exposure.kind != "usual")
+            taken.append(replace(normalisation, owned=owned))
+    return sorted(taken, key=lambda normalisation: normalisation.kind != "usual")
 
 
 def _usual(values: NDArray[np.floating] | Range, nominal: Range, around: Around) -> Normalisation:
-    """The exposure for all but the outlying values: from black to white if they suit that."""
+    """Return the normalisation for all but the outliers: black to white, if the values suit."""
     values = np.asarray(values, np.float64)
     first, last = np.quantile(values, (0.1, 0.9)).tolist()
     if reach := 2 * (last - first):
@@ -178,7 +183,7 @@ def _usual(values: NDArray[np.floating] | Range, nominal: Range, around: Around)
 
 
 def _around(values: Range, nominal: Range, sigma: float, finest: float) -> Normalisation:
-    """Return an exposure that holds these values, and is wider than their noise and rounding."""
+    """Return a normalisation that holds these values, wider than their noise and rounding."""
     (low, high), (black, white) = values, nominal
     size = max(abs(low), abs(high))
     least = max(NARROWEST_SIGMAS * sigma, finest * size)
@@ -193,38 +198,45 @@ def _around(values: Range, nominal: Range, sigma: float, finest: float) -> Norma
 
 
 def _wider(usual: Normalisation, extremes: Range, around: Around) -> Iterator[Normalisation]:
-    exposure = usual
-    while extremes[0] < exposure.limits[0] or extremes[1] > exposure.limits[1]:
-        reach = _STOP * exposure.span
+    """Yield ever wider normalisations, until one holds the picture's extreme values."""
+    normalisation = usual
+    while extremes[0] < normalisation.limits[0] or extremes[1] > normalisation.limits[1]:
+        reach = _FACTOR * normalisation.span
         values = max(extremes[0], usual.low - reach), min(extremes[1], usual.low + reach)
-        covered = min(values[0], exposure.low), max(values[1], exposure.low + exposure.span)
-        yield (exposure := replace(around(covered), kind="wider"))
+        covered = (
+            min(values[0], normalisation.low),
+            max(values[1], normalisation.low + normalisation.span),
+        )
+        yield (normalisation := replace(around(covered), kind="wider"))
 
 
 def _narrower(
     usual: Normalisation, lows: Floats, highs: Floats, around: Around, flat: float
 ) -> list[tuple[Normalisation, Cells]]:
-    """Exposures for groups of flat cells at one level, each with its cells; wider ones first."""
+    """Return normalisations for groups of flat cells at one level, each with its cells.
+
+    Wider ones come first.
+    """
     found: list[tuple[Normalisation, Cells]] = []
-    spans = np.full(lows.shape, usual.span)  # of the narrowest exposure that each cell has
+    spans = np.full(lows.shape, usual.span)  # of the narrowest normalisation that each cell has
     contrast, waiting = highs - lows, highs > lows
-    while len(found) < _MOST_NARROWER and (starved := waiting & (contrast < flat * spans)).any():
-        width = spans[starved].max() / _STOP
-        starved &= spans == spans[starved].max()
-        levels = np.sort(lows[starved])
+    while len(found) < _MOST_NARROWER and (too_flat := waiting & (contrast < flat * spans)).any():
+        width = spans[too_flat].max() / _FACTOR
+        too_flat &= spans == spans[too_flat].max()
+        levels = np.sort(lows[too_flat])
         start = levels[np.argmax(np.searchsorted(levels, levels + width) - np.arange(len(levels)))]
-        group = starved & (lows >= start) & (lows <= start + width)
-        exposure = around((float(lows[group].min()), float(highs[group].max())))
-        if group.sum() >= _FEWEST_CELLS and exposure.span < 4 * width:
-            found.append((replace(exposure, kind="narrower"), group))
-            spans[group] = exposure.span
+        group = too_flat & (lows >= start) & (lows <= start + width)
+        normalisation = around((float(lows[group].min()), float(highs[group].max())))
+        if group.sum() >= _FEWEST_CELLS and normalisation.span < 4 * width:
+            found.append((replace(normalisation, kind="narrower"), group))
+            spans[group] = normalisation.span
         else:
             waiting &= ~group
     return found
 
 
 def _cell_extremes(pixels: Pixels, unseen: Missing | None) -> tuple[Floats, Floats]:
-    """The lowest and highest observed value in each cell; NaN where there is none."""
+    """Return the lowest and the highest observed value in each cell, or NaN without any."""
     lows: list[Floats] = []
     highs: list[Floats] = []
     picks: tuple[np.ufunc, ...] = np.fmin, np.fmax
@@ -238,17 +250,21 @@ def _cell_extremes(pixels: Pixels, unseen: Missing | None) -> tuple[Floats, Floa
     return np.concatenate(lows), np.concatenate(highs)
 
 
-def _unclipped(exposure: Normalisation, pixels: Pixels, unseen: Missing | None) -> Missing:
-    """The pixels within the limits. A hole's level is that of a smooth fill, on a log scale.
+def _unclipped(normalisation: Normalisation, pixels: Pixels, unseen: Missing | None) -> Missing:
+    """Mark the pixels that lie within a normalisation's limits.
 
-    On a linear one, a lamp would light up every hole for far around.
+    A hole's level is that of a smooth fill on a log scale. On a linear one, a lamp would light up
+    every hole for far around.
     """
-    middle = exposure.low + exposure.span / 2
+    middle = normalisation.low + normalisation.span / 2
 
     def level(values: Pixels) -> Floats:
-        return np.arcsinh((values.astype(np.float64) - middle) / exposure.span).astype(np.float32)
+        """Return values on that log scale."""
+        return np.arcsinh((values.astype(np.float64) - middle) / normalisation.span).astype(
+            np.float32
+        )
 
-    lowest, highest = level(np.array(exposure.limits, float_type(pixels.dtype)))
+    lowest, highest = level(np.array(normalisation.limits, float_type(pixels.dtype)))
     levels = np.concatenate([level(pixels[rows]) for rows in cell_bands(pixels.shape)])
     if unseen is not None:
         fill_smoothly(levels, unseen)

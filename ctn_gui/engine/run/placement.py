@@ -1,4 +1,4 @@
-"""Where a run computes and how much fits there, and its retreat when that device fails."""
+"""Choosing where a run computes and how much fits there, and falling back when that fails."""
 
 import logging
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ _log = logging.getLogger(__name__)
 
 
 class TooLarge(InputError):
-    """The problem does not fit in memory, but one of a lower rank might."""
+    """An error for a problem that does not fit in memory, although a lower rank might."""
 
 
 class Placement:
@@ -26,7 +26,7 @@ class Placement:
     """
 
     def __init__(self, solver: Solver, shapes: Iterable[tuple[int, ...]], copies: int = 1) -> None:
-        """Each of a batch's pieces is so many `copies` of a tensor."""
+        """Choose for tensors of these shapes, of which each piece has so many `copies`."""
         self._most = _LARGEST_BATCH // copies
         self._solver = solver
         self._needed = max(map(solver.memory, set(shapes)), default=1) * copies
@@ -34,12 +34,16 @@ class Placement:
         self.notices = devices.passed_over(solver.device)
         self.batch = self._batch_limit()
 
-    def one_by_one(self, reason: str) -> None:
+    def run_one_by_one(self, reason: str) -> None:
+        """Limit batches to one piece, and tell the user why."""
         self.batch = self._most = 1
         self.notices.append(reason)
 
     def retreat(self, error: Exception, batch: int = 1) -> None:
-        """Halve a `batch` that ran out of memory, or leave the GPU. Raises if neither is open."""
+        """After a failure, halve a `batch` that ran out of memory, or move to the CPU.
+
+        It raises an error if neither is possible.
+        """
         full = devices.is_out_of_memory(error)
         if full and batch > 1:
             self.batch = batch // 2
@@ -59,7 +63,11 @@ class Placement:
         self.notices.append(f"{cause}, so the run went on with the CPU.")
 
     def _batch_limit(self) -> int:
-        """By the installed memory, not what is free, so that a seed repeats on a busy machine."""
+        """Return the most pieces that fit in one batch, or raise `TooLarge` if none does.
+
+        It goes by the installed memory and not by what is free, so that a seed repeats on a busy
+        machine.
+        """
         installed = devices.capacity(self.device)
         most = max(installed, devices.capacity(_CPU))
         if (least := self._needed + self._solver.shared_memory) > _USABLE_SHARE * most:

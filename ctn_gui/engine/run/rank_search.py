@@ -18,26 +18,34 @@ _JUDGING_SHARE = 0.06
 
 
 class Tried(Protocol):
-    @property
-    def held_out(self) -> float: ...
+    """What the search needs to know about a run at one rank."""
 
     @property
-    def cancelled(self) -> bool: ...
+    def held_out(self) -> float:
+        """The run's mean held-out error."""
+
+    @property
+    def cancelled(self) -> bool:
+        """Whether the user stopped the run."""
 
 
 A = TypeVar("A", bound=Tried)
 
 
 def is_wanted(solver: Solver) -> bool:
-    """A solver that holds nothing out chooses its own rank."""
+    """Tell whether the engine must search for this solver's rank.
+
+    A solver that holds nothing out chooses its own rank.
+    """
     values = solver.values()
     return values.get("rank") == "auto" and "hold_out" in values
 
 
 def completion_method(algorithm: str, options: Mapping[str, Value]) -> Method:
-    """What `complete` runs. Options that `auto` lacks, such as a rank, ask for TR-ALS.
+    """Return the method that `complete` runs for this algorithm and these options.
 
-    The rank decides between an exact answer and a wrong one, so it is given or searched for.
+    Options that `auto` lacks, such as a rank, ask for TR-ALS. The rank decides between an exact
+    answer and a wrong one, so it is given or searched for.
     """
     if algorithm == AUTO and not options.keys() <= build(Method(AUTO)).options().keys():
         algorithm = "als"
@@ -50,16 +58,18 @@ def completion_method(algorithm: str, options: Mapping[str, Value]) -> Method:
 
 
 def at_rank(solver: Solver, rank: int) -> Solver:
+    """Return a copy of a solver with this rank."""
     return dataclasses.replace(solver, rank=rank)  # type: ignore[call-arg]
 
 
 def best_rank(solver: Solver, run: Callable[[Solver, str], A]) -> tuple[int, A, str, bool]:
-    """The best rank, its run, a sentence that reports the search, and whether it was stopped.
+    """Try rising ranks. Return the best, its run, a notice, and whether the search was stopped.
 
     `run` gets the solver at one rank, and the phase to report.
     """
 
     def attempt(rank: int) -> A:
+        """Run the solver at one rank."""
         return run(at_rank(solver, rank), f"Trying rank {rank}")
 
     if solver.values()["hold_out"] == 0:

@@ -1,4 +1,4 @@
-"""What the finished batches of a run have done for one task, and the result that it adds up to."""
+"""Collecting what the finished batches of a run did for one task, into that task's result."""
 
 import math
 from collections import Counter
@@ -22,6 +22,8 @@ from ctn_gui.solvers.problem import Estimate, Model, Retouch
 
 @dataclass(eq=False)
 class ResultBuilder:
+    """The curves, notices and figures of one task, gathered batch by batch."""
+
     canvas: Canvas
     pieces: list[Piece]
     copies: int = 1  # tensors for each piece
@@ -39,12 +41,13 @@ class ResultBuilder:
     borrowed: list[TextureOrigins] = field(default_factory=list)
     blends: list[Mapping[str, float]] = field(default_factory=list)
 
-    def book(self, fit: Fit, rows: list[int], internals: Cores | None, seconds: float) -> None:
-        """Add this task's rows of a batch."""
+    def add_batch(self, fit: Fit, rows: list[int], internals: Cores | None, seconds: float) -> None:
+        """Add this task's `rows` of a finished batch."""
         assert fit.stop is not None
         self.curves.append(curves := fit.curves(rows, self.canvas))
         self.notices += fit.notices
-        self.blends += [fit.latest.blend] * bool(fit.latest.blend)
+        if fit.latest.blend:
+            self.blends.append(fit.latest.blend)
         self.iterations = max(self.iterations, fit.step)
         self.seconds += seconds
         self.internals = internals
@@ -58,7 +61,8 @@ class ResultBuilder:
                 self.rank = max(self.rank or 0, kept.model.rank or 0) or None
                 self.parameters = (self.parameters or 0) + (kept.model.parameters or 0) or None
 
-    def retouch(self, step: Retouch) -> None:
+    def add_retouch(self, step: Retouch) -> None:
+        """Apply one step of a solver's last stage to the result."""
         if step.notice:
             self.notices.append(step.notice)
         if step.borrowed and step.values is not None:
@@ -66,8 +70,15 @@ class ResultBuilder:
             self.borrowed.append(step.borrowed)
 
     def result(self, method: Method, device: str, notices: Sequence[str]) -> Result:
+        """Return the task's result as it stands.
+
+        It counts as stopped if any piece is unfinished.
+        """
         task, held_out = self.canvas.task, mean(self.held_out)
         unfinished = self.finished < len(self.pieces) * self.copies
+        sentences = [*notices, *self.canvas.notices, *self.notices, *self._blend_notices()]
+        if unfinished:
+            sentences.append(UNFINISHED)
         return Result(
             name=task.name,
             method=method,
@@ -82,46 +93,41 @@ class ResultBuilder:
             parameters=self.parameters,
             sigma=self.canvas.noise.sigma,
             device=device,
-            notices=tuple(
-                dict.fromkeys(
-                    [
-                        *notices,
-                        *self.canvas.notices,
-                        *self.notices,
-                        *self._choice(),
-                        *[UNFINISHED] * unfinished,
-                    ]
-                )
-            ),
+            notices=tuple(dict.fromkeys(sentences)),
             internals=self.internals,
             borrowed=TextureOrigins.joined(self.borrowed),
         )
 
-    def _choice(self) -> list[str]:
-        """What a blending method chose, over all the pieces."""
+    def _blend_notices(self) -> list[str]:
+        """Return a sentence on what a blending method chose over all pieces, if one was used."""
         total: Counter[str] = sum(map(Counter, self.blends), Counter())
         shares = [f"{share / len(self.blends):.0%} {name}" for name, share in total.most_common()]
-        return [f"Chose {', '.join(shares)}."] * bool(shares)
+        return [f"Chose {', '.join(shares)}."] if shares else []
 
     def _scores(self) -> Scores | None:
+        """Score the result against the truth, or a decomposition against its data."""
         task = self.canvas.task
         if not task.decompose:
             return None if task.truth is None else score(self.canvas.pixels, task.clean)
         # From the solver's loss, since multiplying the cores out can take far longer than the fit.
         (black, white), error = self.canvas.levels, math.sqrt(self.loss)
-        share = error * self.pieces[0].exposure.span / (white - black)
+        share = error * self.pieces[0].normalisation.span / (white - black)
         return Scores(psnr_of(share * share), error / LINEAR_LEVEL, math.nan)
 
 
 def learned_cores(
     piece: Piece, model: Model | None, layout: Layout, shared: dict[object, Pixels]
 ) -> Cores | None:
-    """A model's cores in numpy. Models that name the same function get one `shared` array."""
+    """Copy a model's cores and learned arrays to numpy, placed where the piece lies.
+
+    Models whose learned arrays come from the same function get one array, which `shared` keeps.
+    """
     cores = model.sample() if isinstance(model, Estimate) else model
     if cores is None:
         return None
 
     def array(part: Array) -> Pixels:
+        """Convert a tensor, or a function that gives one, to a numpy array."""
         if callable(part):
             if part not in shared:
                 shared[part] = array(part())
@@ -135,9 +141,10 @@ def learned_cores(
         folded=layout.is_folded,
         origin=(piece.box[0].start + cores.origin[0], piece.box[1].start + cores.origin[1]),
     )
-    return cores if piece.canvas.is_repair else cores.scaled(piece.exposure.span)
+    return cores if piece.canvas.is_repair else cores.scaled(piece.normalisation.span)
 
 
 def mean(values: list[float]) -> float:
+    """Return the mean of the values that are not NaN, or NaN if there are none."""
     known = [value for value in values if not math.isnan(value)]
     return sum(known) / len(known) if known else math.nan

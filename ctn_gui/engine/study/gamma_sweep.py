@@ -73,11 +73,11 @@ class GammaSweep:
             )
 
     def discard_pictures(self) -> None:
-        """Once every γ has its weights."""
+        """Delete the shrunk training pictures, once every γ has its weights."""
         shutil.rmtree(self._pictures, ignore_errors=True)
 
     def pretrained(self, method: Method, swept: Swept) -> Method | None:
-        """`method` with weights for this γ, at its own rank and seed. None if stopped."""
+        """Pretrain at this γ, and return `method` with those weights. Return None if stopped."""
         given, gamma = build(method).values(), swept["gamma"]
         settings = Pretraining.from_values(
             {"algorithm": method.algorithm, "gamma": gamma, "steps": self._steps}
@@ -88,6 +88,7 @@ class GammaSweep:
         path = self._workspace / name
 
         def report(progress: Progress) -> bool:
+            """Pass the pretraining's progress on to the watcher, and tell whether to go on."""
             done = progress.done if progress.phase == "Training" else 0
             phase = f"Pretraining for γ {gamma}: step {done} of {self._steps}"
             self._watcher.advance(done / self._steps, phase)
@@ -103,11 +104,12 @@ class GammaSweep:
 
 
 def _displayed(pixels: Pixels) -> Image.Image:
+    """Return pixels as the 8-bit picture that the window would show."""
     return Image.fromarray(to_display(pixels, None))
 
 
 def _sketch(picture: Image.Image) -> Floats:
-    """A tiny grey square, as a vector of mean 0 and length 1."""
+    """Return a tiny grey copy of a picture as a vector of mean 0 and length 1, to compare by."""
     square = picture.convert("L").resize((_SKETCH_SIDE,) * 2, Image.Resampling.BOX)
     values = np.asarray(square, np.float32).ravel()
     values = values - values.mean()

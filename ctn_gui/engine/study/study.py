@@ -31,16 +31,20 @@ class Subject(Protocol):
     """One picture of a study. It is loaded only when its turn comes."""
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The name under which the picture's results are reported."""
 
-    def clean(self) -> Data: ...
+    def clean(self) -> Data:
+        """Return the undamaged picture."""
 
     def task(self, levels: Swept) -> Task:
-        """With its damage at one point of the sweep, as in `Damage.at`."""
+        """Return the picture with its damage at one point of the sweep, as in `Damage.at`."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class FileSubject:
+    """A study's picture that is read from a file, and damaged as the settings say."""
+
     name: str
     path: Path
     damage: Damage
@@ -53,9 +57,11 @@ class FileSubject:
     fixed_seeds: tuple[str, ...] = ()  # as in `Damage.at`
 
     def clean(self) -> Data:
+        """Read the undamaged picture from its file."""
         return self.reading.read(self.path)
 
     def task(self, levels: Swept) -> Task:
+        """Read the picture and any mask, and damage it as one point of the sweep says."""
         mask = self.mask.mask_for(self.path) if isinstance(self.mask, MaskFolder) else self.mask
         clean = to_paper_size(self.clean())[0] if self.resize else self.clean()
         missing = (
@@ -69,7 +75,7 @@ class FileSubject:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """One variant on one subject. Without a result, `failure` says why."""
+    """The run of one variant on one subject. Without a result, `failure` says why."""
 
     subject: Subject
     variant: Variant
@@ -80,7 +86,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class GammaTraining:
-    """What each γ of a sweep is pretrained on. The caller deletes `workspace`, an empty folder."""
+    """The settings of the pretraining for each γ. The caller deletes the empty `workspace`."""
 
     folder: Path
     steps: int
@@ -89,6 +95,8 @@ class GammaTraining:
 
 @dataclass(frozen=True)
 class Study:
+    """Some subjects, and the variants of damage and method to run on each."""
+
     subjects: Sequence[Subject]
     variants: Sequence[Variant]  # those of one damage together, as `sweep.variants` gives them
     joint: bool = False
@@ -100,22 +108,22 @@ class Study:
         notify: Callable[[str], object] = lambda sentence: None,
         starting: Callable[[Variant], object] = lambda variant: None,
     ) -> Iterator[Trial]:
-        """Each trial as it ends. One that fails does not stop the others; one that is stopped does.
+        """Run the study, and yield each trial as it ends. A failure does not stop the others.
 
         `watcher` gets the frames of each run and the progress of the whole. `starting` is called
         before each run, when its subjects have their damage.
         """
         trained = sum("gamma" in variant.swept for variant in self.variants)
         series = Series(watcher, len(self.subjects) * len(self.variants) + _TRAINING_COST * trained)
-        gammas = self._gammas(series, notify) if trained else None
+        gammas = self._gamma_sweep(series, notify) if trained else None
         try:
             for levels, stage in itertools.groupby(self.variants, lambda each: each.damage):
-                yield from self._at(levels, list(stage), series, gammas, starting)
+                yield from self._trials_at(levels, list(stage), series, gammas, starting)
         finally:
             if gammas:
                 gammas.discard_pictures()
 
-    def _at(
+    def _trials_at(
         self,
         levels: Swept,
         variants: list[Variant],
@@ -123,6 +131,7 @@ class Study:
         gammas: "GammaSweep | None",
         starting: Callable[[Variant], object],
     ) -> Iterator[Trial]:
+        """Damage each subject at these `levels`, and yield the trial of each variant on it."""
         trained: list[Variant] = []
         loaded = (_load(each, levels) for each in self.subjects if series.proceed())
         for group in groups(loaded, _pixel_count, joint=self.joint):
@@ -149,10 +158,12 @@ class Study:
                     else:
                         yield Trial(subject, variant, task, result)
 
-    def _gammas(self, series: Series, notify: Callable[[str], object]) -> "GammaSweep":
+    def _gamma_sweep(self, series: Series, notify: Callable[[str], object]) -> "GammaSweep":
+        """Gather the training pictures for a sweep of γ, leaving out the study's own."""
         from ctn_gui.engine.study.gamma_sweep import GammaSweep  # loads torch
 
         def readable() -> Iterator[Data]:
+            """Yield the clean picture of each subject that can be read."""
             for subject in self.subjects:
                 with suppress(InputError):  # its own trial will say why
                     yield subject.clean()
@@ -165,6 +176,7 @@ class Study:
 
 
 def _load(subject: Subject, levels: Swept) -> tuple[Subject, Task | str]:
+    """Return a subject with its task, or with the reason why it could not be made."""
     try:
         return subject, subject.task(levels)
     except Exception as error:
@@ -172,4 +184,5 @@ def _load(subject: Subject, levels: Swept) -> tuple[Subject, Task | str]:
 
 
 def _pixel_count(loaded: tuple[Subject, Task | str]) -> int:
+    """Return the number of pixels in a loaded subject's task, or 0 if it failed."""
     return 0 if isinstance(task := loaded[1], str) else task.pixels[..., 0].size

@@ -50,7 +50,7 @@ _PROJECTION = re.compile(r"\d+\s*,\s*\d+\s*,\s*[123]\b|[^,;\s]+")
 
 @dataclass(frozen=True)
 class Variant:
-    """One run of a comparison."""
+    """One run of a comparison: a method, and the values of the swept settings."""
 
     series: str  # the name that it shares with the same method at other values
     method: Method  # with the swept options set
@@ -59,47 +59,51 @@ class Variant:
 
     @property
     def label(self) -> str:
+        """The variant's name in tables and legends, with its swept values."""
         return ", ".join([self.series, *itertools.starmap(describe, self.swept.items())])
 
     @property
     def damage(self) -> Swept:
+        """The swept values that change the damage."""
         return {name: value for name, value in self.swept.items() if name in _DAMAGING}
 
     def without(self, setting: str) -> "Variant":
-        """What it has in common with the runs at that setting's other values."""
+        """Return this variant less one swept setting, to group the runs that differ in it."""
         return replace(self, swept={k: value for k, value in self.swept.items() if k != setting})
 
 
 def series_name(title: str) -> str:
-    """An algorithm's title without its remark in brackets, which a legend has no room for."""
+    """Return an algorithm's title without its remark in brackets, for a legend."""
     return title.partition(" (")[0]
 
 
 def describe(name: str, value: Value) -> str:
-    """Such as "rank 8" or "90% missing"."""
+    """Return a setting with its value in words, such as "rank 8" or "90% missing"."""
     if name == "missing":
         return f"{value_text(name, value)} missing"
     return _WORDING.get(name, name.replace("_", " ") + " {}").format(value_text(name, value))
 
 
 def value_text(name: str, value: Value) -> str:
+    """Return a setting's value as text. A missing rate becomes a percentage."""
     if name == "missing":
         return f"{100 * float(value):.10g}%"
     return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
 def heading(name: str) -> str:
+    """Return a setting's name for the heading of a column or an axis."""
     return _HEADINGS.get(name, name.replace("_", " ").capitalize())
 
 
 def split_list(name: str, text: str) -> list[str]:
-    """The items of a list such as "4,8,16" or "4 8 16"."""
+    """Split a list such as "4,8,16" or "4 8 16" into its items."""
     items = (_PROJECTION if name == "projection" else _ITEM).findall(text)
     return ["".join(item.split()) for item in items]
 
 
 def parse_list(option: Option, text: str) -> tuple[Value, ...]:
-    """The checked values of a list, each once."""
+    """Return the checked values of a list that the user typed, each once."""
     items = split_list(option.name, text)
     if not 0 < len(items) <= MOST_VALUES:
         raise InputError(f"{option.label} takes 1 to {MOST_VALUES} values, not {len(items)}.")
@@ -107,7 +111,7 @@ def parse_list(option: Option, text: str) -> tuple[Value, ...]:
 
 
 def variants(methods: Mapping[str, Method], sweeps: Mapping[str, Sequence[Value]]) -> list[Variant]:
-    """Each named method at every combination of values. Those of one damage come together.
+    """Return each named method at every combination of values, grouped by damage.
 
     A method without a swept setting runs once for each damage, as a line to measure against.
     """
@@ -132,17 +136,21 @@ def variants(methods: Mapping[str, Method], sweeps: Mapping[str, Sequence[Value]
 
 
 def _without_percent(item: str) -> str:
+    """Rewrite a percentage such as "90%" as a plain number. Other text stays."""
     return f"{item[:-1]}e-2" if re.fullmatch(r"[\d.]+%", item) else item
 
 
 def _count(sweeps: Mapping[str, Sequence[Value]]) -> int:
+    """Return the number of combinations of the swept values."""
     return math.prod(map(len, sweeps.values()))
 
 
 def _combinations(sweeps: Mapping[str, Sequence[Value]]) -> list[dict[str, Value]]:
+    """Return every combination of the swept values, as a mapping from each setting's name."""
     return [dict(zip(sweeps, each, strict=True)) for each in itertools.product(*sweeps.values())]
 
 
 def _with_options(method: Method, settings: Swept) -> Method:
+    """Return a method with those swept settings that are its own options."""
     options = {name: value for name, value in settings.items() if name not in ("gamma", *LEVELS)}
     return replace(method, options={**method.options, **options}) if options else method

@@ -101,6 +101,8 @@ Pretraining: type[PretrainingSettings] = make_dataclass(
 
 @dataclass(frozen=True)
 class Progress:
+    """One report from a pretraining."""
+
     phase: Literal["Reading", "Training"]
     done: int  # files or steps
     total: int
@@ -110,10 +112,11 @@ class Progress:
 
 
 class _Stopped(Exception):
-    """Stopped before there was anything to save."""
+    """Raised when the user stops a pretraining before there is anything to save."""
 
 
 def checkpoint_path(output: Path) -> Path:
+    """Return the path of the checkpoint that belongs to a weights file."""
     return output.with_name(output.name + ".checkpoint")
 
 
@@ -137,8 +140,8 @@ def pretrain(
         report(Progress("Reading", 0, 1, notice=notice))
     on_cuda = device.type == "cuda"
     with devices.computing(), _failures_explained(device), joined(sums_on_gpu=on_cuda) as cluster:
-        training = _training(settings, device)
-        earlier, curve = _start(training, settings)
+        training = _new_training(settings, device)
+        earlier, curve = _load_start(training, settings)
         step, curve = _resume(training, settings, checkpoint) or (0, curve)
         try:
             photos, kept_out = _photographs(folder, training.smallest_side, report)
@@ -155,7 +158,7 @@ def pretrain(
         with closing(source.stream(shares, settings.workers, device)) as batches:
             while going and step < steps:
                 if cluster.rank == 0 and time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
-                    _save(training, settings, step, curve, checkpoint)
+                    _save_checkpoint(training, settings, step, curve, checkpoint)
                     saved_at = time.monotonic()
                 size = settings.batch * training.batch_size(step)
                 loss = _gradients(training, next(batches), size, step, cluster)
@@ -168,7 +171,7 @@ def pretrain(
                 wanted = report(Progress("Training", step, steps, loss, validation=psnr))
                 going = not cluster.summed(torch.tensor(float(not wanted), device=device))
         if cluster.rank == 0:
-            _save(training, settings, step, curve, checkpoint)
+            _save_checkpoint(training, settings, step, curve, checkpoint)
             details = {**_recipe(settings), "steps": earlier + step, "validation": curve}
             weights = Weights(settings.algorithm, training.weights(), details)
             write_weights(output, weights, overwrite=True)
@@ -179,7 +182,10 @@ def pretrain(
 
 @contextmanager
 def _failures_explained(device: torch.device) -> Iterator[None]:
-    """Going on with the CPU could turn hours into weeks, so that is left to the user."""
+    """Turn a GPU's failure into an InputError that says how to resume.
+
+    Going on with the CPU could turn hours into weeks, so that is left to the user.
+    """
     try:
         yield
     except devices.FAILURES as error:
@@ -191,13 +197,14 @@ def _failures_explained(device: torch.device) -> Iterator[None]:
         ) from error
 
 
-def _training(settings: PretrainingSettings, device: torch.device) -> Training:
+def _new_training(settings: PretrainingSettings, device: torch.device) -> Training:
+    """Return the chosen trainer at its seeded random start."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings.seed)
         return TRAINERS[settings.algorithm](device, settings.own, settings.seed)
 
 
-def _start(training: Training, settings: PretrainingSettings) -> tuple[int, Curve]:
+def _load_start(training: Training, settings: PretrainingSettings) -> tuple[int, Curve]:
     """Load the weights to go on from, and return how many steps they had, and their curve."""
     if not settings.start:
         return 0, []
@@ -209,14 +216,14 @@ def _start(training: Training, settings: PretrainingSettings) -> tuple[int, Curv
 def _photographs(
     folder: Path, side: int, report: Callable[[Progress], bool]
 ) -> tuple[Photographs, Photographs | None]:
-    """The pictures to train on and, if the folder can spare any, those to measure on."""
+    """Read a folder. Return the pictures to train on, and any that are kept out to measure on."""
     files = list_images(folder)
-    photos = Photographs(_read(files, report), side, _PIXEL_BUDGET // max(1, len(files)))
+    photos = Photographs(_read_pictures(files, report), side, _PIXEL_BUDGET // max(1, len(files)))
     return photos.split(_VALIDATION_SHARE)
 
 
 def _validate(training: Training, photos: Photographs) -> float:
-    """Mean PSNR, always on the same crops with the same damage."""
+    """Return the mean PSNR on the pictures kept out, always with the same crops and damage."""
     rngs = [np.random.default_rng(index) for index in range(_VALIDATION_CROPS)]
     errors = [
         training.validation_errors(photos, rngs[at : at + 4]) for at in range(0, len(rngs), 4)
@@ -224,7 +231,8 @@ def _validate(training: Training, photos: Photographs) -> float:
     return round(-10 * torch.cat(errors).clamp(min=1e-6).log10().mean().item(), 3)
 
 
-def _read(files: list[Path], report: Callable[[Progress], bool]) -> Iterator[Pixels]:
+def _read_pictures(files: list[Path], report: Callable[[Progress], bool]) -> Iterator[Pixels]:
+    """Yield each usable file's pixels, and report those that are left out."""
     for done, file in enumerate(files, 1):
         notice = ""
         try:
@@ -262,7 +270,7 @@ def _gradients(
 
 
 def _identity(settings: PretrainingSettings) -> dict[str, object]:
-    """The settings that a resumed training must share with its checkpoint."""
+    """Return the settings that a resumed training must share with its checkpoint."""
     return _recipe(settings) | ({"from": Path(settings.start).name} if settings.start else {})
 
 
@@ -274,13 +282,15 @@ def _recipe(settings: PretrainingSettings) -> dict[str, object]:
 
 
 def _state(training: Training) -> dict[str, Tensor]:
+    """Return the network's and the optimiser's tensors by name, without a copy."""
     parts = {"network": training.network.state_dict(), "optimizer": training.optimizer_state}
     return {f"{part}.{name}": each for part in parts for name, each in parts[part].items()}
 
 
-def _save(
+def _save_checkpoint(
     training: Training, settings: PretrainingSettings, step: int, curve: Curve, path: Path
 ) -> None:
+    """Write all that resuming needs to `path`."""
     details = {"settings": _identity(settings), "step": step, "validation": curve}
     write_weights(path, Weights("checkpoint", _state(training), details), overwrite=True)
 
@@ -288,6 +298,10 @@ def _save(
 def _resume(
     training: Training, settings: PretrainingSettings, path: Path
 ) -> tuple[int, Curve] | None:
+    """Load a checkpoint into the training, and return its step and curve.
+
+    Return None without one.
+    """
     if not path.exists():
         return None
     saved = read_weights(path, "checkpoint")

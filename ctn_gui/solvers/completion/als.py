@@ -20,6 +20,8 @@ from ctn_gui.tensor.work import Work
 
 @dataclass(frozen=True, kw_only=True)
 class RingAlternatingLeastSquares(CompletionSolver):
+    """TR-ALS: solves for one ring core after another, on the observed values."""
+
     name = "als"
     title = "TR-ALS"
     summary = "Solves for one core of the ring after another, by least squares on what is observed."
@@ -36,11 +38,13 @@ class RingAlternatingLeastSquares(CompletionSolver):
     )
 
     def memory(self, shape: tuple[int, ...]) -> int:
+        """Return roughly the most bytes that solving one tensor of this shape takes."""
         assert self.rank != "auto"
         numbers = sweep_size(shape, self.rank) + MaskedGrams.size(shape, self.rank)
         return 4 * numbers + super().memory(shape)
 
     def fit(self, problem: Problem, rng: torch.Generator) -> Fitting:
+        """Start from TT-SVD of the mean-filled tensor, and yield the ring after each sweep."""
         assert self.rank != "auto"
         data, shape, score = problem.data[0], problem.shape, Scorer(problem, "ring")
         filled = mean_filled(problem)
@@ -58,6 +62,7 @@ class RingAlternatingLeastSquares(CompletionSolver):
             yield 0.0
 
         def update(mode: int, moments: Tensor, whole: Tensor) -> Work[Tensor]:
+            """Solve for one core's slices, each drawn towards the average slice by the ridge."""
             # The prior that a slice differs from the average as much as the data vary. It is
             # measured on the tensor, not the cores, and fades as the predictions become exact.
             unexplained = min(1.0, float(state.errors.nan_to_num().max()) / (variance + 1e-12))

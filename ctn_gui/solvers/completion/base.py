@@ -23,6 +23,8 @@ _UNSEEN = (
 
 @dataclass(frozen=True, kw_only=True)
 class CompletionSolver(SeparateSolver, IterativeSolver):
+    """The base of the classical methods that fit one low-rank model to each tensor."""
+
     family: ClassVar[str] = "Classical completion"
 
     tensor: str = tensor_option("natural")
@@ -32,18 +34,19 @@ class CompletionSolver(SeparateSolver, IterativeSolver):
 
     @property
     def layout(self) -> Layout:
+        """The folded layout, tiles or the whole picture, as the options say."""
         return Folded() if self.tensor == "folded" else Tiles() if self.tiles else Whole()
 
 
 class Scorer:
-    """Turns one tensor's cores into a `Fitted`, with the average for slices never seen."""
+    """Builds one tensor's `Fitted` from its cores. Unobserved slices get the others' average."""
 
     def __init__(self, problem: Problem, kind: Kind) -> None:
         self._problem, self._kind = problem, kind
         self._unseen = {mode: each.view(-1, 1) for mode, each in unseen_slices(problem).items()}
 
     def __call__(self, cores: Sequence[Tensor], errors: Tensor | None = None) -> Fitted:
-        """`errors`, if they are known already, are those of `cores`."""
+        """Return the model of these cores with its errors, which the caller may give if known."""
         cores = list(cores)
         for mode, unseen in self._unseen.items():
             seen_sum = cores[mode].masked_fill(unseen, 0).sum(-2, keepdim=True)
@@ -57,7 +60,7 @@ class Scorer:
 
 
 def unseen_slices(problem: Problem) -> dict[int, Tensor]:
-    """For the modes that have any, a mask of the slices without an observed value."""
+    """Return, for each mode that has any, a mask of the slices without an observed value."""
     found: dict[int, Tensor] = {}
     if problem.observed is not None and problem.observed.any():
         for mode in range(order := len(problem.shape)):
@@ -68,7 +71,7 @@ def unseen_slices(problem: Problem) -> dict[int, Tensor]:
 
 
 def mean_filled(problem: Problem) -> Tensor:
-    """One tensor with the mean of its observed values in place of the others."""
+    """Return the first tensor, with the mean of its observed values in place of the others."""
     if problem.observed is None:
         return problem.data[0]
     return torch.where(problem.observed[0], problem.data[0], problem.means[0])

@@ -28,6 +28,8 @@ _VANISHED = 1e-5
 
 @dataclass(frozen=True, kw_only=True)
 class BayesianCP(CompletionSolver):
+    """BCPF: fits CP factors by variational inference, and drops those that the data lack."""
+
     name = "bcpf"
     title = "BCPF"
     summary = "Bayesian CP: starts at a high rank, and drops the components that the data lack."
@@ -38,10 +40,12 @@ class BayesianCP(CompletionSolver):
     max_iterations: int = max_iterations_option(20)
 
     def memory(self, shape: tuple[int, ...]) -> int:
+        """Return roughly the most bytes that solving one tensor of this shape takes."""
         numbers = SliceSums.size(shape, self.rank**2 // 2) + 6 * sum(shape) * self.rank**2
         return 4 * (numbers + 3 * math.prod(shape)) + super().memory(shape)
 
     def fit(self, problem: Problem, rng: torch.Generator) -> Fitting:
+        """Update each factor, then γ and τ, drop the vanished components, and yield the model."""
         shape, score = problem.shape, Scorer(problem, "cp")
         data, count = _SCALE * problem.data[0], float(problem.counts[0])
         observed = data.new_ones([1] * len(shape))
@@ -52,10 +56,10 @@ class BayesianCP(CompletionSolver):
         # No tensor of this shape needs more, and copies of one component shrink each other.
         rank = min(self.rank, math.prod(shape) // max(shape))
         means = yield from cp_start(_SCALE * mean_filled(problem), rank, rng)
-        pairs = _Pairs(rank, data.device)
+        pairs = _Triangles(rank, data.device)
         # Uncertainty multiplies from mode to mode, so a higher order starts with less than V = I.
         doubt = 0.1 ** max(0, len(shape) - 3) * pairs.identity
-        seconds = [pairs.packed(_outer(mean) + doubt) for mean in means]  # B
+        seconds = [pairs.packed(_outer_products(mean) + doubt) for mean in means]  # B
         precision, relevance = _FIRST_PRECISION, data.new_ones(rank)  # τ and γ
         unit = _SCALE ** (-1 / len(shape))
         while True:
@@ -68,7 +72,7 @@ class BayesianCP(CompletionSolver):
                 covariances = yield from solve(inverses, pairs.identity.expand_as(inverses))
                 rows = moments.view(len(covariances), -1, len(relevance))
                 means[mode] = precision * (rows @ covariances).flatten(0, 1)
-                second = _outer(means[mode]) + covariances
+                second = _outer_products(means[mode]) + covariances
                 seconds[mode] = pairs.packed(second)
                 spread += second.diagonal(dim1=1, dim2=2).sum(0)
             relevance = (_PRIOR + sum(shape) / 2) / (_PRIOR + spread / 2)
@@ -86,14 +90,15 @@ class BayesianCP(CompletionSolver):
             if not kept.all():
                 means, relevance = [mean[:, kept] for mean in means], relevance[kept]
                 seconds = [second[:, pairs.among(kept)] for second in seconds]
-                pairs = _Pairs(len(relevance), data.device)
+                pairs = _Triangles(len(relevance), data.device)
 
 
-def _outer(rows: Tensor) -> Tensor:
+def _outer_products(rows: Tensor) -> Tensor:
+    """Return the outer product of each of I rows with itself, I × R × R."""
     return rows[:, :, None] * rows[:, None]
 
 
-class _Pairs:
+class _Triangles:
     """Stores symmetric R × R matrices by their upper triangles, which halves the work."""
 
     def __init__(self, rank: int, device: torch.device) -> None:
@@ -105,13 +110,15 @@ class _Pairs:
         self.identity = torch.eye(rank, device=device)
 
     def packed(self, matrices: Tensor) -> Tensor:
+        """Convert I × R × R symmetric matrices to their upper triangles, one in each row."""
         places = self._rows * len(self._places) + self._columns
         return matrices.flatten(1).gather(1, places.expand(len(matrices), -1))
 
     def unpacked(self, packed: Tensor) -> Tensor:
+        """Convert rows of upper triangles back to I × R × R symmetric matrices."""
         places = self._places.flatten().expand(len(packed), -1)
         return packed.gather(1, places).view(-1, *self._places.shape)
 
     def among(self, kept: Tensor) -> Tensor:
-        """Which pairs remain when only the `kept` components do."""
+        """Mark the packed entries that remain when only the `kept` components do."""
         return kept[self._rows] & kept[self._columns]

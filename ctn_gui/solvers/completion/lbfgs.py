@@ -17,9 +17,9 @@ Function = Callable[[Tensor], tuple[float, Tensor]]
 
 
 def minimise(function: Function, point: Tensor) -> Iterator[Tensor | None]:
-    """Yield the start and then each new point for ever, and None after a trial that failed.
+    """Minimise a function by L-BFGS. Yield the start and then each new point, for ever.
 
-    A point is yielded straight after its own evaluation.
+    A point is yielded straight after its own evaluation. None is yielded after a trial that failed.
     """
     value, gradient = function(point)
     history: deque[tuple[Tensor, Tensor, Tensor]] = deque(maxlen=_HISTORY)
@@ -44,6 +44,7 @@ def minimise(function: Function, point: Tensor) -> Iterator[Tensor | None]:
 
 
 def _direction(gradient: Tensor, history: deque[tuple[Tensor, Tensor, Tensor]]) -> Tensor:
+    """Return the direction to search in, by the two-loop recursion over the recent steps."""
     if not history:
         return -0.1 * gradient / gradient.norm().clamp(min=1e-20)
     direction, weights = -gradient, []

@@ -27,6 +27,8 @@ _LEAST_ENERGY = 100.0
 
 @dataclass(frozen=True, kw_only=True)
 class LowRankFactors(CompletionSolver):
+    """TRLRF: fits a ring whose cores have a small nuclear norm in each unfolding."""
+
     name = "trlrf"
     title = "TRLRF"
     summary = "Fits a ring whose cores are themselves kept low in rank, so too high a rank is safe."
@@ -50,11 +52,13 @@ class LowRankFactors(CompletionSolver):
     )
 
     def memory(self, shape: tuple[int, ...]) -> int:
+        """Return roughly the most bytes that solving one tensor of this shape takes."""
         assert self.rank != "auto"
         numbers = sweep_size(shape, self.rank) + 12 * sum(shape) * self.rank**2
         return 4 * numbers + super().memory(shape)
 
     def fit(self, problem: Problem, rng: torch.Generator) -> Fitting:
+        """Take one ADMM step after another, and yield the ring after each."""
         assert self.rank != "auto"
         packing, score = Packing("ring", problem.shape, self.rank), Scorer(problem, "ring")
         cores = packing.split_one(packing.start(problem.means, rng)[0])
@@ -65,6 +69,7 @@ class LowRankFactors(CompletionSolver):
         yield score(cores)
 
         def update(mode: int, moments: Tensor, gram: Tensor) -> Work[Tensor]:
+            """Solve for one core, drawn towards its three low-rank copies."""
             pull = as_rows((penalty * copies[mode] + multipliers[mode]).sum(0))
             gram = fidelity * gram
             gram.diagonal().add_(3 * penalty)

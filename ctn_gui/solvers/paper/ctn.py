@@ -33,6 +33,8 @@ _LIMIT = f"The networks cannot hold more than about {MOST_LEARNED} pictures or t
 
 @dataclass(frozen=True, kw_only=True)
 class CoreTensorNetwork(DescentSolver):
+    """CTN: trains a network for each core, and bias cores for each picture."""
+
     name = "ctn"
     title = "CTN"
     summary = (
@@ -46,17 +48,20 @@ class CoreTensorNetwork(DescentSolver):
     network_rate: float = network_rate_option(_NETWORK_RATE)
     first_layer_factor: float = first_layer_factor_option(0.1)
 
-    def why_one_by_one(self, tiles: int) -> str | None:
-        if self._overloaded(tiles * self.shifts) and not self._overloaded(self.shifts):
+    def reason_against_batching(self, tiles: int) -> str | None:
+        """Say so if the networks could not hold that many tiles at once."""
+        if self._is_overloaded(tiles * self.shifts) and not self._is_overloaded(self.shifts):
             return f"{_LIMIT}, so each tile had networks of its own."
         return None
 
-    def _overloaded(self, tensors: int) -> bool:
+    def _is_overloaded(self, tensors: int) -> bool:
+        """Tell whether so many tensors are too many for the networks at the default rates."""
         usual = (self.learning_rate, self.network_rate) == (_BIAS_RATE, _NETWORK_RATE)
         return usual and tensors > MOST_LEARNED
 
     def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
-        if self._overloaded(len(problem.data)):
+        """Run Algorithm 2. In too large a batch, the bias cores take the large steps."""
+        if self._is_overloaded(len(problem.data)):
             steps = replace(self, **BY_BIAS)._descend(problem, rng)
             yield replace(next(steps), notice=f"{_LIMIT}, so the bias cores took the large steps.")
             yield from steps
@@ -64,6 +69,7 @@ class CoreTensorNetwork(DescentSolver):
             yield from self._descend(problem, rng)
 
     def _descend(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
+        """Take Adam's steps on θ and the bias cores for ever, and yield the state before each."""
         packing = self.packing(problem.shape)
         networks = self.networks(problem, packing, rng)  # θ
         basis = self.basis(packing, problem.data.device)
@@ -74,6 +80,7 @@ class CoreTensorNetwork(DescentSolver):
         )
 
         def step() -> tuple[Tensor, ...]:
+            """Take one step. Return the errors, the cores, the main cores, θ and its gradient."""
             main, theta = networks()  # f(θ, T), and a copy of θ to look at
             cores = main.detach() + basis.to_cores(bias)  # Eq. 7
             errors, gradient = loss(cores)  # Eq. 5
@@ -86,11 +93,13 @@ class CoreTensorNetwork(DescentSolver):
             yield Step(errors.clone(), record.models(*state))
 
     def networks(self, problem: Problem, packing: Packing, rng: torch.Generator) -> CoreNetworks:
+        """Return the core networks at their random start."""
         return CoreNetworks.random(problem, packing, self.seed, rng)
 
     def basis(self, packing: Packing, device: torch.device) -> PlainBasis:
-        """The directions in which Adam moves the bias cores."""
+        """Return the directions in which Adam moves the bias cores."""
         return PlainBasis(packing)
 
     def memory(self, shape: tuple[int, ...]) -> int:
+        """Return roughly the most bytes that solving one tensor of this shape takes."""
         return super().memory(shape) + CoreNetworks.BYTES_PER_CORE_ENTRY * self.packing(shape).size

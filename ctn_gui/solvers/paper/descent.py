@@ -35,16 +35,19 @@ PAPER_ADAM = {
 
 
 def network_rate_option(default: float) -> Any:
+    """Declare the field `network_rate`, Adam's step size for the core networks."""
     text = "Adam's step size for the core networks; Step size is that of the bias cores."
     return option(default, text, low=0, high=1, label="Network step size")
 
 
 def first_layer_factor_option(default: float) -> Any:
+    """Declare the field `first_layer_factor`, a factor on `network_rate`."""
     text = "Multiplies Network step size for the first layer and, if below 1, for the last bias."
     return option(default, text, low=0, high=1000)
 
 
 def beta_option(default: float, number: Literal[1, 2]) -> Any:
+    """Declare the field `beta1` or `beta2`, one of Adam's two rates of decay."""
     remembered = "gradients" if number == 1 else "squared gradients"
     label = "β₁" if number == 1 else "β₂"
     return option(
@@ -54,6 +57,8 @@ def beta_option(default: float, number: Literal[1, 2]) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class DescentSolver(IterativeSolver):
+    """The base of GD, CTN and tCTN, with the options that they share."""
+
     family: ClassVar[str] = "Core Tensor Networks"
     best_settings: ClassVar = {"rank": 24, "smoothness": 0.03, "shifts": 8, "max_iterations": 200}
     check_every: ClassVar[int] = 10
@@ -99,22 +104,25 @@ class DescentSolver(IterativeSolver):
 
     @property
     def bond_ranks(self) -> tuple[int, ...]:
+        """The ranks that the option `bonds` lists. It is empty if that is not set."""
         rank = replace(self.options()["rank"], label="A rank in Bonds", automatic=False)
         return tuple(int(rank.parse(each)) for each in re.findall(r"[^-,\s]+", self.bonds))
 
     @property
     def layout(self) -> Layout:
+        """A batch of folded tiles, with as many shifted copies as the option `shifts` says."""
         return Folded(shifts=self.shifts)
 
     def optimiser(
         self, packing: Packing, cores: Tensor, *others: tuple[list[Tensor], float]
     ) -> Adam:
-        """Adam on the cores, and on any other parameters with a step size of their own."""
+        """Return Adam for the cores, and for any other parameters with their own step sizes."""
         groups = [([cores], self.step_size(packing)), *others]
         schedule = rise_and_decay(self.step_limit) if self.decay else None
         return Adam(groups, (self.beta1, self.beta2), schedule)
 
     def step_size(self, packing: Packing) -> float:
+        """Return the step size for the cores. Auto shrinks at high ranks, to stay stable."""
         if self.learning_rate != "auto":
             return self.learning_rate
         return self.usual_rate * (
@@ -122,6 +130,7 @@ class DescentSolver(IterativeSolver):
         )
 
     def packing(self, shape: tuple[int, ...]) -> Packing:
+        """Return the layout of the cores for a tensor of this shape."""
         assert self.rank != "auto"
         bonds, count = self.bond_ranks, len(shape) - (self.format == "train")
         if bonds and len(bonds) != count:
@@ -129,11 +138,12 @@ class DescentSolver(IterativeSolver):
         return Packing(self.format, shape, max(bonds, default=self.rank), bonds)
 
     def memory(self, shape: tuple[int, ...]) -> int:
+        """Return roughly the most bytes that solving one tensor of this shape takes."""
         return 4 * self.packing(shape).working_size + super().memory(shape)
 
 
 def rise_and_decay(count: int, rise_share: float = 1 / 3) -> Tensor:
-    """The factor on the step size at each step: a short rise, then a line down to zero."""
+    """Return the step size's factor at each step: a short rise, then a line down to zero."""
     steps = torch.arange(count + 1)
     rise = (steps + 1) / min(20, math.ceil(len(steps) * rise_share))
     return torch.minimum(rise, (1 - steps / len(steps)) / 0.7).clamp(max=1)

@@ -17,6 +17,8 @@ from ctn_gui.tensor.graphs import repeated
 
 @dataclass(frozen=True, kw_only=True)
 class GradientDescent(DescentSolver):
+    """GD: fits one set of cores to each picture with Adam."""
+
     name = "gd"
     title = "GD"
     summary = "Fits one set of cores to each picture by gradient descent (Algorithm 1)."
@@ -25,12 +27,14 @@ class GradientDescent(DescentSolver):
     tensor: str = tensor_option("folded")
 
     def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
+        """Take Adam's steps on the cores for ever, and yield the state before each."""
         packing = self.packing(problem.shape)
         cores = packing.start(problem.means, rng)  # G
         loss = Objective(problem, packing, self.smoothness)
         adam = self.optimiser(packing, cores)
 
         def step() -> tuple[Tensor, Tensor]:
+            """Take one step, and return the errors and the cores from before it."""
             scored = cores.clone()
             errors, gradient = loss(cores)  # Eq. 5
             adam.step([gradient])  # Eq. 6
@@ -41,4 +45,5 @@ class GradientDescent(DescentSolver):
 
     @property
     def layout(self) -> Layout:
+        """The folded layout or the whole picture, as the option `tensor` says."""
         return super().layout if self.tensor == "folded" else Whole()

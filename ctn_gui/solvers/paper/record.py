@@ -26,6 +26,8 @@ _HISTORY_EVERY = 10
 
 
 class Recorder:
+    """Keeps, step by step, what the views need to look inside the core networks."""
+
     def __init__(self, networks: CoreNetworks, packing: Packing) -> None:
         self._networks, self._packing = networks, packing
         first = networks.first
@@ -47,7 +49,7 @@ class Recorder:
     def models(
         self, cores: Tensor, main: Tensor, state: Tensor, gradient: Tensor
     ) -> Callable[[int], Cores]:
-        """The next step's `Step.model`. It costs nothing until it is called."""
+        """Return the next step's `Step.model`, which costs nothing until it is called."""
         self._step += 1
         if self._first_cores is None:
             self._first_cores = cores.clone()
@@ -56,6 +58,7 @@ class Recorder:
         kinds = {"main_core": main, "start_core": self._first_cores}
 
         def model(row: int) -> Cores:
+            """Return one picture's cores, with all that was learned."""
             own = {
                 f"{kind}_{number}": core
                 for kind, flat in kinds.items()
@@ -68,13 +71,17 @@ class Recorder:
         return model
 
     def _input_picture(self, row: int) -> Array:
+        """Return the 128 × 128 × 3 picture that the networks read for one row of the batch."""
         if row not in self._inputs:
             picture = self._networks.first.inputs[row].view(THUMBNAIL_SHAPE) / THUMBNAIL_GAIN + 0.5
             self._inputs[row] = picture.half().cpu().numpy()
         return self._inputs[row]
 
     def _shared_arrays(self, theta: Tensor, gradient: Tensor) -> dict[str, Array]:
-        """What all the pictures have in common. Functions give them one copy of each array."""
+        """Return the learned arrays that all pictures share, and add this step to the history.
+
+        Some are functions, which give all the pictures one copy of the array.
+        """
         first = self._networks.first
         if self._step < _HISTORY_EVERY or self._step % _HISTORY_EVERY == 0:
             sizes = torch.stack([self._layer_rms(theta - self._start), self._layer_rms(gradient)])
@@ -91,12 +98,13 @@ class Recorder:
         }
 
     def _split(self, flat: Tensor) -> dict[str, Tensor]:
+        """Split a vector in the layout of `CoreNetworks.flatten` into the named layers."""
         parts = flat.split([shape.numel() for shape in self._shapes.values()])
         pairs = zip(self._shapes.items(), parts, strict=True)
         return {name: part.view(shape) for (name, shape), part in pairs}
 
     def _layer_rms(self, flat: Tensor) -> Tensor:
-        """The RMS of each layer's weights in each network: 4 × 9."""
+        """Return the root mean square of each layer's weights in each network, 4 × networks."""
         squares = self._split(flat.square())
         names = "first", "second", "third"
         means = [squares[name].view(self._count, -1).mean(1) for name in names]

@@ -16,21 +16,25 @@ _WHITENING = 0.2
 
 
 class PlainBasis:
-    """Adam as the paper has it: on the cores' own entries."""
+    """The basis of the paper's Adam: the cores' own entries."""
 
     def __init__(self, packing: Packing) -> None:
         self.size = packing.size
 
     def to_cores(self, coordinates: Tensor) -> Tensor:
+        """Convert B × `size` coordinates in this basis to packed cores."""
         return coordinates
 
     def to_coordinates(self, gradient: Tensor) -> Tensor:
+        """Convert a gradient on packed cores to the gradient on this basis's coordinates."""
         return gradient
 
 
 class LearnedBasis(PlainBasis):
+    """The basis of the eigenvectors of the gradients' covariance in pretraining."""
+
     def __init__(self, packing: Packing, covariance: Tensor, head: Packing) -> None:
-        """`covariance` is a mean of `covariance_of` for `head`, whose cores `packing` contains."""
+        """Take a mean of `covariance_of` for `head`, whose cores fit in `packing`'s."""
         self._shape = len(packing.shape), packing.rank, max(packing.shape) * packing.rank
         self.size = self._shape[0] * self._shape[1] * self._shape[2]
         lengths = packing.rank, max(packing.shape), packing.rank
@@ -52,10 +56,12 @@ class LearnedBasis(PlainBasis):
         self._places = torch.cat([block[:r, :i, :s].flatten() for block, (r, i, s) in blocks])
 
     def to_cores(self, coordinates: Tensor) -> Tensor:
+        """Convert B × `size` coordinates in this basis to packed cores."""
         padded = self._left @ coordinates.view(-1, *self._shape) @ self._right.mT
         return padded.flatten(1).gather(1, self._places.expand(len(padded), -1))
 
     def to_coordinates(self, gradient: Tensor) -> Tensor:
+        """Convert a gradient on packed cores to the gradient on this basis's coordinates."""
         padded = gradient.new_zeros(len(gradient), self.size)
         padded.scatter_(1, self._places.expand(len(padded), -1), gradient)
         return (self._left.mT @ padded.view(-1, *self._shape) @ self._right).flatten(1)
@@ -71,7 +77,10 @@ def pretrained_basis(
 
 
 def covariance_of(gradients: Tensor, packing: Packing) -> Tensor:
-    """Sum over B × size gradients of each core axis's Gram matrix, padded to one shape."""
+    """Return the Gram matrix along each axis of each core, summed over B × size gradients.
+
+    The matrices are padded to one shape.
+    """
     total = gradients.new_zeros(covariance_shape(packing))
     for grams, core in zip(total, packing.split(F.normalize(gradients, dim=1)), strict=True):
         for axis, gram in enumerate(grams, 1):
@@ -81,7 +90,7 @@ def covariance_of(gradients: Tensor, packing: Packing) -> Tensor:
 
 
 def _directions(gram: Tensor, known: int, length: int) -> Tensor:
-    """Scaled eigenvectors of the leading `known` rows, and plain axes for the rest."""
+    """Return a length × length basis: scaled eigenvectors of the first `known` rows, then axes."""
     directions = torch.eye(length)
     if gram[0, 0] > 0:
         strengths, vectors = torch.linalg.eigh(gram[:known, :known])

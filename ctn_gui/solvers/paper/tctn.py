@@ -28,6 +28,8 @@ from ctn_gui.tensor.packing import Packing
 
 @dataclass(frozen=True, kw_only=True)
 class TransferredNetwork(CoreTensorNetwork):
+    """tCTN: runs CTN from meta-trained networks."""
+
     name = "tctn"
     title = "tCTN"
     summary = "CTN pretrained on other photographs, so it needs far fewer steps (Algorithm 3)."
@@ -50,28 +52,33 @@ class TransferredNetwork(CoreTensorNetwork):
     weights: str = weights_option()
 
     def networks(self, problem: Problem, packing: Packing, rng: torch.Generator) -> CoreNetworks:
-        """θ starts where meta-training (lines 1 to 11, in `training`) has left it."""
+        """Return the core networks as meta-training (lines 1 to 11) has left them."""
         fresh = UpperLayers.random(packing, problem.means.mean(), rng)
         upper = self._pretrained.resized_for(packing, fresh)
         return CoreNetworks(problem, packing, self._pretrained.tensors["first"], upper)
 
     def basis(self, packing: Packing, device: torch.device) -> PlainBasis:
+        """Return the directions for the bias cores' steps: those of the pretraining, if wanted."""
         if not self.learned_basis:
             return PlainBasis(packing)
         return pretrained_basis(self._pretrained, packing, device)
 
     @classmethod
     def trainer(cls) -> type[Training]:
+        """Return the class that meta-trains this method's weights."""
         return MetaTraining
 
     def prepare(self) -> None:
+        """Load the weights, before the clock starts."""
         PretrainedLayers.load(self.weights)
 
     @property
     def _pretrained(self) -> PretrainedLayers:
+        """The layers in the chosen weights file."""
         return PretrainedLayers.load(self.weights)
 
     def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
+        """Run CTN, with a notice if no pretrained last layer fits this format and rank."""
         steps = super().iterate(problem, rng)
         if self._pretrained.head_for(self.packing(problem.shape)) is None:
             notice = "No last layer is pretrained for this format and rank, so it starts afresh."

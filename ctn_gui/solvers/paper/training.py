@@ -56,6 +56,8 @@ class MetaTrainingSettings(Options):
 
 
 class MetaTraining:
+    """tCTN's pretraining, as a `Training`. It is a faster `nn.meta_train` with several heads."""
+
     Settings: ClassVar[type[Options]] = MetaTrainingSettings
     smallest_side: ClassVar = folding.SIDE
     usual_steps: ClassVar = 1200
@@ -75,15 +77,17 @@ class MetaTraining:
         self.optimizer_state = {str(index): each for index, each in enumerate(self._adam.state)}
 
     def start_from(self, weights: Weights) -> None:
+        """Load earlier weights, which must have the same rank."""
         if (rank := weights.details.get("rank")) != self._layers.heads[0].rank:
             raise InputError(f"These weights were trained at rank {rank}; go on at that rank.")
         weights.load_into(self.network)
 
     def batch_size(self, step: int) -> int:
+        """Return the number of pictures in every batch."""
         return _BATCH
 
     def losses(self, batch: list[Tensor], step: int) -> Tensor:
-        """For each example, the value is Eq. 5 after the γ steps; the gradient is Reptile's."""
+        """Return each example's Eq. 5 after the γ steps. Its gradient is that of Reptile."""
         data, observed, head_indices = (each.to(self._device) for each in batch)
         first = F.linear(thumbnails(data, observed, folded=True), self.network["first"])
         heads = [self._layers.heads[index] for index in head_indices.tolist()]
@@ -97,9 +101,11 @@ class MetaTraining:
 
     @torch.no_grad()
     def validation_errors(self, photos: Photographs, rngs: list[Rng]) -> Tensor:
+        """Return the error after the γ steps, on one new example for each generator."""
         return self.losses(stacked([self.make_example(photos, 0, rng) for rng in rngs]), 0)
 
     def _meta_loss(self, main: Tensor, problem: Problem, packing: Packing) -> Tensor:
+        """Take γ steps on bias cores, and return the loss there, with Reptile's gradient."""
         objective = Objective(problem, packing)
         errors, gradient = objective(main.detach())
         pull, met = gradient / problem.counts[:, None], [gradient]
@@ -122,16 +128,19 @@ class MetaTraining:
 
     @torch.no_grad()
     def update(self, step: int, steps: int, scale: float = 1.0) -> None:
+        """Apply Adam to θ, and move the stored covariances towards this batch's."""
         gradients = [each.grad for each in self._adam.parameters if each.grad is not None]
         self._adam.step(gradients, scale=scale * min(1, 2 * (1 - step / steps)))
         for name in self._covariances:
             self.network[name].lerp_(self.network[name].grad, _COVARIANCE_RATE)
 
     def weights(self) -> dict[str, Tensor]:
+        """Return the tensors to store, with the first layer in half precision."""
         return {**self.network, "first": self.network["first"].half()}
 
 
 def _outer_rate(name: str) -> float:
+    """Return Adam's step size for the layer of this name."""
     if name == "first":
         return _FIRST_RATE
     return _LAST_BIAS_RATE if name.startswith("last_bias") else _HIDDEN_RATE

@@ -32,22 +32,27 @@ _projections: WeakKeyDictionary[Problem, dict[object, Projection]] = WeakKeyDict
 
 
 def own_rank_option(high: int) -> Any:
+    """Declare the field `rank`, whose auto the solver settles by itself, without a search."""
     text = "Size of the bonds between cores; auto goes by the size and the noise level."
     return option(AUTO, text, kind=int, low=1, high=high, automatic=True, advanced=False)
 
 
 def error_option() -> Any:
+    """Declare the field `allowed_rse`, the relative error within which bonds may be smaller."""
     text = "Keep the bonds below Rank where the RSE can stay within this; 0 uses Rank in full."
     return option(0.0, text, low=0, high=1, label="Allowed RSE")
 
 
 @dataclass(frozen=True, kw_only=True)
 class CompleteDataSolver(SeparateSolver):
+    """The base of the decompositions that need every value of the tensor."""
+
     family: ClassVar[str] = "Decomposition of complete data"
 
     rank: int | Literal["auto"] = own_rank_option(128)
 
     def refusal(self, *, masked: bool, noisy: bool) -> str | None:
+        """Refuse a problem with missing values."""
         if not masked:
             return None
         return (
@@ -56,13 +61,14 @@ class CompleteDataSolver(SeparateSolver):
         )
 
     def rank_for(self, shape: tuple[int, ...], detail: float = 1.0) -> int:
-        """The rank to use, if `detail` is the share of the singular values worth keeping."""
+        """Return the given rank or, for auto, one that keeps `detail` of the singular values."""
         if self.rank != "auto":
             return self.rank
         wanted = min(_LARGEST_AUTO_DETAIL, detail * sorted(shape)[-2])
         return max(1, math.ceil(wanted ** (1 / self.rank_power)))
 
     def rank_within(self, shape: tuple[int, ...], numbers: float) -> int | None:
+        """Return the rank whose cores hold at most so many numbers, or None if options set it."""
         if self.rank != "auto" or self.values().get("allowed_rse"):
             return None
         detail = min(_LARGEST_COMPRESSED_DETAIL, numbers / sum(shape))
@@ -71,15 +77,16 @@ class CompleteDataSolver(SeparateSolver):
         )
 
     def model_memory(self, shape: tuple[int, ...], rank: int) -> int:
-        """Roughly the bytes of the data, the cores and their reconstruction."""
+        """Return roughly the bytes of the data, the cores and their reconstruction."""
         return 4 * Packing("ring" if self.rank_power == 2 else "cp", shape, rank).working_size
 
     def chosen_rank(self, problem: Problem) -> int:
+        """Return the rank for this problem. Auto goes by its size and its noise."""
         return self.rank_for(problem.shape, _detail(problem) if self.rank == "auto" else 1.0)
 
 
 def _detail(problem: Problem) -> float:
-    """The share of a picture's singular values that stand above its noise, on a few patches."""
+    """Return the share of a picture's singular values that stand above its noise."""
     if problem.noise is None or problem.axes != PICTURE_AXES:
         return _USUAL_DETAIL
     picture, sigma = problem.data[0], problem.noise.sigma / 255
@@ -99,13 +106,13 @@ def _detail(problem: Problem) -> float:
 
 
 def errors_of(problem: Problem, squared_error: float) -> Tensor:
-    """`Problem.errors`, from a sum of squares that is known without building the model."""
+    """Return `Problem.errors` from a sum of squares, without building the model."""
     return problem.data.new_tensor([[squared_error / problem.data.numel()], [math.nan]])
 
 
 @dataclass(frozen=True, kw_only=True)
 class ProjectedSolver(CompleteDataSolver):
-    """Decomposes a small random projection of the tensor, and lifts the cores back."""
+    """The base of solvers that decompose a small random projection, and lift its cores."""
 
     paper_settings: ClassVar = {"power_iterations": 0}
 
@@ -125,16 +132,17 @@ class ProjectedSolver(CompleteDataSolver):
 
     @abstractmethod
     def working_size(self, shape: tuple[int, ...], rank: int) -> int:
-        """Roughly how many numbers the decomposition of a projected tensor holds."""
+        """Return roughly how many numbers it holds to decompose a projected tensor."""
 
     def memory(self, shape: tuple[int, ...]) -> int:
+        """Return roughly the most bytes that solving one tensor of this shape takes."""
         rank = self.rank_for(shape)
         sizes = self.sizes(shape, rank)
         numbers = projection_size(shape, sizes) + self.working_size(sizes, rank)
         return 4 * numbers + self.model_memory(shape, rank)
 
     def sizes(self, shape: tuple[int, ...], rank: int) -> tuple[int, ...]:
-        """K₁ … K_N for a tensor of this shape."""
+        """Return the lengths K₁ … K_N of the projection of a tensor of this shape."""
         sizes = self._given_sizes()
         if sizes is None:
             # A quarter more than the next power of two, so that nearby ranks share a projection.
@@ -148,6 +156,7 @@ class ProjectedSolver(CompleteDataSolver):
         return tuple(map(min, shape, sizes * (len(shape) // len(sizes))))
 
     def projected(self, problem: Problem, rank: int) -> Work[Projection]:
+        """Return the problem's random projection for this rank, from a cache if it is there."""
         settings = self.sizes(problem.shape, rank), self.power_iterations, self.seed
         known = _projections.setdefault(problem, {})
         if settings not in known:
@@ -160,7 +169,10 @@ class ProjectedSolver(CompleteDataSolver):
     def fitted(
         self, problem: Problem, projection: Projection, model: Model, error: float
     ) -> Fitted:
-        """`error` is ‖P − Z‖², for the model Z of the projected tensor."""
+        """Return a model's state.
+
+        `error` is ‖P − Z‖², for its model Z of the projected tensor P.
+        """
         notice = ""
         if self.projection != AUTO and projection.floor > max(error, 1e-4 * projection.energy):
             rse = math.sqrt(projection.floor / projection.energy)
@@ -168,6 +180,7 @@ class ProjectedSolver(CompleteDataSolver):
         return Fitted(model, errors_of(problem, projection.floor + error), notice)
 
     def _given_sizes(self) -> list[int] | None:
+        """Parse the option `projection` into lengths, or return None for auto."""
         if self.projection == AUTO:
             return None
         parts = [part.strip() for part in self.projection.split(",")]
@@ -181,6 +194,8 @@ class ProjectedSolver(CompleteDataSolver):
 
 @dataclass(frozen=True, kw_only=True)
 class AlternatingSolver(ProjectedSolver, IterativeSolver):
+    """The base of the projected solvers that improve their cores sweep by sweep."""
+
     # Holding values out would make the data incomplete, so this is no option here.
     hold_out: ClassVar[float] = 0.0  # type: ignore[misc]
 

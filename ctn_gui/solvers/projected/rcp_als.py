@@ -20,6 +20,8 @@ from ctn_gui.tensor.linalg import energy, least_squares
 
 @dataclass(frozen=True, kw_only=True)
 class RandomizedCP(AlternatingSolver):
+    """rCP-ALS: fits CP factors to a random projection, by alternating least squares."""
+
     name = "rcp-als"
     title = "rCP-ALS"
     summary = "CP by alternating least squares, on a small random projection of the tensor."
@@ -28,9 +30,11 @@ class RandomizedCP(AlternatingSolver):
     rank: int | Literal["auto"] = own_rank_option(4096)
 
     def working_size(self, shape: tuple[int, ...], rank: int) -> int:
+        """Return roughly how many numbers it holds to decompose a projected tensor."""
         return 3 * math.prod(shape) + SliceSums.size(shape, rank) + (len(shape) + 4) * rank**2
 
     def fit(self, problem: Problem, rng: torch.Generator) -> Fitting:
+        """Project the tensor, and yield the lifted factors after each sweep."""
         rank = self.chosen_rank(problem)
         projection = yield from self.projected(problem, rank)
         factors = yield from cp_start(projection.tensor, rank, rng)

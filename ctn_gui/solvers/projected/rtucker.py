@@ -17,6 +17,8 @@ from ctn_gui.tensor.linalg import energy, factorable, leading_vectors, unfolding
 
 @dataclass(frozen=True, kw_only=True)
 class RandomizedTucker(AlternatingSolver):
+    """rTucker: fits a Tucker model to a random projection."""
+
     name = "rtucker"
     title = "rTucker"
     summary = "A small core tensor and a basis for each mode, from a random projection."
@@ -26,12 +28,15 @@ class RandomizedTucker(AlternatingSolver):
     max_iterations: int = max_iterations_option(3)
 
     def prepare(self) -> None:
+        """Import TensorLy's torch backend, before the clock starts."""
         import tensorly.backend.pytorch_backend  # noqa: F401
 
     def working_size(self, shape: tuple[int, ...], rank: int) -> int:
+        """Return roughly how many numbers it holds to decompose a projected tensor."""
         return 10 * math.prod(shape)
 
     def fit(self, problem: Problem, rng: torch.Generator) -> Fitting:
+        """Project the tensor, start from its HOSVD, and yield the model after each sweep."""
         rank = self.chosen_rank(problem)
         projection = yield from self.projected(problem, rank)
         tensor, total = projection.tensor, energy(projection.tensor)
@@ -45,11 +50,11 @@ class RandomizedTucker(AlternatingSolver):
         while True:
             model = Cores("tucker", [*projection.lift(factors), core])
             yield self.fitted(problem, projection, model, max(0.0, total - energy(core)))
-            core, *factors = _refined(tensor, core, factors)
+            core, *factors = _hooi_sweep(tensor, core, factors)
 
 
-def _refined(tensor: Tensor, core: Tensor, factors: list[Tensor]) -> list[Tensor]:
-    """The core and the factors after one sweep of higher-order orthogonal iteration."""
+def _hooi_sweep(tensor: Tensor, core: Tensor, factors: list[Tensor]) -> list[Tensor]:
+    """Return the core and the factors after one sweep of higher-order orthogonal iteration."""
     import tensorly  # slow to import
     from tensorly.decomposition import partial_tucker
 

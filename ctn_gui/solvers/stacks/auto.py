@@ -17,9 +17,9 @@ from ctn_gui.solvers.completion.base import unseen_slices
 from ctn_gui.solvers.completion.bcpf import BayesianCP
 from ctn_gui.solvers.loop import Clock, Fit
 from ctn_gui.solvers.problem import Estimate, Problem, Step
-from ctn_gui.solvers.stacks.base import StackSolver, pasted, reported, step_to
+from ctn_gui.solvers.stacks.base import StackSolver, estimate_step, progress_steps, with_observed
 from ctn_gui.solvers.stacks.denoising import Denoiser
-from ctn_gui.solvers.stacks.gaps import Gaps, judged, real_gaps
+from ctn_gui.solvers.stacks.gaps import Gaps, real_gaps, with_validation_split
 from ctn_gui.solvers.stacks.self_trained import SelfTrained
 from ctn_gui.solvers.stacks.shrinkage import BlockShrinkage
 from ctn_gui.solvers.stacks.smoothing import Smoothing, rough_fill
@@ -42,6 +42,8 @@ _FILLING_SHARE = 0.7  # of it, if there is noise too
 
 @dataclass(frozen=True, kw_only=True)
 class Blend(StackSolver):
+    """The method `auto`: holds a contest of the stack methods, blends the best, and denoises."""
+
     name = "auto"
     title = "Auto (for stacks)"
     summary = "Tries the methods for stacks on held-out entries, and blends those that do best."
@@ -61,29 +63,38 @@ class Blend(StackSolver):
     )
 
     def draft(self) -> Solver:
+        """Return smoothing, for a quick first fill of a large stack."""
         return Smoothing()
 
     def restore(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
-        last = step_to(problem, problem.data[0], 0.0)
+        """Fill the gaps by a contest, and then remove any noise."""
+        last = estimate_step(problem, problem.data[0], 0.0)
         share = 1.0 if problem.noise is None else _FILLING_SHARE * (problem.observed is not None)
         if problem.observed is not None:
-            for last in self._filled(problem, rng):
+            for last in self._fill(problem, rng):
                 yield replace(last, progress=share * (last.progress or 0))
         if problem.noise is not None:
             filled = last.model and last.model(0)
             assert isinstance(filled, Estimate)
             denoiser = Denoiser(problem, filled.values, rng)
-            work = denoiser.shrunk(len(problem.shape)) if self.effort == "fast" else denoiser.best()
-            values = denoiser.unclipped((yield from reported(work, "Removing noise", share, 1)))
+            work = (
+                denoiser.by_shrinkage(len(problem.shape))
+                if self.effort == "fast"
+                else denoiser.by_best_method()
+            )
+            values = denoiser.without_clipping_bias(
+                (yield from progress_steps(work, "Removing noise", share, 1))
+            )
             model = replace(filled, values=values)
             yield replace(last, errors=None, model=lambda row: model, progress=1.0)
 
-    def _filled(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
+    def _fill(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
+        """Hold entries out, let each candidate predict them, and yield the best blend so far."""
         first = rough_fill(problem)
-        yield step_to(problem, first, 0.01, "First result")
-        contest = _Contest(trial := judged(problem, rng), first, self.seed)
+        yield estimate_step(problem, first, 0.01, "First result")
+        contest = _Contest(trial := with_validation_split(problem, rng), first, self.seed)
         if trial.held_out is None:
-            yield from contest.alone(_BAYESIAN if first.numel() <= _TINY else BlockShrinkage())
+            yield from contest.run_alone(_BAYESIAN if first.numel() <= _TINY else BlockShrinkage())
             return
         candidates = self._candidates(trial)
         contest.expect(len(candidates) + 2 * (self.effort != "fast"))
@@ -94,6 +105,7 @@ class Blend(StackSolver):
         yield from contest.finish()
 
     def _candidates(self, trial: Problem) -> dict[str, Solver]:
+        """Return the methods to try by name, as the effort and the shape of the gaps suggest."""
         found: dict[str, Solver] = {"smoothing": Smoothing(), "block shrinkage": BlockShrinkage()}
         if self.effort == "fast":
             return found
@@ -113,18 +125,21 @@ class Blend(StackSolver):
 
 @dataclass
 class _Entry:
+    """One method's result in a contest."""
+
     solver: Solver
     values: Tensor
     misses: np.ndarray  # at the held-out places
 
     @property
     def error(self) -> float:
+        """The mean squared error at the held-out places."""
         return float(np.square(self.misses).mean())
 
 
 @dataclass
 class _Contest:
-    """Methods at work on one tensor. All the while, its steps show the best blend so far."""
+    """A contest of methods on one tensor. All the while, its steps show the best blend so far."""
 
     trial: Problem
     shown: Tensor
@@ -138,18 +153,21 @@ class _Contest:
 
     def __post_init__(self) -> None:
         self._whole = self.trial.whole()
-        self._model = Estimate(pasted(self._whole, self.shown))
+        self._model = Estimate(with_observed(self._whole, self.shown))
 
     def expect(self, count: int) -> None:
+        """Share the progress bar among so many methods."""
         self.each = _TRYING_SHARE / count
 
-    def alone(self, solver: Solver) -> Iterator[Step]:
+    def run_alone(self, solver: Solver) -> Iterator[Step]:
+        """Run one method without a contest, for a tensor that can spare no entries to judge by."""
         values, self.cores = yield from self._run(solver, self.trial, solver.title)
         self.shares = {solver.title: 1.0}
         self._show(values)
         yield self._step(None, 1.0)
 
     def enter(self, name: str, solver: Solver) -> Generator[Step, None, _Entry]:
+        """Run one method, score it on the held-out entries, blend it in, and return its entry."""
         held = self.trial.held_out
         assert held is not None
         values, cores = yield from self._run(solver, self.trial, f"Trying {name}")
@@ -162,14 +180,17 @@ class _Contest:
         if name not in self.entries or entry.error < self.entries[name].error:
             self.entries[name] = entry
             rivals = (each for each in self.entries.values() if each.solver.decomposes)
-            if cores is not None and min(rivals, key=lambda each: each.error, default=0) is entry:
+            if (
+                cores is not None
+                and min(rivals, key=lambda each: each.error, default=None) is entry
+            ):
                 self.cores = cores
-            self._weigh()
+            self._choose_shares()
         yield self._step(None, self.done)
         return entry
 
     def enter_low_rank(self) -> Iterator[Step]:
-        """BCPF, then rings of rising rank for as long as low rank is in the running."""
+        """Enter BCPF, and then rings of rising rank for as long as low rank has a chance."""
         assert self.trial.held_out is not None and self.error is not None
         reached = real_gaps(self.trial)
         for unseen in unseen_slices(self._whole).values():
@@ -192,7 +213,7 @@ class _Contest:
             lowest = min(lowest, ring)
 
     def finish(self) -> Iterator[Step]:
-        """Give the held-out entries back to the methods that matter, if they do not take them."""
+        """Run the methods that matter most again, now with the held-out entries, and blend anew."""
         assert self.trial.held_out is not None
         held = self.trial.held_out.places.numel() / float(self._whole.counts[0])
         again = [
@@ -210,6 +231,10 @@ class _Contest:
     def _run(
         self, solver: Solver, problem: Problem, phase: str
     ) -> Generator[Step, None, tuple[Tensor, Cores | None]]:
+        """Run one solver to its end, or until it is hopeless.
+
+        Return its tensor, and its cores if any.
+        """
         fit = Fit(replace(solver, seed=self.seed), replace(problem, noise=None), Clock())
         for _ in fit.steps():
             yield self._step(fit.latest.errors, self.done + self.each * fit.progress, phase)
@@ -223,7 +248,8 @@ class _Contest:
         assert model is not None
         return model.reconstruct(), model if isinstance(model, Cores) else None
 
-    def _weigh(self) -> None:
+    def _choose_shares(self) -> None:
+        """Find the entries' shares with the least held-out error, leaving out tiny ones."""
         names = list(self.entries)
         while True:
             misses = np.stack([self.entries[name].misses for name in names], axis=1)
@@ -236,16 +262,19 @@ class _Contest:
         self._mix()
 
     def _mix(self) -> None:
+        """Blend the entries' tensors by their shares, and show the result."""
         total = torch.zeros_like(self.shown)
         for name, share in self.shares.items():
             total.add_(self.entries[name].values, alpha=share)
         self._show(total)
 
     def _show(self, values: Tensor) -> None:
+        """Make these values the model of the steps that follow."""
         cores, self.shown = self.cores, values
-        self._model = Estimate(pasted(self._whole, values), sample=lambda: cores)
+        self._model = Estimate(with_observed(self._whole, values), sample=lambda: cores)
 
     def _step(self, errors: Tensor | None, progress: float, phase: str = "") -> Step:
+        """Return a step whose model is the blend that is being shown."""
         model = self._model
         return Step(
             errors, lambda row: model, progress, phase, held_out=self.error, blend=self.shares
@@ -253,7 +282,7 @@ class _Contest:
 
 
 def _best_shares(misses: np.ndarray) -> np.ndarray:
-    """For K × N errors of N methods: the shares, adding up to 1, whose mix has the least."""
+    """Return the shares, adding up to 1, whose mix of K × N errors has the least squares."""
     from scipy.optimize import nnls  # slow to import
 
     # Least ‖M v‖² + (Σv − 1)² lies on the same ray as least ‖M w‖² with Σw = 1.

@@ -20,25 +20,26 @@ _STRETCH = 48
 
 @dataclass(frozen=True)
 class Basis:
-    """For one axis: the vectors of each stretch of it as rows, and the squared slope of each."""
+    """An orthonormal basis of one axis: each stretch's vectors as rows, and their slopes²."""
 
     stretches: list[Tensor]
     slopes: Tensor
 
     @classmethod
     def learned(cls, values: Tensor, axis: int) -> Self:
+        """Return the basis of a tensor's principal components along one axis."""
         later = torch.arange(values.shape[axis]).clamp(max=1).to(values)
         return cls([principal_components(values, axis)], later * _LEARNED_SLOPE**2)
 
 
 def principal_components(values: Tensor, axis: int) -> Tensor:
-    """As rows, strongest first."""
+    """Return the principal components of the slices along `axis`, strongest row first."""
     rows = values.movedim(axis, 0).flatten(1)
     gram = factorable(matmul(rows, rows.T)).double()
     return torch.linalg.eigh(gram).eigenvectors.flip(1).T.float().to(values.device)
 
 
-class Blocks:
+class BlockTransform:
     """Cosines in blocks at a random offset along each axis, or a given basis along some."""
 
     def __init__(
@@ -50,16 +51,18 @@ class Blocks:
             for axis, (length, offset) in enumerate(zip(like.shape, offsets, strict=True))
         ]
 
-    def of(self, values: Tensor) -> Tensor:
+    def forward(self, values: Tensor) -> Tensor:
+        """Return the coefficients of a tensor, in its own shape."""
         return along_each_mode(
             values, [[part.T for part in each.stretches] for each in self._bases]
         )
 
-    def back(self, weights: Tensor) -> Tensor:
+    def inverse(self, weights: Tensor) -> Tensor:
+        """Return the tensor that has these coefficients."""
         return along_each_mode(weights, [each.stretches for each in self._bases])
 
     def slopes(self) -> Tensor:
-        """The squared slope of each of its waves."""
+        """Return the squared slope of each coefficient's wave, in the tensor's shape."""
         total = self._bases[0].slopes
         for basis in self._bases[1:]:
             total = total[..., None] + basis.slopes
@@ -67,13 +70,14 @@ class Blocks:
 
 
 def learned_bases(values: Tensor, axes: tuple[str, ...], first: int) -> dict[int, Basis]:
-    """For colour, and for all the axes from `first` on."""
+    """Return principal components for the colour axis, and for all axes from `first` on."""
     chosen = (axis for axis in range(values.ndim) if axis >= first or axes[axis] == COLOUR)
     return {axis: Basis.learned(values, axis) for axis in chosen}
 
 
 @lru_cache(maxsize=64)
 def _cosines(length: int, side: int, offset: int, device: torch.device) -> Basis:
+    """Return the basis of cosines in blocks of `side`, with a block's edge at `offset`."""
     edges = sorted({0, *range(offset, length, side), length})
     vectors, slopes = [], []
     for size in torch.tensor(edges).diff().tolist():

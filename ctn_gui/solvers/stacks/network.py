@@ -13,8 +13,10 @@ _WIDTH, _BLOCKS = 64, 3
 
 
 class StackNetwork(nn.Module):
+    """A small convolutional network that predicts a correction to a group of slices."""
+
     def __init__(self, slices: int, rings: bool) -> None:
-        """Without `rings` it emits each tile's values, to compare with."""
+        """Make one for so many `slices`. Without `rings` it emits each tile's plain values."""
         super().__init__()
         self._modes, self._rings = (TILE, TILE, slices), rings
         self.stem = nn.Conv2d(len(INPUTS) * slices, _WIDTH, TILE, stride=STRIDE, padding=1)
@@ -27,7 +29,10 @@ class StackNetwork(nn.Module):
 
     @torch.no_grad()
     def _start_at_the_fill(self) -> None:
-        """The slices' core starts at zero. The other two start by picking one pixel each."""
+        """Set the head so that the first correction is zero, but has a gradient.
+
+        The slices' core starts at zero, and the other two start by picking one pixel each.
+        """
         weight, bias = self.head.weight, self.head.bias.zero_()
         weight[-(TILE**2) * self._modes[2] :] = 0
         weight *= 0.03
@@ -36,7 +41,7 @@ class StackNetwork(nn.Module):
             rows[:, :, 0] = columns[0] = torch.eye(TILE)
 
     def forward(self, planes: Tensor) -> Tensor:
-        """B × 3S × H × W, with even sides, to a correction of B × S × H × W."""
+        """Map inputs of B × 3S × H × W, with even sides, to a correction of B × S × H × W."""
         emitted = self.emit(planes)
         count, down, across, _ = emitted.shape
         tiles = contract_ring(self.cores(emitted)) if self._rings else emitted
@@ -54,7 +59,7 @@ class StackNetwork(nn.Module):
         return pixels[:, 1:-1, 1:-1].permute(0, 3, 1, 2)
 
     def emit(self, planes: Tensor) -> Tensor:
-        """All the numbers of each tile: B × H/2 × W/2 × N."""
+        """Return the N numbers that describe each tile, B × H/2 × W/2 × N."""
         with low_precision(planes.device):
             features = self.stem(planes)
             for first, second in zip(self.layers[::2], self.layers[1::2], strict=True):
@@ -62,7 +67,7 @@ class StackNetwork(nn.Module):
             return self.head(features.permute(0, 2, 3, 1)).float()
 
     def cores(self, emitted: Tensor) -> list[Tensor]:
-        """The row, column and slice cores, each … × R × I × R."""
+        """Split the emitted numbers into the row, column and slice cores, each … × R × I × R."""
         rows, columns, slices = emitted.split([RANK**2 * size for size in self._modes], dim=-1)
         # With two of them bounded, a rare large input cannot come out cubed.
         parts = rows.tanh(), columns.tanh(), slices

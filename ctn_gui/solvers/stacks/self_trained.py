@@ -21,8 +21,8 @@ from ctn_gui.learning.soap import Soap
 from ctn_gui.solvers.base import iterations_option, learning_rate_option
 from ctn_gui.solvers.problem import Estimate, Problem, Step
 from ctn_gui.solvers.slices import overlapping_groups
-from ctn_gui.solvers.stacks.base import StackSolver, deviation, pasted, reported
-from ctn_gui.solvers.stacks.gaps import Gaps, honest, judged, real_gaps
+from ctn_gui.solvers.stacks.base import StackSolver, deviation, progress_steps, with_observed
+from ctn_gui.solvers.stacks.gaps import Gaps, merge_without_leak, real_gaps, with_validation_split
 from ctn_gui.solvers.stacks.network import INPUTS, STRIDE, StackNetwork
 from ctn_gui.solvers.stacks.smoothing import best_widths, blurred, smoothed
 
@@ -47,6 +47,8 @@ INSPECTION = FirstConvolution(
 
 @dataclass(frozen=True, kw_only=True)
 class SelfTrained(StackSolver):
+    """Trains a small core network on the stack itself, and fills the gaps with it."""
+
     name = "self-trained"
     title = "Self-trained core network"
     summary = "A network learns from the stack alone to emit a small ring for each 3-D tile."
@@ -65,8 +67,9 @@ class SelfTrained(StackSolver):
     )
 
     def restore(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
-        trial = judged(problem, rng)
-        widths = yield from reported(best_widths(trial), "Choosing widths", 0, 0.02)
+        """Train the network, keep the state with the least held-out error, and predict the gaps."""
+        trial = with_validation_split(problem, rng)
+        widths = yield from progress_steps(best_widths(trial), "Choosing widths", 0, 0.02)
         learner = _Learner(trial, widths, self.emits == "cores", rng)
         steps = self.steps(math.prod(problem.shape))
         rate = _RATE if self.learning_rate == "auto" else self.learning_rate
@@ -78,27 +81,28 @@ class SelfTrained(StackSolver):
                 loss = learner.train(step - 1, rate * share)
             error = math.nan
             if step % judge_every == 0 or step == steps:
-                values = learner.predicted(learner.network, trial) if step else learner.fill
+                values = learner.predict(learner.network, trial) if step else learner.fill
                 error = float(trial.errors(values[None])[1])
                 if not error >= lowest:  # with nothing held out, the latest is kept
                     best, lowest, kept = deepcopy(learner.network), error, values
-                model = Estimate(pasted(problem, kept), sample=partial(learner.sample, best))
+                model = Estimate(with_observed(problem, kept), sample=partial(learner.sample, best))
             errors = problem.data.new_tensor([[loss], [error]])
             progress = 0.02 + 0.95 * step / max(1, steps)
             yield Step(errors, [model].__getitem__, progress, "Training", held_out=lowest)
-        with_all = learner.predicted(best, trial.whole())
-        values = honest(trial, kept, with_all) if trial is problem else with_all
-        model = replace(model, values=pasted(problem, values))
+        with_all = learner.predict(best, trial.whole())
+        values = merge_without_leak(trial, kept, with_all) if trial is problem else with_all
+        model = replace(model, values=with_observed(problem, values))
         yield Step(None, [model].__getitem__, 1.0, held_out=lowest)
 
     def steps(self, size: int) -> int:
+        """Return the number of training steps for a tensor with so many entries."""
         if self.iterations != "auto":
             return self.iterations
         return min(max(size // _VALUES_A_STEP, _USUAL_STEPS[0]), _USUAL_STEPS[1])
 
 
 class _Learner:
-    """Sees the stack as rows × columns × slices, whatever its further axes."""
+    """Trains a network on one stack, which it sees as rows × columns × slices."""
 
     def __init__(
         self, problem: Problem, widths: Sequence[float], rings: bool, rng: torch.Generator
@@ -114,7 +118,7 @@ class _Learner:
         self._crop = [min(_CROP, length + length % 2) for length in (height, width)]
         self._renew_every = max(1, self.fill.numel() // (_CROPS * _CROP**2 * self._group))
         self._unit = 1.0
-        self._hide()
+        self._hide_entries()
         self._unit = self._spread  # the size of the fill's errors, if enough of them are known
         if (count := float(self._hidden.sum())) > 30:
             self._unit = max(float(self._targets.norm()) / count**0.5, 1e-3 * self._spread)
@@ -126,14 +130,14 @@ class _Learner:
         self._optimiser = Soap(self.network.parameters())
 
     def train(self, step: int, rate: float) -> float:
-        """One step, and its estimate of the mean squared error on all the hidden entries.
+        """Take one training step, and estimate the mean squared error on all the hidden entries.
 
         Crops differ far more than steps do, so the error is taken relative to the fill's on the
         same crops, over the last few steps.
         """
         if step % self._renew_every == 0:
-            self._hide()
-        places = [self._any_place() for _ in range(_CROPS)]
+            self._hide_entries()
+        places = [self._random_crop() for _ in range(_CROPS)]
         flips = [axis for axis in (1, 2) if torch.rand((), generator=self._rng) < 0.5]
         planes, targets, hidden = (
             torch.stack([each[place] for place in places]).flip(flips)
@@ -152,8 +156,8 @@ class _Learner:
         return left / before * self._fill_error if before else math.nan
 
     @torch.no_grad()
-    def predicted(self, network: StackNetwork, problem: Problem) -> Tensor:
-        """The whole tensor, from overlapping groups of slices."""
+    def predict(self, network: StackNetwork, problem: Problem) -> Tensor:
+        """Return the whole tensor as a network fills it, from overlapping groups of slices."""
         fill = self.fill if problem is self._problem else smoothed(problem, self._widths)
         planes, (height, width, slices) = (
             self._inputs(problem, fill, problem.weights[0]),
@@ -168,7 +172,7 @@ class _Learner:
 
     @torch.no_grad()
     def sample(self, network: StackNetwork) -> Cores | None:
-        """The first layer on a patch of the first group, and the ring of the tile in its middle."""
+        """Return one tile's ring, with the first layer's responses around it, for inspection."""
         if not self._rings:
             return None
         top, left = (max(0, length - _SHOWN_SIDE) // 4 * 2 for length in self._shape[:2])
@@ -186,33 +190,39 @@ class _Learner:
         origin = top + STRIDE * y - 1, left + STRIDE * x - 1
         return Cores("ring", [rows, columns, slices * self._unit], learned, origin=origin)
 
-    def _hide(self) -> None:
+    def _hide_entries(self) -> None:
+        """Hide another share of the observed entries, and make the inputs and targets for them."""
         problem = self._problem
         assert problem.observed is not None
         hidden = self._gaps.among(problem.observed[0], _HIDDEN_SHARE, self._rng)
         fill = smoothed(problem, self._widths, hidden)
         self._planes = self._inputs(problem, fill, problem.weights[0].masked_fill(hidden, 0))
-        self._hidden = self._even(hidden.to(fill))
-        self._targets = self._even((problem.data[0] - fill) / self._unit).mul_(self._hidden)
+        self._hidden = self._padded_to_even(hidden.to(fill))
+        self._targets = self._padded_to_even((problem.data[0] - fill) / self._unit).mul_(
+            self._hidden
+        )
         self._fill_error = float(self._targets.square().sum() / self._hidden.sum()) * self._unit**2
 
     def _inputs(self, problem: Problem, fill: Tensor, known: Tensor) -> Tensor:
-        """H × W × 3 × slices."""
+        """Return the network's input, H × W × 3 × slices: the fill's detail, residual and mask."""
         detail = (fill - blurred(fill, [2 * width for width in self._widths])).div_(self._unit)
         residual = (problem.data[0] - fill).mul_(known).div_(self._unit)
-        return torch.cat([self._even(each) for each in (detail, residual, 1 - known)], dim=2)
+        return torch.cat(
+            [self._padded_to_even(each) for each in (detail, residual, 1 - known)], dim=2
+        )
 
-    def _even(self, tensor: Tensor) -> Tensor:
-        """H × W × 1 × slices, padded to even sides."""
+    def _padded_to_even(self, tensor: Tensor) -> Tensor:
+        """Reshape a tensor to H × W × 1 × slices, padded to even sides."""
         height, width, slices = self._shape
         return F.pad(
             tensor.view(height, width, 1, slices), (0, 0, 0, 0, 0, width % 2, 0, height % 2)
         )
 
-    def _any_place(self) -> tuple[slice, ...]:
-        """A crop. Those at an edge are drawn more often, as fewer crops cover an edge."""
+    def _random_crop(self) -> tuple[slice, ...]:
+        """Return a random box to train on. Edges are favoured, as fewer crops cover them."""
 
         def span(length: int, size: int, unit: int = 1) -> slice:
+            """Return a random span of `size` in `length`, starting at a multiple of `unit`."""
             reach = size // 4 // unit
             start = int(
                 torch.randint(-reach, (length - size) // unit + 1 + reach, (), generator=self._rng)

@@ -14,8 +14,14 @@ from torch import Tensor
 from ctn_gui.core.options import option
 from ctn_gui.solvers.base import iterations_option
 from ctn_gui.solvers.problem import Estimate, Problem, Step
-from ctn_gui.solvers.stacks.base import StackSolver, deviation, pasted, reported, step_to
-from ctn_gui.solvers.stacks.blocks import Blocks, learned_bases
+from ctn_gui.solvers.stacks.base import (
+    StackSolver,
+    deviation,
+    estimate_step,
+    progress_steps,
+    with_observed,
+)
+from ctn_gui.solvers.stacks.blocks import BlockTransform, learned_bases
 from ctn_gui.solvers.stacks.denoising import Denoiser
 from ctn_gui.solvers.stacks.smoothing import rough_fill
 
@@ -31,6 +37,8 @@ _MIX = _MOMENTUM = 0.5
 
 @dataclass(frozen=True, kw_only=True)
 class BlockShrinkage(StackSolver):
+    """Fills and denoises a stack by shrinking the coefficients of its small 3-D blocks."""
+
     name = "shrinkage"
     gains_from_rerun = True
     title = "Block shrinkage"
@@ -49,46 +57,51 @@ class BlockShrinkage(StackSolver):
     )
 
     def restore(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
+        """Fill the gaps, and then remove any noise."""
         values = problem.data[0]
         if problem.observed is not None:
-            values = yield from self._filled(problem, rng)
+            values = yield from self._fill(problem, rng)
         if problem.noise is not None:
-            denoiser = Denoiser(problem, pasted(problem, values), rng)
-            work = denoiser.shrunk(self._learned_from(problem))
+            denoiser = Denoiser(problem, with_observed(problem, values), rng)
+            work = denoiser.by_shrinkage(self._first_learned_axis(problem))
             start = 0.99 * (problem.observed is not None)
             model = Estimate(
-                denoiser.unclipped((yield from reported(work, "Removing noise", start, 1)))
+                denoiser.without_clipping_bias(
+                    (yield from progress_steps(work, "Removing noise", start, 1))
+                )
             )
             yield Step(None, lambda row: model, 1.0)
 
-    def _learned_from(self, problem: Problem) -> int:
+    def _first_learned_axis(self, problem: Problem) -> int:
+        """Return the first axis whose basis is learned, or the order if there is none."""
         return 2 if self.basis == "learned" else len(problem.shape)
 
-    def _filled(self, problem: Problem, rng: torch.Generator) -> Generator[Step, None, Tensor]:
+    def _fill(self, problem: Problem, rng: torch.Generator) -> Generator[Step, None, Tensor]:
+        """Shrink at a falling threshold, yield each estimate, and return the last."""
         given, weights = problem.data[0], problem.weights[0]
         push = weights * min(_MOST_PUSH, given.numel() / float(problem.counts[0]))
         estimate = ahead = rough_fill(problem)
         first = deviation(problem)
-        fall = min(max(0.3 * _detail(estimate) / first, _DEEPEST), _SHALLOWEST)
+        fall = min(max(0.3 * _typical_step(estimate) / first, _DEEPEST), _SHALLOWEST)
         steps = round(-_STEPS_AN_OCTAVE * math.log2(fall))
         steps = steps if self.iterations == "auto" else self.iterations
-        yield step_to(problem, estimate, 0.0)
+        yield estimate_step(problem, estimate, 0.0)
         for step in range(steps):
             if step % _RELEARN_EVERY == 0:
-                bases = learned_bases(estimate, problem.axes, self._learned_from(problem))
-            blocks = Blocks(given, _SIDE, bases, rng)
-            waves = blocks.of(torch.lerp(ahead, given, push))
+                bases = learned_bases(estimate, problem.axes, self._first_learned_axis(problem))
+            blocks = BlockTransform(given, _SIDE, bases, rng)
+            waves = blocks.forward(torch.lerp(ahead, given, push))
             # The garrote, w (1 − t² / w²), with a higher t for steeper waves.
             floor = blocks.slopes().sqrt_().mul_((first * fall ** ((step + 1) / steps)) ** 2)
             waves.mul_(floor.div_(waves.square().add_(1e-30)).neg_().add_(1).clamp_(min=0))
-            before, estimate = estimate, blocks.back(waves).lerp_(ahead, 1 - _MIX)
+            before, estimate = estimate, blocks.inverse(waves).lerp_(ahead, 1 - _MIX)
             ahead = before.lerp(estimate, 1 + _MOMENTUM)
-            yield step_to(problem, estimate, 0.99 * (step + 1) / steps)
+            yield estimate_step(problem, estimate, 0.99 * (step + 1) / steps)
         return estimate
 
 
-def _detail(values: Tensor) -> float:
-    """The usual step from row to row, where the values are not flat."""
+def _typical_step(values: Tensor) -> float:
+    """Return the median difference between neighbouring rows, where values are not flat."""
     steps = values.diff(dim=0).flatten()[::7].abs()
     steps = steps[steps > 1e-5 * values.abs().max()]
     return float(steps.median()) if len(steps) else math.inf

@@ -32,10 +32,11 @@ _DEPTH_DECAY = 1.4  # of a vote, with each pixel into the hole
 
 
 class Level:
-    """`planes` is H × W × F, of which the first are `colours`. The others are H × W.
+    """One scale of a hole's fill, with each patch's current match in the surroundings.
 
-    `depth` is 0 outside the hole, `hidden` matches anything, and `sources` may be copied. A level
-    that `lays_out` the hole's large shapes is worth more care.
+    `planes` is H × W × F, of which the first are `colours`. The others are H × W: `depth` is 0
+    outside the hole, `hidden` matches anything, and `sources` may be copied. A level that
+    `lays_out` the hole's large shapes is searched with more care.
     """
 
     def __init__(
@@ -94,14 +95,17 @@ class Level:
 
     @property
     def colours(self) -> Tensor:
+        """This level's picture as it stands, H × W × C."""
         return self._planes[*self._inside, : self._colours]
 
     @property
     def hole(self) -> Tensor:
+        """The H × W mask of the pixels to fill."""
         return self._depth[self._inside] > 0
 
     @property
     def patches(self) -> int:
+        """The number of patches that touch the hole."""
         return len(self._corners)
 
     def inherit(self, coarser: "Level") -> None:
@@ -128,8 +132,11 @@ class Level:
             self._tints[part] = (weights @ gaps.flatten(1, 2))[:, 0, : self._colours]
 
     def search(self, broad: bool) -> Iterator[float]:
-        """Let each patch try its neighbours' sources, and others near its own. Yields progress."""
-        copies = torch.bincount(self._square(self._matches), minlength=len(self._prices))
+        """Let each patch try its neighbours' sources, and others near its own. Yield the progress.
+
+        A `broad` search also tries the best of a sample of all the sources.
+        """
+        copies = torch.bincount(self._square_index(self._matches), minlength=len(self._prices))
         repeats = (copies * (self._stride / SIDE) ** 2 - 1).clamp(min=0)
         self._prices = 1 + _REUSE_COST * repeats
         steps = torch.tensor([[0, 1], [1, 0], [0, -1], [-1, 0]])
@@ -153,9 +160,12 @@ class Level:
             yield (int(part[-1]) + 1) / self.patches
 
     def vote(self, guided: float | None) -> None:
-        """Set the hole to the weighted mean of its patches, but to its start for `guided` deep."""
+        """Set each pixel of the hole to the weighted mean of the patches over it.
+
+        Up to about `guided` pixels from the rim, the result is drawn back to the network's fill.
+        """
         flat = self._planes.flatten(0, 1)
-        for pixels, sources, weights, voters in self._ballots():
+        for pixels, sources, weights, voters in self._votes():
             values = self._gather(self._planes, sources, self._stride)
             values[..., : self._colours] += self._tints[voters][:, :, None, None]
             mean = (values * (weights / weights.sum(1, keepdim=True))[..., None]).sum(1)
@@ -167,20 +177,20 @@ class Level:
             colours[self._hole] = colours[self._hole].lerp(self._guide, pull)
 
     def slopes(self) -> Tensor:
-        """The steps down and across that the patches vote for, around the hole: H × W × 2C."""
+        """Return the differences down and across that the patches vote for, as H × W × 2C."""
         colours = self._planes[..., : self._colours]
         slopes = torch.cat([colours.roll(-1, axis) - colours for axis in (0, 1)], 2)
         voted = torch.zeros_like(slopes)
-        for pixels, sources, weights, _ in self._ballots():
+        for pixels, sources, weights, _ in self._votes():
             weights = (weights * self._inner)[..., None]
             values = self._gather(slopes, sources, self._stride) * weights
             voted.flatten(0, 1)[pixels] = values.sum(1) / weights.sum(1)
         return voted[self._inside]
 
     def origins(self) -> tuple[Tensor, Tensor]:
-        """The hole's pixels, and where the strongest vote on each came from: both K × 2."""
+        """Return the hole's pixels, and where the strongest vote on each came from, both K × 2."""
         places, origins = [], []
-        for pixels, sources, weights, _ in self._ballots():
+        for pixels, sources, weights, _ in self._votes():
             shifts = sources - pixels[:, :1, 0]
             best = shifts.gather(1, weights.flatten(2).max(1).indices).view_as(pixels)
             inside = self._depth.flatten()[pixels] > 0
@@ -188,8 +198,11 @@ class Level:
             origins.append((pixels + best)[inside].int())
         return self._point(torch.cat(places)) - SIDE, self._point(torch.cat(origins)) - SIDE
 
-    def _ballots(self) -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:
-        """For some blocks of the grid: their pixels, and each vote's source, weights and patch."""
+    def _votes(self) -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:
+        """Yield, for some blocks at a time, their pixels and each vote's source and weights.
+
+        The fourth item is the number of the patch that casts the vote.
+        """
         usual = self._costs.kthvalue(max(1, 3 * self.patches // 4)).values + 1e-12
         trust = (-self._costs / (2 * usual)).clamp(min=-8).exp() * self._lead
         within = torch.arange(self._stride)
@@ -203,7 +216,7 @@ class Level:
             yield corners[:, None, None] + within, sources, weights, voters
 
     def _choose(self, part: Tensor, tried: Tensor, continued: Tensor) -> None:
-        """Give each patch of `part` the cheapest of its row of `tried`."""
+        """Match each patch of `part` with the cheapest source in its row of `tried`."""
         # Most neighbours already agree, so only the distinct candidates are compared.
         tried = tried.sort(1).values
         fresh = self._is_usable(tried)
@@ -220,14 +233,16 @@ class Level:
         costs[rows, columns] = (weights @ gaps.square_()).sum((1, 2)) - saved + 1e-9
         # Copying a large piece whole keeps its texture, where many small ones would blur it.
         agreeing = (tried[..., None] == continued[:, None]).sum(2)
-        distances = (self._in_scene(tried) - self._in_scene(corners)[:, None]).norm(dim=2)
-        best = (costs * self._handicap(tried, distances) * (1 - _COHERENCE) ** agreeing).argmin(1)
+        distances = (self._scene_points(tried) - self._scene_points(corners)[:, None]).norm(dim=2)
+        best = (costs * self._cost_factor(tried, distances) * (1 - _COHERENCE) ** agreeing).argmin(
+            1
+        )
         chosen = torch.arange(len(part)), best
         self._matches[part], self._costs[part] = tried[chosen], costs[chosen]
         self._tints[part] = tints[(fresh.flatten().cumsum(0) - 1).view_as(fresh)[chosen]]
 
     def _broad_search(self, part: Tensor) -> Tensor:
-        """For each patch, the best of a random sample of all the sources, by one product."""
+        """Return, for each patch of `part`, the best of a random sample of all the sources."""
         places = self._usable.nonzero()[:, 0]
         count = min(max(_FEWEST_SAMPLES, _PAIRS // self.patches), _MOST_SAMPLES)
         if len(places) > count:
@@ -244,47 +259,56 @@ class Level:
                 weights[..., 0] @ squares.T, weighted, sources.flatten(1).T, alpha=-2
             )
             costs += (weighted * own.flatten(1)).sum(1, keepdim=True)
-            distances = torch.cdist(self._in_scene(corners), self._in_scene(places))
-            found.append(places[costs.mul_(self._handicap(places, distances)).min(1).indices])
+            distances = torch.cdist(self._scene_points(corners), self._scene_points(places))
+            found.append(places[costs.mul_(self._cost_factor(places, distances)).min(1).indices])
         return torch.cat(found)
 
     def _patch_weights(self, corners: Tensor) -> Tensor:
-        """N × 1 × SIDE², each adding up to 1."""
+        """Return how much each pixel of N patches counts in a match, N × 1 × SIDE², adding to 1."""
         weights = self._gather(self._weights[..., None], corners, SIDE).view(len(corners), 1, -1)
         return weights / weights.sum(2, keepdim=True)
 
-    def _handicap(self, places: Tensor, distances: Tensor) -> Tensor:
-        """Nearby texture has the right scale, light and focus, but a repeat gives a fill away."""
-        return (1 + _FAR_COST / self._far * distances) * self._prices[self._square(places)]
+    def _cost_factor(self, places: Tensor, distances: Tensor) -> Tensor:
+        """Return the factor on a source's cost, which grows with its distance and its reuse.
 
-    def _in_scene(self, places: Tensor) -> Tensor:
-        """Points to measure distances by. What is at the same height is mostly as far away."""
+        Nearby texture has the right scale, light and focus, but a repeat gives a fill away.
+        """
+        return (1 + _FAR_COST / self._far * distances) * self._prices[self._square_index(places)]
+
+    def _scene_points(self, places: Tensor) -> Tensor:
+        """Return places as points whose distances count height more than width.
+
+        What is at the same height in a photograph is mostly as far from the camera.
+        """
         return self._point(places) * torch.tensor([_FORESHORTENING, 1.0])
 
-    def _square(self, places: Tensor) -> Tensor:
-        """Which square of a grid of `SIDE` each place is in."""
+    def _square_index(self, places: Tensor) -> Tensor:
+        """Return the index of the square, in a grid of `SIDE`, that each place lies in."""
         rows, columns = (self._point(places.clamp(0, len(self._usable) - 1)) // SIDE).unbind(-1)
         return rows * (self._width // SIDE) + columns
 
     def _gather(self, planes: Tensor, corners: Tensor, side: int) -> Tensor:
-        """The squares at `corners`: … × side × side × F. Each of their rows is one plain copy."""
+        """Return the squares of `planes` at these `corners`, as … × side × side × F."""
         features = planes.shape[2]
         runs = planes.flatten().unfold(0, side * features, features)
         rows = corners[..., None] + self._width * torch.arange(side)
         return runs.index_select(0, rows.flatten()).view(*corners.shape, side, side, features)
 
     def _is_usable(self, places: Tensor) -> Tensor:
+        """Tell, for each place, whether the patch with its corner there may be copied."""
         return self._usable[places.clamp(0, len(self._usable) - 1)]
 
     def _place(self, points: Tensor) -> Tensor:
+        """Convert (row, column) points to indices into the flattened planes."""
         return points[..., 0] * self._width + points[..., 1]
 
     def _point(self, places: Tensor) -> Tensor:
+        """Convert indices into the flattened planes to (row, column) points."""
         return torch.stack([places // self._width, places % self._width], -1)
 
 
 def whole_patches(sources: Tensor) -> Tensor:
-    """The corners of the patches that lie wholly in `sources`."""
+    """Mark the top left corners of the patches that lie wholly in `sources`."""
     sources = F.pad(sources, (0, 1, 0, 1))
     for axis in (0, 1):
         for shift in (1, 2, 4):

@@ -33,12 +33,14 @@ _NO_SOURCE = "Some holes have no whole patch of the picture to copy, so they got
 
 @dataclass(frozen=True, eq=False)
 class _Hole:
+    """One part of the damage that is filled with texture by itself."""
+
     box: Box
     inside: NDArray[np.bool_]  # of the box's shape
 
 
 def textured(repaired: Repaired, amount: float, rng: torch.Generator) -> Iterator[Retouch]:
-    """New values for the holes, `amount` of the way from the network's fill to full texture."""
+    """Yield new values for each hole, `amount` of the way from the network's fill to texture."""
     holes = list(_holes(repaired))
     sizes = [int(hole.inside.sum()) for hole in holes]
     done, work = 0, sum(sizes)
@@ -49,7 +51,10 @@ def textured(repaired: Repaired, amount: float, rng: torch.Generator) -> Iterato
 
 
 def _holes(repaired: Repaired) -> Iterator[_Hole]:
-    """A wide hole comes whole, since a cut through it would show."""
+    """Split the damage that needs texture into holes.
+
+    A wide one stays whole, as a cut would show.
+    """
     thick = _thick(repaired.filled)
     if not thick.any():
         return
@@ -70,7 +75,7 @@ def _holes(repaired: Repaired) -> Iterator[_Hole]:
 
 
 def _thick(filled: Missing) -> Missing:
-    """The whole pixels in or beside a filled square of 3 × 3. The network is right on the rest."""
+    """Mark the filled pixels in or beside a filled square of 3 × 3, which need texture."""
     thick = np.zeros((*filled.shape[:2], 1), bool)
     box = bounding_box(filled)
     whole = filled[box].all(axis=2)
@@ -85,6 +90,7 @@ def _thick(filled: Missing) -> Missing:
 def _fill(
     repaired: Repaired, hole: _Hole, amount: float, rng: torch.Generator
 ) -> Iterator[Retouch]:
+    """Find texture for one hole. Yield the progress, and then its new values or a notice."""
     shape, sources = repaired.pixels.shape, repaired.sources
     own = depths(hole.inside, hole.box, shape)
     area = sources.around(hole.box, own.max(), shape)
@@ -102,7 +108,7 @@ def _fill(
     if sources.never is not None:
         barred |= sources.never[area]
 
-    low, span = _scale(pixels, filled | hidden)
+    low, span = _value_range(pixels, filled | hidden)
     picture = np.subtract(pixels, low, dtype=float_type(pixels.dtype))
     np.nan_to_num(picture, copy=False).clip(-_BRIGHTEST * span, _BRIGHTEST * span, out=picture)
     picture /= span
@@ -129,8 +135,8 @@ def _fill(
     yield Retouch(1.0, notice=_NO_SOURCE if sources or own.max() > SIDE else "")
 
 
-def _scale(pixels: Pixels, unseen: Missing) -> tuple[float, float]:
-    """The value to take for 0, and the range to take for 1."""
+def _value_range(pixels: Pixels, unseen: Missing) -> tuple[float, float]:
+    """Return the value to map to 0 and the span to map to 1, for the patch search."""
     if pixels.dtype == np.uint8 or not len(values := sample(pixels, unseen)):
         return 0.0, 255.0
     low, high = np.quantile(values, (0.01, 0.99)).tolist()

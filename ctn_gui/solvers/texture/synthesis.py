@@ -41,13 +41,15 @@ _GRAIN_GAIN, _RIM_GAIN = 1.05, 0.15
 
 
 class Copy(NamedTuple):
+    """The texture that was found for one hole."""
+
     places: Tensor  # K × 2: the hole's pixels
     shifts: Tensor  # K × 2: from each to the origin of its finest detail
     change: Tensor  # K × C: to add to the network's fill
 
 
 def depths(hole: NDArray[np.bool_], box: Box, shape: tuple[int, ...]) -> Floats:
-    """How far each pixel of a hole in `box` is from its rim. A picture's edge is no rim."""
+    """Return how far each pixel of a hole in `box` is from its rim. A picture's edge is no rim."""
     rim = [
         (int(side.start > 0), int(side.stop < length))
         for side, length in zip(box, shape, strict=False)
@@ -65,14 +67,16 @@ def synthesise(
     sources: Tensor,
     rng: torch.Generator,
 ) -> Iterator[tuple[float, Copy | None]]:
-    """Its progress and, at the end, the copy. Nothing, if there is no whole patch in `sources`.
+    """Fill a hole by patch matching. Yield the progress, and at the end the copied texture.
+
+    Nothing is yielded if `sources` holds no whole patch.
 
     `picture` is H × W × C, of about 0..1, with the network's fill in it. The others are H × W:
     `depth` is 0 outside the hole, `filled` has other holes too, and `hidden` matches anything.
     """
     if not whole_patches(sources).any():
         return
-    levels = _levels(picture, depth, filled, hidden, sources, rng)
+    levels = _build_levels(picture, depth, filled, hidden, sources, rng)
     # It is surest where it sees both sides of a hole.
     trust = min(1.0, max(_LEAST_TRUST, _BRIDGED_DEPTH / float(depth.max())))
     work, done, coarser = sum(level.patches for level in levels), 0, None
@@ -89,18 +93,18 @@ def synthesise(
                 yield (done + level.patches * (turn - 1 + share) / rounds) / work, None
             level.vote(guided if turn < rounds else None)
         if rounds == _LAYOUT_ROUNDS:
-            _heal(level.colours, level.hole, level.slopes())
+            _spread_seams(level.colours, level.hole, level.slopes())
         done, coarser = done + level.patches, level
     places, origins = level.origins()
-    box = _around(depth > 0)
+    box = _box_around(depth > 0)
     voted = level.colours[box].clone()
     del level, coarser  # they hold several times the area's size
     yield 1.0, None
-    change = _change(picture, box, voted, depth[box] / trust, places, origins)
+    change = _texture_change(picture, box, voted, depth[box] / trust, places, origins)
     yield 1.0, Copy(places, origins - places, change)
 
 
-def _levels(
+def _build_levels(
     picture: Tensor,
     depth: Tensor,
     filled: Tensor,
@@ -108,18 +112,18 @@ def _levels(
     sources: Tensor,
     rng: torch.Generator,
 ) -> list[Level]:
-    """From full size down, for as long as there is something to copy."""
+    """Return the levels of the search from full size down, while there is something to copy."""
     height, width, colours = picture.shape
     planes = picture.permute(2, 0, 1)[None]
     rough = _roughness(planes, ~(filled | hidden)[None, None])
     full = F.interpolate(rough, scale_factor=2)[0, :, :height, :width].permute(1, 2, 0)
     levels = [Level(torch.cat([picture, full], 2), colours, depth, hidden, sources, rng)]
     del full
-    planes = torch.cat([_shrunk(planes), rough], 1)
+    planes = torch.cat([_halved(planes), rough], 1)
     marks = torch.stack([depth, hidden, sources])[None]
     steps = max(1, math.ceil(math.log2(depth.max() / _COARSEST_DEPTH)))
     for step in range(1, 1 + steps):
-        marks = _shrunk(marks)
+        marks = _halved(marks)
         deep, unseen, free = marks[0]
         # A speck of dust would otherwise rule out a wide area of a coarse level.
         free = (free > 0.8) & (deep == 0)
@@ -129,22 +133,25 @@ def _levels(
         if not level.has_sources:
             break
         levels.append(level)
-        planes = _shrunk(planes)
+        planes = _halved(planes)
     return levels
 
 
 def _roughness(planes: Tensor, known: Tensor) -> Tensor:
-    """The local mean of |∂y| and |∂x|, at half size. Without it, smooth patches win everywhere."""
+    """Return the local mean of |∂y| and |∂x| at half size, as two features to match by.
+
+    Without them, smooth patches would win everywhere.
+    """
     grey = sum(planes.split(1, 1), torch.zeros(())) / planes.shape[1]
     slopes = [grey.diff(dim=axis, append=grey.narrow(axis, -1, 1)).abs_() for axis in (2, 3)]
     known = (known & known.roll(-1, 2) & known.roll(-1, 3)).float()
-    sums = _blurred(_shrunk(torch.cat([slopes[0] * known, slopes[1] * known, known], 1)))
+    sums = _blurred(_halved(torch.cat([slopes[0] * known, slopes[1] * known, known], 1)))
     return _ROUGHNESS * (planes.shape[1] / 3) ** 0.5 * overview(sums[:, :2], sums[:, 2:])
 
 
-def _heal(colours: Tensor, hole: Tensor, slopes: Tensor) -> None:
-    """Spread the seams out: give the hole those slopes (Pérez et al. 2003), in place."""
-    box = _around(hole)
+def _spread_seams(colours: Tensor, hole: Tensor, slopes: Tensor) -> None:
+    """Change the hole's colours in place so that they have these slopes (Pérez et al. 2003)."""
+    box = _box_around(hole)
     planes, slopes = (each[box].permute(2, 0, 1)[None] for each in (colours, slopes))
     hole = hole[box]
     # Light that changes slowly, as in a sky, is better taken from the rim than from a copy.
@@ -163,16 +170,17 @@ def _heal(colours: Tensor, hole: Tensor, slopes: Tensor) -> None:
     planes += (healed - planes).clamp(-_MOST_HEALING, _MOST_HEALING)
 
 
-def _around(hole: Tensor) -> Box:
+def _box_around(hole: Tensor) -> Box:
+    """Return the box around a hole, with a small margin."""
     return expanded(bounding_box(hole.numpy()), 2, hole.shape, GRID)
 
 
-def _change(
+def _texture_change(
     picture: Tensor, box: Box, voted: Tensor, depth: Tensor, places: Tensor, origins: Tensor
 ) -> Tensor:
-    """What to add at `places`. Votes blur, so the finest detail comes from one source alone.
+    """Return the K × C values to add to the network's fill at `places`.
 
-    `voted` and `depth` are of `box`.
+    Votes blur, so the finest detail comes from one source alone. `voted` and `depth` are of `box`.
     """
     top, left = (origins.amin(0) - 2).clamp(min=0).tolist()
     bottom, right = (origins.amax(0) + 3).tolist()
@@ -199,15 +207,15 @@ def _change(
     change *= (1 - near * ours / theirs).clamp(min=0).sqrt()
 
     del copied, own, ours, theirs, shared, near, grain
-    beyond = _beyond_the_network(change.mul_(hole), hole, depth, 0)[0, :, *inside].T
+    beyond = _faded_towards_rim(change.mul_(hole), hole, depth, 0)[0, :, *inside].T
     change, depth = change[0, :, *inside].T, depth[0, :, *inside].T
     # Where the two differ by much, the network has blurred an edge, and would leave a fog.
     limit = _MOST_LEVELLING * (-depth / 2**_BANDS).exp() + (-depth / _RIM).exp()
     return change + (beyond - change).clamp(-limit, limit)
 
 
-def _beyond_the_network(change: Tensor, hole: Tensor, depth: Tensor, band: int) -> Tensor:
-    """Each band of `change`, faded out towards the rim, where the network is right about it.
+def _faded_towards_rim(change: Tensor, hole: Tensor, depth: Tensor, band: int) -> Tensor:
+    """Fade each frequency band of `change` out towards the rim, where the network knows it.
 
     `change` and `depth` come multiplied by `hole`, so that halving them averages the hole alone.
     """
@@ -216,7 +224,7 @@ def _beyond_the_network(change: Tensor, hole: Tensor, depth: Tensor, band: int) 
     if band == _BANDS:
         return kept * change / share
     smaller = halve(change), halve(hole), halve(depth)
-    coarse = smaller[0] / smaller[1].clamp(min=1e-6), _beyond_the_network(*smaller, band + 1)
+    coarse = smaller[0] / smaller[1].clamp(min=1e-6), _faded_towards_rim(*smaller, band + 1)
     height, width = change.shape[2:]
     smooth, rest = (
         F.interpolate(each, scale_factor=2, mode="bilinear")[..., :height, :width]
@@ -225,12 +233,13 @@ def _beyond_the_network(change: Tensor, hole: Tensor, depth: Tensor, band: int) 
     return kept * (change / share - smooth) + rest
 
 
-def _shrunk(planes: Tensor) -> Tensor:
+def _halved(planes: Tensor) -> Tensor:
+    """Return planes at half their size, as the means of 2 × 2 blocks."""
     return F.avg_pool2d(planes, 2, ceil_mode=True)
 
 
 def _blurred(planes: Tensor, times: int = 1) -> Tensor:
-    """By [1 2 1] / 4, along both axes."""
+    """Blur planes so many times with [1 2 1] / 4 along both axes."""
     planes = F.pad(planes, (times,) * 4, mode="replicate")
     for _ in range(2 * times):
         planes = planes[..., 1:, :] + planes[..., :-1, :]

@@ -1,4 +1,4 @@
-"""Where each part of a fill was taken from."""
+"""The Texture view, which shows where each part of a fill was taken from."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ _MOST_SIDE, _MOST_POINTS, _MARGIN = 900, 1_000_000, 16
 
 
 def _draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
+    """Draw the filled parts and their sources side by side, each part in one colour."""
     if (borrowed := snapshot.borrowed) is None:
         raise NothingToShow(
             "No texture has been copied. It is the last stage of a run with Texture above 0, which"
@@ -47,6 +48,7 @@ def _draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
         figure.shape(Box.around(start, 7, 7), _INKS[rank], "#000000", round=True)
 
     def read(row: int, column: int) -> str:
+        """Return the sentence for the cell of the left panel under the pointer."""
         return _origin_of(borrowed, area.top + step * row, area.left + step * column, shape[1])
 
     figure.spots.append(Hotspot(panels[0], read, cells=(len(plain), plain.shape[1])))
@@ -61,7 +63,7 @@ def _draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
 def _tinted(
     plain: NDArray[np.uint8], cells: NDArray[np.integer], ranks: NDArray[np.intp]
 ) -> NDArray[np.uint8]:
-    """Where parts overlap, the largest shows."""
+    """Tint a picture's `cells` by their parts' `ranks`. Where parts overlap, the largest shows."""
     unused = np.iinfo(np.intp).max
     top = np.full(plain.shape[:2], unused)
     np.minimum.at(top, tuple(cells.T), ranks)
@@ -69,6 +71,7 @@ def _tinted(
 
 
 def _origin_of(borrowed: TextureOrigins, row: int, column: int, width: int) -> str:
+    """Return a sentence that says where one pixel's texture was copied from."""
     place = row * width + column
     if not (shift := int(borrowed.shifts_at(np.array(place)))):
         return f"Row {row}, column {column}: nothing was copied here"

@@ -1,4 +1,4 @@
-"""Random damage for the tiled model's training crops: masks, and noise of several kinds."""
+"""The tiled model's training examples: crops with random masks, noise or JPEG errors."""
 
 from typing import NamedTuple
 
@@ -16,6 +16,8 @@ from ctn_gui.learning.prints import grainy_print
 
 
 class Example(NamedTuple):
+    """One training crop, with its damage."""
+
     clean: Floats  # H × W × 3
     noisy: Floats  # H × W × 3, complete
     missing: Missing  # H × W × 3
@@ -61,6 +63,7 @@ def _scene(photos: Photographs, side: int, rng: Rng) -> Floats:
 
 
 def _example(clean: Floats, noisy: Floats, missing: Missing, bands: Floats) -> Example:
+    """Return an example whose arrays all have three channels and their full size."""
     side = len(clean)
     return Example(
         np.broadcast_to(clean, (side, side, 3)),
@@ -71,6 +74,7 @@ def _example(clean: Floats, noisy: Floats, missing: Missing, bands: Floats) -> E
 
 
 def _mask(shape: tuple[int, ...], rng: Rng) -> Missing:
+    """Return a mask with a random pattern, size and rate."""
     side = shape[0]
     pattern = rng.choice(masks.PATTERNS, p=[0.3, 0.12, 0.14, 0.06, 0.2, 0.05, 0.13])
     if pattern in ("pixels", "channels"):
@@ -90,7 +94,7 @@ def _mask(shape: tuple[int, ...], rng: Rng) -> Missing:
 
 
 def _roughly_measured(noise: Floats, rng: Rng) -> Floats:
-    """The bands as an estimator gives them: smooth or even uniform, and somewhat wrong."""
+    """Return the bands of some noise as an estimator would: smoothed, and somewhat wrong."""
     bands = bands_of(np.broadcast_to(noise, (*noise.shape[:2], 3)))
     smooth = camera.smoothed(bands, rng.choice([1.5, 2.5, 8.0]))
     return (smooth * np.exp(rng.normal(0, 0.22) + rng.normal(0, 0.15, 6))).astype(np.float32)

@@ -43,7 +43,10 @@ class Block(nn.Module):
             self.second.weight *= 0.3
 
     def forward(self, features: Tensor, noise: Tensor) -> Tensor:
-        """`features` is B × F × H × W. `noise` is B × h × w × 32, for h × w equal parts of it."""
+        """Map features of B × F × H × W to new ones.
+
+        `noise` is B × h × w × 32, and describes the noise in h × w equal parts of the picture.
+        """
         count, down, across, _ = noise.shape
         shift = self.shift(noise) + self.first.get_parameter("bias")
         weight = self.first.get_parameter("weight")
@@ -57,6 +60,8 @@ class Block(nn.Module):
 
 
 class TiledNetwork(nn.Module):
+    """The U-Net that restores a roughly filled picture, through a small ring for each tile."""
+
     reach: Tensor
     in_light_pass: Tensor  # for each block
 
@@ -82,12 +87,15 @@ class TiledNetwork(nn.Module):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def lighten(self, blocks: tuple[int, ...]) -> None:
-        """Choose the blocks of a light pass."""
+        """Choose the blocks that a light pass goes through."""
         self.in_light_pass.copy_(torch.tensor([at in blocks for at in range(len(self.blocks))]))
 
     @torch.no_grad()
     def _start_at_the_rough_fill(self) -> None:
-        """The colour core starts at zero, the row and column cores near a cosine basis."""
+        """Set the heads so that the first correction is zero, but has a gradient.
+
+        The colour core starts at zero, and the row and column cores near a cosine basis.
+        """
         place = torch.arange(TILE) + 0.5
         waves = torch.cos(torch.pi * torch.outer(place, torch.arange(MAX_RANK) * 1.0) / TILE)
         rows, columns, colours = self.heads
@@ -117,14 +125,14 @@ class TiledNetwork(nn.Module):
         rough, known = rough.contiguous(), known.contiguous()
         with low_precision(rough.device):
             features = self.features(rough, known, bands, draft, light)
-        emit = self._emitter(rank, features.dtype)
+        emit = self._core_emitter(rank, features.dtype)
         at_once = _CACHED_TILES * torch.get_num_threads() if rough.is_cpu else len(features)
         parts = features.split(at_once)
         tiles = torch.cat([contract(*emit(part)) for part in parts], dim=3)
         return rough + _blend(tiles, rough.shape) * (_unit_at(bands, rough) * self._trust(known))
 
     def responses(self, rough: Tensor, known: Tensor, bands: Tensor) -> Tensor:
-        """The first layer's output: B × F × H/2 × W/2."""
+        """Return the first layer's output, B × F × H/2 × W/2."""
         smooth = F.avg_pool2d(F.avg_pool2d(rough, 4), 3, 1, 1, count_include_pad=False)
         detail = rough - F.interpolate(smooth, scale_factor=4, mode="bilinear")
         planes = torch.cat([2 * rough - 1, detail / _unit_at(bands, rough), 1 - known], dim=1)
@@ -139,13 +147,14 @@ class TiledNetwork(nn.Module):
         draft: Tensor | None = None,
         light: bool = False,
     ) -> Tensor:
-        """What the network knows about each of the N = B · H/2 · W/2 tiles: N × F."""
+        """Return the U-Net's features for each of the N = B · H/2 · W/2 tiles, as N × F."""
         scale = unit(bands)
         described = torch.cat([2 * bands / scale, (scale / _DETAIL).log()], dim=1)
         noise = self.noise(described.permute(0, 2, 3, 1)) + light * self.light_shift
         used = (self.in_light_pass | (not light)).tolist()
 
         def through(features: Tensor, *blocks: int) -> Tensor:
+            """Pass features through the blocks with these numbers, skipping those not in use."""
             for index in blocks:
                 features = self.blocks[index](features, noise) if used[index] else features
             return features
@@ -164,13 +173,14 @@ class TiledNetwork(nn.Module):
         return fine.permute(0, 2, 3, 1).flatten(0, 2)
 
     def cores(self, features: Tensor, rank: int) -> list[Tensor]:
-        """The tiles' row, column and colour cores, each R × I × R × N."""
-        return self._emitter(rank, features.dtype)(features)
+        """Return the row, column and colour cores for N tiles' features, each R × I × R × N."""
+        return self._core_emitter(rank, features.dtype)(features)
 
-    def _emitter(self, rank: int, dtype: torch.dtype) -> Callable[[Tensor], list[Tensor]]:
-        """The three heads at this rank, as one product."""
+    def _core_emitter(self, rank: int, dtype: torch.dtype) -> Callable[[Tensor], list[Tensor]]:
+        """Return a function from features to cores: the three heads at this rank, joined."""
 
         def corners(name: str) -> Tensor:
+            """Return the heads' weights or biases for each slice's leading rank × rank part."""
             parts = (head.get_parameter(name) for head in self.heads)
             slices = (
                 part.view(MAX_RANK, size, MAX_RANK, -1)
@@ -181,6 +191,7 @@ class TiledNetwork(nn.Module):
         weight, bias = corners("weight").to(dtype), corners("bias")
 
         def emit(features: Tensor) -> list[Tensor]:
+            """Return the three cores for N × F features."""
             cores = (
                 (weight @ features.T).float().add_(bias).split([size * rank**2 for size in MODES])
             )
@@ -189,7 +200,7 @@ class TiledNetwork(nn.Module):
         return emit
 
     def _trust(self, known: Tensor) -> Tensor:
-        """1 near observed pixels, fading to 0 deep inside holes wider than those it trained on."""
+        """Return a weight that is 1 near observed pixels, and 0 deep inside a wide hole."""
         reach = int(self.reach)
         cells = F.max_pool2d(known.amax(1, keepdim=True), pyramid.CELL)
         near = F.max_pool2d(cells, 2 * reach + 1, 1, reach)
@@ -197,19 +208,22 @@ class TiledNetwork(nn.Module):
 
 
 def unit(bands: Tensor) -> Tensor:
-    """The scale of detail and corrections, B × 1 × h × w, so that all noise levels look alike."""
+    """Return the scale of detail and corrections for this noise, B × 1 × h × w.
+
+    Dividing by it makes all noise levels look alike to the network.
+    """
     return (bands.square().mean(1, keepdim=True) + _DETAIL**2).sqrt()
 
 
 def _unit_at(bands: Tensor, planes: Tensor) -> Tensor:
-    """`unit`, for each pixel of `planes` if the noise varies."""
+    """Return `unit` for each pixel of `planes`, or one value if the noise is uniform."""
     scale = unit(bands)
     uniform = scale.shape[2:] == (1, 1)
     return scale if uniform else F.interpolate(scale, planes.shape[2:], mode="bilinear")
 
 
 def contract(rows: Tensor, columns: Tensor, colours: Tensor) -> Tensor:
-    """Every tile's entries, 4 × 4 × 3 × N, from cores of R × I × R × N (Eq. 4)."""
+    """Multiply out N rings with cores of R × I × R × N to tiles of 4 × 4 × 3 × N (Eq. 4)."""
     rank = len(rows)
     # (b x, c) times (c, k a), then (y, a b) times (a b, x k).
     tail = _StackedProduct.apply(columns.flatten(0, 1), colours.flatten(1, 2))
@@ -228,11 +242,13 @@ class _StackedProduct(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, left: Tensor, right: Tensor) -> Tensor:
+        """Multiply the matrices, and keep both factors for the gradient."""
         ctx.save_for_backward(left, right)
         return _stacked_product(left, right)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the gradients on both factors."""
         left, right = ctx.saved_tensors
         return (
             _stacked_product(gradient, right.transpose(0, 1)),
@@ -241,6 +257,7 @@ class _StackedProduct(torch.autograd.Function):
 
 
 def _stacked_product(left: Tensor, right: Tensor) -> Tensor:
+    """Multiply N small matrices, I × K × N by K × J × N, into I × J × N."""
     product = left[:, :1] * right[0]
     for inner in range(1, len(right)):
         product.addcmul_(left[:, inner, None], right[inner])

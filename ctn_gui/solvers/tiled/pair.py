@@ -25,25 +25,28 @@ _OLD_REACH = 2
 
 
 class NetworkPair(nn.Module):
+    """Tiled tCTN's two networks: one for holes, and one for noise."""
+
     def __init__(self) -> None:
         super().__init__()
         self.filling = TiledNetwork()
         self.denoising = TiledNetwork()  # also fills the holes of a noisy picture
 
     def load(self, weights: Weights) -> None:
+        """Load a weights file. One that holds a single, smaller network is migrated first."""
         if "stem.weight" in weights.tensors:
-            grown = _grown(weights.tensors, self.filling.state_dict())
+            grown = _migrated(weights.tensors, self.filling.state_dict())
             tensors = {f"{part}.{name}": grown[name] for part in self._modules for name in grown}
             weights = replace(weights, tensors=tensors)
         weights.load_into(self)
 
 
-def _grown(old: Mapping[str, Tensor], fresh: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """A smaller network's tensors as those of today's, which then computes the same."""
+def _migrated(old: Mapping[str, Tensor], fresh: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Convert a smaller network's tensors to those of a larger one that computes the same."""
     moves = {f"blocks.{was}.": f"blocks.{now}." for was, now in enumerate(_OLD_BLOCKS)}
     moved = {moves.get(name[:9], name[:9]) + name[9:]: each for name, each in old.items()}
     added = {
-        name: each * (not name.endswith(_NEW_OUTPUTS))
+        name: torch.zeros_like(each) if name.endswith(_NEW_OUTPUTS) else each
         for name, each in fresh.items()
         if name.startswith(_NEW_LAYERS)
     }

@@ -44,6 +44,8 @@ _SYMMETRIES = (0, 7, 3, 4, 1, 6, 2, 5)
 
 @dataclass(frozen=True, kw_only=True)
 class TiledTransfer(Solver):
+    """Tiled tCTN: restores a picture with a pretrained network, and then adds texture."""
+
     name = "tiled"
     title = "Tiled tCTN"
     summary = "The one for real photographs: a pretrained network emits a small ring for each tile."
@@ -80,23 +82,28 @@ class TiledTransfer(Solver):
 
     @property
     def layout(self) -> Layout:
+        """Only the damage, with the margin that the network sees."""
         return Whole(context=_HOLE_MARGIN)
 
     @classmethod
     def trainer(cls) -> type[Training]:
+        """Return the class that pretrains this method's two networks."""
         from ctn_gui.solvers.tiled.training import TiledTraining  # slow to import
 
         return TiledTraining
 
     def memory(self, shape: tuple[int, ...]) -> int:
+        """Return the bytes of the network's work on one window, and of the picture's copies."""
         side = _window_sides(torch.device("cpu"))[0] + 2 * _HOLE_MARGIN
         window = math.prod(min(side, length + 2 * CELL) for length in shape[:2])
         return _BYTES_A_PIXEL * window + 4 * 4 * math.prod(shape)
 
     def prepare(self) -> None:
+        """Load the weights, before the clock starts."""
         load_weights(self.name, self.weights)
 
     def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
+        """Restore a picture, or each slice of a stack."""
         return slice_by_slice(self._restore_picture, problem, rng)
 
     def _restore_picture(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
@@ -109,6 +116,7 @@ class TiledTransfer(Solver):
         yield from _Restoration(problem, network, rank, self.effort).steps()
 
     def retouch(self, repaired: Repaired, rng: torch.Generator) -> Iterator[Retouch] | None:
+        """Return the steps of the texture stage, or None if this picture is to get no texture."""
         amount = float(repaired.for_show) if self.texture == "auto" else self.texture
         return textured(repaired, amount, rng) if amount else None
 
@@ -214,7 +222,7 @@ def _in_colour(planes: Tensor) -> Tensor:
 
 
 def _within_contrast(restored: Tensor, rough: Tensor) -> Tensor:
-    """Limit the correction to the contrast nearby, so that a flat colour stays exactly flat."""
+    """Limit a correction to the contrast nearby, so that a flat colour stays exactly flat."""
     cells = rough.unflatten(2, (-1, CELL))
     lows, highs = (
         pick(pick(cells, 3).unflatten(3, (-1, CELL)), 4) for pick in (torch.amin, torch.amax)
@@ -225,13 +233,17 @@ def _within_contrast(restored: Tensor, rough: Tensor) -> Tensor:
 
 
 def _window_sides(device: torch.device) -> list[int]:
+    """Return the sides of the large and of the small windows, for this device's memory."""
     fitting = math.sqrt(_WINDOW_SHARE * capacity(device) / _BYTES_A_PIXEL) - 2 * _HOLE_MARGIN
     most = CELL * max(4, int(fitting) // CELL)
     return [min(side, most) for side in (_CPU_WINDOWS if device.type == "cpu" else _GPU_WINDOWS)]
 
 
 def _windows(problem: Problem) -> list[Tile]:
-    """Large windows waste less on margins; small ones follow thin damage more closely."""
+    """Cover what needs restoring with large or with small windows, whichever is less work.
+
+    Large windows waste less on margins, and small ones follow thin damage more closely.
+    """
     sides = _window_sides(problem.data.device)
     margin = _NOISE_MARGIN if problem.observed is None else _HOLE_MARGIN
     if problem.noise is not None or problem.observed is None:
@@ -243,6 +255,7 @@ def _windows(problem: Problem) -> list[Tile]:
 
 @lru_cache(maxsize=1)
 def _networks(weights: Weights, device: torch.device) -> NetworkPair:
+    """Return both networks with these weights on a device. They are shared between runs."""
     with torch.random.fork_rng(devices=[]):
         pair = NetworkPair()
     pair.load(weights)

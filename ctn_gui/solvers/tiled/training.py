@@ -29,7 +29,10 @@ Errors = tuple[Tensor, Tensor]
 
 
 class TiledTraining:
-    """One step in three trains the network for holes, whose steps take twice as long."""
+    """The pretraining of both tiled networks, as a `Training`.
+
+    One step in three trains the network for holes, whose steps take twice as long.
+    """
 
     Settings: ClassVar = SoapTraining.Settings
     smallest_side: ClassVar = SoapTraining.smallest_side
@@ -48,16 +51,19 @@ class TiledTraining:
         }
 
     def start_from(self, weights: Weights) -> None:
+        """Load earlier weights, and set what this training makes both networks able to do."""
         self.network.load(weights)
         for network in (self.network.filling, self.network.denoising):
             network.reach.fill_(REACH)
         self.network.denoising.lighten(LIGHT_BLOCKS)
 
     def batch_size(self, step: int) -> int:
+        """Return the number of crops at this step, which is smaller for larger crops."""
         return _crops_at(step)[1]
 
     @staticmethod
     def make_example(photos: Photographs, step: int, rng: Rng) -> Example:
+        """Return one crop with holes or with noise, for the network whose step it is."""
         return (with_noise if step % 3 else with_holes)(photos, _crops_at(step)[0], rng)
 
     def losses(self, batch: list[Tensor], step: int) -> Tensor:
@@ -70,40 +76,48 @@ class TiledTraining:
 
     @torch.no_grad()
     def validation_errors(self, photos: Photographs, rngs: list[Rng]) -> Tensor:
+        """Return the mean squared errors on new crops, half with holes and half with noise."""
         holes = stacked([with_holes(photos, _VALIDATION_SIDE, rng) for rng in rngs[::2]])
         noise = stacked([with_noise(photos, _VALIDATION_SIDE, rng) for rng in rngs[1::2]])
         halves = (self._filling, holes), (self._denoising, noise)
         return torch.cat([part.errors(batch, _PLAIN_STEP)[-1][0] for part, batch in halves])
 
     def update(self, step: int, steps: int, scale: float = 1.0) -> None:
+        """Apply the gradients of the network whose step this is."""
         part, own_step = self._turn(step)
         part.update(own_step, part.steps_among(steps), scale)
 
     def weights(self) -> dict[str, Tensor]:
+        """Return the tensors to store, in half precision."""
         return {name: each.half() for name, each in self.network.state_dict().items()}
 
     def _turn(self, step: int) -> tuple["_Filling | _Denoising", int]:
-        """Whose step this is, and how many that one has had."""
+        """Return the part that this step trains, and how many steps that part has had."""
         part = self._denoising if step % 3 else self._filling
         return part, part.steps_among(step)
 
 
 class _Part(SoapTraining):
+    """The optimiser's settings for either network."""
+
     # Weights settle at a deviation of about √(rate / 2 decay). Much above 1 / √inputs, the deep
     # layers amplify so strongly that training silences them for good.
     peak_rate, decay = 1e-3, 0.3
 
 
 class _Filling(_Part):
+    """The training of the network for holes."""
+
     # Side and number of crops. The large ones teach wide holes, and life away from a border.
     crops = ((64, 14), (64, 14), (80, 10), (80, 10), (112, 5), (144, 3), (208, 2))
 
     @staticmethod
     def steps_among(steps: int) -> int:
+        """Return how many of the first `steps` steps of the whole training are this network's."""
         return (steps + 2) // 3
 
     def errors(self, batch: list[Tensor], step: int) -> list[Errors]:
-        """Of a first pass, and of its mean with a second, on a turned and shifted part."""
+        """Return the errors of a first pass, and of its mean with a turned and shifted second."""
         clean, _, missing, bands = as_planes(batch, self._device)
         bands, known, rank = bands[..., :1, :1], 1 - missing, _rank_at(step)
         draft = self.network(rough_fill(clean * known, known), known, bands, rank)
@@ -116,13 +130,17 @@ class _Filling(_Part):
 
 
 class _Denoising(_Part):
+    """The training of the network for noise."""
+
     crops = ((64, 12), (96, 6), (128, 4))
 
     @staticmethod
     def steps_among(steps: int) -> int:
+        """Return how many of the first `steps` steps of the whole training are this network's."""
         return 2 * steps // 3
 
     def errors(self, batch: list[Tensor], step: int) -> list[Errors]:
+        """Return the errors of one pass, which is a light one at some steps."""
         clean, noisy, missing, bands = as_planes(batch, self._device)
         known, light = 1 - missing, step % _LIGHT_STEPS == 0
         rough = rough_fill(noisy * known, known)
@@ -137,16 +155,19 @@ def _crops_at(step: int) -> tuple[int, int]:
 
 
 def _rank_at(step: int) -> int:
+    """Return the rank to train at: the full one, but now and then a lower."""
     turn, since = divmod(step, _LOW_RANK_STEPS)
     return MAX_RANK if since else 1 + turn % (MAX_RANK - 1)
 
 
 def _turned_part(planes: Tensor, seed: int) -> Tensor:
+    """Return a flipped or rotated copy of some planes, cropped by one cell at a random place."""
     rng = np.random.default_rng(seed)
     top, left = rng.integers(1, CELL, size=2)
     return reorient(planes, int(rng.integers(1, 8)))[..., top : top - CELL, left : left - CELL]
 
 
 def _errors(restored: Tensor, clean: Tensor, scored: Tensor) -> Errors:
+    """Return each crop's mean squared error on its `scored` values, and their share of it."""
     share = scored.mean((1, 2, 3)).clamp(min=1e-4)
     return ((restored - clean).square() * scored).mean((1, 2, 3)) / share, share

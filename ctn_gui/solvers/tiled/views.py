@@ -1,4 +1,4 @@
-"""What there is to see inside the tiled model."""
+"""The views and figures that Tiled tCTN offers for inspection."""
 
 from dataclasses import replace
 
@@ -23,7 +23,7 @@ _FIRST_LAYER = FirstConvolution(
 
 
 def _rough_psnr(run: Snapshot) -> float:
-    """The score of the smooth fill that the network starts from."""
+    """Return the PSNR of the smooth fill that the network starts from."""
     values = to_unit(run.subject.given).copy()
     if run.subject.missing is not None:
         fill_smoothly(values, run.subject.missing)
