@@ -44,30 +44,60 @@ def restore(
     watcher: Watcher | None = None,
     **options: Value,
 ) -> Any:
-    """A repaired copy of `image`: an array of the same shape and type, or a picture for a picture.
+    """Return a copy of an image with its missing values filled in, its noise removed, or both.
 
-    `missing` is H × W or H × W × C, and true (or not zero) where a value is to be filled in; so
-    are NaN, infinity and a masked array's masked values. `sigma` is the noise to remove, on a
-    0..255 scale. Without it, every other value comes back exactly. `strength` is how much of that
-    removal to keep or, with a `colour_strength`, how much of it in brightness. `options` are the
-    algorithm's, such as `rank=8`.
+    Parameters
+    ----------
+    image : array, or a picture or stack from `read_image` or `read_stack`
+        H × W, or H × W × 1 to 4 channels. It is not changed.
+    missing : array of H × W or H × W × C, or "auto", optional
+        True where a value is to be filled in; "auto" finds dust and scratches. NaN, infinity and a
+        masked array's masked values are filled too.
+    sigma : float or "auto"
+        The deviation of the noise to remove, where black to white is 255. With 0, every value
+        outside the mask comes back exactly.
+    strength, colour_strength : float from 0 to 1
+        How much of the denoising to keep in brightness, and in colour. "auto" is the same for both.
+    algorithm : str, optional
+        The method. By default it is "tiled" for a picture and "auto" for a stack.
+    watcher : Watcher, optional
+        Follows the run, and can stop it.
+    **options
+        The method's own options, such as `rank=8` or `device="cpu"`.
+
+    Returns
+    -------
+    array, picture or stack
+        The result, in the shape and the type of `image`.
+
+    Raises
+    ------
+    InputError
+        If the input or an option is wrong, or there is nothing to restore.
+
+    Examples
+    --------
+    >>> image = np.full((40, 40), 200, np.uint8)
+    >>> image[10:14, 10:14] = 0
+    >>> int(restore(image, image == 0).min())
+    200
     """
     STRENGTH.check(strength)
     COLOUR_STRENGTH.check(colour_strength)
-    picture = _picture(image)
+    picture = _as_data(image)
     pixels = picture.pixels
     searched = isinstance(missing, str) and missing == "auto"
     method = Method(algorithm or default_algorithm(for_stacks=not picture.is_picture), options)
-    marked = _mask(find_dust(picture, device=method.device) if searched else missing, picture)
+    marked = _as_mask(find_dust(picture, device=method.device) if searched else missing, picture)
     if isinstance(image, np.ma.MaskedArray):
         marked = either(marked, np.atleast_3d(np.ma.getmaskarray(image))[..., : pixels.shape[2]])
     task = Task(_NAME, picture, marked, sigma, searched=searched)
-    result = _result(task, method, watcher)
+    result = _run_one(task, method, watcher)
     noisy = with_noisy_fills(task, result, pixels)
     restored = blend(noisy, result.pixels, strength, colour_strength)
     if isinstance(image, Data):
         return image.with_pixels(restored)
-    given = _array(image)
+    given = _as_array(image)
     if given.size == restored.size and given.dtype == restored.dtype:
         return restored.reshape(given.shape)
     # Writing only what changed keeps alpha, and the digits of a long double.
@@ -89,15 +119,47 @@ def experiment(
     watcher: Watcher | None = None,
     **options: Value,
 ) -> Result:
-    """Hide the `missing` values of a clean image, add noise of σ `noise`, restore it and score it.
+    """Damage a clean image, restore it, and score the result against the clean one.
 
-    The result has `pixels` (H × W × 1 or 3), `scores`, `curves`, `iterations` and `internals`.
+    Parameters
+    ----------
+    image : array, picture or stack
+        The clean image, as for `restore`. The method never sees it.
+    missing : array, optional
+        True where a value is to be hidden.
+    noise : float
+        The deviation of the Gaussian noise to add, where black to white is 255.
+    algorithm : str, optional
+        The method, as for `restore`.
+    seed : int
+        The seed of the noise and of the method's start.
+    watcher : Watcher, optional
+        Follows the run, and can stop it.
+    **options
+        The method's own options, such as `rank=8` or `device="cpu"`.
+
+    Returns
+    -------
+    Result
+        It has `pixels` (H × W × 1 or 3), `scores`, `curves`, `iterations`, `seconds`, `notices`
+        and the cores as `internals`.
+
+    Raises
+    ------
+    InputError
+        If the input or an option is wrong, or there is no damage.
+
+    Examples
+    --------
+    >>> ramp = np.linspace(0.2, 0.8, 48) * np.ones((48, 1))
+    >>> experiment(ramp, noise=25).scores.psnr > 30
+    True
     """
-    picture = _picture(image)
+    picture = _as_data(image)
     damage = Damage(noise=NoiseRecipe(level=noise, seed=seed) if noise else None)
-    task = damage.apply(_NAME, picture, _mask(missing, picture))
+    task = damage.apply(_NAME, picture, _as_mask(missing, picture))
     algorithm = algorithm or default_algorithm(for_stacks=not picture.is_picture)
-    return _result(task, Method(algorithm, {**options, "seed": seed}), watcher)
+    return _run_one(task, Method(algorithm, {**options, "seed": seed}), watcher)
 
 
 def complete(
@@ -111,19 +173,50 @@ def complete(
     watcher: Watcher | None = None,
     **options: Value,
 ) -> NDArray[Any]:
-    """A copy of a tensor of any order, with its missing entries filled in from the others.
+    """Return a copy of a tensor of any order, with its missing entries filled in.
 
-    `missing` is True where an entry is missing, the opposite of TensorLy's `mask`; a length of 1
-    stands for the whole mode. NaN, infinity and a masked array's masked entries are missing too.
-    With `sigma`, noise is removed from the other entries as well. `axes` names the modes, of which
-    "rows", "columns" and "depth" are spatial; without it, the first two are rows and columns.
+    Parameters
+    ----------
+    tensor : array with 2 to 24 modes
+        Real values of any type. It is not changed.
+    missing : array of bool, optional
+        True where an entry is missing, which is the opposite of TensorLy's `mask`. A length of 1
+        stands for the whole mode. NaN, infinity and masked entries are missing too.
+    sigma : float or "auto"
+        The deviation of noise to remove from all entries, where black to white is 255.
+    axes : sequence of str, optional
+        The modes' names. "rows", "columns" and "depth" are spatial; by default the first two modes
+        are rows and columns.
+    algorithm : str
+        The method. "auto" blends several; with a `rank` among the options it means "als".
+    watcher : Watcher, optional
+        Follows the run, and can stop it.
+    **options
+        The method's own options, such as `rank=8` or `device="cpu"`.
+
+    Returns
+    -------
+    array
+        The result, in the shape and the type of `tensor`.
+
+    Raises
+    ------
+    InputError
+        If the input or an option is wrong, or the run is stopped before it has a result.
+
+    Examples
+    --------
+    >>> table = np.outer(np.arange(1.0, 9), np.arange(1.0, 9))
+    >>> table[3, 4] = np.nan
+    >>> round(float(complete(table, rank=1)[3, 4]))
+    20
     """
     task = _tensor_task(tensor, missing, sigma, axes, decompose=False)
     method = rank_search.completion_method(algorithm, options)
     if not sigma and (task.to_fill is None or not task.to_fill.any()):
         solver_for(method, [task])
         return task.pixels.copy()
-    return _finished(_result(task, method, watcher)).pixels
+    return _require_progress(_run_one(task, method, watcher)).pixels
 
 
 def decompose(
@@ -137,13 +230,34 @@ def decompose(
     watcher: Watcher | None = None,
     **options: Value,
 ) -> Cores:
-    """A few small cores that describe a tensor of any order. The arguments are as for `complete`.
+    """Return a few small cores that describe a tensor of any order.
 
-    The result has `cores` (in TensorLy's layout), `ranks`, `compression_ratio`, `to_array()` and
-    `to_tensorly()`.
+    Parameters
+    ----------
+    tensor, missing, sigma, axes, watcher, **options
+        As for `complete`.
+    algorithm : str
+        A method that gives cores. The default, "rtr-als", takes no missing entries; "als" does.
+
+    Returns
+    -------
+    Cores
+        It has `cores` in TensorLy's layout, `ranks`, `compression_ratio`, `to_array()` and
+        `to_tensorly()`.
+
+    Raises
+    ------
+    InputError
+        If the input or an option is wrong, or the method gives no cores.
+
+    Examples
+    --------
+    >>> ring = decompose(np.ones((10, 11, 12)), rank=2)
+    >>> [core.shape for core in ring.cores]
+    [(2, 10, 2), (2, 11, 2), (2, 12, 2)]
     """
     task = _tensor_task(tensor, missing, sigma, axes, decompose=True)
-    cores = _finished(_result(task, Method(algorithm, options), watcher)).internals
+    cores = _require_progress(_run_one(task, Method(algorithm, options), watcher)).internals
     if cores is None:
         raise InputError(f"The algorithm {algorithm!r} gives no cores.")
     return cores
@@ -157,7 +271,36 @@ def make_mask(
     size: int | Literal["auto"] = "auto",
     seed: int = 0,
 ) -> Missing:
-    """A random mask for an image of this shape: H × W, or H × W × C for "channels"."""
+    """Return a random mask of missing values for an image.
+
+    Parameters
+    ----------
+    shape : tuple of int
+        The image's shape: H × W, or H × W × C.
+    rate : float from 0 to 0.99
+        The share that is missing.
+    pattern : str
+        "pixels", "channels", "blocks", "stripes", "scratches", "text" or "dust".
+    size : int or "auto"
+        The width in pixels of a block, stripe, scratch, letter or speck.
+    seed : int
+        The same seed gives the same mask.
+
+    Returns
+    -------
+    array of bool
+        True where missing. It is H × W, or H × W × 3 for the pattern "channels" in colour.
+
+    Raises
+    ------
+    InputError
+        If the shape is not an image's, or an argument is out of range.
+
+    Examples
+    --------
+    >>> int(make_mask((10, 10, 3), 0.7).sum())
+    70
+    """
     shape = tuple(shape)
     whole = all(isinstance(side, numbers.Integral) and side > 0 for side in shape)
     if not whole or len(shape) not in (2, 3) or shape[2:] > (4,):
@@ -178,45 +321,120 @@ def find_dust(
     width: int = 16,
     device: str = "auto",
 ) -> Missing:
-    """The dust, hair, scratches and cracks in an image, as an H × W mask."""
+    """Return a mask of the dust, hair, scratches and cracks in an image.
+
+    Parameters
+    ----------
+    image : array, picture or stack
+        As for `restore`. Each slice of a stack is searched by itself.
+    sensitivity : float from 0 to 1
+        A higher one finds fainter damage, and more that is not damage.
+    shade : "both", "light" or "dark"
+        Whether to find damage that is lighter or darker than its surroundings.
+    width : int
+        The widest speck or crack to look for, in pixels.
+    device : "auto", "cpu", "cuda" or "mps"
+        Where to compute.
+
+    Returns
+    -------
+    array of bool
+        True at the damage. It is H × W, with a stack's further axes if it has any.
+
+    Raises
+    ------
+    InputError
+        If the image or an argument is wrong.
+
+    Examples
+    --------
+    >>> bool(find_dust(np.full((64, 64), 120, np.uint8)).any())
+    False
+    """
     from ctn_gui.detectors import dust  # slow to import
 
     search = DustSearch(sensitivity=sensitivity, shade=shade, width=width)
-    found = dust.find_dust(picture := _picture(image), search, device)
+    found = dust.find_dust(picture := _as_data(image), search, device)
     return found if picture.is_stack else found[..., 0]
 
 
 def estimate_sigma(
-    image: ArrayLike, missing: ArrayLike | None = None, *, device: str = "auto"
+    image: ArrayLike | Data, missing: ArrayLike | None = None, *, device: str = "auto"
 ) -> float:
-    """The deviation of the image's noise, on a 0..255 scale."""
-    picture = _picture(image)
-    return noise_meter.estimate(picture, _mask(missing, picture), device).sigma
+    """Return the deviation of an image's noise, where black to white is 255.
+
+    Parameters
+    ----------
+    image : array, picture or stack
+        As for `restore`.
+    missing : array, optional
+        True at values that must not be read.
+    device : "auto", "cpu", "cuda" or "mps"
+        Where to compute.
+
+    Raises
+    ------
+    InputError
+        If the image is wrong, or too few neighbouring values are observed to measure by.
+
+    Examples
+    --------
+    >>> noisy = np.random.default_rng(0).normal(128, 10, (128, 128)).astype(np.uint8)
+    >>> 9 < estimate_sigma(noisy) < 11
+    True
+    """
+    picture = _as_data(image)
+    return noise_meter.estimate(picture, _as_mask(missing, picture), device).sigma
 
 
 def score(image: ArrayLike | Data, truth: ArrayLike | Data) -> metrics.Scores:
-    """The `psnr`, `rse` and `ssim` of an image against the true one."""
-    reference = _picture(truth)
-    ours, true = _picture(image).pixels, reference.pixels
+    """Measure how close an image is to the true one.
+
+    Parameters
+    ----------
+    image, truth : array, picture or stack
+        As for `restore`, and of one shape.
+
+    Returns
+    -------
+    Scores
+        It has `psnr` in dB, the relative error `rse`, and `ssim`.
+
+    Raises
+    ------
+    InputError
+        If the shapes differ.
+
+    Examples
+    --------
+    >>> truth = np.full((8, 8), 0.5)
+    >>> round(score(truth + 0.01, truth).psnr)
+    40
+    """
+    reference = _as_data(truth)
+    ours, true = _as_data(image).pixels, reference.pixels
     if ours.shape != true.shape:
         raise InputError(f"The images differ in shape: {ours.shape} and {true.shape}.")
     return metrics.score(ours, reference)
 
 
-def _result(task: Task, method: Method, watcher: Watcher | None) -> Result:
+def _run_one(task: Task, method: Method, watcher: Watcher | None) -> Result:
+    """Run one task, give its result to the watcher, and return it."""
     (result,) = run([task], method, watcher)
     if watcher:
         watcher.finish(result)
     return result
 
 
-def _finished(result: Result) -> Result:
+def _require_progress(result: Result) -> Result:
+    """Return a result, or raise an InputError if its run was stopped before any step."""
     if result.stop is StopReason.CANCELLED and not len(result.curves.step):
         raise InputError("The run was stopped before it had a result.")
     return result
 
 
-def _array(given: ArrayLike) -> NDArray[Any]:
+def _as_array(given: ArrayLike) -> NDArray[Any]:
+    """Convert a torch tensor or anything like an array to a numpy array."""
     if isinstance(given, torch.Tensor):
         return (given.float() if given.dtype is torch.bfloat16 else given).numpy(force=True)
     return np.asarray(given)
@@ -230,9 +448,10 @@ def _tensor_task(
     *,
     decompose: bool,
 ) -> Task:
-    data, marked = Data.of_tensor(_array(tensor), axes), None
+    """Check a tensor and its mask, and return the task of completing or decomposing it."""
+    data, marked = Data.of_tensor(_as_array(tensor), axes), None
     if missing is not None:
-        marked = _array(missing)
+        marked = _as_array(missing)
         if marked.dtype != bool and not np.isin(marked, (0, 1)).all():
             raise InputError("The mask must hold only True (missing) and False.")
         data.check("the tensor", marked := marked.astype(bool, copy=False))
@@ -241,10 +460,11 @@ def _tensor_task(
     return Task("the tensor", data, marked, sigma, decompose=decompose)
 
 
-def _picture(image: ArrayLike | Data) -> Data:
+def _as_data(image: ArrayLike | Data) -> Data:
+    """Check an image and wrap it as `Data`, with any alpha channel split off."""
     if isinstance(image, Data):
         return image
-    array = _array(image)
+    array = _as_array(image)
     if array.ndim not in (2, 3) or array.size == 0 or np.atleast_3d(array).shape[2] > 4:
         raise InputError(f"An image is H × W, or H × W × 1 to 4 channels, not {array.shape}.")
     if array.shape[0] * array.shape[1] > MAX_PIXELS:
@@ -258,10 +478,11 @@ def _picture(image: ArrayLike | Data) -> Data:
     return Data(array[..., : 3 if array.shape[2] >= 3 else 1], alpha)
 
 
-def _mask(missing: ArrayLike | None, picture: Data) -> Missing | None:
+def _as_mask(missing: ArrayLike | None, picture: Data) -> Missing | None:
+    """Convert a user's mask or labels to booleans in the data's axes, and check their shape."""
     if missing is None:
         return None
-    pixels, labels = picture.pixels, _array(missing)
+    pixels, labels = picture.pixels, _as_array(missing)
     marked = labels != background if (background := background_of(labels)) else labels.astype(bool)
     if picture.is_stack:
         mask = marked.reshape(*marked.shape, *[1] * (pixels.ndim - marked.ndim))

@@ -1,6 +1,8 @@
 """The manual's examples run, its commands parse and its links lead somewhere."""
 
 import argparse
+import doctest
+import importlib
 import inspect
 import re
 import shlex
@@ -129,3 +131,11 @@ def test_links_resolve(page):
 
 def test_the_readme_links_to_every_page():
     assert [page for page in PAGES if f"({page})" not in PAGES["README.md"]] == ["README.md"]
+
+
+@pytest.mark.parametrize(
+    "name", ["ctn_gui.api", "ctn_gui.solvers.problem", "ctn_gui.tensor.packing"]
+)
+def test_the_examples_in_the_docstrings_hold(name):
+    failed, tried = doctest.testmod(importlib.import_module(name))
+    assert tried and not failed

@@ -24,6 +24,7 @@ class _Residual(nn.Module):
         self.second = nn.Conv2d(width, width, 3, padding=1, bias=False)
 
     def forward(self, features: Tensor) -> Tensor:
+        """Return the features plus what the two convolutions make of them."""
         return self.second(F.leaky_relu_(self.first(features), 0.1)).add_(features)
 
 

@@ -28,7 +28,7 @@ _WHITE_RATIO = 1.4
 # a picture of 8 bits, or of more. Such a curve rises by this factor, and fits this closely.
 _SURELY_WHITE, _WHITE_IN_8_BITS, _WHITE_IN_MORE = 0.58, 0.45, 0.25
 _TELLING_RISE, _TELLING_MISFIT = 8, 0.1**2
-_CLIPPED_SHARE, _RISE_FROM_CLIPPING, _MOST_PHOTONS_AT_FLOOR = 0.002, 4, 0.35
+_CLIPPED_SHARE, _RISE_FROM_CLIPPING, _MOST_PHOTONS_AT_FLOOR = 0.002, 4, 0.6
 # Noise is removed from these numbers of steps between values on, and from this share of the range.
 _FAINTEST_STEPS, _FAINTEST_SHARE = (0.4, 1), 1e-6
 
@@ -52,6 +52,19 @@ class _Curve:
     def at(self, levels: Doubles) -> Doubles:
         """Return the variance at some levels."""
         return np.maximum(self.variance + self.gain * (levels - self.level), 1e-6 * self.variance)
+
+
+@dataclass(frozen=True)
+class _Floor:
+    """The data's lowest value, at which many values pile up."""
+
+    level: float
+    gap: float  # to the next value
+
+    def is_darkness(self, curve: _Curve) -> bool:
+        """Tell whether this is the level of no photon, with the next value one photon above."""
+        photons = curve.at(np.array(self.level)) / curve.gain**2
+        return bool(photons < _MOST_PHOTONS_AT_FLOOR and self.gap > curve.gain / 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +99,8 @@ def instrument_noise(data: Data, unseen: Missing | None) -> InstrumentNoise:
         whiteness = _whiteness(powers)
     distinct, counts = np.unique(sample(data.pixels, unseen), return_counts=True)
     values = distinct.astype(np.float64)
-    floor = float(values[0]) if len(values) and counts[0] > _CLIPPED_SHARE * counts.sum() else None
+    is_piled_up = len(values) > 1 and counts[0] > _CLIPPED_SHARE * counts.sum()
+    floor = _Floor(values[0], values[1] - values[0]) if is_piled_up else None
     curves, shape = [_Curve(0, 0)], (1,) * data.pixels.ndim
     if powers is not None:
         curves, shape = _curves(powers, floor), powers.channel_shape
@@ -115,11 +129,8 @@ def _whiteness(powers: BlockPowers | None) -> float:
     return float(np.mean((powers.middle <= _WHITE_RATIO * powers.high)[powers.usable]))
 
 
-def _curves(powers: BlockPowers, floor: float | None) -> list[_Curve]:
-    """Return each channel's curve. Like channels share one, which keeps their values in step.
-
-    `floor` is the lowest value, if many values pile up there.
-    """
+def _curves(powers: BlockPowers, floor: _Floor | None) -> list[_Curve]:
+    """Return each channel's curve. Like channels share one, which keeps their values in step."""
     together = _binned(powers, slice(None))
     assert together is not None
     common, curves = _fitted(together, floor), []
@@ -155,7 +166,7 @@ def _binned(powers: BlockPowers, channels: slice) -> _Bins | None:
     return _Bins(levels, np.maximum(variances, 1e-9 * variances.max() + 1e-300), freedom)
 
 
-def _fitted(bins: _Bins, floor: float | None) -> _Curve:
+def _fitted(bins: _Bins, floor: _Floor | None) -> _Curve:
     """Return a rising line if the variance plainly follows one, and otherwise a constant."""
     middle = float(np.average(bins.level, weights=bins.freedom))
     flat = _Curve(middle, float(np.median(bins.variance)))
@@ -175,11 +186,8 @@ def _fitted(bins: _Bins, floor: float | None) -> _Curve:
     if evidence < _LEAST_EVIDENCE or highest < _LEAST_RISE * lowest or line[0] <= 0:
         return flat
     curve = _Curve(middle, float(line[0]), float(line[1] / width))
-    if floor is not None and highest < _RISE_FROM_CLIPPING * lowest:
-        # Cutting Gaussian noise off at black lowers its variance there too, but not to zero.
-        photons_at_floor = curve.at(np.array(floor)) / curve.gain**2
-        if photons_at_floor > _MOST_PHOTONS_AT_FLOOR:
-            return flat
+    if floor and highest < _RISE_FROM_CLIPPING * lowest and not floor.is_darkness(curve):
+        return flat  # Gaussian noise that is cut off at black has less variance there too
     chance = 2 / bins.freedom.mean()
     telling = highest > _TELLING_RISE * lowest and bins.misfit(curve) < _TELLING_MISFIT + chance
     return replace(curve, is_telling=bool(telling))

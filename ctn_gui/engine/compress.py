@@ -34,7 +34,7 @@ Notify = Callable[[object, str], None]
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """What is to be compressed."""
+    """The tensor to compress, with what is needed to write its pictures again."""
 
     data: Data
     kind: Kind = "array"
@@ -43,7 +43,7 @@ class Source:
 
     @classmethod
     def of_picture(cls, name: str, picture: Data, file_bytes: int | None = None) -> Self:
-        """It may be a stack."""
+        """Return the source for one picture or stack, without its voids."""
         return cls(
             Data(without_voids(picture), origin=picture.origin, axes=picture.axes),
             "stack" if picture.is_stack or "stack" in picture.origin else "image",
@@ -72,7 +72,7 @@ def read_source(
     for file in files:
         picture = read_image(file, reading.frame or 0) if path.is_dir() else reading.read(file)
         pictures.append(picture)
-        _check_alike(files[0], pictures[0], file, picture, len(files))
+        _check_fits_folder(files[0], pictures[0], file, picture, len(files))
         for notice in picture.notices:
             notify(file, notice)
         watcher.advance(len(pictures) / len(files), "Reading")
@@ -94,7 +94,10 @@ def read_source(
     )
 
 
-def _check_alike(first_file: Path, first: Data, file: Path, picture: Data, count: int) -> None:
+def _check_fits_folder(
+    first_file: Path, first: Data, file: Path, picture: Data, count: int
+) -> None:
+    """Refuse a picture of another size than the first, or a folder too large for memory."""
     sizes = [" × ".join(map(str, each.pixels.shape[1::-1])) for each in (first, picture)]
     if sizes[0] != sizes[1]:
         raise InputError(
@@ -112,6 +115,8 @@ def _check_alike(first_file: Path, first: Data, file: Path, picture: Data, count
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Report:
+    """The outcome of one compression: its cores and their scores."""
+
     compressed: Compressed
     rse: float
     psnr: float | None  # None for an array, which has no white
@@ -119,7 +124,7 @@ class Report:
 
     @property
     def ratio(self) -> float:
-        """Entries of the tensor for each number in the cores."""
+        """The number of the tensor's entries for each number in the cores."""
         return self.compressed.decomposition.compression_ratio
 
     @property
@@ -139,7 +144,10 @@ class Compressor:
         self._task = Task("the tensor", source.data, decompose=True)
 
     def compress(self, method: Method, watcher: Watcher | None = None) -> Report | None:
-        """The RSE is that of the cores, from the solver's loss. None if stopped before any step."""
+        """Decompose the source, and return the report, or None if stopped before any step.
+
+        The report's scores are those of the cores, from the solver's loss.
+        """
         solver, data = solver_for(method, [self._task]), self.source.data
         if self._task.to_fill is not None and (refusal := solver.refusal(masked=True, noisy=True)):
             raise InputError(f"Some values are NaN or infinite. {refusal}")
@@ -160,7 +168,7 @@ class Compressor:
         return Report(compressed=compressed, rse=result.scores.rse, psnr=psnr, result=result)
 
     def measured(self, report: Report) -> Report:
-        """The report with the scores of what expanding gives: rounded and clipped to its type."""
+        """Return a report with the scores of what expanding gives, after rounding and clipping."""
         cores, data = report.compressed.decomposition, self.source.data
         squares, count = np.zeros(2), 0
         for index in cores.bands():
@@ -176,7 +184,7 @@ class Compressor:
 
 
 def picture_of(compressed: Compressed, index: int = 0) -> Data:
-    """The stack or one of the pictures, in its own type and with its metadata."""
+    """Multiply out the stack or one of the pictures, in its own type and with its metadata."""
     cores, picture = compressed.decomposition, compressed.members[index].picture
     if compressed.kind == "stack":
         return compressed.members[0].with_pixels(cores.to_array(compressed.dtype))
@@ -198,7 +206,7 @@ def expand(
     watcher: Watcher | None = None,
     notify: Notify = lambda name, sentence: None,
 ) -> list[Path]:
-    """Write a .npy file, a picture, a stack, or a folder of pictures. Returns the files written."""
+    """Write the cores out as a .npy file, a picture, a stack or a folder, and return the files."""
     target, watcher = Path(target), watcher or Watcher()
     if target.suffix.lower() == _ARRAY_SUFFIX and compressed.kind != "stack":
         tensor = Data.of_tensor(compressed.decomposition.to_array(compressed.dtype))
@@ -221,6 +229,7 @@ def expand(
 
 
 def _picture_paths(compressed: Compressed, target: Path) -> list[Path]:
+    """Return the path for each picture, or raise an InputError if `target` does not suit."""
     if compressed.kind == "array":
         raise InputError(f"Cannot write {target}: these cores are of an array, so use a .npy name.")
     names = naming.output_names([Path(member.name) for member in compressed.members])

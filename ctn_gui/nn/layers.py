@@ -62,6 +62,7 @@ class UpperLayers:
         count, (first, second, third) = len(packing.shape), widths
 
         def uniform(fan_in: int, *shape: int) -> Tensor:
+            """Draw weights as torch's `Linear` does for so many inputs."""
             return (2 * torch.rand(shape, generator=rng) - 1).to(start) / math.sqrt(fan_in)
 
         return cls(

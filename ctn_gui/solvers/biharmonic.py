@@ -36,6 +36,7 @@ class Biharmonic(Solver):
 
     @property
     def layout(self) -> Layout:
+        """Only the damage, with a margin around it."""
         return Whole(context=_MARGIN)
 
     def refusal(self, *, masked: bool, noisy: bool) -> str | None:

@@ -86,6 +86,7 @@ def _capture(step: StepFunction) -> StepFunction:
         outputs = step()
 
     def replay() -> tuple[Tensor, ...]:
+        """Run the recorded graph, and return the tensors that it writes to."""
         graph.replay()
         return outputs
 

@@ -23,7 +23,7 @@ VIDEO = Data.of_tensor(
 
 def test_three_bands_are_no_picture():
     cube, picture = replace(CUBE, pixels=VIDEO.pixels[:, :, 0]), Data(VIDEO.pixels[:, :, 0])
-    assert (cube.is_stack, default_algorithm(cube)) == (True, "auto")
+    assert cube.is_stack and not cube.is_picture
     assert (picture.is_stack, default_algorithm(for_stacks=not picture.is_picture)) == (
         False,
         "tiled",

@@ -34,7 +34,7 @@ SPATIAL = (ROWS, COLUMNS, DEPTH)
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """A picture, upright, or a tensor of any order. Fields are arrays, bytes or JSON values.
+    """A picture or a tensor of any order, with its named axes and its file's metadata.
 
     A stack is a tensor of any real type: rows × columns × further axes, then colour if it has any.
     """
@@ -63,7 +63,10 @@ class Data:
 
     @classmethod
     def of_tensor(cls, values: Pixels, axes: Sequence[str] | None = None) -> Self:
-        """Without `axes`, the first two modes are rows and columns."""
+        """Wrap a tensor, or raise an InputError.
+
+        By default its first modes are rows and columns.
+        """
         if not is_numeric(values.dtype):
             raise InputError(
                 f"The tensor must hold real numbers of up to 64 bits, not {values.dtype}."
@@ -81,28 +84,30 @@ class Data:
 
     @property
     def is_picture(self) -> bool:
+        """Whether this is one grey or colour picture, H × W × 1 or 3."""
         pixels = self.pixels
         usual = pixels.shape[2:] in ((1,), (3,)) and pixels.dtype in PICTURE_TYPES
         return usual and self.axes == PICTURE_AXES
 
     @property
     def is_stack(self) -> bool:
+        """Whether this has rows and columns first, but is not a picture."""
         return self.axes[:2] == (ROWS, COLUMNS) and not self.is_picture
 
     @property
     def further_axes(self) -> dict[str, int]:
-        """The length of each axis that a picture does not have."""
+        """The length of each axis that a picture does not have, by name."""
         lengths = zip(self.axes, self.pixels.shape, strict=True)
         return {axis: length for axis, length in lengths if axis not in PICTURE_AXES}
 
     @property
     def spectral_axis(self) -> str | None:
-        """The axis along which values may be a spectrum."""
+        """The name of the axis along which values may be a spectrum, or None."""
         further = self.further_axes
         return next((axis for axis in (BANDS, SLICES) if further.get(axis, 0) > 1), None)
 
     def position_name(self, axis: str, position: int) -> str:
-        """What the file calls a place along an axis, such as "DAPI" or "1.2 s". It may be empty."""
+        """Return the file's name for a place along an axis, such as "DAPI" or "1.2 s", or ""."""
         if names := self.labels.get(axis):
             return names[position]
         step, unit = self.spacing.get(axis, (0.0, ""))
@@ -110,11 +115,11 @@ class Data:
 
     @property
     def is_measurement(self) -> bool:
-        """Return whether the values are floats, or signed or wide integers."""
+        """Whether the values are floats, or signed or wide integers."""
         return not is_fixed_point(self.pixels.dtype)
 
     def levels(self, unseen: Missing | None = None) -> tuple[float, float]:
-        """Black and white, judged without the `unseen` values."""
+        """Return the values that stand for black and white, judged without the `unseen` ones."""
         if limits := self.origin.get("levels"):  # those that an earlier project was made with
             return float(limits[0]), float(limits[1])
         if (bits := self.origin.get("count_bits")) and self.pixels.dtype.kind == "u":
@@ -124,15 +129,17 @@ class Data:
 
     @cached_property
     def black_and_white(self) -> tuple[float, float]:
+        """The values that stand for black and white."""
         return self.levels()
 
     @property
     def span(self) -> float:
+        """White less black."""
         black, white = self.black_and_white
         return white - black
 
     def check(self, name: str, missing: Missing | None) -> None:
-        """Refuse what no run can take."""
+        """Raise an InputError if no run can take this data with this mask."""
         shape = self.pixels.shape
         if len(shape) != len(self.axes) or 0 in shape:
             raise InputError(f"{name} must be a grey or RGB picture, not of shape {shape}.")
@@ -151,7 +158,7 @@ class Data:
             )
 
     def sheet(self, array: Pixels) -> Pixels:
-        """The values, or a mask of them, as one picture: all the slices one below another."""
+        """Lay the values, or a mask of them, out as one picture, one slice below another."""
         if self.is_picture:
             return array
         last = [self.axes.index(name) for name in (ROWS, COLUMNS) if name in self.axes]
@@ -160,6 +167,7 @@ class Data:
         return array.reshape(-1, array.shape[-1], 1)
 
     def part(self, area: Box) -> Self:
+        """Return one box of the data, with its alpha and its voids."""
         if area is WHOLE:
             return self
         alpha = None if self.alpha is None else self.alpha[area]
@@ -188,13 +196,14 @@ class Data:
         return replace(self, pixels=pixels, alpha=alpha, dpi=dpi, void_mask=voids)
 
     def _unfilled_voids(self, pixels: Pixels) -> Missing | None:
+        """Return the part of `void_mask` that these new pixels leave unchanged, or None."""
         if self.void_mask is None or pixels.shape != self.pixels.shape:
             return None
         changed = (pixels != self.pixels) & (pixels == pixels)  # NaN fills nothing
         return self.void_mask & ~changed.any(shared_axes(self.void_mask), keepdims=True)
 
     def transparent(self) -> Missing | None:
-        """The pixels that are more than half transparent, or None if there are none."""
+        """Mark the pixels that are more than half transparent. Return None if there are none."""
         if self.alpha is None:
             return None
         clear = self.alpha < peak(self.alpha.dtype) / 2
@@ -214,12 +223,12 @@ class Data:
         return self.no_data
 
     def ignored(self) -> Missing | None:
-        """The values that are no part of the picture: voids, and what alpha hides."""
+        """Mark the values that are no part of the picture: voids, and what alpha hides wholly."""
         hidden = None if self.alpha is None or self.alpha.all() else self.alpha[..., None] == 0
         return either(self.voids(), hidden)
 
     def made_opaque(self) -> Self:
-        """For saving once `transparent` pixels are filled in, as alpha would hide the repair."""
+        """Return the data with a fully opaque alpha, which cannot hide a repair."""
         if self.alpha is None:
             return self
         return replace(self, alpha=np.full_like(self.alpha, peak(self.alpha.dtype)))

@@ -16,7 +16,7 @@ _FAR_FROM_ZERO = 2
 def nominal_range(
     pixels: Pixels, ignored: Missing | None = None, *, counts: bool = False
 ) -> tuple[float, float]:
-    """Black and white, which σ and PSNR are measured against.
+    """Return the values that stand for black and white, against which σ and PSNR count.
 
     Floats that fit 0..1, 0..255 or 0..65535 have that range, and others their own. A few extreme
     values, such as a lamp or a hot pixel, do not decide. An instrument's `counts` seldom fill 16
@@ -63,7 +63,10 @@ def baseline(values: Pixels, ignored: Missing | None = None) -> float:
 
 
 def sample(pixels: Pixels, ignored: Missing | None = None) -> Pixels:
-    """Finite values from all over a picture. Drawn at random, as a stride can match a pattern."""
+    """Return up to 100,000 finite values from all over an array, without the `ignored` ones.
+
+    They are drawn at random, since a stride can match a pattern.
+    """
     values, left_out = pixels, np.broadcast_to(False if ignored is None else ignored, pixels.shape)
     if pixels.size > _SAMPLE:
         drawn = np.random.default_rng(0).integers(pixels.size, size=_SAMPLE)

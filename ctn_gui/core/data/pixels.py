@@ -62,7 +62,7 @@ def to_unit(pixels: Pixels) -> Floats:
 
 
 def from_unit(values: NDArray[Any], dtype: DTypeLike) -> Pixels:
-    """The inverse of `to_unit`. Integers are rounded and clipped; floats keep their range."""
+    """Convert values in which white is 1 to `dtype`. Integers are rounded and clipped."""
     if np.dtype(dtype).kind == "f":
         return values.astype(dtype)
     if not is_fixed_point(dtype):
@@ -75,7 +75,10 @@ def from_unit(values: NDArray[Any], dtype: DTypeLike) -> Pixels:
 def fitted_to(
     values: NDArray[np.floating], dtype: np.dtype, avoiding: float | None = None
 ) -> Pixels:
-    """The nearest values of another type, none of them `avoiding`. Overwrites `values`."""
+    """Round and clip floats to another type, stepping aside from the value `avoiding`.
+
+    This overwrites `values`.
+    """
     if dtype.kind == "b":
         return values > 0.5
     if dtype.kind == "f":
@@ -92,22 +95,23 @@ def fitted_to(
 
 
 def is_numeric(dtype: np.dtype) -> bool:
+    """Tell whether a type holds real numbers, or booleans, of up to 64 bits."""
     return dtype.kind in "buif" and dtype.itemsize <= 8
 
 
 def row_bands(height: int, width: int, multiple: int = 1) -> Iterator[slice]:
-    """Runs of rows that cover a picture, each small enough for a float copy to cost little."""
+    """Split a picture's rows into runs, each small enough for a float copy to cost little."""
     rows = multiple * max(1, _BAND_PIXELS // multiple // max(1, width))
     return (slice(top, min(height, top + rows)) for top in range(0, height, rows))
 
 
 def bands_of(array: Pixels) -> Iterator[slice]:
-    """`row_bands` of a picture or a stack."""
+    """Split an array's first axis into runs, each small enough for a float copy to cost little."""
     return row_bands(len(array), max(array.shape[1], math.prod(array.shape[1:]) // 3))
 
 
 def all_missing(pixels: Pixels, missing: Missing | None = None) -> Missing | None:
-    """`missing` together with any NaN and infinity in `pixels`."""
+    """Return the mask `missing` together with any NaN and infinity in `pixels`."""
     if pixels.dtype.kind == "f" and (unusable := ~np.isfinite(pixels)).any():
         return either(unusable, missing)
     return missing
@@ -137,4 +141,5 @@ def shared_axes(mask: Missing) -> tuple[int, ...]:
 
 
 def either(first: Missing | None, second: Missing | None) -> Missing | None:
+    """Return the union of two masks, of which None marks nothing."""
     return first if second is None else second if first is None else first | second

@@ -111,12 +111,15 @@ class _Weaver(Watcher):
         self._shown: dict[int, Pixels] = {}
 
     def proceed(self) -> bool:
+        """Ask the watcher whether to go on."""
         return self._watcher.proceed()
 
     def advance(self, progress: float, phase: str) -> None:
+        """Pass the progress on to the watcher."""
         self._watcher.advance(progress, phase)
 
     def wants_frame(self, step: int) -> bool:
+        """Ask the watcher whether it wants a frame, and copy its wishes for that frame."""
         watcher = self._watcher
         wanted = watcher.wants_frame(step)
         self.focus = sum(part.owner < watcher.focus for part in self._parts)
@@ -125,6 +128,7 @@ class _Weaver(Watcher):
         return wanted
 
     def show(self, frame: Frame) -> None:
+        """Put a field's frame back among the whole frames, and pass those on to the watcher."""
         part = self._parts[frame.task]
         task = self._tasks[part.owner]
         if part.task is not task:
