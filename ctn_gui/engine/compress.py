@@ -19,7 +19,7 @@ from ctn_gui.engine.batch import naming
 from ctn_gui.engine.run.driver import run, solver_for
 from ctn_gui.io import writing
 from ctn_gui.io.atomic import check_target
-from ctn_gui.io.compressed import Compressed, Kind, Member, without_voids
+from ctn_gui.io.compressed import Compressed, Kind, Member, fill_voids_from_nearest
 from ctn_gui.io.reading import DEFAULT_READ_OPTIONS, ReadOptions, map_array, read_image
 from ctn_gui.io.registry import WRITE_SUFFIXES, suffix_of
 from ctn_gui.io.writing import save_losses
@@ -45,7 +45,7 @@ class Source:
     def of_picture(cls, name: str, picture: Data, file_bytes: int | None = None) -> Self:
         """Return the source for one picture or stack, without its voids."""
         return cls(
-            Data(without_voids(picture), origin=picture.origin, axes=picture.axes),
+            Data(fill_voids_from_nearest(picture), origin=picture.origin, axes=picture.axes),
             "stack" if picture.is_stack or "stack" in picture.origin else "image",
             (Member.of(name, picture),),
             file_bytes,
@@ -86,7 +86,7 @@ def read_source(
     shape = max(picture.pixels.shape for picture in pictures)
     tensor = np.empty((len(files), *shape), dtypes.pop() if len(dtypes) == 1 else np.float32)
     for index, picture in enumerate(pictures):
-        pixels = without_voids(picture)
+        pixels = fill_voids_from_nearest(picture)
         tensor[index] = pixels if pixels.dtype == tensor.dtype else to_unit(pixels)
     members = tuple(map(Member.of, (file.name for file in files), pictures))
     return Source(

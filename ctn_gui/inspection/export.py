@@ -16,7 +16,7 @@ from ctn_gui.inspection.methods import inspection_of
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.inspection.view import NothingToShow
 from ctn_gui.io.atomic import atomic_file, write_bytes
-from ctn_gui.io.figures import encoded
+from ctn_gui.io.figures import figure_bytes
 
 # Width, height and size of text.
 _VIEW_SIZE = (1600, 880, 20)
@@ -39,7 +39,7 @@ def write_view(path: Path, snapshot: Snapshot, choices: Choices, *, overwrite: b
     of_run = snapshot.subject.algorithm and choices.view != "folding" and not snapshot.beside
     subtitle = f"{snapshot.subject.title} · {snapshot.moment}" if of_run else ""
     kind = path.suffix[1:].lower() or "png"
-    write_bytes(path, encoded(to_matplotlib(figure, subtitle), kind), overwrite=overwrite)
+    write_bytes(path, figure_bytes(to_matplotlib(figure, subtitle), kind), overwrite=overwrite)
 
 
 def weight_arrays(snapshot: Snapshot) -> dict[str, NDArray[Any]]:

@@ -1,4 +1,4 @@
-"""Writes that either finish or leave the old file whole."""
+"""Atomic writes, which either finish or leave the old file whole."""
 
 import os
 import platform
@@ -25,14 +25,17 @@ _NEW, _OLD, _REPLACED = "new", "old", "replaced"
 
 
 def check_target(path: str | Path, *, overwrite: bool) -> None:
-    """Refuse now what `atomic_path` would refuse, before time goes into making the content."""
+    """Raise an InputError if a file cannot be written at `path`, or exists without `overwrite`.
+
+    Call it before time goes into making the content. `atomic_path` makes the same check.
+    """
     path = Path(path)
-    with _explained(path):
+    with _explain_os_errors(path):
         if path.exists() and not path.is_file():
             kind = "a folder" if path.is_dir() else "not an ordinary file"
             raise InputError(f"Cannot write {path}: it is {kind}.")
         if not overwrite and os.path.lexists(path):
-            raise _exists(path)
+            raise _already_exists_error(path)
         # Renaming would replace a read-only file without complaint.
         if path.exists() and not os.access(path, os.W_OK):
             raise InputError(f"Cannot write {path}: the file is read-only.")
@@ -44,7 +47,7 @@ def check_target(path: str | Path, *, overwrite: bool) -> None:
 
 @contextmanager
 def atomic_path(path: str | Path, *, overwrite: bool) -> Iterator[Path]:
-    """An empty file to write, which takes the place of `path` if the block ends without error.
+    """Yield an empty temporary file, which replaces `path` if the block ends without error.
 
     It has the suffix of `path`. A symbolic link stays a link, to the new content, and a file
     that is replaced passes on its permissions. Any OSError becomes an InputError.
@@ -54,7 +57,7 @@ def atomic_path(path: str | Path, *, overwrite: bool) -> Iterator[Path]:
     target = Path(os.path.realpath(path))
     remove_abandoned(target.parent)
     temporary = target.with_name(_temporary_name() + path.suffix)
-    with _explained(path):
+    with _explain_os_errors(path):
         replacing = target.exists()
         # What replaces a private file must never be readable by others, even half written.
         temporary.touch(0o600 if replacing else 0o666, exist_ok=False)
@@ -66,15 +69,15 @@ def atomic_path(path: str | Path, *, overwrite: bool) -> Iterator[Path]:
                 _inherit_permissions(target, temporary)
             if overwrite:
                 temporary.replace(target)
-            elif not _claim(temporary, target):
-                raise _exists(path)
+            elif not _rename_if_free(temporary, target):
+                raise _already_exists_error(path)
         finally:
             temporary.unlink(missing_ok=True)
 
 
 @contextmanager
 def atomic_file(path: str | Path, *, overwrite: bool) -> Iterator[BinaryIO]:
-    """`atomic_path`, open for writing."""
+    """Yield the temporary file of `atomic_path`, open for writing and reading."""
     with atomic_path(path, overwrite=overwrite) as temporary, temporary.open("w+b") as file:
         yield file
 
@@ -88,7 +91,7 @@ def atomic_folder(folder: str | Path, *, overwrite: bool) -> Iterator[Path]:
     """
     folder = Path(folder)
     target = Path(os.path.realpath(folder))
-    with _explained(folder):
+    with _explain_os_errors(folder):
         if target.exists() and not target.is_dir():
             raise InputError(f"Cannot write {folder}: it is a file.")
         # Inside a folder that exists, since that may be on a disk of its own.
@@ -102,7 +105,7 @@ def atomic_folder(folder: str | Path, *, overwrite: bool) -> Iterator[Path]:
                 temporary.chmod(0o700)  # the new files may replace private ones
             yield temporary / _NEW
             if target.exists():
-                _move_in(temporary, folder, overwrite)
+                _move_files_in(temporary, folder, overwrite)
             else:
                 (temporary / _NEW).rename(target)
         except InputError as error:
@@ -112,19 +115,23 @@ def atomic_folder(folder: str | Path, *, overwrite: bool) -> Iterator[Path]:
 
 
 def write_bytes(path: str | Path, content: bytes | memoryview, *, overwrite: bool) -> None:
+    """Write bytes to a file atomically."""
     with atomic_file(path, overwrite=overwrite) as file:
         file.write(content)
 
 
 def remove_abandoned(folder: Path) -> None:
-    """Delete the temporary files of writers that were killed. Another machine's get a day."""
+    """Delete the temporary files that killed writers left in a folder.
+
+    Those of another machine, whose processes cannot be seen, are deleted after a day.
+    """
     with suppress(OSError):
         for found in filter(None, map(_TEMPORARY.fullmatch, os.listdir(folder))):  # noqa: PTH208
             path = folder / found[0]
             with suppress(OSError):
                 idle = time.time() - path.stat().st_mtime
                 if idle > _LONGEST_WRITE_SECONDS or (
-                    found[1] == _MACHINE and _ended(int(found[2]))
+                    found[1] == _MACHINE and _process_has_ended(int(found[2]))
                 ):
                     if path.is_dir():
                         _remove_temporary_folder(path)
@@ -133,11 +140,12 @@ def remove_abandoned(folder: Path) -> None:
 
 
 def _temporary_name() -> str:
+    """Return a new hidden file name that identifies this machine and this process."""
     return f".ctn-{secrets.token_hex(6)}-{_MACHINE}-{os.getpid()}"
 
 
-def _move_in(temporary: Path, folder: Path, overwrite: bool) -> None:
-    """Move the new files into a folder, keeping what is needed to undo that until all are there."""
+def _move_files_in(temporary: Path, folder: Path, overwrite: bool) -> None:
+    """Move a temporary folder's new files into `folder`, keeping the old ones until the end."""
     names = sorted(each.name for each in (temporary / _NEW).iterdir())
     for name in names:
         check_target(folder / name, overwrite=overwrite)
@@ -155,7 +163,7 @@ def _move_in(temporary: Path, folder: Path, overwrite: bool) -> None:
 
 
 def _remove_temporary_folder(temporary: Path) -> None:
-    """Delete the temporary folder of `atomic_folder`, after undoing an unfinished `_move_in`."""
+    """Delete the temporary folder of `atomic_folder`, after undoing any unfinished move."""
     if (temporary / _OLD).is_dir():
         for old in list((temporary / _OLD).iterdir()):
             target = Path(os.path.realpath(temporary.parent / old.name))
@@ -165,15 +173,16 @@ def _remove_temporary_folder(temporary: Path) -> None:
     shutil.rmtree(temporary, ignore_errors=True)
 
 
-def _ended(process: int) -> bool:
+def _process_has_ended(process: int) -> bool:
+    """Return whether the process with this id no longer runs."""
     try:
         return psutil.Process(process).status() == psutil.STATUS_ZOMBIE
     except psutil.Error as error:
         return isinstance(error, psutil.NoSuchProcess)
 
 
-def _claim(temporary: Path, target: Path) -> bool:
-    """Name the file `target` unless something took that name while it was being written."""
+def _rename_if_free(temporary: Path, target: Path) -> bool:
+    """Give a temporary file the name `target`. Return False if that name has been taken."""
     try:
         os.link(temporary, target)
     except OSError:  # the name is taken, or this file system has no hard links
@@ -184,6 +193,7 @@ def _claim(temporary: Path, target: Path) -> bool:
 
 
 def _inherit_permissions(old: Path, new: Path) -> None:
+    """Give the new file the old file's owner, group and mode, as far as that is allowed."""
     # Only root may give a file away, and some file systems have no modes at all.
     if hasattr(os, "chown"):
         status = old.stat()
@@ -194,12 +204,14 @@ def _inherit_permissions(old: Path, new: Path) -> None:
         shutil.copymode(old, new)
 
 
-def _exists(path: Path) -> InputError:
+def _already_exists_error(path: Path) -> InputError:
+    """Return the error for a file that exists and may not be replaced."""
     return InputError(f"{path} already exists; choose another name or allow overwriting.")
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _explain_os_errors(path: Path) -> Iterator[None]:
+    """Turn an OSError in the block into an InputError that starts "Cannot write" and the path."""
     try:
         yield
     except OSError as error:

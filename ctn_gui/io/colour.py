@@ -26,19 +26,19 @@ _SRGB_FROM_XYZ_D50 = np.array(
 Curve = Callable[[NDArray[np.float64]], NDArray[np.float64]]
 
 
-def space_of(icc: bytes) -> bytes:
-    """The kind of pixels that a profile describes, from its header."""
+def profile_space(icc: bytes) -> bytes:
+    """Return the colour space that an ICC profile describes, such as `GREY`, `RGB` or `CMYK`."""
     return icc[16:20]
 
 
 def to_srgb(samples: Pixels, icc: bytes, dtype: DTypeLike) -> Pixels | None:
-    """H × W × C integer samples of the profile's own space as sRGB; None if it is unusable."""
+    """Convert H × W × C integer samples through a profile to sRGB. Return None if that fails."""
     try:
         converted = imagecodecs.cms_transform(
-            samples.reshape(1, -1) if space_of(icc) == GREY else samples,
+            samples.reshape(1, -1) if profile_space(icc) == GREY else samples,
             icc,
             _srgb_profile(),
-            colorspace=space_of(icc).decode("latin-1").strip().lower(),
+            colorspace=profile_space(icc).decode("latin-1").strip().lower(),
             planar=False,
             outcolorspace="rgb",
             outdtype=dtype,
@@ -51,7 +51,7 @@ def to_srgb(samples: Pixels, icc: bytes, dtype: DTypeLike) -> Pixels | None:
 
 
 def plain_cmyk_to_rgb(inks: Pixels) -> Pixels:
-    """Without a profile, each ink takes away its own share of the light."""
+    """Convert H × W × 4 inks to RGB without a profile: each ink removes its share of the light."""
     rgb = np.empty((*inks.shape[:2], 3), inks.dtype)
     for rows in row_bands(*inks.shape[:2]):
         light = 1 - to_unit(inks[rows])
@@ -60,7 +60,10 @@ def plain_cmyk_to_rgb(inks: Pixels) -> Pixels:
 
 
 def lab_to_srgb(samples: Pixels, *, signed: bool) -> Pixels:
-    """TIFF's CIELAB under D50, as unsigned samples. Unless `signed`, a and b start at -128."""
+    """Convert H × W × 3 samples of TIFF's CIELAB under D50 to sRGB of the same unsigned type.
+
+    With `signed`, a and b are in two's complement. Otherwise their zero stands for -128.
+    """
     rgb, levels = np.empty_like(samples), peak(samples.dtype) + 1
     for rows in row_bands(*samples.shape[:2]):
         band = samples[rows].astype(np.float32)
@@ -75,7 +78,10 @@ def lab_to_srgb(samples: Pixels, *, signed: bool) -> Pixels:
 
 
 def build_profile(chromaticity: Sequence[float], curve: Curve, *, grey: bool) -> bytes | None:
-    """A profile from primaries and a curve from code values to light; None if they are absurd."""
+    """Build an ICC profile from primaries and a curve. Return None if they are impossible.
+
+    `chromaticity` has x and y of white, red, green and blue. `curve` maps code values to light.
+    """
     light = np.clip(curve(np.linspace(0, 1, 1024)), 0, 1)
     try:
         profile = imagecodecs.cms_profile(
@@ -91,7 +97,10 @@ def build_profile(chromaticity: Sequence[float], curve: Curve, *, grey: bool) ->
 
 
 def profile_for_codes(primaries: int, transfer: int, *, grey: bool) -> bytes | None:
-    """A profile for the code points of ITU-T H.273 (HEIC, AVIF, PNG); None where sRGB serves."""
+    """Return an ICC profile for the colour codes of ITU-T H.273, or None if sRGB serves.
+
+    HEIC, AVIF, PNG and video state their primaries and transfer curve with these codes.
+    """
     if primaries not in _WIDE_GAMUTS and transfer not in _CURVES:
         return None
     chromaticity = _WIDE_GAMUTS.get(primaries, SRGB_CHROMATICITY)
@@ -99,22 +108,25 @@ def profile_for_codes(primaries: int, transfer: int, *, grey: bool) -> bytes | N
 
 
 def srgb_curve(code: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Convert sRGB code values in 0..1 to linear light."""
     return np.where(code <= 0.04045, code / 12.92, ((code + 0.055) / 1.055) ** 2.4)
 
 
 def _pq_curve(code: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Convert code values of the HDR curve PQ (SMPTE ST 2084) to light for an ordinary screen."""
     root = code ** (1 / 78.84375)
     ratio = np.maximum(root - 0.8359375, 0) / (18.8515625 - 18.6875 * root)
-    return _rolled_off(10_000 * ratio ** (1 / 0.1593017578125))
+    return _tone_map(10_000 * ratio ** (1 / 0.1593017578125))
 
 
 def _hlg_curve(code: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Convert code values of the HDR curve HLG (ITU-R BT.2100) to light for an ordinary screen."""
     upper = (np.exp((code - 0.55991073) / 0.17883277) + 0.28466892) / 12
-    return _rolled_off(1000 * np.where(code <= 0.5, code**2 / 3, upper) ** 1.2)
+    return _tone_map(1000 * np.where(code <= 0.5, code**2 / 3, upper) ** 1.2)
 
 
-def _rolled_off(nits: NDArray[np.float64]) -> NDArray[np.float64]:
-    """High dynamic range on an ordinary screen: paper white (203 nits) stays below the top."""
+def _tone_map(nits: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Compress HDR luminance in nits into 0..1, so that paper white (203 nits) stays below 1."""
     return np.tanh(nits / 203)
 
 
@@ -128,4 +140,5 @@ _CURVES: dict[int, Curve] = {8: lambda code: code, 16: _pq_curve, 18: _hlg_curve
 
 @cache
 def _srgb_profile() -> bytes:
+    """Return the ICC profile of sRGB."""
     return imagecodecs.cms_profile("srgb")

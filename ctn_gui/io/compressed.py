@@ -1,4 +1,7 @@
-"""The .npz of `ctn compress`: plain arrays and one JSON text. docs/compression.md describes it."""
+"""Reading and writing the .npz of `ctn compress`, which docs/compression.md describes.
+
+The file holds plain arrays and one JSON text.
+"""
 
 import hashlib
 import json
@@ -40,7 +43,7 @@ Kind = Literal["image", "folder", "array", "stack"]
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """A picture's file name and metadata. Its `pixels` have no rows or columns."""
+    """The file name and metadata of one compressed picture or stack. Its `pixels` are empty."""
 
     name: str
     picture: Data
@@ -48,6 +51,7 @@ class Member:
 
     @classmethod
     def of(cls, name: str, picture: Data) -> Self:
+        """Return the member for a picture or a stack: everything about it but its values."""
         picture = video.without_frames(picture)  # the cores take their place
         empty = replace(picture, pixels=picture.pixels[:0, :0].copy(), no_data=picture.void_value())
         return cls(name, replace(empty, void_mask=None), picture.voids())
@@ -63,8 +67,11 @@ class Member:
         return replace(picture, pixels=pixels)
 
 
-def without_voids(picture: Data) -> Pixels:
-    """Voids take the nearest value, so that the cores spend nothing on their edges."""
+def fill_voids_from_nearest(picture: Data) -> Pixels:
+    """Return a picture's pixels with each void set to the nearest valid value in its channel.
+
+    The cores then spend nothing on the edges of the voids.
+    """
     if (voids := picture.voids()) is None:
         return picture.pixels
     from scipy.ndimage import distance_transform_edt
@@ -81,7 +88,10 @@ def without_voids(picture: Data) -> Pixels:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Compressed:
-    """An image (H × W × C), a folder of images (N × H × W × C), a stack or an array, as cores."""
+    """A tensor that is stored as cores, with what is needed to turn it into files again.
+
+    It is an image (H × W × C), a folder of images (N × H × W × C), a stack or an array.
+    """
 
     decomposition: Cores
     dtype: np.dtype  # of the tensor that the cores describe
@@ -91,12 +101,16 @@ class Compressed:
 
 
 def write_compressed(path: str | Path, compressed: Compressed, *, overwrite: bool = False) -> None:
+    """Write the cores and their members' metadata atomically to an .npz file."""
     cores = compressed.decomposition.cores
     arrays: dict[str, Any] = {f"core_{index}": core for index, core in enumerate(cores)}
     names: dict[object, str] = {}
 
-    def stored(array: NDArray[Any] | bytes | None) -> str | None:
-        """The array's name in the file. A folder's pictures often share a profile."""
+    def store(array: NDArray[Any] | bytes | None) -> str | None:
+        """Add an array or bytes to the file once, and return its name there.
+
+        A folder's pictures often share a profile.
+        """
         if array is None:
             return None
         array = np.frombuffer(array, np.uint8) if isinstance(array, bytes) else array
@@ -105,9 +119,12 @@ def write_compressed(path: str | Path, compressed: Compressed, *, overwrite: boo
         arrays[name] = array
         return name
 
-    def of_stack(stack: Data) -> dict[str, Any]:
+    def describe_axes(stack: Data) -> dict[str, Any]:
+        """Return a stack's axes, spacing, labels and encoded parts as JSON values."""
+        if compressed.kind != "stack":
+            return {}
         parts = {"axes": stack.axes, "spacing": dict(stack.spacing), "labels": dict(stack.labels)}
-        return parts | {"encoded": stored(stack.encoded)} if compressed.kind == "stack" else {}
+        return parts | {"encoded": store(stack.encoded)}
 
     description = {
         "type": TYPE,
@@ -126,10 +143,10 @@ def write_compressed(path: str | Path, compressed: Compressed, *, overwrite: boo
                 "dpi": member.picture.dpi,
                 # As text, because JSON has no NaN.
                 "no_data": None if member.picture.no_data is None else str(member.picture.no_data),
-                "voids": stored(member.voids),
+                "voids": store(member.voids),
                 "origin": dict(member.picture.origin),
-                **{part: stored(getattr(member.picture, part)) for part in ("alpha", *_BLOBS)},
-                **of_stack(member.picture),
+                **{part: store(getattr(member.picture, part)) for part in ("alpha", *_BLOBS)},
+                **describe_axes(member.picture),
             }
             for member in compressed.members
         ],
@@ -139,7 +156,10 @@ def write_compressed(path: str | Path, compressed: Compressed, *, overwrite: boo
 
 
 def read_compressed(path: str | Path) -> Compressed:
-    """Open a file of this or an earlier version, if its tensor would fit in memory."""
+    """Read a compressed file of this or an earlier version.
+
+    Raise an InputError if it is damaged or too new, or if its tensor would not fit in memory.
+    """
     try:
         with Path(path).open("rb") as file:
             if not zipfile.is_zipfile(file):
@@ -147,15 +167,18 @@ def read_compressed(path: str | Path) -> Compressed:
             with zipfile.ZipFile(file) as archive:
                 _check_memory(sum(entry.file_size for entry in archive.infolist()))
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-                return _parsed(arrays)
+                return _parse_compressed(arrays)
     except UnreadableFileError as error:
         raise InputError(f"Cannot open {path}: {error}.") from error
     except Exception as error:  # zip, zlib, numpy and json each have their own errors for damage
-        cause = getattr(error, "filename", None) and getattr(error, "strerror", None)
-        raise InputError(f"Cannot open {path}: {cause or 'the file is damaged'}.") from error
+        cause = "the file is damaged"
+        if isinstance(error, OSError) and error.filename and error.strerror:
+            cause = error.strerror
+        raise InputError(f"Cannot open {path}: {cause}.") from error
 
 
 def _check_memory(needed: int) -> None:
+    """Refuse a file that needs more bytes than half of this computer's memory."""
     installed = psutil.virtual_memory().total
     if needed > installed / 2:
         raise UnreadableFileError(
@@ -164,12 +187,14 @@ def _check_memory(needed: int) -> None:
         )
 
 
-def _require(sound: object) -> None:
-    if not sound:
+def _require(condition: object) -> None:
+    """Raise a ValueError, which marks the file as damaged, unless the condition holds."""
+    if not condition:
         raise ValueError("the parts of the file contradict each other")
 
 
-def _parsed(arrays: Mapping[str, NDArray[Any]]) -> Compressed:
+def _parse_compressed(arrays: Mapping[str, NDArray[Any]]) -> Compressed:
+    """Build a `Compressed` from the arrays of an .npz file, checking that they agree."""
     is_text = "meta" in arrays and arrays["meta"].dtype.kind == "U"
     meta = json.loads(arrays["meta"].item()) if is_text else None
     if not isinstance(meta, dict) or meta.get("type") != TYPE:
@@ -200,30 +225,35 @@ def _parsed(arrays: Mapping[str, NDArray[Any]]) -> Compressed:
         dtype=dtype,
         kind=kind,
         members=tuple(
-            _stack(each, extras, shape, dtype)
+            _parse_stack_member(each, extras, shape, dtype)
             if kind == "stack"
-            else _picture(each, extras, shape[-3:])
+            else _parse_picture_member(each, extras, shape[-3:])
             for each in meta["pictures"]
         ),
         made_with=dict(meta["made_with"]),
     )
 
 
-def _picture(
+def _parse_picture_member(
     described: Mapping[str, Any], extras: Mapping[str, NDArray[Any]], shape: tuple[int, ...]
 ) -> Member:
+    """Build the member for one picture of an image or a folder whose pictures have this shape."""
     dtype, channels = described["dtype"], described["channels"]
     _require(dtype in PICTURE_TYPES and channels in (1, shape[2]))
-    return _member(described, extras, (*shape[:2], channels), np.dtype(dtype))
+    return _parse_member(described, extras, (*shape[:2], channels), np.dtype(dtype))
 
 
-def _stack(
+def _parse_stack_member(
     described: Mapping[str, Any],
     extras: Mapping[str, NDArray[Any]],
     shape: tuple[int, ...],
     dtype: np.dtype,
 ) -> Member:
-    member, axes = _member(described, extras, shape, dtype), tuple(map(str, described["axes"]))
+    """Build the member for a stack, with its axes, spacing, labels and encoded parts."""
+    member, axes = (
+        _parse_member(described, extras, shape, dtype),
+        tuple(map(str, described["axes"])),
+    )
     _require(len(set(axes)) == len(axes) == len(shape) and axes[:2] == (ROWS, COLUMNS))
     stack = replace(
         member.picture,
@@ -232,24 +262,25 @@ def _stack(
             axis: (float(step), str(unit)) for axis, (step, unit) in described["spacing"].items()
         },
         labels={axis: tuple(names) for axis, names in described["labels"].items()},
-        encoded=described["encoded"] and extras[described["encoded"]].tobytes(),
+        encoded=extras[described["encoded"]].tobytes() if described["encoded"] else None,
     )
     return replace(member, picture=stack)
 
 
-def _member(
+def _parse_member(
     described: Mapping[str, Any],
     extras: Mapping[str, NDArray[Any]],
     shape: tuple[int, ...],
     dtype: np.dtype,
 ) -> Member:
+    """Build a member from its JSON description and the file's extra arrays, checking both."""
     _require(isinstance(name := described["name"], str))
-    alpha = described["alpha"] and extras[described["alpha"]]
+    alpha = extras[described["alpha"]] if described["alpha"] else None
     _require(alpha is None or (alpha.shape == shape[:-1] and alpha.dtype == dtype))
-    dpi = described["dpi"] and (float(described["dpi"][0]), float(described["dpi"][1]))
+    dpi = (float(described["dpi"][0]), float(described["dpi"][1])) if described["dpi"] else None
     _require(dpi is None or all(0 < dots < 65_536 for dots in dpi))
     no_data, voids = described.get("no_data"), described.get("voids")
-    voids = voids and extras[voids]
+    voids = extras[voids] if voids else None
     _require(voids is None or (voids.shape, voids.dtype) == (shape, bool))
     blobs = {part: extras[described[part]].tobytes() for part in _BLOBS if described[part]}
     picture = Data(

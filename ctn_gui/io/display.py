@@ -1,4 +1,4 @@
-"""Pixels as an sRGB screen should show them."""
+"""Converting pixel values to the colours that an sRGB screen should show."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -34,7 +34,7 @@ _BEYOND = 0.02  # the share that may lie outside a nominal range
 
 @dataclass(frozen=True)
 class DisplayTransform:
-    """How a picture's values become colours."""
+    """A mapping from a picture's values to screen colours: levels, a profile and a colour map."""
 
     icc: bytes | None = None
     levels: Levels | None = None  # None is the whole range of their type
@@ -43,13 +43,18 @@ class DisplayTransform:
 
     @classmethod
     def of(cls, picture: Data) -> "DisplayTransform":
+        """Return the transform with a picture's own profile and its automatic levels."""
         return cls(picture.icc, automatic_levels(picture))
 
     def stretches(self, pixels: Pixels) -> bool:
+        """Return whether the levels differ from the black and white of the pixels' own type."""
         return bool(self.channels) or self.levels not in (None, (0, peak(pixels.dtype)))
 
-    def stretched(self, pixels: Pixels) -> Pixels:
-        """As floats with black at 0 and white at 1, unless their type has those levels already."""
+    def stretch(self, pixels: Pixels) -> Pixels:
+        """Return pixels as float32 with black at 0 and white at 1.
+
+        Pixels whose type already has these levels are returned as they are.
+        """
         if self.levels is None or not self.stretches(pixels):
             return pixels
         black, white = np.transpose(self.channels) if self.channels else self.levels
@@ -59,15 +64,19 @@ class DisplayTransform:
             return shares.astype(np.float32, copy=False)
 
     def colours(self, pixels: Pixels, blank: Missing | None = None) -> NDArray[np.uint8]:
-        """See `to_display`. The values in `blank` are black."""
-        shown = to_display(self.stretched(pixels), self.icc)
+        """Return H × W × 1 or 3 pixels as H × W × 3 of 8-bit sRGB, with black where `blank`.
+
+        The result may be `pixels` itself, so do not write to it.
+        """
+        rgb = to_display(self.stretch(pixels), self.icc)
         if self.colour_map != GREY and pixels.shape[2] == 1:
-            shown = _colour_table(self.colour_map)[shown[..., 1]]
-        return shown if blank is None else np.where(blank, np.uint8(0), shown)
+            rgb = _colour_table(self.colour_map)[rgb[..., 1]]
+        return rgb if blank is None else np.where(blank, np.uint8(0), rgb)
 
 
 @lru_cache
 def _colour_table(name: str) -> NDArray[np.uint8]:
+    """Return the 256 × 3 lookup table of the colour map with this name."""
     ramp = np.arange(256, dtype=np.uint8)
     if name in _RAMPS:
         return np.outer(ramp, _RAMPS[name]).astype(np.uint8)
@@ -76,8 +85,8 @@ def _colour_table(name: str) -> NDArray[np.uint8]:
     return colormaps["gray_r" if name == "inverted" else name](ramp, bytes=True)[:, :3]
 
 
-def own_levels(values: Pixels) -> Levels | None:
-    """The range of all but the most extreme of these values, unless they are even."""
+def percentile_levels(values: Pixels) -> Levels | None:
+    """Return the 0.1 and 99.9 percentiles of some values, or None if these are equal or absent."""
     if not values.size:
         return None
     low, high = np.quantile(values.astype(np.float64), (_CLIPPED, 1 - _CLIPPED)).tolist()
@@ -85,9 +94,10 @@ def own_levels(values: Pixels) -> Levels | None:
 
 
 def automatic_levels(picture: Data, unknown: Missing | None = None) -> Levels:
-    """A photograph's nominal range, or the values' own where that would show next to nothing.
+    """Return the values to show as black and white for a picture or a stack.
 
-    `unknown` values, voids, hidden colours, NaN and infinity have no say.
+    That is a photograph's nominal range, or the values' own range where the nominal one would show
+    next to nothing. `unknown` values, voids, hidden colours, NaN and infinity are left out.
     """
     dtype = picture.pixels.dtype
     whole = 0.0, peak(dtype)
@@ -101,7 +111,7 @@ def automatic_levels(picture: Data, unknown: Missing | None = None) -> Levels:
     if not values.size:
         return whole
     if picture.is_stack and picture.axes[-1] != COLOUR:
-        return own_levels(values) or picture.black_and_white
+        return percentile_levels(values) or picture.black_and_white
     black, white = nominal = nominal_range(values.reshape(-1, 1, 1))
     widened = is_fixed_point(dtype) and not (values % 257).any()  # from 8 bits
     if nominal == whole and (picture.icc or widened):
@@ -121,18 +131,19 @@ def automatic_levels(picture: Data, unknown: Missing | None = None) -> Levels:
 
 
 def to_display(pixels: Pixels, icc: bytes | None) -> NDArray[np.uint8]:
-    """A contiguous H × W × 3 array of 8-bit sRGB. Floats are clipped to 0..1, and NaN is black.
+    """Convert pixels through their profile to a contiguous H × W × 3 array of 8-bit sRGB.
 
-    It is `pixels` itself if they need no change, so do not write to it.
+    Floats are clipped to 0..1, and NaN is black. The result is `pixels` itself if they need no
+    change, so do not write to it.
     """
     if icc is not None and not _changes_colours(icc):
         icc = None
     if icc is None and pixels.dtype == np.uint8 and pixels.shape[2] == 3:
         return np.ascontiguousarray(pixels)
-    shown = np.empty((*pixels.shape[:2], 3), np.uint8)
+    rgb = np.empty((*pixels.shape[:2], 3), np.uint8)
     for rows in row_bands(*pixels.shape[:2]) if pixels.size else ():
-        shown[rows] = _converted(pixels[rows], icc)
-    return shown
+        rgb[rows] = _band_to_srgb(pixels[rows], icc)
+    return rgb
 
 
 def to_depth(samples: Pixels, dtype: DTypeLike) -> Pixels:
@@ -153,11 +164,12 @@ def rescale_to_depth(values: Pixels, black: float, white: float, dtype: DTypeLik
     return scaled
 
 
-def _converted(band: Pixels, icc: bytes | None) -> Pixels:
+def _band_to_srgb(band: Pixels, icc: bytes | None) -> Pixels:
+    """Convert some rows of pixels to 8 bits, through the profile if there is a usable one."""
     if icc is not None:
         # Dark tones of a linear profile need more than 8 bits on the way in.
         samples = band if is_fixed_point(band.dtype) else to_depth(band, np.uint16)
-        channels = 1 if colour.space_of(icc) == colour.GREY else 3
+        channels = 1 if colour.profile_space(icc) == colour.GREY else 3
         if samples.shape[2] <= channels:
             samples = np.broadcast_to(samples, (*samples.shape[:2], channels))
             if (converted := colour.to_srgb(samples, icc, np.uint8)) is not None:
@@ -167,9 +179,12 @@ def _converted(band: Pixels, icc: bytes | None) -> Pixels:
 
 @lru_cache(maxsize=16)
 def _changes_colours(icc: bytes) -> bool:
-    """Most embedded profiles are some maker's sRGB, and a live frame need not pay for those."""
-    if colour.space_of(icc) != colour.RGB:
-        return colour.space_of(icc) == colour.GREY
+    """Return whether converting through a profile differs from taking the values as sRGB.
+
+    Most embedded profiles are some maker's sRGB, and a live frame need not pay for those.
+    """
+    if colour.profile_space(icc) != colour.RGB:
+        return colour.profile_space(icc) == colour.GREY
     levels = np.arange(0, 256, 51, dtype=np.uint8)
     cube = np.stack(np.meshgrid(levels, levels, levels), axis=-1).reshape(1, -1, 3)
     converted = colour.to_srgb(cube, icc, np.uint8)

@@ -1,4 +1,4 @@
-"""A matplotlib figure as the bytes of a file. In SVG and PDF, text stays text."""
+"""Rendering a matplotlib figure to the bytes of a file."""
 
 import io
 import threading
@@ -12,7 +12,11 @@ FIGURE_FORMATS = ("png", "svg", "pdf")
 _settings = threading.Lock()
 
 
-def encoded(figure: "Figure", kind: str, **options: Any) -> bytes:
+def figure_bytes(figure: "Figure", kind: str, **options: Any) -> bytes:
+    """Return a figure as a "png", "svg" or "pdf" file. In SVG and PDF, text stays text.
+
+    `options` go to matplotlib's `savefig`.
+    """
     # These are slow to import. The backends are named so that a bundle holds them.
     from matplotlib import rc_context
     from matplotlib.backends import backend_agg, backend_pdf, backend_svg  # noqa: F401

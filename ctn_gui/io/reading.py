@@ -220,6 +220,7 @@ class _PictureReader(Reader):
         return Header.of(self._picture)
 
     def read(self, box: Box = ()) -> Data:
+        """Return a copy of a box of the picture, or the picture itself for the whole box."""
         header, pixels, alpha = self.header, self._picture.pixels, self._picture.alpha
         box = header.resolve(box)
         if lengths(box) == header.shape:
@@ -255,6 +256,7 @@ class _StackReader(Reader):
         return self._describe()
 
     def read(self, box: Box = ()) -> Data:
+        """Read a box of the stack, with a notice of any NaN and infinite values in it."""
         box = self._layout.resolve(box)
         with _explain_errors(self._path):
             pixels, alpha = self._read_values(box)
@@ -342,7 +344,7 @@ def _join_pages(file: BinaryIO, found: Format) -> StoredStack:
     pictures = (_decode_picture(file, found, page) for page in range(count))
     stored = folder.join_frames(pictures, [f"page {page + 1}" for page in range(count)])
     stored.losses.append("The pages are saved as plain, upright grey or RGB, without their tags.")
-    stored.encoded, stored.labels, stored.own = None, {}, []
+    stored.encoded, stored.labels, stored.format_only = None, {}, []
     return stored
 
 

@@ -167,7 +167,7 @@ FORMATS = (
         open_stack=matlab_files.decode,
         encode_stack=matlab_files.encode,
         lost_to_stack=partial(
-            arrays.lost_variables, kind=arrays.MATLAB, list_names=matlab_files.names
+            arrays.lost_variables, kind=arrays.MATLAB, list_names=matlab_files.variable_names
         ),
     ),
     Format(
@@ -204,6 +204,7 @@ WRITABLE_FORMATS = tuple(each for each in FORMATS if each.encode_picture or each
 
 
 def _suffixes(formats: Sequence[Format]) -> tuple[str, ...]:
+    """Return all the suffixes of these formats, in order."""
     return tuple(suffix for each in formats for suffix in each.suffixes)
 
 

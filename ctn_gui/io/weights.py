@@ -1,4 +1,4 @@
-"""Pretrained weights and training checkpoints, as safetensors files: never a pickle."""
+"""Reading and writing pretrained weights and checkpoints as safetensors, and never as pickles."""
 
 import json
 import zlib
@@ -28,40 +28,48 @@ Network = TypeVar("Network", bound=nn.Module)
 
 @dataclass(frozen=True, eq=False)
 class Weights:
+    """The named tensors of a trained network or a checkpoint, with a record of their training."""
+
     kind: str  # the algorithm that they are for, or "checkpoint"
     tensors: Mapping[str, Tensor]
     details: Mapping[str, Any]  # how they were trained, as JSON values
 
     def require(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
-        """Refuse tensors that are not the ones that a network needs."""
+        """Raise an InputError unless the tensors have exactly these names and shapes."""
         if {name: tuple(each.shape) for name, each in self.tensors.items()} != dict(shapes):
             raise InputError(f"These {self.kind} weights are damaged: their layers do not fit.")
 
     def load_into(self, network: nn.Module) -> None:
+        """Copy the tensors into a network, or raise an InputError if they do not fit its layers."""
         self.require({name: tuple(each.shape) for name, each in network.state_dict().items()})
         network.load_state_dict(self.tensors)
 
 
 def load_weights(kind: str, chosen: str) -> Weights:
-    """The user's file, or the shipped one if none is chosen. Shared: never write to it."""
+    """Return the weights at the path `chosen`, or the shipped ones of this kind if it is empty.
+
+    They are cached and shared, so never write to them.
+    """
     path = Path(chosen or str(resources.files("ctn_gui.resources") / f"{kind}.safetensors"))
     if not path.is_file():
         raise InputError(f"There is no weights file at {path}.")
-    return _cached(path.resolve(), kind, path.stat().st_mtime_ns)
+    return _read_cached(path.resolve(), kind, path.stat().st_mtime_ns)
 
 
 @lru_cache(maxsize=4)
-def _cached(path: Path, kind: str, modified: int) -> Weights:
+def _read_cached(path: Path, kind: str, modified: int) -> Weights:
+    """Read a weights file once for each time of modification."""
     return read_weights(path, kind)
 
 
 def load_network(build: Callable[[], Network], kind: str, device: torch.device) -> Network:
     """Return a network with the shipped weights. It is shared, so never write to it."""
-    return _built(build, load_weights(kind, ""), device)
+    return _build_cached(build, load_weights(kind, ""), device)
 
 
 @lru_cache(maxsize=2)
-def _built(build: Callable[[], Network], weights: Weights, device: torch.device) -> Network:
+def _build_cached(build: Callable[[], Network], weights: Weights, device: torch.device) -> Network:
+    """Build a frozen network with these weights on a device, leaving torch's random state alone."""
     with torch.random.fork_rng(devices=[]):
         network = build()
     weights.load_into(network)
@@ -69,6 +77,7 @@ def _built(build: Callable[[], Network], weights: Weights, device: torch.device)
 
 
 def read_weights(path: Path, kind: str) -> Weights:
+    """Read a weights file. Raise an InputError if it is damaged, too new or of another kind."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path.name} is over 1 GB, too large to be weights for this program.")
@@ -90,7 +99,7 @@ def read_weights(path: Path, kind: str) -> Weights:
     if "checksum" in header:
         if header["checksum"] != _checksum(tensors, details):
             raise InputError(f"{path.name} is damaged: it does not match its checksum.")
-    elif _partly_zeroed(tensors, details):
+    elif _looks_zeroed(tensors, details):
         raise InputError(f"{path.name} is damaged: part of it has been overwritten with zeros.")
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise InputError(f"{path.name} is damaged: it holds values that are not finite.")
@@ -98,6 +107,7 @@ def read_weights(path: Path, kind: str) -> Weights:
 
 
 def write_weights(path: Path, weights: Weights, *, overwrite: bool) -> None:
+    """Write weights atomically as a safetensors file, with a checksum in its header."""
     tensors = {name: each.detach().cpu().contiguous() for name, each in weights.tensors.items()}
     details = json.loads(json.dumps(dict(weights.details)))  # as they will be read
     header = {"format": FORMAT, "kind": weights.kind, "details": details}
@@ -110,7 +120,7 @@ def write_weights(path: Path, weights: Weights, *, overwrite: bool) -> None:
 
 
 def _checksum(tensors: Mapping[str, Tensor], details: Mapping[str, Any]) -> str:
-    """CRC-32 of the details, and then of each tensor's name and bytes."""
+    """Return the CRC-32 of the details and of each tensor's name and bytes, in hexadecimal."""
     total = zlib.crc32(json.dumps(details, sort_keys=True).encode())
     for name in sorted(tensors):
         content = tensors[name].reshape(-1).view(torch.uint8).numpy()
@@ -118,10 +128,11 @@ def _checksum(tensors: Mapping[str, Tensor], details: Mapping[str, Any]) -> str:
     return f"{total:08x}"
 
 
-def _partly_zeroed(tensors: Mapping[str, Tensor], details: Mapping[str, Any]) -> bool:
-    """For files without a checksum. No large layer is zero in part, and no trained file in bulk.
+def _looks_zeroed(tensors: Mapping[str, Tensor], details: Mapping[str, Any]) -> bool:
+    """Return whether weights without a checksum seem to be partly overwritten with zeros.
 
-    Small tensors may be sparse, and so may an optimiser's state.
+    No large layer is zero in part, and no trained file is zero in bulk. Small tensors may be
+    sparse, and so may an optimiser's state.
     """
     total = sum(each.nbytes for each in tensors.values())
     blank = 0

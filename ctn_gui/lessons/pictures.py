@@ -13,7 +13,7 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.core.geometry.resize import resized
 from ctn_gui.document.edits.damage import apply_damage
 from ctn_gui.document.model.document import Image
-from ctn_gui.io.display import own_levels
+from ctn_gui.io.display import percentile_levels
 
 # What a step takes of a lesson's cube. The last is a control: the same bands, sharing nothing.
 BAND_CHOICES = ("all", "three", "unrelated")
@@ -54,7 +54,7 @@ def clean_cube(name: str, stack: Data, side: int) -> Image:
     for number in taken.astype(int):
         band = every[number].cut(stack, stack.pixels)[top : top + side, left : left + side]
         band = band.mean(axis=2, dtype=np.float64)
-        black, white = own_levels(band[np.isfinite(band)]) or (0, 1)
+        black, white = percentile_levels(band[np.isfinite(band)]) or (0, 1)
         bands.append(from_unit(np.nan_to_num((band - black) / (white - black)), np.uint8))
     names = stack.labels.get(BANDS, ())
     labels = {BANDS: names} if len(names) == len(bands) else {}

@@ -44,7 +44,7 @@ class Pictures:
         part = (slice(None, None, max(1, side // (2 * LONGEST_SIDE))),) * 2
         reference = task.pixels if task.truth is None else task.truth
         blank = None if task.truth is None or task.missing is None else task.missing[part]
-        errors = error_levels(look.stretched(restored[part]), look.stretched(reference[part]))
+        errors = error_levels(look.stretch(restored[part]), look.stretch(reference[part]))
         return cls(
             original=None if task.truth is None else _thumbnail_uri(look.colours(task.truth[part])),
             damaged=_thumbnail_uri(look.colours(task.pixels[part], blank)),

@@ -5,7 +5,7 @@ It uses only matplotlib's objects, and not pyplot, so any thread may call it.
 
 from typing import Literal
 
-from ctn_gui.io.figures import encoded
+from ctn_gui.io.figures import figure_bytes
 from ctn_gui.report.charts import Chart
 
 # Okabe and Ito's colour-blind-safe set, without the yellow that white paper hides.
@@ -63,4 +63,4 @@ def render(chart: Chart, kind: str) -> bytes:
         )
         for text in legend.get_texts():
             text.set_parse_math(False)
-    return encoded(figure, kind, bbox_inches="tight")
+    return figure_bytes(figure, kind, bbox_inches="tight")

@@ -85,7 +85,7 @@ def test_the_frames_of_a_killed_save_are_taken_back_by_the_next(monkeypatch):
         fail_once(killed, shutil, "move", 3, KeyboardInterrupt())
         with pytest.raises(KeyboardInterrupt):
             write_stack("out", read_stack("in"))
-    monkeypatch.setattr(atomic, "_ended", lambda process: True)
+    monkeypatch.setattr(atomic, "_process_has_ended", lambda process: True)
     write_stack("out", read_stack("in"))
     assert sorted(each.name for each in Path("out").iterdir()) == [f"{n}.png" for n in range(4)]
 

@@ -75,12 +75,12 @@ def exif_with_note(order, value=OWNER, *, absolute=True):
     def block(position):
         entries = {9: tags.Field(2, value)}
         if absolute:
-            note = tags.encode(entries, order, position)
+            note = tags.encode_directory(entries, order, position)
         else:
-            note = b"FUJIFILM\x0c\0\0\0" + tags.encode(entries, "<", 12)
-        main = {271: tags.Field(2, b"Canon\0"), 274: tags.field(order, tags.SHORT, 6)}
-        main |= {34665: {37500: tags.Field(7, note)}, 296: tags.field(order, tags.SHORT, 2)}
-        whole = tags.header(order) + tags.encode(main, order)
+            note = b"FUJIFILM\x0c\0\0\0" + tags.encode_directory(entries, "<", 12)
+        main = {271: tags.Field(2, b"Canon\0"), 274: tags.number_field(order, tags.SHORT, 6)}
+        main |= {34665: {37500: tags.Field(7, note)}, 296: tags.number_field(order, tags.SHORT, 2)}
+        whole = tags.file_header(order) + tags.encode_directory(main, order)
         return whole, whole.index(note)
 
     return b"Exif\0\0" + block(block(0)[1])[0]
@@ -126,13 +126,13 @@ def test_no_preview_survives(place, suffix):
     else:
         secret = RGB[:8].tobytes()
         strips = {273: (8, 408), 279: (400, len(secret) - 400)}
-        strips = {tag: tags.field("<", tags.LONG, *each) for tag, each in strips.items()}
+        strips = {tag: tags.number_field("<", tags.LONG, *each) for tag, each in strips.items()}
         second = 8 + len(secret)
-        body = secret + tags.encode(strips, "<", second)
+        body = secret + tags.encode_directory(strips, "<", second)
         main = {271: tags.Field(2, b"Abc\0")} | (strips if place == "main" else {})
-        table = tags.encode(main, "<", 8 + len(body))
+        table = tags.encode_directory(main, "<", 8 + len(body))
         table = table[:-4] + struct.pack("<L", second) if place == "strips" else table
-        picture = opened(exif=b"Exif\0\0" + tags.header("<", 8 + len(body)) + body + table)
+        picture = opened(exif=b"Exif\0\0" + tags.file_header("<", 8 + len(body)) + body + table)
     assert secret[-90:-10] in Path("in.jpg").read_bytes()
     content = saved(picture, suffix)
     assert secret[-90:-10] not in content and secret[630:710] not in content

@@ -31,14 +31,22 @@ def camera_exif(order, thumbnail=b""):
         return tags.Field(2, words.encode() + b"\0")
 
     inner = {42036: text("50 mm"), 37500: tags.Field(7, b"maker's note")}
-    inner |= {40962: tags.field(order, tags.LONG, 40), 40963: tags.field(order, tags.SHORT, 24)}
-    main = {274: tags.field(order, tags.SHORT, 6), 33432: text("© Zoë"), 34665: inner}
-    body = bytearray(tags.encode(main | {34853: {1: text("N")}}, order))
+    inner |= {
+        40962: tags.number_field(order, tags.LONG, 40),
+        40963: tags.number_field(order, tags.SHORT, 24),
+    }
+    main = {274: tags.number_field(order, tags.SHORT, 6), 33432: text("© Zoë"), 34665: inner}
+    body = bytearray(tags.encode_directory(main | {34853: {1: text("N")}}, order))
     link, end = 2 + 12 * 4, 8 + len(body)
-    body[link : link + 4] = tags.field(order, tags.LONG, end).data
+    body[link : link + 4] = tags.number_field(order, tags.LONG, end).data
     place = {513: end + 30, 514: len(thumbnail)}
-    second = {tag: tags.field(order, tags.LONG, value) for tag, value in place.items()}
-    return tags.header(order) + bytes(body) + tags.encode(second, order, end) + thumbnail
+    second = {tag: tags.number_field(order, tags.LONG, value) for tag, value in place.items()}
+    return (
+        tags.file_header(order)
+        + bytes(body)
+        + tags.encode_directory(second, order, end)
+        + thumbnail
+    )
 
 
 @st.composite

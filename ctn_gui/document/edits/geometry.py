@@ -80,7 +80,7 @@ def crop(image: Image, frame: CropFrame) -> Image:
 
     # Metadata counts places as shares of the sides, which a later resize leaves true.
     to_old = np.diag([1 / width, 1 / height, 1]) @ frame.to_picture * [frame.width, frame.height, 1]
-    origin = photoshop.cropped(calibration.cropped(picture.origin, to_old), to_old)
+    origin = photoshop.crop_origin(calibration.crop_origin(picture.origin, to_old), to_old)
     pixels = cut(picture.pixels)
     alpha = None if picture.alpha is None else frame.cut(picture.alpha[..., None])[..., 0]
     voids = picture.void_mask

@@ -9,7 +9,7 @@ from ctn_gui.core.data.pixels import either, find_voids
 from ctn_gui.core.data.planes import Plane
 from ctn_gui.document.model.document import Image
 from ctn_gui.document.model.slicing import PlaneSlicer, SliceSettings
-from ctn_gui.io.display import DisplayTransform, Levels, own_levels
+from ctn_gui.io.display import DisplayTransform, Levels, percentile_levels
 
 # An automatic range stays until an edit moves one of its ends by this share of it.
 _SLACK = 0.1
@@ -55,7 +55,7 @@ class Contrast:
             known = sample(values, None if unknown is None else plane.cut(stack, unknown))
             if (voids := find_voids(known, stack.no_data)) is not None:
                 known = known[~voids]
-            self._slices[key] = image.revision, own_levels(known) or image.levels
+            self._slices[key] = image.revision, percentile_levels(known) or image.levels
         return self._steady(key, self._slices[key][1])
 
     def _steady(self, key: object, measured: Levels) -> Levels:

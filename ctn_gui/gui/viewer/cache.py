@@ -43,7 +43,7 @@ def error(
     ours, theirs = lens.reader(read), lens.reader(reference.__getitem__)
 
     def sample(box: Box) -> NDArray[np.uint8]:
-        levels = error_levels(look.stretched(ours(box)), look.stretched(theirs(box)))
+        levels = error_levels(look.stretch(ours(box)), look.stretch(theirs(box)))
         return error_colours()[levels]
 
     kind = "error", look, lens.key

@@ -115,7 +115,7 @@ def _fit_profile(picture: Data, target: Format, report: Report) -> Data:
     """Convert a picture to sRGB if the format cannot hold its colour profile."""
     if picture.icc is None:
         return picture
-    is_grey_profile = colour.space_of(picture.icc) == colour.GREY
+    is_grey_profile = colour.profile_space(picture.icc) == colour.GREY
     if target.icc and (not is_grey_profile or _stays_grey(picture, target)):
         return picture
     report(f"{target.name} cannot hold this colour profile, so the colours are converted to sRGB.")
@@ -172,15 +172,17 @@ def _stays_grey(picture: Data, target: Format) -> bool:
 def _fit_metadata(picture: Data, target: Format, report: Report) -> Data:
     """Bring EXIF and XMP up to date, and report each kind of metadata that the format drops."""
     # Both are cleaned again, as a picture may come from an old project or from a program.
-    exif = exif_blocks.fresh_exif(picture.exif) if picture.exif else None
+    exif = exif_blocks.clean_exif(picture.exif) if picture.exif else None
     if exif:
         height, width = picture.pixels.shape[:2]
-        exif = exif_blocks.exif_for(exif, height, width, picture.dpi)
+        exif = exif_blocks.with_size_and_dpi(exif, height, width, picture.dpi)
         if len(exif) > target.metadata_bytes:
             report(f"{target.name} cannot hold this picture's EXIF metadata.")
             exif = None
-    packet = xmp.fresh(picture.xmp) if picture.xmp else None
-    if packet and (not target.metadata_bytes or (target.name == "JPEG" and not xmp.split(packet))):
+    packet = xmp.clean_packet(picture.xmp) if picture.xmp else None
+    if packet and (
+        not target.metadata_bytes or (target.name == "JPEG" and not xmp.split_for_jpeg(packet))
+    ):
         report(f"{target.name} cannot hold this picture's XMP metadata.")
         packet = None
     picture = replace(picture, exif=exif, xmp=packet)
@@ -192,6 +194,6 @@ def _fit_metadata(picture: Data, target: Format, report: Report) -> Data:
         report("The PNG's text fields are kept only in PNG.")
     if "jpeg_comment" in picture.origin and target.name != "JPEG":
         report("The JPEG's comment is kept only in JPEG.")
-    if photoshop.block_of(picture) and target.name not in ("JPEG", "TIFF"):
+    if photoshop.resource_block(picture) and target.name not in ("JPEG", "TIFF"):
         report("Photoshop's paths and IPTC fields are kept only in JPEG and TIFF.")
     return picture

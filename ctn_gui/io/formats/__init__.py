@@ -1,1 +1,1 @@
-"""One module for each family of file formats."""
+"""The file formats, and the interface that they share. `io.registry` lists them."""

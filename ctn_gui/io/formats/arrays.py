@@ -1,4 +1,4 @@
-"""numpy's .npy and .npz. Nothing is ever unpickled."""
+"""NumPy's .npy and .npz, and what they share with .mat. Nothing is ever unpickled."""
 
 import io
 import json
@@ -30,12 +30,13 @@ def array_axes(stack: Data) -> tuple[str, ...]:
     return stack_layout.file_axes(stack) if was_array else stack.axes
 
 
-def values_of(stack: Data) -> Pixels:
+def array_values(stack: Data) -> Pixels:
     """Return a stack's values and alpha as one array, in the order that an array file gets."""
     return stack_layout.values_in_order(stack, array_axes(stack))
 
 
-def name_of(stack: Data) -> str:
+def variable_name(stack: Data) -> str:
+    """Return the name of the variable that a stack was read from, or else "data"."""
     return stack.origin.get("stack", {}).get("details", {}).get("name", USUAL_NAME)
 
 
@@ -90,7 +91,10 @@ def stream_npy(header: Header, parts: Iterable[Part], file: BinaryIO) -> None:
 
 
 def decode_npz(file: BinaryIO, array: str | None) -> StoredStack:
-    """The other members are kept as bytes, with an empty one in this array's place."""
+    """Read the named or the most likely array of an .npz file.
+
+    The other members are kept as bytes, with an empty member in this array's place.
+    """
     with zipfile.ZipFile(file) as archive:
         if sum(each.file_size for each in archive.infolist()) > _MOST_BYTES:
             raise UnreadableFileError(
@@ -101,7 +105,7 @@ def decode_npz(file: BinaryIO, array: str | None) -> StoredStack:
             if member.endswith(".npy"):
                 shape, _, dtype = _read_npy_header(archive.open(member))
                 headers[member.removesuffix(".npy")] = shape, dtype
-        if "core_0" in headers and _is_compressed(archive, headers):
+        if "core_0" in headers and _holds_cores(archive, headers):
             raise UnreadableFileError(
                 "it holds the cores of ctn compress, which ctn expand multiplies out"
             )
@@ -112,11 +116,14 @@ def decode_npz(file: BinaryIO, array: str | None) -> StoredStack:
                 content = b"" if each.filename == f"{name}.npy" else archive.read(each)
                 kept.writestr(each.filename, content, each.compress_type)
         own = [OTHER_VARIABLES] if len(archive.namelist()) > 1 else []
-    return StoredStack(values=values, encoded=others.getvalue(), details={"name": name}, own=own)
+    return StoredStack(
+        values=values, encoded=others.getvalue(), details={"name": name}, format_only=own
+    )
 
 
 def encode_npz(stack: Data, file: BinaryIO) -> None:
-    own = f"{name_of(stack)}.npy"
+    """Write a stack as an .npz file, with the other members of the archive that it came from."""
+    own = f"{variable_name(stack)}.npy"
     members: dict[str, tuple[bytes, int]] = {own: (b"", zipfile.ZIP_DEFLATED)}
     if stack_layout.source_details(stack, NPZ) and stack.encoded:
         with zipfile.ZipFile(io.BytesIO(stack.encoded)) as kept:
@@ -126,12 +133,13 @@ def encode_npz(stack: Data, file: BinaryIO) -> None:
             archive.compression = compression
             with archive.open(name, "w", force_zip64=True) as member:
                 if name == own:
-                    npy.write_array(member, values_of(stack), allow_pickle=False)
+                    npy.write_array(member, array_values(stack), allow_pickle=False)
                 else:
                     member.write(content)
 
 
 def npz_names(file: BinaryIO) -> set[str]:
+    """Return the names of the members of an .npz file, without their suffix."""
     with zipfile.ZipFile(file) as archive:
         return {name.removesuffix(".npy") for name in archive.namelist()}
 
@@ -143,7 +151,7 @@ def lost_variables(
 
     `kind` is the file's format, and `list_names` lists the variables of a file in that format.
     """
-    saved = {name_of(stack)}
+    saved = {variable_name(stack)}
     if stack_layout.source_format(stack) == kind and stack.encoded:
         saved |= list_names(io.BytesIO(stack.encoded))
     held = list_names(file)
@@ -157,7 +165,8 @@ def _read_npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[A
     return npy.read_array_header_2_0(file)
 
 
-def _is_compressed(archive: zipfile.ZipFile, headers: dict[str, Any]) -> bool:
+def _holds_cores(archive: zipfile.ZipFile, headers: dict[str, Any]) -> bool:
+    """Return whether an .npz archive was written by `ctn compress`."""
     is_text = "meta" in headers and headers["meta"][0] == () and headers["meta"][1].kind == "U"
     return (
         is_text and json.dumps(compressed.TYPE) in npy.read_array(archive.open("meta.npy")).item()

@@ -77,6 +77,7 @@ class RawArray(LazyArray):
             self._file.write(run.reshape(-1).view(np.uint8).data)
 
     def verify(self) -> None:
+        """Refuse the file if it ends before the array's last value."""
         if self._file.seek(0, io.SEEK_END) < self._end:
             raise TruncatedFileError
 

@@ -1,4 +1,4 @@
-"""NIfTI 1 and 2. Values stay as they are stored, and the header is saved with them."""
+"""NIfTI 1 and 2 volumes. Values stay as they are stored, and the header is saved with them."""
 
 import gzip
 import io
@@ -20,7 +20,7 @@ from ctn_gui.io.formats.errors import TruncatedFileError, UnreadableFileError
 from ctn_gui.io.formats.header import Header, Part
 from ctn_gui.io.formats.lazy_arrays import RawArray, pages_in_order
 from ctn_gui.io.formats.stack_layout import StoredStack
-from ctn_gui.io.masks.grids import Grid, grid_from
+from ctn_gui.io.masks.grids import Grid, make_grid
 from ctn_gui.io.metadata.units import METRES, SECONDS
 
 NAME = "NIfTI"
@@ -53,6 +53,7 @@ class _GzippedArray(RawArray):
         return values
 
     def verify(self) -> None:
+        """Read the stream to its end, and refuse it if it is short or its checksum is wrong."""
         with _explain_gzip_errors(self._file):
             _read_to_end(self._file)
         if self._file.tell() < self._end:
@@ -94,7 +95,7 @@ def _explain_gzip_errors(stream: gzip.GzipFile) -> Iterator[None]:
 
 
 def _read_to_end(stream: gzip.GzipFile) -> None:
-    """Make gzip compare the checksum."""
+    """Read the rest of a gzip stream, which makes gzip compare its checksum."""
     try:
         while stream.read(_CHUNK_BYTES):
             pass
@@ -106,7 +107,7 @@ def _read_to_end(stream: gzip.GzipFile) -> None:
 
 def _open(stream: Any, array_class: type[RawArray]) -> StoredStack:
     """Read the header and extensions from a stream. The voxels become an `array_class` in it."""
-    header = _parsed(stream.read(_VERSION_2_HEADER_BYTES))
+    header = _parse_header(stream.read(_VERSION_2_HEADER_BYTES))
     shape, dtype = header.get_data_shape(), header.get_data_dtype()
     stack_layout.check_stack_layout(shape, dtype)
     # nifti1.h: in a .nii file, a vox_offset of less than 352 is equivalent to 352.
@@ -119,7 +120,7 @@ def _open(stream: Any, array_class: type[RawArray]) -> StoredStack:
     start = header.binaryblock + stream.read(offset - len(header.binaryblock))
     if len(start) < offset:
         raise TruncatedFileError
-    axes, (space, time) = _AXES[: len(shape)], _units(header)
+    axes, (space, time) = _AXES[: len(shape)], _header_units(header)
     steps = zip(axes, np.abs(header.get_zooms()), (space, space, space, time), strict=False)
     scale = [float(header[key]) for key in ("scl_slope", "scl_inter")]
     scale = [each if math.isfinite(each) else 0.0 for each in scale]  # a slope of 0 means none
@@ -129,12 +130,12 @@ def _open(stream: Any, array_class: type[RawArray]) -> StoredStack:
         spacing={axis: (float(str(step)), unit) for axis, step, unit in steps if step > 0},
         encoded=start,
         details={"type": dtype.str},
-        own=["affine and the rest of the header"],
+        format_only=["affine and the rest of the header"],
         origin={"value_scale": scale} if scale[0] and scale != [1, 0] else {},
     )
 
 
-def _parsed(start: bytes) -> Any:
+def _parse_header(start: bytes) -> Any:
     """Return nibabel's header for the start of a file, with every field as it is stored."""
     import nibabel  # slow to import
 
@@ -146,8 +147,8 @@ def _parsed(start: bytes) -> Any:
     return kind(start[: kind.sizeof_hdr], check=False)
 
 
-def _units(header: Any) -> tuple[str, str]:
-    """Return the units of space and time. An unknown one is empty."""
+def _header_units(header: Any) -> tuple[str, str]:
+    """Return the units of space and of time that a header states. An unknown one is empty."""
     code = int(header["xyzt_units"])
     return _SPACE_UNITS.get(code & _SPACE_BITS, ""), _TIME_UNITS.get(code & _TIME_BITS, "")
 
@@ -156,24 +157,24 @@ def header_of(stack: Data) -> bytes | None:
     """Return the header, without extensions, of a stack that came from a NIfTI file."""
     if stack_layout.source_format(stack) != NAME or not stack.encoded:
         return None
-    return _parsed(stack.encoded).binaryblock
+    return _parse_header(stack.encoded).binaryblock
 
 
 def grid_of(block: bytes) -> Grid | None:
     """Return where the voxels of a file with this header lie, or None if it does not say."""
-    header = _parsed(block)
+    header = _parse_header(block)
     if header["sform_code"] <= 0 and header["qform_code"] <= 0:
         return None
     # nifti1.h takes a qfac of 0 as 1 and the steps as positive, where nibabel raises an error.
     qfac = -1 if header["pixdim"][0] < 0 else 1
     header["pixdim"] = [qfac, *np.abs(header["pixdim"][1:])]
     affine = header.get_sform() if header["sform_code"] > 0 else header.get_qform()
-    return grid_from(affine, METRES.get(_units(header)[0]))
+    return make_grid(affine, METRES.get(_header_units(header)[0]))
 
 
 def mask_like(stack: Data, block: bytes, marked: Missing) -> Data:
     """Return a mask of a stack as a volume on the same grid. `block` is the stack's header."""
-    header, axes = _parsed(block), stack_layout.file_axes(stack)
+    header, axes = _parse_header(block), stack_layout.file_axes(stack)
     header.set_data_dtype(np.uint8)
     header.set_slope_inter(1, 0)
     header["vox_offset"], header["cal_min"], header["cal_max"] = header.single_vox_offset, 0, 0
@@ -220,8 +221,8 @@ def _file_layout(header: Header) -> tuple[bytes, Sequence[str], np.dtype[Any]]:
     axes = axes_for(stack)
     values = stack_layout.values_in_order(stack, axes)
     spacing = [stack.spacing.get(axis, (1.0, "")) for axis in axes]
-    lengths, space_code = _in_one_unit(spacing[:3], _SPACE_UNITS, METRES)
-    times, time_code = _in_one_unit(spacing[3:4], _TIME_UNITS, SECONDS)
+    lengths, space_code = _convert_to_one_unit(spacing[:3], _SPACE_UNITS, METRES)
+    times, time_code = _convert_to_one_unit(spacing[3:4], _TIME_UNITS, SECONDS)
     kind = (
         nibabel.Nifti1Image if max(values.shape) <= _LONGEST_IN_VERSION_1 else nibabel.Nifti2Image
     )
@@ -235,10 +236,10 @@ def _file_layout(header: Header) -> tuple[bytes, Sequence[str], np.dtype[Any]]:
     return start.getvalue().ljust(image.header.get_data_offset(), b"\0"), axes, header.dtype
 
 
-def _in_one_unit(
+def _convert_to_one_unit(
     spacing: list[tuple[float, str]], codes: dict[int, str], sizes: dict[str, float]
 ) -> tuple[list[float], int]:
-    """Convert steps to the NIfTI unit that is nearest to the first of theirs, and give its code.
+    """Convert steps to one NIfTI unit, the nearest to their first. Return them and its code.
 
     If there is no unit, or an unknown one, the steps stay as they are and the code is 0.
     """
@@ -251,7 +252,10 @@ def _in_one_unit(
 
 
 def axes_for(stack: Data) -> list[str]:
-    """The format's third axis is space, and its fourth is time."""
+    """Return the order in which a stack's axes are saved as NIfTI: space third, and time fourth.
+
+    Raise an InputError for colour, or for more than 7 axes.
+    """
     others = sorted((axis for axis in stack.further_axes if axis != TIME), key=DEPTH.__ne__)
     later = [TIME, *others[1:]] if TIME in stack.axes or others[1:] else []
     axes = [ROWS, COLUMNS, *(others[:1] or [DEPTH]), *later]

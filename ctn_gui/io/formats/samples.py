@@ -1,4 +1,4 @@
-"""What a decoder hands over, and the arithmetic on samples that the formats share."""
+"""A picture as a decoder hands it over, and the arithmetic on samples that formats share."""
 
 import math
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from ctn_gui.io.formats.errors import UnreadableFileError
 
 @dataclass(kw_only=True)
 class StoredPicture:
-    """One frame as its file stores it: maybe on its side, CMYK or premultiplied."""
+    """One decoded frame as its file stores it, which may be on its side, CMYK or premultiplied."""
 
     samples: Pixels  # H × W × (colours, then alpha if there is one)
     colours: int  # 1, 3 or 4
@@ -33,6 +33,7 @@ class StoredPicture:
 
 
 def check_picture_size(width: int, height: int) -> None:
+    """Refuse a picture that has more pixels than the limit."""
     if width * height > MAX_PIXELS:
         raise UnreadableFileError(
             f"it has {width} × {height} pixels, and the limit is {MAX_PIXELS // 10**6} megapixels"
@@ -40,12 +41,13 @@ def check_picture_size(width: int, height: int) -> None:
 
 
 def check_frame_index(frame: int, frames: int) -> None:
+    """Refuse a frame index, counted from 0, that a file with this many frames does not have."""
     if not 0 <= frame < frames:
         raise UnreadableFileError(f"there is no frame {frame + 1}; the file has {frames}")
 
 
 def widen_samples(samples: NDArray[Any], bits: int) -> Pixels:
-    """Unsigned samples of `bits` bits, scaled so that white is the top of 8 or 16 bits."""
+    """Scale unsigned samples of `bits` bits so that white is the top of uint8 or uint16."""
     dtype = np.uint8 if bits <= 8 else np.uint16
     if bits in (8, 16):
         return samples.astype(dtype, copy=False)
@@ -54,31 +56,31 @@ def widen_samples(samples: NDArray[Any], bits: int) -> Pixels:
 
 
 def narrow_samples(samples: NDArray[np.uint8], bits: int) -> NDArray[np.uint8]:
-    """The nearest of 2^bits levels: the inverse of `widen`."""
+    """Round 8-bit samples to the nearest of 2^bits levels. This undoes `widen_samples`."""
     return np.rint(np.linspace(0, 2**bits - 1, 256)).astype(np.uint8)[samples]
 
 
 def pack_rows(grey: NDArray[np.uint8], bits: int) -> NDArray[np.uint8]:
-    """H × W grey at 1, 2 or 4 bits, each row padded to whole bytes."""
+    """Pack H × W 8-bit grey into 1, 2 or 4 bits a pixel, with each row padded to whole bytes."""
     planes = np.unpackbits(narrow_samples(grey, bits)[..., None], axis=2)[..., -bits:]
     return np.packbits(planes.reshape(len(grey), -1), axis=1)
 
 
 def low_bit_depth(picture: Data) -> int | None:
-    """The 1, 2 or 4 bits of a plain grey picture that came from such a file."""
+    """Return 1, 2 or 4 for a plain grey picture from a file of that depth, and otherwise None."""
     plain = picture.alpha is None and picture.pixels.shape[2] == 1
     return picture.origin.get("bits") if plain and picture.pixels.dtype == np.uint8 else None
 
 
 def count_bit_depth(picture: Data) -> int | None:
-    """The bits, such as 12, of a file whose counts the pixels hold without being widened."""
+    """Return the file's depth, such as 12 bits, if the pixels are its unscaled counts, or None."""
     bits = picture.origin.get("count_bits")
     held = bits and picture.pixels.dtype == (np.uint8 if bits < 8 else np.uint16)
     return bits if held and picture.alpha is None else None
 
 
 def interleave_alpha(picture: Data, rows: slice = slice(None)) -> Pixels:
-    """H × W × (colours, then alpha)."""
+    """Return some rows of a picture as H × W × samples, with any alpha after the colours."""
     if picture.alpha is None:
         return picture.pixels[rows]
     return np.dstack([picture.pixels[rows], picture.alpha[rows]])

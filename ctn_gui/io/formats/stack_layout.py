@@ -1,4 +1,8 @@
-"""What the codecs of stacks share: between the order of a file's axes and that of a `Data`."""
+"""Translating a stack between its file's order of axes and ours.
+
+Our order is rows × columns × further axes, then any colour. `origin["stack"]` records the file's
+format, shape, type and order, so that the stack can be saved as it came.
+"""
 
 import math
 import re
@@ -37,7 +41,7 @@ _AXIS = re.compile(rf"{'|'.join(PICTURE_AXES)}|({'|'.join(FURTHER_AXES)})( \d+)?
 
 @dataclass(kw_only=True)
 class StoredStack:
-    """A stack in its file's order. A second or fourth value of colour is alpha."""
+    """A stack with its metadata, in its file's order. A second or fourth colour is alpha."""
 
     values: Pixels | LazyArray
     axes: Sequence[str] | None = None  # None if the file does not name them
@@ -51,7 +55,7 @@ class StoredStack:
     encoded: bytes | None = None
     keeps_file: bool = False  # whether `encoded` is to be the whole file, once it is needed
     details: dict[str, Any] = field(default_factory=dict)  # for the same codec to save with
-    own: list[str] = field(default_factory=list)  # what no other format keeps, such as "sound"
+    format_only: list[str] = field(default_factory=list)  # what no other format keeps: "sound"
     losses: list[str] = field(default_factory=list)  # what no saved copy will have
     origin: dict[str, Any] = field(default_factory=dict)
 
@@ -76,17 +80,21 @@ def check_stack_size(shape: Sequence[int]) -> None:
 
 
 def format_shape(shape: Sequence[object]) -> str:
+    """Return lengths or axis names as a text such as "3 × 4 × 5"."""
     return " × ".join(map(str, shape))
 
 
 def number_duplicates(names: Sequence[str]) -> tuple[str, ...]:
-    """A name that comes again becomes "slices 2"."""
+    """Return axis names with a number on each repeat, so that a second "slices" is "slices 2"."""
     counts = (names[: place + 1].count(name) for place, name in enumerate(names))
     return tuple(f"{n} {count}" if count > 1 else n for n, count in zip(names, counts, strict=True))
 
 
 def parse_axes(axes: str | Sequence[str]) -> tuple[str, ...]:
-    """From names, or from a text such as "time,rows,columns"."""
+    """Return checked axis names from a list, or from a text such as "time,rows,columns".
+
+    Raise an InputError unless all are known, with one each of rows and columns.
+    """
     words = axes.split(",") if isinstance(axes, str) else axes
     names = [word.strip().lower().replace("color", COLOUR) for word in words]
     counts = [names.count(each) for each in PICTURE_AXES]
@@ -114,7 +122,7 @@ def describe_stack(stored: StoredStack, kind: str, axes: Sequence[str] | None = 
         "dtype": values.dtype.name,
         "usual": list(usual),
         "named": stored.axes is not None,
-        "own": stored.own,
+        "own": stored.format_only,
         "details": stored.details,
     }
     stack = Data(
@@ -222,7 +230,10 @@ def as_picture(data: Data) -> Data:
 
 
 def reorder_axes(values: Pixels, old: Sequence[str], new: Sequence[str]) -> Pixels:
-    """A view. Axes that only one of the two orders has are of length 1."""
+    """Return a view of an array with its axes moved from the `old` order to the `new` one.
+
+    An axis that only one of the two orders has is of length 1.
+    """
     every = [*old, *(axis for axis in new if axis not in old)]
     order = [every.index(axis) for axis in (*new, *(axis for axis in old if axis not in new))]
     moved = values.reshape(*values.shape, *[1] * (len(every) - len(old))).transpose(order)
@@ -230,12 +241,12 @@ def reorder_axes(values: Pixels, old: Sequence[str], new: Sequence[str]) -> Pixe
 
 
 def file_axes(stack: Data) -> tuple[str, ...]:
-    """In the order of the file that it came from."""
+    """Return a stack's axis names in the order of the file that it came from."""
     return tuple(stack.origin.get("stack", {}).get("order", stack.axes))
 
 
 def file_shape(stack: Data) -> list[int]:
-    """The lengths of `file_axes`, with any alpha among the colours."""
+    """Return the lengths of `file_axes`, with any alpha counted among the colours."""
     lengths = dict(zip(stack.axes, stack.pixels.shape, strict=False))
     if stack.alpha is not None:
         lengths[COLOUR] += 1
@@ -243,7 +254,7 @@ def file_shape(stack: Data) -> list[int]:
 
 
 def values_in_order(stack: Data, axes: Sequence[str]) -> Pixels:
-    """The values, with any alpha as the last of the colours."""
+    """Return a stack's values along the given axes, with any alpha as the last colour."""
     values = stack.pixels
     if stack.alpha is not None:
         values = np.concatenate([values, stack.alpha[..., None]], axis=-1)
@@ -260,11 +271,15 @@ def void_mask_in_order(stack: Data, axes: Sequence[str]) -> Missing | None:
 
 
 def values_in_file_order(stack: Data) -> Pixels:
+    """Return a stack's values in the order of its file, with any alpha as the last colour."""
     return values_in_order(stack, file_axes(stack))
 
 
 def source_format(stack: Data) -> str | None:
-    """Of the file that it came from, unless its shape or type has changed since."""
+    """Return the name of the format that a stack was read from.
+
+    Return None if it came from no file, or if its shape or type has changed since.
+    """
     if not (kept := stack.origin.get("stack", {})).get("format"):
         return None
     same = (file_shape(stack), stack.pixels.dtype.name) == (list(kept["shape"]), kept["dtype"])
@@ -272,7 +287,7 @@ def source_format(stack: Data) -> str | None:
 
 
 def source_details(stack: Data, *kinds: str) -> Mapping[str, Any] | None:
-    """What the codec of one of these formats noted, if the stack came from it."""
+    """Return the details that a stack's decoder noted, if it came from one of these formats."""
     return stack.origin["stack"]["details"] if source_format(stack) in kinds else None
 
 
@@ -296,7 +311,7 @@ def parts_in_order(
 
 
 def iter_frames(stack: Data) -> Iterator[Pixels]:
-    """Yield the frames of `frames_of`, without a copy of the whole stack for its alpha."""
+    """Yield the frames of `frame_array`, without copying the whole stack to add its alpha."""
     colours = frame_array(replace(stack, alpha=None))
     if stack.alpha is None:
         yield from colours
@@ -307,10 +322,11 @@ def iter_frames(stack: Data) -> Iterator[Pixels]:
 
 
 def frame_count(stack: Data) -> int:
+    """Return the length of a stack's longest further axis, or 1 if it has none."""
     return max(stack.further_axes.values(), default=1)
 
 
 def frame_seconds(stack: Data) -> float | None:
-    """How long a frame lasts on average, if that is known."""
+    """Return how many seconds a frame lasts on average, or None if that is unknown."""
     step, unit = stack.spacing.get(TIME, (0.0, ""))
     return step * SECONDS.get(unit, 0) or None

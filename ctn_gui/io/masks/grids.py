@@ -16,13 +16,13 @@ _TOLERANCE = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Where the samples of an array lie."""
+    """The positions in space of an array's samples."""
 
     affine: NDArray[np.float64]  # 4 × 4: from the first three indices to a sample's centre
     metres: float | None = None  # the length of the unit, if the file states one
 
 
-def aligned(path: Path, values: Pixels, own: Grid, target: Grid) -> Pixels:
+def align_to_grid(path: Path, values: Pixels, own: Grid, target: Grid) -> Pixels:
     """Flip and transpose the first three axes of a mask from its `own` grid onto the `target`.
 
     Refuse a mask that would have to be resampled. `path` names it in the message.
@@ -44,7 +44,7 @@ def aligned(path: Path, values: Pixels, own: Grid, target: Grid) -> Pixels:
     return turned
 
 
-def grid_from(affine: NDArray[np.float64], metres: float | None = None) -> Grid | None:
-    """Return None for an affine that places nothing, such as one of zeros."""
+def make_grid(affine: NDArray[np.float64], metres: float | None = None) -> Grid | None:
+    """Return the grid of a 4 × 4 affine, or None if it is singular or not finite."""
     usable = np.isfinite(affine).all() and np.linalg.matrix_rank(affine[:3, :3]) == 3
     return Grid(affine, metres) if usable else None

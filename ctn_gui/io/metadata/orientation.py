@@ -9,7 +9,8 @@ TRANSPOSED = (5, 6, 7, 8)
 _MIRRORED, _UPSIDE_DOWN = (2, 3, 6, 7), (3, 4, 7, 8)
 
 
-def upright(samples: Pixels, orientation: int) -> Pixels:
+def apply_orientation(samples: Pixels, orientation: int) -> Pixels:
+    """Return a view of H × W × … samples, turned and mirrored as an EXIF orientation says."""
     if orientation in TRANSPOSED:
         samples = samples.swapaxes(0, 1)
     if orientation in _MIRRORED:
@@ -17,13 +18,13 @@ def upright(samples: Pixels, orientation: int) -> Pixels:
     return samples[::-1] if orientation in _UPSIDE_DOWN else samples
 
 
-def inverse(orientation: int) -> int:
-    """The orientation that turns upright pixels back."""
+def inverse_orientation(orientation: int) -> int:
+    """Return the EXIF orientation that undoes the given one."""
     return {6: 8, 8: 6}.get(orientation, orientation)
 
 
 def upright_matrix(orientation: int) -> NDArray[np.float64]:
-    """Takes a stored place (x, y, 1) to the upright one, both as shares of the picture's sides."""
+    """Return the matrix from a stored place (x, y, 1) to the upright one, in shares of a side."""
     matrix = np.eye(3)[[1, 0, 2]] if orientation in TRANSPOSED else np.eye(3)
     for axis, reversing in enumerate((_MIRRORED, _UPSIDE_DOWN)):
         if orientation in reversing:

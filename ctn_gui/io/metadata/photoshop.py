@@ -1,4 +1,4 @@
-"""Photoshop's resources in JPEG and TIFF. Paths and captions are kept; previews are not."""
+"""Photoshop's resources in JPEG and TIFF. Paths and captions are kept, and previews are not."""
 
 import struct
 from collections.abc import Iterable, Iterator, Mapping
@@ -23,50 +23,58 @@ _KNOTS = (1, 2, 4, 5)
 _WHOLE_SIDE = 1 << 24
 
 
-def origin(block: bytes, orientation: int) -> dict[str, str]:
-    """What a picture keeps of a block of resources."""
+def read_origin(block: bytes, orientation: int) -> dict[str, str]:
+    """Return a block's paths, turned upright, and its captions as an entry for `Data.origin`."""
     kept = b""
-    for code, name, data in _resources(block):
+    for code, name, data in _iter_resources(block):
         if code in _PATHS:
-            kept += _resource(code, name, _moved_path(data, upright_matrix(orientation)))
+            kept += _encode_resource(code, name, _transform_path(data, upright_matrix(orientation)))
         elif code in _KEPT:
-            kept += _resource(code, name, without_previews(data))
+            kept += _encode_resource(code, name, without_previews(data))
     return {"photoshop": kept.hex()} if kept else {}
 
 
-def cropped(kept: Mapping[str, Any], to_old: NDArray[np.float64]) -> dict[str, Any]:
-    """A picture's origin, for pixels whose place, as shares of the sides, was `to_old` of it."""
+def crop_origin(kept: Mapping[str, Any], to_old: NDArray[np.float64]) -> dict[str, Any]:
+    """Return a picture's `origin` with its Photoshop paths moved for a crop or a turn.
+
+    `to_old` takes a new place (x, y, 1) to the old one, both as shares of the sides.
+    """
     block, to_new = b"", np.linalg.inv(to_old)
-    for code, name, data in _resources(bytes.fromhex(kept.get("photoshop", ""))):
-        block += _resource(code, name, _moved_path(data, to_new) if code in _PATHS else data)
+    for code, name, data in _iter_resources(bytes.fromhex(kept.get("photoshop", ""))):
+        block += _encode_resource(
+            code, name, _transform_path(data, to_new) if code in _PATHS else data
+        )
     return {**kept, "photoshop": block.hex()} if block else dict(kept)
 
 
-def block_of(picture: Data) -> bytes:
+def resource_block(picture: Data) -> bytes:
+    """Return the Photoshop resources that a picture carries. They may be empty."""
     # Projects and compressed files of format 1 hold only the captions.
     if iptc := bytes.fromhex(picture.origin.get("iptc", "")):
-        return _resource(_IPTC, b"", without_previews(iptc))
+        return _encode_resource(_IPTC, b"", without_previews(iptc))
     return bytes.fromhex(picture.origin.get("photoshop", ""))
 
 
 def without_location(picture: Data) -> bytes:
-    """Its block, less the IPTC fields that name a place."""
+    """Return a picture's Photoshop resources without the IPTC fields that name a place."""
     return b"".join(
-        _resource(code, name, _without_places(data) if code == _IPTC else data)
-        for code, name, data in _resources(block_of(picture))
+        _encode_resource(code, name, _without_places(data) if code == _IPTC else data)
+        for code, name, data in _iter_resources(resource_block(picture))
     )
 
 
-def joined(segments: Iterable[bytes]) -> bytes:
-    """The block in a JPEG's APP13 segments."""
+def join_segments(segments: Iterable[bytes]) -> bytes:
+    """Return the block of resources that a JPEG's APP13 segments hold."""
     return b"".join(each[len(_SEGMENT) :] for each in segments if each.startswith(_SEGMENT))
 
 
-def split(block: bytes) -> list[bytes]:
+def split_into_segments(block: bytes) -> list[bytes]:
+    """Return a block of resources as the contents of a JPEG's APP13 segments."""
     return [_SEGMENT + block[at : at + _PORTION] for at in range(0, len(block), _PORTION)]
 
 
 def _without_places(iptc: bytes) -> bytes:
+    """Return IPTC data without its fields for location, city, state and country."""
     kept, position = b"", 0
     while position + 5 <= len(iptc) and iptc[position] == 0x1C:
         record, field, length = struct.unpack_from(">xBBH", iptc, position)
@@ -79,7 +87,8 @@ def _without_places(iptc: bytes) -> bytes:
     return kept + iptc[position:]
 
 
-def _resources(block: bytes) -> Iterator[tuple[int, bytes, bytes]]:
+def _iter_resources(block: bytes) -> Iterator[tuple[int, bytes, bytes]]:
+    """Yield the code, the name and the data of each resource in a block."""
     position = 0
     while position + 12 <= len(block):
         signature, code, letters = struct.unpack_from(">4sHB", block, position)
@@ -90,13 +99,17 @@ def _resources(block: bytes) -> Iterator[tuple[int, bytes, bytes]]:
         position = end + end % 2
 
 
-def _resource(code: int, name: bytes, data: bytes) -> bytes:
+def _encode_resource(code: int, name: bytes, data: bytes) -> bytes:
+    """Return the bytes of one resource, with its header and padding."""
     head = struct.pack(">4sHB", _SIGNATURE, code, len(name)) + name
     return head + bytes(len(head) % 2) + struct.pack(">L", len(data)) + data + bytes(len(data) % 2)
 
 
-def _moved_path(data: bytes, matrix: NDArray[np.floating]) -> bytes:
-    """Points are (y, x) as shares of the sides, so resizing leaves them true."""
+def _transform_path(data: bytes, matrix: NDArray[np.floating]) -> bytes:
+    """Return a Photoshop path with its points transformed by a 3 × 3 matrix.
+
+    The points are (y, x) as shares of the sides, so resizing leaves them true.
+    """
     records = np.frombuffer(data, _RECORD, len(data) // _RECORD.itemsize).copy()
     knots = np.isin(records["kind"], _KNOTS)
     turned = records["points"][knots][..., ::-1] @ matrix[:2, :2].T + _WHOLE_SIDE * matrix[:2, 2]

@@ -8,7 +8,7 @@ _START_OF_SCAN = 0xDA
 
 
 def without_previews(block: bytes) -> bytes:
-    """Zeros in the place of each JPEG stream, so that no offset in the block changes."""
+    """Return a block with zeros in the place of each JPEG stream, so that no offset changes."""
     erased = bytearray(block)
     position = 0
     while found := _START.search(block, position):
@@ -20,7 +20,10 @@ def without_previews(block: bytes) -> bytes:
 
 
 def _end_of_stream(block: bytes, position: int) -> int | None:
-    """None unless a chain of segments leads to a scan, which other data does not by chance."""
+    """Return where the JPEG stream whose segments start at `position` ends, or None if it is none.
+
+    A chain of segments must lead to a scan, which other data does not do by chance.
+    """
     while position + 4 <= len(block) and block[position] == 0xFF and block[position + 1] >= 0xC0:
         if block[position + 1] == _START_OF_SCAN:
             end = block.find(b"\xff\xd9", position)

@@ -1,4 +1,4 @@
-"""TIFF tag directories, which EXIF also uses, with each value kept as the bytes it was.
+"""Reading and writing the tag directories of TIFF and EXIF, with each value kept as bytes.
 
 Pillow and tifffile decode values and guess their types again on writing, or leave EXIF out.
 """
@@ -19,6 +19,8 @@ _LARGEST_VALUE = 1 << 26
 
 
 class Field(NamedTuple):
+    """The value of one tag: its TIFF type, its bytes, and where those were in the file."""
+
     kind: int
     data: bytes
     position: int = 0  # of `data` in its file
@@ -27,19 +29,20 @@ class Field(NamedTuple):
 Directory = dict[int, "Field | Directory"]
 
 
-def field(order: str, kind: int, *numbers: float) -> Field:
-    """Unsigned integers, doubles, or the two parts of a rational, in the byte order "<" or ">"."""
+def number_field(order: str, kind: int, *numbers: float) -> Field:
+    """Return a field of unsigned integers, doubles or a rational's parts, in order "<" or ">"."""
     return Field(kind, struct.pack(f"{order}{len(numbers)}{_REALS[kind]}", *numbers))
 
 
-def rational(order: str, value: float) -> Field:
+def rational_field(order: str, value: float) -> Field:
+    """Return a RATIONAL field with the nearest fraction to a positive number."""
     most = 2**32 - 1
     ratio = Fraction(min(value, most)).limit_denominator(max(1, int(most / (value + 1))))
-    return field(order, RATIONAL, *ratio.as_integer_ratio())
+    return number_field(order, RATIONAL, *ratio.as_integer_ratio())
 
 
 class Reader:
-    """Reads a TIFF file or an EXIF block. A broken structure raises struct.error."""
+    """A reader of the tags of a TIFF file or an EXIF block. A broken one raises struct.error."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
@@ -60,9 +63,9 @@ class Reader:
         *,
         follow: bool = True,
     ) -> Directory:
-        """The tags at `offset`, without any that are cut short or of an unknown type.
+        """Return the tags at `offset`, or `only` some, without any cut short or of unknown type.
 
-        Pointers to EXIF's directories give those, if they are to be followed.
+        With `follow`, a pointer to one of EXIF's directories gives that directory.
         """
         found: Directory = {}
         for tag, kind, span in self.values(offset):
@@ -95,7 +98,7 @@ class Reader:
         return self._unpack(self.entries(offset).stop, self._word)[0]
 
     def spans(self, offset: int, depth: int = 0) -> Iterator[range]:
-        """The bytes that a directory takes up, with its values and the directories below it."""
+        """Yield the byte ranges of a directory, of its values, and of the directories below it."""
         yield range(offset, self.entries(offset).stop + self._word_size)
         below = self.directory(offset, _POINTERS, depth)
         for tag, value in self.directory(offset, follow=False).items():
@@ -105,13 +108,15 @@ class Reader:
                 yield from self.spans(self.numbers(value)[0], depth + 1)
 
     def numbers(self, value: "Field | Directory | None") -> tuple[int, ...]:
-        """A field's unsigned integers; none if it is absent or holds something else."""
+        """Return a field's unsigned integers, or none if it is absent or holds something else."""
         return self._values(value, _INTEGERS)
 
     def reals(self, value: "Field | Directory | None") -> tuple[float, ...]:
+        """Return a field's integers or floats, or none if it is absent or holds something else."""
         return self._values(value, _REALS)
 
     def _values(self, value: "Field | Directory | None", codes: dict[int, str]) -> tuple[Any, ...]:
+        """Unpack a field by the struct code that `codes` gives for its type, or return nothing."""
         if not isinstance(value, Field) or value.kind not in codes:
             return ()
         code = codes[value.kind]
@@ -119,22 +124,26 @@ class Reader:
         return struct.unpack_from(f"{self.order}{count}{code}", value.data)
 
     def entries(self, offset: int) -> range:
+        """Return the file positions of the entries of the directory at `offset`."""
         (count,) = self._unpack(offset, self._count)
         start, step = offset + struct.calcsize(self.order + self._count), 4 + 2 * self._word_size
         return range(start, start + count * step, step)
 
     def _unpack(self, position: int, layout: str) -> tuple[int, ...]:
+        """Read the numbers of a struct layout at a position, in the file's byte order."""
         self._file.seek(position)
         layout = self.order + layout
         return struct.unpack(layout, self._file.read(struct.calcsize(layout)))
 
 
-def header(order: str, first: int = 8) -> bytes:
-    """The eight bytes that start a file whose first directory is at `first`."""
+def file_header(order: str, first: int = 8) -> bytes:
+    """Return the eight bytes that start a TIFF whose first directory is at `first`."""
     return (b"II" if order == "<" else b"MM") + struct.pack(order + "HL", 42, first)
 
 
-def encode(directory: Directory, order: str, offset: int = 8, following: int = 0) -> bytes:
+def encode_directory(
+    directory: Directory, order: str, offset: int = 8, following: int = 0
+) -> bytes:
     """Return a directory and its values, to be placed at the even position `offset`.
 
     `following` is the position of the next directory, if there is one.
@@ -142,9 +151,9 @@ def encode(directory: Directory, order: str, offset: int = 8, following: int = 0
     entries, values = struct.pack(order + "H", len(directory)), b""
     start = offset + 2 + 12 * len(directory) + 4
     for tag, value in sorted(directory.items()):
-        pointer = field(order, LONG, start + len(values))
+        pointer = number_field(order, LONG, start + len(values))
         if isinstance(value, dict):
-            values += encode(value, order, start + len(values))
+            values += encode_directory(value, order, start + len(values))
             value = pointer
         inline = value.data.ljust(4, b"\0")
         if len(value.data) > 4:

@@ -11,28 +11,29 @@ IGNORED_MILLISECONDS = 10
 _INSTEAD_MILLISECONDS = 100
 
 
-def as_played(milliseconds: float) -> float:
+def played_seconds(milliseconds: float) -> float:
     """Return the seconds for which a browser shows an animation's frame of this length."""
     return (milliseconds if milliseconds > IGNORED_MILLISECONDS else _INSTEAD_MILLISECONDS) / 1000
 
 
 def frame_durations(stack: Data) -> list[float]:
-    """Return each frame's seconds: its own if the file had them, or else the usual ones."""
+    """Return the seconds that each frame lasts: its file's own times, or else the average time."""
     count = stack_layout.frame_count(stack)
-    if len(own := _own_durations(stack)) == count:
+    if len(own := _stored_durations(stack)) == count:
         return own
     return [stack_layout.frame_seconds(stack) or stack_layout.USUAL_FRAME_SECONDS] * count
 
 
 def is_uneven(stack: Data) -> bool:
     """Return whether the frames' times differ by more than rounding to milliseconds explains."""
-    own = _own_durations(stack)
+    own = _stored_durations(stack)
     return bool(own) and max(own) - min(own) > 0.0015
 
 
-def _own_durations(stack: Data) -> list[float]:
+def _stored_durations(stack: Data) -> list[float]:
+    """Return the seconds of each frame as the stack's video or animation had them, or none."""
     details = stack.origin.get("stack", {}).get("details", {})
     if "time_base" in details:
         unit = Fraction(details["time_base"])
         return [float((end - start) * unit) for start, end in pairwise(details["times"])]
-    return [as_played(each) for each in details.get("milliseconds", ())]
+    return [played_seconds(each) for each in details.get("milliseconds", ())]

@@ -1,4 +1,4 @@
-"""The units of a stack's spacing."""
+"""The units of a stack's spacing: their sizes, and how files spell them."""
 
 import re
 
@@ -13,7 +13,7 @@ _SPELLINGS = {
 
 
 def usual_spelling(unit: str) -> str:
-    """Return a unit as we write it. ImageJ writes what is not ASCII as Java's \\uXXXX."""
+    """Return a unit as we spell it, such as "µm" for "micron", with ImageJ's escapes decoded."""
     unit = re.sub(r"\\u([0-9A-Fa-f]{4})", lambda found: chr(int(found[1], 16)), unit)
     return _SPELLINGS.get(unit, unit)
 

@@ -76,7 +76,7 @@ class Specks(Brush):
         contrast, dark = int(self.settings["contrast"]), bool(self.settings["dark"])
 
         def pick(box: Box) -> Missing:
-            return specks(look.stretched(read(box)), contrast, dark)
+            return specks(look.stretch(read(box)), contrast, dark)
 
         return PickyStroke(self.controller.lens(image).shape, pick, SPECK_REACH)
 
@@ -139,7 +139,7 @@ class ByColour(Tool):
                 black, white = look.levels or (0, peak(image.input.dtype))
                 reach = tolerance / 255 * (white - black)
                 return mark_similar(image, stroke.planes[0], (row, column), reach, connected)
-            seen = look.stretched(lens.reader(image.input.__getitem__)(WHOLE))
+            seen = look.stretch(lens.reader(image.input.__getitem__)(WHOLE))
             alike = by_colour(seen, row, column, tolerance, connected)
             if image.picture.is_picture:
                 return add_to_mask(image, alike)

@@ -30,20 +30,21 @@ _CELL_CLASS, _STRUCT_CLASS, _NUMBER_CLASSES = 1, 2, range(6, 16)
 
 @dataclass(frozen=True)
 class Matrix:
-    """One array of any class, as an uncompressed element with its tag."""
+    """One MATLAB array of any class, held as the bytes of its uncompressed element and tag."""
 
     element: memoryview
     order: str  # "<" or ">"
 
     @classmethod
     def of(cls, variable: bytes | memoryview, order: str) -> Self:
-        """Take a variable as its file has it, compressed or not."""
+        """Return the array for a variable's bytes in a file, which may be compressed."""
         variable = memoryview(variable)
         if struct.unpack_from(f"{order}I", variable)[0] == _COMPRESSED:
             variable = memoryview(zlib.decompress(variable[_TAG_BYTES:]))
         return cls(variable, order)
 
     def compressed(self) -> bytes:
+        """Return the array as a compressed element, as a file stores it."""
         return self._tagged(_COMPRESSED, zlib.compress(self.element))
 
     def named(self, name: str) -> "Matrix":
@@ -112,16 +113,20 @@ class Matrix:
         return (position + 4, kind >> 16) if kind >> 16 else (position + _TAG_BYTES, size)
 
     def _content(self, span: slice) -> memoryview:
+        """Return the bytes of the element at `span`, without its tag and padding."""
         start, size = self._extent(span.start)
         return self.element[start : start + size]
 
     def _integers(self, span: slice) -> tuple[int, ...]:
+        """Return the content of the element at `span` as 32-bit integers."""
         content = self._content(span)
         return struct.unpack(f"{self.order}{len(content) // 4}i", content)
 
     def _spliced(self, span: slice, new: bytes | memoryview) -> "Matrix":
+        """Return a copy of the array in which `new` replaces the bytes at `span`."""
         content = b"".join([self.element[_TAG_BYTES : span.start], new, self.element[span.stop :]])
         return Matrix(memoryview(self._tagged(_MATRIX, content)), self.order)
 
     def _tagged(self, kind: int, content: bytes) -> bytes:
+        """Return `content` as an element, after a tag that states its type and size."""
         return struct.pack(f"{self.order}II", kind, len(content)) + content

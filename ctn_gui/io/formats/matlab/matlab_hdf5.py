@@ -22,8 +22,10 @@ def decode(file: BinaryIO, array: str | None) -> StoredStack:
     import h5py  # slow to import
 
     with h5py.File(file, "r") as source:
-        found = dict(_arrays(source))
-        headers = {name: (item.shape[::-1], TYPES[_class(item)]) for name, item in found.items()}
+        found = dict(_find_arrays(source))
+        headers = {
+            name: (item.shape[::-1], TYPES[_matlab_class(item)]) for name, item in found.items()
+        }
         name = choose_array(headers, array, inner=found.keys() - set(source))
         values = found[name][()].T.astype(headers[name][1], copy=False)
         stored = StoredStack(values=values, details={"name": name, "hdf5": True})
@@ -32,7 +34,7 @@ def decode(file: BinaryIO, array: str | None) -> StoredStack:
                 _copy_without_values(source, kept, found[name])
                 _copy_references(source, kept)
             stored.encoded = others.getvalue()
-            stored.own.append(arrays.OTHER_VARIABLES)
+            stored.format_only.append(arrays.OTHER_VARIABLES)
     return stored
 
 
@@ -45,7 +47,7 @@ def encode(name: str, values: Pixels, kept: bytes | None, file: BinaryIO) -> Non
     opened = h5py.File(file, "r+") if kept else h5py.File(file, "w", userblock_size=_START)
     with opened as target:
         stored = values.T.view(np.uint8) if is_logical else values.T
-        if (item := dict(_arrays(target)).get(name)) is not None:
+        if (item := dict(_find_arrays(target)).get(name)) is not None:
             item[...] = stored
         else:
             item = target.create_dataset(name, data=stored, **_PACKING)
@@ -57,41 +59,44 @@ def encode(name: str, values: Pixels, kept: bytes | None, file: BinaryIO) -> Non
     file.write(_HEADER)
 
 
-def names(file: BinaryIO) -> set[str]:
+def variable_names(file: BinaryIO) -> set[str]:
     """Return the names of the variables, and the paths of the arrays inside them."""
     import h5py
 
     with h5py.File(file, "r") as source:
-        return {name for name in source if not name.startswith("#")} | dict(_arrays(source)).keys()
+        return {name for name in source if not name.startswith("#")} | dict(
+            _find_arrays(source)
+        ).keys()
 
 
-def _arrays(source: Any) -> Iterator[tuple[str, Any]]:
+def _find_arrays(source: Any) -> Iterator[tuple[str, Any]]:
     """Yield the dataset of each array of real numbers, with its name or its path."""
-    for name, item in _members(source):
+    for name, item in _own_members(source):
         if not name.startswith("#"):
-            yield from _arrays_in(name, item)
+            yield from _find_arrays_in(name, item)
 
 
-def _arrays_in(path: str, item: Any) -> Iterator[tuple[str, Any]]:
+def _find_arrays_in(path: str, item: Any) -> Iterator[tuple[str, Any]]:
+    """Yield the path and the dataset of each array of real numbers at or inside an HDF5 item."""
     import h5py
 
-    kind = _class(item)
+    kind = _matlab_class(item)
     if isinstance(item, h5py.Group):
-        for field, member in _members(item) if kind == "struct" else ():
-            if _class(member):
-                yield from _arrays_in(f"{path}.{field}", member)
+        for field, member in _own_members(item) if kind == "struct" else ():
+            if _matlab_class(member):
+                yield from _find_arrays_in(f"{path}.{field}", member)
             else:  # a field of a struct array refers to its value in each element
-                for number, element in _elements(member):
-                    yield from _arrays_in(f"{path}({number}).{field}", element)
+                for number, element in _referenced_elements(member):
+                    yield from _find_arrays_in(f"{path}({number}).{field}", element)
     elif kind == "cell":
-        for number, element in _elements(item):
-            yield from _arrays_in(f"{path}{{{number}}}", element)
+        for number, element in _referenced_elements(item):
+            yield from _find_arrays_in(f"{path}{{{number}}}", element)
     elif kind in TYPES and item.dtype.names is None and not (item.external or item.is_virtual):
         yield path, item
 
 
-def _members(group: Any) -> Iterator[tuple[str, Any]]:
-    """Yield a group's own members. Links, like external storage, would read other files."""
+def _own_members(group: Any) -> Iterator[tuple[str, Any]]:
+    """Yield the name and item of a group's members, without links, which may read other files."""
     import h5py
 
     for name in group:
@@ -99,7 +104,7 @@ def _members(group: Any) -> Iterator[tuple[str, Any]]:
             yield name, group[name]
 
 
-def _elements(item: Any) -> Iterator[tuple[int, Any]]:
+def _referenced_elements(item: Any) -> Iterator[tuple[int, Any]]:
     """Yield what a dataset of references refers to, numbered from 1 in MATLAB's order."""
     if _has_references(item) and item.size <= MOST_ELEMENTS:
         for number, reference in enumerate(np.ravel(item[()]), 1):
@@ -108,18 +113,20 @@ def _elements(item: Any) -> Iterator[tuple[int, Any]]:
 
 
 def _has_references(item: Any) -> bool:
+    """Return whether an HDF5 item is a dataset of references, as cells and struct arrays are."""
     import h5py
 
     return isinstance(item, h5py.Dataset) and bool(h5py.check_ref_dtype(item.dtype))
 
 
-def _class(item: Any) -> str:
+def _matlab_class(item: Any) -> str:
+    """Return the MATLAB class of an HDF5 item, such as "double" or "struct", or ""."""
     return np.bytes_(item.attrs.get("MATLAB_class", b"")).decode()
 
 
 def _copy_without_values(source: Any, target: Any, chosen: Any) -> None:
     """Copy a group, in which the `chosen` dataset stays unwritten and so takes no room."""
-    for name, item in _members(source):
+    for name, item in _own_members(source):
         if item == chosen:
             copy = target.create_dataset(name, item.shape, item.dtype, **_PACKING)
         elif chosen.name.startswith(f"{item.name}/"):
@@ -132,7 +139,10 @@ def _copy_without_values(source: Any, target: Any, chosen: Any) -> None:
 
 
 def _copy_references(source: Any, target: Any) -> None:
-    """Cells and structs refer to their parts by address, so set those again in the copy."""
+    """Point the references in a copied file at the copy's own items.
+
+    Cells and structs refer to their parts by address, and copying changes the addresses.
+    """
     import h5py
 
     paths: list[str] = []

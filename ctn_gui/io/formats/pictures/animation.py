@@ -25,7 +25,7 @@ _LONGEST = {GIF: 10 * (2**16 - 1), WEBP: 2**24 - 1}
 
 @dataclass(frozen=True)
 class _Schedule:
-    """The frames that an animation shows, and for how long."""
+    """The frames that an animation shows, their times, and what was lost in choosing them."""
 
     milliseconds: dict[int, int]  # by the frame's place in the stack
     plays: int  # 0 is for ever
@@ -33,6 +33,7 @@ class _Schedule:
 
 
 def decode(file: BinaryIO, kind: str) -> StoredStack:
+    """Decode all the frames of a GIF or a WebP as RGB, with their times and any alpha."""
     if kind == GIF:
         truncation.check_gif(file)
     image: Any = pillow.open_image(file, kind.upper())
@@ -51,23 +52,23 @@ def decode(file: BinaryIO, kind: str) -> StoredStack:
     return StoredStack(
         values=values,
         axes=stack_layout.MOVIE_AXES,
-        spacing={TIME: (round(fmean(map(timing.as_played, times)), 9), "s")},
+        spacing={TIME: (round(fmean(map(timing.played_seconds, times)), 9), "s")},
         icc=image.info.get("icc_profile") or None,
-        exif=exif_blocks.fresh_exif(exif) if exif else None,
-        xmp=xmp.fresh(packet) if packet else None,
-        encoded=json.dumps(list(_palettes(list(values)))).encode() if kind == GIF else None,
+        exif=exif_blocks.clean_exif(exif) if exif else None,
+        xmp=xmp.clean_packet(packet) if packet else None,
+        encoded=json.dumps(list(_frame_palettes(list(values)))).encode() if kind == GIF else None,
         details={"milliseconds": times, "plays": plays},
     )
 
 
 def encode_gif(stack: Data, file: BinaryIO) -> None:
     """Write a GIF frame by frame, as Pillow's writer would drop one that repeats the one before."""
-    schedule = _schedule(stack, GIF)
+    schedule = _make_schedule(stack, GIF)
     times, plays = list(schedule.milliseconds.values()), schedule.plays
     disposal = _STAYS if stack.alpha is None else _IS_CLEARED
-    frames = _shown(stack, schedule)
-    for index, picture in enumerate(_drawn(stack, frames)):
-        image, clear = gif.indexed(picture)
+    frames = _scheduled_frames(stack, schedule)
+    for index, picture in enumerate(_gif_pictures(stack, frames)):
+        image, clear = gif.to_indexed_image(picture)
         details = {"duration": times[index], "disposal": disposal}
         details |= {} if clear is None else {"transparency": clear}
         if not index:
@@ -78,30 +79,33 @@ def encode_gif(stack: Data, file: BinaryIO) -> None:
             )
         box = 0, 0, *image.size
         if index and disposal == _STAYS:
-            box = Image.fromarray(_changed(frames, index)).getbbox() or (0, 0, 1, 1)
+            box = Image.fromarray(_changed_pixels(frames, index)).getbbox() or (0, 0, 1, 1)
         part = image.crop(box)
         file.writelines(GifImagePlugin.getdata(part, box[:2], include_color_table=True, **details))
     file.write(b";")
 
 
 def gif_losses(stack: Data) -> list[str]:
-    schedule = _schedule(stack, GIF)
-    pictures = _drawn(stack, _shown(stack, schedule))
+    """Return a sentence for each change of timing or colour in saving a stack as a GIF."""
+    schedule = _make_schedule(stack, GIF)
+    pictures = _gif_pictures(stack, _scheduled_frames(stack, schedule))
     return schedule.losses + list(dict.fromkeys(s for each in pictures for s in gif.losses(each)))
 
 
 def encode_webp(stack: Data, file: BinaryIO) -> None:
-    schedule = _schedule(stack, WEBP)
-    first, *rest = (Image.fromarray(_coloured(each)) for each in _shown(stack, schedule))
+    """Write a stack as a lossless animated WebP."""
+    schedule = _make_schedule(stack, WEBP)
+    first, *rest = (Image.fromarray(_to_rgb(each)) for each in _scheduled_frames(stack, schedule))
     times = list(schedule.milliseconds.values())
     playing = {"duration": times if rest else times[0], "loop": schedule.plays}
-    options = playing | pillow.LOSSLESS_WEBP | pillow.details_of(stack)
+    options = playing | pillow.LOSSLESS_WEBP | pillow.metadata_arguments(stack)
     first.save(file, "WEBP", save_all=True, append_images=rest, **options)
 
 
 def webp_losses(stack: Data) -> list[str]:
-    schedule = _schedule(stack, WEBP)
-    frames, found = _shown(stack, schedule), list(schedule.losses)
+    """Return a sentence for each change of timing or content in saving a stack as a WebP."""
+    schedule = _make_schedule(stack, WEBP)
+    frames, found = _scheduled_frames(stack, schedule), list(schedule.losses)
     if any(map(np.array_equal, frames[1:], frames[:-1])):
         found.append("WebP joins a frame to an equal one before it, and shows that for longer.")
     if stack.alpha is not None and stack.pixels[stack.alpha == 0].any():
@@ -109,8 +113,8 @@ def webp_losses(stack: Data) -> list[str]:
     return found
 
 
-def _schedule(stack: Data, kind: str) -> _Schedule:
-    """Return the times at which a stack plays at its own speed as a GIF or a WebP."""
+def _make_schedule(stack: Data, kind: str) -> _Schedule:
+    """Return the frames and times with which a stack plays at its own speed as a GIF or a WebP."""
     details = stack_layout.source_details(stack, *FORMATS) or {"plays": 0}
     if stack_layout.source_format(stack) == kind:
         own = [round(each) for each in details["milliseconds"]]
@@ -139,44 +143,47 @@ def _schedule(stack: Data, kind: str) -> _Schedule:
     return _Schedule(dict(zip(shown, times, strict=True)), details["plays"], losses)
 
 
-def _shown(stack: Data, schedule: _Schedule) -> list[Pixels]:
+def _scheduled_frames(stack: Data, schedule: _Schedule) -> list[Pixels]:
+    """Return the frames of a stack that a schedule shows, each H × W × samples."""
     frames = stack_layout.frame_array(stack)
     return [frames[index] for index in schedule.milliseconds]
 
 
-def _coloured(samples: Pixels) -> Pixels:
-    """Return a frame as H × W × 3, or × 4 if it has alpha."""
+def _to_rgb(samples: Pixels) -> Pixels:
+    """Return a grey or RGB frame as H × W × 3, or as H × W × 4 if it has alpha."""
     return samples if samples.shape[2] > 2 else samples[..., [0, 0, 0, 1][: samples.shape[2] + 2]]
 
 
-def _changed(frames: Sequence[Pixels], index: int) -> Pixels:
+def _changed_pixels(frames: Sequence[Pixels], index: int) -> Pixels:
+    """Return an H × W mask of where the frame at `index` differs from the one before it."""
     return (frames[index] != frames[index - 1]).max(axis=2)
 
 
-def _picture(frames: Sequence[Pixels], index: int, changes_only: bool = False) -> Data:
-    samples = _coloured(frames[index])
+def _frame_picture(frames: Sequence[Pixels], index: int, changes_only: bool = False) -> Data:
+    """Return one frame as an RGB picture. With `changes_only`, its unchanged pixels are clear."""
+    samples = _to_rgb(frames[index])
     if changes_only:
-        changed = _changed(frames, index)
+        changed = _changed_pixels(frames, index)
         return Data(samples * changed[..., None], changed * np.uint8(255))
     return Data(samples[..., :3], samples[..., 3] if samples.shape[2] > 3 else None)
 
 
-def _palettes(frames: Sequence[Pixels]) -> Iterator[tuple[str | None, bool]]:
+def _frame_palettes(frames: Sequence[Pixels]) -> Iterator[tuple[str | None, bool]]:
     """Yield each frame's palette, and whether it is only for the pixels that change.
 
     Drawn over the frames before it, a frame may show more colours than any palette holds.
     """
     for index in range(len(frames)):
-        palette = gif.palette_of(_picture(frames, index))
+        palette = gif.palette_of(_frame_picture(frames, index))
         changes_only = palette is None and index > 0 and frames[0].shape[2] == 3
         yield (
-            gif.palette_of(_picture(frames, index, True)) if changes_only else palette,
+            gif.palette_of(_frame_picture(frames, index, True)) if changes_only else palette,
             changes_only,
         )
 
 
-def _drawn(stack: Data, frames: Sequence[Pixels]) -> Iterator[Data]:
-    """Yield what a GIF draws for each of these frames of the stack."""
+def _gif_pictures(stack: Data, frames: Sequence[Pixels]) -> Iterator[Data]:
+    """Yield the picture that a GIF stores for each frame, with the source GIF's palette for it."""
     palettes = []
     if (
         stack_layout.source_format(stack) == GIF
@@ -184,5 +191,5 @@ def _drawn(stack: Data, frames: Sequence[Pixels]) -> Iterator[Data]:
     ):
         palettes = json.loads(stack.encoded or b"[]")
     for index, (palette, changes_only) in enumerate(palettes or [(None, False)] * len(frames)):
-        picture = _picture(frames, index, changes_only)
+        picture = _frame_picture(frames, index, changes_only)
         yield replace(picture, origin={"gif_palette": palette or ""})

@@ -31,7 +31,8 @@ def ascii_temporary_folder() -> Iterator[Path]:
 
 
 def _new_folder() -> Path:
-    for parent in filter(str.isascii, _candidates()):
+    """Make a private temporary folder whose path is in ASCII, or raise an OSError."""
+    for parent in filter(str.isascii, _temporary_parents()):
         # Not mkdtemp: on Windows it tries billions of names in a folder that refuses them all.
         with suppress(OSError):
             (folder := Path(parent, f"ctn-{secrets.token_hex(8)}")).mkdir(0o700)
@@ -39,7 +40,7 @@ def _new_folder() -> Path:
     raise OSError("there is no temporary folder whose path is in ASCII")
 
 
-def _candidates() -> list[str]:
+def _temporary_parents() -> list[str]:
     """Return the user's temporary folder, then those that every user may write to."""
     if os.name != "nt":
         return [tempfile.gettempdir(), "/tmp", "/var/tmp"]

@@ -11,24 +11,24 @@ from ctn_gui.io.formats.errors import UnreadableFileError
 from ctn_gui.io.formats.pictures.pillow import EXTRA_IMAGES
 from ctn_gui.io.formats.samples import StoredPicture, non_finite_notices
 from ctn_gui.io.metadata import exif_blocks, xmp
-from ctn_gui.io.metadata.orientation import TRANSPOSED, upright
+from ctn_gui.io.metadata.orientation import TRANSPOSED, apply_orientation
 
 
 def assemble_picture(stored: StoredPicture, frame: int) -> Data:
     """Return a decoded frame as upright grey or RGB, with its alpha, metadata and notices."""
     if not stored.samples.size:
         raise UnreadableFileError("it has no pixels")
-    samples = upright(stored.samples, stored.orientation)
+    samples = apply_orientation(stored.samples, stored.orientation)
     pixels = samples[..., : stored.colours]
     alpha = samples[..., stored.colours] if samples.shape[2] > stored.colours else None
     if stored.premultiplied and alpha is not None:
         pixels = _unpremultiply(pixels, alpha)
     losses = stored.losses
     pixels, icc = _to_rgb_or_grey(pixels, stored.icc, losses)
-    exif = exif_blocks.fresh_exif(stored.exif) if stored.exif else None
+    exif = exif_blocks.clean_exif(stored.exif) if stored.exif else None
     if stored.exif and not exif:
         losses.append("The EXIF metadata is damaged, and is not saved.")
-    if stored.xmp and xmp.tells_of_extras(stored.xmp) and EXTRA_IMAGES not in losses:
+    if stored.xmp and xmp.mentions_extras(stored.xmp) and EXTRA_IMAGES not in losses:
         losses.append(EXTRA_IMAGES)
     notices = [loss for loss in losses if loss != EXTRA_IMAGES]
     if stored.frames > 1:
@@ -38,7 +38,7 @@ def assemble_picture(stored: StoredPicture, frame: int) -> Data:
         alpha=None if alpha is None else np.require(alpha, requirements=["C", "W"]),
         icc=icc,
         exif=exif,
-        xmp=xmp.fresh(stored.xmp) if stored.xmp else None,
+        xmp=xmp.clean_packet(stored.xmp) if stored.xmp else None,
         dpi=_upright_dpi(stored.dpi or exif_blocks.exif_dpi(exif), stored.orientation),
         no_data=stored.no_data,
         void_mask=stored.void_mask,
@@ -73,7 +73,7 @@ def _to_rgb_or_grey(
 
     A sentence on any conversion or dropped profile is added to `losses`.
     """
-    space = colour.space_of(icc) if icc else None
+    space = colour.profile_space(icc) if icc else None
     if pixels.shape[2] == 4:
         if icc and space == colour.CMYK and is_fixed_point(pixels.dtype):
             converted = colour.to_srgb(pixels, icc, pixels.dtype)

@@ -1,4 +1,4 @@
-"""HEIC and AVIF, at up to 12 bits."""
+"""Decoding HEIC and AVIF pictures, at up to 12 bits."""
 
 import struct
 from typing import BinaryIO
@@ -33,6 +33,7 @@ def _has_brand(head: bytes, *brands: bytes) -> bool:
 
 
 def decode_heic(file: BinaryIO, frame: int) -> StoredPicture:
+    """Decode one picture of a HEIC file. The primary picture is frame 0."""
     import pi_heif
 
     container = pi_heif.open_heif(file, convert_hdr_to_8bit=False, hdr_to_16bit=False)
@@ -68,23 +69,24 @@ def heic_lost_to_picture(file: BinaryIO) -> str | None:
 
 
 def decode_avif(file: BinaryIO, frame: int) -> StoredPicture:
+    """Decode one frame of an AVIF file at its full depth, with a profile for its colour codes."""
     decoded = pillow.decode(file, frame, "AVIF")
     file.seek(0)
     data = file.read()
     # Pillow tells neither the depth nor the colour codes, and gives 8 bits.
-    flags = _property(data, b"av1C", 3)[2]
+    flags = _read_property(data, b"av1C", 3)[2]
     if flags & 0x40:
         samples = np.atleast_3d(imagecodecs.avif_decode(data, index=frame))
         decoded.samples = widen_samples(samples, 12 if flags & 0x20 else 10)
         decoded.colours = 1 if samples.shape[2] < 3 else 3
-    primaries, transfer = struct.unpack(">HH", _property(data, b"colrnclx", 4))
+    primaries, transfer = struct.unpack(">HH", _read_property(data, b"colrnclx", 4))
     grey = decoded.colours == 1
     decoded.icc = decoded.icc or colour.profile_for_codes(primaries, transfer, grey=grey)
     return decoded
 
 
-def _property(data: bytes, name: bytes, length: int) -> bytes:
-    """The start of the first item property of this name, or zeros."""
+def _read_property(data: bytes, name: bytes, length: int) -> bytes:
+    """Return the first `length` bytes of a file's first item property of this name, or zeros."""
     box = data.find(b"ipco")
     end = box + int.from_bytes(data[box - 4 : box]) if box > 0 else 0
     start = data.find(name, box, end)

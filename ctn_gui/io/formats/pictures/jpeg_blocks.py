@@ -43,7 +43,7 @@ Tables = dict[int, Table]  # by their numbers in the file
 
 @dataclass(frozen=True, eq=False)
 class _Component:
-    """Y, Cb or Cr of a file, with the blocks that are to replace some of its own."""
+    """The Y, Cb or Cr blocks of a JPEG, with the new blocks that are to replace some of them."""
 
     blocks: NDArray[np.int16]  # down × across × 8 × 8, in steps of the table
     table: int  # its number
@@ -56,7 +56,10 @@ class _Component:
         return float(np.square(self.new - steps * np.rint(self.new / steps)).mean())
 
     def update(self, old: Table, new: Table) -> None:
-        """Put the new blocks in, and count all of them in steps of `new`, which divide `old`."""
+        """Put the new blocks in, and requantise all blocks from the table `old` to `new`.
+
+        Each step of `new` divides that of `old`, so the other blocks decode as before.
+        """
         self.blocks[...] *= (old // new).astype(np.int16)
         rounded = np.rint(self.new / new.astype(np.float32))
         self.blocks[np.nonzero(self.touched)] = rounded.clip(
@@ -65,43 +68,49 @@ class _Component:
 
 
 def without_metadata(data: bytes) -> bytes:
-    """The picture alone: no preview, location or appended video."""
-    coding = b"".join(part for part, is_metadata in _parts(data) if not is_metadata)
+    """Return a JPEG with only its coded picture: no metadata, preview or appended video."""
+    coding = b"".join(part for part, is_metadata in _segments(data) if not is_metadata)
     return _START + coding + _END
 
 
-def metadata_of(data: bytes) -> bytes:
-    return b"".join(part for part, is_metadata in _parts(data) if is_metadata)
+def metadata_segments(data: bytes) -> bytes:
+    """Return a JPEG's application and comment segments, joined."""
+    return b"".join(part for part, is_metadata in _segments(data) if is_metadata)
 
 
 def changed_share(source: bytes, pixels: Pixels) -> float:
     """Return the share of the 8 × 8 blocks of `source` in which these pixels differ from it."""
-    return float(_touched(_changed(source, pixels), 8, 8).mean())
+    return float(_changed_blocks(_changed_pixels(source, pixels), 8, 8).mean())
 
 
-def rewritten(source: bytes, pixels: Pixels, metadata: bytes) -> bytes:
-    """Return `source` with this metadata, showing these pixels, which lie as it stores them."""
-    if (changed := _changed(source, pixels)).any():
+def rewrite(source: bytes, pixels: Pixels, metadata: bytes) -> bytes:
+    """Return the JPEG `source` with new metadata segments, and recoded where `pixels` differ.
+
+    `pixels` are turned as the file stores them.
+    """
+    if (changed := _changed_pixels(source, pixels)).any():
         try:
-            source = _recoded(source, pixels, changed)
+            source = _recode(source, pixels, changed)
         except OSError as error:
             advice = "give a quality, or save as PNG"
             raise InputError(f"Cannot keep the JPEG's own blocks ({error}); {advice}.") from error
     return _START + metadata + without_metadata(source)[len(_START) :]
 
 
-def _changed(source: bytes, pixels: Pixels) -> NDArray[np.bool_]:
+def _changed_pixels(source: bytes, pixels: Pixels) -> NDArray[np.bool_]:
+    """Return an H × W mask of where `pixels` differ from the decoded JPEG `source`."""
     return (np.atleast_3d(np.asarray(Image.open(io.BytesIO(source)))) != pixels).max(axis=2)
 
 
-def _touched(changed: NDArray[np.bool_], tall: int, wide: int) -> NDArray[np.bool_]:
+def _changed_blocks(changed: NDArray[np.bool_], tall: int, wide: int) -> NDArray[np.bool_]:
     """Return whether each block of `tall` × `wide` pixels holds a change."""
     for axis, side in enumerate((tall, wide)):
         changed = np.logical_or.reduceat(changed, range(0, changed.shape[axis], side), axis)
     return changed
 
 
-def _recoded(source: bytes, pixels: Pixels, changed: NDArray[np.bool_]) -> bytes:
+def _recode(source: bytes, pixels: Pixels, changed: NDArray[np.bool_]) -> bytes:
+    """Return the JPEG `source` with new coefficients in the blocks that hold a `changed` pixel."""
     import jpeglib
 
     # Each writes the kind of scans that it does by default.
@@ -122,7 +131,7 @@ def _recoded(source: bytes, pixels: Pixels, changed: NDArray[np.bool_]) -> bytes
             for index, blocks in enumerate((jpeg.Y, jpeg.Cb, jpeg.Cr)[: pixels.shape[2]])
         ]
         own = {each.table: jpeg.qt[each.table].astype(np.int32).clip(1) for each in components}
-        tables = _fine_enough(own, components)
+        tables = _choose_tables(own, components)
         for each in components:
             each.update(own[each.table], tables[each.table])
         # jpeglib writes the source's tables. Given others, it would renumber the components.
@@ -146,7 +155,7 @@ def _new_blocks(
 
     (height, width), tall, wide = changed.shape, 8 * down, 8 * across
     weights = _TO_YCC[component] if pixels.shape[2] == 3 else np.ones(1, np.float32)
-    touched, found = _touched(changed, tall, wide), []
+    touched, found = _changed_blocks(changed, tall, wide), []
     for band in row_bands(len(touched), tall * width):
         rows, columns = np.nonzero(touched[band])
         # Past the edge, the last pixel repeats.
@@ -158,7 +167,7 @@ def _new_blocks(
     return touched, np.concatenate(found)
 
 
-def _fine_enough(own: Tables, components: list[_Component]) -> Tables:
+def _choose_tables(own: Tables, components: list[_Component]) -> Tables:
     """Return the file's own tables or, if they would visibly spoil the new blocks, finer ones."""
 
     def error(tables: Tables) -> float:
@@ -173,13 +182,13 @@ def _fine_enough(own: Tables, components: list[_Component]) -> Tables:
     for each in components:
         peaks[each.table] = np.maximum(peaks[each.table], np.abs(each.blocks).max(axis=(0, 1)))
     for limit in _STEP_LIMITS:
-        tables = {number: _divided(own[number], limit, peaks[number]) for number in own}
+        tables = {number: _divide_table(own[number], limit, peaks[number]) for number in own}
         if error(tables) <= _INVISIBLE_ERROR:
             break
     return tables
 
 
-def _divided(table: Table, limit: int, peaks: Table) -> Table:
+def _divide_table(table: Table, limit: int, peaks: Table) -> Table:
     """Divide each step by the smallest whole factor that brings it down to `limit`.
 
     Coefficients multiplied by that factor decode to exactly the same pixels. `peaks` are the
@@ -201,12 +210,12 @@ def _with_tables(data: bytes, tables: Tables) -> bytes:
         steps = np.array([table[place] for place in _ZIGZAG], ">u2" if wide else "u1").tobytes()
         segments.append(struct.pack(">BBHB", 0xFF, _TABLES, 3 + len(steps), wide << 4 | number))
         segments.append(steps)
-    rest = (part for part, is_metadata in _parts(data) if not is_metadata and part[1] != _TABLES)
+    rest = (part for part, is_metadata in _segments(data) if not is_metadata and part[1] != _TABLES)
     return b"".join([_START, *segments, *rest, _END])
 
 
-def _parts(data: bytes) -> Iterator[tuple[bytes, bool]]:
-    """The segments between the start and the end, each with its scan; and which are metadata."""
+def _segments(data: bytes) -> Iterator[tuple[bytes, bool]]:
+    """Yield each segment of a JPEG, with any scan that follows it, and whether it is metadata."""
     position = len(_START)
     while (position := data.find(b"\xff", position)) >= 0 and position + 1 < len(data):
         code = data[position + 1]

@@ -1,4 +1,4 @@
-"""What Pillow does: JPEG, WebP and BMP, and the groundwork for PNG, GIF and AVIF."""
+"""Decoding and encoding through Pillow: WebP, BMP and AVIF, and the basis of other formats."""
 
 import re
 import struct
@@ -33,14 +33,14 @@ _UNSUPPORTED = re.compile("unsupported|cannot handle|unknown pixel mode", re.IGN
 
 
 def decode(file: BinaryIO, frame: int, kind: str) -> StoredPicture:
-    """Read a frame of a file in the format that Pillow calls `kind`."""
+    """Decode one frame of a file in the format that Pillow calls `kind`."""
     return decode_image(open_image(file, kind), frame)
 
 
 def decode_image(image: Image.Image, frame: int) -> StoredPicture:
     """Decode one frame of an image that Pillow has opened, with its metadata."""
     check_picture_size(*image.size)
-    frames = _frames(image)
+    frames = _count_frames(image)
     check_frame_index(frame, frames)
     image.seek(frame)
     check_picture_size(*image.size)
@@ -70,7 +70,7 @@ def decode_image(image: Image.Image, frame: int) -> StoredPicture:
 
 def has_several_frames(file: BinaryIO, kind: str) -> bool:
     """Return whether a file in the format that Pillow calls `kind` has more than one frame."""
-    return _frames(open_image(file, kind)) > 1
+    return _count_frames(open_image(file, kind)) > 1
 
 
 def lost_to_picture(file: BinaryIO, kind: str) -> str | None:
@@ -79,18 +79,22 @@ def lost_to_picture(file: BinaryIO, kind: str) -> str | None:
 
 
 def encode_webp(picture: Data, file: BinaryIO) -> None:
-    to_pillow_image(picture).save(file, "WEBP", **LOSSLESS_WEBP, **details_of(picture))
+    """Write a picture as a lossless WebP, with its metadata."""
+    to_pillow_image(picture).save(file, "WEBP", **LOSSLESS_WEBP, **metadata_arguments(picture))
 
 
 def encode_avif(picture: Data, file: BinaryIO, quality: int) -> None:
+    """Write a picture as an 8-bit AVIF at a quality, without subsampling its colour."""
     grey = picture.pixels.shape[2] == 1 and picture.alpha is None
     options = {"quality": quality, "speed": 8, "subsampling": "4:0:0" if grey else "4:4:4"}
     # Seeing an orientation tag, Pillow rewrites the block and spoils text that is not ASCII.
-    picture = replace(picture, exif=picture.exif and without_orientation(picture.exif))
-    to_pillow_image(picture).save(file, "AVIF", **options, **details_of(picture))
+    if picture.exif:
+        picture = replace(picture, exif=without_orientation(picture.exif))
+    to_pillow_image(picture).save(file, "AVIF", **options, **metadata_arguments(picture))
 
 
 def encode_bmp(picture: Data, file: BinaryIO) -> None:
+    """Write a picture as a BMP of 1 or 8 bits a sample, with any alpha."""
     image = to_pillow_image(picture)
     if picture.alpha is not None:
         _encode_bmp_with_alpha(image, picture.dpi or (0, 0), file)
@@ -101,7 +105,10 @@ def encode_bmp(picture: Data, file: BinaryIO) -> None:
 
 
 def _encode_bmp_with_alpha(image: Image.Image, dpi: tuple[float, float], file: BinaryIO) -> None:
-    """Readers see alpha only under a version 4 header, which Pillow does not write."""
+    """Write an RGBA image as a BMP with a version 4 header, which Pillow does not write.
+
+    Readers see alpha only under that header.
+    """
     rows = image.tobytes("raw", "BGRA", 0, -1)
     per_metre = (round(dots / 0.0254) for dots in dpi)
     header = struct.pack("<LllHHLLll8x", 108, *image.size, 1, 32, 3, len(rows), *per_metre)
@@ -112,11 +119,13 @@ def _encode_bmp_with_alpha(image: Image.Image, dpi: tuple[float, float], file: B
 
 
 def holds_dpi_in_exif(picture: Data) -> bool:
+    """Return whether a picture's EXIF states the same resolution as its `dpi`."""
     stated = exif_dpi(picture.exif)
     return stated is not None and picture.dpi is not None and np.allclose(stated, picture.dpi, 0.01)
 
 
 def open_image(file: BinaryIO, kind: str) -> Image.Image:
+    """Open a file with Pillow's reader for the format `kind`, without decoding its pixels."""
     try:
         try:
             file.seek(0)
@@ -132,12 +141,14 @@ def open_image(file: BinaryIO, kind: str) -> Image.Image:
         raise
 
 
-def _frames(image: Image.Image) -> int:
+def _count_frames(image: Image.Image) -> int:
+    """Return the number of frames in an open image. A JPEG's previews do not count."""
     several = image.format != "MPO" or _has_several_views(image)
     return getattr(image, "n_frames", 1) if several else 1
 
 
 def _plain_mode(image: Image.Image) -> str:
+    """Return the Pillow mode to decode an image into: "L", "LA", "RGB", "RGBA" or "CMYK"."""
     if image.mode == "CMYK":
         return "CMYK"
     base = "L" if image.mode in ("1", "L", "LA", "I;16") else "RGB"
@@ -145,17 +156,22 @@ def _plain_mode(image: Image.Image) -> str:
 
 
 def _has_several_views(image: Any) -> bool:
-    """Most JPEGs with several images hold one photograph and a preview or gain map."""
+    """Return whether an MPO file holds several real pictures, such as a stereo pair.
+
+    Most JPEGs with several images hold one photograph and a preview or gain map.
+    """
     entries = image.mpinfo[0xB002]
     return any(entry["Attribute"]["MPType"].startswith("Multi-Frame") for entry in entries)
 
 
 def to_pillow_image(picture: Data) -> Image.Image:
+    """Return an 8-bit picture and its alpha as a Pillow image."""
     samples = interleave_alpha(picture)
     return Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
 
 
-def details_of(picture: Data) -> dict[str, Any]:
-    exif = picture.exif and EXIF_PREFIX + picture.exif
+def metadata_arguments(picture: Data) -> dict[str, Any]:
+    """Return a picture's profile, EXIF, XMP and DPI as keyword arguments for Pillow's `save`."""
+    exif = EXIF_PREFIX + picture.exif if picture.exif else None
     details = {"icc_profile": picture.icc, "exif": exif, "xmp": picture.xmp, "dpi": picture.dpi}
     return {name: value for name, value in details.items() if value}

@@ -1,4 +1,4 @@
-"""PNG at every depth. Pillow alone would cut 16-bit colour to 8 bits."""
+"""PNG files at every depth. Pillow alone would cut 16-bit colour to 8 bits."""
 
 import struct
 import zlib
@@ -24,6 +24,7 @@ _INCHES_PER_METRE = 1 / 0.0254
 
 
 def decode(file: BinaryIO, frame: int) -> StoredPicture:
+    """Decode one frame of a PNG at its full depth, and keep its colour and text chunks."""
     truncation.check_png(file)
     decoded = pillow.decode(file, frame, "PNG")
     file.seek(0)
@@ -46,6 +47,7 @@ def decode(file: BinaryIO, frame: int) -> StoredPicture:
 
 
 def encode(picture: Data, file: BinaryIO) -> None:
+    """Write a picture as a PNG of 1 to 16 bits, with its metadata."""
     height, width = picture.pixels.shape[:2]
     bits = low_bit_depth(picture)
     # Below 8 bits PNG filters whole bytes, so packed rows encode as if they were 8-bit grey.
@@ -62,7 +64,7 @@ def encode(picture: Data, file: BinaryIO) -> None:
 
 
 def _ancillary_chunks(data: bytes) -> Iterator[tuple[str, bytes]]:
-    """The chunks that a saved PNG repeats as they are."""
+    """Yield the name and content of each colour or text chunk that a saved copy repeats."""
     position = len(SIGNATURE)
     name = ""
     while name != "IEND" and position + 8 <= len(data):
@@ -77,7 +79,7 @@ def _ancillary_chunks(data: bytes) -> Iterator[tuple[str, bytes]]:
 
 
 def _implied_profile(chunks: Mapping[str, bytes], *, grey: bool) -> bytes | None:
-    """A profile for what cICP, or gAMA and cHRM, say; None where that is sRGB."""
+    """Return an ICC profile for what a PNG's cICP, or gAMA and cHRM, say, or None for sRGB."""
     if len(codes := chunks.get("cICP", b"")) == 4:
         return colour.profile_for_codes(codes[0], codes[1], grey=grey)
     if "sRGB" in chunks:
@@ -95,6 +97,7 @@ def _implied_profile(chunks: Mapping[str, bytes], *, grey: bool) -> bytes | None
 
 
 def _metadata_chunks(picture: Data) -> Iterator[tuple[str, bytes]]:
+    """Yield the name and content of each chunk for a picture's profile, text, DPI, EXIF and XMP."""
     kept = [(name, bytes.fromhex(body)) for name, body in picture.origin.get("png_chunks", ())]
     implied = _implied_profile(dict(kept), grey=picture.pixels.shape[2] == 1)
     if picture.icc and picture.icc != implied:
@@ -111,4 +114,5 @@ def _metadata_chunks(picture: Data) -> Iterator[tuple[str, bytes]]:
 
 
 def has_text(picture: Data) -> bool:
+    """Return whether a picture carries text chunks from the PNG that it was read from."""
     return any(name in _TEXT_CHUNKS for name, _ in picture.origin.get("png_chunks", ()))

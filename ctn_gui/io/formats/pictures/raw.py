@@ -1,4 +1,4 @@
-"""Cameras' raw files. Many are TIFFs in form, whose only readable picture is a thumbnail."""
+"""Recognising cameras' raw files. Many are TIFFs whose only readable picture is a thumbnail."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -13,6 +13,7 @@ _DNG_VERSION = 50706
 
 
 def has_raw_header(head: bytes) -> bool:
+    """Return whether a file's first bytes are those of a camera's raw format."""
     # Pixels may follow a TIFF's header at once, so the marks there need more to go on.
     return head.startswith(_STARTS) or any(
         head.startswith(mark, at) and (mark != b"IIII" or head[13:16] == b"waR")
@@ -21,6 +22,7 @@ def has_raw_header(head: bytes) -> bool:
 
 
 def has_raw_page(pages: Iterable[Any]) -> bool:
+    """Return whether any of a TIFF's pages marks the file as a camera's raw file or a DNG."""
     return any(
         page.photometric in (_MOSAIC, _LINEAR_RAW)
         or (page.compression in _MAKERS_COMPRESSIONS and page.photometric > 1)

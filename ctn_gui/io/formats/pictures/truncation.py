@@ -42,5 +42,6 @@ def check_png(file: BinaryIO) -> None:
 
 
 def _skip_palette(file: BinaryIO, flags: int) -> None:
+    """Read past a GIF's colour table, if the flags of its descriptor say that one follows."""
     if flags & 0x80:
         read_exactly(file, 3 * 2 ** (1 + (flags & 7)))

@@ -1,4 +1,4 @@
-"""Which of a TIFF's directories are frames, and what else the file holds."""
+"""Telling which of a TIFF's directories are frames, and what else the file holds."""
 
 from typing import Any, BinaryIO
 
@@ -14,7 +14,10 @@ _ALPHA_KINDS = (1, 2)  # premultiplied and straight
 
 
 class Pages:
-    """An open tifffile.TiffFile's pictures."""
+    """The pages of an open tifffile.TiffFile, sorted into frames, previews and masks.
+
+    `chain` has the main directories, `every` adds those below them, and `count` is that of frames.
+    """
 
     def __init__(self, tiff: Any) -> None:
         self._tiff = tiff
@@ -34,16 +37,17 @@ class Pages:
         self._void_pages = masks if mark_voids else []
         self.has_other_masks = len(masks) > len(self._void_pages)
         # A stack may have one directory, with the other slices' pixels straight after the first's.
-        self._headless = len(self.every) == 1 and self.chain[0].is_contiguous
-        if self._headless and (tiff.is_imagej or tiff.is_shaped or tiff.is_stk):
+        self._has_one_directory = len(self.every) == 1 and self.chain[0].is_contiguous
+        if self._has_one_directory and (tiff.is_imagej or tiff.is_shaped or tiff.is_stk):
             self.count = max(1, tiff.series[0].size // max(1, self.chain[0].size))
 
     def page(self, frame: int) -> Any:
-        return self._frames[0 if self._headless else frame]
+        """Return the tifffile page that describes a frame."""
+        return self._frames[0 if self._has_one_directory else frame]
 
     @property
     def are_alike(self) -> bool:
-        """Whether the frames can be the slices of one stack."""
+        """Return whether all frames have one shape and kind, and so can form a stack."""
         kinds = {(p.shape, p.dtype, p.photometric, p.bitspersample) for p in self._frames}
         return len(kinds) == 1
 
@@ -55,55 +59,61 @@ class Pages:
         return np.stack([page.asarray() == 0 for page in pages]) if pages else None
 
     def stored(self, frame: int) -> NDArray[Any]:
-        """Planes × depth × H × W × interleaved samples."""
+        """Decode a frame as planes × depth × H × W × interleaved samples."""
         page = self.page(frame)
-        if self._headless and frame:
+        if self._has_one_directory and frame:
             self._tiff.filehandle.seek(page.dataoffsets[0] + frame * page.nbytes)
             dtype = self._tiff.byteorder + page.dtype.char
             return self._tiff.filehandle.read_array(dtype, page.size).reshape(page.shaped)
         return page.asarray(squeeze=False)
 
     def samples(self, frame: int) -> NDArray[Any]:
-        """H × W × samples, as stored."""
+        """Decode a frame as H × W × samples, with the values that the file stores."""
         page, planes = self.page(frame), self.stored(frame)[:, 0]
         return np.moveaxis(planes, 0, -1).reshape(page.imagelength, page.imagewidth, -1)
 
 
 def has_alpha(page: Any, colours: int) -> bool:
-    """Writers that omit ExtraSamples mean alpha. Type 0 is something else, such as infrared."""
+    """Return whether the sample after a page's `colours` samples is alpha.
+
+    Writers that omit ExtraSamples mean alpha. Type 0 is something else, such as infrared.
+    """
     kinds = page.extrasamples or _ALPHA_KINDS
     return page.samplesperpixel > colours and kinds[0] in _ALPHA_KINDS
 
 
-def colours_of(page: Any) -> int:
+def count_colours(page: Any) -> int:
+    """Return how many of a page's samples are colour: 1 for grey or a palette, 3, or 4 for CMYK."""
     return {0: 1, 1: 1, 3: 1, 4: 1, 5: 4}.get(page.photometric, min(3, page.samplesperpixel))
 
 
 def has_other_channels(page: Any) -> bool:
-    colours = colours_of(page)
+    """Return whether a page has samples beyond its colours and alpha."""
+    colours = count_colours(page)
     return page.samplesperpixel > colours + has_alpha(page, colours)
 
 
 def has_bands(page: Any) -> bool:
-    """Whether its samples are a spectrum. One more beside RGB is a scanner's infrared."""
+    """Return whether a page's samples are spectral bands. One beside RGB is only infrared."""
     if page.photometric in (0, 1):
         return has_other_channels(page)
     return page.photometric == 2 and page.samplesperpixel > 4
 
 
 def has_layers(page: Any) -> bool:
+    """Return whether a page holds Photoshop's layers."""
     return _LAYERS in page.tags
 
 
 def has_volume_pages(file: BinaryIO) -> bool:
-    """Whether a page alone is more than a picture."""
+    """Return whether one page of a TIFF is more than a picture: a volume, or spectral bands."""
     with open_tiff(file) as tiff:
         page = Pages(tiff).page(0)
         return page.imagedepth > 1 or has_bands(page)
 
 
 def lost_by_replacing(file: BinaryIO, *, by_stack: bool = False) -> str | None:
-    """What the file holds that no single picture, or else no `stack`, can take the place of."""
+    """Name what a TIFF would lose if a picture, or else a stack, replaced it, or return None."""
     with open_tiff(file) as tiff:
         pages = Pages(tiff)
         page = pages.page(0)
@@ -119,7 +129,7 @@ def lost_by_replacing(file: BinaryIO, *, by_stack: bool = False) -> str | None:
 
 
 def open_tiff(file: BinaryIO) -> Any:
-    """Without the other files that an OME description may name."""
+    """Open a TIFF with tifffile, without the other files that an OME description may name."""
     import tifffile  # slow to import
 
     file.seek(0)

@@ -1,4 +1,4 @@
-"""TIFF at every depth, with its EXIF and its calibration."""
+"""One page of a TIFF as a picture, at every depth, with its EXIF and its calibration."""
 
 import io
 import zlib
@@ -28,7 +28,7 @@ from ctn_gui.io.formats.samples import (
 )
 from ctn_gui.io.formats.tiff import tiff_pages, tiff_truncation
 from ctn_gui.io.metadata import calibration, exif_blocks, photoshop, tags
-from ctn_gui.io.metadata.orientation import upright
+from ctn_gui.io.metadata.orientation import apply_orientation
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 WHITE_IS_ZERO, GREY, RGB, PALETTE, _MASK, _CMYK, YCBCR = range(7)
@@ -44,6 +44,7 @@ _MOST_SAMPLES = 8
 
 
 def decode(file: BinaryIO, frame: int) -> StoredPicture:
+    """Decode one frame of a TIFF, with its metadata, calibration and voids."""
     with tiff_pages.open_tiff(file) as tiff:
         pages = tiff_pages.Pages(tiff)
         if raw.has_raw_page(pages.every):
@@ -61,11 +62,13 @@ def decode(file: BinaryIO, frame: int) -> StoredPicture:
             decoded = pillow.decode(file, index, "TIFF")  # Pillow also turns it upright
             decoded.losses.append("YCbCr colours are converted to RGB.")
         else:
-            decoded = _decode_page(page, pages.samples(frame))
+            decoded = _interpret_samples(page, pages.samples(frame))
             decoded.orientation = orientation
         decoded.frames = pages.count
         if (voids := pages.voids(frame)) is not None:
-            decoded.void_mask = np.ascontiguousarray(upright(voids[0, ..., None], orientation))
+            decoded.void_mask = np.ascontiguousarray(
+                apply_orientation(voids[0, ..., None], orientation)
+            )
         if pages.has_other_masks:
             decoded.losses.append("The file's infrared or mask page is not saved.")
         if tiff_pages.has_layers(page):
@@ -84,17 +87,18 @@ def decode(file: BinaryIO, frame: int) -> StoredPicture:
     own = wanted - {calibration.DESCRIPTION} if laid_out else wanted
     found |= reader.directory(page.offset, own)
     size = page.imagewidth, page.imagelength
-    decoded.origin |= calibration.origin(reader, found, index, size, orientation)
+    decoded.origin |= calibration.read_origin(reader, found, index, size, orientation)
     if isinstance(void := found.get(NO_DATA), tags.Field) and page.photometric in (GREY, RGB):
         with suppress(ValueError):
-            text = no_data_text_of(void)
+            text = no_data_text(void)
             value = _parse_no_data(text, decoded.samples.dtype, decoded.origin)
             decoded.no_data = exact_no_data(value, decoded.samples)
             decoded.origin["tiff_no_data"] = text
     return decoded
 
 
-def no_data_text_of(field: tags.Field) -> str:
+def no_data_text(field: tags.Field) -> str:
+    """Return the number in GDAL's no-data tag as text, with a point for any decimal comma."""
     return field.data.decode("latin-1").strip("\0 ").replace(",", ".")
 
 
@@ -106,14 +110,15 @@ def _add_metadata(
     *,
     with_description: bool,
 ) -> None:
+    """Add the DPI, XMP, Photoshop resources and EXIF of the directory at `offset` to a frame."""
     wanted = DESCRIPTIVE if with_description else DESCRIPTIVE - {calibration.DESCRIPTION}
     found = reader.directory(offset, wanted | {*exif_blocks.RESOLUTION, XMP, _PHOTOSHOP})
     decoded.dpi = exif_blocks.stated_dpi(reader, found)
     xmp, resources = found.pop(XMP, None), found.pop(_PHOTOSHOP, None)
     decoded.xmp = xmp.data if isinstance(xmp, tags.Field) else None
     if isinstance(resources, tags.Field):
-        decoded.origin |= photoshop.origin(resources.data, orientation)
-    decoded.exif = exif_blocks.exif_block(found, reader.order) if found.keys() & wanted else None
+        decoded.origin |= photoshop.read_origin(resources.data, orientation)
+    decoded.exif = exif_blocks.encode_block(found, reader.order) if found.keys() & wanted else None
 
 
 def check_page(page: Any) -> None:
@@ -133,8 +138,9 @@ def check_page(page: Any) -> None:
         raise UnsupportedFileError(f"TIFF with the compression {name}")
 
 
-def _decode_page(page: Any, stored: NDArray[Any]) -> StoredPicture:
-    colours = tiff_pages.colours_of(page)
+def _interpret_samples(page: Any, stored: NDArray[Any]) -> StoredPicture:
+    """Turn a page's H × W × samples into colours and alpha, as its photometric tag says."""
+    colours = tiff_pages.count_colours(page)
     has_alpha = tiff_pages.has_alpha(page, colours)
     decoded = StoredPicture(samples=stored[..., : colours + has_alpha], colours=colours)
     decoded.premultiplied = has_alpha and _PREMULTIPLIED in page.extrasamples[:1]
@@ -150,13 +156,13 @@ def _decode_page(page: Any, stored: NDArray[Any]) -> StoredPicture:
     if page.photometric == WHITE_IS_ZERO:
         grey = decoded.samples[..., :1]
         if grey.dtype.kind != "i":  # signed values are measurements, which stay as they are
-            np.subtract(_white(grey.dtype, decoded.origin.get("count_bits")), grey, out=grey)
+            np.subtract(_white_value(grey.dtype, decoded.origin.get("count_bits")), grey, out=grey)
         if grey.dtype.kind != "f":
             decoded.origin["white_is_zero"] = True
     return decoded
 
 
-def _white(dtype: np.dtype[Any], count_bits: int | None) -> Any:
+def _white_value(dtype: np.dtype[Any], count_bits: int | None) -> Any:
     """Return the value of white in an unsigned or float type, or in counts of that many bits."""
     if count_bits:
         return dtype.type(2**count_bits - 1)
@@ -164,6 +170,7 @@ def _white(dtype: np.dtype[Any], count_bits: int | None) -> Any:
 
 
 def _look_up_palette(decoded: StoredPicture, palette: NDArray[np.uint16]) -> None:
+    """Replace a decoded frame's palette indices with 8-bit RGB from an N × 3 palette."""
     # Entries have 16 bits, though some writers fill only the lower eight.
     entries = (palette >> 8 if palette.max() > 255 else palette).astype(np.uint8)
     indices = decoded.samples[..., 0].astype(np.uint16)
@@ -172,6 +179,7 @@ def _look_up_palette(decoded: StoredPicture, palette: NDArray[np.uint16]) -> Non
 
 
 def _convert_lab(decoded: StoredPicture, bits: int, *, signed: bool) -> None:
+    """Convert a decoded frame's Lab samples to sRGB in place, and note that as a loss."""
     if bits not in (8, 16) or decoded.samples.dtype.kind == "f":
         raise UnsupportedFileError(f"Lab TIFF with these samples of {bits} bits")
     samples = decoded.samples.view(f"u{bits // 8}")
@@ -210,7 +218,10 @@ def _parse_no_data(text: str, dtype: np.dtype[Any], origin: Mapping[str, Any]) -
 
 
 def encode(picture: Data, file: BinaryIO) -> None:
-    """EXIF, strips, then the tags. No TIFF library for Python writes EXIF at every depth."""
+    """Write a picture as a one-page TIFF in its own type: its EXIF, its strips, then its tags.
+
+    No TIFF library for Python writes EXIF at every depth.
+    """
     order, directory = _write_exif(picture.exif, file)
     height, width, colours = picture.pixels.shape
     channels = colours + (picture.alpha is not None)
@@ -218,7 +229,7 @@ def encode(picture: Data, file: BinaryIO) -> None:
     bits, counts = low_bit_depth(picture), count_bit_depth(picture)
     white_is_zero = picture.origin.get("white_is_zero") and channels == 1 and stored.kind != "f"
     differenced = is_fixed_point(stored) and not bits and not counts
-    void = _no_data_text(picture)
+    void = _format_no_data(picture)
     rows = min(height, max(1, _STRIP_BYTES // (width * channels * stored.itemsize)))
     starts, lengths = [], []
     for top in range(0, height, rows):
@@ -226,7 +237,7 @@ def encode(picture: Data, file: BinaryIO) -> None:
         if counts:
             strip = np.minimum(strip, 2**counts - 1)
         if white_is_zero and stored.kind == "u":
-            strip = _white(strip.dtype, counts) - strip
+            strip = _white_value(strip.dtype, counts) - strip
         if counts:  # not deflated, as ImageJ reads these only plain
             data = imagecodecs.packints_encode(strip.ravel(), counts, runlen=width * channels)
         else:
@@ -235,7 +246,7 @@ def encode(picture: Data, file: BinaryIO) -> None:
             elif differenced:
                 strip = np.diff(strip, axis=1, prepend=strip.dtype.type(0)).astype(stored)
             else:
-                strip = _as_stored(strip, stored, picture, void)
+                strip = _to_stored_type(strip, stored, picture, void)
             data = zlib.compress(strip.tobytes(), 4)
         starts.append(file.tell())
         lengths.append(file.write(data))
@@ -253,12 +264,14 @@ def encode(picture: Data, file: BinaryIO) -> None:
         339: ["uif".index(stored.kind) + 1] * channels,
     }
     for kind, values in ((tags.LONG, longs), (tags.SHORT, shorts)):
-        directory |= {tag: tags.field(order, kind, *each) for tag, each in values.items() if each}
-    directory |= calibration.directory(picture, order, channels, stored)
+        directory |= {
+            tag: tags.number_field(order, kind, *each) for tag, each in values.items() if each
+        }
+    directory |= calibration.calibration_tags(picture, order, channels, stored)
     for tag, kind, block in (
         (_ICC, tags.UNDEFINED, picture.icc),
         (XMP, tags.BYTE, picture.xmp),
-        (_PHOTOSHOP, tags.BYTE, photoshop.block_of(picture)),
+        (_PHOTOSHOP, tags.BYTE, photoshop.resource_block(picture)),
         (NO_DATA, tags.ASCII, void.encode() + b"\0" if void else None),
     ):
         if block:
@@ -269,9 +282,9 @@ def encode(picture: Data, file: BinaryIO) -> None:
         voids = np.broadcast_to(picture.void_mask.all(axis=2), (height, width))
         following = _write_mask_page(voids, order, file)
     offset = file.tell()
-    file.write(tags.encode(directory, order, offset, following))
+    file.write(tags.encode_directory(directory, order, offset, following))
     file.seek(0)
-    file.write(tags.header(order, offset))
+    file.write(tags.file_header(order, offset))
 
 
 def _write_mask_page(voids: Missing, order: str, file: BinaryIO) -> int:
@@ -282,19 +295,22 @@ def _write_mask_page(voids: Missing, order: str, file: BinaryIO) -> int:
     longs = {254: tiff_pages.MASK, 256: width, 257: height, 273: start, 278: height, 279: length}
     shorts = {258: 1, 259: _DEFLATE, 262: tiff_pages.MASK, 277: 1}
     directory: tags.Directory = {
-        tag: tags.field(order, kind, value)
+        tag: tags.number_field(order, kind, value)
         for kind, values in ((tags.LONG, longs), (tags.SHORT, shorts))
         for tag, value in values.items()
     }
     offset = file.tell()
-    file.write(tags.encode(directory, order, offset))
+    file.write(tags.encode_directory(directory, order, offset))
     return offset
 
 
 def _write_exif(block: bytes | None, file: BinaryIO) -> tuple[str, tags.Directory]:
-    """Start the file with the block itself, so that a maker's note stays at its offset."""
+    """Start a TIFF file with an EXIF block. Return the byte order and the block's tags to keep.
+
+    The block is written as it is, so that a maker's note stays at its offset.
+    """
     if not block:
-        file.write(tags.header("<"))
+        file.write(tags.file_header("<"))
         return "<", {}
     file.write(block)
     reader = tags.Reader(io.BytesIO(block))
@@ -310,7 +326,7 @@ def _stored_type(picture: Data) -> np.dtype[Any]:
     return source if source.kind == dtype.kind == "f" else dtype
 
 
-def _no_data_text(picture: Data) -> str | None:
+def _format_no_data(picture: Data) -> str | None:
     """Return the no-data value as text, spelled as in the source file if it has not changed.
 
     The source's spelling may hold digits that the picture's type does not.
@@ -324,7 +340,7 @@ def _no_data_text(picture: Data) -> str | None:
     return f"{picture.no_data:.17g}"
 
 
-def _as_stored(
+def _to_stored_type(
     strip: Pixels, stored: np.dtype[Any], picture: Data, void: str | None
 ) -> NDArray[Any]:
     """Convert a strip to the file's type. Voids that become doubles get the exact `void` value."""

@@ -1,4 +1,4 @@
-"""TIFF with pages of one kind, or with many bands.
+"""A TIFF with pages of one kind, or with many bands, as a stack.
 
 The pages are saved in their own order, so that ImageJ's and OME's descriptions stay true.
 """
@@ -34,6 +34,7 @@ _LENGTHS = {2: (25.4, "mm"), 3: (10.0, "mm")}  # of the units of a resolution
 
 
 def is_stack(file: BinaryIO) -> bool:
+    """Return whether a TIFF has several alike pages, a volume or spectral bands."""
     with tiff_pages.open_tiff(file) as opened:
         pages = tiff_pages.Pages(opened)
         first = pages.page(0)
@@ -54,12 +55,13 @@ def open_stack(file: BinaryIO) -> StoredStack | None:
     tiff_truncation.check_complete(file, opened, pages)
     if not _is_plain(page, opened.is_imagej):
         return None
-    layout, details = _layout(opened, pages), _details(page, opened.is_imagej)
+    layout, details = _page_grid(opened, pages), _page_details(page, opened.is_imagej)
     letters, lengths = layout or ("I", (pages.count,))
     samples = BANDS if tiff_pages.has_bands(page) else COLOUR
     axes = [samples if each == "S" else _AXES.get(each, SLICES) for each in letters + page.axes]
 
     def read_page(number: int) -> Pixels:
+        """Decode the page with this index, with white as the largest value."""
         values = pages.stored(number).reshape(page.shape)
         return np.invert(values) if details["inverted"] else values
 
@@ -83,14 +85,15 @@ def open_stack(file: BinaryIO) -> StoredStack | None:
 
 
 def _is_plain(page: Any, is_imagej: bool) -> bool:
-    """ImageJ's palettes only colour a measurement."""
-    kinds = {
-        tiff_picture.WHITE_IS_ZERO,
-        tiff_picture.GREY,
-        tiff_picture.RGB,
-        *[tiff_picture.PALETTE] * is_imagej,
-    }
-    kinds |= {tiff_picture.YCBCR} if page.compression == tiff_picture.JPEG else set()
+    """Return whether a page's stored values can be used without turning or converting them.
+
+    ImageJ's palettes only colour a measurement, so their indices count as values.
+    """
+    kinds = {tiff_picture.WHITE_IS_ZERO, tiff_picture.GREY, tiff_picture.RGB}
+    if is_imagej:
+        kinds.add(tiff_picture.PALETTE)
+    if page.compression == tiff_picture.JPEG:
+        kinds.add(tiff_picture.YCBCR)
     upright = page.tags.valueof(exif_blocks.ORIENTATION, 1) == 1
     if page.imagedepth > 1 or tiff_pages.has_bands(page):
         return True
@@ -98,12 +101,15 @@ def _is_plain(page: Any, is_imagej: bool) -> bool:
     return page.photometric in kinds and upright and straight
 
 
-def _layout(opened: Any, pages: tiff_pages.Pages) -> tuple[str, tuple[int, ...]] | None:
-    """The axes that the pages run along, if the file says so and has them in that order."""
+def _page_grid(opened: Any, pages: tiff_pages.Pages) -> tuple[str, tuple[int, ...]] | None:
+    """Return the letters and lengths of the axes that a TIFF's pages run along.
+
+    Return None if the file does not say, or has its pages in another order.
+    """
     if pages.count == 1:
         return "", ()
     series, page = opened.series[0], pages.page(0)
-    found = [each and each.offset for each in series]
+    found = [None if each is None else each.offset for each in series]
     in_turn = len(found) == 1 or found == [pages.page(n).offset for n in range(pages.count)]
     if not in_turn or series.size != pages.count * page.size:
         return None
@@ -114,7 +120,8 @@ def _layout(opened: Any, pages: tiff_pages.Pages) -> tuple[str, tuple[int, ...]]
     return None
 
 
-def _details(page: Any, is_imagej: bool) -> dict[str, Any]:
+def _page_details(page: Any, is_imagej: bool) -> dict[str, Any]:
+    """Return how a page is laid out and coded, as JSON values with which to write it again."""
     photometric = int(page.photometric)
     whole = page.dtype.kind == "b" or page.bitspersample == 8 * page.dtype.itemsize
     return {
@@ -136,27 +143,34 @@ def _details(page: Any, is_imagej: bool) -> dict[str, Any]:
 def _add_tags(
     stored: StoredStack, file: BinaryIO, opened: Any, pages: tiff_pages.Pages, described: bool
 ) -> None:
+    """Add the first page's calibration, description, XMP and no-data value to a stored stack.
+
+    `described` says whether the file's description of its axes matches its pages.
+    """
     page, reader = pages.page(0), tags.Reader(file)
     placing = reader.directory(page.offset, calibration.TAGS - {calibration.DESCRIPTION})
-    stored.origin |= calibration.origin(reader, placing, 0, (page.imagewidth, page.imagelength), 1)
+    stored.origin |= calibration.read_origin(
+        reader, placing, 0, (page.imagewidth, page.imagelength), 1
+    )
     copied = reader.directory(page.offset, _COPIED | {tiff_picture.NO_DATA, tiff_picture.XMP})
     if isinstance(packet := copied.pop(tiff_picture.XMP, None), tags.Field):
-        stored.xmp = xmp.fresh(packet.data)
+        stored.xmp = xmp.clean_packet(packet.data)
     if isinstance(void := copied.get(tiff_picture.NO_DATA), tags.Field):
         with suppress(ValueError):
-            stored.no_data = float(tiff_picture.no_data_text_of(void))
+            stored.no_data = float(tiff_picture.no_data_text(void))
     text = copied.pop(calibration.DESCRIPTION, None)
     description = text.data.rstrip(b"\0 \r\n") if isinstance(text, tags.Field) else b""
     if opened.is_ome:
         # It counts the file's directories, of which none may be left out.
-        description = ome.without_own_name(description) * (len(pages.chain) == pages.count)
-    elif opened.is_imagej or opened.is_shaped:
-        description *= described
+        is_complete = len(pages.chain) == pages.count
+        description = ome.without_own_name(description) if is_complete else b""
+    elif (opened.is_imagej or opened.is_shaped) and not described:
+        description = b""
     if description:
         copied[calibration.DESCRIPTION] = tags.Field(tags.ASCII, description + b"\0")
-    stored.encoded = exif_blocks.exif_block(copied, reader.order)
+    stored.encoded = exif_blocks.encode_block(copied, reader.order)
     if opened.is_ome or opened.is_imagej or "calibration" in stored.origin:
-        stored.own.append("calibration and the other tags")
+        stored.format_only.append("calibration and the other tags")
     if reader.directory(page.offset, {tags.EXIF_DIRECTORY, tags.GPS_DIRECTORY}):
         stored.losses.append("The EXIF metadata of a stack is not saved.")
     resolution = exif_blocks.stated_resolution(reader, placing)
@@ -170,20 +184,21 @@ def _add_spacing(
     resolution: tuple[float, float, int] | None,
     description: bytes,
 ) -> None:
+    """Add each axis's step and labels to a stored stack, from OME, ImageJ or the resolution."""
     across, down, code = resolution or (1.0, 1.0, 1)
     steps, names = {}, {}
     lengths = dict(zip(stored.axes or (), stored.values.shape, strict=True))
     if opened.is_ome and description:
         found, channels = ome.spacing_and_channels(description)
         steps, names = {_AXES[letter]: each for letter, each in found.items()}, {BANDS: channels}
-    elif told := _stated_calibration(opened):
-        if unit := told.get("unit"):
-            steps[COLUMNS], steps[ROWS] = (1 / across, unit), (1 / down, told.get("yunit", unit))
-            steps[DEPTH] = float(told.get("spacing", 1)), told.get("zunit", unit)
-        steps[TIME] = float(told.get("finterval", 0)), told.get("tunit", "s")
+    elif keys := _stated_calibration(opened):
+        if unit := keys.get("unit"):
+            steps[COLUMNS], steps[ROWS] = (1 / across, unit), (1 / down, keys.get("yunit", unit))
+            steps[DEPTH] = float(keys.get("spacing", 1)), keys.get("zunit", unit)
+        steps[TIME] = float(keys.get("finterval", 0)), keys.get("tunit", "s")
         further = [axis for axis in lengths if axis not in (ROWS, COLUMNS, COLOUR)]
         if len(further) == 1:
-            names[further[0]] = tuple(each.partition("\n")[0] for each in told.get("Labels", ()))
+            names[further[0]] = tuple(each.partition("\n")[0] for each in keys.get("Labels", ()))
     elif code in _LENGTHS:
         length, unit = _LENGTHS[code]
         steps = {COLUMNS: (length / across, unit), ROWS: (length / down, unit)}
@@ -201,24 +216,24 @@ def _stated_calibration(opened: Any) -> dict[str, Any] | None:
     """Return ImageJ's description, or tifffile's if `_write_new` put ImageJ's keys in it."""
     if opened.is_imagej or not opened.is_shaped:
         return opened.imagej_metadata
-    told = opened.shaped_metadata[0]
-    return told if told.keys() & {"unit", "tunit"} else None
+    keys = opened.shaped_metadata[0]
+    return keys if set(keys) & {"unit", "tunit"} else None
 
 
 def _imagej_calibration(steps: dict[str, tuple[float, str]]) -> dict[str, Any]:
     """Return ImageJ's keys for the step and unit along X, Y, Z and T. Each has its own unit."""
     names = {letter: units.imagej_spelling(unit) for letter, (_, unit) in steps.items()}
-    told: dict[str, Any] = {}
+    keys: dict[str, Any] = {}
     if any(map(names.get, "XYZ")):
-        told["unit"] = names.get("X") or _NO_UNIT
+        keys["unit"] = names.get("X") or _NO_UNIT
         for letter, key in (("Y", "yunit"), ("Z", "zunit")):
-            if letter in names and (unit := names[letter] or _NO_UNIT) != told["unit"]:
-                told[key] = unit
+            if letter in names and (unit := names[letter] or _NO_UNIT) != keys["unit"]:
+                keys[key] = unit
     if "Z" in steps:
-        told["spacing"] = steps["Z"][0]
+        keys["spacing"] = steps["Z"][0]
     if "T" in steps:
-        told |= {"finterval": steps["T"][0], "tunit": names["T"]}
-    return told
+        keys |= {"finterval": steps["T"][0], "tunit": names["T"]}
+    return keys
 
 
 def stream_stack(header: Header, parts: Iterable[Part], file: BinaryIO) -> None:
@@ -240,7 +255,7 @@ def _pages(
 
 
 def _append_mask_pages(voids: Missing, file: BinaryIO) -> None:
-    """Add GDAL's kind of mask, in which 1 is a valid pixel. `voids` is pages × H × W."""
+    """Append GDAL's mask pages, in which 1 is valid, to a TIFF. `voids` is pages × H × W."""
     import tifffile
 
     kind: dict[str, Any] = {"photometric": tiff_pages.MASK, "subfiletype": tiff_pages.MASK}
@@ -266,7 +281,7 @@ def _write_like_source(
         pages = (np.minimum(each, 2**bits - 1) for each in pages)
     reader, page = tags.Reader(io.BytesIO(block)), np.broadcast_to(0, (*details["size"], 1))
     found = reader.directory(reader.first)
-    found |= calibration.directory(Data(page, origin=stack.origin), reader.order, 1, dtype)
+    found |= calibration.calibration_tags(Data(page, origin=stack.origin), reader.order, 1, dtype)
     across, down, (unit,) = (reader.numbers(found.pop(code)) for code in exif_blocks.RESOLUTION)
     table = None
     if details["photometric"] == tiff_picture.PALETTE:
@@ -305,7 +320,7 @@ def _write_like_source(
 
 
 def _write_new(header: Header, parts: Iterable[Part], file: BinaryIO) -> None:
-    """As ImageJ's hyperstack where that can hold it, and otherwise with tifffile's description."""
+    """Write a stack as an ImageJ hyperstack if that holds it, or else in tifffile's own way."""
     import tifffile
 
     stack = header.template
@@ -320,7 +335,7 @@ def _write_new(header: Header, parts: Iterable[Part], file: BinaryIO) -> None:
     imagej = "Q" not in axes and header.dtype.name in types
     steps = {letters.get(axis) or _LETTERS[axis]: each for axis, each in stack.spacing.items()}
     across, down = (steps.get(letter, (1.0, ""))[0] for letter in "XY")
-    told = {"axes": axes + "S" * (samples > 1)} | _imagej_calibration(steps)
+    keys = {"axes": axes + "S" if samples > 1 else axes} | _imagej_calibration(steps)
     void = (
         []
         if stack.no_data is None
@@ -339,7 +354,7 @@ def _write_new(header: Header, parts: Iterable[Part], file: BinaryIO) -> None:
         resolution=(1 / across, 1 / down),
         resolutionunit="none",
         iccprofile=stack.icc,
-        metadata=told,
+        metadata=keys,
         extratags=void,
     )
     if (voids := stack_layout.void_mask_in_order(stack, [*further, ROWS, COLUMNS])) is not None:

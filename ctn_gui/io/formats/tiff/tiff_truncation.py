@@ -33,11 +33,13 @@ def check_complete(file: BinaryIO, opened: Any, pages: Pages) -> None:
 
 
 def _has_its_data(page: Any, size: int) -> bool:
+    """Return whether all of a page's strips or tiles lie within a file of `size` bytes."""
     ends = [sum(segment) for segment in zip(page.dataoffsets, page.databytecounts, strict=False)]
     return bool(ends) and max(ends) <= size
 
 
 def _has_its_tags(reader: tags.Reader, offset: int, size: int) -> bool:
+    """Return whether the values of the directory at `offset` lie within a file of `size` bytes."""
     for tag, _, span in reader.values(offset):
         # Editors copy private tags without their values, so those may point anywhere.
         is_dangling = tag >= _FIRST_PRIVATE_TAG and span.start > size + _MOST_PADDING
@@ -55,14 +57,16 @@ def _has_every_directory(reader: tags.Reader, pages: Pages) -> bool:
 
 
 def _has_every_slice(opened: Any, pages: Pages, size: int) -> bool:
-    """Check a stack that has one directory, with all its slices in one block after it."""
+    """Return whether a stack with one directory has all its slices in the block after it.
+
+    Any other TIFF passes.
+    """
     page = pages.chain[0]
     # libtiff puts the directory last, and copies a stack's description to a slice taken from it.
     if len(pages.every) > 1 or not page.is_contiguous or page.offset > page.dataoffsets[0]:
         return True
     count = pages.count
     if opened.is_imagej:
-        told = opened.imagej_metadata
         # Some writers count the samples of an RGB page as images.
-        count = max(count, told.get("images", 1) // page.samplesperpixel)
+        count = max(count, opened.imagej_metadata.get("images", 1) // page.samplesperpixel)
     return page.dataoffsets[0] + count * page.nbytes <= size

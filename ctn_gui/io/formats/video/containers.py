@@ -16,7 +16,7 @@ _HEAD_BYTES = 128
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 
 
-def library() -> Any:
+def import_av() -> Any:
     """Return the PyAV module, or raise an InputError that says how to install it."""
     try:
         import av
@@ -47,16 +47,17 @@ def format_of(head: bytes) -> str | None:
 def open_video(source: BinaryIO | bytes) -> Any:
     """Open a video file, or the bytes of one, from its start."""
     file = io.BytesIO(source) if isinstance(source, bytes) else source
-    muxer = muxer_of(head_of(file))
+    muxer = muxer_of(read_head(file))
     options = {"export_xmp": "1"} if muxer in ("mp4", "mov") else {}
     # With the format named, a playlist cannot lead to other files.
-    return library().open(
+    return import_av().open(
         file, "r", format=muxer or "mp4", container_options=options, metadata_errors="replace"
     )
 
 
 def is_cover(track: Any) -> bool:
-    return bool(track.disposition & library().stream.Disposition.attached_pic)
+    """Return whether a track is a cover picture, and not moving video."""
+    return bool(track.disposition & import_av().stream.Disposition.attached_pic)
 
 
 def main_track(container: Any) -> Any:
@@ -69,7 +70,7 @@ def decoder_for(track: Any) -> Any:
     decoder = track.codec_context
     tags = {key.lower(): text for key, text in track.metadata.items()}
     if tags.get("alpha_mode") == "1" and decoder.name in _ALPHA_DECODERS:
-        decoder = library().CodecContext.create(_ALPHA_DECODERS[decoder.name], "r")
+        decoder = import_av().CodecContext.create(_ALPHA_DECODERS[decoder.name], "r")
         for tag in COLOUR_TAGS:
             setattr(decoder, tag, getattr(track.codec_context, tag))
     # Without frame threads, a codec of independent frames returns each frame with its packet.
@@ -96,14 +97,14 @@ def decoded_frames(container: Any, **options: str) -> Iterator[tuple[Any, Any]]:
 
 def filter_graph(frame: Any, *filters: tuple[str, str]) -> Any:
     """Return a chain of filters, each given by its name and arguments, for frames like `frame`."""
-    graph = library().filter.Graph()
+    graph = import_av().filter.Graph()
     source = graph.add_buffer(template=frame, time_base=Fraction(1))
     nodes = [graph.add(name, arguments) for name, arguments in filters]
     graph.link_nodes(source, *nodes, graph.add("buffersink")).configure()
     return graph
 
 
-def head_of(file: BinaryIO) -> bytes:
+def read_head(file: BinaryIO) -> bytes:
     """Return enough of a file's first bytes to tell its container, and rewind it."""
     file.seek(0)
     head = file.read(_HEAD_BYTES)

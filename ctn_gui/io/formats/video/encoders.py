@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ctn_gui.io.formats.video import inventory, planes
-from ctn_gui.io.formats.video.containers import library
+from ctn_gui.io.formats.video.containers import import_av
 
 LOSSLESS_QUALITY = 100
 USUAL_QUALITY = 95
@@ -24,6 +24,8 @@ _NARROWEST_FOR_CUTREE = 64  # in a narrower frame, x265's cutree writes past the
 
 @dataclass(frozen=True)
 class Encoder:
+    """An FFmpeg encoder, with the pixel format and the quality that it is to write."""
+
     name: str
     pixel_format: str
     quality: int
@@ -31,8 +33,8 @@ class Encoder:
 
     @property
     def codec(self) -> str:
-        """The name of the format that it writes, such as "h264"."""
-        return library().Codec(self.name, "w").canonical_name
+        """Return the name of the codec that the encoder writes, such as "h264"."""
+        return import_av().Codec(self.name, "w").canonical_name
 
 
 def was_lossless(track: Any, frame: Any) -> bool:
@@ -51,33 +53,35 @@ def was_lossless(track: Any, frame: Any) -> bool:
 
 
 def wants_lossless(quality: int | None, was_lossless: bool) -> bool:
+    """Return whether to code without loss: at quality 100 or, without one, if the source was."""
     return was_lossless if quality is None else quality == LOSSLESS_QUALITY
 
 
 def has_lossless_mode(encoder: Encoder) -> bool:
+    """Return whether an encoder can be either lossy or lossless, as x264 can."""
     return encoder.name in _WITH_LOSSLESS_MODE
 
 
-def passes_on(encoder: Encoder, side_data: str) -> bool:
+def writes_side_data(encoder: Encoder, side_data: str) -> bool:
     """Return whether the encoder writes this kind of side data for each frame that has it."""
     per_frame = side_data in (inventory.CAPTIONS, inventory.USER_DATA)
     return per_frame and encoder.name in (*_X264, "libx265")
 
 
-def default_for(codec: str) -> str | None:
+def default_encoder(codec: str) -> str | None:
     """Return the name of FFmpeg's first encoder for a codec, or None if it has none."""
-    av = library()
+    av = import_av()
     try:
         return av.Codec(codec, "w").name
     except av.codec.codec.UnknownCodecError:
         return None
 
 
-def candidates(
+def candidate_encoders(
     codec: str | None, pixel_format: Any, muxer: str, quality: int | None, was_lossless: bool
 ) -> Iterator[Encoder]:
     """Yield the encoders to try, with the video's own `codec` first if FFmpeg can write it."""
-    av = library()
+    av = import_av()
     lossless = wants_lossless(quality, was_lossless)
     h264 = "libx264rgb" if pixel_format.is_rgb else "libx264"
     with_alpha = planes.has_alpha(pixel_format)
@@ -90,7 +94,7 @@ def candidates(
     # FFmpeg's first ProRes encoder is faster, but makes opaque pixels slightly transparent.
     preferred = {"h264": h264, "prores": "prores_ks" if with_alpha else "prores"}
     for name in (codec or "", substitute):
-        if (default := default_for(preferred.get(name, name))) is None:
+        if (default := default_encoder(preferred.get(name, name))) is None:
             continue
         found = av.Codec(default, "w")
         exact = (found.lossless and not found.lossy) or found.name == "jpeg2000"
@@ -99,7 +103,7 @@ def candidates(
             yield Encoder(found.name, taken, quality or USUAL_QUALITY, exact)
 
 
-def configure(context: Any, encoder: Encoder, first: Any, side_data: list[str]) -> None:
+def configure_encoder(context: Any, encoder: Encoder, first: Any, side_data: list[str]) -> None:
     """Set an encoder's quality, and have it write the side data of the frames.
 
     `first` is the first frame, and `side_data` names the kinds that any frame has.
@@ -123,12 +127,12 @@ def configure(context: Any, encoder: Encoder, first: Any, side_data: list[str]) 
             options["crf"] = f"{rate_factor:.1f}"
         if context.profile == "Constrained Baseline":  # which x264 calls plain baseline
             context.profile = "Baseline"
-        options["x264-params" if is_x264 else "x265-params"] = _joined(settings)
+        options["x264-params" if is_x264 else "x265-params"] = _format_parameters(settings)
         options |= {"a53cc": "1", "udu_sei": str(int(inventory.USER_DATA in side_data))}
     elif encoder.name == "libsvtav1":
         os.environ.setdefault("SVT_LOG", "1")  # errors only; it would print twenty lines a run
         options = {"crf": str(round(rate_factor))}
-        options["svtav1-params"] = _joined(_hdr_settings(first, encoder.name))
+        options["svtav1-params"] = _format_parameters(_hdr_settings(first, encoder.name))
     elif encoder.name in ("libvpx", "libvpx-vp9"):
         options = {"crf": str(round(rate_factor)), "cpu-used": "4"}
         if encoder.lossless:
@@ -156,7 +160,7 @@ def _pixel_formats(codec: Any, wanted: Any) -> list[str]:
     """Return the encoder's nearest format, then one without subsampling, which odd sizes need."""
     if not codec.video_formats:
         return [wanted.name]
-    nearest = library().codec.find_best_pix_fmt_of_list
+    nearest = import_av().codec.find_best_pix_fmt_of_list
     usable = [each for each in codec.video_formats if not each.has_palette]
     if wanted.name in [each.name for each in usable]:
         names = [wanted.name]
@@ -192,5 +196,6 @@ def _hdr_settings(frame: Any, encoder: str) -> dict[str, str]:
     return settings
 
 
-def _joined(settings: dict[str, str]) -> str:
+def _format_parameters(settings: dict[str, str]) -> str:
+    """Return encoder settings as one text of the form "key=value:key=value"."""
     return ":".join(f"{key}={value}" for key, value in settings.items())

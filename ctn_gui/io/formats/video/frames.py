@@ -15,7 +15,7 @@ from ctn_gui.io.formats import stack_layout
 from ctn_gui.io.formats.header import Header, Part
 from ctn_gui.io.formats.lazy_arrays import pages_in_order
 from ctn_gui.io.formats.video import containers, planes, reading
-from ctn_gui.io.formats.video.containers import FORMATS, library, open_video
+from ctn_gui.io.formats.video.containers import FORMATS, import_av, open_video
 from ctn_gui.io.metadata import orientation, timing
 
 _FINEST_TIME_BASE = 60_000
@@ -26,6 +26,8 @@ RgbFrames = Iterable[Pixels | None]
 
 @dataclass(frozen=True)
 class OutputFrame:
+    """A frame that is ready for the encoder, with the original's packet if it is unchanged."""
+
     frame: Any
     # If the frame is unchanged, the packet that the decoder took last. That is the frame's own
     # packet if the codec has independent frames.
@@ -35,17 +37,21 @@ class OutputFrame:
 def stored_file(stack: Data) -> bytes | None:
     """Return the video file that a stack holds. It may have only the sound and other tracks."""
     return (
-        stack.encoded if details_of(stack) is stack_layout.source_details(stack, *FORMATS) else None
+        stack.encoded
+        if video_details(stack) is stack_layout.source_details(stack, *FORMATS)
+        else None
     )
 
 
-def original_of(stack: Data) -> bytes | None:
+def original_file(stack: Data) -> bytes | None:
     """Return the file that a stack was read from, if the stack still has that file's frames."""
     has_same_axes = stack_layout.file_axes(stack)[1:] == stack_layout.MOVIE_AXES[1:]
-    return stored_file(stack) if details_of(stack).get("holds_frames") and has_same_axes else None
+    return (
+        stored_file(stack) if video_details(stack).get("holds_frames") and has_same_axes else None
+    )
 
 
-def details_of(stack: Data) -> Mapping[str, Any]:
+def video_details(stack: Data) -> Mapping[str, Any]:
     """Return the times, pixel aspect and colours to write: the video's own, or the usual ones."""
     own = stack_layout.source_details(stack, *FORMATS)
     if own and len(own["times"]) == stack_layout.frame_count(stack) + 1:
@@ -85,29 +91,31 @@ def find_first_change(stack: Data, rgb_frames: Iterator[Pixels]) -> RgbFrames | 
     Otherwise return all the frames again, with None in the place of those already found equal.
     """
     converter = planes.FrameConverter()
-    with open_video(original_of(stack) or b"") as container:
+    with open_video(original_file(stack) or b"") as container:
         pairs = zip(rgb_frames, containers.decoded_frames(container), strict=False)
         turn = None
         for index, (samples, (frame, _)) in enumerate(pairs):
             turn = turn or reading.orientation_of(frame)
-            if not np.array_equal(orientation.upright(converter.to_rgb(frame), turn), samples):
+            if not np.array_equal(
+                orientation.apply_orientation(converter.to_rgb(frame), turn), samples
+            ):
                 return chain(repeat(None, index), [samples], rgb_frames)
     return None
 
 
 def edited_frames(stack: Data, rgb_frames: RgbFrames, pixel_format: str) -> Iterator[OutputFrame]:
     """Yield the original's frames in their own planes, with the pixels that `rgb_frames` change."""
-    converter, wanted = planes.FrameConverter(), library().VideoFormat(pixel_format)
-    with open_video(original_of(stack) or b"") as container:
+    converter, wanted = planes.FrameConverter(), import_av().VideoFormat(pixel_format)
+    with open_video(original_file(stack) or b"") as container:
         pairs = zip(rgb_frames, containers.decoded_frames(container), strict=False)
         turn = None
         for samples, (frame, packet) in pairs:
-            turn = turn or orientation.inverse(reading.orientation_of(frame))
+            turn = turn or orientation.inverse_orientation(reading.orientation_of(frame))
             if frame.format.is_rgb and not wanted.is_rgb:
                 frame.colorspace, frame.color_range = planes.BT_709, planes.LIMITED_RANGE
             edited = None
             if samples is not None:
-                edited = converter.with_changes(frame, orientation.upright(samples, turn))
+                edited = converter.with_changes(frame, orientation.apply_orientation(samples, turn))
             if edited is None:
                 yield OutputFrame(converter.converted(frame, wanted), packet)
             else:
@@ -116,8 +124,8 @@ def edited_frames(stack: Data, rgb_frames: RgbFrames, pixel_format: str) -> Iter
 
 def new_frames(stack: Data, rgb_frames: RgbFrames, pixel_format: str) -> Iterator[OutputFrame]:
     """Yield a stack's frames in a pixel format, converted from RGB."""
-    av, graph = library(), None
-    tags = dict(details_of(stack)["colour"])
+    av, graph = import_av(), None
+    tags = dict(video_details(stack)["colour"])
     if av.VideoFormat(pixel_format).is_rgb:
         tags |= {"colorspace": planes.RGB_MATRIX, "color_range": planes.FULL_RANGE}
     elif tags["colorspace"] == planes.RGB_MATRIX:
@@ -125,7 +133,7 @@ def new_frames(stack: Data, rgb_frames: RgbFrames, pixel_format: str) -> Iterato
     for samples in rgb_frames:
         assert samples is not None
         rgb = _rgb_frame(samples)
-        graph = graph or _conversion(rgb, pixel_format, tags)
+        graph = graph or _conversion_graph(rgb, pixel_format, tags)
         graph.push(rgb)
         frame = graph.pull()
         for tag, value in tags.items():
@@ -135,25 +143,29 @@ def new_frames(stack: Data, rgb_frames: RgbFrames, pixel_format: str) -> Iterato
 
 def new_pixel_format(stack: Data, lossless: bool) -> Any:
     """Return the pixel format for frames that are made from RGB."""
-    av, is_deep = library(), stack.pixels.itemsize > 1
+    av, is_deep = import_av(), stack.pixels.itemsize > 1
     if lossless and not is_deep:
         return av.VideoFormat("rgb24" if stack.alpha is None else "rgba")
-    source = details_of(stack)["pixels"]
+    source = video_details(stack)["pixels"]
     sampling = next((kind for kind in ("444", "422") if kind in source), "420")
     alpha, depth = "" if stack.alpha is None else "a", "10le" if is_deep else ""
     return av.VideoFormat(f"yuv{alpha}{sampling}p{depth}")
 
 
 def _rgb_frame(samples: Pixels) -> Any:
+    """Return H × W × samples of grey or RGB, with any alpha, as a PyAV frame in packed RGB."""
     if samples.shape[2] < 3:
         samples = samples[..., [0, 0, 0, 1][: samples.shape[2] + 2]]
     name = planes.rgb_format(samples.shape[2] == 4, samples.itemsize > 1)
-    return library().VideoFrame.from_ndarray(np.ascontiguousarray(samples), name)
+    return import_av().VideoFrame.from_ndarray(np.ascontiguousarray(samples), name)
 
 
-def _conversion(rgb: Any, pixel_format: str, tags: Mapping[str, int]) -> Any:
-    """Return a filter graph, since only a filter can put chroma on the left, as H.264 has it."""
-    if library().VideoFormat(pixel_format).is_rgb:
+def _conversion_graph(rgb: Any, pixel_format: str, tags: Mapping[str, int]) -> Any:
+    """Return a filter graph that converts RGB frames to a pixel format with these colour tags.
+
+    Only a filter can put chroma on the left, as H.264 has it.
+    """
+    if import_av().VideoFormat(pixel_format).is_rgb:
         return containers.filter_graph(rgb, ("format", pixel_format))
     matrix = planes.MATRICES.get(tags["colorspace"], "bt601")
     levels = "full" if tags["color_range"] == planes.FULL_RANGE else "limited"

@@ -31,20 +31,20 @@ _SIDE_DATA_NAMES = {
 
 @dataclass(frozen=True)
 class Inventory:
-    """What a file holds. Each name completes the sentence "It would lose its …"."""
+    """The features of a video file, by names that complete "It would lose its …"."""
 
     exact: Mapping[str, object]  # each must come back equal
     at_least: Mapping[str, float]  # each must come back at least as great
 
     def missing_from(self, saved: "Inventory") -> list[str]:
-        """Return the names of what `saved` lacks."""
+        """Return the names of this inventory's features that the `saved` file lacks."""
         lost = [name for name, value in self.exact.items() if saved.exact.get(name) != value]
         lost += [name for name, least in self.at_least.items() if saved.at_least[name] < least]
         # The tags of a track that is lost need no mention.
         return [name for name in lost if name.partition(" of ")[2] not in lost]
 
 
-def take(
+def take_inventory(
     source: BinaryIO | bytes,
     other_tracks: list[int] | None = None,
     tags: Mapping[str, str] | None = None,
@@ -57,12 +57,12 @@ def take(
     with open_video(source) as container:
         track = main_track(container)
         first, _ = next(containers.decoded_frames(container))
-        exact = dict(_picture_facts(track, first)) | dict(_container_facts(container))
-        exact |= _track_facts(track, "the video track")
-        for key in tag_names(tracks.own_tags(container.metadata) if tags is None else tags):
+        exact = dict(_picture_features(track, first)) | dict(_container_features(container))
+        exact |= _track_features(track, "the video track")
+        for key in tag_names(tracks.copyable_tags(container.metadata) if tags is None else tags):
             exact[f"tag “{key}”"] = True
         for index, name in track_names(container, other_tracks).items():
-            exact |= {name: True} | _track_facts(container.streams[index], name)
+            exact |= {name: True} | _track_features(container.streams[index], name)
     pixel_format = planes.editable_format(first.format)
     down, across = planes.subsampling(pixel_format)
     at_least = {
@@ -76,10 +76,10 @@ def take(
 def track_names(container: Any, indices: list[int] | None = None) -> dict[int, str]:
     """Return names such as "aac sound track 2" for these tracks, or for all but the main one."""
     names, counts = {}, Counter[str]()
-    for track in tracks.others(container):
+    for track in tracks.other_tracks(container):
         if indices is not None and track.index not in indices:
             continue
-        name = _kind_of(track)
+        name = _track_kind(track)
         if track.codec_context is not None and not is_cover(track):
             name = f"{track.codec_context.codec.canonical_name} {name}"
         counts[name] += 1
@@ -90,7 +90,7 @@ def track_names(container: Any, indices: list[int] | None = None) -> dict[int, s
 def extras_of(container: Any) -> list[str]:
     """Return the kinds of content that a file holds beside its frames, such as "sound"."""
     plain = {"sound track": "sound", "subtitle track": "subtitles"}
-    kinds = [plain.get(kind, kind) for kind in map(_kind_of, tracks.others(container))]
+    kinds = [plain.get(kind, kind) for kind in map(_track_kind, tracks.other_tracks(container))]
     if container.chapters():
         kinds.append("chapters")
     if tracks.timecode_tags(container):
@@ -133,17 +133,20 @@ def side_data_of(frame: Any) -> dict[str, bytes]:
 
 
 def side_data_name(kind: str) -> str:
+    """Return words for the user for FFmpeg's name of a kind of side data."""
     return _SIDE_DATA_NAMES.get(kind, f"side data ({kind.lower().replace('_', ' ')})")
 
 
-def _kind_of(track: Any) -> str:
+def _track_kind(track: Any) -> str:
+    """Return what a track is, in words such as "sound track" or "cover picture"."""
     if is_cover(track):
         return "cover picture"
     kind = "further video" if track.type == "video" else track.type
     return _TRACK_KINDS.get(kind, f"{kind} track")
 
 
-def _picture_facts(track: Any, frame: Any) -> Iterator[tuple[str, object]]:
+def _picture_features(track: Any, frame: Any) -> Iterator[tuple[str, object]]:
+    """Yield the name and value of a video's codec, aspect, interlacing, colours and side data."""
     yield f"codec ({track.codec_context.codec.canonical_name})", True
     if track.sample_aspect_ratio not in (None, 1):
         yield "pixel aspect", round(float(track.sample_aspect_ratio), 3)
@@ -161,7 +164,8 @@ def _picture_facts(track: Any, frame: Any) -> Iterator[tuple[str, object]]:
         yield side_data_name(kind), True
 
 
-def _container_facts(container: Any) -> Iterator[tuple[str, object]]:
+def _container_features(container: Any) -> Iterator[tuple[str, object]]:
+    """Yield the name and value of a file's chapters, timecode and XMP, where it has them."""
     if chapters := container.chapters():
         starts = [round(each["start"] * each["time_base"] * 1000) for each in chapters]
         yield "chapters", starts
@@ -171,7 +175,8 @@ def _container_facts(container: Any) -> Iterator[tuple[str, object]]:
         yield "XMP metadata", True
 
 
-def _track_facts(track: Any, name: str) -> dict[str, object]:
+def _track_features(track: Any, name: str) -> dict[str, object]:
+    """Return the tags and flags of a track as features, each named after the track's `name`."""
     tags = tracks.track_tags(track)
     # A muxer gives every track a handler's name and the file's own time of creation.
     keys = [key for key in tag_names(tags) if key not in ("handler_name", "creation_time")]
@@ -179,7 +184,7 @@ def _track_facts(track: Any, name: str) -> dict[str, object]:
         keys.remove("language")
     facts: dict[str, object] = {f"{key} of {name}": True for key in keys}
     # Of a single track of its kind, players do not ask whether it is the default.
-    is_alone = sum(_kind_of(each) == _kind_of(track) for each in track.container.streams) == 1
+    is_alone = sum(_track_kind(each) == _track_kind(track) for each in track.container.streams) == 1
     for flag in track.disposition:
         if not (flag.name == "default" and is_alone):
             facts[f"flag “{flag.name}” of {name}"] = True
@@ -187,6 +192,9 @@ def _track_facts(track: Any, name: str) -> dict[str, object]:
 
 
 def tag_names(tags: Mapping[str, str]) -> list[str]:
-    """Return the keys in lower case. FFmpeg repeats some with a language, as in "location-eng"."""
+    """Return the keys of some tags in lower case, without the timecode and empty or repeated tags.
+
+    FFmpeg repeats some with a language, as in "location-eng".
+    """
     keys = [key.lower() for key, text in tags.items() if text]
     return [key for key in keys if key.rpartition("-")[0] not in keys and key != "timecode"]

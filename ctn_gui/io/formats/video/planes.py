@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctn_gui.core.data.pixels import Pixels
-from ctn_gui.io.formats.video.containers import filter_graph, library
+from ctn_gui.io.formats.video.containers import filter_graph, import_av
 
 # Code points of ITU-T H.273, and FFmpeg's numbers for the range.
 RGB_MATRIX, BT_709, UNSPECIFIED, BT_601 = 0, 1, 2, 6
@@ -20,10 +20,12 @@ SCALER_FLAGS = ("lanczos", "accurate_rnd", "full_chroma_int", "full_chroma_inp",
 
 
 def has_alpha(pixel_format: Any) -> bool:
+    """Return whether a PyAV pixel format has an alpha component."""
     return any(component.is_alpha for component in pixel_format.components)
 
 
 def bit_depth(pixel_format: Any) -> int:
+    """Return the bits of the deepest component of a PyAV pixel format."""
     return max(component.bits for component in pixel_format.components)
 
 
@@ -53,7 +55,7 @@ def editable_format(pixel_format: Any) -> Any:
 
     Palettes, single bits and interleaved chroma, as in UYVY and NV12, need another format.
     """
-    av = library()
+    av = import_av()
     if pixel_format.has_palette or pixel_format.is_bit_stream:
         return av.VideoFormat("bgr24")  # the order that raw AVI has
     planes = {component.plane for component in pixel_format.components}
@@ -86,13 +88,13 @@ def chroma_location(frame: Any) -> str | None:
 
 
 class FrameConverter:
-    """Converts the frames of one video. It keeps FFmpeg's scalers from one frame to the next."""
+    """A converter of one video's frames, which keeps FFmpeg's scalers from frame to frame."""
 
     def __init__(self) -> None:
         self._scalers: dict[tuple[str, str], Any] = {}
 
     def to_rgb(self, frame: Any) -> Pixels:
-        """Return a frame as it is stored, H × W × 3 or 4, in 8 bits or, if it has more, in 16."""
+        """Return a frame as unturned RGB, H × W × 3 or 4, in 8 bits or, if it has more, in 16."""
         return self._rgb_frame(frame).to_ndarray()
 
     def with_changes(self, frame: Any, samples: Pixels) -> Any:
@@ -119,7 +121,7 @@ class FrameConverter:
 
     def converted(self, frame: Any, pixel_format: Any) -> Any:
         """Return the frame in another pixel format, with the same matrix, range and side data."""
-        av, names = library(), (frame.format.name, pixel_format.name)
+        av, names = import_av(), (frame.format.name, pixel_format.name)
         if names[0] == names[1]:
             return frame
         flags = av.video.reformatter.Interpolation
@@ -142,12 +144,14 @@ class FrameConverter:
         return result
 
     def _rgb_frame(self, frame: Any) -> Any:
+        """Return a frame as a PyAV frame in packed RGB that keeps its depth and any alpha."""
         pixel_format = editable_format(frame.format)
         name = rgb_format(has_alpha(pixel_format), bit_depth(pixel_format) > 8)
-        return self.converted(frame, library().VideoFormat(name))
+        return self.converted(frame, import_av().VideoFormat(name))
 
 
 def _write_samples(rgb: Any, samples: Pixels) -> None:
+    """Overwrite the pixels of a packed RGB frame with an H × W × 3 or 4 array."""
     _plane_bytes(rgb, 0).view(samples.dtype)[:] = samples
 
 

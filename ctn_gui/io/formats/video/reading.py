@@ -48,7 +48,7 @@ def open_stack(file: BinaryIO) -> StoredStack:
         times = frame_times(container)
     with open_video(file) as container:
         first, _ = next(containers.decoded_frames(container, export_side_data="venc_params"))
-        stored = _described(container, first, times)
+        stored = _read_metadata(container, first, times)
         track_has_fields = inventory.first_field(main_track(container), first) is not None
     stored.values = _FrameArray(file, first, len(times) - 1, stored, track_has_fields)
     return stored
@@ -66,7 +66,7 @@ class _FrameArray(LazyArray):
         self._file, self._stored = file, stored
         self._converter, self._turn = planes.FrameConverter(), orientation_of(first)
         self._size = first.width, first.height
-        self._extras, self._track_has_fields = list(stored.own), track_has_fields
+        self._extras, self._track_has_fields = list(stored.format_only), track_has_fields
         self._side_data, self._has_fields = set[str](), False
         self._container: Any = None
         self._frames: Iterator[tuple[Any, Any]] = iter(())
@@ -76,6 +76,7 @@ class _FrameArray(LazyArray):
         self._update_metadata()
 
     def __getitem__(self, box: Box) -> Pixels:
+        """Decode a box of frames, going on from the last box if this one lies after it."""
         wanted, (count, height, width, samples) = box[0], lengths(box)
         if self._container is None or wanted.start < self._position:
             self._rewind()
@@ -93,6 +94,7 @@ class _FrameArray(LazyArray):
         return values
 
     def close(self) -> None:
+        """Close the container that frames are being decoded from, if one is open."""
         if self._container is not None:
             self._frames = iter(())
             self._container.close()
@@ -110,7 +112,7 @@ class _FrameArray(LazyArray):
             raise UnreadableFileError("its frames differ in size")
         self._side_data.update(inventory.side_data_of(frame))
         self._has_fields |= frame.interlaced_frame
-        return orientation.upright(self._converter.to_rgb(frame), self._turn)
+        return orientation.apply_orientation(self._converter.to_rgb(frame), self._turn)
 
     def _update_metadata(self) -> None:
         """Put the side data and the interlacing of the frames read so far into `stored`."""
@@ -122,10 +124,11 @@ class _FrameArray(LazyArray):
             own.append("interlacing")
         # The display matrix is applied to the values, and so it is not lost in another format.
         names = map(inventory.side_data_name, sorted(self._side_data - {"DISPLAYMATRIX"}))
-        stored.own = [*own, *dict.fromkeys(names)]
+        stored.format_only = [*own, *dict.fromkeys(names)]
 
 
 def display_matrix(frame: Any) -> tuple[int, ...] | None:
+    """Return the nine numbers of a frame's display matrix, or None if it has none."""
     matrix = frame.side_data.get("DISPLAYMATRIX")
     return None if matrix is None else struct.unpack("=9i", bytes(matrix))
 
@@ -161,6 +164,7 @@ def frame_times(container: Any) -> list[int]:
 
 
 def _shows_a_frame(packet: Any) -> bool:
+    """Return whether decoding a packet gives a frame that a player shows."""
     if not packet.size or packet.is_discard:
         return False
     # VP8 has packets that only update a reference frame. Their flag show_frame is not set.
@@ -168,7 +172,7 @@ def _shows_a_frame(packet: Any) -> bool:
     return not is_vp8 or bool(memoryview(packet)[0] & 0x10)
 
 
-def _described(container: Any, first: Any, times: list[int]) -> StoredStack:
+def _read_metadata(container: Any, first: Any, times: list[int]) -> StoredStack:
     """Return everything about a video but its values. `first` is its first frame."""
     track = main_track(container)
     aspect = track.sample_aspect_ratio or Fraction(1)
@@ -192,10 +196,12 @@ def _described(container: Any, first: Any, times: list[int]) -> StoredStack:
             "lossless": encoders.was_lossless(track, first),
             "holds_frames": True,
         },
-        own=inventory.extras_of(container),
+        format_only=inventory.extras_of(container),
         origin={
-            "video_tags": tracks.own_tags(container.metadata),
-            "video_data_tracks": any(track.type == "data" for track in tracks.others(container)),
+            "video_tags": tracks.copyable_tags(container.metadata),
+            "video_data_tracks": any(
+                track.type == "data" for track in tracks.other_tracks(container)
+            ),
         },
     )
     if aspect != 1:

@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ctn_gui.io.formats.video.containers import is_cover, library, main_track
+from ctn_gui.io.formats.video.containers import import_av, is_cover, main_track
 
 # These tags describe how the old file was written, and a muxer writes its own.
 _WRITER_TAGS = (
@@ -22,8 +22,11 @@ _WRITER_TAGS = (
 )
 
 
-def own_tags(metadata: Mapping[str, str]) -> dict[str, str]:
-    """Return the tags to copy. FFmpeg reads XMP as a tag too, but cannot write it."""
+def copyable_tags(metadata: Mapping[str, str]) -> dict[str, str]:
+    """Return the tags to copy to a new file: not the old writer's, and not XMP.
+
+    FFmpeg reads XMP as a tag too, but cannot write it.
+    """
     return {
         key: text
         for key, text in metadata.items()
@@ -33,7 +36,7 @@ def own_tags(metadata: Mapping[str, str]) -> dict[str, str]:
 
 def track_tags(track: Any) -> dict[str, str]:
     """Return a track's tags under the names that the muxers take."""
-    tags = own_tags(track.metadata)
+    tags = copyable_tags(track.metadata)
     if tags.get("handler_name") in ("VideoHandler", "SoundHandler"):  # the muxer's own defaults
         del tags["handler_name"]
     if "name" in tags:  # the MP4 muxer writes the title, which its demuxer calls the name
@@ -52,13 +55,13 @@ def timecode_tags(container: Any) -> dict[str, str]:
     }
 
 
-def others(container: Any) -> list[Any]:
-    """Return the tracks to copy: all but the main one, and those that a muxer makes anew.
+def other_tracks(container: Any) -> list[Any]:
+    """Return the tracks to copy: all except the main one and those that a muxer makes anew.
 
     The MP4 muxer makes the track of chapter titles, which the demuxer marks to be discarded,
     and the timecode track.
     """
-    main, discarded = main_track(container), library().stream.Discard.all
+    main, discarded = main_track(container), import_av().stream.Discard.all
     return [
         track
         for track in container.streams
@@ -70,7 +73,7 @@ def others(container: Any) -> list[Any]:
 
 def can_copy(track: Any, muxer: str, same_muxer: bool) -> bool:
     """Return whether a container takes this track, by writing a header with it."""
-    av = library()
+    av = import_av()
     if track.type == "data" and track.name is None:
         return False  # FFmpeg does not know the format, and would write it without its description
     if track.type == "attachment" or is_cover(track):

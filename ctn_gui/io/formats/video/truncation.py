@@ -15,7 +15,7 @@ _UNKNOWN_AVI_SIZE = 0xFFFFFFFF
 
 def check_video(file: BinaryIO) -> None:
     """Refuse a video that is shorter than its container states."""
-    head = containers.head_of(file)
+    head = containers.read_head(file)
     if containers.format_of(head) == containers.MP4:
         _check_boxes(file)
         return

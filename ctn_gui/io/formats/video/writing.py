@@ -19,7 +19,7 @@ from ctn_gui.io.formats.video import (
     reading,
     tracks,
 )
-from ctn_gui.io.formats.video.containers import library, main_track, open_video
+from ctn_gui.io.formats.video.containers import import_av, main_track, open_video
 from ctn_gui.io.formats.video.encoders import Encoder
 from ctn_gui.io.formats.video.frames import OutputFrame, RgbFrames
 
@@ -29,7 +29,7 @@ _UNKNOWN_LEVEL = -99
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """How a stack is written as a video."""
+    """The choices for writing a stack as a video: container, encoder and tracks to copy."""
 
     muxer: str
     copied_tracks: list[int]  # their indices in `Data.encoded`
@@ -44,15 +44,15 @@ def write(
 
     The values come from `rgb_frames`, and all else from `stack`. `file` must be readable too.
     """
-    av, source = library(), frames.stored_file(stack)
+    av, source = import_av(), frames.stored_file(stack)
     with ExitStack() as opened:
         container = opened.enter_context(open_video(source)) if source else None
         chapters = container.chapters() if container else []
-        options = _muxer_options(plan, frames.details_of(stack), chapters)
+        options = _muxer_options(plan, frames.video_details(stack), chapters)
         target = opened.enter_context(av.open(file, "w", plan.muxer, container_options=options))
         target.metadata.update(stack.origin.get("video_tags", {}))
         packets = []
-        if plan.encoder and not frames.original_of(stack):
+        if plan.encoder and not frames.original_file(stack):
             packets.append(_add_new_track(target, stack, rgb_frames, plan.encoder, trial))
         if source and container:
             copies, same_muxer = {}, containers.muxer_of(source) == plan.muxer
@@ -61,7 +61,9 @@ def write(
                 if track.index in plan.copied_tracks:
                     if copy := tracks.add_copy(target, track, same_muxer):
                         copies[track.index] = copy
-                elif plan.encoder and frames.original_of(stack) and track is main_track(container):
+                elif (
+                    plan.encoder and frames.original_file(stack) and track is main_track(container)
+                ):
                     packets.append(
                         _add_edited_track(
                             target, stack, rgb_frames, plan.encoder, track, same_muxer, trial
@@ -85,7 +87,7 @@ def _aspect_for_matroska(target: Any, stack: Data) -> Fraction | None:
     if track is None or target.format.name not in ("matroska", "webm"):
         return None
     aspect = track.codec_context.sample_aspect_ratio
-    if original := frames.original_of(stack):
+    if original := frames.original_file(stack):
         with open_video(original) as container:
             aspect = main_track(container).sample_aspect_ratio
     if aspect:
@@ -94,6 +96,7 @@ def _aspect_for_matroska(target: Any, stack: Data) -> Fraction | None:
 
 
 def _muxer_options(plan: Plan, details: Mapping[str, Any], chapters: list[Any]) -> dict[str, str]:
+    """Return the options for an MP4 or QuickTime muxer. Other muxers need none."""
     if plan.muxer not in ("mp4", "mov"):
         return {}
     # The starts of the video and of the chapters are rounded to the movie's time scale.
@@ -108,11 +111,11 @@ def _add_new_track(
     target: Any, stack: Data, rgb_frames: RgbFrames, encoder: Encoder, trial: bool
 ) -> Iterator[Any]:
     """Add a track for frames that are made from RGB, and return its packets."""
-    details = frames.details_of(stack)
+    details = frames.video_details(stack)
     track = target.add_stream(encoder.name, _simple_rate(Fraction(details["rate"])))
     track.codec_context.sample_aspect_ratio = Fraction(details["aspect"])
     converted = frames.new_frames(stack, rgb_frames, encoder.pixel_format)
-    return _start(track, stack, encoder, converted, trial)
+    return _start_encoding(track, stack, encoder, converted, trial)
 
 
 def _add_edited_track(
@@ -129,14 +132,14 @@ def _add_edited_track(
     same_codec = decoder.codec.canonical_name == encoder.codec
     # A template passes on what PyAV cannot set, which is all of the track's side data.
     # It takes the first encoder that has the name of the track's decoder.
-    if same_codec and encoders.default_for(decoder.name) == encoder.name:
+    if same_codec and encoders.default_encoder(decoder.name) == encoder.name:
         track = target.add_stream_from_template(old, opaque=False)
         context = track.codec_context
         context.extradata, context.level = None, _UNKNOWN_LEVEL
         if not encoders.keeps_bit_rate(encoder):
             context.bit_rate = 0
-        if target.format.flags & library().format.Flags.global_header.value:
-            context.flags |= library().codec.context.Flags.global_header
+        if target.format.flags & import_av().format.Flags.global_header.value:
+            context.flags |= import_av().codec.context.Flags.global_header
     else:
         track = target.add_stream(encoder.name)
         context = track.codec_context
@@ -145,16 +148,18 @@ def _add_edited_track(
             context.profile = decoder.profile
     if same_codec and same_muxer and decoder.pix_fmt == encoder.pixel_format:
         context.codec_tag = decoder.codec_tag
-    context.framerate = _simple_rate(old.average_rate or Fraction(frames.details_of(stack)["rate"]))
+    context.framerate = _simple_rate(
+        old.average_rate or Fraction(frames.video_details(stack)["rate"])
+    )
     if old.sample_aspect_ratio:
         context.sample_aspect_ratio = old.sample_aspect_ratio
     track.metadata.update(tracks.track_tags(old))
     track.disposition = old.disposition
     edited = frames.edited_frames(stack, rgb_frames, encoder.pixel_format)
-    return _start(track, stack, encoder, edited, trial, decoder if same_codec else None)
+    return _start_encoding(track, stack, encoder, edited, trial, decoder if same_codec else None)
 
 
-def _start(
+def _start_encoding(
     track: Any,
     stack: Data,
     encoder: Encoder,
@@ -166,8 +171,8 @@ def _start(
 
     `decoder` is the original's, if that has the same codec.
     """
-    details, context, first = frames.details_of(stack), track.codec_context, next(to_write)
-    times, time_base = _times(details, track.container.format.name)
+    details, context, first = frames.video_details(stack), track.codec_context, next(to_write)
+    times, time_base = _frame_times(details, track.container.format.name)
     track.time_base = time_base
     # The encoder only counts frames, since some codecs take few time bases.
     context.time_base = 1 / context.framerate
@@ -175,13 +180,13 @@ def _start(
     context.pix_fmt = encoder.pixel_format
     for tag in containers.COLOUR_TAGS:
         setattr(context, tag, getattr(first.frame, tag))
-    if details.get("has_fields") and frames.original_of(stack):
-        flags = library().codec.context.Flags
+    if details.get("has_fields") and frames.original_file(stack):
+        flags = import_av().codec.context.Flags
         context.flags |= flags.interlaced_dct | flags.interlaced_me
     if track.container.format.name == "avi":
         context.max_b_frames = 0  # AVI cannot store the order in which frames are shown
     track.set_display_matrix(reading.display_matrix(first.frame))
-    encoders.configure(context, encoder, first.frame, details.get("side_data", []))
+    encoders.configure_encoder(context, encoder, first.frame, details.get("side_data", []))
     if location := planes.chroma_location(first.frame):
         context.options["chroma_sample_location"] = location
     context.open()
@@ -189,12 +194,17 @@ def _start(
     can_copy = bool(decoder and decoder.codec.intra_only and not trial)
     can_copy = can_copy and not encoder.lossless and decoder.extradata == context.extradata
     every = islice(chain([first], to_write), _TRIAL_FRAMES if trial else None)
-    return _timed(_encoded(track, every, can_copy), times, time_base, context.reorder_depth)
+    return _set_packet_times(
+        _encode_frames(track, every, can_copy), times, time_base, context.reorder_depth
+    )
 
 
-def _encoded(track: Any, to_write: Iterable[OutputFrame], can_copy: bool) -> Iterator[Any]:
-    """Yield the packets of the frames, with the frames' numbers as their times."""
-    kinds = library().video.frame.PictureType
+def _encode_frames(track: Any, to_write: Iterable[OutputFrame], can_copy: bool) -> Iterator[Any]:
+    """Encode frames and yield their packets, with the frames' numbers as their times.
+
+    With `can_copy`, an unchanged frame gives the original's packet instead.
+    """
+    kinds = import_av().video.frame.PictureType
     for number, each in enumerate(to_write):
         if can_copy and each.packet is not None:
             each.packet.stream, each.packet.pts = track, number
@@ -208,7 +218,7 @@ def _encoded(track: Any, to_write: Iterable[OutputFrame], can_copy: bool) -> Ite
     yield from track.encode()
 
 
-def _timed(
+def _set_packet_times(
     packets: Iterable[Any], times: list[int], time_base: Fraction, delay: int
 ) -> Iterator[Any]:
     """Yield the packets with each frame's number replaced by its time.
@@ -224,7 +234,7 @@ def _timed(
         yield packet
 
 
-def _times(details: Mapping[str, Any], muxer: str) -> tuple[list[int], Fraction]:
+def _frame_times(details: Mapping[str, Any], muxer: str) -> tuple[list[int], Fraction]:
     """Return when each frame starts and the last one ends, and the unit of those times."""
     times, time_base = list(details["times"]), Fraction(details["time_base"])
     if muxer == "avi":
@@ -242,6 +252,7 @@ def _simple_rate(rate: Fraction) -> Fraction:
 
 
 def _first_of_each_track(packets: Iterable[Any]) -> Iterator[Any]:
+    """Yield only the first packet of each track."""
     seen = set()
     for packet in packets:
         if packet.stream.index not in seen:
@@ -250,5 +261,6 @@ def _first_of_each_track(packets: Iterable[Any]) -> Iterator[Any]:
 
 
 def _decoding_time(packet: Any) -> Fraction:
+    """Return the time in seconds at which a packet is decoded."""
     time = packet.pts if packet.dts is None else packet.dts
     return (time or 0) * packet.time_base

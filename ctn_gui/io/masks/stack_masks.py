@@ -17,19 +17,26 @@ from ctn_gui.io.masks import grids
 from ctn_gui.io.registry import find_format
 
 
-def placed(path: Path, mask: Data, data: Data) -> Missing:
-    """Return what `mask`, which was read from `path`, marks along the axes of `data`."""
+def from_stack(path: Path, mask: Data, data: Data) -> Missing:
+    """Return which values of `data` a mask stack marks, along the axes of `data`.
+
+    Raise an InputError, which names the mask's `path`, if the shapes do not match.
+    """
     mask = _on_nifti_grid(path, _with_scale_applied(mask), data)
     kept, own = mask.origin["stack"], data.origin.get("stack", {})
     twins = all(kept[key] == own.get(key) for key in ("format", "shape"))
     # Files of one kind and shape are laid out alike, whatever `data` has been said to be.
     laid_out_alike = not kept["named"] or (twins and COLOUR not in mask.axes)
-    ways = (_by_order, _by_slices) if laid_out_alike else (_by_slices, _by_order)
+    ways = (
+        (_match_by_order, _match_by_further_axes)
+        if laid_out_alike
+        else (_match_by_further_axes, _match_by_order)
+    )
     for way in ways:
         if (missing := way(mask, data)) is not None:
             return np.ascontiguousarray(missing)
-    if data.frames == len(every := list(planes(mask))) and _has_plane_of(mask, data):
-        return every[data.frame].cut(mask, _marked(mask)).copy()
+    if data.frames == len(every := list(planes(mask))) and _has_same_sides(mask, data):
+        return every[data.frame].cut(mask, _marked_pixels(mask)).copy()
     shapes = mask.pixels.shape, data.pixels.shape, data.axes
     mask_shape, data_shape, axes = map(stack_layout.format_shape, shapes)
     raise InputError(
@@ -38,7 +45,7 @@ def placed(path: Path, mask: Data, data: Data) -> Missing:
     )
 
 
-def write(path: Path, missing: Missing, stack: Data, overwrite: bool) -> None:
+def write_stack_mask(path: Path, missing: Missing, stack: Data, overwrite: bool) -> None:
     """Save a stack's mask. An array gets the order of the stack's file, and NIfTI its grid."""
     target = find_format(path)
     as_array = target is not None and target.name in arrays.FORMATS
@@ -59,7 +66,10 @@ def write(path: Path, missing: Missing, stack: Data, overwrite: bool) -> None:
 
 
 def _with_scale_applied(mask: Data) -> Data:
-    """Apply NIfTI's scaling. A whole number is stored only to the nearest step, so restore it."""
+    """Return a NIfTI mask with its slope and intercept applied, and near-whole values rounded.
+
+    A whole number is stored only to the nearest step of the scale.
+    """
     if not (scale := mask.origin.get("value_scale")):
         return mask
     slope, intercept = scale
@@ -81,7 +91,7 @@ def _on_nifti_grid(path: Path, mask: Data, data: Data) -> Data:
         axes = volume["axes"] if len(volume["axes"]) == len(axes) else axes
     values = stack_layout.values_in_file_order(mask)
     if header and (own := nifti.grid_of(mask.encoded)) and (target := nifti.grid_of(header)):
-        turned = grids.aligned(path, np.atleast_3d(values), own, target)
+        turned = grids.align_to_grid(path, np.atleast_3d(values), own, target)
         if values.ndim == 2 and turned.shape[2] > 1:
             axes = (*axes, DEPTH)
         values = turned if len(axes) > 2 else turned[..., 0]
@@ -90,26 +100,34 @@ def _on_nifti_grid(path: Path, mask: Data, data: Data) -> Data:
     )
 
 
-def _is_set(values: Pixels, mask: Data) -> Missing:
+def _marked_labels(values: Pixels, mask: Data) -> Missing:
+    """Return where some values of a mask are neither its background nor its voids."""
     return labelled(values, find_voids(values, mask.no_data))
 
 
-def _marked(mask: Data) -> Missing:
-    """Colour means paint or video, whose black is not quite even."""
+def _marked_pixels(mask: Data) -> Missing:
+    """Return what a mask stack marks: its labels or, in colour, all over half the brightest.
+
+    Colour means paint or video, whose black is not quite even.
+    """
     if mask.axes[-1] != COLOUR:
-        return _is_set(mask.pixels, mask)
+        return _marked_labels(mask.pixels, mask)
     level = mask.pixels.max(axis=-1, keepdims=True)
     if mask.alpha is not None and mask.alpha.min() < mask.alpha.max() / 2:
         level = mask.alpha[..., None]
     return level > level.max() / 2
 
 
-def _has_plane_of(mask: Data, data: Data) -> bool:
+def _has_same_sides(mask: Data, data: Data) -> bool:
+    """Return whether a mask has as many rows and columns as the data."""
     return mask.pixels.shape[:2] == data.pixels.shape[:2]
 
 
-def _by_order(mask: Data, data: Data) -> Missing | None:
-    """An array in the order of the data's file, or else of the data itself."""
+def _match_by_order(mask: Data, data: Data) -> Missing | None:
+    """Match a mask's array to the data by position of axes. Return None if the shapes differ.
+
+    The array is taken to have the order of the data's file, or else that of the data itself.
+    """
     values = stack_layout.values_in_file_order(mask)
     lengths = dict(zip(data.axes, data.pixels.shape, strict=True))
     for order in (stack_layout.file_axes(data), data.axes):
@@ -117,17 +135,20 @@ def _by_order(mask: Data, data: Data) -> Missing | None:
         for axes in (order, without_colour, [axis for axis in order if axis in (ROWS, COLUMNS)]):
             sides = zip(axes, values.shape, strict=False)
             if len(axes) == values.ndim and all(n in (1, lengths[axis]) for axis, n in sides):
-                missing = stack_layout.reorder_axes(_is_set(values, mask), axes, data.axes)
+                missing = stack_layout.reorder_axes(_marked_labels(values, mask), axes, data.axes)
                 whole = (*data.pixels.shape[:2], missing.shape[2])
                 return np.broadcast_to(missing, whole) if data.is_picture else missing
     return None
 
 
-def _by_slices(mask: Data, data: Data) -> Missing | None:
-    """By the names of its further axes, or else by their lengths."""
-    if not _has_plane_of(mask, data):
+def _match_by_further_axes(mask: Data, data: Data) -> Missing | None:
+    """Match a mask to the data by the names of its further axes, or else by their lengths.
+
+    Return None if neither fits.
+    """
+    if not _has_same_sides(mask, data):
         return None
-    marked, theirs = _marked(mask), data.further_axes
+    marked, theirs = _marked_pixels(mask), data.further_axes
     ours = {axis: length for axis, length in mask.further_axes.items() if length > 1}
     if ours.items() <= theirs.items():
         return stack_layout.reorder_axes(marked, mask.axes, data.axes)
