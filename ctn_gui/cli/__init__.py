@@ -1,4 +1,4 @@
-"""The `ctn` command.
+"""This package is the `ctn` command.
 
 Each name in COMMANDS is a module of this package with `add_arguments(parser)` and
 `run(arguments) -> exit status`, and its docstring is the command's help. Only the module that is
@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from ctn_gui.cli.terminal import INTERRUPTED, note, say
+from ctn_gui.cli.terminal import INTERRUPTED, print_message, print_note
 from ctn_gui.core.errors import InputError, explain
 
 COMMANDS = {
@@ -33,13 +33,16 @@ _DEVICE_ARGUMENTS = "device", "solver_device"  # where the commands keep --devic
 
 
 class _Parser(argparse.ArgumentParser):
+    """An argument parser that reports a usage error in one line."""
+
     def error(self, message: str) -> NoReturn:
-        say(f"{self.prog}: {message} (see {self.prog} --help)")
+        """Print the message with a pointer to --help, and exit with status 2."""
+        print_message(f"{self.prog}: {message} (see {self.prog} --help)")
         raise SystemExit(_BAD_USAGE)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run one command and return its exit status."""
+    """Run one `ctn` command and return its exit status. An input error is printed as one line."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # for terminals that lack a character
@@ -52,9 +55,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except SystemExit as request:  # argparse, after --help or a usage error
         return int(request.code or 0)
     except (InputError, MemoryError) as error:
-        say(f"ctn: {explain(error)}")
+        print_message(f"ctn: {explain(error)}")
     except KeyboardInterrupt:
-        say("ctn: Stopped.")
+        print_message("ctn: Stopped.")
         return INTERRUPTED
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -62,8 +65,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(argv: list[str]) -> int:
+    """Import the command that `argv` names, parse its flags, and return its exit status."""
     if not argv or argv[0] not in COMMANDS:
-        overview = _overview()
+        overview = _top_level_parser()
         overview.parse_args(argv)  # exits on --help, --version and anything unknown
         overview.print_help(sys.stderr)
         return _BAD_USAGE
@@ -76,21 +80,22 @@ def _dispatch(argv: list[str]) -> int:
     )
     command.add_arguments(parser)
     arguments = parser.parse_intermixed_args(argv[1:])
-    _note_unused_card(arguments)
+    _note_unused_gpu(arguments)
     return command.run(arguments)
 
 
-def _note_unused_card(arguments: argparse.Namespace) -> None:
-    """Say so if a command that leaves the choice of device to us cannot use an NVIDIA card."""
+def _note_unused_gpu(arguments: argparse.Namespace) -> None:
+    """Print advice if the device is left to us, and an NVIDIA card is there but unusable."""
     chosen = [value for name, value in vars(arguments).items() if name in _DEVICE_ARGUMENTS]
     if chosen and chosen[0] in (None, "auto"):
         from ctn_gui.tensor import devices  # the command has loaded torch by now
 
         if advice := devices.advice():
-            note(advice)
+            print_note(advice)
 
 
-def _overview() -> _Parser:
+def _top_level_parser() -> _Parser:
+    """Return the parser of `ctn` itself, which lists the commands and has --version."""
     parser = _Parser(
         prog="ctn",
         description="Restore images with tensor networks. ctn-gui opens the window.",

@@ -21,12 +21,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ctn_gui.cli import flags, sweep_flags
-from ctn_gui.cli.album import Album
-from ctn_gui.cli.damage_flags import add_damage_flags, subject_from
-from ctn_gui.cli.file_flags import add_output, add_switches
+from ctn_gui.cli.experiment_outputs import ExperimentOutputs
+from ctn_gui.cli.flags import sweep_flags
+from ctn_gui.cli.flags.damage_flags import add_damage_flags, subject_from
+from ctn_gui.cli.flags.file_flags import add_output, add_switches
+from ctn_gui.cli.flags.method_flags import (
+    add_method_flags,
+    methods_from,
+    set_default_algorithm,
+)
+from ctn_gui.cli.flags.reading_flags import add_reading_flags
 from ctn_gui.cli.scores import print_scores
-from ctn_gui.cli.terminal import Notices, ProgressBar, about, note, say
+from ctn_gui.cli.terminal import Notices, ProgressBar, print_message, print_note, with_file_name
 from ctn_gui.core.errors import InputError
 from ctn_gui.engine.batch import naming
 from ctn_gui.engine.study import sweep
@@ -39,6 +45,7 @@ from ctn_gui.solvers import build, installed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the flags of `ctn experiment` to its parser."""
     parser.usage = "%(prog)s INPUT... [--missing X,Y] [--noise X,Y] [--algorithm A,B] [options]"
     files = parser.add_argument_group("files")
     files.add_argument(
@@ -57,20 +64,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         " (.html) or, in a folder, all of these. May be given several times.",
     )
     add_switches(files, "--overwrite", "--json", "--joint")
-    flags.add_reading_flags(files)
+    add_reading_flags(files)
     add_damage_flags(parser, lists=True)
     sweep_flags.add_gamma_flags(parser)
-    flags.add_method_flags(parser, several=True)
+    add_method_flags(parser, several=True)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Damage each input, run every variant on it, and print the scores and write the reports.
+
+    Return the exit status, which is 1 if any run failed.
+    """
     mask = arguments.mask
-    masks = naming.list_files(mask) if mask and mask.is_dir() else [mask] * bool(mask)
-    not_inputs = naming.MaskFolder(mask).marked if mask and mask.is_dir() else masks
+    if mask and mask.is_dir():
+        masks, not_inputs = naming.list_files(mask), naming.MaskFolder(mask).marked
+    else:
+        masks = not_inputs = [mask] if mask else []
     paths = naming.find_inputs(arguments.inputs, not_inputs, as_stacks=arguments.as_stack)
-    flags.settle_algorithm(arguments, paths)
+    set_default_algorithm(arguments, paths)
     sweeps = sweep_flags.take_sweeps(arguments)
-    methods = flags.methods_from(arguments, several=True)
+    methods = methods_from(arguments, several=True)
     named = {sweep.series_name(installed()[each.algorithm].title): each for each in methods}
     variants = sweep.variants(named, sweeps)
     for variant in variants:
@@ -78,58 +91,65 @@ def run(arguments: argparse.Namespace) -> int:
             build(variant.method)
         except InputError as error:
             raise InputError(f"{variant.method.algorithm}: {error}") from error
-    model = subject_from(arguments, Path())
+    template = subject_from(arguments, Path())
     repeats = Counter(path.name for path in paths)
     files = {
         path.name if path.name and repeats[path.name] == 1 else str(path): path for path in paths
     }
-    album = arguments.output and Album(arguments.output, files, arguments.overwrite)
+    writer = None
+    if arguments.output:
+        writer = ExperimentOutputs(arguments.output, files, arguments.overwrite)
     reports = dict(
         target
         for path in arguments.report
         for target in export.report_targets(
             path,
             swept=bool(sweeps.keys() - {sweep.SEED}),
-            stacks=model.reading.gives_stack(paths[0]),
+            stacks=template.reading.gives_stack(paths[0]),
         )
     )
-    outputs = itertools.chain(reports, album.paths(variants) if album else ())
+    outputs = itertools.chain(reports, writer.paths(variants) if writer else ())
     naming.check_outputs(outputs, [*paths, *masks], overwrite=arguments.overwrite)
     for path in reports:
         naming.make_folder(path.parent)
     has_page = any(path.suffix.lower() == ".html" for path in reports)
-    log = _Scorekeeper(files, list(files)[: page.MOST_IMAGES * has_page])
+    log = _TrialLog(files, list(files)[: page.MOST_IMAGES] if has_page else [])
     with tempfile.TemporaryDirectory(prefix="ctn-") as workspace:
-        subjects = [replace(model, name=name, path=path) for name, path in files.items()]
+        subjects = [replace(template, name=name, path=path) for name, path in files.items()]
         training = GammaTraining(arguments.train, arguments.train_steps, Path(workspace))
         study = Study(subjects, variants, arguments.joint, training)
         try:
             with ProgressBar() as bar:
                 bar.wants_psnr = bool(reports)
-                for trial in study.trials(bar, note):
+                for trial in study.trials(bar, print_note):
                     log.add(trial)
-                    if album:
-                        album.save(trial)
+                    if writer:
+                        writer.save(trial)
         finally:  # what was measured before Ctrl-C or a full disk is still worth having
             print_scores(log.entries, as_json=arguments.json)
-            for target in reports.items() if log.entries else ():
-                export.write(Comparison(log.entries), target, overwrite=arguments.overwrite)
+            if log.entries:
+                for target in reports.items():
+                    export.write(Comparison(log.entries), target, overwrite=arguments.overwrite)
     return 1 if any(entry.state is EntryState.FAILED for entry in log.entries) else 0
 
 
-class _Scorekeeper:
-    """Tells of failures and notices as they come, and keeps an entry for each run."""
+class _TrialLog:
+    """A collector of one table entry for each trial, which prints failures and notices at once.
+
+    The entries of the inputs named in `pictured` also get thumbnails, for the HTML report.
+    """
 
     def __init__(self, files: Mapping[str, Path], pictured: Sequence[str]) -> None:
         self.entries: list[Entry] = []
         self._files, self._pictured = files, pictured
         self._notices = Notices()
-        self._said: set[str] = set()
+        self._printed: set[str] = set()
 
     def add(self, trial: Trial) -> None:
+        """Store the entry of a finished or failed trial, and print its notices."""
         task, result = trial.task, trial.result
         if task is None or result is None:
-            self._fail(trial)
+            self._add_failure(trial)
             return
         for sentence in (*task.data.notices, *result.notices):
             self._notices.add(task.name, sentence)
@@ -140,7 +160,8 @@ class _Scorekeeper:
         entry = Entry.of_result(trial.variant, result)
         self.entries.append(replace(entry, damage=describe_damage(task), pictures=pictures))
 
-    def _fail(self, trial: Trial) -> None:
+    def _add_failure(self, trial: Trial) -> None:
+        """Store a failed trial's entry, and print its error unless that was printed before."""
         name, variant, message = trial.subject.name, trial.variant, trial.failure
         path = self._files[name]
         reason = message.replace(str(path), name)  # a report travels, so it tells no folder
@@ -148,7 +169,11 @@ class _Scorekeeper:
             Entry(image=name, variant=variant, state=EntryState.FAILED, note=reason)
         )
         label = replace(variant, series=variant.method.algorithm).label
-        line = about(name, f"{label}: {message}") if trial.task else about(path, message)
-        if line not in self._said:
-            self._said.add(line)
-            say(f"ctn: {line}")
+        line = (
+            with_file_name(name, f"{label}: {message}")
+            if trial.task
+            else with_file_name(path, message)
+        )
+        if line not in self._printed:
+            self._printed.add(line)
+            print_message(f"ctn: {line}")

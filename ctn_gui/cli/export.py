@@ -11,14 +11,15 @@ examples:
 import argparse
 from pathlib import Path
 
-from ctn_gui.cli.file_flags import add_output, add_save_options, add_switches, save_options
-from ctn_gui.cli.terminal import about, note, printable, say
+from ctn_gui.cli.flags.file_flags import add_output, add_save_options, add_switches, save_options
+from ctn_gui.cli.terminal import print_message, print_note, printable, with_file_name
 from ctn_gui.core.errors import InputError
 from ctn_gui.document import export
 from ctn_gui.document.project_file.archive import load_project
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the flags of `ctn export` to its parser."""
     parser.add_argument("project", type=Path, metavar="PROJECT", help="A .ctnproj file.")
     add_output(parser, "FOLDER", "It is made if need be.")
     parser.add_argument(
@@ -29,11 +30,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Write a project's pictures into a folder. Return 1 if any could not be written, else 0."""
     options = save_options(arguments).values()
     outputs = export.plan(load_project(arguments.project), arguments.output, runs=arguments.runs)
     if not outputs:
         raise InputError(f"There are no pictures in {arguments.project}.")
-    if (taken := [each.path for each in outputs if each.exists]) and not arguments.overwrite:
+    taken = [each.path for each in outputs if each.exists]
+    if taken and not arguments.overwrite:
         more = f", like {len(taken) - 1} more of the files" if len(taken) > 1 else ""
         raise InputError(f"{taken[0]} already exists{more}; add --overwrite to replace.")
     failed = False
@@ -41,10 +44,10 @@ def run(arguments: argparse.Namespace) -> int:
         try:
             notes = output.write(overwrite=arguments.overwrite, **options)
         except InputError as error:
-            say(f"ctn: {about(output.path, str(error))}")
+            print_message(f"ctn: {with_file_name(output.path, str(error))}")
             failed = True
             continue
         print(printable(str(output.path)), flush=True)
         for sentence in notes:
-            note(f"{output.path.name}: {sentence}")
+            print_note(f"{output.path.name}: {sentence}")
     return int(failed)

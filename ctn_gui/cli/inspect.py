@@ -14,11 +14,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from ctn_gui.cli import flags
-from ctn_gui.cli.damage_flags import add_damage_flags, subject_from
-from ctn_gui.cli.file_flags import add_output, add_switches
+from ctn_gui.cli.flags.damage_flags import add_damage_flags, subject_from
+from ctn_gui.cli.flags.file_flags import add_output, add_switches
+from ctn_gui.cli.flags.method_flags import (
+    add_method_flags,
+    methods_from,
+    set_default_algorithm,
+)
+from ctn_gui.cli.flags.option_flags import add_option
+from ctn_gui.cli.flags.reading_flags import add_reading_flags
 from ctn_gui.cli.scores import print_scores
-from ctn_gui.cli.terminal import Notices, ProgressBar, about, note, say
+from ctn_gui.cli.terminal import Notices, ProgressBar, print_message, print_note, with_file_name
 from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Option
@@ -50,36 +56,38 @@ _WEIGHTS, _REPLAY = "weights.npz", "replay.gif"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the flags of `ctn inspect` to its parser."""
     parser.usage = "%(prog)s IMAGE -o FOLDER [--missing X] [--noise X] [--algorithm A] [options]"
     files = parser.add_argument_group("files")
     files.add_argument("image", type=Path, metavar="IMAGE", help="A clean picture or stack.")
     add_output(files, "FOLDER", "Where to save.")
     add_switches(files, "--overwrite", "--json")
-    flags.add_reading_flags(files)
+    add_reading_flags(files)
     views = parser.add_argument_group("views")
-    flags.add_option(views, _CORE)
-    flags.add_option(views, _FORMAT)
+    add_option(views, _CORE)
+    add_option(views, _FORMAT)
     views.add_argument(
-        "--pixel", type=_pixel, metavar="ROW,COLUMN", help="The pixel to explain, counting from 0."
+        "--pixel",
+        type=_parse_pixel,
+        metavar="ROW,COLUMN",
+        help="The pixel to explain, counting from 0.",
     )
     views.add_argument("--replay", action="store_true", help=f"Also save the run as {_REPLAY}.")
     add_damage_flags(parser)
-    flags.add_method_flags(parser, several=True)
+    add_method_flags(parser, several=True)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    flags.settle_algorithm(arguments, [arguments.image])
-    methods, image = flags.methods_from(arguments, several=True), arguments.image
+    """Damage a picture, run each method on it, save its views, and return the exit status."""
+    set_default_algorithm(arguments, [arguments.image])
+    methods, image = methods_from(arguments, several=True), arguments.image
     folders = [arguments.output / each.algorithm for each in methods]
     folders = folders if len(folders) > 1 else [arguments.output]
+    other_files = [_WEIGHTS, _REPLAY] if arguments.replay else [_WEIGHTS]
     outputs = (
         folder / name
         for method, folder in zip(methods, folders, strict=True)
-        for name in (
-            *_figures(method.algorithm, arguments),
-            _WEIGHTS,
-            *[_REPLAY] * arguments.replay,
-        )
+        for name in (*_view_files(method.algorithm, arguments), *other_files)
     )
     inputs = filter(None, (image, arguments.mask))
     naming.check_outputs(outputs, inputs, overwrite=arguments.overwrite)
@@ -87,7 +95,7 @@ def run(arguments: argparse.Namespace) -> int:
     try:
         task = damaged.task({})
     except InputError as error:
-        raise InputError(about(image, str(error))) from error
+        raise InputError(with_file_name(image, str(error))) from error
     assert task.truth is not None
     height, width = task.pixels.shape[:2]
     if arguments.pixel and not (arguments.pixel[0] < height and arguments.pixel[1] < width):
@@ -108,13 +116,15 @@ def run(arguments: argparse.Namespace) -> int:
         recorder.replay.finish(result.curves)
         moments = [*recorder.replay.moments, Snapshot.of_result(subject, result)]
         naming.make_folder(folder)
-        say(f"Saved in {folder}: {', '.join(_save(folder, moments, arguments))}")
+        print_message(f"Saved in {folder}: {', '.join(_save_outputs(folder, moments, arguments))}")
         entries.append(Entry.of_result(Variant(subject.title, method), result))
     print_scores(entries, as_json=arguments.json)
     return 0
 
 
 class _ReplayWatcher(ProgressBar):
+    """A progress bar that, if `recording`, also keeps a run's early steps for the replay."""
+
     wants_internals = True
     wants_scores = False
 
@@ -124,21 +134,24 @@ class _ReplayWatcher(ProgressBar):
         self._subject, self._recording, self._schedule = subject, recording, EarlySteps()
 
     def wants_frame(self, step: int) -> bool:
+        """Return whether this step is to be kept for the replay."""
         return self._recording and self._schedule(step)
 
     def show(self, frame: Frame) -> None:
+        """Add a frame to the replay."""
         self.replay.add(Snapshot.of_frame(self._subject, frame))
 
 
-def _pixel(text: str) -> tuple[int, int]:
+def _parse_pixel(text: str) -> tuple[int, int]:
+    """Parse "ROW,COLUMN" into two integers, for argparse."""
     row, _, column = (part.strip() for part in text.partition(","))
     if not (row.isdecimal() and column.isdecimal()):
         raise argparse.ArgumentTypeError(f"give a row and a column, such as 40,120, not {text!r}")
     return int(row), int(column)
 
 
-def _figures(algorithm: str, arguments: argparse.Namespace) -> dict[str, Choices]:
-    """The files that the method's views may give."""
+def _view_files(algorithm: str, arguments: argparse.Namespace) -> dict[str, Choices]:
+    """Return the name of each figure file that an algorithm's views may give, with its choices."""
     return {
         f"{stem}.{arguments.figure_format}": Choices(view=view.name).changed(**changes)
         for view in views.views_of_method(algorithm).values()
@@ -146,10 +159,15 @@ def _figures(algorithm: str, arguments: argparse.Namespace) -> dict[str, Choices
     }
 
 
-def _save(folder: Path, moments: list[Snapshot], arguments: argparse.Namespace) -> Iterator[str]:
-    """Yields the name of each file that it has written."""
+def _save_outputs(
+    folder: Path, moments: list[Snapshot], arguments: argparse.Namespace
+) -> Iterator[str]:
+    """Save the views and weights of the last snapshot, and the replay if it is asked for.
+
+    Yield the name of each file written. An empty view is skipped with a note.
+    """
     result, overwrite, reasons = moments[-1], arguments.overwrite, []
-    for name, choices in _figures(result.subject.algorithm, arguments).items():
+    for name, choices in _view_files(result.subject.algorithm, arguments).items():
         chosen = replace(choices, core=arguments.core - 1, pixel=arguments.pixel)
         try:
             export.write_view(folder / name, result, chosen, overwrite=overwrite)
@@ -164,4 +182,4 @@ def _save(folder: Path, moments: list[Snapshot], arguments: argparse.Namespace) 
         export.write_animation(folder / _REPLAY, moments, Choices(), overwrite=overwrite)
         yield _REPLAY
     for sentence in dict.fromkeys(reasons):
-        note(sentence)
+        print_note(sentence)

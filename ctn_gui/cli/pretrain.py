@@ -10,13 +10,14 @@ import signal
 import threading
 from pathlib import Path
 
-from ctn_gui.cli.file_flags import add_output, add_switches
-from ctn_gui.cli.flags import add_option
-from ctn_gui.cli.terminal import INTERRUPTED, ProgressBar, say
+from ctn_gui.cli.flags.file_flags import add_output, add_switches
+from ctn_gui.cli.flags.option_flags import add_option
+from ctn_gui.cli.terminal import INTERRUPTED, ProgressBar, print_message
 from ctn_gui.engine.training.pretrain import Pretraining, Progress, pretrain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the flags of `ctn pretrain` to its parser."""
     parser.add_argument("folder", type=Path, metavar="FOLDER", help="Clean pictures to learn from.")
     add_output(parser, "FILE", "The weights to write.")
     add_switches(parser, "--overwrite")
@@ -25,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Train weights, and return 0, or 130 if Ctrl-C stopped the training before its end."""
     settings = Pretraining.from_values(
         {name: getattr(arguments, name) for name in Pretraining.options()}
     )
@@ -32,10 +34,13 @@ def run(arguments: argparse.Namespace) -> int:
     stop = threading.Event()
 
     def report(progress: Progress) -> bool:
+        """Show the training's progress, and return whether it should go on."""
         if progress.notice and leading:
-            say(progress.notice)
+            print_message(progress.notice)
         if progress.validation is not None and leading:
-            say(f"Step {progress.done}: {progress.validation:.2f} dB on the pictures kept out.")
+            print_message(
+                f"Step {progress.done}: {progress.validation:.2f} dB on the pictures kept out."
+            )
         loss = "" if progress.loss is None else f", loss {progress.loss:.4g}"
         phase = f"{progress.phase} {progress.done} of {progress.total}{loss}"
         bar.advance(progress.done / progress.total if progress.phase == "Training" else 0, phase)
@@ -52,7 +57,9 @@ def run(arguments: argparse.Namespace) -> int:
         signal.signal(signal.SIGINT, previous)
     finished = done >= settings.step_count
     if leading and finished:
-        say(f"Wrote {arguments.output} after {done} steps.")
+        print_message(f"Wrote {arguments.output} after {done} steps.")
     elif leading:
-        say(f"Stopped after {done} steps. The same command resumes." if done else "Stopped.")
+        print_message(
+            f"Stopped after {done} steps. The same command resumes." if done else "Stopped."
+        )
     return 0 if finished else INTERRUPTED

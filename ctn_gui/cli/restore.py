@@ -14,9 +14,15 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from ctn_gui.cli import flags
-from ctn_gui.cli.file_flags import add_output, add_save_options, add_switches, save_options
-from ctn_gui.cli.terminal import Notices, ProgressBar, about, note, say
+from ctn_gui.cli.flags.file_flags import add_output, add_save_options, add_switches, save_options
+from ctn_gui.cli.flags.method_flags import (
+    add_method_flags,
+    default_algorithms,
+    methods_from,
+)
+from ctn_gui.cli.flags.option_flags import add_option
+from ctn_gui.cli.flags.reading_flags import add_mask_array, add_reading_flags, reading_from
+from ctn_gui.cli.terminal import Notices, ProgressBar, print_message, print_note, with_file_name
 from ctn_gui.core.adjust.strength import COLOUR_STRENGTH, STRENGTH
 from ctn_gui.core.damage.selection import DustSearch
 from ctn_gui.core.errors import InputError
@@ -29,6 +35,7 @@ from ctn_gui.tensor.cluster import joined
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the flags of `ctn restore` to its parser."""
     parser.usage = "%(prog)s INPUT... -o OUTPUT [--mask MASK] [--sigma N] [options]"
     files = parser.add_argument_group("files")
     files.add_argument(
@@ -51,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("--skip-existing", "skip", "Leave out pictures whose result exists, to resume."),
     ):
         existing.add_argument(flag, dest="existing", action="store_const", const=choice, help=text)
-    flags.add_reading_flags(files)
+    add_reading_flags(files)
     add_save_options(files)
     add_switches(files, "--recursive", "--resize", "--quiet")
 
@@ -61,31 +68,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="A picture or stack in which white is missing, a folder of them matched by name, or"
         " auto to find dust and scratches.",
     )
-    flags.add_mask_array(damage)
+    add_mask_array(damage)
     for name, option in DustSearch.options().items():
-        flags.add_option(damage, option, f"--dust-{name}", help=f"With --mask auto. {option.help}")
+        add_option(damage, option, f"--dust-{name}", help=f"With --mask auto. {option.help}")
     damage.add_argument("--invert-mask", action="store_true", help="Black is missing instead.")
     damage.add_argument(
         "--transparent-is-missing",
         action="store_true",
         help="Fill in transparent pixels too, and save an opaque picture.",
     )
-    flags.add_option(damage, SIGMA)
-    flags.add_option(damage, STRENGTH)
-    flags.add_option(damage, COLOUR_STRENGTH)
+    add_option(damage, SIGMA)
+    add_option(damage, STRENGTH)
+    add_option(damage, COLOUR_STRENGTH)
     add_switches(damage, "--joint")
-    flags.add_method_flags(parser)
+    add_method_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Repair each input file and save the result.
+
+    Return 1 if any file failed, else 0. Under torchrun, the processes divide the files among
+    themselves.
+    """
     mask, dust = arguments.mask, None
     if mask == "auto":
         chosen = {name: getattr(arguments, f"dust_{name}") for name in DustSearch.options()}
         mask, dust = None, DustSearch.from_values(chosen)
     if arguments.invert_mask and mask is None:
         raise InputError("--invert-mask needs a --mask file.")
-    repairs = _plan(arguments, mask)
-    method, stack_method = _methods(arguments, repairs)
+    repairs = _plan_repairs(arguments, mask)
+    method, stack_method = _picture_and_stack_methods(arguments, repairs)
     settings = files.Settings(
         method=method,
         stack_method=stack_method,
@@ -95,14 +107,14 @@ def run(arguments: argparse.Namespace) -> int:
         invert_mask=arguments.invert_mask,
         transparent_is_missing=arguments.transparent_is_missing,
         resize=arguments.resize,
-        reading=flags.reading_from(arguments),
+        reading=reading_from(arguments),
         mask_array=arguments.mask_array,
         joint=arguments.joint,
         colour_strength=arguments.colour_strength,
         saving=save_options(arguments),
         existing=arguments.existing or "refuse",
     )
-    _check_consent(repairs, settings)
+    _check_overwriting(repairs, settings)
     # Joining waits for all processes, so that none plans while another already writes.
     with joined() as cluster:
         share = repairs[cluster.rank :: cluster.size]
@@ -110,45 +122,54 @@ def run(arguments: argparse.Namespace) -> int:
             tally = _run_repairs(share, settings, quiet=arguments.quiet, bar=cluster.rank == 0)
         except KeyboardInterrupt:
             if len(repairs) > 1 and cluster.rank == 0:
-                say(_how_to_resume(repairs, settings))
+                print_message(_resume_advice(repairs, settings))
             raise
         # This waits too: torchrun would end the others as soon as one reported a failure.
         tally = Counter(dict(zip(Status, cluster.total([tally[s] for s in Status]), strict=True)))
     if cluster.rank == 0 and not tally[Status.FAILED]:
         files.conclude(repairs)
     if len(repairs) > 1 and cluster.rank == 0 and (tally[Status.FAILED] or not arguments.quiet):
-        say(", ".join(f"{tally[status]} {status}" for status in Status if tally[status]) + ".")
+        print_message(
+            ", ".join(f"{tally[status]} {status}" for status in Status if tally[status]) + "."
+        )
     return 1 if tally[Status.FAILED] else 0
 
 
-def _plan(arguments: argparse.Namespace, mask: str | None) -> list[FileRepair]:
-    suffix = arguments.output_format and f".{arguments.output_format}"
+def _plan_repairs(arguments: argparse.Namespace, mask: str | None) -> list[FileRepair]:
+    """Pair each input with its mask and its output path, and note any files that are left out."""
+    suffix = f".{arguments.output_format}" if arguments.output_format else None
     places, one_frame = (arguments.inputs, arguments.output, mask), arguments.frame is not None
     if arguments.as_stack:
         if arguments.recursive or one_frame:
             raise InputError("--as-stack goes with neither --recursive nor --frame.")
         return planning.plan_frames(*places, suffix=suffix)
     if not arguments.recursive and (left := planning.left_out(*places)):
-        note(f"{left} --recursive includes them.")
+        print_note(f"{left} --recursive includes them.")
     repairs = planning.plan(
         *places, suffix=suffix, recursive=arguments.recursive, one_frame=one_frame
     )
     if left := planning.stacks_left_out(arguments.inputs, repairs):
-        note(f"{left} Name them to restore them.")
+        print_note(f"{left} Name them to restore them.")
     return repairs
 
 
-def _methods(arguments: argparse.Namespace, repairs: Sequence[FileRepair]) -> tuple[Method, Method]:
-    """For pictures, and for stacks. Flags are checked only against a method that will be used."""
+def _picture_and_stack_methods(
+    arguments: argparse.Namespace, repairs: Sequence[FileRepair]
+) -> tuple[Method, Method]:
+    """Return the method for pictures and the method for stacks, from the flags.
+
+    Flags are checked only against a method that will be used.
+    """
     names = [arguments.algorithm]
     if arguments.algorithm is None:
-        names = flags.default_algorithms(arguments, (each.source for each in repairs))
+        names = default_algorithms(arguments, (each.source for each in repairs))
     chosen = argparse.Namespace(**vars(arguments) | {"algorithm": ",".join(names)})
-    methods = flags.methods_from(chosen, several=len(names) > 1)
+    methods = methods_from(chosen, several=len(names) > 1)
     return methods[0], methods[-1]
 
 
-def _check_consent(repairs: Sequence[FileRepair], settings: files.Settings) -> None:
+def _check_overwriting(repairs: Sequence[FileRepair], settings: files.Settings) -> None:
+    """Raise InputError if a result would replace a file that the flags do not let it replace."""
     if settings.existing == "overwrite":
         return
     originals = [repair for repair in repairs if repair.in_place]
@@ -170,11 +191,13 @@ def _check_consent(repairs: Sequence[FileRepair], settings: files.Settings) -> N
     taken: list[Path] = [repair.target for repair in repairs if repair.exists]
     if taken and settings.existing == "refuse":
         what = f"{taken[0]} already exists"
-        what += f", like {len(taken) - 1} more of the results" if len(taken) > 1 else ""
+        if len(taken) > 1:
+            what += f", like {len(taken) - 1} more of the results"
         raise InputError(f"{what}; add --overwrite to replace or --skip-existing to keep.")
 
 
-def _how_to_resume(repairs: Sequence[FileRepair], settings: files.Settings) -> str:
+def _resume_advice(repairs: Sequence[FileRepair], settings: files.Settings) -> str:
+    """Return a sentence that says how to resume this batch after Ctrl-C."""
     if settings.existing == "skip" or any(repair.in_place for repair in repairs):
         return "To resume, run the same command again. It leaves the finished files alone."
     if settings.existing == "refuse":
@@ -185,6 +208,7 @@ def _how_to_resume(repairs: Sequence[FileRepair], settings: files.Settings) -> s
 def _run_repairs(
     repairs: Sequence[FileRepair], settings: files.Settings, *, quiet: bool, bar: bool
 ) -> Counter[Status]:
+    """Run the repairs, print a line for each, and return how many ended with each status."""
     tally: Counter[Status] = Counter()
     notices = Notices()
     with ProgressBar(visible=bar and not quiet) as progress:
@@ -194,10 +218,10 @@ def _run_repairs(
             repair = verdict.repair
             tally[verdict.status] += 1
             if verdict.status is Status.FAILED:
-                say(f"ctn: {about(repair.source, verdict.message)}")
+                print_message(f"ctn: {with_file_name(repair.source, verdict.message)}")
             elif not quiet and (
                 verdict.status is Status.DONE or len(repairs) == 1 or repair.in_place
             ):
-                say(f"{repair.source} -> {repair.target}: {verdict.message}")
-    notices.sum_up()
+                print_message(f"{repair.source} -> {repair.target}: {verdict.message}")
+    notices.print_counts()
     return tally

@@ -1,4 +1,7 @@
-"""Messages and progress go to stderr, and results to stdout. No text is ever read as markup."""
+"""This module prints messages and progress on stderr, which leaves stdout for the results.
+
+No text is ever read as markup.
+"""
 
 import sys
 import unicodedata
@@ -16,52 +19,63 @@ INTERRUPTED = 130  # the exit status after Ctrl-C
 
 
 def printable(text: str) -> str:
-    """One line that cannot steer the terminal, whatever a file is called."""
+    """Return text with its control characters and line breaks escaped.
+
+    A file's name then cannot steer the terminal.
+    """
     return "".join(
         ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs", "Zl", "Zp") else char
         for char in text
     )
 
 
-def console(*, stderr: bool = False) -> Console:
+def plain_console(*, stderr: bool = False) -> Console:
+    """Return a rich console that prints text as it is, without markup or highlighting."""
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
-def say(text: str) -> None:
+def print_message(text: str) -> None:
+    """Print one line on stderr, with its control characters escaped."""
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def note(sentence: str) -> None:
-    say(f"Note: {sentence}")
+def print_note(sentence: str) -> None:
+    """Print a sentence on stderr, after "Note:"."""
+    print_message(f"Note: {sentence}")
 
 
-def about(name: object, sentence: str) -> str:
-    """The sentence, led by the file's name unless it has it already."""
+def with_file_name(name: object, sentence: str) -> str:
+    """Return a sentence with "NAME: " in front, unless it already has that name in it."""
     return sentence if f" {name}" in f" {sentence}" else f"{name}: {sentence}"
 
 
 class Notices:
-    """Says each sentence once, however many files it is true of, and counts the others."""
+    """A printer that shows each distinct notice once, however many files it is true of."""
 
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
 
     def add(self, name: object, sentence: str) -> None:
+        """Count a notice about the file `name`, and print it if it is the first of its kind."""
         self._counts[sentence] += 1
         if self._counts[sentence] == 1:
-            note(about(name, sentence))
+            print_note(with_file_name(name, sentence))
 
-    def sum_up(self) -> None:
+    def print_counts(self) -> None:
+        """Print how many times each repeated notice occurred."""
         for sentence, count in self._counts.items():
             if count > 1:
-                note(f"{count} times in all: {sentence}")
+                print_note(f"{count} times in all: {sentence}")
 
 
 class ProgressBar(Watcher):
-    """A context manager that draws a bar with the time left, if stderr is a terminal."""
+    """A run's watcher that draws a bar with the time left, if stderr is a terminal.
+
+    Use it as a context manager.
+    """
 
     def __init__(self, *, visible: bool = True) -> None:
-        screen = console(stderr=True)
+        screen = plain_console(stderr=True)
         phase = Column(no_wrap=True, overflow="ellipsis", ratio=1)
         self._progress = Progress(
             BarColumn(bar_width=24),
@@ -79,6 +93,7 @@ class ProgressBar(Watcher):
         self._time_left = TimeLeft()
 
     def advance(self, progress: float, phase: str) -> None:
+        """Move the bar to `progress`, from 0 to 1, and update the phase and the time left."""
         if self._progress.disable:
             return
         seconds = self._time_left.seconds(progress)

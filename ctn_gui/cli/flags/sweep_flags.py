@@ -1,9 +1,9 @@
-"""Lists of values in flags, such as --rank 4,8,16, and the flags of a sweep of γ."""
+"""These functions read lists of values in flags, such as --rank 4,8,16, and the sweep of γ."""
 
 import argparse
 from pathlib import Path
 
-from ctn_gui.cli import flags
+from ctn_gui.cli.flags.option_flags import add_option
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Option, Value
 from ctn_gui.engine.study import sweep
@@ -12,19 +12,23 @@ from ctn_gui.solvers import installed
 
 
 def add_gamma_flags(parser: argparse.ArgumentParser) -> None:
+    """Add --gamma, --train and --train-steps, which sweep tCTN's pretraining."""
     group = parser.add_argument_group(
         "sweeping γ", "γ shapes tCTN's pretraining, so each value gets a short pretraining."
     )
     group.add_argument("--gamma", metavar="N,M", help="The values of γ to pretrain with.")
     text = "Clean pictures to pretrain on. Any that is also an input is left out."
     group.add_argument("--train", type=Path, metavar="FOLDER", help=text)
-    flags.add_option(group, sweep.TRAINING_STEPS)
+    add_option(group, sweep.TRAINING_STEPS)
 
 
 def take_sweeps(arguments: argparse.Namespace) -> dict[str, tuple[Value, ...]]:
-    """The flags that hold several values. Each is left with its first, as a plain flag has it."""
+    """Return the values of each flag that holds a list, by the option's name.
+
+    In `arguments`, each such flag is left with only its first value.
+    """
     sweeps = {}
-    for name, option in _solver_options(arguments.algorithm).items():
+    for name, option in _sweepable_options(arguments.algorithm).items():
         if (text := getattr(arguments, f"solver_{name}")) is None:
             continue
         if len(items := sweep.split_list(name, text)) > 1:
@@ -44,8 +48,11 @@ def take_sweeps(arguments: argparse.Namespace) -> dict[str, tuple[Value, ...]]:
     return sweeps
 
 
-def _solver_options(algorithms: str) -> dict[str, Option]:
-    """The options that may be lists. A flag that none of these algorithms has is not one."""
+def _sweepable_options(algorithms: str) -> dict[str, Option]:
+    """Return the options of these comma-separated algorithms that can take a list of values.
+
+    Switches and files cannot.
+    """
     named = [installed().get(name.strip().lower()) for name in algorithms.split(",")]
     return {
         name: option

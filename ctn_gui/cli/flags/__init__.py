@@ -1,0 +1,1 @@
+"""This package declares the flags that several commands share, and reads their values."""
