@@ -103,6 +103,15 @@ def test_runs_of_any_length_cover_a_box(monkeypatch, order, run_bytes):
     assert np.array_equal(np.load("b.npy"), VOLUME.pixels)
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int16"])  # as ImageJ's pages, and as plain ones
+@pytest.mark.parametrize("shape", [(7, 1, 5), (1, 7, 5), (1, 1, 5)])
+def test_tiff_pages_of_one_row_or_column_keep_their_shape(dtype, shape):
+    values = np.arange(np.prod(shape), dtype=dtype).reshape(shape)
+    write("a.tif", Data(values, axes=("rows", "columns", "depth")))
+    write("b.tif", read("a.tif"))
+    assert np.array_equal(read("b.tif").pixels, values)
+
+
 def test_a_box_follows_renamed_axes_and_has_its_own_labels():
     pages = VOLUME.pixels[..., 0].transpose(2, 0, 1).astype(np.uint16)
     tifffile.imwrite("a.tif", pages, imagej=True, metadata={"axes": "ZYX", "Labels": list("abcde")})

@@ -4,6 +4,7 @@ The pages are saved in their own order, so that ImageJ's and OME's descriptions 
 """
 
 import io
+import json
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -335,26 +336,32 @@ def _write_new(header: Header, parts: Iterable[Part], file: BinaryIO) -> None:
     imagej = "Q" not in axes and header.dtype.name in types
     steps = {letters.get(axis) or _LETTERS[axis]: each for axis, each in stack.spacing.items()}
     across, down = (steps.get(letter, (1.0, ""))[0] for letter in "XY")
-    keys = {"axes": axes + "S" if samples > 1 else axes} | _imagej_calibration(steps)
-    void = (
-        []
-        if stack.no_data is None
-        else [(tiff_picture.NO_DATA, 2, None, f"{stack.no_data:.17g}", True)]
-    )
+    # Given metadata, tifffile takes a last axis of one column for the samples. So ImageJ's pages
+    # get that axis, and plain pages get a description that is written here.
+    is_one_column = samples == header.shape[1] == 1
+    with_samples = samples > 1 or (is_one_column and imagej)
+    keys = {"axes": axes + "S" if with_samples else axes} | _imagej_calibration(steps)
+    description = None
+    if is_one_column and not imagej:
+        description = json.dumps({"shape": shape[:-1], **keys})
+    void = []
+    if stack.no_data is not None:
+        void.append((tiff_picture.NO_DATA, tags.ASCII, None, f"{stack.no_data:.17g}", True))
     tifffile.imwrite(
         file,
         pages,
-        shape=shape if samples > 1 else shape[:-1],
+        shape=shape if with_samples else shape[:-1],
         dtype=header.dtype,
         imagej=imagej,
         photometric="rgb" if samples > 2 else "minisblack",
-        planarconfig="contig" if samples > 1 else None,
+        planarconfig="contig" if with_samples else None,
         extrasamples=["unassalpha"] if stack.alpha is not None else None,
         compression=None if imagej else "zlib",
         resolution=(1 / across, 1 / down),
         resolutionunit="none",
         iccprofile=stack.icc,
-        metadata=keys,
+        description=description,
+        metadata=None if description else keys,
         extratags=void,
     )
     if (voids := stack_layout.void_mask_in_order(stack, [*further, ROWS, COLUMNS])) is not None:
