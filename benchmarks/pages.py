@@ -46,7 +46,7 @@ def measure_compare_page(app: Workbench, steps: int) -> None:
 def measure_compress_page(app: Workbench, photograph: Path) -> None:
     """Print how soon the Compress page shows each of five ranks, and its delays."""
     app.files.open_paths([photograph])
-    wait_until(lambda: not app.controller.lane.busy)
+    wait_until(lambda: not app.controller.edit_queue.busy)
     app.shell.layout.show_page("Compress")
     page, delays, ticks = app.compress, [], [time.thread_time()]
 

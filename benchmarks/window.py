@@ -89,7 +89,7 @@ def measure_brush(app: Workbench, repeats: int) -> None:
     def release() -> None:
         """Release the mouse, and wait until the stroke has been applied."""
         QTest.mouseRelease(view, LEFT, pos=view.viewport.center().toPoint())
-        wait_until(lambda: not controller.lane.busy)
+        wait_until(lambda: not controller.edit_queue.busy)
 
     print("\n6000 × 4000, a brush of 24 pixels (processor time in brackets)")
     for name in ("fitted", "at 100%"):

@@ -20,7 +20,7 @@ _NEAR = 4
 
 
 @dataclass(frozen=True, eq=False)
-class State:
+class ImageState:
     """An image as one of its runs left it or, without a run, as it is being worked on."""
 
     image: Image
@@ -43,21 +43,25 @@ class State:
         return cls(image, outdated=last if unused else None)
 
     @property
-    def unapplied(self) -> Run | None:
-        """The result that painting builds on. An experiment has none, as its truth must stay."""
+    def unapplied_run(self) -> Run | None:
+        """Return the up-to-date run whose result painting builds on, or None.
+
+        An experiment has no such run, because its truth must stay.
+        """
         run, image = self.run, self.image
         return run if run and run.is_up_to_date(image) and not image.experiment else None
 
-    def settled(self) -> Image:
-        """The image to paint on."""
-        return apply_run(self.image, run) if (run := self.unapplied) else self.image
+    def with_run_applied(self) -> Image:
+        """Return the image to paint on, with the result of `unapplied_run` applied."""
+        return apply_run(self.image, run) if (run := self.unapplied_run) else self.image
 
     def picture(self) -> Data:
+        """Return the run's result or, without a run, the working picture."""
         return self.run.picture() if self.run else self.image.picture
 
     @cached_property
     def unrepaired(self) -> Missing | None:
-        """The marked values that are still as they were. None if there are none."""
+        """Return the mask of marked values that have not been repaired, or None if none are."""
         if self.run is None:
             return None if self.image.experiment else self.image.missing
         marked, result = self.run.image.missing, self.run.result
@@ -71,44 +75,54 @@ class State:
         left = marked & dilate(marked & ~dilate(changed, _NEAR), _NEAR)
         return left if left.any() else None
 
-    def shortfalls(self) -> list[str]:
-        """A sentence for each way in which this is not the finished picture."""
-        image, run, said = self.image, self.run, []
+    def unfinished_warnings(self) -> list[str]:
+        """Return a sentence for each way in which this is not the finished picture."""
+        image, run, sentences = self.image, self.run, []
         if run and not run.is_up_to_date(image):
-            said.append(f"Run {run.number} is out of date: the picture or its damage has changed.")
+            sentences.append(
+                f"Run {run.number} is out of date: the picture or its damage has changed."
+            )
         elif self.outdated:
-            said.append(f"Run {self.outdated.number} is out of date, so its result is left out.")
+            sentences.append(
+                f"Run {self.outdated.number} is out of date, so its result is left out."
+            )
         if run and UNFINISHED in run.result.notices:
-            said.append(f"Run {run.number} was stopped before the whole picture was restored.")
+            sentences.append(f"Run {run.number} was stopped before the whole picture was restored.")
         elif run and run.result.stop is StopReason.CANCELLED:
-            said.append(f"Run {run.number} was stopped early.")
+            sentences.append(f"Run {run.number} was stopped early.")
         if (left := self.unrepaired) is not None:
             marked = (run.image if run else image).missing
-            said.append(_in_slices(left, image) if image.picture.is_stack else _where(left, marked))
+            sentences.append(
+                _describe_unrepaired_slices(left, image)
+                if image.picture.is_stack
+                else _describe_unrepaired_pixels(left, marked)
+            )
         if not run and image.experiment and (image.missing is not None or image.has_noise):
-            said.append("This is the experiment's clean picture, not a result.")
+            sentences.append("This is the experiment's clean picture, not a result.")
         elif not run and image.has_noise:
-            said.append("The noise has not been removed.")
-        return said
+            sentences.append("The noise has not been removed.")
+        return sentences
 
 
-def showing(document: Document, run: Run) -> Document:
+def with_run_shown(document: Document, run: Run) -> Document:
     """Return a document in which this run is the current state of its image."""
     if (image := document.image(run.image.id)) is None:
         return document
     others = {id: chosen for id, chosen in document.chosen_runs.items() if id != image.id}
     document = replace(document, chosen_runs=others)
-    state = State.current(document, image)
+    state = ImageState.current(document, image)
     return document if run in (state.run, state.outdated) else document.with_chosen_run(image, run)
 
 
-def _in_slices(left: Missing, image: Image) -> str:
+def _describe_unrepaired_slices(left: Missing, image: Image) -> str:
+    """Return a sentence that says how many of a stack's slices still have damage."""
     every = list(planes(image.picture))
     count = sum(left[plane.index(image.picture, left.shape)].any() for plane in every)
     return f"Marked damage is left unrepaired in {count:,} of the {len(every):,} slices."
 
 
-def _where(left: Missing, marked: Missing | None) -> str:
+def _describe_unrepaired_pixels(left: Missing, marked: Missing | None) -> str:
+    """Return a sentence that says how many marked pixels are still damaged, and where."""
     assert marked is not None
     count, whole = (np.count_nonzero(each.any(axis=2)) for each in (left, marked))
     rows, columns = bounding_box(left)

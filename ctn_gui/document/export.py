@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ctn_gui.core.options import Value
-from ctn_gui.document.current import State
+from ctn_gui.document.current import ImageState
 from ctn_gui.document.model.document import Document, Image
 from ctn_gui.engine.batch import naming
 from ctn_gui.io import writing
@@ -33,46 +33,50 @@ _LONGEST_STEM = 220  # in bytes, which leaves room for numbers and a suffix with
 
 @dataclass(frozen=True)
 class Output:
+    """One file of an export: its path, and the state of the image that goes into it."""
+
     path: Path
-    state: State
+    state: ImageState
 
     @property
     def exists(self) -> bool:
+        """Return whether the path is taken, even by a broken link."""
         return os.path.lexists(self.path)
 
     def write(self, *, overwrite: bool = False, **options: Value) -> list[str]:
-        """Returns a sentence for each thing that the file lacks."""
+        """Write the picture, and return a sentence for each thing that the file lacks."""
         picture = self.state.picture()
         losses = save_losses(self.path, picture, **options)
         naming.make_folder(self.path.parent)
         writing.write(self.path, picture, overwrite=overwrite, **options)
-        return [*self.state.shortfalls(), *losses]
+        return [*self.state.unfinished_warnings(), *losses]
 
 
 def plan(
     document: Document, folder: Path, *, runs: bool = False, avoid: Iterable[Path] = ()
 ) -> list[Output]:
-    """A file for each picture's current state, and with `runs` one for each run.
+    """Return an output for each image's current state and, with `runs`, for each run.
 
-    No two have the same name, and none has that of a picture in `avoid`.
+    No two outputs have the same name, and none has the name of a picture in `avoid`.
     """
     taken = [path for path in avoid if suffix_of(path) in WRITE_SUFFIXES]
-    states = [State.current(document, image) for image in document.images]
+    states = [ImageState.current(document, image) for image in document.images]
     namesakes = Counter(image.name for image in document.images)
     wanted = [file_name(image, framed=namesakes[image.name] > 1) for image in document.images]
-    names = _distinct(wanted, taken)
+    names = _make_distinct(wanted, taken)
     if runs:
         own = {image.id: name for image, name in zip(document.images, names, strict=True)}
-        states += [State(run.image, run) for run in document.runs]
-        numbered = [_numbered(own[run.image.id], run.number) for run in document.runs]
-        names += _distinct(numbered, [*taken, *names])
+        states += [ImageState(run.image, run) for run in document.runs]
+        numbered = [_with_run_number(own[run.image.id], run.number) for run in document.runs]
+        names += _make_distinct(numbered, [*taken, *names])
     return [Output(folder / name, state) for name, state in zip(names, states, strict=True)]
 
 
 def file_name(image: Image, *, framed: bool = False) -> Path:
-    """The image's name as a file's: in no other folder, and in a format that holds its depth.
+    """Return a safe file name for an image, with a suffix whose format holds its values.
 
-    `framed` adds the number of its frame, if its file has several.
+    The name points to no other folder. `framed` adds the number of the image's frame, if its file
+    has several.
     """
     unsafe = f"{_UNSAFE}|{_UNSAFE_ON_WINDOWS}" if _WINDOWS else _UNSAFE
     name = Path(re.sub(unsafe, "_", image.name.strip(". "), flags=re.IGNORECASE) or "picture")
@@ -89,15 +93,20 @@ def file_name(image: Image, *, framed: bool = False) -> Path:
     return Path(stem.encode()[:_LONGEST_STEM].decode(errors="ignore") + frame + suffix)
 
 
-def _numbered(name: Path, run: int) -> Path:
+def _with_run_number(name: Path, run: int) -> Path:
+    """Return a file name with a run's number before the suffix, such as "cat-run3.png"."""
     return Path(f"{stem_of(name)}-run{run}{name.name.removeprefix(stem_of(name))}")
 
 
-def _distinct(wanted: list[Path], taken: list[Path]) -> list[Path]:
+def _make_distinct(wanted: list[Path], taken: list[Path]) -> list[Path]:
+    """Return the `wanted` names, changed so that they differ from each other and `taken`."""
     return [Path(name) for name in naming.output_names([*taken, *wanted])[len(taken) :]]
 
 
-def beside(image: Image, word: str, suffix: str) -> Path:
-    """A new name next to the image's own file. A project's names may hold no folder."""
+def suggested_path(image: Image, word: str, suffix: str) -> Path:
+    """Return the path "name-`word``suffix`" in the folder of the image's own file.
+
+    The name is made safe first, because a name from a project could point to another folder.
+    """
     name = f"{stem_of(file_name(image, framed=True))}-{word}{suffix}"
     return Path(image.source).with_name(name) if image.source else Path(name)

@@ -13,7 +13,7 @@ import numpy as np
 from ctn_gui.core.data.pixels import Missing, Pixels
 from ctn_gui.core.geometry.box import Box, bounding_box
 from ctn_gui.core.sizes import array_sizes
-from ctn_gui.document.current import showing
+from ctn_gui.document.current import with_run_shown
 from ctn_gui.document.model.document import Document, Image, Run
 
 BUDGET_BYTES = 512 << 20
@@ -22,7 +22,10 @@ _MOST_STEPS = 1000
 
 @dataclass(frozen=True)
 class _EarlierImages:
-    """Puts back some images and their deleted runs. An image that has later runs is not removed."""
+    """A change that puts back some images and their deleted runs.
+
+    It does not remove an image that has later runs.
+    """
 
     ids: frozenset[str]  # those that have no entry in `images` did not exist yet
     images: Mapping[int, Image]  # by their places in the document
@@ -43,6 +46,10 @@ class _EarlierImages:
     def revert(
         self, document: Document, in_use: Collection[str]
     ) -> tuple[Document, "_EarlierImages"]:
+        """Return the document with the earlier images, and the change that redoes the edit.
+
+        The images whose ids are `in_use` are not removed.
+        """
         kept = document.with_runs(*self.restores).without(*self.removes)
         needed = {*in_use, *(run.image.id for run in kept.runs)}
         needed.update(image.id for image in self.images.values())
@@ -56,28 +63,30 @@ class _EarlierImages:
 
 @dataclass(frozen=True)
 class _EarlierStrengths:
-    """Puts back a run's denoising strengths, and shows that run."""
+    """A change that puts back a run's denoising strengths, and shows that run."""
 
     run: str
     strength: float
     colour_strength: float | None
 
     @classmethod
-    def of(cls, run: Run) -> "_EarlierStrengths":
+    def from_run(cls, run: Run) -> "_EarlierStrengths":
+        """Return the change that puts back the strengths which this run has at present."""
         return cls(run.id, run.strength, run.colour_strength)
 
     def revert(
         self, document: Document, in_use: Collection[str]
     ) -> tuple[Document, "_EarlierStrengths"]:
+        """Return the document with the earlier strengths, and the change that redoes them."""
         run = document.run(self.run)
         assert run is not None
         earlier = replace(run, strength=self.strength, colour_strength=self.colour_strength)
-        return showing(document.with_runs(earlier), earlier), self.of(run)
+        return with_run_shown(document.with_runs(earlier), earlier), self.from_run(run)
 
 
 @dataclass(frozen=True)
-class _EarlierArea:
-    """Goes back on an edit inside one box, so that a stroke costs its own size and no more."""
+class _EarlierBox:
+    """A change that puts back one box of an image, so that a stroke costs only its own size."""
 
     id: str
     revision: str
@@ -86,15 +95,15 @@ class _EarlierArea:
     missing: Missing | None  # None if there was no mask
 
     @classmethod
-    def between(cls, old: Image, new: Image, box: Box) -> "_EarlierArea":
+    def between(cls, old: Image, new: Image, box: Box) -> "_EarlierBox":
+        """Return the way back from `new` to `old`, which differ only inside the box."""
         same = old.picture.pixels is new.picture.pixels
         pixels = None if same else old.picture.pixels[box].copy()
         missing = None if old.missing is None else old.missing[box].copy()
         return cls(old.id, old.revision, box, pixels, missing)
 
-    def revert(
-        self, document: Document, in_use: Collection[str]
-    ) -> tuple[Document, "_EarlierArea"]:
+    def revert(self, document: Document, in_use: Collection[str]) -> tuple[Document, "_EarlierBox"]:
+        """Return the document with the box put back, and the change that redoes the edit."""
         image = document.image(self.id)
         assert image is not None
         picture, missing = image.picture, None
@@ -109,8 +118,11 @@ class _EarlierArea:
         return document.with_images(earlier), self.between(image, earlier, self.box)
 
 
-def _where_marks_differ(old: Image, new: Image) -> Box | None:
-    """The rows and columns of a stack, if nothing else has changed, not even the mask's shape."""
+def _box_of_mask_changes(old: Image, new: Image) -> Box | None:
+    """Return the rows and columns in which two versions of a stack's mask differ.
+
+    Returns None if they do not differ, or if the pixels or the mask's shape have changed.
+    """
     if old.picture is not new.picture or old.missing is None or new.missing is None:
         return None
     if old.missing.shape != new.missing.shape or old.missing.shape[:2] != old.shape[:2]:
@@ -119,11 +131,13 @@ def _where_marks_differ(old: Image, new: Image) -> Box | None:
     return bounding_box(changed) if changed.any() else None
 
 
-_Change = _EarlierImages | _EarlierStrengths | _EarlierArea
+_Change = _EarlierImages | _EarlierStrengths | _EarlierBox
 
 
 @dataclass(frozen=True, eq=False)
 class _UndoStep:
+    """One entry of the undo or redo list: a change, and the images that it concerns."""
+
     label: str
     command: int  # a command that edits several pictures makes a step for each, with one number
     images: frozenset[str]  # the ids of the images that it changes
@@ -133,9 +147,9 @@ class _UndoStep:
 
 
 class History:
-    """The current document, and the way back. The latest command is kept whatever its size.
+    """The current document, with its undo and redo steps.
 
-    Methods take `shown`, the id of the image in view.
+    The latest command is kept whatever its size. Methods take `shown`, the id of the image in view.
     """
 
     def __init__(self, document: Document, budget: int = BUDGET_BYTES) -> None:
@@ -148,6 +162,7 @@ class History:
 
     @property
     def is_empty(self) -> bool:
+        """Return whether there is nothing to undo or redo, on any image."""
         return not (self._past or self._future)
 
     def undo_label(self, shown: str | None) -> str | None:
@@ -167,11 +182,11 @@ class History:
         """Record an edit. `box` promises that only pixels and mask changed, and only inside it."""
         old, document = self.document.image(image.id), self.document.with_images(image)
         if box and old and image.picture.is_stack:
-            box = _where_marks_differ(old, image)  # the box may be one of any plane
+            box = _box_of_mask_changes(old, image)  # the box may be one of any plane
         if box is None or old is None or old.recipe is not None:
             self.commit(label, document)
         else:
-            self._push(label, [({image.id}, _EarlierArea.between(old, image, box))], document)
+            self._push(label, [({image.id}, _EarlierBox.between(old, image, box))], document)
 
     def commit_strengths(self, label: str, run: Run, continues: bool = False) -> None:
         """Record a run's new strengths. A change that `continues` the last one joins its step."""
@@ -181,18 +196,18 @@ class History:
         if continues and isinstance(last, _EarlierStrengths) and last.run == run.id:
             self.document = document
         else:
-            self._push(label, [({run.image.id}, _EarlierStrengths.of(old))], document)
+            self._push(label, [({run.image.id}, _EarlierStrengths.from_run(old))], document)
 
     def undo(self, shown: str | None, in_use: Collection[str] = ()) -> None:
         """Take back the shown image's latest command, or a later removal of images.
 
         The images `in_use` are not removed, because a run on them is still to end.
         """
-        self._move(self._past, self._future, shown, in_use)
+        self._revert_steps(self._past, self._future, shown, in_use)
 
     def redo(self, shown: str | None, in_use: Collection[str] = ()) -> None:
         """Do again what was last undone on the shown image."""
-        self._move(self._future, self._past, shown, in_use)
+        self._revert_steps(self._future, self._past, shown, in_use)
 
     def held_bytes(self) -> int:
         """Return the memory that only undo and redo keep alive."""
@@ -225,6 +240,7 @@ class History:
         document: Document,
         shown: str | None = None,
     ) -> None:
+        """Record one command's changes, make `document` current, and trim to the budget."""
         command = next(self._commands)
         for ids, change in changes:
             if ids:
@@ -249,13 +265,14 @@ class History:
                 stale |= step.images
                 self._future.remove(step)
 
-    def _move(
+    def _revert_steps(
         self,
         source: list[_UndoStep],
         target: list[_UndoStep],
         shown: str | None,
         in_use: Collection[str],
     ) -> None:
+        """Revert the next command of the list `source`, and put its inverse on `target`."""
         self._fresh = None
         for step in list(self._next_steps(source, shown)):
             self.document, inverse = step.change.revert(self.document, in_use)

@@ -1,4 +1,4 @@
-"""A document being worked on."""
+"""The session: a document that is being worked on."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from ctn_gui.core.geometry.box import Box
 from ctn_gui.core.task import Method
-from ctn_gui.document.current import State, showing
+from ctn_gui.document.current import ImageState, with_run_shown
 from ctn_gui.document.history import History
 from ctn_gui.document.model.contrast import Contrast
 from ctn_gui.document.model.document import Document, Image, Run
 from ctn_gui.document.model.slicing import SliceSettings
-from ctn_gui.document.project_file.archive import stamp_of
+from ctn_gui.document.project_file.archive import file_fingerprint
 from ctn_gui.document.samples.catalogue import FIRST_METHOD
 
 
@@ -20,20 +20,26 @@ class Session:
     """A document with its undo history, its selection and its file."""
 
     def __init__(
-        self, document: Document, path: Path | None = None, stamp: str = "", scratch: bool = False
+        self,
+        document: Document,
+        path: Path | None = None,
+        fingerprint: str = "",
+        scratch: bool = False,
     ) -> None:
         self.history = History(document)
         self.path = path
-        self.stamp = stamp  # of the file, when it was opened or saved
+        self.fingerprint = fingerprint  # of the file, when it was opened or saved
         self.file_lost = False  # as of the last `check_file`
         self.contrast = Contrast(document.contrast_limits)
         self.scratch = scratch  # never asked about, never recovered
-        self._saved: _Summary | None = _summary(document)
+        self._saved: _Summary | None = _summarise(document)
         # The first is shown.
         self.selected = document.selected or tuple(image.id for image in document.images[:1])
         self.view = document.view
-        stacks = (image for image in document.images if image.id in document.sights)
-        self.sights = {each.id: document.sights[each.id].within(each.picture) for each in stacks}
+        stacks = (image for image in document.images if image.id in document.slice_settings)
+        self.slice_settings = {
+            each.id: document.slice_settings[each.id].clamped_to(each.picture) for each in stacks
+        }
         # The first start's options that the user has left as they were. They are a demonstration.
         self._preset = set(FIRST_METHOD.options) if document.method == FIRST_METHOD else set()
         # The image before and after the latest edit, if that stayed inside a box.
@@ -41,20 +47,22 @@ class Session:
 
     @property
     def shown(self) -> str | None:
-        """The id of the image in view."""
+        """Return the id of the image in view, or None."""
         return next(iter(self.selected), None)
 
     @property
     def undo_label(self) -> str | None:
+        """Return the name of the edit that Undo would take back on the shown image, or None."""
         return self.history.undo_label(self.shown)
 
     @property
     def redo_label(self) -> str | None:
+        """Return the name of the edit that Redo would repeat on the shown image, or None."""
         return self.history.redo_label(self.shown)
 
     @property
     def own_method(self) -> Method:
-        """The method for pictures, without what only the first start's demonstration has set."""
+        """Return the method for pictures, without the options that the first start preset."""
         method = self.history.document.method
         if self._preset and method == FIRST_METHOD:
             return Method()
@@ -77,43 +85,56 @@ class Session:
 
     @property
     def unsaved(self) -> bool:
-        """Without a file, only edits and runs count: pictures can simply be opened again."""
+        """Return whether closing the session would lose work.
+
+        Without a project file, only edits and runs count, because pictures can be opened again.
+        """
         if self.scratch or self.file_lost or self._saved is None:
             return not self.scratch
-        now = _summary(self.history.document)
+        now = _summarise(self.history.document)
         return now != self._saved if self.path else not now.work <= self._saved.work
 
-    def as_seen(self) -> Document:
-        """The document to save, which reopens on the same picture and view."""
+    def document_to_save(self) -> Document:
+        """Return the document with the present selection, view, slices and contrast limits."""
         document = self.history.document
-        sights = {id: sight for id, sight in dict(self.sights).items() if document.image(id)}
+        slice_settings = {
+            id: slice_settings
+            for id, slice_settings in dict(self.slice_settings).items()
+            if document.image(id)
+        }
         limits = {id: each for id, each in dict(self.contrast.chosen).items() if document.image(id)}
         return replace(
-            document, selected=self.selected, view=self.view, sights=sights, contrast_limits=limits
+            document,
+            selected=self.selected,
+            view=self.view,
+            slice_settings=slice_settings,
+            contrast_limits=limits,
         )
 
-    def sight(self, image: Image) -> SliceSettings:
+    def slice_settings_of(self, image: Image) -> SliceSettings:
+        """Return the settings with which a stack is viewed, or the defaults for a picture."""
         if not image.picture.is_stack:
             return SliceSettings()
-        return self.sights.get(image.id) or SliceSettings.first(image.picture)
+        return self.slice_settings.get(image.id) or SliceSettings.initial(image.picture)
 
     def mark_saved(self, document: Document | None) -> None:
-        """None means that nothing of it is saved, as after a crash."""
-        self._saved = _summary(document) if document else None
+        """Note which document is on disk. None means that nothing is, as after a crash."""
+        self._saved = _summarise(document) if document else None
 
-    def saved_as(self, path: Path, stamp: str, document: Document) -> None:
-        self.path, self.stamp, self.file_lost = path, stamp, False
+    def record_save(self, path: Path, fingerprint: str, document: Document) -> None:
+        """Note that this document was saved to `path`, and the fingerprint of that file."""
+        self.path, self.fingerprint, self.file_lost = path, fingerprint, False
         self.mark_saved(document)
 
     def check_file(self) -> None:
-        """A file that has changed or vanished no longer holds this work."""
-        self.file_lost = self.path is not None and stamp_of(self.path) != self.stamp
+        """Set `file_lost` if the project file has changed or vanished since it was saved."""
+        self.file_lost = self.path is not None and file_fingerprint(self.path) != self.fingerprint
 
-    def state(self, image: Image) -> State:
+    def state(self, image: Image) -> ImageState:
         """Return what the view shows of an image, and what saving writes."""
-        return State.current(self.history.document, image)
+        return ImageState.current(self.history.document, image)
 
-    def pick(self, image: Image, run: Run | None) -> None:
+    def choose_run(self, image: Image, run: Run | None) -> None:
         """Show this run, or none, until the image is edited or run again."""
         self.history.document = self.history.document.with_chosen_run(image, run)
 
@@ -121,7 +142,7 @@ class Session:
         """Add runs and show each, even if its image was edited while it ran."""
         document = self.history.document.with_runs(*runs)
         for run in runs:
-            document = showing(document, run)
+            document = with_run_shown(document, run)
         self.history.document = document
 
     def commit_edits(
@@ -156,7 +177,7 @@ class Session:
 
 
 class _Summary(NamedTuple):
-    """Enough to tell two documents apart, without keeping their pixels alive."""
+    """A few ids and settings that tell two documents apart, without holding their pixels."""
 
     work: frozenset[object]
     images: tuple[str, ...]
@@ -164,8 +185,11 @@ class _Summary(NamedTuple):
     shown_runs: tuple[str | None, ...]
 
 
-def _summary(document: Document) -> _Summary:
+def _summarise(document: Document) -> _Summary:
+    """Return what is compared to find out whether a document has unsaved changes."""
     images = tuple(image.id for image in document.images)
-    runs = (State.current(document, image).run for image in document.images)
+    runs = (ImageState.current(document, image).run for image in document.images)
     shown_runs = tuple(run.id if run else None for run in runs)
-    return _Summary(document.work(), images, (document.method, document.stack_method), shown_runs)
+    return _Summary(
+        document.work_signature(), images, (document.method, document.stack_method), shown_runs
+    )

@@ -50,9 +50,9 @@ def test_healing_takes_the_sources_grain_and_the_tone_of_its_place():
 def test_a_soft_or_light_stroke_brings_back_a_share():
     image = opened(np.full((120, 160, 1), 60000, np.uint16))
     image = image.edited(picture=Data(0 * image.input))
-    soft = retouching.bring_back(image, dab(softness=0.5)).input[60, 110:131, 0].astype(int)
+    soft = retouching.paint_original(image, dab(softness=0.5)).input[60, 110:131, 0].astype(int)
     assert soft[0] == soft[8] == 60000 > soft[15] > soft[20] == 0 and (np.diff(soft) <= 0).all()
-    assert retouching.bring_back(image, dab(pressure=0.2)).input.max() == 12000
+    assert retouching.paint_original(image, dab(pressure=0.2)).input.max() == 12000
 
 
 def test_nothing_is_cloned_from_outside_or_from_a_void_and_nan_is_repaired():

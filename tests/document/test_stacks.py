@@ -10,7 +10,7 @@ from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.geometry.crop import CropFrame
 from ctn_gui.core.task import Method
-from ctn_gui.document.current import State
+from ctn_gui.document.current import ImageState
 from ctn_gui.document.edits.damage import set_experiment, set_noise
 from ctn_gui.document.edits.geometry import crop, resize_to_paper, set_axes
 from ctn_gui.document.edits.masks import (
@@ -77,7 +77,9 @@ def test_marks_go_on_one_plane_or_through_all_and_undo_takes_each_back(image):
 def test_a_whole_slice_is_marked_and_one_slices_marks_are_spread(image):
     lost = mark_plane(image, Plane({"time": 1}))
     assert lost.missing_share == 0.2 and whole(lost)[..., 1].all()
-    assert State(lost).shortfalls() == ["Marked damage is left unrepaired in 1 of the 5 slices."]
+    assert ImageState(lost).unfinished_warnings() == [
+        "Marked damage is left unrepaired in 1 of the 5 slices."
+    ]
     assert mark_plane(lost, Plane({"time": 1}), erase=True).missing is None
     spread = spread_marks(box(image, Plane({"time": 4}))[0], Plane({"time": 4}))
     assert np.array_equal(whole(spread), whole(box(image, Plane(), through=True)[0]))
@@ -103,11 +105,18 @@ def test_a_project_holds_a_stack_with_its_runs_and_exports_it(image, tmp_path):
     image = generate_mask(image, MaskRecipe(pattern="band-stripes", rate=0.2))
     (result,) = run([image.task()], Method("als", {"rank": 1}))
     made = Run(image=image, result=result, number=1, strength=0.5)
-    sights = {image.id: SliceSettings(Plane({"time": 3}, ("columns", "rows")), "time", "viridis")}
-    document = Document(images=(image,), runs=(made,), sights=sights, stack_method=result.method)
+    slice_settings = {
+        image.id: SliceSettings(Plane({"time": 3}, ("columns", "rows")), "time", "viridis")
+    }
+    document = Document(
+        images=(image,), runs=(made,), sights=slice_settings, stack_method=result.method
+    )
     save_project(path := tmp_path / "a.ctnproj", document)
     opened = load_project(path)
-    assert (opened.sights, opened.method_for(opened.images[0])) == (sights, result.method)
+    assert (opened.slice_settings, opened.method_for(opened.images[0])) == (
+        slice_settings,
+        result.method,
+    )
     assert opened.runs[0].result.scores.slice_psnr == result.scores.slice_psnr
     assert cli.main(["export", str(path), "-o", str(tmp_path / "out"), "--runs"]) == 0
     saved = scipy.io.loadmat(tmp_path / "out" / "cube-run1.mat")

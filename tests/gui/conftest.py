@@ -120,7 +120,7 @@ class User:
         """Wait for runs, edits and messages to end."""
         controller = self.controller
         self._qtbot.wait(1)
-        self.wait_until(lambda: not (controller.lane.busy or controller.runner.running))
+        self.wait_until(lambda: not (controller.edit_queue.busy or controller.runner.running))
         self._read_message()
 
     def click(self, widget):

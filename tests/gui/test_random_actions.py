@@ -89,7 +89,7 @@ def test_random_actions(user, photo, tmp_path, qtbot, monkeypatch, caplog, seed)
         rng.choice(moves)()
         qtbot.wait(rng.choice([0, 1, 10]))
     user.answers = []
-    user.wait_until(lambda: not controller.lane.busy)  # a run may be waiting behind an edit
+    user.wait_until(lambda: not controller.edit_queue.busy)  # a run may be waiting behind an edit
     controller.runner.stop()
     user.settle()
 

@@ -70,7 +70,7 @@ def follow():
     (window,) = (each for each in app.topLevelWidgets() if each.findChild(Controller))
     controller = window.findChild(Controller)
     names = [image.name for image in controller.document.images]
-    if len(names) == 1 and not controller.lane.busy:
+    if len(names) == 1 and not controller.edit_queue.busy:
         app.sendEvent(app, QFileOpenEvent(sys.argv[2]))
     elif len(names) > 1:
         print(*names)

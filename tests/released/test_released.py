@@ -27,6 +27,8 @@ from ctn_gui.io.compressed import read_compressed
 from ctn_gui.solvers import build, installed
 from ctn_gui.tensor import devices
 
+# The fields that have another name than in a release.
+RENAMED = {"sights": "slice_settings"}
 # What the release called the arrays that are now `Cores.learned`.
 LEARNED = {
     "first_layer": {
@@ -88,7 +90,7 @@ def assert_as_recorded(ours, recorded, path=""):
             ours = as_meant(ours, recorded) if path.endswith(".options") else ours
             assert ours.keys() - {"texture"} == recorded.keys(), path
         for key, item in recorded.items():
-            part = ours[key] if isinstance(ours, Mapping) else getattr(ours, key)
+            part = ours[key] if isinstance(ours, Mapping) else getattr(ours, RENAMED.get(key, key))
             assert_as_recorded(part, item, f"{path}.{key}")
     elif isinstance(recorded, list):
         for index, pair in enumerate(zip(ours, recorded, strict=True)):

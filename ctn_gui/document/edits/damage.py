@@ -7,13 +7,14 @@ from ctn_gui.document.model.document import Image
 
 
 def set_noise(image: Image, noise: NoiseRecipe | None) -> Image:
+    """Return the image with this synthetic noise in place of its own, or without noise."""
     if noise == image.noise:
         return image
     return image.edited(noise=noise, noisy=noise.add_to(image.picture) if noise else None)
 
 
 def apply_damage(image: Image, damage: Damage) -> Image:
-    """With this damage. If it names no mask, the image keeps its own."""
+    """Return the image with this mask and noise. If `damage` has no mask, its own stays."""
     if (mask := damage.mask) and mask != image.recipe:
         recipe = mask if isinstance(mask, MaskRecipe) else None
         image = set_mask(image, mask.generate(image.shape, image.picture.axes), recipe)
@@ -21,13 +22,17 @@ def apply_damage(image: Image, damage: Damage) -> Image:
 
 
 def set_experiment(image: Image, experiment: bool) -> Image:
+    """Return the image as an experiment or as a repair, without its synthetic noise."""
     if experiment == image.experiment:
         return image
     return set_noise(image, None).edited(experiment=experiment)
 
 
 def copy_damage(image: Image, model: Image) -> Image:
-    """The same kind of work, mask and noise as `model`."""
+    """Return the image with the mask, the noise and the kind of work of the image `model`.
+
+    A generated mask is generated anew. Raises InputError if a painted mask does not fit.
+    """
     if image.id == model.id:
         return image
     if model.recipe:

@@ -20,7 +20,7 @@ from ctn_gui.io.metadata import calibration, photoshop
 
 
 def extract_slice(image: Image, plane: Plane, name: str) -> Image:
-    """One plane of a stack as a picture of its own, with its marks."""
+    """Return one plane of a stack as a picture of its own, with its marks and noise."""
     taken = Image.opened(name, plane.picture(image.picture))
     if image.missing is not None:
         taken = add_to_mask(taken, plane.cut(image.picture, image.missing).copy())
@@ -29,7 +29,10 @@ def extract_slice(image: Image, plane: Plane, name: str) -> Image:
 
 
 def set_axes(image: Image, axes: Sequence[str]) -> Image:
-    """Say what a stack's axes are, in the order of `file_axes`. Its marks stay on their values."""
+    """Return a stack with its axes named anew, in the order of `file_axes`.
+
+    Its marks stay on their values.
+    """
     old = image.picture
     picture = rename_axes(old, axes)
     if file_axes(picture) == file_axes(old):
@@ -50,7 +53,7 @@ def set_axes(image: Image, axes: Sequence[str]) -> Image:
 
 
 def resize_to_paper(image: Image) -> Image:
-    """256 × 256. Damage done on purpose is done again at the new size."""
+    """Return the picture resized to 256 × 256. Synthetic damage is generated anew."""
     require_picture(image, "Resizing")
     if image.shape[:2] == (SIDE, SIDE):
         return image
@@ -68,7 +71,10 @@ def resize_to_paper(image: Image) -> Image:
 
 
 def crop(image: Image, frame: CropFrame) -> Image:
-    """The original and the mask are cut alike. Damage done on purpose is done again."""
+    """Return the picture cropped and straightened to a frame.
+
+    The original and the mask are cut alike. Synthetic damage is generated anew.
+    """
     require_picture(image, "Cropping")
     picture, (height, width) = image.picture, image.shape[:2]
     frame = frame.within(image.shape)
@@ -76,6 +82,7 @@ def crop(image: Image, frame: CropFrame) -> Image:
         return image
 
     def cut(pixels: Pixels) -> Pixels:
+        """Cut the frame out of an array, without letting missing values or voids spread."""
         return frame.cut(pixels, all_missing(pixels, replace(picture, pixels=pixels).ignored()))
 
     # Metadata counts places as shares of the sides, which a later resize leaves true.

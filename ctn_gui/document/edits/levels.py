@@ -11,7 +11,11 @@ from ctn_gui.io.metadata import calibration
 
 
 def set_levels(image: Image, tones: Sequence[Tones], span: tuple[float, float]) -> Image:
-    """See `adjusted`. The values no longer measure what they did, so that scale is dropped."""
+    """Return the picture with each channel's black point, white point and gamma applied.
+
+    `span` holds the values of black and white. The new values do not measure what the old ones did,
+    so the file's value scale is dropped.
+    """
     require_picture(image, "Levels")
     if all(each == Tones() for each in tones):
         return image

@@ -14,6 +14,10 @@ from ctn_gui.document.model.document import Image
 
 
 def set_mask(image: Image, missing: Missing | None, recipe: MaskRecipe | None = None) -> Image:
+    """Return the image with this mask in place of its own. An empty mask becomes None.
+
+    `recipe` is what generated the mask, if anything did.
+    """
     if missing is not None and not missing.any():
         missing = None
     if missing is None and image.missing is None:
@@ -22,28 +26,33 @@ def set_mask(image: Image, missing: Missing | None, recipe: MaskRecipe | None = 
 
 
 def add_to_mask(image: Image, missing: Missing) -> Image:
+    """Return the image with these values marked as missing, besides those that are already."""
     return set_mask(image, missing if image.missing is None else image.missing | missing)
 
 
 def generate_mask(image: Image, recipe: MaskRecipe) -> Image:
+    """Return the image with its mask replaced by the random mask that a recipe generates."""
     return set_mask(image, recipe.generate(image.shape, image.picture.axes), recipe)
 
 
 def clear_mask(image: Image) -> Image:
+    """Return the image with nothing marked as missing."""
     return set_mask(image, None)
 
 
 def invert_mask(image: Image) -> Image:
+    """Return the image with its missing and its observed values swapped."""
     whole = (*image.shape[:2], *[1] * (len(image.shape) - 2))
     return set_mask(image, np.ones(whole, bool) if image.missing is None else ~image.missing)
 
 
 def grow_mask(image: Image) -> Image:
+    """Return the image with its mask one pixel wider on every side."""
     return image if image.missing is None else set_mask(image, dilate(image.missing))
 
 
 def dilate(missing: Missing, by: int = 1) -> Missing:
-    """So many pixels wider on every side, corners included."""
+    """Return a mask that is `by` pixels wider along rows and columns, corners included."""
     for _ in range(by):
         tall = missing.copy()
         tall[1:] |= missing[:-1]
@@ -55,13 +64,14 @@ def dilate(missing: Missing, by: int = 1) -> Missing:
 
 
 def paint_mask(image: Image, stroke: Stroke) -> Image:
+    """Return the image with a stroke's pixels added to its mask, or erased from it."""
     box = stroke.box
     if box is None or (stroke.erase and image.missing is None):
         return image
     if image.picture.is_stack:
         for plane in stroke.planes:
             marked = plane.marked(image.picture, stroke.cover, through=stroke.through)
-            image = _mark(image, marked, stroke.erase)
+            image = _add_or_erase(image, marked, stroke.erase)
         return image
     missing = np.zeros(stroke.cover.shape, bool) if image.missing is None else image.missing.copy()
     before = missing[box].copy()
@@ -70,40 +80,48 @@ def paint_mask(image: Image, stroke: Stroke) -> Image:
 
 
 def mark_plane(image: Image, plane: Plane, erase: bool = False) -> Image:
-    """Mark a whole plane of a stack as lost, or take all of its marks away."""
+    """Mark a whole plane of a stack as missing or, with `erase`, remove all its marks."""
     shape = zip(image.picture.axes, image.shape, strict=True)
     marked = np.zeros([1 if axis in (*plane.shown, COLOUR) else n for axis, n in shape], bool)
     marked[plane.index(image.picture, marked.shape)] = True
-    return _mark(image, marked, erase)
+    return _add_or_erase(image, marked, erase)
 
 
 def spread_marks(image: Image, plane: Plane) -> Image:
-    """Mark in every plane of a stack what is marked in this one."""
+    """Copy the marks of one plane of a stack to all of its other planes."""
     if image.missing is None:
         return image
     cover = plane.cut(image.picture, image.missing).max(axis=2, keepdims=True)
-    return _mark(image, plane.marked(image.picture, cover, through=True), erase=False)
+    return _add_or_erase(image, plane.marked(image.picture, cover, through=True), erase=False)
 
 
 def mark_similar(
     image: Image, plane: Plane, pixel: tuple[int, int], tolerance: float, connected: bool
 ) -> Image:
-    """Mark in every slice of a stack the values within `tolerance` of one pixel's."""
+    """Mark in every slice of a stack the values within `tolerance` of one pixel's.
+
+    `pixel` is a row and a column of `plane`. If `connected`, only the values that are connected to
+    that pixel are marked.
+    """
     stack, at = image.picture, {**plane.at, **dict(zip(plane.shown, pixel, strict=True))}
     place = tuple(at.get(axis, 0) for axis in stack.axes if axis != COLOUR)
     values = image.input if stack.axes[-1] == COLOUR else image.input[..., None]
     alike = alike_in_stack(values, place, tolerance, connected)
-    return _mark(image, alike.reshape(whole_pixels(stack)), erase=False)
+    return _add_or_erase(image, alike.reshape(whole_pixels(stack)), erase=False)
 
 
-def _mark(image: Image, marked: Missing, erase: bool) -> Image:
+def _add_or_erase(image: Image, marked: Missing, erase: bool) -> Image:
+    """Return the image with `marked` added to its mask, or erased. The shapes broadcast."""
     before = np.zeros((1,) * marked.ndim, bool) if image.missing is None else image.missing
     missing = before & ~marked if erase else before | marked
     return image if (missing == before).all() else set_mask(image, missing)
 
 
 def paint_sources(image: Image, stroke: Stroke) -> Image:
-    """Say that texture is to come from under a stroke, or not. An erasing one takes both back."""
+    """Return the image with a stroke added to the areas where texture must or must not come from.
+
+    An erasing stroke clears both kinds of area.
+    """
     require_picture(image, "Texture")
     only, never = (
         np.zeros_like(stroke.cover) if each is None else each & ~stroke.cover
@@ -116,11 +134,12 @@ def paint_sources(image: Image, stroke: Stroke) -> Image:
 
 
 def clear_sources(image: Image) -> Image:
+    """Return the image without its painted texture sources."""
     return image.edited(sources=TextureSources()) if image.sources else image
 
 
 def mark_transparent(image: Image) -> Image:
-    """Treat transparent pixels as missing. They turn opaque, or alpha would hide the repair."""
+    """Mark transparent pixels as missing, and make them opaque so that the repair shows."""
     transparent = image.picture.transparent()
     if transparent is None:
         return image

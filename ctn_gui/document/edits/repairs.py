@@ -17,9 +17,10 @@ _LEAST_DEPTH = 24
 
 
 def apply_run(image: Image, run: Run) -> Image:
-    """Make a result the working image. Marks painted since the run began stay to be repaired.
+    """Return the image with a run's result as its working picture.
 
-    So do all the marks of an unfinished run, which has left some of them blank, and its σ.
+    Marks painted since the run began stay to be repaired. An unfinished run has left some marks
+    blank, so all of its marks stay, and so does its σ.
     """
     missing, marked = image.missing, run.image.missing
     if marked is not None and UNFINISHED in run.result.notices:
@@ -37,9 +38,10 @@ def apply_run(image: Image, run: Run) -> Image:
 
 
 def repair_stroke(image: Image, stroke: Stroke, restore: Callable[[Task], Pixels | None]) -> Image:
-    """Fill in what a stroke covers, from its surroundings. Nothing outside it changes.
+    """Return the picture with the pixels under a stroke filled in from their surroundings.
 
-    `restore` returns None if it was cancelled.
+    Nothing outside the stroke changes. `restore` fills a task, and returns None if it was
+    cancelled.
     """
     require_picture(image, "Repairing a stroke at once")
     if stroke.box is None:

@@ -1,4 +1,4 @@
-"""Painting with pixels: those of another place, or those of the picture as it was opened."""
+"""Edits that paint with pixels: those of another place, or of the picture as it was opened."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -20,16 +20,19 @@ _RIM = 4  # pixels around a stroke, which healing matches
 
 
 @dataclass(frozen=True)
-class Source:
-    """What a brush paints with."""
+class PaintSource:
+    """The pixels that a brush paints with, and where they lie relative to the brush."""
 
     read: Callable[[Box], Pixels]
     like: Data  # gives the size, the type, the voids and the transparency
     offset: Offset = (0, 0)
     mirrored: bool = False  # a column is then subtracted from the offset, and not added to it
 
-    def under(self, box: Box) -> tuple[Pixels, Missing]:
-        """The pixels for a box, whose slices may have a step, and which of them are usable."""
+    def pixels_for(self, box: Box) -> tuple[Pixels, Missing]:
+        """Return the h × w × C pixels to paint into a box, and a mask of the usable ones.
+
+        The box's slices may have a step.
+        """
         shape = self.like.pixels.shape
         rows, columns = (
             range(side.start + by, side.stop + by, side.step or 1)
@@ -41,7 +44,7 @@ class Source:
             columns = range(twice - columns.start, twice - columns.stop, -columns.step)[::-1]
         pixels = np.zeros((len(rows), len(columns), shape[2]), self.like.pixels.dtype)
         usable = np.zeros((len(rows), len(columns), 1), bool)
-        inner = _inside(rows, shape[0]), _inside(columns, shape[1])
+        inner = _within_length(rows, shape[0]), _within_length(columns, shape[1])
         rows, columns = rows[inner[0]], columns[inner[1]]
         if rows and columns:
             taken = (
@@ -49,7 +52,7 @@ class Source:
                 slice(columns[0], columns[-1] + 1, columns.step),
             )
             part = replace(self.like.part(taken), pixels=self.read(taken))
-            usable[inner] = ~_unusable(part)
+            usable[inner] = ~_unusable_pixels(part)
             pixels[inner] = np.where(usable[inner], part.pixels, 0)
         return pixels[:, ::direction], usable[:, ::direction]
 
@@ -57,7 +60,10 @@ class Source:
 def clone(
     image: Image, stroke: SoftStroke, offset: Offset, heal: bool = False, mirrored: bool = False
 ) -> Image:
-    """Copy from `offset` away. Healing keeps the copy's texture and the tone of its new place."""
+    """Return the picture with the pixels from `offset` away painted under a stroke.
+
+    With `heal`, the copy keeps its texture and takes the tone of its new place.
+    """
     require_picture(image, "Cloning")
     if stroke.box is None:
         return image
@@ -67,34 +73,42 @@ def clone(
         for side, length in zip(stroke.box, image.shape, strict=False)
     )
     box = rows, columns
-    copy, usable = Source(picture.pixels.__getitem__, picture, offset, mirrored).under(box)
+    copy, usable = PaintSource(picture.pixels.__getitem__, picture, offset, mirrored).pixels_for(
+        box
+    )
     paint, opacity = copy.astype(float_type(copy.dtype)), stroke.opacity[box] * usable
     if heal:
-        unknown = stroke.cover[box] | ~usable | _unusable(picture.part(box))
+        unknown = stroke.cover[box] | ~usable | _unusable_pixels(picture.part(box))
         if image.missing is not None:  # damage beside the stroke must not tint it
             unknown |= image.missing[box].any(axis=2, keepdims=True)
         paint += correction(picture.pixels[box] - paint, ~unknown[..., 0])
-    painted = _painted(image, box, paint, opacity)
+    painted = _blend_paint(image, box, paint, opacity)
     if image.missing is None or painted is image:
         return painted
     # What is painted over is repaired, unless the paint is itself marked as damaged.
-    marked, _ = Source(image.missing.__getitem__, Data(image.missing), offset, mirrored).under(box)
+    marked, _ = PaintSource(
+        image.missing.__getitem__, Data(image.missing), offset, mirrored
+    ).pixels_for(box)
     missing = image.missing.copy()
     np.copyto(missing[box], missing[box] & marked, where=opacity > 127)
     return set_mask(painted, missing)
 
 
-def bring_back(image: Image, stroke: SoftStroke) -> Image:
-    """Paint with the picture as it was opened."""
+def paint_original(image: Image, stroke: SoftStroke) -> Image:
+    """Return the picture with its pixels as they were opened painted under a stroke."""
     require_picture(image, "Bringing back")
     if (box := stroke.box) is None:
         return image
-    original, usable = Source(image.original.__getitem__, image.picture).under(box)
+    original, usable = PaintSource(image.original.__getitem__, image.picture).pixels_for(box)
     paint = original.astype(float_type(original.dtype))
-    return _painted(image, box, paint, stroke.opacity[box] * usable)
+    return _blend_paint(image, box, paint, stroke.opacity[box] * usable)
 
 
-def _painted(image: Image, box: Box, paint: Pixels, opacity: Pixels) -> Image:
+def _blend_paint(image: Image, box: Box, paint: Pixels, opacity: Pixels) -> Image:
+    """Return the image with `paint` blended into a box, at an `opacity` of 0 to 255.
+
+    Voids stay as they are.
+    """
     part = image.picture.part(box)
     old, share = part.pixels, opacity / np.float32(255)
     share = share.astype(paint.dtype)  # so that the two shares add up to 1 in that precision
@@ -109,12 +123,13 @@ def _painted(image: Image, box: Box, paint: Pixels, opacity: Pixels) -> Image:
     return image.edited(picture=image.picture.with_pixels(pixels))
 
 
-def _unusable(part: Data) -> Missing:
+def _unusable_pixels(part: Data) -> Missing:
+    """Return an H × W × 1 mask of the pixels that are ignored, NaN or infinite."""
     lacking = either(part.ignored(), ~np.isfinite(part.pixels))
     assert lacking is not None
     return lacking.max(axis=2, keepdims=True)
 
 
-def _inside(places: range, length: int) -> slice:
-    """Which of these places lie in the picture."""
+def _within_length(places: range, length: int) -> slice:
+    """Return the slice of `places` whose coordinates are from 0 up to `length`."""
     return slice(*(len(range(places.start, end, places.step)) for end in (0, length)))

@@ -26,7 +26,7 @@ _PIECE = 96
 
 
 def brush_centre(point: Point, size: int) -> Point:
-    """The nearest place where a disc of `size` pixels is symmetric on the pixel grid."""
+    """Return the nearest point at which a disc `size` pixels wide is symmetric on the grid."""
     x, y = point
     if size % 2:
         return math.floor(x) + 0.5, math.floor(y) + 0.5
@@ -34,13 +34,19 @@ def brush_centre(point: Point, size: int) -> Point:
 
 
 def soft_edge(distances: NDArray[np.floating], radius: float, softness: float) -> Floats:
-    """A brush's opacity at these distances from its centre. `softness` of the radius fades."""
+    """Return a brush's opacity, from 0 to 1, at these distances from its centre.
+
+    The outer share `softness` of the radius fades.
+    """
     share = np.clip((radius - distances) / max(softness * radius, 0.5), 0, 1).astype(np.float32)
     return share * share * (3 - 2 * share)
 
 
 class Stroke:
-    """The pixels that one gesture covers. Each method returns the box that it touched, if any."""
+    """The pixels that one gesture covers.
+
+    Each drawing method returns the box that it touched, or None.
+    """
 
     def __init__(
         self, shape: tuple[int, ...], erase: bool = False, on_result: bool = False
@@ -54,44 +60,48 @@ class Stroke:
         self.through = False  # it marks the same pixels in every other plane
 
     @classmethod
-    def of(cls, cover: Missing) -> "Stroke":
+    def from_mask(cls, cover: Missing) -> "Stroke":
+        """Return a stroke that covers the pixels of an H × W × 1 mask."""
         stroke = cls(cover.shape)
         stroke.cover, stroke.box = cover, (slice(0, cover.shape[0]), slice(0, cover.shape[1]))
         return stroke
 
-    def lies_in(self, planes: Sequence[Plane]) -> bool:
-        """Whether a view of these planes of a stack shows it."""
+    def is_visible_in(self, planes: Sequence[Plane]) -> bool:
+        """Return whether a view of these planes of a stack shows the stroke."""
         if self.through:
             return self.planes[0].shown == planes[0].shown
         return not {each.key for each in self.planes}.isdisjoint(each.key for each in planes)
 
     def line(self, start: Point, end: Point, size: int) -> Box | None:
+        """Add a line drawn with a round brush `size` pixels wide, and return its box."""
         first, last = np.array(brush_centre(start, size)), np.array(brush_centre(end, size))
         pieces = max(1, math.ceil(np.abs(last - first).max() / max(_PIECE, size)))
         along, radius = last - first, size / 2
         touched = None
         for a, b in pairwise(np.linspace(first, last, pieces + 1)):
-            box = self._clip(*(np.minimum(a, b) - radius), *(np.maximum(a, b) + radius))
+            box = self._clipped_box(*(np.minimum(a, b) - radius), *(np.maximum(a, b) + radius))
             if box is None:
                 continue
             y = np.arange(box[0].start, box[0].stop)[:, None] + (0.5 - first[1])
             x = np.arange(box[1].start, box[1].stop) + (0.5 - first[0])
             t = np.clip((x * along[0] + y * along[1]) / max(along @ along, 1), 0, 1)
-            if self._brush(box, (x - t * along[0]) ** 2 + (y - t * along[1]) ** 2, radius):
+            if self._add_brush_pixels(
+                box, (x - t * along[0]) ** 2 + (y - t * along[1]) ** 2, radius
+            ):
                 touched = union(touched, box)
         return touched
 
     def rectangle(self, corner: Point, opposite: Point) -> Box | None:
-        """Includes the pixels under both corners."""
+        """Add a rectangle that includes the pixels under both corners, and return its box."""
         left, right = sorted((math.floor(corner[0]), math.floor(opposite[0])))
         top, bottom = sorted((math.floor(corner[1]), math.floor(opposite[1])))
-        box = self._clip(left, top, right + 1, bottom + 1)
-        return box and self._cover(box, np.ones((1, 1), bool))
+        box = self._clipped_box(left, top, right + 1, bottom + 1)
+        return box and self._add_pixels(box, np.ones((1, 1), bool))
 
     def polygon(self, points: Sequence[Point]) -> Box | None:
-        """The pixels whose centres the outline winds around."""
+        """Add the pixels whose centres lie inside an outline, and return their box."""
         corners = np.array(points)
-        box = self._clip(*corners.min(axis=0), *corners.max(axis=0))
+        box = self._clipped_box(*corners.min(axis=0), *corners.max(axis=0))
         if box is None:
             return None
         height, width = (side.stop - side.start for side in box)
@@ -102,18 +112,21 @@ class Stroke:
             if len(rows):
                 crossings = np.ceil(x0 + (rows - y0) * (x1 - x0) / (y1 - y0)).clip(0, width)
                 turns[rows, crossings.astype(int)] += 1 if y1 > y0 else -1
-        return self._cover(box, turns[:, :-1].cumsum(axis=1, dtype=np.int8) != 0)
+        return self._add_pixels(box, turns[:, :-1].cumsum(axis=1, dtype=np.int8) != 0)
 
-    def _clip(self, left: float, top: float, right: float, bottom: float) -> Box | None:
+    def _clipped_box(self, left: float, top: float, right: float, bottom: float) -> Box | None:
+        """Return the box of pixels that these bounds touch in the picture, or None."""
         height, width = self.cover.shape[:2]
         rows = slice(max(0, math.floor(top)), min(height, math.ceil(bottom)))
         columns = slice(max(0, math.floor(left)), min(width, math.ceil(right)))
         return (rows, columns) if rows.start < rows.stop and columns.start < columns.stop else None
 
-    def _brush(self, box: Box, squared_distances: Floats, radius: float) -> Box | None:
-        return self._cover(box, squared_distances <= radius**2)
+    def _add_brush_pixels(self, box: Box, squared_distances: Floats, radius: float) -> Box | None:
+        """Cover the pixels of a box that are within `radius` of the brush's path."""
+        return self._add_pixels(box, squared_distances <= radius**2)
 
-    def _cover(self, box: Box, inside: NDArray[np.bool_]) -> Box | None:
+    def _add_pixels(self, box: Box, inside: NDArray[np.bool_]) -> Box | None:
+        """Add the `inside` pixels of a box to the stroke. Return the box, or None if empty."""
         if not inside.any():
             return None
         self.cover[box] |= inside[..., None]
@@ -122,29 +135,34 @@ class Stroke:
 
 
 class SoftStroke(Stroke):
-    """Paint, not a mark. Going over a place again does not build it up."""
+    """A stroke of paint with an opacity for each pixel. Passing again does not build it up."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__(shape, on_result=True)
         self.opacity = np.zeros(self.cover.shape, np.uint8)
         self.softness, self.pressure = 0.0, 1.0  # of the lines drawn from now on
 
-    def _brush(self, box: Box, squared_distances: Floats, radius: float) -> Box | None:
+    def _add_brush_pixels(self, box: Box, squared_distances: Floats, radius: float) -> Box | None:
+        """Raise the opacity in a box to that of the soft brush, and cover those pixels."""
         edge = soft_edge(np.sqrt(squared_distances), radius, self.softness)
         opacity = np.rint(255 * self.pressure * edge).astype(np.uint8)
         np.maximum(self.opacity[box], opacity[..., None], out=self.opacity[box])
-        return self._cover(box, opacity > 0)
+        return self._add_pixels(box, opacity > 0)
 
 
-class PickyStroke(Stroke):
-    """It covers only what `pick` finds in a box, by looking at most `reach` around each pixel."""
+class SelectiveStroke(Stroke):
+    """A stroke that covers only those pixels under the brush which `pick` selects.
+
+    `pick` returns a mask for a box, and looks at most `reach` pixels around each pixel.
+    """
 
     def __init__(self, shape: tuple[int, ...], pick: Callable[[Box], Missing], reach: int) -> None:
         super().__init__(shape)
         self._pick, self._reach = pick, reach
         self._swept = np.zeros_like(self.cover)
 
-    def _cover(self, box: Box, inside: NDArray[np.bool_]) -> Box | None:
+    def _add_pixels(self, box: Box, inside: NDArray[np.bool_]) -> Box | None:
+        """Cover the newly swept pixels of a box that `pick` selects, and return their box."""
         fresh = inside[..., None] & ~self._swept[box]
         if not fresh.any():
             return None
@@ -153,4 +171,4 @@ class PickyStroke(Stroke):
         box = from_local(part, box)
         around = expanded(box, self._reach, self.cover.shape, GRID)
         within = to_local(box, around)
-        return super()._cover(box, (fresh[part] & self._pick(around)[within])[..., 0])
+        return super()._add_pixels(box, (fresh[part] & self._pick(around)[within])[..., 0])

@@ -1,4 +1,4 @@
-"""The values that show as black and white. They belong to the view, and change no picture."""
+"""Contrast limits: the values that show as black and white. They change only the view."""
 
 import math
 from collections.abc import Mapping
@@ -16,7 +16,10 @@ _SLACK = 0.1
 
 
 class Contrast:
-    """One range for each picture, shared by its input, its truth and all its runs."""
+    """The contrast limits of a document's images, automatic or set by hand.
+
+    An image has one pair of limits, which its input, its truth and all its runs share.
+    """
 
     def __init__(self, chosen: Mapping[str, Levels] | None = None) -> None:
         # The limits set by hand, by the id of their image. A project file may hold unusable ones.
@@ -28,25 +31,29 @@ class Contrast:
         self._automatic: dict[object, Levels] = {}
         self._slices: dict[object, tuple[str, Levels]] = {}  # with the revision that was measured
 
-    def look(self, image: Image, sight: SliceSettings | None = None) -> DisplayTransform:
+    def display_transform(
+        self, image: Image, slice_settings: SliceSettings | None = None
+    ) -> DisplayTransform:
+        """Return the profile, contrast limits and colour map with which to show an image."""
         chosen, icc = self.chosen.get(image.id), image.picture.icc
-        if sight is None or not image.picture.is_stack:
-            return DisplayTransform(icc, chosen or self.automatic(image))
-        planes, channels = PlaneSlicer(image.picture, sight).planes, list[Levels]()
-        if sight.own_levels and sight.mix and not chosen:
-            channels = [self._of_slice(image, plane) for plane in planes]
-        levels = chosen or self.automatic(image, sight)
-        return DisplayTransform(icc, levels, tuple(channels), sight.colour_map)
+        if slice_settings is None or not image.picture.is_stack:
+            return DisplayTransform(icc, chosen or self.automatic_limits(image))
+        planes, channels = PlaneSlicer(image.picture, slice_settings).planes, list[Levels]()
+        if slice_settings.own_levels and slice_settings.mix and not chosen:
+            channels = [self._slice_limits(image, plane) for plane in planes]
+        levels = chosen or self.automatic_limits(image, slice_settings)
+        return DisplayTransform(icc, levels, tuple(channels), slice_settings.colour_map)
 
-    def automatic(self, image: Image, sight: SliceSettings | None = None) -> Levels:
-        if sight and sight.own_levels:
-            planes = PlaneSlicer(image.picture, sight).planes
-            blacks, whites = zip(*(self._of_slice(image, each) for each in planes), strict=True)
+    def automatic_limits(self, image: Image, slice_settings: SliceSettings | None = None) -> Levels:
+        """Return the limits measured from the image, or from its slices in view if so set."""
+        if slice_settings and slice_settings.own_levels:
+            planes = PlaneSlicer(image.picture, slice_settings).planes
+            blacks, whites = zip(*(self._slice_limits(image, each) for each in planes), strict=True)
             return min(blacks), max(whites)
-        return self._steady(image.id, image.levels)
+        return self._stabilise(image.id, image.levels)
 
-    def _of_slice(self, image: Image, plane: Plane) -> Levels:
-        """One that is lost or even has those of the whole stack."""
+    def _slice_limits(self, image: Image, plane: Plane) -> Levels:
+        """Return one slice's contrast limits, or the stack's if it is missing or constant."""
         stack, key = image.picture, (image.id, plane.key)
         if key not in self._slices or self._slices[key][0] != image.revision:
             values = plane.cut(stack, stack.pixels)
@@ -56,29 +63,37 @@ class Contrast:
             if (voids := find_voids(known, stack.no_data)) is not None:
                 known = known[~voids]
             self._slices[key] = image.revision, percentile_levels(known) or image.levels
-        return self._steady(key, self._slices[key][1])
+        return self._stabilise(key, self._slices[key][1])
 
-    def _steady(self, key: object, measured: Levels) -> Levels:
-        """So that the picture does not flicker with each stroke."""
+    def _stabilise(self, key: object, measured: Levels) -> Levels:
+        """Return the limits last used for `key`, unless the measured ones differ much.
+
+        This keeps the picture from flickering with each stroke.
+        """
         (black, white), kept = measured, self._automatic.setdefault(key, measured)
         if max(abs(kept[0] - black), abs(kept[1] - white)) > _SLACK * (white - black):
             self._automatic[key] = measured
         return self._automatic[key]
 
-    def is_chosen(self, image: Image) -> bool:
+    def is_manual(self, image: Image) -> bool:
+        """Return whether the user has set this image's limits by hand."""
         return image.id in self.chosen
 
-    def choose(self, image: Image, levels: Levels | None) -> None:
-        """None goes back to the automatic range."""
+    def set_limits(self, image: Image, levels: Levels | None) -> None:
+        """Set an image's limits by hand, or go back to the automatic limits with None."""
         if levels is None:
             self.chosen.pop(image.id, None)
         else:
             self.chosen[image.id] = levels
 
-    def applies(self, image: Image) -> bool:
-        """Whether it is worth a control: for measurements, and not for ordinary photographs."""
+    def needs_control(self, image: Image) -> bool:
+        """Return whether an image needs a contrast control: measurements do, photos do not."""
         pixels = image.picture.pixels
         deep_grey = pixels.itemsize > 1 and pixels.shape[-1] == 1
         if image.picture.is_stack and image.picture.axes[-1] != COLOUR:
             return True
-        return image.picture.is_measurement or deep_grey or self.look(image).stretches(pixels)
+        return (
+            image.picture.is_measurement
+            or deep_grey
+            or self.display_transform(image).stretches(pixels)
+        )

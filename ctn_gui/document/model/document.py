@@ -23,7 +23,8 @@ from ctn_gui.document.model.slicing import SliceSettings
 from ctn_gui.io.display import Levels, automatic_levels
 
 
-def _unique() -> str:
+def _new_id() -> str:
+    """Return a new random id."""
     return uuid.uuid4().hex
 
 
@@ -47,12 +48,12 @@ class Image:
     sigma: float | Literal["auto"] = 0.0  # the noise that a repair removes
     sources: TextureSources = field(default_factory=TextureSources)  # of texture
     source: str | None = None  # the file it came from, which projects do not record
-    id: str = field(default_factory=_unique)  # kept by edits, which also keep the shape
+    id: str = field(default_factory=_new_id)  # kept by edits, which also keep the shape
     revision: str = ""  # new with each edit; empty as opened
 
     @classmethod
     def opened(cls, name: str, picture: Data, source: str | None = None) -> Self:
-        """A file ready for repair, with NaN and infinity marked as missing, but not its voids."""
+        """Return an image ready for repair, with NaN and infinity marked, except in voids."""
         pixels, missing = picture.pixels, all_missing(picture.pixels)
         if missing is not None and (ignored := picture.ignored()) is not None:
             missing = missing & ~ignored
@@ -60,11 +61,12 @@ class Image:
         return cls(name=name, picture=picture, original=pixels, missing=missing, source=source)
 
     def edited(self, **changes: Any) -> Self:
-        return replace(self, revision=_unique(), **changes)
+        """Return a copy with these fields changed, the same id and a new revision."""
+        return replace(self, revision=_new_id(), **changes)
 
     def successor(self, **changes: Any) -> Self:
-        """An edit that is another picture, to which this one's runs do not belong."""
-        return self.edited(id=_unique(), **changes)
+        """Return an edited copy with a new id, to which this image's runs do not belong."""
+        return self.edited(id=_new_id(), **changes)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -72,44 +74,47 @@ class Image:
 
     @property
     def area(self) -> int:
-        """Its pixels, in all slices together."""
+        """Return the number of pixels, in all slices together."""
         return math.prod(whole_pixels(self.picture))
 
     @property
     def input(self) -> Pixels:
-        """The pixels to restore, before the missing ones are blanked."""
+        """Return the pixels to restore, before the missing ones are blanked."""
         return self.noisy if self.experiment and self.noisy is not None else self.picture.pixels
 
     @property
     def retouched(self) -> bool:
-        """Whether a repair or another edit has been applied to it."""
+        """Return whether a repair or another edit has changed the pixels since opening."""
         return self.cropped or self.picture.pixels is not self.original
 
     @property
     def damage(self) -> Damage:
-        """What can be done again at another level or size. A painted mask cannot."""
+        """Return the recipes of the mask and the noise. A painted mask has no recipe."""
         return Damage(self.recipe, self.noise)
 
     @property
     def has_noise(self) -> bool:
+        """Return whether an experiment has added noise, or a repair is set to remove noise."""
         return self.noise is not None if self.experiment else self.sigma != 0
 
     @cached_property
     def missing_share(self) -> float:
+        """Return the share of values that are marked as missing, from 0 to 1."""
         return 0.0 if self.missing is None else np.count_nonzero(self.missing) / self.missing.size
 
     @cached_property
     def has_transparency(self) -> bool:
+        """Return whether any pixel is more than half transparent."""
         alpha = self.picture.alpha
         return alpha is not None and bool(alpha.min() < peak(alpha.dtype) / 2)
 
     @cached_property
     def levels(self) -> Levels:
-        """The values that would best show as black and white."""
+        """Return the values that would best show as black and white."""
         return automatic_levels(self.picture, None if self.experiment else self.missing)
 
     def task(self, box: Box = WHOLE) -> Task:
-        """What the engine is given for this picture, or for a box along its first axes."""
+        """Return the engine's task for this image, or for a box along its first axes."""
         missing = self.missing
         if missing is not None and box is not WHOLE:
             missing = np.broadcast_to(
@@ -132,39 +137,40 @@ class Run:
     joint: int = 1  # how many pictures were restored together
     strength: float = 1.0
     colour_strength: float | None = None  # None is the same
-    id: str = field(default_factory=_unique)
+    id: str = field(default_factory=_new_id)
 
     def is_up_to_date(self, image: Image) -> bool:
-        """Whether it was made from the image as that is now."""
+        """Return whether the run was made from this very revision of the image."""
         return (self.image.id, self.image.revision) == (image.id, image.revision)
 
     @property
     def strengths(self) -> tuple[float, float]:
-        """For brightness, and for colour."""
+        """Return the denoising strengths for brightness and for colour, each from 0 to 1."""
         colour = self.colour_strength
         return self.strength, self.strength if colour is None else colour
 
     @property
-    def faded(self) -> bool:
+    def has_reduced_strength(self) -> bool:
+        """Return whether either denoising strength is below 100%."""
         return self.strengths != (1, 1)
 
     def pixels(self, box: Box = WHOLE) -> Pixels:
-        """The result at the chosen strength."""
+        """Return the restored pixels in a box, blended with the input by the strengths."""
         restored = self.result.pixels if box is WHOLE else self.result.pixels[box]
-        if not self.faded:
+        if not self.has_reduced_strength:
             return restored
         task = replace(self.image.task(box), sigma=self.result.sigma)
         task = with_noisy_fills(task, self.result, self.image.input, box)
         return blend(task, restored, *self.strengths)
 
     def picture(self) -> Data:
-        """The result with the file's own metadata, ready to save."""
+        """Return the result with the file's own metadata, ready to save."""
         return self.image.picture.with_pixels(self.pixels())
 
 
 @dataclass(frozen=True)
 class View:
-    """How a picture is being looked at."""
+    """The viewer's mode, centre and zoom, as a project stores them."""
 
     mode: str
     x: float  # the point in the middle
@@ -186,40 +192,49 @@ class ChosenRun:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Document:
+    """An immutable project: the images, their runs, and the chosen methods."""
+
     images: tuple[Image, ...] = ()
     runs: tuple[Run, ...] = ()  # oldest first
     method: Method = field(default_factory=Method)
     stack_method: Method = field(default_factory=lambda: Method(default_algorithm(for_stacks=True)))
     chosen_runs: Mapping[str, ChosenRun] = field(default_factory=dict)  # by the id of an image
-    # As of the save that it was read from. The session has the present ones.
+    # These four are as they were when the project was saved. The session has the present values.
     selected: tuple[str, ...] = ()
     view: View | None = None
-    sights: Mapping[str, SliceSettings] = field(default_factory=dict)  # by the id of a stack
+    slice_settings: Mapping[str, SliceSettings] = field(
+        default_factory=dict
+    )  # by the id of a stack
     contrast_limits: Mapping[str, Levels] = field(default_factory=dict)  # those set by hand
 
     @property
     def next_number(self) -> int:
+        """Return the number that the next run will get."""
         return 1 + max((run.number for run in self.runs), default=0)
 
     def method_for(self, image: Image) -> Method:
+        """Return the document's method for stacks or for pictures, whichever the image is."""
         return self.stack_method if image.picture.is_stack else self.method
 
     def image(self, id: str | None) -> Image | None:
+        """Return the image with this id, or None."""
         return next((image for image in self.images if image.id == id), None)
 
     def run(self, id: str | None) -> Run | None:
+        """Return the run with this id, or None."""
         return next((run for run in self.runs if run.id == id), None)
 
     def runs_of(self, image: Image) -> tuple[Run, ...]:
+        """Return the runs of any revision of an image, oldest first."""
         return tuple(run for run in self.runs if run.image.id == image.id)
 
     def with_images(self, *images: Image) -> Self:
-        """Each image replaces the one with its id, or is added."""
+        """Return a document in which each image replaces the one with its id, or is added."""
         merged = {image.id: image for image in (*self.images, *images)}
         return replace(self, images=tuple(merged.values()))
 
     def with_runs(self, *runs: Run) -> Self:
-        """Each run replaces the one with its id, or is added."""
+        """Return a document in which each run replaces the one with its id, or is added."""
         merged = {run.id: run for run in (*self.runs, *runs)}
         return replace(self, runs=tuple(sorted(merged.values(), key=lambda run: run.number)))
 
@@ -229,7 +244,10 @@ class Document:
         return replace(self, chosen_runs={**self.chosen_runs, image.id: chosen})
 
     def with_successor(self, old: Image, new: Image) -> Self:
-        """`new` takes the place of `old`, which stays before it if work would go with it."""
+        """Return a document with the image `new` in the place of `old`.
+
+        The old image stays, before the new one, if it has runs, repairs or a painted mask.
+        """
         painted = old.revision and old.missing is not None and old.recipe is None
         stays = painted or old.retouched or self.runs_of(old)
         place = self.images.index(old)
@@ -238,12 +256,18 @@ class Document:
         )
 
     def without(self, *ids: str) -> Self:
-        """Without these images and runs. An image takes its runs with it."""
+        """Return a document without the images and runs of these ids.
+
+        An image takes its runs with it.
+        """
         images = tuple(image for image in self.images if image.id not in ids)
         runs = tuple(run for run in self.runs if run.id not in ids and run.image.id not in ids)
         return replace(self, images=images, runs=runs)
 
-    def work(self) -> frozenset[object]:
-        """What opening the same files again would not bring back, for comparing with a save."""
+    def work_signature(self) -> frozenset[object]:
+        """Return a set that identifies the edits and runs, to compare with a saved document.
+
+        These are what opening the same files again would not bring back.
+        """
         edits = (image.revision for image in self.images if image.revision)
         return frozenset((*edits, *((run.id, run.strengths) for run in self.runs)))

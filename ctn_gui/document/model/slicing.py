@@ -1,4 +1,4 @@
-"""How a stack is looked at, and the picture that this makes of its arrays."""
+"""The settings with which a stack is viewed, and cutting the viewed slice from its arrays."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -16,7 +16,7 @@ from ctn_gui.io.display import COLOUR_MAPS, GREY
 
 @dataclass(frozen=True)
 class SliceSettings:
-    """It belongs to the view, and changes no value."""
+    """The plane of a stack that is in view, and its colours. They change no value."""
 
     plane: Plane = field(default_factory=Plane)
     along: str = ""  # the axis that keys step along, and that the spectrum follows
@@ -25,103 +25,118 @@ class SliceSettings:
     own_levels: bool = False  # each slice has its own black and white
 
     @classmethod
-    def first(cls, stack: Data) -> Self:
-        """A film at its start, and all else in the middle. Bands differ much in brightness."""
+    def initial(cls, stack: Data) -> Self:
+        """Return the settings to open a stack with: the first frame, or else the middle slice.
+
+        Spectral bands differ much in brightness, so each gets its own contrast limits.
+        """
         lengths = zip(stack.axes, stack.pixels.shape, strict=True)
         plane = Plane({axis: 0 if axis == TIME else length // 2 for axis, length in lengths})
         counts = stack.pixels.dtype not in (np.uint8, bool)
-        return cls(plane, own_levels=counts and bool(stack.spectral_axis)).within(stack)
+        return cls(plane, own_levels=counts and bool(stack.spectral_axis)).clamped_to(stack)
 
-    def within(self, stack: Data) -> Self:
-        """The nearest one that this stack allows."""
-        seen = replace(self, plane=self.plane.within(stack))
-        hidden, bands, grey = seen.hidden(stack), seen.band_axis(stack), stack.axes[-1] != COLOUR
+    def clamped_to(self, stack: Data) -> Self:
+        """Return the nearest settings that are valid for this stack."""
+        moved = replace(self, plane=self.plane.within(stack))
+        hidden, bands, grey = (
+            moved.slider_axes(stack),
+            moved.band_axis(stack),
+            stack.axes[-1] != COLOUR,
+        )
         mix = None
         if self.mix and bands:
             red, green, blue = (min(max(0, each), hidden[bands] - 1) for each in self.mix)
             mix = red, green, blue
         longest = max(hidden, key=hidden.__getitem__, default="")
         return replace(
-            seen,
+            moved,
             along=self.along if self.along in hidden else longest,
             colour_map=self.colour_map if grey and self.colour_map in COLOUR_MAPS else GREY,
             mix=mix,
             own_levels=self.own_levels and grey,
         )
 
-    def hidden(self, stack: Data) -> dict[str, int]:
-        """The length of each axis that there is to move along."""
+    def slider_axes(self, stack: Data) -> dict[str, int]:
+        """Return the length of each axis that is not shown and has more than one slice."""
         lengths = zip(stack.axes, stack.pixels.shape, strict=True)
         return {a: n for a, n in lengths if n > 1 and a not in (*self.plane.shown, COLOUR)}
 
     def band_axis(self, stack: Data) -> str | None:
-        """The axis of which three places could show as colour."""
+        """Return the spectral axis of which three bands could show as colour, or None."""
         axis = stack.spectral_axis
-        return axis if axis in self.hidden(stack) and stack.axes[-1] != COLOUR else None
+        return axis if axis in self.slider_axes(stack) and stack.axes[-1] != COLOUR else None
 
     def position(self, axis: str) -> int:
+        """Return the index of the slice in view along an axis."""
         return self.plane.at.get(axis, 0)
 
     def moved(self, axis: str, position: int) -> Self:
+        """Return the settings at another position along an axis, which becomes `along`."""
         return replace(self, plane=self.plane.moved(axis, position), along=axis)
 
 
-def usual_mix(bands: int) -> tuple[int, int, int]:
-    """Long waves are red. Two channels are magenta and green, as microscopists show them."""
+def default_rgb_bands(bands: int) -> tuple[int, int, int]:
+    """Return the indices of the bands to show as red, green and blue, out of `bands`.
+
+    Long waves are red. Two channels are magenta and green, as microscopists show them.
+    """
     if bands <= 3:
-        return 0, 1, 2 * (bands == 3)
+        return 0, 1, 2 if bands == 3 else 0
     return 3 * bands // 4, bands // 2, bands // 6
 
 
 @dataclass(frozen=True, eq=False)
 class PlaneSlicer:
-    """Gives what is seen of the arrays of some data: a stack's plane, or all of a picture."""
+    """An object that cuts the plane in view from a stack's arrays. Pictures pass whole."""
 
     data: Data
-    sight: SliceSettings = field(default_factory=SliceSettings)
+    slice_settings: SliceSettings = field(default_factory=SliceSettings)
 
     @property
     def planes(self) -> tuple[Plane, ...]:
-        """One, or three in false colour."""
-        sight, axis = self.sight, self.sight.band_axis(self.data)
-        if sight.mix and axis:
-            return tuple(sight.plane.moved(axis, band) for band in sight.mix)
-        return (sight.plane,)
+        """Return the planes in view: one, or three in false colour."""
+        slice_settings, axis = self.slice_settings, self.slice_settings.band_axis(self.data)
+        if slice_settings.mix and axis:
+            return tuple(slice_settings.plane.moved(axis, band) for band in slice_settings.mix)
+        return (slice_settings.plane,)
 
     @property
     def key(self) -> tuple[object, ...]:
-        """The same for lenses that see the same part of an array."""
+        """Return a value that is equal for slicers that cut the same part of an array."""
         return tuple(plane.key for plane in self.planes) if self.data.is_stack else ()
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """H × W × 1 or 3."""
+        """Return the shape of the picture in view: H × W × 1 or H × W × 3."""
         data = self.data
         if not data.is_stack:
             return data.pixels.shape
         colours = data.pixels.shape[-1] if data.axes[-1] == COLOUR else len(self.planes)
-        return (*self.sight.plane.size(data), colours)
+        return (*self.slice_settings.plane.size(data), colours)
 
     @property
     def alpha(self) -> Pixels | None:
+        """Return the H × W transparency of the picture in view, or None."""
         data = self.data
         if data.alpha is None or not data.is_stack:
             return data.alpha
-        return self.sight.plane.cut(data, data.alpha[..., None])[..., 0]
+        return self.slice_settings.plane.cut(data, data.alpha[..., None])[..., 0]
 
-    def marks(self, missing: Missing | None) -> Missing | None:
+    def slice_mask(self, missing: Missing | None) -> Missing | None:
+        """Return the part of a mask that lies in the planes in view, as H × W × C."""
         if missing is None or not self.data.is_stack:
             return missing
         return np.dstack([plane.cut(self.data, missing) for plane in self.planes])
 
     def reader(self, read: Callable[[Any], Pixels]) -> Callable[[Box], Pixels]:
-        """From what reads parts of the whole data, what reads boxes of the picture in view."""
+        """Turn a function that reads the whole data into one that reads boxes of the view."""
         data = self.data
         if not data.is_stack:
             return read
 
         @cache
-        def seen() -> Pixels:
+        def read_view() -> Pixels:
+            """Return the whole H × W × C picture in view."""
             # Without the index of colour, which alpha lacks.
             places = (
                 p.index(data, data.pixels.shape)[: len(data.further_axes) + 2] for p in planes
@@ -131,4 +146,4 @@ class PlaneSlicer:
             return values.astype(picture_type(values.dtype), copy=False)
 
         planes = self.planes
-        return lambda box: seen()[box]
+        return lambda box: read_view()[box]

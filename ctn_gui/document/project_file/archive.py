@@ -1,4 +1,4 @@
-"""`.ctnproj` files: a zip of `project.json` and one file for each distinct array."""
+"""Saving and loading a project: a zip of `project.json` and a file for each distinct array."""
 
 import hashlib
 import json
@@ -30,7 +30,7 @@ MAX_BYTES = 8 << 30  # of arrays, unpacked
 MAX_MANIFEST_BYTES = 32 << 20
 _HEADER_BYTES = 256  # at most, of a .npy file
 _MANIFEST = "project.json"
-_DAMAGE = (
+_ERRORS_OF_DAMAGED_FILES = (
     zipfile.BadZipFile,
     zlib.error,
     AttributeError,  # another type where a migration expects an object
@@ -46,8 +46,8 @@ _DAMAGE = (
 )
 
 
-class _Refusal(InputError):
-    """Of a file that may be sound."""
+class _RefusedError(InputError):
+    """A project is refused for its size or its newer format, although it may be sound."""
 
 
 class ChangedOnDisk(InputError):
@@ -55,20 +55,25 @@ class ChangedOnDisk(InputError):
 
 
 def is_project(path: Path) -> bool:
+    """Return whether a path has the suffix of a project file."""
     return path.suffix.lower() == SUFFIX
 
 
 def same_file(path: Path, other: Path | None) -> bool:
+    """Return whether two paths name the same file. With None, they do not."""
     return other is not None and identity(path) == identity(other)
 
 
-def stamp_of(path: Path) -> str:
-    """Differs if the content does, and reads only the zip's directory. Empty for no project."""
+def file_fingerprint(path: Path) -> str:
+    """Return a hash that changes with a project file's content, or "" if it is unreadable.
+
+    Only the zip's directory is read.
+    """
     try:
         with zipfile.ZipFile(path) as archive:
             members = [(each.filename, each.CRC, each.file_size) for each in archive.infolist()]
         return hashlib.sha256(repr((path.stat().st_size, members)).encode()).hexdigest()
-    except _DAMAGE:
+    except _ERRORS_OF_DAMAGED_FILES:
         return ""
 
 
@@ -80,16 +85,18 @@ def save_project(
     expected: str | None = None,
     quick: bool = False,
 ) -> str:
-    """Returns the new file's stamp. With `expected`, only a file of that stamp is replaced.
+    """Write a document to a project file atomically, and return the file's fingerprint.
 
-    A `quick` save takes the room that packing the pictures would save.
+    With `expected`, only a file of that fingerprint is replaced; any other raises ChangedOnDisk. A
+    `quick` save does not store pictures as differences, so its file is larger.
     """
     blobs: dict[str, Blob] = {}
     names: dict[int, str] = {}
-    bases = {} if quick else packing.bases(document)
+    bases = {} if quick else packing.find_bases(document)
     differences: dict[str, str | None] = {}  # the members that hold one, and from which member
 
     def store(blob: Blob) -> str:
+        """Note an array or byte string for writing, and return its name in the zip."""
         if id(blob) not in names:
             base = bases.get(id(blob))
             base_name = None if base is None else store(base)
@@ -105,16 +112,17 @@ def save_project(
     sizes = (len(b) if isinstance(b, bytes) else b.nbytes + _HEADER_BYTES for b in blobs.values())
     _check_size(path, len(manifest), sum(sizes))
     with atomic_path(path, overwrite=overwrite) as temporary:
-        _write(temporary, manifest, blobs, differences)
+        _write_zip(temporary, manifest, blobs, differences)
         # Last of all, as writing can take long enough for another window to save.
-        if expected is not None and stamp_of(path) != expected:
+        if expected is not None and file_fingerprint(path) != expected:
             raise ChangedOnDisk(f"{path.name} has changed on disk.")
-        return stamp_of(temporary)
+        return file_fingerprint(temporary)
 
 
-def _write(
+def _write_zip(
     path: Path, manifest: bytes, blobs: dict[str, Blob], differences: dict[str, str | None]
 ) -> None:
+    """Write the manifest and the blobs to a zip, those in `differences` as differences."""
     with zipfile.ZipFile(path, "w", compresslevel=1) as archive:
         archive.writestr(_MANIFEST, manifest, zipfile.ZIP_DEFLATED)
         for name, blob in blobs.items():
@@ -124,7 +132,7 @@ def _write(
             if name in differences:
                 base = blobs.get(differences[name] or "")
                 assert not isinstance(base, bytes)
-                blob = packing.difference(blob, base)
+                blob = packing.to_difference(blob, base)
             # Masks and differences shrink. Other arrays hardly do, and slowly.
             shrinks = blob.dtype == bool or name in differences
             archive.compression = zipfile.ZIP_DEFLATED if shrinks else zipfile.ZIP_STORED
@@ -133,21 +141,26 @@ def _write(
 
 
 def load_project(path: Path) -> Document:
+    """Read a project file of any released format, and return its document.
+
+    Raises InputError if the file is unreadable, damaged, too large or of a newer format.
+    """
     try:
         file = path.open("rb")
     except OSError as error:
         raise InputError(f"Cannot open {path}: {error.strerror}.") from error
     try:
         with file, zipfile.ZipFile(file) as archive:
-            return _read(path, archive)
-    except _Refusal:
+            return _read_document(path, archive)
+    except _RefusedError:
         raise
-    except _DAMAGE as error:
+    except _ERRORS_OF_DAMAGED_FILES as error:
         cause = " ".join(str(error).split()).strip("\"'.")[:200]
         raise InputError(f"{path.name} is damaged, or is not a project ({cause}).") from error
 
 
 def _name_by_content(blob: Blob) -> str:
+    """Return a blob's name in the zip, from a hash, so that equal blobs are stored once."""
     if isinstance(blob, bytes):
         return f"metadata/{hashlib.sha256(blob).hexdigest()[:32]}.bin"
     digest = hashlib.sha256(f"{blob.dtype.str}{blob.shape}".encode())
@@ -155,7 +168,8 @@ def _name_by_content(blob: Blob) -> str:
     return f"arrays/{digest.hexdigest()[:32]}.npy"
 
 
-def _read(path: Path, archive: zipfile.ZipFile) -> Document:
+def _read_document(path: Path, archive: zipfile.ZipFile) -> Document:
+    """Check an open project's size and format, and return its migrated, checked document."""
     members = archive.infolist()
     # Python unpacks the other methods without a bound.
     if any(
@@ -166,13 +180,13 @@ def _read(path: Path, archive: zipfile.ZipFile) -> Document:
     content_bytes = sum(each.file_size for each in members) - manifest_bytes
     _check_size(path, manifest_bytes, content_bytes)
     if content_bytes > (memory := psutil.virtual_memory().total):
-        raise _Refusal(
+        raise _RefusedError(
             f"{path.name} needs {content_bytes / 2**30:.1f} GB of memory, "
             f"and this computer has {memory / 2**30:.1f} GB."
         )
     manifest = json.loads(_read_bytes(archive, _MANIFEST))
     if manifest["format"] > FORMAT:
-        raise _Refusal(
+        raise _RefusedError(
             f"{path.name} was saved by a newer CTN Workbench (format {manifest['format']}; "
             f"this one reads up to {FORMAT}). Update the app to open it."
         )
@@ -181,12 +195,13 @@ def _read(path: Path, archive: zipfile.ZipFile) -> Document:
 
     @cache
     def load(name: str) -> Any:
+        """Return the array or byte string of this name, adding a difference to its base."""
         if not name.endswith(".npy"):
             return _read_bytes(archive, name)
         if name not in differences:
             return _read_array(archive, name)
         base = load(differences[name]) if differences[name] else None
-        return packing.restored(_read_array(archive, name), base)
+        return packing.from_difference(_read_array(archive, name), base)
 
     migrate(manifest["document"], manifest["format"])
     document = codec.decode(Document, manifest["document"], load)
@@ -214,11 +229,13 @@ def _with_full_mask(image: Image) -> Image:
 
 
 def _read_bytes(archive: zipfile.ZipFile, name: str) -> bytes:
+    """Return a zip member's bytes, and never more than the zip's directory states."""
     with archive.open(name) as member:
         return member.read(archive.getinfo(name).file_size)
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
+    """Return a zip member's .npy array. Raises ValueError if its header is false."""
     with archive.open(name) as member:
         npy.read_magic(member)
         shape, _, dtype = npy.read_array_header_1_0(member)
@@ -231,8 +248,9 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
 
 
 def _check_size(path: Path, manifest_bytes: int, content_bytes: int) -> None:
+    """Raise an InputError if a project's settings or arrays exceed the size limits."""
     if content_bytes > MAX_BYTES or manifest_bytes > MAX_MANIFEST_BYTES:
-        raise _Refusal(
+        raise _RefusedError(
             f"{path.name} is too large: a project holds at most {MAX_BYTES >> 30} GB of images "
             f"and runs, and {MAX_MANIFEST_BYTES >> 20} MB of settings."
         )

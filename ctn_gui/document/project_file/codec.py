@@ -1,4 +1,7 @@
-"""The classes of `stored` to JSON and back. Annotations check the types; a file names no class."""
+"""Converting the classes of `stored.KEYS` to JSON and back.
+
+The fields' annotations decide and check the types, so a file never names a class.
+"""
 
 import enum
 import math
@@ -20,7 +23,10 @@ _NOT_FINITE = ("nan", "inf", "-inf")
 
 
 def encode(value: Any, store: Callable[[Blob], str]) -> Any:
-    """`store` takes each array or byte string, and returns the name under which it is kept."""
+    """Return a value as JSON data, with each array and byte string replaced by a name.
+
+    `store` takes each array or byte string, and returns the name under which it is kept.
+    """
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, np.ndarray | bytes):
@@ -37,7 +43,11 @@ def encode(value: Any, store: Callable[[Blob], str]) -> Any:
 
 
 def decode(kind: Any, data: Any, load: Callable[[str], Blob]) -> Any:
-    """`data` as an instance of `kind`. Raises TypeError or ValueError if it is not one."""
+    """Return JSON `data` as an instance of the type `kind`.
+
+    `load` returns the array or byte string of a stored name. Raises TypeError or ValueError if the
+    data does not fit the type.
+    """
     origin, arguments = get_origin(kind) or kind, get_args(kind)
     match data:
         case {"$file": str(name)}:
@@ -71,6 +81,7 @@ def decode(kind: Any, data: Any, load: Callable[[str], Blob]) -> Any:
 
 
 def _decode_union(kinds: tuple[Any, ...], data: Any, load: Callable[[str], Blob]) -> Any:
+    """Return JSON `data` as the first of several types that it fits."""
     if type(data) in kinds:
         return data
     *others, last = (kind for kind in kinds if kind is not type(None))

@@ -1,4 +1,4 @@
-"""Pixels as differences, which are mostly zero or small, and so deflate well.
+"""Storing pixels as differences, which are mostly zero or small, and so compress well.
 
 Values are subtracted as unsigned integers of their own width, so floats and NaN come back exactly.
 """
@@ -13,8 +13,8 @@ from ctn_gui.document.model.document import Document
 _LONGEST_CHAIN = 50  # of runs, each made from the last. They are followed by recursion
 
 
-def bases(document: Document) -> dict[int, Pixels | None]:
-    """For each picture's array, by identity, the one that it was made from, if any."""
+def find_bases(document: Document) -> dict[int, Pixels | None]:
+    """Map the `id` of each pixel array to the array that it was made from, or to None."""
     found: dict[int, Pixels | None] = {}
     # A base always comes before what is made from it, so that there is no circle.
     for image in (*(run.image for run in document.runs), *document.images):
@@ -37,28 +37,29 @@ def bases(document: Document) -> dict[int, Pixels | None]:
     return found
 
 
-def difference(pixels: Pixels, base: Pixels | None) -> Pixels:
-    """Without a base, each pixel's from the one above it."""
-    values = _unsigned(pixels)
+def to_difference(pixels: Pixels, base: Pixels | None) -> Pixels:
+    """Return `pixels` less `base` or, without a base, each row less the row above it."""
+    values = _as_unsigned(pixels)
     if base is not None:
-        return (values - _unsigned(base)).view(pixels.dtype)
+        return (values - _as_unsigned(base)).view(pixels.dtype)
     steps = values.copy()
     steps[1:] -= values[:-1]
     return steps.view(pixels.dtype)
 
 
-def restored(steps: Pixels, base: Pixels | None) -> Pixels:
-    """Overwrites `steps`."""
-    values = np.atleast_1d(_unsigned(steps))
+def from_difference(steps: Pixels, base: Pixels | None) -> Pixels:
+    """Return the pixels from which `to_difference` made `steps`, overwriting `steps`."""
+    values = np.atleast_1d(_as_unsigned(steps))
     if base is None:
         for row in range(1, len(values)):  # far quicker than cumsum along this axis
             values[row] += values[row - 1]
     elif (base.shape, base.dtype) == (steps.shape, steps.dtype):
-        values += _unsigned(base)
+        values += _as_unsigned(base)
     else:
         raise ValueError("a difference does not match its picture")
     return values.view(steps.dtype)
 
 
-def _unsigned(pixels: Pixels) -> Pixels:
+def _as_unsigned(pixels: Pixels) -> Pixels:
+    """Return a view of an array's bytes as unsigned integers of the same width."""
     return pixels.view(np.dtype(f"u{pixels.itemsize}"))

@@ -24,6 +24,7 @@ Json = dict[str, Any]
 
 
 def _keys(text: str, **renamed: str) -> dict[str, str]:
+    """Map stored keys to field names: each word of `text` to itself, and then `renamed`."""
     return {key: key for key in text.split()} | renamed
 
 
@@ -31,7 +32,8 @@ def _keys(text: str, **renamed: str) -> dict[str, str]:
 # travels, so it neither tells nor follows where its files came from.
 KEYS: dict[type, dict[str, str]] = {
     Document: _keys(
-        "images runs method stack_method chosen_runs selected view sights contrast_limits"
+        "images runs method stack_method chosen_runs selected view contrast_limits",
+        sights="slice_settings",
     ),
     ChosenRun: _keys("run revision"),
     View: _keys("mode x y zoom"),
@@ -62,13 +64,17 @@ KEYS: dict[type, dict[str, str]] = {
 
 
 def _images(document: Json) -> Iterator[Json]:
+    """Yield the JSON of every image in a project, also of the copies that runs hold."""
     yield from document["images"]
     yield from (run["image"] for run in document["runs"])
 
 
 def _to_format_2(document: Json) -> None:
-    """What the networks learned becomes named arrays. Repairs had no texture yet."""
-    _keep_network_steps(document)
+    """Migrate a project's JSON from format 1 to format 2, in place.
+
+    What the networks learned becomes named arrays. Repairs of format 1 had no texture.
+    """
+    _write_out_old_defaults(document)
     for run in document["runs"]:
         method, image = run["result"]["method"], run["image"]
         if method["algorithm"] == "tiled" and image["missing"] and not image["experiment"]:
@@ -91,8 +97,11 @@ def _to_format_2(document: Json) -> None:
         cores["learned"] = {name: part for name, part in learned.items() if part is not None}
 
 
-def _keep_network_steps(document: Json) -> None:
-    """A method stores only what differs from the defaults, and those of CTN and tCTN have moved."""
+def _write_out_old_defaults(document: Json) -> None:
+    """Add format 1's default learning rates to each stored method of CTN and tCTN.
+
+    A method stores only what differs from the defaults, and format 2 has other defaults.
+    """
     defaults: dict[str, Json] = {
         "ctn": {"learning_rate": "auto", "network_rate": 2e-4, "first_layer_factor": 1.0},
         "tctn": {"first_layer_factor": 1.0},
@@ -102,9 +111,10 @@ def _keep_network_steps(document: Json) -> None:
 
 
 def _to_format_3(document: Json) -> None:
-    """Earlier projects kept neither the run that the user chose nor the contrast limits.
+    """Migrate a project's JSON from format 2 to format 3, in place.
 
-    Their Tiled tCTN could adapt to the picture. Such a run keeps its result and its curves.
+    Format 2 kept neither the run that the user chose nor the contrast limits. Its Tiled tCTN could
+    adapt to the picture. Such a run loses those options, and keeps its result and its curves.
     """
     document.update(chosen_runs={}, contrast_limits={})
     methods = [document["method"], document.get("stack_method")]
@@ -141,9 +151,11 @@ def unshift_integers(document: Document) -> Document:
         return converted.get(id(old))
 
     def convert_picture(old: Data) -> Data:
+        """Return a picture with its file's own integer type and values."""
         return replace(unshift_picture(old), pixels=once(old.pixels, unshift_values, old))
 
     def convert_image(old: Image) -> Image:
+        """Return an image with its picture, original and noisy pixels converted, if shifted."""
         if not is_shifted(old.picture):
             return old
         return replace(
@@ -154,6 +166,7 @@ def unshift_integers(document: Document) -> Document:
         )
 
     def convert_run(old: Run) -> Run:
+        """Return a run with its image and its result converted, if they were shifted."""
         if not is_shifted(old.image.picture):
             return old
         pixels = once(old.result.pixels, unshift_values, old.image.picture)

@@ -8,6 +8,7 @@ from ctn_gui.document.model.document import Document, Image
 
 
 def check_shapes(document: Document) -> None:
+    """Raise ValueError unless the document's images, masks and results fit each other."""
     shapes = {image.id: image.shape for image in document.images}
     strays = any(shapes.get(run.image.id) != run.image.shape for run in document.runs)
     if strays or len(shapes) < len(document.images):
@@ -28,6 +29,7 @@ def check_shapes(document: Document) -> None:
 
 
 def _is_consistent_stack(image: Image) -> bool:
+    """Return whether a stack's axes, mask, alpha, labels and versions fit its pixels."""
     stack, pixels, missing = image.picture, image.picture.pixels, image.missing
     stack.check(image.name, missing)
     lengths = dict(zip(stack.axes, pixels.shape, strict=True))
@@ -46,6 +48,7 @@ def _is_consistent_stack(image: Image) -> bool:
 
 
 def _is_consistent(image: Image) -> bool:
+    """Return whether all of an image's arrays have the shapes and types that they must."""
     pixels, alpha, missing = image.picture.pixels, image.picture.alpha, image.missing
     if (voids := image.picture.void_mask) is not None:
         sides = zip(voids.shape, pixels.shape, strict=True)

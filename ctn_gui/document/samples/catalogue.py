@@ -15,6 +15,8 @@ from ctn_gui.io.reading import read_image
 
 @dataclass(frozen=True)
 class Sample:
+    """A photograph in scikit-image's data folder, with its credit and the square to use."""
+
     file: str
     credit: str
     square: tuple[int, int, int]  # top, left and side of the part that is used
@@ -36,7 +38,7 @@ FIRST_METHOD = Method("ctn", {"rank": 24, "smoothness": 0.1, "max_iterations": 3
 
 
 def sample_picture(name: str) -> Data:
-    """A sample's square, at its own resolution."""
+    """Return the sample stack of this name, or a sample photograph's square at full size."""
     if name in STACK_SAMPLES:
         return sample_cube()
     with as_file(files("skimage") / "data" / SAMPLES[name].file) as path:
@@ -46,10 +48,13 @@ def sample_picture(name: str) -> Data:
 
 
 def sample(name: str = "Astronaut", damage: MaskRecipe | None = FIRST_DAMAGE) -> Image:
-    """An experiment on a stack or a 256 × 256 photograph. It counts as unedited."""
+    """Return a damaged sample as an experiment: a stack, or a photograph at 256 × 256.
+
+    The image counts as unedited. A stack gets stripes in the place of `damage`.
+    """
     opened = Image.opened(name, sample_picture(name))
     if (image := replace(opened, experiment=True)).picture.is_stack:
-        damage = damage and _STACK_DAMAGE
+        damage = _STACK_DAMAGE if damage else None
     else:
         image = resize_to_paper(image)
     return replace(generate_mask(image, damage) if damage else image, revision="")

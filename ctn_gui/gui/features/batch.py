@@ -109,7 +109,7 @@ class BatchDialog(JobDialog):
         super().open()
 
     def _describe(self, method: Method) -> str:
-        title = self.controller.title(method.algorithm)
+        title = self.controller.algorithm_title(method.algorithm)
         settings = self.controller.changed_settings(method)
         return f"{title} ({settings})" if settings else title
 
@@ -197,7 +197,7 @@ class BatchDialog(JobDialog):
         self, repairs: Sequence[planning.FileRepair], settings: files.Settings, job: Job
     ) -> Counter[str]:
         def note(repair: planning.FileRepair, sentence: str) -> None:
-            job.tell(self.log.appendPlainText, f"{repair.source.name}: {sentence}")
+            job.post(self.log.appendPlainText, f"{repair.source.name}: {sentence}")
 
         tally: Counter[str] = Counter()
         for outcome in files.run(repairs, settings, job, note):

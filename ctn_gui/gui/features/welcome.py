@@ -14,13 +14,15 @@ Action = Callable[[], object]
 class Welcome(QFrame):
     """It keeps one height, so that a run does not move the picture."""
 
-    def __init__(self, controller: Controller, repair: Action, look: Action, learn: Action) -> None:
+    def __init__(
+        self, controller: Controller, repair: Action, display: Action, learn: Action
+    ) -> None:
         super().__init__()
         self._controller, self._dismissed = controller, False
         self.setProperty("role", "notice")
         self.words = ui.LiveLabel()
         self.repair = ui.button("Repair your photograph", "Open it, for Tiled tCTN.", repair)
-        self.look = ui.button("Look inside", "See the networks that made this picture.", look)
+        self.look = ui.button("Look inside", "See the networks that made this picture.", display)
         self.learn = ui.button("Take a lesson", "What a core network is, step by step.", learn)
         close = ui.tool_button("Dismiss", "Put this strip away.", "close")
         close.clicked.connect(self._dismiss)

@@ -1,4 +1,4 @@
-"""The open document's comparison: a place for each run, which a study fills."""
+"""The open document's comparison: a slot for each run, which a study fills."""
 
 import tempfile
 from collections import deque
@@ -27,7 +27,9 @@ MOST_RUNS = 60
 
 
 @dataclass(eq=False)
-class Place:
+class RunSlot:
+    """One run of a comparison, which is waiting, running, finished, failed or skipped."""
+
     variant: Variant
     image: Image  # with this run's own damage, once its turn has come
     state: EntryState = EntryState.WAITING
@@ -35,12 +37,16 @@ class Place:
     run_id: str | None = None  # the document keeps the run, so deleting it there frees it
 
     @classmethod
-    def of(cls, variant: Variant, run: Run) -> "Place":
+    def from_run(cls, variant: Variant, run: Run) -> "RunSlot":
+        """Return a finished slot for a run that exists already."""
         return cls(variant, run.image, EntryState.FINISHED, run_id=run.id)
 
 
 class Comparisons(QObject):
-    """Each document has its own. The Compare page shows it, and the lessons use it too."""
+    """The comparison of each open document, and the running of its studies.
+
+    The Compare page shows the open document's comparison, and the lessons use it too.
+    """
 
     changed = Signal()  # a place's state, or the document
     finished = Signal()
@@ -50,145 +56,173 @@ class Comparisons(QObject):
         self.notices: list[str] = []
         self.workspace: Path | None = None  # where γ sweeps' weights lie until the window closes
         self._controller, self._runner = controller, controller.runner
-        self._places: WeakKeyDictionary[Session, list[Place]] = WeakKeyDictionary()
-        self._studied: list[Place] = []
-        self._current: Place | None = None
-        controller.run_finished.connect(self._take_runs)
-        controller.changed.connect(self._follow_document)
+        self._slots: WeakKeyDictionary[Session, list[RunSlot]] = WeakKeyDictionary()
+        self._study_slots: list[RunSlot] = []
+        self._current: RunSlot | None = None
+        controller.run_finished.connect(self._assign_runs)
+        controller.changed.connect(self._on_document_changed)
 
     @property
     def running(self) -> bool:
-        return bool(self._studied)
+        """Return whether a comparison's runs are in progress."""
+        return bool(self._study_slots)
 
     @property
-    def places(self) -> list[Place]:
-        """Those of the open document, without any whose run has been deleted."""
+    def slots(self) -> list[RunSlot]:
+        """Return the open document's slots, without those whose run or image was deleted."""
         document = self._controller.document
         return [
-            place
-            for place in self._places.get(self._controller.session, ())
-            if document.image(place.image.id) and (not place.run_id or document.run(place.run_id))
+            slot
+            for slot in self._slots.get(self._controller.session, ())
+            if document.image(slot.image.id) and (not slot.run_id or document.run(slot.run_id))
         ]
 
     @property
     def progress(self) -> tuple[float, str, str]:
-        """From 0 to 1, which run of how many, and what is being done."""
+        """Return the share done, text such as "2 of 5", and the name of the present work."""
         if not self.running:
             return 0.0, "", ""
-        (done, phase), count = self._runner.progress, len(self._studied)
-        ended = sum(each.state is not EntryState.WAITING for each in self._studied)
+        (done, phase), count = self._runner.progress, len(self._study_slots)
+        ended = sum(each.state is not EntryState.WAITING for each in self._study_slots)
         number = min(count, ended + (self._current is None))
         doing = self._current.variant.label if self._current else phase
         return done, f"{number} of {count}", "Paused" if self._runner.paused else doing
 
-    def run_of(self, place: Place) -> Run | None:
-        return self._controller.document.run(place.run_id)
+    def run_of(self, slot: RunSlot) -> Run | None:
+        """Return a slot's finished run, or None."""
+        return self._controller.document.run(slot.run_id)
 
     def runs(self) -> dict[str, Run]:
-        return {place.variant.label: run for place in self.places if (run := self.run_of(place))}
+        """Return the comparison's finished runs, by their labels."""
+        return {slot.variant.label: run for slot in self.slots if (run := self.run_of(slot))}
 
     def comparison(self) -> Comparison:
-        """An entry for each of `places`, with the latest frame for the one that is running."""
-        places = self.places
-        entries = list(map(self._entry, places))
-        return Comparison(entries, all(place.image.experiment for place in places))
+        """Return the data for the table and plots, with the latest frame of a running slot."""
+        slots = self.slots
+        entries = list(map(self._entry_for, slots))
+        return Comparison(entries, all(slot.image.experiment for slot in slots))
 
     def start(
         self, image: Image, variants: Sequence[Variant], training: GammaTraining | None = None
     ) -> None:
-        _check(image, variants, training)
-        self.show([Place(variant, image) for variant in variants])
+        """Make a new comparison of these variants on an image, and start running it.
+
+        Raises InputError if the comparison cannot be run.
+        """
+        _check_can_run(image, variants, training)
+        self.set_slots([RunSlot(variant, image) for variant in variants])
         self.run_waiting(training)
 
-    def show(self, places: Sequence[Place]) -> None:
-        """Make these the open document's comparison. Some may have their runs already."""
+    def set_slots(self, slots: Sequence[RunSlot]) -> None:
+        """Make these slots the open document's comparison. Some may have their runs already."""
         assert not self.running
-        self._places[self._controller.session], self.notices = list(places), []
+        self._slots[self._controller.session], self.notices = list(slots), []
         self.changed.emit()
 
-    def adopt(self, runs: Sequence[Run]) -> None:
-        """Compare runs that have been made already."""
-        places = []
+    def compare_existing(self, runs: Sequence[Run]) -> None:
+        """Make a comparison of runs that have been made already."""
+        slots = []
         for run in runs[-MOST_RUNS:]:
-            title = sweep.series_name(self._controller.title(run.result.method.algorithm))
-            places.append(Place.of(Variant(f"{title} (run {run.number})", run.result.method), run))
-        self.show(places)
+            title = sweep.series_name(self._controller.algorithm_title(run.result.method.algorithm))
+            slots.append(
+                RunSlot.from_run(Variant(f"{title} (run {run.number})", run.result.method), run)
+            )
+        self.set_slots(slots)
 
     def run_waiting(self, training: GammaTraining | None = None) -> None:
-        self._studied = [place for place in self.places if place.state is EntryState.WAITING]
-        work = partial(self._study, self._studied, training)
-        self._runner.start(work, "The comparison could not go on", self._finish)
+        """Start a study that runs the waiting slots, one after another."""
+        self._study_slots = [slot for slot in self.slots if slot.state is EntryState.WAITING]
+        work = partial(self._run_study, self._study_slots, training)
+        self._runner.start(work, "The comparison could not go on", self._finish_study)
         self.changed.emit()
 
     def run_jointly(self) -> None:
-        """The waiting places are pictures for one run, with the first one's method."""
-        self._studied = places = [each for each in self.places if each.state is EntryState.WAITING]
-        for place in places:
-            place.state = EntryState.RUNNING
-        self._current = places[0]
-        request = Request(tuple(place.image for place in places), places[0].variant.method)
-        self._runner.run(request, then=self._finish)
+        """Start one joint run on the waiting slots' pictures, with the first slot's method."""
+        self._study_slots = slots = [
+            each for each in self.slots if each.state is EntryState.WAITING
+        ]
+        for slot in slots:
+            slot.state = EntryState.RUNNING
+        self._current = slots[0]
+        request = Request(tuple(slot.image for slot in slots), slots[0].variant.method)
+        self._runner.run(request, then=self._finish_study)
         self.changed.emit()
 
     def new_workspace(self) -> Path:
+        """Return a new temporary folder for weights, which lasts until the window closes."""
         if self.workspace is None:
             made = tempfile.TemporaryDirectory(prefix="ctn-", ignore_cleanup_errors=True)
             self.destroyed.connect(lambda: made.cleanup())
             self.workspace = Path(made.name)
         return Path(tempfile.mkdtemp(dir=self.workspace))
 
-    def _study(self, places: list[Place], training: GammaTraining | None, job: LiveJob) -> None:
-        subject = ImageSubject(places[0].image)
-        study = Study([subject], [place.variant for place in places], training=training)
+    def _run_study(
+        self, slots: list[RunSlot], training: GammaTraining | None, job: LiveJob
+    ) -> None:
+        """Run the slots' study on the device's thread, and report each trial to the window."""
+        subject = ImageSubject(slots[0].image)
+        study = Study([subject], [slot.variant for slot in slots], training=training)
 
-        left = deque(places)
+        left = deque(slots)
 
         def starting(variant: Variant) -> None:
-            job.hand_over(self._begin, left[0], variant, subject.image)
+            """Tell the window that the next slot's run begins, and wait until it has noted that."""
+            job.post_and_wait(self._begin_slot, left[0], variant, subject.image)
 
-        for trial in study.trials(job, partial(job.tell, self.notices.append), starting):
-            job.tell(self._end, left.popleft(), trial)
+        for trial in study.trials(job, partial(job.post, self.notices.append), starting):
+            job.post(self._end_slot, left.popleft(), trial)
 
-    def _begin(self, place: Place, variant: Variant, image: Image) -> None:
-        place.variant, place.image, place.state = variant, image, EntryState.RUNNING
-        self._current = place
+    def _begin_slot(self, slot: RunSlot, variant: Variant, image: Image) -> None:
+        """Mark a slot as running with this variant and damaged image, and tell the runner."""
+        slot.variant, slot.image, slot.state = variant, image, EntryState.RUNNING
+        self._current = slot
         self._runner.begin(Request((image,), variant.method))
 
-    def _take_runs(self, runs: list[Run]) -> None:
-        running = (place for place in self._studied if place.state is EntryState.RUNNING)
-        for place, run in zip(running, runs, strict=False):
-            place.state, place.run_id = EntryState.FINISHED, run.id
+    def _assign_runs(self, runs: list[Run]) -> None:
+        """Put finished runs into the slots that are running."""
+        running = (slot for slot in self._study_slots if slot.state is EntryState.RUNNING)
+        for slot, run in zip(running, runs, strict=False):
+            slot.state, slot.run_id = EntryState.FINISHED, run.id
 
-    def _end(self, place: Place, trial: Trial) -> None:
+    def _end_slot(self, slot: RunSlot, trial: Trial) -> None:
+        """Note a trial's failure in its slot, or pass its result on to the runner."""
         if trial.failure:
-            place.state, place.reason = EntryState.FAILED, trial.failure
+            slot.state, slot.reason = EntryState.FAILED, trial.failure
         self._runner.end([trial.result] if trial.result else [])
         self._current = None
         self.changed.emit()
 
-    def _finish(self) -> None:
-        for place in self._studied:
-            if place.state in (EntryState.WAITING, EntryState.RUNNING):
-                place.state = EntryState.SKIPPED
-        self._studied, self._current = [], None
+    def _finish_study(self) -> None:
+        """Mark the slots that did not finish as skipped, and announce the study's end."""
+        for slot in self._study_slots:
+            if slot.state in (EntryState.WAITING, EntryState.RUNNING):
+                slot.state = EntryState.SKIPPED
+        self._study_slots, self._current = [], None
         self.changed.emit()
         self.finished.emit()
 
-    def _entry(self, place: Place) -> Entry:
-        if run := self.run_of(place):
-            return Entry.of_result(place.variant, run.result)
-        if place is self._current and (frame := self._runner.latest):
-            return Entry.of_frame(place.variant, place.image.name, frame)
-        note = place.reason or place.state.capitalize() + "…" * (place.state is EntryState.RUNNING)
-        return Entry(image=place.image.name, variant=place.variant, state=place.state, note=note)
+    def _entry_for(self, slot: RunSlot) -> Entry:
+        """Return a slot's row for the table: from its result, its latest frame or its state."""
+        if run := self.run_of(slot):
+            return Entry.of_result(slot.variant, run.result)
+        if slot is self._current and (frame := self._runner.latest):
+            return Entry.of_frame(slot.variant, slot.image.name, frame)
+        note = slot.reason or slot.state.capitalize()
+        if slot.state is EntryState.RUNNING and not slot.reason:
+            note += "…"
+        return Entry(image=slot.image.name, variant=slot.variant, state=slot.state, note=note)
 
-    def _follow_document(self) -> None:
-        if self.running and not self._controller.document.image(self._studied[0].image.id):
+    def _on_document_changed(self) -> None:
+        """Stop the study if its image has been removed, and emit `changed`."""
+        if self.running and not self._controller.document.image(self._study_slots[0].image.id):
             self._runner.stop()
         self.changed.emit()
 
 
-def _check(image: Image, variants: Sequence[Variant], training: GammaTraining | None) -> None:
+def _check_can_run(
+    image: Image, variants: Sequence[Variant], training: GammaTraining | None
+) -> None:
+    """Raise InputError if these variants cannot be compared on this image."""
     swept = {name for variant in variants for name in variant.swept}
     if len(variants) > MOST_RUNS:
         raise InputError(

@@ -10,14 +10,14 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.core.geometry.box import Box
 from ctn_gui.core.records import Frame, Result
 from ctn_gui.core.task import Method
-from ctn_gui.document.current import State
+from ctn_gui.document.current import ImageState
 from ctn_gui.document.edits.repairs import apply_run
 from ctn_gui.document.model.document import Document, Image, Run
 from ctn_gui.document.model.slicing import PlaneSlicer, SliceSettings
 from ctn_gui.document.session import Session
 from ctn_gui.gui.model.jobs import Job, JobQueue, SerialQueue
 from ctn_gui.gui.model.runner import Request, Runner
-from ctn_gui.gui.model.slices import Slices
+from ctn_gui.gui.model.slices import SliceNavigator
 from ctn_gui.io.display import DisplayTransform, Levels
 from ctn_gui.report.table import settings_of
 
@@ -29,7 +29,7 @@ _QUICK_AREA = 600_000
 class Preview:
     """A picture that stands in the Restored view for a while, such as a step of a replay.
 
-    Of a stack, it is the slice in view.
+    For a stack, it holds only the slice in view.
     """
 
     pixels: Pixels
@@ -38,6 +38,8 @@ class Preview:
 
 
 class Controller(QObject):
+    """The window's model. It holds the session, makes edits, starts runs and emits changes."""
+
     changed = Signal()  # the document, the selection or the session
     selection_changed = Signal()  # another image or run is shown
     method_changed = Signal()
@@ -52,18 +54,20 @@ class Controller(QObject):
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self.session = Session(Document())
-        self._parked: Session | None = None
+        self._set_aside: Session | None = None
 
         self.preview: Preview | None = None
         self.jobs = JobQueue(self)
         self.runner = Runner(self.jobs)
-        self.lane = SerialQueue(self.jobs)  # slow edits, opening and saving, in the order asked for
+        self.edit_queue = SerialQueue(
+            self.jobs
+        )  # slow edits, opening and saving, in the order asked for
         self._shown: tuple[str | None, str | None] = (None, None)
         self._on_stack = False
-        self.slices = Slices(self, lambda: self.session, lambda: self.image)
-        self.slices.changed.connect(self._drop_preview)
-        self.runner.ended.connect(self._keep_results)
-        self.runner.started.connect(self._drop_preview)
+        self.slices = SliceNavigator(self, lambda: self.session, lambda: self.image)
+        self.slices.changed.connect(self._end_preview)
+        self.runner.ended.connect(self._add_results_as_runs)
+        self.runner.started.connect(self._end_preview)
         self.jobs.failed.connect(self.failed)
 
     @property
@@ -72,133 +76,151 @@ class Controller(QObject):
 
     @property
     def image(self) -> Image | None:
-        """The image that is shown."""
+        """Return the image that is shown, or None."""
         return next(iter(self.selection), None)
 
     @property
     def selection(self) -> list[Image]:
-        """The images that Run restores, jointly if there are several."""
+        """Return the selected images, which Run restores jointly. The first is shown."""
         return [image for id in self.session.selected if (image := self.document.image(id))]
 
     @property
-    def state(self) -> State | None:
-        """What the view shows of that image, and Save writes."""
+    def state(self) -> ImageState | None:
+        """Return what the view shows of the shown image, which is also what Save writes."""
         return self.session.state(image) if (image := self.image) else None
 
     @property
     def run(self) -> Run | None:
-        """The run that the panels describe: that of `state`, or the one that an edit outdated."""
+        """Return the run that the panels describe: the shown one, or one outdated by an edit."""
         return (state.run or state.outdated) if (state := self.state) else None
 
     @property
-    def live(self) -> Frame | None:
-        """The latest frame of the run in progress, if it is of the shown image."""
+    def live_frame(self) -> Frame | None:
+        """Return the latest frame of the run in progress, if it is of the shown image."""
         frame, request, image = self.runner.latest, self.runner.request, self.image
         shown = frame and request and image and request.images[frame.task].id == image.id
         return frame if shown else None
 
     @property
     def own_session(self) -> Session:
-        """The user's own, even while a scratch document is open."""
-        return self._parked or self.session
+        """Return the user's own session, even while a lesson's scratch document is open."""
+        return self._set_aside or self.session
 
     @property
     def on_stack(self) -> bool:
-        """Whether the shown image is a stack."""
+        """Return whether the shown image is a stack."""
         return bool((image := self.image) and image.picture.is_stack)
 
     @property
     def method(self) -> Method:
-        """Pictures have one, and stacks another."""
+        """Return the chosen method for the shown kind of image: a picture or a stack."""
         return self.document.stack_method if self.on_stack else self.document.method
 
     @property
     def own_method(self) -> Method:
-        """`method`, without what only the first start's demonstration has set."""
+        """Return `method`, without the options that the first start's demonstration preset."""
         return self.document.stack_method if self.on_stack else self.session.own_method
 
     def changed_settings(self, method: Method, omit: Collection[str] = ()) -> str:
         """Return the method's settings that are not at their defaults, in words."""
         solver = self.jobs.engine.solvers.get(method.algorithm) if self.jobs.engine else None
         defaults = {name: each.default for name, each in solver.options().items()} if solver else {}
-        changed = {
+        apply_change = {
             name: value
             for name, value in method.options.items()
             if name not in omit and value != defaults.get(name)
         }
-        return settings_of(replace(method, options=changed))
+        return settings_of(replace(method, options=apply_change))
 
-    def title(self, algorithm: str) -> str:
-        """Its name, while the engine loads or if its plugin is gone."""
+    def algorithm_title(self, algorithm: str) -> str:
+        """Return an algorithm's title, or its name while the engine loads or if it is gone."""
         solver = self.jobs.engine.solvers.get(algorithm) if self.jobs.engine else None
         return solver.title if solver else algorithm
 
     def why_no_engine(self) -> str | None:
+        """Return a sentence for the user if the engine has not loaded yet, or else None."""
         return None if self.jobs.engine else "The engine is still loading."
 
     def why_no_image(self) -> str | None:
+        """Return a sentence for the user if no image is open, or else None."""
         return None if self.image else "Open a picture first."
 
     def why_no_picture(self) -> str | None:
-        lacking = "This is for pictures. Stack ▸ Take this slice makes one." * self.on_stack
-        return self.why_no_image() or lacking or None
+        """Return a sentence for the user if no image or a stack is shown, or else None."""
+        if self.on_stack:
+            return "This is for pictures. Stack ▸ Take this slice makes one."
+        return self.why_no_image()
 
     def why_no_run(self) -> str | None:
+        """Return a sentence for the user if the shown image has no run, or else None."""
         return None if self.run else "There is no result yet: press Run."
 
     def why_busy(self) -> str | None:
+        """Return a sentence for the user if a run is in progress, or else None."""
         return "A run is in progress." if self.runner.running else None
 
     def why_unfinished(self) -> str | None:
-        """Saving or applying now would take an earlier result than the one in view."""
+        """Return a sentence for the user if the shown image is being restored, or else None.
+
+        Saving or applying then would take an earlier result than the one in view.
+        """
         image, request = self.image, self.runner.request
         running = image and request and any(each.id == image.id for each in request.images)
         return "Wait for the run, or stop it." if running else None
 
-    def look(self, image: Image, sight: SliceSettings | None = None) -> DisplayTransform:
-        """How to show an image and its runs, also those made before an edit."""
-        image = self.document.image(image.id) or image
-        return self.session.contrast.look(image, sight or self.session.sight(image))
+    def display_transform(
+        self, image: Image, slice_settings: SliceSettings | None = None
+    ) -> DisplayTransform:
+        """Return the contrast limits and colours with which to show an image and its runs.
 
-    def lens(self, image: Image) -> PlaneSlicer:
-        return PlaneSlicer(image.picture, self.session.sight(image))
+        An earlier revision of the image is shown like the present one.
+        """
+        image = self.document.image(image.id) or image
+        return self.session.contrast.display_transform(
+            image, slice_settings or self.session.slice_settings_of(image)
+        )
+
+    def slicer_for(self, image: Image) -> PlaneSlicer:
+        """Return the slicer that cuts the plane in view from an image's arrays."""
+        return PlaneSlicer(image.picture, self.session.slice_settings_of(image))
 
     def set_contrast(self, levels: Levels | None) -> None:
-        """Of the shown image. None is automatic."""
+        """Set the shown image's contrast limits. None makes them automatic."""
         if image := self.image:
-            self.session.contrast.choose(image, levels)
-            self._announce()
+            self.session.contrast.set_limits(image, levels)
+            self._emit_changes()
 
     def select(self, *images: Image) -> None:
+        """Select these images, and show the first."""
         self.session.selected = tuple(image.id for image in images)
-        self._announce()
+        self._emit_changes()
 
     def select_run(self, run: Run | None) -> None:
-        """Show a run and its image, or no run."""
+        """Show a run and its image or, with None, the working image without a run."""
         if run:
             others = (id for id in self.session.selected if id != run.image.id)
             joint = run.image.id in self.session.selected
             self.session.selected = (run.image.id, *(others if joint else ()))
         if image := self.image:
-            self.session.pick(image, run)
-        self._announce()
+            self.session.choose_run(image, run)
+        self._emit_changes()
 
     def commit(self, label: str, document: Document) -> None:
         """Replace the document, as one undo step."""
         self.session.history.commit(label, document)
-        self._announce()
+        self._emit_changes()
 
     def set_document(self, document: Document) -> None:
         """Replace the document without an undo step. It may add images, but not edit them."""
         self.session.history.document = document
-        self._announce()
+        self._emit_changes()
 
     def add_images(self, *images: Image) -> None:
         """Add images and show the first. As in other editors, opening is not an undo step."""
         self.session.selected = (images[0].id,)
         self.set_document(self.document.with_images(*images))
 
-    def add_own(self, *images: Image) -> None:
+    def add_user_images(self, *images: Image) -> None:
         """Add the user's own images, and drop the settings of the first start's demonstration."""
         self.set_method(self.session.own_method, for_stacks=False)
         self.add_images(*images)
@@ -217,8 +239,8 @@ class Controller(QObject):
     ) -> None:
         """Pass the shown image, or `images`, through `change`, as one undo step.
 
-        A large or `slow` edit, or one with a Job for its label, waits its turn in `lane`. `box`
-        promises that only what is inside it changes. `then` is called at the end, even on failure.
+        A large or `slow` edit, or one with a Job for its label, waits its turn in `edit_queue`.
+        `box` promises that only its inside changes. `then` is called at the end, even on failure.
         An edit `on_result` first applies the result that is shown, in the same undo step. If
         it makes another picture that `supersedes` the old, that goes, with its runs.
         """
@@ -226,28 +248,32 @@ class Controller(QObject):
         session, label = self.session, job.label if isinstance(job, Job) else job
         slow, shown = slow or isinstance(job, Job), session.shown
 
-        def changed(image: Image) -> Image:
+        def apply_change(image: Image) -> Image:
+            """Return an image after the edit, or the same image if the edit changes nothing."""
             nonlocal box
-            base = session.state(image).settled() if on_result else image
+            base = session.state(image).with_run_applied() if on_result else image
             box = box if base is image else None
             return image if (new := change(base)) is base else new
 
         def work() -> list[tuple[Image, Image]]:
+            """Return each target as it is in the document, paired with its edited version."""
             current = (session.history.document.image(target.id) for target in targets)
-            return [(image, changed(image)) for image in current if image]
+            return [(image, apply_change(image)) for image in current if image]
 
         def done(pairs: list[tuple[Image, Image]]) -> None:
+            """Commit the pairs of old and new images as one undo step, and announce the change."""
             session.commit_edits(label, pairs, box, supersedes, shown)
             if then:
                 then()
-            self._announce()
+            self._emit_changes()
 
         def failed(error: Exception) -> None:
+            """End the edit without a change, and report the error."""
             done([])
-            self.jobs.report(label, error)
+            self.jobs.report_failure(label, error)
 
-        if slow or self.lane.busy or sum(image.area for image in targets) > _QUICK_AREA:
-            self.lane.submit(job, work, done, failed)
+        if slow or self.edit_queue.busy or sum(image.area for image in targets) > _QUICK_AREA:
+            self.edit_queue.submit(job, work, done, failed)
             return
         try:
             done(work())
@@ -255,15 +281,17 @@ class Controller(QObject):
             failed(error)
 
     def undo(self) -> None:
-        self.when_idle(lambda: self._travel(self.session.history.undo))
+        """Undo the shown image's last edit, after any edits that are still being made."""
+        self.when_idle(lambda: self._undo_or_redo(self.session.history.undo))
 
     def redo(self) -> None:
-        self.when_idle(lambda: self._travel(self.session.history.redo))
+        """Redo the shown image's last undone edit, after any edits that are still being made."""
+        self.when_idle(lambda: self._undo_or_redo(self.session.history.redo))
 
     def when_idle(self, action: Callable[[], object]) -> None:
-        """Do something now, or after the edits that are still being made."""
-        if self.lane.busy:
-            self.lane.submit(self.lane.label, lambda: None, lambda _: action())
+        """Call `action` at once, or after the edits that are still being made."""
+        if self.edit_queue.busy:
+            self.edit_queue.submit(self.edit_queue.label, lambda: None, lambda _: action())
         else:
             action()
 
@@ -273,7 +301,7 @@ class Controller(QObject):
         if method != (self.document.stack_method if for_stacks else self.document.method):
             self.session.set_method(method, for_stacks)
             self.method_changed.emit()
-            self._announce()
+            self._emit_changes()
 
     def set_strength(
         self, strength: float, colour: float | None = None, continues: bool = False
@@ -282,10 +310,10 @@ class Controller(QObject):
         if self.run:
             run = replace(self.run, strength=strength, colour_strength=colour)
             self.session.history.commit_strengths("Denoise strength", run, continues)
-            self._announce()
+            self._emit_changes()
 
     def apply(self) -> None:
-        """Make the shown result the working image."""
+        """Make the shown run's result the working image, as an undo step."""
         if run := self.run:
             self.edit("Apply", lambda image: apply_run(image, run))
 
@@ -296,34 +324,41 @@ class Controller(QObject):
 
     def open_session(self, session: Session) -> None:
         """Work on another document. A run in progress is abandoned."""
-        self.runner.halt(keep=False)
+        self.runner.stop_and_wait(keep=False)
         self.session, view = session, session.view
         self.method_changed.emit()
-        self._announce()
+        self._emit_changes()
         self.session_opened.emit(view)
 
     def open_scratch(self, document: Document) -> None:
         """Set the user's work aside, undo and all, until `close_scratch`."""
-        self.runner.halt(keep=not self.session.scratch)
-        self._parked = self.own_session
+        self.runner.stop_and_wait(keep=not self.session.scratch)
+        self._set_aside = self.own_session
         self.open_session(Session(document, scratch=True))
 
     def close_scratch(self) -> None:
-        if own := self._parked:
-            self._parked = None
+        if own := self._set_aside:
+            self._set_aside = None
             self.open_session(own)
 
     def show_preview(self, preview: Preview | None) -> None:
-        """It lasts until another image or run is shown, or a run starts."""
+        """Show a preview in the place of the result, or end it with None.
+
+        A preview also ends when another image or run is shown, or a run starts.
+        """
         if preview is not self.preview:
             self.preview = preview
             self.preview_changed.emit()
 
-    def _drop_preview(self) -> None:
+    def _end_preview(self) -> None:
+        """Stop showing the preview, if there is one."""
         self.show_preview(None)
 
-    def _travel(self, move: Callable[[str | None, Collection[str]], None]) -> None:
-        """Undo or redo on the shown image. The view moves only to an image that this puts back."""
+    def _undo_or_redo(self, move: Callable[[str | None, Collection[str]], None]) -> None:
+        """Call the history's undo or redo for the shown image, and update the selection.
+
+        The view moves only to an image that this puts back.
+        """
         before, shown, request = self.document, self.image, self.runner.request
         move(self.session.shown, [image.id for image in request.images] if request else ())
         now = self.document
@@ -334,11 +369,12 @@ class Controller(QObject):
             self.session.selected = (now.images[nearest].id,)
         elif shown and now.images and not now.image(shown.id):
             self.session.selected = (now.images[max(0, min(place, len(now.images)) - 1)].id,)
-        self._announce()
+        self._emit_changes()
         if now is not before and (now.images, now.runs) == (before.images, before.runs):
             self.notified.emit("A picture that has runs stays. Edit ▸ Remove image takes it out.")
 
-    def _keep_results(self, request: Request, results: list[Result]) -> None:
+    def _add_results_as_runs(self, request: Request, results: list[Result]) -> None:
+        """Add a finished request's results to the document as runs, and emit `run_finished`."""
         first = self.document.next_number
         runs = [
             Run(image=image, result=result, number=first + index, joint=len(results))
@@ -346,19 +382,20 @@ class Controller(QObject):
             if self.document.image(image.id)
         ]
         self.session.add_runs(runs)
-        self._announce()
+        self._emit_changes()
         self.run_finished.emit(runs)
 
-    def _announce(self) -> None:
+    def _emit_changes(self) -> None:
+        """Make the selection valid after a change, and emit the signals for what has changed."""
         if not self.selection:
             self.session.selected = tuple(image.id for image in self.document.images[-1:])
         image, run = self.image, self.run
         shown = image.id if image else None, run.id if run else None
         moved, self._shown = shown != self._shown, shown
         if moved:
-            self.runner.follow(shown[0])
+            self.runner.set_focus_image(shown[0])
             self.show_preview(None)
-        self.slices.follow()
+        self.slices.sync_with_stack()
         if self._on_stack != self.on_stack:
             self._on_stack = self.on_stack
             self.method_changed.emit()

@@ -1,4 +1,4 @@
-"""What is known only once torch has loaded."""
+"""The facts about the engine that are known only once torch has loaded."""
 
 import os
 from dataclasses import dataclass
@@ -12,13 +12,18 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Engine:
+    """The installed solvers and the usable devices, with any warnings about them."""
+
     solvers: dict[str, type["Solver"]]
     faults: list[str]  # a sentence for each plugin that was skipped
     devices: dict[str, str]  # name and description
     advice: str | None
 
-    def offered(self, for_stacks: bool) -> list[type["Solver"]]:
-        """The methods made for stacks come first for those, and are left out for pictures."""
+    def solvers_for(self, for_stacks: bool) -> list[type["Solver"]]:
+        """Return the solvers to list for stacks, or for pictures.
+
+        Those made for stacks come first for stacks, and are left out for pictures.
+        """
         family, solvers = (
             self.solvers[default_algorithm(for_stacks=True)].family,
             self.solvers.values(),
@@ -30,7 +35,10 @@ class Engine:
 
     @classmethod
     def load(cls) -> "Engine":
-        """After this, importing any part of the engine is quick, and safe on any thread."""
+        """Import torch and the engine, and return the solvers and devices that were found.
+
+        After this, importing any part of the engine is quick, and safe on any thread.
+        """
         from skimage.metrics import structural_similarity  # noqa: F401  (or the first frame waits)
 
         from ctn_gui.engine.run import driver as run  # noqa: F401

@@ -18,7 +18,10 @@ _SCORE_GAP = 0.3
 
 
 class LiveJob(Job):
-    """Keeps one frame in flight, so that a slow window costs frames, not memory or speed."""
+    """A job whose runs send frames to the window, and can be paused, stepped and slowed.
+
+    It keeps one frame in flight, so that a slow window costs frames, not memory or speed.
+    """
 
     wants_psnr = True
 
@@ -38,24 +41,25 @@ class LiveJob(Job):
 
     @property
     def paused(self) -> bool:
+        """Return whether the run has been told to pause."""
         return self._limit is not None
 
-    def allow(self, steps: int | None) -> None:
-        """Pause after so many more steps, or run freely."""
+    def allow_steps(self, steps: int | None) -> None:
+        """Pause the run after so many more steps or, with None, let it run freely."""
         self._limit = None if steps is None else self._stepped + steps
         self.wake()
 
-    def hand_over(self, callback: Callable[..., object], *arguments: object) -> None:
-        """As `tell`, but the work waits for the window."""
+    def post_and_wait(self, callback: Callable[..., object], *arguments: object) -> None:
+        """Post a call to the window's thread, and block the work until it has been made."""
         handled: list[bool] = []
-        self.tell(callback, *arguments)
-        self.tell(handled.append, True)
-        self.tell(self.wake)
+        self.post(callback, *arguments)
+        self.post(handled.append, True)
+        self.post(self.wake)
         self.wait_until(lambda: handled)
         self._next_at, self._scores = 0.0, None
 
-    def acknowledge(self, drawn: bool) -> None:
-        """The window has dealt with the frame in flight."""
+    def acknowledge_frame(self, drawn: bool) -> None:
+        """Note that the window has dealt with the frame in flight, and time the next frame."""
         if drawn:
             now, (least, most) = time.perf_counter(), _FRAME_GAP
             # One slow frame, as the first one is, says little about the next.
@@ -67,12 +71,14 @@ class LiveJob(Job):
         self.wake()
 
     def advance(self, progress: float, phase: str) -> None:
+        """Store the progress at the start of a step, and count the step if the run is paused."""
         super().advance(progress, phase)
         # A pause takes hold at the start of a step, so that the step it rests on is drawn.
         self._pausing = self.paused
         self._stepped += self._pausing
 
     def wants_frame(self, step: int) -> bool:
+        """Return whether the solver should build a frame at this step, to draw or to record."""
         every_step, schedule = self._pausing or self.delay > 0, self.schedule
         self._recording = schedule is not None and schedule(step)
         if self._in_flight:
@@ -87,14 +93,16 @@ class LiveJob(Job):
         return not self.stopped and (self._drawing or self._recording)
 
     def show(self, frame: Frame) -> None:
+        """Send a frame to the window, with the latest scores if it has none of its own."""
         if frame.scores:
             self._scores, self._score_at = (frame.task, frame.scores), self._asked_at + _SCORE_GAP
         elif self._drawing and self._scores and self._scores[0] == frame.task:
             frame = replace(frame, scores=self._scores[1])
         self._in_flight, self._built_at = True, time.perf_counter()
-        self.tell(self._receive, frame, self._drawing, self._recording)
+        self.post(self._receive, frame, self._drawing, self._recording)
 
     def proceed(self) -> bool:
+        """Block while the run is paused or slowed, and return whether it should go on."""
         if self._pausing:
             self.wait_until(lambda: (limit := self._limit) is None or limit > self._stepped)
         elif self.delay:

@@ -15,20 +15,23 @@ from ctn_gui.gui.model.live import LiveJob
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """A run as it was asked for."""
+    """The images and the method of a run that the user has asked for."""
 
     images: tuple[Image, ...]
     method: Method
 
 
 class Runner(QObject):
-    """One job at a time: a run, or a study's runs in turn, each between `begin` and `end`."""
+    """The object that starts and steers the window's runs, one job at a time.
+
+    A job is one run, or a study's runs in turn, each between `begin` and `end`.
+    """
 
     state_changed = Signal()  # running, paused or idle, or at another run
     progressed = Signal()
     started = Signal()  # there is a new `request`
     frame = Signal(object)  # Frame, up to 18 times a second, for drawing
-    recorded = Signal(object)  # Frame, at each step chosen with `record`
+    recorded = Signal(object)  # Frame, at each step chosen with `set_recording_schedule`
     ended = Signal(object, object)  # Request and list[Result], empty if it failed or was dropped
 
     def __init__(self, jobs: JobQueue) -> None:
@@ -44,24 +47,29 @@ class Runner(QObject):
 
     @property
     def running(self) -> bool:
+        """Return whether a run or a study is in progress, even if it is paused."""
         return self._job is not None
 
     @property
     def paused(self) -> bool:
+        """Return whether there is a run and it is paused."""
         return self._job is not None and self._job.paused
 
     @property
     def progress(self) -> tuple[float, str]:
-        """From 0 to 1, and what is being done."""
+        """Return the share that is done, from 0 to 1, and the name of the present phase."""
         return self._job.progress if self._job else (0.0, "")
 
     def run(
         self, request: Request, paused: bool = False, then: Callable[[], object] | None = None
     ) -> None:
+        """Start restoring a request's images. `then` is called however the run ends."""
+
         def work(job: LiveJob) -> None:
+            """Run the engine on the device's thread, and post its results to `end`."""
             from ctn_gui.engine.run.driver import run
 
-            job.tell(self.end, run([image.task() for image in request.images], request.method, job))
+            job.post(self.end, run([image.task() for image in request.images], request.method, job))
 
         self.begin(request)
         self.start(work, "The run could not finish", then, paused)
@@ -73,10 +81,14 @@ class Runner(QObject):
         then: Callable[[], object] | None = None,
         paused: bool = False,
     ) -> None:
-        """`failure` is the title for an error, and `then` is called however it ends."""
+        """Start `work` as the live job on the device's thread.
+
+        `failure` is the title for an error, and `then` is called however the job ends.
+        """
         assert self._job is None
 
         def finish(error: Exception | None) -> None:
+            """Clear the job, report its error if it had one, and announce that nothing runs."""
             self._job = None
             self.end([])
             if error and self._keeping and not isinstance(error, NotStarted):
@@ -85,59 +97,68 @@ class Runner(QObject):
                 then()
             self.state_changed.emit()
 
-        self._job = job = LiveJob(self._receive, self.progressed.emit)
+        self._job = job = LiveJob(self._on_frame, self.progressed.emit)
         self._keeping = True
-        self._steer()
-        self._allow(1 if paused else None)
+        self._configure_job()
+        self._allow_steps(1 if paused else None)
         self._jobs.start(job, partial(work, job), finish, finish)
 
     def begin(self, request: Request) -> None:
+        """Note that the job starts on this request's run, and emit `started`."""
         self.request = request
         self.started.emit()
-        self._steer()
+        self._configure_job()
         self.state_changed.emit()
 
     def end(self, results: list[Result]) -> None:
+        """Note that the current request's run has ended, and emit `ended` with its results."""
         request, self.request, self.latest = self.request, None, None
         if request:
             self.ended.emit(request, results if self._keeping else [])
 
     def pause(self) -> None:
-        self._allow(0)
+        """Pause the run in progress."""
+        self._allow_steps(0)
 
     def resume(self) -> None:
-        self._allow(None)
+        """Let a paused run go on."""
+        self._allow_steps(None)
 
     def step(self) -> None:
-        self._allow(1)
+        """Let the run take one more step, and then pause it."""
+        self._allow_steps(1)
 
     def stop(self) -> None:
-        """The run ends soon after, and keeps its result. A study's later runs are left out."""
+        """Ask the run to end soon and keep its result. A study's later runs are left out."""
         if self._job:
             self._job.stop()
 
-    def halt(self, keep: bool) -> None:
-        """Stop, and wait. The result is dropped unless `keep` is set."""
+    def stop_and_wait(self, keep: bool) -> None:
+        """Stop the run, and wait for its end. The result is dropped unless `keep` is set."""
         if self._job:
             self._keeping = keep
-            self._jobs.finish(self._job)
+            self._jobs.stop_and_wait(self._job)
 
-    def record(self, schedule: Callable[[int], bool] | None) -> None:
-        """With a schedule, frames carry `Cores`, and the steps that it accepts are `recorded`."""
+    def set_recording_schedule(self, schedule: Callable[[int], bool] | None) -> None:
+        """Set which steps are emitted as `recorded`, or record none with None.
+
+        With a schedule, frames also carry their `Cores`.
+        """
         self._schedule = schedule
-        self._steer()
+        self._configure_job()
 
     def slow_down(self, seconds_per_step: float) -> None:
         """Rest after each step and draw every one, in this run and later ones. 0 is full speed."""
         self._delay = seconds_per_step
-        self._steer()
+        self._configure_job()
 
-    def follow(self, image_id: str | None) -> None:
+    def set_focus_image(self, image_id: str | None) -> None:
         """Choose the picture that a joint run's frames show."""
         self._focus = image_id
-        self._steer()
+        self._configure_job()
 
-    def _steer(self) -> None:
+    def _configure_job(self) -> None:
+        """Pass the recording schedule, the delay and the focus image on to the live job."""
         if job := self._job:
             job.schedule, job.delay = self._schedule, self._delay
             job.wants_internals = self._schedule is not None
@@ -145,15 +166,17 @@ class Runner(QObject):
             if self._focus in ids:
                 job.focus = ids.index(self._focus)
 
-    def _allow(self, steps: int | None) -> None:
+    def _allow_steps(self, steps: int | None) -> None:
+        """Pause the job after so many more steps or, with None, let it run freely."""
         if self._job:
-            self._job.allow(steps)
+            self._job.allow_steps(steps)
             self.state_changed.emit()
 
-    def _receive(self, frame: Frame, drawn: bool, recorded: bool) -> None:
+    def _on_frame(self, frame: Frame, drawn: bool, recorded: bool) -> None:
+        """Emit a frame from the job for recording or drawing, and then acknowledge it."""
         assert self._job is not None
         # Not at once: the repaints that this frame causes are part of its cost.
-        QTimer.singleShot(1 if drawn else 0, self, partial(self._job.acknowledge, drawn))
+        QTimer.singleShot(1 if drawn else 0, self, partial(self._job.acknowledge_frame, drawn))
         if recorded:
             self.recorded.emit(frame)
         if drawn:

@@ -15,10 +15,10 @@ from ctn_gui.io.formats.stack_layout import USUAL_FRAME_SECONDS, frame_seconds
 _FRAME_SECONDS = 1 / 60, 1.0  # a time lapse is not played in real time
 
 
-class Slices(QObject):
-    """Every page shows the same slice of a stack."""
+class SliceNavigator(QObject):
+    """The model of which slice of a stack is in view. Every page shows the same slice."""
 
-    changed = Signal()  # the sight, the stack, or whether it is playing
+    changed = Signal()  # the settings, the stack, or whether it is playing
     pointed = Signal()  # there is another `pixel`
 
     def __init__(
@@ -27,82 +27,100 @@ class Slices(QObject):
         super().__init__(parent)
         self.pixel: tuple[int, int] | None = None  # of the plane, where the pointer last was
         self._session, self._shown = session, shown
-        self._guests: dict[object, Image] = {}
+        self._page_images: dict[object, Image] = {}
         self._followed: object = None
         self._player = QTimer(self)
-        self._player.timeout.connect(self._advance)
+        self._player.timeout.connect(self._play_next_slice)
 
     @property
     def stack(self) -> Image | None:
-        """The image in view, if it is a stack."""
-        image = next(iter(self._guests.values()), None) or self._shown()
+        """Return the image in view if it is a stack, or else None."""
+        image = next(iter(self._page_images.values()), None) or self._shown()
         return image if image and image.picture.is_stack else None
 
     @property
-    def sight(self) -> SliceSettings:
-        return self._session().sight(stack) if (stack := self.stack) else SliceSettings()
+    def settings(self) -> SliceSettings:
+        """Return the slice settings of the stack in view, or the defaults if there is none."""
+        return (
+            self._session().slice_settings_of(stack) if (stack := self.stack) else SliceSettings()
+        )
 
     @property
     def playing(self) -> bool:
+        """Return whether the slices are being played as an animation."""
         return self._player.isActive()
 
     def why_no_stack(self) -> str | None:
+        """Return a sentence for the user if no stack is in view, or else None."""
         return None if self.stack else "This is for stacks: video, spectral cubes and volumes."
 
     def why_no_steps(self) -> str | None:
-        stack, sight = self.stack, self.sight
-        if stack and sight.mix and sight.along == sight.band_axis(stack.picture):
+        """Return the reason why the user cannot step through slices, or None if they can."""
+        stack, slice_settings = self.stack, self.settings
+        if (
+            stack
+            and slice_settings.mix
+            and slice_settings.along == slice_settings.band_axis(stack.picture)
+        ):
             return "False colour shows three bands at once."
-        return self.why_no_stack() or (None if sight.along else "This stack has one slice.")
+        return self.why_no_stack() or (
+            None if slice_settings.along else "This stack has one slice."
+        )
 
-    def host(self, page: object, image: Image | None) -> None:
-        """A page shows this image and not the selected one or, with None, no longer does."""
+    def set_page_image(self, page: object, image: Image | None) -> None:
+        """Note that a page shows this image and not the selected one. None ends that."""
         before = self.stack
-        self._guests.pop(page, None)
+        self._page_images.pop(page, None)
         if image:
-            self._guests[page] = image
+            self._page_images[page] = image
         if self.stack is not before:
-            self.follow()
+            self.sync_with_stack()
 
-    def follow(self) -> None:
-        """After anything that may have put another stack in view."""
-        # A project that is opened again has the same ids, and sights of its own.
+    def sync_with_stack(self) -> None:
+        """Stop playing and emit `changed` if another stack has come into view."""
+        # A project that is opened again has the same ids, and slice settings of its own.
         now = (stack.id, weakref.ref(self._session())) if (stack := self.stack) else None
         if now != self._followed:
             self._followed, self.pixel = now, None
             self._player.stop()
             self.changed.emit()
 
-    def see(self, sight: SliceSettings) -> None:
-        stack, before = self.stack, self.sight
-        if stack and (sight := sight.within(stack.picture)) != before:
-            self._session().sights[stack.id] = sight
-            if sight.plane.shown != before.plane.shown:
+    def set_settings(self, slice_settings: SliceSettings) -> None:
+        """Change the slice settings of the stack in view, and emit `changed` if they differ."""
+        stack, before = self.stack, self.settings
+        if stack and (slice_settings := slice_settings.clamped_to(stack.picture)) != before:
+            self._session().slice_settings[stack.id] = slice_settings
+            if slice_settings.plane.shown != before.plane.shown:
                 self.pixel = None
-            if sight.along != before.along or self.why_no_steps():
+            if slice_settings.along != before.along or self.why_no_steps():
                 self._player.stop()
             self.changed.emit()
 
     def step(self, by: int) -> bool:
-        """False if there is nothing to step through."""
+        """Move `by` slices along the active axis. Return False if stepping is not possible."""
         if self.why_no_steps():
             return False
-        sight = self.sight
-        self.see(sight.moved(sight.along, sight.position(sight.along) + by))
+        slice_settings = self.settings
+        self.set_settings(
+            slice_settings.moved(
+                slice_settings.along, slice_settings.position(slice_settings.along) + by
+            )
+        )
         return True
 
     def next_axis(self) -> None:
-        if (stack := self.stack) and (axes := list(self.sight.hidden(stack.picture))):
-            following = axes[(axes.index(self.sight.along) + 1) % len(axes)]
-            self.see(replace(self.sight, along=following))
+        """Make the next slider's axis the one that the keys step along."""
+        if (stack := self.stack) and (axes := list(self.settings.slider_axes(stack.picture))):
+            following = axes[(axes.index(self.settings.along) + 1) % len(axes)]
+            self.set_settings(replace(self.settings, along=following))
 
     def toggle_play(self, axis: str = "") -> None:
-        """Along this axis, or the one that keys step along."""
-        axis = axis or self.sight.along
-        if self.playing and axis == self.sight.along:
+        """Start or stop playing the slices along this axis, or along the active axis."""
+        axis = axis or self.settings.along
+        if self.playing and axis == self.settings.along:
             self.pause()
             return
-        self.see(replace(self.sight, along=axis))
+        self.set_settings(replace(self.settings, along=axis))
         if (stack := self.stack) and not self.why_no_steps():
             seconds = frame_seconds(stack.picture) if axis == TIME else None
             least, most = _FRAME_SECONDS
@@ -113,17 +131,25 @@ class Slices(QObject):
             self.changed.emit()
 
     def pause(self) -> None:
+        """Stop playing the slices."""
         if self.playing:
             self._player.stop()
             self.changed.emit()
 
     def point_at(self, row: int, column: int) -> None:
+        """Store the pixel of the stack that is under the pointer, and emit `pointed`."""
         if self.stack and (row, column) != self.pixel:
             self.pixel = row, column
             self.pointed.emit()
 
-    def _advance(self) -> None:
+    def _play_next_slice(self) -> None:
+        """Show the next slice along the active axis, and the first one after the last."""
         if stack := self.stack:
-            sight = self.sight
-            length = sight.hidden(stack.picture)[sight.along]
-            self.see(sight.moved(sight.along, (sight.position(sight.along) + 1) % length))
+            slice_settings = self.settings
+            length = slice_settings.slider_axes(stack.picture)[slice_settings.along]
+            self.set_settings(
+                slice_settings.moved(
+                    slice_settings.along,
+                    (slice_settings.position(slice_settings.along) + 1) % length,
+                )
+            )

@@ -1,4 +1,4 @@
-"""Figures as the window words them."""
+"""Formatting numbers, sizes and damage as the window's short texts."""
 
 import math
 from collections.abc import Sequence
@@ -10,15 +10,17 @@ from ctn_gui.document.model.document import Image
 
 
 def joined(*parts: str) -> str:
+    """Join the parts that are not empty, with " · " between them."""
     return " · ".join(part for part in parts if part)
 
 
 def count(number: int, noun: str) -> str:
+    """Return a number with its noun in the singular or plural, such as "1,200 steps"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def share(fraction: float) -> str:
-    """A percentage that reads 0% or 100% only when it is."""
+def percentage(fraction: float) -> str:
+    """Format a fraction as a percentage that reads 0% or 100% only when it is exactly that."""
     if 0 < fraction < 0.001:
         return "<0.1%"
     if 0.999 < fraction < 1:
@@ -27,6 +29,7 @@ def share(fraction: float) -> str:
 
 
 def duration(seconds: float) -> str:
+    """Format a time for reading, such as "0.42 s" or "3 min 5 s"."""
     if seconds < 60:
         return f"{seconds:.{2 if seconds < 1 else 1 if seconds < 10 else 0}f} s"
     minutes, rest = divmod(round(seconds), 60)
@@ -34,39 +37,46 @@ def duration(seconds: float) -> str:
 
 
 def time_left(seconds: float | None) -> str:
+    """Return text such as "about 12 s left", or "" if the time is not known."""
     return "" if seconds is None else f"about {duration(max(seconds, 1))} left"
 
 
 def first_few(sentences: Sequence[str], most: int) -> list[str]:
-    rest = len(sentences) - most
-    return [*sentences[:most], *[f"And {rest} more."] * (rest > 0)]
+    """Return the first `most` sentences, and then "And N more." if some are left out."""
+    shown = list(sentences[:most])
+    if len(sentences) > most:
+        shown.append(f"And {len(sentences) - most} more.")
+    return shown
 
 
 def decibels(psnr: float) -> str:
+    """Format a PSNR, such as "31.20 dB". An infinite PSNR reads "exact"."""
     return "exact" if psnr == math.inf else f"{psnr:.2f} dB"
 
 
-def quality(scores: Scores | None) -> str:
+def describe_scores(scores: Scores | None) -> str:
+    """Return the PSNR, SSIM and RSE as one line of text, or "" without scores."""
     if scores:
         ssim = "" if math.isnan(scores.ssim) else f"SSIM {scores.ssim:.3f}"
         return joined(decibels(scores.psnr), ssim, f"RSE {scores.rse:.3f}")
     return ""
 
 
-def place(stack: Data, plane: Plane) -> str:
-    """Such as "frame 3, depth 12"."""
+def describe_plane(stack: Data, plane: Plane) -> str:
+    """Return where a plane lies in its stack, such as "frame 3, depth 12"."""
     lengths = zip(stack.axes, stack.pixels.shape, strict=True)
     hidden = (a for a, length in lengths if length > 1 and a not in (*plane.shown, COLOUR))
-    return ", ".join(f"{one_of(axis)} {plane.at.get(axis, 0) + 1}" for axis in hidden)
+    return ", ".join(f"{slice_noun(axis)} {plane.at.get(axis, 0) + 1}" for axis in hidden)
 
 
-def one_of(axis: str) -> str:
-    """What one step along an axis is called."""
+def slice_noun(axis: str) -> str:
+    """Return the noun for one step along an axis, such as "frame" for time."""
     name, space, number = axis.partition(" ")
     return {"time": "frame"}.get(name, name.removesuffix("s")) + space + number
 
 
 def dimensions(picture: Data) -> str:
+    """Return a picture's size and type as text, such as "640 × 480 · grey · 16-bit"."""
     if picture.is_stack:
         (height, width), dtype = picture.pixels.shape[:2], picture.pixels.dtype.name
         nouns = {"time": "frames", "depth": "deep"}
@@ -79,19 +89,23 @@ def dimensions(picture: Data) -> str:
     return joined(f"{width} × {height}", "grey" if channels == 1 else "", depth)
 
 
-def missing(image: Image) -> str:
+def describe_mask(image: Image) -> str:
+    """Return text such as "70% of pixels missing", or "" if the image has no mask."""
     if image.missing is None:
         return ""
     what = "pixels" if image.missing.shape[2] == 1 else "channel values"
     what = "values" if image.picture.is_stack else what
-    return f"{share(image.missing_share)} of {what} {'missing' if image.experiment else 'marked'}"
+    return (
+        f"{percentage(image.missing_share)} of {what} {'missing' if image.experiment else 'marked'}"
+    )
 
 
-def damage(image: Image) -> str:
+def describe_damage(image: Image) -> str:
+    """Return an image's mask and noise as one line of text, or "no damage yet"."""
     noise = ""
     if image.experiment and image.noise:
         level = f"{image.noise.level:g}"
         noise = f"noise σ {level}" if image.noise.unit == "sigma" else f"noise at {level} dB"
     elif not image.experiment and image.sigma:
         noise = "noise σ auto" if image.sigma == "auto" else f"noise σ {image.sigma:g}"
-    return joined(missing(image), noise) or "no damage yet"
+    return joined(describe_mask(image), noise) or "no damage yet"

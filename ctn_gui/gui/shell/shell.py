@@ -165,7 +165,7 @@ class Shell(QObject):
     def _shut_down(self) -> None:
         self._presentation.end()
         self.layout.remember()
-        self._controller.runner.halt(keep=False)
+        self._controller.runner.stop_and_wait(keep=False)
         self._controller.jobs.close()
 
 

@@ -22,7 +22,7 @@ class StatusBar(QStatusBar):
         self.addPermanentWidget(self.pointer, 1)
         runner = controller.runner
         controller.jobs.loading_changed.connect(self._refresh)
-        controller.lane.changed.connect(self._refresh)
+        controller.edit_queue.changed.connect(self._refresh)
         for signal in (controller.changed, runner.state_changed, runner.progressed, runner.frame):
             signal.connect(self._refresh)
         self._refresh()
@@ -35,8 +35,8 @@ class StatusBar(QStatusBar):
 
     def _describe(self) -> str:
         controller, runner, run = self._controller, self._controller.runner, self._controller.run
-        if controller.lane.busy:
-            return f"{controller.lane.label}…"
+        if controller.edit_queue.busy:
+            return f"{controller.edit_queue.label}…"
         if (engine := controller.jobs.engine) is None:
             return "Loading the engine…" if controller.jobs.loading else ""
         if runner.running:
@@ -54,7 +54,7 @@ class StatusBar(QStatusBar):
         if run:
             result = run.result
             return wording.joined(
-                f"{controller.title(result.method.algorithm)}: {result.stop}",
+                f"{controller.algorithm_title(result.method.algorithm)}: {result.stop}",
                 wording.count(result.iterations, "step") if result.iterations else "",
                 wording.duration(result.seconds),
                 result.device,

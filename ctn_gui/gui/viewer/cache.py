@@ -23,45 +23,47 @@ from ctn_gui.io.display import DisplayTransform
 _layers: WeakValueDictionary[Hashable, Layer] = WeakValueDictionary()
 
 
-def picture(pixels: Pixels, look: DisplayTransform, lens: PlaneSlicer | None = None) -> Layer:
-    return result(pixels, pixels.__getitem__, lens or PlaneSlicer(Data(pixels)), look)
+def picture(pixels: Pixels, display: DisplayTransform, slicer: PlaneSlicer | None = None) -> Layer:
+    return result(pixels, pixels.__getitem__, slicer or PlaneSlicer(Data(pixels)), display)
 
 
-def result(source: object, read: Reader, lens: PlaneSlicer, look: DisplayTransform) -> Layer:
+def result(source: object, read: Reader, slicer: PlaneSlicer, display: DisplayTransform) -> Layer:
     """What `read` gives of `source`, such as a run, with the transparency of the lens's data."""
 
     def make() -> Layer:
-        alpha = lens.alpha
-        return Layer(lens.shape, colour_sampler(lens.reader(read), look, alpha), alpha is not None)
+        alpha = slicer.alpha
+        return Layer(
+            slicer.shape, colour_sampler(slicer.reader(read), display, alpha), alpha is not None
+        )
 
-    return _shared(("picture", look, lens.key), (source, lens.data.alpha), make)
+    return _shared(("picture", display, slicer.key), (source, slicer.data.alpha), make)
 
 
 def error(
-    source: object, read: Reader, reference: Pixels, lens: PlaneSlicer, look: DisplayTransform
+    source: object, read: Reader, reference: Pixels, slicer: PlaneSlicer, display: DisplayTransform
 ) -> Layer:
-    ours, theirs = lens.reader(read), lens.reader(reference.__getitem__)
+    ours, theirs = slicer.reader(read), slicer.reader(reference.__getitem__)
 
     def sample(box: Box) -> NDArray[np.uint8]:
-        levels = error_levels(look.stretch(ours(box)), look.stretch(theirs(box)))
+        levels = error_levels(display.stretch(ours(box)), display.stretch(theirs(box)))
         return error_colours()[levels]
 
-    kind = "error", look, lens.key
-    return _shared(kind, (source, reference), lambda: Layer(lens.shape, sample))
+    kind = "error", display, slicer.key
+    return _shared(kind, (source, reference), lambda: Layer(slicer.shape, sample))
 
 
 def mask(
-    lens: PlaneSlicer,
+    slicer: PlaneSlicer,
     missing: Missing | None,
     blank: bool,
     strokes: Sequence[Stroke] = (),
     marks: Marks = "missing",
 ) -> Layer:
     def make() -> Layer:
-        planes = lens.planes if lens.data.is_stack else ()
-        return MaskLayer(lens.shape, lens.marks(missing), strokes, blank, marks, planes)
+        planes = slicer.planes if slicer.data.is_stack else ()
+        return MaskLayer(slicer.shape, slicer.slice_mask(missing), strokes, blank, marks, planes)
 
-    return _shared((marks, lens.shape, blank, lens.key), (missing, strokes), make)
+    return _shared((marks, slicer.shape, blank, slicer.key), (missing, strokes), make)
 
 
 @cache

@@ -44,7 +44,7 @@ class ContrastBar(QWidget):
 
     def _set_each(self, on: bool) -> None:
         slices = self._controller.slices
-        slices.see(replace(slices.sight, own_levels=on))
+        slices.set_settings(replace(slices.settings, own_levels=on))
 
     def _slide(self, end: int, position: int) -> None:
         low, high = self._reach
@@ -69,17 +69,17 @@ class ContrastBar(QWidget):
 
     def _refresh(self) -> None:
         image, contrast = self._controller.image, self._controller.session.contrast
-        self.setVisible(bool(image and contrast.applies(image)))
+        self.setVisible(bool(image and contrast.needs_control(image)))
         if image is None or self.isHidden():
             return
-        sight = self._controller.session.sight(image)
-        black, white = automatic = contrast.automatic(image, sight)
-        self._levels = contrast.look(image, sight).levels or automatic
+        slice_settings = self._controller.session.slice_settings_of(image)
+        black, white = automatic = contrast.automatic_limits(image, slice_settings)
+        self._levels = contrast.display_transform(image, slice_settings).levels or automatic
         self.each.setVisible(image.picture.is_stack and image.picture.axes[-1] != COLOUR)
-        self.each.setChecked(sight.own_levels)
-        ui.disable(self.each, "Turn Auto on first." if contrast.is_chosen(image) else None)
+        self.each.setChecked(slice_settings.own_levels)
+        ui.disable(self.each, "Turn Auto on first." if contrast.is_manual(image) else None)
         self._reach = low, high = 2 * black - white, 2 * white - black
-        self.auto.setChecked(not contrast.is_chosen(image))
+        self.auto.setChecked(not contrast.is_manual(image))
         for slider, number, value in zip(self.sliders, self.numbers, self._levels, strict=True):
             number.setText(f"{value:.6g}")
             ui.set_quietly(slider, round(_STEPS * min(1, max(0, (value - low) / (high - low)))))

@@ -43,11 +43,11 @@ def to_qimage(colours: NDArray[np.uint8]) -> QImage:
     return QImage(colours.data, width, height, width * channels, given).convertToFormat(wanted)
 
 
-def colour_sampler(read: Reader, look: DisplayTransform, alpha: Pixels | None = None) -> Sampler:
+def colour_sampler(read: Reader, display: DisplayTransform, alpha: Pixels | None = None) -> Sampler:
     """Shows pixels through their levels and colour profile, with their transparency."""
 
     def sample(box: Box) -> NDArray[np.uint8]:
-        colours = look.colours(read(box))
+        colours = display.colours(read(box))
         if alpha is None:
             return colours
         return np.dstack([colours, from_unit(np.nan_to_num(to_unit(alpha[box])), np.uint8)])
@@ -202,7 +202,7 @@ def _coverage(
     for stroke in strokes:
         if isinstance(stroke, SoftStroke) or (stroke.marks == "missing") != (marks == "missing"):
             continue
-        if planes and not stroke.lies_in(planes):
+        if planes and not stroke.is_visible_in(planes):
             continue
         removes = stroke.erase or stroke.marks != marks
         marked = marked & ~stroke.cover[box] if removes else marked | stroke.cover[box]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.pixels import Missing, Pixels
 from ctn_gui.core.geometry.box import WHOLE, Box
-from ctn_gui.document.current import State
+from ctn_gui.document.current import ImageState
 from ctn_gui.document.model.document import Image
 from ctn_gui.document.model.slicing import PlaneSlicer
 from ctn_gui.gui.model import wording
@@ -43,7 +43,7 @@ class Scene:
             self._layers.clear()
             return [Pane("", placeholder="Drop pictures here, paste one, or choose File ▸ Open.")]
         image = state.image
-        seen = self._controller.look(image), self._controller.lens(image).key
+        seen = self._controller.display_transform(image), self._controller.slicer_for(image).key
         if seen != (self._look, self._part):
             (self._look, self._part), self._layers = seen, {}
         restoration = self._restoration(image)
@@ -95,75 +95,77 @@ class Scene:
 
     def _restoration(self, image: Image) -> _Restored | None:
         controller = self._controller
-        preview, frame, run = controller.preview, controller.live, controller.run
+        preview, frame, run = controller.preview, controller.live_frame, controller.run
         request = controller.runner.request
-        if preview and preview.pixels.shape[:2] == controller.lens(image).shape[:2]:
+        if preview and preview.pixels.shape[:2] == controller.slicer_for(image).shape[:2]:
             made_from = run.image if run and run.image.shape == image.shape else image
             flat = PlaneSlicer(Data(preview.pixels)) if image.picture.is_stack else None
             return _Restored(preview, made_from, preview.pixels.__getitem__, preview.caption, flat)
         if frame and request and frame.pixels.shape == image.shape:
-            detail = wording.quality(frame.scores)
+            detail = wording.describe_scores(frame.scores)
             return _Restored(frame, request.images[frame.task], frame.pixels.__getitem__, detail)
         if run and run.image.shape == image.shape:
-            detail = wording.quality(run.result.scores) or "hold O for the original"
-            if run.faded:
+            detail = wording.describe_scores(run.result.scores) or "hold O for the original"
+            if run.has_reduced_strength:
                 detail = "brightness at {:.0%} · colour at {:.0%}".format(*run.strengths)
                 detail = (
                     f"at {run.strength:.0%} strength" if len(set(run.strengths)) == 1 else detail
                 )
             if not run.is_up_to_date(image):
                 detail = wording.joined("out of date: before the last edit", detail)
-            elif run is not State.current(controller.document, image).run:
+            elif run is not ImageState.current(controller.document, image).run:
                 detail = wording.joined(f"run {run.number}, not the latest", detail)
             return _Restored(run, run.image, run.pixels, detail)
         return None
 
     def _original(self, image: Image) -> Pane:
         pixels = image.picture.pixels if image.experiment else image.original
-        lens = self._controller.lens(image)
-        layer = self._hold("original", cache.picture(pixels, self._look, lens))
-        read = lens.reader(pixels.__getitem__)
+        slicer = self._controller.slicer_for(image)
+        layer = self._hold("original", cache.picture(pixels, self._look, slicer))
+        read = slicer.reader(pixels.__getitem__)
         return Pane("Original", wording.dimensions(image.picture), [layer], read)
 
     def _damaged(self, image: Image) -> Pane:
-        lens = self._controller.lens(image)
+        slicer = self._controller.slicer_for(image)
         picture, read = (
-            cache.picture(image.input, self._look, lens),
-            lens.reader(image.input.__getitem__),
+            cache.picture(image.input, self._look, slicer),
+            slicer.reader(image.input.__getitem__),
         )
         layers = [self._hold("damaged", picture, image)]
         if self.show_mask or image.experiment or self._strokes:
-            mask = cache.mask(lens, image.missing, image.experiment, self._strokes)
+            mask = cache.mask(slicer, image.missing, image.experiment, self._strokes)
             layers.append(self._hold("mask", mask, image))
         painting = any(stroke.marks != "missing" for stroke in self._strokes)
         for marks in ("only", "never"):
             if painting or (self.show_mask and getattr(image.sources, marks) is not None):
                 painted = getattr(image.sources, marks)
-                tint = cache.mask(lens, painted, False, self._strokes, marks)
+                tint = cache.mask(slicer, painted, False, self._strokes, marks)
                 layers.append(self._hold(marks, tint))
         if image.experiment:
-            return Pane("Damaged", wording.damage(image), layers, read)
+            return Pane("Damaged", wording.describe_damage(image), layers, read)
         hint = "paint over the damage" + ("" if self._tools.repairing else ", then press Run")
-        detail = wording.damage(image) if image.missing is not None or image.has_noise else hint
+        detail = (
+            wording.describe_damage(image) if image.missing is not None or image.has_noise else hint
+        )
         detail = wording.joined(wording.dimensions(image.picture), detail)
         return Pane("Picture", detail, layers, read)
 
-    def _restored(self, restoration: _Restored | None, state: State) -> Pane:
+    def _restored(self, restoration: _Restored | None, state: ImageState) -> Pane:
         if restoration is None:
             waiting = self._controller.runner.running
             text = "Working…" if waiting else "Press Run, and the restored picture appears here."
             return Pane("Restored", placeholder=text)
-        lens = restoration.flat or self._controller.lens(restoration.image)
-        layer = cache.result(restoration.source, restoration.read, lens, self._look)
-        read = lens.reader(restoration.read)
+        slicer = restoration.flat or self._controller.slicer_for(restoration.image)
+        layer = cache.result(restoration.source, restoration.read, slicer, self._look)
+        read = slicer.reader(restoration.read)
         self._hold("restored", layer)
-        if (run := state.unapplied) is None or run is not restoration.source:
+        if (run := state.unapplied_run) is None or run is not restoration.source:
             return Pane("Restored", restoration.detail, [layer], read)
         if self._left[0] is not run.result:
             self._left = run.result, state.unrepaired
         layers, left = [layer], self._left[1] if self.show_mask else None
         if left is not None or self._strokes:
-            tint = cache.mask(lens, left, False, self._strokes)
+            tint = cache.mask(slicer, left, False, self._strokes)
             layers.append(self._hold("left", tint))
         return Pane("Restored", restoration.detail, layers, read, unapplied=True)
 
@@ -172,10 +174,10 @@ class Scene:
             return Pane(
                 "Error map", placeholder="After a run, this shows where the result differs."
             )
-        lens = self._controller.lens(restoration.image)
+        slicer = self._controller.slicer_for(restoration.image)
         if restoration.flat:
-            lens, reference = restoration.flat, lens.reader(reference.__getitem__)(WHOLE)
-        layer = cache.error(restoration.source, restoration.read, reference, lens, self._look)
+            slicer, reference = restoration.flat, slicer.reader(reference.__getitem__)(WHOLE)
+        layer = cache.error(restoration.source, restoration.read, reference, slicer, self._look)
         if restoration.image.experiment:
             return Pane("Error", "distance from the original", [layer])
         return Pane("Changes", "distance from the damaged picture", [layer])

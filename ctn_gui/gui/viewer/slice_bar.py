@@ -9,9 +9,9 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QSizePolicy, QSpinBox, QWidget
 
 from ctn_gui.core.data.data import COLOUR, COLUMNS, ROWS, Data
-from ctn_gui.document.model.slicing import SliceSettings, usual_mix
+from ctn_gui.document.model.slicing import SliceSettings, default_rgb_bands
 from ctn_gui.gui.model.controller import Controller
-from ctn_gui.gui.model.slices import Slices
+from ctn_gui.gui.model.slices import SliceNavigator
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.theme import theme
 from ctn_gui.io.display import COLOUR_MAPS
@@ -68,35 +68,42 @@ class Position(QWidget):
 
 
 class AxisRow(QWidget):
-    def __init__(self, slices: Slices) -> None:
+    def __init__(self, slices: SliceNavigator) -> None:
         super().__init__()
         self.axis, self._slices, self._playing = "", slices, False
         self.play = ui.tool_button("Play", "Play through this axis, round and round. (P)", "play")
         self.play.clicked.connect(lambda: slices.toggle_play(self.axis))
-        self.position = Position(lambda at: slices.see(slices.sight.moved(self.axis, at)))
+        self.position = Position(
+            lambda at: slices.set_settings(slices.settings.moved(self.axis, at))
+        )
         self.bands = [Position(partial(self._mix, index)) for index in range(3)]
         parts = ((each, 1) for each in (self.position, *self.bands))
         self.setLayout(ui.row(self.play, *parts, spacing=4))
 
-    def show_axis(self, stack: Data, axis: str, sight: SliceSettings) -> None:
-        self.axis, mix = axis, sight.mix if axis == sight.band_axis(stack) else None
+    def show_axis(self, stack: Data, axis: str, slice_settings: SliceSettings) -> None:
+        self.axis, mix = (
+            axis,
+            slice_settings.mix if axis == slice_settings.band_axis(stack) else None,
+        )
         for part in (self.play, self.position, *self.bands):
             part.setVisible(bool(mix) == (part in self.bands))
         for band, name, at in zip(self.bands, _PRIMARIES, mix or (), strict=False):
             band.show_place(stack, axis, at, name)
-        self.position.show_place(stack, axis, sight.position(axis))
+        self.position.show_place(stack, axis, slice_settings.position(axis))
         font = self.font()
-        font.setUnderline(axis == sight.along and len(sight.hidden(stack)) > 1)
+        font.setUnderline(
+            axis == slice_settings.along and len(slice_settings.slider_axes(stack)) > 1
+        )
         self.position.name.setFont(font)
-        if (playing := self._slices.playing and axis == sight.along) != self._playing:
+        if (playing := self._slices.playing and axis == slice_settings.along) != self._playing:
             self._playing = playing
             self.play.setIcon(theme().icon("pause" if playing else "play"))
             self.play.setAccessibleName("Pause" if playing else "Play")
 
     def _mix(self, index: int, band: int) -> None:
-        if mix := (sight := self._slices.sight).mix:
+        if mix := (slice_settings := self._slices.settings).mix:
             red, green, blue = (band if k == index else each for k, each in enumerate(mix))
-            self._slices.see(replace(sight, mix=(red, green, blue)))
+            self._slices.set_settings(replace(slice_settings, mix=(red, green, blue)))
 
 
 class SliceBar(QWidget):
@@ -123,36 +130,38 @@ class SliceBar(QWidget):
         self._refresh()
 
     def _turn(self, index: int) -> None:
-        sight = self._slices.sight
-        self._slices.see(replace(sight, plane=replace(sight.plane, shown=self._planes[index])))
+        slice_settings = self._slices.settings
+        self._slices.set_settings(
+            replace(slice_settings, plane=replace(slice_settings.plane, shown=self._planes[index]))
+        )
 
     def _colour(self, name: str) -> None:
-        sight, stack = self._slices.sight, self._slices.stack
+        slice_settings, stack = self._slices.settings, self._slices.stack
         if name != FALSE_COLOUR:
-            self._slices.see(replace(sight, colour_map=name, mix=None))
-        elif stack and (axis := sight.band_axis(stack.picture)):
-            mix = sight.mix or usual_mix(stack.picture.further_axes[axis])
-            self._slices.see(replace(sight, mix=mix))
+            self._slices.set_settings(replace(slice_settings, colour_map=name, mix=None))
+        elif stack and (axis := slice_settings.band_axis(stack.picture)):
+            mix = slice_settings.mix or default_rgb_bands(stack.picture.further_axes[axis])
+            self._slices.set_settings(replace(slice_settings, mix=mix))
 
     def _refresh(self) -> None:
-        image, sight = self._slices.stack, self._slices.sight
+        image, slice_settings = self._slices.stack, self._slices.settings
         self.setVisible(image is not None)
         if image is None or not self.isVisible():
             return
-        stack, hidden = image.picture, list(sight.hidden(image.picture))
+        stack, hidden = image.picture, list(slice_settings.slider_axes(image.picture))
         while len(self.rows) < len(hidden):
             self.rows.append(AxisRow(self._slices))
             self._sliders.addWidget(self.rows[-1])
         for index, row in enumerate(self.rows):
             row.setVisible(index < len(hidden))
             if index < len(hidden):
-                row.show_axis(stack, hidden[index], sight)
-        self._planes = list(dict.fromkeys([*_planes_of(stack), sight.plane.shown]))
+                row.show_axis(stack, hidden[index], slice_settings)
+        self._planes = list(dict.fromkeys([*_planes_of(stack), slice_settings.plane.shown]))
         names = (" × ".join(pair).capitalize() for pair in self._planes)
-        self.shown.offer(names, self._planes.index(sight.plane.shown))
+        self.shown.offer(names, self._planes.index(slice_settings.plane.shown))
         self.shown.setVisible(len(self._planes) > 1)
-        maps = [*COLOUR_MAPS, *[FALSE_COLOUR] * bool(sight.band_axis(stack))]
-        chosen = FALSE_COLOUR if sight.mix else sight.colour_map
+        maps = [*COLOUR_MAPS, *[FALSE_COLOUR] * bool(slice_settings.band_axis(stack))]
+        chosen = FALSE_COLOUR if slice_settings.mix else slice_settings.colour_map
         self.colours.offer({name: name.capitalize() for name in maps}, chosen)
         self.colours.setVisible(stack.axes[-1] != COLOUR)
 

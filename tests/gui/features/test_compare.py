@@ -151,9 +151,9 @@ def test_stop_keeps_the_run_in_hand_and_leaves_out_the_rest(user, page):
     assert len(user.controller.document.runs) == 1
 
     user.controller.open_scratch(Document(images=(sample("Cat"),)))
-    assert not user.app.comparisons.places
+    assert not user.app.comparisons.slots
     start(user, Lesson=ENDLESS, Next=ENDLESS)
-    user.wait_until(lambda: user.controller.live)
+    user.wait_until(lambda: user.controller.live_frame)
     user.controller.close_scratch()
     assert not user.app.comparisons.running and page.table.labels() == ["A", "B"]
     start(user, C=ENDLESS, D=ENDLESS)  # left running when the window closes

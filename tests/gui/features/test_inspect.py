@@ -49,7 +49,7 @@ def test_from_the_live_panel_to_each_view(student, user, qtbot):
     panel, page, inspector = student.panel, student.page, student.inspector
     assert panel.isVisible() and student.figure(panel).absent
     student.controller.start_run(method=Method("ctn", {"iterations": 10}), paused=True)
-    user.wait_until(lambda: student.controller.live)
+    user.wait_until(lambda: student.controller.live_frame)
     assert len(student.figure(panel).spots) == 18  # nine cores, and their controls
     student.controller.runner.resume()
     user.settle()

@@ -236,7 +236,7 @@ def test_a_stopped_run_judges_nothing(student):
     attempt, user = student.start_own(ENDLESS), student.user
     for stop in (student.app.shell.stop.trigger, student.player.leave):
         student.app.shell.run.trigger()
-        user.wait_until(lambda: student.controller.live)
+        user.wait_until(lambda: student.controller.live_frame)
         assert student.panel.onward.text() == "Stop"
         stop()
         user.wait_until(lambda: not student.player.running)
@@ -246,7 +246,7 @@ def test_a_stopped_run_judges_nothing(student):
 def test_a_run_in_progress_is_stopped_only_with_leave(student):
     user, controller = student.user, student.controller
     controller.start_run(method=Method("gd", {"rank": 1, "iterations": 1_000_000}))
-    user.wait_until(lambda: controller.live)
+    user.wait_until(lambda: controller.live_frame)
     student.entries()[0].trigger()
     assert controller.runner.running and "Stop the run in progress?" in user.seen[0]
     user.answers.append("Stop it")

@@ -142,7 +142,7 @@ def test_escape_cancels_a_stroke_that_waits_for_its_repair(user, photo, qtbot):
     user.open(photo())
     user.app.restore.tools.set_repairing(True)
     turn = threading.Event()
-    user.controller.lane.submit("Waiting", turn.wait)
+    user.controller.edit_queue.submit("Waiting", turn.wait)
     user.drag(view := user.app.restore.viewer.views[0], (11, 11))
     qtbot.keyClick(view, Qt.Key.Key_Escape)
     turn.set()

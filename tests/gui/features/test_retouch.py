@@ -106,7 +106,7 @@ def test_a_mirrored_source_stays_aligned_and_previews_what_it_paints(user, use):
     image = use("clone", (40, 49))  # its source is partly outside the picture
     assert np.array_equal(image.input[40, 46:51], NOISE[30, 4::-1])
     assert np.array_equal(image.input[40, 51:], NOISE[40, 51:])
-    zoomed_out, _ = tools.tool.source(image, (0, 0)).under(np.s_[10:12, 36:43:2])
+    zoomed_out, _ = tools.tool.source(image, (0, 0)).pixels_for(np.s_[10:12, 36:43:2])
     assert np.array_equal(zoomed_out, NOISE[:2, 14:7:-2])
 
 

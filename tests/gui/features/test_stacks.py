@@ -297,7 +297,7 @@ def test_marks_go_on_one_slice_through_all_or_on_a_side_view(user, cube, viewer)
     expected[20:22, 16, 1:3] = True
     assert np.array_equal(marked(controller), expected)
 
-    controller.slices.see(SliceSettings(Plane({"slices": 6})))
+    controller.slices.set_settings(SliceSettings(Plane({"slices": 6})))
     app.stacks.unmark.trigger()
     assert not app.stacks.spread.isEnabled()
     controller.slices.step(-1)
@@ -402,8 +402,8 @@ def test_auto_shows_a_result_as_it_goes_and_then_its_choice_and_scores(user, cub
     experiment(user, "slices")
     user.controller.set_method(Method("auto", {"effort": "fast"}))
     app.shell.step.trigger()
-    user.wait_until(lambda: user.controller.live)
-    assert viewer.view("Restored").pane.layers and user.controller.live.pixels.min() > 0
+    user.wait_until(lambda: user.controller.live_frame)
+    assert viewer.view("Restored").pane.layers and user.controller.live_frame.pixels.min() > 0
     user.controller.runner.frame.connect(frames.append)
     result = user.run().result
     assert frames and "%" in viewer.notice.label.text()
@@ -504,9 +504,12 @@ def test_compare_shows_every_result_on_one_slice_and_psnr_by_slice(user, cube):
     user.click(page.setup.start)
     user.settle()
     page.grid.slices.rows[0].position.slider.setValue(8)
-    look, runs = user.controller.look(user.controller.image), user.app.comparisons.runs().values()
+    display, runs = (
+        user.controller.display_transform(user.controller.image),
+        user.app.comparisons.runs().values(),
+    )
     for view, run in zip(page.grid.views[2:], runs, strict=True):
-        assert np.array_equal(colours(view), look.colours(run.result.pixels[..., 8:9]))
+        assert np.array_equal(colours(view), display.colours(run.result.pixels[..., 8:9]))
     user.click(page.chart.against.buttons["slice"])
     drawn = [line.y.tolist() for line in page.chart.view.shown.lines]
     assert len(drawn) == 2 and drawn == [list(run.result.scores.slice_psnr) for run in runs]
@@ -556,7 +559,7 @@ def test_inspect_shows_a_stacks_cores_filters_and_replay(user, cube, viewer):
     assert np.array_equal(page.inspector.snapshot.pixels, run.result.pixels[..., 7:8])
 
     page.inspector.seek(len(page.inspector.moments) - 1)  # recorded on the middle slice
-    assert controller.slices.sight.position("slices") == 5
+    assert controller.slices.settings.position("slices") == 5
     user.app.shell.layout.show_page("Restore")
     assert np.array_equal(viewer.view("Restored").pane.read(WHOLE), page.inspector.snapshot.pixels)
     viewer.set_mode("error")

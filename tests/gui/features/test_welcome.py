@@ -11,14 +11,14 @@ def test_the_first_run_is_ctn_and_own_photographs_get_the_default(new_app, qtbot
     assert welcome.isVisible() and not welcome.look.isVisible()
     height = welcome.height()
     controller.start_run(paused=True)
-    qtbot.waitUntil(lambda: controller.live is not None, timeout=120_000)
-    controller.runner.halt(keep=True)
+    qtbot.waitUntil(lambda: controller.live_frame is not None, timeout=120_000)
+    controller.runner.stop_and_wait(keep=True)
     qtbot.waitUntil(welcome.look.isVisible)
     assert controller.run.result.method.algorithm == "ctn" and welcome.height() == height
     welcome.look.click()
     assert app.inspect.isVisible() and app.inspect.inspector.choices.view == "network"
     app.files.open_paths([photo()])
-    qtbot.waitUntil(lambda: not controller.lane.busy, timeout=120_000)
+    qtbot.waitUntil(lambda: not controller.edit_queue.busy, timeout=120_000)
     assert controller.document.method == Method() and not welcome.isVisible()
 
 
@@ -31,7 +31,7 @@ def test_only_the_users_own_settings_outlast_the_first_start(new_app, qtbot, pho
     compared = {name: value for name, value in own.items() if name != "seed"}
     assert app.compare.setup.methods.options["ctn"] == compared
     app.files.open_paths([photo()])
-    qtbot.waitUntil(lambda: not controller.lane.busy, timeout=120_000)
+    qtbot.waitUntil(lambda: not controller.edit_queue.busy, timeout=120_000)
     panel.algorithm.chosen.emit("ctn")
     assert controller.method == Method("ctn", own) and panel.form.differences() == own
     assert app.compare.setup.methods.options["ctn"] == compared

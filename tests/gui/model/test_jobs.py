@@ -49,7 +49,7 @@ def test_a_job_that_is_stopped_while_it_waits_ends_at_once_and_never_runs(jobs, 
     start_endless(jobs, Priority.RUN)
     ran, errors = [], []
     jobs.start(batch := Job("", Priority.BATCH), lambda: ran.append(1), ran.append, errors.append)
-    jobs.finish(batch)
+    jobs.stop_and_wait(batch)
     assert not ran and [type(error) for error in errors] == [NotStarted]
 
 
@@ -59,7 +59,7 @@ def test_a_failure_inside_a_long_job_is_its_own(jobs, qtbot):
     with qtbot.waitSignal(jobs.failed) as failure:
         jobs.start(Job("Dividing", Priority.STROKE), lambda: 1 / 0)
     assert failure.args[0] == "Dividing failed" and not outcomes
-    jobs.finish(run)
+    jobs.stop_and_wait(run)
     assert len(outcomes) == 1
 
 
@@ -68,7 +68,7 @@ def test_progress_does_not_pile_up_behind_a_busy_window(jobs):
     job = Job("", Priority.RUN, lambda: seen.append(job.progress))
     jobs.start(job, lambda: [*(job.advance(n / 999, f"step {n}") for n in range(1000)), over.set()])
     assert over.wait(60)
-    jobs.finish(job)
+    jobs.stop_and_wait(job)
     assert seen == [(1, "step 999")]
 
 
@@ -88,7 +88,7 @@ def test_a_lane_keeps_its_order_and_answers_only_the_latest_request(jobs, qtbot)
 def test_a_stroke_is_repaired_in_the_middle_of_a_run(user, photo, paused):
     controller, page = user.controller, user.app.restore
     controller.start_run(Method("gd", {"rank": 2, "iterations": 1_000_000}), paused)
-    user.wait_until(lambda: controller.live)
+    user.wait_until(lambda: controller.live_frame)
     user.app.files.open_paths([photo()])
     user.wait_until(lambda: controller.image.name == "photo.png")
     page.tools.set_repairing(True)

@@ -126,17 +126,19 @@ def test_one_frame_is_in_flight_however_slow_the_window(user, runner, monkeypatc
     monkeypatch.setattr("ctn_gui.gui.model.live._FRAME_GAP", (0, 0))
     frames, thirty_steps = [], threading.Event()
     runner.frame.connect(frames.append)
-    runner.started.connect(lambda: runner.record(lambda step: step == 30 and thirty_steps.set()))
+    runner.started.connect(
+        lambda: runner.set_recording_schedule(lambda step: step == 30 and thirty_steps.set())
+    )
     user.controller.start_run()
     assert thirty_steps.wait(60)  # with no event handled
-    runner.halt(keep=False)
+    runner.stop_and_wait(keep=False)
     assert len(frames) == 1
 
 
 def test_panels_get_internals_and_chosen_steps_only_on_request(user, runner):
     recorded = []
     user.app.shell.layout.docks["Weights"].close()
-    runner.started.connect(lambda: runner.record(lambda step: step in (1, 4, 5)))
+    runner.started.connect(lambda: runner.set_recording_schedule(lambda step: step in (1, 4, 5)))
     runner.recorded.connect(recorded.append)
 
     user.controller.set_method(Method("gd", {"rank": 2, "iterations": 6}))

@@ -42,7 +42,9 @@ class ComparisonExports(QObject):
 
     def copy_command(self, run: Run) -> None:
         examine = partial(RunCommand, run, self._controller.document, self._comparisons.workspace)
-        self._controller.lane.submit("Copying the command", examine, partial(self._offer, run))
+        self._controller.edit_queue.submit(
+            "Copying the command", examine, partial(self._offer, run)
+        )
 
     def _save(
         self,
@@ -52,18 +54,24 @@ class ComparisonExports(QObject):
         axes: tuple[str, str] | None = None,
     ) -> None:
         path = messages.choose_destination(self._parent, title, suggestion, kinds)
-        if path is None or not (places := self._comparisons.places):
+        if path is None or not (places := self._comparisons.slots):
             return
         comparison = self._comparisons.comparison()
         runs = list(map(self._comparisons.run_of, places))
-        look = self._controller.look(places[0].image) if path.suffix.lower() == ".html" else None
+        display = (
+            self._controller.display_transform(places[0].image)
+            if path.suffix.lower() == ".html"
+            else None
+        )
 
         def write() -> None:
             pairs = zip(comparison.entries, runs, strict=True)
-            entries = [_completed(*pair, look) for pair in pairs]
+            entries = [_completed(*pair, display) for pair in pairs]
             export.write(Comparison(entries, comparison.has_truth), (path, axes), overwrite=True)
 
-        self._controller.lane.submit("Exporting", write, lambda _: self.told.emit(f"Saved {path}"))
+        self._controller.edit_queue.submit(
+            "Exporting", write, lambda _: self.told.emit(f"Saved {path}")
+        )
 
     def _offer(self, run: Run, repetition: RunCommand) -> None:
         if not repetition.unsaved:
@@ -79,7 +87,7 @@ class ComparisonExports(QObject):
             return
         if parent := messages.choose_folder(self._parent, "Save the run's inputs"):
             save, copy = partial(repetition.save, parent), partial(self._copy, run, repetition)
-            self._controller.lane.submit("Saving the run's inputs", save, copy)
+            self._controller.edit_queue.submit("Saving the run's inputs", save, copy)
 
     def _copy(self, run: Run, repetition: RunCommand, folder: Path | None) -> None:
         QApplication.clipboard().setText(quote_command(repetition.words()))
@@ -91,12 +99,12 @@ class ComparisonExports(QObject):
         self.told.emit(" ".join(sentences))
 
 
-def _completed(entry: Entry, run: Run | None, look: DisplayTransform | None) -> Entry:
+def _completed(entry: Entry, run: Run | None, display: DisplayTransform | None) -> Entry:
     """With pictures, if there is a `look` for them."""
     if run is None:
         return (
             replace(entry, figures={}, curves=None) if entry.state is EntryState.RUNNING else entry
         )
     task = run.image.task()
-    pictures = Pictures.of(task, run.result.pixels, look) if look else None
+    pictures = Pictures.of(task, run.result.pixels, display) if display else None
     return replace(entry, damage=describe_damage(task), pictures=pictures)

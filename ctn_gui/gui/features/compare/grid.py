@@ -107,20 +107,31 @@ class ResultGrid(QWidget):
     def _references(self, image: Image | None) -> list[Pane]:
         if image is None:
             return [Pane("", placeholder="Open a picture, and its results appear here."), Pane("")]
-        look, lens = self._controller.look(image), self._controller.lens(image)
-        clean, given = (cache.picture(p, look, lens) for p in (image.picture.pixels, image.input))
-        mask = cache.mask(lens, image.missing, image.experiment)
+        display, slicer = (
+            self._controller.display_transform(image),
+            self._controller.slicer_for(image),
+        )
+        clean, given = (
+            cache.picture(p, display, slicer) for p in (image.picture.pixels, image.input)
+        )
+        mask = cache.mask(slicer, image.missing, image.experiment)
         first, second = ("Original", "Damaged") if image.experiment else ("Picture", "Marked")
-        return [Pane(first, "", [clean]), Pane(second, wording.damage(image), [given, mask])]
+        return [
+            Pane(first, "", [clean]),
+            Pane(second, wording.describe_damage(image), [given, mask]),
+        ]
 
     def _pane(self, tile: Contender) -> Pane:
         pixels, picture = tile.pixels, tile.image.picture
-        look, lens = self._controller.look(tile.image), self._controller.lens(tile.image)
+        display, slicer = (
+            self._controller.display_transform(tile.image),
+            self._controller.slicer_for(tile.image),
+        )
         if pixels is None:
             return Pane(tile.title, tile.detail, placeholder=tile.placeholder)
         if self.modes.value == "result":
-            return Pane(tile.title, tile.detail, [cache.picture(pixels, look, lens)])
-        error = cache.error(pixels, pixels.__getitem__, picture.pixels, lens, look)
+            return Pane(tile.title, tile.detail, [cache.picture(pixels, display, slicer)])
+        error = cache.error(pixels, pixels.__getitem__, picture.pixels, slicer, display)
         return Pane(tile.title, tile.detail, [error])
 
     def _arrange(self) -> None:
@@ -128,7 +139,7 @@ class ResultGrid(QWidget):
         views = self.views if self._image else self.views[:1]
         room, count = self._area.maximumViewportSize(), len(views)
         width, height = room.width() + _GAP, room.height() + _GAP
-        shape = self._controller.lens(self._image).shape if self._image else (1, 1)
+        shape = self._controller.slicer_for(self._image).shape if self._image else (1, 1)
         aspect = shape[1] / shape[0]
         longest = _CAPTION_SHRINK * max(view.caption_width for view in views)
 

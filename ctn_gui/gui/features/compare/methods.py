@@ -66,7 +66,7 @@ class MethodList(QListView):
         self._for_stacks = for_stacks = self._controller.on_stack
         self.items = {}
         self._model.clear()
-        for item in method_items(offered := engine.offered(for_stacks)):
+        for item in method_items(offered := engine.solvers_for(for_stacks)):
             self._model.appendRow(item)
             if name := item.data(NAME):
                 item.setCheckable(True)
@@ -91,7 +91,7 @@ class MethodList(QListView):
         self.options[name] = own = {key: value for key, value in options.items() if key != "seed"}
         settings = self._controller.changed_settings(Method(name, own))
         item = self.items[name]
-        item.setText(wording.joined(self._controller.title(name), settings))
+        item.setText(wording.joined(self._controller.algorithm_title(name), settings))
         if engine := self._controller.jobs.engine:
             item.setToolTip(messages.tooltip(f"{engine.solvers[name].summary}\n{settings}".strip()))
 

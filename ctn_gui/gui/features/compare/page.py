@@ -17,7 +17,7 @@ from ctn_gui.gui.features.compare.grid import Contender, ResultGrid
 from ctn_gui.gui.features.compare.setup import Setup
 from ctn_gui.gui.features.compare.table import ScoreTable
 from ctn_gui.gui.model import wording
-from ctn_gui.gui.model.comparisons import Comparisons, Place
+from ctn_gui.gui.model.comparisons import Comparisons, RunSlot
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.engine import Engine
 from ctn_gui.gui.shell.page import Cue, Page, Undo
@@ -99,7 +99,7 @@ class ComparePage(Page):
         self.grid.set_mode("error" if show.pictures == "error" else "result")
         self.grid.camera.aim(show.row, show.column, show.zoom)
         self.chart.show_figure(show.plot, show.by)
-        table = (len(self._comparisons.places) + 2) * (self.table.fontMetrics().height() + 5)
+        table = (len(self._comparisons.slots) + 2) * (self.table.fontMetrics().height() + 5)
         table += self.table.horizontalScrollBar().sizeHint().height()
         table += self._actions.sizeHint().height() * self._actions.isVisibleTo(self)
         height, width = (self.parentWidget() or self).height(), self.window().width()
@@ -110,7 +110,7 @@ class ComparePage(Page):
         self._refresh()
 
     def hideEvent(self, event: QHideEvent) -> None:
-        self.controller.slices.host(self, None)
+        self.controller.slices.set_page_image(self, None)
 
     def _add_actions(self) -> None:
         menu, exports, no_run = self._shell.menus["Run"], self.exports, self._why_no_run
@@ -201,13 +201,13 @@ class ComparePage(Page):
 
     def _adopt(self) -> None:
         runs = self._comparable_runs()
-        self._comparisons.adopt(runs)
+        self._comparisons.compare_existing(runs)
         self._shell.layout.show_page(self.title)
         if len({run.image.revision for run in runs}) > 1:
             self.notice.say("These runs had different damage; select one to see its own.")
 
-    def _selected_place(self) -> Place | None:
-        index, places = self.table.selected, self._comparisons.places
+    def _selected_place(self) -> RunSlot | None:
+        index, places = self.table.selected, self._comparisons.slots
         return places[index] if index is not None and index < len(places) else None
 
     def _selected_run(self) -> Run | None:
@@ -248,7 +248,7 @@ class ComparePage(Page):
         if not self.isVisible():
             return
         ui.disable(self.export, self._why_no_export())
-        places, comparison = self._comparisons.places, self._comparisons.comparison()
+        places, comparison = self._comparisons.slots, self._comparisons.comparison()
         self.setup.show_state(self._comparisons.running, self._obstacle())
         self._show_progress()
         self.table.show_comparison(comparison)
@@ -262,14 +262,14 @@ class ComparePage(Page):
         idle = EntryState.WAITING, EntryState.SKIPPED
         begun = [place for place in places if place.state not in idle]
         shown = selected if selected in begun else next(reversed(begun or places), None)
-        self.controller.slices.host(self, shown.image if shown else None)
+        self.controller.slices.set_page_image(self, shown.image if shown else None)
         self.grid.show_tiles(shown.image if shown else self.controller.image, tiles)
         tally = Counter(entry.state for entry in comparison.entries)
         counts = ", ".join(f"{count} {state}" for state, count in tally.items())
         no_truth = "" if comparison.has_truth else "no original, so no PSNR: judge by eye too"
         self._summary.set_text(wording.joined(*comparison.images, counts, no_truth))
 
-    def _tile(self, place: Place, entry: Entry) -> Contender:
+    def _tile(self, place: RunSlot, entry: Entry) -> Contender:
         run, frame = self._comparisons.run_of(place), self.controller.runner.latest
         pixels = run.result.pixels if run else frame.pixels if frame and entry.figures else None
         detail = ""

@@ -137,7 +137,9 @@ class Setup(QWidget):
     def _show_picture(self) -> None:
         image = self._controller.image
         kind = "An experiment" if image and image.experiment else "A repair"
-        self._damage.setText(f"{kind}: {wording.damage(image)}" if image else "Open a picture.")
+        self._damage.setText(
+            f"{kind}: {wording.describe_damage(image)}" if image else "Open a picture."
+        )
 
     def _show_sweep(self) -> None:
         name = self.sweep.currentData()
@@ -152,7 +154,7 @@ class Setup(QWidget):
     def _tick_for_sweep(self, name: str) -> None:
         """The first method that has the setting, if none that is ticked does."""
         engine, ticked = self._controller.jobs.engine, self.methods.ticked()
-        solvers = engine.offered(self._controller.on_stack) if engine else ()
+        solvers = engine.solvers_for(self._controller.on_stack) if engine else ()
         having = [
             each.name for each in solvers if name in (*each.options(), *each.training_options())
         ]

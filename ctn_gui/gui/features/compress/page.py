@@ -110,7 +110,7 @@ class CompressPage(Page):
     def hideEvent(self, event: QHideEvent) -> None:
         if not event.spontaneous():  # a minimised window works on
             self.explorer.rest()
-            self.controller.slices.host(self, None)
+            self.controller.slices.set_page_image(self, None)
 
     def _arrange(self, shell: Shell) -> None:
         zoom = ui.row(*map(ui.action_button, shell.zooms), spacing=0)
@@ -150,7 +150,7 @@ class CompressPage(Page):
         if not self.isVisible():
             return
         controller, shown = self.controller, self.shown
-        controller.slices.host(self, self._guest)
+        controller.slices.set_page_image(self, self._guest)
         loading = controller.why_no_engine()
         behind = not self._opened and (self.explorer.pending or self._settle.isActive())
         nothing = None if shown else "There are no cores."
@@ -199,8 +199,8 @@ class CompressPage(Page):
             image.shape,
         ):
             return []
-        lens = PlaneSlicer(data, controller.session.sight(image))
-        return [cache.picture(data.pixels, controller.look(image), lens)]
+        slicer = PlaneSlicer(data, controller.session.slice_settings_of(image))
+        return [cache.picture(data.pixels, controller.display_transform(image), slicer)]
 
     def _curves(self) -> Chart:
         """The dot is the result that is shown."""
@@ -244,19 +244,21 @@ class CompressPage(Page):
             if not losses or messages.ask(self, title, "\n\n".join(losses), "Save"):
                 self._write(path, partial(writing.write, path, shown.picture, overwrite=True))
 
-        self.controller.lane.submit("Saving", partial(save_losses, path, shown.picture), confirm)
+        self.controller.edit_queue.submit(
+            "Saving", partial(save_losses, path, shown.picture), confirm
+        )
 
     def _write(self, path: Path, write: Callable[[], None]) -> None:
         def work() -> str:
             write()
             return f"Saved {path} ({_bytes(path.stat().st_size)})"
 
-        self.controller.lane.submit("Saving", work, self.notice.say)
+        self.controller.edit_queue.submit("Saving", work, self.notice.say)
 
     def _open(self) -> None:
         if path := messages.choose_file(self, "Open cores", "Tensor cores", ".npz"):
             job = Job("Opening", Priority.PREVIEW)
-            self.controller.lane.submit(job, partial(_read, path), partial(self._show, path))
+            self.controller.edit_queue.submit(job, partial(_read, path), partial(self._show, path))
 
     def _show(self, path: Path, expansion: Expansion) -> None:
         self._opened, self._guest = (path, expansion), Image.opened(path.name, expansion.picture)

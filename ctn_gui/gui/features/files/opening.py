@@ -108,19 +108,21 @@ class Files(QObject):
         elif projects:
             self.projects.open(projects[0])
         elif paths:
-            self._controller.lane.submit(
+            self._controller.edit_queue.submit(
                 "Opening", partial(self._read, paths, reading, as_stacks), self._add
             )
 
     def open_sample(self, name: str) -> None:
-        self._controller.lane.submit("Opening", partial(sample, name), self._controller.add_images)
+        self._controller.edit_queue.submit(
+            "Opening", partial(sample, name), self._controller.add_images
+        )
 
     def take(self, data: QMimeData) -> None:
         """Open what was dropped or pasted."""
         if paths := [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()]:
             QTimer.singleShot(0, self, partial(self.open_paths, paths))  # the drop must end first
         elif data.hasImage():
-            self._controller.lane.submit(
+            self._controller.edit_queue.submit(
                 "Pasting", partial(_pasted, QImage(data.imageData())), self._add
             )
         else:
@@ -201,7 +203,7 @@ class Files(QObject):
             if self._has_only_first_sample():
                 empty = replace(controller.document, images=(), method=controller.own_method)
                 controller.open_session(Session(empty))
-            controller.add_own(*opened)
+            controller.add_user_images(*opened)
             for image in opened:
                 if image.source:
                     recent.add(Path(image.source))

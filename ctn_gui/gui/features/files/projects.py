@@ -12,10 +12,10 @@ from ctn_gui.document.model.document import Document
 from ctn_gui.document.project_file.archive import (
     SUFFIX,
     ChangedOnDisk,
+    file_fingerprint,
     load_project,
     same_file,
     save_project,
-    stamp_of,
 )
 from ctn_gui.document.session import Session
 from ctn_gui.gui.features.files import recent
@@ -39,7 +39,7 @@ class Projects(QObject):
     @property
     def nothing_to_lose(self) -> bool:
         controller, session = self._controller, self._controller.session
-        if controller.lane.busy or controller.runner.running or session.scratch:
+        if controller.edit_queue.busy or controller.runner.running or session.scratch:
             return False
         self.check_file()
         return not session.unsaved
@@ -69,17 +69,21 @@ class Projects(QObject):
         """Read it first, so that nobody gives up their work for a file that cannot be opened."""
 
         def read() -> Session:
-            stamp = stamp_of(path)  # first, so that a change during the reading is noticed later
-            return Session(load_project(path), path.absolute(), stamp)
+            fingerprint = file_fingerprint(
+                path
+            )  # first, so that a change during the reading is noticed later
+            return Session(load_project(path), path.absolute(), fingerprint)
 
         def enter(session: Session) -> None:
-            if stamp_of(path) != session.stamp:  # the work in hand was just saved over it
+            if (
+                file_fingerprint(path) != session.fingerprint
+            ):  # the work in hand was just saved over it
                 self.open(path)
             else:
                 recent.add(path)
                 self._enter(session)
 
-        self._controller.lane.submit(
+        self._controller.edit_queue.submit(
             "Opening", read, lambda session: self.leave(partial(enter, session))
         )
 
@@ -102,14 +106,16 @@ class Projects(QObject):
 
     def _write(self, session: Session, path: Path, then: Then | None, force: bool = False) -> None:
         def write() -> tuple[str, Document]:
-            document = session.as_seen()
-            expected = session.stamp if same_file(path, session.path) and not force else None
-            if expected is not None and stamp_of(path) != expected:  # its folder may be gone too
+            document = session.document_to_save()
+            expected = session.fingerprint if same_file(path, session.path) and not force else None
+            if (
+                expected is not None and file_fingerprint(path) != expected
+            ):  # its folder may be gone too
                 raise ChangedOnDisk(_fate(path))
             return save_project(path, document, overwrite=True, expected=expected), document
 
         def saved(written: tuple[str, Document]) -> None:
-            session.saved_as(path, *written)
+            session.record_save(path, *written)
             recent.add(path)
             self._controller.changed.emit()
             if then:
@@ -117,7 +123,7 @@ class Projects(QObject):
 
         def failed(error: Exception) -> None:
             if not isinstance(error, ChangedOnDisk):
-                self._controller.jobs.report("Saving", error)
+                self._controller.jobs.report_failure("Saving", error)
                 return
             self.check_file()
             text, anyway = "It was moved or deleted.", "Save it there again"
@@ -130,12 +136,12 @@ class Projects(QObject):
             elif answer:
                 self._write(session, path, then, force=True)
 
-        self._controller.lane.submit("Saving", write, saved, failed)
+        self._controller.edit_queue.submit("Saving", write, saved, failed)
 
     def _ask_to_leave(self, then: Then) -> None:
         controller = self._controller
         if controller.session.scratch:  # first, as a lesson hands back what the student made in it
-            controller.runner.halt(keep=True)
+            controller.runner.stop_and_wait(keep=True)
             controller.close_scratch()
         self.check_file()
         session, running = controller.session, controller.runner.running
@@ -152,7 +158,7 @@ class Projects(QObject):
             text += "\n\nA run is in progress. Saving stops it, and keeps its result so far."
         answer = messages.ask(self._window, title, text, keep, "Discard")
         if answer == keep:
-            controller.runner.halt(keep=True)
+            controller.runner.stop_and_wait(keep=True)
             self.save(ask_where=keep == _SAVE_AS, then=partial(self.leave, then))
         elif answer:
             then()

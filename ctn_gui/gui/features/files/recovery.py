@@ -35,21 +35,21 @@ class _RecoveryFolder:
         self.lock = QLockFile(f"{path}.lock")
         self.lock.setStaleLockTime(0)  # only the owner's death makes it stale
 
-    def write(self, document: Document, file: Path | None, stamp: str) -> float:
+    def write(self, document: Document, file: Path | None, fingerprint: str) -> float:
         """Keep the work, and which project file it belongs to. Returns the seconds taken."""
         start = time.perf_counter()
         with atomic_path(self._origin, overwrite=True) as temporary:
-            temporary.write_text(json.dumps([file and str(file), stamp]))
+            temporary.write_text(json.dumps([file and str(file), fingerprint]))
         save_project(self.project, document, overwrite=True, quick=True)
         return time.perf_counter() - start
 
     def origin(self) -> tuple[Path | None, str]:
         """The work's project file, if it had one, and that file's stamp."""
         try:
-            file, stamp = json.loads(self._origin.read_text())
+            file, fingerprint = json.loads(self._origin.read_text())
         except (OSError, ValueError):
             return None, ""
-        return Path(file) if file else None, stamp
+        return Path(file) if file else None, fingerprint
 
     def tidy(self) -> bool:
         """Delete what a kill left half written. False if that was all there was."""
@@ -107,7 +107,7 @@ class Recovery(QObject):
             answer = messages.ask(self._window, "Recover your work?", text, "Recover", "Discard")
             if answer == "Recover":
                 adopt = partial(self._adopt, folder)
-                self._controller.lane.submit("Recovering", partial(load_project, copy), adopt)
+                self._controller.edit_queue.submit("Recovering", partial(load_project, copy), adopt)
                 for other in left:
                     other.lock.unlock()
                 return True
@@ -148,7 +148,9 @@ class Recovery(QObject):
                 self._warn(error)
                 return
             self._folder, self._copied = folder, document
-            write = partial(folder.write, session.as_seen(), session.path, session.stamp)
+            write = partial(
+                folder.write, session.document_to_save(), session.path, session.fingerprint
+            )
             self._writer.submit("Keeping a copy", write, self._pace, self._warn)
 
     def _make_folder(self) -> _RecoveryFolder:

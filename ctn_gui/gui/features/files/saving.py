@@ -13,7 +13,7 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.core.geometry.box import WHOLE
 from ctn_gui.core.options import AUTO
 from ctn_gui.document import export
-from ctn_gui.document.current import State
+from ctn_gui.document.current import ImageState
 from ctn_gui.document.export import Output
 from ctn_gui.document.model.document import Image
 from ctn_gui.document.model.slicing import PlaneSlicer
@@ -69,27 +69,29 @@ class Saving(QObject):
         if folder := messages.choose_folder(self._window, "Export all"):
             self._controller.when_idle(partial(self._plan, folder))
 
-    def _seen(self) -> State | None:
+    def _seen(self) -> ImageState | None:
         self._controller.show_preview(None)  # a step of a replay is not what is written
         return self._controller.state
 
     def _examine(self) -> None:
         if state := self._seen():
-            self._controller.lane.submit("Saving", state.shortfalls, partial(self._warn, state))
+            self._controller.edit_queue.submit(
+                "Saving", state.unfinished_warnings, partial(self._warn, state)
+            )
 
-    def _warn(self, state: State, shortfalls: list[str]) -> None:
+    def _warn(self, state: ImageState, shortfalls: list[str]) -> None:
         answer: str | None = "Save"
         if shortfalls:
             earlier = [f"Save run {state.outdated.number} instead"] if state.outdated else []
             title, text = "This picture is not finished", "\n\n".join(shortfalls)
             answer = messages.ask(self._window, title, text, "Save", *earlier)
         if answer:
-            self._ask_where(state if answer == "Save" else State(state.image, state.outdated))
+            self._ask_where(state if answer == "Save" else ImageState(state.image, state.outdated))
 
-    def _ask_where(self, state: State) -> None:
+    def _ask_where(self, state: ImageState) -> None:
         image = state.image
         suggestion, kinds = (
-            export.beside(image, "restored", _suffix(image)),
+            export.suggested_path(image, "restored", _suffix(image)),
             kinds_for(image.picture),
         )
         path = messages.choose_destination(self._window, "Save result", suggestion, kinds)
@@ -115,7 +117,7 @@ class Saving(QObject):
 
         def write(picture: Data) -> str:
             writing.write(path, picture, overwrite=True, **options)
-            return wording.joined(f"Saved {path}", " ".join(state.shortfalls()))
+            return wording.joined(f"Saved {path}", " ".join(state.unfinished_warnings()))
 
         def confirm(found: tuple[Data, list[str]]) -> None:
             picture, losses = found
@@ -124,33 +126,35 @@ class Saving(QObject):
                 title, text = f"{path.name} will not keep everything", "\n\n".join(losses)
                 answer = messages.ask(self._window, title, text, "Save", "Choose another format")
             if answer == "Save":
-                controller.lane.submit("Saving", partial(write, picture), controller.notified.emit)
+                controller.edit_queue.submit(
+                    "Saving", partial(write, picture), controller.notified.emit
+                )
             elif answer:
                 self._ask_where(state)
 
-        controller.lane.submit("Saving", inspect, confirm)
+        controller.edit_queue.submit("Saving", inspect, confirm)
 
     def _copy(self) -> None:
         if (state := self._seen()) is None:
             return
-        look, sight = (
-            self._controller.look(state.image),
-            self._controller.session.sight(state.image),
+        display, slice_settings = (
+            self._controller.display_transform(state.image),
+            self._controller.session.slice_settings_of(state.image),
         )
 
         def draw() -> tuple[QImage, list[str]]:
-            lens = PlaneSlicer((picture := state.picture()), sight)
-            colours = colour_sampler(lens.reader(picture.pixels.__getitem__), look, lens.alpha)(
-                WHOLE
-            )
-            return to_qimage(colours), state.shortfalls()
+            slicer = PlaneSlicer((picture := state.picture()), slice_settings)
+            colours = colour_sampler(
+                slicer.reader(picture.pixels.__getitem__), display, slicer.alpha
+            )(WHOLE)
+            return to_qimage(colours), state.unfinished_warnings()
 
         def done(drawn: tuple[QImage, list[str]]) -> None:
             QApplication.clipboard().setImage(drawn[0])
             if drawn[1]:
                 self._controller.notified.emit(" ".join(["Copied.", *drawn[1]]))
 
-        self._controller.lane.submit("Copying", draw, done)
+        self._controller.edit_queue.submit("Copying", draw, done)
 
     def _plan(self, folder: Path) -> None:
         controller = self._controller
@@ -164,7 +168,9 @@ class Saving(QObject):
             if answer == "Keep both":
                 outputs = export.plan(controller.document, folder, avoid=folder.iterdir())
         write = partial(self._write_all, outputs, answer == "Replace")
-        controller.lane.submit("Exporting", write, partial(self._sum_up, folder, len(outputs)))
+        controller.edit_queue.submit(
+            "Exporting", write, partial(self._sum_up, folder, len(outputs))
+        )
 
     def _write_all(
         self, outputs: Sequence[Output], overwrite: bool

@@ -65,6 +65,6 @@ class InspectionExports:
 
             def failed(error: Exception) -> None:
                 status.clearMessage()
-                controller.jobs.report(job.label, error)
+                controller.jobs.report_failure(job.label, error)
 
             self.lane.submit(job, partial(write, path, overwrite=True), saved, failed)

@@ -73,7 +73,7 @@ class Inspector(QObject):
         if self.position is not None and self.position < len(self.moments):
             return self.moments[self.position]
         controller = self.controller
-        frame, run, image = controller.live, controller.run, controller.image
+        frame, run, image = controller.live_frame, controller.run, controller.image
         source = frame or (run and run.result) or image
         kept = self._snapshot[1]
         if source is not self._snapshot[0] or (kept and image and self._is_stale(kept, image)):
@@ -89,7 +89,7 @@ class Inspector(QObject):
     @property
     def beside(self) -> Run | None:
         run, controller = self.controller.document.run(self.beside_id), self.controller
-        return run if controller.live or run is not controller.run else None
+        return run if controller.live_frame or run is not controller.run else None
 
     def put_beside(self, run_id: str) -> None:
         self.beside_id = run_id
@@ -106,13 +106,13 @@ class Inspector(QObject):
             step = -1 if own.step is None else own.step
             reached = [each for each in self.recorder.moments(run) if (each.step or 0) <= step]
             other = reached[-1] if reached else self._result_of(run)
-            shown = None if self.controller.live else self.controller.run
+            shown = None if self.controller.live_frame else self.controller.run
             pair = replace(self._named(own, shown), beside=self._named(other, run))
             self._paired = (own, run), pair
         return self._paired[1]
 
     def name_of(self, run: Run) -> str:
-        title, rank = self.controller.title(run.result.method.algorithm), run.result.rank
+        title, rank = self.controller.algorithm_title(run.result.method.algorithm), run.result.rank
         title = "joint " * (run.joint > 1) + title
         return f"{run.number} · {title}{f', rank {rank}' * bool(rank)} · {run.image.name}"
 
@@ -171,7 +171,7 @@ class Inspector(QObject):
         if moment.subject.stack:
             slices = self.controller.slices
             slices.pause()
-            slices.see(replace(slices.sight, plane=moment.subject.plane, mix=None))
+            slices.set_settings(replace(slices.settings, plane=moment.subject.plane, mix=None))
         step = moment.step if run and belongs_to_curves(moment, run.result.curves) else None
         caption = f"replay · {moment.moment}" + " · kept at a smaller size" * (moment.stride > 1)
 

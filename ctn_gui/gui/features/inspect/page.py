@@ -140,7 +140,9 @@ class InspectPage(Page):
         self.caption.setText("" if figure.absent else figure.caption)
         if figure.remedy:
             what = "stack" if self.controller.on_stack else "picture"
-            ui.relabel(self.remedy, f"Run {self.controller.title(figure.remedy)} on this {what}")
+            ui.relabel(
+                self.remedy, f"Run {self.controller.algorithm_title(figure.remedy)} on this {what}"
+            )
         self._offer_remedy()
         self._read("")
 
@@ -163,10 +165,10 @@ class InspectPage(Page):
             self.views.set_value(self.inspector.choices.view)
         self._offer_remedy()
         names = {run.id: self.inspector.name_of(run) for run in controller.document.runs}
-        shown, beside = None if controller.live else controller.run, self.inspector.beside
+        shown, beside = None if controller.live_frame else controller.run, self.inspector.beside
         others = {id: f"Beside {name}" for id, name in names.items() if not shown or id != shown.id}
         self.beside.offer({"": "Beside: none", **others}, beside.id if beside else "")
         ui.disable(self.beside, None if others else "There is no other run yet.")
-        self.runs.setPlaceholderText("Running…" if controller.live else "No run")
+        self.runs.setPlaceholderText("Running…" if controller.live_frame else "No run")
         self.runs.offer(names, shown and shown.id)
         ui.disable(self.runs, None if names else "There are no runs yet.")

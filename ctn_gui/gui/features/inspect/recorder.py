@@ -50,16 +50,18 @@ class ReplayRecorder(QObject):
             missing=image.missing,
             look=self.look(image, plane),
             algorithm=algorithm,
-            title=self._controller.title(algorithm),
+            title=self._controller.algorithm_title(algorithm),
         ).in_plane(image.picture, plane)
 
     def plane_of(self, image: Image) -> Plane:
         """The views show a stack's rows and columns, wherever its sliders stand."""
-        return Plane(self._controller.session.sight(image).plane.at)
+        return Plane(self._controller.session.slice_settings_of(image).plane.at)
 
     def look(self, image: Image, plane: Plane) -> DisplayTransform:
-        sight = replace(self._controller.session.sight(image), plane=plane, mix=None)
-        return self._controller.look(image, sight)
+        slice_settings = replace(
+            self._controller.session.slice_settings_of(image), plane=plane, mix=None
+        )
+        return self._controller.display_transform(image, slice_settings)
 
     def snapshot(self, frame: Frame, plane: Plane | None = None) -> Snapshot:
         request = self._controller.runner.request
@@ -72,7 +74,7 @@ class ReplayRecorder(QObject):
         self._steer()
 
     def _steer(self) -> None:
-        self._controller.runner.record(self._schedule if self._watchers else None)
+        self._controller.runner.set_recording_schedule(self._schedule if self._watchers else None)
 
     def _add(self, frame: Frame) -> None:
         request, mark = self._controller.runner.request, frame.seconds

@@ -13,7 +13,7 @@ from ctn_gui.core.task import Method
 from ctn_gui.document.history import History
 from ctn_gui.document.model.slicing import SliceSettings
 from ctn_gui.engine.study.sweep import Variant
-from ctn_gui.gui.model.comparisons import Comparisons, Place
+from ctn_gui.gui.model.comparisons import Comparisons, RunSlot
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.layout import Layout
 from ctn_gui.gui.shell.page import Cue, Undo
@@ -63,7 +63,7 @@ class Director:
         self._undo.append(partial(layout.show_guide, layout.page.title, None))
         layout.show_guide(next(iter(layout.pages)), ())
 
-    def show(self, attempt: Attempt, methods: Mapping[str, Method]) -> dict[str, Place]:
+    def show(self, attempt: Attempt, methods: Mapping[str, Method]) -> dict[str, RunSlot]:
         """Returns the places of the step's runs in the comparison, by their names."""
         controller, step = self._controller, attempt.step
         planned = (*step.recalled, *step.planned_runs)
@@ -77,7 +77,7 @@ class Director:
         if planned and (method := methods.get(planned[-1].name)):
             controller.set_method(Method(method.algorithm, dict(method.options)))
         if not self._comparisons.running:
-            self._comparisons.show(list(places.values()))
+            self._comparisons.set_slots(list(places.values()))
         show, about = step.then if attempt.outcome else step.show, (step.show, step.then)
         beside = run.id if (run := attempt.runs.get(show.beside)) else ""
         targets, inspected = [each.point_at for each in about], step.then.page == "inspect"
@@ -111,8 +111,10 @@ class Director:
         for image in controller.document.images:
             if count := image.picture.further_axes.get(BANDS):
                 mix = None if band else rgb_bands(count)
-                sight = SliceSettings(Plane({BANDS: band - 1}), mix=mix).within(image.picture)
-                controller.session.sights[image.id] = sight
+                slice_settings = SliceSettings(Plane({BANDS: band - 1}), mix=mix).clamped_to(
+                    image.picture
+                )
+                controller.session.slice_settings[image.id] = slice_settings
         controller.slices.changed.emit()
 
     def _point_at(self, target: QWidget | None) -> None:
@@ -122,7 +124,7 @@ class Director:
         self._highlight = Highlight(target) if target else None
 
 
-def _place(attempt: Attempt, planned: PlannedRun, method: Method | None) -> Place:
+def _place(attempt: Attempt, planned: PlannedRun, method: Method | None) -> RunSlot:
     sweep, run = attempt.step.sweep, attempt.runs.get(planned.name)
     swept = {sweep: planned.options[sweep]} if sweep in planned.options else {}
     labels = dict.fromkeys(
@@ -130,4 +132,8 @@ def _place(attempt: Attempt, planned: PlannedRun, method: Method | None) -> Plac
     )
     colour = list(labels).index(planned.label)
     variant = Variant(planned.label, method or Method(planned.algorithm), swept, colour)
-    return Place.of(variant, run) if run else Place(variant, attempt.image_of(planned.sample))
+    return (
+        RunSlot.from_run(variant, run)
+        if run
+        else RunSlot(variant, attempt.image_of(planned.sample))
+    )

@@ -14,7 +14,7 @@ from ctn_gui.document.model.document import Document, Image
 from ctn_gui.document.samples.catalogue import sample_picture
 from ctn_gui.document.session import Session
 from ctn_gui.gui.features.lessons.director import Director
-from ctn_gui.gui.model.comparisons import Comparisons, Place
+from ctn_gui.gui.model.comparisons import Comparisons, RunSlot
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import messages
@@ -59,7 +59,7 @@ class Player(QObject):
         self._director = Director(controller, shell.layout, comparisons)
         self._session: Session | None = None
         self._methods: dict[str, Method] = {}
-        self._launched: dict[str, Place] = {}  # by the name of the run
+        self._launched: dict[str, RunSlot] = {}  # by the name of the run
         controller.changed.connect(self._follow_session)
         controller.jobs.engine_loaded.connect(self._take_engine)
         controller.runner.state_changed.connect(self.changed)
@@ -111,7 +111,7 @@ class Player(QObject):
             return lesson, clean(chosen.name, picture, lesson.side)
 
         begin = partial(self._begin, photograph)
-        controller.lane.submit("Opening the lesson", prepare, begin, self._refuse)
+        controller.edit_queue.submit("Opening the lesson", prepare, begin, self._refuse)
 
     def restart(self, photograph: Photograph | None = None) -> None:
         if self.attempt:
@@ -119,7 +119,7 @@ class Player(QObject):
 
     def leave(self) -> None:
         if self.attempt:
-            self._controller.runner.halt(keep=True)
+            self._controller.runner.stop_and_wait(keep=True)
             self._controller.close_scratch()
 
     def predict(self, answer: int) -> None:
@@ -185,7 +185,7 @@ class Player(QObject):
         self.attempt.index = index
         self._show()
 
-    def _show(self) -> dict[str, Place]:
+    def _show(self) -> dict[str, RunSlot]:
         places = self._director.show(self.attempt, self._methods) if self.attempt else {}
         self.changed.emit()
         return places

@@ -65,7 +65,7 @@ class PretrainDialog(JobDialog):
         algorithms = self.form.fields["algorithm"].editor
         assert isinstance(algorithms, QComboBox)
         for row in range(algorithms.count()):
-            algorithms.setItemText(row, controller.title(algorithms.itemData(row)))
+            algorithms.setItemText(row, controller.algorithm_title(algorithms.itemData(row)))
         self.form.offer_devices(engine.devices, engine.advice)
         self.form.fields["steps"].suggest(_SHORT_TRAINING)
         self.chart = ChartView("The loss appears here as training goes.")

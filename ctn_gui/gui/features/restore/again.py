@@ -31,7 +31,7 @@ class TryAgain:
         elif last is controller.run and image.missing is not None:
             controller.runner.run(Request((image,), self._reseeded(last.result.method)))
         elif (filled := last.image.missing) is not None:
-            stroke = Stroke.of(filled.min(axis=2, keepdims=True))
+            stroke = Stroke.from_mask(filled.min(axis=2, keepdims=True))
             self._tools.repair(stroke, self._reseeded(last.result.method))
 
     def _last_repair(self, image: Image) -> Run | Stroke | None:

@@ -257,11 +257,11 @@ class Commands:
         if image is None or image.missing is None:
             return
         suffix = masks.mask_suffix(image.missing, image.picture)
-        parent, name = self._shell.dialog_parent, export.beside(image, "mask", suffix)
+        parent, name = self._shell.dialog_parent, export.suggested_path(image, "mask", suffix)
         kinds = _STACK_MASKS if image.picture.is_stack else messages.EXACT_KINDS
         if path := messages.choose_destination(parent, "Export mask", name, kinds):
             write = partial(masks.write_mask, path, image.missing, overwrite=True, of=image.picture)
-            controller.lane.submit(
+            controller.edit_queue.submit(
                 "Saving", write, lambda _: controller.notified.emit(f"Saved {path}")
             )
 

@@ -72,7 +72,7 @@ class CurvesPanel(QWidget):
         if not self.isVisible():
             return
         controller = self._controller
-        image, frame, run = controller.image, controller.live, controller.run
+        image, frame, run = controller.image, controller.live_frame, controller.run
         runs = controller.document.runs_of(image) if image else ()
         earlier = [each for each in runs if frame or each is not run][-_EARLIER_RUNS:]
         record = frame or (run.result if run else None)
@@ -112,8 +112,8 @@ class CurvesPanel(QWidget):
     def _mark(self) -> None:
         preview, slices = self._controller.preview, self._controller.slices
         places = dict.fromkeys(self.charts, preview.step if preview else None) | {"slices": None}
-        if slices.stack and set((sight := slices.sight).plane.shown) == {ROWS, COLUMNS}:
-            places["slices"] = sight.plane.number(slices.stack.picture) + 1
+        if slices.stack and set((slice_settings := slices.settings).plane.shown) == {ROWS, COLUMNS}:
+            places["slices"] = slice_settings.plane.number(slices.stack.picture) + 1
         for key, chart in self.charts.items():
             chart.mark(places[key])
 

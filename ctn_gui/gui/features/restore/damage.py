@@ -177,7 +177,7 @@ class DamagePanel(QWidget):
         rows = heading, self._frame_row, mask_row, self._stack_row, self.experiment, self.repair
         self.setLayout(ui.column(*rows))
         controller.changed.connect(self._refresh)
-        controller.lane.changed.connect(self._refresh)
+        controller.edit_queue.changed.connect(self._refresh)
         self._refresh()
 
     def _choose_frame(self, number: int) -> None:
@@ -198,7 +198,7 @@ class DamagePanel(QWidget):
         self._controller.edit(f"Switch to {kind}", change, self._controller.selection)
 
     def _refresh(self) -> None:
-        if self._controller.lane.busy:
+        if self._controller.edit_queue.busy:
             return  # the fields may be ahead of the document
         image = self._controller.image
         ui.disable(self, self._controller.why_no_image())
@@ -210,7 +210,7 @@ class DamagePanel(QWidget):
         self._stack_row.setVisible(self._controller.on_stack)
         masked = image and image.missing is not None
         self.share.set_text(
-            f"Mask: {wording.share(image.missing_share)}" if image and masked else "No mask"
+            f"Mask: {wording.percentage(image.missing_share)}" if image and masked else "No mask"
         )
         if image:
             (self.experiment if experiment else self.repair).show_image(image)

@@ -132,9 +132,9 @@ class DustFinder(QDialog):
         if (image := self._image) is None:
             return
         ui.disable(self.within, "Nothing is marked yet." if image.missing is None else None)
-        search, lens = self._wishes(), self._controller.lens(image)
-        if search.reduction != self._reduction or lens.planes[0] != self._plane:
-            self._map, self._reduction, self._plane = None, search.reduction, lens.planes[0]
+        search, slicer = self._wishes(), self._controller.slicer_for(image)
+        if search.reduction != self._reduction or slicer.planes[0] != self._plane:
+            self._map, self._reduction, self._plane = None, search.reduction, slicer.planes[0]
             self.found.setText("Looking…")
             ui.disable(self.add, "The search has not finished.")
             job, picture = Job("Looking", Priority.PREVIEW), image.picture.with_pixels(image.input)
@@ -142,7 +142,7 @@ class DustFinder(QDialog):
             work = partial(_scan, picture, search.reduction, self._controller.method.device, job)
             self._finder.replace(job, work, self._take_map, self._fail)
         elif self._map:
-            area = lens.marks(image.missing) if self.within.isChecked() else None
+            area = slicer.slice_mask(image.missing) if self.within.isChecked() else None
             self._propose(self._map.marks(search), area)
 
     def _wishes(self) -> DustSearch:
@@ -159,11 +159,11 @@ class DustFinder(QDialog):
         area = None if area is None else area.max(axis=2, keepdims=True)
         share = np.count_nonzero(dust if area is None else dust & area) / dust.size
         self.found.setText(
-            f"Found: {wording.share(share)} of the picture." if share else "Nothing found."
+            f"Found: {wording.percentage(share)} of the picture." if share else "Nothing found."
         )
         ui.relabel(self.add, "Add to mask" if area is None else "Keep only this")
         ui.disable(self.add, None if share or self.every.isChecked() else "Nothing was found.")
-        self._proposal = Stroke.of(dust if area is None else area & ~dust)
+        self._proposal = Stroke.from_mask(dust if area is None else area & ~dust)
         self._proposal.erase, self._proposal.planes = area is not None, [self._plane]
         self._tools.show_stroke(self._proposal)
 

@@ -63,28 +63,30 @@ class ImagesPanel(QWidget):
                     kind += ", stack" * image.picture.is_stack
                     item.setText(f"{' '.join(image.name.split())}\n{kind}")
                     size = wording.dimensions(image.picture)
-                    lines = image.source or image.name, size, wording.damage(image)
+                    lines = image.source or image.name, size, wording.describe_damage(image)
                     item.setToolTip(messages.tooltip("\n".join(lines)))
-                sight = (
-                    SliceSettings.first(image.picture)
+                slice_settings = (
+                    SliceSettings.initial(image.picture)
                     if image.picture.is_stack
                     else SliceSettings()
                 )
-                look = self._controller.look(image, sight)
-                if old is None or old.original is not image.original or look != self._looks[row]:
-                    self._looks[row] = look
-                    item.setIcon(self._thumbnail(image, look, sight))
+                display = self._controller.display_transform(image, slice_settings)
+                if old is None or old.original is not image.original or display != self._looks[row]:
+                    self._looks[row] = display
+                    item.setIcon(self._thumbnail(image, display, slice_settings))
                 item.setSelected(image.id in selected)
                 if selected[:1] == (image.id,) and self.list.currentRow() != row:
                     self.list.setCurrentRow(row, QItemSelectionModel.SelectionFlag.NoUpdate)
         self._listed = images
         self._hint.setVisible(len(images) > 1)
 
-    def _thumbnail(self, image: Image, look: DisplayTransform, sight: SliceSettings) -> QIcon:
+    def _thumbnail(
+        self, image: Image, display: DisplayTransform, slice_settings: SliceSettings
+    ) -> QIcon:
         side = 2 * _SIDE  # sharp at 200% scale
-        small = cache.picture(image.original, look, PlaneSlicer(image.picture, sight)).thumbnail(
-            side
-        )
+        small = cache.picture(
+            image.original, display, PlaneSlicer(image.picture, slice_settings)
+        ).thumbnail(side)
         square = QPixmap(side, side)
         square.fill(Qt.GlobalColor.transparent)
         with QPainter(square) as painter:

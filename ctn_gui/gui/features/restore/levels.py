@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QDoubleSpinBox, QFormLa
 from ctn_gui.core.adjust.tones import Tones, adjusted
 from ctn_gui.core.data.pixels import Pixels, either
 from ctn_gui.core.geometry.box import Box
-from ctn_gui.document.current import State
+from ctn_gui.document.current import ImageState
 from ctn_gui.document.edits.levels import set_levels
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.shell import Shell
@@ -61,7 +61,7 @@ class LevelsDialog(QDialog):
         self._controller, self._viewer = controller, viewer
         self._tones, self._span = [Tones()], (0.0, 1.0)
         self._shares: list[NDArray[np.float64]] = []  # a sample of each channel, from 0 to 1
-        self._state: State | None = None
+        self._state: ImageState | None = None
         self._histogram = _Histogram()
         self.channel = ui.Chooser("Channel", "Set the channels together, or one to remove a cast.")
         self.channel.chosen.connect(self._refresh)
@@ -134,7 +134,7 @@ class LevelsDialog(QDialog):
     def _read(self, box: Box) -> Pixels:
         state = self._state
         assert state is not None
-        return run.pixels(box) if (run := state.unapplied) else state.image.picture.pixels[box]
+        return run.pixels(box) if (run := state.unapplied_run) else state.image.picture.pixels[box]
 
     def _adjusted(self, tones: tuple[Tones, ...], box: Box) -> Pixels:
         assert self._state is not None

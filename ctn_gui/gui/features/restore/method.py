@@ -57,7 +57,7 @@ class MethodPanel(QWidget):
         if engine is None:
             return
         solver = engine.solvers.get(method.algorithm)
-        offered = engine.offered(on_stack := self._controller.on_stack)
+        offered = engine.solvers_for(on_stack := self._controller.on_stack)
         self.algorithm.fill([*offered, solver] if solver and solver not in offered else offered)
         self.algorithm.set_value(method.algorithm)
         self.form = self._form_of(method.algorithm) if solver else None

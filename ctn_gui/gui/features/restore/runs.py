@@ -69,7 +69,7 @@ class RunsPanel(QWidget):
 
     def _item(self, run: Run) -> QListWidgetItem:
         result = run.result
-        title = self._controller.title(result.method.algorithm)
+        title = self._controller.algorithm_title(result.method.algorithm)
         rank = f"rank {result.rank}" if result.rank else ""
         scores, time = result.scores, wording.duration(result.seconds)
         score = wording.decibels(scores.psnr) if scores else ""
@@ -83,8 +83,8 @@ class RunsPanel(QWidget):
         details = (
             f"Run {run.number}: {title}"
             + (f", {run.joint} pictures jointly" if run.joint > 1 else ""),
-            wording.damage(run.image),
-            wording.quality(result.scores),
+            wording.describe_damage(run.image),
+            wording.describe_scores(result.scores),
             f"{wording.count(result.iterations, 'step')}; {result.stop}",
             wording.count(result.parameters, "parameter") if result.parameters else "",
             f"noise σ {result.sigma:.1f}" if result.sigma else "",

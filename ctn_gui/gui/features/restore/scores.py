@@ -60,17 +60,23 @@ class ScoresPanel(QWidget):
                 painter.drawText(cell, centre | Qt.AlignmentFlag.AlignBottom, figure)
 
     def _refresh(self) -> None:
-        image, frame, run = self._controller.image, self._controller.live, self._controller.run
+        image, frame, run = (
+            self._controller.image,
+            self._controller.live_frame,
+            self._controller.run,
+        )
         record = frame or (run.result if run else None)
         has_truth = bool(record.scores if record else image and image.experiment)
         if has_truth:
             # They describe the result at full strength.
-            faded = frame is None and run is not None and run.faded
+            faded = frame is None and run is not None and run.has_reduced_strength
             figures = _against_truth(scores := record.scores if record and not faded else None)
             if image and image.picture.is_stack:
-                figures |= _of_stack(scores, image, self._controller.session.sight(image))
+                figures |= _of_stack(
+                    scores, image, self._controller.session.slice_settings_of(image)
+                )
         else:
-            marked = wording.share(run.image.missing_share) if run and not frame else _UNKNOWN
+            marked = wording.percentage(run.image.missing_share) if run and not frame else _UNKNOWN
             time = wording.duration(record.seconds) if record else _UNKNOWN
             figures = {"Filled in": marked, "Time": time}
         if figures != self.figures:
@@ -88,12 +94,12 @@ def _against_truth(scores: Scores | None) -> dict[str, str]:
     return {"PSNR": wording.decibels(scores.psnr), "SSIM": ssim, "RSE": f"{scores.rse:.3f}"}
 
 
-def _of_stack(scores: Scores | None, image: Image, sight: SliceSettings) -> dict[str, str]:
-    plane = sight.plane
+def _of_stack(scores: Scores | None, image: Image, slice_settings: SliceSettings) -> dict[str, str]:
+    plane = slice_settings.plane
     own = mean = angle = math.nan
     if scores and scores.slice_psnr:
         mean, angle = scores.mean_slice_psnr, scores.angle
-        if set(plane.shown) == {ROWS, COLUMNS} and not sight.mix:
+        if set(plane.shown) == {ROWS, COLUMNS} and not slice_settings.mix:
             own = scores.slice_psnr[plane.number(image.picture)]
     figures = {
         name: _UNKNOWN if math.isnan(psnr) else wording.decibels(psnr)

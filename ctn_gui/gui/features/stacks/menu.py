@@ -69,7 +69,7 @@ class StackMenu:
 
     def _why_one_axis(self) -> str | None:
         slices = self._controller.slices
-        several = slices.stack and len(slices.sight.hidden(slices.stack.picture)) > 1
+        several = slices.stack and len(slices.settings.slider_axes(slices.stack.picture)) > 1
         return None if several else slices.why_no_stack() or "There is only one to go along."
 
     def _why_not_here(self) -> str | None:
@@ -79,7 +79,7 @@ class StackMenu:
 
     def _why_unmarked(self) -> str | None:
         if image := self._controller.image:
-            marks = self._controller.lens(image).marks(image.missing)
+            marks = self._controller.slicer_for(image).slice_mask(image.missing)
             if marks is not None and marks.any():
                 return None
         return "Nothing is marked in this slice."
@@ -91,7 +91,7 @@ class StackMenu:
 
     def _on_planes(self, label: str, change: Callable[..., Image]) -> None:
         if image := self._controller.image:
-            planes = self._controller.lens(image).planes
+            planes = self._controller.slicer_for(image).planes
 
             def on_each(image: Image) -> Image:
                 for plane in planes:
@@ -114,10 +114,11 @@ class StackMenu:
     def _take(self) -> None:
         controller = self._controller
         if state := controller.state:
-            image, plane = state.image, controller.slices.sight.plane
-            name = f"{stem_of(Path(image.name))} {wording.place(image.picture, plane)}".strip()
+            image, plane = state.image, controller.slices.settings.plane
+            where = wording.describe_plane(image.picture, plane)
+            name = f"{stem_of(Path(image.name))} {where}".strip()
 
             def take() -> Image:
-                return extract_slice(state.settled(), plane, name)
+                return extract_slice(state.with_run_applied(), plane, name)
 
-            controller.lane.submit("Taking the slice", take, controller.add_own)
+            controller.edit_queue.submit("Taking the slice", take, controller.add_user_images)

@@ -46,36 +46,45 @@ class SpectrumPanel(QWidget):
     def _refresh(self) -> None:
         if not self.isVisible():
             return
-        image, sight = self._slices.stack, self._slices.sight
-        if image is None or not sight.along:
+        image, slice_settings = self._slices.stack, self._slices.settings
+        if image is None or not slice_settings.along:
             self.where.set_text("")
             self.chart.draw(Chart(x_label="", y_label="", lines=()))
             return
-        stack, (height, width) = image.picture, sight.plane.size(image.picture)
+        stack, (height, width) = image.picture, slice_settings.plane.size(image.picture)
         row, column = self._slices.pixel or (height // 2, width // 2)
         row, column = min(row, height - 1), min(column, width - 1)
-        at = {**sight.plane.at, **dict(zip(sight.plane.shown, (row, column), strict=True))}
+        at = {
+            **slice_settings.plane.at,
+            **dict(zip(slice_settings.plane.shown, (row, column), strict=True)),
+        }
         place = tuple(
-            slice(None) if axis == sight.along else slice(start := at.get(axis, 0), start + 1)
+            slice(None)
+            if axis == slice_settings.along
+            else slice(start := at.get(axis, 0), start + 1)
             for axis in stack.axes
             if axis != COLOUR
         )
         lines = [
             line
-            for line in self._lines(image, sight, place)
+            for line in self._lines(image, slice_settings, place)
             if np.isfinite(line.y).any() or len(line.dots[0])
         ]
         colour = stack.axes[-1] == COLOUR and image.shape[-1] > 1
         self.where.set_text(f"At x {column}, y {row}" + ", the mean of the colours" * colour)
-        x_label = wording.one_of(sight.along).capitalize()
+        x_label = wording.slice_noun(slice_settings.along).capitalize()
         self.chart.draw(Chart(x_label=x_label, y_label="Value", lines=lines))
-        self.chart.mark(None if self._slices.why_no_steps() else sight.position(sight.along) + 1)
+        self.chart.mark(
+            None
+            if self._slices.why_no_steps()
+            else slice_settings.position(slice_settings.along) + 1
+        )
 
     def _lines(
-        self, image: Image, sight: SliceSettings, place: tuple[slice, ...]
+        self, image: Image, slice_settings: SliceSettings, place: tuple[slice, ...]
     ) -> Iterator[Line]:
         controller, stack = self._controller, image.picture
-        length = image.shape[stack.axes.index(sight.along)]
+        length = image.shape[stack.axes.index(slice_settings.along)]
         x, nothing = np.arange(1.0, length + 1), np.zeros(0)
 
         def along(read: Callable[[Any], Pixels]) -> Numbers:
@@ -90,7 +99,7 @@ class SpectrumPanel(QWidget):
         given = along(image.input.__getitem__)
         if image.missing is not None:
             given[along(np.broadcast_to(image.missing, image.shape).__getitem__) > 0] = np.nan
-        frame, run = controller.live, controller.run
+        frame, run = controller.live_frame, controller.run
         if read := frame.pixels.__getitem__ if frame else run.pixels if run else None:
             yield Line("Result", _RESULT, x, along(read), (nothing, nothing))
         # A value between two gaps would draw no line.

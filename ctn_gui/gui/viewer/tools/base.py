@@ -49,12 +49,14 @@ class Tool:
 
     def reader(self, image: Image) -> Callable[[Box], Pixels]:
         """The pixels that a stroke builds on: a result's, also before it is applied."""
-        run = self.controller.session.state(image).unapplied
-        return self.controller.lens(image).reader(run.pixels if run else image.input.__getitem__)
+        run = self.controller.session.state(image).unapplied_run
+        return self.controller.slicer_for(image).reader(
+            run.pixels if run else image.input.__getitem__
+        )
 
     def press(self, image: Image, point: Point, hand: PointerState) -> Stroke | None:
         """The stroke that begins here, or None if the click does all there is to do."""
-        return Stroke(self.controller.lens(image).shape, self.erases)
+        return Stroke(self.controller.slicer_for(image).shape, self.erases)
 
     def drag(self, gesture: Gesture) -> Box | None:
         """The path has grown. Returns where the stroke has."""

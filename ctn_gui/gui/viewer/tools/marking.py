@@ -12,7 +12,7 @@ from ctn_gui.core.data.pixels import Missing, peak
 from ctn_gui.core.geometry.box import WHOLE, Box
 from ctn_gui.core.options import Option, Options, option
 from ctn_gui.document.edits.masks import add_to_mask, mark_similar, paint_mask
-from ctn_gui.document.edits.strokes import PickyStroke, Point, Stroke, brush_centre
+from ctn_gui.document.edits.strokes import Point, SelectiveStroke, Stroke, brush_centre
 from ctn_gui.document.model.document import Image
 from ctn_gui.gui.viewer.picture_view import PointerState
 from ctn_gui.gui.viewer.tools.base import Gesture, Tool
@@ -72,13 +72,13 @@ class Specks(Brush):
     options = (SIZE, CONTRAST, DARK)
 
     def press(self, image: Image, point: Point, hand: PointerState) -> Stroke:
-        read, look = self.reader(image), self.controller.look(image)
+        read, display = self.reader(image), self.controller.display_transform(image)
         contrast, dark = int(self.settings["contrast"]), bool(self.settings["dark"])
 
         def pick(box: Box) -> Missing:
-            return specks(look.stretch(read(box)), contrast, dark)
+            return specks(display.stretch(read(box)), contrast, dark)
 
-        return PickyStroke(self.controller.lens(image).shape, pick, SPECK_REACH)
+        return SelectiveStroke(self.controller.slicer_for(image).shape, pick, SPECK_REACH)
 
 
 class _Shape(Tool):
@@ -87,7 +87,7 @@ class _Shape(Tool):
 
     def press(self, image: Image, point: Point, hand: PointerState) -> Stroke:
         return Stroke(
-            self.controller.lens(image).shape, erase=hand.alt != self.settings["subtract"]
+            self.controller.slicer_for(image).shape, erase=hand.alt != self.settings["subtract"]
         )
 
 
@@ -128,22 +128,22 @@ class ByColour(Tool):
         (column, row), shown = map(math.floor, gesture.path[0]), self.controller.image
         if shown is None:
             return
-        lens, stroke = self.controller.lens(shown), gesture.stroke
-        if not (0 <= row < lens.shape[0] and 0 <= column < lens.shape[1]):
+        slicer, stroke = self.controller.slicer_for(shown), gesture.stroke
+        if not (0 <= row < slicer.shape[0] and 0 <= column < slicer.shape[1]):
             return
-        look, on_result = self.controller.look(shown), stroke.on_result
+        display, on_result = self.controller.display_transform(shown), stroke.on_result
         tolerance, connected = int(self.settings["tolerance"]), bool(self.settings["connected"])
 
         def select(image: Image) -> Image:
             if stroke.through:
-                black, white = look.levels or (0, peak(image.input.dtype))
+                black, white = display.levels or (0, peak(image.input.dtype))
                 reach = tolerance / 255 * (white - black)
                 return mark_similar(image, stroke.planes[0], (row, column), reach, connected)
-            seen = look.stretch(lens.reader(image.input.__getitem__)(WHOLE))
+            seen = display.stretch(slicer.reader(image.input.__getitem__)(WHOLE))
             alike = by_colour(seen, row, column, tolerance, connected)
             if image.picture.is_picture:
                 return add_to_mask(image, alike)
-            marks = Stroke.of(alike)
+            marks = Stroke.from_mask(alike)
             marks.planes = stroke.planes
             return paint_mask(image, marks)
 

@@ -13,7 +13,7 @@ from PySide6.QtGui import QPainter, QPainterPath
 from ctn_gui.core.geometry.box import Box
 from ctn_gui.core.options import Option
 from ctn_gui.document.edits import retouching
-from ctn_gui.document.edits.retouching import Offset, Source
+from ctn_gui.document.edits.retouching import Offset, PaintSource
 from ctn_gui.document.edits.strokes import Point, SoftStroke, Stroke, brush_centre, soft_edge
 from ctn_gui.document.model.document import Image
 from ctn_gui.gui.viewer.layers import Layer, to_qimage
@@ -36,12 +36,12 @@ MIRROR = Option.of(
 class WetStroke(SoftStroke):
     """It shows its paint until its edit is made."""
 
-    def __init__(self, source: Source, look: DisplayTransform) -> None:
+    def __init__(self, source: PaintSource, display: DisplayTransform) -> None:
         shape = source.like.pixels.shape
         super().__init__(shape)
         self.offset, self.mirrored = source.offset, source.mirrored
         opacity = self.opacity  # a reference to the stroke itself would keep it from being freed
-        self.layer = Layer(shape, lambda box: _colours(source, look, box, opacity[box]))
+        self.layer = Layer(shape, lambda box: _colours(source, display, box, opacity[box]))
         self.layer.hurries = False
 
     def paint(self, painter: QPainter) -> None:
@@ -60,9 +60,9 @@ class Original(Brush):
     menu, pictures_only = "Retouch", True
     options: ClassVar[tuple[Option, ...]] = (SIZE, SOFTNESS)
 
-    def source(self, image: Image, point: Point) -> Source | None:
+    def source(self, image: Image, point: Point) -> PaintSource | None:
         """What a stroke that begins at `point` paints with."""
-        return Source(image.original.__getitem__, image.picture)
+        return PaintSource(image.original.__getitem__, image.picture)
 
     def press(self, image: Image, point: Point, hand: PointerState) -> Stroke | None:
         if image.experiment:
@@ -71,7 +71,7 @@ class Original(Brush):
             )
             return None
         source = self.source(image, point)
-        return WetStroke(source, self.controller.look(image)) if source else None
+        return WetStroke(source, self.controller.display_transform(image)) if source else None
 
     def drag(self, gesture: Gesture) -> Box | None:
         stroke = gesture.stroke
@@ -84,7 +84,7 @@ class Original(Brush):
 
     def edit(self, gesture: Gesture) -> Change:
         assert isinstance(gesture.stroke, WetStroke)
-        return partial(retouching.bring_back, stroke=gesture.stroke)
+        return partial(retouching.paint_original, stroke=gesture.stroke)
 
     def paint(self, painter: QPainter, path: list[Point], pointer: Point | None) -> None:
         """What a click would paint."""
@@ -99,7 +99,9 @@ class Original(Brush):
             across = np.arange(size) + 0.5 - size / 2
             distances = np.hypot(across[:, None], across)[..., None]
             opacity = 255 * soft_edge(distances, size / 2, int(self.settings["softness"]) / 100)
-            colours = _colours(source, self.controller.look(image), box, opacity.astype(np.uint8))
+            colours = _colours(
+                source, self.controller.display_transform(image), box, opacity.astype(np.uint8)
+            )
             painter.drawImage(_rectangle(box), to_qimage(colours))
 
 
@@ -114,10 +116,10 @@ class Clone(Original):
     # For each picture: where the source was chosen, and where the stroke that aligns it began.
     _picks: dict[str, tuple[Point, Point | None]] = field(default_factory=dict)
 
-    def source(self, image: Image, point: Point) -> Source | None:
+    def source(self, image: Image, point: Point) -> PaintSource | None:
         if (offset := self._offset(point)) is None:
             return None
-        return Source(self.reader(image), image.picture, offset, bool(self.settings["mirror"]))
+        return PaintSource(self.reader(image), image.picture, offset, bool(self.settings["mirror"]))
 
     def press(self, image: Image, point: Point, hand: PointerState) -> Stroke | None:
         if hand.alt:
@@ -172,10 +174,10 @@ class Heal(Clone):
 
 
 def _colours(
-    source: Source, look: DisplayTransform, box: Box, opacity: NDArray[np.uint8]
+    source: PaintSource, display: DisplayTransform, box: Box, opacity: NDArray[np.uint8]
 ) -> NDArray[np.uint8]:
-    pixels, usable = source.under(box)
-    return np.dstack([look.colours(pixels), opacity * usable])
+    pixels, usable = source.pixels_for(box)
+    return np.dstack([display.colours(pixels), opacity * usable])
 
 
 def _rectangle(box: Box) -> QRectF:

@@ -99,7 +99,10 @@ class Toolbox(QObject):
             builds = stroke.marks == "missing" and not stroke.erase
             stroke.on_result |= (on_result or self.repairing) and builds
             if image.picture.is_stack:
-                stroke.planes, stroke.through = self._controller.lens(image).planes, self.through
+                stroke.planes, stroke.through = (
+                    self._controller.slicer_for(image).planes,
+                    self.through,
+                )
                 self._controller.slices.pause()
             self._gesture = Gesture(stroke, [start], hand)
             self.show_stroke(stroke)
@@ -225,7 +228,11 @@ class Toolbox(QObject):
     def _follow_plane(self) -> None:
         """A stroke cannot go on where it is no longer seen."""
         gesture, image = self._gesture, self._controller.image
-        if gesture and image and not gesture.stroke.lies_in(self._controller.lens(image).planes):
+        if (
+            gesture
+            and image
+            and not gesture.stroke.is_visible_in(self._controller.slicer_for(image).planes)
+        ):
             self.release(QPointF(*gesture.path[-1]))
 
 

@@ -126,7 +126,7 @@ def test_a_second_window_wipes_nothing_unasked(worked, new_app, tmp_path):
     def save_second(*answers):
         worked.answers = list(answers)
         second.files.projects.save()
-        worked.wait_until(lambda: not second.controller.lane.busy)
+        worked.wait_until(lambda: not second.controller.edit_queue.busy)
 
     save_second("Cancel")
     assert "changed on disk" in worked.seen[0] and len(load_project(path).images) == 2
@@ -169,11 +169,11 @@ def test_recovered_work_stays_and_knows_its_project(crashed, user, new_app, name
     shutil.copy(crashed, crashed.with_name("other.ctnproj"))
     user.answers = ["Recover"]
     app = new_app(crashed.with_name(named))
-    user.wait_until(lambda: not app.controller.lane.busy)
+    user.wait_until(lambda: not app.controller.edit_queue.busy)
     assert app.controller.session.path == crashed and app.window.isWindowModified()
     assert ("other.ctnproj" in app.restore.viewer.notice.label.text()) == (named != crashed.name)
     app.files.projects.save()
-    user.wait_until(lambda: not app.controller.lane.busy)
+    user.wait_until(lambda: not app.controller.edit_queue.busy)
     assert len(user.seen) == 1 and len(load_project(crashed).images) == 2
 
 

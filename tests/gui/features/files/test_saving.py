@@ -172,10 +172,10 @@ def test_deep_data_has_one_adjustable_range_on_every_page(user, photo, qtbot, dt
         app.shell.layout.show_page("Compress")
         views.append(app.compress.original)
         app.shell.layout.show_page("Restore")
-        look = app.inspect.inspector.snapshot.subject.look
+        display = app.inspect.inspector.snapshot.subject.look
         icon = app.restore.images.list.item(0).icon().pixmap(64).toImage()
         thumbnail = [icon.pixelColor(x, 30).red() for x in (3, 32, 60)]
-        inspected = look.colours(ramp)[30, [3, 32, 60], 0]
+        inspected = display.colours(ramp)[30, [3, 32, 60], 0]
         return np.array([*(greys(view.pane.layers[0]) for view in views), inspected, thumbnail])
 
     assert bar.isVisible() and np.abs(everywhere() - (12, 130, 243)).max() < 5
@@ -206,7 +206,7 @@ def test_the_chosen_run_is_seen_and_exported_after_reopening(user, run, tmp_path
     user.app.files.projects.save()
     user.open(project)
     assert controller.run is not run and controller.run.id == run.id
-    assert controller.look(controller.image).levels == (0, 200)
+    assert controller.display_transform(controller.image).levels == (0, 200)
     assert (seen(user) == run.pixels()).all()
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path / "window"))
     user.app.files.saving.export_all.trigger()
