@@ -69,8 +69,8 @@ def measure_brush(app: Workbench, repeats: int) -> None:
     pixels = np.array(Pillow.fromarray(small.original).resize((6000, 4000)))
     large = replace(Image.opened("large", Data(pixels)), missing=np.zeros((4000, 6000, 1), bool))
     controller.open_session(Session(Document(images=(large,)), scratch=True))
-    app.shell.layout.fold(True)
-    app.restore.tools.take("brush")
+    app.shell.layout.set_folded(True)
+    app.restore.tools.select_tool("brush")
     app.restore.tools.configure(size=24)
     view = app.restore.viewer.views[0]
 
@@ -110,7 +110,7 @@ def measure_brush(app: Workbench, repeats: int) -> None:
         firsts.append(
             wall_and_cpu_seconds(lambda: engine.run([replace(small.task(), truth=None)], fast))
         )
-        app.restore.viewer.camera.look(QPointF(500 + 400 * turn, 800), view.zoom)
+        app.restore.viewer.camera.move_to(QPointF(500 + 400 * turn, 800), view.zoom)
         stroke(100)
         repairs.append(wall_and_cpu_seconds(release))
     assert controller.image and controller.image.retouched

@@ -34,7 +34,10 @@ from ctn_gui.lessons.catalogue import FIRST_LESSON
 
 
 class Workbench:
-    """Menu entries, pages and docks appear in the order in which their features are made."""
+    """The main window with its model, its shell and all of its features.
+
+    Menu entries, pages and docks appear in the order in which their features are made.
+    """
 
     def __init__(self) -> None:
         self.window = MainWindow()
@@ -53,20 +56,20 @@ class Workbench:
         self.compress = CompressPage(controller, shell)
         self.pretrain = PretrainCommand(controller, shell)
         self.lessons = Lessons(controller, shell, self.comparisons)
-        display = partial(self.inspect.inspector.show, "network")
+        look_inside = partial(self.inspect.inspector.show, "network")
         learn = partial(self.lessons.player.start_as_asked, str(FIRST_LESSON), False)
-        self.welcome = Welcome(controller, files.open.trigger, display, learn)
+        self.welcome = Welcome(controller, files.open.trigger, look_inside, learn)
         self.restore.put_above(self.welcome)
         self.help = Help(controller, shell)
         shell.toolbar.add_group(files.open, files.saving.save_result, worded=True)
         shell.toolbar.add_group(shell.undo, shell.redo)
         shell.toolbar.add_group(shell.run, shell.pause, shell.step, shell.stop)
         shell.toolbar.add_group(self.restore.tool_settings)
-        shell.complete()
+        shell.finish_setup()
         self.restore.viewer.views[0].setFocus()
 
     def start(self, arguments: argparse.Namespace) -> None:
-        """Once the window is on the screen."""
+        """Load the engine and open what the command line asks for, once the window shows."""
         QTimer.singleShot(0, self.window, self.controller.jobs.load_engine)
         self.files.start(arguments.files, as_stacks=getattr(arguments, "as_stack", False))
         if getattr(arguments, "present", False):
@@ -75,27 +78,30 @@ class Workbench:
             self.lessons.player.start_as_asked(choice, on_open_picture=bool(arguments.files))
 
 
-class _Accidents(QObject):
-    """Logs the errors that nothing caught, and tells the user of each kind once."""
+class _UncaughtErrors(QObject):
+    """An exception hook that logs uncaught errors, and tells the user of each kind once."""
 
     happened = Signal(str)
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
         self._failed = controller.failed
-        self._told: set[str] = set()
-        self.happened.connect(self._tell)
+        self._shown_texts: set[str] = set()
+        self.happened.connect(self._show_once)
 
     def catch(self, kind: type, error: BaseException, traceback: TracebackType | None) -> None:
+        """Log an uncaught exception from any thread, and pass it to the window's thread."""
         self.happened.emit(messages.explain(error))  # perhaps from another thread
 
-    def _tell(self, text: str) -> None:
-        if text not in self._told:
-            self._told.add(text)
+    def _show_once(self, text: str) -> None:
+        """Show an error's text to the user, unless the same text was shown before."""
+        if text not in self._shown_texts:
+            self._shown_texts.add(text)
             self._failed.emit("That did not work", text)
 
 
 def run(application: Application, arguments: argparse.Namespace) -> int:
+    """Build and show the window, run Qt's event loop, and return the exit status."""
     application.setOrganizationName("ctn-workbench")
     application.setApplicationName("ctn-workbench")
     application.setApplicationDisplayName("CTN Workbench")
@@ -104,7 +110,7 @@ def run(application: Application, arguments: argparse.Namespace) -> int:
     _start_log()
     workbench = Workbench()
     application.file_opened.connect(workbench.files.open_from_desktop)
-    sys.excepthook = _Accidents(workbench.controller).catch
+    sys.excepthook = _UncaughtErrors(workbench.controller).catch
     collect_garbage_here(workbench.controller)
     signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, workbench.window.close))
     workbench.window.show()
@@ -113,9 +119,13 @@ def run(application: Application, arguments: argparse.Namespace) -> int:
 
 
 def collect_garbage_here(controller: Controller) -> None:
-    """A collection on another thread could destroy Qt objects that belong to this one."""
+    """Turn automatic garbage collection off, and collect on a timer in this thread.
+
+    A collection on another thread could destroy Qt objects that belong to this one.
+    """
 
     def collect() -> None:
+        """Collect the oldest generation that is due, unless the engine is loading."""
         due = [a >= b for a, b in zip(gc.get_count(), gc.get_threshold(), strict=True)]
         if due[0] and not controller.jobs.loading:
             gc.collect(2 if due[2] else 1 if due[1] else 0)
@@ -130,6 +140,7 @@ def collect_garbage_here(controller: Controller) -> None:
 
 
 def _start_log() -> None:
+    """Send log records and warnings to the rotating log file, if that can be opened."""
     path = messages.log_path()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

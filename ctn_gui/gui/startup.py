@@ -19,6 +19,10 @@ _ERROR_ICON = 0x10
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the `ctn-gui` command, and return its exit status.
+
+    If Qt cannot start, it prints what is missing.
+    """
     parser = argparse.ArgumentParser(prog="ctn-gui", description="Open CTN Workbench's window.")
     parser.add_argument(
         "files", nargs="*", type=Path, metavar="FILE", help="pictures, stacks, folders or a project"
@@ -40,10 +44,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         from ctn_gui.gui.shell.desktop import Application
     except ImportError as error:
-        print(_missing_library(error), file=sys.stderr)
+        print(_missing_library_message(error), file=sys.stderr)
         return 1
 
     def exit_if_fatal(kind: QtMsgType, context: object, message: str) -> None:
+        """Explain a fatal Qt message on standard error, and end the process."""
         # Qt would abort here, and blame libxcb-cursor0 whatever the cause.
         if kind == QtMsgType.QtFatalMsg:
             print(_why_no_window(message), file=sys.stderr, flush=True)
@@ -59,7 +64,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _load_torch_runtime_first() -> bool:
-    """On Windows, torch's c10.dll can fail to start once Qt has loaded its own C++ runtime."""
+    """On Windows, load torch's libraries before Qt's. Return False if the C++ runtime is missing.
+
+    Torch's c10.dll can fail to start once Qt has loaded its own C++ runtime.
+    """
     if sys.platform != "win32":
         return True
     try:
@@ -77,7 +85,8 @@ def _load_torch_runtime_first() -> bool:
     return True
 
 
-def _missing_library(error: Exception) -> str:
+def _missing_library_message(error: Exception) -> str:
+    """Return the message for a failure to load Qt, which says what to install."""
     if isinstance(error, ModuleNotFoundError) or sys.platform != "linux":
         return f"ctn-gui: Qt could not be loaded ({error}). Reinstall PySide6-Essentials with pip."
     message = f"ctn-gui: Qt needs a system library that is not installed ({error})."
@@ -87,6 +96,7 @@ def _missing_library(error: Exception) -> str:
 
 
 def _why_no_window(message: str) -> str:
+    """Return the message for a fatal Qt error at the start, with its likely cause."""
     from PySide6.QtCore import QLibraryInfo
 
     chosen = os.environ.get("QT_QPA_PLATFORM", "")
@@ -98,7 +108,7 @@ def _why_no_window(message: str) -> str:
         try:
             ctypes.CDLL(str(plugins / "platforms" / "libqxcb.so"))
         except OSError as error:
-            return _missing_library(error)
+            return _missing_library_message(error)
     cause = f"the display {display} does not answer" if display else "there is no display"
     return (
         f"ctn-gui: cannot open a window, because {cause}. Run it on a desktop, or connect with "

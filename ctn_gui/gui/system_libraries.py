@@ -36,13 +36,14 @@ _FONTS = Path("/usr/share/fonts")
 
 def missing_packages() -> list[str]:
     """Return the Debian packages whose libraries do not load here, and a font if there is none."""
-    missing = [package for library, package in _PACKAGES.items() if not _loads(library)]
+    missing = [package for library, package in _PACKAGES.items() if not _can_load(library)]
     if not any(_FONTS.rglob("*.[ot]t[fc]")):
         missing.append("fonts-dejavu-core")
     return missing
 
 
-def _loads(library: str) -> bool:
+def _can_load(library: str) -> bool:
+    """Return whether the shared library of this name can be loaded."""
     try:
         ctypes.CDLL(library)
     except OSError:

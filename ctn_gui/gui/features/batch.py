@@ -18,7 +18,7 @@ from ctn_gui.gui.model.jobs import Job, Priority
 from ctn_gui.gui.shell.job_dialog import JobDialog
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import forms, messages, ui
-from ctn_gui.gui.widgets.save_options import remembered
+from ctn_gui.gui.widgets.save_options import stored_save_options
 from ctn_gui.io.formats.stack_layout import parse_axes
 from ctn_gui.io.reading import ReadOptions
 from ctn_gui.io.registry import (
@@ -98,8 +98,8 @@ class BatchDialog(JobDialog):
 
     def open(self) -> None:
         if not self.busy:
-            self.form.fields["no_location"].set_value(remembered().no_location)
-            self.form.fields["quality"].suggest(int(remembered().quality))
+            self.form.fields["no_location"].set_value(stored_save_options().no_location)
+            self.form.fields["quality"].suggest(int(stored_save_options().quality))
             title, other = map(
                 self._describe, (self._method, self.controller.document.stack_method)
             )
@@ -141,7 +141,7 @@ class BatchDialog(JobDialog):
     def show_progress(self) -> None:
         done, phase = self.job.progress
         left = wording.time_left(self._time_left.seconds(done))
-        self.bar.show_share(done)
+        self.bar.set_fraction(done)
         self.state.setText(wording.joined(f"{done:.0%}", left, phase))
 
     def _confirm(self, repairs: list[planning.FileRepair], left_out: str) -> None:
@@ -211,6 +211,6 @@ class BatchDialog(JobDialog):
 
         counts = [f"{number} {status}" for status, number in tally.items()]
         left = total - tally.total()
-        self.bar.show_share(tally.total() / total)
+        self.bar.set_fraction(tally.total() / total)
         summary = ", ".join(counts + [f"{left} not done"] * (left > 0))
         self.state.setText(f"{'Stopped' if left else 'Finished'}: {summary}.")

@@ -15,18 +15,20 @@ class Welcome(QFrame):
     """It keeps one height, so that a run does not move the picture."""
 
     def __init__(
-        self, controller: Controller, repair: Action, display: Action, learn: Action
+        self, controller: Controller, repair: Action, look_inside: Action, learn: Action
     ) -> None:
         super().__init__()
         self._controller, self._dismissed = controller, False
         self.setProperty("role", "notice")
         self.words = ui.LiveLabel()
         self.repair = ui.button("Repair your photograph", "Open it, for Tiled tCTN.", repair)
-        self.look = ui.button("Look inside", "See the networks that made this picture.", display)
+        self.look_inside = ui.button(
+            "Look inside", "See the networks that made this picture.", look_inside
+        )
         self.learn = ui.button("Take a lesson", "What a core network is, step by step.", learn)
         close = ui.tool_button("Dismiss", "Put this strip away.", "close")
         close.clicked.connect(self._dismiss)
-        self._offers = self.repair, self.look, self.learn
+        self._offers = self.repair, self.look_inside, self.learn
         self.setLayout(ui.row((self.words, 1), *self._offers, close, margin=(8, 2, 2, 2)))
         self.setMinimumHeight(self.sizeHint().height())
         controller.changed.connect(self._refresh)

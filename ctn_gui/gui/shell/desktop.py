@@ -16,15 +16,18 @@ _ON_MACOS = {
 
 
 def shortcuts(keys: str, platform: str = sys.platform) -> list[QKeySequence]:
-    """`keys`, such as "Ctrl+R; F5", with others in the place of those that the system takes."""
+    """Return the key sequences of text such as "Ctrl+R; F5", avoiding those that macOS takes."""
     instead = _ON_MACOS if platform == "darwin" else {}
     return [QKeySequence(instead.get(each, each)) for each in keys.split("; ") if each]
 
 
 class Application(QApplication):
+    """A QApplication that emits `file_opened` when the desktop hands it a file."""
+
     file_opened = Signal(object)  # a Path from the Finder or the Dock, which pass no arguments
 
     def event(self, event: QEvent) -> bool:
+        """Emit `file_opened` for a file-open event, and leave all other events to Qt."""
         if isinstance(event, QFileOpenEvent) and event.file():
             self.file_opened.emit(Path(event.file()))
             return True

@@ -27,14 +27,16 @@ _GUIDE_LETTERS, _GUIDE_SHARE = 58, 0.36
 
 
 class _PageStack(QStackedWidget):
+    """The stack of pages, which asks its scroll area for no more than its least height."""
+
     def heightForWidth(self, width: int) -> int:
-        """Its scroller takes this for the least height. Qt's is the most that any page likes."""
+        """Return the least height. Qt's default is the largest that any page would like."""
         return self.minimumSizeHint().height()
 
 
 @dataclass(frozen=True)
-class _OwnLayout:
-    """The user's layout of the home page, while another is in its place."""
+class _UserLayout:
+    """The user's layout of the home page, kept while another layout is in its place."""
 
     opened: Collection[QDockWidget]
     sizes: Mapping[QDockWidget, QSize]  # of the docks that were in front
@@ -43,6 +45,8 @@ class _OwnLayout:
 
 
 class Layout(QObject):
+    """The manager of which page and which docks the main window shows, and of their sizes."""
+
     changed = Signal()  # the page, or whether the lower panels are folded
 
     def __init__(self, window: QMainWindow, toolbar: Toolbar) -> None:
@@ -55,7 +59,7 @@ class Layout(QObject):
         self._partners: dict[QDockWidget, QDockWidget] = {}
         self._to_raise: QDockWidget | None = None
         self._stack = _PageStack()
-        self._own: _OwnLayout | None = None
+        self._user_layout: _UserLayout | None = None
         self._folded: list[QDockWidget] = []
         self._in_front: list[QDockWidget] = []
         self._widths: dict[QDockWidget, int] = {}  # of the folded docks
@@ -77,17 +81,21 @@ class Layout(QObject):
 
     @property
     def page(self) -> Page:
+        """Return the page that is shown."""
         return self.pages[self._toolbar.pages.value]
 
     @property
     def at_home(self) -> bool:
+        """Return whether the home page, which is the first page added, is shown."""
         return self.page is next(iter(self.pages.values()))
 
     @property
     def folded(self) -> bool:
+        """Return whether the lower panels are hidden to give the page their room."""
         return bool(self._folded)
 
     def add_page(self, page: Page) -> None:
+        """Add a page to the window, with its button in the toolbar."""
         self.pages[page.title] = page
         self._stack.addWidget(page)
         self._toolbar.pages.add(page.title, page.title, page.tip, page.icon)
@@ -95,7 +103,11 @@ class Layout(QObject):
     def add_dock(
         self, title: str, widget: QWidget, side: Side, on_offer_with: str = ""
     ) -> QDockWidget:
-        """One that is `on_offer_with` another is a tab of that, while it is `offer`ed."""
+        """Add a widget as a dock on one side of the window, and return the dock.
+
+        With `on_offer_with`, it is a tab beside that dock, and shows only while `set_offered` says
+        so.
+        """
         self.docks[title] = dock = QDockWidget(title, self._window)
         dock.setObjectName(title)
         self._sides[dock] = side
@@ -110,34 +122,39 @@ class Layout(QObject):
             self._offered[dock] = False
         return dock
 
-    def offer(self, title: str, offered: bool) -> None:
+    def set_offered(self, title: str, offered: bool) -> None:
+        """Show or remove an optional dock, which is there only while it applies."""
         if self._offered[dock := self.docks[title]] != offered:
             self._offered[dock], self._to_raise = offered, dock if offered else None
             self._arrange()
 
     def show_page(self, title: str = "") -> None:
-        """Without a title, the home page."""
+        """Show the page with this title or, without a title, the home page."""
         title = title or next(iter(self.pages))
         self._toolbar.pages.set_value(title)
         if self.page is not self._stack.currentWidget():
             self._arrange()
 
     def set_guide(self, panel: QWidget) -> None:
-        """The panel that a lesson is read in."""
+        """Set the widget of the guide, which is the dock that a lesson is read in."""
         self._guide.setWidget(panel)
 
     def show_guide(self, page: str, beside: Collection[str] | None) -> None:
-        """Show a page with the guide and only these docks or, with None, take the guide away."""
+        """Show a page with the lesson's guide and only the docks `beside`.
+
+        With None, the guide is hidden and the user's own docks come back.
+        """
         self._beside = beside
         self._toolbar.pages.set_value(page)
         self._arrange()
 
-    def present(self, presenting: bool) -> None:
+    def set_presenting(self, presenting: bool) -> None:
+        """Hide the toolbar and the side docks for a presentation, or bring them back."""
         self._presenting = presenting
         self._arrange()
 
-    def fold(self, folded: bool) -> None:
-        """Give the lower panels' room to the page, or give it back."""
+    def set_folded(self, folded: bool) -> None:
+        """Hide the lower panels to give the page their room, or bring them back."""
         if folded and (docks := self._lower_docks()):
             self._in_front = [dock for dock in docks if not dock.visibleRegion().isEmpty()]
             self._lower_height = max(dock.height() for dock in self._in_front or docks)
@@ -163,8 +180,8 @@ class Layout(QObject):
         if self._beside is not None:
             self._arrange()
             return
-        self.fold(False)
-        self._own = None
+        self.set_folded(False)
+        self._user_layout = None
         for dock, side in self._sides.items():
             dock.setFloating(False)
             self._window.removeDockWidget(dock)
@@ -175,42 +192,45 @@ class Layout(QObject):
                 dock.show()
         self._toolbar.pages.set_value(next(iter(self.pages)))
         self._arrange()
-        if self._own is None:
-            self._share_room()
+        if self._user_layout is None:
+            self._set_default_sizes()
 
-    def recall(self) -> None:
+    def restore_saved(self) -> None:
         """Restore the last layout. Call this after adding the docks, before showing the window."""
         window, room = self._window, self._window.screen().availableSize()
         window.resize(_FIRST_SIZE.boundedTo(room))
         if room.width() < _FIRST_SIZE.width() or room.height() < _FIRST_SIZE.height() + 40:
             window.setWindowState(Qt.WindowState.WindowMaximized)  # the frame needs room too
         self._size_for_page()
-        self._share_room()
+        self._set_default_sizes()
         geometry, layout = QSettings().value("geometry"), QSettings().value("layout")
         if isinstance(geometry, QByteArray) and isinstance(layout, QByteArray):
             window.restoreGeometry(geometry)
             window.restoreState(layout)
         for dock in self._offered:
-            self._place(dock)
+            self._attach_or_remove(dock)
 
-    def remember(self) -> None:
-        self.fold(False)
+    def save(self) -> None:
+        """Store the window's geometry and the user's layout in the settings, for the next start."""
+        self.set_folded(False)
         QSettings().setValue("geometry", self._window.saveGeometry())
-        QSettings().setValue("layout", self._own.state if self._own else self._window.saveState())
+        QSettings().setValue(
+            "layout", self._user_layout.state if self._user_layout else self._window.saveState()
+        )
 
     def _arrange(self) -> None:
-        """Show the page, and the docks that go with it."""
+        """Show the current page, and the docks that go with it at the user's sizes."""
         page, dragged, focus = self.page, self._guide.width(), self._window.focusWidget()
         folded = self.folded
-        self.fold(False)
-        self._own = own = self._own or self._note_own_layout(folded)
+        self.set_folded(False)
+        self._user_layout = own = self._user_layout or self._capture_user_layout(folded)
         wanted = self._beside
         if wanted is None and self._presenting:
             wanted = [title for title, dock in self.docks.items() if self._sides[dock] == "bottom"]
         for title, dock in self.docks.items():
             shown = dock in own.opened if wanted is None else title in wanted
             if dock in self._offered:
-                self._place(dock)
+                self._attach_or_remove(dock)
                 shown = self._offered[dock] and (shown or wanted is None)
             dock.setVisible(shown and self._sides[dock] in page.sides)
         self._guide.setVisible(self._beside is not None)
@@ -223,22 +243,23 @@ class Layout(QObject):
         else:
             self._guide_width = 0
         if wanted is None and self.at_home:
-            self._own, front, self._to_raise = None, self._to_raise, None
+            self._user_layout, front, self._to_raise = None, self._to_raise, None
             if front and self._offered[front]:
                 front.raise_()
                 self._lay_out_now()
-            self.fold(own.folded)
+            self.set_folded(own.folded)
         if focus and focus.isVisible():  # a dock that is hidden for a moment passes its focus on
             focus.setFocus()
         self.changed.emit()
 
-    def _note_own_layout(self, folded: bool) -> _OwnLayout:
+    def _capture_user_layout(self, folded: bool) -> _UserLayout:
+        """Return a record of the open docks and their sizes, to restore them later."""
         self._lay_out_now()
         opened = [dock for dock in self._sides if not dock.isHidden()]
         # Qt moves a dock that is behind another tab out of the window.
         docked = (dock for dock in opened if not dock.isFloating())
         sizes = {dock: dock.size() for dock in docked if dock.geometry().right() >= 0}
-        return _OwnLayout(opened, sizes, folded, self._window.saveState())
+        return _UserLayout(opened, sizes, folded, self._window.saveState())
 
     def _restore_sizes(self, sizes: Mapping[QDockWidget, QSize]) -> None:
         """Bring these docks to the front at these sizes, unless they are hidden."""
@@ -258,8 +279,11 @@ class Layout(QObject):
             for dock in filter(self._window.tabifiedDockWidgets, heights):
                 asked[dock] += max(0, heights[dock] - dock.height())
 
-    def _place(self, dock: QDockWidget) -> None:
-        """Even a hidden tab would upset the widths of its row, so it leaves the layout."""
+    def _attach_or_remove(self, dock: QDockWidget) -> None:
+        """Put an optional dock in a tab beside its partner if offered, or else remove it.
+
+        Even a hidden tab would upset the widths of its row, so it must leave the layout.
+        """
         window, partner = self._window, self._partners[dock]
         if not self._offered[dock]:
             window.removeDockWidget(dock)
@@ -269,17 +293,19 @@ class Layout(QObject):
                 window.tabifyDockWidget(partner, dock)
 
     def _size_for_page(self) -> None:
-        """A stack is as large as its largest page, unless the hidden ones are ignored."""
+        """Make the stack of pages ignore the sizes of the hidden pages."""
         policies = QSizePolicy.Policy
         for page in self.pages.values():
             policy = policies.Expanding if page is self.page else policies.Ignored
             page.setSizePolicy(policy, policy)
 
     def _lower_docks(self) -> list[QDockWidget]:
+        """Return the docks that are open and attached at the bottom of the window."""
         docked = (dock for dock in self._sides if not (dock.isFloating() or dock.isHidden()))
         return [dock for dock in docked if self._window.dockWidgetArea(dock) == _AREAS["bottom"]]
 
-    def _share_room(self) -> None:
+    def _set_default_sizes(self) -> None:
+        """Give the docks their default sizes, which follow the window's size and the font."""
         window = self._window
         left, right, lower = ([d for d, at in self._sides.items() if at == side] for side in _AREAS)
         width = max(window.width(), _LEAST_WIDTH)
@@ -292,6 +318,11 @@ class Layout(QObject):
         window.resizeDocks(lower[:1], [round(0.36 * window.height())], _DOWN)
 
     def _make_room_for_guide(self, dragged: int) -> None:
+        """Size the lesson's guide and the lower docks.
+
+        `dragged` is the guide's present width, which stays unless the window or the font has
+        changed.
+        """
         window, letter = self._window, (self._guide.widget() or self._guide).fontMetrics()
         if lower := self._lower_docks():
             window.resizeDocks(lower[:1], [round(0.42 * window.height())], _DOWN)

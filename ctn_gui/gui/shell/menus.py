@@ -14,36 +14,42 @@ Why = Callable[[], str | None]  # the reason for which a command is disabled, if
 
 
 class Menus:
+    """The window's menus by title, and the conditions that disable their commands."""
+
     def __init__(self, window: QMainWindow) -> None:
         self.bar: dict[str, Menu] = {}
         self._window = window
         self._conditions: dict[QAction, tuple[Why, ...]] = {}
         for title in ("&File", "&Edit", "&View", "&Run", "&Help"):
-            self.bar[title[1:]] = menu = self.loose(title)
+            self.bar[title[1:]] = menu = self.detached(title)
             window.menuBar().addMenu(menu)
 
     def __getitem__(self, name: str) -> "Menu":
         return self.bar[name]
 
     def insert(self, title: str, before: str = "Help") -> "Menu":
-        self.bar[title.replace("&", "")] = menu = self.loose(title)
+        """Add a new menu to the bar, before the menu named `before`, and return it."""
+        self.bar[title.replace("&", "")] = menu = self.detached(title)
         self._window.menuBar().insertMenu(self.bar[before].menuAction(), menu)
         return menu
 
-    def loose(self, title: str = "") -> "Menu":
-        """A menu that is not in the bar."""
+    def detached(self, title: str = "") -> "Menu":
+        """Return a new menu that is not in the menu bar."""
         return Menu(title, self._window, self._conditions)
 
     def disable_while(self, action: QAction, *unless: Why) -> None:
+        """Disable a command also while any of these functions returns a reason."""
         self._conditions[action] += unless
 
     def refresh(self) -> None:
-        """The shell calls this when the model or the page changes."""
+        """Enable or disable every command by its conditions, after the model or page changes."""
         for action, conditions in self._conditions.items():
             ui.disable(action, next(filter(None, (why() for why in conditions)), None))
 
 
 class Menu(QMenu):
+    """A menu whose commands have tooltips, shortcuts and conditions that disable them."""
+
     def __init__(
         self, title: str, window: QMainWindow, conditions: dict[QAction, tuple[Why, ...]]
     ) -> None:
@@ -59,6 +65,10 @@ class Menu(QMenu):
         keys: str | QKeySequence.StandardKey = "",
         icon: str = "",
     ) -> QAction:
+        """Add a command that calls `slot`, and return its action.
+
+        The command is disabled while any function in `unless` returns a reason.
+        """
         action = QAction(text, self._window)
         if isinstance(keys, str):
             action.setShortcuts(desktop.shortcuts(keys))
@@ -83,6 +93,7 @@ class Menu(QMenu):
         keys: str,
         icon: str,
     ) -> QAction:
+        """Add a command with a tick, which passes its new state to `slot`. Return its action."""
         action = self.add(text, tip, lambda: None, *unless, keys=keys, icon=icon)
         action.setCheckable(True)
         action.triggered.connect(lambda: slot(action.isChecked()))
@@ -91,7 +102,10 @@ class Menu(QMenu):
     def add_choice(
         self, entries: Mapping[str, tuple[str, str, str, str]], slot: Callable[[str], object]
     ) -> dict[str, QAction]:
-        """Entries of which one is ticked. Each has a text, a tooltip, keys and an icon."""
+        """Add commands of which exactly one is ticked, and return their actions by name.
+
+        Each entry has a text, a tooltip, keys and an icon. `slot` gets the chosen name.
+        """
         group, actions = QActionGroup(self), {}
         for name, (text, tip, keys, icon) in entries.items():
             actions[name] = action = self.add(text, tip, partial(slot, name), keys=keys, icon=icon)
@@ -100,5 +114,6 @@ class Menu(QMenu):
         return actions
 
     def submenu(self, title: str) -> "Menu":
+        """Add an empty submenu with this title, and return it."""
         self.addMenu(menu := Menu(title, self._window, self._conditions))
         return menu

@@ -16,7 +16,7 @@ Undo = list[Callable[[], object]]
 
 @dataclass(frozen=True)
 class Cue:
-    """A lesson's wishes for one step."""
+    """What one step of a lesson asks the pages to show."""
 
     show: Show
     answered: bool  # until then, nothing may give the answer away
@@ -26,6 +26,8 @@ class Cue:
 
 
 class Page(QWidget):
+    """The base class of the window's pages, such as Restore and Compare."""
+
     title: ClassVar[str]
     tip: ClassVar[str]
     icon: ClassVar[str]
@@ -39,16 +41,16 @@ class Page(QWidget):
         self.clutter: Sequence[QWidget] = ()  # what a presentation puts away
 
     def run(self) -> None:
-        """What the Run command does here."""
+        """Do what the Run command means on this page. By default, restore the selection."""
         self.controller.start_run()
 
     def targets(self) -> dict[str, QWidget]:
-        """What a lesson can point at."""
+        """Return the widgets that a lesson can point at, by name."""
         return {}
 
-    def lend(self) -> Undo:
-        """Get ready for a lesson. Returns how to put things back."""
+    def prepare_for_lesson(self) -> Undo:
+        """Prepare the page for a lesson, and return the functions that put things back."""
         return []
 
-    def follow(self, cue: Cue) -> None:
-        """Called on every page, whichever the step shows."""
+    def apply_cue(self, cue: Cue) -> None:
+        """Set the page up as a lesson's step asks. Every page is called, shown or not."""

@@ -16,32 +16,37 @@ _LEAST_GROWTH = 1.3
 
 
 class Presentation(QObject):
+    """The presentation mode, with its menu action."""
+
     def __init__(self, window: MainWindow, layout: Layout, menu: Menu) -> None:
         super().__init__(window)
         self._window, self._layout = window, layout
         self._state = Qt.WindowState.WindowNoState
         tip = "Fill the screen, enlarge the type and put the tools away. Esc ends it."
         self.action = menu.add_switch(
-            "&Presentation mode", tip, self._switch, keys="F11", icon="presentation"
+            "&Presentation mode", tip, self._set_enabled, keys="F11", icon="presentation"
         )
-        window.resized.connect(self._follow_size)
-        window.key_held.connect(self._take_key)
+        window.resized.connect(self._on_resized)
+        window.key_held.connect(self._on_key)
 
     def end(self) -> None:
+        """Leave presentation mode, if it is on."""
         if self.action.isChecked():
             self.action.trigger()
 
-    def _take_key(self, key: int, down: bool) -> None:
+    def _on_key(self, key: int, down: bool) -> None:
+        """Leave presentation mode when Escape is pressed."""
         if key == Qt.Key.Key_Escape and down:
             self.end()
 
-    def _switch(self, on: bool) -> None:
+    def _set_enabled(self, on: bool) -> None:
+        """Go full screen with large type and no clutter, or go back to the normal window."""
         window, pages = self._window, self._layout.pages.values()
         for clutter in (window.statusBar(), *(each for page in pages for each in page.clutter)):
             clutter.setVisible(not on)
         if on:
             self._state = window.windowState()
-            self._enlarge()
+            self._enlarge_fonts()
             self._rearrange()
             window.setWindowState(self._state | Qt.WindowState.WindowFullScreen)
         else:
@@ -49,15 +54,18 @@ class Presentation(QObject):
             window.setWindowState(self._state)
             self._rearrange()
 
-    def _follow_size(self) -> None:
+    def _on_resized(self) -> None:
+        """Fit the type and the docks to the window's new size, during a presentation."""
         if self.action.isChecked():
-            self._enlarge()
+            self._enlarge_fonts()
             QTimer.singleShot(0, self, self._rearrange)
 
     def _rearrange(self) -> None:
-        self._layout.present(self.action.isChecked())
+        """Tell the layout whether a presentation is on, so that it shows the right docks."""
+        self._layout.set_presenting(self.action.isChecked())
 
-    def _enlarge(self) -> None:
+    def _enlarge_fonts(self) -> None:
+        """Enlarge the fonts of the widgets that an audience reads, by the window's height."""
         window = self._window
         usual, sheet = window.fontInfo(), ""
         for lines, names in _ENLARGED.items():

@@ -9,12 +9,14 @@ from ctn_gui.gui.widgets import ui
 
 
 class StatusBar(QStatusBar):
+    """The status bar, with the run's progress, the engine's activity and the pointer's values."""
+
     def __init__(self, controller: Controller) -> None:
         super().__init__(sizeGripEnabled=False)
         self._controller = controller
         self.activity = ui.LiveLabel()
         self.pointer = ui.LiveLabel(Qt.AlignmentFlag.AlignRight)
-        self.progress = ui.Gauge()
+        self.progress = ui.ProgressBar()
         self.progress.setMaximumWidth(160)
         self.setContentsMargins(6, 0, 6, 0)
         self.addWidget(self.progress)
@@ -28,12 +30,14 @@ class StatusBar(QStatusBar):
         self._refresh()
 
     def _refresh(self) -> None:
+        """Update the progress bar and the activity text from the model."""
         runner = self._controller.runner
         self.progress.setVisible(runner.running)
-        self.progress.show_share(runner.progress[0])
-        self.activity.set_text(self._describe())
+        self.progress.set_fraction(runner.progress[0])
+        self.activity.set_text(self._activity_text())
 
-    def _describe(self) -> str:
+    def _activity_text(self) -> str:
+        """Return the status line: the edit or run in progress, the shown run, or "Ready"."""
         controller, runner, run = self._controller, self._controller.runner, self._controller.run
         if controller.edit_queue.busy:
             return f"{controller.edit_queue.label}…"

@@ -8,6 +8,8 @@ from ctn_gui.gui.widgets import ui
 
 
 class Toolbar(QToolBar):
+    """The main toolbar, with groups of commands and the buttons that switch pages."""
+
     def __init__(self) -> None:
         super().__init__("Toolbar", movable=False)
         self.setObjectName("Toolbar")
@@ -20,17 +22,19 @@ class Toolbar(QToolBar):
         self._end = self.addWidget(end)
 
     def add_group(self, *parts: QAction | QWidget, worded: bool = False) -> None:
+        """Add actions and widgets after a separator. If `worded`, the buttons show their text."""
         if len(self.actions()) > 1:
             self.insertSeparator(self._end)
         for part in parts:
             if isinstance(part, QAction):
                 part = ui.action_button(part)
                 part.setIconSize(self.iconSize())
-                self._worded += [part] * worded
+                if worded:
+                    self._worded.append(part)
             self.insertWidget(self._end, part)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        """Words go before any button does."""
+        """Hide the buttons' text if the toolbar is too narrow, so that no button is lost."""
         super().resizeEvent(event)
         for button in self._worded:
             button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)

@@ -23,12 +23,20 @@ from ctn_gui.io.display import DisplayTransform
 _layers: WeakValueDictionary[Hashable, Layer] = WeakValueDictionary()
 
 
-def picture(pixels: Pixels, display: DisplayTransform, slicer: PlaneSlicer | None = None) -> Layer:
-    return result(pixels, pixels.__getitem__, slicer or PlaneSlicer(Data(pixels)), display)
+def picture_layer(
+    pixels: Pixels, display: DisplayTransform, slicer: PlaneSlicer | None = None
+) -> Layer:
+    """Return the shared layer that shows an array, or its slice in view."""
+    return result_layer(pixels, pixels.__getitem__, slicer or PlaneSlicer(Data(pixels)), display)
 
 
-def result(source: object, read: Reader, slicer: PlaneSlicer, display: DisplayTransform) -> Layer:
-    """What `read` gives of `source`, such as a run, with the transparency of the lens's data."""
+def result_layer(
+    source: object, read: Reader, slicer: PlaneSlicer, display: DisplayTransform
+) -> Layer:
+    """Return the shared layer of the pixels that `read` gives of `source`, such as a run.
+
+    The layer has the transparency of the slicer's data.
+    """
 
     def make() -> Layer:
         alpha = slicer.alpha
@@ -36,42 +44,48 @@ def result(source: object, read: Reader, slicer: PlaneSlicer, display: DisplayTr
             slicer.shape, colour_sampler(slicer.reader(read), display, alpha), alpha is not None
         )
 
-    return _shared(("picture", display, slicer.key), (source, slicer.data.alpha), make)
+    return _get_or_make(("picture", display, slicer.key), (source, slicer.data.alpha), make)
 
 
-def error(
+def error_layer(
     source: object, read: Reader, reference: Pixels, slicer: PlaneSlicer, display: DisplayTransform
 ) -> Layer:
+    """Return the shared layer that colours the difference between a result and `reference`."""
     ours, theirs = slicer.reader(read), slicer.reader(reference.__getitem__)
 
     def sample(box: Box) -> NDArray[np.uint8]:
+        """Return the error map's colours for a box."""
         levels = error_levels(display.stretch(ours(box)), display.stretch(theirs(box)))
         return error_colours()[levels]
 
     kind = "error", display, slicer.key
-    return _shared(kind, (source, reference), lambda: Layer(slicer.shape, sample))
+    return _get_or_make(kind, (source, reference), lambda: Layer(slicer.shape, sample))
 
 
-def mask(
+def mask_layer(
     slicer: PlaneSlicer,
     missing: Missing | None,
     blank: bool,
     strokes: Sequence[Stroke] = (),
     marks: Marks = "missing",
 ) -> Layer:
+    """Return the shared layer that tints or blanks a mask, with the strokes in progress."""
+
     def make() -> Layer:
         planes = slicer.planes if slicer.data.is_stack else ()
         return MaskLayer(slicer.shape, slicer.slice_mask(missing), strokes, blank, marks, planes)
 
-    return _shared((marks, slicer.shape, blank, slicer.key), (missing, strokes), make)
+    return _get_or_make((marks, slicer.shape, blank, slicer.key), (missing, strokes), make)
 
 
 @cache
 def error_colours() -> NDArray[np.uint8]:
+    """Return the error map's colour table, as 256 × 3 bytes."""
     return pg.colormap.get("inferno").getLookupTable(nPts=256, alpha=False)
 
 
-def _shared(kind: Hashable, sources: tuple[object, ...], make: Callable[[], Layer]) -> Layer:
+def _get_or_make(kind: Hashable, sources: tuple[object, ...], make: Callable[[], Layer]) -> Layer:
+    """Return the cached layer of this kind and these very sources, or make and cache it."""
     key = kind, *map(id, sources)
     if (layer := _layers.get(key)) is None:
         _layers[key] = layer = make()

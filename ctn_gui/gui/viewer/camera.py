@@ -7,6 +7,8 @@ _FIT_MARGIN = 2
 
 
 class Camera(QObject):
+    """The zoom and the centre that several picture views share."""
+
     changed = Signal()
 
     def __init__(self, parent: QObject | None = None) -> None:
@@ -17,10 +19,11 @@ class Camera(QObject):
 
     @property
     def fitted(self) -> bool:
+        """Return whether the zoom follows each view's size, to show the whole picture."""
         return self._zoom is None
 
     def zoom(self, viewport: QRectF) -> float:
-        """Logical screen pixels to one picture pixel."""
+        """Return the number of logical screen pixels to one picture pixel, in this viewport."""
         if self._zoom is not None or self.size.isEmpty():
             return self._zoom or 1.0
         across = (viewport.width() - 2 * _FIT_MARGIN) / self.size.width()
@@ -29,19 +32,21 @@ class Camera(QObject):
         # A whole number is sharper, and worth a slightly smaller picture.
         return float(int(zoom)) if int(zoom) > 0.9 * zoom else zoom
 
-    def frame(self, size: QSize) -> None:
-        """Fit a picture of a new size. The same size keeps its zoom."""
+    def set_picture_size(self, size: QSize) -> None:
+        """Set the picture's size, and fit it to the views if the size is new."""
         if size != self.size:
             self.size = size
             self.fit()
 
     def fit(self) -> None:
+        """Centre the picture, and zoom so that all of it shows."""
         self._zoom = None
         self.centre = QPointF(self.size.width() / 2, self.size.height() / 2)
         self.changed.emit()
 
-    def look(self, centre: QPointF, zoom: float) -> None:
-        self._zoom = self.limit(zoom)
+    def move_to(self, centre: QPointF, zoom: float) -> None:
+        """Set the zoom and the picture point in the middle of the views, within their limits."""
+        self._zoom = self.clamp_zoom(zoom)
         x, y = (
             min(max(centre.x(), 0), self.size.width()),
             min(max(centre.y(), 0), self.size.height()),
@@ -50,12 +55,13 @@ class Camera(QObject):
         self.changed.emit()
 
     def aim(self, row: float, column: float, zoom: float) -> None:
-        """At a pixel or, with a zoom of 0, at the whole picture."""
+        """Centre on a pixel at this zoom or, with a zoom of 0, fit the whole picture."""
         if zoom:
-            self.look(QPointF(column, row), zoom)
+            self.move_to(QPointF(column, row), zoom)
         else:
             self.fit()
 
     @staticmethod
-    def limit(zoom: float) -> float:
+    def clamp_zoom(zoom: float) -> float:
+        """Return the nearest zoom within the allowed range."""
         return min(max(zoom, _ZOOM_RANGE[0]), _ZOOM_RANGE[1])

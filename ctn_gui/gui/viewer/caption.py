@@ -9,17 +9,22 @@ _SMALLEST_TYPE, _GAP, _MARGIN = 10, 8, 4  # pixels
 
 
 def height(font: QFont, lines: int) -> int:
+    """Return the height in pixels of a caption with so many lines."""
     return lines * QFontMetrics(font).height() + 2 * _MARGIN
 
 
 def width(font: QFont, title: str, detail: str) -> float:
+    """Return the width in pixels that the title and the detail's first part need on one line."""
     return sum(_widths(font, title, detail)) + _GAP + 2 * _MARGIN
 
 
 def paint(
     painter: QPainter, strip: QRectF, title: str, detail: str, stacked: bool, focused: bool
 ) -> None:
-    """In the painter's font. If `stacked`, the detail goes under the title."""
+    """Draw a caption in the painter's font, shrinking or shortening it to fit the strip.
+
+    If `stacked`, the detail goes under the title.
+    """
     colours, middle = theme().colours, Qt.AlignmentFlag.AlignVCenter
     painter.fillRect(strip, QColor(colours.window))
     painter.save()
@@ -50,11 +55,13 @@ def paint(
 
 
 def _widths(font: QFont, title: str, detail: str) -> tuple[float, float]:
+    """Return the widths of the bold title and of the detail's first part."""
     first = QFontMetricsF(font).horizontalAdvance(detail.partition(" · ")[0])
     return QFontMetricsF(_bold(font)).horizontalAdvance(title), first
 
 
 def _bold(font: QFont) -> QFont:
+    """Return a demi-bold copy of a font."""
     bold = QFont(font)
     bold.setWeight(QFont.Weight.DemiBold)
     return bold

@@ -14,25 +14,25 @@ _STEPS = 600
 
 
 class ContrastBar(QWidget):
-    """It is there only for pictures that need it."""
+    """The sliders and fields for the contrast limits, shown only for pictures that need them."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__()
         self._controller = controller
-        self._levels = self._reach = (0.0, 1.0)
+        self._levels = self._slider_range = (0.0, 1.0)
         self.sliders: list[QSlider] = []
         self.numbers: list[QLineEdit] = []
         tip = "Fit black and white to the picture's values."
-        self.auto = ui.describe(ui.check("Auto", tip, self._set_auto), "Auto contrast", tip)
+        self.auto = ui.describe(ui.check_box("Auto", tip, self._set_auto), "Auto contrast", tip)
         tip = "Fit black and white to the slice in view, and not to the whole stack."
-        self.each = ui.check("Each slice", tip, self._set_each)
+        self.each = ui.check_box("Each slice", tip, self._set_per_slice)
         parts: list[QWidget] = []
         for end, name in enumerate(("Black", "White")):
             tip = f"The value that shows as {name.lower()}. Saved values do not change."
-            self.sliders.append(ui.slider(name, tip, _STEPS, partial(self._slide, end)))
+            self.sliders.append(ui.slider(name, tip, _STEPS, partial(self._on_slider_moved, end)))
             self.numbers.append(number := ui.describe(QLineEdit(), name, tip))
             number.setMaximumWidth(12 * self.fontMetrics().horizontalAdvance("0"))
-            number.editingFinished.connect(partial(self._take_number, end))
+            number.editingFinished.connect(partial(self._on_number_typed, end))
             parts += [ui.label(name, "muted"), number, self.sliders[end]]
         self.setLayout(ui.row(*parts, self.auto, self.each, margin=(4, 2, 4, 4)))
         controller.changed.connect(self._refresh)
@@ -40,27 +40,32 @@ class ContrastBar(QWidget):
         self.hide()
 
     def _set_auto(self, on: bool) -> None:
+        """Make the contrast limits automatic, or fix them at their present values."""
         self._controller.set_contrast(None if on else self._levels)
 
-    def _set_each(self, on: bool) -> None:
+    def _set_per_slice(self, on: bool) -> None:
+        """Choose whether automatic limits fit the slice in view or the whole stack."""
         slices = self._controller.slices
         slices.set_settings(replace(slices.settings, own_levels=on))
 
-    def _slide(self, end: int, position: int) -> None:
-        low, high = self._reach
-        self._set(end, low + (high - low) * position / _STEPS)
+    def _on_slider_moved(self, end: int, position: int) -> None:
+        """Set the black (`end` 0) or white (`end` 1) limit from its slider's position."""
+        low, high = self._slider_range
+        self._set_limit(end, low + (high - low) * position / _STEPS)
 
-    def _take_number(self, end: int) -> None:
+    def _on_number_typed(self, end: int) -> None:
+        """Set the black (`end` 0) or white (`end` 1) limit from the number typed for it."""
         number = self.numbers[end]
         if number.isModified():
             number.setModified(False)
             try:
-                self._set(end, float(number.text().replace(",", ".")))
+                self._set_limit(end, float(number.text().replace(",", ".")))
             except ValueError:
                 self._refresh()
         number.clearFocus()
 
-    def _set(self, end: int, value: float) -> None:
+    def _set_limit(self, end: int, value: float) -> None:
+        """Set the black (`end` 0) or white (`end` 1) limit, if black stays below white."""
         black, white = (self._levels[0], value) if end else (value, self._levels[1])
         if black < white and math.isfinite(white - black):
             self._controller.set_contrast((black, white))
@@ -68,6 +73,7 @@ class ContrastBar(QWidget):
             self._refresh()
 
     def _refresh(self) -> None:
+        """Show or hide the bar for the shown image, and update its controls from the model."""
         image, contrast = self._controller.image, self._controller.session.contrast
         self.setVisible(bool(image and contrast.needs_control(image)))
         if image is None or self.isHidden():
@@ -78,7 +84,7 @@ class ContrastBar(QWidget):
         self.each.setVisible(image.picture.is_stack and image.picture.axes[-1] != COLOUR)
         self.each.setChecked(slice_settings.own_levels)
         ui.disable(self.each, "Turn Auto on first." if contrast.is_manual(image) else None)
-        self._reach = low, high = 2 * black - white, 2 * white - black
+        self._slider_range = low, high = 2 * black - white, 2 * white - black
         self.auto.setChecked(not contrast.is_manual(image))
         for slider, number, value in zip(self.sliders, self.numbers, self._levels, strict=True):
             number.setText(f"{value:.6g}")

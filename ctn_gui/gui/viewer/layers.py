@@ -34,7 +34,7 @@ _MARK_OPACITY = 0.6
 
 
 def to_qimage(colours: NDArray[np.uint8]) -> QImage:
-    """A copy of h × w × 3 or 4 values, in the format that Qt draws fastest."""
+    """Return a QImage copy of h × w × 3 or 4 bytes, in the format that Qt draws fastest."""
     colours = np.ascontiguousarray(colours)
     height, width, channels = colours.shape
     formats = QImage.Format
@@ -44,9 +44,10 @@ def to_qimage(colours: NDArray[np.uint8]) -> QImage:
 
 
 def colour_sampler(read: Reader, display: DisplayTransform, alpha: Pixels | None = None) -> Sampler:
-    """Shows pixels through their levels and colour profile, with their transparency."""
+    """Return a function that gives the display colours of a box, with alpha if there is any."""
 
     def sample(box: Box) -> NDArray[np.uint8]:
+        """Return the h × w × 3 or 4 sRGB bytes of a box."""
         colours = display.colours(read(box))
         if alpha is None:
             return colours
@@ -64,36 +65,39 @@ class Layer:
         self.height, self.width = shape[:2]
         self.transparent = transparent
         # Only a large picture is worth a coarse draft.
-        self.hurries = self.height * self.width > _HURRY_AREA
+        self.allows_drafts = self.height * self.width > _HURRY_AREA
         self.sample = sample
         self.sources: tuple[object, ...] = ()  # kept alive, as the cache knows them by identity
         self._tiles: OrderedDict[_Key, QImage] = OrderedDict()
         self._rough: set[_Key] = set()
 
     def draw(self, painter: QPainter, area: QRectF, level: int) -> None:
-        """`painter` and `area` are in picture coordinates."""
+        """Draw the tiles that cover `area`, reduced by 2^`level`, making those not yet cached.
+
+        `painter` and `area` are in picture coordinates.
+        """
         painter.setCompositionMode(self.blend)
         hurry_at = time.thread_time() + _DRAW_SECONDS
-        for key in self._keys(area, level):
+        for key in self._tile_keys(area, level):
             if key not in self._tiles:
-                self._add_tile(key, hurry=self.hurries and time.thread_time() > hurry_at)
+                self._add_tile(key, hurry=self.allows_drafts and time.thread_time() > hurry_at)
             self._tiles.move_to_end(key)
-            rows, columns = self._box(key)
+            rows, columns = self._tile_box(key)
             size = columns.stop - columns.start, rows.stop - rows.start
             source = QRectF(0, 0, size[0] / 2**level, size[1] / 2**level)
             painter.drawImage(QRectF(columns.start, rows.start, *size), self._tiles[key], source)
         painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceOver)
 
     def smooth_one(self, area: QRectF, level: int) -> bool:
-        """Improve one tile in view. False if none needs it."""
-        key = next((key for key in self._keys(area, level) if key in self._rough), None)
+        """Redraw one rough tile in `area` smoothly. Return False if no tile needs it."""
+        key = next((key for key in self._tile_keys(area, level) if key in self._rough), None)
         if key:
-            self._tiles[key] = self._render(self._box(key), level, smooth=True)
+            self._tiles[key] = self._render(self._tile_box(key), level, smooth=True)
             self._rough.discard(key)
         return key is not None
 
     def take_tiles(self, other: "Layer", changed: Box) -> None:
-        """Reuse the tiles of a layer that differs only inside a box."""
+        """Take over the tiles of a layer that differs from this one only inside a box."""
         self._tiles, other._tiles = other._tiles, OrderedDict()
         self._rough, other._rough = other._rough, set()
         self.refresh(changed)
@@ -101,7 +105,7 @@ class Layer:
     def refresh(self, changed: Box) -> None:
         """Draw a box again in every tile that it touches."""
         for key, tile in self._tiles.items():
-            step, whole = 1 << key[0], self._box(key)
+            step, whole = 1 << key[0], self._tile_box(key)
             rows, columns = (
                 slice(max(a.start, b.start // step * step), min(a.stop, -(-b.stop // step) * step))
                 for a, b in zip(whole, changed, strict=True)
@@ -114,6 +118,7 @@ class Layer:
                     painter.drawImage(QPoint(left // step, top // step), part)
 
     def thumbnail(self, side: int) -> QImage:
+        """Return the whole layer scaled to fit a square of `side` pixels."""
         level = max(0, int(math.log2(max(self.height, self.width) / side)))
         image = self._render((slice(0, self.height), slice(0, self.width)), level, smooth=True)
         keep, smooth = (
@@ -123,8 +128,9 @@ class Layer:
         return image.scaled(side, side, keep, smooth)
 
     def _add_tile(self, key: _Key, hurry: bool) -> None:
+        """Render and cache one tile, as a coarse draft if `hurry`, and drop the oldest if full."""
         level = key[0]
-        tile = self._render(self._box(key), level + 2 * hurry, smooth=False)
+        tile = self._render(self._tile_box(key), level + 2 if hurry else level, smooth=False)
         self._tiles[key] = tile.scaled(tile.size() * 4) if hurry else tile
         if level or hurry:
             self._rough.add(key)
@@ -132,19 +138,23 @@ class Layer:
             self._rough.discard(self._tiles.popitem(last=False)[0])
 
     def _render(self, box: Box, level: int, smooth: bool) -> QImage:
+        """Return the image of a box reduced by 2^`level`. If `smooth`, samples are averaged."""
         halve = smooth and level > 0
-        rows, columns = (slice(side.start, side.stop, 1 << level - halve) for side in box)
+        step = 1 << (level - 1 if halve else level)
+        rows, columns = (slice(side.start, side.stop, step) for side in box)
         colours = self.sample((rows, columns))
-        return to_qimage(_shrink(colours, 2) if halve else colours)
+        return to_qimage(_block_means(colours, 2) if halve else colours)
 
-    def _keys(self, area: QRectF, level: int) -> Iterator[_Key]:
+    def _tile_keys(self, area: QRectF, level: int) -> Iterator[_Key]:
+        """Yield the level, row and column of each tile that overlaps an area of the picture."""
         side = _TILE << level
         right, bottom = min(area.right(), self.width), min(area.bottom(), self.height)
         for row in range(max(0, math.floor(area.top() / side)), math.ceil(bottom / side)):
             for column in range(max(0, math.floor(area.left() / side)), math.ceil(right / side)):
                 yield level, row, column
 
-    def _box(self, key: _Key) -> Box:
+    def _tile_box(self, key: _Key) -> Box:
+        """Return the box of picture pixels that a tile covers."""
         level, row, column = key
         side = _TILE << level
         return (
@@ -171,16 +181,18 @@ class MaskLayer(Layer):
         super().__init__(shape, partial(_coverage, missing, strokes, marks, planes))
         self._tint = _TINTS[marks]
         self._blank = blank
-        self.hurries = False
+        self.allows_drafts = False
         if blank:
             self.blend = QPainter.CompositionMode.CompositionMode_Multiply
 
     def smooth_one(self, area: QRectF, level: int) -> bool:
+        """Return False, because a mask's tiles are never rough."""
         return False
 
     def _render(self, box: Box, level: int, smooth: bool) -> QImage:
+        """Return the tint or the blanking of a box, reduced by 2^`level` with exact coverage."""
         height, width = (-((side.start - side.stop) >> level) for side in box)
-        coverage = _shrink(self.sample(box), 1 << level)
+        coverage = _block_means(self.sample(box), 1 << level)
         colours = np.empty((height, width, 3 if self._blank else 4), np.uint8)
         if self._blank:
             colours[:] = 255 - coverage
@@ -198,6 +210,7 @@ def _coverage(
     planes: Sequence[Plane],
     box: Box,
 ) -> NDArray[np.uint8]:
+    """Return 255 where a box is marked and 0 elsewhere, with the strokes in progress applied."""
     marked = np.zeros((1, 1, 1), bool) if missing is None else missing[box]
     for stroke in strokes:
         if isinstance(stroke, SoftStroke) or (stroke.marks == "missing") != (marks == "missing"):
@@ -209,8 +222,8 @@ def _coverage(
     return marked.view(np.uint8) * np.uint8(255)
 
 
-def _shrink(values: NDArray[np.uint8], factor: int) -> NDArray[np.uint8]:
-    """Means of square blocks of an h × w × c array."""
+def _block_means(values: NDArray[np.uint8], factor: int) -> NDArray[np.uint8]:
+    """Return the means of the `factor` × `factor` blocks of an h × w × c array."""
     if factor == 1:
         return values
     plane = values[..., 0] if values.shape[2] == 1 else values

@@ -11,6 +11,7 @@ from ctn_gui.gui.widgets import ui
 
 
 def error_legend() -> QWidget:
+    """Return a hidden widget that shows the error maps' colour scale and its range."""
     strip = ui.label()
     strip.setPixmap(QPixmap.fromImage(to_qimage(np.tile(error_colours()[::4], (8, 1, 1)))))
     parts = ui.label("  0", "muted"), strip, ui.label(f"{ERROR_RANGE}+", "muted")

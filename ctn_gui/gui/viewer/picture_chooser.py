@@ -5,17 +5,21 @@ from ctn_gui.gui.widgets import ui
 
 
 class PictureChooser(ui.Chooser):
+    """A drop-down list that selects one of the document's images."""
+
     def __init__(self, controller: Controller) -> None:
         super().__init__("Picture", "The picture to work on. File ▸ Open adds more.", narrow=True)
         self._controller = controller
         self.setPlaceholderText("No picture")
-        self.chosen.connect(self._choose)
+        self.chosen.connect(self._select_image)
         controller.changed.connect(self._refresh)
 
-    def _choose(self, id: str) -> None:
+    def _select_image(self, id: str) -> None:
+        """Select the image with this id in the controller."""
         if image := self._controller.document.image(id):
             self._controller.select(image)
 
     def _refresh(self) -> None:
+        """List the document's images, with the shown one as the current entry."""
         image, images = self._controller.image, self._controller.document.images
-        self.offer({each.id: each.name for each in images}, image and image.id)
+        self.set_entries({each.id: each.name for each in images}, image and image.id)

@@ -52,7 +52,7 @@ _ZOOM_KEYS = {
 
 @dataclass(frozen=True)
 class Pane:
-    """What one view shows."""
+    """The caption and the layers that one picture view shows."""
 
     title: str
     detail: str = ""
@@ -65,7 +65,7 @@ class Pane:
 
 @dataclass(frozen=True)
 class PointerState:
-    """How the pointer is being used."""
+    """The modifier keys, the pen's pressure and the view's zoom during a gesture."""
 
     shift: bool = False
     alt: bool = False  # or Ctrl, which GIMP uses and no window manager takes
@@ -74,7 +74,10 @@ class PointerState:
 
 
 class PictureView(QWidget):
-    """The wheel zooms at the cursor and a drag pans. Arrow keys pan, and Enter picks the centre."""
+    """A widget that shows a pane, and turns the mouse and keys into zoom, pan and strokes.
+
+    The wheel zooms at the cursor and a drag pans. Arrow keys pan, and Enter picks the centre.
+    """
 
     clicked = Signal(int, int)  # row and column
     hovered = Signal(object)  # QPointF in picture coordinates, or None on leaving
@@ -93,7 +96,7 @@ class PictureView(QWidget):
         self.overlay: Overlay | None = None
 
         self.drawing = self.takes_alt = False
-        self.hand = PointerState()
+        self.pointer_state = PointerState()
         self.on_enter: Callable[[], object] | None = None  # instead of picking the centre
         self.on_step: Callable[[int], bool] = lambda by: False  # whether it went to another slice
         self._wheel = 0  # what is left over of a turn
@@ -101,7 +104,7 @@ class PictureView(QWidget):
         self._gesture: str | None = None
         self._press = self._last = QPointF()
         self._smoother = QTimer(self, singleShot=True)
-        self._smoother.timeout.connect(self._smooth)
+        self._smoother.timeout.connect(self._smooth_next_tile)
         self.camera.changed.connect(self._repaint)
         theme().changed.connect(self._repaint)
         self.setMouseTracking(True)
@@ -110,8 +113,9 @@ class PictureView(QWidget):
         self.setMinimumSize(80, 80)
 
     def display(self, pane: Pane) -> None:
+        """Show a pane's caption and layers in this view."""
         if pane.layers:
-            self.camera.frame(QSize(pane.layers[0].width, pane.layers[0].height))
+            self.camera.set_picture_size(QSize(pane.layers[0].width, pane.layers[0].height))
         self.pane, before = pane, self.pane
         if pane != before:
             self.setAccessibleName(pane.title)
@@ -120,47 +124,52 @@ class PictureView(QWidget):
 
     @property
     def viewport(self) -> QRectF:
-        """The widget without its caption."""
+        """Return the widget's rectangle without its caption."""
         top = caption.height(self.font(), self.caption_lines) if self.pane.title else 0
         return QRectF(self.rect()).adjusted(0, top, 0, 0)
 
     @property
     def caption_width(self) -> float:
-        """Of the title and the first part of the detail, on one line at full size."""
+        """Return the width that the title and the detail's first part need at full size."""
         return caption.width(self.font(), self.pane.title, self.pane.detail)
 
     @property
     def zoom(self) -> float:
+        """Return the number of logical screen pixels to one picture pixel."""
         return self.camera.zoom(self.viewport)
 
     def transform(self) -> QTransform:
-        """From picture coordinates to the widget's."""
+        """Return the transform from picture coordinates to the widget's."""
         zoom, ratio = self.zoom, self.devicePixelRatioF()
         origin = (self.viewport.center() - self.camera.centre * zoom) * ratio
         return QTransform(zoom, 0, 0, zoom, round(origin.x()) / ratio, round(origin.y()) / ratio)
 
     def to_picture(self, position: QPointF) -> QPointF:
+        """Return the point of the picture that lies under a position in the widget."""
         # A mouse position names a screen pixel, and what shows there is what lies at its middle.
         half = 0.5 / self.devicePixelRatioF()
         return self.transform().inverted()[0].map(position + QPointF(half, half))
 
     def zoom_by(self, factor: float, anchor: QPointF | None = None) -> None:
-        """The point of the picture under `anchor` stays there."""
+        """Multiply the zoom by a factor, keeping the point under `anchor` where it is."""
         offset = QPointF() if anchor is None else anchor - self.viewport.center()
-        zoom = self.camera.limit(self.zoom * factor)
-        self.camera.look(self.camera.centre + offset / self.zoom - offset / zoom, zoom)
+        zoom = self.camera.clamp_zoom(self.zoom * factor)
+        self.camera.move_to(self.camera.centre + offset / self.zoom - offset / zoom, zoom)
 
     def fit(self) -> None:
+        """Zoom so that the whole picture shows."""
         self.camera.fit()
 
     def actual_size(self) -> None:
-        self.camera.look(self.camera.centre, 1 / self.devicePixelRatioF())
+        """Zoom so that one picture pixel is one physical screen pixel."""
+        self.camera.move_to(self.camera.centre, 1 / self.devicePixelRatioF())
 
     def update_area(self, area: QRectF) -> None:
-        """Repaint a part, given in picture coordinates."""
+        """Schedule a repaint of an area that is given in picture coordinates."""
         self.update(self.transform().mapRect(area).toAlignedRect().adjusted(-4, -4, 4, 4))
 
     def paintEvent(self, event: QPaintEvent) -> None:
+        """Draw the caption, the layers, the tool's overlay and the before-and-after slider."""
         colours, viewport = theme().colours, self.viewport
         with QPainter(self) as painter:
             painter.fillRect(viewport, QColor(colours.canvas))
@@ -185,13 +194,16 @@ class PictureView(QWidget):
                 painter.restore()
             if self.pane.before:
                 self._paint_slider(painter)
-        if (self._level() or self.pane.layers[0].hurries) and not self._smoother.isActive():
+        if (
+            self._tile_level() or self.pane.layers[0].allows_drafts
+        ) and not self._smoother.isActive():
             self._smoother.start(_SMOOTH_AFTER_MS)
 
     def resizeEvent(self, event: QEvent) -> None:
         self.resized.emit()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
+        """Zoom at the cursor or, with Ctrl over a stack, step through the slices."""
         if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
             turned = self._wheel - event.angleDelta().y()
             notches = int(turned / _NOTCH)
@@ -203,75 +215,80 @@ class PictureView(QWidget):
             self.hovered.emit(self.to_picture(event.position()))
 
     def tabletEvent(self, event: QTabletEvent) -> None:
-        self.hand = replace(self.hand, pressure=event.pressure())
+        """Store the pen's pressure, and let the event come again as a mouse event."""
+        self.pointer_state = replace(self.pointer_state, pressure=event.pressure())
         event.ignore()  # so it comes again as a mouse event
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
+        """Begin a gesture: a pan, a drag of the slider, a stroke or a click."""
         if self._gesture or not self.pane.layers or not self.viewport.contains(event.position()):
             return
         self._press = self._last = event.position()
-        self._read_keys(event)
+        self._update_pointer_state(event)
         alt = event.modifiers() & Qt.KeyboardModifier.AltModifier and not self.takes_alt
         if event.button() != Qt.MouseButton.LeftButton or self._space:
             self._gesture = "pan"
-        elif self._on_slider(event.position()):
+        elif self._is_on_slider(event.position()):
             self._gesture = "slide"
         elif self.drawing and not alt:
             self._gesture = "draw"
             self.pressed.emit(self.to_picture(event.position()))
         else:
             self._gesture = "click"
-        self._show_cursor()
+        self._update_cursor()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        self._read_keys(event)
+        """Continue the gesture in progress, and emit the point under the pointer."""
+        self._update_pointer_state(event)
         position = event.position()
         moved = (position - self._press).manhattanLength() >= QApplication.startDragDistance() / 2
         if self._gesture == "click" and moved:
             self._gesture = "pan"
         if self._gesture == "pan":
-            self.camera.look(self.camera.centre - (position - self._last) / self.zoom, self.zoom)
+            self.camera.move_to(self.camera.centre - (position - self._last) / self.zoom, self.zoom)
         elif self._gesture == "slide":
             self._slide_to(position.x() / self.width())
         elif self._gesture == "draw":
             self.dragged.emit(self.to_picture(position))
         if self._gesture != "click":
             self._last = position
-        self._show_cursor()
+        self._update_cursor()
         self.hovered.emit(self.to_picture(position) if self.pane.layers else None)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        """End the gesture, and emit `released` for a stroke or `clicked` for a click."""
         if event.buttons() & Qt.MouseButton.LeftButton:
             return
         gesture, self._gesture = self._gesture, None
         if gesture == "draw":
             self.released.emit(self.to_picture(event.position()))
         elif gesture == "click":
-            self._pick(self._press)
-        self.hand = replace(self.hand, pressure=1.0)
-        self._show_cursor()
+            self._emit_click(self._press)
+        self.pointer_state = replace(self.pointer_state, pressure=1.0)
+        self._update_cursor()
 
     def leaveEvent(self, event: QEvent) -> None:
         self.hovered.emit(None)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Pan, zoom, step through slices, move the slider or pick a pixel, by the key."""
         key = Qt.Key(event.key())
         shift = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
         across = int(_ARROWS[key].x()) if key in _ARROWS else 0
         if key == Qt.Key.Key_Space:
             self._space = True
-            self._show_cursor()
+            self._update_cursor()
         elif key in _ARROWS and shift and self.pane.before:
             self._slide_to(self.split + 0.05 * _ARROWS[key].x())
         elif across and not event.modifiers() & ~_KEYPAD and self.on_step(across):
             pass
         elif key in _ARROWS and self.pane.layers:
             pixels = 1 if shift else max(1, round(40 / self.zoom))
-            self.camera.look(self.camera.centre + _ARROWS[key] * pixels, self.zoom)
+            self.camera.move_to(self.camera.centre + _ARROWS[key] * pixels, self.zoom)
         elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.on_enter:
             self.on_enter()
         elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.pane.layers:
-            self._pick(self.viewport.center())
+            self._emit_click(self.viewport.center())
         elif key in _ZOOM_KEYS:
             self.zoom_by(_ZOOM_KEYS[key])
         elif key in (Qt.Key.Key_0, Qt.Key.Key_1):
@@ -280,9 +297,10 @@ class PictureView(QWidget):
             event.ignore()
 
     def keyReleaseEvent(self, event: QKeyEvent) -> None:
+        """End the panning mode when the space bar is released."""
         if event.key() == Qt.Key.Key_Space and not event.isAutoRepeat():
             self._space = False
-            self._show_cursor()
+            self._update_cursor()
         else:
             event.ignore()
 
@@ -290,47 +308,58 @@ class PictureView(QWidget):
         self._space = False
         self.update()
 
-    def _read_keys(self, event: QMouseEvent) -> None:
+    def _update_pointer_state(self, event: QMouseEvent) -> None:
+        """Store a mouse event's modifier keys, and the zoom, in `pointer_state`."""
         held, keys = event.modifiers(), Qt.KeyboardModifier
         shift, alt = held & keys.ShiftModifier, held & (keys.AltModifier | keys.ControlModifier)
-        self.hand = PointerState(bool(shift), bool(alt), self.hand.pressure, self.zoom)
+        self.pointer_state = PointerState(
+            bool(shift), bool(alt), self.pointer_state.pressure, self.zoom
+        )
 
     def _repaint(self) -> None:
+        """Stop smoothing tiles, and schedule a repaint of the whole view."""
         self._smoother.stop()
         self.update()
 
-    def _level(self) -> int:
+    def _tile_level(self) -> int:
+        """Return the level of tiles for the present zoom. Level L is reduced by 2^L."""
         return max(0, math.floor(-math.log2(self.zoom * self.devicePixelRatioF())))
 
-    def _smooth(self) -> None:
+    def _smooth_next_tile(self) -> None:
+        """Redraw one rough tile in view smoothly, and schedule the next if there was one."""
         area = self.transform().inverted()[0].mapRect(self.viewport)
         if any(
-            layer.smooth_one(area, self._level())
+            layer.smooth_one(area, self._tile_level())
             for layer in (*self.pane.layers, *self.pane.before)
         ):
             self._smoother.start(0)
             self.update()
 
-    def _pick(self, position: QPointF) -> None:
+    def _emit_click(self, position: QPointF) -> None:
+        """Emit `clicked` with the pixel under a position, if that is inside the picture."""
         point, size = self.to_picture(position), self.camera.size
         if 0 <= point.x() < size.width() and 0 <= point.y() < size.height():
             self.clicked.emit(int(point.y()), int(point.x()))
 
     def _split_x(self) -> int:
+        """Return the x of the before-and-after slider, in the widget's pixels."""
         return round(self.split * self.width())
 
-    def _on_slider(self, position: QPointF) -> bool:
+    def _is_on_slider(self, position: QPointF) -> bool:
+        """Return whether a position is near enough to the before-and-after slider to grab it."""
         return bool(self.pane.before) and abs(position.x() - self._split_x()) <= _GRIP
 
     def _slide_to(self, split: float) -> None:
+        """Move the before-and-after slider to a share of the view's width."""
         self.split = min(max(split, 0.01), 0.99)
         self.update()
 
-    def _show_cursor(self) -> None:
+    def _update_cursor(self) -> None:
+        """Set the mouse cursor's shape for the present gesture or tool."""
         shapes = Qt.CursorShape
         if self._gesture == "pan":
             shape = shapes.ClosedHandCursor
-        elif self._gesture == "slide" or (not self._gesture and self._on_slider(self._last)):
+        elif self._gesture == "slide" or (not self._gesture and self._is_on_slider(self._last)):
             shape = shapes.SplitHCursor
         elif not self.pane.layers:
             shape = shapes.ArrowCursor
@@ -342,6 +371,7 @@ class PictureView(QWidget):
             self.setCursor(shape)
 
     def _paint_layers(self, painter: QPainter, layers: Sequence[Layer], exposed: QRectF) -> None:
+        """Draw layers in the exposed rectangle, over a rim and, if transparent, chequers."""
         transform = self.transform()
         painter.save()
         painter.setClipRect(exposed)
@@ -357,10 +387,11 @@ class PictureView(QWidget):
         )
         painter.setTransform(transform, combine=True)
         for layer in layers:
-            layer.draw(painter, transform.inverted()[0].mapRect(exposed), self._level())
+            layer.draw(painter, transform.inverted()[0].mapRect(exposed), self._tile_level())
         painter.restore()
 
     def _paint_slider(self, painter: QPainter) -> None:
+        """Draw the before-and-after slider's line and its round handle."""
         x, viewport = self._split_x(), self.viewport
         middle = QPointF(x, viewport.center().y())
         for pen in (QPen(QColor(0, 0, 0, 90), 4), QPen(QColor("white"), 2)):
@@ -377,6 +408,7 @@ class PictureView(QWidget):
 
 @cache
 def _chequers() -> QImage:
+    """Return the grey and white pattern that shows behind transparent pixels."""
     image = QImage(16, 16, QImage.Format.Format_RGB32)
     image.fill(QColor("#ffffff"))
     with QPainter(image) as painter:

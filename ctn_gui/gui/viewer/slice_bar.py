@@ -20,8 +20,8 @@ FALSE_COLOUR = "false colour"
 _PRIMARIES = ("Red", "Green", "Blue")
 
 
-class Position(QWidget):
-    """A slider with its number, which counts from 1."""
+class PositionSlider(QWidget):
+    """A slider and a number, which counts from 1, for the position along one axis."""
 
     def __init__(self, moved: ui.Slot) -> None:
         super().__init__()
@@ -35,8 +35,11 @@ class Position(QWidget):
         self.setLayout(ui.row(self.name, (self.slider, 1), self.number, self.note, spacing=4))
         self._shown: object = None
 
-    def show_place(self, stack: Data, axis: str, at: int, name: str = "") -> None:
-        """With a `name`, it is one of several in a row, and brief."""
+    def show_position(self, stack: Data, axis: str, at: int, name: str = "") -> None:
+        """Show the index `at` along an axis of a stack.
+
+        With a `name`, such as "Red", the slider is one of several in a row, and is kept brief.
+        """
         length = stack.pixels.shape[stack.axes.index(axis)]
         if self._shown != (wanted := (axis, length, name, stack.labels, stack.spacing)):
             self._shown, title = wanted, name or axis.capitalize()
@@ -60,27 +63,30 @@ class Position(QWidget):
                 max(map(metrics.horizontalAdvance, notes)), 16 * metrics.averageCharWidth()
             )
             self.note.setFixedWidth(widest + 4)
-            told = axis in stack.labels or stack.spacing.get(axis, (0, ""))[1]  # with its unit
-            self.note.setVisible(bool(told) and not name)
+            has_names = axis in stack.labels or stack.spacing.get(axis, (0, ""))[1]  # with its unit
+            self.note.setVisible(bool(has_names) and not name)
         ui.set_quietly(self.slider, at)
         ui.set_quietly(self.number, at + 1)
         self.note.setText(stack.position_name(axis, at))
 
 
 class AxisRow(QWidget):
+    """The controls of one axis: Play and a slider, or three band sliders in false colour."""
+
     def __init__(self, slices: SliceNavigator) -> None:
         super().__init__()
         self.axis, self._slices, self._playing = "", slices, False
         self.play = ui.tool_button("Play", "Play through this axis, round and round. (P)", "play")
         self.play.clicked.connect(lambda: slices.toggle_play(self.axis))
-        self.position = Position(
+        self.position = PositionSlider(
             lambda at: slices.set_settings(slices.settings.moved(self.axis, at))
         )
-        self.bands = [Position(partial(self._mix, index)) for index in range(3)]
+        self.bands = [PositionSlider(partial(self._set_rgb_band, index)) for index in range(3)]
         parts = ((each, 1) for each in (self.position, *self.bands))
         self.setLayout(ui.row(self.play, *parts, spacing=4))
 
     def show_axis(self, stack: Data, axis: str, slice_settings: SliceSettings) -> None:
+        """Make the row control this axis of a stack, and show its present position."""
         self.axis, mix = (
             axis,
             slice_settings.mix if axis == slice_settings.band_axis(stack) else None,
@@ -88,8 +94,8 @@ class AxisRow(QWidget):
         for part in (self.play, self.position, *self.bands):
             part.setVisible(bool(mix) == (part in self.bands))
         for band, name, at in zip(self.bands, _PRIMARIES, mix or (), strict=False):
-            band.show_place(stack, axis, at, name)
-        self.position.show_place(stack, axis, slice_settings.position(axis))
+            band.show_position(stack, axis, at, name)
+        self.position.show_position(stack, axis, slice_settings.position(axis))
         font = self.font()
         font.setUnderline(
             axis == slice_settings.along and len(slice_settings.slider_axes(stack)) > 1
@@ -100,14 +106,18 @@ class AxisRow(QWidget):
             self.play.setIcon(theme().icon("pause" if playing else "play"))
             self.play.setAccessibleName("Pause" if playing else "Play")
 
-    def _mix(self, index: int, band: int) -> None:
+    def _set_rgb_band(self, index: int, band: int) -> None:
+        """Set the band that shows as red (`index` 0), green (1) or blue (2)."""
         if mix := (slice_settings := self._slices.settings).mix:
             red, green, blue = (band if k == index else each for k, each in enumerate(mix))
             self._slices.set_settings(replace(slice_settings, mix=(red, green, blue)))
 
 
 class SliceBar(QWidget):
-    """It is there only for a stack. A `narrow` one has its lists under the sliders."""
+    """The bar of sliders and lists under a stack. It is hidden for a picture.
+
+    A `narrow` bar has its lists under the sliders.
+    """
 
     def __init__(self, controller: Controller, narrow: bool = False) -> None:
         super().__init__()
@@ -115,11 +125,13 @@ class SliceBar(QWidget):
         self.rows: list[AxisRow] = []
         self._planes: list[tuple[str, str]] = []
         self.shown = ui.Chooser("Axes shown", "The two axes that run down and across the view.")
-        self.shown.chosen.connect(self._turn)
+        self.shown.chosen.connect(self._set_shown_axes)
         self.colours = ui.Chooser("Colours", "A colour map, or three bands as red, green and blue.")
-        self.colours.chosen.connect(self._colour)
+        self.colours.chosen.connect(self._set_colour_map)
         self._sliders = ui.column(spacing=0)
-        lists = ui.row(*[None] * narrow, self.shown, self.colours, spacing=4)
+        lists = ui.row(self.shown, self.colours, spacing=4)
+        if narrow:
+            lists.insertStretch(0, 1)
         arrange = ui.column if narrow else ui.row
         self.setLayout(arrange((self._sliders, 1), lists, margin=(0, 2, 4, 0), spacing=4))
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
@@ -129,13 +141,15 @@ class SliceBar(QWidget):
     def showEvent(self, event: QShowEvent) -> None:
         self._refresh()
 
-    def _turn(self, index: int) -> None:
+    def _set_shown_axes(self, index: int) -> None:
+        """Show the pair of axes that has this index in the list of planes."""
         slice_settings = self._slices.settings
         self._slices.set_settings(
             replace(slice_settings, plane=replace(slice_settings.plane, shown=self._planes[index]))
         )
 
-    def _colour(self, name: str) -> None:
+    def _set_colour_map(self, name: str) -> None:
+        """Show the stack in the colour map of this name, or in false colour."""
         slice_settings, stack = self._slices.settings, self._slices.stack
         if name != FALSE_COLOUR:
             self._slices.set_settings(replace(slice_settings, colour_map=name, mix=None))
@@ -144,6 +158,7 @@ class SliceBar(QWidget):
             self._slices.set_settings(replace(slice_settings, mix=mix))
 
     def _refresh(self) -> None:
+        """Show or hide the bar, and update its sliders and lists for the stack in view."""
         image, slice_settings = self._slices.stack, self._slices.settings
         self.setVisible(image is not None)
         if image is None or not self.isVisible():
@@ -156,18 +171,23 @@ class SliceBar(QWidget):
             row.setVisible(index < len(hidden))
             if index < len(hidden):
                 row.show_axis(stack, hidden[index], slice_settings)
-        self._planes = list(dict.fromkeys([*_planes_of(stack), slice_settings.plane.shown]))
+        self._planes = list(dict.fromkeys([*_axis_pairs(stack), slice_settings.plane.shown]))
         names = (" × ".join(pair).capitalize() for pair in self._planes)
-        self.shown.offer(names, self._planes.index(slice_settings.plane.shown))
+        self.shown.set_entries(names, self._planes.index(slice_settings.plane.shown))
         self.shown.setVisible(len(self._planes) > 1)
-        maps = [*COLOUR_MAPS, *[FALSE_COLOUR] * bool(slice_settings.band_axis(stack))]
+        maps = list(COLOUR_MAPS)
+        if slice_settings.band_axis(stack):
+            maps.append(FALSE_COLOUR)
         chosen = FALSE_COLOUR if slice_settings.mix else slice_settings.colour_map
-        self.colours.offer({name: name.capitalize() for name in maps}, chosen)
+        self.colours.set_entries({name: name.capitalize() for name in maps}, chosen)
         self.colours.setVisible(stack.axes[-1] != COLOUR)
 
 
-def _planes_of(stack: Data) -> list[tuple[str, str]]:
-    """From the side, rows still run down and columns across."""
+def _axis_pairs(stack: Data) -> list[tuple[str, str]]:
+    """Return the pairs of axes that a stack can be viewed in, each as (down, across).
+
+    From the side, rows still run down and columns across.
+    """
     further = [axis for axis, length in stack.further_axes.items() if length > 1]
     sides = [pair for axis in further for pair in ((axis, COLUMNS), (ROWS, axis))]
     return [(ROWS, COLUMNS), *sides, *combinations(further, 2)]

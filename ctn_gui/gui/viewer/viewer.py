@@ -26,6 +26,8 @@ MODES = {
 
 
 class Viewer(QWidget):
+    """The Restore page's picture area: up to three linked views, with their bars."""
+
     pointed = Signal(str)  # the position and values under the cursor
     mode_changed = Signal(str)
 
@@ -54,10 +56,10 @@ class Viewer(QWidget):
         )
         for view in self.views:
             view.overlay, view.on_step = tools.paint_outline, controller.slices.step
-            view.pressed.connect(self._press)
-            view.dragged.connect(self._drag)
-            view.released.connect(self._release)
-            view.hovered.connect(self._hover)
+            view.pressed.connect(self._on_pressed)
+            view.dragged.connect(self._on_dragged)
+            view.released.connect(self._on_released)
+            view.hovered.connect(self._on_hovered)
             view.clicked.connect(controller.pixel_clicked)
         self.modes.chosen.connect(self.set_mode)
         self.camera.changed.connect(self._show_zoom)
@@ -67,47 +69,54 @@ class Viewer(QWidget):
         tools.changed.connect(self.refresh)
         tools.stroked.connect(self._show_stroke)
         tools.outlined.connect(self._update_area)
-        controller.notified.connect(self.notice.say)
+        controller.notified.connect(self.notice.show_text)
         controller.selection_changed.connect(self._show_notices)
-        tools.changed.connect(self._set_tool)
+        tools.changed.connect(self._apply_tool)
         for signal in (controller.changed, controller.preview_changed, controller.runner.frame):
             signal.connect(self.refresh)
         controller.runner.state_changed.connect(self.refresh)
         controller.slices.changed.connect(self.refresh)
-        controller.slices.changed.connect(self._read_pixel)
+        controller.slices.changed.connect(self._emit_pixel_readout)
         tools.pending_changed.connect(self.refresh)
-        self._set_tool()
+        self._apply_tool()
         self.refresh()
 
     def add_buttons(self, *actions: QAction) -> None:
+        """Add a button for each action to the bar above the pictures."""
         for action in actions:
             self._bar.addWidget(ui.action_button(action))
 
     def view(self, title: str) -> PictureView:
-        """The view that now has this title, such as "Restored"."""
+        """Return the view whose pane has this title, such as "Restored"."""
         return next(view for view in self.views if view.pane.title == title)
 
     def set_mode(self, mode: str) -> None:
+        """Switch to the viewing mode "side", "single", "slider" or "error"."""
         self.modes.set_value(mode)
         self._legend.setVisible(mode == "error")
         self.refresh()
         self.mode_changed.emit(mode)
 
     def show_mask(self, shown: bool) -> None:
+        """Show or hide the tint over the marked pixels."""
         self._scene.show_mask = shown
         self.refresh()
 
-    def try_out(self, read: Reader | None) -> None:
-        """Show these pixels as the result until None is given. Only the part in view is read."""
+    def preview_edit(self, read: Reader | None) -> None:
+        """Show the pixels that `read` gives in the place of the result, until None is given.
+
+        Only the part in view is read.
+        """
         self._scene.trial = read
         self.refresh()
 
-    def peek(self, held: bool) -> None:
-        """Show the original in the place of the result, while a key is held."""
+    def show_original(self, held: bool) -> None:
+        """Show the original in the place of the result while `held` is true."""
         self._peeking = held
         self.refresh()
 
     def refresh(self) -> None:
+        """Build the panes for the present mode, and show each in its view."""
         panes = self._scene.panes(self.modes.value)
         if trial := self._scene.trial_pane():
             panes[-1] = trial
@@ -119,56 +128,68 @@ class Viewer(QWidget):
         self._show_zoom()
 
     def _show_zoom(self) -> None:
+        """Write the zoom, as a percentage, in the bar above the pictures."""
         view = self.views[0]
         zoom = view.zoom * view.devicePixelRatioF()
         self._zoom.set_text(f"{zoom:.0%}  " if view.pane.layers else "")
 
     def _forget_pointer(self) -> None:
-        """Another part of the picture is under the mouse now."""
+        """Clear the tool's outline and the pixel readout, after the picture has moved."""
         self._tools.hover(None)
         self._pointer = None
         self.pointed.emit("")
 
     def _show_notices(self) -> None:
+        """Show the notices of the shown run, or else of the shown image's file."""
         image, run = self._controller.image, self._controller.run
         notices = run.result.notices if run else image.picture.notices if image else ()
-        self.notice.say(" ".join(notices))
+        self.notice.show_text(" ".join(notices))
 
-    def _set_tool(self) -> None:
+    def _apply_tool(self) -> None:
+        """Tell each view how the current tool uses the mouse, Alt and Enter."""
         tool = self._tools.tool
         for view in self.views:
             view.drawing, view.takes_alt = tool.draws, tool.takes_alt
             view.on_enter = tool.confirm if tool.confirms else None
             view.update()
 
-    def _press(self, point: QPointF) -> None:
-        self._tools.press(point, self._pointed_at.hand, self._pointed_at.pane.unapplied)
+    def _on_pressed(self, point: QPointF) -> None:
+        """Begin the current tool's gesture at a point of the picture."""
+        self._tools.press(
+            point, self._sending_view.pointer_state, self._sending_view.pane.unapplied
+        )
 
-    def _drag(self, point: QPointF) -> None:
-        self._tools.drag(point, self._pointed_at.hand.pressure)
+    def _on_dragged(self, point: QPointF) -> None:
+        """Continue the current tool's gesture to a point of the picture."""
+        self._tools.drag(point, self._sending_view.pointer_state.pressure)
 
-    def _release(self, point: QPointF) -> None:
-        self._tools.release(point, self._pointed_at.hand.pressure)
+    def _on_released(self, point: QPointF) -> None:
+        """End the current tool's gesture at a point of the picture."""
+        self._tools.release(point, self._sending_view.pointer_state.pressure)
 
     @property
-    def _pointed_at(self) -> PictureView:
+    def _sending_view(self) -> PictureView:
+        """Return the view that sent the signal which is being handled."""
         view = self.sender()
         assert isinstance(view, PictureView)
         return view
 
     def _show_stroke(self, box: Box) -> None:
+        """Redraw the mask in a box that a stroke has changed, in every view."""
         self._scene.refresh_mask(box)
         rows, columns = box
         corners = QPointF(columns.start, rows.start), QPointF(columns.stop, rows.stop)
         self._update_area(QRectF(*corners))
 
     def _update_area(self, area: QRectF) -> None:
+        """Schedule a repaint of an area of the picture in every view."""
         for view in self.views:
             view.update_area(area)
 
-    def _hover(self, point: QPointF | None) -> None:
-        view, size = self._pointed_at, self.camera.size
-        self._tools.hover(point, view.hand)
+    def _on_hovered(self, point: QPointF | None) -> None:
+        """Move the tool's outline and the pixel readout to the point under the mouse."""
+        view, size = self._sending_view, self.camera.size
+        self._tools.hover(point, view.pointer_state)
         self._pointer = None
         if point is None:
             self.pointed.emit("")
@@ -182,9 +203,10 @@ class Viewer(QWidget):
             return
         self._pointer = view, int(point.y()), int(point.x())
         self._controller.slices.point_at(*self._pointer[1:])
-        self._read_pixel()
+        self._emit_pixel_readout()
 
-    def _read_pixel(self) -> None:
+    def _emit_pixel_readout(self) -> None:
+        """Emit `pointed` with the position and the values of the pixel under the mouse."""
         if self._pointer is None:
             return
         view, row, column = self._pointer

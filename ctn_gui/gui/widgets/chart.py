@@ -21,12 +21,13 @@ _MOST_IN_LEGEND = 12
 
 
 def series_colour(series: int) -> QColor:
+    """Return the theme's colour for the curve with this index. The colours repeat."""
     colours = theme().colours.series
     return QColor(colours[series % len(colours)])
 
 
 def series_dot(series: int) -> QIcon:
-    """The colour of a run's curves."""
+    """Return an icon of a dot in the colour of the curve with this index."""
     dot = QPixmap(24, 24)
     dot.fill(Qt.GlobalColor.transparent)
     with QPainter(dot) as painter:
@@ -40,9 +41,10 @@ def series_dot(series: int) -> QIcon:
 
 
 class _Axis(pg.AxisItem):
-    """On a log scale, labels 1, 2 and 5 of each decade, or only the decades if there are many."""
+    """A plot axis whose log scale has as many round ticks as there is room for."""
 
     def logTickValues(self, low: float, high: float, size: float, standard: Any) -> Any:
+        """Return round ticks for a log axis from 10^`low` to 10^`high`, `size` pixels long."""
         upright = self.orientation == "left"
         room = size / ((1.25 if upright else 3) * QFontMetrics(self.label.font()).height())
         decades = range(math.floor(low), math.ceil(high) + 1)
@@ -58,18 +60,20 @@ class _Axis(pg.AxisItem):
         return [(None, ticks[:: max(1, math.ceil(len(ticks) / max(room, 2)))])]
 
     def logTickStrings(self, values: Sequence[float], scale: float, spacing: float) -> list[str]:
+        """Return the labels of a log axis's ticks, as plain numbers."""
         return [f"{10**value:.5g}".replace("e-0", "e-") for value in values]
 
 
 class _Curve(QGraphicsItem):
-    """A line that claims the whole plot. To find its own bounds would cost more than to draw it."""
+    """A plotted line whose bounds are the whole plot. Finding its own costs more than drawing."""
 
     def __init__(self, box: pg.ViewBox) -> None:
         super().__init__()
         self._path, self._pen, self._bounds = QPainterPath(), QPen(), box.viewRect()
-        box.sigRangeChanged.connect(lambda: self._cover(box.viewRect()))
+        box.sigRangeChanged.connect(lambda: self._set_bounds(box.viewRect()))
 
-    def trace(self, x: Numbers, y: Numbers, joins: object, pen: QPen) -> None:
+    def set_points(self, x: Numbers, y: Numbers, joins: object, pen: QPen) -> None:
+        """Set the line's points and pen. `joins` is pyqtgraph's `connect` argument."""
         self._path, self._pen = pg.arrayToQPath(x, y, joins, finiteCheck=False), pen
         self.update()
 
@@ -80,18 +84,22 @@ class _Curve(QGraphicsItem):
         painter.setPen(self._pen)
         painter.drawPath(self._path)
 
-    def _cover(self, bounds: QRectF) -> None:
+    def _set_bounds(self, bounds: QRectF) -> None:
+        """Make this rectangle, which is the plot's visible range, the line's bounds."""
         self.prepareGeometryChange()
         self._bounds = bounds
 
 
 class ChartView(QWidget):
-    """A plot over its legend. Items are kept between frames: new ones cost more than drawing."""
+    """A widget that plots a `Chart` above its legend, or shows a placeholder.
+
+    Its items are kept between frames, because new ones cost more than drawing.
+    """
 
     def __init__(
         self, placeholder: str, legend: bool = True, spans: Sequence[float] = (), dot: int = 8
     ) -> None:
-        """The x axis always takes in the values of `spans`."""
+        """Make an empty chart. Its x axis will always include the values in `spans`."""
         super().__init__()
         self.shown = Chart(x_label="", y_label="", lines=())
         self.placeholder = ui.label(placeholder, "placeholder", wrap=True)
@@ -131,15 +139,16 @@ class ChartView(QWidget):
         self._stack.addWidget(self.placeholder)
         self._stack.addWidget(self._plot)
         theme().changed.connect(self._redraw)
-        self.mark(None)
+        self.set_cursor_line(None)
         self._redraw()
 
     def draw(self, chart: Chart, faint: Collection[Line] = ()) -> None:
+        """Show a chart, with the lines in `faint` drawn thin and pale."""
         self.shown, self._faint = chart, faint
         self._redraw()
 
-    def mark(self, x: float | None) -> None:
-        """A cursor across the plot."""
+    def set_cursor_line(self, x: float | None) -> None:
+        """Show a vertical line at this x, or hide it with None."""
         self._marker.setVisible(x is not None)
         self._marker.setPos(x or 0)
 
@@ -148,8 +157,9 @@ class ChartView(QWidget):
             self._redraw()
 
     def _redraw(self) -> None:
+        """Update the curves, dots, error bars, axes and legend from the shown chart."""
         chart = self.shown
-        self._stack.setCurrentIndex(bool(chart.lines))
+        self._stack.setCurrentIndex(1 if chart.lines else 0)
         self.setAccessibleName(f"{chart.y_label} against {chart.x_label}")
         while len(self._curves) < len(chart.lines):
             self._curves.append(_Curve(self._box))
@@ -158,14 +168,14 @@ class ChartView(QWidget):
             curve.setVisible(index < len(chart.lines))
         dots, points = [], []
         for curve, line in zip(self._curves, chart.lines, strict=False):
-            pen = _pen(line, faint := line in self._faint)
-            x, y = self._scaled(line.x, line.y)
+            pen = _pen_for(line, faint := line in self._faint)
+            x, y = self._to_plot_coordinates(line.x, line.y)
             known = np.isfinite(y)  # the line breaks at the others
             path = x[known], y[known]
-            curve.trace(*path, "all" if known.all() else np.roll(known, -1)[known], pen)
-            curve.setZValue(not faint)
-            points += [path, ends := self._scaled(*line.dots)]
-            style = {"brush": pen.color(), "symbol": _symbol(line)}
+            curve.set_points(*path, "all" if known.all() else np.roll(known, -1)[known], pen)
+            curve.setZValue(0 if faint else 1)
+            points += [path, ends := self._to_plot_coordinates(*line.dots)]
+            style = {"brush": pen.color(), "symbol": _symbol_for(line)}
             dots += [{"pos": position, **style} for position in zip(*ends, strict=True)]
         self._dots.setVisible(bool(dots))
         if dots:
@@ -176,22 +186,24 @@ class ChartView(QWidget):
             across, up = map(np.concatenate, zip(*bars, strict=True))
             if chart.log_y:  # a bar may reach below 0
                 up = up.clip(min=min(line.y.min(initial=np.inf) for line in chart.lines) / 2)
-            points.append(ends := self._scaled(across, up))
-            self._bars.trace(*ends, "pairs", pg.mkPen(theme().colours.muted, width=2))
+            points.append(ends := self._to_plot_coordinates(across, up))
+            self._bars.set_points(*ends, "pairs", pg.mkPen(theme().colours.muted, width=2))
         if points:
-            self._frame(*(np.concatenate(axis) for axis in zip(*points, strict=True)))
+            self._fit_axes(*(np.concatenate(axis) for axis in zip(*points, strict=True)))
         self._legend.setVisible(self._has_legend and 1 < len(chart.lines) <= _MOST_IN_LEGEND)
         if self._has_legend:
-            self._legend.setText(" &nbsp; ".join(map(_key, chart.lines)))
+            self._legend.setText(" &nbsp; ".join(map(_legend_entry, chart.lines)))
 
-    def _scaled(self, x: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
+    def _to_plot_coordinates(self, x: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
+        """Return x and y as they are plotted, which is log10 on a logarithmic axis."""
         return np.log10(x) if self.shown.log_x else x, np.log10(y) if self.shown.log_y else y
 
-    def _frame(self, x: Numbers, y: Numbers) -> None:
+    def _fit_axes(self, x: Numbers, y: Numbers) -> None:
+        """Set the axes' ranges to hold these points, and update their labels and colours."""
         chart, colours = self.shown, theme().colours
         ticks = [(math.log10(at) if chart.log_x else at, text) for at, text in chart.ticks.items()]
-        across = _rounded(np.concatenate([x, self._spans, [at for at, _ in ticks]]), bool(ticks))
-        if (ranges := (across, _rounded(y))) != self._ranges:
+        across = _axis_range(np.concatenate([x, self._spans, [at for at, _ in ticks]]), bool(ticks))
+        if (ranges := (across, _axis_range(y))) != self._ranges:
             self._ranges = ranges
             self._box.setRange(xRange=across, yRange=ranges[1], padding=0.05)
         sides = {"bottom": (chart.x_label, chart.log_x), "left": (chart.y_label, chart.log_y)}
@@ -213,12 +225,13 @@ class ChartView(QWidget):
         self._axes["bottom"].setTicks([ticks] if ticks else None)
 
 
-def _pen(line: Line, faint: bool) -> QPen:
+def _pen_for(line: Line, faint: bool) -> QPen:
+    """Return the pen for a line: its colour and dashes, and thin and pale if `faint`."""
     colour = series_colour(line.series)
     colour.setAlphaF(0.55 if faint else 1)
     # A cosmetic pen is measured in the screen's own pixels.
     width = QApplication.primaryScreen().devicePixelRatio() * (1 if faint else 2)
-    pen = QPen(colour, width, _DASHES[_turn(line)])
+    pen = QPen(colour, width, _DASHES[_style_index(line)])
     pen.setCosmetic(True)
     if line.level:
         pen.setCapStyle(Qt.PenCapStyle.FlatCap)
@@ -226,23 +239,28 @@ def _pen(line: Line, faint: bool) -> QPen:
     return pen
 
 
-def _turn(line: Line) -> int:
-    """How often the colours have been used up before this line's."""
+def _style_index(line: Line) -> int:
+    """Return which dash and symbol a line gets. The next is used when the colours run out."""
     return line.series // len(theme().colours.series) % len(_DASHES)
 
 
-def _symbol(line: Line) -> str:
-    return list(_SYMBOLS)[_turn(line)]
+def _symbol_for(line: Line) -> str:
+    """Return pyqtgraph's name for the shape of a line's dots."""
+    return list(_SYMBOLS)[_style_index(line)]
 
 
-def _key(line: Line) -> str:
-    mark, colour = "┈" if line.level else _SYMBOLS[_symbol(line)], series_colour(line.series)
+def _legend_entry(line: Line) -> str:
+    """Return a line's entry in the legend as HTML: a coloured mark and the label."""
+    mark, colour = "┈" if line.level else _SYMBOLS[_symbol_for(line)], series_colour(line.series)
     label = html.escape(line.label).replace(" ", "&nbsp;").replace("-", "\u2011")
     return f'<span style="color: {colour.name()}">{mark}</span>&nbsp;{label}'
 
 
-def _rounded(values: Numbers, exact: bool = False) -> tuple[float, float]:
-    """A range in round steps, so that the axes hold still while a curve grows."""
+def _axis_range(values: Numbers, exact: bool = False) -> tuple[float, float]:
+    """Return a range around the values, in round steps unless `exact`.
+
+    Round steps keep the axes still while a curve grows.
+    """
     low, high = float(values.min()), float(values.max())
     if low == high:
         return low - (margin := 0.1 * abs(low) or 1), high + margin

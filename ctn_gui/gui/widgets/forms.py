@@ -41,7 +41,7 @@ _LABEL_CHARACTERS = 13
 
 
 class _NumberBox(QDoubleSpinBox):
-    """Shows 0.0001 and 2,000 alike without padding, and steps small numbers in proportion."""
+    """A spin box that shows numbers without padding, and steps small ones in proportion."""
 
     def __init__(self, option: Option, scale: float) -> None:
         super().__init__()
@@ -60,16 +60,18 @@ class _NumberBox(QDoubleSpinBox):
             self.setStepType(self.StepType.AdaptiveDecimalStepType)
 
     def textFromValue(self, value: float) -> str:
+        """Format a value without trailing zeros."""
         return f"{value:.0f}" if self._whole else f"{value:.10g}"
 
     def valueFromText(self, text: str) -> float:
+        """Parse typed text, with a comma or a percent sign. Return NaN if it is no number."""
         try:
             return float(text.removesuffix("%").replace(",", "" if self._whole else "."))
         except ValueError:
             return math.nan
 
     def fixup(self, text: str) -> str:
-        """Qt goes back to the last good value after this. Say why."""
+        """Show a tooltip with the allowed range. Qt then goes back to the last good value."""
         low, high = (
             self.textFromValue(end) + self.suffix() for end in (self.minimum(), self.maximum())
         )
@@ -79,6 +81,7 @@ class _NumberBox(QDoubleSpinBox):
         return text
 
     def validate(self, text: str, position: int) -> tuple[QValidator.State, str, int]:
+        """Accept a number in range, and treat any other text as still being typed."""
         value = self.valueFromText(text)
         fits = self.minimum() <= value <= self.maximum() and (not self._whole or value % 1 == 0)
         state = QValidator.State.Acceptable if fits else QValidator.State.Intermediate
@@ -86,7 +89,7 @@ class _NumberBox(QDoubleSpinBox):
 
 
 class OptionField(QWidget):
-    """The editor of one option."""
+    """The widget that edits one option: a number box, a list, a check box or a line of text."""
 
     changed = Signal()  # by the user
 
@@ -103,7 +106,7 @@ class OptionField(QWidget):
         layout = ui.row((self.editor, 1))
         if option.automatic:
             self.auto = ui.describe(QCheckBox("Auto"), f"{option.label}: automatic", option.help)
-            self.auto.toggled.connect(self._follow_auto)
+            self.auto.toggled.connect(self._on_auto_toggled)
             self.auto.clicked.connect(self.changed)
             layout.addWidget(self.auto)
         if option.is_file:
@@ -114,6 +117,7 @@ class OptionField(QWidget):
         self.set_value(option.default)
 
     def value(self) -> Value:
+        """Return the option's value as it stands in the field, or "auto"."""
         editor = self.editor
         if self.auto and self.auto.isChecked():
             return AUTO
@@ -124,6 +128,7 @@ class OptionField(QWidget):
         return editor.isChecked() if isinstance(editor, QCheckBox) else editor.text()
 
     def set_value(self, value: Value) -> None:
+        """Show a value in the field, without emitting `changed`."""
         editor = self.editor
         if value == self.value():
             return
@@ -141,13 +146,13 @@ class OptionField(QWidget):
                 editor.setText(str(value))
 
     def suggest(self, value: float) -> None:
-        """The number to start from when Auto is turned off."""
+        """Set the number that the field will start from when Auto is turned off."""
         if isinstance(self.editor, _NumberBox) and self.value() == AUTO:
             with QSignalBlocker(self.editor):
                 self.editor.setValue(value)
 
     def restrict(self, allowed: Collection[str], reason: str) -> None:
-        """Grey out the other choices, and say why."""
+        """Grey out the choices that are not `allowed`, with `reason` as their tooltip."""
         if isinstance(self.editor, QComboBox):
             model = self.editor.model()
             assert isinstance(model, QStandardItemModel)
@@ -156,8 +161,8 @@ class OptionField(QWidget):
                     model.item(index).setEnabled(False)
                     model.item(index).setToolTip(messages.tooltip(reason))
 
-    def withhold(self, choices: Collection[str]) -> None:
-        """Take these out of the list, and put all others back."""
+    def hide_choices(self, choices: Collection[str]) -> None:
+        """Hide these choices from the list, and show all the others."""
         editor = self.editor
         assert isinstance(editor, QComboBox)
         model, view = editor.model(), editor.view()
@@ -169,6 +174,7 @@ class OptionField(QWidget):
             self.set_value(self.option.default)
 
     def _make_editor(self) -> "QCheckBox | QComboBox | QLineEdit | _NumberBox":
+        """Return a new check box, list, text line or number box, as the option's type needs."""
         option = self.option
         if option.kind is bool:
             box = QCheckBox(option.label)
@@ -188,19 +194,21 @@ class OptionField(QWidget):
         number.valueChanged.connect(self.changed)
         return number
 
-    def _follow_auto(self, automatic: bool) -> None:
+    def _on_auto_toggled(self, automatic: bool) -> None:
+        """Disable the editor and hide its number while Auto is ticked."""
         ui.disable(self.editor, "Turn Auto off to set it yourself." if automatic else None)
         # The number under Auto is not the one in use, so it is not shown.
         self.editor.setStyleSheet("QAbstractSpinBox { color: transparent; }" if automatic else "")
 
     def _browse(self) -> None:
+        """Ask the user for a file, and make its path the option's value."""
         if path := messages.choose_file(self, f"Choose {self.option.label.lower()}"):
             self.set_value(str(path))
             self.changed.emit()
 
 
 def form_layout(*fields: QWidget) -> QFormLayout:
-    """With a row for each field, labelled as it was described."""
+    """Return a form with a row for each field, labelled with the field's accessible name."""
     layout = QFormLayout()
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setVerticalSpacing(4)
@@ -212,7 +220,7 @@ def form_layout(*fields: QWidget) -> QFormLayout:
 
 
 def add_row(layout: QFormLayout, text: str, field: QWidget, tip: str) -> None:
-    """Labels share a width, so that the fields of separate forms line up."""
+    """Add a labelled field to a form. Labels share a width, so that separate forms line up."""
     name = ui.label(text)
     name.setToolTip(messages.tooltip(tip))
     name.setBuddy(field)
@@ -223,7 +231,7 @@ def add_row(layout: QFormLayout, text: str, field: QWidget, tip: str) -> None:
 
 
 class PathField(QWidget):
-    """A path, with a button for each way to choose it."""
+    """A line for typing a path, with a button for each way to choose one."""
 
     def __init__(
         self, name: str, tip: str, choosers: Mapping[str, Callable[[], Path | None]]
@@ -238,16 +246,18 @@ class PathField(QWidget):
 
     @property
     def path(self) -> Path | None:
+        """Return the typed path with "~" expanded, or None if the line is empty."""
         text = self.line.text()
         return Path(os.path.expanduser(text)) if text else None  # noqa: PTH111  (never raises)
 
     def _browse(self, choose: Callable[[], Path | None]) -> None:
+        """Call a function that asks for a path, and put its answer in the line."""
         if path := choose():
             self.line.setText(str(path))
 
 
 class OptionsForm(QWidget):
-    """A field for each option.
+    """A form with a field for each option.
 
     With `fold`, the advanced fields are behind a disclosure button while they have their defaults.
     """
@@ -263,12 +273,12 @@ class OptionsForm(QWidget):
         }
         self._basic, self._advanced = form_layout(), form_layout()
         self._advanced_part = ui.holder(ui.column(self._advanced))
-        self._withheld: set[str] = set()  # the fields that do not apply
+        self._hidden_fields: set[str] = set()  # the fields that do not apply
         tip = "Show the options that are seldom needed."
         self.disclosure = ui.tool_button("Advanced", tip, "chevron-right", with_text=True)
         self.disclosure.setCheckable(True)
         self.disclosure.setProperty("role", "disclosure")
-        self.disclosure.toggled.connect(self._unfold)
+        self.disclosure.toggled.connect(self._on_disclosure_toggled)
         self.setLayout(ui.column(self._basic, self.disclosure, self._advanced_part, spacing=4))
         for field in self.fields.values():
             option = field.option
@@ -279,41 +289,45 @@ class OptionsForm(QWidget):
                 add_row(layout, option.label, field, option.help)
             field.changed.connect(self.changed)
         self.disclosure.setVisible(self._advanced.rowCount() > 0)
-        self._unfold(False)
+        self._on_disclosure_toggled(False)
 
     def values(self) -> dict[str, Value]:
+        """Return the value of every option, by name."""
         return {name: field.value() for name, field in self.fields.items()}
 
-    def differences(self) -> dict[str, Value]:
-        """The values that are not their option's default, as a `Method` holds them."""
+    def changed_values(self) -> dict[str, Value]:
+        """Return the values that are not their option's default, as a `Method` holds them."""
         values = self.values().items()
         return {name: value for name, value in values if value != self.fields[name].option.default}
 
     def set_values(self, values: Mapping[str, Value]) -> None:
-        """Options that are not named go back to their defaults."""
+        """Show these values. Options that are not named go back to their defaults."""
         for name, field in self.fields.items():
             field.set_value(values.get(name, field.option.default))
-        self._show_rows()
+        self._update_visible_rows()
 
-    def offer_devices(self, devices: Collection[str], advice: str | None) -> None:
-        """Grey out those that this computer lacks."""
+    def restrict_devices(self, devices: Collection[str], advice: str | None) -> None:
+        """Grey out the devices that this computer lacks, with `advice` as their tooltip."""
         self.fields["device"].restrict((AUTO, *devices), advice or "This computer has none.")
 
     def show_field(self, name: str, shown: bool) -> None:
+        """Show or hide the row of one option."""
         if shown:
-            self._withheld.discard(name)
+            self._hidden_fields.discard(name)
         else:
-            self._withheld.add(name)
-        self._show_rows()
+            self._hidden_fields.add(name)
+        self._update_visible_rows()
 
-    def _unfold(self, shown: bool) -> None:
+    def _on_disclosure_toggled(self, shown: bool) -> None:
+        """Turn the Advanced button's arrow, and show or hide the advanced rows."""
         self.disclosure.setIcon(theme().icon("chevron-down" if shown else "chevron-right"))
-        self._show_rows()
+        self._update_visible_rows()
 
-    def _show_rows(self) -> None:
-        changed, any_advanced = self.differences(), False
+    def _update_visible_rows(self) -> None:
+        """Show the rows that apply. An advanced row shows if unfolded, changed or in use."""
+        changed, any_advanced = self.changed_values(), False
         for name, field in self.fields.items():
-            shown = name not in self._withheld
+            shown = name not in self._hidden_fields
             if self._basic.indexOf(field) >= 0:
                 self._basic.setRowVisible(field, shown)
                 continue

@@ -1,4 +1,4 @@
-"""Messages, questions and file dialogs. Everything shown here is plain text, never markup."""
+"""Messages and questions. Everything shown here is plain text, never markup."""
 
 import html
 from collections.abc import Callable, Mapping, Sequence
@@ -14,28 +14,29 @@ EXACT_KINDS = {"PNG": (".png",), "TIFF": (".tif", ".tiff")}
 
 
 def tooltip(text: str) -> str:
-    """`text` as a tooltip that wraps, and in which a file's name cannot act as HTML."""
+    """Return text as a tooltip that wraps, and in which a file's name cannot act as HTML."""
     return "<qt>" + html.escape(text).replace("\n", "<br>") + "</qt>"
 
 
 def menu_text(text: str) -> str:
-    """`text` for a menu, tab or button, where "&" would mark a shortcut."""
+    """Return text escaped for a menu, tab or button, where "&" would mark a shortcut."""
     return text.replace("&", "&&").replace("\t", " ")
 
 
 def data_folder() -> Path:
-    """Where the log and the recovery files are kept."""
+    """Return the user's folder for the log, the recovery files and their own lessons."""
     return Path(
         QStandardPaths.writableLocation(QStandardPaths.StandardLocation.AppLocalDataLocation)
     )
 
 
 def log_path() -> Path:
+    """Return the path of the file in which unexpected errors are logged."""
     return data_folder() / "ctn-workbench.log"
 
 
 def explain(error: BaseException) -> str:
-    """What to tell the user. An error that was not expected is logged, and this says where."""
+    """Return an error's message for the user. An unexpected error is also logged."""
     text = errors.explain(error)
     return text if errors.is_expected(error) else f"{text}\n\nThe details are in {log_path()}"
 
@@ -43,17 +44,20 @@ def explain(error: BaseException) -> str:
 def show_error(
     parent: QWidget | None, title: str, error: BaseException | str, details: str = ""
 ) -> None:
-    """Tell the user, and return at once."""
+    """Open a message box with an error, and return without waiting for it to close."""
     text = error if isinstance(error, str) else explain(error)
-    box = _box(parent, "alert-circle-outline", title, text)
+    box = _message_box(parent, "alert-circle-outline", title, text)
     box.setDetailedText(details)
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     box.open()
 
 
 def ask(parent: QWidget | None, title: str, text: str, *answers: str) -> str | None:
-    """The answer chosen, or None for Cancel. The first answer is the default."""
-    box = _box(parent, "help-circle-outline", title, text)
+    """Ask a question in a modal box, and return the chosen answer, or None for Cancel.
+
+    The first answer is the default.
+    """
+    box = _message_box(parent, "help-circle-outline", title, text)
     roles = QMessageBox.ButtonRole
     buttons = [
         box.addButton(answer, roles.DestructiveRole if index else roles.AcceptRole)
@@ -74,7 +78,10 @@ def choose_entry(
     entries: Mapping[str, str],
     then: Callable[[str], object],
 ) -> None:
-    """Returns at once. `entries` has a few words on each name, and `then` gets the chosen name."""
+    """Open a list to choose a name from, and return at once. `then` gets the chosen name.
+
+    `entries` maps each name to a few words about it.
+    """
     names = {f"{name}  ({words})": name for name, words in entries.items()}
     dialog = QInputDialog(parent)
     dialog.setOption(dialog.InputDialogOption.UseListViewForComboBoxItems)
@@ -89,37 +96,42 @@ def choose_entry(
 
 
 def choose_files(parent: QWidget, title: str, kind: str, *suffixes: str) -> list[Path]:
-    names, _ = QFileDialog.getOpenFileNames(parent, title, _last_folder(), _or_any(kind, suffixes))
-    return [_remember(Path(name)) for name in names]
+    """Ask the user for files to open, and return their paths. Cancel gives an empty list."""
+    names, _ = QFileDialog.getOpenFileNames(
+        parent, title, _last_folder(), _filters_with_all_files(kind, suffixes)
+    )
+    return [_remember_folder(Path(name)) for name in names]
 
 
 def choose_file(parent: QWidget, title: str, kind: str = "", *suffixes: str) -> Path | None:
-    filters = _or_any(kind, suffixes)
+    """Ask the user for one file to open, and return its path, or None for Cancel."""
+    filters = _filters_with_all_files(kind, suffixes)
     name, _ = QFileDialog.getOpenFileName(parent, title, _last_folder(), filters)
-    return _remember(Path(name)) if name else None
+    return _remember_folder(Path(name)) if name else None
 
 
 def choose_folder(parent: QWidget, title: str) -> Path | None:
+    """Ask the user for a folder, and return its path, or None for Cancel."""
     name = QFileDialog.getExistingDirectory(parent, title, _last_folder())
-    return _remember(Path(name)) if name else None
+    return _remember_folder(Path(name)) if name else None
 
 
 def choose_destination(
     parent: QWidget, title: str, suggestion: str | Path, kinds: Mapping[str, Sequence[str]]
 ) -> Path | None:
-    """Where to save. If the file exists, the user has agreed to replace it.
+    """Ask the user where to save, and return the path, or None for Cancel.
 
-    `kinds` maps a name, such as "PNG", to its suffixes. A bare name gets the chosen kind's, which
-    is empty for a folder.
+    If the file exists, the user has agreed to replace it. `kinds` maps a name, such as "PNG", to
+    its suffixes. A bare name gets the chosen kind's suffix, which is empty for a folder.
     """
-    filters = {_filter(kind, suffixes): suffixes for kind, suffixes in kinds.items()}
+    filters = {_name_filter(kind, suffixes): suffixes for kind, suffixes in kinds.items()}
     start = Path(_last_folder(), suggestion)
-    first = next((text for text, each in filters.items() if _ends_in(start, each)), "")
+    first = next((text for text, each in filters.items() if _has_suffix(start, each)), "")
     name, chosen = QFileDialog.getSaveFileName(parent, title, str(start), ";;".join(filters), first)
     if not name:
         return None
-    path = _remember(Path(name))
-    if any(_ends_in(path, suffixes) for suffixes in kinds.values()):
+    path = _remember_folder(Path(name))
+    if any(_has_suffix(path, suffixes) for suffixes in kinds.values()):
         return path
     # The dialog asked about the name as typed, which is not the one that will be written.
     path = path.with_name(path.name + filters.get(chosen, next(iter(filters.values())))[0])
@@ -128,20 +140,26 @@ def choose_destination(
     return path
 
 
-def _ends_in(path: Path, suffixes: Sequence[str]) -> bool:
+def _has_suffix(path: Path, suffixes: Sequence[str]) -> bool:
+    """Return whether a file's name ends in one of these suffixes, in any case."""
     return path.name.lower().endswith(tuple(filter(None, suffixes)))
 
 
-def _filter(kind: str, suffixes: Sequence[str]) -> str:
+def _name_filter(kind: str, suffixes: Sequence[str]) -> str:
+    """Return a file dialog's filter for one kind, such as "TIFF (*.tif *.tiff)"."""
     return f"{kind} ({' '.join('*' + suffix for suffix in suffixes)})"
 
 
-def _or_any(kind: str, suffixes: Sequence[str]) -> str:
-    """Patterns are case-sensitive in some dialogs, and a file's content decides anyway."""
-    return f"{_filter(kind, suffixes)};;" * bool(kind) + "All files (*)"
+def _filters_with_all_files(kind: str, suffixes: Sequence[str]) -> str:
+    """Return a file dialog's filters: this kind, if there is one, and then "All files".
+
+    Patterns are case-sensitive in some dialogs, and a file's content decides anyway.
+    """
+    return f"{_name_filter(kind, suffixes)};;All files (*)" if kind else "All files (*)"
 
 
-def _box(parent: QWidget | None, icon: str, title: str, text: str) -> QMessageBox:
+def _message_box(parent: QWidget | None, icon: str, title: str, text: str) -> QMessageBox:
+    """Return a message box with an icon, a title and plain text, but no buttons yet."""
     box = QMessageBox(parent)
     box.setIconPixmap(theme().icon(icon, "accent").pixmap(36, 36))
     box.setText(title)
@@ -152,9 +170,11 @@ def _box(parent: QWidget | None, icon: str, title: str, text: str) -> QMessageBo
 
 
 def _last_folder() -> str:
+    """Return the folder that a file dialog was last used in, or the home folder."""
     return str(QSettings().value("folder", str(Path.home())))
 
 
-def _remember(path: Path) -> Path:
+def _remember_folder(path: Path) -> Path:
+    """Store a path's folder as the start of the next file dialog, and return the path."""
     QSettings().setValue("folder", str(path.parent))
     return path

@@ -15,6 +15,7 @@ NAME = Qt.ItemDataRole.UserRole
 
 
 def method_items(solvers: Collection[type["Solver"]]) -> Iterator[QStandardItem]:
+    """Yield list items for these solvers, with a heading before each family."""
     for family in dict.fromkeys(solver.family for solver in solvers):
         heading = QStandardItem(family)
         (font := heading.font()).setWeight(font.Weight.DemiBold)
@@ -30,12 +31,15 @@ def method_items(solvers: Collection[type["Solver"]]) -> Iterator[QStandardItem]
 
 
 class MethodChooser(ui.Chooser):
+    """A drop-down list of solvers, grouped by family."""
+
     def __init__(self, name: str, tip: str) -> None:
         super().__init__(name, tip, narrow=True)
         self._listed: list[type[Solver]] = []
         self.setPlaceholderText("Loading…")
 
     def fill(self, solvers: Collection[type["Solver"]]) -> None:
+        """List these solvers in the place of the present entries."""
         model = self.model()
         assert isinstance(model, QStandardItemModel)
         if list(solvers) != self._listed:

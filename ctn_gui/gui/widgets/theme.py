@@ -16,6 +16,8 @@ CHOICES = {"system": "Follow the desktop.", "light": "Always light.", "dark": "A
 
 @dataclass(frozen=True)
 class Colours:
+    """The colours of one theme, as hex strings."""
+
     window: str
     panel: str  # behind lists, plots and fields
     canvas: str  # behind pictures: a neutral grey, which does not tint them
@@ -64,6 +66,7 @@ DARK = Colours(
 
 
 def resource(name: str) -> Path:
+    """Return the path of a file in the application's resources."""
     return Path(str(files("ctn_gui.resources") / name))
 
 
@@ -87,17 +90,18 @@ class Theme(QObject):
 
     @property
     def dark(self) -> bool:
+        """Return whether the dark colours are in force."""
         return self.colours is DARK
 
     def choose(self, choice: str) -> None:
-        """Follow the system, or be light or dark."""
+        """Switch to the theme "system", "light" or "dark"."""
         self.choice = choice if choice in CHOICES else "system"
         schemes = {"light": Qt.ColorScheme.Light, "dark": Qt.ColorScheme.Dark}
         QApplication.styleHints().setColorScheme(schemes.get(choice, Qt.ColorScheme.Unknown))
         self._apply()
 
     def icon(self, name: str, role: str = "text") -> QIcon:
-        """A Material Design icon, such as "play"."""
+        """Return a Material Design icon, such as "play", in one of the theme's colours."""
         inks = self._inks
         return qtawesome.icon(
             f"mdi6.{name}",
@@ -109,6 +113,7 @@ class Theme(QObject):
         )
 
     def _apply(self) -> None:
+        """Set the palette, style sheet and icon colours, if light or dark has changed."""
         system_dark = QApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
         dark = system_dark if self.choice == "system" else self.choice == "dark"
         if self._styled and dark == self.dark:
@@ -130,11 +135,12 @@ class Theme(QObject):
 
 @cache
 def theme() -> Theme:
-    """The application's one theme. There must be a QApplication."""
+    """Return the application's one theme. There must be a QApplication."""
     return Theme()
 
 
 def _palette(colours: Colours) -> QPalette:
+    """Return the Qt palette for a theme's colours."""
     palette, role = QPalette(QColor(colours.window)), QPalette.ColorRole
     texts = (role.WindowText, role.Text, role.ButtonText, role.ToolTipText, role.HighlightedText)
     for colour, roles in (

@@ -1,4 +1,4 @@
-"""Small controls, each with an accessible name and a tooltip, and rows and columns of them."""
+"""Functions that make Qt's controls, each with a name and a tooltip, and lay them out."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
@@ -22,9 +22,12 @@ _WHEEL_FIELDS = QtWidgets.QComboBox, QtWidgets.QAbstractSpinBox, QtWidgets.QSlid
 
 
 def describe(control: Control, name: str, tip: str) -> Control:
-    """Give a control its name and tooltip. Every field passes here, so its wheel is guarded too."""
+    """Give a control its accessible name and its tooltip, and return the control.
+
+    Every field passes here, so this also guards it against a stray mouse wheel.
+    """
     if isinstance(control, _WHEEL_FIELDS) and control.property("tip") is None:
-        _guard_wheel(control)
+        guard_wheel(control)
     if isinstance(control, QtWidgets.QWidget):
         control.setAccessibleName(name)
         control.setAccessibleDescription(tip)
@@ -42,7 +45,7 @@ def disable(control: QtWidgets.QWidget | QAction, reason: str | None) -> None:
 
 
 def label(text: str = "", role: str = "", wrap: bool = False) -> QtWidgets.QLabel:
-    """A label that never reads its text as HTML. `role` may be muted or heading."""
+    """Return a label that never reads its text as HTML. `role` may be muted or heading."""
     made = QtWidgets.QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
     made.setText(text)
     made.setProperty("role", role)
@@ -52,14 +55,16 @@ def label(text: str = "", role: str = "", wrap: bool = False) -> QtWidgets.QLabe
 def button(
     text: str, tip: str, clicked: Slot, icon: str = "", primary: bool = False
 ) -> QtWidgets.QPushButton:
+    """Return a push button with a tooltip, which calls `clicked` without arguments."""
     made = describe(QtWidgets.QPushButton(autoDefault=False), text, tip)
-    made.setProperty("role", "primary" * primary)
+    made.setProperty("role", "primary" if primary else "")
     relabel(made, text, icon)
     made.clicked.connect(lambda: clicked())
     return made
 
 
 def relabel(control: QtWidgets.QPushButton, text: str, icon: str = "") -> None:
+    """Change a button's text, accessible name and icon, if the text differs."""
     if text != control.text():
         control.setText(text)
         control.setAccessibleName(text)
@@ -68,7 +73,7 @@ def relabel(control: QtWidgets.QPushButton, text: str, icon: str = "") -> None:
 
 
 def button_for(action: QAction, text: str = "") -> QtWidgets.QPushButton:
-    """A push button that is enabled when the action is."""
+    """Return a push button that triggers an action, and is enabled when the action is."""
     made = button(text or action.text().replace("&", ""), action.property("tip"), action.trigger)
     made.setIcon(action.icon())
     disable(made, action.property("reason"))
@@ -77,6 +82,7 @@ def button_for(action: QAction, text: str = "") -> QtWidgets.QPushButton:
 
 
 def tool_button(name: str, tip: str, icon: str, with_text: bool = False) -> QtWidgets.QToolButton:
+    """Return a flat button with an icon and a tooltip, and perhaps its name beside it."""
     made = describe(QtWidgets.QToolButton(), name, tip)
     made.setText(menu_text(name))
     if icon:
@@ -87,6 +93,7 @@ def tool_button(name: str, tip: str, icon: str, with_text: bool = False) -> QtWi
 
 
 def menu_button(name: str, tip: str, icon: str, menu: QtWidgets.QMenu) -> QtWidgets.QToolButton:
+    """Return a flat button that opens a menu when it is clicked."""
     made = tool_button(name, tip, icon, with_text=True)
     made.setPopupMode(QtWidgets.QToolButton.ToolButtonPopupMode.InstantPopup)
     made.setMenu(menu)
@@ -94,6 +101,7 @@ def menu_button(name: str, tip: str, icon: str, menu: QtWidgets.QMenu) -> QtWidg
 
 
 def action_button(action: QAction, with_text: bool = False) -> QtWidgets.QToolButton:
+    """Return a flat button that shows and triggers an action."""
     made = QtWidgets.QToolButton()
     made.setDefaultAction(action)
     made.setAccessibleName(action.iconText())
@@ -103,7 +111,8 @@ def action_button(action: QAction, with_text: bool = False) -> QtWidgets.QToolBu
     return made
 
 
-def check(text: str, tip: str, clicked: Slot | None = None) -> QtWidgets.QCheckBox:
+def check_box(text: str, tip: str, clicked: Slot | None = None) -> QtWidgets.QCheckBox:
+    """Return a check box with a tooltip, which calls `clicked` when the user toggles it."""
     made = describe(QtWidgets.QCheckBox(text), text, tip)
     if clicked:
         made.clicked.connect(clicked)
@@ -111,6 +120,7 @@ def check(text: str, tip: str, clicked: Slot | None = None) -> QtWidgets.QCheckB
 
 
 def slider(name: str, tip: str, most: int, moved: Slot) -> QtWidgets.QSlider:
+    """Return a horizontal slider from 0 to `most`, which passes each new value to `moved`."""
     made = describe(QtWidgets.QSlider(Qt.Orientation.Horizontal), name, tip)
     made.setMaximum(most)
     made.valueChanged.connect(moved)
@@ -118,7 +128,8 @@ def slider(name: str, tip: str, most: int, moved: Slot) -> QtWidgets.QSlider:
 
 
 def scrubber(name: str, tip: str, moved: Slot) -> QtWidgets.QSlider:
-    made = describe(_Scrubber(Qt.Orientation.Horizontal), name, tip)
+    """Return a horizontal slider that jumps to where it is clicked, as in a video player."""
+    made = describe(Scrubber(Qt.Orientation.Horizontal), name, tip)
     made.setPageStep(5)
     made.valueChanged.connect(moved)
     return made
@@ -127,13 +138,17 @@ def scrubber(name: str, tip: str, moved: Slot) -> QtWidgets.QSlider:
 def set_quietly(
     control: QtWidgets.QSlider | QtWidgets.QSpinBox | QtWidgets.QDoubleSpinBox, value: Any
 ) -> None:
-    """Setting what it has already would undo what is being typed."""
+    """Set a control's value without emitting signals.
+
+    An equal value is not set, because that would undo what is being typed.
+    """
     if value != control.value():
         with QSignalBlocker(control):
             control.setValue(value)
 
 
 def scroller(content: QtWidgets.QWidget) -> QtWidgets.QScrollArea:
+    """Return a scroll area around a widget."""
     made = QtWidgets.QScrollArea(widgetResizable=True)
     made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     made.setWidget(content)
@@ -141,16 +156,19 @@ def scroller(content: QtWidgets.QWidget) -> QtWidgets.QScrollArea:
 
 
 def rule() -> QtWidgets.QFrame:
+    """Return a thin horizontal line that separates two sections."""
     line = QtWidgets.QFrame()
     line.setProperty("role", "rule")
     return line
 
 
 def step_heading(number: int, title: str, *extras: Part) -> QtWidgets.QHBoxLayout:
+    """Return a row with a numbered badge, a bold title, and `extras` after them."""
     return row(step_badge(number), label(title, "heading"), *(extras or [None]))
 
 
 def step_badge(number: int) -> QtWidgets.QLabel:
+    """Return a small round label that shows a step's number."""
     badge = label(str(number), "badge")
     badge.setMinimumSize(18, 18)
     badge.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -159,43 +177,52 @@ def step_badge(number: int) -> QtWidgets.QLabel:
 
 
 def row(*parts: Part, margin: Margins = 0, spacing: int = 6) -> QtWidgets.QHBoxLayout:
-    return _filled(QtWidgets.QHBoxLayout(), parts, margin, spacing)
+    """Return a horizontal layout of widgets and layouts. None adds stretching space."""
+    return _fill_layout(QtWidgets.QHBoxLayout(), parts, margin, spacing)
 
 
 def column(*parts: Part, margin: Margins = 0, spacing: int = 6) -> QtWidgets.QVBoxLayout:
-    return _filled(QtWidgets.QVBoxLayout(), parts, margin, spacing)
+    """Return a vertical layout of widgets and layouts. None adds stretching space."""
+    return _fill_layout(QtWidgets.QVBoxLayout(), parts, margin, spacing)
 
 
 def holder(layout: QtWidgets.QLayout) -> QtWidgets.QWidget:
+    """Return a plain widget that has this layout."""
     widget = QtWidgets.QWidget()
     widget.setLayout(layout)
     return widget
 
 
 def paint_placeholder(painter: QPainter, area: QRectF, text: str) -> None:
-    """What will appear in a view that is still empty."""
+    """Draw muted, centred text that says what will appear in an empty view."""
     painter.setPen(theme().colours.muted)
     flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
     painter.drawText(area.adjusted(16, 0, -16, 0), flags, text)
 
 
 def paint_if_empty(view: QtWidgets.QAbstractItemView, text: str) -> None:
+    """Draw placeholder text on a list or a table that has no rows."""
     if not view.model().rowCount():
         with QPainter(view.viewport()) as painter:
             paint_placeholder(painter, view.viewport().rect().toRectF(), text)
 
 
-def _guard_wheel(field: QtWidgets.QWidget) -> None:
+def guard_wheel(field: QtWidgets.QWidget) -> None:
+    """Keep the mouse wheel from changing a field by accident."""
     field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)  # the wheel does not give it the focus
     field.installEventFilter(_WheelGuard(field))
 
 
 def keep_plain_keys(part: QtWidgets.QWidget) -> None:
-    """Or typing G to find GD in a list inside it would be taken for a shortcut of the picture."""
+    """Keep plain keys that are typed in a widget from triggering the window's shortcuts.
+
+    Otherwise typing G to find GD in a list would be taken for a shortcut of the picture.
+    """
     part.installEventFilter(_PlainKeys(part))
 
 
-def _filled(layout: Box, parts: Iterable[Part], margin: Margins, spacing: int) -> Box:
+def _fill_layout(layout: Box, parts: Iterable[Part], margin: Margins, spacing: int) -> Box:
+    """Add the parts to a box layout, set its margins and spacing, and return it."""
     layout.setContentsMargins(*((margin,) * 4 if isinstance(margin, int) else margin))
     layout.setSpacing(spacing)
     for part in parts:
@@ -209,25 +236,28 @@ def _filled(layout: Box, parts: Iterable[Part], margin: Margins, spacing: int) -
     return layout
 
 
-class _Scrubber(QtWidgets.QSlider):
-    """A click goes straight to that place, as in a video player."""
+class Scrubber(QtWidgets.QSlider):
+    """A slider on which a click goes straight to that place, as in a video player."""
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
+        """Move the slider to the clicked place."""
         self.mouseMoveEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        """Move the slider to the pointer while the left button is held."""
         if event.buttons() & Qt.MouseButton.LeftButton:
             self.setValue(round(self.maximum() * event.position().x() / self.width()))
 
 
 class _WheelGuard(QObject):
-    """Passes the wheel on to the panel around a field, unless the user means to turn the field."""
+    """An event filter that passes the wheel on to a field's panel, unless the field is meant."""
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """Keep a wheel event from the field, unless the user means to turn that field."""
         if event.type() != QEvent.Type.Wheel or not isinstance(watched, QtWidgets.QWidget):
             return False
         # A field keeps the focus long after it was used, so in a panel that scrolls it is no sign.
-        meant = watched.hasFocus() or isinstance(watched, _Scrubber)
+        meant = watched.hasFocus() or isinstance(watched, Scrubber)
         if meant and not isinstance(watched, QtWidgets.QComboBox) and not _can_scroll(watched):
             return False
         event.ignore()
@@ -243,7 +273,10 @@ def _can_scroll(widget: QtWidgets.QWidget) -> bool:
 
 
 class _PlainKeys(QObject):
+    """An event filter that lets a widget keep plain keys which are also shortcuts."""
+
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """Claim a typed character for the widget, so that it triggers no shortcut."""
         if not (isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride):
             return False
         plain = bool(event.text()) and not event.modifiers() & ~Qt.KeyboardModifier.ShiftModifier
@@ -252,7 +285,10 @@ class _PlainKeys(QObject):
 
 
 class Chooser(QtWidgets.QComboBox):
-    """A list of words, each standing for a value. A `narrow` one gives way to its layout."""
+    """A drop-down list of texts, each standing for a value.
+
+    A `narrow` list shrinks to fit its layout.
+    """
 
     chosen = Signal(object)  # by the user
 
@@ -263,12 +299,17 @@ class Chooser(QtWidgets.QComboBox):
         self.setSizeAdjustPolicy(
             policies.AdjustToMinimumContentsLengthWithIcon if narrow else policies.AdjustToContents
         )
-        self.setMinimumContentsLength(6 * narrow)
+        self.setMinimumContentsLength(6 if narrow else 0)
         describe(self, name, tip)
         self.activated.connect(lambda row: self.chosen.emit(self.itemData(row)))
 
-    def offer(self, entries: Mapping[object, str] | Iterable[str], current: object = 0) -> None:
-        """Plain words stand for their own places, from 0."""
+    def set_entries(
+        self, entries: Mapping[object, str] | Iterable[str], current: object = 0
+    ) -> None:
+        """List these values with their texts, and select the value `current`.
+
+        Plain texts stand for their own indices, from 0.
+        """
         listed = list(entries.items() if isinstance(entries, Mapping) else enumerate(entries))
         if listed != self._entries:
             self._entries = listed
@@ -278,10 +319,11 @@ class Chooser(QtWidgets.QComboBox):
         self.set_value(current)
 
     def set_value(self, value: object) -> None:
+        """Select the entry that stands for this value, without emitting `chosen`."""
         self.setCurrentIndex(self.findData(value))
 
     def initStyleOption(self, option: QtWidgets.QStyleOptionComboBox) -> None:
-        """Qt would cut a long entry off in the middle of a letter."""
+        """Shorten a long current entry with an ellipsis, where Qt would cut a letter in two."""
         super().initStyleOption(option)
         box, field = QtWidgets.QStyle.ComplexControl, QtWidgets.QStyle.SubControl
         room = self.style().subControlRect(
@@ -293,7 +335,7 @@ class Chooser(QtWidgets.QComboBox):
 
 
 class LiveLabel(QtWidgets.QWidget):
-    """One line of plain text that is cut to fit. Changing it costs no new layout."""
+    """A line of muted text that is shortened to fit. Changing it costs no new layout."""
 
     def __init__(self, alignment: Qt.AlignmentFlag = Qt.AlignmentFlag.AlignLeft) -> None:
         super().__init__()
@@ -304,6 +346,7 @@ class LiveLabel(QtWidgets.QWidget):
         )
 
     def set_text(self, text: str) -> None:
+        """Show this text, and make it the accessible name."""
         if text != self.text:
             self.text = text
             self.setAccessibleName(text)
@@ -337,6 +380,7 @@ class Segments(QtWidgets.QFrame):
             self.add(key, *entry)
 
     def add(self, key: str, text: str, tip: str, icon: str = "") -> None:
+        """Add a button that stands for `key`. The first button starts as the one that is down."""
         self.buttons[key] = made = tool_button(text, tip, icon, with_text=True)
         made.setCheckable(True)
         made.setChecked(len(self.buttons) == 1)
@@ -349,14 +393,16 @@ class Segments(QtWidgets.QFrame):
 
     @property
     def value(self) -> str:
+        """Return the key of the button that is down."""
         return next(key for key, each in self.buttons.items() if each.isChecked())
 
     def set_value(self, key: str) -> None:
+        """Put the button of this key down, without emitting `chosen`."""
         self.buttons[key].setChecked(True)
 
 
 class Notice(QtWidgets.QFrame):
-    """A sentence that stays until it is dismissed, and never interrupts."""
+    """A bar with a sentence, which stays until it is dismissed and never interrupts."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -367,17 +413,21 @@ class Notice(QtWidgets.QFrame):
         self.setLayout(row((self.label, 1), close, margin=(8, 2, 2, 2)))
         self.hide()
 
-    def say(self, text: str) -> None:
+    def show_text(self, text: str) -> None:
+        """Show this sentence in the bar, or hide the bar if the text is empty."""
         self.label.setText(text)
         self.setVisible(bool(text))
 
 
-class Gauge(QtWidgets.QProgressBar):
+class ProgressBar(QtWidgets.QProgressBar):
+    """A thin progress bar without text."""
+
     def __init__(self, name: str = "Progress") -> None:
         super().__init__(maximum=500, textVisible=False)
         self.setAccessibleName(name)
 
-    def show_share(self, done: float) -> None:
+    def set_fraction(self, done: float) -> None:
+        """Fill the bar to a fraction from 0 to 1."""
         if (value := round(self.maximum() * min(1, done))) != self.value():
             self.setUpdatesEnabled(False)  # or it would repaint at once, apart from all else
             self.setValue(value)

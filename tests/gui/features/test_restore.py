@@ -67,7 +67,7 @@ def test_open_paint_run_and_save(user, photo, tmp_path):
 def test_painting_is_exact_at_any_zoom(user, photo, zoom):
     user.open(photo())
     view, viewer = choose_tool(user, "brush"), user.app.restore.viewer
-    viewer.camera.look(QPointF(30.3, 20.7), zoom)
+    viewer.camera.move_to(QPointF(30.3, 20.7), zoom)
     user.app.restore.tools.configure(size=1)
     expected = np.zeros((48, 64), bool)
     user.drag(view, (18, 27))
@@ -114,7 +114,7 @@ def test_the_wheel_zooms_every_view_about_the_cursor(user, qtbot):
 
 
 def test_a_click_with_the_pan_tool_names_a_pixel(user, qtbot):
-    user.app.restore.viewer.camera.look(QPointF(100, 100), 4)
+    user.app.restore.viewer.camera.move_to(QPointF(100, 100), 4)
     with qtbot.waitSignal(user.controller.pixel_clicked) as clicked:
         user.drag(user.app.restore.viewer.views[1], (97, 104))
     assert clicked.args == [97, 104] and not user.controller.session.unsaved
@@ -161,7 +161,7 @@ def test_run_moves_no_panel_and_no_zoom(user, photo, mode):
     before = view.geometry(), view.transform()
     user.run()
     assert curves.isHidden() and (view.geometry(), view.transform()) == before
-    user.app.shell.layout.fold(False)
+    user.app.shell.layout.set_folded(False)
     assert curves.widget().charts["loss"].shown.lines
 
 

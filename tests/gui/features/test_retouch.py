@@ -7,7 +7,7 @@ from PySide6.QtGui import QPointingDevice, QTabletEvent
 from PySide6.QtWidgets import QApplication, QCheckBox
 
 from ctn_gui.core.data.data import Data
-from ctn_gui.gui.widgets.save_options import remembered
+from ctn_gui.gui.widgets.save_options import stored_save_options
 from ctn_gui.io.reading import read_image
 
 KEYS, LEFT = Qt.KeyboardModifier, Qt.MouseButton.LeftButton
@@ -89,10 +89,10 @@ def test_each_tick_box_of_the_tools_changes_its_setting(user):
 def test_the_zoom_is_right_once_a_notice_has_gone(user, photo, qtbot):
     user.open(photo("tall.png", Data(np.zeros((900, 60, 3), np.uint8))))
     viewer = user.app.restore.viewer
-    viewer.notice.say("Saved.")
+    viewer.notice.show_text("Saved.")
     qtbot.wait(20)
     smaller = viewer.views[0].zoom
-    viewer.notice.say("")
+    viewer.notice.show_text("")
     qtbot.waitUntil(lambda: viewer.views[0].zoom > smaller)
     assert viewer._zoom.text.strip() == f"{viewer.views[0].zoom:.0%}"
 
@@ -141,7 +141,7 @@ def test_crop_levels_undo_reopening_and_a_jpegs_quality(user, use, qtbot, tmp_pa
     user.will_pick(tmp_path / "out.jpg")
     user.app.files.saving.save_result.trigger()
     user.wait_until((tmp_path / "out.jpg").exists)
-    assert remembered().quality == 60 and not user.seen
+    assert stored_save_options().quality == 60 and not user.seen
     assert read_image(tmp_path / "out.jpg").origin["jpeg"]["tables"][0][0] == 13
 
     page.viewer.set_mode("slider")

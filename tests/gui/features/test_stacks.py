@@ -280,7 +280,7 @@ def test_marks_go_on_one_slice_through_all_or_on_a_side_view(user, cube, viewer)
     def tinted():
         return view.pane.layers[1].sample(WHOLE)[..., 0] > 0
 
-    app.restore.tools.take("box")
+    app.restore.tools.select_tool("box")
     user.drag(view, (2, 3), (4, 6))
     expected[2:5, 3:7, 5] = True
     assert np.array_equal(tinted(), expected[..., 5])
@@ -311,7 +311,7 @@ def test_marks_go_on_one_slice_through_all_or_on_a_side_view(user, cube, viewer)
 
 def test_a_stroke_ends_on_the_slice_that_it_began_on(user, cube):
     tools, view = user.app.restore.tools, user.app.restore.viewer.views[0]
-    tools.press(QPointF(5, 5), view.hand)
+    tools.press(QPointF(5, 5), view.pointer_state)
     user.controller.slices.step(1)
     tools.release(QPointF(28, 20))
     assert np.flatnonzero(marked(user.controller).any(axis=(0, 1))).tolist() == [5]
@@ -323,7 +323,7 @@ def test_one_click_marks_a_dead_value_in_one_slice_or_in_all(user, tmp_path, vie
     np.save(path := tmp_path / "striped.npy", np.where(dead, 0, CUBE))
     user.open(path)
     tools = user.app.restore.tools
-    tools.take("colour")
+    tools.select_tool("colour")
     tools.configure(connected=False)
     for through, expected in ((False, dead & (_B == 5)), (True, dead)):
         tools.set_through(through)

@@ -8,14 +8,14 @@ from ctn_gui.core.task import Method
 def test_the_first_run_is_ctn_and_own_photographs_get_the_default(new_app, qtbot, photo):
     app = new_app()
     controller, welcome = app.controller, app.welcome
-    assert welcome.isVisible() and not welcome.look.isVisible()
+    assert welcome.isVisible() and not welcome.look_inside.isVisible()
     height = welcome.height()
     controller.start_run(paused=True)
     qtbot.waitUntil(lambda: controller.live_frame is not None, timeout=120_000)
     controller.runner.stop_and_wait(keep=True)
-    qtbot.waitUntil(welcome.look.isVisible)
+    qtbot.waitUntil(welcome.look_inside.isVisible)
     assert controller.run.result.method.algorithm == "ctn" and welcome.height() == height
-    welcome.look.click()
+    welcome.look_inside.click()
     assert app.inspect.isVisible() and app.inspect.inspector.choices.view == "network"
     app.files.open_paths([photo()])
     qtbot.waitUntil(lambda: not controller.edit_queue.busy, timeout=120_000)
@@ -33,7 +33,7 @@ def test_only_the_users_own_settings_outlast_the_first_start(new_app, qtbot, pho
     app.files.open_paths([photo()])
     qtbot.waitUntil(lambda: not controller.edit_queue.busy, timeout=120_000)
     panel.algorithm.chosen.emit("ctn")
-    assert controller.method == Method("ctn", own) and panel.form.differences() == own
+    assert controller.method == Method("ctn", own) and panel.form.changed_values() == own
     assert app.compare.setup.methods.options["ctn"] == compared
 
 

@@ -33,14 +33,14 @@ def test_the_docks_come_back_as_the_user_left_them(user, qtbot, monkeypatch, tmp
     own = geometries(app, qtbot)
     assert own.keys() == {"Images", "Weights", "Settings"}
     for folded in (False, True):
-        layout.fold(folded)
+        layout.set_folded(folded)
         for title in ("Inspect", "Compare", "Compress", "Restore", "Inspect", "Restore"):
             layout.show_page(title)
         layout.show_guide("Restore", ("Curves", "Runs"))
         assert geometries(app, qtbot).keys() == {"Curves", "Runs"}
         layout.show_guide("Restore", None)
         assert layout.folded == folded
-        layout.fold(False)
+        layout.set_folded(False)
         assert geometries(app, qtbot) == own
     docks["Settings"].setFloating(True)
     layout.show_page("Compare")

@@ -24,13 +24,13 @@ def drawn(layer, level):
 
 def test_tiles_join_into_the_picture():
     pixels = np.random.default_rng(0).integers(256, size=(300, 601, 3), dtype=np.uint8)
-    assert (drawn(cache.picture(pixels, DisplayTransform()), 0)[..., :3] == pixels).all()
+    assert (drawn(cache.picture_layer(pixels, DisplayTransform()), 0)[..., :3] == pixels).all()
 
 
 def test_drafts_of_a_large_picture_give_way_to_the_picture(monkeypatch):
     monkeypatch.setattr("ctn_gui.gui.viewer.layers._DRAW_SECONDS", -1)
     pixels = np.random.default_rng(0).integers(256, size=(1001, 1003, 3), dtype=np.uint8)
-    layer = cache.picture(pixels, DisplayTransform())
+    layer = cache.picture_layer(pixels, DisplayTransform())
     assert (drawn(layer, 0)[3::4, 3::4, :3] == pixels[:-3:4, :-3:4]).all()
     while layer.smooth_one(QRectF(0, 0, 1003, 1001), 0):
         pass
@@ -68,11 +68,11 @@ def test_pages_share_a_picture_and_nothing_keeps_it_afterwards(user, photo):
     user.app.shell.layout.show_page("Compare")
     assert user.app.compare.grid.views[0].pane.layers[0] is shown
     pixels = np.zeros((4, 4, 3), np.uint8)
-    layer, gone = cache.picture(pixels, DisplayTransform()), weakref.ref(pixels)
+    layer, gone = cache.picture_layer(pixels, DisplayTransform()), weakref.ref(pixels)
     assert (
         layer
-        is cache.picture(pixels, DisplayTransform())
-        is not cache.picture(pixels, DisplayTransform(levels=(0, 9)))
+        is cache.picture_layer(pixels, DisplayTransform())
+        is not cache.picture_layer(pixels, DisplayTransform(levels=(0, 9)))
     )
     del pixels, layer
     assert gone() is None

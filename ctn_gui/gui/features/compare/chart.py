@@ -70,7 +70,7 @@ class ChartPanel(QWidget):
         self.against.buttons[charts.SWEEP].setText(across.get(charts.SWEEP, ""))
         self.against.set_value(x)
         up = charts.y_axes(comparison, x)
-        self.figure.offer(up, y if y in up else next(iter(up), None))
+        self.figure.set_entries(up, y if y in up else next(iter(up), None))
         measured = any(entry.figures for entry in comparison.entries)
         self.view.placeholder.setText("No run has measured this yet." if measured else _EMPTY)
         chosen = None if self._chosen is None else charts.line_labels(comparison, x)[self._chosen]

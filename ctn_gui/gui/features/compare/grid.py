@@ -112,9 +112,9 @@ class ResultGrid(QWidget):
             self._controller.slicer_for(image),
         )
         clean, given = (
-            cache.picture(p, display, slicer) for p in (image.picture.pixels, image.input)
+            cache.picture_layer(p, display, slicer) for p in (image.picture.pixels, image.input)
         )
-        mask = cache.mask(slicer, image.missing, image.experiment)
+        mask = cache.mask_layer(slicer, image.missing, image.experiment)
         first, second = ("Original", "Damaged") if image.experiment else ("Picture", "Marked")
         return [
             Pane(first, "", [clean]),
@@ -130,8 +130,8 @@ class ResultGrid(QWidget):
         if pixels is None:
             return Pane(tile.title, tile.detail, placeholder=tile.placeholder)
         if self.modes.value == "result":
-            return Pane(tile.title, tile.detail, [cache.picture(pixels, display, slicer)])
-        error = cache.error(pixels, pixels.__getitem__, picture.pixels, slicer, display)
+            return Pane(tile.title, tile.detail, [cache.picture_layer(pixels, display, slicer)])
+        error = cache.error_layer(pixels, pixels.__getitem__, picture.pixels, slicer, display)
         return Pane(tile.title, tile.detail, [error])
 
     def _arrange(self) -> None:

@@ -57,7 +57,7 @@ class MethodList(QListView):
     def edit_current(self) -> None:
         if (engine := self._controller.jobs.engine) and (name := self.currentIndex().data(NAME)):
             dialog = _SettingsDialog(self, engine, name, self.options.get(name, {}))
-            dialog.accepted.connect(lambda: self._set_options(name, dialog.form.differences()))
+            dialog.accepted.connect(lambda: self._set_options(name, dialog.form.changed_values()))
             dialog.open()
 
     def _fill(self, engine: Engine) -> None:
@@ -105,7 +105,7 @@ class _SettingsDialog(QDialog):
         ordered = sorted(solver.options().values(), key=lambda each: each.advanced)
         declared = {option.name: option for option in ordered if option.name != "seed"}
         self.form = form = OptionsForm(declared, fold=False)
-        form.offer_devices(engine.devices, engine.advice)
+        form.restrict_devices(engine.devices, engine.advice)
         form.set_values(options)
         standard = QDialogButtonBox.StandardButton
         buttons = QDialogButtonBox(standard.Ok | standard.Cancel | standard.RestoreDefaults)
@@ -120,7 +120,7 @@ class _SettingsDialog(QDialog):
 
     def accept(self) -> None:
         try:
-            self._solver.from_values(self.form.differences())
+            self._solver.from_values(self.form.changed_values())
         except InputError as error:
             messages.show_error(self, "These settings cannot be used", error)
         else:

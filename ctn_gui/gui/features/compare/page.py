@@ -80,22 +80,22 @@ class ComparePage(Page):
     def targets(self) -> dict[str, QWidget]:
         return {"pictures": self.grid, "chart": self.chart.view, "table": self.table}
 
-    def lend(self) -> Undo:
+    def prepare_for_lesson(self) -> Undo:
         self.setup.hide()
         return [
             partial(self.grid.set_mode, self.grid.modes.value),
             partial(self.chart.show_figure, *self.chart.axes),
-            partial(self.notice.say, ""),
+            partial(self.notice.show_text, ""),
             self.setup.show,
             *(partial(each.restoreState, each.saveState()) for each in (self._across, self._down)),
             self.grid.camera.fit,
         ]
 
-    def follow(self, cue: Cue) -> None:
+    def apply_cue(self, cue: Cue) -> None:
         """The table gets what its rows need, and the rest goes mostly to what the text is about."""
         if (show := cue.show).page != "compare":
             return
-        self.notice.say("")
+        self.notice.show_text("")
         self.grid.set_mode("error" if show.pictures == "error" else "result")
         self.grid.camera.aim(show.row, show.column, show.zoom)
         self.chart.show_figure(show.plot, show.by)
@@ -132,7 +132,7 @@ class ComparePage(Page):
         add("&Table as CSV…", "Every figure, at full precision.", exports.save_table, empty)
         tip = "The plot that is shown."
         add("&Plot as PNG, SVG or PDF…", tip, lambda: exports.save_plot(self.chart.axes), empty)
-        add, tip = self._shell.menus.loose().add, "Look closely at this run, or save its result."
+        add, tip = self._shell.menus.detached().add, "Look closely at this run, or save its result."
         show = partial(self._with_run, self._open)
         self.open_run = add("Show on the Restore page", tip, show, no_run, icon="image-outline")
         self.open_run.setIconText("Show")
@@ -179,7 +179,7 @@ class ComparePage(Page):
 
     def _start_from_form(self, engine: Engine) -> None:
         setup, image = self.setup, self.controller.image
-        self.notice.say(obstacle := self._obstacle() or "")
+        self.notice.show_text(obstacle := self._obstacle() or "")
         if obstacle or image is None:
             return
         try:
@@ -204,7 +204,7 @@ class ComparePage(Page):
         self._comparisons.compare_existing(runs)
         self._shell.layout.show_page(self.title)
         if len({run.image.revision for run in runs}) > 1:
-            self.notice.say("These runs had different damage; select one to see its own.")
+            self.notice.show_text("These runs had different damage; select one to see its own.")
 
     def _selected_place(self) -> RunSlot | None:
         index, places = self.table.selected, self._comparisons.slots
@@ -232,16 +232,16 @@ class ComparePage(Page):
             self.grid.reveal(self.table.selected)
 
     def _tell(self, sentence: str) -> None:
-        (self.notice.say if self.isVisible() else self.controller.notified.emit)(sentence)
+        (self.notice.show_text if self.isVisible() else self.controller.notified.emit)(sentence)
 
     def _sum_up(self) -> None:
 
         if notices := self._comparisons.notices:
-            self.notice.say(" ".join(wording.first_few(notices, _MOST_NOTICES)))
+            self.notice.show_text(" ".join(wording.first_few(notices, _MOST_NOTICES)))
 
     def _show_progress(self) -> None:
         done, which, doing = self._comparisons.progress
-        self.setup.bar.show_share(done)
+        self.setup.bar.set_fraction(done)
         self.setup.state.set_text(which and f"{which}: {doing}")
 
     def _refresh(self) -> None:

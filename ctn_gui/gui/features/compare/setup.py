@@ -44,7 +44,7 @@ class Setup(QWidget):
         tip = "Run every ticked method, one after another. (F5)"
         self.start = ui.button("Compare", tip, self.pressed.emit, "play", primary=True)
         self.start.setMinimumHeight(32)
-        self.bar, self.state = ui.Gauge("Progress of the comparison"), ui.LiveLabel()
+        self.bar, self.state = ui.ProgressBar("Progress of the comparison"), ui.LiveLabel()
         ending = ui.rule(), self.start, self.bar, self.state
         footer = ui.column(*ending, margin=(8, 0, 8, 2), spacing=5)
         self.setLayout(ui.column(scroller, footer, spacing=0))
@@ -109,7 +109,7 @@ class Setup(QWidget):
         self.repeats.setMinimum(1)
         self._shared = forms.form_layout(self.rank, self.steps, self.seed, self.repeats)
         tip = "Start each method from the settings that its paper states, not the tuned ones."
-        self.paper = ui.check("Paper settings", tip)
+        self.paper = ui.check_box("Paper settings", tip)
         heading = ui.step_heading(2, "Methods", None, edit)
         return [ui.rule(), heading, self.methods, self._shared, self.paper]
 
@@ -120,7 +120,7 @@ class Setup(QWidget):
         names = {
             name: sweep.heading(name) + " (pretraining)" * (name == "gamma") for name in _SWEEPS
         }
-        self.sweep.offer({"": "Nothing", **names}, "")
+        self.sweep.set_entries({"": "Nothing", **names}, "")
         self.sweep.currentIndexChanged.connect(self._show_sweep)
         self.sweep.chosen.connect(self._tick_for_sweep)
         tip = "The values to try, with commas between them."

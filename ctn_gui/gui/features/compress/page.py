@@ -71,7 +71,7 @@ class CompressPage(Page):
         self.slices = SliceBar(controller)
         self.original.on_step = self.result.on_step = controller.slices.step
         self.figures = {name: ui.label() for name in _FIGURES}
-        self.bar = ui.Gauge()
+        self.bar = ui.ProgressBar()
         self.bar.setMaximumWidth(120)
         self.state = ui.LiveLabel()
         tip = "Save the cores, which ctn expand and numpy can read."
@@ -187,7 +187,7 @@ class CompressPage(Page):
         waiting = error or ("Compressing…" if image else "Open a picture to compress it.")
         self.result.display(Pane(title, detail, after, None, before if sliding else (), waiting))
         if shown and shown is not self._noticed:
-            self.notice.say(" ".join(shown.notices))
+            self.notice.show_text(" ".join(shown.notices))
         self._noticed = shown
 
     def _layers(self, data: Data | None) -> list[Layer]:
@@ -200,7 +200,7 @@ class CompressPage(Page):
         ):
             return []
         slicer = PlaneSlicer(data, controller.session.slice_settings_of(image))
-        return [cache.picture(data.pixels, controller.display_transform(image), slicer)]
+        return [cache.picture_layer(data.pixels, controller.display_transform(image), slicer)]
 
     def _curves(self) -> Chart:
         """The dot is the result that is shown."""
@@ -217,7 +217,7 @@ class CompressPage(Page):
 
     def _show_progress(self) -> None:
         explorer = self.explorer
-        self.bar.show_share(explorer.job.progress[0] if explorer.job else 0)
+        self.bar.set_fraction(explorer.job.progress[0] if explorer.job else 0)
         self.bar.setVisible(explorer.pending)
         tracing = "Filling in the curve…" if explorer.job else ""
         working = f"Compressing at rank {self.controls.slider.value()}…"
@@ -253,7 +253,7 @@ class CompressPage(Page):
             write()
             return f"Saved {path} ({_bytes(path.stat().st_size)})"
 
-        self.controller.edit_queue.submit("Saving", work, self.notice.say)
+        self.controller.edit_queue.submit("Saving", work, self.notice.show_text)
 
     def _open(self) -> None:
         if path := messages.choose_file(self, "Open cores", "Tensor cores", ".npz"):

@@ -22,7 +22,7 @@ from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.viewer.layers import colour_sampler, to_qimage
 from ctn_gui.gui.widgets import messages
-from ctn_gui.gui.widgets.save_options import SaveOptionsDialog, kinds_for, remembered
+from ctn_gui.gui.widgets.save_options import SaveOptionsDialog, kinds_for, stored_save_options
 from ctn_gui.io import writing
 from ctn_gui.io.conversion.pictures import LOSSY
 from ctn_gui.io.formats import video
@@ -101,13 +101,13 @@ class Saving(QObject):
         target = format_for(path) if suffix_of(path) in WRITE_SUFFIXES else FOLDER
         may_keep = target.name in ("JPEG", *video.FORMATS, FOLDER.name)
         own = may_keep and _has_own_quality(image.picture)
-        lossy = target.lossy and remembered(own).quality != AUTO
+        lossy = target.lossy and stored_save_options(own).quality != AUTO
         located = target.metadata_bytes > 0 and has_location(image.picture)
         if lossy or located:
             dialog = SaveOptionsDialog(self._window, lossy=target.lossy, own=own, located=located)
             if not dialog.ask():
                 return
-        options = remembered(own).values()
+        options = stored_save_options(own).values()
 
         def inspect() -> tuple[Data, list[str]]:
             picture = state.picture()
@@ -179,7 +179,7 @@ class Saving(QObject):
         written, notes = 0, dict[str, list[str]]()
         for output in outputs:
             try:
-                options = remembered(_has_own_quality(output.state.image.picture)).values()
+                options = stored_save_options(_has_own_quality(output.state.image.picture)).values()
                 sentences = output.write(overwrite=overwrite, **options)
                 written += 1
             except InputError as error:

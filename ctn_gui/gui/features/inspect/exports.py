@@ -17,7 +17,7 @@ class InspectionExports:
     def __init__(self, shell: Shell, inspector: Inspector) -> None:
         self._shell, self._inspector, controller = shell, inspector, inspector.controller
         self.lane = SerialQueue(controller.jobs)  # its own, as an animation takes long
-        self.menu = shell.menus.loose()
+        self.menu = shell.menus.detached()
         add, tip = self.menu.add, "Save the Inspect page's view as PNG, SVG or PDF."
         self.view = add("Export the view…", tip, self._save_view, controller.why_no_image)
         tip = "Save them as a NumPy archive."

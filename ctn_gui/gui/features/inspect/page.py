@@ -93,13 +93,13 @@ class InspectPage(Page):
     def targets(self) -> dict[str, QWidget]:
         return {"figure": self.view, "replay": self.timeline}
 
-    def lend(self) -> Undo:
+    def prepare_for_lesson(self) -> Undo:
         inspector = self.inspector
         beside = partial(inspector.put_beside, inspector.beside_id)
         rest = partial(inspector.recorder.watch, self, False)
         return [partial(self._choose, asdict(inspector.choices)), beside, rest, self.caption.show]
 
-    def follow(self, cue: Cue) -> None:
+    def apply_cue(self, cue: Cue) -> None:
         self._choose(asdict(cue.show.choices))
         self.inspector.put_beside(cue.beside)
         self.inspector.recorder.watch(self, cue.inspected)
@@ -167,8 +167,8 @@ class InspectPage(Page):
         names = {run.id: self.inspector.name_of(run) for run in controller.document.runs}
         shown, beside = None if controller.live_frame else controller.run, self.inspector.beside
         others = {id: f"Beside {name}" for id, name in names.items() if not shown or id != shown.id}
-        self.beside.offer({"": "Beside: none", **others}, beside.id if beside else "")
+        self.beside.set_entries({"": "Beside: none", **others}, beside.id if beside else "")
         ui.disable(self.beside, None if others else "There is no other run yet.")
         self.runs.setPlaceholderText("Running…" if controller.live_frame else "No run")
-        self.runs.offer(names, shown and shown.id)
+        self.runs.set_entries(names, shown and shown.id)
         ui.disable(self.runs, None if names else "There are no runs yet.")

@@ -58,7 +58,7 @@ class Director:
 
     def borrow(self) -> None:
         layout = self._layout
-        self._undo = [step for page in layout.pages.values() for step in page.lend()]
+        self._undo = [step for page in layout.pages.values() for step in page.prepare_for_lesson()]
         # Undone first: the Compare page's form would not fit beside the lesson.
         self._undo.append(partial(layout.show_guide, layout.page.title, None))
         layout.show_guide(next(iter(layout.pages)), ())
@@ -101,7 +101,7 @@ class Director:
         panels = [title for title, on in wanted.items() if on or title.lower() == show.point_at]
         layout.show_guide(show.page.capitalize(), panels if show.page == "restore" else ())
         for page in layout.pages.values():
-            page.follow(cue)
+            page.apply_cue(cue)
         docks = {title.lower(): dock.widget() for title, dock in layout.docks.items()}
         self._point_at({**docks, **layout.page.targets()}.get(show.point_at))
 

@@ -24,7 +24,7 @@ class LessonPanel(QWidget):
         self.title = ui.label(role="muted", wrap=True)
         tip = "Leave the lesson, for your own work."
         self.leave = ui.tool_button("Leave the lesson", tip, "close")
-        self.progress = ui.Gauge("Progress through the lesson")
+        self.progress = ui.ProgressBar("Progress through the lesson")
         self.step, self.state = StepView(), ui.LiveLabel()
         tip = "Start this lesson again on another picture, such as a photograph of your own."
         self.picture = ui.Chooser("Picture", tip, narrow=True)
@@ -67,7 +67,7 @@ class LessonPanel(QWidget):
             return
         lesson, done = attempt.lesson, attempt.outcome is not None
         self.title.setText(f"Lesson {player.number} · " * bool(player.number) + lesson.title)
-        self.progress.show_share((2 * attempt.index + 1 + done) / (2 * len(lesson.steps)))
+        self.progress.set_fraction((2 * attempt.index + 1 + done) / (2 * len(lesson.steps)))
         self._list_pictures(attempt)
         self._show_state()
         self._show_buttons(attempt)
@@ -121,7 +121,7 @@ class LessonPanel(QWidget):
         listed = [chosen if each.name == chosen.name else each for each in others]
         self._photographs = listed + [chosen] * (chosen not in listed)
         names = [*(each.name for each in self._photographs), "Your own…"]
-        self.picture.offer(names, self._photographs.index(chosen))
+        self.picture.set_entries(names, self._photographs.index(chosen))
 
     def _choose_picture(self, row: int) -> None:
         if row < len(self._photographs):

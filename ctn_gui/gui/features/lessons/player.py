@@ -64,7 +64,7 @@ class Player(QObject):
         controller.jobs.engine_loaded.connect(self._take_engine)
         controller.runner.state_changed.connect(self.changed)
         comparisons.finished.connect(self._finish_runs)
-        shell.offer_run(self._take_run_command)
+        shell.add_run_handler(self._take_run_command)
 
     @property
     def running(self) -> bool:

@@ -66,7 +66,7 @@ class PretrainDialog(JobDialog):
         assert isinstance(algorithms, QComboBox)
         for row in range(algorithms.count()):
             algorithms.setItemText(row, controller.algorithm_title(algorithms.itemData(row)))
-        self.form.offer_devices(engine.devices, engine.advice)
+        self.form.restrict_devices(engine.devices, engine.advice)
         self.form.fields["steps"].suggest(_SHORT_TRAINING)
         self.chart = ChartView("The loss appears here as training goes.")
         self.state.setText("Stop whenever you like: training can resume.")
@@ -128,7 +128,7 @@ class PretrainDialog(JobDialog):
         what = "Reading picture" if latest.phase == "Reading" else "Step"
         loss = "" if latest.loss is None else f"loss {latest.loss:.4g}"
         count = f"{what} {latest.done:,} of {latest.total:,}"
-        self.bar.show_share(latest.done / latest.total)
+        self.bar.set_fraction(latest.done / latest.total)
         self.state.setText(wording.joined(count, loss, self._validation, wording.time_left(left)))
 
     @property
@@ -167,7 +167,7 @@ class PretrainDialog(JobDialog):
 
     def _end(self, output: Path, settings: PretrainingSettings, steps: int) -> None:
         self.show_progress()
-        self.bar.show_share(steps / settings.step_count)
+        self.bar.set_fraction(steps / settings.step_count)
         sentence = "Stopped before the first step."
         if steps:
             self._trained = output, settings

@@ -87,10 +87,10 @@ class Commands:
     def _add_tools(self, tools: Toolbox) -> None:
         menus = self._shell.menus
         entries = {name: (t.title, t.tip, t.key, t.icon) for name, t in tools.tools.items()}
-        self.tools = menus.loose().add_choice(entries, tools.take)
+        self.tools = menus.detached().add_choice(entries, tools.select_tool)
         for name, action in self.tools.items():
             menus[tools.tools[name].menu].addAction(action)
-            menus.disable_while(action, partial(tools.why_not, name))
+            menus.disable_while(action, partial(tools.why_unavailable, name))
         tools.changed.connect(lambda: self.tools[tools.tool.name].setChecked(True))
 
     def _mask_menu(self, menu: Menu, tools: Toolbox) -> None:
@@ -193,7 +193,7 @@ class Commands:
 
     def _show_lower(self, shown: bool) -> None:
         self.folded_by_hand = True
-        self._shell.layout.fold(not shown)
+        self._shell.layout.set_folded(not shown)
 
     def _resize(self) -> None:
         self._controller.edit("Resize", resize_to_paper, self._controller.selection)

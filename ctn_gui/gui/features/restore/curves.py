@@ -115,7 +115,7 @@ class CurvesPanel(QWidget):
         if slices.stack and set((slice_settings := slices.settings).plane.shown) == {ROWS, COLUMNS}:
             places["slices"] = slice_settings.plane.number(slices.stack.picture) + 1
         for key, chart in self.charts.items():
-            chart.mark(places[key])
+            chart.set_cursor_line(places[key])
 
 
 def _lines(record: Frame | Result, number: int, key: str) -> Iterator[Line]:

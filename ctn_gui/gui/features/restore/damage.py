@@ -48,13 +48,15 @@ class ExperimentSection(QWidget):
         tip = "Replace the mask with this pattern."
         self.generate = ui.button("Generate mask", tip, self._generate, "dice-multiple-outline")
         tip = "Add seeded noise, alone or with a mask."
-        self.noisy = ui.check("Add Gaussian noise", tip, self._set_noise)
+        self.noisy = ui.check_box("Add Gaussian noise", tip, self._set_noise)
         self.setLayout(ui.column(self.mask_form, self.generate, self.noisy, self.noise_form))
         self.mask_form.changed.connect(self._follow_mask_form)
         self.noise_form.changed.connect(self._set_noise)
 
     def show_image(self, image: Image) -> None:
-        self.mask_form.fields["pattern"].withhold(() if image.picture.is_stack else STACK_PATTERNS)
+        self.mask_form.fields["pattern"].hide_choices(
+            () if image.picture.is_stack else STACK_PATTERNS
+        )
         if image.recipe:
             self.mask_form.set_values(image.recipe.values())
         if image.noise:
@@ -94,7 +96,7 @@ class RepairSection(QWidget):
         self._measured = ""  # of which image and pixels
         self._meter = SerialQueue(controller.jobs)
         tip = "Repair each stroke as soon as you let go. Undo takes one back."
-        self.live = ui.check("Repair as I paint", tip, tools.set_repairing)
+        self.live = ui.check_box("Repair as I paint", tip, tools.set_repairing)
         self.again = ui.button_for(commands.try_again)
         self.dust = ui.button_for(commands.find_dust)
         self.transparent = ui.button_for(commands.transparent)

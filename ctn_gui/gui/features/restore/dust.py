@@ -64,7 +64,7 @@ class DustFinder(QDialog):
         tip = "Mark an area with the box or lasso, and keep only the dust in it."
         ui.describe(self.within, self.within.text(), tip)
         tip = "Search every slice with these settings. The proposal shows the one in view."
-        self.every = ui.check("In every slice", tip)
+        self.every = ui.check_box("In every slice", tip)
         self.found = ui.label(role="muted", wrap=True)
         tip = "Keep the proposal, to edit and repair."
         self.add = ui.button("Add to mask", tip, self.accept, primary=True)
@@ -94,7 +94,7 @@ class DustFinder(QDialog):
             signal.connect(self._search)
         controller.changed.connect(self._check_picture)
         controller.slices.changed.connect(self._search)
-        shell.offer_run(self._add_before_run)
+        shell.add_run_handler(self._add_before_run)
 
     def begin(self) -> None:
         if not self.isVisible():
@@ -172,7 +172,7 @@ class DustFinder(QDialog):
 
     def _withdraw(self) -> None:
         if self._proposal:
-            self._tools.retire(self._proposal)
+            self._tools.remove_stroke(self._proposal)
         self._proposal = None
 
     def _check_picture(self) -> None:

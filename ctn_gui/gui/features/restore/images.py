@@ -84,7 +84,7 @@ class ImagesPanel(QWidget):
         self, image: Image, display: DisplayTransform, slice_settings: SliceSettings
     ) -> QIcon:
         side = 2 * _SIDE  # sharp at 200% scale
-        small = cache.picture(
+        small = cache.picture_layer(
             image.original, display, PlaneSlicer(image.picture, slice_settings)
         ).thumbnail(side)
         square = QPixmap(side, side)

@@ -92,7 +92,7 @@ class LevelsDialog(QDialog):
 
     def done(self, result: int) -> None:
         super().done(result)
-        end = partial(self._viewer.try_out, None)
+        end = partial(self._viewer.preview_edit, None)
         if result:
             change = partial(set_levels, tones=tuple(self._tones), span=self._span)
             self._controller.edit("Levels", change, on_result=True, then=end)
@@ -110,7 +110,7 @@ class LevelsDialog(QDialog):
         assert unusable is not None
         values = sample.pixels[~unusable.any(axis=2)].astype(np.float64)
         self._shares = list(((values - low) / (high - low)).T)
-        self.channel.offer(["All channels", "Red", "Green", "Blue"])
+        self.channel.set_entries(["All channels", "Red", "Green", "Blue"])
         self.channel.setVisible(image.shape[2] > 1)
         self._reset()
         self.adjustSize()
@@ -123,7 +123,7 @@ class LevelsDialog(QDialog):
         if self._state and self._state.image.id != self._controller.session.shown:
             if self.isVisible():
                 self.reject()
-            self._viewer.try_out(None)
+            self._viewer.preview_edit(None)
             self._state = None
 
     @property
@@ -175,4 +175,4 @@ class LevelsDialog(QDialog):
         self._histogram.counts = np.histogram(values, 256, (0, 1))[0]
         self._histogram.tones = shown
         self._histogram.update()
-        self._viewer.try_out(partial(self._adjusted, tuple(self._tones)))
+        self._viewer.preview_edit(partial(self._adjusted, tuple(self._tones)))

@@ -92,7 +92,7 @@ class MethodPanel(QWidget):
             # What matters most comes first, and the base class's device and seed last.
             order = sorted(options, key=lambda name: name in ("device", "seed"))
             self._forms[algorithm] = form = OptionsForm({name: options[name] for name in order})
-            form.offer_devices(engine.devices, engine.advice)
+            form.restrict_devices(engine.devices, engine.advice)
             form.changed.connect(self._read_form)
             form.disclosure.toggled.connect(self._show_presets)
             self._column.insertWidget(self._column.count() - 1, form)
@@ -116,7 +116,7 @@ class MethodPanel(QWidget):
 
     def _own(self, form: OptionsForm) -> dict[str, Value]:
         unused = ("tensor",) * self._controller.on_stack
-        return {name: value for name, value in form.differences().items() if name not in unused}
+        return {name: value for name, value in form.changed_values().items() if name not in unused}
 
     def _use_paper(self) -> None:
         engine = self._controller.jobs.engine

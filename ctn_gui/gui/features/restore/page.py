@@ -59,7 +59,9 @@ class RestorePage(Page):
         layout.add_dock("Settings", self.steps, "right")
         viewer.pointed.connect(shell.status.pointer.set_text)
         shell.key_held.connect(self._take_key)
-        shell.activated.connect(lambda _: viewer.peek(False))  # the key's release goes elsewhere
+        shell.activated.connect(
+            lambda _: viewer.show_original(False)
+        )  # the key's release goes elsewhere
         self._mode_chosen = self._in_experiment = False
         viewer.mode_changed.connect(self._note_mode)
         viewer.camera.changed.connect(self._note_view)
@@ -77,20 +79,20 @@ class RestorePage(Page):
     def targets(self) -> dict[str, QWidget]:
         return {view.pane.title.lower(): view for view in self.viewer.views}
 
-    def lend(self) -> Undo:
+    def prepare_for_lesson(self) -> Undo:
         viewer, tool = self.viewer, self.tools.tool.name
-        self.tools.take("pan")
+        self.tools.select_tool("pan")
         mode = partial(viewer.set_mode, viewer.modes.value)
-        return [mode, partial(self.tools.take, tool), viewer.camera.fit]
+        return [mode, partial(self.tools.select_tool, tool), viewer.camera.fit]
 
-    def follow(self, cue: Cue) -> None:
+    def apply_cue(self, cue: Cue) -> None:
         if cue.show.page == "restore":
             self.viewer.set_mode(cue.show.pictures)
         self.viewer.camera.aim(cue.show.row, cue.show.column, cue.show.zoom)
 
     def _take_key(self, key: int, down: bool) -> None:
         if key == Qt.Key.Key_O:
-            self.viewer.peek(down)
+            self.viewer.show_original(down)
         elif key == Qt.Key.Key_Escape and down:
             self.tools.cancel()
             self.tools.stop_repairs()
@@ -103,12 +105,12 @@ class RestorePage(Page):
         if not self._layout.page.takes_pictures:
             self._layout.show_page(self.title)
             if not self.commands.folded_by_hand:
-                self._layout.fold(not self.controller.on_stack)
+                self._layout.set_folded(not self.controller.on_stack)
             if not self._mode_chosen:
                 self.viewer.set_mode("single")  # in which a result takes the picture's place
                 self._mode_chosen = False
             if not self.tools.tool.draws:
-                self.tools.take("brush")
+                self.tools.select_tool("brush")
 
     def _unfold_for_experiment(self) -> None:
         image = self.controller.image
@@ -116,7 +118,7 @@ class RestorePage(Page):
         if was or not self._in_experiment:
             return
         if self._layout.folded and not self.commands.folded_by_hand:
-            self._layout.fold(False)
+            self._layout.set_folded(False)
         if not self._mode_chosen:
             self.viewer.set_mode("side")
             self._mode_chosen = False
@@ -136,7 +138,7 @@ class RestorePage(Page):
             self.viewer.camera.aim(view.y, view.x, view.zoom)
             image = self.controller.image
             if image and not (image.experiment or self.commands.folded_by_hand):
-                self._layout.fold(not image.picture.is_stack)
+                self._layout.set_folded(not image.picture.is_stack)
 
     def _give_advice(self, engine: Engine) -> None:
         """About repeats these."""
@@ -145,4 +147,6 @@ class RestorePage(Page):
             QSettings().setValue("advised", True)
             sentences.append(engine.advice)
         if sentences:
-            self.viewer.notice.say(" ".join([self.viewer.notice.label.text(), *sentences]).strip())
+            self.viewer.notice.show_text(
+                " ".join([self.viewer.notice.label.text(), *sentences]).strip()
+            )

@@ -56,7 +56,7 @@ class AxesDialog(QDialog):
     def _refresh(self) -> None:
         for chooser, name, length in zip(self.choosers, self._names, self._lengths, strict=True):
             fitting = (each for each in _NAMES if each != COLOUR or length <= MOST_COLOURS)
-            chooser.offer({each: _NAMES[each] for each in fitting}, name)
+            chooser.set_entries({each: _NAMES[each] for each in fitting}, name)
         lacking = [name for name in (ROWS, COLUMNS) if name not in self._names]
         problem = f"One axis must be {' and one '.join(lacking)}." if lacking else None
         if -1 in (chooser.currentIndex() for chooser in self.choosers):

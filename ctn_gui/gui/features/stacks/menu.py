@@ -65,7 +65,7 @@ class StackMenu:
     def _offer(self) -> None:
         controller = self._controller
         self.menu.menuAction().setVisible(bool(controller.slices.stack) or not self._why_no_axes())
-        self._shell.layout.offer(SPECTRUM, controller.on_stack)
+        self._shell.layout.set_offered(SPECTRUM, controller.on_stack)
 
     def _why_one_axis(self) -> str | None:
         slices = self._controller.slices

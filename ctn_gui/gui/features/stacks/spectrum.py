@@ -74,7 +74,7 @@ class SpectrumPanel(QWidget):
         self.where.set_text(f"At x {column}, y {row}" + ", the mean of the colours" * colour)
         x_label = wording.slice_noun(slice_settings.along).capitalize()
         self.chart.draw(Chart(x_label=x_label, y_label="Value", lines=lines))
-        self.chart.mark(
+        self.chart.set_cursor_line(
             None
             if self._slices.why_no_steps()
             else slice_settings.position(slice_settings.along) + 1

@@ -19,17 +19,18 @@ Change = Callable[[Image], Image]
 
 @dataclass
 class Gesture:
-    """From a press of the mouse to its release."""
+    """The stroke and the path of one drag, from a press of the mouse to its release."""
 
     stroke: Stroke  # drawn over the picture until its edit is made
     path: list[Point]
-    hand: PointerState = field(
-        default_factory=PointerState
-    )  # the keys of the press, and the pressure now
+    # The keys that were held at the press, and the present pressure.
+    pointer_state: PointerState = field(default_factory=PointerState)
 
 
 @dataclass(eq=False)
 class Tool:
+    """The base class of what the mouse can do on the picture, such as a brush or the crop."""
+
     name: ClassVar[str]
     title: ClassVar[str]  # with & before its letter in the menu
     tip: ClassVar[str]
@@ -48,41 +49,47 @@ class Tool:
     settings: Mapping[str, Value]
 
     def reader(self, image: Image) -> Callable[[Box], Pixels]:
-        """The pixels that a stroke builds on: a result's, also before it is applied."""
+        """Return a function that reads boxes of the pixels that a stroke builds on.
+
+        Those are a result's pixels, even before the result is applied.
+        """
         run = self.controller.session.state(image).unapplied_run
         return self.controller.slicer_for(image).reader(
             run.pixels if run else image.input.__getitem__
         )
 
-    def press(self, image: Image, point: Point, hand: PointerState) -> Stroke | None:
-        """The stroke that begins here, or None if the click does all there is to do."""
+    def press(self, image: Image, point: Point, pointer_state: PointerState) -> Stroke | None:
+        """Return the stroke that begins at a point, or None if the click needs no stroke."""
         return Stroke(self.controller.slicer_for(image).shape, self.erases)
 
     def drag(self, gesture: Gesture) -> Box | None:
-        """The path has grown. Returns where the stroke has."""
+        """Extend the stroke to the path's new point. Return the box that changed, or None."""
         return None
 
     def release(self, gesture: Gesture) -> Box | None:
-        """As `drag`."""
+        """Complete the stroke when the button is released. Return the box that changed, or None."""
         return None
 
     def edit(self, gesture: Gesture) -> Change | None:
-        """What a finished stroke does, inside its box. With None it is marked, or repaired."""
+        """Return the edit that a finished stroke makes inside its box.
+
+        With None, the stroke is added to the mask, or repaired at once.
+        """
         return None
 
     def adjustments(self, gesture: Gesture) -> Mapping[str, Value]:
-        """The settings that a finished gesture changes."""
+        """Return the tool settings that a finished gesture changes."""
         return {}
 
     def confirm(self) -> None:
-        """See `confirms`."""
+        """Carry out the tool's pending work, when the user presses Enter or its button."""
 
     def cancel(self) -> None:
-        """Drop what is not confirmed yet."""
+        """Drop the tool's work that is not confirmed yet."""
 
     def outline(self, path: list[Point], pointer: Point | None) -> QPainterPath:
-        """What follows the pointer, in picture coordinates."""
+        """Return the outline that follows the pointer, in picture coordinates."""
         return QPainterPath()
 
     def paint(self, painter: QPainter, path: list[Point], pointer: Point | None) -> None:
-        """What shows below the outline, and within its bounds."""
+        """Draw what the tool shows below its outline, within the outline's bounds."""

@@ -29,6 +29,8 @@ _GRIP = 8  # screen pixels on either side of an edge
 
 @dataclass(eq=False)
 class Crop(Tool):
+    """The tool with which the user drags a crop frame and straightens the picture."""
+
     name, title, key, icon = "crop", "C&rop and straighten", "C", "crop"
     tip = "Drag a frame or its edges, Ctrl-drag along the horizon to straighten, and press Enter."
     menu, confirms = "Retouch", "Crop"
@@ -36,44 +38,53 @@ class Crop(Tool):
     takes_alt = pictures_only = True
 
     _chosen: CropFrame | None = None  # before it is shrunk to fit; None is the whole picture
-    _hand = PointerState()  # of the latest press
+    _pointer_state = PointerState()  # of the latest press
 
-    def press(self, image: Image, point: Point, hand: PointerState) -> Stroke:
-        self._hand = hand
+    def press(self, image: Image, point: Point, pointer_state: PointerState) -> Stroke:
+        """Store the keys of the press, and return an empty stroke so that the drag is tracked."""
+        self._pointer_state = pointer_state
         return Stroke(image.shape)
 
     def release(self, gesture: Gesture) -> None:
-        if not self._hand.alt and self._has_moved(gesture.path):
-            self._chosen = self._frame(gesture.path)
+        """Keep the crop frame that the drag has made, unless the drag was for straightening."""
+        if not self._pointer_state.alt and self._has_moved(gesture.path):
+            self._chosen = self._current_frame(gesture.path)
 
     def adjustments(self, gesture: Gesture) -> Mapping[str, Value]:
-        if not (self._hand.alt and self._has_moved(gesture.path)):
+        """Return the angle that makes a Ctrl-dragged line level or upright."""
+        if not (self._pointer_state.alt and self._has_moved(gesture.path)):
             return {}
         across, down = np.subtract(gesture.path[-1], gesture.path[0])
         return {"angle": round((math.degrees(math.atan2(down, across)) + 45) % 90 - 45, 2)}
 
     def confirm(self) -> None:
-        controller, frame = self.controller, self._frame([])
+        """Crop the shown picture to the frame, as an undo step."""
+        controller, frame = self.controller, self._current_frame([])
         if reason := controller.why_unfinished():
             controller.notified.emit(reason)
         elif frame and (image := controller.image):
             had_runs = bool(controller.document.runs_of(image))
 
-            def tell() -> None:
+            def notify_of_removed_runs() -> None:
+                """Tell the user if the crop has removed the picture's runs."""
                 if had_runs and controller.document.image(image.id) is None:
                     controller.notified.emit(
                         "Its runs went with the uncropped picture, until Undo."
                     )
 
             change = partial(crop, frame=frame)
-            controller.edit("Crop", change, on_result=True, supersedes=True, then=tell)
+            controller.edit(
+                "Crop", change, on_result=True, supersedes=True, then=notify_of_removed_runs
+            )
 
     def cancel(self) -> None:
+        """Put the crop frame back to the whole picture."""
         self._chosen = None
 
     def outline(self, path: list[Point], pointer: Point | None) -> QPainterPath:
+        """Return the crop frame with its lines of thirds, and any straightening line."""
         shape = QPainterPath()
-        if (frame := self._frame(path)) and (image := self.controller.image):
+        if (frame := self._current_frame(path)) and (image := self.controller.image):
             untouched = not (path or self._chosen or frame.angle)
             for share in () if untouched else (1 / 3, 2 / 3):
                 shape.moveTo(share * frame.width, 0)
@@ -81,35 +92,40 @@ class Crop(Tool):
                 shape.moveTo(0, share * frame.height)
                 shape.lineTo(frame.width, share * frame.height)
             shape.addRect(0, 0, frame.width, frame.height)
-            shape = _to_picture(frame).map(shape)
+            shape = _frame_transform(frame).map(shape)
             shape.addRect(0, 0, image.shape[1], image.shape[0])  # so that the shade is repainted
-        if path and self._hand.alt:
+        if path and self._pointer_state.alt:
             shape.moveTo(*path[0])
             shape.lineTo(*path[-1])
         return shape
 
     def paint(self, painter: QPainter, path: list[Point], pointer: Point | None) -> None:
-        if (frame := self._frame(path)) and (image := self.controller.image):
+        """Darken the part of the picture that lies outside the crop frame."""
+        if (frame := self._current_frame(path)) and (image := self.controller.image):
             outside = QPainterPath()
             outside.addRect(0, 0, image.shape[1], image.shape[0])
-            outside.addPolygon(_to_picture(frame).map(QRectF(0, 0, frame.width, frame.height)))
+            outside.addPolygon(_frame_transform(frame).map(QRectF(0, 0, frame.width, frame.height)))
             painter.fillPath(outside, QColor(0, 0, 0, 140))
 
     def _has_moved(self, path: list[Point]) -> bool:
-        return bool(path) and math.dist(path[0], path[-1]) * self._hand.zoom >= _GRIP / 2
+        """Return whether a drag is long enough not to be a click."""
+        return bool(path) and math.dist(path[0], path[-1]) * self._pointer_state.zoom >= _GRIP / 2
 
-    def _frame(self, path: list[Point]) -> CropFrame | None:
-        """As it stands, with the drag that is in progress."""
+    def _current_frame(self, path: list[Point]) -> CropFrame | None:
+        """Return the crop frame with the drag along `path` applied, or None without an image.
+
+        A drag makes a new frame, moves the frame or pulls its edges, by where it began.
+        """
         if (image := self.controller.image) is None:
             return None
         size, angle = np.array(image.shape[1::-1]), float(self.settings["angle"])
         chosen = self._chosen or CropFrame.between(0 * size, size)
         frame = replace(chosen, angle=angle).within(image.shape)
-        if self._hand.alt or not self._has_moved(path):
+        if self._pointer_state.alt or not self._has_moved(path):
             return frame
         start, end = np.array(path[0]), np.array(path[-1])
         centre, half = np.array([frame.x, frame.y]), np.array([frame.width, frame.height]) / 2
-        grabbed, grip = turn(-angle) @ (start - centre), _GRIP / self._hand.zoom
+        grabbed, grip = turn(-angle) @ (start - centre), _GRIP / self._pointer_state.zoom
         beyond = np.abs(grabbed) - half
         # A frame that trims a scan's thin border begins on an edge, but crosses the picture.
         afresh = (beyond < -grip).all() or (np.abs(end - start) > half).all()
@@ -127,5 +143,6 @@ class Crop(Tool):
         return CropFrame.between(*corners, angle).within(image.shape)
 
 
-def _to_picture(frame: CropFrame) -> QTransform:
+def _frame_transform(frame: CropFrame) -> QTransform:
+    """Return the Qt transform from a crop frame's coordinates to the picture's."""
     return QTransform(*frame.to_picture[:2].T.ravel())

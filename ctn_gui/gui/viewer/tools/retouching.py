@@ -33,21 +33,22 @@ MIRROR = Option.of(
 )
 
 
-class WetStroke(SoftStroke):
-    """It shows its paint until its edit is made."""
+class PreviewedStroke(SoftStroke):
+    """A soft stroke that draws its own paint over the picture until its edit is made."""
 
     def __init__(self, source: PaintSource, display: DisplayTransform) -> None:
         shape = source.like.pixels.shape
         super().__init__(shape)
         self.offset, self.mirrored = source.offset, source.mirrored
         opacity = self.opacity  # a reference to the stroke itself would keep it from being freed
-        self.layer = Layer(shape, lambda box: _colours(source, display, box, opacity[box]))
-        self.layer.hurries = False
+        self.layer = Layer(shape, lambda box: _paint_colours(source, display, box, opacity[box]))
+        self.layer.allows_drafts = False
 
     def paint(self, painter: QPainter) -> None:
+        """Draw the stroke's paint, with a painter that is in picture coordinates."""
         if self.box:
             scale = painter.deviceTransform().m11()
-            area = painter.clipBoundingRect().intersected(_rectangle(self.box))
+            area = painter.clipBoundingRect().intersected(_to_rectangle(self.box))
             painter.save()
             painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)  # or tiles show seams
             self.layer.draw(painter, area, max(0, math.floor(-math.log2(scale))))
@@ -55,39 +56,44 @@ class WetStroke(SoftStroke):
 
 
 class Original(Brush):
+    """The brush that paints the picture back as it was opened."""
+
     name, title, key, icon = "original", "Ori&ginal brush", "Y", "history"
     tip = "Paint the picture back as it was opened."
     menu, pictures_only = "Retouch", True
     options: ClassVar[tuple[Option, ...]] = (SIZE, SOFTNESS)
 
     def source(self, image: Image, point: Point) -> PaintSource | None:
-        """What a stroke that begins at `point` paints with."""
+        """Return the pixels that a stroke paints with: those of the picture as opened."""
         return PaintSource(image.original.__getitem__, image.picture)
 
-    def press(self, image: Image, point: Point, hand: PointerState) -> Stroke | None:
+    def press(self, image: Image, point: Point, pointer_state: PointerState) -> Stroke | None:
+        """Return a stroke of paint, or None in an experiment or if there is no source."""
         if image.experiment:
             self.controller.notified.emit(
                 "An experiment keeps its truth. Choose Repair to retouch."
             )
             return None
         source = self.source(image, point)
-        return WetStroke(source, self.controller.display_transform(image)) if source else None
+        return PreviewedStroke(source, self.controller.display_transform(image)) if source else None
 
     def drag(self, gesture: Gesture) -> Box | None:
+        """Paint the path's last segment with the softness and pressure, and return its box."""
         stroke = gesture.stroke
-        assert isinstance(stroke, WetStroke)
+        assert isinstance(stroke, PreviewedStroke)
         stroke.softness = int(self.settings["softness"]) / 100
-        stroke.pressure = gesture.hand.pressure
+        stroke.pressure = gesture.pointer_state.pressure
         if box := super().drag(gesture):
             stroke.layer.refresh(box)
         return box
 
     def edit(self, gesture: Gesture) -> Change:
-        assert isinstance(gesture.stroke, WetStroke)
+        """Return the edit that paints the original pixels under the stroke."""
+        assert isinstance(gesture.stroke, PreviewedStroke)
         return partial(retouching.paint_original, stroke=gesture.stroke)
 
     def paint(self, painter: QPainter, path: list[Point], pointer: Point | None) -> None:
-        """What a click would paint."""
+        """Draw under the pointer a preview of what a click would paint."""
         image = self.controller.image
         if path or pointer is None or image is None or image.experiment:
             return
@@ -99,14 +105,16 @@ class Original(Brush):
             across = np.arange(size) + 0.5 - size / 2
             distances = np.hypot(across[:, None], across)[..., None]
             opacity = 255 * soft_edge(distances, size / 2, int(self.settings["softness"]) / 100)
-            colours = _colours(
+            colours = _paint_colours(
                 source, self.controller.display_transform(image), box, opacity.astype(np.uint8)
             )
-            painter.drawImage(_rectangle(box), to_qimage(colours))
+            painter.drawImage(_to_rectangle(box), to_qimage(colours))
 
 
 @dataclass(eq=False)
 class Clone(Original):
+    """The brush that paints with another part of the picture."""
+
     name, title, key, icon = "clone", "&Clone", "S", "stamper"
     tip = "Paint with another part of the picture. Alt-click or Ctrl-click chooses it."
     options = (SIZE, SOFTNESS, ALIGNED, MIRROR)
@@ -117,24 +125,29 @@ class Clone(Original):
     _picks: dict[str, tuple[Point, Point | None]] = field(default_factory=dict)
 
     def source(self, image: Image, point: Point) -> PaintSource | None:
-        if (offset := self._offset(point)) is None:
+        """Return the pixels that a stroke from `point` copies, or None if no source is chosen."""
+        if (offset := self._source_offset(point)) is None:
             return None
         return PaintSource(self.reader(image), image.picture, offset, bool(self.settings["mirror"]))
 
-    def press(self, image: Image, point: Point, hand: PointerState) -> Stroke | None:
-        if hand.alt:
+    def press(self, image: Image, point: Point, pointer_state: PointerState) -> Stroke | None:
+        """Choose the source on an Alt-click. Otherwise begin a stroke that copies from it."""
+        if pointer_state.alt:
             self._picks[image.id] = point, None
             self.controller.notified.emit("")
             return None
         if image.id not in self._picks:
             self.controller.notified.emit("First Alt-click or Ctrl-click the place to copy from.")
-        elif self._picks[image.id][1] is None or not (hand.shift or self.settings["aligned"]):
+        elif self._picks[image.id][1] is None or not (
+            pointer_state.shift or self.settings["aligned"]
+        ):
             self._picks[image.id] = self._picks[image.id][0], point
-        return super().press(image, point, hand)
+        return super().press(image, point, pointer_state)
 
     def edit(self, gesture: Gesture) -> Change:
+        """Return the edit that clones or heals the pixels under the stroke."""
         stroke = gesture.stroke
-        assert isinstance(stroke, WetStroke)
+        assert isinstance(stroke, PreviewedStroke)
         return partial(
             retouching.clone,
             stroke=stroke,
@@ -144,8 +157,9 @@ class Clone(Original):
         )
 
     def outline(self, path: list[Point], pointer: Point | None) -> QPainterPath:
+        """Return the brush's circle, and a crossed circle where it copies from."""
         shape = super().outline(path, pointer)
-        if pointer and (offset := self._offset(path[0] if path else pointer)) is not None:
+        if pointer and (offset := self._source_offset(path[0] if path else pointer)) is not None:
             size = int(self.settings["size"])
             x, y = brush_centre(pointer, size)
             centre = QPointF(offset[1] + (1 - x if self.settings["mirror"] else x), offset[0] + y)
@@ -155,7 +169,8 @@ class Clone(Original):
                 shape.lineTo(centre + arm)
         return shape
 
-    def _offset(self, start: Point) -> Offset | None:
+    def _source_offset(self, start: Point) -> Offset | None:
+        """Return the rows and columns from a stroke at `start` to its source, or None."""
         image = self.controller.image
         if image is None or image.id not in self._picks:
             return None
@@ -168,18 +183,22 @@ class Clone(Original):
 
 
 class Heal(Clone):
+    """The clone brush that keeps the copy's texture, and takes the tone of its new place."""
+
     name, title, key, icon = "heal", "&Heal", "J", "bandage"
     tip = "Paint with another part's texture, in this part's tone. Alt- or Ctrl-click chooses it."
     heals = True
 
 
-def _colours(
+def _paint_colours(
     source: PaintSource, display: DisplayTransform, box: Box, opacity: NDArray[np.uint8]
 ) -> NDArray[np.uint8]:
+    """Return the h × w × 4 display colours of a source's paint in a box, with this opacity."""
     pixels, usable = source.pixels_for(box)
     return np.dstack([display.colours(pixels), opacity * usable])
 
 
-def _rectangle(box: Box) -> QRectF:
+def _to_rectangle(box: Box) -> QRectF:
+    """Return a box of rows and columns as a Qt rectangle."""
     rows, columns = box
     return QRectF(QPointF(columns.start, rows.start), QPointF(columns.stop, rows.stop))

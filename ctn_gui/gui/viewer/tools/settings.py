@@ -1,4 +1,4 @@
-"""The settings of the tool in hand, for the toolbar."""
+"""The settings of the current tool, for the toolbar."""
 
 import math
 from functools import partial
@@ -24,33 +24,35 @@ _LARGEST = SIZE.high or 1
 
 
 class ToolSettings(QStackedWidget):
-    """As wide as the widest tool's, so that nothing jumps."""
+    """The toolbar's fields for the current tool. It is as wide as the widest tool needs."""
 
     def __init__(self, tools: Toolbox) -> None:
         super().__init__()
         self._tools = tools
         self._fields: list[tuple[str, QCheckBox | QSpinBox | QDoubleSpinBox]] = []
         # It is logarithmic: small brushes need the finer steps.
-        self._slider = ui.slider("Brush size", SIZE.help, _SLIDER_STEPS, self._slide)
+        self._slider = ui.slider("Brush size", SIZE.help, _SLIDER_STEPS, self._on_slider_moved)
         self._slider.setMaximumWidth(90)
         alike = {tool.options: tool for tool in tools.tools.values()}
-        self._rows = {options: self._row(tool) for options, tool in alike.items()}
+        self._rows = {options: self._make_row(tool) for options, tool in alike.items()}
         for row in self._rows.values():
             self.addWidget(row)
         self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Preferred)
         tools.changed.connect(self._refresh)
 
-    def _row(self, tool: Tool) -> QWidget:
-        parts = [part for option in tool.options for part in self._parts(option)]
+    def _make_row(self, tool: Tool) -> QWidget:
+        """Return a widget with the fields of a tool's options, and its confirming button."""
+        parts = [part for option in tool.options for part in self._make_field(option)]
         if tool.confirms:
             parts.append(ui.button(tool.confirms, tool.tip, tool.confirm, "check-bold"))
         return ui.holder(ui.row(*parts, None))
 
-    def _parts(self, option: Option) -> list[QWidget]:
-        change = partial(self._change, option.name)
+    def _make_field(self, option: Option) -> list[QWidget]:
+        """Return the widgets that edit one option: a check box, or a label and a number box."""
+        change = partial(self._set_option, option.name)
         if option.kind is bool:
             # Qt cannot count a partial's arguments, and would not pass it the state.
-            check = ui.check(option.label, option.help, lambda ticked: change(ticked))
+            check = ui.check_box(option.label, option.help, lambda ticked: change(ticked))
             self._fields.append((option.name, check))
             return [check]
         box = QDoubleSpinBox(singleStep=0.1) if option.kind is float else QSpinBox()
@@ -59,16 +61,21 @@ class ToolSettings(QStackedWidget):
         box.valueChanged.connect(change)
         box.editingFinished.connect(box.clearFocus)
         self._fields.append((option.name, ui.describe(box, option.label, option.help)))
-        has_slider = option is SIZE and self._slider.parent() is None
-        return [ui.label(f"  {option.label}", "muted"), *[self._slider] * has_slider, box]
+        label = ui.label(f"  {option.label}", "muted")
+        if option is SIZE and self._slider.parent() is None:
+            return [label, self._slider, box]
+        return [label, box]
 
-    def _change(self, name: str, value: Value) -> None:
+    def _set_option(self, name: str, value: Value) -> None:
+        """Set one of the tools' settings in the toolbox."""
         self._tools.configure(**{name: value})
 
-    def _slide(self, position: int) -> None:
+    def _on_slider_moved(self, position: int) -> None:
+        """Set the brush size from the slider's position."""
         self._tools.configure(size=_size_at(position))
 
     def _refresh(self) -> None:
+        """Show the current tool's fields, with the present settings."""
         settings = self._tools.settings
         self.setCurrentWidget(self._rows[self._tools.tool.options])
         for name, field in self._fields:
@@ -81,4 +88,5 @@ class ToolSettings(QStackedWidget):
 
 
 def _size_at(position: int) -> int:
+    """Return the brush size for a position of the logarithmic slider."""
     return round(_LARGEST ** (position / _SLIDER_STEPS))

@@ -128,7 +128,7 @@ def test_an_earlier_run_that_is_picked_is_seen_and_saved(user, run, save):
 def test_painting_on_an_experiments_result_leaves_its_truth(user):
     user.controller.set_method(Method("gd", {"iterations": 1}))
     truth = user.run().image.picture
-    user.app.restore.tools.take("brush")
+    user.app.restore.tools.select_tool("brush")
     user.app.restore.tools.set_repairing(True)
     user.drag(user.app.restore.viewer.view("Restored"), (99, 99))
     assert user.controller.image.picture is truth and user.controller.state.run is None
