@@ -33,7 +33,7 @@ def show_layout(app: Workbench, layout: str) -> None:
         units = layout == "units"
         app.inspect.inspector.show("weights" if units else layout, units=units)
     views = [view for view in (app.inspect.view, app.inspect.panel.view) if view.isVisible()]
-    wait_until(lambda: all(view.settled for view in views))
+    wait_until(lambda: all(view.is_up_to_date for view in views))
 
 
 def measure_layouts(app: Workbench, method: Method, repeats: int, layouts: list[str]) -> None:

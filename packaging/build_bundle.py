@@ -16,6 +16,7 @@ ICON = ROOT / "build" / "ctn-workbench.png"
 
 
 def main() -> None:
+    """Build the bundle in dist/, add its licences and desktop files, and run the smoke test."""
     _draw_icon()
     build = [sys.executable, "-m", "PyInstaller", "--noconfirm", "--log-level", "WARN"]
     subprocess.run([*build, PACKAGING / "bundle.spec"], check=True, cwd=ROOT)
@@ -32,6 +33,7 @@ def main() -> None:
 
 
 def _draw_icon() -> None:
+    """Render the SVG icon as a PNG of 512 × 512 in build/."""
     from PySide6.QtCore import QSize
     from PySide6.QtGui import QImageReader
 

@@ -12,6 +12,7 @@ from dependencies import PROJECT, ROOT
 
 
 def main() -> None:
+    """Build the wheel, install it in a temporary environment, and run the smoke test there."""
     subprocess.run([sys.executable, "-m", "build", "--quiet", ROOT], check=True)
     wheel = ROOT / "dist" / f"ctn_workbench-{PROJECT['version']}-py3-none-any.whl"
     _check_complete(wheel)
@@ -27,6 +28,7 @@ def main() -> None:
 
 
 def _check_complete(wheel: Path) -> None:
+    """Exit with a message if the wheel lacks any file of ctn_gui/ or resources/."""
     wanted = {
         f"{prefix}{path.relative_to(ROOT).as_posix()}"
         for folder, prefix in (("ctn_gui", ""), ("resources", "ctn_gui/"))

@@ -18,7 +18,7 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 
 
 def closure(requirements: Iterable[str] = PROJECT["dependencies"]) -> dict[str, Distribution]:
-    """These requirements and all that they require on this platform, by name."""
+    """Return the installed distributions of these requirements and all theirs, by name."""
     found = {}
     seen = set()
     waiting = [(line, "") for line in requirements]
@@ -37,6 +37,7 @@ def closure(requirements: Iterable[str] = PROJECT["dependencies"]) -> dict[str, 
 
 
 def write_constraints() -> None:
+    """Write constraints.txt, which pins every needed package to its installed version."""
     extras = PROJECT["optional-dependencies"]
     tested = (line for name in ("video", "test", "lint", "build") for line in extras[name])
     needed = closure([*PROJECT["dependencies"], *tested])

@@ -50,6 +50,7 @@ TASKS = {
 
 
 def main(arguments):
+    """Set up .venv, run the task that the arguments name, and return its exit status."""
     task = arguments[0] if arguments else ""
     if task in ("-h", "--help"):
         print(__doc__)
@@ -70,7 +71,10 @@ def main(arguments):
 
 
 def set_up(extra=None, needs_qt=True):
-    """Install what is missing. Once that is done, starting needs no network."""
+    """Check the system, create .venv and install what is missing, with an optional extra.
+
+    Once that is done, starting needs no network.
+    """
     for obstacle in (wrong_python, wrong_system, foreign_venv, missing_runtime):
         stop_for(obstacle())
     has_venv = PYTHON.exists() and script("pip").exists()
@@ -100,6 +104,7 @@ def set_up(extra=None, needs_qt=True):
 
 
 def pip_install(*arguments):
+    """Run `pip install` in .venv with these arguments, and return its exit status."""
     command = ["-m", "pip", "install", "--disable-pip-version-check", *arguments]
     return run(PYTHON, *command, cwd=ROOT, stdout=sys.stderr)
 
@@ -149,6 +154,7 @@ def install_system_packages(packages):
 
 
 def agrees(question):
+    """Ask a yes-or-no question on the terminal, and return whether the answer is yes."""
     print(f"{question} [Y/n] ", end="", file=sys.stderr, flush=True)
     answer = sys.stdin.readline()  # empty at the end of the input
     return bool(answer) and answer.strip().lower() in ("", "y", "yes")
@@ -169,11 +175,13 @@ def names_in(module):
 
 
 def stop_for(obstacle):
+    """Exit with `obstacle` as the message, if there is one."""
     if obstacle:
         sys.exit(obstacle)
 
 
 def wrong_python():
+    """Return a message if this Python's version or kind is not supported, or else None."""
     oldest, newest = (".".join(map(str, each)) for each in PYTHONS)
     kind = platform.python_implementation()
     if sysconfig.get_config_var("Py_GIL_DISABLED"):
@@ -188,6 +196,7 @@ def wrong_python():
 
 
 def wrong_system():
+    """Return a message if torch and Qt have no wheels for this system, or else None."""
     # The Python's own platform counts, not the computer's: it may run in emulation.
     system = sysconfig.get_platform()
     if system.startswith("macosx"):
@@ -217,7 +226,10 @@ def wrong_system():
 
 
 def foreign_venv():
-    """It is not replaced unasked: it may hold a torch that took an hour to fetch."""
+    """Return a message if .venv was made by another Python, or else None.
+
+    The folder is not replaced unasked, because it may hold a torch that took an hour to fetch.
+    """
     settings = VENV / "pyvenv.cfg"
     if not settings.exists():
         return None
@@ -233,6 +245,7 @@ def foreign_venv():
 
 
 def identity(python):
+    """Return a Python's extension suffix and machine type as bytes, or None if it cannot run."""
     try:
         return subprocess.run([python, "-I", "-c", IDENTIFY], capture_output=True).stdout
     except OSError:
@@ -240,6 +253,7 @@ def identity(python):
 
 
 def missing_runtime():
+    """Return a message if Windows lacks the Visual C++ runtime, or else None."""
     if sys.platform != "win32":
         return None
     try:
@@ -254,6 +268,7 @@ def missing_runtime():
 
 
 def too_deep():
+    """Return a message if torch's paths in .venv would be too long for Windows, or else None."""
     excess = len(str(VENV / "Lib" / "site-packages")) + 1 + LONGEST_INSTALLED - MAX_PATH
     if sys.platform != "win32" or excess <= 0 or allows_long_paths():
         return None
@@ -265,6 +280,7 @@ def too_deep():
 
 
 def allows_long_paths():
+    """Return whether Windows's registry has long paths turned on."""
     import winreg
 
     name = r"SYSTEM\CurrentControlSet\Control\FileSystem"
@@ -276,15 +292,20 @@ def allows_long_paths():
 
 
 def numbers(version):
+    """Return the numbers in a version string, such as (2, 34) for "2.34"."""
     return tuple(map(int, re.findall(r"\d+", version)))
 
 
 def script(name):
+    """Return the path of the program with this name in .venv."""
     return PYTHON.with_name(name + PYTHON.suffix)
 
 
 def run(*command, **options):
-    """The command's exit status. Ctrl-C reaches the command too, so let it tidy up and answer."""
+    """Run a command, and return its exit status.
+
+    Ctrl-C reaches the command too, so this process ignores it and lets the command tidy up.
+    """
     with subprocess.Popen(command, **options) as process:
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         status = process.wait()

@@ -22,7 +22,7 @@ _WINDOW_SECONDS = 30
 
 
 def check(programs: Path) -> None:
-    """Raise unless the programs in this folder work."""
+    """Raise an error unless the `ctn` and `ctn-gui` programs in this folder work."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         private = ("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
@@ -31,18 +31,22 @@ def check(programs: Path) -> None:
         place = {"cwd": folder, "env": environment, "text": True, "stdout": subprocess.PIPE}
 
         def ctn(arguments: str) -> str:
+            """Run the built `ctn` with these arguments, and return what it prints."""
             command = [shutil.which("ctn", path=programs), *arguments.split()]
             return subprocess.run(command, check=True, **place).stdout
 
-        _restores_every_format(folder, ctn)
-        _restores_every_stack(folder, ctn)
-        _runs_every_algorithm(ctn)
-        _window_stays_open(shutil.which("ctn-gui", path=programs), folder, place)
+        _check_picture_formats(folder, ctn)
+        _check_stack_formats(folder, ctn)
+        _check_algorithms(ctn)
+        _check_window(shutil.which("ctn-gui", path=programs), folder, place)
     print(f"The programs in {programs} work.")
 
 
-def _restores_every_format(folder, ctn):
-    """Each decoder is a library that is loaded late, so a bundle could lack any of them."""
+def _check_picture_formats(folder, ctn):
+    """Check that `ctn` restores a picture in each format.
+
+    Each decoder is a library that is loaded late, so a bundle could lack any of them.
+    """
     y, x = np.mgrid[0:1:32j, 0:1:64j]
     clean = np.rint(50 + 150 * np.dstack([x, y, x * y])).astype(np.uint8)
     hole = np.zeros((32, 64), bool)
@@ -64,8 +68,11 @@ def _restores_every_format(folder, ctn):
     assert error[hole].max() < 10 and not error[~hole].any(), "the repair is wrong"
 
 
-def _restores_every_stack(folder, ctn):
-    """But for video, which is an extra. The mask is that of the pictures."""
+def _check_stack_formats(folder, ctn):
+    """Check that `ctn` restores NIfTI and MATLAB stacks, with the pictures' mask.
+
+    Video is left out, because it is an extra.
+    """
     clean = np.einsum("i,j,k->ijk", *(np.linspace(1, 2, side) for side in (32, 64, 5)))
     inputs = folder / "stacks"
     inputs.mkdir()
@@ -79,8 +86,8 @@ def _restores_every_stack(folder, ctn):
     assert np.allclose(nibabel.load(folder / "mended/a.nii.gz").get_fdata(), clean, rtol=0.05)
 
 
-def _runs_every_algorithm(ctn):
-    """This also loads each file of shipped weights."""
+def _check_algorithms(ctn):
+    """Check that `ctn` runs each algorithm, which also loads each file of shipped weights."""
     can_fill = [
         name for name, kind in installed().items() if not kind().refusal(masked=True, noisy=False)
     ]
@@ -92,7 +99,8 @@ def _runs_every_algorithm(ctn):
             assert [run["algorithm"] for run in runs] == names
 
 
-def _window_stays_open(program, folder, place):
+def _check_window(program, folder, place):
+    """Check that the window stays open for 30 seconds, and logs no traceback."""
     with subprocess.Popen([program], stderr=subprocess.STDOUT, **place) as window:
         try:
             output = window.communicate(timeout=_WINDOW_SECONDS)[0]

@@ -24,7 +24,10 @@ https://github.com/strukturag.
 
 
 def licences(system_libraries: Iterable[str] = ()) -> str:
-    """`system_libraries` are the names of the shared libraries that PyInstaller collected."""
+    """Return the licences of all that the bundle holds, as one text.
+
+    `system_libraries` are the names of the shared libraries that PyInstaller collected.
+    """
     icons = _TEXTS / "icon-fonts.txt"
     metrics = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/pdfcorefonts")
     fonts = [icons, Path(metrics, "readme.txt")]
@@ -42,6 +45,7 @@ def licences(system_libraries: Iterable[str] = ()) -> str:
 
 
 def _python_licences() -> Iterator[tuple[str, list[Path]]]:
+    """Yield a title and the licence files, for Python and for each package that the app needs."""
     homes = Path(sysconfig.get_path("stdlib")), Path(sys.base_prefix)
     yield (
         f"Python {sys.version.split()[0]} (PSF-2.0)",
@@ -58,7 +62,10 @@ def _python_licences() -> Iterator[tuple[str, list[Path]]]:
 
 
 def _debian_licences(libraries: Iterable[str]) -> Iterator[tuple[str, list[Path]]]:
-    """On Linux, PyInstaller also copies system libraries that Qt and Python need."""
+    """Yield the name and the copyright file of each Debian package that owns these libraries.
+
+    On Linux, PyInstaller also copies system libraries that Qt and Python need.
+    """
     patterns = [f"*/{name}" for name in libraries]
     if not (patterns and shutil.which("dpkg")):
         return

@@ -66,7 +66,7 @@ def test_a_project_of_an_absent_plugin_opens_shows_and_is_kept(plugged, user, ne
     assert "sign" in app.restore.runs.list.item(0).text()
     assert app.restore.viewer.view("Restored").pane.layers
     app.inspect.inspector.show("cores")
-    user.wait_until(lambda: app.inspect.view.settled)
+    user.wait_until(lambda: app.inspect.view.is_up_to_date)
     assert not app.inspect.view.figure.absent
     app.compare.adopt.trigger()
     assert app.compare.table.labels() == ["sign (run 1)"]

@@ -178,6 +178,7 @@ class View:
     zoom: float  # 0 fits the picture
 
     def __post_init__(self) -> None:
+        """Raise ValueError if the centre or the zoom is not finite."""
         if not np.isfinite([self.x, self.y, self.zoom]).all():
             raise ValueError("a view is not finite")
 

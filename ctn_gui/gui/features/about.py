@@ -29,8 +29,8 @@ _GESTURES = {
 }
 
 
-def report(engine: Engine | None) -> str:
-    """What a bug report needs."""
+def system_report(engine: Engine | None) -> str:
+    """Return the versions, the platform and the devices as text, for a bug report."""
     lines = [
         f"CTN Workbench {metadata.version('ctn-workbench')}",
         f"Python {platform.python_version()} on {platform.platform()}",
@@ -44,13 +44,16 @@ def report(engine: Engine | None) -> str:
 
 
 class Help:
+    """The Help menu's commands: the list of keyboard shortcuts, and About."""
+
     def __init__(self, controller: Controller, shell: Shell) -> None:
         self._jobs, self._shell, add = controller.jobs, shell, shell.menus["Help"].add
         add("Keyboard &shortcuts", "List the shortcuts.", self.show_shortcuts, keys="F1")
         add("&About", "Versions and device, for a bug report.", self.show_about)
 
     def show_about(self) -> None:
-        text, icon = report(self._jobs.engine), ui.label()
+        """Open the About dialog, with the versions and devices ready to copy."""
+        text, icon = system_report(self._jobs.engine), ui.label()
         icon.setPixmap(QIcon(str(resource("icon.svg"))).pixmap(56, 56))
         purpose = "Restore images, teach tensor decomposition, and inspect Core Tensor Networks."
         title = ui.label("CTN Workbench", "heading"), ui.label(purpose, "muted", wrap=True)
@@ -61,9 +64,10 @@ class Help:
         log.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         take = partial(QApplication.clipboard().setText, text)
         copy = ui.button("Copy", "Copy this for a bug report.", take, "content-copy")
-        self._show("About", ui.column(header, details, log, spacing=10), (500, 380), copy)
+        self._show_dialog("About", ui.column(header, details, log, spacing=10), (500, 380), copy)
 
     def show_shortcuts(self) -> None:
+        """Open a dialog that lists the menus' shortcuts and the gestures on the picture."""
         groups, native = {"On the picture": _GESTURES}, QKeySequence.SequenceFormat.NativeText
         for title, menu in self._shell.menus.bar.items():
             keys = {each.iconText(): each.shortcut().toString(native) for each in menu.actions()}
@@ -79,9 +83,12 @@ class Help:
         table.setTabChangesFocus(True)
         table.setAccessibleName("Keyboard shortcuts")
         table.setHtml(f"<table width=100% cellpadding=2>{''.join(rows)}</table>")
-        self._show("Keyboard shortcuts", table, (480, 560))
+        self._show_dialog("Keyboard shortcuts", table, (480, 560))
 
-    def _show(self, title: str, content: ui.Part, size: tuple[int, int], *buttons: QWidget) -> None:
+    def _show_dialog(
+        self, title: str, content: ui.Part, size: tuple[int, int], *buttons: QWidget
+    ) -> None:
+        """Open a dialog that is not modal, with this content, these buttons and Close."""
         dialog = QDialog(self._shell.dialog_parent)
         dialog.setWindowTitle(title)
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

@@ -18,15 +18,11 @@ from ctn_gui.gui.model.jobs import Job, Priority
 from ctn_gui.gui.shell.job_dialog import JobDialog
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import forms, messages, ui
+from ctn_gui.gui.widgets.file_dialogs import choose_file, choose_folder
 from ctn_gui.gui.widgets.save_options import stored_save_options
 from ctn_gui.io.formats.stack_layout import parse_axes
 from ctn_gui.io.reading import ReadOptions
-from ctn_gui.io.registry import (
-    WRITABLE_FORMATS,
-    WRITE_SUFFIXES,
-    format_for,
-    suffix_of,
-)
+from ctn_gui.io.registry import WRITABLE_FORMATS, WRITE_SUFFIXES, format_for, suffix_of
 from ctn_gui.io.save_options import SaveOptions
 
 _SAME = "same as each picture"
@@ -36,7 +32,8 @@ for _format in WRITABLE_FORMATS:
     _SUFFIXES.setdefault(_format.name, _format.suffixes[0])
 
 
-def _switch(name: str, label: str, help: str) -> Option:
+def _boolean_option(name: str, label: str, help: str) -> Option:
+    """Return the declaration of an on-or-off option that is off by default."""
     return Option(name=name, label=label, help=help, kind=bool, default=False)
 
 
@@ -53,29 +50,36 @@ _OPTIONS = (
     SIGMA,
     STRENGTH,
     COLOUR_STRENGTH,
-    _switch("recursive", "Include subfolders", "Their results go to subfolders of the same names."),
-    _switch("invert_mask", "Black is missing in the masks", "Invert each mask."),
-    _switch("transparent_is_missing", "Transparent pixels are missing", "Fill them in."),
-    _switch("skip", "Skip results that exist already", "Resume a batch that was stopped."),
+    _boolean_option(
+        "recursive", "Include subfolders", "Their results go to subfolders of the same names."
+    ),
+    _boolean_option("invert_mask", "Black is missing in the masks", "Invert each mask."),
+    _boolean_option("transparent_is_missing", "Transparent pixels are missing", "Fill them in."),
+    _boolean_option("skip", "Skip results that exist already", "Resume a batch that was stopped."),
 )
 _OF_STACKS = (
-    _switch("as_stack", "The folder is the frames of one stack", "They are restored together."),
+    _boolean_option(
+        "as_stack", "The folder is the frames of one stack", "They are restored together."
+    ),
     Option.of("axes", "", "The axes of arrays, in the file's order, such as time,rows,columns."),
     Option.of("array", "", "Which variable of each .mat or .npz file to restore."),
 )
 
 
 def _stays_jpeg(repair: planning.FileRepair) -> bool:
+    """Return whether a planned repair reads a JPEG file and also writes one."""
     kind = format_for(repair.target)
     return kind.name == "JPEG" and repair.source.suffix.lower() in kind.suffixes
 
 
 class BatchDialog(JobDialog):
+    """The dialog that restores every picture or stack in a folder, and logs each outcome."""
+
     def __init__(self, controller: Controller, shell: Shell) -> None:
         super().__init__(shell.dialog_parent, controller, "Batch")
         self._time_left = TimeLeft()
-        folder = {"Folder": partial(messages.choose_folder, self, "Choose a folder")}
-        file = {"File": partial(messages.choose_file, self, "Choose a mask")}
+        folder = {"Folder": partial(choose_folder, self, "Choose a folder")}
+        file = {"File": partial(choose_file, self, "Choose a mask")}
         self.source = forms.PathField("Pictures", "The folder to restore.", folder)
         tip = "One mask for all, or a folder of masks named as the pictures are."
         self.masks = forms.PathField("Masks", tip, file | folder)
@@ -97,30 +101,35 @@ class BatchDialog(JobDialog):
         menu.add("&Batch…", tip, self.open, keys="Ctrl+B", icon="folder-multiple-image")
 
     def open(self) -> None:
+        """Open the dialog, with the stored save options and the methods that it will use."""
         if not self.busy:
             self.form.fields["no_location"].set_value(stored_save_options().no_location)
             self.form.fields["quality"].suggest(int(stored_save_options().quality))
             title, other = map(
-                self._describe, (self._method, self.controller.document.stack_method)
+                self._describe_method, (self._method, self.controller.document.stack_method)
             )
             self.state.setText(
                 f"Method: {title}; on stacks, {other}. Choose another on the Restore page."
             )
         super().open()
 
-    def _describe(self, method: Method) -> str:
+    def _describe_method(self, method: Method) -> str:
+        """Return a method's title, with its changed settings in brackets."""
         title = self.controller.algorithm_title(method.algorithm)
         settings = self.controller.changed_settings(method)
         return f"{title} ({settings})" if settings else title
 
     @property
     def _method(self) -> Method:
+        """Return the user's method for pictures."""
         return self.controller.session.own_method
 
     def why_not_ready(self) -> str | None:
+        """Return a sentence if the folders of pictures and results are not both chosen."""
         return None if self.source.path and self.target.path else "Choose the pictures and results."
 
     def begin(self) -> None:
+        """Plan the batch from the form in the background, and then ask to confirm it."""
         source, masks, target = self.source.path, self.masks.path, self.target.path
         assert source and target
         suffix = _SUFFIXES.get(str(self.form.values()["format"]))
@@ -128,6 +137,7 @@ class BatchDialog(JobDialog):
         axes = str(self.form.values()["axes"]).strip()
 
         def plan(_: Job) -> tuple[list[planning.FileRepair], str]:
+            """Return the planned repairs, and a sentence on the files that are left out."""
             if axes:
                 parse_axes(axes)  # refused once, and not for each file
             if as_stack:
@@ -136,15 +146,17 @@ class BatchDialog(JobDialog):
             below = "" if recursive else planning.left_out([source], target, masks)
             return repairs, f"{below} {planning.stacks_left_out([source], repairs)}".strip()
 
-        self.launch(None, plan, lambda planned: self._confirm(*planned))
+        self.launch(None, plan, lambda planned: self._confirm_and_start(*planned))
 
     def show_progress(self) -> None:
+        """Show the batch's share done, its time left and its present file."""
         done, phase = self.job.progress
         left = wording.time_left(self._time_left.seconds(done))
         self.bar.set_fraction(done)
         self.state.setText(wording.joined(f"{done:.0%}", left, phase))
 
-    def _confirm(self, repairs: list[planning.FileRepair], left_out: str) -> None:
+    def _confirm_and_start(self, repairs: list[planning.FileRepair], left_out: str) -> None:
+        """Ask about existing results and lossy formats, and start the batch if the user agrees."""
         if self.job.stopped:
             self.state.setText("Stopped before it began.")
             return
@@ -190,13 +202,16 @@ class BatchDialog(JobDialog):
         self.log.setPlainText(left_out)
         self._time_left = TimeLeft()
         settings = replace(settings, existing="skip") if skip else settings
-        work = partial(self._work, repairs, settings)
-        self.launch(Priority.BATCH, work, partial(self._finish, len(repairs)))
+        work = partial(self._run_batch, repairs, settings)
+        self.launch(Priority.BATCH, work, partial(self._show_summary, len(repairs)))
 
-    def _work(
+    def _run_batch(
         self, repairs: Sequence[planning.FileRepair], settings: files.Settings, job: Job
     ) -> Counter[str]:
+        """Restore the files on the device's thread, log each, and return a count per status."""
+
         def note(repair: planning.FileRepair, sentence: str) -> None:
+            """Add a line about one file to the dialog's log."""
             job.post(self.log.appendPlainText, f"{repair.source.name}: {sentence}")
 
         tally: Counter[str] = Counter()
@@ -207,10 +222,12 @@ class BatchDialog(JobDialog):
             files.conclude(repairs)
         return tally
 
-    def _finish(self, total: int, tally: Counter[str]) -> None:
-
+    def _show_summary(self, total: int, tally: Counter[str]) -> None:
+        """Show how many files ended in each status, and how many were not done."""
         counts = [f"{number} {status}" for status, number in tally.items()]
         left = total - tally.total()
         self.bar.set_fraction(tally.total() / total)
-        summary = ", ".join(counts + [f"{left} not done"] * (left > 0))
+        if left > 0:
+            counts.append(f"{left} not done")
+        summary = ", ".join(counts)
         self.state.setText(f"{'Stopped' if left else 'Finished'}: {summary}.")

@@ -7,12 +7,13 @@ from PySide6.QtWidgets import QFrame
 from ctn_gui.document.samples.catalogue import FIRST_METHOD
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import ui
+from ctn_gui.gui.widgets.controls import LiveLabel
 
 Action = Callable[[], object]
 
 
 class Welcome(QFrame):
-    """It keeps one height, so that a run does not move the picture."""
+    """The strip that guides the first start. It keeps one height, so the picture never moves."""
 
     def __init__(
         self, controller: Controller, repair: Action, look_inside: Action, learn: Action
@@ -20,7 +21,7 @@ class Welcome(QFrame):
         super().__init__()
         self._controller, self._dismissed = controller, False
         self.setProperty("role", "notice")
-        self.words = ui.LiveLabel()
+        self.words = LiveLabel()
         self.repair = ui.button("Repair your photograph", "Open it, for Tiled tCTN.", repair)
         self.look_inside = ui.button(
             "Look inside", "See the networks that made this picture.", look_inside
@@ -36,10 +37,12 @@ class Welcome(QFrame):
         self.hide()
 
     def _dismiss(self) -> None:
+        """Hide the strip for the rest of the session."""
         self._dismissed = True
         self._refresh()
 
     def _refresh(self) -> None:
+        """Show the text and buttons for before, during or after the first run, or hide them."""
         controller = self._controller
         running = controller.runner.running
         done = bool(controller.run) and not running

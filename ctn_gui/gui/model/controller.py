@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 
 from PySide6.QtCore import QObject, Signal
 
@@ -15,11 +16,11 @@ from ctn_gui.document.edits.repairs import apply_run
 from ctn_gui.document.model.document import Document, Image, Run
 from ctn_gui.document.model.slicing import PlaneSlicer, SliceSettings
 from ctn_gui.document.session import Session
+from ctn_gui.engine.study.sweep import value_text
 from ctn_gui.gui.model.jobs import Job, JobQueue, SerialQueue
 from ctn_gui.gui.model.runner import Request, Runner
 from ctn_gui.gui.model.slices import SliceNavigator
 from ctn_gui.io.display import DisplayTransform, Levels
-from ctn_gui.report.table import settings_of
 
 # Edits of pictures up to this many pixels are quick enough for the window's thread.
 _QUICK_AREA = 600_000
@@ -72,6 +73,7 @@ class Controller(QObject):
 
     @property
     def document(self) -> Document:
+        """Return the open session's current document."""
         return self.session.history.document
 
     @property
@@ -122,15 +124,21 @@ class Controller(QObject):
         return self.document.stack_method if self.on_stack else self.session.own_method
 
     def changed_settings(self, method: Method, omit: Collection[str] = ()) -> str:
-        """Return the method's settings that are not at their defaults, in words."""
+        """Return the method's settings that are not at their defaults, as the form names them.
+
+        For example "step limit 350, smoothness 0.1". The options in `omit` are left out.
+        """
         solver = self.jobs.engine.solvers.get(method.algorithm) if self.jobs.engine else None
-        defaults = {name: each.default for name, each in solver.options().items()} if solver else {}
-        apply_change = {
-            name: value
-            for name, value in method.options.items()
-            if name not in omit and value != defaults.get(name)
-        }
-        return settings_of(replace(method, options=apply_change))
+        declared = solver.options() if solver else {}
+        settings = []
+        for name, value in method.options.items():
+            option = declared.get(name)
+            if name in omit or (option and value == option.default):
+                continue
+            label = option.label if option else name.replace("_", " ")
+            shown = PurePath(str(value)).name if name == "weights" else value_text(name, value)
+            settings.append(f"{label[0].lower()}{label[1:]} {shown}")
+        return ", ".join(settings)
 
     def algorithm_title(self, algorithm: str) -> str:
         """Return an algorithm's title, or its name while the engine loads or if it is gone."""
@@ -337,6 +345,7 @@ class Controller(QObject):
         self.open_session(Session(document, scratch=True))
 
     def close_scratch(self) -> None:
+        """Drop a lesson's scratch document, and go back to the user's own work."""
         if own := self._set_aside:
             self._set_aside = None
             self.open_session(own)

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QDialog, QLayout, QWidget
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.jobs import Job, NotStarted, Priority, SerialQueue
 from ctn_gui.gui.widgets import messages, ui
+from ctn_gui.gui.widgets.controls import ProgressBar
 
 
 class JobDialog(QDialog):
@@ -19,7 +20,7 @@ class JobDialog(QDialog):
         self.job = Job(title)
         self._queue = SerialQueue(controller.jobs)
         self._settings = QWidget()
-        self.bar, self.state = ui.ProgressBar(), ui.label(role="muted", wrap=True)
+        self.bar, self.state = ProgressBar(), ui.label(role="muted", wrap=True)
         self.start = ui.button("Start", "Start, or go on from before.", self.begin, "play", True)
         self.stop = ui.button("Stop", "Stop. What is finished is kept.", self._stop_job, "stop")
         self.setWindowTitle(title)

@@ -25,6 +25,7 @@ class Menus:
             window.menuBar().addMenu(menu)
 
     def __getitem__(self, name: str) -> "Menu":
+        """Return the menu bar's menu with this title, such as "File"."""
         return self.bar[name]
 
     def insert(self, title: str, before: str = "Help") -> "Menu":

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QStatusBar
 
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
-from ctn_gui.gui.widgets import ui
+from ctn_gui.gui.widgets.controls import LiveLabel, ProgressBar
 
 
 class StatusBar(QStatusBar):
@@ -14,9 +14,9 @@ class StatusBar(QStatusBar):
     def __init__(self, controller: Controller) -> None:
         super().__init__(sizeGripEnabled=False)
         self._controller = controller
-        self.activity = ui.LiveLabel()
-        self.pointer = ui.LiveLabel(Qt.AlignmentFlag.AlignRight)
-        self.progress = ui.ProgressBar()
+        self.activity = LiveLabel()
+        self.pointer = LiveLabel(Qt.AlignmentFlag.AlignRight)
+        self.progress = ProgressBar()
         self.progress.setMaximumWidth(160)
         self.setContentsMargins(6, 0, 6, 0)
         self.addWidget(self.progress)

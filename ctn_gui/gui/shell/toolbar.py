@@ -5,6 +5,7 @@ from PySide6.QtGui import QAction, QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QToolBar, QToolButton, QWidget
 
 from ctn_gui.gui.widgets import ui
+from ctn_gui.gui.widgets.controls import Segments
 
 
 class Toolbar(QToolBar):
@@ -15,7 +16,7 @@ class Toolbar(QToolBar):
         self.setObjectName("Toolbar")
         self.toggleViewAction().setVisible(False)
         self.setIconSize(QSize(20, 20))
-        self.pages = ui.Segments("Page", {})
+        self.pages = Segments("Page", {})
         self._worded: list[QToolButton] = []
         end = ui.holder(ui.row(None, self.pages))
         end.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)

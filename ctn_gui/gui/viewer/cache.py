@@ -39,6 +39,7 @@ def result_layer(
     """
 
     def make() -> Layer:
+        """Build the layer of the result's colours."""
         alpha = slicer.alpha
         return Layer(
             slicer.shape, colour_sampler(slicer.reader(read), display, alpha), alpha is not None
@@ -72,6 +73,7 @@ def mask_layer(
     """Return the shared layer that tints or blanks a mask, with the strokes in progress."""
 
     def make() -> Layer:
+        """Build the layer of the mask in the planes in view."""
         planes = slicer.planes if slicer.data.is_stack else ()
         return MaskLayer(slicer.shape, slicer.slice_mask(missing), strokes, blank, marks, planes)
 

@@ -1,10 +1,10 @@
 """A list of the document's pictures, for a page that has put the Images panel away."""
 
 from ctn_gui.gui.model.controller import Controller
-from ctn_gui.gui.widgets import ui
+from ctn_gui.gui.widgets.controls import Chooser
 
 
-class PictureChooser(ui.Chooser):
+class PictureChooser(Chooser):
     """A drop-down list that selects one of the document's images."""
 
     def __init__(self, controller: Controller) -> None:

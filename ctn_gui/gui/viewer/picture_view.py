@@ -24,6 +24,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 from ctn_gui.gui.viewer import caption
 from ctn_gui.gui.viewer.camera import Camera
 from ctn_gui.gui.viewer.layers import Layer, Reader
+from ctn_gui.gui.viewer.pointer import PointerState
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.theme import theme
 
@@ -61,16 +62,6 @@ class Pane:
     before: Sequence[Layer] = ()  # if any, shown to the left of a slider
     placeholder: str = ""  # shown while there are no layers
     unapplied: bool = False  # it shows a result that painting builds on
-
-
-@dataclass(frozen=True)
-class PointerState:
-    """The modifier keys, the pen's pressure and the view's zoom during a gesture."""
-
-    shift: bool = False
-    alt: bool = False  # or Ctrl, which GIMP uses and no window manager takes
-    pressure: float = 1.0  # of a pen
-    zoom: float = 1.0
 
 
 class PictureView(QWidget):

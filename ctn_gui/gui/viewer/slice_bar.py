@@ -13,6 +13,7 @@ from ctn_gui.document.model.slicing import SliceSettings, default_rgb_bands
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.slices import SliceNavigator
 from ctn_gui.gui.widgets import ui
+from ctn_gui.gui.widgets.controls import Chooser
 from ctn_gui.gui.widgets.theme import theme
 from ctn_gui.io.display import COLOUR_MAPS
 
@@ -124,9 +125,9 @@ class SliceBar(QWidget):
         self._slices = controller.slices
         self.rows: list[AxisRow] = []
         self._planes: list[tuple[str, str]] = []
-        self.shown = ui.Chooser("Axes shown", "The two axes that run down and across the view.")
+        self.shown = Chooser("Axes shown", "The two axes that run down and across the view.")
         self.shown.chosen.connect(self._set_shown_axes)
-        self.colours = ui.Chooser("Colours", "A colour map, or three bands as red, green and blue.")
+        self.colours = Chooser("Colours", "A colour map, or three bands as red, green and blue.")
         self.colours.chosen.connect(self._set_colour_map)
         self._sliders = ui.column(spacing=0)
         lists = ui.row(self.shown, self.colours, spacing=4)

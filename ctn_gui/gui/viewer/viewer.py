@@ -15,6 +15,7 @@ from ctn_gui.gui.viewer.scene import Scene
 from ctn_gui.gui.viewer.slice_bar import SliceBar
 from ctn_gui.gui.viewer.tools.toolbox import Toolbox
 from ctn_gui.gui.widgets import ui
+from ctn_gui.gui.widgets.controls import LiveLabel, Notice, Segments
 
 # Name, tooltip and icon.
 MODES = {
@@ -35,16 +36,16 @@ class Viewer(QWidget):
         super().__init__()
         self.camera = Camera(self)
         self.views = [PictureView(self.camera) for _ in range(3)]
-        self.notice = ui.Notice()
+        self.notice = Notice()
         self.slices = SliceBar(controller)
         self.contrast = ContrastBar(controller)
-        self.modes = ui.Segments("View", MODES)
+        self.modes = Segments("View", MODES)
         self._controller, self._tools = controller, tools
         self._scene = Scene(controller, tools)
 
         self._pointer: tuple[PictureView, int, int] | None = None  # with a row and a column
         self._peeking = False
-        self._zoom = ui.LiveLabel(Qt.AlignmentFlag.AlignRight)
+        self._zoom = LiveLabel(Qt.AlignmentFlag.AlignRight)
         self._legend = error_legend()
         for button in self.modes.buttons.values():
             button.setMinimumWidth(32)  # the words give way in a narrow window

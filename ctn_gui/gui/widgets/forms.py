@@ -23,6 +23,7 @@ from PySide6.QtWidgets import (
 
 from ctn_gui.core.options import AUTO, Option, Value
 from ctn_gui.gui.widgets import messages, ui
+from ctn_gui.gui.widgets.file_dialogs import choose_file
 from ctn_gui.gui.widgets.theme import theme
 
 _CHOICE_NAMES = {
@@ -202,7 +203,7 @@ class OptionField(QWidget):
 
     def _browse(self) -> None:
         """Ask the user for a file, and make its path the option's value."""
-        if path := messages.choose_file(self, f"Choose {self.option.label.lower()}"):
+        if path := choose_file(self, f"Choose {self.option.label.lower()}"):
             self.set_value(str(path))
             self.changed.emit()
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QStandardItem, QStandardItemModel
 
-from ctn_gui.gui.widgets import messages, ui
+from ctn_gui.gui.widgets import messages
+from ctn_gui.gui.widgets.controls import Chooser
 
 if TYPE_CHECKING:
     from ctn_gui.solvers.base import Solver
@@ -30,7 +31,7 @@ def method_items(solvers: Collection[type["Solver"]]) -> Iterator[QStandardItem]
             yield item
 
 
-class MethodChooser(ui.Chooser):
+class MethodChooser(Chooser):
     """A drop-down list of solvers, grouped by family."""
 
     def __init__(self, name: str, tip: str) -> None:

@@ -31,7 +31,7 @@ class Student:
     def figure(self, part=None):
         view = (part or self.page).view
         self.qtbot.wait(1)
-        self.user.wait_until(lambda: view.settled)
+        self.user.wait_until(lambda: view.is_up_to_date)
         return view.figure
 
     def click(self, start, cell=(0, 0), part=None):
@@ -107,7 +107,7 @@ def test_the_slider_moves_picture_weights_and_curve_together(student, user, qtbo
     for action, name in ((exports.weights, "w.npz"), (exports.view, "v.png")):
         user.will_pick(tmp_path / name)
         action.trigger()
-    user.wait_until(lambda: not exports.lane.busy)
+    user.wait_until(lambda: not exports.queue.busy)
     with np.load(tmp_path / "w.npz") as saved:
         np.testing.assert_array_equal(saved["core_4"], inspector.snapshot.internals.cores[3])
     assert Image.open(tmp_path / "v.png").width == 1600 and not user.seen
@@ -145,7 +145,7 @@ def test_a_view_without_a_run_offers_one_and_exports_its_replay(student, user, t
     assert controller.document.method == Method()
     user.will_pick(tmp_path / "replay")
     page.exports.replay.trigger()
-    user.wait_until(lambda: not page.exports.lane.busy)
+    user.wait_until(lambda: not page.exports.queue.busy)
     assert Image.open(tmp_path / "replay.gif").n_frames >= 2
 
 

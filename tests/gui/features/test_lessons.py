@@ -12,7 +12,7 @@ from ctn_gui.core.data.data import Data
 from ctn_gui.core.task import Method
 from ctn_gui.document.edits.masks import invert_mask
 from ctn_gui.gui.features.lessons.director import Highlight
-from ctn_gui.gui.features.lessons.player import own_folder
+from ctn_gui.gui.features.lessons.player import user_lessons_folder
 
 # For each lesson, the right answer of each of its questions, counting from 1. In the
 # order of the course.
@@ -72,8 +72,8 @@ class Student:
         return self.player.attempt
 
     def start_own(self, text):
-        own_folder().mkdir(parents=True, exist_ok=True)
-        (own_folder() / "mine.toml").write_text(text, encoding="utf-8")
+        user_lessons_folder().mkdir(parents=True, exist_ok=True)
+        (user_lessons_folder() / "mine.toml").write_text(text, encoding="utf-8")
         return self.start(13)
 
     def words(self):
@@ -138,7 +138,7 @@ def test_every_lesson_plays_to_its_end_and_its_claims_hold(student, subtests):
                     traced = np.isfinite(run.result.curves.psnr)
                     assert traced[-1:].all() or not traced.any()
                 if page.isVisible():
-                    student.user.wait_until(lambda: page.view.settled)
+                    student.user.wait_until(lambda: page.view.is_up_to_date)
                     assert not page.view.figure.absent
                     assert page.view.width() < page.width()  # or the page would scroll sideways
                 assert app.window.size().toTuple() == (1280, 720)
@@ -324,7 +324,7 @@ def test_presentation_mode_enlarges_and_clears_and_then_restores(student, qtbot,
 def test_a_digit_still_answers_once_the_presentation_has_begun(student, qtbot):
     attempt = student.start(1)
     student.press(Qt.Key.Key_PageDown)
-    student.user.wait_until(lambda: student.app.inspect.view.settled)
+    student.user.wait_until(lambda: student.app.inspect.view.is_up_to_date)
     student.press(Qt.Key.Key_F11)
     qtbot.wait(1)
     student.press("2")

@@ -542,7 +542,7 @@ def test_inspect_shows_a_stacks_cores_filters_and_replay(user, cube, viewer):
 
     def figure(view):
         page.inspector.show(view)
-        user.wait_until(lambda: page.view.settled)
+        user.wait_until(lambda: page.view.is_up_to_date)
         return page.view.figure
 
     controller.edit("Damage", lambda image: generate_mask(image, MaskRecipe(rate=0.5)))

@@ -20,7 +20,8 @@ from PySide6.QtWidgets import (
 from ctn_gui.core.task import Method
 from ctn_gui.gui.features import about
 from ctn_gui.gui.shell import desktop
-from ctn_gui.gui.widgets import theme, ui
+from ctn_gui.gui.widgets import theme
+from ctn_gui.gui.widgets.input_filters import _WheelGuard
 
 
 def test_every_algorithm_has_a_whole_form_that_fits(app, qtbot):
@@ -86,7 +87,7 @@ def test_the_wheel_over_any_field_of_a_panel_scrolls_the_panel(app, qtbot, focus
 def test_every_field_in_the_window_has_its_wheel_guarded(app):
     kinds = QAbstractSpinBox, QComboBox, QSlider
     fields = [each for kind in kinds for each in app.window.findChildren(kind)]
-    assert fields and all(each.findChild(ui._WheelGuard) for each in fields)
+    assert fields and all(each.findChild(_WheelGuard) for each in fields)
 
 
 # As Qt writes them: on macOS, Ctrl is Command. Ctrl+Alt is AltGr on Windows.
@@ -139,7 +140,7 @@ def test_a_user_with_an_unused_nvidia_card_is_told_once(new_app, monkeypatch):
         "Reinstall torch.",
         "",
     ]
-    assert "Reinstall torch." in about.report(second.controller.jobs.engine)
+    assert "Reinstall torch." in about.system_report(second.controller.jobs.engine)
 
 
 def test_about_names_versions_and_device(app):

@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QWidget
 
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.chart import ChartView
+from ctn_gui.gui.widgets.controls import Chooser, Segments
 from ctn_gui.report import charts
 from ctn_gui.report.comparison import Comparison
 
@@ -19,6 +20,8 @@ _ACROSS = {
 
 
 class ChartPanel(QWidget):
+    """The comparison's plot, with the controls that choose its two axes."""
+
     axes_changed = Signal()
 
     def __init__(self) -> None:
@@ -27,41 +30,43 @@ class ChartPanel(QWidget):
         self._chosen: int | None = None
         self._wanted = "", "seconds"  # kept while a comparison cannot offer it
         self.view = ChartView(_EMPTY)
-        self.figure = ui.Chooser("Figure to plot", "What the vertical axis shows.")
+        self.figure = Chooser("Figure to plot", "What the vertical axis shows.")
         self.figure.setMinimumWidth(100)
-        self.figure.chosen.connect(self._read_choice)
-        self.against = ui.Segments("Horizontal axis", _ACROSS)
-        self.against.chosen.connect(self._read_choice)
+        self.figure.chosen.connect(self._on_axis_chosen)
+        self.against = Segments("Horizontal axis", _ACROSS)
+        self.against.chosen.connect(self._on_axis_chosen)
         self.bar = ui.row(self.figure, ui.label("by", "muted"), self.against, None)
         self.setLayout(ui.column(self.bar, (self.view, 1), spacing=3))
         self._draw()
 
     @property
     def axes(self) -> tuple[str, str]:
-        """The y and x that are shown, as `charts.build_chart` takes them."""
+        """Return the names of the y and x axes, as `charts.build_chart` takes them."""
         return self.figure.currentData(), self.against.value
 
-    def show_figure(self, y: str, x: str) -> None:
-        """An empty `y` is the score to judge by."""
+    def set_axes(self, y: str, x: str) -> None:
+        """Plot the metric `y` against `x`. An empty `y` stands for the main score."""
         self._wanted = y, x
         self._draw()
         self.axes_changed.emit()
 
     def colours(self) -> list[int]:
-        """For each entry, the series of the line that it is part of."""
+        """Return the index of each entry's colour in the plot."""
         labels = charts.line_labels(self._comparison, self.against.value)
         series = charts.line_colours(self._comparison, self.against.value)
         return [series[label] for label in labels]
 
     def show_comparison(self, comparison: Comparison, chosen: int | None) -> None:
-        """The line of the entry at index `chosen` stands out."""
+        """Plot a comparison, and make the line of the entry at index `chosen` stand out."""
         self._comparison, self._chosen = comparison, chosen
         self._draw()
 
-    def _read_choice(self) -> None:
-        self.show_figure(*self.axes)
+    def _on_axis_chosen(self) -> None:
+        """Plot the axes that the user has chosen in the controls."""
+        self.set_axes(*self.axes)
 
     def _draw(self) -> None:
+        """Offer the axes that the comparison has, and draw its chart on the wanted ones."""
         comparison, (y, x) = self._comparison, self._wanted
         across = charts.x_axes(comparison)
         x = x if x in across else "seconds"

@@ -14,6 +14,7 @@ from ctn_gui.document.model.document import Run
 from ctn_gui.gui.model.comparisons import Comparisons
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import messages
+from ctn_gui.gui.widgets.file_dialogs import choose_destination, choose_folder
 from ctn_gui.io.display import DisplayTransform
 from ctn_gui.report import export
 from ctn_gui.report.command import RunCommand, quote_command
@@ -24,60 +25,69 @@ _SHELL = "PowerShell" if os.name == "nt" else "a terminal"
 
 
 class ComparisonExports(QObject):
-    told = Signal(str)  # a sentence for the user
+    """The commands that export a comparison, and that copy a run as a command line."""
+
+    notified = Signal(str)  # a sentence for the user
 
     def __init__(self, parent: QWidget, controller: Controller, comparisons: Comparisons) -> None:
         super().__init__(parent)
         self._parent, self._controller, self._comparisons = parent, controller, comparisons
 
     def save_table(self) -> None:
-        self._save("Export the table", "comparison.csv", {"CSV": [".csv"]})
+        """Ask for a path, and export the comparison's table as CSV."""
+        self._export("Export the table", "comparison.csv", {"CSV": [".csv"]})
 
     def save_plot(self, axes: tuple[str, str]) -> None:
+        """Ask for a path, and export the plot of these y and x axes as PNG, SVG or PDF."""
         kinds = {"PNG": [".png"], "SVG": [".svg"], "PDF": [".pdf"]}
-        self._save("Export the plot", "{}-by-{}.png".format(*axes), kinds, axes)
+        self._export("Export the plot", "{}-by-{}.png".format(*axes), kinds, axes)
 
     def save_page(self) -> None:
-        self._save("Export the comparison", "comparison.html", {"Web page": [".html"]})
+        """Ask for a path, and export the whole comparison as one web page."""
+        self._export("Export the comparison", "comparison.html", {"Web page": [".html"]})
 
     def copy_command(self, run: Run) -> None:
+        """Copy the `ctn` command that repeats a run, after saving any inputs that it needs."""
         examine = partial(RunCommand, run, self._controller.document, self._comparisons.workspace)
         self._controller.edit_queue.submit(
-            "Copying the command", examine, partial(self._offer, run)
+            "Copying the command", examine, partial(self._save_inputs_and_copy, run)
         )
 
-    def _save(
+    def _export(
         self,
         title: str,
         suggestion: str,
         kinds: Mapping[str, Sequence[str]],
         axes: tuple[str, str] | None = None,
     ) -> None:
-        path = messages.choose_destination(self._parent, title, suggestion, kinds)
-        if path is None or not (places := self._comparisons.slots):
+        """Ask for a path, and write the comparison there in the format of its suffix."""
+        path = choose_destination(self._parent, title, suggestion, kinds)
+        if path is None or not (slots := self._comparisons.slots):
             return
         comparison = self._comparisons.comparison()
-        runs = list(map(self._comparisons.run_of, places))
+        runs = list(map(self._comparisons.run_of, slots))
         display = (
-            self._controller.display_transform(places[0].image)
+            self._controller.display_transform(slots[0].image)
             if path.suffix.lower() == ".html"
             else None
         )
 
         def write() -> None:
+            """Complete the entries, and write the comparison to the chosen path."""
             pairs = zip(comparison.entries, runs, strict=True)
-            entries = [_completed(*pair, display) for pair in pairs]
+            entries = [_entry_for_export(*pair, display) for pair in pairs]
             export.write(Comparison(entries, comparison.has_truth), (path, axes), overwrite=True)
 
         self._controller.edit_queue.submit(
-            "Exporting", write, lambda _: self.told.emit(f"Saved {path}")
+            "Exporting", write, lambda _: self.notified.emit(f"Saved {path}")
         )
 
-    def _offer(self, run: Run, repetition: RunCommand) -> None:
-        if not repetition.unsaved:
-            self._copy(run, repetition, None)
+    def _save_inputs_and_copy(self, run: Run, command: RunCommand) -> None:
+        """Copy a run's command, first asking to save the inputs that are in no file yet."""
+        if not command.unsaved:
+            self._copy_to_clipboard(run, command, None)
             return
-        *others, last = repetition.unsaved
+        *others, last = command.unsaved
         what = f"{', '.join(others)} and {last}" if others else last
         text = (
             f"The command needs this run's {what} as {'files' if others else 'a file'}, and only"
@@ -85,22 +95,29 @@ class ComparisonExports(QObject):
         )
         if not messages.ask(self._parent, "Save the run's inputs?", text, "Choose a folder…"):
             return
-        if parent := messages.choose_folder(self._parent, "Save the run's inputs"):
-            save, copy = partial(repetition.save, parent), partial(self._copy, run, repetition)
+        if parent := choose_folder(self._parent, "Save the run's inputs"):
+            save, copy = (
+                partial(command.save, parent),
+                partial(self._copy_to_clipboard, run, command),
+            )
             self._controller.edit_queue.submit("Saving the run's inputs", save, copy)
 
-    def _copy(self, run: Run, repetition: RunCommand, folder: Path | None) -> None:
-        QApplication.clipboard().setText(quote_command(repetition.words()))
+    def _copy_to_clipboard(self, run: Run, command: RunCommand, folder: Path | None) -> None:
+        """Put a run's command on the clipboard, and tell the user where its inputs are."""
+        QApplication.clipboard().setText(quote_command(command.words()))
         sentences = [f"Copied the command for run {run.number}, to paste into {_SHELL}."]
         if folder:
             sentences.append(f"Its inputs are in {folder}.")
         if run.result.stop is StopReason.CANCELLED:
             sentences.append("The run was stopped early; the command goes on to the end.")
-        self.told.emit(" ".join(sentences))
+        self.notified.emit(" ".join(sentences))
 
 
-def _completed(entry: Entry, run: Run | None, display: DisplayTransform | None) -> Entry:
-    """With pictures, if there is a `look` for them."""
+def _entry_for_export(entry: Entry, run: Run | None, display: DisplayTransform | None) -> Entry:
+    """Return an entry with its damage described, and with pictures if `display` is given.
+
+    A running entry loses its provisional figures.
+    """
     if run is None:
         return (
             replace(entry, figures={}, curves=None) if entry.state is EntryState.RUNNING else entry

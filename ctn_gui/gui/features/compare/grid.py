@@ -18,6 +18,7 @@ from ctn_gui.gui.viewer.legend import error_legend
 from ctn_gui.gui.viewer.picture_view import Pane, PictureView
 from ctn_gui.gui.viewer.slice_bar import SliceBar
 from ctn_gui.gui.widgets import messages, ui
+from ctn_gui.gui.widgets.controls import Segments
 
 _GAP = 4
 _SMALLEST = 104
@@ -30,7 +31,9 @@ _MODES = {
 
 
 @dataclass(frozen=True)
-class Contender:
+class ResultTile:
+    """The caption and the pixels of one run in the grid, or a placeholder without pixels."""
+
     title: str
     detail: str
     image: Image  # what it was made from
@@ -39,6 +42,8 @@ class Contender:
 
 
 class ResultGrid(QWidget):
+    """The grid of the original, the damaged picture and each run's result, zoomed together."""
+
     picked = Signal(int)  # the index of a tile
 
     def __init__(self, controller: Controller, zooms: Sequence[QAction]) -> None:
@@ -47,8 +52,8 @@ class ResultGrid(QWidget):
         self.camera = Camera(self)
         self.views: list[PictureView] = []  # the references, and then a view for each tile
         self._image: Image | None = None
-        self._tiles: Sequence[Contender] = ()
-        self.modes = ui.Segments("Pictures", _MODES)
+        self._tiles: Sequence[ResultTile] = ()
+        self.modes = Segments("Pictures", _MODES)
         self.modes.chosen.connect(self.set_mode)
         self._legend = error_legend()
         self._area = QScrollArea()
@@ -63,36 +68,39 @@ class ResultGrid(QWidget):
         self.setLayout(ui.column(bar, self._area, self.slices, spacing=2))
 
     def set_mode(self, mode: str) -> None:
-        """Show each "result", or its "error"."""
+        """Show each run's "result", or its "error" map."""
         self.modes.set_value(mode)
         self._legend.setVisible(mode == "error")
         self.show_tiles(self._image, self._tiles)
 
-    def show_tiles(self, image: Image | None, tiles: Sequence[Contender]) -> None:
-        """`image` gives the original and the damaged picture."""
+    def show_tiles(self, image: Image | None, tiles: Sequence[ResultTile]) -> None:
+        """Show these runs, after the original and the damaged picture of `image`."""
         self._image, self._tiles = image, tiles
         repair = image and not image.experiment
         self.modes.buttons["error"].setText("Changes" if repair else "Error maps")
-        panes = [*self._references(image), *map(self._pane, tiles)]
-        self._resize_to(len(panes))
+        panes = [*self._reference_panes(image), *map(self._pane_for, tiles)]
+        self._set_view_count(len(panes))
         for view, pane in zip(self.views, panes, strict=True):
             view.display(pane)
             view.on_step = self._controller.slices.step
             caption = wording.joined(pane.title, pane.detail)
-            view.setToolTip(caption and messages.tooltip(caption))
+            view.setToolTip(messages.tooltip(caption) if caption else "")
         self._arrange()
 
-    def reveal(self, index: int) -> None:
+    def scroll_to_tile(self, index: int) -> None:
+        """Scroll the grid so that the run with this index is in view."""
         self._area.ensureWidgetVisible(self.views[_REFERENCES + index], 0, 0)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """Lay the grid out again when its area is resized or its font changes."""
         if event.type() == (
             QEvent.Type.Resize if watched is self._area else QEvent.Type.FontChange
         ):
             self._arrange()
         return False
 
-    def _resize_to(self, count: int) -> None:
+    def _set_view_count(self, count: int) -> None:
+        """Create or delete picture views until there are `count` of them."""
         while len(self.views) > count:
             (view := self.views.pop()).hide()
             view.deleteLater()
@@ -104,7 +112,8 @@ class ResultGrid(QWidget):
             self.setTabOrder(self.views[-1], view)
             self.views.append(view)
 
-    def _references(self, image: Image | None) -> list[Pane]:
+    def _reference_panes(self, image: Image | None) -> list[Pane]:
+        """Return the grid's first two panes: the original picture and the damaged one."""
         if image is None:
             return [Pane("", placeholder="Open a picture, and its results appear here."), Pane("")]
         display, slicer = (
@@ -121,7 +130,8 @@ class ResultGrid(QWidget):
             Pane(second, wording.describe_damage(image), [given, mask]),
         ]
 
-    def _pane(self, tile: Contender) -> Pane:
+    def _pane_for(self, tile: ResultTile) -> Pane:
+        """Return the pane of a run's result or its error map, as the mode says."""
         pixels, picture = tile.pixels, tile.image.picture
         display, slicer = (
             self._controller.display_transform(tile.image),
@@ -135,7 +145,10 @@ class ResultGrid(QWidget):
         return Pane(tile.title, tile.detail, [error])
 
     def _arrange(self) -> None:
-        """As many columns as make the pictures largest. If they get too small, the grid scrolls."""
+        """Place the views in as many columns as make the pictures largest.
+
+        If the pictures would be too small, the grid scrolls.
+        """
         views = self.views if self._image else self.views[:1]
         room, count = self._area.maximumViewportSize(), len(views)
         width, height = room.width() + _GAP, room.height() + _GAP
@@ -143,27 +156,30 @@ class ResultGrid(QWidget):
         aspect = shape[1] / shape[0]
         longest = _CAPTION_SHRINK * max(view.caption_width for view in views)
 
-        def lines(columns: int) -> int:
+        def caption_lines(columns: int) -> int:
+            """Return whether captions need 1 or 2 lines with so many columns."""
             return 1 if longest <= width / columns - _GAP else 2
 
-        def caption(columns: int) -> int:
-            return lines(columns) * views[0].fontMetrics().height() + 8 + _GAP
+        def caption_height(columns: int) -> int:
+            """Return the height of a caption and its gap with so many columns."""
+            return caption_lines(columns) * views[0].fontMetrics().height() + 8 + _GAP
 
-        def side(columns: int) -> float:
-            tall = height / math.ceil(count / columns) - caption(columns)
+        def picture_width(columns: int) -> float:
+            """Return the width of each picture with so many columns."""
+            tall = height / math.ceil(count / columns) - caption_height(columns)
             return min(width / columns - _GAP, tall * aspect)
 
-        columns = max(range(1, count + 1), key=side)
+        columns = max(range(1, count + 1), key=picture_width)
         down = height // math.ceil(count / columns)
-        if side(columns) < _SMALLEST * min(1, aspect):
+        if picture_width(columns) < _SMALLEST * min(1, aspect):
             width -= self._area.verticalScrollBar().sizeHint().width()
             columns = max(1, min(count, width // (_SMALLEST + 24)))
-            down = round(min(width / columns / aspect, 2 * _SMALLEST)) + caption(columns)
+            down = round(min(width / columns / aspect, 2 * _SMALLEST)) + caption_height(columns)
         across = width // columns
         self._sheet.resize(width - _GAP, down * math.ceil(count / columns) - _GAP)
         for index, view in enumerate(self.views):
             row, column = divmod(index, columns)
-            view.caption_lines = lines(columns)
+            view.caption_lines = caption_lines(columns)
             view.update()
             view.setGeometry(column * across, row * down, across - _GAP, down - _GAP)
             view.setVisible(index < count)

@@ -20,7 +20,10 @@ _DIALOG_WIDTH = 420
 
 
 class MethodList(QListView):
-    """The algorithm chosen on the Restore page brings its settings along."""
+    """The list in which the user ticks the methods to compare, and sets their options.
+
+    The algorithm chosen on the Restore page brings its settings along.
+    """
 
     def __init__(self, controller: Controller) -> None:
         super().__init__()
@@ -39,29 +42,34 @@ class MethodList(QListView):
         self.setMinimumHeight(92)
         self.setWordWrap(True)  # so that no setting is cut off
         self.activated.connect(self.edit_current)
-        controller.jobs.with_engine(lambda _: self._follow_document())
-        controller.method_changed.connect(self._follow_document)
+        controller.jobs.with_engine(lambda _: self._on_method_changed())
+        controller.method_changed.connect(self._on_method_changed)
 
     def sizeHint(self) -> QSize:
         return self.minimumSize()
 
     def ticked(self) -> list[str]:
+        """Return the names of the ticked methods."""
         checked = Qt.CheckState.Checked
         return [name for name, item in self.items.items() if item.checkState() is checked]
 
     def tick(self, *names: str) -> None:
-        """These, and no others."""
+        """Tick the methods of these names, and untick all others."""
         for name, item in self.items.items():
             item.setCheckState(Qt.CheckState.Checked if name in names else Qt.CheckState.Unchecked)
 
     def edit_current(self) -> None:
+        """Open the settings dialog of the highlighted method."""
         if (engine := self._controller.jobs.engine) and (name := self.currentIndex().data(NAME)):
             dialog = _SettingsDialog(self, engine, name, self.options.get(name, {}))
             dialog.accepted.connect(lambda: self._set_options(name, dialog.form.changed_values()))
             dialog.open()
 
     def _fill(self, engine: Engine) -> None:
-        """Pictures and stacks each have their own list."""
+        """List the methods for the shown kind of image.
+
+        Pictures and stacks keep their own ticks.
+        """
         self._ticks[self._for_stacks] = self.ticked()
         self._for_stacks = for_stacks = self._controller.on_stack
         self.items = {}
@@ -77,7 +85,8 @@ class MethodList(QListView):
         self.tick(*self._ticks.get(for_stacks, kin))
         self.setCurrentIndex(self.items[default].index())
 
-    def _follow_document(self) -> None:
+    def _on_method_changed(self) -> None:
+        """List the methods that fit the shown image, and take over the Restore page's settings."""
         engine = self._controller.jobs.engine
         if engine and self._for_stacks != self._controller.on_stack:
             self._fill(engine)
@@ -88,6 +97,7 @@ class MethodList(QListView):
             self._set_options(method.algorithm, method.options)
 
     def _set_options(self, name: str, options: Mapping[str, Value]) -> None:
+        """Store a method's options, without the seed, and show them in its row."""
         self.options[name] = own = {key: value for key, value in options.items() if key != "seed"}
         settings = self._controller.changed_settings(Method(name, own))
         item = self.items[name]
@@ -97,6 +107,8 @@ class MethodList(QListView):
 
 
 class _SettingsDialog(QDialog):
+    """A dialog with all the options of one method in the comparison."""
+
     def __init__(
         self, parent: QWidget, engine: Engine, name: str, options: Mapping[str, Value]
     ) -> None:
@@ -119,6 +131,7 @@ class _SettingsDialog(QDialog):
         self.resize(_DIALOG_WIDTH, self.heightForWidth(_DIALOG_WIDTH))
 
     def accept(self) -> None:
+        """Close the dialog if the method accepts these settings, or else show the error."""
         try:
             self._solver.from_values(self.form.changed_values())
         except InputError as error:

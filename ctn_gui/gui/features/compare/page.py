@@ -13,8 +13,8 @@ from ctn_gui.document.model.document import Run
 from ctn_gui.engine.study.sweep import variants
 from ctn_gui.gui.features.compare.chart import ChartPanel
 from ctn_gui.gui.features.compare.exports import ComparisonExports
-from ctn_gui.gui.features.compare.grid import Contender, ResultGrid
-from ctn_gui.gui.features.compare.setup import Setup
+from ctn_gui.gui.features.compare.grid import ResultGrid, ResultTile
+from ctn_gui.gui.features.compare.setup_form import SetupForm
 from ctn_gui.gui.features.compare.table import ScoreTable
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.comparisons import Comparisons, RunSlot
@@ -23,6 +23,8 @@ from ctn_gui.gui.model.engine import Engine
 from ctn_gui.gui.shell.page import Cue, Page, Undo
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import ui
+from ctn_gui.gui.widgets.controls import LiveLabel, Notice
+from ctn_gui.gui.widgets.input_filters import keep_plain_keys
 from ctn_gui.gui.widgets.theme import theme
 from ctn_gui.report.charts import SWEEP
 from ctn_gui.report.comparison import Comparison, Entry, EntryState
@@ -31,6 +33,8 @@ _MOST_NOTICES = 3
 
 
 class ComparePage(Page):
+    """The page that runs several methods or settings on one picture, and shows them together."""
+
     title, icon = "Compare", "scale-balance"
     tip = "Run several methods, or one setting's values, on the same damage."
 
@@ -38,8 +42,8 @@ class ComparePage(Page):
         super().__init__(controller)
         self._shell, self._comparisons, runner = shell, comparisons, controller.runner
         self.exports = ComparisonExports(self, controller, comparisons)
-        self.setup = Setup(controller)
-        self.notice = ui.Notice()
+        self.setup = SetupForm(controller)
+        self.notice = Notice()
         self.grid = ResultGrid(controller, shell.zooms)
         self.chart = ChartPanel()
         self.table = ScoreTable()
@@ -49,16 +53,16 @@ class ComparePage(Page):
         self.zoomed = self.grid.views[0]
         self._add_actions()
         self._arrange()
-        ui.keep_plain_keys(self)
+        keep_plain_keys(self)
         shell.layout.add_page(self)
         self.setup.pressed.connect(self._start_or_stop)
         self.setup.values.returnPressed.connect(lambda: controller.when_idle(self.run))
         self.setup.damage_wanted.connect(shell.layout.show_page)
         self.grid.picked.connect(self.table.select)
-        self.table.chosen.connect(self._follow_selection)
+        self.table.chosen.connect(self._on_row_selected)
         self.table.itemActivated.connect(self.open_run.trigger)
-        self.exports.told.connect(self._tell)
-        comparisons.finished.connect(self._sum_up)
+        self.exports.notified.connect(self._notify)
+        comparisons.finished.connect(self._show_notices)
         comparisons.changed.connect(lambda: shell.menus.refresh())
         runner.progressed.connect(self._show_progress)
         controller.jobs.engine_loaded.connect(self._refresh)
@@ -73,18 +77,20 @@ class ComparePage(Page):
             signal.connect(self._refresh)
 
     def run(self) -> None:
-        """Start what the form says, once the engine has loaded. A lesson hides the form."""
+        """Start the comparison in the form once the engine has loaded, unless a lesson hides it."""
         if not (self._comparisons.running or self.setup.isHidden()):
             self.controller.jobs.with_engine(self._start_from_form)
 
     def targets(self) -> dict[str, QWidget]:
+        """Return the grid, the plot and the table, by the names that lessons use."""
         return {"pictures": self.grid, "chart": self.chart.view, "table": self.table}
 
     def prepare_for_lesson(self) -> Undo:
+        """Hide the form, and return the functions that restore the page after the lesson."""
         self.setup.hide()
         return [
             partial(self.grid.set_mode, self.grid.modes.value),
-            partial(self.chart.show_figure, *self.chart.axes),
+            partial(self.chart.set_axes, *self.chart.axes),
             partial(self.notice.show_text, ""),
             self.setup.show,
             *(partial(each.restoreState, each.saveState()) for each in (self._across, self._down)),
@@ -92,16 +98,20 @@ class ComparePage(Page):
         ]
 
     def apply_cue(self, cue: Cue) -> None:
-        """The table gets what its rows need, and the rest goes mostly to what the text is about."""
+        """Set the grid, the plot and the splitters as a lesson's step asks.
+
+        The table gets what its rows need, and the rest goes mostly to what the text is about.
+        """
         if (show := cue.show).page != "compare":
             return
         self.notice.show_text("")
         self.grid.set_mode("error" if show.pictures == "error" else "result")
         self.grid.camera.aim(show.row, show.column, show.zoom)
-        self.chart.show_figure(show.plot, show.by)
+        self.chart.set_axes(show.plot, show.by)
         table = (len(self._comparisons.slots) + 2) * (self.table.fontMetrics().height() + 5)
         table += self.table.horizontalScrollBar().sizeHint().height()
-        table += self._actions.sizeHint().height() * self._actions.isVisibleTo(self)
+        if self._actions.isVisibleTo(self):
+            table += self._actions.sizeHint().height()
         height, width = (self.parentWidget() or self).height(), self.window().width()
         self._down.setSizes([max(height - table, height // 2), table])
         self._across.setSizes([width if "chart" in cue.about else 2 * width, width])
@@ -110,19 +120,24 @@ class ComparePage(Page):
         self._refresh()
 
     def hideEvent(self, event: QHideEvent) -> None:
+        """Give the slice controls back to the selected image."""
         self.controller.slices.set_page_image(self, None)
 
     def _add_actions(self) -> None:
+        """Add the commands that copy, compare, export and show runs to the menus."""
         menu, exports, no_run = self._shell.menus["Run"], self.exports, self._why_no_run
         menu.addSeparator()
         tip = "Copy the ctn line that repeats the selected run."
-        copy, keys = partial(self._with_run, exports.copy_command), "Ctrl+Shift+C"
+        copy, keys = partial(self._with_selected_run, exports.copy_command), "Ctrl+Shift+C"
         self.copy_command = menu.add(
             "Copy as co&mmand", tip, copy, no_run, keys=keys, icon="console-line"
         )
         tip = "Put the runs that this picture has had on the Compare page."
         self.adopt = menu.add(
-            "Compare this picture's r&uns", tip, self._adopt, self._why_no_adopting
+            "Compare this picture's r&uns",
+            tip,
+            self._compare_existing_runs,
+            self._why_cannot_compare_runs,
         )
         self._shell.run_context.addActions([self.copy_command, self.adopt])
         self.export_menu = menu.submenu("E&xport comparison")
@@ -133,15 +148,16 @@ class ComparePage(Page):
         tip = "The plot that is shown."
         add("&Plot as PNG, SVG or PDF…", tip, lambda: exports.save_plot(self.chart.axes), empty)
         add, tip = self._shell.menus.detached().add, "Look closely at this run, or save its result."
-        show = partial(self._with_run, self._open)
+        show = partial(self._with_selected_run, self._show_on_restore_page)
         self.open_run = add("Show on the Restore page", tip, show, no_run, icon="image-outline")
         self.open_run.setIconText("Show")
         self.table.addActions([self.open_run, self.copy_command])
 
     def _arrange(self) -> None:
+        """Lay out the form, the grid, the plot and the tables."""
         tip = "Save the comparison, its table or its plot."
         self.export = ui.menu_button("Export", tip, "export-variant", self.export_menu)
-        self._summary = ui.LiveLabel()
+        self._summary = LiveLabel()
         buttons = (ui.action_button(each, True) for each in (self.open_run, self.copy_command))
         self._actions = ui.holder(ui.row(self._summary, *buttons, self.export))
         self.clutter = [self._actions]
@@ -151,35 +167,42 @@ class ComparePage(Page):
         results = ui.column(self.notice, (self._down, 1), margin=(4, 4, 6, 4), spacing=4)
         self.setLayout(ui.row(self.setup, results, spacing=0))
 
-    def _obstacle(self) -> str | None:
+    def _why_cannot_start(self) -> str | None:
+        """Return the reason why a comparison cannot start, or None."""
         controller = self.controller
         unticked = None if self.setup.methods.ticked() else "Tick at least one method."
         lacking = controller.why_no_engine() or controller.why_no_image()
         return lacking or controller.why_busy() or unticked
 
     def _why_no_run(self) -> str | None:
-        reason = "Select a run that has ended." if self._shown else "There is no run yet."
+        """Return a sentence for the user if no finished run is selected, or else None."""
+        reason = "Select a run that has ended." if self._is_current_page else "There is no run yet."
         return None if self._selected_run() else reason
 
-    def _why_no_adopting(self) -> str | None:
+    def _why_cannot_compare_runs(self) -> str | None:
+        """Return why the shown picture's existing runs cannot be compared, or None."""
         few = None if self._comparable_runs() else "This picture has no runs yet."
         return "A comparison is running." if self._comparisons.running else few
 
     def _why_no_export(self) -> str | None:
+        """Return a sentence for the user if no run has finished yet, or else None."""
         return (
             None if self._comparisons.runs() else "Nothing can be exported before a run has ended."
         )
 
     @property
-    def _shown(self) -> bool:
+    def _is_current_page(self) -> bool:
+        """Return whether this is the page that the window shows."""
         return self._shell.layout.page is self
 
     def _start_or_stop(self) -> None:
+        """Stop the comparison if it is running, or else start it."""
         (self._shell.stop if self._comparisons.running else self._shell.run).trigger()
 
     def _start_from_form(self, engine: Engine) -> None:
+        """Start the comparison that the form describes, or say why it cannot start."""
         setup, image = self.setup, self.controller.image
-        self.notice.show_text(obstacle := self._obstacle() or "")
+        self.notice.show_text(obstacle := self._why_cannot_start() or "")
         if obstacle or image is None:
             return
         try:
@@ -191,77 +214,86 @@ class ComparePage(Page):
         except InputError as error:
             self.controller.failed.emit("The comparison cannot start", error)
         else:
-            self.chart.show_figure("", SWEEP if sweeps else "seconds")
+            self.chart.set_axes("", SWEEP if sweeps else "seconds")
 
     def _comparable_runs(self) -> list[Run]:
-        """The shown image's runs that are of its present kind: experiment or repair."""
+        """Return the shown image's runs that are of its present kind: experiment or repair."""
         image = self.controller.image
         runs = self.controller.document.runs_of(image) if image else ()
         return [run for run in runs if image and run.image.experiment == image.experiment]
 
-    def _adopt(self) -> None:
+    def _compare_existing_runs(self) -> None:
+        """Show the picture's existing runs as the comparison, and go to this page."""
         runs = self._comparable_runs()
         self._comparisons.compare_existing(runs)
         self._shell.layout.show_page(self.title)
         if len({run.image.revision for run in runs}) > 1:
             self.notice.show_text("These runs had different damage; select one to see its own.")
 
-    def _selected_place(self) -> RunSlot | None:
-        index, places = self.table.selected, self._comparisons.slots
-        return places[index] if index is not None and index < len(places) else None
+    def _selected_slot(self) -> RunSlot | None:
+        """Return the slot of the row that is selected in the table, or None."""
+        index, slots = self.table.selected, self._comparisons.slots
+        return slots[index] if index is not None and index < len(slots) else None
 
     def _selected_run(self) -> Run | None:
-        if not self._shown:
+        """Return the run selected in the table or, on another page, the shown run."""
+        if not self._is_current_page:
             return self.controller.run
-        return self._comparisons.run_of(place) if (place := self._selected_place()) else None
+        return self._comparisons.run_of(slot) if (slot := self._selected_slot()) else None
 
-    def _with_run(self, act: Callable[[Run], None]) -> None:
+    def _with_selected_run(self, act: Callable[[Run], None]) -> None:
+        """Call `act` with the selected run, if there is one."""
         if run := self._selected_run():
             act(run)
 
-    def _open(self, run: Run) -> None:
+    def _show_on_restore_page(self, run: Run) -> None:
+        """Select a run, and go to the Restore page."""
         self.controller.select_run(run)
         self._shell.layout.show_page()
 
-    def _follow_selection(self) -> None:
+    def _on_row_selected(self) -> None:
+        """Select the table's chosen run in the model, and scroll the grid to it."""
         if run := self._selected_run():  # so that Save result and the Inspect page take this one
             self.controller.select_run(run)
         self._shell.menus.refresh()
         self._refresh()
         if self.table.selected is not None:
-            self.grid.reveal(self.table.selected)
+            self.grid.scroll_to_tile(self.table.selected)
 
-    def _tell(self, sentence: str) -> None:
+    def _notify(self, sentence: str) -> None:
+        """Show a sentence in this page's notice, or in the Restore page's if this is hidden."""
         (self.notice.show_text if self.isVisible() else self.controller.notified.emit)(sentence)
 
-    def _sum_up(self) -> None:
-
+    def _show_notices(self) -> None:
+        """Show the first few notices of the study that has just ended."""
         if notices := self._comparisons.notices:
             self.notice.show_text(" ".join(wording.first_few(notices, _MOST_NOTICES)))
 
     def _show_progress(self) -> None:
+        """Show the comparison's progress and present run under the form."""
         done, which, doing = self._comparisons.progress
         self.setup.bar.set_fraction(done)
-        self.setup.state.set_text(which and f"{which}: {doing}")
+        self.setup.state.set_text(f"{which}: {doing}" if which else "")
 
     def _refresh(self) -> None:
+        """Update the form, tables, plot and grid from the comparison, if the page is visible."""
         if not self.isVisible():
             return
         ui.disable(self.export, self._why_no_export())
-        places, comparison = self._comparisons.slots, self._comparisons.comparison()
-        self.setup.show_state(self._comparisons.running, self._obstacle())
+        slots, comparison = self._comparisons.slots, self._comparisons.comparison()
+        self.setup.show_state(self._comparisons.running, self._why_cannot_start())
         self._show_progress()
         self.table.show_comparison(comparison)
         self.means.setVisible(comparison.repeated)
         if comparison.repeated:
             self.means.show_comparison(Comparison(comparison.means(), comparison.has_truth))
-        selected = self._selected_place()
+        selected = self._selected_slot()
         self.chart.show_comparison(comparison, self.table.selected)
         self.table.show_colours(self.chart.colours())
-        tiles = [self._tile(*pair) for pair in zip(places, comparison.entries, strict=True)]
+        tiles = [self._tile_for(*pair) for pair in zip(slots, comparison.entries, strict=True)]
         idle = EntryState.WAITING, EntryState.SKIPPED
-        begun = [place for place in places if place.state not in idle]
-        shown = selected if selected in begun else next(reversed(begun or places), None)
+        begun = [slot for slot in slots if slot.state not in idle]
+        shown = selected if selected in begun else next(reversed(begun or slots), None)
         self.controller.slices.set_page_image(self, shown.image if shown else None)
         self.grid.show_tiles(shown.image if shown else self.controller.image, tiles)
         tally = Counter(entry.state for entry in comparison.entries)
@@ -269,18 +301,20 @@ class ComparePage(Page):
         no_truth = "" if comparison.has_truth else "no original, so no PSNR: judge by eye too"
         self._summary.set_text(wording.joined(*comparison.images, counts, no_truth))
 
-    def _tile(self, place: RunSlot, entry: Entry) -> Contender:
-        run, frame = self._comparisons.run_of(place), self.controller.runner.latest
+    def _tile_for(self, slot: RunSlot, entry: Entry) -> ResultTile:
+        """Return the grid's tile for a slot: its result or live frame, with its score."""
+        run, frame = self._comparisons.run_of(slot), self.controller.runner.latest
         pixels = run.result.pixels if run else frame.pixels if frame and entry.figures else None
         detail = ""
         if "psnr" in entry.figures:
             detail = wording.decibels(entry.figures["psnr"])
         elif "held_out" in entry.figures:
             detail = f"{entry.figures['held_out']:.1f} held out"
-        return Contender(entry.label, detail, place.image, pixels, "" if run else entry.note)
+        return ResultTile(entry.label, detail, slot.image, pixels, "" if run else entry.note)
 
 
 def _splitter(orientation: Qt.Orientation, sizes: Mapping[QWidget, int]) -> QSplitter:
+    """Return a splitter of these widgets, each with its initial size."""
     splitter = QSplitter(orientation, childrenCollapsible=False)
     for index, widget in enumerate(sizes):
         splitter.addWidget(widget)

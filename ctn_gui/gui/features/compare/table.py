@@ -16,7 +16,7 @@ _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
 class _ScoreRow(QTreeWidgetItem):
-    """Sorts by number, with unknown figures last whichever the order."""
+    """A row of the table, which sorts by number and puts unknown figures last."""
 
     def __init__(self, index: int) -> None:
         super().__init__()
@@ -25,6 +25,7 @@ class _ScoreRow(QTreeWidgetItem):
         self.colour: object = None
 
     def __lt__(self, other: QTreeWidgetItem) -> bool:
+        """Compare two rows by the sort column, so that unknown figures come last in both orders."""
         assert isinstance(other, _ScoreRow)
         header = self.treeWidget().header()
         column = header.sortIndicatorSection()
@@ -38,7 +39,10 @@ class _ScoreRow(QTreeWidgetItem):
 
 
 class ScoreTable(QTreeWidget):
-    """The best value of each column is bold. S sorts by the next column, and Shift+S reverses."""
+    """A sortable table of runs and their figures, with each column's best value in bold.
+
+    S sorts by the next column, and Shift+S reverses the order.
+    """
 
     chosen = Signal()  # by the user
 
@@ -60,22 +64,24 @@ class ScoreTable(QTreeWidget):
         self.sortByColumn(0, Qt.SortOrder.AscendingOrder)
         # Qt draws its arrow over a heading that is aligned to the right.
         self.header().setSortIndicatorShown(False)
-        self.header().sortIndicatorChanged.connect(self._name_columns)
+        self.header().sortIndicatorChanged.connect(self._update_headings)
         self.itemSelectionChanged.connect(self.chosen)
 
     @property
     def selected(self) -> int | None:
-        """The index of the selected entry."""
+        """Return the index of the selected entry in the comparison, or None."""
         return next((row.index for row in self._rows if row.isSelected()), None)
 
     def select(self, index: int) -> None:
+        """Select the row of the entry with this index in the comparison."""
         self.setCurrentItem(self._rows[index])
 
     def labels(self) -> list[str]:
-        """From the top down."""
+        """Return the runs' labels in the order in which they are shown."""
         return [row.text(0) for row in sorted(self._rows, key=self.indexOfTopLevelItem)]
 
     def keyboardSearch(self, search: str) -> None:
+        """Sort by the next column for S, and reverse for Shift+S, in the place of Qt's search."""
         column, order = self.sortColumn(), self.header().sortIndicatorOrder()
         if search == "s":
             self.sortByColumn((column + 1) % self.columnCount(), order)
@@ -83,6 +89,7 @@ class ScoreTable(QTreeWidget):
             self.sortByColumn(column, Qt.SortOrder(1 - order.value))
 
     def show_comparison(self, comparison: Comparison) -> None:
+        """Fill the table with a comparison's entries, rebuilding it only if its shape changed."""
         entries, columns = comparison.entries, comparison.columns
         layout = columns, [entry.label for entry in entries]
         with QSignalBlocker(self):
@@ -93,7 +100,7 @@ class ScoreTable(QTreeWidget):
             for row, entry in zip(self._rows, entries, strict=True):
                 row.keys = [row.index, *map(entry.figures.get, columns)]
             for row, entry in zip(self._rows, entries, strict=True):
-                self._fill(row, entry, columns, bests)
+                self._fill_row(row, entry, columns, bests)
 
     def show_colours(self, series: list[int]) -> None:
         """Give each row the colour that it has in the plot."""
@@ -106,7 +113,8 @@ class ScoreTable(QTreeWidget):
         super().paintEvent(event)
         ui.paint_if_empty(self, "Each run's scores, time and size appear here.")
 
-    def _name_columns(self) -> None:
+    def _update_headings(self) -> None:
+        """Write the column headings, with an arrow on the column that is sorted."""
         headings, column = list(self._headings), self.sortColumn()
         rising = self.header().sortIndicatorOrder() is Qt.SortOrder.AscendingOrder
         if 0 <= column < len(headings) and (column or not rising):
@@ -114,13 +122,14 @@ class ScoreTable(QTreeWidget):
         self.setHeaderLabels(headings)
 
     def _rebuild(self, comparison: Comparison) -> None:
+        """Make new columns, and an empty row for each of the comparison's entries."""
         figures = [METRICS[key] for key in comparison.columns]
         self.clear()
         self._headings = ["Run", *(figure.axis for figure in figures), f"{_INDENT}Note"]
         if self.columnCount() != len(figures) + 2:
             self.setHeaderItem(QTreeWidgetItem([""] * (len(figures) + 2)))
             self.sortByColumn(0, Qt.SortOrder.AscendingOrder)
-        self._name_columns()
+        self._update_headings()
         self._rows = [_ScoreRow(index) for index in range(len(comparison.entries))]
         for row, entry in zip(self._rows, comparison.entries, strict=True):
             row.setText(0, entry.label)
@@ -134,9 +143,10 @@ class ScoreTable(QTreeWidget):
                 self.headerItem().setData(column, role, Qt.SortOrder.DescendingOrder.value)
         self.addTopLevelItems(list(self._rows))
 
-    def _fill(
+    def _fill_row(
         self, row: _ScoreRow, entry: Entry, columns: list[str], bests: list[float | None]
     ) -> None:
+        """Write an entry's figures and note into its row, with the best values in bold."""
         ended = entry.state in (EntryState.FINISHED, EntryState.STOPPED)
         muted = QBrush(QColor(theme().colours.muted))
         for column, (key, winner) in enumerate(zip(columns, bests, strict=True), 1):

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QLineEdit, QSpinBox, QWidget
 
 from ctn_gui.core.options import AUTO
 from ctn_gui.document.model.document import Image
-from ctn_gui.gui.features.compress.explorer import Compression
+from ctn_gui.gui.features.compress.explorer import CompressionChoice
 from ctn_gui.gui.model.engine import Engine
 from ctn_gui.gui.widgets import forms, ui
 from ctn_gui.gui.widgets.methods import MethodChooser
@@ -20,7 +20,7 @@ _SMALL_AREA = 1_000_000
 
 
 class _Ratios(NamedTuple):
-    """Compression ratios, from which the ranks follow."""
+    """The compression ratios that give the first rank, the highest rank and the curve's ranks."""
 
     first: float
     lowest: float
@@ -34,6 +34,8 @@ _SMALL = _Ratios(first=8, lowest=1, curve=(400, 60, 25, 12, 6, 3))
 
 
 class RankControls(QWidget):
+    """The Compress page's controls for the method, its projection size and the rank."""
+
     changed = Signal()  # by the user
 
     def __init__(self) -> None:
@@ -48,16 +50,16 @@ class RankControls(QWidget):
         tip = "A higher rank keeps more detail, in a larger file."
         self.number = ui.describe(QSpinBox(minimum=1), "Rank", tip)
         self.number.setKeyboardTracking(False)
-        self.slider = ui.slider("Rank", tip, 1, self._follow_slider)
+        self.slider = ui.slider("Rank", tip, 1, self._on_slider_moved)
         self.slider.setMinimum(1)
         form = forms.form_layout(self.algorithm, self.projection, self.number)
         self.setLayout(ui.column(form, self.slider))
         self.number.valueChanged.connect(self.slider.setValue)
-        self.algorithm.currentIndexChanged.connect(self._follow_algorithm)
+        self.algorithm.currentIndexChanged.connect(self._on_algorithm_changed)
         self.projection.editingFinished.connect(self.changed)
 
     def list_methods(self, engine: Engine) -> None:
-        """Every one that has cores of a chosen rank, and the quickest first."""
+        """List every method that gives cores of a chosen rank, with the quickest family first."""
         fitting = [
             s
             for s in engine.solvers.values()
@@ -70,41 +72,51 @@ class RankControls(QWidget):
             self.algorithm.set_value(first.name)
 
     def fit_to(self, image: Image) -> None:
+        """Set the rank and its range to suit an image, if that has a new shape."""
         if image.shape != self._shape:
             self._shape, self._ratios = image.shape, _SMALL if image.area < _SMALL_AREA else _LARGE
-            self._set_rank(self._rank_at(self._ratios.first))
+            self._set_rank(self._rank_for_ratio(self._ratios.first))
 
-    def choice(self) -> Compression:
+    def choice(self) -> CompressionChoice:
+        """Return the method, rank and projection that the controls are set to."""
         solver = self._solver
         text = self.projection.text().strip() if "projection" in solver.options() else ""
         projection = text if text not in ("", AUTO) else None
         series = f"{solver.title}, projection {projection}" if projection else solver.title
-        return Compression(series, solver.name, self.slider.value(), projection)
+        return CompressionChoice(series, solver.name, self.slider.value(), projection)
 
-    def ladder(self) -> list[int]:
-        return sorted({self._rank_at(ratio) for ratio in self._ratios.curve})
+    def curve_ranks(self) -> list[int]:
+        """Return the ranks at which to measure the curve of quality against size."""
+        return sorted({self._rank_for_ratio(ratio) for ratio in self._ratios.curve})
 
     @property
     def _solver(self) -> "type[Solver]":
+        """Return the class of the chosen solver."""
         return self._solvers[self.algorithm.currentData()]
 
-    def _rank_at(self, ratio: float) -> int:
+    def _rank_for_ratio(self, ratio: float) -> int:
+        """Return the rank at which the chosen method gives about this compression ratio."""
         rank = (math.prod(self._shape) / sum(self._shape) / ratio) ** (1 / self._power)
         return max(1, min(round(rank), int(self._solver.options()["rank"].high or 1)))
 
     def _set_rank(self, rank: int) -> None:
+        """Set the slider's and the number's rank and maximum, without emitting signals."""
         for control in (self.slider, self.number):
             with QSignalBlocker(control):
-                control.setMaximum(self._rank_at(self._ratios.lowest))
+                control.setMaximum(self._rank_for_ratio(self._ratios.lowest))
                 control.setValue(rank)
         self.slider.setPageStep(max(1, self.slider.maximum() // 16))
 
-    def _follow_slider(self, rank: int) -> None:
+    def _on_slider_moved(self, rank: int) -> None:
+        """Copy the slider's rank to the number box, and emit `changed`."""
         ui.set_quietly(self.number, rank)
         self.changed.emit()
 
-    def _follow_algorithm(self) -> None:
-        """Keeps the size: a ring's grows with the square of its rank, and the others' in step."""
+    def _on_algorithm_changed(self) -> None:
+        """Convert the rank so that the new method gives about the same size, and emit `changed`.
+
+        A ring's size grows with the square of its rank, and the other formats' in proportion.
+        """
         solver, before = self._solver, self._power
         self._power = solver.rank_power
         reason = None if "projection" in solver.options() else "This method projects nothing."

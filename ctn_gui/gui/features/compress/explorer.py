@@ -1,4 +1,4 @@
-"""Compresses one picture at the rank that is wanted, and at others while there is time."""
+"""Compressing one picture at the wanted rank, and at other ranks while there is time."""
 
 import io
 from collections import defaultdict
@@ -35,86 +35,94 @@ Points = dict[int, tuple[int, float]]  # the bytes and PSNR at each rank or qual
 
 
 @dataclass(frozen=True)
-class Compression:
+class CompressionChoice:
+    """The algorithm, rank and projection size with which to compress a picture."""
+
     series: str  # the name of its curve
     algorithm: str
     rank: int
     projection: str | None = None
 
     def method(self, device: str) -> Method:
+        """Return the engine's method for this choice, on a device."""
         projection = {"projection": self.projection} if self.projection else {}
         return Method(self.algorithm, {"rank": self.rank, "device": device, **projection})
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Expansion:
-    """Cores, and the picture that they multiply out to."""
+class CompressionResult:
+    """A picture's compressed cores, the picture that they multiply out to, and its scores."""
 
     compressed: Compressed
     picture: Data
-    choice: Compression | None = None  # None for a file that was opened
+    choice: CompressionChoice | None = None  # None for a file that was opened
     scores: Scores | None = None
     seconds: float | None = None
     notices: tuple[str, ...] = ()
 
     @property
     def size(self) -> int:
-        """In bytes."""
+        """Return the size of the cores in bytes."""
         return sum(core.nbytes for core in self.compressed.decomposition.cores)
 
 
-class Explorer(QObject):
-    """Only the latest wish counts: work on an earlier one is stopped."""
+class CompressionExplorer(QObject):
+    """A background worker that compresses at the wanted rank, and then measures the curve.
+
+    Only the latest request counts: work on an earlier one is stopped.
+    """
 
     changed = Signal()
     progressed = Signal()
 
     def __init__(self, jobs: JobQueue) -> None:
         super().__init__(jobs)
-        self.result: Expansion | None = None  # the latest that was wanted
+        self.result: CompressionResult | None = None  # the latest that was wanted
         self.error: str | None = None  # why the wanted one cannot be had
         self.points: dict[str, Points] = defaultdict(dict)  # of each curve
         self.job: Job | None = None
         self.device = "auto"
-        self._lane = SerialQueue(jobs)
+        self._queue = SerialQueue(jobs)
         self._image: Image | None = None
         self._compressor: list[Compressor] = []  # filled by the first job that needs it
         self._too_slow: dict[str, int] = {}  # from which rank, for each curve
-        self._wanted: Compression | None = None
-        self._ladder: Sequence[int] = ()
+        self._wanted: CompressionChoice | None = None
+        self._curve_ranks: Sequence[int] = ()
 
     @property
     def pending(self) -> bool:
-        """Whether the wanted result is still to come."""
+        """Return whether the wanted result is still to come."""
         have = self.result and self.result.choice == self._wanted
         return bool(self._wanted and not have and not self.error)
 
-    def want(self, image: Image, choice: Compression, ladder: Sequence[int]) -> None:
-        """Compress `image` as chosen, and then measure the ranks of `ladder` for the curve."""
+    def request(self, image: Image, choice: CompressionChoice, curve_ranks: Sequence[int]) -> None:
+        """Compress `image` as chosen, and then measure the ranks of `curve_ranks` for the curve."""
         if self._image is None or self._image.picture is not image.picture:
-            self.forget()
+            self.reset()
         if choice != self._wanted:
-            self._lane.clear()
+            self._queue.clear()
             self._wanted, self.error, self.job = choice, None, None
-        self._image, self._ladder = image, ladder
+        self._image, self._curve_ranks = image, curve_ranks
         if self.job is None:
-            self._next()
+            self._start_next_job()
 
-    def rest(self) -> None:
+    def suspend(self) -> None:
         """Stop working, and free the picture's float copy. The curves stay."""
-        self._lane.clear()
+        self._queue.clear()
         self._wanted, self.job, self._compressor = None, None, []
 
-    def forget(self) -> None:
-        self.rest()
+    def reset(self) -> None:
+        """Stop working, and drop the picture, the result and the curves."""
+        self.suspend()
         self._image = self.result = self.error = None
         self.points, self._too_slow = defaultdict(dict), {}
 
-    def _next(self) -> None:
+    def _start_next_job(self) -> None:
+        """Start the next piece of work: the wanted rank, a rank for the curve, or JPEG's curve."""
         image, wanted, self.job = self._image, self._wanted, None
         if image and wanted and not self.error:
             limit, known = self._too_slow.get(wanted.series, np.inf), self.points[wanted.series]
-            ranks = [rank for rank in self._ladder if rank not in known and rank < limit]
+            ranks = [rank for rank in self._curve_ranks if rank not in known and rank < limit]
             if self.pending:
                 self._submit(image, wanted, Priority.PREVIEW)
             elif ranks:
@@ -122,14 +130,18 @@ class Explorer(QObject):
             elif JPEG not in self.points and image.picture.is_picture:
                 self.job = job = Job(JPEG)
                 work = partial(_jpeg_curve, image.picture.pixels, job)
-                self._lane.submit(job, work, self._take_jpeg, lambda _: self._take_jpeg({}))
+                self._queue.submit(
+                    job, work, self._on_jpeg_measured, lambda _: self._on_jpeg_measured({})
+                )
         self.changed.emit()
 
-    def _submit(self, image: Image, choice: Compression, priority: Priority) -> None:
+    def _submit(self, image: Image, choice: CompressionChoice, priority: Priority) -> None:
+        """Queue the compression of an image with one choice, at this priority."""
         self.job = job = Job("Compressing", priority, self.progressed.emit)
         kept, method = self._compressor, choice.method(self.device)
 
-        def compress() -> Expansion | None:
+        def compress() -> CompressionResult | None:
+            """Compress and score the picture on the device's thread. Return None if stopped."""
             from ctn_gui.engine.compress import Compressor, Source, picture_of
 
             if not kept:
@@ -137,7 +149,7 @@ class Explorer(QObject):
                 kept.append(Compressor(Source.of_picture(name, image.picture)))
             if (report := kept[0].compress(method, job)) is None or not job.proceed():
                 return None
-            return Expansion(
+            return CompressionResult(
                 compressed=report.compressed,
                 picture=(picture := picture_of(report.compressed)),
                 choice=choice,
@@ -146,35 +158,41 @@ class Explorer(QObject):
                 notices=report.result.notices,
             )
 
-        self._lane.submit(job, compress, partial(self._take, choice), partial(self._fail, choice))
+        self._queue.submit(
+            job, compress, partial(self._on_compressed, choice), partial(self._on_failed, choice)
+        )
 
-    def _take(self, choice: Compression, made: Expansion | None) -> None:
+    def _on_compressed(self, choice: CompressionChoice, made: CompressionResult | None) -> None:
+        """Add a result to its curve, keep it if it is the wanted one, and start the next job."""
         if made is None or made.scores is None:
-            self._fail(choice, InputError("This method gives no cores."))
+            self._on_failed(choice, InputError("This method gives no cores."))
             return
         self.points[choice.series][choice.rank] = made.size, made.scores.psnr
         if (made.seconds or 0) > _PATIENCE_SECONDS:
-            self._give_up_from(choice)
+            self._skip_ranks_from(choice)
         self.result = made if choice == self._wanted else self.result
-        self._next()
+        self._start_next_job()
 
-    def _take_jpeg(self, curve: Points) -> None:
+    def _on_jpeg_measured(self, curve: Points) -> None:
+        """Store JPEG's curve, and start the next job."""
         self.points[JPEG] = curve
-        self._next()
+        self._start_next_job()
 
-    def _fail(self, choice: Compression, error: Exception) -> None:
+    def _on_failed(self, choice: CompressionChoice, error: Exception) -> None:
+        """Store the error if the choice was the wanted one, or else skip its rank. Then go on."""
         if choice == self._wanted:
             self.result, self.error = None, messages.explain(error)
         else:
-            self._give_up_from(choice)
-        self._next()
+            self._skip_ranks_from(choice)
+        self._start_next_job()
 
-    def _give_up_from(self, choice: Compression) -> None:
+    def _skip_ranks_from(self, choice: CompressionChoice) -> None:
+        """Leave this choice's rank, and all higher ones, out of its curve."""
         self._too_slow[choice.series] = min(choice.rank, self._too_slow.get(choice.series, 1 << 30))
 
 
 def _jpeg_curve(pixels: Pixels, job: Job) -> Points:
-    """The yardstick that everyone knows, for the pictures that JPEG can hold."""
+    """Return JPEG's size in bytes and PSNR at a few qualities, or {} if JPEG cannot hold it."""
     curve: Points = {}
     if pixels.dtype != np.uint8 or max(pixels.shape) > _JPEG_SIDE:
         return curve

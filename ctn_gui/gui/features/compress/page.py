@@ -14,7 +14,7 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.document.model.document import Image
 from ctn_gui.document.model.slicing import PlaneSlicer
 from ctn_gui.gui.features.compress.controls import RankControls
-from ctn_gui.gui.features.compress.explorer import JPEG, Expansion, Explorer
+from ctn_gui.gui.features.compress.explorer import JPEG, CompressionExplorer, CompressionResult
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.engine import Engine
@@ -29,6 +29,9 @@ from ctn_gui.gui.viewer.picture_view import Pane, PictureView
 from ctn_gui.gui.viewer.slice_bar import SliceBar
 from ctn_gui.gui.widgets import forms, messages, ui
 from ctn_gui.gui.widgets.chart import ChartView
+from ctn_gui.gui.widgets.controls import LiveLabel, Notice, ProgressBar, Segments
+from ctn_gui.gui.widgets.file_dialogs import EXACT_KINDS, choose_destination, choose_file
+from ctn_gui.gui.widgets.input_filters import keep_plain_keys
 from ctn_gui.gui.widgets.save_options import kinds_for
 from ctn_gui.io import writing
 from ctn_gui.io.compressed import read_compressed, write_compressed
@@ -51,68 +54,73 @@ _FIGURES = {
 
 
 class CompressPage(Page):
+    """The page that stores a picture as tensor cores, and plots quality against size."""
+
     title, icon = "Compress", "zip-box-outline"
     tip = "Store the picture as small cores, and weigh quality against size."
     takes_pictures = True
 
     def __init__(self, controller: Controller, shell: Shell) -> None:
         super().__init__(controller)
-        self._opened: tuple[Path, Expansion] | None = None
-        self._guest: Image | None = None  # what those cores give back
-        self._noticed: Expansion | None = None
-        self.explorer = Explorer(controller.jobs)
+        self._opened: tuple[Path, CompressionResult] | None = None
+        self._opened_image: Image | None = None  # what those cores give back
+        self._noticed: CompressionResult | None = None
+        self.explorer = CompressionExplorer(controller.jobs)
         self.picture = PictureChooser(controller)
         self.controls = RankControls()
         self.chart = ChartView("Quality against size appears here, rank by rank.")
-        self.notice = ui.Notice()
+        self.notice = Notice()
         camera = Camera(self)
         self.original, self.result = PictureView(camera), PictureView(camera)
-        self.zoomed, self.modes = self.result, ui.Segments("View", _MODES)
+        self.zoomed, self.modes = self.result, Segments("View", _MODES)
         self.slices = SliceBar(controller)
         self.original.on_step = self.result.on_step = controller.slices.step
         self.figures = {name: ui.label() for name in _FIGURES}
-        self.bar = ui.ProgressBar()
+        self.bar = ProgressBar()
         self.bar.setMaximumWidth(120)
-        self.state = ui.LiveLabel()
+        self.state = LiveLabel()
         tip = "Save the cores, which ctn expand and numpy can read."
-        self.save = ui.button("Save .npz…", tip, self._save, "content-save-outline", True)
-        self.open = ui.button("Open .npz…", "Look at cores saved earlier.", self._open)
+        self.save = ui.button("Save .npz…", tip, self._save_cores, "content-save-outline", True)
+        self.open = ui.button("Open .npz…", "Look at cores saved earlier.", self._open_cores)
         tip = "Save the picture that the cores give back."
         self.expand = ui.button("Save as picture…", tip, self._save_picture)
-        self.back = ui.button("Close the file", "Go back to compressing.", self._follow_user)
+        self.back = ui.button("Close the file", "Go back to compressing.", self._on_choice_changed)
         self._settle = QTimer(self, interval=_SETTLE_MS, singleShot=True)
         self._arrange(shell)
-        ui.keep_plain_keys(self)
+        keep_plain_keys(self)
         shell.layout.add_page(self)
-        self._settle.timeout.connect(self._ask)
+        self._settle.timeout.connect(self._request_compression)
         self.explorer.progressed.connect(self._show_progress)
-        self.controls.changed.connect(self._follow_user)
+        self.controls.changed.connect(self._on_choice_changed)
         self.modes.chosen.connect(self._refresh)
         self.explorer.changed.connect(self._refresh)
-        controller.selection_changed.connect(self._follow_user)
-        controller.changed.connect(self._ask)
+        controller.selection_changed.connect(self._on_choice_changed)
+        controller.changed.connect(self._request_compression)
         controller.slices.changed.connect(self._refresh)
-        controller.jobs.with_engine(self._begin)
+        controller.jobs.with_engine(self._on_engine_loaded)
 
     @property
-    def shown(self) -> Expansion | None:
+    def shown(self) -> CompressionResult | None:
+        """Return the result in view: that of an opened file, or the latest compression."""
         return self._opened[1] if self._opened else self.explorer.result
 
     def run(self) -> None:
-        """The page works by itself, so Run only takes what has been typed."""
+        """Compress with what has been typed. The page otherwise works without Run."""
 
-        self._follow_user()
+        self._on_choice_changed()
 
     def showEvent(self, event: QShowEvent) -> None:
 
-        self._ask()
+        self._request_compression()
 
     def hideEvent(self, event: QHideEvent) -> None:
+        """Stop compressing when another page is shown, but not when the window is minimised."""
         if not event.spontaneous():  # a minimised window works on
-            self.explorer.rest()
+            self.explorer.suspend()
             self.controller.slices.set_page_image(self, None)
 
     def _arrange(self, shell: Shell) -> None:
+        """Lay out the two pictures, and the panel of controls, figures, plot and buttons."""
         zoom = ui.row(*map(ui.action_button, shell.zooms), spacing=0)
         bar = ui.row(self.modes, self.bar, self.state, zoom, spacing=10)
         views = ui.row((self.original, 1), (self.result, 1), spacing=4)
@@ -127,30 +135,34 @@ class CompressPage(Page):
         panel.setFixedWidth(50 * self.fontMetrics().horizontalAdvance("x"))
         self.setLayout(ui.row(left, panel, margin=6, spacing=10))
 
-    def _begin(self, engine: Engine) -> None:
+    def _on_engine_loaded(self, engine: Engine) -> None:
+        """List the methods, and request the first compression."""
         self.controls.list_methods(engine)
-        self._ask()
+        self._request_compression()
 
-    def _follow_user(self) -> None:
-        self._opened = self._guest = None
+    def _on_choice_changed(self) -> None:
+        """Close any opened file, and request a compression once the controls have settled."""
+        self._opened = self._opened_image = None
         self._settle.start()
         self._refresh()
 
-    def _ask(self) -> None:
+    def _request_compression(self) -> None:
+        """Ask the explorer to compress the shown image as the controls say, if the page shows."""
         controller, image = self.controller, self.controller.image
         if image is None:
-            self.explorer.forget()
+            self.explorer.reset()
         elif self.isVisible() and controller.jobs.engine and not self._opened:
             self.controls.fit_to(image)
             self.explorer.device = str(controller.method.options.get("device", "auto"))
-            self.explorer.want(image, self.controls.choice(), self.controls.ladder())
+            self.explorer.request(image, self.controls.choice(), self.controls.curve_ranks())
         self._refresh()
 
     def _refresh(self) -> None:
+        """Update the buttons, pictures, figures and plot, if the page is visible."""
         if not self.isVisible():
             return
         controller, shown = self.controller, self.shown
-        controller.slices.set_page_image(self, self._guest)
+        controller.slices.set_page_image(self, self._opened_image)
         loading = controller.why_no_engine()
         behind = not self._opened and (self.explorer.pending or self._settle.isActive())
         nothing = None if shown else "There are no cores."
@@ -162,37 +174,39 @@ class CompressPage(Page):
         ui.relabel(self.expand, f"Save as {'stack' if controller.slices.stack else 'picture'}…")
         self.back.setVisible(bool(self._opened))
         self._show_pictures()
-        for name, text in _figures(shown).items():
+        for name, text in _figure_texts(shown).items():
             self.figures[name].setText(text)
-        self.chart.draw(self._curves())
+        self.chart.draw(self._size_chart())
         self._show_progress()
 
     def _show_pictures(self) -> None:
+        """Show the original and the compressed picture, side by side or under a slider."""
         image, shown, error = self.controller.image, self.shown, self.explorer.error
         picture = image.picture if image and not self._opened else None
-        before, after = map(self._layers, (picture, shown.picture if shown else None))
+        before, after = map(self._layers_for, (picture, shown.picture if shown else None))
         sliding = self.modes.value == "slider" and bool(before and after)
         self.original.setVisible(bool(before) and not sliding)
-        raw = (
-            picture
-            and f"{wording.dimensions(picture)} · {_bytes(picture.pixels.nbytes)} uncompressed"
-        )
-        self.original.display(Pane("Original", raw or "", before))
+        raw = ""
+        if picture:
+            size = _format_bytes(picture.pixels.nbytes)
+            raw = f"{wording.dimensions(picture)} · {size} uncompressed"
+        self.original.display(Pane("Original", raw, before))
         title, detail = "Original | Compressed" if sliding else "Compressed", ""
         if self._opened and shown:
             title, detail = self._opened[0].name, wording.dimensions(shown.picture)
         elif shown and shown.choice and shown.scores:
             quality = wording.decibels(shown.scores.psnr)
-            detail = wording.joined(f"rank {shown.choice.rank}", _bytes(shown.size), quality)
+            detail = wording.joined(f"rank {shown.choice.rank}", _format_bytes(shown.size), quality)
         waiting = error or ("Compressing…" if image else "Open a picture to compress it.")
         self.result.display(Pane(title, detail, after, None, before if sliding else (), waiting))
         if shown and shown is not self._noticed:
             self.notice.show_text(" ".join(shown.notices))
         self._noticed = shown
 
-    def _layers(self, data: Data | None) -> list[Layer]:
+    def _layers_for(self, data: Data | None) -> list[Layer]:
+        """Return the layer that shows this data, or no layers if it is not of the shown image."""
         controller = self.controller
-        image = self._guest or controller.image
+        image = self._opened_image or controller.image
         # A result may still be that of the image before.
         if not (data and image) or (data.axes, data.pixels.shape) != (
             image.picture.axes,
@@ -202,8 +216,8 @@ class CompressPage(Page):
         slicer = PlaneSlicer(data, controller.session.slice_settings_of(image))
         return [cache.picture_layer(data.pixels, controller.display_transform(image), slicer)]
 
-    def _curves(self) -> Chart:
-        """The dot is the result that is shown."""
+    def _size_chart(self) -> Chart:
+        """Return the chart of PSNR against size, with a dot on the result that is shown."""
         lines, shown = [], self.shown
         for index, (series, points) in enumerate(self.explorer.points.items()):
             measured = np.array(sorted(points.values()), float).reshape(-1, 2) / (1000, 1)
@@ -216,6 +230,7 @@ class CompressPage(Page):
         return Chart(x_label="Size (kB)", y_label="PSNR (dB)", lines=lines, log_x=True)
 
     def _show_progress(self) -> None:
+        """Show the progress bar and the text for the compression in progress."""
         explorer = self.explorer
         self.bar.set_fraction(explorer.job.progress[0] if explorer.job else 0)
         self.bar.setVisible(explorer.pending)
@@ -223,50 +238,67 @@ class CompressPage(Page):
         working = f"Compressing at rank {self.controls.slider.value()}…"
         self.state.set_text(working if explorer.pending else tracing)
 
-    def _save(self) -> None:
-
+    def _save_cores(self) -> None:
+        """Ask for a path, and save the shown result's cores as an .npz file."""
         if (shown := self.shown) and shown.choice:
-            name = f"{_stem(shown)}-rank{shown.choice.rank}.npz"
-            if path := messages.choose_destination(self, "Save the cores", name, _CORES):
-                self._write(path, partial(write_compressed, path, shown.compressed, overwrite=True))
+            name = f"{_picture_stem(shown)}-rank{shown.choice.rank}.npz"
+            if path := choose_destination(self, "Save the cores", name, _CORES):
+                self._write_in_background(
+                    path, partial(write_compressed, path, shown.compressed, overwrite=True)
+                )
 
     def _save_picture(self) -> None:
+        """Ask for a path, and save the picture that the shown cores give back."""
         if (shown := self.shown) is None:
             return
         picture = shown.picture
-        name = f"{_stem(shown)}-expanded{own_suffix(picture, exact=True)}"
-        kinds = kinds_for(picture) if picture.is_stack else messages.EXACT_KINDS
-        if not (path := messages.choose_destination(self, "Save as picture", name, kinds)):
+        name = f"{_picture_stem(shown)}-expanded{own_suffix(picture, exact=True)}"
+        kinds = kinds_for(picture) if picture.is_stack else EXACT_KINDS
+        if not (path := choose_destination(self, "Save as picture", name, kinds)):
             return
 
         def confirm(losses: list[str]) -> None:
+            """Write the picture, after asking the user if the format would lose something."""
             title = f"{path.name} will not keep everything"
             if not losses or messages.ask(self, title, "\n\n".join(losses), "Save"):
-                self._write(path, partial(writing.write, path, shown.picture, overwrite=True))
+                self._write_in_background(
+                    path, partial(writing.write, path, shown.picture, overwrite=True)
+                )
 
         self.controller.edit_queue.submit(
             "Saving", partial(save_losses, path, shown.picture), confirm
         )
 
-    def _write(self, path: Path, write: Callable[[], None]) -> None:
+    def _write_in_background(self, path: Path, write: Callable[[], None]) -> None:
+        """Call `write` in the background, and then report the saved file's path and size."""
+
         def work() -> str:
+            """Write the file, and return the sentence that reports it."""
             write()
-            return f"Saved {path} ({_bytes(path.stat().st_size)})"
+            return f"Saved {path} ({_format_bytes(path.stat().st_size)})"
 
         self.controller.edit_queue.submit("Saving", work, self.notice.show_text)
 
-    def _open(self) -> None:
-        if path := messages.choose_file(self, "Open cores", "Tensor cores", ".npz"):
+    def _open_cores(self) -> None:
+        """Ask for an .npz file of cores, and read it in the background."""
+        if path := choose_file(self, "Open cores", "Tensor cores", ".npz"):
             job = Job("Opening", Priority.PREVIEW)
-            self.controller.edit_queue.submit(job, partial(_read, path), partial(self._show, path))
+            self.controller.edit_queue.submit(
+                job, partial(_read_cores, path), partial(self._show_opened_file, path)
+            )
 
-    def _show(self, path: Path, expansion: Expansion) -> None:
-        self._opened, self._guest = (path, expansion), Image.opened(path.name, expansion.picture)
-        self.explorer.rest()
+    def _show_opened_file(self, path: Path, expansion: CompressionResult) -> None:
+        """Show the cores that were read from a file, and stop compressing."""
+        self._opened, self._opened_image = (
+            (path, expansion),
+            Image.opened(path.name, expansion.picture),
+        )
+        self.explorer.suspend()
         self._refresh()
 
 
-def _read(path: Path) -> Expansion:
+def _read_cores(path: Path) -> CompressionResult:
+    """Read a file of cores, and return them with the first picture that they give back."""
     from ctn_gui.engine.compress import picture_of
 
     compressed = read_compressed(path)
@@ -275,28 +307,33 @@ def _read(path: Path) -> Expansion:
             f"{path.name} holds an array, not a picture; ctn expand writes it as .npy."
         )
     notice = f"This is the first of {count} pictures; ctn expand writes them all."
-    return Expansion(
-        compressed=compressed, picture=picture_of(compressed), notices=(notice,) * (count > 1)
+    return CompressionResult(
+        compressed=compressed,
+        picture=picture_of(compressed),
+        notices=(notice,) if count > 1 else (),
     )
 
 
-def _figures(shown: Expansion | None) -> dict[str, str]:
+def _figure_texts(shown: CompressionResult | None) -> dict[str, str]:
+    """Return the texts for Size, Compression, Quality and Time. Unknown ones are dashes."""
     if shown is None:
         return dict.fromkeys(_FIGURES, "-")
     cores, scores = shown.compressed.decomposition, shown.scores
     bits = 8 * shown.size / np.prod(whole_pixels(shown.picture))
     quality = f"{wording.decibels(scores.psnr)} · RSE {scores.rse:.4f}" if scores else "-"
     return {
-        "Size": f"{_bytes(shown.size)} · {bits:.2f} bits a pixel",
+        "Size": f"{_format_bytes(shown.size)} · {bits:.2f} bits a pixel",
         "Compression": f"{cores.compression_ratio:,.1f}× · {cores.parameters:,} numbers",
         "Quality": quality,
         "Time": "-" if shown.seconds is None else wording.duration(shown.seconds),
     }
 
 
-def _stem(shown: Expansion) -> str:
+def _picture_stem(shown: CompressionResult) -> str:
+    """Return the compressed picture's name without its suffix."""
     return stem_of(Path(shown.compressed.members[0].name))
 
 
-def _bytes(count: int) -> str:
+def _format_bytes(count: int) -> str:
+    """Format a number of bytes in kB or MB."""
     return f"{count / 1e3:.3g} kB" if count < 999_500 else f"{count / 1e6:,.1f} MB"

@@ -22,6 +22,7 @@ from ctn_gui.gui.features.files import recent
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import messages
+from ctn_gui.gui.widgets.file_dialogs import choose_destination
 
 Then = Callable[[], object]
 
@@ -29,15 +30,18 @@ _SAVE_AS = "Save as…"
 
 
 class Projects(QObject):
+    """The commands that create, open and save projects, and that guard unsaved work."""
+
     def __init__(self, controller: Controller, shell: Shell) -> None:
         super().__init__(controller)
         self._window, self._controller, self._close = shell.dialog_parent, controller, shell.close
         self._may_close = False
-        shell.closing.connect(self._guard)
+        shell.closing.connect(self._on_closing)
         shell.activated.connect(lambda _: controller.when_idle(self.check_file))
 
     @property
     def nothing_to_lose(self) -> bool:
+        """Return whether the window can close without losing work, a run or an edit."""
         controller, session = self._controller, self._controller.session
         if controller.edit_queue.busy or controller.runner.running or session.scratch:
             return False
@@ -45,6 +49,7 @@ class Projects(QObject):
         return not session.unsaved
 
     def close_without_asking(self) -> None:
+        """Close the window, without the question about unsaved work."""
         self._may_close = True
         QTimer.singleShot(0, self, self._close)
 
@@ -56,38 +61,45 @@ class Projects(QObject):
         if session.file_lost != was_lost:
             self._controller.changed.emit()
 
-    def leave(self, then: Then) -> None:
-        """Call `then` when the work is saved, or the user has let it go."""
+    def confirm_leaving(self, then: Then) -> None:
+        """Call `then` once the work is saved, or the user has agreed to discard it."""
         self._controller.when_idle(partial(self._ask_to_leave, then))
 
     def new(self) -> None:
+        """Start an empty project with the same methods, after asking about unsaved work."""
         old = self._controller.own_session
         new = Document(method=old.own_method, stack_method=old.history.document.stack_method)
-        self.leave(lambda: self._enter(Session(new)))
+        self.confirm_leaving(lambda: self._switch_to(Session(new)))
 
     def open(self, path: Path) -> None:
-        """Read it first, so that nobody gives up their work for a file that cannot be opened."""
+        """Open a project file in the place of the present work, after asking about that.
+
+        The file is read first, so that nobody gives up their work for a file that cannot be opened.
+        """
 
         def read() -> Session:
+            """Return a session of the project file, with the file's fingerprint."""
             fingerprint = file_fingerprint(
                 path
             )  # first, so that a change during the reading is noticed later
             return Session(load_project(path), path.absolute(), fingerprint)
 
         def enter(session: Session) -> None:
+            """Switch to the session that was read, or read again if the file has changed since."""
             if (
                 file_fingerprint(path) != session.fingerprint
             ):  # the work in hand was just saved over it
                 self.open(path)
             else:
                 recent.add(path)
-                self._enter(session)
+                self._switch_to(session)
 
         self._controller.edit_queue.submit(
-            "Opening", read, lambda session: self.leave(partial(enter, session))
+            "Opening", read, lambda session: self.confirm_leaving(partial(enter, session))
         )
 
     def save(self, ask_where: bool = False, then: Then | None = None) -> None:
+        """Save the project, asking for a path if it has none or `ask_where`. Then call `then`."""
         session, image = self._controller.session, self._controller.image
         path = session.path
         if path is None or ask_where:
@@ -95,26 +107,36 @@ class Projects(QObject):
             if path and session.file_lost and path.exists():
                 suggestion = path.with_stem(f"{path.stem}-copy")
             kinds = {"CTN Workbench project": [SUFFIX]}
-            path = messages.choose_destination(self._window, "Save project", suggestion, kinds)
+            path = choose_destination(self._window, "Save project", suggestion, kinds)
         if path is not None:
-            self._write(session, path, then)
+            self._write_project(session, path, then)
 
-    def _guard(self, event: QCloseEvent) -> None:
+    def _on_closing(self, event: QCloseEvent) -> None:
+        """Refuse to close the window while work is unsaved, and ask the user about it."""
         if not (self._may_close or self.nothing_to_lose):
             event.ignore()
-            self.leave(self.close_without_asking)
+            self.confirm_leaving(self.close_without_asking)
 
-    def _write(self, session: Session, path: Path, then: Then | None, force: bool = False) -> None:
+    def _write_project(
+        self, session: Session, path: Path, then: Then | None, force: bool = False
+    ) -> None:
+        """Save a session in the background, and call `then` on success.
+
+        Unless `force`, it asks before replacing a file that has changed on disk.
+        """
+
         def write() -> tuple[str, Document]:
+            """Write the project file, and return its fingerprint and the saved document."""
             document = session.document_to_save()
             expected = session.fingerprint if same_file(path, session.path) and not force else None
             if (
                 expected is not None and file_fingerprint(path) != expected
             ):  # its folder may be gone too
-                raise ChangedOnDisk(_fate(path))
+                raise ChangedOnDisk(_describe_lost_file(path))
             return save_project(path, document, overwrite=True, expected=expected), document
 
         def saved(written: tuple[str, Document]) -> None:
+            """Record the save in the session and in the recent files."""
             session.record_save(path, *written)
             recent.add(path)
             self._controller.changed.emit()
@@ -122,6 +144,7 @@ class Projects(QObject):
                 then()
 
         def failed(error: Exception) -> None:
+            """Report an error, or ask what to do about a file that has changed on disk."""
             if not isinstance(error, ChangedOnDisk):
                 self._controller.jobs.report_failure("Saving", error)
                 return
@@ -130,15 +153,16 @@ class Projects(QObject):
             if path.exists():
                 text = "Another window or program has written it. Replacing it loses that work."
                 anyway = "Replace"
-            answer = messages.ask(self._window, _fate(path), text, _SAVE_AS, anyway)
+            answer = messages.ask(self._window, _describe_lost_file(path), text, _SAVE_AS, anyway)
             if answer == _SAVE_AS:
                 self.save(ask_where=True, then=then)
             elif answer:
-                self._write(session, path, then, force=True)
+                self._write_project(session, path, then, force=True)
 
         self._controller.edit_queue.submit("Saving", write, saved, failed)
 
     def _ask_to_leave(self, then: Then) -> None:
+        """Ask to save or discard unsaved work or a run, and call `then` unless cancelled."""
         controller = self._controller
         if controller.session.scratch:  # first, as a lesson hands back what the student made in it
             controller.runner.stop_and_wait(keep=True)
@@ -152,21 +176,23 @@ class Projects(QObject):
         text = "Otherwise its masks, repairs and runs are lost. Saved pictures are not affected."
         title = f"Save the changes to {path.name}?" if path else "Save this work as a project?"
         if path and session.file_lost:
-            title, keep = _fate(path), _SAVE_AS
+            title, keep = _describe_lost_file(path), _SAVE_AS
             text = "This window's pictures and runs may now exist nowhere else."
         if running:
             text += "\n\nA run is in progress. Saving stops it, and keeps its result so far."
         answer = messages.ask(self._window, title, text, keep, "Discard")
         if answer == keep:
             controller.runner.stop_and_wait(keep=True)
-            self.save(ask_where=keep == _SAVE_AS, then=partial(self.leave, then))
+            self.save(ask_where=keep == _SAVE_AS, then=partial(self.confirm_leaving, then))
         elif answer:
             then()
 
-    def _enter(self, session: Session) -> None:
+    def _switch_to(self, session: Session) -> None:
+        """End any lesson's scratch document, and make this session the open one."""
         self._controller.close_scratch()
         self._controller.open_session(session)
 
 
-def _fate(path: Path) -> str:
+def _describe_lost_file(path: Path) -> str:
+    """Return a sentence that says whether a project file has changed or is gone."""
     return f"{path.name} {'has changed on disk' if path.exists() else 'is no longer on disk'}"

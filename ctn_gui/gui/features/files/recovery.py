@@ -36,7 +36,7 @@ class _RecoveryFolder:
         self.lock.setStaleLockTime(0)  # only the owner's death makes it stale
 
     def write(self, document: Document, file: Path | None, fingerprint: str) -> float:
-        """Keep the work, and which project file it belongs to. Returns the seconds taken."""
+        """Save a copy of the work and of its project's path. Return the seconds taken."""
         start = time.perf_counter()
         with atomic_path(self._origin, overwrite=True) as temporary:
             temporary.write_text(json.dumps([file and str(file), fingerprint]))
@@ -44,7 +44,7 @@ class _RecoveryFolder:
         return time.perf_counter() - start
 
     def origin(self) -> tuple[Path | None, str]:
-        """The work's project file, if it had one, and that file's stamp."""
+        """Return the path of the work's project file, or None, and that file's fingerprint."""
         try:
             file, fingerprint = json.loads(self._origin.read_text())
         except (OSError, ValueError):
@@ -52,7 +52,7 @@ class _RecoveryFolder:
         return Path(file) if file else None, fingerprint
 
     def tidy(self) -> bool:
-        """Delete what a kill left half written. False if that was all there was."""
+        """Delete half-written files. Without a whole copy, delete the folder and return False."""
         if not self.project.exists():
             self.remove()
             return False
@@ -62,11 +62,14 @@ class _RecoveryFolder:
         return True
 
     def remove(self) -> None:
+        """Delete the recovery folder, and release its lock."""
         shutil.rmtree(self.path, ignore_errors=True)
         self.lock.unlock()
 
 
 class Recovery(QObject):
+    """The keeper of a copy of unsaved work, which it offers again after a crash."""
+
     def __init__(self, window: QWidget, controller: Controller) -> None:
         super().__init__(controller)
         self._window, self._controller = window, controller
@@ -77,16 +80,17 @@ class Recovery(QObject):
         self._warned = False
         self._writer = SerialQueue(controller.jobs)
         self._timer = QTimer(self, singleShot=True)
-        self._timer.timeout.connect(self._copy)
-        controller.changed.connect(self._schedule)
+        self._timer.timeout.connect(self._update_copy)
+        controller.changed.connect(self._schedule_copy)
 
     def offer(self, named: Sequence[Path] = ()) -> bool:
-        """Ask about work that dead windows left. True if some is being recovered.
+        """Offer to recover the work that crashed windows left. Return whether the user accepts.
 
         Work on a project that is `named` comes first, and then the latest.
         """
 
         def urgency(folder: _RecoveryFolder) -> tuple[bool, float]:
+            """Return the sort key of a folder: whether its project was named, and its time."""
             file = folder.origin()[0]
             return any(same_file(path, file) for path in named), folder.project.stat().st_mtime
 
@@ -106,7 +110,7 @@ class Recovery(QObject):
             )
             answer = messages.ask(self._window, "Recover your work?", text, "Recover", "Discard")
             if answer == "Recover":
-                adopt = partial(self._adopt, folder)
+                adopt = partial(self._open_recovered, folder)
                 self._controller.edit_queue.submit("Recovering", partial(load_project, copy), adopt)
                 for other in left:
                     other.lock.unlock()
@@ -118,52 +122,59 @@ class Recovery(QObject):
         return False
 
     def discard(self) -> None:
+        """Delete this window's recovery copy."""
         self._timer.stop()
         if self._folder:
             self._folder.remove()
         self._folder = self._copied = None
 
-    def _adopt(self, folder: _RecoveryFolder, document: Document) -> None:
+    def _open_recovered(self, folder: _RecoveryFolder, document: Document) -> None:
+        """Open a recovered document as unsaved work, and take over its recovery folder."""
         self.discard()
         self._folder, self._copied = folder, document
         session = Session(document, *folder.origin())
         session.mark_saved(None)
         self._controller.open_session(session)
 
-    def _schedule(self) -> None:
+    def _schedule_copy(self) -> None:
+        """Start the timer for the next recovery copy, unless it is running."""
         if not self._timer.isActive():
             self._timer.start(round(1000 * self._delay))
 
-    def _copy(self) -> None:
+    def _update_copy(self) -> None:
+        """Write a new recovery copy if the work has changed, or delete the copy if it is saved."""
         session = self._controller.own_session
         document = session.history.document
         if self._writer.busy:
-            self._schedule()
+            self._schedule_copy()
         elif not session.unsaved:
             self.discard()
         elif document is not self._copied:
             try:
                 folder = self._folder or self._make_folder()
             except OSError as error:
-                self._warn(error)
+                self._on_copy_failed(error)
                 return
             self._folder, self._copied = folder, document
             write = partial(
                 folder.write, session.document_to_save(), session.path, session.fingerprint
             )
-            self._writer.submit("Keeping a copy", write, self._pace, self._warn)
+            self._writer.submit("Keeping a copy", write, self._on_copied, self._on_copy_failed)
 
     def _make_folder(self) -> _RecoveryFolder:
+        """Create, lock and return a new recovery folder for this window."""
         self._root.mkdir(parents=True, exist_ok=True)
         folder = _RecoveryFolder(self._root / uuid.uuid4().hex)
         folder.lock.tryLock(0)  # first, or a window that is starting would tidy it away
         folder.path.mkdir(0o700)
         return folder
 
-    def _pace(self, seconds: float) -> None:
+    def _on_copied(self, seconds: float) -> None:
+        """Set the delay before the next copy from the seconds that the last copy took."""
         self._delay, self._warned = max(_DELAY_SECONDS, seconds / _SHARE), False
 
-    def _warn(self, error: Exception) -> None:
+    def _on_copy_failed(self, error: Exception) -> None:
+        """Tell the user, once, that the recovery copy could not be written."""
         if not self._warned:
             self._warned = True
             self._controller.notified.emit(

@@ -22,6 +22,7 @@ from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.viewer.layers import colour_sampler, to_qimage
 from ctn_gui.gui.widgets import messages
+from ctn_gui.gui.widgets.file_dialogs import choose_destination, choose_folder
 from ctn_gui.gui.widgets.save_options import SaveOptionsDialog, kinds_for, stored_save_options
 from ctn_gui.io import writing
 from ctn_gui.io.conversion.pictures import LOSSY
@@ -39,12 +40,14 @@ _MOST_LINES = 10
 
 
 class Saving(QObject):
+    """The commands that save, copy and export pictures as they are shown."""
+
     def __init__(self, controller: Controller, shell: Shell) -> None:
         super().__init__(controller)
         self._window, self._controller = shell.dialog_parent, controller
         add, why = shell.menus["File"].add, (controller.why_unfinished, self._why_nothing_new)
         tip = "Save the restored picture, with the file's own depth, profile and metadata."
-        save, icon = partial(controller.when_idle, self._examine), "content-save-outline"
+        save, icon = partial(controller.when_idle, self._begin_saving), "content-save-outline"
         self.save_result = add("Save r&esult…", tip, save, *why, keys="Ctrl+E", icon=icon)
         tip = "Write every picture as it now stands to a folder, under its own name."
         why = controller.why_busy, controller.why_no_image
@@ -52,7 +55,10 @@ class Saving(QObject):
         tip = "The quality of JPEG, AVIF and video files, and whether the location is saved."
         add("Save op&tions…", tip, lambda: SaveOptionsDialog(self._window).ask())
         add, why = shell.menus["Edit"].add, (controller.why_unfinished, controller.why_no_image)
-        copy, keys = partial(controller.when_idle, self._copy), QKeySequence.StandardKey.Copy
+        copy, keys = (
+            partial(controller.when_idle, self._copy_to_clipboard),
+            QKeySequence.StandardKey.Copy,
+        )
         self.copy = add(
             "&Copy result",
             "Copy the result, or the slice in view, as 8-bit sRGB.",
@@ -62,39 +68,47 @@ class Saving(QObject):
         )
 
     def _why_nothing_new(self) -> str | None:
+        """Return why Save result is disabled, if the image has no run and no edit, or None."""
         image = self._controller.image
         return None if image and image.retouched else self._controller.why_no_run()
 
     def _export_all(self) -> None:
-        if folder := messages.choose_folder(self._window, "Export all"):
-            self._controller.when_idle(partial(self._plan, folder))
+        """Ask for a folder, and export every picture of the document to it."""
+        if folder := choose_folder(self._window, "Export all"):
+            self._controller.when_idle(partial(self._export_to, folder))
 
-    def _seen(self) -> ImageState | None:
+    def _state_to_save(self) -> ImageState | None:
+        """End any replay's preview, and return the state of the shown image, or None."""
         self._controller.show_preview(None)  # a step of a replay is not what is written
         return self._controller.state
 
-    def _examine(self) -> None:
-        if state := self._seen():
+    def _begin_saving(self) -> None:
+        """Begin Save result, by checking in the background whether the picture is finished."""
+        if state := self._state_to_save():
             self._controller.edit_queue.submit(
-                "Saving", state.unfinished_warnings, partial(self._warn, state)
+                "Saving", state.unfinished_warnings, partial(self._confirm_unfinished, state)
             )
 
-    def _warn(self, state: ImageState, shortfalls: list[str]) -> None:
+    def _confirm_unfinished(self, state: ImageState, shortfalls: list[str]) -> None:
+        """Show any warnings that the picture is unfinished, and go on to ask where to save."""
         answer: str | None = "Save"
         if shortfalls:
             earlier = [f"Save run {state.outdated.number} instead"] if state.outdated else []
             title, text = "This picture is not finished", "\n\n".join(shortfalls)
             answer = messages.ask(self._window, title, text, "Save", *earlier)
         if answer:
-            self._ask_where(state if answer == "Save" else ImageState(state.image, state.outdated))
+            self._choose_path_and_save(
+                state if answer == "Save" else ImageState(state.image, state.outdated)
+            )
 
-    def _ask_where(self, state: ImageState) -> None:
+    def _choose_path_and_save(self, state: ImageState) -> None:
+        """Ask for a path and options, warn of what the format loses, and save the picture."""
         image = state.image
         suggestion, kinds = (
-            export.suggested_path(image, "restored", _suffix(image)),
+            export.suggested_path(image, "restored", _suggested_suffix(image)),
             kinds_for(image.picture),
         )
-        path = messages.choose_destination(self._window, "Save result", suggestion, kinds)
+        path = choose_destination(self._window, "Save result", suggestion, kinds)
         if path is None:
             return
         controller = self._controller
@@ -109,17 +123,20 @@ class Saving(QObject):
                 return
         options = stored_save_options(own).values()
 
-        def inspect() -> tuple[Data, list[str]]:
+        def find_losses() -> tuple[Data, list[str]]:
+            """Return the picture to save, and a sentence for each thing that the file loses."""
             picture = state.picture()
             losses = save_losses(path, picture, **options)
             # Whoever chose a lossy format and its quality needs no warning that it is one.
             return picture, [loss for loss in losses if LOSSY not in loss]
 
         def write(picture: Data) -> str:
+            """Write the picture, and return the sentence that reports it."""
             writing.write(path, picture, overwrite=True, **options)
             return wording.joined(f"Saved {path}", " ".join(state.unfinished_warnings()))
 
         def confirm(found: tuple[Data, list[str]]) -> None:
+            """Save the picture, or first ask about its losses and perhaps for another format."""
             picture, losses = found
             answer: str | None = "Save"
             if losses:
@@ -130,12 +147,13 @@ class Saving(QObject):
                     "Saving", partial(write, picture), controller.notified.emit
                 )
             elif answer:
-                self._ask_where(state)
+                self._choose_path_and_save(state)
 
-        controller.edit_queue.submit("Saving", inspect, confirm)
+        controller.edit_queue.submit("Saving", find_losses, confirm)
 
-    def _copy(self) -> None:
-        if (state := self._seen()) is None:
+    def _copy_to_clipboard(self) -> None:
+        """Put the shown result, or its slice in view, on the clipboard as 8-bit sRGB."""
+        if (state := self._state_to_save()) is None:
             return
         display, slice_settings = (
             self._controller.display_transform(state.image),
@@ -143,6 +161,7 @@ class Saving(QObject):
         )
 
         def draw() -> tuple[QImage, list[str]]:
+            """Return the picture as it is displayed, and the warnings that it is unfinished."""
             slicer = PlaneSlicer((picture := state.picture()), slice_settings)
             colours = colour_sampler(
                 slicer.reader(picture.pixels.__getitem__), display, slicer.alpha
@@ -150,13 +169,15 @@ class Saving(QObject):
             return to_qimage(colours), state.unfinished_warnings()
 
         def done(drawn: tuple[QImage, list[str]]) -> None:
+            """Put the drawn picture on the clipboard, and show any warnings."""
             QApplication.clipboard().setImage(drawn[0])
             if drawn[1]:
                 self._controller.notified.emit(" ".join(["Copied.", *drawn[1]]))
 
         self._controller.edit_queue.submit("Copying", draw, done)
 
-    def _plan(self, folder: Path) -> None:
+    def _export_to(self, folder: Path) -> None:
+        """Export all pictures to a folder, asking first about names that are taken."""
         controller = self._controller
         outputs, answer = export.plan(controller.document, folder), None
         if taken := [each.path.name for each in outputs if each.exists]:
@@ -169,13 +190,13 @@ class Saving(QObject):
                 outputs = export.plan(controller.document, folder, avoid=folder.iterdir())
         write = partial(self._write_all, outputs, answer == "Replace")
         controller.edit_queue.submit(
-            "Exporting", write, partial(self._sum_up, folder, len(outputs))
+            "Exporting", write, partial(self._report_export, folder, len(outputs))
         )
 
     def _write_all(
         self, outputs: Sequence[Output], overwrite: bool
     ) -> tuple[int, dict[str, list[str]]]:
-        """How many were written, and the files of which each sentence is true."""
+        """Write the outputs. Return how many were written, and the file names for each note."""
         written, notes = 0, dict[str, list[str]]()
         for output in outputs:
             try:
@@ -188,7 +209,10 @@ class Saving(QObject):
                 notes.setdefault(sentence, []).append(output.path.name)
         return written, notes
 
-    def _sum_up(self, folder: Path, wanted: int, outcome: tuple[int, dict[str, list[str]]]) -> None:
+    def _report_export(
+        self, folder: Path, wanted: int, outcome: tuple[int, dict[str, list[str]]]
+    ) -> None:
+        """Tell the user how many pictures were exported, and show the notes on them."""
         written, notes = outcome
         share = f"{written} of " if written < wanted else ""
         title = f"Exported {share}{wording.count(wanted, 'picture')} to {folder}"
@@ -201,14 +225,17 @@ class Saving(QObject):
 
 
 def _has_own_quality(picture: Data) -> bool:
-    """The frames of a folder may be JPEG files, and a video may be lossless."""
+    """Return whether saving can keep the source's quality: a JPEG's, or a lossless video's.
+
+    The frames of a folder may be JPEG files.
+    """
     if picture.is_stack:
         return source_format(picture) == FOLDER.name or video.is_lossless(picture)
     return has_own_quality(picture)
 
 
-def _suffix(image: Image) -> str:
-    """The file's own, if saving in that format again is faithful."""
+def _suggested_suffix(image: Image) -> str:
+    """Return the file's own suffix if that format saves faithfully, or else an exact one's."""
     picture, suffix = image.picture, suffix_of(export.file_name(image))
     stays_jpeg = suffix in KINDS["JPEG"] and has_own_quality(picture)
     if stays_jpeg or suffix in _FAITHFUL or picture.is_stack or "stack" in picture.origin:

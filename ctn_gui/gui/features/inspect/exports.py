@@ -8,15 +8,17 @@ from ctn_gui.gui.features.inspect.inspector import Inspector
 from ctn_gui.gui.features.inspect.timeline import why_no_replay
 from ctn_gui.gui.model.jobs import Job, SerialQueue
 from ctn_gui.gui.shell.shell import Shell
-from ctn_gui.gui.widgets import messages
+from ctn_gui.gui.widgets.file_dialogs import choose_destination
 from ctn_gui.inspection import export
 from ctn_gui.io.figures import FIGURE_FORMATS
 
 
 class InspectionExports:
+    """The commands that export the Inspect page's view, the weights and the replay."""
+
     def __init__(self, shell: Shell, inspector: Inspector) -> None:
         self._shell, self._inspector, controller = shell, inspector, inspector.controller
-        self.lane = SerialQueue(controller.jobs)  # its own, as an animation takes long
+        self.queue = SerialQueue(controller.jobs)  # its own, as an animation takes long
         self.menu = shell.menus.detached()
         add, tip = self.menu.add, "Save the Inspect page's view as PNG, SVG or PDF."
         self.view = add("Export the view…", tip, self._save_view, controller.why_no_image)
@@ -26,38 +28,46 @@ class InspectionExports:
         self.replay = add("Export the replay…", tip, self._save_replay, why)
 
     def _why_no_cores(self) -> str | None:
+        """Return a sentence for the user if there are no cores to export, or else None."""
         controller = self._inspector.controller
         cores = controller.runner.running or (controller.run and controller.run.result.internals)
         return None if cores else "Run a method that has cores first."
 
     def _save_view(self) -> None:
-        if snapshot := self._inspector.paired:
+        """Ask for a path, and export the current view as PNG, SVG or PDF."""
+        if snapshot := self._inspector.paired_snapshot:
             choices = self._inspector.choices
             write = partial(export.write_view, snapshot=snapshot, choices=choices)
             kinds = {kind.upper(): (f".{kind}",) for kind in FIGURE_FORMATS}
-            self._save(Job("Export the view"), f"{choices.view}.png", kinds, write)
+            self._choose_path_and_write(Job("Export the view"), f"{choices.view}.png", kinds, write)
 
     def _save_weights(self) -> None:
+        """Ask for a path, and export the shown step's weights and cores as an .npz file."""
         if snapshot := self._inspector.snapshot:
             name = "weights.npz" if snapshot.step is None else f"weights-step-{snapshot.step}.npz"
             write = partial(export.write_weights, snapshot=snapshot)
-            self._save(Job("Export weights and cores"), name, {"NumPy archive": (".npz",)}, write)
+            self._choose_path_and_write(
+                Job("Export weights and cores"), name, {"NumPy archive": (".npz",)}, write
+            )
 
     def _save_replay(self) -> None:
+        """Ask for a path, and export the shown run's replay as an animation."""
         inspector, job = self._inspector, Job("Export the replay")
-        if result := inspector.result():
+        if result := inspector.result_snapshot():
             moments, choices = [*inspector.moments, result], inspector.choices
             write = partial(export.write_animation, moments=moments, choices=choices)
             write = partial(write, abandoned=lambda: job.stopped)
-            self._save(job, "replay.gif", {"GIF": (".gif",), "WebP": (".webp",)}, write)
+            self._choose_path_and_write(
+                job, "replay.gif", {"GIF": (".gif",), "WebP": (".webp",)}, write
+            )
 
-    def _save(
+    def _choose_path_and_write(
         self, job: Job, ending: str, kinds: dict[str, tuple[str]], write: Callable[..., None]
     ) -> None:
-        """The dialog asks before a file is replaced."""
+        """Ask for a path whose name ends in `ending`, and call `write` on it in the background."""
         controller, status = self._inspector.controller, self._shell.status
         name = f"{PurePath(controller.image.name).stem}-{ending}" if controller.image else ending
-        if path := messages.choose_destination(self._shell.dialog_parent, job.label, name, kinds):
+        if path := choose_destination(self._shell.dialog_parent, job.label, name, kinds):
             status.showMessage(f"Saving {path.name}…")
 
             def saved(_: None) -> None:
@@ -67,4 +77,4 @@ class InspectionExports:
                 status.clearMessage()
                 controller.jobs.report_failure(job.label, error)
 
-            self.lane.submit(job, partial(write, path, overwrite=True), saved, failed)
+            self.queue.submit(job, partial(write, path, overwrite=True), saved, failed)

@@ -18,7 +18,7 @@ _SLOW_SECONDS_A_STEP = 0.15
 
 
 class Inspector(QObject):
-    """The panel and the page both go through this one object."""
+    """The model of what is inspected, which the Weights panel and the Inspect page share."""
 
     changed = Signal()  # the choices, the snapshot or the state of the replay
     page_wanted = Signal()
@@ -37,17 +37,17 @@ class Inspector(QObject):
         self._snapshot: tuple[object, Snapshot | None] = (None, None)
         self._enlarging = SerialQueue(controller.jobs)
         self._player = QTimer(self, interval=_PLAY_MS)
-        self._player.timeout.connect(self._advance)
+        self._player.timeout.connect(self._play_next_moment)
         runner = controller.runner
         for signal in (runner.frame, runner.state_changed, controller.run_finished):
             signal.connect(self.changed)
         controller.changed.connect(self.changed)
         controller.slices.changed.connect(self.changed)
-        controller.selection_changed.connect(self._rewind)
-        runner.started.connect(self._rewind)
-        controller.jobs.engine_loaded.connect(self._learn_titles)
-        controller.preview_changed.connect(self._notice_preview)
-        controller.pixel_clicked.connect(self._take_pixel)
+        controller.selection_changed.connect(self._leave_replay)
+        runner.started.connect(self._leave_replay)
+        controller.jobs.engine_loaded.connect(self._on_engine_loaded)
+        controller.preview_changed.connect(self._on_preview_changed)
+        controller.pixel_clicked.connect(self._on_pixel_clicked)
 
     def show(self, view: str, **changes: Any) -> None:
         """Open the Inspect page at a view. `changes` are other fields of `Choices`."""
@@ -63,13 +63,16 @@ class Inspector(QObject):
 
     @property
     def moments(self) -> list[Snapshot]:
-        """What was recorded of the shown run, before its result. Empty while a run goes on."""
+        """Return the snapshots recorded of the shown run before its result; none while it runs."""
         run = self.controller.run
         return self.recorder.moments(run) if run and not self.controller.runner.running else []
 
     @property
     def snapshot(self) -> Snapshot | None:
-        """What the views show. It is the same object until there is something new to draw."""
+        """Return what the views show: a moment of the replay, the live frame or the result.
+
+        It is the same object until there is something new to draw.
+        """
         if self.position is not None and self.position < len(self.moments):
             return self.moments[self.position]
         controller = self.controller
@@ -80,7 +83,7 @@ class Inspector(QObject):
             if frame:
                 made: Snapshot | None = self.recorder.snapshot(frame)
             elif run:
-                made = self.result()
+                made = self.result_snapshot()
             else:
                 made = Snapshot(subject=self.recorder.subject(image)) if image else None
             self._snapshot = source, made
@@ -88,16 +91,18 @@ class Inspector(QObject):
 
     @property
     def beside(self) -> Run | None:
+        """Return the run that is shown beside the inspected one, or None."""
         run, controller = self.controller.document.run(self.beside_id), self.controller
         return run if controller.live_frame or run is not controller.run else None
 
     def put_beside(self, run_id: str) -> None:
+        """Show the run with this id beside the inspected one. An empty id shows none."""
         self.beside_id = run_id
         self.changed.emit()
 
     @property
-    def paired(self) -> Snapshot | None:
-        """`snapshot` with the run beside it, which follows a replay as far as it has one."""
+    def paired_snapshot(self) -> Snapshot | None:
+        """Return `snapshot` with that of the run beside it, at the same step if it has a replay."""
         own, run = self.snapshot, self.beside
         if own is None or run is None:
             self._paired = None, None
@@ -105,35 +110,45 @@ class Inspector(QObject):
         if self._paired[0] != (own, run):
             step = -1 if own.step is None else own.step
             reached = [each for each in self.recorder.moments(run) if (each.step or 0) <= step]
-            other = reached[-1] if reached else self._result_of(run)
+            other = reached[-1] if reached else self._snapshot_of_result(run)
             shown = None if self.controller.live_frame else self.controller.run
-            pair = replace(self._named(own, shown), beside=self._named(other, run))
+            pair = replace(self._with_run_name(own, shown), beside=self._with_run_name(other, run))
             self._paired = (own, run), pair
         return self._paired[1]
 
     def name_of(self, run: Run) -> str:
+        """Return a run's label for lists: its number, method, rank and image."""
         title, rank = self.controller.algorithm_title(run.result.method.algorithm), run.result.rank
-        title = "joint " * (run.joint > 1) + title
-        return f"{run.number} · {title}{f', rank {rank}' * bool(rank)} · {run.image.name}"
+        if run.joint > 1:
+            title = f"joint {title}"
+        if rank:
+            title += f", rank {rank}"
+        return f"{run.number} · {title} · {run.image.name}"
 
     def _is_stale(self, snapshot: Snapshot, image: Image) -> bool:
+        """Return whether a snapshot was made for another slice or contrast than the image's."""
         subject, plane = snapshot.subject, self.recorder.plane_of(image)
-        return (subject.plane.key, subject.look) != (plane.key, self.recorder.look(image, plane))
+        return (subject.plane.key, subject.look) != (
+            plane.key,
+            self.recorder.display_transform(image, plane),
+        )
 
-    def _named(self, snapshot: Snapshot, run: Run | None) -> Snapshot:
+    def _with_run_name(self, snapshot: Snapshot, run: Run | None) -> Snapshot:
+        """Return a snapshot that is labelled with a run's name, or with none."""
         name = self.name_of(run) if run else ""
         return replace(snapshot, subject=replace(snapshot.subject, name=name))
 
-    def result(self) -> Snapshot | None:
-        """The shown run as it ended."""
-        return self._result_of(run) if (run := self.controller.run) else None
+    def result_snapshot(self) -> Snapshot | None:
+        """Return the snapshot of the shown run as it ended, or None without a run."""
+        return self._snapshot_of_result(run) if (run := self.controller.run) else None
 
-    def _result_of(self, run: Run) -> Snapshot:
+    def _snapshot_of_result(self, run: Run) -> Snapshot:
+        """Return the snapshot of a run as it ended."""
         subject = self.recorder.subject(run.image, run.result.method.algorithm)
         return Snapshot.of_result(subject, run.result)
 
     def seek(self, position: int | None) -> None:
-        """Show one of `moments`, also in the picture and the curves. None is the result."""
+        """Show the replay's moment at this index, also in the picture. None shows the result."""
         self.position = position if position is not None and position < len(self.moments) else None
         self._enlarging.clear()
         if self.position is None:
@@ -145,37 +160,45 @@ class Inspector(QObject):
 
     @property
     def playing(self) -> bool:
+        """Return whether the replay is playing."""
         return self._player.isActive()
 
     def play(self) -> None:
-        """Go on from the shown moment, or from the start, to the result."""
+        """Play the replay from the shown moment, or from the start, to the result."""
         if self.moments:
             self._player.start()
             self.seek(self.position or 0)
 
     def pause(self) -> None:
+        """Pause the replay at the shown moment."""
         self._player.stop()
         self.changed.emit()
 
     def toggle_play(self) -> None:
+        """Pause the replay if it is playing, or else play it."""
         (self.pause if self.playing else self.play)()
 
     def set_slow_motion(self, slow: bool) -> None:
+        """Turn slow motion on or off, for runs and for replays."""
         self.slow_motion = slow
         self.controller.runner.slow_down(_SLOW_SECONDS_A_STEP if slow else 0)
         self._player.setInterval(_SLOW_PLAY_MS if slow else _PLAY_MS)
         self.changed.emit()
 
     def _preview_moment(self, moment: Snapshot) -> None:
+        """Show a replay's moment in the Restored view, enlarged first if it was kept small."""
         run = self.controller.run
         if moment.subject.stack:
             slices = self.controller.slices
             slices.pause()
             slices.set_settings(replace(slices.settings, plane=moment.subject.plane, mix=None))
         step = moment.step if run and belongs_to_curves(moment, run.result.curves) else None
-        caption = f"replay · {moment.moment}" + " · kept at a smaller size" * (moment.stride > 1)
+        caption = f"replay · {moment.moment}"
+        if moment.stride > 1:
+            caption += " · kept at a smaller size"
 
         def show(pixels: Any) -> None:
+            """Preview these pixels, unless the replay has moved on meanwhile."""
             if self.snapshot is moment:
                 self._show_preview(Preview(pixels, caption, step))
 
@@ -185,24 +208,30 @@ class Inspector(QObject):
             self._enlarging.submit("Replaying", moment.full_size, show)
 
     def _show_preview(self, preview: Preview | None) -> None:
+        """Show this preview, or with None end the preview if it is the inspector's own."""
         ours, self._preview = self.controller.preview is self._preview, preview
         if preview or ours:
             self.controller.show_preview(preview)
 
-    def _advance(self) -> None:
+    def _play_next_moment(self) -> None:
+        """Go to the replay's next moment, or to the result after the last."""
         self.seek(None if self.position is None else self.position + 1)
 
-    def _learn_titles(self) -> None:
+    def _on_engine_loaded(self) -> None:
+        """Drop the cached snapshot, so that the next one has the algorithm's title."""
         self._snapshot = None, None
         self.changed.emit()
 
-    def _rewind(self) -> None:
+    def _leave_replay(self) -> None:
+        """Stop the replay, and show the result or the live frame."""
         self.seek(None)
 
-    def _notice_preview(self) -> None:
+    def _on_preview_changed(self) -> None:
+        """Leave the replay if something else has ended or replaced its preview."""
         if self.controller.preview is not self._preview and self.position is not None:
-            self._rewind()
+            self._leave_replay()
 
-    def _take_pixel(self, row: int, column: int) -> None:
+    def _on_pixel_clicked(self, row: int, column: int) -> None:
+        """Make a pixel that was clicked in the picture the inspected pixel."""
         self.choose(pixel=(row, column))
         self.pixel_clicked.emit()

@@ -10,13 +10,16 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QSpinBox, QWidget
 
 from ctn_gui.gui.features.inspect.inspector import Inspector
 from ctn_gui.gui.widgets import ui
+from ctn_gui.gui.widgets.controls import Segments
 from ctn_gui.inspection import views
 from ctn_gui.inspection.view import Control
 
 
 class ControlRow(QWidget):
+    """The row of controls that the current inspection view declares."""
+
     def __init__(self, inspector: Inspector, after: QWidget) -> None:
-        """The Tab key comes here `after` that widget."""
+        """Make an empty row, which the Tab key reaches `after` that widget."""
         super().__init__()
         self._inspector, self._after = inspector, after
         self.shown: dict[str, QWidget] = {}  # by the control's name
@@ -30,16 +33,18 @@ class ControlRow(QWidget):
     def showEvent(self, event: QShowEvent) -> None:
         self._refresh()
 
-    def _choose(self, name: str, value: int) -> None:
+    def _on_control_changed(self, name: str, value: int) -> None:
+        """Change the inspector's choices as the control of this name does for a value."""
         if control := self._controls.get(name):
             self._inspector.choose(**control.choose(value))
 
     def _refresh(self) -> None:
+        """Show the current view's controls with their values, and set their Tab order."""
         if not self.isVisible():
             return
         controls = views.controls(self._inspector.snapshot, self._inspector.choices)
         self._controls = {control.name: control for control in controls}
-        before, self.shown = self.shown, {each.name: self._widget(each) for each in controls}
+        before, self.shown = self.shown, {each.name: self._widget_for(each) for each in controls}
         if [*before.values()] == [*self.shown.values()]:
             return
         for widget in {*before.values()} - {*self.shown.values()}:
@@ -48,25 +53,27 @@ class ControlRow(QWidget):
         for place, widget in enumerate(self.shown.values()):
             self._row.insertWidget(place, widget)
             widget.show()
-            stops += widget.buttons.values() if isinstance(widget, ui.Segments) else [widget]
+            stops += widget.buttons.values() if isinstance(widget, Segments) else [widget]
         for pair in pairwise(stops):
             QWidget.setTabOrder(*pair)
 
-    def _widget(self, control: Control) -> QWidget:
+    def _widget_for(self, control: Control) -> QWidget:
+        """Return the cached widget of a control, or a new one, set to the control's value."""
         if (key := (control.kind, control.name, control.tip, *control.entries)) not in self._made:
-            self._made[key] = _make(control, partial(self._choose, control.name))
+            self._made[key] = _make_widget(control, partial(self._on_control_changed, control.name))
         _set_value(self._made[key], control)
         return self._made[key]
 
 
-def _make(control: Control, choose: Callable[[int], None]) -> QWidget:
+def _make_widget(control: Control, choose: Callable[[int], None]) -> QWidget:
+    """Return a new widget for a declared control, which passes the user's value to `choose`."""
     made: QWidget
     match control.kind:
         case "button":
             return ui.button(control.name, control.tip, lambda: choose(0))
         case "tabs":
             entries = enumerate(zip(control.entries, control.tips, strict=True))
-            tabs = ui.Segments(control.name, {str(index): entry for index, entry in entries})
+            tabs = Segments(control.name, {str(index): entry for index, entry in entries})
             tabs.chosen.connect(lambda key: choose(int(key)))
             return tabs
         case "menu":
@@ -85,9 +92,10 @@ def _make(control: Control, choose: Callable[[int], None]) -> QWidget:
 
 
 def _set_value(widget: QWidget, control: Control) -> None:
+    """Set a widget to its control's value and range, without emitting a change."""
     value, span = control.value, control.span
     match widget:
-        case ui.Segments():
+        case Segments():
             widget.set_value(str(value))
         case QComboBox():
             widget.setCurrentIndex(value)

@@ -20,6 +20,7 @@ from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.page import Cue, Page, Undo
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import ui
+from ctn_gui.gui.widgets.controls import Chooser, LiveLabel, Segments
 from ctn_gui.inspection.views import available_views
 
 _SHARE_OF_A_RUN = 0.3
@@ -28,6 +29,8 @@ _LEAST_ROOM = QSize(38, 22)
 
 
 class InspectPage(Page):
+    """The page that shows one view of a run's weights and cores, with its replay."""
+
     title, icon = "Inspect", "vector-circle"
     tip = "See the weights and cores that a run has learned."
     sides = ("right",)
@@ -51,13 +54,13 @@ class InspectPage(Page):
         menu.addActions(self.exports.menu.actions())
         self.panel = WeightsPanel(inspector, Timeline(inspector, play, slow, compact=True))
         self.timeline = Timeline(inspector, play, slow)
-        self.views = ui.Segments("View", {})
-        self.runs = ui.Chooser("Run", "The run to inspect.", narrow=True)
+        self.views = Segments("View", {})
+        self.runs = Chooser("Run", "The run to inspect.", narrow=True)
         self.runs.setMaximumWidth(340)
         tip = "Save this view, the weights or the replay."
         export = ui.menu_button("Export", tip, "tray-arrow-down", self.exports.menu)
         self.options = ControlRow(inspector, export)
-        self.beside = ui.Chooser("Beside", "Another run to show beside this one.", narrow=True)
+        self.beside = Chooser("Beside", "Another run to show beside this one.", narrow=True)
         self.beside.setMaximumWidth(240)
         self.beside.chosen.connect(inspector.put_beside)
         self.view = FigureView(inspector, lambda: inspector.choices, _SHARE_OF_A_RUN)
@@ -68,41 +71,49 @@ class InspectPage(Page):
         centred.setStretch(0, 5)
         centred.setStretch(2, 3)
         self.view.setLayout(centred)
-        self.reading = ui.LiveLabel()
+        self.reading = LiveLabel()
         self.caption = ui.label(wrap=True)
         top = ui.row(self.views, None, export)
         shown = ui.row((self.timeline, 5), (self.runs, 2), (self.beside, 2))
         parts = top, self.options, (self.view, 1), self.reading, self.caption, shown
         self.setLayout(ui.column(ui.scroller(ui.holder(ui.column(*parts, margin=6, spacing=4)))))
         self.clutter = [self.runs, self.beside, export]
-        self._offer_views()
-        self._leave_room()
+        self._add_views()
+        self._set_minimum_figure_size()
         shell.layout.add_page(self)
         dock = shell.layout.add_dock("Weights", self.panel, "bottom")
         dock.visibilityChanged.connect(self.panel.view.set_uncovered)
         self.panel.view.pointed.connect(shell.status.pointer.set_text)
         inspector.page_wanted.connect(partial(shell.layout.show_page, self.title))
-        controller.jobs.engine_loaded.connect(self._offer_views)
+        controller.jobs.engine_loaded.connect(self._add_views)
         self.views.chosen.connect(lambda view: inspector.choose(view=view))
         self.runs.chosen.connect(self._select_run)
-        self.view.chosen.connect(self._choose)
-        self.view.pointed.connect(self._read)
-        self.view.drawn.connect(self._explain)
+        self.view.chosen.connect(self._change_choices)
+        self.view.pointed.connect(self._show_readout)
+        self.view.drawn.connect(self._on_figure_drawn)
         inspector.changed.connect(self._refresh)
 
     def targets(self) -> dict[str, QWidget]:
+        """Return the figure and the replay's controls, by the names that lessons use."""
         return {"figure": self.view, "replay": self.timeline}
 
     def prepare_for_lesson(self) -> Undo:
+        """Return the functions that restore the page's choices after a lesson."""
         inspector = self.inspector
         beside = partial(inspector.put_beside, inspector.beside_id)
-        rest = partial(inspector.recorder.watch, self, False)
-        return [partial(self._choose, asdict(inspector.choices)), beside, rest, self.caption.show]
+        rest = partial(inspector.recorder.set_watching, self, False)
+        return [
+            partial(self._change_choices, asdict(inspector.choices)),
+            beside,
+            rest,
+            self.caption.show,
+        ]
 
     def apply_cue(self, cue: Cue) -> None:
-        self._choose(asdict(cue.show.choices))
+        """Show the view that a lesson's step asks for. Its caption waits for the answer."""
+        self._change_choices(asdict(cue.show.choices))
         self.inspector.put_beside(cue.beside)
-        self.inspector.recorder.watch(self, cue.inspected)
+        self.inspector.recorder.set_watching(self, cue.inspected)
         self.inspector.seek(None)
         self.caption.setVisible(cue.answered)
 
@@ -112,10 +123,13 @@ class InspectPage(Page):
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
         if event.type() == QEvent.Type.FontChange:
-            self._leave_room()
+            self._set_minimum_figure_size()
 
-    def _offer_views(self) -> None:
-        """The methods' own come once those have loaded."""
+    def _add_views(self) -> None:
+        """Add a button and a menu entry for each view that has none yet.
+
+        The methods' own views come once the engine has loaded.
+        """
         for name, view in available_views().items():
             if name not in self.views.buttons:
                 self.views.add(name, view.title, view.summary)
@@ -126,16 +140,20 @@ class InspectPage(Page):
         for pair in pairwise(self.views.buttons.values()):
             self.setTabOrder(*pair)
 
-    def _leave_room(self) -> None:
+    def _set_minimum_figure_size(self) -> None:
+        """Set the figure's least size from the size of the font."""
         self.view.setMinimumSize(_LEAST_ROOM * self.fontInfo().pixelSize())
 
-    def _choose(self, changes: dict[str, Any]) -> None:
+    def _change_choices(self, changes: dict[str, Any]) -> None:
+        """Change these fields of the inspector's choices."""
         self.inspector.choose(**changes)
 
-    def _read(self, text: str) -> None:
+    def _show_readout(self, text: str) -> None:
+        """Show the text for what is under the pointer, or the figure's hint if that is empty."""
         self.reading.set_text(text or self.view.figure.hint)
 
-    def _explain(self) -> None:
+    def _on_figure_drawn(self) -> None:
+        """Show a new figure's caption, and the button for a run that the view needs."""
         figure = self.view.figure
         self.caption.setText("" if figure.absent else figure.caption)
         if figure.remedy:
@@ -144,20 +162,24 @@ class InspectPage(Page):
                 self.remedy, f"Run {self.controller.algorithm_title(figure.remedy)} on this {what}"
             )
         self._offer_remedy()
-        self._read("")
+        self._show_readout("")
 
     def _offer_remedy(self) -> None:
+        """Show the button that runs the method which the view needs, if it can run."""
         obstacle = self.controller.why_no_engine() or self.controller.why_busy()
         self.remedy.setVisible(bool(self.view.figure.remedy and not obstacle))
 
     def _run_remedy(self) -> None:
+        """Run the method that the current view needs, with its default settings."""
         self.controller.start_run(method=Method(self.view.figure.remedy))
         self.view.setFocus()
 
     def _select_run(self, id: str) -> None:
+        """Select the run with this id in the controller."""
         self.controller.select_run(self.controller.document.run(id))
 
     def _refresh(self) -> None:
+        """Update the view's buttons and the two lists of runs, if the page is visible."""
         if not self.isVisible():
             return
         controller = self.controller
@@ -170,5 +192,5 @@ class InspectPage(Page):
         self.beside.set_entries({"": "Beside: none", **others}, beside.id if beside else "")
         ui.disable(self.beside, None if others else "There is no other run yet.")
         self.runs.setPlaceholderText("Running…" if controller.live_frame else "No run")
-        self.runs.set_entries(names, shown and shown.id)
+        self.runs.set_entries(names, shown.id if shown else None)
         ui.disable(self.runs, None if names else "There are no runs yet.")

@@ -25,15 +25,17 @@ _ALIGNMENTS = {
 
 
 def rectangle(box: Box) -> QRectF:
+    """Return a figure's box as a Qt rectangle."""
     return QRectF(box.x, box.y, box.width, box.height)
 
 
 def images_of(figure: Figure) -> dict[Raster, QImage]:
-    """The slow part of painting, which any thread may do."""
+    """Convert each raster of a figure to a QImage. This is slow, and any thread may do it."""
     return {mark: to_qimage(mark.colours) for mark in figure.marks if isinstance(mark, Raster)}
 
 
 def paint(painter: QPainter, figure: Figure, images: dict[Raster, QImage], font: QFont) -> None:
+    """Draw all of a figure's marks, using the `images` that `images_of` made."""
     for mark in figure.marks:
         match mark:
             case Raster():
@@ -51,19 +53,24 @@ def paint(painter: QPainter, figure: Figure, images: dict[Raster, QImage], font:
 
 
 def _colour(ink: str) -> QColor:
+    """Return the Qt colour for the name of a theme colour, or for a literal colour."""
     return QColor(getattr(theme().colours, ink, ink))
 
 
 def _paint_text(painter: QPainter, mark: Text, font: QFont) -> None:
-    font, text, flags = _set(mark, font)
+    """Draw a text mark, fitted to its box."""
+    font, text, flags = _fit_text(mark, font)
     painter.setFont(font)
     painter.setPen(_colour(mark.ink))
     painter.drawText(rectangle(mark.box), flags, text)
 
 
 @lru_cache(maxsize=512)
-def _set(mark: Text, family: QFont) -> tuple[QFont, str, int]:
-    """The font, words and flags with which a label fits. Most stay from frame to frame."""
+def _fit_text(mark: Text, family: QFont) -> tuple[QFont, str, int]:
+    """Return the font, the shortened text and the flags with which a label fits its box.
+
+    The result is cached, because most labels stay from frame to frame.
+    """
     font = QFont(family)
     font.setPixelSize(max(1, round(mark.size)))
     font.setWeight(QFont.Weight.DemiBold if mark.bold else QFont.Weight.Normal)
@@ -79,6 +86,7 @@ def _set(mark: Text, family: QFont) -> tuple[QFont, str, int]:
 
 
 def _paint_line(painter: QPainter, mark: Polyline) -> None:
+    """Draw a polyline mark, solid or dashed."""
     style = Qt.PenStyle.DashLine if mark.dashed else Qt.PenStyle.SolidLine
     painter.setPen(QPen(_colour(mark.ink), mark.width, style))
     painter.setRenderHint(QPainter.RenderHint.Antialiasing, mark.width > 1)
@@ -86,6 +94,7 @@ def _paint_line(painter: QPainter, mark: Polyline) -> None:
 
 
 def _paint_shape(painter: QPainter, mark: Shape) -> None:
+    """Draw a rectangle or an ellipse, with its fill and outline."""
     painter.setRenderHint(QPainter.RenderHint.Antialiasing, mark.round or mark.width > 1)
     if mark.outline:
         pen = QPen(_colour(mark.outline), mark.width)

@@ -16,6 +16,8 @@ _SHARE_OF_A_RUN = 0.3
 
 
 class WeightsPanel(QWidget):
+    """The dock that shows a small overview of the weights, with the replay's controls."""
+
     def __init__(self, inspector: Inspector, timeline: Timeline) -> None:
         super().__init__()
         self._inspector, self.timeline = inspector, timeline
@@ -27,22 +29,25 @@ class WeightsPanel(QWidget):
         self.explain.hide()
         below = ui.row(timeline, self.explain)
         self.setLayout(ui.column(self.view, below, margin=(0, 0, 0, 2), spacing=2))
-        self.view.chosen.connect(self._open)
+        self.view.chosen.connect(self._open_inspect_page)
 
-        inspector.pixel_clicked.connect(self._offer_pixel)
+        inspector.pixel_clicked.connect(self._show_pixel_button)
         inspector.controller.selection_changed.connect(self.explain.hide)
 
     def sizeHint(self) -> QSize:
         return QSize(360, 220)
 
     def _choices(self) -> Choices:
+        """Return the choices for the overview, with the Inspect page's mode and scale."""
         chosen = self._inspector.choices
         return Choices(view="glance", mode=chosen.mode, shared_scale=chosen.shared_scale)
 
-    def _open(self, changes: dict[str, Any]) -> None:
+    def _open_inspect_page(self, changes: dict[str, Any]) -> None:
+        """Open the Inspect page with the choices that a click on a tile gave."""
         self._inspector.show(**changes)
 
-    def _offer_pixel(self) -> None:
+    def _show_pixel_button(self) -> None:
+        """Show the button that explains the clicked pixel, if the run's cores cover that pixel."""
         snapshot, pixel = self._inspector.snapshot, self._inspector.choices.pixel
         if snapshot and snapshot.internals and pixel and not snapshot.subject.stack:
             ui.relabel(self.explain, f"Pixel {pixel[0]}, {pixel[1]}")

@@ -6,10 +6,13 @@ from PySide6.QtWidgets import QWidget
 
 from ctn_gui.gui.features.inspect.inspector import Inspector
 from ctn_gui.gui.widgets import ui
+from ctn_gui.gui.widgets.controls import LiveLabel
 from ctn_gui.gui.widgets.theme import theme
 
 
 class Timeline(QWidget):
+    """The replay's Play and slow-motion buttons and its slider."""
+
     def __init__(
         self, inspector: Inspector, play: QAction, slow: QAction, compact: bool = False
     ) -> None:
@@ -18,9 +21,12 @@ class Timeline(QWidget):
         self._playing = False
         tip = "Drag back to see the run at an earlier step."
         self.slider = ui.scrubber("Replay", tip, self._seek)
-        self._moment = ui.LiveLabel()
+        self._moment = LiveLabel()
         buttons = ui.action_button(play), ui.action_button(slow, not compact)
-        self.setLayout(ui.row(*buttons, (self.slider, 1), *[(self._moment, 1)] * (not compact)))
+        row = ui.row(*buttons, (self.slider, 1))
+        if not compact:
+            row.addWidget(self._moment, 1)
+        self.setLayout(row)
         inspector.changed.connect(self._refresh)
         self._refresh()
 
@@ -28,10 +34,12 @@ class Timeline(QWidget):
         self._refresh()
 
     def _seek(self, position: int) -> None:
+        """Pause the replay, and show its moment at the slider's position."""
         self._inspector.pause()
         self._inspector.seek(position)
 
     def _refresh(self) -> None:
+        """Update the slider, the Play button and the moment's label from the inspector."""
         inspector = self._inspector
         count, reason = len(inspector.moments), why_no_replay(inspector)
         ui.disable(self.slider, reason)
@@ -51,6 +59,7 @@ class Timeline(QWidget):
 
 
 def why_no_replay(inspector: Inspector) -> str | None:
+    """Return the reason why the shown run cannot be replayed, or None if it can."""
     if inspector.controller.runner.running:
         return "The run can be replayed once it has ended."
     if inspector.controller.run is None:

@@ -39,14 +39,17 @@ _LARGEST_TEXT = 1.35
 
 
 class FigureView(QWidget):
-    """Arrow keys go from part to part, Shift+arrows from value to value, and Enter clicks."""
+    """A widget that shows an inspection figure, and reads out the values under the cursor.
+
+    Arrow keys go from part to part, Shift+arrows from value to value, and Enter clicks.
+    """
 
     drawn = Signal()  # there is a new `figure`
     pointed = Signal(str)  # what is under the pointer or the keyboard's cursor
     chosen = Signal(object)  # changes to the choices, from a click
 
     def __init__(self, inspector: Inspector, choices: Callable[[], Choices], share: float) -> None:
-        """Building and painting may take this `share` of the time of a run in progress."""
+        """Make a view whose building and painting may take this `share` of a run's time."""
         super().__init__()
         self.figure = Figure(1, 1, self.fontInfo().pixelSize(), absent=True)
         self._inspector, self._choices, self._share = inspector, choices, share
@@ -68,30 +71,32 @@ class FigureView(QWidget):
         theme().changed.connect(self.update)
 
     @property
-    def settled(self) -> bool:
-        """Whether `figure` is of the present snapshot, choices and size."""
-        return not self._builder.busy and self._built == self._wanted()
+    def is_up_to_date(self) -> bool:
+        """Return whether `figure` is of the present snapshot, choices and size."""
+        return not self._builder.busy and self._built == self._figure_inputs()
 
     def set_uncovered(self, uncovered: bool) -> None:
-        """A dock behind another's tab is hidden without a hide event."""
+        """Note whether the view's dock is in front. Behind a tab, it gets no hide event."""
         self._uncovered = uncovered
         self._set_shown(self._shown)
 
     def refresh(self) -> None:
+        """Build the figure again in the background, if it is visible and out of date."""
         if not (self._shown and self._uncovered) or self._builder.busy:
             return
-        if (wanted := self._wanted()) == self._built:
+        if (wanted := self._figure_inputs()) == self._built:
             return
-        if self._rest.isActive() and self._is_racing() and wanted[1:] == self._built[1:]:
+        if self._rest.isActive() and self._run_is_at_full_speed() and wanted[1:] == self._built[1:]:
             return
         self._built = wanted
 
         def build() -> tuple[Figure, dict[Raster, QImage], float]:
+            """Return the figure, its images, and the seconds that they took."""
             began = time.thread_time()
             figure = views.draw(*wanted)
             return figure, painting.images_of(figure), time.thread_time() - began
 
-        self._builder.submit("Drawing the view", build, self._take, self._show_failure)
+        self._builder.submit("Drawing the view", build, self._on_figure_built, self._show_failure)
 
     def showEvent(self, event: QEvent) -> None:
         self._set_shown(True)
@@ -107,6 +112,7 @@ class FigureView(QWidget):
             self.refresh()
 
     def paintEvent(self, event: QEvent) -> None:
+        """Draw the figure, or its caption if it is absent, and the keyboard's cursor."""
         began, colours = time.thread_time(), theme().colours
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), QColor(colours.panel))
@@ -122,41 +128,47 @@ class FigureView(QWidget):
         self._paint_seconds = time.thread_time() - began
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        self._point((event.position().x(), event.position().y()), by_keyboard=False)
-        spot = self._spot()
+        """Read out the value under the mouse, and move the chosen pixel during a drag."""
+        self._move_cursor((event.position().x(), event.position().y()), by_keyboard=False)
+        spot = self._spot_at_cursor()
         clickable = spot and spot.choose
         self.setCursor(
             Qt.CursorShape.PointingHandCursor if clickable else Qt.CursorShape.ArrowCursor
         )
         # Dragging over a picture moves the chosen pixel.
-        if event.buttons() & Qt.MouseButton.LeftButton and set(self._choice()) == {"pixel"}:
-            self.chosen.emit(self._choice())
+        if event.buttons() & Qt.MouseButton.LeftButton and set(self._choice_at_cursor()) == {
+            "pixel"
+        }:
+            self.chosen.emit(self._choice_at_cursor())
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
+        """Emit the choice of the figure's part under a left click."""
         if event.button() == Qt.MouseButton.LeftButton:
-            self._point((event.position().x(), event.position().y()), by_keyboard=False)
+            self._move_cursor((event.position().x(), event.position().y()), by_keyboard=False)
             self._click()
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        """Its first press has enlarged a tile, which the second must not undo."""
+        """Ignore a double click, whose second press would undo the first one's enlarging."""
 
     def leaveEvent(self, event: QEvent) -> None:
         if not self._by_keyboard:
-            self._point(None, by_keyboard=False)
+            self._move_cursor(None, by_keyboard=False)
 
     def focusInEvent(self, event: Any) -> None:
+        """Put the keyboard's cursor on the first part, when the focus comes by Tab."""
         if event.reason() in (Qt.FocusReason.TabFocusReason, Qt.FocusReason.BacktabFocusReason):
-            self._jump(1, 0, afresh=True)
+            self._jump_to_spot(1, 0, afresh=True)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        key, spot = Qt.Key(event.key()), self._spot()
+        """Move the cursor with arrow keys, click with Enter, or shrink a tile with Escape."""
+        key, spot = Qt.Key(event.key()), self._spot_at_cursor()
         if key in _ARROWS and spot and event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
             assert self._cursor is not None
             (row, column), (across, down) = spot.cell_at(self._cursor), _ARROWS[key]
             cell = spot.cell_at(spot.cell_box(row + down, column + across).centre)
-            self._point(spot.cell_box(*cell).centre, by_keyboard=True)
+            self._move_cursor(spot.cell_box(*cell).centre, by_keyboard=True)
         elif key in _ARROWS:
-            self._jump(*_ARROWS[key], afresh=self._cursor is None)
+            self._jump_to_spot(*_ARROWS[key], afresh=self._cursor is None)
         elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             self._click()
         elif key == Qt.Key.Key_Escape and self._inspector.choices.enlarged:
@@ -164,22 +176,32 @@ class FigureView(QWidget):
         else:
             super().keyPressEvent(event)
 
-    def _wanted(self) -> tuple[Any, ...]:
+    def _figure_inputs(self) -> tuple[Any, ...]:
+        """Return what the figure is built from: snapshot, choices, width, height and font size."""
         width, height, em = self.width(), self.height(), self.fontInfo().pixelSize()
         # In a large figure, labels of the ordinary size would be lost.
         growth = min(width / (80 * em), height / (42 * em), _LARGEST_TEXT)
-        return self._inspector.paired, self._choices(), width, height, round(em * max(1, growth))
+        return (
+            self._inspector.paired_snapshot,
+            self._choices(),
+            width,
+            height,
+            round(em * max(1, growth)),
+        )
 
-    def _is_racing(self) -> bool:
+    def _run_is_at_full_speed(self) -> bool:
+        """Return whether a run is in progress that is neither paused nor in slow motion."""
         runner = self._inspector.controller.runner
         return runner.running and not (runner.paused or self._inspector.slow_motion)
 
     def _set_shown(self, shown: bool) -> None:
+        """Note whether the widget is shown, tell the recorder, and refresh the figure."""
         self._shown = shown
-        self._inspector.recorder.watch(self, shown and self._uncovered)
+        self._inspector.recorder.set_watching(self, shown and self._uncovered)
         self.refresh()
 
-    def _take(self, built: tuple[Figure, dict[Raster, QImage], float]) -> None:
+    def _on_figure_built(self, built: tuple[Figure, dict[Raster, QImage], float]) -> None:
+        """Show a newly built figure, and set the pause before the next from the time it took."""
         self.figure, self._images, seconds = built
         rest = min(_LONGEST_REST, (seconds + self._paint_seconds) / self._share)
         self._rest.start(round(1000 * rest))
@@ -188,45 +210,53 @@ class FigureView(QWidget):
         self.update()
         self.drawn.emit()
         if self._cursor:
-            self.pointed.emit(self._reading())
+            self.pointed.emit(self._readout_at_cursor())
         self.refresh()
 
     def _show_failure(self, error: Exception) -> None:
-        """In the view itself: a dialog would come back with every frame."""
+        """Show a drawing error in the view itself. A dialog would come back with every frame."""
         caption = f"This view could not be drawn. {messages.explain(error)}"
-        self._take((replace(self.figure, caption=caption, absent=True, marks=[], spots=[]), {}, 0))
+        self._on_figure_built(
+            (replace(self.figure, caption=caption, absent=True, marks=[], spots=[]), {}, 0)
+        )
 
-    def _spot(self) -> Hotspot | None:
+    def _spot_at_cursor(self) -> Hotspot | None:
+        """Return the figure's interactive part that is under the cursor, or None."""
         return self.figure.spot_at(self._cursor) if self._cursor else None
 
-    def _reading(self) -> str:
-        spot = self._spot()
+    def _readout_at_cursor(self) -> str:
+        """Return the text that describes the value under the cursor, or ""."""
+        spot = self._spot_at_cursor()
         return spot.read(*spot.cell_at(self._cursor)) if spot and self._cursor else ""
 
-    def _choice(self) -> dict[str, Any]:
-        spot = self._spot()
+    def _choice_at_cursor(self) -> dict[str, Any]:
+        """Return the changes to the choices that a click at the cursor would make."""
+        spot = self._spot_at_cursor()
         if spot and spot.choose and self._cursor:
             return dict(spot.choose(*spot.cell_at(self._cursor)))
         return {}
 
     def _click(self) -> None:
-        if choice := self._choice():
+        """Emit `chosen` with the choice under the cursor, if there is one."""
+        if choice := self._choice_at_cursor():
             self.chosen.emit(choice)
 
-    def _point(self, cursor: Point | None, by_keyboard: bool) -> None:
+    def _move_cursor(self, cursor: Point | None, by_keyboard: bool) -> None:
+        """Put the cursor at a point, or nowhere, and announce the value under it."""
         if by_keyboard or self._by_keyboard:
             self.update()
         self._cursor, self._by_keyboard = cursor, by_keyboard
-        self.pointed.emit(reading := self._reading())
+        self.pointed.emit(reading := self._readout_at_cursor())
         if by_keyboard:
             QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, reading))
 
-    def _jump(self, across: int, down: int, afresh: bool) -> None:
-        """To the nearest part in that direction, or to the first one."""
-        here = self._spot()
+    def _jump_to_spot(self, across: int, down: int, afresh: bool) -> None:
+        """Move the cursor to the nearest part in a direction, from the corner if `afresh`."""
+        here = self._spot_at_cursor()
         x, y = (0, 0) if afresh or not self._cursor else here.box.centre if here else self._cursor
 
         def distance(spot: Hotspot) -> float:
+            """Return how far a part is in the wanted direction, or infinity if it lies behind."""
             dx, dy = spot.box.centre[0] - x, spot.box.centre[1] - y
             ahead, aside = dx * across + dy * down, abs(dx * down + dy * across)
             return ahead + 2.5 * aside if ahead > 1 else math.inf
@@ -234,12 +264,13 @@ class FigureView(QWidget):
         nearest = min(self.figure.spots, key=distance, default=None)
         if nearest and distance(nearest) < math.inf:
             middle = nearest.cell_box(*nearest.cell_at(nearest.box.centre)).centre
-            self._point(middle, by_keyboard=True)
+            self._move_cursor(middle, by_keyboard=True)
 
     def _paint_cursor(self, painter: QPainter) -> None:
+        """Outline the part and the cell under the keyboard's cursor, or else the whole view."""
         painter.setBrush(Qt.BrushStyle.NoBrush)
         painter.setPen(QPen(QColor(theme().colours.accent), 2))
-        if (spot := self._spot()) and self._cursor:
+        if (spot := self._spot_at_cursor()) and self._cursor:
             painter.drawRect(painting.rectangle(spot.box.inset(-2)))
             cell = painting.rectangle(spot.cell_box(*spot.cell_at(self._cursor)).inset(-2))
             for ink, width in (("#000000", 3), ("#ffffff", 1)) if spot.cells != (1, 1) else ():

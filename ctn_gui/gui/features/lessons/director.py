@@ -26,7 +26,7 @@ _FRAME_WIDTH = 2
 
 
 class Highlight(QWidget):
-    """A frame just inside the edge of the widget that a text speaks of."""
+    """A frame just inside the edge of the widget that a lesson's text speaks of."""
 
     def __init__(self, target: QWidget) -> None:
         super().__init__(target)
@@ -36,6 +36,7 @@ class Highlight(QWidget):
         self.show()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """Fit the frame to its target again when that is resized."""
         if event.type() == QEvent.Type.Resize and isinstance(watched, QWidget):
             self._fit(watched)
         return False
@@ -45,29 +46,36 @@ class Highlight(QWidget):
             painter.fillRect(self.rect(), theme().colours.accent)
 
     def _fit(self, target: QWidget) -> None:
+        """Cover the target, and mask out all but a thin frame along its edge."""
         self.setGeometry(whole := target.rect())
         inside = whole.adjusted(_FRAME_WIDTH, _FRAME_WIDTH, -_FRAME_WIDTH, -_FRAME_WIDTH)
         self.setMask(QRegion(whole).subtracted(QRegion(inside)))
 
 
 class Director:
+    """The object that sets up the window for each step of a lesson, and restores it after."""
+
     def __init__(self, controller: Controller, layout: Layout, comparisons: Comparisons) -> None:
         self._controller, self._layout, self._comparisons = controller, layout, comparisons
         self._undo: Undo = []
         self._highlight: Highlight | None = None
 
-    def borrow(self) -> None:
+    def prepare_window(self) -> None:
+        """Prepare every page for a lesson, show the guide, and note how to put things back."""
         layout = self._layout
         self._undo = [step for page in layout.pages.values() for step in page.prepare_for_lesson()]
         # Undone first: the Compare page's form would not fit beside the lesson.
         self._undo.append(partial(layout.show_guide, layout.page.title, None))
         layout.show_guide(next(iter(layout.pages)), ())
 
-    def show(self, attempt: Attempt, methods: Mapping[str, Method]) -> dict[str, RunSlot]:
-        """Returns the places of the step's runs in the comparison, by their names."""
+    def show_step(self, attempt: Attempt, methods: Mapping[str, Method]) -> dict[str, RunSlot]:
+        """Load the attempt's present step into the document and the pages.
+
+        Returns the slots of the step's runs in the comparison, by the runs' names.
+        """
         controller, step = self._controller, attempt.step
         planned = (*step.recalled, *step.planned_runs)
-        places = {each.name: _place(attempt, each, methods.get(each.name)) for each in planned}
+        slots = {each.name: _slot_for(attempt, each, methods.get(each.name)) for each in planned}
         # Staging replaces edited images, so their undo steps would no longer fit them.
         controller.session.history = History(attempt.with_step_loaded(controller.document))
         controller.select(attempt.image)
@@ -77,20 +85,22 @@ class Director:
         if planned and (method := methods.get(planned[-1].name)):
             controller.set_method(Method(method.algorithm, dict(method.options)))
         if not self._comparisons.running:
-            self._comparisons.set_slots(list(places.values()))
+            self._comparisons.set_slots(list(slots.values()))
         show, about = step.then if attempt.outcome else step.show, (step.show, step.then)
         beside = run.id if (run := attempt.runs.get(show.beside)) else ""
         targets, inspected = [each.point_at for each in about], step.then.page == "inspect"
         self._show_band(show.band)
-        self._set(Cue(show, attempt.outcome is not None, targets, beside, inspected))
-        return places
+        self._apply_cue(Cue(show, attempt.outcome is not None, targets, beside, inspected))
+        return slots
 
-    def give_back(self) -> None:
-        self._point_at(None)
+    def restore_window(self) -> None:
+        """Remove the highlight, and put the pages and docks back as they were before the lesson."""
+        self._set_highlight(None)
         while self._undo:
             self._undo.pop()()
 
-    def _set(self, cue: Cue) -> None:
+    def _apply_cue(self, cue: Cue) -> None:
+        """Show the page and the panels that a step asks for, and highlight its target."""
         layout, show = self._layout, cue.show
         wanted = {
             "Curves": show.curves,
@@ -103,10 +113,10 @@ class Director:
         for page in layout.pages.values():
             page.apply_cue(cue)
         docks = {title.lower(): dock.widget() for title, dock in layout.docks.items()}
-        self._point_at({**docks, **layout.page.targets()}.get(show.point_at))
+        self._set_highlight({**docks, **layout.page.targets()}.get(show.point_at))
 
     def _show_band(self, band: int) -> None:
-        """In each of the lesson's stacks, as a comparison may have several."""
+        """Show this band, counted from 1, in all of the lesson's stacks. 0 is false colour."""
         controller = self._controller
         for image in controller.document.images:
             if count := image.picture.further_axes.get(BANDS):
@@ -117,14 +127,16 @@ class Director:
                 controller.session.slice_settings[image.id] = slice_settings
         controller.slices.changed.emit()
 
-    def _point_at(self, target: QWidget | None) -> None:
+    def _set_highlight(self, target: QWidget | None) -> None:
+        """Put the highlight around a widget, or remove it with None."""
         if self._highlight:
             self._highlight.hide()
             self._highlight.deleteLater()
         self._highlight = Highlight(target) if target else None
 
 
-def _place(attempt: Attempt, planned: PlannedRun, method: Method | None) -> RunSlot:
+def _slot_for(attempt: Attempt, planned: PlannedRun, method: Method | None) -> RunSlot:
+    """Return the comparison's slot for a planned run, finished if the attempt has that run."""
     sweep, run = attempt.step.sweep, attempt.runs.get(planned.name)
     swept = {sweep: planned.options[sweep]} if sweep in planned.options else {}
     labels = dict.fromkeys(

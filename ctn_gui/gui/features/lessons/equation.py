@@ -13,7 +13,7 @@ _GROWTH = 1.45  # Computer Modern looks small beside a screen face
 
 
 class Equation(QWidget):
-    """It shrinks to fit a narrow panel."""
+    """A widget that draws a typeset equation, and shrinks it to fit a narrow panel."""
 
     def __init__(self, source: str) -> None:
         super().__init__()
@@ -30,12 +30,14 @@ class Equation(QWidget):
 
     @property
     def _scale(self) -> float:
+        """Return the factor that brings the typeset outline to the size of the widget's font."""
         return _GROWTH * self.fontInfo().pixelSize() / equation.SIZE
 
     def sizeHint(self) -> QSize:
         return (self._path.boundingRect().size() * self._scale).toSize() + QSize(0, 8)
 
     def paintEvent(self, event: QPaintEvent) -> None:
+        """Draw the equation centred, in the theme's text colour."""
         bounds = self._path.boundingRect()
         scale = min(self._scale, self.width() / (bounds.width() + 1))
         with QPainter(self) as painter:

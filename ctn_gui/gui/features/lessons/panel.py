@@ -8,13 +8,16 @@ from ctn_gui.document.samples.catalogue import SAMPLES, STACK_SAMPLES
 from ctn_gui.gui.features.lessons.player import Photograph, Player
 from ctn_gui.gui.features.lessons.step_view import StepView
 from ctn_gui.gui.model.controller import Controller
-from ctn_gui.gui.widgets import messages, ui
+from ctn_gui.gui.widgets import ui
+from ctn_gui.gui.widgets.controls import Chooser, LiveLabel, ProgressBar
+from ctn_gui.gui.widgets.file_dialogs import choose_file
+from ctn_gui.gui.widgets.input_filters import keep_plain_keys
 from ctn_gui.io.registry import READ_SUFFIXES
 from ctn_gui.lessons.attempt import Attempt
 
 
 class LessonPanel(QWidget):
-    """A digit chooses that answer, and Enter goes on."""
+    """The panel with a lesson's title, its present step, and the buttons to go on or back."""
 
     def __init__(self, controller: Controller, player: Player) -> None:
         super().__init__()
@@ -24,18 +27,18 @@ class LessonPanel(QWidget):
         self.title = ui.label(role="muted", wrap=True)
         tip = "Leave the lesson, for your own work."
         self.leave = ui.tool_button("Leave the lesson", tip, "close")
-        self.progress = ui.ProgressBar("Progress through the lesson")
-        self.step, self.state = StepView(), ui.LiveLabel()
+        self.progress = ProgressBar("Progress through the lesson")
+        self.step, self.state = StepView(), LiveLabel()
         tip = "Start this lesson again on another picture, such as a photograph of your own."
-        self.picture = ui.Chooser("Picture", tip, narrow=True)
+        self.picture = Chooser("Picture", tip, narrow=True)
         self.back = ui.button("Back", "Go to the step before. (PgUp)", player.back)
-        self.onward = ui.button("", "", self._press, primary=True)
+        self.onward = ui.button("", "", self._on_main_button, primary=True)
         header = ui.row((self.title, 1), self.leave)
         buttons = ui.row((self.picture, 1), self.back, (self.onward, 1))
         parts = header, self.progress, self.step, self.state, buttons
         self.setLayout(ui.column(*parts, margin=(10, 6, 6, 8)))
         self.setAccessibleName("Lesson")
-        ui.keep_plain_keys(self)
+        keep_plain_keys(self)
         self.leave.clicked.connect(player.leave)
         self.picture.activated.connect(self._choose_picture)
         self.step.predicted.connect(player.predict)
@@ -43,6 +46,7 @@ class LessonPanel(QWidget):
         player.changed.connect(self._refresh)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Choose an answer with a digit, and go on with Enter."""
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             # Enter on an answer takes it as the prediction.
             answer = next((row.button for row in self.step.answers if row.button.hasFocus()), None)
@@ -54,10 +58,12 @@ class LessonPanel(QWidget):
         else:
             super().keyPressEvent(event)
 
-    def _press(self) -> None:
+    def _on_main_button(self) -> None:
+        """Stop the step's runs if they are in progress, or else advance the lesson."""
         (self._controller.runner.stop if self._player.running else self._player.advance)()
 
     def _refresh(self) -> None:
+        """Show the player's lesson and step, or empty the panel if no lesson is open."""
         player, attempt = self._player, self._player.attempt
         fresh, self._attempt = attempt is not self._attempt, attempt
 
@@ -66,7 +72,8 @@ class LessonPanel(QWidget):
             self._photographs = []
             return
         lesson, done = attempt.lesson, attempt.outcome is not None
-        self.title.setText(f"Lesson {player.number} · " * bool(player.number) + lesson.title)
+        prefix = f"Lesson {player.number} · " if player.number else ""
+        self.title.setText(prefix + lesson.title)
         self.progress.set_fraction((2 * attempt.index + 1 + done) / (2 * len(lesson.steps)))
         self._list_pictures(attempt)
         self._show_state()
@@ -75,6 +82,7 @@ class LessonPanel(QWidget):
             self.step.setFocus()
 
     def _show_buttons(self, attempt: Attempt) -> None:
+        """Label the main button for what comes next, and disable the buttons that cannot act."""
         player, obstacle = self._player, None
         if player.running:
             text, tip, icon = "Stop", "Stop this step's runs. (F8)", "stop"
@@ -91,12 +99,13 @@ class LessonPanel(QWidget):
             text, tip, icon = "Finish", "Go back to your own work.", "flag-checkered"
         ui.relabel(self.onward, text, icon)
         ui.disable(self.onward, None)
-        ui.describe(self.onward, text, tip + " (Enter, or PgDown)" * (not player.running))
+        ui.describe(self.onward, text, tip if player.running else f"{tip} (Enter, or PgDown)")
         ui.disable(self.onward, obstacle)
         first = None if attempt.index else "This is the first step."
         ui.disable(self.back, "A run is in progress." if player.running else first)
 
     def _show_state(self) -> None:
+        """Write the step's number, with the runs' progress or the score of the predictions."""
         player, attempt = self._player, self._player.attempt
         if attempt is None:
             return
@@ -112,6 +121,7 @@ class LessonPanel(QWidget):
         self.state.set_text(state)
 
     def _list_pictures(self, attempt: Attempt) -> None:
+        """List the samples and the user's images that this lesson can be played on."""
         images = self._controller.own_session.history.document.images
         on_stack, chosen = attempt.lesson.on_stack, self._player.photograph
         samples = STACK_SAMPLES if on_stack else SAMPLES
@@ -119,14 +129,15 @@ class LessonPanel(QWidget):
         chosen = chosen if chosen and chosen.name == attempt.name else Photograph(attempt.name)
         others = [*map(Photograph, samples), *(each for each in own if each.name not in samples)]
         listed = [chosen if each.name == chosen.name else each for each in others]
-        self._photographs = listed + [chosen] * (chosen not in listed)
+        self._photographs = listed if chosen in listed else [*listed, chosen]
         names = [*(each.name for each in self._photographs), "Your own…"]
         self.picture.set_entries(names, self._photographs.index(chosen))
 
     def _choose_picture(self, row: int) -> None:
+        """Start the lesson again on the picture in this row. The last row asks for a file."""
         if row < len(self._photographs):
             self._player.restart(self._photographs[row])
-        elif path := messages.choose_file(self, "Your own", "Pictures and stacks", *READ_SUFFIXES):
+        elif path := choose_file(self, "Your own", "Pictures and stacks", *READ_SUFFIXES):
             self._player.restart(Photograph(path.name, path))
         else:
             self._refresh()

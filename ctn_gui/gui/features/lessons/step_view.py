@@ -22,6 +22,8 @@ _STYLE = (
 
 
 class Prose(QLabel):
+    """A label that shows Markdown text, wrapped."""
+
     def __init__(self, markdown: str) -> None:
         super().__init__(wordWrap=True, textFormat=Qt.TextFormat.RichText)
         html = to_html(markdown)
@@ -32,7 +34,7 @@ class Prose(QLabel):
 
 
 class AnswerRow(QFrame):
-    """A radio button whose words wrap."""
+    """One answer to a lesson's question: a radio button whose words wrap."""
 
     def __init__(self, number: int, markdown: str) -> None:
         super().__init__()
@@ -44,7 +46,8 @@ class AnswerRow(QFrame):
         )
         self.setProperty("role", "answer")
 
-    def judge(self, right: bool) -> None:
+    def show_verdict(self, right: bool) -> None:
+        """Mark the answer with a tick if it is right, or a cross if it is wrong and was chosen."""
         if right or self.button.isChecked():
             verdict = "right" if right else "wrong"
             self.setProperty("verdict", verdict)
@@ -53,10 +56,13 @@ class AnswerRow(QFrame):
             self.button.setAccessibleName(f"{self.words.plain} ({verdict})")
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
+        """Choose this answer on a click anywhere in its row."""
         self.button.click()
 
 
 class StepView(QScrollArea):
+    """A scrolling view of one step: its text, equation, question, answers and findings."""
+
     predicted = Signal(int)
 
     def __init__(self) -> None:
@@ -65,21 +71,26 @@ class StepView(QScrollArea):
         self.results: QFrame | None = None
         self._shown: object = None
         self._scroller = QTimer(self, singleShot=True, interval=0)
-        self._scroller.timeout.connect(self._reveal)
+        self._scroller.timeout.connect(self._scroll_to_results)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.verticalScrollBar().rangeChanged.connect(self._reveal)
+        self.verticalScrollBar().rangeChanged.connect(self._scroll_to_results)
 
     def clear(self) -> None:
+        """Remove the step that is shown."""
         self._shown, self.answers, self.results = None, [], None
         if old := self.takeWidget():
             old.deleteLater()  # one of its buttons may be in the middle of a click
 
     def choose(self, answer: int) -> None:
+        """Click the answer with this index, if there is one."""
         if answer in range(len(self.answers)):
             self.answers[answer].button.click()
 
     def show_step(self, attempt: Attempt, locked: bool) -> bool:
-        """Returns whether there is something new to read."""
+        """Show the attempt's present step, and return whether there is something new to read.
+
+        The answers cannot be changed if `locked`, or once the step has its outcome.
+        """
         new = self._shown != (shown := (attempt, attempt.index, attempt.outcome))
         if new:
             self.clear()
@@ -93,6 +104,7 @@ class StepView(QScrollArea):
         return new
 
     def _build(self, attempt: Attempt) -> None:
+        """Create the widgets of the attempt's present step, and announce it to screen readers."""
         step, outcome, measure = attempt.step, attempt.outcome, attempt.measure
         title = ui.label(step.title, "heading", wrap=True)
         title.setAccessibleName(step.title)
@@ -112,17 +124,19 @@ class StepView(QScrollArea):
                 group.addButton(row.button, index)
                 row.button.setChecked(index == prediction)
                 if outcome:
-                    row.judge(index in outcome.right)
+                    row.show_verdict(index in outcome.right)
                 asking.addWidget(row)
             news += [question.plain, *(row.button.accessibleName() for row in self.answers)]
-            group.idToggled.connect(self._predict)
+            group.idToggled.connect(self._on_answer_toggled)
             layout.addLayout(asking)
         verdict = _verdict(outcome, prediction) if outcome and step.answers else ""
         if outcome and (outcome.findings or verdict):
-            said = [f"**{verdict}**"] * bool(verdict) + [each.text for each in outcome.findings]
+            paragraphs = [each.text for each in outcome.findings]
+            if verdict:
+                paragraphs.insert(0, f"**{verdict}**")
             layout.addWidget(card := QFrame())
             card.setProperty("role", "findings")
-            card.setLayout(ui.column(findings := Prose("\n\n".join(said)), margin=8))
+            card.setLayout(ui.column(findings := Prose("\n\n".join(paragraphs)), margin=8))
             self.results = card if step.waits else None
             news = [findings.plain] if step.waits else [*news, findings.plain]
         layout.addStretch(1)
@@ -132,22 +146,25 @@ class StepView(QScrollArea):
         self._scroller.start()
         QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, " ".join(news)))
 
-    def _predict(self, answer: int, chosen: bool) -> None:
+    def _on_answer_toggled(self, answer: int, chosen: bool) -> None:
+        """Emit `predicted` with an answer's index when it becomes the chosen one."""
         if chosen:
             self.predicted.emit(answer)
 
     def _order_tabs(self) -> None:
+        """Make the Tab key go through the answers in order."""
         before: QWidget = self
         for row in self.answers:
             self.setTabOrder(before, before := row.button)
 
-    def _reveal(self) -> None:
-        """The results, from their first line."""
+    def _scroll_to_results(self) -> None:
+        """Scroll to the first line of the step's findings, if it has any."""
         if self.results:
             self.verticalScrollBar().setValue(self.results.y() - 4)
 
 
 def _verdict(outcome: Outcome, prediction: int | None) -> str:
+    """Return the sentence that says whether the prediction was right, or "" without one."""
     if not outcome.right:
         return "None of the answers fits what was measured."
     if prediction is None:

@@ -26,6 +26,7 @@ from ctn_gui.gui.model.jobs import Job, Priority
 from ctn_gui.gui.shell.job_dialog import JobDialog
 from ctn_gui.gui.widgets import forms, messages, ui
 from ctn_gui.gui.widgets.chart import ChartView
+from ctn_gui.gui.widgets.file_dialogs import choose_destination, choose_folder
 from ctn_gui.report.charts import Chart, Line
 
 _SUFFIX = ".safetensors"
@@ -35,6 +36,8 @@ _SMOOTHED_OVER = 20  # steps, at least
 
 
 class PretrainDialog(JobDialog):
+    """The dialog that trains a method's weights on a folder of pictures, and plots the loss."""
+
     def __init__(self, parent: QWidget, controller: Controller) -> None:
         super().__init__(parent, controller, "Pretraining")
         engine = controller.jobs.engine
@@ -48,10 +51,12 @@ class PretrainDialog(JobDialog):
         self._losses: list[tuple[int, float]] = []
         self._notices: list[str] = []
         self._pace: tuple[TimeLeft, int] | None = None  # since the first step of this sitting
-        folder = partial(messages.choose_folder, self, "Choose pictures to train on")
+        folder = partial(choose_folder, self, "Choose pictures to train on")
         tip = "A folder of clean pictures. Keep out those that you will test on."
         self.folder = forms.PathField("Pictures", tip, {"Choose": folder})
-        self.output = forms.PathField("Weights", "The file to write.", {"Choose": self._choose})
+        self.output = forms.PathField(
+            "Weights", "The file to write.", {"Choose": self._choose_output}
+        )
         # The detectors' weights cannot be chosen in the window, so it does not train them.
         # Nor does it start workers, since a process with Qt's threads cannot safely fork.
         options = dict(Pretraining.options())
@@ -71,8 +76,8 @@ class PretrainDialog(JobDialog):
         self.chart = ChartView("The loss appears here as training goes.")
         self.state.setText("Stop whenever you like: training can resume.")
         tip = "Choose this method in the window, with the new weights."
-        self.use = ui.button("Use the weights", tip, self._use, "check-bold")
-        self._recall()
+        self.use = ui.button("Use the weights", tip, self._use_weights, "check-bold")
+        self._restore_last_settings()
         places = forms.form_layout(self.folder, self.output)
         self.arrange(ui.column(places, self.form, spacing=4), self.chart, self.use)
         for signal in (
@@ -83,9 +88,11 @@ class PretrainDialog(JobDialog):
             signal.connect(self.refresh)
 
     def why_not_ready(self) -> str | None:
+        """Return a sentence if the folder and the weights file are not both chosen."""
         return None if self.folder.path and self.output.path else "Choose the pictures and a file."
 
     def refresh(self) -> None:
+        """Show the chosen method's own fields, and update Start, Resume and Use the weights."""
         super().refresh()
         own = self._solvers[self._algorithm].training_options()
         for name in {
@@ -98,6 +105,7 @@ class PretrainDialog(JobDialog):
         ui.disable(self.use, "Training is in progress." if self.busy else untrained)
 
     def begin(self) -> None:
+        """Start or resume the training, asking first if it would replace a weights file."""
         assert self.folder.path and self.output.path
         folder, output = self.folder.path, self.output.path.absolute()
         settings, resuming = Pretraining.from_values(self.form.values()), self._can_resume()
@@ -112,12 +120,16 @@ class PretrainDialog(JobDialog):
         self._plotted, self._notices, self._latest, self._pace = output, [], None, None
 
         def work(job: Job) -> int:
-            return pretrain(folder, output, settings, partial(self._note, job), overwrite=True)
+            """Train on the device's thread, and return the number of steps that were done."""
+            return pretrain(
+                folder, output, settings, partial(self._record_progress, job), overwrite=True
+            )
 
-        self.launch(Priority.PRETRAINING, work, partial(self._end, output, settings))
+        self.launch(Priority.PRETRAINING, work, partial(self._on_training_ended, output, settings))
         self.stop.setFocus()
 
     def show_progress(self) -> None:
+        """Plot the losses so far, and show the step, the validation score and the time left."""
         self.chart.draw(_loss_chart(self._losses, TRAINERS[self._algorithm].loss_name))
         if (latest := self._latest) is None or self.job.stopped:
             return
@@ -133,9 +145,11 @@ class PretrainDialog(JobDialog):
 
     @property
     def _algorithm(self) -> str:
+        """Return the name of the algorithm that is chosen in the form."""
         return str(self.form.fields["algorithm"].value())
 
-    def _note(self, job: Job, progress: Progress) -> bool:
+    def _record_progress(self, job: Job, progress: Progress) -> bool:
+        """Store the training's progress on its own thread, and return whether it should go on."""
         self._latest = progress
         if progress.loss is not None:
             self._losses.append((progress.done, progress.loss))
@@ -147,12 +161,13 @@ class PretrainDialog(JobDialog):
         job.advance(progress.done / progress.total, progress.phase)
         return job.proceed()
 
-    def _choose(self) -> Path | None:
+    def _choose_output(self) -> Path | None:
+        """Ask the user where to save the weights, and return the path or None."""
         name, kinds = f"my-{self._algorithm}{_SUFFIX}", {"Weights": (_SUFFIX,)}
-        return messages.choose_destination(self, "Save the weights", name, kinds)
+        return choose_destination(self, "Save the weights", name, kinds)
 
-    def _recall(self) -> None:
-        """The last training's settings, which resuming it after a restart needs."""
+    def _restore_last_settings(self) -> None:
+        """Fill the form with the last training's settings, which resuming after a restart needs."""
         with suppress(ValueError, KeyError, TypeError):  # none yet, or from another version
             last = json.loads(str(QSettings().value("pretraining")))
             recalled = Pretraining.from_values(last["settings"]).values()
@@ -161,11 +176,13 @@ class PretrainDialog(JobDialog):
             self.output.line.setText(last["output"])
 
     def _can_resume(self) -> bool:
+        """Return whether a checkpoint exists for the chosen weights file."""
         with suppress(ValueError, OSError):  # a path that is only half typed
             return bool(self.output.path and checkpoint_path(self.output.path).is_file())
         return False
 
-    def _end(self, output: Path, settings: PretrainingSettings, steps: int) -> None:
+    def _on_training_ended(self, output: Path, settings: PretrainingSettings, steps: int) -> None:
+        """Say how the training ended, and enable the weights' use if any step was taken."""
         self.show_progress()
         self.bar.set_fraction(steps / settings.step_count)
         sentence = "Stopped before the first step."
@@ -177,7 +194,8 @@ class PretrainDialog(JobDialog):
         self.refresh()
         (self.use if steps else self.start).setFocus()
 
-    def _use(self) -> None:
+    def _use_weights(self) -> None:
+        """Make the trained method, with its new weights, the window's method, and close."""
         assert self._trained is not None
         (output, settings), current = self._trained, self.controller.document.method
         solver, given = self._solvers[settings.algorithm], settings.values()
@@ -190,7 +208,10 @@ class PretrainDialog(JobDialog):
 
 
 def _loss_chart(losses: list[tuple[int, float]], name: str) -> Chart:
-    """Each batch has other pictures, so only the running mean shows the trend."""
+    """Return a chart of each step's loss and its running mean.
+
+    Each batch has other pictures, so only the running mean shows the trend.
+    """
     lines = []
     if losses:
         steps, values = np.array(losses[:]).T

@@ -13,6 +13,7 @@ from ctn_gui.core.records import Frame, Result
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.chart import ChartView
+from ctn_gui.gui.widgets.controls import LiveLabel, Segments
 from ctn_gui.gui.widgets.theme import LIGHT
 from ctn_gui.report.charts import Chart, Line, slice_line
 
@@ -22,6 +23,8 @@ _CHART_WIDTH = 270
 
 
 class _Quantity(NamedTuple):
+    """The texts for one kind of curve: its button, its axis and its description."""
+
     title: str
     axis: str
     what: str
@@ -36,6 +39,8 @@ _QUANTITIES = {
 
 
 class CurvesPanel(QWidget):
+    """The dock that plots the shown run's loss, PSNR and rank over those of earlier runs."""
+
     def __init__(self, controller: Controller) -> None:
         super().__init__()
         self._controller = controller
@@ -44,11 +49,11 @@ class CurvesPanel(QWidget):
             for key in _QUANTITIES
         }
         entries = {
-            key: (q.title, q.what + ", step by step" * (key != "slices") + ".")
+            key: (q.title, f"{q.what}." if key == "slices" else f"{q.what}, step by step.")
             for key, q in _QUANTITIES.items()
         }
-        self.choice = ui.Segments("Curve", entries)
-        self._legend = ui.LiveLabel(Qt.AlignmentFlag.AlignRight)
+        self.choice = Segments("Curve", entries)
+        self._legend = LiveLabel(Qt.AlignmentFlag.AlignRight)
         charts = ui.row(*((chart, 1) for chart in self.charts.values()), spacing=4)
         top = ui.row(self.choice, self._legend)
         self.setLayout(ui.column(top, (charts, 1), margin=(0, 0, 0, 4), spacing=3))
@@ -56,8 +61,8 @@ class CurvesPanel(QWidget):
         runner = controller.runner
         for signal in (self.choice.chosen, controller.changed, runner.frame, runner.state_changed):
             signal.connect(self._refresh)
-        controller.preview_changed.connect(self._mark)
-        controller.slices.changed.connect(self._mark)
+        controller.preview_changed.connect(self._update_cursor_lines)
+        controller.slices.changed.connect(self._update_cursor_lines)
 
     def sizeHint(self) -> QSize:
         return QSize(440, 220)
@@ -69,6 +74,7 @@ class CurvesPanel(QWidget):
         self._refresh()
 
     def _refresh(self) -> None:
+        """Draw the charts that apply to the shown image and run, if the panel is visible."""
         if not self.isVisible():
             return
         controller = self._controller
@@ -77,9 +83,14 @@ class CurvesPanel(QWidget):
         earlier = [each for each in runs if frame or each is not run][-_EARLIER_RUNS:]
         record = frame or (run.result if run else None)
         number = controller.document.next_number + frame.task if frame else run.number if run else 0
-        offered = ["loss"] + ["psnr"] * (image is None or image.experiment)
-        offered += ["slices"] * bool(image and image.experiment and image.picture.is_stack)
-        visible = self._arrange(offered + ["rank"] * bool(record and _rank_moves(record)))
+        offered = ["loss"]
+        if image is None or image.experiment:
+            offered.append("psnr")
+        if image and image.experiment and image.picture.is_stack:
+            offered.append("slices")
+        if record and _rank_changes(record):
+            offered.append("rank")
+        visible = self._choose_charts(offered)
         for key, view in self.charts.items():
             view.setVisible(key in visible)
             if key in visible:
@@ -92,15 +103,18 @@ class CurvesPanel(QWidget):
                 axis, log = _QUANTITIES[key].axis, key == "loss"
                 across = "Slice" if key == "slices" else "Step"
                 view.draw(Chart(x_label=across, y_label=axis, lines=lines, log_y=log), faint)
-        self._mark()
-        has_loss = "loss" in visible and bool(self.charts["loss"].shown.lines)
-        keys = ["── training", "╌╌ held out"] * has_loss
-        keys += ["● result"] * ("psnr" in visible and any(each.result.scores for each in runs))
-        keys += ["thin: earlier runs"] * bool(earlier and keys)
+        self._update_cursor_lines()
+        keys = []
+        if "loss" in visible and self.charts["loss"].shown.lines:
+            keys += ["── training", "╌╌ held out"]
+        if "psnr" in visible and any(each.result.scores for each in runs):
+            keys.append("● result")
+        if earlier and keys:
+            keys.append("thin: earlier runs")
         self._legend.set_text("    ".join(keys) + "  ")
 
-    def _arrange(self, offered: list[str]) -> list[str]:
-        """The charts to show: all of these if there is room, or else the one chosen."""
+    def _choose_charts(self, offered: list[str]) -> list[str]:
+        """Return the charts to show: all `offered` if they fit, or else the one that is chosen."""
         fit = len(offered) == 1 or self.width() >= _CHART_WIDTH * len(offered)
         self.choice.setVisible(not fit)
         for key, button in self.choice.buttons.items():
@@ -109,7 +123,8 @@ class CurvesPanel(QWidget):
             self.choice.set_value("loss")
         return offered if fit else [self.choice.value]
 
-    def _mark(self) -> None:
+    def _update_cursor_lines(self) -> None:
+        """Put each chart's vertical line at the replay's step, or at the slice in view."""
         preview, slices = self._controller.preview, self._controller.slices
         places = dict.fromkeys(self.charts, preview.step if preview else None) | {"slices": None}
         if slices.stack and set((slice_settings := slices.settings).plane.shown) == {ROWS, COLUMNS}:
@@ -119,6 +134,7 @@ class CurvesPanel(QWidget):
 
 
 def _lines(record: Frame | Result, number: int, key: str) -> Iterator[Line]:
+    """Yield the lines of one kind of curve for a frame or a result, in its run's colour."""
     series = (number - 1) % len(LIGHT.series)  # dashes are for the held-out loss alone
     if key == "slices":
         yield from slice_line(key, series, record.scores.slice_psnr if record.scores else ())
@@ -137,6 +153,7 @@ def _lines(record: Frame | Result, number: int, key: str) -> Iterator[Line]:
             yield Line(name, series, x, y, dots, level=name == "held_out")
 
 
-def _rank_moves(record: Frame | Result) -> bool:
+def _rank_changes(record: Frame | Result) -> bool:
+    """Return whether the rank has changed during a run."""
     ranks = record.curves.rank[np.isfinite(record.curves.rank)]
     return bool(len(ranks) and np.ptp(ranks))

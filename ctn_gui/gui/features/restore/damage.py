@@ -21,6 +21,7 @@ from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.jobs import Job, Priority, SerialQueue
 from ctn_gui.gui.viewer.tools.toolbox import Toolbox
 from ctn_gui.gui.widgets import forms, ui
+from ctn_gui.gui.widgets.controls import LiveLabel, Segments
 from ctn_gui.gui.widgets.forms import OptionsForm
 from ctn_gui.io.reading import ReadOptions
 
@@ -38,7 +39,10 @@ _REACHES = {
 
 
 class ExperimentSection(QWidget):
-    """A generated mask follows its fields at once. A painted one waits for Generate."""
+    """The fields for an experiment's generated mask and noise.
+
+    A generated mask follows its fields at once. A painted one waits for Generate.
+    """
 
     def __init__(self, controller: Controller) -> None:
         super().__init__()
@@ -50,10 +54,11 @@ class ExperimentSection(QWidget):
         tip = "Add seeded noise, alone or with a mask."
         self.noisy = ui.check_box("Add Gaussian noise", tip, self._set_noise)
         self.setLayout(ui.column(self.mask_form, self.generate, self.noisy, self.noise_form))
-        self.mask_form.changed.connect(self._follow_mask_form)
+        self.mask_form.changed.connect(self._on_mask_form_changed)
         self.noise_form.changed.connect(self._set_noise)
 
     def show_image(self, image: Image) -> None:
+        """Fill the fields from an experiment's mask recipe and noise."""
         self.mask_form.fields["pattern"].hide_choices(
             () if image.picture.is_stack else STACK_PATTERNS
         )
@@ -64,32 +69,41 @@ class ExperimentSection(QWidget):
         self.generate.setVisible(image.recipe is None)
         self.noisy.setChecked(image.noise is not None)
         self.noise_form.setVisible(image.noise is not None)
-        self._show_size()
+        self._update_size_field()
 
-    def _show_size(self) -> None:
+    def _update_size_field(self) -> None:
+        """Show the mask's size field only for the patterns that have a size."""
         self.mask_form.show_field("size", self.mask_form.values()["pattern"] not in _SCATTERED)
 
-    def _follow_mask_form(self) -> None:
-        self._show_size()
+    def _on_mask_form_changed(self) -> None:
+        """Generate the mask anew from the fields, unless that would replace a painted mask."""
+        self._update_size_field()
         image = self._controller.image
         if image and (image.recipe or image.missing is None):
             self._generate()
 
     def _generate(self) -> None:
+        """Replace the selected experiments' masks by the pattern in the fields."""
         change = partial(generate_mask, recipe=MaskRecipe.from_values(self.mask_form.values()))
-        self._controller.edit("Generate mask", change, self._experiments())
+        self._controller.edit("Generate mask", change, self._selected_experiments())
 
     def _set_noise(self) -> None:
+        """Give the selected experiments the noise in the fields, or none if it is unticked."""
         noise = (
             NoiseRecipe.from_values(self.noise_form.values()) if self.noisy.isChecked() else None
         )
-        self._controller.edit("Noise", partial(set_noise, noise=noise), self._experiments())
+        self._controller.edit(
+            "Noise", partial(set_noise, noise=noise), self._selected_experiments()
+        )
 
-    def _experiments(self) -> list[Image]:
+    def _selected_experiments(self) -> list[Image]:
+        """Return those of the selected images that are experiments."""
         return [image for image in self._controller.selection if image.experiment]
 
 
 class RepairSection(QWidget):
+    """The controls for a repair: repairing while painting, finding dust, and the noise level."""
+
     def __init__(self, controller: Controller, commands: Commands, tools: Toolbox) -> None:
         super().__init__()
         self._controller = controller
@@ -115,6 +129,7 @@ class RepairSection(QWidget):
         )
 
     def show_image(self, image: Image) -> None:
+        """Show a repair's settings, and start measuring its noise if σ is automatic."""
         self.transparent.setVisible(image.has_transparency)
         ui.disable(self.live, self._controller.why_no_picture())
         self.noise_form.set_values({"sigma": image.sigma})
@@ -124,22 +139,25 @@ class RepairSection(QWidget):
             self._measured = key
             self.estimate.setText("Measuring the noise…")
             job = Job("Measuring", Priority.PREVIEW)
-            work = partial(_measured_sigma, image, self._controller.method.device)
+            work = partial(_measure_sigma, image, self._controller.method.device)
             self._meter.replace(job, work, self._show_estimate, lambda _: self.estimate.clear())
 
     def _show_estimate(self, sigma: float) -> None:
+        """Show the measured noise level, and suggest it in the σ field."""
         self.estimate.setText(
             f"The noise measures σ {sigma:.1f}." if sigma else "No noise was found."
         )
         self.noise_form.fields["sigma"].suggest(round(sigma, 1))
 
     def _set_sigma(self) -> None:
+        """Set the noise level that the selected repairs remove, from the σ field."""
         sigma = self.noise_form.values()["sigma"]
         repairs = [image for image in self._controller.selection if not image.experiment]
         self._controller.edit("Noise σ", lambda image: image.edited(sigma=sigma), repairs)
 
 
-def _measured_sigma(image: Image, device: str) -> float:
+def _measure_sigma(image: Image, device: str) -> float:
+    """Return the estimated noise level of an image, or 0 if it has no noise to remove."""
     from ctn_gui.detectors.noise import estimate
 
     found = estimate(image.picture, image.missing, device)
@@ -147,6 +165,8 @@ def _measured_sigma(image: Image, device: str) -> float:
 
 
 class DamagePanel(QWidget):
+    """Step 1 of the Restore page: the kind of work, the mask's buttons and the damage."""
+
     def __init__(
         self,
         controller: Controller,
@@ -156,9 +176,9 @@ class DamagePanel(QWidget):
     ) -> None:
         super().__init__()
         self._controller = controller
-        self.kind = ui.Segments("Kind of work", _KINDS)
+        self.kind = Segments("Kind of work", _KINDS)
         self.kind.chosen.connect(self._set_kind)
-        self.share = ui.LiveLabel()
+        self.share = LiveLabel()
         self.experiment = ExperimentSection(controller)
         self.repair = RepairSection(controller, commands, tools)
         self.frame = QSpinBox(minimum=1)
@@ -171,7 +191,7 @@ class DamagePanel(QWidget):
         files = commands.import_mask, commands.export_mask
         mask_row = ui.row(self.share, *map(ui.action_button, actions + files), spacing=0)
         heading = ui.step_heading(1, "Damage", None, self.kind)
-        self.reach = ui.Segments("Where the tools mark", _REACHES)
+        self.reach = Segments("Where the tools mark", _REACHES)
         self.reach.chosen.connect(lambda key: tools.set_through(key == "all"))
         tools.changed.connect(lambda: self.reach.set_value("all" if tools.through else "one"))
         buttons = map(ui.action_button, of_stacks)
@@ -183,7 +203,10 @@ class DamagePanel(QWidget):
         self._refresh()
 
     def _choose_frame(self, number: int) -> None:
+        """Replace the shown image by this frame of its file, counted from 1, as an undo step."""
+
         def change(image: Image) -> Image:
+            """Return the chosen frame, read from the image's file, as a new image."""
             if image.source is None or number - 1 == image.picture.frame:
                 return image
             picture = replace(ReadOptions.of(image.picture), frame=number - 1).read(
@@ -196,10 +219,12 @@ class DamagePanel(QWidget):
         controller.when_idle(partial(controller.edit, "Change frame", change, slow=True))
 
     def _set_kind(self, kind: str) -> None:
+        """Make the selected images a "repair" or an "experiment", as an undo step."""
         change = partial(set_experiment, experiment=kind == "experiment")
         self._controller.edit(f"Switch to {kind}", change, self._controller.selection)
 
     def _refresh(self) -> None:
+        """Show the section and the values that fit the shown image, unless an edit is pending."""
         if self._controller.edit_queue.busy:
             return  # the fields may be ahead of the document
         image = self._controller.image

@@ -22,17 +22,24 @@ from ctn_gui.gui.widgets import messages, ui
 from ctn_gui.gui.widgets.forms import OptionsForm
 
 
-def _scan(picture: Data, reduction: int, device: str, job: Job) -> DustMap:
+def _compute_dust_map(picture: Data, reduction: int, device: str, job: Job) -> DustMap:
+    """Run the dust network on a picture, and return its score for each pixel."""
     from ctn_gui.detectors.dust import dust_map
 
     return dust_map(picture, reduction, job, device)
 
 
-def _in_every_slice(search: DustSearch, within: bool, device: str, job: Job, image: Image) -> Image:
+def _mark_dust_in_every_slice(
+    search: DustSearch, within: bool, device: str, job: Job, image: Image
+) -> Image:
+    """Return a stack with the dust of each slice added to its mask.
+
+    If `within`, the mask is cut down to the dust inside it instead. A stopped job changes nothing.
+    """
     stack, found = image.picture, list[Missing]()
     for plane in planes(stack):
         picture = plane.picture(stack, image.input)
-        found.append(_scan(picture, search.reduction, device, job).marks(search))
+        found.append(_compute_dust_map(picture, search.reduction, device, job).marks(search))
         if job.stopped:
             return image
     dust = np.dstack(found).reshape(whole_pixels(stack))
@@ -42,7 +49,10 @@ def _in_every_slice(search: DustSearch, within: bool, device: str, job: Job, ima
 
 
 class DustFinder(QDialog):
-    """Not modal, so that the picture can be zoomed. It closes if another is shown."""
+    """The dialog that finds dust, and shows it as a proposal until the user accepts it.
+
+    It is not modal, so that the picture can be zoomed. It closes if another picture is shown.
+    """
 
     def __init__(self, controller: Controller, shell: Shell, tools: Toolbox) -> None:
         super().__init__(shell.dialog_parent)
@@ -92,11 +102,12 @@ class DustFinder(QDialog):
             self.every.clicked,
         ):
             signal.connect(self._search)
-        controller.changed.connect(self._check_picture)
+        controller.changed.connect(self._on_document_changed)
         controller.slices.changed.connect(self._search)
         shell.add_run_handler(self._add_before_run)
 
     def begin(self) -> None:
+        """Open the dialog for the shown image, and start the search."""
         if not self.isVisible():
             self._image, corner = self._controller.image, self._parent.geometry().topRight()
             self.every.setVisible(self._controller.on_stack)
@@ -107,55 +118,69 @@ class DustFinder(QDialog):
             self.show()
 
     def done(self, result: int) -> None:
+        """Close the dialog, and put the proposal into the mask if it was accepted."""
         proposal, within = self._proposal, self.within.isChecked()
-        self._withdraw()
+        self._remove_proposal()
         self._finder.clear()
         self._image, self._map, self._reduction = None, None, 0
         self.within.setChecked(False)  # or the next search would erase marks made by hand
         if result == QDialog.DialogCode.Accepted and self.every.isChecked():
             job = Job("Find dust", Priority.PREVIEW)
             device = self._controller.method.device
-            work = partial(_in_every_slice, self._wishes(), within, device, job)
+            work = partial(_mark_dust_in_every_slice, self._search_settings(), within, device, job)
             self._controller.edit(job, work)
         elif result == QDialog.DialogCode.Accepted and proposal:
             self._controller.edit("Find dust", partial(paint_mask, stroke=proposal))
         super().done(result)
 
     def _add_before_run(self) -> bool:
-        """A proposal looks like the mask, so Run means to repair it."""
+        """Accept the open proposal when Run is pressed. Return False, so that the run goes on.
+
+        A proposal looks like the mask, so the user means Run to repair it.
+        """
         if self.isVisible():
             self.add.click()
         return False
 
     def _search(self) -> None:
-        """The network looks once; any sensitivity and shade then follow from its map."""
+        """Update the proposal for the present settings, running the network only if needed.
+
+        The network looks once. Any sensitivity and shade then follow from its map.
+        """
         if (image := self._image) is None:
             return
         ui.disable(self.within, "Nothing is marked yet." if image.missing is None else None)
-        search, slicer = self._wishes(), self._controller.slicer_for(image)
+        search, slicer = self._search_settings(), self._controller.slicer_for(image)
         if search.reduction != self._reduction or slicer.planes[0] != self._plane:
             self._map, self._reduction, self._plane = None, search.reduction, slicer.planes[0]
             self.found.setText("Looking…")
             ui.disable(self.add, "The search has not finished.")
             job, picture = Job("Looking", Priority.PREVIEW), image.picture.with_pixels(image.input)
             picture = self._plane.picture(picture) if picture.is_stack else picture
-            work = partial(_scan, picture, search.reduction, self._controller.method.device, job)
-            self._finder.replace(job, work, self._take_map, self._fail)
+            work = partial(
+                _compute_dust_map, picture, search.reduction, self._controller.method.device, job
+            )
+            self._finder.replace(job, work, self._on_map_ready, self._show_error)
         elif self._map:
             area = slicer.slice_mask(image.missing) if self.within.isChecked() else None
             self._propose(self._map.marks(search), area)
 
-    def _wishes(self) -> DustSearch:
+    def _search_settings(self) -> DustSearch:
+        """Return the dust search's settings as they stand in the dialog."""
         sensitivity = self.sensitivity.value() / 100
         return DustSearch.from_values(self.form.values() | {"sensitivity": sensitivity})
 
-    def _take_map(self, found: DustMap) -> None:
+    def _on_map_ready(self, found: DustMap) -> None:
+        """Store the network's map of dust, and update the proposal from it."""
         self._map = found
         self._search()
 
     def _propose(self, dust: Missing, area: Missing | None) -> None:
-        """Within an `area` of the mask, the proposal erases what is not dust."""
-        self._withdraw()
+        """Draw the found dust on the picture as a proposal, and say how much was found.
+
+        Within an `area` of the mask, the proposal erases what is not dust.
+        """
+        self._remove_proposal()
         area = None if area is None else area.max(axis=2, keepdims=True)
         share = np.count_nonzero(dust if area is None else dust & area) / dust.size
         self.found.setText(
@@ -167,15 +192,18 @@ class DustFinder(QDialog):
         self._proposal.erase, self._proposal.planes = area is not None, [self._plane]
         self._tools.show_stroke(self._proposal)
 
-    def _fail(self, error: Exception) -> None:
+    def _show_error(self, error: Exception) -> None:
+        """Show the search's error in the dialog."""
         self.found.setText(messages.explain(error))
 
-    def _withdraw(self) -> None:
+    def _remove_proposal(self) -> None:
+        """Remove the proposal from the picture."""
         if self._proposal:
             self._tools.remove_stroke(self._proposal)
         self._proposal = None
 
-    def _check_picture(self) -> None:
+    def _on_document_changed(self) -> None:
+        """Close the dialog if other pixels are shown, or search again if only the mask changed."""
         image = self._controller.image
         if self._image and (image is None or image.input is not self._image.input):
             self.reject()

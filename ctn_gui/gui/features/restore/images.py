@@ -17,11 +17,13 @@ _SIDE = 40
 
 
 class ImagesPanel(QWidget):
+    """The dock that lists the open images with thumbnails, and selects them."""
+
     def __init__(self, controller: Controller, commands: Commands, samples: QMenu) -> None:
         super().__init__()
         self._controller = controller
         self._listed: tuple[Image, ...] = ()
-        self._looks: dict[int, DisplayTransform] = {}  # of each row's thumbnail
+        self._displays: dict[int, DisplayTransform] = {}  # of each row's thumbnail
         self.list = QListWidget()
         self.list.setIconSize(QSize(_SIDE, _SIDE))
         self.list.setUniformItemSizes(True)
@@ -31,7 +33,7 @@ class ImagesPanel(QWidget):
         self.list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         self.list.addActions([commands.damage_all, commands.remove_image])
-        self.list.itemSelectionChanged.connect(self._choose)
+        self.list.itemSelectionChanged.connect(self._on_selection_changed)
         tip = "Add a photograph or a stack that comes with the app."
         more = ui.menu_button("Samples", tip, "image-multiple-outline", samples)
         buttons = ui.row(more, None, ui.action_button(commands.remove_image))
@@ -40,7 +42,8 @@ class ImagesPanel(QWidget):
         controller.changed.connect(self._refresh)
         self._refresh()
 
-    def _choose(self) -> None:
+    def _on_selection_changed(self) -> None:
+        """Select the list's chosen images in the controller, with the current row first."""
         rows = sorted(index.row() for index in self.list.selectedIndexes())
         rows.sort(key=lambda row: row != self.list.currentRow())
         self._controller.select(
@@ -48,6 +51,7 @@ class ImagesPanel(QWidget):
         )
 
     def _refresh(self) -> None:
+        """Update the list's rows, thumbnails and selection from the document."""
         images, selected = self._controller.document.images, self._controller.session.selected
         with QSignalBlocker(self.list):
             while self.list.count() > len(images):
@@ -59,8 +63,10 @@ class ImagesPanel(QWidget):
                 old = self._listed[row] if row < len(self._listed) else None
                 if old is not image:
                     kind = "Experiment" if image.experiment else "Repair"
-                    kind += f", frame {image.picture.frame + 1}" * (image.picture.frames > 1)
-                    kind += ", stack" * image.picture.is_stack
+                    if image.picture.frames > 1:
+                        kind += f", frame {image.picture.frame + 1}"
+                    if image.picture.is_stack:
+                        kind += ", stack"
                     item.setText(f"{' '.join(image.name.split())}\n{kind}")
                     size = wording.dimensions(image.picture)
                     lines = image.source or image.name, size, wording.describe_damage(image)
@@ -71,8 +77,12 @@ class ImagesPanel(QWidget):
                     else SliceSettings()
                 )
                 display = self._controller.display_transform(image, slice_settings)
-                if old is None or old.original is not image.original or display != self._looks[row]:
-                    self._looks[row] = display
+                if (
+                    old is None
+                    or old.original is not image.original
+                    or display != self._displays[row]
+                ):
+                    self._displays[row] = display
                     item.setIcon(self._thumbnail(image, display, slice_settings))
                 item.setSelected(image.id in selected)
                 if selected[:1] == (image.id,) and self.list.currentRow() != row:
@@ -83,6 +93,7 @@ class ImagesPanel(QWidget):
     def _thumbnail(
         self, image: Image, display: DisplayTransform, slice_settings: SliceSettings
     ) -> QIcon:
+        """Return a square icon of an image as it was opened."""
         side = 2 * _SIDE  # sharp at 200% scale
         small = cache.picture_layer(
             image.original, display, PlaneSlicer(image.picture, slice_settings)

@@ -18,6 +18,7 @@ from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.viewer.viewer import Viewer
 from ctn_gui.gui.widgets import ui
+from ctn_gui.gui.widgets.controls import Chooser
 from ctn_gui.gui.widgets.theme import theme
 
 _STEPS = 510
@@ -31,6 +32,8 @@ _FIELDS = {
 
 
 class _Histogram(QWidget):
+    """A widget that draws a histogram of values, and shades those that are clipped."""
+
     def __init__(self) -> None:
         super().__init__()
         self.counts, self.tones = np.zeros(256), Tones()
@@ -55,6 +58,8 @@ class _Histogram(QWidget):
 
 
 class LevelsDialog(QDialog):
+    """The dialog that sets black, white and the midtones, with a preview on the picture."""
+
     def __init__(self, controller: Controller, shell: Shell, viewer: Viewer) -> None:
         super().__init__(shell.dialog_parent)
         self.setWindowTitle("Levels")
@@ -63,7 +68,7 @@ class LevelsDialog(QDialog):
         self._shares: list[NDArray[np.float64]] = []  # a sample of each channel, from 0 to 1
         self._state: ImageState | None = None
         self._histogram = _Histogram()
-        self.channel = ui.Chooser("Channel", "Set the channels together, or one to remove a cast.")
+        self.channel = Chooser("Channel", "Set the channels together, or one to remove a cast.")
         self.channel.chosen.connect(self._refresh)
         form = QFormLayout()
         self.numbers, self.sliders = {}, {}
@@ -73,11 +78,11 @@ class LevelsDialog(QDialog):
             number.setRange(*((0.1, 10) if name == "gamma" else (0, 255)))
             number.setDecimals(2 if name == "gamma" else 1)
             number.setSingleStep(0.05 if name == "gamma" else 1)
-            number.valueChanged.connect(partial(self._set, name))
-            self.sliders[name] = ui.slider(label, tip, _STEPS, partial(self._slide, name))
+            number.valueChanged.connect(partial(self._set_field, name))
+            self.sliders[name] = ui.slider(label, tip, _STEPS, partial(self._on_slider_moved, name))
             form.addRow(label, ui.row(self.sliders[name], number))
         tip = "Stretch the chosen channels from their darkest values to their lightest."
-        self.auto = ui.button("Auto", tip, self._stretch)
+        self.auto = ui.button("Auto", tip, self._auto_stretch)
         reset = ui.button("Reset", "Go back to no change.", self._reset)
         kinds = QDialogButtonBox.StandardButton
         buttons = QDialogButtonBox(kinds.Ok | kinds.Cancel)
@@ -88,9 +93,11 @@ class LevelsDialog(QDialog):
         controller.changed.connect(self._check_picture)
 
     def begin(self) -> None:
+        """Open the dialog for the shown picture, after any edits that are still being made."""
         self._controller.when_idle(self._open)
 
     def done(self, result: int) -> None:
+        """Close the dialog, apply the levels if it was accepted, and end the preview."""
         super().done(result)
         end = partial(self._viewer.preview_edit, None)
         if result:
@@ -100,12 +107,15 @@ class LevelsDialog(QDialog):
             end()
 
     def _open(self) -> None:
+        """Sample the shown picture for the histogram, reset the levels, and show the dialog."""
         if (state := self._controller.state) is None:
             return
         self._state, image = state, state.image
         self._span = low, high = image.picture.levels()
         sparse = slice(None, None, max(1, round(image.area**0.5 / _SAMPLE_SIDE)))
-        sample = replace(image.picture.part((sparse, sparse)), pixels=self._read((sparse, sparse)))
+        sample = replace(
+            image.picture.part((sparse, sparse)), pixels=self._read_pixels((sparse, sparse))
+        )
         unusable = either(sample.ignored(), ~np.isfinite(sample.pixels))
         assert unusable is not None
         values = sample.pixels[~unusable.any(axis=2)].astype(np.float64)
@@ -127,52 +137,61 @@ class LevelsDialog(QDialog):
             self._state = None
 
     @property
-    def _channels(self) -> range:
+    def _chosen_channels(self) -> range:
+        """Return the indices of the channels that are being adjusted: one, or all."""
         chosen = self.channel.currentData()
         return range(chosen - 1, chosen) if chosen else range(len(self._tones))
 
-    def _read(self, box: Box) -> Pixels:
+    def _read_pixels(self, box: Box) -> Pixels:
+        """Return a box of the pixels to adjust: the unapplied result's, or the picture's."""
         state = self._state
         assert state is not None
         return run.pixels(box) if (run := state.unapplied_run) else state.image.picture.pixels[box]
 
-    def _adjusted(self, tones: tuple[Tones, ...], box: Box) -> Pixels:
+    def _preview_pixels(self, tones: tuple[Tones, ...], box: Box) -> Pixels:
+        """Return a box of the picture with these levels applied, for the preview."""
         assert self._state is not None
-        part = self._state.image.picture.part(box).with_pixels(self._read(box))
+        part = self._state.image.picture.part(box).with_pixels(self._read_pixels(box))
         return adjusted(part, tones, self._span)
 
     def _reset(self) -> None:
+        """Put every channel's levels back to no change."""
         self._tones = [Tones()] * len(self._shares)
         self._refresh()
 
-    def _stretch(self) -> None:
-        values = np.concatenate([self._shares[channel] for channel in self._channels])
+    def _auto_stretch(self) -> None:
+        """Set black and white to the chosen channels' darkest and lightest values, less 0.1%."""
+        values = np.concatenate([self._shares[channel] for channel in self._chosen_channels])
         if values.size:
             black, white = np.quantile(values, (_CLIPPED, 1 - _CLIPPED)).clip(0, 1).tolist()
-            self._change(black=black, white=white)
+            self._update_tones(black=black, white=white)
 
-    def _slide(self, name: str, position: int) -> None:
+    def _on_slider_moved(self, name: str, position: int) -> None:
+        """Set "black", "gamma" or "white" from its slider's position."""
         share = position / _STEPS
-        self._set(name, 10 ** (2 * share - 1) if name == "gamma" else 255 * share)
+        self._set_field(name, 10 ** (2 * share - 1) if name == "gamma" else 255 * share)
 
-    def _set(self, name: str, value: float) -> None:
-        self._change(**{name: value if name == "gamma" else value / 255})
+    def _set_field(self, name: str, value: float) -> None:
+        """Set "black" or "white" on a 0..255 scale, or "gamma", for the chosen channels."""
+        self._update_tones(**{name: value if name == "gamma" else value / 255})
 
-    def _change(self, **values: float) -> None:
-        for channel in self._channels:
+    def _update_tones(self, **values: float) -> None:
+        """Change these fields of the chosen channels' tones, if black stays below white."""
+        for channel in self._chosen_channels:
             tones = self._tones[channel]._replace(**values)
             if tones.black < tones.white:
                 self._tones[channel] = tones
         self._refresh()
 
     def _refresh(self) -> None:
-        shown = self._tones[self._channels[0]]
+        """Update the sliders, the numbers, the histogram and the preview from the tones."""
+        shown = self._tones[self._chosen_channels[0]]
         for name, value in shown._asdict().items():
             share = (np.log10(value) + 1) / 2 if name == "gamma" else value
             ui.set_quietly(self.sliders[name], round(_STEPS * share))
             ui.set_quietly(self.numbers[name], value if name == "gamma" else 255 * value)
-        values = np.concatenate([self._shares[channel] for channel in self._channels])
+        values = np.concatenate([self._shares[channel] for channel in self._chosen_channels])
         self._histogram.counts = np.histogram(values, 256, (0, 1))[0]
         self._histogram.tones = shown
         self._histogram.update()
-        self._viewer.preview_edit(partial(self._adjusted, tuple(self._tones)))
+        self._viewer.preview_edit(partial(self._preview_pixels, tuple(self._tones)))

@@ -19,7 +19,10 @@ _OF_THE_MACHINE = ("device", "seed", "weights")
 
 
 class MethodPanel(QWidget):
-    """Each algorithm keeps the settings that the user gave it, while another is chosen."""
+    """Step 2 of the Restore page: the list of algorithms and the chosen one's options.
+
+    Each algorithm keeps the settings that the user gave it, while another is chosen.
+    """
 
     def __init__(self, controller: Controller) -> None:
         super().__init__()
@@ -31,7 +34,7 @@ class MethodPanel(QWidget):
         self.form: OptionsForm | None = None
         self.algorithm = MethodChooser("Algorithm", "The method that restores the picture.")
         ui.disable(self.algorithm, "The engine is still loading. Run can be pressed already.")
-        self.algorithm.chosen.connect(self._choose)
+        self.algorithm.chosen.connect(self._on_algorithm_chosen)
         self.summary = ui.label(role="muted", wrap=True)
         self.paper = ui.button(
             "Paper settings", "Use the settings that the paper states.", self._use_paper
@@ -49,10 +52,12 @@ class MethodPanel(QWidget):
         controller.method_changed.connect(self._refresh)
 
     def _list_algorithms(self, engine: Engine) -> None:
+        """Enable and fill the list of algorithms, once the engine has loaded."""
         ui.disable(self.algorithm, None)
         self._refresh()
 
     def _refresh(self) -> None:
+        """Show the document's method: its algorithm, its summary and its form with the values."""
         engine, method = self._controller.jobs.engine, self._controller.method
         if engine is None:
             return
@@ -85,6 +90,7 @@ class MethodPanel(QWidget):
         )
 
     def _form_of(self, algorithm: str) -> OptionsForm:
+        """Return the options form of an algorithm, which is made at first use."""
         engine = self._controller.jobs.engine
         assert engine is not None
         if algorithm not in self._forms:
@@ -93,39 +99,47 @@ class MethodPanel(QWidget):
             order = sorted(options, key=lambda name: name in ("device", "seed"))
             self._forms[algorithm] = form = OptionsForm({name: options[name] for name in order})
             form.restrict_devices(engine.devices, engine.advice)
-            form.changed.connect(self._read_form)
+            form.changed.connect(self._on_form_changed)
             form.disclosure.toggled.connect(self._show_presets)
             self._column.insertWidget(self._column.count() - 1, form)
         return self._forms[algorithm]
 
     def _show_presets(self) -> None:
+        """Show the Paper settings and Defaults buttons only while Advanced is unfolded."""
         self._presets.setVisible(bool(self.form and self.form.disclosure.isChecked()))
 
-    def _choose(self, algorithm: str) -> None:
+    def _on_algorithm_chosen(self, algorithm: str) -> None:
+        """Switch to an algorithm, with the settings that it last had and the same device."""
         form, options = self._form_of(algorithm), self._controller.method.options
         form.set_values(self._settings.get(self._controller.session, {}).get(algorithm, {}))
-        kept = {name: value for name, value in self._own(form).items() if name != "device"}
+        kept = {name: value for name, value in self._options_in(form).items() if name != "device"}
         if "device" in options:
             kept["device"] = options["device"]
         self._controller.set_method(Method(algorithm, kept))
         self._refresh()  # also if the method is the same, because its form was just set
 
-    def _read_form(self) -> None:
+    def _on_form_changed(self) -> None:
+        """Make the form's algorithm and options the document's method."""
         if self.form:
-            self._controller.set_method(Method(self.algorithm.currentData(), self._own(self.form)))
+            self._controller.set_method(
+                Method(self.algorithm.currentData(), self._options_in(self.form))
+            )
 
-    def _own(self, form: OptionsForm) -> dict[str, Value]:
-        unused = ("tensor",) * self._controller.on_stack
+    def _options_in(self, form: OptionsForm) -> dict[str, Value]:
+        """Return a form's options that are not at their defaults, and that apply to the image."""
+        unused = ("tensor",) if self._controller.on_stack else ()
         return {name: value for name, value in form.changed_values().items() if name not in unused}
 
     def _use_paper(self) -> None:
+        """Set the options that the chosen algorithm's paper states, and keep the others."""
         engine = self._controller.jobs.engine
         if engine and self.form:
             paper = engine.solvers[self.algorithm.currentData()].paper_settings
             self.form.set_values({**self.form.values(), **paper})
-            self._read_form()
+            self._on_form_changed()
 
     def _use_best(self) -> None:
+        """Set the chosen algorithm's best settings, and keep only device, seed and weights."""
         engine, method = self._controller.jobs.engine, self._controller.method
         if engine:
             kept = {key: value for key, value in method.options.items() if key in _OF_THE_MACHINE}
@@ -133,4 +147,5 @@ class MethodPanel(QWidget):
             self._controller.set_method(Method(method.algorithm, {**kept, **best}))
 
     def _use_defaults(self) -> None:
+        """Put all options of the chosen algorithm back to their defaults."""
         self._controller.set_method(Method(self._controller.method.algorithm))

@@ -24,6 +24,8 @@ from ctn_gui.gui.widgets import ui
 
 
 class RestorePage(Page):
+    """The home page: the viewer and its tools, with the docks for images, runs and settings."""
+
     title, tip, icon = "Restore", "Damage, restore and look closely.", "image-outline"
     sides = ("left", "right", "bottom")
 
@@ -58,49 +60,54 @@ class RestorePage(Page):
         layout.add_dock("Curves", self.curves, "bottom")
         layout.add_dock("Settings", self.steps, "right")
         viewer.pointed.connect(shell.status.pointer.set_text)
-        shell.key_held.connect(self._take_key)
+        shell.key_held.connect(self._on_key)
         shell.activated.connect(
             lambda _: viewer.show_original(False)
         )  # the key's release goes elsewhere
         self._mode_chosen = self._in_experiment = False
-        viewer.mode_changed.connect(self._note_mode)
-        viewer.camera.changed.connect(self._note_view)
-        controller.session_opened.connect(self._recall_view)
-        controller.opened.connect(self._ready_to_repair)
+        viewer.mode_changed.connect(self._on_mode_changed)
+        viewer.camera.changed.connect(self._store_view)
+        controller.session_opened.connect(self._restore_view)
+        controller.opened.connect(self._prepare_for_repair)
         controller.changed.connect(self._unfold_for_experiment)
-        controller.jobs.with_engine(self._give_advice)
+        controller.jobs.with_engine(self._show_engine_notices)
 
     def put_above(self, strip: QWidget) -> None:
+        """Insert a widget above the viewer."""
         self._column.insertWidget(0, strip)
 
     def sizeHint(self) -> QSize:
         return QSize(780, 400)
 
     def targets(self) -> dict[str, QWidget]:
+        """Return the picture views by their panes' titles, for a lesson to point at."""
         return {view.pane.title.lower(): view for view in self.viewer.views}
 
     def prepare_for_lesson(self) -> Undo:
+        """Select the Pan tool, and return the functions that restore the tool and the view."""
         viewer, tool = self.viewer, self.tools.tool.name
         self.tools.select_tool("pan")
         mode = partial(viewer.set_mode, viewer.modes.value)
         return [mode, partial(self.tools.select_tool, tool), viewer.camera.fit]
 
     def apply_cue(self, cue: Cue) -> None:
+        """Set the viewing mode, the centre and the zoom that a lesson's step asks for."""
         if cue.show.page == "restore":
             self.viewer.set_mode(cue.show.pictures)
         self.viewer.camera.aim(cue.show.row, cue.show.column, cue.show.zoom)
 
-    def _take_key(self, key: int, down: bool) -> None:
+    def _on_key(self, key: int, down: bool) -> None:
+        """Show the original while O is held, and cancel strokes and repairs on Escape."""
         if key == Qt.Key.Key_O:
             self.viewer.show_original(down)
         elif key == Qt.Key.Key_Escape and down:
             self.tools.cancel()
             self.tools.stop_repairs()
 
-    def _ready_to_repair(self) -> None:
-        """The lower panels make way while there is only painting to do, unless set by hand.
+    def _prepare_for_repair(self) -> None:
+        """Set the page up for painting after the user opens a file: one view, and the brush.
 
-        A stack has its spectrum there.
+        The lower panels are folded, unless the user has set them or a stack needs its spectrum.
         """
         if not self._layout.page.takes_pictures:
             self._layout.show_page(self.title)
@@ -113,6 +120,10 @@ class RestorePage(Page):
                 self.tools.select_tool("brush")
 
     def _unfold_for_experiment(self) -> None:
+        """Bring back the lower panels and the side-by-side view when an experiment is shown.
+
+        What the user has set by hand stays.
+        """
         image = self.controller.image
         was, self._in_experiment = self._in_experiment, bool(image and image.experiment)
         if was or not self._in_experiment:
@@ -123,16 +134,19 @@ class RestorePage(Page):
             self.viewer.set_mode("side")
             self._mode_chosen = False
 
-    def _note_mode(self) -> None:
+    def _on_mode_changed(self) -> None:
+        """Note that the viewing mode has been chosen, and store the view in the session."""
         self._mode_chosen = True
-        self._note_view()
+        self._store_view()
 
-    def _note_view(self) -> None:
+    def _store_view(self) -> None:
+        """Store the viewer's mode, centre and zoom in the session, for the project file."""
         camera, mode = self.viewer.camera, self.viewer.modes.value
         zoom = 0.0 if camera.fitted else self.viewer.views[0].zoom
         self.controller.session.view = View(mode, camera.centre.x(), camera.centre.y(), zoom)
 
-    def _recall_view(self, view: View | None) -> None:
+    def _restore_view(self, view: View | None) -> None:
+        """Set the viewer's mode, centre and zoom to those that a session stored."""
         if view and view.mode in MODES:
             self.viewer.set_mode(view.mode)
             self.viewer.camera.aim(view.y, view.x, view.zoom)
@@ -140,8 +154,11 @@ class RestorePage(Page):
             if image and not (image.experiment or self.commands.folded_by_hand):
                 self._layout.set_folded(not image.picture.is_stack)
 
-    def _give_advice(self, engine: Engine) -> None:
-        """About repeats these."""
+    def _show_engine_notices(self, engine: Engine) -> None:
+        """Show the faults of plugins and, only at the first start, the advice on devices.
+
+        The About dialog repeats them.
+        """
         sentences = list(engine.faults)
         if engine.advice and not QSettings().contains("advised"):
             QSettings().setValue("advised", True)

@@ -14,12 +14,16 @@ from ctn_gui.gui.widgets.theme import theme
 
 
 class _RunList(QListWidget):
+    """A list of runs that shows a placeholder while it is empty."""
+
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
         ui.paint_if_empty(self, "Each run of this picture is kept here, to come back to.")
 
 
 class RunsPanel(QWidget):
+    """The dock that lists the shown image's runs, newest first, and selects one."""
+
     def __init__(self, controller: Controller, commands: Commands, context: QMenu) -> None:
         super().__init__()
         self._controller = controller
@@ -33,7 +37,7 @@ class RunsPanel(QWidget):
         self.list.customContextMenuRequested.connect(
             lambda point: context.popup(self.list.mapToGlobal(point))
         )
-        self.list.itemSelectionChanged.connect(self._choose)
+        self.list.itemSelectionChanged.connect(self._on_selection_changed)
         reuse, delete = (
             ui.action_button(commands.reuse, True),
             ui.action_button(commands.delete_run),
@@ -44,16 +48,19 @@ class RunsPanel(QWidget):
         controller.jobs.engine_loaded.connect(self._rebuild)
         theme().changed.connect(self._rebuild)
 
-    def _choose(self) -> None:
+    def _on_selection_changed(self) -> None:
+        """Show the run that is selected in the list, or no run."""
         rows = [index.row() for index in self.list.selectedIndexes()]
         controller = self._controller
         controller.select_run(controller.document.run(self._ids[rows[0]]) if rows else None)
 
     def _rebuild(self) -> None:
+        """Make all rows anew, after the theme or the algorithms' titles have changed."""
         self._ids = []
         self._refresh()
 
     def _refresh(self) -> None:
+        """List the shown image's runs, adding only new rows if it can, and select the shown run."""
         image, shown = self._controller.image, self._controller.run
         runs = self._controller.document.runs_of(image)[::-1] if image else ()
         ids = [run.id for run in runs]
@@ -63,11 +70,12 @@ class RunsPanel(QWidget):
                 self.list.clear()
                 added = len(ids)
             for row, run in enumerate(runs[:added]):
-                self.list.insertItem(row, self._item(run))
+                self.list.insertItem(row, self._make_item(run))
             self._ids = ids
             self.list.setCurrentRow(ids.index(shown.id) if shown else -1)
 
-    def _item(self, run: Run) -> QListWidgetItem:
+    def _make_item(self, run: Run) -> QListWidgetItem:
+        """Return a run's row: its method, score, time and settings, with details in the tooltip."""
         result = run.result
         title = self._controller.algorithm_title(result.method.algorithm)
         rank = f"rank {result.rank}" if result.rank else ""

@@ -28,6 +28,8 @@ _STACK_TIP = (
 
 
 class ScoresPanel(QWidget):
+    """The large figures under Run: the scores of an experiment, or a repair's share and time."""
+
     def __init__(self, controller: Controller) -> None:
         super().__init__()
         self.figures: dict[str, str] = {}
@@ -41,9 +43,11 @@ class ScoresPanel(QWidget):
 
     @property
     def _rows(self) -> int:
+        """Return the number of rows that the figures need."""
         return max(1, math.ceil(len(self.figures) / _ACROSS))
 
     def paintEvent(self, event: QPaintEvent) -> None:
+        """Draw the figures in a grid, each under its name."""
         colours, large = theme().colours, self.font()
         large.setPointSizeF(1.2 * large.pointSizeF())
         large.setWeight(large.Weight.DemiBold)
@@ -60,6 +64,7 @@ class ScoresPanel(QWidget):
                 painter.drawText(cell, centre | Qt.AlignmentFlag.AlignBottom, figure)
 
     def _refresh(self) -> None:
+        """Update the figures from the live frame or the shown run."""
         image, frame, run = (
             self._controller.image,
             self._controller.live_frame,
@@ -70,9 +75,9 @@ class ScoresPanel(QWidget):
         if has_truth:
             # They describe the result at full strength.
             faded = frame is None and run is not None and run.has_reduced_strength
-            figures = _against_truth(scores := record.scores if record and not faded else None)
+            figures = _score_texts(scores := record.scores if record and not faded else None)
             if image and image.picture.is_stack:
-                figures |= _of_stack(
+                figures |= _stack_score_texts(
                     scores, image, self._controller.session.slice_settings_of(image)
                 )
         else:
@@ -82,19 +87,26 @@ class ScoresPanel(QWidget):
         if figures != self.figures:
             self.figures = figures
             name = ", ".join(f"{name} {figure}" for name, figure in figures.items())
-            ui.describe(self, name, _TIPS[has_truth] + _STACK_TIP * (self._rows > 1))
+            tip = _TIPS[has_truth]
+            if self._rows > 1:
+                tip += _STACK_TIP
+            ui.describe(self, name, tip)
             self.updateGeometry()
             self.update()
 
 
-def _against_truth(scores: Scores | None) -> dict[str, str]:
+def _score_texts(scores: Scores | None) -> dict[str, str]:
+    """Return the texts for PSNR, SSIM and RSE, which are dashes without scores."""
     if scores is None:
         return dict.fromkeys(("PSNR", "SSIM", "RSE"), _UNKNOWN)
     ssim = _UNKNOWN if math.isnan(scores.ssim) else f"{scores.ssim:.3f}"
     return {"PSNR": wording.decibels(scores.psnr), "SSIM": ssim, "RSE": f"{scores.rse:.3f}"}
 
 
-def _of_stack(scores: Scores | None, image: Image, slice_settings: SliceSettings) -> dict[str, str]:
+def _stack_score_texts(
+    scores: Scores | None, image: Image, slice_settings: SliceSettings
+) -> dict[str, str]:
+    """Return the texts for the PSNR of the slice in view, the slices' mean and the angle."""
     plane = slice_settings.plane
     own = mean = angle = math.nan
     if scores and scores.slice_psnr:

@@ -18,7 +18,7 @@ from ctn_gui.gui.widgets import ui
 
 
 class StepsPanel(QWidget):
-    """The first two steps scroll if they must. Run never leaves the screen."""
+    """The Settings dock: damage, method and Run. The first two scroll, and Run stays in view."""
 
     def __init__(
         self,
@@ -54,13 +54,8 @@ class StepsPanel(QWidget):
         self.apply, self.save = ui.button_for(commands.apply, "Apply"), ui.button_for(save)
         self.scores = ScoresPanel(controller)
         start, keep = ui.row(ui.step_badge(3), self.run), ui.row(self.apply, self.save)
-        ending = (
-            ui.rule(),
-            self._strengths,
-            start,
-            self.scores,
-            keep,
-        )  # so that Run stays where it is
+        # The sliders come and go above Run, so that Run stays where it is.
+        ending = ui.rule(), self._strengths, start, self.scores, keep
         footer = ui.column(*ending, margin=(6, 0, 10, 8), spacing=8)
         self.setLayout(ui.column(self.scroller, footer, spacing=0))
         controller.changed.connect(self._refresh)
@@ -77,14 +72,17 @@ class StepsPanel(QWidget):
         return False
 
     def _run_or_stop(self) -> None:
+        """Trigger Run if it is enabled, or else Stop."""
         (self._shell.run if self._shell.run.isEnabled() else self._shell.stop).trigger()
 
     def _set_strengths(self) -> None:
+        """Set the shown run's denoising strengths from the sliders. A drag is one undo step."""
         colour = self.colour_strength.value() / 100 if self._strengths.isRowVisible(1) else None
         continues, self._moving = self._moving is self.sender(), self.sender()
         self._controller.set_strength(self.strength.value() / 100, colour, continues)
 
     def _refresh(self) -> None:
+        """Update the Run button's label, and the strength sliders that apply to the shown run."""
         controller, runner = self._controller, self._controller.runner
         count, run = len(controller.selection), controller.run
         text, icon = f"Run on {count} images jointly" if count > 1 else "Run", "play"

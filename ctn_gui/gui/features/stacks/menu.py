@@ -18,6 +18,8 @@ SPECTRUM = "Spectrum"
 
 
 class StackMenu:
+    """The Stack menu's commands, and the owner of the Spectrum panel."""
+
     def __init__(self, controller: Controller, shell: Shell) -> None:
         self._controller, self._shell, slices = controller, shell, controller.slices
         self.spectrum = SpectrumPanel(controller)
@@ -36,48 +38,67 @@ class StackMenu:
         why = self._why_not_here, self._why_unmarked
         tip = "Mark all of the slice in view as missing."
         self.lose = add(
-            "Slice is &lost", tip, self._lose, self._why_not_here, keys="Del", icon="layers-remove"
+            "Slice is &lost",
+            tip,
+            self._mark_slice,
+            self._why_not_here,
+            keys="Del",
+            icon="layers-remove",
         )
         tip = "Take all marks off the slice in view."
         self.unmark = add(
-            "&Unmark this slice", tip, partial(self._lose, erase=True), *why, keys="Shift+Del"
+            "&Unmark this slice", tip, partial(self._mark_slice, erase=True), *why, keys="Shift+Del"
         )
         tip = "Mark in every slice what is marked in this one."
         self.spread = add(
-            "&Copy marks to all slices", tip, self._spread, *why, icon="layers-triple-outline"
+            "&Copy marks to all slices",
+            tip,
+            self._copy_marks_to_all,
+            *why,
+            icon="layers-triple-outline",
         )
         menu.addSeparator()
         tip = "Say which of the file's axes are rows, columns, time, bands, depth or colour."
-        self.axes = add("&Axes…", tip, self._name_axes, self._why_no_axes, icon="axis-arrow")
+        self.axes = add("&Axes…", tip, self._open_axes_dialog, self._why_no_axes, icon="axis-arrow")
         tip = "Add the slice in view as a picture of its own, for the tools of pictures."
         self.take = add(
-            "&Take this slice", tip, self._take, self._why_not_here, icon="image-plus-outline"
+            "&Take this slice",
+            tip,
+            self._extract_slice,
+            self._why_not_here,
+            icon="image-plus-outline",
         )
         slices.changed.connect(shell.menus.refresh)
-        controller.changed.connect(self._offer)
+        controller.changed.connect(self._update_visibility)
 
     def add_panel(self, beside: str) -> None:
-        """As a tab with a dock that exists by now."""
+        """Add the Spectrum panel as a tab beside an existing dock."""
         self._shell.layout.add_dock(SPECTRUM, self.spectrum, "bottom", on_offer_with=beside)
-        self._controller.slices.changed.connect(self._offer)
-        self._offer()
+        self._controller.slices.changed.connect(self._update_visibility)
+        self._update_visibility()
 
-    def _offer(self) -> None:
+    def _update_visibility(self) -> None:
+        """Show the Stack menu and the Spectrum panel only while they apply."""
         controller = self._controller
         self.menu.menuAction().setVisible(bool(controller.slices.stack) or not self._why_no_axes())
         self._shell.layout.set_offered(SPECTRUM, controller.on_stack)
 
     def _why_one_axis(self) -> str | None:
+        """Return why "Next axis" is disabled, or None if the stack has several to go along."""
         slices = self._controller.slices
         several = slices.stack and len(slices.settings.slider_axes(slices.stack.picture)) > 1
         return None if several else slices.why_no_stack() or "There is only one to go along."
 
     def _why_not_here(self) -> str | None:
-        """A stray key must not change a mask that cannot be seen."""
+        """Return why slices cannot be edited here, or None for a stack on the Restore page.
+
+        A stray key must not change a mask that cannot be seen.
+        """
         elsewhere = None if self._shell.layout.at_home else "Go to the Restore page first."
         return self._controller.slices.why_no_stack() or elsewhere
 
     def _why_unmarked(self) -> str | None:
+        """Return a sentence for the user if the slice in view has no marks, or else None."""
         if image := self._controller.image:
             marks = self._controller.slicer_for(image).slice_mask(image.missing)
             if marks is not None and marks.any():
@@ -85,33 +106,40 @@ class StackMenu:
         return "Nothing is marked in this slice."
 
     def _why_no_axes(self) -> str | None:
+        """Return a sentence for the user if the shown image has no axes to name, or else None."""
         image = self._controller.image
         named = image and (image.picture.is_stack or "stack" in image.picture.origin)
         return None if named else "Only a stack has axes to name."
 
-    def _on_planes(self, label: str, change: Callable[..., Image]) -> None:
+    def _edit_planes_in_view(self, label: str, change: Callable[..., Image]) -> None:
+        """Apply `change(image, plane)` for each plane in view, as one undo step."""
         if image := self._controller.image:
             planes = self._controller.slicer_for(image).planes
 
             def on_each(image: Image) -> Image:
+                """Return the image with the change applied to each plane in view."""
                 for plane in planes:
                     image = change(image, plane)
                 return image
 
             self._controller.edit(label, on_each)
 
-    def _lose(self, erase: bool = False) -> None:
+    def _mark_slice(self, erase: bool = False) -> None:
+        """Mark all of the slice in view as missing or, with `erase`, remove its marks."""
         label = "Unmark slice" if erase else "Mark slice"
-        self._on_planes(label, partial(mark_plane, erase=erase))
+        self._edit_planes_in_view(label, partial(mark_plane, erase=erase))
 
-    def _spread(self) -> None:
-        self._on_planes("Copy marks", spread_marks)
+    def _copy_marks_to_all(self) -> None:
+        """Copy the marks of the slice in view to all slices, as an undo step."""
+        self._edit_planes_in_view("Copy marks", spread_marks)
 
-    def _name_axes(self) -> None:
+    def _open_axes_dialog(self) -> None:
+        """Open the dialog in which the user names the shown stack's axes."""
         if image := self._controller.image:
             AxesDialog(self._shell.dialog_parent, self._controller, image).open()
 
-    def _take(self) -> None:
+    def _extract_slice(self) -> None:
+        """Add the slice in view to the document, as a picture of its own."""
         controller = self._controller
         if state := controller.state:
             image, plane = state.image, controller.slices.settings.plane

@@ -16,13 +16,17 @@ from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.chart import ChartView
+from ctn_gui.gui.widgets.controls import LiveLabel
 from ctn_gui.report.charts import Chart, Line, Numbers
 
 _TRUTH, _INPUT, _RESULT = 6, 1, 0  # their colours
 
 
 class SpectrumPanel(QWidget):
-    """It keeps the last pixel when the pointer leaves the picture."""
+    """A plot of one pixel's values along a stack's slices, for the truth, input and result.
+
+    It keeps the last pixel when the pointer leaves the picture.
+    """
 
     def __init__(self, controller: Controller) -> None:
         super().__init__()
@@ -30,7 +34,7 @@ class SpectrumPanel(QWidget):
         self.chart = ChartView(
             "Point at a stack to see that pixel's values along the slices.", dot=4
         )
-        self.where = ui.LiveLabel()
+        self.where = LiveLabel()
         self.setLayout(ui.column(self.where, (self.chart, 1), margin=(4, 0, 0, 2), spacing=0))
         for signal in (controller.changed, controller.runner.frame):
             signal.connect(self._refresh)
@@ -44,6 +48,7 @@ class SpectrumPanel(QWidget):
         self._refresh()
 
     def _refresh(self) -> None:
+        """Plot the values at the pointed pixel, or at the centre, if the panel is visible."""
         if not self.isVisible():
             return
         image, slice_settings = self._slices.stack, self._slices.settings
@@ -70,8 +75,10 @@ class SpectrumPanel(QWidget):
             for line in self._lines(image, slice_settings, place)
             if np.isfinite(line.y).any() or len(line.dots[0])
         ]
-        colour = stack.axes[-1] == COLOUR and image.shape[-1] > 1
-        self.where.set_text(f"At x {column}, y {row}" + ", the mean of the colours" * colour)
+        where = f"At x {column}, y {row}"
+        if stack.axes[-1] == COLOUR and image.shape[-1] > 1:
+            where += ", the mean of the colours"
+        self.where.set_text(where)
         x_label = wording.slice_noun(slice_settings.along).capitalize()
         self.chart.draw(Chart(x_label=x_label, y_label="Value", lines=lines))
         self.chart.set_cursor_line(
@@ -83,11 +90,13 @@ class SpectrumPanel(QWidget):
     def _lines(
         self, image: Image, slice_settings: SliceSettings, place: tuple[slice, ...]
     ) -> Iterator[Line]:
+        """Yield the lines of the truth, the result and the input at the index `place`."""
         controller, stack = self._controller, image.picture
         length = image.shape[stack.axes.index(slice_settings.along)]
         x, nothing = np.arange(1.0, length + 1), np.zeros(0)
 
-        def along(read: Callable[[Any], Pixels]) -> Numbers:
+        def values_along_axis(read: Callable[[Any], Pixels]) -> Numbers:
+            """Return the value in each slice, as a mean of the colours, with NaN where unknown."""
             stored = read(place).reshape(length, -1)
             values = stored.astype(np.float64)
             if (unknown := all_missing(stored, find_voids(stored, stack.no_data))) is not None:
@@ -95,13 +104,17 @@ class SpectrumPanel(QWidget):
             return values.mean(axis=1)
 
         if image.experiment:
-            yield Line("Truth", _TRUTH, x, along(stack.pixels.__getitem__), (nothing, nothing))
-        given = along(image.input.__getitem__)
+            yield Line(
+                "Truth", _TRUTH, x, values_along_axis(stack.pixels.__getitem__), (nothing, nothing)
+            )
+        given = values_along_axis(image.input.__getitem__)
         if image.missing is not None:
-            given[along(np.broadcast_to(image.missing, image.shape).__getitem__) > 0] = np.nan
+            given[
+                values_along_axis(np.broadcast_to(image.missing, image.shape).__getitem__) > 0
+            ] = np.nan
         frame, run = controller.live_frame, controller.run
         if read := frame.pixels.__getitem__ if frame else run.pixels if run else None:
-            yield Line("Result", _RESULT, x, along(read), (nothing, nothing))
+            yield Line("Result", _RESULT, x, values_along_axis(read), (nothing, nothing))
         # A value between two gaps would draw no line.
         known = np.isfinite(np.pad(given, 1, constant_values=np.nan))
         alone = known[1:-1] & ~known[:-2] & ~known[2:]

@@ -12,7 +12,7 @@ from ctn_gui.core.options import Option, Value
 from ctn_gui.document.edits.strokes import Point, Stroke
 from ctn_gui.document.model.document import Image
 from ctn_gui.gui.model.controller import Controller
-from ctn_gui.gui.viewer.picture_view import PointerState
+from ctn_gui.gui.viewer.pointer import PointerState
 
 Change = Callable[[Image], Image]
 

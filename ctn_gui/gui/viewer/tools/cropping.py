@@ -14,7 +14,7 @@ from ctn_gui.core.options import Option, Value
 from ctn_gui.document.edits.geometry import crop
 from ctn_gui.document.edits.strokes import Point, Stroke
 from ctn_gui.document.model.document import Image
-from ctn_gui.gui.viewer.picture_view import PointerState
+from ctn_gui.gui.viewer.pointer import PointerState
 from ctn_gui.gui.viewer.tools.base import Gesture, Tool
 
 ANGLE = Option.of(

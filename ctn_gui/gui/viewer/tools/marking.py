@@ -14,7 +14,7 @@ from ctn_gui.core.options import Option, Options, option
 from ctn_gui.document.edits.masks import add_to_mask, mark_similar, paint_mask
 from ctn_gui.document.edits.strokes import Point, SelectiveStroke, Stroke, brush_centre
 from ctn_gui.document.model.document import Image
-from ctn_gui.gui.viewer.picture_view import PointerState
+from ctn_gui.gui.viewer.pointer import PointerState
 from ctn_gui.gui.viewer.tools.base import Gesture, Tool
 
 

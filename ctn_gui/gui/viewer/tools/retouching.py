@@ -17,7 +17,7 @@ from ctn_gui.document.edits.retouching import Offset, PaintSource
 from ctn_gui.document.edits.strokes import Point, SoftStroke, Stroke, brush_centre, soft_edge
 from ctn_gui.document.model.document import Image
 from ctn_gui.gui.viewer.layers import Layer, to_qimage
-from ctn_gui.gui.viewer.picture_view import PointerState
+from ctn_gui.gui.viewer.pointer import PointerState
 from ctn_gui.gui.viewer.tools.base import Change, Gesture
 from ctn_gui.gui.viewer.tools.marking import SIZE, Brush
 from ctn_gui.io.display import DisplayTransform

@@ -6,7 +6,7 @@ from ctn_gui.core.options import Option
 from ctn_gui.document.edits.masks import paint_sources
 from ctn_gui.document.edits.strokes import Point, Stroke
 from ctn_gui.document.model.document import Image
-from ctn_gui.gui.viewer.picture_view import PointerState
+from ctn_gui.gui.viewer.pointer import PointerState
 from ctn_gui.gui.viewer.tools.base import Change, Gesture
 from ctn_gui.gui.viewer.tools.marking import SIZE, Brush
 

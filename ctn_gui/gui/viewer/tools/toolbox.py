@@ -14,7 +14,7 @@ from ctn_gui.document.edits.repairs import repair_stroke
 from ctn_gui.document.edits.strokes import Point, Stroke
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.jobs import Job, Priority
-from ctn_gui.gui.viewer.picture_view import PointerState
+from ctn_gui.gui.viewer.pointer import PointerState
 from ctn_gui.gui.viewer.tools import TOOLS
 from ctn_gui.gui.viewer.tools.base import Gesture
 from ctn_gui.gui.viewer.tools.marking import SIZE, Brush

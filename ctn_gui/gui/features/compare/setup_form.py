@@ -17,7 +17,9 @@ from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.engine import Engine
 from ctn_gui.gui.viewer.picture_chooser import PictureChooser
-from ctn_gui.gui.widgets import forms, messages, ui
+from ctn_gui.gui.widgets import forms, ui
+from ctn_gui.gui.widgets.controls import Chooser, LiveLabel, ProgressBar
+from ctn_gui.gui.widgets.file_dialogs import choose_folder
 
 # The values to begin with, and a hint.
 _SWEEPS = {
@@ -30,7 +32,9 @@ _SWEEPS = {
 }
 
 
-class Setup(QWidget):
+class SetupForm(QWidget):
+    """The Compare page's form: the picture, the methods, shared settings and a sweep."""
+
     pressed = Signal()  # Start or Stop
     damage_wanted = Signal()
 
@@ -38,22 +42,27 @@ class Setup(QWidget):
         super().__init__()
         self._controller = controller
         self._typed = {name: values for name, (values, _) in _SWEEPS.items()}
-        steps = *self._picture_step(), *self._methods_step(), *self._sweep_step()
+        steps = (
+            *self._make_picture_section(),
+            *self._make_methods_section(),
+            *self._make_sweep_section(),
+        )
         scroller = ui.scroller(ui.holder(ui.column(*steps, margin=(8, 6, 8, 6))))
         scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         tip = "Run every ticked method, one after another. (F5)"
         self.start = ui.button("Compare", tip, self.pressed.emit, "play", primary=True)
         self.start.setMinimumHeight(32)
-        self.bar, self.state = ui.ProgressBar("Progress of the comparison"), ui.LiveLabel()
+        self.bar, self.state = ProgressBar("Progress of the comparison"), LiveLabel()
         ending = ui.rule(), self.start, self.bar, self.state
         footer = ui.column(*ending, margin=(8, 0, 8, 2), spacing=5)
         self.setLayout(ui.column(scroller, footer, spacing=0))
         self.setFixedWidth(40 * self.fontMetrics().horizontalAdvance("x"))
-        controller.changed.connect(self._show_picture)
-        self._show_picture()
+        controller.changed.connect(self._show_damage)
+        self._show_damage()
         self._show_sweep()
 
     def chosen_methods(self, engine: Engine) -> dict[str, Method]:
+        """Return the ticked methods by title, each with its own and the shared settings."""
         rank = 0 if self.sweep.currentData() == "rank" else self.rank.value()
         shared = {"rank": rank, "iterations": self.steps.value(), "seed": self.seed.value()}
         chosen = {}
@@ -69,15 +78,17 @@ class Setup(QWidget):
         return chosen
 
     def chosen_sweep(self, engine: Engine) -> dict[str, tuple[Value, ...]]:
+        """Return the values to try for each swept setting, including the seeds of repeats."""
         chosen: dict[str, tuple[Value, ...]] = {}
         if name := self.sweep.currentData():
-            chosen[name] = sweep.parse_list(_option(engine, name), self.values.text())
+            chosen[name] = sweep.parse_list(_widest_option(engine, name), self.values.text())
         if self.repeats.value() > 1:
             first = self.seed.value()
             chosen[sweep.SEED] = tuple(range(first, first + self.repeats.value()))
         return chosen
 
     def training(self, workspace: Callable[[], Path]) -> GammaTraining | None:
+        """Return how to pretrain for a sweep of γ, or None if there is no such sweep or folder."""
         if self.sweep.currentData() != "gamma" or (folder := self.folder.path) is None:
             return None
         if not folder.is_dir():
@@ -85,17 +96,20 @@ class Setup(QWidget):
         return GammaTraining(folder, int(self.training_steps.value()), workspace())
 
     def show_state(self, running: bool, obstacle: str | None) -> None:
+        """Make the main button Stop or Compare, and disable it if there is an `obstacle`."""
         ui.relabel(self.start, *(("Stop", "stop") if running else ("Compare", "play")))
         ui.disable(self.start, None if running else obstacle)
 
-    def _picture_step(self) -> list[ui.Part]:
+    def _make_picture_section(self) -> list[ui.Part]:
+        """Create and return the widgets of step 1: the picture and its damage."""
         self.picture = PictureChooser(self._controller)
         self._damage = ui.label(role="muted", wrap=True)
         tip = "Set the mask and noise on the Restore page."
         change = ui.button("Damage…", tip, self.damage_wanted.emit)
         return [ui.step_heading(1, "Picture", None, change), self.picture, self._damage]
 
-    def _methods_step(self) -> list[ui.Part]:
+    def _make_methods_section(self) -> list[ui.Part]:
+        """Create and return the widgets of step 2: the methods and their shared settings."""
         self.methods = MethodList(self._controller)
         tip = "Change the settings of the highlighted method alone."
         edit = ui.button("Settings…", tip, self.methods.edit_current)
@@ -113,20 +127,18 @@ class Setup(QWidget):
         heading = ui.step_heading(2, "Methods", None, edit)
         return [ui.rule(), heading, self.methods, self._shared, self.paper]
 
-    def _sweep_step(self) -> list[ui.Part]:
-        self.sweep = ui.Chooser(
-            "Sweep", "Run each method once for each value of this setting.", True
-        )
-        names = {
-            name: sweep.heading(name) + " (pretraining)" * (name == "gamma") for name in _SWEEPS
-        }
+    def _make_sweep_section(self) -> list[ui.Part]:
+        """Create and return the widgets of step 3: the swept setting and its values."""
+        self.sweep = Chooser("Sweep", "Run each method once for each value of this setting.", True)
+        names = {name: sweep.heading(name) for name in _SWEEPS}
+        names["gamma"] += " (pretraining)"
         self.sweep.set_entries({"": "Nothing", **names}, "")
         self.sweep.currentIndexChanged.connect(self._show_sweep)
         self.sweep.chosen.connect(self._tick_for_sweep)
         tip = "The values to try, with commas between them."
         self.values = ui.describe(QLineEdit(), "Values", tip)
         self.values.textChanged.connect(self._remember_values)
-        browse = partial(messages.choose_folder, self, "Choose pictures to train on")
+        browse = partial(choose_folder, self, "Choose pictures to train on")
         self.folder = forms.PathField("Train on", "A folder of clean pictures.", {"": browse})
         self.training_steps = forms.OptionField(steps := sweep.TRAINING_STEPS)
         self._sweeping = forms.form_layout(self.values, self.folder)
@@ -134,7 +146,8 @@ class Setup(QWidget):
         self._hint = ui.label(role="muted", wrap=True)
         return [ui.rule(), ui.step_heading(3, "Sweep", (self.sweep, 1)), self._sweeping, self._hint]
 
-    def _show_picture(self) -> None:
+    def _show_damage(self) -> None:
+        """Write whether the shown image is an experiment or a repair, and its damage."""
         image = self._controller.image
         kind = "An experiment" if image and image.experiment else "A repair"
         self._damage.setText(
@@ -142,6 +155,7 @@ class Setup(QWidget):
         )
 
     def _show_sweep(self) -> None:
+        """Show the fields, the values and the hint that the chosen sweep needs."""
         name = self.sweep.currentData()
         self._sweeping.setRowVisible(self.values, bool(name))
         for field in (self.folder, self.training_steps):
@@ -152,7 +166,7 @@ class Setup(QWidget):
         self._hint.setVisible(bool(self._hint.text()))
 
     def _tick_for_sweep(self, name: str) -> None:
-        """The first method that has the setting, if none that is ticked does."""
+        """Tick the first method that has the swept setting, if no ticked method has it."""
         engine, ticked = self._controller.jobs.engine, self.methods.ticked()
         solvers = engine.solvers_for(self._controller.on_stack) if engine else ()
         having = [
@@ -162,11 +176,15 @@ class Setup(QWidget):
             self.methods.tick(*ticked, *having[:1])
 
     def _remember_values(self, text: str) -> None:
+        """Store the values that are typed for the chosen sweep, for when it is chosen again."""
         self._typed[self.sweep.currentData()] = text
 
 
-def _option(engine: Engine, name: str) -> Option:
-    """The widest declaration: a method that cannot take a value says so when its turn comes."""
+def _widest_option(engine: Engine, name: str) -> Option:
+    """Return the declaration of a swept setting that allows the most values.
+
+    A method that cannot take a value says so when its turn comes.
+    """
     if name == "gamma":
         from ctn_gui.engine.training.pretrain import Pretraining  # needs the engine
 
@@ -178,6 +196,7 @@ def _option(engine: Engine, name: str) -> Option:
 
 
 def _shared_number(name: str, tip: str, most: int) -> QSpinBox:
+    """Return a spin box for a setting that all methods share. At 0 each keeps its own."""
     box = QSpinBox(maximum=most)
     box.setSpecialValueText("Each its own")
     return ui.describe(box, name, tip)

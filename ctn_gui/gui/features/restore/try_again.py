@@ -11,31 +11,36 @@ from ctn_gui.gui.viewer.tools.toolbox import Toolbox
 
 
 class TryAgain:
-    """A run is run again. What is already part of the picture is repaired again, as a stroke."""
+    """The command that repeats the last repair with another seed, for another texture.
+
+    A run is run again. What is already part of the picture is repaired again, as a stroke.
+    """
 
     def __init__(self, controller: Controller, tools: Toolbox) -> None:
         self._controller, self._tools = controller, tools
         self._tries = 0
 
-    def why_not(self) -> str | None:
+    def why_unavailable(self) -> str | None:
+        """Return a sentence for the user if there is no repair to try again, or else None."""
         image = self._controller.image
         found = image and self._last_repair(image)
         return None if found else "There is no repair with texture to try again."
 
     def start(self) -> None:
+        """Repeat the shown image's last repair with a new seed."""
         controller, image = self._controller, self._controller.image
         if image is None or (last := self._last_repair(image)) is None:
             return
         if isinstance(last, Stroke):
-            self._tools.repair(last, self._reseeded(controller.document.method))
+            self._tools.repair(last, self._with_new_seed(controller.document.method))
         elif last is controller.run and image.missing is not None:
-            controller.runner.run(Request((image,), self._reseeded(last.result.method)))
+            controller.runner.run(Request((image,), self._with_new_seed(last.result.method)))
         elif (filled := last.image.missing) is not None:
             stroke = Stroke.from_mask(filled.min(axis=2, keepdims=True))
-            self._tools.repair(stroke, self._reseeded(last.result.method))
+            self._tools.repair(stroke, self._with_new_seed(last.result.method))
 
     def _last_repair(self, image: Image) -> Run | Stroke | None:
-        """The run in view, or else the later of the last stroke and the last applied run."""
+        """Return the run in view, or else the later of the last stroke and the last applied run."""
         shown, runs = self._controller.run, self._controller.document.runs_of(image)
         # A run may have found nothing to copy in the painted sources, and they may have changed.
         if shown and image.missing is not None and (shown.result.borrowed or shown.image.sources):
@@ -50,8 +55,8 @@ class TryAgain:
             return None
         return applied[-1] if applied and applied[-1].number >= next_number else stroke
 
-    def _reseeded(self, method: Method) -> Method:
-        """With a seed that neither it nor a run has had."""
+    def _with_new_seed(self, method: Method) -> Method:
+        """Return the method with a seed that neither it nor any run has had."""
         methods = method, *(run.result.method for run in self._controller.document.runs)
         self._tries = 1 + max(self._tries, *(int(m.options.get("seed", 0)) for m in methods))
         return replace(method, options={**method.options, "seed": self._tries % 2**31})
