@@ -109,7 +109,7 @@ def test_a_project_holds_a_stack_with_its_runs_and_exports_it(image, tmp_path):
         image.id: SliceSettings(Plane({"time": 3}, ("columns", "rows")), "time", "viridis")
     }
     document = Document(
-        images=(image,), runs=(made,), sights=slice_settings, stack_method=result.method
+        images=(image,), runs=(made,), slice_settings=slice_settings, stack_method=result.method
     )
     save_project(path := tmp_path / "a.ctnproj", document)
     opened = load_project(path)

@@ -250,6 +250,8 @@ class Layout(QObject):
             self.set_folded(own.folded)
         if focus and focus.isVisible():  # a dock that is hidden for a moment passes its focus on
             focus.setFocus()
+        elif focus:  # Qt would pass it to any other control, such as another page's button
+            page.setFocus()
         self.changed.emit()
 
     def _capture_user_layout(self, folded: bool) -> _UserLayout:

@@ -56,3 +56,8 @@ def test_best_picture_is_one_click(app):
     panel.best.click()
     options = app.controller.document.method.options
     assert options["shifts"] > 1 and options["rank"] > 2 and options["seed"] == 3
+
+
+def test_settings_are_named_as_in_the_form(app):
+    method = Method("ctn", {"max_iterations": 350, "weights": "/home/me/own.safetensors"})
+    assert app.controller.changed_settings(method) == "step limit 350, weights own.safetensors"

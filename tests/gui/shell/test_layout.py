@@ -46,3 +46,11 @@ def test_the_docks_come_back_as_the_user_left_them(user, qtbot, monkeypatch, tmp
     layout.show_page("Compare")
     layout.reset()
     assert geometries(app, qtbot) == first
+
+
+def test_the_focus_of_a_dock_that_is_hidden_goes_to_the_new_page(app, qtbot):
+    qtbot.waitUntil(app.window.isActiveWindow)
+    app.shell.layout.show_page("Inspect")
+    app.restore.steps.method.form.fields["device"].setFocus()
+    qtbot.mouseClick(app.shell.toolbar.pages.buttons["Compare"], Qt.MouseButton.LeftButton)
+    assert app.window.focusWidget() is app.compare

@@ -96,9 +96,9 @@ class CurvesPanel(QWidget):
             if key in visible:
                 faint = [line for each in earlier for line in _lines(each.result, each.number, key)]
                 lines = [*faint, *(_lines(record, number, key) if record else ())]
-                text = f"{_QUANTITIES[key].what} will appear here as a run learns."
+                text = f"{_QUANTITIES[key].what} will appear here, if the method takes steps."
                 if run and not controller.runner.running:
-                    text = "This run gave its result in one pass, so it has no curve."
+                    text = "This run took no training steps, so it has no curve."
                 view.placeholder.setText(text)
                 axis, log = _QUANTITIES[key].axis, key == "loss"
                 across = "Slice" if key == "slices" else "Step"
