@@ -11,9 +11,9 @@ from ctn_gui.document.samples.catalogue import SAMPLES
 
 sys.path.insert(0, SPECPATH)
 import third_party
-from dependencies import PROJECT, ROOT, closure
+from dependencies import PROJECT, ROOT, required_distributions
 
-needed = {PROJECT["name"], *closure()}
+needed = {PROJECT["name"], *required_distributions()}
 icon = str(ROOT / "build" / "ctn-workbench.png") if sys.platform != "linux" else None
 
 # Commands, codecs and TensorLy's backends are imported by name, which the analysis cannot see.

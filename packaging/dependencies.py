@@ -17,7 +17,9 @@ ROOT = Path(__file__).resolve().parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 
 
-def closure(requirements: Iterable[str] = PROJECT["dependencies"]) -> dict[str, Distribution]:
+def required_distributions(
+    requirements: Iterable[str] = PROJECT["dependencies"],
+) -> dict[str, Distribution]:
     """Return the installed distributions of these requirements and all theirs, by name."""
     found = {}
     seen = set()
@@ -40,7 +42,7 @@ def write_constraints() -> None:
     """Write constraints.txt, which pins every needed package to its installed version."""
     extras = PROJECT["optional-dependencies"]
     tested = (line for name in ("video", "test", "lint", "build") for line in extras[name])
-    needed = closure([*PROJECT["dependencies"], *tested])
+    needed = required_distributions([*PROJECT["dependencies"], *tested])
     # Without its local part (+cpu), a version also admits the GPU builds of torch.
     pins = [f"{name}=={each.version.partition('+')[0]}\n" for name, each in needed.items()]
     heading = "# The tested versions. `python packaging/dependencies.py` writes this file.\n"

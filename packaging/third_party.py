@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from importlib.metadata import distribution
 from pathlib import Path
 
-from dependencies import ROOT, closure
+from dependencies import ROOT, required_distributions
 
 FILE_NAME = "THIRD-PARTY-LICENSES.txt"
 # Texts that the wheels of Qt, libheif and the icon fonts refer to but do not carry.
@@ -51,7 +51,7 @@ def _python_licences() -> Iterator[tuple[str, list[Path]]]:
         f"Python {sys.version.split()[0]} (PSF-2.0)",
         [file for home in homes for file in home.glob("LICENSE.txt")],
     )
-    for name, package in closure().items():
+    for name, package in required_distributions().items():
         stated = package.metadata.get("License-Expression") or package.metadata.get("License")
         files = [
             Path(file.locate())

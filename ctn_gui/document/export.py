@@ -104,7 +104,7 @@ def _make_distinct(wanted: list[Path], taken: list[Path]) -> list[Path]:
 
 
 def suggested_path(image: Image, word: str, suffix: str) -> Path:
-    """Return the path "name-`word``suffix`" in the folder of the image's own file.
+    """Return the path "NAME-WORD.SUFFIX" in the folder of the image's own file.
 
     The name is made safe first, because a name from a project could point to another folder.
     """

@@ -96,7 +96,7 @@ class Stroke:
         left, right = sorted((math.floor(corner[0]), math.floor(opposite[0])))
         top, bottom = sorted((math.floor(corner[1]), math.floor(opposite[1])))
         box = self._clipped_box(left, top, right + 1, bottom + 1)
-        return box and self._add_pixels(box, np.ones((1, 1), bool))
+        return None if box is None else self._add_pixels(box, np.ones((1, 1), bool))
 
     def polygon(self, points: Sequence[Point]) -> Box | None:
         """Add the pixels whose centres lie inside an outline, and return their box."""

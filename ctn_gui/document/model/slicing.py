@@ -38,11 +38,9 @@ class SliceSettings:
     def clamped_to(self, stack: Data) -> Self:
         """Return the nearest settings that are valid for this stack."""
         moved = replace(self, plane=self.plane.within(stack))
-        hidden, bands, grey = (
-            moved.slider_axes(stack),
-            moved.band_axis(stack),
-            stack.axes[-1] != COLOUR,
-        )
+        hidden = moved.slider_axes(stack)
+        bands = moved.band_axis(stack)
+        grey = stack.axes[-1] != COLOUR
         mix = None
         if self.mix and bands:
             red, green, blue = (min(max(0, each), hidden[bands] - 1) for each in self.mix)

@@ -24,10 +24,8 @@ class Engine:
 
         Those made for stacks come first for stacks, and are left out for pictures.
         """
-        family, solvers = (
-            self.solvers[default_algorithm(for_stacks=True)].family,
-            self.solvers.values(),
-        )
+        family = self.solvers[default_algorithm(for_stacks=True)].family
+        solvers = self.solvers.values()
         if not for_stacks:
             return [each for each in solvers if each.family != family]
         able = (each for each in solvers if not each.pictures_only)

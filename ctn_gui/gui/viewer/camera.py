@@ -47,10 +47,8 @@ class Camera(QObject):
     def move_to(self, centre: QPointF, zoom: float) -> None:
         """Set the zoom and the picture point in the middle of the views, within their limits."""
         self._zoom = self.clamp_zoom(zoom)
-        x, y = (
-            min(max(centre.x(), 0), self.size.width()),
-            min(max(centre.y(), 0), self.size.height()),
-        )
+        x = min(max(centre.x(), 0), self.size.width())
+        y = min(max(centre.y(), 0), self.size.height())
         self.centre = QPointF(x, y)
         self.changed.emit()
 

@@ -121,10 +121,8 @@ class Layer:
         """Return the whole layer scaled to fit a square of `side` pixels."""
         level = max(0, int(math.log2(max(self.height, self.width) / side)))
         image = self._render((slice(0, self.height), slice(0, self.width)), level, smooth=True)
-        keep, smooth = (
-            Qt.AspectRatioMode.KeepAspectRatio,
-            Qt.TransformationMode.SmoothTransformation,
-        )
+        keep = Qt.AspectRatioMode.KeepAspectRatio
+        smooth = Qt.TransformationMode.SmoothTransformation
         return image.scaled(side, side, keep, smooth)
 
     def _add_tile(self, key: _Key, hurry: bool) -> None:

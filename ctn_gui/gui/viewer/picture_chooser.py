@@ -22,4 +22,4 @@ class PictureChooser(Chooser):
     def _refresh(self) -> None:
         """List the document's images, with the shown one as the current entry."""
         image, images = self._controller.image, self._controller.document.images
-        self.set_entries({each.id: each.name for each in images}, image and image.id)
+        self.set_entries({each.id: each.name for each in images}, image.id if image else None)

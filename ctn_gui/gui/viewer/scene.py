@@ -148,10 +148,8 @@ class Scene:
     def _damaged_pane(self, image: Image) -> Pane:
         """Return the pane of the input picture, with its mask and its texture sources."""
         slicer = self._controller.slicer_for(image)
-        picture, read = (
-            cache.picture_layer(image.input, self._display, slicer),
-            slicer.reader(image.input.__getitem__),
-        )
+        picture = cache.picture_layer(image.input, self._display, slicer)
+        read = slicer.reader(image.input.__getitem__)
         layers = [self._keep_layer("damaged", picture, image)]
         if self.show_mask or image.experiment or self._strokes:
             mask = cache.mask_layer(slicer, image.missing, image.experiment, self._strokes)

@@ -88,10 +88,8 @@ class AxisRow(QWidget):
 
     def show_axis(self, stack: Data, axis: str, slice_settings: SliceSettings) -> None:
         """Make the row control this axis of a stack, and show its present position."""
-        self.axis, mix = (
-            axis,
-            slice_settings.mix if axis == slice_settings.band_axis(stack) else None,
-        )
+        self.axis = axis
+        mix = slice_settings.mix if axis == slice_settings.band_axis(stack) else None
         for part in (self.play, self.position, *self.bands):
             part.setVisible(bool(mix) == (part in self.bands))
         for band, name, at in zip(self.bands, _PRIMARIES, mix or (), strict=False):

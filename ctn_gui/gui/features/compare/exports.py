@@ -96,10 +96,8 @@ class ComparisonExports(QObject):
         if not messages.ask(self._parent, "Save the run's inputs?", text, "Choose a folder…"):
             return
         if parent := choose_folder(self._parent, "Save the run's inputs"):
-            save, copy = (
-                partial(command.save, parent),
-                partial(self._copy_to_clipboard, run, command),
-            )
+            save = partial(command.save, parent)
+            copy = partial(self._copy_to_clipboard, run, command)
             self._controller.edit_queue.submit("Saving the run's inputs", save, copy)
 
     def _copy_to_clipboard(self, run: Run, command: RunCommand, folder: Path | None) -> None:

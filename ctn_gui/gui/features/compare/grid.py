@@ -116,10 +116,8 @@ class ResultGrid(QWidget):
         """Return the grid's first two panes: the original picture and the damaged one."""
         if image is None:
             return [Pane("", placeholder="Open a picture, and its results appear here."), Pane("")]
-        display, slicer = (
-            self._controller.display_transform(image),
-            self._controller.slicer_for(image),
-        )
+        display = self._controller.display_transform(image)
+        slicer = self._controller.slicer_for(image)
         clean, given = (
             cache.picture_layer(p, display, slicer) for p in (image.picture.pixels, image.input)
         )
@@ -133,10 +131,8 @@ class ResultGrid(QWidget):
     def _pane_for(self, tile: ResultTile) -> Pane:
         """Return the pane of a run's result or its error map, as the mode says."""
         pixels, picture = tile.pixels, tile.image.picture
-        display, slicer = (
-            self._controller.display_transform(tile.image),
-            self._controller.slicer_for(tile.image),
-        )
+        display = self._controller.display_transform(tile.image)
+        slicer = self._controller.slicer_for(tile.image)
         if pixels is None:
             return Pane(tile.title, tile.detail, placeholder=tile.placeholder)
         if self.modes.value == "result":

@@ -206,10 +206,8 @@ class ComparePage(Page):
         if obstacle or image is None:
             return
         try:
-            sweeps, training = (
-                setup.chosen_sweep(engine),
-                setup.training(self._comparisons.new_workspace),
-            )
+            sweeps = setup.chosen_sweep(engine)
+            training = setup.training(self._comparisons.new_workspace)
             self._comparisons.start(image, variants(setup.chosen_methods(engine), sweeps), training)
         except InputError as error:
             self.controller.failed.emit("The comparison cannot start", error)

@@ -289,10 +289,8 @@ class CompressPage(Page):
 
     def _show_opened_file(self, path: Path, expansion: CompressionResult) -> None:
         """Show the cores that were read from a file, and stop compressing."""
-        self._opened, self._opened_image = (
-            (path, expansion),
-            Image.opened(path.name, expansion.picture),
-        )
+        self._opened = (path, expansion)
+        self._opened_image = Image.opened(path.name, expansion.picture)
         self.explorer.suspend()
         self._refresh()
 

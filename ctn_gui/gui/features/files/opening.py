@@ -204,10 +204,8 @@ class Files(QObject):
             path = pending.pop(0)
             try:
                 if as_stacks or not path.is_dir():
-                    name, source = (
-                        path.resolve().name if path.is_dir() else path.name,
-                        str(path.absolute()),
-                    )
+                    name = path.resolve().name if path.is_dir() else path.name
+                    source = str(path.absolute())
                     opened.append(Image.opened(name, reading.read(path), source))
                 elif inside := list_images(path) or list_stacks(path):
                     pending[:0] = inside

@@ -55,10 +55,8 @@ class Saving(QObject):
         tip = "The quality of JPEG, AVIF and video files, and whether the location is saved."
         add("Save op&tions…", tip, lambda: SaveOptionsDialog(self._window).ask())
         add, why = shell.menus["Edit"].add, (controller.why_unfinished, controller.why_no_image)
-        copy, keys = (
-            partial(controller.when_idle, self._copy_to_clipboard),
-            QKeySequence.StandardKey.Copy,
-        )
+        copy = partial(controller.when_idle, self._copy_to_clipboard)
+        keys = QKeySequence.StandardKey.Copy
         self.copy = add(
             "&Copy result",
             "Copy the result, or the slice in view, as 8-bit sRGB.",
@@ -104,10 +102,8 @@ class Saving(QObject):
     def _choose_path_and_save(self, state: ImageState) -> None:
         """Ask for a path and options, warn of what the format loses, and save the picture."""
         image = state.image
-        suggestion, kinds = (
-            export.suggested_path(image, "restored", _suggested_suffix(image)),
-            kinds_for(image.picture),
-        )
+        suggestion = export.suggested_path(image, "restored", _suggested_suffix(image))
+        kinds = kinds_for(image.picture)
         path = choose_destination(self._window, "Save result", suggestion, kinds)
         if path is None:
             return
@@ -155,10 +151,8 @@ class Saving(QObject):
         """Put the shown result, or its slice in view, on the clipboard as 8-bit sRGB."""
         if (state := self._state_to_save()) is None:
             return
-        display, slice_settings = (
-            self._controller.display_transform(state.image),
-            self._controller.session.slice_settings_of(state.image),
-        )
+        display = self._controller.display_transform(state.image)
+        slice_settings = self._controller.session.slice_settings_of(state.image)
 
         def draw() -> tuple[QImage, list[str]]:
             """Return the picture as it is displayed, and the warnings that it is unfinished."""

@@ -41,10 +41,8 @@ class InspectPage(Page):
         self.exports = InspectionExports(shell, inspector)
         self._menu = menu = shell.menus.insert("&Inspect")
         self._end_of_views = menu.addSeparator()
-        tip, why = (
-            "Go through the shown run again, step by step.",
-            partial(why_no_replay, inspector),
-        )
+        tip = "Go through the shown run again, step by step."
+        why = partial(why_no_replay, inspector)
         play = menu.add("Play the replay", tip, inspector.toggle_play, why, keys="F9", icon="play")
         tip = "Draw every step of a run and rest after it, and play replays slowly."
         slow = menu.add_switch(

@@ -51,10 +51,8 @@ class Commands:
         self._add_tools(tools)
         self._fill_mask_menu(mask, tools)
         self.levels = LevelsDialog(controller, shell, viewer)
-        tip, why = (
-            "Set black, white and the midtones.",
-            (controller.why_no_picture, self._why_viewer_hidden),
-        )
+        tip = "Set black, white and the midtones."
+        why = (controller.why_no_picture, self._why_viewer_hidden)
         retouch.addSeparator()
         self.adjust_levels = retouch.add(
             "&Levels…", tip, self.levels.begin, controller.why_unfinished, *why, keys="Ctrl+L"

@@ -38,10 +38,8 @@ class RunsPanel(QWidget):
             lambda point: context.popup(self.list.mapToGlobal(point))
         )
         self.list.itemSelectionChanged.connect(self._on_selection_changed)
-        reuse, delete = (
-            ui.action_button(commands.reuse, True),
-            ui.action_button(commands.delete_run),
-        )
+        reuse = ui.action_button(commands.reuse, True)
+        delete = ui.action_button(commands.delete_run)
         buttons = ui.row(reuse, None, delete)
         self.setLayout(ui.column(self.list, buttons, margin=(6, 0, 0, 2), spacing=2))
         controller.changed.connect(self._refresh)

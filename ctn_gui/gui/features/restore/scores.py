@@ -65,11 +65,9 @@ class ScoresPanel(QWidget):
 
     def _refresh(self) -> None:
         """Update the figures from the live frame or the shown run."""
-        image, frame, run = (
-            self._controller.image,
-            self._controller.live_frame,
-            self._controller.run,
-        )
+        image = self._controller.image
+        frame = self._controller.live_frame
+        run = self._controller.run
         record = frame or (run.result if run else None)
         has_truth = bool(record.scores if record else image and image.experiment)
         if has_truth:

@@ -111,10 +111,8 @@ class Toolbox(QObject):
             builds = stroke.marks == "missing" and not stroke.erase
             stroke.on_result |= (on_result or self.repairing) and builds
             if image.picture.is_stack:
-                stroke.planes, stroke.through = (
-                    self._controller.slicer_for(image).planes,
-                    self.through,
-                )
+                stroke.planes = self._controller.slicer_for(image).planes
+                stroke.through = self.through
                 self._controller.slices.pause()
             self._gesture = Gesture(stroke, [start], pointer_state)
             self.show_stroke(stroke)
