@@ -55,7 +55,8 @@ def gradient_descent(
     packing = Packing("ring", tuple(tensors.shape[1:]), rank)
     start = packing.start(tensors.new_full((len(tensors),), USUAL_LEVEL), torch.default_generator)
     cores = [core.clone().requires_grad_() for core in packing.split(start)]  # 1
-    optimizer, losses = Adam(cores, learning_rate), list[float]()
+    optimizer = Adam(cores, learning_rate, fused=True)
+    losses: list[float] = []
     while not _converged(losses, steps, threshold):  # 2
         error = loss(cores, tensors, observed)  # 3: Eq. 5
         _update(optimizer, error)  # 4: Eq. 6
@@ -91,7 +92,8 @@ def fit(
     True
     """
     bias = model.bias_cores(len(tensors))  # 2
-    optimizer, losses = Adam([*model.parameters(), *bias], learning_rate), list[float]()
+    optimizer = Adam([*model.parameters(), *bias], learning_rate, fused=True)
+    losses: list[float] = []
     while not _converged(losses, steps, threshold):  # 3
         cores = _added(model(tensors, observed), bias)  # Eq. 7
         error = loss(cores, tensors, observed)  # 4: Eq. 5
@@ -134,7 +136,7 @@ def meta_train(
     3
     """
     # Departure: the first layer takes smaller steps and the last bias larger ones.
-    outer = Adam(model.parameter_groups(outer_rate, first=0.1, last_bias=15))
+    outer = Adam(model.parameter_groups(outer_rate, first=0.1, last_bias=15), fused=True)
     losses = []
     for tensors, observed in batches:  # 2, 3
         main = model(tensors, observed)
