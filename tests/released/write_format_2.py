@@ -17,26 +17,26 @@ import numpy as np
 import scipy.io
 import tifffile
 import torch
-from ctn_gui.core.borrowing import Sources
-from ctn_gui.core.crop import CropFrame
-from ctn_gui.document.project import save_project
-from ctn_gui.document.sight import Sight
-from ctn_gui.storage.compressed import read_compressed
-from ctn_gui.storage.weights import load_weights, write_weights
 from PIL import Image as Pillow
 from recording import described, repeating, small
 from skimage import data
 
 import ctn_gui
 from ctn_gui import cli
+from ctn_gui.core.borrowing import Sources
+from ctn_gui.core.crop import CropFrame
 from ctn_gui.core.damage import MaskRecipe
-from ctn_gui.core.data.data import Data
-from ctn_gui.core.data.planes import Plane
+from ctn_gui.core.data import Data
+from ctn_gui.core.planes import Plane
 from ctn_gui.core.records import Watcher
 from ctn_gui.core.task import Method
 from ctn_gui.document import edits, export, finishing
 from ctn_gui.document.model import Document, Image, Run, View
+from ctn_gui.document.project import save_project
+from ctn_gui.document.sight import Sight
 from ctn_gui.engine import run as engine
+from ctn_gui.storage.compressed import read_compressed
+from ctn_gui.storage.weights import load_weights, write_weights
 from ctn_gui.tensor import devices
 
 CAT = data.chelsea()[40:280:3, 100:388:3]
