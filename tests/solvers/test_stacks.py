@@ -14,7 +14,7 @@ from ctn_gui import complete, decompose
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.geometry import tiling
 from ctn_gui.core.records import Watcher
-from ctn_gui.solvers.stacks.blocks import Blocks
+from ctn_gui.solvers.stacks.blocks import BlockTransform
 from ctn_gui.solvers.stacks.gaps import Gaps
 
 
@@ -100,7 +100,7 @@ def test_smooth_data_of_exactly_low_rank_comes_back_exactly():
 
 def test_a_long_axis_is_transformed_in_stretches_without_loss():
     values = torch.rand(110, 7, 150)
-    cut = Blocks(values, 12, {}, torch.Generator().manual_seed(0))
+    cut = BlockTransform(values, 12, {}, torch.Generator().manual_seed(0))
     assert torch.allclose(cut.back(cut.of(values)), values, atol=1e-4)
     assert cut.of(values)[cut.slopes() == 0].square().sum() > 0.7 * values.square().sum()
 
