@@ -100,7 +100,10 @@ def is_numeric(dtype: np.dtype) -> bool:
 
 
 def row_bands(height: int, width: int, multiple: int = 1) -> Iterator[slice]:
-    """Split a picture's rows into runs, each small enough for a float copy to cost little."""
+    """Split a picture's rows into runs, each small enough for a float copy to cost little.
+
+    Every run but the last has a number of rows that `multiple` divides.
+    """
     rows = multiple * max(1, _BAND_PIXELS // multiple // max(1, width))
     return (slice(top, min(height, top + rows)) for top in range(0, height, rows))
 

@@ -37,7 +37,7 @@ class Box:
     height: float
 
     def __post_init__(self) -> None:
-        # A layout that runs out of room squeezes its parts, but never turns them inside out.
+        """Keep the width and height above zero, for a layout that has run out of room."""
         if self.width <= 0 or self.height <= 0:
             object.__setattr__(self, "width", max(self.width, 0.01))
             object.__setattr__(self, "height", max(self.height, 0.01))

@@ -151,6 +151,7 @@ class FigureView(QWidget):
         """Ignore a double click, whose second press would undo the first one's enlarging."""
 
     def leaveEvent(self, event: QEvent) -> None:
+        """Hide the cursor when the mouse leaves, unless the keyboard placed it."""
         if not self._by_keyboard:
             self._move_cursor(None, by_keyboard=False)
 
