@@ -101,8 +101,8 @@ def test_smooth_data_of_exactly_low_rank_comes_back_exactly():
 def test_a_long_axis_is_transformed_in_stretches_without_loss():
     values = torch.rand(110, 7, 150)
     cut = BlockTransform(values, 12, {}, torch.Generator().manual_seed(0))
-    assert torch.allclose(cut.back(cut.of(values)), values, atol=1e-4)
-    assert cut.of(values)[cut.slopes() == 0].square().sum() > 0.7 * values.square().sum()
+    assert torch.allclose(cut.inverse(cut.forward(values)), values, atol=1e-4)
+    assert cut.forward(values)[cut.slopes() == 0].square().sum() > 0.7 * values.square().sum()
 
 
 def test_lost_slices_beat_the_mean_of_their_neighbours():
