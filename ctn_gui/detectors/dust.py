@@ -68,11 +68,21 @@ def dust_map(
 
 @torch.no_grad()
 def _logits(shown: NDArray[np.uint8], device: torch.device) -> NDArray[np.int8]:
-    """Return the logits of light and of dark damage, 2 × H × W, in `DustMap.STEPS`."""
+    """Return the logits of light and of dark damage, 2 × H × W, in `DustMap.STEPS`.
+
+    They are the mean of two views, since a false alarm seldom shows both upright and upside down.
+    """
     height, width = shown.shape[:2]
-    planes = torch.tensor(shown).to(device).permute(2, 0, 1)[None].contiguous() / 255
-    padded = F.pad(planes, (0, -width % GRID, 0, -height % GRID), mode="replicate")
-    logits = load_network(DustNetwork, "dust", device)(padded)[0, :, :height, :width]
+    network = load_network(DustNetwork, "dust", device)
+    upright = torch.tensor(shown).to(device).permute(2, 0, 1)[None].contiguous() / 255
+
+    def score_view(view: torch.Tensor, shift: int) -> torch.Tensor:
+        """Return one view's logits, with the view moved by `shift` pixels on the network's grid."""
+        padding = shift, -(width + shift) % GRID, shift, -(height + shift) % GRID
+        padded = network(F.pad(view, padding, mode="replicate"))
+        return padded[0, :, shift : shift + height, shift : shift + width]
+
+    logits = (score_view(upright, 0) + score_view(upright.flip(2, 3), 3).flip(1, 2)) / 2
     return (logits * DustMap.STEPS).clamp(DustMap.NONE, 127).to(torch.int8).cpu().numpy()
 
 
