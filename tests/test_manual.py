@@ -57,7 +57,9 @@ def given(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("page", "code"), list(blocks("python")))
 def test_an_example_runs(page, code, given, monkeypatch):
     names = {"__name__": "example", "ctn_gui": ctn_gui, **given}
-    exec(compile(code, page, "exec"), names)
+    # A few steps show that a training loop runs. `benchmarks/screenshots.py` runs it in full.
+    short = re.sub(r"(range\(|steps=)\d{3,}", r"\g<1>3", code)
+    exec(compile(short, page, "exec"), names)
     for each in names.values():
         if inspect.isclass(each) and each.__module__ == "example" and hasattr(each, "iterate"):
             monkeypatch.setitem(registry().solvers, each.name, each)

@@ -61,7 +61,7 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
 def draw_miniature(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     """Draw only the weights or cores, for the small panel beside the curves."""
     if not snapshot.subject.algorithm:
-        raise NothingToShow("The first layer's weights, or the cores, appear here as a run learns.")
+        raise NothingToShow("The first layer's weights, or the cores, appear here during a run.")
     _draw_learned(figure, figure.box.inset(0.3 * figure.em), snapshot, choices)
     figure.title = figure.caption = f"What {snapshot.subject.title} has learned, {snapshot.moment}"
 

@@ -165,3 +165,14 @@ def test_levels_closes_when_another_picture_comes_into_view(user, photo):
     assert page.viewer.views[0].pane.title == "Preview"
     user.open(photo())
     assert not page.commands.levels.isVisible() and page.viewer.views[0].pane.title != "Preview"
+
+
+def test_a_crop_says_that_it_removed_the_runs(user, use, qtbot):
+    viewer = user.app.restore.viewer
+    use("brush", (10, 10))
+    user.run()
+    use("crop", (8, 10), (40, 50))
+    qtbot.keyClick(viewer.views[0], Qt.Key.Key_Return)
+    user.settle()
+    assert not user.controller.document.runs
+    qtbot.waitUntil(lambda: "Undo restores both" in viewer.notice.label.text())

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import QRectF
+from PySide6.QtCore import QRectF, QTimer
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QTransform
 
 from ctn_gui.core.geometry.crop import CropFrame, turn
@@ -68,9 +68,9 @@ class Crop(Tool):
             def notify_of_removed_runs() -> None:
                 """Tell the user if the crop has removed the picture's runs."""
                 if had_runs and controller.document.image(image.id) is None:
-                    controller.notified.emit(
-                        "Its runs went with the uncropped picture, until Undo."
-                    )
+                    notice = "The runs were removed with the uncropped picture. Undo restores both."
+                    # Selecting the cropped picture clears the banner, so the notice comes after.
+                    QTimer.singleShot(0, controller, partial(controller.notified.emit, notice))
 
             change = partial(crop, frame=frame)
             controller.edit(
