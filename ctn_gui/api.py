@@ -20,7 +20,7 @@ from ctn_gui.core.damage.recipes import Damage, MaskRecipe, NoiseRecipe
 from ctn_gui.core.damage.selection import DustSearch
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.labels import background_of
-from ctn_gui.core.data.pixels import MAX_PIXELS, Missing, either, is_numeric, picture_type
+from ctn_gui.core.data.pixels import MAX_PIXELS, Missing, is_numeric, mask_union, picture_type
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Value
 from ctn_gui.core.records import Result, StopReason, Watcher
@@ -90,7 +90,9 @@ def restore(
     method = Method(algorithm or default_algorithm(for_stacks=not picture.is_picture), options)
     marked = _as_mask(find_dust(picture, device=method.device) if searched else missing, picture)
     if isinstance(image, np.ma.MaskedArray):
-        marked = either(marked, np.atleast_3d(np.ma.getmaskarray(image))[..., : pixels.shape[2]])
+        marked = mask_union(
+            marked, np.atleast_3d(np.ma.getmaskarray(image))[..., : pixels.shape[2]]
+        )
     task = Task(_NAME, picture, marked, sigma, searched=searched)
     result = _run_one(task, method, watcher)
     noisy = with_noisy_fills(task, result, pixels)
@@ -456,7 +458,7 @@ def _tensor_task(
             raise InputError("The mask must hold only True (missing) and False.")
         data.check("the tensor", marked := marked.astype(bool, copy=False))
     if isinstance(tensor, np.ma.MaskedArray):
-        marked = either(marked, np.ma.getmaskarray(tensor))
+        marked = mask_union(marked, np.ma.getmaskarray(tensor))
     return Task("the tensor", data, marked, sigma, decompose=decompose)
 
 

@@ -13,7 +13,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ctn_gui.core.data.pixels import fitted_to
+from ctn_gui.core.data.pixels import cast_to
 
 Array = Any
 FORMATS = ("ring", "train", "cp", "tucker")
@@ -126,7 +126,7 @@ class Cores:
         """Multiply the cores out in bounded memory. An integer `dtype` is rounded and clipped."""
         result = np.empty(self.shape, dtype or self.cores[0].dtype)
         for index in self.bands():
-            result[index] = fitted_to(self.part(*index).reconstruct(), result.dtype)
+            result[index] = cast_to(self.part(*index).reconstruct(), result.dtype)
         return result
 
     def bands(self) -> list[tuple[slice, ...]]:

@@ -11,7 +11,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ctn_gui.core.data.data import Data
-from ctn_gui.core.data.pixels import Floats, Missing, Pixels, all_missing, bands_of, float_type
+from ctn_gui.core.data.pixels import (
+    Floats,
+    Missing,
+    Pixels,
+    float_type,
+    mask_with_non_finite,
+    row_bands_of,
+)
 from ctn_gui.core.data.planes import planes
 
 _SSIM_WINDOW = 7
@@ -94,7 +101,7 @@ class _Pair:
         Values that are left out are 0. With `from_black`, black is moved to 0 as well.
         """
         unknown = None if self._ignored is None else cut(self._ignored)
-        unknown = all_missing(cut(self._pictures[1]), unknown)
+        unknown = mask_with_non_finite(cut(self._pictures[1]), unknown)
         scaled = []
         for picture, (black, white) in zip(self._pictures, self._levels, strict=True):
             values = cut(picture) - np.float64(black) if from_black and black else cut(picture)
@@ -106,7 +113,7 @@ class _Pair:
 
     def bands(self, overlap: int, from_black: bool = False) -> Iterator[_Part]:
         """Yield `part` for one run of rows after another, each with `overlap` further rows."""
-        for rows in bands_of(self._pictures[1][overlap:]):
+        for rows in row_bands_of(self._pictures[1][overlap:]):
             yield self.part(itemgetter(slice(rows.start, rows.stop + overlap)), from_black)
 
     def mean_squares(self) -> tuple[float, float]:

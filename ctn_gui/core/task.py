@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 from ctn_gui.core.data.data import Data
-from ctn_gui.core.data.pixels import Missing, Pixels, all_missing, either, shared_axes
+from ctn_gui.core.data.pixels import Missing, Pixels, mask_union, mask_with_non_finite, shared_axes
 from ctn_gui.core.options import AUTO, Option, Value
 from ctn_gui.core.texture_sources import TextureSources
 
@@ -69,7 +69,7 @@ class Task:
     @cached_property
     def to_fill(self) -> Missing | None:
         """The values to fill: `missing`, NaN and infinity, but no partly marked void."""
-        marked, unusable = self.missing, all_missing(self.pixels)
+        marked, unusable = self.missing, mask_with_non_finite(self.pixels)
         if marked is not None and (shared := self.clean.void_mask) is not None:
             # A mask page cannot say that a pixel is valid in only some of its bands.
             marked = marked & (~shared | marked.all(shared_axes(shared), keepdims=True))
@@ -80,7 +80,7 @@ class Task:
                 if marked is None
                 else _without_partly_marked_voids(marked, voids, self.data.is_picture)
             )
-        return either(marked, unusable)
+        return mask_union(marked, unusable)
 
 
 def _without_partly_marked_voids(missing: Missing, voids: Missing, is_picture: bool) -> Missing:

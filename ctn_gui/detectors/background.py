@@ -6,7 +6,7 @@ import numpy as np
 
 from ctn_gui.core.data.data import COLOUR, COLUMNS, ROWS, Data
 from ctn_gui.core.data.levels import sample
-from ctn_gui.core.data.pixels import Missing, either
+from ctn_gui.core.data.pixels import Missing, mask_union
 
 # A value is looked at if it makes up this share of the data.
 _SMALLEST_SHARE, _MOST_VALUES = 0.005, 3
@@ -29,7 +29,7 @@ def constant_background(data: Data, unseen: Missing | None) -> Missing | None:
         if unseen is not None:
             equal = equal & ~unseen
         if (area := _constant_area(equal, plane_axes(data))).any():
-            found = either(found, area)
+            found = mask_union(found, area)
     return found
 
 

@@ -11,7 +11,7 @@ from scipy import ndimage
 from ctn_gui.core.damage.selection import DustMap, DustSearch
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.pixels import Missing
-from ctn_gui.core.data.planes import planes, whole_pixels
+from ctn_gui.core.data.planes import pixel_mask_shape, planes
 from ctn_gui.core.geometry.grid import GRID
 from ctn_gui.core.geometry.tiling import tiles_with_margin
 from ctn_gui.core.records import Watcher
@@ -34,7 +34,7 @@ def find_dust(picture: Data, search: DustSearch, device: str = "auto") -> Missin
     """Return a mask of the damage. In a stack, each slice is searched on its own."""
     if picture.is_stack:
         found = [find_dust(plane.picture(picture), search, device) for plane in planes(picture)]
-        return np.dstack(found).reshape(whole_pixels(picture))
+        return np.dstack(found).reshape(pixel_mask_shape(picture))
     return dust_map(picture, search.reduction, device=device).marks(search)
 
 

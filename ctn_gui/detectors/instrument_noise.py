@@ -10,7 +10,7 @@ from ctn_gui.core.damage.noise_level import tensor_sigma
 from ctn_gui.core.damage.noise_model import NoiseModel
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.levels import sample
-from ctn_gui.core.data.pixels import Missing, either
+from ctn_gui.core.data.pixels import Missing, mask_union
 from ctn_gui.detectors.background import constant_background
 from ctn_gui.detectors.block_powers import BlockPowers, Doubles, block_powers
 
@@ -94,7 +94,7 @@ def instrument_noise(data: Data, unseen: Missing | None) -> InstrumentNoise:
     if whiteness < (_WHITE_IN_8_BITS if data.pixels.dtype == np.uint8 else _WHITE_IN_MORE):
         return InstrumentNoise(None, None)
     if (background := constant_background(data, unseen)) is not None:
-        unseen = either(unseen, background)
+        unseen = mask_union(unseen, background)
         powers = block_powers(data, unseen)
         whiteness = _whiteness(powers)
     distinct, counts = np.unique(sample(data.pixels, unseen), return_counts=True)

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ctn_gui.core.damage.noise_level import Noise, sigma_from_pairs, white_bands
 from ctn_gui.core.data.data import Data
-from ctn_gui.core.data.pixels import Floats, Missing, Pixels, either, float_type
+from ctn_gui.core.data.pixels import Floats, Missing, Pixels, float_type, mask_union
 from ctn_gui.core.geometry.grid import GRID
 from ctn_gui.detectors.instrument_noise import instrument_noise
 from ctn_gui.detectors.noise_network import BLOCK, FLOOR, NoiseNetwork
@@ -33,12 +33,12 @@ class Estimate(NamedTuple):
 
 def estimate(data: Data, missing: Missing | None = None, device: str = "auto") -> Estimate:
     """Measure the typical noise of a picture or a stack."""
-    unseen = either(missing, data.ignored())
+    unseen = mask_union(missing, data.ignored())
     black, white = data.levels(unseen)
     model, background = instrument_noise(data, unseen)
     if model is not None:
         return Estimate(255 * model.deviation / (white - black), bool(model.is_noisy.any()))
-    sigma = measure(data.pixels, either(unseen, background), black, white - black, device).sigma
+    sigma = measure(data.pixels, mask_union(unseen, background), black, white - black, device).sigma
     return Estimate(sigma, sigma >= FAINTEST if data.pixels.dtype == np.uint8 else sigma > 0)
 
 

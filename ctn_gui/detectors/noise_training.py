@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ctn_gui.core.damage.noise_level import bands_of
+from ctn_gui.core.damage.noise_level import measure_bands
 from ctn_gui.core.data.pixels import Floats
 from ctn_gui.core.options import Options
 from ctn_gui.detectors.noise_network import BLOCK, FLOOR, NoiseNetwork
@@ -97,4 +97,4 @@ def _damaged(clean: Floats, photos: Photographs, rng: Rng) -> tuple[Floats, Floa
         simulate = compression.web_copy if kind == "jpeg" else prints.grainy_print
         clean, picture = simulate(clean, rng)
     errors = np.broadcast_to(picture - clean, (_SIDE, _SIDE, 3))
-    return picture, camera.smoothed(bands_of(errors), 1.5)
+    return picture, camera.smoothed(measure_bands(errors), 1.5)

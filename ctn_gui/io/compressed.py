@@ -22,7 +22,7 @@ from ctn_gui.core.data.pixels import (
     PICTURE_TYPES,
     Missing,
     Pixels,
-    fitted_to,
+    cast_to,
     is_numeric,
     typed_value,
 )
@@ -61,7 +61,7 @@ class Member:
         picture = replace(self.picture, pixels=pixels)
         if (void := picture.no_data) is None:
             return replace(picture, void_mask=self.voids)
-        pixels = fitted_to(pixels.astype(np.result_type(pixels, np.float32)), pixels.dtype, void)
+        pixels = cast_to(pixels.astype(np.result_type(pixels, np.float32)), pixels.dtype, void)
         if self.voids is not None:
             pixels[self.voids] = typed_value(void, pixels.dtype)
         return replace(picture, pixels=pixels)

@@ -11,12 +11,12 @@ from ctn_gui.core.data.levels import nominal_range, sample
 from ctn_gui.core.data.pixels import (
     Missing,
     Pixels,
-    bands_of,
     float_type,
     from_unit,
     is_fixed_point,
     peak,
     row_bands,
+    row_bands_of,
 )
 from ctn_gui.io import colour
 
@@ -159,7 +159,7 @@ def to_depth(samples: Pixels, dtype: DTypeLike) -> Pixels:
 def rescale_to_depth(values: Pixels, black: float, white: float, dtype: DTypeLike) -> Pixels:
     """Map the range from `black` to `white` onto that of uint8 or uint16, and clip the rest."""
     scaled = np.empty(values.shape, dtype)
-    for rows in bands_of(values):
+    for rows in row_bands_of(values):
         scaled[rows] = to_depth((values[rows].astype(np.float64) - black) / (white - black), dtype)
     return scaled
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ctn_gui.core.data.data import Data
-from ctn_gui.core.data.planes import whole_pixels
+from ctn_gui.core.data.planes import pixel_mask_shape
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.geometry.folding import SIDE
 from ctn_gui.core.geometry.resize import to_paper_size
@@ -140,7 +140,7 @@ class RunCommand:
         if several:
             naming.make_folder(self._masks)
         for image, picture in zip(self._images, self._pictures, strict=True):
-            nothing = np.zeros(whole_pixels(image.picture), bool)
+            nothing = np.zeros(pixel_mask_shape(image.picture), bool)
             path = self._masks / f"{picture.name}{suffix}" if several else self._masks
             missing = nothing if image.missing is None else image.missing
             write_mask(path, missing, of=image.picture)

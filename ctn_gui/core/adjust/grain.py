@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ctn_gui.core.data.pixels import Pixels, fitted_to, float_type
+from ctn_gui.core.data.pixels import Pixels, cast_to, float_type
 from ctn_gui.core.geometry.box import WHOLE, Box
 from ctn_gui.core.records import Result
 from ctn_gui.core.task import Task
@@ -28,6 +28,6 @@ def with_noisy_fills(task: Task, result: Result, given: Pixels, box: Box = WHOLE
     noise = np.subtract(given[origins], result.pixels[origins], dtype=float_type(given.dtype))
     pixels, missing = task.pixels.copy(), marked.copy()
     values = result.pixels[own] + borrowed.amount * noise
-    pixels[rows, columns] = fitted_to(values, pixels.dtype, avoiding=task.data.no_data)
+    pixels[rows, columns] = cast_to(values, pixels.dtype, avoiding=task.data.no_data)
     missing[rows, columns] = False
     return replace(task, data=replace(task.data, pixels=pixels), missing=missing)

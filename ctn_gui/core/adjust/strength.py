@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from ctn_gui.core.data.data import COLOUR
-from ctn_gui.core.data.pixels import Pixels, bands_of, fitted_to, from_unit, to_unit
+from ctn_gui.core.data.pixels import Pixels, cast_to, from_unit, row_bands_of, to_unit
 from ctn_gui.core.options import AUTO, Option
 from ctn_gui.core.task import Task
 
@@ -41,7 +41,7 @@ def blend(
     if strength == colour == 1 or task.sigma == 0:
         return restored
     blended = restored.copy()
-    for band in bands_of(restored):
+    for band in row_bands_of(restored):
         before, after = task.pixels[band], restored[band]
         if task.data.is_picture:
             before, after = to_unit(before), to_unit(after)
@@ -57,7 +57,7 @@ def blend(
         if colour != strength:
             left += np.float32(colour - strength) * (noise @ _LUMA)
         mixed = before if strength == colour == 0 else after + left
-        mixed = (from_unit if task.data.is_picture else fitted_to)(mixed, restored.dtype)
+        mixed = (from_unit if task.data.is_picture else cast_to)(mixed, restored.dtype)
         if task.data.no_data is not None:  # a blend must not make a void
             observed &= mixed != task.data.no_data
         np.copyto(blended[band], mixed, where=observed)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ctn_gui.core.data.data import Data
-from ctn_gui.core.data.pixels import Pixels, fitted_to, is_fixed_point, row_bands
+from ctn_gui.core.data.pixels import Pixels, cast_to, is_fixed_point, row_bands
 
 
 class Tones(NamedTuple):
@@ -31,7 +31,7 @@ def adjusted(picture: Data, tones: Sequence[Tones], span: tuple[float, float]) -
         if is_fixed_point(pixels.dtype):
             shares = shares.clip(0, 1)
         shares = np.copysign(np.abs(shares) ** (1 / gamma), shares)
-        return fitted_to(low + (high - low) * shares, pixels.dtype, picture.no_data)
+        return cast_to(low + (high - low) * shares, pixels.dtype, picture.no_data)
 
     for channel, each in enumerate(tones):
         if each == Tones():

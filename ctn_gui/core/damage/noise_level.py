@@ -47,7 +47,7 @@ class Noise:
         return self if self.cells is None else replace(self, cells=self.cells[cells_of(area)])
 
 
-def bands_of(noise: Floats) -> Floats:
+def measure_bands(noise: Floats) -> Floats:
     """Measure the six bands of pure H × W × 3 noise in each block of 16 pixels: H/16 × W/16 × 6."""
     down, across = (length // _BLOCK for length in noise.shape[:2])
     blocks = noise.reshape(down, _BLOCK, across, _BLOCK, 3).swapaxes(1, 2)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.data.pixels import Floats, Missing, Pixels, bands_of
+from ctn_gui.core.data.pixels import Floats, Missing, Pixels, row_bands_of
 from ctn_gui.core.geometry.box import Box, part_of
 
 _ANSCOMBE_AT_ZERO = 2 * math.sqrt(3 / 8)
@@ -48,7 +48,7 @@ class NoiseModel:
         zero, scale, is_shot = self._for(block, values.shape)
         stable = np.empty(values.shape, np.float32)
         with np.errstate(over="ignore", invalid="ignore"):  # a missing place can hold anything
-            for rows in bands_of(values):
+            for rows in row_bands_of(values):
                 counts = (values[rows] - zero[rows]) / scale[rows]
                 if self.is_shot.any():
                     curve = 2 * np.sqrt(counts.clip(min=0) + 3 / 8)

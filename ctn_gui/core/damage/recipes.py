@@ -12,11 +12,11 @@ from ctn_gui.core.data.data import COLOUR, PICTURE_AXES, Data
 from ctn_gui.core.data.pixels import (
     Missing,
     Pixels,
-    all_missing,
-    bands_of,
-    fitted_to,
+    cast_to,
     from_unit,
+    mask_with_non_finite,
     peak,
+    row_bands_of,
     to_unit,
 )
 from ctn_gui.core.options import AUTO, Options, Value, option
@@ -68,7 +68,7 @@ class NoiseRecipe(Options):
         """Return the noise's deviation on a 0..255 scale. For an SNR it is RMS · 10^(−dB / 20)."""
         if self.unit == "sigma":
             return self.level
-        unknown = all_missing(clean.pixels, clean.ignored())
+        unknown = mask_with_non_finite(clean.pixels, clean.ignored())
         counted = True if unknown is None else ~unknown
         values = np.zeros(clean.pixels.shape, np.float32)
         np.divide(clean.pixels, np.float32(clean.span), out=values, where=counted)
@@ -80,13 +80,13 @@ class NoiseRecipe(Options):
         rng, pixels = np.random.default_rng([self.seed, 1]), clean.pixels
         deviation = np.float32(self.sigma(clean) / 255 * (clean.span / peak(pixels.dtype)))
         noisy = np.empty_like(pixels)
-        for rows in bands_of(pixels):
+        for rows in row_bands_of(pixels):
             noise = deviation * rng.standard_normal(pixels[rows].shape, np.float32)
             if clean.is_picture:
                 noisy[rows] = from_unit(to_unit(pixels[rows]) + noise, pixels.dtype)
             else:
                 values = pixels[rows] + noise.astype(np.float64) * peak(pixels.dtype)
-                noisy[rows] = fitted_to(values, pixels.dtype, avoiding=clean.no_data)
+                noisy[rows] = cast_to(values, pixels.dtype, avoiding=clean.no_data)
         if (ignored := clean.ignored()) is not None:
             np.copyto(noisy, pixels, where=ignored)
         return noisy

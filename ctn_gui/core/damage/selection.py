@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ctn_gui.core.data.pixels import Missing, Pixels, bands_of, row_bands, to_unit
+from ctn_gui.core.data.pixels import Missing, Pixels, row_bands, row_bands_of, to_unit
 from ctn_gui.core.options import Options, option
 
 _USUAL_WIDTH = 16
@@ -61,7 +61,7 @@ def alike_in_stack(
     from scipy import ndimage
 
     colour, alike = values[place].astype(np.float64), np.empty(values.shape[:-1], bool)
-    for rows in bands_of(values):
+    for rows in row_bands_of(values):
         alike[rows] = (np.abs(values[rows] - colour) <= tolerance).all(axis=-1)
     alike[place] = True
     if contiguous:

@@ -15,11 +15,11 @@ from ctn_gui.core.data.pixels import (
     PICTURE_TYPES,
     Missing,
     Pixels,
-    either,
     find_voids,
     from_unit,
     is_fixed_point,
     is_numeric,
+    mask_union,
     peak,
     shared_axes,
     to_unit,
@@ -124,7 +124,7 @@ class Data:
             return float(limits[0]), float(limits[1])
         if (bits := self.origin.get("count_bits")) and self.pixels.dtype.kind == "u":
             return 0.0, 2.0**bits - 1
-        unseen = either(unseen, self.voids())
+        unseen = mask_union(unseen, self.voids())
         return nominal_range(self.pixels, unseen, counts=bool(self.origin.get("counts")))
 
     @cached_property
@@ -214,7 +214,7 @@ class Data:
         found = find_voids(self.pixels, self.no_data)
         if self.void_mask is None or not self.void_mask.any():
             return found
-        return either(found, np.broadcast_to(self.void_mask, self.pixels.shape))
+        return mask_union(found, np.broadcast_to(self.void_mask, self.pixels.shape))
 
     def void_value(self) -> float | None:
         """Return the value to write for a void: `no_data`, or else the one that the voids have."""
@@ -225,7 +225,7 @@ class Data:
     def ignored(self) -> Missing | None:
         """Mark the values that are no part of the picture: voids, and what alpha hides wholly."""
         hidden = None if self.alpha is None or self.alpha.all() else self.alpha[..., None] == 0
-        return either(self.voids(), hidden)
+        return mask_union(self.voids(), hidden)
 
     def made_opaque(self) -> Self:
         """Return the data with a fully opaque alpha, which cannot hide a repair."""

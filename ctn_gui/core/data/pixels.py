@@ -66,15 +66,13 @@ def from_unit(values: NDArray[Any], dtype: DTypeLike) -> Pixels:
     if np.dtype(dtype).kind == "f":
         return values.astype(dtype)
     if not is_fixed_point(dtype):
-        return fitted_to(values.astype(np.float64), np.dtype(dtype))
+        return cast_to(values.astype(np.float64), np.dtype(dtype))
     scaled = np.clip(values, 0, 1)
     scaled *= peak(dtype)
     return np.rint(scaled, out=scaled).astype(dtype)
 
 
-def fitted_to(
-    values: NDArray[np.floating], dtype: np.dtype, avoiding: float | None = None
-) -> Pixels:
+def cast_to(values: NDArray[np.floating], dtype: np.dtype, avoiding: float | None = None) -> Pixels:
     """Round and clip floats to another type, stepping aside from the value `avoiding`.
 
     This overwrites `values`.
@@ -108,15 +106,15 @@ def row_bands(height: int, width: int, multiple: int = 1) -> Iterator[slice]:
     return (slice(top, min(height, top + rows)) for top in range(0, height, rows))
 
 
-def bands_of(array: Pixels) -> Iterator[slice]:
+def row_bands_of(array: Pixels) -> Iterator[slice]:
     """Split an array's first axis into runs, each small enough for a float copy to cost little."""
     return row_bands(len(array), max(array.shape[1], math.prod(array.shape[1:]) // 3))
 
 
-def all_missing(pixels: Pixels, missing: Missing | None = None) -> Missing | None:
+def mask_with_non_finite(pixels: Pixels, missing: Missing | None = None) -> Missing | None:
     """Return the mask `missing` together with any NaN and infinity in `pixels`."""
     if pixels.dtype.kind == "f" and (unusable := ~np.isfinite(pixels)).any():
-        return either(unusable, missing)
+        return mask_union(unusable, missing)
     return missing
 
 
@@ -134,7 +132,7 @@ def find_voids(values: Pixels, no_data: float | None) -> Missing | None:
         for low, high in _VOID_SIZES:
             if low <= min(largest, float(np.finfo(values.dtype).max)):
                 sizes = np.abs(values)
-                found = either(found, (sizes >= low) & (sizes <= np.float64(high)))
+                found = mask_union(found, (sizes >= low) & (sizes <= np.float64(high)))
     return found if found is not None and found.any() else None
 
 
@@ -143,6 +141,6 @@ def shared_axes(mask: Missing) -> tuple[int, ...]:
     return tuple(axis for axis, length in enumerate(mask.shape) if length == 1)
 
 
-def either(first: Missing | None, second: Missing | None) -> Missing | None:
+def mask_union(first: Missing | None, second: Missing | None) -> Missing | None:
     """Return the union of two masks, of which None marks nothing."""
     return first if second is None else second if first is None else first | second

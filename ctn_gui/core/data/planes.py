@@ -117,7 +117,7 @@ class Plane:
         spread = np.moveaxis(spread, (0, 1), self._shown_axes(stack))
         if through:
             return spread
-        mask = np.zeros(whole_pixels(stack), bool)
+        mask = np.zeros(pixel_mask_shape(stack), bool)
         mask[self.index(stack, mask.shape)] = spread
         return mask
 
@@ -133,7 +133,7 @@ def planes(stack: Data) -> Iterator[Plane]:
         yield Plane(dict(zip(further, position, strict=True)))
 
 
-def whole_pixels(stack: Data) -> tuple[int, ...]:
+def pixel_mask_shape(stack: Data) -> tuple[int, ...]:
     """Return the shape of a mask that can mark any pixel of any slice, but no single colour."""
     lengths = zip(stack.axes, stack.pixels.shape, strict=True)
     return tuple(1 if axis == COLOUR else length for axis, length in lengths)

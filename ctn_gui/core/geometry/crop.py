@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ctn_gui.core.data.levels import baseline
-from ctn_gui.core.data.pixels import Missing, Pixels, fitted_to, float_type
+from ctn_gui.core.data.pixels import Missing, Pixels, cast_to, float_type
 
 Vector = NDArray[np.float64]
 
@@ -67,7 +67,7 @@ class CropFrame:
         with np.errstate(over="ignore"):  # from a void, which is copied below
             result = self._resample(pixels - offset if offset else pixels, Image.Resampling.BICUBIC)
         if offset:
-            result = fitted_to(result + offset, pixels.dtype)
+            result = cast_to(result + offset, pixels.dtype)
         if unusable is not None:
             rows, columns = (
                 self._resample(np.atleast_3d(places), Image.Resampling.NEAREST)[..., 0]
@@ -93,7 +93,7 @@ class CropFrame:
         for channel in range(pixels.shape[2]):
             plane = Image.fromarray(pixels[..., channel].astype(np.float32))
             turned = plane.transform(size, Image.Transform.AFFINE, matrix, method)
-            result[..., channel] = fitted_to(np.array(turned), pixels.dtype)
+            result[..., channel] = cast_to(np.array(turned), pixels.dtype)
         return result
 
 

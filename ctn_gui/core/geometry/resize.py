@@ -11,9 +11,9 @@ from ctn_gui.core.data.pixels import (
     Floats,
     Missing,
     Pixels,
-    all_missing,
-    either,
     from_unit,
+    mask_union,
+    mask_with_non_finite,
     to_unit,
     typed_value,
 )
@@ -28,7 +28,7 @@ def to_paper_size(picture: Data, missing: Missing | None = None) -> tuple[Data, 
     if (ignored := picture.ignored()) is None:
         pixels, missing = resized(picture.pixels, missing, SIDE)
         return picture.with_pixels(pixels), missing
-    pixels, holes = resized(picture.pixels, either(missing, ignored), SIDE)
+    pixels, holes = resized(picture.pixels, mask_union(missing, ignored), SIDE)
     assert holes is not None
     outside = _resample(ignored.astype(np.float32), SIDE, Image.Resampling.NEAREST) > 0
     if (void := picture.void_value()) is not None:
@@ -47,7 +47,7 @@ def resized(pixels: Pixels, missing: Missing | None, side: int) -> tuple[Pixels,
 
     A new pixel is missing where the old pixel at its centre was, which keeps the missing rate.
     """
-    values, missing = to_unit(pixels), all_missing(pixels, missing)
+    values, missing = to_unit(pixels), mask_with_non_finite(pixels, missing)
     # Pillow resamples in float32, which cannot hold fine detail beside a large offset.
     offset = np.float64(baseline(values, missing) if values.dtype == np.float64 else 0)
     values -= offset

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ctn_gui.core.data.pixels import Pixels, all_missing
+from ctn_gui.core.data.pixels import Pixels, mask_with_non_finite
 from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.geometry.crop import CropFrame
 from ctn_gui.core.geometry.folding import SIDE
@@ -83,7 +83,9 @@ def crop(image: Image, frame: CropFrame) -> Image:
 
     def cut(pixels: Pixels) -> Pixels:
         """Cut the frame out of an array, without letting missing values or voids spread."""
-        return frame.cut(pixels, all_missing(pixels, replace(picture, pixels=pixels).ignored()))
+        return frame.cut(
+            pixels, mask_with_non_finite(pixels, replace(picture, pixels=pixels).ignored())
+        )
 
     # Metadata counts places as shares of the sides, which a later resize leaves true.
     to_old = np.diag([1 / width, 1 / height, 1]) @ frame.to_picture * [frame.width, frame.height, 1]

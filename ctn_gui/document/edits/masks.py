@@ -6,7 +6,7 @@ from ctn_gui.core.damage.recipes import MaskRecipe
 from ctn_gui.core.damage.selection import alike_in_stack
 from ctn_gui.core.data.data import COLOUR
 from ctn_gui.core.data.pixels import Missing
-from ctn_gui.core.data.planes import Plane, whole_pixels
+from ctn_gui.core.data.planes import Plane, pixel_mask_shape
 from ctn_gui.core.texture_sources import TextureSources
 from ctn_gui.document.edits.checks import require_picture
 from ctn_gui.document.edits.strokes import Stroke
@@ -107,7 +107,7 @@ def mark_similar(
     place = tuple(at.get(axis, 0) for axis in stack.axes if axis != COLOUR)
     values = image.input if stack.axes[-1] == COLOUR else image.input[..., None]
     alike = alike_in_stack(values, place, tolerance, connected)
-    return _add_or_erase(image, alike.reshape(whole_pixels(stack)), erase=False)
+    return _add_or_erase(image, alike.reshape(pixel_mask_shape(stack)), erase=False)
 
 
 def _add_or_erase(image: Image, marked: Missing, erase: bool) -> Image:

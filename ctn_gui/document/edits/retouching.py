@@ -7,7 +7,7 @@ import numpy as np
 
 from ctn_gui.core.adjust.healing import correction
 from ctn_gui.core.data.data import Data
-from ctn_gui.core.data.pixels import Missing, Pixels, either, fitted_to, float_type
+from ctn_gui.core.data.pixels import Missing, Pixels, cast_to, float_type, mask_union
 from ctn_gui.core.geometry.box import Box
 from ctn_gui.document.edits.checks import require_picture
 from ctn_gui.document.edits.masks import set_mask
@@ -113,9 +113,9 @@ def _blend_paint(image: Image, box: Box, paint: Pixels, opacity: Pixels) -> Imag
     old, share = part.pixels, opacity / np.float32(255)
     share = share.astype(paint.dtype)  # so that the two shares add up to 1 in that precision
     mixed = np.where(np.isfinite(old), old, paint) * (1 - share) + paint * share
-    spared = either(part.voids(), opacity == 0)
+    spared = mask_union(part.voids(), opacity == 0)
     assert spared is not None
-    new = np.where(spared, old, fitted_to(mixed, old.dtype, part.no_data))
+    new = np.where(spared, old, cast_to(mixed, old.dtype, part.no_data))
     if np.array_equal(new, old, equal_nan=True):
         return image
     pixels = image.picture.pixels.copy()
@@ -125,7 +125,7 @@ def _blend_paint(image: Image, box: Box, paint: Pixels, opacity: Pixels) -> Imag
 
 def _unusable_pixels(part: Data) -> Missing:
     """Return an H × W × 1 mask of the pixels that are ignored, NaN or infinite."""
-    lacking = either(part.ignored(), ~np.isfinite(part.pixels))
+    lacking = mask_union(part.ignored(), ~np.isfinite(part.pixels))
     assert lacking is not None
     return lacking.max(axis=2, keepdims=True)
 

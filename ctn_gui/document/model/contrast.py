@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from ctn_gui.core.data.data import COLOUR
 from ctn_gui.core.data.levels import sample
-from ctn_gui.core.data.pixels import either, find_voids
+from ctn_gui.core.data.pixels import find_voids, mask_union
 from ctn_gui.core.data.planes import Plane
 from ctn_gui.document.model.document import Image
 from ctn_gui.document.model.slicing import PlaneSlicer, SliceSettings
@@ -58,7 +58,7 @@ class Contrast:
         if key not in self._slices or self._slices[key][0] != image.revision:
             values = plane.cut(stack, stack.pixels)
             unknown = None if image.experiment else image.missing
-            unknown = either(unknown, stack.void_mask)
+            unknown = mask_union(unknown, stack.void_mask)
             known = sample(values, None if unknown is None else plane.cut(stack, unknown))
             if (voids := find_voids(known, stack.no_data)) is not None:
                 known = known[~voids]

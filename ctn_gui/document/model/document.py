@@ -13,8 +13,8 @@ from ctn_gui.core.adjust.grain import with_noisy_fills
 from ctn_gui.core.adjust.strength import blend
 from ctn_gui.core.damage.recipes import Damage, MaskRecipe, NoiseRecipe
 from ctn_gui.core.data.data import Data
-from ctn_gui.core.data.pixels import Missing, Pixels, all_missing, peak
-from ctn_gui.core.data.planes import whole_pixels
+from ctn_gui.core.data.pixels import Missing, Pixels, mask_with_non_finite, peak
+from ctn_gui.core.data.planes import pixel_mask_shape
 from ctn_gui.core.geometry.box import WHOLE, Box
 from ctn_gui.core.records import Result
 from ctn_gui.core.task import Method, Task, default_algorithm
@@ -54,7 +54,7 @@ class Image:
     @classmethod
     def opened(cls, name: str, picture: Data, source: str | None = None) -> Self:
         """Return an image ready for repair, with NaN and infinity marked, except in voids."""
-        pixels, missing = picture.pixels, all_missing(picture.pixels)
+        pixels, missing = picture.pixels, mask_with_non_finite(picture.pixels)
         if missing is not None and (ignored := picture.ignored()) is not None:
             missing = missing & ~ignored
             missing = missing if missing.any() else None
@@ -75,7 +75,7 @@ class Image:
     @property
     def area(self) -> int:
         """Return the number of pixels, in all slices together."""
-        return math.prod(whole_pixels(self.picture))
+        return math.prod(pixel_mask_shape(self.picture))
 
     @property
     def input(self) -> Pixels:

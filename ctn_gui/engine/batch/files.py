@@ -15,7 +15,7 @@ import numpy as np
 from ctn_gui.core.adjust.grain import with_noisy_fills
 from ctn_gui.core.adjust.strength import blend
 from ctn_gui.core.damage.selection import DustSearch
-from ctn_gui.core.data.pixels import Missing, either
+from ctn_gui.core.data.pixels import Missing, mask_union
 from ctn_gui.core.errors import explain
 from ctn_gui.core.geometry.resize import to_paper_size
 from ctn_gui.core.records import Result, StopReason, Watcher
@@ -163,7 +163,7 @@ def _load(repair: FileRepair, settings: Settings, notify: Notify) -> _Loaded | V
         if settings.dust:
             from ctn_gui.detectors.dust import find_dust  # loads torch
 
-            missing = either(missing, find_dust(picture, settings.dust, settings.method.device))
+            missing = mask_union(missing, find_dust(picture, settings.dust, settings.method.device))
         if settings.transparent_is_missing and (clear := picture.transparent()) is not None:
             missing = clear if missing is None else missing | clear
             picture = picture.made_opaque()

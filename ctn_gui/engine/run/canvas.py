@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from ctn_gui.core.damage.noise_level import Noise
 from ctn_gui.core.data.levels import baseline
-from ctn_gui.core.data.pixels import Floats, Missing, Pixels, either, fitted_to, row_bands
+from ctn_gui.core.data.pixels import Floats, Missing, Pixels, cast_to, mask_union, row_bands
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.geometry.box import Box, bounding_box, expanded, from_local, part_of, whole
 from ctn_gui.core.geometry.grid import GRID
@@ -76,7 +76,7 @@ class Canvas:
         self.task = task
         self.is_repair = task.data.is_picture and not task.decompose
         self.missing = _compact(task.to_fill)
-        self._unseen = either(self.missing, _compact(task.ignored))
+        self._unseen = mask_union(self.missing, _compact(task.ignored))
         if self._unseen is not None and self._unseen.all():
             what = "pixel" if task.data.is_picture else "entry"
             raise InputError(f"Every {what} of {task.name} is missing: there is nothing to go on.")
@@ -164,7 +164,7 @@ class Canvas:
                 weight = reduce(np.multiply.outer, others, first[band])
                 weight = weight.reshape(weight.shape + (1,) * (values.ndim - weight.ndim))
                 values += (1 - weight) * (target[band] - values)
-            np.copyto(target[band], fitted_to(values, onto.dtype, avoiding=void), where=reached)
+            np.copyto(target[band], cast_to(values, onto.dtype, avoiding=void), where=reached)
 
     def repaired(self) -> Repaired | None:
         """Return the input of a solver's last stage, or None unless this picture has holes."""
@@ -175,7 +175,7 @@ class Canvas:
 
     def put(self, places: NDArray[np.int32], values: Floats) -> None:
         """Write K × C values into the result, at K pixels that are counted in reading order."""
-        fitted = fitted_to(values, self.pixels.dtype, avoiding=self.task.data.no_data)
+        fitted = cast_to(values, self.pixels.dtype, avoiding=self.task.data.no_data)
         self.pixels[np.divmod(places, self.pixels.shape[1])] = fitted
 
     def _prepare_for_noise(self, is_local: bool) -> None:
@@ -184,7 +184,7 @@ class Canvas:
         With holes the background stays in view, since a hole across its edge must continue that.
         """
         self.noise.prepare(self.levels[1] - self.levels[0], is_local)
-        hidden = either(self._unseen, self.noise.background)
+        hidden = mask_union(self._unseen, self.noise.background)
         if hidden is not self._unseen and is_local and self.missing is None and not np.all(hidden):
             # Completing a stack's background would take far longer than denoising the rest.
             self._unseen, self._fills_smoothly = hidden, not self.is_repair
@@ -241,7 +241,7 @@ class Canvas:
             return None
         if self.noise.is_wanted:
             spared = _compact(self.noise.noise_free())
-            return None if spared is None else either(~spared, self.missing)
+            return None if spared is None else mask_union(~spared, self.missing)
         assert self.missing is not None
         return region.inner_part(self.missing) if self.is_repair else self.missing
 

@@ -6,7 +6,7 @@ from ctn_gui.core.damage import noise_level
 from ctn_gui.core.damage.noise_level import Noise
 from ctn_gui.core.damage.noise_model import NoiseModel
 from ctn_gui.core.data.levels import sample
-from ctn_gui.core.data.pixels import Missing, Pixels, bands_of, either
+from ctn_gui.core.data.pixels import Missing, Pixels, mask_union, row_bands_of
 from ctn_gui.core.geometry.box import WHOLE, Box, part_of
 from ctn_gui.core.task import SIGMA, Task
 from ctn_gui.detectors import noise as noise_meter
@@ -84,16 +84,16 @@ class NoisePlan:
 
     def noise_free(self) -> Missing | None:
         """Mark the values that denoising must leave as they are."""
-        found = either(self._task.ignored, self.background)
+        found = mask_union(self._task.ignored, self.background)
         if self.model is None or self.model.is_noisy.all():
             return found
         clean = ~self.model.is_noisy
-        return either(found, np.broadcast_to(clean, self._task.pixels.shape))
+        return mask_union(found, np.broadcast_to(clean, self._task.pixels.shape))
 
     def stabilised_normalisation(self) -> Normalisation:
         """Return one range for all of a stabilised tensor."""
         ends = []
-        for rows in bands_of(self._task.pixels):
+        for rows in row_bands_of(self._task.pixels):
             unseen = None if self._unseen is None else part_of(self._unseen, (rows,))
             if (known := sample(self.source((rows,)), unseen)).size:
                 ends += [float(known.min()), float(known.max())]
@@ -133,11 +133,11 @@ class NoisePlan:
 
     def _measure(self, normalisation: Normalisation) -> Noise:
         """Measure the noise in a normalisation's own pixels, or in all if those are few."""
-        unseen = either(self._unseen, self.background)
+        unseen = mask_union(self._unseen, self.background)
         if normalisation.owned is not None and (
             normalisation.kind == "narrower" or normalisation.share > 0.1
         ):
-            unseen = either(~normalisation.owned, unseen)
+            unseen = mask_union(~normalisation.owned, unseen)
         if self._task.data.is_picture:
             pixels = normalisation.channels(self.source(WHOLE))
             return noise_meter.measure(

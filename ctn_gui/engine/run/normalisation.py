@@ -20,10 +20,10 @@ from ctn_gui.core.data.pixels import (
     Floats,
     Missing,
     Pixels,
-    bands_of,
-    either,
     float_type,
+    mask_union,
     row_bands,
+    row_bands_of,
 )
 from ctn_gui.core.geometry.grid import GRID, any_in_cells, cell_bands, cell_pixels
 from ctn_gui.tensor.pyramid import fill_smoothly
@@ -70,7 +70,7 @@ class Normalisation:
         """Return the values as solvers get them. The offset goes before the cast to float32."""
         values, precise = np.empty(pixels.shape, np.float32), float_type(pixels.dtype)
         with np.errstate(over="ignore"):  # what a missing place holds is never used
-            for rows in bands_of(pixels):
+            for rows in row_bands_of(pixels):
                 band = pixels[rows].astype(precise)
                 if self.limits != Normalisation.limits:
                     band.clip(*self.limits, out=band)
@@ -136,7 +136,7 @@ def plan(
         close = near & maximum_filter(any_in_cells(wanted), 3)
         near = close if close.any() else near
     left_out = ~cell_pixels(near, pixels.shape)
-    values = sample(pixels, either(left_out, unseen))
+    values = sample(pixels, mask_union(left_out, unseen))
     lows, highs = np.where(near, lows, np.nan), np.where(near, highs, np.nan)
     extremes = float(np.nanmin(lows)), float(np.nanmax(highs))
     finest = _FINEST_FLOAT64 if pixels.dtype == np.float64 else _FINEST_FLOAT32

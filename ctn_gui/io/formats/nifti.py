@@ -12,7 +12,7 @@ import numpy as np
 
 from ctn_gui.core.data.data import BANDS, COLUMNS, DEPTH, ROWS, SLICES, TIME, Data
 from ctn_gui.core.data.pixels import Missing, Pixels
-from ctn_gui.core.data.planes import whole_pixels
+from ctn_gui.core.data.planes import pixel_mask_shape
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.geometry.box import Box
 from ctn_gui.io.formats import stack_layout
@@ -259,7 +259,7 @@ def axes_for(stack: Data) -> list[str]:
     others = sorted((axis for axis in stack.further_axes if axis != TIME), key=DEPTH.__ne__)
     later = [TIME, *others[1:]] if TIME in stack.axes or others[1:] else []
     axes = [ROWS, COLUMNS, *(others[:1] or [DEPTH]), *later]
-    coloured = stack.alpha is not None or whole_pixels(stack) != stack.pixels.shape
+    coloured = stack.alpha is not None or pixel_mask_shape(stack) != stack.pixels.shape
     if coloured or len(axes) > len(_AXES):
         raise InputError("NIfTI is saved without colour, and with at most 7 axes; use TIFF.")
     return axes

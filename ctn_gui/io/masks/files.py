@@ -10,7 +10,7 @@ from ctn_gui.core.data.data import COLOUR, PICTURE_AXES, Data
 from ctn_gui.core.data.pixels import (
     Missing,
 )
-from ctn_gui.core.data.planes import Plane, whole_pixels
+from ctn_gui.core.data.planes import Plane, pixel_mask_shape
 from ctn_gui.core.errors import InputError
 from ctn_gui.io import writing
 from ctn_gui.io.formats.stack_layout import reorder_axes
@@ -106,7 +106,7 @@ def _from_folder(folder: Path, stack: Data) -> Missing:
     each = [
         picture_masks.from_picture(path, read_image(path), stack.pixels.shape[:2]) for path in paths
     ]
-    return np.dstack(each).reshape(whole_pixels(stack))
+    return np.dstack(each).reshape(pixel_mask_shape(stack))
 
 
 def write_mask(

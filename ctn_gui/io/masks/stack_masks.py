@@ -9,7 +9,7 @@ import numpy as np
 from ctn_gui.core.data.data import COLOUR, COLUMNS, DEPTH, ROWS, Data
 from ctn_gui.core.data.labels import labelled
 from ctn_gui.core.data.pixels import Missing, Pixels, find_voids, float_type
-from ctn_gui.core.data.planes import planes, whole_pixels
+from ctn_gui.core.data.planes import pixel_mask_shape, planes
 from ctn_gui.core.errors import InputError
 from ctn_gui.io import writing
 from ctn_gui.io.formats import arrays, nifti, stack_layout
@@ -52,7 +52,7 @@ def write_stack_mask(path: Path, missing: Missing, stack: Data, overwrite: bool)
     by_colour = stack.axes[-1] == COLOUR and missing.shape[-1] > 1
     if (by_colour and not as_array) or (target and target.is_movie):
         raise InputError(f"{path.name} cannot hold this mask exactly; use .npy.")
-    marked = np.broadcast_to(missing, stack.pixels.shape if by_colour else whole_pixels(stack))
+    marked = np.broadcast_to(missing, stack.pixels.shape if by_colour else pixel_mask_shape(stack))
     mask = Data(marked * np.uint8(255), axes=stack.axes)
     if as_array:
         values = stack_layout.reorder_axes(
@@ -159,5 +159,5 @@ def _match_by_further_axes(mask: Data, data: Data) -> Missing | None:
         return stack_layout.reorder_axes(line, (ROWS, COLUMNS, *as_long), data.axes)
     plain_pages = len(ours) == 1 and count == math.prod(theirs.values())
     if plain_pages or list(ours.values()) == [length for length in theirs.values() if length > 1]:
-        return marked.reshape(whole_pixels(data))
+        return marked.reshape(pixel_mask_shape(data))
     return None

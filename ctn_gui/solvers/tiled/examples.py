@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ctn_gui.core.damage import masks
-from ctn_gui.core.damage.noise_level import bands_of
+from ctn_gui.core.damage.noise_level import measure_bands
 from ctn_gui.core.data.pixels import Floats, Missing
 from ctn_gui.core.geometry.grid import GRID
 from ctn_gui.learning import camera, scenery
@@ -95,6 +95,6 @@ def _mask(shape: tuple[int, ...], rng: Rng) -> Missing:
 
 def _roughly_measured(noise: Floats, rng: Rng) -> Floats:
     """Return the bands of some noise as an estimator would: smoothed, and somewhat wrong."""
-    bands = bands_of(np.broadcast_to(noise, (*noise.shape[:2], 3)))
+    bands = measure_bands(np.broadcast_to(noise, (*noise.shape[:2], 3)))
     smooth = camera.smoothed(bands, rng.choice([1.5, 2.5, 8.0]))
     return (smooth * np.exp(rng.normal(0, 0.22) + rng.normal(0, 0.15, 6))).astype(np.float32)

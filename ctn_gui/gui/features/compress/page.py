@@ -9,7 +9,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QHideEvent, QShowEvent
 
 from ctn_gui.core.data.data import Data
-from ctn_gui.core.data.planes import whole_pixels
+from ctn_gui.core.data.planes import pixel_mask_shape
 from ctn_gui.core.errors import InputError
 from ctn_gui.document.model.document import Image
 from ctn_gui.document.model.slicing import PlaneSlicer
@@ -317,7 +317,7 @@ def _figure_texts(shown: CompressionResult | None) -> dict[str, str]:
     if shown is None:
         return dict.fromkeys(_FIGURES, "-")
     cores, scores = shown.compressed.decomposition, shown.scores
-    bits = 8 * shown.size / np.prod(whole_pixels(shown.picture))
+    bits = 8 * shown.size / np.prod(pixel_mask_shape(shown.picture))
     quality = f"{wording.decibels(scores.psnr)} · RSE {scores.rse:.4f}" if scores else "-"
     return {
         "Size": f"{_format_bytes(shown.size)} · {bits:.2f} bits a pixel",

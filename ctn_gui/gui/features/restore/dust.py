@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QDialog, QSlider
 from ctn_gui.core.damage.selection import DustMap, DustSearch
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.pixels import Missing
-from ctn_gui.core.data.planes import Plane, planes, whole_pixels
+from ctn_gui.core.data.planes import Plane, pixel_mask_shape, planes
 from ctn_gui.document.edits.masks import add_to_mask, paint_mask, set_mask
 from ctn_gui.document.edits.strokes import Stroke
 from ctn_gui.document.model.document import Image
@@ -42,7 +42,7 @@ def _mark_dust_in_every_slice(
         found.append(_compute_dust_map(picture, search.reduction, device, job).marks(search))
         if job.stopped:
             return image
-    dust = np.dstack(found).reshape(whole_pixels(stack))
+    dust = np.dstack(found).reshape(pixel_mask_shape(stack))
     if within and image.missing is not None:
         return set_mask(image, image.missing & dust)
     return add_to_mask(image, dust)

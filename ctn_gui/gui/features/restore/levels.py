@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPolygonF
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QDoubleSpinBox, QFormLayout, QWidget
 
 from ctn_gui.core.adjust.tones import Tones, adjusted
-from ctn_gui.core.data.pixels import Pixels, either
+from ctn_gui.core.data.pixels import Pixels, mask_union
 from ctn_gui.core.geometry.box import Box
 from ctn_gui.document.current import ImageState
 from ctn_gui.document.edits.levels import set_levels
@@ -116,7 +116,7 @@ class LevelsDialog(QDialog):
         sample = replace(
             image.picture.part((sparse, sparse)), pixels=self._read_pixels((sparse, sparse))
         )
-        unusable = either(sample.ignored(), ~np.isfinite(sample.pixels))
+        unusable = mask_union(sample.ignored(), ~np.isfinite(sample.pixels))
         assert unusable is not None
         values = sample.pixels[~unusable.any(axis=2)].astype(np.float64)
         self._shares = list(((values - low) / (high - low)).T)

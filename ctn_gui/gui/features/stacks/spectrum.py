@@ -9,7 +9,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from ctn_gui.core.data.data import COLOUR
-from ctn_gui.core.data.pixels import Pixels, all_missing, find_voids
+from ctn_gui.core.data.pixels import Pixels, find_voids, mask_with_non_finite
 from ctn_gui.document.model.document import Image
 from ctn_gui.document.model.slicing import SliceSettings
 from ctn_gui.gui.model import wording
@@ -99,7 +99,9 @@ class SpectrumPanel(QWidget):
             """Return the value in each slice, as a mean of the colours, with NaN where unknown."""
             stored = read(place).reshape(length, -1)
             values = stored.astype(np.float64)
-            if (unknown := all_missing(stored, find_voids(stored, stack.no_data))) is not None:
+            if (
+                unknown := mask_with_non_finite(stored, find_voids(stored, stack.no_data))
+            ) is not None:
                 values[unknown] = np.nan
             return values.mean(axis=1)
 
