@@ -232,3 +232,11 @@ def test_closing_asks_while_a_comparison_prepares_its_first_run(user, page):
     start(user, GD=Method("gd", {"iterations": 1}))
     assert user.controller.runner.request is None and not user.app.window.close()
     assert "run is in progress" in user.seen[0]
+
+
+def test_a_rank_can_be_typed_after_a_click_among_the_words(page):
+    box = page.setup.rank
+    box.setValue(0)
+    QTest.mouseClick(box.lineEdit(), Qt.MouseButton.LeftButton, pos=QPoint(20, 5))
+    QTest.keyClicks(box, "12")
+    assert box.value() == 12

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QSpinBox, QWidget
 
 from ctn_gui.core.errors import InputError
@@ -195,8 +196,18 @@ def _widest_option(engine: Engine, name: str) -> Option:
     return max(found, key=lambda option: (option.automatic, option.high or 0))
 
 
+class _SharedNumber(QSpinBox):
+    """A spin box in which a typed digit replaces the words that stand for its minimum."""
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Select those words before a digit is typed, since Qt accepts no digit among them."""
+        if event.text().isdigit() and self.text() == self.specialValueText():
+            self.selectAll()
+        super().keyPressEvent(event)
+
+
 def _shared_number(name: str, tip: str, most: int) -> QSpinBox:
     """Return a spin box for a setting that all methods share. At 0 each keeps its own."""
-    box = QSpinBox(maximum=most)
+    box = _SharedNumber(maximum=most)
     box.setSpecialValueText("Each its own")
     return ui.describe(box, name, tip)
