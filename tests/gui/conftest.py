@@ -152,6 +152,9 @@ class User:
             self._monkeypatch.setattr(QFileDialog, name, lambda *_: (str(path), ""))
 
     def _read_message(self):
+        # Listing all windows every 5 ms would keep the interpreter from the thread that computes.
+        if QApplication.activeModalWidget() is None:
+            return
         for box in QApplication.topLevelWidgets():
             if isinstance(box, SaveOptionsDialog) and box.isVisible():
                 box.quality.setValue(self.quality)
