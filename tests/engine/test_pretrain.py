@@ -69,6 +69,15 @@ def test_training_goes_on_from_given_weights(folder, tmp_path, algorithm):
     assert after.details["steps"] == before.details["steps"] + 2
 
 
+@pytest.mark.parametrize(("networks", "trained"), [("holes", "filling"), ("noise", "denoising")])
+def test_one_tiled_network_can_be_trained_alone(folder, tmp_path, networks, trained):
+    settings = Pretraining(algorithm="tiled", steps=1, start="shipped", networks=networks)
+    pretrain(folder, tmp_path / "one", settings)
+    before, after = (weights.load_weights("tiled", file) for file in ("", str(tmp_path / "one")))
+    changed = [name for name, each in after.tensors.items() if not each.equal(before.tensors[name])]
+    assert {name.split(".")[0] for name in changed} == {trained}
+
+
 def test_a_large_folder_spares_pictures_to_measure_on(tmp_path, monkeypatch):
     for index in range(24):
         Image.new("L", (16, 16), 10 * index).save(tmp_path / f"{index:02}.png")

@@ -1,12 +1,14 @@
 """Supervised training of the tiled model's two networks on damaged crops of clean photographs."""
 
+from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ctn_gui.core.options import Options
+from ctn_gui.core.options import Options, option
 from ctn_gui.io.weights import Weights
 from ctn_gui.learning.batches import as_planes, stacked
 from ctn_gui.learning.photographs import Photographs, Rng
@@ -28,18 +30,31 @@ _PLAIN_STEP = 1  # neither of those
 Errors = tuple[Tensor, Tensor]
 
 
+# The networks take their steps in these turns. A step for holes takes twice as long.
+_TURNS = {"both": ("holes", "noise", "noise"), "holes": ("holes",), "noise": ("noise",)}
+Turns = tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TiledTrainingSettings(Options):
+    """The options of `ctn pretrain` that only Tiled tCTN has."""
+
+    networks: str = option(
+        "both", "For Tiled tCTN: which of its two networks to train.", choices=tuple(_TURNS)
+    )
+
+
 class TiledTraining:
-    """The pretraining of both tiled networks, as a `Training`.
+    """The pretraining of the tiled networks for holes and for noise, as a `Training`."""
 
-    One step in three trains the network for holes, whose steps take twice as long.
-    """
-
-    Settings: ClassVar = SoapTraining.Settings
+    Settings: ClassVar[type[Options]] = TiledTrainingSettings
     smallest_side: ClassVar = SoapTraining.smallest_side
     loss_name: ClassVar = SoapTraining.loss_name
     usual_steps: ClassVar = 45_000
 
-    def __init__(self, device: torch.device, settings: Options, seed: int) -> None:
+    def __init__(self, device: torch.device, settings: TiledTrainingSettings, seed: int) -> None:
+        self._turns = _TURNS[settings.networks]
+        self.make_example = partial(_example, self._turns)
         self.network = NetworkPair()
         self.network.denoising.lighten(LIGHT_BLOCKS)
         self._filling = _Filling(self.network.filling, device)
@@ -59,12 +74,7 @@ class TiledTraining:
 
     def batch_size(self, step: int) -> int:
         """Return the number of crops at this step, which is smaller for larger crops."""
-        return _crops_at(step)[1]
-
-    @staticmethod
-    def make_example(photos: Photographs, step: int, rng: Rng) -> Example:
-        """Return one crop with holes or with noise, for the network whose step it is."""
-        return (with_noise if step % 3 else with_holes)(photos, _crops_at(step)[0], rng)
+        return _crops_at(self._turns, step)[1]
 
     def losses(self, batch: list[Tensor], step: int) -> Tensor:
         """Return each crop's loss: the log of its error, so that the mean is a PSNR in effect."""
@@ -85,7 +95,7 @@ class TiledTraining:
     def update(self, step: int, steps: int, scale: float = 1.0) -> None:
         """Apply the gradients of the network whose step this is."""
         part, own_step = self._turn(step)
-        part.update(own_step, part.steps_among(steps), scale)
+        part.update(own_step, _steps_among(self._turns, part.name, steps), scale)
 
     def weights(self) -> dict[str, Tensor]:
         """Return the tensors to store, in half precision."""
@@ -93,8 +103,8 @@ class TiledTraining:
 
     def _turn(self, step: int) -> tuple["_Filling | _Denoising", int]:
         """Return the part that this step trains, and how many steps that part has had."""
-        part = self._denoising if step % 3 else self._filling
-        return part, part.steps_among(step)
+        name, own_step = _turn_at(self._turns, step)
+        return self._filling if name == "holes" else self._denoising, own_step
 
 
 class _Part(SoapTraining):
@@ -108,13 +118,9 @@ class _Part(SoapTraining):
 class _Filling(_Part):
     """The training of the network for holes."""
 
+    name = "holes"
     # Side and number of crops. The large ones teach wide holes, and life away from a border.
     crops = ((64, 14), (64, 14), (80, 10), (80, 10), (112, 5), (144, 3), (208, 2))
-
-    @staticmethod
-    def steps_among(steps: int) -> int:
-        """Return how many of the first `steps` steps of the whole training are this network's."""
-        return (steps + 2) // 3
 
     def errors(self, batch: list[Tensor], step: int) -> list[Errors]:
         """Return the errors of a first pass, and of its mean with a turned and shifted second."""
@@ -132,12 +138,8 @@ class _Filling(_Part):
 class _Denoising(_Part):
     """The training of the network for noise."""
 
+    name = "noise"
     crops = ((64, 12), (96, 6), (128, 4))
-
-    @staticmethod
-    def steps_among(steps: int) -> int:
-        """Return how many of the first `steps` steps of the whole training are this network's."""
-        return 2 * steps // 3
 
     def errors(self, batch: list[Tensor], step: int) -> list[Errors]:
         """Return the errors of one pass, which is a light one at some steps."""
@@ -148,10 +150,29 @@ class _Denoising(_Part):
         return [_errors(restored, clean, torch.ones_like(clean))]
 
 
-def _crops_at(step: int) -> tuple[int, int]:
+def _steps_among(turns: Turns, name: str, steps: int) -> int:
+    """Return how many of the first `steps` steps of the whole training are the named network's."""
+    rounds, rest = divmod(steps, len(turns))
+    return rounds * turns.count(name) + turns[:rest].count(name)
+
+
+def _turn_at(turns: Turns, step: int) -> tuple[str, int]:
+    """Return the name of the network that a step trains, and how many steps that one has had."""
+    name = turns[step % len(turns)]
+    return name, _steps_among(turns, name, step)
+
+
+def _crops_at(turns: Turns, step: int) -> tuple[int, int]:
     """Return the side and the number of the crops of one step of the whole training."""
-    part = _Denoising if step % 3 else _Filling
-    return part.crops[part.steps_among(step) % len(part.crops)]
+    name, own_step = _turn_at(turns, step)
+    crops = _Filling.crops if name == "holes" else _Denoising.crops
+    return crops[own_step % len(crops)]
+
+
+def _example(turns: Turns, photos: Photographs, step: int, rng: Rng) -> Example:
+    """Return one crop with holes or with noise, for the network whose step it is."""
+    make = with_holes if _turn_at(turns, step)[0] == "holes" else with_noise
+    return make(photos, _crops_at(turns, step)[0], rng)
 
 
 def _rank_at(step: int) -> int:
