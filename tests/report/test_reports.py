@@ -14,7 +14,7 @@ from ctn_gui.engine.study.sweep import Variant
 from ctn_gui.report import charts, export, plots
 from ctn_gui.report.comparison import Comparison, Entry, EntryState, best_value
 from ctn_gui.report.page import as_html
-from ctn_gui.report.table import as_csv
+from ctn_gui.report.table import as_csv, settings_of
 
 
 def entry(series="GD", psnr=20.0, image="cat.png", seconds=1.0, stop=StopReason.FINISHED, **swept):
@@ -69,6 +69,10 @@ def test_the_table_has_each_figure_and_leaves_unknown_ones_empty():
     assert (row["run"], row["sweep_missing"]) == ("GD, 50% missing", "0.5")
     assert (row["psnr"], row["ssim"], row["ratio"]) == ("21.123456789", "", "5.0")
     assert row["settings"] == "weights mine.safetensors"
+
+
+def test_the_step_limit_has_the_name_that_the_window_gives_it():
+    assert settings_of(Method("ctn", {"max_iterations": 350})) == "step limit 350"
 
 
 @pytest.mark.parametrize("name", ["=1+1.png", "+a.png", "-a.png", "@SUM(1).png", "\t =1.png"])

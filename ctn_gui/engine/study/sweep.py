@@ -34,7 +34,13 @@ TRAINING_STEPS = Option.of(
 
 Swept = Mapping[str, Value]
 
-_WORDING = {"noise": "σ {}", "snr": "SNR {} dB", "gamma": "γ {}", "learning_rate": "step size {}"}
+_WORDING = {
+    "noise": "σ {}",
+    "snr": "SNR {} dB",
+    "gamma": "γ {}",
+    "learning_rate": "step size {}",
+    "max_iterations": "step limit {}",
+}
 _HEADINGS = {
     "missing": "Missing rate",
     "noise": "Noise σ",
@@ -42,6 +48,7 @@ _HEADINGS = {
     "gamma": "γ",
     "projection": "Projection size",
     "learning_rate": "Step size",
+    "max_iterations": "Step limit",
 }
 _ITEM = re.compile(r"[^,;\s]+")
 # A picture has at most three colours, so three sizes that end in 1, 2 or 3 are one projection.
