@@ -1,7 +1,7 @@
 """The picture area: linked views, the ways to compare them, and notices."""
 
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QAction
+from PySide6.QtGui import QAction, QHideEvent
 from PySide6.QtWidgets import QAbstractSpinBox, QApplication, QLineEdit, QWidget
 
 from ctn_gui.core.geometry.box import Box
@@ -128,6 +128,10 @@ class Viewer(QWidget):
             view.display(pane or Pane(""))
         self._show_zoom()
 
+    def hideEvent(self, event: QHideEvent) -> None:
+        """Clear the pixel readout, which would stay in the status bar under another page."""
+        self._forget_pointer()
+
     def _show_zoom(self) -> None:
         """Write the zoom, as a percentage, in the bar above the pictures."""
         view = self.views[0]
@@ -135,7 +139,7 @@ class Viewer(QWidget):
         self._zoom.set_text(f"{zoom:.0%}  " if view.pane.layers else "")
 
     def _forget_pointer(self) -> None:
-        """Clear the tool's outline and the pixel readout, after the picture has moved."""
+        """Clear the tool's outline and the pixel readout, when the picture has moved or gone."""
         self._tools.hover(None)
         self._pointer = None
         self.pointed.emit("")

@@ -121,6 +121,23 @@ def test_the_slider_moves_picture_weights_and_curve_together(student, user, qtbo
     assert inspector.position is None and not slider.isEnabled()
 
 
+def test_a_readout_does_not_outlast_its_page(student, app, qtbot):
+    student.run()
+    layout, readout = app.shell.layout, app.shell.status.pointer
+    view = app.restore.viewer.views[0]
+    view.hovered.emit(QPointF(5, 7))
+    assert readout.text.startswith("x 5  y 7")
+    layout.show_page("Compare")
+    assert not readout.text
+
+    layout.show_page("Restore")
+    student.figure(student.panel)
+    qtbot.keyClick(student.panel.view, Key.Key_Right)
+    assert readout.text
+    layout.show_page("Compare")
+    assert not readout.text
+
+
 def test_hidden_views_cost_nothing(student, app, monkeypatch):
     student.figure(student.panel)
     app.shell.layout.docks["Weights"].close()

@@ -103,6 +103,8 @@ class FigureView(QWidget):
 
     def hideEvent(self, event: QEvent) -> None:
         self._set_shown(False)
+        if self._cursor:  # its readout would stay in the status bar under another page
+            self._move_cursor(None, by_keyboard=False)
 
     def resizeEvent(self, event: QEvent) -> None:
         self.refresh()
