@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
 from PySide6.QtGui import QPointingDevice, QTabletEvent
-from PySide6.QtWidgets import QApplication, QCheckBox
+from PySide6.QtWidgets import QApplication, QCheckBox, QPushButton
 
 from ctn_gui.core.data.data import Data
 from ctn_gui.gui.widgets.save_options import stored_save_options
@@ -165,6 +165,16 @@ def test_levels_closes_when_another_picture_comes_into_view(user, photo):
     assert page.viewer.views[0].pane.title == "Preview"
     user.open(photo())
     assert not page.commands.levels.isVisible() and page.viewer.views[0].pane.title != "Preview"
+
+
+def test_the_crop_button_works_only_where_the_frame_is_seen(user, use):
+    use("crop", (8, 10), (40, 50))
+    button = user.app.restore.tool_settings.currentWidget().findChild(QPushButton)
+    for page, shape in (("Compare", (48, 64)), ("Restore", (32, 40))):
+        user.app.shell.layout.show_page(page)
+        button.click()
+        user.settle()
+        assert user.controller.image.input.shape[:2] == shape
 
 
 def test_a_crop_says_that_it_removed_the_runs(user, use, qtbot):

@@ -60,6 +60,7 @@ class RestorePage(Page):
         layout.add_dock("Curves", self.curves, "bottom")
         layout.add_dock("Settings", self.steps, "right")
         viewer.pointed.connect(shell.status.pointer.set_text)
+        layout.changed.connect(self._enable_tool_settings)
         shell.key_held.connect(self._on_key)
         shell.activated.connect(
             lambda _: viewer.show_original(False)
@@ -95,6 +96,11 @@ class RestorePage(Page):
         if cue.show.page == "restore":
             self.viewer.set_mode(cue.show.pictures)
         self.viewer.camera.aim(cue.show.row, cue.show.column, cue.show.zoom)
+
+    def _enable_tool_settings(self) -> None:
+        """Disable the tool's settings on other pages, where Crop would cut to an unseen frame."""
+        reason = None if self._layout.at_home else "Go to the Restore page first."
+        ui.disable(self.tool_settings, reason)
 
     def _on_key(self, key: int, down: bool) -> None:
         """Show the original while O is held, and cancel strokes and repairs on Escape."""
