@@ -4,6 +4,7 @@ import dataclasses
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Final, Self
 
 from ctn_gui.core.errors import InputError
@@ -109,8 +110,14 @@ class Options:
     @classmethod
     def options(cls) -> dict[str, Option]:
         """Return the declaration of each field, by name."""
+        return {each.name: each for each in cls._declarations()}
+
+    @classmethod
+    @cache
+    def _declarations(cls) -> tuple[Option, ...]:
+        """Return the fields' declarations, which are kept because every check asks for them."""
         fields = dataclasses.fields(cls)
-        return {each.name: Option.of(each.name, each.default, **each.metadata) for each in fields}
+        return tuple(Option.of(each.name, each.default, **each.metadata) for each in fields)
 
     @classmethod
     def from_values(cls, values: Mapping[str, object]) -> Self:

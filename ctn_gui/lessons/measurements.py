@@ -6,7 +6,7 @@ Lesson files use the names of the public methods. Errors are RMS, on a 0..255 sc
 import inspect
 import math
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import combinations
 
 import numpy as np
@@ -206,11 +206,16 @@ def figures_of(subject: str) -> dict[str, int]:
 
     `subject` is `PICTURE`, or the name of any run.
     """
-    members = vars(PictureFigures if subject == PICTURE else RunFigures)
-    public = (name for name in members if not name.startswith("_"))
-    generic = {name: len(inspect.signature(members[name]).parameters) - 1 for name in public}
+    generic = _argument_counts(PictureFigures if subject == PICTURE else RunFigures)
     solvers = () if subject == PICTURE else methods.registered_solvers().values()
     return {name: 0 for solver in solvers for name in solver.inspection.figures} | generic
+
+
+@cache
+def _argument_counts(figures: type) -> dict[str, int]:
+    """Return the names of a class's public methods, each with the number of its arguments."""
+    public = {name: each for name, each in vars(figures).items() if not name.startswith("_")}
+    return {name: len(inspect.signature(each).parameters) - 1 for name, each in public.items()}
 
 
 class Measurements:
