@@ -145,9 +145,15 @@ def _wrap_text(text: str, font: FontProperties, width: float) -> list[str]:
     Matplotlib's own wrapping knows only the edge of its figure.
     """
     lines: list[str] = []
+    length = 0.0
     for word in text.split():
-        if lines and _text_width(f"{lines[-1]} {word}", font) <= width:
+        if lines:
+            # Measuring takes time for each letter, so only what the word adds is measured.
+            end = lines[-1][-1]
+            length += _text_width(f"{end} {word}", font) - _text_width(end, font)
+        if lines and length <= width:
             lines[-1] += f" {word}"
         else:
             lines.append(word)
+            length = _text_width(word, font)
     return lines
