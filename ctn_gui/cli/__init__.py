@@ -6,6 +6,7 @@ asked for gets imported, so `ctn --help` need not wait for torch.
 """
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -13,6 +14,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
+from types import ModuleType
 from typing import NoReturn
 
 from ctn_gui.cli.terminal import INTERRUPTED, print_message, print_note
@@ -49,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # What Pillow remarks on in a file is either harmless or reported in our own words.
     warnings.filterwarnings("ignore", module=r"PIL\.")
     try:
-        status = _dispatch(sys.argv[1:] if argv is None else list(argv))
+        status = _dispatch(sys.argv[1:] if argv is None else list(argv), own_process=argv is None)
         sys.stdout.flush()
         return status
     except SystemExit as request:  # argparse, after --help or a usage error
@@ -64,14 +66,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     return _FAILED
 
 
-def _dispatch(argv: list[str]) -> int:
+def _dispatch(argv: list[str], own_process: bool) -> int:
     """Import the command that `argv` names, parse its flags, and return its exit status."""
     if not argv or argv[0] not in COMMANDS:
         overview = _top_level_parser()
         overview.parse_args(argv)  # exits on --help, --version and anything unknown
         overview.print_help(sys.stderr)
         return _BAD_USAGE
-    command = importlib.import_module(f"{__name__}.{argv[0]}")
+    load = _import_for_good if own_process else importlib.import_module
+    command = load(f"{__name__}.{argv[0]}")
     parser = _Parser(
         prog=f"ctn {argv[0]}",
         description=command.__doc__,
@@ -82,6 +85,19 @@ def _dispatch(argv: list[str]) -> int:
     arguments = parser.parse_intermixed_args(argv[1:])
     _note_unused_gpu(arguments)
     return command.run(arguments)
+
+
+def _import_for_good(name: str) -> ModuleType:
+    """Import a module, and keep the garbage collector from all the objects that exist by then.
+
+    Those that torch brings are never garbage, and take long to look through, also at the exit.
+    """
+    gc.disable()
+    try:
+        return importlib.import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _note_unused_gpu(arguments: argparse.Namespace) -> None:
