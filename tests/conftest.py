@@ -1,6 +1,9 @@
 """Keeps every test off the screen. Also made-up models, and ways to read a view of them."""
 
+import ctypes
+import gc
 import os
+import platform
 import re
 
 import numpy as np
@@ -14,6 +17,25 @@ from ctn_gui.inspection.drawing.figure import Raster, Text
 from ctn_gui.inspection.snapshot import InspectedRun, Snapshot
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
+
+
+def pytest_configure():
+    """Has glibc keep freed memory. Fetching it anew for each tensor takes much of the time."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for option, megabytes in {trim_threshold: 512, top_pad: 64, mmap_threshold: 32}.items():
+            ctypes.CDLL(None).mallopt(option, megabytes << 20)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keeps the garbage collector from looking through the imported libraries again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 class Seen:

@@ -37,6 +37,10 @@ def isolated(qapp, tmp_path, monkeypatch):
     QSettings.setDefaultFormat(QSettings.Format.IniFormat)
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path / "ini"))
     monkeypatch.setattr(messages, "data_folder", lambda: tmp_path / "data")
+    # Pytest holds a test's window until after its teardown, so the next test collects it. What
+    # outlives that is set aside, which keeps these collections short.
+    gc.collect()
+    gc.freeze()
     # As in the app: a collection at a random moment may destroy widgets that Qt is listing.
     gc.disable()
     yield
