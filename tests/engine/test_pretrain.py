@@ -15,6 +15,7 @@ from ctn_gui.cli import main
 from ctn_gui.engine.training import pretrain as pretraining
 from ctn_gui.engine.training.pretrain import Pretraining, checkpoint_path, pretrain
 from ctn_gui.io import weights
+from ctn_gui.solvers.tiled import training as tiled
 
 PHOTO = data.astronaut()[::2, ::2]
 LOOPBACK = {"linux": {"GLOO_SOCKET_IFNAME": "lo"}, "darwin": {"GLOO_SOCKET_IFNAME": "lo0"}}
@@ -29,6 +30,14 @@ def folder(tmp_path):
     return tmp_path / "photos"
 
 
+@pytest.fixture
+def few_crops(monkeypatch):
+    """Gives the tiled networks small batches, whose shape still changes from step to step."""
+    for part in (tiled._Filling, tiled._Denoising):
+        monkeypatch.setattr(part, "crops", ((64, 2), (80, 1)))
+
+
+@pytest.mark.usefixtures("few_crops")
 @pytest.mark.parametrize("algorithm", ["tctn", "tiled"])
 def test_a_resumed_training_ends_where_an_unbroken_one_does(folder, tmp_path, algorithm):
     settings = Pretraining(algorithm=algorithm, steps=3, gamma=2, rank=2)
@@ -69,6 +78,7 @@ def test_training_goes_on_from_given_weights(folder, tmp_path, algorithm):
     assert after.details["steps"] == before.details["steps"] + 2
 
 
+@pytest.mark.usefixtures("few_crops")
 @pytest.mark.parametrize(("networks", "trained"), [("holes", "filling"), ("noise", "denoising")])
 def test_one_tiled_network_can_be_trained_alone(folder, tmp_path, networks, trained):
     settings = Pretraining(algorithm="tiled", steps=1, start="shipped", networks=networks)
@@ -78,6 +88,7 @@ def test_one_tiled_network_can_be_trained_alone(folder, tmp_path, networks, trai
     assert {name.split(".")[0] for name in changed} == {trained}
 
 
+@pytest.mark.usefixtures("few_crops")
 def test_a_large_folder_spares_pictures_to_measure_on(tmp_path, monkeypatch):
     for index in range(24):
         Image.new("L", (16, 16), 10 * index).save(tmp_path / f"{index:02}.png")
@@ -96,6 +107,7 @@ def test_a_large_folder_spares_pictures_to_measure_on(tmp_path, monkeypatch):
     assert steps == [details["steps"] - 1, details["steps"]]
 
 
+@pytest.mark.usefixtures("few_crops")
 @pytest.mark.parametrize("earlier", [3000, 3001])
 def test_both_tiled_networks_go_on_learning_after_any_number_of_steps(folder, tmp_path, earlier):
     start = dataclasses.replace(weights.load_weights("tiled", ""), details={"steps": earlier})

@@ -1,5 +1,7 @@
 """A fill follows its own surroundings, whatever the type and whatever lies elsewhere."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import tifffile
@@ -59,20 +61,27 @@ def test_a_regular_mask_cannot_hide_the_range():
     assert restored.mean() == pytest.approx(truth.mean(), rel=0.01)
 
 
-@pytest.mark.parametrize("lamp", [5, 400, 1e6, -9999])
-@pytest.mark.parametrize(
-    "case",
-    [FAST, {**FAST, "sigma": 20}, {"algorithm": "gd", "iterations": 40}],
+@pytest.fixture(
+    scope="module",
+    params=[FAST, {**FAST, "sigma": 20}, {"algorithm": "gd", "iterations": 40}],
     ids=["holes", "noise", "gd"],
 )
-def test_a_lamp_does_not_spoil_the_rest(lamp, case):
-    truth = (PHOTO / 255).astype(np.float32)
+def unlit(request):
+    """The truth, its damaged copy, a function that restores such a copy, and that one's result."""
+    case, truth = request.param, (PHOTO / 255).astype(np.float32)
     noise = np.random.default_rng(0).normal(0, case.get("sigma", 0) / 255, truth.shape)
     plain = (truth + noise).astype(np.float32)
+    missing = None if "sigma" in case else ctn_gui.make_mask(truth.shape, 0.5)
+    restore = partial(ctn_gui.restore, missing=missing, **case)
+    return truth, plain, restore, restore(plain)
+
+
+@pytest.mark.parametrize("lamp", [5, 400, 1e6, -9999])
+def test_a_lamp_does_not_spoil_the_rest(lamp, unlit):
+    truth, plain, restore, without = unlit
     lit, rest = plain.copy(), np.ones(truth.shape, bool)
     lit[40:48, 70:78], rest[34:54, 64:84] = lamp, False
-    missing = None if "sigma" in case else ctn_gui.make_mask(truth.shape, 0.5)
-    without, beside = (ctn_gui.restore(each, missing, **case) for each in (plain, lit))
+    beside = restore(lit)
     assert rms((beside - truth)[rest]) < 1.08 * rms((without - truth)[rest])
     assert np.median(beside[42:46, 72:76]) == pytest.approx(lamp, rel=0.5)
 
