@@ -6,7 +6,6 @@ import torch
 from skimage import data
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
-from torch.utils._pytree import tree_leaves, tree_map
 
 import ctn_gui
 from ctn_gui.core.damage.noise_level import Noise
@@ -60,6 +59,24 @@ class Away(torch.Tensor):
         raise AssertionError("An Away tensor was used outside its mode.")
 
 
+def tensors_in(nested):
+    """The tensors in lists and tuples of any depth. Torch's pytree is too slow for each step."""
+    if isinstance(nested, list | tuple):
+        return [tensor for part in nested for tensor in tensors_in(part)]
+    return [nested] if isinstance(nested, torch.Tensor) else []
+
+
+def with_tensors(change, nested):
+    """Lists and tuples of any depth, with `change` applied to each tensor in them."""
+    if isinstance(nested, list | tuple):
+        return type(nested)([with_tensors(change, part) for part in nested])
+    return change(nested) if isinstance(nested, torch.Tensor) else nested
+
+
+def held(nested):
+    return with_tensors(lambda tensor: getattr(tensor, "held", tensor), nested)
+
+
 def strides(tensor):
     return [step for step, length in zip(tensor.stride(), tensor.shape, strict=True) if length > 1]
 
@@ -98,7 +115,7 @@ class TwoDevices(TorchDispatchMode):
 
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
         kwargs = dict(kwargs or {})
-        tensors = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
+        tensors = tensors_in([*args, *kwargs.values()])
         away = any(isinstance(each, Away) for each in tensors)
         at_home = any(not isinstance(each, Away) and each.ndim for each in tensors)
         if func is aten.copy_.default:
@@ -114,12 +131,11 @@ class TwoDevices(TorchDispatchMode):
             raise RuntimeError(f"{func} got a CPU generator for another device")
         if away and (objection := gpu_objection(func, args, kwargs, tensors)):
             raise RuntimeError(f"{func} got {objection}")
-        plain_args, plain_kwargs = tree_map(lambda x: getattr(x, "held", x), (args, kwargs))
-        result = func(*plain_args, **plain_kwargs)
+        result = func(*held(args), **{name: held(each) for name, each in kwargs.items()})
         if not away:
             return result
-        result = tree_map(lambda x: Away(x) if isinstance(x, torch.Tensor) else x, result)
-        if any(getattr(each, "dtype", None) == torch.float64 for each in tree_leaves(result)):
+        result = with_tensors(Away, result)
+        if any(each.dtype == torch.float64 for each in tensors_in(result)):
             raise RuntimeError(f"{func} made float64")
         return return_and_correct_aliasing(func, args, kwargs, result)
 
@@ -135,7 +151,7 @@ class Literals(TorchFunctionMode):
             parts = args[1] if isinstance(args[1], tuple) else (args[1],)
             args = args[0], tuple(torch.tensor(x) if isinstance(x, list) else x for x in parts)
         if func in (torch.tensor, torch.as_tensor):
-            args = tree_map(lambda x: getattr(x, "held", x), args)
+            args = held(args)
             if kwargs.get("device") == AWAY:
                 return func(*args, **kwargs | {"device": "cpu"}).to(AWAY)
         return func(*args, **kwargs)

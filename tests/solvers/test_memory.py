@@ -1,6 +1,8 @@
 """`Solver.memory` against the most that a run really holds."""
 
+import gc
 import tracemalloc
+from contextlib import contextmanager
 from itertools import accumulate
 
 import pytest
@@ -16,12 +18,23 @@ from ctn_gui.tensor import devices
 FOLDED = (4,) * 8 + (3,)
 
 
+@contextmanager
+def only_memory():
+    """Keeps the profiler from recording each operation too, which takes longer than the run."""
+    torch.autograd._enable_record_function(False)
+    try:
+        yield
+    finally:
+        torch.autograd._enable_record_function(True)
+
+
 def measured(bench, solver, shape, count=1):
     """Peak bytes of torch's allocator and of numpy's, for the data, a fit and its result."""
     truth = torch.rand(shape, generator=torch.Generator().manual_seed(0))
     rate = 0.3 if bench.takes_masks(solver.name) else 0
     solver.prepare()
-    with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as record:
+    gc.collect()  # or an earlier run's tensors, freed meanwhile, would be taken off the peak
+    with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as record, only_memory():
         if solver.name == "biharmonic":
             tracemalloc.start()
         problem = bench.problem(truth.clone(), rate, folded=shape == FOLDED)
