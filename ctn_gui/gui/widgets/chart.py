@@ -7,9 +7,16 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QRectF, Qt
+from PySide6.QtCore import QEvent, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFontMetrics, QIcon, QPainter, QPainterPath, QPen, QPixmap
-from PySide6.QtWidgets import QApplication, QGraphicsItem, QLabel, QStackedLayout, QWidget
+from PySide6.QtWidgets import (
+    QApplication,
+    QGraphicsItem,
+    QLabel,
+    QSizePolicy,
+    QStackedLayout,
+    QWidget,
+)
 
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.theme import theme
@@ -18,6 +25,7 @@ from ctn_gui.report.charts import Chart, Line, Numbers
 _DASHES = (Qt.PenStyle.SolidLine, Qt.PenStyle.DashLine, Qt.PenStyle.DashDotLine)
 _SYMBOLS = {"o": "●", "s": "■", "d": "◆"}
 _MOST_IN_LEGEND = 12
+_EMPTY = Chart(x_label="", y_label="", lines=())
 
 
 def series_colour(series: int) -> QColor:
@@ -90,30 +98,24 @@ class _Curve(QGraphicsItem):
         self._bounds = bounds
 
 
-class ChartView(QWidget):
-    """A widget that plots a `Chart` above its legend, or shows a placeholder.
+class _Plot(pg.PlotWidget):
+    """The axes and lines of a chart.
 
     Its items are kept between frames, because new ones cost more than drawing.
     """
 
-    def __init__(
-        self, placeholder: str, legend: bool = True, spans: Sequence[float] = (), dot: int = 8
-    ) -> None:
-        """Make an empty chart. Its x axis will always include the values in `spans`."""
-        super().__init__()
-        self.shown = Chart(x_label="", y_label="", lines=())
-        self.placeholder = ui.label(placeholder, "placeholder", wrap=True)
-        self.placeholder.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self._has_legend, self._spans = legend, spans
-        self._faint: Collection[Line] = ()
+    def __init__(self, spans: Sequence[float], dot: int) -> None:
+        axes = {side: _Axis(side) for side in ("bottom", "left")}
+        super().__init__(axisItems=axes, enableMenu=False)
+        self._axes, self._spans = axes, spans
+        self._chart = _EMPTY
         self._axes_for: object = None
         self._ranges: object = None
-        self._axes = {side: _Axis(side) for side in ("bottom", "left")}
-        self._plot = pg.PlotWidget(axisItems=self._axes, enableMenu=False)
-        self._plot.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._plot.setMinimumSize(120, 90)
-        self._plot.setAntialiasing(True)
-        item = self._plot.getPlotItem()
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setAntialiasing(True)
+        item = self.getPlotItem()
+        # Pyqtgraph makes this menu although it is off. Without a parent it would outlive the plot.
+        item.ctrlMenu.setParent(self, Qt.WindowType.Popup)
         item.setMouseEnabled(False, False)
         item.hideButtons()
         item.disableAutoRange()
@@ -132,35 +134,15 @@ class ChartView(QWidget):
         self._marker = pg.InfiniteLine(pen=pg.mkPen("#888888", width=2))
         for each in (self._bars, self._dots, self._marker):
             self._box.addItem(each, ignoreBounds=True)
-        self._legend = QLabel(wordWrap=True, textFormat=Qt.TextFormat.RichText)
-        self._legend.setAlignment(Qt.AlignmentFlag.AlignHCenter)
-        self._stack = QStackedLayout()
-        self.setLayout(ui.column((self._stack, 1), self._legend, margin=2, spacing=2))
-        self._stack.addWidget(self.placeholder)
-        self._stack.addWidget(self._plot)
-        theme().changed.connect(self._redraw)
-        self.set_cursor_line(None)
-        self._redraw()
-
-    def draw(self, chart: Chart, faint: Collection[Line] = ()) -> None:
-        """Show a chart, with the lines in `faint` drawn thin and pale."""
-        self.shown, self._faint = chart, faint
-        self._redraw()
 
     def set_cursor_line(self, x: float | None) -> None:
         """Show a vertical line at this x, or hide it with None."""
         self._marker.setVisible(x is not None)
         self._marker.setPos(x or 0)
 
-    def changeEvent(self, event: QEvent) -> None:
-        if event.type() == QEvent.Type.FontChange:
-            self._redraw()
-
-    def _redraw(self) -> None:
-        """Update the curves, dots, error bars, axes and legend from the shown chart."""
-        chart = self.shown
-        self._stack.setCurrentIndex(1 if chart.lines else 0)
-        self.setAccessibleName(f"{chart.y_label} against {chart.x_label}")
+    def draw(self, chart: Chart, faint: Collection[Line]) -> None:
+        """Update the curves, dots, error bars and axes from a chart."""
+        self._chart = chart
         while len(self._curves) < len(chart.lines):
             self._curves.append(_Curve(self._box))
             self._box.addItem(self._curves[-1], ignoreBounds=True)
@@ -168,12 +150,12 @@ class ChartView(QWidget):
             curve.setVisible(index < len(chart.lines))
         dots, points = [], []
         for curve, line in zip(self._curves, chart.lines, strict=False):
-            pen = _pen_for(line, faint := line in self._faint)
+            pen = _pen_for(line, is_faint := line in faint)
             x, y = self._to_plot_coordinates(line.x, line.y)
             known = np.isfinite(y)  # the line breaks at the others
             path = x[known], y[known]
             curve.set_points(*path, "all" if known.all() else np.roll(known, -1)[known], pen)
-            curve.setZValue(0 if faint else 1)
+            curve.setZValue(0 if is_faint else 1)
             points += [path, ends := self._to_plot_coordinates(*line.dots)]
             style = {"brush": pen.color(), "symbol": _symbol_for(line)}
             dots += [{"pos": position, **style} for position in zip(*ends, strict=True)]
@@ -190,17 +172,14 @@ class ChartView(QWidget):
             self._bars.set_points(*ends, "pairs", pg.mkPen(theme().colours.muted, width=2))
         if points:
             self._fit_axes(*(np.concatenate(axis) for axis in zip(*points, strict=True)))
-        self._legend.setVisible(self._has_legend and 1 < len(chart.lines) <= _MOST_IN_LEGEND)
-        if self._has_legend:
-            self._legend.setText(" &nbsp; ".join(map(_legend_entry, chart.lines)))
 
     def _to_plot_coordinates(self, x: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
         """Return x and y as they are plotted, which is log10 on a logarithmic axis."""
-        return np.log10(x) if self.shown.log_x else x, np.log10(y) if self.shown.log_y else y
+        return np.log10(x) if self._chart.log_x else x, np.log10(y) if self._chart.log_y else y
 
     def _fit_axes(self, x: Numbers, y: Numbers) -> None:
         """Set the axes' ranges to hold these points, and update their labels and colours."""
-        chart, colours = self.shown, theme().colours
+        chart, colours = self._chart, theme().colours
         ticks = [(math.log10(at) if chart.log_x else at, text) for at, text in chart.ticks.items()]
         across = _axis_range(np.concatenate([x, self._spans, [at for at, _ in ticks]]), bool(ticks))
         if (ranges := (across, _axis_range(y))) != self._ranges:
@@ -210,7 +189,7 @@ class ChartView(QWidget):
         if (wanted := (sides, ticks, colours, self.font())) == self._axes_for:
             return
         self._axes_for = wanted
-        self._plot.setBackground(colours.panel)
+        self.setBackground(colours.panel)
         for side, (name, log) in sides.items():
             axis = self._axes[side]
             axis.label.setFont(self.font())  # the items of a scene do not take their view's font
@@ -223,6 +202,75 @@ class ChartView(QWidget):
         width = metrics.horizontalAdvance("0.00015") + metrics.height() + 12
         self._axes["left"].setWidth(width if chart.log_y else None)
         self._axes["bottom"].setTicks([ticks] if ticks else None)
+
+
+class _PlotArea(QWidget):
+    """The place of a plot, which asks for a plot's room even while it has none."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setMinimumSize(120, 90)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+
+    def sizeHint(self) -> QSize:
+        return QSize(600, 480)
+
+
+class ChartView(QWidget):
+    """A widget that plots a `Chart` above its legend, or shows a placeholder."""
+
+    def __init__(
+        self, placeholder: str, legend: bool = True, spans: Sequence[float] = (), dot: int = 8
+    ) -> None:
+        """Make an empty chart. Its x axis will always include the values in `spans`."""
+        super().__init__()
+        self.shown = _EMPTY
+        self.placeholder = ui.label(placeholder, "placeholder", wrap=True)
+        self.placeholder.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._has_legend, self._spans, self._dot = legend, spans, dot
+        self._faint: Collection[Line] = ()
+        self._cursor_x: float | None = None
+        # A plot is slow to make and most charts stay empty, so it is made for the first line.
+        self._plot: _Plot | None = None
+        self._plot_area = _PlotArea()
+        self._legend = QLabel(wordWrap=True, textFormat=Qt.TextFormat.RichText)
+        self._legend.setAlignment(Qt.AlignmentFlag.AlignHCenter)
+        self._stack = QStackedLayout()
+        self.setLayout(ui.column((self._stack, 1), self._legend, margin=2, spacing=2))
+        self._stack.addWidget(self.placeholder)
+        self._stack.addWidget(self._plot_area)
+        theme().changed.connect(self._redraw)
+        self._redraw()
+
+    def draw(self, chart: Chart, faint: Collection[Line] = ()) -> None:
+        """Show a chart, with the lines in `faint` drawn thin and pale."""
+        self.shown, self._faint = chart, faint
+        self._redraw()
+
+    def set_cursor_line(self, x: float | None) -> None:
+        """Show a vertical line at this x, or hide it with None."""
+        self._cursor_x = x
+        if self._plot is not None:
+            self._plot.set_cursor_line(x)
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.FontChange:
+            self._redraw()
+
+    def _redraw(self) -> None:
+        """Update the plot and the legend from the shown chart."""
+        chart = self.shown
+        if chart.lines and self._plot is None:
+            self._plot = _Plot(self._spans, self._dot)
+            self._plot.set_cursor_line(self._cursor_x)
+            self._plot_area.setLayout(ui.column(self._plot))
+        self._stack.setCurrentIndex(1 if chart.lines else 0)
+        self.setAccessibleName(f"{chart.y_label} against {chart.x_label}")
+        if self._plot is not None:
+            self._plot.draw(chart, self._faint)
+        self._legend.setVisible(self._has_legend and 1 < len(chart.lines) <= _MOST_IN_LEGEND)
+        if self._has_legend:
+            self._legend.setText(" &nbsp; ".join(map(_legend_entry, chart.lines)))
 
 
 def _pen_for(line: Line, faint: bool) -> QPen:
