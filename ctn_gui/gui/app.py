@@ -29,7 +29,7 @@ from ctn_gui.gui.shell.desktop import Application
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.shell.window import MainWindow
 from ctn_gui.gui.widgets import messages
-from ctn_gui.gui.widgets.theme import resource
+from ctn_gui.gui.widgets.theme import resource, theme
 from ctn_gui.lessons.catalogue import FIRST_LESSON
 
 
@@ -44,6 +44,17 @@ class Workbench:
         self.controller = controller = Controller(self.window)
         self.comparisons = Comparisons(controller)
         self.shell = shell = Shell(self.window, controller)
+        with theme().styling_postponed():
+            self._make_features(controller, shell)
+        shell.toolbar.add_group(self.files.open, self.files.saving.save_result, worded=True)
+        shell.toolbar.add_group(shell.undo, shell.redo)
+        shell.toolbar.add_group(shell.run, shell.pause, shell.step, shell.stop)
+        shell.toolbar.add_group(self.restore.tool_settings)
+        shell.finish_setup()
+        self.restore.viewer.views[0].setFocus()
+
+    def _make_features(self, controller: Controller, shell: Shell) -> None:
+        """Make the pages, docks and dialogs, each of which adds itself to the shell."""
         self.files = files = Files(controller, shell)
         self.batch = BatchDialog(controller, shell)
         self.stacks = stacks = StackMenu(controller, shell)
@@ -61,12 +72,6 @@ class Workbench:
         self.welcome = Welcome(controller, files.open.trigger, look_inside, learn)
         self.restore.put_above(self.welcome)
         self.help = Help(controller, shell)
-        shell.toolbar.add_group(files.open, files.saving.save_result, worded=True)
-        shell.toolbar.add_group(shell.undo, shell.redo)
-        shell.toolbar.add_group(shell.run, shell.pause, shell.step, shell.stop)
-        shell.toolbar.add_group(self.restore.tool_settings)
-        shell.finish_setup()
-        self.restore.viewer.views[0].setFocus()
 
     def start(self, arguments: argparse.Namespace) -> None:
         """Load the engine and open what the command line asks for, once the window shows."""

@@ -40,6 +40,7 @@ class Toolbar(QToolBar):
         for button in self._worded:
             button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         parts = map(self.widgetForAction, self.actions())
-        needed = 16 + sum(each.sizeHint().width() + 2 for each in parts)
+        # The style sheet gives a padding of 6 at each end, and a spacing of 2.
+        needed = 12 + sum(each.sizeHint().width() + 2 for each in parts)
         for button in self._worded if needed > self.width() else ():
             button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)

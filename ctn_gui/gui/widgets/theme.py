@@ -1,5 +1,7 @@
 """Light and dark colours, the style sheet and the icons."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import cache
 from importlib.resources import files
@@ -112,6 +114,20 @@ class Theme(QObject):
             color_disabled=inks["disabled"],
         )
 
+    @contextmanager
+    def styling_postponed(self) -> Iterator[None]:
+        """Take the style sheet away while many widgets are made, and then apply it to them once.
+
+        Under a style sheet, Qt styles a widget again whenever one of its ancestors gets a parent.
+        """
+        application = QApplication.instance()
+        assert isinstance(application, QApplication)
+        application.setStyleSheet("")
+        try:
+            yield
+        finally:
+            application.setStyleSheet(_style_sheet(self.colours))
+
     def _apply(self) -> None:
         """Set the palette, style sheet and icon colours, if light or dark has changed."""
         system_dark = QApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
@@ -124,12 +140,7 @@ class Theme(QObject):
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         application.setPalette(_palette(self.colours))
-        sheet = Template(resource("theme/style.qss").read_text(encoding="utf-8"))
-        folder = resource("theme").as_posix()
-        shade = "dark" if dark else "light"
-        application.setStyleSheet(
-            sheet.substitute(asdict(self.colours), folder=folder, shade=shade)
-        )
+        application.setStyleSheet(_style_sheet(self.colours))
         self.changed.emit()
 
 
@@ -137,6 +148,13 @@ class Theme(QObject):
 def theme() -> Theme:
     """Return the application's one theme. There must be a QApplication."""
     return Theme()
+
+
+def _style_sheet(colours: Colours) -> str:
+    """Return the application's style sheet in a theme's colours."""
+    sheet = Template(resource("theme/style.qss").read_text(encoding="utf-8"))
+    shade = "dark" if colours is DARK else "light"
+    return sheet.substitute(asdict(colours), folder=resource("theme").as_posix(), shade=shade)
 
 
 def _palette(colours: Colours) -> QPalette:
