@@ -34,6 +34,7 @@ def measured(bench, solver, shape, count=1):
     rate = 0.3 if bench.takes_masks(solver.name) else 0
     solver.prepare()
     gc.collect()  # or an earlier run's tensors, freed meanwhile, would be taken off the peak
+    gc.freeze()  # which keeps the next collection short
     with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as record, only_memory():
         if solver.name == "biharmonic":
             tracemalloc.start()
