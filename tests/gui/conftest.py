@@ -3,6 +3,7 @@
 import argparse
 import gc
 import threading
+from functools import cache
 from pathlib import Path
 
 import matplotlib
@@ -14,12 +15,14 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
 
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.task import Method
+from ctn_gui.document.samples import catalogue
 from ctn_gui.gui.app import Workbench
 from ctn_gui.gui.widgets import messages
 from ctn_gui.gui.widgets.save_options import SaveOptionsDialog
 from ctn_gui.io.writing import write_image
 
 PATIENCE_MS = 120_000
+read_sample_once = cache(catalogue.read_image)
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -37,6 +40,7 @@ def isolated(qapp, tmp_path, monkeypatch):
     QSettings.setDefaultFormat(QSettings.Format.IniFormat)
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path / "ini"))
     monkeypatch.setattr(messages, "data_folder", lambda: tmp_path / "data")
+    monkeypatch.setattr(catalogue, "read_image", read_sample_once)
     # Pytest holds a test's window until after its teardown, so the next test collects it. What
     # outlives that is set aside, which keeps these collections short.
     gc.collect()
@@ -53,13 +57,15 @@ def new_app(qtbot):
     """Makes started windows of 1280 × 720, and checks at the end that they leave no thread."""
     made = []
 
-    def make(*files):
+    def make(*files, method=None):
         made.append(app := Workbench())
         app.window.setWindowState(Qt.WindowState.WindowNoState)  # the offscreen screen is 800 wide
         app.window.resize(1280, 720)
         app.window.show()
         app.window.activateWindow()
         app.start(argparse.Namespace(files=list(files)))
+        if method:  # before the engine has loaded, so that only this method's form is made
+            app.controller.set_method(method)
         qtbot.waitUntil(lambda: app.controller.jobs.engine is not None, timeout=PATIENCE_MS)
         return app
 
@@ -77,9 +83,7 @@ def new_app(qtbot):
 @pytest.fixture
 def app(new_app):
     """The window with the first start's damaged sample, and the quick default method."""
-    app = new_app()
-    app.controller.set_method(Method())
-    return app
+    return new_app(method=Method())
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import (
     QAbstractButton,
     QAbstractSpinBox,
     QComboBox,
+    QMenu,
     QPlainTextEdit,
     QSlider,
     QToolTip,
@@ -21,7 +22,9 @@ from ctn_gui.core.task import Method
 from ctn_gui.gui.features import about
 from ctn_gui.gui.shell import desktop
 from ctn_gui.gui.widgets import theme
+from ctn_gui.gui.widgets.chart import ChartView
 from ctn_gui.gui.widgets.input_filters import _WheelGuard
+from ctn_gui.report.charts import Chart, Line
 
 
 def test_every_algorithm_has_a_whole_form_that_fits(app, qtbot):
@@ -141,6 +144,17 @@ def test_a_user_with_an_unused_nvidia_card_is_told_once(new_app, monkeypatch):
         "",
     ]
     assert "Reinstall torch." in about.system_report(second.controller.jobs.engine)
+
+
+def test_a_deleted_chart_leaves_no_menu_behind(qapp, qtbot):
+    def menus():
+        return sum(isinstance(each, QMenu) for each in qapp.allWidgets())
+
+    before, view, points = menus(), ChartView(""), np.arange(3.0)
+    view.draw(Chart(x_label="x", y_label="y", lines=[Line("a", 0, points, points, (points,) * 2)]))
+    view.deleteLater()
+    qtbot.wait(1)
+    assert menus() == before
 
 
 def test_about_names_versions_and_device(app):
