@@ -166,9 +166,9 @@ def _save_outputs(
 
     Yield the name of each file written. An empty view is skipped with a note.
     """
-    result, overwrite, reasons = moments[-1], arguments.overwrite, []
+    result, overwrite, pixel, reasons = moments[-1], arguments.overwrite, arguments.pixel, []
     for name, choices in _view_files(result.subject.algorithm, arguments).items():
-        chosen = replace(choices, core=arguments.core - 1, pixel=arguments.pixel)
+        chosen = replace(choices, core=arguments.core - 1, pixel=pixel, part=pixel)
         try:
             export.write_view(folder / name, result, chosen, overwrite=overwrite)
         except NothingToShow as reason:

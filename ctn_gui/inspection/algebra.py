@@ -17,26 +17,26 @@ Doubles = NDArray[np.float64]
 _LARGEST_DIAGONAL = 32
 
 
-def mode_names(folded: bool) -> tuple[str, ...]:
+def mode_names(folded: bool, levels: int = folding.LEVELS) -> tuple[str, ...]:
     """Return a label for each mode of a picture's tensor.
 
     A folded spatial mode is labelled by the side of the square that its index selects, such as "4
-    px".
+    px". A folded tensor has `levels` of them.
     """
     if not folded:
         return "rows", "columns", "colour"
-    return (*(f"{1 << level} px" for level in range(folding.LEVELS)), "colour")
+    return (*(f"{1 << level} px" for level in range(levels)), "colour")
 
 
 def modes_of(cores: Cores) -> tuple[str, ...]:
     """Return the cores' own mode labels, or else the labels of a picture's modes."""
-    return cores.modes or mode_names(cores.folded)
+    return cores.modes or mode_names(cores.folded, len(cores.shape) - 1)
 
 
 def tensor_index(internals: Cores, row: int, column: int, channel: int) -> tuple[int, ...]:
     """Return the index into the cores' tensor of one value of the whole picture."""
     place = row - internals.origin[0], column - internals.origin[1]
-    spatial = folding.indices(*place) if internals.folded else place
+    spatial = folding.indices(*place, len(internals.shape) - 1) if internals.folded else place
     return (*spatial, min(channel, internals.shape[-1] - 1))
 
 
@@ -84,16 +84,16 @@ def entry_product(internals: Cores, index: Sequence[int]) -> EntryProduct:
 
 
 def reconstruct_picture(cores: Cores) -> Floats:
-    """Contract folded cores, and return their 256 × 256 × C picture."""
+    """Contract folded cores, and return their square picture."""
     return folding.unfold(cores.reconstruct())
 
 
 def rms_error(cores: Cores, truth: Pixels) -> float:
     """Return the RMS error of the cores' reconstruction, on a 0..255 scale.
 
-    The result is NaN unless the cores are folded and `truth` is 256 × 256.
+    The result is NaN unless the cores are folded and `truth` has their size.
     """
-    if not cores.folded or truth.shape[:2] != (folding.SIDE, folding.SIDE):
+    if not cores.folded or truth.shape[:2] != (2 ** (len(cores.shape) - 1),) * 2:
         return math.nan
     errors = reconstruct_picture(cores).clip(0, 1) - to_unit(truth)
     return 255 * math.sqrt(np.square(errors).mean(dtype=np.float64))

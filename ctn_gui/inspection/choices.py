@@ -33,6 +33,9 @@ class Choices:
         Whether all tiles share one colour scale. None means yes, except in the mode "paper".
     pixel : (int, int) or None
         The selected row and column. None is a place near the middle.
+    part : (int, int) or None
+        The row and column whose tile or patch is shown, while that holds `pixel`. None is the
+        solver's own choice.
     channel : int
         The selected channel of that pixel.
     others : mapping
@@ -54,6 +57,7 @@ class Choices:
     enlarged: bool = False
     shared_scale: bool | None = None
     pixel: tuple[int, int] | None = None
+    part: tuple[int, int] | None = None
     channel: int = 0
     others: Changes = field(default_factory=dict)
 

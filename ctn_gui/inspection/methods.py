@@ -36,6 +36,12 @@ class Inspection:
         `Cores.learned`.
     reduced : callable, optional
         ``reduced(cores)`` returns a smaller `Cores.learned`, for a replay to keep of each step.
+    cores_at : callable, optional
+        ``cores_at(snapshot, row, column)`` returns the `Cores` of the part of a picture that holds
+        this pixel, with their `origin` and `learned`, or raises `NothingToShow`. The user can then
+        click the picture, and every view gets the chosen part as `snapshot.cores`.
+    part_name : str
+        What such a part is called, such as "tile" or "patch".
     figures : mapping of str to callable
         Functions of a `Snapshot` that return a number, by the names under which lessons quote them.
     has_cores : bool
@@ -58,6 +64,8 @@ class Inspection:
     miniature_controls: Controls | None = None
     arrays: Callable[[Cores], Mapping[str, Array]] | None = None
     reduced: Callable[[Cores], Mapping[str, Array]] | None = None
+    cores_at: Callable[[Snapshot, int, int], Cores] | None = None
+    part_name: str = "tile"
     figures: Mapping[str, Callable[[Snapshot], float]] = field(default_factory=dict)
     has_cores: bool = True
     for_pictures: bool = True

@@ -29,6 +29,11 @@ class Rect:
     height: int
     width: int
 
+    @classmethod
+    def of_picture(cls, pixels: Pixels) -> Self:
+        """Return the rectangle that covers a whole picture."""
+        return cls(0, 0, *pixels.shape[:2])
+
     @property
     def slices(self) -> tuple[slice, slice]:
         """Return the row slice and the column slice that cut this rectangle from an array."""
@@ -46,6 +51,10 @@ class Rect:
             min(max(row, self.top), self.top + self.height - 1),
             min(max(column, self.left), self.left + self.width - 1),
         )
+
+    def holds(self, pixel: tuple[int, int]) -> bool:
+        """Return whether a row and a column lie inside the rectangle."""
+        return self.nearest(*pixel) == pixel
 
     def __str__(self) -> str:
         bottom, right = self.top + self.height - 1, self.left + self.width - 1
@@ -187,14 +196,19 @@ class Snapshot:
         return self.internals
 
     @property
-    def modelled(self) -> Rect:
-        """Return the rectangle of the picture that the cores describe."""
+    def extent(self) -> Rect:
+        """Return the rectangle that the cores describe, which may reach beyond the picture."""
         shape = self.cores.shape
         if self.cores.folded:
             height = width = 2 ** (len(shape) - 1)
         else:
             height, width = shape[:2]
-        return Rect(*self.cores.origin, height, width).within(self.subject.picture.shape)
+        return Rect(*self.cores.origin, height, width)
+
+    @property
+    def modelled(self) -> Rect:
+        """Return the rectangle of the picture that the cores describe."""
+        return self.extent.within(self.subject.picture.shape)
 
     def restored(self, area: Rect, most: int = KEPT_SIDE) -> Pixels:
         """Return the restored picture in `area`, subsampled to at most `most` pixels a side."""

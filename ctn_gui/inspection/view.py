@@ -110,6 +110,8 @@ class View:
         Whether the view is also drawn for stacks.
     wide : bool
         If True, two runs are drawn one above the other, and not side by side.
+    chooser : bool
+        Whether a run with several tiles or patches gets a picture beside the view, to choose one.
 
     Examples
     --------
@@ -128,3 +130,4 @@ class View:
     needs_cores: bool = True
     for_stacks: bool = False
     wide: bool = False
+    chooser: bool = True

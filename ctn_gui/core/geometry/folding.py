@@ -37,6 +37,6 @@ def unfold(tensor: NDArray[Any]) -> NDArray[Any]:
     return bits.transpose(inverse).reshape(1 << levels, 1 << levels, -1)
 
 
-def indices(row: int, column: int) -> tuple[int, ...]:
-    """Return a pixel's index in each of the eight spatial modes of the folded tensor."""
-    return tuple((row >> k & 1) + 2 * (column >> k & 1) for k in range(LEVELS))
+def indices(row: int, column: int, levels: int = LEVELS) -> tuple[int, ...]:
+    """Return a pixel's index in each of the spatial modes of the folded tensor."""
+    return tuple((row >> k & 1) + 2 * (column >> k & 1) for k in range(levels))

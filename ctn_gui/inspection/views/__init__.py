@@ -1,17 +1,17 @@
 """This package holds the generic views, and draws any view: a generic one or a solver's own."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NoReturn
 
 import numpy as np
 
-from ctn_gui.inspection import methods
+from ctn_gui.inspection import methods, parts
 from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.drawing.figure import Figure
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.inspection.view import Control, NothingToShow, View
-from ctn_gui.inspection.views import common, cores, folding, overview, pixel, weights
+from ctn_gui.inspection.views import chooser, common, cores, folding, overview, pixel, weights
 
 GENERIC = {
     view.name: view for view in (weights.VIEW, cores.VIEW, pixel.VIEW, folding.VIEW, overview.VIEW)
@@ -85,10 +85,29 @@ def _draw_one(figure: Figure, snapshot: Snapshot | None, choices: Choices) -> Fi
             raise NothingToShow(_ONLY_PICTURES)
         # A run that is about to diverge overflows.
         with np.errstate(all="ignore"):
-            view.draw(figure, snapshot, choices)
+            part = parts.chosen_part(snapshot, choices)
+            if view.chooser and parts.has_parts(snapshot):
+                return _draw_beside_chooser(figure, view.draw, part, choices)
+            view.draw(figure, part, choices)
     except NothingToShow as reason:
         size = figure.width, figure.height, figure.em
         return Figure(*size, caption=str(reason), absent=True, remedy=reason.remedy)
+    return figure
+
+
+def _draw_beside_chooser(
+    figure: Figure,
+    draw: Callable[[Figure, Snapshot, Choices], None],
+    part: Snapshot,
+    choices: Choices,
+) -> Figure:
+    """Draw a view of one part to the right of the picture that chooses it, and return both."""
+    column, room = figure.box.split_left(min(0.2 * figure.width, 17 * figure.em))
+    own = Figure(room.width, room.height, min(figure.em, max(0.85 * figure.em, room.width / 64)))
+    draw(own, part, choices)
+    chooser.draw_chooser(figure, column.inset(0.6 * figure.em), part)
+    figure.place(own, (room.x, room.y))
+    figure.title, figure.caption, figure.hint = own.title, own.caption, own.hint
     return figure
 
 
@@ -102,7 +121,12 @@ def controls(snapshot: Snapshot | None, choices: Choices) -> Sequence[Control]:
         return ()
     if snapshot.subject.stack and not view.for_stacks:
         return ()
-    return view.controls(snapshot, choices) if snapshot.internals or not view.needs_cores else ()
+    if view.needs_cores and not snapshot.internals:
+        return ()
+    try:
+        return view.controls(parts.chosen_part(snapshot, choices), choices)
+    except NothingToShow:
+        return ()
 
 
 def _chosen_view(snapshot: Snapshot, choices: Choices) -> View | None:

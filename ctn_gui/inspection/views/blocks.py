@@ -3,8 +3,7 @@
 import numpy as np
 
 from ctn_gui.core.data.pixels import Pixels
-from ctn_gui.core.geometry import folding
-from ctn_gui.inspection.choices import CHANNELS, Choices
+from ctn_gui.inspection.choices import CHANNELS, Changes, Choices
 from ctn_gui.inspection.drawing import plots
 from ctn_gui.inspection.drawing.figure import Box, Figure, Hotspot
 from ctn_gui.inspection.drawing.labels import subscript
@@ -14,23 +13,31 @@ from ctn_gui.inspection.views import common
 from ctn_gui.io.display import DisplayTransform
 
 
-def padded_tile(pixels: Pixels, look: DisplayTransform) -> Pixels:
-    """Return display colours of 256 × 256 × 3, with a smaller picture padded in grey."""
-    tile = np.full((folding.SIDE, folding.SIDE, 3), 128, np.uint8)
-    tile[: pixels.shape[0], : pixels.shape[1]] = look.colours(pixels)
+def padded_tile(pixels: Pixels, look: DisplayTransform, extent: Rect) -> Pixels:
+    """Return the display colours of `extent`: `pixels` inside the picture, and grey beyond it."""
+    tile = np.full((extent.height, extent.width, 3), 128, np.uint8)
+    inside = Rect(max(0, -extent.top), max(0, -extent.left), *pixels.shape[:2])
+    tile[inside.slices] = look.colours(pixels)
     return tile
 
 
-def pixel_controls(choices: Choices, area: Rect, channels: int) -> list[Control]:
-    """Return the controls that select a row and a column in `area`, and a colour channel."""
+def pixel_controls(choices: Choices, area: Rect, reach: Rect, channels: int) -> list[Control]:
+    """Return the controls that select a row and a column in `reach`, and a colour channel.
+
+    `area` is the part that is shown. A pixel outside it chooses another part.
+    """
+
+    def move(*pixel: int) -> Changes:
+        """Return the choices that select a pixel, and its part if that is another."""
+        stays = area.holds((pixel[0], pixel[1]))
+        return {"pixel": pixel} if stays else {"pixel": pixel, "part": pixel}
+
     row, column = common.chosen_pixel(choices, area)
-    rows, columns = (range(side.start, side.stop) for side in area.slices)
+    rows, columns = (range(side.start, side.stop) for side in reach.slices)
     tip = "The pixel's {}, counting from 0.".format
     controls = [
-        Control("number", "Row", tip("row"), row, lambda y: {"pixel": (y, column)}, span=rows),
-        Control(
-            "number", "Column", tip("column"), column, lambda x: {"pixel": (row, x)}, span=columns
-        ),
+        Control("number", "Row", tip("row"), row, lambda y: move(y, column), span=rows),
+        Control("number", "Column", tip("column"), column, lambda x: move(row, x), span=columns),
     ]
     names = [name.capitalize() for name in CHANNELS]
     channel = Control.menu(
@@ -71,13 +78,20 @@ def draw_picker(
 
 
 def draw_block(
-    figure: Figure, box: Box, tile: Pixels, area: Rect, pixel: tuple[int, int], level: int
+    figure: Figure,
+    box: Box,
+    tile: Pixels,
+    extent: Rect,
+    area: Rect,
+    pixel: tuple[int, int],
+    level: int,
 ) -> None:
     """Draw the block of side 2^(level + 1) around a pixel, and highlight the pixel's quarter.
 
-    A click on another quarter changes that one index of the folded tensor.
+    `tile` covers `extent`, of which `area` lies in the picture. A click on another quarter changes
+    that one index of the folded tensor.
     """
-    row, column, half = pixel[0] - area.top, pixel[1] - area.left, 1 << level
+    row, column, half = pixel[0] - extent.top, pixel[1] - extent.left, 1 << level
     top, left = row - row % (2 * half), column - column % (2 * half)
     figure.raster(box, tile[top : top + 2 * half, left : left + 2 * half], smooth=True)
     for line in ([box.at(0.5, 0), box.at(0.5, 1)], [box.at(0, 0.5), box.at(1, 0.5)]):
@@ -91,7 +105,7 @@ def draw_block(
     def choose(down: int, across: int) -> dict[str, object]:
         """Return the choices that move the pixel to the same place in another quarter."""
         moved = row & ~half | down * half, column & ~half | across * half
-        return {"pixel": area.nearest(area.top + moved[0], area.left + moved[1]), "core": level}
+        return {"pixel": area.nearest(extent.top + moved[0], extent.left + moved[1]), "core": level}
 
     spot = Hotspot(box, read, choose, (2, 2))
     figure.spots.append(spot)

@@ -41,11 +41,11 @@ def require_cores(snapshot: Snapshot, view: str = Choices.view) -> Cores:
 
 
 def tile_caption(snapshot: Snapshot) -> str:
-    """Return a sentence that names the tile the cores cover, or "" if they cover everything."""
+    """Return a sentence that names the part the cores cover, or "" if they cover everything."""
     area = snapshot.modelled
     if (area.height, area.width) == snapshot.subject.picture.shape[:2]:
         return ""
-    return f" Shown for one tile of the picture: {area}."
+    return f" Shown for one {methods.inspection_of(snapshot).part_name} of the picture: {area}."
 
 
 def chosen_pixel(choices: Choices, area: Rect) -> tuple[int, int]:

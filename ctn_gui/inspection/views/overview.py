@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ctn_gui.core.records import Curves
-from ctn_gui.inspection import algebra
+from ctn_gui.inspection import algebra, parts
 from ctn_gui.inspection.choices import Changes, Choices
 from ctn_gui.inspection.drawing import colours, plots
 from ctn_gui.inspection.drawing.figure import Box, Figure, Hotspot
 from ctn_gui.inspection.methods import inspection_of
-from ctn_gui.inspection.snapshot import KEPT_SIDE, Snapshot, subsample, subsample_curves
+from ctn_gui.inspection.snapshot import KEPT_SIDE, Rect, Snapshot, subsample, subsample_curves
 from ctn_gui.inspection.view import Control, NothingToShow, View
-from ctn_gui.inspection.views import common, cores
+from ctn_gui.inspection.views import chooser, common, cores
 from ctn_gui.io.display import DisplayTransform
 
 
@@ -48,7 +48,10 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     given = subject.look.colours(subsample(subject.given, KEPT_SIDE), blank)
     plots.draw_picture(figure, figure.heading(damaged, "Damaged"), given, DisplayTransform())
     restored = figure.heading(restored, f"{subject.title} · {snapshot.moment}")
-    plots.draw_picture(figure, restored, subsample(snapshot.pixels, KEPT_SIDE), subject.look)
+    if parts.has_parts(snapshot):
+        chooser.draw_parts(figure, restored, snapshot, Rect.of_picture(subject.picture))
+    else:
+        plots.draw_picture(figure, restored, subsample(snapshot.pixels, KEPT_SIDE), subject.look)
     try:
         _draw_learned(figure, learned, snapshot, choices)
     except NothingToShow as reason:
@@ -138,6 +141,7 @@ VIEW = View(
     {"overview": {}},
     needs_cores=False,
     for_stacks=True,
+    chooser=False,
 )
 MINIATURE = View(
     "glance",
@@ -146,4 +150,5 @@ MINIATURE = View(
     draw_miniature,
     needs_cores=False,
     for_stacks=True,
+    chooser=False,
 )

@@ -4,8 +4,7 @@ import numpy as np
 
 from ctn_gui.core.cores import Cores
 from ctn_gui.core.data.pixels import Pixels, to_unit
-from ctn_gui.core.geometry import folding
-from ctn_gui.inspection import algebra
+from ctn_gui.inspection import algebra, parts
 from ctn_gui.inspection.choices import CHANNELS, Choices
 from ctn_gui.inspection.drawing import colours, plots
 from ctn_gui.inspection.drawing.figure import Box, Figure
@@ -30,8 +29,10 @@ _MOST_TERMS = 8
 
 
 def controls(snapshot: Snapshot, choices: Choices) -> list[Control]:
-    """Return the controls that select a pixel and a channel in the area that the cores cover."""
-    return blocks.pixel_controls(choices, snapshot.modelled, snapshot.cores.shape[-1])
+    """Return the controls that select a pixel and a channel, wherever the run has cores."""
+    area = snapshot.modelled
+    reach = Rect.of_picture(snapshot.subject.picture) if parts.has_parts(snapshot) else area
+    return blocks.pixel_controls(choices, area, reach, snapshot.cores.shape[-1])
 
 
 def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
@@ -48,7 +49,7 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     figure.caption = _CAPTIONS[internals.format] + " Each matrix has its own colour scale."
     figure.caption += common.tile_caption(snapshot)
     if choices.pixel not in (None, pixel):
-        figure.caption += " Only its cores are kept, so its nearest pixel is shown."
+        figure.caption += " The chosen pixel lies outside it, so its nearest pixel is shown."
 
     box = figure.box.inset(0.6 * em)
     chain, summary = box.split_bottom(4.2 * em, 0.2 * em)
@@ -74,14 +75,11 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     squares = _draw_chain(figure, chain, internals, index, product)
     kept = snapshot.value_at(*pixel)
     if internals.folded:
-        tile = blocks.padded_tile(pixels, look)
+        tile = blocks.padded_tile(pixels, look, snapshot.extent)
         for level, square in enumerate(squares[:-1]):
-            blocks.draw_block(figure, square, tile, area, pixel, level)
+            blocks.draw_block(figure, square, tile, snapshot.extent, area, pixel, level)
     else:
         _draw_row_and_column(figure, squares, pixels, snapshot, pixel)
-        spare = chain.split_left(squares[-1].right - chain.x, 3 * em)[1]
-        if common.tile_caption(snapshot) and spare.width > 8 * em:
-            _draw_tile_location(figure, spare, snapshot)
     colour = np.full(3, 128, np.uint8) if kept is None else look.colours(kept[None, None])[0, 0]
     blocks.draw_channels(figure, squares[-1], colour, channels, index[-1])
     _draw_sum(figure, summary, product, explain_value(snapshot, pixel, index[-1], product.value))
@@ -136,7 +134,7 @@ def _draw_chain(
     for title, row in zip(titles, (top, *rest.grid(2, 1, 0)), strict=True):
         row = figure.heading(row, title).split_left(width)[0].split_top(side)[0]
         rows.append([cell.fitted(1, 1) for cell in row.grid(1, count, gap)])
-    names = algebra.mode_names(internals.folded)
+    names = algebra.modes_of(internals)
     for k, (square, picked, partial) in enumerate(zip(*rows, strict=True)):
         name, first = core_name(internals, k), core_name(internals, 0)
         so_far = f"C {first}" if tucker else first
@@ -144,7 +142,7 @@ def _draw_chain(
             so_far += "…"
         if k > 0:
             so_far += name
-        spatial = internals.folded and k < folding.LEVELS
+        spatial = internals.folded and k < count - 1
         scale = f"in {2 << k}×{2 << k}" if spatial else names[k]
         _draw_label(figure, square, f"{subscript('i', k)} = {index[k]}", scale)
         for place, matrix, label in (
@@ -193,16 +191,6 @@ def _draw_row_and_column(
     plots.draw_highlight(
         figure, column.part((pixel[1] - area.left) / area.width, 0, 1 / area.width, 1)
     )
-
-
-def _draw_tile_location(figure: Figure, box: Box, snapshot: Snapshot) -> None:
-    """Draw the whole restored picture, and highlight the tile that the cores describe."""
-    area, (height, width) = snapshot.modelled, snapshot.subject.picture.shape[:2]
-    box = figure.heading(box.split_left(min(box.width, box.height))[0], "Where this tile is")
-    whole = snapshot.restored(Rect(0, 0, height, width))
-    place = plots.draw_picture(figure, box, whole, snapshot.subject.look)
-    shares = area.left / width, area.top / height, area.width / width, area.height / height
-    plots.draw_highlight(figure, place.part(*shares).inset(-3))
 
 
 def _draw_sum(figure: Figure, box: Box, product: algebra.EntryProduct, sentence: str) -> None:

@@ -87,4 +87,5 @@ TEXTURE_VIEW = View(
     _draw,
     files={"texture": {}},
     lacking="texture stage",
+    chooser=False,
 )

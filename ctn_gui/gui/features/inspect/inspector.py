@@ -232,6 +232,6 @@ class Inspector(QObject):
             self._leave_replay()
 
     def _on_pixel_clicked(self, row: int, column: int) -> None:
-        """Make a pixel that was clicked in the picture the inspected pixel."""
-        self.choose(pixel=(row, column))
+        """Make a pixel that was clicked in the picture the inspected pixel, in its part."""
+        self.choose(pixel=(row, column), part=(row, column))
         self.pixel_clicked.emit()

@@ -138,9 +138,8 @@ class FigureView(QWidget):
             Qt.CursorShape.PointingHandCursor if clickable else Qt.CursorShape.ArrowCursor
         )
         # Dragging over a picture moves the chosen pixel.
-        if event.buttons() & Qt.MouseButton.LeftButton and set(self._choice_at_cursor()) == {
-            "pixel"
-        }:
+        moves_pixel = set(self._choice_at_cursor()) - {"part"} == {"pixel"}
+        if event.buttons() & Qt.MouseButton.LeftButton and moves_pixel:
             self.chosen.emit(self._choice_at_cursor())
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
