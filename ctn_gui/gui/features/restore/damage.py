@@ -59,9 +59,6 @@ class ExperimentSection(QWidget):
 
     def show_image(self, image: Image) -> None:
         """Fill the fields from an experiment's mask recipe and noise."""
-        self.mask_form.fields["pattern"].hide_choices(
-            () if image.picture.is_stack else STACK_PATTERNS
-        )
         if image.recipe:
             self.mask_form.set_values(image.recipe.values())
         if image.noise:
@@ -70,6 +67,12 @@ class ExperimentSection(QWidget):
         self.noisy.setChecked(image.noise is not None)
         self.noise_form.setVisible(image.noise is not None)
         self._update_size_field()
+
+    def offer_patterns(self, image: Image) -> None:
+        """Offer the patterns for stacks only if the image is one."""
+        self.mask_form.fields["pattern"].hide_choices(
+            () if image.picture.is_stack else STACK_PATTERNS
+        )
 
     def _update_size_field(self) -> None:
         """Show the mask's size field only for the patterns that have a size."""
@@ -95,6 +98,19 @@ class ExperimentSection(QWidget):
         self._controller.edit(
             "Noise", partial(set_noise, noise=noise), self._selected_experiments()
         )
+
+    def begin(self, mask: bool) -> None:
+        """Make the selected images experiments with the fields' mask or noise, in one undo step."""
+        recipe = MaskRecipe.from_values(self.mask_form.values())
+        noise = NoiseRecipe.from_values(self.noise_form.values())
+
+        def change(image: Image) -> Image:
+            """Return the image as an experiment with that damage."""
+            image = set_experiment(image, True)
+            return generate_mask(image, recipe) if mask else set_noise(image, noise)
+
+        label = "Generate mask" if mask else "Add noise"
+        self._controller.edit(label, change, self._controller.selection)
 
     def _selected_experiments(self) -> list[Image]:
         """Return those of the selected images that are experiments."""
@@ -175,12 +191,18 @@ class DamagePanel(QWidget):
         of_stacks: Sequence[QAction],
     ) -> None:
         super().__init__()
-        self._controller = controller
+        self._controller, self._tools = controller, tools
         self.kind = Segments("Kind of work", _KINDS)
         self.kind.chosen.connect(self._set_kind)
         self.share = LiveLabel()
         self.experiment = ExperimentSection(controller)
         self.repair = RepairSection(controller, commands, tools)
+        tip = "Take the picture as clean, remove pixels at random, and score a method's repair."
+        self.generate = ui.button("Generate mask", tip, partial(self._begin_experiment, True))
+        tip = "Take the picture as clean, add Gaussian noise, and score a method's repair."
+        self.add_noise = ui.button("Add noise", tip, partial(self._begin_experiment, False))
+        offer = ui.label("Or damage it, to test a method:", role="muted")
+        self._offer = ui.holder(ui.column(offer, ui.row(self.generate, self.add_noise)))
         self.frame = QSpinBox(minimum=1)
         self.frame.setKeyboardTracking(False)
         self.frame.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
@@ -197,7 +219,7 @@ class DamagePanel(QWidget):
         buttons = map(ui.action_button, of_stacks)
         self._stack_row = ui.holder(ui.row(self.reach, None, *buttons, spacing=0))
         rows = heading, self._frame_row, mask_row, self._stack_row, self.experiment, self.repair
-        self.setLayout(ui.column(*rows))
+        self.setLayout(ui.column(*rows, self._offer))
         controller.changed.connect(self._refresh)
         controller.edit_queue.changed.connect(self._refresh)
         self._refresh()
@@ -223,6 +245,14 @@ class DamagePanel(QWidget):
         change = partial(set_experiment, experiment=kind == "experiment")
         self._controller.edit(f"Switch to {kind}", change, self._controller.selection)
 
+    def _begin_experiment(self, mask: bool) -> None:
+        """Damage the selected images with a mask or with noise, and put the brush away.
+
+        A click on the result then chooses a part to inspect, and does not paint.
+        """
+        self.experiment.begin(mask)
+        self._tools.select_tool("pan")
+
     def _refresh(self) -> None:
         """Show the section and the values that fit the shown image, unless an edit is pending."""
         if self._controller.edit_queue.busy:
@@ -233,6 +263,7 @@ class DamagePanel(QWidget):
         self.kind.set_value("experiment" if experiment else "repair")
         self.experiment.setVisible(experiment)
         self.repair.setVisible(not experiment)
+        self._offer.setVisible(not experiment)
         self._frame_row.setRowVisible(0, bool(image and image.picture.frames > 1))
         self._stack_row.setVisible(self._controller.on_stack)
         masked = image and image.missing is not None
@@ -240,6 +271,7 @@ class DamagePanel(QWidget):
             f"Mask: {wording.percentage(image.missing_share)}" if image and masked else "No mask"
         )
         if image:
+            self.experiment.offer_patterns(image)
             (self.experiment if experiment else self.repair).show_image(image)
             with QSignalBlocker(self.frame):
                 self.frame.setMaximum(image.picture.frames)
