@@ -32,7 +32,7 @@ from ctn_gui.core.records import Frame
 from ctn_gui.engine.batch import naming
 from ctn_gui.engine.run import driver as engine
 from ctn_gui.engine.study.sweep import Variant
-from ctn_gui.inspection import export, views
+from ctn_gui.inspection import export, parts, views
 from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.replay import EarlySteps, Replay
 from ctn_gui.inspection.snapshot import InspectedRun, Snapshot
@@ -70,7 +70,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--pixel",
         type=_parse_pixel,
         metavar="ROW,COLUMN",
-        help="The pixel to explain, counting from 0.",
+        help="The pixel to explain, counting from 0. Every view shows its tile or patch.",
     )
     views.add_argument("--replay", action="store_true", help=f"Also save the run as {_REPLAY}.")
     add_damage_flags(parser)
@@ -109,7 +109,7 @@ def run(arguments: argparse.Namespace) -> int:
             algorithm=method.algorithm,
             title=installed()[method.algorithm].title,
         ).in_plane(task.clean, Plane.middle(task.clean))
-        with _ReplayWatcher(subject, arguments.replay) as recorder:
+        with _ReplayWatcher(subject, arguments.replay, arguments.pixel) as recorder:
             (result,) = engine.run([task], method, recorder)
         for sentence in (*task.data.notices, *result.notices):
             notices.add(task.name, sentence)
@@ -125,12 +125,14 @@ def run(arguments: argparse.Namespace) -> int:
 class _ReplayWatcher(ProgressBar):
     """A progress bar that, if `recording`, also keeps a run's early steps for the replay."""
 
-    wants_internals = True
+    wants_internals = wants_parts = True
     wants_scores = False
 
-    def __init__(self, subject: InspectedRun, recording: bool) -> None:
+    def __init__(
+        self, subject: InspectedRun, recording: bool, pixel: tuple[int, int] | None
+    ) -> None:
         super().__init__()
-        self.replay = Replay()
+        self.replay, self.inspected_pixel = Replay(), pixel
         self._subject, self._recording, self._schedule = subject, recording, EarlySteps()
 
     def wants_frame(self, step: int) -> bool:
@@ -139,7 +141,7 @@ class _ReplayWatcher(ProgressBar):
 
     def show(self, frame: Frame) -> None:
         """Add a frame to the replay."""
-        self.replay.add(Snapshot.of_frame(self._subject, frame))
+        self.replay.add(Snapshot.of_frame(self._subject, frame), self.inspected_pixel)
 
 
 def _parse_pixel(text: str) -> tuple[int, int]:
@@ -175,11 +177,14 @@ def _save_outputs(
             reasons.append(str(reason))
         else:
             yield name
+    at_pixel = Choices(pixel=pixel, part=pixel)
     if result.internals:
-        export.write_weights(folder / _WEIGHTS, result, overwrite=overwrite)
+        export.write_weights(
+            folder / _WEIGHTS, parts.chosen_part(result, at_pixel), overwrite=overwrite
+        )
         yield _WEIGHTS
     if arguments.replay:
-        export.write_animation(folder / _REPLAY, moments, Choices(), overwrite=overwrite)
+        export.write_animation(folder / _REPLAY, moments, at_pixel, overwrite=overwrite)
         yield _REPLAY
     for sentence in dict.fromkeys(reasons):
         print_note(sentence)

@@ -72,6 +72,13 @@ class Cores:
         return tuple(core.shape[-2] for core in self._mode_cores)
 
     @property
+    def sides(self) -> tuple[int, int]:
+        """The height and the width of the part of a picture that the cores describe."""
+        if self.folded:
+            return (side := 2 ** (len(self.shape) - 1)), side
+        return self.shape[0], self.shape[1]
+
+    @property
     def ranks(self) -> tuple[int, ...]:
         """The rank of the bond after each mode."""
         return tuple(core.shape[-1] for core in self._mode_cores)

@@ -67,6 +67,7 @@ class Frame:
     curves: Curves  # from the start of the run
     scores: Scores | None  # where the truth is known
     internals: Cores | None
+    parts: tuple[Cores, ...] = ()  # the picture's other tiles: finished ones, and those in progress
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -88,6 +89,7 @@ class Result:
     device: str
     notices: tuple[str, ...] = ()  # sentences that the user should see
     internals: Cores | None = None
+    parts: tuple[Cores, ...] = ()  # the picture's other tiles, if the watcher wanted them
     borrowed: TextureOrigins | None = None  # where holes got their texture
 
     @property
@@ -113,6 +115,10 @@ class Watcher:
     focus = 0
     # Whether frames carry `Cores`. Results always do.
     wants_internals = False
+    # Whether the cores of a picture's other tiles come with them, as far as memory allows.
+    wants_parts = False
+    # The row and column whose tile is kept in any case, and whose neighbours are kept first.
+    inspected_pixel: tuple[int, int] | None = None
     # Whether to measure a small picture's PSNR between frames too, for a finer curve.
     wants_psnr = False
     # Whether frames carry scores, of which SSIM costs several steps.

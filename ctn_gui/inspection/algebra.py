@@ -93,7 +93,7 @@ def rms_error(cores: Cores, truth: Pixels) -> float:
 
     The result is NaN unless the cores are folded and `truth` has their size.
     """
-    if not cores.folded or truth.shape[:2] != (2 ** (len(cores.shape) - 1),) * 2:
+    if not cores.folded or truth.shape[:2] != cores.sides:
         return math.nan
     errors = reconstruct_picture(cores).clip(0, 1) - to_unit(truth)
     return 255 * math.sqrt(np.square(errors).mean(dtype=np.float64))

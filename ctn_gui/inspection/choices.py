@@ -9,6 +9,8 @@ Changes = Mapping[str, Any]
 
 # How weights are drawn. The first is the picture that the method's paper makes of them.
 MODES = ("paper", "weights", "change")
+# In place of a mode: the solver's `Inspection.opening_mode`. A view never gets this.
+OPENING_MODE = "opening"
 CHANNELS = ("red", "green", "blue")
 
 

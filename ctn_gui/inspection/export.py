@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ctn_gui.inspection import views
+from ctn_gui.inspection import parts, views
 from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.methods import inspection_of
 from ctn_gui.inspection.snapshot import Snapshot
@@ -46,7 +46,7 @@ def weight_arrays(snapshot: Snapshot) -> dict[str, NDArray[Any]]:
     """Return a run's cores and learned weights, by the names that they have in weights.npz."""
     cores, own = snapshot.cores, inspection_of(snapshot).arrays
     return {
-        **(own(cores) if own else cores.learned),
+        **(own(cores) if own and not parts.has_only_cores(snapshot) else cores.learned),
         **{name: np.array(getattr(cores, name)) for name in ("format", "folded", "origin")},
         **{f"core_{k}": core for k, core in enumerate(cores.cores, 1)},
     }

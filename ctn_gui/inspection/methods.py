@@ -40,8 +40,12 @@ class Inspection:
         ``cores_at(snapshot, row, column)`` returns the `Cores` of the part of a picture that holds
         this pixel, with their `origin` and `learned`, or raises `NothingToShow`. The user can then
         click the picture, and every view gets the chosen part as `snapshot.cores`.
+    has_parts : callable, optional
+        ``has_parts(snapshot)`` returns False for a run whose parts `cores_at` cannot compute.
     part_name : str
         What such a part is called, such as "tile" or "patch".
+    opening_mode : {"paper", "weights", "change"}
+        How the window draws the weights until the user chooses.
     figures : mapping of str to callable
         Functions of a `Snapshot` that return a number, by the names under which lessons quote them.
     has_cores : bool
@@ -65,7 +69,9 @@ class Inspection:
     arrays: Callable[[Cores], Mapping[str, Array]] | None = None
     reduced: Callable[[Cores], Mapping[str, Array]] | None = None
     cores_at: Callable[[Snapshot, int, int], Cores] | None = None
+    has_parts: Callable[[Snapshot], bool] | None = None
     part_name: str = "tile"
+    opening_mode: str = "paper"
     figures: Mapping[str, Callable[[Snapshot], float]] = field(default_factory=dict)
     has_cores: bool = True
     for_pictures: bool = True

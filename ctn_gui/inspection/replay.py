@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 
+from ctn_gui.core.parts import within_budget
 from ctn_gui.core.records import EARLY_STEPS, Curves
 from ctn_gui.core.sizes import array_sizes
 from ctn_gui.inspection.methods import inspection_of
@@ -12,6 +13,8 @@ from ctn_gui.inspection.snapshot import Snapshot, subsample_curves
 
 MOST_MOMENTS = 80
 MOST_BYTES = 48 << 20
+# What one snapshot may hold for the picture's other tiles.
+_MOST_PART_BYTES = 2 << 20
 
 
 class EarlySteps:
@@ -52,18 +55,18 @@ class Replay:
         first, count = next(iter(self._arrays), ()), len(self._arrays)
         return self._bytes - sum(array[1] for array in first if self._holders[array] == count)
 
-    def add(self, snapshot: Snapshot) -> None:
-        """Append a reduced copy of a snapshot, and drop others if the replay is then too large."""
+    def add(self, snapshot: Snapshot, pixel: tuple[int, int] | None = None) -> None:
+        """Append a reduced copy of a snapshot, and drop others if the replay is then too large.
+
+        Of many tiles, the copy keeps those nearest to `pixel`.
+        """
         assert snapshot.step is not None
         # The clock goes on when a search for the rank starts the steps afresh.
         last_step, elapsed = 0, 0.0
         if self.moments:
             last_step, elapsed = self.moments[-1].step or 0, self._times[-1] ** 2
         elapsed += max(1, snapshot.step - last_step)
-        small = snapshot.reduced()
-        if small.internals and (reduced := inspection_of(small).reduced):
-            cores = dataclasses.replace(small.cores, learned=reduced(small.cores))
-            small = dataclasses.replace(small, internals=cores)
+        small = _with_reduced_cores(snapshot.reduced(), pixel)
         self.moments.append(small)
         self._times.append(elapsed**0.5)
         self._arrays.append(list(array_sizes(small).items()))
@@ -100,6 +103,19 @@ class Replay:
             else moment
             for moment in self.moments
         ]
+
+
+def _with_reduced_cores(snapshot: Snapshot, pixel: tuple[int, int] | None) -> Snapshot:
+    """Return a snapshot with the solver's smaller learned arrays, and the tiles that fit."""
+    if snapshot.internals is None:
+        return snapshot
+    reduced = inspection_of(snapshot).reduced
+    first, *others = (
+        dataclasses.replace(tile, learned=reduced(tile)) if reduced and tile.learned else tile
+        for tile in (snapshot.cores, *snapshot.parts)
+    )
+    parts = within_budget(first, others, pixel, _MOST_PART_BYTES)
+    return dataclasses.replace(snapshot, internals=first, parts=parts)
 
 
 def belongs_to_curves(moment: Snapshot, curves: Curves) -> bool:

@@ -124,6 +124,8 @@ class Snapshot:
         With a stride above 1, the area `modelled` at full resolution, if it is small.
     internals : Cores or None
         The cores and what else was learned. `cores` gives the same where they must exist.
+    parts : tuple of Cores
+        The same for the picture's other tiles. One that memory did not allow has no `learned`.
     borrowed : object or None
         Where the result's texture was copied from.
     curves : Curves or None
@@ -149,6 +151,7 @@ class Snapshot:
     stride: int = 1
     detail: Pixels | None = None
     internals: Cores | None = None
+    parts: tuple[Cores, ...] = ()
     borrowed: TextureOrigins | None = None
     curves: Curves | None = None
     step: int | None = None
@@ -164,6 +167,7 @@ class Snapshot:
             subject=subject,
             pixels=subject.plane_picture(frame.pixels),
             internals=subject.with_mode_names(frame.internals),
+            parts=frame.parts,
             curves=frame.curves,
             step=max(0, len(frame.curves.step) - 1),
             phase=frame.phase,
@@ -177,6 +181,7 @@ class Snapshot:
             subject=subject,
             pixels=subject.plane_picture(result.pixels),
             internals=subject.with_mode_names(result.internals),
+            parts=result.parts,
             borrowed=result.borrowed,
             curves=result.curves,
             psnr=result.scores.psnr if result.scores else math.nan,
@@ -198,12 +203,7 @@ class Snapshot:
     @property
     def extent(self) -> Rect:
         """Return the rectangle that the cores describe, which may reach beyond the picture."""
-        shape = self.cores.shape
-        if self.cores.folded:
-            height = width = 2 ** (len(shape) - 1)
-        else:
-            height, width = shape[:2]
-        return Rect(*self.cores.origin, height, width)
+        return Rect(*self.cores.origin, *self.cores.sides)
 
     @property
     def modelled(self) -> Rect:

@@ -112,6 +112,8 @@ class View:
         If True, two runs are drawn one above the other, and not side by side.
     chooser : bool
         Whether a run with several tiles or patches gets a picture beside the view, to choose one.
+    applies : callable, optional
+        ``applies(snapshot)`` returns False for a run that should get no tab for this view.
 
     Examples
     --------
@@ -131,3 +133,4 @@ class View:
     for_stacks: bool = False
     wide: bool = False
     chooser: bool = True
+    applies: Callable[[Snapshot], bool] | None = None

@@ -53,6 +53,15 @@ def test_a_replay_has_a_frame_for_each_early_step_and_the_result(ctn, photo):
     assert Image.open("replay.gif").n_frames == 5
 
 
+def test_a_pixel_chooses_the_tile_of_the_views_and_the_weights(ctn, rng):
+    Image.fromarray(rng.integers(0, 256, (20, 700, 3), np.uint8)).save("wide.png")
+    options = "--algorithm gd --rank 2 --iterations 1 --missing 0.5 --figure-format svg"
+    assert ctn("inspect wide.png", options, "--pixel 5,690 -o views").status == 0
+    with np.load("views/weights.npz") as weights:
+        assert tuple(weights["origin"]) == (0, 444)
+    assert "Columns 444 to 699" in Path("views/cores.svg").read_text("utf-8")
+
+
 def test_nothing_is_replaced_unasked(ctn, photo):
     Path("cores.png").write_text("mine")
     before = saved(".")

@@ -17,7 +17,7 @@ from ctn_gui.solvers import installed
 from ctn_gui.solvers.holdout import with_held_out
 from ctn_gui.solvers.paper.training import MetaTraining
 from ctn_gui.solvers.problem import Estimate
-from ctn_gui.solvers.tiled import solver as tiled
+from ctn_gui.solvers.tiled import rings
 from ctn_gui.solvers.tiled.training import TiledTraining
 from ctn_gui.tensor import devices, graphs
 
@@ -163,7 +163,7 @@ def precision(request, monkeypatch):
     if getattr(request, "param", "float32") == "float32":
         monkeypatch.setattr(devices, "fast_bfloat16", lambda device: False)
     yield
-    tiled._networks.cache_clear()
+    rings.loaded_networks.cache_clear()
 
 
 def result_on(bench, name, device, problem=None, **options):

@@ -53,7 +53,7 @@ KEYS: dict[type, dict[str, str]] = {
     Method: _keys("algorithm options"),
     Result: _keys(
         "name method pixels scores held_out curves iterations seconds stop rank parameters sigma"
-        " device notices internals borrowed"
+        " device notices internals parts borrowed"
     ),
     TextureSources: _keys("only never"),
     TextureOrigins: _keys("places shifts amount"),

@@ -24,6 +24,9 @@ def check_shapes(document: Document) -> None:
             fits and lengths == {(curves.step.size,)} and all(0 <= s <= 1 for s in run.strengths)
         ):
             raise ValueError("a result does not match its image")
+        corners = (zip(tile.origin, restored.shape, strict=False) for tile in run.result.parts)
+        if not all(0 <= start < side for corner in corners for start, side in corner):
+            raise ValueError("a result's tiles lie outside its image")
         if (borrowed := run.result.borrowed) and not borrowed.fits(run.image.area):
             raise ValueError("a result's texture does not match its image")
 

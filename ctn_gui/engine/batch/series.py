@@ -26,6 +26,16 @@ class TimeLeft:
         return elapsed * (1 - progress) / progress if progress > 0 and elapsed > 1 else None
 
 
+_WISHES = (
+    "focus",
+    "inspected_pixel",
+    "wants_internals",
+    "wants_parts",
+    "wants_psnr",
+    "wants_scores",
+)
+
+
 class Series(Watcher):
     """Runs tasks in turn, and tells `watcher` the progress through all `total` of them."""
 
@@ -74,7 +84,7 @@ class Series(Watcher):
     def wants_frame(self, step: int) -> bool:
         """Ask the watcher whether it wants a frame, and copy its wishes for that frame."""
         wanted = self._watcher.wants_frame(step)
-        for wish in ("focus", "wants_internals", "wants_psnr", "wants_scores"):
+        for wish in _WISHES:
             setattr(self, wish, getattr(self._watcher, wish))
         return wanted
 

@@ -2,13 +2,14 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 
+from ctn_gui.core.cores import Cores
 from ctn_gui.core.data.pixels import Pixels
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.metrics import psnr, score
@@ -256,16 +257,36 @@ class _Driver:
             # All is read off the device first: if it fails, the batch is done and recorded again.
             rows = {piece.canvas: self._rows(batch, piece.canvas) for piece in batch}
             shared: dict[object, Pixels] = {}
-            cores = {
-                canvas: self._builders[canvas].internals
-                or learned_cores(
-                    batch[first // self._copies], fit.kept[first].model, self._layout, shared
-                )
-                for canvas, (first, *_) in rows.items()
+            tiles = {
+                canvas: self._tiles(batch, canvas, lambda row: fit.kept[row].model, shared)
+                for canvas in rows
+                if self._wants_parts(canvas) or not self._builders[canvas].internals
             }
             for canvas, own in rows.items():
                 share = (seconds - began) * len(own) / len(fit.kept)
-                self._builders[canvas].add_batch(fit, own, cores[canvas], share)
+                self._builders[canvas].add_batch(fit, own, share)
+            for canvas, cores in tiles.items():
+                self._builders[canvas].add_tiles(cores, self._watcher.inspected_pixel)
+
+    def _wants_parts(self, canvas: Canvas) -> bool:
+        """Tell whether the cores of all of a canvas's tiles are wanted, and can be inspected."""
+        computed = self._solver.inspection.cores_at is not None
+        return self._watcher.wants_parts and canvas.is_repair and not computed
+
+    def _tiles(
+        self,
+        batch: list[Piece],
+        canvas: Canvas,
+        model: Callable[[int], Model | None],
+        shared: dict[object, Pixels],
+    ) -> list[Cores]:
+        """Return the cores of a canvas's first piece in the batch or, if wanted, of all of them."""
+        indices = _indices_of(batch, canvas)[: None if self._wants_parts(canvas) else 1]
+        tiles = (
+            learned_cores(batch[index], model(index * self._copies), self._layout, shared)
+            for index in indices
+        )
+        return [*filter(None, tiles)]
 
     def _rows_of(self, index: int) -> range:
         """Return the problem's rows for the piece at this index of the batch."""
@@ -316,10 +337,14 @@ class _Driver:
         began = time.monotonic()
         canvas = self._focused_canvas(batch)
         rows, task = self._rows(batch, canvas), canvas.task
-        pixels, internals, scores = self._current_pixels(fit, batch, canvas), None, None
-        if self._watcher.wants_internals:
-            piece = batch[rows[0] // self._copies]
-            internals = learned_cores(piece, fit.current(rows[0]), self._layout, {})
+        pixels, scores, builder = (
+            self._current_pixels(fit, batch, canvas),
+            None,
+            self._builders[canvas],
+        )
+        tiles = self._tiles(batch, canvas, fit.current, {}) if self._watcher.wants_internals else []
+        if tiles and builder.internals and self._wants_parts(canvas):
+            tiles += [builder.internals, *builder.parts]
         if task.truth is not None and self._watcher.wants_scores:
             scores = score(pixels, task.clean, quick=True)
             fit.measure("psnr", scores.psnr, canvas)
@@ -333,9 +358,10 @@ class _Driver:
             progress=progress,
             phase=self._phase or fit.latest.phase,
             device=devices.describe(self._place.device.type),
-            curves=joined([*self._builders[canvas].curves, fit.curves(rows, canvas)]),
+            curves=joined([*builder.curves, fit.curves(rows, canvas)]),
             scores=scores,
-            internals=internals,
+            internals=tiles[0] if tiles else None,
+            parts=tuple(tiles[1:]),
         )
         spent = time.monotonic() - began
         if spent > _SLOW_FRAME_SECONDS and pixels.size > _SMALL_VALUES // 4:

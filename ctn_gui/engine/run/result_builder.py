@@ -10,6 +10,7 @@ from torch import Tensor
 from ctn_gui.core.cores import Array, Cores
 from ctn_gui.core.data.pixels import Pixels
 from ctn_gui.core.metrics import Scores, psnr_of, score
+from ctn_gui.core.parts import MOST_BYTES, within_budget
 from ctn_gui.core.records import UNFINISHED, Curves, Result, StopReason
 from ctn_gui.core.task import Method
 from ctn_gui.core.texture_sources import TextureOrigins
@@ -38,10 +39,11 @@ class ResultBuilder:
     rank: int | None = None
     parameters: int | None = None
     internals: Cores | None = None
+    parts: tuple[Cores, ...] = ()
     borrowed: list[TextureOrigins] = field(default_factory=list)
     blends: list[Mapping[str, float]] = field(default_factory=list)
 
-    def add_batch(self, fit: Fit, rows: list[int], internals: Cores | None, seconds: float) -> None:
+    def add_batch(self, fit: Fit, rows: list[int], seconds: float) -> None:
         """Add this task's `rows` of a finished batch."""
         assert fit.stop is not None
         self.curves.append(curves := fit.curves(rows, self.canvas))
@@ -50,7 +52,6 @@ class ResultBuilder:
             self.blends.append(fit.latest.blend)
         self.iterations = max(self.iterations, fit.step)
         self.seconds += seconds
-        self.internals = internals
         if self.stop is not StopReason.DIVERGED:
             self.stop = fit.stop
         for kept in (fit.kept[row] for row in rows):
@@ -60,6 +61,13 @@ class ResultBuilder:
                 self.loss = curves.loss[kept.step] if len(curves.loss) else math.nan
                 self.rank = max(self.rank or 0, kept.model.rank or 0) or None
                 self.parameters = (self.parameters or 0) + (kept.model.parameters or 0) or None
+
+    def add_tiles(self, tiles: Sequence[Cores], pixel: tuple[int, int] | None) -> None:
+        """Keep the cores of finished tiles, of which those far from `pixel` give way first."""
+        if self.internals is None and tiles:
+            self.internals, *tiles = tiles
+        if self.internals and tiles:
+            self.parts = within_budget(self.internals, [*self.parts, *tiles], pixel, MOST_BYTES)
 
     def add_retouch(self, step: Retouch) -> None:
         """Apply one step of a solver's last stage to the result."""
@@ -95,6 +103,7 @@ class ResultBuilder:
             device=device,
             notices=tuple(dict.fromkeys(sentences)),
             internals=self.internals,
+            parts=self.parts,
             borrowed=TextureOrigins.joined(self.borrowed),
         )
 

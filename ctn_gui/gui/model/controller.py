@@ -49,6 +49,7 @@ class Controller(QObject):
     run_finished = Signal(object)  # list[Run], empty if the run failed or was abandoned
     preview_changed = Signal()
     pixel_clicked = Signal(int, int)  # row and column
+    part_outlined = Signal(object)  # the Box of the inspected tile or patch, or None
     notified = Signal(str)  # a sentence for the bar above the picture
     failed = Signal(str, object)  # a title, and an exception or a sentence
 

@@ -23,7 +23,7 @@ class LiveJob(Job):
     It keeps one frame in flight, so that a slow window costs frames, not memory or speed.
     """
 
-    wants_psnr = True
+    wants_psnr = wants_parts = True
 
     def __init__(
         self, receive: Callable[[Frame, bool, bool], None], progressed: Callable[[], object]

@@ -44,6 +44,7 @@ class Runner(QObject):
         self._schedule: Callable[[int], bool] | None = None
         self._delay = 0.0
         self._focus: str | None = None
+        self.inspected_pixel: tuple[int, int] | None = None
 
     @property
     def running(self) -> bool:
@@ -157,9 +158,15 @@ class Runner(QObject):
         self._focus = image_id
         self._configure_job()
 
+    def set_inspected_pixel(self, pixel: tuple[int, int] | None) -> None:
+        """Choose the pixel whose tile is kept whole, in this run and later ones."""
+        self.inspected_pixel = pixel
+        self._configure_job()
+
     def _configure_job(self) -> None:
-        """Pass the recording schedule, the delay and the focus image on to the live job."""
+        """Pass the recording schedule, the delay and what is inspected on to the live job."""
         if job := self._job:
+            job.inspected_pixel = self.inspected_pixel
             job.schedule, job.delay = self._schedule, self._delay
             job.wants_internals = self._schedule is not None
             ids = [image.id for image in self.request.images] if self.request else []

@@ -27,6 +27,7 @@ from ctn_gui.gui.viewer.layers import Layer, Reader
 from ctn_gui.gui.viewer.pointer import PointerState
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.theme import theme
+from ctn_gui.inspection.drawing.colours import MARKER_INK
 
 # Draws in picture coordinates, where a pixel is 1 × 1. Cosmetic pens keep their width.
 Overlay = Callable[[QPainter], None]
@@ -34,6 +35,7 @@ Overlay = Callable[[QPainter], None]
 ZOOM_STEP = 2**0.5
 _GRIP = 11  # radius of the before-and-after handle
 _NOTCH = 120
+_LEAST_OUTLINE = 11  # on the screen, where a patch may be smaller than a pixel
 _SMOOTH_AFTER_MS = 120
 _KEYPAD = Qt.KeyboardModifier.KeypadModifier  # which a Mac's arrow keys have
 _ARROWS = {
@@ -85,6 +87,7 @@ class PictureView(QWidget):
         self.split = 0.5
         self.caption_lines = 1  # with 2, the detail goes under the title
         self.overlay: Overlay | None = None
+        self.outline: QRectF | None = None  # in picture coordinates
 
         self.drawing = self.takes_alt = False
         self.pointer_state = PointerState()
@@ -111,6 +114,12 @@ class PictureView(QWidget):
         if pane != before:
             self.setAccessibleName(pane.title)
             self.setAccessibleDescription(pane.detail)
+            self.update()
+
+    def set_outline(self, area: QRectF | None) -> None:
+        """Outline an area that is given in picture coordinates, or none."""
+        if area != self.outline:
+            self.outline = area
             self.update()
 
     @property
@@ -178,6 +187,8 @@ class PictureView(QWidget):
                 self._paint_layers(painter, self.pane.before, exposed.intersected(left))
             painter.setClipRect(exposed)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            if self.outline:
+                self._paint_outline(painter, self.outline)
             if self.overlay:
                 painter.save()
                 painter.setTransform(self.transform(), combine=True)
@@ -380,6 +391,15 @@ class PictureView(QWidget):
         for layer in layers:
             layer.draw(painter, transform.inverted()[0].mapRect(exposed), self._tile_level())
         painter.restore()
+
+    def _paint_outline(self, painter: QPainter, area: QRectF) -> None:
+        """Draw a yellow line on a black one around an area, leaving the area itself clear."""
+        box = self.transform().mapRect(area)
+        across, down = (max(2, (_LEAST_OUTLINE - side) / 2) for side in (box.width(), box.height()))
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        for ink, width in (("#000000", 4), (MARKER_INK, 2)):
+            painter.setPen(QPen(QColor(ink), width, j=Qt.PenJoinStyle.MiterJoin))
+            painter.drawRect(box.adjusted(-across, -down, across, down))
 
     def _paint_slider(self, painter: QPainter) -> None:
         """Draw the before-and-after slider's line and its round handle."""

@@ -70,6 +70,7 @@ class Viewer(QWidget):
         tools.changed.connect(self.refresh)
         tools.stroked.connect(self._show_stroke)
         tools.outlined.connect(self._update_area)
+        controller.part_outlined.connect(self._outline_part)
         controller.notified.connect(self.notice.show_text)
         controller.selection_changed.connect(self._show_notices)
         tools.changed.connect(self._apply_tool)
@@ -182,9 +183,12 @@ class Viewer(QWidget):
     def _show_stroke(self, box: Box) -> None:
         """Redraw the mask in a box that a stroke has changed, in every view."""
         self._scene.refresh_mask(box)
-        rows, columns = box
-        corners = QPointF(columns.start, rows.start), QPointF(columns.stop, rows.stop)
-        self._update_area(QRectF(*corners))
+        self._update_area(_rectangle(box))
+
+    def _outline_part(self, box: Box | None) -> None:
+        """Outline the tile or patch that is inspected in every view, or nothing."""
+        for view in self.views:
+            view.set_outline(_rectangle(box) if box else None)
 
     def _update_area(self, area: QRectF) -> None:
         """Schedule a repaint of an area of the picture in every view."""
@@ -220,3 +224,9 @@ class Viewer(QWidget):
             values = read((slice(row, row + 1), slice(column, column + 1))).ravel().tolist()
             text += "  (" + ", ".join(f"{value:.5g}" for value in values) + ")"
         self.pointed.emit(text)
+
+
+def _rectangle(box: Box) -> QRectF:
+    """Return a box of rows and columns as a rectangle in picture coordinates."""
+    rows, columns = box
+    return QRectF(QPointF(columns.start, rows.start), QPointF(columns.stop, rows.stop))

@@ -165,6 +165,7 @@ class Hotspot:
     read: Callable[[int, int], str]
     choose: Callable[[int, int], Mapping[str, Any]] | None = None
     cells: tuple[int, int] = (1, 1)  # rows and columns
+    follows_drag: bool = True  # whether a drag over it goes on choosing pixels
 
     def cell_at(self, point: Point) -> tuple[int, int]:
         """Return the row and column of the cell that is under a point, or nearest to it."""
@@ -203,6 +204,8 @@ class Figure:
         Whether there is nothing to show. The caption then says why.
     remedy : str
         The name of an algorithm whose run would give something to show.
+    part : (slice, slice) or None
+        The rows and columns of the tile or patch that is shown, if the run has several.
     marks : list
         The text, images, lines and shapes, in the order in which they are painted.
     spots : list
@@ -225,6 +228,7 @@ class Figure:
     hint: str = ""
     absent: bool = False
     remedy: str = ""
+    part: tuple[slice, slice] | None = None
     marks: list[Text | Raster | Polyline | Shape] = field(default_factory=list)
     spots: list[Hotspot] = field(default_factory=list)
 

@@ -1,13 +1,13 @@
 """This package holds the generic views, and draws any view: a generic one or a solver's own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NoReturn
 
 import numpy as np
 
 from ctn_gui.inspection import methods, parts
-from ctn_gui.inspection.choices import Choices
+from ctn_gui.inspection.choices import OPENING_MODE, Choices
 from ctn_gui.inspection.drawing.figure import Figure
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.inspection.view import Control, NothingToShow, View
@@ -16,6 +16,7 @@ from ctn_gui.inspection.views import chooser, common, cores, folding, overview, 
 GENERIC = {
     view.name: view for view in (weights.VIEW, cores.VIEW, pixel.VIEW, folding.VIEW, overview.VIEW)
 }
+_OF_PICTURES = (pixel.VIEW.name, folding.VIEW.name)
 _ONLY_PICTURES = "Some views are only for pictures; Cores shows those of a stack."
 
 
@@ -33,6 +34,35 @@ def views_of_method(algorithm: str) -> dict[str, View]:
     return GENERIC | {view.name: view for view in (solver.inspection.views if solver else ())}
 
 
+def views_of_run(snapshot: Snapshot | None) -> list[str]:
+    """Return the names of the views that have something to show of a run, or of the one beside it.
+
+    Before any run, they are the generic views.
+    """
+    if snapshot is None or not snapshot.subject.algorithm:
+        on_stack = snapshot and snapshot.subject.stack
+        return [name for name in GENERIC if not on_stack or name not in _OF_PICTURES]
+    shown = {
+        name
+        for run in filter(None, (snapshot, snapshot.beside))
+        for name, view in views_of_method(run.subject.algorithm).items()
+        if _has_view(run, view)
+    }
+    return [name for name in available_views() if name in shown]
+
+
+def _has_view(run: Snapshot, view: View) -> bool:
+    """Return whether one of its solver's views suits a run."""
+    # The cores of a run in progress may come with its next step.
+    has_cores = run.internals or (run.step is not None and methods.inspection_of(run).has_cores)
+    return (
+        view.draw is not None
+        and (view.for_stacks or not run.subject.stack)
+        and (bool(has_cores) or not view.needs_cores)
+        and (view.applies is None or view.applies(run))
+    )
+
+
 def draw(
     snapshot: Snapshot | None, choices: Choices, width: float, height: float, em: float
 ) -> Figure:
@@ -42,7 +72,41 @@ def draw(
     figure is marked `absent` and its caption says why.
     """
     figure = Figure(width, height, em)
-    if snapshot and snapshot.beside and choices.view != overview.MINIATURE.name:
+    if snapshot is None:
+        return _absent(figure, NothingToShow("Open a picture first."))
+    choices, view = _with_mode(snapshot, choices), _chosen_view(snapshot, choices)
+    try:
+        part = parts.chosen_part(snapshot, choices)
+        if snapshot.beside:
+            part = replace(part, beside=parts.chosen_part(snapshot.beside, choices))
+    except NothingToShow as reason:
+        return _draw_with_chooser(figure, snapshot, choices, reason)
+    if view and view.chooser and parts.has_parts(part):
+        figure = _draw_with_chooser(figure, part, choices)
+    else:
+        figure = _draw_runs(figure, part, choices)
+    if parts.has_parts(part):
+        figure.part = part.modelled.slices
+    return figure
+
+
+def _draw_with_chooser(
+    figure: Figure, part: Snapshot, choices: Choices, failure: NothingToShow | None = None
+) -> Figure:
+    """Draw a view, or the reason for its absence, beside the picture that chooses its part."""
+    column, room = figure.box.split_left(min(chooser.SHARE * figure.width, 17 * figure.em))
+    own = Figure(room.width, room.height, min(figure.em, max(0.85 * figure.em, room.width / 64)))
+    own = _absent(own, failure) if failure else _draw_runs(own, part, choices)
+    if own.remedy or choices.view == overview.MINIATURE.name:  # another part would not help
+        return own
+    chooser.draw_chooser(figure, column.inset(0.6 * figure.em), part, choices)
+    figure.place(own, (room.x, room.y))
+    return replace(figure, title=own.title, caption=own.caption, hint=own.hint, absent=own.absent)
+
+
+def _draw_runs(figure: Figure, snapshot: Snapshot, choices: Choices) -> Figure:
+    """Draw the chosen view of a run, and of the one beside it if there is one."""
+    if snapshot.beside and choices.view != overview.MINIATURE.name:
         return _draw_pair(figure, snapshot, replace(snapshot.beside, beside=snapshot), choices)
     return _draw_one(figure, snapshot, choices)
 
@@ -71,11 +135,9 @@ def _draw_pair(figure: Figure, first: Snapshot, second: Snapshot, choices: Choic
     return figure
 
 
-def _draw_one(figure: Figure, snapshot: Snapshot | None, choices: Choices) -> Figure:
+def _draw_one(figure: Figure, snapshot: Snapshot, choices: Choices) -> Figure:
     """Draw the chosen view of one run and return `figure`, or an empty figure that says why not."""
     try:
-        if snapshot is None:
-            raise NothingToShow("Open a picture first.")
         view = _chosen_view(snapshot, choices)
         if view is None or view.needs_cores:
             common.require_cores(snapshot, choices.view)
@@ -83,32 +145,27 @@ def _draw_one(figure: Figure, snapshot: Snapshot | None, choices: Choices) -> Fi
             _raise_view_missing(snapshot, choices.view)
         if snapshot.subject.stack and not view.for_stacks:
             raise NothingToShow(_ONLY_PICTURES)
+        if view.needs_cores and view not in GENERIC.values() and parts.has_only_cores(snapshot):
+            raise NothingToShow(parts.ONLY_CORES)
         # A run that is about to diverge overflows.
         with np.errstate(all="ignore"):
-            part = parts.chosen_part(snapshot, choices)
-            if view.chooser and parts.has_parts(snapshot):
-                return _draw_beside_chooser(figure, view.draw, part, choices)
-            view.draw(figure, part, choices)
+            view.draw(figure, snapshot, choices)
     except NothingToShow as reason:
-        size = figure.width, figure.height, figure.em
-        return Figure(*size, caption=str(reason), absent=True, remedy=reason.remedy)
+        return _absent(figure, reason)
     return figure
 
 
-def _draw_beside_chooser(
-    figure: Figure,
-    draw: Callable[[Figure, Snapshot, Choices], None],
-    part: Snapshot,
-    choices: Choices,
-) -> Figure:
-    """Draw a view of one part to the right of the picture that chooses it, and return both."""
-    column, room = figure.box.split_left(min(0.2 * figure.width, 17 * figure.em))
-    own = Figure(room.width, room.height, min(figure.em, max(0.85 * figure.em, room.width / 64)))
-    draw(own, part, choices)
-    chooser.draw_chooser(figure, column.inset(0.6 * figure.em), part)
-    figure.place(own, (room.x, room.y))
-    figure.title, figure.caption, figure.hint = own.title, own.caption, own.hint
-    return figure
+def _absent(figure: Figure, reason: NothingToShow) -> Figure:
+    """Return an empty figure of the same size, whose caption says why it is empty."""
+    size = figure.width, figure.height, figure.em
+    return Figure(*size, caption=str(reason), absent=True, remedy=reason.remedy)
+
+
+def _with_mode(snapshot: Snapshot, choices: Choices) -> Choices:
+    """Return the choices with the solver's own mode, if the user has not chosen one."""
+    if choices.mode != OPENING_MODE:
+        return choices
+    return replace(choices, mode=methods.inspection_of(snapshot).opening_mode)
 
 
 def controls(snapshot: Snapshot | None, choices: Choices) -> Sequence[Control]:
@@ -124,7 +181,10 @@ def controls(snapshot: Snapshot | None, choices: Choices) -> Sequence[Control]:
     if view.needs_cores and not snapshot.internals:
         return ()
     try:
-        return view.controls(parts.chosen_part(snapshot, choices), choices)
+        part = parts.chosen_part(snapshot, choices)
+        if view not in GENERIC.values() and parts.has_only_cores(part):
+            return ()
+        return view.controls(part, _with_mode(snapshot, choices))
     except NothingToShow:
         return ()
 

@@ -1,25 +1,31 @@
 """These functions draw the picture on which a click chooses the tile or patch to inspect."""
 
-from ctn_gui.inspection.choices import Changes
+from ctn_gui.inspection.choices import Changes, Choices
 from ctn_gui.inspection.drawing import plots
 from ctn_gui.inspection.drawing.figure import Box, Figure, Hotspot
 from ctn_gui.inspection.methods import inspection_of
 from ctn_gui.inspection.snapshot import Rect, Snapshot
 
+# The most of a figure's width that the chooser takes.
+SHARE = 0.2
 # The magnified surroundings of a small part are this many times its side.
 _SURROUNDINGS = 7
 
 
-def draw_chooser(figure: Figure, box: Box, snapshot: Snapshot) -> None:
+def draw_chooser(figure: Figure, box: Box, snapshot: Snapshot, choices: Choices) -> None:
     """Draw the whole picture with the shown part outlined, and magnify a part that is small."""
     area, em, noun = snapshot.modelled, figure.em, inspection_of(snapshot).part_name
     whole = Rect.of_picture(snapshot.subject.picture)
     box = figure.heading(box, f"Click to choose a {noun}")
     place = draw_parts(figure, box.split_top(0.42 * box.height)[0], snapshot, whole)
     box = box.split_top(place.height, 0.4 * em)[1]
-    for line in str(area).capitalize().split(", "):
+    for line in map(str.capitalize, str(area).split(", ")):
         strip, box = box.split_top(0.9 * figure.line_height)
         figure.text(strip, line, "muted", 0.9, align="left")
+    if choices.part and not area.holds(whole.nearest(*(choices.pixel or choices.part))):
+        note, box = box.split_top(4 * figure.line_height)
+        text = f"This is the nearest {noun} with cores. The chosen pixel has none."
+        figure.text(note, text, size=0.9, align="left", wrap=True)
     side = _SURROUNDINGS * max(area.height, area.width)
     if side < max(whole.height, whole.width):
         corner = area.top + (area.height - side) // 2, area.left + (area.width - side) // 2
@@ -44,7 +50,9 @@ def draw_parts(figure: Figure, box: Box, snapshot: Snapshot, shown: Rect) -> Box
         """Return the choices that select the pixel under the pointer, and its part."""
         return dict.fromkeys(("pixel", "part"), (shown.top + row, shown.left + column))
 
-    spot = Hotspot(place, read, choose, (shown.height, shown.width))
+    # Magnified surroundings move with the part, so a drag over them would run away.
+    is_whole = shown == Rect.of_picture(snapshot.subject.picture)
+    spot = Hotspot(place, read, choose, (shown.height, shown.width), follows_drag=is_whole)
     figure.spots.append(spot)
     first = spot.cell_box(area.top - shown.top, area.left - shown.left)
     outline = Box(first.x, first.y, area.width * first.width, area.height * first.height)

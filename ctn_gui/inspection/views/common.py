@@ -15,6 +15,15 @@ def core_menu(noun: str, cores: Cores, choices: Choices) -> Control:
     return Control.menu(noun, f"Which {noun.lower()}.", "core", choices.core, entries)
 
 
+def plain_labels(cores: Cores) -> list[str]:
+    """Return a short label for each mode, such as "1 fine", that assumes no knowledge."""
+    names = algebra.modes_of(cores)
+    if cores.folded:
+        ends = {len(names) - 2: "coarse", 0: "fine", len(names) - 1: "colour"}
+        names = tuple(ends.get(mode, "") for mode in range(len(names)))
+    return [f"{number} {name}".strip() for number, name in enumerate(names, 1)]
+
+
 def require_cores(snapshot: Snapshot, view: str = Choices.view) -> Cores:
     """Return a snapshot's cores, or raise NothingToShow with the reason why there are none.
 

@@ -116,7 +116,7 @@ class FirstConvolution:
         filters, count = self._visible_filters(snapshot.cores, choices), 12
         if box.width > 1.3 * box.height:
             count = 10 if box.width * box.height < 700 * figure.em**2 else 24
-        title = f"Filters 1 to {count} of {len(filters.weights)}, under their responses"
+        title = f"What {count} of {len(filters.weights)} filters find in the picture"
         _draw_responses(figure, figure.heading(box, title), filters, choices.one_scale, count)
         return {"view": VIEW.name}
 

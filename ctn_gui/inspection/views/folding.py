@@ -172,4 +172,5 @@ VIEW = View(
     controls,
     {"folding": {}},
     needs_cores=False,
+    applies=lambda run: run.internals is not None and run.cores.folded,
 )

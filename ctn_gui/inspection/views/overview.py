@@ -22,7 +22,11 @@ from ctn_gui.io.display import DisplayTransform
 def controls(snapshot: Snapshot, choices: Choices) -> Sequence[Control]:
     """Return the controls of the solver's own miniature, if it has any."""
     own = inspection_of(snapshot).miniature_controls
-    return own(snapshot, choices) if own and snapshot.internals else ()
+    return (
+        own(snapshot, choices)
+        if own and snapshot.internals and not parts.has_only_cores(snapshot)
+        else ()
+    )
 
 
 def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
@@ -65,7 +69,15 @@ def draw_miniature(figure: Figure, snapshot: Snapshot, choices: Choices) -> None
     """Draw only the weights or cores, for the small panel beside the curves."""
     if not snapshot.subject.algorithm:
         raise NothingToShow("The first layer's weights, or the cores, appear here during a run.")
-    _draw_learned(figure, figure.box.inset(0.3 * figure.em), snapshot, choices)
+    box = figure.box.inset(0.3 * figure.em)
+    if parts.has_parts(snapshot):
+        box, strip = box.split_bottom(1.2 * figure.em, 2)
+        noun = inspection_of(snapshot).part_name
+        text = f"For one {noun}. Click the picture to choose it."
+        if choices.part:
+            text = f"For the outlined {noun}. Click the picture for another."
+        figure.text(strip, text, "muted", 0.92, align="left")
+    _draw_learned(figure, box, snapshot, choices)
     figure.title = figure.caption = f"What {snapshot.subject.title} has learned, {snapshot.moment}"
 
 
@@ -73,7 +85,8 @@ def _draw_learned(figure: Figure, box: Box, snapshot: Snapshot, choices: Choices
     """Draw the solver's miniature, or else its cores. A click on either opens the full view."""
     common.require_cores(snapshot)
     first = len(figure.spots)
-    opened = (inspection_of(snapshot).miniature or _draw_cores)(figure, box, snapshot, choices)
+    own = None if parts.has_only_cores(snapshot) else inspection_of(snapshot).miniature
+    opened = (own or _draw_cores)(figure, box, snapshot, choices)
 
     def opening_full_view(spot: Hotspot) -> Hotspot:
         """Return a copy of a hotspot whose click also opens the full view."""
@@ -89,8 +102,9 @@ def _draw_cores(figure: Figure, box: Box, snapshot: Snapshot, choices: Choices) 
     A ring core with few slices has them side by side. Other cores are unfolded.
     """
     internals = snapshot.cores
-    box = figure.heading(box, f"{cores.format_name(snapshot)}: {internals.parameters:,} numbers")
-    names = (*algebra.modes_of(internals), "core")
+    size = f"{len(internals.cores)} cores, {internals.parameters:,} numbers"
+    box = figure.heading(box, f"{cores.format_name(snapshot)}: {size}")
+    labels = (*common.plain_labels(internals), "core tensor")
     across = math.ceil(len(internals.cores) ** 0.5)
     cells = box.grid(math.ceil(len(internals.cores) / across), across, 4)
     for index, (core, cell) in enumerate(zip(internals.cores, cells, strict=False)):
@@ -100,7 +114,7 @@ def _draw_cores(figure: Figure, box: Box, snapshot: Snapshot, choices: Choices) 
             matrix = algebra.unfolding(core, min(core.ndim - 2, 1)).T
         name = cores.core_name(internals, index)
         label, cell = cell.split_top(1.15 * figure.em)
-        figure.text(label, f"{name} · {names[index]}", "muted", 0.8, align="left")
+        figure.text(label, labels[index], "muted", 0.92, align="left")
         plots.heat_map(figure, cell, matrix, colours.max_abs(matrix), name, {"core": index})
     return {"view": cores.VIEW.name}
 
@@ -148,6 +162,7 @@ MINIATURE = View(
     "Weights",
     "The small view beside the curves.",
     draw_miniature,
+    controls,
     needs_cores=False,
     for_stacks=True,
     chooser=False,

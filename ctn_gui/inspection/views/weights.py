@@ -42,13 +42,13 @@ def mode_control(choices: Choices, first: str, tip: str) -> Control:
 def scale_control(choices: Choices) -> Control:
     """Return the "One scale" switch or, while a tile is enlarged, the "Show all" button."""
     if choices.enlarged:
-        tip = "Leave the enlarged tile. (Esc)"
+        tip = "Leave the enlarged image. (Esc)"
         return Control("button", "Show all", tip, 0, lambda _: {"enlarged": False})
-    tip = "Colour all tiles on one scale, or each on its own."
+    tip = "Colour all images on one scale, or each on its own."
     return Control.switch("One scale", tip, "shared_scale", choices.one_scale)
 
 
 def tile_hint(choices: Choices) -> str:
     """Return the hint that says what pointing at a tile and clicking it do."""
-    action = "click to see them all again" if choices.enlarged else "click a tile to enlarge it"
+    action = "click to see them all again" if choices.enlarged else "click an image to enlarge it"
     return f"Point at a value to read it, and {action}."

@@ -44,7 +44,7 @@ class Recorder:
         self._step = -1
         self._steps: list[int] = []
         self._history: list[Tensor] = []
-        self._inputs: dict[int, Array] = {}
+        self._constants: dict[int, dict[str, Array]] = {}
 
     def models(
         self, cores: Tensor, main: Tensor, state: Tensor, gradient: Tensor
@@ -55,27 +55,28 @@ class Recorder:
             self._first_cores = cores.clone()
         theta, outputs = state[: len(self._start)], state[len(self._start) :]
         shared = cache(partial(self._shared_arrays, theta, gradient))
-        kinds = {"main_core": main, "start_core": self._first_cores}
 
         def model(row: int) -> Cores:
             """Return one picture's cores, with all that was learned."""
-            own = {
-                f"{kind}_{number}": core
-                for kind, flat in kinds.items()
-                for number, core in enumerate(self._packing.split_one(flat[row]), 1)
-            }
+            mains = enumerate(self._packing.split_one(main[row]), 1)
+            own = {f"main_core_{number}": core for number, core in mains}
             own["first_output"] = outputs.view(-1, self._count, UNITS)[row].clone()
-            learned = {**own, "input": self._input_picture(row), **shared()}
+            learned = {**own, **self._constant_arrays(row), **shared()}
             return Cores(self._packing.kind, self._packing.split_one(cores[row]), learned)
 
         return model
 
-    def _input_picture(self, row: int) -> Array:
-        """Return the 128 × 128 × 3 picture that the networks read for one row of the batch."""
-        if row not in self._inputs:
+    def _constant_arrays(self, row: int) -> dict[str, Array]:
+        """Return one row's input picture and its cores at step 0, which all its steps share."""
+        assert self._first_cores is not None
+        if row not in self._constants:
             picture = self._networks.first.inputs[row].view(THUMBNAIL_SHAPE) / THUMBNAIL_GAIN + 0.5
-            self._inputs[row] = picture.half().cpu().numpy()
-        return self._inputs[row]
+            starts = enumerate(self._packing.split_one(self._first_cores[row].cpu()), 1)
+            self._constants[row] = {
+                "input": picture.half().cpu().numpy(),
+                **{f"start_core_{number}": core.numpy().copy() for number, core in starts},
+            }
+        return self._constants[row]
 
     def _shared_arrays(self, theta: Tensor, gradient: Tensor) -> dict[str, Array]:
         """Return the learned arrays that all pictures share, and add this step to the history.

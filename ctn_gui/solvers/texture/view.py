@@ -88,4 +88,5 @@ TEXTURE_VIEW = View(
     files={"texture": {}},
     lacking="texture stage",
     chooser=False,
+    applies=lambda run: run.borrowed is not None,
 )

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -13,19 +13,17 @@ from torch import Tensor
 
 from ctn_gui.core.cores import Cores
 from ctn_gui.core.damage.noise_level import Noise
-from ctn_gui.core.geometry.box import expanded
-from ctn_gui.core.geometry.grid import GRID
 from ctn_gui.core.geometry.tiling import Tile, tiles_with_margin
 from ctn_gui.core.options import option
-from ctn_gui.io.weights import Weights, load_weights
+from ctn_gui.io.weights import load_weights
 from ctn_gui.learning.training import Training
 from ctn_gui.solvers.base import Solver, weights_option
 from ctn_gui.solvers.layouts import Layout, Whole
 from ctn_gui.solvers.problem import Estimate, Problem, Repaired, Retouch, Step
 from ctn_gui.solvers.slices import slice_by_slice
 from ctn_gui.solvers.texture.stage import textured
-from ctn_gui.solvers.tiled.network import MAX_RANK, STRIDE, TiledNetwork, unit
-from ctn_gui.solvers.tiled.pair import NetworkPair
+from ctn_gui.solvers.tiled.network import MAX_RANK, TiledNetwork
+from ctn_gui.solvers.tiled.rings import in_colour, loaded_networks, ring_at
 from ctn_gui.solvers.tiled.symmetries import reorient
 from ctn_gui.solvers.tiled.views import INSPECTION
 from ctn_gui.tensor.devices import capacity
@@ -108,7 +106,7 @@ class TiledTransfer(Solver):
 
     def _restore_picture(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
         """Run the network over one picture, once for each pass that the effort asks for."""
-        pair = _networks(load_weights(self.name, self.weights), problem.data.device)
+        pair = loaded_networks(load_weights(self.name, self.weights), problem.data.device)
         network = pair.filling if problem.noise is None else pair.denoising
         if self.rank != "auto" and self.rank > MAX_RANK:
             yield Step(None, None, notice=f"Rank {MAX_RANK} was used: a 4×4 tile needs no more.")
@@ -168,26 +166,10 @@ class _Restoration:
 
     def _sample_cores(self) -> Cores:
         """Return the ring of the tile in the middle of the first window, with the first layer."""
-        network = self._network
-        middle = [(side.start + side.stop) // 2 for side in self._windows[0].inner]
-        pixel = tuple(slice(place, place + 1) for place in middle)
-        rows, columns = box = expanded(pixel, 40, self._overview.size, GRID)
-        values, known = self._overview.planes(box)
-        inputs = _in_colour(self._overview.fill(box, values, known)), _in_colour(known), self._bands
-        y, x = (middle[0] - rows.start) // STRIDE, (middle[1] - columns.start) // STRIDE
-        with torch.no_grad():
-            responses = network.responses(*inputs)[0]
-            features = network.features(*inputs, light=self._light)[y * responses.shape[2] + x]
-            cores = [core[..., 0] for core in network.cores(features[None], self._rank)]
-        cores[2] = cores[2] * unit(self._bands).item()
-        learned = {
-            "filters": network.stem.weight,
-            "filters_initial": network.stem.weight,
-            "responses": responses,
-            "tile": np.array([y, x]),
-        }
-        origin = rows.start + STRIDE * y - 1, columns.start + STRIDE * x - 1
-        return Cores("ring", cores, learned, origin=origin)
+        row, column = ((side.start + side.stop) // 2 for side in self._windows[0].inner)
+        return ring_at(
+            self._network, self._overview, (row, column), self._bands, self._rank, self._light
+        )
 
 
 def _restore_reoriented(
@@ -199,7 +181,7 @@ def _restore_reoriented(
     symmetry: int,
 ) -> Tensor:
     """Flip or rotate a window, restore it with the network, and turn the result back."""
-    rough, known = (reorient(_in_colour(part), symmetry) for part in (rough, known))
+    rough, known = (reorient(in_colour(part), symmetry) for part in (rough, known))
     height, width = rough.shape[2:]
     top = left = 0
     if symmetry:
@@ -214,11 +196,6 @@ def _restore_reoriented(
             bands = F.pad(reorient(bands, symmetry), (0, 1, 0, 1), mode="replicate")
     restored = restore(rough, known, bands, draft=draft)
     return reorient(restored[..., top : top + height, left : left + width], symmetry, back=True)
-
-
-def _in_colour(planes: Tensor) -> Tensor:
-    """Return B × 3 × H × W. Grey is repeated, not expanded: MPS can misread a stride of 0."""
-    return planes if planes.shape[1] == 3 else planes.repeat(1, 3, 1, 1)
 
 
 def _within_contrast(restored: Tensor, rough: Tensor) -> Tensor:
@@ -251,12 +228,3 @@ def _windows(problem: Problem) -> list[Tile]:
     missing = ~problem.observed[0].cpu().numpy()
     options = (tiles_with_margin(missing, side, margin) for side in sides)
     return min(options, key=lambda found: sum(window.size for window in found))
-
-
-@lru_cache(maxsize=1)
-def _networks(weights: Weights, device: torch.device) -> NetworkPair:
-    """Return both networks with these weights on a device. They are shared between runs."""
-    with torch.random.fork_rng(devices=[]):
-        pair = NetworkPair()
-    pair.load(weights)
-    return pair.to(device).requires_grad_(False)

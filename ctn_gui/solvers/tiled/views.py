@@ -8,6 +8,7 @@ from ctn_gui.core.metrics import psnr
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.inspection.views.filters import FirstConvolution
 from ctn_gui.solvers.texture.view import TEXTURE_VIEW
+from ctn_gui.solvers.tiled import rings
 from ctn_gui.solvers.tiled.network import INPUTS, STRIDE
 from ctn_gui.tensor.pyramid import fill_smoothly
 
@@ -30,4 +31,9 @@ def _rough_psnr(run: Snapshot) -> float:
     return psnr(from_unit(values, run.subject.picture.dtype), Data(run.subject.picture))
 
 
-INSPECTION = replace(_FIRST_LAYER.inspection(TEXTURE_VIEW), figures={"rough_psnr": _rough_psnr})
+INSPECTION = replace(
+    _FIRST_LAYER.inspection(TEXTURE_VIEW),
+    cores_at=rings.cores_at,
+    has_parts=rings.can_repeat,
+    figures={"rough_psnr": _rough_psnr},
+)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PIL import Image
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtWidgets import QWidget
 
 from ctn_gui.core.task import Method
@@ -50,11 +50,14 @@ def test_from_the_live_panel_to_each_view(student, user, qtbot):
     assert panel.isVisible() and student.figure(panel).absent
     student.controller.start_run(method=Method("ctn", {"iterations": 10}), paused=True)
     user.wait_until(lambda: student.controller.live_frame)
-    assert len(student.figure(panel).spots) == 18  # nine cores, and their controls
+    assert len(student.figure(panel).spots) == 9  # one for each network
     student.controller.runner.resume()
     user.settle()
 
-    student.click("Weights × picture, core 6", (64, 64), panel)
+    assert student.figure(panel).spots[0].read(0, 0).startswith("Change, core 1")
+    user.click(panel.options.shown["What to show"].buttons["1"])  # Figure 4
+    student.click("Trained, core 6", (64, 64), panel)
+    assert inspector.choices.mode == "paper"
     assert page.isVisible() and (inspector.choices.core, inspector.choices.enlarged) == (5, True)
     user.click(page.options.shown["What to show"].buttons["1"])
     student.figure()
@@ -153,7 +156,7 @@ def test_a_view_without_a_run_offers_one_and_exports_its_replay(student, user, t
     page, controller = student.page, student.controller
     student.inspector.show("folding")
     assert not student.figure().absent and not page.remedy.isVisible()
-    user.click(page.views.buttons["bias"])
+    student.inspector.show("bias")
     assert student.figure().absent
     controller.runner.frame.connect(lambda _: controller.runner.stop())
     user.click(page.remedy)
@@ -203,3 +206,68 @@ def test_a_large_picture_replays_at_its_own_size(student, user):
     controller.pixel_clicked.emit(12, 34)
     user.click(student.panel.explain)
     assert student.figure().title == "One pixel: row 12, column 34"
+
+
+def test_a_click_chooses_a_tile_live_in_the_replay_and_in_a_reopened_project(
+    student, app, user, photo, tmp_path
+):
+    controller, view = student.controller, app.restore.viewer.views[2]
+    user.open(photo(shape=(40, 700)))
+    user.click(app.restore.steps.damage.generate)
+    controller.start_run(method=Method("gd", {"iterations": 3, "rank": 2}), paused=True)
+    user.wait_until(lambda: controller.live_frame and controller.live_frame.internals)
+    assert student.figure(student.panel).part[1] == slice(0, 256) and view.outline is None
+    user.drag(view, (20, 650))
+    assert student.figure(student.panel).part[1] == slice(444, 700)
+    assert view.outline == QRectF(444, 0, 256, 40)
+    controller.runner.resume()
+    user.settle()
+
+    student.inspector.show("cores")
+    student.click("Row 0, column 0", (20, 350))
+    result = student.figure().spots[-1].read(0, 0), student.figure().part
+    assert result[1][1] == slice(222, 478)
+    student.inspector.seek(1)
+    assert student.figure().part == result[1]
+    assert student.figure().spots[-1].read(0, 0) != result[0]
+    student.inspector.seek(None)
+
+    save_project(tmp_path / "work.ctnproj", controller.document)
+    user.answers.append("Discard")
+    user.open(tmp_path / "work.ctnproj")
+    student.inspector.show("cores")
+    assert (student.figure().spots[-1].read(0, 0), student.figure().part) == result
+    app.shell.layout.show_page("Restore")
+    app.shell.key_held.emit(Key.Key_Escape, True)
+    student.figure(student.panel)
+    assert view.outline is None
+
+
+def test_the_page_has_only_the_tabs_of_the_run(student, app):
+    def tabs():
+        app.shell.layout.show_page("Inspect")
+        return [name for name, tab in student.page.views.buttons.items() if tab.isVisible()]
+
+    student.run("gd", iterations=1)
+    assert tabs() == ["cores", "pixel", "folding", "replay"]
+    assert student.figure().title.startswith("Tensor ring")
+    student.inspector.show("layers")  # as the menu does
+    assert "layers" in tabs() and student.figure().remedy
+    student.controller.set_method(Method("biharmonic"))
+    student.user.run()
+    assert tabs() == ["replay"]
+    student.run(iterations=1)
+    assert {"weights", "network", "play"} < {*tabs()} and "texture" not in tabs()
+    assert student.page.views.value == "layers"
+
+
+def test_a_fresh_picture_can_be_damaged_with_one_click(app, user, photo):
+    user.open(photo())
+    damage, controller = app.restore.steps.damage, app.controller
+    user.click(damage.add_noise)
+    assert controller.image.experiment and controller.image.noise.level == 25
+    assert not damage.add_noise.isVisible() and damage.experiment.generate.isVisible()
+    controller.undo()
+    assert not controller.image.experiment and controller.image.noise is None
+    user.click(damage.generate)
+    assert controller.image.experiment and controller.image.missing_share > 0.5

@@ -133,9 +133,10 @@ def test_every_view_draws_odd_pictures_in_little_room(see, run, layer, shape):
 def test_a_dense_layer_keeps_its_mean_and_says_that_its_units_are_gone(see, run, layer, tmp_path):
     change = np.multiply.outer(layer.shift, layer.direction)
     snapshot = replace(run(FirstLayer(layer.initial, dense_change=change)), step=3)
+    later = {**snapshot.cores.learned, "first_change": 2 * change}
     kept = Replay()
-    for _ in range(2):
-        kept.add(snapshot)
+    kept.add(snapshot)
+    kept.add(replace(snapshot, internals=replace(snapshot.cores, learned=later)))
     assert kept.size == pytest.approx(2 * change.nbytes / 16)
     wanted = see(snapshot).read("Trained, core 2", 9, 9)
     assert see(kept.moments[0]).read("Trained, core 2", 9, 9) == pytest.approx(wanted)

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from ctn_gui.gui.features.inspect.inspector import Inspector
 from ctn_gui.gui.features.inspect.timeline import why_no_replay
 from ctn_gui.gui.model.jobs import Job, SerialQueue
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets.file_dialogs import choose_destination
-from ctn_gui.inspection import export
+from ctn_gui.inspection import export, parts
 from ctn_gui.io.figures import FIGURE_FORMATS
 
 
@@ -36,16 +36,23 @@ class InspectionExports:
     def _save_view(self) -> None:
         """Ask for a path, and export the current view as PNG, SVG or PDF."""
         if snapshot := self._inspector.paired_snapshot:
-            choices = self._inspector.choices
+            choices = self._inspector.page_choices
             write = partial(export.write_view, snapshot=snapshot, choices=choices)
             kinds = {kind.upper(): (f".{kind}",) for kind in FIGURE_FORMATS}
             self._choose_path_and_write(Job("Export the view"), f"{choices.view}.png", kinds, write)
 
     def _save_weights(self) -> None:
-        """Ask for a path, and export the shown step's weights and cores as an .npz file."""
+        """Ask for a path, and export the weights and cores that are shown as an .npz file."""
         if snapshot := self._inspector.snapshot:
             name = "weights.npz" if snapshot.step is None else f"weights-step-{snapshot.step}.npz"
-            write = partial(export.write_weights, snapshot=snapshot)
+            choices = self._inspector.choices
+
+            def write(path: Path, overwrite: bool) -> None:
+                """Save the chosen part, which may have to be computed first."""
+                export.write_weights(
+                    path, parts.chosen_part(snapshot, choices), overwrite=overwrite
+                )
+
             self._choose_path_and_write(
                 Job("Export weights and cores"), name, {"NumPy archive": (".npz",)}, write
             )

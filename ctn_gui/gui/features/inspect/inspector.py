@@ -9,9 +9,10 @@ from ctn_gui.document.model.document import Image, Run
 from ctn_gui.gui.features.inspect.recorder import ReplayRecorder
 from ctn_gui.gui.model.controller import Controller, Preview
 from ctn_gui.gui.model.jobs import SerialQueue
-from ctn_gui.inspection.choices import Choices
+from ctn_gui.inspection.choices import OPENING_MODE, Choices
 from ctn_gui.inspection.replay import belongs_to_curves
 from ctn_gui.inspection.snapshot import Snapshot
+from ctn_gui.inspection.views import views_of_run
 
 _PLAY_MS, _SLOW_PLAY_MS = 200, 800
 _SLOW_SECONDS_A_STEP = 0.15
@@ -28,10 +29,12 @@ class Inspector(QObject):
         super().__init__(controller)
         self.controller = controller
         self.recorder = ReplayRecorder(self, controller)
-        self.choices = Choices()
+        self.choices = Choices(mode=OPENING_MODE)
         self.position: int | None = None  # in `moments`; None is the result, or the live frame
         self.slow_motion = False
         self.beside_id = ""  # of a run to show beside this one
+        self.view_is_fixed = False  # by a lesson, which may show that a run lacks a view
+        self._asked_of: str | None = None  # the algorithm whose run a view was opened for
         self._paired: tuple[object, Snapshot | None] = (None, None)
         self._preview: Preview | None = None
         self._snapshot: tuple[object, Snapshot | None] = (None, None)
@@ -51,14 +54,34 @@ class Inspector(QObject):
 
     def show(self, view: str, **changes: Any) -> None:
         """Open the Inspect page at a view. `changes` are other fields of `Choices`."""
-        self.choose(view=view, **changes)
+        self._asked_of = self._algorithm
+        self.choices = self.choices.changed(view=view)
+        self.choose(**changes)
+        self.changed.emit()
         self.page_wanted.emit()
+
+    @property
+    def page_choices(self) -> Choices:
+        """Return the choices for the Inspect page: at a run's first view, if it lacks the chosen.
+
+        A view that was opened by name for this method stays, and says which methods have it.
+        """
+        own = views_of_run(self.paired_snapshot)
+        if self.choices.view in own or self.view_is_fixed or self._asked_of == self._algorithm:
+            return self.choices
+        return replace(self.choices, view=own[0])
+
+    @property
+    def _algorithm(self) -> str:
+        """Return the name of the inspected run's algorithm, or "" without a run."""
+        return snapshot.subject.algorithm if (snapshot := self.snapshot) else ""
 
     def choose(self, **changes: Any) -> None:
         """Change fields of `Choices`, and stay on the page that is shown."""
         choices = self.choices.changed(**changes)
         if choices != self.choices:
             self.choices = choices
+            self.controller.runner.set_inspected_pixel(choices.part or choices.pixel)
             self.changed.emit()
 
     @property

@@ -12,16 +12,19 @@ from ctn_gui.gui.features.inspect.inspector import Inspector
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.controls import Segments
 from ctn_gui.inspection import views
+from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.view import Control
 
 
 class ControlRow(QWidget):
     """The row of controls that the current inspection view declares."""
 
-    def __init__(self, inspector: Inspector, after: QWidget) -> None:
-        """Make an empty row, which the Tab key reaches `after` that widget."""
+    def __init__(
+        self, inspector: Inspector, choices: Callable[[], Choices], after: QWidget
+    ) -> None:
+        """Make an empty row for the view of `choices`, which Tab reaches `after` that widget."""
         super().__init__()
-        self._inspector, self._after = inspector, after
+        self._inspector, self._choices, self._after = inspector, choices, after
         self.shown: dict[str, QWidget] = {}  # by the control's name
         self._controls: dict[str, Control] = {}
         # They are kept, so that none is deleted under the pointer or loses the focus.
@@ -42,7 +45,7 @@ class ControlRow(QWidget):
         """Show the current view's controls with their values, and set their Tab order."""
         if not self.isVisible():
             return
-        controls = views.controls(self._inspector.snapshot, self._inspector.choices)
+        controls = views.controls(self._inspector.snapshot, self._choices())
         self._controls = {control.name: control for control in controls}
         before, self.shown = self.shown, {each.name: self._widget_for(each) for each in controls}
         if [*before.values()] == [*self.shown.values()]:

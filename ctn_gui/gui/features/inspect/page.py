@@ -21,7 +21,7 @@ from ctn_gui.gui.shell.page import Cue, Page, Undo
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.controls import Chooser, LiveLabel, Segments
-from ctn_gui.inspection.views import available_views
+from ctn_gui.inspection.views import available_views, views_of_run
 
 _SHARE_OF_A_RUN = 0.3
 # The least room for a figure, in sizes of text. With less, the page scrolls.
@@ -57,11 +57,11 @@ class InspectPage(Page):
         self.runs.setMaximumWidth(340)
         tip = "Save this view, the weights or the replay."
         export = ui.menu_button("Export", tip, "tray-arrow-down", self.exports.menu)
-        self.options = ControlRow(inspector, export)
+        self.options = ControlRow(inspector, lambda: inspector.page_choices, export)
         self.beside = Chooser("Beside", "Another run to show beside this one.", narrow=True)
         self.beside.setMaximumWidth(240)
         self.beside.chosen.connect(inspector.put_beside)
-        self.view = FigureView(inspector, lambda: inspector.choices, _SHARE_OF_A_RUN)
+        self.view = FigureView(inspector, lambda: inspector.page_choices, _SHARE_OF_A_RUN)
         tip = "With its default settings; yours stay as they are."
         self.remedy = ui.button("Run", tip, self._run_remedy, primary=True)
         self.remedy.hide()
@@ -81,6 +81,7 @@ class InspectPage(Page):
         shell.layout.add_page(self)
         dock = shell.layout.add_dock("Weights", self.panel, "bottom")
         dock.visibilityChanged.connect(self.panel.view.set_uncovered)
+        shell.key_held.connect(self.panel.on_key)
         self.panel.view.pointed.connect(shell.status.pointer.set_text)
         inspector.page_wanted.connect(partial(shell.layout.show_page, self.title))
         controller.jobs.engine_loaded.connect(self._add_views)
@@ -104,11 +105,13 @@ class InspectPage(Page):
             partial(self._change_choices, asdict(inspector.choices)),
             beside,
             rest,
+            partial(setattr, inspector, "view_is_fixed", False),
             self.caption.show,
         ]
 
     def apply_cue(self, cue: Cue) -> None:
         """Show the view that a lesson's step asks for. Its caption waits for the answer."""
+        self.inspector.view_is_fixed = True
         self._change_choices(asdict(cue.show.choices))
         self.inspector.put_beside(cue.beside)
         self.inspector.recorder.set_watching(self, cue.inspected)
@@ -137,6 +140,16 @@ class InspectPage(Page):
                 self._menu.insertAction(self._end_of_views, action)
         for pair in pairwise(self.views.buttons.values()):
             self.setTabOrder(*pair)
+        self._refresh()
+
+    def _show_tabs(self) -> None:
+        """Show the tabs of the run's own views, and that of the view on the page."""
+        current = self.inspector.page_choices.view
+        wanted = {*views_of_run(self.inspector.paired_snapshot), current}
+        for name, button in self.views.buttons.items():
+            button.setVisible(name in wanted)
+        if current in self.views.buttons:
+            self.views.set_value(current)
 
     def _set_minimum_figure_size(self) -> None:
         """Set the figure's least size from the size of the font."""
@@ -181,8 +194,7 @@ class InspectPage(Page):
         if not self.isVisible():
             return
         controller = self.controller
-        if self.inspector.choices.view in self.views.buttons:
-            self.views.set_value(self.inspector.choices.view)
+        self._show_tabs()
         self._offer_remedy()
         names = {run.id: self.inspector.name_of(run) for run in controller.document.runs}
         shown, beside = None if controller.live_frame else controller.run, self.inspector.beside

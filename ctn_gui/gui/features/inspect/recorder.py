@@ -92,7 +92,8 @@ class ReplayRecorder(QObject):
         self._latest = mark
         image = request.images[frame.task]
         plane = self._planes.setdefault(image.id, self.plane_of(image))
-        self._replays.setdefault(image.id, Replay()).add(self.snapshot(frame, plane))
+        pixel = self._controller.runner.inspected_pixel
+        self._replays.setdefault(image.id, Replay()).add(self.snapshot(frame, plane), pixel)
         while sum(replay.size for replay in self._replays.values()) > _MOST_BYTES:
             del self._replays[next(iter(self._replays))]
 

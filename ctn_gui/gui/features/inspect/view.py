@@ -27,6 +27,7 @@ from ctn_gui.gui.widgets.theme import theme
 from ctn_gui.inspection import views
 from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.drawing.figure import Figure, Hotspot, Point, Raster
+from ctn_gui.inspection.views import chooser
 
 _ARROWS = {
     Qt.Key.Key_Left: (-1, 0),
@@ -45,6 +46,7 @@ class FigureView(QWidget):
     """
 
     drawn = Signal()  # there is a new `figure`
+    seen_changed = Signal()  # `is_seen` may have changed
     pointed = Signal(str)  # what is under the pointer or the keyboard's cursor
     chosen = Signal(object)  # changes to the choices, from a click
 
@@ -75,6 +77,11 @@ class FigureView(QWidget):
         """Return whether `figure` is of the present snapshot, choices and size."""
         return not self._builder.busy and self._built == self._figure_inputs()
 
+    @property
+    def is_seen(self) -> bool:
+        """Return whether the view is on the screen, and not behind another dock's tab."""
+        return self._shown and self._uncovered
+
     def set_uncovered(self, uncovered: bool) -> None:
         """Note whether the view's dock is in front. Behind a tab, it gets no hide event."""
         self._uncovered = uncovered
@@ -82,7 +89,7 @@ class FigureView(QWidget):
 
     def refresh(self) -> None:
         """Build the figure again in the background, if it is visible and out of date."""
-        if not (self._shown and self._uncovered) or self._builder.busy:
+        if not self.is_seen or self._builder.busy:
             return
         if (wanted := self._figure_inputs()) == self._built:
             return
@@ -121,6 +128,8 @@ class FigureView(QWidget):
             if self.figure.absent:
                 painter.setPen(QColor(colours.muted))
                 margin = max(12, (self.width() - 36 * round(self.figure.em)) // 2)
+                if self.figure.marks:  # the picture that chooses a part
+                    margin = max(margin, round(chooser.SHARE * self.width()))
                 flags = Qt.AlignmentFlag.AlignCenter.value | Qt.TextFlag.TextWordWrap.value
                 room = self.rect().marginsRemoved(QMargins(margin, 0, margin, 0))
                 painter.drawText(room, flags, self.figure.caption)
@@ -139,7 +148,12 @@ class FigureView(QWidget):
         )
         # Dragging over a picture moves the chosen pixel.
         moves_pixel = set(self._choice_at_cursor()) - {"part"} == {"pixel"}
-        if event.buttons() & Qt.MouseButton.LeftButton and moves_pixel:
+        if (
+            event.buttons() & Qt.MouseButton.LeftButton
+            and moves_pixel
+            and spot
+            and spot.follows_drag
+        ):
             self.chosen.emit(self._choice_at_cursor())
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
@@ -199,7 +213,8 @@ class FigureView(QWidget):
     def _set_shown(self, shown: bool) -> None:
         """Note whether the widget is shown, tell the recorder, and refresh the figure."""
         self._shown = shown
-        self._inspector.recorder.set_watching(self, shown and self._uncovered)
+        self._inspector.recorder.set_watching(self, self.is_seen)
+        self.seen_changed.emit()
         self.refresh()
 
     def _on_figure_built(self, built: tuple[Figure, dict[Raster, QImage], float]) -> None:
@@ -219,7 +234,11 @@ class FigureView(QWidget):
         """Show a drawing error in the view itself. A dialog would come back with every frame."""
         caption = f"This view could not be drawn. {messages.explain(error)}"
         self._on_figure_built(
-            (replace(self.figure, caption=caption, absent=True, marks=[], spots=[]), {}, 0)
+            (
+                replace(self.figure, caption=caption, absent=True, part=None, marks=[], spots=[]),
+                {},
+                0,
+            )
         )
 
     def _spot_at_cursor(self) -> Hotspot | None:

@@ -11,8 +11,8 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.inspection.methods import Inspection
 from ctn_gui.inspection.views.weights import VIEW as FIRST_LAYER
 from ctn_gui.nn.layers import UpperLayers
-from ctn_gui.solvers.paper.views import bias, figures, layers, network, play, weights
-from ctn_gui.solvers.paper.views.first_layer import FirstLayer
+from ctn_gui.solvers.paper.views import bias, figures, layers, miniature, network, play, weights
+from ctn_gui.solvers.paper.views.first_layer import FirstLayer, mean_of_units
 
 # With the first layer, all of θ. Runs of the first release have none of these.
 _EXPORTED = (*UpperLayers.names(), "input", "history_step", "history")
@@ -33,10 +33,11 @@ def network_inspection(*, pretrained: bool) -> Inspection:
     )
     return Inspection(
         views=(first_layer, bias.VIEW, network.VIEW, layers.VIEW, play.VIEW),
-        miniature=partial(weights.draw_miniature, pretrained=pretrained),
-        miniature_controls=lambda snapshot, choices: weights.controls(snapshot, choices)[:1],
+        miniature=partial(miniature.draw, pretrained=pretrained),
+        miniature_controls=miniature.controls,
         arrays=_exported_arrays,
         reduced=_replay_arrays,
+        opening_mode="change",
         figures=figures.FIGURES,
     )
 
@@ -62,6 +63,6 @@ def _replay_arrays(cores: Cores) -> Mapping[str, Array]:
 
     A replay keeps only that mean, since the whole change takes 28 MB a step.
     """
-    layer = FirstLayer.of(cores)
-    mean = {} if layer.dense_change is None else {"first_change": layer.mean_change()[:, None]}
+    change = FirstLayer.of(cores).dense_change
+    mean = {} if change is None else {"first_change": mean_of_units(change)}
     return {**cores.learned, **mean}

@@ -49,7 +49,7 @@ class FirstLayer:
     def mean_change(self) -> Floats:
         """Return the weights' change averaged over the 16 units, as 9 × 128 × 128 × 3."""
         if self.dense_change is not None:
-            return self.dense_change.mean(axis=1)
+            return mean_of_units(self.dense_change)[:, 0]
         assert self.shift is not None and self.direction is not None
         return self.shift.mean(axis=1)[:, None, None, None] * self.direction
 
@@ -58,16 +58,23 @@ class FirstLayer:
         return self.initial[core] + self.change(core)
 
 
-def mean_initial(layer: FirstLayer) -> Floats:
-    """Return the initial weights averaged over the units, as 9 × 128 × 128 × 3.
+def mean_of_units(weights: NDArray[np.floating]) -> Floats:
+    """Average 9 × 16 × 128 × 128 × 3 weights over the units, keeping that axis.
 
-    The result is cached for as long as `layer.initial` lives, so a run's frames share it.
+    The result is cached for as long as `weights` lives, so a run's frames and tiles share it.
     """
-    key = id(layer.initial)
+    if weights.shape[1] == 1:
+        return weights.astype(np.float32, copy=False)
+    key = id(weights)
     if key not in _means:
-        _means[key] = layer.initial.mean(axis=1, dtype=np.float32)
-        weakref.finalize(layer.initial, _means.pop, key, None)
+        _means[key] = weights.mean(axis=1, dtype=np.float32, keepdims=True)
+        weakref.finalize(weights, _means.pop, key, None)
     return _means[key]
+
+
+def mean_initial(layer: FirstLayer) -> Floats:
+    """Return the initial weights averaged over the units, as 9 × 128 × 128 × 3."""
+    return mean_of_units(layer.initial)[:, 0]
 
 
 def mean_weights(layer: FirstLayer) -> Floats:

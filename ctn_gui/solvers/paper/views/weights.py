@@ -1,13 +1,14 @@
 """The First layer view shows the first layer of CTN's networks, beside an untrained control."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ctn_gui.core.data.pixels import Floats
 from ctn_gui.inspection import algebra
-from ctn_gui.inspection.choices import CHANNELS, Changes, Choices
+from ctn_gui.inspection.choices import CHANNELS, Choices
 from ctn_gui.inspection.drawing import colours, plots
 from ctn_gui.inspection.drawing.figure import Box, Figure
 from ctn_gui.inspection.drawing.labels import format_number, subscript
@@ -25,7 +26,6 @@ _TITLES = {
     "weights": "First layer: the weights",
     "change": "First layer: change since the start",
 }
-_SHORT_TITLES = {"paper": "Weights × picture", "weights": "Weights", "change": "Weights' change"}
 _CAPTIONS = {
     "paper": "The paper's Figure 4: weights times the restored picture, standardised. Untrained"
     " weights show the picture too, so a likeness alone is no sign of learning. Change shows what"
@@ -53,6 +53,7 @@ class Panel:
     title: str
     tiles: Floats  # N × h × w × 3
     modes: tuple[str, ...]  # what each core's index chooses
+    labels: Sequence[str] = ()  # for the tiles, in place of the modes
 
 
 def controls(snapshot: Snapshot, chosen: Choices) -> list[Control]:
@@ -80,17 +81,6 @@ def controls(snapshot: Snapshot, chosen: Choices) -> list[Control]:
     return [mode_control(choices, *paper), networks, plane, control, scale_control(choices)]
 
 
-def draw_miniature(
-    figure: Figure, box: Box, snapshot: Snapshot, chosen: Choices, pretrained: bool
-) -> Changes:
-    """Draw a small First layer view in `box`, and return the choices that open the full one."""
-    roomy = box.width > 1.3 * box.height
-    choices = replace(FirstLayerChoices.of(chosen), units=False, enlarged=False, control=roomy)
-    first, *others = _panels(snapshot, choices, pretrained)
-    _draw_panels(figure, box, [replace(first, title=_SHORT_TITLES[choices.mode]), *others], choices)
-    return {"view": "weights", "units": False}
-
-
 def draw(figure: Figure, snapshot: Snapshot, chosen: Choices, pretrained: bool) -> None:
     """Draw the First layer view: a grid of tiles for each panel, and a histogram as the legend."""
     layer, choices = FirstLayer.of(snapshot.cores), FirstLayerChoices.of(chosen)
@@ -103,12 +93,15 @@ def draw(figure: Figure, snapshot: Snapshot, chosen: Choices, pretrained: bool) 
     if choices.units:
         figure.caption += f" These are the units of core network {core + 1} ({mode})."
     else:
-        figure.caption += " A tile is one core network, averaged over its 16 units"
+        figure.caption += " Each image is one core network, averaged over its 16 units"
         if snapshot.cores.folded:
             figure.caption += "; its core tells apart squares of the size shown"
         figure.caption += "."
-    figure.caption += common.tile_caption(snapshot)
-    shown, em = _panels(snapshot, choices, pretrained), figure.em
+    if snapshot.parts and layer.dense_change is not None and choices.mode != "paper":
+        figure.caption += " The tiles that ran together share these weights."
+    else:
+        figure.caption += common.tile_caption(snapshot)
+    shown, em = panels_of(snapshot, choices, pretrained), figure.em
     box = figure.box.inset(0.6 * em)
     if (box.width - 15 * em) / len(shown) > box.height - 6.8 * em:  # wide: the legend goes beside
         width = min(box.width, len(shown) * box.height + 16 * em)
@@ -119,12 +112,12 @@ def draw(figure: Figure, snapshot: Snapshot, chosen: Choices, pretrained: bool) 
         body, legend = box.split_bottom(4.6 * em, 0.6 * em)
         legend = Box.around(legend.centre, min(legend.width, 52 * em), legend.height)
         chart, key = legend.split_left(0.5 * legend.width, em)
-    limits = _draw_panels(figure, body, shown, choices)
+    limits = draw_panels(figure, body, shown, choices)
     note = _draw_histogram(figure, chart, shown, limits, choices)
     figure.text(key, note, "muted", 0.92, align="left", wrap=True)
 
 
-def _panels(snapshot: Snapshot, choices: FirstLayerChoices, pretrained: bool) -> list[Panel]:
+def panels_of(snapshot: Snapshot, choices: FirstLayerChoices, pretrained: bool) -> list[Panel]:
     """Return the panels for the chosen mode: the trained layer and, if wanted, its control."""
     layer, modes = FirstLayer.of(snapshot.cores), algebra.modes_of(snapshot.cores)
     core = min(choices.core, len(layer.initial) - 1)
@@ -156,11 +149,11 @@ def _panels(snapshot: Snapshot, choices: FirstLayerChoices, pretrained: bool) ->
     ]
 
 
-def _draw_panels(
-    figure: Figure, box: Box, shown: list[Panel], choices: FirstLayerChoices
+def draw_panels(
+    figure: Figure, box: Box, shown: list[Panel], choices: FirstLayerChoices, headed: bool = True
 ) -> list[list[float]]:
     """Draw panels side by side as square grids. Return each drawn tile's colour limit."""
-    heading = figure.line_height + 0.2 * figure.em
+    heading = figure.line_height + 0.2 * figure.em if headed else 0
     gap = min(1.5 * figure.em, 0.025 * box.width)
     side = max(1, min((box.width - gap * (len(shown) - 1)) / len(shown), box.height - heading))
     room = Box.around(box.centre, side * len(shown) + gap * (len(shown) - 1), side + heading)
@@ -168,7 +161,7 @@ def _draw_panels(
     for panel, place, panel_limits in zip(
         shown, room.grid(1, len(shown), gap), limits, strict=True
     ):
-        place = figure.heading(place, panel.title)
+        place = figure.heading(place, panel.title) if headed else place
         drawn = _visible_tiles(panel, choices)
         across = math.ceil(len(drawn) ** 0.5)
         for index, cell in zip(drawn, place.grid(across, across, 2 + side / 200), strict=False):
@@ -229,7 +222,7 @@ def _draw_tile(
     plots.heat_map(figure, cell, values, limit, f"{panel.title}, {name}", choice)
     roomy = cell.width > 6 * figure.em
     label = f"{subscript('G', index)} · {scale}" if roomy else scale
-    label = str(index + 1) if choices.units else label
+    label = str(index + 1) if choices.units else panel.labels[index] if panel.labels else label
     plots.draw_tag(figure, cell, name.capitalize() if choices.enlarged else label)
     if choices.mode != "paper" and not choices.one_scale and roomy:
         corner = cell.split_bottom(1.35 * 0.85 * figure.em)[1]
@@ -268,5 +261,5 @@ def _draw_histogram(
     if choices.mode == "paper":
         sentences.append("Values are in standard deviations.")
     elif separate:
-        sentences.append("Each tile has its own scale.")
+        sentences.append("Each image has its own scale.")
     return " ".join(sentences)
