@@ -14,7 +14,7 @@ from ctn_gui.inspection.snapshot import Snapshot, subsample_curves
 MOST_MOMENTS = 80
 MOST_BYTES = 48 << 20
 # What one snapshot may hold for the picture's other tiles.
-_MOST_PART_BYTES = 2 << 20
+_MOST_PART_BYTES = 4 << 20
 
 
 class EarlySteps:

@@ -94,7 +94,8 @@ def _draw_with_chooser(
     figure: Figure, part: Snapshot, choices: Choices, failure: NothingToShow | None = None
 ) -> Figure:
     """Draw a view, or the reason for its absence, beside the picture that chooses its part."""
-    column, room = figure.box.split_left(min(chooser.SHARE * figure.width, 17 * figure.em))
+    widest = (10 if part.beside else 17) * figure.em  # two runs need the room
+    column, room = figure.box.split_left(min(chooser.SHARE * figure.width, widest))
     own = Figure(room.width, room.height, min(figure.em, max(0.85 * figure.em, room.width / 64)))
     own = _absent(own, failure) if failure else _draw_runs(own, part, choices)
     if own.remedy or choices.view == overview.MINIATURE.name:  # another part would not help

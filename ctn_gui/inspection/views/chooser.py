@@ -16,7 +16,8 @@ def draw_chooser(figure: Figure, box: Box, snapshot: Snapshot, choices: Choices)
     """Draw the whole picture with the shown part outlined, and magnify a part that is small."""
     area, em, noun = snapshot.modelled, figure.em, inspection_of(snapshot).part_name
     whole = Rect.of_picture(snapshot.subject.picture)
-    box = figure.heading(box, f"Click to choose a {noun}")
+    verb = "Click to choose" if box.width > 11 * em else "Choose"
+    box = figure.heading(box, f"{verb} a {noun}")
     place = draw_parts(figure, box.split_top(0.42 * box.height)[0], snapshot, whole)
     box = box.split_top(place.height, 0.4 * em)[1]
     for line in map(str.capitalize, str(area).split(", ")):

@@ -50,7 +50,8 @@ def draw(
     least, most = (em * width for width in _TEXT_WIDTHS)
     control = box.width > 2 * (box.height - figure.line_height) + least
     choices = replace(FirstLayerChoices.of(chosen), units=False, enlarged=False, control=control)
-    if choices.shared_scale is None:  # on one scale, most of these small squares would be grey
+    # On one scale, the change of most networks would be too faint for these small squares.
+    if choices.mode == "change" and choices.shared_scale is None:
         choices = replace(choices, shared_scale=False)
     labels = common.plain_labels(snapshot.cores)
     panels = [replace(each, labels=labels) for each in panels_of(snapshot, choices, pretrained)]
@@ -61,7 +62,7 @@ def draw(
     box = Box.around(box.centre, min(box.width, width + most), box.height)
     grid, words = box.split_left(width, 0.6 * em)
     draw_panels(figure, grid, panels, choices, headed=len(panels) > 1)
-    heading, words = words.split_top((1 if words.width > 12 * em else 2) * 1.25 * em, 0.2 * em)
+    heading, words = words.split_top((1 if words.width > 15 * em else 2) * 1.25 * em, 0.2 * em)
     figure.text(heading, title, bold=True, align="left", wrap=True)
     if snapshot.parts and chosen.mode != "paper" and "first_change" in snapshot.cores.learned:
         text += " The tiles share them."
