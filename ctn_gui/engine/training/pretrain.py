@@ -171,12 +171,13 @@ def pretrain(
                 wanted = report(Progress("Training", step, steps, loss, validation=psnr))
                 going = not cluster.summed(torch.tensor(float(not wanted), device=device))
         if cluster.rank == 0:
-            _save_checkpoint(training, settings, step, curve, checkpoint)
+            if step < steps:
+                _save_checkpoint(training, settings, step, curve, checkpoint)
             details = {**_recipe(settings), "steps": earlier + step, "validation": curve}
             weights = Weights(settings.algorithm, training.weights(), details)
             write_weights(output, weights, overwrite=True)
             if step >= steps:
-                checkpoint.unlink()
+                checkpoint.unlink(missing_ok=True)
         return step
 
 
