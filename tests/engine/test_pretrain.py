@@ -3,6 +3,7 @@ import os
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -155,8 +156,12 @@ def test_two_processes_train_as_one_does(folder, tmp_path):
         port = probe.getsockname()[1]
     torchrun = "-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1"
     torchrun += f" --master-port {port}"
+    program = ["-m", "ctn_gui"]
+    if sys.platform == "linux":  # forked processes need not import torch again
+        main_file = Path(ctn_gui.__file__).with_name("__main__.py")
+        program = ["--start-method", "fork", "--run-path", str(main_file)]
     subprocess.run(
-        [sys.executable, *torchrun.split(), "-m", "ctn_gui", *flags, str(tmp_path / "two")],
+        [sys.executable, *torchrun.split(), *program, *flags, str(tmp_path / "two")],
         env=os.environ | {"USE_LIBUV": "0"} | LOOPBACK.get(sys.platform, {}),
         check=True,
         timeout=300,
