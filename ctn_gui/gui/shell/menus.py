@@ -1,7 +1,7 @@
 """Menus whose commands say for themselves when they cannot be used."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cache, partial
 
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu
@@ -20,6 +20,7 @@ class Menus:
         self.bar: dict[str, Menu] = {}
         self._window = window
         self._conditions: dict[QAction, tuple[Why, ...]] = {}
+        self._reasons: dict[QAction, str | None] = {}  # as shown; asking Qt is much slower
         for title in ("&File", "&Edit", "&View", "&Run", "&Help"):
             self.bar[title[1:]] = menu = self.detached(title)
             window.menuBar().addMenu(menu)
@@ -44,8 +45,12 @@ class Menus:
 
     def refresh(self) -> None:
         """Enable or disable every command by its conditions, after the model or page changes."""
+        answer = cache(lambda why: why())  # many commands share a condition
         for action, conditions in self._conditions.items():
-            ui.disable(action, next(filter(None, (why() for why in conditions)), None))
+            reason = next(filter(None, map(answer, conditions)), None)
+            if reason != self._reasons.get(action):
+                self._reasons[action] = reason
+                ui.disable(action, reason)
 
 
 class Menu(QMenu):
