@@ -90,7 +90,7 @@ def app(new_app):
 def user(app, qtbot, monkeypatch):
     user = User(app, qtbot, monkeypatch)
     yield user
-    user.watch.stop()
+    user.leave()
     assert not user.answers, "a question that was expected was never asked"
 
 
@@ -117,9 +117,19 @@ class User:
         self.seen, self.answers = [], []
         self.quality = 95  # what it chooses when asked
         self._qtbot, self._monkeypatch = qtbot, monkeypatch
-        self.watch = QTimer(interval=5)
+        # A box is seen as it takes the focus. Looking more often would slow the computing thread.
+        self.watch = QTimer(interval=50)
         self.watch.timeout.connect(self._read_message)
+        self._glance = QTimer(interval=0, singleShot=True)
+        self._glance.timeout.connect(self._read_message)
+        QApplication.instance().focusWindowChanged.connect(self._glance_soon)
         self.watch.start()
+
+    def leave(self):
+        """Stop reading message boxes."""
+        QApplication.instance().focusWindowChanged.disconnect(self._glance_soon)
+        self._glance.stop()
+        self.watch.stop()
 
     def wait_until(self, condition):
         self._qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE_MS)
@@ -159,8 +169,12 @@ class User:
         for name in ("getOpenFileName", "getSaveFileName"):
             self._monkeypatch.setattr(QFileDialog, name, lambda *_: (str(path), ""))
 
+    def _glance_soon(self):
+        if self.watch.isActive():
+            self._glance.start()
+
     def _read_message(self):
-        # Listing all windows every 5 ms would keep the interpreter from the thread that computes.
+        # Listing all windows each time would keep the interpreter from the thread that computes.
         if QApplication.activeModalWidget() is None:
             return
         for box in QApplication.topLevelWidgets():
