@@ -13,7 +13,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QIcon
 
 from ctn_gui.gui.features.about import Help
-from ctn_gui.gui.features.batch import BatchDialog
+from ctn_gui.gui.features.batch import BatchCommand
 from ctn_gui.gui.features.compare.page import ComparePage
 from ctn_gui.gui.features.compress.page import CompressPage
 from ctn_gui.gui.features.files.opening import Files
@@ -56,7 +56,7 @@ class Workbench:
     def _make_features(self, controller: Controller, shell: Shell) -> None:
         """Make the pages, docks and dialogs, each of which adds itself to the shell."""
         self.files = files = Files(controller, shell)
-        self.batch = BatchDialog(controller, shell)
+        self.batch = BatchCommand(controller, shell)
         self.stacks = stacks = StackMenu(controller, shell)
         self.restore = RestorePage(
             controller, shell, files.saving.save_result, files.samples, (stacks.lose, stacks.axes)

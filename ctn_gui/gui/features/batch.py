@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
-from PySide6.QtWidgets import QPlainTextEdit
+from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from ctn_gui.core.adjust.strength import COLOUR_STRENGTH, STRENGTH
 from ctn_gui.core.options import AUTO, Option
@@ -72,11 +72,30 @@ def _stays_jpeg(repair: planning.FileRepair) -> bool:
     return kind.name == "JPEG" and repair.source.suffix.lower() in kind.suffixes
 
 
+class BatchCommand:
+    """The File menu's entry that opens the batch dialog."""
+
+    def __init__(self, controller: Controller, shell: Shell) -> None:
+        self._controller, self._parent = controller, shell.dialog_parent
+        menu, tip = shell.menus["File"], "Restore every picture or stack in a folder."
+        menu.addSeparator()
+        menu.add("&Batch…", tip, self.open, keys="Ctrl+B", icon="folder-multiple-image")
+
+    @cached_property
+    def dialog(self) -> "BatchDialog":
+        """Return the batch dialog, which is made at first use for a quicker start."""
+        return BatchDialog(self._parent, self._controller)
+
+    def open(self) -> None:
+        """Open the batch dialog."""
+        self.dialog.open()
+
+
 class BatchDialog(JobDialog):
     """The dialog that restores every picture or stack in a folder, and logs each outcome."""
 
-    def __init__(self, controller: Controller, shell: Shell) -> None:
-        super().__init__(shell.dialog_parent, controller, "Batch")
+    def __init__(self, parent: QWidget, controller: Controller) -> None:
+        super().__init__(parent, controller, "Batch")
         self._time_left = TimeLeft()
         folder = {"Folder": partial(choose_folder, self, "Choose a folder")}
         file = {"File": partial(choose_file, self, "Choose a mask")}
@@ -96,9 +115,6 @@ class BatchDialog(JobDialog):
         self.arrange(ui.column(places, self.form, spacing=4), self.log)
         for field in (self.source, self.target):
             field.line.textChanged.connect(self.refresh)
-        menu, tip = shell.menus["File"], "Restore every picture or stack in a folder."
-        menu.addSeparator()
-        menu.add("&Batch…", tip, self.open, keys="Ctrl+B", icon="folder-multiple-image")
 
     def open(self) -> None:
         """Open the dialog, with the stored save options and the methods that it will use."""

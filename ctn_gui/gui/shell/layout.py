@@ -100,6 +100,16 @@ class Layout(QObject):
         self._stack.addWidget(page)
         self._toolbar.pages.add(page.title, page.title, page.tip, page.icon)
 
+    def ensure_built(self, page: Page) -> None:
+        """Have a page make its widgets, unless it has them already."""
+        if not page.built:
+            # Added again as a whole, the page comes just before its widgets in the tab order.
+            self._stack.removeWidget(page)
+            page.setParent(None)
+            page.build()
+            self._stack.addWidget(page)
+            page.built = True
+
     def add_dock(
         self, title: str, widget: QWidget, side: Side, on_offer_with: str = ""
     ) -> QDockWidget:
@@ -221,6 +231,7 @@ class Layout(QObject):
     def _arrange(self) -> None:
         """Show the current page, and the docks that go with it at the user's sizes."""
         page, dragged, focus = self.page, self._guide.width(), self._window.focusWidget()
+        self.ensure_built(page)
         folded = self.folded
         self.set_folded(False)
         self._user_layout = own = self._user_layout or self._capture_user_layout(folded)

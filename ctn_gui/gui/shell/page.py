@@ -33,12 +33,16 @@ class Page(QWidget):
     icon: ClassVar[str]
     sides: ClassVar[tuple[Side, ...]] = ()  # where docks stay while it is shown
     takes_pictures: ClassVar[bool] = False  # opening one does not leave this page
+    built = True  # a page with False gets `build` called before its first use
 
     def __init__(self, controller: Controller) -> None:
         super().__init__()
         self.controller = controller
         self.zoomed: PictureView | None = None  # what the View menu's zoom acts on
         self.clutter: Sequence[QWidget] = ()  # what a presentation puts away
+
+    def build(self) -> None:
+        """Make the widgets that are put off until their first use, for a quicker start."""
 
     def run(self) -> None:
         """Do what the Run command means on this page. By default, restore the selection."""

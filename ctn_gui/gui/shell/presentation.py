@@ -42,6 +42,8 @@ class Presentation(QObject):
     def _set_enabled(self, on: bool) -> None:
         """Go full screen with large type and no clutter, or go back to the normal window."""
         window, pages = self._window, self._layout.pages.values()
+        for page in pages:
+            self._layout.ensure_built(page)  # or its clutter would show when it is built
         for clutter in (window.statusBar(), *(each for page in pages for each in page.clutter)):
             clutter.setVisible(not on)
         if on:

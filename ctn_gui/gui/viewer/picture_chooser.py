@@ -13,6 +13,7 @@ class PictureChooser(Chooser):
         self.setPlaceholderText("No picture")
         self.chosen.connect(self._select_image)
         controller.changed.connect(self._refresh)
+        self._refresh()
 
     def _select_image(self, id: str) -> None:
         """Select the image with this id in the controller."""

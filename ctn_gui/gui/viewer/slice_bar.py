@@ -135,7 +135,8 @@ class SliceBar(QWidget):
         self.setLayout(arrange((self._sliders, 1), lists, margin=(0, 2, 4, 0), spacing=4))
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self._slices.changed.connect(self._refresh)
-        self.hide()
+        if self._slices.stack is None:
+            self.hide()
 
     def showEvent(self, event: QShowEvent) -> None:
         self._refresh()

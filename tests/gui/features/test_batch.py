@@ -11,7 +11,7 @@ def test_an_unfinished_batch_in_place_is_resumed(user, photo, tmp_path):
     mask[5:9, 5:9] = 255
     user.app.restore.steps.method.form.fields["effort"].editor.setCurrentIndex(0)
     user.app.batch.open()
-    dialog = user.app.batch
+    dialog = user.app.batch.dialog
     dialog.source.line.setText(str(tmp_path / "in"))
     dialog.target.line.setText(str(tmp_path / "in"))
     dialog.masks.line.setText(str(photo("mask.png", Data(mask))))
@@ -36,7 +36,7 @@ def batch(user, photo, tmp_path):
     mask[5:9, 5:9] = 255
     user.app.restore.steps.method.form.fields["effort"].editor.setCurrentIndex(0)
     user.app.batch.open()
-    dialog = user.app.batch
+    dialog = user.app.batch.dialog
     dialog.source.line.setText(str(tmp_path / "in"))
     dialog.masks.line.setText(str(photo("mask.png", Data(mask))))
     return dialog

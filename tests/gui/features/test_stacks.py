@@ -387,11 +387,11 @@ def test_each_kind_of_image_has_its_own_tools_methods_and_panels(user, photo, tm
     assert [app.shell.layout.docks[title].width() for title in ("Curves", "Spectrum")] == widths
     assert controller.image.missing is not None and not controller.image.retouched
     choose(panel.algorithm, "TR-ALS")
-    assert set(app.compare.setup.methods.ticked()) >= {"auto", "t-ctv"}
+    assert set(app.compare.methods.ticked()) >= {"auto", "t-ctv"}
 
     controller.select(picture)
     assert panel.algorithm.currentData() == "tiled" and not {"auto", "t-ctv"} & set(methods())
-    assert "auto" not in app.compare.setup.methods.items
+    assert "auto" not in app.compare.methods.items
     assert all(each.isEnabled() for each in of_pictures)
     assert not any(each.isVisible() for each in of_stacks)
     assert controller.document.stack_method == Method("als") and not user.seen
@@ -474,7 +474,7 @@ def test_a_project_reopens_on_the_same_slice_and_exports_whole(
 @pytest.mark.parametrize("as_stack", [False, True])
 def test_a_batch_takes_stacks_and_frames_with_the_stacks_method(user, photo, tmp_path, as_stack):
     (folder := tmp_path / "in").mkdir()
-    batch, mask = user.app.batch, (_X[..., :1] == 9) * np.uint8(255)
+    batch, mask = user.app.batch.dialog, (_X[..., :1] == 9) * np.uint8(255)
     if as_stack:
         write_stack(folder, FILM)
     else:

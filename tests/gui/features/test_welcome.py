@@ -29,12 +29,12 @@ def test_only_the_users_own_settings_outlast_the_first_start(new_app, qtbot, pho
     for name, value in own.items():
         panel.form.fields[name].editor.setValue(value)
     compared = {name: value for name, value in own.items() if name != "seed"}
-    assert app.compare.setup.methods.options["ctn"] == compared
+    assert app.compare.methods.options["ctn"] == compared
     app.files.open_paths([photo()])
     qtbot.waitUntil(lambda: not controller.edit_queue.busy, timeout=120_000)
     panel.algorithm.chosen.emit("ctn")
     assert controller.method == Method("ctn", own) and panel.form.changed_values() == own
-    assert app.compare.setup.methods.options["ctn"] == compared
+    assert app.compare.methods.options["ctn"] == compared
 
 
 def test_a_setting_off_its_default_shows_in_the_form_and_the_runs_label(user):

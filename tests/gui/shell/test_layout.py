@@ -3,8 +3,11 @@
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QWidget
 
 from ctn_gui.core.task import Method
+from ctn_gui.gui.viewer.picture_chooser import PictureChooser
+from ctn_gui.gui.viewer.slice_bar import SliceBar
 
 
 def geometries(app, qtbot):
@@ -54,3 +57,17 @@ def test_the_focus_of_a_dock_that_is_hidden_goes_to_the_new_page(app, qtbot):
     app.restore.steps.method.form.fields["device"].setFocus()
     qtbot.mouseClick(app.shell.toolbar.pages.buttons["Compare"], Qt.MouseButton.LeftButton)
     assert app.window.focusWidget() is app.compare
+
+
+@pytest.mark.parametrize("title", ["Compare", "Compress"])
+def test_a_page_is_built_at_first_use_and_shows_what_is_open(user, tmp_path, qtbot, title):
+    np.save(tmp_path / "cube.npy", np.random.default_rng(0).random((12, 16, 5)))
+    user.open(tmp_path / "cube.npy")
+    page = user.app.shell.layout.pages[title]
+    assert not page.built
+    user.app.shell.layout.show_page(title)
+    assert page.findChild(PictureChooser).currentText() == "cube.npy"
+    assert page.findChild(SliceBar).isVisible()
+    page.setFocus()
+    qtbot.keyClick(page, Qt.Key.Key_Tab)
+    assert user.app.window.focusWidget() in page.findChildren(QWidget)

@@ -88,6 +88,9 @@ def test_the_wheel_over_any_field_of_a_panel_scrolls_the_panel(app, qtbot, focus
 
 
 def test_every_field_in_the_window_has_its_wheel_guarded(app):
+    for title in app.shell.layout.pages:
+        app.shell.layout.show_page(title)
+    assert app.batch.dialog and app.restore.commands.levels  # which are made at first use
     kinds = QAbstractSpinBox, QComboBox, QSlider
     fields = [each for kind in kinds for each in app.window.findChildren(kind)]
     assert fields and all(each.findChild(_WheelGuard) for each in fields)

@@ -14,6 +14,7 @@ from ctn_gui.engine.study.sweep import variants
 from ctn_gui.gui.features.compare.chart import ChartPanel
 from ctn_gui.gui.features.compare.exports import ComparisonExports
 from ctn_gui.gui.features.compare.grid import ResultGrid, ResultTile
+from ctn_gui.gui.features.compare.methods import MethodList
 from ctn_gui.gui.features.compare.setup_form import SetupForm
 from ctn_gui.gui.features.compare.table import ScoreTable
 from ctn_gui.gui.model import wording
@@ -37,12 +38,24 @@ class ComparePage(Page):
 
     title, icon = "Compare", "scale-balance"
     tip = "Run several methods, or one setting's values, on the same damage."
+    built = False
 
     def __init__(self, controller: Controller, shell: Shell, comparisons: Comparisons) -> None:
         super().__init__(controller)
-        self._shell, self._comparisons, runner = shell, comparisons, controller.runner
+        self._shell, self._comparisons = shell, comparisons
         self.exports = ComparisonExports(self, controller, comparisons)
-        self.setup = SetupForm(controller)
+        self.methods = MethodList(controller)  # follows the Restore page's settings from the start
+        self.methods.setParent(self)
+        self._add_actions()
+        shell.layout.add_page(self)
+        self.exports.notified.connect(self._notify)
+        comparisons.changed.connect(lambda: shell.menus.refresh())
+
+    def build(self) -> None:
+        """Make the form, the grid, the plot and the tables, and have them follow the model."""
+        controller, shell, comparisons = self.controller, self._shell, self._comparisons
+        runner = controller.runner
+        self.setup = SetupForm(controller, self.methods)
         self.notice = Notice()
         self.grid = ResultGrid(controller, shell.zooms)
         self.chart = ChartPanel()
@@ -51,22 +64,19 @@ class ComparePage(Page):
         self.means.setAccessibleName("Means over the seeds")
         self.means.hide()
         self.zoomed = self.grid.views[0]
-        self._add_actions()
+        self.table.addActions([self.open_run, self.copy_command])
         self._arrange()
         keep_plain_keys(self)
-        shell.layout.add_page(self)
         self.setup.pressed.connect(self._start_or_stop)
         self.setup.values.returnPressed.connect(lambda: controller.when_idle(self.run))
         self.setup.damage_wanted.connect(shell.layout.show_page)
         self.grid.picked.connect(self.table.select)
         self.table.chosen.connect(self._on_row_selected)
         self.table.itemActivated.connect(self.open_run.trigger)
-        self.exports.notified.connect(self._notify)
         comparisons.finished.connect(self._show_notices)
-        comparisons.changed.connect(lambda: shell.menus.refresh())
         runner.progressed.connect(self._show_progress)
         controller.jobs.engine_loaded.connect(self._refresh)
-        for signal in (self.setup.methods.changed, self.chart.axes_changed, theme().changed):
+        for signal in (self.methods.changed, self.chart.axes_changed, theme().changed):
             signal.connect(self._refresh)
         for signal in (
             comparisons.changed,
@@ -87,6 +97,7 @@ class ComparePage(Page):
 
     def prepare_for_lesson(self) -> Undo:
         """Hide the form, and return the functions that restore the page after the lesson."""
+        self._shell.layout.ensure_built(self)
         self.setup.hide()
         return [
             partial(self.grid.set_mode, self.grid.modes.value),
@@ -146,12 +157,11 @@ class ComparePage(Page):
         add("&Web page…", tip, exports.save_page, empty)
         add("&Table as CSV…", "Every figure, at full precision.", exports.save_table, empty)
         tip = "The plot that is shown."
-        add("&Plot as PNG, SVG or PDF…", tip, lambda: exports.save_plot(self.chart.axes), empty)
+        add("&Plot as PNG, SVG or PDF…", tip, self._save_plot, empty)
         add, tip = self._shell.menus.detached().add, "Look closely at this run, or save its result."
         show = partial(self._with_selected_run, self._show_on_restore_page)
         self.open_run = add("Show on the Restore page", tip, show, no_run, icon="image-outline")
         self.open_run.setIconText("Show")
-        self.table.addActions([self.open_run, self.copy_command])
 
     def _arrange(self) -> None:
         """Lay out the form, the grid, the plot and the tables."""
@@ -170,7 +180,7 @@ class ComparePage(Page):
     def _why_cannot_start(self) -> str | None:
         """Return the reason why a comparison cannot start, or None."""
         controller = self.controller
-        unticked = None if self.setup.methods.ticked() else "Tick at least one method."
+        unticked = None if self.methods.ticked() else "Tick at least one method."
         lacking = controller.why_no_engine() or controller.why_no_image()
         return lacking or controller.why_busy() or unticked
 
@@ -213,6 +223,11 @@ class ComparePage(Page):
             self.controller.failed.emit("The comparison cannot start", error)
         else:
             self.chart.set_axes("", SWEEP if sweeps else "seconds")
+
+    def _save_plot(self) -> None:
+        """Export the plot with the axes that the page has."""
+        self._shell.layout.ensure_built(self)
+        self.exports.save_plot(self.chart.axes)
 
     def _comparable_runs(self) -> list[Run]:
         """Return the shown image's runs that are of its present kind: experiment or repair."""

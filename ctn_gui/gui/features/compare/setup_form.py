@@ -39,9 +39,9 @@ class SetupForm(QWidget):
     pressed = Signal()  # Start or Stop
     damage_wanted = Signal()
 
-    def __init__(self, controller: Controller) -> None:
+    def __init__(self, controller: Controller, methods: MethodList) -> None:
         super().__init__()
-        self._controller = controller
+        self._controller, self.methods = controller, methods
         self._typed = {name: values for name, (values, _) in _SWEEPS.items()}
         steps = (
             *self._make_picture_section(),
@@ -111,7 +111,6 @@ class SetupForm(QWidget):
 
     def _make_methods_section(self) -> list[ui.Part]:
         """Create and return the widgets of step 2: the methods and their shared settings."""
-        self.methods = MethodList(self._controller)
         tip = "Change the settings of the highlighted method alone."
         edit = ui.button("Settings…", tip, self.methods.edit_current)
         self.rank = _shared_number("Rank", "One rank for all the methods that have one.", 512)

@@ -59,12 +59,19 @@ class CompressPage(Page):
     title, icon = "Compress", "zip-box-outline"
     tip = "Store the picture as small cores, and weigh quality against size."
     takes_pictures = True
+    built = False
 
     def __init__(self, controller: Controller, shell: Shell) -> None:
         super().__init__(controller)
+        self._shell = shell
         self._opened: tuple[Path, CompressionResult] | None = None
         self._opened_image: Image | None = None  # what those cores give back
         self._noticed: CompressionResult | None = None
+        shell.layout.add_page(self)
+
+    def build(self) -> None:
+        """Make the page's widgets, and have them follow the model."""
+        controller = self.controller
         self.explorer = CompressionExplorer(controller.jobs)
         self.picture = PictureChooser(controller)
         self.controls = RankControls()
@@ -86,9 +93,8 @@ class CompressPage(Page):
         self.expand = ui.button("Save as picture…", tip, self._save_picture)
         self.back = ui.button("Close the file", "Go back to compressing.", self._on_choice_changed)
         self._settle = QTimer(self, interval=_SETTLE_MS, singleShot=True)
-        self._arrange(shell)
+        self._arrange()
         keep_plain_keys(self)
-        shell.layout.add_page(self)
         self._settle.timeout.connect(self._request_compression)
         self.explorer.progressed.connect(self._show_progress)
         self.controls.changed.connect(self._on_choice_changed)
@@ -115,13 +121,13 @@ class CompressPage(Page):
 
     def hideEvent(self, event: QHideEvent) -> None:
         """Stop compressing when another page is shown, but not when the window is minimised."""
-        if not event.spontaneous():  # a minimised window works on
+        if self.built and not event.spontaneous():  # a minimised window works on
             self.explorer.suspend()
             self.controller.slices.set_page_image(self, None)
 
-    def _arrange(self, shell: Shell) -> None:
+    def _arrange(self) -> None:
         """Lay out the two pictures, and the panel of controls, figures, plot and buttons."""
-        zoom = ui.row(*map(ui.action_button, shell.zooms), spacing=0)
+        zoom = ui.row(*map(ui.action_button, self._shell.zooms), spacing=0)
         bar = ui.row(self.modes, self.bar, self.state, zoom, spacing=10)
         views = ui.row((self.original, 1), (self.result, 1), spacing=4)
         left = ui.column(bar, self.notice, (views, 1), self.slices, spacing=2)

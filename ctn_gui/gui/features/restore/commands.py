@@ -1,7 +1,7 @@
 """The commands that edit pictures, masks and runs, and that choose how they are seen."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from PySide6.QtGui import QAction
@@ -50,12 +50,11 @@ class Commands:
         mask, retouch = (shell.menus.insert(title, "Stack") for title in ("&Mask", "Re&touch"))
         self._add_tools(tools)
         self._fill_mask_menu(mask, tools)
-        self.levels = LevelsDialog(controller, shell, viewer)
         tip = "Set black, white and the midtones."
         why = (controller.why_no_picture, self._why_viewer_hidden)
         retouch.addSeparator()
         self.adjust_levels = retouch.add(
-            "&Levels…", tip, self.levels.begin, controller.why_unfinished, *why, keys="Ctrl+L"
+            "&Levels…", tip, self._begin_levels, controller.why_unfinished, *why, keys="Ctrl+L"
         )
         self._add_texture_commands(retouch, TryAgain(controller, tools))
         self._fill_view_menu(shell.menus["View"])
@@ -69,6 +68,11 @@ class Commands:
         )
         self.reuse.setIconText("Use settings")
         shell.run_context.addActions([self.apply, self.reuse, self.delete_run, self.delete_others])
+
+    @cached_property
+    def levels(self) -> LevelsDialog:
+        """Return the Levels dialog, which is made at first use for a quicker start."""
+        return LevelsDialog(self._controller, self._shell, self._viewer)
 
     def _fill_edit_menu(self, menu: Menu) -> None:
         """Add the commands that apply a result, resize, and remove images and runs."""
@@ -221,6 +225,10 @@ class Commands:
         """Show or hide the lower panels, and stop folding them automatically."""
         self.folded_by_hand = True
         self._shell.layout.set_folded(not shown)
+
+    def _begin_levels(self) -> None:
+        """Open the Levels dialog for the shown picture."""
+        self.levels.begin()
 
     def _resize(self) -> None:
         """Resize the selected images to 256 × 256, as an undo step."""
