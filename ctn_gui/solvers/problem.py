@@ -49,6 +49,8 @@ class Problem:
     layout: Layout = field(default_factory=Whole)
     axes: tuple[str, ...] = PICTURE_AXES  # of each of `layout.to_arrays(data)`
     noise: Noise | None = None  # None if there is none to remove, and in a batch of tiles
+    # If the tensors are pictures to restore, the deviation of each one's noise, which may be 0.
+    picture_noise: tuple[float, ...] | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -1,12 +1,11 @@
 """Replaying a step as a CUDA graph: a step this small is bound by kernel launches."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 
 import torch
 from torch import Tensor
-
-from ctn_gui.tensor.adam import Adam
 
 StepFunction = Callable[[], tuple[Tensor, ...]]
 
@@ -14,14 +13,15 @@ _WARM_UP_STEPS = 3
 _log = logging.getLogger(__name__)
 
 
-def repeated(step: StepFunction, adam: Adam) -> Iterator[tuple[Tensor, ...]]:
-    """Take one step after another for ever, as a CUDA graph if possible, and yield the outputs.
+def in_turn(steps: Iterable[StepFunction], state: Sequence[Tensor]) -> Iterator[tuple[Tensor, ...]]:
+    """Take the steps one after another, as CUDA graphs if possible, and yield their outputs.
 
-    Each step's outputs may overwrite those before it.
+    Each function is captured once, and its outputs may overwrite those of its previous call.
+    `state` is every tensor that the steps change.
     """
-    step = replayed(step, [*adam.parameters, *adam.state])
-    while True:
-        yield step()
+    graph_of = cache(lambda step: replayed(step, state))
+    for step in steps:
+        yield graph_of(step)()
 
 
 def replayed(step: StepFunction, state: Sequence[Tensor]) -> StepFunction:

@@ -71,6 +71,11 @@ class Packing:
         halves = math.prod(self.shape[:cut]) + math.prod(self.shape[cut:])
         return 3 * math.prod(self.shape) + 5 * halves * self.rank ** (1 + (self.kind == "ring"))
 
+    def places_of(self, smaller: "Packing") -> Tensor:
+        """Return where `smaller`'s entries are here, with each of its cores in a corner of ours."""
+        cores = zip(self.split(torch.arange(self.size)[None]), smaller.core_shapes, strict=True)
+        return torch.cat([core[0][tuple(map(slice, shape))].flatten() for core, shape in cores])
+
     def split(self, flat: Tensor) -> list[Tensor]:
         """View packed cores of B × size as a list of cores with a batch axis, without a copy."""
         parts = flat.split(self.core_sizes, dim=1)

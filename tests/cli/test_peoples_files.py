@@ -182,7 +182,7 @@ def test_odd_sizes_and_flat_pictures_give_sane_results(ctn, method, size, colour
     Image.fromarray(pixels[..., 0] if np.size(colour) == 1 else pixels).save("in.png")
     Image.fromarray(np.arange(pixels[..., 0].size).reshape(size) % 7 == 3).save("mask.png")
     if size == (1, 1) and "gd" in method:
-        method += " --iterations 30"  # Adam's first steps overshoot a single value
+        method += " --iterations 200"  # Adam's first steps overshoot a single value
     # One pixel cannot be both missing and known, so it is denoised, which the baseline cannot do.
     run = ctn(
         "restore in.png -o out.png", "--sigma 5" if size == (1, 1) else "--mask mask.png", method

@@ -100,6 +100,7 @@ def test_held_out_pixels_are_whole_and_never_trained_on():
 def test_the_best_held_out_step_is_kept_when_the_rank_overfits():
     small = PHOTO[20:84, 80:144]
     options = {"algorithm": "gd", "tensor": "natural", "rank": 8, "max_iterations": 300}
+    options |= {"smoothness": 0}
     guarded = ctn_gui.experiment(small, noise=50, hold_out=0.1, **options)
     unguarded = ctn_gui.experiment(small, noise=50, hold_out=0.0, **options)
     assert guarded.stop is StopReason.HELD_OUT

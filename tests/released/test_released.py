@@ -20,6 +20,7 @@ from PIL import Image as Pillow
 import ctn_gui
 from ctn_gui import cli
 from ctn_gui.document.project_file.archive import load_project, save_project
+from ctn_gui.document.project_file.stored import migrate
 from ctn_gui.inspection import export, views
 from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.snapshot import InspectedRun, Snapshot
@@ -43,6 +44,14 @@ LEARNED = {
         "responses": "responses",
         "tile": "tile",
     },
+}
+# The upgrade step for scripts that want tCTN as both releases ran it.
+TCTN_OF_FORMAT_2 = {
+    "smoothness": 0,
+    "narrow_start": 0,
+    "first_layer_factor": 40,
+    "network_phase": 1,
+    "beta1": 0.75,
 }
 
 
@@ -104,8 +113,11 @@ def assert_as_recorded(ours, recorded, path=""):
 
 def as_meant(options, recorded):
     """Without the options that only spell out a default of that release."""
-    then = {"learning_rate": "auto", "network_rate": 2e-4, "first_layer_factor": 1.0}
-    return {key: each for key, each in options.items() if key in recorded or then.get(key) != each}
+    then = [("learning_rate", "auto"), ("network_rate", 2e-4), ("first_layer_factor", 1.0)]
+    then += [("network_rate", 6e-3), *TCTN_OF_FORMAT_2.items()]
+    return {
+        key: each for key, each in options.items() if key in recorded or (key, each) not in then
+    }
 
 
 def with_learned(internals):
@@ -150,6 +162,28 @@ def test_old_runs_keep_the_step_sizes_that_they_had(document):
     ctn, tctn = (build(next(m for m in methods if m.algorithm == name)) for name in ("ctn", "tctn"))
     assert (ctn.learning_rate, ctn.network_rate, ctn.first_layer_factor) == ("auto", 2e-4, 1)
     assert (tctn.learning_rate, tctn.network_rate, tctn.first_layer_factor) == ("auto", 1e-5, 1)
+
+
+def test_old_runs_keep_the_loss_and_the_schedule_that_they_had(document):
+    methods = [run.result.method for run in document.runs]
+    gd, ctn, tctn = (
+        build(next(m for m in methods if m.algorithm == name)) for name in ("gd", "ctn", "tctn")
+    )
+    assert [(each.smoothness, each.narrow_start) for each in (gd, ctn, tctn)] == [(0, 0)] * 3
+    assert (ctn.network_phase, tctn.network_phase, tctn.beta1) == (1, 1, 0.75)
+
+
+@pytest.mark.parametrize(
+    ("stored", "meant"),
+    [
+        ({}, {"smoothness": 0, "network_rate": 6e-3}),
+        ({"smoothness": 0.1, "network_rate": 1e-4}, {"smoothness": 0.1, "network_rate": 1e-4}),
+    ],
+)
+def test_a_method_of_format_2_keeps_its_defaults_and_its_own_options(stored, meant):
+    project = {"method": {"algorithm": "ctn", "options": stored}, "images": [], "runs": []}
+    migrate(project, 2)
+    assert project["method"]["options"] == meant | {"narrow_start": 0}
 
 
 def test_old_runs_export_the_same_arrays(document, recorded):
@@ -210,7 +244,11 @@ def test_old_weights_restore_as_they_did(
     weights = str(folder / f"{algorithm}.safetensors")
     with np.load(folder / "restored.npz") as old:
         given = old["picture"], old["missing"]
-        options = options | {"first_layer_factor": 1} if algorithm == "tctn" else options
+        options = (
+            options | TCTN_OF_FORMAT_2 | {"first_layer_factor": 1}
+            if algorithm == "tctn"
+            else options
+        )
         ours = ctn_gui.restore(
             *given, algorithm=algorithm, weights=weights, device="cpu", **options
         )
@@ -277,5 +315,6 @@ def test_weights_with_a_checksum_restore_as_they_did(folder_2, recorded_2, monke
     monkeypatch.chdir(folder_2)
     with np.load("restored.npz") as old:
         options = recorded_2["restored_with"][algorithm]
+        options = TCTN_OF_FORMAT_2 | options if algorithm == "tctn" else options
         ours = ctn_gui.restore(old["picture"], old["missing"], **options)
         np.testing.assert_allclose(ours, old[algorithm], atol=1e-4)

@@ -15,7 +15,7 @@ def test_the_result_of_an_overfitted_run_is_drawn_at_the_step_that_was_kept():
     picture = data.astronaut()[:64, 200:264]
     missing = ctn_gui.make_mask(picture.shape, 0.5)
     options = {"tensor": "natural", "rank": 12, "iterations": 300, "hold_out": 0.2}
-    result = ctn_gui.experiment(picture, missing, noise=40, algorithm="gd", **options)
+    result = ctn_gui.experiment(picture, missing, noise=40, algorithm="gd", smoothness=0, **options)
     comparison = Comparison([Entry.of_result(Variant("GD", result.method), result)])
     (line,) = charts.build_chart(comparison, "psnr", "step").lines
     (step,) = line.dots[0]

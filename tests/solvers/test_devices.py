@@ -1,5 +1,7 @@
 """Every solver on another device: a pretended one always, and a real GPU where there is one."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 import torch
@@ -221,7 +223,14 @@ def test_nor_do_the_flipped_passes(bench, channels):
 @pytest.mark.parametrize("name", ["gd", "ctn", "tctn"])
 def test_nor_does_a_large_batch(bench, name):
     many = bench.moved(bench.usual_problem("ctn"), lambda part: torch.cat([part] * 16))
-    assert_same_away(bench, name, many, iterations=1, smoothness=0.03)
+    many = dataclasses.replace(many, picture_noise=(0.05,) * 16)
+    assert_same_away(bench, name, many, iterations=1)
+
+
+@pytest.mark.parametrize("name", ["gd", "tctn"])
+def test_nor_does_a_narrow_start(bench, name):
+    problem = bench.usual_problem("ctn")
+    assert_same_away(bench, name, problem, rank=9, iterations=2, smoothness=0.03)
 
 
 @pytest.mark.parametrize("name", ["auto", "self-trained"])

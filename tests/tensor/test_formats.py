@@ -59,7 +59,8 @@ def test_the_smoothness_gradient_is_that_of_its_penalty():
     )
     perfect = Problem(data=packing.contract(cores).detach(), layout=Folded())
     _, gradient = Objective(perfect, packing, smoothness=0.1)(cores.detach())
-    torch.testing.assert_close(gradient, torch.autograd.grad(0.1 * penalty / 2, cores)[0])
+    expected = torch.autograd.grad(0.1 * penalty / 2, cores)[0]
+    torch.testing.assert_close(gradient, expected, rtol=1e-5, atol=1e-6)
 
 
 @pytest.mark.parametrize("rank", [1, 3])

@@ -110,11 +110,20 @@ def _write_out_old_defaults(document: Json) -> None:
         method["options"] = {**defaults.get(method["algorithm"], {}), **method["options"]}
 
 
+_PLAIN_DESCENT: Json = {"smoothness": 0.0, "narrow_start": 0.0}
+_DEFAULTS_OF_FORMAT_2: dict[str, Json] = {
+    "gd": _PLAIN_DESCENT,
+    "ctn": _PLAIN_DESCENT | {"network_rate": 6e-3},
+    "tctn": _PLAIN_DESCENT | {"first_layer_factor": 40.0, "network_phase": 1.0, "beta1": 0.75},
+}
+
+
 def _to_format_3(document: Json) -> None:
     """Migrate a project's JSON from format 2 to format 3, in place.
 
     Format 2 kept neither the run that the user chose nor the contrast limits. Its Tiled tCTN could
     adapt to the picture. Such a run loses those options, and keeps its result and its curves.
+    GD, CTN and tCTN had other defaults, which their stored methods must spell out.
     """
     document.update(chosen_runs={}, contrast_limits={})
     methods = [document["method"], document.get("stack_method")]
@@ -122,6 +131,10 @@ def _to_format_3(document: Json) -> None:
         if method and method["algorithm"] == "tiled":
             method["options"].pop("iterations", None)
             method["options"].pop("learning_rate", None)
+        elif method:
+            method["options"] = (
+                _DEFAULTS_OF_FORMAT_2.get(method["algorithm"], {}) | method["options"]
+            )
 
 
 _MIGRATIONS: tuple[Callable[[Json], None], ...] = (_to_format_2, _to_format_3)

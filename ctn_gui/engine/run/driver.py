@@ -234,11 +234,14 @@ class _Driver:
             joint = np.stack(np.broadcast_arrays(*arrays)) if len(arrays) > 1 else arrays[0][None]
             return torch.from_numpy(np.require(joint, requirements=["C", "W"])).to(device)
 
+        sigmas = (piece.noise.sigma if piece.noise else 0.0 for piece in batch)
+        deviations = tuple(sigma / 255 for sigma in sigmas for _ in layout.offsets)
         return Problem(
             data=stacked(data),
             observed=None if all(each.all() for each in observed) else stacked(observed),
             layout=self._layout,
             axes=batch[0].canvas.task.data.axes,
+            picture_noise=deviations if batch[0].canvas.is_repair else None,
             noise=None if self._layout.batched else batch[0].noise,
         )
 

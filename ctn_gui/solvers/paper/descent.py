@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.options import option
+from ctn_gui.core.options import AUTO, option
 from ctn_gui.solvers.base import (
     IterativeSolver,
     learning_rate_option,
@@ -18,6 +18,8 @@ from ctn_gui.solvers.base import (
     tolerance_option,
 )
 from ctn_gui.solvers.layouts import MOST_SHIFTS, Folded, Layout
+from ctn_gui.solvers.paper.stages import NARROW_RANK, Stages
+from ctn_gui.solvers.problem import Problem
 from ctn_gui.tensor.adam import Adam
 from ctn_gui.tensor.packing import KINDS, Kind, Packing
 
@@ -30,20 +32,30 @@ PAPER_ADAM = {
     "tolerance": 1e-6,
     "hold_out": 0.0,
     "smoothness": 0.0,
+    "narrow_start": 0.0,
     "shifts": 1,
 }
 
 
-def network_rate_option(default: float) -> Any:
+def network_rate_option(default: float | Literal["auto"]) -> Any:
     """Declare the field `network_rate`, Adam's step size for the core networks."""
     text = "Adam's step size for the core networks; Step size is that of the bias cores."
-    return option(default, text, low=0, high=1, label="Network step size")
+    automatic = default == AUTO
+    return option(
+        default, text, kind=float, low=0, high=1, automatic=automatic, label="Network step size"
+    )
 
 
 def first_layer_factor_option(default: float) -> Any:
     """Declare the field `first_layer_factor`, a factor on `network_rate`."""
     text = "Multiplies Network step size for the first layer and, if below 1, for the last bias."
     return option(default, text, low=0, high=1000)
+
+
+def network_phase_option(default: float) -> Any:
+    """Declare the field `network_phase`, the share of the steps in which θ is trained."""
+    text = "Share of the steps in which the networks learn; after it, only the bias cores do."
+    return option(default, text, low=0, high=1)
 
 
 def beta_option(default: float, number: Literal[1, 2]) -> Any:
@@ -60,7 +72,7 @@ class DescentSolver(IterativeSolver):
     """The base of GD, CTN and tCTN, with the options that they share."""
 
     family: ClassVar[str] = "Core Tensor Networks"
-    best_settings: ClassVar = {"rank": 24, "smoothness": 0.03, "shifts": 8, "max_iterations": 200}
+    best_settings: ClassVar = {"rank": 24, "shifts": 8, "max_iterations": 200}
     check_every: ClassVar[int] = 10
     # The automatic step size, and the rank above which it must shrink to stay stable.
     usual_rate: ClassVar[float] = 0.06
@@ -79,11 +91,20 @@ class DescentSolver(IterativeSolver):
     beta1: float = beta_option(0.9, 1)
     beta2: float = beta_option(0.85, 2)
     decay: bool = option(True, "Lower the step size to zero by the last step.")
-    smoothness: float = option(
-        0.0,
-        "Penalty on differences between neighbours; about 0.03 helps when most pixels are missing.",
+    smoothness: float | Literal["auto"] = option(
+        AUTO,
+        "Penalty on differences between neighbours; auto suits a picture's damage, and 0 is Eq. 5.",
+        kind=float,
         low=0,
         high=10,
+        automatic=True,
+    )
+    narrow_start: float = option(
+        0.75,
+        f"Share of the steps in which a folded ring's closing bond has at most rank {NARROW_RANK},"
+        " for speed.",
+        low=0,
+        high=1,
     )
     shifts: int = option(
         1,
@@ -113,21 +134,30 @@ class DescentSolver(IterativeSolver):
         """A batch of folded tiles, with as many shifted copies as the option `shifts` says."""
         return Folded(shifts=self.shifts)
 
-    def optimiser(
-        self, packing: Packing, cores: Tensor, *others: tuple[list[Tensor], float]
-    ) -> Adam:
-        """Return Adam for the cores, and for any other parameters with their own step sizes."""
-        groups = [([cores], self.step_size(packing)), *others]
-        schedule = rise_and_decay(self.step_limit) if self.decay else None
+    def stages(self, problem: Problem, packing: Packing) -> Stages:
+        """Return the run's objectives. Only a folded ring of equal bonds starts narrow."""
+        is_usual = problem.layout.is_folded and self.format == "ring" and not self.bond_ranks
+        steps = int(self.narrow_start * self.step_limit) if is_usual else 0
+        return Stages(problem, packing, self.smoothness, self.narrow_rank(packing), steps)
+
+    def narrow_rank(self, packing: Packing) -> int:
+        """Return the rank of the closing bond during the narrow start."""
+        return NARROW_RANK
+
+    def optimiser(self, groups: list[tuple[list[Tensor], float]], steps: int) -> Adam:
+        """Return Adam for groups of parameters and their step sizes, for a run of `steps`."""
+        schedule = rise_and_decay(steps) if self.decay else None
         return Adam(groups, (self.beta1, self.beta2), schedule)
 
     def step_size(self, packing: Packing) -> float:
         """Return the step size for the cores. Auto shrinks at high ranks, to stay stable."""
         if self.learning_rate != "auto":
             return self.learning_rate
-        return self.usual_rate * (
-            1 if self.format == "cp" else min(1, self.steady_rank / packing.rank)
-        )
+        return self.steadied(self.usual_rate, packing)
+
+    def steadied(self, rate: float, packing: Packing) -> float:
+        """Return a step size that suits low ranks, shrunk as far as this rank needs."""
+        return rate if self.format == "cp" else rate * min(1, self.steady_rank / packing.rank)
 
     def packing(self, shape: tuple[int, ...]) -> Packing:
         """Return the layout of the cores for a tensor of this shape."""

@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice, repeat
 
 import torch
 from torch import Tensor
 
 from ctn_gui.solvers.base import tensor_option
 from ctn_gui.solvers.layouts import Layout, Whole
-from ctn_gui.solvers.objective import Objective
 from ctn_gui.solvers.paper.descent import PAPER_ADAM, DescentSolver
+from ctn_gui.solvers.paper.stages import Loss
 from ctn_gui.solvers.problem import Problem, Step
-from ctn_gui.tensor.graphs import repeated
+from ctn_gui.tensor.graphs import in_turn
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,19 +30,22 @@ class GradientDescent(DescentSolver):
     def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
         """Take Adam's steps on the cores for ever, and yield the state before each."""
         packing = self.packing(problem.shape)
-        cores = packing.start(problem.means, rng)  # G
-        loss = Objective(problem, packing, self.smoothness)
-        adam = self.optimiser(packing, cores)
+        stages = self.stages(problem, packing)
+        cores = packing.start(stages.start_levels, rng)  # G
+        stages.clear_unused(cores)
+        adam = self.optimiser([([cores], self.step_size(packing))], self.step_limit)
 
-        def step() -> tuple[Tensor, Tensor]:
+        def step(loss: Loss) -> tuple[Tensor, Tensor]:
             """Take one step, and return the errors and the cores from before it."""
             scored = cores.clone()
             errors, gradient = loss(cores)  # Eq. 5
             adam.step([gradient])  # Eq. 6
             return errors, scored
 
-        for errors, scored in repeated(step, adam):
-            yield Step(errors.clone(), partial(packing.cores, scored))
+        for loss, count in stages:
+            steps = islice(repeat(partial(step, loss)), count)
+            for errors, scored in in_turn(steps, [cores, *adam.state]):
+                yield Step(errors.clone(), partial(packing.cores, scored))
 
     @property
     def layout(self) -> Layout:

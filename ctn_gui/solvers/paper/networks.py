@@ -5,7 +5,7 @@ replaced by 144 numbers that follow the same path.
 """
 
 from collections.abc import Sequence
-from typing import Self
+from typing import NamedTuple, Self
 from weakref import WeakValueDictionary
 
 import torch
@@ -29,6 +29,14 @@ _SAMPLE_STRIDE = 191
 _shared_starts: WeakValueDictionary[int, Array] = WeakValueDictionary()
 
 
+class LayerRates(NamedTuple):
+    """Adam's step sizes for the four layers of the core networks."""
+
+    first: float
+    hidden: float  # the second and the third
+    last: float
+
+
 class CoreNetworks:
     """The core networks' weights θ, with one batch of tensors for their input."""
 
@@ -49,10 +57,12 @@ class CoreNetworks:
         self.first_initial = _shared_starts.setdefault(first.data_ptr(), start)
 
     @classmethod
-    def random(cls, problem: Problem, packing: Packing, seed: int, rng: torch.Generator) -> Self:
-        """Return untrained networks, whose tensors start near the problem's mean value."""
+    def random(
+        cls, problem: Problem, packing: Packing, level: Tensor, seed: int, rng: torch.Generator
+    ) -> Self:
+        """Return untrained networks, whose tensors start near the value `level`."""
         first = random_first_layer(seed, len(packing.shape) * UNITS)
-        return cls(problem, packing, first, UpperLayers.random(packing, problem.means.mean(), rng))
+        return cls(problem, packing, first, UpperLayers.random(packing, level, rng))
 
     def __call__(self) -> tuple[Tensor, Tensor]:
         """Return the main cores, B × size, and a vector for inspection.
@@ -63,17 +73,18 @@ class CoreNetworks:
         state = torch.cat([self.flatten(self.theta), outputs.detach().flatten()])
         return self.upper.main_cores(outputs, self._packing), state
 
-    def groups(self, rate: float, first_factor: float) -> list[tuple[list[Tensor], float]]:
+    def groups(self, rates: LayerRates, first_factor: float) -> list[tuple[list[Tensor], float]]:
         """Return the parts of θ, each with its step size.
 
         The last bias is no faster than the first layer. Otherwise it would act as one more bias
         core, and learn the picture in the networks' place.
         """
-        first, *middle, last_bias = self.theta
+        first, *hidden, last, last_bias = self.theta
         return [
-            ([first], rate * first_factor),
-            (middle, rate),
-            ([last_bias], rate * min(1, first_factor)),
+            ([first], rates.first * first_factor),
+            (hidden, rates.hidden),
+            ([last], rates.last),
+            ([last_bias], rates.first * min(1, first_factor)),
         ]
 
     def backpropagate(self, main: Tensor, core_gradient: Tensor) -> tuple[Tensor, ...]:

@@ -16,9 +16,11 @@ from ctn_gui.solvers.paper.ctn import CoreTensorNetwork
 from ctn_gui.solvers.paper.descent import (
     beta_option,
     first_layer_factor_option,
+    network_phase_option,
     network_rate_option,
 )
 from ctn_gui.solvers.paper.networks import CoreNetworks
+from ctn_gui.solvers.paper.stages import Stages
 from ctn_gui.solvers.paper.step_basis import PlainBasis, pretrained_basis
 from ctn_gui.solvers.paper.training import MetaTraining
 from ctn_gui.solvers.paper.views import network_inspection
@@ -42,20 +44,28 @@ class TransferredNetwork(CoreTensorNetwork):
 
     max_iterations: int = max_iterations_option(150)
     network_rate: float = network_rate_option(1e-5)
-    first_layer_factor: float = first_layer_factor_option(40.0)
+    first_layer_factor: float = first_layer_factor_option(60.0)
+    network_phase: float = network_phase_option(0.25)
     learning_rate: float | Literal["auto"] = learning_rate_option()
-    beta1: float = beta_option(0.75, 1)
+    beta1: float = beta_option(0.8, 1)
     beta2: float = beta_option(0.7, 2)
     learned_basis: bool = option(
         True, "Step along the directions that pretraining found best; the paper's tCTN does not."
     )
     weights: str = weights_option()
 
-    def networks(self, problem: Problem, packing: Packing, rng: torch.Generator) -> CoreNetworks:
+    def networks(
+        self, problem: Problem, packing: Packing, stages: Stages, rng: torch.Generator
+    ) -> CoreNetworks:
         """Return the core networks as meta-training (lines 1 to 11) has left them."""
         fresh = UpperLayers.random(packing, problem.means.mean(), rng)
         upper = self._pretrained.resized_for(packing, fresh)
         return CoreNetworks(problem, packing, self._pretrained.tensors["first"], upper)
+
+    def narrow_rank(self, packing: Packing) -> int:
+        """Return the closing bond's first rank, which leaves the pretrained cores whole."""
+        head = self._pretrained.head_for(packing)
+        return max(super().narrow_rank(packing), head.rank if head else 0)
 
     def basis(self, packing: Packing, device: torch.device) -> PlainBasis:
         """Return the directions for the bias cores' steps: those of the pretraining, if wanted."""

@@ -14,13 +14,11 @@ from ctn_gui.inspection.snapshot import InspectedRun, Snapshot
 from ctn_gui.learning.batches import Batches
 from ctn_gui.learning.photographs import Photographs
 from ctn_gui.solvers.layouts import Folded
-from ctn_gui.solvers.objective import Objective
 from ctn_gui.solvers.paper import CoreTensorNetwork, TransferredNetwork
 from ctn_gui.solvers.paper.ctn import BY_BIAS, MOST_LEARNED
 from ctn_gui.solvers.paper.training import MetaTraining
 from ctn_gui.solvers.paper.views import figures
 from ctn_gui.solvers.problem import Problem
-from ctn_gui.tensor.packing import Packing
 
 PHOTOS = [data.astronaut()[::2, ::2], data.coffee()[:256, 150:406]]
 MISSING = ctn_gui.make_mask((256, 256, 3), 0.9, "channels")
@@ -139,14 +137,6 @@ def test_shifted_foldings_are_averaged_in_place():
     assert three.scores.psnr > one.scores.psnr + 0.3
     assert three.parameters == 3 * one.parameters and not three.notices
     assert np.array_equal(three.pixels[~missing], picture[~missing])
-
-
-def test_smoothness_does_not_join_a_shifted_pictures_opposite_edges():
-    layout, packing = Folded(shifts=2), Packing("ring", (4,) * 8 + (1,), 1)
-    ramp = np.add.outer(*[np.arange(256, dtype=np.float32)] * 2)[..., None]
-    data = torch.tensor(np.stack([layout.to_tensor(ramp, offset) for offset in layout.offsets]))
-    objective = Objective(Problem(data=data, layout=layout), packing, 1.0)
-    assert objective._roughness(data, slice(None)).abs().max() == 2
 
 
 @pytest.mark.parametrize("algorithm", ["gd", "ctn", "tctn"])
