@@ -1,4 +1,4 @@
-"""Compare GD, CTN and tCTN at rank 8, with 90% of the channel values missing.
+"""Compare GD, CTN and tCTN at rank 8, with 90% of the channel values missing and no smoothness.
 
     python benchmarks/core_networks.py [DATA] [--images 100] [--parts quality,race,paper,plain]
 
@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from support.harness import evenly_spaced, make_parser
 from support.public_data import DataFolder, open_data
+from support.runs import PLAIN_LOSS
 
 from ctn_gui import nn
 from ctn_gui.core.damage.recipes import Damage, MaskRecipe
@@ -58,7 +59,7 @@ def measure(
     tasks: Sequence[Task], algorithm: str, joint: bool = False, **options: Value
 ) -> tuple[float, float]:
     """Run an algorithm on the tasks. Return the mean PSNR, and the seconds for each image."""
-    method = Method(algorithm, {"device": "cpu", **options})
+    method = Method(algorithm, {"device": "cpu", **PLAIN_LOSS, **options})
     batches = [tasks] if joint else [[task] for task in tasks]
     results = [result for batch in batches for result in engine.run(batch, method)]
     psnr = np.mean([result.scores.psnr for result in results])
@@ -71,10 +72,10 @@ def format_result(name: str, figures: tuple[float, float]) -> str:
 
 
 def default_quality(tasks: list[Task]) -> Iterator[str]:
-    """Yield the PSNR and time of GD, CTN and tCTN at their default settings."""
+    """Yield the PSNR and time of GD, CTN and tCTN at their default step sizes."""
     for algorithm in ("gd", "ctn", "tctn"):
         yield format_result(
-            f"{algorithm}, default settings, one image at a time", measure(tasks, algorithm)
+            f"{algorithm}, default step sizes, one image at a time", measure(tasks, algorithm)
         )
 
 

@@ -18,9 +18,9 @@ from ctn_gui.core.task import Task
 from ctn_gui.engine.run.driver import run
 from ctn_gui.inspection.snapshot import InspectedRun, Snapshot
 from ctn_gui.solvers.paper import TransferredNetwork
-from ctn_gui.solvers.paper.ctn import BY_BIAS
 from ctn_gui.solvers.paper.views import figures
 
+METHODS = ("gd", "ctn", "tctn")
 # The damage, the rank, and whether the pictures run jointly.
 CASES = {
     "90% missing, rank 8": (DamageCase(rate=0.9), 8, False),
@@ -56,41 +56,15 @@ def format_range(values: Iterator[float]) -> str:
 
 
 def compare_step_sizes(files: list[Path]) -> str:
-    """Return a table of what the networks learn at the default step sizes and at others."""
+    """Return a table of the methods' PSNR, and of what the networks learn."""
     rows = []
     for label, (damage, rank, joint) in CASES.items():
         tasks = [damage.task(file, seed) for seed, file in enumerate(files)]
-        ctn, by_bias = (
-            fit_snapshots(tasks, joint, "ctn", rank=rank, **each) for each in ({}, BY_BIAS)
-        )
-        tctn, still = (
-            fit_snapshots(tasks, joint, "tctn", rank=rank, **each)
-            for each in ({}, {"first_layer_factor": 1})
-        )
-        share, change = (
-            format_range(map(figures.main_cores_variance, ctn)),
-            format_range(map(figures.relative_change, tctn)),
-        )
-        rows.append(
-            [
-                label,
-                share,
-                mean_psnr(ctn),
-                mean_psnr(by_bias),
-                change,
-                mean_psnr(tctn),
-                mean_psnr(still),
-            ]
-        )
-    heading = [
-        "CTN's share",
-        "PSNR",
-        "With fast bias cores",
-        "tCTN's change",
-        "PSNR",
-        "At factor 1",
-    ]
-    return table(["", *heading], rows)
+        gd, ctn, tctn = (fit_snapshots(tasks, joint, name, rank=rank) for name in METHODS)
+        share = format_range(map(figures.main_cores_variance, ctn))
+        change = format_range(map(figures.relative_change, tctn))
+        rows.append([label, mean_psnr(gd), mean_psnr(ctn), share, mean_psnr(tctn), change])
+    return table(["", "GD", "CTN", "The networks' share", "tCTN", "Its change"], rows)
 
 
 def compare_shifts(files: list[Path]) -> str:

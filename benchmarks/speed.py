@@ -25,6 +25,7 @@ from support.harness import (
     table_row,
 )
 from support.public_data import DataFolder, open_data
+from support.runs import PLAIN_LOSS
 
 import ctn_gui
 from ctn_gui.core.records import Result
@@ -36,6 +37,8 @@ from ctn_gui.solvers.paper.descent import DescentSolver
 from ctn_gui.tensor import devices, graphs
 
 STEPS = (4, 10, 20, 30, 45, 70, 100, 150, 220, 330, 500)
+# With these options every step does the same work, so the share of the peak has a meaning.
+WHOLE_STEP = PLAIN_LOSS | {"network_phase": 1.0}
 
 
 def peak_flops(device: torch.device) -> float:
@@ -73,6 +76,8 @@ def measure_row(arguments: argparse.Namespace, algorithm: str, count: int, rank:
         if steps * each * count > arguments.budget:
             break
         options = {"rank": rank, "iterations": steps, "device": arguments.device}
+        declared = installed()[algorithm].options()
+        options |= {name: value for name, value in WHOLE_STEP.items() if name in declared}
         results = engine.run(tasks, Method(algorithm, options))
         each = step_seconds(results[0]) / (count if installed()[algorithm]().layout.batched else 1)
         if np.mean([result.scores.psnr for result in results]) >= arguments.psnr:

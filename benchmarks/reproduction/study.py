@@ -17,7 +17,7 @@ from support.harness import (
     timed,
 )
 from support.public_data import DataFolder
-from support.runs import DamageCase, prepared_method
+from support.runs import PLAIN_LOSS, DamageCase, prepared_method
 
 from ctn_gui.core.metrics import score
 from ctn_gui.core.options import Value
@@ -53,6 +53,11 @@ class Run:
     def scored_on(self, files: Sequence[Path]) -> "Run":
         """Return a copy that keeps only the scores of these pictures."""
         return dataclasses.replace(self, scores={f.name: self.scores[f.name] for f in files})
+
+
+def _without_smoothness(algorithm: str, options: dict[str, Value]) -> dict[str, Value]:
+    """Add the options that hold GD, CTN and tCTN to the paper's loss, which the rivals have too."""
+    return PLAIN_LOSS | options if algorithm in ("gd", "ctn", "tctn") else options
 
 
 @dataclass(frozen=True)
@@ -100,7 +105,7 @@ class Reproduction:
     def run(self, damage: DamageCase, algorithm: str, **options: Value) -> Run:
         """Return one method's measurements on the damaged pictures, from the cache if possible."""
         # With the defaults in the key, a run is repeated once a default has changed.
-        values = build(Method(algorithm, options)).values()
+        values = build(Method(algorithm, _without_smoothness(algorithm, options))).values()
         key = [algorithm, values, repr(damage), [self.seeds[file] for file in self.files]]
         return Run(**self.cached(key, lambda: self.measure(damage, algorithm, **options)))
 
@@ -111,7 +116,7 @@ class Reproduction:
         """
         tasks = [damage.task(file, self.seeds[file]) for file in self.files]
         blind = [dataclasses.replace(task, truth=None) for task in tasks]
-        method = prepared_method(algorithm, **options)
+        method = prepared_method(algorithm, **_without_smoothness(algorithm, options))
         results, seconds = timed(lambda: engine.run(blind, method))
         scores, runs = {}, []
         for task, result in zip(tasks, results, strict=True):

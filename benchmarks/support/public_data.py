@@ -26,10 +26,16 @@ class DataSet:
 # The keys are paths under DATA.
 DATA_SETS = {
     "div2k256": DataSet(
-        "core_networks, detectors, network_share, papers, restoration, rivals, speed",
+        "core_networks, detectors, network_share, paper_table, papers, restoration, rivals, speed",
         "DIV2K (Agustsson and Timofte 2017), https://data.vision.ee.ethz.ch/cvl/DIV2K/",
         "the 100 validation pictures of the X4 release, resized (bicubic) to 256 × 256, as PNG",
         stand_ins.write_small_pictures,
+    ),
+    "paper_picture.png": DataSet(
+        "paper_table",
+        "the Lena test picture in https://github.com/yuanlonghao/TRLRF",
+        "that picture, 256 × 256, as PNG",
+        stand_ins.write_one_picture,
     ),
     "kodak24": DataSet(
         "detectors, restoration, texture",

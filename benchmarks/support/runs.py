@@ -15,6 +15,9 @@ from ctn_gui.io.reading import read_image
 from ctn_gui.solvers import build
 from support.harness import timed
 
+# With these options, GD, CTN and tCTN descend on Eq. 5 alone, with the whole ring at every step.
+PLAIN_LOSS: dict[str, Value] = {"smoothness": 0.0, "narrow_start": 0.0}
+
 
 def prepared_method(algorithm: str, **options: Value) -> Method:
     """Return a CPU method whose libraries and weights are loaded, so no timing includes that."""

@@ -37,6 +37,11 @@ def write_small_pictures(folder: Path) -> None:
         read_sample(name).resize((256, 256)).save(folder / f"{Path(name).stem}.png")
 
 
+def write_one_picture(path: Path) -> None:
+    """Write the first test picture, resized to 256 × 256."""
+    read_sample(_TEST_PICTURES[0]).resize((256, 256)).save(path)
+
+
 def write_medium_pictures(folder: Path) -> None:
     """Write the test pictures into a new folder, mirrored out to 768 × 768."""
     folder.mkdir()
