@@ -20,6 +20,7 @@ from support.harness import (
 )
 from support.runs import DamageCase
 
+from ctn_gui.core.palette import Ink
 from ctn_gui.engine.training.pretrain import Pretraining, Progress, pretrain
 from ctn_gui.report.charts import Chart, Line
 from ctn_gui.report.plots import render
@@ -65,10 +66,10 @@ TABLE_4 = {
 }
 
 
-def _line(label: str, series: int, x: Sequence[float], y: Sequence[float], dots: bool) -> Line:
+def _line(label: str, ink: Ink, x: Sequence[float], y: Sequence[float], dots: bool) -> Line:
     """Return a chart's line through these points, with a dot on each if `dots` is set."""
     points = np.array(x, float), np.array(y, float)
-    return Line(label, series, *points, points if dots else (np.empty(0), np.empty(0)))
+    return Line(label, ink, *points, points if dots else (np.empty(0), np.empty(0)))
 
 
 def _save_plot(study: Reproduction, name: str, chart: Chart) -> str:
@@ -89,7 +90,7 @@ def figure_2(study: Reproduction) -> str:
         for name in ("gd", "ctn"):
             errors = [study.run(MOSTLY_MISSING, name, format=kind, rank=r).rse for r in ranks]
             label = f"{installed()[name].title}, {kind}"
-            lines.append(_line(label, len(lines), ranks, errors, dots=True))
+            lines.append(_line(label, Ink(name, int(kind == "train")), ranks, errors, dots=True))
             rows.append([label, ", ".join(map(str, ranks)), *(f"{each:.4f}" for each in errors)])
     ticks = {float(rank): str(rank) for rank in (8, 10, 12, 14)}
     chart = Chart(x_label="Rank", y_label="RSE", lines=lines, ticks=ticks)
@@ -119,7 +120,11 @@ def figure_3(study: Reproduction) -> str:
     lines, rows = [], []
     for (name, setting), run in runs.items():
         label, loss = f"{installed()[name].title}, {setting}", np.array(run.loss)
-        lines.append(_line(label, len(lines), range(1, len(loss)), loss[1:], dots=False))
+        lines.append(
+            _line(
+                label, Ink(name, int(setting != "tuned")), range(1, len(loss)), loss[1:], dots=False
+            )
+        )
         reached = (np.flatnonzero(loss <= reference[mark]) for mark in marks)
         steps = (each[0] if len(each) else f"over {len(loss) - 1}" for each in reached)
         rows.append([label, *steps, f"{loss[-1]:.5f}"])

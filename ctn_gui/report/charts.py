@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctn_gui.core.options import Value
+from ctn_gui.core.palette import Ink, assign_inks
 from ctn_gui.core.records import thinned_steps
+from ctn_gui.core.task import Method
 from ctn_gui.engine.study import sweep
 from ctn_gui.report.comparison import METRICS, Comparison, Entry, EntryState
 
@@ -33,12 +35,18 @@ class Line:
     """One labelled curve of a chart, with dots for its final results."""
 
     label: str
-    series: int  # chooses the colour and, once colours run out, the dashes
+    ink: Ink
     x: Numbers
     y: Numbers
     dots: tuple[Numbers, Numbers]  # final results
     level: bool = False  # a method that the swept setting does not touch
+    solid: bool = False  # whatever its ink, where dashes have another meaning
     spread: Numbers | None = None  # of each dot: its standard deviation over seeds
+
+    @property
+    def dashes(self) -> tuple[float, ...]:
+        """Return the lengths of the dashes and gaps in line widths, or () for a solid line."""
+        return (1.5, 2) if self.level else () if self.solid else self.ink.dashes
 
     @property
     def bars(self) -> tuple[Numbers, Numbers]:
@@ -99,8 +107,8 @@ def build_chart(comparison: Comparison, y: str, x: str) -> Chart:
     if x not in _TIME_AXES:
         return _chart_by_parameters(comparison, y)
     entries = comparison.of_image(comparison.images[0]) if comparison.entries else []
-    colour = line_colours(replace(comparison, entries=entries), x)
-    lines = [_curve_line(entry, colour[entry.label], y, x) for entry in entries if entry.curves]
+    inks = line_inks(replace(comparison, entries=entries), x)
+    lines = [_curve_line(entry, inks[entry.label], y, x) for entry in entries if entry.curves]
     lines = [line for line in lines if len(line.x) or len(line.dots[0])]
     # Only runs that have ended count, or the scale would flip each time that one began.
     ends = [end for line in lines if x == "seconds" or len(line.x) for end in line.dots[0]]
@@ -117,12 +125,12 @@ def build_chart(comparison: Comparison, y: str, x: str) -> Chart:
 def _chart_by_slice(comparison: Comparison) -> Chart:
     """Build the chart of each run's PSNR in every slice of the first stack."""
     entries = comparison.of_image(comparison.images[0]) if comparison.entries else []
-    colour = line_colours(replace(comparison, entries=entries), SLICE)
-    lines = [line for e in entries for line in slice_line(e.label, colour[e.label], e.slice_psnr)]
+    inks = line_inks(replace(comparison, entries=entries), SLICE)
+    lines = [line for e in entries for line in slice_line(e.label, inks[e.label], e.slice_psnr)]
     return Chart(x_label="Slice", y_label=_CURVES["psnr"], lines=lines)
 
 
-def slice_line(label: str, series: int, slice_psnr: Sequence[float]) -> list[Line]:
+def slice_line(label: str, ink: Ink, slice_psnr: Sequence[float]) -> list[Line]:
     """Return a list with the line of PSNR against slice number, or [] if no PSNR is finite.
 
     If some slices are exact, and so have no finite PSNR, the others are also marked by dots.
@@ -131,7 +139,7 @@ def slice_line(label: str, series: int, slice_psnr: Sequence[float]) -> list[Lin
     if not len(scored := np.flatnonzero(np.isfinite(psnr))):
         return []
     x, y = scored.astype(np.float64) + 1, psnr[scored]
-    return [Line(label, series, x, y, (x, y) if len(scored) < len(psnr) else (x[:0], y[:0]))]
+    return [Line(label, ink, x, y, (x, y) if len(scored) < len(psnr) else (x[:0], y[:0]))]
 
 
 def line_labels(comparison: Comparison, x: str) -> list[str]:
@@ -142,16 +150,28 @@ def line_labels(comparison: Comparison, x: str) -> list[str]:
     return [_label_without(entry, name) for entry in comparison.entries]
 
 
-def line_colours(comparison: Comparison, x: str) -> dict[str, int]:
-    """Return each line's colour index, by its label.
+def line_inks(comparison: Comparison, x: str) -> dict[str, Ink]:
+    """Return each line's ink, by its label. Lines of one method differ in shade and dashes.
 
-    Lines keep their runs' colours if those are all different. Otherwise they are numbered in order.
+    Lines keep the shades that their runs were given, if those tell them all apart.
     """
     pairs = zip(line_labels(comparison, x), comparison.entries, strict=True)
-    own = {label: entry.variant.colour for label, entry in pairs}
-    given = {label: colour for label, colour in own.items() if colour is not None}
-    distinct = len(set(given.values())) == len(own)
-    return given if distinct else {label: place for place, label in enumerate(own)}
+    variants = {label: entry.variant for label, entry in pairs}
+    given = {
+        label: Ink(variant.method.algorithm, variant.shade)
+        for label, variant in variants.items()
+        if variant.shade is not None
+    }
+    if len(set(given.values())) == len(variants):
+        return given
+    return assign_inks({label: variant.method.algorithm for label, variant in variants.items()})
+
+
+def method_inks(methods: Sequence[Method]) -> list[Ink]:
+    """Return an ink for each of a picture's runs, oldest first. Equal settings share an ink."""
+    keys = [(method.algorithm, frozenset(method.options.items())) for method in methods]
+    inks = assign_inks({key: key[0] for key in keys})
+    return [inks[key] for key in keys]
 
 
 def _varying_setting(comparison: Comparison, x: str) -> str:
@@ -166,7 +186,7 @@ def _label_without(entry: Entry, setting: str) -> str:
     return entry.variant.without(setting).without(sweep.SEED).label
 
 
-def _curve_line(entry: Entry, series: int, y: str, x: str) -> Line:
+def _curve_line(entry: Entry, ink: Ink, y: str, x: str) -> Line:
     """Return one run's curve of `y` against steps or seconds, with a dot for its final result."""
     assert entry.curves is not None
     across, up = getattr(entry.curves, x), getattr(entry.curves, "loss" if y == "error" else y)
@@ -175,7 +195,7 @@ def _curve_line(entry: Entry, series: int, y: str, x: str) -> Line:
     kept = np.flatnonzero(np.isfinite(up) & (up > 0 if y in ("loss", "error") else True))
     kept = thinned_steps(kept, _MOST_POINTS)
     final = entry.figures.get(y, up[kept[-1]] if len(kept) else np.nan)
-    line = Line(entry.label, series, across[kept], up[kept], (up[:0], up[:0]))
+    line = Line(entry.label, ink, across[kept], up[kept], (up[:0], up[:0]))
     if entry.state is EntryState.RUNNING or not np.isfinite(final):
         return line
     end = entry.figures["seconds"] if x == "seconds" else max([1, *across[-1:]])
@@ -197,7 +217,7 @@ def _result_lines(
 ) -> list[Line]:
     """Return a line through each method's mean results. `place` gives an entry's x value."""
     # Every line keeps its colour while others are still waiting for their first point.
-    name, colour = _varying_setting(comparison, x), line_colours(comparison, x)
+    name, inks = _varying_setting(comparison, x), line_inks(comparison, x)
     points: dict[str, list[tuple[float, float, float]]] = defaultdict(list)
     for entry in comparison.means():
         if np.isfinite(entry.figures.get(y, np.nan)):
@@ -207,7 +227,7 @@ def _result_lines(
     for label, found in points.items():
         across, up, spread = np.array(sorted(found), float).T
         bars = spread if spread.any() else None
-        lines.append(Line(label, colour[label], across, up, (across, up), spread=bars))
+        lines.append(Line(label, inks[label], across, up, (across, up), spread=bars))
     return lines
 
 
@@ -238,7 +258,7 @@ def _chart_by_setting(comparison: Comparison, y: str) -> Chart:
         comparison, y, SWEEP, lambda e: places[e.swept[name]] if name in e.swept else np.nan
     )
     lines = [
-        Line(each.label, each.series, span, each.y[[0, 0]], (span[:0], span[:0]), level=True)
+        Line(each.label, each.ink, span, each.y[[0, 0]], (span[:0], span[:0]), level=True)
         if np.isnan(each.x[0])
         else each
         for each in found

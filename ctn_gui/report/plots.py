@@ -3,15 +3,9 @@
 It uses only matplotlib's objects, and not pyplot, so any thread may call it.
 """
 
-from typing import Literal
-
 from ctn_gui.io.figures import figure_bytes
 from ctn_gui.report.charts import Chart
 
-# Okabe and Ito's colour-blind-safe set, without the yellow that white paper hides.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
-_Dashes = Literal["-", "--", "-.", ":"]
-_DASHES: tuple[_Dashes, ...] = ("-", "--", "-.")
 _MARKERS = "osD^v"
 _LEGEND_ROWS = 16
 
@@ -28,9 +22,8 @@ def render(chart: Chart, kind: str) -> bytes:
     axes.set_yscale("log" if chart.log_y else "linear")
     keys = []
     for line in chart.lines:
-        turn, index = divmod(line.series, len(COLOURS))
-        colour, marker = COLOURS[index], _MARKERS[turn % len(_MARKERS)]
-        dashes: _Dashes = ":" if line.level else _DASHES[turn % len(_DASHES)]
+        colour, marker = line.ink.colour(), _MARKERS[line.ink.variant % len(_MARKERS)]
+        dashes = (0, line.dashes)
         axes.plot(line.x, line.y, color=colour, linestyle=dashes, linewidth=1.6)
         axes.plot(*line.dots, marker, color=colour, markersize=5)
         if line.spread is not None:

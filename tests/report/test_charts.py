@@ -5,6 +5,7 @@ from dataclasses import replace
 from skimage import data
 
 import ctn_gui
+from ctn_gui.core.palette import Ink
 from ctn_gui.core.task import Method
 from ctn_gui.engine.study.sweep import Variant
 from ctn_gui.report import charts
@@ -26,15 +27,15 @@ def test_size_is_plotted_with_the_spread_over_seeds_in_a_runs_own_colour():
     entries = [
         Entry(
             image="a",
-            variant=Variant("GD", Method("gd"), {"rank": rank, "seed": seed}, colour=4),
+            variant=Variant("GD", Method("gd"), {"rank": rank, "seed": seed}, shade=4),
             state=EntryState.FINISHED,
             figures={"psnr": 10.0 + rank + seed, "parameters": 100 * rank},
         )
         for rank in (2, 4)
         for seed in (1, 2, 3)
     ]
-    coreless = replace(entries[0], variant=Variant("B", Method(), colour=0), figures={"psnr": 9})
+    coreless = replace(entries[0], variant=Variant("B", Method(), shade=0), figures={"psnr": 9})
     (line,) = charts.build_chart(Comparison([coreless, *entries]), "psnr", charts.PARAMETERS).lines
-    assert (line.label, line.series) == ("GD", 4)
+    assert (line.label, line.ink) == ("GD", Ink("gd", 4))
     assert (line.x.tolist(), line.y.tolist()) == ([200, 400], [14, 16])
     assert line.bars[1].tolist() == [13, 15, 15, 17]

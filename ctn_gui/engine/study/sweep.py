@@ -62,7 +62,7 @@ class Variant:
     series: str  # the name that it shares with the same method at other values
     method: Method  # with the swept options set
     swept: Swept = field(default_factory=dict)
-    colour: int | None = None  # its own in every chart, as through the steps of a lesson
+    shade: int | None = None  # of its method's colour, kept through the steps of a lesson
 
     @property
     def label(self) -> str:

@@ -18,30 +18,29 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from ctn_gui.core.palette import Ink
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.theme import theme
 from ctn_gui.report.charts import Chart, Line, Numbers
 
-_DASHES = (Qt.PenStyle.SolidLine, Qt.PenStyle.DashLine, Qt.PenStyle.DashDotLine)
-_SYMBOLS = {"o": "●", "s": "■", "d": "◆"}
+_SYMBOLS = {"o": "●", "s": "■", "d": "◆", "t1": "▲", "t": "▼"}
 _MOST_IN_LEGEND = 12
 _EMPTY = Chart(x_label="", y_label="", lines=())
 
 
-def series_colour(series: int) -> QColor:
-    """Return the theme's colour for the curve with this index. The colours repeat."""
-    colours = theme().colours.series
-    return QColor(colours[series % len(colours)])
+def ink_colour(ink: Ink) -> QColor:
+    """Return an ink's colour in the theme that is in force."""
+    return QColor(ink.colour(theme().dark))
 
 
-def series_dot(series: int) -> QIcon:
-    """Return an icon of a dot in the colour of the curve with this index."""
+def ink_dot(ink: Ink) -> QIcon:
+    """Return an icon of a dot in an ink's colour."""
     dot = QPixmap(24, 24)
     dot.fill(Qt.GlobalColor.transparent)
     with QPainter(dot) as painter:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(series_colour(series))
+        painter.setBrush(ink_colour(ink))
         painter.drawEllipse(3, 3, 18, 18)
     icon = QIcon(dot)
     icon.addPixmap(dot, QIcon.Mode.Selected)
@@ -275,31 +274,26 @@ class ChartView(QWidget):
 
 def _pen_for(line: Line, faint: bool) -> QPen:
     """Return the pen for a line: its colour and dashes, and thin and pale if `faint`."""
-    colour = series_colour(line.series)
+    colour = ink_colour(line.ink)
     colour.setAlphaF(0.55 if faint else 1)
     # A cosmetic pen is measured in the screen's own pixels.
     width = QApplication.primaryScreen().devicePixelRatio() * (1 if faint else 2)
-    pen = QPen(colour, width, _DASHES[_style_index(line)])
+    pen = QPen(colour, width)
     pen.setCosmetic(True)
-    if line.level:
+    if dashes := line.dashes:
         pen.setCapStyle(Qt.PenCapStyle.FlatCap)
-        pen.setDashPattern([4, 4] if faint else [2, 2])
+        pen.setDashPattern([length * (2 if faint else 1) for length in dashes])
     return pen
-
-
-def _style_index(line: Line) -> int:
-    """Return which dash and symbol a line gets. The next is used when the colours run out."""
-    return line.series // len(theme().colours.series) % len(_DASHES)
 
 
 def _symbol_for(line: Line) -> str:
     """Return pyqtgraph's name for the shape of a line's dots."""
-    return list(_SYMBOLS)[_style_index(line)]
+    return list(_SYMBOLS)[line.ink.variant % len(_SYMBOLS)]
 
 
 def _legend_entry(line: Line) -> str:
     """Return a line's entry in the legend as HTML: a coloured mark and the label."""
-    mark, colour = "┈" if line.level else _SYMBOLS[_symbol_for(line)], series_colour(line.series)
+    mark, colour = "┈" if line.level else _SYMBOLS[_symbol_for(line)], ink_colour(line.ink)
     label = html.escape(line.label).replace(" ", "&nbsp;").replace("-", "\u2011")
     return f'<span style="color: {colour.name()}">{mark}</span>&nbsp;{label}'
 

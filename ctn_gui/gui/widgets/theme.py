@@ -32,7 +32,6 @@ class Colours:
     accent_hover: str
     on_accent: str
     selection: str
-    series: tuple[str, ...]  # after Okabe and Ito's colour-blind-safe set
 
 
 LIGHT = Colours(
@@ -48,7 +47,6 @@ LIGHT = Colours(
     accent_hover="#1158ab",
     on_accent="#ffffff",
     selection="#d7e7fa",
-    series=("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"),
 )
 DARK = Colours(
     window="#24272c",
@@ -63,7 +61,6 @@ DARK = Colours(
     accent_hover="#83bdfa",
     on_accent="#0d1b2b",
     selection="#26405f",
-    series=("#56b4e9", "#f08a3c", "#2fc79b", "#e39bc4", "#f0e442", "#8f9cff", "#c8c8c8"),
 )
 
 

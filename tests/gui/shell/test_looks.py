@@ -18,6 +18,7 @@ from PySide6.QtWidgets import (
     QToolTip,
 )
 
+from ctn_gui.core.palette import Ink
 from ctn_gui.core.task import Method
 from ctn_gui.gui.features import about
 from ctn_gui.gui.shell import desktop
@@ -154,7 +155,9 @@ def test_a_deleted_chart_leaves_no_menu_behind(qapp, qtbot):
         return sum(isinstance(each, QMenu) for each in qapp.allWidgets())
 
     before, view, points = menus(), ChartView(""), np.arange(3.0)
-    view.draw(Chart(x_label="x", y_label="y", lines=[Line("a", 0, points, points, (points,) * 2)]))
+    view.draw(
+        Chart(x_label="x", y_label="y", lines=[Line("a", Ink(0), points, points, (points,) * 2)])
+    )
     view.deleteLater()
     qtbot.wait(1)
     assert menus() == before

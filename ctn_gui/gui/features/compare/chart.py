@@ -3,6 +3,7 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
+from ctn_gui.core.palette import Ink
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.chart import ChartView
 from ctn_gui.gui.widgets.controls import Chooser, Segments
@@ -50,11 +51,10 @@ class ChartPanel(QWidget):
         self._draw()
         self.axes_changed.emit()
 
-    def colours(self) -> list[int]:
-        """Return the index of each entry's colour in the plot."""
-        labels = charts.line_labels(self._comparison, self.against.value)
-        series = charts.line_colours(self._comparison, self.against.value)
-        return [series[label] for label in labels]
+    def inks(self) -> list[Ink]:
+        """Return the ink that each entry has in the plot."""
+        inks = charts.line_inks(self._comparison, self.against.value)
+        return [inks[label] for label in charts.line_labels(self._comparison, self.against.value)]
 
     def show_comparison(self, comparison: Comparison, chosen: int | None) -> None:
         """Plot a comparison, and make the line of the entry at index `chosen` stand out."""

@@ -302,7 +302,7 @@ class ComparePage(Page):
             self.means.show_comparison(Comparison(comparison.means(), comparison.has_truth))
         selected = self._selected_slot()
         self.chart.show_comparison(comparison, self.table.selected)
-        self.table.show_colours(self.chart.colours())
+        self.table.show_colours(self.chart.inks())
         tiles = [self._tile_for(*pair) for pair in zip(slots, comparison.entries, strict=True)]
         idle = EntryState.WAITING, EntryState.SKIPPED
         begun = [slot for slot in slots if slot.state not in idle]

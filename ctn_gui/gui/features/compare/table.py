@@ -6,8 +6,9 @@ from PySide6.QtCore import QSignalBlocker, QSize, Qt, Signal
 from PySide6.QtGui import QBrush, QColor, QFont, QPaintEvent
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
+from ctn_gui.core.palette import Ink
 from ctn_gui.gui.widgets import messages, ui
-from ctn_gui.gui.widgets.chart import series_dot
+from ctn_gui.gui.widgets.chart import ink_dot
 from ctn_gui.gui.widgets.theme import theme
 from ctn_gui.report.comparison import METRICS, Comparison, Entry, EntryState, best_value
 
@@ -102,12 +103,12 @@ class ScoreTable(QTreeWidget):
             for row, entry in zip(self._rows, entries, strict=True):
                 self._fill_row(row, entry, columns, bests)
 
-    def show_colours(self, series: list[int]) -> None:
+    def show_colours(self, inks: list[Ink]) -> None:
         """Give each row the colour that it has in the plot."""
-        for row, index in zip(self._rows, series, strict=True):
-            if row.colour != (index, theme().dark):
-                row.colour = index, theme().dark
-                row.setIcon(0, series_dot(index))
+        for row, ink in zip(self._rows, inks, strict=True):
+            if row.colour != (ink, theme().dark):
+                row.colour = ink, theme().dark
+                row.setIcon(0, ink_dot(ink))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)

@@ -80,6 +80,7 @@ class CompressionExplorer(QObject):
         self.result: CompressionResult | None = None  # the latest that was wanted
         self.error: str | None = None  # why the wanted one cannot be had
         self.points: dict[str, Points] = defaultdict(dict)  # of each curve
+        self.algorithms: dict[str, str] = {}  # of each curve but JPEG's
         self.job: Job | None = None
         self.device = "auto"
         self._queue = SerialQueue(jobs)
@@ -167,6 +168,7 @@ class CompressionExplorer(QObject):
         if made is None or made.scores is None:
             self._on_failed(choice, InputError("This method gives no cores."))
             return
+        self.algorithms[choice.series] = choice.algorithm
         self.points[choice.series][choice.rank] = made.size, made.scores.psnr
         if (made.seconds or 0) > _PATIENCE_SECONDS:
             self._skip_ranks_from(choice)

@@ -11,6 +11,7 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.planes import pixel_mask_shape
 from ctn_gui.core.errors import InputError
+from ctn_gui.core.palette import GREY, assign_inks
 from ctn_gui.document.model.document import Image
 from ctn_gui.document.model.slicing import PlaneSlicer
 from ctn_gui.gui.features.compress.controls import RankControls
@@ -225,14 +226,16 @@ class CompressPage(Page):
     def _size_chart(self) -> Chart:
         """Return the chart of PSNR against size, with a dot on the result that is shown."""
         lines, shown = [], self.shown
-        for index, (series, points) in enumerate(self.explorer.points.items()):
+        inks = assign_inks(self.explorer.algorithms)
+        for series, points in self.explorer.points.items():
             measured = np.array(sorted(points.values()), float).reshape(-1, 2) / (1000, 1)
             sizes, quality = measured[np.isfinite(measured[:, 1])].T
             here = shown and shown.choice and shown.choice.series == series
             marked = sizes == shown.size / 1000 if shown and here else np.full(len(sizes), False)
             if len(sizes) and not self._opened:
                 dot = sizes[marked], quality[marked]
-                lines.append(Line(series, index, sizes, quality, dot, level=series == JPEG))
+                ink = inks.get(series, GREY)
+                lines.append(Line(series, ink, sizes, quality, dot, level=series == JPEG))
         return Chart(x_label="Size (kB)", y_label="PSNR (dB)", lines=lines, log_x=True)
 
     def _show_progress(self) -> None:

@@ -140,10 +140,13 @@ def _slot_for(attempt: Attempt, planned: PlannedRun, method: Method | None) -> R
     sweep, run = attempt.step.sweep, attempt.runs.get(planned.name)
     swept = {sweep: planned.options[sweep]} if sweep in planned.options else {}
     labels = dict.fromkeys(
-        trial.label for step in attempt.lesson.steps for trial in step.planned_runs
+        trial.label
+        for step in attempt.lesson.steps
+        for trial in step.planned_runs
+        if trial.algorithm == planned.algorithm
     )
-    colour = list(labels).index(planned.label)
-    variant = Variant(planned.label, method or Method(planned.algorithm), swept, colour)
+    shade = list(labels).index(planned.label)
+    variant = Variant(planned.label, method or Method(planned.algorithm), swept, shade)
     return (
         RunSlot.from_run(variant, run)
         if run

@@ -10,6 +10,7 @@ import numpy as np
 from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
+from ctn_gui.core.palette import Ink
 from ctn_gui.core.task import Method
 from ctn_gui.engine.batch.series import TimeLeft
 from ctn_gui.engine.training.pretrain import (
@@ -221,7 +222,7 @@ def _loss_chart(losses: list[tuple[int, float]], name: str) -> Chart:
         shown = np.unique(np.linspace(0, len(values) - 1, _MOST_POINTS).astype(int))
         x, mean = steps[shown], (sums / counts)[shown]
         lines = [
-            Line("each batch", 5, x, values[shown], (x[:0], x[:0])),
-            Line(f"mean of the last {span}", 1, x, mean, (x[-1:], mean[-1:])),
+            Line("each batch", Ink(5), x, values[shown], (x[:0], x[:0])),
+            Line(f"mean of the last {span}", Ink(1), x, mean, (x[-1:], mean[-1:])),
         ]
     return Chart(x_label="Step", y_label=name.capitalize(), lines=lines)

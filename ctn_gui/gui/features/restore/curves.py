@@ -9,13 +9,13 @@ from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from ctn_gui.core.data.data import COLUMNS, ROWS
+from ctn_gui.core.palette import Ink
 from ctn_gui.core.records import Frame, Result
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.chart import ChartView
 from ctn_gui.gui.widgets.controls import LiveLabel, Segments
-from ctn_gui.gui.widgets.theme import LIGHT
-from ctn_gui.report.charts import Chart, Line, slice_line
+from ctn_gui.report.charts import Chart, Line, method_inks, slice_line
 
 _EARLIER_RUNS = 4
 _MOST_POINTS = 250
@@ -82,7 +82,12 @@ class CurvesPanel(QWidget):
         runs = controller.document.runs_of(image) if image else ()
         earlier = [each for each in runs if frame or each is not run][-_EARLIER_RUNS:]
         record = frame or (run.result if run else None)
-        number = controller.document.next_number + frame.task if frame else run.number if run else 0
+        methods = [each.result.method for each in runs]
+        if frame and (request := controller.runner.request):
+            methods.append(request.method)
+        inks = method_inks(methods)
+        ink_of = dict(zip((each.id for each in runs), inks, strict=False))
+        ink = inks[-1] if frame else ink_of.get(run.id if run else "", Ink(0))
         offered = ["loss"]
         if image is None or image.experiment:
             offered.append("psnr")
@@ -94,8 +99,10 @@ class CurvesPanel(QWidget):
         for key, view in self.charts.items():
             view.setVisible(key in visible)
             if key in visible:
-                faint = [line for each in earlier for line in _lines(each.result, each.number, key)]
-                lines = [*faint, *(_lines(record, number, key) if record else ())]
+                faint = [
+                    line for each in earlier for line in _lines(each.result, ink_of[each.id], key)
+                ]
+                lines = [*faint, *(_lines(record, ink, key) if record else ())]
                 text = f"{_QUANTITIES[key].what} will appear here, if the method takes steps."
                 if run and not controller.runner.running:
                     text = "This run took no training steps, so it has no curve."
@@ -133,11 +140,10 @@ class CurvesPanel(QWidget):
             chart.set_cursor_line(places[key])
 
 
-def _lines(record: Frame | Result, number: int, key: str) -> Iterator[Line]:
-    """Yield the lines of one kind of curve for a frame or a result, in its run's colour."""
-    series = (number - 1) % len(LIGHT.series)  # dashes are for the held-out loss alone
+def _lines(record: Frame | Result, ink: Ink, key: str) -> Iterator[Line]:
+    """Yield the lines of one kind of curve for a frame or a result, in its method's colour."""
     if key == "slices":
-        yield from slice_line(key, series, record.scores.slice_psnr if record.scores else ())
+        yield from slice_line(key, ink, record.scores.slice_psnr if record.scores else ())
         return
     for name in ("loss", "held_out") if key == "loss" else (key,):
         values = getattr(record.curves, name)
@@ -150,7 +156,7 @@ def _lines(record: Frame | Result, number: int, key: str) -> Iterator[Line]:
         if scores and np.isfinite(scores.psnr) and isinstance(record, Result):
             dots = np.array([record.kept_step]), np.array([scores.psnr])
         if len(kept) or len(dots[0]):
-            yield Line(name, series, x, y, dots, level=name == "held_out")
+            yield Line(name, ink, x, y, dots, level=name == "held_out", solid=True)
 
 
 def _rank_changes(record: Frame | Result) -> bool:

@@ -4,13 +4,15 @@ from PySide6.QtCore import QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QPaintEvent
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QMenu, QWidget
 
+from ctn_gui.core.palette import Ink
 from ctn_gui.document.model.document import Run
 from ctn_gui.gui.features.restore.commands import Commands
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import messages, ui
-from ctn_gui.gui.widgets.chart import series_dot
+from ctn_gui.gui.widgets.chart import ink_dot
 from ctn_gui.gui.widgets.theme import theme
+from ctn_gui.report.charts import method_inks
 
 
 class _RunList(QListWidget):
@@ -67,12 +69,13 @@ class RunsPanel(QWidget):
             if not self._ids or ids[added:] != self._ids:
                 self.list.clear()
                 added = len(ids)
+            inks = method_inks([run.result.method for run in reversed(runs)])[::-1]
             for row, run in enumerate(runs[:added]):
-                self.list.insertItem(row, self._make_item(run))
+                self.list.insertItem(row, self._make_item(run, inks[row]))
             self._ids = ids
             self.list.setCurrentRow(ids.index(shown.id) if shown else -1)
 
-    def _make_item(self, run: Run) -> QListWidgetItem:
+    def _make_item(self, run: Run, ink: Ink) -> QListWidgetItem:
         """Return a run's row: its method, score, time and settings, with details in the tooltip."""
         result = run.result
         title = self._controller.algorithm_title(result.method.algorithm)
@@ -85,7 +88,7 @@ class RunsPanel(QWidget):
             wording.joined(score, time),
             settings,
         )
-        item = QListWidgetItem(series_dot(run.number - 1), "\n".join(filter(None, lines)))
+        item = QListWidgetItem(ink_dot(ink), "\n".join(filter(None, lines)))
         details = (
             f"Run {run.number}: {title}"
             + (f", {run.joint} pictures jointly" if run.joint > 1 else ""),

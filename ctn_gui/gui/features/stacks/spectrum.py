@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QWidget
 
 from ctn_gui.core.data.data import COLOUR
 from ctn_gui.core.data.pixels import Pixels, find_voids, mask_with_non_finite
+from ctn_gui.core.palette import GREY, Ink
 from ctn_gui.document.model.document import Image
 from ctn_gui.document.model.slicing import SliceSettings
 from ctn_gui.gui.model import wording
@@ -19,7 +20,7 @@ from ctn_gui.gui.widgets.chart import ChartView
 from ctn_gui.gui.widgets.controls import LiveLabel
 from ctn_gui.report.charts import Chart, Line, Numbers
 
-_TRUTH, _INPUT, _RESULT = 6, 1, 0  # their colours
+_TRUTH, _INPUT, _RESULT = GREY, Ink(1), Ink(0)
 
 
 class SpectrumPanel(QWidget):
