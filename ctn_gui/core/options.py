@@ -25,7 +25,7 @@ class Option:
     label: str
     low: float | None = None
     high: float | None = None
-    choices: tuple[str, ...] = ()
+    choices: tuple[str | int, ...] = ()
     automatic: bool = False  # a number that may also be "auto"
     advanced: bool = True
     is_file: bool = False
@@ -54,6 +54,9 @@ class Option:
         elif isinstance(value, str):
             if self.automatic and value == AUTO:
                 return AUTO
+        elif self.choices:
+            if isinstance(value, numbers.Real) and value in self.choices:
+                return self.kind(float(value))
         elif isinstance(value, numbers.Real) and not isinstance(value, bool):
             assert self.low is not None and self.high is not None
             number = float(value)
@@ -64,7 +67,7 @@ class Option:
     def _refusal(self, value: object) -> InputError:
         """Return the error for a wrong value, which says what is allowed."""
         if self.choices:
-            allowed = "one of " + ", ".join(self.choices)
+            allowed = "one of " + ", ".join(map(str, self.choices))
         elif self.kind is bool or self.kind is str:
             allowed = "true or false" if self.kind is bool else "text"
         else:
@@ -85,7 +88,7 @@ def option(default: Value, help: str, **details: Any) -> Any:
     help : str
         One sentence, for the tooltip and for `--help`.
     **details
-        `low` and `high`, which a number needs; or `choices`, `label`, `advanced` and `is_file`.
+        A number needs `low` and `high`, or `choices`. Others are `label`, `advanced` and `is_file`.
 
     Returns
     -------

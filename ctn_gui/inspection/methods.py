@@ -44,6 +44,8 @@ class Inspection:
         ``has_parts(snapshot)`` returns False for a run whose parts `cores_at` cannot compute.
     part_name : str
         What such a part is called, such as "tile" or "patch".
+    miniature_is_shared : bool
+        Whether the miniature shows weights that all the parts share.
     opening_mode : {"paper", "weights", "change"}
         How the window draws the weights until the user chooses.
     figures : mapping of str to callable
@@ -71,6 +73,7 @@ class Inspection:
     cores_at: Callable[[Snapshot, int, int], Cores] | None = None
     has_parts: Callable[[Snapshot], bool] | None = None
     part_name: str = "tile"
+    miniature_is_shared: bool = False
     opening_mode: str = "paper"
     figures: Mapping[str, Callable[[Snapshot], float]] = field(default_factory=dict)
     has_cores: bool = True

@@ -84,12 +84,24 @@ class UpperLayers:
         """Return the tensors by name, without a copy."""
         return {name: getattr(self, name) for name in self.names()}
 
-    def main_cores(self, first_outputs: Tensor, packing: Packing) -> Tensor:
-        """Return f(θ, T) as B × `packing.size`, from the first layer's products, B × (N · 16)."""
+    def hidden(self, first_outputs: Tensor) -> Tensor:
+        """Return the last layers' inputs, N × B × 32, from the first's products, B × (N · 16)."""
         sums = first_outputs.unflatten(1, (len(self.first_bias), -1)).transpose(0, 1)
         hidden = F.elu(sums + self.first_bias)
         hidden = F.elu(torch.baddbmm(self.second_bias, hidden, self.second))
-        hidden = F.elu(torch.baddbmm(self.third_bias, hidden, self.third))
+        return F.elu(torch.baddbmm(self.third_bias, hidden, self.third))
+
+    def cores(self, first_outputs: Tensor, packing: Packing) -> list[Tensor]:
+        """Return f(θ, T) as N cores with a batch axis, from the first layer's products."""
+        weights, biases = (
+            each.split(packing.core_sizes, -1) for each in (self.last, self.last_bias)
+        )
+        layers = zip(biases, self.hidden(first_outputs), weights, packing.core_shapes, strict=True)
+        return [torch.addmm(*terms).view(-1, *shape) for *terms, shape in layers]
+
+    def main_cores(self, first_outputs: Tensor, packing: Packing) -> Tensor:
+        """Return `cores` packed as B × `packing.size`, which is quicker for a few tensors."""
+        hidden = self.hidden(first_outputs)
         # One product of every network with every column, most of it unused, beats nine small ones.
         owners = core_of_each_entry(packing, hidden.device).expand(1, hidden.shape[1], -1)
         return (hidden @ self.last).gather(0, owners).squeeze(0) + self.last_bias

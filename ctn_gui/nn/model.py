@@ -28,10 +28,11 @@ class CTN(nn.Module):
         The rank of every bond, or that of the bond after each core. A last rank of 1 gives a train.
     widths : three ints
         The units in each network's three hidden layers.
-    reads : "values", "thumbnail" or "auto"
+    reads : "values", "thumbnail", "auto" or int
         Whether the networks read all of a tensor's values, or a picture of it of 128 × 128 × 3.
         "auto" takes the thumbnail for a folded 256 × 256 picture, as the paper does, and for any
-        other tensor that is larger than a thumbnail.
+        other tensor that is larger than a thumbnail. A subclass with its own `network_input` gives
+        the length of its vectors.
     level : float
         The untrained model gives tensors that are nearly constant at this value.
     seed : int, optional
@@ -62,7 +63,7 @@ class CTN(nn.Module):
         rank: int | Sequence[int] = 8,
         *,
         widths: Widths = PAPER_WIDTHS,
-        reads: Literal["auto", "values", "thumbnail"] = "auto",
+        reads: Literal["auto", "values", "thumbnail"] | int = "auto",
         level: float = USUAL_LEVEL,
         seed: int | None = None,
     ) -> None:
@@ -73,7 +74,7 @@ class CTN(nn.Module):
             raise ValueError("CTN needs two or more modes, a rank for each, and three widths.")
         if min(*self.shape, *ranks, *widths) < 1:
             raise ValueError("The lengths of the modes, the ranks and the widths must be positive.")
-        if reads not in ("auto", "values", "thumbnail"):
+        if isinstance(reads, str) and reads not in ("auto", "values", "thumbnail"):
             raise ValueError(f"CTN reads values, thumbnail or auto, not {reads!r}.")
         if reads == "auto":
             reads = "thumbnail" if math.prod(self.shape) > inputs.THUMBNAIL_SIZE else "values"
@@ -81,7 +82,8 @@ class CTN(nn.Module):
             seed = int(torch.randint(2**31, ()))
         self.reads, self.widths, self._packing = reads, widths, _packing(self.shape, ranks)
 
-        size = inputs.THUMBNAIL_SIZE if reads == "thumbnail" else math.prod(self.shape)
+        sizes = {"thumbnail": inputs.THUMBNAIL_SIZE, "values": math.prod(self.shape)}
+        size = sizes[reads] if isinstance(reads, str) else reads
         self.first = nn.Parameter(random_first_layer(seed, len(shape) * widths[0], size).float())
         rng = torch.Generator().manual_seed(seed)
         upper = UpperLayers.random(self._packing, torch.tensor(level), rng, widths, size)
@@ -149,7 +151,7 @@ class CTN(nn.Module):
             If the tensors do not have the model's shape.
         """
         outputs = F.linear(self.network_input(tensors, observed), self.first)
-        return self._packing.split(UpperLayers(**self.upper).main_cores(outputs, self._packing))
+        return UpperLayers(**self.upper).cores(outputs, self._packing)
 
     def network_input(self, tensors: Tensor, observed: Tensor | None = None) -> Tensor:
         """Return the B × inputs matrix that the first layer reads. Override it to read another."""

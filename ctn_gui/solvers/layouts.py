@@ -43,6 +43,8 @@ class Whole:
     # Whether all tensors have one shape, so that those of all the pictures can run as a batch.
     batched: ClassVar[bool] = False
     is_folded: ClassVar[bool] = False
+    # Whether tensors of different sizes run as one batch, in `Problem.members`.
+    is_joint: ClassVar[bool] = False
 
     @property
     def offsets(self) -> list[tuple[int, int]]:
@@ -59,6 +61,10 @@ class Whole:
         """Return the shape of the tensor for a tile of this shape."""
         return shape
 
+    def batch_key(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """Return what a tile of this shape must have in common with the others in its batch."""
+        return self.shape(shape)
+
     def to_tensor(self, values: Pixels, offset: tuple[int, int] = (0, 0)) -> Pixels:
         """Lay out one tile's values, or its mask, as the tensor for one of `offsets`."""
         return values
@@ -74,6 +80,20 @@ class Whole:
     def merge(self, tensors: Sequence[Tensor]) -> Tensor:
         """Return one tile's array, from its tensor for each of `offsets`."""
         return self.to_arrays(tensors[0][None])[0]
+
+
+@dataclass(frozen=True)
+class Joint(Whole):
+    """The layout in which a solver gets all the pictures at once, whatever their sizes.
+
+    `context` is as for `Whole`. Grey and colour pictures come in separate batches.
+    """
+
+    batched = is_joint = True
+
+    def batch_key(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """Return the number of channels."""
+        return shape[2:]
 
 
 @dataclass(frozen=True)

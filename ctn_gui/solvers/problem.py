@@ -1,6 +1,6 @@
 """What a solver gets and what it yields."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from ctn_gui.core.data.data import PICTURE_AXES
 from ctn_gui.core.data.pixels import Floats, Missing, Pixels
 from ctn_gui.core.texture_sources import TextureOrigins, TextureSources
 from ctn_gui.solvers.layouts import Layout, Whole
+from ctn_gui.tensor.work import T, Work
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,9 @@ class Problem:
     noise: Noise | None = None  # None if there is none to remove, and in a batch of tiles
     # If the tensors are pictures to restore, the deviation of each one's noise, which may be 0.
     picture_noise: tuple[float, ...] | None = None
+    span: float = 1.0  # what a difference of 1 is in the first tensor's own units
+    # In a joint layout, each picture's own problem. `data` is then an empty B × 0.
+    members: tuple["Problem", ...] = ()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -184,3 +188,16 @@ class Retouch(NamedTuple):
     borrowed: TextureOrigins | None = None
     values: Floats | None = None
     notice: str = ""
+
+
+def progress_steps(work: Work[T], phase: str, start: float, end: float) -> Generator[Step, None, T]:
+    """Run `work`, yielding steps that only report progress from `start` to `end`.
+
+    Its result is returned.
+    """
+    while True:
+        try:
+            share = next(work)
+        except StopIteration as done:
+            return done.value
+        yield Step(None, None, start + (end - start) * share, phase)

@@ -18,12 +18,16 @@ class Adam:
         groups: Sequence[tuple[Sequence[Tensor], float]],
         betas: tuple[float, float],
         schedule: Tensor | None = None,
+        weight_decay: float = 0.0,
     ) -> None:
-        """Take `groups` of parameters, each with a step size that `schedule[step]` multiplies."""
+        """Take `groups` of parameters, each with a step size that `schedule[step]` multiplies.
+
+        The `weight_decay` is AdamW's: each step shrinks the parameters by it times the step size.
+        """
         self._groups = [list(parameters) for parameters, _ in groups]
         self.parameters = [parameter for group in self._groups for parameter in group]
         device = self.parameters[0].device
-        self._betas = betas
+        self._betas, self._weight_decay = betas, weight_decay
         rates = torch.tensor([rate for _, rate in groups])
         self._rates = torch.outer(torch.ones(1) if schedule is None else schedule, rates).to(device)
         self._clock = torch.zeros(1, dtype=torch.long, device=device)
@@ -56,7 +60,8 @@ class Adam:
                 beta1=self._betas[0],
                 beta2=self._betas[1],
                 lr=rates[index],
-                weight_decay=0.0,
+                weight_decay=self._weight_decay,
+                decoupled_weight_decay=bool(self._weight_decay),
                 eps=1e-8,
                 maximize=False,
             )

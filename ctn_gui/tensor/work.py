@@ -31,6 +31,15 @@ def stage(work: Work[T], start: float, end: float) -> Work[T]:
         yield start + (end - start) * share
 
 
+def completed(work: Work[T]) -> T:
+    """Run `work` to its end without a pause, and return its result."""
+    while True:
+        try:
+            next(work)
+        except StopIteration as done:
+            return done.value
+
+
 def product(left: Tensor, right: Tensor) -> Work[Tensor]:
     """Multiply two matrices block by block, and yield the progress in between."""
     (rows, inner), columns = left.shape, right.shape[1]

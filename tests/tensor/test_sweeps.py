@@ -8,16 +8,9 @@ from ctn_gui.tensor import linalg, ring_sweep
 from ctn_gui.tensor.cp_sweep import SliceSums
 from ctn_gui.tensor.projection import project
 from ctn_gui.tensor.ring_sweep import MaskedGrams, sweep
+from ctn_gui.tensor.work import completed
 
 SHAPES = [(5, 4), (4, 5, 3), (2, 3, 4, 2, 3), (1, 6, 1)]
-
-
-def done(work):
-    while True:
-        try:
-            next(work)
-        except StopIteration as stop:
-            return stop.value
 
 
 def random(*shape, seed=0):
@@ -52,7 +45,7 @@ def test_a_ring_sweep_gives_the_normal_equations(monkeypatch, shape, share):
         visited.append(mode)
         return (yield from linalg.least_squares(moments, gram))
 
-    done(sweep(data, cores, update))
+    completed(sweep(data, cores, update))
     assert visited == list(range(len(shape)))
 
 
@@ -63,7 +56,7 @@ def test_slice_sums_are_the_gradient_of_an_inner_product(shape):
     (contract_cp([factor[None] for factor in factors])[0] * data).sum().backward()
     sums = SliceSums(data)
     for mode, factor in enumerate(factors):
-        assert torch.allclose(done(sums(factors, mode)), factor.grad, atol=1e-4)
+        assert torch.allclose(completed(sums(factors, mode)), factor.grad, atol=1e-4)
 
 
 @pytest.mark.parametrize("shape", [(60, 90), (90, 60)])
@@ -71,7 +64,7 @@ def test_slice_sums_are_the_gradient_of_an_inner_product(shape):
 def test_leading_vectors_leave_what_the_svd_leaves(monkeypatch, shape, largest_direct):
     monkeypatch.setattr(linalg, "_LARGEST_DIRECT", largest_direct)
     matrix = random(*shape) / torch.arange(1, shape[1] + 1)
-    vectors, values, _ = done(linalg.leading_vectors(matrix, 5))
+    vectors, values, _ = completed(linalg.leading_vectors(matrix, 5))
     exact = torch.linalg.svdvals(matrix.double()).square()
     assert torch.allclose(values, exact[:5], rtol=1e-4)
     rest = matrix - vectors @ vectors.T @ matrix
@@ -87,13 +80,13 @@ def test_shrink_lowers_the_singular_values(shape):
 
 def test_least_squares_takes_singular_equations():
     gram = torch.tensor([[4.0, 4, 0], [4, 4, 0], [0, 0, 0]])
-    solved = done(linalg.least_squares(torch.tensor([[12.0, 12, 0]]), gram))
+    solved = completed(linalg.least_squares(torch.tensor([[12.0, 12, 0]]), gram))
     assert torch.allclose(solved, torch.tensor([[1.5, 1.5, 0]]), atol=0.1)
 
 
 def test_a_projections_floor_is_what_it_loses_and_a_pass_lowers_it():
     data = random(30, 4, 20) / torch.arange(1, 21)
-    plain, sharpened = (done(project(data, (6, 4, 5), passes, 0)) for passes in (0, 1))
+    plain, sharpened = (completed(project(data, (6, 4, 5), passes, 0)) for passes in (0, 1))
     rows, unprojected, columns = plain.bases
     back = torch.einsum("abc,ia,kc->ibk", plain.tensor, rows, columns)
     assert unprojected is None
@@ -105,5 +98,5 @@ def test_a_projection_finds_what_lies_in_a_few_columns():
     data = random(60, 1) @ random(1, 900, seed=1)
     data[30:] = 0
     data[59, 7], data[45, 800] = 5, 3
-    projection = done(project(data, (6, 900), 1, 0))
+    projection = completed(project(data, (6, 900), 1, 0))
     assert projection.floor < 1e-5 * projection.energy < 9

@@ -69,7 +69,7 @@ def add_method_flags(
         usual_help = mode(option.help for option in declared.values())
         usual = next(option for option in declared.values() if option.help == usual_help)
         described = argument_details(usual, _describe_defaults(declared, len(solvers)))
-        if choices := [choice for option in declared.values() for choice in option.choices]:
+        if choices := [str(each) for option in declared.values() for each in option.choices]:
             described["metavar"] = "|".join(dict.fromkeys(choices))
         group = advanced if all(option.advanced for option in declared.values()) else basic
         group.add_argument(flag_for(name), dest=f"solver_{name}", default=None, **described)

@@ -35,7 +35,7 @@ def argument_details(option: Option, default: str) -> dict[str, Any]:
         return {"help": text, "action": argparse.BooleanOptionalAction}
     placeholder = "FILE" if option.is_file else {int: "N", float: "X"}.get(option.kind, "TEXT")
     if option.choices:
-        placeholder = "|".join(option.choices)
+        placeholder = "|".join(map(str, option.choices))
     elif option.automatic:
         placeholder += "|auto"
     return {"help": text, "metavar": placeholder}

@@ -62,10 +62,15 @@ def white_bands(sigma: float, channels: int) -> Floats:
 
 def sigma_of(bands: Pixels) -> float:
     """Return the deviation of one channel value, on a 0..255 scale, of noise with these bands."""
+    return float(sigmas_of(bands))
+
+
+def sigmas_of(cells: Pixels) -> Pixels:
+    """Return `sigma_of` for each set of six bands along the last axis."""
     # A Haar level holds three quarters of what remains; the last stands for all coarser ones.
     shares = np.array([3 / 4, 3 / 16, 1 / 16])
-    brightness, colour = np.square(bands.reshape(2, LEVELS)) @ shares
-    return 255 * float(np.sqrt((brightness + 2 * colour) / 3))
+    powers = np.square(cells.reshape(*cells.shape[:-1], 2, LEVELS)) @ shares
+    return 255 * np.sqrt((powers[..., 0] + 2 * powers[..., 1]) / 3)
 
 
 def given_bands(sigma: float, pixels: Pixels, missing: Missing | None) -> Floats:

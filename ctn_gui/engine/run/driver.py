@@ -131,8 +131,8 @@ class _Driver:
         self._draft()
         while self._waiting and not self.cancelled:
             # Grey and colour tiles are tensors of different shapes.
-            shape = self._shape(self._waiting[0])
-            alike = [piece for piece in self._waiting if self._shape(piece) == shape]
+            key = self._layout.batch_key(self._waiting[0].shape)
+            alike = [each for each in self._waiting if self._layout.batch_key(each.shape) == key]
             batch = alike[: self._place.batch if self._layout.batched else 1]
             try:
                 self._fit(batch)
@@ -220,6 +220,13 @@ class _Driver:
         return with_held_out(problem, self._solver.held_out_share, self._solver.seed)
 
     def _lay_out(self, batch: list[Piece], device: torch.device) -> Problem:
+        """Return a batch's problem on `device`."""
+        if not self._layout.is_joint:
+            return self._stack(batch, device)
+        members = tuple(self._stack([piece], device) for piece in batch)
+        return Problem(data=torch.empty(len(batch), 0, device=device), members=members)
+
+    def _stack(self, batch: list[Piece], device: torch.device) -> Problem:
         """Normalise a batch's pieces, and stack their tensors into a problem on `device`."""
         gapless = self._solver.refusal(masked=True, noisy=True) is not None
         parts = (piece.canvas.values(piece, gapless) for piece in batch)
@@ -242,7 +249,8 @@ class _Driver:
             layout=self._layout,
             axes=batch[0].canvas.task.data.axes,
             picture_noise=deviations if batch[0].canvas.is_repair else None,
-            noise=None if self._layout.batched else batch[0].noise,
+            noise=batch[0].noise if layout.is_joint or not layout.batched else None,
+            span=batch[0].normalisation.span,
         )
 
     def _fit(self, batch: list[Piece]) -> None:

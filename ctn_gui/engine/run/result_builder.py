@@ -147,7 +147,7 @@ def learned_cores(
         cores,
         cores=tuple(map(array, cores.cores)),
         learned={name: array(part) for name, part in cores.learned.items()},
-        folded=layout.is_folded,
+        folded=layout.is_folded or cores.folded,
         origin=(piece.box[0].start + cores.origin[0], piece.box[1].start + cores.origin[1]),
     )
     return cores if piece.canvas.is_repair else cores.scaled(piece.normalisation.span)

@@ -184,7 +184,8 @@ class OptionField(QWidget):
         if option.choices:
             combo = QComboBox()
             for choice in option.choices:
-                combo.addItem(_CHOICE_NAMES.get(choice, choice[0].upper() + choice[1:]), choice)
+                name = str(choice)
+                combo.addItem(_CHOICE_NAMES.get(name, name[0].upper() + name[1:]), choice)
             combo.currentIndexChanged.connect(self.changed)
             return combo
         if option.kind is str:

@@ -166,6 +166,7 @@ class Hotspot:
     choose: Callable[[int, int], Mapping[str, Any]] | None = None
     cells: tuple[int, int] = (1, 1)  # rows and columns
     follows_drag: bool = True  # whether a drag over it goes on choosing pixels
+    follows_pointer: bool = False  # whether the pointer chooses it without a click
 
     def cell_at(self, point: Point) -> tuple[int, int]:
         """Return the row and column of the cell that is under a point, or nearest to it."""

@@ -70,7 +70,7 @@ def draw_miniature(figure: Figure, snapshot: Snapshot, choices: Choices) -> None
     if not snapshot.subject.algorithm:
         raise NothingToShow("The first layer's weights, or the cores, appear here during a run.")
     box = figure.box.inset(0.3 * figure.em)
-    if parts.has_parts(snapshot):
+    if parts.has_parts(snapshot) and not inspection_of(snapshot).miniature_is_shared:
         box, strip = box.split_bottom(1.2 * figure.em, 2)
         noun = inspection_of(snapshot).part_name
         text = f"For one {noun}. Click the picture to choose it."

@@ -16,8 +16,8 @@ from ctn_gui.solvers.completion.als import RingAlternatingLeastSquares
 from ctn_gui.solvers.completion.base import unseen_slices
 from ctn_gui.solvers.completion.bcpf import BayesianCP
 from ctn_gui.solvers.loop import Clock, Fit
-from ctn_gui.solvers.problem import Estimate, Problem, Step
-from ctn_gui.solvers.stacks.base import StackSolver, estimate_step, progress_steps, with_observed
+from ctn_gui.solvers.problem import Estimate, Problem, Step, progress_steps
+from ctn_gui.solvers.stacks.base import StackSolver, estimate_step, with_observed
 from ctn_gui.solvers.stacks.denoising import Denoiser
 from ctn_gui.solvers.stacks.gaps import Gaps, real_gaps, with_validation_split
 from ctn_gui.solvers.stacks.self_trained import SelfTrained
@@ -82,7 +82,7 @@ class Blend(StackSolver):
                 if self.effort == "fast"
                 else denoiser.by_best_method()
             )
-            values = denoiser.without_clipping_bias(
+            values = denoiser.clipping.without_bias(
                 (yield from progress_steps(work, "Removing noise", share, 1))
             )
             model = replace(filled, values=values)

@@ -1,7 +1,7 @@
 """What the methods for stacks share."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -14,7 +14,6 @@ from ctn_gui.solvers.base import Solver
 from ctn_gui.solvers.layouts import Layout, Tiles
 from ctn_gui.solvers.problem import Estimate, Problem, Step
 from ctn_gui.solvers.slices import in_standard_order
-from ctn_gui.tensor.work import T, Work
 
 _CONTEXT = 32
 
@@ -71,19 +70,6 @@ def estimate_step(
     errors = problem.errors(values[None]) if errors is None else errors
     model = Estimate(with_observed(problem, values), sample=sample)
     return Step(errors, lambda row: model, progress, phase)
-
-
-def progress_steps(work: Work[T], phase: str, start: float, end: float) -> Generator[Step, None, T]:
-    """Run `work`, yielding steps that only report progress from `start` to `end`.
-
-    Its result is returned.
-    """
-    while True:
-        try:
-            share = next(work)
-        except StopIteration as done:
-            return done.value
-        yield Step(None, None, start + (end - start) * share, phase)
 
 
 def with_observed(problem: Problem, values: Tensor) -> Tensor:

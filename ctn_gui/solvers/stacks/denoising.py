@@ -1,6 +1,5 @@
 """Removing white noise from a stack, with the help of the neighbouring slices."""
 
-import math
 from collections.abc import Sequence
 
 import torch
@@ -8,6 +7,7 @@ from torch import Tensor
 
 from ctn_gui.core.damage.noise_level import Noise, white_bands
 from ctn_gui.core.data.data import COLOUR
+from ctn_gui.solvers.clipping import Clipping
 from ctn_gui.solvers.problem import Problem
 from ctn_gui.solvers.slices import overlapping_groups, slice_by_slice
 from ctn_gui.solvers.stacks.blocks import BlockTransform, learned_bases, principal_components
@@ -20,7 +20,6 @@ _THRESHOLD, _NUDGE = 2.7, 0.3  # times σ
 _WINDOW = 8
 _SMALLEST_PICTURE = 16
 # So many values at the very end of the range mean that the noise was clipped there.
-_PILED_UP = 0.002
 
 
 class Denoiser:
@@ -31,8 +30,8 @@ class Denoiser:
         assert problem.noise is not None
         self._problem, self._noisy = problem, noisy
         self._seed = int(torch.randint(1 << 31, (), generator=rng))
-        self._may_be_clipped = problem.noise.may_be_clipped
         self._sigma = problem.noise.sigma / 255
+        self.clipping = Clipping(noisy, problem.noise)
 
     def by_shrinkage(self, learned_from: int) -> Work[Tensor]:
         """Threshold and then Wiener-filter the blocks, in learned bases from that axis on."""
@@ -54,22 +53,6 @@ class Denoiser:
             whole = yield from stage(self._by_components(pilot, noisy.numel()), 0.75, 0.9)
             led.lerp_(whole, 0.6)
         return led.lerp_((yield from stage(self._filter_blocks(noisy, led, chosen), 0.9, 1)), 0.45)
-
-    def without_clipping_bias(self, values: Tensor) -> Tensor:
-        """Undo the shift in the mean of noise that was cut off at black or white."""
-        if not self._may_be_clipped:
-            return values
-        for sign in (1, -1):
-            given = sign * self._noisy
-            if (given == (end := given.min())).sum() > max(2, _PILED_UP * given.numel()):
-                seen = (sign * values - end) / self._sigma
-                true = seen.clone()
-                for _ in range(3):  # Newton's method on E max(x + n, 0) = x Φ(x) + φ(x)
-                    below = 0.5 * torch.erfc(-true / math.sqrt(2))
-                    true = (seen - torch.exp(-true.square() / 2) / math.sqrt(2 * math.pi)) / below
-                    true.clamp_(min=0)
-                values = sign * (true * self._sigma + end)
-        return values
 
     def _threshold_with_risk(self, learned_from: int) -> Work[tuple[Tensor, float]]:
         """Return a thresholded tensor, and Stein's estimate of its error less a constant.

@@ -19,17 +19,19 @@ from ctn_gui.core.options import option
 from ctn_gui.inspection.views.filters import FirstConvolution
 from ctn_gui.learning.soap import Soap
 from ctn_gui.solvers.base import iterations_option, learning_rate_option
-from ctn_gui.solvers.problem import Estimate, Problem, Step
+from ctn_gui.solvers.problem import Estimate, Problem, Step, progress_steps
+from ctn_gui.solvers.self_training import Learner, schedule, training_steps
 from ctn_gui.solvers.slices import overlapping_groups
-from ctn_gui.solvers.stacks.base import StackSolver, deviation, progress_steps, with_observed
+from ctn_gui.solvers.stacks.base import StackSolver, deviation, with_observed
 from ctn_gui.solvers.stacks.gaps import Gaps, merge_without_leak, real_gaps, with_validation_split
 from ctn_gui.solvers.stacks.network import INPUTS, STRIDE, StackNetwork
 from ctn_gui.solvers.stacks.smoothing import best_widths, blurred, smoothed
+from ctn_gui.tensor.work import Work
 
 _GROUP, _CROP, _CROPS = 8, 32, 6
 _HIDDEN_SHARE = 0.2
 _RATE, _DECAY = 3e-3, 0.1
-_JUDGINGS, _REMEMBERED_STEPS = 10, 5
+_JUDGINGS = 10
 _VALUES_A_STEP, _USUAL_STEPS = 3000, (100, 500)
 _SHOWN_SIDE = 80
 
@@ -70,29 +72,15 @@ class SelfTrained(StackSolver):
         """Train the network, keep the state with the least held-out error, and predict the gaps."""
         trial = with_validation_split(problem, rng)
         widths = yield from progress_steps(best_widths(trial), "Choosing widths", 0, 0.02)
-        learner = _Learner(trial, widths, self.emits == "cores", rng)
         steps = self.steps(math.prod(problem.shape))
         rate = _RATE if self.learning_rate == "auto" else self.learning_rate
-        best, lowest, kept = deepcopy(learner.network), math.inf, learner.fill
-        loss, judge_every = math.nan, max(1, steps // _JUDGINGS)
-        for step in range(steps + 1):
-            if step:
-                share = min(step / 10, 1, 1.5 * (1 - step / (steps + 1)))
-                loss = learner.train(step - 1, rate * share)
-            error = math.nan
-            if step % judge_every == 0 or step == steps:
-                values = learner.predict(learner.network, trial) if step else learner.fill
-                error = float(trial.errors(values[None])[1])
-                if not error >= lowest:  # with nothing held out, the latest is kept
-                    best, lowest, kept = deepcopy(learner.network), error, values
-                model = Estimate(with_observed(problem, kept), sample=partial(learner.sample, best))
-            errors = problem.data.new_tensor([[loss], [error]])
-            progress = 0.02 + 0.95 * step / max(1, steps)
-            yield Step(errors, [model].__getitem__, progress, "Training", held_out=lowest)
-        with_all = learner.predict(best, trial.whole())
-        values = merge_without_leak(trial, kept, with_all) if trial is problem else with_all
-        model = replace(model, values=with_observed(problem, values))
-        yield Step(None, [model].__getitem__, 1.0, held_out=lowest)
+        learner = _Learner(
+            problem, trial, widths, self.emits == "cores", rng, rate * schedule(steps)
+        )
+        reviews = {*range(0, steps, max(1, steps // _JUDGINGS)), steps}
+        yield from training_steps(learner, steps, reviews, (0.02, 0.97))
+        learner.use_held_out_entries()
+        yield Step(None, learner.model, 1.0, held_out=learner.held_out)
 
     def steps(self, size: int) -> int:
         """Return the number of training steps for a tensor with so many entries."""
@@ -101,13 +89,23 @@ class SelfTrained(StackSolver):
         return min(max(size // _VALUES_A_STEP, _USUAL_STEPS[0]), _USUAL_STEPS[1])
 
 
-class _Learner:
+class _Learner(Learner):
     """Trains a network on one stack, which it sees as rows × columns × slices."""
 
+    _model: Estimate
+
     def __init__(
-        self, problem: Problem, widths: Sequence[float], rings: bool, rng: torch.Generator
+        self,
+        given: Problem,
+        problem: Problem,
+        widths: Sequence[float],
+        rings: bool,
+        rng: torch.Generator,
+        rates: Tensor,
     ) -> None:
-        self._problem, self._widths, self._rng = problem, widths, rng
+        """`problem` is the `given` one with entries held out, and `rates` are the steps' sizes."""
+        self._given, self._problem, self._widths, self._rng = given, problem, widths, rng
+        self._rates = rates.tolist()
         self._gaps, self._rings = Gaps(real_gaps(problem)), rings
         self.fill, self._spread = smoothed(problem, widths), deviation(problem)
         self._shape = height, width, slices = (*problem.shape[:2], math.prod(problem.shape[2:]))
@@ -126,15 +124,12 @@ class _Learner:
             torch.default_generator.manual_seed(rng.initial_seed())
             self.network = StackNetwork(self._group, rings).to(problem.data.device)
         self._first_filters = self.network.stem.weight.detach().clone()
-        self._recent = problem.data.new_zeros(2)
+        self.held_out = math.inf
+        self._keep(self.fill)
         self._optimiser = Soap(self.network.parameters())
 
-    def train(self, step: int, rate: float) -> float:
-        """Take one training step, and estimate the mean squared error on all the hidden entries.
-
-        Crops differ far more than steps do, so the error is taken relative to the fill's on the
-        same crops, over the last few steps.
-        """
+    def train(self, step: int) -> Tensor:
+        """Take one step. Return the squared errors on its crops: the network's, and the fill's."""
         if step % self._renew_every == 0:
             self._hide_entries()
         places = [self._random_crop() for _ in range(_CROPS)]
@@ -150,10 +145,37 @@ class _Learner:
             self.network.zero_grad()
             loss.backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
-        self._optimiser.step(step, rate, _DECAY)
-        squares = torch.stack([loss.detach() * hidden.sum(), targets.square().sum()])
-        left, before = self._recent.lerp_(squares, 1 / _REMEMBERED_STEPS).tolist()
-        return left / before * self._fill_error if before else math.nan
+        self._optimiser.step(step, self._rates[step], _DECAY)
+        squares = loss.detach() * hidden.sum() * self._fill_error, targets.square().sum()
+        return torch.stack(squares)
+
+    def review(self, step: int) -> Work[Tensor]:
+        """Fill the stack, keep the network if its held-out error is the least, and return that."""
+        yield from ()
+        values = self.predict(self.network, self._problem) if step else self.fill
+        error = self._problem.errors(values[None])[1]
+        assert self.held_out is not None
+        if not float(error) >= self.held_out:  # with nothing held out, the latest is kept
+            self.held_out = float(error)
+            self._keep(values)
+        return error
+
+    def model(self, row: int) -> Estimate:
+        """Return the best fill so far."""
+        return self._model
+
+    def use_held_out_entries(self) -> None:
+        """Fill the stack again with the best network, which now sees every observed entry."""
+        values = self.predict(self._best, self._problem.whole())
+        if self._problem is self._given:
+            values = merge_without_leak(self._problem, self._kept, values)
+        self._model = replace(self._model, values=with_observed(self._given, values))
+
+    def _keep(self, values: Tensor) -> None:
+        """Remember the network as it is now, and its fill, as the best."""
+        self._best, self._kept = deepcopy(self.network), values
+        sample = partial(self.sample, self._best)
+        self._model = Estimate(with_observed(self._given, values), sample=sample)
 
     @torch.no_grad()
     def predict(self, network: StackNetwork, problem: Problem) -> Tensor:

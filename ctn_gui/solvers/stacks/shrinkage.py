@@ -13,12 +13,11 @@ from torch import Tensor
 
 from ctn_gui.core.options import option
 from ctn_gui.solvers.base import iterations_option
-from ctn_gui.solvers.problem import Estimate, Problem, Step
+from ctn_gui.solvers.problem import Estimate, Problem, Step, progress_steps
 from ctn_gui.solvers.stacks.base import (
     StackSolver,
     deviation,
     estimate_step,
-    progress_steps,
     with_observed,
 )
 from ctn_gui.solvers.stacks.blocks import BlockTransform, learned_bases
@@ -66,7 +65,7 @@ class BlockShrinkage(StackSolver):
             work = denoiser.by_shrinkage(self._first_learned_axis(problem))
             start = 0.99 * (problem.observed is not None)
             model = Estimate(
-                denoiser.without_clipping_bias(
+                denoiser.clipping.without_bias(
                     (yield from progress_steps(work, "Removing noise", start, 1))
                 )
             )

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from ctn_gui.core.data.data import COLOUR
-from ctn_gui.solvers.problem import Problem, Step
-from ctn_gui.solvers.stacks.base import StackSolver, estimate_step, progress_steps
+from ctn_gui.solvers.problem import Problem, Step, progress_steps
+from ctn_gui.solvers.stacks.base import StackSolver, estimate_step
 from ctn_gui.solvers.stacks.gaps import merge_without_leak, with_validation_split
 from ctn_gui.tensor.products import along_each_mode
 from ctn_gui.tensor.work import Work

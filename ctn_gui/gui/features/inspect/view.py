@@ -139,13 +139,16 @@ class FigureView(QWidget):
         self._paint_seconds = time.thread_time() - began
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        """Read out the value under the mouse, and move the chosen pixel during a drag."""
+        """Read out the value under the mouse, and choose what follows the pointer or a drag."""
+        before = self._choice_at_cursor()
         self._move_cursor((event.position().x(), event.position().y()), by_keyboard=False)
         spot = self._spot_at_cursor()
         clickable = spot and spot.choose
         self.setCursor(
             Qt.CursorShape.PointingHandCursor if clickable else Qt.CursorShape.ArrowCursor
         )
+        if spot and spot.follows_pointer and self._choice_at_cursor() != before:
+            self._click()
         # Dragging over a picture moves the chosen pixel.
         moves_pixel = set(self._choice_at_cursor()) - {"part"} == {"pixel"}
         if (
