@@ -27,7 +27,7 @@ COMMANDS = {
     "inspect": "save views of the weights and cores that a method learns",
     "compress": "store a picture, a folder of them, a stack or a tensor as small cores",
     "expand": "turn such cores back into pictures, a stack or a tensor",
-    "pretrain": "train weights for tCTN or Tiled tCTN on your own pictures",
+    "pretrain": "train a method's weights on your own pictures",
 }
 
 _FAILED, _BAD_USAGE = 1, 2

@@ -1,4 +1,4 @@
-"""Train weights for tCTN (the paper's Algorithm 3) or Tiled tCTN on a folder of clean pictures.
+"""Train weights for tCTN (the paper's Algorithm 3), Patch CTN or Tiled tCTN on clean pictures.
 
 Ctrl-C writes the weights so far, and the same command resumes from FILE.checkpoint.
 Use the result with --weights FILE. Under torchrun, the processes share each batch.

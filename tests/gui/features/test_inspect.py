@@ -243,6 +243,27 @@ def test_a_click_chooses_a_tile_live_in_the_replay_and_in_a_reopened_project(
     assert view.outline is None
 
 
+def test_patch_ctns_units_follow_the_pointer_and_can_be_switched_off(
+    student, user, qtbot, tmp_path
+):
+    student.run("patch-ctn", stride=4)
+    student.click("Network 2, unit 3", part=student.panel)
+    page, inspector = student.page, student.inspector
+    assert page.isVisible() and (inspector.choices.core, inspector.choices.others["unit"]) == (1, 2)
+    spot = next(s for s in student.figure().spots if s.read(0, 0) == "Network 3, unit 9")
+    qtbot.mouseMove(page.view, QPointF(*spot.box.centre).toPoint())
+    assert (inspector.choices.core, inspector.choices.others["unit"]) == (2, 8)
+
+    save_project(tmp_path / "patches.ctnproj", student.controller.document)
+    user.answers.append("Discard")
+    user.open(tmp_path / "patches.ctnproj")
+    inspector.show("switches")
+    student.click("Network 1, unit 1:")
+    student.figure()
+    user.click(page.options.shown["Network 2"])
+    assert len(inspector.choices.others["switched_off"]) == 17 and not student.figure().absent
+
+
 def test_the_page_has_only_the_tabs_of_the_run(student, app):
     def tabs():
         app.shell.layout.show_page("Inspect")
