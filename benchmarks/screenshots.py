@@ -22,7 +22,7 @@ from feature_cases.user import User
 from PIL import Image, ImageQt
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QPushButton, QToolButton
+from PySide6.QtWidgets import QAbstractButton, QAbstractSpinBox, QPushButton, QToolButton
 from skimage import data
 from support.live_window import opened_window, wait_until
 
@@ -78,8 +78,6 @@ def run_example(page: str) -> None:
 
 def run_the_experiment(user: ScreenshotUser) -> None:
     """Follow "Run the paper's experiment", from the window as a first start leaves it."""
-    user.control("Pattern", QComboBox).setCurrentText("Random channels")
-    user.wait()
     user.control("Missing rate", QAbstractSpinBox).setValue(90)
     user.wait()
     user.click("Compare", QToolButton)

@@ -40,8 +40,6 @@ class Session:
         self.slice_settings = {
             each.id: document.slice_settings[each.id].clamped_to(each.picture) for each in stacks
         }
-        # The first start's options that the user has left as they were. They are a demonstration.
-        self._preset = set(FIRST_METHOD.options) if document.method == FIRST_METHOD else set()
         # The image before and after the latest edit, if that stayed inside a box.
         self.last_patch: tuple[str, str, Box] | None = None
 
@@ -62,26 +60,17 @@ class Session:
 
     @property
     def own_method(self) -> Method:
-        """Return the method for pictures, without the options that the first start preset."""
+        """Return the method for pictures, or the default while the first start's is untouched."""
         method = self.history.document.method
-        if self._preset and method == FIRST_METHOD:
-            return Method()
-        chosen = {name: each for name, each in method.options.items() if name not in self._preset}
-        return replace(method, options=chosen)
+        return Method() if method is FIRST_METHOD else method
 
     def set_method(self, method: Method, for_stacks: bool) -> None:
         """Set the method for pictures, or the one for stacks. This is not an undo step."""
         document = self.history.document
         if for_stacks:
             self.history.document = replace(document, stack_method=method)
-            return
-        self.history.document = replace(document, method=method)
-        self._preset = {
-            name
-            for name in self._preset
-            if method.algorithm == FIRST_METHOD.algorithm
-            and method.options.get(name) == FIRST_METHOD.options[name]
-        }
+        elif method != document.method:
+            self.history.document = replace(document, method=method)
 
     @property
     def unsaved(self) -> bool:

@@ -67,7 +67,7 @@ class Workbench:
         self.compress = CompressPage(controller, shell)
         self.pretrain = PretrainCommand(controller, shell)
         self.lessons = Lessons(controller, shell, self.comparisons)
-        look_inside = partial(self.inspect.inspector.show, "network")
+        look_inside = partial(self.inspect.inspector.show, "weights")
         learn = partial(self.lessons.player.start_as_asked, str(FIRST_LESSON), False)
         self.welcome = Welcome(controller, files.open.trigger, look_inside, learn)
         self.restore.put_above(self.welcome)

@@ -31,10 +31,10 @@ SAMPLES = {
     "Retina": Sample("retina.jpg", "Mikael Häggström, CC0", (0, 0, 1411)),
 }
 STACK_SAMPLES = {"Farmland": "A simulated spectral cube, in 48 bands"}
-FIRST_DAMAGE = MaskRecipe(pattern="pixels", rate=0.7)
+# Under this damage Patch CTN clearly beats its rough fill, and its filters form in colour.
+FIRST_DAMAGE = MaskRecipe(pattern="channels", rate=0.8)
 _STACK_DAMAGE = MaskRecipe(pattern="band-stripes", rate=0.3)
-# The paper's CTN, with enough rank and smoothness for a good picture in a few seconds.
-FIRST_METHOD = Method("ctn", {"rank": 24, "smoothness": 0.1, "max_iterations": 350})
+FIRST_METHOD = Method("patch-ctn")
 
 
 def sample_picture(name: str) -> Data:

@@ -48,7 +48,7 @@ class Welcome(QFrame):
         done = bool(controller.run) and not running
         text = "Press Run to watch a Core Tensor Network learn this picture."
         if running:
-            text = "Nine networks are learning to emit the cores of a tensor ring."
+            text = "Three networks are learning to emit a small tensor ring for every patch."
         self.words.set_text("Next:" if done else text)
         for offer in self._offers:
             offer.setVisible(done)

@@ -1,11 +1,9 @@
-"""The first start: the paper's CTN, and the ways on from there."""
-
-import pytest
+"""The first start: Patch CTN, and the ways on from there."""
 
 from ctn_gui.core.task import Method
 
 
-def test_the_first_run_is_ctn_and_own_photographs_get_the_default(new_app, qtbot, photo):
+def test_the_first_run_is_patch_ctn_and_own_photographs_get_the_default(new_app, qtbot, photo):
     app = new_app()
     controller, welcome = app.controller, app.welcome
     assert welcome.isVisible() and not welcome.look_inside.isVisible()
@@ -14,27 +12,23 @@ def test_the_first_run_is_ctn_and_own_photographs_get_the_default(new_app, qtbot
     qtbot.waitUntil(lambda: controller.live_frame is not None, timeout=120_000)
     controller.runner.stop_and_wait(keep=True)
     qtbot.waitUntil(welcome.look_inside.isVisible)
-    assert controller.run.result.method.algorithm == "ctn" and welcome.height() == height
+    assert controller.run.result.method == Method("patch-ctn") and welcome.height() == height
     welcome.look_inside.click()
-    assert app.inspect.isVisible() and app.inspect.inspector.choices.view == "network"
+    assert app.inspect.isVisible() and app.inspect.inspector.choices.view == "weights"
     app.files.open_paths([photo()])
     qtbot.waitUntil(lambda: not controller.edit_queue.busy, timeout=120_000)
     assert controller.document.method == Method() and not welcome.isVisible()
 
 
-@pytest.mark.parametrize("own", [{}, {"rank": 6}, {"seed": 2, "smoothness": 0.5}])
-def test_only_the_users_own_settings_outlast_the_first_start(new_app, qtbot, photo, own):
+def test_the_users_own_settings_outlast_the_first_start(new_app, qtbot, photo):
     app = new_app()
     controller, panel = app.controller, app.restore.steps.method
-    for name, value in own.items():
-        panel.form.fields[name].editor.setValue(value)
-    compared = {name: value for name, value in own.items() if name != "seed"}
-    assert app.compare.methods.options["ctn"] == compared
+    sizes = panel.form.fields["patch_size"].editor
+    sizes.setCurrentIndex(sizes.findText("8"))
     app.files.open_paths([photo()])
     qtbot.waitUntil(lambda: not controller.edit_queue.busy, timeout=120_000)
-    panel.algorithm.chosen.emit("ctn")
-    assert controller.method == Method("ctn", own) and panel.form.changed_values() == own
-    assert app.compare.methods.options["ctn"] == compared
+    assert controller.method == Method("patch-ctn", {"patch_size": 8})
+    assert app.compare.methods.options["patch-ctn"] == {"patch_size": 8}
 
 
 def test_a_setting_off_its_default_shows_in_the_form_and_the_runs_label(user):
