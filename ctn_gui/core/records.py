@@ -28,6 +28,15 @@ class StopReason(enum.StrEnum):
     CANCELLED = "stopped"
 
 
+@dataclass(frozen=True)
+class Stretch:
+    """The steps of a run that one of several candidate methods took, up to the next stretch."""
+
+    label: str
+    algorithm: str
+    start: int = 0  # its first step
+
+
 @dataclass(frozen=True, eq=False)
 class Curves:
     """A run's figures at each recorded step, with NaN where one was not measured.
@@ -41,6 +50,21 @@ class Curves:
     held_out: NDArray[np.float64]
     psnr: NDArray[np.float64]
     rank: NDArray[np.float64]
+    stretches: tuple[Stretch, ...] = ()  # of a method that runs other methods in turn
+
+    @property
+    def columns(self) -> dict[str, NDArray[np.float64]]:
+        """The arrays that have a value for each step, by their fields' names."""
+        names = "step", "seconds", "loss", "held_out", "psnr", "rank"
+        return {name: getattr(self, name) for name in names}
+
+    def steps_taken(self, by_one_batch: int) -> int:
+        """Return the number of steps to report for the run.
+
+        Batches of tiles repeat the same steps, so those of one batch count. Candidates differ from
+        tile to tile, so a run with stretches counts all of its steps, as its curves do.
+        """
+        return len(self.step) - 1 if self.stretches else by_one_batch
 
 
 def thinned_steps(steps: NDArray[np.intp], most: int) -> NDArray[np.intp]:
@@ -85,6 +109,7 @@ class Result:
     stop: StopReason
     rank: int | None  # as used or reached; None for a method without one
     parameters: int | None  # numbers in the cores that describe this picture
+    network_parameters: int | None = None  # weights in one set of the method's networks
     sigma: float  # as given or as measured, 0..255
     device: str
     notices: tuple[str, ...] = ()  # sentences that the user should see
@@ -96,6 +121,7 @@ class Result:
     def kept_step(self) -> float:
         """The step of `curves` whose model became the result, or the last if tiles kept others."""
         same = np.isclose(self.curves.held_out, self.held_out or np.nan, rtol=1e-9, atol=0)
+        same &= not self.curves.stretches  # a blend of the candidates is made at the end
         return float(self.curves.step[same if same.any() else slice(None)].max(initial=0))
 
 

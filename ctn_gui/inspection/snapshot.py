@@ -1,7 +1,7 @@
 """A snapshot holds everything that the views draw, for one picture at one step of a run."""
 
 import math
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -262,4 +262,5 @@ def subsample_curves(curves: Curves) -> Curves:
         return curves
     measured = (np.flatnonzero(~np.isnan(c)) for c in (curves.step, curves.held_out, curves.psnr))
     kept = np.unique(np.concatenate([thinned_steps(each, _KEPT_POINTS // 3) for each in measured]))
-    return Curves(**{each.name: getattr(curves, each.name)[kept] for each in fields(Curves)})
+    columns = {name: values[kept] for name, values in curves.columns.items()}
+    return Curves(**columns, stretches=curves.stretches)

@@ -269,7 +269,8 @@ def _chart_by_setting(comparison: Comparison, y: str) -> Chart:
         y_label=METRICS[y].axis,
         lines=lines,
         log_x=numeric and name not in sweep.LEVELS and _needs_log_scale(numbers),
-        log_y=y in ("seconds", "parameters", "ratio") and _needs_log_scale(heights),
+        log_y=y in ("seconds", "parameters", "network_parameters", "ratio")
+        and _needs_log_scale(heights),
         ticks={float(place): sweep.value_text(name, value) for value, place in places.items()},
     )
 

@@ -58,12 +58,20 @@ METRICS = {
     "iterations": Metric("Steps", "{:,.0f}", "Steps of the solver."),
     "seconds": Metric("Seconds", "{:.2f}", "The solver's time, without drawing and scoring.", -1),
     "parameters": Metric(
-        "Parameters", "{:,.0f}", "Numbers in the cores that describe the picture."
+        "Core parameters",
+        "{:,.0f}",
+        "Numbers in the cores that describe the picture. Where rings overlap, all of them count.",
     ),
-    "ratio": Metric("Compression", "{:,.1f}×", "The picture's values over the parameters."),
+    "network_parameters": Metric(
+        "Network parameters",
+        "{:,.0f}",
+        "Weights of the networks that emit the cores. The picture can be rebuilt without them.",
+    ),
+    "ratio": Metric("Compression", "{:,.1f}×", "The picture's values over the core parameters."),
 }
 _NEED_TRUTH = ("psnr", "rse", "ssim")
 OF_STACKS = ("mpsnr", "angle")
+_OPTIONAL = (*OF_STACKS, "network_parameters")  # columns that appear only if a run has them
 
 
 class EntryState(enum.StrEnum):
@@ -107,6 +115,7 @@ class Entry:
             iterations=result.iterations,
             seconds=result.seconds,
             parameters=result.parameters,
+            network_parameters=result.network_parameters,
             ratio=result.pixels.size / result.parameters if result.parameters else None,
         )
         return cls(
@@ -163,7 +172,7 @@ class Comparison:
     def columns(self) -> list[str]:
         """Return the keys of the `METRICS` that apply to this comparison, in table order."""
         hidden = {"held_out"} if self.has_truth else set(_NEED_TRUTH)
-        hidden |= {key for key in OF_STACKS if not any(key in e.figures for e in self.entries)}
+        hidden |= {key for key in _OPTIONAL if not any(key in e.figures for e in self.entries)}
         return [key for key in METRICS if key not in hidden]
 
     @property

@@ -4,13 +4,14 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ctn_gui.core.records import Curves, StopReason
+from ctn_gui.core.records import Curves, StopReason, Stretch
 from ctn_gui.solvers.base import Solver, StoppingRule
 from ctn_gui.solvers.problem import Model, Problem, Step
 from ctn_gui.tensor import devices
@@ -69,6 +70,7 @@ class Fit:
     step: int = -1
     stop: StopReason | None = None
     notices: list[str] = field(default_factory=list)
+    network_parameters: int | None = None
 
     def __post_init__(self) -> None:
         self._rule = self.solver.stopping_rule
@@ -84,6 +86,7 @@ class Fit:
         # 2 × B for each step. Small arrays would each pin a freed tensor's memory in glibc's heap.
         self._errors: list[list[list[float]]] = []
         self._seconds: list[float] = []
+        self._stretches: list[Stretch] = []
         self._began = self.clock()
         self._timed = 0  # steps that the device is known to have finished
         self._measured: dict[tuple[str, int, object], float] = {}
@@ -95,8 +98,10 @@ class Fit:
             self.latest = latest
             if self.latest.notice and self.latest.notice not in self.notices:
                 self.notices.append(self.latest.notice)
+            self.network_parameters = self.latest.network_parameters or self.network_parameters
             if self.latest.errors is not None:
                 self.step += 1
+                self._note_stretch()
                 self._unread.append(self.latest.errors)
                 self._seconds.append(self.clock())
                 if self._is_check_due():
@@ -147,7 +152,14 @@ class Fit:
             if step >= 0 and measured_for in (None, owner):
                 measured[curve][step] = value
         steps = np.arange(count, dtype=np.float64)
-        return Curves(steps, np.array(self._seconds), loss, held_out, **measured)
+        seconds, stretches = np.array(self._seconds), tuple(self._stretches)
+        return Curves(steps, seconds, loss, held_out, **measured, stretches=stretches)
+
+    def _note_stretch(self) -> None:
+        """Begin a new stretch at this step, if it belongs to another candidate than the last."""
+        stretch = self.latest.stretch
+        if stretch and not (self._stretches and self._stretches[-1].label == stretch.label):
+            self._stretches.append(replace(stretch, start=self.step))
 
     def _is_check_due(self) -> bool:
         """Tell whether the errors are to be read and judged at this step."""
@@ -226,4 +238,11 @@ def joined(parts: list[Curves]) -> Curves:
         name: np.concatenate([np.empty(0), *(getattr(part, name) for part in parts)])
         for name in ("seconds", "loss", "held_out", "psnr", "rank")
     }
-    return Curves(step=np.arange(len(columns["loss"]), dtype=np.float64), **columns)
+    offsets = accumulate((len(part.step) for part in parts), initial=0)
+    stretches = tuple(
+        replace(each, start=offset + each.start)
+        for part, offset in zip(parts, offsets, strict=False)
+        for each in part.stretches
+    )
+    steps = np.arange(len(columns["loss"]), dtype=np.float64)
+    return Curves(step=steps, **columns, stretches=stretches)

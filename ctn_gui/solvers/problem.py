@@ -12,6 +12,7 @@ from ctn_gui.core.cores import Cores
 from ctn_gui.core.damage.noise_level import Noise
 from ctn_gui.core.data.data import PICTURE_AXES
 from ctn_gui.core.data.pixels import Floats, Missing, Pixels
+from ctn_gui.core.records import Stretch
 from ctn_gui.core.texture_sources import TextureOrigins, TextureSources
 from ctn_gui.solvers.layouts import Layout, Whole
 from ctn_gui.tensor.work import T, Work
@@ -136,7 +137,7 @@ class Estimate:
     values: Tensor
     rank: int | None = None
     sample: Callable[[], Cores | None] = lambda: None  # the cores of some part, to look at
-    parameters: None = None
+    parameters: int | None = None  # numbers in all the rings that were blended into it
 
     def reconstruct(self) -> Tensor:
         """Return the restored tensor, as `Cores.reconstruct` does."""
@@ -168,6 +169,8 @@ class Step:
     partial: bool = False  # part of the picture has not been reached yet
     held_out: float | None = None  # of the model, from a solver that chooses it by itself
     blend: Mapping[str, float] = field(default_factory=dict)  # methods' shares in the model
+    stretch: Stretch | None = None  # the candidate that `errors` belong to, if there are several
+    network_parameters: int | None = None  # how many weights its networks have; once is enough
 
 
 @dataclass(frozen=True, eq=False)

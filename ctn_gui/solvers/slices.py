@@ -72,7 +72,7 @@ def _each_slice(restore: Restorer, problem: Problem, rng: torch.Generator) -> It
     pictures, results = problem.data.view(shape), model.values.view(shape)
     knowns = (problem.weights > 0).view(shape)
     sigma = 0.0 if problem.noise is None else problem.noise.sigma / 255
-    count, notice = pictures.shape[2], ""
+    count, notice, weights = pictures.shape[2], "", None
     for index in range(count):
         picture, known, result = (each[:, :, index] for each in (pictures, knowns, results))
         if not known.any():
@@ -83,12 +83,12 @@ def _each_slice(restore: Restorer, problem: Problem, rng: torch.Generator) -> It
             values, whole = ((picture - low) / span * known)[None], bool(known.all())
             alone = Problem(data=values, observed=None if whole else known[None], noise=noise)
             for step in restore(alone, rng):
-                notice = step.notice or notice
+                notice, weights = step.notice or notice, step.network_parameters or weights
                 if step.model:
                     result[:] = step.model(0).reconstruct().to(result.device) * span + low
                 done = (index + (step.progress or 0)) / count
                 yield Step(None, lambda row: model, done, "Slice by slice", notice, partial=True)
-    yield Step(None, lambda row: model, 1.0, notice=notice)
+    yield Step(None, lambda row: model, 1.0, notice=notice, network_parameters=weights)
 
 
 def _value_range(values: torch.Tensor, sigma: float) -> tuple[float, float]:

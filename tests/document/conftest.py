@@ -11,7 +11,7 @@ from ctn_gui.core.damage.recipes import MaskRecipe, NoiseRecipe
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.pixels import from_unit
 from ctn_gui.core.metrics import Scores
-from ctn_gui.core.records import Curves, Result, StopReason
+from ctn_gui.core.records import Curves, Result, StopReason, Stretch
 from ctn_gui.core.task import Method
 from ctn_gui.document.edits.damage import set_experiment, set_noise
 from ctn_gui.document.edits.masks import generate_mask
@@ -58,12 +58,13 @@ def _run(rng, image, number):
         pixels=from_unit(rng.random(image.shape), image.input.dtype),
         scores=Scores(np.inf, np.float64(0.25), np.nan) if image.experiment else None,
         held_out=rng.choice([None, 0.01]),
-        curves=Curves(*curves),
+        curves=Curves(*curves, stretches=(Stretch("t-CTV", "t-ctv"),) if len(curves[0]) else ()),
         iterations=np.int64(7),
         seconds=1,
         stop=list(StopReason)[rng.integers(len(StopReason))],
         rank=rng.choice([None, 8]),
         parameters=None,
+        network_parameters=rng.choice([None, 7000]),
         sigma=rng.uniform(0, 30),
         device="CPU, 1 thread",
         internals=internals if rng.random() < 0.5 else None,

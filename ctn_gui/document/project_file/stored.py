@@ -13,7 +13,7 @@ from ctn_gui.core.damage.recipes import MaskRecipe, NoiseRecipe
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.metrics import Scores
-from ctn_gui.core.records import Curves, Result
+from ctn_gui.core.records import Curves, Result, Stretch
 from ctn_gui.core.task import Method
 from ctn_gui.core.texture_sources import TextureOrigins, TextureSources
 from ctn_gui.document.model.document import ChosenRun, Document, Image, Run, View
@@ -53,12 +53,13 @@ KEYS: dict[type, dict[str, str]] = {
     Method: _keys("algorithm options"),
     Result: _keys(
         "name method pixels scores held_out curves iterations seconds stop rank parameters sigma"
-        " device notices internals parts borrowed"
+        " device notices internals parts borrowed network_parameters"
     ),
     TextureSources: _keys("only never"),
     TextureOrigins: _keys("places shifts amount"),
     Scores: _keys("psnr rse ssim slice_psnr angle"),
-    Curves: _keys("step seconds loss held_out psnr rank"),
+    Curves: _keys("step seconds loss held_out psnr rank stretches"),
+    Stretch: _keys("label algorithm start"),
     Cores: _keys("format cores learned folded origin"),
 }
 

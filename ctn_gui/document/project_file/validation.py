@@ -1,7 +1,5 @@
 """Checks that the arrays of a document from a file fit each other."""
 
-from dataclasses import fields
-
 from ctn_gui.core.data.data import COLOUR
 from ctn_gui.core.data.pixels import MAX_PIXELS, MAX_STACK_VALUES
 from ctn_gui.document.model.document import Document, Image
@@ -18,12 +16,15 @@ def check_shapes(document: Document) -> None:
             raise ValueError("an image and its mask do not match")
     for run in document.runs:
         restored, curves = run.result.pixels, run.result.curves
-        lengths = {getattr(curves, field.name).shape for field in fields(curves)}
+        lengths = {values.shape for values in curves.columns.values()}
         fits = (restored.shape, restored.dtype) == (run.image.shape, run.image.input.dtype)
         if not (
             fits and lengths == {(curves.step.size,)} and all(0 <= s <= 1 for s in run.strengths)
         ):
             raise ValueError("a result does not match its image")
+        starts = [each.start for each in curves.stretches]
+        if starts != sorted(starts) or not all(0 <= start < curves.step.size for start in starts):
+            raise ValueError("a result's stretches do not match its curves")
         corners = (zip(tile.origin, restored.shape, strict=False) for tile in run.result.parts)
         if not all(0 <= start < side for corner in corners for start, side in corner):
             raise ValueError("a result's tiles lie outside its image")

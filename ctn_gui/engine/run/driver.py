@@ -33,6 +33,7 @@ _REST_PER_FRAME = 6
 _RANK_SEARCH_TILES = 8
 _LAST_STAGE_SHARE = 0.4  # of the progress bar
 _SMALL_VALUES = 512 * 512 * 3
+_SCORED_VALUES = 768 * 768 * 3  # the pictures of Kodak, BSD and Set14 fit
 # Solvers keep a problem's projections, so a task that is decomposed again gets the same problem.
 _decomposed: WeakKeyDictionary[Task, Problem] = WeakKeyDictionary()
 
@@ -324,8 +325,7 @@ class _Driver:
         if time.monotonic() >= self._next_frame_at and watcher.wants_frame(fit.step):
             self._show(fit, batch, seconds, progress)
         elif watcher.wants_psnr and marked and fit.latest.errors is not None:
-            canvas = self._focused_canvas(batch)
-            if _has_psnr_curve(canvas):
+            for canvas in filter(_has_psnr_curve, dict.fromkeys(piece.canvas for piece in batch)):
                 _record_psnr(fit, canvas, self._current_pixels(fit, batch, canvas))
         if not watcher.proceed():
             self.cancelled = True
@@ -361,15 +361,16 @@ class _Driver:
             fit.measure("psnr", scores.psnr, canvas)
         elif _has_psnr_curve(canvas):
             _record_psnr(fit, canvas, pixels)
+        curves = joined([*builder.curves, fit.curves(rows, canvas)])
         frame = Frame(
             task=list(self._builders).index(canvas),
             pixels=pixels,
-            step=max(0, fit.step),
+            step=curves.steps_taken(max(0, fit.step)),
             seconds=seconds,
             progress=progress,
             phase=self._phase or fit.latest.phase,
             device=devices.describe(self._place.device.type),
-            curves=joined([*builder.curves, fit.curves(rows, canvas)]),
+            curves=curves,
             scores=scores,
             internals=tiles[0] if tiles else None,
             parts=tuple(tiles[1:]),
@@ -387,7 +388,7 @@ def _indices_of(batch: list[Piece], canvas: Canvas) -> list[int]:
 
 def _has_psnr_curve(canvas: Canvas) -> bool:
     """Tell whether a canvas has a truth, and is small enough to score between frames."""
-    return canvas.task.truth is not None and canvas.task.truth.size <= _SMALL_VALUES
+    return canvas.task.truth is not None and canvas.task.truth.size <= _SCORED_VALUES
 
 
 def _record_psnr(fit: Fit, canvas: Canvas, pixels: Pixels) -> None:

@@ -82,13 +82,14 @@ def _woven(task: Task, done: Sequence[tuple[_Part, Result]]) -> Result:
     errors = [each.held_out for each in results if each.held_out is not None]
     counts = [each.parameters for each in results if each.parameters is not None]
     stopped = any(each.stop is StopReason.CANCELLED for each in results)
+    curves = joined([each.curves for each in results])
     return replace(
         results[0],
         pixels=pixels,
         scores=_scores(task, pixels),
         held_out=sum(errors) / len(errors) if errors else None,
-        curves=joined([each.curves for each in results]),
-        iterations=max(each.iterations for each in results),
+        curves=curves,
+        iterations=curves.steps_taken(max(each.iterations for each in results)),
         seconds=sum(each.seconds for each in results),
         stop=StopReason.CANCELLED if stopped else results[0].stop,
         parameters=sum(counts) if counts else None,

@@ -38,6 +38,7 @@ class ResultBuilder:
     stop: StopReason = StopReason.FINISHED
     rank: int | None = None
     parameters: int | None = None
+    network_parameters: int | None = None
     internals: Cores | None = None
     parts: tuple[Cores, ...] = ()
     borrowed: list[TextureOrigins] = field(default_factory=list)
@@ -51,6 +52,7 @@ class ResultBuilder:
         if fit.latest.blend:
             self.blends.append(fit.latest.blend)
         self.iterations = max(self.iterations, fit.step)
+        self.network_parameters = fit.network_parameters or self.network_parameters
         self.seconds += seconds
         if self.stop is not StopReason.DIVERGED:
             self.stop = fit.stop
@@ -87,18 +89,20 @@ class ResultBuilder:
         sentences = [*notices, *self.canvas.notices, *self.notices, *self._blend_notices()]
         if unfinished:
             sentences.append(UNFINISHED)
+        curves = joined(self.curves)
         return Result(
             name=task.name,
             method=method,
             pixels=task.pixels if task.decompose else self.canvas.pixels,
             scores=self._scores(),
             held_out=None if math.isnan(held_out) else held_out,
-            curves=joined(self.curves),
-            iterations=self.iterations,
+            curves=curves,
+            iterations=curves.steps_taken(self.iterations),
             seconds=self.seconds,
             stop=StopReason.CANCELLED if unfinished else self.stop,
             rank=self.rank,
             parameters=self.parameters,
+            network_parameters=self.network_parameters,
             sigma=self.canvas.noise.sigma,
             device=device,
             notices=tuple(dict.fromkeys(sentences)),

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ctn_gui.core.data.data import COLOUR, Data
 from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.metrics import Scores
+from ctn_gui.core.records import Result
 from ctn_gui.document.model.document import Image
 
 
@@ -60,6 +61,12 @@ def describe_scores(scores: Scores | None) -> str:
         ssim = "" if math.isnan(scores.ssim) else f"SSIM {scores.ssim:.3f}"
         return joined(decibels(scores.psnr), ssim, f"RSE {scores.rse:.3f}")
     return ""
+
+
+def describe_parameters(result: Result) -> str:
+    """Return how many numbers a run's cores hold, and how many weights its networks have."""
+    sizes = {"cores": result.parameters, "networks": result.network_parameters}
+    return joined(*(f"{count(n, 'parameter')} in the {part}" for part, n in sizes.items() if n))
 
 
 def describe_plane(stack: Data, plane: Plane) -> str:

@@ -126,7 +126,8 @@ class CoreTensorNetwork(DescentSolver):
             steps = (full if learns else light for learns in islice(learning, count))
             for errors, cores, *of_networks in in_turn(steps, state):
                 latest = of_networks or latest
-                yield Step(errors.clone(), record.models(cores, main, *latest))
+                models = record.models(cores, main, *latest)
+                yield Step(errors.clone(), models, network_parameters=networks.size)
 
     def _layer_rates(self, problem: Problem, packing: Packing) -> LayerRates:
         """Return the layers' step sizes, before `first_layer_factor`."""

@@ -53,6 +53,8 @@ class CoreNetworks:
         self.first = (RankOneFirstLayer if len(inputs) == 1 else DenseFirstLayer)(first, inputs)
         self.theta = [self.first.parameter, *map(Tensor.requires_grad_, upper.named().values())]
         self.upper, self._packing = upper, packing
+        # The whole first layer counts, however few numbers its training takes.
+        self.size = first.numel() + sum(each.numel() for each in self.theta[1:])
         start = first.numpy().reshape(_FILTERS_SHAPE)
         self.first_initial = _shared_starts.setdefault(first.data_ptr(), start)
 

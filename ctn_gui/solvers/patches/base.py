@@ -65,6 +65,7 @@ class PatchSolver(Solver):
         previewed = _PREVIEWED_PIXELS / len(members)
         pictures = [Picture(each, self.hold_out, self.seed, previewed) for each in members]
         learner = self.learner(pictures, rng)
+        yield Step(None, None, 0.0, network_parameters=learner.network_parameters)
         yield from training_steps(
             learner, learner.steps, learner.rounds, (0, learner.training_share)
         )
@@ -82,6 +83,7 @@ class PatchLearner(Learner):
 
     # What one step of training costs, in patches restored. It only serves the progress bar.
     step_cost = 0.0
+    network_parameters: int | None = None
 
     def __init__(
         self,
@@ -95,6 +97,7 @@ class PatchLearner(Learner):
         # Early rounds are shorter, since a model changes most at first.
         self._round_ends = [math.ceil(steps * (k / ROUNDS) ** 1.5) for k in range(1, ROUNDS + 1)]
         self._passes = 0
+        self._core_parameters: dict[Picture, int] = {}  # of all the rings of its latest pass
         pixels = sum(picture.pixels for picture in pictures)
         usual = size // (4 if pixels <= _DENSE_PIXELS else 2)
         self._stride = max(1, usual) if stride == "auto" else min(stride, size)
@@ -142,7 +145,8 @@ class PatchLearner(Learner):
     def model(self, row: int) -> Estimate:
         """Return one picture as the passes so far have restored it."""
         picture = self.pictures[row]
-        return Estimate(picture.result, self.rank, partial(self._sample, picture))
+        sample = partial(self._sample, picture)
+        return Estimate(picture.result, self.rank, sample, self._core_parameters.get(picture))
 
     @torch.no_grad()
     def _sample(self, picture: Picture) -> Cores:
@@ -162,8 +166,18 @@ class PatchLearner(Learner):
         count, size = len(self.pictures), self.size
         # Overlap would gain the earlier passes nothing, as each has its patches' edges elsewhere.
         stride = self._stride if is_last else size
+        numbers: list[int] = []
+
+        def counted_cores(contexts: Normalised) -> list[Tensor]:
+            """Return the cores of these contexts' patches, and note how many numbers they hold."""
+            cores = self.cores(contexts)
+            numbers.extend(core.numel() for core in cores)
+            return cores
+
         for done, picture in enumerate(self.pictures):
-            work = picture.run_pass(self.cores, self._passes, size, stride)
+            numbers.clear()
+            work = picture.run_pass(counted_cores, self._passes, size, stride)
             yield from stage(work, done / count, (done + 1) / count)
+            self._core_parameters[picture] = sum(numbers)
         self._passes += 1
         self.is_partial = any(picture.is_partial for picture in self.pictures)

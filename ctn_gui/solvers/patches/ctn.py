@@ -107,6 +107,7 @@ class _SharedNetworks(PatchLearner):
     def __init__(self, solver: PatchCTN, pictures: Sequence[Picture], rng: torch.Generator) -> None:
         like = pictures[0].filled
         self._networks = networks = solver.networks(like.shape[2]).to(like.device)
+        self.network_parameters = sum(each.numel() for each in networks.parameters())
         self._is_pretrained, self._rng = solver.is_pretrained, rng
         self._first_initial = networks.first.detach().cpu().numpy().copy()
         steps, rate = _TUNING if self._is_pretrained else _FROM_SCRATCH

@@ -10,6 +10,7 @@ from torch import Tensor
 from ctn_gui.core.cores import Cores
 from ctn_gui.core.data.data import COLOUR
 from ctn_gui.core.options import option
+from ctn_gui.core.records import Stretch
 from ctn_gui.inspection.methods import Inspection
 from ctn_gui.solvers.base import RANKS, Solver
 from ctn_gui.solvers.completion.als import RingAlternatingLeastSquares
@@ -91,7 +92,8 @@ class Blend(StackSolver):
     def _fill(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
         """Hold entries out, let each candidate predict them, and yield the best blend so far."""
         first = rough_fill(problem)
-        yield estimate_step(problem, first, 0.01, "First result")
+        rough = Stretch("rough fill", Blend.name)
+        yield replace(estimate_step(problem, first, 0.01, "First result"), stretch=rough)
         contest = _Contest(trial := with_validation_split(problem, rng), first, self.seed)
         if trial.held_out is None:
             yield from contest.run_alone(_BAYESIAN if first.numel() <= _TINY else BlockShrinkage())
@@ -161,7 +163,7 @@ class _Contest:
 
     def run_alone(self, solver: Solver) -> Iterator[Step]:
         """Run one method without a contest, for a tensor that can spare no entries to judge by."""
-        values, self.cores = yield from self._run(solver, self.trial, solver.title)
+        values, self.cores = yield from self._run(solver, self.trial, solver.title, solver.title)
         self.shares = {solver.title: 1.0}
         self._show(values)
         yield self._step(None, 1.0)
@@ -170,7 +172,12 @@ class _Contest:
         """Run one method, score it on the held-out entries, blend it in, and return its entry."""
         held = self.trial.held_out
         assert held is not None
-        values, cores = yield from self._run(solver, self.trial, f"Trying {name}")
+        label = (
+            f"{name}, rank {solver.rank}"
+            if isinstance(solver, RingAlternatingLeastSquares)
+            else name
+        )
+        values, cores = yield from self._run(solver, self.trial, f"Trying {label}", label)
         if solver.decomposes:
             # Low rank says nothing about a slice of which nothing is observed.
             for unseen in unseen_slices(self.trial).values():
@@ -224,20 +231,24 @@ class _Contest:
         self.each = (1 - self.done) / max(1, len(again))
         for name in again:
             entry = self.entries[name]
-            entry.values, _ = yield from self._run(entry.solver, self._whole, f"Finishing {name}")
+            entry.values, _ = yield from self._run(
+                entry.solver, self._whole, f"Finishing {name}", f"{name}, finishing"
+            )
             self._mix()
         yield self._step(None, 1.0)
 
     def _run(
-        self, solver: Solver, problem: Problem, phase: str
+        self, solver: Solver, problem: Problem, phase: str, label: str
     ) -> Generator[Step, None, tuple[Tensor, Cores | None]]:
         """Run one solver to its end, or until it is hopeless.
 
-        Return its tensor, and its cores if any.
+        `phase` is for the status bar, and `label` for its stretch of the curves. Return its tensor,
+        and its cores if any.
         """
         fit = Fit(replace(solver, seed=self.seed), replace(problem, noise=None), Clock())
         for _ in fit.steps():
-            yield self._step(fit.latest.errors, self.done + self.each * fit.progress, phase)
+            step = self._step(fit.latest.errors, self.done + self.each * fit.progress, phase)
+            yield replace(step, stretch=Stretch(label, solver.name))
             if solver.decomposes and fit.latest.errors is not None:
                 errors = fit.curves([0]).held_out
                 stalled = len(errors) > 6 and errors[-1] > 0.85 * errors[-4]

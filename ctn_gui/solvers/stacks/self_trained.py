@@ -80,7 +80,8 @@ class SelfTrained(StackSolver):
         reviews = {*range(0, steps, max(1, steps // _JUDGINGS)), steps}
         yield from training_steps(learner, steps, reviews, (0.02, 0.97))
         learner.use_held_out_entries()
-        yield Step(None, learner.model, 1.0, held_out=learner.held_out)
+        weights = sum(each.numel() for each in learner.network.parameters())
+        yield Step(None, learner.model, 1.0, held_out=learner.held_out, network_parameters=weights)
 
     def steps(self, size: int) -> int:
         """Return the number of training steps for a tensor with so many entries."""

@@ -22,7 +22,7 @@ from ctn_gui.solvers.layouts import Layout, Whole
 from ctn_gui.solvers.problem import Estimate, Problem, Repaired, Retouch, Step
 from ctn_gui.solvers.slices import slice_by_slice
 from ctn_gui.solvers.texture.stage import textured
-from ctn_gui.solvers.tiled.network import MAX_RANK, TiledNetwork
+from ctn_gui.solvers.tiled.network import MAX_RANK, MODES, STRIDE, TiledNetwork
 from ctn_gui.solvers.tiled.rings import in_colour, loaded_networks, ring_at
 from ctn_gui.solvers.tiled.symmetries import reorient
 from ctn_gui.solvers.tiled.views import INSPECTION
@@ -140,7 +140,10 @@ class _Restoration:
 
     def steps(self) -> Iterator[Step]:
         """Average the passes into the estimate, and yield a step after each window."""
-        model, done = Estimate(self._picture, self._rank, self._sample_cores), 0
+        rings = self._passes * self._pixels // STRIDE**2
+        numbers = rings * sum(MODES) * self._rank**2
+        model, done = Estimate(self._picture, self._rank, self._sample_cores, numbers), 0
+        weights = sum(each.numel() for each in self._network.parameters())
         for number in range(self._passes):
             for window in self._windows:
                 new, mean = self._restore_window(window, number), self._picture[window.inner]
@@ -148,7 +151,14 @@ class _Restoration:
                 done += window.size
                 progress = done / (self._passes * self._pixels)
                 phase = "Refining" if number else "First result"
-                yield Step(None, lambda row: model, progress, phase, partial=done < self._pixels)
+                yield Step(
+                    None,
+                    lambda row: model,
+                    progress,
+                    phase,
+                    partial=done < self._pixels,
+                    network_parameters=weights,
+                )
 
     def _restore_window(self, window: Tile, number: int) -> Tensor:
         """Return the inner part of a window, h × w × C, as restored in the pass of this number."""

@@ -95,7 +95,7 @@ class RunsPanel(QWidget):
             wording.describe_damage(run.image),
             wording.describe_scores(result.scores),
             f"{wording.count(result.iterations, 'step')}; {result.stop}",
-            wording.count(result.parameters, "parameter") if result.parameters else "",
+            wording.describe_parameters(result),
             f"noise σ {result.sigma:.1f}" if result.sigma else "",
             self._controller.changed_settings(result.method),
             *result.notices,
