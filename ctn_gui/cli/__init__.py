@@ -25,6 +25,7 @@ COMMANDS = {
     "experiment": "damage clean pictures, restore them, and score the result",
     "export": "write the pictures of a project as they now stand",
     "inspect": "save views of the weights and cores that a method learns",
+    "lesson": "write a lesson as one web page to hand out",
     "compress": "store a picture, a folder of them, a stack or a tensor as small cores",
     "expand": "turn such cores back into pictures, a stack or a tensor",
     "pretrain": "train a method's weights on your own pictures",

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -116,6 +117,15 @@ def _with_reduced_cores(snapshot: Snapshot, pixel: tuple[int, int] | None) -> Sn
     )
     parts = within_budget(first, others, pixel, _MOST_PART_BYTES)
     return dataclasses.replace(snapshot, internals=first, parts=parts)
+
+
+def at_same_step(own: Snapshot, others: Sequence[Snapshot]) -> Snapshot | None:
+    """Return the last of another run's recorded snapshots that is not later than `own`.
+
+    Return None if there is none, or if `own` is a result.
+    """
+    step = -1 if own.step is None else own.step
+    return next((each for each in reversed(others) if (each.step or 0) <= step), None)
 
 
 def belongs_to_curves(moment: Snapshot, curves: Curves) -> bool:

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ctn_gui.core.damage.recipes import Damage
+from ctn_gui.core.options import Value
 from ctn_gui.document.model.document import Document, Image, Run
 from ctn_gui.document.samples.catalogue import sample_picture
 from ctn_gui.lessons.formula import Formula, Measure
 from ctn_gui.lessons.measurements import Measurements
-from ctn_gui.lessons.model import Finding, Lesson, LessonStep, PlannedRun
+from ctn_gui.lessons.model import Finding, Lesson, LessonStep, PlannedRun, Show
 from ctn_gui.lessons.pictures import clean_image, with_bands, with_damage
 from ctn_gui.lessons.text import format_figure
 
@@ -28,6 +29,14 @@ class Outcome:
     right: tuple[int, ...]  # the answers that the run bore out
     findings: tuple[FindingResult, ...]
 
+    def verdict(self, prediction: int | None) -> str:
+        """Return the sentence that says whether a prediction was right, or "" without one."""
+        if not self.right:
+            return "None of the answers fits what was measured."
+        if prediction is None:
+            return ""
+        return "You predicted right." if prediction in self.right else "Not what you predicted."
+
 
 class Attempt:
     """One student's progress through one lesson, on one clean picture."""
@@ -38,7 +47,7 @@ class Attempt:
         self.runs: dict[str, Run] = {}
         self.predictions: dict[int, int] = {}  # by step
         self._outcomes: dict[int, Outcome] = {}
-        self._clean = clean
+        self.clean = clean
         self._images: dict[tuple[str, str, Damage], Image] = {}
 
     @property
@@ -63,7 +72,7 @@ class Attempt:
         """
         if (key := (sample, self.step.bands, self.step.damage)) not in self._images:
             side = self.lesson.side
-            clean = clean_image(sample, sample_picture(sample), side) if sample else self._clean
+            clean = clean_image(sample, sample_picture(sample), side) if sample else self.clean
             self._images[key] = with_damage(with_bands(clean, self.step.bands), self.step.damage)
         return self._images[key]
 
@@ -76,6 +85,43 @@ class Attempt:
     def pending(self) -> list[PlannedRun]:
         """Return the runs that the current step asks for and that have no result yet."""
         return [planned for planned in self.step.planned_runs if planned.name not in self.runs]
+
+    @property
+    def shown(self) -> tuple[PlannedRun, ...]:
+        """Return the runs that the current step shows: the recalled ones, and then its own."""
+        return (*self.step.recalled, *self.step.planned_runs)
+
+    @property
+    def inspected(self) -> PlannedRun | None:
+        """Return the last finished run among those shown, if it is of the step's own picture."""
+        finished = [each for each in self.shown if not each.sample and each.name in self.runs]
+        if finished and self.runs[finished[-1].name].image is self.image:
+            return finished[-1]
+        return None
+
+    @property
+    def show(self) -> Show:
+        """Return what the current step asks to show: its `then` once it has an outcome."""
+        return self.step.then if self.outcome else self.step.show
+
+    def swept_of(self, planned: PlannedRun) -> dict[str, Value]:
+        """Return the option that the current step sweeps with a run's value, if the run sets it."""
+        sweep = self.step.sweep
+        return {sweep: planned.options[sweep]} if sweep in planned.options else {}
+
+    def shade_of(self, planned: PlannedRun) -> int:
+        """Return the shade of its method's colour that a run's label keeps through the lesson."""
+        labels = dict.fromkeys(
+            each.label
+            for step in self.lesson.steps
+            for each in step.planned_runs
+            if each.algorithm == planned.algorithm
+        )
+        return list(labels).index(planned.label)
+
+    def place_of(self, name: str) -> str:
+        """Return where the current step's run of this name stands in the file, for an error."""
+        return f"{self.lesson.path.name}, step {self.index + 1}, run {name}"
 
     @property
     def outcome(self) -> Outcome | None:
@@ -112,11 +158,7 @@ class Attempt:
 
         An image that the student has edited is kept as a copy, with "(edited)" after its name.
         """
-        shown = (
-            self.runs.get(planned.name)
-            for planned in (*self.step.recalled, *self.step.planned_runs)
-        )
-        runs = [run for run in shown if run]
+        runs = [self.runs[each.name] for each in self.shown if each.name in self.runs]
         others = (self.image_of(planned.sample) for planned in self.step.planned_runs)
         for image in dict.fromkeys([self.image, *others, *(run.image for run in runs)]):
             if (held := document.image(image.id)) and held.revision:

@@ -27,7 +27,7 @@ class Listing:
     faulty: bool = False
 
 
-def lesson_files(own_folder: Path) -> list[Path]:
+def lesson_files(own_folder: Path | None) -> list[Path]:
     """Return the shipped lesson files and then the user's, each folder sorted by name.
 
     A lesson's number is its position in this list, from 1.
@@ -35,7 +35,7 @@ def lesson_files(own_folder: Path) -> list[Path]:
     shipped = Path(str(files("ctn_gui.resources") / "lessons"))
     return [
         path
-        for folder in (shipped, own_folder)
+        for folder in filter(None, (shipped, own_folder))
         for path in sorted(folder.glob("[!.]*"), key=lambda path: path.name.casefold())
         if path.suffix.lower() == SUFFIX
     ]
@@ -62,7 +62,7 @@ def read_listing(path: Path) -> Listing:
     return Listing(path, lesson.title, lesson.summary)
 
 
-def find_lesson(choice: str, own_folder: Path) -> Path:
+def find_lesson(choice: str, own_folder: Path | None = None) -> Path:
     """Return the lesson file for `choice`, which is a number in the menu or a path."""
     if not choice.isdecimal():
         return Path(choice)

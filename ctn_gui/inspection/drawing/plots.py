@@ -244,7 +244,7 @@ def log_chart(
         """Return the point in the figure for a step and the logarithm of a value."""
         return plot.at(math.log1p(step) / math.log1p(last), (high - float(log)) / (high - low))
 
-    for log in _log_ticks(low, high):
+    for log in log_ticks(low, high):
         x, y = at(0, log)
         figure.line([(x, y), (plot.right, y)], "hover")
         label = Box(axis.x, y - em / 2, axis.width, em)
@@ -264,7 +264,7 @@ def log_chart(
     figure.line([plot.at(0, 0), plot.at(0, 1), plot.at(1, 1)], "border")
 
 
-def _log_ticks(low: float, high: float) -> list[float]:
+def log_ticks(low: float, high: float) -> list[float]:
     """Return the base-10 logarithms of a few round numbers from 10**low to 10**high."""
     powers = range(math.floor(low), math.ceil(high) + 1)
     for factors in ((1,), (1, 3), (1, 2, 3, 5), (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 9)):

@@ -3,7 +3,8 @@
 They use only matplotlib's objects, and not pyplot, so any thread may call them.
 """
 
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import patches
@@ -93,22 +94,43 @@ def _paint_mark(axes: Axes, mark: Text | Raster | Polyline | Shape, **style: Any
                 axes.add_artist(patches.Ellipse(box.centre, box.width, box.height, **style))
             else:
                 axes.add_artist(patches.Rectangle((box.x, box.y), box.width, box.height, **style))
-        case Text(box, text, ink, size, bold, align, wrap):
-            (across, anchor), font = _ALIGNMENTS[align], _font(size, bold)
+        case Text():
+            (across, anchor), (size, lines) = _ALIGNMENTS[mark.align], set_text(mark)
             # A name with $ or \ in it is no formula.
             style |= {
                 "parse_math": False,
                 "usetex": False,
                 "ha": anchor,
-                "color": _resolve_ink(ink),
+                "color": _resolve_ink(mark.ink),
+                "font": _font(size, mark.bold),
             }
-            lines = (
-                _wrap_text(text, font, box.width) if wrap else [_fit_text(text, font, box.width)]
-            )
-            x, y = box.at(across, 0.5)
-            for row, line in enumerate(lines):
-                middle = box.y + (0.7 + 1.4 * row) * size if wrap else y
-                axes.text(x, middle + 0.35 * font.get_size(), line, font=font, **style)
+            for line in lines:
+                baseline = line.box.centre[1] + 0.35 * _TEXT_SCALE * size
+                axes.text(line.box.at(across, 0)[0], baseline, line.text, **style)
+
+
+class TextLine(NamedTuple):
+    """One line of a text mark, and the rectangle that its letters cover."""
+
+    text: str
+    box: Box
+
+
+@lru_cache(maxsize=1024)
+def set_text(mark: Text) -> tuple[float, tuple[TextLine, ...]]:
+    """Fit or wrap a text mark to its box, and return the size of its type and its lines."""
+    box, font = mark.box, _font(mark.size, mark.bold)
+    if mark.wrap:
+        texts = _wrap_text(mark.text, font, box.width)
+    else:
+        texts = [_fit_text(mark.text, font, box.width)]
+    size, lines = font.get_size() / _TEXT_SCALE, []
+    for row, text in enumerate(texts):
+        middle = box.y + (0.7 + 1.4 * row) * size if mark.wrap else box.centre[1]
+        width = _text_width(text, font)
+        left = box.x + _ALIGNMENTS[mark.align][0] * (box.width - width)
+        lines.append(TextLine(text, Box(left, middle - size / 2, width, size)))
+    return size, tuple(lines)
 
 
 def _resolve_ink(ink: str | None) -> str:

@@ -62,7 +62,7 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
         figure.text(
             figure.heading(learned, "Weights"), str(reason), "muted", align="left", wrap=True
         )
-    _draw_loss(figure, below, snapshot)
+    draw_loss(figure, below, snapshot)
 
 
 def draw_miniature(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
@@ -119,7 +119,7 @@ def _draw_cores(figure: Figure, box: Box, snapshot: Snapshot, choices: Choices) 
     return {"view": cores.VIEW.name}
 
 
-def _draw_loss(figure: Figure, box: Box, snapshot: Snapshot) -> None:
+def draw_loss(figure: Figure, box: Box, snapshot: Snapshot) -> None:
     """Plot the training and held-out error against the steps, with a legend."""
     em = figure.em
     title, box = box.split_top(figure.line_height, 2)

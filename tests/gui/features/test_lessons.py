@@ -338,3 +338,31 @@ def test_closing_in_a_presented_lesson_remembers_the_usual_layout(student, new_a
     student.app.window.close()
     student.user.wait_until(student.app.window.isHidden)
     assert QSettings().contains("layout") and layout_of(new_app()) == before
+
+
+def export_handout(student, path):
+    student.user.will_pick(path)
+    menu = student.app.shell.menus["Lessons"]
+    next(each for each in menu.actions() if "handout" in each.text()).trigger()
+    return student.app.lessons.export
+
+
+def test_a_handout_is_written_without_touching_the_open_lesson(student, tmp_path):
+    attempt, document = student.start_own(SHORT), student.controller.document
+    export = export_handout(student, tmp_path / "page.html")
+    assert export.strip.isVisible()
+    student.user.wait_until(lambda: export.job is None)
+    assert "It blurs." in (tmp_path / "page.html").read_text("utf-8")
+    assert not export.strip.isVisible() and not student.user.seen
+    assert student.controller.document is document and not attempt.runs
+
+
+def test_a_handout_makes_way_for_a_run_and_can_be_stopped(student, tmp_path):
+    student.start_own(ENDLESS)
+    export = export_handout(student, tmp_path / "page.html")
+    student.user.wait_until(lambda: export.job.progress[1] == "Step 1 of 2: one")
+    student.start_own(SHORT)
+    assert student.answer(2).right == (1,)
+    student.user.click(export.stop)
+    student.user.wait_until(lambda: export.job is None)
+    assert not (tmp_path / "page.html").exists() and not student.user.seen

@@ -10,7 +10,7 @@ from ctn_gui.gui.features.inspect.recorder import ReplayRecorder
 from ctn_gui.gui.model.controller import Controller, Preview
 from ctn_gui.gui.model.jobs import SerialQueue
 from ctn_gui.inspection.choices import OPENING_MODE, Choices
-from ctn_gui.inspection.replay import belongs_to_curves
+from ctn_gui.inspection.replay import at_same_step, belongs_to_curves
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.inspection.views import views_of_run
 
@@ -131,9 +131,7 @@ class Inspector(QObject):
             self._paired = None, None
             return own
         if self._paired[0] != (own, run):
-            step = -1 if own.step is None else own.step
-            reached = [each for each in self.recorder.moments(run) if (each.step or 0) <= step]
-            other = reached[-1] if reached else self._snapshot_of_result(run)
+            other = at_same_step(own, self.recorder.moments(run)) or self._snapshot_of_result(run)
             shown = None if self.controller.live_frame else self.controller.run
             pair = replace(self._with_run_name(own, shown), beside=self._with_run_name(other, run))
             self._paired = (own, run), pair

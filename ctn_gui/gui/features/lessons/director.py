@@ -74,19 +74,17 @@ class Director:
         Returns the slots of the step's runs in the comparison, by the runs' names.
         """
         controller, step = self._controller, attempt.step
-        planned = (*step.recalled, *step.planned_runs)
+        planned = attempt.shown
         slots = {each.name: _slot_for(attempt, each, methods.get(each.name)) for each in planned}
         # Staging replaces edited images, so their undo steps would no longer fit them.
         controller.session.history = History(attempt.with_step_loaded(controller.document))
         controller.select(attempt.image)
-        own = [attempt.runs.get(each.name) for each in planned if not each.sample]
-        last = next(filter(None, reversed(own)), None)
-        controller.select_run(last if last and last.image is attempt.image else None)
+        controller.select_run(attempt.runs[last.name] if (last := attempt.inspected) else None)
         if planned and (method := methods.get(planned[-1].name)):
             controller.set_method(Method(method.algorithm, dict(method.options)))
         if not self._comparisons.running:
             self._comparisons.set_slots(list(slots.values()))
-        show, about = step.then if attempt.outcome else step.show, (step.show, step.then)
+        show, about = attempt.show, (step.show, step.then)
         beside = run.id if (run := attempt.runs.get(show.beside)) else ""
         targets, inspected = [each.point_at for each in about], step.then.page == "inspect"
         self._show_band(show.band)
@@ -137,16 +135,8 @@ class Director:
 
 def _slot_for(attempt: Attempt, planned: PlannedRun, method: Method | None) -> RunSlot:
     """Return the comparison's slot for a planned run, finished if the attempt has that run."""
-    sweep, run = attempt.step.sweep, attempt.runs.get(planned.name)
-    swept = {sweep: planned.options[sweep]} if sweep in planned.options else {}
-    labels = dict.fromkeys(
-        trial.label
-        for step in attempt.lesson.steps
-        for trial in step.planned_runs
-        if trial.algorithm == planned.algorithm
-    )
-    shade = list(labels).index(planned.label)
-    variant = Variant(planned.label, method or Method(planned.algorithm), swept, shade)
+    method, run = method or Method(planned.algorithm), attempt.runs.get(planned.name)
+    variant = Variant(planned.label, method, attempt.swept_of(planned), attempt.shade_of(planned))
     return (
         RunSlot.from_run(variant, run)
         if run

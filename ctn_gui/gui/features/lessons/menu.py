@@ -5,6 +5,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QUrl
 from PySide6.QtGui import QAction, QDesktopServices
 
+from ctn_gui.gui.features.lessons.export import HandoutExport
 from ctn_gui.gui.features.lessons.panel import LessonPanel
 from ctn_gui.gui.features.lessons.player import Player, user_lessons_folder
 from ctn_gui.gui.model.comparisons import Comparisons
@@ -35,6 +36,9 @@ class Lessons(QObject):
         add("&Continue", "Run this step, or go on.", player.advance, idle, keys="PgDown")
         add("&Back", "Go to the step before.", player.back, idle, keys="PgUp")
         add("Start &again", "Read the lesson's file again.", player.restart, idle)
+        self.export = export = HandoutExport(controller, shell, player)
+        tip = "Save this lesson, on this picture, as one web page for students."
+        add("&Export as a handout…", tip, export.start, idle, export.why_busy)
         add("&Leave the lesson", "Go back to your own work.", player.leave, idle)
         menu.addSeparator()
         add("&Open a lesson file…", "Play a lesson from a file.", self._choose_file)

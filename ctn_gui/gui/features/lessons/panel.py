@@ -5,7 +5,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QWidget
 
 from ctn_gui.document.samples.catalogue import SAMPLES, STACK_SAMPLES
-from ctn_gui.gui.features.lessons.player import Photograph, Player
+from ctn_gui.gui.features.lessons.player import Player
 from ctn_gui.gui.features.lessons.step_view import StepView
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import ui
@@ -14,6 +14,7 @@ from ctn_gui.gui.widgets.file_dialogs import choose_file
 from ctn_gui.gui.widgets.input_filters import keep_plain_keys
 from ctn_gui.io.registry import READ_SUFFIXES
 from ctn_gui.lessons.attempt import Attempt
+from ctn_gui.lessons.opening import Photograph
 
 
 class LessonPanel(QWidget):

@@ -1,29 +1,25 @@
 """Playing a lesson: its own document, its runs, and the way from step to step."""
 
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from ctn_gui.core.data.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.records import StopReason
 from ctn_gui.core.task import Method
 from ctn_gui.document.model.document import Document, Image
-from ctn_gui.document.samples.catalogue import sample_picture
 from ctn_gui.document.session import Session
 from ctn_gui.gui.features.lessons.director import Director
 from ctn_gui.gui.model.comparisons import Comparisons, RunSlot
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import messages
-from ctn_gui.io.reading import read_stack
 from ctn_gui.lessons.attempt import Attempt, merge_documents
 from ctn_gui.lessons.catalogue import find_lesson, lesson_files, numbers_by_heading
 from ctn_gui.lessons.model import Lesson
-from ctn_gui.lessons.pictures import clean_cube, clean_image, is_cube
-from ctn_gui.lessons.reading import methods_of, read_lesson
+from ctn_gui.lessons.opening import Photograph, open_lesson
+from ctn_gui.lessons.reading import methods_of
 
 _CANNOT_START = "The lesson cannot start"
 
@@ -31,20 +27,6 @@ _CANNOT_START = "The lesson cannot start"
 def user_lessons_folder() -> Path:
     """Return the folder in which the user keeps their own lesson files."""
     return messages.data_folder() / "lessons"
-
-
-@dataclass(frozen=True, eq=False)
-class Photograph:
-    """A picture that the student has chosen in the place of a lesson's sample."""
-
-    name: str
-    source: Data | Path | None = None  # None for the sample of this name
-
-    def picture(self) -> Data:
-        """Return the chosen picture, reading it from its file or the samples if need be."""
-        if isinstance(self.source, Path):
-            return read_stack(self.source)
-        return self.source or sample_picture(self.name)
 
 
 class Player(QObject):
@@ -111,19 +93,8 @@ class Player(QObject):
                 self.changed.emit()
                 return
 
-        def prepare() -> tuple[Lesson, Image]:
-            """Read and check the lesson, and return it with its clean image."""
-            lesson = read_lesson(path)
-            if engine := controller.jobs.engine:
-                methods_of(lesson, engine.solvers)
-            chosen = photograph or Photograph(lesson.sample)
-            picture = chosen.picture()
-            if lesson.on_stack and inherited and not is_cube(picture):
-                chosen = Photograph(lesson.sample)
-                picture = chosen.picture()
-            clean = clean_cube if lesson.on_stack else clean_image
-            return lesson, clean(chosen.name, picture, lesson.side)
-
+        solvers = engine.solvers if (engine := controller.jobs.engine) else None
+        prepare = partial(open_lesson, path, photograph, solvers, inherited=inherited)
         begin = partial(self._begin, photograph)
         controller.edit_queue.submit(
             "Opening the lesson", prepare, begin, self._report_cannot_start
@@ -248,8 +219,7 @@ class Player(QObject):
                 attempt.conclude()
             self._show_step()
             for name in [name for name, slot in launched.items() if slot.reason][:1]:
-                where = f"{attempt.lesson.path.name}, step {attempt.index + 1}, run {name}"
-                cause = f"{where}: {launched[name].reason}"
+                cause = f"{attempt.place_of(name)}: {launched[name].reason}"
                 self._controller.failed.emit("The lesson cannot go on", cause)
         self.changed.emit()
 

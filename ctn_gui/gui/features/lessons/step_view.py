@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QButtonGroup, QFrame, QLabel, QRadioButton, QScrol
 
 from ctn_gui.gui.features.lessons.equation import Equation
 from ctn_gui.gui.widgets import ui
-from ctn_gui.lessons.attempt import Attempt, Outcome
+from ctn_gui.lessons.attempt import Attempt
 from ctn_gui.lessons.text import to_html
 
 _STYLE = (
@@ -129,7 +129,7 @@ class StepView(QScrollArea):
             news += [question.plain, *(row.button.accessibleName() for row in self.answers)]
             group.idToggled.connect(self._on_answer_toggled)
             layout.addLayout(asking)
-        verdict = _verdict(outcome, prediction) if outcome and step.answers else ""
+        verdict = outcome.verdict(prediction) if outcome and step.answers else ""
         if outcome and (outcome.findings or verdict):
             paragraphs = [each.text for each in outcome.findings]
             if verdict:
@@ -161,12 +161,3 @@ class StepView(QScrollArea):
         """Scroll to the first line of the step's findings, if it has any."""
         if self.results:
             self.verticalScrollBar().setValue(self.results.y() - 4)
-
-
-def _verdict(outcome: Outcome, prediction: int | None) -> str:
-    """Return the sentence that says whether the prediction was right, or "" without one."""
-    if not outcome.right:
-        return "None of the answers fits what was measured."
-    if prediction is None:
-        return ""
-    return "You predicted right." if prediction in outcome.right else "Not what you predicted."

@@ -1,0 +1,104 @@
+"""This module makes the exhibit of a view of the Inspect page, with a slider for each control."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ctn_gui.handout.model import Exhibit, Slider, Still
+from ctn_gui.handout.playback import Playback
+from ctn_gui.handout.svg import Painter
+from ctn_gui.inspection import views
+from ctn_gui.inspection.choices import Changes, Choices
+from ctn_gui.inspection.drawing.figure import Figure
+from ctn_gui.inspection.replay import at_same_step
+from ctn_gui.inspection.snapshot import Snapshot
+from ctn_gui.inspection.view import Control
+from ctn_gui.lessons.model import Show
+
+# The width, the height and the size of text: of one run, of two that are one above the other,
+# and of two side by side. A pair's text is drawn smaller than it is given.
+_SIZE, _STACKED_SIZE, _PAIRED_SIZE = (800, 440, 15), (860, 800, 17), (1400, 560, 17)
+# A number with a longer span than this is recorded at a few values only.
+_MOST_VALUES, _FEW_VALUES = 32, 7
+
+
+def view_exhibit(playback: Playback, painter: Painter, show: Show, sliders: bool) -> list[Exhibit]:
+    """Return a list with the exhibit of a step's view, or an empty list if the view is empty.
+
+    With `sliders`, it has one for each of the view's controls, and one through the run.
+    """
+    moments, choices = _paired_moments(playback, show), show.choices
+    opening = _draw(moments[-1], choices)
+    if opening.absent:
+        return []
+    first = painter.figure("", opening)
+
+    def record(name: str, shown: Sequence[tuple[str, Snapshot, Choices]], start: int) -> Slider:
+        """Return the slider through some labelled drawings, of which `start` is the step's own."""
+        stills: list[Still] = []
+        own = replace(first, label=shown[start][0])
+        for index, (label, moment, chosen) in enumerate(shown):
+            playback.report("drawing the figures")
+            if index == start:
+                stills.append(own)
+            elif not (figure := _draw(moment, chosen)).absent:
+                stills.append(painter.figure(label, figure))
+        return Slider(name, stills, own)
+
+    made = []
+    if sliders:
+        for control in _recorded_controls(moments[-1], choices):
+            values = _values(control)
+            shown = [
+                (label, moments[-1], choices.changed(**control.choose(value)))
+                for value, label in values.items()
+            ]
+            made.append(record(control.name, shown, list(values).index(control.value)))
+        through_run = [(moment.moment, moment, choices) for moment in moments]
+        made.append(record("Training", through_run, len(moments) - 1))
+    made = [each for each in made if len({still.markup for still in each.stills}) > 1]
+    return [Exhibit(opening.title, made or [Slider("", [first], first)])]
+
+
+def _paired_moments(playback: Playback, show: Show) -> list[Snapshot]:
+    """Return the inspected run's snapshots, each with that of the run that `show` puts beside."""
+    attempt = playback.attempt
+    moments = playback.moments(attempt.inspected)
+    other = next((each for each in attempt.shown if each.name == show.beside), None)
+    if other is None or other is attempt.inspected or other.name not in attempt.runs:
+        return moments
+    *recorded, result = playback.moments(other)
+    return [replace(each, beside=at_same_step(each, recorded) or result) for each in moments]
+
+
+def _draw(snapshot: Snapshot, choices: Choices) -> Figure:
+    """Draw the chosen view of a run, or of a pair of runs, at a size that suits it."""
+    if not snapshot.beside:
+        return views.draw(snapshot, choices, *_SIZE)
+    view = views.available_views()[choices.view]
+    return views.draw(snapshot, choices, *(_STACKED_SIZE if view.wide else _PAIRED_SIZE))
+
+
+def _recorded_controls(snapshot: Snapshot, choices: Choices) -> Iterator[Control]:
+    """Yield the view's numbers, and those of its tabs and menus that a lesson can set too."""
+    for control in views.controls(snapshot, choices):
+        if control.kind == "number" or (
+            control.kind in ("tabs", "menu") and _can_be_set(control.choose(control.value))
+        ):
+            yield control
+
+
+def _can_be_set(changes: Changes) -> bool:
+    """Return whether these changes to the choices are all keys of a lesson's `show`."""
+    return changes.keys() <= Show.options().keys()
+
+
+def _values(control: Control) -> dict[int, str]:
+    """Return the values at which a control is recorded, in order, each with its label."""
+    if control.kind != "number":
+        return dict(enumerate(control.entries))
+    span: Sequence[int] = control.span
+    if len(span) > _MOST_VALUES:
+        span = [span[k] for k in np.linspace(0, len(span) - 1, _FEW_VALUES).round().astype(int)]
+    return {value: str(value) for value in sorted({*span, control.value})}

@@ -1,0 +1,74 @@
+"""These classes hold what a handout shows: its steps, and the frames behind each slider."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, eq=False)
+class Still:
+    """What one position of a slider shows."""
+
+    label: str  # of that position, such as "step 12"
+    markup: tuple[str, ...]  # safe HTML, in pieces that other stills may share
+    images: frozenset[int]  # the numbers, in the `ImageStore`, of the images that it uses
+    caption: str = ""
+    title: str = ""  # in the place of its exhibit's
+
+
+@dataclass(eq=False)
+class Slider:
+    """A sequence of stills. With only one, the page shows it without a slider."""
+
+    name: str  # of what the slider changes
+    stills: list[Still]
+    first: Still  # which is shown until the slider is moved
+
+    def halve(self) -> None:
+        """Drop about half of the stills, evenly. The one that is shown first stays."""
+        start = self.stills.index(self.first)
+        if len(self.stills) <= 3:
+            self.stills = [self.first]
+            return
+        ends = 0, len(self.stills) - 1
+        kept = [k for k in range(len(self.stills)) if (k - start) % 2 == 0 or k in ends]
+        if len(kept) > 3 and len(self.stills) <= 5:
+            kept = sorted({*ends, kept[1] if start in ends else start})
+        self.stills = [self.stills[k] for k in kept]
+
+
+@dataclass(frozen=True, eq=False)
+class Exhibit:
+    """One titled figure of the page. If it has several sliders, the reader chooses one."""
+
+    title: str
+    sliders: list[Slider]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One answer to a step's question."""
+
+    text: str  # Markdown
+    right: bool
+    verdict: str  # for a reader who predicted this
+
+
+@dataclass(eq=False, kw_only=True)
+class Section:
+    """One step of a lesson, with its measured figures filled in. Its texts are Markdown."""
+
+    title: str
+    text: str
+    equation: str
+    question: str
+    choices: list[Choice]
+    before: list[Exhibit]  # shown with the text
+    findings: list[str]
+    after: list[Exhibit]  # shown with the findings
+    table: list[list[str]] = field(default_factory=list)  # the headings, then a row for each run
+
+    @property
+    def sliders(self) -> Iterator[Slider]:
+        """Yield the sliders of all the step's exhibits."""
+        for exhibit in (*self.before, *self.after):
+            yield from exhibit.sliders
