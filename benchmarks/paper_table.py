@@ -28,6 +28,16 @@ from ctn_gui.solvers import installed
 # The share of missing values, and the rank.
 COLUMNS = ((0.9, 8), (0.9, 10), (0.7, 16))
 SMOOTHNESS: dict[str, Value] = {"defaults": "auto", "`--smoothness 0`": 0.0}
+Rows = dict[str, tuple[str, dict[str, Value]]]  # an algorithm and its options, by label
+ROWS: Rows = {
+    f"{installed()[name].title}, {label}": (name, {"smoothness": smoothness})
+    for label, smoothness in SMOOTHNESS.items()
+    for name in ("gd", "ctn", "tctn")
+}
+FURTHER_ROWS: Rows = {
+    "tCTN, 600 steps": ("tctn", {"max_iterations": 600}),
+    "GD, `--learning-rate 0.1`": ("gd", {"learning_rate": 0.1}),
+}
 RANKS = (4, 8, 12, 16, 24, 32, 48)
 MASKS = 3  # of the paper's picture
 
@@ -55,21 +65,17 @@ def psnrs(tasks: Sequence[Task], algorithm: str, **options: Value) -> list[float
     return [run([task], method)[0].scores.psnr for task in tasks]
 
 
-def completion_table(files: Sequence[Path]) -> str:
+def completion_table(files: Sequence[Path], rows: Rows = ROWS) -> str:
     """Return a table of each method's mean PSNR in `COLUMNS`. Each file gets another mask."""
     tasks = {
         rate: [DamageCase(rate=rate).task(file, seed) for seed, file in enumerate(files)]
         for rate, _ in COLUMNS
     }
-    rows = []
-    for label, smoothness in SMOOTHNESS.items():
-        for name in ("gd", "ctn", "tctn"):
-            scores = (
-                psnrs(tasks[rate], name, rank=r, smoothness=smoothness) for rate, r in COLUMNS
-            )
-            title = f"{installed()[name].title}, {label}"
-            rows.append([title, *(f"{fmean(each):.2f}" for each in scores)])
-    return table(["Method", *(f"{rate:.0%} missing, rank {rank}" for rate, rank in COLUMNS)], rows)
+    lines = []
+    for label, (name, options) in rows.items():
+        scores = (psnrs(tasks[rate], name, rank=rank, **options) for rate, rank in COLUMNS)
+        lines.append([label, *(f"{fmean(each):.2f}" for each in scores)])
+    return table(["Method", *(f"{rate:.0%} missing, rank {rank}" for rate, rank in COLUMNS)], lines)
 
 
 def rank_table(files: Sequence[Path]) -> str:
@@ -128,7 +134,9 @@ def main() -> None:
         return evenly_spaced(data.pictures("div2k256"), count)
 
     parts = {
-        "picture": lambda: completion_table([data.path("paper_picture.png")] * MASKS),
+        "picture": lambda: completion_table(
+            [data.path("paper_picture.png")] * MASKS, ROWS | FURTHER_ROWS
+        ),
         "div2k": lambda: completion_table(pictures(arguments.images)),
         "ranks": lambda: rank_table(pictures(arguments.slow_images)),
         "speed": lambda: speed_table(pictures(arguments.slow_images), arguments.against),

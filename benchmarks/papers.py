@@ -23,7 +23,7 @@ def main() -> None:
     parts = ctn_paper.PARTS | randomized_paper.PARTS
     parser = make_parser(__doc__, parts)
     parser.add_argument("--images", type=int, default=100, help="of div2k256, evenly spaced")
-    text = "for the rivals, Figure 3, and Tables 1 and 2"
+    text = "for the rivals, Figure 3 and Table 2"
     parser.add_argument("--slow-images", type=int, default=10, help=text)
     parser.add_argument("--pretraining-steps", type=int, default=100, help="for each γ of Table 1")
     parser.add_argument("--output", type=Path, default=Path("papers"))

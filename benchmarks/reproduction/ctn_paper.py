@@ -157,7 +157,7 @@ def _measure_gamma(study: Reproduction, gamma: int) -> dict[str, Any]:
 
 def table_1(study: Reproduction) -> str:
     """Return the report's section on Table 1: tCTN's error and training speed for each γ."""
-    study, rows = study.slow_subset, []
+    rows = []
     for gamma, (rse, batches) in TABLE_1.items():
         key = [
             "table 1",

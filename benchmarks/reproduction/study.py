@@ -27,6 +27,14 @@ from ctn_gui.inspection.snapshot import InspectedRun, Snapshot
 from ctn_gui.solvers import build
 from ctn_gui.solvers.paper.views import figures
 
+# The tuned runs keep the paper's loss, which the rivals have too. As in the paper, tCTN's networks
+# learn in every step, and its other two options suit that.
+TUNED: dict[str, dict[str, Value]] = {
+    "gd": PLAIN_LOSS,
+    "ctn": PLAIN_LOSS,
+    "tctn": PLAIN_LOSS | {"network_phase": 1.0, "first_layer_factor": 40.0, "beta1": 0.75},
+}
+
 
 @dataclass(frozen=True)
 class Run:
@@ -53,11 +61,6 @@ class Run:
     def scored_on(self, files: Sequence[Path]) -> "Run":
         """Return a copy that keeps only the scores of these pictures."""
         return dataclasses.replace(self, scores={f.name: self.scores[f.name] for f in files})
-
-
-def _without_smoothness(algorithm: str, options: dict[str, Value]) -> dict[str, Value]:
-    """Add the options that hold GD, CTN and tCTN to the paper's loss, which the rivals have too."""
-    return PLAIN_LOSS | options if algorithm in ("gd", "ctn", "tctn") else options
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,7 @@ class Reproduction:
     def run(self, damage: DamageCase, algorithm: str, **options: Value) -> Run:
         """Return one method's measurements on the damaged pictures, from the cache if possible."""
         # With the defaults in the key, a run is repeated once a default has changed.
-        values = build(Method(algorithm, _without_smoothness(algorithm, options))).values()
+        values = build(Method(algorithm, TUNED.get(algorithm, {}) | options)).values()
         key = [algorithm, values, repr(damage), [self.seeds[file] for file in self.files]]
         return Run(**self.cached(key, lambda: self.measure(damage, algorithm, **options)))
 
@@ -116,7 +119,7 @@ class Reproduction:
         """
         tasks = [damage.task(file, self.seeds[file]) for file in self.files]
         blind = [dataclasses.replace(task, truth=None) for task in tasks]
-        method = prepared_method(algorithm, **_without_smoothness(algorithm, options))
+        method = prepared_method(algorithm, **(TUNED.get(algorithm, {}) | options))
         results, seconds = timed(lambda: engine.run(blind, method))
         scores, runs = {}, []
         for task, result in zip(tasks, results, strict=True):

@@ -42,7 +42,7 @@ class Objective:
     ) -> None:
         self._problem, data = problem, problem.data
         self._smoothness: Smoothness | None = None
-        if strength := strength_for(problem, smoothness):
+        if strength := strength_for(problem, smoothness, packing.size):
             kind = FoldedSmoothness if problem.layout.is_folded else Smoothness
             self._smoothness = kind(problem, strength)
         # A smoothed picture is far less exact than bfloat16, but Eq. 5 alone may fit exactly.

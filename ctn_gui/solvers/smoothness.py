@@ -2,8 +2,10 @@
 
 The penalty is Σ ρ(d) over the differences d between neighbours along the spatial axes, in opponent
 colours. ρ(d) is d² / 2, or Huber's function, which goes on as a straight line beyond a threshold.
+A penalty on the squared Laplacian may be added.
 """
 
+import math
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -21,6 +23,9 @@ _TO_OPPONENT = OPPONENT * np.array([[1], [2], [2]], np.float32)
 # and every rate of missing values on the training photographs, and the second is for noise.
 _BASE_WEIGHT, _BASE_THRESHOLD = 0.07, 0.07
 _WEIGHT_PER_VARIANCE, _NOISE_THRESHOLD = 90.0, 0.03
+# Cores with this share of the tensor's values, as just above rank 32, get the whole part for noise.
+# Beyond it, the first part gives way to curvature, at this rate of exchange.
+_AMPLE_SHARE, _CURVATURE = 0.185, 0.15
 
 
 class Strength(NamedTuple):
@@ -28,13 +33,18 @@ class Strength(NamedTuple):
 
     weights: Tensor  # B
     thresholds: Tensor | None = None  # B; Huber's, or None for squares throughout
+    curvature: float = 0.0  # the weight of half the squared Laplacian
 
 
-def strength_for(problem: Problem, smoothness: float | Literal["auto"]) -> Strength | None:
+def strength_for(
+    problem: Problem, smoothness: float | Literal["auto"], parameters: int
+) -> Strength | None:
     """Return the strength that the option `smoothness` asks for, or None for no penalty.
 
     A number is the weight of plain squares. "auto" is for pictures that are being restored. It has
     Huber's function, which spares edges, and it grows with the variance of each picture's noise.
+    That part is less for cores of few `parameters`, which have no room for the noise anyway.
+    Cores of very many could put a spike on each observed value, so they get a penalty on curvature.
     """
     data = problem.data
     if smoothness != "auto":
@@ -42,10 +52,12 @@ def strength_for(problem: Problem, smoothness: float | Literal["auto"]) -> Stren
     if problem.picture_noise is None:
         return None
     variances = data.new_tensor(problem.picture_noise).square()
-    for_noise = _WEIGHT_PER_VARIANCE * variances
-    weights = _BASE_WEIGHT + for_noise
-    thresholds = (_BASE_WEIGHT * _BASE_THRESHOLD + for_noise * _NOISE_THRESHOLD) / weights
-    return Strength(weights, thresholds)
+    room = parameters / (_AMPLE_SHARE * math.prod(problem.shape))
+    for_noise = _WEIGHT_PER_VARIANCE * math.sqrt(min(1, room)) * variances
+    base = _BASE_WEIGHT / max(1, room)
+    weights = base + for_noise
+    thresholds = (base * _BASE_THRESHOLD + for_noise * _NOISE_THRESHOLD) / weights
+    return Strength(weights, thresholds, _CURVATURE * (_BASE_WEIGHT - base))
 
 
 class Smoothness:
@@ -68,11 +80,17 @@ class Smoothness:
         units = strength.thresholds if strength.thresholds is not None else 1.0
         self._inward = matrix.T * (torch.ones_like(strength.weights) / units)[:, None, None]
         self._outward = matrix * (strength.weights * units)[:, None, None]
+        self._curvature = strength.curvature / strength.weights if strength.curvature else None
 
     def gradient(self, estimate: Tensor, rows: slice) -> Tensor:
         """Return the weighted penalty's gradient on `estimate`, some `rows` of the batch."""
         values = self._converted(estimate, self._inward[rows])
-        return self._converted(self._roughness(values, rows), self._outward[rows])
+        gradient = self._roughness(values, rows, self._is_limited)
+        if self._curvature is not None:
+            laplacian = self._roughness(values, rows, is_limited=False)
+            bending = self._roughness(laplacian, rows, is_limited=False)
+            gradient.addcmul_(bending, self._curvature[rows].view(-1, *[1] * (values.ndim - 1)))
+        return self._converted(gradient, self._outward[rows])
 
     def _converted(self, values: Tensor, matrices: Tensor) -> Tensor:
         """Multiply each tensor's colours by its matrix, or other values by its one number."""
@@ -82,18 +100,14 @@ class Smoothness:
         product = pixels.reshape(len(values), -1, matrices.shape[1]) @ matrices
         return product.view(pixels.shape).movedim(-1, self._colour)
 
-    def _roughness(self, values: Tensor, rows: slice) -> Tensor:
-        """Return the gradient of Σ ρ(d) on `values`."""
+    def _roughness(self, values: Tensor, rows: slice, is_limited: bool) -> Tensor:
+        """Return the gradient of Σ ρ(d) on `values`. Unless `is_limited`, ρ is d² / 2."""
         gradient = torch.zeros_like(values)
         for axis in self._axes:
-            slopes = self._slopes(values.diff(dim=axis))
+            slopes = _slopes(values.diff(dim=axis), is_limited)
             gradient.narrow(axis, 1, slopes.shape[axis]).add_(slopes)
             gradient.narrow(axis, 0, slopes.shape[axis]).sub_(slopes)
         return gradient
-
-    def _slopes(self, differences: Tensor) -> Tensor:
-        """Replace differences d by ρ′(d) in place, and return them."""
-        return differences.clamp_(-1, 1) if self._is_limited else differences
 
 
 class FoldedSmoothness(Smoothness):
@@ -134,8 +148,8 @@ class FoldedSmoothness(Smoothness):
             joins = reached != seams[:, axis, None, None]
             self._joins.append(joins.to(problem.data).unsqueeze(2 - axis))
 
-    def _roughness(self, values: Tensor, rows: slice) -> Tensor:
-        """Return the gradient of Σ ρ(d) on folded `values`."""
+    def _roughness(self, values: Tensor, rows: slice, is_limited: bool) -> Tensor:
+        """Return the gradient of Σ ρ(d) on folded `values`. Unless `is_limited`, ρ is d² / 2."""
         side = self._side
         matrix = values.view(len(values), side * side, -1)
         grid = matrix.index_select(1, self._to_grid).unflatten(1, (side, side))
@@ -145,11 +159,16 @@ class FoldedSmoothness(Smoothness):
         ):
             beyond = _columns(grid.narrow(axis, 0, 1), following)
             differences = torch.cat([grid.narrow(axis, 1, side - 1), beyond], axis).sub_(grid)
-            slopes = self._slopes(differences).mul_(joins[rows])
+            slopes = _slopes(differences, is_limited).mul_(joins[rows])
             gradient.sub_(slopes)
             gradient.narrow(axis, 1, side - 1).add_(slopes.narrow(axis, 0, side - 1))
             gradient.narrow(axis, 0, 1).add_(_columns(slopes.narrow(axis, side - 1, 1), preceding))
         return gradient.flatten(1, 2).index_select(1, self._from_grid).view(values.shape)
+
+
+def _slopes(differences: Tensor, is_limited: bool) -> Tensor:
+    """Replace differences d, in units of the threshold, by ρ′(d) in place, and return them."""
+    return differences.clamp_(-1, 1) if is_limited else differences
 
 
 def _places(levels: int, channels: int) -> np.ndarray:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import AUTO, option
+from ctn_gui.nn.inputs import is_folded_picture
 from ctn_gui.solvers.base import (
     IterativeSolver,
     learning_rate_option,
@@ -169,7 +170,8 @@ class DescentSolver(IterativeSolver):
 
     def memory(self, shape: tuple[int, ...]) -> int:
         """Return roughly the most bytes that solving one tensor of this shape takes."""
-        return 4 * self.packing(shape).working_size + super().memory(shape)
+        penalty = 6 * math.prod(shape) if self.smoothness and is_folded_picture(shape) else 0
+        return 4 * (self.packing(shape).working_size + penalty) + super().memory(shape)
 
 
 def rise_and_decay(count: int, rise_share: float = 1 / 3) -> Tensor:

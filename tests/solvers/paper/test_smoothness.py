@@ -24,11 +24,14 @@ MISSING = ctn_gui.make_mask(PHOTO.shape, 0.9, "channels")
 SMALL = PHOTO[20:68, 90:138]
 
 
-def plain_penalty(picture, weight, threshold):
+def plain_penalty(picture, weight, threshold, curvature):
     if picture.shape[2] == 3:
         picture = picture @ torch.tensor(OPPONENT.T * [1, 2, 2])
     differences = torch.cat([picture.diff(dim=axis).flatten() for axis in (0, 1)])
-    return weight * F.huber_loss(differences, 0 * differences, reduction="sum", delta=threshold)
+    padded = F.pad(picture.permute(2, 0, 1), (1, 1, 1, 1), mode="replicate")
+    laplacian = padded.diff(2, dim=1)[:, :, 1:-1] + padded.diff(2, dim=2)[:, 1:-1]
+    huber = F.huber_loss(differences, 0 * differences, reduction="sum", delta=threshold)
+    return weight * huber + curvature * laplacian.square().sum() / 2
 
 
 @pytest.mark.parametrize("thresholds", [None, (0.1, 0.5)])
@@ -37,14 +40,16 @@ def plain_penalty(picture, weight, threshold):
 def test_the_gradient_is_that_of_the_penalty_on_the_unrolled_picture(layout, channels, thresholds):
     rng, weights = torch.Generator().manual_seed(0), (0.3, 2.0)
     pictures = torch.rand(2, 32, 32, channels, generator=rng).double().requires_grad_()
-    sum(map(plain_penalty, pictures, weights, thresholds or (1e9, 1e9))).backward()
+    curvature = 0.05 if thresholds else 0.0
+    sum(map(plain_penalty, pictures, weights, thresholds or (1e9, 1e9), [curvature] * 2)).backward()
 
     def laid_out(arrays):
         pairs = zip(arrays, itertools.cycle(layout.offsets))
         return layout.to_tensors(torch.stack([each.roll(by, (0, 1)) for each, by in pairs]))
 
     tensors = laid_out(pictures.detach())
-    strength = Strength(tensors.new_tensor(weights), thresholds and tensors.new_tensor(thresholds))
+    limits = thresholds and tensors.new_tensor(thresholds)
+    strength = Strength(tensors.new_tensor(weights), limits, curvature)
     kind = FoldedSmoothness if layout.is_folded else Smoothness
     smoothness = kind(Problem(data=tensors, layout=layout), strength)
     ours = [smoothness.gradient(tensors[rows], rows) for rows in (slice(0, 1), slice(1, 2))]
