@@ -60,8 +60,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="PATH",
-        help="Write the table (.csv), the main plot (.png, .svg, .pdf), one page with everything"
-        " (.html) or, in a folder, all of these. May be given several times.",
+        help="Write the table (.csv, .tex), the main plot (.png, .svg, .pdf), one page with"
+        " everything (.html) or, in a folder, all of these. May be given several times.",
     )
     add_switches(files, "--overwrite", "--json", "--joint")
     add_reading_flags(files)
@@ -168,7 +168,7 @@ class _TrialLog:
         self.entries.append(
             Entry(image=name, variant=variant, state=EntryState.FAILED, note=reason)
         )
-        label = replace(variant, series=variant.method.algorithm).label
+        label = replace(variant, series=variant.method.algorithm, settings="").label
         line = (
             with_file_name(name, f"{label}: {message}")
             if trial.task

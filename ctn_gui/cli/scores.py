@@ -13,6 +13,7 @@ from ctn_gui.engine.study import sweep
 from ctn_gui.report.comparison import METRICS, OF_STACKS, Comparison, Entry, EntryState
 
 _COLUMNS = ("rank", "psnr", "rse", "ssim", "iterations", "seconds")
+_SIZES = ("parameters", "network_parameters")
 
 
 def print_scores(entries: Sequence[Entry], *, as_json: bool) -> None:
@@ -34,6 +35,8 @@ def _json_record(entry: Entry) -> dict[str, Any]:
     finite = {key: value for key, value in entry.figures.items() if math.isfinite(value)}
     record: dict[str, Any] = {"image": entry.image, "algorithm": entry.variant.method.algorithm}
     record |= {key: finite.get(key) for key in _COLUMNS}
+    record |= {key: finite.get(key) for key in _SIZES}
+    record["settings"] = entry.variant.settings
     if OF_STACKS[0] in entry.figures:
         record |= {key: finite.get(key) for key in OF_STACKS}
     if entry.slice_psnr:
@@ -69,14 +72,16 @@ def _print_table(comparison: Comparison) -> None:
         values = {name: sweep.value_text(name, value) for name, value in entry.swept.items()}
         return [
             printable(entry.image),
-            entry.variant.method.algorithm,
+            printable(
+                ", ".join(filter(None, (entry.variant.method.algorithm, entry.variant.settings)))
+            ),
             *(values.get(name, "-") for name in swept),
             *(METRICS[key].text(entry.figures.get(key), entry.spread.get(key)) for key in columns),
         ]
 
     for entry in entries:
         table.add_row(*cells(entry))
-    if len(comparison.images) > 1 or comparison.repeated:
+    if comparison.averaged:
         table.add_section()
         for mean in comparison.means():
             table.add_row(*cells(mean), style="bold")
@@ -84,3 +89,5 @@ def _print_table(comparison: Comparison) -> None:
     if not screen.is_terminal:
         screen.width = 1000  # a file or pipe gets whole lines
     screen.print(table)
+    if comparison.averaged:
+        screen.print(comparison.about_means)

@@ -8,7 +8,8 @@ import numpy as np
 from ctn_gui.inspection.drawing import plots
 from ctn_gui.inspection.drawing.figure import Box, Figure, Point
 from ctn_gui.inspection.drawing.labels import format_number
-from ctn_gui.report.charts import Chart, Line, Numbers
+from ctn_gui.report.charts import Chart, Line
+from ctn_gui.report.curves import Numbers
 
 _WIDTH, _HEIGHT, _EM = 400, 270, 14
 _LABEL_SIZE = 0.9

@@ -1,20 +1,19 @@
 """These functions build a comparison's charts as plain data, for the window and exports to draw."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ctn_gui.core.options import Value
 from ctn_gui.core.palette import Ink, assign_inks
-from ctn_gui.core.records import thinned_steps
+from ctn_gui.core.records import Stretch
 from ctn_gui.core.task import Method
 from ctn_gui.engine.study import sweep
 from ctn_gui.report.comparison import METRICS, Comparison, Entry, EntryState
-
-Numbers = NDArray[np.float64]
+from ctn_gui.report.curves import LOGARITHMIC, Curve, Numbers, mean_curve, run_curve
 
 SWEEP, PARAMETERS, SLICE = "sweep", "parameters", "slice"
 _TIME_AXES = {"step": "Step", "seconds": "Seconds"}
@@ -25,7 +24,6 @@ _CURVES = {
     "error": "Training error (0..255)",
     "rank": "Rank",
 }
-_MOST_POINTS = 300
 # Beyond this ratio, the small ones would be squeezed against the axis of a linear scale.
 _WIDE = 8
 
@@ -39,9 +37,10 @@ class Line:
     x: Numbers
     y: Numbers
     dots: tuple[Numbers, Numbers]  # final results
-    level: bool = False  # a method that the swept setting does not touch
+    level: bool = False  # a method that has no steps, or that the swept setting does not touch
     solid: bool = False  # whatever its ink, where dashes have another meaning
-    spread: Numbers | None = None  # of each dot: its standard deviation over seeds
+    spread: Numbers | None = None  # of each dot: its standard deviation
+    band: tuple[Numbers, Numbers] | None = None  # its lower and upper edge, at each x
 
     @property
     def dashes(self) -> tuple[float, ...]:
@@ -67,6 +66,26 @@ class Chart:
     log_x: bool = False
     log_y: bool = False
     ticks: dict[float, str] = field(default_factory=dict)  # of the x axis, if they are fixed
+    note: str = ""  # sentences on what the lines are, to show under the plot
+    stretches: Sequence[Stretch] = ()  # of the x axis, each to be labelled where it starts
+
+
+def stretch_labels(
+    chart: Chart, low: float, high: float, gap: float
+) -> list[tuple[float, Stretch]]:
+    """Return where to write each stretch's label on the x axis, so that no two overlap.
+
+    Places are as plotted, which is log10 on a logarithmic axis. They lie between `low` and `high`,
+    at least `gap` apart. A label that recurs, as in each block of a large stack, is written once.
+    """
+    firsts = list({each.label: each for each in reversed(chart.stretches)}.values())
+    firsts = sorted(firsts, key=lambda each: each.start)[: max(0, int((high - low) / gap))]
+    places, earliest = [], low
+    for index, stretch in enumerate(firsts):
+        start = math.log10(max(stretch.start, 1)) if chart.log_x else stretch.start
+        places.append(min(max(start, earliest), high - gap * (len(firsts) - index)))
+        earliest = places[-1] + gap
+    return list(zip(places, firsts, strict=True))
 
 
 def x_axes(comparison: Comparison) -> dict[str, str]:
@@ -97,8 +116,7 @@ def y_axes(comparison: Comparison, x: str) -> dict[str, str]:
 def build_chart(comparison: Comparison, y: str, x: str) -> Chart:
     """Build the chart of the quantity `y` against `x`.
 
-    Curves over steps or time are those of the first picture. A sweep shows the mean over all
-    pictures.
+    Each line is a mean over the pictures and seeds, and the chart's note says so.
     """
     if x == SLICE:
         return _chart_by_slice(comparison)
@@ -106,28 +124,95 @@ def build_chart(comparison: Comparison, y: str, x: str) -> Chart:
         return _chart_by_setting(comparison, y)
     if x not in _TIME_AXES:
         return _chart_by_parameters(comparison, y)
-    entries = comparison.of_image(comparison.images[0]) if comparison.entries else []
-    inks = line_inks(replace(comparison, entries=entries), x)
-    lines = [_curve_line(entry, inks[entry.label], y, x) for entry in entries if entry.curves]
-    lines = [line for line in lines if len(line.x) or len(line.dots[0])]
+    return _chart_by_time(comparison, y, x)
+
+
+def _chart_by_time(comparison: Comparison, y: str, x: str) -> Chart:
+    """Build the chart of `y` against steps or seconds. A method without steps is a level line."""
+    inks, geometric = line_inks(comparison, x), y in LOGARITHMIC
+    groups = [runs for group in comparison.groups() if (runs := _plotted_runs(group))]
+    lines, fewer = [], []
+    planned = max(map(len, comparison.groups()), default=0)
+    for runs in groups:
+        curve = mean_curve([run_curve(entry, y, x) for entry in runs], geometric)
+        if not len(curve.x) and not curve.result:
+            continue
+        label = _label_without(runs[0], "")
+        dots = np.reshape(curve.result or (), (-1, 2)).astype(float).T
+        level = bool(curve.result) and not any(entry.figures.get("iterations") for entry in runs)
+        band = _level_band(runs, y, x) if level else curve.band
+        lines.append(
+            Line(label, inks[label], curve.x, curve.y, (dots[0], dots[1]), level, band=band)
+        )
+        if len(runs) < planned:
+            fewer.append(f"{label}: only {len(runs)} of {planned} runs.")
     # Only runs that have ended count, or the scale would flip each time that one began.
-    ends = [end for line in lines if x == "seconds" or len(line.x) for end in line.dots[0]]
-    log_x = _needs_log_scale([end for end in ends if end > 0])
+    timed = [line for line in lines if x == "seconds" or (len(line.x) and not line.level)]
+    log_x = _needs_log_scale([end for line in timed for end in line.dots[0] if end > 0])
+    lines = [_without_zero(line) if log_x and not line.level else line for line in lines]
+    sentences = []
+    if comparison.averaged:
+        mean = "geometric mean" if geometric else "mean"
+        sentences += [f"Line: {mean} over {comparison.sample}.", "Band: ± one standard deviation."]
+    if any(line.level for line in lines):
+        sentences.append("A horizontal line is a method without steps.")
+    alone = groups[0][0].curves if len(groups) == 1 == len(groups[0]) and x == "step" else None
     return Chart(
         x_label=_TIME_AXES[x],
         y_label=_CURVES[y],
-        lines=[_without_zero(line) for line in lines] if log_x else lines,
+        lines=_with_levels_across(lines, keep_dots=x == "seconds", log_x=log_x),
         log_x=log_x,
-        log_y=y in ("loss", "error"),
+        log_y=geometric,
+        note=" ".join([*sentences, *fewer]),
+        stretches=alone.stretches if alone else (),
     )
 
 
+def _plotted_runs(group: Sequence[Entry]) -> list[Entry]:
+    """Return a group's finished runs or, until there is one, the first that has begun."""
+    begun = [entry for entry in group if entry.curves]
+    return [entry for entry in begun if entry.state is EntryState.FINISHED] or begun[:1]
+
+
+def _level_band(runs: Sequence[Entry], y: str, x: str) -> tuple[Numbers, Numbers] | None:
+    """Return the band around the mean result of runs without steps, for a line of two points."""
+    results = [result for entry in runs if (result := run_curve(entry, y, x).result)]
+    flat = [Curve(np.arange(2.0), np.full(2, value), None) for _, value in results]
+    return mean_curve(flat, y in LOGARITHMIC).band
+
+
+def _with_levels_across(lines: Sequence[Line], *, keep_dots: bool, log_x: bool) -> list[Line]:
+    """Return the lines, with each level line drawn at its result across the whole x axis."""
+    places = [line.x for line in lines if not line.level]
+    places += [line.dots[0] for line in lines if keep_dots or not line.level]
+    across = np.concatenate([np.empty(0), *places])
+    across = across[across > 0] if log_x else np.append(across, 0)
+    span = np.array([across.min(), across.max() or 1]) if len(across) else across
+    return [
+        replace(
+            line,
+            x=span,
+            y=line.dots[1][[0, 0]],
+            dots=line.dots if keep_dots else (span[:0], span[:0]),
+        )
+        if line.level
+        else line
+        for line in lines
+    ]
+
+
 def _chart_by_slice(comparison: Comparison) -> Chart:
-    """Build the chart of each run's PSNR in every slice of the first stack."""
-    entries = comparison.of_image(comparison.images[0]) if comparison.entries else []
-    inks = line_inks(replace(comparison, entries=entries), SLICE)
-    lines = [line for e in entries for line in slice_line(e.label, inks[e.label], e.slice_psnr)]
-    return Chart(x_label="Slice", y_label=_CURVES["psnr"], lines=lines)
+    """Build the chart of PSNR in every slice of the first stack, as a mean over the seeds."""
+    inks, lines = line_inks(comparison, SLICE), []
+    first = Comparison(comparison.of_image(comparison.images[0]) if comparison.entries else ())
+    for group in first.groups():
+        if scored := [entry.slice_psnr for entry in _plotted_runs(group) if entry.slice_psnr]:
+            label = _label_without(group[0], "")
+            lines += slice_line(label, inks[label], np.mean(scored, axis=0).tolist())
+    sentences = [f"On {first.images[0]}."] if len(comparison.images) > 1 else []
+    if first.averaged:
+        sentences.append(f"Line: mean over {first.sample}.")
+    return Chart(x_label="Slice", y_label=_CURVES["psnr"], lines=lines, note=" ".join(sentences))
 
 
 def slice_line(label: str, ink: Ink, slice_psnr: Sequence[float]) -> list[Line]:
@@ -144,9 +229,7 @@ def slice_line(label: str, ink: Ink, slice_psnr: Sequence[float]) -> list[Line]:
 
 def line_labels(comparison: Comparison, x: str) -> list[str]:
     """Return, for each entry, the label of the line that it belongs to in a chart against `x`."""
-    if x in (*_TIME_AXES, SLICE):
-        return [entry.label for entry in comparison.entries]
-    name = _varying_setting(comparison, x)
+    name = "" if x in (*_TIME_AXES, SLICE) else _varying_setting(comparison, x)
     return [_label_without(entry, name) for entry in comparison.entries]
 
 
@@ -186,30 +269,11 @@ def _label_without(entry: Entry, setting: str) -> str:
     return entry.variant.without(setting).without(sweep.SEED).label
 
 
-def _curve_line(entry: Entry, ink: Ink, y: str, x: str) -> Line:
-    """Return one run's curve of `y` against steps or seconds, with a dot for its final result."""
-    assert entry.curves is not None
-    across, up = getattr(entry.curves, x), getattr(entry.curves, "loss" if y == "error" else y)
-    if y in ("held_out", "error"):
-        up = 255 * np.sqrt(up)
-    kept = np.flatnonzero(np.isfinite(up) & (up > 0 if y in ("loss", "error") else True))
-    kept = thinned_steps(kept, _MOST_POINTS)
-    final = entry.figures.get(y, up[kept[-1]] if len(kept) else np.nan)
-    line = Line(entry.label, ink, across[kept], up[kept], (up[:0], up[:0]))
-    if entry.state is EntryState.RUNNING or not np.isfinite(final):
-        return line
-    end = entry.figures["seconds"] if x == "seconds" else max([1, *across[-1:]])
-    if x == "step" and y in ("psnr", "held_out"):
-        end = max(1, entry.kept_step)
-    # PSNR is measured at few steps. Its curve leads to the result unless an earlier step was kept.
-    if y == "psnr" and len(kept) and entry.kept_step == entry.curves.step[-1]:
-        line = replace(line, x=np.append(line.x, end), y=np.append(line.y, final))
-    return replace(line, dots=(np.array([end], float), np.array([final])))
-
-
 def _without_zero(line: Line) -> Line:
     """Return a line without its points at x ≤ 0, which a logarithmic axis cannot show."""
-    return replace(line, x=line.x[line.x > 0], y=line.y[line.x > 0])
+    kept = line.x > 0
+    band = line.band and (line.band[0][kept], line.band[1][kept])
+    return replace(line, x=line.x[kept], y=line.y[kept], band=band)
 
 
 def _result_lines(
@@ -239,7 +303,11 @@ def _chart_by_parameters(comparison: Comparison, y: str) -> Chart:
     lines = [line for line in lines if np.isfinite(line.x).all()]
     log_x = _needs_log_scale([size for line in lines for size in line.x])
     return Chart(
-        x_label=METRICS[PARAMETERS].axis, y_label=METRICS[y].axis, lines=lines, log_x=log_x
+        x_label=METRICS[PARAMETERS].axis,
+        y_label=METRICS[y].axis,
+        lines=lines,
+        log_x=log_x,
+        note=_about_results(comparison),
     )
 
 
@@ -272,7 +340,14 @@ def _chart_by_setting(comparison: Comparison, y: str) -> Chart:
         log_y=y in ("seconds", "parameters", "network_parameters", "ratio")
         and _needs_log_scale(heights),
         ticks={float(place): sweep.value_text(name, value) for value, place in places.items()},
+        note=_about_results(comparison),
     )
+
+
+def _about_results(comparison: Comparison) -> str:
+    """Return the note under a chart of mean results: what they are, and which lack runs."""
+    fewer = (f"{entry.label}: {entry.note}" for entry in comparison.means() if entry.partial)
+    return " ".join([comparison.about_means, *fewer]).strip()
 
 
 def _as_float(value: Value) -> float:

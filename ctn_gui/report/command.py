@@ -1,6 +1,5 @@
 """This module builds the `ctn` command that repeats a run made in the window."""
 
-import itertools
 import os
 import re
 import shlex
@@ -84,9 +83,7 @@ class RunCommand:
     def save(self, parent: Path) -> Path:
         """Write the `unsaved` inputs to a new folder inside `parent`, and return that folder."""
         name = f"{_safe_stem(self._run.image)}-run-{self._run.number}"
-        numbered = (parent.absolute() / f"{name}-{number}" for number in itertools.count(2))
-        candidates = itertools.chain([parent.absolute() / name], numbered)
-        self._folder = folder = next(path for path in candidates if not os.path.lexists(path))
+        self._folder = folder = naming.unused_path(parent, name)
         naming.make_folder(folder)
         if self._reading is None:
             wanted = [

@@ -2,7 +2,7 @@
 
 import enum
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean, stdev
@@ -93,7 +93,8 @@ class Entry:
     variant: Variant
     state: EntryState
     figures: Mapping[str, float] = field(default_factory=dict)  # those of METRICS that are known
-    spread: Mapping[str, float] = field(default_factory=dict)  # of a mean: its deviation over seeds
+    spread: Mapping[str, float] = field(default_factory=dict)  # of a mean: its standard deviation
+    partial: bool = False  # of a mean: some of its runs have not finished
     curves: Curves | None = None
     kept_step: float = 0  # along `curves`
     slice_psnr: tuple[float, ...] = ()
@@ -204,18 +205,46 @@ class Comparison:
         """Return whether the runs were repeated with several seeds."""
         return SEED in self.sweeps
 
+    @property
+    def averaged(self) -> bool:
+        """Return whether any variant ran on several pictures or with several seeds."""
+        return any(len(group) > 1 for group in self.groups())
+
+    @property
+    def sample(self) -> str:
+        """Return what the means are taken over, such as "4 pictures and 3 seeds"."""
+        counts = {"pictures": len(self.images), "seeds": len(self.sweeps.get(SEED, ()))}
+        return " and ".join(f"{count} {what}" for what, count in counts.items() if count > 1)
+
+    @property
+    def about_means(self) -> str:
+        """Return a sentence on what the figures of `means` are, or "" if nothing is averaged."""
+        if not self.averaged:
+            return ""
+        if self.repeated and len(self.images) > 1:
+            return f"Mean over {self.sample} ± standard deviation between seeds."
+        return f"Mean ± standard deviation over {self.sample}."
+
     def of_image(self, image: str) -> list[Entry]:
         """Return the entries for the picture of this name."""
         return [entry for entry in self.entries if entry.image == image]
 
+    def groups(self) -> list[list[Entry]]:
+        """Return the entries in groups that differ only in their picture and their seed."""
+        groups: dict[tuple[str, int], list[Entry]] = defaultdict(list)
+        seen: Counter[tuple[str, str]] = Counter()  # a lesson may give two runs the same label
+        for entry in self.entries:
+            run = entry.label, entry.image
+            groups[entry.variant.without(SEED).label, seen[run]].append(entry)
+            seen[run] += 1
+        return list(groups.values())
+
     def means(self) -> list[Entry]:
         """Return one entry for each variant: its mean over the pictures and seeds it finished."""
-        groups: dict[str, list[Entry]] = defaultdict(list)
-        for entry in self.entries:
-            group = groups[entry.variant.without(SEED).label]  # made now, to keep the order
-            if entry.state is EntryState.FINISHED:
-                group.append(entry)
-        return [_mean_entry(group) for group in groups.values() if group]
+        groups = self.groups()
+        # After an interruption, the command line has no entries for the runs that never began.
+        planned = max(map(len, groups), default=0)
+        return [_mean_entry(done, planned) for group in groups if (done := _finished(group))]
 
 
 def best_value(entries: Sequence[Entry], key: str) -> float | None:
@@ -224,14 +253,34 @@ def best_value(entries: Sequence[Entry], key: str) -> float | None:
     Return None if fewer than two have it, if the metric has no better direction, or if the entries
     cannot be compared, as when their damage differs.
     """
-    finished = (entry for entry in entries if entry.state is EntryState.FINISHED)
-    values = [entry.figures[key] for entry in finished if key in entry.figures]
+    values = [entry.figures[key] for entry in _finished(entries) if key in entry.figures]
     damages = {tuple(entry.variant.damage.items()) for entry in entries}
     # Each algorithm holds out pixels in its own way.
     unlike = key == "held_out" and len({entry.variant.method.algorithm for entry in entries}) > 1
     if len(values) < 2 or len(damages) > 1 or unlike or not METRICS[key].better:
         return None
     return max(values) if METRICS[key].better > 0 else min(values)
+
+
+def best_entries(entries: Sequence[Entry], key: str) -> list[Entry]:
+    """Return the entries with the best value of a metric among those of their picture and damage.
+
+    Values that are printed alike count as equal. A mean of only some runs does not compete.
+    """
+    contests: dict[object, list[Entry]] = defaultdict(list)
+    for entry in _finished(entries):
+        if key in entry.figures and not entry.partial:
+            contests[entry.image, tuple(entry.variant.damage.items())].append(entry)
+    text, winners = METRICS[key].text, []
+    for rivals in contests.values():
+        best = text(best_value(rivals, key))
+        winners += [entry for entry in rivals if text(entry.figures[key]) == best]
+    return winners
+
+
+def _finished(entries: Sequence[Entry]) -> list[Entry]:
+    """Return the entries whose runs went on to their end."""
+    return [entry for entry in entries if entry.state is EntryState.FINISHED]
 
 
 def _measured_figures(
@@ -250,19 +299,29 @@ def _measured_figures(
     }
 
 
-def _mean_entry(group: Sequence[Entry]) -> Entry:
-    """Return an entry with the group's mean figures, and their standard deviation over seeds."""
-    columns = {key: [each.figures[key] for each in group if key in each.figures] for key in METRICS}
+def _mean_entry(group: Sequence[Entry], planned: int) -> Entry:
+    """Return an entry with the mean figures of a group of runs, out of so many that were planned.
+
+    Its deviation is between the seeds or, with only one seed, between the pictures.
+    """
     seeds = dict.fromkeys(each.swept.get(SEED) for each in group)
-    repeats = [[each for each in group if each.swept.get(SEED) == seed] for seed in seeds]
     # Pictures differ far more than seeds do, so each seed's mean over them is one sample.
-    samples = [_mean_entry(each).figures for each in repeats] if len(repeats) > 1 else []
+    repeats = [[each for each in group if each.swept.get(SEED) == seed] for seed in seeds]
+    samples = list(map(_mean_figures, [[each] for each in group] if None in seeds else repeats))
     finite = [key for key in METRICS if all(math.isfinite(s.get(key, math.nan)) for s in samples)]
+    partial = len(group) < planned
     return Entry(
         image=f"Mean of {len(group)}",
         variant=group[0].variant.without(SEED),
         state=EntryState.FINISHED,
-        spread={key: stdev(each[key] for each in samples) for key in finite if samples},
-        note=f"Mean ± standard deviation over {len(samples)} seeds." if samples else "",
-        figures={key: fmean(values) for key, values in columns.items() if values},
+        spread={key: stdev(each[key] for each in samples) for key in finite if len(samples) > 1},
+        partial=partial,
+        note=f"Only {len(group)} of {planned} runs have finished." if partial else "",
+        figures=_mean_figures(group),
     )
+
+
+def _mean_figures(group: Sequence[Entry]) -> dict[str, float]:
+    """Return the mean of each figure over the entries that have it."""
+    columns = {key: [each.figures[key] for each in group if key in each.figures] for key in METRICS}
+    return {key: fmean(values) for key, values in columns.items() if values}

@@ -1,12 +1,12 @@
 """This module renders a comparison as one HTML page, which needs no other file and no network."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from importlib.metadata import version
 from importlib.resources import files
 
 from ctn_gui.core.error_map import ERROR_RANGE
 from ctn_gui.report import charts, pictures, plots
-from ctn_gui.report.comparison import METRICS, Comparison, Entry, best_value
+from ctn_gui.report.comparison import METRICS, Comparison, best_entries
 from ctn_gui.report.table import settings_of
 
 # A command that scores a folder shows only its first pictures, so that the page stays small.
@@ -30,7 +30,7 @@ def as_html(comparison: Comparison) -> str:
         pictured=list(dict.fromkeys(entry.image for entry in entries if entry.pictures)),
         shrunk=any(entry.pictures and entry.pictures.shrunk for entry in entries),
         version=version("ctn-workbench"),
-        bests_of=_best_values,
+        best_entries=best_entries,
         settings_of=settings_of,
         pictures=pictures,
         METRICS=METRICS,
@@ -38,15 +38,8 @@ def as_html(comparison: Comparison) -> str:
     )
 
 
-def _best_values(entries: Sequence[Entry]) -> dict[str, float | None]:
-    """Return each metric's best value, or nothing if the entries are on different pictures."""
-    alike = len({entry.image for entry in entries}) == 1
-    return {key: best_value(entries, key) for key in METRICS if alike}
-
-
 def _captioned_plots(comparison: Comparison) -> Iterator[tuple[str, str]]:
     """Yield the caption and the SVG data URI of each plot that has something to show."""
-    images = comparison.images
     wanted = []
     if comparison.setting:
         wanted += [(comparison.score, charts.SWEEP), ("seconds", charts.SWEEP)]
@@ -63,11 +56,6 @@ def _captioned_plots(comparison: Comparison) -> Iterator[tuple[str, str]]:
         if not chart.lines:
             continue
         caption = f"{chart.y_label} against {chart.x_label.lower()}"
-        of_means = x in (charts.SWEEP, charts.PARAMETERS)
-        if len(images) > 1:
-            caption += ", mean over the pictures" if of_means else f", on {images[0]}"
         if x in ("step", "seconds") and y != "loss":
             caption += ". A dot is the result that was kept."
-        if of_means and comparison.repeated:
-            caption += ". A bar is ± one deviation over the seeds."
         yield caption, pictures.data_uri("image/svg+xml", plots.render(chart, "svg"))

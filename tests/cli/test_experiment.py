@@ -9,6 +9,7 @@ from ctn_gui.engine.run import driver as engine
 from ctn_gui.solvers import installed
 
 KEYS = ["image", "algorithm", "rank", "psnr", "rse", "ssim", "iterations", "seconds"]
+KEYS += ["parameters", "network_parameters", "settings"]
 RING = "--algorithm gd --rank 2 --iterations 2"
 
 

@@ -44,7 +44,7 @@ def test_a_plugin_is_on_every_page_and_a_broken_one_is_named(plugged, user, phot
     app.compare.setup.methods.tick("sign")
     user.click(app.compare.setup.start)
     user.settle()
-    assert app.comparisons.runs()["Sign descent"].result.iterations == 2
+    assert app.comparisons.runs()["Sign descent, iterations 2"].result.iterations == 2
 
     user.open(photo(shape=(12, 16)))
     app.shell.layout.show_page("Compress")
@@ -69,7 +69,7 @@ def test_a_project_of_an_absent_plugin_opens_shows_and_is_kept(plugged, user, ne
     user.wait_until(lambda: app.inspect.view.is_up_to_date)
     assert not app.inspect.view.figure.absent
     app.compare.adopt.trigger()
-    assert app.compare.table.labels() == ["sign (run 1)"]
+    assert app.compare.table.labels() == ["sign (run 1), iterations 2, step 0.01"]
     app.shell.layout.show_page("Restore")
     app.shell.run.trigger()
     user.wait_until(lambda: user.seen)

@@ -1,6 +1,7 @@
 import csv
 import io
 import math
+from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -8,13 +9,15 @@ import numpy as np
 import pytest
 
 from ctn_gui.core.metrics import Scores
-from ctn_gui.core.records import Curves, Result, StopReason
+from ctn_gui.core.records import Curves, Result, StopReason, Stretch
 from ctn_gui.core.task import Method
-from ctn_gui.engine.study.sweep import Variant
+from ctn_gui.engine.study.sweep import Variant, variants
 from ctn_gui.report import charts, export, plots
 from ctn_gui.report.comparison import Comparison, Entry, EntryState, best_value
+from ctn_gui.report.latex import as_latex, escape
 from ctn_gui.report.page import as_html
 from ctn_gui.report.table import as_csv, settings_of
+from ctn_gui.solvers import installed
 
 
 def entry(series="GD", psnr=20.0, image="cat.png", seconds=1.0, stop=StopReason.FINISHED, **swept):
@@ -153,3 +156,93 @@ def test_a_label_is_never_read_as_mathematics():
     chart = charts.build_chart(Comparison([entry(r"_$\nothing$ <b>")]), "loss", "step")
     picture = plots.render(chart, "svg")
     assert ElementTree.fromstring(picture).tag.endswith("svg") and b"nothing" in picture
+
+
+def repeated(series, scores, **more):
+    """Return a method's entries on two pictures with two seeds."""
+    places = [(image, seed) for seed in (1, 2) for image in "ab"]
+    pairs = zip(places, scores, strict=True)
+    return [entry(series, psnr, image, seed=seed, **more) for (image, seed), psnr in pairs]
+
+
+def test_a_method_has_one_mean_and_one_band_over_pictures_and_seeds():
+    scores = [20, 24, 21, 27]
+    chart = charts.build_chart(Comparison(repeated("GD", scores)), "psnr", "step")
+    (line,) = chart.lines
+    assert (line.label, list(line.y), line.dots[1][0]) == ("GD", [10, 15, 23], 23)
+    assert line.band[1] - line.y == pytest.approx([0, 0, np.std(scores, ddof=1)])
+    assert "mean over 2 pictures and 2 seeds" in chart.note
+    assert b"2 pictures and 2 seeds" in plots.render(chart, "svg")
+
+
+def test_a_run_that_has_ended_stays_in_the_mean():
+    comparison = Comparison([entry(psnr=20, seconds=1), entry(psnr=30, image="b.png", seconds=2)])
+    (line,) = charts.build_chart(comparison, "psnr", "seconds").lines
+    assert (line.x[0], line.x[-1], line.y[-1]) == (0.5, 2, 25) and (np.diff(line.y) >= 0).all()
+
+
+def test_a_method_without_steps_is_a_horizontal_line():
+    direct = [
+        replace(each, figures={**each.figures, "iterations": 0})
+        for each in repeated("Direct", [30, 30, 32, 32])
+    ]
+    comparison = Comparison([*repeated("GD", [20] * 4), *direct])
+    for x, span in (("step", [0, 3]), ("seconds", [0, 1])):
+        _, line = charts.build_chart(comparison, "psnr", x).lines
+        assert line.level and (list(line.x), list(line.y)) == (span, [31, 31])
+        assert line.band[0] == pytest.approx(31 - np.std([30, 30, 32, 32], ddof=1))
+
+
+def test_the_latex_table_has_means_with_deviations_and_each_damages_best_in_bold():
+    entries = [
+        *repeated("GD", [20, 24, 21, 27], noise=5.0),
+        *repeated("Ours", [25, 25, 25, 25], noise=5.0),
+        *repeated("GD", [19, 19, 19, 19], noise=9.0),
+        *repeated("Ours", [18, 18, 18, 18], noise=9.0),
+    ]
+    text = as_latex(Comparison(entries))
+    rows = [line.split(" & ") for line in text.splitlines() if r"$\sigma$" in line]
+    assert [row[2] for row in rows] == [
+        r"23.00 $\pm$ 1.41",
+        r"\textbf{25.00} $\pm$ 0.00",
+        r"\textbf{19.00} $\pm$ 0.00",
+        r"18.00 $\pm$ 0.00",
+    ]
+    assert "2 pictures and 2 seeds" in text and text.count(r"\midrule") == 2
+
+
+def test_a_mean_of_fewer_runs_is_marked_and_wins_nothing():
+    lucky = repeated("Lucky", [40] * 4)
+    lucky[1:] = [replace(each, state=EntryState.FAILED) for each in lucky[1:]]
+    comparison = Comparison([*repeated("GD", [20] * 4), *repeated("B", [19] * 4), *lucky])
+    text = as_latex(comparison)
+    assert r"Lucky$^\dagger$ & 2 & 40.00 &" in text and r"\textbf{20.00}" in text
+    assert "Lucky: only 1 of 4 runs." in charts.build_chart(comparison, "psnr", "step").note
+
+
+def test_latex_shows_names_as_text():
+    assert escape(r"\input{x}") == r"\textbackslash{}input\{x\}"
+    assert escape("[a]_50% & --é\n\n猫") == r"{[}a{]}\_50\% \& -{}-\'{e} {[U+732B]}"
+    text = as_latex(Comparison([entry("^^5c<rows>", image="$#\udcff.png")]))
+    assert text.isascii() and "^^" not in text and r"\$\#{[U+DCFF]}.png" in text
+
+
+def test_a_label_names_changed_settings_and_own_weights_but_no_folder():
+    own = {"weights": "/home/someone/mine.safetensors", "learned_basis": False, "seed": 3}
+    methods = {
+        "tCTN": Method("tctn", {**own, "max_iterations": 150}),
+        "GD": Method("gd", {**installed()["gd"].paper_settings, "seed": 3}),
+    }
+    assert [each.label for each in variants(methods, {"rank": [4]})] == [
+        "tCTN, rank 4, weights mine.safetensors, learned basis off",
+        "GD, rank 4, paper settings",
+    ]
+
+
+def test_the_labels_of_short_stretches_do_not_overlap():
+    starts = {"a": 0, "b": 1, "c": 50, "d": 99}
+    stretches = [Stretch(label, "gd", start) for label, start in starts.items()]
+    stretches.append(Stretch("a", "gd", 100))
+    chart = charts.Chart(x_label="Step", y_label="Loss", lines=(), stretches=stretches)
+    labels = charts.stretch_labels(chart, 0, 100, 5)
+    assert {each.label: at for at, each in labels} == {"a": 0, "b": 5, "c": 50, "d": 95}

@@ -153,6 +153,13 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], *, overwrite:
         check_target(path, overwrite=overwrite)
 
 
+def unused_path(parent: Path, name: str) -> Path:
+    """Return the absolute path of `name` in a folder or, if that exists, of `name-2` and so on."""
+    numbered = (f"{name}-{number}" for number in itertools.count(2))
+    paths = (parent.absolute() / each for each in itertools.chain([name], numbered))
+    return next(path for path in paths if not os.path.lexists(path))
+
+
 def make_folder(folder: Path) -> None:
     """Create a folder and its parents, or raise an InputError."""
     try:

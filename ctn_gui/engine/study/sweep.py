@@ -3,14 +3,19 @@
 import itertools
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import PurePath
+from typing import TYPE_CHECKING
 
 from ctn_gui.core.damage.recipes import MaskRecipe, NoiseRecipe
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Option, Value
 from ctn_gui.core.task import Method
 from ctn_gui.solvers import installed
+
+if TYPE_CHECKING:
+    from ctn_gui.solvers.base import Solver
 
 MOST_VALUES = 32
 MOST_VARIANTS = 1000
@@ -22,6 +27,8 @@ LEVELS = {
 }
 # A list of seeds repeats a study: each draws the damage and the solvers' start anew.
 SEED = "seed"
+# The options that say how a method was run, and not what it is.
+INCIDENTALS = SEED, "device"
 _DAMAGING = (*LEVELS, SEED)
 TRAINING_STEPS = Option.of(
     "train_steps",
@@ -63,11 +70,13 @@ class Variant:
     method: Method  # with the swept options set
     swept: Swept = field(default_factory=dict)
     shade: int | None = None  # of its method's colour, kept through the steps of a lesson
+    settings: str = ""  # in words: those that are neither swept nor at their defaults
 
     @property
     def label(self) -> str:
-        """The variant's name in tables and legends, with its swept values."""
-        return ", ".join([self.series, *itertools.starmap(describe, self.swept.items())])
+        """The variant's name in tables and legends, with its swept values and settings."""
+        swept = itertools.starmap(describe, self.swept.items())
+        return ", ".join(filter(None, [self.series, *swept, self.settings]))
 
     @property
     def damage(self) -> Swept:
@@ -89,6 +98,50 @@ def describe(name: str, value: Value) -> str:
     if name == "missing":
         return f"{value_text(name, value)} missing"
     return _WORDING.get(name, name.replace("_", " ") + " {}").format(value_text(name, value))
+
+
+def changed_settings(
+    method: Method, solver: "type[Solver] | None", omit: Collection[str] = ()
+) -> str:
+    """Return a method's settings that are not at their defaults, as the form names them.
+
+    Parameters
+    ----------
+    method, solver
+        The method, and its solver's class. Without the class, every option that is set counts.
+    omit
+        The names of options to leave out.
+
+    Returns
+    -------
+    str
+        Such as "step limit 350, weights own.safetensors". A file is named without its folder. The
+        settings that the method's paper states are "paper settings" together.
+    """
+    declared = solver.options() if solver else {}
+    defaults = {name: option.default for name, option in declared.items()}
+    changed = {k: v for k, v in method.options.items() if k not in omit and v != defaults.get(k)}
+    paper = {k: v for k, v in (solver.paper_settings if solver else {}).items() if k not in omit}
+    words = []
+    if len(paper.keys() & changed) > 1 and paper.items() <= {**defaults, **changed}.items():
+        words.append("paper settings")
+        changed = {name: value for name, value in changed.items() if name not in paper}
+    for name, value in changed.items():
+        label = declared[name].label if name in declared else name.replace("_", " ")
+        label = label[0].lower() + label[1:]
+        if isinstance(value, bool):
+            words.append(label if value else f"{label} off")
+        else:
+            is_file = name == "weights" or (name in declared and declared[name].is_file)
+            words.append(
+                f"{label} {PurePath(str(value)).name if is_file else value_text(name, value)}"
+            )
+    return ", ".join(words)
+
+
+def shared_incidentals(methods: Collection[Method]) -> list[str]:
+    """Return the `INCIDENTALS` that all the methods share, and that labels leave out."""
+    return [name for name in INCIDENTALS if len({each.options.get(name) for each in methods}) == 1]
 
 
 def value_text(name: str, value: Value) -> str:
@@ -134,8 +187,18 @@ def variants(methods: Mapping[str, Method], sweeps: Mapping[str, Sequence[Value]
     count = _count(damages) * sum(map(_count, own.values()))
     if count > MOST_VARIANTS:
         raise InputError(f"The lists make {count} runs a picture; the limit is {MOST_VARIANTS}.")
+    unnamed = [*sweeps, *shared_incidentals(methods.values())]
+    fixed = {
+        series: changed_settings(method, installed()[method.algorithm], unnamed)
+        for series, method in methods.items()
+    }
     return [
-        Variant(series, _with_options(method, {**settings, **damage}), {**settings, **damage})
+        Variant(
+            series,
+            _with_options(method, {**settings, **damage}),
+            {**settings, **damage},
+            settings=fixed[series],
+        )
         for damage in _combinations(damages)
         for series, method in methods.items()
         for settings in _combinations(own[series])

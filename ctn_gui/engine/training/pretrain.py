@@ -35,7 +35,8 @@ _SMALLEST_SIDE = 16
 _PIXEL_BUDGET = 1_000_000_000
 _SHIPPED = "shipped"
 # One picture in so many is kept out of training, to measure on.
-_VALIDATION_SHARE, _VALIDATION_CROPS, _VALIDATION_STEPS = 24, 160, 1000
+VALIDATION_SHARE, _VALIDATION_CROPS = 24, 160
+_VALIDATION_STEPS = 100, 1000  # the fewest and the most between two validations
 TRAINERS = {name: trainer for name, each in installed().items() if (trainer := each.trainer())}
 TRAINERS |= {"noise": NoiseTraining, "dust": DustTraining}
 
@@ -109,6 +110,7 @@ class Progress:
     loss: float | None = None
     notice: str = ""  # about a file that was left out, or the device
     validation: float | None = None  # PSNR on the pictures kept out, at steps that measure it
+    validations: tuple[tuple[int, float], ...] = ()  # each step and PSNR so far, from step 0 on
 
 
 class _Stopped(Exception):
@@ -150,6 +152,8 @@ def pretrain(
         steps, going, saved_at = settings.step_count, True, -np.inf
         # A short training at the full step size would undo more than it can learn again.
         scale = min(0.7, (steps * settings.batch / earlier) ** 0.5) if earlier else 1.0
+        # A short training gets several points on its curve too.
+        validate_every = min(max(steps // 10, _VALIDATION_STEPS[0]), _VALIDATION_STEPS[1])
         if kept_out and not step:
             curve.append([earlier, _validate(training, kept_out)])
         sizes = ((at, settings.batch * training.batch_size(at)) for at in range(step, steps))
@@ -165,10 +169,13 @@ def pretrain(
                 training.update(step, steps, scale)
                 step += 1
                 psnr = None
-                if kept_out and (step % _VALIDATION_STEPS == 0 or step == steps):
+                if kept_out and (step % validate_every == 0 or step == steps):
                     psnr = _validate(training, kept_out)
                     curve.append([earlier + step, psnr])
-                wanted = report(Progress("Training", step, steps, loss, validation=psnr))
+                measured = tuple((int(at) - earlier, each) for at, each in curve if at >= earlier)
+                wanted = report(
+                    Progress("Training", step, steps, loss, validation=psnr, validations=measured)
+                )
                 going = not cluster.summed(torch.tensor(float(not wanted), device=device))
         if cluster.rank == 0:
             if step < steps:
@@ -220,7 +227,7 @@ def _photographs(
     """Read a folder. Return the pictures to train on, and any that are kept out to measure on."""
     files = list_images(folder)
     photos = Photographs(_read_pictures(files, report), side, _PIXEL_BUDGET // max(1, len(files)))
-    return photos.split(_VALIDATION_SHARE)
+    return photos.split(VALIDATION_SHARE)
 
 
 def _validate(training: Training, photos: Photographs) -> float:

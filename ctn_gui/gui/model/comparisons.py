@@ -2,9 +2,10 @@
 
 import tempfile
 from collections import deque
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence, Set
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, count, groupby
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -17,6 +18,7 @@ from ctn_gui.document.subject import ImageSubject
 from ctn_gui.engine.study import sweep
 from ctn_gui.engine.study.study import GammaTraining, Study, Trial
 from ctn_gui.engine.study.sweep import Variant
+from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.live import LiveJob
 from ctn_gui.gui.model.runner import Request
@@ -24,6 +26,7 @@ from ctn_gui.report.comparison import Comparison, Entry, EntryState
 
 # Each run keeps a whole picture, and needs a place in the grid.
 MOST_RUNS = 60
+MOST_RUNS_IN_ALL = 360  # over all the pictures
 
 
 @dataclass(eq=False)
@@ -35,6 +38,7 @@ class RunSlot:
     state: EntryState = EntryState.WAITING
     reason: str = ""
     run_id: str | None = None  # the document keeps the run, so deleting it there frees it
+    entry: Entry | None = None  # of that run
 
     @classmethod
     def from_run(cls, variant: Variant, run: Run) -> "RunSlot":
@@ -71,10 +75,11 @@ class Comparisons(QObject):
     def slots(self) -> list[RunSlot]:
         """Return the open document's slots, without those whose run or image was deleted."""
         document = self._controller.document
+        images, runs = ({each.id for each in kept} for kept in (document.images, document.runs))
         return [
             slot
             for slot in self._slots.get(self._controller.session, ())
-            if document.image(slot.image.id) and (not slot.run_id or document.run(slot.run_id))
+            if slot.image.id in images and (not slot.run_id or slot.run_id in runs)
         ]
 
     @property
@@ -82,35 +87,43 @@ class Comparisons(QObject):
         """Return the share done, text such as "2 of 5", and the name of the present work."""
         if not self.running:
             return 0.0, "", ""
-        (done, phase), count = self._runner.progress, len(self._study_slots)
+        (done, phase), total = self._runner.progress, len(self._study_slots)
         ended = sum(each.state is not EntryState.WAITING for each in self._study_slots)
-        number = min(count, ended + (self._current is None))
+        number = min(total, ended + (self._current is None))
         doing = self._current.variant.label if self._current else phase
-        return done, f"{number} of {count}", "Paused" if self._runner.paused else doing
+        return done, f"{number} of {total}", "Paused" if self._runner.paused else doing
 
     def run_of(self, slot: RunSlot) -> Run | None:
         """Return a slot's finished run, or None."""
         return self._controller.document.run(slot.run_id)
 
     def runs(self) -> dict[str, Run]:
-        """Return the comparison's finished runs, by their labels."""
+        """Return the comparison's finished runs, by label. The last of a label counts."""
         return {slot.variant.label: run for slot in self.slots if (run := self.run_of(slot))}
 
     def comparison(self) -> Comparison:
         """Return the data for the table and plots, with the latest frame of a running slot."""
         slots = self.slots
-        entries = list(map(self._entry_for, slots))
+        names = _distinct_names(slot.image for slot in slots)
+        entries = [self._entry_for(slot, names[slot.image.id]) for slot in slots]
         return Comparison(entries, all(slot.image.experiment for slot in slots))
 
     def start(
-        self, image: Image, variants: Sequence[Variant], training: GammaTraining | None = None
+        self,
+        images: Sequence[Image],
+        variants: Sequence[Variant],
+        training: GammaTraining | None = None,
     ) -> None:
-        """Make a new comparison of these variants on an image, and start running it.
+        """Make a new comparison of these variants on these images, and start running it.
 
         Raises InputError if the comparison cannot be run.
         """
-        _check_can_run(image, variants, training)
-        self.set_slots([RunSlot(variant, image) for variant in variants])
+        _check_can_run(images, variants, training)
+        stages = (list(stage) for _, stage in groupby(variants, lambda variant: variant.damage))
+        # In the order in which a study runs them.
+        self.set_slots(
+            [RunSlot(each, image) for stage in stages for image in images for each in stage]
+        )
         self.run_waiting(training)
 
     def set_slots(self, slots: Sequence[RunSlot]) -> None:
@@ -122,11 +135,13 @@ class Comparisons(QObject):
     def compare_existing(self, runs: Sequence[Run]) -> None:
         """Make a comparison of runs that have been made already."""
         slots = []
+        unnamed = sweep.shared_incidentals([run.result.method for run in runs])
         for run in runs[-MOST_RUNS:]:
-            title = sweep.series_name(self._controller.algorithm_title(run.result.method.algorithm))
-            slots.append(
-                RunSlot.from_run(Variant(f"{title} (run {run.number})", run.result.method), run)
-            )
+            method = run.result.method
+            title = sweep.series_name(self._controller.algorithm_title(method.algorithm))
+            settings = self._controller.changed_settings(method, unnamed)
+            variant = Variant(f"{title} (run {run.number})", method, settings=settings)
+            slots.append(RunSlot.from_run(variant, run))
         self.set_slots(slots)
 
     def run_waiting(self, training: GammaTraining | None = None) -> None:
@@ -160,14 +175,14 @@ class Comparisons(QObject):
         self, slots: list[RunSlot], training: GammaTraining | None, job: LiveJob
     ) -> None:
         """Run the slots' study on the device's thread, and report each trial to the window."""
-        subject = ImageSubject(slots[0].image)
-        study = Study([subject], [slot.variant for slot in slots], training=training)
-
+        subjects = {slot.image.id: ImageSubject(slot.image) for slot in slots}
+        variants = [slot.variant for slot in slots if slot.image.id == slots[0].image.id]
+        study = Study(list(subjects.values()), variants, training=training)
         left = deque(slots)
 
         def starting(variant: Variant) -> None:
             """Tell the window that the next slot's run begins, and wait until it has noted that."""
-            job.post_and_wait(self._begin_slot, left[0], variant, subject.image)
+            job.post_and_wait(self._begin_slot, left[0], variant, subjects[left[0].image.id].image)
 
         for trial in study.trials(job, partial(job.post, self.notices.append), starting):
             job.post(self._end_slot, left.popleft(), trial)
@@ -201,41 +216,78 @@ class Comparisons(QObject):
         self.changed.emit()
         self.finished.emit()
 
-    def _entry_for(self, slot: RunSlot) -> Entry:
-        """Return a slot's row for the table: from its result, its latest frame or its state."""
+    def _entry_for(self, slot: RunSlot, name: str) -> Entry:
+        """Return a slot's row for the table: from its result, its latest frame or its state.
+
+        `name` is that of its picture. A finished run's row is made only once.
+        """
+        if slot.entry and slot.entry.image == name:
+            return slot.entry
         if run := self.run_of(slot):
-            return Entry.of_result(slot.variant, run.result)
+            entry = Entry.of_result(slot.variant, run.result)
+            note = wording.joined(self._unnamed_settings(slot.variant), entry.note)
+            slot.entry = replace(entry, image=name, note=note)
+            return slot.entry
         if slot is self._current and (frame := self._runner.latest):
-            return Entry.of_frame(slot.variant, slot.image.name, frame)
+            return Entry.of_frame(slot.variant, name, frame)
         note = slot.reason or slot.state.capitalize()
         if slot.state is EntryState.RUNNING and not slot.reason:
             note += "…"
-        return Entry(image=slot.image.name, variant=slot.variant, state=slot.state, note=note)
+        return Entry(image=name, variant=slot.variant, state=slot.state, note=note)
+
+    def _unnamed_settings(self, variant: Variant) -> str:
+        """Return the changed settings of a variant whose label names none, as in a lesson."""
+        omit = *variant.swept, *sweep.INCIDENTALS
+        return "" if variant.settings else self._controller.changed_settings(variant.method, omit)
 
     def _on_document_changed(self) -> None:
-        """Stop the study if its image has been removed, and emit `changed`."""
-        if self.running and not self._controller.document.image(self._study_slots[0].image.id):
+        """Stop the study if one of its images has been removed, and emit `changed`."""
+        if self.running and {slot.image.id for slot in self._study_slots} - {
+            image.id for image in self._controller.document.images
+        }:
             self._runner.stop()
         self.changed.emit()
 
 
+def _distinct_names(images: Iterable[Image]) -> dict[str, str]:
+    """Return each image's name by its id. A name that is taken gets a number."""
+    names: dict[str, str] = {}
+    for image in images:
+        if image.id not in names:
+            numbered = (f"{image.name} ({number})" for number in count(2))
+            names[image.id] = next(
+                n for n in chain([image.name], numbered) if n not in names.values()
+            )
+    return names
+
+
 def _check_can_run(
-    image: Image, variants: Sequence[Variant], training: GammaTraining | None
+    images: Sequence[Image], variants: Sequence[Variant], training: GammaTraining | None
 ) -> None:
-    """Raise InputError if these variants cannot be compared on this image."""
+    """Raise InputError if these variants cannot be compared on these images."""
     swept = {name for variant in variants for name in variant.swept}
-    if len(variants) > MOST_RUNS:
+    if len(variants) > MOST_RUNS or len(images) * len(variants) > MOST_RUNS_IN_ALL:
         raise InputError(
-            f"That makes {len(variants)} runs, and the window takes {MOST_RUNS} at a time."
-            " ctn experiment takes more."
+            f"That makes {len(images) * len(variants)} runs. The window takes {MOST_RUNS} for a"
+            f" picture and {MOST_RUNS_IN_ALL} in all; ctn experiment takes more."
         )
-    if swept & sweep.LEVELS.keys() and not image.experiment:
-        raise InputError(
-            "Sweeping the damage needs a clean picture to damage: make this one an experiment."
-        )
-    if "missing" in swept and image.missing is not None and image.recipe is None:
-        raise InputError("A painted or imported mask has no rate to sweep: generate one instead.")
-    if image.missing is None and not image.has_noise and not swept & sweep.LEVELS.keys():
-        raise InputError("There is nothing to restore: give the picture a mask or noise first.")
+    if len({image.experiment for image in images}) > 1:
+        raise InputError("Experiments and repairs have different scores: select only one kind.")
+    if len({image.picture.is_stack for image in images}) > 1:
+        raise InputError("Pictures and stacks have different methods: select only one kind.")
+    for image in images:
+        if reason := _why_cannot_run(image, swept):
+            raise InputError(f"{image.name}: {reason}" if len(images) > 1 else reason)
     if "gamma" in swept and training is None:
         raise InputError("Each γ needs a pretraining: choose a folder of pictures to train on.")
+
+
+def _why_cannot_run(image: Image, swept: Set[str]) -> str | None:
+    """Return a sentence if an image's damage does not suit these swept settings, or else None."""
+    if swept & sweep.LEVELS.keys() and not image.experiment:
+        return "Sweeping the damage needs a clean picture to damage: make this one an experiment."
+    if "missing" in swept and image.missing is not None and image.recipe is None:
+        return "A painted or imported mask has no rate to sweep: generate one instead."
+    if image.missing is None and not image.has_noise and not swept & sweep.LEVELS.keys():
+        return "There is nothing to restore: give the picture a mask or noise first."
+    return None

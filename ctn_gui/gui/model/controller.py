@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from pathlib import PurePath
 
 from PySide6.QtCore import QObject, Signal
 
@@ -16,7 +15,7 @@ from ctn_gui.document.edits.repairs import apply_run
 from ctn_gui.document.model.document import Document, Image, Run
 from ctn_gui.document.model.slicing import PlaneSlicer, SliceSettings
 from ctn_gui.document.session import Session
-from ctn_gui.engine.study.sweep import value_text
+from ctn_gui.engine.study.sweep import changed_settings
 from ctn_gui.gui.model.jobs import Job, JobQueue, SerialQueue
 from ctn_gui.gui.model.runner import Request, Runner
 from ctn_gui.gui.model.slices import SliceNavigator
@@ -130,16 +129,7 @@ class Controller(QObject):
         For example "step limit 350, smoothness 0.1". The options in `omit` are left out.
         """
         solver = self.jobs.engine.solvers.get(method.algorithm) if self.jobs.engine else None
-        declared = solver.options() if solver else {}
-        settings = []
-        for name, value in method.options.items():
-            option = declared.get(name)
-            if name in omit or (option and value == option.default):
-                continue
-            label = option.label if option else name.replace("_", " ")
-            shown = PurePath(str(value)).name if name == "weights" else value_text(name, value)
-            settings.append(f"{label[0].lower()}{label[1:]} {shown}")
-        return ", ".join(settings)
+        return changed_settings(method, solver, omit)
 
     def algorithm_title(self, algorithm: str) -> str:
         """Return an algorithm's title, or its name while the engine loads or if it is gone."""

@@ -2,13 +2,23 @@
 
 import html
 import math
+import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QFontMetrics, QIcon, QPainter, QPainterPath, QPen, QPixmap
+from PySide6.QtCore import QEvent, QRect, QRectF, QSize, Qt
+from PySide6.QtGui import (
+    QColor,
+    QFontInfo,
+    QFontMetrics,
+    QIcon,
+    QPainter,
+    QPainterPath,
+    QPen,
+    QPixmap,
+)
 from PySide6.QtWidgets import (
     QApplication,
     QGraphicsItem,
@@ -21,10 +31,13 @@ from PySide6.QtWidgets import (
 from ctn_gui.core.palette import Ink
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.theme import theme
-from ctn_gui.report.charts import Chart, Line, Numbers
+from ctn_gui.report.charts import Chart, Line, stretch_labels
+from ctn_gui.report.curves import Numbers
 
 _SYMBOLS = {"o": "●", "s": "■", "d": "◆", "t1": "▲", "t": "▼"}
 _MOST_IN_LEGEND = 12
+_LONG_LABEL = 36  # characters. A longer label may break between its settings.
+_BAND_OPACITY = 0.16
 _EMPTY = Chart(x_label="", y_label="", lines=())
 
 
@@ -77,6 +90,7 @@ class _Curve(QGraphicsItem):
     def __init__(self, box: pg.ViewBox) -> None:
         super().__init__()
         self._path, self._pen, self._bounds = QPainterPath(), QPen(), box.viewRect()
+        self._band = QPainterPath()
         box.sigRangeChanged.connect(lambda: self._set_bounds(box.viewRect()))
 
     def set_points(self, x: Numbers, y: Numbers, joins: object, pen: QPen) -> None:
@@ -84,10 +98,18 @@ class _Curve(QGraphicsItem):
         self._path, self._pen = pg.arrayToQPath(x, y, joins, finiteCheck=False), pen
         self.update()
 
+    def set_band(self, x: Numbers, y: Numbers) -> None:
+        """Set the outline of the band around the line, which may have no points."""
+        self._band = pg.arrayToQPath(x, y, "all", finiteCheck=False)
+
     def boundingRect(self) -> QRectF:
         return self._bounds
 
     def paint(self, painter: QPainter, *_: Any) -> None:
+        if not self._band.isEmpty():
+            colour = self._pen.color()
+            colour.setAlphaF(_BAND_OPACITY * colour.alphaF() ** 2)
+            painter.fillPath(self._band, colour)
         painter.setPen(self._pen)
         painter.drawPath(self._path)
 
@@ -141,6 +163,8 @@ class _Plot(pg.PlotWidget):
 
     def draw(self, chart: Chart, faint: Collection[Line]) -> None:
         """Update the curves, dots, error bars and axes from a chart."""
+        if chart.stretches or self._chart.stretches:
+            self.viewport().update()  # the labels are no item of the scene
         self._chart = chart
         while len(self._curves) < len(chart.lines):
             self._curves.append(_Curve(self._box))
@@ -154,6 +178,8 @@ class _Plot(pg.PlotWidget):
             known = np.isfinite(y)  # the line breaks at the others
             path = x[known], y[known]
             curve.set_points(*path, "all" if known.all() else np.roll(known, -1)[known], pen)
+            points.append(outline := self._band_outline(line))
+            curve.set_band(*outline)
             curve.setZValue(0 if is_faint else 1)
             points += [path, ends := self._to_plot_coordinates(*line.dots)]
             style = {"brush": pen.color(), "symbol": _symbol_for(line)}
@@ -171,6 +197,41 @@ class _Plot(pg.PlotWidget):
             self._bars.set_points(*ends, "pairs", pg.mkPen(theme().colours.muted, width=2))
         if points:
             self._fit_axes(*(np.concatenate(axis) for axis in zip(*points, strict=True)))
+
+    def drawForeground(self, painter: QPainter, rect: QRectF | QRect) -> None:
+        """Write each candidate's name upright, where its stretch of the x axis starts."""
+        if not self._chart.stretches:
+            return
+        area, (low, high) = self._box.sceneBoundingRect(), self._box.viewRange()[0]
+        font = self.font()
+        font.setPointSizeF(0.85 * QFontInfo(font).pointSizeF())
+        metrics, scale = QFontMetrics(font), max(1.0, area.width()) / (high - low)
+        painter.setFont(font)
+        for place, stretch in stretch_labels(self._chart, low, high, metrics.ascent() / scale):
+            left = area.left() + (place - low) * scale
+            room = round(area.height())
+            label = metrics.elidedText(stretch.label, Qt.TextElideMode.ElideRight, room)
+            painter.save()
+            painter.translate(left, area.top())
+            painter.rotate(-90)
+            box = QRectF(
+                -(width := metrics.horizontalAdvance(label)), 0, width + 1, metrics.height()
+            )
+            veil = QColor(theme().colours.panel)
+            veil.setAlphaF(0.7)
+            painter.fillRect(box.adjusted(0, 2, 0, -2), veil)
+            painter.setPen(ink_colour(Ink(stretch.algorithm)))
+            painter.drawText(box, Qt.TextFlag.TextDontClip, label)
+            painter.restore()
+
+    def _band_outline(self, line: Line) -> tuple[Numbers, Numbers]:
+        """Return the plotted x and y along a band's lower edge, and back along its upper edge."""
+        if line.band is None:
+            return line.x[:0], line.y[:0]
+        lower, upper = line.band
+        return self._to_plot_coordinates(
+            np.append(line.x, line.x[::-1]), np.append(lower, upper[::-1])
+        )
 
     def _to_plot_coordinates(self, x: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
         """Return x and y as they are plotted, which is log10 on a logarithmic axis."""
@@ -234,8 +295,10 @@ class ChartView(QWidget):
         self._plot_area = _PlotArea()
         self._legend = QLabel(wordWrap=True, textFormat=Qt.TextFormat.RichText)
         self._legend.setAlignment(Qt.AlignmentFlag.AlignHCenter)
+        self._note = ui.label(role="muted", wrap=True)
+        self._note.setAlignment(Qt.AlignmentFlag.AlignHCenter)
         self._stack = QStackedLayout()
-        self.setLayout(ui.column((self._stack, 1), self._legend, margin=2, spacing=2))
+        self.setLayout(ui.column((self._stack, 1), self._legend, self._note, margin=2, spacing=2))
         self._stack.addWidget(self.placeholder)
         self._stack.addWidget(self._plot_area)
         theme().changed.connect(self._redraw)
@@ -268,6 +331,8 @@ class ChartView(QWidget):
         if self._plot is not None:
             self._plot.draw(chart, self._faint)
         self._legend.setVisible(self._has_legend and 1 < len(chart.lines) <= _MOST_IN_LEGEND)
+        self._note.setText(chart.note)
+        self._note.setVisible(bool(chart.note and chart.lines))
         if self._has_legend:
             self._legend.setText(" &nbsp; ".join(map(_legend_entry, chart.lines)))
 
@@ -294,7 +359,8 @@ def _symbol_for(line: Line) -> str:
 def _legend_entry(line: Line) -> str:
     """Return a line's entry in the legend as HTML: a coloured mark and the label."""
     mark, colour = "┈" if line.level else _SYMBOLS[_symbol_for(line)], ink_colour(line.ink)
-    label = html.escape(line.label).replace(" ", "&nbsp;").replace("-", "\u2011")
+    spaces = "(?<!,) " if len(line.label) > _LONG_LABEL else " "
+    label = re.sub(spaces, "&nbsp;", html.escape(line.label)).replace("-", "\u2011")
     return f'<span style="color: {colour.name()}">{mark}</span>&nbsp;{label}'
 
 

@@ -2,6 +2,7 @@ import csv
 import json
 import shlex
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -56,7 +57,7 @@ def sweep(page, name, values=None):
 
 
 def start(user, **methods):
-    user.app.comparisons.start(user.controller.image, variants(methods, {}))
+    user.app.comparisons.start([user.controller.image], variants(methods, {}))
 
 
 def copied_scores(capsys):
@@ -72,11 +73,12 @@ def test_methods_race_on_one_damage_and_a_refusal_stops_nothing(
     page.setup.seed.setValue(4)
     ring, network, declined, baseline = compare(user, page)
     runs = user.app.comparisons.runs()
+    gd = runs["GD, iterations 3"]
     assert declined.state is EntryState.FAILED and "needs every value" in declined.note
-    assert not user.seen and list(runs) == ["GD", "tCTN", "Biharmonic"]
+    assert not user.seen and list(runs) == ["GD, iterations 3", "tCTN, iterations 3", "Biharmonic"]
     assert all(run.image is user.controller.image for run in runs.values())
     assert {run.result.method.options["seed"] for run in runs.values()} == {4}
-    assert ring.figures["ratio"] == 256 * 256 * 3 / runs["GD"].result.parameters
+    assert ring.figures["ratio"] == 256 * 256 * 3 / gd.result.parameters
     assert [line.label for line in page.chart.view.shown.lines] == list(runs)
 
     header = page.table.header()
@@ -92,17 +94,22 @@ def test_methods_race_on_one_damage_and_a_refusal_stops_nothing(
     assert not page.grid.camera.fitted and len({view.zoom for view in views}) == 1
     user.click(page.grid.modes.buttons["error"])
     truth = user.controller.image.picture.pixels.astype(float)
-    levels = np.abs(runs["GD"].result.pixels - truth).mean(2) * 255 / 64
+    levels = np.abs(gd.result.pixels - truth).mean(2) * 255 / 64
     expected = error_colours()[levels.clip(0, 255).astype(int)]
     assert np.abs(views[2].pane.layers[0].sample(WHOLE).astype(int) - expected).max() <= 5
 
-    for action, name in zip(page.export_menu.actions(), ("a.html", "a.csv", "a.svg"), strict=True):
+    for action, name in zip(
+        page.export_menu.actions(), ("a.html", "a.csv", "a.tex", "a.svg"), strict=False
+    ):
         user.will_pick(tmp_path / name)
         action.trigger()
         user.settle()
     with (tmp_path / "a.csv").open(encoding="utf-8-sig", newline="") as file:
-        assert float(next(csv.DictReader(file))["psnr"]) == runs["GD"].result.scores.psnr
+        assert float(next(csv.DictReader(file))["psnr"]) == gd.result.scores.psnr
     assert (tmp_path / "a.html").read_text("utf-8").count('<button class="frame">') == 5
+    assert (
+        rf"GD, iterations 3 & 8 & {ring.figures['psnr']:.2f} &" in (tmp_path / "a.tex").read_text()
+    )
     assert "<svg" in (tmp_path / "a.svg").read_text("utf-8")
 
     user.click(views[3])
@@ -111,6 +118,50 @@ def test_methods_race_on_one_damage_and_a_refusal_stops_nothing(
     page.copy_command.trigger()
     user.wait_until(lambda: "Copied" in page.notice.label.text())
     assert copied_scores(capsys)["psnr"] == network.figures["psnr"]
+
+
+def test_all_the_selected_pictures_are_compared_and_averaged(
+    user, page, photo, tmp_path, monkeypatch
+):
+    controller, first = user.controller, user.controller.image
+    twin = generate_mask(replace(sample("Cat"), name=first.name), MaskRecipe(rate=0.5))
+    controller.add_images(twin)
+    page.setup.every_picture.click()
+    page.setup.methods.tick("gd", "tr-svd")
+    page.setup.repeats.setValue(2)
+    entries = compare(user, page)
+    assert [entry.image for entry in entries[:4:2]] == [first.name, f"{first.name} (2)"]
+    slots = user.app.comparisons.slots
+    runs = [run for slot in slots if (run := user.app.comparisons.run_of(slot))]
+    assert [run.image.id for run in runs] == [twin.id, first.id] * 2
+    assert len(entries) == 8 and len(controller.selection) == 2
+    chart = page.chart.view.shown
+    (line,) = chart.lines
+    assert line.dots[1] == pytest.approx(np.mean([run.result.scores.psnr for run in runs]))
+    assert line.band and "2 pictures and 2 seeds" in chart.note
+    assert page.means.labels() == ["GD, iterations 3"]
+
+    assert page.means.isVisible() and not page.table.isVisible()
+    page.means.select(0)
+    assert controller.run is runs[0]
+    user.click(page.rows.buttons["runs"])
+    assert page.table.isVisible() and not page.means.isVisible()
+    page.table.select(2)
+    assert controller.run is runs[1] and len(page.grid.views) == 2 + 4
+    user.click(page.grid.views[4])  # that picture's GD with the second seed
+    assert page.table.selected == 6 and controller.run is runs[3]
+
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path))
+    (tmp_path / "comparison").mkdir()
+    page.exports.save_folder()
+    user.wait_until(lambda: "Saved" in page.notice.label.text())
+    written = {path.name for path in (tmp_path / "comparison-2").iterdir()}
+    assert {"comparison.tex", "psnr-by-step.pdf", "loss-by-step.svg"} <= written
+
+    user.open(photo())
+    user.app.shell.layout.show_page("Compare")
+    page.setup.every_picture.click()
+    assert len(compare(user, page)) == 8 and "only one kind" in user.seen.pop()
 
 
 def test_a_sweep_damages_copies_and_plots_score_against_setting(user, page):
@@ -155,7 +206,10 @@ def test_stop_keeps_the_run_in_hand_and_leaves_out_the_rest(user, page):
     start(user, Lesson=ENDLESS, Next=ENDLESS)
     user.wait_until(lambda: user.controller.live_frame)
     user.controller.close_scratch()
-    assert not user.app.comparisons.running and page.table.labels() == ["A", "B"]
+    assert not user.app.comparisons.running and [row[0] for row in page.table.labels()] == [
+        "A",
+        "B",
+    ]
     start(user, C=ENDLESS, D=ENDLESS)  # left running when the window closes
 
 
@@ -165,7 +219,7 @@ def test_a_repair_shows_held_out_error_and_no_psnr(user, page, photo, app):
     assert not compare(user, page) and "nothing to restore" in user.seen.pop()
     user.controller.edit("Mark", lambda image: generate_mask(image, MaskRecipe(rate=0.1)))
     (entry,) = compare(user, page)
-    held_out = user.app.comparisons.runs()["GD"].result.held_out
+    held_out = user.app.comparisons.runs()["GD, iterations 3"].result.held_out
     assert entry.figures["held_out"] == pytest.approx(255 * held_out**0.5)
     headings = [page.table.headerItem().text(i) for i in range(page.table.columnCount())]
     assert "Held-out error" in headings and not any("PSNR" in text for text in headings)
@@ -180,7 +234,7 @@ def test_a_repair_shows_held_out_error_and_no_psnr(user, page, photo, app):
     compare(user, page)
     assert "clean picture" in user.seen.pop()
     page.adopt.trigger()
-    assert page.table.labels() == ["GD (run 1)"]
+    assert page.table.labels() == ["GD (run 1), iterations 3"]
     app.restore.commands.delete_run.trigger()
     assert not page.table.labels()
 
@@ -195,7 +249,10 @@ def test_a_sweep_of_gamma_pretrains_and_its_command_keeps_the_weights(
     page.setup.folder.line.setText(str(photo("train/other.png").parent))
     page.setup.training_steps.set_value(1)
     (entry,) = compare(user, page)
-    assert entry.label == "tCTN, γ 1" and "gamma-1" in entry.variant.method.options["weights"]
+    assert (
+        entry.label == "tCTN, γ 1, rank 2, iterations 3"
+        and "gamma-1" in entry.variant.method.options["weights"]
+    )
 
     page.table.select(0)
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path))

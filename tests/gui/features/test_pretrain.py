@@ -1,5 +1,6 @@
 import pytest
 
+from ctn_gui.engine.training import pretrain
 from ctn_gui.engine.training.pretrain import checkpoint_path
 from ctn_gui.io.weights import read_weights
 
@@ -30,6 +31,7 @@ def test_training_stops_resumes_and_gives_weights_that_run(user, dialog, tmp_pat
     user.wait_until(lambda: not dialog.busy)
     done = steps_in(path)
     assert dialog.start.text() == "Resume" and "Stopped after" in dialog.state.text()
+    assert "at least 24 pictures" in dialog.validation.placeholder.text()
 
     dialog.form.fields["steps"].set_value(done + 1)
     user.click(dialog.start)
@@ -45,6 +47,18 @@ def test_training_stops_resumes_and_gives_weights_that_run(user, dialog, tmp_pat
     method = user.run().result.method
     assert method.algorithm == "tctn"
     assert method.options == {"rank": 2, "iterations": 1, "weights": str(path)}
+
+
+def test_the_validation_psnr_is_plotted_from_the_start(user, dialog, photo, tmp_path, monkeypatch):
+    monkeypatch.setattr(pretrain, "_VALIDATION_CROPS", 4)
+    monkeypatch.setattr(pretrain, "VALIDATION_SHARE", 2)
+    photo("train/two.png")
+    dialog.form.fields["steps"].set_value(2)
+    user.click(dialog.start)
+    user.wait_until(lambda: not dialog.busy)
+    stored = read_weights(tmp_path / "mine.safetensors", "tctn").details["validation"]
+    (line,) = dialog.validation.shown.lines
+    assert list(line.x) == [0, 2] and list(line.y) == [psnr for _, psnr in stored]
 
 
 def test_closing_mid_training_keeps_the_work_for_the_next_start(user, dialog, new_app, tmp_path):

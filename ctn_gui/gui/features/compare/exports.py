@@ -11,12 +11,14 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 from ctn_gui.core.records import StopReason
 from ctn_gui.document.model.document import Run
+from ctn_gui.engine.batch import naming
 from ctn_gui.gui.model.comparisons import Comparisons
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import messages
 from ctn_gui.gui.widgets.file_dialogs import choose_destination, choose_folder
 from ctn_gui.io.display import DisplayTransform
-from ctn_gui.report import export
+from ctn_gui.report import export, page
+from ctn_gui.report.charts import SLICE, x_axes
 from ctn_gui.report.command import RunCommand, quote_command
 from ctn_gui.report.comparison import Comparison, Entry, EntryState
 from ctn_gui.report.pictures import Pictures, describe_damage
@@ -36,6 +38,23 @@ class ComparisonExports(QObject):
     def save_table(self) -> None:
         """Ask for a path, and export the comparison's table as CSV."""
         self._export("Export the table", "comparison.csv", {"CSV": [".csv"]})
+
+    def save_latex(self) -> None:
+        """Ask for a path, and export the comparison's table as LaTeX."""
+        self._export("Export the table", "comparison.tex", {"LaTeX": [".tex"]})
+
+    def save_folder(self) -> None:
+        """Ask for a folder, and export all the tables and plots into a new folder inside it."""
+        if parent := choose_folder(self._parent, "Export the report into a new folder here"):
+            comparison = self._comparisons.comparison()
+            folder = naming.unused_path(parent, "comparison")
+            targets = export.report_targets(
+                folder,
+                swept=comparison.setting is not None,
+                stacks=SLICE in x_axes(comparison),
+                score=comparison.score,
+            )
+            self._write(targets, folder)
 
     def save_plot(self, axes: tuple[str, str]) -> None:
         """Ask for a path, and export the plot of these y and x axes as PNG, SVG or PDF."""
@@ -61,25 +80,31 @@ class ComparisonExports(QObject):
         axes: tuple[str, str] | None = None,
     ) -> None:
         """Ask for a path, and write the comparison there in the format of its suffix."""
-        path = choose_destination(self._parent, title, suggestion, kinds)
-        if path is None or not (slots := self._comparisons.slots):
+        if path := choose_destination(self._parent, title, suggestion, kinds):
+            self._write([(path, axes)], path)
+
+    def _write(self, targets: Sequence[export.Target], shown_as: Path) -> None:
+        """Write the comparison as it stands to these files, and tell the user of `shown_as`."""
+        if not (slots := self._comparisons.slots):
             return
         comparison = self._comparisons.comparison()
         runs = list(map(self._comparisons.run_of, slots))
-        display = (
-            self._controller.display_transform(slots[0].image)
-            if path.suffix.lower() == ".html"
-            else None
-        )
+        has_page = any(path.suffix.lower() == ".html" for path, _ in targets)
+        pictured = comparison.images[: page.MOST_IMAGES] if has_page else []
+        displays = [
+            self._controller.display_transform(slot.image) if entry.image in pictured else None
+            for slot, entry in zip(slots, comparison.entries, strict=True)
+        ]
 
         def write() -> None:
-            """Complete the entries, and write the comparison to the chosen path."""
-            pairs = zip(comparison.entries, runs, strict=True)
-            entries = [_entry_for_export(*pair, display) for pair in pairs]
-            export.write(Comparison(entries, comparison.has_truth), (path, axes), overwrite=True)
+            """Complete the entries, and write the comparison to each file."""
+            entries = list(map(_entry_for_export, comparison.entries, runs, displays))
+            naming.make_folder(targets[0][0].parent)
+            for target in targets:
+                export.write(Comparison(entries, comparison.has_truth), target, overwrite=True)
 
         self._controller.edit_queue.submit(
-            "Exporting", write, lambda _: self.notified.emit(f"Saved {path}")
+            "Exporting", write, lambda _: self.notified.emit(f"Saved {shown_as}")
         )
 
     def _save_inputs_and_copy(self, run: Run, command: RunCommand) -> None:

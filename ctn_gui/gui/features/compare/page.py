@@ -9,8 +9,9 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QSplitter, QWidget
 
 from ctn_gui.core.errors import InputError
+from ctn_gui.core.palette import Ink
 from ctn_gui.document.model.document import Run
-from ctn_gui.engine.study.sweep import variants
+from ctn_gui.engine.study.sweep import SEED, variants
 from ctn_gui.gui.features.compare.chart import ChartPanel
 from ctn_gui.gui.features.compare.exports import ComparisonExports
 from ctn_gui.gui.features.compare.grid import ResultGrid, ResultTile
@@ -24,17 +25,21 @@ from ctn_gui.gui.model.engine import Engine
 from ctn_gui.gui.shell.page import Cue, Page, Undo
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.widgets import ui
-from ctn_gui.gui.widgets.controls import LiveLabel, Notice
+from ctn_gui.gui.widgets.controls import LiveLabel, Notice, Segments
 from ctn_gui.gui.widgets.input_filters import keep_plain_keys
 from ctn_gui.gui.widgets.theme import theme
 from ctn_gui.report.charts import SWEEP
 from ctn_gui.report.comparison import Comparison, Entry, EntryState
 
 _MOST_NOTICES = 3
+_ROWS = {
+    "means": ("Means", "One row for each method, over the pictures and seeds."),
+    "runs": ("Runs", "One row for each picture and seed."),
+}
 
 
 class ComparePage(Page):
-    """The page that runs several methods or settings on one picture, and shows them together."""
+    """The page that runs several methods or settings on the selected pictures, side by side."""
 
     title, icon = "Compare", "scale-balance"
     tip = "Run several methods, or one setting's values, on the same damage."
@@ -58,11 +63,15 @@ class ComparePage(Page):
         self.setup = SetupForm(controller, self.methods)
         self.notice = Notice()
         self.grid = ResultGrid(controller, shell.zooms)
+        self._in_grid: list[int] = []  # the indices of the slots that have a tile
         self.chart = ChartPanel()
         self.table = ScoreTable()
         self.means = ScoreTable()
-        self.means.setAccessibleName("Means over the seeds")
+        self.means.setAccessibleName("Means over the pictures and seeds")
         self.means.hide()
+        self.rows = Segments("Rows of the table", _ROWS)
+        self.rows.set_value("means")
+        self.rows.hide()
         self.zoomed = self.grid.views[0]
         self.table.addActions([self.open_run, self.copy_command])
         self._arrange()
@@ -70,8 +79,10 @@ class ComparePage(Page):
         self.setup.pressed.connect(self._start_or_stop)
         self.setup.values.returnPressed.connect(lambda: controller.when_idle(self.run))
         self.setup.damage_wanted.connect(shell.layout.show_page)
-        self.grid.picked.connect(self.table.select)
+        self.grid.picked.connect(lambda tile: self.table.select(self._in_grid[tile]))
         self.table.chosen.connect(self._on_row_selected)
+        self.means.chosen.connect(self._on_mean_selected)
+        self.rows.chosen.connect(self._refresh)
         self.table.itemActivated.connect(self.open_run.trigger)
         comparisons.finished.connect(self._show_notices)
         runner.progressed.connect(self._show_progress)
@@ -156,8 +167,12 @@ class ComparePage(Page):
         tip = "One file with the table, plots and pictures, for any browser."
         add("&Web page…", tip, exports.save_page, empty)
         add("&Table as CSV…", "Every figure, at full precision.", exports.save_table, empty)
+        tip = "Each method's mean and deviation, with the best in bold."
+        add("Table as &LaTeX…", tip, exports.save_latex, empty)
         tip = "The plot that is shown."
         add("&Plot as PNG, SVG or PDF…", tip, self._save_plot, empty)
+        tip = "A new folder with the page, both tables, and each plot as PNG, SVG and PDF."
+        add("Report &folder…", tip, exports.save_folder, empty)
         add, tip = self._shell.menus.detached().add, "Look closely at this run, or save its result."
         show = partial(self._with_selected_run, self._show_on_restore_page)
         self.open_run = add("Show on the Restore page", tip, show, no_run, icon="image-outline")
@@ -169,7 +184,7 @@ class ComparePage(Page):
         self.export = ui.menu_button("Export", tip, "export-variant", self.export_menu)
         self._summary = LiveLabel()
         buttons = (ui.action_button(each, True) for each in (self.open_run, self.copy_command))
-        self._actions = ui.holder(ui.row(self._summary, *buttons, self.export))
+        self._actions = ui.holder(ui.row(self.rows, self._summary, *buttons, self.export))
         self.clutter = [self._actions]
         scores = ui.holder(ui.column(self._actions, self.means, self.table, spacing=3))
         self._across = _splitter(Qt.Orientation.Horizontal, {self.grid: 560, self.chart: 430})
@@ -211,14 +226,16 @@ class ComparePage(Page):
 
     def _start_from_form(self, engine: Engine) -> None:
         """Start the comparison that the form describes, or say why it cannot start."""
-        setup, image = self.setup, self.controller.image
+        setup, images = self.setup, self.controller.selection
         self.notice.show_text(obstacle := self._why_cannot_start() or "")
-        if obstacle or image is None:
+        if obstacle:
             return
         try:
             sweeps = setup.chosen_sweep(engine)
             training = setup.training(self._comparisons.new_workspace)
-            self._comparisons.start(image, variants(setup.chosen_methods(engine), sweeps), training)
+            self._comparisons.start(
+                images, variants(setup.chosen_methods(engine), sweeps), training
+            )
         except InputError as error:
             self.controller.failed.emit("The comparison cannot start", error)
         else:
@@ -270,8 +287,15 @@ class ComparePage(Page):
             self.controller.select_run(run)
         self._shell.menus.refresh()
         self._refresh()
-        if self.table.selected is not None:
-            self.grid.scroll_to_tile(self.table.selected)
+        if (index := self.table.selected) is not None and index in self._in_grid:
+            self.grid.scroll_to_tile(self._in_grid.index(index))
+
+    def _on_mean_selected(self) -> None:
+        """Select the first run of the chosen row of means, which also picks out its line."""
+        comparison, row = self._comparisons.comparison(), self.means.selected
+        if row is not None and row < len(means := comparison.means()):
+            labels = [entry.variant.without(SEED).label for entry in comparison.entries]
+            self.table.select(labels.index(means[row].label))
 
     def _notify(self, sentence: str) -> None:
         """Show a sentence in this page's notice, or in the Restore page's if this is hidden."""
@@ -297,22 +321,42 @@ class ComparePage(Page):
         self.setup.show_state(self._comparisons.running, self._why_cannot_start())
         self._show_progress()
         self.table.show_comparison(comparison)
-        self.means.setVisible(comparison.repeated)
-        if comparison.repeated:
-            self.means.show_comparison(Comparison(comparison.means(), comparison.has_truth))
-        selected = self._selected_slot()
         self.chart.show_comparison(comparison, self.table.selected)
-        self.table.show_colours(self.chart.inks())
-        tiles = [self._tile_for(*pair) for pair in zip(slots, comparison.entries, strict=True)]
-        idle = EntryState.WAITING, EntryState.SKIPPED
-        begun = [slot for slot in slots if slot.state not in idle]
-        shown = selected if selected in begun else next(reversed(begun or slots), None)
-        self.controller.slices.set_page_image(self, shown.image if shown else None)
-        self.grid.show_tiles(shown.image if shown else self.controller.image, tiles)
+        self.table.show_colours(inks := self.chart.inks())
+        self._show_means(comparison, inks)
+        self._show_tiles(slots, comparison)
         tally = Counter(entry.state for entry in comparison.entries)
         counts = ", ".join(f"{count} {state}" for state, count in tally.items())
         no_truth = "" if comparison.has_truth else "no original, so no PSNR: judge by eye too"
-        self._summary.set_text(wording.joined(*comparison.images, counts, no_truth))
+        about = comparison.about_means.removesuffix(".") if self.means.isVisible() else ""
+        names = [comparison.sample] if comparison.averaged else comparison.images
+        self._summary.set_text(wording.joined(*([about] if about else names), counts, no_truth))
+
+    def _show_means(self, comparison: Comparison, inks: list[Ink]) -> None:
+        """Show the table of means in place of the runs, if there are means and it is chosen."""
+        self.rows.setVisible(averaged := comparison.averaged)
+        self.means.setVisible(wanted := averaged and self.rows.value == "means")
+        self.table.setHidden(wanted)
+        if wanted:
+            means = comparison.means()
+            self.means.show_comparison(Comparison(means, comparison.has_truth))
+            labels = (entry.variant.without(SEED).label for entry in comparison.entries)
+            ink_of = dict(zip(labels, inks, strict=True))
+            self.means.show_colours([ink_of[entry.label] for entry in means])
+
+    def _show_tiles(self, slots: list[RunSlot], comparison: Comparison) -> None:
+        """Fill the grid. Of runs that are repeated on several pictures, it has one picture's.
+
+        That is the picture of the selected row or, without one, of the latest run.
+        """
+        idle = EntryState.WAITING, EntryState.SKIPPED
+        begun, selected = [s for s in slots if s.state not in idle], self._selected_slot()
+        shown = selected if selected in begun else next(reversed(begun or slots), None)
+        only = shown.image.id if shown and comparison.averaged else None
+        self._in_grid = [at for at, slot in enumerate(slots) if only in (None, slot.image.id)]
+        tiles = [self._tile_for(slots[at], comparison.entries[at]) for at in self._in_grid]
+        self.controller.slices.set_page_image(self, shown.image if shown else None)
+        self.grid.show_tiles(shown.image if shown else self.controller.image, tiles)
 
     def _tile_for(self, slot: RunSlot, entry: Entry) -> ResultTile:
         """Return the grid's tile for a slot: its result or live frame, with its score."""

@@ -102,12 +102,16 @@ class SetupForm(QWidget):
         ui.disable(self.start, None if running else obstacle)
 
     def _make_picture_section(self) -> list[ui.Part]:
-        """Create and return the widgets of step 1: the picture and its damage."""
+        """Create and return the widgets of step 1: the pictures and their damage."""
         self.picture = PictureChooser(self._controller)
         self._damage = ui.label(role="muted", wrap=True)
         tip = "Set the mask and noise on the Restore page."
         change = ui.button("Damage…", tip, self.damage_wanted.emit)
-        return [ui.step_heading(1, "Picture", None, change), self.picture, self._damage]
+        tip = "Compare on every open picture. The Images panel can select only some of them."
+        self.every_picture = ui.check_box("All open pictures", tip)
+        self.every_picture.clicked.connect(self._select_pictures)
+        heading = ui.step_heading(1, "Pictures", None, change)
+        return [heading, self.picture, self.every_picture, self._damage]
 
     def _make_methods_section(self) -> list[ui.Part]:
         """Create and return the widgets of step 2: the methods and their shared settings."""
@@ -146,13 +150,29 @@ class SetupForm(QWidget):
         self._hint = ui.label(role="muted", wrap=True)
         return [ui.rule(), ui.step_heading(3, "Sweep", (self.sweep, 1)), self._sweeping, self._hint]
 
+    def _select_pictures(self, every: bool) -> None:
+        """Select all the open pictures, or only the one that is shown."""
+        if shown := self._controller.image:
+            others = (image for image in self._controller.document.images if image is not shown)
+            self._controller.select(shown, *(others if every else ()))
+
     def _show_damage(self) -> None:
-        """Write whether the shown image is an experiment or a repair, and its damage."""
-        image = self._controller.image
-        kind = "An experiment" if image and image.experiment else "A repair"
-        self._damage.setText(
-            f"{kind}: {wording.describe_damage(image)}" if image else "Open a picture."
-        )
+        """Write how many images are selected, whether they are experiments, and their damage."""
+        images, count = self._controller.selection, len(self._controller.document.images)
+        self.every_picture.setVisible(count > 1)
+        self.every_picture.setChecked(len(images) == count)
+        kinds = {"experiment" if image.experiment else "repair" for image in images}
+        damages = {wording.describe_damage(image) for image in images}
+        damage = damages.pop() if len(damages) == 1 else "each has its own damage"
+        if len(images) > 1:
+            what = f"{kinds.pop()}s" if len(kinds) == 1 else "pictures"
+            self._damage.setText(f"{len(images)} selected {what}: {damage}")
+        elif images:
+            self._damage.setText(
+                f"{'An experiment' if images[0].experiment else 'A repair'}: {damage}"
+            )
+        else:
+            self._damage.setText("Open a picture.")
 
     def _show_sweep(self) -> None:
         """Show the fields, the values and the hint that the chosen sweep needs."""

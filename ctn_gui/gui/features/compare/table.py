@@ -7,10 +7,11 @@ from PySide6.QtGui import QBrush, QColor, QFont, QPaintEvent
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from ctn_gui.core.palette import Ink
+from ctn_gui.gui.model import wording
 from ctn_gui.gui.widgets import messages, ui
 from ctn_gui.gui.widgets.chart import ink_dot
 from ctn_gui.gui.widgets.theme import theme
-from ctn_gui.report.comparison import METRICS, Comparison, Entry, EntryState, best_value
+from ctn_gui.report.comparison import METRICS, Comparison, Entry, EntryState, best_entries
 
 _INDENT = " " * 4
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
@@ -24,6 +25,7 @@ class _ScoreRow(QTreeWidgetItem):
         self.index = index
         self.keys: list[float | None] = []
         self.colour: object = None
+        self.content: object = None  # what it was last filled with
 
     def __lt__(self, other: QTreeWidgetItem) -> bool:
         """Compare two rows by the sort column, so that unknown figures come last in both orders."""
@@ -92,16 +94,22 @@ class ScoreTable(QTreeWidget):
     def show_comparison(self, comparison: Comparison) -> None:
         """Fill the table with a comparison's entries, rebuilding it only if its shape changed."""
         entries, columns = comparison.entries, comparison.columns
-        layout = columns, [entry.label for entry in entries]
+        labels = [entry.label for entry in entries]
+        if comparison.averaged and len(comparison.images) > 1:
+            labels = [wording.joined(entry.image, entry.label) for entry in entries]
+        layout = columns, labels
         with QSignalBlocker(self):
             if layout != self._layout:
                 self._layout = layout
-                self._rebuild(comparison)
-            bests = [best_value(entries, key) for key in columns]
+                self._rebuild(columns, labels)
+            bests = [set(best_entries(entries, key)) for key in columns]
             for row, entry in zip(self._rows, entries, strict=True):
                 row.keys = [row.index, *map(entry.figures.get, columns)]
             for row, entry in zip(self._rows, entries, strict=True):
-                self._fill_row(row, entry, columns, bests)
+                bold = [entry in each for each in bests]
+                if row.content != (content := (entry, bold, theme().dark)):
+                    row.content = content
+                    self._fill_row(row, entry, columns, bold)
 
     def show_colours(self, inks: list[Ink]) -> None:
         """Give each row the colour that it has in the plot."""
@@ -122,18 +130,18 @@ class ScoreTable(QTreeWidget):
             headings[column] = f"{'▲' if rising else '▼'} {headings[column]}"
         self.setHeaderLabels(headings)
 
-    def _rebuild(self, comparison: Comparison) -> None:
-        """Make new columns, and an empty row for each of the comparison's entries."""
-        figures = [METRICS[key] for key in comparison.columns]
+    def _rebuild(self, columns: list[str], labels: list[str]) -> None:
+        """Make new columns, and an empty row for each label."""
+        figures = [METRICS[key] for key in columns]
         self.clear()
         self._headings = ["Run", *(figure.axis for figure in figures), f"{_INDENT}Note"]
         if self.columnCount() != len(figures) + 2:
             self.setHeaderItem(QTreeWidgetItem([""] * (len(figures) + 2)))
             self.sortByColumn(0, Qt.SortOrder.AscendingOrder)
         self._update_headings()
-        self._rows = [_ScoreRow(index) for index in range(len(comparison.entries))]
-        for row, entry in zip(self._rows, comparison.entries, strict=True):
-            row.setText(0, entry.label)
+        self._rows = [_ScoreRow(index) for index in range(len(labels))]
+        for row, label in zip(self._rows, labels, strict=True):
+            row.setText(0, label)
             row.keys = [row.index, *[None] * len(figures)]
         for column, figure in enumerate(figures, 1):
             self.headerItem().setToolTip(column, messages.tooltip(figure.help))
@@ -144,20 +152,16 @@ class ScoreTable(QTreeWidget):
                 self.headerItem().setData(column, role, Qt.SortOrder.DescendingOrder.value)
         self.addTopLevelItems(list(self._rows))
 
-    def _fill_row(
-        self, row: _ScoreRow, entry: Entry, columns: list[str], bests: list[float | None]
-    ) -> None:
+    def _fill_row(self, row: _ScoreRow, entry: Entry, columns: list[str], bold: list[bool]) -> None:
         """Write an entry's figures and note into its row, with the best values in bold."""
         ended = entry.state in (EntryState.FINISHED, EntryState.STOPPED)
         muted = QBrush(QColor(theme().colours.muted))
-        for column, (key, winner) in enumerate(zip(columns, bests, strict=True), 1):
+        for column, (key, is_best) in enumerate(zip(columns, bold, strict=True), 1):
             value = entry.figures.get(key)
             text = METRICS[key].text(value, entry.spread.get(key))
             row.setText(column, text if ended or value is not None else "")
             font = QFont()  # only its weight is set, so the rest follows the table's
-            font.setBold(
-                entry.state is EntryState.FINISHED and value is not None and value == winner
-            )
+            font.setBold(is_best)
             row.setFont(column, font)
         note = len(columns) + 1
         row.setText(note, _INDENT + entry.note)

@@ -1,4 +1,4 @@
-"""The pretraining dialog, in which the loss is seen to fall. It leaves the window usable."""
+"""The pretraining dialog, which plots the loss and the validation. It leaves the window usable."""
 
 import json
 from contextlib import suppress
@@ -10,11 +10,12 @@ import numpy as np
 from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
-from ctn_gui.core.palette import Ink
+from ctn_gui.core.palette import GREY, Ink
 from ctn_gui.core.task import Method
 from ctn_gui.engine.batch.series import TimeLeft
 from ctn_gui.engine.training.pretrain import (
     TRAINERS,
+    VALIDATION_SHARE,
     Pretraining,
     PretrainingSettings,
     Progress,
@@ -31,6 +32,8 @@ from ctn_gui.gui.widgets.file_dialogs import choose_destination, choose_folder
 from ctn_gui.report.charts import Chart, Line
 
 _SUFFIX = ".safetensors"
+_NO_VALIDATION_YET = "The PSNR on pictures that are kept out of training appears here."
+_TOO_FEW_PICTURES = f"There is no validation: it needs at least {VALIDATION_SHARE} pictures."
 _SHORT_TRAINING = 500  # steps
 _MOST_POINTS = 400
 _SMOOTHED_OVER = 20  # steps, at least
@@ -75,12 +78,15 @@ class PretrainDialog(JobDialog):
         self.form.restrict_devices(engine.devices, engine.advice)
         self.form.fields["steps"].suggest(_SHORT_TRAINING)
         self.chart = ChartView("The loss appears here as training goes.")
+        self.validation = ChartView(_NO_VALIDATION_YET)
+        charts = ui.holder(ui.row((self.chart, 1), (self.validation, 1)))
         self.state.setText("Stop whenever you like: training can resume.")
         tip = "Choose this method in the window, with the new weights."
         self.use = ui.button("Use the weights", tip, self._use_weights, "check-bold")
         self._restore_last_settings()
         places = forms.form_layout(self.folder, self.output)
-        self.arrange(ui.column(places, self.form, spacing=4), self.chart, self.use)
+        self.arrange(ui.column(places, self.form, spacing=4), charts, self.use)
+        self.resize(760, 640)
         for signal in (
             self.folder.line.textChanged,
             self.output.line.textChanged,
@@ -131,8 +137,12 @@ class PretrainDialog(JobDialog):
 
     def show_progress(self) -> None:
         """Plot the losses so far, and show the step, the validation score and the time left."""
-        self.chart.draw(_loss_chart(self._losses, TRAINERS[self._algorithm].loss_name))
-        if (latest := self._latest) is None or self.job.stopped:
+        chart = _loss_chart(self._losses, self._algorithm)
+        self.chart.draw(chart, faint=chart.lines[:1])
+        if (latest := self._latest) is None:
+            return
+        self._plot_validation(latest)
+        if self.job.stopped:
             return
         clock, first = self._pace or (None, 0)
         left = (
@@ -148,6 +158,20 @@ class PretrainDialog(JobDialog):
     def _algorithm(self) -> str:
         """Return the name of the algorithm that is chosen in the form."""
         return str(self.form.fields["algorithm"].value())
+
+    def _plot_validation(self, latest: Progress) -> None:
+        """Plot the PSNR on the pictures that are kept out, or say why there is none."""
+        steps, psnr = np.reshape(latest.validations, (-1, 2)).astype(float).T
+        lines = [Line("validation", Ink(self._algorithm), steps, psnr, (steps, psnr))]
+        chart = Chart(
+            x_label="Step",
+            y_label="Validation PSNR (dB)",
+            lines=lines if len(steps) else [],
+            note="On pictures that training never sees.",
+        )
+        trains = latest.phase == "Training"
+        self.validation.placeholder.setText(_TOO_FEW_PICTURES if trains else _NO_VALIDATION_YET)
+        self.validation.draw(chart)
 
     def _record_progress(self, job: Job, progress: Progress) -> bool:
         """Store the training's progress on its own thread, and return whether it should go on."""
@@ -208,7 +232,7 @@ class PretrainDialog(JobDialog):
         self.accept()
 
 
-def _loss_chart(losses: list[tuple[int, float]], name: str) -> Chart:
+def _loss_chart(losses: list[tuple[int, float]], algorithm: str) -> Chart:
     """Return a chart of each step's loss and its running mean.
 
     Each batch has other pictures, so only the running mean shows the trend.
@@ -222,7 +246,8 @@ def _loss_chart(losses: list[tuple[int, float]], name: str) -> Chart:
         shown = np.unique(np.linspace(0, len(values) - 1, _MOST_POINTS).astype(int))
         x, mean = steps[shown], (sums / counts)[shown]
         lines = [
-            Line("each batch", Ink(5), x, values[shown], (x[:0], x[:0])),
-            Line(f"mean of the last {span}", Ink(1), x, mean, (x[-1:], mean[-1:])),
+            Line("each batch", GREY, x, values[shown], (x[:0], x[:0])),
+            Line(f"mean of the last {span}", Ink(algorithm), x, mean, (x[-1:], mean[-1:])),
         ]
+    name = TRAINERS[algorithm].loss_name
     return Chart(x_label="Step", y_label=name.capitalize(), lines=lines)

@@ -1,6 +1,7 @@
 """Loss and PSNR against step: the run in progress or shown, over the image's earlier ones."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from PySide6.QtWidgets import QWidget
 
 from ctn_gui.core.data.data import COLUMNS, ROWS
 from ctn_gui.core.palette import Ink
-from ctn_gui.core.records import Frame, Result
+from ctn_gui.core.records import Curves, Frame, Result
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.chart import ChartView
@@ -19,6 +20,7 @@ from ctn_gui.report.charts import Chart, Line, method_inks, slice_line
 
 _EARLIER_RUNS = 4
 _MOST_POINTS = 250
+_MOST_STRETCHES = 60  # a stack of many blocks has more than would be seen, or quickly drawn
 _CHART_WIDTH = 270
 
 
@@ -102,14 +104,20 @@ class CurvesPanel(QWidget):
                 faint = [
                     line for each in earlier for line in _lines(each.result, ink_of[each.id], key)
                 ]
-                lines = [*faint, *(_lines(record, ink, key) if record else ())]
+                lines = [*faint, *(_shown_lines(record, ink, key) if record else ())]
                 text = f"{_QUANTITIES[key].what} will appear here, if the method takes steps."
                 if run and not controller.runner.running:
                     text = "This run took no training steps, so it has no curve."
                 view.placeholder.setText(text)
                 axis, log = _QUANTITIES[key].axis, key == "loss"
                 across = "Slice" if key == "slices" else "Step"
-                view.draw(Chart(x_label=across, y_label=axis, lines=lines, log_y=log), faint)
+                stretches = record.curves.stretches if record and log else ()
+                view.draw(
+                    Chart(
+                        x_label=across, y_label=axis, lines=lines, log_y=log, stretches=stretches
+                    ),
+                    faint,
+                )
         self._update_cursor_lines()
         keys = []
         if "loss" in visible and self.charts["loss"].shown.lines:
@@ -138,6 +146,20 @@ class CurvesPanel(QWidget):
             places["slices"] = slice_settings.plane.number(slices.stack.picture) + 1
         for key, chart in self.charts.items():
             chart.set_cursor_line(places[key])
+
+
+def _shown_lines(record: Frame | Result, ink: Ink, key: str) -> Iterator[Line]:
+    """Yield the lines of the run in view. Each candidate's stretch of the loss has its colour."""
+    curves = record.curves
+    if key != "loss" or not 0 < len(curves.stretches) <= _MOST_STRETCHES:
+        yield from _lines(record, ink, key)
+        return
+    ends = [*(each.start for each in curves.stretches[1:]), len(curves.step)]
+    for stretch, end in zip(curves.stretches, ends, strict=True):
+        part = {name: values[stretch.start : end] for name, values in curves.columns.items()}
+        yield from _lines(
+            replace(record, curves=Curves(**part, stretches=())), Ink(stretch.algorithm), key
+        )
 
 
 def _lines(record: Frame | Result, ink: Ink, key: str) -> Iterator[Line]:
