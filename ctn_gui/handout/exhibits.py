@@ -21,7 +21,7 @@ from ctn_gui.lessons.model import PlannedRun, Show
 from ctn_gui.report import charts
 from ctn_gui.report.comparison import METRICS
 
-_TABLE_COLUMNS = ("psnr", "rank", "parameters", "iterations", "seconds")
+_TABLE_COLUMNS = ("psnr", "seconds", "iterations", "rank", "parameters")
 # The width, the height and the size of text, of a replay's weights and of its loss.
 _WEIGHTS_SIZE = (230, 254, 15)
 _LOSS_SIZE = (390, 240, 14)
@@ -48,7 +48,7 @@ class Exhibits:
         return [Exhibit("", [Slider("Show", stills, stills[-1])])]
 
     def chart(self, show: Show) -> list[Exhibit]:
-        """Return the chart that a step on the Compare page asks for, unless it is empty."""
+        """Return the chart of the step's runs that `show` asks for, unless it is empty."""
         comparison = self._playback.comparison()
         by = show.by if show.by in charts.x_axes(comparison) else "step"
         offered = charts.y_axes(comparison, by)

@@ -48,7 +48,8 @@ def view_exhibit(playback: Playback, painter: Painter, show: Show, sliders: bool
 
     made = []
     if sliders:
-        for control in _recorded_controls(moments[-1], choices):
+        controls = _recorded_controls(moments[-1], choices)
+        for control in sorted(controls, key=lambda control: control.kind == "number"):
             values = _values(control)
             shown = [
                 (label, moments[-1], choices.changed(**control.choose(value)))

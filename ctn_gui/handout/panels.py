@@ -5,8 +5,10 @@ the widest first, until each part fits with legible text. This is the recursive 
 segmentation. A part that has no gutter keeps its size, and the reader scrolls it sideways.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ctn_gui.inspection.drawing.figure import Box, Figure, Polyline, Raster, Shape, Text
 from ctn_gui.inspection.drawing.render import set_text
@@ -18,9 +20,10 @@ PHONE_WIDTH = 350
 SMALLEST_TEXT = 10.5
 # A panel without text may shrink to this share of its size.
 _SMALLEST_SCALE = 0.6
-# A narrower gap, in the figure's pixels, lies within a panel, as between tiles.
-_NARROWEST_GUTTER = 1.5
-_MARGIN = 2
+# In the figure's pixels.
+_NARROWEST_GUTTER, _WIDEST_LABEL, _MARGIN = 1.5, 90, 2
+# A gutter that has this share of another's width is as good a place for a cut.
+_ALIKE = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,7 @@ class Panel:
     marks: Sequence[Mark]
     heading: str = ""
     detail: str = ""  # follows the heading, in a lighter type
+    backdrop: bool = False  # whether it lies behind others, and is left out once they move
 
     @classmethod
     def of(cls, figure: Figure, heading: str = "", detail: str = "") -> "Panel":
@@ -49,50 +53,97 @@ class Panel:
         return len(self.marks) == 1 and isinstance(self.marks[0], Text)
 
 
+class _Placed(NamedTuple):
+    """A mark, and the rectangle that it covers."""
+
+    mark: Mark
+    box: Box
+
+    def span(self, axis: int) -> tuple[float, float]:
+        """Return where the mark begins and ends: across for axis 0, and down for axis 1."""
+        return (self.box.y, self.box.bottom) if axis else (self.box.x, self.box.right)
+
+
+class _Gutter(NamedTuple):
+    """An empty band that runs right through some marks."""
+
+    axis: int  # 0 between columns, and 1 between rows
+    width: float
+    middle: float
+
+
 def cut(figure: Figure) -> list[Panel]:
-    """Return a figure's panels in reading order. Together they hold all that it shows."""
-    marks = [mark for mark in figure.marks if _is_visible(mark)]
-    marks = [mark for mark in marks if not _is_title_band(mark, marks)]
-    return _cut([(mark, _extent(mark)) for mark in marks]) if marks else []
+    """Return a figure's panels: any backdrops, and then the others in reading order."""
+    placed = [_Placed(mark, _extent(mark)) for mark in figure.marks if _is_visible(mark)]
+    behind = [each for each in placed if _is_backdrop(each, placed)]
+    placed = [each for each in placed if each not in behind]
+    backdrops = [Panel(each.box, [each.mark], backdrop=True) for each in behind]
+    return [*backdrops, *_cut(placed)] if placed else []
 
 
-def _cut(placed: list[tuple[Mark, Box]]) -> list[Panel]:
-    """Return the panels of some marks, each of which is given with the box that it covers."""
-    panel = Panel(_bounds([box for _, box in placed]).inset(-_MARGIN), [mark for mark, _ in placed])
+def _cut(placed: list[_Placed]) -> list[Panel]:
+    """Return the panels of some marks."""
+    bounds = _bounds([each.box for each in placed])
+    panel = Panel(bounds.inset(-_MARGIN), [each.mark for each in placed])
     if panel.least_width <= PHONE_WIDTH:
         return [panel]
-    across = _gutters([(box.x, box.right) for _, box in placed])
-    down = _gutters([(box.y, box.bottom) for _, box in placed])
-    if _is_chart(panel, across):
-        across = []
-    # Of gutters that are equal but for rounding, one between rows keeps the order of reading.
-    found = [(round(width), 1, -middle) for width, middle in down]
-    found += [(round(width), 0, -middle) for width, middle in across]
-    if not found:
+    across, down = _gutters(placed, 0), _gutters(placed, 1)
+    gutters = down if _is_chart(panel, across) else [*across, *down]
+    if not gutters:
         return [panel]
-    _, axis, place = max(found)
-    first = _cut([each for each in placed if each[1].centre[axis] < -place])
-    second = _cut([each for each in placed if each[1].centre[axis] >= -place])
+    # Among the widest, one between rows keeps the order of reading, and one in the middle gives
+    # the fewest panels.
+    wide = _ALIKE * max(each.width for each in gutters)
+    axis, _, middle = min(
+        (each for each in gutters if each.width >= wide),
+        key=lambda each: (-each.axis, abs(each.middle - bounds.centre[each.axis])),
+    )
+    first = _cut([each for each in placed if each.box.centre[axis] < middle])
+    second = _cut([each for each in placed if each.box.centre[axis] >= middle])
     return [*first, *second]
 
 
-def _gutters(spans: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
-    """Return the width and the middle of each gap between some intervals, the widest first."""
-    found, reached = [], min(spans)[1]
-    for start, end in sorted(spans):
+def _gutters(placed: list[_Placed], axis: int) -> list[_Gutter]:
+    """Return the gutters along one axis, but for those that part labels from what they name."""
+    strips: list[list[_Placed]] = []
+    gutters, reached = [], -math.inf
+    for each in sorted(placed, key=lambda each: each.span(axis)):
+        start, end = each.span(axis)
         if start - reached >= _NARROWEST_GUTTER:
-            found.append((start - reached, (start + reached) / 2))
+            if strips:
+                gutters.append(_Gutter(axis, start - reached, (start + reached) / 2))
+            strips.append([])
+        strips[-1].append(each)
         reached = max(reached, end)
-    return sorted(found, reverse=True)
+    drawn = [k for k, strip in enumerate(strips) if not _is_all_text(strip)]
+    closed: set[_Gutter] = set()
+    for index, strip in enumerate(strips):
+        if drawn and _is_labels(strip, axis):
+            ways = (gutters[min(index, other) : max(index, other)] for other in drawn)
+            closed.update(min(ways, key=lambda way: sum(each.width for each in way)))
+    return [each for each in gutters if each not in closed]
 
 
-def _is_chart(panel: Panel, gutters: Sequence[tuple[float, float]]) -> bool:
-    """Return whether a panel's vertical gutters lie within one chart, as between its bars.
+def _is_all_text(strip: Sequence[_Placed]) -> bool:
+    """Return whether some marks are all text."""
+    return all(isinstance(each.mark, Text) for each in strip)
 
-    That is so if it has no image, and none of the gutters is clearly the widest.
+
+def _is_labels(strip: Sequence[_Placed], axis: int) -> bool:
+    """Return whether a strip is a row of several texts, or a narrow column of text."""
+    if not _is_all_text(strip):
+        return False
+    return len(strip) > 1 if axis else _bounds([each.box for each in strip]).width < _WIDEST_LABEL
+
+
+def _is_chart(panel: Panel, gutters: Sequence[_Gutter]) -> bool:
+    """Return whether these gutters between columns lie within one chart, as between its bars.
+
+    That is so if the panel has no image, and none of the gutters is clearly the widest.
     """
+    widths = sorted(each.width for each in gutters)
     has_image = any(isinstance(mark, Raster) for mark in panel.marks)
-    return not has_image and len(gutters) > 1 and gutters[0][0] < 1.5 * gutters[1][0]
+    return not has_image and len(widths) > 1 and widths[-2] > _ALIKE * widths[-1]
 
 
 def _is_visible(mark: Mark) -> bool:
@@ -102,11 +153,13 @@ def _is_visible(mark: Mark) -> bool:
     return len(mark.points) > 1 if isinstance(mark, Polyline) else True
 
 
-def _is_title_band(mark: Mark, marks: Sequence[Mark]) -> bool:
-    """Return whether a mark is only the background of a title that is wider than a phone."""
+def _is_backdrop(own: _Placed, placed: Sequence[_Placed]) -> bool:
+    """Return whether a mark is only the grey background of text that is wider than a phone."""
+    mark = own.mark
     if not isinstance(mark, Shape) or mark.box.width <= PHONE_WIDTH or mark.fill != "hover":
         return False
-    return any(isinstance(other, Text) and other.box == mark.box for other in marks)
+    inside = [each for each in placed if each is not own and mark.box.holds(each.box.centre)]
+    return bool(inside) and _is_all_text(inside)
 
 
 def _extent(mark: Mark) -> Box:

@@ -69,6 +69,7 @@ def _result_exhibits(playback: Playback, painter: Painter) -> list[Exhibit]:
         made += exhibits.pictures(show, attempt.shown)
     swept = exhibits.sweep(show)
     # The slider through a sweep has that chart in it.
-    if show.page == "compare" and not (swept and show.by == "sweep"):
+    charted = show.page == "compare" and not (swept and show.by == "sweep")
+    if charted or show.point_at == "curves":
         made += exhibits.chart(show)
     return [*made, *swept, *exhibits.spectrum(show, attempt.inspected), *exhibits.replays(show)]

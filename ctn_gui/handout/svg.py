@@ -1,5 +1,6 @@
 """This module paints figures and equations as SVG inside HTML. All their text is escaped."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -17,6 +18,9 @@ from ctn_gui.inspection.drawing.figure import Box, Figure, Polyline, Raster, Sha
 from ctn_gui.inspection.drawing.render import set_text
 from ctn_gui.lessons import equation
 
+_MOST_COLUMNS = 5
+# A wider figure keeps its layout only on a wide screen.
+_TABLET_WIDTH = 900
 _ANCHORS = {"left": (0, "start"), "centre": (0.5, "middle"), "right": (1, "end")}
 # The letters of matplotlib's path codes.
 _COMMANDS = {1: "M", 2: "L", 3: "Q", 4: "C", 79: "Z"}
@@ -35,13 +39,16 @@ class Painter:
 
     def grid(self, label: str, shown: Sequence[Panel], caption: str = "") -> Still:
         """Return a still whose panels are all of one width."""
-        return self._still(label, '<div class="panels grid">', shown, caption)
+        columns = math.ceil(len(shown) / math.ceil(len(shown) / _MOST_COLUMNS))
+        opening = f'<div class="panels grid" style="--columns:{columns}">'
+        return self._still(label, opening, shown, caption)
 
     def figure(self, label: str, figure: Figure) -> Still:
         """Return a still that is laid out as drawn on a wide screen, and wraps on a narrow one."""
         shown = panels.cut(figure)
         style = f"--whole-width:{figure.width:.0f};--whole-height:{figure.height:.0f}"
-        opening = f'<div class="panels drawn" style="{style}">'
+        screen = "tablet" if figure.width <= _TABLET_WIDTH else "desktop"
+        opening = f'<div class="panels drawn {screen}" style="{style}">'
         return replace(self._still(label, opening, shown, figure.caption), title=figure.title)
 
     def _still(self, label: str, opening: str, shown: Sequence[Panel], caption: str) -> Still:
@@ -55,10 +62,7 @@ class Painter:
         box, first = panel.box, next(iter(panel.marks), None)
         sizes = {"x": box.x, "y": box.y, "width": box.width, "least": panel.least_width}
         style = ";".join(f"--{name}:{_number(value)}" for name, value in sizes.items())
-        kind = "words" if panel.is_text else "wide" * (panel.least_width > panels.PHONE_WIDTH)
-        if len(panel.marks) == 1 and isinstance(first, Raster):
-            kind = "picture"
-        yield f'<figure class="{kind}" style="{style}">'
+        yield f'<figure class="{_kind(panel)}" style="{style}">'
         if panel.heading:
             yield f"<figcaption><b>{escape(panel.heading)}</b> {escape(panel.detail)}</figcaption>"
         if panel.is_text and isinstance(first, Text):
@@ -114,6 +118,17 @@ def equation_markup(source: str) -> list[str]:
         style = f"--width:{extent.width / equation.SIZE:.2f}"
         parts.append(f'<svg viewBox="{corners}" style="{style}"><path d="{outline}"/></svg>')
     return parts
+
+
+def _kind(panel: Panel) -> str:
+    """Return the class by which the page's style lays a panel out."""
+    if panel.backdrop:
+        return "backdrop"
+    if panel.is_text:
+        return "words"
+    if len(panel.marks) == 1 and isinstance(panel.marks[0], Raster):
+        return "picture"
+    return "wide" if panel.least_width > panels.PHONE_WIDTH else "plain"
 
 
 def _text(mark: Text) -> str:
