@@ -1,6 +1,7 @@
 """This module makes the exhibits of a step's pictures, charts and replays."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -35,17 +36,20 @@ class Exhibits:
 
     def pictures(self, show: Show, shown: Sequence[PlannedRun]) -> list[Exhibit]:
         """Return the step's original and damaged picture, and the results of these runs."""
-        image, runs = self._attempt.image, self._attempt.runs
-        labelled = [(runs[each.name], self._playback.label(each)) for each in shown]
-        given = [pictures.original(image, show), *pictures.damaged(image, show)]
-        caption = pictures.describe_view(image, show)
-        results = [pictures.restored(*each, show) for each in labelled]
-        stills = [self._painter.grid("the results", [*given, *results], caption)]
+        own, image = self._pictures_still(show, shown), self._attempt.image
+        sliders = []
         if shown and show.pictures == "error":
-            errors = [pictures.error_map(*each, show) for each in labelled]
-            caption = f"{pictures.ERROR_CAPTION} {caption}"
-            stills.append(self._painter.grid("their errors", [*given, *errors], caption))
-        return [Exhibit("", [Slider("Show", stills, stills[-1])])]
+            results = self._pictures_still(replace(show, pictures="side"), shown)
+            stills = [replace(results, label="the results"), replace(own, label="their errors")]
+            sliders.append(Slider("Show", stills, stills[-1]))
+        if show.band and image.picture.is_stack:
+            count = image.shape[2]
+            stills = [
+                replace(self._pictures_still(replace(show, band=band), shown), label=str(band))
+                for band in range(1, count + 1)
+            ]
+            sliders.append(Slider("Band", stills, stills[min(show.band, count) - 1]))
+        return [Exhibit("", sliders or [Slider("", [own], own)])]
 
     def chart(self, show: Show) -> list[Exhibit]:
         """Return the chart of the step's runs that `show` asks for, unless it is empty."""
@@ -75,7 +79,7 @@ class Exhibits:
 
     def sweep(self, show: Show) -> list[Exhibit]:
         """Return a slider through the values of the step's swept option, if it has several."""
-        name, runs = self._attempt.step.sweep, self._attempt.runs
+        name = self._attempt.step.sweep
         swept = [each for each in self._attempt.shown if name in each.options]
         if len({each.options[name] for each in swept}) < 2:
             return []
@@ -83,14 +87,13 @@ class Exhibits:
         offered = charts.y_axes(comparison, charts.SWEEP)
         plot = show.plot if show.plot in offered else "psnr"
         chart = charts.build_chart(comparison, plot, charts.SWEEP)
-        draw = pictures.error_map if show.pictures == "error" else pictures.restored
-        stills = []
+        stills, caption = [], pictures.describe_view(self._attempt.image, show, errors=True)
         for place, text in sorted(chart.ticks.items()):
             chosen = [e for e in swept if sweep.value_text(name, e.options[name]) == text]
             panels = [pictures.original(self._attempt.image, show)]
-            panels += [draw(runs[e.name], self._playback.label(e), show) for e in chosen]
+            panels += [self._result_panel(each, show) for each in chosen]
             panels += [Panel.of(draw_chart(chart, place))] if chart.lines else []
-            stills.append(self._painter.row(text, panels))
+            stills.append(self._painter.row(text, panels, caption))
         heading = sweep.heading(name)
         return [Exhibit(f"Vary the {heading.lower()}", [Slider(heading, stills, stills[0])])]
 
@@ -113,6 +116,20 @@ class Exhibits:
             for entry in entries
         ]
         return [["Run", *(METRICS[key].axis for key in keys)], *rows] if rows else []
+
+    def _pictures_still(self, show: Show, shown: Sequence[PlannedRun]) -> Still:
+        """Return the original, the damaged picture, and these runs' results or error maps."""
+        self._playback.report("drawing the pictures")
+        image = self._attempt.image
+        panels = [pictures.original(image, show), *pictures.damaged(image, show)]
+        panels += [self._result_panel(each, show) for each in shown]
+        caption = pictures.describe_view(image, show, errors=bool(shown))
+        return self._painter.grid("", panels, caption)
+
+    def _result_panel(self, planned: PlannedRun, show: Show) -> Panel:
+        """Return the panel of a run's result or, if `show` asks for that, of its error."""
+        draw = pictures.error_map if show.pictures == "error" else pictures.restored
+        return draw(self._attempt.runs[planned.name], self._playback.label(planned), show)
 
     def _chart_exhibit(self, chart: charts.Chart, caption: str) -> list[Exhibit]:
         """Return the exhibit of one chart, or none if it has no lines."""

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
+
 
 @dataclass(frozen=True, eq=False)
 class Still:
@@ -24,16 +26,15 @@ class Slider:
     first: Still  # which is shown until the slider is moved
 
     def halve(self) -> None:
-        """Drop about half of the stills, evenly. The one that is shown first stays."""
-        start = self.stills.index(self.first)
-        if len(self.stills) <= 3:
-            self.stills = [self.first]
-            return
-        ends = 0, len(self.stills) - 1
-        kept = [k for k in range(len(self.stills)) if (k - start) % 2 == 0 or k in ends]
-        if len(kept) > 3 and len(self.stills) <= 5:
-            kept = sorted({*ends, kept[1] if start in ends else start})
-        self.stills = [self.stills[k] for k in kept]
+        """Keep about half of the stills, evenly spread, with both ends and the first shown.
+
+        Of three or fewer, only the first shown stays.
+        """
+        count, start = len(self.stills), self.stills.index(self.first)
+        places = np.linspace(0, count - 1, max(3, (count + 1) // 2)).round().astype(int)
+        if start not in places:
+            places[1 + np.abs(places[1:-1] - start).argmin()] = start
+        self.stills = [self.stills[k] for k in places] if count > 3 else [self.first]
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from ctn_gui.lessons.pictures import rgb_bands
 from ctn_gui.lessons.text import format_figure
 from ctn_gui.report.pictures import describe_damage
 
-ERROR_CAPTION = f"The error runs from black, for none, to pale yellow, for {ERROR_RANGE} of 255."
+_ERROR_SCALE = f"The error runs from black, for none, to pale yellow, for {ERROR_RANGE} of 255."
 # The width of a picture in the window, to which a lesson's zoom refers.
 _SIDE = 300
 _ERROR_COLOURS = DisplayTransform(colour_map="inferno")
@@ -54,9 +54,12 @@ def error_map(run: Run, label: str, show: Show) -> Panel:
     return picture_panel(colours, label, _score(run))
 
 
-def describe_view(image: Image, show: Show) -> str:
-    """Return the sentences that say which part and which bands of an image are shown, or ""."""
-    sentences = []
+def describe_view(image: Image, show: Show, *, errors: bool) -> str:
+    """Return the sentences that say which part and which bands of an image are shown, or "".
+
+    With `errors`, they also give the scale of the error maps, if `show` asks for those.
+    """
+    sentences = [_ERROR_SCALE] if errors and show.pictures == "error" else []
     if (area := _area(image, show)).height < image.shape[0]:
         sentences.append(f"The pictures show {area}; the scores are of the whole.")
     if image.picture.is_stack:

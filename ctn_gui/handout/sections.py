@@ -64,12 +64,19 @@ def _result_exhibits(playback: Playback, painter: Painter) -> list[Exhibit]:
     """Return the exhibits of a step whose runs have all finished."""
     attempt, exhibits = playback.attempt, Exhibits(playback, painter)
     show = attempt.step.then
-    made = view_exhibit(playback, painter, show, True) if show.page == "inspect" else []
-    if not made or attempt.step.planned_runs:
-        made += exhibits.pictures(show, attempt.shown)
-    swept = exhibits.sweep(show)
+    view = view_exhibit(playback, painter, show, True) if show.page == "inspect" else []
+    # A step that points at the view's own replay needs no other.
+    if view and (show.point_at == "replay" or not attempt.step.planned_runs):
+        return view
+    pictures, swept = exhibits.pictures(show, attempt.shown), exhibits.sweep(show)
     # The slider through a sweep has that chart in it.
     charted = show.page == "compare" and not (swept and show.by == "sweep")
-    if charted or show.point_at == "curves":
-        made += exhibits.chart(show)
-    return [*made, *swept, *exhibits.spectrum(show, attempt.inspected), *exhibits.replays(show)]
+    charts = [*swept, *(exhibits.chart(show) if charted or show.point_at == "curves" else ())]
+    charts += exhibits.spectrum(show, attempt.inspected)
+    replays = exhibits.replays(show)
+    # What the text points at comes first.
+    if show.point_at in ("curves", "weights"):
+        return [*replays, *charts, *pictures]
+    if show.point_at == "chart":
+        return [*charts, *pictures, *replays]
+    return [*view, *pictures, *charts, *replays]
