@@ -59,7 +59,7 @@ class Exhibits:
         plot = show.plot if show.plot in offered else next(iter(offered))
         chart = charts.build_chart(comparison, plot, by)
         caption = "A dot is the result that was kept." if by in ("step", "seconds") else ""
-        return self._chart_exhibit(chart, caption)
+        return self._chart_exhibit(chart, f"{caption} {chart.note}".strip())
 
     def spectrum(self, show: Show, planned: PlannedRun | None) -> list[Exhibit]:
         """Return the chart of a cube's chosen pixel along its bands, with a run's result."""

@@ -64,7 +64,7 @@ def _encode(image: Image.Image, reduction: int, smooth: bool) -> tuple[str, byte
     if len(exact) <= _FEW_BYTES:
         return "image/webp", exact
     # Lossy WebP halves the resolution of colour, which would hide a picture's colour noise.
-    lossy = _saved(small, "JPEG", quality=_QUALITY, subsampling=0, optimize=True)
+    lossy = _saved(small, "JPEG", quality=_QUALITY, subsampling=0)
     return ("image/webp", exact) if len(exact) <= 1.5 * len(lossy) else ("image/jpeg", lossy)
 
 
