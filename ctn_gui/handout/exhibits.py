@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ctn_gui.core.data.data import BANDS
 from ctn_gui.core.palette import GREY
 from ctn_gui.engine.study import sweep
 from ctn_gui.handout import pictures
@@ -142,7 +143,10 @@ class Exhibits:
         """Return one moment of a run: the picture, what is learned, and the loss."""
         self._playback.report("drawing the replay")
         assert moment.pixels is not None
-        panels = [pictures.picture_panel(moment.subject.look.colours(moment.pixels), "Restored")]
+        band = moment.subject.plane.at.get(BANDS)
+        detail = "" if band is None else f"band {band + 1}"
+        colours = moment.subject.look.colours(moment.pixels)
+        panels = [pictures.picture_panel(colours, "Restored", detail)]
         # "paper" is also what a lesson has if it does not choose.
         mode = OPENING_MODE if show.mode == "paper" else show.mode
         learned = views.draw(

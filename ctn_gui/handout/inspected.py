@@ -1,6 +1,6 @@
 """This module makes the exhibit of a view of the Inspect page, with a slider for each control."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -24,14 +24,16 @@ _MOST_VALUES, _FEW_VALUES = 32, 7
 
 
 def view_exhibit(playback: Playback, painter: Painter, show: Show, sliders: bool) -> list[Exhibit]:
-    """Return a list with the exhibit of a step's view, or an empty list if the view is empty.
+    """Return a list with the exhibit of a step's view, which is empty if that awaits a run.
 
-    With `sliders`, it has one for each of the view's controls, and one through the run.
+    With `sliders`, it has one for each of the view's controls, and one through the run. If the run
+    lacks the view, the exhibit says so, since a lesson may mean to show just that.
     """
     moments, choices = _paired_moments(playback, show), show.choices
     opening = _draw(moments[-1], choices)
     if opening.absent:
-        return []
+        reason = Still("", (), frozenset(), opening.caption)
+        return [Exhibit("", [Slider("", [reason], reason)])] if playback.attempt.inspected else []
     first = painter.figure("", opening)
 
     def record(name: str, shown: Sequence[tuple[str, Snapshot, Choices]], start: int) -> Slider:
@@ -48,8 +50,7 @@ def view_exhibit(playback: Playback, painter: Painter, show: Show, sliders: bool
 
     made = []
     if sliders:
-        controls = _recorded_controls(moments[-1], choices)
-        for control in sorted(controls, key=lambda control: control.kind == "number"):
+        for control in _recorded_controls(moments[-1], choices):
             values = _values(control)
             shown = [
                 (label, moments[-1], choices.changed(**control.choose(value)))
@@ -81,13 +82,15 @@ def _draw(snapshot: Snapshot, choices: Choices) -> Figure:
     return views.draw(snapshot, choices, *(_STACKED_SIZE if view.wide else _PAIRED_SIZE))
 
 
-def _recorded_controls(snapshot: Snapshot, choices: Choices) -> Iterator[Control]:
-    """Yield the view's numbers, and those of its tabs and menus that a lesson can set too."""
-    for control in views.controls(snapshot, choices):
-        if control.kind == "number" or (
-            control.kind in ("tabs", "menu") and _can_be_set(control.choose(control.value))
-        ):
-            yield control
+def _recorded_controls(snapshot: Snapshot, choices: Choices) -> list[Control]:
+    """Return the view's controls that a lesson can set too, and then its numbers.
+
+    If there are none of either, return all that have several values.
+    """
+    controls = [each for each in views.controls(snapshot, choices) if each.kind != "button"]
+    numbers = [each for each in controls if each.kind == "number"]
+    others = [each for each in controls if each.kind != "number"]
+    return [*(e for e in others if _can_be_set(e.choose(e.value))), *numbers] or controls
 
 
 def _can_be_set(changes: Changes) -> bool:
@@ -97,6 +100,8 @@ def _can_be_set(changes: Changes) -> bool:
 
 def _values(control: Control) -> dict[int, str]:
     """Return the values at which a control is recorded, in order, each with its label."""
+    if control.kind == "switch":
+        return {False: "off", True: "on"}
     if control.kind != "number":
         return dict(enumerate(control.entries))
     span: Sequence[int] = control.span

@@ -187,3 +187,14 @@ def test_the_command_takes_the_lecturers_photograph(tmp_path, monkeypatch, capsy
     ):
         assert cli.main(wrong) == 1
         assert cause in capsys.readouterr().err
+
+
+def test_a_cube_has_a_slider_through_its_bands_and_a_lacking_view_is_explained(tmp_path):
+    cube = ONE_STEP.replace("side = 64", 'side = 32\nsample = "Farmland"').replace("= 10", "= 1")
+    cube += 'show = { band = 5, spectrum = true }\n[[step]]\ntitle = "a"\ntext = "b"\n'
+    cube += 'recall = ["ring"]\nshow = { page = "inspect", view = "network" }\n'
+    page, _ = written(tmp_path, cube)
+    assert page.labels()[0] == [str(band) for band in range(1, 49)]
+    assert page.all("input")[0]["value"] == "4" and "Band 5 is shown" in page.text
+    assert "The spectrum at row 31, column 31." in page.text
+    assert "has no core networks" in page.text
