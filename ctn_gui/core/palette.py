@@ -84,6 +84,8 @@ class Ink(NamedTuple):
         share = _SHADES[self.variant % len(_SHADES)]
         if sum(channels) > 3 * 160:  # a pale colour has little room towards white
             share = -share
+        if dark and share < 0:  # a dark shade must stay visible on a dark background
+            share *= 0.7
         target = 255 if share > 0 else 0
         return "#" + bytes(round(each + abs(share) * (target - each)) for each in channels).hex()
 

@@ -69,6 +69,11 @@ class Chart:
     note: str = ""  # sentences on what the lines are, to show under the plot
     stretches: Sequence[Stretch] = ()  # of the x axis, each to be labelled where it starts
 
+    @property
+    def band_opacity(self) -> float:
+        """Return how opaque to draw each band, so that the lines show where many overlap."""
+        return min(0.15, 0.5 / max(1, sum(line.band is not None for line in self.lines)))
+
 
 def stretch_labels(
     chart: Chart, low: float, high: float, gap: float
@@ -325,12 +330,7 @@ def _chart_by_setting(comparison: Comparison, y: str) -> Chart:
     found = _result_lines(
         comparison, y, SWEEP, lambda e: places[e.swept[name]] if name in e.swept else np.nan
     )
-    lines = [
-        Line(each.label, each.ink, span, each.y[[0, 0]], (span[:0], span[:0]), level=True)
-        if np.isnan(each.x[0])
-        else each
-        for each in found
-    ]
+    lines = [_as_level(line, span) if np.isnan(line.x[0]) else line for line in found]
     heights = [height for line in lines for height in line.y]
     return Chart(
         x_label=sweep.heading(name),
@@ -342,6 +342,15 @@ def _chart_by_setting(comparison: Comparison, y: str) -> Chart:
         ticks={float(place): sweep.value_text(name, value) for value, place in places.items()},
         note=_about_results(comparison),
     )
+
+
+def _as_level(line: Line, span: Numbers) -> Line:
+    """Return a line of one result as a horizontal line across `span`, with its spread as a band."""
+    y = line.y[[0, 0]]
+    band = None if line.spread is None else (y - line.spread[0], y + line.spread[0])
+    # A logarithmic axis could not show a band that reaches 0.
+    band = band if band and band[0][0] > 0 else None
+    return Line(line.label, line.ink, span, y, (span[:0], span[:0]), level=True, band=band)
 
 
 def _about_results(comparison: Comparison) -> str:

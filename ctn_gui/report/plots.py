@@ -15,12 +15,13 @@ from ctn_gui.report.charts import Chart, Line, stretch_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
 
 # The axes' size in inches. Shrunk to one column of a paper, the text keeps about 7 points.
 _WIDTH, _HEIGHT = 3.9, 2.6
 _POINTS, _SMALL_POINTS = 9, 7.5
 # About how many characters of each size fit across the figure.
-_LEGEND_CHARACTERS, _NOTE_CHARACTERS = 66, 82
+_LEGEND_CHARACTERS, _NOTE_CHARACTERS = 72, 82
 _KEY_CHARACTERS = 9  # the room that a legend's sample of a line takes
 _MARKERS = "osD^v"
 
@@ -33,7 +34,7 @@ def render(chart: Chart, kind: str) -> bytes:
     axes = figure.add_axes((0, 0, 1, 1))
     axes.set_xscale("log" if chart.log_x else "linear")
     axes.set_yscale("log" if chart.log_y else "linear")
-    keys = [_draw_line(axes, line) for line in chart.lines]
+    keys = [_draw_line(axes, line, chart.band_opacity) for line in chart.lines]
     _format_axes(axes, chart)
     _label_stretches(axes, chart)
     above: Any = axes.xaxis.label
@@ -44,14 +45,14 @@ def render(chart: Chart, kind: str) -> bytes:
     return figure_bytes(figure, kind, bbox_inches="tight", pad_inches=0.04)
 
 
-def _draw_line(axes: "Axes", line: Line) -> Any:
+def _draw_line(axes: "Axes", line: Line, band_opacity: float) -> Any:
     """Draw a line with its band, dots and error bars. Return its sample for the legend."""
     from matplotlib.lines import Line2D
 
     colour, marker = line.ink.colour(), _MARKERS[line.ink.variant % len(_MARKERS)]
     style: dict[str, Any] = {"color": colour, "linestyle": (0, line.dashes), "linewidth": 1.4}
     if line.band:
-        axes.fill_between(line.x, *line.band, color=colour, alpha=0.13, linewidth=0)
+        axes.fill_between(line.x, *line.band, color=colour, alpha=band_opacity, linewidth=0)
     axes.plot(line.x, line.y, **style)
     axes.plot(*line.dots, marker, color=colour, markersize=4.5, zorder=3)
     if line.spread is not None:
@@ -61,7 +62,7 @@ def _draw_line(axes: "Axes", line: Line) -> Any:
 
 def _format_axes(axes: "Axes", chart: Chart) -> None:
     """Give the axes their labels, round ticks and grid."""
-    from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
+    from matplotlib.ticker import MaxNLocator, NullLocator
 
     axes.set_xlabel(chart.x_label, fontsize=_POINTS)
     axes.set_ylabel(chart.y_label, fontsize=_POINTS)
@@ -69,18 +70,27 @@ def _format_axes(axes: "Axes", chart: Chart) -> None:
     if chart.ticks:
         axes.set_xticks(list(chart.ticks), list(chart.ticks.values()), parse_math=False)
         axes.xaxis.set_minor_locator(NullLocator())
-    elif chart.log_x and axes.get_xlim()[1] < 1e5:
-        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-    elif not chart.log_x and chart.x_label in ("Step", "Slice"):
+    elif chart.log_x:
+        _set_log_ticks(axes.xaxis)
+    elif chart.x_label in ("Step", "Slice"):
         axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10]))
-    bottom, top = axes.get_ylim()
-    if chart.log_y and 10 * bottom <= top < 1000 * bottom:
-        axes.set_yticks([], minor=True)
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    if chart.log_y:
+        _set_log_ticks(axes.yaxis)
     axes.grid(color="#e4e4e4", linewidth=0.6)
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
+
+
+def _set_log_ticks(axis: "Axis") -> None:
+    """Label a logarithmic axis with a few plain, round numbers. A wide one keeps powers of ten."""
+    from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
+
+    low, high = axis.get_view_interval()
+    if high < 1000 * low and high < 1e6:
+        subs = (1, 2, 5) if high < 100 * low else (1, 3)
+        axis.set_major_locator(MaxNLocator(5) if high < 5 * low else LogLocator(subs=subs))
+        axis.set_minor_locator(NullLocator())
+        axis.set_major_formatter(StrMethodFormatter("{x:,g}"))
 
 
 def _label_stretches(axes: "Axes", chart: Chart) -> None:

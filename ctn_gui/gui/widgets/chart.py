@@ -10,6 +10,7 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import (
+    QBrush,
     QColor,
     QFontInfo,
     QFontMetrics,
@@ -36,8 +37,8 @@ from ctn_gui.report.curves import Numbers
 
 _SYMBOLS = {"o": "●", "s": "■", "d": "◆", "t1": "▲", "t": "▼"}
 _MOST_IN_LEGEND = 12
+_CHOSEN_BAND_OPACITY = 0.2
 _LONG_LABEL = 36  # characters. A longer label may break between its settings.
-_BAND_OPACITY = 0.16
 _EMPTY = Chart(x_label="", y_label="", lines=())
 
 
@@ -90,7 +91,7 @@ class _Curve(QGraphicsItem):
     def __init__(self, box: pg.ViewBox) -> None:
         super().__init__()
         self._path, self._pen, self._bounds = QPainterPath(), QPen(), box.viewRect()
-        self._band = QPainterPath()
+        self._brush = QBrush()
         box.sigRangeChanged.connect(lambda: self._set_bounds(box.viewRect()))
 
     def set_points(self, x: Numbers, y: Numbers, joins: object, pen: QPen) -> None:
@@ -98,18 +99,15 @@ class _Curve(QGraphicsItem):
         self._path, self._pen = pg.arrayToQPath(x, y, joins, finiteCheck=False), pen
         self.update()
 
-    def set_band(self, x: Numbers, y: Numbers) -> None:
-        """Set the outline of the band around the line, which may have no points."""
-        self._band = pg.arrayToQPath(x, y, "all", finiteCheck=False)
+    def set_fill(self, colour: QColor) -> None:
+        """Fill the line's outline with this colour."""
+        self._brush = QBrush(colour)
 
     def boundingRect(self) -> QRectF:
         return self._bounds
 
     def paint(self, painter: QPainter, *_: Any) -> None:
-        if not self._band.isEmpty():
-            colour = self._pen.color()
-            colour.setAlphaF(_BAND_OPACITY * colour.alphaF() ** 2)
-            painter.fillPath(self._band, colour)
+        painter.setBrush(self._brush)
         painter.setPen(self._pen)
         painter.drawPath(self._path)
 
@@ -149,6 +147,7 @@ class _Plot(pg.PlotWidget):
                 part.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
         self._box = item.getViewBox()
         self._curves: list[_Curve] = []
+        self._bands: list[_Curve] = []
         self._dots = pg.ScatterPlotItem(size=dot, pen=None)
         self._dots.setZValue(2)
         self._bars = _Curve(self._box)
@@ -166,20 +165,14 @@ class _Plot(pg.PlotWidget):
         if chart.stretches or self._chart.stretches:
             self.viewport().update()  # the labels are no item of the scene
         self._chart = chart
-        while len(self._curves) < len(chart.lines):
-            self._curves.append(_Curve(self._box))
-            self._box.addItem(self._curves[-1], ignoreBounds=True)
-        for index, curve in enumerate(self._curves):
-            curve.setVisible(index < len(chart.lines))
-        dots, points = [], []
+        self._show_items(self._curves, len(chart.lines))
+        dots, points = [], self._draw_bands(faint)
         for curve, line in zip(self._curves, chart.lines, strict=False):
             pen = _pen_for(line, is_faint := line in faint)
             x, y = self._to_plot_coordinates(line.x, line.y)
             known = np.isfinite(y)  # the line breaks at the others
             path = x[known], y[known]
             curve.set_points(*path, "all" if known.all() else np.roll(known, -1)[known], pen)
-            points.append(outline := self._band_outline(line))
-            curve.set_band(*outline)
             curve.setZValue(0 if is_faint else 1)
             points += [path, ends := self._to_plot_coordinates(*line.dots)]
             style = {"brush": pen.color(), "symbol": _symbol_for(line)}
@@ -209,14 +202,12 @@ class _Plot(pg.PlotWidget):
         painter.setFont(font)
         for place, stretch in stretch_labels(self._chart, low, high, metrics.ascent() / scale):
             left = area.left() + (place - low) * scale
-            room = round(area.height())
+            room = round(area.height()) - 2
             label = metrics.elidedText(stretch.label, Qt.TextElideMode.ElideRight, room)
             painter.save()
-            painter.translate(left, area.top())
+            painter.translate(left, area.bottom() - 2)  # a loss starts high, so there is room below
             painter.rotate(-90)
-            box = QRectF(
-                -(width := metrics.horizontalAdvance(label)), 0, width + 1, metrics.height()
-            )
+            box = QRectF(0, 0, metrics.horizontalAdvance(label) + 1, metrics.height())
             veil = QColor(theme().colours.panel)
             veil.setAlphaF(0.7)
             painter.fillRect(box.adjusted(0, 2, 0, -2), veil)
@@ -224,14 +215,28 @@ class _Plot(pg.PlotWidget):
             painter.drawText(box, Qt.TextFlag.TextDontClip, label)
             painter.restore()
 
-    def _band_outline(self, line: Line) -> tuple[Numbers, Numbers]:
-        """Return the plotted x and y along a band's lower edge, and back along its upper edge."""
-        if line.band is None:
-            return line.x[:0], line.y[:0]
-        lower, upper = line.band
-        return self._to_plot_coordinates(
-            np.append(line.x, line.x[::-1]), np.append(lower, upper[::-1])
-        )
+    def _show_items(self, items: list[_Curve], count: int) -> None:
+        """Show so many of a list's items and hide the rest. Those that it lacks are made."""
+        while len(items) < count:
+            items.append(_Curve(self._box))
+            self._box.addItem(items[-1], ignoreBounds=True)
+        for index, item in enumerate(items):
+            item.setVisible(index < count)
+
+    def _draw_bands(self, faint: Collection[Line]) -> list[tuple[Numbers, Numbers]]:
+        """Draw the bands behind the lines that stand out, and return their outlines as plotted."""
+        chart, outlines = self._chart, []
+        banded = [(line, line.band) for line in chart.lines if line.band and line not in faint]
+        self._show_items(self._bands, len(banded))
+        for item, (line, (lower, upper)) in zip(self._bands, banded, strict=False):
+            x, y = np.append(line.x, line.x[::-1]), np.append(lower, upper[::-1])
+            outlines.append(outline := self._to_plot_coordinates(x, y))
+            colour = ink_colour(line.ink)
+            colour.setAlphaF(_CHOSEN_BAND_OPACITY if faint else chart.band_opacity)
+            item.set_fill(colour)
+            item.set_points(*outline, "all", QPen(Qt.PenStyle.NoPen))
+            item.setZValue(-1)
+        return outlines
 
     def _to_plot_coordinates(self, x: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
         """Return x and y as they are plotted, which is log10 on a logarithmic axis."""

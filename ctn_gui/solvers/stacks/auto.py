@@ -232,7 +232,7 @@ class _Contest:
         for name in again:
             entry = self.entries[name]
             entry.values, _ = yield from self._run(
-                entry.solver, self._whole, f"Finishing {name}", f"{name}, finishing"
+                entry.solver, self._whole, f"Finishing {name}", f"finishing {name}"
             )
             self._mix()
         yield self._step(None, 1.0)
