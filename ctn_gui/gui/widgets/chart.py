@@ -363,7 +363,7 @@ def _symbol_for(line: Line) -> str:
 
 def _legend_entry(line: Line) -> str:
     """Return a line's entry in the legend as HTML: a coloured mark and the label."""
-    mark, colour = "┈" if line.level else _SYMBOLS[_symbol_for(line)], ink_colour(line.ink)
+    mark, colour = "•••" if line.level else _SYMBOLS[_symbol_for(line)], ink_colour(line.ink)
     spaces = "(?<!,) " if len(line.label) > _LONG_LABEL else " "
     label = re.sub(spaces, "&nbsp;", html.escape(line.label)).replace("-", "\u2011")
     return f'<span style="color: {colour.name()}">{mark}</span>&nbsp;{label}'
