@@ -23,7 +23,7 @@ from ctn_gui.lessons.model import PlannedRun, Show
 from ctn_gui.report import charts
 from ctn_gui.report.comparison import METRICS
 
-_TABLE_COLUMNS = ("psnr", "seconds", "iterations", "rank", "parameters")
+_TABLE_COLUMNS = ("psnr", "seconds", "iterations", "parameters")
 # The width, the height and the size of text, of a replay's weights and of its loss.
 _WEIGHTS_SIZE = (230, 254, 15)
 _LOSS_SIZE = (390, 240, 14)

@@ -33,7 +33,8 @@ def view_exhibit(playback: Playback, painter: Painter, show: Show, sliders: bool
     opening = _draw(moments[-1], choices)
     if opening.absent:
         reason = Still("", (), frozenset(), opening.caption)
-        return [Exhibit("", [Slider("", [reason], reason)])] if playback.attempt.inspected else []
+        meant = sliders and playback.attempt.inspected
+        return [Exhibit("", [Slider("", [reason], reason)])] if meant else []
     first = painter.figure("", opening)
 
     def record(name: str, shown: Sequence[tuple[str, Snapshot, Choices]], start: int) -> Slider:
@@ -58,7 +59,11 @@ def view_exhibit(playback: Playback, painter: Painter, show: Show, sliders: bool
             ]
             made.append(record(control.name, shown, list(values).index(control.value)))
         through_run = [(moment.moment, moment, choices) for moment in moments]
-        made.append(record("Training", through_run, len(moments) - 1))
+        training = record("Training", through_run, len(moments) - 1)
+        if show.point_at == "replay":
+            made.insert(0, replace(training, slow=True))
+        else:
+            made.append(training)
     made = [each for each in made if len({still.markup for still in each.stills}) > 1]
     return [Exhibit(opening.title, made or [Slider("", [first], first)])]
 

@@ -24,6 +24,7 @@ class Slider:
     name: str  # of what the slider changes
     stills: list[Still]
     first: Still  # which is shown until the slider is moved
+    slow: bool = False  # whether Play leaves time to read each still
 
     def halve(self) -> None:
         """Keep about half of the stills, evenly spread, with both ends and the first shown.

@@ -8,6 +8,7 @@ segmentation. A part that has no gutter keeps its size, and the reader scrolls i
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from ctn_gui.inspection.drawing.figure import Box, Figure, Polyline, Raster, Shape, Text
@@ -16,8 +17,8 @@ from ctn_gui.inspection.drawing.render import set_text
 Mark = Text | Raster | Polyline | Shape
 
 # In CSS pixels: the room for a panel on a phone, and the size of the smallest legible text.
-PHONE_WIDTH = 350
-SMALLEST_TEXT = 10.5
+PHONE_WIDTH = 364
+SMALLEST_TEXT = 10
 # A panel without text may shrink to this share of its size.
 _SMALLEST_SCALE = 0.6
 # In the figure's pixels.
@@ -82,29 +83,47 @@ def cut(figure: Figure) -> list[Panel]:
 
 
 def _cut(placed: list[_Placed]) -> list[Panel]:
-    """Return the panels of some marks."""
-    bounds = _bounds([each.box for each in placed])
-    panel = Panel(bounds.inset(-_MARGIN), [each.mark for each in placed])
+    """Return the panels of some marks, in reading order."""
+    panel = _panel_of(placed)
     if panel.least_width <= PHONE_WIDTH:
         return [panel]
-    across, down = _gutters(placed, 0), _gutters(placed, 1)
-    gutters = down if _is_chart(panel, across) else [*across, *down]
+    gutters = [*_gutters(placed, 0), *_gutters(placed, 1)]
     if not gutters:
         return [panel]
     # Among the widest, one between rows keeps the order of reading, and one in the middle gives
     # the fewest panels.
     wide = _ALIKE * max(each.width for each in gutters)
-    axis, _, middle = min(
-        (each for each in gutters if each.width >= wide),
-        key=lambda each: (-each.axis, abs(each.middle - bounds.centre[each.axis])),
-    )
-    first = _cut([each for each in placed if each.box.centre[axis] < middle])
-    second = _cut([each for each in placed if each.box.centre[axis] >= middle])
-    return [*first, *second]
+    gutters.sort(key=lambda e: (e.width < wide, -e.axis, abs(e.middle - panel.box.centre[e.axis])))
+    chosen = gutters[0]
+    if chosen.axis == 0:
+        # A narrower gutter is better if the two sides then need no further cut.
+        enough = (e for e in gutters if e.axis == 0 and all(map(_fits, _sides(placed, e))))
+        chosen = next(enough, chosen)
+    return [each for side in _sides(placed, chosen) for each in _cut(side)]
+
+
+def _panel_of(placed: Sequence[_Placed]) -> Panel:
+    """Return the panel that just holds some marks."""
+    bounds = _bounds([each.box for each in placed])
+    return Panel(bounds.inset(-_MARGIN), [each.mark for each in placed])
+
+
+def _fits(placed: Sequence[_Placed]) -> bool:
+    """Return whether some marks are legible as one panel on a phone."""
+    return _panel_of(placed).least_width <= PHONE_WIDTH
+
+
+def _sides(placed: Sequence[_Placed], gutter: _Gutter) -> tuple[list[_Placed], list[_Placed]]:
+    """Return the marks before a gutter, and those after it."""
+    before = [each for each in placed if each.box.centre[gutter.axis] < gutter.middle]
+    return before, [each for each in placed if each.box.centre[gutter.axis] >= gutter.middle]
 
 
 def _gutters(placed: list[_Placed], axis: int) -> list[_Gutter]:
-    """Return the gutters along one axis, but for those that part labels from what they name."""
+    """Return the gutters along one axis, but for those that would change what is shown.
+
+    Labels must stay with what they name, and the bars of one chart must keep one scale.
+    """
     strips: list[list[_Placed]] = []
     gutters, reached = [], -math.inf
     for each in sorted(placed, key=lambda each: each.span(axis)):
@@ -116,7 +135,8 @@ def _gutters(placed: list[_Placed], axis: int) -> list[_Gutter]:
         strips[-1].append(each)
         reached = max(reached, end)
     drawn = [k for k, strip in enumerate(strips) if not _is_all_text(strip)]
-    closed: set[_Gutter] = set()
+    pairs = zip(gutters, pairwise(strips), strict=True)
+    closed = {gutter for gutter, (one, other) in pairs if _baselines(one) & _baselines(other)}
     for index, strip in enumerate(strips):
         if drawn and _is_labels(strip, axis):
             ways = (gutters[min(index, other) : max(index, other)] for other in drawn)
@@ -125,25 +145,28 @@ def _gutters(placed: list[_Placed], axis: int) -> list[_Gutter]:
 
 
 def _is_all_text(strip: Sequence[_Placed]) -> bool:
-    """Return whether some marks are all text."""
-    return all(isinstance(each.mark, Text) for each in strip)
+    """Return whether some marks are only texts, and the boxes behind them."""
+    centres = [box.centre for mark, box in strip if isinstance(mark, Text)]
+    return all(
+        isinstance(mark, Text) or (isinstance(mark, Shape) and any(map(box.holds, centres)))
+        for mark, box in strip
+    )
 
 
 def _is_labels(strip: Sequence[_Placed], axis: int) -> bool:
     """Return whether a strip is a row of several texts, or a narrow column of text."""
     if not _is_all_text(strip):
         return False
-    return len(strip) > 1 if axis else _bounds([each.box for each in strip]).width < _WIDEST_LABEL
+    if axis:
+        return sum(isinstance(each.mark, Text) for each in strip) > 1
+    return _bounds([each.box for each in strip]).width < _WIDEST_LABEL
 
 
-def _is_chart(panel: Panel, gutters: Sequence[_Gutter]) -> bool:
-    """Return whether these gutters between columns lie within one chart, as between its bars.
-
-    That is so if the panel has no image, and none of the gutters is clearly the widest.
-    """
-    widths = sorted(each.width for each in gutters)
-    has_image = any(isinstance(mark, Raster) for mark in panel.marks)
-    return not has_image and len(widths) > 1 and widths[-2] > _ALIKE * widths[-1]
+def _baselines(strip: Sequence[_Placed]) -> set[int]:
+    """Return the heights on which a strip's bars stand. A strip with an image has none."""
+    if _is_all_text(strip) or any(isinstance(each.mark, Raster) for each in strip):
+        return set()
+    return {round(box.bottom) for mark, box in strip if isinstance(mark, Shape) and mark.fill}
 
 
 def _is_visible(mark: Mark) -> bool:

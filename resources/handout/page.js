@@ -1,7 +1,7 @@
 // This script only chooses what is in view. Every still was drawn when the page was written.
 "use strict";
 
-const PLAY_MS = 450;
+const PLAY_MS = 450, SLOW_PLAY_MS = 1200;
 const recording = JSON.parse(document.getElementById("recording").textContent);
 
 function connectSlider(controls) {
@@ -37,7 +37,7 @@ function connectSlider(controls) {
   input.addEventListener("input", () => { pause(); show(); });
   play.addEventListener("click", () => {
     if (timer !== null) return pause();
-    timer = setInterval(advance, PLAY_MS);
+    timer = setInterval(advance, "slow" in controls.dataset ? SLOW_PLAY_MS : PLAY_MS);
     play.setAttribute("aria-pressed", "true");
     advance();
   });

@@ -35,11 +35,12 @@ def test_headings_stay_with_their_columns_even_across_the_widest_gutter():
 
 
 def test_a_chart_is_not_cut_between_its_bars():
-    figure = Figure(800, 300, 14)
-    for cell in figure.box.grid(1, 8, 30):
+    figure = Figure(1000, 300, 14)
+    chart, picture = figure.box.split_left(800, 10)
+    for cell in chart.grid(1, 8, 30):
         figure.shape(figure.heading(cell, "bar"), "accent")
-    (panel,) = panels.cut(figure)
-    assert panel.least_width > panels.PHONE_WIDTH
+    figure.raster(picture, GREY)
+    assert texts(figure) == [["bar"] * 8, []]
 
 
 def test_an_image_is_kept_once_and_can_be_shrunk():
