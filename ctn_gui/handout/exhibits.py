@@ -1,6 +1,7 @@
 """This module makes the exhibits of a step's pictures, charts and replays."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -14,18 +15,19 @@ from ctn_gui.handout.model import Exhibit, Slider, Still
 from ctn_gui.handout.panels import Panel
 from ctn_gui.handout.playback import Playback
 from ctn_gui.handout.svg import Painter
-from ctn_gui.inspection import views
-from ctn_gui.inspection.choices import OPENING_MODE, Choices
+from ctn_gui.inspection.choices import Choices
 from ctn_gui.inspection.drawing.figure import Figure
+from ctn_gui.inspection.methods import inspection_of
 from ctn_gui.inspection.snapshot import Rect, Snapshot
+from ctn_gui.inspection.view import NothingToShow
 from ctn_gui.inspection.views import overview
 from ctn_gui.lessons.model import PlannedRun, Show
 from ctn_gui.report import charts
 from ctn_gui.report.comparison import METRICS
 
-_TABLE_COLUMNS = ("psnr", "seconds", "iterations", "parameters")
+_TABLE_COLUMNS = ("psnr", "seconds", "iterations", "rank", "parameters")
 # The width, the height and the size of text, of a replay's weights and of its loss.
-_WEIGHTS_SIZE = (230, 254, 15)
+_WEIGHTS_SIZE = (244, 268, 15)
 _LOSS_SIZE = (390, 240, 14)
 
 
@@ -148,11 +150,11 @@ class Exhibits:
         colours = moment.subject.look.colours(moment.pixels)
         panels = [pictures.picture_panel(colours, "Restored", detail)]
         # "paper" is also what a lesson has if it does not choose.
-        mode = OPENING_MODE if show.mode == "paper" else show.mode
-        learned = views.draw(
-            moment, Choices(view=overview.MINIATURE.name, mode=mode), *_WEIGHTS_SIZE
-        )
-        if not learned.absent:
+        mode = inspection_of(moment).opening_mode if show.mode == "paper" else show.mode
+        learned, choices = Figure(*_WEIGHTS_SIZE), Choices(view=overview.MINIATURE.name, mode=mode)
+        # A run may have no cores, and one that is about to diverge overflows.
+        with suppress(NothingToShow), np.errstate(all="ignore"):
+            overview.draw_learned(learned, learned.box, moment, choices)
             panels.append(Panel.of(learned))
         loss = Figure(*_LOSS_SIZE)
         overview.draw_loss(loss, loss.box, moment)

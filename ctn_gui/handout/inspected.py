@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -21,6 +22,11 @@ from ctn_gui.lessons.model import Show
 _SIZE, _STACKED_SIZE, _PAIRED_SIZE = (800, 440, 15), (860, 800, 17), (1400, 560, 17)
 # A number with a longer span than this is recorded at a few values only.
 _MOST_VALUES, _FEW_VALUES = 32, 7
+_FEW_SPOTS = 12
+
+# What to draw at one position of a slider: its label, the snapshot and the choices.
+_Position = tuple[str, Snapshot, Choices]
+Item = TypeVar("Item")
 
 
 def view_exhibit(playback: Playback, painter: Painter, show: Show, sliders: bool) -> list[Exhibit]:
@@ -37,33 +43,29 @@ def view_exhibit(playback: Playback, painter: Painter, show: Show, sliders: bool
         return [Exhibit("", [Slider("", [reason], reason)])] if meant else []
     first = painter.figure("", opening)
 
-    def record(name: str, shown: Sequence[tuple[str, Snapshot, Choices]], start: int) -> Slider:
-        """Return the slider through some labelled drawings, of which `start` is the step's own."""
+    def record(name: str, positions: Sequence[_Position]) -> Slider:
+        """Return the slider through some positions. It opens on the step's own, if it has that."""
         stills: list[Still] = []
-        own = replace(first, label=shown[start][0])
-        for index, (label, moment, chosen) in enumerate(shown):
+        start = 0
+        for label, moment, chosen in positions:
             playback.report("drawing the figures")
-            if index == start:
-                stills.append(own)
+            if moment is moments[-1] and chosen is choices:
+                start = len(stills)
+                stills.append(replace(first, label=label))
             elif not (figure := _draw(moment, chosen)).absent:
                 stills.append(painter.figure(label, figure))
-        return Slider(name, stills, own)
+        return Slider(name, stills, stills[start] if stills else first)
 
     made = []
     if sliders:
         for control in _recorded_controls(moments[-1], choices):
-            values = _values(control)
-            shown = [
-                (label, moments[-1], choices.changed(**control.choose(value)))
-                for value, label in values.items()
-            ]
-            made.append(record(control.name, shown, list(values).index(control.value)))
-        through_run = [(moment.moment, moment, choices) for moment in moments]
-        training = record("Training", through_run, len(moments) - 1)
+            made.append(record(control.name, _control_positions(control, moments[-1], choices)))
+        training = record("Training", [(moment.moment, moment, choices) for moment in moments])
         if show.point_at == "replay":
             made.insert(0, replace(training, slow=True))
         else:
             made.append(training)
+        made.append(record("Point at", _pointer_positions(opening, moments[-1], choices)))
     made = [each for each in made if len({still.markup for still in each.stills}) > 1]
     return [Exhibit(opening.title, made or [Slider("", [first], first)])]
 
@@ -103,13 +105,30 @@ def _can_be_set(changes: Changes) -> bool:
     return changes.keys() <= Show.options().keys()
 
 
-def _values(control: Control) -> dict[int, str]:
-    """Return the values at which a control is recorded, in order, each with its label."""
+def _control_positions(control: Control, snapshot: Snapshot, choices: Choices) -> list[_Position]:
+    """Return the positions at which a control is recorded, in order."""
     if control.kind == "switch":
-        return {False: "off", True: "on"}
-    if control.kind != "number":
-        return dict(enumerate(control.entries))
-    span: Sequence[int] = control.span
-    if len(span) > _MOST_VALUES:
-        span = [span[k] for k in np.linspace(0, len(span) - 1, _FEW_VALUES).round().astype(int)]
-    return {value: str(value) for value in sorted({*span, control.value})}
+        labels: dict[int, str] = {False: "off", True: "on"}
+    elif control.kind == "number":
+        span = control.span if len(control.span) <= _MOST_VALUES else _few(control.span)
+        labels = {value: str(value) for value in sorted({*span, control.value})}
+    else:
+        labels = dict(enumerate(control.entries))
+    changed = {v: choices.changed(**control.choose(v)) for v in labels if v != control.value}
+    return [(label, snapshot, changed.get(value, choices)) for value, label in labels.items()]
+
+
+def _pointer_positions(figure: Figure, snapshot: Snapshot, choices: Choices) -> list[_Position]:
+    """Return positions for some of the things that a figure lets the pointer alone choose."""
+    spots = [spot for spot in figure.spots if spot.follows_pointer]
+    return [
+        (spot.read(0, 0), snapshot, choices.changed(**spot.choose(0, 0)))
+        for spot in _few(spots, _FEW_SPOTS)
+        if spot.choose
+    ]
+
+
+def _few(items: Sequence[Item], count: int = _FEW_VALUES) -> list[Item]:
+    """Return at most `count` items, evenly spread from the first to the last."""
+    places = np.linspace(0, len(items) - 1, min(count, len(items))).round().astype(int)
+    return [items[place] for place in places]

@@ -198,3 +198,12 @@ def test_a_cube_has_a_slider_through_its_bands_and_a_lacking_view_is_explained(t
     assert page.all("input")[0]["value"] == "4" and "Band 5 is shown" in page.text
     assert "The spectrum at row 31, column 31." in page.text
     assert "has no core networks" in page.text
+
+
+def test_what_the_pointer_chooses_in_the_window_gets_a_slider(tmp_path):
+    lesson = ONE_STEP.replace("side = 64", "side = 32").replace('"gd"', '"patch-ctn"')
+    lesson = lesson.replace("= 10", "= 0") + 'show = { page = "inspect", view = "weights" }\n'
+    page, _ = written(tmp_path, lesson)
+    (units,) = (labels for labels in page.labels() if "unit" in labels[0])
+    assert (units[0], units[-1], len(units)) == ("Network 1, unit 1", "Network 3, unit 16", 12)
+    assert "Click the picture" not in page.text

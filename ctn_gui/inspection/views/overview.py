@@ -57,7 +57,7 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     else:
         plots.draw_picture(figure, restored, subsample(snapshot.pixels, KEPT_SIDE), subject.look)
     try:
-        _draw_learned(figure, learned, snapshot, choices)
+        draw_learned(figure, learned, snapshot, choices)
     except NothingToShow as reason:
         figure.text(
             figure.heading(learned, "Weights"), str(reason), "muted", align="left", wrap=True
@@ -77,11 +77,11 @@ def draw_miniature(figure: Figure, snapshot: Snapshot, choices: Choices) -> None
         if choices.part:
             text = f"For the outlined {noun}. Click the picture for another."
         figure.text(strip, text, "muted", 0.92, align="left")
-    _draw_learned(figure, box, snapshot, choices)
+    draw_learned(figure, box, snapshot, choices)
     figure.title = figure.caption = f"What {snapshot.subject.title} has learned, {snapshot.moment}"
 
 
-def _draw_learned(figure: Figure, box: Box, snapshot: Snapshot, choices: Choices) -> None:
+def draw_learned(figure: Figure, box: Box, snapshot: Snapshot, choices: Choices) -> None:
     """Draw the solver's miniature, or else its cores. A click on either opens the full view."""
     common.require_cores(snapshot)
     first = len(figure.spots)
