@@ -220,7 +220,7 @@ def _run_repairs(
             if verdict.status is Status.FAILED:
                 print_message(f"ctn: {with_file_name(repair.source, verdict.message)}")
             elif not quiet and (
-                verdict.status is Status.DONE or len(repairs) == 1 or repair.in_place
+                verdict.status is not Status.SKIPPED or len(repairs) == 1 or repair.in_place
             ):
                 print_message(f"{repair.source} -> {repair.target}: {verdict.message}")
     notices.print_counts()

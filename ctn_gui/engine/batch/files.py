@@ -55,6 +55,7 @@ class Status(enum.StrEnum):
     """How one file of a batch ended, in the word that the user sees."""
 
     DONE = "restored"
+    UNCHANGED = "unchanged"  # it is written, but nothing was found to repair
     SKIPPED = "skipped"
     FAILED = "failed"
 
@@ -223,7 +224,10 @@ def _save(item: _Loaded, result: Result, settings: Settings, notify: Notify) -> 
             )
     except Exception as error:
         return Verdict(repair, Status.FAILED, explain(error))
-    return Verdict(repair, Status.DONE, _summary(item.task.missing, result))
+    missing = item.task.missing
+    filled = missing is not None and missing.any()
+    same = not (filled or settings.resize) and np.array_equal(pixels, item.task.pixels, True)
+    return Verdict(repair, Status.UNCHANGED if same else Status.DONE, _summary(missing, result))
 
 
 def _summary(missing: Missing | None, result: Result) -> str:

@@ -8,7 +8,8 @@ from functools import cached_property, partial
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from ctn_gui.core.adjust.strength import COLOUR_STRENGTH, STRENGTH
-from ctn_gui.core.options import AUTO, Option
+from ctn_gui.core.damage.selection import DustSearch
+from ctn_gui.core.options import AUTO, Option, Value
 from ctn_gui.core.task import SIGMA, Method
 from ctn_gui.engine.batch import files, planning
 from ctn_gui.engine.batch.series import TimeLeft
@@ -38,6 +39,13 @@ def _boolean_option(name: str, label: str, help: str) -> Option:
 
 
 _OPTIONS = (
+    _boolean_option(
+        "dust", "Find dust and scratches", "Repair what the finder marks in each file."
+    ),
+    *DustSearch.options().values(),
+    SIGMA,
+    STRENGTH,
+    COLOUR_STRENGTH,
     Option(
         name="format",
         label="Format",
@@ -47,16 +55,19 @@ _OPTIONS = (
         choices=(_SAME, *_SUFFIXES),
     ),
     *SaveOptions.options().values(),
-    SIGMA,
-    STRENGTH,
-    COLOUR_STRENGTH,
     _boolean_option(
         "recursive", "Include subfolders", "Their results go to subfolders of the same names."
     ),
     _boolean_option("invert_mask", "Black is missing in the masks", "Invert each mask."),
     _boolean_option("transparent_is_missing", "Transparent pixels are missing", "Fill them in."),
+    _boolean_option(
+        "non_finite",
+        "The files have NaN or infinite values",
+        "Such values are always filled in. Tick this if there is nothing else to repair.",
+    ),
     _boolean_option("skip", "Skip results that exist already", "Resume a batch that was stopped."),
 )
+_REPAIRS = ("dust", "sigma", "transparent_is_missing", "non_finite")
 _OF_STACKS = (
     _boolean_option(
         "as_stack", "The folder is the frames of one stack", "They are restored together."
@@ -97,6 +108,7 @@ class BatchDialog(JobDialog):
     def __init__(self, parent: QWidget, controller: Controller) -> None:
         super().__init__(parent, controller, "Batch")
         self._time_left = TimeLeft()
+        self._taken: dict[str, Value] = {}  # the window's settings when the dialog last opened
         folder = {"Folder": partial(choose_folder, self, "Choose a folder")}
         file = {"File": partial(choose_file, self, "Choose a mask")}
         self.source = forms.PathField("Pictures", "The folder to restore.", folder)
@@ -105,7 +117,9 @@ class BatchDialog(JobDialog):
         self.target = forms.PathField("Results", "A folder, made if need be.", folder)
         options = {option.name: replace(option, advanced=False) for option in _OPTIONS}
         options |= {option.name: option for option in _OF_STACKS}
-        self.form = forms.OptionsForm(options, percent={"strength", "colour_strength"})
+        self.form = forms.OptionsForm(
+            options, percent={"sensitivity", "strength", "colour_strength"}
+        )
         self.form.disclosure.setText("Stacks")
         ui.describe(self.form.disclosure, "Stacks", "Say how stacks are to be read.")
         self.log = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
@@ -113,12 +127,14 @@ class BatchDialog(JobDialog):
         self.log.setAccessibleName("Report")
         places = forms.form_layout(self.source, self.masks, self.target)
         self.arrange(ui.column(places, self.form, spacing=4), self.log)
-        for field in (self.source, self.target):
+        for field in (self.source, self.masks, self.target):
             field.line.textChanged.connect(self.refresh)
+        self.form.changed.connect(self.refresh)
 
     def open(self) -> None:
-        """Open the dialog, with the stored save options and the methods that it will use."""
+        """Open the dialog, with the window's settings and the methods that it will use."""
         if not self.busy:
+            self._take_settings_in_use()
             self.form.fields["no_location"].set_value(stored_save_options().no_location)
             self.form.fields["quality"].suggest(int(stored_save_options().quality))
             title, other = map(
@@ -128,6 +144,34 @@ class BatchDialog(JobDialog):
                 f"Method: {title}; on stacks, {other}. Choose another on the Restore page."
             )
         super().open()
+
+    def refresh(self) -> None:
+        """Enable what can be used, and show the dust finder's fields only while it is ticked."""
+        for name in DustSearch.options():
+            self.form.show_field(name, bool(self.form.fields["dust"].value()))
+        super().refresh()
+
+    def _take_settings_in_use(self) -> None:
+        """Fill the form from the shown repair and the last search for dust.
+
+        A value that the user gave in this dialog stays until the window's own changes.
+        """
+        image, run = self.controller.image, self.controller.run
+        in_use: dict[str, Value] = {}
+        if search := self.controller.dust_search:
+            in_use |= {"dust": True, **search.values()}
+        if image and not image.experiment:
+            # Apply sets the image's σ to 0, but its last run still says what was used.
+            run = run or next(reversed(self.controller.document.runs_of(image)), None)
+            in_use["sigma"] = image.sigma or (run.image.sigma if run else 0.0)
+            if run and run.result.sigma:
+                colour = AUTO if run.colour_strength is None else run.colour_strength
+                in_use |= {"strength": run.strength, "colour_strength": colour}
+        for name, value in in_use.items():
+            if value != self._taken.get(name, self.form.fields[name].option.default):
+                self.form.fields[name].set_value(value)
+        self._taken |= in_use
+        self.refresh()
 
     def _describe_method(self, method: Method) -> str:
         """Return a method's title, with its changed settings in brackets."""
@@ -141,8 +185,13 @@ class BatchDialog(JobDialog):
         return self.controller.session.own_method
 
     def why_not_ready(self) -> str | None:
-        """Return a sentence if the folders of pictures and results are not both chosen."""
-        return None if self.source.path and self.target.path else "Choose the pictures and results."
+        """Return a sentence if a folder is not chosen, or if there is nothing to repair."""
+        if not (self.source.path and self.target.path):
+            return "Choose the pictures and results."
+        chosen = self.form.values()
+        if self.masks.path or any(chosen[key] for key in _REPAIRS):
+            return None
+        return "There is nothing to do: choose masks, find dust, or set the noise σ."
 
     def begin(self) -> None:
         """Plan the batch from the form in the background, and then ask to confirm it."""
@@ -178,14 +227,16 @@ class BatchDialog(JobDialog):
             return
         chosen = self.form.values()
         skip = chosen.pop("skip")
-        del chosen["format"], chosen["recursive"], chosen["as_stack"]
+        del chosen["format"], chosen["recursive"], chosen["as_stack"], chosen["non_finite"]
+        search = DustSearch.from_values({name: chosen.pop(name) for name in DustSearch.options()})
+        dust = search if chosen.pop("dust") else None
         axes, array = (str(chosen.pop(key)).strip() for key in ("axes", "array"))
         reading = ReadOptions(axes=parse_axes(axes) if axes else None, array=array or None)
         saving = SaveOptions.from_values({name: chosen.pop(name) for name in SaveOptions.options()})
         method = self._method
         settings = files.Settings(method=method, saving=saving, **chosen)  # type: ignore[arg-type]
         settings = replace(
-            settings, stack_method=self.controller.document.stack_method, reading=reading
+            settings, stack_method=self.controller.document.stack_method, reading=reading, dust=dust
         )
         existing = [each for each in repairs if each.exists]
         if existing and all(each.in_place and each.resumed for each in existing):

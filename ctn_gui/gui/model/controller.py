@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from PySide6.QtCore import QObject, Signal
 
+from ctn_gui.core.damage.selection import DustSearch
 from ctn_gui.core.data.pixels import Pixels
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.geometry.box import Box
@@ -58,6 +59,7 @@ class Controller(QObject):
         self._set_aside: Session | None = None
 
         self.preview: Preview | None = None
+        self.dust_search: DustSearch | None = None  # the last one that was added to a mask
         self.jobs = JobQueue(self)
         self.runner = Runner(self.jobs)
         self.edit_queue = SerialQueue(

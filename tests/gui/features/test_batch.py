@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from ctn_gui.core.damage.selection import DustSearch
 from ctn_gui.core.data.data import Data
 
 
@@ -62,3 +63,28 @@ def test_a_batch_replaces_no_original_without_consent(user, batch, tmp_path):
     user.click(batch.start)
     user.wait_until(lambda: user.seen and batch.start.isEnabled())
     assert "3 originals" in user.seen[0] and (tmp_path / "in/a.png").stat().st_ino == before
+
+
+def test_a_batch_needs_work_and_counts_unchanged_files_apart(user, batch, photo, tmp_path):
+    dusty = np.full((48, 64, 3), 90, np.uint8)
+    dusty[20:23, 30:33] = 255
+    photo("in/dusty.png", Data(dusty))
+    batch.target.line.setText(str(tmp_path / "out"))
+    batch.masks.line.clear()
+    assert not batch.start.isEnabled() and "nothing to do" in batch.start.toolTip()
+    batch.form.fields["dust"].editor.click()
+    user.click(batch.start)
+    user.wait_until(lambda: batch.state.text().startswith("Finished"))
+    assert batch.state.text() == "Finished: 2 unchanged, 1 failed, 1 restored."
+
+
+def test_a_batch_starts_from_the_settings_in_use(user, photo):
+    user.open(photo())
+    user.controller.edit("Noise σ", lambda image: image.edited(sigma=12.0))
+    user.controller.dust_search = DustSearch(sensitivity=0.8)
+    user.app.batch.open()
+    form = user.app.batch.dialog.form
+    assert form.changed_values() == {"dust": True, "sensitivity": 0.8, "sigma": 12}
+    form.fields["sigma"].set_value(5)
+    user.app.batch.open()
+    assert form.values()["sigma"] == 5

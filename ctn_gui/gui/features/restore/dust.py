@@ -124,6 +124,8 @@ class DustFinder(QDialog):
         self._finder.clear()
         self._image, self._map, self._reduction = None, None, 0
         self.within.setChecked(False)  # or the next search would erase marks made by hand
+        if result == QDialog.DialogCode.Accepted:
+            self._controller.dust_search = self._search_settings()
         if result == QDialog.DialogCode.Accepted and self.every.isChecked():
             job = Job("Find dust", Priority.PREVIEW)
             device = self._controller.method.device
