@@ -53,7 +53,7 @@ _PLAIN_COLOURS = (
     ("#555555", "#c8c8c8"),
 )
 # How far each variant is mixed with white (above 0) or black, away from the nearer of the two.
-_SHADES = (0.0, 0.4, -0.35, 0.2, -0.18)
+_SHADES = (0.0, 0.4, -0.35, 0.58, -0.6)
 # The lengths of each variant's dashes and gaps, in line widths. Dots are left for level lines.
 _DASHES = ((), (4, 1.6), (5, 1.4, 1, 1.4), (2, 1.2), (8, 2), (5, 1.2, 1, 1.2, 1, 1.2))
 

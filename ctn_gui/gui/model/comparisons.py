@@ -104,7 +104,10 @@ class Comparisons(QObject):
     def comparison(self) -> Comparison:
         """Return the data for the table and plots, with the latest frame of a running slot."""
         slots = self.slots
-        names = _distinct_names(slot.image for slot in slots)
+        names = {slot.image.id: slot.image.name for slot in slots}
+        # Runs of one label need their pictures' names to tell them apart.
+        if len({slot.variant.label for slot in slots}) < len(slots):
+            names = _distinct_names(slot.image for slot in slots)
         entries = [self._entry_for(slot, names[slot.image.id]) for slot in slots]
         return Comparison(entries, all(slot.image.experiment for slot in slots))
 
