@@ -22,7 +22,7 @@ from support.runs import DamageCase
 
 from ctn_gui.core.palette import Ink
 from ctn_gui.engine.training.pretrain import Pretraining, Progress, pretrain
-from ctn_gui.report.charts import Chart, Line
+from ctn_gui.report.chart_data import Chart, Line
 from ctn_gui.report.plots import render
 from ctn_gui.solvers import installed
 from reproduction.study import Reproduction, Run

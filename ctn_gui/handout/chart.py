@@ -8,8 +8,7 @@ import numpy as np
 from ctn_gui.inspection.drawing import plots
 from ctn_gui.inspection.drawing.figure import Box, Figure, Point
 from ctn_gui.inspection.drawing.labels import format_number
-from ctn_gui.report.charts import Chart, Line
-from ctn_gui.report.curves import Numbers
+from ctn_gui.report.chart_data import Chart, Line, Numbers
 
 _WIDTH, _HEIGHT, _EM = 400, 270, 14
 _LABEL_SIZE = 0.9

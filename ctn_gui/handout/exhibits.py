@@ -23,6 +23,7 @@ from ctn_gui.inspection.view import NothingToShow
 from ctn_gui.inspection.views import overview
 from ctn_gui.lessons.model import PlannedRun, Show
 from ctn_gui.report import charts
+from ctn_gui.report.chart_data import Chart, Line
 from ctn_gui.report.comparison import METRICS
 
 _TABLE_COLUMNS = ("psnr", "seconds", "iterations", "rank", "parameters")
@@ -72,12 +73,12 @@ class Exhibits:
         pixel = Rect.of_picture(image.picture.pixels).nearest(show.row, show.column)
         bands = np.arange(1.0, image.shape[2] + 1)
         no_dots = bands[:0], bands[:0]
-        lines = [charts.Line("Original", GREY, bands, image.picture.pixels[pixel] * 1.0, no_dots)]
+        lines = [Line("Original", GREY, bands, image.picture.pixels[pixel] * 1.0, no_dots)]
         if planned:
             label, run = self._playback.label(planned), self._attempt.runs[planned.name]
             ink = charts.line_inks(self._playback.comparison(), "step")[label]
-            lines.append(charts.Line(label, ink, bands, run.result.pixels[pixel] * 1.0, no_dots))
-        chart = charts.Chart(x_label="Band", y_label="Value", lines=lines)
+            lines.append(Line(label, ink, bands, run.result.pixels[pixel] * 1.0, no_dots))
+        chart = Chart(x_label="Band", y_label="Value", lines=lines)
         return self._chart_exhibit(chart, "The spectrum at row {}, column {}.".format(*pixel))
 
     def sweep(self, show: Show) -> list[Exhibit]:
@@ -134,7 +135,7 @@ class Exhibits:
         draw = pictures.error_map if show.pictures == "error" else pictures.restored
         return draw(self._attempt.runs[planned.name], self._playback.label(planned), show)
 
-    def _chart_exhibit(self, chart: charts.Chart, caption: str) -> list[Exhibit]:
+    def _chart_exhibit(self, chart: Chart, caption: str) -> list[Exhibit]:
         """Return the exhibit of one chart, or none if it has no lines."""
         if not chart.lines:
             return []

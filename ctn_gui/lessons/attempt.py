@@ -117,7 +117,11 @@ class Attempt:
             for each in step.planned_runs
             if each.algorithm == planned.algorithm
         )
-        return list(labels).index(planned.label)
+        # A run that is labelled with its method's plain name gets the method's own colour.
+        ordered = sorted(
+            labels, key=lambda label: label.lower().replace(" ", "-") != planned.algorithm
+        )
+        return ordered.index(planned.label)
 
     def place_of(self, name: str) -> str:
         """Return where the current step's run of this name stands in the file, for an error."""

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ctn_gui.core.records import thinned_steps
+from ctn_gui.report.chart_data import Numbers
 from ctn_gui.report.comparison import Entry, EntryState
-
-Numbers = NDArray[np.float64]
 
 # The quantities that are plotted on a logarithmic axis.
 LOGARITHMIC = ("loss", "error")

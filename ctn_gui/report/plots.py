@@ -11,7 +11,7 @@ import numpy as np
 
 from ctn_gui.core.palette import Ink
 from ctn_gui.io.figures import figure_bytes
-from ctn_gui.report.charts import Chart, Line, stretch_labels
+from ctn_gui.report.chart_data import Chart, Line, stretch_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -13,6 +13,7 @@ from ctn_gui.core.records import Curves, Result, StopReason, Stretch
 from ctn_gui.core.task import Method
 from ctn_gui.engine.study.sweep import Variant, variants
 from ctn_gui.report import charts, export, plots
+from ctn_gui.report.chart_data import Chart, stretch_labels
 from ctn_gui.report.comparison import Comparison, Entry, EntryState, best_value
 from ctn_gui.report.latex import as_latex, escape
 from ctn_gui.report.page import as_html
@@ -243,6 +244,6 @@ def test_the_labels_of_short_stretches_do_not_overlap():
     starts = {"a": 0, "b": 1, "c": 50, "d": 99}
     stretches = [Stretch(label, "gd", start) for label, start in starts.items()]
     stretches.append(Stretch("a", "gd", 100))
-    chart = charts.Chart(x_label="Step", y_label="Loss", lines=(), stretches=stretches)
-    labels = charts.stretch_labels(chart, 0, 100, 5)
+    chart = Chart(x_label="Step", y_label="Loss", lines=(), stretches=stretches)
+    labels = stretch_labels(chart, 0, 100, 5)
     assert {each.label: at for at, each in labels} == {"a": 0, "b": 5, "c": 50, "d": 95}

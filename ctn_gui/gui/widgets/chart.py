@@ -32,8 +32,7 @@ from PySide6.QtWidgets import (
 from ctn_gui.core.palette import Ink
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.theme import theme
-from ctn_gui.report.charts import Chart, Line, stretch_labels
-from ctn_gui.report.curves import Numbers
+from ctn_gui.report.chart_data import Chart, Line, Numbers, stretch_labels
 
 _SYMBOLS = {"o": "●", "s": "■", "d": "◆", "t1": "▲", "t": "▼"}
 _MOST_IN_LEGEND = 12
@@ -200,7 +199,7 @@ class _Plot(pg.PlotWidget):
         font.setPointSizeF(0.85 * QFontInfo(font).pointSizeF())
         metrics, scale = QFontMetrics(font), max(1.0, area.width()) / (high - low)
         painter.setFont(font)
-        for place, stretch in stretch_labels(self._chart, low, high, metrics.ascent() / scale):
+        for place, stretch in stretch_labels(self._chart, low, high, metrics.height() / scale):
             left = area.left() + (place - low) * scale
             room = round(area.height()) - 2
             label = metrics.elidedText(stretch.label, Qt.TextElideMode.ElideRight, room)

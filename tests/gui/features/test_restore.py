@@ -10,7 +10,9 @@ from PySide6.QtWidgets import QApplication
 
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.metrics import score
+from ctn_gui.core.palette import Ink
 from ctn_gui.core.task import Method
+from ctn_gui.gui.features.restore.curves import CurvesPanel
 from ctn_gui.io.reading import read_image
 
 FAST = Method("tiled", {"effort": "fast"})
@@ -271,3 +273,12 @@ def test_selected_images_run_jointly(user, qtbot):
     user.run()
     runs = user.controller.document.runs
     assert {(run.image.name, run.joint) for run in runs} == {("Astronaut", 2), ("Cat", 2)}
+
+
+def test_curves_have_their_methods_colour_and_other_settings_another_shade(user):
+    for algorithm, rank in (("gd", 2), ("als", 2), ("gd", 3), ("gd", 2)):
+        user.controller.set_method(Method(algorithm, {"rank": rank, "iterations": 2}))
+        user.run()
+    curves = user.app.window.findChild(CurvesPanel)
+    inks = [line.ink for line in curves.charts["loss"].shown.lines if line.label == "loss"]
+    assert inks == [Ink("gd"), Ink("als"), Ink("gd", 1), Ink("gd")]

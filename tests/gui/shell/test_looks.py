@@ -25,7 +25,7 @@ from ctn_gui.gui.shell import desktop
 from ctn_gui.gui.widgets import theme
 from ctn_gui.gui.widgets.chart import ChartView
 from ctn_gui.gui.widgets.input_filters import _WheelGuard
-from ctn_gui.report.charts import Chart, Line
+from ctn_gui.report.chart_data import Chart, Line
 
 
 def test_every_algorithm_has_a_whole_form_that_fits(app, qtbot):

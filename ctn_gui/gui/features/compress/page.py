@@ -38,7 +38,7 @@ from ctn_gui.io import writing
 from ctn_gui.io.compressed import read_compressed, write_compressed
 from ctn_gui.io.registry import own_suffix, stem_of
 from ctn_gui.io.writing import save_losses
-from ctn_gui.report.charts import Chart, Line
+from ctn_gui.report.chart_data import Chart, Line
 
 _CORES = {"Tensor cores": (".npz",)}
 _MODES = {

@@ -29,7 +29,7 @@ from ctn_gui.gui.shell.job_dialog import JobDialog
 from ctn_gui.gui.widgets import forms, messages, ui
 from ctn_gui.gui.widgets.chart import ChartView
 from ctn_gui.gui.widgets.file_dialogs import choose_destination, choose_folder
-from ctn_gui.report.charts import Chart, Line
+from ctn_gui.report.chart_data import Chart, Line
 
 _SUFFIX = ".safetensors"
 _NO_VALIDATION_YET = "The PSNR on pictures that are kept out of training appears here."

@@ -16,7 +16,7 @@ from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.chart import ChartView
 from ctn_gui.gui.widgets.controls import LiveLabel, Segments
-from ctn_gui.report.charts import Chart, Line, method_inks, slice_line
+from ctn_gui.report.chart_data import Chart, Line, method_inks, slice_line
 
 _EARLIER_RUNS = 4
 _MOST_POINTS = 250

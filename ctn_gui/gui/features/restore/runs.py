@@ -12,7 +12,7 @@ from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import messages, ui
 from ctn_gui.gui.widgets.chart import ink_dot
 from ctn_gui.gui.widgets.theme import theme
-from ctn_gui.report.charts import method_inks
+from ctn_gui.report.chart_data import method_inks
 
 
 class _RunList(QListWidget):

@@ -18,8 +18,7 @@ from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.chart import ChartView
 from ctn_gui.gui.widgets.controls import LiveLabel
-from ctn_gui.report.charts import Chart, Line
-from ctn_gui.report.curves import Numbers
+from ctn_gui.report.chart_data import Chart, Line, Numbers
 
 _TRUTH, _INPUT, _RESULT = GREY, Ink(1), Ink(0)
 
