@@ -16,6 +16,7 @@ from ctn_gui.core.texture_sources import TextureOrigins
 EARLY_STEPS = frozenset({0, *(round(1.8**power) for power in range(24))})
 # The notice of a result in which some of the missing values are still blank.
 UNFINISHED = "Stopped before the whole picture was restored."
+NO_NOISE = "No noise was found, so none was removed."
 
 
 class StopReason(enum.StrEnum):

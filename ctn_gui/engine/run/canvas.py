@@ -22,6 +22,7 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.core.geometry.box import Box, bounding_box, expanded, from_local, part_of, whole
 from ctn_gui.core.geometry.grid import GRID
 from ctn_gui.core.geometry.tiling import Tile, damage_regions, tiles_with_margin
+from ctn_gui.core.records import NO_NOISE
 from ctn_gui.core.task import Task
 from ctn_gui.engine.run.noise_plan import NoisePlan
 from ctn_gui.engine.run.normalisation import Normalisation, has_unlike_channels, linear, plan
@@ -99,7 +100,7 @@ class Canvas:
         if self.task.searched and self.missing is None:
             notices.append("No dust was found.")
         if self.noise.none_found:
-            notices.append("No noise was found, so none was removed.")
+            notices.append(NO_NOISE)
         return notices
 
     @cached_property

@@ -9,7 +9,7 @@ from ctn_gui.core.damage.selection import DustSearch
 from ctn_gui.core.data.pixels import Pixels
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.geometry.box import Box
-from ctn_gui.core.records import Frame, Result
+from ctn_gui.core.records import NO_NOISE, Frame, Result
 from ctn_gui.core.task import Method
 from ctn_gui.document.current import ImageState
 from ctn_gui.document.edits.repairs import apply_run
@@ -321,7 +321,8 @@ class Controller(QObject):
     def start_run(self, method: Method | None = None, paused: bool = False) -> None:
         """Restore the selection with the document's method, unless a run is in progress."""
         if self.selection and not self.runner.running:
-            self.runner.run(Request(tuple(self.selection), method or self.method), paused)
+            request = Request(tuple(self.selection), method or self.method, drops_idle=True)
+            self.runner.run(request, paused)
 
     def open_session(self, session: Session) -> None:
         """Work on another document. A run in progress is abandoned."""
@@ -378,13 +379,21 @@ class Controller(QObject):
     def _add_results_as_runs(self, request: Request, results: list[Result]) -> None:
         """Add a finished request's results to the document as runs, and emit `run_finished`."""
         first = self.document.next_number
-        runs = [
-            Run(image=image, result=result, number=first + index, joint=len(results))
-            for index, (image, result) in enumerate(zip(request.images, results, strict=False))
-            if self.document.image(image.id)
-        ]
+        runs, idle = list[Run](), list[str]()
+        for image, result in zip(request.images, results, strict=False):
+            clean = not image.experiment and image.missing is None and NO_NOISE in result.notices
+            if request.drops_idle and clean:
+                idle.append(image.name)
+            elif self.document.image(image.id):
+                number = first + len(runs)
+                runs.append(Run(image=image, result=result, number=number, joint=len(results)))
         self.session.add_runs(runs)
         self._emit_changes()
+        if idle:
+            self.notified.emit(
+                f"Nothing is marked and no noise was found in {', '.join(idle)}, so nothing has"
+                " changed. To smooth it anyway, move the Amount slider."
+            )
         self.run_finished.emit(runs)
 
     def _emit_changes(self) -> None:

@@ -19,6 +19,7 @@ class Request:
 
     images: tuple[Image, ...]
     method: Method
+    drops_idle: bool = False  # a repair with no mask, in which Auto finds no noise, adds no run
 
 
 class Runner(QObject):

@@ -19,6 +19,7 @@ from ctn_gui.document.edits.masks import (
     set_mask,
 )
 from ctn_gui.document.model.document import Image
+from ctn_gui.gui.features.restore.automatic import AutomaticRestoration
 from ctn_gui.gui.features.restore.dust import DustFinder
 from ctn_gui.gui.features.restore.levels import LevelsDialog
 from ctn_gui.gui.features.restore.try_again import TryAgain
@@ -55,6 +56,16 @@ class Commands:
         retouch.addSeparator()
         self.adjust_levels = retouch.add(
             "&Levels…", tip, self._begin_levels, controller.why_unfinished, *why, keys="Ctrl+L"
+        )
+        tip = "Find the dust, repair it and remove the noise. You can correct the mask afterwards."
+        automatic = AutomaticRestoration(controller)
+        self.restore_automatically = retouch.add(
+            "Restore a&utomatically",
+            tip,
+            automatic.start,
+            automatic.why_unavailable,
+            self._why_viewer_hidden,
+            icon="auto-fix",
         )
         self._add_texture_commands(retouch, TryAgain(controller, tools))
         self._fill_view_menu(shell.menus["View"])

@@ -26,6 +26,7 @@ from ctn_gui.gui.widgets.forms import OptionsForm
 from ctn_gui.io.reading import ReadOptions
 
 _SCATTERED = ("pixels", "channels", "slices")  # patterns with no size
+_MOST_AMOUNT = 40  # the σ at the end of the Amount slider
 _KINDS = {
     "repair": ("Repair", "The file itself is damaged: mark where, or remove its noise."),
     "experiment": ("Experiment", "The file is clean: damage it, and score the repair."),
@@ -128,19 +129,29 @@ class RepairSection(QWidget):
         tip = "Repair each stroke as soon as you let go. Undo takes one back."
         self.live = ui.check_box("Repair as I paint", tip, tools.set_repairing)
         self.again = ui.button_for(commands.try_again)
+        self.automatic = ui.button_for(commands.restore_automatically)
         self.dust = ui.button_for(commands.find_dust)
         self.transparent = ui.button_for(commands.transparent)
         self.noise_form = OptionsForm({"sigma": SIGMA}, fold=False)
         self.noise_form.changed.connect(self._set_sigma)
         self.estimate = ui.label(role="muted")
+        tip = "Smooth the picture although no noise was found. This sets σ, and runs."
+        self.amount = ui.slider("Amount", tip, _MOST_AMOUNT, self._smooth_by)
+        self.amount.setTracking(False)  # one run for a drag, at its end
+        self._amount_row = ui.holder(ui.column(forms.form_layout(self.amount)))
+        self._clean = ""  # the image and pixels in which no noise was found
+        self._amount_row.hide()
         self.transparent.hide()
+        controller.runner.state_changed.connect(self._enable_amount)
         self.setLayout(
             ui.column(
+                self.automatic,
                 ui.row(self.live, self.again),
                 self.dust,
                 self.transparent,
                 self.noise_form,
                 self.estimate,
+                self._amount_row,
             )
         )
 
@@ -150,7 +161,10 @@ class RepairSection(QWidget):
         ui.disable(self.live, self._controller.why_no_picture())
         self.noise_form.set_values({"sigma": image.sigma})
         self.estimate.setVisible(image.sigma == "auto")
-        key = f"{image.id} {id(image.input)}"
+        key = _pixels_key(image)
+        self._amount_row.setVisible(key == self._clean)
+        if not self.amount.isSliderDown():
+            ui.set_quietly(self.amount, 0 if image.sigma == "auto" else round(image.sigma))
         if image.sigma == "auto" and key != self._measured:
             self._measured = key
             self.estimate.setText("Measuring the noise…")
@@ -164,12 +178,31 @@ class RepairSection(QWidget):
             f"The noise measures σ {sigma:.1f}." if sigma else "No noise was found."
         )
         self.noise_form.fields["sigma"].suggest(round(sigma, 1))
+        self._clean = "" if sigma else self._measured
+        if (image := self._controller.image) and not image.experiment:
+            self._amount_row.setVisible(_pixels_key(image) == self._clean)
+
+    def _enable_amount(self) -> None:
+        """Disable the Amount slider during a run, because a move could not start another."""
+        ui.disable(self.amount, self._controller.why_busy())
+
+    def _smooth_by(self, amount: int) -> None:
+        """Give the shown repair this σ, and run. An amount of 0 goes back to σ auto."""
+        controller = self._controller
+        controller.edit("Noise σ", lambda image: image.edited(sigma=float(amount) or "auto"))
+        if amount:
+            controller.when_idle(controller.start_run)
 
     def _set_sigma(self) -> None:
         """Set the noise level that the selected repairs remove, from the σ field."""
         sigma = self.noise_form.values()["sigma"]
         repairs = [image for image in self._controller.selection if not image.experiment]
         self._controller.edit("Noise σ", lambda image: image.edited(sigma=sigma), repairs)
+
+
+def _pixels_key(image: Image) -> str:
+    """Return a text that changes with the image and with its pixels, but not with its mask."""
+    return f"{image.id} {id(image.input)}"
 
 
 def _measure_sigma(image: Image, device: str) -> float:

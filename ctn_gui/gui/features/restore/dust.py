@@ -22,7 +22,7 @@ from ctn_gui.gui.widgets import messages, ui
 from ctn_gui.gui.widgets.forms import OptionsForm
 
 
-def _compute_dust_map(picture: Data, reduction: int, device: str, job: Job) -> DustMap:
+def compute_dust_map(picture: Data, reduction: int, device: str, job: Job) -> DustMap:
     """Run the dust network on a picture, and return its score for each pixel."""
     from ctn_gui.detectors.dust import dust_map
 
@@ -39,7 +39,7 @@ def _mark_dust_in_every_slice(
     stack, found = image.picture, list[Missing]()
     for plane in planes(stack):
         picture = plane.picture(stack, image.input)
-        found.append(_compute_dust_map(picture, search.reduction, device, job).marks(search))
+        found.append(compute_dust_map(picture, search.reduction, device, job).marks(search))
         if job.stopped:
             return image
     dust = np.dstack(found).reshape(pixel_mask_shape(stack))
@@ -160,7 +160,7 @@ class DustFinder(QDialog):
             job, picture = Job("Looking", Priority.PREVIEW), image.picture.with_pixels(image.input)
             picture = self._plane.picture(picture) if picture.is_stack else picture
             work = partial(
-                _compute_dust_map, picture, search.reduction, self._controller.method.device, job
+                compute_dust_map, picture, search.reduction, self._controller.method.device, job
             )
             self._finder.replace(job, work, self._on_map_ready, self._show_error)
         elif self._map:
