@@ -67,7 +67,7 @@ class PatchSolver(Solver):
         learner = self.learner(pictures, rng)
         yield Step(None, None, 0.0, network_parameters=learner.network_parameters)
         yield from training_steps(
-            learner, learner.steps, learner.rounds, (0, learner.training_share)
+            learner, learner.steps, set(learner.round_ends), (0, learner.training_share)
         )
         for step in progress_steps(learner.finish(), "Last pass", learner.training_share, 1):
             yield replace(step, model=learner.model, partial=learner.is_partial)
@@ -95,7 +95,7 @@ class PatchLearner(Learner):
     ) -> None:
         self.pictures, self.steps, self.size, self.rank = pictures, steps, size, rank
         # Early rounds are shorter, since a model changes most at first.
-        self._round_ends = [math.ceil(steps * (k / ROUNDS) ** 1.5) for k in range(1, ROUNDS + 1)]
+        self.round_ends = [math.ceil(steps * (k / ROUNDS) ** 1.5) for k in range(1, ROUNDS + 1)]
         self._passes = 0
         self._core_parameters: dict[Picture, int] = {}  # of all the rings of its latest pass
         pixels = sum(picture.pixels for picture in pictures)
@@ -104,11 +104,6 @@ class PatchLearner(Learner):
         holed = sum(picture.pixels for picture in pictures if picture.has_holes)
         training = steps * self.step_cost + ROUNDS * holed / size**2
         self.training_share = training / (training + pixels / self._stride**2)
-
-    @property
-    def rounds(self) -> set[int]:
-        """The steps after which a round ends."""
-        return set(self._round_ends)
 
     @property
     def extra_noise(self) -> float:
@@ -134,7 +129,7 @@ class PatchLearner(Learner):
 
     def passes_after(self, step: int) -> int:
         """Return how many passes to take after so many steps."""
-        return self._round_ends.count(step) if step else 0
+        return self.round_ends.count(step) if step else 0
 
     def finish(self) -> Work[None]:
         """Take the last pass, which sees the held-out values too."""

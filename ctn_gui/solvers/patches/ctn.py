@@ -133,10 +133,14 @@ class _SharedNetworks(PatchLearner):
         return self._step()[0]
 
     def passes_after(self, step: int) -> int:
-        """Return how many passes to take. Pretrained networks restore the pictures at the start."""
-        if self._is_pretrained and not step:
-            return ROUNDS if any(picture.has_holes for picture in self.pictures) else 1
-        return super().passes_after(step)
+        """Return how many passes to take. Pretrained networks take half of them at the start."""
+        if not self._is_pretrained:
+            return super().passes_after(step)
+        if step:
+            return self.round_ends[1::2].count(step)
+        if not any(picture.has_holes for picture in self.pictures):
+            return 1
+        return ROUNDS // 2 if self.steps else ROUNDS
 
     def cores(self, contexts: Normalised) -> list[Tensor]:
         """Return the cores that the networks emit for these contexts."""
