@@ -64,7 +64,7 @@ class Layout(QObject):
         self._in_front: list[QDockWidget] = []
         self._widths: dict[QDockWidget, int] = {}  # of the folded docks
         self._lower_height = self._guide_width = 0
-        self._presenting = False
+        self._presenting = self._guide_alone = False
         self._beside: Collection[str] | None = None  # the docks beside the guide, if that is shown
         self._guide = QDockWidget("Lesson", window)
         self._guide.setObjectName("Lesson")
@@ -74,7 +74,8 @@ class Layout(QObject):
         self._guide.hide()
         window.addDockWidget(_AREAS["left"], self._guide)
         # A page that the font makes too large scrolls, where it would push the window.
-        window.setCentralWidget(ui.scroller(self._stack))
+        self._centre = ui.scroller(self._stack)
+        window.setCentralWidget(self._centre)
         window.setCorner(Qt.Corner.BottomLeftCorner, _AREAS["left"])
         window.setCorner(Qt.Corner.BottomRightCorner, _AREAS["right"])
         toolbar.pages.chosen.connect(self.show_page)
@@ -158,6 +159,13 @@ class Layout(QObject):
         self._toolbar.pages.set_value(page)
         self._arrange()
 
+    def set_guide_alone(self, alone: bool) -> None:
+        """Choose whether the guide or the page fills the screen, in a presented lesson."""
+        if alone != self._guide_alone:
+            self._guide_alone = alone
+            if self._presenting:
+                self._arrange()
+
     def set_presenting(self, presenting: bool) -> None:
         """Hide the toolbar and the side docks for a presentation, or bring them back."""
         self._presenting = presenting
@@ -238,20 +246,23 @@ class Layout(QObject):
         wanted = self._beside
         if wanted is None and self._presenting:
             wanted = [title for title, dock in self.docks.items() if self._sides[dock] == "bottom"]
+        takes_turns = self._presenting and self._beside is not None
+        has_page = not (takes_turns and self._guide_alone)
         for title, dock in self.docks.items():
             shown = dock in own.opened if wanted is None else title in wanted
             if dock in self._offered:
                 self._attach_or_remove(dock)
                 shown = self._offered[dock] and (shown or wanted is None)
-            dock.setVisible(shown and self._sides[dock] in page.sides)
-        self._guide.setVisible(self._beside is not None)
+            dock.setVisible(shown and has_page and self._sides[dock] in page.sides)
+        self._guide.setVisible(self._beside is not None and not (takes_turns and has_page))
+        self._centre.setVisible(has_page)
         self._toolbar.setVisible(not self._presenting)
         self._stack.setCurrentWidget(page)
         self._size_for_page()
         self._restore_sizes(own.sizes)
         if self._beside is not None:
             self._make_room_for_guide(dragged)
-        else:
+        if self._beside is None or takes_turns:
             self._guide_width = 0
         if wanted is None and self.at_home:
             self._user_layout, front, self._to_raise = None, self._to_raise, None
@@ -262,7 +273,7 @@ class Layout(QObject):
         if focus and focus.isVisible():  # a dock that is hidden for a moment passes its focus on
             focus.setFocus()
         elif focus:  # Qt would pass it to any other control, such as another page's button
-            page.setFocus()
+            (page if has_page else self._guide.widget() or page).setFocus()
         self.changed.emit()
 
     def _capture_user_layout(self, folded: bool) -> _UserLayout:

@@ -1,18 +1,22 @@
 """Presentation mode: the whole screen, large type, and only what an audience needs to see."""
 
+import math
+
 from PySide6.QtCore import QObject, Qt, QTimer
 
 from ctn_gui.gui.shell.layout import Layout
 from ctn_gui.gui.shell.menus import Menu
 from ctn_gui.gui.shell.window import MainWindow
+from ctn_gui.gui.widgets import ui
 
 # What the audience reads, by the lines of it that would fill the screen. Forms and menus are the
 # presenter's, and keep their size.
 _ENLARGED = {
-    40: ("LessonPanel",),
-    48: ("PictureView", "ChartView", "ScoreTable", "CurvesPanel", "FigureView"),
+    27: ("LessonPanel",),
+    37: ("PictureView", "ChartView", "ScoreTable", "CurvesPanel", "FigureView"),
 }
-_LEAST_GROWTH = 1.3
+# No text in a figure is smaller than so many lines would be.
+_MOST_LINES = 40
 
 
 class Presentation(QObject):
@@ -52,6 +56,7 @@ class Presentation(QObject):
             self._rearrange()
             window.setWindowState(self._state | Qt.WindowState.WindowFullScreen)
         else:
+            ui.set_least_text_size(window, 0)
             window.setStyleSheet("")
             window.setWindowState(self._state)
             self._rearrange()
@@ -69,10 +74,11 @@ class Presentation(QObject):
     def _enlarge_fonts(self) -> None:
         """Enlarge the fonts of the widgets that an audience reads, by the window's height."""
         window = self._window
-        usual, sheet = window.fontInfo(), ""
+        ui.set_least_text_size(window, math.ceil(window.height() / _MOST_LINES))
+        sheet = ""
         for lines, names in _ENLARGED.items():
-            growth = max(_LEAST_GROWTH, window.height() / lines / usual.pixelSize())
+            size = max(window.fontInfo().pixelSize(), math.ceil(window.height() / lines))
             selectors = ", ".join(f"{name}, {name} *" for name in names)
-            sheet += f"{selectors} {{ font-size: {round(growth * usual.pointSizeF())}pt; }}"
+            sheet += f"{selectors} {{ font-size: {size}px; }}"
         if sheet != window.styleSheet():
             window.setStyleSheet(sheet)

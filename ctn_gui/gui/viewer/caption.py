@@ -19,11 +19,17 @@ def width(font: QFont, title: str, detail: str) -> float:
 
 
 def paint(
-    painter: QPainter, strip: QRectF, title: str, detail: str, stacked: bool, focused: bool
+    painter: QPainter,
+    strip: QRectF,
+    title: str,
+    detail: str,
+    stacked: bool,
+    focused: bool,
+    least: int,
 ) -> None:
     """Draw a caption in the painter's font, shrinking or shortening it to fit the strip.
 
-    If `stacked`, the detail goes under the title.
+    If `stacked`, the detail goes under the title. The type is never smaller than `least` pixels.
     """
     colours, middle = theme().colours, Qt.AlignmentFlag.AlignVCenter
     painter.fillRect(strip, QColor(colours.window))
@@ -35,7 +41,9 @@ def paint(
         strip = strip.adjusted(0, _MARGIN, 0, -strip.height() / 2)
     if needed > (room := strip.width() - (0 if stacked else _GAP) - 2):
         size = QFontInfo(plain).pixelSize()
-        plain.setPixelSize(max(min(size, _SMALLEST_TYPE), int(0.96 * size * room / needed)))
+        plain.setPixelSize(
+            max(min(size, max(least, _SMALLEST_TYPE)), int(0.96 * size * room / needed))
+        )
     painter.setFont(_bold(plain))
     painter.setPen(QColor(colours.accent if focused else colours.text))
     title = painter.fontMetrics().elidedText(title, Qt.TextElideMode.ElideRight, int(strip.width()))

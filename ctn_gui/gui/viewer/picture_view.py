@@ -176,7 +176,15 @@ class PictureView(QWidget):
             if event.rect().top() < viewport.top():
                 strip, words = QRectF(0, 0, self.width(), viewport.top()), self.pane
                 stacked, focused = self.caption_lines > 1, self.hasFocus()
-                caption.paint(painter, strip, words.title, words.detail, stacked, focused)
+                caption.paint(
+                    painter,
+                    strip,
+                    words.title,
+                    words.detail,
+                    stacked,
+                    focused,
+                    ui.least_text_size(self),
+                )
             if not self.pane.layers:
                 ui.paint_placeholder(painter, viewport, self.pane.placeholder)
                 return

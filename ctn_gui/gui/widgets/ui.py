@@ -221,3 +221,13 @@ def _fill_layout(layout: Box, parts: Iterable[Part], margin: Margins, spacing: i
         else:
             layout.addLayout(item, stretch)
     return layout
+
+
+def set_least_text_size(window: QtWidgets.QWidget, pixels: int) -> None:
+    """Set the size below which no text of a window's figures may shrink. 0 is no limit."""
+    window.setProperty("leastTextSize", pixels)
+
+
+def least_text_size(widget: QtWidgets.QWidget) -> int:
+    """Return the size in pixels below which the text that a widget paints may not shrink."""
+    return int(widget.window().property("leastTextSize") or 0)

@@ -211,6 +211,8 @@ class Figure:
         The text, images, lines and shapes, in the order in which they are painted.
     spots : list
         The regions that respond to the pointer. Later ones lie on top.
+    least_text : float
+        The size below which no text may shrink, as in a presentation.
 
     Examples
     --------
@@ -232,6 +234,7 @@ class Figure:
     part: tuple[slice, slice] | None = None
     marks: list[Text | Raster | Polyline | Shape] = field(default_factory=list)
     spots: list[Hotspot] = field(default_factory=list)
+    least_text: float = 0
 
     @property
     def box(self) -> Box:
@@ -259,7 +262,9 @@ class Figure:
         With `wrap` it runs over several lines from the top. Otherwise it is one line in the middle,
         which is shrunk and then cut if it is too wide.
         """
-        self.marks.append(Text(box, text, ink, size * self.em, bold, align, wrap))
+        self.marks.append(
+            Text(box, text, ink, max(size * self.em, self.least_text), bold, align, wrap)
+        )
 
     def heading(self, box: Box, text: str, align: Align = "left") -> Box:
         """Write a bold heading across the top of `box`, and return the rest of the box."""
@@ -287,6 +292,10 @@ class Figure:
     ) -> None:
         """Draw a rectangle, or with `round` an ellipse. `fill` and `outline` are inks."""
         self.marks.append(Shape(box, fill, outline, width, round))
+
+    def nested(self, box: Box, em: float) -> "Figure":
+        """Return an empty figure of a box's size with smaller text, to `place` in this one."""
+        return Figure(box.width, box.height, max(em, self.least_text), least_text=self.least_text)
 
     def place(self, other: "Figure", corner: Point) -> None:
         """Copy another figure's marks and hotspots into this one, with its top left at `corner`."""

@@ -64,14 +64,19 @@ def _has_view(run: Snapshot, view: View) -> bool:
 
 
 def draw(
-    snapshot: Snapshot | None, choices: Choices, width: float, height: float, em: float
+    snapshot: Snapshot | None,
+    choices: Choices,
+    width: float,
+    height: float,
+    em: float,
+    least_text: float = 0,
 ) -> Figure:
     """Draw the chosen view at this size, and return the figure.
 
     A snapshot with another one `beside` it is drawn as a pair. If there is nothing to draw, the
     figure is marked `absent` and its caption says why.
     """
-    figure = Figure(width, height, em)
+    figure = Figure(width, height, em, least_text=least_text)
     if snapshot is None:
         return _absent(figure, NothingToShow("Open a picture first."))
     choices, view = _with_mode(snapshot, choices), _chosen_view(snapshot, choices)
@@ -96,7 +101,7 @@ def _draw_with_chooser(
     """Draw a view, or the reason for its absence, beside the picture that chooses its part."""
     widest = (10 if part.beside else 17) * figure.em  # two runs need the room
     column, room = figure.box.split_left(min(chooser.SHARE * figure.width, widest))
-    own = Figure(room.width, room.height, min(figure.em, max(0.85 * figure.em, room.width / 64)))
+    own = figure.nested(room, min(figure.em, max(0.85 * figure.em, room.width / 64)))
     own = _absent(own, failure) if failure else _draw_runs(own, part, choices)
     if own.remedy or choices.view == overview.MINIATURE.name:  # another part would not help
         return own
@@ -124,7 +129,7 @@ def _draw_pair(figure: Figure, first: Snapshot, second: Snapshot, choices: Choic
         figure.shape(title, "hover")
         name = snapshot.subject.name or snapshot.subject.title
         figure.text(title, f"{name} · {snapshot.moment}", bold=True)
-        own = _draw_one(Figure(room.width, room.height, small), snapshot, choices)
+        own = _draw_one(figure.nested(room, small), snapshot, choices)
         drawn.append(own)
         figure.place(own, (room.x, room.y))
         if own.absent:

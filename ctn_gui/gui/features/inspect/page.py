@@ -71,11 +71,12 @@ class InspectPage(Page):
         self.view.setLayout(centred)
         self.reading = LiveLabel()
         self.caption = ui.label(wrap=True)
-        top = ui.row(self.views, None, export)
+        top = ui.holder(ui.row(self.views, None, export))
+        words = ui.holder(ui.column(self.reading, self.caption, spacing=4))
         shown = ui.row((self.timeline, 5), (self.runs, 2), (self.beside, 2))
-        parts = top, self.options, (self.view, 1), self.reading, self.caption, shown
+        parts = top, self.options, (self.view, 1), words, shown
         self.setLayout(ui.column(ui.scroller(ui.holder(ui.column(*parts, margin=6, spacing=4)))))
-        self.clutter = [self.runs, self.beside, export]
+        self.clutter = [self.runs, self.beside, top, words]
         self._add_views()
         self._set_minimum_figure_size()
         shell.layout.add_page(self)

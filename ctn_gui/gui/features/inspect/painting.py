@@ -45,7 +45,7 @@ def paint(painter: QPainter, figure: Figure, images: dict[Raster, QImage], font:
                 )
                 painter.drawImage(rectangle(mark.box).toRect(), images[mark])
             case Text():
-                _paint_text(painter, mark, font)
+                _paint_text(painter, mark, font, figure.least_text)
             case Polyline():
                 _paint_line(painter, mark)
             case Shape():
@@ -57,16 +57,16 @@ def _colour(ink: str) -> QColor:
     return QColor(getattr(theme().colours, ink, ink))
 
 
-def _paint_text(painter: QPainter, mark: Text, font: QFont) -> None:
-    """Draw a text mark, fitted to its box."""
-    font, text, flags = _fit_text(mark, font)
+def _paint_text(painter: QPainter, mark: Text, font: QFont, least: float) -> None:
+    """Draw a text mark, fitted to its box, but no smaller than `least`."""
+    font, text, flags = _fit_text(mark, font, least)
     painter.setFont(font)
     painter.setPen(_colour(mark.ink))
     painter.drawText(rectangle(mark.box), flags, text)
 
 
 @lru_cache(maxsize=512)
-def _fit_text(mark: Text, family: QFont) -> tuple[QFont, str, int]:
+def _fit_text(mark: Text, family: QFont, least: float) -> tuple[QFont, str, int]:
     """Return the font, the shortened text and the flags with which a label fits its box.
 
     The result is cached, because most labels stay from frame to frame.
@@ -80,7 +80,7 @@ def _fit_text(mark: Text, family: QFont) -> tuple[QFont, str, int]:
     else:
         flags |= Qt.AlignmentFlag.AlignVCenter.value | Qt.TextFlag.TextDontClip.value
         if (length := QFontMetricsF(font).horizontalAdvance(text)) > width:
-            font.setPixelSize(max(1, int(mark.size * max(MIN_TEXT_SCALE, width / length))))
+            font.setPixelSize(int(max(1, least, mark.size * max(MIN_TEXT_SCALE, width / length))))
             text = QFontMetricsF(font).elidedText(text, Qt.TextElideMode.ElideRight, width + 2)
     return font, text, flags
 

@@ -22,7 +22,7 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from ctn_gui.gui.features.inspect import painting
 from ctn_gui.gui.features.inspect.inspector import Inspector
 from ctn_gui.gui.model.jobs import SerialQueue
-from ctn_gui.gui.widgets import messages
+from ctn_gui.gui.widgets import messages, ui
 from ctn_gui.gui.widgets.theme import theme
 from ctn_gui.inspection import views
 from ctn_gui.inspection.choices import Choices
@@ -196,7 +196,7 @@ class FigureView(QWidget):
             super().keyPressEvent(event)
 
     def _figure_inputs(self) -> tuple[Any, ...]:
-        """Return what the figure is built from: snapshot, choices, width, height and font size."""
+        """Return what the figure is built from: snapshot, choices, width, height and text sizes."""
         width, height, em = self.width(), self.height(), self.fontInfo().pixelSize()
         # In a large figure, labels of the ordinary size would be lost.
         growth = min(width / (80 * em), height / (42 * em), _LARGEST_TEXT)
@@ -206,6 +206,7 @@ class FigureView(QWidget):
             width,
             height,
             round(em * max(1, growth)),
+            ui.least_text_size(self),
         )
 
     def _run_is_at_full_speed(self) -> bool:
