@@ -133,7 +133,11 @@ class _ReplayWatcher(ProgressBar):
     ) -> None:
         super().__init__()
         self.replay, self.inspected_pixel = Replay(), pixel
-        self._subject, self._recording, self._schedule = subject, recording, EarlySteps()
+        self._subject, self._recording, self._schedule = (
+            subject,
+            recording,
+            EarlySteps(subject.algorithm),
+        )
 
     def wants_frame(self, step: int) -> bool:
         """Return whether this step is to be kept for the replay."""

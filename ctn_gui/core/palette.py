@@ -20,6 +20,7 @@ METHOD_COLOURS = {
     "tiled": ("#f07fc0", "#ffb0e0"),
     "patch-ctn": ("#5c0d81", "#9a4cff"),
     "patch-gd": ("#e0b000", "#fee03b"),
+    "tctn-mini": ("#004d36", "#a5f0d2"),
     "als": ("#73143d", "#dc058a"),
     "trlrf": ("#aaa3e6", "#7074aa"),
     "tt-wopt": ("#5c3f00", "#8f7449"),

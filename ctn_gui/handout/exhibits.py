@@ -62,6 +62,8 @@ class Exhibits:
         offered = charts.y_axes(comparison, by)
         plot = show.plot if show.plot in offered else next(iter(offered))
         chart = charts.build_chart(comparison, plot, by)
+        if plot == show.plot:
+            chart = charts.with_finish_line(chart, self._attempt.finish_line)
         caption = "A dot is the result that was kept." if by in ("step", "seconds") else ""
         return self._chart_exhibit(chart, f"{caption} {chart.note}".strip())
 

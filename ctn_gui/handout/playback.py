@@ -136,7 +136,11 @@ class _Recorder(Watcher):
         self, playback: Playback, together: list[PlannedRun], subject: InspectedRun
     ) -> None:
         self.replay = Replay()
-        self._playback, self._subject, self._schedule = playback, subject, EarlySteps()
+        self._playback, self._subject, self._schedule = (
+            playback,
+            subject,
+            EarlySteps(subject.algorithm),
+        )
         self._label, self._size = playback.label(together[0]), len(together)
 
     def wants_frame(self, step: int) -> bool:

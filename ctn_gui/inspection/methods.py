@@ -48,6 +48,8 @@ class Inspection:
         Whether the miniature shows weights that all the parts share.
     opening_mode : {"paper", "weights", "change"}
         How the window draws the weights until the user chooses.
+    replays_every_step : bool
+        For a method with a few dozen steps to read: whether a replay keeps each, and plays slowly.
     figures : mapping of str to callable
         Functions of a `Snapshot` that return a number, by the names under which lessons quote them.
     has_cores : bool
@@ -75,6 +77,7 @@ class Inspection:
     part_name: str = "tile"
     miniature_is_shared: bool = False
     opening_mode: str = "paper"
+    replays_every_step: bool = False
     figures: Mapping[str, Callable[[Snapshot], float]] = field(default_factory=dict)
     has_cores: bool = True
     for_pictures: bool = True
@@ -110,7 +113,12 @@ def registered_solvers() -> Mapping[str, Inspectable]:
 
 def inspection_of(snapshot: Snapshot) -> Inspection:
     """Return the `Inspection` of the solver that made a snapshot, or else the default one."""
-    solver = _solvers.get(snapshot.subject.algorithm)
+    return inspection_named(snapshot.subject.algorithm)
+
+
+def inspection_named(algorithm: str) -> Inspection:
+    """Return the `Inspection` of the solver of this name, or else the default one."""
+    solver = _solvers.get(algorithm)
     return solver.inspection if solver else _GENERIC
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ctn_gui.core.parts import within_budget
 from ctn_gui.core.records import EARLY_STEPS, Curves
 from ctn_gui.core.sizes import array_sizes
-from ctn_gui.inspection.methods import inspection_of
+from ctn_gui.inspection.methods import inspection_named, inspection_of
 from ctn_gui.inspection.snapshot import Snapshot, subsample_curves
 
 MOST_MOMENTS = 80
@@ -24,12 +24,13 @@ class EarlySteps:
     A run may repeat a step, or start counting again.
     """
 
-    def __init__(self) -> None:
-        self._last = -1
+    def __init__(self, algorithm: str = "") -> None:
+        """Accept every step, if the algorithm of this name asks for that."""
+        self._last, self._accepts_all = -1, inspection_named(algorithm).replays_every_step
 
     def __call__(self, step: int) -> bool:
         """Return whether `step` is an early step beyond the last one accepted, and note it."""
-        if step <= self._last or step not in EARLY_STEPS:
+        if step <= self._last or not (self._accepts_all or step in EARLY_STEPS):
             return False
         self._last = step
         return True

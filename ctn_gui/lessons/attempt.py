@@ -1,5 +1,6 @@
 """This module tracks one student's progress through a lesson: predictions, runs and outcomes."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -103,6 +104,11 @@ class Attempt:
     def show(self) -> Show:
         """Return what the current step asks to show: its `then` once it has an outcome."""
         return self.step.then if self.outcome else self.step.show
+
+    @property
+    def finish_line(self) -> float:
+        """Return the height of the line across the current step's chart, or NaN without one."""
+        return self.step.finish_line.value(self.measure) if self.step.finish_line else math.nan
 
     def swept_of(self, planned: PlannedRun) -> dict[str, Value]:
         """Return the option that the current step sweeps with a run's value, if the run sets it."""

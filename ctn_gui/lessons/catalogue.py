@@ -9,12 +9,13 @@ from ctn_gui.lessons.reading import SUFFIX, read_lesson
 
 # The shipped lessons' numbers, in the order of a course.
 COURSE: dict[str, tuple[int, ...]] = {
+    "One lecture": (0,),
     "Tensors": (1, 2, 3),
     "Restoring": (4, 5),
     "Core networks": (10, 7, 11, 6),
     "Beyond one ring": (8, 9, 12),
 }
-FIRST_LESSON = 10  # for someone who has just watched the first run
+FIRST_LESSON = 0  # for someone who has just watched the first run
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Listing:
 def lesson_files(own_folder: Path | None) -> list[Path]:
     """Return the shipped lesson files and then the user's, each folder sorted by name.
 
-    A lesson's number is its position in this list, from 1.
+    A lesson's number is its position in this list, from 0.
     """
     shipped = Path(str(files("ctn_gui.resources") / "lessons"))
     return [
@@ -49,7 +50,7 @@ def numbers_by_heading(count: int) -> dict[str, tuple[int, ...]]:
     shipped = sum(len(numbers) for numbers in COURSE.values())
     headings = dict(COURSE)
     if count > shipped:
-        headings["Your own"] = tuple(range(shipped + 1, count + 1))
+        headings["Your own"] = tuple(range(shipped, count))
     return headings
 
 
@@ -63,10 +64,10 @@ def read_listing(path: Path) -> Listing:
 
 
 def find_lesson(choice: str, own_folder: Path | None = None) -> Path:
-    """Return the lesson file for `choice`, which is a number in the menu or a path."""
+    """Return the lesson file for `choice`, which is a lesson's number or a path."""
     if not choice.isdecimal():
         return Path(choice)
     paths = lesson_files(own_folder)
-    if not 1 <= int(choice) <= len(paths):
-        raise InputError(f"There is no lesson {choice}; they go from 1 to {len(paths)}.")
-    return paths[int(choice) - 1]
+    if int(choice) >= len(paths):
+        raise InputError(f"There is no lesson {choice}; they go from 0 to {len(paths) - 1}.")
+    return paths[int(choice)]

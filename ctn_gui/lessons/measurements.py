@@ -164,6 +164,12 @@ class RunFigures:
         reached = self._curves.step[255 * np.sqrt(self._curves.loss) <= error]
         return int(reached[0]) if len(reached) else math.inf
 
+    def settles_at(self, error: float) -> float:
+        """Return the step from which the RMS training error stays at most `error`, or infinity."""
+        worst_to_come = np.fmax.accumulate(self._curves.loss[::-1])[::-1]
+        settled = self._curves.step[255 * np.sqrt(worst_to_come) <= error]
+        return int(settled[0]) if len(settled) else math.inf
+
     def held_out(self) -> float:
         """Return the last RMS error measured on the held-out values, on a 0..255 scale."""
         errors = self._curves.held_out[np.isfinite(self._curves.held_out)]

@@ -114,6 +114,7 @@ class LessonStep:
     planned_runs: tuple[PlannedRun, ...]
     recalled: tuple[PlannedRun, ...]  # of earlier steps, shown before this step's own
     sweep: str  # the option that tells the runs apart, or empty
+    finish_line: Formula | None  # the height of a line to draw across the chart
     question: Template | None
     answers: tuple[Answer, ...]
     findings: tuple[Finding, ...]

@@ -40,7 +40,7 @@ _KINDS = {
 }
 _STEP_KEYS = (
     *("title", "text", "equation", "damage", "show", "then", "run", "recall", "sweep"),
-    *("question", "answer", "finding", "bands"),
+    *("question", "answer", "finding", "bands", "finish_line"),
 )
 _DAMAGES: dict[str, type[Options]] = {"missing": MaskRecipe, "hole": Hole, "noise": NoiseRecipe}
 
@@ -172,6 +172,7 @@ def _parse_step(table: Table, before: Sequence[LessonStep]) -> LessonStep:
         planned_runs=planned_runs,
         recalled=recalled,
         sweep=sweep,
+        finish_line=_parse_finish_line(table, earlier),
         question=_parse_text(table, "question", earlier) if answers else None,
         answers=tuple(_parse_answer(*pair, earlier, afterwards) for pair in enumerate(answers, 1)),
         findings=tuple(_parse_finding(*pair, afterwards) for pair in enumerate(findings, 1)),
@@ -276,6 +277,16 @@ def _parse_text(table: Table, key: str, runs: Collection[str]) -> Template:
     text = Template.parse(_get(table, key, str))
     _check_references(text.references, runs)
     return text
+
+
+def _parse_finish_line(table: Table, runs: Collection[str]) -> Formula | None:
+    """Parse a step's `finish_line`, a formula that may quote the earlier `runs`, if it has one."""
+    if "finish_line" not in table:
+        return None
+    with _error_location("finish_line"):
+        formula = Formula.number(_get(table, "finish_line", str))
+        _check_references(formula.references, runs)
+    return formula
 
 
 def _parse_claim(source: str, runs: Collection[str]) -> Formula:

@@ -4,7 +4,7 @@ They are written to be read and changed. The app runs faster versions of them, w
 against these. A departure from the paper is marked as such.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import torch
@@ -22,6 +22,14 @@ class Decomposition(NamedTuple):
 
     cores: list[Tensor]  # each B × R × I × R; `ring` multiplies them out
     losses: list[float]  # Eq. 5 before each update
+
+
+class State(NamedTuple):
+    """An algorithm's state at one of the lines that calculate the loss."""
+
+    line: int
+    cores: list[Tensor]
+    error: Tensor  # Eq. 5
 
 
 def gradient_descent(
@@ -91,16 +99,26 @@ def fit(
     >>> losses[-1] < losses[0]
     True
     """
+    losses: list[float] = []
+    states = fit_states(model, tensors, observed, learning_rate)
+    state = next(states)
+    while not _converged(losses, steps, threshold):  # 3
+        losses.append(state.error.item())
+        state = next(states)
+    return Decomposition([core.detach() for core in state.cores], losses)
+
+
+def fit_states(
+    model: CTN, tensors: Tensor, observed: Tensor | None, learning_rate: float
+) -> Iterator[State]:
+    """Run Algorithm 2 for ever, and yield the state before each update. `fit` stops it."""
     bias = model.bias_cores(len(tensors))  # 2
     optimizer = Adam([*model.parameters(), *bias], learning_rate, fused=True)
-    losses: list[float] = []
-    while not _converged(losses, steps, threshold):  # 3
+    while True:  # 3
         cores = _added(model(tensors, observed), bias)  # Eq. 7
         error = loss(cores, tensors, observed)  # 4: Eq. 5
+        yield State(4, cores, error)
         _update(optimizer, error)  # 5: Eq. 8
-        losses.append(error.item())
-    with torch.no_grad():
-        return Decomposition(_added(model(tensors, observed), bias), losses)
 
 
 def meta_train(
@@ -135,26 +153,40 @@ def meta_train(
     >>> len(meta_train(CTN((6, 7, 8), rank=3), batches, gamma=2))
     3
     """
+    states = meta_states(model, batches, gamma, inner_rate, outer_rate)
+    return [state.error.item() for state in states if state.line == 9]
+
+
+def meta_states(
+    model: CTN,
+    batches: Iterable[tuple[Tensor, Tensor | None]],
+    gamma: int,
+    inner_rate: float,
+    outer_rate: float,
+) -> Iterator[State]:
+    """Run lines 2 to 11 of Algorithm 3 for `meta_train`, and yield the state before each update."""
     # Departure: the first layer takes smaller steps and the last bias larger ones.
     outer = Adam(model.parameter_groups(outer_rate, first=0.1, last_bias=15), fused=True)
-    losses = []
     for tensors, observed in batches:  # 2, 3
         main = model(tensors, observed)
         fixed, bias = [core.detach() for core in main], model.bias_cores(len(tensors))  # 4
         inner = Adam(bias, inner_rate, betas=(0.5, 0.95))
         for _ in range(gamma):  # 5
-            _update(inner, loss(_added(fixed, bias), tensors, observed))  # 6, 7
-        error = loss(_added(main, bias), tensors, observed)  # 9
-        losses.append(error.item())
+            cores = _added(fixed, bias)
+            error = loss(cores, tensors, observed)  # 6
+            yield State(6, cores, error)
+            _update(inner, error)  # 7
+        cores = _added(main, bias)
+        error = loss(cores, tensors, observed)  # 9
+        yield State(9, cores, error)
         if gamma:
             # Departure: the main cores move towards the cores that the γ steps reached, as in
             # Reptile (Nichol et al. 2018). The gradient of line 9 itself gained nothing.
-            reached = [core.detach() for core in _added(fixed, bias)]
+            reached = [core.detach() for core in cores]
             error = torch.stack(
                 [(a - b).square().sum() for a, b in zip(main, reached, strict=True)]
             )
         _update(outer, error.sum())  # 10
-    return losses
 
 
 def _added(main: Iterable[Tensor], bias: Iterable[Tensor]) -> list[Tensor]:

@@ -1,5 +1,6 @@
 """These functions build a comparison's charts as plain data, for the window and exports to draw."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -7,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ctn_gui.core.options import Value
-from ctn_gui.core.palette import Ink, assign_inks
+from ctn_gui.core.palette import GREY, Ink, assign_inks
 from ctn_gui.engine.study import sweep
 from ctn_gui.report.chart_data import Chart, Line, Numbers, slice_line
 from ctn_gui.report.comparison import METRICS, Comparison, Entry, EntryState
@@ -63,6 +64,16 @@ def build_chart(comparison: Comparison, y: str, x: str) -> Chart:
     if x not in _TIME_AXES:
         return _chart_by_parameters(comparison, y)
     return _chart_by_time(comparison, y, x)
+
+
+def with_finish_line(chart: Chart, height: float) -> Chart:
+    """Return a chart with a level line across it at this height, or as it is for NaN."""
+    places = np.concatenate([np.empty(0), *(line.x for line in chart.lines)])
+    if not (math.isfinite(height) and len(places)):
+        return chart
+    span = np.array([places.min(), places.max()])
+    line = Line("Finish line", GREY, span, np.full(2, height), (span[:0], span[:0]), level=True)
+    return replace(chart, lines=[*chart.lines, line])
 
 
 def _chart_by_time(comparison: Comparison, y: str, x: str) -> Chart:

@@ -20,7 +20,16 @@ if TYPE_CHECKING:
     from ctn_gui.solvers.base import Solver
 
 PLUGIN_GROUP = "ctn_gui.solvers"
-_FAMILIES = ("tiled", "paper", "patches", "stacks", "completion", "projected", "biharmonic")
+_FAMILIES = (
+    "tiled",
+    "paper",
+    "patches",
+    "stacks",
+    "completion",
+    "projected",
+    "biharmonic",
+    "demonstration",
+)
 _NAME = r"[a-z][a-z0-9_-]*"
 # An option becomes a flag and a keyword argument, beside those that the commands and the API have.
 _RESERVED = """algorithm axes colour_strength core dust_sensitivity dust_shade dust_width frame

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from ctn_gui.core.task import Method
 from ctn_gui.document.model.document import Run
 from ctn_gui.document.samples.catalogue import sample_picture
 from ctn_gui.engine.run import driver as engine
-from ctn_gui.lessons.measurements import PICTURE, Measurements, figures_of
+from ctn_gui.lessons.measurements import PICTURE, Measurements, RunFigures, figures_of
 from ctn_gui.lessons.pictures import clean_image, with_damage
 
 
@@ -68,10 +69,17 @@ def test_figures_of_a_run(image):
 # Biharmonic inpainting has no cores and no curves, so it has only these.
 WITHOUT_CORES = {
     *("psnr", "photo_psnr", "ssim", "rse", "error", "missing_error", "error_in"),
-    *("known", "missing", "seconds", "steps", "steps_to"),
+    *("known", "missing", "seconds", "steps", "steps_to", "settles_at"),
 }
-# The first three need 256 × 256 pixels, and the last is tiled tCTN's.
-NOT_OF_SMALL_CTN = {"sign_match", "main_error", "cores_error", "rough_psnr"}
+# The first three need 256 × 256 pixels, and the others are other methods' own.
+NOT_OF_SMALL_CTN = {
+    "sign_match",
+    "main_error",
+    "cores_error",
+    "rough_psnr",
+    "first_rounds",
+    "last_rounds",
+}
 
 
 @pytest.mark.parametrize("algorithm", ["biharmonic", "ctn"])
@@ -94,3 +102,10 @@ def test_only_figures_that_do_not_apply_are_nan_on_an_odd_picture(algorithm):
         assert unmeasured("run") == NOT_OF_SMALL_CTN | {"held_out", "best_held_out", "best_step"}
     else:
         assert unmeasured("run") == figures_of("run").keys() - WITHOUT_CORES
+
+
+def test_a_curve_that_rebounds_settles_only_after_that():
+    loss = (np.array([9.0, 4, 7, 5, 3]) / 255) ** 2
+    curves = SimpleNamespace(step=np.arange(5.0), loss=loss)
+    figures = RunFigures(SimpleNamespace(image=None, result=SimpleNamespace(curves=curves)))
+    assert (figures.steps_to(6), figures.settles_at(6), figures.settles_at(2)) == (1, 3, math.inf)

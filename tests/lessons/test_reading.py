@@ -136,9 +136,9 @@ def test_other_files_are_refused(save, content, message):
 def test_a_faulty_lesson_hides_no_other(save, tmp_path):
     save("title = ", "a.toml"), save(LESSON, "b.TOML"), save(LESSON, ".hidden.toml")
     listings = [read_listing(path) for path in lesson_files(tmp_path)]
-    assert [each.faulty for each in listings] == [False] * 12 + [True, False]
+    assert [each.faulty for each in listings] == [False] * 13 + [True, False]
     assert find_lesson("14", tmp_path).name == "b.TOML"
-    with pytest.raises(InputError, match="There is no lesson 15; they go from 1 to 14"):
+    with pytest.raises(InputError, match="There is no lesson 15; they go from 0 to 14"):
         find_lesson("15", tmp_path)
 
 

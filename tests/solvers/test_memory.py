@@ -56,6 +56,8 @@ def cases(name):
         return [((128, 128, 3), {"iterations": 1}), ((384, 384, 3), {"iterations": 0})]
     if name.startswith("patch-"):
         return [((512, 384, 3), {"stride": 4, "iterations": 0}), ((64, 64, 3), {"stride": 4})]
+    if name == "tctn-mini":
+        return [((192, 192, 3), {})]
     if name == "biharmonic":
         return [((96, 96, 3), {})]
     if not installed()[name].decomposes:

@@ -321,10 +321,12 @@ class _Driver:
         if self._last_stages:
             progress *= 1 - _LAST_STAGE_SHARE
         watcher.advance(progress, self._phase or fit.latest.phase)
-        marked = fit.step in EARLY_STEPS or fit.stop  # on the PSNR curve, with or without a frame
+        # These are on the PSNR curve, with or without a frame.
+        marked = fit.latest.errors is not None and (fit.step in EARLY_STEPS or fit.stop)
+        marked = marked or (fit.step >= 0 and fit.latest.progress == 1)
         if time.monotonic() >= self._next_frame_at and watcher.wants_frame(fit.step):
             self._show(fit, batch, seconds, progress)
-        elif watcher.wants_psnr and marked and fit.latest.errors is not None:
+        elif watcher.wants_psnr and marked:
             for canvas in filter(_has_psnr_curve, dict.fromkeys(piece.canvas for piece in batch)):
                 _record_psnr(fit, canvas, self._current_pixels(fit, batch, canvas))
         if not watcher.proceed():

@@ -1,5 +1,6 @@
 """What the shell, and through it a lesson, may ask of a page."""
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal
@@ -23,6 +24,7 @@ class Cue:
     about: Collection[str]  # the targets that the step points at, before and after
     beside: str = ""  # the id of a run to inspect beside the shown one
     inspected: bool = False  # the step ends on the Inspect page, which wants its runs' replays
+    finish_line: float = math.nan  # the height of a line across the chart
 
 
 class Page(QWidget):

@@ -165,7 +165,9 @@ def histogram(
     figure.spots.append(Hotspot(box, read, cells=(1, _BINS)))
 
 
-def bar_chart(figure: Figure, box: Box, values: Values, name: Callable[[int], str]) -> None:
+def bar_chart(
+    figure: Figure, box: Box, values: Values, name: Callable[[int], str], first: int = 1
+) -> None:
     """Draw non-negative values as bars, with the largest value marked on the axis.
 
     Parameters
@@ -178,6 +180,8 @@ def bar_chart(figure: Figure, box: Box, values: Values, name: Callable[[int], st
         The heights of the bars, from left to right. More than 64 are drawn as a line.
     name : callable
         ``name(k)`` returns the name of bar `k`, from 0. It is shown under the pointer.
+    first : int
+        The number under the first bar.
 
     Examples
     --------
@@ -195,7 +199,7 @@ def bar_chart(figure: Figure, box: Box, values: Values, name: Callable[[int], st
     count = len(values)
     if count <= 64:
         places = zip(plot.grid(1, count, 0), below.grid(1, count, 0), values, strict=True)
-        for order, (place, label, value) in enumerate(places, 1):
+        for order, (place, label, value) in enumerate(places, first):
             figure.shape(place.part(0.12, 1 - value / top, 0.76, value / top), "accent")
             if count <= 8:
                 figure.text(label, str(order), "muted", 0.85)
@@ -203,8 +207,8 @@ def bar_chart(figure: Figure, box: Box, values: Values, name: Callable[[int], st
         points = [plot.at((k + 0.5) / count, 1 - value / top) for k, value in enumerate(values)]
         figure.line(points, "accent", 2)
     if count > 8:
-        figure.text(below, "1", "muted", 0.85, align="left")
-        figure.text(below, str(count), "muted", 0.85, align="right")
+        figure.text(below, str(first), "muted", 0.85, align="left")
+        figure.text(below, str(first + count - 1), "muted", 0.85, align="right")
     figure.line([plot.at(0, 0), plot.at(0, 1), plot.at(1, 1)], "border")
     figure.spots.append(
         Hotspot(plot, lambda _, k: f"{name(k)}: {format_number(values[k], 5)}", cells=(1, count))
@@ -222,11 +226,16 @@ class Curve(NamedTuple):
 
 
 def log_chart(
-    figure: Figure, box: Box, curves: Sequence[Curve], last: float, cursor: int | None = None
+    figure: Figure,
+    box: Box,
+    curves: Sequence[Curve],
+    last: float,
+    cursor: int | None = None,
+    unit: str = "step",
 ) -> None:
     """Plot curves against the steps from 0 to `last`, with both axes logarithmic.
 
-    A vertical line marks the step `cursor`, if one is given.
+    A vertical line marks the step `cursor`, if one is given. `unit` is the word for a step.
     """
     em, last = figure.em, max(last, 1)
     axis, plot = box.split_left(3.4 * em, 0.4 * em)
@@ -254,7 +263,7 @@ def log_chart(
         figure.line([(x, plot.y), (x, plot.bottom)], "hover")
         if x < plot.right - 5 * em:
             figure.text(Box.around((x, below.centre[1]), 4 * em, em), f"{step:,}", "muted", 0.85)
-    figure.text(below, f"step {last:,.0f}", "muted", 0.85, align="right")
+    figure.text(below, f"{unit} {last:,.0f}", "muted", 0.85, align="right")
     for curve, kept, values in zip(curves, drawn, logs, strict=True):
         if len(kept):
             figure.line([*map(at, curve.steps[kept], values)], curve.ink, curve.width, curve.dashed)

@@ -143,7 +143,7 @@ def _draw_chain(
         if k > 0:
             so_far += name
         spatial = internals.folded and k < count - 1
-        scale = f"in {2 << k}×{2 << k}" if spatial else names[k]
+        scale = f"{2 << k}×{2 << k}" if spatial else names[k]
         _draw_label(figure, square, f"{subscript('i', k)} = {index[k]}", scale)
         for place, matrix, label in (
             (picked, product.slices[k], f"{name}[{index[k]}]"),

@@ -13,16 +13,18 @@ from ctn_gui.core.task import Method
 from ctn_gui.document.edits.masks import invert_mask
 from ctn_gui.gui.features.lessons.director import Highlight
 from ctn_gui.gui.features.lessons.player import user_lessons_folder
+from ctn_gui.inspection.drawing.figure import Text
 
 # For each lesson, the right answer of each of its questions, counting from 1. In the
 # order of the course.
 RIGHT_ANSWERS = {
+    0: [2, 1, 2, 1],
     1: [1, 1, 3, 1],
     2: [3, 2, 2, 2],
     3: [2, 2, 1],
     4: [1, 2, 2],
     5: [1, 2, 1, 2],
-    10: [1, 2, 2, 2],
+    10: [1, 2, 2, 1],
     7: [2, 2, 2, 2],
     11: [1, 2, 2, 2],
     6: [1, 2, 2, 2],
@@ -64,10 +66,10 @@ class Student:
     def entries(self):
         menu = self.app.shell.menus["Lessons"]
         menu.aboutToShow.emit()
-        return [action for action in menu.actions() if re.match(r"&?\d", action.text())]
+        return [action for action in menu.actions() if action.data() is not None]
 
     def start(self, number):
-        next(each for each in self.entries() if re.match(rf"&?{number} ", each.text())).trigger()
+        next(each for each in self.entries() if each.data() == number).trigger()
         self.user.settle()
         return self.player.attempt
 
@@ -115,7 +117,7 @@ def test_every_lesson_plays_to_its_end_and_its_claims_hold(student, subtests):
     app, player, page = student.app, student.player, student.app.inspect
     assert len(student.entries()) == len(RIGHT_ANSWERS)
     before = layout_of(app)
-    student.start(1)
+    student.start(0)
     for number, expected in RIGHT_ANSWERS.items():
         attempt, right = player.attempt, []
         assert player.number == number
@@ -141,6 +143,9 @@ def test_every_lesson_plays_to_its_end_and_its_claims_hold(student, subtests):
                     student.user.wait_until(lambda: page.view.is_up_to_date)
                     assert not page.view.figure.absent
                     assert page.view.width() < page.width()  # or the page would scroll sideways
+                if step.finish_line:
+                    line = app.compare.chart.view.shown.lines[-1]
+                    assert line.label == "Finish line" and line.y[0] == attempt.finish_line
                 assert app.window.size().toTuple() == (1280, 720)
             right += [each + 1 for each in outcome.right]
             student.press(Qt.Key.Key_PageDown)
@@ -267,7 +272,7 @@ def test_a_faulty_lesson_gives_one_message(student, old, new, message):
     if student.start_own(SHORT.replace(old, new)):
         assert student.answer(1) is None
     assert len(student.user.seen) == 1 and message in student.user.seen[0]
-    assert len(student.entries()) == 13 and student.start(1).lesson.path.name.startswith("01")
+    assert len(student.entries()) == 14 and student.start(1).lesson.path.name.startswith("01")
 
 
 def test_the_command_line_starts_a_lesson_on_a_file(student, photo):
@@ -275,14 +280,14 @@ def test_the_command_line_starts_a_lesson_on_a_file(student, photo):
     student.user.wait_until(lambda: student.player.attempt)
     assert (student.player.number, student.controller.image.name) == (4, "photo.png")
     assert student.controller.image.shape == (256, 256, 3)
-    student.app.start(argparse.Namespace(files=[], lesson="0"))
+    student.app.start(argparse.Namespace(files=[], lesson="99"))
     student.user.settle()
-    assert "There is no lesson 0; they go from 1 to 12." in student.user.seen[0]
+    assert "There is no lesson 99; they go from 0 to 12." in student.user.seen[0]
 
 
 def test_controls_have_names_and_tab_reaches_them(student):
     student.start_own(SHORT)
-    assert student.entries()[-1].text() == "13  Mine && <b>yours</b>"
+    assert student.entries()[-1].text().strip() == "Mine && <b>yours</b>"
     panel, reached = student.panel, set()
     for _ in range(40):
         student.press(Qt.Key.Key_Tab)
@@ -319,6 +324,37 @@ def test_presentation_mode_enlarges_and_clears_and_then_restores(student, qtbot,
         qtbot.wait(1)
     assert layout_of(app) == before and view.fontInfo().pixelSize() == usual
     assert not app.window.isFullScreen()
+
+
+def test_a_presented_step_is_its_words_its_figure_and_its_findings(student, qtbot):
+    app, player = student.app, student.player
+    student.press(Qt.Key.Key_F11)
+    qtbot.wait(1)
+    app.window.resize(1280, 720)
+    attempt = student.start_own(
+        SHORT.replace("question =", 'then = { page = "inspect" }\nquestion =', 1)
+    )
+
+    def on_screen(key=None):
+        if key:
+            student.press(key)
+            student.user.settle()
+        wide = [each.isVisible() and each.width() > 1200 for each in (student.panel, app.inspect)]
+        return attempt.index, *wide
+
+    assert on_screen() == (0, True, False)
+    assert on_screen(Qt.Key.Key_PageDown) == (0, False, True) and attempt.outcome
+    view = app.inspect.view
+    student.user.wait_until(lambda: view.is_up_to_date)
+    sizes = [mark.size for mark in view.figure.marks if isinstance(mark, Text)]
+    assert min(sizes) >= 720 / 40 and view.height() > 0.8 * 720
+    assert on_screen(Qt.Key.Key_PageDown) == (0, True, False) and "It blurs." in student.words()
+    assert on_screen(Qt.Key.Key_PageUp) == (0, False, True)
+    player.advance()
+    assert on_screen(Qt.Key.Key_PageDown) == (1, True, False)
+    student.press(Qt.Key.Key_Escape)
+    student.user.settle()
+    assert student.panel.isVisible() and app.restore.isVisible()
 
 
 def test_a_digit_still_answers_once_the_presentation_has_begun(student, qtbot):

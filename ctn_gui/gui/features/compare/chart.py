@@ -1,5 +1,7 @@
 """The comparison's plot, with the choice of its axes."""
 
+import math
+
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
@@ -30,6 +32,7 @@ class ChartPanel(QWidget):
         self._comparison = Comparison()
         self._chosen: int | None = None
         self._wanted = "", "seconds"  # kept while a comparison cannot offer it
+        self.finish_lines: dict[str, float] = {}  # a lesson's, by the vertical axis
         self.view = ChartView(_EMPTY)
         self.figure = Chooser("Figure to plot", "What the vertical axis shows.")
         self.figure.setMinimumWidth(100)
@@ -81,4 +84,6 @@ class ChartPanel(QWidget):
         chosen = None if self._chosen is None else charts.line_labels(comparison, x)[self._chosen]
         chart = charts.build_chart(comparison, *self.axes)
         others = [line for line in chart.lines if line.label != chosen]
-        self.view.draw(chart, faint=others if len(others) < len(chart.lines) else ())
+        faint = others if len(others) < len(chart.lines) else ()
+        height = self.finish_lines.get(self.axes[0], math.nan)
+        self.view.draw(charts.with_finish_line(chart, height), faint=faint)

@@ -113,6 +113,7 @@ class ComparePage(Page):
         return [
             partial(self.grid.set_mode, self.grid.modes.value),
             partial(self.chart.set_axes, *self.chart.axes),
+            lambda: self.chart.finish_lines.clear(),
             partial(self.notice.show_text, ""),
             self.setup.show,
             *(partial(each.restoreState, each.saveState()) for each in (self._across, self._down)),
@@ -129,6 +130,7 @@ class ComparePage(Page):
         self.notice.show_text("")
         self.grid.set_mode("error" if show.pictures == "error" else "result")
         self.grid.camera.aim(show.row, show.column, show.zoom)
+        self.chart.finish_lines = {show.plot: cue.finish_line}
         self.chart.set_axes(show.plot, show.by)
         table = (len(self._comparisons.slots) + 2) * (self.table.fontMetrics().height() + 5)
         table += self.table.horizontalScrollBar().sizeHint().height()

@@ -10,6 +10,7 @@ from ctn_gui.gui.features.inspect.recorder import ReplayRecorder
 from ctn_gui.gui.model.controller import Controller, Preview
 from ctn_gui.gui.model.jobs import SerialQueue
 from ctn_gui.inspection.choices import OPENING_MODE, Choices
+from ctn_gui.inspection.methods import inspection_of
 from ctn_gui.inspection.replay import at_same_step, belongs_to_curves
 from ctn_gui.inspection.snapshot import Snapshot
 from ctn_gui.inspection.views import views_of_run
@@ -187,7 +188,7 @@ class Inspector(QObject):
     def play(self) -> None:
         """Play the replay from the shown moment, or from the start, to the result."""
         if self.moments:
-            self._player.start()
+            self._player.start(self._play_interval())
             self.seek(self.position or 0)
 
     def pause(self) -> None:
@@ -203,8 +204,13 @@ class Inspector(QObject):
         """Turn slow motion on or off, for runs and for replays."""
         self.slow_motion = slow
         self.controller.runner.slow_down(_SLOW_SECONDS_A_STEP if slow else 0)
-        self._player.setInterval(_SLOW_PLAY_MS if slow else _PLAY_MS)
+        self._player.setInterval(self._play_interval())
         self.changed.emit()
+
+    def _play_interval(self) -> int:
+        """Return the milliseconds for which a playing replay shows each moment."""
+        is_read = bool(self.moments) and inspection_of(self.moments[0]).replays_every_step
+        return _SLOW_PLAY_MS if self.slow_motion or is_read else _PLAY_MS
 
     def _preview_moment(self, moment: Snapshot) -> None:
         """Show a replay's moment in the Restored view, enlarged first if it was kept small."""

@@ -77,7 +77,9 @@ class ReplayRecorder(QObject):
 
     def _on_run_started(self) -> None:
         """Reset the recording schedule for a run that is starting."""
-        self._schedule, self._latest, self._planes = EarlySteps(), None, {}
+        request = self._controller.runner.request
+        self._schedule = EarlySteps(request.method.algorithm if request else "")
+        self._latest, self._planes = None, {}
         self._update_schedule()
 
     def _update_schedule(self) -> None:

@@ -88,7 +88,9 @@ class Director:
         beside = run.id if (run := attempt.runs.get(show.beside)) else ""
         targets, inspected = [each.point_at for each in about], step.then.page == "inspect"
         self._show_band(show.band)
-        self._apply_cue(Cue(show, attempt.outcome is not None, targets, beside, inspected))
+        self._apply_cue(
+            Cue(show, attempt.outcome is not None, targets, beside, inspected, attempt.finish_line)
+        )
         return slots
 
     def restore_window(self) -> None:

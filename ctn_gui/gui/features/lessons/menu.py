@@ -63,7 +63,7 @@ class Lessons(QObject):
             ui.describe(heading, title, "The heading of the lessons below it.")
             self._entries += [
                 heading,
-                *(self._make_entry(each, paths[each - 1]) for each in numbers),
+                *(self._make_entry(each, paths[each]) for each in numbers),
             ]
         self._menu.insertActions(self._end_of_list, self._entries)
 
@@ -75,9 +75,9 @@ class Lessons(QObject):
             title += "…"
         if lesson.faulty:
             title += " (faulty)"
-        mnemonic = "&" if number < 10 else ""
-        entry = QAction(f"{mnemonic}{number}  {title}", self)
-        ui.describe(entry, lesson.title, lesson.summary)
+        entry = QAction(f"    {title}", self)
+        entry.setData(number)
+        ui.describe(entry, lesson.title, f"{lesson.summary} (--lesson {number})".strip())
         if lesson.faulty:
             entry.setIcon(theme().icon("alert-circle-outline"))
         entry.triggered.connect(lambda: self.player.start(path))

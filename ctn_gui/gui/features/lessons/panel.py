@@ -73,8 +73,10 @@ class LessonPanel(QWidget):
             self._photographs = []
             return
         lesson, done = attempt.lesson, attempt.outcome is not None
-        prefix = f"Lesson {player.number} · " if player.number else ""
-        self.title.setText(prefix + lesson.title)
+        # A slide's lines would be too long to read across the whole screen.
+        side = self.window().width() // 14 if player.presenting else 0
+        self.setContentsMargins(side, side // 6, side, side // 6)
+        self.title.setText(lesson.title)
         self.progress.set_fraction((2 * attempt.index + 1 + done) / (2 * len(lesson.steps)))
         self._list_pictures(attempt)
         self._show_state()
@@ -92,6 +94,8 @@ class LessonPanel(QWidget):
             obstacle = player.obstacle
         elif attempt.outcome is None:
             text, tip, icon = "Check", "See the answer.", "check"
+        elif player.presenting and player.slide == "words":
+            text, tip, icon = "Show", "See this step's figure.", "arrow-right"
         elif not attempt.last:
             text, tip, icon = "Next", "Go to the next step.", "arrow-right"
         elif player.following:
@@ -102,7 +106,11 @@ class LessonPanel(QWidget):
         ui.disable(self.onward, None)
         ui.describe(self.onward, text, tip if player.running else f"{tip} (Enter, or PgDown)")
         ui.disable(self.onward, obstacle)
-        first = None if attempt.index else "This is the first step."
+        first = (
+            None
+            if attempt.index or (player.presenting and player.slide != "words")
+            else "This is the first step."
+        )
         ui.disable(self.back, "A run is in progress." if player.running else first)
 
     def _show_state(self) -> None:

@@ -11,6 +11,7 @@ from ctn_gui.core.task import Method
 from ctn_gui.document.model.document import Document, Image
 from ctn_gui.document.session import Session
 from ctn_gui.gui.features.lessons.director import Director
+from ctn_gui.gui.features.lessons.slides import Slide, next_slide, previous_slide
 from ctn_gui.gui.model.comparisons import Comparisons, RunSlot
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.shell import Shell
@@ -38,9 +39,11 @@ class Player(QObject):
         super().__init__(controller)
         self.attempt: Attempt | None = None
         self.photograph: Photograph | None = None  # kept from one lesson to the next
-        self.number: int | None = None  # in the menu
+        self.number: int | None = None  # as for --lesson
         self.following: Path | None = None  # the next lesson there
+        self.slide: Slide = "words"  # what is on the screen, in presentation mode
         self.comparisons = comparisons
+        self._layout, self._present = shell.layout, shell.present
         self._window, self._controller = shell.dialog_parent, controller
         self._director = Director(controller, shell.layout, comparisons)
         self._session: Session | None = None
@@ -50,12 +53,18 @@ class Player(QObject):
         controller.jobs.engine_loaded.connect(self._resolve_methods)
         controller.runner.state_changed.connect(self.changed)
         comparisons.finished.connect(self._finish_runs)
+        shell.present.toggled.connect(lambda: self._show_slide(self.slide))
         shell.add_run_handler(self._handle_run_command)
 
     @property
     def running(self) -> bool:
         """Return whether the present step's runs are in progress."""
         return bool(self._launched)
+
+    @property
+    def presenting(self) -> bool:
+        """Return whether presentation mode is on, in which a step is a few slides."""
+        return self._present.isChecked()
 
     @property
     def obstacle(self) -> str | None:
@@ -119,7 +128,7 @@ class Player(QObject):
             self.changed.emit()
 
     def advance(self) -> None:
-        """Do the one next thing: run, reveal, go to the next step, or end the lesson."""
+        """Do the one next thing: run, reveal, go to the next slide or step, or end the lesson."""
         attempt = self.attempt
         if attempt is None or self.running:
             return
@@ -127,7 +136,10 @@ class Player(QObject):
             self._controller.when_idle(self._start_runs)
         elif attempt.outcome is None:
             attempt.conclude()
+            self._show_slide("figure")
             self._show_step()
+        elif self.presenting and (slide := next_slide(self.slide, attempt)):
+            self._show_slide(slide)
         elif not attempt.last:
             self._go_to_step(attempt.index + 1)
         elif self.following:
@@ -136,9 +148,20 @@ class Player(QObject):
             self.leave()
 
     def back(self) -> None:
-        """Go to the step before, unless this is the first or runs are in progress."""
-        if self.attempt and self.attempt.index and not self.running:
+        """Go to the slide or step before, unless this is the first or runs are in progress."""
+        if self.attempt is None or self.running:
+            return
+        if self.presenting and (slide := previous_slide(self.slide)):
+            self._show_slide(slide)
+        elif self.attempt.index:
             self._go_to_step(self.attempt.index - 1)
+
+    def _show_slide(self, slide: Slide) -> None:
+        """Note the present step's slide. In presentation mode, it alone fills the screen."""
+        self.slide = slide
+        if self.attempt:
+            self._layout.set_guide_alone(slide != "figure")
+            self.changed.emit()
 
     def _begin(self, photograph: Photograph | None, prepared: tuple[Lesson, Image]) -> None:
         """Replace any open lesson by a prepared one, in a scratch document, at its first step."""
@@ -146,14 +169,15 @@ class Player(QObject):
         self.photograph, attempt = photograph, Attempt(*prepared)
         paths = [path.resolve() for path in lesson_files(user_lessons_folder())]
         path = attempt.lesson.path.resolve()
-        self.number = paths.index(path) + 1 if path in paths else None
+        self.number = paths.index(path) if path in paths else None
         order = [number for group in numbers_by_heading(len(paths)).values() for number in group]
-        later = order[order.index(self.number) + 1 :] if self.number else []
-        self.following = paths[later[0] - 1] if later else None
+        later = order[order.index(self.number) + 1 :] if self.number is not None else []
+        self.following = paths[later[0]] if later else None
 
         self._director.prepare_window()
         self._controller.open_scratch(Document(images=(attempt.image,)))
         self.attempt, self._session, self._methods = attempt, self._controller.session, {}
+        self._show_slide("words")
         self._resolve_methods()
 
     def _report_cannot_start(self, error: Exception) -> None:
@@ -181,6 +205,7 @@ class Player(QObject):
             self._controller.notified.emit("Stop the comparison first.")
             return
         self.attempt.index = index
+        self._show_slide("words")
         self._show_step()
 
     def _show_step(self) -> dict[str, RunSlot]:
@@ -198,6 +223,7 @@ class Player(QObject):
     def _start_runs(self) -> None:
         """Start the present step's pending runs, jointly or one after another."""
         if self.attempt and self.attempt.pending and not self.obstacle:
+            self._show_slide("figure")
             slots = self._show_step()
             self._launched = {trial.name: slots[trial.name] for trial in self.attempt.pending}
             comparisons = self.comparisons
@@ -215,7 +241,9 @@ class Player(QObject):
                     history.document = history.document.without(run.id)  # it would judge wrongly
                 elif run:
                     attempt.runs[name] = run
-            if not attempt.pending:
+            if attempt.pending:
+                self._show_slide("words")
+            else:
                 attempt.conclude()
             self._show_step()
             for name in [name for name, slot in launched.items() if slot.reason][:1]:

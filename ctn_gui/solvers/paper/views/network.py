@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctn_gui.core.cores import Cores
+from ctn_gui.core.data.pixels import Pixels
 from ctn_gui.inspection import algebra
 from ctn_gui.inspection.choices import Changes, Choices
 from ctn_gui.inspection.drawing import colours, plots
 from ctn_gui.inspection.drawing.figure import Box, Figure, Hotspot, Point
 from ctn_gui.inspection.drawing.labels import format_shape, subscript
-from ctn_gui.inspection.snapshot import Snapshot
+from ctn_gui.inspection.snapshot import KEPT_SIDE, Snapshot, subsample
 from ctn_gui.inspection.view import View
 from ctn_gui.inspection.views import common
 from ctn_gui.io.display import DisplayTransform
@@ -27,7 +28,7 @@ _COLUMNS = (
     ("Core", 3, 1),
 )
 _CAPTIONS = (
-    "The cores, multiplied around a ring, give the picture.",
+    "The cores, multiplied around a ring, give the picture. Known values are not pasted back.",
     "Each row is one network: a cell is a unit's output for this input, and an arrow is weights.",
     "A fourth layer emits the main core, drawn with its slices side by side.",
     "The bias core, this picture's own, is added. All three cores of a row share one scale.",
@@ -81,18 +82,33 @@ def draw(figure: Figure, snapshot: Snapshot, chosen: Choices) -> None:
     )
     for row in rows:
         figure.line([row.at(1, 0.5), (ring.x - 0.2 * em, ring.centre[1])], "border", 1.2)
-    restored = snapshot.restored(snapshot.modelled)
-    room = figure.heading(picture, "Picture", "centre")
+    room = figure.heading(picture, "What it gives", "centre")
     if tall:
         room = room.split_bottom(figure.line_height)[0]
-    place = plots.draw_picture(figure, room, restored, snapshot.subject.look, 0 if tall else 0.5)
-    _add_link(figure, place, "The restored picture: how one pixel comes about", {"view": "pixel"})
+    place = plots.draw_picture(
+        figure, room, _own_picture(snapshot), DisplayTransform(), 0 if tall else 0.5
+    )
+    _add_link(figure, place, "What the cores give: how one pixel comes about", {"view": "pixel"})
     if tall:
         below = Box(room.x, place.bottom, room.width, figure.line_height)
-        figure.text(below, snapshot.moment, "muted", 0.9)
+        figure.text(below, "nothing pasted back", "muted", 0.9)
         _draw_arrow(figure, (ring.centre[0], picture.y - 1.3 * em), (ring.centre[0], picture.y))
     else:
         _draw_arrow(figure, (picture.x - 1.7 * em, ring.centre[1]), (picture.x - 4, ring.centre[1]))
+
+
+def _own_picture(snapshot: Snapshot) -> Pixels:
+    """Return what the cores give, without the observed values pasted back, from 0 to 1."""
+    model, area, subject = snapshot.cores, snapshot.modelled, snapshot.subject
+    if model.folded:
+        values = algebra.reconstruct_picture(model)[: area.height, : area.width]
+        return values.clip(0, 1)
+    if subject.stack is None:
+        return subsample(model.to_array(), KEPT_SIDE).clip(0, 1)
+    # Of a stack, the middle slice is shown, over its own range.
+    middles = (slice(length // 2, length // 2 + 1) for length in model.shape[2:])
+    values = model.part(slice(None), slice(None), *middles).to_array().reshape(*model.shape[:2], 1)
+    return (values - values.min()) / (np.ptp(values) or 1)
 
 
 def _row_cells(row: Box, em: float) -> list[Box]:

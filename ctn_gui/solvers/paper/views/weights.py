@@ -112,7 +112,7 @@ def draw(figure: Figure, snapshot: Snapshot, chosen: Choices, pretrained: bool) 
         body, legend = box.split_bottom(4.6 * em, 0.6 * em)
         legend = Box.around(legend.centre, min(legend.width, 52 * em), legend.height)
         chart, key = legend.split_left(0.5 * legend.width, em)
-    limits = draw_panels(figure, body, shown, choices)
+    limits = draw_panels(figure, body, shown, choices, least=_limit_beside(snapshot, choices))
     note = _draw_histogram(figure, chart, shown, limits, choices)
     figure.text(key, note, "muted", 0.92, align="left", wrap=True)
 
@@ -150,14 +150,22 @@ def panels_of(snapshot: Snapshot, choices: FirstLayerChoices, pretrained: bool) 
 
 
 def draw_panels(
-    figure: Figure, box: Box, shown: list[Panel], choices: FirstLayerChoices, headed: bool = True
+    figure: Figure,
+    box: Box,
+    shown: list[Panel],
+    choices: FirstLayerChoices,
+    headed: bool = True,
+    least: float = 0,
 ) -> list[list[float]]:
-    """Draw panels side by side as square grids. Return each drawn tile's colour limit."""
+    """Draw panels side by side as square grids. Return each drawn tile's colour limit.
+
+    A scale that the tiles share reaches at least to `least`.
+    """
     heading = figure.line_height + 0.2 * figure.em if headed else 0
     gap = min(1.5 * figure.em, 0.025 * box.width)
     side = max(1, min((box.width - gap * (len(shown) - 1)) / len(shown), box.height - heading))
     room = Box.around(box.centre, side * len(shown) + gap * (len(shown) - 1), side + heading)
-    limits = _colour_limits(shown, choices)
+    limits = _colour_limits(shown, choices, least)
     for panel, place, panel_limits in zip(
         shown, room.grid(1, len(shown), gap), limits, strict=True
     ):
@@ -185,14 +193,29 @@ def _untrained_weights(layer: FirstLayer, core: int | None, pretrained: bool) ->
     return layer.initial[core].astype(np.float32)
 
 
-def _colour_limits(shown: list[Panel], choices: FirstLayerChoices) -> list[list[float]]:
+def _limit_beside(snapshot: Snapshot, choices: FirstLayerChoices) -> float:
+    """Return the largest value in the same view of the run beside this one, or 0 without one."""
+    other = snapshot.beside
+    if not (choices.one_scale and other and other.internals) or choices.mode == "paper":
+        return 0.0
+    if "input" not in other.cores.learned:  # it has no core networks of this kind
+        return 0.0
+    try:
+        return colours.max_abs(panels_of(other, replace(choices, control=False), False)[0].tiles)
+    except NothingToShow:
+        return 0.0
+
+
+def _colour_limits(
+    shown: list[Panel], choices: FirstLayerChoices, least: float
+) -> list[list[float]]:
     """Return the value at the end of the colour scale, for each tile of each panel."""
     if choices.mode == "paper":
         return [[DEVIATIONS] * len(panel.tiles) for panel in shown]
     limits = [[colours.max_abs(tile) for tile in panel.tiles] for panel in shown]
     if choices.one_scale:
         alike = limits[:1] if choices.mode == "change" else limits  # a sign has its own scale
-        limits[: len(alike)] = [[max(map(max, alike))] * len(each) for each in alike]
+        limits[: len(alike)] = [[max(least, *map(max, alike))] * len(each) for each in alike]
     return limits
 
 
