@@ -60,7 +60,12 @@ def test_format_1_still_opens():
     assert (repair.sigma, repair.picture.dpi, repair.input.dtype) == ("auto", (300, 300), np.uint16)
     assert (run.image.id, run.strength, run.result.iterations) == (experiment.id, 0.5, 5)
     assert len(run.result.curves.loss) == 6 and len(run.result.internals.cores) == 9
-    assert document.method.options == {"rank": 2, "iterations": 5}
+    assert document.method.options == {
+        "rank": 2,
+        "iterations": 5,
+        "smoothness": 0,
+        "narrow_start": 0,
+    }
 
 
 def test_equal_arrays_are_stored_once_and_come_back_shared(path, random_document):
