@@ -47,6 +47,22 @@ def test_healing_takes_the_sources_grain_and_the_tone_of_its_place():
     assert ((healed == image.input) | stroke.cover).all()
 
 
+def test_a_long_diagonal_heals_without_seams_and_reads_little_of_its_box(monkeypatch):
+    y, x = np.mgrid[:900, :900]
+    clean = ((x / 900) ** 2 * 30_000 + 20 * y).astype(np.uint16)[..., None]
+    stroke, sizes = SoftStroke(clean.shape), []
+    stroke.line((20, 20), (800, 880), 16)
+
+    def correction(difference, *rest, solve=retouching.correction):
+        sizes.append(len(difference))
+        return solve(difference, *rest)
+
+    monkeypatch.setattr(retouching, "correction", correction)
+    image = opened(np.where(stroke.opacity == 255, 0, clean))
+    healed = retouching.clone(image, stroke, (0, 60), heal=True).input
+    assert np.abs(healed.astype(int) - clean).max() < 20 and sizes[0] < clean.size / 4
+
+
 def test_a_soft_or_light_stroke_brings_back_a_share():
     image = opened(np.full((120, 160, 1), 60000, np.uint16))
     image = image.edited(picture=Data(0 * image.input))

@@ -1,54 +1,80 @@
-"""The smooth correction with which the heal brush makes a copy match its surroundings."""
+"""The smooth correction with which the heal brush makes a copy match its surroundings.
+
+It works on a list of pixels and not on a rectangle, so a long diagonal stroke costs only its area.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ctn_gui.core.data.pixels import Floats
 
+Indices = NDArray[np.intp]
+
 _SWEEPS = 40
 _OUTLIER = 5  # times the usual deviation along the rim
 
 
-def correction(difference: Floats, known: NDArray[np.bool_]) -> Floats:
-    """Return the smooth H × W × C field to add to a copied patch, so that its edge does not show.
+def correction(
+    difference: Floats, known: NDArray[np.bool_], rows: Indices, columns: Indices
+) -> Floats:
+    """Return the smooth field to add to a copied patch, so that its edge does not show.
 
-    `difference` is the picture less the patch, and counts only at the `known` pixels around the
-    patch. Outliers there are left out, or an object that the patch merely touches would smear into
-    it.
+    Parameters
+    ----------
+    difference
+        N × C: the picture less the patch, at N different pixels in and around the patch.
+    known
+        N: the pixels around the patch, at which alone `difference` counts. Outliers among them are
+        left out, or an object that the patch merely touches would smear into it.
+    rows, columns
+        N: where the pixels are, in any order.
+
+    Returns
+    -------
+    Floats
+        N × C: the correction at those pixels.
     """
-    from scipy.ndimage import binary_dilation  # slow to import
-
-    if (rim := known & binary_dilation(~known)).any():
-        deviations = np.abs(difference - np.median(difference[rim], axis=0)).max(axis=2)
+    width = int(columns.max()) + 2  # a spare column, so that no row's end touches the next row
+    places = rows * width + columns
+    order = np.argsort(places, kind="stable")
+    places, difference, known = places[order], difference[order], known[order]
+    rim = np.zeros_like(known)
+    rim[_neighbours(places, width, np.flatnonzero(~known))] = True
+    if (rim := rim & known).any():
+        deviations = np.abs(difference - np.median(difference[rim], axis=0)).max(axis=1)
         known = known & (deviations <= _OUTLIER * np.median(deviations[rim]))
-    return _harmonic_fill(difference, known)
+    field = np.empty_like(difference)
+    field[order] = _harmonic_fill(difference, known, places, width)
+    return field
 
 
-def _harmonic_fill(values: Floats, known: NDArray[np.bool_]) -> Floats:
-    """Replace the H × W × C `values` that are not `known` (H × W) by a harmonic interpolation.
+def _harmonic_fill(values: Floats, known: NDArray[np.bool_], places: Indices, width: int) -> Floats:
+    """Replace the N × C `values` that are not `known` by a harmonic interpolation.
 
-    It is solved from coarse to fine, so the cost follows the number of pixels.
+    `places` holds row × `width` + column of each pixel, in rising order. The fill is solved from
+    coarse to fine, so the cost follows the number of pixels.
     """
-    values = np.where(known[..., None], values, np.float32(0))
+    values = np.where(known[:, None], values, np.float32(0))
     if known.all() or not known.any():
         return values
-    height, width = known.shape
-    counts = _block_sums(known[..., None].astype(np.float32))
-    coarse = _harmonic_fill(_block_sums(values) / counts.clip(1), counts[..., 0] > 0)
-    rows, columns = np.nonzero(~known)
-    values[rows, columns] = coarse[rows // 2, columns // 2]
-    flat, places = values.reshape(height * width, -1), rows * width + columns
-    neighbours = [
-        (rows + down).clip(0, height - 1) * width + (columns + across).clip(0, width - 1)
-        for down, across in ((0, 0), (-1, 0), (1, 0), (0, -1), (0, 1))
-    ]
+    rows, columns = np.divmod(places, width)
+    blocks, block_of = np.unique(rows // 2 * width + columns // 2, return_inverse=True)
+    counts = np.bincount(block_of, known)
+    sums = np.column_stack([np.bincount(block_of, channel) for channel in values.T])
+    means = (sums / counts.clip(1)[:, None]).astype(values.dtype)
+    unknown = np.flatnonzero(~known)
+    values[unknown] = _harmonic_fill(means, counts > 0, blocks, width)[block_of[unknown]]
+    neighbours = _neighbours(places, width, unknown)
     for _ in range(_SWEEPS):
-        flat[places] = sum(flat.take(each, axis=0) for each in neighbours) / len(neighbours)
-    return flat.reshape(values.shape)
-
-
-def _block_sums(values: Floats) -> Floats:
-    """Return the sum of each 2 × 2 block of an H × W × C array."""
-    for axis in (0, 1):
-        values = np.add.reduceat(values, np.arange(0, values.shape[axis], 2), axis)
+        values[unknown] = sum(values.take(each, axis=0) for each in neighbours) / len(neighbours)
     return values
+
+
+def _neighbours(places: Indices, width: int, chosen: Indices) -> Indices:
+    """Return the 5 × M indices in `places` of the M `chosen` pixels and of their four neighbours.
+
+    A pixel stands in for any neighbour that is not in `places`.
+    """
+    wanted = places[chosen] + np.array([0, -width, width, -1, 1])[:, None]
+    found = np.searchsorted(places, wanted).clip(max=len(places) - 1)
+    return np.where(places[found] == wanted, found, chosen)

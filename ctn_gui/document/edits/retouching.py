@@ -1,14 +1,16 @@
 """Edits that paint with pixels: those of another place, or of the picture as it was opened."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from ctn_gui.core.adjust.healing import correction
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.pixels import Missing, Pixels, cast_to, float_type, mask_union
-from ctn_gui.core.geometry.box import Box
+from ctn_gui.core.geometry.box import Box, expanded
 from ctn_gui.document.edits.checks import require_picture
 from ctn_gui.document.edits.masks import set_mask
 from ctn_gui.document.edits.strokes import SoftStroke
@@ -17,6 +19,16 @@ from ctn_gui.document.model.document import Image
 Offset = tuple[int, int]  # rows and columns, from where the brush is to where it takes from
 
 _RIM = 4  # pixels around a stroke, which healing matches
+_TILE = 64  # a stroke is painted in tiles, because a diagonal fills little of its box
+
+
+class _PaintTile(NamedTuple):
+    """The paint for one box of a stroke."""
+
+    box: Box
+    paint: Pixels  # h × w × C floats
+    usable: Missing  # h × w × 1, where the source has pixels
+    opacity: Pixels  # h × w × 1, from 0 to 255
 
 
 @dataclass(frozen=True)
@@ -65,62 +77,75 @@ def clone(
     With `heal`, the copy keeps its texture and takes the tone of its new place.
     """
     require_picture(image, "Cloning")
-    if stroke.box is None:
-        return image
     picture = image.picture
-    rows, columns = (
-        slice(max(0, side.start - _RIM), min(length, side.stop + _RIM))
-        for side, length in zip(stroke.box, image.shape, strict=False)
-    )
-    box = rows, columns
-    copy, usable = PaintSource(picture.pixels.__getitem__, picture, offset, mirrored).pixels_for(
-        box
-    )
-    paint, opacity = copy.astype(float_type(copy.dtype)), stroke.opacity[box] * usable
-    if heal:
-        unknown = stroke.cover[box] | ~usable | _unusable_pixels(picture.part(box))
-        if image.missing is not None:  # damage beside the stroke must not tint it
-            unknown |= image.missing[box].any(axis=2, keepdims=True)
-        paint += correction(picture.pixels[box] - paint, ~unknown[..., 0])
-    painted = _blend_paint(image, box, paint, opacity)
+    source = PaintSource(picture.pixels.__getitem__, picture, offset, mirrored)
+    tiles = _paint_tiles(stroke, source)
+    if heal and tiles:
+        _match_surroundings(image, stroke, tiles)
+    painted = _blend_paint(image, tiles)
     if image.missing is None or painted is image:
         return painted
     # What is painted over is repaired, unless the paint is itself marked as damaged.
-    marked, _ = PaintSource(
-        image.missing.__getitem__, Data(image.missing), offset, mirrored
-    ).pixels_for(box)
+    marks = PaintSource(image.missing.__getitem__, Data(image.missing), offset, mirrored)
     missing = image.missing.copy()
-    np.copyto(missing[box], missing[box] & marked, where=opacity > 127)
+    for box, _, _, opacity in tiles:
+        np.copyto(missing[box], missing[box] & marks.pixels_for(box)[0], where=opacity > 127)
     return set_mask(painted, missing)
 
 
 def paint_original(image: Image, stroke: SoftStroke) -> Image:
     """Return the picture with its pixels as they were opened painted under a stroke."""
     require_picture(image, "Bringing back")
-    if (box := stroke.box) is None:
-        return image
-    original, usable = PaintSource(image.original.__getitem__, image.picture).pixels_for(box)
-    paint = original.astype(float_type(original.dtype))
-    return _blend_paint(image, box, paint, stroke.opacity[box] * usable)
+    source = PaintSource(image.original.__getitem__, image.picture)
+    return _blend_paint(image, _paint_tiles(stroke, source))
 
 
-def _blend_paint(image: Image, box: Box, paint: Pixels, opacity: Pixels) -> Image:
-    """Return the image with `paint` blended into a box, at an `opacity` of 0 to 255.
+def _paint_tiles(stroke: SoftStroke, source: PaintSource) -> list[_PaintTile]:
+    """Return the paint for those tiles of a stroke's box that the stroke or its rim reaches."""
+    if stroke.box is None:
+        return []
+    shape, tiles = stroke.cover.shape, []
+    rows, columns = expanded(stroke.box, _RIM, shape)
+    for top, left in product(*(range(side.start, side.stop, _TILE) for side in (rows, columns))):
+        box = slice(top, min(top + _TILE, rows.stop)), slice(left, min(left + _TILE, columns.stop))
+        if stroke.cover[expanded(box, _RIM, shape)].any():
+            copy, usable = source.pixels_for(box)
+            paint = copy.astype(float_type(copy.dtype))
+            tiles.append(_PaintTile(box, paint, usable, stroke.opacity[box] * usable))
+    return tiles
 
-    Voids stay as they are.
-    """
-    part = image.picture.part(box)
-    old, share = part.pixels, opacity / np.float32(255)
-    share = share.astype(paint.dtype)  # so that the two shares add up to 1 in that precision
-    mixed = np.where(np.isfinite(old), old, paint) * (1 - share) + paint * share
-    spared = mask_union(part.voids(), opacity == 0)
-    assert spared is not None
-    new = np.where(spared, old, cast_to(mixed, old.dtype, part.no_data))
-    if np.array_equal(new, old, equal_nan=True):
-        return image
-    pixels = image.picture.pixels.copy()
-    pixels[box] = new
-    return image.edited(picture=image.picture.with_pixels(pixels))
+
+def _match_surroundings(image: Image, stroke: SoftStroke, tiles: Sequence[_PaintTile]) -> None:
+    """Add one smooth correction to the paint of all tiles, so that it takes its place's tone."""
+    parts = []
+    for box, paint, usable, _ in tiles:
+        part = image.picture.part(box)
+        unknown = stroke.cover[box] | ~usable | _unusable_pixels(part)
+        if image.missing is not None:  # damage beside the stroke must not tint it
+            unknown |= image.missing[box].any(axis=2, keepdims=True)
+        difference = (part.pixels - paint).reshape(unknown.size, -1)
+        parts.append((difference, ~unknown.ravel(), *np.mgrid[box].reshape(2, -1)))
+    field = correction(*map(np.concatenate, zip(*parts, strict=True)))
+    ends = np.cumsum([tile.usable.size for tile in tiles])
+    for tile, own in zip(tiles, np.split(field, ends[:-1]), strict=True):
+        tile.paint[...] += own.reshape(tile.paint.shape)
+
+
+def _blend_paint(image: Image, tiles: Sequence[_PaintTile]) -> Image:
+    """Return the image with each tile's paint blended in. Voids stay as they are."""
+    pixels = None
+    for box, paint, _, opacity in tiles:
+        part = image.picture.part(box)
+        old, share = part.pixels, opacity / np.float32(255)
+        share = share.astype(paint.dtype)  # so that the two shares add up to 1 in that precision
+        mixed = np.where(np.isfinite(old), old, paint) * (1 - share) + paint * share
+        spared = mask_union(part.voids(), opacity == 0)
+        assert spared is not None
+        new = np.where(spared, old, cast_to(mixed, old.dtype, part.no_data))
+        if not np.array_equal(new, old, equal_nan=True):
+            pixels = image.picture.pixels.copy() if pixels is None else pixels
+            pixels[box] = new
+    return image if pixels is None else image.edited(picture=image.picture.with_pixels(pixels))
 
 
 def _unusable_pixels(part: Data) -> Missing:
