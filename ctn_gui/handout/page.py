@@ -17,7 +17,7 @@ from ctn_gui.handout.images import ImageStore
 from ctn_gui.handout.model import Section, Slider, Still
 from ctn_gui.handout.playback import Playback
 from ctn_gui.handout.sections import play_sections
-from ctn_gui.handout.svg import Painter, equation_markup
+from ctn_gui.handout.svg import Painter, equation_markup, image_symbol
 from ctn_gui.io.atomic import check_target, write_bytes
 from ctn_gui.lessons.model import Lesson
 from ctn_gui.lessons.text import to_html
@@ -146,13 +146,14 @@ def _render(lesson: Lesson, picture: str, sections: Sequence[Section], images: I
     )
     sliders = [slider for section in sections for slider in section.sliders]
     moving = [slider for slider in sliders if len(slider.stills) > 1]
+    opening = _images_of(slider.first for slider in sliders)
     page = template.render(
         lesson=lesson,
         picture=picture,
         sections=sections,
         moving=moving,
-        recording=_recording(moving),
-        images={k: images.uri(k) for k in _images_of(s for e in sliders for s in e.stills)},
+        symbols=[image_symbol(number, images) for number in opening],
+        recording=_recording(moving, images, loaded=set(opening)),
         style=style,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -163,19 +164,27 @@ def _render(lesson: Lesson, picture: str, sections: Sequence[Section], images: I
     return page.encode(errors="replace")  # a file's name may not be valid Unicode
 
 
-def _recording(sliders: Sequence[Slider]) -> dict[str, object]:
-    """Return the sliders' stills as data for the page's script, with each piece of markup once."""
+def _recording(
+    sliders: Sequence[Slider], images: ImageStore, loaded: set[int]
+) -> dict[str, object]:
+    """Return the sliders' stills as data for the page's script, with each piece of markup once.
+
+    It also holds the images that are not `loaded` with the page. A browser takes seconds to load
+    thousands of them, so the script adds a slider's own when that comes near the screen.
+    """
     pieces: dict[str, int] = {}
-    stills = [
-        [
-            {
-                "label": still.label,
-                "title": still.title,
-                "caption": still.caption,
-                "pieces": [pieces.setdefault(piece, len(pieces)) for piece in still.markup],
-            }
-            for still in slider.stills
+
+    def numbers(markup: Iterable[str]) -> list[int]:
+        """Return the place of each piece of markup in `pieces`, adding those that are new."""
+        return [pieces.setdefault(piece, len(pieces)) for piece in markup]
+
+    recorded = []
+    for slider in sliders:
+        later = (number for number in _images_of(slider.stills) if number not in loaded)
+        stills = [
+            {"label": e.label, "title": e.title, "caption": e.caption, "pieces": numbers(e.markup)}
+            for e in slider.stills
         ]
-        for slider in sliders
-    ]
-    return {"pieces": list(pieces), "sliders": stills}
+        symbols = numbers(image_symbol(number, images) for number in later)
+        recorded.append({"stills": stills, "symbols": symbols})
+    return {"pieces": list(pieces), "sliders": recorded}

@@ -96,6 +96,15 @@ class Painter:
                 return _text(mark)
 
 
+def image_symbol(number: int, images: ImageStore) -> str:
+    """Return the SVG symbol through which stills use an image, stretched to any box."""
+    return (
+        f'<symbol id="image{number}" viewBox="0 0 1 1" preserveAspectRatio="none">'
+        f'<image width="1" height="1" preserveAspectRatio="none" href="{images.uri(number)}"/>'
+        "</symbol>"
+    )
+
+
 def equation_markup(source: str) -> list[str]:
     r"""Return an equation as SVG outlines: one for each part, if it can be broken at `\quad`."""
     try:

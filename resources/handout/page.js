@@ -4,14 +4,22 @@
 const PLAY_MS = 450, SLOW_PLAY_MS = 1200;
 const recording = JSON.parse(document.getElementById("recording").textContent);
 
+// Add images to the page. Sliders may share one, so its piece is emptied once it is there.
+function loadImages(symbols) {
+  const markup = symbols.map(piece => recording.pieces[piece]).join("");
+  document.querySelector(".images").insertAdjacentHTML("beforeend", markup);
+  for (const piece of symbols.splice(0)) recording.pieces[piece] = "";
+}
+
 function connectSlider(controls) {
-  const stills = recording.sliders[controls.dataset.slider];
+  const { stills, symbols } = recording.sliders[controls.dataset.slider];
   const input = controls.querySelector("input");
   const play = controls.querySelector(".play");
   const stage = controls.parentNode.querySelector(".still");
   let timer = null;
 
   function show() {
+    loadImages(symbols);
     const still = stills[input.value];
     const scrolled = [...stage.querySelectorAll(".wide > div")].map(panel => panel.scrollLeft);
     stage.innerHTML = still.pieces.map(piece => recording.pieces[piece]).join("");
@@ -34,6 +42,8 @@ function connectSlider(controls) {
     if (input.value === input.max) pause();
   }
 
+  const loadIfNear = entries => entries.some(entry => entry.isIntersecting) && loadImages(symbols);
+  new IntersectionObserver(loadIfNear, { rootMargin: "50%" }).observe(controls);
   input.addEventListener("input", () => { pause(); show(); });
   play.addEventListener("click", () => {
     if (timer !== null) return pause();

@@ -63,7 +63,8 @@ class Page(HTMLParser):
         super().__init__()
         self.source, self.elements, self.text = path.read_text("utf-8"), [], ""
         data, self.script = re.findall(r"<script[^>]*>(.*?)</script>", self.source, re.DOTALL)
-        self.pieces, self.sliders = map(json.loads(data).get, ("pieces", "sliders"))
+        self.pieces, sliders = map(json.loads(data).get, ("pieces", "sliders"))
+        self.sliders = [each["stills"] for each in sliders]
         self.feed(self.source + "".join(self.pieces))
 
     def handle_starttag(self, tag, attributes):
