@@ -4,7 +4,7 @@ The page has the lesson's text, equations, questions and measured findings, and 
 the recorded runs. It fits a phone, and stays under 15 MB.
 
 examples:
-  ctn lesson 2 -o rank.html
+  ctn lesson 0 -o lecture.html
   ctn lesson 7 --picture holiday.jpg -o first-layer.html
   ctn lesson mine.toml -o mine.html
 """
