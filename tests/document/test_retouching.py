@@ -152,3 +152,11 @@ def test_a_project_of_hundreds_of_applied_runs_opens(tmp_path, random_document):
         image = image.edited(picture=Data(pixels))
     save_project(tmp_path / "a.ctnproj", Document(images=(image,), runs=tuple(runs)))
     assert load_project(tmp_path / "a.ctnproj").images[0].input.all()
+
+
+def test_a_quarter_turn_swaps_the_resolutions_and_turns_the_transparency():
+    alpha = X.astype(np.uint8)
+    image = opened(GRAIN, dpi=(300, 600), alpha=alpha / 255)
+    turned = crop(image, CropFrame.quarter_turn(image.shape, clockwise=False)).picture
+    assert turned.dpi == (600, 300) and np.array_equal(turned.pixels, np.rot90(GRAIN))
+    assert np.array_equal(turned.alpha, np.rot90(alpha) / 255)

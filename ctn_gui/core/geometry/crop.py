@@ -34,16 +34,27 @@ class CropFrame:
         x, y = (corner + opposite) / 2
         return cls(float(x), float(y), int(width), int(height), angle)
 
+    @classmethod
+    def quarter_turn(cls, shape: tuple[int, ...], clockwise: bool) -> Self:
+        """Return the frame that gives a whole picture of this shape, turned by 90 degrees."""
+        height, width = shape[:2]
+        return cls(width / 2, height / 2, height, width, -90 if clockwise else 90)
+
+    @property
+    def is_on_grid(self) -> bool:
+        """Whether the frame's sides follow rows and columns, so that nothing is resampled."""
+        return self.angle % 90 == 0
+
     @property
     def to_picture(self) -> Vector:
         """The 3 × 3 matrix that takes a place (x, y, 1) in the frame to the picture.
 
-        An upright frame is moved onto whole pixels.
+        A frame on the grid is moved onto whole pixels.
         """
         matrix = np.eye(3)
         matrix[:2, :2] = turn(self.angle)
         matrix[:2, 2] = (self.x, self.y) - matrix[:2, :2] @ (self.width / 2, self.height / 2)
-        return matrix if self.angle else matrix.round()
+        return matrix.round() if self.is_on_grid else matrix
 
     def within(self, shape: tuple[int, ...]) -> Self:
         """Shrink the frame about its centre, keeping its proportions, until it fits a picture."""
@@ -59,9 +70,10 @@ class CropFrame:
 
         No `unusable` value is mixed into another.
         """
-        if not self.angle:
-            left, top = self.to_picture[:2, 2].astype(int)
-            return pixels[top : top + self.height, left : left + self.width].copy()
+        if self.is_on_grid:
+            corners = self.to_picture[:2] @ [[0, self.width], [0, self.height], [1, 1]]
+            (left, right), (top, bottom) = np.sort(corners).astype(int)
+            return np.rot90(pixels[top:bottom, left:right], round(self.angle / 90)).copy()
         # Pillow resamples in float32, which cannot hold fine detail beside a large offset.
         offset = baseline(pixels, unusable) if float_type(pixels.dtype) == np.float64 else 0.0
         with np.errstate(over="ignore"):  # from a void, which is copied below
@@ -79,7 +91,7 @@ class CropFrame:
 
     def reached_by(self, marked: Missing) -> Missing:
         """Return a mask of those pixels of the cropped picture that draw on a `marked` pixel."""
-        if not self.angle:
+        if self.is_on_grid:
             return self.cut(marked)
         from scipy.ndimage import maximum_filter  # slow to import
 

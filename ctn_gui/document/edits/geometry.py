@@ -95,10 +95,17 @@ def crop(image: Image, frame: CropFrame) -> Image:
     voids = picture.void_mask
     if voids is not None:
         voids = frame.reached_by(np.broadcast_to(voids, (height, width, voids.shape[2])))
+    dpi = picture.dpi[::-1] if picture.dpi and abs(frame.angle) == 90 else picture.dpi
     painted = image.sources.only, image.sources.never
     cropped = image.successor(
         picture=replace(
-            picture, pixels=pixels, alpha=alpha, origin=origin, encoded=None, void_mask=voids
+            picture,
+            pixels=pixels,
+            alpha=alpha,
+            dpi=dpi,
+            origin=origin,
+            encoded=None,
+            void_mask=voids,
         ),
         original=pixels if image.original is picture.pixels else cut(image.original),
         cropped=True,

@@ -7,7 +7,7 @@ from ctn_gui.core.data.data import COLOUR, Data
 from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.metrics import Scores
 from ctn_gui.core.records import Result
-from ctn_gui.document.model.document import Image
+from ctn_gui.document.model.document import Image, Run
 
 
 def joined(*parts: str) -> str:
@@ -67,6 +67,16 @@ def describe_parameters(result: Result) -> str:
     """Return how many numbers a run's cores hold, and how many weights its networks have."""
     sizes = {"cores": result.parameters, "networks": result.network_parameters}
     return joined(*(f"{count(n, 'parameter')} in the {part}" for part, n in sizes.items() if n))
+
+
+def describe_repair(run: Run) -> str:
+    """Return what a repair's run did, such as "Filled 2% and denoised", or "" in an experiment."""
+    if run.image.experiment:
+        return ""
+    share, denoised = run.image.missing_share, bool(run.result.sigma)
+    if share:
+        return f"Filled {percentage(share)}{' and denoised' if denoised else ''}"
+    return f"Denoised σ {run.result.sigma:.3g}" if denoised else "Changed nothing"
 
 
 def describe_plane(stack: Data, plane: Plane) -> str:

@@ -52,9 +52,11 @@ class Viewer(QWidget):
         self._bar = ui.row(self.modes, self._legend, self._zoom, margin=(0, 4, 0, 2), spacing=2)
         self.bar = ui.holder(self._bar)
         pictures = ui.row(*((view, 1) for view in self.views), spacing=4)
+        self._pictures = ui.holder(pictures)
         self.setLayout(
-            ui.column(self.bar, self.notice, (pictures, 1), self.slices, self.contrast, spacing=0)
+            ui.column(self.bar, (self._pictures, 1), self.slices, self.contrast, spacing=0)
         )
+        self.notice.float_over(self._pictures)
         for view in self.views:
             view.overlay, view.on_step = tools.paint_outline, controller.slices.step
             view.pressed.connect(self._on_pressed)

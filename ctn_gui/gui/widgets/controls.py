@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from PySide6 import QtWidgets
-from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtCore import QEvent, QObject, QSize, Qt, Signal
 from PySide6.QtGui import QPainter, QPaintEvent
 
 from ctn_gui.gui.widgets.theme import theme
@@ -133,6 +133,7 @@ class Notice(QtWidgets.QFrame):
     def __init__(self) -> None:
         super().__init__()
         self.setProperty("role", "notice")
+        self._area: QtWidgets.QWidget | None = None
         self.label = label(wrap=True)
         close = tool_button("Dismiss", "Dismiss this notice.", "close")
         close.clicked.connect(self.hide)
@@ -143,6 +144,27 @@ class Notice(QtWidgets.QFrame):
         """Show this sentence in the bar, or hide the bar if the text is empty."""
         self.label.setText(text)
         self.setVisible(bool(text))
+        self._place()
+
+    def float_over(self, area: QtWidgets.QWidget) -> None:
+        """Lie over the lower edge of a widget, and not in a layout, so that nothing has to move."""
+        self._area = area
+        self.setParent(area)
+        self.hide()
+        area.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """Follow the size and the font of the widget that the bar lies over."""
+        if event.type() in (QEvent.Type.Resize, QEvent.Type.LayoutRequest):
+            self._place()
+        return False
+
+    def _place(self) -> None:
+        """Fit the bar to its text and to the widget that it lies over, if there is one."""
+        if area := self._area:
+            height = min(self.heightForWidth(area.width()), area.height())
+            self.setGeometry(0, area.height() - height, area.width(), height)
+            self.raise_()
 
 
 class ProgressBar(QtWidgets.QProgressBar):

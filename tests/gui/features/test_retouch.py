@@ -1,10 +1,12 @@
 """The retoucher's tools, through the mouse and the pen."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
 from PySide6.QtGui import QPointingDevice, QTabletEvent
-from PySide6.QtWidgets import QApplication, QCheckBox, QPushButton
+from PySide6.QtWidgets import QApplication, QCheckBox, QFileDialog, QPushButton
 
 from ctn_gui.core.data.data import Data
 from ctn_gui.gui.widgets.save_options import stored_save_options
@@ -86,15 +88,69 @@ def test_each_tick_box_of_the_tools_changes_its_setting(user):
     assert not user.seen
 
 
-def test_the_zoom_is_right_once_a_notice_has_gone(user, photo, qtbot):
-    user.open(photo("tall.png", Data(np.zeros((900, 60, 3), np.uint8))))
+def test_a_notice_does_not_move_the_picture(user, use, qtbot):
     viewer = user.app.restore.viewer
-    viewer.notice.show_text("Saved.")
+    view, notice = viewer.views[0], viewer.notice
     qtbot.wait(20)
-    smaller = viewer.views[0].zoom
-    viewer.notice.show_text("")
-    qtbot.waitUntil(lambda: viewer.views[0].zoom > smaller)
-    assert viewer._zoom.text.strip() == f"{viewer.views[0].zoom:.0%}"
+    before = view.mapTo(viewer, QPoint()), view.size()
+    notice.show_text("This sentence is long enough to wrap. " * 10)
+    qtbot.wait(20)
+    assert (view.mapTo(viewer, QPoint()), view.size()) == before and notice.isVisible()
+    assert notice.label.height() >= notice.label.heightForWidth(notice.label.width())
+
+
+def test_quarter_turns_are_exact_and_take_the_mask_along(user, use):
+    commands, marked = user.app.restore.commands, use("brush", (10, 10)).missing
+    commands.turn_right.trigger()
+    turned = user.controller.image
+    assert np.array_equal(turned.input, np.rot90(NOISE, -1))
+    assert np.array_equal(turned.missing, np.rot90(marked, -1))
+    commands.turn_left.trigger()
+    assert np.array_equal(user.controller.image.input, NOISE)
+
+
+@pytest.mark.parametrize(
+    ("drags", "kept"),
+    [
+        ([], np.s_[6:42, :]),
+        ([((2, 4), (34, 30))], np.s_[2:34, 4:22]),
+        ([((2, 4), (34, 30)), ((34, 13), (18, 13))], np.s_[2:18, 8:17]),
+    ],
+)
+def test_a_crop_keeps_the_chosen_ratio(user, use, drags, kept):
+    tools = user.app.restore.tools
+    tools.select_tool("crop")
+    tools.configure(ratio="16:9")
+    for drag in drags:
+        use("crop", *drag)
+    tools.tool.confirm()
+    assert np.array_equal(user.controller.image.input, NOISE[kept])
+
+
+def test_a_repair_is_named_by_its_work_and_the_thumbnail_follows(user, use):
+    page = user.app.restore
+    before = page.images.list.item(0).icon().pixmap(80).toImage()
+    use("box", (0, 0), (11, 15))
+    user.run()
+    assert page.runs.list.item(0).text().startswith("1. Filled 6.2%\nTiled tCTN")
+    user.controller.apply()
+    assert page.images.list.item(0).icon().pixmap(80).toImage() != before
+
+
+def test_save_remembers_a_folder_other_than_the_originals(user, use, tmp_path, monkeypatch):
+    (tmp_path / "out").mkdir()
+    offered, answers = [], [tmp_path / name for name in ("out/a.png", "b.png", "c.png")]
+
+    def choose(parent, title, start, *_):
+        offered.append(Path(start).parent)
+        return str(answers.pop(0)), ""
+
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", choose)
+    user.app.restore.commands.turn_left.trigger()
+    for _ in range(3):
+        user.app.files.saving.save_result.trigger()
+        user.settle()
+    assert offered == [tmp_path, tmp_path / "out", tmp_path]
 
 
 def test_a_mirrored_source_stays_aligned_and_previews_what_it_paints(user, use):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, QSettings
 from PySide6.QtGui import QImage, QKeySequence
 from PySide6.QtWidgets import QApplication
 
@@ -37,6 +37,7 @@ from ctn_gui.io.writing import save_losses
 KINDS = {each.name: each.suffixes for each in PICTURE_FORMATS}
 _FAITHFUL = (*KINDS["PNG"], *KINDS["TIFF"], *KINDS["WebP"])
 _MOST_LINES = 10
+_RESULTS = "results_folder"  # the key of a setting
 
 
 class Saving(QObject):
@@ -103,10 +104,15 @@ class Saving(QObject):
         """Ask for a path and options, warn of what the format loses, and save the picture."""
         image = state.image
         suggestion = export.suggested_path(image, "restored", _suggested_suffix(image))
+        if (folder := str(QSettings().value(_RESULTS, ""))) and Path(folder).is_dir():
+            suggestion = Path(folder, suggestion.name)
         kinds = kinds_for(image.picture)
         path = choose_destination(self._window, "Save result", suggestion, kinds)
         if path is None:
             return
+        # Whoever saves beside the original gets the next result beside its own original.
+        beside = image.source and Path(image.source).parent == path.parent
+        QSettings().setValue(_RESULTS, "" if beside else str(path.parent))
         controller = self._controller
         target = format_for(path) if suffix_of(path) in WRITE_SUFFIXES else FOLDER
         may_keep = target.name in ("JPEG", *video.FORMATS, FOLDER.name)

@@ -7,6 +7,7 @@ from pathlib import Path
 from PySide6.QtGui import QAction
 
 from ctn_gui.core.errors import InputError
+from ctn_gui.core.geometry.crop import CropFrame
 from ctn_gui.document import export
 from ctn_gui.document.edits.damage import copy_damage
 from ctn_gui.document.edits.geometry import resize_to_paper
@@ -26,6 +27,7 @@ from ctn_gui.gui.features.restore.try_again import TryAgain
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.menus import Menu
 from ctn_gui.gui.shell.shell import Shell
+from ctn_gui.gui.viewer.tools.cropping import crop_shown
 from ctn_gui.gui.viewer.tools.toolbox import Toolbox
 from ctn_gui.gui.viewer.viewer import MODES, Viewer
 from ctn_gui.gui.widgets import messages
@@ -56,6 +58,21 @@ class Commands:
         retouch.addSeparator()
         self.adjust_levels = retouch.add(
             "&Levels…", tip, self._begin_levels, controller.why_unfinished, *why, keys="Ctrl+L"
+        )
+        self.turn_left, self.turn_right = (
+            retouch.add(
+                text,
+                f"Turn the picture a quarter to the {side}.",
+                partial(controller.when_idle, partial(self._turn, side)),
+                controller.why_unfinished,
+                *why,
+                keys=keys,
+                icon=f"rotate-{side}",
+            )
+            for text, side, keys in (
+                ("Turn le&ft", "left", "Ctrl+["),
+                ("Turn r&ight", "right", "Ctrl+]"),
+            )
         )
         tip = "Find the dust, repair it and remove the noise. You can correct the mask afterwards."
         automatic = AutomaticRestoration(controller)
@@ -240,6 +257,12 @@ class Commands:
     def _begin_levels(self) -> None:
         """Open the Levels dialog for the shown picture."""
         self.levels.begin()
+
+    def _turn(self, side: str) -> None:
+        """Turn the shown picture a quarter to the "left" or "right", as an undo step."""
+        if image := self._controller.image:
+            frame = CropFrame.quarter_turn(image.shape, clockwise=side == "right")
+            crop_shown(self._controller, f"Turn {side}", frame)
 
     def _resize(self) -> None:
         """Resize the selected images to 256 × 256, as an undo step."""

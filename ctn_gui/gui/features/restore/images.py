@@ -79,7 +79,7 @@ class ImagesPanel(QWidget):
                 display = self._controller.display_transform(image, slice_settings)
                 if (
                     old is None
-                    or old.original is not image.original
+                    or old.picture.pixels is not image.picture.pixels
                     or display != self._displays[row]
                 ):
                     self._displays[row] = display
@@ -93,10 +93,10 @@ class ImagesPanel(QWidget):
     def _thumbnail(
         self, image: Image, display: DisplayTransform, slice_settings: SliceSettings
     ) -> QIcon:
-        """Return a square icon of an image as it was opened."""
+        """Return a square icon of an image's working picture."""
         side = 2 * _SIDE  # sharp at 200% scale
         small = cache.picture_layer(
-            image.original, display, PlaneSlicer(image.picture, slice_settings)
+            image.picture.pixels, display, PlaneSlicer(image.picture, slice_settings)
         ).thumbnail(side)
         square = QPixmap(side, side)
         square.fill(Qt.GlobalColor.transparent)

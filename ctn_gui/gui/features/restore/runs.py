@@ -76,16 +76,17 @@ class RunsPanel(QWidget):
             self.list.setCurrentRow(ids.index(shown.id) if shown else -1)
 
     def _make_item(self, run: Run, ink: Ink) -> QListWidgetItem:
-        """Return a run's row: its method, score, time and settings, with details in the tooltip."""
+        """Return a run's row: what it did, its method, score, time and settings, and a tooltip."""
         result = run.result
         title = self._controller.algorithm_title(result.method.algorithm)
         rank = f"rank {result.rank}" if result.rank else ""
         scores, time = result.scores, wording.duration(result.seconds)
         score = wording.decibels(scores.psnr) if scores else ""
         settings = self._controller.changed_settings(result.method, omit=["rank"] if rank else [])
+        done, method = wording.describe_repair(run), wording.joined(title, rank)
         lines = (
-            wording.joined(f"{run.number}. {title}", rank),
-            wording.joined(score, time),
+            f"{run.number}. {done or method}",
+            wording.joined(method if done else score, time),
             settings,
         )
         item = QListWidgetItem(ink_dot(ink), "\n".join(filter(None, lines)))

@@ -9,11 +9,12 @@ import numpy as np
 from PySide6.QtCore import QRectF, QTimer
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QTransform
 
-from ctn_gui.core.geometry.crop import CropFrame, turn
+from ctn_gui.core.geometry.crop import CropFrame, Vector, turn
 from ctn_gui.core.options import Option, Value
 from ctn_gui.document.edits.geometry import crop
 from ctn_gui.document.edits.strokes import Point, Stroke
 from ctn_gui.document.model.document import Image
+from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.viewer.pointer import PointerState
 from ctn_gui.gui.viewer.tools.base import Gesture, Tool
 
@@ -24,7 +25,33 @@ ANGLE = Option.of(
     low=-45,
     high=45,
 )
+RATIO = Option(
+    name="ratio",
+    label="Ratio",
+    help="The frame's long side to its short side. Drag a tall frame for an upright picture.",
+    kind=str,
+    default="free",
+    choices=("free", "original", "1:1", "5:4", "4:3", "7:5", "3:2", "16:9"),
+)
 _GRIP = 8  # screen pixels on either side of an edge
+
+
+def crop_shown(controller: Controller, label: str, frame: CropFrame) -> None:
+    """Crop or turn the shown picture to a frame, as an undo step with this label."""
+    if reason := controller.why_unfinished():
+        controller.notified.emit(reason)
+    elif image := controller.image:
+        had_runs = bool(controller.document.runs_of(image))
+
+        def notify_of_removed_runs() -> None:
+            """Tell the user if the edit has removed the picture's runs."""
+            if had_runs and controller.document.image(image.id) is None:
+                notice = "The runs were removed with the earlier picture. Undo restores both."
+                # Selecting the cropped picture clears the banner, so the notice comes after.
+                QTimer.singleShot(0, controller, partial(controller.notified.emit, notice))
+
+        change = partial(crop, frame=frame)
+        controller.edit(label, change, on_result=True, supersedes=True, then=notify_of_removed_runs)
 
 
 @dataclass(eq=False)
@@ -34,7 +61,7 @@ class Crop(Tool):
     name, title, key, icon = "crop", "C&rop and straighten", "C", "crop"
     tip = "Drag a frame or its edges, Ctrl-drag along the horizon to straighten, and press Enter."
     menu, confirms = "Retouch", "Crop"
-    options = (ANGLE,)
+    options = (RATIO, ANGLE)
     takes_alt = pictures_only = True
 
     _chosen: CropFrame | None = None  # before it is shrunk to fit; None is the whole picture
@@ -59,23 +86,8 @@ class Crop(Tool):
 
     def confirm(self) -> None:
         """Crop the shown picture to the frame, as an undo step."""
-        controller, frame = self.controller, self._current_frame([])
-        if reason := controller.why_unfinished():
-            controller.notified.emit(reason)
-        elif frame and (image := controller.image):
-            had_runs = bool(controller.document.runs_of(image))
-
-            def notify_of_removed_runs() -> None:
-                """Tell the user if the crop has removed the picture's runs."""
-                if had_runs and controller.document.image(image.id) is None:
-                    notice = "The runs were removed with the uncropped picture. Undo restores both."
-                    # Selecting the cropped picture clears the banner, so the notice comes after.
-                    QTimer.singleShot(0, controller, partial(controller.notified.emit, notice))
-
-            change = partial(crop, frame=frame)
-            controller.edit(
-                "Crop", change, on_result=True, supersedes=True, then=notify_of_removed_runs
-            )
+        if frame := self._current_frame([]):
+            crop_shown(self.controller, "Crop", frame)
 
     def cancel(self) -> None:
         """Put the crop frame back to the whole picture."""
@@ -85,7 +97,7 @@ class Crop(Tool):
         """Return the crop frame with its lines of thirds, and any straightening line."""
         shape = QPainterPath()
         if (frame := self._current_frame(path)) and (image := self.controller.image):
-            untouched = not (path or self._chosen or frame.angle)
+            untouched = not (path or self._chosen or frame.angle or self._ratio(image))
             for share in () if untouched else (1 / 3, 2 / 3):
                 shape.moveTo(share * frame.width, 0)
                 shape.lineTo(share * frame.width, frame.height)
@@ -120,7 +132,9 @@ class Crop(Tool):
             return None
         size, angle = np.array(image.shape[1::-1]), float(self.settings["angle"])
         chosen = self._chosen or CropFrame.between(0 * size, size)
-        frame = replace(chosen, angle=angle).within(image.shape)
+        ratio = self._ratio(image)
+        width, height = map(round, _shrunk_to(ratio, np.array([chosen.width, chosen.height])))
+        frame = replace(chosen, width=width, height=height, angle=angle).within(image.shape)
         if self._pointer_state.alt or not self._has_moved(path):
             return frame
         start, end = np.array(path[0]), np.array(path[-1])
@@ -140,7 +154,33 @@ class Crop(Tool):
             pulled = (turn(-angle) @ (end - start)).round() * (beyond >= -grip)
             moved = centre + turn(angle) @ (side + pulled)
             corners = centre - turn(angle) @ side, moved.clip(0, size)
-        return CropFrame.between(*corners, angle).within(image.shape)
+            if ratio and (edges := beyond >= -grip).sum() == 1:
+                # One edge sets the size, and the two beside it follow.
+                drawn = CropFrame.between(*corners, angle)
+                scale = drawn.width / frame.width if edges[0] else drawn.height / frame.height
+                width, height = (max(1, round(scale * n)) for n in (frame.width, frame.height))
+                return replace(drawn, width=width, height=height).within(image.shape)
+        fixed, free = corners
+        if ratio:
+            diagonal = turn(-angle) @ (free - fixed)
+            free = fixed + turn(angle) @ np.copysign(_shrunk_to(ratio, abs(diagonal)), diagonal)
+        return CropFrame.between(fixed, free, angle).within(image.shape)
+
+    def _ratio(self, image: Image) -> float | None:
+        """Return the chosen ratio of the frame's long side to its short side, or None if free."""
+        if (choice := str(self.settings["ratio"])) == "free":
+            return None
+        sides = image.shape[:2] if choice == "original" else tuple(map(int, choice.split(":")))
+        return max(sides) / min(sides)
+
+
+def _shrunk_to(ratio: float | None, sides: Vector) -> Vector:
+    """Return the largest whole width and height within `sides` that have this ratio, if any."""
+    if ratio is None:
+        return sides
+    shape = np.array([ratio, 1] if sides[0] >= sides[1] else [1, ratio])
+    # Half a pixel of play keeps a frame that was rounded before as it is.
+    return np.minimum(shape * ((sides + 0.49) / shape).min(), sides).round().clip(1)
 
 
 def _frame_transform(frame: CropFrame) -> QTransform:

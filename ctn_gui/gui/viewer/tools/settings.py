@@ -17,6 +17,7 @@ from ctn_gui.gui.viewer.tools.base import Tool
 from ctn_gui.gui.viewer.tools.marking import SIZE
 from ctn_gui.gui.viewer.tools.toolbox import Toolbox
 from ctn_gui.gui.widgets import ui
+from ctn_gui.gui.widgets.controls import Chooser
 
 _SLIDER_STEPS = 100
 _UNITS = {"size": " px", "softness": "%", "angle": "°"}
@@ -29,7 +30,7 @@ class ToolSettings(QStackedWidget):
     def __init__(self, tools: Toolbox) -> None:
         super().__init__()
         self._tools = tools
-        self._fields: list[tuple[str, QCheckBox | QSpinBox | QDoubleSpinBox]] = []
+        self._fields: list[tuple[str, Chooser | QCheckBox | QSpinBox | QDoubleSpinBox]] = []
         # It is logarithmic: small brushes need the finer steps.
         self._slider = ui.slider("Brush size", SIZE.help, _SLIDER_STEPS, self._on_slider_moved)
         self._slider.setMaximumWidth(90)
@@ -48,20 +49,27 @@ class ToolSettings(QStackedWidget):
         return ui.holder(ui.row(*parts, None))
 
     def _make_field(self, option: Option) -> list[QWidget]:
-        """Return the widgets that edit one option: a check box, or a label and a number box."""
+        """Return the widgets that edit one option: a check box, a list, or a labelled number."""
         change = partial(self._set_option, option.name)
         if option.kind is bool:
             # Qt cannot count a partial's arguments, and would not pass it the state.
             check = ui.check_box(option.label, option.help, lambda ticked: change(ticked))
             self._fields.append((option.name, check))
             return [check]
+        label = ui.label(f"  {option.label}", "muted")
+        if option.choices:
+            chooser = Chooser(option.label, option.help)
+            names: dict[object, str] = {each: str(each).capitalize() for each in option.choices}
+            chooser.set_entries(names, option.default)
+            chooser.chosen.connect(change)
+            self._fields.append((option.name, chooser))
+            return [label, chooser]
         box = QDoubleSpinBox(singleStep=0.1) if option.kind is float else QSpinBox()
         box.setRange(int(option.low or 0), int(option.high or 0))
         box.setSuffix(_UNITS.get(option.name, ""))
         box.valueChanged.connect(change)
         box.editingFinished.connect(box.clearFocus)
         self._fields.append((option.name, ui.describe(box, option.label, option.help)))
-        label = ui.label(f"  {option.label}", "muted")
         if option is SIZE and self._slider.parent() is None:
             return [label, self._slider, box]
         return [label, box]
@@ -81,6 +89,8 @@ class ToolSettings(QStackedWidget):
         for name, field in self._fields:
             if isinstance(field, QCheckBox):
                 field.setChecked(bool(settings[name]))
+            elif isinstance(field, Chooser):
+                field.set_value(settings[name])
             else:
                 ui.set_quietly(field, settings[name])
         if (size := int(settings["size"])) != _size_at(self._slider.value()):
