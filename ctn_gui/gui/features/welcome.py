@@ -1,4 +1,4 @@
-"""The strip above the first start's sample: press Run, and then where to go from there."""
+"""The strip above the first start's sample: Run or open a photograph, and what follows."""
 
 from collections.abc import Callable
 
@@ -22,15 +22,18 @@ class Welcome(QFrame):
         self._controller, self._dismissed = controller, False
         self.setProperty("role", "notice")
         self.words = LiveLabel()
-        self.repair = ui.button("Repair your photograph", "Open it, for Tiled tCTN.", repair)
+        tip = "Open a photograph of your own, to repair it."
+        self.repair = ui.button("Open a photograph", tip, repair, primary=True)
         self.look_inside = ui.button(
             "Look inside", "See the networks that made this picture.", look_inside
         )
         self.learn = ui.button("Take a lesson", "What a core network is, step by step.", learn)
         close = ui.tool_button("Dismiss", "Put this strip away.", "close")
         close.clicked.connect(self._dismiss)
-        self._offers = self.repair, self.look_inside, self.learn
-        self.setLayout(ui.row((self.words, 1), *self._offers, close, margin=(8, 2, 2, 2)))
+        self._offers = self.look_inside, self.learn
+        self.setLayout(
+            ui.row((self.words, 1), *self._offers, self.repair, close, margin=(8, 2, 2, 2))
+        )
         self.setMinimumHeight(self.sizeHint().height())
         controller.changed.connect(self._refresh)
         controller.runner.state_changed.connect(self._refresh)

@@ -61,6 +61,8 @@ class Layout(QObject):
         self._stack = _PageStack()
         self._user_layout: _UserLayout | None = None
         self._folded: list[QDockWidget] = []
+        self._emptied: dict[str, bool] = {}  # what `set_empty` has yet to act on, by title
+        self._closed_as_empty: set[str] = set()
         self._in_front: list[QDockWidget] = []
         self._widths: dict[QDockWidget, int] = {}  # of the folded docks
         self._lower_height = self._guide_width = 0
@@ -138,6 +140,15 @@ class Layout(QObject):
         if self._offered[dock := self.docks[title]] != offered:
             self._offered[dock], self._to_raise = offered, dock if offered else None
             self._arrange()
+
+    def set_empty(self, title: str, empty: bool) -> None:
+        """Close a dock that has become empty, or open it again if it was closed for that.
+
+        This waits until the user's own layout is shown.
+        """
+        self._emptied[title] = empty
+        if self._user_layout is None:
+            self._close_empty_docks()
 
     def show_page(self, title: str = "") -> None:
         """Show the page with this title or, without a title, the home page."""
@@ -227,10 +238,13 @@ class Layout(QObject):
             window.restoreState(layout)
         for dock in self._offered:
             self._attach_or_remove(dock)
+        for title in self.docks.keys() & str(QSettings().value("closed_as_empty", "")).split(","):
+            self.docks[title].show()
 
     def save(self) -> None:
         """Store the window's geometry and the user's layout in the settings, for the next start."""
         self.set_folded(False)
+        QSettings().setValue("closed_as_empty", ",".join(self._closed_as_empty))
         QSettings().setValue("geometry", self._window.saveGeometry())
         QSettings().setValue(
             "layout", self._user_layout.state if self._user_layout else self._window.saveState()
@@ -270,11 +284,23 @@ class Layout(QObject):
                 front.raise_()
                 self._lay_out_now()
             self.set_folded(own.folded)
+            self._close_empty_docks()
         if focus and focus.isVisible():  # a dock that is hidden for a moment passes its focus on
             focus.setFocus()
         elif focus:  # Qt would pass it to any other control, such as another page's button
             (page if has_page else self._guide.widget() or page).setFocus()
         self.changed.emit()
+
+    def _close_empty_docks(self) -> None:
+        """Carry out the calls of `set_empty`. A dock that the user has closed stays closed."""
+        while self._emptied:
+            title, empty = self._emptied.popitem()
+            if empty and not self.docks[title].isHidden():
+                self._closed_as_empty.add(title)
+                self.docks[title].hide()
+            elif not empty and title in self._closed_as_empty:
+                self._closed_as_empty.remove(title)
+                self.docks[title].show()
 
     def _capture_user_layout(self, folded: bool) -> _UserLayout:
         """Return a record of the open docks and their sizes, to restore them later."""

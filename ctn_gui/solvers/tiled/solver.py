@@ -75,6 +75,7 @@ class TiledTransfer(Solver):
         low=1,
         high=128,
         automatic=True,
+        advanced=False,
     )
     weights: str = weights_option()
 

@@ -14,6 +14,10 @@ def test_dust_and_noise_go_in_one_undo_step_and_the_mask_stays(user, photo):
     user.settle()
     restored = controller.state.picture().pixels
     assert restored.max() < 120 and restored.std() < 4 and controller.image.missing[21, 31]
+    user.app.restore.tools.select_tool("eraser")
+    user.drag(user.app.restore.viewer.views[0], (21, 31))
+    assert user.run().pixels()[21, 31].min() > 200
+    controller.undo()  # the eraser
     controller.undo()
     assert controller.image.missing is None and not controller.image.sigma
     assert np.array_equal(controller.state.picture().pixels, pixels)

@@ -1,5 +1,7 @@
 """The first start: Patch CTN, and the ways on from there."""
 
+import pytest
+
 from ctn_gui.core.task import Method
 
 
@@ -7,6 +9,7 @@ def test_the_first_run_is_patch_ctn_and_own_photographs_get_the_default(new_app,
     app = new_app()
     controller, welcome = app.controller, app.welcome
     assert welcome.isVisible() and not welcome.look_inside.isVisible()
+    assert welcome.repair.isVisible()
     height = welcome.height()
     controller.start_run(paused=True)
     qtbot.waitUntil(lambda: controller.live_frame is not None, timeout=120_000)
@@ -55,3 +58,34 @@ def test_best_picture_is_one_click(app):
 def test_settings_are_named_as_in_the_form(app):
     method = Method("ctn", {"max_iterations": 350, "weights": "/home/me/own.safetensors"})
     assert app.controller.changed_settings(method) == "step limit 350, weights own.safetensors"
+
+
+@pytest.mark.parametrize("damage", ["generate", "add_noise"])
+def test_a_repair_and_an_experiment_each_put_the_others_controls_away(user, photo, damage):
+    user.open(photo())
+    page, runs = user.app.restore, user.app.shell.layout.docks["Runs"]
+    method, heal = page.steps.method, page.commands.tools["heal"]
+    rank = method.form.fields["rank"]
+    assert not (method.algorithm.isVisible() or rank.isVisible() or runs.isVisible())
+    assert heal in page.strip.actions() and method.folded_text.text() == "Tiled tCTN"
+    for shown in (True, False):
+        user.click(method.disclosure)
+        assert rank.isVisible() == shown
+    button = getattr(page.steps.damage, damage)
+    user.settle()
+    assert not button.visibleRegion().isEmpty()
+    user.click(button)
+    user.wait_until(lambda: not rank.visibleRegion().isEmpty())
+    assert not method.algorithm.visibleRegion().isEmpty() and runs.isVisible()
+    assert heal not in page.strip.actions()
+
+
+def test_the_empty_list_of_runs_opens_for_a_run_and_at_the_next_start(user, photo, new_app):
+    layout = user.app.shell.layout
+    user.open(photo())
+    layout.save()
+    later = new_app(method=Method())
+    assert later.shell.layout.docks["Runs"].isVisible() and layout.docks["Runs"].isHidden()
+    user.drag(user.app.restore.viewer.views[0], (11, 11))
+    user.run()
+    assert layout.docks["Runs"].isVisible()

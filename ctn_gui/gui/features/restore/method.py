@@ -9,11 +9,13 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Value
 from ctn_gui.core.task import Method
 from ctn_gui.document.session import Session
+from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.engine import Engine
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.forms import OptionsForm
 from ctn_gui.gui.widgets.methods import MethodChooser
+from ctn_gui.gui.widgets.theme import theme
 
 _OF_THE_MACHINE = ("device", "seed", "weights")
 
@@ -21,7 +23,8 @@ _OF_THE_MACHINE = ("device", "seed", "weights")
 class MethodPanel(QWidget):
     """Step 2 of the Restore page: the list of algorithms and the chosen one's options.
 
-    Each algorithm keeps the settings that the user gave it, while another is chosen.
+    Each algorithm keeps the settings that the user gave it, while another is chosen. For the
+    repair of a picture, the panel is folded to one line.
     """
 
     def __init__(self, controller: Controller) -> None:
@@ -45,9 +48,18 @@ class MethodPanel(QWidget):
         self.best.hide()
         self._presets = ui.holder(ui.row(self.paper, self.defaults))
         self._presets.hide()
-        heading = ui.step_heading(2, "Method", None, self.best)
-        self._column = ui.column(heading, self.algorithm, self.summary, self._presets)
-        self.setLayout(self._column)
+        tip = "Show or hide the method and its options, such as the rank and the device."
+        self.disclosure = ui.tool_button("Options", tip, "chevron-right", with_text=True)
+        self.disclosure.setCheckable(True)
+        self.disclosure.setProperty("role", "disclosure")
+        self.disclosure.clicked.connect(self._on_disclosure_clicked)
+        self._unfolded_for_repairs = False
+        self.folded_text = ui.label(role="muted", wrap=True)
+        heading = ui.step_heading(2, "Method", None, self.best, self.disclosure)
+        self._column = ui.column(self.algorithm, self.summary, self._presets)
+        self._body = ui.holder(self._column)
+        self.setLayout(ui.column(heading, self.folded_text, self._body))
+        controller.changed.connect(self._fold)
         controller.jobs.with_engine(self._list_algorithms)
         controller.method_changed.connect(self._refresh)
 
@@ -55,6 +67,26 @@ class MethodPanel(QWidget):
         """Enable and fill the list of algorithms, once the engine has loaded."""
         ui.disable(self.algorithm, None)
         self._refresh()
+        self._fold()
+
+    def _on_disclosure_clicked(self) -> None:
+        """Keep the user's choice to fold or unfold the panel, for all repairs."""
+        self._unfolded_for_repairs = self.disclosure.isChecked()
+        self._fold()
+
+    def _fold(self) -> None:
+        """Show the options, or for a picture's repair one line that names the changed ones."""
+        controller = self._controller
+        image, method = controller.image, controller.method
+        folds = bool(image and not (image.experiment or controller.on_stack))
+        shown = self._unfolded_for_repairs or not folds
+        self.disclosure.setVisible(folds)
+        self.disclosure.setChecked(self._unfolded_for_repairs)
+        self.disclosure.setIcon(theme().icon("chevron-down" if shown else "chevron-right"))
+        self._body.setVisible(shown)
+        self.folded_text.setVisible(not shown)
+        title = controller.algorithm_title(method.algorithm)
+        self.folded_text.setText(wording.joined(title, controller.changed_settings(method)))
 
     def _refresh(self) -> None:
         """Show the document's method: its algorithm, its summary and its form with the values."""

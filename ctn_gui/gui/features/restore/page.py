@@ -48,9 +48,8 @@ class RestorePage(Page):
         self.curves = CurvesPanel(controller)
         self.steps = StepsPanel(controller, shell, commands, self.tools, save, of_stacks)
         strip = QToolBar("Tools", orientation=Qt.Orientation.Vertical, iconSize=QSize(18, 18))
-        strip.addActions(list(commands.tools.values()))
-        for action in strip.actions():
-            strip.widgetForAction(action).setAccessibleName(action.iconText())
+        self.strip = strip
+        self._list_tools()
         self.zoomed, self.clutter = viewer.views[0], [viewer.bar, strip]
         self._column = ui.column((viewer, 1), spacing=0)
         self.setLayout(ui.row(strip, (self._column, 1), spacing=2))
@@ -65,12 +64,15 @@ class RestorePage(Page):
         shell.activated.connect(
             lambda _: viewer.show_original(False)
         )  # the key's release goes elsewhere
-        self._mode_chosen = self._in_experiment = False
+        self._mode_chosen = self._in_experiment = self._without_runs = False
         viewer.mode_changed.connect(self._on_mode_changed)
         viewer.camera.changed.connect(self._store_view)
         controller.session_opened.connect(self._restore_view)
         controller.opened.connect(self._prepare_for_repair)
         controller.changed.connect(self._unfold_for_experiment)
+        controller.changed.connect(self._list_tools)
+        controller.changed.connect(self._close_empty_runs)
+        self.tools.changed.connect(self._list_tools)
         controller.jobs.with_engine(self._show_engine_notices)
 
     def put_above(self, strip: QWidget) -> None:
@@ -96,6 +98,28 @@ class RestorePage(Page):
         if cue.show.page == "restore":
             self.viewer.set_mode(cue.show.pictures)
         self.viewer.camera.aim(cue.show.row, cue.show.column, cue.show.zoom)
+
+    def _list_tools(self) -> None:
+        """Fill the strip of tools. An experiment leaves the retouching tools to their menu."""
+        experiment = (image := self.controller.image) and image.experiment
+        actions = [
+            self.commands.tools[name]
+            for name, tool in self.tools.tools.items()
+            if not (experiment and tool.menu == "Retouch") or tool is self.tools.tool
+        ]
+        if actions != self.strip.actions():
+            self.strip.clear()
+            self.strip.addActions(actions)
+            for action in actions:
+                self.strip.widgetForAction(action).setAccessibleName(action.iconText())
+
+    def _close_empty_runs(self) -> None:
+        """Keep the list of runs closed for a repair, until the shown image has a run."""
+        image, document = self.controller.image, self.controller.document
+        empty = bool(image and not (image.experiment or document.runs_of(image)))
+        if empty != self._without_runs:
+            self._without_runs = empty
+            self._layout.set_empty("Runs", empty)
 
     def _enable_tool_settings(self) -> None:
         """Disable the tool's settings on other pages, where Crop would cut to an unseen frame."""
