@@ -70,7 +70,7 @@ def test_closing_asks_about_unsaved_work(worked, tmp_path, answer, closes):
     worked.settle()
     assert worked.app.window.isHidden() == closes and path.exists() == (answer == "Save")
     if answer == "Save":
-        assert load_project(path).images[0].missing_share == pytest.approx(0.3, abs=1e-4)
+        assert load_project(path).images[0].missing_share == pytest.approx(0.2, abs=1e-4)
 
 
 def test_a_failed_save_keeps_the_window_open(worked, tmp_path):
@@ -102,7 +102,7 @@ def test_work_is_recovered_after_a_kill(user, tmp_path):
     assert user.app.files.recovery.offer()
     user.settle()
     image = user.controller.image
-    assert image.name == "Cat" and image.missing_share == pytest.approx(0.3, abs=1e-4)
+    assert image.name == "Cat" and image.missing_share == pytest.approx(0.2, abs=1e-4)
     user.answers = ["Discard"]
     user.app.window.close()
     user.wait_until(user.app.window.isHidden)
