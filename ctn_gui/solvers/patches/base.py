@@ -57,7 +57,7 @@ class PatchSolver(Solver):
 
     def memory(self, shape: tuple[int, ...]) -> int:
         """Return the bytes of a picture's copies."""
-        return 4 * 8 * math.prod(shape)
+        return 4 * 9 * math.prod(shape)
 
     def iterate(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
         """Fill the pictures roughly, train with a pass after each round, and take a last pass."""
@@ -71,7 +71,7 @@ class PatchSolver(Solver):
         )
         for step in progress_steps(learner.finish(), "Last pass", learner.training_share, 1):
             yield replace(step, model=learner.model, partial=learner.is_partial)
-        yield Step(None, learner.model, 1.0)
+        yield Step(None, learner.model, 1.0, notice=learner.notice)
 
     @abstractmethod
     def learner(self, pictures: Sequence[Picture], rng: torch.Generator) -> "PatchLearner":
@@ -84,6 +84,7 @@ class PatchLearner(Learner):
     # What one step of training costs, in patches restored. It only serves the progress bar.
     step_cost = 0.0
     network_parameters: int | None = None
+    notice = ""  # a sentence to show with the result
 
     def __init__(
         self,

@@ -29,6 +29,7 @@ from ctn_gui.solvers.problem import Problem, Step
 from ctn_gui.solvers.self_training import schedule
 from ctn_gui.tensor.adam import Adam
 from ctn_gui.tensor.graphs import StepFunction, replayed
+from ctn_gui.tensor.work import Work
 
 # The steps for 256 × 256 pixels, and Adam's step size: from a random start, and when pretrained.
 _FROM_SCRATCH, _TUNING = (600, 1e-2), (200, 1e-3)
@@ -109,6 +110,7 @@ class _SharedNetworks(PatchLearner):
         self._networks = networks = solver.networks(like.shape[2]).to(like.device)
         self.network_parameters = sum(each.numel() for each in networks.parameters())
         self._is_pretrained, self._rng = solver.is_pretrained, rng
+        self._has_holes = any(picture.has_holes for picture in pictures)
         self._first_initial = networks.first.detach().cpu().numpy().copy()
         steps, rate = _TUNING if self._is_pretrained else _FROM_SCRATCH
         side = math.sqrt(sum(math.prod(picture.filled.shape[:2]) for picture in pictures))
@@ -133,14 +135,30 @@ class _SharedNetworks(PatchLearner):
         return self._step()[0]
 
     def passes_after(self, step: int) -> int:
-        """Return how many passes to take. Pretrained networks take half of them at the start."""
-        if not self._is_pretrained:
-            return super().passes_after(step)
-        if step:
-            return self.round_ends[1::2].count(step)
-        if not any(picture.has_holes for picture in self.pictures):
-            return 1
-        return ROUNDS // 2 if self.steps else ROUNDS
+        """Return how many passes to take. Pretrained networks restore the pictures at the start."""
+        if self._is_pretrained and not step:
+            return ROUNDS if self._has_holes else 1
+        return super().passes_after(step)
+
+    def review(self, step: int) -> Work[Tensor]:
+        """Take this step's passes. After the last, undo a tuning that has made holes worse.
+
+        Pretraining has taught the networks the errors of fills, and tuning can make them forget.
+        """
+        errors = yield from super().review(step)
+        if not (self._is_pretrained and self._has_holes):
+            return errors
+        state = [*self._networks.layers().values(), *(each.filled for each in self.pictures)]
+        if not step:
+            self._untuned = errors, [each.clone() for each in state]
+        before, untuned = self._untuned
+        scored = ~before.isnan()
+        # A tuning that has diverged has errors of NaN, which must count as worse too.
+        if step == self.steps and not errors[scored].sum() <= before[scored].sum():
+            for tensor, saved in zip(state, untuned, strict=True):
+                tensor.copy_(saved)
+            self.notice = "Tuning raised the held-out error, so the pretrained weights were kept."
+        return errors
 
     def cores(self, contexts: Normalised) -> list[Tensor]:
         """Return the cores that the networks emit for these contexts."""

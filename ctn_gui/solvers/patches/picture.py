@@ -22,6 +22,7 @@ from ctn_gui.tensor.work import Work, stage
 
 ROUNDS = 10
 _WINDOW, _WINDOW_MARGIN = 512, 16
+_FAINTEST = 1e-4
 
 
 def extra_noise_after(passes: int) -> float:
@@ -72,8 +73,9 @@ class Picture:
             self._clipping = Clipping(seen, self.noise)
             cells = self.noise.bands[None, None] if self.noise.cells is None else self.noise.cells
             self.unclipped = self._clipping.deviations(values, self._observed)
-            self.sigma = self.noise.sigma / 255
-            self.sigmas = values.new_tensor(sigmas_of(cells) / 255)
+            # Contexts are divided by at least the noise, and a measured map can have zeros.
+            self.sigma = max(self.noise.sigma / 255, _FAINTEST)
+            self.sigmas = values.new_tensor(sigmas_of(cells) / 255).clamp(min=0.1 * self.sigma)
 
     @property
     def pixels(self) -> int:
@@ -147,10 +149,8 @@ class Picture:
 
         The pass's `number`, from 0, sets its extra noise and where the edges of its patches lie.
         """
-        extra, shift = (
-            extra_noise_after(number),
-            (3 * number % stride, (number + number // stride) % stride),
-        )
+        extra = extra_noise_after(number)
+        shift = 3 * number % stride, (number + number // stride) % stride
         count = len(self._early_windows)
         for done, window in enumerate(self._early_windows):
             area, levels = window.outer, self._levels(extra, window.outer)

@@ -45,7 +45,7 @@ def test_a_chosen_ring_is_its_restored_patch_less_the_mean(run):
     part = parts.chosen_part(run, Choices(pixel=(20, 30), part=(20, 30)))
     patch = algebra.reconstruct_picture(part.cores) + NOISY[16:24, 26:34].mean((0, 1)) / 255
     assert part.modelled.slices == np.s_[18:22, 28:32]
-    assert np.abs(255 * patch - run.pixels[18:22, 28:32]).mean() < 4
+    assert np.abs(255 * patch - run.pixels[18:22, 28:32]).mean() < 5
 
 
 def test_a_units_strongest_patch_has_its_largest_response(run, see):

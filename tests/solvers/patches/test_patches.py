@@ -6,7 +6,7 @@ import torch
 from skimage import data
 
 import ctn_gui
-from ctn_gui.core.damage.noise_level import measure_bands
+from ctn_gui.core.damage.noise_level import Noise, measure_bands
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.records import UNFINISHED, Watcher
 from ctn_gui.core.task import Method, Task
@@ -121,6 +121,23 @@ def test_training_does_not_overshoot_where_noise_was_cut_off():
     night = np.where(np.arange(64)[:, None, None] < 40, 0, PHOTO).astype(np.uint8)
     start, tuned = (psnr(None, night, noise=30, pretrained=True, iterations=n) for n in (0, 100))
     assert tuned > start - 0.1
+
+
+def test_a_tuning_that_makes_holes_worse_is_undone():
+    options = {"algorithm": "patch-ctn", "pretrained": True, "learning_rate": 0.3}
+    start, wrecked = (ctn_gui.experiment(PHOTO, PIXELS, iterations=n, **options) for n in (0, 12))
+    assert wrecked.scores.psnr == pytest.approx(start.scores.psnr, abs=0.02)
+    assert "pretrained weights were kept" in wrecked.notices[0]
+
+
+def test_a_flat_area_without_measured_noise_stays_flat(bench):
+    values = torch.tensor(PHOTO / 255).float()
+    values[:32] = 0.5
+    cells = np.repeat(np.float32([0, 0, 0.05, 0.05]), 24).reshape(4, 4, 6)
+    problem = bench.problem(values, noise=Noise(cells[3, 3], cells, may_be_clipped=False))
+    solver = bench.solver("patch-ctn", iterations=10, stride=4)
+    restored = bench.fit(solver, problem).kept[0].model.reconstruct()
+    assert restored.isfinite().all() and (restored[:24] - 0.5).abs().max() < 0.01
 
 
 def test_pictures_of_any_size_share_one_set_of_networks():
