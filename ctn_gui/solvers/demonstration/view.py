@@ -34,8 +34,9 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     figure.title, figure.hint = "Algorithm 3", "Press Play, or drag the slider, to go line by line."
     figure.caption = (
         "The inner loop fits one batch's bias cores B. The outer loop then moves θ, so that the"
-        " next batch starts nearer. Moving the main cores towards what the inner loop reached is"
-        " our form of line 10. Errors are on a scale of 0 to 255."
+        " next batch starts nearer. The line numbers are the paper's. Its line 10 follows the"
+        " loss's gradient; ours moves the main cores towards what the inner loop reached. Errors"
+        " are on a scale of 0 to 255."
     )
     above, below = figure.box.inset(0.5 * em).split_top(0.64 * figure.height, 0.4 * em)
     listing, tiles = above.split_left(min(17 * em, 0.5 * above.width), em)
