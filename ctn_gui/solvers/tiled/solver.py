@@ -75,7 +75,6 @@ class TiledTransfer(Solver):
         low=1,
         high=128,
         automatic=True,
-        advanced=False,
     )
     weights: str = weights_option()
 

@@ -65,17 +65,17 @@ def test_a_repair_and_an_experiment_each_put_the_others_controls_away(user, phot
     user.open(photo())
     page, runs = user.app.restore, user.app.shell.layout.docks["Runs"]
     method, heal = page.steps.method, page.commands.tools["heal"]
-    rank = method.form.fields["rank"]
-    assert not (method.algorithm.isVisible() or rank.isVisible() or runs.isVisible())
+    effort = method.form.fields["effort"]
+    assert not (method.algorithm.isVisible() or effort.isVisible() or runs.isVisible())
     assert heal in page.strip.actions() and method.folded_text.text() == "Tiled tCTN"
     for shown in (True, False):
         user.click(method.disclosure)
-        assert rank.isVisible() == shown
+        assert effort.isVisible() == shown
     button = getattr(page.steps.damage, damage)
     user.settle()
     assert not button.visibleRegion().isEmpty()
     user.click(button)
-    user.wait_until(lambda: not rank.visibleRegion().isEmpty())
+    user.wait_until(lambda: not effort.visibleRegion().isEmpty())
     assert not method.algorithm.visibleRegion().isEmpty() and runs.isVisible()
     assert heal not in page.strip.actions()
 
