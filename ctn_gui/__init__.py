@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         make_mask,
         restore,
         score,
+        select_object,
     )
     from ctn_gui.core.errors import InputError
     from ctn_gui.core.records import Watcher
@@ -34,6 +35,7 @@ __all__ = [
     "read_stack",
     "restore",
     "score",
+    "select_object",
     "write_image",
     "write_stack",
 ]

@@ -5,6 +5,7 @@ type is uint8, uint16 or float. A tensor has any real type and two or more modes
 """
 
 import numbers
+import os
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -16,21 +17,28 @@ from ctn_gui.core import metrics
 from ctn_gui.core.adjust.grain import with_noisy_fills
 from ctn_gui.core.adjust.strength import COLOUR_STRENGTH, STRENGTH, blend
 from ctn_gui.core.cores import Cores
+from ctn_gui.core.damage.objects import SIZES, Point, Prompt, object_mask
 from ctn_gui.core.damage.recipes import Damage, MaskRecipe, NoiseRecipe
 from ctn_gui.core.damage.selection import DustSearch
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.labels import background_of
 from ctn_gui.core.data.pixels import MAX_PIXELS, Missing, is_numeric, mask_union, picture_type
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.options import Value
+from ctn_gui.core.geometry.box import whole
+from ctn_gui.core.options import Option, Value
 from ctn_gui.core.records import Result, StopReason, Watcher
 from ctn_gui.core.task import Method, Task, default_algorithm
 from ctn_gui.detectors import noise as noise_meter
+from ctn_gui.detectors import object_model, objects
 from ctn_gui.engine import compress
 from ctn_gui.engine.run import rank_search
 from ctn_gui.engine.run.driver import run, solver_for
+from ctn_gui.io.display import DisplayTransform
+from ctn_gui.tensor import devices
 
 _NAME = "the image"
+_OBJECT_SIZE = Option.of("size", "auto", "", choices=("auto", *SIZES))
+_OBJECT_MARGIN = Option.of("margin", "auto", "", kind=float, low=0, high=1000, automatic=True)
 
 
 def restore(
@@ -360,6 +368,75 @@ def find_dust(
     return found if picture.is_stack else found[..., 0]
 
 
+def select_object(
+    image: ArrayLike | Data,
+    points: ArrayLike = (),
+    *,
+    exclude: ArrayLike = (),
+    box: ArrayLike | None = None,
+    size: str = "auto",
+    margin: float | Literal["auto"] = "auto",
+    model: str | os.PathLike[str] | None = None,
+    device: str = "auto",
+) -> Missing:
+    """Return the mask of the object at some points of a picture, by Segment Anything 2.1.
+
+    It needs the `select` extra. Calling it without `model` counts as agreeing to one download of
+    156 MB from Hugging Face (facebook/sam2.1-hiera-tiny, Apache 2.0). No picture is sent anywhere.
+
+    Parameters
+    ----------
+    image : array or picture
+        As for `restore`. The model's masks are 256 × 256, so crop around a very small object.
+    points : N × 2 of (row, column)
+        Pixels on the object.
+    exclude : M × 2 of (row, column)
+        Pixels that are not on it.
+    box : (top, left, bottom, right), optional
+        The first and the last row and column of a box around it.
+    size : "auto", "small", "medium" or "large"
+        Which of the model's three answers to take, such as a pocket, a coat or the person.
+    margin : float or "auto"
+        Pixels by which to grow the mask. "auto" leaves no halo in a repair, and 0 is the outline.
+    model : path, optional
+        A folder with the model's config.json and model.safetensors, to use instead of the download.
+    device : "auto", "cpu", "cuda" or "mps"
+        Where to compute.
+
+    Returns
+    -------
+    H × W array of bool
+        True on the object. `restore` takes it as its mask, to remove the object.
+
+    Raises
+    ------
+    InputError
+        If the image or an argument is wrong, or the model cannot be had.
+
+    Examples
+    --------
+    >>> restore(photo, select_object(photo, [(210, 340)]))  # doctest: +SKIP
+    """
+    picture = _as_data(image)
+    if picture.is_stack:
+        raise InputError("Selecting an object is for a picture. Pass one slice of the stack.")
+    shape = picture.pixels.shape[:2]
+    prompt = Prompt(_as_points(points, shape), _as_points(exclude, shape), _as_corners(box, shape))
+    if not (prompt.on or prompt.corners):
+        raise InputError("Give a point on the object, or a box around it.")
+    chosen = None if _OBJECT_SIZE.check(size) == "auto" else SIZES.index(size)
+    _OBJECT_MARGIN.check(margin)
+    devices.choose(device)  # so that a wrong name is refused before the download
+    folder, region = object_model.locate_or_download(model), whole(shape)
+    display = DisplayTransform.of(picture)
+    colours = objects.shown_colours(picture.pixels.__getitem__, picture.alpha, display, region)
+    segments = objects.segments_for(objects.embed(colours, region, folder, device), prompt, chosen)
+    mask = np.zeros(shape, bool)
+    if found := object_mask(segments, shape, segments[0].margin if margin == "auto" else margin):
+        mask[found[0]] = found[1]
+    return mask
+
+
 def estimate_sigma(
     image: ArrayLike | Data, missing: ArrayLike | None = None, *, device: str = "auto"
 ) -> float:
@@ -478,6 +555,36 @@ def _as_data(image: ArrayLike | Data) -> Data:
     array = array.astype(picture_type(native), copy=False)
     alpha = array[..., -1] if array.shape[2] in (2, 4) else None
     return Data(array[..., : 3 if array.shape[2] >= 3 else 1], alpha)
+
+
+def _as_points(given: ArrayLike, shape: tuple[int, ...]) -> tuple[Point, ...]:
+    """Check (row, column) pairs, and return the centres of their pixels as x and y."""
+    try:
+        pairs = np.atleast_2d(_as_array(given).astype(float))
+    except (TypeError, ValueError):
+        raise InputError("Points are (row, column) pairs of numbers.") from None
+    if pairs.size == 0:
+        return ()
+    if pairs.shape[1:] != (2,):
+        raise InputError(f"Points are (row, column) pairs, not an array of shape {pairs.shape}.")
+    for row, column in pairs:
+        if not (0 <= row < shape[0] and 0 <= column < shape[1]):
+            raise InputError(
+                f"Row {row:g}, column {column:g} is outside the image, which has {shape[0]} rows"
+                f" and {shape[1]} columns."
+            )
+    return tuple((column // 1 + 0.5, row // 1 + 0.5) for row, column in pairs.tolist())
+
+
+def _as_corners(box: ArrayLike | None, shape: tuple[int, ...]) -> tuple[Point, Point] | None:
+    """Check a box's top, left, bottom and right, and return its two corners as x and y."""
+    if box is None:
+        return None
+    if (sides := _as_array(box)).size == 4:
+        first, last = _as_points(sides.reshape(2, 2), shape)
+        if first[0] < last[0] and first[1] < last[1]:
+            return first, last
+    raise InputError("A box is (top, left, bottom, right), in that order.")
 
 
 def _as_mask(missing: ArrayLike | None, picture: Data) -> Missing | None:

@@ -25,7 +25,7 @@ for package in ("imagecodecs", "tensorly.tenalg"):
     by_name += collect_submodules(package, filter=lambda name: ".tests" not in name)
 by_name += ["tensorly.backend.numpy_backend", "tensorly.backend.pytorch_backend"]
 
-# Whatever else is installed stays out, PyAV included, so the list of licences is complete.
+# Whatever else is installed stays out, the extras included, so the list of licences is complete.
 strangers = [
     module
     for module, owners in packages_distributions().items()

@@ -15,6 +15,7 @@ from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).resolve().parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+FEATURES = "video", "select"  # the extras that the launcher installs, and the bundle lacks
 
 
 def required_distributions(
@@ -41,7 +42,7 @@ def required_distributions(
 def write_constraints() -> None:
     """Write constraints.txt, which pins every needed package to its installed version."""
     extras = PROJECT["optional-dependencies"]
-    tested = (line for name in ("video", "test", "lint", "build") for line in extras[name])
+    tested = (line for name in (*FEATURES, "test", "lint", "build") for line in extras[name])
     needed = required_distributions([*PROJECT["dependencies"], *tested])
     # Without its local part (+cpu), a version also admits the GPU builds of torch.
     pins = [f"{name}=={each.version.partition('+')[0]}\n" for name, each in needed.items()]
@@ -52,7 +53,8 @@ def write_constraints() -> None:
 def lowest() -> list[str]:
     """Return the app's requirements, each pinned to its lower bound."""
     pins = []
-    for line in (*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["video"]):
+    features = (line for name in FEATURES for line in PROJECT["optional-dependencies"][name])
+    for line in (*PROJECT["dependencies"], *features):
         requirement = Requirement(line)
         (bound,) = (each.version for each in requirement.specifier if each.operator == ">=")
         if requirement.marker is None or requirement.marker.evaluate():

@@ -94,7 +94,7 @@ def set_up(extra=None, needs_qt=True):
         return
     stop_for(too_deep())
     print("Installing the tested versions; the first time takes some minutes.", file=sys.stderr)
-    project = f".[video,{extra}]" if extra else ".[video]"
+    project = f".[video,select,{extra}]" if extra else ".[video,select]"
     if sys.platform == "win32":
         install_torch_for_card()
     if pip_install("-c", CONSTRAINTS, "-e", project):

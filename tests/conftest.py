@@ -5,6 +5,8 @@ import gc
 import os
 import platform
 import re
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -67,6 +69,41 @@ class Seen:
     @staticmethod
     def numbers(text):
         return [float(n) for n in re.findall(r"-?\d[\d.]*(?:e-?\d+)?", text.replace("−", "-"))]
+
+
+class FloodFill:
+    """Stands in for Segment Anything. Its objects are a colour, a bright patch, and everything."""
+
+    def __init__(self):
+        self.embeddings = self.prompts = 0
+
+    def get_image_embeddings(self, pixel_values):
+        self.embeddings += 1
+        return [pixel_values[..., 4::8, 4::8]]
+
+    def __call__(self, image_embeddings, input_points=None, input_boxes=None, **_):
+        import torch
+        from skimage.segmentation import flood
+
+        self.prompts += 1
+        grey = image_embeddings[0][0].mean(0).numpy()
+        x, y = input_points[0, 0, 0] if input_boxes is None else input_boxes.view(2, 2).mean(0)
+        at = int(y) // 8, int(x) // 8
+        bright = (grey > grey.min() + 0.5).astype(np.uint8)
+        masks = [np.ones_like(bright), flood(grey, at, tolerance=0.2), flood(bright, at)]
+        logits = torch.tensor(np.array(masks, np.float32) * 2 - 1)
+        scores = torch.tensor([[[0.1, 0.9, 0.5]]])
+        return SimpleNamespace(pred_masks=logits[None, None], iou_scores=scores)
+
+
+@pytest.fixture
+def object_stand_in(monkeypatch):
+    from ctn_gui.detectors import object_model, objects
+
+    model = FloodFill()
+    monkeypatch.setattr(objects, "load_model", lambda folder, device: model)
+    monkeypatch.setattr(object_model, "locate", lambda folder=None: Path())
+    return model
 
 
 @pytest.fixture

@@ -1,1 +1,1 @@
-"""Small networks that look at a picture before it is restored: for its noise, and for its dust."""
+"""Networks that look at a picture before it is restored: for its noise, dust and objects."""

@@ -35,7 +35,7 @@ def font(qapp):
 
 
 @pytest.fixture(autouse=True)
-def isolated(qapp, tmp_path, monkeypatch):
+def isolated(qapp, tmp_path, monkeypatch, object_stand_in):
     qapp.setOrganizationName("ctn-tests")
     QSettings.setDefaultFormat(QSettings.Format.IniFormat)
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path / "ini"))

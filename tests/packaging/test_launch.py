@@ -50,11 +50,11 @@ def installs(launch):
 def test_pip_runs_only_when_something_is_missing_or_has_changed(launch):
     for arguments in (["test"], ["test", "-k", "x"], [], ["ctn", "--help"]):
         assert launch.main(arguments) == 0
-    assert installs(launch) == [".[video,test]"]
+    assert installs(launch) == [".[video,select,test]"]
     assert "python -m pytest -k x" in launch.commands and launch.commands[-1] == "ctn --help"
     launch.CONSTRAINTS.write_text("torch==99")
     launch.main([])
-    assert installs(launch) == [".[video,test]", ".[video]"]
+    assert installs(launch) == [".[video,select,test]", ".[video,select]"]
 
 
 def test_a_failed_install_is_tried_again(launch):
@@ -62,7 +62,7 @@ def test_a_failed_install_is_tried_again(launch):
     for _ in range(2):
         with pytest.raises(SystemExit, match="Installing failed"):
             launch.main([])
-    assert installs(launch) == [".[video]", ".[video]"]
+    assert installs(launch) == [".[video,select]", ".[video,select]"]
 
 
 def test_any_failing_check_fails_lint_and_all_are_run(launch):
@@ -143,7 +143,7 @@ def test_a_system_without_wheels_is_told_before_anything_is_installed(launch, co
 )
 def test_a_system_with_wheels_installs(launch, computer):
     pretend(launch, **computer)
-    assert launch.main([]) == 0 and installs(launch) == [".[video]"]
+    assert launch.main([]) == 0 and installs(launch) == [".[video,select]"]
 
 
 def pretend_debian(launch, user, programs=("apt-get",), answer=None):
@@ -213,10 +213,10 @@ def test_windows_gets_torch_for_its_card_unless_it_has_a_torch(launch, monkeypat
     launch.cuda, launch.failing = "12.6", "cu126"
     launch.CONSTRAINTS.write_text("# Pins\ntorch==2.13.0\n")
     assert launch.main([]) == 0 and "--no-deps torch==2.13.0+cu126 " in launch.commands[0]
-    assert installs(launch) == ["https://download.pytorch.org/whl/cu126", ".[video]"]
+    assert installs(launch) == ["https://download.pytorch.org/whl/cu126", ".[video,select]"]
     (launch.VENV / "Lib/site-packages/torch-2.13.0+cpu.dist-info").mkdir(parents=True)
     launch.main(["test"])
-    assert installs(launch)[2:] == [".[video,test]"]
+    assert installs(launch)[2:] == [".[video,select,test]"]
 
 
 def test_the_systems_were_read_from_the_wheels_of_these_pins():

@@ -65,6 +65,7 @@ class Controller(QObject):
         self.edit_queue = SerialQueue(
             self.jobs
         )  # slow edits, opening and saving, in the order asked for
+        self.tool_queue = SerialQueue(self.jobs)  # what a tool prepares, which no edit waits for
         self._shown: tuple[str | None, str | None] = (None, None)
         self._on_stack = False
         self.slices = SliceNavigator(self, lambda: self.session, lambda: self.image)
@@ -232,7 +233,7 @@ class Controller(QObject):
         change: Callable[[Image], Image],
         images: Sequence[Image] | None = None,
         *,
-        box: Box | None = None,
+        box: Box | Callable[[], Box | None] | None = None,
         slow: bool = False,
         on_result: bool = False,
         supersedes: bool = False,
@@ -241,7 +242,8 @@ class Controller(QObject):
         """Pass the shown image, or `images`, through `change`, as one undo step.
 
         A large or `slow` edit, or one with a Job for its label, waits its turn in `edit_queue`.
-        `box` promises that only its inside changes. `then` is called at the end, even on failure.
+        `box` promises that only its inside changes; a function gives it once the edit is made.
+        `then` is called at the end, even on failure.
         An edit `on_result` first applies the result that is shown, in the same undo step. If
         it makes another picture that `supersedes` the old, that goes, with its runs.
         """
@@ -263,7 +265,7 @@ class Controller(QObject):
 
         def done(pairs: list[tuple[Image, Image]]) -> None:
             """Commit the pairs of old and new images as one undo step, and announce the change."""
-            session.commit_edits(label, pairs, box, supersedes, shown)
+            session.commit_edits(label, pairs, box() if callable(box) else box, supersedes, shown)
             if then:
                 then()
             self._emit_changes()

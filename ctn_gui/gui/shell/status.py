@@ -25,6 +25,7 @@ class StatusBar(QStatusBar):
         runner = controller.runner
         controller.jobs.loading_changed.connect(self._refresh)
         controller.edit_queue.changed.connect(self._refresh)
+        controller.tool_queue.changed.connect(self._refresh)
         for signal in (controller.changed, runner.state_changed, runner.progressed, runner.frame):
             signal.connect(self._refresh)
         self._refresh()
@@ -39,8 +40,9 @@ class StatusBar(QStatusBar):
     def _activity_text(self) -> str:
         """Return the status line: the edit or run in progress, the shown run, or "Ready"."""
         controller, runner, run = self._controller, self._controller.runner, self._controller.run
-        if controller.edit_queue.busy:
-            return f"{controller.edit_queue.label}…"
+        for queue in (controller.edit_queue, controller.tool_queue):
+            if queue.busy:
+                return f"{queue.label}…"
         if (engine := controller.jobs.engine) is None:
             return "Loading the engine…" if controller.jobs.loading else ""
         if runner.running:

@@ -323,7 +323,7 @@ class PictureView(QWidget):
         held, keys = event.modifiers(), Qt.KeyboardModifier
         shift, alt = held & keys.ShiftModifier, held & (keys.AltModifier | keys.ControlModifier)
         self.pointer_state = PointerState(
-            bool(shift), bool(alt), self.pointer_state.pressure, self.zoom
+            bool(shift), bool(alt), self.pointer_state.pressure, self.zoom, self.pane.unapplied
         )
 
     def _repaint(self) -> None:

@@ -11,3 +11,4 @@ class PointerState:
     alt: bool = False  # or Ctrl, which GIMP uses and no window manager takes
     pressure: float = 1.0  # of a pen
     zoom: float = 1.0
+    over_result: bool = False  # the view shows a result that is not applied yet

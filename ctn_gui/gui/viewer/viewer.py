@@ -1,6 +1,6 @@
 """The picture area: linked views, the ways to compare them, and notices."""
 
-from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QAction, QHideEvent
 from PySide6.QtWidgets import QAbstractSpinBox, QApplication, QLineEdit, QWidget
 
@@ -93,6 +93,15 @@ class Viewer(QWidget):
     def view(self, title: str) -> PictureView:
         """Return the view whose pane has this title, such as "Restored"."""
         return next(view for view in self.views if view.pane.title == title)
+
+    def visible_box(self) -> Box | None:
+        """Return the box of the picture that is in view, or None if none of it is."""
+        view = self.views[0]
+        area = view.transform().inverted()[0].mapRect(view.viewport).toAlignedRect()
+        area &= QRect(QPoint(), self.camera.size)
+        if area.isEmpty() or not view.isVisible():
+            return None
+        return slice(area.top(), area.bottom() + 1), slice(area.left(), area.right() + 1)
 
     def set_mode(self, mode: str) -> None:
         """Switch to the viewing mode "side", "single", "slider" or "error"."""

@@ -80,10 +80,11 @@ def test_the_speck_brush_marks_specks_under_it_and_neither_grain_nor_edges(user,
 
 def test_each_tick_box_of_the_tools_changes_its_setting(user):
     page = user.app.restore
-    before = dict(page.tools.settings)
+    changed = set()
     for box in page.tool_settings.findChildren(QCheckBox):
+        before = dict(page.tools.settings)
         box.click()
-    changed = {name for name, value in page.tools.settings.items() if value != before[name]}
+        changed |= {name for name, value in page.tools.settings.items() if value != before[name]}
     assert changed == {"connected", "subtract", "dark", "aligned", "mirror", "avoid"}
     assert not user.seen
 

@@ -23,6 +23,7 @@ from ctn_gui.document.model.document import Image
 from ctn_gui.gui.features.restore.automatic import AutomaticRestoration
 from ctn_gui.gui.features.restore.dust import DustFinder
 from ctn_gui.gui.features.restore.levels import LevelsDialog
+from ctn_gui.gui.features.restore.objects import ObjectCommands
 from ctn_gui.gui.features.restore.try_again import TryAgain
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.menus import Menu
@@ -52,6 +53,7 @@ class Commands:
         self._fill_edit_menu(shell.menus["Edit"])
         mask, retouch = (shell.menus.insert(title, "Stack") for title in ("&Mask", "Re&touch"))
         self._add_tools(tools)
+        self.objects = ObjectCommands(controller, shell, viewer, tools, mask)
         self._fill_mask_menu(mask, tools)
         tip = "Set black, white and the midtones."
         why = (controller.why_no_picture, self._why_viewer_hidden)

@@ -2,6 +2,7 @@
 
 from ctn_gui.gui.viewer.tools.cropping import Crop
 from ctn_gui.gui.viewer.tools.marking import Brush, ByColour, Eraser, Lasso, Pan, Rectangle, Specks
+from ctn_gui.gui.viewer.tools.objects import SelectObject
 from ctn_gui.gui.viewer.tools.retouching import Clone, Heal, Original
 from ctn_gui.gui.viewer.tools.sources import TextureSource
 
@@ -13,6 +14,7 @@ TOOLS = (
     Rectangle,
     Lasso,
     ByColour,
+    SelectObject,
     TextureSource,
     Clone,
     Heal,

@@ -25,6 +25,7 @@ class Gesture:
     path: list[Point]
     # The keys that were held at the press, and the present pressure.
     pointer_state: PointerState = field(default_factory=PointerState)
+    repairs: bool = False  # its stroke is repaired at once, unless the tool has an edit of its own
 
 
 @dataclass(eq=False)
@@ -43,6 +44,7 @@ class Tool:
     erases: ClassVar[bool] = False
     joins: ClassVar[bool] = False  # Shift-click draws a line from the end of the last stroke
     takes_alt: ClassVar[bool] = False  # otherwise Alt-click inspects a pixel
+    deferred: ClassVar[bool] = False  # a job draws its stroke, after the button's release
     confirms: ClassVar[str] = ""  # the button that ends its work, as Enter does
 
     controller: Controller
@@ -57,6 +59,9 @@ class Tool:
         return self.controller.slicer_for(image).reader(
             run.pixels if run else image.input.__getitem__
         )
+
+    def hover(self, point: Point | None, pointer_state: PointerState) -> None:
+        """Follow the pointer between gestures. None means that it has left the picture's view."""
 
     def press(self, image: Image, point: Point, pointer_state: PointerState) -> Stroke | None:
         """Return the stroke that begins at a point, or None if the click needs no stroke."""

@@ -20,7 +20,7 @@ from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.controls import Chooser
 
 _SLIDER_STEPS = 100
-_UNITS = {"size": " px", "softness": "%", "angle": "°"}
+_UNITS = {"size": " px", "margin": " px", "softness": "%", "angle": "°"}
 _LARGEST = SIZE.high or 1
 
 

@@ -7,6 +7,7 @@ from PySide6.QtCore import QObject, QPointF, Signal
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen
 
 from ctn_gui.core.data.pixels import Pixels
+from ctn_gui.core.geometry.box import Box
 from ctn_gui.core.options import Value
 from ctn_gui.core.task import Method, Task, default_algorithm
 from ctn_gui.document.edits.masks import paint_mask
@@ -97,6 +98,14 @@ class Toolbox(QObject):
         """Move the tool's outline to the pointer, or hide it with None."""
         self._pointer_state = pointer_state or PointerState()
         self._pointer = None if point is None else (point.x(), point.y())
+        if not self._gesture:
+            self.tool.hover(self._pointer, self._pointer_state)
+        self._update_outline()
+
+    def redraw(self, box: Box | None) -> None:
+        """Show what a tool's job has made: its outline, and perhaps a box of a pending stroke."""
+        if box:
+            self.stroked.emit(box)
         self._update_outline()
 
     def press(self, point: QPointF, pointer_state: PointerState, on_result: bool = False) -> None:
@@ -141,17 +150,18 @@ class Toolbox(QObject):
             self.stroked.emit(box)
         self.configure(**self.tool.adjustments(gesture))
         stroke = gesture.stroke
-        if stroke.box is None:
+        if stroke.box is None and not self.tool.deferred:
             self.remove_stroke(stroke)
             return
+        gesture.repairs = self.repairing and not stroke.erase
         own = self.tool.edit(gesture)
-        if self.repairing and not (own or stroke.erase):
+        if gesture.repairs and not own:
             self.repair(stroke, self._controller.document.method)
             return
         self._controller.edit(
             self.tool.name.capitalize(),
             own or partial(paint_mask, stroke=stroke),
-            box=stroke.box if stroke.marks == "missing" else None,
+            box=(lambda: stroke.box) if stroke.marks == "missing" else None,
             on_result=stroke.on_result,
             then=partial(self.remove_stroke, stroke),
         )
@@ -165,7 +175,7 @@ class Toolbox(QObject):
         self.last_repair = stroke, controller.document.next_number
         change = partial(repair_stroke, stroke=stroke, restore=partial(_fill_quickly, method, job))
         retire = partial(self.remove_stroke, stroke)
-        controller.edit(job, change, box=stroke.box, on_result=True, then=retire)
+        controller.edit(job, change, box=lambda: stroke.box, on_result=True, then=retire)
 
     def cancel(self) -> None:
         """Drop the gesture in progress, and what the tool has not confirmed."""
