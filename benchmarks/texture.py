@@ -1,7 +1,7 @@
 """Measure how visible repairs are, and what they cost, beside OpenCV's SHIFTMAP.
 
-    python benchmarks/texture.py [DATA] [--parts holes,scratches,stroke,large,denoise,shiftmap]
-        [--images 8]
+    python benchmarks/texture.py [DATA] [--images 8]
+        [--parts holes,scratches,guides,tries,stroke,large,denoise,shiftmap]
 
 visibility.py defines the scores. The feature distance and SHIFTMAP need the `peers` extra, and
 are skipped without it. Times are CPU seconds on one thread.
@@ -12,8 +12,9 @@ import os
 # Before numpy and torch load, which is when they start their threads.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
+from itertools import pairwise
 
 import numpy as np
 import PIL.Image
@@ -42,6 +43,17 @@ HOLES = (
     (21, 300, 400, 80, 45),
     (6, 560, 330, 70, 50),
 )
+# Picture, and x and y of two points on its longest straight edge, as OpenCV's line segment detector
+# finds it. These are all the Kodak pictures in which such an edge has room for the hole.
+EDGES = (
+    (2, 642, 314, 727, 449),
+    (7, 224, 440, 384, 434),
+    (8, 727, 352, 567, 365),
+    (9, 190, 467, 180, 307),
+    (20, 576, 321, 735, 302),
+    (24, 525, 422, 521, 263),
+)
+EDGE_RADIUS, LINE_ERROR, TRIES = 60, 4, 4
 FILM_GRAIN = 6
 OURS = {"network alone": partial(ctn_gui.restore, texture=0), "defaults": ctn_gui.restore}
 Case = tuple[np.ndarray, np.ndarray]  # the truth, and what is missing
@@ -68,14 +80,21 @@ def ellipse_mask(shape: tuple[int, ...], x: int, y: int, across: int, down: int)
     return horizontal + vertical <= 1
 
 
-def hole_cases(data: DataFolder, count: int) -> Iterator[Case]:
-    """Yield the truth and an elliptical hole, for the first `count` of `HOLES`."""
+def kodak_rows(
+    data: DataFolder, table: Sequence[tuple[int, ...]]
+) -> Iterator[tuple[np.ndarray, list[int]]]:
+    """Yield, for each row of a table, the picture that it numbers and its other values."""
     if data.bundled:
         files = data.pictures("kodak24")
     else:
-        files = [data.path("kodak24") / f"kodim{number:02}.png" for number, *_ in HOLES]
-    for file, (_, *hole) in zip(files[:count], HOLES, strict=False):
-        truth = np.array(PIL.Image.open(file))
+        files = [data.path("kodak24") / f"kodim{number:02}.png" for number, *_ in table]
+    for file, (_, *values) in zip(files, table, strict=False):
+        yield np.array(PIL.Image.open(file)), values
+
+
+def hole_cases(data: DataFolder, count: int) -> Iterator[Case]:
+    """Yield the truth and an elliptical hole, for the first `count` of `HOLES`."""
+    for truth, hole in kodak_rows(data, HOLES[:count]):
         yield truth, ellipse_mask(truth.shape, *hole)
 
 
@@ -125,6 +144,53 @@ def score_scratches(data: DataFolder, count: int) -> Iterator[str]:
     """Yield the scores of filling scratches, on clean pictures and on film grain."""
     for name, film in (("Scratches", False), ("Scratches on film grain", True)):
         yield from score_cases(name, list(scratch_cases(data, count, film)), OURS)
+
+
+def score_guides(data: DataFolder, count: int) -> Iterator[str]:
+    """Yield the scores of filling holes across straight edges, without and with a guide line.
+
+    An inexact line has each of its ends `LINE_ERROR` pixels off the edge, to a random side.
+    """
+    cases, exact, inexact, rng = [], [], [], np.random.default_rng(0)
+    for truth, ends in kodak_rows(data, EDGES if count == len(HOLES) else EDGES[:count]):
+        line = np.reshape(ends, (2, 2))[:, ::-1]
+        (row, column), (down, across) = line.mean(0), line[1] - line[0]
+        cases.append((truth, ellipse_mask(truth.shape, column, row, EDGE_RADIUS, EDGE_RADIUS)))
+        normal = np.array([across, -down]) / np.hypot(down, across)
+        exact.append([line])
+        inexact.append([line + LINE_ERROR * rng.choice([-1, 1], (2, 1)) * normal])
+
+    def guided(guides: Iterator[list[np.ndarray]]) -> Callable:
+        """Return a method that takes the next of these guides for each case."""
+        return lambda damaged, missing: ctn_gui.restore(damaged, missing, guides=next(guides))
+
+    methods = {
+        "no line": ctn_gui.restore,
+        "a line": guided(iter(exact)),
+        f"a line {LINE_ERROR} pixels off": guided(iter(inexact)),
+    }
+    return score_cases("Holes across edges", cases, methods)
+
+
+def score_tries(data: DataFolder, count: int) -> Iterator[str]:
+    """Yield how much each try at a hole differs from the one before, and how good later ones are.
+
+    The difference in shape is the root mean square of the difference, blurred by 2 pixels.
+    """
+    shapes, apart, distances = [], [], []
+    for truth, missing in hole_cases(data, count):
+        damaged = truth * ~missing[..., None]
+        tries = [ctn_gui.restore(damaged, missing, seed=seed) for seed in range(TRIES)]
+        for earlier, later in pairwise(tries):
+            blurred = gaussian_filter(later.astype(float) - earlier, (2, 2, 0))
+            shapes.append(np.sqrt(np.mean(blurred[missing] ** 2)))
+            if has_network():
+                apart.append(visibility.feature_distance(later, earlier, missing))
+                distances.append(visibility.feature_distance(later, truth, missing))
+    line = f"Tries: shapes differ by {np.mean(shapes):.1f} levels"
+    if has_network():
+        line += f", distance {np.mean(apart):.3f} apart and {np.mean(distances):.3f} from the truth"
+    yield line
 
 
 def score_shiftmap(data: DataFolder, count: int) -> Iterator[str]:
@@ -184,6 +250,8 @@ def main() -> None:
     parts = {
         "holes": score_holes,
         "scratches": score_scratches,
+        "guides": score_guides,
+        "tries": score_tries,
         "stroke": time_stroke,
         "large": time_large_hole,
         "denoise": time_denoising,

@@ -28,6 +28,7 @@ from ctn_gui.core.geometry.box import whole
 from ctn_gui.core.options import Option, Value
 from ctn_gui.core.records import Result, StopReason, Watcher
 from ctn_gui.core.task import Method, Task, default_algorithm
+from ctn_gui.core.texture_sources import TextureSources, guide_lines
 from ctn_gui.detectors import noise as noise_meter
 from ctn_gui.detectors import object_model, objects
 from ctn_gui.engine import compress
@@ -45,6 +46,7 @@ def restore(
     image: ArrayLike | Data,
     missing: ArrayLike | Literal["auto"] | None = None,
     *,
+    guides: Sequence[ArrayLike] = (),
     sigma: float | Literal["auto"] = 0.0,
     strength: float = 1.0,
     colour_strength: float | Literal["auto"] = "auto",
@@ -61,6 +63,9 @@ def restore(
     missing : array of H × W or H × W × C, or "auto", optional
         True where a value is to be filled in; "auto" finds dust and scratches. NaN, infinity and a
         masked array's masked values are filled too.
+    guides : sequence of N × 2 arrays
+        Lines of (row, column) points that cross a hole along an edge, such as a horizon, and reach
+        past its rim. The fill continues the picture along them. They may be a few pixels off.
     sigma : float or "auto"
         The deviation of the noise to remove, where black to white is 255. With 0, every value
         outside the mask comes back exactly.
@@ -101,7 +106,8 @@ def restore(
         marked = mask_union(
             marked, np.atleast_3d(np.ma.getmaskarray(image))[..., : pixels.shape[2]]
         )
-    task = Task(_NAME, picture, marked, sigma, searched=searched)
+    sources = TextureSources(guides=guide_lines(guides, pixels.shape))
+    task = Task(_NAME, picture, marked, sigma, searched=searched, sources=sources)
     result = _run_one(task, method, watcher)
     noisy = with_noisy_fills(task, result, pixels)
     restored = blend(noisy, result.pixels, strength, colour_strength)

@@ -2,6 +2,7 @@
 
 examples:
   ctn restore scan.tif -o repaired.tif --mask scratches.png
+  ctn restore beach.jpg -o empty.png --mask people.png --guide 105,200,110,420
   ctn restore slides/ -o dusted/ --mask auto
   ctn restore night.jpg -o clean.png --sigma auto
   ctn restore scans/ -o repaired/ --mask masks/ --skip-existing
@@ -27,6 +28,7 @@ from ctn_gui.core.adjust.strength import COLOUR_STRENGTH, STRENGTH
 from ctn_gui.core.damage.selection import DustSearch
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.task import SIGMA, Method
+from ctn_gui.core.texture_sources import guide_lines
 from ctn_gui.engine.batch import files, planning
 from ctn_gui.engine.batch.files import Status
 from ctn_gui.engine.batch.planning import FileRepair
@@ -77,6 +79,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="Fill in transparent pixels too, and save an opaque picture.",
     )
+    damage.add_argument(
+        "--guide",
+        action="append",
+        default=[],
+        type=_guide_points,
+        metavar="ROW,COLUMN,...",
+        help="A line through two or more points, along an edge that the fill is to continue, such"
+        " as a horizon. Repeat the flag for more lines.",
+    )
     add_option(damage, SIGMA)
     add_option(damage, STRENGTH)
     add_option(damage, COLOUR_STRENGTH)
@@ -104,6 +115,7 @@ def run(arguments: argparse.Namespace) -> int:
         sigma=arguments.sigma,
         strength=arguments.strength,
         dust=dust,
+        guides=guide_lines(arguments.guide),
         invert_mask=arguments.invert_mask,
         transparent_is_missing=arguments.transparent_is_missing,
         resize=arguments.resize,
@@ -133,6 +145,17 @@ def run(arguments: argparse.Namespace) -> int:
             ", ".join(f"{tally[status]} {status}" for status in Status if tally[status]) + "."
         )
     return 1 if tally[Status.FAILED] else 0
+
+
+def _guide_points(text: str) -> list[tuple[float, float]]:
+    """Return the (row, column) points of a `--guide` flag."""
+    try:
+        numbers = [float(each) for each in text.split(",")]
+        return list(zip(numbers[::2], numbers[1::2], strict=True))
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"give a row and a column for each point, such as 120,40,118,300, not {text!r}"
+        ) from None
 
 
 def _plan_repairs(arguments: argparse.Namespace, mask: str | None) -> list[FileRepair]:

@@ -123,6 +123,9 @@ class RunCommand:
             # More than three colours means all of them, but would read as a list of three runs.
             sizes[2] = str(min(int(sizes[2]), 3))
             settings["projection"] = ",".join(size.strip() for size in sizes)
+        for line in () if experiment or len(self._images) > 1 else self._first.sources.guides:
+            # With "=", a first number below 0 is not taken for a flag.
+            words.append("--guide=" + ",".join(f"{each:.10g}" for point in line for each in point))
         return words + [
             word for name, value in settings.items() for word in _flag_words(name, value)
         ]

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import ctn_gui
 from ctn_gui.cli.terminal import ProgressBar
 from ctn_gui.engine.batch import files
 from ctn_gui.io.writing import write_image
@@ -217,3 +218,14 @@ def test_subfolders_are_mirrored_or_said_to_be_left_out(ctn, photo):
     assert run.status == 1 and run.err.splitlines()[-1] == "2 restored, 1 skipped, 1 failed."
     written = {path.relative_to("in/out").as_posix() for path in Path("in/out").rglob("*.png")}
     assert written == {"a.png", "old.png", "x/a.png", "x/y/b.png"}
+
+
+def test_a_guide_line_gives_what_it_gives_in_the_api(ctn, tmp_path, hole):
+    photo = np.random.default_rng(0).integers(0, 256, (*hole.shape, 3), np.uint8)
+    Image.fromarray(photo).save(tmp_path / "photo.png")
+    command = "restore photo.png -o out.png --mask mask.png --effort fast --guide "
+    assert ctn(command + "8,2,8").status == 2 and ctn(command + "90,2,90,45").status == 1
+    assert ctn(command + "8,2,8,45").status == 0
+    guided = ctn_gui.restore(photo, hole, guides=[[(8, 2), (8, 45)]], effort="fast")
+    np.testing.assert_array_equal(Image.open(tmp_path / "out.png"), guided)
+    assert (guided != ctn_gui.restore(photo, hole, effort="fast")).any()

@@ -19,6 +19,7 @@ from ctn_gui.core.data.pixels import (
 )
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.geometry.folding import SIDE
+from ctn_gui.core.texture_sources import GuideLine, moved_guides
 
 
 def to_paper_size(picture: Data, missing: Missing | None = None) -> tuple[Data, Missing | None]:
@@ -40,6 +41,13 @@ def to_paper_size(picture: Data, missing: Missing | None = None) -> tuple[Data, 
         small = replace(small, alpha=small.alpha * ~outside.all(axis=2))
     holes = holes & ~outside
     return small, holes if holes.any() else None
+
+
+def guides_at_paper_size(
+    guides: tuple[GuideLine, ...], shape: tuple[int, ...]
+) -> tuple[GuideLine, ...]:
+    """Return the guide lines of a picture of this shape, as they lie after `to_paper_size`."""
+    return moved_guides(guides, np.diag([SIDE / shape[1], SIDE / shape[0], 1]), (SIDE, SIDE))
 
 
 def resized(pixels: Pixels, missing: Missing | None, side: int) -> tuple[Pixels, Missing | None]:

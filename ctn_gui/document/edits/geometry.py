@@ -9,8 +9,8 @@ from ctn_gui.core.data.pixels import Pixels, mask_with_non_finite
 from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.geometry.crop import CropFrame
 from ctn_gui.core.geometry.folding import SIDE
-from ctn_gui.core.geometry.resize import to_paper_size
-from ctn_gui.core.texture_sources import TextureSources
+from ctn_gui.core.geometry.resize import guides_at_paper_size, to_paper_size
+from ctn_gui.core.texture_sources import TextureSources, moved_guides
 from ctn_gui.document.edits.checks import require_picture
 from ctn_gui.document.edits.damage import apply_damage, set_noise
 from ctn_gui.document.edits.masks import add_to_mask, generate_mask, set_mask
@@ -65,7 +65,8 @@ def resize_to_paper(image: Image) -> Image:
         missing = to_paper_size(image.picture, image.missing)[1] if painted else None
     pixels = picture.pixels
     small = image.successor(picture=picture, original=pixels, missing=None, noise=None, noisy=None)
-    small = replace(small, recipe=None, sources=TextureSources())
+    guides = guides_at_paper_size(image.sources.guides, image.shape)
+    small = replace(small, recipe=None, sources=TextureSources(guides=guides))
     small = set_noise(set_mask(small, missing), image.noise)
     return generate_mask(small, image.recipe) if image.experiment and image.recipe else small
 
@@ -97,6 +98,8 @@ def crop(image: Image, frame: CropFrame) -> Image:
         voids = frame.reached_by(np.broadcast_to(voids, (height, width, voids.shape[2])))
     dpi = picture.dpi[::-1] if picture.dpi and abs(frame.angle) == 90 else picture.dpi
     painted = image.sources.only, image.sources.never
+    only, never = (None if each is None else frame.reached_by(each) for each in painted)
+    guides = moved_guides(image.sources.guides, np.linalg.inv(frame.to_picture), pixels.shape)
     cropped = image.successor(
         picture=replace(
             picture,
@@ -109,9 +112,7 @@ def crop(image: Image, frame: CropFrame) -> Image:
         ),
         original=pixels if image.original is picture.pixels else cut(image.original),
         cropped=True,
-        sources=TextureSources.of(
-            *(None if each is None else frame.reached_by(each) for each in painted)
-        ),
+        sources=TextureSources.of(only, never, guides),
         missing=None,
         recipe=None,
         noise=None,

@@ -129,13 +129,16 @@ def paint_sources(image: Image, stroke: Stroke) -> Image:
     )
     if not stroke.erase:
         np.copyto(only if stroke.marks == "only" else never, True, where=stroke.cover)
-    sources = TextureSources.of(only, never)
-    return image.edited(sources=sources) if sources or image.sources else image
+    sources = TextureSources.of(only, never, image.sources.guides)
+    return (
+        image.edited(sources=sources) if sources.is_painted or image.sources.is_painted else image
+    )
 
 
 def clear_sources(image: Image) -> Image:
     """Return the image without its painted texture sources."""
-    return image.edited(sources=TextureSources()) if image.sources else image
+    bare = TextureSources(guides=image.sources.guides)
+    return image.edited(sources=bare) if image.sources.is_painted else image
 
 
 def mark_transparent(image: Image) -> Image:

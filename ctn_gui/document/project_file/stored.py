@@ -55,7 +55,7 @@ KEYS: dict[type, dict[str, str]] = {
         "name method pixels scores held_out curves iterations seconds stop rank parameters sigma"
         " device notices internals parts borrowed network_parameters"
     ),
-    TextureSources: _keys("only never"),
+    TextureSources: _keys("only never guides"),
     TextureOrigins: _keys("places shifts amount"),
     Scores: _keys("psnr rse ssim slice_psnr angle"),
     Curves: _keys("step seconds loss held_out psnr rank stretches"),

@@ -2,6 +2,8 @@
 
 from ctn_gui.core.data.data import COLOUR
 from ctn_gui.core.data.pixels import MAX_PIXELS, MAX_STACK_VALUES
+from ctn_gui.core.errors import InputError
+from ctn_gui.core.texture_sources import guide_lines
 from ctn_gui.document.model.document import Document, Image
 
 
@@ -14,6 +16,10 @@ def check_shapes(document: Document) -> None:
     for image in (*document.images, *(run.image for run in document.runs)):
         if not _is_consistent(image):
             raise ValueError("an image and its mask do not match")
+        try:
+            guide_lines(image.sources.guides)
+        except InputError:
+            raise ValueError("a guide line is not sound") from None
     for run in document.runs:
         restored, curves = run.result.pixels, run.result.curves
         lengths = {values.shape for values in curves.columns.values()}

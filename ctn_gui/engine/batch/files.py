@@ -17,9 +17,10 @@ from ctn_gui.core.adjust.strength import blend
 from ctn_gui.core.damage.selection import DustSearch
 from ctn_gui.core.data.pixels import Missing, mask_union
 from ctn_gui.core.errors import explain
-from ctn_gui.core.geometry.resize import to_paper_size
+from ctn_gui.core.geometry.resize import guides_at_paper_size, to_paper_size
 from ctn_gui.core.records import Result, StopReason, Watcher
 from ctn_gui.core.task import Method, Task, default_algorithm
+from ctn_gui.core.texture_sources import GuideLine, TextureSources, guide_lines
 from ctn_gui.engine.batch import journal, naming
 from ctn_gui.engine.batch.planning import FileRepair
 from ctn_gui.engine.batch.series import Series, groups
@@ -41,6 +42,7 @@ class Settings:
     strength: float = 1.0
     colour_strength: float | Literal["auto"] = "auto"
     dust: DustSearch | None = None  # marks what the dust finder finds, too
+    guides: tuple[GuideLine, ...] = ()  # in each picture's own pixels, before any resizing
     invert_mask: bool = False
     transparent_is_missing: bool = False  # the result is then opaque
     resize: bool = False  # to 256 × 256
@@ -168,14 +170,23 @@ def _load(repair: FileRepair, settings: Settings, notify: Notify) -> _Loaded | V
         if settings.transparent_is_missing and (clear := picture.transparent()) is not None:
             missing = clear if missing is None else missing | clear
             picture = picture.made_opaque()
+        guides = guide_lines(settings.guides, picture.pixels.shape)
         if settings.resize:
+            guides = guides_at_paper_size(guides, picture.pixels.shape)
             picture, missing = to_paper_size(picture, missing)
         losses = save_losses(repair.target, picture, **settings.saving.values())
         for sentence in dict.fromkeys([*picture.notices, *losses]):
             notify(repair, sentence)
     except Exception as error:
         return Verdict(repair, Status.FAILED, explain(error))
-    task = Task(repair.source.name, picture, missing, settings.sigma, searched=bool(settings.dust))
+    task = Task(
+        repair.source.name,
+        picture,
+        missing,
+        settings.sigma,
+        searched=bool(settings.dust),
+        sources=TextureSources(guides=guides),
+    )
     return _Loaded(repair, task)
 
 

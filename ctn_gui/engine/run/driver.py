@@ -121,6 +121,15 @@ class _Driver:
             if (repaired := canvas.repaired())
             and (stage := solver.retouch(repaired, torch.Generator().manual_seed(solver.seed)))
         }
+        for canvas, builder in self._builders.items():
+            if (
+                canvas.task.sources.guides
+                and canvas.missing is not None
+                and builder not in self._last_stages
+            ):
+                builder.notices.append(
+                    "The guide lines were not used: they steer only Tiled tCTN, on a picture."
+                )
         self._done, self._next_frame_at = 0, 0.0
         self.cancelled = self.is_sample = False
 

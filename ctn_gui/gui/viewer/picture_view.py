@@ -15,12 +15,15 @@ from PySide6.QtGui import (
     QPainter,
     QPaintEvent,
     QPen,
+    QPolygonF,
     QTabletEvent,
     QTransform,
     QWheelEvent,
 )
 from PySide6.QtWidgets import QApplication, QWidget
 
+from ctn_gui.core.texture_sources import GuideLine
+from ctn_gui.document.edits.guides import path_of
 from ctn_gui.gui.viewer import caption
 from ctn_gui.gui.viewer.camera import Camera
 from ctn_gui.gui.viewer.layers import Layer, Reader
@@ -35,6 +38,7 @@ Overlay = Callable[[QPainter], None]
 ZOOM_STEP = 2**0.5
 _GRIP = 11  # radius of the before-and-after handle
 _NOTCH = 120
+_GUIDE_INK = "#00e5ff"
 _LEAST_OUTLINE = 11  # on the screen, where a patch may be smaller than a pixel
 _SMOOTH_AFTER_MS = 120
 _KEYPAD = Qt.KeyboardModifier.KeypadModifier  # which a Mac's arrow keys have
@@ -64,6 +68,7 @@ class Pane:
     before: Sequence[Layer] = ()  # if any, shown to the left of a slider
     placeholder: str = ""  # shown while there are no layers
     unapplied: bool = False  # it shows a result that painting builds on
+    guides: Sequence[GuideLine] = ()
 
 
 class PictureView(QWidget):
@@ -195,6 +200,7 @@ class PictureView(QWidget):
                 self._paint_layers(painter, self.pane.before, exposed.intersected(left))
             painter.setClipRect(exposed)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            self._paint_guides(painter)
             if self.outline:
                 self._paint_outline(painter, self.outline)
             if self.overlay:
@@ -399,6 +405,20 @@ class PictureView(QWidget):
         for layer in layers:
             layer.draw(painter, transform.inverted()[0].mapRect(exposed), self._tile_level())
         painter.restore()
+
+    def _paint_guides(self, painter: QPainter) -> None:
+        """Draw the guide lines in thin dashes, which let the edge below show, with round ends."""
+        for line in self.pane.guides:
+            points = self.transform().map(QPolygonF([QPointF(*each) for each in path_of(line)]))
+            painter.setBrush(QColor(_GUIDE_INK))
+            for ink, width in ((QColor(0, 0, 0, 140), 3.0), (QColor(_GUIDE_INK), 1.5)):
+                pen = QPen(ink, width, c=Qt.PenCapStyle.FlatCap)
+                pen.setDashPattern([6 / width, 8 / width])
+                painter.setPen(pen)
+                painter.drawPolyline(points)
+            painter.setPen(QColor(0, 0, 0, 140))
+            for end in (points.first(), points.last()):
+                painter.drawEllipse(end, 3, 3)
 
     def _paint_outline(self, painter: QPainter, area: QRectF) -> None:
         """Draw a yellow line on a black one around an area, leaving the area itself clear."""

@@ -13,6 +13,7 @@ from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.viewer import cache
 from ctn_gui.gui.viewer.layers import Layer, Reader
 from ctn_gui.gui.viewer.picture_view import Pane
+from ctn_gui.gui.viewer.tools.guides import Guide
 from ctn_gui.gui.viewer.tools.toolbox import Toolbox
 from ctn_gui.io.display import DisplayTransform
 
@@ -64,6 +65,11 @@ class Scene:
         retouched = image.retouched and not image.experiment
         original, damaged = self._original_pane(image), self._damaged_pane(image)
         restored = self._restored_pane(restoration, state)
+        if self.show_mask:
+            damaged = replace(damaged, guides=image.sources.guides)
+            # A line would hide the very edge that is to be judged, so a result is usually bare.
+            if isinstance(self._tools.tool, Guide):
+                restored = replace(restored, guides=image.sources.guides)
         if mode == "original":
             return [original]
         if mode == "single":
@@ -86,9 +92,9 @@ class Scene:
             return [replace(restored, title="Before | After", before=before)]
         if mode == "slider" and retouched:
             detail = "as opened, and as it is now"
-            return [Pane("Before | After", detail, damaged.layers, damaged.read, original.layers)]
+            return [replace(damaged, title="Before | After", detail=detail, before=original.layers)]
         if mode == "slider":
-            return [Pane(damaged.title, "press Run to compare", damaged.layers, damaged.read)]
+            return [replace(damaged, detail="press Run to compare")]
         if image.experiment:
             return [original, damaged, restored]
         return [damaged, restored]

@@ -27,8 +27,15 @@ _LAYOUT_DECAY = 1.4  # of that weight, with each pixel into the hole: a layout g
 _FAR_COST = 1.0  # the share by which a match costs more, for each width of the hole that it is away
 _COHERENCE = 0.05  # and less, for each neighbour that it continues
 _REUSE_COST = 0.1  # and more, for each time that its source is copied already
+# In a new try, the shifts to the sources fall into stripes of this period, and those outside a
+# third of each period cost this many times as much.
+_SHUNNED_PERIOD, _SHUNNED_COST = 24, 3.0
+_GOLDEN = (5**0.5 - 1) / 2
 _FORESHORTENING = 4.0  # a step up or down counts as so many across
 _DEPTH_DECAY = 1.4  # of a vote, with each pixel into the hole
+# Patches within this many pixels of a guide line show its edge. A source must lie as its patch
+# does, to within the slack. One on the wrong side costs more than any difference of colour.
+_NEAR_GUIDE, _SIDE_SLACK, _SIDE_COST = 4.0, 0.3, 1.0
 
 
 class Level:
@@ -36,7 +43,8 @@ class Level:
 
     `planes` is H × W × F, of which the first are `colours`. The others are H × W: `depth` is 0
     outside the hole, `hidden` matches anything, and `sources` may be copied. A level that
-    `lays_out` the hole's large shapes is searched with more care.
+    `lays_out` the hole's large shapes is searched with more care. `sides` is H × W × L, the signed
+    distances from L guide lines.
     """
 
     def __init__(
@@ -46,6 +54,7 @@ class Level:
         depth: Tensor,
         hidden: Tensor,
         sources: Tensor,
+        sides: Tensor,
         rng: torch.Generator,
         lays_out: bool = False,
     ) -> None:
@@ -63,6 +72,9 @@ class Level:
         self._weights.view(-1)[self._hole] = _HOLE_WEIGHT * decay**-deep
         self._guide = self._planes.flatten(0, 1)[self._hole, :colours]
         self._usable = F.pad(whole_patches(sources), padding).flatten()
+        # A patch is named by its corner, and lies on the side that its middle is on.
+        sides = F.pad((sides / _NEAR_GUIDE).clamp(-1, 1), (0, 0, *padding), value=torch.nan)
+        self._sides = sides.roll((-SIDE // 2,) * 2, (0, 1)).flatten(0, 1).T
         self.has_sources = bool(self._usable.any())
 
         self._stride = stride = 2 if lays_out and hole.sum() <= _SMALL_HOLE else 4
@@ -89,6 +101,7 @@ class Level:
 
         self._matches = torch.zeros_like(self._corners)  # the corner of each patch's source
         self._prices = torch.ones(len(self._usable) // SIDE**2)  # of copying from each square
+        self._variant = 0
         self._costs = torch.ones(len(self._corners))
         self._most_tint = _MOST_LAYOUT_TINT if lays_out else _MOST_TINT
         self._tints = torch.zeros(len(self._corners), colours)
@@ -131,11 +144,13 @@ class Level:
             gaps -= self._gather(self._planes, self._matches[part], SIDE)
             self._tints[part] = (weights @ gaps.flatten(1, 2))[:, 0, : self._colours]
 
-    def search(self, broad: bool) -> Iterator[float]:
+    def search(self, broad: bool, variant: int = 0) -> Iterator[float]:
         """Let each patch try its neighbours' sources, and others near its own. Yield the progress.
 
-        A `broad` search also tries the best of a sample of all the sources.
+        A `broad` search also tries the best of a sample of all the sources. Each `variant` but 0
+        favours other shifts from a patch to its source, and so leads to another layout.
         """
+        self._variant = variant
         copies = torch.bincount(self._square_index(self._matches), minlength=len(self._prices))
         repeats = (copies * (self._stride / SIDE) ** 2 - 1).clamp(min=0)
         self._prices = 1 + _REUSE_COST * repeats
@@ -234,9 +249,8 @@ class Level:
         # Copying a large piece whole keeps its texture, where many small ones would blur it.
         agreeing = (tried[..., None] == continued[:, None]).sum(2)
         distances = (self._scene_points(tried) - self._scene_points(corners)[:, None]).norm(dim=2)
-        best = (costs * self._cost_factor(tried, distances) * (1 - _COHERENCE) ** agreeing).argmin(
-            1
-        )
+        prices = costs * self._cost_factor(corners, tried, distances) * (1 - _COHERENCE) ** agreeing
+        best = self._add_side_costs(prices, corners, tried).argmin(1)
         chosen = torch.arange(len(part)), best
         self._matches[part], self._costs[part] = tried[chosen], costs[chosen]
         self._tints[part] = tints[(fresh.flatten().cumsum(0) - 1).view_as(fresh)[chosen]]
@@ -260,20 +274,36 @@ class Level:
             )
             costs += (weighted * own.flatten(1)).sum(1, keepdim=True)
             distances = torch.cdist(self._scene_points(corners), self._scene_points(places))
-            found.append(places[costs.mul_(self._cost_factor(places, distances)).min(1).indices])
+            costs *= self._cost_factor(corners, places, distances)
+            found.append(places[self._add_side_costs(costs, corners, places).min(1).indices])
         return torch.cat(found)
+
+    def _add_side_costs(self, costs: Tensor, corners: Tensor, places: Tensor) -> Tensor:
+        """Raise the N × M costs of sources that are on another side of a line than their patch."""
+        for side in self._sides:
+            gaps = side[places.clamp(0, len(side) - 1)] - side[corners, None]
+            costs += _SIDE_COST * (gaps.nan_to_num_().abs_() - _SIDE_SLACK).clamp_(min=0) ** 4
+        return costs
 
     def _patch_weights(self, corners: Tensor) -> Tensor:
         """Return how much each pixel of N patches counts in a match, N × 1 × SIDE², adding to 1."""
         weights = self._gather(self._weights[..., None], corners, SIDE).view(len(corners), 1, -1)
         return weights / weights.sum(2, keepdim=True)
 
-    def _cost_factor(self, places: Tensor, distances: Tensor) -> Tensor:
+    def _cost_factor(self, corners: Tensor, places: Tensor, distances: Tensor) -> Tensor:
         """Return the factor on a source's cost, which grows with its distance and its reuse.
 
         Nearby texture has the right scale, light and focus, but a repeat gives a fill away.
         """
-        return (1 + _FAR_COST / self._far * distances) * self._prices[self._square_index(places)]
+        factor = (1 + _FAR_COST / self._far * distances) * self._prices[self._square_index(places)]
+        if self._variant:
+            # A piece that is copied whole has one shift, so this does not break pieces up.
+            theirs, ours = (
+                self._point(each).sum(-1) / _SHUNNED_PERIOD for each in (places, corners)
+            )
+            phase = (theirs - ours[:, None] + self._variant * _GOLDEN % 1) % 1
+            factor *= torch.where(phase < 1 / 3, 1, _SHUNNED_COST)
+        return factor
 
     def _scene_points(self, places: Tensor) -> Tensor:
         """Return places as points whose distances count height more than width.

@@ -4,7 +4,7 @@ A network trained on squared error fills a hole with the mean of all likely text
 smudge. This stage runs on the CPU, one hole at a time, on the network's finished picture.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from ctn_gui.core.data.levels import sample
-from ctn_gui.core.data.pixels import Missing, Pixels, float_type
+from ctn_gui.core.data.pixels import Floats, Missing, Pixels, float_type
 from ctn_gui.core.geometry.box import Box, bounding_box, from_local, to_local
 from ctn_gui.core.geometry.grid import any_in_cells, cell_pixels, pixels_of
 from ctn_gui.core.geometry.tiling import tiles_with_margin
 from ctn_gui.core.texture_sources import TextureOrigins
 from ctn_gui.solvers.problem import Repaired, Retouch
 from ctn_gui.solvers.texture.patch_match import SIDE
+from ctn_gui.solvers.texture.structure import propagate
 from ctn_gui.solvers.texture.synthesis import depths, synthesise
 from ctn_gui.tensor.pyramid import fill_smoothly
 
@@ -29,6 +30,10 @@ _BRIGHTEST = 1e4  # times the usual range; squares of more would lose all precis
 _NARROW = 16  # in a hole no deeper, the network knows the tone, whatever the painted source's
 _TOUCHING = np.ones((3, 3), bool)
 _NO_SOURCE = "Some holes have no whole patch of the picture to copy, so they got no texture."
+_NO_STRUCTURE = "A guide line has nothing to continue. Draw it further past the rim of the hole."
+
+# It fills the marked H × W pixels of an H × W × C picture anew, in place, and yields between steps.
+Refill = Callable[[Floats, NDArray[np.bool_]], Iterator[object]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +44,18 @@ class _Hole:
     inside: NDArray[np.bool_]  # of the box's shape
 
 
-def textured(repaired: Repaired, amount: float, rng: torch.Generator) -> Iterator[Retouch]:
-    """Yield new values for each hole, `amount` of the way from the network's fill to texture."""
+def textured(
+    repaired: Repaired, amount: float, refill: Refill, rng: torch.Generator
+) -> Iterator[Retouch]:
+    """Yield new values for each hole, `amount` of the way from the network's fill to texture.
+
+    Guide lines are followed in full at any amount.
+    """
     holes = list(_holes(repaired))
     sizes = [int(hole.inside.sum()) for hole in holes]
     done, work = 0, sum(sizes)
     for hole, size in zip(holes, sizes, strict=True):
-        for step in _fill(repaired, hole, amount, rng):
+        for step in _fill(repaired, hole, amount, refill, rng):
             yield step._replace(progress=(done + size * step.progress) / work)
         done += size
 
@@ -88,51 +98,81 @@ def _thick(filled: Missing) -> Missing:
 
 
 def _fill(
-    repaired: Repaired, hole: _Hole, amount: float, rng: torch.Generator
+    repaired: Repaired, hole: _Hole, amount: float, refill: Refill, rng: torch.Generator
 ) -> Iterator[Retouch]:
-    """Find texture for one hole. Yield the progress, and then its new values or a notice."""
+    """Fill one hole along its guide lines, then with texture. Yield the progress and new values."""
     shape, sources = repaired.pixels.shape, repaired.sources
     own = depths(hole.inside, hole.box, shape)
     area = sources.around(hole.box, own.max(), shape)
-    pixels, (top, left) = repaired.pixels[area], (side.start for side in area)
+    pixels = repaired.pixels[area]
     depth = np.zeros(pixels.shape[:2], np.float32)
     depth[to_local(hole.box, area)] = own
 
-    filled = repaired.filled[area].max(axis=2, keepdims=True)
+    filled = repaired.filled[area].max(axis=2)
     hidden = np.zeros_like(filled)
     if repaired.ignored is not None:
-        hidden = repaired.ignored[area].max(axis=2, keepdims=True) & ~filled
+        hidden = repaired.ignored[area].max(axis=2) & ~filled
     barred = filled | hidden
-    if sources.only is not None:
-        barred |= ~sources.only[area]
     if sources.never is not None:
-        barred |= sources.never[area]
+        barred |= sources.never[area][..., 0]
 
-    low, span = _value_range(pixels, filled | hidden)
+    low, span = _value_range(pixels, (filled | hidden)[..., None])
     picture = np.subtract(pixels, low, dtype=float_type(pixels.dtype))
     np.nan_to_num(picture, copy=False).clip(-_BRIGHTEST * span, _BRIGHTEST * span, out=picture)
     picture /= span
     picture = picture.astype(np.float32, copy=False)
     if hidden.any():
-        fill_smoothly(picture, hidden)
-    if sources.only is not None and own.max() <= _NARROW:
-        # Otherwise the best match in a darker source is its brightest flaw.
-        picture -= ndimage.uniform_filter(picture, (2 * _NARROW + 1, 2 * _NARROW + 1, 1))
-    others, unseen, free = (torch.from_numpy(each[..., 0]) for each in (filled, hidden, ~barred))
-    steps = synthesise(
-        torch.from_numpy(picture), torch.from_numpy(depth), others, unseen, free, rng
-    )
-    for progress, copy in steps:
-        if copy is None:
-            yield Retouch(progress)
-            continue
-        (rows, columns), (down, across) = copy.places.numpy().T, copy.shifts.numpy().T
-        places = (rows + top) * shape[1] + columns + left
-        borrowed = TextureOrigins(places, down * shape[1] + across, amount)
-        yield Retouch(1.0, borrowed, pixels[rows, columns] + amount * span * copy.change.numpy())
+        fill_smoothly(picture, hidden[..., None])
+
+    # These hold the hole's result until its end, so that a stop leaves no hole half done.
+    places = np.argwhere(depth > 0)
+    change, shifts = np.zeros_like(picture[*places.T]), np.zeros_like(places)
+    numbers = np.zeros(depth.shape, np.int32)
+    numbers[*places.T] = np.arange(len(places))
+
+    sides, notice, is_changed = np.empty((*depth.shape, 0), np.float32), "", False
+    seed, lines = rng.initial_seed(), sources.guides_in(area)
+    chance = np.random.default_rng(seed) if seed else None
+    if lines and (structure := propagate(lines, picture, depth, filled | hidden, barred, chance)):
+        sides, notice = structure.sides, "" if structure.complete else _NO_STRUCTURE
+        if is_changed := len(structure.places) > 0:
+            band, before = tuple(structure.places.T), picture[*places.T]
+            # The rest keeps its depth: beside a band, the network still only guesses.
+            picture[band], depth[band], filled[band] = structure.values, 0, False
+            shifts[numbers[band]] = structure.origins - structure.places
+            if (rest := depth > 0).any():
+                # The network's first fill knew nothing of the lines, and has mixed their sides.
+                for _ in refill(picture, rest):
+                    yield Retouch(0.0)
+            change = picture[*places.T] - before
+
+    if amount and depth.any():
+        if sources.only is not None:
+            barred |= ~sources.only[area][..., 0]
+            if own.max() <= _NARROW:
+                # Otherwise the best match in a darker source is its brightest flaw.
+                picture -= ndimage.uniform_filter(picture, (2 * _NARROW + 1, 2 * _NARROW + 1, 1))
+        planes, deep, others, unseen, free, distances = map(
+            torch.from_numpy, (picture, depth, filled, hidden, ~barred, sides)
+        )
+        copy = None
+        for progress, copy in synthesise(planes, deep, others, unseen, free, distances, rng):
+            if copy is None:
+                yield Retouch(progress)
+        if copy is not None:
+            copied, is_changed = numbers[*copy.places.numpy().T], True
+            change[copied] += amount * copy.change.numpy()
+            shifts[copied] = copy.shifts.numpy()
+        elif sources.is_painted or own.max() > SIDE:
+            # Densely scattered pixels clump, and leave no patch whole, but need no texture either.
+            notice = _NO_SOURCE
+    if not is_changed:
+        yield Retouch(1.0, notice=notice)
         return
-    # Densely scattered pixels clump, and leave no patch whole, but need no texture either.
-    yield Retouch(1.0, notice=_NO_SOURCE if sources or own.max() > SIDE else "")
+    corner = [side.start for side in area]
+    flat = (np.dot(each, (shape[1], 1)).astype(np.int32) for each in (places + corner, shifts))
+    borrowed = TextureOrigins(next(flat), next(flat), amount)
+    yield Retouch(1.0, borrowed, pixels[*places.T] + span * change, notice)
 
 
 def _value_range(pixels: Pixels, unseen: Missing) -> tuple[float, float]:

@@ -18,6 +18,7 @@ from torch import Tensor
 from ctn_gui.core.data.pixels import Floats
 from ctn_gui.core.geometry.box import Box, bounding_box, expanded
 from ctn_gui.core.geometry.grid import GRID
+from ctn_gui.solvers.texture.distinct import distinct_objects
 from ctn_gui.solvers.texture.patch_match import Level, whole_patches
 from ctn_gui.tensor.pyramid import halve, overview
 
@@ -65,6 +66,7 @@ def synthesise(
     filled: Tensor,
     hidden: Tensor,
     sources: Tensor,
+    sides: Tensor,
     rng: torch.Generator,
 ) -> Iterator[tuple[float, Copy | None]]:
     """Fill a hole by patch matching. Yield the progress, and at the end the copied texture.
@@ -73,10 +75,13 @@ def synthesise(
 
     `picture` is H × W × C, of about 0..1, with the network's fill in it. The others are H × W:
     `depth` is 0 outside the hole, `filled` has other holes too, and `hidden` matches anything.
+    `sides` is H × W × L, the signed distances from L guide lines.
     """
     if not whole_patches(sources).any():
         return
-    levels = _build_levels(picture, depth, filled, hidden, sources, rng)
+    plain = sources & ~distinct_objects(picture, ~(filled | hidden), depth)
+    sources = plain if whole_patches(plain).any() else sources
+    levels = _build_levels(picture, depth, filled, hidden, sources, sides, rng)
     # It is surest where it sees both sides of a hole.
     trust = min(1.0, max(_LEAST_TRUST, _BRIDGED_DEPTH / float(depth.max())))
     work, done, coarser = sum(level.patches for level in levels), 0, None
@@ -89,7 +94,7 @@ def synthesise(
             yield done / work, None
             level.vote(guided)
         for turn in range(1, rounds + 1):
-            for share in level.search(coarser is None):
+            for share in level.search(coarser is None, 0 if coarser else rng.initial_seed()):
                 yield (done + level.patches * (turn - 1 + share) / rounds) / work, None
             level.vote(guided if turn < rounds else None)
         if rounds == _LAYOUT_ROUNDS:
@@ -110,6 +115,7 @@ def _build_levels(
     filled: Tensor,
     hidden: Tensor,
     sources: Tensor,
+    sides: Tensor,
     rng: torch.Generator,
 ) -> list[Level]:
     """Return the levels of the search from full size down, while there is something to copy."""
@@ -117,7 +123,7 @@ def _build_levels(
     planes = picture.permute(2, 0, 1)[None]
     rough = _roughness(planes, ~(filled | hidden)[None, None])
     full = F.interpolate(rough, scale_factor=2)[0, :, :height, :width].permute(1, 2, 0)
-    levels = [Level(torch.cat([picture, full], 2), colours, depth, hidden, sources, rng)]
+    levels = [Level(torch.cat([picture, full], 2), colours, depth, hidden, sources, sides, rng)]
     del full
     planes = torch.cat([_halved(planes), rough], 1)
     marks = torch.stack([depth, hidden, sources])[None]
@@ -129,7 +135,8 @@ def _build_levels(
         free = (free > 0.8) & (deep == 0)
         lays_out = step == steps > 1
         small = planes[0].permute(1, 2, 0)
-        level = Level(small, colours, deep / 2**step, unseen > 0.5, free, rng, lays_out)
+        sides = sides[::2, ::2] / 2
+        level = Level(small, colours, deep / 2**step, unseen > 0.5, free, sides, rng, lays_out)
         if not level.has_sources:
             break
         levels.append(level)

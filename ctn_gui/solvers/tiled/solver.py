@@ -9,10 +9,12 @@ from typing import Literal
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor
 
 from ctn_gui.core.cores import Cores
 from ctn_gui.core.damage.noise_level import Noise
+from ctn_gui.core.data.pixels import Floats
 from ctn_gui.core.geometry.tiling import Tile, tiles_with_margin
 from ctn_gui.core.options import option
 from ctn_gui.io.weights import load_weights
@@ -110,13 +112,27 @@ class TiledTransfer(Solver):
         network = pair.filling if problem.noise is None else pair.denoising
         if self.rank != "auto" and self.rank > MAX_RANK:
             yield Step(None, None, notice=f"Rank {MAX_RANK} was used: a 4×4 tile needs no more.")
-        rank = MAX_RANK if self.rank == "auto" else min(self.rank, MAX_RANK)
-        yield from _Restoration(problem, network, rank, self.effort).steps()
+        yield from _Restoration(problem, network, self._rank, self.effort).steps()
 
     def retouch(self, repaired: Repaired, rng: torch.Generator) -> Iterator[Retouch] | None:
         """Return the steps of the texture stage, or None if this picture is to get no texture."""
         amount = float(repaired.for_show) if self.texture == "auto" else self.texture
-        return textured(repaired, amount, rng) if amount else None
+        is_wanted = amount or repaired.sources.guides
+        return textured(repaired, amount, self._refill, rng) if is_wanted else None
+
+    def _refill(self, picture: Floats, missing: NDArray[np.bool_]) -> Iterator[Step]:
+        """Fill the H × W `missing` pixels of a picture anew, in place and on the CPU."""
+        values, observed = torch.from_numpy(picture), torch.from_numpy(~missing)[..., None]
+        problem = Problem(data=(values * observed)[None], observed=observed[None])
+        network = loaded_networks(load_weights(self.name, self.weights), values.device).filling
+        restoration = _Restoration(problem, network, self._rank, self.effort)
+        yield from restoration.steps()
+        values.copy_(values.where(observed, restoration.picture))
+
+    @property
+    def _rank(self) -> int:
+        """The rank that the tiles' rings get."""
+        return MAX_RANK if self.rank == "auto" else min(self.rank, MAX_RANK)
 
 
 class _Restoration:
@@ -130,7 +146,7 @@ class _Restoration:
         self._bands = data.new_tensor(self._noise.bands).view(1, 6, 1, 1)
         self._windows = _windows(problem)
         self._pixels = sum(window.size for window in self._windows)
-        self._picture = problem.unreached()
+        self.picture = problem.unreached()
         is_large, is_noisy = self._pixels > _BALANCED_PIXELS, problem.noise is not None
         self._passes = {"fast": 1, "balanced": 1 if is_large else 2, "best": 8}[effort]
         self._light = is_noisy and is_large and self._passes == 1
@@ -142,11 +158,11 @@ class _Restoration:
         """Average the passes into the estimate, and yield a step after each window."""
         rings = self._passes * self._pixels // STRIDE**2
         numbers = rings * sum(MODES) * self._rank**2
-        model, done = Estimate(self._picture, self._rank, self._sample_cores, numbers), 0
+        model, done = Estimate(self.picture, self._rank, self._sample_cores, numbers), 0
         weights = sum(each.numel() for each in self._network.parameters())
         for number in range(self._passes):
             for window in self._windows:
-                new, mean = self._restore_window(window, number), self._picture[window.inner]
+                new, mean = self._restore_window(window, number), self.picture[window.inner]
                 mean.copy_(mean.lerp(new, 1 / (number + 1)) if number else new)
                 done += window.size
                 progress = done / (self._passes * self._pixels)

@@ -11,6 +11,7 @@ from ctn_gui.core.geometry.crop import CropFrame
 from ctn_gui.document import export
 from ctn_gui.document.edits.damage import copy_damage
 from ctn_gui.document.edits.geometry import resize_to_paper
+from ctn_gui.document.edits.guides import clear_guides
 from ctn_gui.document.edits.masks import (
     clear_mask,
     clear_sources,
@@ -22,6 +23,7 @@ from ctn_gui.document.edits.masks import (
 from ctn_gui.document.model.document import Image
 from ctn_gui.gui.features.restore.automatic import AutomaticRestoration
 from ctn_gui.gui.features.restore.dust import DustFinder
+from ctn_gui.gui.features.restore.guides import GuidedRepairs
 from ctn_gui.gui.features.restore.levels import LevelsDialog
 from ctn_gui.gui.features.restore.objects import ObjectCommands
 from ctn_gui.gui.features.restore.try_again import TryAgain
@@ -29,6 +31,7 @@ from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.menus import Menu
 from ctn_gui.gui.shell.shell import Shell
 from ctn_gui.gui.viewer.tools.cropping import crop_shown
+from ctn_gui.gui.viewer.tools.guides import Guide
 from ctn_gui.gui.viewer.tools.toolbox import Toolbox
 from ctn_gui.gui.viewer.viewer import MODES, Viewer
 from ctn_gui.gui.widgets import messages
@@ -86,7 +89,10 @@ class Commands:
             self._why_viewer_hidden,
             icon="auto-fix",
         )
-        self._add_texture_commands(retouch, TryAgain(controller, tools))
+        again, guide = TryAgain(controller, tools), tools.tools[Guide.name]
+        assert isinstance(guide, Guide)
+        guide.commit = GuidedRepairs(controller, tools, again).commit
+        self._add_texture_commands(retouch, again)
         self._fill_view_menu(shell.menus["View"])
         tip = "Set the method and its options to those of the run that is shown."
         self.reuse = shell.menus["Run"].add(
@@ -185,7 +191,7 @@ class Commands:
         self.export_mask = add("Expo&rt…", tip, self._export_mask, no_mask, icon="tray-arrow-up")
 
     def _add_texture_commands(self, menu: Menu, again: TryAgain) -> None:
-        """Add "Try again" and "Clear texture sources" to a menu."""
+        """Add "Try again", and the commands that clear sources and guide lines, to a menu."""
         controller = self._controller
         menu.addSeparator()
         tip = "Give the last repair another fill."
@@ -201,6 +207,9 @@ class Commands:
         tip = "Let repairs take texture from anywhere near them again."
         clear = partial(controller.edit, "Clear texture sources", clear_sources)
         self.clear_sources = menu.add("Clear texture &sources", tip, clear, self._why_no_sources)
+        tip = "Remove all of the picture's guide lines."
+        clear = partial(controller.edit, "Clear guide lines", clear_guides)
+        self.clear_guides = menu.add("Cl&ear guide lines", tip, clear, self._why_no_guides)
 
     def _fill_view_menu(self, menu: Menu) -> None:
         """Add the viewing modes and the switches for the mask and the lower panels."""
@@ -210,7 +219,7 @@ class Commands:
         modes = menu.add_choice(entries, viewer.set_mode)
         viewer.mode_changed.connect(lambda mode: modes[mode].setChecked(True))
         menu.addSeparator()
-        tip, why = "Tint the marked pixels.", self._why_no_tint
+        tip, why = "Tint the marked pixels, and show the guide lines.", self._why_no_tint
         mask = add("Show &mask", tip, viewer.show_mask, why, keys="M", icon="circle-opacity")
         tip = "Show the curves and other panels below the picture, or give it their room."
         lower = add("&Lower panels", tip, self._show_lower_panels, keys="F", icon="chart-line")
@@ -227,7 +236,12 @@ class Commands:
     def _why_no_sources(self) -> str | None:
         """Return a sentence for the user if no texture source is painted, or else None."""
         image = self._controller.image
-        return None if image and image.sources else "No texture source is painted."
+        return None if image and image.sources.is_painted else "No texture source is painted."
+
+    def _why_no_guides(self) -> str | None:
+        """Return a sentence for the user if no guide line is drawn, or else None."""
+        image = self._controller.image
+        return None if image and image.sources.guides else "No guide line is drawn."
 
     def _why_viewer_hidden(self) -> str | None:
         """Return a sentence for the user if another page than Restore is shown, or else None.

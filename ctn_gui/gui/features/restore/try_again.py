@@ -40,14 +40,18 @@ class TryAgain:
             self._tools.repair(stroke, self._with_new_seed(last.result.method))
 
     def _last_repair(self, image: Image) -> Run | Stroke | None:
-        """Return the run in view, or else the later of the last stroke and the last applied run."""
-        shown, runs = self._controller.run, self._controller.document.runs_of(image)
+        """Return the run in view, or else the last repair that is part of the picture."""
+        shown = self._controller.run
         # A run may have found nothing to copy in the painted sources, and they may have changed.
         if shown and image.missing is not None and (shown.result.borrowed or shown.image.sources):
             return shown
+        return self.last_applied(image)
+
+    def last_applied(self, image: Image) -> Run | Stroke | None:
+        """Return the later of the last repaired stroke and the last applied run with texture."""
         applied = [
             run
-            for run in runs
+            for run in self._controller.document.runs_of(image)
             if run.result.borrowed and run.image.picture.pixels is not image.picture.pixels
         ]
         stroke, next_number = self._tools.last_repair or (None, 0)

@@ -17,7 +17,7 @@ from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.model.jobs import Job, Priority
 from ctn_gui.gui.viewer.pointer import PointerState
 from ctn_gui.gui.viewer.tools import TOOLS
-from ctn_gui.gui.viewer.tools.base import Gesture
+from ctn_gui.gui.viewer.tools.base import Change, Gesture
 from ctn_gui.gui.viewer.tools.marking import SIZE, Brush
 from ctn_gui.gui.viewer.tools.retouching import PreviewedStroke
 
@@ -166,8 +166,8 @@ class Toolbox(QObject):
             then=partial(self.remove_stroke, stroke),
         )
 
-    def repair(self, stroke: Stroke, method: Method) -> None:
-        """Start filling in the pixels under a stroke, as one undo step."""
+    def repair(self, stroke: Stroke, method: Method, first: Change | None = None) -> None:
+        """Start filling in the pixels under a stroke, as one undo step with the edit `first`."""
         controller = self._controller
         if stroke not in self.strokes:
             self.show_stroke(stroke)
@@ -175,6 +175,9 @@ class Toolbox(QObject):
         self.last_repair = stroke, controller.document.next_number
         change = partial(repair_stroke, stroke=stroke, restore=partial(_fill_quickly, method, job))
         retire = partial(self.remove_stroke, stroke)
+        if first:
+            controller.edit(job, lambda image: change(first(image)), on_result=True, then=retire)
+            return
         controller.edit(job, change, box=lambda: stroke.box, on_result=True, then=retire)
 
     def cancel(self) -> None:
