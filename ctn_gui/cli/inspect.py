@@ -39,6 +39,7 @@ from ctn_gui.inspection.snapshot import InspectedRun, Snapshot
 from ctn_gui.inspection.view import NothingToShow
 from ctn_gui.io.display import DisplayTransform
 from ctn_gui.io.figures import FIGURE_FORMATS
+from ctn_gui.io.metadata.anatomy import upright
 from ctn_gui.report.comparison import Entry
 from ctn_gui.solvers import installed
 
@@ -108,7 +109,7 @@ def run(arguments: argparse.Namespace) -> int:
             look=DisplayTransform.of(task.clean),
             algorithm=method.algorithm,
             title=installed()[method.algorithm].title,
-        ).in_plane(task.clean, Plane.middle(task.clean))
+        ).in_plane(task.clean, upright(task.clean, Plane.middle(task.clean)))
         with _ReplayWatcher(subject, arguments.replay, arguments.pixel) as recorder:
             (result,) = engine.run([task], method, recorder)
         for sentence in (*task.data.notices, *result.notices):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
+from weakref import WeakSet
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ctn_gui.core.data.data import COLOUR, Data
 from ctn_gui.core.data.pixels import Missing
 from ctn_gui.core.data.planes import planes
 from ctn_gui.core.geometry.box import bounding_box
+from ctn_gui.core.options import AUTO
 from ctn_gui.core.records import UNFINISHED, StopReason
 from ctn_gui.document.edits.masks import dilate
 from ctn_gui.document.edits.repairs import apply_run
@@ -17,6 +19,13 @@ from ctn_gui.document.model.document import Document, Image, Run
 
 # A fill can equal the old value. One that lies among changed values, this near, was reached too.
 _NEAR = 4
+# The pictures in which σ auto has found no noise. A picture never changes, so that stays true.
+_noiseless: WeakSet[Data] = WeakSet()
+
+
+def note_noiseless(image: Image) -> None:
+    """Remember that σ auto finds no noise in an image's pixels, so that it leaves no work to do."""
+    _noiseless.add(image.picture)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +108,11 @@ class ImageState:
             )
         if not run and image.experiment and (image.missing is not None or image.has_noise):
             sentences.append("This is the experiment's clean picture, not a result.")
-        elif not run and image.has_noise:
+        elif (
+            not run
+            and image.has_noise
+            and not (image.sigma == AUTO and image.picture in _noiseless)
+        ):
             sentences.append("The noise has not been removed.")
         return sentences
 

@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from ctn_gui.core.cores import Cores
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.pixels import Missing, Pixels
+from ctn_gui.core.data.plane_geometry import PlaneGeometry
 from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.records import Curves, Frame, Result, thinned_steps
 from ctn_gui.core.texture_sources import TextureOrigins
 from ctn_gui.io.display import DisplayTransform
+from ctn_gui.io.metadata.anatomy import geometry_of
 
 # A replay keeps pictures up to this side, and curves up to this many points.
 KEPT_SIDE = 512
@@ -87,6 +89,11 @@ class InspectedRun:
             given=of_stack.plane_picture(self.given),
             missing=missing,
         )
+
+    @property
+    def geometry(self) -> PlaneGeometry:
+        """Return the shape of the pictures' pixels, and the labels of their sides."""
+        return geometry_of(self.stack, self.plane) if self.stack else PlaneGeometry()
 
     def plane_picture(self, pixels: Pixels) -> Pixels:
         """Return the inspected plane of a stack's values. A picture is returned as it is."""

@@ -2,17 +2,21 @@
 
 import base64
 import io
+import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from ctn_gui.core.data.pixels import Pixels
+from ctn_gui.core.data.plane_geometry import PlaneGeometry
 from ctn_gui.core.data.planes import Plane, planes
 from ctn_gui.core.error_map import error_levels
 from ctn_gui.core.task import Task
 from ctn_gui.io.display import DisplayTransform
+from ctn_gui.io.metadata.anatomy import geometry_of, upright
 
 LONGEST_SIDE = 768
 
@@ -31,10 +35,12 @@ class Pictures:
     def of(cls, task: Task, restored: Pixels, look: DisplayTransform) -> "Pictures":
         """Make thumbnails of a run's original, input, result and error.
 
-        Of a stack, they show the damaged slice that is nearest to the middle.
+        Of a stack, they show the damaged slice that is nearest to the middle, upright.
         """
+        geometry = PlaneGeometry()
         if task.data.is_stack:
-            plane, stack = _damaged_plane(task), task.clean
+            plane, stack = upright(task.data, _damaged_plane(task)), task.clean
+            geometry = geometry_of(stack, plane)
             truth = None if task.truth is None else plane.picture(stack).pixels
             missing = None if task.missing is None else plane.cut(stack, task.missing)
             restored = plane.picture(stack, restored).pixels
@@ -45,11 +51,12 @@ class Pictures:
         reference = task.pixels if task.truth is None else task.truth
         blank = None if task.truth is None or task.missing is None else task.missing[part]
         errors = error_levels(look.stretch(restored[part]), look.stretch(reference[part]))
+        uri = partial(_thumbnail_uri, geometry=geometry)
         return cls(
-            original=None if task.truth is None else _thumbnail_uri(look.colours(task.truth[part])),
-            damaged=_thumbnail_uri(look.colours(task.pixels[part], blank)),
-            result=_thumbnail_uri(look.colours(restored[part])),
-            error=_thumbnail_uri(_error_colours(errors)),
+            original=None if task.truth is None else uri(look.colours(task.truth[part])),
+            damaged=uri(look.colours(task.pixels[part], blank)),
+            result=uri(look.colours(restored[part])),
+            error=uri(_error_colours(errors)),
             shrunk=side > LONGEST_SIDE,
         )
 
@@ -92,9 +99,12 @@ def _error_colours(levels: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return colormaps["inferno"](levels, bytes=True)[..., :3]
 
 
-def _thumbnail_uri(colours: NDArray[np.uint8]) -> str:
+def _thumbnail_uri(colours: NDArray[np.uint8], geometry: PlaneGeometry | None = None) -> str:
     """Shrink RGB colours to at most `LONGEST_SIDE` pixels a side, and return a PNG data URI."""
     image, encoded = Image.fromarray(colours), io.BytesIO()
+    if geometry and (size := geometry.size(colours.shape)) != image.size:
+        width, height = (math.ceil(side * min(1, LONGEST_SIDE / max(size))) for side in size)
+        image = image.resize((width, height), Image.Resampling.BOX)
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.BOX)
     image.save(encoded, "PNG", compress_level=3)
     return data_uri("image/png", encoded.getvalue())

@@ -19,12 +19,13 @@ class Plane:
 
     at: Mapping[str, int] = field(default_factory=dict)  # 0 on an axis that is not named
     shown: tuple[str, str] = (ROWS, COLUMNS)  # down and across
+    flipped: tuple[str, ...] = ()  # those of `shown` that run backwards, to stand a volume upright
 
     @property
     def key(self) -> tuple[object, ...]:
         """A hashable value that is equal for all planes that lie in the same place."""
         placed = (pair for pair in self.at.items() if pair[1] and pair[0] not in self.shown)
-        return self.shown, *sorted(placed)
+        return self.shown, self.flipped, *sorted(placed)
 
     def moved(self, axis: str, position: int) -> Self:
         """Return this plane at another position along one axis."""
@@ -35,7 +36,7 @@ class Plane:
         lengths = dict(zip(stack.axes, stack.pixels.shape, strict=True))
         at = {a: min(max(0, self.at[a]), lengths[a] - 1) for a in lengths if a in self.at}
         has_axes = len(set(self.shown) & (lengths.keys() - {COLOUR})) == 2
-        return replace(self, at=at, shown=self.shown if has_axes else (ROWS, COLUMNS))
+        return replace(self, at=at) if has_axes else type(self)(at)
 
     @classmethod
     def middle(cls, stack: Data) -> Self:
@@ -63,7 +64,7 @@ class Plane:
         """Extract this plane from a stack's values or mask, as a read-only H × W × 1 or 3 view."""
         part = np.moveaxis(array[self.index(stack, array.shape)], self._shown_axes(stack), (0, 1))
         colours = part.shape[-1] if stack.axes[-1] == COLOUR else 1
-        part = part.reshape(*part.shape[:2], colours)
+        part = self._flip(part.reshape(*part.shape[:2], colours))
         return np.broadcast_to(part, (*self.size(stack), colours))
 
     def false_colour(
@@ -74,10 +75,17 @@ class Plane:
 
     def profile(self, stack: Data, array: Pixels, axis: str, pixel: tuple[int, int]) -> Pixels:
         """Return the spectrum or time course under a pixel (row, column), as length × 1 or 3."""
-        at = {**self.at, **dict(zip(self.shown, pixel, strict=True))}
+        at = self.voxel(stack, pixel)
         index = [slice(None) if each in (axis, COLOUR) else at.get(each, 0) for each in stack.axes]
         line = np.broadcast_to(array, stack.pixels.shape)[tuple(index)]
         return line.reshape(len(line), -1)
+
+    def voxel(self, stack: Data, pixel: tuple[int, int]) -> dict[str, int]:
+        """Return the index along each of a stack's axes of this plane's pixel (row, column)."""
+        at = {axis: self.at.get(axis, 0) for axis in stack.axes if axis != COLOUR}
+        for axis, place, length in zip(self.shown, pixel, self.size(stack), strict=True):
+            at[axis] = length - 1 - place if axis in self.flipped else place
+        return at
 
     def size(self, stack: Data) -> tuple[int, int]:
         """Return this plane's height and width in a stack."""
@@ -113,13 +121,17 @@ class Plane:
 
         It marks this plane alone or, with `through`, every plane that is parallel to it.
         """
-        spread = cover.reshape(*cover.shape[:2], *[1] * (stack.pixels.ndim - 2))
+        spread = self._flip(cover).reshape(*cover.shape[:2], *[1] * (stack.pixels.ndim - 2))
         spread = np.moveaxis(spread, (0, 1), self._shown_axes(stack))
         if through:
             return spread
         mask = np.zeros(pixel_mask_shape(stack), bool)
         mask[self.index(stack, mask.shape)] = spread
         return mask
+
+    def _flip(self, picture: Pixels) -> Pixels:
+        """Return a view of an H × W × C array with the `flipped` axes reversed."""
+        return np.flip(picture, tuple(map(self.shown.index, self.flipped)))
 
     def _shown_axes(self, stack: Data) -> list[int]:
         """Return the numbers of the two shown axes in a stack."""

@@ -1,5 +1,8 @@
 """Edits of an image's mask of missing values, and of its painted texture sources."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from ctn_gui.core.damage.recipes import MaskRecipe
@@ -33,6 +36,24 @@ def add_to_mask(image: Image, missing: Missing) -> Image:
 def generate_mask(image: Image, recipe: MaskRecipe) -> Image:
     """Return the image with its mask replaced by the random mask that a recipe generates."""
     return set_mask(image, recipe.generate(image.shape, image.picture.axes), recipe)
+
+
+def generate_in_planes(image: Image, recipe: MaskRecipe, planes: Sequence[Plane]) -> Image:
+    """Return a stack with the marks of these planes replaced by a recipe's random pattern.
+
+    Each plane gets other places. No recipe describes the whole mask, so it counts as painted.
+    """
+    stack = image.picture
+    for plane in planes:
+        image = mark_plane(image, plane, erase=recipe.pattern != "slices")
+        if recipe.pattern != "slices":
+            seed = (recipe.seed + sum(plane.voxel(stack, (0, 0)).values())) % 2**31
+            apart = recipe.pattern == "channels" and stack.axes[-1] == COLOUR
+            shape = (*plane.size(stack), image.shape[-1] if apart else 1)
+            covers = np.dsplit(replace(recipe, seed=seed).generate(shape), shape[2])
+            marked = np.concatenate([plane.marked(stack, each) for each in covers], axis=-1)
+            image = _add_or_erase(image, marked, erase=False)
+    return image
 
 
 def clear_mask(image: Image) -> Image:
@@ -103,8 +124,8 @@ def mark_similar(
     `pixel` is a row and a column of `plane`. If `connected`, only the values that are connected to
     that pixel are marked.
     """
-    stack, at = image.picture, {**plane.at, **dict(zip(plane.shown, pixel, strict=True))}
-    place = tuple(at.get(axis, 0) for axis in stack.axes if axis != COLOUR)
+    stack = image.picture
+    place = tuple(plane.voxel(stack, pixel).values())
     values = image.input if stack.axes[-1] == COLOUR else image.input[..., None]
     alike = alike_in_stack(values, place, tolerance, connected)
     return _add_or_erase(image, alike.reshape(pixel_mask_shape(stack)), erase=False)

@@ -18,6 +18,7 @@ from ctn_gui.core.geometry.box import Box, bounding_box, expanded, from_local, t
 from ctn_gui.core.geometry.grid import GRID
 
 Point = tuple[float, float]
+SQUARE = 1.0, 1.0  # the width and height of a picture's pixel
 # The mask, or one of the `TextureSources` of texture.
 Marks = Literal["missing", "only", "never"]
 
@@ -25,12 +26,24 @@ Marks = Literal["missing", "only", "never"]
 _PIECE = 96
 
 
-def brush_centre(point: Point, size: int) -> Point:
-    """Return the nearest point at which a disc `size` pixels wide is symmetric on the grid."""
-    x, y = point
-    if size % 2:
-        return math.floor(x) + 0.5, math.floor(y) + 0.5
-    return math.floor(x + 0.5), math.floor(y + 0.5)
+def brush_centre(point: Point, size: int, pixel_size: Point = SQUARE) -> Point:
+    """Return the nearest point at which a disc `size` pixels wide is symmetric on the grid.
+
+    Along a pixel's longer side this is its middle, so that a small brush never misses it.
+    """
+    x, y = (
+        math.floor(place) + 0.5 if size % 2 or side > 1 else math.floor(place + 0.5)
+        for place, side in zip(point, pixel_size, strict=True)
+    )
+    return x, y
+
+
+def brush_extent(size: int, pixel_size: Point) -> Point:
+    """Return the columns and rows, at least one, that a brush spans which is round on the screen.
+
+    `size` counts the pixels' shorter sides.
+    """
+    return max(1, size / pixel_size[0]), max(1, size / pixel_size[1])
 
 
 def soft_edge(distances: NDArray[np.floating], radius: float, softness: float) -> Floats:
@@ -58,6 +71,7 @@ class Stroke:
         self.box: Box | None = None  # around everything covered
         self.planes: Sequence[Plane] = (Plane(),)  # of a stack, on which it is drawn
         self.through = False  # it marks the same pixels in every other plane
+        self.pixel_size = SQUARE  # the width and height at which its pixels are drawn
 
     @classmethod
     def from_mask(cls, cover: Missing) -> "Stroke":
@@ -74,16 +88,18 @@ class Stroke:
 
     def line(self, start: Point, end: Point, size: int) -> Box | None:
         """Add a line drawn with a round brush `size` pixels wide, and return its box."""
-        first, last = np.array(brush_centre(start, size)), np.array(brush_centre(end, size))
+        first, last = (np.array(brush_centre(each, size, self.pixel_size)) for each in (start, end))
+        # Distances are measured where the brush is round.
+        scale = size / np.array(brush_extent(size, self.pixel_size))
         pieces = max(1, math.ceil(np.abs(last - first).max() / max(_PIECE, size)))
-        along, radius = last - first, size / 2
+        along, radius = (last - first) * scale, size / 2
         touched = None
         for a, b in pairwise(np.linspace(first, last, pieces + 1)):
             box = self._clipped_box(*(np.minimum(a, b) - radius), *(np.maximum(a, b) + radius))
             if box is None:
                 continue
-            y = np.arange(box[0].start, box[0].stop)[:, None] + (0.5 - first[1])
-            x = np.arange(box[1].start, box[1].stop) + (0.5 - first[0])
+            y = (np.arange(box[0].start, box[0].stop)[:, None] + (0.5 - first[1])) * scale[1]
+            x = (np.arange(box[1].start, box[1].stop) + (0.5 - first[0])) * scale[0]
             t = np.clip((x * along[0] + y * along[1]) / max(along @ along, 1), 0, 1)
             if self._add_brush_pixels(
                 box, (x - t * along[0]) ** 2 + (y - t * along[1]) ** 2, radius

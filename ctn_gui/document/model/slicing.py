@@ -9,9 +9,11 @@ import numpy as np
 
 from ctn_gui.core.data.data import COLOUR, TIME, Data
 from ctn_gui.core.data.pixels import Missing, Pixels, picture_type
+from ctn_gui.core.data.plane_geometry import PlaneGeometry
 from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.geometry.box import Box
 from ctn_gui.io.display import COLOUR_MAPS, GREY
+from ctn_gui.io.metadata.anatomy import anatomical_planes, geometry_of, upright
 
 
 @dataclass(frozen=True)
@@ -28,16 +30,20 @@ class SliceSettings:
     def initial(cls, stack: Data) -> Self:
         """Return the settings to open a stack with: the first frame, or else the middle slice.
 
-        Spectral bands differ much in brightness, so each gets its own contrast limits.
+        A volume with an orientation opens on its axial plane. Spectral bands differ much in
+        brightness, so each gets its own contrast limits.
         """
         lengths = zip(stack.axes, stack.pixels.shape, strict=True)
-        plane = Plane({axis: 0 if axis == TIME else length // 2 for axis, length in lengths})
+        at = {axis: 0 if axis == TIME else length // 2 for axis, length in lengths}
+        # The one slice of a thin scan is seen whole, and not from its edge.
+        wide = (each for each in anatomical_planes(stack).values() if min(each.size(stack)) > 1)
+        plane = replace(next(wide, Plane()), at=at)
         counts = stack.pixels.dtype not in (np.uint8, bool)
         return cls(plane, own_levels=counts and bool(stack.spectral_axis)).clamped_to(stack)
 
     def clamped_to(self, stack: Data) -> Self:
-        """Return the nearest settings that are valid for this stack."""
-        moved = replace(self, plane=self.plane.within(stack))
+        """Return the nearest settings that are valid for this stack, with the plane upright."""
+        moved = replace(self, plane=upright(stack, self.plane.within(stack)))
         hidden = moved.slider_axes(stack)
         bands = moved.band_axis(stack)
         grey = stack.axes[-1] != COLOUR
@@ -111,6 +117,12 @@ class PlaneSlicer:
             return data.pixels.shape
         colours = data.pixels.shape[-1] if data.axes[-1] == COLOUR else len(self.planes)
         return (*self.slice_settings.plane.size(data), colours)
+
+    @property
+    def geometry(self) -> PlaneGeometry:
+        """Return the shape of the pixels in view, and the labels of the picture's sides."""
+        data = self.data
+        return geometry_of(data, self.slice_settings.plane) if data.is_stack else PlaneGeometry()
 
     @property
     def alpha(self) -> Pixels | None:

@@ -38,7 +38,7 @@ KEYS: dict[type, dict[str, str]] = {
     ChosenRun: _keys("run revision"),
     View: _keys("mode x y zoom"),
     SliceSettings: _keys("plane along colour_map mix own_levels"),
-    Plane: _keys("at shown"),
+    Plane: _keys("at shown flipped"),
     Image: _keys(
         "name picture original cropped experiment missing recipe noise noisy sigma sources"
         " id revision"

@@ -140,8 +140,15 @@ class BatchDialog(JobDialog):
             title, other = map(
                 self._describe_method, (self._method, self.controller.document.stack_method)
             )
+            engine = self.controller.jobs.engine
+            solver = engine.solvers.get(self._method.algorithm) if engine else None
+            why = (
+                f", because {solver.title} takes only pictures"
+                if solver and solver.pictures_only
+                else ""
+            )
             self.state.setText(
-                f"Method: {title}; on stacks, {other}. Choose another on the Restore page."
+                f"Method: {title}; on stacks, {other}{why}. Choose another on the Restore page."
             )
         super().open()
 

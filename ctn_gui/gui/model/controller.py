@@ -11,7 +11,7 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.core.geometry.box import Box
 from ctn_gui.core.records import NO_NOISE, Frame, Result
 from ctn_gui.core.task import Method
-from ctn_gui.document.current import ImageState
+from ctn_gui.document.current import ImageState, note_noiseless
 from ctn_gui.document.edits.repairs import apply_run
 from ctn_gui.document.model.document import Document, Image, Run
 from ctn_gui.document.model.slicing import PlaneSlicer, SliceSettings
@@ -383,8 +383,9 @@ class Controller(QObject):
         first = self.document.next_number
         runs, idle = list[Run](), list[str]()
         for image, result in zip(request.images, results, strict=False):
-            clean = not image.experiment and image.missing is None and NO_NOISE in result.notices
-            if request.drops_idle and clean:
+            if noiseless := not image.experiment and NO_NOISE in result.notices:
+                note_noiseless(image)
+            if request.drops_idle and noiseless and image.missing is None:
                 idle.append(image.name)
             elif self.document.image(image.id):
                 number = first + len(runs)

@@ -22,14 +22,14 @@ class Engine:
     def solvers_for(self, for_stacks: bool) -> list[type["Solver"]]:
         """Return the solvers to list for stacks, or for pictures.
 
-        Those made for stacks come first for stacks, and are left out for pictures.
+        Those made for stacks come first for stacks, and are left out for pictures. The list for
+        stacks includes those that cannot take one, which are shown as disabled.
         """
         family = self.solvers[default_algorithm(for_stacks=True)].family
         solvers = self.solvers.values()
         if not for_stacks:
             return [each for each in solvers if each.family != family]
-        able = (each for each in solvers if not each.pictures_only)
-        return sorted(able, key=lambda each: each.family != family)
+        return sorted(solvers, key=lambda each: (each.family != family, each.pictures_only))
 
     @classmethod
     def load(cls) -> "Engine":

@@ -8,6 +8,8 @@ from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.metrics import Scores
 from ctn_gui.core.records import Result
 from ctn_gui.document.model.document import Image, Run
+from ctn_gui.io.formats.nifti import axis_directions
+from ctn_gui.io.formats.stack_layout import file_axes
 
 
 def joined(*parts: str) -> str:
@@ -84,6 +86,17 @@ def describe_plane(stack: Data, plane: Plane) -> str:
     lengths = zip(stack.axes, stack.pixels.shape, strict=True)
     hidden = (a for a, length in lengths if length > 1 and a not in (*plane.shown, COLOUR))
     return ", ".join(f"{slice_noun(axis)} {plane.at.get(axis, 0) + 1}" for axis in hidden)
+
+
+def coordinates(data: Data, plane: Plane, pixel: tuple[int, int]) -> list[str]:
+    """Return the texts that locate a plane's pixel (row, column), such as "x 3" and "y 12".
+
+    A volume that is shown upright gets its voxel's indices in the file instead: i, j and k.
+    """
+    if not axis_directions(data):
+        return [f"x {pixel[1]}", f"y {pixel[0]}"]
+    at, named = plane.voxel(data, pixel), zip("ijk", file_axes(data), strict=False)
+    return [f"{letter} {at[axis]}" for letter, axis in named if axis in at]
 
 
 def slice_noun(axis: str) -> str:

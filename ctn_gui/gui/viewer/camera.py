@@ -2,6 +2,8 @@
 
 from PySide6.QtCore import QObject, QPointF, QRectF, QSize, Signal
 
+from ctn_gui.core.data.plane_geometry import PlaneGeometry
+
 _ZOOM_RANGE = (1 / 256, 64.0)
 _FIT_MARGIN = 2
 
@@ -14,6 +16,7 @@ class Camera(QObject):
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self.size = QSize()  # of the picture
+        self.geometry = PlaneGeometry()
         self.centre = QPointF()  # the point of the picture in the middle of each view
         self._zoom: float | None = None  # None fits the picture to each view
 
@@ -23,11 +26,12 @@ class Camera(QObject):
         return self._zoom is None
 
     def zoom(self, viewport: QRectF) -> float:
-        """Return the number of logical screen pixels to one picture pixel, in this viewport."""
+        """Return the number of logical screen pixels to a pixel's shorter side, in a viewport."""
         if self._zoom is not None or self.size.isEmpty():
             return self._zoom or 1.0
-        across = (viewport.width() - 2 * _FIT_MARGIN) / self.size.width()
-        down = (viewport.height() - 2 * _FIT_MARGIN) / self.size.height()
+        width, height = self.geometry.size((self.size.height(), self.size.width()))
+        across = (viewport.width() - 2 * _FIT_MARGIN) / width
+        down = (viewport.height() - 2 * _FIT_MARGIN) / height
         zoom = min(max(min(across, down), _ZOOM_RANGE[0]), _ZOOM_RANGE[1])
         # A whole number is sharper, and worth a slightly smaller picture.
         return float(int(zoom)) if int(zoom) > 0.9 * zoom else zoom
@@ -37,6 +41,17 @@ class Camera(QObject):
         if size != self.size:
             self.size = size
             self.fit()
+
+    def set_geometry(self, geometry: PlaneGeometry) -> None:
+        """Set the pixels' shape and the sides' labels, and fit the picture if they are new."""
+        if geometry != self.geometry:
+            self.geometry = geometry
+            self.fit()
+
+    def in_pixels(self, offset: QPointF, zoom: float) -> QPointF:
+        """Return an offset on the screen as columns and rows of the picture, at this zoom."""
+        width, height = self.geometry.pixel_size
+        return QPointF(offset.x() / width, offset.y() / height) / zoom
 
     def fit(self) -> None:
         """Centre the picture, and zoom so that all of it shows."""

@@ -13,6 +13,7 @@ from PySide6.QtCore import QPoint, QRectF, Qt
 from PySide6.QtGui import QImage, QPainter
 
 from ctn_gui.core.data.pixels import Missing, Pixels, from_unit, to_unit
+from ctn_gui.core.data.plane_geometry import PlaneGeometry
 from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.geometry.box import Box
 from ctn_gui.document.edits.strokes import Marks, SoftStroke, Stroke
@@ -117,13 +118,13 @@ class Layer:
                     painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_Source)
                     painter.drawImage(QPoint(left // step, top // step), part)
 
-    def thumbnail(self, side: int) -> QImage:
-        """Return the whole layer scaled to fit a square of `side` pixels."""
+    def thumbnail(self, side: int, geometry: PlaneGeometry | None = None) -> QImage:
+        """Return the whole layer scaled to fit a square of `side` pixels, in its true shape."""
         level = max(0, int(math.log2(max(self.height, self.width) / side)))
         image = self._render((slice(0, self.height), slice(0, self.width)), level, smooth=True)
-        keep = Qt.AspectRatioMode.KeepAspectRatio
-        smooth = Qt.TransformationMode.SmoothTransformation
-        return image.scaled(side, side, keep, smooth)
+        size = (geometry or PlaneGeometry()).size((self.height, self.width))
+        width, height = (max(1, round(side * each / max(size))) for each in size)
+        return image.scaled(width, height, mode=Qt.TransformationMode.SmoothTransformation)
 
     def _add_tile(self, key: _Key, hurry: bool) -> None:
         """Render and cache one tile, as a coarse draft if `hurry`, and drop the oldest if full."""

@@ -24,7 +24,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 from ctn_gui.core.texture_sources import GuideLine
 from ctn_gui.document.edits.guides import path_of
-from ctn_gui.gui.viewer import caption
+from ctn_gui.gui.viewer import caption, side_labels
 from ctn_gui.gui.viewer.camera import Camera
 from ctn_gui.gui.viewer.layers import Layer, Reader
 from ctn_gui.gui.viewer.pointer import PointerState
@@ -140,14 +140,16 @@ class PictureView(QWidget):
 
     @property
     def zoom(self) -> float:
-        """Return the number of logical screen pixels to one picture pixel."""
+        """Return the number of logical screen pixels to the shorter side of a picture pixel."""
         return self.camera.zoom(self.viewport)
 
     def transform(self) -> QTransform:
         """Return the transform from picture coordinates to the widget's."""
         zoom, ratio = self.zoom, self.devicePixelRatioF()
-        origin = (self.viewport.center() - self.camera.centre * zoom) * ratio
-        return QTransform(zoom, 0, 0, zoom, round(origin.x()) / ratio, round(origin.y()) / ratio)
+        scale = QTransform.fromScale(*(zoom * side for side in self.camera.geometry.pixel_size))
+        origin = (self.viewport.center() - scale.map(self.camera.centre)) * ratio
+        left, top = round(origin.x()) / ratio, round(origin.y()) / ratio
+        return scale * QTransform.fromTranslate(left, top)
 
     def to_picture(self, position: QPointF) -> QPointF:
         """Return the point of the picture that lies under a position in the widget."""
@@ -159,7 +161,8 @@ class PictureView(QWidget):
         """Multiply the zoom by a factor, keeping the point under `anchor` where it is."""
         offset = QPointF() if anchor is None else anchor - self.viewport.center()
         zoom = self.camera.clamp_zoom(self.zoom * factor)
-        self.camera.move_to(self.camera.centre + offset / self.zoom - offset / zoom, zoom)
+        shift = self.camera.in_pixels(offset, self.zoom) - self.camera.in_pixels(offset, zoom)
+        self.camera.move_to(self.camera.centre + shift, zoom)
 
     def fit(self) -> None:
         """Zoom so that the whole picture shows."""
@@ -201,6 +204,9 @@ class PictureView(QWidget):
             painter.setClipRect(exposed)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             self._paint_guides(painter)
+            if sides := self.camera.geometry.sides:
+                picture = self.transform().mapRect(QRectF(QPointF(), self.camera.size))
+                side_labels.paint(painter, sides, picture, viewport)
             if self.outline:
                 self._paint_outline(painter, self.outline)
             if self.overlay:
@@ -261,7 +267,8 @@ class PictureView(QWidget):
         if self._gesture == "click" and moved:
             self._gesture = "pan"
         if self._gesture == "pan":
-            self.camera.move_to(self.camera.centre - (position - self._last) / self.zoom, self.zoom)
+            shift = self.camera.in_pixels(position - self._last, self.zoom)
+            self.camera.move_to(self.camera.centre - shift, self.zoom)
         elif self._gesture == "slide":
             self._slide_to(position.x() / self.width())
         elif self._gesture == "draw":
@@ -299,7 +306,8 @@ class PictureView(QWidget):
         elif across and not event.modifiers() & ~_KEYPAD and self.on_step(across):
             pass
         elif key in _ARROWS and self.pane.layers:
-            pixels = 1 if shift else max(1, round(40 / self.zoom))
+            step = self.camera.in_pixels(_ARROWS[key] * 40, self.zoom).manhattanLength()
+            pixels = 1 if shift else max(1, round(step))
             self.camera.move_to(self.camera.centre + _ARROWS[key] * pixels, self.zoom)
         elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.on_enter:
             self.on_enter()
@@ -339,7 +347,12 @@ class PictureView(QWidget):
 
     def _tile_level(self) -> int:
         """Return the level of tiles for the present zoom. Level L is reduced by 2^L."""
-        return max(0, math.floor(-math.log2(self.zoom * self.devicePixelRatioF())))
+        return max(0, math.floor(-math.log2(self._longer_side)))
+
+    @property
+    def _longer_side(self) -> float:
+        """Return the number of physical screen pixels to the longer side of a picture pixel."""
+        return self.zoom * max(self.camera.geometry.pixel_size) * self.devicePixelRatioF()
 
     def _smooth_next_tile(self) -> None:
         """Redraw one rough tile in view smoothly, and schedule the next if there was one."""
@@ -397,7 +410,7 @@ class PictureView(QWidget):
         painter.fillRect(rim, QColor(theme().colours.disabled))
         if layers[0].transparent:
             painter.fillRect(whole.intersected(exposed), QBrush(_chequers()))
-        scale = self.zoom * self.devicePixelRatioF()
+        scale = self._longer_side
         painter.setRenderHint(
             QPainter.RenderHint.SmoothPixmapTransform, scale < 3 and scale % 1 > 0
         )

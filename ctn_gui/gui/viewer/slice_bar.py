@@ -16,6 +16,8 @@ from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.controls import Chooser
 from ctn_gui.gui.widgets.theme import theme
 from ctn_gui.io.display import COLOUR_MAPS
+from ctn_gui.io.formats.nifti import axis_directions
+from ctn_gui.io.metadata.anatomy import anatomical_planes, plane_name
 
 FALSE_COLOUR = "false colour"
 _PRIMARIES = ("Red", "Green", "Blue")
@@ -42,8 +44,9 @@ class PositionSlider(QWidget):
         With a `name`, such as "Red", the slider is one of several in a row, and is kept brief.
         """
         length = stack.pixels.shape[stack.axes.index(axis)]
-        if self._shown != (wanted := (axis, length, name, stack.labels, stack.spacing)):
-            self._shown, title = wanted, name or axis.capitalize()
+        title = name or " → ".join(axis_directions(stack).get(axis, "")) or axis.capitalize()
+        if self._shown != (wanted := (axis, length, title, stack.labels, stack.spacing)):
+            self._shown = wanted
             self.name.setText(name[:1] or title)
             tip = f"Which of the {axis} is {name.lower()}." if name else f"The place along {axis}."
             for control, most in ((self.slider, length - 1), (self.number, length)):
@@ -128,7 +131,10 @@ class SliceBar(QWidget):
         self.colours = Chooser("Colours", "A colour map, or three bands as red, green and blue.")
         self.colours.chosen.connect(self._set_colour_map)
         self._sliders = ui.column(spacing=0)
-        lists = ui.row(self.shown, self.colours, spacing=4)
+        self.convention = ui.label("Left is left", role="muted")
+        tip = "The neurological convention: the subject's left is on the left of the picture."
+        ui.describe(self.convention, "Left is left", tip)
+        lists = ui.row(self.convention, self.shown, self.colours, spacing=4)
         if narrow:
             lists.insertStretch(0, 1)
         arrange = ui.column if narrow else ui.row
@@ -172,7 +178,10 @@ class SliceBar(QWidget):
             if index < len(hidden):
                 row.show_axis(stack, hidden[index], slice_settings)
         self._planes = list(dict.fromkeys([*_axis_pairs(stack), slice_settings.plane.shown]))
-        names = (" × ".join(pair).capitalize() for pair in self._planes)
+        names = (
+            (plane_name(stack, pair) or " × ".join(pair)).capitalize() for pair in self._planes
+        )
+        self.convention.setVisible(bool(axis_directions(stack)))
         self.shown.set_entries(names, self._planes.index(slice_settings.plane.shown))
         self.shown.setVisible(len(self._planes) > 1)
         maps = list(COLOUR_MAPS)
@@ -186,8 +195,10 @@ class SliceBar(QWidget):
 def _axis_pairs(stack: Data) -> list[tuple[str, str]]:
     """Return the pairs of axes that a stack can be viewed in, each as (down, across).
 
-    From the side, rows still run down and columns across.
+    Anatomical planes come first. In the other side views, rows run down and columns across.
     """
     further = [axis for axis, length in stack.further_axes.items() if length > 1]
     sides = [pair for axis in further for pair in ((axis, COLUMNS), (ROWS, axis))]
-    return [(ROWS, COLUMNS), *sides, *combinations(further, 2)]
+    named = (each.shown for each in anatomical_planes(stack).values() if min(each.size(stack)) > 1)
+    pairs = [(ROWS, COLUMNS), *sides, *combinations(further, 2)]
+    return [*named, *(pair for pair in pairs if not plane_name(stack, pair))]

@@ -4,7 +4,9 @@ from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QAction, QHideEvent
 from PySide6.QtWidgets import QAbstractSpinBox, QApplication, QLineEdit, QWidget
 
+from ctn_gui.core.data.plane_geometry import PlaneGeometry
 from ctn_gui.core.geometry.box import Box
+from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.viewer.camera import Camera
 from ctn_gui.gui.viewer.contrast_bar import ContrastBar
@@ -130,7 +132,10 @@ class Viewer(QWidget):
 
     def refresh(self) -> None:
         """Build the panes for the present mode, and show each in its view."""
-        panes = self._scene.panes(self.modes.value)
+        panes, image = self._scene.panes(self.modes.value), self._controller.image
+        self.camera.set_geometry(
+            self._controller.slicer_for(image).geometry if image else PlaneGeometry()
+        )
         if trial := self._scene.trial_pane():
             panes[-1] = trial
         if self._peeking:
@@ -227,10 +232,11 @@ class Viewer(QWidget):
 
     def _emit_pixel_readout(self) -> None:
         """Emit `pointed` with the position and the values of the pixel under the mouse."""
-        if self._pointer is None:
+        if self._pointer is None or (image := self._controller.image) is None:
             return
         view, row, column = self._pointer
-        text = f"x {column}  y {row}"
+        plane = self._controller.slicer_for(image).slice_settings.plane
+        text = "  ".join(wording.coordinates(image.picture, plane, (row, column)))
         if read := view.pane.read:
             values = read((slice(row, row + 1), slice(column, column + 1))).ravel().tolist()
             text += "  (" + ", ".join(f"{value:.5g}" for value in values) + ")"

@@ -38,6 +38,7 @@ _SYMBOLS = {"o": "●", "s": "■", "d": "◆", "t1": "▲", "t": "▼"}
 _MOST_IN_LEGEND = 12
 _CHOSEN_BAND_OPACITY = 0.2
 _LONG_LABEL = 36  # characters. A longer label may break between its settings.
+_MOST_BOLD_TRAVEL = 50  # the way up and down along a line, in heights of the line
 _EMPTY = Chart(x_label="", y_label="", lines=())
 
 
@@ -171,6 +172,8 @@ class _Plot(pg.PlotWidget):
             x, y = self._to_plot_coordinates(line.x, line.y)
             known = np.isfinite(y)  # the line breaks at the others
             path = x[known], y[known]
+            if _is_dense(path[1]):
+                pen.setWidth(1)
             curve.set_points(*path, "all" if known.all() else np.roll(known, -1)[known], pen)
             curve.setZValue(0 if is_faint else 1)
             points += [path, ends := self._to_plot_coordinates(*line.dots)]
@@ -353,6 +356,11 @@ def _pen_for(line: Line, faint: bool) -> QPen:
         pen.setCapStyle(Qt.PenCapStyle.FlatCap)
         pen.setDashPattern([length * (2 if faint else 1) for length in dashes])
     return pen
+
+
+def _is_dense(y: Numbers) -> bool:
+    """Return whether a line zigzags so much that a wide pen would be slow, and make a blot."""
+    return len(y) > 1 and bool(np.abs(np.diff(y)).sum() > _MOST_BOLD_TRAVEL * np.ptp(y))
 
 
 def _symbol_for(line: Line) -> str:

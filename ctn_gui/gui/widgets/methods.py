@@ -15,8 +15,23 @@ if TYPE_CHECKING:
 NAME = Qt.ItemDataRole.UserRole
 
 
-def method_items(solvers: Collection[type["Solver"]]) -> Iterator[QStandardItem]:
-    """Yield list items for these solvers, with a heading before each family."""
+def why_not_for_stacks(solver: type["Solver"]) -> str | None:
+    """Return a sentence for the user if a solver cannot take a stack, or else None."""
+    if not solver.pictures_only:
+        return None
+    return (
+        f"{solver.title} models one grey or colour picture, and cannot take a stack. To use it on"
+        " one slice, choose Stack ▸ Take this slice."
+    )
+
+
+def method_items(
+    solvers: Collection[type["Solver"]], for_stacks: bool = False
+) -> Iterator[QStandardItem]:
+    """Yield list items for these solvers, with a heading before each family.
+
+    In a list `for_stacks`, a solver that cannot take one is disabled, and says why.
+    """
     for family in dict.fromkeys(solver.family for solver in solvers):
         heading = QStandardItem(family)
         (font := heading.font()).setWeight(font.Weight.DemiBold)
@@ -24,9 +39,11 @@ def method_items(solvers: Collection[type["Solver"]]) -> Iterator[QStandardItem]
         heading.setFlags(Qt.ItemFlag.NoItemFlags)
         yield heading
         for solver in (each for each in solvers if each.family == family):
-            item = QStandardItem(solver.title)
+            reason = why_not_for_stacks(solver) if for_stacks else None
+            item = QStandardItem(f"{solver.title} · pictures only" if reason else solver.title)
             item.setData(solver.name, NAME)
-            item.setToolTip(messages.tooltip(solver.summary))
+            item.setToolTip(messages.tooltip(reason or solver.summary))
+            item.setEnabled(reason is None)
             item.setEditable(False)
             yield item
 
@@ -36,16 +53,16 @@ class MethodChooser(Chooser):
 
     def __init__(self, name: str, tip: str) -> None:
         super().__init__(name, tip, narrow=True)
-        self._listed: list[type[Solver]] = []
+        self._listed: object = None
         self.setPlaceholderText("Loading…")
 
-    def fill(self, solvers: Collection[type["Solver"]]) -> None:
-        """List these solvers in the place of the present entries."""
+    def fill(self, solvers: Collection[type["Solver"]], for_stacks: bool = False) -> None:
+        """List these solvers in the place of the present entries, for pictures or for stacks."""
         model = self.model()
         assert isinstance(model, QStandardItemModel)
-        if list(solvers) != self._listed:
-            self._listed = list(solvers)
+        if (wanted := (list(solvers), for_stacks)) != self._listed:
+            self._listed = wanted
             self.clear()
-            for item in method_items(solvers):
+            for item in method_items(solvers, for_stacks):
                 model.appendRow(item)
         self.setPlaceholderText("Choose an algorithm")

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctn_gui.core.data.pixels import Pixels
+from ctn_gui.core.data.plane_geometry import PlaneGeometry
 from ctn_gui.core.records import thinned_steps
 from ctn_gui.inspection.drawing import colours
 from ctn_gui.inspection.drawing.figure import Box, Figure, Hotspot, Point
@@ -88,6 +89,20 @@ def draw_picture(
     place = box.fitted(len(pixels), pixels.shape[1], down)
     figure.raster(place, look.colours(pixels), smooth=True)
     return place
+
+
+def draw_slice(
+    figure: Figure, box: Box, colours: NDArray[np.uint8], geometry: PlaneGeometry
+) -> None:
+    """Draw h × w × 3 colours as large as fits in `box`, in their true shape, with side labels."""
+    width, height = geometry.size(colours.shape)
+    place, em = box.fitted(height, width), figure.em
+    figure.raster(place, colours, smooth=True)
+    shares = (0, 0.5), (1, 0.5), (0.5, 0), (0.5, 1)
+    for letter, (across, down) in zip(geometry.sides, shares, strict=False):
+        left, top = place.x + across * (place.width - em), place.y + down * (place.height - em)
+        figure.shape(tag := Box(left, top, em, em), "#20242a")
+        figure.text(tag, letter, "#ffffff", 0.75)
 
 
 def draw_tag(figure: Figure, box: Box, text: str) -> None:

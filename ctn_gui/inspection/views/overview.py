@@ -16,7 +16,6 @@ from ctn_gui.inspection.methods import inspection_of
 from ctn_gui.inspection.snapshot import KEPT_SIDE, Rect, Snapshot, subsample, subsample_curves
 from ctn_gui.inspection.view import Control, NothingToShow, View
 from ctn_gui.inspection.views import chooser, common, cores
-from ctn_gui.io.display import DisplayTransform
 
 
 def controls(snapshot: Snapshot, choices: Choices) -> Sequence[Control]:
@@ -50,12 +49,13 @@ def draw(figure: Figure, snapshot: Snapshot, choices: Choices) -> None:
     damaged, restored, learned = above.grid(1, 3, em)
     blank = None if subject.missing is None else subsample(subject.missing, KEPT_SIDE)
     given = subject.look.colours(subsample(subject.given, KEPT_SIDE), blank)
-    plots.draw_picture(figure, figure.heading(damaged, "Damaged"), given, DisplayTransform())
+    plots.draw_slice(figure, figure.heading(damaged, "Damaged"), given, subject.geometry)
     restored = figure.heading(restored, f"{subject.title} · {snapshot.moment}")
     if parts.has_parts(snapshot):
         chooser.draw_parts(figure, restored, snapshot, Rect.of_picture(subject.picture))
     else:
-        plots.draw_picture(figure, restored, subsample(snapshot.pixels, KEPT_SIDE), subject.look)
+        result = subject.look.colours(subsample(snapshot.pixels, KEPT_SIDE))
+        plots.draw_slice(figure, restored, result, subject.geometry)
     try:
         draw_learned(figure, learned, snapshot, choices)
     except NothingToShow as reason:

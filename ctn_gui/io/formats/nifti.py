@@ -6,11 +6,12 @@ import math
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from ctn_gui.core.data.data import BANDS, COLUMNS, DEPTH, ROWS, SLICES, TIME, Data
+from ctn_gui.core.data.data import BANDS, COLUMNS, DEPTH, ROWS, SLICES, SPATIAL, TIME, Data
 from ctn_gui.core.data.pixels import Missing, Pixels
 from ctn_gui.core.data.planes import pixel_mask_shape
 from ctn_gui.core.errors import InputError
@@ -170,6 +171,30 @@ def grid_of(block: bytes) -> Grid | None:
     header["pixdim"] = [qfac, *np.abs(header["pixdim"][1:])]
     affine = header.get_sform() if header["sform_code"] > 0 else header.get_qform()
     return make_grid(affine, METRES.get(_header_units(header)[0]))
+
+
+def axis_directions(stack: Data) -> dict[str, str]:
+    """Return the sides of the subject from and to which each spatial axis runs, such as "LR".
+
+    An oblique axis gets the nearest sides. There are none unless a NIfTI header gives them.
+    """
+    if stack_layout.source_format(stack) != NAME or not stack.encoded:
+        return {}
+    directions = _directions_in(stack.encoded[:_VERSION_2_HEADER_BYTES])
+    named = zip(stack_layout.file_axes(stack), directions, strict=False)
+    return {axis: sides for axis, sides in named if axis in SPATIAL}
+
+
+@lru_cache(maxsize=64)  # the window asks at every step through a volume
+def _directions_in(block: bytes) -> tuple[str, ...]:
+    """Return the directions of the first three axes of a file with this header, or none."""
+    from nibabel import orientations  # slow to import
+
+    if (grid := grid_of(block)) is None:
+        return ()
+    labels = ("RL", "LR"), ("AP", "PA"), ("SI", "IS")
+    directions = orientations.aff2axcodes(grid.affine, labels)
+    return directions if all(directions) else ()
 
 
 def mask_like(stack: Data, block: bytes, marked: Missing) -> Data:

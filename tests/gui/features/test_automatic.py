@@ -29,7 +29,7 @@ def test_a_clean_picture_gets_no_run_but_an_amount_slider(user, photo):
     assert not repair.amount.isVisible()
     user.click(repair.automatic)
     user.settle()
-    assert not controller.document.runs
+    assert not controller.document.runs and not controller.state.unfinished_warnings()
     assert "no noise was found" in user.app.restore.viewer.notice.label.text()
     user.wait_until(repair.amount.isVisible)
     repair.amount.setValue(10)

@@ -73,6 +73,7 @@ def dialog(user, kind):
 def experiment(user, pattern="band-stripes"):
     panel = user.app.restore.steps.damage
     user.click(panel.kind.buttons["experiment"])
+    user.click(panel.reach.buttons["all"])
     panel.experiment.mask_form.set_values({"rate": 0.2})
     field = panel.experiment.mask_form.fields["pattern"].editor
     field.setCurrentIndex(field.findData(pattern))

@@ -71,3 +71,15 @@ def test_a_page_is_built_at_first_use_and_shows_what_is_open(user, tmp_path, qtb
     page.setFocus()
     qtbot.keyClick(page, Qt.Key.Key_Tab)
     assert user.app.window.focusWidget() in page.findChildren(QWidget)
+
+
+@pytest.mark.parametrize("title", ["Compare", "Compress"])
+def test_a_banner_moves_no_picture(app, qtbot, title):
+    app.shell.layout.show_page(title)
+    page = app.shell.layout.page
+    view = page.grid.views[0] if title == "Compare" else page.result
+    qtbot.wait(1)
+    before = view.mapTo(page, view.pos()), view.size()
+    page.notice.show_text("A long sentence. " * 20)
+    qtbot.wait(1)
+    assert page.notice.isVisible() and (view.mapTo(page, view.pos()), view.size()) == before

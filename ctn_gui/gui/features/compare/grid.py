@@ -1,6 +1,7 @@
 """The results or their error maps, side by side under one camera."""
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -65,7 +66,8 @@ class ResultGrid(QWidget):
         self.views.append(PictureView(self.camera, self._sheet))
         self.views[0].installEventFilter(self)
         bar = ui.row(self.modes, self._legend, None, *map(ui.action_button, zooms), spacing=2)
-        self.setLayout(ui.column(bar, self._area, self.slices, spacing=2))
+        self.pictures = ui.holder(ui.column(self._area))
+        self.setLayout(ui.column(bar, self.pictures, self.slices, spacing=2))
 
     def set_mode(self, mode: str) -> None:
         """Show each run's "result", or its "error" map."""
@@ -80,6 +82,8 @@ class ResultGrid(QWidget):
         self.modes.buttons["error"].setText("Changes" if repair else "Error maps")
         panes = [*self._reference_panes(image), *map(self._pane_for, tiles)]
         self._set_view_count(len(panes))
+        if image:
+            self.camera.set_geometry(self._controller.slicer_for(image).geometry)
         for view, pane in zip(self.views, panes, strict=True):
             view.display(pane)
             view.on_step = self._controller.slices.step
@@ -149,7 +153,7 @@ class ResultGrid(QWidget):
         room, count = self._area.maximumViewportSize(), len(views)
         width, height = room.width() + _GAP, room.height() + _GAP
         shape = self._controller.slicer_for(self._image).shape if self._image else (1, 1)
-        aspect = shape[1] / shape[0]
+        aspect = operator.truediv(*self.camera.geometry.size(shape))
         longest = _CAPTION_SHRINK * max(view.caption_width for view in views)
 
         def caption_lines(columns: int) -> int:

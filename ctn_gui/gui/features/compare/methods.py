@@ -60,7 +60,9 @@ class MethodList(QListView):
 
     def edit_current(self) -> None:
         """Open the settings dialog of the highlighted method."""
-        if (engine := self._controller.jobs.engine) and (name := self.currentIndex().data(NAME)):
+        if (engine := self._controller.jobs.engine) and (
+            name := self.currentIndex().data(NAME)
+        ) in self.items:
             dialog = _SettingsDialog(self, engine, name, self.options.get(name, {}))
             dialog.accepted.connect(lambda: self._set_options(name, dialog.form.changed_values()))
             dialog.open()
@@ -74,9 +76,9 @@ class MethodList(QListView):
         self._for_stacks = for_stacks = self._controller.on_stack
         self.items = {}
         self._model.clear()
-        for item in method_items(offered := engine.solvers_for(for_stacks)):
+        for item in method_items(offered := engine.solvers_for(for_stacks), for_stacks):
             self._model.appendRow(item)
-            if name := item.data(NAME):
+            if (name := item.data(NAME)) and item.isEnabled():
                 item.setCheckable(True)
                 self.items[name] = item
                 self._set_options(name, self.options.get(name, {}))

@@ -191,7 +191,8 @@ class ComparePage(Page):
         scores = ui.holder(ui.column(self._actions, self.means, self.table, spacing=3))
         self._across = _splitter(Qt.Orientation.Horizontal, {self.grid: 560, self.chart: 430})
         self._down = _splitter(Qt.Orientation.Vertical, {self._across: 400, scores: 220})
-        results = ui.column(self.notice, (self._down, 1), margin=(4, 4, 6, 4), spacing=4)
+        self.notice.float_over(self.grid.pictures)
+        results = ui.column((self._down, 1), margin=(4, 4, 6, 4), spacing=4)
         self.setLayout(ui.row(self.setup, results, spacing=0))
 
     def _why_cannot_start(self) -> str | None:

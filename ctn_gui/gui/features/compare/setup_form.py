@@ -190,7 +190,10 @@ class SetupForm(QWidget):
         engine, ticked = self._controller.jobs.engine, self.methods.ticked()
         solvers = engine.solvers_for(self._controller.on_stack) if engine else ()
         having = [
-            each.name for each in solvers if name in (*each.options(), *each.training_options())
+            each.name
+            for each in solvers
+            if each.name in self.methods.items
+            and name in (*each.options(), *each.training_options())
         ]
         if not set(having) & set(ticked):
             self.methods.tick(*ticked, *having[:1])

@@ -130,8 +130,9 @@ class CompressPage(Page):
         """Lay out the two pictures, and the panel of controls, figures, plot and buttons."""
         zoom = ui.row(*map(ui.action_button, self._shell.zooms), spacing=0)
         bar = ui.row(self.modes, self.bar, self.state, zoom, spacing=10)
-        views = ui.row((self.original, 1), (self.result, 1), spacing=4)
-        left = ui.column(bar, self.notice, (views, 1), self.slices, spacing=2)
+        views = ui.holder(ui.row((self.original, 1), (self.result, 1), spacing=4))
+        self.notice.float_over(views)
+        left = ui.column(bar, (views, 1), self.slices, spacing=2)
         figures = forms.form_layout()
         for name, tip in _FIGURES.items():
             forms.add_row(figures, name, self.figures[name], tip)
@@ -191,6 +192,8 @@ class CompressPage(Page):
         image, shown, error = self.controller.image, self.shown, self.explorer.error
         picture = image.picture if image and not self._opened else None
         before, after = map(self._layers_for, (picture, shown.picture if shown else None))
+        if in_view := self._opened_image or image:
+            self.result.camera.set_geometry(self.controller.slicer_for(in_view).geometry)
         sliding = self.modes.value == "slider" and bool(before and after)
         self.original.setVisible(bool(before) and not sliding)
         raw = ""

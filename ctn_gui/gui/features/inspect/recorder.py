@@ -11,6 +11,7 @@ from ctn_gui.gui.model.controller import Controller
 from ctn_gui.inspection.replay import MOST_BYTES, EarlySteps, Replay
 from ctn_gui.inspection.snapshot import InspectedRun, Snapshot
 from ctn_gui.io.display import DisplayTransform
+from ctn_gui.io.metadata.anatomy import upright
 
 # Of all replays together. The oldest go first.
 _MOST_BYTES = 2 * MOST_BYTES
@@ -58,8 +59,9 @@ class ReplayRecorder(QObject):
         ).in_plane(image.picture, plane)
 
     def plane_of(self, image: Image) -> Plane:
-        """Return the plane of rows and columns at the positions of a stack's sliders."""
-        return Plane(self._controller.session.slice_settings_of(image).plane.at)
+        """Return the plane of rows and columns at the positions of a stack's sliders, upright."""
+        at = self._controller.session.slice_settings_of(image).plane.at
+        return upright(image.picture, Plane(at))
 
     def display_transform(self, image: Image, plane: Plane) -> DisplayTransform:
         """Return the contrast limits and colours for one plane, without false colour."""

@@ -1,6 +1,6 @@
 """Step 1: what is wrong with the picture, or what to do to it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,8 +12,9 @@ from PySide6.QtWidgets import QSizePolicy, QSpinBox, QWidget
 from ctn_gui.core.damage.masks import STACK_PATTERNS
 from ctn_gui.core.damage.recipes import MaskRecipe, NoiseRecipe
 from ctn_gui.core.task import SIGMA
+from ctn_gui.document.current import note_noiseless
 from ctn_gui.document.edits.damage import set_experiment, set_noise
-from ctn_gui.document.edits.masks import generate_mask
+from ctn_gui.document.edits.masks import generate_in_planes, generate_mask
 from ctn_gui.document.model.document import Image
 from ctn_gui.gui.features.restore.commands import Commands
 from ctn_gui.gui.model import wording
@@ -34,8 +35,8 @@ _KINDS = {
 
 
 _REACHES = {
-    "one": ("This slice", "The tools mark only the slice in view. (A)"),
-    "all": ("All slices", "The tools mark the same pixels in every slice. (A)"),
+    "one": ("This slice", "The tools and Generate mask mark only the slice in view. (A)"),
+    "all": ("All slices", "The tools and Generate mask mark every slice. (A)"),
 }
 
 
@@ -45,12 +46,13 @@ class ExperimentSection(QWidget):
     A generated mask follows its fields at once. A painted one waits for Generate.
     """
 
-    def __init__(self, controller: Controller) -> None:
+    def __init__(self, controller: Controller, tools: Toolbox) -> None:
         super().__init__()
-        self._controller = controller
+        self._controller, self._tools = controller, tools
+        self._slice_generated: object = None  # the `_slice_key` after a slice last got a pattern
         self.mask_form = OptionsForm(MaskRecipe.options(), fold=False, percent={"rate"})
         self.noise_form = OptionsForm(NoiseRecipe.options(), fold=False)
-        tip = "Replace the mask with this pattern."
+        tip = "Replace the mask with this pattern. With This slice, a stack's other slices stay."
         self.generate = ui.button("Generate mask", tip, self._generate, "dice-multiple-outline")
         tip = "Add seeded noise, alone or with a mask."
         self.noisy = ui.check_box("Add Gaussian noise", tip, self._set_noise)
@@ -64,7 +66,7 @@ class ExperimentSection(QWidget):
             self.mask_form.set_values(image.recipe.values())
         if image.noise:
             self.noise_form.set_values(image.noise.values())
-        self.generate.setVisible(image.recipe is None)
+        self.generate.setVisible(image.recipe is None or image.picture.is_stack)
         self.noisy.setChecked(image.noise is not None)
         self.noise_form.setVisible(image.noise is not None)
         self._update_size_field()
@@ -83,13 +85,39 @@ class ExperimentSection(QWidget):
         """Generate the mask anew from the fields, unless that would replace a painted mask."""
         self._update_size_field()
         image = self._controller.image
-        if image and (image.recipe or image.missing is None):
+        if image and image.recipe:
+            self._generate(keep_whole=True)
+        elif image and (image.missing is None or self._slice_key(image) == self._slice_generated):
             self._generate()
 
-    def _generate(self) -> None:
-        """Replace the selected experiments' masks by the pattern in the fields."""
-        change = partial(generate_mask, recipe=MaskRecipe.from_values(self.mask_form.values()))
+    def _generate(self, keep_whole: bool = False) -> None:
+        """Give the selected experiments the pattern in the fields.
+
+        With `keep_whole`, it covers all slices of a stack, even if This slice is chosen.
+        """
+        change = self._mask_edit(keep_whole or self._tools.through)
         self._controller.edit("Generate mask", change, self._selected_experiments())
+
+    def _mask_edit(self, whole: bool) -> Callable[[Image], Image]:
+        """Return the edit that generates the fields' pattern, in all slices or in that in view."""
+        controller, recipe = self._controller, MaskRecipe.from_values(self.mask_form.values())
+        slicers = {image.id: controller.slicer_for(image) for image in controller.selection}
+        shown = controller.session.shown
+
+        def change(image: Image) -> Image:
+            """Return the image with the pattern."""
+            if whole or not image.picture.is_stack:
+                return generate_mask(image, recipe)
+            image = generate_in_planes(image, recipe, slicers[image.id].planes)
+            if image.id == shown:
+                self._slice_generated = image.revision, slicers[image.id].key
+            return image
+
+        return change
+
+    def _slice_key(self, image: Image) -> object:
+        """Return a value that changes with each edit of an image, and with its slice in view."""
+        return image.revision, self._controller.slicer_for(image).key
 
     def _set_noise(self) -> None:
         """Give the selected experiments the noise in the fields, or none if it is unticked."""
@@ -102,13 +130,13 @@ class ExperimentSection(QWidget):
 
     def begin(self, mask: bool) -> None:
         """Make the selected images experiments with the fields' mask or noise, in one undo step."""
-        recipe = MaskRecipe.from_values(self.mask_form.values())
+        generate = self._mask_edit(self._tools.through)
         noise = NoiseRecipe.from_values(self.noise_form.values())
 
         def change(image: Image) -> Image:
             """Return the image as an experiment with that damage."""
             image = set_experiment(image, True)
-            return generate_mask(image, recipe) if mask else set_noise(image, noise)
+            return generate(image) if mask else set_noise(image, noise)
 
         label = "Generate mask" if mask else "Add noise"
         self._controller.edit(label, change, self._controller.selection)
@@ -210,6 +238,8 @@ def _measure_sigma(image: Image, device: str) -> float:
     from ctn_gui.detectors.noise import estimate
 
     found = estimate(image.picture, image.missing, device)
+    if not found.is_removable:
+        note_noiseless(image)
     return found.sigma if found.is_removable else 0.0
 
 
@@ -228,7 +258,7 @@ class DamagePanel(QWidget):
         self.kind = Segments("Kind of work", _KINDS)
         self.kind.chosen.connect(self._set_kind)
         self.share = LiveLabel()
-        self.experiment = ExperimentSection(controller)
+        self.experiment = ExperimentSection(controller, tools)
         self.repair = RepairSection(controller, commands, tools)
         tip = "Take the picture as clean, remove pixels at random, and score a method's repair."
         self.generate = ui.button("Generate mask", tip, partial(self._begin_experiment, True))

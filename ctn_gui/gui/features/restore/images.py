@@ -95,9 +95,9 @@ class ImagesPanel(QWidget):
     ) -> QIcon:
         """Return a square icon of an image's working picture."""
         side = 2 * _SIDE  # sharp at 200% scale
-        small = cache.picture_layer(
-            image.picture.pixels, display, PlaneSlicer(image.picture, slice_settings)
-        ).thumbnail(side)
+        slicer = PlaneSlicer(image.picture, slice_settings)
+        layer = cache.picture_layer(image.picture.pixels, display, slicer)
+        small = layer.thumbnail(side, slicer.geometry)
         square = QPixmap(side, side)
         square.fill(Qt.GlobalColor.transparent)
         with QPainter(square) as painter:

@@ -95,7 +95,8 @@ class MethodPanel(QWidget):
             return
         solver = engine.solvers.get(method.algorithm)
         offered = engine.solvers_for(on_stack := self._controller.on_stack)
-        self.algorithm.fill([*offered, solver] if solver and solver not in offered else offered)
+        listed = [*offered, solver] if solver and solver not in offered else offered
+        self.algorithm.fill(listed, on_stack)
         self.algorithm.set_value(method.algorithm)
         self.form = self._form_of(method.algorithm) if solver else None
         for form in self._forms.values():

@@ -8,7 +8,7 @@ from ctn_gui.document.edits.geometry import extract_slice
 from ctn_gui.document.edits.masks import mark_plane, spread_marks
 from ctn_gui.document.model.document import Image
 from ctn_gui.gui.features.stacks.axes import AxesDialog
-from ctn_gui.gui.features.stacks.spectrum import SpectrumPanel
+from ctn_gui.gui.features.stacks.spectrum import SpectrumPanel, panel_title
 from ctn_gui.gui.model import wording
 from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.shell.shell import Shell
@@ -32,7 +32,7 @@ class StackMenu:
         self.play = add(
             "&Play or pause", tip, slices.toggle_play, no_steps, keys="P; \\", icon="play"
         )
-        tip = "Choose the axis that the keys and the Spectrum panel go along."
+        tip = "Choose the axis that the keys and the plot of a pixel's values go along."
         add("Next a&xis", tip, slices.next_axis, self._why_one_axis, keys="X")
         menu.addSeparator()
         why = self._why_not_here, self._why_unmarked
@@ -78,10 +78,13 @@ class StackMenu:
         self._update_visibility()
 
     def _update_visibility(self) -> None:
-        """Show the Stack menu and the Spectrum panel only while they apply."""
+        """Show the Stack menu and the Spectrum panel only while they apply, and name the panel."""
         controller = self._controller
         self.menu.menuAction().setVisible(bool(controller.slices.stack) or not self._why_no_axes())
         self._shell.layout.set_offered(SPECTRUM, controller.on_stack)
+        if controller.slices.stack:
+            title = panel_title(controller.slices.settings.along)
+            self._shell.layout.docks[SPECTRUM].setWindowTitle(title)
 
     def _why_one_axis(self) -> str | None:
         """Return why "Next axis" is disabled, or None if the stack has several to go along."""

@@ -1,5 +1,6 @@
 """The spectrum or time course under the pointer, for the truth, the input and the result."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -8,7 +9,7 @@ from PySide6.QtCore import QSize
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
-from ctn_gui.core.data.data import COLOUR
+from ctn_gui.core.data.data import BANDS, COLOUR, DEPTH, TIME
 from ctn_gui.core.data.pixels import Pixels, find_voids, mask_with_non_finite
 from ctn_gui.core.palette import GREY, Ink
 from ctn_gui.document.model.document import Image
@@ -21,6 +22,14 @@ from ctn_gui.gui.widgets.controls import LiveLabel
 from ctn_gui.report.chart_data import Chart, Line, Numbers
 
 _TRUTH, _INPUT, _RESULT = GREY, Ink(1), Ink(0)
+_TITLES = {BANDS: "Spectrum", TIME: "Time course", DEPTH: "Depth profile"}
+_MOST_POINTS = 1200  # of a line; two for each pixel of a wide plot
+
+
+def panel_title(axis: str) -> str:
+    """Return the name for a plot of values along this axis, such as "Time course"."""
+    kind = axis.partition(" ")[0]
+    return _TITLES.get(kind, f"{wording.slice_noun(kind)} profile".strip().capitalize())
 
 
 class SpectrumPanel(QWidget):
@@ -60,23 +69,16 @@ class SpectrumPanel(QWidget):
         stack, (height, width) = image.picture, slice_settings.plane.size(image.picture)
         row, column = self._slices.pixel or (height // 2, width // 2)
         row, column = min(row, height - 1), min(column, width - 1)
-        at = {
-            **slice_settings.plane.at,
-            **dict(zip(slice_settings.plane.shown, (row, column), strict=True)),
-        }
         place = tuple(
-            slice(None)
-            if axis == slice_settings.along
-            else slice(start := at.get(axis, 0), start + 1)
-            for axis in stack.axes
-            if axis != COLOUR
+            slice(None) if axis == slice_settings.along else slice(start, start + 1)
+            for axis, start in slice_settings.plane.voxel(stack, (row, column)).items()
         )
         lines = [
             line
             for line in self._lines(image, slice_settings, place)
             if np.isfinite(line.y).any() or len(line.dots[0])
         ]
-        where = f"At x {column}, y {row}"
+        where = "At " + ", ".join(wording.coordinates(stack, slice_settings.plane, (row, column)))
         if stack.axes[-1] == COLOUR and image.shape[-1] > 1:
             where += ", the mean of the colours"
         self.where.set_text(where)
@@ -94,7 +96,7 @@ class SpectrumPanel(QWidget):
         """Yield the lines of the truth, the result and the input at the index `place`."""
         controller, stack = self._controller, image.picture
         length = image.shape[stack.axes.index(slice_settings.along)]
-        x, nothing = np.arange(1.0, length + 1), np.zeros(0)
+        no_dots = np.zeros(0), np.zeros(0)
 
         def values_along_axis(read: Callable[[Any], Pixels]) -> Numbers:
             """Return the value in each slice, as a mean of the colours, with NaN where unknown."""
@@ -107,9 +109,8 @@ class SpectrumPanel(QWidget):
             return values.mean(axis=1)
 
         if image.experiment:
-            yield Line(
-                "Truth", _TRUTH, x, values_along_axis(stack.pixels.__getitem__), (nothing, nothing)
-            )
+            truth = values_along_axis(stack.pixels.__getitem__)
+            yield Line("Truth", _TRUTH, *_points(truth), no_dots)
         given = values_along_axis(image.input.__getitem__)
         if image.missing is not None:
             given[
@@ -117,8 +118,25 @@ class SpectrumPanel(QWidget):
             ] = np.nan
         frame, run = controller.live_frame, controller.run
         if read := frame.pixels.__getitem__ if frame else run.pixels if run else None:
-            yield Line("Result", _RESULT, x, values_along_axis(read), (nothing, nothing))
+            yield Line("Result", _RESULT, *_points(values_along_axis(read)), no_dots)
+        x, given = _points(given)
         # A value between two gaps would draw no line.
         known = np.isfinite(np.pad(given, 1, constant_values=np.nan))
         alone = known[1:-1] & ~known[:-2] & ~known[2:]
         yield Line("Input", _INPUT, x, given, (x[alone], given[alone]))
+
+
+def _points(values: Numbers) -> tuple[Numbers, Numbers]:
+    """Return the slices' numbers, from 1, and their values, to plot as x and y.
+
+    Of more than a screen can show, each short run of slices keeps its least and greatest value,
+    so that no spike is lost. A run with no known value leaves a gap.
+    """
+    places = np.arange(len(values))
+    if len(values) > _MOST_POINTS:
+        size = math.ceil(2 * len(values) / _MOST_POINTS)
+        runs = np.pad(values, (0, -len(values) % size), constant_values=np.nan).reshape(-1, size)
+        least = np.where(np.isnan(runs), np.inf, runs).argmin(axis=1)
+        greatest = np.where(np.isnan(runs), -np.inf, runs).argmax(axis=1)
+        places = np.unique(places[::size] + np.stack([least, greatest]))
+    return places.astype(np.float64) + 1, values[places]

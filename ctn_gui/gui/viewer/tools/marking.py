@@ -12,7 +12,13 @@ from ctn_gui.core.data.pixels import Missing, peak
 from ctn_gui.core.geometry.box import WHOLE, Box
 from ctn_gui.core.options import Option, Options, option
 from ctn_gui.document.edits.masks import add_to_mask, mark_similar, paint_mask
-from ctn_gui.document.edits.strokes import Point, SelectiveStroke, Stroke, brush_centre
+from ctn_gui.document.edits.strokes import (
+    Point,
+    SelectiveStroke,
+    Stroke,
+    brush_centre,
+    brush_extent,
+)
 from ctn_gui.document.model.document import Image
 from ctn_gui.gui.viewer.pointer import PointerState
 from ctn_gui.gui.viewer.tools.base import Gesture, Tool
@@ -63,8 +69,11 @@ class Brush(Tool):
     def outline(self, path: list[Point], pointer: Point | None) -> QPainterPath:
         """Return the brush's circle at the pointer."""
         shape, size = QPainterPath(), int(self.settings["size"])
-        if pointer:
-            shape.addEllipse(QPointF(*brush_centre(pointer, size)), size / 2, size / 2)
+        if pointer and (image := self.controller.image):
+            pixel_size = self.controller.slicer_for(image).geometry.pixel_size
+            columns, rows = brush_extent(size, pixel_size)
+            centre = QPointF(*brush_centre(pointer, size, pixel_size))
+            shape.addEllipse(centre, columns / 2, rows / 2)
         return shape
 
 

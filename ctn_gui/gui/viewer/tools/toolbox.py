@@ -120,7 +120,8 @@ class Toolbox(QObject):
             builds = stroke.marks == "missing" and not stroke.erase
             stroke.on_result |= (on_result or self.repairing) and builds
             if image.picture.is_stack:
-                stroke.planes = self._controller.slicer_for(image).planes
+                slicer = self._controller.slicer_for(image)
+                stroke.planes, stroke.pixel_size = slicer.planes, slicer.geometry.pixel_size
                 stroke.through = self.through
                 self._controller.slices.pause()
             self._gesture = Gesture(stroke, [start], pointer_state)
