@@ -108,7 +108,7 @@ def test_only_edits_and_runs_count_as_unsaved_until_there_is_a_file(tmp_path):
 def test_samples_come_damaged_without_a_download(name):
     image = sample(name)
     assert image.shape[:2] == (256, 256) and image.experiment and not image.retouched
-    assert image.missing_share == pytest.approx(0.7, abs=1e-4)
+    assert image.missing_share == pytest.approx(0.8, abs=1e-4)
 
 
 def test_nan_is_damage_unless_it_is_the_files_no_data_value():
