@@ -29,7 +29,10 @@ _HEADING_LENGTH = 48  # an end points the way that so many of its last pixels do
 _STRETCH, _OFFSET_STEP = 6, 0.5
 # What a step sideways and the largest offset cost, as shares of the edge's contrast.
 _STEP_COST, _OFFSET_COST = 0.4, 0.15
+_STRAIGHT_STIFFNESS = 5.0  # a step costs so many times as much for a line that was drawn straight
 _FAINTEST_EDGE = 0.004
+# Slopes show an edge if their mean along a curve is this many standard errors from 0.
+_SIGNIFICANT = 4.0
 _WING = 24  # pixels beyond each rim that tell how the edge bends
 
 
@@ -120,26 +123,30 @@ def runs_of(marked: Mask) -> list[slice]:
 
 
 def fitted_curves(
-    lines: Sequence[GuideLine], picture: Floats, hole: Mask, unknown: Mask, reach: float
+    lines: Sequence[GuideLine], picture: Floats, depth: Floats, unknown: Mask, reach: float
 ) -> list[Curve]:
-    """Return the curves of the lines that meet a hole, each moved onto the edge that it follows.
+    """Return the curves of the lines in or beside a hole, each moved onto the edge that it follows.
 
-    `picture` is H × W × C, and `unknown` marks the H × W pixels that say nothing about an edge. A
-    line moves by at most `reach` pixels. Its ends go on straight, to find more of the edge to copy.
+    `picture` is H × W × C. Of the H × W arrays, `depth` is 0 outside the hole, and `unknown` pixels
+    say nothing about an edge. An edge is sought within `reach` pixels. A line's ends go on
+    straight, to find more of the edge to copy.
     """
+    hole = depth > 0
     drawn = [curve for line in lines for curve in _smooth_parts(line, hole.shape)]
-    near = ndimage.maximum_filter(hole, 2 * int(reach) + 1) if drawn else hole
+    near = ndimage.maximum_filter(hole, 2 * int(max(reach, depth.max())) + 1) if drawn else hole
     curves = []
     for curve in drawn:
         if not lookup(near, curve.points, False).any():
             continue
         others = [each.points for each in drawn if each is not curve]
+        is_straight = np.ptp(curve.points @ curve.normals[0]) < 1
+        stiffness = _STRAIGHT_STIFFNESS if is_straight else 1.0
         curve = _extended(curve, hole, others, 4 * reach, _WING + 2 * reach)
         curve = _tilted(curve, picture, unknown, reach)
-        curve = _evened(_snapped(curve, picture, unknown, reach), hole, 0.6 * reach)
+        curve = _evened(_snapped(curve, picture, unknown, reach, stiffness), hole, 0.6 * reach)
         # The direction is better known now, so the ends can go further.
         curve = _extended(curve, hole, others, 0, max(hole.shape))
-        curves.append(_snapped(curve, picture, unknown, reach / 2))
+        curves.append(_snapped(curve, picture, unknown, reach / 2, stiffness))
     return curves
 
 
@@ -199,6 +206,12 @@ def _slopes_across(
     return offsets[2:-2], (strip[:, 4:] - strip[:, :-4]) * seen[..., None], seen.mean(1) > 0.7
 
 
+def _is_edge(along: Floats, around: Floats) -> bool:
+    """Tell whether any of the S × … slopes along a curve agree more than grain or waves would."""
+    noise = 1.48 * np.median(abs(around)) / np.sqrt(len(along))
+    return bool(abs(along.mean(0)).max() > _SIGNIFICANT * noise)
+
+
 def _tilted(curve: Curve, picture: Floats, unknown: Mask, reach: float) -> Curve:
     """Return a curve that is sheared until the edges beside it line up across the hole.
 
@@ -210,18 +223,21 @@ def _tilted(curve: Curve, picture: Floats, unknown: Mask, reach: float) -> Curve
         return curve
     middle, half = (numbers[0] + numbers[-1]) / 2, np.ptp(numbers) / 2
     # Tilts count the steps by which the ends move, and the gentlest come first to win a tie.
-    most = len(offsets) // 4
+    most = round(reach / _OFFSET_STEP)
     tilts = np.array(sorted(range(-most, most + 1), key=abs))
     moves = np.rint(tilts[:, None] * (numbers - middle) / half).astype(int)
     columns = moves[..., None] + np.arange(most, len(offsets) - most)
-    sharpness = (slopes[numbers[:, None], columns].mean(1) ** 2).sum((1, 2))
+    sheared = slopes[numbers[:, None], columns]
+    sharpness = (sheared.mean(1) ** 2).sum((1, 2))
     merits = (sharpness + _FAINTEST_EDGE**2) * (1 - _OFFSET_COST * (tilts / most) ** 2)
+    if not _is_edge(sheared[merits.argmax()], slopes[known]):
+        return curve
     along = np.arange(len(curve))
     shares = (along / _STRETCH - 0.5 - middle) / half
     return Curve.through(curve.at(along, _OFFSET_STEP * tilts[merits.argmax()] * shares))
 
 
-def _snapped(curve: Curve, picture: Floats, unknown: Mask, reach: float) -> Curve:
+def _snapped(curve: Curve, picture: Floats, unknown: Mask, reach: float, stiffness: float) -> Curve:
     """Return a curve that is moved sideways onto the strongest edge within `reach` pixels.
 
     The edge must change colour the same way all along, so the curve cannot follow a rail's top on
@@ -236,8 +252,10 @@ def _snapped(curve: Curve, picture: Floats, unknown: Mask, reach: float) -> Curv
     # One very strong stretch, such as a post that crosses the line, must not decide alone.
     gains = (slopes / contrast).clip(-1.5, 1.5)
     straying = _OFFSET_COST * (offsets / reach) ** 2 * known[:, None]
-    steps = [_STEP_COST * (offsets[:, None] - offsets) ** 2] * (len(known) - 1)
+    steps = [stiffness * _STEP_COST * (offsets[:, None] - offsets) ** 2] * (len(known) - 1)
     _, path = min(cheapest_chain(straying - sign * gains, steps) for sign in (1, -1))
+    if not _is_edge(slopes[np.arange(len(path)), path][known], slopes[known]):
+        return curve
     middles = _STRETCH * (np.flatnonzero(known) + 0.5)
     along = np.arange(len(curve))
     moved = curve.at(along, np.interp(along, middles, offsets[path][known]))

@@ -63,7 +63,7 @@ def propagate(
     barred: Mask,
     chance: np.random.Generator | None,
 ) -> Structure | None:
-    """Continue a picture into a hole along guide lines. Return None if no line meets the hole.
+    """Continue a picture into a hole along guide lines. Return None if no line is near the hole.
 
     `picture` is H × W × C, of about 0..1. The others are H × W: `depth` is 0 outside the hole,
     `unknown` pixels match anything, and `barred` ones are not copied. With `chance`, other patches
@@ -73,7 +73,7 @@ def propagate(
     band, reach = (
         min(max(int(share * depth.max()), least), most) for share, least, most in (_BAND, _REACH)
     )
-    curves = fitted_curves(lines, picture, hole, unknown, reach)
+    curves = fitted_curves(lines, picture, depth, unknown, reach)
     if not curves:
         return None
     alongs, distances = zip(*(curve.coordinates(hole.shape) for curve in curves), strict=True)

@@ -73,9 +73,7 @@ def test_a_line_that_cannot_be_used_says_so_or_changes_nothing():
     truth = scene(ROWS > 56)
     assert "nothing to continue" in restored(truth, [(56, 66), (56, 78)]).notices[0]
     assert "not used" in restored(truth, [(56, 0), (56, 140)], algorithm="biharmonic").notices[0]
-    np.testing.assert_array_equal(
-        restored(truth, [(3, 0), (3, 140)]).pixels, restored(truth).pixels
-    )
+    np.testing.assert_array_equal(restored(truth, [(0, 0), (0, 9)]).pixels, restored(truth).pixels)
 
 
 @pytest.mark.parametrize(
