@@ -19,6 +19,7 @@ from support.live_window import add_flags, opened_window, wait_until, wall_and_c
 from ctn_gui.core.damage.recipes import MaskRecipe
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.task import Method
+from ctn_gui.document.edits.masks import generate_mask
 from ctn_gui.document.model.document import Document, Image
 from ctn_gui.document.samples.catalogue import sample
 from ctn_gui.document.session import Session
@@ -122,14 +123,40 @@ def measure_brush(app: Workbench, repeats: int) -> None:
     )
 
 
+def measure_slice_steps(app: Workbench, repeats: int) -> None:
+    """Print the time of a step through noisy slices, with the truth, input and result plotted."""
+    controller, times = app.controller, {}
+    for length in (200, 20_000):
+        values = np.random.default_rng(0).normal(100, 20, (16, 16, length)).astype(np.float32)
+        image = Image.opened("noise", Data(values, axes=("rows", "columns", "time")))
+        image = generate_mask(image.edited(experiment=True), MaskRecipe(rate=0.1))
+        document = Document(images=(image,), stack_method=Method("smoothing"))
+        controller.open_session(Session(document, scratch=True))
+        controller.start_run()
+        wait_until(lambda: not controller.runner.running)
+
+        def step() -> None:
+            """Go to the next slice, and repaint."""
+            controller.slices.step(1)
+            QApplication.processEvents()
+            QApplication.processEvents()
+
+        times[length] = np.median([wall_and_cpu_seconds(step)[1] for _ in range(repeats + 2)])
+    print(
+        f"\na step through 20,000 slices: {1000 * times[20_000]:.0f} ms of processor time, which is"
+        f" {times[20_000] / times[200]:.1f} times that through 200"
+    )
+
+
 def main() -> None:
-    """Open the window, and measure the live runs and the brush."""
+    """Open the window, and measure the live runs, the brush and the steps through slices."""
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add_flags(parser)
     arguments = parser.parse_args()
     with opened_window(arguments.shared_core) as app:
         measure_live_runs(app, arguments.steps, arguments.repeats)
         measure_brush(app, arguments.repeats)
+        measure_slice_steps(app, arguments.repeats)
 
 
 if __name__ == "__main__":

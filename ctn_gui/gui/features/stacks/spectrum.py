@@ -9,7 +9,7 @@ from PySide6.QtCore import QSize
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
-from ctn_gui.core.data.data import BANDS, COLOUR, DEPTH, TIME
+from ctn_gui.core.data.data import BANDS, COLOUR, SPATIAL, TIME
 from ctn_gui.core.data.pixels import Pixels, find_voids, mask_with_non_finite
 from ctn_gui.core.palette import GREY, Ink
 from ctn_gui.document.model.document import Image
@@ -19,10 +19,11 @@ from ctn_gui.gui.model.controller import Controller
 from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.chart import ChartView
 from ctn_gui.gui.widgets.controls import LiveLabel
+from ctn_gui.io.formats.nifti import axis_directions
 from ctn_gui.report.chart_data import Chart, Line, Numbers
 
 _TRUTH, _INPUT, _RESULT = GREY, Ink(1), Ink(0)
-_TITLES = {BANDS: "Spectrum", TIME: "Time course", DEPTH: "Depth profile"}
+_TITLES = {BANDS: "Spectrum", TIME: "Time course", **dict.fromkeys(SPATIAL, "Depth profile")}
 _MOST_POINTS = 1200  # of a line; two for each pixel of a wide plot
 
 
@@ -83,6 +84,8 @@ class SpectrumPanel(QWidget):
             where += ", the mean of the colours"
         self.where.set_text(where)
         x_label = wording.slice_noun(slice_settings.along).capitalize()
+        if sides := axis_directions(stack).get(slice_settings.along):
+            x_label = f"Slice, {' → '.join(sides)}"
         self.chart.draw(Chart(x_label=x_label, y_label="Value", lines=lines))
         self.chart.set_cursor_line(
             None
