@@ -12,6 +12,7 @@ if TYPE_CHECKING:
         find_dust,
         make_mask,
         restore,
+        restore_file,
         score,
         select_object,
     )
@@ -34,6 +35,7 @@ __all__ = [
     "read_mask",
     "read_stack",
     "restore",
+    "restore_file",
     "score",
     "select_object",
     "write_image",

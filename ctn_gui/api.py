@@ -6,7 +6,9 @@ type is uint8, uint16 or float. A tensor has any real type and two or more modes
 
 import numbers
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -18,6 +20,7 @@ from ctn_gui.core.adjust.grain import with_noisy_fills
 from ctn_gui.core.adjust.strength import COLOUR_STRENGTH, STRENGTH, blend
 from ctn_gui.core.cores import Cores
 from ctn_gui.core.damage.objects import SIZES, Point, Prompt, object_mask
+from ctn_gui.core.damage.ranged_mask import RangedMask
 from ctn_gui.core.damage.recipes import Damage, MaskRecipe, NoiseRecipe
 from ctn_gui.core.damage.selection import DustSearch
 from ctn_gui.core.data.data import Data
@@ -27,14 +30,19 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.core.geometry.box import whole
 from ctn_gui.core.options import Option, Value
 from ctn_gui.core.records import Result, StopReason, Watcher
-from ctn_gui.core.task import Method, Task, default_algorithm
+from ctn_gui.core.task import SIGMA, Method, Task, default_algorithm
 from ctn_gui.core.texture_sources import TextureSources, guide_lines
 from ctn_gui.detectors import noise as noise_meter
 from ctn_gui.detectors import object_model, objects
 from ctn_gui.engine import compress
+from ctn_gui.engine.batch import files, planning
 from ctn_gui.engine.run import rank_search
 from ctn_gui.engine.run.driver import run, solver_for
 from ctn_gui.io.display import DisplayTransform
+from ctn_gui.io.formats.stack_layout import parse_axes
+from ctn_gui.io.masks.files import read_mask
+from ctn_gui.io.reading import ReadOptions
+from ctn_gui.io.save_options import SaveOptions
 from ctn_gui.tensor import devices
 
 _NAME = "the image"
@@ -123,6 +131,92 @@ def restore(
     output = given.copy()
     np.copyto(np.atleast_3d(output)[..., : pixels.shape[2]], restored, where=changed)
     return output
+
+
+def restore_file(
+    source: str | Path,
+    target: str | Path,
+    missing: ArrayLike | str | Path | Mapping[range, ArrayLike | str | Path] | None = None,
+    *,
+    sigma: float | Literal["auto"] = 0.0,
+    strength: float = 1.0,
+    colour_strength: float | Literal["auto"] = "auto",
+    axes: str | Sequence[str] | None = None,
+    quality: int | Literal["auto"] = "auto",
+    no_location: bool = False,
+    overwrite: bool = False,
+    start_afresh: bool = False,
+    algorithm: str | None = None,
+    watcher: Watcher | None = None,
+    **options: Value,
+) -> list[str]:
+    """Restore a file of any length into another, as `ctn restore` does.
+
+    A large video, TIFF stack, .npy file or NIfTI volume is read, restored and written part by part.
+    The target appears only when it is whole. After a stop or a crash, the same call resumes a
+    large volume.
+
+    Parameters
+    ----------
+    source, target : str or Path
+        The file to restore, and the file to write in the format that its suffix names.
+    missing : array, path, "auto" or dict, optional
+        A mask as for `restore`, or a mask file of any size. A dict has such a mask, of one picture,
+        for each `range` of frames or slices.
+    sigma, strength, colour_strength, algorithm, **options
+        As for `restore`.
+    axes : str or sequence of str, optional
+        As for `read_stack`.
+    quality, no_location, overwrite
+        As for `write_stack`.
+    start_afresh : bool
+        Whether to delete the parts that an unfinished run has left, and not resume.
+    watcher : Watcher, optional
+        Follows the progress, and can stop the run.
+
+    Returns
+    -------
+    notices : list of str
+        Sentences for the user, such as what the target's format has lost.
+
+    Raises
+    ------
+    InputError
+        If a file or an option is wrong, there is nothing to restore, or the run is stopped. Also if
+        an unfinished run for this target had another input or other settings.
+
+    Examples
+    --------
+    >>> restore_file("film.mp4", "clean.mp4", {range(120, 480): "caption.png"})  # doctest: +SKIP
+    """
+    SIGMA.check(sigma)
+    STRENGTH.check(strength)
+    COLOUR_STRENGTH.check(colour_strength)
+    searched = isinstance(missing, str) and missing == "auto"
+    mask = missing if isinstance(missing, str | Path) and not searched else None
+    if not Path(source).is_file() or Path(target).is_dir() or not Path(target).suffix:
+        raise InputError(f"The source {source} must be a file, and the target {target} name one.")
+    settings = files.Settings(
+        method=Method(algorithm or default_algorithm(for_stacks=False), options),
+        stack_method=Method(algorithm or default_algorithm(for_stacks=True), options),
+        sigma=sigma,
+        strength=strength,
+        colour_strength=colour_strength,
+        dust=DustSearch() if searched else None,
+        marks=None if searched else partial(_as_file_mask, missing),
+        reading=ReadOptions(axes=parse_axes(axes) if axes else None),
+        saving=SaveOptions(quality=quality, no_location=no_location),
+        existing="overwrite" if overwrite else "refuse",
+        start_afresh=start_afresh,
+    )
+    notices: list[str] = []
+    repairs = planning.plan([source], target, mask)
+    verdicts = list(files.run(repairs, settings, watcher, lambda _, text: notices.append(text)))
+    if not verdicts:
+        raise InputError(f"The run was stopped, so {target} has not been written.")
+    if verdicts[0].status is files.Status.FAILED:
+        raise InputError(verdicts[0].message)
+    return notices
 
 
 def experiment(
@@ -591,6 +685,19 @@ def _as_corners(box: ArrayLike | None, shape: tuple[int, ...]) -> tuple[Point, P
         if first[0] < last[0] and first[1] < last[1]:
             return first, last
     raise InputError("A box is (top, left, bottom, right), in that order.")
+
+
+def _as_file_mask(missing: Any, data: Data) -> Missing | RangedMask | None:
+    """Convert a user's array or mask file, or a dict of them by their ranges of frames."""
+    if isinstance(missing, str | Path):
+        return read_mask(missing, data)
+    if not isinstance(missing, Mapping):
+        return _as_mask(missing, data)
+    masks = [(frames, _as_file_mask(each, data)) for frames, each in missing.items()]
+    pairs = [(a, b) for a, b in masks if isinstance(a, range) and isinstance(b, np.ndarray)]
+    if len(pairs) < len(masks):
+        raise InputError("A dict of masks must have an array or a mask file for each range.")
+    return RangedMask.of(data, pairs)
 
 
 def _as_mask(missing: ArrayLike | None, picture: Data) -> Missing | None:

@@ -7,10 +7,12 @@ examples:
   ctn restore night.jpg -o clean.png --sigma auto
   ctn restore scans/ -o repaired/ --mask masks/ --skip-existing
   ctn restore clip.mp4 -o clean.mp4 --mask logo.png
+  ctn restore film.mkv -o clean.mkv --mask caption.png --mask-frames 120-480
   ctn restore cube.mat -o filled.mat --array X
 """
 
 import argparse
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -33,7 +35,7 @@ from ctn_gui.engine.batch import files, planning
 from ctn_gui.engine.batch.files import Status
 from ctn_gui.engine.batch.planning import FileRepair
 from ctn_gui.io.registry import WRITABLE_FORMATS
-from ctn_gui.tensor.cluster import joined
+from ctn_gui.tensor.cluster import Cluster, joined
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,6 +62,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("--skip-existing", "skip", "Leave out pictures whose result exists, to resume."),
     ):
         existing.add_argument(flag, dest="existing", action="store_const", const=choice, help=text)
+    files.add_argument(
+        "--start-afresh",
+        action="store_true",
+        help="Delete the parts that an unfinished run on a large volume has left, and not resume.",
+    )
     add_reading_flags(files)
     add_save_options(files)
     add_switches(files, "--recursive", "--resize", "--quiet")
@@ -69,6 +76,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--mask",
         help="A picture or stack in which white is missing, a folder of them matched by name, or"
         " auto to find dust and scratches.",
+    )
+    damage.add_argument(
+        "--mask-frames",
+        metavar="A-B,C-D",
+        type=_frame_ranges,
+        default=(),
+        help="The frames or slices that a mask picture holds for, counting from 1. Default: all.",
     )
     add_mask_array(damage)
     for name, option in DustSearch.options().items():
@@ -99,7 +113,7 @@ def run(arguments: argparse.Namespace) -> int:
     """Repair each input file and save the result.
 
     Return 1 if any file failed, else 0. Under torchrun, the processes divide the files among
-    themselves.
+    themselves, and the parts of each large volume.
     """
     mask, dust = arguments.mask, None
     if mask == "auto":
@@ -107,6 +121,8 @@ def run(arguments: argparse.Namespace) -> int:
         mask, dust = None, DustSearch.from_values(chosen)
     if arguments.invert_mask and mask is None:
         raise InputError("--invert-mask needs a --mask file.")
+    if arguments.mask_frames and mask is None:
+        raise InputError("--mask-frames needs a --mask file.")
     repairs = _plan_repairs(arguments, mask)
     method, stack_method = _picture_and_stack_methods(arguments, repairs)
     settings = files.Settings(
@@ -117,6 +133,7 @@ def run(arguments: argparse.Namespace) -> int:
         dust=dust,
         guides=guide_lines(arguments.guide),
         invert_mask=arguments.invert_mask,
+        mask_frames=arguments.mask_frames,
         transparent_is_missing=arguments.transparent_is_missing,
         resize=arguments.resize,
         reading=reading_from(arguments),
@@ -125,13 +142,21 @@ def run(arguments: argparse.Namespace) -> int:
         colour_strength=arguments.colour_strength,
         saving=save_options(arguments),
         existing=arguments.existing or "refuse",
+        start_afresh=arguments.start_afresh,
     )
     _check_overwriting(repairs, settings)
     # Joining waits for all processes, so that none plans while another already writes.
     with joined() as cluster:
-        share = repairs[cluster.rank :: cluster.size]
+        shared = [
+            each for each in repairs if cluster.size > 1 and files.can_be_shared(each, settings)
+        ]
+        own = [each for each in repairs if each not in shared][cluster.rank :: cluster.size]
         try:
-            tally = _run_repairs(share, settings, quiet=arguments.quiet, bar=cluster.rank == 0)
+            tally = _run_repairs(own, settings, quiet=arguments.quiet, bar=cluster.rank == 0)
+            if shared:
+                quiet = arguments.quiet or cluster.rank > 0
+                together = _run_repairs(shared, settings, quiet=quiet, bar=True, cluster=cluster)
+                tally += together if cluster.rank == 0 else Counter()
         except KeyboardInterrupt:
             if len(repairs) > 1 and cluster.rank == 0:
                 print_message(_resume_advice(repairs, settings))
@@ -156,6 +181,17 @@ def _guide_points(text: str) -> list[tuple[float, float]]:
         raise argparse.ArgumentTypeError(
             f"give a row and a column for each point, such as 120,40,118,300, not {text!r}"
         ) from None
+
+
+def _frame_ranges(text: str) -> tuple[range, ...]:
+    """Return the ranges, counted from 0, of a text such as "1-30,45" that counts from 1."""
+    ranges = []
+    for part in text.split(","):
+        found = re.fullmatch(r"\s*(\d{1,9})(?:-(\d{1,9}))?\s*", part)
+        if not found or not 1 <= int(found[1]) <= int(found[2] or found[1]):
+            raise argparse.ArgumentTypeError(f"{part!r} is not a frame or a range such as 120-480")
+        ranges.append(range(int(found[1]) - 1, int(found[2] or found[1])))
+    return tuple(ranges)
 
 
 def _plan_repairs(arguments: argparse.Namespace, mask: str | None) -> list[FileRepair]:
@@ -229,14 +265,23 @@ def _resume_advice(repairs: Sequence[FileRepair], settings: files.Settings) -> s
 
 
 def _run_repairs(
-    repairs: Sequence[FileRepair], settings: files.Settings, *, quiet: bool, bar: bool
+    repairs: Sequence[FileRepair],
+    settings: files.Settings,
+    *,
+    quiet: bool,
+    bar: bool,
+    cluster: Cluster | None = None,
 ) -> Counter[Status]:
     """Run the repairs, print a line for each, and return how many ended with each status."""
     tally: Counter[Status] = Counter()
     notices = Notices()
     with ProgressBar(visible=bar and not quiet) as progress:
         for verdict in files.run(
-            repairs, settings, progress, lambda repair, text: notices.add(repair.source, text)
+            repairs,
+            settings,
+            progress,
+            lambda repair, text: notices.add(repair.source, text),
+            cluster,
         ):
             repair = verdict.repair
             tally[verdict.status] += 1

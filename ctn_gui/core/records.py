@@ -1,7 +1,8 @@
 """What the engine gives back: live frames, and a result for each picture."""
 
 import enum
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -117,6 +118,8 @@ class Result:
     internals: Cores | None = None
     parts: tuple[Cores, ...] = ()  # the picture's other tiles, if the watcher wanted them
     borrowed: TextureOrigins | None = None  # where holes got their texture
+    # The share of each method that a blending method chose, by name. Projects do not keep it.
+    blend: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def kept_step(self) -> float:

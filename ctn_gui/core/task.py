@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
+from ctn_gui.core.damage.noise_model import NoiseModel
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.pixels import Missing, Pixels, mask_union, mask_with_non_finite, shared_axes
 from ctn_gui.core.options import AUTO, Option, Value
@@ -26,6 +27,17 @@ def default_algorithm(*, for_stacks: bool) -> str:
     return "auto" if for_stacks else "tiled"
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Measurements:
+    """What was measured on a sample of a large stack, so that all its parts are treated alike."""
+
+    levels: tuple[float, float]  # black and white
+    low: float  # what solvers see as 0
+    span: float  # and as 1 more
+    sigma: float = 0.0
+    noise: NoiseModel | None = None  # if set, `low` and `span` are in its stabilised values
+
+
 @dataclass(frozen=True, eq=False)
 class Task:
     """One damaged picture or stack to restore. The engine never writes to its arrays.
@@ -41,6 +53,7 @@ class Task:
     decompose: bool = False  # what is wanted is one set of cores for the whole, not a repair
     searched: bool = False  # `missing` comes from the dust finder, which may have found nothing
     sources: TextureSources = field(default_factory=TextureSources)
+    measured: Measurements | None = None  # for a part of a stack, in place of its own
 
     @property
     def is_for_show(self) -> bool:

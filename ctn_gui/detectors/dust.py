@@ -30,12 +30,16 @@ _SURE, _USUAL_SHARE = 4, 1e-3
 _EVIDENCE = -1, 0.75  # the most that it takes from a logit, and adds
 
 
-def find_dust(picture: Data, search: DustSearch, device: str = "auto") -> Missing:
+def find_dust(
+    picture: Data, search: DustSearch, device: str = "auto", watcher: Watcher | None = None
+) -> Missing:
     """Return a mask of the damage. In a stack, each slice is searched on its own."""
     if picture.is_stack:
-        found = [find_dust(plane.picture(picture), search, device) for plane in planes(picture)]
+        found = [
+            find_dust(plane.picture(picture), search, device, watcher) for plane in planes(picture)
+        ]
         return np.dstack(found).reshape(pixel_mask_shape(picture))
-    return dust_map(picture, search.reduction, device=device).marks(search)
+    return dust_map(picture, search.reduction, watcher, device).marks(search)
 
 
 @devices.computing()

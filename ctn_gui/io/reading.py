@@ -91,6 +91,18 @@ class Reader(ABC):
         Raise an InputError if the file is damaged there, or if the box has too many values.
         """
 
+    def read_as_stored(self, box: Box) -> Data:
+        """Read a box as `read` does, but without notices, and with its memory in the file's order.
+
+        This is several times faster for values that are only to be copied, or picked from.
+        """
+        return self.read(box)
+
+    @property
+    def stored_axes(self) -> tuple[str, ...]:
+        """Return the header's axes as the file lays them out, from the slowest to the fastest."""
+        return self.header.axes
+
 
 def read(path: str | Path, options: ReadOptions = DEFAULT_READ_OPTIONS) -> Data:
     """Read all of a file or a folder of frames. A picture is a stack with no further axes."""
@@ -103,8 +115,7 @@ def open_file(path: str | Path, options: ReadOptions = DEFAULT_READ_OPTIONS) -> 
     """Open a file or a folder of frames, and yield a reader of its header and its boxes.
 
     A .npy file, a TIFF stack, a NIfTI volume and a video may have any size, as their values are
-    decoded only when a box is read. Other files are decoded whole at once. A video and a .nii.gz
-    are decoded from their start again when a box lies before the last one that was read.
+    decoded only when a box is read. Other files are decoded whole at once.
     """
     path = Path(path)
     if options.axes:
@@ -115,6 +126,13 @@ def open_file(path: str | Path, options: ReadOptions = DEFAULT_READ_OPTIONS) -> 
             if isinstance(reader, _StackReader) and options.frame is not None:
                 reader = _PictureReader(reader.read_frame(options.frame))
         yield reader
+
+
+def can_read_in_parts(path: Path, options: ReadOptions = DEFAULT_READ_OPTIONS) -> bool:
+    """Return whether a file has a format whose boxes can be read without decoding all of it."""
+    with suppress(Exception), path.open("rb") as file:
+        return options.frame is None and identify(file).stream_stack is not None
+    return False
 
 
 def map_array(path: Path) -> Pixels:
@@ -246,22 +264,42 @@ class _StackReader(Reader):
 
     @property
     def header(self) -> Header:
-        """Return the header. A video's has the interlacing and side data of the frames read."""
-        if self._stored.keeps_file and self._stored.encoded is None and self._file:
-            with _explain_errors(self._path):
-                position = self._file.tell()  # where a decoder may be reading
-                self._file.seek(0)
-                self._stored.encoded = self._file.read()
-                self._file.seek(position)
-        return self._describe()
+        """Return the header.
+
+        A video's has the interlacing and side data of the frames read, and its file's path.
+        """
+        stack = self._describe().template
+        if self._stored.keeps_file:
+            path = {stack_layout.FILE_PATH: self._path.absolute()}
+            stack = replace(stack, origin={**stack.origin, **path})
+        return Header(stack)
+
+    @property
+    def stored_axes(self) -> tuple[str, ...]:
+        values, axes = self._stored.values, self._layout.axes
+        order = stack_layout.file_axes(self._layout.template)
+        if isinstance(values, RawArray) and values.order == "F":
+            order = order[::-1]
+        return (*order, *(axis for axis in axes if axis not in order))
 
     def read(self, box: Box = ()) -> Data:
         """Read a box of the stack, with a notice of any NaN and infinite values in it."""
         box = self._layout.resolve(box)
         with _explain_errors(self._path):
             pixels, alpha = self._read_values(box)
-            stack = self.header.with_values(box, pixels, alpha)
+            stack = self._describe().with_values(box, pixels, alpha)
+            if self._stored.keeps_file and self._file and pixels.shape == self._layout.shape:
+                position = self._file.tell()  # where a decoder may be reading
+                self._file.seek(0)
+                stack = replace(stack, encoded=self._file.read())
+                self._file.seek(position)
             return replace(stack, notices=(*stack.notices, *non_finite_notices(stack)))
+
+    def read_as_stored(self, box: Box) -> Data:
+        box = self._layout.resolve(box)
+        with _explain_errors(self._path):
+            pixels, alpha = self._read_values(box, contiguous=False)
+            return self._describe().with_values(box, pixels, alpha)
 
     def read_frame(self, frame: int) -> Data:
         """Read the slice with this index as a picture. The last further axis changes fastest."""
@@ -294,7 +332,7 @@ class _StackReader(Reader):
         notice = f"The file names no axes, so its {shape} are taken as {axes}."
         return Header(replace(stack, notices=(*stack.notices, notice)))
 
-    def _read_values(self, box: Box) -> tuple[Pixels, Pixels | None]:
+    def _read_values(self, box: Box, contiguous: bool = True) -> tuple[Pixels, Pixels | None]:
         """Read the pixels and the alpha of a resolved box, unless it is over the size limit."""
         stored, layout = self._stored, self._layout
         order = stack_layout.file_axes(layout.template)
@@ -305,7 +343,7 @@ class _StackReader(Reader):
             values = values.copy()  # so that a change to this box does not reach a later one
         if stored.no_data is not None:
             stored.no_data = exact_no_data(stored.no_data, values)
-        return stack_layout.from_file_order(values, layout.template)
+        return stack_layout.from_file_order(values, layout.template, contiguous=contiguous)
 
 
 def _open(path: Path, options: ReadOptions, resources: ExitStack) -> Reader:

@@ -8,13 +8,13 @@ from typing import BinaryIO
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.pixels import PICTURE_TYPES
 from ctn_gui.core.errors import InputError
-from ctn_gui.io.formats import arrays, folder, nifti, video
+from ctn_gui.io.formats import arrays, folder, nifti, seekable_gzip, video
 from ctn_gui.io.formats.errors import UnreadableFileError
 from ctn_gui.io.formats.interface import Format
 from ctn_gui.io.formats.matlab import matlab_files
 from ctn_gui.io.formats.pictures import animation, gif, heif, jpeg, pillow, png, raw
 from ctn_gui.io.formats.samples import exact_suffix
-from ctn_gui.io.formats.stack_layout import source_format
+from ctn_gui.io.formats.stack_layout import frame_axes, source_format
 from ctn_gui.io.formats.tiff import tiff_pages, tiff_picture, tiff_stack
 
 _HEAD_BYTES = nifti.HEADER_BYTES  # NIfTI's signature lies furthest into its file
@@ -33,6 +33,7 @@ def _video_format(name: str, suffixes: tuple[str, ...], muxer: str) -> Format:
         lambda head: video.muxer_of(head) == muxer,
         open_stack=lambda file, _: video.open_stack(file),
         stream_stack=partial(video.stream_stack, muxer=muxer),
+        axes_written=frame_axes,
         longest_side=16_384,
         lossy=True,
         is_movie=True,
@@ -62,6 +63,7 @@ FORMATS = (
         encode_picture=tiff_picture.encode,
         open_stack=lambda file, _: tiff_stack.open_stack(file),
         stream_stack=tiff_stack.stream_stack,
+        axes_written=tiff_stack.axes_written,
         has_slices=tiff_stack.is_stack,
         has_volume_pages=tiff_pages.has_volume_pages,
         lost_to_picture=tiff_pages.lost_by_replacing,
@@ -151,6 +153,7 @@ FORMATS = (
         _starts_with(arrays.NPY_SIGNATURE),
         open_stack=lambda file, _: arrays.open_npy(file),
         stream_stack=arrays.stream_npy,
+        axes_written=arrays.array_axes,
     ),
     Format(
         arrays.NPZ,
@@ -173,9 +176,10 @@ FORMATS = (
     Format(
         nifti.NAME,
         (".nii.gz",),
-        _starts_with(nifti.GZIP_SIGNATURE),
+        _starts_with(seekable_gzip.SIGNATURE),
         open_stack=lambda file, _: nifti.open_gzipped(file),
         stream_stack=nifti.stream_gzipped,
+        axes_written=nifti.axes_written,
         spacing=True,
     ),
     Format(
@@ -184,6 +188,7 @@ FORMATS = (
         lambda head: nifti.version_of(head) is not None,
         open_stack=lambda file, _: nifti.open_plain(file),
         stream_stack=nifti.stream_plain,
+        axes_written=nifti.axes_written,
         spacing=True,
     ),
     _video_format(video.MP4, (".mp4", ".m4v"), "mp4"),

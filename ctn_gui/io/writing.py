@@ -1,7 +1,8 @@
 """Writing files. `write_parts` takes a header and boxes of values, and `write` takes the whole."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ctn_gui.core.data.data import Data
@@ -9,8 +10,8 @@ from ctn_gui.core.errors import InputError
 from ctn_gui.core.options import Value
 from ctn_gui.io import registry
 from ctn_gui.io.atomic import atomic_file, atomic_folder, check_target, remove_abandoned
-from ctn_gui.io.conversion import losses
-from ctn_gui.io.formats import folder
+from ctn_gui.io.conversion import losses, stacks
+from ctn_gui.io.formats import folder, video
 from ctn_gui.io.formats.header import Header, Part
 from ctn_gui.io.formats.interface import Format
 from ctn_gui.io.formats.stack_layout import source_format
@@ -41,14 +42,15 @@ def write_parts(
     An exception from `parts` leaves the path as it was, which is how a caller stops.
 
     A .npy or .nii file takes each part at once. A TIFF stack, a .nii.gz and a video hold a part
-    until all the slices before it have come. Other formats collect the whole array first, as do
-    all formats if the values must be converted or have a void mask.
+    until all the slices before it have come. Other formats collect the whole array first. So do
+    all formats for data with a void mask, and a video for values of more than 8 bits unless the
+    header's `origin` has their "levels".
     """
     path, chosen = Path(path), SaveOptions.from_values(options)
     target = _target_format(path, header.template)
     check_writable(path, header.template, overwrite=overwrite, **options)
     parts = checked = header.check_parts(parts)
-    try:
+    with _explain_refusals(path):
         if losses.needs_all_values(header.template, target):
             data = losses.convert(header.assemble(checked), target, chosen)
             if target is FOLDER:
@@ -57,10 +59,60 @@ def write_parts(
             header = Header.of(data)
             parts = [(header.resolve(()), data)]
         else:
-            header = Header(losses.convert(header.template, target, chosen))
+            stack = header.template
+            header = Header(losses.convert(stack, target, chosen))
+            parts = ((box, stacks.convert_part(part, stack, target)) for box, part in checked)
         with atomic_file(path, overwrite=overwrite) as file:
             target.write(header, parts, file, chosen.quality_for(target))
             next(checked, None)  # refuses a part that comes after the writer has all it needs
+
+
+def can_write_in_parts(path: Path, stack: Data) -> bool:
+    """Return whether `write_parts` saves a stack to this path without holding all of it."""
+    return _target_format(path, stack).can_stream(stack) and stack.void_mask is None
+
+
+def written_axes(path: Path, stack: Data) -> tuple[str, ...]:
+    """Return a stack's axes from the slowest to the fastest, as a file at this path gets them.
+
+    Parts that come in this order need not wait in memory.
+    """
+    target = _target_format(path, stack)
+    assert target.axes_written is not None
+    order = [axis for axis in target.axes_written(stack) if axis in stack.axes]
+    return (*(axis for axis in stack.axes if axis not in order), *order)
+
+
+def can_edit_frames(path: Path, stack: Data) -> bool:
+    """Return whether a stack has a video's own frames, and is saved as a video at this path."""
+    return bool(_target_format(path, stack).muxer and video.original_file(stack))
+
+
+def write_frame_edits(
+    path: Path,
+    header: Header,
+    edits: Iterable[video.FrameEdit | None],
+    *,
+    overwrite: bool = False,
+    **options: Value,
+) -> None:
+    """Save the video of a header, with an edit or None for each frame. See `can_edit_frames`.
+
+    It gives the same file as `write_parts`, but converts only the edited areas to RGB and back.
+    """
+    chosen, target = SaveOptions.from_values(options), _target_format(path, header.template)
+    assert target.muxer is not None
+    check_writable(path, header.template, overwrite=overwrite, **options)
+    stack = losses.convert(header.template, target, chosen)
+    with _explain_refusals(path), atomic_file(path, overwrite=overwrite) as file:
+        video.stream_edits(stack, edits, file, chosen.quality_for(target), target.muxer)
+
+
+@contextmanager
+def _explain_refusals(path: Path) -> Iterator[None]:
+    """Turn a ValueError in the block into an InputError that starts "Cannot write" and the path."""
+    try:
+        yield
     except InputError:
         raise
     except ValueError as error:  # such as sound that this container cannot hold

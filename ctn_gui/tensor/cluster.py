@@ -9,6 +9,8 @@ from datetime import timedelta
 import torch
 from torch import Tensor, distributed
 
+from ctn_gui.core.errors import InputError
+
 # One process may finish its share long before another.
 _PATIENCE = timedelta(days=20)
 
@@ -33,6 +35,17 @@ class Cluster:
     def total(self, counts: list[int]) -> list[int]:
         """Return the sum of each count over all the processes."""
         return self.summed(torch.tensor(counts)).tolist()
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Wait for all the processes at the block's end. If it fails in one, it fails in all."""
+        try:
+            yield
+        except Exception:
+            self.total([1])
+            raise
+        if self.total([0]) != [0]:
+            raise InputError("Another process has failed at its share.")
 
 
 def own_gpu() -> torch.device:

@@ -142,17 +142,19 @@ def test_a_crash_on_one_file_of_a_joint_run_spares_the_others(monkeypatch):
 
 @pytest.mark.parametrize(("joint", "most"), [(False, 1), (True, 2)])
 def test_only_the_pictures_in_hand_are_in_memory(monkeypatch, joint, most):
-    read, held, counts = reading.read, [], []
+    read, held, counts = reading._decode_picture, [], []
 
     def counting(*arguments):
         picture = read(*arguments)
+        if arguments[0].name.endswith("mask.png"):
+            return picture
         held.append(weakref.ref(picture.pixels))
         if sum(each() is not None for each in held) > most:
             gc.collect()
         counts.append(sum(each() is not None for each in held))
         return picture
 
-    monkeypatch.setattr(reading, "read", counting)
+    monkeypatch.setattr(reading, "_decode_picture", counting)
     monkeypatch.setattr(series, "JOINT_PIXELS", 2 * 12 * 12)
     make(*(f"in/{number}.png" for number in range(6)))
     outcomes = list(

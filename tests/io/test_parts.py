@@ -66,7 +66,13 @@ def test_boxes_in_any_order_are_those_of_the_whole(name):
         header = reader.header
         assert (header.shape, header.dtype) == (whole.pixels.shape, whole.pixels.dtype)
         assert (header.axes, header.template.spacing) == (whole.axes, whole.spacing)
-        assert header.template.origin == whole.origin and header.template.encoded == whole.encoded
+        origin = dict(header.template.origin)
+        held = (
+            origin.pop("file_path").read_bytes()
+            if name[-3:] in ("mp4", "mkv")
+            else header.template.encoded
+        )
+        assert origin == whole.origin and held == whole.encoded
         for box in tiles(header)[::-1]:
             assert_same_values(reader.read(box), part(whole, box)[1])
         assert_same_values(reader.read(), whole)

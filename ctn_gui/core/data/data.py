@@ -120,7 +120,7 @@ class Data:
 
     def levels(self, unseen: Missing | None = None) -> tuple[float, float]:
         """Return the values that stand for black and white, judged without the `unseen` ones."""
-        if limits := self.origin.get("levels"):  # those that an earlier project was made with
+        if limits := self.origin.get("levels"):  # of a large file, or of an earlier project
             return float(limits[0]), float(limits[1])
         if (bits := self.origin.get("count_bits")) and self.pixels.dtype.kind == "u":
             return 0.0, 2.0**bits - 1

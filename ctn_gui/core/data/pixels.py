@@ -13,7 +13,8 @@ Floats = NDArray[np.float32]
 Missing = NDArray[np.bool_]
 
 MAX_PIXELS = 200_000_000
-MAX_STACK_VALUES = 500_000_000
+MAX_STACK_VALUES = 500_000_000  # in memory at once
+MAX_FILE_VALUES, MAX_FILE_SLICES = 10**13, 1_000_000  # in a file that is restored part by part
 PICTURE_TYPES = (
     *("uint8", "uint16", "uint32", "uint64"),
     *("int8", "int16", "int32", "int64"),

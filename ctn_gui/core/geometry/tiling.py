@@ -7,13 +7,13 @@ it, which suits a method whose results differ from tile to tile.
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ctn_gui.core.data.data import BANDS, COLOUR, COLUMNS, ROWS
-from ctn_gui.core.data.pixels import Missing
+from ctn_gui.core.data.pixels import Floats, Missing
 from ctn_gui.core.geometry.box import (
     Box,
     bounding_box,
@@ -69,6 +69,26 @@ def fading_tiles(box: Box, sizes: Sequence[int], counts: Sequence[int]) -> list[
     each_axis = map(_even_spans, box, sizes, counts)
     pairs = (zip(*spans, strict=True) for spans in itertools.product(*each_axis))
     return [Tile(sides, sides, fade) for sides, fade in pairs]
+
+
+def ramp(length: int, fade: int) -> Floats:
+    """Return `length` weights that rise in a line over the first `fade`, and then stay at 1."""
+    return np.minimum(np.arange(1, length + 1, dtype=np.float32) / (fade + 1), 1)
+
+
+def slabs(shape: Sequence[int], order: Sequence[int], most_values: int) -> Iterator[Box]:
+    """Yield boxes of about `most_values` at most that tile an array, each an unbroken run of it.
+
+    `order` lists the axes that may be cut, from the slowest in the array's file to the fastest.
+    """
+    sizes = list(shape)
+    for axis in order:
+        sizes[axis] = min(shape[axis], max(1, most_values // (math.prod(sizes) // sizes[axis])))
+    box = list(whole(shape))
+    for corner in itertools.product(*(range(0, shape[axis], sizes[axis]) for axis in order)):
+        for axis, start in zip(order, corner, strict=True):
+            box[axis] = slice(start, min(shape[axis], start + sizes[axis]))
+        yield tuple(box)
 
 
 def stack_tiles(

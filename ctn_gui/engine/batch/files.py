@@ -6,17 +6,21 @@ thread, and `conclude` if no repair is left.
 
 import enum
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field
-from typing import Literal
+from functools import partial
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from ctn_gui.core.adjust.grain import with_noisy_fills
 from ctn_gui.core.adjust.strength import blend
+from ctn_gui.core.damage.ranged_mask import RangedMask
 from ctn_gui.core.damage.selection import DustSearch
-from ctn_gui.core.data.pixels import Missing, mask_union
-from ctn_gui.core.errors import explain
+from ctn_gui.core.data.data import Data
+from ctn_gui.core.data.pixels import MAX_STACK_VALUES, Missing, mask_union
+from ctn_gui.core.errors import InputError, explain
+from ctn_gui.core.geometry.box import whole
 from ctn_gui.core.geometry.resize import guides_at_paper_size, to_paper_size
 from ctn_gui.core.records import Result, StopReason, Watcher
 from ctn_gui.core.task import Method, Task, default_algorithm
@@ -24,12 +28,18 @@ from ctn_gui.core.texture_sources import GuideLine, TextureSources, guide_lines
 from ctn_gui.engine.batch import journal, naming
 from ctn_gui.engine.batch.planning import FileRepair
 from ctn_gui.engine.batch.series import Series, groups
+from ctn_gui.engine.large import parts
 from ctn_gui.io import writing
 from ctn_gui.io.atomic import check_target
+from ctn_gui.io.formats import stack_layout, video
 from ctn_gui.io.masks.files import read_mask
-from ctn_gui.io.reading import DEFAULT_READ_OPTIONS, ReadOptions
+from ctn_gui.io.masks.large_masks import MaskFile, open_mask
+from ctn_gui.io.reading import DEFAULT_READ_OPTIONS, ReadOptions, can_read_in_parts, open_file
 from ctn_gui.io.save_options import SaveOptions
 from ctn_gui.io.writing import check_writable, save_losses
+
+if TYPE_CHECKING:
+    from ctn_gui.tensor.cluster import Cluster
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +54,9 @@ class Settings:
     dust: DustSearch | None = None  # marks what the dust finder finds, too
     guides: tuple[GuideLine, ...] = ()  # in each picture's own pixels, before any resizing
     invert_mask: bool = False
+    mask_frames: tuple[range, ...] = ()  # those that the mask file holds for; none means all
+    # Gives the mask for a picture, a stack or a header's template, in place of a mask file.
+    marks: Callable[[Data], Missing | RangedMask | None] | None = None
     transparent_is_missing: bool = False  # the result is then opaque
     resize: bool = False  # to 256 × 256
     reading: ReadOptions = DEFAULT_READ_OPTIONS
@@ -51,6 +64,7 @@ class Settings:
     joint: bool = False
     saving: SaveOptions = field(default_factory=SaveOptions)
     existing: Literal["refuse", "skip", "overwrite"] = "refuse"
+    start_afresh: bool = False  # a large file does not resume with the parts of an unfinished run
 
 
 class Status(enum.StrEnum):
@@ -79,6 +93,7 @@ def run(
     settings: Settings,
     watcher: Watcher | None = None,
     notify: Notify = lambda repair, sentence: None,
+    cluster: "Cluster | None" = None,
 ) -> Iterator[Verdict]:
     """Do the repairs, and yield each verdict as it comes. One that fails does not stop the rest.
 
@@ -86,6 +101,9 @@ def run(
     `watcher.proceed` says stop, the file in hand is not written, so that resuming does it afresh.
     `notify` gets what the user should know; what a save will lose comes before the work.
     Originals that an unconcluded batch has replaced are skipped, even with consent to overwrite.
+
+    A large file is restored part by part, and a large volume resumes with its finished parts. With
+    a `cluster`, all its processes must run the same repairs, each of which `can_be_shared`.
     """
     pending = []
     for repair in repairs:
@@ -99,7 +117,24 @@ def run(
     series = Series(watcher, len(pending))
     loaded = (_load(repair, settings, notify) for repair in pending if series.proceed())
     for group in groups(loaded, _pixel_count, joint=settings.joint):
-        yield from _run_group(group, settings, series, notify)
+        yield from _run_group(
+            [each for each in group if not isinstance(each, FileRepair)], settings, series, notify
+        )
+        for repair in (each for each in group if isinstance(each, FileRepair)):
+            yield from _run_in_parts(repair, settings, series, notify, cluster)
+
+
+def can_be_shared(repair: FileRepair, settings: Settings) -> bool:
+    """Return whether a repair is of a large volume, whose parts several processes can share."""
+    if repair.problem or not can_read_in_parts(repair.source, settings.reading):
+        return False
+    try:
+        with open_file(repair.source, settings.reading) as reader:
+            stack = reader.header.template
+        is_video = stack_layout.source_format(stack) in video.FORMATS
+        return not is_video and _goes_in_parts(repair, stack, settings)
+    except InputError:  # the process that gets it will say why
+        return False
 
 
 def conclude(repairs: Sequence[FileRepair]) -> None:
@@ -139,7 +174,8 @@ def _treatment(repair: FileRepair, settings: Settings) -> str:
     if settings.sigma:
         return "noise"
     switches = settings.invert_mask, settings.transparent_is_missing, settings.resize, settings.dust
-    return f"{repair.mask and journal.digest(repair.mask)} {switches}"
+    frames = "".join(f" {each}" for each in settings.mask_frames)
+    return f"{repair.mask and journal.digest(repair.mask)} {switches}{frames}"
 
 
 def _may_replace(repair: FileRepair, settings: Settings) -> bool:
@@ -148,21 +184,76 @@ def _may_replace(repair: FileRepair, settings: Settings) -> bool:
     return resuming or settings.existing == "overwrite"
 
 
-def _load(repair: FileRepair, settings: Settings, notify: Notify) -> _Loaded | Verdict:
-    """Read a repair's file and mask into a task, or return the verdict that it failed."""
+def _goes_in_parts(repair: FileRepair, stack: Data, settings: Settings) -> bool:
+    """Return whether a file with this header is restored part by part.
+
+    Raise an InputError if it is too large to be restored whole, and cannot be restored in parts.
+    """
+    from ctn_gui.solvers import build  # loads torch, which planning must not wait for
+
+    if not stack.is_stack or stack.pixels.size <= parts.most_values(stack):
+        return False
+    if not can_read_in_parts(repair.source, settings.reading):
+        return False
+    stack_layout.check_file_size(repair.source, stack)
+    obstacles = {
+        "its result cannot replace it": repair.in_place,
+        "it cannot be resized": settings.resize,
+        "it cannot have guide lines": settings.guides,
+        "it cannot have a mask page": stack.void_mask is not None,
+        "it must be saved as TIFF, .npy, NIfTI or video": not writing.can_write_in_parts(
+            repair.target, stack
+        ),
+    }
+    obstacle = next((text for text, applies in obstacles.items() if applies), None)
+    if stack.pixels.size <= MAX_STACK_VALUES:
+        # A method that is not local does best when it sees all the values at once.
+        return not obstacle and build(settings.stack_method).layout.context is not None
+    if obstacle:
+        raise InputError(
+            f"{repair.source} has over {MAX_STACK_VALUES // 10**6} million values, so {obstacle}."
+        )
+    return True
+
+
+def _open_mask(
+    repair: FileRepair, settings: Settings, data: Data, resources: ExitStack | None = None
+) -> Missing | RangedMask | MaskFile | None:
+    """Return a repair's mask. With `resources` to close it later, a large one stays in its file."""
+    if repair.mask is None:
+        return settings.marks(data) if settings.marks else None
+    arguments = repair.mask, data, settings.invert_mask
+    if resources is None:
+        mask: Missing | MaskFile = read_mask(*arguments, array=settings.mask_array)
+    else:
+        mask = resources.enter_context(open_mask(*arguments, array=settings.mask_array))
+    if not settings.mask_frames:
+        return mask
+    if isinstance(mask, MaskFile):
+        raise InputError("A mask for a range of frames must be one picture.")
+    return RangedMask.of(data, ((frames, mask) for frames in settings.mask_frames))
+
+
+def _load(repair: FileRepair, settings: Settings, notify: Notify) -> _Loaded | Verdict | FileRepair:
+    """Read a repair's file and mask into a task, or return the verdict that it failed.
+
+    Return the repair itself if its file is to be restored part by part.
+    """
     if repair.problem:
         return Verdict(repair, Status.FAILED, repair.problem)
     try:
-        overwrite, missing = _may_replace(repair, settings), None
+        overwrite = _may_replace(repair, settings)
         if not repair.source.is_dir():
             check_target(repair.target, overwrite=overwrite)
-        picture = settings.reading.read(repair.source)
+        with open_file(repair.source, settings.reading) as reader:
+            if _goes_in_parts(repair, reader.header.template, settings):
+                return repair
+            picture = reader.read()
         if repair.source.is_dir():
             check_writable(repair.target, picture, overwrite=overwrite)
-        if repair.mask:
-            missing = read_mask(
-                repair.mask, picture, settings.invert_mask, array=settings.mask_array
-            )
+        missing = _open_mask(repair, settings, picture)
+        if isinstance(missing, RangedMask | MaskFile):
+            missing = missing.part(whole(picture.pixels.shape))
         if settings.dust:
             from ctn_gui.detectors.dust import find_dust  # loads torch
 
@@ -190,8 +281,8 @@ def _load(repair: FileRepair, settings: Settings, notify: Notify) -> _Loaded | V
     return _Loaded(repair, task)
 
 
-def _pixel_count(item: _Loaded | Verdict) -> int:
-    """Return the number of pixels that a loaded repair holds, or 0 for a verdict."""
+def _pixel_count(item: _Loaded | Verdict | FileRepair) -> int:
+    """Return the number of pixels that a loaded repair holds, or 0 for any other item."""
     return item.task.pixels[..., 0].size if isinstance(item, _Loaded) else 0
 
 
@@ -213,6 +304,56 @@ def _run_group(
                 yield Verdict(item.repair, Status.FAILED, result)
             elif result.stop is not StopReason.CANCELLED:
                 yield _save(item, result, settings, notify)
+
+
+def _run_in_parts(
+    repair: FileRepair,
+    settings: Settings,
+    series: Series,
+    notify: Notify,
+    cluster: "Cluster | None",
+) -> Iterator[Verdict]:
+    """Restore a large file part by part, and yield its verdict unless it is stopped."""
+    from ctn_gui.engine.large.restoring import Request, Treatment, restore_in_parts  # loads torch
+
+    treatment = Treatment(
+        method=settings.stack_method,
+        sigma=settings.sigma,
+        strength=settings.strength,
+        colour_strength=settings.colour_strength,
+        dust=settings.dust,
+        transparent_is_missing=settings.transparent_is_missing,
+    )
+    request = Request(
+        source=repair.source,
+        target=repair.target,
+        treatment=treatment,
+        open_mask=partial(_open_mask, repair, settings),
+        reading=settings.reading,
+        saving=settings.saving,
+        overwrite=_may_replace(repair, settings),
+        resume=not settings.start_afresh,
+    )
+    series.begin(1, repair.source.name)
+    try:
+        naming.make_folder(repair.target.parent)
+        is_recorded = journal.is_begun(repair.target) and not (cluster and cluster.rank)
+        with (
+            journal.recording(repair.source, repair.target, _treatment(repair, settings))
+            if is_recorded
+            else nullcontext()
+        ):
+            outcome = restore_in_parts(request, series, partial(notify, repair), cluster)
+    except Exception as error:
+        series.count(1)
+        yield Verdict(repair, Status.FAILED, explain(error))
+        return
+    if outcome is not None:
+        series.count(1)
+        summary = _summary(
+            f"{outcome.parts} part{'s' * (outcome.parts != 1)}", outcome.sigma, outcome.seconds
+        )
+        yield Verdict(repair, Status.DONE if outcome.parts else Status.UNCHANGED, summary)
 
 
 def _save(item: _Loaded, result: Result, settings: Settings, notify: Notify) -> Verdict:
@@ -238,14 +379,14 @@ def _save(item: _Loaded, result: Result, settings: Settings, notify: Notify) -> 
     missing = item.task.missing
     filled = missing is not None and missing.any()
     same = not (filled or settings.resize) and np.array_equal(pixels, item.task.pixels, True)
-    return Verdict(repair, Status.UNCHANGED if same else Status.DONE, _summary(missing, result))
+    share = (
+        "" if missing is None else f"{100 * np.count_nonzero(missing) / missing.size:.3g}% missing"
+    )
+    summary = _summary(share, result.sigma, result.seconds)
+    return Verdict(repair, Status.UNCHANGED if same else Status.DONE, summary)
 
 
-def _summary(missing: Missing | None, result: Result) -> str:
+def _summary(amount: str, sigma: float, seconds: float) -> str:
     """Return a few words on what was repaired, and how long that took."""
-    parts = []
-    if missing is not None:
-        parts.append(f"{100 * np.count_nonzero(missing) / missing.size:.3g}% missing")
-    if result.sigma:
-        parts.append(f"σ {result.sigma:{'.1f' if result.sigma >= 1 else '.2g'}}")
-    return ", ".join([*parts, f"{result.seconds:.2f} s"])
+    noise = f"σ {sigma:{'.1f' if sigma >= 1 else '.2g'}}" if sigma else ""
+    return ", ".join(filter(None, (amount, noise, f"{seconds:.2f} s")))

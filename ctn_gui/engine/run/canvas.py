@@ -21,9 +21,9 @@ from ctn_gui.core.data.pixels import Floats, Missing, Pixels, cast_to, mask_unio
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.geometry.box import Box, bounding_box, expanded, from_local, part_of, whole
 from ctn_gui.core.geometry.grid import GRID
-from ctn_gui.core.geometry.tiling import Tile, damage_regions, tiles_with_margin
+from ctn_gui.core.geometry.tiling import Tile, damage_regions, ramp, tiles_with_margin
 from ctn_gui.core.records import NO_NOISE
-from ctn_gui.core.task import Task
+from ctn_gui.core.task import Measurements, Task
 from ctn_gui.engine.run.noise_plan import NoisePlan
 from ctn_gui.engine.run.normalisation import Normalisation, has_unlike_channels, linear, plan
 from ctn_gui.solvers.layouts import Layout
@@ -130,6 +130,15 @@ class Canvas:
             if piece.changes is None or part_of(piece.changes, tile.inner).any()
         ]
 
+    def measure(self, is_local: bool) -> Measurements:
+        """Return what a run would measure on this stack, for the tasks that it is a sample of."""
+        if self.noise.is_wanted:
+            self._prepare_for_noise(is_local)
+        scale, noise = self._tensor_normalisation(is_local), self.noise
+        return Measurements(
+            levels=self.levels, low=scale.low, span=scale.span, sigma=noise.sigma, noise=noise.model
+        )
+
     def values(self, piece: Piece, gapless: bool = False) -> tuple[Floats, Missing]:
         """Return a piece's normalised values, with 0 where unobserved, and where it is observed.
 
@@ -161,7 +170,7 @@ class Canvas:
                 reached &= part_of(piece.changes, (band,))
             values = self.noise.in_own_units(values, reached, from_local((band,), piece.box))
             if any(piece.fade):
-                first, *others = map(_ramp, piece.shape, piece.fade)
+                first, *others = map(ramp, piece.shape, piece.fade)
                 weight = reduce(np.multiply.outer, others, first[band])
                 weight = weight.reshape(weight.shape + (1,) * (values.ndim - weight.ndim))
                 values += (1 - weight) * (target[band] - values)
@@ -262,6 +271,8 @@ class Canvas:
     def _tensor_normalisation(self, is_local: bool) -> Normalisation:
         """Return the one range of values in which a solver restores or decomposes a tensor."""
         task = self.task
+        if task.measured:
+            return Normalisation(task.measured.low, task.measured.span)
         if self.noise.model:
             return self.noise.stabilised_normalisation()
         if is_local and task.pixels.dtype == np.uint8:
@@ -301,8 +312,3 @@ def _is_grey(pixels: Pixels, unseen: Missing | None) -> bool:
         ((pixels[band] == pixels[band, :, :1]) | (unseen is not None and unseen[band])).all()
         for band in row_bands(*pixels.shape[:2])
     )
-
-
-def _ramp(length: int, fade: int) -> Floats:
-    """Return `length` weights that rise in a line over the first `fade`, and then stay at 1."""
-    return np.minimum(np.arange(1, length + 1, dtype=np.float32) / (fade + 1), 1)

@@ -47,6 +47,7 @@ class NoisePlan:
         if self._task.decompose:
             return
         if not self._to_be_measured:
+            self.model = self._task.measured.noise if self._task.measured else None
             if not data.is_picture:
                 self.background = constant_background(data, self._unseen)
             elif data.pixels.dtype != np.uint8:

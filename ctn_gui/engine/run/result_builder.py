@@ -109,12 +109,17 @@ class ResultBuilder:
             internals=self.internals,
             parts=self.parts,
             borrowed=TextureOrigins.joined(self.borrowed),
+            blend=self._mean_blend(),
         )
+
+    def _mean_blend(self) -> dict[str, float]:
+        """Return each method's share of the blends of all the pieces, the greatest first."""
+        total: Counter[str] = sum(map(Counter, self.blends), Counter())
+        return {name: share / len(self.blends) for name, share in total.most_common()}
 
     def _blend_notices(self) -> list[str]:
         """Return a sentence on what a blending method chose over all pieces, if one was used."""
-        total: Counter[str] = sum(map(Counter, self.blends), Counter())
-        shares = [f"{share / len(self.blends):.0%} {name}" for name, share in total.most_common()]
+        shares = [f"{share:.0%} {name}" for name, share in self._mean_blend().items()]
         return [f"Chose {', '.join(shares)}."] if shares else []
 
     def _scores(self) -> Scores | None:

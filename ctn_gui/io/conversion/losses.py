@@ -52,7 +52,7 @@ def needs_all_values(data: Data, target: Format) -> bool:
     """
     if not target.can_stream(data) or data.is_picture or data.void_mask is not None:
         return True
-    return stacks.changes_values(data, target)
+    return stacks.needs_levels(data, target)
 
 
 def _check_sides(data: Data, target: Format) -> None:

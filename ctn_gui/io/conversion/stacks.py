@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ctn_gui.core.data.data import Data
-from ctn_gui.core.data.pixels import float_type, picture_type
+from ctn_gui.core.data.pixels import Pixels, float_type, picture_type
 from ctn_gui.core.errors import InputError
 from ctn_gui.io.display import rescale_to_depth, to_depth
 from ctn_gui.io.formats import arrays, folder, nifti, video
@@ -31,13 +31,21 @@ def convert_stack(stack: Data, target: Format, report: Report) -> Data:
     return _fit_type(_apply_value_scale(stack, report), target, report)
 
 
-def changes_values(stack: Data, target: Format) -> bool:
-    """Return whether `convert_stack` changes the values or the alpha, going by metadata alone."""
+def convert_part(part: Data, stack: Data, target: Format) -> Data:
+    """Return a part of a stack with the values that `convert_stack` gives it in the whole stack."""
     if _came_from(stack, target):
-        return False
+        return part
+    # The stack's own origin has its scaling, and its black and white.
+    part = replace(stack, pixels=part.pixels, alpha=part.alpha)
     if target.is_movie:
-        return stack.pixels.dtype != np.uint8 or bool(stack.alpha is not None and target.muxer)
-    return bool(stack.origin.get("value_scale") or _wider_type(stack, target))
+        return _fit_movie(part, target, _report_nothing)
+    return _fit_type(_apply_value_scale(part, _report_nothing), target, _report_nothing)
+
+
+def needs_levels(stack: Data, target: Format) -> bool:
+    """Return whether converting a stack needs a black and a white that only all its values tell."""
+    is_reduced = target.is_movie and stack.pixels.dtype != np.uint8
+    return is_reduced and not (_came_from(stack, target) or stack.origin.get("levels"))
 
 
 def encoding_losses(stack: Data, target: Format, quality: int | None) -> list[str]:
@@ -49,6 +57,17 @@ def encoding_losses(stack: Data, target: Format, quality: int | None) -> list[st
     if target.muxer:
         return video.losses(stack, quality, target.muxer)
     return []
+
+
+def _report_nothing(sentence: str) -> None:
+    """Drop a sentence that was reported for the whole stack."""
+
+
+def _converted(values: Pixels, convert: Callable[[Pixels], Pixels]) -> Pixels:
+    """Convert each value of an array. A header's placeholder stays one, and so takes no memory."""
+    if any(values.strides):
+        return convert(values)
+    return np.broadcast_to(convert(values[(slice(1),) * values.ndim]), values.shape)
 
 
 def _came_from(stack: Data, target: Format) -> bool:
@@ -85,7 +104,7 @@ def _apply_value_scale(stack: Data, report: Report) -> Data:
     dtype = float_type(stack.pixels.dtype)
     report(f"The values are saved with the file's scaling applied, as {dtype.name}.")
     slope, intercept = map(dtype.type, scale)
-    return replace(stack, pixels=stack.pixels * slope + intercept)
+    return replace(stack, pixels=_converted(stack.pixels, lambda each: each * slope + intercept))
 
 
 def _fit_movie(stack: Data, target: Format, report: Report) -> Data:
@@ -109,8 +128,9 @@ def _fit_movie(stack: Data, target: Format, report: Report) -> Data:
             f"The values are reduced to 8 bits in {target.name}, with {black:.6g} as black and"
             f" {white:.6g} as white. Any beyond these are clipped."
         )
-        pixels = rescale_to_depth(pixels, black, white, np.uint8)
-        alpha = None if alpha is None else to_depth(alpha, np.uint8)
+        pixels = _converted(pixels, lambda each: rescale_to_depth(each, black, white, np.uint8))
+        if alpha is not None:
+            alpha = _converted(alpha, lambda each: to_depth(each, np.uint8))
     return replace(stack, pixels=pixels, alpha=alpha)
 
 
@@ -122,7 +142,7 @@ def _fit_type(stack: Data, target: Format, report: Report) -> Data:
     if (wider := _wider_type(stack, target)) is None:
         return stack
     report(f"{target.name} has no {dtype.name}, so the values are saved as {wider}.")
-    return replace(stack, pixels=stack.pixels.astype(wider))
+    return replace(stack, pixels=_converted(stack.pixels, lambda each: each.astype(wider)))
 
 
 def _wider_type(stack: Data, target: Format) -> str | None:

@@ -1,7 +1,7 @@
 """What a file format provides to the registry: its functions, and what it can hold."""
 
 import io
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import BinaryIO
 
@@ -35,6 +35,7 @@ class Format:
     open_stack: Callable[[BinaryIO, str | None], StoredStack | None] | None = None
     # A format has `stream_stack` if it can be written in parts, and otherwise `encode_stack`.
     stream_stack: Callable[..., None] | None = None  # takes a header, its parts and a file
+    axes_written: Callable[[Data], Sequence[str]] | None = None  # by that, the slowest first
     encode_stack: Callable[[Data, BinaryIO], None] | None = None
 
     # For a format of both kinds: whether a file is a stack, and whether each of its pages is more

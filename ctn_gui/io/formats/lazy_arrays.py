@@ -7,6 +7,7 @@ import io
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -51,11 +52,11 @@ class RawArray(LazyArray):
         order: Literal["C", "F"] = "C",
     ) -> None:
         super().__init__(shape, dtype)
-        self._file, self._offset, self._order = file, offset, order
+        self._file, self._offset, self.order = file, offset, order
         self._end = offset + math.prod(shape) * dtype.itemsize
 
     def __getitem__(self, box: Box) -> Pixels:
-        values = np.empty(lengths(box), self.dtype, self._order)
+        values = np.empty(lengths(box), self.dtype, self.order)
         for position, shape, inner, view in self._runs(box, values):
             run = view if view.shape == shape else np.empty(shape, self.dtype)
             if self._read_into(run, position) < run.nbytes:
@@ -83,7 +84,7 @@ class RawArray(LazyArray):
 
     def memory_map(self) -> Pixels:
         """Return the whole array as a read-only memory map, which outlives the open file."""
-        return np.memmap(self._file, self.dtype, "r", self._offset, self.shape, self._order)
+        return np.memmap(self._file, self.dtype, "r", self._offset, self.shape, self.order)
 
     def _read_into(self, run: Pixels, position: int) -> int:
         """Fill a contiguous array from a position in the file. Return the number of bytes read."""
@@ -97,7 +98,7 @@ class RawArray(LazyArray):
         box, and the view of the box's `values` that matches this part.
         """
         shape = self.shape
-        if self._order == "F":
+        if self.order == "F":
             shape, box, values = shape[::-1], box[::-1], values.T
         strides = [self.dtype.itemsize * math.prod(shape[n + 1 :]) for n in range(len(shape))]
         # A run has one position on the axes before this one, and the whole of the axes after it.
@@ -125,7 +126,8 @@ class PagedArray(LazyArray):
         read_page: Callable[[int], Pixels],
     ) -> None:
         super().__init__((*grid, *page_shape), dtype)
-        self._grid, self._read_page = tuple(grid), read_page
+        # The last page stays decoded, since a large one is read in many boxes.
+        self._grid, self._read_page = tuple(grid), lru_cache(maxsize=1)(read_page)
 
     def __getitem__(self, box: Box) -> Pixels:
         values = np.empty(lengths(box), self.dtype)

@@ -20,12 +20,12 @@ from ctn_gui.io.formats import stack_layout
 from ctn_gui.io.formats.errors import TruncatedFileError, UnreadableFileError
 from ctn_gui.io.formats.header import Header, Part
 from ctn_gui.io.formats.lazy_arrays import RawArray, pages_in_order
+from ctn_gui.io.formats.seekable_gzip import SeekableGzip
 from ctn_gui.io.formats.stack_layout import StoredStack
 from ctn_gui.io.masks.grids import Grid, make_grid
 from ctn_gui.io.metadata.units import METRES, SECONDS
 
 NAME = "NIfTI"
-GZIP_SIGNATURE = b"\x1f\x8b"
 HEADER_BYTES = 348
 _VERSION_2_HEADER_BYTES = 540
 _AXES = (ROWS, COLUMNS, DEPTH, TIME, BANDS, SLICES, SLICES)
@@ -71,23 +71,23 @@ def open_plain(file: BinaryIO) -> StoredStack:
 
 def open_gzipped(file: BinaryIO) -> StoredStack:
     """Read a .nii.gz file's header, and leave its voxels in the file."""
-    stream = gzip.GzipFile(fileobj=file, mode="rb")
+    stream = SeekableGzip(file)
     with _explain_gzip_errors(stream):
         return _open(stream, _GzippedArray)
 
 
 @contextmanager
-def _explain_gzip_errors(stream: gzip.GzipFile) -> Iterator[None]:
+def _explain_gzip_errors(stream: SeekableGzip) -> Iterator[None]:
     """Turn an error in the block into a message about the checksum, if the stream is damaged."""
     try:
         try:
             yield
-        except (gzip.BadGzipFile, zlib.error, EOFError):
+        except (zlib.error, EOFError):
             raise
         except Exception:
             _read_to_end(stream)  # damage is the most likely cause, and the best message
             raise
-    except (gzip.BadGzipFile, zlib.error) as error:
+    except zlib.error as error:
         raise UnreadableFileError(_WRONG_CHECKSUM) from error
     except EOFError as error:
         raise UnreadableFileError(
@@ -95,15 +95,10 @@ def _explain_gzip_errors(stream: gzip.GzipFile) -> Iterator[None]:
         ) from error
 
 
-def _read_to_end(stream: gzip.GzipFile) -> None:
-    """Read the rest of a gzip stream, which makes gzip compare its checksum."""
-    try:
-        while stream.read(_CHUNK_BYTES):
-            pass
-    except gzip.BadGzipFile as error:
-        # Stray bytes after the checksum do no harm, and gzip's own program ignores them too.
-        if not str(error).startswith("Not a gzipped file"):
-            raise
+def _read_to_end(stream: SeekableGzip) -> None:
+    """Read the rest of a gzip stream, which makes zlib compare its checksum."""
+    while stream.read(_CHUNK_BYTES):
+        pass
 
 
 def _open(stream: Any, array_class: type[RawArray]) -> StoredStack:
@@ -231,6 +226,11 @@ def stream_gzipped(header: Header, parts: Iterable[Part], file: BinaryIO) -> Non
         stream.write(start)
         for page in pages_in_order(ordered, header.shape_in_order(slowest_first), len(axes) - 2):
             stream.write(page.astype(dtype, copy=False).tobytes())
+
+
+def axes_written(stack: Data) -> Sequence[str]:
+    """Return the axes of a saved volume, from the slowest to the fastest."""
+    return _file_layout(Header(stack))[1][::-1]
 
 
 def _file_layout(header: Header) -> tuple[bytes, Sequence[str], np.dtype[Any]]:

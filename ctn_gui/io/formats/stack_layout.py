@@ -23,7 +23,15 @@ from ctn_gui.core.data.data import (
     TIME,
     Data,
 )
-from ctn_gui.core.data.pixels import MAX_STACK_VALUES, Missing, Pixels, is_numeric
+from ctn_gui.core.data.pixels import (
+    MAX_FILE_SLICES,
+    MAX_FILE_VALUES,
+    MAX_PIXELS,
+    MAX_STACK_VALUES,
+    Missing,
+    Pixels,
+    is_numeric,
+)
 from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.geometry.box import Box
@@ -34,6 +42,7 @@ from ctn_gui.io.metadata.units import SECONDS
 
 MOVIE_AXES = (TIME, ROWS, COLUMNS, COLOUR)
 USUAL_FRAME_SECONDS = 0.1
+FILE_PATH = "file_path"  # in a video header's `origin`: the Path that stands in for `encoded`
 MOST_COLOURS = 4  # with alpha
 ASK_FOR_ARRAY = ""  # as the name of an array: let the user choose, however likely one of them is
 _AXIS = re.compile(rf"{'|'.join(PICTURE_AXES)}|({'|'.join(FURTHER_AXES)})( \d+)?")
@@ -53,7 +62,7 @@ class StoredStack:
     no_data: float | None = None
     void_mask: Missing | None = None  # with the axes of `values`
     encoded: bytes | None = None
-    keeps_file: bool = False  # whether `encoded` is to be the whole file, once it is needed
+    keeps_file: bool = False  # whether `encoded` is to be the whole file, once all of it is read
     details: dict[str, Any] = field(default_factory=dict)  # for the same codec to save with
     format_only: list[str] = field(default_factory=list)  # what no other format keeps: "sound"
     losses: list[str] = field(default_factory=list)  # what no saved copy will have
@@ -77,6 +86,20 @@ def check_stack_size(shape: Sequence[int]) -> None:
             f"it has {format_shape(shape)} values, and the limit for a stack is"
             f" {MAX_STACK_VALUES // 10**6} million"
         )
+
+
+def check_file_size(name: object, stack: Data) -> None:
+    """Raise an InputError if a stack is too large even to be restored part by part."""
+    (height, width, *_), slices = stack.pixels.shape, math.prod(stack.further_axes.values())
+    limits = (
+        (height * width, MAX_PIXELS, f"{MAX_PIXELS // 10**6} megapixels in a slice"),
+        (slices, MAX_FILE_SLICES, f"{MAX_FILE_SLICES:,} frames or slices"),
+        (stack.pixels.size, MAX_FILE_VALUES, f"{MAX_FILE_VALUES // 10**12} trillion values"),
+    )
+    for amount, limit, words in limits:
+        if amount > limit:
+            shape = format_shape(stack.pixels.shape)
+            raise InputError(f"{name} has {shape} values, and the limit for a file is {words}.")
 
 
 def format_shape(shape: Sequence[object]) -> str:
@@ -191,9 +214,18 @@ def _arrange_axes(stack: Data, old: Sequence[str], names: Sequence[str]) -> Data
     )
 
 
-def from_file_order(values: Pixels, stack: Data) -> tuple[Pixels, Pixels | None]:
-    """Return values in the order of a stack's file as contiguous pixels and alpha in our order."""
+def from_file_order(
+    values: Pixels, stack: Data, *, contiguous: bool = True
+) -> tuple[Pixels, Pixels | None]:
+    """Return values in the order of a stack's file as pixels and alpha in our order.
+
+    Unless they are to be `contiguous`, they are views of the values if those are in native order.
+    """
+    if not contiguous:
+        values = values.astype(values.dtype.newbyteorder("="), copy=False)
     pixels, alpha = _split_alpha(reorder_axes(values, file_axes(stack), stack.axes), stack.axes)
+    if not contiguous:
+        return pixels, alpha
     return _contiguous(pixels), None if alpha is None else _contiguous(alpha)
 
 

@@ -29,9 +29,7 @@ def align_to_grid(path: Path, values: Pixels, own: Grid, target: Grid) -> Pixels
     """
     from nibabel import orientations  # slow to import
 
-    scale = own.metres / target.metres if own.metres and target.metres else 1
-    to_target = np.linalg.solve(target.affine, np.diag([scale, scale, scale, 1]) @ own.affine)
-    turn = orientations.io_orientation(to_target)
+    to_target, turn = _index_transform(own, target), turn_onto(own, target)
     turned = orientations.apply_orientation(values, turn)
     to_target = to_target @ orientations.inv_ornt_aff(turn, values.shape[:3])
     corners = np.array(list(itertools.product(*((0, n - 1) for n in turned.shape[:3]), [1]))).T
@@ -42,6 +40,19 @@ def align_to_grid(path: Path, values: Pixels, own: Grid, target: Grid) -> Pixels
             " or save it with the data's affine."
         )
     return turned
+
+
+def turn_onto(own: Grid, target: Grid) -> NDArray[np.float64]:
+    """Return 3 × 2 numbers: the target's axis for each of the own, and −1 if it is reversed."""
+    from nibabel import orientations  # slow to import
+
+    return orientations.io_orientation(_index_transform(own, target))
+
+
+def _index_transform(own: Grid, target: Grid) -> NDArray[np.floating]:
+    """Return the 4 × 4 affine from the indices on one grid to those on another."""
+    scale = own.metres / target.metres if own.metres and target.metres else 1
+    return np.linalg.solve(target.affine, np.diag([scale, scale, scale, 1]) @ own.affine)
 
 
 def make_grid(affine: NDArray[np.float64], metres: float | None = None) -> Grid | None:

@@ -22,7 +22,7 @@ def from_stack(path: Path, mask: Data, data: Data) -> Missing:
 
     Raise an InputError, which names the mask's `path`, if the shapes do not match.
     """
-    mask = _on_nifti_grid(path, _with_scale_applied(mask), data)
+    mask = _on_nifti_grid(path, with_scale_applied(mask), data)
     kept, own = mask.origin["stack"], data.origin.get("stack", {})
     twins = all(kept[key] == own.get(key) for key in ("format", "shape"))
     # Files of one kind and shape are laid out alike, whatever `data` has been said to be.
@@ -65,7 +65,7 @@ def write_stack_mask(path: Path, missing: Missing, stack: Data, overwrite: bool)
     writing.write(path, mask, overwrite=overwrite)
 
 
-def _with_scale_applied(mask: Data) -> Data:
+def with_scale_applied(mask: Data) -> Data:
     """Return a NIfTI mask with its slope and intercept applied, and near-whole values rounded.
 
     A whole number is stored only to the nearest step of the scale.

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctn_gui.core.data.pixels import Pixels
+from ctn_gui.core.geometry.box import Box
 
 TRANSPOSED = (5, 6, 7, 8)
 _MIRRORED, _UPSIDE_DOWN = (2, 3, 6, 7), (3, 4, 7, 8)
@@ -16,6 +17,17 @@ def apply_orientation(samples: Pixels, orientation: int) -> Pixels:
     if orientation in _MIRRORED:
         samples = samples[:, ::-1]
     return samples[::-1] if orientation in _UPSIDE_DOWN else samples
+
+
+def stored_box(upright: Box, orientation: int, size: tuple[int, int]) -> Box:
+    """Return where a box of an upright picture lies in its stored height × width."""
+    height, width = size[::-1] if orientation in TRANSPOSED else size
+    rows, columns = upright
+    if orientation in _UPSIDE_DOWN:
+        rows = slice(height - rows.stop, height - rows.start)
+    if orientation in _MIRRORED:
+        columns = slice(width - columns.stop, width - columns.start)
+    return (columns, rows) if orientation in TRANSPOSED else (rows, columns)
 
 
 def inverse_orientation(orientation: int) -> int:

@@ -8,6 +8,7 @@ import json
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -30,6 +31,9 @@ _COPIED = {*tiff_picture.DESCRIPTIVE, _COLOUR_MAP, *_IMAGEJ} - {
     tags.EXIF_DIRECTORY,
     tags.GPS_DIRECTORY,
 }
+# A classic TIFF ends at 4 GiB. This leaves room for its directories, and for values that grow a
+# little when they are packed.
+_MOST_CLASSIC_BYTES, _DIRECTORY_BYTES = 2**32 - 2**25, 512
 _NO_UNIT = "pixel"  # ImageJ's word
 _LENGTHS = {2: (25.4, "mm"), 3: (10.0, "mm")}  # of the units of a resolution
 
@@ -53,6 +57,7 @@ def open_stack(file: BinaryIO) -> StoredStack | None:
     page = pages.page(0)
     tiff_picture.check_page(page)
     stack_layout.check_stack_layout((pages.count, *page.shape), page.dtype)
+    stack_layout.check_stack_size(page.shape)  # a page is always decoded whole
     tiff_truncation.check_complete(file, opened, pages)
     if not _is_plain(page, opened.is_imagej):
         return None
@@ -246,6 +251,22 @@ def stream_stack(header: Header, parts: Iterable[Part], file: BinaryIO) -> None:
         _write_new(header, parts, file)
 
 
+def axes_written(stack: Data) -> Sequence[str]:
+    """Return the order of a saved stack's axes: that of its own TIFF, or else ImageJ's."""
+    if stack_layout.source_details(stack, NAME) and stack.encoded:
+        return stack_layout.file_axes(stack)
+    letters = _further_letters(stack)
+    return [*sorted(letters, key=lambda axis: "QTZC".index(letters[axis])), ROWS, COLUMNS, COLOUR]
+
+
+def _further_letters(stack: Data) -> dict[str, str]:
+    """Return ImageJ's letter for each further axis of a stack, or Q where it has none."""
+    letters = {axis: _LETTERS.get(axis, "Q") for axis in stack.further_axes}
+    if SLICES in letters and DEPTH not in letters:
+        letters[SLICES] = "Z"
+    return letters
+
+
 def _pages(
     header: Header, parts: Iterable[Part], axes: Sequence[str], page_axes: int
 ) -> Iterator[Pixels]:
@@ -253,6 +274,13 @@ def _pages(
     ordered = stack_layout.parts_in_order(header, parts, axes)
     pages = pages_in_order(ordered, header.shape_in_order(axes), len(axes) - page_axes)
     return map(np.ascontiguousarray, pages)
+
+
+def _is_big(header: Header) -> bool:
+    """Return whether a stack is too large for a classic TIFF. tifffile cannot tell from pages."""
+    stack = header.template
+    values = stack.pixels.nbytes + (0 if stack.alpha is None else stack.alpha.nbytes)
+    return values + _DIRECTORY_BYTES * math.prod(stack.further_axes.values()) > _MOST_CLASSIC_BYTES
 
 
 def _append_mask_pages(voids: Missing, file: BinaryIO) -> None:
@@ -292,10 +320,15 @@ def _write_like_source(
     fields = {code: each for code, each in found.items() if isinstance(each, tags.Field)}
     texts = {code: fields.pop(code).data.rstrip(b"\0") for code in (270, 305) if code in fields}
     packed, several = details["packed"] and not bits, details["samples"] > 1
+    count = math.prod(shape) // math.prod(details["page"])
+    # ImageJ reads no BigTIFF. Its large files have one directory, and then all the pages' values.
+    is_big = _is_big(header)
+    one_directory = is_big and texts.get(270, b"").startswith(b"ImageJ=") and not bits
     tifffile.imwrite(
         file,
-        pages,
-        shape=(math.prod(shape) // math.prod(details["page"]), *details["page"]),
+        islice(pages, 1) if one_directory else pages,
+        shape=(1 if one_directory else count, *details["page"]),
+        bigtiff=is_big and not one_directory,
         dtype=dtype,
         byteorder="<" if reader.order == "<" else ">",
         photometric=details["photometric"],
@@ -313,6 +346,10 @@ def _write_like_source(
         metadata=None,
         extratags=[(code, each.kind, None, each.data, True) for code, each in fields.items()],
     )
+    if one_directory:
+        file.seek(0, io.SEEK_END)
+        stored_type = dtype.newbyteorder("<" if reader.order == "<" else ">")
+        file.writelines(each.astype(stored_type, copy=False).data for each in pages)
     if (voids := stack_layout.void_mask_in_order(stack, axes)) is not None:
         voids = np.broadcast_to(voids, shape).reshape(-1, *details["page"])
         if several:
@@ -325,11 +362,8 @@ def _write_new(header: Header, parts: Iterable[Part], file: BinaryIO) -> None:
     import tifffile
 
     stack = header.template
-    letters = {axis: _LETTERS.get(axis, "Q") for axis in stack.further_axes}
-    if SLICES in letters and DEPTH not in letters:
-        letters[SLICES] = "Z"
-    further = sorted(letters, key=lambda axis: "QTZC".index(letters[axis]))
-    order = [*further, ROWS, COLUMNS, COLOUR]
+    letters, order = _further_letters(stack), axes_written(stack)
+    further = order[:-3]
     shape, pages = header.shape_in_order(order), _pages(header, parts, order, 3)
     samples, axes = shape[-1], "".join(map(letters.__getitem__, further)) + "YX"
     types = {1: ("uint8", "uint16", "float32"), 3: ("uint8",)}.get(samples, ())
@@ -353,6 +387,8 @@ def _write_new(header: Header, parts: Iterable[Part], file: BinaryIO) -> None:
         shape=shape if with_samples else shape[:-1],
         dtype=header.dtype,
         imagej=imagej,
+        bigtiff=_is_big(header) and not imagej,
+        truncate=_is_big(header) and imagej,
         photometric="rgb" if samples > 2 else "minisblack",
         planarconfig="contig" if with_samples else None,
         extrasamples=["unassalpha"] if stack.alpha is not None else None,

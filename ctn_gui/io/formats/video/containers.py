@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from fractions import Fraction
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from ctn_gui.core.errors import InputError
@@ -12,6 +13,8 @@ MP4, MATROSKA, WEBM, AVI = FORMATS = ("MP4", "Matroska", "WebM", "AVI")
 COLOUR_TAGS = ("colorspace", "color_range", "color_primaries", "color_trc")
 _FORMAT_OF_MUXER = {"mp4": MP4, "mov": MP4, "matroska": MATROSKA, "webm": WEBM, "avi": AVI}
 _HEAD_BYTES = 128
+# A video's coded file: its bytes, or its path if it is not to be held in memory.
+Source = bytes | Path
 # FFmpeg's own VP8 and VP9 decoders ignore alpha.
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 
@@ -44,10 +47,20 @@ def format_of(head: bytes) -> str | None:
     return _FORMAT_OF_MUXER.get(muxer_of(head) or "")
 
 
-def open_video(source: BinaryIO | bytes) -> Any:
-    """Open a video file, or the bytes of one, from its start."""
-    file = io.BytesIO(source) if isinstance(source, bytes) else source
-    muxer = muxer_of(read_head(file))
+def muxer_of_source(source: BinaryIO | Source) -> str | None:
+    """Return FFmpeg's name for the container of a video file, of its path or of its bytes."""
+    if isinstance(source, Path):
+        with source.open("rb") as file:
+            return muxer_of(read_head(file))
+    return muxer_of(source if isinstance(source, bytes) else read_head(source))
+
+
+def open_video(source: BinaryIO | Source) -> Any:
+    """Open a video file, its path or its bytes, from its start."""
+    muxer = muxer_of_source(source)
+    file: Any = io.BytesIO(source) if isinstance(source, bytes) else source
+    if isinstance(source, Path):
+        file = f"file:{source}"  # or FFmpeg would take a name with a colon for an address
     options = {"export_xmp": "1"} if muxer in ("mp4", "mov") else {}
     # With the format named, a playlist cannot lead to other files.
     return import_av().open(
@@ -74,7 +87,7 @@ def decoder_for(track: Any) -> Any:
         for tag in COLOUR_TAGS:
             setattr(decoder, tag, getattr(track.codec_context, tag))
     # Without frame threads, a codec of independent frames returns each frame with its packet.
-    if not decoder.codec.intra_only:
+    if not decoder.codec.intra_only and not decoder.is_open:
         decoder.thread_type = "AUTO"
     return decoder
 
@@ -86,7 +99,8 @@ def decoded_frames(container: Any, **options: str) -> Iterator[tuple[Any, Any]]:
     """
     track = main_track(container)
     decoder = decoder_for(track)
-    decoder.options = options
+    if not decoder.is_open:
+        decoder.options = options
     for packet in container.demux(track):
         if packet.size:  # an empty packet would end the decoding
             for frame in decoder.decode(packet):

@@ -114,7 +114,9 @@ def configure_encoder(context: Any, encoder: Encoder, first: Any, side_data: lis
     if encoder.name in (*_X264, "libx265"):
         is_x264 = encoder.name in _X264
         settings = _hdr_settings(first, encoder.name)
-        if not is_x264:
+        if is_x264:
+            context.thread_type = "FRAME"  # PyAV's default cuts each frame into slices
+        else:
             settings |= {"log-level": "none", "lossless": str(int(encoder.lossless))}
         if not is_x264 and first.width < _NARROWEST_FOR_CUTREE:
             settings["cutree"] = "0"

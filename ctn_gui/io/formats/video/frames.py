@@ -1,9 +1,10 @@
 """Making the frames to encode: the original's with the changes, or new ones from RGB."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import accumulate, chain, repeat
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,22 @@ from ctn_gui.io.formats import stack_layout
 from ctn_gui.io.formats.header import Header, Part
 from ctn_gui.io.formats.lazy_arrays import pages_in_order
 from ctn_gui.io.formats.video import containers, planes, reading
-from ctn_gui.io.formats.video.containers import FORMATS, import_av, open_video
+from ctn_gui.io.formats.video.containers import FORMATS, Source, import_av, open_video
 from ctn_gui.io.metadata import orientation, timing
 
 _FINEST_TIME_BASE = 60_000
 
+
+@dataclass(frozen=True)
+class FrameEdit:
+    """A change to one area of the original's frame. The rest of it is never converted to RGB."""
+
+    area: Box  # the rows and columns of the upright frame
+    apply: Callable[[Pixels], object]  # changes the area's H × W × 1 × 3 values in place
+
+
 # The upright frames to save, each H × W × samples. None stands for the original's own frame.
-RgbFrames = Iterable[Pixels | None]
+RgbFrames = Iterable[Pixels | FrameEdit | None]
 
 
 @dataclass(frozen=True)
@@ -34,16 +44,16 @@ class OutputFrame:
     packet: Any = None
 
 
-def stored_file(stack: Data) -> bytes | None:
+def stored_file(stack: Data) -> Source | None:
     """Return the video file that a stack holds. It may have only the sound and other tracks."""
-    return (
-        stack.encoded
-        if video_details(stack) is stack_layout.source_details(stack, *FORMATS)
-        else None
-    )
+    if video_details(stack) is not stack_layout.source_details(stack, *FORMATS):
+        return None
+    # Only a reader's header has a Path there. Text from a project's JSON must lead to no file.
+    path = stack.origin.get(stack_layout.FILE_PATH)
+    return path if isinstance(path, Path) else stack.encoded
 
 
-def original_file(stack: Data) -> bytes | None:
+def original_file(stack: Data) -> Source | None:
     """Return the file that a stack was read from, if the stack still has that file's frames."""
     has_same_axes = stack_layout.file_axes(stack)[1:] == stack_layout.MOVIE_AXES[1:]
     return (
@@ -110,16 +120,29 @@ def edited_frames(stack: Data, rgb_frames: RgbFrames, pixel_format: str) -> Iter
         pairs = zip(rgb_frames, containers.decoded_frames(container), strict=False)
         turn = None
         for samples, (frame, packet) in pairs:
-            turn = turn or orientation.inverse_orientation(reading.orientation_of(frame))
+            turn = turn or reading.orientation_of(frame)
             if frame.format.is_rgb and not wanted.is_rgb:
                 frame.colorspace, frame.color_range = planes.BT_709, planes.LIMITED_RANGE
             edited = None
-            if samples is not None:
-                edited = converter.with_changes(frame, orientation.apply_orientation(samples, turn))
+            if isinstance(samples, FrameEdit):
+                edited = _with_edit(converter, frame, samples, turn)
+            elif samples is not None:
+                back = orientation.inverse_orientation(turn)
+                edited = converter.with_changes(frame, orientation.apply_orientation(samples, back))
             if edited is None:
                 yield OutputFrame(converter.converted(frame, wanted), packet)
             else:
                 yield OutputFrame(converter.converted(edited, wanted))
+
+
+def _with_edit(converter: planes.FrameConverter, frame: Any, edit: FrameEdit, turn: int) -> Any:
+    """Return a frame that has the EXIF orientation `turn` with an edit, or None if it is equal."""
+    area = orientation.stored_box(edit.area, turn, (frame.height, frame.width))
+    return converter.with_area_changed(
+        frame,
+        area,
+        lambda samples: edit.apply(orientation.apply_orientation(samples, turn)[:, :, None, :3]),
+    )
 
 
 def new_frames(stack: Data, rgb_frames: RgbFrames, pixel_format: str) -> Iterator[OutputFrame]:
@@ -131,7 +154,7 @@ def new_frames(stack: Data, rgb_frames: RgbFrames, pixel_format: str) -> Iterato
     elif tags["colorspace"] == planes.RGB_MATRIX:
         tags |= {"colorspace": planes.BT_709, "color_range": planes.LIMITED_RANGE}
     for samples in rgb_frames:
-        assert samples is not None
+        assert isinstance(samples, np.ndarray)
         rgb = _rgb_frame(samples)
         graph = graph or _conversion_graph(rgb, pixel_format, tags)
         graph.push(rgb)

@@ -45,7 +45,7 @@ class Inventory:
 
 
 def take_inventory(
-    source: BinaryIO | bytes,
+    source: BinaryIO | containers.Source,
     other_tracks: list[int] | None = None,
     tags: Mapping[str, str] | None = None,
 ) -> Inventory:

@@ -1,12 +1,14 @@
 """Converting between a video frame's own planes and the RGB that is shown and restored."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ctn_gui.core.data.pixels import Pixels
-from ctn_gui.io.formats.video.containers import filter_graph, import_av
+from ctn_gui.core.geometry.box import Box, expanded, lengths, to_local, whole
+from ctn_gui.io.formats.video.containers import COLOUR_TAGS, filter_graph, import_av
 
 # Code points of ITU-T H.273, and FFmpeg's numbers for the range.
 RGB_MATRIX, BT_709, UNSPECIFIED, BT_601 = 0, 1, 2, 6
@@ -17,6 +19,9 @@ _BT_2020, _BT_2020_CONSTANT_LUMINANCE = 9, 10
 # By default the scaler truncates, and so each round trip would darken the picture. It must also
 # give the same values on every processor, because saving compares them with those that were read.
 SCALER_FLAGS = ("lanczos", "accurate_rnd", "full_chroma_int", "full_chroma_inp", "bitexact")
+# An area converts as in the whole frame if it has this margin for the scaler's chroma filter, and
+# starts on this grid, which keeps the fields' order and the rows' alignment in memory.
+_CROP_MARGIN, _CROP_GRID = 16, 32
 
 
 def has_alpha(pixel_format: Any) -> bool:
@@ -92,10 +97,35 @@ class FrameConverter:
 
     def __init__(self) -> None:
         self._scalers: dict[tuple[str, str], Any] = {}
+        self._crop: tuple[object, Any] = None, None  # the last crop's key, and its filter graph
 
-    def to_rgb(self, frame: Any) -> Pixels:
-        """Return a frame as unturned RGB, H × W × 3 or 4, in 8 bits or, if it has more, in 16."""
-        return self._rgb_frame(frame).to_ndarray()
+    def to_rgb(self, frame: Any, area: Box | None = None) -> Pixels:
+        """Return a frame as unturned RGB, H × W × 3 or 4, in 8 bits or, if it has more, in 16.
+
+        With an `area` of rows and columns, only that is returned, and little more is converted.
+        """
+        if area is None:
+            return self._rgb_frame(frame).to_ndarray()
+        cropped, outer = self._cropped(frame, area)
+        return self.to_rgb(cropped)[to_local(area, outer)]
+
+    def with_area_changed(self, frame: Any, area: Box, change: Callable[[Pixels], object]) -> Any:
+        """Return the frame after `change` has altered an area's RGB in place, as `with_changes`."""
+        cropped, outer = self._cropped(frame, area)
+        samples = self.to_rgb(cropped).copy()
+        change(samples[to_local(area, outer)])
+        edited = self.with_changes(cropped, samples)
+        if edited is None or cropped is frame:
+            return edited
+        frame.make_writable()
+        for index in range(len(frame.planes)):
+            down, across = subsampling(frame.format) if index in (1, 2) else (1, 1)
+            plane = _plane_bytes(edited, index)
+            corner = _plane_bytes(frame, index)[
+                outer[0].start // down :, outer[1].start // across :
+            ]
+            corner[: plane.shape[0], : plane.shape[1]] = plane
+        return frame
 
     def with_changes(self, frame: Any, samples: Pixels) -> Any:
         """Return the frame with the pixels that differ in `samples`, or None if none do.
@@ -142,6 +172,29 @@ class FrameConverter:
             # in the two that it adds, so rounding them would change alpha.
             _plane_bytes(result, 3).view("<u2")[:] = _plane_bytes(frame, 3).view("<u2") >> 2
         return result
+
+    def _cropped(self, frame: Any, area: Box) -> tuple[Any, Box]:
+        """Return a frame that shares the planes around an area, and the box that it shows.
+
+        It is the frame itself if a part of it would convert to other values than the whole does.
+        """
+        size, pixel_format = (frame.height, frame.width), frame.format
+        outer = expanded(area, _CROP_MARGIN, size, _CROP_GRID)
+        has_own_planes = len(frame.planes) == len(pixel_format.components) > 2
+        down, across = subsampling(pixel_format)
+        is_even = size[0] % (2 * down) == 0 and size[1] % across == 0
+        if lengths(outer) == size or not (has_own_planes and is_even):
+            return frame, whole(size)
+        (height, width), (rows, columns) = lengths(outer), outer
+        arguments = f"{width}:{height}:{columns.start}:{rows.start}"
+        if (key := (arguments, pixel_format.name)) != self._crop[0]:
+            self._crop = key, filter_graph(frame, ("crop", arguments))
+        self._crop[1].push(frame)
+        cropped = self._crop[1].pull()
+        for tag in COLOUR_TAGS:
+            setattr(cropped, tag, getattr(frame, tag))
+        cropped.colorspace = matrix_of(frame)  # which goes by the size of an untagged frame
+        return cropped, outer
 
     def _rgb_frame(self, frame: Any) -> Any:
         """Return a frame as a PyAV frame in packed RGB that keeps its depth and any alpha."""

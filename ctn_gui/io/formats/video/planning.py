@@ -1,8 +1,10 @@
 """Planning how a stack is saved as a video, and finding what that would lose."""
 
 import io
+import os
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 from typing import BinaryIO
 
 from ctn_gui.core.data.data import Data
@@ -49,6 +51,13 @@ def stream_stack(
         )
 
 
+def stream_edits(
+    stack: Data, edits: frames.RgbFrames, file: BinaryIO, quality: int | None, muxer: str
+) -> None:
+    """Write a stack's original video with an edit, or None, for each of its frames."""
+    write(stack, edits, file, _find_plan(stack, quality, muxer)[0])
+
+
 def is_lossless(stack: Data) -> bool:
     """Return whether a stack comes from a video that was coded without loss."""
     details = stack_layout.source_details(stack, *FORMATS) or {}
@@ -73,8 +82,7 @@ def lost_by_replacing(file: BinaryIO, stack: Data, quality: int | None, muxer: s
     if not (details := stack_layout.source_details(stack, *FORMATS)):
         return None
     if original := frames.original_file(stack):
-        file.seek(0)
-        if file.read(len(original) + 1) != original:
+        if not _is_same_file(file, original):
             return None
         return _join_with_and(_lost_features(stack, *_find_plan(stack, quality, muxer))) or None
     # Without the original's bytes, take any file with the same frame times for it.
@@ -100,7 +108,7 @@ def without_frames(stack: Data) -> Data:
     """
     if not (original := frames.original_file(stack)):
         return stack
-    muxer = containers.muxer_of(original) or "mp4"
+    muxer = containers.muxer_of_source(original) or "mp4"
     with open_video(original) as container:
         tags = {**stack.origin["video_tags"], **tracks.timecode_tags(container)}
         sound = [each.index for each in tracks.other_tracks(container) if each.type != "video"]
@@ -111,6 +119,14 @@ def without_frames(stack: Data) -> Data:
     stored = {**stored, "details": {**stored["details"], "holds_frames": False}}
     origin = {**stack.origin, "stack": stored, "video_tags": tags}
     return replace(stack, encoded=encoded.getvalue() or None, origin=origin)
+
+
+def _is_same_file(file: BinaryIO, original: containers.Source) -> bool:
+    """Return whether an open file is the one at a path, or has these very bytes."""
+    if isinstance(original, Path):
+        return os.path.samestat(os.fstat(file.fileno()), original.stat())
+    file.seek(0)
+    return file.read(len(original) + 1) == original
 
 
 def _find_plan(stack: Data, quality: int | None, muxer: str) -> tuple[Plan, bytes]:
@@ -191,7 +207,7 @@ def _copyable_tracks(stack: Data, muxer: str) -> list[int]:
     """Return the indices of the wanted tracks beside the main one that a container can take."""
     if not (source := frames.stored_file(stack)):
         return []
-    same_muxer = containers.muxer_of(source) == muxer
+    same_muxer = containers.muxer_of_source(source) == muxer
     with open_video(source) as container:
         wanted = (container.streams[index] for index in _wanted_tracks(stack))
         return [each.index for each in wanted if tracks.can_copy(each, muxer, same_muxer)]
@@ -200,7 +216,7 @@ def _copyable_tracks(stack: Data, muxer: str) -> list[int]:
 def _copyable_main_track(stack: Data, muxer: str) -> int | None:
     """Return the index of the original's main track, if it can be copied without decoding."""
     original = frames.original_file(stack)
-    if not original or containers.muxer_of(original) != muxer:
+    if not original or containers.muxer_of_source(original) != muxer:
         return None
     with open_video(original) as container:
         track = main_track(container)

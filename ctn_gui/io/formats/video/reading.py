@@ -1,10 +1,12 @@
 """Opening a video as upright RGB frames, with what is needed to save it again."""
 
 import struct
+from bisect import bisect_left, bisect_right
+from collections import deque
 from collections.abc import Iterator
 from fractions import Fraction
-from itertools import islice, pairwise
-from typing import Any, BinaryIO
+from itertools import chain, pairwise
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -33,6 +35,17 @@ _ORIENTATIONS = {
     (0, -1, -1, 0): 7,
     (0, -1, 1, 0): 8,
 }
+# The last frames stay decoded, so that the next box may overlap them.
+_RECENT_FRAMES, _RECENT_PIXELS = 32, 100_000_000
+# Seeking restarts the decoder, which pays only if it skips this many frames.
+_WORTH_SEEKING = 16
+
+
+class _Timeline(NamedTuple):
+    """When a video's frames are shown, and at which of them decoding can start."""
+
+    times: list[int]  # when each frame starts and the last one ends, in the track's time base
+    key_frames: list[int]  # their indices; empty if a frame's time does not tell its index
 
 
 def open_stack(file: BinaryIO) -> StoredStack:
@@ -45,25 +58,31 @@ def open_stack(file: BinaryIO) -> StoredStack:
         if track.codec_context is None:
             raise UnreadableFileError("FFmpeg has no decoder for its video")
         check_picture_size(track.width, track.height)
-        times = frame_times(container)
+        timeline = _read_timeline(container)
     with open_video(file) as container:
         first, _ = next(containers.decoded_frames(container, export_side_data="venc_params"))
-        stored = _read_metadata(container, first, times)
+        stored = _read_metadata(container, first, timeline.times)
         track_has_fields = inventory.first_field(main_track(container), first) is not None
-    stored.values = _FrameArray(file, first, len(times) - 1, stored, track_has_fields)
+    stored.values = _FrameArray(file, first, timeline, stored, track_has_fields)
     return stored
 
 
 class _FrameArray(LazyArray):
-    """A video's frames as upright RGB, N × H × W × 3 or 4, decoded in order as they are read.
+    """A video's frames as upright RGB, N × H × W × 3 or 4, decoded as they are read.
 
     Any frame may be interlaced or have side data, so reading frames also completes `stored`.
     """
 
     def __init__(
-        self, file: BinaryIO, first: Any, count: int, stored: StoredStack, track_has_fields: bool
+        self,
+        file: BinaryIO,
+        first: Any,
+        timeline: _Timeline,
+        stored: StoredStack,
+        track_has_fields: bool,
     ) -> None:
         self._file, self._stored = file, stored
+        self._times, self._key_frames = timeline
         self._converter, self._turn = planes.FrameConverter(), orientation_of(first)
         self._size = first.width, first.height
         self._extras, self._track_has_fields = list(stored.format_only), track_has_fields
@@ -71,25 +90,21 @@ class _FrameArray(LazyArray):
         self._container: Any = None
         self._frames: Iterator[tuple[Any, Any]] = iter(())
         self._position = 0  # the index of the frame that `_frames` gives next
+        kept = min(_RECENT_FRAMES, _RECENT_PIXELS // (first.width * first.height))
+        self._recent: deque[Any] = deque(maxlen=max(1, kept))  # the frames before `_position`
         samples = self._convert(first)
-        super().__init__((count, *samples.shape), samples.dtype)
+        super().__init__((len(self._times) - 1, *samples.shape), samples.dtype)
         self._update_metadata()
 
     def __getitem__(self, box: Box) -> Pixels:
-        """Decode a box of frames, going on from the last box if this one lies after it."""
+        """Decode a box of frames. Only its own rows and columns are converted to RGB."""
         wanted, (count, height, width, samples) = box[0], lengths(box)
-        if self._container is None or wanted.start < self._position:
-            self._rewind()
+        area = orientation.stored_box(box[1:3], self._turn, self._size[::-1])
+        self._go_to(wanted.start)
         # The memory is laid out as in a stack, so that the clip need not be copied to become one.
         values = np.moveaxis(np.empty((height, width, count, samples), self.dtype), 2, 0)
-        for frame, _ in islice(self._frames, wanted.stop - self._position):
-            self._position += 1
-            if self._position > wanted.start:
-                values[self._position - 1 - wanted.start] = self._convert(frame)[box[1:]]
-        if self._position < wanted.stop:
-            raise UnreadableFileError(
-                f"only {self._position} of its {self.shape[0]} frames can be decoded"
-            )
+        for index in range(wanted.start, wanted.stop):
+            values[index - wanted.start] = self._convert(self._frame(index), area)[..., box[3]]
         self._update_metadata()
         return values
 
@@ -99,6 +114,45 @@ class _FrameArray(LazyArray):
             self._frames = iter(())
             self._container.close()
             self._container = None
+            self._recent.clear()
+
+    def _frame(self, index: int) -> Any:
+        """Return one of the recent frames, or decode up to a later one."""
+        while self._position <= index:
+            if (decoded := next(self._frames, None)) is None:
+                raise UnreadableFileError(
+                    f"only {self._position} of its {self.shape[0]} frames can be decoded"
+                )
+            self._recent.append(decoded[0])
+            self._position += 1
+        return self._recent[index - self._position]
+
+    def _go_to(self, index: int) -> None:
+        """Put the decoder where `_frame` reaches this frame soonest."""
+        earlier = bisect_right(self._key_frames, index)
+        key_frame = self._key_frames[earlier - 1] if earlier else 0
+        is_ahead = self._container is not None and index >= self._position - len(self._recent)
+        if is_ahead and key_frame < self._position + _WORTH_SEEKING:
+            return
+        self._rewind()
+        if key_frame and not self._seek(key_frame):
+            self._key_frames = []
+            self._rewind()
+
+    def _seek(self, key_frame: int) -> bool:
+        """Move a fresh decoder to a key frame. Return whether that very frame comes next."""
+        time = self._times[key_frame]
+        try:
+            self._container.seek(time, stream=main_track(self._container))
+            # The frames before it may lack their references.
+            later = (each for each in self._frames if each[0].pts is None or each[0].pts >= time)
+            first = next(later, None)
+        except containers.import_av().FFmpegError:
+            return False
+        if first is None or first[0].pts != time or not first[0].key_frame:
+            return False
+        self._frames, self._position = chain([first], self._frames), key_frame
+        return True
 
     def _rewind(self) -> None:
         """Start decoding again at the first frame."""
@@ -106,13 +160,13 @@ class _FrameArray(LazyArray):
         self._container = open_video(self._file)
         self._frames, self._position = containers.decoded_frames(self._container), 0
 
-    def _convert(self, frame: Any) -> Pixels:
-        """Return a decoded frame as upright RGB, and note its side data and interlacing."""
+    def _convert(self, frame: Any, area: Box | None = None) -> Pixels:
+        """Return a frame or a stored area of it as upright RGB. Note its side data and fields."""
         if (frame.width, frame.height) != self._size:
             raise UnreadableFileError("its frames differ in size")
         self._side_data.update(inventory.side_data_of(frame))
         self._has_fields |= frame.interlaced_frame
-        return orientation.apply_orientation(self._converter.to_rgb(frame), self._turn)
+        return orientation.apply_orientation(self._converter.to_rgb(frame, area), self._turn)
 
     def _update_metadata(self) -> None:
         """Put the side data and the interlacing of the frames read so far into `stored`."""
@@ -145,9 +199,14 @@ def orientation_of(frame: Any) -> int:
 
 def frame_times(container: Any) -> list[int]:
     """Return when each frame starts and the last one ends, in the track's time base."""
+    return _read_timeline(container).times
+
+
+def _read_timeline(container: Any) -> _Timeline:
+    """Read the frames' times and the key frames from all of a video's packets, decoding none."""
     track = main_track(container)
     shown = [
-        (packet.pts, packet.dts, packet.duration)
+        (packet.pts, packet.dts, packet.duration, packet.is_keyframe)
         for packet in container.demux(track)
         if _shows_a_frame(packet)
     ]
@@ -156,11 +215,14 @@ def frame_times(container: Any) -> list[int]:
     times = sorted(packet[column] for packet in shown)
     if not times:
         raise UnreadableFileError("it has no frames")
+    key_frames = sorted(bisect_left(times, packet[column]) for packet in shown if packet[3])
+    if len(set(times)) < len(times) or (column and track.codec_context.has_b_frames):
+        key_frames = []
     for index in range(1, len(times)):  # a muxer refuses two frames at one time
         times[index] = max(times[index], times[index - 1] + 1)
     # In MP4, a packet lasts until the next is decoded, so only the last one has a frame's length.
     last_step = times[-1] - times[-2] if len(times) > 1 else 1
-    return [*times, times[-1] + (shown[-1][2] or last_step)]
+    return _Timeline([*times, times[-1] + (shown[-1][2] or last_step)], key_frames)
 
 
 def _shows_a_frame(packet: Any) -> bool:

@@ -114,7 +114,7 @@ def add_copy(target: Any, track: Any, same_muxer: bool) -> Any:
 
 def copied_packets(container: Any, copies: Mapping[int, Any]) -> Iterator[Any]:
     """Yield the packets of the tracks whose indices `copies` has, each assigned to its copy."""
-    for packet in container.demux():
+    for packet in container.demux() if copies else ():
         if packet.size and packet.stream.index in copies:
             packet.stream = copies[packet.stream.index]
             yield packet

@@ -55,7 +55,7 @@ def write(
         if plan.encoder and not frames.original_file(stack):
             packets.append(_add_new_track(target, stack, rgb_frames, plan.encoder, trial))
         if source and container:
-            copies, same_muxer = {}, containers.muxer_of(source) == plan.muxer
+            copies, same_muxer = {}, containers.muxer_of_source(source) == plan.muxer
             target.set_chapters(chapters)
             for track in container.streams:
                 if track.index in plan.copied_tracks:
@@ -72,7 +72,7 @@ def write(
             if video := main_track(target):
                 video.metadata.update(tracks.timecode_tags(container))
             copied = tracks.copied_packets(opened.enter_context(open_video(source)), copies)
-            packets.append(_first_of_each_track(copied) if trial else copied)
+            packets.append(_first_of_each_track(copied, len(copies)) if trial else copied)
         aspect = _aspect_for_matroska(target, stack)
         target.start_encoding()
         for packet in heapq.merge(*packets, key=_decoding_time):
@@ -251,13 +251,15 @@ def _simple_rate(rate: Fraction) -> Fraction:
     return rate.limit_denominator(1001) if rate >= 1 else 1 / (1 / rate).limit_denominator(1001)
 
 
-def _first_of_each_track(packets: Iterable[Any]) -> Iterator[Any]:
-    """Yield only the first packet of each track."""
+def _first_of_each_track(packets: Iterable[Any], count: int) -> Iterator[Any]:
+    """Yield only the first packet of each of `count` tracks."""
     seen = set()
     for packet in packets:
         if packet.stream.index not in seen:
             seen.add(packet.stream.index)
             yield packet
+        if len(seen) == count:
+            return
 
 
 def _decoding_time(packet: Any) -> Fraction:
