@@ -69,11 +69,13 @@ class Curve:
         ahead = (along - nearest)[..., None] * self.tangents[nearest]
         return self.points[nearest] + ahead + across[..., None] * self.normals[nearest]
 
-    def coordinates(self, shape: tuple[int, ...]) -> tuple[Floats, Floats]:
+    def coordinates(self, hole: Mask) -> tuple[Floats, Floats]:
         """Return each pixel's place along the curve, and its signed distance from it, as H × W.
 
-        The distance is NaN past an end of the curve, unless that end is at the picture's edge.
+        Past an end of the curve, a pixel of the hole is on neither side, so its distance is NaN.
+        Any other pixel there keeps its side, and counts as far away.
         """
+        shape = hole.shape
         numbers = np.full(shape[:2], -1, np.int32)
         inside = is_inside(self.points, shape)
         numbers[*np.rint(self.points[inside]).astype(int).T] = np.flatnonzero(inside)
@@ -82,10 +84,8 @@ class Curve:
         down, right = rows - self.points[:, 0][nearest], columns - self.points[:, 1][nearest]
         sine, cosine = (axis[nearest] for axis in self.tangents.T)
         along, across = nearest + down * sine + right * cosine, down * cosine - right * sine
-        if is_inside(self.points[0] - 4 * self.tangents[0], shape):
-            across[along < -1] = np.nan
-        if is_inside(self.points[-1] + 4 * self.tangents[-1], shape):
-            across[along > len(self)] = np.nan
+        past = (along < -1) | (along > len(self))
+        across[past] = np.where(hole[past], np.nan, np.copysign(max(shape), across[past]))
         return along.astype(np.float32), across.astype(np.float32)
 
     def smoothed(self) -> "Curve":

@@ -37,7 +37,7 @@ _RIM_WEIGHT, _PROFILE_WEIGHT = 3.0, 1.0
 _ROUGHNESS = 3.0  # its weight in a profile, beside colour
 # As shares of the cost of a good overlap: a source that is the hole's width away, a cut between two
 # sources, a repeat, and chance in a new try.
-_FAR_COST, _CUT_COST, _REPEAT_COST, _CHANCE = 1.0, 2.0, 1.0, 3.0
+_FAR_COST, _CUT_COST, _REPEAT_COST, _CHANCE = 3.0, 2.0, 1.0, 3.0
 _GAP_COST, _LEAST_GAP_COST = 200.0, 0.1  # of a patch that would fill none of its pixels
 _MOST_TINT, _TINT_COST = 0.12, 0.01
 _CROSSING = 0.9  # two lines cross where the cosine of their angle is below this
@@ -50,7 +50,7 @@ class Structure:
     places: NDArray[np.intp]  # K × 2: the pixels of the bands
     origins: NDArray[np.intp]  # K × 2: where each was copied from
     values: Floats  # K × C
-    # H × W × L: each pixel's signed distance from each line, which is NaN past the line's ends.
+    # H × W × L: each pixel's signed distance from each line, as `Curve.coordinates` gives it.
     sides: Floats
     complete: bool  # every line had some of the picture to copy
 
@@ -76,7 +76,7 @@ def propagate(
     curves = fitted_curves(lines, picture, depth, unknown, reach)
     if not curves:
         return None
-    alongs, distances = zip(*(curve.coordinates(hole.shape) for curve in curves), strict=True)
+    alongs, distances = zip(*(curve.coordinates(hole) for curve in curves), strict=True)
     sides = np.stack(distances, 2)
     owners = _owners(curves, alongs, sides, hole, band)
 
