@@ -13,6 +13,7 @@ from ctn_gui.document.edits.masks import clear_sources
 from ctn_gui.document.model.document import Image
 from ctn_gui.document.project_file.archive import load_project, save_project
 from ctn_gui.gui.viewer.pointer import PointerState
+from ctn_gui.report.command import RunCommand
 
 
 @pytest.fixture
@@ -53,12 +54,15 @@ def test_lines_are_drawn_lengthened_stored_and_removed(user, tmp_path):
     assert user.controller.image.sources.guides == (free,) and not user.seen
 
 
-def test_a_line_across_a_run_runs_it_again(user):
+def test_a_line_across_a_run_runs_it_again(user, tmp_path):
     draw(user, "box", (10, 28), (54, 68))
     first = user.run()
     guides = draw(user, "guide", (32, 10), (31, 86))
     second = user.controller.state.unapplied_run
     assert second is not first and second.image.sources.guides == guides
+    command = RunCommand(second, user.controller.document)
+    command.save(tmp_path)
+    assert "--guide=32,10,31,86" in command.words()
     assert second.result.pixels[31:33, 28:69].min() > 160
     user.controller.undo()
     assert user.controller.state.unapplied_run is first
