@@ -2,6 +2,8 @@
 
 import argparse
 import re
+from dataclasses import replace
+from zlib import crc32
 
 import numpy as np
 import pytest
@@ -98,6 +100,27 @@ def student(user, qtbot, monkeypatch):
     return Student(user, qtbot)
 
 
+@pytest.fixture
+def each_comparison_once(monkeypatch):
+    """Lessons share many runs of the Compare page. A run that comes again is not computed again."""
+    from ctn_gui.engine.batch.series import Series
+    from ctn_gui.engine.run.driver import solver_for
+
+    compute, known = Series.run, {}
+
+    def run(series, tasks, method):
+        arrays = (each for task in tasks for each in (task.pixels, task.missing, task.truth))
+        inputs = [None if each is None else (each.shape, crc32(each.tobytes())) for each in arrays]
+        facts = [(task.name, task.sigma, task.decompose) for task in tasks]
+        if (key := (solver_for(method, tasks), *inputs, *facts)) not in known:
+            known[key] = compute(series, tasks, method)
+            return known[key]
+        series.count(len(tasks))
+        return [replace(result, method=method) for result in known[key]]
+
+    monkeypatch.setattr(Series, "run", run)
+
+
 def layout_of(app):
     docks = {title: dock.isVisible() for title, dock in app.shell.layout.docks.items()}
     bars = [
@@ -112,7 +135,7 @@ def layout_of(app):
     )
 
 
-def test_every_lesson_plays_to_its_end_and_its_claims_hold(student, subtests):
+def test_every_lesson_plays_to_its_end_and_its_claims_hold(student, subtests, each_comparison_once):
     """One after another, as the button at each lesson's end leads."""
     app, player, page = student.app, student.player, student.app.inspect
     assert len(student.entries()) == len(RIGHT_ANSWERS)

@@ -1,24 +1,31 @@
 """Volumes in the window: upright, with their voxels' true shape, and marked on the right voxels."""
 
+import base64
+import io
+
 import nibabel
 import numpy as np
 import pytest
 import tifffile
 from nibabel import orientations
+from PIL import Image as Pillow
 from PySide6.QtCore import QPointF
 
 from ctn_gui.core.damage.recipes import MaskRecipe
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.geometry.box import WHOLE
+from ctn_gui.core.task import Task
 from ctn_gui.document.edits.masks import generate_in_planes, mark_similar, paint_mask
 from ctn_gui.document.edits.strokes import Stroke
 from ctn_gui.document.model.document import Image
 from ctn_gui.document.model.slicing import PlaneSlicer, SliceSettings
 from ctn_gui.gui.widgets.methods import NAME
+from ctn_gui.io.display import DisplayTransform
 from ctn_gui.io.metadata.anatomy import anatomical_planes, geometry_of
 from ctn_gui.io.reading import read_stack
 from ctn_gui.io.writing import write_stack
+from ctn_gui.report.pictures import Pictures
 
 # Its axes run to the right, to the front and up, in steps of 1, 2 and 4 mm. No value repeats.
 RAS = np.arange(24 * 14 * 8, dtype=np.int16).reshape(24, 14, 8)
@@ -61,6 +68,13 @@ def test_every_plane_is_upright_and_marks_land_on_the_voxels_shown(tmp_path, cod
         assert stack.pixels[mark_similar(image, plane, (1, 2), 0, True).missing] == seen[1, 2]
     write_stack(saved := tmp_path / "saved.nii", stack)
     assert len(anatomical_planes(stack)) == 3 and saved.read_bytes() == path.read_bytes()
+
+
+def test_a_report_shows_a_volume_upright_and_in_its_true_shape(tmp_path):
+    stack = read_stack(volume_file(tmp_path, "ILA"))
+    uri = Pictures.of(Task("a", stack), stack.pixels, DisplayTransform(levels=(0, 2700))).result
+    seen = np.asarray(Pillow.open(io.BytesIO(base64.b64decode(uri.partition(",")[2]))))[..., 0]
+    assert seen.shape == (32, 24) and seen[0, 0] < seen[0, -1] and seen[0].sum() > seen[-1].sum()
 
 
 def test_a_header_without_orientation_gives_spacing_but_no_labels(tmp_path):
