@@ -40,7 +40,10 @@ class ImageState:
     @classmethod
     def current(cls, document: Document, image: Image) -> Self:
         """Return the chosen run, else the latest one that is up to date, else the working image."""
-        runs, chosen = document.runs_of(image), document.chosen_runs.get(image.id)
+        runs = [
+            run for run in document.runs_of(image) if run.image.first_slice == image.first_slice
+        ]
+        chosen = document.chosen_runs.get(image.id)
         own = next((run for run in runs if chosen and run.id == chosen.run), None)
         # A choice ends with an edit, and when its run is deleted.
         if chosen and chosen.revision == image.revision and (own or chosen.run is None):
@@ -55,10 +58,11 @@ class ImageState:
     def unapplied_run(self) -> Run | None:
         """Return the up-to-date run whose result painting builds on, or None.
 
-        An experiment has no such run, because its truth must stay.
+        An experiment has no such run, because its truth must stay. Nor has an excerpt.
         """
         run, image = self.run, self.image
-        return run if run and run.is_up_to_date(image) and not image.experiment else None
+        is_kept = image.experiment or image.excerpt
+        return run if run and run.is_up_to_date(image) and not is_kept else None
 
     def with_run_applied(self) -> Image:
         """Return the image to paint on, with the result of `unapplied_run` applied."""
@@ -87,6 +91,10 @@ class ImageState:
     def unfinished_warnings(self) -> list[str]:
         """Return a sentence for each way in which this is not the finished picture."""
         image, run, sentences = self.image, self.run, []
+        if excerpt := image.excerpt:
+            sentences.append(
+                f"These are only {excerpt.count} of the file's {excerpt.length:,} slices."
+            )
         if run and not run.is_up_to_date(image):
             sentences.append(
                 f"Run {run.number} is out of date: the picture or its damage has changed."

@@ -90,6 +90,8 @@ def file_name(image: Image, *, framed: bool = False) -> Path:
         fits = writable and picture.pixels.dtype.name in format_for(name).types
     suffix = suffix if fits else own_suffix(picture)
     frame = f"-frame{picture.frame + 1}" if framed and picture.frames > 1 else ""
+    if excerpt := image.excerpt:
+        frame = f"-slices{excerpt.start + 1}-{excerpt.start + excerpt.count}"
     return Path(stem.encode()[:_LONGEST_STEM].decode(errors="ignore") + frame + suffix)
 
 

@@ -183,7 +183,8 @@ class History:
         old, document = self.document.image(image.id), self.document.with_images(image)
         if box and old and image.picture.is_stack:
             box = _box_of_mask_changes(old, image)  # the box may be one of any plane
-        if box is None or old is None or old.recipe is not None:
+        # An excerpt may hold other slices by the time that the edit is undone.
+        if box is None or old is None or old.recipe is not None or old.excerpt:
             self.commit(label, document)
         else:
             self._push(label, [({image.id}, _EarlierBox.between(old, image, box))], document)

@@ -71,6 +71,7 @@ class Workbench:
         learn = partial(self.lessons.player.start_as_asked, str(FIRST_LESSON), False)
         self.welcome = Welcome(controller, files.open.trigger, look_inside, learn)
         self.restore.put_above(self.welcome)
+        self.restore.put_above(files.large)
         self.help = Help(controller, shell)
 
     def start(self, arguments: argparse.Namespace) -> None:

@@ -40,7 +40,7 @@ def _lost_content(file: BinaryIO, data: Data, as_stack: bool) -> str | None:
     if not (as_stack and found.is_stack_file(file)):
         file.seek(0)
         return found.lost_to_picture(file) if found.lost_to_picture else None
-    if data.frames > 1:
+    if data.frames > 1 or data.origin.get("is_excerpt"):
         return "other frames"
     file.seek(0)
     return found.lost_to_stack(file, data) if found.lost_to_stack else None

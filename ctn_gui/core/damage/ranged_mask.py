@@ -66,10 +66,11 @@ class RangedMask:
 
     def painted(self, start: int, stop: int, marks: Missing, *, erase: bool = False) -> Self:
         """Return the mask with `marks` added to, or erased from, a range of the slices."""
-        edges = sorted({start, stop, *(e for each in self.spans for e in (each.start, each.stop))})
+        near = [each for each in self.spans if each.stop >= start and each.start <= stop]
+        edges = sorted({start, stop, *(edge for each in near for edge in (each.start, each.stop))})
         spans: list[MaskSpan] = []
         for first, last in pairwise(edges):
-            missing = next((s.missing for s in self.spans if s.start <= first < s.stop), None)
+            missing = next((s.missing for s in near if s.start <= first < s.stop), None)
             if start <= first < stop and not erase:
                 missing = mask_union(missing, marks)
             elif start <= first < stop and missing is not None:
@@ -79,7 +80,8 @@ class RangedMask:
             if spans and spans[-1].stop == first and np.array_equal(spans[-1].missing, missing):
                 first = spans.pop().start
             spans.append(MaskSpan(first, last, missing))
-        return replace(self, spans=tuple(spans))
+        before = (each for each in self.spans if each.stop < start)
+        return replace(self, spans=(*before, *spans, *(s for s in self.spans if s.start > stop)))
 
     def ranges(self) -> list[range]:
         """Return the unbroken runs of slices that have any marks."""

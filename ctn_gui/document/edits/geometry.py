@@ -2,21 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from ctn_gui.core.data.pixels import Pixels, mask_with_non_finite
 from ctn_gui.core.data.planes import Plane
+from ctn_gui.core.errors import InputError
 from ctn_gui.core.geometry.crop import CropFrame
 from ctn_gui.core.geometry.folding import SIDE
 from ctn_gui.core.geometry.resize import guides_at_paper_size, to_paper_size
 from ctn_gui.core.texture_sources import TextureSources, moved_guides
 from ctn_gui.document.edits.checks import require_picture
 from ctn_gui.document.edits.damage import apply_damage, set_noise
+from ctn_gui.document.edits.excerpts import open_image
 from ctn_gui.document.edits.masks import add_to_mask, generate_mask, set_mask
 from ctn_gui.document.model.document import Image
 from ctn_gui.io.formats.stack_layout import file_axes, rename_axes
 from ctn_gui.io.metadata import calibration, photoshop
+from ctn_gui.io.reading import ReadOptions
 
 
 def extract_slice(image: Image, plane: Plane, name: str) -> Image:
@@ -31,12 +35,18 @@ def extract_slice(image: Image, plane: Plane, name: str) -> Image:
 def set_axes(image: Image, axes: Sequence[str]) -> Image:
     """Return a stack with its axes named anew, in the order of `file_axes`.
 
-    Its marks stay on their values.
+    Its marks stay on their values. A large file is opened again, without marks.
     """
     old = image.picture
     picture = rename_axes(old, axes)
     if file_axes(picture) == file_axes(old):
         return image
+    if image.excerpt:
+        if problem := image.excerpt.problem():
+            raise InputError(problem)
+        return open_image(
+            image.name, Path(image.excerpt.path), ReadOptions(axes=file_axes(picture))
+        )
     missing = None
     if (marked := image.missing) is not None and not image.recipe:
         # With an alpha of its own, the mask has the shape of the file.

@@ -25,7 +25,10 @@ def set_mask(image: Image, missing: Missing | None, recipe: MaskRecipe | None = 
         missing = None
     if missing is None and image.missing is None:
         return image
-    return image.edited(missing=missing, recipe=None if missing is None else recipe)
+    excerpt = image.excerpt and image.excerpt.with_mask_edit(image.missing, missing)
+    return image.edited(
+        missing=missing, recipe=None if missing is None else recipe, excerpt=excerpt
+    )
 
 
 def add_to_mask(image: Image, missing: Missing) -> Image:

@@ -54,7 +54,7 @@ class Contrast:
 
     def _slice_limits(self, image: Image, plane: Plane) -> Levels:
         """Return one slice's contrast limits, or the stack's if it is missing or constant."""
-        stack, key = image.picture, (image.id, plane.key)
+        stack, key = image.picture, (image.id, image.first_slice, plane.key)
         if key not in self._slices or self._slices[key][0] != image.revision:
             values = plane.cut(stack, stack.pixels)
             unknown = None if image.experiment else image.missing

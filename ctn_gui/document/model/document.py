@@ -19,6 +19,7 @@ from ctn_gui.core.geometry.box import WHOLE, Box
 from ctn_gui.core.records import Result
 from ctn_gui.core.task import Method, Task, default_algorithm
 from ctn_gui.core.texture_sources import TextureSources
+from ctn_gui.document.model.excerpt import Excerpt
 from ctn_gui.document.model.slicing import SliceSettings
 from ctn_gui.io.display import Levels, automatic_levels
 
@@ -48,6 +49,7 @@ class Image:
     sigma: float | Literal["auto"] = 0.0  # the noise that a repair removes
     sources: TextureSources = field(default_factory=TextureSources)  # of texture
     source: str | None = None  # the file it came from, which projects do not record
+    excerpt: Excerpt | None = None  # set if `picture` is only a few slices of a large file
     id: str = field(default_factory=_new_id)  # kept by edits, which also keep the shape
     revision: str = ""  # new with each edit; empty as opened
 
@@ -71,6 +73,16 @@ class Image:
     @property
     def shape(self) -> tuple[int, ...]:
         return self.picture.pixels.shape
+
+    @property
+    def first_slice(self) -> int:
+        """Return where in its file an excerpt begins, and 0 for any other image."""
+        return self.excerpt.start if self.excerpt else 0
+
+    def offset_along(self, axis: str) -> int:
+        """Return the file's position along an axis at which the picture begins."""
+        is_cut = self.excerpt and self.picture.axes[self.excerpt.axis] == axis
+        return self.first_slice if is_cut else 0
 
     @property
     def area(self) -> int:
@@ -140,8 +152,9 @@ class Run:
     id: str = field(default_factory=_new_id)
 
     def is_up_to_date(self, image: Image) -> bool:
-        """Return whether the run was made from this very revision of the image."""
-        return (self.image.id, self.image.revision) == (image.id, image.revision)
+        """Return whether the run was made from this very revision of the image, and its slices."""
+        is_same = (self.image.id, self.image.revision) == (image.id, image.revision)
+        return is_same and self.image.first_slice == image.first_slice
 
     @property
     def strengths(self) -> tuple[float, float]:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from ctn_gui.core.cores import Cores
+from ctn_gui.core.damage.ranged_mask import MaskSpan, RangedMask
 from ctn_gui.core.damage.recipes import MaskRecipe, NoiseRecipe
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.planes import Plane
@@ -17,7 +18,9 @@ from ctn_gui.core.records import Curves, Result, Stretch
 from ctn_gui.core.task import Method
 from ctn_gui.core.texture_sources import TextureOrigins, TextureSources
 from ctn_gui.document.model.document import ChosenRun, Document, Image, Run, View
+from ctn_gui.document.model.excerpt import Excerpt
 from ctn_gui.document.model.slicing import SliceSettings
+from ctn_gui.io.fingerprint import Fingerprint
 from ctn_gui.io.formats.tiff.shifted_integers import is_shifted, unshift_picture, unshift_values
 
 Json = dict[str, Any]
@@ -30,6 +33,7 @@ def _keys(text: str, **renamed: str) -> dict[str, str]:
 
 # For each class, its keys and the fields that they hold. An image's `source` is left out: a project
 # travels, so it neither tells nor follows where its files came from.
+# The one exception is an excerpt, which needs its file.
 KEYS: dict[type, dict[str, str]] = {
     Document: _keys(
         "images runs method stack_method chosen_runs selected view contrast_limits",
@@ -41,8 +45,12 @@ KEYS: dict[type, dict[str, str]] = {
     Plane: _keys("at shown flipped"),
     Image: _keys(
         "name picture original cropped experiment missing recipe noise noisy sigma sources"
-        " id revision"
+        " id revision excerpt"
     ),
+    Excerpt: _keys("path fingerprint axes length start count marks"),
+    Fingerprint: _keys("size changed digest"),
+    RangedMask: _keys("axis spans"),
+    MaskSpan: _keys("start stop missing"),
     Run: _keys("image result number joint strength colour_strength id"),
     Data: _keys(
         "pixels alpha icc exif xmp dpi no_data frame frames notices origin encoded axes spacing"

@@ -1,10 +1,11 @@
 """Checks that the arrays of a document from a file fit each other."""
 
 from ctn_gui.core.data.data import COLOUR
-from ctn_gui.core.data.pixels import MAX_PIXELS, MAX_STACK_VALUES
+from ctn_gui.core.data.pixels import MAX_FILE_SLICES, MAX_PIXELS, MAX_STACK_VALUES
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.texture_sources import guide_lines
 from ctn_gui.document.model.document import Document, Image
+from ctn_gui.document.model.excerpt import Excerpt
 
 
 def check_shapes(document: Document) -> None:
@@ -54,6 +55,22 @@ def _is_consistent_stack(image: Image) -> bool:
         and all(len(names) == lengths.get(axis) for axis, names in stack.labels.items())
         and (missing is None or missing.dtype == bool)
         and not image.sources
+        and (image.excerpt is None or _is_consistent_excerpt(image, image.excerpt))
+    )
+
+
+def _is_consistent_excerpt(image: Image, excerpt: Excerpt) -> bool:
+    """Return whether an excerpt's slices lie in its file, and its marks fit them."""
+    spans, axis = excerpt.marks.spans, excerpt.axis
+    for span in spans:
+        image.picture.check(image.name, span.missing)
+    edges = [0, *(edge for span in spans for edge in (span.start, span.stop)), excerpt.length]
+    return (
+        2 <= axis < len(image.shape)
+        and image.shape[axis] == excerpt.count
+        and 0 <= excerpt.start <= excerpt.length - excerpt.count < MAX_FILE_SLICES
+        and edges == sorted(edges)
+        and all(span.missing.dtype == bool and span.missing.shape[axis] == 1 for span in spans)
     )
 
 
@@ -66,7 +83,7 @@ def _is_consistent(image: Image) -> bool:
             return False
     if image.picture.is_stack:
         return _is_consistent_stack(image)
-    if not image.picture.is_picture or pixels.ndim != 3:
+    if not image.picture.is_picture or pixels.ndim != 3 or image.excerpt:
         return False
     size = pixels.shape[:2]
     versions = (other for other in (image.original, image.noisy) if other is not None)

@@ -23,10 +23,8 @@ from ctn_gui.io.atomic import atomic_file, write_bytes
 
 _FORMAT = 1  # of the folder, and of the way in which a stack is cut into parts
 _ABOUT, _SUFFIX = "run.json", ".part"
-
-
-class OtherRunError(InputError):
-    """The finished parts of an earlier run are from another input or other settings."""
+# The end of the refusal to resume, by which the window knows what to offer.
+START_AFRESH = "Repeat that run to resume it, or start afresh."
 
 
 class PartStore:
@@ -53,9 +51,8 @@ class PartStore:
             return
         earlier = self.recall("identity") or {}
         if other := [key for key, digest in digests.items() if earlier.get(key) != digest]:
-            raise OtherRunError(
-                f"An unfinished run for {self._target} had another {other[0]}. Repeat that run to"
-                " resume it, or start afresh."
+            raise InputError(
+                f"An unfinished run for {self._target} had another {other[0]}. {START_AFRESH}"
             )
 
     @property

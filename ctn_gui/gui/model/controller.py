@@ -2,21 +2,25 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
 from ctn_gui.core.damage.selection import DustSearch
+from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.pixels import Pixels
-from ctn_gui.core.errors import InputError
+from ctn_gui.core.errors import InputError, explain
 from ctn_gui.core.geometry.box import Box
 from ctn_gui.core.records import NO_NOISE, Frame, Result
 from ctn_gui.core.task import Method
 from ctn_gui.document.current import ImageState, note_noiseless
+from ctn_gui.document.edits.excerpts import with_slices
 from ctn_gui.document.edits.repairs import apply_run
 from ctn_gui.document.model.document import Document, Image, Run
 from ctn_gui.document.model.slicing import PlaneSlicer, SliceSettings
 from ctn_gui.document.session import Session
 from ctn_gui.engine.study.sweep import changed_settings
+from ctn_gui.gui.model.excerpts import ExcerptReader
 from ctn_gui.gui.model.jobs import Job, JobQueue, SerialQueue
 from ctn_gui.gui.model.runner import Request, Runner
 from ctn_gui.gui.model.slices import SliceNavigator
@@ -68,8 +72,11 @@ class Controller(QObject):
         self.tool_queue = SerialQueue(self.jobs)  # what a tool prepares, which no edit waits for
         self._shown: tuple[str | None, str | None] = (None, None)
         self._on_stack = False
+        self._excerpt_shown: object = None  # which slices of a large file the sliders show
         self.slices = SliceNavigator(self, lambda: self.session, lambda: self.image)
         self.slices.changed.connect(self._end_preview)
+        self.excerpts = ExcerptReader(self.jobs)
+        self.slices.wanted.connect(self._read_awaited_slices)
         self.runner.ended.connect(self._add_results_as_runs)
         self.runner.started.connect(self._end_preview)
         self.jobs.failed.connect(self.failed)
@@ -103,8 +110,10 @@ class Controller(QObject):
     def live_frame(self) -> Frame | None:
         """Return the latest frame of the run in progress, if it is of the shown image."""
         frame, request, image = self.runner.latest, self.runner.request, self.image
-        shown = frame and request and image and request.images[frame.task].id == image.id
-        return frame if shown else None
+        if not (frame and request and image):
+            return None
+        own = request.images[frame.task]
+        return frame if (own.id, own.first_slice) == (image.id, image.first_slice) else None
 
     @property
     def own_session(self) -> Session:
@@ -152,6 +161,13 @@ class Controller(QObject):
         if self.on_stack:
             return "This is for pictures. Stack ▸ Take this slice makes one."
         return self.why_no_image()
+
+    def why_only_excerpt(self) -> str | None:
+        """Return a sentence for the user if the shown image is part of a large file, or None."""
+        is_excerpt = (image := self.image) and image.excerpt
+        return (
+            "A run on a large file is only a trial. Restore the whole file." if is_excerpt else None
+        )
 
     def why_no_run(self) -> str | None:
         """Return a sentence for the user if the shown image has no run, or else None."""
@@ -204,6 +220,9 @@ class Controller(QObject):
             joint = run.image.id in self.session.selected
             self.session.selected = (run.image.id, *(others if joint else ()))
         if image := self.image:
+            if run and run.image.first_slice != image.first_slice and not image.experiment:
+                image = with_slices(image, run.image.picture, run.image.first_slice)
+                self.session.history.document = self.document.with_images(image)
             self.session.choose_run(image, run)
         self._emit_changes()
 
@@ -317,7 +336,7 @@ class Controller(QObject):
 
     def apply(self) -> None:
         """Make the shown run's result the working image, as an undo step."""
-        if run := self.run:
+        if (run := self.run) and not self.why_only_excerpt():
             self.edit("Apply", lambda image: apply_run(image, run))
 
     def start_run(self, method: Method | None = None, paused: bool = False) -> None:
@@ -354,6 +373,44 @@ class Controller(QObject):
         if preview is not self.preview:
             self.preview = preview
             self.preview_changed.emit()
+
+    def _read_awaited_slices(self) -> None:
+        """Read the slices round the awaited one of a large file, and then show it."""
+        asked, slices = self.image, self.slices
+        if not (asked and asked.excerpt and slices.awaited is not None):
+            return
+        excerpt, start = asked.excerpt, asked.excerpt.start_for(slices.awaited)
+
+        def show(picture: Data) -> None:
+            """Put the slices into the image as it is now, if they are still awaited."""
+            image, awaited = self.image, slices.awaited
+            if (
+                not image
+                or image.id != asked.id
+                or awaited is None
+                or excerpt.start_for(awaited) != start
+            ):
+                return
+            try:
+                self.session.history.document = self.document.with_images(
+                    with_slices(image, picture, start)
+                )
+            except InputError as error:
+                failed(error)
+                return
+            slices.go_to(picture.axes[excerpt.axis], awaited)
+            self._emit_changes()
+            if slices.playing:
+                self.excerpts.read_ahead(
+                    excerpt, excerpt.start_for((start + excerpt.count) % excerpt.length)
+                )
+
+        def failed(error: Exception) -> None:
+            """Go back to the slice in view, and say why."""
+            slices.stop_waiting()
+            self.notified.emit(explain(error))
+
+        self.excerpts.read(excerpt, start, lambda data: self.when_idle(partial(show, data)), failed)
 
     def _end_preview(self) -> None:
         """Stop showing the preview, if there is one."""
@@ -410,6 +467,11 @@ class Controller(QObject):
             self.runner.set_focus_image(shown[0])
             self.show_preview(None)
         self.slices.sync_with_stack()
+        if not (image and image.excerpt):
+            self.excerpts.release()
+        elif (image.id, image.first_slice) != self._excerpt_shown:
+            self._excerpt_shown = image.id, image.first_slice
+            self.slices.changed.emit()
         if self._on_stack != self.on_stack:
             self._on_stack = self.on_stack
             self.method_changed.emit()

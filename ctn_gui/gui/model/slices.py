@@ -8,6 +8,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from ctn_gui.core.data.data import TIME
 from ctn_gui.document.model.document import Image
+from ctn_gui.document.model.excerpt import Excerpt
 from ctn_gui.document.model.slicing import SliceSettings
 from ctn_gui.document.session import Session
 from ctn_gui.io.formats.stack_layout import USUAL_FRAME_SECONDS, frame_seconds
@@ -20,12 +21,14 @@ class SliceNavigator(QObject):
 
     changed = Signal()  # the settings, the stack, or whether it is playing
     pointed = Signal()  # there is another `pixel`
+    wanted = Signal()  # there is another `awaited` slice
 
     def __init__(
         self, parent: QObject, session: Callable[[], Session], shown: Callable[[], Image | None]
     ) -> None:
         super().__init__(parent)
         self.pixel: tuple[int, int] | None = None  # of the plane, where the pointer last was
+        self.awaited: int | None = None  # a large file's slice that is being read, to be shown
         self._session, self._shown = session, shown
         self._page_images: dict[object, Image] = {}
         self._followed: object = None
@@ -81,7 +84,7 @@ class SliceNavigator(QObject):
         # A project that is opened again has the same ids, and slice settings of its own.
         now = (stack.id, weakref.ref(self._session())) if (stack := self.stack) else None
         if now != self._followed:
-            self._followed, self.pixel = now, None
+            self._followed, self.pixel, self.awaited = now, None, None
             self._player.stop()
             self.changed.emit()
 
@@ -100,13 +103,50 @@ class SliceNavigator(QObject):
         """Move `by` slices along the active axis. Return False if stepping is not possible."""
         if self.why_no_steps():
             return False
-        slice_settings = self.settings
-        self.set_settings(
-            slice_settings.moved(
-                slice_settings.along, slice_settings.position(slice_settings.along) + by
-            )
-        )
+        self.go_to(self.settings.along, self.position(self.settings.along) + by)
         return True
+
+    def length(self, axis: str) -> int:
+        """Return the number of slices along an axis. Of a large file, all count."""
+        stack, excerpt = self.stack, self._excerpt_along(axis)
+        assert stack is not None
+        return excerpt.length if excerpt else stack.shape[stack.picture.axes.index(axis)]
+
+    def position(self, axis: str) -> int:
+        """Return the index among those of the slice that is in view, or that is awaited."""
+        if (excerpt := self._excerpt_along(axis)) is None:
+            return self.settings.position(axis)
+        return (
+            excerpt.start + self.settings.position(axis) if self.awaited is None else self.awaited
+        )
+
+    def go_to(self, axis: str, position: int) -> None:
+        """Show the slice at this index along an axis. A large file's may first have to be read."""
+        if (excerpt := self._excerpt_along(axis)) is None:
+            self.set_settings(self.settings.moved(axis, position))
+            return
+        position = min(max(0, position), excerpt.length - 1)
+        was, self.awaited = self.awaited, None if excerpt.holds(position) else position
+        if self.awaited is None:
+            self.set_settings(self.settings.moved(axis, position - excerpt.start))
+        elif was is None or excerpt.start_for(was) != excerpt.start_for(position):
+            self.wanted.emit()
+        if was != self.awaited:
+            self.changed.emit()
+
+    def stop_waiting(self) -> None:
+        """Stay on the slice in view, since the awaited one cannot be read."""
+        self.awaited = None
+        self._player.stop()
+        self.changed.emit()
+
+    def _excerpt_along(self, axis: str) -> Excerpt | None:
+        """Return the excerpt of the stack in view, if it has only some slices along this axis."""
+        stack = self.stack
+        # Compare and Compress have their own copies, which stay on their slices.
+        if stack is None or stack is not self._shown() or stack.excerpt is None:
+            return None
+        return stack.excerpt if stack.picture.axes[stack.excerpt.axis] == axis else None
 
     def next_axis(self) -> None:
         """Make the next slider's axis the one that the keys step along."""
@@ -144,12 +184,6 @@ class SliceNavigator(QObject):
 
     def _play_next_slice(self) -> None:
         """Show the next slice along the active axis, and the first one after the last."""
-        if stack := self.stack:
-            slice_settings = self.settings
-            length = slice_settings.slider_axes(stack.picture)[slice_settings.along]
-            self.set_settings(
-                slice_settings.moved(
-                    slice_settings.along,
-                    (slice_settings.position(slice_settings.along) + 1) % length,
-                )
-            )
+        if self.stack and self.awaited is None:
+            axis = self.settings.along
+            self.go_to(axis, (self.position(axis) + 1) % self.length(axis))

@@ -99,6 +99,17 @@ def coordinates(data: Data, plane: Plane, pixel: tuple[int, int]) -> list[str]:
     return [f"{letter} {at[axis]}" for letter, axis in named if axis in at]
 
 
+def describe_ranges(image: Image, ranges: Sequence[range]) -> str:
+    """Return runs of a large file's slices as text, such as "frames 1–24, 30", or "" for none."""
+    assert image.excerpt is not None
+    noun = "frame" if slice_noun(image.picture.axes[image.excerpt.axis]) == "frame" else "slice"
+    if list(ranges) == [range(image.excerpt.length)]:
+        return f"all {noun}s"
+    texts = [f"{each.start + 1:,}" + f"–{each.stop:,}" * (len(each) > 1) for each in ranges[:4]]
+    more = f" and {sum(map(len, ranges[4:])):,} more" if ranges[4:] else ""
+    return f"{noun}{'s' * (sum(map(len, ranges)) > 1)} {', '.join(texts)}{more}" if ranges else ""
+
+
 def slice_noun(axis: str) -> str:
     """Return the noun for one step along an axis, such as "frame" for time."""
     name, space, number = axis.partition(" ")

@@ -16,6 +16,7 @@ from ctn_gui.gui.widgets import ui
 from ctn_gui.gui.widgets.controls import Chooser
 from ctn_gui.gui.widgets.theme import theme
 from ctn_gui.io.display import COLOUR_MAPS
+from ctn_gui.io.formats.header import placeholder
 from ctn_gui.io.formats.nifti import axis_directions
 from ctn_gui.io.metadata.anatomy import anatomical_planes, plane_name
 
@@ -82,9 +83,7 @@ class AxisRow(QWidget):
         self.axis, self._slices, self._playing = "", slices, False
         self.play = ui.tool_button("Play", "Play through this axis, round and round. (P)", "play")
         self.play.clicked.connect(lambda: slices.toggle_play(self.axis))
-        self.position = PositionSlider(
-            lambda at: slices.set_settings(slices.settings.moved(self.axis, at))
-        )
+        self.position = PositionSlider(lambda at: slices.go_to(self.axis, at))
         self.bands = [PositionSlider(partial(self._set_rgb_band, index)) for index in range(3)]
         parts = ((each, 1) for each in (self.position, *self.bands))
         self.setLayout(ui.row(self.play, *parts, spacing=4))
@@ -97,7 +96,11 @@ class AxisRow(QWidget):
             part.setVisible(bool(mix) == (part in self.bands))
         for band, name, at in zip(self.bands, _PRIMARIES, mix or (), strict=False):
             band.show_position(stack, axis, at, name)
-        self.position.show_position(stack, axis, slice_settings.position(axis))
+        whole, shape = stack, list(stack.pixels.shape)
+        if shape[number := stack.axes.index(axis)] != (length := self._slices.length(axis)):
+            shape[number] = length  # the slider spans all of a large file
+            whole = replace(stack, pixels=placeholder(shape, stack.pixels.dtype), labels={})
+        self.position.show_position(whole, axis, self._slices.position(axis))
         font = self.font()
         font.setUnderline(
             axis == slice_settings.along and len(slice_settings.slider_axes(stack)) > 1

@@ -173,9 +173,12 @@ def axis_directions(stack: Data) -> dict[str, str]:
 
     An oblique axis gets the nearest sides. There are none unless a NIfTI header gives them.
     """
-    if stack_layout.source_format(stack) != NAME or not stack.encoded:
+    block = stack.encoded if stack_layout.source_format(stack) == NAME else None
+    if stack.origin.get("is_excerpt") and (volume := stack.origin.get("nifti")):
+        block = bytes.fromhex(volume["header"])
+    if not block:
         return {}
-    directions = _directions_in(stack.encoded[:_VERSION_2_HEADER_BYTES])
+    directions = _directions_in(block[:_VERSION_2_HEADER_BYTES])
     named = zip(stack_layout.file_axes(stack), directions, strict=False)
     return {axis: sides for axis, sides in named if axis in SPATIAL}
 

@@ -12,11 +12,13 @@ from PySide6.QtGui import QImage, QKeySequence
 from PySide6.QtWidgets import QApplication
 
 from ctn_gui.core.errors import InputError
+from ctn_gui.document.edits.excerpts import open_image
 from ctn_gui.document.model.document import Document, Image
 from ctn_gui.document.project_file.archive import SUFFIX, is_project, same_file
 from ctn_gui.document.samples.catalogue import FIRST_METHOD, SAMPLES, STACK_SAMPLES, sample
 from ctn_gui.document.session import Session
 from ctn_gui.gui.features.files import recent
+from ctn_gui.gui.features.files.large_files import LargeFileStrip
 from ctn_gui.gui.features.files.projects import Projects
 from ctn_gui.gui.features.files.recovery import Recovery
 from ctn_gui.gui.features.files.saving import Saving
@@ -75,7 +77,8 @@ class Files(QObject):
             self.samples.add(f"{name} (a stack)", what, partial(self.open_sample, name))
         menu.addSeparator()
         shell.menus["Edit"].addSeparator()
-        self.saving = Saving(controller, shell)
+        self.large = LargeFileStrip(controller, shell)
+        self.saving = Saving(controller, shell, self.large.restore_whole_file)
         tip = "Save the images, masks, settings and runs in one file."
         add("&Save project", tip, projects.save, keys=keys.Save)
         add("Save project &as…", tip, partial(projects.save, ask_where=True), keys="Ctrl+Shift+S")
@@ -205,8 +208,7 @@ class Files(QObject):
             try:
                 if as_stacks or not path.is_dir():
                     name = path.resolve().name if path.is_dir() else path.name
-                    source = str(path.absolute())
-                    opened.append(Image.opened(name, reading.read(path), source))
+                    opened.append(open_image(name, path, reading))
                 elif inside := list_images(path) or list_stacks(path):
                     pending[:0] = inside
                 else:

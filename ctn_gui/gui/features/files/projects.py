@@ -140,6 +140,11 @@ class Projects(QObject):
             session.record_save(path, *written)
             recent.add(path)
             self._controller.changed.emit()
+            if large := [each.excerpt.path for each in written[1].images if each.excerpt]:
+                self._controller.notified.emit(
+                    f"The project refers to {', '.join(large)}. It holds the marks, and only the"
+                    " few slices that are in memory."
+                )
             if then:
                 then()
 

@@ -1,6 +1,6 @@
 """Saving, copying and exporting pictures as they are seen."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -43,8 +43,11 @@ _RESULTS = "results_folder"  # the key of a setting
 class Saving(QObject):
     """The commands that save, copy and export pictures as they are shown."""
 
-    def __init__(self, controller: Controller, shell: Shell) -> None:
+    def __init__(
+        self, controller: Controller, shell: Shell, save_large_file: Callable[[], object]
+    ) -> None:
         super().__init__(controller)
+        self._save_large_file = save_large_file
         self._window, self._controller = shell.dialog_parent, controller
         add, why = shell.menus["File"].add, (controller.why_unfinished, self._why_nothing_new)
         tip = "Save the restored picture, with the file's own depth, profile and metadata."
@@ -69,7 +72,8 @@ class Saving(QObject):
     def _why_nothing_new(self) -> str | None:
         """Return why Save result is disabled, if the image has no run and no edit, or None."""
         image = self._controller.image
-        return None if image and image.retouched else self._controller.why_no_run()
+        is_large = image and image.excerpt and not image.experiment
+        return None if image and (image.retouched or is_large) else self._controller.why_no_run()
 
     def _export_all(self) -> None:
         """Ask for a folder, and export every picture of the document to it."""
@@ -83,7 +87,9 @@ class Saving(QObject):
 
     def _begin_saving(self) -> None:
         """Begin Save result, by checking in the background whether the picture is finished."""
-        if state := self._state_to_save():
+        if (state := self._state_to_save()) and state.image.excerpt and not state.image.experiment:
+            self._save_large_file()
+        elif state:
             self._controller.edit_queue.submit(
                 "Saving", state.unfinished_warnings, partial(self._confirm_unfinished, state)
             )

@@ -116,7 +116,7 @@ class Commands:
         no_image, no_run = controller.why_no_image, controller.why_no_run
         menu.addSeparator()
         tip = "Make the result the working image, for the next repair."
-        why, keys = (controller.why_unfinished, no_run), "Ctrl+Shift+A"
+        why, keys = (controller.why_only_excerpt, controller.why_unfinished, no_run), "Ctrl+Shift+A"
         self.apply = add("&Apply result", tip, controller.apply, *why, keys=keys, icon="check-bold")
         tip = "Shrink the picture to the size that the paper uses."
         add("Re&size to 256×256", tip, self._resize, controller.why_no_picture)

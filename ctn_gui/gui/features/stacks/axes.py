@@ -23,7 +23,9 @@ class AxesDialog(QDialog):
         super().__init__(parent)
         self._controller, self._image = controller, image
         self._names = [axis.split()[0] for axis in file_axes(image.picture)]
-        self._lengths = file_shape(image.picture)
+        self._lengths = (
+            image.picture.origin["stack"]["shape"] if image.excerpt else file_shape(image.picture)
+        )
         self.choosers: list[Chooser] = []
         for place, length in enumerate(self._lengths):
             chooser = Chooser(f"Axis {place + 1}, {length:,} long", "What changes along it.")

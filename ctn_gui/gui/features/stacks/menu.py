@@ -1,6 +1,7 @@
 """The Stack menu and the Spectrum panel, which are there only while a stack is."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -146,7 +147,8 @@ class StackMenu:
         controller = self._controller
         if state := controller.state:
             image, plane = state.image, controller.slices.settings.plane
-            where = wording.describe_plane(image.picture, plane)
+            in_file = {axis: at + image.offset_along(axis) for axis, at in plane.at.items()}
+            where = wording.describe_plane(image.picture, replace(plane, at=in_file))
             name = f"{stem_of(Path(image.name))} {where}".strip()
 
             def take() -> Image:

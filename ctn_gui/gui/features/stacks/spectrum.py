@@ -86,11 +86,12 @@ class SpectrumPanel(QWidget):
         x_label = wording.slice_noun(slice_settings.along).capitalize()
         if sides := axis_directions(stack).get(slice_settings.along):
             x_label = f"Slice, {' → '.join(sides)}"
+        first = 1 + image.offset_along(slice_settings.along)
         self.chart.draw(Chart(x_label=x_label, y_label="Value", lines=lines))
         self.chart.set_cursor_line(
             None
             if self._slices.why_no_steps()
-            else slice_settings.position(slice_settings.along) + 1
+            else slice_settings.position(slice_settings.along) + first
         )
 
     def _lines(
@@ -99,7 +100,7 @@ class SpectrumPanel(QWidget):
         """Yield the lines of the truth, the result and the input at the index `place`."""
         controller, stack = self._controller, image.picture
         length = image.shape[stack.axes.index(slice_settings.along)]
-        no_dots = np.zeros(0), np.zeros(0)
+        no_dots, first = (np.zeros(0), np.zeros(0)), 1 + image.offset_along(slice_settings.along)
 
         def values_along_axis(read: Callable[[Any], Pixels]) -> Numbers:
             """Return the value in each slice, as a mean of the colours, with NaN where unknown."""
@@ -113,7 +114,7 @@ class SpectrumPanel(QWidget):
 
         if image.experiment:
             truth = values_along_axis(stack.pixels.__getitem__)
-            yield Line("Truth", _TRUTH, *_points(truth), no_dots)
+            yield Line("Truth", _TRUTH, *_points(truth, first), no_dots)
         given = values_along_axis(image.input.__getitem__)
         if image.missing is not None:
             given[
@@ -121,16 +122,16 @@ class SpectrumPanel(QWidget):
             ] = np.nan
         frame, run = controller.live_frame, controller.run
         if read := frame.pixels.__getitem__ if frame else run.pixels if run else None:
-            yield Line("Result", _RESULT, *_points(values_along_axis(read)), no_dots)
-        x, given = _points(given)
+            yield Line("Result", _RESULT, *_points(values_along_axis(read), first), no_dots)
+        x, given = _points(given, first)
         # A value between two gaps would draw no line.
         known = np.isfinite(np.pad(given, 1, constant_values=np.nan))
         alone = known[1:-1] & ~known[:-2] & ~known[2:]
         yield Line("Input", _INPUT, x, given, (x[alone], given[alone]))
 
 
-def _points(values: Numbers) -> tuple[Numbers, Numbers]:
-    """Return the slices' numbers, from 1, and their values, to plot as x and y.
+def _points(values: Numbers, first: int = 1) -> tuple[Numbers, Numbers]:
+    """Return the slices' numbers, from `first`, and their values, to plot as x and y.
 
     Of more than a screen can show, each short run of slices keeps its least and greatest value,
     so that no spike is lost. A run with no known value leaves a gap.
@@ -142,4 +143,4 @@ def _points(values: Numbers) -> tuple[Numbers, Numbers]:
         least = np.where(np.isnan(runs), np.inf, runs).argmin(axis=1)
         greatest = np.where(np.isnan(runs), -np.inf, runs).argmax(axis=1)
         places = np.unique(places[::size] + np.stack([least, greatest]))
-    return places.astype(np.float64) + 1, values[places]
+    return places.astype(np.float64) + first, values[places]
