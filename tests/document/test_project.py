@@ -94,7 +94,9 @@ def test_a_project_neither_tells_nor_follows_paths(path, random_document):
 def test_the_stored_form_holds_every_field():
     for kind, keys in stored.KEYS.items():
         # The names of the cores' modes are given only to the views' copy.
-        assert {field.name for field in fields(kind)} - {"source", "modes"} == set(keys.values())
+        assert {field.name for field in fields(kind)} - {"source", "modes", "blend"} == set(
+            keys.values()
+        )
 
 
 def test_a_newer_project_says_so(path, random_document):
