@@ -95,7 +95,7 @@ class Progress(Watcher):
         if slabs.done > 1 and (self._parts.done or not self._parts.total):
             self._shown = max(self._shown, passed / (passed + restoring_left + slabs.left() + 1e-9))
         elif self._parts.total:
-            # Until the writing has been timed, it is taken to last as long as the restoring.
+            # The writing has not been timed yet. It comes last if processes share the parts.
             done = 1 - restoring_left / (restoring_left + passed + 1e-9) if restoring_left else 0
-            self._shown = max(self._shown, done / 2)
+            self._shown = max(self._shown, done * (0.5 if slabs.total else 0.9))
         self._watcher.advance(self._shown, self._phase)

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 import numpy as np
@@ -122,12 +122,12 @@ class PartSolver:
         """
         votes: dict[str, Counter[str]] = {_HOLES: Counter(), _SPECKS: Counter()}
         candidates: dict[str, Method] = {}
-        for task in self._spread_damage(parts):
+        for number, task in enumerate(self._spread_damage(parts)):
             assert task.to_fill is not None
             regions = sorted(self._regions_of(task), key=lambda region: region.own.size)
             for kind, region in {_kind(region): region for region in regions}.items():
-                if (trial := self._contest_task(task, region)) is not None:
-                    (result,) = run([trial], self._treatment.method, self._progress)
+                if trial := self._contest_task(task, region, (number + 0.5) / _CONTESTS):
+                    (result,) = run([trial], self._contest_for(kind), self._progress)
                     votes[kind].update(result.blend)
                     candidates |= _candidates(result)
         sentences = []
@@ -250,21 +250,37 @@ class PartSolver:
         self.notices |= {each: None for each in result.notices if not each.startswith("Chose ")}
         return result
 
+    def _contest_for(self, kind: str) -> Method:
+        """Return `auto` for a kind of damage. Specks get only its quick methods, unless asked."""
+        method = self._treatment.method
+        if kind == _SPECKS and method.options.get("effort") != "best":
+            return replace(method, options={**method.options, "effort": "fast"})
+        return method
+
     def _spread_damage(self, parts: Sequence[Tile]) -> Iterator[Task]:
-        """Yield the first part with missing values in each of a few stretches of the file."""
+        """Yield the first part with missing values in each of a few stretches of the file.
+
+        Stretches share a part if there are too few.
+        """
         has_own_damage = self._treatment.dust or self._treatment.transparent_is_missing
         if self._mask is None and not (has_own_damage or self._stack.pixels.dtype.kind == "f"):
             return
-        for numbers in np.array_split(np.arange(len(parts)), _CONTESTS):
-            for number in np.roll(numbers, -(len(numbers) // 2)):
+        task_of = lru_cache(maxsize=1)(lambda number: self._task(parts[number].outer))
+        for stretch in range(_CONTESTS):
+            first, stop = (len(parts) * each // _CONTESTS for each in (stretch, stretch + 1))
+            numbers = np.arange(first, max(stop, first + 1))
+            for number in np.roll(numbers, -(len(numbers) // 2)).tolist():
                 self._progress.check()
-                task = self._task(parts[number].outer)
+                task = task_of(number)
                 if task is not None and task.to_fill is not None and task.to_fill.any():
                     yield task
                     break
 
-    def _contest_task(self, task: Task, region: Region) -> Task | None:
-        """Return the task of a small box round some of a region's damage, unless it is blank."""
+    def _contest_task(self, task: Task, region: Region, share: float) -> Task | None:
+        """Return the task of a small box round some of a region's damage, unless it is blank.
+
+        The box lies at this `share` of the way through the damaged pixels and their slices.
+        """
         own = self._region_task(task, region.index)
         if own.to_fill is None or not own.to_fill.any():
             return None
@@ -275,14 +291,12 @@ class PartSolver:
         ]
         side = max(3 * _LEAST_MARGIN, math.isqrt(_CONTEST_VALUES // math.prod(sizes[2:])))
         sizes[:2] = (min(length, side) for length in shape[:2])
-        # The box is centred on the missing value that is in the middle of their order in the array.
-        damage = bounding_box(own.to_fill, shape)
-        places = np.nonzero(damaged_pixels(own.to_fill, shape))
-        middle = [int(each[len(each) // 2]) for each in places]
-        line = np.argwhere(np.broadcast_to(own.to_fill, shape)[tuple(middle)])
-        middle += line[len(line) // 2].tolist()
-        box = []
-        for centre, extent, size, length in zip(middle, damage, sizes, shape, strict=True):
+        pixels = np.argwhere(damaged_pixels(own.to_fill, shape))
+        pixel = pixels[int(share * len(pixels))].tolist()
+        slices = np.argwhere(np.broadcast_to(own.to_fill, shape)[tuple(pixel)])
+        centres = *pixel, *slices[int(share * len(slices))].tolist()
+        damage, box = bounding_box(own.to_fill, shape), []
+        for centre, extent, size, length in zip(centres, damage, sizes, shape, strict=True):
             if extent.stop - extent.start <= size:
                 centre = (extent.start + extent.stop) // 2
             start = min(max(0, centre - size // 2), length - size)
