@@ -121,7 +121,11 @@ def dimensions(picture: Data) -> str:
     if picture.is_stack:
         (height, width), dtype = picture.pixels.shape[:2], picture.pixels.dtype.name
         nouns = {"time": "frames", "depth": "deep"}
-        further = (f"{n:,} {nouns.get(axis, axis)}" for axis, n in picture.further_axes.items())
+        lengths = picture.further_axes
+        if picture.origin.get("is_excerpt"):  # the size is that of its file
+            in_file = dict(zip(file_axes(picture), picture.origin["stack"]["shape"], strict=True))
+            lengths = {axis: in_file.get(axis, 1) for axis in lengths}
+        further = (f"{n:,} {nouns.get(axis, axis)}" for axis, n in lengths.items())
         size = " × ".join([str(width), str(height), *further])
         return joined(size, "" if dtype == "uint8" else dtype)
     height, width, channels = picture.pixels.shape

@@ -12,21 +12,20 @@ from ctn_gui.core.data.data import COLOUR, Data
 from ctn_gui.core.data.pixels import MAX_STACK_VALUES, Missing, Pixels, find_voids, peak
 from ctn_gui.core.data.planes import pixel_mask_shape
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.geometry.box import Box, lengths
+from ctn_gui.core.geometry.box import Box
 from ctn_gui.core.geometry.tiling import slabs
 from ctn_gui.io.fingerprint import Fingerprint
 from ctn_gui.io.formats import nifti, stack_layout
-from ctn_gui.io.listing import list_images
-from ctn_gui.io.masks import grids, picture_masks, stack_masks
+from ctn_gui.io.masks import grids, stack_masks
 from ctn_gui.io.masks.files import read_mask
-from ctn_gui.io.reading import Reader, ReadOptions, can_read_in_parts, open_file, read_image
+from ctn_gui.io.reading import Reader, ReadOptions, can_read_in_parts, open_file
 
 _MOST_AT_ONCE = 1 << 24  # values
 
 
 @dataclass(frozen=True)
 class MaskFile:
-    """An open mask file or folder."""
+    """An open mask file."""
 
     read: Callable[[Box], Missing]  # takes a box with all the stack's axes
     key: str  # differs if the mask does
@@ -44,21 +43,12 @@ def open_mask(
 
     `stack` may be a header's template.
     """
-
-    def as_file(read: Callable[[Box], Missing], paths: list[Path]) -> MaskFile:
-        """Return the mask that `read` gives from these files."""
-        key = repr((invert, [Fingerprint.of(each) for each in paths]))
-        return MaskFile((lambda box: ~read(box)) if invert else read, key)
-
-    if path.is_dir():
-        paths = list_images(path)
-        yield as_file(_folder_reader(path, paths, stack), paths)
-        return
     if can_read_in_parts(path) and ReadOptions().gives_stack(path):
         with open_file(path) as reader:
             mask = reader.header.template
             if mask.pixels.size > _MOST_AT_ONCE and (read := _box_reader(path, reader, stack)):
-                yield as_file(read, [path])
+                key = repr((invert, Fingerprint.of(path)))
+                yield MaskFile((lambda box: ~read(box)) if invert else read, key)
                 return
         if mask.pixels.size > MAX_STACK_VALUES:
             shapes = map(stack_layout.format_shape, (mask.pixels.shape, stack.pixels.shape))
@@ -67,27 +57,6 @@ def open_mask(
                 " order of axes.".format(path, *shapes)
             )
     yield read_mask(path, stack, invert, array=array)
-
-
-def _folder_reader(folder: Path, paths: list[Path], stack: Data) -> Callable[[Box], Missing]:
-    """Return a reader of boxes from a folder that has one mask picture for each slice."""
-    grid = tuple(stack.further_axes.values())
-    if len(paths) != math.prod(grid):
-        raise InputError(
-            f"{folder} has {len(paths)} masks, but the stack has {math.prod(grid)} slices."
-        )
-    numbers = np.arange(len(paths)).reshape(grid)
-
-    def read(box: Box) -> Missing:
-        """Read the pictures of the box's slices."""
-        wanted = numbers[box[2 : 2 + len(grid)]]
-        missing = np.empty((*lengths(box[:2]), wanted.size), bool)
-        for index, path in enumerate(paths[number] for number in wanted.flat):
-            marks = picture_masks.from_picture(path, read_image(path), stack.pixels.shape[:2])
-            missing[..., index] = marks[box[0], box[1], 0]
-        return missing.reshape(*missing.shape[:2], *wanted.shape, *[1] * (stack.axes[-1] == COLOUR))
-
-    return read
 
 
 def _box_reader(path: Path, reader: Reader, stack: Data) -> Callable[[Box], Missing] | None:
