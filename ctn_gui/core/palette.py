@@ -34,6 +34,7 @@ METHOD_COLOURS = {
     "smoothing": ("#981221", "#d04d51"),
     "t-ctv": ("#10a3f7", "#aadaff"),
     "self-trained": ("#fb8993", "#dfa5ac"),
+    "motion": ("#1f1fe0", "#c3b1ff"),
     "shrinkage": ("#567c5c", "#4cfd92"),
 }
 # For the methods of plugins, whose names choose among them.

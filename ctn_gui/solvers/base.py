@@ -160,6 +160,14 @@ class Solver(Options, ABC):
         """The share of the observed values that the engine keeps from the solver, to score it."""
         return 0.0
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether it treats all the pieces of an image alike, with no search on each.
+
+        If not, the engine first runs it on one piece, until a step gives `Step.settled`.
+        """
+        return True
+
     @classmethod
     def trainer(cls) -> type[Training] | None:
         """Return the class with which `ctn pretrain` makes this solver's weights, or None."""

@@ -12,6 +12,7 @@ from ctn_gui.core.cores import Cores
 from ctn_gui.core.damage.noise_level import Noise
 from ctn_gui.core.data.data import PICTURE_AXES
 from ctn_gui.core.data.pixels import Floats, Missing, Pixels
+from ctn_gui.core.options import Value
 from ctn_gui.core.records import Stretch
 from ctn_gui.core.texture_sources import TextureOrigins, TextureSources
 from ctn_gui.solvers.layouts import Layout, Whole
@@ -169,6 +170,8 @@ class Step:
     partial: bool = False  # part of the picture has not been reached yet
     held_out: float | None = None  # of the model, from a solver that chooses it by itself
     blend: Mapping[str, float] = field(default_factory=dict)  # methods' shares in the model
+    # Once a solver's search has ended: the options with which it does the same without one.
+    settled: Mapping[str, Value] = field(default_factory=dict)
     stretch: Stretch | None = None  # the candidate that `errors` belong to, if there are several
     network_parameters: int | None = None  # how many weights its networks have; once is enough
 

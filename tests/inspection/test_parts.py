@@ -35,7 +35,7 @@ def test_a_pixels_value_comes_from_the_chosen_patch(see, patches, part, pixel):
     wanted = folding.unfold(patch_ring(*part).reconstruct())[3, pixel[1] - part[1] + 1, 1]
     equation = next(text for text in seen.texts if text.startswith("trace ="))
     assert seen.numbers(equation)[-1] == pytest.approx(wanted, rel=1e-3)
-    assert {"in 2×2", "in 4×4", "colour"} <= {*seen.texts}
+    assert {"2×2", "4×4", "colour"} <= {*seen.texts}
 
 
 def test_a_pixel_outside_the_chosen_patch_chooses_its_own(see, patches):

@@ -14,6 +14,7 @@ from ctn_gui import complete, decompose
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.geometry import tiling
 from ctn_gui.core.records import Watcher
+from ctn_gui.solvers.stacks.auto import contest
 from ctn_gui.solvers.stacks.blocks import BlockTransform
 from ctn_gui.solvers.stacks.gaps import Gaps
 
@@ -207,7 +208,7 @@ def test_a_block_without_any_observed_value_looks_further(monkeypatch):
 
 
 @pytest.mark.parametrize("shape", [(2, 2), (1, 9, 4), (5, 1, 1), (3, 3, 3, 3, 3), (40, 3)])
-@pytest.mark.parametrize("name", ["auto", "t-ctv", "self-trained", "tiled"])
+@pytest.mark.parametrize("name", ["auto", "t-ctv", "self-trained", "tiled", "motion"])
 def test_odd_shapes_give_finite_values(name, shape):
     truth = np.random.default_rng(0).random(shape)
     truth.flat[1::3] = np.nan
@@ -232,3 +233,78 @@ def test_ctn_has_a_network_for_each_mode_and_they_carry_the_tensor(shape):
 def test_methods_without_cores_for_the_whole_do_not_decompose():
     with pytest.raises(InputError, match="gives no cores"):
         decompose(video(), algorithm="t-ctv")
+
+
+CLIP_AXES = ("time", "rows", "columns", "colour")
+
+
+def pan(speed, frames=12, top=300):
+    """A colour clip whose camera moves right, with a logo."""
+    scene = data.astronaut()[top : top + 64]
+    truth = np.stack([scene[:, 60 + speed * k : 140 + speed * k] for k in range(frames)])
+    logo = np.zeros((1, 64, 80, 1), bool)
+    logo[:, 24:40, 34:46] = True
+    return truth, logo
+
+
+def test_motion_takes_hidden_pixels_from_other_frames_and_auto_chooses_it():
+    (truth, logo), seen = pan(2), Follower()
+    alone = scored(truth, logo, axes=CLIP_AXES, algorithm="tiled", effort="fast")
+    assert scored(truth, logo, axes=CLIP_AXES, algorithm="motion") > alone + 10
+    assert scored(truth, logo, axes=CLIP_AXES, effort="fast", watcher=seen) > alone + 9
+    assert seen.result.blend["motion"] > 0.8
+
+
+def test_what_is_never_seen_does_not_flicker():
+    truth, logo = pan(0)
+    noisy = (truth + np.random.default_rng(0).normal(0, 3, truth.shape)).clip(0, 255)
+
+    def flicker(**options):
+        filled = complete(noisy.astype(np.uint8), logo, axes=CLIP_AXES, **options)
+        return np.diff(filled[:, logo[0, ..., 0]].astype(float), axis=0).std()
+
+    assert flicker(algorithm="motion") < 0.5 * flicker(algorithm="tiled", effort="fast")
+
+
+def test_motion_takes_nothing_across_a_cut():
+    (first, logo), (second, _) = pan(2, 6), pan(2, 6, top=60)
+    apart = [complete(each, logo, axes=CLIP_AXES, algorithm="motion") for each in (first, second)]
+    truth = np.concatenate([first, second])
+    together = scored(truth, logo, axes=CLIP_AXES, algorithm="motion")
+    assert together > psnr(np.concatenate(apart), truth) - 0.5
+
+
+def test_motion_moves_the_neighbours_into_a_lost_frame():
+    truth, lost = pan(2, 7)[0], (np.arange(7) == 3).reshape(7, 1, 1, 1)
+    between = truth.astype(float)
+    between[3] = between[[2, 4]].mean(0)
+    assert scored(truth, lost, axes=CLIP_AXES, algorithm="motion") > psnr(between, truth) + 5
+
+
+def test_a_contest_on_a_sample_runs_only_the_winners_on_the_whole(monkeypatch):
+    truth, seen = cube(48), Follower()
+    missing = scattered(truth.shape, 0.7)
+    best = scored(truth, missing, algorithm="shrinkage", basis="learned")
+    monkeypatch.setattr(contest, "_SAMPLE_VALUES", 12_000)
+    assert scored(truth, missing, watcher=seen) > best - 0.2
+    assert "t-CTV" in [each.label for each in seen.result.curves.stretches]
+    assert "finishing t-CTV" not in [each.label for each in seen.result.curves.stretches]
+
+
+def test_all_blocks_share_one_contest(monkeypatch):
+    truth, seen = video(48, 20), Follower()
+    monkeypatch.setattr(tiling, "MOST_VALUES", 15_000)
+    scored(truth, scattered(truth.shape, 0.5), effort="fast", watcher=seen)
+    labels = [each.label for each in seen.result.curves.stretches]
+    assert labels.count("smoothing") == 1 and labels.count("block shrinkage") >= 5
+    assert seen.progress == sorted(seen.progress)
+
+
+def test_a_given_blend_is_the_mean_of_its_methods():
+    truth = video(24, 8)
+    missing = scattered(truth.shape, 0.5)
+    first, second = (complete(truth, missing, algorithm=name) for name in ("shrinkage", "t-ctv"))
+    blended = complete(truth, missing, blend="3 shrinkage + t-ctv")
+    assert np.allclose(blended, 0.75 * first + 0.25 * second, atol=0.01)
+    with pytest.raises(InputError, match="Its methods can be motion, "):
+        complete(truth, missing, blend="half of each")

@@ -27,7 +27,7 @@ from ctn_gui.engine.run.canvas import Canvas
 from ctn_gui.engine.run.driver import run, solver_for
 from ctn_gui.io.masks.large_masks import MaskFile
 from ctn_gui.io.reading import Reader
-from ctn_gui.solvers import build
+from ctn_gui.solvers.stacks.auto.members import MEMBERS
 
 Mask = Missing | RangedMask | MaskFile
 
@@ -121,7 +121,6 @@ class PartSolver:
         Return a sentence on each choice.
         """
         votes: dict[str, Counter[str]] = {_HOLES: Counter(), _SPECKS: Counter()}
-        candidates: dict[str, Method] = {}
         for number, task in enumerate(self._spread_damage(parts)):
             assert task.to_fill is not None
             regions = sorted(self._regions_of(task), key=lambda region: region.own.size)
@@ -129,18 +128,15 @@ class PartSolver:
                 if trial := self._contest_task(task, region, (number + 0.5) / _CONTESTS):
                     (result,) = run([trial], self._contest_for(kind), self._progress)
                     votes[kind].update(result.blend)
-                    candidates |= _candidates(result)
         sentences = []
         for kind, shares in votes.items():
             winner = max(shares, key=shares.__getitem__, default="")
+            solver = next((each.solver for each in MEMBERS.values() if each.label == winner), None)
             # A method that is not local would have to fit all of a part at once.
-            if (method := candidates.get(winner)) and build(method).layout.context is not None:
-                shared = {
-                    k: v
-                    for k, v in self._treatment.method.options.items()
-                    if k in ("device", "seed")
-                }
-                self.methods[kind] = Method(method.algorithm, {**method.options, **shared})
+            if solver and solver.layout.context is not None:
+                given = self._treatment.method.options
+                shared = {name: given[name] for name in ("device", "seed") if name in given}
+                self.methods[kind] = Method(solver.name, solver.values() | shared)
                 sentences.append(f"Chose {winner} for the {kind}, on a sample.")
         return sentences
 
@@ -362,8 +358,3 @@ def _is_blank(task: Task) -> bool:
     """Return whether every value of a task is missing or ignored."""
     unseen = mask_union(task.to_fill, task.ignored)
     return unseen is not None and bool(unseen.all())
-
-
-def _candidates(result: Result) -> dict[str, Method]:
-    """Return the methods that a run of `auto` tried, by their names in its blend."""
-    return {each.label: Method(each.algorithm) for each in result.curves.stretches}

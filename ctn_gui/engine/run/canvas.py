@@ -156,6 +156,13 @@ class Canvas:
             fill_smoothly(planes, np.broadcast_to(unseen, values.shape).reshape(planes.shape))
         return values, np.broadcast_to(True, (*values.shape[:-1], 1))
 
+    def difficulty(self, piece: Piece) -> float:
+        """Return the squared error to expect in a piece, if its gaps were filled with the mean."""
+        values, observed = self.values(piece)
+        observed = np.broadcast_to(observed, values.shape)
+        gaps = observed.size - np.count_nonzero(observed)
+        return gaps * (float(values[observed][::7].var()) + 1e-12) if observed.any() else 0.0
+
     def paste(self, piece: Piece, estimate: Floats, onto: Pixels) -> None:
         """Write a piece's estimate into `onto`. NaN in it marks what the solver has not reached."""
         height, width, *_ = piece.shape

@@ -130,7 +130,7 @@ class _Driver:
                 builder.notices.append(
                     "The guide lines were not used: they steer only Tiled tCTN, on a picture."
                 )
-        self._done, self._next_frame_at = 0, 0.0
+        self._done, self._progress, self._next_frame_at = 0, 0.0, 0.0
         self.cancelled = self.is_sample = False
 
     def solve(self, sample: int | None = None) -> "_Driver":
@@ -145,7 +145,9 @@ class _Driver:
             alike = [each for each in self._waiting if self._layout.batch_key(each.shape) == key]
             batch = alike[: self._place.batch if self._layout.batched else 1]
             try:
-                self._fit(batch)
+                self._search(batch[0].canvas)
+                if not self.cancelled:
+                    self._fit(batch)
             except devices.FAILURES as error:
                 _decomposed.pop(batch[0].canvas.task, None)
                 self._place.retreat(error, len(batch))
@@ -263,10 +265,27 @@ class _Driver:
             span=batch[0].normalisation.span,
         )
 
+    def _search(self, canvas: Canvas) -> None:
+        """Let a solver that searches among methods do so once, on a canvas's hardest piece."""
+        builder = self._builders[canvas]
+        is_needless = self._solver.is_settled or builder.settled or len(builder.pieces) < 2
+        if is_needless or canvas.missing is None:
+            return
+        began, piece = self._clock(), max(builder.pieces, key=canvas.difficulty)
+        fit = Fit(self._solver, self._problem([piece]), self._clock)
+        for _ in fit.steps():
+            with self._clock.paused() as seconds:
+                self._report(fit, [piece], seconds)
+            if fit.latest.settled:
+                break
+        builder.add_search(fit, self._clock() - began)
+
     def _fit(self, batch: list[Piece]) -> None:
         """Run the solver on one batch, paste its results, and record them for each task."""
-        began = self._clock() if self._done else 0.0
-        fit = Fit(self._solver, self._problem(batch), self._clock)
+        settled = self._builders[batch[0].canvas].settled
+        began = self._clock() if self._done or settled else 0.0
+        solver = self._solver.from_values({**self._solver.values(), **settled})
+        fit = Fit(solver, self._problem(batch), self._clock)
         for _ in fit.steps():
             with self._clock.paused() as seconds:
                 self._report(fit, batch, seconds)
@@ -327,6 +346,8 @@ class _Driver:
         """Tell the watcher of one step, give it a frame if it wants one, and stop if it says so."""
         watcher = self._watcher
         progress = (self._done + len(batch) * fit.progress) / (self._done + len(self._waiting))
+        # The piece on which a solver has searched is started again.
+        progress = self._progress = max(progress, self._progress)
         if self._last_stages:
             progress *= 1 - _LAST_STAGE_SHARE
         watcher.advance(progress, self._phase or fit.latest.phase)

@@ -10,6 +10,7 @@ from torch import Tensor
 from ctn_gui.core.cores import Array, Cores
 from ctn_gui.core.data.pixels import Pixels
 from ctn_gui.core.metrics import Scores, psnr_of, score
+from ctn_gui.core.options import Value
 from ctn_gui.core.parts import MOST_BYTES, within_budget
 from ctn_gui.core.records import UNFINISHED, Curves, Result, StopReason
 from ctn_gui.core.task import Method
@@ -43,6 +44,7 @@ class ResultBuilder:
     parts: tuple[Cores, ...] = ()
     borrowed: list[TextureOrigins] = field(default_factory=list)
     blends: list[Mapping[str, float]] = field(default_factory=list)
+    settled: Mapping[str, Value] = field(default_factory=dict)  # as `Step.settled`
 
     def add_batch(self, fit: Fit, rows: list[int], seconds: float) -> None:
         """Add this task's `rows` of a finished batch."""
@@ -63,6 +65,13 @@ class ResultBuilder:
                 self.loss = curves.loss[kept.step] if len(curves.loss) else math.nan
                 self.rank = max(self.rank or 0, kept.model.rank or 0) or None
                 self.parameters = (self.parameters or 0) + (kept.model.parameters or 0) or None
+
+    def add_search(self, fit: Fit, seconds: float) -> None:
+        """Add a fit that was run only until its solver had settled its options."""
+        self.curves.append(fit.curves([0], self.canvas))
+        self.held_out.append(math.nan if fit.latest.held_out is None else fit.latest.held_out)
+        self.settled = fit.latest.settled
+        self.seconds += seconds
 
     def add_tiles(self, tiles: Sequence[Cores], pixel: tuple[int, int] | None) -> None:
         """Keep the cores of finished tiles, of which those far from `pixel` give way first."""

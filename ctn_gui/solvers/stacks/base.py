@@ -15,7 +15,7 @@ from ctn_gui.solvers.layouts import Layout, Tiles
 from ctn_gui.solvers.problem import Estimate, Problem, Step
 from ctn_gui.solvers.slices import in_standard_order
 
-_CONTEXT = 32
+CONTEXT = 32
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +32,7 @@ class StackSolver(Solver):
     @property
     def layout(self) -> Layout:
         """Tiles with some context around the damage."""
-        return Tiles(context=_CONTEXT)
+        return Tiles(context=CONTEXT)
 
     def refusal(self, *, masked: bool, noisy: bool) -> str | None:
         """Refuse a problem that has only noise, unless this method removes noise."""

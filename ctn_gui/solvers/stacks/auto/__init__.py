@@ -1,0 +1,1 @@
+"""The method `auto`, which blends the stack methods that win a contest."""

@@ -1,0 +1,1 @@
+"""The method `motion`, which fills video along the optical flow."""
