@@ -18,7 +18,7 @@ from ctn_gui.core.data.pixels import Missing, mask_union
 from ctn_gui.core.geometry.box import Box, bounding_box, lengths, part_of
 from ctn_gui.core.geometry.tiling import Tile
 from ctn_gui.core.records import NO_NOISE, Result
-from ctn_gui.core.task import Measurements, Method, Task, default_algorithm
+from ctn_gui.core.task import Measurements, Method, Task
 from ctn_gui.engine.large.parts import damaged_pixels
 from ctn_gui.engine.large.patches import Patch
 from ctn_gui.engine.large.progress import Progress
@@ -69,9 +69,10 @@ class PartSolver:
         self._name, self._reader, self._mask = name, reader, mask
         self._treatment, self._progress = treatment, progress
         self._stack = stack = reader.header.template
-        context = solver_for(treatment.method, [Task(name, stack)]).layout.context
+        solver = solver_for(treatment.method, [Task(name, stack)])
+        context = solver.layout.context
         self._is_local, self.margin = context is not None, max(context or 0, _LEAST_MARGIN)
-        self.chooses = treatment.method.algorithm == default_algorithm(for_stacks=True)
+        self.chooses = not solver.is_settled
         self.methods: dict[str, Method] = {}
         self.notices: dict[str, None] = {}
         self._whole_axes: set[str] = {COLOUR}
@@ -87,7 +88,8 @@ class PartSolver:
     @property
     def follows_motion(self) -> bool:
         """Whether the method for holes draws on distant frames."""
-        return self.methods.get(_HOLES, self._treatment.method).algorithm == "motion"
+        method = self.methods.get(_HOLES, self._treatment.method)
+        return method.algorithm == "motion" or "motion" in str(method.options.get("blend"))
 
     @property
     def sigma(self) -> float:
