@@ -14,7 +14,7 @@ from ctn_gui import complete, decompose
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.geometry import tiling
 from ctn_gui.core.records import Watcher
-from ctn_gui.solvers.stacks.auto import contest
+from ctn_gui.solvers.stacks.auto import sample
 from ctn_gui.solvers.stacks.blocks import BlockTransform
 from ctn_gui.solvers.stacks.gaps import Gaps
 
@@ -285,7 +285,7 @@ def test_a_contest_on_a_sample_runs_only_the_winners_on_the_whole(monkeypatch):
     truth, seen = cube(48), Follower()
     missing = scattered(truth.shape, 0.7)
     best = scored(truth, missing, algorithm="shrinkage", basis="learned")
-    monkeypatch.setattr(contest, "_SAMPLE_VALUES", 12_000)
+    monkeypatch.setattr(sample, "SAMPLE_VALUES", 12_000)
     assert scored(truth, missing, watcher=seen) > best - 0.2
     assert "t-CTV" in [each.label for each in seen.result.curves.stretches]
     assert "finishing t-CTV" not in [each.label for each in seen.result.curves.stretches]

@@ -36,7 +36,7 @@ class Blending:
     """The state of a run of `auto`. All the while, its steps show the best blend so far."""
 
     problem: Problem
-    rough: Tensor  # a smooth fill
+    rough: Tensor  # a smooth fill, or NaN in the gaps if there is none
     seed: int
     shares: dict[str, float] = field(default_factory=dict)
     error: float | None = None  # of the blend, on the held-out entries
@@ -104,7 +104,7 @@ class Blending:
 
     def show(self, values: Tensor) -> None:
         """Make these values the model of the steps that follow."""
-        cores = self.cores
+        cores, self._is_partial = self.cores, values is self.rough and bool(values.isnan().any())
         self._model = Estimate(with_observed(self.problem, values), sample=lambda: cores)
 
     def step(self, errors: Tensor | None, progress: float, phase: str = "") -> Step:
@@ -115,6 +115,7 @@ class Blending:
             lambda row: model,
             progress,
             phase,
+            partial=self._is_partial,
             held_out=self.error,
             blend={MEMBERS[name].label: share for name, share in self.shares.items()},
             settled={"blend": format_blend(self.shares)} if self.is_settled else {},

@@ -16,8 +16,6 @@ from ctn_gui.solvers.stacks.auto.members import MEMBERS, RINGS
 from ctn_gui.solvers.stacks.auto.sample import part_in, sample_box
 from ctn_gui.solvers.stacks.gaps import Gaps, real_gaps, with_validation_split
 
-# The values in a sample, for scattered gaps and for wide ones, of which fewer fit in it.
-_SAMPLE_VALUES, _WIDE_SAMPLE_VALUES = 150_000, 250_000
 # The winners run again on all the entries, so a sample can spare this share of its own.
 _SAMPLE_HELD_OUT = 0.15
 # Within so many entries of a cut, methods do worse than they would in the whole stack.
@@ -26,6 +24,8 @@ _SMALLEST_SHARE = 0.04
 # A member is not run on the whole stack for less than this factor on the sample's error: 0.07 dB,
 # or 0.5 dB under wide gaps, whose few samples favour some member by chance.
 _WORTH_A_MEMBER, _WIDE_WORTH_A_MEMBER = 1.016, 1.12
+# In video, any other blend flickers or smears where motion does not. It must lead by this factor.
+_LEAD_OVER_MOTION = 1.5
 # A member's share times that of the entries held out. Below this, a second run gains under 0.1 dB.
 _WORTH_A_RERUN = 0.009
 # A tensor counts as recovered at this share of its variance.
@@ -54,8 +54,7 @@ class Contest:
         self._blending, problem = blending, blending.problem
         self._sides = Gaps(real_gaps(problem)).sides
         self._has_wide_gaps = min(self._sides[:2]) > 1
-        size = _WIDE_SAMPLE_VALUES if self._has_wide_gaps else _SAMPLE_VALUES
-        self._box = sample_box(problem, blending.rough, size)
+        self._box = sample_box(problem, blending.rough, self._has_wide_gaps)
         part = part_in(problem, self._box)
         self._is_sampled = part.shape != problem.shape
         self._trial = (
@@ -84,12 +83,16 @@ class Contest:
     def steps(self, effort: str) -> Iterator[Step]:
         """Try the candidates for this effort, and then fill the whole stack with the best blend."""
         names = self._candidates(effort)
-        self._blending.each = _TRYING_SHARE / (len(names) + 2 * (effort != "fast"))
+        tries_low_rank = "t-ctv" in names
+        self._blending.each = _TRYING_SHARE / (len(names) + 2 * tries_low_rank)
         for name in names:
             yield from self._enter(name, self._trial)
-        if effort != "fast":
+        if tries_low_rank:
             yield from self._enter_low_rank()
-        self._drop_needless_members()
+        if self._prefers_motion():
+            self._blend(*self._best_blend(["motion"]))
+        elif self._is_sampled:
+            self._drop_needless_members()
         shares, whole = self._blending.shares, self._blending.problem
         fills = {name: self._entries[name].values for name in shares}
         fills = {name: values for name, values in fills.items() if values.shape == whole.shape}
@@ -113,13 +116,16 @@ class Contest:
         may_move = has_pictures and any(axes[axis] in (TIME, SLICES) for axis in further)
         # Where gaps run through the slices, only the rest of each slice can say what was there.
         runs_through = all(self._sides[axis] > 1 for axis in further)
+        # Under a logo, no model of a pixel's course through time has anything to go on.
+        is_logo = may_move and TIME in axes and self._has_wide_gaps and runs_through
+        is_thorough = is_best or not (effort == "fast" or is_logo)
         suits = {
             "motion": may_move and (self._has_wide_gaps or is_best),
             "smoothing": True,
             "shrinkage": True,
-            "tiled": effort != "fast" and has_pictures and (runs_through or is_best),
-            "learned": effort != "fast" and bool(further),
-            "t-ctv": effort != "fast",
+            "tiled": is_thorough and has_pictures and (runs_through or is_best),
+            "learned": is_thorough and bool(further),
+            "t-ctv": is_thorough,
             "self-trained": is_best and has_pictures,
         }
         return [name for name, is_suited in suits.items() if is_suited]
@@ -188,11 +194,15 @@ class Contest:
         error = float(np.square(misses @ shares).mean())
         return dict(zip(names, shares.tolist(), strict=True)), error
 
+    def _prefers_motion(self) -> bool:
+        """Tell whether this is a video in which the best blend has no clear lead over motion."""
+        if "motion" not in self._entries or TIME not in self._trial.axes:
+            return False
+        return self._entries["motion"].error <= _LEAD_OVER_MOTION * (self._blending.error or 0)
+
     def _drop_needless_members(self) -> None:
         """Leave out the members that gain too little for the time of a run on the whole stack."""
-        shares, error = self._blending.shares, self._blending.error
-        if not self._is_sampled or error is None:
-            return
+        shares = self._blending.shares
         # The best member often gains more from the whole stack than a weak one, which then harms.
         errors = {name: self._entries[name].error for name in shares}
         strong = [name for name in shares if errors[name] <= HOPELESS * min(errors.values())]

@@ -87,15 +87,16 @@ class Blend(StackSolver):
 
     def _fill(self, problem: Problem, rng: torch.Generator) -> Iterator[Step]:
         """Find the blend unless it is given, and run it. Each step shows the best fill so far."""
+        if self.blend:
+            blending = Blending(problem, problem.unreached(), self.seed, parse_blend(self.blend))
+            yield from blending.finish({}, [*blending.shares])
+            return
         first = rough_fill(problem)
         rough = Stretch("rough fill", Blend.name)
         yield replace(estimate_step(problem, first, 0.01, "First result"), stretch=rough)
         blending = Blending(problem, first, self.seed)
-        if self.blend:
-            blending.shares = parse_blend(self.blend)
-        elif (contest := Contest(blending, rng)).can_judge:
+        if (contest := Contest(blending, rng)).can_judge:
             yield from contest.steps(self.effort)
-            return
         else:
             blending.shares = {"bcpf" if first.numel() <= _TINY else "shrinkage": 1.0}
-        yield from blending.finish({}, [*blending.shares])
+            yield from blending.finish({}, [*blending.shares])
