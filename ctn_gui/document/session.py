@@ -104,7 +104,7 @@ class Session:
         """Return the settings with which a stack is viewed, or the defaults for a picture."""
         if not image.picture.is_stack:
             return SliceSettings()
-        return self.slice_settings.get(image.id) or SliceSettings.initial(image.picture)
+        return self.slice_settings.get(image.id) or image.initial_slice_settings()
 
     def mark_saved(self, document: Document | None) -> None:
         """Note which document is on disk. None means that nothing is, as after a crash."""

@@ -100,16 +100,16 @@ def hold_marks_for(image: Image, marks: Missing, frames: range) -> Image:
     excerpt = image.excerpt
     assert excerpt is not None
     ranged = excerpt.marks.painted(0, excerpt.length, marks, erase=True)
-    return _with_marks(image, ranged.painted(frames.start, frames.stop, marks))
+    return with_marks(image, ranged.painted(frames.start, frames.stop, marks))
 
 
 def clear_file_marks(image: Image) -> Image:
     """Return the image with no marks in any of its file's slices."""
     assert image.excerpt is not None
-    return _with_marks(image, RangedMask(image.excerpt.axis))
+    return with_marks(image, image.excerpt.cleared().marks)
 
 
-def _with_marks(image: Image, marks: RangedMask) -> Image:
+def with_marks(image: Image, marks: RangedMask) -> Image:
     """Return the image with these marks for all of its file."""
     assert image.excerpt is not None
     excerpt = replace(image.excerpt, marks=marks)

@@ -12,6 +12,7 @@ from ctn_gui.core.data.pixels import Missing
 from ctn_gui.core.data.planes import Plane, pixel_mask_shape
 from ctn_gui.core.texture_sources import TextureSources
 from ctn_gui.document.edits.checks import require_picture
+from ctn_gui.document.edits.excerpts import with_marks
 from ctn_gui.document.edits.strokes import Stroke
 from ctn_gui.document.model.document import Image
 
@@ -19,13 +20,16 @@ from ctn_gui.document.model.document import Image
 def set_mask(image: Image, missing: Missing | None, recipe: MaskRecipe | None = None) -> Image:
     """Return the image with this mask in place of its own. An empty mask becomes None.
 
-    `recipe` is what generated the mask, if anything did.
+    `recipe` is what generated the mask, if anything did. Of a large file, the mask replaces the
+    marks of all the slices.
     """
     if missing is not None and not missing.any():
         missing = None
     if missing is None and image.missing is None:
         return image
-    excerpt = image.excerpt and image.excerpt.with_mask_edit(image.missing, missing)
+    excerpt = image.excerpt and image.excerpt.cleared()
+    if excerpt and missing is not None:
+        excerpt = excerpt.with_mask_added(missing)
     return image.edited(
         missing=missing, recipe=None if missing is None else recipe, excerpt=excerpt
     )
@@ -33,6 +37,8 @@ def set_mask(image: Image, missing: Missing | None, recipe: MaskRecipe | None = 
 
 def add_to_mask(image: Image, missing: Missing) -> Image:
     """Return the image with these values marked as missing, besides those that are already."""
+    if image.excerpt:
+        return with_marks(image, image.excerpt.with_mask_added(missing).marks)
     return set_mask(image, missing if image.missing is None else image.missing | missing)
 
 
@@ -67,12 +73,22 @@ def clear_mask(image: Image) -> Image:
 def invert_mask(image: Image) -> Image:
     """Return the image with its missing and its observed values swapped."""
     whole = (*image.shape[:2], *[1] * (len(image.shape) - 2))
+    if excerpt := image.excerpt:
+        marks = excerpt.cleared().painted(np.ones(whole, bool)).marks
+        for span in excerpt.marks.spans:
+            marks = marks.painted(span.start, span.stop, span.missing, erase=True)
+        return with_marks(image, marks)
     return set_mask(image, np.ones(whole, bool) if image.missing is None else ~image.missing)
 
 
 def grow_mask(image: Image) -> Image:
     """Return the image with its mask one pixel wider on every side."""
-    return image if image.missing is None else set_mask(image, dilate(image.missing))
+    if image.missing is None:
+        return image
+    if excerpt := image.excerpt:
+        spans = tuple(replace(each, missing=dilate(each.missing)) for each in excerpt.marks.spans)
+        return with_marks(image, replace(excerpt.marks, spans=spans))
+    return set_mask(image, dilate(image.missing))
 
 
 def dilate(missing: Missing, by: int = 1) -> Missing:
@@ -131,13 +147,19 @@ def mark_similar(
     place = tuple(plane.voxel(stack, pixel).values())
     values = image.input if stack.axes[-1] == COLOUR else image.input[..., None]
     alike = alike_in_stack(values, place, tolerance, connected)
-    return _add_or_erase(image, alike.reshape(pixel_mask_shape(stack)), erase=False)
+    alike = alike.reshape(pixel_mask_shape(stack))
+    return add_to_mask(image, alike) if image.excerpt else _add_or_erase(image, alike, erase=False)
 
 
 def _add_or_erase(image: Image, marked: Missing, erase: bool) -> Image:
     """Return the image with `marked` added to its mask, or erased. The shapes broadcast."""
     before = np.zeros((1,) * marked.ndim, bool) if image.missing is None else image.missing
     missing = before & ~marked if erase else before | marked
+    if image.excerpt:  # its other slices may change, though those in memory do not
+        excerpt = image.excerpt.painted(marked, erase=erase)
+        return image.edited(
+            missing=missing if missing.any() else None, recipe=None, excerpt=excerpt
+        )
     return image if (missing == before).all() else set_mask(image, missing)
 
 

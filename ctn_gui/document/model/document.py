@@ -84,6 +84,13 @@ class Image:
         is_cut = self.excerpt and self.picture.axes[self.excerpt.axis] == axis
         return self.first_slice if is_cut else 0
 
+    def initial_slice_settings(self) -> SliceSettings:
+        """Return the settings to open the image with. A large file shows a whole slice."""
+        if not self.picture.is_stack:
+            return SliceSettings()
+        across = self.picture.axes[self.excerpt.axis] if self.excerpt else ""
+        return SliceSettings.initial(self.picture, across)
+
     @property
     def area(self) -> int:
         """Return the number of pixels, in all slices together."""

@@ -1,6 +1,7 @@
 """The reference to a file that is too large for memory, of which an image holds a few slices."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Self
 
@@ -61,30 +62,28 @@ class Excerpt:
             return f"{path.name} cannot be read: {error.strerror}."
         return None
 
-    def with_mask_edit(self, before: Missing | None, after: Missing | None) -> Self:
-        """Return the excerpt after an edit of its image's mask.
+    def painted(self, marks: Missing, *, erase: bool = False) -> Self:
+        """Return the excerpt with some marks of its image added to the file's, or erased.
 
-        What the edit marks or unmarks in all the image's slices, it does in all the file's.
+        Marks with a length of 1 along `axis` hold for the whole file. Others hold only for the
+        image's slices, even if those all have them.
         """
-        given = [each for each in (before, after) if each is not None]
-        nothing = np.zeros((1,) * given[0].ndim, bool)
-        old, new = np.broadcast_arrays(
-            *(nothing if each is None else each for each in (before, after))
-        )
-        marks = self.marks
-        for changed, erase in ((new & ~old, False), (old & ~new, True)):
-            # A stroke through all the slices also changes only some of them if the others had it.
-            anywhere = changed.any(self.axis, keepdims=True)
-            through = (old if erase else new).all(self.axis, keepdims=True) & anywhere
-            if erase:
-                through &= ~new.any(self.axis, keepdims=True)
-            if through.any():
-                marks = marks.painted(0, self.length, through, erase=erase)
-            for at, own in enumerate(
-                np.split(changed & ~through, changed.shape[self.axis], self.axis)
-            ):
-                if own.any():
-                    marks = marks.painted(
-                        self.start + at, self.start + at + 1, own.copy(), erase=erase
-                    )
-        return replace(self, marks=marks)
+        edges = range(self.start, self.start + self.count + 1)
+        spans = [(0, self.length)] if marks.shape[self.axis] == 1 else list(pairwise(edges))
+        ranged = self.marks
+        for (start, stop), own in zip(spans, np.split(marks, len(spans), self.axis), strict=True):
+            if own.any():
+                ranged = ranged.painted(start, stop, own.copy(), erase=erase)
+        return replace(self, marks=ranged)
+
+    def with_mask_added(self, missing: Missing) -> Self:
+        """Return the excerpt with a mask that was found in its image, or made for it, added.
+
+        What the mask has in all the image's slices, such as a dead pixel, holds for the whole file.
+        """
+        common = np.logical_and.reduce(missing, self.axis, keepdims=True)
+        return self.painted(common).painted(missing & ~common)
+
+    def cleared(self) -> Self:
+        """Return the excerpt with no marks in any of the file's slices."""
+        return replace(self, marks=RangedMask(self.axis))

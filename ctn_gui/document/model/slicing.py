@@ -27,17 +27,17 @@ class SliceSettings:
     own_levels: bool = False  # each slice has its own black and white
 
     @classmethod
-    def initial(cls, stack: Data) -> Self:
+    def initial(cls, stack: Data, across: str = "") -> Self:
         """Return the settings to open a stack with: the first frame, or else the middle slice.
 
-        A volume with an orientation opens on its axial plane. Spectral bands differ much in
-        brightness, so each gets its own contrast limits.
+        A volume with an orientation opens on its axial plane, unless that would show the axis
+        `across`. Spectral bands differ much in brightness, so each gets its own contrast limits.
         """
         lengths = zip(stack.axes, stack.pixels.shape, strict=True)
         at = {axis: 0 if axis == TIME else length // 2 for axis, length in lengths}
         # The one slice of a thin scan is seen whole, and not from its edge.
         wide = (each for each in anatomical_planes(stack).values() if min(each.size(stack)) > 1)
-        plane = replace(next(wide, Plane()), at=at)
+        plane = replace(next((each for each in wide if across not in each.shown), Plane()), at=at)
         counts = stack.pixels.dtype not in (np.uint8, bool)
         return cls(plane, own_levels=counts and bool(stack.spectral_axis)).clamped_to(stack)
 

@@ -407,7 +407,7 @@ class Controller(QObject):
 
         def failed(error: Exception) -> None:
             """Go back to the slice in view, and say why."""
-            slices.stop_waiting()
+            slices.hold()
             self.notified.emit(explain(error))
 
         self.excerpts.read(excerpt, start, lambda data: self.when_idle(partial(show, data)), failed)

@@ -134,11 +134,12 @@ class SliceNavigator(QObject):
         if was != self.awaited:
             self.changed.emit()
 
-    def stop_waiting(self) -> None:
-        """Stay on the slice in view, since the awaited one cannot be read."""
-        self.awaited = None
-        self._player.stop()
-        self.changed.emit()
+    def hold(self) -> None:
+        """Stay on the slice in view: stop playing, and stop waiting for another to be read."""
+        if self.awaited is not None:
+            self.awaited = None
+            self.changed.emit()
+        self.pause()
 
     def _excerpt_along(self, axis: str) -> Excerpt | None:
         """Return the excerpt of the stack in view, if it has only some slices along this axis."""

@@ -104,7 +104,7 @@ class LargeFileStrip(QFrame):
     def _choose_range(self) -> None:
         """Open the dialog for the range that some marks hold for."""
         if image := self._controller.image:
-            self._controller.slices.pause()
+            self._controller.slices.hold()
             RangeDialog(self._window, self._controller, image).open()
 
 

@@ -196,6 +196,7 @@ class WholeFileDialog(JobDialog):
             resumes = "" if is_video else " Start goes on with the parts that are finished."
             self.state.setText(f"Stopped. Nothing is written.{resumes}")
         elif verdict.status is not files.Status.FAILED:
+            self._agreed = None  # the consent was not for replacing this result
             self.bar.set_fraction(1)
             self.state.setText(f"Finished: {verdict.message}.")
             self.log.appendPlainText(f"Saved {verdict.repair.target}")

@@ -71,11 +71,7 @@ class ImagesPanel(QWidget):
                     size = wording.dimensions(image.picture)
                     lines = image.source or image.name, size, wording.describe_damage(image)
                     item.setToolTip(messages.tooltip("\n".join(lines)))
-                slice_settings = (
-                    SliceSettings.initial(image.picture)
-                    if image.picture.is_stack
-                    else SliceSettings()
-                )
+                slice_settings = image.initial_slice_settings()
                 display = self._controller.display_transform(image, slice_settings)
                 if (
                     old is None

@@ -123,7 +123,7 @@ class Toolbox(QObject):
                 slicer = self._controller.slicer_for(image)
                 stroke.planes, stroke.pixel_size = slicer.planes, slicer.geometry.pixel_size
                 stroke.through = self.through
-                self._controller.slices.pause()
+                self._controller.slices.hold()
             self._gesture = Gesture(stroke, [start], pointer_state)
             self.show_stroke(stroke)
             self.drag(point, pointer_state.pressure)

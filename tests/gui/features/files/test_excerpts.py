@@ -1,16 +1,23 @@
 """A file too large for memory is marked and tried on a few slices, and then restored whole."""
 
+import nibabel
 import numpy as np
 import pytest
 import tifffile
+from PySide6.QtCore import QPointF
 
+from ctn_gui.core.data.planes import Plane
 from ctn_gui.core.errors import InputError
+from ctn_gui.core.geometry.box import whole
 from ctn_gui.core.task import Method
 from ctn_gui.document.edits import excerpts, masks
+from ctn_gui.document.edits.strokes import Stroke
 from ctn_gui.document.model.document import Document
 from ctn_gui.document.project_file.archive import load_project, save_project
 from ctn_gui.engine.large import parts
 from ctn_gui.gui.features.files.large_files import RangeDialog
+from ctn_gui.gui.viewer.pointer import PointerState
+from ctn_gui.gui.widgets import messages
 from ctn_gui.io.reading import ReadOptions
 from ctn_gui.io.writing import write
 
@@ -30,7 +37,7 @@ def large(tmp_path, monkeypatch):
     return tmp_path / "cells.tif"
 
 
-def test_marks_are_tried_given_a_range_and_restored_in_the_whole_file(user, large):
+def test_marks_are_tried_given_a_range_and_restored_in_the_whole_file(user, large, monkeypatch):
     app, controller = user.app, user.controller
     user.open(large)
     strip, slider = app.files.large, app.restore.viewer.slices.rows[0].position.slider
@@ -64,11 +71,23 @@ def test_marks_are_tried_given_a_range_and_restored_in_the_whole_file(user, larg
     assert strip.marks.text == "Marks are in slices 11–40." and controller.image.missing is None
 
     app.files.saving.save_result.trigger()
+    user.will_pick(large.with_name("cells-restored.tif"))
+    strip.dialog._choose_target()
     user.click(strip.dialog.start)
     user.wait_until(lambda: not strip.dialog.busy)
     restored = tifffile.imread(large.with_name("cells-restored.tif")).astype(int)
     assert np.abs(restored - CLEAN).max() < 30 and np.array_equal(restored[40:], CLEAN[40:])
+    asked = []
+    monkeypatch.setattr(messages, "ask", lambda _, title, *texts: asked.append(title))
+    user.click(strip.dialog.start)
+    assert asked == ["Replace the file?"] and not strip.dialog.busy
     strip.dialog.reject()
+
+    slider.setValue(30)  # a stroke on the slice that is still in view keeps it there
+    app.restore.tools.press(QPointF(5, 5), PointerState())
+    app.restore.tools.cancel()
+    user.settle()
+    assert (slider.value(), controller.image.first_slice) == (0, 0)
 
     large.rename(moved := large.with_name("moved.tif"))
     go_to(30)
@@ -90,7 +109,7 @@ def test_a_project_refers_to_the_file_and_keeps_the_marks_of_all_of_it(large):
     logo, speck = np.zeros((40, 48, 1), bool), np.zeros(image.shape, bool)
     logo[3:6, 3:6] = speck[30, 30, 2] = True
     image = masks.add_to_mask(masks.add_to_mask(image, logo), speck)
-    image = masks.set_mask(image, image.missing & (np.arange(8) != 5))
+    image = masks.mark_plane(image, Plane({"depth": 5}), erase=True)
     save_project(project := large.with_suffix(".ctnproj"), Document(images=(image,)))
     (excerpt,) = (each.excerpt for each in load_project(project).images)
     expected = np.repeat(logo, 50, axis=2)
@@ -103,3 +122,52 @@ def test_a_project_refers_to_the_file_and_keeps_the_marks_of_all_of_it(large):
     assert "has changed" in excerpt.problem()
     with pytest.raises(InputError, match="not the file"):
         excerpts.located_at(image, large)
+
+
+def stroke(box, at=None, erase=False):
+    """A stroke in the slice in memory with the index `at`, or else through all slices."""
+    drawn = Stroke((40, 48), erase)
+    drawn.cover[box], drawn.box = True, box
+    drawn.planes, drawn.through = [Plane({"depth": at or 0})], at is None
+    return drawn
+
+
+def file_mask(image):
+    marks = image.excerpt.marks.part(whole((40, 48, 50)))
+    mask = np.broadcast_to(False if marks is None else marks, (40, 48, 50))
+    assert (mask[..., :8] == (False if image.missing is None else image.missing)).all()
+    return mask
+
+
+def test_marks_of_single_slices_never_spread_to_the_whole_file(large):
+    image, spot = excerpts.open_image("cells.tif", large, ReadOptions()), np.s_[3:6, 3:6]
+    for at in range(8):
+        image = masks.paint_mask(image, stroke(spot, at))
+    assert image.excerpt.marks.ranges() == [range(8)]
+    assert file_mask(masks.paint_mask(image, stroke(spot)))[spot].all()
+
+
+def test_edits_of_the_mask_keep_to_the_range_of_its_marks(large):
+    image = excerpts.open_image("cells.tif", large, ReadOptions())
+    logo, expected = np.zeros((40, 48, 1), bool), np.zeros((40, 48, 50), bool)
+    logo[3:6, 3:6] = expected[3:6, 3:6, :20] = True
+    image = excerpts.hold_marks_for(image, logo, range(20))
+    assert np.array_equal(file_mask(masks.grow_mask(image)), masks.dilate(expected))
+    assert np.array_equal(file_mask(masks.invert_mask(image)), ~expected)
+    assert (file_mask(masks.set_mask(image, masks.dilate(logo))) == masks.dilate(logo)).all()
+    image = excerpts.hold_marks_for(image, logo, range(4, 30))
+    assert not file_mask(masks.paint_mask(image, stroke(np.s_[:9, :9], erase=True))).any()
+    assert not file_mask(masks.clear_mask(image)).any()
+
+
+def test_a_sagittal_volume_opens_on_a_whole_slice_and_is_marked_where_it_is_seen(large):
+    sagittal = np.array([[0, 0, -1, 0], [-1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1.0]])
+    values = CLEAN.transpose(1, 2, 0).copy()
+    values[5, 9] = 9000
+    nibabel.save(nibabel.Nifti1Image(values, sagittal), path := large.with_name("head.nii"))
+    image = excerpts.open_image("head.nii", path, ReadOptions())
+    plane = image.initial_slice_settings().plane
+    assert plane.flipped and sorted(plane.size(image.picture)) == [40, 48]
+    drawn = Stroke.from_mask(plane.cut(image.picture, image.picture.pixels) == 9000)
+    drawn.planes, drawn.through = [plane], True
+    assert np.array_equal(file_mask(masks.paint_mask(image, drawn)), values == 9000)
