@@ -17,9 +17,9 @@ import ctn_gui
 from ctn_gui.cli import main
 from ctn_gui.core.data.data import Data
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.records import Watcher
+from ctn_gui.core.records import NO_NOISE, Watcher
 from ctn_gui.engine.batch import files, planning
-from ctn_gui.engine.large import parts, restoring, solving
+from ctn_gui.engine.large import parts, restoring, sampling, solving
 from ctn_gui.io.formats import lazy_arrays, seekable_gzip, stack_layout
 from ctn_gui.io.formats.tiff import tiff_stack
 from ctn_gui.io.masks import large_masks
@@ -40,7 +40,7 @@ def small_parts(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(parts, "MOST_VALUES", 40 * 48 * 16)
     monkeypatch.setattr(restoring, "_SLAB_VALUES", 40 * 48 * 5)
-    monkeypatch.setattr(solving, "_SAMPLE_BOXES", 2)
+    monkeypatch.setattr(sampling, "_BOXES", 2)
 
 
 @pytest.fixture
@@ -273,6 +273,38 @@ def test_a_video_is_saved_as_a_whole_file_save_would_save_it(monkeypatch):
     write("whole.mp4", before.with_pixels(pasted))
     assert Path("b.mp4").read_bytes() == Path("whole.mp4").read_bytes()
     assert "sound" in read("b.mp4").origin["stack"]["own"] and not left_behind()
+
+
+def test_a_video_with_frames_that_cannot_be_decoded_is_refused_as_it_is_whole(monkeypatch):
+    monkeypatch.setattr(solving, "_LEAST_MARGIN", 2)  # so that only the writer comes to the end
+    save_clip("a.mkv", "libx264", bf="0", preset="ultrafast")
+    with av.open("a.mkv") as source, av.open("cut.mkv", "w") as target:
+        track = target.add_stream_from_template(source.streams.video[0])
+        for packet in [each for each in source.demux(video=0) if each.size][7:]:
+            packet.stream = track
+            target.mux(packet)
+    logo = np.pad(np.ones((6, 6), bool), ((40, 50), (40, 114)))
+    with pytest.raises(InputError, match="only 30 of the original's 33 frames"):
+        ctn_gui.restore_file("cut.mkv", "b.mkv", {range(5, 7): logo}, algorithm="motion")
+    assert not Path("b.mkv").exists() and not left_behind()
+
+
+def test_a_video_in_which_nothing_is_found_is_not_coded_again(monkeypatch):
+    monkeypatch.setattr(parts, "MOST_VALUES", 96 * 160 * 3 * 24)
+    save_clip("a.mp4", "libx264", preset="ultrafast")
+    monkeypatch.setattr(solving.PartSolver, "sigma", 0.0)
+    assert NO_NOISE in ctn_gui.restore_file("a.mp4", "b.mp4", sigma="auto", **QUICK)
+    assert np.array_equal(read("b.mp4").pixels, read("a.mp4").pixels)
+
+
+def test_the_noise_of_a_mostly_empty_volume_is_found():
+    values = np.zeros_like(CLEAN)
+    values[..., 2:10] = np.random.default_rng(0).normal(CLEAN[..., 2:10], 80)
+    write("a.tif", Data(values, axes=AXES))
+    ctn_gui.restore_file("a.tif", "b.tif", sigma="auto", effort="fast")
+    restored = read("b.tif").pixels
+    assert np.std(restored[..., 2:10] - CLEAN[..., 2:10].astype(float)) < 40
+    assert not restored[..., 10:].any()
 
 
 def test_counts_become_a_video_with_one_black_and_white():

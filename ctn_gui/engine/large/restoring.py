@@ -20,7 +20,7 @@ from ctn_gui.core.damage.ranged_mask import RangedMask
 from ctn_gui.core.data.data import COLOUR, COLUMNS, ROWS, Data
 from ctn_gui.core.data.pixels import Pixels
 from ctn_gui.core.errors import InputError
-from ctn_gui.core.geometry.box import Box, union
+from ctn_gui.core.geometry.box import Box, union, whole
 from ctn_gui.core.geometry.tiling import Tile, slabs
 from ctn_gui.core.records import Watcher
 from ctn_gui.core.task import Method
@@ -183,7 +183,9 @@ class _Run:
         request, header = self._request, self._header()
         options = request.saving.values()
         makes_opaque = request.treatment.transparent_is_missing and self._stack.alpha is not None
-        if writing.can_edit_frames(request.target, header.template) and not makes_opaque:
+        can_edit = writing.can_edit_frames(request.target, header.template) and not makes_opaque
+        # Editing codes all the frames again, whereas `write_parts` copies an unchanged video.
+        if can_edit and any(self._patches(whole(header.shape))):
             edits = self._frame_edits()
             writing.write_frame_edits(
                 request.target, header, edits, overwrite=request.overwrite, **options

@@ -23,6 +23,7 @@ from ctn_gui.engine.large.parts import damaged_pixels
 from ctn_gui.engine.large.patches import Patch
 from ctn_gui.engine.large.progress import Progress
 from ctn_gui.engine.large.regions import Region, find_regions
+from ctn_gui.engine.large.sampling import read_sample
 from ctn_gui.engine.run.canvas import Canvas
 from ctn_gui.engine.run.driver import run, solver_for
 from ctn_gui.io.masks.large_masks import MaskFile
@@ -32,8 +33,6 @@ from ctn_gui.solvers.stacks.auto.members import MEMBERS
 Mask = Missing | RangedMask | MaskFile
 
 _LEAST_MARGIN = 32
-# The sample for measuring is so many boxes from all over the stack, each of about so many values.
-_SAMPLE_BOXES, _SAMPLE_VALUES, _SAMPLE_SLICES = 8, 1 << 20, 4
 # The methods are compared in so many parts, on about so many values and slices of each.
 _CONTESTS, _CONTEST_VALUES, _CONTEST_SLICES = 3, 400_000, 24
 _HOLES, _SPECKS = "holes", "specks"
@@ -305,34 +304,7 @@ class PartSolver:
     @cached_property
     def _sample(self) -> Task:
         """Boxes from all over the stack, one below another, with what is missing in them."""
-        shape, axes = self._stack.pixels.shape, self._stack.axes
-        sizes = [
-            n if axis in self._whole_axes else min(n, _SAMPLE_SLICES)
-            for axis, n in zip(axes, shape, strict=True)
-        ]
-        side = max(_LEAST_MARGIN, math.isqrt(_SAMPLE_VALUES // math.prod(sizes[2:])))
-        sizes[:2] = (min(length, side) for length in shape[:2])
-        boxes, unseen = [], []
-        for number in range(_SAMPLE_BOXES):
-            self._progress.check()
-            # Odd strides give each box another place along the rows and along the columns.
-            strides = 3, 5, *[1] * (len(shape) - 2)
-            shares = ((number * stride % _SAMPLE_BOXES + 0.5) / _SAMPLE_BOXES for stride in strides)
-            starts = [
-                round(share * (n - size))
-                for share, n, size in zip(shares, shape, sizes, strict=True)
-            ]
-            box = tuple(slice(at, at + size) for at, size in zip(starts, sizes, strict=True))
-            data = self._reader.read_as_stored(box)
-            hidden = mask_union(self._marked(box), data.ignored())
-            boxes.append(data.pixels)
-            unseen.append(np.broadcast_to(False if hidden is None else hidden, data.pixels.shape))
-        # Noise is measured for each position along an axis, unless that is one of time or depth.
-        names = [axis if axis in (*self._whole_axes, TIME) else DEPTH for axis in axes[2:]]
-        pixels = np.ascontiguousarray(np.concatenate(boxes))
-        data = replace(self._stack, pixels=pixels, alpha=None, axes=(*axes[:2], *names))
-        missing = np.ascontiguousarray(np.concatenate(unseen))
-        return Task(f"a sample of {self._name}", data, missing, searched=True)
+        return read_sample(self._name, self._reader, self._marked, self._whole_axes, self._progress)
 
     @cached_property
     def _for_filling(self) -> Measurements:

@@ -114,12 +114,19 @@ def find_first_change(stack: Data, rgb_frames: Iterator[Pixels]) -> RgbFrames | 
 
 
 def edited_frames(stack: Data, rgb_frames: RgbFrames, pixel_format: str) -> Iterator[OutputFrame]:
-    """Yield the original's frames in their own planes, with the pixels that `rgb_frames` change."""
+    """Yield the original's frames in their own planes, with the pixels that `rgb_frames` change.
+
+    Raise a ValueError if some of the original's frames cannot be decoded, since the changes and the
+    times would then go to the wrong frames.
+    """
     converter, wanted = planes.FrameConverter(), import_av().VideoFormat(pixel_format)
     with open_video(original_file(stack) or b"") as container:
-        pairs = zip(rgb_frames, containers.decoded_frames(container), strict=False)
-        turn = None
-        for samples, (frame, packet) in pairs:
+        decoded, turn = containers.decoded_frames(container), None
+        for number, samples in enumerate(rgb_frames):
+            frame, packet = next(decoded, (None, None))
+            if frame is None:
+                count = stack_layout.frame_count(stack)
+                raise ValueError(f"only {number} of the original's {count} frames can be decoded")
             turn = turn or reading.orientation_of(frame)
             if frame.format.is_rgb and not wanted.is_rgb:
                 frame.colorspace, frame.color_range = planes.BT_709, planes.LIMITED_RANGE
