@@ -19,7 +19,7 @@ from ctn_gui.core.data.data import Data
 from ctn_gui.core.errors import InputError
 from ctn_gui.core.records import NO_NOISE, Watcher
 from ctn_gui.engine.batch import files, planning
-from ctn_gui.engine.large import parts, restoring, sampling, solving
+from ctn_gui.engine.large import parts, regions, restoring, sampling, solving
 from ctn_gui.io.formats import lazy_arrays, seekable_gzip, stack_layout
 from ctn_gui.io.formats.tiff import tiff_stack
 from ctn_gui.io.masks import large_masks
@@ -91,6 +91,16 @@ def test_dead_pixels_are_filled_from_their_surroundings_alone(runs, source, targ
     progress = [share for share, _ in watcher.seen]
     assert progress == sorted(progress) and 0 < progress[len(progress) // 2] < 1
     assert not left_behind()
+
+
+def test_each_speck_is_restored_once_in_a_cell_that_suits_its_size():
+    damaged = np.pad(DEAD, ((0, 40), (0, 40)))
+    damaged[60:63, 70:72] = True
+    found, times = regions.find_regions(damaged, 32), np.zeros(damaged.shape, int)
+    for region in found:
+        np.add.at(times, region.index, region.own)
+    assert np.array_equal(times, damaged)
+    assert [region.own.shape for region in found] == [(16, 16), (12, 12)]
 
 
 def test_parts_fade_into_each_other(monkeypatch):

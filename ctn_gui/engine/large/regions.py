@@ -12,6 +12,8 @@ from ctn_gui.core.geometry.grid import GRID, any_in_cells, pixels_of
 
 # A speck, such as a dead pixel, is at most this wide. It is filled from a cell of this side.
 _SPECK, _CELL = 3, 12
+# A single pixel is filled about as well from a smaller cell, in less than half the time.
+_PIXEL_CELL = 8
 # Regions are worth their runs while together they have at most this share of the damage's box.
 _WORTHWHILE_SHARE = 0.6
 _MOST_CELLS = 1024  # in one mosaic
@@ -53,8 +55,10 @@ def find_regions(damaged: Missing, margin: int) -> list[Region]:
     specks = [
         box for box, hole in zip(marks, is_hole[1:], strict=True) if not hole and left[box].any()
     ]
-    for first in range(0, len(specks), _MOST_CELLS):
-        regions.append(_mosaic(specks[first : first + _MOST_CELLS], damaged.shape))
+    for is_pixel, side in ((True, _PIXEL_CELL), (False, _CELL)):
+        alike = [box for box in specks if (lengths(box) == (1, 1)) == is_pixel]
+        for first in range(0, len(alike), _MOST_CELLS):
+            regions.append(_mosaic(alike[first : first + _MOST_CELLS], side, damaged.shape))
     return regions if sum(each.own.size for each in regions) <= enough else [everything]
 
 
@@ -66,19 +70,19 @@ def _boxed(inner: Box, margin: int, shape: tuple[int, ...]) -> Region:
     return Region(outer, own)
 
 
-def _mosaic(specks: list[Box], shape: tuple[int, ...]) -> Region:
-    """Return the region with a cell round each speck, in a grid that is about square."""
+def _mosaic(specks: list[Box], side: int, shape: tuple[int, ...]) -> Region:
+    """Return the region with a cell of this side round each speck, in a nearly square grid."""
     across = math.ceil(math.sqrt(len(specks)))
     down = math.ceil(len(specks) / across)
-    rows, columns = np.empty((2, down * _CELL, across * _CELL), np.intp)
+    rows, columns = np.empty((2, down * side, across * side), np.intp)
     own = np.zeros(rows.shape, bool)
     for number in range(down * across):
         speck = specks[number % len(specks)]  # the last row is filled up with repeats
         # An even start keeps the lines of an interlaced video's fields apart.
-        starts = (side.start - (_CELL - _SPECK) // 2 & ~1 for side in speck)
-        corner = [min(max(0, start), n - _CELL) for start, n in zip(starts, shape, strict=True)]
-        cell = tuple(slice(start, start + _CELL) for start in corner)
-        place = tuple(slice(at * _CELL, (at + 1) * _CELL) for at in divmod(number, across))
+        starts = ((each.start + each.stop - side) // 2 + 1 & ~1 for each in speck)
+        corner = [min(max(0, start), n - side) for start, n in zip(starts, shape, strict=True)]
+        cell = tuple(slice(start, start + side) for start in corner)
+        place = tuple(slice(at * side, (at + 1) * side) for at in divmod(number, across))
         rows[place], columns[place] = np.mgrid[cell]
         own[place][to_local(speck, cell)] = number < len(specks)
     return Region((rows, columns), own)
