@@ -24,7 +24,7 @@ _SIDE = 96
 _PLAIN, _INVISIBLE = 0.04, 0.008
 # Within this many pixels of plain damage, a fainter change is its halo, and would leave a stain.
 _HALO_REACH = 3
-_WEIGHT_OF_CHANGE = 5.0
+_WEIGHT_OF_CHANGE = 8.0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -50,7 +50,7 @@ class Scan(NamedTuple):
 
 def worn(clean: Floats, outlines: Outlines, rng: Rng) -> Scan:
     """Add dust, cracks or hot pixels to most square crops, and scan them."""
-    side, is_print = len(clean), rng.random() < 0.4
+    side, is_print = len(clean), rng.random() < 0.3
     if is_print and rng.random() < 0.85:
         clean = old_print(clean, rng)
     elif rng.random() < 0.3:
@@ -60,7 +60,7 @@ def worn(clean: Floats, outlines: Outlines, rng: Rng) -> Scan:
     if not is_print and rng.random() < 0.1:
         return _scanned(_with_hot_pixels(clean, rng), clean, softness=0.1, sharpening=0.1, rng=rng)
     picture = clean
-    if rng.random() < 0.75:
+    if rng.random() < 0.85:
         if is_print and rng.random() < 0.55:
             picture = _with_creases(picture, rng)
         if is_print and rng.random() < 0.7:
@@ -68,10 +68,14 @@ def worn(clean: Floats, outlines: Outlines, rng: Rng) -> Scan:
         if not is_print or rng.random() < 0.4:
             light = rng.random() < (0.85 if is_print else 0.5)
             for shade in (light, not light)[: 1 + (rng.random() < 0.2)]:
-                picture = _with_dust(picture, outlines.cover(side, rng), shade, rng)
+                cover = outlines.cover(side, rng)
+                if rng.random() < 0.25:
+                    cover = np.maximum(cover, _scratches(side, rng))
+                picture = _with_dust(picture, cover, shade, rng)
         if rng.random() < (0.35 if is_print else 0.12):
             picture = _with_dust(picture, _specks(side, rng), is_print or rng.random() < 0.6, rng)
-    return _scanned(picture, clean, softness=0.45, sharpening=0.3 if is_print else 0.2, rng=rng)
+    sharpening = 0.3 if is_print else 0.1
+    return _scanned(picture, clean, softness=0.4, sharpening=sharpening, rng=rng)
 
 
 def _scanned(damaged: Floats, clean: Floats, softness: float, sharpening: float, rng: Rng) -> Scan:
@@ -84,7 +88,7 @@ def _scanned(damaged: Floats, clean: Floats, softness: float, sharpening: float,
     planes = np.dstack([damaged, lighter, darker, clean.mean(axis=2)])
     if soft := rng.random() < softness:
         planes = blur(planes, rng.uniform(0.4, 1.8))
-    if rng.random() < 0.33:
+    if rng.random() < 0.22:
         grain = blur(rng.standard_normal((side, side, 1), np.float32), rng.uniform(0.2, 1))
         planes[..., [0, 1, 2, 5]] += grain * np.float32(
             log_uniform(0.003, 0.035, rng) / grain.std()
@@ -94,13 +98,13 @@ def _scanned(damaged: Floats, clean: Floats, softness: float, sharpening: float,
         planes = unsharp_mask(planes, rng)
     picture, change, grey = np.split(planes, [3, 5], axis=2)
     detail = blur(np.abs(grey - blur(grey, 1.5)), 2)
-    return Scan(stored(picture, rng, jpeg=0.55 if soft else 0.3, worst=55), np.abs(change), detail)
+    return Scan(stored(picture, rng, jpeg=0.55 if soft else 0.2, worst=55), np.abs(change), detail)
 
 
 def _with_hot_pixels(clean: Floats, rng: Rng) -> Floats:
     """Make a few of a sensor's sites stuck: mostly bright, and mostly in one colour."""
     side = len(clean)
-    count = 1 + int(side**2 * log_uniform(1e-4, 3e-3, rng))
+    count = 1 + int(side**2 * log_uniform(4e-4, 8e-3, rng))
     cover = np.zeros(clean.shape, np.float32)
     channels = np.eye(3)[rng.integers(3, size=count)] if rng.random() < 0.75 else 1
     cover[*rng.integers(side, size=(2, count))] = rng.uniform(0.4, 1.6, (count, 1)) * channels
@@ -120,12 +124,27 @@ def _specks(side: int, rng: Rng) -> Floats:
     return coverage(canvas, _FINER)
 
 
+def _scratches(side: int, rng: Rng) -> Floats:
+    """Draw a straight scratch or two, and return their cover, side × side × 1.
+
+    The outlines have too few of them to outweigh the scenes' railings and wires.
+    """
+    canvas = Image.new("L", (_FINER * side,) * 2)
+    draw = ImageDraw.Draw(canvas)
+    for _ in range(1 + (rng.random() < 0.25)):
+        middle, heading = rng.uniform(0, side, 2), rng.uniform(0, math.pi)
+        reach = side * rng.uniform(0.15, 0.9) * np.array([math.cos(heading), math.sin(heading)])
+        ends = _FINER * np.concatenate([middle - reach, middle + reach])
+        draw.line(ends.tolist(), 255, round(_FINER * log_uniform(1.2, 6.5, rng)))
+    return coverage(canvas, _FINER)
+
+
 def _with_dust(picture: Floats, cover: Floats, light: bool, rng: Rng) -> Floats:
     """Lay light or dark dust with this cover over a picture, at a random opacity."""
-    if rng.random() < 0.35:
+    if rng.random() < 0.15:
         cover = blur(cover, rng.uniform(0.3, 1.1))
     opacity: Pixels | np.float32 = np.float32(rng.triangular(0.35, 0.9, 1))
-    if rng.random() < 0.3:
+    if rng.random() < 0.2:
         opacity = opacity * mottled(len(picture), rng.uniform(2, 10), rng.uniform(0.1, 0.6), rng)
     level = rng.uniform(0, 0.15) * (rng.random() < 0.45)
     return picture + cover * opacity * (np.float32(1 - level if light else level) - picture)
