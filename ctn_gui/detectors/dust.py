@@ -13,14 +13,16 @@ from ctn_gui.core.data.data import Data
 from ctn_gui.core.data.pixels import Missing
 from ctn_gui.core.data.planes import pixel_mask_shape, planes
 from ctn_gui.core.geometry.grid import GRID
-from ctn_gui.core.geometry.tiling import tiles_with_margin
+from ctn_gui.core.geometry.tiling import cheapest_tiles, tiles_with_margin
 from ctn_gui.core.records import Watcher
 from ctn_gui.detectors.dust_network import DustNetwork
 from ctn_gui.io.display import DisplayTransform
 from ctn_gui.io.weights import load_network
 from ctn_gui.tensor import devices
 
-_SIDE, _MARGIN = 768, 32
+_SIDE, _SMALL_SIDE, _MARGIN = 768, 160, 32
+# Only pixels above this logit in the first view get a second.
+_POSSIBLE = -2
 # A mark takes in the pixels around its surest one, down to this logit.
 _FAINTEST, _CELL, _NEARBY_CELLS = 1.3, 4, 5
 # And then a rim of one pixel, down to this one.
@@ -74,20 +76,25 @@ def dust_map(
 def _logits(shown: NDArray[np.uint8], device: torch.device) -> NDArray[np.int8]:
     """Return the logits of light and of dark damage, 2 × H × W, in `DustMap.STEPS`.
 
-    They are the mean of two views, since a false alarm seldom shows both upright and upside down.
+    Around possible damage they are the mean of two views, since a false alarm seldom shows both
+    upright and upside down.
     """
-    height, width = shown.shape[:2]
     network = load_network(DustNetwork, "dust", device)
     upright = torch.tensor(shown).to(device).permute(2, 0, 1)[None].contiguous() / 255
 
     def score_view(view: torch.Tensor, shift: int) -> torch.Tensor:
         """Return one view's logits, with the view moved by `shift` pixels on the network's grid."""
+        height, width = view.shape[2:]
         padding = shift, -(width + shift) % GRID, shift, -(height + shift) % GRID
         padded = network(F.pad(view, padding, mode="replicate"))
         return padded[0, :, shift : shift + height, shift : shift + width]
 
-    logits = (score_view(upright, 0) + score_view(upright.flip(2, 3), 3).flip(1, 2)) / 2
-    return (logits * DustMap.STEPS).clamp(DustMap.NONE, 127).to(torch.int8).cpu().numpy()
+    logits = score_view(upright, 0)
+    possible = (logits.amax(0) > _POSSIBLE).cpu().numpy()[..., None]
+    for tile in cheapest_tiles(possible, (_SIDE + 2 * _MARGIN, _SMALL_SIDE), _MARGIN):
+        turned = score_view(upright[:, :, *tile.outer].flip(2, 3), 3).flip(1, 2)
+        logits[:, *tile.inner].lerp_(turned[:, *tile.crop], 0.5)
+    return logits.mul_(DustMap.STEPS).clamp_(DustMap.NONE, 127).to(torch.int8).cpu().numpy()
 
 
 def _by_mark(logits: NDArray[np.int8]) -> NDArray[np.int8]:

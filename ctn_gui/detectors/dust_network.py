@@ -48,8 +48,7 @@ class DustNetwork(nn.Module):
 
     def forward(self, pictures: Tensor) -> Tensor:
         """Map B × 3 × H × W pictures, with sides of 16 n, to logits of B × 2 × H × W."""
-        detail = pictures - F.avg_pool2d(pictures, 3, 1, 1, count_include_pad=False)
-        planes = torch.cat([2 * pictures - 1, (20 * detail).asinh()], dim=1)
+        planes = torch.cat([2 * pictures - 1, _fine_detail(pictures)], dim=1)
         with low_precision(pictures.device):
             stem = self.stem(planes.contiguous(memory_format=torch.channels_last))
             levels = [self.before[0](stem)]
@@ -60,6 +59,18 @@ class DustNetwork(nn.Module):
                 features = block(up(features).add_(levels.pop()))
             logits = self.head(features)
         return F.pixel_shuffle(logits.float(), 2)
+
+
+def _fine_detail(pictures: Tensor) -> Tensor:
+    """Return asinh of 20 times each value's difference from the mean of its 3 × 3 pixels.
+
+    Torch's own pooling and asinh use no vector instructions, and would take a quarter of the time.
+    """
+    padded = F.pad(pictures, (1, 1, 1, 1), mode="replicate")
+    rows = (padded[..., :-2, :] + padded[..., 1:-1, :]).add_(padded[..., 2:, :])
+    sums = (rows[..., :-2] + rows[..., 1:-1]).add_(rows[..., 2:])
+    detail = sums.mul_(-20 / 9).add_(pictures, alpha=20)
+    return detail.square().add_(1).sqrt_().add_(detail).log_()
 
 
 def with_context_blocks(weights: Weights, network: nn.Module) -> Weights:

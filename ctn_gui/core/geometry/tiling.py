@@ -126,6 +126,15 @@ def tiles_with_margin(wanted: Missing, side: int, margin: int) -> list[Tile]:
     return [_shrunk_to_mask(box, wanted, margin) for box in boxes if wanted[box].any()]
 
 
+def cheapest_tiles(wanted: Missing, sides: Sequence[int], margin: int) -> list[Tile]:
+    """Return `tiles_with_margin` for whichever of these sides leaves the fewest pixels to compute.
+
+    Large tiles waste less on margins, and small ones follow sparse marks more closely.
+    """
+    options = (tiles_with_margin(wanted, side, margin) for side in sides)
+    return min(options, key=lambda tiles: sum(tile.size for tile in tiles))
+
+
 def damage_regions(missing: Missing, margin: int) -> list[Tile]:
     """Return tiles with margins that cover the damage in an H × W × C mask, and little else.
 

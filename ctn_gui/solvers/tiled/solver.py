@@ -15,7 +15,7 @@ from torch import Tensor
 from ctn_gui.core.cores import Cores
 from ctn_gui.core.damage.noise_level import Noise
 from ctn_gui.core.data.pixels import Floats
-from ctn_gui.core.geometry.tiling import Tile, tiles_with_margin
+from ctn_gui.core.geometry.tiling import Tile, cheapest_tiles, tiles_with_margin
 from ctn_gui.core.options import option
 from ctn_gui.io.weights import load_weights
 from ctn_gui.learning.training import Training
@@ -243,14 +243,9 @@ def _window_sides(device: torch.device) -> list[int]:
 
 
 def _windows(problem: Problem) -> list[Tile]:
-    """Cover what needs restoring with large or with small windows, whichever is less work.
-
-    Large windows waste less on margins, and small ones follow thin damage more closely.
-    """
+    """Cover what needs restoring with large or with small windows, whichever is less work."""
     sides = _window_sides(problem.data.device)
     margin = _NOISE_MARGIN if problem.observed is None else _HOLE_MARGIN
     if problem.noise is not None or problem.observed is None:
         return tiles_with_margin(np.ones((*problem.shape[:2], 1), bool), sides[0], margin)
-    missing = ~problem.observed[0].cpu().numpy()
-    options = (tiles_with_margin(missing, side, margin) for side in sides)
-    return min(options, key=lambda found: sum(window.size for window in found))
+    return cheapest_tiles(~problem.observed[0].cpu().numpy(), sides, margin)
