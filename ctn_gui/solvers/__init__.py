@@ -36,7 +36,7 @@ _RESERVED = """algorithm axes colour_strength core dust_sensitivity dust_shade d
 gamma help image invert_mask joint json location mask mask_seed missing no_location noise noise_seed
 output output_format overwrite paper pattern per_channel pixel quality quiet recursive replay report
 resize sigma size skip_existing snr strength train train_steps transparent_is_missing watcher
-figure_format array as_stack mask_array mask_frames start_afresh"""
+figure_format array as_stack mask_array mask_frames start_afresh guide guides"""
 RESERVED_NAMES = frozenset(_RESERVED.split())
 
 

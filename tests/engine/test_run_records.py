@@ -36,7 +36,8 @@ def test_auto_names_each_candidates_steps_and_counts_them_all(in_blocks, monkeyp
     curves = watcher.result.curves
     labels = [each.label for each in curves.stretches]
     assert labels[:3] == ["rough fill", "smoothing", "block shrinkage"]
-    assert (labels.count("rough fill") > 1) == in_blocks
+    assert labels.count("rough fill") == 1  # one contest serves all the blocks
+    assert (labels.count("block shrinkage") > 2) == in_blocks
     assert watcher.result.iterations == curves.step[-1] == watcher.result.kept_step
     assert all(frame.step == frame.curves.step[-1] for frame in watcher.frames)
     begun = next(frame for frame in watcher.frames if frame.phase == "Trying block shrinkage")

@@ -188,10 +188,15 @@ def test_200_runs_keep_nothing_but_their_results(user, photo, monkeypatch):
         gc.collect()
         return len(user.app.window.findChildren(QObject))
 
+    def growth(times):
+        tracemalloc.start()
+        assert run(times) <= objects + 2
+        grown, _ = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return grown
+
     objects = run(160)
-    tracemalloc.start()
-    assert run(40) <= objects + 2
-    grown, _ = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
+    # A leak shows both times, and a table of the interpreter's that doubles only once.
+    grown = min(growth(20), growth(20))
     assert len(controller.document.runs) == 200
-    assert grown < 400_000 and not any(each() for each in given)
+    assert grown < 200_000 and not any(each() for each in given)
