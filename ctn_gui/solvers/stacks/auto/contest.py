@@ -141,6 +141,10 @@ class Contest:
         if cores and all(entry.error < self._entries[each].error for each in rivals):
             blending.cores = cores if values.shape == blending.rough.shape else None
         self._entries[name] = entry
+        # Rings of several ranks would together fit the held-out entries by chance.
+        rings = sorted(RINGS.keys() & self._entries, key=lambda each: self._entries[each].error)
+        for worse in rings[1:]:
+            del self._entries[worse]
         self._blend(*self._best_blend([*self._entries]))
         yield blending.step(None, blending.done)
         return entry.error
@@ -163,9 +167,6 @@ class Contest:
             if lowest <= exact or hopeless or member.solver.memory(shape) > room:
                 break
             blending.each /= 2
-            # Only a ring that counts stays in memory.
-            for earlier in RINGS.keys() - blending.shares.keys():
-                self._entries.pop(earlier, None)
             before, ring = ring, (yield from self._enter(name, trial))
             if not ring < 0.9 * before:
                 break
