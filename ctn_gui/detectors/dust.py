@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -30,6 +31,9 @@ _FAINTEST_RIM = -1
 # The share of pixels above this logit tells how worn a picture is.
 _SURE, _USUAL_SHARE = 4, 1e-3
 _EVIDENCE = -1, 0.75  # the most that it takes from a logit, and adds
+# A hot pixel exceeds all its neighbours by this many levels, and by this many times their range.
+_HOT_LEAP, _HOT_RATIO = 64, 4
+_HOT_LOGIT = 7
 
 
 def find_dust(
@@ -62,7 +66,9 @@ def dust_map(
         watcher.advance(done / len(todo), "Looking for dust")
         if not watcher.proceed():
             break
-        found = devices.computed_on(device, partial(_logits, look.colours(pixels[patch.outer])))
+        shown = look.colours(pixels[patch.outer])
+        found = devices.computed_on(device, partial(_logits, shown))
+        found[0][_hot_pixels(shown)] = _HOT_LOGIT * DustMap.STEPS
         logits[:, *patch.inner] = found[:, *patch.crop]
     scores = np.stack([_by_prevalence(_by_mark(each), each) for each in logits])
     if reduction > 1:
@@ -95,6 +101,20 @@ def _logits(shown: NDArray[np.uint8], device: torch.device) -> NDArray[np.int8]:
         turned = score_view(upright[:, :, *tile.outer].flip(2, 3), 3).flip(1, 2)
         logits[:, *tile.inner].lerp_(turned[:, *tile.crop], 0.5)
     return logits.mul_(DustMap.STEPS).clamp_(DustMap.NONE, 127).to(torch.int8).cpu().numpy()
+
+
+def _hot_pixels(shown: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    """Return the H × W pixels in which a channel stands far above eight neighbours that are alike.
+
+    A lens spreads a star or a glint over its neighbours, so only a sensor makes such a value. The
+    network, which works at half the picture's size, is never sure of a single pixel.
+    """
+    ring = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
+    highest, lowest = cv2.dilate(shown, ring), cv2.erode(shown, ring)
+    leap = cv2.subtract(shown, highest)
+    hot = (leap > _HOT_LEAP) & (leap // _HOT_RATIO > highest - lowest)
+    found: NDArray[np.bool_] = hot[..., 0] | hot[..., 1] | hot[..., 2]
+    return found
 
 
 def _by_mark(logits: NDArray[np.int8]) -> NDArray[np.int8]:

@@ -32,6 +32,14 @@ def test_a_clean_photograph_is_spared(name):
     assert ctn_gui.find_dust(getattr(data, name)()[:320, :320]).mean() < 0.0005
 
 
+def test_hot_pixels_are_found_in_any_channel():
+    night = np.full((64, 80, 3), 30, np.uint8)
+    places = (0, 20, 20, 63), (5, 30, 31, 79)
+    night[*places, (0, 1, 2, 0)] = 255
+    assert ctn_gui.find_dust(night)[places].all()
+    assert np.abs(ctn_gui.restore(night, "auto").astype(int) - 30).max() <= 3
+
+
 def test_a_doubtful_mark_counts_among_sure_ones_but_not_alone():
     alone = np.full((200, 200), -100, np.int8)
     alone[20:23, 20:23] = 3 * DustMap.STEPS
