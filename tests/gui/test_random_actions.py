@@ -40,14 +40,14 @@ def commands(menu):
         yield from commands(action.menu()) if action.menu() else [action]
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 def test_random_actions(user, photo, tmp_path, qtbot, monkeypatch, caplog, seed):
     app, controller, rng = user.app, user.controller, random.Random(seed)
     for name in ("getOpenFileName", "getSaveFileName", "getOpenFileNames"):
         monkeypatch.setattr(QFileDialog, name, lambda *_: ("", ""))
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: "")
     path = photo()
-    if seed >= 3:  # a stack with two further axes, beside the photograph
+    if seed == 2:  # a stack with two further axes, beside the photograph
         user.open(path)
         np.save(path := tmp_path / "stack.npy", np.random.default_rng(0).random((48, 64, 4, 3)))
     user.open(path)

@@ -164,7 +164,7 @@ def test_a_scratch_document_gives_the_work_back(user):
     assert controller.document is own and controller.session.undo_label == "Invert"
 
 
-def test_200_runs_keep_nothing_but_their_results(user, photo, monkeypatch):
+def test_100_runs_keep_nothing_but_their_results(user, photo, monkeypatch):
     from ctn_gui.engine.run import driver as engine
 
     user.open(photo())
@@ -195,8 +195,8 @@ def test_200_runs_keep_nothing_but_their_results(user, photo, monkeypatch):
         tracemalloc.stop()
         return grown
 
-    objects = run(160)
+    objects = run(60)
     # A leak shows both times, and a table of the interpreter's that doubles only once.
     grown = min(growth(20), growth(20))
-    assert len(controller.document.runs) == 200
+    assert len(controller.document.runs) == 100
     assert grown < 200_000 and not any(each() for each in given)

@@ -78,6 +78,8 @@ def test_a_banner_moves_no_picture(app, qtbot, title):
     app.shell.layout.show_page(title)
     page = app.shell.layout.page
     view = page.grid.views[0] if title == "Compare" else page.result
+    if title == "Compress":  # its first result would replace the banner
+        qtbot.waitUntil(lambda: page.save.isEnabled() and not page.explorer.job, timeout=30_000)
     qtbot.wait(1)
     before = view.mapTo(page, view.pos()), view.size()
     page.notice.show_text("A long sentence. " * 20)
