@@ -42,6 +42,17 @@ def test_a_stroke_gets_another_fill_each_time_until_undo(user):
     np.testing.assert_array_equal(user.controller.image.picture.pixels, fills[1])
 
 
+def test_a_stroke_cannot_be_tried_again_on_another_picture(user, photo):
+    wall, again = user.controller.image, user.app.restore.commands.try_again
+    user.open(photo("other.png", wall.picture))
+    other = user.controller.image
+    user.app.restore.tools.set_repairing(True)
+    paint(user, "brush", (32, 40), (32, 56), size=14)
+    assert other is not wall and again.isEnabled()
+    user.controller.select(wall)
+    assert not again.isEnabled()
+
+
 def test_a_run_is_tried_again_from_the_painted_sources_also_once_applied(user, tmp_path):
     paint(user, "brush", (32, 60), (32, 70), size=14)
     missing, first = user.controller.image.missing, user.run()
