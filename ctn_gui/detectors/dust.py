@@ -7,7 +7,6 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from ctn_gui.core.damage.selection import DustMap, DustSearch
 from ctn_gui.core.data.data import Data
@@ -16,21 +15,15 @@ from ctn_gui.core.data.planes import pixel_mask_shape, planes
 from ctn_gui.core.geometry.grid import GRID
 from ctn_gui.core.geometry.tiling import cheapest_tiles, tiles_with_margin
 from ctn_gui.core.records import Watcher
+from ctn_gui.detectors.dust_marks import score_marks
 from ctn_gui.detectors.dust_network import DustNetwork
 from ctn_gui.io.display import DisplayTransform
 from ctn_gui.io.weights import load_network
 from ctn_gui.tensor import devices
 
 _SIDE, _SMALL_SIDE, _MARGIN = 768, 160, 32
-# Only pixels above this logit in the first view get a second.
-_POSSIBLE = -2
-# A mark takes in the pixels around its surest one, down to this logit.
-_FAINTEST, _CELL, _NEARBY_CELLS = 1.3, 4, 5
-# And then a rim of one pixel, down to this one.
-_FAINTEST_RIM = -1
-# The share of pixels above this logit tells how worn a picture is.
-_SURE, _USUAL_SHARE = 4, 1e-3
-_EVIDENCE = -1, 0.75  # the most that it takes from a logit, and adds
+# Only pixels above this logit in the first view get a second. Fainter ones are seldom marked.
+_POSSIBLE = 0.75
 # A hot pixel exceeds all its neighbours by this many levels, and by this many times their range.
 _HOT_LEAP, _HOT_RATIO = 64, 4
 _HOT_LOGIT = 7
@@ -61,6 +54,7 @@ def dust_map(
     height, width = picture.pixels.shape[:2]
     pixels, look = picture.pixels[::reduction, ::reduction], DisplayTransform.of(picture)
     logits = np.full((2, *pixels.shape[:2]), DustMap.NONE, np.int8)
+    grey = np.zeros(pixels.shape[:2], np.uint8)
     todo = tiles_with_margin(np.broadcast_to(True, pixels.shape), _SIDE, _MARGIN)
     for done, patch in enumerate(todo):
         watcher.advance(done / len(todo), "Looking for dust")
@@ -70,7 +64,8 @@ def dust_map(
         found = devices.computed_on(device, partial(_logits, shown))
         found[0][_hot_pixels(shown)] = _HOT_LOGIT * DustMap.STEPS
         logits[:, *patch.inner] = found[:, *patch.crop]
-    scores = np.stack([_by_prevalence(_by_mark(each), each) for each in logits])
+        grey[patch.inner] = cv2.cvtColor(shown, cv2.COLOR_RGB2GRAY)[patch.crop]
+    scores = score_marks(logits, grey)
     if reduction > 1:
         scores = scores.repeat(reduction, 1).repeat(reduction, 2)[:, :height, :width]
     if (ignored := picture.ignored()) is not None:
@@ -115,40 +110,3 @@ def _hot_pixels(shown: NDArray[np.uint8]) -> NDArray[np.bool_]:
     hot = (leap > _HOT_LEAP) & (leap // _HOT_RATIO > highest - lowest)
     found: NDArray[np.bool_] = hot[..., 0] | hot[..., 1] | hot[..., 2]
     return found
-
-
-def _by_mark(logits: NDArray[np.int8]) -> NDArray[np.int8]:
-    """Give every pixel of a mark, and of its soft edge, the score of its surest pixel nearby.
-
-    Only nearby pixels count, or a crack that touches an ear would take the ear with it. Marks are
-    sparse, so the work is done on lists of their pixels.
-    """
-    height, width = logits.shape
-    marks, count = ndimage.label(logits > _FAINTEST * DustMap.STEPS, np.ones((3, 3)))
-    rows, columns = np.divmod(np.flatnonzero(logits > _FAINTEST_RIM * DustMap.STEPS), width)
-    labels, own = marks[rows, columns], logits[rows, columns]
-    surest = np.full(count + 1, DustMap.NONE, np.int8)
-    np.maximum.at(surest, labels, own)
-    cells = np.full((height // _CELL + 1, width // _CELL + 1), DustMap.NONE, np.int8)
-    np.maximum.at(cells, (rows // _CELL, columns // _CELL), own)
-    nearby = ndimage.maximum_filter(cells, _NEARBY_CELLS)[rows // _CELL, columns // _CELL]
-    scores = logits.copy()
-    scores[rows, columns] = np.where(labels > 0, np.minimum(surest[labels], nearby), own)
-    neighbours = [
-        scores[(rows + down).clip(0, height - 1), (columns + across).clip(0, width - 1)]
-        for down, across in ((0, 0), (-1, 0), (1, 0), (0, -1), (0, 1))
-    ]
-    scores[rows, columns] = np.max(neighbours, axis=0)
-    return scores
-
-
-def _by_prevalence(scores: NDArray[np.int8], logits: NDArray[np.int8]) -> NDArray[np.int8]:
-    """Raise the scores if the picture has many sure marks, and lower them if it has few.
-
-    This is Bayes' rule: among many sure marks a doubtful one is damage too, and by itself it is a
-    glint.
-    """
-    share = (np.count_nonzero(logits > _SURE * DustMap.STEPS) + 1) / logits.size
-    evidence = np.clip(np.log(share / _USUAL_SHARE), *_EVIDENCE)
-    shifted = (scores + np.int16(evidence * DustMap.STEPS)).clip(DustMap.NONE, 127)
-    return np.where(scores > DustMap.NONE, shifted.astype(np.int8), scores)

@@ -24,7 +24,8 @@ _SIDE = 96
 _PLAIN, _INVISIBLE = 0.04, 0.008
 # Within this many pixels of plain damage, a fainter change is its halo, and would leave a stain.
 _HALO_REACH = 3
-_WEIGHT_OF_CHANGE = 8.0
+# Plain damage costs more to miss, and a false mark costs more where its repair would erase detail.
+_WEIGHT_OF_CHANGE, _WEIGHT_OF_DETAIL = 8.0, 20.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,11 +59,12 @@ class DustTraining(SoapTraining):
         return 6
 
     def losses(self, batch: list[Tensor], step: int) -> Tensor:
-        """Return each crop's cross-entropy, in which plainer damage costs more to miss."""
+        """Return each crop's cross-entropy, weighted by what each mistake would cost."""
         pictures, change, detail = as_planes(batch, self._device)
         near = F.max_pool2d(change, 2 * _HALO_REACH + 1, 1, _HALO_REACH) > 1.5 * _PLAIN
         damaged = (change > _PLAIN) | (near & (change > 1.5 * _INVISIBLE + 0.7 * detail))
-        weights = damaged * (1 + _WEIGHT_OF_CHANGE * change) + (change < _INVISIBLE)
+        weights = damaged * (1 + _WEIGHT_OF_CHANGE * change)
+        weights += (change < _INVISIBLE) * (1 + _WEIGHT_OF_DETAIL * detail)
         logits = self.network(pictures)
         entropy = F.binary_cross_entropy_with_logits(logits, damaged.float(), reduction="none")
         return 20 * (entropy * weights).mean((1, 2, 3))

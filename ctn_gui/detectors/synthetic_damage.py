@@ -50,7 +50,7 @@ class Scan(NamedTuple):
 
 def worn(clean: Floats, outlines: Outlines, rng: Rng) -> Scan:
     """Add dust, cracks or hot pixels to most square crops, and scan them."""
-    side, is_print = len(clean), rng.random() < 0.3
+    side, is_print = len(clean), rng.random() < 0.4
     if is_print and rng.random() < 0.85:
         clean = old_print(clean, rng)
     elif rng.random() < 0.3:
@@ -74,8 +74,8 @@ def worn(clean: Floats, outlines: Outlines, rng: Rng) -> Scan:
                 picture = _with_dust(picture, cover, shade, rng)
         if rng.random() < (0.35 if is_print else 0.12):
             picture = _with_dust(picture, _specks(side, rng), is_print or rng.random() < 0.6, rng)
-    sharpening = 0.3 if is_print else 0.1
-    return _scanned(picture, clean, softness=0.4, sharpening=sharpening, rng=rng)
+    sharpening = 0.7 if is_print else 0.1
+    return _scanned(picture, clean, softness=0.5, sharpening=sharpening, rng=rng)
 
 
 def _scanned(damaged: Floats, clean: Floats, softness: float, sharpening: float, rng: Rng) -> Scan:
@@ -166,7 +166,7 @@ def _cracks(side: int, widest: float, rng: Rng) -> Floats:
     draw, roughness = ImageDraw.Draw(canvas), rng.uniform(0.03, 0.55)
     for _ in range(int(rng.geometric(0.35))):
         place, heading = rng.uniform(0, side, 2), rng.uniform(0, 2 * math.pi)
-        width, length = 0.6 + widest * rng.random() ** 2.8, side * rng.uniform(0.1, 1.8)
+        width, length = 0.6 + widest * rng.random() ** 2.2, side * rng.uniform(0.1, 1.8)
         strength = min(255, int(rng.uniform(70, 360)))
         for way in (heading, heading + math.pi):
             _draw_crack(draw, place, way, width, length * rng.random(), roughness, strength, rng)
@@ -177,7 +177,7 @@ def _with_cracks(picture: Floats, rng: Rng) -> Floats:
     """Add cracks in which the paper shows, often with a shadow along one side."""
     side = len(picture)
     cover: Pixels = _cracks(side, 8, rng)
-    if rng.random() < 0.3:  # flakes that have come off along the way
+    if rng.random() < 0.4:  # flakes that have come off along the way
         flakes = blur(cover, rng.uniform(1.5, 4)) * mottled(side, 1.5, 1, rng)
         cover = np.maximum(cover, ((flakes / (flakes.max() + 1e-6) - 0.55) * 8).clip(0, 1))
     cover = blur(

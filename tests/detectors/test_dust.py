@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -6,7 +7,7 @@ from skimage import data
 import ctn_gui
 from ctn_gui.cli import main
 from ctn_gui.core.damage.selection import DustMap, DustSearch
-from ctn_gui.detectors import dust
+from ctn_gui.detectors import dust_marks
 from ctn_gui.io.weights import read_weights
 
 PHOTO = data.astronaut()[:256, 128:384]
@@ -45,10 +46,30 @@ def test_a_doubtful_mark_counts_among_sure_ones_but_not_alone():
     alone[20:23, 20:23] = 3 * DustMap.STEPS
     among = alone.copy()
     among[100:120, 100:120] = 8 * DustMap.STEPS
-    maps = (
-        DustMap(dust._by_prevalence(dust._by_mark(each), each)[None]) for each in (alone, among)
-    )
+    flat = np.zeros(alone.shape, np.uint8)
+    maps = (DustMap(dust_marks.score_marks(np.stack([each] * 2), flat)) for each in (alone, among))
     assert [bool(each.marks(DustSearch())[21, 21, 0]) for each in maps] == [False, True]
+
+
+@pytest.mark.parametrize(("shade", "level"), [(0, 230), (1, 10)])
+def test_a_mark_takes_in_its_halo_only_in_calm_surroundings(shade, level):
+    grey = np.full((40, 80), 120, np.uint8)
+    grey[:, 40:] = np.random.default_rng(0).integers(60, 180, (40, 40))
+    logits = np.full((2, 40, 80), -100, np.int8)
+    for column in (20, 60):
+        grey[:, column], logits[shade, :, column] = level, 8 * DustMap.STEPS
+    marks = DustMap(dust_marks.score_marks(logits, grey)).marks(DustSearch())
+    assert np.flatnonzero(marks[20]).tolist() == [*range(17, 24), 60]
+
+
+def test_a_field_of_stars_is_spared():
+    assert ctn_gui.find_dust(data.hubble_deep_field()[:320, :320]).mean() < 0.0005
+
+
+def test_dust_is_found_in_a_soft_scan():
+    soft, clean = (cv2.GaussianBlur(each, (0, 0), 1) for each in (dusty(255), PHOTO))
+    repaired = ctn_gui.restore(soft, "auto", texture=0)
+    assert ctn_gui.score(repaired, clean).psnr > ctn_gui.score(soft, clean).psnr + 5
 
 
 def test_sensitivity_and_shade_narrow_the_proposal():

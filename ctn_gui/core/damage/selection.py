@@ -14,7 +14,7 @@ _USUAL_WIDTH = 16
 _WIDEST_SPECK = 5
 SPECK_REACH = _WIDEST_SPECK + 1  # how far around a pixel `specks` looks
 # The logit that a mark needs at a sensitivity of 0, and of 1.
-_SUREST, _LEAST_SURE = 6.5, -1.5
+_SUREST, _LEAST_SURE = 6.5, -2.5
 
 
 def by_colour(pixels: Pixels, row: int, column: int, tolerance: float, contiguous: bool) -> Missing:
