@@ -92,7 +92,7 @@ def _damaged(clean: Floats, photos: Photographs, rng: Rng) -> tuple[Floats, Floa
         picture = compression.stored(clean, rng, jpeg=0.25, worst=compression.WORST_CLEAN_QUALITY)
         return picture, np.zeros((8, 8, 6), np.float32)
     if kind == "camera":
-        picture = camera.noisy_shot(clean, rng)
+        _, picture = camera.noisy_shot(clean, rng)
     else:
         simulate = compression.web_copy if kind == "jpeg" else prints.grainy_print
         clean, picture = simulate(clean, rng)

@@ -1,12 +1,14 @@
 """A simulated camera, to train on noise as it reaches real files. Pictures are H × W × C, 0..1."""
 
+from copy import deepcopy
+
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from ctn_gui.core.damage.noise_level import OPPONENT, white_bands
 from ctn_gui.core.data.pixels import Floats, from_unit, to_unit
 from ctn_gui.core.geometry.grid import GRID
-from ctn_gui.learning.compression import stored, through_jpeg
+from ctn_gui.learning.compression import through_jpeg
 from ctn_gui.learning.filters import blur, log_uniform, resized, sharpened
 from ctn_gui.learning.photographs import Photographs, Rng
 from ctn_gui.learning.scenery import with_objects
@@ -35,8 +37,11 @@ def at_full_size(clean: Floats, photos: Photographs, rng: Rng) -> Floats:
     return clean
 
 
-def noisy_shot(clean: Floats, rng: Rng) -> Floats:
-    """Return one noisy 8-bit exposure of a scene, such that the mean of many is near `clean`."""
+def noisy_shot(clean: Floats, rng: Rng) -> tuple[Floats, Floats]:
+    """Return about the mean of many 8-bit exposures of a scene, and one noisy exposure.
+
+    The mean has the coarser colour of the camera's JPEG, which averaging does not sharpen.
+    """
     colour = np.broadcast_to(clean, (*clean.shape[:2], 3))
     if rng.random() < 0.7:
         noise = _processed(_sensor_noise(colour, rng), colour, rng)
@@ -47,9 +52,14 @@ def noisy_shot(clean: Floats, rng: Rng) -> Floats:
     sigma = np.exp(rng.triangular(np.log(1), np.log(4.5), np.log(32))) / 255
     shot = clean + noise * np.float32(sigma / noise.std())
     if rng.random() < 0.3:  # saved by the camera, and later by an editor
-        shot = through_jpeg(shot, int(rng.integers(85, 99)), rng)
-        return through_jpeg(shot, int(rng.integers(60, 93)), rng)
-    return stored(shot, rng, jpeg=0.7, worst=55)
+        qualities = [rng.integers(85, 99), rng.integers(60, 93)]
+    else:
+        qualities = [rng.integers(55, 99)] if rng.random() < 0.7 else []
+    for quality in qualities:
+        # A copy of the generator draws the same blocks and the same subsampling.
+        clean = through_jpeg(clean, 100, deepcopy(rng))
+        shot = through_jpeg(shot, int(quality), rng)
+    return clean, to_unit(from_unit(shot, np.uint8))
 
 
 def smoothed(bands: Floats, cells: float) -> Floats:

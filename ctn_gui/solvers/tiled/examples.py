@@ -38,12 +38,15 @@ def with_noise(photos: Photographs, side: int, rng: Rng) -> Example:
     else:
         if kind < 0.72:
             clean, noisy = web_copy(clean, rng)
+            error = noisy - clean
         elif kind < 0.93:
-            clean = camera.at_full_size(clean, photos, rng)
-            noisy = camera.noisy_shot(clean, rng)
+            scene = camera.at_full_size(clean, photos, rng)
+            clean, noisy = camera.noisy_shot(scene, rng)
+            error = noisy - scene  # the estimator counts the JPEG's coarser colour as noise too
         else:
             clean, noisy = grainy_print(clean, rng)
-        bands = _roughly_measured(noisy - clean, rng)
+            error = noisy - clean
+        bands = _roughly_measured(error, rng)
     missing = _mask(clean.shape, rng) if rng.random() < 0.09 else np.zeros((1, 1, 1), bool)
     return _example(clean, noisy, missing, bands)
 
