@@ -81,7 +81,9 @@ def test_training_goes_on_from_given_weights(folder, tmp_path, algorithm):
 
 @pytest.mark.usefixtures("few_crops")
 @pytest.mark.parametrize(("networks", "trained"), [("holes", "filling"), ("noise", "denoising")])
-def test_one_tiled_network_can_be_trained_alone(folder, tmp_path, networks, trained):
+def test_one_tiled_network_can_be_trained_alone(folder, tmp_path, monkeypatch, networks, trained):
+    # One step of the warm-up is too small to change a number in half precision.
+    monkeypatch.setattr("ctn_gui.learning.soap._WARM_UP_STEPS", 1)
     settings = Pretraining(algorithm="tiled", steps=1, start="shipped", networks=networks)
     pretrain(folder, tmp_path / "one", settings)
     before, after = (weights.load_weights("tiled", file) for file in ("", str(tmp_path / "one")))

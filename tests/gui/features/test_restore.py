@@ -243,7 +243,7 @@ def test_the_dust_finder_can_keep_to_a_marked_area(user, photo):
     finder.within.setChecked(True)
     user.click(finder.add)
     missing = user.controller.image.missing
-    assert missing[10:13, 10:13].all() and missing.sum() < 50 and not missing[30:].any()
+    assert missing[10:13, 10:13].all() and missing.sum() == missing[7:16, 7:16].sum()  # its halo
 
     user.click(user.app.restore.steps.damage.repair.dust)
     user.wait_until(finder.add.isEnabled)
