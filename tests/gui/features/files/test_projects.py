@@ -20,12 +20,13 @@ from ctn_gui.document.edits.masks import invert_mask
 from ctn_gui.document.samples.catalogue import sample
 from ctn_gui.gui.widgets import messages
 from ctn_gui.gui.model.controller import Controller
-from ctn_gui.gui.features.files.recovery import Recovery
+from ctn_gui.gui.features.files import recovery
 
+recovery._DELAY_SECONDS = 0.1
 application, folder = QApplication([]), Path(sys.argv[1])
 messages.data_folder = lambda: folder
 controller = Controller()
-recovery = Recovery(None, controller)
+keeper = recovery.Recovery(None, controller)
 controller.add_images(invert_mask(sample("Cat")))
 watch = QTimer(interval=50)
 watch.timeout.connect(lambda: any(folder.glob("*/*/work.ctnproj")) and print("kept", flush=True))
@@ -154,12 +155,22 @@ def test_a_vanished_project_is_noticed_on_closing_and_saving(worked, tmp_path):
 
 
 @pytest.fixture
-def crashed(worked, tmp_path):
+def early_recovery_copy(monkeypatch):
+    """Windows that are made after this keep their recovery copy without the usual wait."""
+    monkeypatch.setattr("ctn_gui.gui.features.files.recovery._DELAY_SECONDS", 0.3)
+
+
+@pytest.fixture
+def crashed(early_recovery_copy, worked, tmp_path):
     """A project, and the recovery copy of a further picture in it, whose owner is gone."""
     path = save_as(worked, tmp_path / "w.ctnproj")
     worked.app.files.open_sample("Cat")
+    worked.settle()
     root = tmp_path / "data/recovery"
-    worked.wait_until(lambda: any(root.glob("*/work.ctnproj")))
+    # A copy from before the save may still be there.
+    worked.wait_until(
+        lambda: any(len(load_project(each).images) == 2 for each in root.glob("*/work.ctnproj"))
+    )
     shutil.copytree(next(root.glob("*/")), root / "dead")
     return path
 
