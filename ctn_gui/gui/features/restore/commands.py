@@ -204,8 +204,6 @@ class Commands:
         self.try_again = menu.add(
             "Try a&gain", tip, again.start, *why, keys="Ctrl+T", icon="refresh"
         )
-        # The tools forget another picture's last stroke only after the menus have been refreshed.
-        controller.selection_changed.connect(self._shell.menus.refresh)
         tip = "Let repairs take texture from anywhere near them again."
         clear = partial(controller.edit, "Clear texture sources", clear_sources)
         self.clear_sources = menu.add("Clear texture &sources", tip, clear, self._why_no_sources)

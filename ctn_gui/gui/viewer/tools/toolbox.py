@@ -39,8 +39,7 @@ class Toolbox(QObject):
         self.repair_as_i_paint = False
         self.through = False  # a stroke on a stack marks all of its slices
         self.strokes: list[Stroke] = []  # being drawn, or waiting for their edit
-        # Of this picture, with the number of the first run after it.
-        self.last_repair: tuple[Stroke, int] | None = None
+        self._last_repair: tuple[Stroke, int] | None = None
         self._controller = controller
         self._gesture: Gesture | None = None
         self._repairs: dict[Stroke, Job] = {}
@@ -59,6 +58,13 @@ class Toolbox(QObject):
         return self.repair_as_i_paint and not (
             image and (image.experiment or image.picture.is_stack)
         )
+
+    @property
+    def last_repair(self) -> tuple[Stroke, int] | None:
+        """The shown image's last repaired stroke, and the number of the first run after it."""
+        image = self._controller.image
+        # The menus ask as soon as another image is shown, before the tools have been told.
+        return self._last_repair if image and image.id == self._image_id else None
 
     def why_unavailable(self, name: str) -> str | None:
         """Return why the tool of this name cannot be used on the shown image, or None."""
@@ -173,7 +179,7 @@ class Toolbox(QObject):
         if stroke not in self.strokes:
             self.show_stroke(stroke)
         job = self._repairs[stroke] = Job("Repair stroke", Priority.STROKE)
-        self.last_repair = stroke, controller.document.next_number
+        self._last_repair = stroke, controller.document.next_number
         change = partial(repair_stroke, stroke=stroke, restore=partial(_fill_quickly, method, job))
         retire = partial(self.remove_stroke, stroke)
         if first:
@@ -253,7 +259,7 @@ class Toolbox(QObject):
             self.strokes.clear()
             for stroke in left:
                 self._emit_stroke_changed(stroke)
-            self._last_end = self.last_repair = None
+            self._last_end = self._last_repair = None
             self.cancel()
             if self.why_unavailable(self.tool.name):
                 self.select_tool(Brush.name)
