@@ -1,4 +1,7 @@
-"""Turning the dust network's logits for single pixels into scores for whole marks."""
+"""Turning the dust network's logits for single pixels into scores for whole marks.
+
+A mark is a connected group of pixels that the network takes for one speck, hair or crack.
+"""
 
 import cv2
 import numpy as np
@@ -8,20 +11,24 @@ from scipy import ndimage
 from ctn_gui.core.damage.selection import DustMap
 from ctn_gui.core.data.pixels import Pixels
 
-# A mark takes in the pixels around its surest one, down to this logit.
-_FAINTEST, _CELL, _NEARBY_CELLS = 1.3, 4, 5
-# And then a rim of one pixel, down to this one.
-_FAINTEST_RIM = 0.5
-# The share of pixels above this logit tells how worn a picture is.
+# A pixel above the first logit belongs to a mark, and one above the second can be its rim.
+_FAINTEST, _FAINTEST_RIM = 1.3, 0.5
+# Pixels count as nearby within a square of this many cells, each this many pixels wide.
+_NEARBY_CELLS, _CELL = 5, 4
+# The share of pixels above this logit, compared with the usual share, tells how worn a picture is.
 _SURE, _USUAL_SHARE = 4, 1e-3
-_EVIDENCE = -2, 1.25  # the most that it takes from a logit, and adds
-# A mark grows by one pixel for each of these multiples of its surroundings' range that it exceeds.
-_HALO_RATIOS = 1, 2, 3
-_SURROUNDINGS = 13  # the side of the square in which that range is measured
+_EVIDENCE = -2, 1.25  # the lowest and the highest amount that this comparison adds to a logit
+# A mark's contrast is compared with the range of the grey levels around it, in a square of this
+# side. The mark grows by one pixel for each of the ratios that its contrast exceeds.
+_SURROUNDINGS, _HALO_RATIOS = 13, (1, 2, 3)
 
 
 def score_marks(logits: NDArray[np.int8], grey: NDArray[np.uint8]) -> NDArray[np.int8]:
-    """Return a `DustMap`'s scores, from the 2 × H × W logits of an H × W picture."""
+    """Return the 2 × H × W scores of a `DustMap`.
+
+    `logits` are the network's for light and for dark damage, 2 × H × W, in `DustMap.STEPS`.
+    `grey` is the H × W picture in which they were found.
+    """
     return _with_halos(np.stack([_by_prevalence(_by_mark(each), each) for each in logits]), grey)
 
 
@@ -75,15 +82,16 @@ def _with_halos(scores: NDArray[np.int8], grey: NDArray[np.uint8]) -> NDArray[np
         highest, lowest = cv2.dilate(lighter, kernel), cv2.erode(darker, kernel)
         return highest.take(places).astype(np.int16), lowest.take(places).astype(np.int16)
 
+    # The pixels near a mark are made black for the maximum and white for the minimum, so that only
+    # the unmarked surroundings count.
     highest, lowest = extremes(grey & ~near, grey | near, square)
     lightest, darkest = extremes(grey, grey, reach)
-    # With no clear pixel in the square, the highest is below the lowest, and nothing grows.
+    # If the square has no such pixel, the highest is below the lowest, and nothing grows.
     spread = np.where(highest < lowest, 255, highest - lowest)
     for shade, contrast in zip(scores, (lightest - highest, lowest - darkest), strict=True):
         for ratio in _HALO_RATIOS:
-            _raise_to_neighbours(
-                shade, *np.divmod(places[contrast > ratio * spread], grey.shape[1])
-            )
+            rows, columns = np.divmod(places[contrast > ratio * spread], grey.shape[1])
+            _raise_to_neighbours(shade, rows, columns)
     return scores
 
 

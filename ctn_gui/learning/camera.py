@@ -38,9 +38,9 @@ def at_full_size(clean: Floats, photos: Photographs, rng: Rng) -> Floats:
 
 
 def noisy_shot(clean: Floats, rng: Rng) -> tuple[Floats, Floats]:
-    """Return about the mean of many 8-bit exposures of a scene, and one noisy exposure.
+    """Return a scene as a camera stores it without noise, and as one noisy 8-bit exposure.
 
-    The mean has the coarser colour of the camera's JPEG, which averaging does not sharpen.
+    The first stands for the mean of many exposures, so it has the JPEG's subsampled colour too.
     """
     colour = np.broadcast_to(clean, (*clean.shape[:2], 3))
     if rng.random() < 0.7:
